@@ -1,0 +1,51 @@
+"""The C front end: preprocess, split into declarations, parse, probe, and build the IR."""
+
+import tempfile
+from pathlib import Path
+
+from .. import cache, ir
+from ..compiler import Compiler
+from .preprocess import Request, Source, preprocess
+
+__all__ = ["Request", "read"]
+
+
+def read(request: Request) -> ir.Header:
+    with tempfile.TemporaryDirectory(prefix="cubindgen-") as work:
+        compiler = Compiler(Path(work), request.headers[0])
+        source = preprocess(request, compiler)
+        return cache.remember(
+            lambda: _analyse(request, source, compiler),
+            source.fingerprint,
+            repr((request, compiler.command)),
+        )
+
+
+def _analyse(request: Request, source: Source, compiler: Compiler) -> ir.Header:
+    # Imported here because a run that finds its IR in the cache needs no parser.
+    from .convert import Converter
+    from .declarations import split
+    from .macros import expand, read_macros
+    from .parse import parse
+    from .probe import Probe
+    from .select import select
+
+    declarations = split(source)
+    compiler.run(
+        source.text,
+        *("-x", "cpp-output", "-std=gnu11", "-fsyntax-only"),
+        *("-Wfatal-errors", "-Werror=implicit-int"),
+    )
+    parsed, unparsed = parse(declarations)
+    expansions = expand(request, source, compiler)
+
+    def convert(probe: Probe) -> ir.Header:
+        converter = Converter(probe, source.bound)
+        header = converter.convert(parsed, unparsed)
+        return read_macros(header, expansions, source, request.version_macros, probe)
+
+    # The first conversion collects the questions; the second has the compiler's answers.
+    probe = Probe()
+    convert(probe)
+    probe.compile(source.text, compiler)
+    return select(convert(probe))

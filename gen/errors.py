@@ -1,0 +1,14 @@
+"""The one error that the command line reports without a traceback."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class InputError(Exception):
+    """Something is wrong with a header, a spec, an option or the output folder."""
+
+
+def suggest(name: str, known: Iterable[str]) -> str:
+    """The end of a message that offers the closest of the known names, if any is close."""
+    matches = difflib.get_close_matches(name, list(known), n=3)
+    return f" (did you mean {' or '.join(matches)}?)" if matches else ""

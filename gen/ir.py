@@ -1,0 +1,219 @@
+"""What a header declares, as the compiler sees it. Nothing here knows about Python."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Literal, TypeAlias
+
+ScalarKind: TypeAlias = Literal["int", "uint", "char", "bool", "float", "complex"]
+
+
+@dataclass(frozen=True, slots=True)
+class Location:
+    path: str
+    line: int
+
+    @property
+    def file(self) -> str:
+        return self.path.rpartition("/")[2]
+
+    def __str__(self) -> str:
+        return f"{self.path}:{self.line}"
+
+
+@dataclass(frozen=True, slots=True)
+class Void:
+    pass
+
+
+@dataclass(frozen=True, slots=True)
+class Scalar:
+    kind: ScalarKind
+    size: int
+    spelling: str
+
+
+@dataclass(frozen=True, slots=True)
+class Blob:
+    """A type of which only the size is known."""
+
+    size: int
+    spelling: str
+
+
+@dataclass(frozen=True, slots=True)
+class Pointer:
+    target: Type
+    const: bool = False  # of the target
+
+
+@dataclass(frozen=True, slots=True)
+class Array:
+    element: Type
+    length: int | None  # None for a flexible array member
+    vector: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class RecordType:
+    key: str  # "struct Tag", a typedef name, or "outer.member" where C gives it no name
+
+
+@dataclass(frozen=True, slots=True)
+class EnumType:
+    key: str
+
+
+@dataclass(frozen=True, slots=True)
+class Alias:
+    """A use of a typedef name. The target is never another Alias."""
+
+    name: str
+    target: Type
+    const: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Parameter:
+    name: str  # empty where the prototype gives none
+    type: Type
+    array: bool = False  # written as an array
+    length: int | None = None  # the literal between its brackets
+
+
+@dataclass(frozen=True, slots=True)
+class Signature:
+    result: Type
+    parameters: tuple[Parameter, ...]
+    variadic: bool = False
+
+
+Type: TypeAlias = (
+    Void | Scalar | Blob | Pointer | Array | RecordType | EnumType | Alias | Signature
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Field:
+    name: str
+    type: Type
+    offset: int
+    bits: tuple[int, int] | None = None  # first bit within the byte at offset, and width
+
+
+@dataclass(frozen=True, slots=True)
+class Record:
+    key: str
+    location: Location
+    size: int | None = None  # None while incomplete
+    alignment: int = 1
+    fields: tuple[Field, ...] = ()  # those of anonymous members are in line
+    union: bool = False
+    padding_bits: bool = False  # has an unnamed bit-field, whose place no probe can find
+    base: str | None = None  # the record that this one is but for its alignment
+
+
+@dataclass(frozen=True, slots=True)
+class Enum:
+    key: str  # empty for `enum { ... };`
+    location: Location
+    underlying: Scalar
+    members: tuple[tuple[str, int], ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Typedef:
+    name: str
+    location: Location
+    type: Type
+
+
+@dataclass(frozen=True, slots=True)
+class Function:
+    name: str
+    location: Location
+    signature: Signature
+    symbol: str
+    deprecated: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Constant:
+    name: str
+    location: Location
+    value: int | float | str | bytes
+    type_name: str = ""  # the typedef that a pointer constant is cast to
+
+
+@dataclass(frozen=True, slots=True)
+class Skipped:
+    name: str
+    reason: str
+
+
+@dataclass(frozen=True, slots=True)
+class Header:
+    """The declarations of the bound files, and the types from other files that they need."""
+
+    records: Mapping[str, Record] = field(default_factory=dict)
+    enums: tuple[Enum, ...] = ()
+    typedefs: Mapping[str, Typedef] = field(default_factory=dict)
+    functions: Mapping[str, Function] = field(default_factory=dict)
+    constants: Mapping[str, Constant] = field(default_factory=dict)
+    renames: Mapping[str, str] = field(default_factory=dict)  # macro -> function or typedef
+    skipped: tuple[Skipped, ...] = ()
+    files: tuple[str, ...] = ()  # paths of the bound files
+    version: tuple[int, ...] = ()
+
+
+def resolve(type_: Type) -> Type:
+    return type_.target if isinstance(type_, Alias) else type_
+
+
+def children(type_: Type) -> tuple[Type, ...]:
+    match type_:
+        case Pointer(target=inner) | Alias(target=inner) | Array(element=inner):
+            return (inner,)
+        case Signature():
+            return (type_.result, *(parameter.type for parameter in type_.parameters))
+    return ()
+
+
+def walk(type_: Type) -> Iterator[Type]:
+    """The type and all that it is built from, without entering records."""
+    yield type_
+    for child in children(type_):
+        yield from walk(child)
+
+
+def spell(type_: Type, declarator: str = "", const: bool = False) -> str:
+    """The C declaration of `declarator`, or with none the type's name."""
+    match type_:
+        case Pointer():
+            inner = f"*const {declarator}".rstrip() if const else f"*{declarator}"
+            if isinstance(type_.target, Array | Signature):
+                inner = f"({inner})"
+            return spell(type_.target, inner, type_.const)
+        case Array():
+            length = "" if type_.length is None else type_.length
+            return spell(type_.element, f"{declarator}[{length}]", const)
+        case Signature():
+            parts = [spell_parameter(parameter) for parameter in type_.parameters]
+            parts += ["..."] * type_.variadic
+            return spell(type_.result, f"{declarator}({', '.join(parts) or 'void'})")
+        case Scalar() | Blob():
+            name = type_.spelling
+        case RecordType() | EnumType():
+            name = type_.key
+        case Alias():
+            name = type_.name
+        case Void():
+            name = "void"
+    return f"{'const ' * const}{name} {declarator}".rstrip()
+
+
+def spell_parameter(parameter: Parameter) -> str:
+    if parameter.array and isinstance(pointer := parameter.type, Pointer):
+        return spell(Array(pointer.target, parameter.length), parameter.name, pointer.const)
+    return spell(parameter.type, parameter.name)

@@ -41,6 +41,9 @@ class CompileError(InputError):
             cause = stderr.strip().partition("\n")[0].rpartition("error: ")[2]
             super().__init__(f"{subject}: {cause or 'the compiler failed'}")
 
+    def __reduce__(self) -> tuple[type[InputError], tuple[str]]:
+        return InputError, (str(self),)
+
 
 def _limit() -> None:
     for kind, most in (

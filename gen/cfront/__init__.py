@@ -48,4 +48,4 @@ def _analyse(request: Request, source: Source, compiler: Compiler) -> ir.Header:
     probe = Probe()
     convert(probe)
     probe.compile(source.text, compiler)
-    return select(convert(probe))
+    return select(convert(probe), request.types)

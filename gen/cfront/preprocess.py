@@ -22,6 +22,7 @@ class Request:
     defines: tuple[str, ...] = ()
     only: tuple[str, ...] = ()
     version_macros: tuple[str, ...] = ()
+    types: tuple[str, ...] = ()  # typedefs to keep although nothing bound needs them
 
     @property
     def search_flags(self) -> list[str]:

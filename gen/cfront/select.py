@@ -5,12 +5,12 @@ from dataclasses import replace
 from .. import ir
 
 
-def select(header: ir.Header) -> ir.Header:
+def select(header: ir.Header, wanted: tuple[str, ...]) -> ir.Header:
     bound = set(header.files)
     typedefs, records = header.typedefs, header.records
     pending: list[ir.Type] = [function.signature for function in header.functions.values()]
     names = [name for name, typedef in typedefs.items() if typedef.location.path in bound]
-    names += [name for name in header.renames.values() if name in typedefs]
+    names += [name for name in (*header.renames.values(), *wanted) if name in typedefs]
     pending += [ir.Alias(name, ir.Void()) for name in names]
     pending += [ir.RecordType(key) for key, r in records.items() if r.location.path in bound]
     needed: set[ir.Type | str] = set()

@@ -47,7 +47,8 @@ class Attribute:
         elif not self.many and not many:
             value = [value]
         given = array(value, self.name, self.element)
-        if self.many and self.length not in (None, len(given)):
+        shorter_text = isinstance(self.element, Char) and len(given) < (self.length or 0)
+        if self.many and self.length not in (None, len(given)) and not shorter_text:
             raise ValueError(f"{self.name} must have {self.length} elements, not {len(given)}")
         self._allocate(len(given))
         ctypes.memmove(self.pointer, given, self.size)

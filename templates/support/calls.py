@@ -1,15 +1,20 @@
 """Everything that generated functions use, under one name."""
 
+# ruff: noqa: F401
+# mypy: implicit-reexport
+
 from __future__ import annotations
 
-from ctypes import byref, c_char_p, c_void_p, string_at
+from ctypes import byref, c_bool, c_char_p, c_double, c_float, c_int8, c_int16, c_int32, c_int64, c_longdouble, c_uint8, c_uint16, c_uint32, c_uint64, c_void_p, string_at
+from math import prod
 
+from .allocations import DeviceMemory, HostMemory, ManagedMemory
 from .attributes import Attribute
 from .buffers import any_buffer, device_buffer, host_buffer
 from .callbacks import Callback
 from .errors import Error
 from .kernels import Kernel, kernel_arguments
-from .library import Library, Symbols, describe_failure, driver_hint
+from .library import Library, Symbols, describe_failure, driver_hint, split_version
 from .memory import (
     described,
     device,
@@ -19,10 +24,14 @@ from .memory import (
     itemsize,
     layout,
     pointer_to,
+    register,
     sized,
+    strided,
+    unregister,
 )
 from .numbers import (
     address,
+    encoded,
     enum,
     f32,
     f64,
@@ -33,6 +42,7 @@ from .numbers import (
     padded,
     path,
     record,
+    reference,
     small,
     text,
     u32,
@@ -52,7 +62,7 @@ from .objects import (
     stream,
 )
 from .resources import as_pointer
-from .scalars import Result, scalar, scale
+from .scalars import Result, number_in, scalar, scale
 from .sequences import (
     array,
     cell,

@@ -1,9 +1,17 @@
 """Types that appear in annotations only. Never imported at run time."""
 
-from collections.abc import Mapping
-from typing import Any, Protocol, TypeAlias
+# ruff: noqa: F401
+# mypy: implicit-reexport
 
-from .records import Record
+import ctypes
+import os
+from collections.abc import Iterable, Mapping
+from typing import Any, Protocol, SupportsFloat, SupportsIndex, TypeAlias
+
+from .arrays import Array, CharArray
+from .enums import Enum
+from .records import FieldOf, Record
+from .tables import Tables
 
 
 class PlainInt(Protocol):
@@ -60,3 +68,7 @@ HostBuffer: TypeAlias = _Buffer | _NumPyArray | int
 Workspace: TypeAlias = _CudaArray | _DLPackArray | tuple[int, int] | None
 StreamLike: TypeAlias = _Stream | _TorchStream | int | None
 Address: TypeAlias = int | Record | _Parameter | _Buffer | None
+Fields: TypeAlias = tuple[Any, ...] | dict[str, Any]
+PathLike: TypeAlias = str | bytes | os.PathLike[str]
+RawInt: TypeAlias = SupportsIndex | ctypes._SimpleCData[Any] | _Parameter | bytes
+RawFloat: TypeAlias = SupportsFloat | ctypes._SimpleCData[float]

@@ -37,6 +37,15 @@ def dotted(version: tuple[int, ...]) -> str:
     return ".".join(map(str, version)) or "unknown"
 
 
+def split_version(number: int, *units: int) -> tuple[int, ...]:
+    """91900 with the units 10000, 100 and 1 is (9, 19, 0)."""
+    parts = []
+    for unit in units:
+        part, number = divmod(number, unit)
+        parts.append(part)
+    return tuple(parts)
+
+
 class Library:
     def __init__(
         self,
@@ -74,7 +83,13 @@ class Library:
         if not chosen and self.pathfinder:
             if loaded := already_loaded(self.file):
                 return loaded
-            self._search()
+            # Even one of another major version, so that the refusal can say what is there.
+            found = self._search()
+            if found and not already_loaded(self.file):
+                try:
+                    return ctypes.CDLL(self.file)
+                except OSError:
+                    return ctypes.CDLL(found)
         try:
             return ctypes.CDLL(chosen or self.file)
         except OSError as error:
@@ -86,14 +101,14 @@ class Library:
                 f"{advice}set {self.variable} to the library's path"
             ) from None
 
-    def _search(self) -> None:
+    def _search(self) -> str | None:
         """Load the copy that PyTorch and CuPy would take, which the loader then knows by name."""
         from cuda import pathfinder
 
         try:
-            pathfinder.load_nvidia_dynamic_lib(self.pathfinder)
+            return pathfinder.load_nvidia_dynamic_lib(self.pathfinder).abs_path
         except pathfinder.DynamicLibNotFoundError:
-            pass  # the loader may still know it, and says why if it does not
+            return None  # the loader may still know it, and says why if it does not
 
     def _check_version(self) -> None:
         if self.read_version is None or not self.header_version:

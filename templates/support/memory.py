@@ -67,6 +67,24 @@ def itemsize(element: str | None) -> int:
     return ITEMSIZES.get(element or "", 0)
 
 
+def strided(run: int, count: int, step: int) -> int:
+    """How far `count` runs of elements reach when they start `step` apart."""
+    run, count = index(run), index(count)
+    return (count - 1) * abs(index(step)) + run if run > 0 and count > 0 else 0
+
+
+# Host buffers that a library has been told to go on using, by address.
+_REGISTERED: dict[int | None, Buffer] = {}
+
+
+def register(found: Buffer) -> None:
+    _REGISTERED[found.address] = found
+
+
+def unregister(pointer: c_void_p) -> None:
+    _REGISTERED.pop(pointer.value, None)
+
+
 def layout(descriptor: Any) -> tuple[str | None, int]:
     """The element type and size of the buffers that a descriptor describes."""
     if not isinstance(descriptor, Object) and not hasattr(descriptor, "_describe"):
@@ -118,7 +136,7 @@ def sized(value: Any, name: str, on_device: bool = True) -> tuple[Any, int]:
     return _check(found, name, None, nbytes), nbytes
 
 
-def extent(count: int | None, name: str, unit: int, **buffers: Buffer) -> int:
+def extent(count: int | None, name: str, unit: int, /, **buffers: Buffer) -> int:
     """The count of a copy or fill: checked if given, else that of the last buffer of known size."""
     if count is None:
         known = [key for key, found in buffers.items() if found.nbytes is not None]

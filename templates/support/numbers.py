@@ -109,6 +109,11 @@ def text(value: Any, name: str) -> bytes:
     return c_string(value)
 
 
+def encoded(value: Any) -> Any:
+    """For a buffer that may also be given as text."""
+    return c_string(value) + b"\0" if isinstance(value, str) else value
+
+
 def path(value: Any, name: str) -> bytes:
     if not isinstance(value, str | bytes | os.PathLike):
         raise wrong_type(name, "a path", value)
@@ -132,6 +137,10 @@ def address(value: Any, name: str) -> Any:
 def record(value: Any, name: str, cls: type[Record]) -> Any:
     """A record that C reads. A tuple or dict of its fields will do."""
     return named(cls._cubind_codec.argument, value, name)
+
+
+def reference(value: Any) -> Any:
+    return None if value is None else ctypes.byref(value)
 
 
 def mutable(value: Any, name: str, cls: type[Record]) -> Any:

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from ctypes import c_void_p
+from ctypes import addressof, c_void_p
 from operator import index
 
-from .blocks import kept_by
+from .blocks import block_of, kept_by
+from .buffers import Buffer
 from .context import within_current_context
 from .errors import wrong_type
 from .resources import Resource, as_pointer, find_owner
@@ -40,6 +41,12 @@ class Object:
         self._resource = Resource(cls._tag, address or 0, release if address else None)
         self._resource.place_within(parent._resource if parent else context)
         return self
+
+    @classmethod
+    def _owning_once(cls, address: int | None, release: Callable[[int], None]) -> Self:
+        """For a call that may hand back an object that is ours already."""
+        known = find_owner(cls._tag, address or 0)
+        return cls._borrowed(address) if known else cls._owning(address, release)
 
     @classmethod
     def _borrowed(cls, address: int | None, parent: Object | None = None) -> Self:
@@ -197,11 +204,16 @@ def holdings(value: Any) -> list[object]:
         return [item for kept in kept_by(value).values() for item in holdings(kept)] + [value]
     if isinstance(value, list | tuple):
         return [item for each in value for item in holdings(each)]
+    if isinstance(value, Buffer) and hasattr(value.holder, "_resource"):
+        return holdings(value.holder)
     return [getattr(value, "_resource", value)]
 
 
-def keep(holder: Object, slot: Hashable, value: object) -> None:
-    holder._resource.keep(slot, holdings(value))
+def keep(holder: Any, slot: Hashable, value: object) -> None:
+    if isinstance(holder, Object):
+        holder._resource.keep(slot, holdings(value))
+    else:  # an opaque record, in which the library has put an address
+        block_of(holder).kept[addressof(holder)] = value
 
 
 def share(holder: Object, slot: Hashable, source: Object) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 
+from .calls import deprecated as deprecated
 from .codecs import NUMBERS, unwrap
 from .pointers import FunctionPointer, Text
 from .tables import publish, split_signature
@@ -40,8 +41,8 @@ def _promote(value: Any) -> Any:
 class Raw:
     """Declares the contents of one `raw` module."""
 
-    def __init__(self, library: Library, tables: Tables) -> None:
-        self.library, self.tables = library, tables
+    def __init__(self, namespace: dict[str, Any], library: Library, tables: Tables) -> None:
+        self.namespace, self.library, self.tables = namespace, library, tables
         # C may hold on to a callback, so one made from a Python function lasts for ever.
         self.callbacks: dict[tuple[int, object], Any] = {}
 
@@ -97,6 +98,5 @@ class Raw:
 
         return callback
 
-    def publish(self, namespace: dict[str, Any], types: dict[str, str], hidden: list[str]) -> None:
-        own = [name for name in namespace if name not in hidden]
-        publish(namespace, list(types), lambda name: self.tables.ctype(types[name]), own)
+    def publish(self, types: dict[str, str]) -> None:
+        publish(self.namespace, types, lambda name: self.tables.ctype(types[name]))

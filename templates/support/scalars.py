@@ -55,6 +55,12 @@ def decode(data: bytes, element: str | None) -> list[Any]:
     return [complex(*parts) if len(parts) == 2 else parts[0] for parts in found]
 
 
+def number_in(filled: Any, element: str | None) -> Any:
+    """The number at the start of a buffer, or None if Python has no such type."""
+    known = element in _FORMATS or element == "bfloat16"
+    return decode(filled.raw, element)[0] if known else None
+
+
 def scale(value: Any, name: str, descriptor: Any) -> bytes:
     """A double beside double data, and a float beside all else."""
     try:

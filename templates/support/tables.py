@@ -24,6 +24,7 @@ from .values import DecodedText, DevicePointer, Handle
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Collection
     from typing import Any
 
 _SIMPLE = {
@@ -35,6 +36,7 @@ _SIMPLE = {
 }
 # One lock for all libraries, whose types refer to each other.
 _LOCK = RLock()
+_PLUMBING = {"TYPE_CHECKING", "annotations"}
 
 
 def split_signature(code: str) -> list[str]:
@@ -122,16 +124,23 @@ class Tables:
         return Enumerated(NUMBERS[cls._code], lambda: cls)  # type: ignore[arg-type]
 
 
-def publish(namespace: dict[str, Any], lazy: list[str], get: Any, own: list[str]) -> None:
-    """Give a module `dir()`, `__all__` and attributes that are made on first use."""
+def publish(
+    namespace: dict[str, Any],
+    lazy: Collection[str] = (),
+    get: Any = None,
+    modules: Collection[str] = (),
+) -> None:
+    """Give a module `dir()`, `__all__`, and attributes and submodules that are made on first use."""
     module = namespace["__name__"]
 
     def __getattr__(name: str) -> Any:
-        if name not in lazy:
+        if name not in lazy and name not in modules:
             raise AttributeError(f"module {module!r} has no attribute {name!r}")
-        namespace[name] = value = get(name)
+        namespace[name] = value = get(name) if name in lazy else import_module(f"{module}.{name}")
         return value
 
-    namespace["__all__"] = public = [name for name in (*own, *lazy) if name[0] != "_"]
+    public = [name for name in {*namespace, *lazy, *modules} - _PLUMBING if name[0] != "_"]
+    # A star import should not hide the builtin.
+    namespace["__all__"] = sorted(name for name in public if name != "set")
     namespace["__getattr__"] = __getattr__
     namespace["__dir__"] = lambda: [*public, *(name for name in namespace if name[:2] == "__")]

@@ -1,0 +1,143 @@
+"""The Python API that the passes decide on and the templates write out."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from .ir import Skipped
+
+
+@dataclass(frozen=True)
+class Parameter:
+    name: str
+    annotation: str = ""
+    default: str = ""
+    keyword_only: bool = False
+
+    def __str__(self) -> str:
+        annotation = f": {self.annotation}" if self.annotation else ""
+        return f"{self.name}{annotation}{f' = {self.default}' if self.default else ''}"
+
+
+@dataclass(frozen=True)
+class Function:
+    """A function, method or property."""
+
+    name: str
+    parameters: tuple[Parameter, ...]
+    returns: str
+    doc: tuple[str, ...] = ()
+    body: tuple[str, ...] = ()
+    decorators: tuple[str, ...] = ()
+
+    @property
+    def signature(self) -> str:
+        parts = [str(each) for each in self.parameters if not each.keyword_only]
+        if named := [str(each) for each in self.parameters if each.keyword_only]:
+            parts += ["*", *named]
+        return f"({', '.join(parts)}) -> {self.returns}"
+
+    @property
+    def lines(self) -> list[str]:
+        """The docstring and the body."""
+        if len(self.doc) < 2:
+            return [*(f'"""{line}"""' for line in self.doc), *self.body]
+        return [f'"""{self.doc[0]}', *self.doc[1:], '"""', *self.body]
+
+
+@dataclass
+class Class:
+    name: str
+    base: str
+    doc: str
+    attributes: list[str] = field(default_factory=list)  # statements at the top of its body
+    methods: list[Function] = field(default_factory=list)
+    aliases: dict[str, str] = field(default_factory=dict)  # method -> module function
+
+
+@dataclass(frozen=True)
+class Enum:
+    name: str
+    c_name: str
+    code: str
+    members: dict[str, int]
+
+
+@dataclass(frozen=True)
+class Field:
+    name: str
+    entry: tuple[str | int, ...]  # its row in the table of records
+    reads: str
+    takes: str
+
+
+@dataclass(frozen=True)
+class Record:
+    name: str
+    c_name: str
+    size: int
+    alignment: int
+    pieces: str
+    base: str
+    fields: tuple[Field, ...]
+
+    @property
+    def row(self) -> tuple[object, ...]:
+        entries = tuple(each.entry for each in self.fields)
+        return self.c_name, self.size, self.alignment, self.pieces, self.base, entries
+
+
+@dataclass
+class Raw:
+    constants: dict[str, str] = field(default_factory=dict)  # name -> literal
+    types: dict[str, str] = field(default_factory=dict)  # name -> type code
+    hints: dict[str, str] = field(default_factory=dict)  # name -> the rest of its declaration
+    functions: list[Function] = field(default_factory=list)
+    renames: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass
+class Submodule:
+    """Classes for the kinds of a descriptor that is configured through attributes."""
+
+    name: str
+    source: str  # the module with their base class
+    imports: list[str]
+    exports: list[str]
+    classes: list[Class]
+    hints: dict[str, list[str]] = field(default_factory=dict)
+
+
+@dataclass
+class Library:
+    name: str
+    enums: list[Enum] = field(default_factory=list)
+    records: list[Record] = field(default_factory=list)
+    imported: dict[str, tuple[str, str]] = field(default_factory=dict)  # -> library, name there
+    lazy: list[str] = field(default_factory=list)  # the public names among those three
+    raw: Raw = field(default_factory=Raw)
+    loader: list[str] = field(default_factory=list)  # the arguments of the run-time Library
+    symbols: dict[str, tuple[str, str]] = field(default_factory=dict)
+    status: str = ""  # the annotation of a failure's status, if the library has one
+    constants: dict[str, str] = field(default_factory=dict)
+    helpers: list[Function] = field(default_factory=list)
+    private: dict[str, str] = field(default_factory=dict)  # name -> expression
+    functions: list[Function] = field(default_factory=list)
+    classes: list[Class] = field(default_factory=list)
+    aliases: dict[str, str] = field(default_factory=dict)
+    hints: dict[str, list[str]] = field(default_factory=dict)  # module -> names in annotations
+    extras: list[str] = field(default_factory=list)  # hand-written modules to copy in
+    standalone: list[str] = field(default_factory=list)  # those that only the submodule imports
+    submodule: Submodule | None = None
+    shim: Any = None
+    copied: dict[str, str] = field(default_factory=dict)  # further files, by name
+    summary: str = ""
+    skipped: list[Skipped] = field(default_factory=list)
+    raw_only: list[Skipped] = field(default_factory=list)
+    unmatched: list[str] = field(default_factory=list)
+    api: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def public(self) -> list[str]:
+        """The names that the module defines outright."""
+        defined = [each.name for each in self.functions] + [each.name for each in self.classes]
+        return [*self.constants, *defined, *self.aliases]

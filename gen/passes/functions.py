@@ -1,0 +1,285 @@
+"""The second layer's functions: checks, one call, one return."""
+
+import re
+import textwrap
+from dataclasses import dataclass, replace
+
+from .. import ir, model
+from . import buffers, codes, inputs, outputs
+from .call import Call, Slot
+from .context import Context, Unbindable
+from .expressions import Mismatch, Translator
+from .handles import pointee, unique
+from .naming import function_name
+from .raw import deprecation, prototype_doc
+from .roles import RESULT, Globs, Role, creates
+from .words import escaped
+
+
+@dataclass
+class Bound:
+    """A finished function, with what classes need to know about it."""
+
+    function: model.Function
+    call: Call
+
+    @property
+    def inputs(self) -> list[Slot]:
+        by_name = {slot.input.name: slot for slot in self.call.slots.values() if slot.input}
+        return [by_name[parameter.name] for parameter in self.function.parameters]
+
+    @property
+    def outputs(self) -> list[Slot]:
+        return [slot for slot in self.call.slots.values() if slot.output]
+
+
+def _bind(call: Call, slot: Slot) -> None:
+    role = slot.role
+    if spans := [each for each in call.slots.values() if each.role.get("span") == slot.c_name]:
+        buffers.extent(call, slot, spans)
+    elif "fixed" in role:
+        inputs.fixed(call, slot)
+    elif "attribute" in role:
+        outputs.attribute(call, slot)
+    elif "scalar" in role:
+        buffers.scalar(call, slot)
+    elif "scale" in role:
+        buffers.scale(call, slot)
+    elif "copied" in role:
+        outputs.copied(call, slot)
+    elif "out" in role:
+        (outputs.array if role.any("length", "measured") else outputs.single)(call, slot)
+    elif role.any("length", "atleast"):
+        inputs.sequence(call, slot)
+    elif role.any("device", "host", "memory", "described"):
+        buffers.buffer(call, slot)
+    elif "options" in role:
+        inputs.options(call, slot)
+    elif "arguments" in role:
+        inputs.kernel_arguments(call, slot)
+    elif "callback" in role:
+        inputs.callback(call, slot)
+    elif role.any("in", "inout") and not call.context.handle_of(slot.type):
+        inputs.referenced(call, slot)
+    else:
+        inputs.plain(call, slot)
+
+
+def _claim(call: Call) -> None:
+    """Mark the parameters that another one's role supplies."""
+    for slot in call.slots.values():
+        role = slot.role
+        names = [role.get(word) for word in ("size", "count", "measured", "copied", "callback")]
+        names += inputs.option_names(slot) if "options" in role else []
+        length = role.get("length")
+        supplies = "measured" in role or not role.any("out", "scalar")
+        if supplies and length in call.slots and not call.slots[length].role.any("value", "fixed"):
+            names.append(length)
+        for name in filter(None, names):
+            other = call.slot(name)
+            other.claimed_by = other.claimed_by or slot
+        if "span" in role:
+            call.slot(role.get("span"))
+
+
+def _check_counts(call: Call, counts: Globs) -> None:
+    """A pointer beside a count that nothing explains may well be an array."""
+    slots = call.slots.values()
+    guessed = [s for s in slots if s.single and not s.role.exception and "owned" not in s.role]
+    for slot in slots if guessed else ():
+        loose = slot.input and not slot.role.exception and slot.input.annotation == "int"
+        if loose and counts.find(slot.c_name):
+            raise Unbindable(f"{slot.c_name} may be the length of {guessed[0].c_name}")
+
+
+def _relations(call: Call) -> None:
+    for slot in call.slots.values():
+        role, value = slot.role, slot.kept or slot.name
+        for word in ("keep", "share"):
+            if word in role:
+                holder, _, key = role.get(word).partition(",")
+                place = call.translate(key) if key else slot.quoted
+                call.after.append(f"_a.{word}({call.translate(holder)}, {place}, {value})")
+                slot.note += "; " * bool(slot.note) + f"kept alive by {call.translate(holder)}"
+        if "consumed" in role:
+            tag = ", _a.DeviceMemory._tag" * ("device" in role)
+            call.after.append(f"_a.consumed({slot.name}{tag})")
+            slot.note = "destroyed by the call"
+
+
+def _parameters(call: Call) -> tuple[model.Parameter, ...]:
+    """A default holds only where every later parameter has one."""
+    parameters: list[model.Parameter] = []
+    trailing = True
+    for slot in reversed(call.slots.values()):
+        if parameter := slot.input:
+            if "default" in slot.role:
+                parameter = replace(parameter, default=Translator(call.context)(slot.role.get("default")))
+            trailing = trailing and bool(parameter.default)
+            keeps = trailing or parameter.keyword_only
+            parameters.insert(0, parameter if keeps else replace(parameter, default=""))
+    return tuple(sorted(parameters, key=lambda parameter: parameter.keyword_only))
+
+
+def is_status(context: Context, function: ir.Function, role: Role) -> bool:
+    spelled = ir.spell(function.signature.result).removeprefix("enum ")
+    return spelled == context.spec.status.type and "value" not in role
+
+
+def symbol(context: Context, function: ir.Function) -> str:
+    """The attribute of `_c` that calls the function."""
+    name = escaped(function.name, ())
+    name = name if name == function.name else escaped(name, context.header.functions)
+    result = codes.number(context, function.signature.result)
+    result = {"char": "i8"}.get(result, "ptr" if result[0] in "*(" else result)
+    if result == "u32" and is_status(context, function, Role()):
+        result = "i32"
+    if (function.symbol, result) != (name, "i32"):
+        context.library.symbols[name] = function.symbol, result
+    return name
+
+
+def _statements(call: Call) -> tuple[list[str], list[tuple[str, str]]]:
+    """The body up to its return, and the values to return."""
+    context, function, role = call.context, call.function, call.roles[RESULT]
+    slots, target = call.slots.values(), f"_c.{symbol(context, function)}"
+    returned = [slot.output for slot in slots if slot.output]
+    failure: list[str] = []
+    if is_status(context, function, role):
+        name = call.local("status")
+        remark = f", lambda: {call.translate(role.get('explain'))}" if "explain" in role else ""
+        condition = name
+        if "ready" in role:
+            condition = f"{name} and {name} != {call.translate(role.get('ready'))}"
+            returned.insert(0, (f"not {name}", "bool"))
+        raising = [*call.on_failure, f'raise _error("{function.name}", {name}{remark})']
+        failure = [f"if {condition}:", *(f"    {line}" for line in raising)]
+    else:
+        name = call.local("result")
+        if context.handle_of(function.signature.result) and creates(context, function):
+            handle = context.handle_of(function.signature.result)
+            role = Role({"owned": ""}) if handle and handle.destroy and not role.keys else role
+        result = outputs.result(call, role, name)
+        returned[:0] = [result] if result else []
+        name = name if result else ""
+
+    def invoke(arguments: list[str]) -> list[str]:
+        return [f"{name} = " * bool(name) + f"{target}({', '.join(arguments)})", *failure]
+
+    lines = list(call.before)
+    if call.between:
+        lines += invoke([slot.first_argument or slot.argument for slot in slots]) + call.between
+    return lines + invoke([slot.argument for slot in slots]) + call.after, returned
+
+
+def _doc(call: Call) -> tuple[str, ...]:
+    slots = call.slots.values()
+    notes = [f"{slot.name}: {slot.note}." for slot in slots if slot.note and slot.input]
+    results = [
+        slot.name + f" ({slot.note})" * (bool(slot.note) and not slot.input)
+        for slot in slots
+        if slot.output
+    ]
+    notes += [f"Returns {', '.join(results)}."] if results else []
+    notes += ["Returns False if not ready."] * ("ready" in call.roles[RESULT])
+    # A note may quote an expression from the spec.
+    notes = [re.sub(r'[\\"\s]+', " ", note) for note in notes]
+    wrapped = [line for n in notes for line in (textwrap.wrap(n, 92) if len(n) > 92 else [n])]
+    return (*prototype_doc(call.function), *[""] * bool(notes), *wrapped)
+
+
+def _build(call: Call, counts: Globs) -> model.Function:
+    function = call.function
+    if "raw" in call.roles[RESULT]:
+        raise Unbindable("the spec keeps it out of this layer")
+    if function.signature.variadic and "fixed" not in call.roles[RESULT]:
+        raise Unbindable("its parameters are variadic, or not declared")
+    _claim(call)
+    for slot in call.slots.values():
+        call.bind(slot)
+    _check_counts(call, counts)
+    _relations(call)
+    lines, returned = _statements(call)
+    returns = ", ".join(annotation for _, annotation in returned) or "None"
+    if returned:
+        lines.append(f"return {', '.join(expression for expression, _ in returned)}")
+    return model.Function(
+        call.context.function_names[function.name],
+        _parameters(call),
+        f"tuple[{returns}]" if len(returned) > 1 else returns,
+        _doc(call),
+        tuple(lines),
+        deprecation(function, "_a."),
+    )
+
+
+def _build_destroy(call: Call, cls: str) -> model.Function:
+    """A destroy function goes through `close()`, which calls C through a private helper."""
+    context, function = call.context, call.function
+    if len(call.slots) != 1:
+        raise Mismatch("a function that destroys must have one parameter")
+    (slot,) = call.slots.values()
+    release = outputs.release_name(call, function.name)
+    indirect = not context.handle_of(slot.type) and context.handle_of(pointee(slot.type) or ir.Void())
+    address = "_a.byref(_a.c_void_p(address))" if indirect else "_a.as_pointer(address)"
+    lines = [f"_c.{symbol(context, function)}({address})"]
+    if is_status(context, function, call.roles[RESULT]):
+        lines = [f"if status := {lines[0]}:", f'    raise _error("{function.name}", status)']
+    helper = model.Function(release, (model.Parameter("address", "int"),), "None", body=tuple(lines))
+    context.library.helpers.append(helper)
+    is_memory = cls.startswith("_a.")
+    slot.input = model.Parameter(slot.name, cls.rpartition(".")[2] + " | int" * is_memory)
+    slot.role = Role({"consumed": ""}, "inferred from Create and Destroy")
+    return model.Function(
+        context.function_names[function.name],
+        (slot.input,),
+        "None",
+        (*prototype_doc(function), "", f"The same as `{slot.name}.close()`."),
+        (f"_a.destroy({slot.name}, {slot.quoted}, {cls}, {release})",),
+        deprecation(function, "_a."),
+    )
+
+
+def _destroyers(context: Context, roles: dict[str, dict[str, Role]]) -> dict[str, str]:
+    """The class of what each destroy function takes."""
+    found = {handle.destroy: handle.reference for handle in unique(context) if handle.destroy}
+    for role in (role for each in roles.values() for role in each.values() if role.get("owned")):
+        if place := role.any(*outputs.MEMORY_CLASSES):
+            name = context.header.renames.get(role.get("owned"), role.get("owned"))
+            found[name] = "_a.HostMemory" if place == "host" else "_a.DeviceMemory"
+    return found
+
+
+def build_functions(
+    context: Context, roles: dict[str, dict[str, Role]], callable_: dict[str, str]
+) -> dict[str, Bound]:
+    library, destroyers = context.library, _destroyers(context, roles)
+    counts = Globs(context.spec.names.counts, re.IGNORECASE)
+    built: dict[str, Bound] = {}
+    for c_name in callable_:
+        call = Call(context, context.header.functions[c_name], roles[c_name], _bind)
+        try:
+            cls = destroyers.get(c_name)
+            function = _build_destroy(call, cls) if cls else _build(call, counts)
+        except Unbindable as reason:
+            library.raw_only.append(ir.Skipped(c_name, str(reason)))
+            if isinstance(reason, Mismatch) and context.strict:
+                context.problem(f"{c_name}: {reason}", *getattr(reason, "keys", (c_name,)))
+            continue
+        if context.claim(function.name, c_name):
+            built[c_name] = Bound(function, call)
+    _drop_dependents(context, built)
+    for macro, target in context.header.renames.items():
+        if target in built and context.plain.get(target) != macro:
+            name = function_name(context, macro)
+            if name != built[target].function.name and context.claim(name, macro):
+                library.aliases[name] = built[target].function.name
+    return built
+
+
+def _drop_dependents(context: Context, built: dict[str, Bound]) -> None:
+    """A function whose checks call one that is raw-only is raw-only too."""
+    while lacking := {n: min(m) for n, b in built.items() if (m := b.call.translate.called - built.keys())}:
+        for c_name, missing in lacking.items():
+            del built[c_name]
+            context.library.raw_only.append(ir.Skipped(c_name, f"its checks need {missing}"))

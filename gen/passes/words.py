@@ -1,0 +1,72 @@
+"""Splits C names into words, and joins words into Python names."""
+
+import keyword
+import re
+from collections.abc import Container, Iterable, Sequence
+
+_DIMENSION = r"\d[dD](?![a-z])"
+_DIGIT = rf"(?!{_DIMENSION})\d"
+
+# What generated code itself needs from builtins and imports.
+RESERVED = frozenset(
+    "abs bool bytes classmethod cls complex dict float globals int len list max min object "
+    "property raw self staticmethod str sum tuple Address Any Callable DeviceArray DeviceMemory Error Fields "
+    "HostBuffer HostMemory ManagedMemory Mapping PathLike PlainInt Self Sequence StandsForEnum StreamLike "
+    "TYPE_CHECKING Workspace".split()
+)
+
+
+class Splitter:
+    def __init__(self, prefixes: Iterable[str], words: Iterable[str]) -> None:
+        self.prefixes = sorted(prefixes, key=len, reverse=True)
+        known = "|".join(map(re.escape, sorted(filter(None, words), key=len, reverse=True)))
+        known = known or "(?!)"
+        self._word = re.compile(
+            rf"{known}|{_DIMENSION}|[A-Z]?[a-z](?:[a-z]|{_DIGIT})*"
+            rf"|[A-Z](?:(?!{known})[A-Z](?![a-z])|{_DIGIT})*|\d+[a-z]*"
+        )
+
+    def split(self, name: str) -> list[str]:
+        return self._word.findall(name)
+
+    def unprefixed(self, name: str) -> str:
+        for prefix in self.prefixes:
+            rest = name.removeprefix(prefix).lstrip("_")
+            if name.startswith(prefix) and rest[:1].isalpha():
+                return rest
+        return name
+
+    def lower(self, name: str) -> list[str]:
+        return [word.lower() for word in self.split(self.unprefixed(name))]
+
+    def upper(self, name: str) -> list[str]:
+        """A name in capitals keeps the words that its underscores give it."""
+        if name.partition("_")[0].isupper() and "_" in name or name.isupper():
+            return [word.upper() for word in name.split("_") if word]
+        return [word.upper() for word in self.split(name)]
+
+    def capitalized(self, name: str) -> str:
+        name = self.unprefixed(name.removesuffix("_t"))
+        shouted = re.sub(r"_v\d+$", "", name).isupper()
+        return "".join(
+            word.capitalize() if shouted and word[0].isalpha() else word[0].upper() + word[1:]
+            for word in self.split(name)
+        )
+
+
+def shared_words(names: Sequence[Sequence[str]]) -> int:
+    """How many leading words all the names have in common."""
+    columns = zip(*names, strict=False)
+    return next((i for i, words in enumerate(columns) if len(set(words)) > 1), min(map(len, names)))
+
+
+def escaped(name: str, taken: Container[str] = RESERVED) -> str:
+    while keyword.iskeyword(name) or name in taken:
+        name += "_"
+    return name
+
+
+def is_name(name: str) -> bool:
+    """Whether a module can have this attribute without harm."""
+    dunder = name.startswith("__") and name.endswith("__")
+    return name.isascii() and name.isidentifier() and not dunder and not name.startswith("_cubind")

@@ -71,7 +71,11 @@ def _generate(arguments: argparse.Namespace) -> int:
         whole = not arguments.inputs and not arguments.output
         found = list(output.differences(files, package, folder if whole else package))
         advice = "run `cubindgen generate` with the same arguments, and remove any stray file"
-        print(*found, f"{package} is out of date: {advice}" if found else f"{package} is up to date", sep="\n")
+        print(
+            *found,
+            f"{package} is out of date: {advice}" if found else f"{package} is up to date",
+            sep="\n",
+        )
         return _DRIFT if found else 0
     changed = output.write(files, package)
     for library in libraries:

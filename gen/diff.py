@@ -10,7 +10,9 @@ from .records import SECTIONS, Api, signature
 # The value of these is meant to move with each release.
 _MOVING = re.compile(r"(?:^|_)(?:VERSION|MAJOR|MINOR|PATCH|PATCHLEVEL|BUILD)(?:_|$)")
 _SENTINEL = re.compile(r"(?:_MAX|_END|_COUNTS?|_NUM_[A-Z]+|[a-z](?:Max|Count))$")
-_NOUNS = dict(zip(SECTIONS, "function macro type enumerator constant layout python".split(), strict=True))
+_NOUNS = dict(
+    zip(SECTIONS, "function macro type enumerator constant layout python".split(), strict=True)
+)
 
 Entry = dict[str, Any]
 Findings = Iterator[tuple[str, str, bool]]  # change, detail, whether it breaks callers

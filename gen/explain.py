@@ -55,7 +55,9 @@ def _describe(prefix: str, api: Api, section: str, name: str) -> Iterator[str]:
             elif other == f"{python}.__init__":
                 yield f"        {prefix}{python}{signature(alias).replace('self, ', '', 1)}"
     else:
-        yield f"Python: only {prefix}raw.{name}" + f": {entry.get('raw_only')}" * ("raw_only" in entry)
+        yield f"Python: only {prefix}raw.{name}" + f": {entry.get('raw_only')}" * (
+            "raw_only" in entry
+        )
     yield from _table(entry.get("roles", []))
     fields = entry.get("fields", {}).items()
     yield from _table([[field, f"offset {facts[0]}", facts[1]] for field, facts in fields])

@@ -26,9 +26,10 @@ def _pieces(text: str) -> list[str]:
 
 def _format(job: tuple[str, bool]) -> str:
     import black
+    from black.mode import TargetVersion
 
     mode = black.Mode(
-        target_versions={black.TargetVersion.PY311},
+        target_versions={TargetVersion.PY311},
         line_length=_LINE_LENGTH,
         magic_trailing_comma=False,
         is_pyi=job[1],

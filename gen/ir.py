@@ -89,9 +89,7 @@ class Signature:
     variadic: bool = False
 
 
-Type: TypeAlias = (
-    Void | Scalar | Blob | Pointer | Array | RecordType | EnumType | Alias | Signature
-)
+Type: TypeAlias = Void | Scalar | Blob | Pointer | Array | RecordType | EnumType | Alias | Signature
 
 
 @dataclass(frozen=True, slots=True)

@@ -65,7 +65,7 @@ class Enum:
 @dataclass(frozen=True)
 class Field:
     name: str
-    entry: tuple[str | int, ...]  # its row in the table of records
+    entry: tuple[object, ...]  # its row in the table of records
     reads: str
     takes: str
 
@@ -103,6 +103,7 @@ class Submodule:
     source: str  # the module with their base class
     imports: list[str]
     exports: list[str]
+    bases: list[str]
     classes: list[Class]
     hints: dict[str, list[str]] = field(default_factory=dict)
 

@@ -69,6 +69,7 @@ class Handle:
 class Kind:
     name: str
     prefix: str
+    base: str = ""
     attributes: dict[str, str] = field(default_factory=dict)
 
 
@@ -77,6 +78,7 @@ class Kinds:
     module: str
     base: str
     types: str
+    type_prefix: str
     classes: dict[str, Kind]
     exports: list[str] = field(default_factory=list)
 

@@ -44,7 +44,9 @@ class Target:
             wheel = importlib.metadata.distribution(self.spec.wheel)
         except importlib.metadata.PackageNotFoundError:
             return False
-        pinned = pins.is_file() and f"{self.spec.wheel}=={wheel.version}" in pins.read_text().split()
+        pinned = (
+            pins.is_file() and f"{self.spec.wheel}=={wheel.version}" in pins.read_text().split()
+        )
         inside = os.path.abspath(str(wheel.locate_file("")))
         theirs = [path for path in bound_files if path not in self.request.headers]
         return pinned and all(path.startswith(inside + os.sep) for path in theirs)
@@ -95,7 +97,9 @@ def _from_spec(path: Path, options: Options) -> Target:
     header = path.parent / (spec.header or f"{path.stem}.{'hpp' if spec.cxx else 'h'}")
     if not header.is_file():
         raise file.error(f"its header, {header}, does not exist", "header")
-    installed = [os.path.join(site, each) for each in spec.site_includes for site in sys.path if site]
+    installed = [
+        os.path.join(site, each) for each in spec.site_includes for site in sys.path if site
+    ]
     versions = {f"CUBINDGEN_VERSION_{i}": x for i, x in enumerate(spec.library.header_version)}
     request = Request(
         (os.path.abspath(header),),

@@ -50,7 +50,9 @@ class Probe:
             lines = self._lines(mark)
             source = "\n".join([text, _PRELUDE, f'# 1 "{_FILE}"', *lines, ""])
             try:
-                data = compiler.run(source, "-x", "cpp-output", "-std=gnu11", "-w", "-fno-lto", "-c")
+                data = compiler.run(
+                    source, "-x", "cpp-output", "-std=gnu11", "-w", "-fno-lto", "-c"
+                )
                 break
             except CompileError as error:
                 if not self._drop({d.line for d in error.diagnostics if d.path == _FILE}):

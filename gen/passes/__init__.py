@@ -46,12 +46,13 @@ def finish(context: Context, library_file: str) -> model.Library:
         if name not in known:
             context.unmatched(name, known, "parameters")
     raise_problems(context)
-    context.library.summary = (
+    library = context.library
+    library.summary = (
         f"{len(callable_)} functions ({len(built)} Pythonic), {len(context.values)} enumerators, "
-        f"{len(context.library.api['records'])} records, {len(context.header.constants)} constants, "
-        f"{len(context.library.classes)} classes; {len(context.library.skipped)} skipped."
+        f"{len(library.api['records'])} records, {len(context.header.constants)} constants, "
+        f"{len(library.classes)} classes; {len(library.skipped)} skipped."
     )
-    return context.library
+    return library
 
 
 def raise_problems(context: Context) -> None:

@@ -37,7 +37,10 @@ def _abi(context: Context, type_: ir.Type) -> str:
 
 
 def _function(context: Context, function: ir.Function, bound: Bound | None) -> dict[str, Any]:
-    entry: dict[str, Any] = {"prototype": prototype(function), "abi": _abi(context, function.signature)}
+    entry: dict[str, Any] = {
+        "prototype": prototype(function),
+        "abi": _abi(context, function.signature),
+    }
     entry |= {"deprecated": True} if function.deprecated else {}
     if bound is None:
         reasons = (each.reason for each in context.library.raw_only if each.name == function.name)
@@ -99,7 +102,8 @@ def build_api(context: Context, built: dict[str, Bound], callable_: dict[str, st
         },
         "enumerators": enumerators,
         "constants": {
-            name: {"value": literal(each.value)} | ({"python": public[name]} if name in public else {})
+            name: {"value": literal(each.value)}
+            | ({"python": public[name]} if name in public else {})
             for name, each in header.constants.items()
         },
         "records": {

@@ -45,7 +45,9 @@ class Slot:
         return not (isinstance(pointer, ir.Pointer) and pointer.const) and "in" not in self.role
 
     def takes(self, annotation: str, note: str = "") -> None:
-        optional = "optional" in self.role and not annotation.endswith(("None", "Like", "Address"))
+        optional = "optional" in self.role and not annotation.endswith(
+            ("None", "StreamLike", "Address")
+        )
         self.input = model.Parameter(self.name, annotation + " | None" * optional)
         self.value, self.note = self.value or self.name, note
 
@@ -141,7 +143,9 @@ class Call:
         """Give a number to a parameter that Python does not have."""
         slot.value = expression
         if (target := pointee(slot.type)) is None:
-            slot.argument = describe(self.context, slot.type).convert.format(expression, slot.quoted)
+            slot.argument = describe(self.context, slot.type).convert.format(
+                expression, slot.quoted
+            )
         else:
             slot.argument = f"_a.cell({expression}, {slot.quoted}, {self.value(target).codec})"
 
@@ -157,7 +161,9 @@ class Call:
         target = pointee(slot.type)
         if target is None:
             raise Mismatch(f"{slot.c_name} is not a pointer")
-        return self.value(named_type(self.context, slot.role.get("as")) if "as" in slot.role else target)
+        return self.value(
+            named_type(self.context, slot.role.get("as")) if "as" in slot.role else target
+        )
 
     def counter(self, slot: Slot) -> str:
         """Storage in which C tells a count. Returns the expression that reads it."""

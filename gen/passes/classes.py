@@ -83,7 +83,9 @@ class _Builder:
         arguments = ", ".join([made, source.name, *_arguments(parameters)] if setter else [made])
         doc = (f"Through `{source.name}`.",)
         if name == "__init__":
-            method = model.Function(name, (_SELF, *parameters), "None", doc, (f"self._adopt({arguments})",))
+            method = model.Function(
+                name, (_SELF, *parameters), "None", doc, (f"self._adopt({arguments})",)
+            )
         else:
             body = (f"return cls.__new__(cls)._adopt({arguments})",)
             method = model.Function(name, (_CLS, *parameters), "Self", doc, body, ("classmethod",))
@@ -98,7 +100,9 @@ class _Builder:
         named += [(n, b) for n, c_name in spec.setters.items() if (b := self.named(c_name))]
         if create and self.gives_only_this(create):
             self.constructor("__init__", create, setters[0][1] if setters else None)
-            self.cls.attributes += [f"_create = staticmethod({create.function.name})"] * bool(setters)
+            self.cls.attributes += [f"_create = staticmethod({create.function.name})"] * bool(
+                setters
+            )
             for name, setter in named:
                 self.constructor(self.context.identifier(name, *self.keys), create, setter)
         for name, c_name in spec.constructors.items():
@@ -109,26 +113,34 @@ class _Builder:
     def gives_only_this(self, create: Bound) -> bool:
         return create.function.returns.removesuffix(" | None") == self.handle.name
 
-    def getter(self, setter: Bound) -> Bound | None:
-        name = "_".join("get" if w == "set" else w for w in setter.function.name.split("_"))
-        found = (b for b in self.own.values() if b.function.name == name and len(b.inputs) == 1)
-        return next(found, None)
+    def getter(self, setter: Bound, parameter: str) -> Bound | None:
+        """One that tells the parameter; of several, the one named most like the setter."""
+        words = set(setter.function.name.split("_"))
+        found = [
+            bound
+            for bound in self.own.values()
+            if len(bound.inputs) == 1
+            and "get" in bound.function.name.split("_")
+            and parameter in (slot.name for slot in bound.outputs)
+        ]
+        return min(found, key=lambda b: len(words ^ set(b.function.name.split("_"))), default=None)
 
     def properties(self, whole: list[Bound]) -> None:
         partial = [b for b in self.own.values() if "set" in b.function.name.split("_")]
         newest_first = sorted(partial, key=lambda b: b.function.name, reverse=True)
         remembered = []
         for setter in (*whole, *newest_first) if whole else ():
-            getter = self.getter(setter)
-            results = [slot.name for slot in getter.outputs] if getter else []
             for slot in setter.inputs[1:]:
-                if getter and slot.name in results:
+                if getter := self.getter(setter, slot.name):
+                    results = [each.name for each in getter.outputs]
                     position = results.index(slot.name)
                     read = f"{getter.function.name}(self)" + f"[{position}]" * (len(results) > 1)
                     annotation = (getter.outputs[position].output or ("", ""))[1]
                     self.property(slot.name, annotation, read)
                 elif setter is whole[0] and slot.input:
-                    annotation = re.sub(r"Sequence\[(.*)\]", r"tuple[\1, ...]", slot.input.annotation)
+                    annotation = re.sub(
+                        r"Sequence\[(.*)\]", r"tuple[\1, ...]", slot.input.annotation
+                    )
                     annotation = annotation.replace(" | PlainInt", "")
                     self.property(slot.name, annotation, f"self._recall({slot.quoted})")
                     remembered.append(slot.name)
@@ -141,11 +153,14 @@ class _Builder:
     def property(self, name: str, annotation: str, read: str) -> None:
         if self.take(name):
             body = (f"return {read}",)
-            self.cls.methods.append(model.Function(name, (_SELF,), annotation, (), body, ("property",)))
+            self.cls.methods.append(
+                model.Function(name, (_SELF,), annotation, (), body, ("property",))
+            )
 
     def method_name(self, function: str) -> str:
         words = function.split("_")
-        for word in self.words:
+        # Further on, as in `memcpy_to_array`, the same word is part of what the function does.
+        for word in self.words if self.words[0] in words[:2] else ():
             if word in words:
                 words.remove(word)
         return escaped("_".join(words))
@@ -155,8 +170,10 @@ class _Builder:
         for c_name, bound in self.built.items():
             function = bound.function
             receivers = [slot for slot in bound.inputs if self.is_receiver(slot)]
-            about_it = len(receivers) == 1 and function.name.split("_")[0] in self.words
-            if c_name not in self.own and not about_it:
+            about_it = len(receivers) == 1 and function.name.startswith("_".join([*self.words, ""]))
+            if c_name not in self.own and (
+                not about_it or self.context.handle_of(bound.inputs[0].type)
+            ):
                 continue
             for source in (function.name, *(k for k, v in aliases.items() if v == function.name)):
                 if not self.take(name := self.method_name(source)):
@@ -176,7 +193,9 @@ class _Builder:
         others = (each for each in function.parameters if each.name != receiver)
         called = f"{function.name}({', '.join(_arguments(function.parameters, receiver))})"
         body = (f"return {called}" if function.returns != "None" else called,)
-        self.cls.methods.append(replace(function, name=name, parameters=(_SELF, *others), body=body))
+        self.cls.methods.append(
+            replace(function, name=name, parameters=(_SELF, *others), body=body)
+        )
 
 
 def extra(context: Context, dotted: str, *keys: str) -> str:

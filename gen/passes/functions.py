@@ -114,7 +114,9 @@ def _parameters(call: Call) -> tuple[model.Parameter, ...]:
     for slot in reversed(call.slots.values()):
         if parameter := slot.input:
             if "default" in slot.role:
-                parameter = replace(parameter, default=Translator(call.context)(slot.role.get("default")))
+                parameter = replace(
+                    parameter, default=Translator(call.context)(slot.role.get("default"))
+                )
             trailing = trailing and bool(parameter.default)
             keeps = trailing or parameter.keyword_only
             parameters.insert(0, parameter if keeps else replace(parameter, default=""))
@@ -161,7 +163,7 @@ def _statements(call: Call) -> tuple[list[str], list[tuple[str, str]]]:
             role = Role({"owned": ""}) if handle and handle.destroy and not role.keys else role
         result = outputs.result(call, role, name)
         returned[:0] = [result] if result else []
-        name = name if result else ""
+        name = f"{name}: {result[1]}" if result and result[0] == name else name * bool(result)
 
     def invoke(arguments: list[str]) -> list[str]:
         return [f"{name} = " * bool(name) + f"{target}({', '.join(arguments)})", *failure]
@@ -220,12 +222,16 @@ def _build_destroy(call: Call, cls: str) -> model.Function:
         raise Mismatch("a function that destroys must have one parameter")
     (slot,) = call.slots.values()
     release = outputs.release_name(call, function.name)
-    indirect = not context.handle_of(slot.type) and context.handle_of(pointee(slot.type) or ir.Void())
+    indirect = not context.handle_of(slot.type) and context.handle_of(
+        pointee(slot.type) or ir.Void()
+    )
     address = "_a.byref(_a.c_void_p(address))" if indirect else "_a.as_pointer(address)"
     lines = [f"_c.{symbol(context, function)}({address})"]
     if is_status(context, function, call.roles[RESULT]):
         lines = [f"if status := {lines[0]}:", f'    raise _error("{function.name}", status)']
-    helper = model.Function(release, (model.Parameter("address", "int"),), "None", body=tuple(lines))
+    helper = model.Function(
+        release, (model.Parameter("address", "int"),), "None", body=tuple(lines)
+    )
     context.library.helpers.append(helper)
     is_memory = cls.startswith("_a.")
     slot.input = model.Parameter(slot.name, cls.rpartition(".")[2] + " | int" * is_memory)
@@ -279,7 +285,9 @@ def build_functions(
 
 def _drop_dependents(context: Context, built: dict[str, Bound]) -> None:
     """A function whose checks call one that is raw-only is raw-only too."""
-    while lacking := {n: min(m) for n, b in built.items() if (m := b.call.translate.called - built.keys())}:
+    while lacking := {
+        n: min(m) for n, b in built.items() if (m := b.call.translate.called - built.keys())
+    }:
         for c_name, missing in lacking.items():
             del built[c_name]
             context.library.raw_only.append(ir.Skipped(c_name, f"its checks need {missing}"))

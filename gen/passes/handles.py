@@ -69,11 +69,12 @@ def _find_lifetimes(context: Context) -> None:
     destroyers: dict[int, list[str]] = {}
     for name, function in context.header.functions.items():
         words, parameters = context.words.lower(name), function.signature.parameters
-        made = made_by(context, function) or [context.handle_of(function.signature.result)]
-        if "create" in words and len(made) == 1:
-            creators.setdefault(id(made[0]), []).append(name)
+        made = made_by(context, function)
+        first = made[0] if made else context.handle_of(function.signature.result)
+        if "create" in words and len(made) < 2:
+            creators.setdefault(id(first), []).append(name)
         if "destroy" in words and len(parameters) == 1:
-            target = context.handle_of(parameters[0].type) or made[0]
+            target = context.handle_of(parameters[0].type) or first
             destroyers.setdefault(id(target), []).append(name)
     for handle in (each for each in unique(context) if not each.spec.borrowed):
         keys = "handles", handle.c_name
@@ -83,4 +84,4 @@ def _find_lifetimes(context: Context) -> None:
         handle.create = context.find_function(handle.spec.create, *keys)
         if handle.destroy and not handle.create:
             candidates = creators.get(id(handle), [""])
-            handle.create = min(candidates, key=lambda name: len(context.plain.get(name, name)))
+            handle.create = min(candidates, key=lambda name: len(context.plain.get(name) or name))

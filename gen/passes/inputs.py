@@ -40,7 +40,7 @@ def plain(call: Call, slot: Slot) -> None:
     slot.takes(takes, note)
     slot.argument = slot.or_none(convert.format(slot.name, slot.quoted))
     if value.code[0] == "@" and not value.is_record:
-        slot.snapshot = value.returned.format(slot.name)
+        slot.snapshot = value.returned.format(f"int({slot.name})")
 
 
 def _changes(call: Call, slot: Slot) -> bool:
@@ -66,11 +66,17 @@ def referenced(call: Call, slot: Slot) -> None:
             slot.argument = slot.or_none(f"_a.byref({converted})")
         return
     slot.takes(value.takes, "the new value is returned" * changes)
-    slot.argument = call.hold(slot, slot.or_none(f"_a.cell({slot.name}, {slot.quoted}, {value.codec})"))
+    slot.argument = call.hold(
+        slot, slot.or_none(f"_a.cell({slot.name}, {slot.quoted}, {value.codec})")
+    )
     if changes:
         optional = "optional" in slot.role
-        read = f"{slot.argument} and " * optional + f"{slot.argument}[0]"
-        slot.output = read, value.gives + " | None" * optional
+        gives = value.gives + " | None" * optional
+        read = call.local(f"new_{slot.name}")
+        call.after.append(
+            f"{read}: {gives} = {f'{slot.argument} and ' * optional}{slot.argument}[0]"
+        )
+        slot.output = read, gives
 
 
 def sequence(call: Call, slot: Slot) -> None:
@@ -79,14 +85,16 @@ def sequence(call: Call, slot: Slot) -> None:
     text = role.get("atleast" if at_least else "length")
     converted = f"_a.array({slot.name}, {slot.quoted}, {value.codec})"
     slot.kept = slot.argument = slot.value = array = call.hold(slot, slot.or_none(converted))
-    slot.snapshot = slot.or_none(f"tuple({array})")
+    slot.snapshot = f"{array} and tuple({array})" if "optional" in role else f"tuple({array})"
     counter = call.slots.get(text)
     if counter and counter.claimed_by is slot:
         call.supply(counter, f"len({array} or ())" if "optional" in role else f"len({array})")
         note = f"gives {text}"
     else:
         length = call.translate(text)
-        call.before.append(f"_a.check_length({array}, {slot.quoted}, {length}{', True' * at_least})")
+        call.before.append(
+            f"_a.check_length({array}, {slot.quoted}, {length}{', True' * at_least})"
+        )
         note = f"{'at least ' * at_least}{text} values"
     slot.takes(f"Sequence[{value.takes}]", f"on the host; {note}")
 

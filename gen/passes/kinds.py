@@ -1,6 +1,7 @@
 """Typed classes for a descriptor that comes in many kinds, each configured through attributes."""
 
 import re
+from os.path import commonprefix
 
 from .. import model
 from ..spec import Kind, Kinds
@@ -12,8 +13,9 @@ from .values import attribute_type
 from .words import escaped
 
 _SELF = model.Parameter("self")
-# `TYPE`, `TYPE[]` for several, `TYPE(Kind)` for a descriptor; `read` after it if it cannot be set.
-_ENTRY = re.compile(r"(\w+)(?:\(([\w |]+)\))?(\[\])?( read)?", re.ASCII)
+# Types between `|`, a kind in brackets for a descriptor, `[]` for each level of sequence,
+# and `read` if it cannot be set.
+_ENTRY = re.compile(r"([\w|]+)(?:\((\w+)\))?((?:\[\]){0,2})( read)?", re.ASCII)
 
 
 def _attribute(
@@ -22,39 +24,39 @@ def _attribute(
     """Its row for the run time, what it takes and gives, and whether it can be set."""
     types = context.spec.attributes.get(kinds.types, {})
     found = _ENTRY.fullmatch(text)
-    tags = [tag for tag in types if found and tag.endswith(f"_TYPE_{found[1]}") or tag == text]
-    if not found or not tags or min(tags, key=len) not in context.values:
+    tags = [kinds.type_prefix + each for each in found[1].split("|")] if found else []
+    if not found or not all(tag in types and tag in context.values for tag in tags):
         raise Mismatch(f"{text!r} is no type in the table of {kinds.types}")
-    tag, many = min(tags, key=len), bool(found[3])
-    code, value = attribute_type(context, types[tag])
-    takes, gives = value.takes, value.gives
-    classes = tuple(name.strip() for name in found[2].split("|")) if found[2] else ()
-    base = kinds.base.partition(".")[2]
-    known = {base} | {k.name for c, k in kinds.classes.items() if c in context.values}
-    if not known.issuperset(classes):
-        raise Mismatch(f"no kind is called {found[2]}")
-    if classes:
-        takes = gives = " | ".join(classes)
-    if many and code == "char":
+    kind, depth = found[2] or "", len(found[3]) // 2
+    known = {each.name for name, each in kinds.classes.items() if name in context.values}
+    if kind not in {"", kinds.base.partition(".")[2], *known}:
+        raise Mismatch(f"no kind is called {kind}")
+    values = [attribute_type(context, types[tag])[1] for tag in tags]
+    takes = " | ".join(dict.fromkeys(kind if v.handle and kind else v.takes for v in values))
+    gives = " | ".join(dict.fromkeys(kind if v.handle and kind else v.gives for v in values))
+    if values[0].code == "char":
         takes, gives = "str | bytes", "bytes"
-    elif many:
+    elif depth == 2:
+        takes, gives = "Sequence[Sequence[int]]", "tuple[Sequence[int], ...]"
+    elif depth:
         takes, gives = f"Sequence[{takes}]", f"tuple[{gives}, ...]"
-    row = context.values[c_name], context.values[tag], many, classes[0] if classes else ""
-    return row, takes, gives + " | None" * (not many), not found[4]
+    row = context.values[c_name], tuple(context.values[tag] for tag in tags), depth, kind
+    return row, takes, gives + " | None" * (not depth), not found[4]
 
 
 def _class(context: Context, kinds: Kinds, c_name: str, kind: Kind) -> model.Class:
     keys = "kinds", c_name
-    base = kinds.base.partition(".")[2]
+    base = context.identifier(kind.base or kinds.base.partition(".")[2], *keys)
     cls = model.Class(context.identifier(kind.name, *keys), base, f"C's `{c_name}`.")
-    rows, parameters = {}, []
+    rows: dict[str, object] = {}
+    parameters = []
     for suffix, text in kind.attributes.items():
         attribute = suffix if suffix in context.values else kind.prefix + suffix
         if attribute not in context.values:
             context.unmatched(attribute, context.values, *keys)
             continue
-        name = context.renamed("_".join(context.words.upper(suffix)).lower(), attribute)
-        name = escaped(name, rows)
+        shared = commonprefix([attribute, kind.prefix]).rpartition("_")[0]
+        name = escaped(attribute.removeprefix(shared).lstrip("_").lower())
         try:
             rows[name], takes, gives, settable = _attribute(context, kinds, attribute, text)
         except Unbindable as reason:
@@ -90,6 +92,7 @@ def build_kinds(context: Context) -> None:
         source,
         sorted(used.intersection(context.owners) - own),
         exports,
+        sorted({cls.base for cls in classes} - {base}),
         classes,
         hints(used),
     )

@@ -42,7 +42,9 @@ def build_tables(context: Context) -> None:
         context.identifier(name, "tables")
         table = _by_value(context, entries, context.values, "tables", name)
         private[f"{table_name(name)}: dict[object, str]"] = ascii(table)
-    enums = {n: key for key, names in c_names(context).items() for n in names if key in context.enums}
+    enums = {
+        n: key for key, names in c_names(context).items() for n in names if key in context.enums
+    }
     for name, entries in context.spec.attributes.items():
         if name not in enums:
             context.unmatched(name, enums, "attributes")
@@ -76,7 +78,9 @@ def build_loader(context: Context, built: dict[str, Bound], file: str) -> None:
     spec, version = context.spec.library, context.header.version
     file = file or (spec.file or f"lib{context.name}.so").replace("{major}", str(version[:1])[1:-2])
     arguments = [ascii(file)]
-    arguments += [f"{k}={v!a}" for k, v in vars(spec).items() if v and k in ("pathfinder", "install")]
+    arguments += [
+        f"{k}={v!a}" for k, v in vars(spec).items() if v and k in ("pathfinder", "install")
+    ]
     arguments += [f"header_version={version}"] * bool(version)
     if spec.loaded_version:
         if code := _translated(context, built, spec.loaded_version, "library", "loaded_version"):
@@ -97,9 +101,13 @@ def build_error(context: Context, built: dict[str, Bound]) -> None:
     lines = [f"found = {'_t.Status(status)' if is_enum else 'status'}"]
     remarks = [_translated(context, built, text, "status", "explain") for text in status.explain]
     remarks = [f"lambda: {code}" for code in remarks if code]
-    if absent := _by_value(context, dict.fromkeys(status.no_driver, ""), context.values, "status", "no_driver"):
+    if absent := _by_value(
+        context, dict.fromkeys(status.no_driver, ""), context.values, "status", "no_driver"
+    ):
         lines += [f"if status in {tuple(absent)}:", "    remarks += (_a.driver_hint,)"]
-    lines.append(f"message = _a.describe_failure({', '.join(['function', 'found', *remarks])}, *remarks)")
+    lines.append(
+        f"message = _a.describe_failure({', '.join(['function', 'found', *remarks])}, *remarks)"
+    )
     if status.clear and (code := _translated(context, built, status.clear, "status", "clear")):
         lines.append(code)
     parameters = (("function", "str"), ("status", "int"), ("*remarks", "Callable[[], str]"))
@@ -115,7 +123,9 @@ def build_error(context: Context, built: dict[str, Bound]) -> None:
 
 
 def annotation_names(functions: Iterable[model.Function]) -> set[str]:
-    annotations = {f.returns for f in functions} | {p.annotation for f in functions for p in f.parameters}
+    annotations = {f.returns for f in functions} | {
+        p.annotation for f in functions for p in f.parameters
+    }
     return set(re.findall(r"\w+", " ".join(annotations)))
 
 

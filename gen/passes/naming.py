@@ -52,9 +52,10 @@ def _name_members(context: Context, enum: ir.Enum, names: list[str]) -> None:
     if locked is not None:
         prefix = split(locked)
     else:
-        # A lone member shares words only with the name of its enum.
-        others = [split(name) for name in names[:1]] if len(words) == 1 else []
-        first = next(iter(words.values()))
+        first, others = next(iter(words.values())), []
+        if len(words) == 1 and names:  # it shares words only with the name of its enum
+            own = split(context.words.unprefixed(enum.members[0][0]))
+            others = [first[: len(first) - len(own)] + split(context.words.capitalized(names[0]))]
         prefix = first[: shared_words([*words.values(), *others])]
     taken: set[str] = set()
     for member, parts in words.items():

@@ -152,4 +152,6 @@ def result(call: Call, role: Role, name: str) -> tuple[str, str] | None:
         return f"{read} if {name} else None", f"{value.gives} | None"
     if pointee(type_) and value is not TEXT and "address" not in role:
         raise Unbindable(f"the role of its result, {ir.spell(type_)}, is not known")
-    return (f"bool({name})", "bool") if "flag" in role else (value.returned.format(name), value.gives)
+    return (
+        (f"bool({name})", "bool") if "flag" in role else (value.returned.format(name), value.gives)
+    )

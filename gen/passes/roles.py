@@ -197,12 +197,16 @@ def _report_unused(context: Context, rules: list[_Rule]) -> None:
     reported: set[int] = set()
     for rule in rules:
         keys = rule.role.keys
-        matching = [f for f in functions if rule.functions.find(f)] if rule.parameters.unused() else []
+        matching = (
+            [f for f in functions if rule.functions.find(f)] if rule.parameters.unused() else []
+        )
         if id(rule.functions) not in reported and (rule.functions.used or not matching):
             for glob in rule.functions.unused():
                 context.unmatched(glob, functions, *keys[:2])
         reported.add(id(rule.functions))
         for glob in rule.parameters.unused() if matching else ():
-            found = [context.header.functions.get(context.header.renames.get(f, f)) for f in matching]
+            found = [
+                context.header.functions.get(context.header.renames.get(f, f)) for f in matching
+            ]
             known = {name for f in found if f for name in parameter_names(f.signature)}
             context.unmatched(glob, known, f"{keys[0]} ({keys[1]})", *keys[1:2])

@@ -33,13 +33,21 @@ class Value:
 
 
 TEXT = Value(
-    "text", "str", "str", "_a.text({0}, {1})", "_a.c_char_p()", "_a.decode({0}.value)", "_a.decode({0})"
+    "text",
+    "str",
+    "str",
+    "_a.text({0}, {1})",
+    "_a.c_char_p()",
+    "_a.decode({0}.value)",
+    "_a.decode({0})",
 )
 ADDRESS = Value(
     "ptr", "Address", "int", "_a.address({0}, {1})", "_a.c_void_p()", "{0}.value or 0", "{0} or 0"
 )
 DEVICE = Value("device", "DeviceArray", "int", "_a.device({0}, {1})", ADDRESS.cell, ADDRESS.read)
-ANYWHERE = Value("ptr", "DeviceArray | HostBuffer", "int", ADDRESS.convert, ADDRESS.cell, ADDRESS.read)
+ANYWHERE = Value(
+    "ptr", "DeviceArray | HostBuffer", "int", ADDRESS.convert, ADDRESS.cell, ADDRESS.read
+)
 
 
 def describe(context: Context, type_: ir.Type) -> Value:
@@ -56,7 +64,9 @@ def describe(context: Context, type_: ir.Type) -> Value:
         name, convert = kind[1:], f"_a.enum({{0}}, {{1}}, _t.{kind[1:]})"
         convert = f"_a.as_pointer({convert})" if number.endswith("64") else convert
         takes = f"{name} | PlainInt" + " | StandsForEnum" * _has_stand_in(context, resolved)
-        return Value(kind, takes, name, convert, cell, f"_t.{name}({{0}}.value)", f"_t.{name}({{0}})")
+        return Value(
+            kind, takes, name, convert, cell, f"_t.{name}({{0}}.value)", f"_t.{name}({{0}})"
+        )
     if kind == "str":
         return TEXT
     if isinstance(resolved, ir.Pointer):

@@ -10,9 +10,9 @@ _DIGIT = rf"(?!{_DIMENSION})\d"
 # What generated code itself needs from builtins and imports.
 RESERVED = frozenset(
     "abs bool bytes classmethod cls complex dict float globals int len list max min object "
-    "property raw self staticmethod str sum tuple Address Any Callable DeviceArray DeviceMemory Error Fields "
-    "HostBuffer HostMemory ManagedMemory Mapping PathLike PlainInt Self Sequence StandsForEnum StreamLike "
-    "TYPE_CHECKING Workspace".split()
+    "property raw self staticmethod str sum tuple Address Any Callable DeviceArray DeviceMemory "
+    "Error Fields HostBuffer HostMemory ManagedMemory Mapping PathLike PlainInt Self Sequence "
+    "StandsForEnum StreamLike TYPE_CHECKING Workspace".split()
 )
 
 
@@ -49,7 +49,7 @@ class Splitter:
         name = self.unprefixed(name.removesuffix("_t"))
         shouted = re.sub(r"_v\d+$", "", name).isupper()
         return "".join(
-            word.capitalize() if shouted and word[0].isalpha() else word[0].upper() + word[1:]
+            word.capitalize() if shouted and word[:2].isalpha() else word[0].upper() + word[1:]
             for word in self.split(name)
         )
 

@@ -54,8 +54,10 @@ class DeviceMemory(_Allocation):
     def __cuda_array_interface__(self) -> dict[str, Any]:
         return _interface(self._address(), (self._size(),), "uint8")
 
-    def view(self, dtype: Any, shape: int | Sequence[int] | None = None, offset: int = 0) -> DeviceView:
-        """This memory, from `offset` bytes on, as a C-contiguous array of a NumPy dtype or its name."""
+    def view(
+        self, dtype: Any, shape: int | Sequence[int] | None = None, offset: int = 0
+    ) -> DeviceView:
+        """This memory from byte `offset` on, as a contiguous array of a dtype or its name."""
         element = getattr(dtype, "__name__", None) or str(dtype).removeprefix("torch.")
         if element not in ITEMSIZES:
             raise ValueError(f"dtype must be one of {', '.join(ITEMSIZES)}, not {element}")

@@ -65,7 +65,7 @@ class Array(_Base[T]):
         @overload
         def __getitem__(self, position: slice) -> Sequence[T]: ...
 
-    def __getitem__(self, position: Any) -> Any:  # type: ignore[misc]
+    def __getitem__(self, position: Any) -> Any:
         """A slice of adjacent records is a view; any other slice is a list."""
         element = self._cubind_element
         if not isinstance(position, slice):
@@ -168,7 +168,8 @@ def array_class(element: Codec, length: int) -> Any:
         }
         base = CharArray if isinstance(element, Char) else Array
         name = f"{element.ctype.__name__}[{length}]"
-        cls = _CLASSES[element, length] = type(ctypes.Array)(name, (base, ctypes.Array), namespace)
+        metaclass: Any = type(ctypes.Array)
+        cls = _CLASSES[element, length] = metaclass(name, (base, ctypes.Array), namespace)
     return cls
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ctypes
 import sys
 from ctypes import c_void_p
+from operator import index
 
 from .blocks import block_of
 from .errors import wrong_type
@@ -83,7 +84,7 @@ def _from_address(value: Any, name: str) -> Buffer | None:
     if isinstance(value, _ADDRESS_TYPES):
         value = value.value or 0
     elif isinstance(value, getattr(sys.modules.get("numpy"), "integer", ())):
-        value = int(value)
+        value = index(value)  # type: ignore[arg-type]
     if type(value) is not int:
         return None
     if not 0 <= value < 1 << 64:

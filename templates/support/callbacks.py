@@ -88,7 +88,7 @@ class Callback:
 
         def find(arguments: list[Any]) -> Callback | None:
             reference = _NUMBERED.get(arguments[position])
-            if callback := reference and reference():
+            if callback := reference() if reference else None:
                 arguments[position] = callback.data[0]
             return callback
 

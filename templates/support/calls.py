@@ -5,7 +5,24 @@
 
 from __future__ import annotations
 
-from ctypes import byref, c_bool, c_char_p, c_double, c_float, c_int8, c_int16, c_int32, c_int64, c_longdouble, c_uint8, c_uint16, c_uint32, c_uint64, c_void_p, string_at
+from ctypes import (
+    byref,
+    c_bool,
+    c_char_p,
+    c_double,
+    c_float,
+    c_int8,
+    c_int16,
+    c_int32,
+    c_int64,
+    c_longdouble,
+    c_uint8,
+    c_uint16,
+    c_uint32,
+    c_uint64,
+    c_void_p,
+    string_at,
+)
 from math import prod
 
 from .allocations import DeviceMemory, HostMemory, ManagedMemory

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from ctypes import byref, c_uint64, c_void_p
 
+from .errors import Error
 from .library import DRIVER, already_loaded
 from .resources import find_owner
 
@@ -26,6 +27,14 @@ def _identify(context: c_void_p) -> int | None:
     """A number that no later context will have, or None if this one has been destroyed."""
     number = c_uint64()
     return None if _driver.cuCtxGetId(context, byref(number)) else number.value
+
+
+def allocate(nbytes: int) -> tuple[int, Callable[[int], None]]:
+    """Device memory in the current context and the way to free it, for a library's own use."""
+    driver, address = already_loaded(DRIVER), c_uint64()
+    if driver is None or driver.cuMemAlloc_v2(byref(address), c_uint64(nbytes)):
+        raise Error(f"cannot allocate {nbytes} bytes of device memory")
+    return address.value, lambda address: driver.cuMemFree_v2(c_uint64(address))
 
 
 def within_current_context(

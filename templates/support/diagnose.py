@@ -14,7 +14,8 @@ _CAPABILITY = (75, 76)  # CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR and _MINO
 
 def _describe(library: Library) -> str:
     try:
-        found = f"loaded {dotted(library.load() and library.version)} from {library.path}"
+        path = library.path
+        found = f"loaded {dotted(library.version)} from {path}"
     except Error as error:
         found = f"not loaded: {error}"
     return f"{library.package}: header {dotted(library.header_version)}, {found}"
@@ -44,6 +45,8 @@ def main(package: str, modules: list[str]) -> None:
     for name in [f"{package}.{module}" for module in modules] or [package]:
         library = import_module(name)._library
         print(_describe(library) if isinstance(library, Library) else library.describe())
-        uses_gpu |= isinstance(library, Library) and bool(library.pathfinder or library.file == DRIVER)
+        uses_gpu |= isinstance(library, Library) and bool(
+            library.pathfinder or library.file == DRIVER
+        )
     if uses_gpu:
         print(*_gpus(), sep="\n")

@@ -33,7 +33,9 @@ class Enum(enum.IntEnum):
         return type(self), (int(self),)
 
 
-def make_enum(name: str, module: str, c_name: str, code: str, members: dict[str, int]) -> type[Enum]:
+def make_enum(
+    name: str, module: str, c_name: str, code: str, members: dict[str, int]
+) -> type[Enum]:
     made: type[Enum] = Enum(name, members, module=module)  # type: ignore
     made.__doc__ = f"C's `{c_name}`."
     made._c_name, made._code = c_name, code

@@ -27,7 +27,7 @@ _CData = ctypes.c_int.__mro__[2]
 
 
 def _torch_address(tensor: Any) -> int:
-    return tensor.data_ptr() if tensor.is_cuda else _device_address(tensor)  # type: ignore[no-any-return]
+    return tensor.data_ptr() if tensor.is_cuda else _device_address(tensor)
 
 
 def _device_address(array: Any) -> int:
@@ -102,7 +102,7 @@ class Plan:
         self.start = -ctypes.addressof(self.storage) % _SLOT_ALIGNMENT
         base = ctypes.addressof(self.storage) + self.start
         self.pointers: Any = (ctypes.c_void_p * len(sizes))(*(base + at for at in offsets))
-        self.pointers.storage = self.storage
+        vars(self.pointers)["storage"] = self.storage
 
     def fill(self, values: Sequence[Any]) -> Any:
         converted = list(values)

@@ -106,9 +106,10 @@ class Library:
         from cuda import pathfinder
 
         try:
-            return pathfinder.load_nvidia_dynamic_lib(self.pathfinder).abs_path
+            path: str | None = pathfinder.load_nvidia_dynamic_lib(self.pathfinder).abs_path
         except pathfinder.DynamicLibNotFoundError:
             return None  # the loader may still know it, and says why if it does not
+        return path
 
     def _check_version(self) -> None:
         if self.read_version is None or not self.header_version:

@@ -91,7 +91,7 @@ def f128(value: Any, name: str) -> ctypes.c_longdouble:
 
 def enum(value: Any, name: str, cls: type[Enum]) -> int:
     if type(value) is cls:
-        return value  # type: ignore[no-any-return]
+        return value
     if cls._c_name in getattr(value, "_stands_for_", ()):
         value = int(value)
     elif hasattr(value, "_value_") and getattr(value, "_c_name", None) != cls._c_name:

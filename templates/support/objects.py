@@ -13,8 +13,10 @@ from .resources import Resource, as_pointer, find_owner
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Hashable
-    from typing import Any, ClassVar, NoReturn, Self
+    from collections.abc import Callable
+    from typing import Any, ClassVar, NoReturn, Self, TypeVar
+
+    T = TypeVar("T")  # whatever the generated property says
 
 _UNMADE = Resource("", 0, None)
 _UNMADE.forget()
@@ -80,12 +82,12 @@ class Object:
         """For descriptors of buffers: the element type, and the number of bytes."""
         raise TypeError(f"a {type(self).__name__} describes no buffer")
 
-    def _recall(self, name: str) -> Any:
+    def _recall(self, name: str) -> T:  # type: ignore[type-var]
         """A parameter that the library has no getter for."""
         handle(self, "the object", type(self))
         if name not in self._resource.remembered:
             raise ValueError(f"{name} is unknown: it was not set through this object")
-        return self._resource.remembered[name]
+        return self._resource.remembered[name]  # type: ignore[return-value]
 
     @property
     def closed(self) -> bool:
@@ -209,14 +211,14 @@ def holdings(value: Any) -> list[object]:
     return [getattr(value, "_resource", value)]
 
 
-def keep(holder: Any, slot: Hashable, value: object) -> None:
+def keep(holder: Any, slot: Any, value: object) -> None:
     if isinstance(holder, Object):
         holder._resource.keep(slot, holdings(value))
     else:  # an opaque record, in which the library has put an address
         block_of(holder).kept[addressof(holder)] = value
 
 
-def share(holder: Object, slot: Hashable, source: Object) -> None:
+def share(holder: Object, slot: Any, source: Object) -> None:
     """`holder` has copied `source`, and with it the pointers that `source` kept."""
     kept = list(source._resource.owner.kept.values())
     holder._resource.keep(slot, [item for items in kept for item in items])

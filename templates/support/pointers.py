@@ -151,14 +151,18 @@ class PointerTo(_Typed):
         if isinstance(value, str) and target.size == 1:
             value = ctypes.create_string_buffer(c_string(value))
         pointee = getattr(value, "_obj", value) if isinstance(value, _Reference) else value
-        if isinstance(pointee, _CData) and (pointee is not value or not isinstance(value, _POINTERS)):
+        if isinstance(pointee, _CData) and (
+            pointee is not value or not isinstance(value, _POINTERS)
+        ):
             self._check(pointee, target)
         return locate(value)
 
     @staticmethod
     def _check(pointee: Any, target: Codec) -> None:
         found, wanted = (getattr(t, "_cubind_c_name", None) for t in (pointee, target.ctype))
-        other_record = found and wanted and found != wanted and not isinstance(pointee, target.ctype)
+        other_record = (
+            found and wanted and found != wanted and not isinstance(pointee, target.ctype)
+        )
         too_small = not isinstance(pointee, ctypes.Array) and sizeof(pointee) < target.size
         if other_record or too_small:
             raise wrong_type("the pointer's target", f"a {target.ctype.__name__}", pointee)

@@ -78,7 +78,9 @@ class Raw:
             converted = []
             try:
                 for position, value in enumerate(arguments):
-                    converted.append((converters[position] if position < count else _promote)(value))
+                    converted.append(
+                        (converters[position] if position < count else _promote)(value)
+                    )
             except (TypeError, OverflowError) as error:
                 raise type(error)(f"{name}, argument {len(converted) + 1}: {error}") from None
             return function(*converted)

@@ -75,7 +75,9 @@ class Bits(Codec):
         return (1 << self.width) - 1 << self.shift
 
     def load(self, owner: Any, offset: int) -> Any:
-        value = (int.from_bytes(read(owner, offset, self.size), "little") & self.mask()) >> self.shift
+        value = (
+            int.from_bytes(read(owner, offset, self.size), "little") & self.mask()
+        ) >> self.shift
         if self.declared.signed and value >> self.width - 1:
             value -= 1 << self.width
         return self.declared.wrap(value)
@@ -142,7 +144,15 @@ class Nested(Codec):
         return self._mask
 
 
-class _RecordType(type(ctypes.Structure)):  # type: ignore[misc]
+if TYPE_CHECKING:
+    from _ctypes import _PyCStructType as _StructureType
+else:
+    _StructureType = type(ctypes.Structure)
+
+
+class _RecordType(_StructureType):
+    _cubind_codec: Nested
+
     def __mul__(cls, length: int) -> Any:
         return array_class(cls._cubind_codec, length)
 
@@ -328,8 +338,8 @@ class Record(ctypes.Structure, metaclass=_RecordType):
         def free(self) -> None: ...
 
         # ctypes' own stubs allow any attribute, which would hide a misspelt field.
-        __getattr__: None  # type: ignore[assignment]
-        __setattr__: None  # type: ignore[assignment]
+        __getattr__: None  # type: ignore[assignment, misc]
+        __setattr__: None  # type: ignore[assignment, misc]
 
     else:
         from_buffer = classmethod(from_buffer)
@@ -417,8 +427,6 @@ def make_record(
     }
     if not sizeof(base):
         namespace["_fields_"] = _carrier(size, alignment, pieces)
-    cls: type[Record] = _RecordType(name, (base,), namespace)
+    cls: Any = _RecordType(name, (base,), namespace)
     cls._cubind_codec = Nested(cls, size, alignment)
-    return cls
-
-
+    return cls  # type: ignore[no-any-return]

@@ -26,7 +26,7 @@ _OWNED: dict[tuple[str, int], ref[Resource]] = {}
 
 def find_owner(tag: str, address: int) -> Resource | None:
     reference = _OWNED.get((tag, address))
-    return reference and reference()
+    return reference() if reference else None
 
 
 class Resource:

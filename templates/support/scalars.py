@@ -50,7 +50,9 @@ def encode(value: Any, name: str, element: str | None) -> bytes:
 
 def decode(data: bytes, element: str | None) -> list[Any]:
     if element == "bfloat16":
-        return decode(b"".join(b"\0\0" + data[i : i + 2] for i in range(0, len(data), 2)), "float32")
+        return decode(
+            b"".join(b"\0\0" + data[i : i + 2] for i in range(0, len(data), 2)), "float32"
+        )
     found = _FORMATS[element or ""].iter_unpack(data)
     return [complex(*parts) if len(parts) == 2 else parts[0] for parts in found]
 

@@ -45,7 +45,7 @@ class MemoryStack:
         @overload
         def calloc(self, cls: type[R], n: int) -> Array[R]: ...
 
-    def calloc(self, cls: type[Record], n: int | None = None) -> Any:  # type: ignore[misc]
+    def calloc(self, cls: type[Record], n: int | None = None) -> Any:
         """One zeroed record, or an array of `n`."""
         if (frames := self._frames.get(get_ident())) is None:
             raise ValueError("this thread is not inside a `with` block of this MemoryStack")

@@ -65,7 +65,12 @@ class Tables:
         records: dict[str, Any],
         imported: dict[str, tuple[str, str]],
     ) -> None:
-        self.namespace, self.enums, self.records, self.imported = namespace, enums, records, imported
+        self.namespace, self.enums, self.records, self.imported = (
+            namespace,
+            enums,
+            records,
+            imported,
+        )
         self.package: str = namespace["__package__"]
         self.codecs = dict(_SIMPLE)
 
@@ -130,7 +135,7 @@ def publish(
     get: Any = None,
     modules: Collection[str] = (),
 ) -> None:
-    """Give a module `dir()`, `__all__`, and attributes and submodules that are made on first use."""
+    """Give a module `dir()`, `__all__`, and attributes and submodules made on first use."""
     module = namespace["__name__"]
 
     def __getattr__(name: str) -> Any:

@@ -1,0 +1,45 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+READY := $(VENV)/.ready
+
+.PHONY: generate check test lint format golden bench matrix pythons
+
+$(READY): pyproject.toml headers/wheels.txt
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install -q --no-deps -r headers/wheels.txt
+	mkdir -p generated/cubind
+	$(BIN)/python -m pip install -q -e '.[cutlass,dev]'
+	touch $@
+
+generate check: $(READY)
+	$(BIN)/cubindgen $@
+
+test: $(READY)
+	$(BIN)/python -m pytest -n auto --dist loadfile $(PYTEST)
+
+# The support code and the extras are type-checked as their copies in generated/.
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/black --check -q --diff .
+	$(BIN)/mypy gen generated/cubind
+
+format: $(READY)
+	$(BIN)/ruff check -s --fix --exit-zero --exclude generated,tests/golden .
+	$(BIN)/black -q --extend-exclude '^/(generated|tests/golden)/' .
+
+golden: $(READY)
+	$(BIN)/python -m pytest -q tests/test_golden.py --refresh
+
+bench: $(READY)
+	$(BIN)/python -m pip install -q -e '.[bench]'
+	$(BIN)/python -m benchmarks $(BENCH)
+
+matrix: $(READY)
+	$(BIN)/python -m tests.matrix
+
+# For example: make pythons PYTHONS='python3.12 python3.13 python3.14'
+pythons:
+	for python in $(PYTHONS); do \
+		$(MAKE) test PYTHON=$$python VENV=.venv-$$(basename $$python) || exit; \
+	done

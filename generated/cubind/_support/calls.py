@@ -1,0 +1,111 @@
+"""Everything that generated functions use, under one name."""
+
+# ruff: noqa: F401
+# mypy: implicit-reexport
+
+from __future__ import annotations
+
+from ctypes import (
+    byref,
+    c_bool,
+    c_char_p,
+    c_double,
+    c_float,
+    c_int8,
+    c_int16,
+    c_int32,
+    c_int64,
+    c_longdouble,
+    c_uint8,
+    c_uint16,
+    c_uint32,
+    c_uint64,
+    c_void_p,
+    string_at,
+)
+from math import prod
+
+from .allocations import DeviceMemory, HostMemory, ManagedMemory
+from .attributes import Attribute
+from .buffers import any_buffer, device_buffer, host_buffer
+from .callbacks import Callback
+from .errors import Error
+from .kernels import Kernel, kernel_arguments
+from .library import Library, Symbols, describe_failure, driver_hint, split_version
+from .memory import (
+    described,
+    device,
+    extent,
+    host,
+    host_or_device,
+    itemsize,
+    layout,
+    pointer_to,
+    register,
+    sized,
+    strided,
+    unregister,
+)
+from .numbers import (
+    address,
+    encoded,
+    enum,
+    f32,
+    f64,
+    f128,
+    i32,
+    i64,
+    mutable,
+    padded,
+    path,
+    record,
+    reference,
+    small,
+    text,
+    u32,
+    u64,
+)
+from .objects import (
+    Object,
+    StreamObject,
+    changing,
+    consumed,
+    destroy,
+    handle,
+    keep,
+    parent,
+    remember,
+    share,
+    stream,
+)
+from .resources import as_pointer
+from .scalars import Result, number_in, scalar, scale
+from .sequences import (
+    array,
+    cell,
+    characters,
+    check_length,
+    empty,
+    items,
+    items_at,
+    options,
+    pointers_to,
+    sizes_of,
+    text_of,
+)
+from .tables import publish
+from .values import decode
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing_extensions import deprecated
+else:
+
+    def deprecated(message):
+        """PEP 702's marker without its warning: most of cuDNN's classic API is deprecated."""
+
+        def mark(function):
+            function.__deprecated__ = message
+            return function
+
+        return mark

@@ -1,0 +1,172 @@
+"""Packs Python values into a kernel's parameters, whose sizes the driver knows."""
+
+from __future__ import annotations
+
+import ctypes
+from _thread import get_ident
+from operator import attrgetter, index
+from struct import Struct
+from struct import error as StructError
+
+from .blocks import block_of
+from .buffers import device_buffer, is_device_array, is_torch
+from .errors import Error, wrong_type
+from .objects import Object, handle
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Sequence
+    from typing import Any
+
+_INVALID_VALUE = 1  # what the driver and the runtime both return past the last parameter
+_SLOT_ALIGNMENT = 128
+_MOST_PLANS = 64
+_INTEGERS = {1: "b", 2: "h", 4: "i", 8: "q"}
+_FLOATS = {2: "e", 4: "f", 8: "d"}
+_CData = ctypes.c_int.__mro__[2]
+
+
+def _torch_address(tensor: Any) -> int:
+    return tensor.data_ptr() if tensor.is_cuda else _device_address(tensor)
+
+
+def _device_address(array: Any) -> int:
+    return device_buffer(array, "a kernel argument").address
+
+
+def _record_bytes(record: Any) -> bytes:
+    block_of(record)
+    return bytes(record._cubind_checked() if hasattr(record, "_cubind_checked") else record)
+
+
+def _slot(value: Any, size: int) -> tuple[str | None, Callable[[Any], Any] | None]:
+    """The struct format and the conversion for values of this type; no format if none fits."""
+    pointer = "q" if size == 8 else None
+    if hasattr(value, "dtype") and hasattr(value, "tobytes") and not hasattr(value, "__len__"):
+        if not is_device_array(value):  # a NumPy scalar
+            return _exactly(size, value.nbytes, lambda item: item.tobytes())
+    if isinstance(value, int):
+        return _INTEGERS.get(size), None
+    if isinstance(value, float):
+        return _FLOATS.get(size), None
+    if isinstance(value, complex):
+        pack = Struct(f"<2{_FLOATS.get(size // 2, 'd')}").pack
+        return _exactly(size, len(pack(0, 0)), lambda item: pack(item.real, item.imag))
+    if isinstance(value, _CData):
+        convert = _record_bytes if hasattr(value, "_cubind_block") else bytes
+        return _exactly(size, ctypes.sizeof(value), convert)  # type: ignore[arg-type]
+    if value is None:
+        return pointer, lambda item: 0
+    if isinstance(value, Object):
+        return pointer, int
+    if is_torch(value):
+        return pointer, _torch_address
+    if type(value).__module__ == "cupy" and hasattr(value, "data"):
+        return pointer, attrgetter("data.ptr")
+    _device_address(value)
+    return pointer, _device_address
+
+
+def _exactly(size: int, found: int, convert: Callable[[Any], bytes]) -> tuple[str | None, Any]:
+    def checked(value: Any) -> bytes:
+        data = convert(value)
+        if len(data) != size:
+            raise ValueError(f"a kernel argument has {len(data)} bytes, but {size} are expected")
+        return data
+
+    return (f"{size}s" if found == size else None), checked
+
+
+class Plan:
+    """Storage for one list of arguments, and the way to fill it from values of certain types."""
+
+    def __init__(self, sizes: list[int], values: Sequence[Any]) -> None:
+        if len(values) != len(sizes):
+            raise TypeError(f"the kernel takes {len(sizes)} arguments, but got {len(values)}")
+        self.sizes, layout, offsets, end = sizes, "<", [], 0
+        self.conversions: list[tuple[int, Callable[[Any], Any]]] = []
+        for position, (value, size) in enumerate(zip(values, sizes, strict=True)):
+            letters, convert = _slot(value, size)
+            if letters is None:
+                raise ValueError(
+                    f"kernel argument {position} takes {size} bytes, "
+                    f"which this {type(value).__name__} does not have"
+                )
+            gap = -end % min(size & -size or 1, _SLOT_ALIGNMENT)  # no type is aligned to more
+            layout += f"{gap}x{letters}"
+            offsets.append(end + gap)
+            end += gap + size
+            self.conversions += [(position, convert)] if convert else []
+        self.pack_into = Struct(layout).pack_into
+        self.storage = (ctypes.c_char * (end + _SLOT_ALIGNMENT))()
+        self.start = -ctypes.addressof(self.storage) % _SLOT_ALIGNMENT
+        base = ctypes.addressof(self.storage) + self.start
+        self.pointers: Any = (ctypes.c_void_p * len(sizes))(*(base + at for at in offsets))
+        vars(self.pointers)["storage"] = self.storage
+
+    def fill(self, values: Sequence[Any]) -> Any:
+        converted = list(values)
+        for position, convert in self.conversions:
+            converted[position] = convert(converted[position])
+        try:
+            self.pack_into(self.storage, self.start, *converted)
+        except StructError:
+            self.pack_into(self.storage, self.start, *map(_signed, converted, self.sizes))
+        return self.pointers
+
+
+def _signed(value: Any, size: int) -> Any:
+    """The driver does not tell signed from unsigned, so an integer may be either."""
+    if not isinstance(value, int):
+        return value
+    if not -(1 << 8 * size - 1) <= index(value) < 1 << 8 * size:
+        raise OverflowError(f"the kernel argument {value} does not fit in {size} bytes")
+    return value - (value >> 8 * size - 1 == 1) * (1 << 8 * size)
+
+
+class Kernel(Object):
+    """The base of handles that can be launched."""
+
+    _sizes: list[int] | None = None
+    _plans: dict[tuple[Any, ...], Plan]
+
+    def _parameter_sizes(self) -> list[int]:
+        if self._sizes is None:
+            this: Any = self
+            sizes: list[int] = []
+            try:
+                while True:
+                    sizes.append(this.get_param_info(len(sizes))[1])
+            except Error as error:
+                if error.status != _INVALID_VALUE:
+                    raise
+            self._plans, self._sizes = {}, sizes
+        return self._sizes
+
+    def pack_arguments(self, arguments: Sequence[Any]) -> ctypes.Array[ctypes.c_void_p]:
+        """A `void **` for the `kernelParams` field of a graph node. It keeps the values alive."""
+        handle(self, "the kernel", type(self))
+        pointers = Plan(self._parameter_sizes(), _as_sequence(arguments)).fill(arguments)
+        pointers.values = tuple(arguments)
+        return pointers  # type: ignore[no-any-return]
+
+
+def _as_sequence(arguments: Any) -> Sequence[Any]:
+    if not isinstance(arguments, tuple | list):
+        raise wrong_type("the kernel's arguments", "a tuple or a list", arguments)
+    return arguments
+
+
+def kernel_arguments(arguments: Any, kernel: Any) -> Any:
+    if type(arguments) is not tuple:
+        arguments = () if arguments is None else _as_sequence(arguments)
+    # A plan's storage is in use until the launch returns, so each thread has its own.
+    key = (get_ident(), *map(type, arguments))
+    try:
+        plan = kernel._plans[key]
+    except (AttributeError, KeyError):
+        plan = Plan(kernel._parameter_sizes(), arguments)
+        if len(kernel._plans) >= _MOST_PLANS:
+            kernel._plans.clear()
+        kernel._plans[key] = plan
+    return plan.fill(arguments)

@@ -1,0 +1,185 @@
+"""Pointers in record fields and in `raw` calls, where anything with an address will do."""
+
+from __future__ import annotations
+
+import ctypes
+from ctypes import addressof, c_void_p, sizeof
+from operator import index
+
+from .blocks import block_of
+from .buffers import device_buffer, host_buffer, is_device_array
+from .codecs import NUMBERS, Codec, write
+from .errors import wrong_type
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any
+
+__all__ = ["is_device_array"]
+
+_Reference = type(ctypes.byref(ctypes.c_int()))
+_CData = ctypes.c_int.__mro__[2]
+_POINTERS = (c_void_p, ctypes.c_char_p, ctypes.c_wchar_p, ctypes._Pointer, ctypes._CFuncPtr)  # type: ignore[attr-defined]
+_WORD = NUMBERS["u64"]
+
+
+def c_string(value: str | bytes) -> bytes:
+    data = value.encode("utf-8", "surrogateescape") if isinstance(value, str) else value
+    if b"\0" in data:
+        raise ValueError("text for C cannot contain a NUL character")
+    return data
+
+
+def locate(value: Any) -> tuple[int, object]:
+    """The address that `value` stands for, and what must live while the address is in use."""
+    if value is None:
+        return 0, None
+    if isinstance(value, int):
+        if not -(1 << 63) <= value < 1 << 64:
+            raise OverflowError(f"{value} is not an address")
+        return value % (1 << 64), None
+    if isinstance(value, _POINTERS):
+        return int.from_bytes(bytes(value), "little"), value
+    if isinstance(value, _Reference):
+        _check_alive(value._obj)  # type: ignore[attr-defined]
+        return ctypes.cast(value, c_void_p).value or 0, value
+    if isinstance(value, _CData):
+        _check_alive(value)
+        return addressof(value), value  # type: ignore[arg-type]
+    if (parameter := getattr(value, "_as_parameter_", None)) is not None:
+        return locate(parameter)[0], value
+    if is_device_array(value):
+        return device_buffer(value, "the array").address, value
+    if getattr(value, "ndim", 0) == 0 and hasattr(value, "__index__"):
+        return locate(index(value))
+    try:
+        found = host_buffer(value, "the pointer", writable=False)
+    except TypeError:
+        raise wrong_type("a pointer", "an address, a ctypes object or a buffer", value) from None
+    return found.address, found
+
+
+def _check_alive(value: Any) -> None:
+    if hasattr(value, "_cubind_block"):
+        block_of(value)
+
+
+def keep(owner: Any, offset: int, holder: object) -> None:
+    kept, at = block_of(owner).kept, addressof(owner) + offset
+    if holder is None:
+        kept.pop(at, None)
+    else:
+        kept[at] = holder
+
+
+class Pointer(Codec):
+    """`void *`, or a pointer to an incomplete type. Reads as an int, or None for NULL."""
+
+    size = alignment = 8
+
+    @property
+    def ctype(self) -> Any:
+        return c_void_p
+
+    @property
+    def exported(self) -> Any:
+        return ctypes.c_uint64
+
+    def convert(self, value: Any) -> tuple[int, object]:
+        return locate(value)
+
+    def load(self, owner: Any, offset: int) -> Any:
+        return _WORD.load(owner, offset) or None
+
+    def store(self, owner: Any, offset: int, value: Any) -> None:
+        address, holder = self.convert(value)
+        write(owner, offset, address.to_bytes(8, "little"))
+        keep(owner, offset, holder)
+
+    def argument(self, value: Any) -> Any:
+        address, holder = self.convert(value)
+        pointer = _Holding(address)
+        pointer.holder = holder
+        return pointer
+
+    def show(self, owner: Any, offset: int) -> str:
+        address = _WORD.load(owner, offset)
+        return hex(address) if address else "None"
+
+
+class _Holding(c_void_p):
+    holder: object
+
+
+class Text(Pointer):
+    """`const char *`. Reads as bytes."""
+
+    @property
+    def ctype(self) -> Any:
+        return ctypes.c_char_p
+
+    def convert(self, value: Any) -> tuple[int, object]:
+        value = c_string(value) if isinstance(value, str) else value
+        return locate(ctypes.c_char_p(value) if isinstance(value, bytes) else value)
+
+    def load(self, owner: Any, offset: int) -> Any:
+        return ctypes.c_char_p(_WORD.load(owner, offset)).value
+
+
+class _Typed(Pointer):
+    """Reads as a ctypes pointer that keeps alive whatever the field keeps alive."""
+
+    def load(self, owner: Any, offset: int) -> Any:
+        pointer = ctypes.cast(_WORD.load(owner, offset), self.ctype)
+        pointer._cubind_holder = block_of(owner).kept.get(addressof(owner) + offset)
+        return pointer
+
+
+class PointerTo(_Typed):
+    def __init__(self, get_target: Callable[[], Codec]) -> None:
+        self.get_target = get_target  # not yet the target, which may contain this pointer
+
+    @property
+    def ctype(self) -> Any:
+        return ctypes.POINTER(self.get_target().ctype)
+
+    def convert(self, value: Any) -> tuple[int, object]:
+        target = self.get_target()
+        if isinstance(target, Pointer) and isinstance(value, target.ctype):
+            return addressof(value), value  # as ctypes does, an implied byref
+        if isinstance(value, str) and target.size == 1:
+            value = ctypes.create_string_buffer(c_string(value))
+        pointee = getattr(value, "_obj", value) if isinstance(value, _Reference) else value
+        if isinstance(pointee, _CData) and (
+            pointee is not value or not isinstance(value, _POINTERS)
+        ):
+            self._check(pointee, target)
+        return locate(value)
+
+    @staticmethod
+    def _check(pointee: Any, target: Codec) -> None:
+        found, wanted = (getattr(t, "_cubind_c_name", None) for t in (pointee, target.ctype))
+        other_record = (
+            found and wanted and found != wanted and not isinstance(pointee, target.ctype)
+        )
+        too_small = not isinstance(pointee, ctypes.Array) and sizeof(pointee) < target.size
+        if other_record or too_small:
+            raise wrong_type("the pointer's target", f"a {target.ctype.__name__}", pointee)
+
+
+class FunctionPointer(_Typed):
+    def __init__(self, get_parts: Callable[[], list[Codec]]) -> None:
+        self.get_parts = get_parts  # the result, then the parameters
+
+    @property
+    def ctype(self) -> Any:
+        result, *parameters = self.get_parts()
+        # A ctypes callback can return no typed pointer.
+        returned = c_void_p if isinstance(result, _Typed) else result.ctype
+        return ctypes.CFUNCTYPE(returned, *(parameter.ctype for parameter in parameters))
+
+    def convert(self, value: Any) -> tuple[int, object]:
+        if callable(value) and not isinstance(value, _CData):
+            value = getattr(value, "_cubind_pointer", lambda: self.ctype(value))()
+        return locate(value)

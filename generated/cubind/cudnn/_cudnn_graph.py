@@ -1,0 +1,286 @@
+"""The base of the graph API's descriptors, and the way from operations to a runnable plan."""
+
+from __future__ import annotations
+
+import ctypes
+from itertools import count
+
+from .._support import calls as _a
+from .._support import context
+from .._support.buffers import any_buffer
+from .._support.errors import wrong_type
+from .._support.scalars import encode
+from . import BackendDescriptor, Error, _c, _error, backend_create_descriptor
+from . import _types as _t
+from ._cudnn_layouts import array_layout, element_of
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator, Mapping, Sequence
+    from typing import Any, ClassVar, Self, TypeVar
+
+    from .._support.hints import DeviceArray, HostBuffer, Workspace
+    from . import BackendHeurMode, DataType, Handle
+    from .backend import ExecutionPlan, OperationGraph, Tensor
+
+    T = TypeVar("T")  # whatever the generated property says
+
+_Type = _t.BackendAttributeType
+_MOST_ALIGNMENT = 16  # that any engine makes use of
+# Far from the small numbers that people choose.
+_next_unique_id = count(1 << 40).__next__
+
+
+def _is_double(value: Any) -> bool:
+    """Whether a value of an attribute says that the arithmetic is in double precision."""
+    if isinstance(value, Descriptor):
+        return any(map(_is_double, value._given.values()))
+    return value is _t.DataType.DOUBLE
+
+
+def _vectors(rows: Sequence[Sequence[int]], name: str) -> Any:
+    """A `std::vector<std::vector<int64_t>>`, which is how cuDNN takes lists of shapes."""
+
+    def vector(items: Any) -> list[int]:
+        begin = ctypes.addressof(items)
+        return [begin, *[begin + ctypes.sizeof(items)] * 2]
+
+    inner = [_a.array(row, name, _t._tables.codec("i64")) for row in rows]
+    middle = (ctypes.c_void_p * (3 * len(inner)))(*(p for row in inner for p in vector(row)))
+    outer: Any = (ctypes.c_void_p * 3)(*vector(middle))
+    outer.parts = inner, middle
+    return outer
+
+
+class Descriptor(BackendDescriptor):
+    """A finalized descriptor. It keeps alive the descriptors and arrays that it was given."""
+
+    _kind: ClassVar[int]
+    # For each: its number, the types that it may have, how deeply it is a sequence, its kind.
+    _attributes: ClassVar[dict[str, tuple[int, tuple[int, ...], int, str]]]
+
+    def __init__(self) -> None:
+        raise TypeError("make one of the kinds of Descriptor, such as Tensor")
+
+    @classmethod
+    def _blank(cls) -> Self:
+        return cls.__new__(cls)._adopt(backend_create_descriptor(cls._kind))
+
+    @property
+    def _given(self) -> dict[str, Any]:
+        return self._resource.remembered
+
+    def _configure(self, **values: Any) -> None:
+        self._adopt(backend_create_descriptor(self._kind), type(self)._fill, values)
+
+    def _fill(self, values: dict[str, Any]) -> None:
+        for name, value in values.items():
+            if value is not None:
+                _, types, depth, _ = self._attributes[name]
+                if depth and not hasattr(value, "__iter__"):
+                    raise wrong_type(name, "a sequence", value)
+                if types == (_Type.DATA_TYPE,):
+                    value = _t.DataType(_a.enum(value, name, _t.DataType))
+                whole = not depth or isinstance(value, str | bytes)
+                self._given[name] = value if whole else tuple(value)
+        for name, value in self._given.items():
+            try:
+                self._set(name, value)
+            except (TypeError, OverflowError) as error:
+                message = str(error).replace("elements: ", "").replace("the value", "it")
+                raise type(error)(f"{name}: {message}") from None
+        self.finalize()
+
+    def _type_of(self, name: str) -> int:
+        first, *others = self._attributes[name][1]
+        value = self._given.get(name)
+        if others == [_Type.DOUBLE]:
+            return others[0] if _is_double(self) else first
+        numbers = value if isinstance(value, tuple) else [value or 0]
+        return first if not others or all(hasattr(n, "__index__") for n in numbers) else others[0]
+
+    def _set(self, name: str, value: Any) -> None:
+        number, _, depth, kind = self._attributes[name]
+        type_, elements = self._type_of(name), value if depth else [value]
+        if depth == 2:
+            vectors = _vectors(value, name)
+            _a.keep(self, number, vectors)
+            arguments = self._resource.pointer, number, type_, _a.as_pointer(1), vectors
+            if status := _c.cudnnBackendSetAttribute(*arguments):
+                raise _error("cudnnBackendSetAttribute", status)
+            return
+        if type_ == _Type.FRACTION:
+            elements = [
+                (n.numerator, n.denominator) if hasattr(n, "numerator") else n for n in value
+            ]
+        for element in elements if type_ == _Type.BACKEND_DESCRIPTOR else ():
+            if isinstance(element, Descriptor) and not isinstance(element, _kind_named(kind)):
+                raise wrong_type("it", f"a {kind}", element)
+        self.set_attribute(number, type_, elements)
+
+    def _get(self, name: str) -> T:  # type: ignore[type-var]
+        return self._read(name)  # type: ignore[no-any-return]
+
+    def _read(self, name: str) -> Any:
+        number, _, depth, kind = self._attributes[name]
+        type_ = self._type_of(name)
+        _a.handle(self, "the descriptor", BackendDescriptor)
+        given = name in self._given
+        # The library would give copies, or bare addresses, of what these were set to.
+        if given and type_ in (_Type.BACKEND_DESCRIPTOR, _Type.HANDLE, _Type.VOID_PTR):
+            return self._given[name]
+        try:
+            values = self._ask(number, type_, depth, kind)
+        except Error as error:
+            if not given or error.status // 1000 != _t.Status.NOT_SUPPORTED // 1000:
+                raise
+            return self._given[name]
+        if type_ == _Type.CHAR:
+            return values
+        return tuple(values) if depth else next(iter(values), None)
+
+    def _ask(self, number: int, type_: int, depth: int, kind: str) -> Any:
+        def get(room: int, storage: Any) -> int:
+            found = ctypes.c_int64()
+            arguments = number, type_, _a.as_pointer(room), ctypes.byref(found), storage
+            if status := _c.cudnnBackendGetAttribute(self._resource.pointer, *arguments):
+                raise _error("cudnnBackendGetAttribute", status)
+            return found.value
+
+        length = get(0, None) if depth else 1
+        if type_ == _Type.CHAR:
+            text = _a.characters(length)
+            length = get(length, text)
+            return text.raw[:length]
+        if type_ != _Type.BACKEND_DESCRIPTOR:
+            return self.get_attribute(number, type_, length) if length else ()
+        blanks = [_kind_named(kind)._blank() for _ in range(length)]
+        for blank in blanks:
+            _a.keep(blank, "source", self)
+        pointers = (ctypes.c_void_p * length)(*(blank._resource.address for blank in blanks))
+        return blanks[: get(length, pointers)] if length else ()
+
+
+def _kind_named(name: str) -> type[Descriptor]:
+    from . import backend
+
+    return getattr(backend, name)  # type: ignore[no-any-return]
+
+
+class TensorBase(Descriptor):
+    @classmethod
+    def from_array(
+        cls,
+        array: DeviceArray | HostBuffer,
+        *,
+        unique_id: int | None = None,
+        is_virtual: bool = False,
+        data_type: DataType | None = None,
+    ) -> Self:
+        """A tensor with an array's shape, strides and element type, and an id of its own."""
+        found, dims, strides = array_layout(array, 0)
+        address = any_buffer(array, "array", writable=False).address | _MOST_ALIGNMENT
+        make: Any = cls
+        return make(  # type: ignore[no-any-return]
+            data_type=found if data_type is None else data_type,
+            dimensions=dims,
+            strides=strides,
+            byte_alignment=address & -address,
+            unique_id=_next_unique_id() if unique_id is None else unique_id,
+            is_virtual=is_virtual,
+        )
+
+    def _describe(self: Any) -> tuple[str | None, int]:
+        element = element_of(self.data_type)
+        if self._given.get("ragged_offset_desc") or self._given.get("vector_count", 1) > 1:
+            return element, 0
+        reach = sum((n - 1) * step for n, step in zip(self.dimensions, self.strides, strict=True))
+        return element, (reach + 1) * _a.itemsize(element)
+
+
+def _tensors(descriptor: Any) -> Iterator[Any]:
+    if isinstance(descriptor, TensorBase):
+        yield descriptor
+    parts = descriptor._given.values() if isinstance(descriptor, Descriptor) else ()
+    for part in descriptor if isinstance(descriptor, tuple) else parts:
+        yield from _tensors(part)
+
+
+class Plan:
+    """The first engine that cuDNN's heuristics offer for some operations, and that can be built."""
+
+    graph: OperationGraph
+    execution_plan: ExecutionPlan
+    workspace_size: int
+
+    def __init__(
+        self,
+        handle: Handle,
+        operations: Sequence[Descriptor],
+        *,
+        modes: Sequence[BackendHeurMode] | None = None,
+        max_workspace_size: int | None = None,
+    ) -> None:
+        """`modes` are the heuristics to try, by default A and then FALLBACK."""
+        from .backend import EngineHeuristics, ExecutionPlan, OperationGraph
+
+        self._handle = handle
+        self._workspace: Any = None
+        self.graph = OperationGraph(handle=handle, ops=operations)
+        self._needed = {t: t._given for t in _tensors(self.graph) if not t._given.get("is_virtual")}
+        reason = "its heuristics offer none"
+        for mode in (_t.BackendHeurMode.A, _t.BackendHeurMode.FALLBACK) if modes is None else modes:
+            try:
+                offered = EngineHeuristics(operation_graph=self.graph, mode=mode).results
+            except Error as error:
+                offered, reason = (), str(error)
+            for config in offered:
+                try:
+                    self.execution_plan = ExecutionPlan(handle=handle, engine_config=config)
+                except Error as error:
+                    reason = str(error)
+                    continue
+                self.workspace_size = self.execution_plan.workspace_size or 0
+                if max_workspace_size is None or self.workspace_size <= max_workspace_size:
+                    return
+                reason = f"the last needs a workspace of {self.workspace_size} bytes"
+        message = f"cuDNN has no engine for these operations: {reason}"
+        raise Error(message, _t.Status.NOT_SUPPORTED, "cudnnBackendFinalize")
+
+    def _pointer(self, tensor: Any, value: Any) -> Any:
+        given = self._needed[tensor]
+        name = f"the array for tensor {given['unique_id']}"
+        if given.get("is_by_value"):
+            element, nbytes = _a.layout(tensor)
+            data = encode(value, name, element) if isinstance(value, int | float) else value
+            return _a.host(data, name, False, nbytes)
+        address = ctypes.cast(_a.described(value, name, tensor), ctypes.c_void_p).value or 0
+        if address % given["byte_alignment"]:
+            raise ValueError(f"{name} is not aligned to {given['byte_alignment']} bytes")
+        return address
+
+    def execute(
+        self, arrays: Mapping[Tensor, DeviceArray | HostBuffer | float], workspace: Workspace = None
+    ) -> None:
+        """Run on the handle's stream. Without a workspace, the plan allocates one and keeps it.
+
+        `arrays` has an entry for each tensor that is not virtual; one by value takes a number.
+        """
+        from .backend import VariantPack
+
+        if odd := arrays.keys() ^ self._needed.keys():
+            tensor = odd.pop()
+            problem = "has no array" if tensor in self._needed else "is virtual or not in the graph"
+            raise ValueError(f"tensor {getattr(tensor, 'unique_id', tensor)} {problem}")
+        if workspace is None and self.workspace_size and self._workspace is None:
+            memory = _a.DeviceMemory._owning(*context.allocate(self.workspace_size))
+            self._workspace = memory._sized(self.workspace_size)
+        scratch, nbytes = _a.sized(self._workspace if workspace is None else workspace, "workspace")
+        if nbytes < self.workspace_size:
+            raise ValueError(f"workspace has {nbytes} bytes, but {self.workspace_size} are needed")
+        with VariantPack(
+            unique_ids=[self._needed[tensor]["unique_id"] for tensor in arrays],
+            data_pointers=[self._pointer(*pair) for pair in arrays.items()],
+            workspace=ctypes.cast(scratch, ctypes.c_void_p).value or 0,
+        ) as pack:
+            self._handle.backend_execute(self.execution_plan, pack)

@@ -1,0 +1,93 @@
+"""What cuDNN's descriptors say of their buffers, and descriptors for existing arrays."""
+
+from __future__ import annotations
+
+from math import prod
+
+from .._support.buffers import any_buffer
+from .._support.memory import ITEMSIZES, itemsize
+from .._support.objects import Object
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any, Self
+
+    from .._support.hints import DeviceArray, HostBuffer
+
+_LEAST_RANK = 4  # many routines take no fewer dimensions
+
+
+def element_of(data_type: int) -> str | None:
+    from . import _DTYPE
+
+    return _DTYPE.get(data_type)
+
+
+def array_layout(array: Any, least_rank: int) -> tuple[Any, list[int], list[int]]:
+    """The data type, dimensions and strides of an array, with ones added at the end."""
+    from . import _DTYPE, _types
+
+    found = any_buffer(array, "array", writable=False)
+    if found.shape is None:
+        raise TypeError("an address has no shape; give an array")
+    if found.element is None and hasattr(array, "dtype"):
+        found.element = str(array.dtype)
+    types = [data_type for data_type, element in _DTYPE.items() if element == found.element]
+    if not types:
+        raise ValueError(f"cuDNN has no data type for {found.element or 'these'} elements")
+    size = ITEMSIZES[found.element or ""]
+    if any(stride % size for stride in found.strides):
+        raise ValueError("the array's strides are not whole elements")
+    padding = [1] * (least_rank - len(found.shape))
+    dims, strides = [*found.shape, *padding], [*(s // size for s in found.strides), *padding]
+    # Libraries disagree on the stride of a dimension of one; cuDNN wants one that could be real.
+    for axis in reversed(range(len(dims))):
+        if dims[axis] == 1 and strides[axis] <= 0:
+            strides[axis] = 1 if axis + 1 == len(dims) else dims[axis + 1] * strides[axis + 1]
+    return _types.DataType(types[0]), dims, strides  # type: ignore[arg-type]
+
+
+class TensorBase(Object):
+    @classmethod
+    def from_array(cls, array: DeviceArray | HostBuffer) -> Self:
+        """Describe an array, strides and all. Fewer than four dimensions get ones at the end."""
+        make: Any = cls
+        return make(*array_layout(array, _LEAST_RANK))  # type: ignore[no-any-return]
+
+    def _describe(self: Any) -> tuple[str | None, int]:
+        return element_of(self.data_type), self.get_size_in_bytes()
+
+
+class FilterBase(Object):
+    @classmethod
+    def from_array(cls, array: DeviceArray | HostBuffer) -> Self:
+        """Describe weights of shape (K, C, ...) that are contiguous or channels-last."""
+        from . import _types
+
+        data_type, dims, strides = array_layout(array, _LEAST_RANK)
+        axes = list(range(len(dims)))
+        orders = {_types.TensorFormat.NCHW: axes, _types.TensorFormat.NHWC: [0, *axes[2:], 1]}
+        for tensor_format, order in orders.items():
+            packed = {axis: prod(dims[a] for a in order[i + 1 :]) for i, axis in enumerate(order)}
+            if all(dims[axis] == 1 or strides[axis] == packed[axis] for axis in axes):
+                make: Any = cls
+                return make(data_type, tensor_format, dims)  # type: ignore[no-any-return]
+        raise ValueError("a filter must be contiguous or channels-last")
+
+    def _describe(self: Any) -> tuple[str | None, int]:
+        return element_of(self.data_type), self.get_size_in_bytes()
+
+
+class RNNDataBase(Object):
+    def _describe(self: Any) -> tuple[str | None, int]:
+        data_type, layout, longest, vector_size, lengths, _ = self.get()
+        packed = layout.name == "SEQ_MAJOR_PACKED"
+        vectors = sum(lengths) if packed else longest * len(lengths)
+        element = element_of(data_type)
+        return element, vectors * vector_size * itemsize(element)
+
+
+class SeqDataBase(Object):
+    def _describe(self: Any) -> tuple[str | None, int]:
+        element = element_of(self.data_type)
+        return element, prod(self.dims) * itemsize(element)

@@ -121,6 +121,7 @@ def scalar(call: Call, slot: Slot) -> None:
     note = "a device array in device pointer mode" * movable
     if not role.any("out", "inout"):
         slot.takes(takes, note)
+        given += f", least={call.compute('least', role.get('holds'))}" if "holds" in role else ""
         slot.argument = slot.or_none(f"_a.scalar({slot.name}, {given})")
         return
     source = slot.name if movable or "inout" in role else "None"

@@ -77,6 +77,8 @@ def _claim(call: Call) -> None:
             names.append(length)
         for name in filter(None, names):
             other = call.slot(name)
+            if "fixed" in other.role:
+                raise Mismatch(f"{name} is fixed, but {slot.c_name} also supplies it")
             other.claimed_by = other.claimed_by or slot
         if "span" in role:
             call.slot(role.get("span"))
@@ -95,6 +97,9 @@ def _check_counts(call: Call, counts: Globs) -> None:
 def _relations(call: Call) -> None:
     for slot in call.slots.values():
         role, value = slot.role, slot.kept or slot.name
+        if "moves" in role:
+            holder = call.translate(role.get("keep").partition(",")[0])
+            call.after.append(f"_a.hand_over({call.translate(role.get('moves'))}, {holder})")
         for word in ("keep", "share"):
             if word in role:
                 holder, _, key = role.get(word).partition(",")

@@ -110,7 +110,7 @@ def build_error(context: Context, built: dict[str, Bound]) -> None:
     )
     if status.clear and (code := _translated(context, built, status.clear, "status", "clear")):
         lines.append(code)
-    parameters = (("function", "str"), ("status", "int"), ("*remarks", "Callable[[], str]"))
+    parameters = (("function", "str"), ("status", "int"), ("*remarks", "Callable[[], object]"))
     library.helpers.insert(
         0,
         model.Function(

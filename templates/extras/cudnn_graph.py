@@ -131,8 +131,8 @@ class Descriptor(BackendDescriptor):
             return self._given[name]
         try:
             values = self._ask(number, type_, depth, kind)
-        except Error as error:
-            if not given or error.status // 1000 != _t.Status.NOT_SUPPORTED // 1000:
+        except Error:  # it cannot read back all that it takes
+            if not given:
                 raise
             return self._given[name]
         if type_ == _Type.CHAR:

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
     from .._support.hints import DeviceArray, HostBuffer
 
-_LEAST_RANK = 4  # many routines take no fewer dimensions
+_LEAST_RANK, _USUAL_RANK = 3, 4
 
 
 def element_of(data_type: int) -> str | None:
@@ -24,7 +24,7 @@ def element_of(data_type: int) -> str | None:
 
 
 def array_layout(array: Any, least_rank: int) -> tuple[Any, list[int], list[int]]:
-    """The data type, dimensions and strides of an array, with ones added at the end."""
+    """The data type, dimensions and strides of an array, with ones added if its rank is too low."""
     from . import _DTYPE, _types
 
     found = any_buffer(array, "array", writable=False)
@@ -38,7 +38,7 @@ def array_layout(array: Any, least_rank: int) -> tuple[Any, list[int], list[int]
     size = ITEMSIZES[found.element or ""]
     if any(stride % size for stride in found.strides):
         raise ValueError("the array's strides are not whole elements")
-    padding = [1] * (least_rank - len(found.shape))
+    padding = [1] * (_USUAL_RANK - len(found.shape)) if len(found.shape) < least_rank else []
     dims, strides = [*found.shape, *padding], [*(s // size for s in found.strides), *padding]
     # Libraries disagree on the stride of a dimension of one; cuDNN wants one that could be real.
     for axis in reversed(range(len(dims))):
@@ -50,7 +50,7 @@ def array_layout(array: Any, least_rank: int) -> tuple[Any, list[int], list[int]
 class TensorBase(Object):
     @classmethod
     def from_array(cls, array: DeviceArray | HostBuffer) -> Self:
-        """Describe an array, strides and all. Fewer than four dimensions get ones at the end."""
+        """Describe an array, strides and all. One of rank 2 or less is padded with ones to 4."""
         make: Any = cls
         return make(*array_layout(array, _LEAST_RANK))  # type: ignore[no-any-return]
 

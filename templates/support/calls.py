@@ -71,6 +71,7 @@ from .objects import (
     changing,
     consumed,
     destroy,
+    hand_over,
     handle,
     keep,
     parent,

@@ -165,13 +165,13 @@ class Symbols:
         return function
 
 
-def describe_failure(function: str, status: Any, *remarks: Callable[[], str]) -> str:
+def describe_failure(function: str, status: Any, *remarks: Callable[[], object]) -> str:
     """The message for a failing status, with whatever the library has to say about it."""
     name = getattr(status, "name", status)
     parts = [f"{function} failed with {name}"]
     for remark in remarks:
         try:
-            text = remark().strip()
+            text = str(remark()).strip()
         except Error:
             continue
         if text and not text.endswith(f"_{name}"):

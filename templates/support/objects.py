@@ -200,6 +200,14 @@ def consumed(value: Any, tag: str = "") -> None:
         resource.forget()
 
 
+def hand_over(address: int | None, holder: Object) -> None:
+    """The call has made the object at `address` a part of `holder`, which is of the same type."""
+    if resource := find_owner(holder._resource.owner.tag, address or 0):
+        share(holder, "parts", resource)
+        resource.disown()
+        resource.place_within(holder._resource)
+
+
 def holdings(value: Any) -> list[object]:
     """What has to stay alive for the library to go on using `value`."""
     if hasattr(value, "_cubind_block"):
@@ -218,9 +226,10 @@ def keep(holder: Any, slot: Any, value: object) -> None:
         block_of(holder).kept[addressof(holder)] = value
 
 
-def share(holder: Object, slot: Any, source: Object) -> None:
+def share(holder: Object, slot: Any, source: Object | Resource) -> None:
     """`holder` has copied `source`, and with it the pointers that `source` kept."""
-    kept = list(source._resource.owner.kept.values())
+    resource = source if isinstance(source, Resource) else source._resource
+    kept = list(resource.owner.kept.values())
     holder._resource.keep(slot, [item for items in kept for item in items])
 
 

@@ -75,14 +75,19 @@ def scale(value: Any, name: str, descriptor: Any) -> bytes:
 
 
 def scalar(
-    value: Any, name: str, element: str | None, on_device: bool = False, length: int | None = None
+    value: Any,
+    name: str,
+    element: str | None,
+    on_device: bool = False,
+    length: int | None = None,
+    least: int = 1,
 ) -> Any:
-    """One number, or a sequence of `length`; or a device array of them."""
+    """One number, or a sequence of `length`; or a device array of them, or of `least`."""
     if on_device:
         # An int is no address here: it is far more likely a number given in the wrong mode.
         if not hasattr(value, "_cubind_device") and not is_device_array(value):
             raise wrong_type(name, "a device array in device pointer mode", value)
-        return device(value, name, element, ITEMSIZES.get(element or "", 0) * (length or 1))
+        return device(value, name, element, ITEMSIZES.get(element or "", 0) * (length or least))
     if length is None:
         return encode(value, name, element)
     if not hasattr(value, "__len__") or is_device_array(value):

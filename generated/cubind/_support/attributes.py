@@ -8,6 +8,7 @@ from .arrays import ArrayOf
 from .codecs import Char
 from .numbers import named, text
 from .sequences import array, empty, items
+from .values import Handle
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -39,6 +40,10 @@ class Attribute:
         self.pointer = empty(self.element, max(length, _LEAST_BYTES // self.element.size))
 
     def write(self, value: Any, many: bool = False) -> Attribute:
+        if value is None and isinstance(self.element, Handle) and not many:
+            self._allocate(1)
+            self.pointer = None if self.itself else self.pointer
+            return self
         if self.itself:
             self.pointer = named(self.codec.argument, value, self.name)
             return self

@@ -99,12 +99,17 @@ class Resource:
         if self.pid == os.getpid() and not (self.parent and self.parent.gone):
             release(self.address)
 
+    def disown(self) -> None:
+        self.owned = False
+        if self.release:
+            self.release.clear()
+            _OWNED.pop((self.tag, self.address), None)
+
     def forget(self) -> None:
         """Note that the C object no longer exists."""
         self.pointer, self.gone = None, True
         if self.release:
-            self.release.clear()
-            _OWNED.pop((self.tag, self.address), None)
+            self.disown()
         while self.kept:
             _let_go(self.kept.popitem()[1])
         self.remembered.clear()

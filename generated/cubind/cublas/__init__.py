@@ -108,7 +108,7 @@ class Error(_a.Error):
     function: str
 
 
-def _error(function: str, status: int, *remarks: Callable[[], str]) -> Error:
+def _error(function: str, status: int, *remarks: Callable[[], object]) -> Error:
     found = _t.Status(status)
     if status in (1,):
         remarks += (_a.driver_hint,)
@@ -20232,7 +20232,7 @@ def sgetrf_batched(
     a: DeviceArray,
     lda: int,
     p: DeviceArray | None,
-    info: DeviceArray,
+    info: DeviceArray | None,
     batch_size: int,
 ) -> None:
     """`cublasStatus_t cublasSgetrfBatched(cublasHandle_t handle, int n, float *const A[],
@@ -20248,7 +20248,11 @@ def sgetrf_batched(
         _a.device(a, "a", None, 8 * batch_size),
         _a.i32(lda, "lda"),
         None if p is None else _a.device(p, "p", "int32", _a.itemsize("int32") * (n * batch_size)),
-        _a.device(info, "info", "int32", _a.itemsize("int32") * (batch_size)),
+        (
+            None
+            if info is None
+            else _a.device(info, "info", "int32", _a.itemsize("int32") * (batch_size))
+        ),
         _a.i32(batch_size, "batch_size"),
     )
     if status:
@@ -20261,7 +20265,7 @@ def dgetrf_batched(
     a: DeviceArray,
     lda: int,
     p: DeviceArray | None,
-    info: DeviceArray,
+    info: DeviceArray | None,
     batch_size: int,
 ) -> None:
     """`cublasStatus_t cublasDgetrfBatched(cublasHandle_t handle, int n, double *const A[],
@@ -20277,7 +20281,11 @@ def dgetrf_batched(
         _a.device(a, "a", None, 8 * batch_size),
         _a.i32(lda, "lda"),
         None if p is None else _a.device(p, "p", "int32", _a.itemsize("int32") * (n * batch_size)),
-        _a.device(info, "info", "int32", _a.itemsize("int32") * (batch_size)),
+        (
+            None
+            if info is None
+            else _a.device(info, "info", "int32", _a.itemsize("int32") * (batch_size))
+        ),
         _a.i32(batch_size, "batch_size"),
     )
     if status:
@@ -20290,7 +20298,7 @@ def cgetrf_batched(
     a: DeviceArray,
     lda: int,
     p: DeviceArray | None,
-    info: DeviceArray,
+    info: DeviceArray | None,
     batch_size: int,
 ) -> None:
     """`cublasStatus_t cublasCgetrfBatched(cublasHandle_t handle, int n, cuComplex *const A[],
@@ -20306,7 +20314,11 @@ def cgetrf_batched(
         _a.device(a, "a", None, 8 * batch_size),
         _a.i32(lda, "lda"),
         None if p is None else _a.device(p, "p", "int32", _a.itemsize("int32") * (n * batch_size)),
-        _a.device(info, "info", "int32", _a.itemsize("int32") * (batch_size)),
+        (
+            None
+            if info is None
+            else _a.device(info, "info", "int32", _a.itemsize("int32") * (batch_size))
+        ),
         _a.i32(batch_size, "batch_size"),
     )
     if status:
@@ -20319,7 +20331,7 @@ def zgetrf_batched(
     a: DeviceArray,
     lda: int,
     p: DeviceArray | None,
-    info: DeviceArray,
+    info: DeviceArray | None,
     batch_size: int,
 ) -> None:
     """`cublasStatus_t cublasZgetrfBatched(cublasHandle_t handle, int n,
@@ -20335,7 +20347,11 @@ def zgetrf_batched(
         _a.device(a, "a", None, 8 * batch_size),
         _a.i32(lda, "lda"),
         None if p is None else _a.device(p, "p", "int32", _a.itemsize("int32") * (n * batch_size)),
-        _a.device(info, "info", "int32", _a.itemsize("int32") * (batch_size)),
+        (
+            None
+            if info is None
+            else _a.device(info, "info", "int32", _a.itemsize("int32") * (batch_size))
+        ),
         _a.i32(batch_size, "batch_size"),
     )
     if status:

@@ -225,7 +225,7 @@ class Error(_a.Error):
     function: str
 
 
-def _error(function: str, status: int, *remarks: Callable[[], str]) -> Error:
+def _error(function: str, status: int, *remarks: Callable[[], object]) -> Error:
     found = _t.Status(status)
     if status in (1,):
         remarks += (_a.driver_hint,)
@@ -383,6 +383,12 @@ def matmul(
         matmul_desc_get_attribute(compute_desc, _t.MatmulDescAttributes.SCALE_TYPE)
     )
     on_device = matmul_desc_get_attribute(compute_desc, _t.MatmulDescAttributes.POINTER_MODE)
+    least = (
+        matrix_layout_get_attribute(d_desc, _t.MatrixLayoutAttribute.ROWS)
+        if matmul_desc_get_attribute(compute_desc, _t.MatmulDescAttributes.POINTER_MODE)
+        > _t.PointerMode.DEVICE
+        else 1
+    )
     on_device_ = matmul_desc_get_attribute(compute_desc, _t.MatmulDescAttributes.POINTER_MODE) in (
         _t.PointerMode.DEVICE,
         _t.PointerMode.DEVICE_VECTOR,
@@ -391,12 +397,12 @@ def matmul(
     status = _c.cublasLtMatmul(
         _a.handle(handle, "handle", Handle),
         _a.handle(compute_desc, "compute_desc", MatmulDesc),
-        _a.scalar(alpha, "alpha", alpha_type, on_device),
+        _a.scalar(alpha, "alpha", alpha_type, on_device, least=least),
         _a.described(a, "a", a_desc),
         _a.handle(a_desc, "a_desc", MatrixLayout),
         _a.described(b, "b", b_desc),
         _a.handle(b_desc, "b_desc", MatrixLayout),
-        _a.scalar(beta, "beta", alpha_type, on_device_),
+        _a.scalar(beta, "beta", alpha_type, on_device_, least=least),
         None if c is None else _a.described(c, "c", c_desc),
         _a.handle(c_desc, "c_desc", MatrixLayout),
         _a.described(d, "d", d_desc),

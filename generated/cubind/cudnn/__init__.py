@@ -281,7 +281,7 @@ class Error(_a.Error):
     function: str
 
 
-def _error(function: str, status: int, *remarks: Callable[[], str]) -> Error:
+def _error(function: str, status: int, *remarks: Callable[[], object]) -> Error:
     found = _t.Status(status)
     if status in (1001,):
         remarks += (_a.driver_hint,)
@@ -1867,12 +1867,12 @@ def get_pooling_nd_descriptor(
     c_mode = _a.c_uint32()
     c_maxpooling_nan_opt = _a.c_uint32()
     c_nb_dims = _a.c_int32()
-    c_window_dims = _a.empty(_t._tables.codec("i32"), 8)
-    c_paddings = _a.empty(_t._tables.codec("i32"), 8)
-    c_strides = _a.empty(_t._tables.codec("i32"), 8)
+    c_window_dims = _a.empty(_t._tables.codec("i32"), 8 - 2)
+    c_paddings = _a.empty(_t._tables.codec("i32"), 8 - 2)
+    c_strides = _a.empty(_t._tables.codec("i32"), 8 - 2)
     status = _c.cudnnGetPoolingNdDescriptor(
         _a.handle(pooling_desc, "pooling_desc", PoolingDescriptor),
-        _a.i32(8, "nb_dims_requested"),
+        _a.i32(8 - 2, "nb_dims_requested"),
         _a.byref(c_mode),
         _a.byref(c_maxpooling_nan_opt),
         _a.byref(c_nb_dims),
@@ -2634,7 +2634,7 @@ def set_dropout_descriptor(
     )
     if status:
         raise _error("cudnnSetDropoutDescriptor", status)
-    _a.keep(dropout_desc, "states", states)
+    _a.keep(dropout_desc, states is None, states)
     _a.remember(dropout_desc, handle=handle, dropout=dropout, states=states, seed=seed)
 
 
@@ -2659,7 +2659,7 @@ def restore_dropout_descriptor(
     )
     if status:
         raise _error("cudnnRestoreDropoutDescriptor", status)
-    _a.keep(dropout_desc, "states", states)
+    _a.keep(dropout_desc, states is None, states)
     _a.remember(dropout_desc, handle=handle, dropout=dropout, states=states, seed=seed)
 
 
@@ -2772,12 +2772,12 @@ def pooling_backward(
     handle: Handle,
     pooling_desc: PoolingDescriptor,
     alpha: float,
-    y_desc: TensorDescriptor,
-    y: DeviceArray,
+    y_desc: TensorDescriptor | None,
+    y: DeviceArray | None,
     dy_desc: TensorDescriptor,
     dy: DeviceArray,
-    x_desc: TensorDescriptor,
-    x: DeviceArray,
+    x_desc: TensorDescriptor | None,
+    x: DeviceArray | None,
     beta: float,
     dx_desc: TensorDescriptor,
     dx: DeviceArray,
@@ -2799,12 +2799,12 @@ def pooling_backward(
         _a.handle(handle, "handle", Handle),
         _a.handle(pooling_desc, "pooling_desc", PoolingDescriptor),
         _a.scale(alpha, "alpha", dx_desc),
-        _a.handle(y_desc, "y_desc", TensorDescriptor),
-        _a.described(y, "y", y_desc),
+        None if y_desc is None else _a.handle(y_desc, "y_desc", TensorDescriptor),
+        None if y is None else _a.described(y, "y", y_desc),
         _a.handle(dy_desc, "dy_desc", TensorDescriptor),
         _a.described(dy, "dy", dy_desc),
-        _a.handle(x_desc, "x_desc", TensorDescriptor),
-        _a.described(x, "x", x_desc),
+        None if x_desc is None else _a.handle(x_desc, "x_desc", TensorDescriptor),
+        None if x is None else _a.described(x, "x", x_desc),
         _a.scale(beta, "beta", dx_desc),
         _a.handle(dx_desc, "dx_desc", TensorDescriptor),
         _a.described(dx, "dx", dx_desc),
@@ -4396,7 +4396,7 @@ def get_rnn_data_descriptor(
         _a.byref(c_max_seq_length),
         _a.byref(c_batch_size),
         _a.byref(c_vector_size),
-        _a.i32(8, "array_length_requested"),
+        _a.i32(c_batch_size.value, "array_length_requested"),
         c_seq_lengths or None,
         c_padding_fill,
     )
@@ -5939,14 +5939,14 @@ def get_convolution_nd_descriptor(
     Returns paddings, strides, dilations, mode, compute_type.
     """
     c_array_length = _a.c_int32()
-    c_paddings = _a.empty(_t._tables.codec("i32"), 8)
-    c_strides = _a.empty(_t._tables.codec("i32"), 8)
-    c_dilations = _a.empty(_t._tables.codec("i32"), 8)
+    c_paddings = _a.empty(_t._tables.codec("i32"), 8 - 2)
+    c_strides = _a.empty(_t._tables.codec("i32"), 8 - 2)
+    c_dilations = _a.empty(_t._tables.codec("i32"), 8 - 2)
     c_mode = _a.c_uint32()
     c_compute_type = _a.c_uint32()
     status = _c.cudnnGetConvolutionNdDescriptor(
         _a.handle(conv_desc, "conv_desc", ConvolutionDescriptor),
-        _a.i32(8, "array_length_requested"),
+        _a.i32(8 - 2, "array_length_requested"),
         _a.byref(c_array_length),
         c_paddings,
         c_strides,

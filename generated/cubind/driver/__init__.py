@@ -437,7 +437,7 @@ class Error(_a.Error):
     function: str
 
 
-def _error(function: str, status: int, *remarks: Callable[[], str]) -> Error:
+def _error(function: str, status: int, *remarks: Callable[[], object]) -> Error:
     found = _t.Status(status)
     message = _a.describe_failure(function, found, lambda: get_error_string(found), *remarks)
     return Error(message, found, function)
@@ -1122,28 +1122,6 @@ def ctx_wait_event(ctx: Context, event: Event) -> None:
     status = _c.cuCtxWaitEvent(_a.handle(ctx, "ctx", Context), _a.handle(event, "event", Event))
     if status:
         raise _error("cuCtxWaitEvent", status)
-
-
-@_a.deprecated("cuCtxAttach is deprecated")
-def ctx_attach(flags: int = 0) -> Context:
-    """`CUresult cuCtxAttach(CUcontext *pctx, unsigned int flags)`
-
-    Returns ctx (borrowed).
-    """
-    c_ctx = _a.c_void_p()
-    status = _c.cuCtxAttach(_a.byref(c_ctx), _a.u32(flags, "flags"))
-    if status:
-        raise _error("cuCtxAttach", status)
-    ctx = Context._borrowed(c_ctx.value)
-    return ctx
-
-
-@_a.deprecated("cuCtxDetach is deprecated")
-def ctx_detach(ctx: Context) -> None:
-    """`CUresult cuCtxDetach(CUcontext ctx)`"""
-    status = _c.cuCtxDetach(_a.handle(ctx, "ctx", Context))
-    if status:
-        raise _error("cuCtxDetach", status)
 
 
 @_a.deprecated("cuCtxGetSharedMemConfig is deprecated")
@@ -3027,18 +3005,21 @@ def mipmapped_array_destroy(mipmapped_array: MipmappedArray) -> None:
 
 
 def mem_get_handle_for_address_range(
-    dptr: DeviceArray, size: int, handle_type: MemRangeHandleType | PlainInt, flags: int = 0
+    dptr: DeviceArray | HostBuffer,
+    size: int,
+    handle_type: MemRangeHandleType | PlainInt,
+    flags: int = 0,
 ) -> int:
     """`CUresult cuMemGetHandleForAddressRange(void *handle, CUdeviceptr dptr, size_t size,
     CUmemRangeHandleType handleType, unsigned long long flags)`
 
-    dptr: device memory.
+    dptr: host or device memory.
     Returns handle.
     """
     c_handle = _a.c_int32()
     status = _c.cuMemGetHandleForAddressRange(
         _a.byref(c_handle),
-        _a.device(dptr, "dptr"),
+        _a.host_or_device(dptr, "dptr", False),
         _a.u64(size, "size"),
         _a.enum(handle_type, "handle_type", _t.MemRangeHandleType),
         _a.u64(flags, "flags"),
@@ -3069,7 +3050,9 @@ def mem_batch_decompress_async(
         _a.stream(stream, "stream"),
     )
     if status:
-        raise _error("cuMemBatchDecompressAsync", status)
+        raise _error(
+            "cuMemBatchDecompressAsync", status, lambda: ("error index", c_error_index.value)
+        )
     return c_error_index.value
 
 
@@ -4287,16 +4270,19 @@ def stream_update_capture_dependencies(
 
 
 def stream_attach_mem_async(
-    stream: StreamLike, dptr: DeviceArray, length: int = 0, flags: int = _t.MemAttachFlags.SINGLE
+    stream: StreamLike,
+    dptr: DeviceArray | HostBuffer,
+    length: int = 0,
+    flags: int = _t.MemAttachFlags.SINGLE,
 ) -> None:
     """`CUresult cuStreamAttachMemAsync(CUstream hStream, CUdeviceptr dptr, size_t length,
     unsigned int flags)`
 
-    dptr: device memory.
+    dptr: host or device memory.
     """
     status = _c.cuStreamAttachMemAsync(
         _a.stream(stream, "stream"),
-        _a.device(dptr, "dptr"),
+        _a.host_or_device(dptr, "dptr", False),
         _a.u64(length, "length"),
         _a.u32(flags, "flags"),
     )
@@ -4484,7 +4470,7 @@ def external_memory_get_mapped_buffer(
     )
     if status:
         raise _error("cuExternalMemoryGetMappedBuffer", status)
-    dev_ptr = _a.DeviceMemory._owning(c_dev_ptr.value, _release_mem_free)
+    dev_ptr = _a.DeviceMemory._owning(c_dev_ptr.value, _release_mem_free, _a.parent(ext_mem))
     return dev_ptr
 
 
@@ -4504,7 +4490,9 @@ def external_memory_get_mapped_mipmapped_array(
     )
     if status:
         raise _error("cuExternalMemoryGetMappedMipmappedArray", status)
-    mipmap = MipmappedArray._owning(c_mipmap.value, _release_mipmapped_array_destroy)
+    mipmap = MipmappedArray._owning(
+        c_mipmap.value, _release_mipmapped_array_destroy, _a.parent(ext_mem)
+    )
     return mipmap
 
 
@@ -6338,7 +6326,7 @@ def graph_exec_update(graph_exec: GraphExec, graph: Graph) -> GraphExecUpdateRes
         _a.byref(c_result_info),
     )
     if status:
-        raise _error("cuGraphExecUpdate_v2", status)
+        raise _error("cuGraphExecUpdate_v2", status, lambda: c_result_info)
     _a.share(graph_exec, graph, graph)
     return c_result_info
 
@@ -6409,7 +6397,10 @@ def graph_debug_dot_print(graph: Graph, path: PathLike, flags: int = 0) -> None:
 
 
 def user_object_create(
-    ptr: object, destroy: Callable[[Any], object], initial_refcount: int, flags: int = 0
+    ptr: object,
+    destroy: Callable[[Any], object],
+    initial_refcount: int = 1,
+    flags: int = _t.UserObjectFlags.NO_DESTRUCTOR_SYNC,
 ) -> UserObject:
     """`CUresult cuUserObjectCreate(CUuserObject *object_out, void *ptr, CUhostFn destroy,
     unsigned int initialRefcount, unsigned int flags)`
@@ -6516,6 +6507,12 @@ def graph_add_node(
     if status:
         raise _error("cuGraphAddNode_v2", status)
     graph_node = GraphNode._borrowed(c_graph_node.value, _a.parent(graph))
+    _a.hand_over(
+        node_params.type == _t.GraphNodeType.GRAPH
+        and node_params.graph.ownership
+        and node_params.graph.graph,
+        graph_node,
+    )
     _a.keep(graph_node, "node_params", c_node_params)
     return graph_node
 
@@ -7753,7 +7750,9 @@ def get_export_table(export_table_id: Uuid | Fields) -> int:
     return c_export_table.value or 0
 
 
-def green_ctx_create(desc: DevResourceDesc, device: int, flags: int = 0) -> GreenCtx:
+def green_ctx_create(
+    desc: DevResourceDesc, device: int, flags: int = _t.GreenCtxCreateFlags.DEFAULT_STREAM
+) -> GreenCtx:
     """`CUresult cuGreenCtxCreate(CUgreenCtx *phCtx, CUdevResourceDesc desc, CUdevice dev,
     unsigned int flags)`
 
@@ -7926,7 +7925,9 @@ def stream_get_green_ctx(stream: StreamLike = None) -> GreenCtx | None:
     return ctx
 
 
-def green_ctx_stream_create(green_ctx: GreenCtx, flags: int, priority: int) -> Stream:
+def green_ctx_stream_create(
+    green_ctx: GreenCtx, flags: int = _t.StreamFlags.NON_BLOCKING, priority: int = 0
+) -> Stream:
     """`CUresult cuGreenCtxStreamCreate(CUstream *phStream, CUgreenCtx greenCtx,
     unsigned int flags, int priority)`
 
@@ -7945,14 +7946,15 @@ def green_ctx_stream_create(green_ctx: GreenCtx, flags: int, priority: int) -> S
     return stream
 
 
-def green_ctx_get_id(green_ctx: GreenCtx) -> int:
+def green_ctx_get_id(green_ctx: GreenCtx | None) -> int:
     """`CUresult cuGreenCtxGetId(CUgreenCtx greenCtx, unsigned long long *greenCtxId)`
 
     Returns green_ctx_id.
     """
     c_green_ctx_id = _a.c_uint64()
     status = _c.cuGreenCtxGetId(
-        _a.handle(green_ctx, "green_ctx", GreenCtx), _a.byref(c_green_ctx_id)
+        None if green_ctx is None else _a.handle(green_ctx, "green_ctx", GreenCtx),
+        _a.byref(c_green_ctx_id),
     )
     if status:
         raise _error("cuGreenCtxGetId", status)
@@ -8130,7 +8132,6 @@ class Context(_a.Object):
     get_api_version = ctx_get_api_version
     record_event = ctx_record_event
     wait_event = ctx_wait_event
-    detach = ctx_detach
     enable_peer_access = ctx_enable_peer_access
     disable_peer_access = ctx_disable_peer_access
     get_dev_resource = ctx_get_dev_resource
@@ -8141,7 +8142,9 @@ class GreenCtx(_a.Object):
 
     _tag = "struct CUgreenCtx_st"
 
-    def __init__(self, desc: DevResourceDesc, device: int, flags: int = 0) -> None:
+    def __init__(
+        self, desc: DevResourceDesc, device: int, flags: int = _t.GreenCtxCreateFlags.DEFAULT_STREAM
+    ) -> None:
         """Through `green_ctx_create`."""
         self._adopt(green_ctx_create(desc, device, flags))
 

@@ -33,7 +33,7 @@ class Error(_a.Error):
     function: str
 
 
-def _error(function: str, status: int, *remarks: Callable[[], str]) -> Error:
+def _error(function: str, status: int, *remarks: Callable[[], object]) -> Error:
     found = _t.Status(status)
     message = _a.describe_failure(function, found, *remarks)
     return Error(message, found, function)

@@ -431,7 +431,7 @@ class Error(_a.Error):
     function: str
 
 
-def _error(function: str, status: int, *remarks: Callable[[], str]) -> Error:
+def _error(function: str, status: int, *remarks: Callable[[], object]) -> Error:
     found = _t.Status(status)
     if status in (35,):
         remarks += (_a.driver_hint,)
@@ -1227,16 +1227,16 @@ def stream_query(stream: StreamLike = None) -> bool:
 
 
 def stream_attach_mem_async(
-    stream: StreamLike, dev_ptr: DeviceArray, length: int = 0, flags: int = 4
+    stream: StreamLike, dev_ptr: DeviceArray | HostBuffer, length: int = 0, flags: int = 4
 ) -> None:
     """`cudaError_t cudaStreamAttachMemAsync(cudaStream_t stream, void *devPtr, size_t length,
     unsigned int flags)`
 
-    dev_ptr: device memory, written.
+    dev_ptr: host or device memory.
     """
     status = _c.cudaStreamAttachMemAsync(
         _a.stream(stream, "stream"),
-        _a.device(dev_ptr, "dev_ptr"),
+        _a.host_or_device(dev_ptr, "dev_ptr", False),
         _a.u64(length, "length"),
         _a.u32(flags, "flags"),
     )
@@ -1517,7 +1517,7 @@ def external_memory_get_mapped_buffer(
     )
     if status:
         raise _error("cudaExternalMemoryGetMappedBuffer", status)
-    dev_ptr = _a.DeviceMemory._owning(c_dev_ptr.value, _release_free)
+    dev_ptr = _a.DeviceMemory._owning(c_dev_ptr.value, _release_free, _a.parent(ext_mem))
     return dev_ptr
 
 
@@ -1538,7 +1538,9 @@ def external_memory_get_mapped_mipmapped_array(
     )
     if status:
         raise _error("cudaExternalMemoryGetMappedMipmappedArray", status)
-    mipmap = MipmappedArray._owning(c_mipmap.value, _release_free_mipmapped_array)
+    mipmap = MipmappedArray._owning(
+        c_mipmap.value, _release_free_mipmapped_array, _a.parent(ext_mem)
+    )
     return mipmap
 
 
@@ -5546,7 +5548,7 @@ def graph_exec_update(graph_exec: GraphExec, graph: Graph) -> GraphExecUpdateRes
         _a.byref(c_result_info),
     )
     if status:
-        raise _error("cudaGraphExecUpdate", status)
+        raise _error("cudaGraphExecUpdate", status, lambda: c_result_info)
     _a.share(graph_exec, graph, graph)
     return c_result_info
 
@@ -5597,7 +5599,10 @@ def graph_debug_dot_print(graph: Graph, path: PathLike, flags: int = 0) -> None:
 
 
 def user_object_create(
-    ptr: object, destroy: Callable[[Any], object], initial_refcount: int, flags: int = 0
+    ptr: object,
+    destroy: Callable[[Any], object],
+    initial_refcount: int = 1,
+    flags: int = _t.UserObjectFlags.NO_DESTRUCTOR_SYNC,
 ) -> UserObject:
     """`cudaError_t cudaUserObjectCreate(cudaUserObject_t *object_out, void *ptr,
     cudaHostFn_t destroy, unsigned int initialRefcount, unsigned int flags)`
@@ -5704,6 +5709,12 @@ def graph_add_node(
     if status:
         raise _error("cudaGraphAddNode", status)
     graph_node = GraphNode._borrowed(c_graph_node.value, _a.parent(graph))
+    _a.hand_over(
+        node_params.type == _t.GraphNodeType.GRAPH
+        and node_params.graph.ownership
+        and node_params.graph.graph,
+        graph_node,
+    )
     _a.keep(graph_node, "node_params", c_node_params)
     return graph_node
 

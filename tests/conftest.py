@@ -1,0 +1,43 @@
+"""Options for the whole suite. This file is also loaded where only `cubind` is importable."""
+
+import collections
+import json
+from pathlib import Path
+
+_CALLED = collections.defaultdict(set)
+
+
+def pytest_addoption(parser):
+    parser.addoption("--refresh", action="store_true", help="rewrite the golden output")
+    parser.addoption(
+        "--count-calls", action="store_true", help="count the library functions that tests call"
+    )
+
+
+def pytest_configure(config):
+    if not config.getoption("--count-calls"):
+        return
+    from cubind._support.library import Library
+
+    resolve = Library.function
+
+    # A symbol is resolved at its first call, and never before.
+    def counted(library, symbol, *result):
+        function = resolve(library, symbol, *result)
+        _CALLED[library.package].add(symbol)
+        return function
+
+    Library.function = counted
+
+
+def pytest_terminal_summary(terminalreporter, config):
+    if not config.getoption("--count-calls"):
+        return
+    import cubind
+
+    for record in sorted(Path(cubind.__file__).parent.glob("*/api.json")):
+        if functions := json.loads(record.read_text())["functions"].keys():
+            called = _CALLED[f"cubind.{record.parent.name}"] & functions
+            terminalreporter.line(f"{record.parent.name}: {len(called)} of {len(functions)} called")
+            if config.getoption("verbose") > 0:
+                terminalreporter.line(f"  not called: {' '.join(sorted(functions - called))}")

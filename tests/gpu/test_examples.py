@@ -1,0 +1,43 @@
+"""Each example checks its own result, and fails if it is wrong."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from .support import require_gpu
+
+require_gpu("torch")
+EXAMPLES = Path(__file__).parents[2] / "examples"
+NUMPY_ONLY = ("saxpy", "tma", "graph", "cnn")
+
+
+def run(name, before="", after=""):
+    script = f"import runpy; runpy.run_path({str(EXAMPLES / name)!r}, run_name='__main__')"
+    code = "\n".join([before, script, after])
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert done.returncode == 0 and done.stdout and not done.stderr, done.stdout + done.stderr
+
+
+@pytest.mark.parametrize("name", sorted(path.name for path in EXAMPLES.glob("*.py")))
+def test_example(name):
+    run(name, after="import sys; assert 'torch' not in sys.modules" * name.startswith(NUMPY_ONLY))
+
+
+@pytest.mark.parametrize(
+    "first",
+    [
+        "import torch; torch.backends.cudnn.version()",
+        "from cubind import cudnn; cudnn.get_version()",
+    ],
+)
+def test_either_may_load_cudnn_first(first):
+    shared = """
+import torch
+from cubind import cudnn
+assert torch.backends.cudnn.version() == cudnn.get_version()
+x = torch.ones(1, 1, 3, 3, device="cuda")
+assert torch.nn.functional.conv2d(x, x).item() == 9
+"""
+    run("reduce.py", first, shared)

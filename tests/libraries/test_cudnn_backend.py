@@ -1,0 +1,149 @@
+"""Holds the spec's table of graph attributes against the real library."""
+
+import ctypes
+import fractions
+import gc
+import inspect
+
+import pytest
+
+from cubind import cudnn
+from cubind.cudnn import backend
+
+Type, Name, FLOAT = cudnn.BackendAttributeType, cudnn.BackendAttributeName, cudnn.DataType.FLOAT
+KINDS = [cls for cls in vars(backend).values() if "_kind" in getattr(cls, "__dict__", ())]
+POINTERS = (Type.HANDLE, Type.BACKEND_DESCRIPTOR)
+# Only a GPU can finalize these, and the library takes no descriptor that is not final.
+NEED_A_GPU = ("OperationGraph", "Engine", "EngineConfig", "DeviceProperties", "KernelCache")
+
+
+def tensor(unique_id=1, **more):
+    layout = dict.fromkeys(("dimensions", "strides"), (1, 1, 1, 1))
+    return backend.Tensor(data_type=FLOAT, byte_alignment=4, unique_id=unique_id, **layout | more)
+
+
+def resample(**more):
+    sizes = dict.fromkeys(("post_paddings", "pre_paddings", "strides", "window_dims"), (1, 1))
+    return backend.Resample(
+        mode=cudnn.ResampleMode.MAXPOOL, comp_type=FLOAT, spatial_dims=2, **sizes | more
+    )
+
+
+def samples():
+    sizes = dict.fromkeys(("dilations", "filter_strides", "pre_paddings", "post_paddings"), (1, 1))
+    relu = backend.Pointwise(mode=cudnn.PointwiseMode.RELU_FWD, math_prec=FLOAT)
+    return {
+        "Tensor": tensor(),
+        "Pointwise": relu,
+        "Convolution": backend.Convolution(comp_type=FLOAT, conv_mode=1, spatial_dims=2, **sizes),
+        "Matmul": backend.Matmul(comp_type=FLOAT),
+        "Reduction": backend.Reduction(operator=cudnn.ReduceTensorOp.MAX, comp_type=FLOAT),
+        "Resample": resample(),
+        "Rng": backend.Rng(
+            distribution=cudnn.RngDistribution.BERNOULLI, bernoulli_dist_probability=0.5
+        ),
+        "KnobChoice": backend.KnobChoice(knob_type=cudnn.BackendKnobType.TILE_SIZE, knob_value=1),
+        "Descriptor": backend.OperationPointwise(
+            pw_descriptor=relu, xdesc=tensor(1), ydesc=tensor(2)
+        ),
+    }
+
+
+def accepts(cls, number, type_, count=1, value=1):
+    elements = (ctypes.c_int64 * 16)(*range(value, value + 16))
+    with cudnn.BackendDescriptor(cls._kind) as blank:
+        return not cudnn.raw.cudnnBackendSetAttribute(blank, number, type_, count, elements)
+
+
+def test_every_kind_and_attribute_has_its_place():
+    assert sorted(cls._kind for cls in KINDS) == sorted(cudnn.BackendDescriptorType)
+    numbers = [row[0] for cls in KINDS for row in cls._attributes.values()]
+    assert sorted(numbers) == sorted(Name) and (len(KINDS), len(numbers)) == (44, 293)
+
+
+@pytest.mark.parametrize(
+    "cls", [c for c in KINDS if c is not backend.IntermediateInfo], ids=lambda c: c.__name__
+)
+def test_the_library_agrees_with_the_table(cls):
+    settable, given = inspect.signature(cls).parameters, samples()
+    for name, (number, types, depth, kind) in cls._attributes.items():
+        accepted = {t for t in Type if t not in POINTERS and accepts(cls, number, t)}
+        if name not in settable:
+            assert not accepted, name
+        elif Type.BACKEND_DESCRIPTOR in types:
+            assert accepted == set(types) - set(POINTERS), name
+            if kind not in NEED_A_GPU:
+                assert accepts(cls, number, Type.BACKEND_DESCRIPTOR, value=int(given[kind])), name
+        elif types == (Type.HANDLE,):
+            assert not accepted, name
+        else:
+            assert accepted >= set(types), name
+            assert types == (Type.CHAR,) or Type.CHAR not in accepted, name
+            if depth == 1:
+                assert accepts(cls, number, types[0], count=2), name
+
+
+def test_properties_read_back():
+    op = backend.Reduction(operator=cudnn.ReduceTensorOp.MAX, comp_type=FLOAT)
+    assert op.operator is cudnn.ReduceTensorOp.MAX and op.is_deterministic is False
+    x = tensor(7, dimensions=[2, 3, 4, 5], strides=iter([60, 20, 5, 1]))
+    assert (x.dimensions, x.strides, x.unique_id, x.is_virtual) == (
+        (2, 3, 4, 5),
+        (60, 20, 5, 1),
+        7,
+        False,
+    )
+    halves = resample(strides=[fractions.Fraction(1, 2), 1])
+    assert halves.strides == (cudnn.Fraction(1, 2), cudnn.Fraction(1, 1))
+    assert (
+        backend.Pointwise(
+            mode=cudnn.PointwiseMode.RELU_FWD, math_prec=FLOAT, relu_upper_clip=6
+        ).relu_upper_clip
+        == 6
+    )
+    for sample in samples().values():
+        for name, value in sample._given.items():
+            assert getattr(sample, name) == value, name
+
+
+def test_what_was_given_is_kept_alive():
+    op = backend.OperationReduction(xdesc=tensor(1), ydesc=tensor(2), desc=samples()["Reduction"])
+    gc.collect()
+    assert op.ydesc.unique_id == 2 and op.desc.operator is cudnn.ReduceTensorOp.MAX
+
+
+def test_shapes_for_dynamic_graphs():
+    shapes = [(2, 3), (4, 5)]
+    pack = backend.VariantPack(
+        unique_ids=[1, 2],
+        data_pointers=[256, 512],
+        workspace=0,
+        override_unique_ids=[1, 2],
+        override_shapes=shapes,
+        override_strides=[(3, 1), (5, 1)],
+    )
+    assert pack.override_shapes == tuple(shapes) and pack.unique_ids == (1, 2)
+
+
+def test_wrong_values_name_their_attribute():
+    with pytest.raises(TypeError, match="operator: expected a ReduceTensorOp"):
+        backend.Reduction(operator=FLOAT, comp_type=FLOAT)
+    with pytest.raises(TypeError, match="dimensions must be a sequence"):
+        tensor(dimensions=4)
+    with pytest.raises(TypeError, match="xdesc: it must be a Tensor, not Matmul"):
+        backend.OperationReduction(xdesc=backend.Matmul(comp_type=FLOAT))
+    with pytest.raises(cudnn.Error, match="cudnnBackendFinalize"):
+        backend.Tensor(data_type=FLOAT)
+
+
+def test_the_untyped_functions():
+    with cudnn.BackendDescriptor(cudnn.BackendDescriptorType.MATMUL_DESCRIPTOR) as matmul:
+        with pytest.raises(cudnn.Error):
+            matmul.set_attribute(Name.MATMUL_COMP_TYPE, Type.INT64, [0])
+        matmul.set_attribute(Name.MATMUL_COMP_TYPE, Type.DATA_TYPE, [cudnn.DataType.HALF])
+        matmul.finalize()
+        assert matmul.get_attribute(Name.MATMUL_COMP_TYPE, Type.DATA_TYPE) == (cudnn.DataType.HALF,)
+    with pytest.raises(cudnn.Error):
+        samples()["Descriptor"].get_attribute(
+            Name.OPERATION_POINTWISE_XDESC, Type.BACKEND_DESCRIPTOR
+        )

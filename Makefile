@@ -9,7 +9,7 @@ $(READY): pyproject.toml headers/wheels.txt
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/python -m pip install -q --no-deps -r headers/wheels.txt
 	mkdir -p generated/cubind
-	$(BIN)/python -m pip install -q -e '.[cutlass,dev]'
+	$(BIN)/python -m pip install -q -e '.[dev]'
 	touch $@
 
 generate check: $(READY)

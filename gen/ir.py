@@ -49,6 +49,12 @@ class Pointer:
 
 
 @dataclass(frozen=True, slots=True)
+class Reference:
+    target: Type
+    const: bool = False
+
+
+@dataclass(frozen=True, slots=True)
 class Array:
     element: Type
     length: int | None  # None for a flexible array member
@@ -89,7 +95,9 @@ class Signature:
     variadic: bool = False
 
 
-Type: TypeAlias = Void | Scalar | Blob | Pointer | Array | RecordType | EnumType | Alias | Signature
+Type: TypeAlias = (
+    Void | Scalar | Blob | Pointer | Reference | Array | RecordType | EnumType | Alias | Signature
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -109,7 +117,7 @@ class Record:
     fields: tuple[Field, ...] = ()  # those of anonymous members are in line
     union: bool = False
     padding_bits: bool = False  # has an unnamed bit-field, whose place no probe can find
-    base: str | None = None  # the record that this one is but for its alignment
+    base: str | None = None  # the record that this one is but for its alignment, or its C++ base
 
 
 @dataclass(frozen=True, slots=True)
@@ -150,6 +158,32 @@ class Skipped:
     reason: str
 
 
+STRING, STREAM = Blob(0, "std::string"), Blob(0, "std::ostream")
+CONSTRUCTOR, CONVERSION = "<constructor>", "<conversion>"
+
+
+@dataclass(frozen=True, slots=True)
+class Member:
+    """One way to call a C++ function. One with default arguments has several."""
+
+    name: str
+    display: str
+    signature: Signature
+    statement: str  # the call in C++, with its arguments at `a` and its result at `out`
+    has_self: bool = False
+    explicit: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Class:
+    """What a C++ record has besides its layout."""
+
+    members: list[Member]
+    vtables: tuple[tuple[int, str], ...]  # where each pointer is, and which class writes it
+    types: dict[str, Type] = field(default_factory=dict)
+    constants: dict[str, tuple[Type, int | float]] = field(default_factory=dict)
+
+
 @dataclass(frozen=True, slots=True)
 class Header:
     """The declarations of the bound files, and the types from other files that they need."""
@@ -163,6 +197,8 @@ class Header:
     skipped: tuple[Skipped, ...] = ()
     files: tuple[str, ...] = ()  # paths of the bound files
     version: tuple[int, ...] = ()
+    classes: Mapping[str, Class] = field(default_factory=dict)
+    overloads: tuple[Member, ...] = ()  # C++ functions outside classes
 
 
 def resolve(type_: Type) -> Type:
@@ -193,6 +229,8 @@ def spell(type_: Type, declarator: str = "", const: bool = False) -> str:
             if isinstance(type_.target, Array | Signature):
                 inner = f"({inner})"
             return spell(type_.target, inner, type_.const)
+        case Reference():
+            return spell(type_.target, f"&{declarator}", type_.const)
         case Array():
             length = "" if type_.length is None else type_.length
             return spell(type_.element, f"{declarator}[{length}]", const)

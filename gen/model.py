@@ -109,6 +109,19 @@ class Submodule:
 
 
 @dataclass
+class Shim:
+    """The C++ calls of a library, and the run time's tables of them."""
+
+    arguments: dict[str, object] = field(default_factory=dict)  # of the run-time Shim
+    copied: dict[str, str] = field(default_factory=dict)  # headers, by their paths in the package
+    layouts: list[tuple[str, int, int]] = field(default_factory=list)
+    thunks: list[str] = field(default_factory=list)
+    classes: dict[str, object] = field(default_factory=dict)
+    functions: dict[str, object] = field(default_factory=dict)
+    exported: list[str] = field(default_factory=list)
+
+
+@dataclass
 class Library:
     name: str
     enums: list[Enum] = field(default_factory=list)
@@ -129,8 +142,7 @@ class Library:
     extras: list[str] = field(default_factory=list)  # hand-written modules to copy in
     standalone: list[str] = field(default_factory=list)  # those that only the submodule imports
     submodule: Submodule | None = None
-    shim: Any = None
-    copied: dict[str, str] = field(default_factory=dict)  # further files, by name
+    shim: Shim | None = None
     summary: str = ""
     skipped: list[Skipped] = field(default_factory=list)
     raw_only: list[Skipped] = field(default_factory=list)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 
 from . import cfront, ir, model, passes, render
 from .errors import InputError
+from .shim_sources import locate
 from .targets import Target
 
 Progress = Callable[[str], None]
@@ -38,7 +39,10 @@ def build(
     libraries = []
     for target, context in zip(targets, contexts, strict=True):
         progress(f"binding {target.name}")
-        library = passes.finish(context, target.library_file)
+        if target.spec.cxx:
+            library = passes.finish_cxx(context, target.spec.cxx, locate(target, context.header))
+        else:
+            library = passes.finish(context, target.library_file)
         rendered = render.render_library(library, target.is_root, target.file.path.parent)
         folder = "" if target.is_root else f"{target.name}/"
         files |= {folder + path: text for path, text in rendered.items()}

@@ -89,7 +89,7 @@ def render_library(library: model.Library, is_root: bool, spec_folder: Path) -> 
         if (source := next((path for path in places if path.is_file()), None)) is None:
             raise InputError(f"{places[0]}: no such file, but the spec takes a base class from it")
         files[f"_{name}.py"] = source.read_text("utf-8-sig")
-    return files | library.copied | {"api.json": _json(library.api)}
+    return files | (library.shim.copied if library.shim else {}) | {"api.json": _json(library.api)}
 
 
 def render_package(libraries: Sequence[str]) -> dict[str, str]:

@@ -88,8 +88,7 @@ class Cxx:
     types: dict[str, str]
     functions: dict[str, list[str]] = field(default_factory=dict)
     stands_for: dict[str, str] = field(default_factory=dict)
-    aliases: dict[str, str] = field(default_factory=dict)
-    unsafe: list[str] = field(default_factory=list)
+    skip: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

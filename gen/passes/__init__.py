@@ -1,10 +1,11 @@
-"""From IR and spec to the API model. The two functions below list the passes in order."""
+"""From IR and spec to the API model. The functions below list the passes in order."""
 
 from collections.abc import Sequence
 
 from .. import model
 from ..errors import InputError
-from . import module, naming
+from ..spec import Cxx
+from . import cxx, module, naming
 from .api import build_api
 from .classes import build_classes
 from .context import Context
@@ -15,7 +16,7 @@ from .raw import build_raw
 from .roles import assign_roles, parameter_names
 from .types import build_types, share_types
 
-__all__ = ["Context", "finish", "prepare"]
+__all__ = ["Context", "finish", "finish_cxx", "prepare"]
 
 _MOST_PROBLEMS = 20
 
@@ -23,8 +24,11 @@ _MOST_PROBLEMS = 20
 def prepare(contexts: Sequence[Context]) -> None:
     """Name the types of all libraries, which have to agree on those that they share."""
     for context in contexts:
-        naming.name_types(context)
+        (cxx.name_types if context.spec.cxx else naming.name_types)(context)
         find_handles(context)
+        context.stand_ins = {
+            n for c in contexts if c.spec.cxx for n in c.spec.cxx.stands_for.values()
+        }
     share_types(contexts)
 
 
@@ -53,6 +57,12 @@ def finish(context: Context, library_file: str) -> model.Library:
         f"{len(library.classes)} classes; {len(library.skipped)} skipped."
     )
     return library
+
+
+def finish_cxx(context: Context, wanted: Cxx, shim: model.Shim) -> model.Library:
+    cxx.build(context, wanted, shim)
+    raise_problems(context)
+    return context.library
 
 
 def raise_problems(context: Context) -> None:

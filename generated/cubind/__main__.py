@@ -4,4 +4,4 @@
 from ._support.diagnose import main
 
 if __name__ == "__main__":
-    main(__package__, ["cublas", "cublaslt", "cudnn", "driver", "nvrtc", "runtime"])
+    main(__package__, ["cublas", "cublaslt", "cudnn", "cutlass", "driver", "nvrtc", "runtime"])

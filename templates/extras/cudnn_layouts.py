@@ -23,8 +23,8 @@ def element_of(data_type: int) -> str | None:
     return _DTYPE.get(data_type)
 
 
-def array_layout(array: Any, least_rank: int) -> tuple[Any, list[int], list[int]]:
-    """The data type, dimensions and strides of an array, with ones added if its rank is too low."""
+def array_layout(array: Any, rank: int | None = None) -> tuple[Any, list[int], list[int]]:
+    """The data type, dimensions and strides of an array, padded with ones to `rank`."""
     from . import _DTYPE, _types
 
     found = any_buffer(array, "array", writable=False)
@@ -38,7 +38,9 @@ def array_layout(array: Any, least_rank: int) -> tuple[Any, list[int], list[int]
     size = ITEMSIZES[found.element or ""]
     if any(stride % size for stride in found.strides):
         raise ValueError("the array's strides are not whole elements")
-    padding = [1] * (_USUAL_RANK - len(found.shape)) if len(found.shape) < least_rank else []
+    if rank is None:
+        rank = _USUAL_RANK if len(found.shape) < _LEAST_RANK else 0
+    padding = [1] * (rank - len(found.shape))
     dims, strides = [*found.shape, *padding], [*(s // size for s in found.strides), *padding]
     # Libraries disagree on the stride of a dimension of one; cuDNN wants one that could be real.
     for axis in reversed(range(len(dims))):
@@ -49,10 +51,14 @@ def array_layout(array: Any, least_rank: int) -> tuple[Any, list[int], list[int]
 
 class TensorBase(Object):
     @classmethod
-    def from_array(cls, array: DeviceArray | HostBuffer) -> Self:
-        """Describe an array, strides and all. One of rank 2 or less is padded with ones to 4."""
+    def from_array(cls, array: DeviceArray | HostBuffer, *, rank: int | None = None) -> Self:
+        """Describe an array, strides and all, with dimensions of one added at the end up to `rank`.
+
+        By default only an array of rank 2 or less is padded, to 4. Recurrent layers and CTC need
+        rank 3, whereas a few routines such as `add_tensor` need at least 4.
+        """
         make: Any = cls
-        return make(*array_layout(array, _LEAST_RANK))  # type: ignore[no-any-return]
+        return make(*array_layout(array, rank))  # type: ignore[no-any-return]
 
     def _describe(self: Any) -> tuple[str | None, int]:
         return element_of(self.data_type), self.get_size_in_bytes()
@@ -64,7 +70,7 @@ class FilterBase(Object):
         """Describe weights of shape (K, C, ...) that are contiguous or channels-last."""
         from . import _types
 
-        data_type, dims, strides = array_layout(array, _LEAST_RANK)
+        data_type, dims, strides = array_layout(array)
         axes = list(range(len(dims)))
         orders = {_types.TensorFormat.NCHW: axes, _types.TensorFormat.NHWC: [0, *axes[2:], 1]}
         for tensor_format, order in orders.items():

@@ -427,6 +427,8 @@ def make_record(
     }
     if not sizeof(base):
         namespace["_fields_"] = _carrier(size, alignment, pieces)
+    elif size > sizeof(base):  # a C++ class that adds to its base
+        namespace["_fields_"] = [(f"_cubind_to_{size}", ctypes.c_ubyte * (size - sizeof(base)))]
     cls: Any = _RecordType(name, (base,), namespace)
     cls._cubind_codec = Nested(cls, size, alignment)
     return cls  # type: ignore[no-any-return]

@@ -24,7 +24,7 @@ from .values import DecodedText, DevicePointer, Handle
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Collection
+    from collections.abc import Callable, Collection
     from typing import Any
 
 _SIMPLE = {
@@ -73,6 +73,7 @@ class Tables:
         )
         self.package: str = namespace["__package__"]
         self.codecs = dict(_SIMPLE)
+        self.extend: Callable[[Any], None] = lambda cls: None  # adds C++ members to a new record
 
     def names(self) -> list[str]:
         return [*self.enums, *self.records, *self.imported]
@@ -98,7 +99,9 @@ class Tables:
         c_name, size, alignment, pieces, base, members = self.records[name]
         fields = [self._field(*member) for member in members]
         parent = self.get(base) if base else Record
-        return make_record(name, self.package, c_name, size, alignment, pieces, fields, parent)
+        cls = make_record(name, self.package, c_name, size, alignment, pieces, fields, parent)
+        self.extend(cls)
+        return cls
 
     def _field(self, name: str, offset: int, code: str, *bits: int) -> Field:
         codec: Any = self.codec(code)

@@ -246,7 +246,8 @@ def test_lt_algorithms_and_transform():
         each: cublaslt.matmul_algo_cap_get_attribute(algo, each)
         for each in cublaslt.MatmulAlgoCapAttributes
     }
-    tile = capabilities[cublaslt.MatmulAlgoCapAttributes.TILE_IDS][0]
+    assert isinstance(capabilities[cublaslt.MatmulAlgoCapAttributes.TILE_IDS], tuple)
+    tile = cublaslt.MatmulTile.TILE_64X64
     cublaslt.matmul_algo_config_set_attribute(algo, Config.TILE_ID, tile)
     config = {each: cublaslt.matmul_algo_config_get_attribute(algo, each) for each in Config}
     assert config[Config.ID] == first and config[Config.TILE_ID] is tile

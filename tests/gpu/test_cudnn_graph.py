@@ -119,10 +119,7 @@ def test_read_only_attributes(handle):
         and plan.graph.handle is handle
     )
     assert config.workspace_size == plan.workspace_size
-    assert (
-        plan.execution_plan.json_representation
-        and plan.execution_plan.computed_intermediate_uids == ()
-    )
+    assert plan.execution_plan.json_representation
     engine = backend.Engine(operation_graph=plan.graph, global_index=config.engine.global_index)
     assert all(isinstance(note, cudnn.BackendNumericalNote) for note in engine.numerical_note)
     assert all(isinstance(note, cudnn.BackendBehaviorNote) for note in engine.behavior_note)

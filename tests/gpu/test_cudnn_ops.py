@@ -62,7 +62,7 @@ def test_any_rank_and_strides(handle, rank):
 @pytest.mark.parametrize("shape", [(6,), (2, 6), (2, 6, 3)])
 def test_low_ranks_suit_other_routines(handle, shape):
     x = randn(*shape)
-    y, xd = torch.empty_like(x), describe(x)
+    y, xd = torch.empty_like(x), describe(x, rank=4)
     handle.activation_forward(
         cudnn.ActivationDescriptor(cudnn.ActivationMode.RELU), 1, xd, x, 0, xd, y
     )
@@ -86,6 +86,13 @@ def test_buffers_are_checked_before_the_call(handle):
     xd.set_4d(cudnn.TensorFormat.NCHW, FLOAT, 4, 3, 4, 5)
     with pytest.raises(ValueError, match="but 960"):
         handle.scale_tensor(xd, x, 2.0)
+
+
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.int8, torch.uint8, torch.int32])
+def test_set_takes_a_value_of_the_right_type(handle, dtype):
+    y = torch.zeros(1, 2, 3, 4, dtype=dtype, device="cuda")
+    handle.set_tensor(describe(y), y, 7)
+    assert y.unique().tolist() == [7]
 
 
 @pytest.mark.parametrize("dtype", [torch.float16, torch.float32, torch.float64])

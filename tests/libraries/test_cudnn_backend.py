@@ -50,7 +50,7 @@ def samples():
 
 
 def accepts(cls, number, type_, count=1, value=1):
-    elements = (ctypes.c_int64 * 16)(*range(value, value + 16))
+    elements = (ctypes.c_int64 * 16)(*[value] * 16)
     with cudnn.BackendDescriptor(cls._kind) as blank:
         return not cudnn.raw.cudnnBackendSetAttribute(blank, number, type_, count, elements)
 

@@ -13,7 +13,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-_at_address = type(ctypes.Structure).from_address
+# Not `cls.from_address`, which records replace with a checked version.
+_record_at, _array_at = type(ctypes.Structure).from_address, type(ctypes.Array).from_address
 _NATIVE_ALIGNMENT = 16  # of CPython's allocator
 
 SLOTS = ("_cubind_block", "_cubind_owner", "__weakref__")
@@ -44,7 +45,7 @@ def block_of(value: Any) -> Block:
 
 
 def place(cls: Any, address: int, block: Block, owner: object) -> Any:
-    value = _at_address(cls, address)
+    value = _record_at(cls, address) if _is_record(cls) else _array_at(cls, address)
     value._cubind_block, value._cubind_owner = block, owner
     return value
 

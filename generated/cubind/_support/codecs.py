@@ -151,7 +151,9 @@ class Enumerated(Integer):
         self.get_enum = get_enum
 
     def checked(self, value: Any, low: int, high: int) -> int:
-        if hasattr(value, "_c_name") and value._c_name != self.get_enum()._c_name:
+        if self.get_enum()._c_name in getattr(value, "_stands_for_", ()):
+            value = int(value)
+        elif hasattr(value, "_c_name") and value._c_name != self.get_enum()._c_name:
             raise TypeError(f"expected a {self.get_enum().__name__}, not {value!r}")
         return super().checked(value, low, high)
 

@@ -5,8 +5,8 @@
 
 import ctypes
 import os
-from collections.abc import Iterable, Mapping
-from typing import Any, Protocol, SupportsFloat, SupportsIndex, TypeAlias
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, ClassVar, Protocol, SupportsFloat, SupportsIndex, TypeAlias, overload
 
 from .arrays import Array, CharArray
 from .enums import Enum
@@ -29,6 +29,10 @@ class StandsForEnum(Protocol):
     def _stands_for_(self) -> tuple[str, ...]: ...
 
     def __int__(self) -> int: ...
+
+
+class Writer(Protocol):
+    def write(self, text: str, /) -> object: ...
 
 
 class _CudaArray(Protocol):
@@ -72,3 +76,5 @@ Fields: TypeAlias = tuple[Any, ...] | dict[str, Any]
 PathLike: TypeAlias = str | bytes | os.PathLike[str]
 RawInt: TypeAlias = SupportsIndex | ctypes._SimpleCData[Any] | _Parameter | bytes
 RawFloat: TypeAlias = SupportsFloat | ctypes._SimpleCData[float]
+# What a C++ constructor may turn into a parameter's type.
+Convertible: TypeAlias = Record | tuple[Any, ...] | list[Any] | int

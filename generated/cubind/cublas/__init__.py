@@ -10,7 +10,15 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Sequence
     from typing import Any
-    from .._support.hints import DeviceArray, HostBuffer, PathLike, PlainInt, StreamLike, Workspace
+    from .._support.hints import (
+        DeviceArray,
+        HostBuffer,
+        PathLike,
+        PlainInt,
+        StandsForEnum,
+        StreamLike,
+        Workspace,
+    )
     from . import raw as raw
     from ._types import AtomicsMode as AtomicsMode
     from ._types import ComputeType as ComputeType
@@ -4644,7 +4652,7 @@ def rotmg_ex(
 
 def sgemv(
     handle: Handle,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     m: int,
     n: int,
     alpha: float | DeviceArray,
@@ -4697,7 +4705,7 @@ def sgemv(
 
 def sgemv_64(
     handle: Handle,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     m: int,
     n: int,
     alpha: float | DeviceArray,
@@ -4750,7 +4758,7 @@ def sgemv_64(
 
 def dgemv(
     handle: Handle,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     m: int,
     n: int,
     alpha: float | DeviceArray,
@@ -4803,7 +4811,7 @@ def dgemv(
 
 def dgemv_64(
     handle: Handle,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     m: int,
     n: int,
     alpha: float | DeviceArray,
@@ -4856,7 +4864,7 @@ def dgemv_64(
 
 def cgemv(
     handle: Handle,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     m: int,
     n: int,
     alpha: complex | DeviceArray,
@@ -4909,7 +4917,7 @@ def cgemv(
 
 def cgemv_64(
     handle: Handle,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     m: int,
     n: int,
     alpha: complex | DeviceArray,
@@ -4962,7 +4970,7 @@ def cgemv_64(
 
 def zgemv(
     handle: Handle,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     m: int,
     n: int,
     alpha: complex | DeviceArray,
@@ -5016,7 +5024,7 @@ def zgemv(
 
 def zgemv_64(
     handle: Handle,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     m: int,
     n: int,
     alpha: complex | DeviceArray,
@@ -5070,7 +5078,7 @@ def zgemv_64(
 
 def sgbmv(
     handle: Handle,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     m: int,
     n: int,
     kl: int,
@@ -5127,7 +5135,7 @@ def sgbmv(
 
 def sgbmv_64(
     handle: Handle,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     m: int,
     n: int,
     kl: int,
@@ -5184,7 +5192,7 @@ def sgbmv_64(
 
 def dgbmv(
     handle: Handle,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     m: int,
     n: int,
     kl: int,
@@ -5241,7 +5249,7 @@ def dgbmv(
 
 def dgbmv_64(
     handle: Handle,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     m: int,
     n: int,
     kl: int,
@@ -5299,7 +5307,7 @@ def dgbmv_64(
 
 def cgbmv(
     handle: Handle,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     m: int,
     n: int,
     kl: int,
@@ -5358,7 +5366,7 @@ def cgbmv(
 
 def cgbmv_64(
     handle: Handle,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     m: int,
     n: int,
     kl: int,
@@ -5418,7 +5426,7 @@ def cgbmv_64(
 
 def zgbmv(
     handle: Handle,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     m: int,
     n: int,
     kl: int,
@@ -5478,7 +5486,7 @@ def zgbmv(
 
 def zgbmv_64(
     handle: Handle,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     m: int,
     n: int,
     kl: int,
@@ -5539,7 +5547,7 @@ def zgbmv_64(
 def strmv(
     handle: Handle,
     uplo: FillMode | PlainInt,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     diag: DiagType | PlainInt,
     n: int,
     a: DeviceArray,
@@ -5572,7 +5580,7 @@ def strmv(
 def strmv_64(
     handle: Handle,
     uplo: FillMode | PlainInt,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     diag: DiagType | PlainInt,
     n: int,
     a: DeviceArray,
@@ -5605,7 +5613,7 @@ def strmv_64(
 def dtrmv(
     handle: Handle,
     uplo: FillMode | PlainInt,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     diag: DiagType | PlainInt,
     n: int,
     a: DeviceArray,
@@ -5638,7 +5646,7 @@ def dtrmv(
 def dtrmv_64(
     handle: Handle,
     uplo: FillMode | PlainInt,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     diag: DiagType | PlainInt,
     n: int,
     a: DeviceArray,
@@ -5671,7 +5679,7 @@ def dtrmv_64(
 def ctrmv(
     handle: Handle,
     uplo: FillMode | PlainInt,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     diag: DiagType | PlainInt,
     n: int,
     a: DeviceArray,
@@ -5704,7 +5712,7 @@ def ctrmv(
 def ctrmv_64(
     handle: Handle,
     uplo: FillMode | PlainInt,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     diag: DiagType | PlainInt,
     n: int,
     a: DeviceArray,
@@ -5737,7 +5745,7 @@ def ctrmv_64(
 def ztrmv(
     handle: Handle,
     uplo: FillMode | PlainInt,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     diag: DiagType | PlainInt,
     n: int,
     a: DeviceArray,
@@ -5770,7 +5778,7 @@ def ztrmv(
 def ztrmv_64(
     handle: Handle,
     uplo: FillMode | PlainInt,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     diag: DiagType | PlainInt,
     n: int,
     a: DeviceArray,
@@ -5803,7 +5811,7 @@ def ztrmv_64(
 def stbmv(
     handle: Handle,
     uplo: FillMode | PlainInt,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     diag: DiagType | PlainInt,
     n: int,
     k: int,
@@ -5838,7 +5846,7 @@ def stbmv(
 def stbmv_64(
     handle: Handle,
     uplo: FillMode | PlainInt,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     diag: DiagType | PlainInt,
     n: int,
     k: int,
@@ -5873,7 +5881,7 @@ def stbmv_64(
 def dtbmv(
     handle: Handle,
     uplo: FillMode | PlainInt,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     diag: DiagType | PlainInt,
     n: int,
     k: int,
@@ -5908,7 +5916,7 @@ def dtbmv(
 def dtbmv_64(
     handle: Handle,
     uplo: FillMode | PlainInt,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     diag: DiagType | PlainInt,
     n: int,
     k: int,
@@ -5943,7 +5951,7 @@ def dtbmv_64(
 def ctbmv(
     handle: Handle,
     uplo: FillMode | PlainInt,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     diag: DiagType | PlainInt,
     n: int,
     k: int,
@@ -5978,7 +5986,7 @@ def ctbmv(
 def ctbmv_64(
     handle: Handle,
     uplo: FillMode | PlainInt,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     diag: DiagType | PlainInt,
     n: int,
     k: int,
@@ -6013,7 +6021,7 @@ def ctbmv_64(
 def ztbmv(
     handle: Handle,
     uplo: FillMode | PlainInt,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     diag: DiagType | PlainInt,
     n: int,
     k: int,
@@ -6048,7 +6056,7 @@ def ztbmv(
 def ztbmv_64(
     handle: Handle,
     uplo: FillMode | PlainInt,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     diag: DiagType | PlainInt,
     n: int,
     k: int,
@@ -6083,7 +6091,7 @@ def ztbmv_64(
 def stpmv(
     handle: Handle,
     uplo: FillMode | PlainInt,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     diag: DiagType | PlainInt,
     n: int,
     ap: DeviceArray,
@@ -6114,7 +6122,7 @@ def stpmv(
 def stpmv_64(
     handle: Handle,
     uplo: FillMode | PlainInt,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     diag: DiagType | PlainInt,
     n: int,
     ap: DeviceArray,
@@ -6145,7 +6153,7 @@ def stpmv_64(
 def dtpmv(
     handle: Handle,
     uplo: FillMode | PlainInt,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     diag: DiagType | PlainInt,
     n: int,
     ap: DeviceArray,
@@ -6176,7 +6184,7 @@ def dtpmv(
 def dtpmv_64(
     handle: Handle,
     uplo: FillMode | PlainInt,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     diag: DiagType | PlainInt,
     n: int,
     ap: DeviceArray,
@@ -6207,7 +6215,7 @@ def dtpmv_64(
 def ctpmv(
     handle: Handle,
     uplo: FillMode | PlainInt,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     diag: DiagType | PlainInt,
     n: int,
     ap: DeviceArray,
@@ -6238,7 +6246,7 @@ def ctpmv(
 def ctpmv_64(
     handle: Handle,
     uplo: FillMode | PlainInt,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     diag: DiagType | PlainInt,
     n: int,
     ap: DeviceArray,
@@ -6269,7 +6277,7 @@ def ctpmv_64(
 def ztpmv(
     handle: Handle,
     uplo: FillMode | PlainInt,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     diag: DiagType | PlainInt,
     n: int,
     ap: DeviceArray,
@@ -6300,7 +6308,7 @@ def ztpmv(
 def ztpmv_64(
     handle: Handle,
     uplo: FillMode | PlainInt,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     diag: DiagType | PlainInt,
     n: int,
     ap: DeviceArray,
@@ -6331,7 +6339,7 @@ def ztpmv_64(
 def strsv(
     handle: Handle,
     uplo: FillMode | PlainInt,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     diag: DiagType | PlainInt,
     n: int,
     a: DeviceArray,
@@ -6364,7 +6372,7 @@ def strsv(
 def strsv_64(
     handle: Handle,
     uplo: FillMode | PlainInt,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     diag: DiagType | PlainInt,
     n: int,
     a: DeviceArray,
@@ -6397,7 +6405,7 @@ def strsv_64(
 def dtrsv(
     handle: Handle,
     uplo: FillMode | PlainInt,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     diag: DiagType | PlainInt,
     n: int,
     a: DeviceArray,
@@ -6430,7 +6438,7 @@ def dtrsv(
 def dtrsv_64(
     handle: Handle,
     uplo: FillMode | PlainInt,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     diag: DiagType | PlainInt,
     n: int,
     a: DeviceArray,
@@ -6463,7 +6471,7 @@ def dtrsv_64(
 def ctrsv(
     handle: Handle,
     uplo: FillMode | PlainInt,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     diag: DiagType | PlainInt,
     n: int,
     a: DeviceArray,
@@ -6496,7 +6504,7 @@ def ctrsv(
 def ctrsv_64(
     handle: Handle,
     uplo: FillMode | PlainInt,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     diag: DiagType | PlainInt,
     n: int,
     a: DeviceArray,
@@ -6529,7 +6537,7 @@ def ctrsv_64(
 def ztrsv(
     handle: Handle,
     uplo: FillMode | PlainInt,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     diag: DiagType | PlainInt,
     n: int,
     a: DeviceArray,
@@ -6562,7 +6570,7 @@ def ztrsv(
 def ztrsv_64(
     handle: Handle,
     uplo: FillMode | PlainInt,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     diag: DiagType | PlainInt,
     n: int,
     a: DeviceArray,
@@ -6595,7 +6603,7 @@ def ztrsv_64(
 def stpsv(
     handle: Handle,
     uplo: FillMode | PlainInt,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     diag: DiagType | PlainInt,
     n: int,
     ap: DeviceArray,
@@ -6626,7 +6634,7 @@ def stpsv(
 def stpsv_64(
     handle: Handle,
     uplo: FillMode | PlainInt,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     diag: DiagType | PlainInt,
     n: int,
     ap: DeviceArray,
@@ -6657,7 +6665,7 @@ def stpsv_64(
 def dtpsv(
     handle: Handle,
     uplo: FillMode | PlainInt,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     diag: DiagType | PlainInt,
     n: int,
     ap: DeviceArray,
@@ -6688,7 +6696,7 @@ def dtpsv(
 def dtpsv_64(
     handle: Handle,
     uplo: FillMode | PlainInt,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     diag: DiagType | PlainInt,
     n: int,
     ap: DeviceArray,
@@ -6719,7 +6727,7 @@ def dtpsv_64(
 def ctpsv(
     handle: Handle,
     uplo: FillMode | PlainInt,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     diag: DiagType | PlainInt,
     n: int,
     ap: DeviceArray,
@@ -6750,7 +6758,7 @@ def ctpsv(
 def ctpsv_64(
     handle: Handle,
     uplo: FillMode | PlainInt,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     diag: DiagType | PlainInt,
     n: int,
     ap: DeviceArray,
@@ -6781,7 +6789,7 @@ def ctpsv_64(
 def ztpsv(
     handle: Handle,
     uplo: FillMode | PlainInt,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     diag: DiagType | PlainInt,
     n: int,
     ap: DeviceArray,
@@ -6812,7 +6820,7 @@ def ztpsv(
 def ztpsv_64(
     handle: Handle,
     uplo: FillMode | PlainInt,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     diag: DiagType | PlainInt,
     n: int,
     ap: DeviceArray,
@@ -6843,7 +6851,7 @@ def ztpsv_64(
 def stbsv(
     handle: Handle,
     uplo: FillMode | PlainInt,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     diag: DiagType | PlainInt,
     n: int,
     k: int,
@@ -6878,7 +6886,7 @@ def stbsv(
 def stbsv_64(
     handle: Handle,
     uplo: FillMode | PlainInt,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     diag: DiagType | PlainInt,
     n: int,
     k: int,
@@ -6913,7 +6921,7 @@ def stbsv_64(
 def dtbsv(
     handle: Handle,
     uplo: FillMode | PlainInt,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     diag: DiagType | PlainInt,
     n: int,
     k: int,
@@ -6948,7 +6956,7 @@ def dtbsv(
 def dtbsv_64(
     handle: Handle,
     uplo: FillMode | PlainInt,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     diag: DiagType | PlainInt,
     n: int,
     k: int,
@@ -6983,7 +6991,7 @@ def dtbsv_64(
 def ctbsv(
     handle: Handle,
     uplo: FillMode | PlainInt,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     diag: DiagType | PlainInt,
     n: int,
     k: int,
@@ -7018,7 +7026,7 @@ def ctbsv(
 def ctbsv_64(
     handle: Handle,
     uplo: FillMode | PlainInt,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     diag: DiagType | PlainInt,
     n: int,
     k: int,
@@ -7053,7 +7061,7 @@ def ctbsv_64(
 def ztbsv(
     handle: Handle,
     uplo: FillMode | PlainInt,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     diag: DiagType | PlainInt,
     n: int,
     k: int,
@@ -7088,7 +7096,7 @@ def ztbsv(
 def ztbsv_64(
     handle: Handle,
     uplo: FillMode | PlainInt,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     diag: DiagType | PlainInt,
     n: int,
     k: int,
@@ -10103,7 +10111,7 @@ def zhpr2_64(
 
 def sgemv_batched(
     handle: Handle,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     m: int,
     n: int,
     alpha: float | DeviceArray,
@@ -10149,7 +10157,7 @@ def sgemv_batched(
 
 def sgemv_batched_64(
     handle: Handle,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     m: int,
     n: int,
     alpha: float | DeviceArray,
@@ -10195,7 +10203,7 @@ def sgemv_batched_64(
 
 def dgemv_batched(
     handle: Handle,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     m: int,
     n: int,
     alpha: float | DeviceArray,
@@ -10241,7 +10249,7 @@ def dgemv_batched(
 
 def dgemv_batched_64(
     handle: Handle,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     m: int,
     n: int,
     alpha: float | DeviceArray,
@@ -10287,7 +10295,7 @@ def dgemv_batched_64(
 
 def cgemv_batched(
     handle: Handle,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     m: int,
     n: int,
     alpha: complex | DeviceArray,
@@ -10333,7 +10341,7 @@ def cgemv_batched(
 
 def cgemv_batched_64(
     handle: Handle,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     m: int,
     n: int,
     alpha: complex | DeviceArray,
@@ -10379,7 +10387,7 @@ def cgemv_batched_64(
 
 def zgemv_batched(
     handle: Handle,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     m: int,
     n: int,
     alpha: complex | DeviceArray,
@@ -10425,7 +10433,7 @@ def zgemv_batched(
 
 def zgemv_batched_64(
     handle: Handle,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     m: int,
     n: int,
     alpha: complex | DeviceArray,
@@ -10472,7 +10480,7 @@ def zgemv_batched_64(
 
 def sgemv_strided_batched(
     handle: Handle,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     m: int,
     n: int,
     alpha: float | DeviceArray,
@@ -10541,7 +10549,7 @@ def sgemv_strided_batched(
 
 def sgemv_strided_batched_64(
     handle: Handle,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     m: int,
     n: int,
     alpha: float | DeviceArray,
@@ -10610,7 +10618,7 @@ def sgemv_strided_batched_64(
 
 def dgemv_strided_batched(
     handle: Handle,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     m: int,
     n: int,
     alpha: float | DeviceArray,
@@ -10679,7 +10687,7 @@ def dgemv_strided_batched(
 
 def dgemv_strided_batched_64(
     handle: Handle,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     m: int,
     n: int,
     alpha: float | DeviceArray,
@@ -10748,7 +10756,7 @@ def dgemv_strided_batched_64(
 
 def cgemv_strided_batched(
     handle: Handle,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     m: int,
     n: int,
     alpha: complex | DeviceArray,
@@ -10817,7 +10825,7 @@ def cgemv_strided_batched(
 
 def cgemv_strided_batched_64(
     handle: Handle,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     m: int,
     n: int,
     alpha: complex | DeviceArray,
@@ -10887,7 +10895,7 @@ def cgemv_strided_batched_64(
 
 def zgemv_strided_batched(
     handle: Handle,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     m: int,
     n: int,
     alpha: complex | DeviceArray,
@@ -10957,7 +10965,7 @@ def zgemv_strided_batched(
 
 def zgemv_strided_batched_64(
     handle: Handle,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     m: int,
     n: int,
     alpha: complex | DeviceArray,
@@ -11027,8 +11035,8 @@ def zgemv_strided_batched_64(
 
 def sgemm(
     handle: Handle,
-    transa: Operation | PlainInt,
-    transb: Operation | PlainInt,
+    transa: Operation | PlainInt | StandsForEnum,
+    transb: Operation | PlainInt | StandsForEnum,
     m: int,
     n: int,
     k: int,
@@ -11086,8 +11094,8 @@ def sgemm(
 
 def sgemm_64(
     handle: Handle,
-    transa: Operation | PlainInt,
-    transb: Operation | PlainInt,
+    transa: Operation | PlainInt | StandsForEnum,
+    transb: Operation | PlainInt | StandsForEnum,
     m: int,
     n: int,
     k: int,
@@ -11146,8 +11154,8 @@ def sgemm_64(
 
 def dgemm(
     handle: Handle,
-    transa: Operation | PlainInt,
-    transb: Operation | PlainInt,
+    transa: Operation | PlainInt | StandsForEnum,
+    transb: Operation | PlainInt | StandsForEnum,
     m: int,
     n: int,
     k: int,
@@ -11205,8 +11213,8 @@ def dgemm(
 
 def dgemm_64(
     handle: Handle,
-    transa: Operation | PlainInt,
-    transb: Operation | PlainInt,
+    transa: Operation | PlainInt | StandsForEnum,
+    transb: Operation | PlainInt | StandsForEnum,
     m: int,
     n: int,
     k: int,
@@ -11265,8 +11273,8 @@ def dgemm_64(
 
 def cgemm(
     handle: Handle,
-    transa: Operation | PlainInt,
-    transb: Operation | PlainInt,
+    transa: Operation | PlainInt | StandsForEnum,
+    transb: Operation | PlainInt | StandsForEnum,
     m: int,
     n: int,
     k: int,
@@ -11325,8 +11333,8 @@ def cgemm(
 
 def cgemm_64(
     handle: Handle,
-    transa: Operation | PlainInt,
-    transb: Operation | PlainInt,
+    transa: Operation | PlainInt | StandsForEnum,
+    transb: Operation | PlainInt | StandsForEnum,
     m: int,
     n: int,
     k: int,
@@ -11385,8 +11393,8 @@ def cgemm_64(
 
 def cgemm3m(
     handle: Handle,
-    transa: Operation | PlainInt,
-    transb: Operation | PlainInt,
+    transa: Operation | PlainInt | StandsForEnum,
+    transb: Operation | PlainInt | StandsForEnum,
     m: int,
     n: int,
     k: int,
@@ -11445,8 +11453,8 @@ def cgemm3m(
 
 def cgemm3m_64(
     handle: Handle,
-    transa: Operation | PlainInt,
-    transb: Operation | PlainInt,
+    transa: Operation | PlainInt | StandsForEnum,
+    transb: Operation | PlainInt | StandsForEnum,
     m: int,
     n: int,
     k: int,
@@ -11505,8 +11513,8 @@ def cgemm3m_64(
 
 def cgemm3m_ex(
     handle: Handle,
-    transa: Operation | PlainInt,
-    transb: Operation | PlainInt,
+    transa: Operation | PlainInt | StandsForEnum,
+    transb: Operation | PlainInt | StandsForEnum,
     m: int,
     n: int,
     k: int,
@@ -11573,8 +11581,8 @@ def cgemm3m_ex(
 
 def cgemm3m_ex_64(
     handle: Handle,
-    transa: Operation | PlainInt,
-    transb: Operation | PlainInt,
+    transa: Operation | PlainInt | StandsForEnum,
+    transb: Operation | PlainInt | StandsForEnum,
     m: int,
     n: int,
     k: int,
@@ -11641,8 +11649,8 @@ def cgemm3m_ex_64(
 
 def zgemm(
     handle: Handle,
-    transa: Operation | PlainInt,
-    transb: Operation | PlainInt,
+    transa: Operation | PlainInt | StandsForEnum,
+    transb: Operation | PlainInt | StandsForEnum,
     m: int,
     n: int,
     k: int,
@@ -11701,8 +11709,8 @@ def zgemm(
 
 def zgemm_64(
     handle: Handle,
-    transa: Operation | PlainInt,
-    transb: Operation | PlainInt,
+    transa: Operation | PlainInt | StandsForEnum,
+    transb: Operation | PlainInt | StandsForEnum,
     m: int,
     n: int,
     k: int,
@@ -11761,8 +11769,8 @@ def zgemm_64(
 
 def zgemm3m(
     handle: Handle,
-    transa: Operation | PlainInt,
-    transb: Operation | PlainInt,
+    transa: Operation | PlainInt | StandsForEnum,
+    transb: Operation | PlainInt | StandsForEnum,
     m: int,
     n: int,
     k: int,
@@ -11821,8 +11829,8 @@ def zgemm3m(
 
 def zgemm3m_64(
     handle: Handle,
-    transa: Operation | PlainInt,
-    transb: Operation | PlainInt,
+    transa: Operation | PlainInt | StandsForEnum,
+    transb: Operation | PlainInt | StandsForEnum,
     m: int,
     n: int,
     k: int,
@@ -11881,8 +11889,8 @@ def zgemm3m_64(
 
 def sgemm_ex(
     handle: Handle,
-    transa: Operation | PlainInt,
-    transb: Operation | PlainInt,
+    transa: Operation | PlainInt | StandsForEnum,
+    transb: Operation | PlainInt | StandsForEnum,
     m: int,
     n: int,
     k: int,
@@ -11949,8 +11957,8 @@ def sgemm_ex(
 
 def sgemm_ex_64(
     handle: Handle,
-    transa: Operation | PlainInt,
-    transb: Operation | PlainInt,
+    transa: Operation | PlainInt | StandsForEnum,
+    transb: Operation | PlainInt | StandsForEnum,
     m: int,
     n: int,
     k: int,
@@ -12017,8 +12025,8 @@ def sgemm_ex_64(
 
 def gemm_ex(
     handle: Handle,
-    transa: Operation | PlainInt,
-    transb: Operation | PlainInt,
+    transa: Operation | PlainInt | StandsForEnum,
+    transb: Operation | PlainInt | StandsForEnum,
     m: int,
     n: int,
     k: int,
@@ -12108,8 +12116,8 @@ def gemm_ex(
 
 def gemm_ex_64(
     handle: Handle,
-    transa: Operation | PlainInt,
-    transb: Operation | PlainInt,
+    transa: Operation | PlainInt | StandsForEnum,
+    transb: Operation | PlainInt | StandsForEnum,
     m: int,
     n: int,
     k: int,
@@ -12199,8 +12207,8 @@ def gemm_ex_64(
 
 def cgemm_ex(
     handle: Handle,
-    transa: Operation | PlainInt,
-    transb: Operation | PlainInt,
+    transa: Operation | PlainInt | StandsForEnum,
+    transb: Operation | PlainInt | StandsForEnum,
     m: int,
     n: int,
     k: int,
@@ -12267,8 +12275,8 @@ def cgemm_ex(
 
 def cgemm_ex_64(
     handle: Handle,
-    transa: Operation | PlainInt,
-    transb: Operation | PlainInt,
+    transa: Operation | PlainInt | StandsForEnum,
+    transb: Operation | PlainInt | StandsForEnum,
     m: int,
     n: int,
     k: int,
@@ -12336,7 +12344,7 @@ def cgemm_ex_64(
 def ssyrk(
     handle: Handle,
     uplo: FillMode | PlainInt,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     n: int,
     k: int,
     alpha: float | DeviceArray,
@@ -12382,7 +12390,7 @@ def ssyrk(
 def ssyrk_64(
     handle: Handle,
     uplo: FillMode | PlainInt,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     n: int,
     k: int,
     alpha: float | DeviceArray,
@@ -12428,7 +12436,7 @@ def ssyrk_64(
 def dsyrk(
     handle: Handle,
     uplo: FillMode | PlainInt,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     n: int,
     k: int,
     alpha: float | DeviceArray,
@@ -12474,7 +12482,7 @@ def dsyrk(
 def dsyrk_64(
     handle: Handle,
     uplo: FillMode | PlainInt,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     n: int,
     k: int,
     alpha: float | DeviceArray,
@@ -12520,7 +12528,7 @@ def dsyrk_64(
 def csyrk(
     handle: Handle,
     uplo: FillMode | PlainInt,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     n: int,
     k: int,
     alpha: complex | DeviceArray,
@@ -12566,7 +12574,7 @@ def csyrk(
 def csyrk_64(
     handle: Handle,
     uplo: FillMode | PlainInt,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     n: int,
     k: int,
     alpha: complex | DeviceArray,
@@ -12612,7 +12620,7 @@ def csyrk_64(
 def zsyrk(
     handle: Handle,
     uplo: FillMode | PlainInt,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     n: int,
     k: int,
     alpha: complex | DeviceArray,
@@ -12659,7 +12667,7 @@ def zsyrk(
 def zsyrk_64(
     handle: Handle,
     uplo: FillMode | PlainInt,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     n: int,
     k: int,
     alpha: complex | DeviceArray,
@@ -12706,7 +12714,7 @@ def zsyrk_64(
 def csyrk_ex(
     handle: Handle,
     uplo: FillMode | PlainInt,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     n: int,
     k: int,
     alpha: complex | DeviceArray,
@@ -12759,7 +12767,7 @@ def csyrk_ex(
 def csyrk_ex_64(
     handle: Handle,
     uplo: FillMode | PlainInt,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     n: int,
     k: int,
     alpha: complex | DeviceArray,
@@ -12812,7 +12820,7 @@ def csyrk_ex_64(
 def csyrk3m_ex(
     handle: Handle,
     uplo: FillMode | PlainInt,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     n: int,
     k: int,
     alpha: complex | DeviceArray,
@@ -12865,7 +12873,7 @@ def csyrk3m_ex(
 def csyrk3m_ex_64(
     handle: Handle,
     uplo: FillMode | PlainInt,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     n: int,
     k: int,
     alpha: complex | DeviceArray,
@@ -12918,7 +12926,7 @@ def csyrk3m_ex_64(
 def cherk(
     handle: Handle,
     uplo: FillMode | PlainInt,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     n: int,
     k: int,
     alpha: float | DeviceArray,
@@ -12964,7 +12972,7 @@ def cherk(
 def cherk_64(
     handle: Handle,
     uplo: FillMode | PlainInt,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     n: int,
     k: int,
     alpha: float | DeviceArray,
@@ -13010,7 +13018,7 @@ def cherk_64(
 def zherk(
     handle: Handle,
     uplo: FillMode | PlainInt,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     n: int,
     k: int,
     alpha: float | DeviceArray,
@@ -13056,7 +13064,7 @@ def zherk(
 def zherk_64(
     handle: Handle,
     uplo: FillMode | PlainInt,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     n: int,
     k: int,
     alpha: float | DeviceArray,
@@ -13103,7 +13111,7 @@ def zherk_64(
 def cherk_ex(
     handle: Handle,
     uplo: FillMode | PlainInt,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     n: int,
     k: int,
     alpha: float | DeviceArray,
@@ -13155,7 +13163,7 @@ def cherk_ex(
 def cherk_ex_64(
     handle: Handle,
     uplo: FillMode | PlainInt,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     n: int,
     k: int,
     alpha: float | DeviceArray,
@@ -13208,7 +13216,7 @@ def cherk_ex_64(
 def cherk3m_ex(
     handle: Handle,
     uplo: FillMode | PlainInt,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     n: int,
     k: int,
     alpha: float | DeviceArray,
@@ -13260,7 +13268,7 @@ def cherk3m_ex(
 def cherk3m_ex_64(
     handle: Handle,
     uplo: FillMode | PlainInt,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     n: int,
     k: int,
     alpha: float | DeviceArray,
@@ -13313,7 +13321,7 @@ def cherk3m_ex_64(
 def ssyr2k(
     handle: Handle,
     uplo: FillMode | PlainInt,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     n: int,
     k: int,
     alpha: float | DeviceArray,
@@ -13370,7 +13378,7 @@ def ssyr2k(
 def ssyr2k_64(
     handle: Handle,
     uplo: FillMode | PlainInt,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     n: int,
     k: int,
     alpha: float | DeviceArray,
@@ -13427,7 +13435,7 @@ def ssyr2k_64(
 def dsyr2k(
     handle: Handle,
     uplo: FillMode | PlainInt,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     n: int,
     k: int,
     alpha: float | DeviceArray,
@@ -13484,7 +13492,7 @@ def dsyr2k(
 def dsyr2k_64(
     handle: Handle,
     uplo: FillMode | PlainInt,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     n: int,
     k: int,
     alpha: float | DeviceArray,
@@ -13541,7 +13549,7 @@ def dsyr2k_64(
 def csyr2k(
     handle: Handle,
     uplo: FillMode | PlainInt,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     n: int,
     k: int,
     alpha: complex | DeviceArray,
@@ -13598,7 +13606,7 @@ def csyr2k(
 def csyr2k_64(
     handle: Handle,
     uplo: FillMode | PlainInt,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     n: int,
     k: int,
     alpha: complex | DeviceArray,
@@ -13656,7 +13664,7 @@ def csyr2k_64(
 def zsyr2k(
     handle: Handle,
     uplo: FillMode | PlainInt,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     n: int,
     k: int,
     alpha: complex | DeviceArray,
@@ -13714,7 +13722,7 @@ def zsyr2k(
 def zsyr2k_64(
     handle: Handle,
     uplo: FillMode | PlainInt,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     n: int,
     k: int,
     alpha: complex | DeviceArray,
@@ -13772,7 +13780,7 @@ def zsyr2k_64(
 def cher2k(
     handle: Handle,
     uplo: FillMode | PlainInt,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     n: int,
     k: int,
     alpha: complex | DeviceArray,
@@ -13829,7 +13837,7 @@ def cher2k(
 def cher2k_64(
     handle: Handle,
     uplo: FillMode | PlainInt,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     n: int,
     k: int,
     alpha: complex | DeviceArray,
@@ -13887,7 +13895,7 @@ def cher2k_64(
 def zher2k(
     handle: Handle,
     uplo: FillMode | PlainInt,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     n: int,
     k: int,
     alpha: complex | DeviceArray,
@@ -13945,7 +13953,7 @@ def zher2k(
 def zher2k_64(
     handle: Handle,
     uplo: FillMode | PlainInt,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     n: int,
     k: int,
     alpha: complex | DeviceArray,
@@ -14003,7 +14011,7 @@ def zher2k_64(
 def ssyrkx(
     handle: Handle,
     uplo: FillMode | PlainInt,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     n: int,
     k: int,
     alpha: float | DeviceArray,
@@ -14060,7 +14068,7 @@ def ssyrkx(
 def ssyrkx_64(
     handle: Handle,
     uplo: FillMode | PlainInt,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     n: int,
     k: int,
     alpha: float | DeviceArray,
@@ -14117,7 +14125,7 @@ def ssyrkx_64(
 def dsyrkx(
     handle: Handle,
     uplo: FillMode | PlainInt,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     n: int,
     k: int,
     alpha: float | DeviceArray,
@@ -14174,7 +14182,7 @@ def dsyrkx(
 def dsyrkx_64(
     handle: Handle,
     uplo: FillMode | PlainInt,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     n: int,
     k: int,
     alpha: float | DeviceArray,
@@ -14231,7 +14239,7 @@ def dsyrkx_64(
 def csyrkx(
     handle: Handle,
     uplo: FillMode | PlainInt,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     n: int,
     k: int,
     alpha: complex | DeviceArray,
@@ -14288,7 +14296,7 @@ def csyrkx(
 def csyrkx_64(
     handle: Handle,
     uplo: FillMode | PlainInt,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     n: int,
     k: int,
     alpha: complex | DeviceArray,
@@ -14346,7 +14354,7 @@ def csyrkx_64(
 def zsyrkx(
     handle: Handle,
     uplo: FillMode | PlainInt,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     n: int,
     k: int,
     alpha: complex | DeviceArray,
@@ -14404,7 +14412,7 @@ def zsyrkx(
 def zsyrkx_64(
     handle: Handle,
     uplo: FillMode | PlainInt,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     n: int,
     k: int,
     alpha: complex | DeviceArray,
@@ -14462,7 +14470,7 @@ def zsyrkx_64(
 def cherkx(
     handle: Handle,
     uplo: FillMode | PlainInt,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     n: int,
     k: int,
     alpha: complex | DeviceArray,
@@ -14519,7 +14527,7 @@ def cherkx(
 def cherkx_64(
     handle: Handle,
     uplo: FillMode | PlainInt,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     n: int,
     k: int,
     alpha: complex | DeviceArray,
@@ -14577,7 +14585,7 @@ def cherkx_64(
 def zherkx(
     handle: Handle,
     uplo: FillMode | PlainInt,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     n: int,
     k: int,
     alpha: complex | DeviceArray,
@@ -14635,7 +14643,7 @@ def zherkx(
 def zherkx_64(
     handle: Handle,
     uplo: FillMode | PlainInt,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     n: int,
     k: int,
     alpha: complex | DeviceArray,
@@ -15312,7 +15320,7 @@ def strsm(
     handle: Handle,
     side: SideMode | PlainInt,
     uplo: FillMode | PlainInt,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     diag: DiagType | PlainInt,
     m: int,
     n: int,
@@ -15359,7 +15367,7 @@ def strsm_64(
     handle: Handle,
     side: SideMode | PlainInt,
     uplo: FillMode | PlainInt,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     diag: DiagType | PlainInt,
     m: int,
     n: int,
@@ -15406,7 +15414,7 @@ def dtrsm(
     handle: Handle,
     side: SideMode | PlainInt,
     uplo: FillMode | PlainInt,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     diag: DiagType | PlainInt,
     m: int,
     n: int,
@@ -15453,7 +15461,7 @@ def dtrsm_64(
     handle: Handle,
     side: SideMode | PlainInt,
     uplo: FillMode | PlainInt,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     diag: DiagType | PlainInt,
     m: int,
     n: int,
@@ -15500,7 +15508,7 @@ def ctrsm(
     handle: Handle,
     side: SideMode | PlainInt,
     uplo: FillMode | PlainInt,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     diag: DiagType | PlainInt,
     m: int,
     n: int,
@@ -15547,7 +15555,7 @@ def ctrsm_64(
     handle: Handle,
     side: SideMode | PlainInt,
     uplo: FillMode | PlainInt,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     diag: DiagType | PlainInt,
     m: int,
     n: int,
@@ -15595,7 +15603,7 @@ def ztrsm(
     handle: Handle,
     side: SideMode | PlainInt,
     uplo: FillMode | PlainInt,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     diag: DiagType | PlainInt,
     m: int,
     n: int,
@@ -15643,7 +15651,7 @@ def ztrsm_64(
     handle: Handle,
     side: SideMode | PlainInt,
     uplo: FillMode | PlainInt,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     diag: DiagType | PlainInt,
     m: int,
     n: int,
@@ -15691,7 +15699,7 @@ def strmm(
     handle: Handle,
     side: SideMode | PlainInt,
     uplo: FillMode | PlainInt,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     diag: DiagType | PlainInt,
     m: int,
     n: int,
@@ -15744,7 +15752,7 @@ def strmm_64(
     handle: Handle,
     side: SideMode | PlainInt,
     uplo: FillMode | PlainInt,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     diag: DiagType | PlainInt,
     m: int,
     n: int,
@@ -15797,7 +15805,7 @@ def dtrmm(
     handle: Handle,
     side: SideMode | PlainInt,
     uplo: FillMode | PlainInt,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     diag: DiagType | PlainInt,
     m: int,
     n: int,
@@ -15850,7 +15858,7 @@ def dtrmm_64(
     handle: Handle,
     side: SideMode | PlainInt,
     uplo: FillMode | PlainInt,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     diag: DiagType | PlainInt,
     m: int,
     n: int,
@@ -15903,7 +15911,7 @@ def ctrmm(
     handle: Handle,
     side: SideMode | PlainInt,
     uplo: FillMode | PlainInt,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     diag: DiagType | PlainInt,
     m: int,
     n: int,
@@ -15956,7 +15964,7 @@ def ctrmm_64(
     handle: Handle,
     side: SideMode | PlainInt,
     uplo: FillMode | PlainInt,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     diag: DiagType | PlainInt,
     m: int,
     n: int,
@@ -16009,7 +16017,7 @@ def ztrmm(
     handle: Handle,
     side: SideMode | PlainInt,
     uplo: FillMode | PlainInt,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     diag: DiagType | PlainInt,
     m: int,
     n: int,
@@ -16062,7 +16070,7 @@ def ztrmm_64(
     handle: Handle,
     side: SideMode | PlainInt,
     uplo: FillMode | PlainInt,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     diag: DiagType | PlainInt,
     m: int,
     n: int,
@@ -16113,8 +16121,8 @@ def ztrmm_64(
 
 def sgemm_batched(
     handle: Handle,
-    transa: Operation | PlainInt,
-    transb: Operation | PlainInt,
+    transa: Operation | PlainInt | StandsForEnum,
+    transb: Operation | PlainInt | StandsForEnum,
     m: int,
     n: int,
     k: int,
@@ -16163,8 +16171,8 @@ def sgemm_batched(
 
 def sgemm_batched_64(
     handle: Handle,
-    transa: Operation | PlainInt,
-    transb: Operation | PlainInt,
+    transa: Operation | PlainInt | StandsForEnum,
+    transb: Operation | PlainInt | StandsForEnum,
     m: int,
     n: int,
     k: int,
@@ -16213,8 +16221,8 @@ def sgemm_batched_64(
 
 def dgemm_batched(
     handle: Handle,
-    transa: Operation | PlainInt,
-    transb: Operation | PlainInt,
+    transa: Operation | PlainInt | StandsForEnum,
+    transb: Operation | PlainInt | StandsForEnum,
     m: int,
     n: int,
     k: int,
@@ -16263,8 +16271,8 @@ def dgemm_batched(
 
 def dgemm_batched_64(
     handle: Handle,
-    transa: Operation | PlainInt,
-    transb: Operation | PlainInt,
+    transa: Operation | PlainInt | StandsForEnum,
+    transb: Operation | PlainInt | StandsForEnum,
     m: int,
     n: int,
     k: int,
@@ -16313,8 +16321,8 @@ def dgemm_batched_64(
 
 def cgemm_batched(
     handle: Handle,
-    transa: Operation | PlainInt,
-    transb: Operation | PlainInt,
+    transa: Operation | PlainInt | StandsForEnum,
+    transb: Operation | PlainInt | StandsForEnum,
     m: int,
     n: int,
     k: int,
@@ -16363,8 +16371,8 @@ def cgemm_batched(
 
 def cgemm_batched_64(
     handle: Handle,
-    transa: Operation | PlainInt,
-    transb: Operation | PlainInt,
+    transa: Operation | PlainInt | StandsForEnum,
+    transb: Operation | PlainInt | StandsForEnum,
     m: int,
     n: int,
     k: int,
@@ -16414,8 +16422,8 @@ def cgemm_batched_64(
 
 def cgemm3m_batched(
     handle: Handle,
-    transa: Operation | PlainInt,
-    transb: Operation | PlainInt,
+    transa: Operation | PlainInt | StandsForEnum,
+    transb: Operation | PlainInt | StandsForEnum,
     m: int,
     n: int,
     k: int,
@@ -16464,8 +16472,8 @@ def cgemm3m_batched(
 
 def cgemm3m_batched_64(
     handle: Handle,
-    transa: Operation | PlainInt,
-    transb: Operation | PlainInt,
+    transa: Operation | PlainInt | StandsForEnum,
+    transb: Operation | PlainInt | StandsForEnum,
     m: int,
     n: int,
     k: int,
@@ -16515,8 +16523,8 @@ def cgemm3m_batched_64(
 
 def zgemm_batched(
     handle: Handle,
-    transa: Operation | PlainInt,
-    transb: Operation | PlainInt,
+    transa: Operation | PlainInt | StandsForEnum,
+    transb: Operation | PlainInt | StandsForEnum,
     m: int,
     n: int,
     k: int,
@@ -16566,8 +16574,8 @@ def zgemm_batched(
 
 def zgemm_batched_64(
     handle: Handle,
-    transa: Operation | PlainInt,
-    transb: Operation | PlainInt,
+    transa: Operation | PlainInt | StandsForEnum,
+    transb: Operation | PlainInt | StandsForEnum,
     m: int,
     n: int,
     k: int,
@@ -16617,8 +16625,8 @@ def zgemm_batched_64(
 
 def sgemm_strided_batched(
     handle: Handle,
-    transa: Operation | PlainInt,
-    transb: Operation | PlainInt,
+    transa: Operation | PlainInt | StandsForEnum,
+    transb: Operation | PlainInt | StandsForEnum,
     m: int,
     n: int,
     k: int,
@@ -16703,8 +16711,8 @@ def sgemm_strided_batched(
 
 def sgemm_strided_batched_64(
     handle: Handle,
-    transa: Operation | PlainInt,
-    transb: Operation | PlainInt,
+    transa: Operation | PlainInt | StandsForEnum,
+    transb: Operation | PlainInt | StandsForEnum,
     m: int,
     n: int,
     k: int,
@@ -16789,8 +16797,8 @@ def sgemm_strided_batched_64(
 
 def dgemm_strided_batched(
     handle: Handle,
-    transa: Operation | PlainInt,
-    transb: Operation | PlainInt,
+    transa: Operation | PlainInt | StandsForEnum,
+    transb: Operation | PlainInt | StandsForEnum,
     m: int,
     n: int,
     k: int,
@@ -16875,8 +16883,8 @@ def dgemm_strided_batched(
 
 def dgemm_strided_batched_64(
     handle: Handle,
-    transa: Operation | PlainInt,
-    transb: Operation | PlainInt,
+    transa: Operation | PlainInt | StandsForEnum,
+    transb: Operation | PlainInt | StandsForEnum,
     m: int,
     n: int,
     k: int,
@@ -16961,8 +16969,8 @@ def dgemm_strided_batched_64(
 
 def cgemm_strided_batched(
     handle: Handle,
-    transa: Operation | PlainInt,
-    transb: Operation | PlainInt,
+    transa: Operation | PlainInt | StandsForEnum,
+    transb: Operation | PlainInt | StandsForEnum,
     m: int,
     n: int,
     k: int,
@@ -17047,8 +17055,8 @@ def cgemm_strided_batched(
 
 def cgemm_strided_batched_64(
     handle: Handle,
-    transa: Operation | PlainInt,
-    transb: Operation | PlainInt,
+    transa: Operation | PlainInt | StandsForEnum,
+    transb: Operation | PlainInt | StandsForEnum,
     m: int,
     n: int,
     k: int,
@@ -17133,8 +17141,8 @@ def cgemm_strided_batched_64(
 
 def cgemm3m_strided_batched(
     handle: Handle,
-    transa: Operation | PlainInt,
-    transb: Operation | PlainInt,
+    transa: Operation | PlainInt | StandsForEnum,
+    transb: Operation | PlainInt | StandsForEnum,
     m: int,
     n: int,
     k: int,
@@ -17219,8 +17227,8 @@ def cgemm3m_strided_batched(
 
 def cgemm3m_strided_batched_64(
     handle: Handle,
-    transa: Operation | PlainInt,
-    transb: Operation | PlainInt,
+    transa: Operation | PlainInt | StandsForEnum,
+    transb: Operation | PlainInt | StandsForEnum,
     m: int,
     n: int,
     k: int,
@@ -17305,8 +17313,8 @@ def cgemm3m_strided_batched_64(
 
 def zgemm_strided_batched(
     handle: Handle,
-    transa: Operation | PlainInt,
-    transb: Operation | PlainInt,
+    transa: Operation | PlainInt | StandsForEnum,
+    transb: Operation | PlainInt | StandsForEnum,
     m: int,
     n: int,
     k: int,
@@ -17391,8 +17399,8 @@ def zgemm_strided_batched(
 
 def zgemm_strided_batched_64(
     handle: Handle,
-    transa: Operation | PlainInt,
-    transb: Operation | PlainInt,
+    transa: Operation | PlainInt | StandsForEnum,
+    transb: Operation | PlainInt | StandsForEnum,
     m: int,
     n: int,
     k: int,
@@ -17477,8 +17485,8 @@ def zgemm_strided_batched_64(
 
 def gemm_batched_ex(
     handle: Handle,
-    transa: Operation | PlainInt,
-    transb: Operation | PlainInt,
+    transa: Operation | PlainInt | StandsForEnum,
+    transb: Operation | PlainInt | StandsForEnum,
     m: int,
     n: int,
     k: int,
@@ -17556,8 +17564,8 @@ def gemm_batched_ex(
 
 def gemm_batched_ex_64(
     handle: Handle,
-    transa: Operation | PlainInt,
-    transb: Operation | PlainInt,
+    transa: Operation | PlainInt | StandsForEnum,
+    transb: Operation | PlainInt | StandsForEnum,
     m: int,
     n: int,
     k: int,
@@ -17636,8 +17644,8 @@ def gemm_batched_ex_64(
 
 def gemm_strided_batched_ex(
     handle: Handle,
-    transa: Operation | PlainInt,
-    transb: Operation | PlainInt,
+    transa: Operation | PlainInt | StandsForEnum,
+    transb: Operation | PlainInt | StandsForEnum,
     m: int,
     n: int,
     k: int,
@@ -17752,8 +17760,8 @@ def gemm_strided_batched_ex(
 
 def gemm_strided_batched_ex_64(
     handle: Handle,
-    transa: Operation | PlainInt,
-    transb: Operation | PlainInt,
+    transa: Operation | PlainInt | StandsForEnum,
+    transb: Operation | PlainInt | StandsForEnum,
     m: int,
     n: int,
     k: int,
@@ -17868,8 +17876,8 @@ def gemm_strided_batched_ex_64(
 
 def sgemm_grouped_batched(
     handle: Handle,
-    transa_array: Sequence[Operation | PlainInt],
-    transb_array: Sequence[Operation | PlainInt],
+    transa_array: Sequence[Operation | PlainInt | StandsForEnum],
+    transb_array: Sequence[Operation | PlainInt | StandsForEnum],
     m_array: Sequence[int],
     n_array: Sequence[int],
     k_array: Sequence[int],
@@ -17950,8 +17958,8 @@ def sgemm_grouped_batched(
 
 def sgemm_grouped_batched_64(
     handle: Handle,
-    transa_array: Sequence[Operation | PlainInt],
-    transb_array: Sequence[Operation | PlainInt],
+    transa_array: Sequence[Operation | PlainInt | StandsForEnum],
+    transb_array: Sequence[Operation | PlainInt | StandsForEnum],
     m_array: Sequence[int],
     n_array: Sequence[int],
     k_array: Sequence[int],
@@ -18033,8 +18041,8 @@ def sgemm_grouped_batched_64(
 
 def dgemm_grouped_batched(
     handle: Handle,
-    transa_array: Sequence[Operation | PlainInt],
-    transb_array: Sequence[Operation | PlainInt],
+    transa_array: Sequence[Operation | PlainInt | StandsForEnum],
+    transb_array: Sequence[Operation | PlainInt | StandsForEnum],
     m_array: Sequence[int],
     n_array: Sequence[int],
     k_array: Sequence[int],
@@ -18115,8 +18123,8 @@ def dgemm_grouped_batched(
 
 def dgemm_grouped_batched_64(
     handle: Handle,
-    transa_array: Sequence[Operation | PlainInt],
-    transb_array: Sequence[Operation | PlainInt],
+    transa_array: Sequence[Operation | PlainInt | StandsForEnum],
+    transb_array: Sequence[Operation | PlainInt | StandsForEnum],
     m_array: Sequence[int],
     n_array: Sequence[int],
     k_array: Sequence[int],
@@ -18198,8 +18206,8 @@ def dgemm_grouped_batched_64(
 
 def gemm_grouped_batched_ex(
     handle: Handle,
-    transa_array: Sequence[Operation | PlainInt],
-    transb_array: Sequence[Operation | PlainInt],
+    transa_array: Sequence[Operation | PlainInt | StandsForEnum],
+    transb_array: Sequence[Operation | PlainInt | StandsForEnum],
     m_array: Sequence[int],
     n_array: Sequence[int],
     k_array: Sequence[int],
@@ -18304,8 +18312,8 @@ def gemm_grouped_batched_ex(
 
 def gemm_grouped_batched_ex_64(
     handle: Handle,
-    transa_array: Sequence[Operation | PlainInt],
-    transb_array: Sequence[Operation | PlainInt],
+    transa_array: Sequence[Operation | PlainInt | StandsForEnum],
+    transb_array: Sequence[Operation | PlainInt | StandsForEnum],
     m_array: Sequence[int],
     n_array: Sequence[int],
     k_array: Sequence[int],
@@ -18410,8 +18418,8 @@ def gemm_grouped_batched_ex_64(
 
 def sgeam(
     handle: Handle,
-    transa: Operation | PlainInt,
-    transb: Operation | PlainInt,
+    transa: Operation | PlainInt | StandsForEnum,
+    transb: Operation | PlainInt | StandsForEnum,
     m: int,
     n: int,
     alpha: float | DeviceArray,
@@ -18475,8 +18483,8 @@ def sgeam(
 
 def sgeam_64(
     handle: Handle,
-    transa: Operation | PlainInt,
-    transb: Operation | PlainInt,
+    transa: Operation | PlainInt | StandsForEnum,
+    transb: Operation | PlainInt | StandsForEnum,
     m: int,
     n: int,
     alpha: float | DeviceArray,
@@ -18540,8 +18548,8 @@ def sgeam_64(
 
 def dgeam(
     handle: Handle,
-    transa: Operation | PlainInt,
-    transb: Operation | PlainInt,
+    transa: Operation | PlainInt | StandsForEnum,
+    transb: Operation | PlainInt | StandsForEnum,
     m: int,
     n: int,
     alpha: float | DeviceArray,
@@ -18605,8 +18613,8 @@ def dgeam(
 
 def dgeam_64(
     handle: Handle,
-    transa: Operation | PlainInt,
-    transb: Operation | PlainInt,
+    transa: Operation | PlainInt | StandsForEnum,
+    transb: Operation | PlainInt | StandsForEnum,
     m: int,
     n: int,
     alpha: float | DeviceArray,
@@ -18670,8 +18678,8 @@ def dgeam_64(
 
 def cgeam(
     handle: Handle,
-    transa: Operation | PlainInt,
-    transb: Operation | PlainInt,
+    transa: Operation | PlainInt | StandsForEnum,
+    transb: Operation | PlainInt | StandsForEnum,
     m: int,
     n: int,
     alpha: complex | DeviceArray,
@@ -18735,8 +18743,8 @@ def cgeam(
 
 def cgeam_64(
     handle: Handle,
-    transa: Operation | PlainInt,
-    transb: Operation | PlainInt,
+    transa: Operation | PlainInt | StandsForEnum,
+    transb: Operation | PlainInt | StandsForEnum,
     m: int,
     n: int,
     alpha: complex | DeviceArray,
@@ -18801,8 +18809,8 @@ def cgeam_64(
 
 def zgeam(
     handle: Handle,
-    transa: Operation | PlainInt,
-    transb: Operation | PlainInt,
+    transa: Operation | PlainInt | StandsForEnum,
+    transb: Operation | PlainInt | StandsForEnum,
     m: int,
     n: int,
     alpha: complex | DeviceArray,
@@ -18867,8 +18875,8 @@ def zgeam(
 
 def zgeam_64(
     handle: Handle,
-    transa: Operation | PlainInt,
-    transb: Operation | PlainInt,
+    transa: Operation | PlainInt | StandsForEnum,
+    transb: Operation | PlainInt | StandsForEnum,
     m: int,
     n: int,
     alpha: complex | DeviceArray,
@@ -18935,7 +18943,7 @@ def strsm_batched(
     handle: Handle,
     side: SideMode | PlainInt,
     uplo: FillMode | PlainInt,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     diag: DiagType | PlainInt,
     m: int,
     n: int,
@@ -18979,7 +18987,7 @@ def strsm_batched_64(
     handle: Handle,
     side: SideMode | PlainInt,
     uplo: FillMode | PlainInt,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     diag: DiagType | PlainInt,
     m: int,
     n: int,
@@ -19023,7 +19031,7 @@ def dtrsm_batched(
     handle: Handle,
     side: SideMode | PlainInt,
     uplo: FillMode | PlainInt,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     diag: DiagType | PlainInt,
     m: int,
     n: int,
@@ -19067,7 +19075,7 @@ def dtrsm_batched_64(
     handle: Handle,
     side: SideMode | PlainInt,
     uplo: FillMode | PlainInt,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     diag: DiagType | PlainInt,
     m: int,
     n: int,
@@ -19111,7 +19119,7 @@ def ctrsm_batched(
     handle: Handle,
     side: SideMode | PlainInt,
     uplo: FillMode | PlainInt,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     diag: DiagType | PlainInt,
     m: int,
     n: int,
@@ -19155,7 +19163,7 @@ def ctrsm_batched_64(
     handle: Handle,
     side: SideMode | PlainInt,
     uplo: FillMode | PlainInt,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     diag: DiagType | PlainInt,
     m: int,
     n: int,
@@ -19199,7 +19207,7 @@ def ztrsm_batched(
     handle: Handle,
     side: SideMode | PlainInt,
     uplo: FillMode | PlainInt,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     diag: DiagType | PlainInt,
     m: int,
     n: int,
@@ -19243,7 +19251,7 @@ def ztrsm_batched_64(
     handle: Handle,
     side: SideMode | PlainInt,
     uplo: FillMode | PlainInt,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     diag: DiagType | PlainInt,
     m: int,
     n: int,
@@ -19868,7 +19876,7 @@ def zgeqrf_batched(
 
 def sgels_batched(
     handle: Handle,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     m: int,
     n: int,
     nrhs: int,
@@ -19916,7 +19924,7 @@ def sgels_batched(
 
 def dgels_batched(
     handle: Handle,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     m: int,
     n: int,
     nrhs: int,
@@ -19964,7 +19972,7 @@ def dgels_batched(
 
 def cgels_batched(
     handle: Handle,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     m: int,
     n: int,
     nrhs: int,
@@ -20012,7 +20020,7 @@ def cgels_batched(
 
 def zgels_batched(
     handle: Handle,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     m: int,
     n: int,
     nrhs: int,
@@ -20500,7 +20508,7 @@ def zgetri_batched(
 
 def sgetrs_batched(
     handle: Handle,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     n: int,
     nrhs: int,
     a_array: DeviceArray,
@@ -20544,7 +20552,7 @@ def sgetrs_batched(
 
 def dgetrs_batched(
     handle: Handle,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     n: int,
     nrhs: int,
     a_array: DeviceArray,
@@ -20588,7 +20596,7 @@ def dgetrs_batched(
 
 def cgetrs_batched(
     handle: Handle,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     n: int,
     nrhs: int,
     a_array: DeviceArray,
@@ -20632,7 +20640,7 @@ def cgetrs_batched(
 
 def zgetrs_batched(
     handle: Handle,
-    trans: Operation | PlainInt,
+    trans: Operation | PlainInt | StandsForEnum,
     n: int,
     nrhs: int,
     a_array: DeviceArray,
@@ -20676,9 +20684,9 @@ def zgetrs_batched(
 
 def uint8gemm_bias(
     handle: Handle,
-    transa: Operation | PlainInt,
-    transb: Operation | PlainInt,
-    transc: Operation | PlainInt,
+    transa: Operation | PlainInt | StandsForEnum,
+    transb: Operation | PlainInt | StandsForEnum,
+    transc: Operation | PlainInt | StandsForEnum,
     m: int,
     n: int,
     k: int,

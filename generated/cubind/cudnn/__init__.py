@@ -1465,7 +1465,7 @@ def reduce_tensor(
         raise _error("cudnnReduceTensor", status)
 
 
-def set_tensor(handle: Handle, y_desc: TensorDescriptor, y: DeviceArray, value: complex) -> None:
+def set_tensor(handle: Handle, y_desc: TensorDescriptor, y: DeviceArray, value: float) -> None:
     """`cudnnStatus_t cudnnSetTensor(cudnnHandle_t handle, cudnnTensorDescriptor_t yDesc,
     void *y, const void *valuePtr)`
 
@@ -1475,7 +1475,11 @@ def set_tensor(handle: Handle, y_desc: TensorDescriptor, y: DeviceArray, value: 
         _a.handle(handle, "handle", Handle),
         _a.handle(y_desc, "y_desc", TensorDescriptor),
         _a.described(y, "y", y_desc),
-        _a.scalar(value, "value", _a.layout(y_desc)[0]),
+        _a.scalar(
+            value,
+            "value",
+            "float32" if _a.itemsize(_a.layout(y_desc)[0]) == 2 else _a.layout(y_desc)[0],
+        ),
     )
     if status:
         raise _error("cudnnSetTensor", status)

@@ -397,7 +397,7 @@ class ExecutionPlan(Descriptor):
         "engine_config": (401, (15,), 0, "EngineConfig"),
         "workspace_size": (402, (3,), 0, ""),
         "computed_intermediate_uids": (403, (3,), 1, ""),
-        "run_only_intermediate_uids": (404, (3,), 1, ""),
+        "run_only_intermediate_uids": (404, (3,), 0, ""),
         "json_representation": (405, (24,), 1, ""),
         "kernel_cache": (406, (15,), 0, "KernelCache"),
         "deviceprop": (407, (15,), 0, "DeviceProperties"),
@@ -408,7 +408,7 @@ class ExecutionPlan(Descriptor):
         *,
         handle: Handle | None = None,
         engine_config: EngineConfig | None = None,
-        run_only_intermediate_uids: Sequence[int] | None = None,
+        run_only_intermediate_uids: int | None = None,
         json_representation: str | bytes | None = None,
         kernel_cache: KernelCache | None = None,
         deviceprop: DeviceProperties | None = None,
@@ -444,7 +444,7 @@ class ExecutionPlan(Descriptor):
         return self._get("computed_intermediate_uids")
 
     @property
-    def run_only_intermediate_uids(self) -> tuple[int, ...]:
+    def run_only_intermediate_uids(self) -> int | None:
         """`CUDNN_ATTR_EXECUTION_PLAN_RUN_ONLY_INTERMEDIATE_UIDS`."""
         return self._get("run_only_intermediate_uids")
 

@@ -1,0 +1,133 @@
+"""Finds the functions of a class, and writes the C++ statement that calls each."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from clang.cindex import AvailabilityKind, CursorKind, TypeKind
+
+from .. import ir
+from .layouts import Layouts, bases, is_public, key_of
+
+
+def _spell(type_: ir.Type) -> str:
+    match type_:
+        case ir.Reference(target=target):
+            return _spell(target)
+        case ir.Pointer(target=target, const=const):
+            return f"{_spell(target)}{' const' * const} *"
+    return ir.spell(type_)
+
+
+def _has_default(parameter: Any) -> bool:
+    return any(token.spelling == "=" for token in parameter.get_tokens())
+
+
+def statement(call: str, result: ir.Type) -> str:
+    """In terms of the shim's `out`, for the result or its address, and `text`."""
+    target = result.target if isinstance(result, ir.Reference) else result
+    if isinstance(target, ir.Void) or target == ir.STREAM:
+        return f"{call};"
+    if target == ir.STRING or result == ir.Pointer(ir.Scalar("char", 1, "char"), True):
+        return f"text << {call};"
+    if isinstance(result, ir.Reference):
+        return f"arg<const void *>(out) = std::addressof({call});"
+    return f"new (out) auto({call});"
+
+
+@dataclass
+class Finder:
+    layouts: Layouts
+
+    def variants(self, cursor: Any, owner: str, callee: str, result: Any) -> Iterator[ir.Member]:
+        """One member for each number of arguments that the defaults allow."""
+        declared = list(cursor.get_arguments())
+        parameters = [ir.Parameter(p.spelling, self.layouts.convert(p.type)) for p in declared]
+        constructs = cursor.kind == CursorKind.CONSTRUCTOR
+        has_self = bool(owner) and not constructs and not cursor.is_static_method()
+        returned = ir.RecordType(owner) if constructs else self.layouts.convert(result)
+        least = next((i for i, each in enumerate(declared) if _has_default(each)), len(declared))
+        for count in range(least, len(declared) + 1):
+            arguments = ", ".join(
+                "text" if _spell(each.type) == _spell(ir.STREAM) else _argument(each.type, position)
+                for position, each in enumerate(parameters[:count], has_self)
+            )
+            call = f"{callee}({arguments})"
+            shown = ", ".join(each.type.get_canonical().spelling for each in declared[:count])
+            spelled = cursor.spelling.partition("<")[0] if constructs else cursor.spelling
+            yield ir.Member(
+                ir.CONSTRUCTOR if constructs else _name(cursor),
+                f"{owner}{'::' * bool(owner)}{spelled}({shown})",
+                ir.Signature(returned, tuple(parameters[:count])),
+                f"new (out) {call};" if constructs else statement(call, returned),
+                has_self,
+                explicit=bool(owner) and cursor.is_explicit_method(),
+            )
+
+    def of_class(self, key: str) -> Iterator[ir.Member]:
+        """Its own, and those of bases that its Python class does not inherit."""
+        type_, parent = self.layouts.types[key], self.layouts.records[key].base
+        yield from self._declared(key, type_, constructors=True)
+        hidden = {method.spelling for method in type_.get_methods()}
+        for base, _, public in bases(type_):
+            if public and key_of(base) != parent:
+                yield from self._inherited(key, base, hidden)
+
+    def _inherited(self, key: str, base: Any, hidden: set[str]) -> Iterator[ir.Member]:
+        yield from self._declared(key, base, constructors=False, hidden=hidden)
+        hidden = hidden | {method.spelling for method in base.get_methods()}
+        for older, _, public in bases(base):
+            if public:
+                yield from self._inherited(key, older, hidden)
+
+    def _declared(
+        self, key: str, type_: Any, constructors: bool, hidden: set[str] | None = None
+    ) -> Iterator[ir.Member]:
+        for method in type_.get_methods():
+            usable = is_public(method) and method.availability != AvailabilityKind.NOT_AVAILABLE
+            if not usable or method.spelling in (hidden or ()) or _is_automatic(method):
+                continue
+            if method.kind == CursorKind.CONSTRUCTOR:
+                yield from self.variants(method, key, key, None) if constructors else ()
+                continue
+            name = method.spelling
+            if method.kind == CursorKind.CONVERSION_FUNCTION:
+                name = f"operator {method.result_type.get_canonical().spelling}"
+            receiver = f"arg<{key}{' const' * method.is_const_method()}>(a[0])."
+            callee = (f"{key}::" if method.is_static_method() else receiver) + name
+            yield from self.variants(method, key, callee, method.result_type)
+
+
+def _argument(type_: ir.Type, position: int) -> str:
+    if _spell(type_) == _spell(ir.STRING):
+        return f"std::string(arg<const char *>(a[{position}]))"
+    const = isinstance(type_, ir.Reference) and type_.const
+    return f"arg<{'const ' * (const and not _spell(type_).endswith('*'))}{_spell(type_)}>(a[{position}])"
+
+
+def _name(cursor: Any) -> str:
+    return ir.CONVERSION if cursor.kind == CursorKind.CONVERSION_FUNCTION else cursor.spelling
+
+
+def _is_automatic(method: Any) -> bool:
+    """Copying and destroying, which for a value type the struct API does."""
+    if method.kind == CursorKind.CONSTRUCTOR:
+        return bool(method.is_copy_constructor() or method.is_move_constructor())
+    assigns = (
+        method.is_copy_assignment_operator_method() or method.is_move_assignment_operator_method()
+    )
+    return bool(assigns or method.kind == CursorKind.DESTRUCTOR)
+
+
+def nested(type_: Any) -> Iterator[Any]:
+    """The public declarations in a class, or in the template that it is an instance of."""
+    declaration = type_.get_declaration()
+    children = [c for c in declaration.get_children() if c.kind.is_declaration()]
+    pattern = declaration.specialized_template
+    if not children and pattern:
+        children = list((pattern.get_definition() or pattern).get_children())
+    return (child for child in children if is_public(child))
+
+
+def is_floating(type_: Any) -> bool:
+    return type_.get_canonical().kind in (TypeKind.FLOAT, TypeKind.DOUBLE, TypeKind.LONGDOUBLE)

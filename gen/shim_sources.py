@@ -1,0 +1,43 @@
+"""Where a generated package will find its C++ headers when it builds its shim."""
+
+import importlib.metadata
+import os
+from pathlib import Path
+
+from . import cache, ir, model
+from .targets import Target
+
+
+def _is_under(path: str, folder: str) -> bool:
+    return path.startswith(os.path.join(os.path.abspath(folder), ""))
+
+
+def locate(target: Target, header: ir.Header) -> model.Shim:
+    """The named headers and their neighbours are copied; wheels and `-I` folders are referred to."""
+    request, spec = target.request, target.spec
+    shim = model.Shim()
+    home = os.path.dirname(request.headers[0])
+    sites = [each for each in request.includes if each.endswith(tuple(spec.site_includes))]
+    given = [os.path.abspath(each) for each in request.includes if each not in sites]
+    folders = [each for each in given if each != home]
+    versions = []
+    for path in header.files:
+        if not any(_is_under(path, site) for site in sites):
+            text = os.fsdecode(Path(path).read_bytes())
+            versions.append(text)
+            elsewhere = any(_is_under(path, each) and not _is_under(home, each) for each in folders)
+            if home and _is_under(path, home) and not elsewhere:
+                shim.copied[f"include/{os.path.relpath(path, home)}"] = text
+    if sites and spec.wheel:
+        versions.append(importlib.metadata.version(spec.wheel))
+    shim.arguments = {
+        "headers": [
+            os.path.relpath(h, home) if home and _is_under(h, home) else h for h in request.headers
+        ],
+        "digest": cache.key(*sorted(versions))[:16],
+        "defines": list(request.defines),
+        "folders": folders,
+        "site_includes": spec.site_includes,
+        "install": spec.library.install,
+    }
+    return shim

@@ -1,0 +1,116 @@
+#include <setjmp.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdint>
+#include <cstdio>
+#include <memory>
+#include <new>
+#include <sstream>
+#include <stdexcept>
+#include <string>
+
+// What would kill the process ends the call instead. The compiler's sanitizers put a check before
+// each division, signed operation, array index and memory access; the handlers are those below.
+#define CUBIND_UNCHECKED __attribute__((no_sanitize("undefined", "kernel-address"), noinline))
+
+namespace cubind {
+
+// In the order of the exceptions in `_support/shim.py`.
+enum Outcome { done, zero_division, overflow, bad_index, bad_address, failed };
+
+using Thunk = void (*)(void **, void *, std::ostream &);
+extern const Thunk thunks[];
+
+template <class T>
+T &arg(void *address) {
+    return *static_cast<T *>(address);
+}
+
+struct Frame {
+    jmp_buf escape;
+    std::uintptr_t readable_page;
+};
+static thread_local Frame *frame;
+static thread_local char reason[1024];
+static thread_local std::string output;
+
+[[noreturn]] CUBIND_UNCHECKED static void fail(Outcome outcome, const char *what, const char *more = "") {
+    std::snprintf(reason, sizeof reason, "%s%s", what, more);
+    longjmp(frame->escape, outcome);
+}
+
+// The kernel reads a signal set before it looks at the request, which is an invalid one.
+CUBIND_UNCHECKED static void check(std::uintptr_t address, std::size_t size) {
+    if (!frame) return;
+    auto stack = reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0));
+    if (address > stack && address < reinterpret_cast<std::uintptr_t>(frame)) return;
+    for (auto page = address >> 12; page <= (address + size - 1) >> 12; ++page) {
+        if (page && page == frame->readable_page) continue;
+        if (!page || (syscall(SYS_rt_sigprocmask, -1, page << 12, nullptr, 8), errno == EFAULT))
+            fail(bad_address, "it would follow a pointer that is null or not in host memory");
+        frame->readable_page = page;
+    }
+}
+
+CUBIND_UNCHECKED static int attempt(int index, void **arguments, void *out, std::ostream &text) {
+    try {
+        thunks[index](arguments, out, text);
+        return done;
+    } catch (const std::exception &error) {
+        std::snprintf(reason, sizeof reason, "%s", error.what());
+        return dynamic_cast<const std::out_of_range *>(&error) ? bad_index : failed;
+    } catch (...) {
+        std::snprintf(reason, sizeof reason, "an exception was thrown");
+        return failed;
+    }
+}
+
+}  // namespace cubind
+
+#define CUBIND_HANDLER(name, ...) \
+    extern "C" CUBIND_UNCHECKED void name(void *data, void *left, void *right) { __VA_ARGS__; }
+#define CUBIND_OVERFLOW(name) \
+    CUBIND_HANDLER(__ubsan_handle_##name, cubind::fail(cubind::overflow, "integer overflow"))
+#define CUBIND_ACCESS(suffix, size)                                                           \
+    CUBIND_HANDLER(__asan_load##suffix##_noabort, cubind::check(std::uintptr_t(data), size)) \
+    CUBIND_HANDLER(__asan_store##suffix##_noabort, cubind::check(std::uintptr_t(data), size))
+
+CUBIND_OVERFLOW(add_overflow)
+CUBIND_OVERFLOW(sub_overflow)
+CUBIND_OVERFLOW(mul_overflow)
+CUBIND_OVERFLOW(negate_overflow)
+CUBIND_OVERFLOW(shift_out_of_bounds)
+CUBIND_HANDLER(__ubsan_handle_divrem_overflow,
+               right ? cubind::fail(cubind::overflow, "integer overflow")
+                     : cubind::fail(cubind::zero_division, "integer division by zero"))
+CUBIND_HANDLER(__ubsan_handle_out_of_bounds, cubind::fail(cubind::bad_index, "index out of range"))
+CUBIND_HANDLER(__ubsan_handle_missing_return, cubind::fail(cubind::failed, "it returned no value"))
+CUBIND_HANDLER(__ubsan_handle_builtin_unreachable, cubind::fail(cubind::failed, "unreachable code"))
+CUBIND_HANDLER(__wrap___assert_fail, cubind::fail(cubind::failed, "assertion failed: ", (char *)data))
+CUBIND_HANDLER(__wrap_abort, cubind::fail(cubind::failed, "it called abort"))
+CUBIND_HANDLER(__asan_handle_no_return)
+CUBIND_HANDLER(__asan_before_dynamic_init)
+CUBIND_HANDLER(__asan_after_dynamic_init)
+CUBIND_ACCESS(1, 1)
+CUBIND_ACCESS(2, 2)
+CUBIND_ACCESS(4, 4)
+CUBIND_ACCESS(8, 8)
+CUBIND_ACCESS(16, 16)
+CUBIND_ACCESS(N, std::size_t(left))
+
+// `message` gets what the call printed or returned as text, or why it failed.
+extern "C" CUBIND_UNCHECKED __attribute__((visibility("default"))) int cubind_call(
+    int index, void **arguments, void *out, const char **message) {
+    std::ostringstream text;
+    cubind::Frame frame{};
+    int outcome = setjmp(frame.escape);
+    if (!outcome) {
+        cubind::frame = &frame;
+        outcome = cubind::attempt(index, arguments, out, text);
+    }
+    cubind::frame = nullptr;
+    *message = outcome ? cubind::reason : (cubind::output = text.str()).c_str();
+    return outcome;
+}

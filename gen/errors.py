@@ -11,4 +11,6 @@ class InputError(Exception):
 def suggest(name: str, known: Iterable[str]) -> str:
     """The end of a message that offers the closest of the known names, if any is close."""
     matches = difflib.get_close_matches(name, list(known), n=3)
+    likeness = {each: difflib.SequenceMatcher(None, each, name).ratio() for each in matches}
+    matches = [each for each in matches if likeness[each] > likeness[matches[0]] - 0.1]
     return f" (did you mean {' or '.join(matches)}?)" if matches else ""

@@ -2,7 +2,10 @@
 
 import collections
 import json
+import os
 from pathlib import Path
+
+import pytest
 
 _CALLED = collections.defaultdict(set)
 
@@ -41,3 +44,12 @@ def pytest_terminal_summary(terminalreporter, config):
             terminalreporter.line(f"{record.parent.name}: {len(called)} of {len(functions)} called")
             if config.getoption("verbose") > 0:
                 terminalreporter.line(f"  not called: {' '.join(sorted(functions - called))}")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_caches(tmp_path_factory):
+    """One for the whole run, also under xdist. A cache that was asked for is left in place."""
+    base = tmp_path_factory.getbasetemp()
+    shared = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
+    for variable in ("CUBINDGEN_CACHE_DIR", "CUBIND_CACHE_DIR"):
+        os.environ.setdefault(variable, str(shared / variable.lower()))

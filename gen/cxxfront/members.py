@@ -67,7 +67,9 @@ class Finder:
     def of_class(self, key: str) -> Iterator[ir.Member]:
         """Its own, and those of bases that its Python class does not inherit."""
         type_, parent = self.layouts.types[key], self.layouts.records[key].base
-        yield from self._declared(key, type_, constructors=True)
+        # With no constructor of its own, a class is made from its fields.
+        made = [m for m in type_.get_methods() if m.kind == CursorKind.CONSTRUCTOR]
+        yield from self._declared(key, type_, not all(m.is_default_method() for m in made))
         hidden = {method.spelling for method in type_.get_methods()}
         for base, _, public in bases(type_):
             if public and key_of(base) != parent:

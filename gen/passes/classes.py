@@ -39,7 +39,9 @@ class _Builder:
         self.cls.attributes.append(f"_tag = {handle.tag!a}")
         self.cls.attributes += ["_in_context = True"] * handle.spec.in_context
         self.taken = set(_INHERITED)
-        self.words = handle.spec.words or [w.lower() for w in context.words.split(handle.name)]
+        made = context.function_names.get(handle.create, "") * (not handle.spec.create)
+        self.words = handle.spec.words or [w for w in made.split("_") if w not in ("create", "")]
+        self.words = self.words or [word.lower() for word in context.words.split(handle.name)]
         self.own = {
             c_name: bound
             for c_name, bound in self.built.items()

@@ -77,7 +77,7 @@ def _number_cost(code: str, codec: Codec, value: Any) -> int | None:
         return CONVERTED + (code != "f64")
     if not codec.low <= index(value) <= codec.high:
         return TOO_LARGE
-    return {"i32": EXACT, "i64": PROMOTED}.get(code, 2 * PROMOTED)
+    return {"i32": EXACT, "i64": PROMOTED}.get(code, 2 * PROMOTED) + hasattr(value, "_value_")
 
 
 def pointer_offsets(codec: Codec, start: int = 0) -> Iterator[int]:

@@ -59,7 +59,7 @@ class Raw:
 
             call.__name__ = call.__qualname__ = name
             call.__doc__, call.__module__ = declared.__doc__, declared.__module__
-            call.__dict__.update(declared.__dict__, __wrapped__=declared)
+            call.__dict__.update(declared.__dict__, __wrapped__=declared, _cubind_code=code)
             call.__dict__["_cubind_pointer"] = lambda: self.library.function(symbol or name)
             return call
 

@@ -1,0 +1,1 @@
+"""cubind beside its peers. Run `make bench`, or `python -m benchmarks [GROUP ...]`."""

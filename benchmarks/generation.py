@@ -1,0 +1,92 @@
+"""The generator's time and memory, its compiler's included."""
+
+import os
+import re
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import ctypesgen  # noqa: F401
+
+from . import measure, peers
+
+CUBINDGEN = [sys.executable, "-m", "cubindgen"]
+Cost = tuple[float, float, float]
+
+
+def cost(command: list[str], work: Path, cold: bool = True, expected: int = 0) -> Cost:
+    """CPU seconds, the largest process's MiB, and seconds on the clock."""
+    if cold:
+        for made in ("cache", "generated"):
+            shutil.rmtree(work / made, ignore_errors=True)
+    environment, start = (
+        os.environ | {"CUBINDGEN_CACHE_DIR": str(work / "cache")},
+        time.perf_counter(),
+    )
+    quiet = subprocess.DEVNULL
+    with subprocess.Popen(
+        command, cwd=work, env=environment, stdout=quiet, stderr=quiet
+    ) as process:
+        _, status, used = os.wait4(process.pid, 0)
+    assert os.waitstatus_to_exitcode(status) == expected, command
+    return used.ru_utime + used.ru_stime, used.ru_maxrss / 1024, time.perf_counter() - start
+
+
+def compare(
+    title: str, targets: tuple[str, str], commands: dict[str, list[str]], work: Path
+) -> None:
+    rounds = [[cost(command, work) for command in commands.values()] for _ in range(5)]
+    for column, (what, unit) in enumerate((("CPU time", "s"), ("memory", "MiB"))):
+        found = {
+            name: statistics.median(each[i][column] for each in rounds)
+            for i, name in enumerate(commands)
+        }
+        measure.show(f"{title}, {what}", found, unit, targets[column])
+
+
+def multiplied(copies: int, work: Path) -> list[str]:
+    """cuda.h so many times over, each copy with names of its own."""
+    text = (peers.CUDA / "cuda.h").read_text(errors="replace")
+    own = re.compile(r"\b(?!__CUDACC)(_*(?:cu|CU|NVCL|CIG|cl_|RESOURCE_ABI|_CONCAT)\w*)")
+    header = work / f"times{copies}.h"
+    header.write_text("".join(own.sub(rf"\1_{chr(97 + i)}", text) for i in range(copies)))
+    return [*CUBINDGEN, "generate", str(header), "--no-format"]
+
+
+def after_a_change(work: Path) -> None:
+    spec = shutil.copytree(Path(__file__).parents[1] / "headers", work / "headers") / "cudnn.toml"
+    original, rounds = spec.read_text(), []
+    for _ in range(3):
+        spec.write_text(original)
+        times = [cost([*CUBINDGEN, "generate"], work)[2]]
+        for command, name in (("generate", "data"), ("check", "context")):
+            spec.write_text(original.replace('udata = "user_data"', f'udata = "{name}"'))
+            times.append(cost([*CUBINDGEN, command], work, False, expected=command == "check")[2])
+        rounds.append(times)
+    cold, *warm = map(statistics.median, zip(*rounds, strict=True))
+    for command, found in zip(("generate", "check"), warm, strict=True):
+        measure.show(
+            f"{command} after a one-line change", {"warm": found, "cold": cold}, "s", "0.33x"
+        )
+
+
+def run() -> None:
+    with tempfile.TemporaryDirectory() as name:
+        work = Path(name)
+        commands = {
+            "cubindgen generate driver --no-format": [
+                *CUBINDGEN,
+                "generate",
+                "driver",
+                "--no-format",
+            ],
+            "ctypesgen": peers.ctypesgen("cuda", work / "peer.py", peers.CUDA / "cuda.h"),
+        }
+        compare("cuda.h with nothing cached", ("1.0x", "under 100 MiB"), commands, work)
+        commands = {"ten times cuda.h": multiplied(10, work), "cuda.h": multiplied(1, work)}
+        compare("scaling", ("12x", "12x"), commands, work)
+        after_a_change(work)

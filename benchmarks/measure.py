@@ -1,0 +1,42 @@
+"""Runs the contenders in turns, so that a change in the machine's speed touches all alike."""
+
+import statistics
+import timeit
+from collections.abc import Callable, Mapping
+from typing import Any
+
+
+def medians(samplers: Mapping[str, Callable[[], float]], rounds: int) -> dict[str, float]:
+    samples: dict[str, list[float]] = {name: [] for name in samplers}
+    for _ in range(rounds + 1):
+        for name, sample in samplers.items():
+            samples[name].append(sample())
+    return {name: statistics.median(found[1:]) for name, found in samples.items()}
+
+
+def show(title: str, found: Mapping[str, float], unit: str, target: str = "") -> None:
+    """The first entry is ours."""
+    print(f"\n{title}" + f" (target: {target})" * bool(target))
+    ours = next(iter(found.values()))
+    for position, (name, value) in enumerate(found.items()):
+        print(f"  {name:44} {value:9.3f} {unit}" + f"  {ours / value:6.2f}x" * bool(position))
+
+
+def statements(
+    title: str,
+    target: str,
+    contenders: Mapping[str, str],
+    names: dict[str, Any],
+    number: int,
+    settle: Callable[[], object] = lambda: None,
+) -> None:
+    def sampler(statement: str) -> Callable[[], float]:
+        timer = timeit.Timer(statement, globals=names)
+
+        def sample() -> float:
+            settle()
+            return timer.timeit(number) / number * 1e6
+
+        return sample
+
+    show(title, medians({k: sampler(v) for k, v in contenders.items()}, 41), "µs", target)

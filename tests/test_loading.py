@@ -1,0 +1,101 @@
+"""Finding a library, and what happens when it is absent or of another version."""
+
+import os
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+import cubind
+from cubind import cublas, cudnn, driver, runtime
+from cubind._support.library import driver_hint
+
+from . import toy as fixture
+from .support import LIBRARIES, compile_library, generate, python
+
+no_driver = pytest.mark.skipif(not driver_hint(), reason="a driver is installed")
+
+
+def test_importing_needs_nothing():
+    modules = [f"cubind.{name}{raw}" for name in LIBRARIES for raw in ("", ".raw")]
+    done = python(f"""
+import sys, {", ".join(modules)}, cubind.cutlass, cubind.cudnn.backend
+cubind.driver.TensorMap(), cubind.cutlass.Tensor4DCoord.SIZEOF
+print({{"numpy", "torch", "jinja2", "pycparser", "black", "clang", "cuda.pathfinder"}} & set(sys.modules))
+print([line for line in open("/proc/self/maps") if "/libcu" in line or "libnvrtc" in line])
+""")
+    assert done.stdout == "set()\n[]\n", done.stderr
+
+
+@pytest.mark.parametrize("name", [*LIBRARIES, "cutlass"])
+def test_laziness_hides_no_name(name):
+    library = getattr(cubind, name)
+    for module in (library, getattr(library, "raw", library)):
+        assert set(module.__all__) <= set(dir(module)) and len(module.__all__) > 20
+        for each in module.__all__:
+            getattr(module, each)
+        assert not hasattr(module, "nonsense")
+
+
+@no_driver
+@pytest.mark.parametrize(
+    "call", [driver.init, runtime.get_device_count, cublas.Handle, cudnn.Handle]
+)
+def test_with_no_driver_the_first_call_says_so(call):
+    with pytest.raises(cubind.Error, match="NVIDIA driver") as caught:
+        call()
+    assert "\n" not in str(caught.value)
+
+
+def test_a_missing_function_fails_only_when_called(tmp_path):
+    toy = fixture.bind(tmp_path, version=201)
+    assert toy.Engine().query()
+    with pytest.raises(
+        Exception, match=r"no function toyAddedLater: it is version 2\.1, .* from 2\.3"
+    ) as caught:
+        toy.added_later()
+    assert type(caught.value).__name__ == "LibraryError"
+
+
+@pytest.mark.parametrize("version", [199, 300])
+def test_another_major_version_is_refused(tmp_path, version):
+    toy = fixture.bind(tmp_path, version)
+    for _ in range(2):
+        with pytest.raises(
+            Exception, match=rf"is version {version // 100}\..*cubindgen generate toy --name"
+        ):
+            toy.Engine()
+
+
+@pytest.mark.parametrize("version, accepted", [(12090, False), (13000, True), (14020, True)])
+def test_only_a_newer_driver_is_accepted(tmp_path, version, accepted):
+    source = f"int cuDriverGetVersion(int *v) {{ *v = {version}; return 0; }} int cuInit() {{ return 0; }}"
+    chosen = {"CUBIND_DRIVER_LIBRARY": str(compile_library(source, tmp_path / "libcuda.so"))}
+    done = python("from cubind import driver; driver.init()", env=os.environ | chosen)
+    assert (done.returncode == 0) == accepted and (
+        "cubindgen generate driver" in done.stderr
+    ) != accepted
+
+
+def test_a_variable_overrides_discovery(tmp_path, monkeypatch):
+    toy = generate(tmp_path, fixture.HERE / "toy.toml").toy
+    variable = f"{toy.__name__.replace('.', '_').upper()}_LIBRARY"
+    with pytest.raises(Exception, match=f"libtoy.so.2.*build it, or set {variable}"):
+        toy.get_version()
+    monkeypatch.setenv(variable, str(tmp_path / "nowhere.so"))
+    with pytest.raises(Exception, match=f"cannot load {variable}="):
+        toy.get_version()
+    monkeypatch.setenv(
+        variable, str(shutil.move(fixture.build(tmp_path, 209), tmp_path / "é b.so"))
+    )
+    assert toy.get_version() == 209
+
+
+def test_the_package_shows_its_libraries():
+    lines = subprocess.check_output([sys.executable, "-m", "cubind"], text=True).splitlines()
+    assert [line.partition(":")[0] for line in lines[:7]] == [
+        f"cubind.{name}" for name in sorted([*LIBRARIES, "cutlass"])
+    ]
+    assert lines[2] == f"cubind.cudnn: header 9.19.0, loaded 9.19.0 from {cudnn._library.path}"
+    assert "GPU" in lines[7]

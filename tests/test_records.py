@@ -1,0 +1,235 @@
+"""The struct API, with CUtensorMap as the model."""
+
+import copy
+import ctypes
+import gc
+import pickle
+import threading
+import weakref
+
+import numpy as np
+import pytest
+
+import cubind
+from cubind import cublaslt, driver
+from cubind.driver import TensorMap
+
+from .support import bind
+
+
+@pytest.fixture(scope="module")
+def raw(tmp_path_factory):
+    header = """
+        typedef struct { _Alignas(256) long x; } big_t;
+        typedef struct node { char tag; big_t big; struct node *next; const char *text; void *any;
+                              int (*call)(int); short grid[2][3]; char name[4]; signed bits : 3; } node_t;
+        typedef struct { int count; double items[]; } flexible_t;
+        typedef struct { char c; double d; } padded_t;
+        int call(node_t *node, int x);
+    """
+    return bind(
+        tmp_path_factory.mktemp("records"),
+        header,
+        "int call(node_t *n, int x) { return n->call(x); }",
+    ).raw
+
+
+def aligned_buffer(nbytes):
+    whole = np.zeros(nbytes + 128, np.uint8)
+    return whole[-whole.ctypes.data % 128 :][:nbytes]
+
+
+def test_layout():
+    assert (TensorMap.SIZEOF, TensorMap.ALIGNOF, TensorMap.opaque.offset) == (128, 128, 0)
+    assert (cubind.sizeof(TensorMap), cubind.alignof(TensorMap()), ctypes.sizeof(TensorMap)) == (
+        128,
+    ) * 3
+
+
+def test_instances_are_aligned_however_they_are_made(raw):
+    for cls in (TensorMap, raw.big_t, raw.node_t):
+        for _ in range(20):
+            with cubind.MemoryStack() as stack, cls.malloc() as one, cls.calloc(3) as three:
+                made = [
+                    cls(),
+                    copy.copy(one),
+                    copy.deepcopy(one),
+                    pickle.loads(pickle.dumps(one)),
+                    one,
+                ]
+                made += [
+                    cls.from_buffer_copy(bytes(cls.SIZEOF)),
+                    *cls.array(2),
+                    *copy.copy(three),
+                    *(cls * 2)(),
+                ]
+                made += [stack.calloc(cls), *stack.malloc(cls, 2), *three]
+                assert not any(ctypes.addressof(each) % cls.ALIGNOF for each in made)
+                assert all(each == cls() for each in made)
+
+
+def test_array_fields_are_checked():
+    m = TensorMap(opaque=range(4))
+    m.opaque[-1] = 7
+    assert m.opaque[:5] == [0, 1, 2, 3, 0] and m.opaque[15] == 7 and len(m.opaque) == 16
+    for action, error in (
+        (lambda: m.opaque[16], IndexError),
+        (lambda: m.opaque.__setitem__(-17, 0), IndexError),
+        (lambda: m.opaque.__setitem__(0, 1 << 64), OverflowError),
+        (lambda: setattr(m, "opaque", [9] * 17), ValueError),
+        (lambda: setattr(m, "opaque", [9, "9"]), TypeError),
+        (lambda: setattr(m, "opaqeu", 1), AttributeError),
+        (lambda: TensorMap(opaqeu=1), TypeError),
+    ):
+        with pytest.raises(error):
+            action()
+    assert m.opaque[0] == 0
+
+
+def test_kinds_of_field(raw):
+    node = raw.node_t(tag=b"x", grid=[[1, 2], [3]], name="abc", bits=-4, text="é", big={"x": 5})
+    assert (node.tag, node.grid, node.name, node.bits, node.big.x) == (
+        120,
+        [[1, 2, 0], [3, 0, 0]],
+        "abc",
+        -4,
+        5,
+    )
+    assert node.text == "é".encode() and node.any is None and not node.next
+    with pytest.raises(OverflowError, match="bits"):
+        node.bits = 4
+    with pytest.raises(ValueError, match="do not fit"):
+        node.name = "abcd"
+    flexible = raw.flexible_t.from_buffer(bytearray(32))
+    flexible.items = 1, 2, 3
+    assert flexible.items == [1, 2, 3] and len(raw.flexible_t().items) == 0
+
+
+def test_set_equality_and_repr(raw):
+    a, b = raw.padded_t(1, 2.5), raw.padded_t()
+    assert a != b and b.set(a) is b and a == b and a != (1, 2.5)
+    ctypes.memset(ctypes.addressof(b) + 1, 0xFF, 7)
+    assert a == b and repr(b) == f"{raw.padded_t.__name__}(c=1, d=2.5)"
+    with pytest.raises(TypeError):
+        b.set(TensorMap())
+    assert "text=0x8," in repr(raw.node_t(text=8))  # no pointer is followed
+
+
+def test_views_over_a_buffer():
+    buffer = aligned_buffer(256)
+    view, alive = TensorMap.from_buffer(buffer, 128), weakref.ref(buffer)
+    view.opaque[0] = 9
+    assert buffer[128] == 9 and TensorMap.array_from_buffer(buffer)[1] == view
+    for offset, message in ((8, "aligned"), (256, "needs 128 bytes"), (-128, "outside")):
+        with pytest.raises(ValueError, match=message):
+            TensorMap.from_buffer(buffer, offset)
+    with pytest.raises(TypeError, match="writable"):
+        TensorMap.from_buffer(bytes(128))
+    del buffer
+    assert alive() is not None
+
+
+def test_views_at_an_address():
+    maps = TensorMap.array(2)
+    TensorMap.array_at(ctypes.addressof(maps), 2)[1].opaque[0] = 4
+    assert TensorMap.from_address(ctypes.addressof(maps) + 128).opaque[0] == 4
+    assert TensorMap.from_address_or_none(0) is None
+    for address in (0, None, ctypes.addressof(maps) + 8):
+        with pytest.raises(ValueError):
+            TensorMap.from_address(address)
+
+
+def test_arrays_of_records(raw):
+    array = raw.padded_t.array(4)
+    array[1] = 1, 1.5
+    array[2:][0].d = 2.5
+    view = np.asarray(array)
+    view["d"][3] = 3.5
+    assert [each.d for each in array] == view["d"].tolist() == [0, 1.5, 2.5, 3.5]
+    assert view.ctypes.data == ctypes.addressof(array) and len(array[::2]) == 2
+    assert np.asarray(TensorMap.array(3))["opaque"].shape == (3, 16)
+    with pytest.raises(IndexError):
+        array[4]
+
+
+def test_a_part_keeps_its_owner_alive(raw):
+    array = raw.node_t.array(2)
+    part, alive = array[1].grid[1], weakref.ref(array)
+    del array
+    gc.collect()
+    part[2] = 5
+    assert alive() is not None and part == [0, 0, 5]
+
+
+def test_a_pointer_field_keeps_its_target_alive(raw):
+    target, node, other = np.ones(4), raw.node_t(), raw.node_t()
+    node.any, node.next, node.call = target, raw.node_t(tag=3), lambda x: x + 1
+    alive = weakref.ref(target)
+    other.set(node)
+    del target, node
+    gc.collect()
+    assert (
+        other.any == alive().ctypes.data
+        and other.next.contents.tag == 3
+        and raw.call(other, 4) == 5
+    )
+    other.any = None
+    assert alive() is None
+
+
+def test_freed_records_raise():
+    array = TensorMap.calloc(2)
+    element, field, view = array[0], array[1].opaque, np.asarray(array)
+    with pytest.raises(ValueError, match="did not come from malloc"):
+        element.free()
+    array.free()
+    array.free()
+    view["opaque"][:] = 1  # harmless: the bytes last as long as a view does
+    for touch in (
+        lambda: array[0],
+        lambda: element.opaque,
+        lambda: field[0],
+        lambda: TensorMap().set(element),
+    ):
+        with pytest.raises(ValueError, match="freed"):
+            touch()
+    with pytest.raises(ValueError, match="freed"):
+        with cublaslt.MatmulAlgo.calloc() as algo:
+            pass
+        cublaslt.matmul_algo_config_get_attribute(algo, cublaslt.MatmulAlgoConfigAttributes.ID)
+    assert repr(element) == "<freed TensorMap>"
+
+
+def test_the_heap_is_outside_the_collector():
+    address = ctypes.addressof(TensorMap.malloc().set(TensorMap([6])))
+    gc.collect()
+    with TensorMap.from_address(address) as found:
+        assert found.opaque[0] == 6
+
+
+def test_stack_frames_nest_and_belong_to_a_thread():
+    errors = []
+
+    def elsewhere():
+        with pytest.raises(ValueError, match="not inside") as caught:
+            stack.calloc(TensorMap)
+        errors.append(caught.value)
+
+    with cubind.MemoryStack() as stack:
+        outer = stack.calloc(TensorMap)
+        with stack:
+            inner = stack.calloc(TensorMap)
+        thread = threading.Thread(target=elsewhere)
+        thread.start()
+        thread.join()
+        assert outer.opaque[0] == 0 and errors
+        with pytest.raises(ValueError, match="frame has ended"):
+            inner.opaque[0] = 1
+
+
+def test_a_field_wins_over_a_method():
+    params = cubind.calloc(driver.GraphNodeParams)
+    params.free.dptr = 256
+    assert cubind.set(cubind.array(driver.GraphNodeParams, 1)[0], params).free.dptr == 256
+    cubind.free(params)
+    assert "freed" in repr(params)

@@ -1,13 +1,11 @@
 """The generator's time and memory, its compiler's included."""
 
-import os
 import re
 import shutil
 import statistics
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import ctypesgen  # noqa: F401
@@ -15,6 +13,14 @@ import ctypesgen  # noqa: F401
 from . import measure, peers
 
 CUBINDGEN = [sys.executable, "-m", "cubindgen"]
+# A process of its own, because a child's peak memory starts from its parent's.
+METER = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+status = subprocess.run(sys.argv[1:], capture_output=True).returncode
+used = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(status, used.ru_utime + used.ru_stime, used.ru_maxrss, time.perf_counter() - start)
+"""
 Cost = tuple[float, float, float]
 
 
@@ -23,23 +29,21 @@ def cost(command: list[str], work: Path, cold: bool = True, expected: int = 0) -
     if cold:
         for made in ("cache", "generated"):
             shutil.rmtree(work / made, ignore_errors=True)
-    environment, start = (
-        os.environ | {"CUBINDGEN_CACHE_DIR": str(work / "cache")},
-        time.perf_counter(),
+    environment = measure.with_bytecode(work / "bytecode") | {
+        "CUBINDGEN_CACHE_DIR": str(work / "cache")
+    }
+    printed = subprocess.check_output(
+        [sys.executable, "-S", "-c", METER, *command], cwd=work, env=environment
     )
-    quiet = subprocess.DEVNULL
-    with subprocess.Popen(
-        command, cwd=work, env=environment, stdout=quiet, stderr=quiet
-    ) as process:
-        _, status, used = os.wait4(process.pid, 0)
-    assert os.waitstatus_to_exitcode(status) == expected, command
-    return used.ru_utime + used.ru_stime, used.ru_maxrss / 1024, time.perf_counter() - start
+    status, seconds, kib, elapsed = map(float, printed.split())
+    assert status == expected, command
+    return seconds, kib / 1024, elapsed
 
 
 def compare(
     title: str, targets: tuple[str, str], commands: dict[str, list[str]], work: Path
 ) -> None:
-    rounds = [[cost(command, work) for command in commands.values()] for _ in range(5)]
+    rounds = [[cost(command, work) for command in commands.values()] for _ in range(6)][1:]
     for column, (what, unit) in enumerate((("CPU time", "s"), ("memory", "MiB"))):
         found = {
             name: statistics.median(each[i][column] for each in rounds)

@@ -1,6 +1,5 @@
 """Start-up, each time in a new interpreter, with bytecode already compiled."""
 
-import os
 import subprocess
 import sys
 import tempfile
@@ -19,7 +18,7 @@ CUDNN = "from cubind import cudnn as m; m.DataType.FLOAT; m.Fraction(); m.reduce
 
 
 def compare(title: str, target: str, contenders: dict[str, str], bytecode: str) -> None:
-    environment = os.environ | {"PYTHONPYCACHEPREFIX": bytecode, "PYTHONDONTWRITEBYTECODE": ""}
+    environment = measure.with_bytecode(bytecode)
 
     def sampler(code: str) -> Callable[[], float]:
         timed = f"from time import perf_counter as t; s = t()\n{code}\nprint((t() - s) * 1e3)"

@@ -1,9 +1,16 @@
 """Runs the contenders in turns, so that a change in the machine's speed touches all alike."""
 
+import os
 import statistics
 import timeit
 from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import Any
+
+
+def with_bytecode(folder: Path | str) -> dict[str, str]:
+    """An environment in which all contenders compile their modules once, as an install does."""
+    return os.environ | {"PYTHONPYCACHEPREFIX": str(folder), "PYTHONDONTWRITEBYTECODE": ""}
 
 
 def medians(samplers: Mapping[str, Callable[[], float]], rounds: int) -> dict[str, float]:

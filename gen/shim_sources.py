@@ -13,7 +13,7 @@ def _is_under(path: str, folder: str) -> bool:
 
 
 def locate(target: Target, header: ir.Header) -> model.Shim:
-    """The named headers and their neighbours are copied; wheels and `-I` folders are referred to."""
+    """Named headers and their neighbours are copied; wheels and `-I` folders are referred to."""
     request, spec = target.request, target.spec
     shim = model.Shim()
     home = os.path.dirname(request.headers[0])

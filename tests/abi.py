@@ -1,4 +1,4 @@
-"""Holds a `raw` module against a C compiler's debug information, which the generator never reads."""
+"""Holds a `raw` module against gcc's debug information, which the generator never reads."""
 
 import fnmatch
 import keyword

@@ -49,7 +49,8 @@ def test_what_cannot_be_passed_is_skipped_with_a_reason(tmp_path):
         typedef struct __attribute__((packed)) { char a; double b; } packed_t;
         typedef struct { _Alignas(32) int a; } aligned_t;
         typedef float four_t __attribute__((vector_size(16)));
-        packed_t packed(packed_t); void aligned(aligned_t); four_t vector(four_t); __int128 wide(void);
+        packed_t packed(packed_t); void aligned(aligned_t);
+        four_t vector(four_t); __int128 wide(void);
         static inline int inlined(void) { return 1; } extern int variable;
         """,
     )
@@ -73,7 +74,10 @@ def test_a_pointer_is_never_guessed(tmp_path):
 
 
 def test_handles_are_discovered_without_a_spec(tmp_path):
-    header = "typedef struct box box; box *box_create(int); void box_destroy(box *); int box_get(const box *);"
+    header = """
+        typedef struct box box;
+        box *box_create(int); void box_destroy(box *); int box_get(const box *);
+    """
     source = """
         #include <stdlib.h>
         struct box { int n; };

@@ -67,7 +67,8 @@ def test_operators_and_layouts_match_a_cxx_program(tmp_path):
     for cls, rank in COORDS.items():
         for symbol, name in [*OPERATORS.items()] * 8:
             (a, left), (b, right) = make(cls, -999, 999), make(cls, -9, 9)
-            body += f"{{ auto a = {left}, b = {right}, c = a {symbol} b; {show('a < b')} {show('a.dot(b)')} a {symbol}= b;"
+            body += f"{{ auto a = {left}, b = {right}, c = a {symbol} b;"
+            body += show("a < b") + show("a.dot(b)") + f"a {symbol}= b;"
             body += "".join(show(f"{each}[{i}]") for each in "ca" for i in range(rank)) + "}"
             ours += [a < b, a.dot(b), *getattr(operator, name)(a, b)]
             assert getattr(operator, f"i{name}")(a, b) is a
@@ -76,7 +77,8 @@ def test_operators_and_layouts_match_a_cxx_program(tmp_path):
         (extent, whole), (at, place) = make(layout.TensorCoord, 9, 30), make(
             layout.TensorCoord, 1, 8
         )
-        body += f"{{ auto l = {layout._cubind_c_name}::packed({whole}); {show(f'l({place})')} {show(f'l.capacity({whole})')} }}"
+        body += f"{{ auto l = {layout._cubind_c_name}::packed({whole});"
+        body += show(f"l({place})") + show(f"l.capacity({whole})") + "}"
         ours += [layout.packed(extent)(at), layout.packed(extent).capacity(extent)]
     assert run_cxx(body, tmp_path) == ours
 

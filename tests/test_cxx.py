@@ -149,7 +149,8 @@ def test_the_cache_serves_a_machine_with_no_compiler(folder, tmp_path):
     package = generate(
         tmp_path, folder / "geo.hpp", "--type", "Calc=geo::Calc<long>", "--type", "P=geo::Plain"
     )
-    code = f"import {package.__name__} as p; print(p.P(1, 2).y, p.Calc.SIZEOF); print(p.Calc(3).add(1))"
+    code = f"import {package.__name__} as p; print(p.P(1, 2).y, p.Calc.SIZEOF)"
+    code += "; print(p.Calc(3).add(1))"
     env = os.environ | {"CUBIND_CACHE_DIR": str(tmp_path / "cache")}
     without = python(code, cwd=tmp_path, env=env | {"CXX": "no-such-c++"})
     assert without.stdout == "2.0 8\n" and "needs a C++ compiler" in without.stderr

@@ -1,4 +1,4 @@
-"""NVIDIA's own notes on each parameter, as a check on the roles that is independent of the specs."""
+"""NVIDIA's own notes on each parameter, as an independent check on the roles."""
 
 import json
 import re
@@ -20,11 +20,13 @@ PARAMETER = re.compile(
     r"\\param\s*(?:\[(\S+)\])?\s+(\w+)\s*-?(.*?)(?=\\(?:param|ret|note|sa)|\n\s*\*\s*\n|$)", re.S
 )
 SAYS_OUTPUT = re.compile(
-    r"\breturn(s|ed)?\b|\breceives?\b|\bretrieved\b|\boutput\b|\bto (store|fill|write|save)|\bstored\b|\bwritten\b|\bfilled\b|to create|allocated|\bnew",
+    r"\breturn(s|ed)?\b|\breceives?\b|\bretrieved\b|\boutput\b|\bto (store|fill|write|save)"
+    r"|\bstored\b|\bwritten\b|\bfilled\b|to create|allocated|\bnew",
     re.I,
 )
 STARTS_AS_OUTPUT = re.compile(
-    r"(optional )?(returned|returns|(location|pointer|place) to (return|store|receive|the returned|returned)|output)\b",
+    r"(optional )?(returned|returns|"
+    r"(location|pointer|place) to (return|store|receive|the returned|returned)|output)\b",
     re.I,
 )
 SAYS_ARRAY = re.compile(

@@ -22,7 +22,8 @@ def test_importing_needs_nothing():
     done = python(f"""
 import sys, {", ".join(modules)}, cubind.cutlass, cubind.cudnn.backend
 cubind.driver.TensorMap(), cubind.cutlass.Tensor4DCoord.SIZEOF
-print({{"numpy", "torch", "jinja2", "pycparser", "black", "clang", "cuda.pathfinder"}} & set(sys.modules))
+heavy = {{"numpy", "torch", "jinja2", "pycparser", "black", "clang", "cuda.pathfinder"}}
+print(heavy & set(sys.modules))
 print([line for line in open("/proc/self/maps") if "/libcu" in line or "libnvrtc" in line])
 """)
     assert done.stdout == "set()\n[]\n", done.stderr
@@ -70,7 +71,8 @@ def test_another_major_version_is_refused(tmp_path, version):
 
 @pytest.mark.parametrize("version, accepted", [(12090, False), (13000, True), (14020, True)])
 def test_only_a_newer_driver_is_accepted(tmp_path, version, accepted):
-    source = f"int cuDriverGetVersion(int *v) {{ *v = {version}; return 0; }} int cuInit() {{ return 0; }}"
+    source = f"int cuDriverGetVersion(int *v) {{ *v = {version}; return 0; }}"
+    source += "int cuInit() { return 0; }"
     chosen = {"CUBIND_DRIVER_LIBRARY": str(compile_library(source, tmp_path / "libcuda.so"))}
     done = python("from cubind import driver; driver.init()", env=os.environ | chosen)
     assert (done.returncode == 0) == accepted and (

@@ -63,17 +63,16 @@ class Maker:
             [""] * 12 + ["__attribute__((packed))", "__attribute__((aligned(64)))"]
         )
         leaves = [leaf for _, found in (members[-1:] if union else members) for leaf in found]
-        return (
-            f"{'union' if union else 'struct'} {extra} {{ {' '.join(text for text, _ in members)} }}",
-            leaves,
-        )
+        inside = " ".join(text for text, _ in members)
+        return f"{'union' if union else 'struct'} {extra} {{ {inside} }}", leaves
 
     def record(self, index):
         """Declarations and definitions, and the numbers that go before the record in `echo`."""
         (body, leaves), name = self.body(0), f"r{index}"
         declared = f"typedef {body} {name};\n"
         if self.random.random() < 0.1:
-            declared = f"#pragma pack(push, {self.random.choice([1, 2, 4])})\n{declared}#pragma pack(pop)\n"
+            packing = self.random.choice([1, 2, 4])
+            declared = f"#pragma pack(push, {packing})\n{declared}#pragma pack(pop)\n"
         self.made.append((name, leaves))
         before = [self.random.choice([3, 3, 0.5]) for _ in range(self.random.randrange(9))]
         parameters = "".join(
@@ -90,12 +89,13 @@ class Maker:
         intact = " && ".join(
             [*(f"a{i} == {n}" for i, n in enumerate(before)), right, "y == 7 && z == 1.5"]
         )
+        echo = f"{name} echo_{name}({parameters}{name} r, int y, double z)"
         functions = {
             f"void fill_{name}({name} *r)": "".join(
                 f"(*r){place} = {value};" for place, value in places
             ),
             f"int verify_{name}(const {name} *p)": f"{name} r = *p; return {right};",
-            f"{name} echo_{name}({parameters}{name} r, int y, double z)": f"intact = {intact}; return r;",
+            echo: f"intact = {intact}; return r;",
         }
         definitions = "".join(f"{head} {{ {code} }}\n" for head, code in functions.items())
         return declared + "".join(f"{head};\n" for head in functions), definitions, before

@@ -22,7 +22,8 @@ def raw(tmp_path_factory):
     header = """
         typedef struct { _Alignas(256) long x; } big_t;
         typedef struct node { char tag; big_t big; struct node *next; const char *text; void *any;
-                              int (*call)(int); short grid[2][3]; char name[4]; signed bits : 3; } node_t;
+                              int (*call)(int); short grid[2][3]; char name[4];
+                              signed bits : 3; } node_t;
         typedef struct { int count; double items[]; } flexible_t;
         typedef struct { char c; double d; } padded_t;
         int call(node_t *node, int x);

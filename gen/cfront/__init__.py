@@ -4,7 +4,8 @@ import tempfile
 from pathlib import Path
 
 from .. import cache, ir
-from ..compiler import Compiler
+from ..compiler import CompileError, Compiler
+from ..errors import InputError
 from .preprocess import Request, Source, preprocess
 
 __all__ = ["Request", "read"]
@@ -31,11 +32,14 @@ def _analyse(request: Request, source: Source, compiler: Compiler) -> ir.Header:
     from .select import select
 
     declarations = split(source)
-    compiler.run(
-        source.text,
-        *("-x", "cpp-output", "-std=gnu11", "-fsyntax-only"),
-        *("-Wfatal-errors", "-Werror=implicit-int"),
-    )
+    try:
+        strictly = "-fsyntax-only", "-Wfatal-errors", "-Werror=implicit-int"
+        compiler.run(source.text, "-x", "cpp-output", "-std=gnu11", *strictly)
+    except CompileError as error:
+        if not (declarations and str(error).endswith("at end of input")):
+            raise
+        # By then the compiler has left the header, so it names no place in it.
+        raise InputError(f"{declarations[-1].location}: {error.diagnostics[0].message}") from None
     parsed, unparsed = parse(declarations)
     expansions = expand(request, source, compiler)
 

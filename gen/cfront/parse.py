@@ -39,7 +39,22 @@ class _Parser:
         return nodes
 
 
+def _at_once(declarations: list[Declaration]) -> list[Parsed] | None:
+    """The quicker way, for the usual header in which nothing needs special care."""
+    lines = [f"typedef int {','.join(BUILTIN_TYPES)};", *(" ".join(d.tokens) for d in declarations)]
+    try:
+        nodes = c_parser.CParser().parse("\n".join(lines)).ext[len(BUILTIN_TYPES) :]
+    except c_parser.ParseError:
+        return None
+    parsed = [Parsed(declaration, []) for declaration in declarations]
+    for node in nodes:
+        parsed[node.coord.line - 2].nodes.append(node)
+    return parsed
+
+
 def parse(declarations: list[Declaration]) -> tuple[list[Parsed], list[Skipped]]:
+    if not any(each.typeofs for each in declarations) and (whole := _at_once(declarations)):
+        return whole, []
     parser = _Parser()
     parsed, skipped = [], []
     for declaration in declarations:

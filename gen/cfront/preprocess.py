@@ -88,9 +88,6 @@ def preprocess(request: Request, compiler: Compiler) -> Source:
             lines[index] = ""
     if not bound:
         raise InputError(f"{request.headers[0]}: no included file matches {' '.join(request.only)}")
-    # So that an error at the end of the input is placed in the last file that had any code.
-    while lines and (not lines[-1].strip() or MARKER.match(lines[-1])):
-        lines.pop()
     return Source("\n".join(lines), macros, bound, cache.key(output))
 
 

@@ -103,8 +103,9 @@ class Finder:
 def _argument(type_: ir.Type, position: int) -> str:
     if _spell(type_) == _spell(ir.STRING):
         return f"std::string(arg<const char *>(a[{position}]))"
-    const = isinstance(type_, ir.Reference) and type_.const
-    return f"arg<{'const ' * (const and not _spell(type_).endswith('*'))}{_spell(type_)}>(a[{position}])"
+    spelled = _spell(type_)
+    const = isinstance(type_, ir.Reference) and type_.const and not spelled.endswith("*")
+    return f"arg<{'const ' * const}{spelled}>(a[{position}])"
 
 
 def _name(cursor: Any) -> str:

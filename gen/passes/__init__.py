@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from .. import model
 from ..errors import InputError
 from ..spec import Cxx
-from . import cxx, module, naming
+from . import module, naming
 from .api import build_api
 from .classes import build_classes
 from .context import Context
@@ -24,7 +24,10 @@ _MOST_PROBLEMS = 20
 def prepare(contexts: Sequence[Context]) -> None:
     """Name the types of all libraries, which have to agree on those that they share."""
     for context in contexts:
-        (cxx.name_types if context.spec.cxx else naming.name_types)(context)
+        if context.spec.cxx:
+            naming.name_cxx_types(context)
+        else:
+            naming.name_types(context)
         find_handles(context)
         context.stand_ins = {
             n for c in contexts if c.spec.cxx for n in c.spec.cxx.stands_for.values()
@@ -60,6 +63,8 @@ def finish(context: Context, library_file: str) -> model.Library:
 
 
 def finish_cxx(context: Context, wanted: Cxx, shim: model.Shim) -> model.Library:
+    from . import cxx
+
     cxx.build(context, wanted, shim)
     raise_problems(context)
     return context.library

@@ -80,6 +80,8 @@ def _sized(call: Call, slot: Slot, source: str, place: str) -> None:
     on_host = ", False" * (place == "host")
     call.before.append(f"{slot.argument}, {nbytes} = _a.sized({source}, {slot.quoted}{on_host})")
     call.supply(size, nbytes)
+    if size.argument.startswith("_a.u64("):  # which `sized` has checked already
+        size.argument = f"_a.as_pointer({nbytes})"
     takes = "HostBuffer | tuple[int, int] | None" if on_host else "Workspace"
     takes = "str | " * ("text" in slot.role) + takes
     slot.takes(takes, f"{_PLACES[place][1]} with its size: a buffer, (address, nbytes) or None")

@@ -63,6 +63,8 @@ class Call:
     function: ir.Function
     roles: dict[str, Role]
     binder: Callable[[Call, Slot], None]
+    # Parameters that mostly need no conversion: how to convert each, and its enum if it has one.
+    guarded: dict[str, tuple[str, str]] = field(default_factory=dict)
     before: list[str] = field(default_factory=list)
     between: list[str] = field(default_factory=list)  # after the call that only measures
     on_failure: list[str] = field(default_factory=list)
@@ -168,6 +170,6 @@ class Call:
     def counter(self, slot: Slot) -> str:
         """Storage in which C tells a count. Returns the expression that reads it."""
         if not slot.argument:
-            cell = self.hold(slot, self.element(slot).cell)
-            slot.argument, slot.value = f"_a.byref({cell})", f"{cell}.value"
+            slot.argument = self.hold(slot, self.element(slot).cell)
+            slot.value = f"{slot.argument}[0]"
         return slot.value

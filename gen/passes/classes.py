@@ -168,19 +168,20 @@ class _Builder:
         return escaped("_".join(words))
 
     def methods(self) -> None:
-        aliases = self.context.library.aliases
+        aliases, prefix = self.context.library.aliases, "_".join([*self.words, ""])
         for c_name, bound in self.built.items():
             function = bound.function
-            receivers = [slot for slot in bound.inputs if self.is_receiver(slot)]
-            about_it = len(receivers) == 1 and function.name.startswith("_".join([*self.words, ""]))
-            if c_name not in self.own and (
-                not about_it or self.context.handle_of(bound.inputs[0].type)
-            ):
+            if c_name not in self.own and not function.name.startswith(prefix):
                 continue
+            receivers = [slot for slot in bound.inputs if self.is_receiver(slot)]
+            if c_name not in self.own:  # named after the class, with its handle further on
+                if len(receivers) != 1 or self.context.handle_of(bound.inputs[0].type):
+                    continue
             for source in (function.name, *(k for k, v in aliases.items() if v == function.name)):
                 if not self.take(name := self.method_name(source)):
                     continue
-                if c_name in self.own:
+                # mypy does not take a function of any stream for a method of one class.
+                if c_name in self.own and not self.handle.spec.stream:
                     self.cls.aliases[name] = function.name
                 else:
                     self.forward(name, function, receivers[0].name)

@@ -31,30 +31,8 @@ _OPERATORS = {
 _TEXT = (ir.STRING, ir.Pointer(ir.Scalar("char", 1, "char"), True))
 
 
-def name_types(context: Context) -> None:
-    header = context.header
-    for name, typedef in header.typedefs.items():
-        key = getattr(typedef.type, "key", "")
-        context.claim(context.identifier(name, "cxx", name), key)
-        if context.type_names.setdefault(key, name) != name:
-            context.library.aliases[name] = context.type_names[key]
-    for key in (*header.records, *context.enums):
-        if key not in context.type_names:
-            outer, _, last = key.rpartition("::")
-            spelled = re.sub(r"\((?:unnamed|anonymous).*?\)|\w+::", "", key).removesuffix("_t")
-            spelled = last.removesuffix("_t") if outer in context.type_names else spelled
-            words = re.findall(r"[A-Za-z0-9]+", spelled) or ["Unnamed"]
-            name = context.type_names.get(outer, "") + "".join(w[0].upper() + w[1:] for w in words)
-            context.type_names[key] = name = escaped(escaped(name), context.owners)
-            context.owners[name] = key
-    for key, enum in context.enums.items():
-        for qualified, _ in enum.members:
-            if is_name(name := qualified.rpartition("::")[2]) and name[0] != "_":
-                context.members[qualified] = key, escaped(name, ("mro",))
-
-
 def _code(context: Context, type_: ir.Type) -> str:
-    """As `codes.code`, with `&` for a reference that may be written and `=` for one that may not."""
+    """As `codes.code`, with `&` before a reference and `=` before a const one."""
     target = type_.target if isinstance(type_, ir.Reference) else type_
     if target in _TEXT or target == ir.STREAM:
         return "stream" if target == ir.STREAM else "text"
@@ -210,7 +188,7 @@ def _overloaded(functions: list[model.Function]) -> list[model.Function]:
     for same in by_name.values():
         marked = len(same) > 1 and not any("property" in f.decorators for f in same.values())
         for function in same.values():
-            decorators = ("_h.overload",) * marked + function.decorators
+            decorators = ("overload",) * marked + function.decorators
             result.append(
                 model.Function(
                     function.name, function.parameters, function.returns, (), ("...",), decorators

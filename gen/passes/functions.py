@@ -3,6 +3,7 @@
 import re
 import textwrap
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from .. import ir, model
 from . import buffers, codes, inputs, outputs
@@ -23,12 +24,12 @@ class Bound:
     function: model.Function
     call: Call
 
-    @property
+    @cached_property
     def inputs(self) -> list[Slot]:
         by_name = {slot.input.name: slot for slot in self.call.slots.values() if slot.input}
         return [by_name[parameter.name] for parameter in self.function.parameters]
 
-    @property
+    @cached_property
     def outputs(self) -> list[Slot]:
         return [slot for slot in self.call.slots.values() if slot.output]
 
@@ -146,6 +147,21 @@ def symbol(context: Context, function: ir.Function) -> str:
     return name
 
 
+def _guards(call: Call) -> list[str]:
+    """The usual values are let through in line, since a call to convert one costs far more."""
+    shadowed = any(slot.name == "type" for slot in call.slots.values())
+    type_of = "{}.__class__".format if shadowed else "type({})".format
+    lines, integers = [], [name for name, (_, enum) in call.guarded.items() if not enum]
+    for name, (conversion, enum) in call.guarded.items():
+        if enum:
+            lines += [f"if {type_of(name)} is not {enum}:", f"    {name} = {conversion}"]
+    if integers:
+        types, bits = " is ".join(map(type_of, integers)), " | ".join(integers)
+        lines.append(f"if not ({types} is int and 0 <= {bits} <= 0x3FFFFFFF):")
+        lines += [f"    {name} = {call.guarded[name][0]}" for name in integers]
+    return lines
+
+
 def _statements(call: Call) -> tuple[list[str], list[tuple[str, str]]]:
     """The body up to its return, and the values to return."""
     context, function, role = call.context, call.function, call.roles[RESULT]
@@ -173,7 +189,7 @@ def _statements(call: Call) -> tuple[list[str], list[tuple[str, str]]]:
     def invoke(arguments: list[str]) -> list[str]:
         return [f"{name} = " * bool(name) + f"{target}({', '.join(arguments)})", *failure]
 
-    lines = list(call.before)
+    lines = _guards(call) + call.before
     if call.between:
         lines += invoke([slot.first_argument or slot.argument for slot in slots]) + call.between
     return lines + invoke([slot.argument for slot in slots]) + call.after, returned

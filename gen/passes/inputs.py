@@ -39,6 +39,9 @@ def plain(call: Call, slot: Slot) -> None:
         note = "filled in by the call" if "inout" in role else ""
     slot.takes(takes, note)
     slot.argument = slot.or_none(convert.format(slot.name, slot.quoted))
+    if slot.argument.startswith(("_a.i32(", "_a.u32(", "_a.enum(")):
+        call.guarded[slot.name] = slot.argument, f"_t.{value.gives}" * (value.code[0] == "@")
+        slot.argument = slot.name
     if value.code[0] == "@" and not value.is_record:
         slot.snapshot = value.returned.format(f"int({slot.name})")
 

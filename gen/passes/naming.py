@@ -45,6 +45,28 @@ def name_types(context: Context) -> None:
     _check_entries(context, {name for names in known.values() for name in names})
 
 
+def name_cxx_types(context: Context) -> None:
+    header = context.header
+    for name, typedef in header.typedefs.items():
+        key = getattr(typedef.type, "key", "")
+        context.claim(context.identifier(name, "cxx", name), key)
+        if context.type_names.setdefault(key, name) != name:
+            context.library.aliases[name] = context.type_names[key]
+    for key in (*header.records, *context.enums):
+        if key not in context.type_names:
+            outer, _, last = key.rpartition("::")
+            spelled = re.sub(r"\((?:unnamed|anonymous).*?\)|\w+::", "", key).removesuffix("_t")
+            spelled = last.removesuffix("_t") if outer in context.type_names else spelled
+            words = re.findall(r"[A-Za-z0-9]+", spelled) or ["Unnamed"]
+            name = context.type_names.get(outer, "") + "".join(w[0].upper() + w[1:] for w in words)
+            context.type_names[key] = name = escaped(escaped(name), context.owners)
+            context.owners[name] = key
+    for key, enum in context.enums.items():
+        for qualified, _ in enum.members:
+            if is_name(name := qualified.rpartition("::")[2]) and name[0] != "_":
+                context.members[qualified] = key, escaped(name, ("mro",))
+
+
 def _name_members(context: Context, enum: ir.Enum, names: list[str]) -> None:
     split = context.words.upper
     words = {member: split(member) for member, _ in enum.members}

@@ -31,7 +31,7 @@ def wrapped(call: Call, role: Role, cls: str, address: str, destroy: str) -> str
 def single(call: Call, slot: Slot) -> None:
     role, value = slot.role, call.element(slot)
     cell = call.hold(slot, value.cell)
-    slot.argument, slot.single = f"_a.byref({cell})", True
+    slot.argument, slot.single = value.pointer_to(cell), True
     read, gives = value.read.format(cell), value.gives
     if place := role.any(*MEMORY_CLASSES):
         gives = MEMORY_CLASSES[place]

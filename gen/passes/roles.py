@@ -71,14 +71,19 @@ class Globs:
 
     def __init__(self, text: str, flags: int = 0) -> None:
         self.globs = text.split()
-        choices = "|".join(f"(?P<_{i}>{translate(glob)})" for i, glob in enumerate(self.globs))
-        self._pattern = re.compile(choices or "(?!)", flags)
+        # Most are plain names, which need no regular expression compiled for them.
+        self._names = {glob for glob in self.globs if glob.isidentifier() and not flags}
+        self._wild = [glob for glob in self.globs if glob not in self._names]
+        choices = "|".join(f"(?P<_{i}>{translate(glob)})" for i, glob in enumerate(self._wild))
+        self._pattern = re.compile(choices, flags) if choices else None
         self.used: set[str] = set()
 
     def find(self, *names: str) -> str:
         for name in names:
-            if found := self._pattern.match(name):
-                return self.globs[int(str(found.lastgroup)[1:])]
+            if name in self._names:
+                return name
+            if self._pattern and (found := self._pattern.match(name)):
+                return self._wild[int(str(found.lastgroup)[1:])]
         return ""
 
     def unused(self) -> list[str]:
@@ -161,8 +166,9 @@ def assign_roles(context: Context) -> dict[str, dict[str, Role]]:
         roles = {name: _infer(context, function, each) for name, each in parameters.items()}
         roles[RESULT] = Role()
         spellings = {name: _spellings(context, each.type) for name, each in parameters.items()}
+        known_as = dict.fromkeys((c_name, context.plain.get(c_name, c_name)))
         for rule in rules:
-            if not (glob := rule.functions.find(c_name, context.plain.get(c_name, c_name))):
+            if not (glob := rule.functions.find(*known_as)):
                 continue
             for name, role in roles.items():
                 if name == RESULT and RESULT not in rule.parameters.globs:

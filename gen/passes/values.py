@@ -23,6 +23,9 @@ class Value:
     returned: str = "{0}"  # a ctypes call's result to Python
     handle: HandleType | None = None
 
+    def pointer_to(self, cell: str) -> str:
+        return cell if self.cell.endswith("_cell()") else f"_a.byref({cell})"
+
     @property
     def codec(self) -> str:
         return f'_t._tables.codec("{self.code}")'
@@ -55,7 +58,7 @@ def describe(context: Context, type_: ir.Type) -> Value:
         return _handle(handle)
     resolved, kind = ir.resolve(type_), codes.code(context, type_)
     number = codes.number(context, type_)
-    cell = f"_a.{codes.ctypes_name(number)}()"
+    cell = f"_a.{'i8' if number == 'char' else number}_cell()"
     if isinstance(resolved, ir.RecordType) and kind[0] == "@":
         cls = f"_t.{kind[1:]}"
         takes = f"{kind[1:]} | Fields"
@@ -64,21 +67,17 @@ def describe(context: Context, type_: ir.Type) -> Value:
         name, convert = kind[1:], f"_a.enum({{0}}, {{1}}, _t.{kind[1:]})"
         convert = f"_a.as_pointer({convert})" if number.endswith("64") else convert
         takes = f"{name} | PlainInt" + " | StandsForEnum" * _has_stand_in(context, resolved)
-        return Value(
-            kind, takes, name, convert, cell, f"_t.{name}({{0}}.value)", f"_t.{name}({{0}})"
-        )
+        return Value(kind, takes, name, convert, cell, f"_t.{name}({{0}}[0])", f"_t.{name}({{0}})")
     if kind == "str":
         return TEXT
     if isinstance(resolved, ir.Pointer):
         return ADDRESS
     if not codes.ctypes_name(number):
         raise Unbindable(f"{ir.spell(type_)} has no Python type")
-    if kind == "char":
-        cell = "_a.c_int8()"
     annotation = "float" if kind[0] == "f" else "bool" if kind == "bool" else "int"
     wide = kind[1:] in ("32", "64", "128")
     convert = f"_a.{kind}({{0}}, {{1}})" if wide else f'_a.small({{0}}, {{1}}, "{kind}")'
-    return Value(kind, annotation, annotation, convert, cell, "{0}.value")
+    return Value(kind, annotation, annotation, convert, cell, "{0}[0]")
 
 
 def _has_stand_in(context: Context, type_: ir.Type) -> bool:

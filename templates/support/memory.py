@@ -7,6 +7,7 @@ from operator import index
 
 from .buffers import TORCH_ELEMENTS, TORCH_TYPES, Buffer, any_buffer, device_buffer, host_buffer
 from .errors import wrong_type
+from .numbers import integer
 from .objects import Object, handle
 from .resources import as_pointer
 
@@ -132,7 +133,11 @@ def sized(value: Any, name: str, on_device: bool = True) -> tuple[Any, int]:
         return as_pointer(value.data_ptr()), value.nbytes
     source, nbytes = value if isinstance(value, tuple) and len(value) == 2 else (value, None)
     found = device_buffer(source, name) if on_device else host_buffer(source, name, False)
-    nbytes = _whole(found, name) if nbytes is None else index(nbytes)
+    nbytes = (
+        _whole(found, name)
+        if nbytes is None
+        else integer(nbytes, f"the size of {name}", 0, 1 << 63)
+    )
     return _check(found, name, None, nbytes), nbytes
 
 

@@ -151,9 +151,11 @@ def handle(value: Any, name: str, cls: type[Object], also: type[Object] | None =
 
 def changing(value: Any, name: str, cls: type[Object]) -> Any:
     """A descriptor that the call may rewrite."""
-    pointer = handle(value, name, cls)
-    value._resource.cached = None
-    return pointer
+    if type(value) is not cls or value._resource.pointer is None:
+        handle(value, name, cls)
+    resource = value._resource
+    resource.cached = None
+    return resource.pointer
 
 
 def stream(value: Any, name: str) -> Any:

@@ -70,9 +70,8 @@ def _number_cost(code: str, codec: Codec, value: Any) -> int | None:
         )
     if not hasattr(value, "__index__"):
         real = code[0] == "f" and hasattr(value, "__float__")
-        return (
-            (EXACT if codec.size == getattr(value, "itemsize", 8) else PROMOTED) if real else None
-        )
+        size: int = getattr(value, "itemsize", 8)
+        return (EXACT if codec.size == size else PROMOTED) if real else None
     if not isinstance(codec, Integer):
         return CONVERTED + (code != "f64")
     if not codec.low <= index(value) <= codec.high:
@@ -156,7 +155,7 @@ class Overload:
     def invoke(
         self, values: Sequence[Any], this: Any = None, into: Any = None
     ) -> tuple[Any, int, Any]:
-        """Where the result is: an owner, an offset there, and its codec; or with none, the value."""
+        """The result's owner, its offset there and its codec; with no codec, just the value."""
         pointers: dict[int, object] = {}
         stored = [this._cubind_checked()] if this is not None else []
         stored += [self._store(*pair, pointers) for pair in zip(self.codes, values, strict=True)]
@@ -194,7 +193,7 @@ class Overload:
             return text if code == "text" else None, 0, None
         if by_reference:
             return (*self._referent(out[0], codec, records, pointers), codec)
-        return (out._cubind_made(), 0, None) if isinstance(out, Record) else (out, 0, codec)
+        return (out._cubind_made(), 0, None) if isinstance(codec, Nested) else (out, 0, codec)
 
     def _referent(
         self, address: int, codec: Codec, records: list[Any], pointers: dict[int, object]

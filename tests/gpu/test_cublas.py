@@ -1,6 +1,7 @@
 import pytest
 
-from cubind import cublas, cublaslt
+import cubind
+from cubind import cublas, cublaslt, cutlass
 
 from .support import close, randn, require_gpu, scratch
 
@@ -256,3 +257,15 @@ def test_lt_algorithms_and_transform():
     layout = cublaslt.MatrixLayout(F32, 4, 4, 4)
     handle.matrix_transform(op, 3.0, a, layout, 0.0, None, None, c, layout)
     close(c, 3 * a.T)
+
+
+def test_a_matrix_transform_is_an_operation(handle):
+    try:
+        transform = cutlass.MatrixTransform(cutlass.MatrixTransform.Transpose)
+    except cubind.LibraryError as error:
+        pytest.skip(str(error))
+    a, c = randn(3, 4), randn(4, 3)
+    handle.sgeam(transform, N, 3, 4, 1, a, 4, 0, None, 3, c, 3)
+    assert torch.equal(c, a.T)
+    with pytest.raises(ValueError, match="not in a host array"):
+        cutlass.TensorRefF32RowMajor(a, 4).at((0, 0))

@@ -123,13 +123,13 @@ def test_read_only_attributes(handle):
     engine = backend.Engine(operation_graph=plan.graph, global_index=config.engine.global_index)
     assert all(isinstance(note, cudnn.BackendNumericalNote) for note in engine.numerical_note)
     assert all(isinstance(note, cudnn.BackendBehaviorNote) for note in engine.behavior_note)
-    ranges = {
-        knob.type: (knob.minimum_value, knob.maximum_value, knob.stride)
-        for knob in engine.knob_info
-    }
-    assert config.knob_choices
-    for choice in config.knob_choices:
-        assert ranges[choice.knob_type][0] <= choice.knob_value <= ranges[choice.knob_type][1]
+    offered = backend.EngineHeuristics(operation_graph=plan.graph, mode=cudnn.BackendHeurMode.A)
+    tuned = next(each for each in offered.results if each.knob_choices)
+    engine = backend.Engine(operation_graph=plan.graph, global_index=tuned.engine.global_index)
+    knobs = {knob.type: knob for knob in engine.knob_info}
+    for choice in tuned.knob_choices:
+        knob = knobs[choice.knob_type]
+        assert knob.minimum_value <= choice.knob_value <= knob.maximum_value and knob.stride > 0
     assert backend.DeviceProperties(handle=handle).json_representation.startswith(b"{")
 
 

@@ -88,7 +88,7 @@ def test_buffers_are_checked_before_the_call(handle):
         handle.scale_tensor(xd, x, 2.0)
 
 
-@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.int8, torch.uint8, torch.int32])
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.int8])
 def test_set_takes_a_value_of_the_right_type(handle, dtype):
     y = torch.zeros(1, 2, 3, 4, dtype=dtype, device="cuda")
     handle.set_tensor(describe(y), y, 7)

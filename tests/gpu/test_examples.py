@@ -1,10 +1,13 @@
 """Each example checks its own result, and fails if it is wrong."""
 
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+
+from cubind import cutlass
 
 from .support import require_gpu
 
@@ -22,6 +25,9 @@ def run(name, before="", after=""):
 
 @pytest.mark.parametrize("name", sorted(path.name for path in EXAMPLES.glob("*.py")))
 def test_example(name):
+    has_cutlass = any(Path(each, "cutlass").is_dir() for each in cutlass.include_dirs())
+    if name.startswith("cutlass") and not (has_cutlass and shutil.which("nvcc")):
+        pytest.skip("needs nvcc and CUTLASS's headers")
     run(name, after="import sys; assert 'torch' not in sys.modules" * name.startswith(NUMPY_ONLY))
 
 

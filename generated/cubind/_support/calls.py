@@ -5,30 +5,27 @@
 
 from __future__ import annotations
 
-from ctypes import (
-    byref,
-    c_bool,
-    c_char_p,
-    c_double,
-    c_float,
-    c_int8,
-    c_int16,
-    c_int32,
-    c_int64,
-    c_longdouble,
-    c_uint8,
-    c_uint16,
-    c_uint32,
-    c_uint64,
-    c_void_p,
-    string_at,
-)
+from ctypes import byref, c_char_p, c_void_p, string_at
 from math import prod
 
 from .allocations import DeviceMemory, HostMemory, ManagedMemory
 from .attributes import Attribute
 from .buffers import any_buffer, device_buffer, host_buffer
 from .callbacks import Callback
+from .cells import (
+    bool_cell,
+    f32_cell,
+    f64_cell,
+    f128_cell,
+    i8_cell,
+    i16_cell,
+    i32_cell,
+    i64_cell,
+    u8_cell,
+    u16_cell,
+    u32_cell,
+    u64_cell,
+)
 from .errors import Error
 from .kernels import Kernel, kernel_arguments
 from .library import Library, Symbols, describe_failure, driver_hint, split_version

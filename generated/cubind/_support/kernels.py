@@ -23,11 +23,9 @@ _SLOT_ALIGNMENT = 128
 _MOST_PLANS = 64
 _INTEGERS = {1: "b", 2: "h", 4: "i", 8: "q"}
 _FLOATS = {2: "e", 4: "f", 8: "d"}
+# The conversion for a tensor is source, to be written into a plan's function, as the quickest.
+_TORCH: Any = "{0}.data_ptr() if {0}.is_cuda else device_address({0})"
 _CData = ctypes.c_int.__mro__[2]
-
-
-def _torch_address(tensor: Any) -> int:
-    return tensor.data_ptr() if tensor.is_cuda else _device_address(tensor)
 
 
 def _device_address(array: Any) -> int:
@@ -60,7 +58,7 @@ def _slot(value: Any, size: int) -> tuple[str | None, Callable[[Any], Any] | Non
     if isinstance(value, Object):
         return pointer, int
     if is_torch(value):
-        return pointer, _torch_address
+        return pointer, _TORCH
     if type(value).__module__ == "cupy" and hasattr(value, "data"):
         return pointer, attrgetter("data.ptr")
     _device_address(value)
@@ -84,7 +82,7 @@ class Plan:
         if len(values) != len(sizes):
             raise TypeError(f"the kernel takes {len(sizes)} arguments, but got {len(values)}")
         self.sizes, layout, offsets, end = sizes, "<", [], 0
-        self.conversions: list[tuple[int, Callable[[Any], Any]]] = []
+        self.conversions: list[Any] = []
         for position, (value, size) in enumerate(zip(values, sizes, strict=True)):
             letters, convert = _slot(value, size)
             if letters is None:
@@ -96,7 +94,7 @@ class Plan:
             layout += f"{gap}x{letters}"
             offsets.append(end + gap)
             end += gap + size
-            self.conversions += [(position, convert)] if convert else []
+            self.conversions.append(convert)
         self.pack_into = Struct(layout).pack_into
         self.storage = (ctypes.c_char * (end + _SLOT_ALIGNMENT))()
         self.start = -ctypes.addressof(self.storage) % _SLOT_ALIGNMENT
@@ -104,15 +102,41 @@ class Plan:
         self.pointers: Any = (ctypes.c_void_p * len(sizes))(*(base + at for at in offsets))
         vars(self.pointers)["storage"] = self.storage
 
-    def fill(self, values: Sequence[Any]) -> Any:
-        converted = list(values)
-        for position, convert in self.conversions:
-            converted[position] = convert(converted[position])
-        try:
-            self.pack_into(self.storage, self.start, *converted)
-        except StructError:
-            self.pack_into(self.storage, self.start, *map(_signed, converted, self.sizes))
-        return self.pointers
+        self.fill = self._compile(values)
+
+    def _compile(self, values: Sequence[Any]) -> Callable[[Sequence[Any]], Any]:
+        """Straight-line code, which returns None for other types or on another thread.
+
+        The storage is in use until the launch returns, so each thread has plans of its own.
+        """
+        scope = {**vars(self), "get_ident": get_ident, "thread": get_ident(), "signed": _signed}
+        scope |= {"device_address": _device_address, "StructError": StructError}
+        names, checks, converted = "", "get_ident() == thread", ""
+        for i, (value, convert) in enumerate(zip(values, self.conversions, strict=True)):
+            scope[f"type{i}"], scope[f"convert{i}"] = type(value), convert
+            form = (
+                "{0}" if convert is None else convert if convert is _TORCH else f"convert{i}({{0}})"
+            )
+            names += f"a{i}, "
+            checks += f" and type(a{i}) is type{i}"
+            converted += f"{form.format(f'a{i}')}, "
+        exec(
+            _FILL.format(count=len(values), names=names, checks=checks, converted=converted), scope
+        )
+        return scope["fill"]  # type: ignore[no-any-return]
+
+
+_FILL = """
+def fill(values):
+    if len(values) == {count}:
+        [{names}] = values
+        if {checks}:
+            try:
+                pack_into(storage, start, {converted})
+            except StructError:
+                pack_into(storage, start, *map(signed, [{converted}], sizes))
+            return pointers
+"""
 
 
 def _signed(value: Any, size: int) -> Any:
@@ -129,6 +153,7 @@ class Kernel(Object):
 
     _sizes: list[int] | None = None
     _plans: dict[tuple[Any, ...], Plan]
+    _latest: Callable[[Sequence[Any]], Any] = staticmethod(lambda values: None)
 
     def _parameter_sizes(self) -> list[int]:
         if self._sizes is None:
@@ -160,13 +185,12 @@ def _as_sequence(arguments: Any) -> Sequence[Any]:
 def kernel_arguments(arguments: Any, kernel: Any) -> Any:
     if type(arguments) is not tuple:
         arguments = () if arguments is None else _as_sequence(arguments)
-    # A plan's storage is in use until the launch returns, so each thread has its own.
-    key = (get_ident(), *map(type, arguments))
-    try:
-        plan = kernel._plans[key]
-    except (AttributeError, KeyError):
-        plan = Plan(kernel._parameter_sizes(), arguments)
+    if (pointers := kernel._latest(arguments)) is not None:
+        return pointers
+    sizes, key = kernel._parameter_sizes(), (get_ident(), *map(type, arguments))
+    if (plan := kernel._plans.get(key)) is None:
         if len(kernel._plans) >= _MOST_PLANS:
             kernel._plans.clear()
-        kernel._plans[key] = plan
+        plan = kernel._plans[key] = Plan(sizes, arguments)
+    kernel._latest = plan.fill
     return plan.fill(arguments)

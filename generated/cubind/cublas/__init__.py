@@ -155,11 +155,11 @@ def get_version(handle: Handle) -> int:
 
     Returns version.
     """
-    c_version = _a.c_int32()
-    status = _c.cublasGetVersion_v2(_a.handle(handle, "handle", Handle), _a.byref(c_version))
+    c_version = _a.i32_cell()
+    status = _c.cublasGetVersion_v2(_a.handle(handle, "handle", Handle), c_version)
     if status:
         raise _error("cublasGetVersion_v2", status)
-    return c_version.value
+    return c_version[0]
 
 
 def get_property(type: LibraryPropertyType | PlainInt) -> int:
@@ -167,11 +167,13 @@ def get_property(type: LibraryPropertyType | PlainInt) -> int:
 
     Returns value.
     """
-    c_value = _a.c_int32()
-    status = _c.cublasGetProperty(_a.enum(type, "type", _t.LibraryPropertyType), _a.byref(c_value))
+    if type.__class__ is not _t.LibraryPropertyType:
+        type = _a.enum(type, "type", _t.LibraryPropertyType)
+    c_value = _a.i32_cell()
+    status = _c.cublasGetProperty(type, c_value)
     if status:
         raise _error("cublasGetProperty", status)
-    return c_value.value
+    return c_value[0]
 
 
 def get_cudart_version() -> int:
@@ -189,9 +191,7 @@ def set_workspace(handle: Handle, workspace: Workspace) -> None:
     """
     c_workspace, workspace_nbytes = _a.sized(workspace, "workspace")
     status = _c.cublasSetWorkspace_v2(
-        _a.handle(handle, "handle", Handle),
-        c_workspace,
-        _a.u64(workspace_nbytes, "workspace_size_in_bytes"),
+        _a.handle(handle, "handle", Handle), c_workspace, _a.as_pointer(workspace_nbytes)
     )
     if status:
         raise _error("cublasSetWorkspace_v2", status)
@@ -228,20 +228,20 @@ def get_pointer_mode(handle: Handle) -> PointerMode:
 
     Returns mode.
     """
-    c_mode = _a.c_uint32()
-    status = _c.cublasGetPointerMode_v2(_a.handle(handle, "handle", Handle), _a.byref(c_mode))
+    c_mode = _a.u32_cell()
+    status = _c.cublasGetPointerMode_v2(_a.handle(handle, "handle", Handle), c_mode)
     if status:
         raise _error("cublasGetPointerMode_v2", status)
-    return _t.PointerMode(c_mode.value)
+    return _t.PointerMode(c_mode[0])
 
 
 def set_pointer_mode(handle: Handle, mode: PointerMode | PlainInt) -> None:
     """`cublasStatus_t cublasSetPointerMode_v2(cublasHandle_t handle,
     cublasPointerMode_t mode)`
     """
-    status = _c.cublasSetPointerMode_v2(
-        _a.handle(handle, "handle", Handle), _a.enum(mode, "mode", _t.PointerMode)
-    )
+    if type(mode) is not _t.PointerMode:
+        mode = _a.enum(mode, "mode", _t.PointerMode)
+    status = _c.cublasSetPointerMode_v2(_a.handle(handle, "handle", Handle), mode)
     if status:
         raise _error("cublasSetPointerMode_v2", status)
 
@@ -251,18 +251,18 @@ def get_atomics_mode(handle: Handle) -> AtomicsMode:
 
     Returns mode.
     """
-    c_mode = _a.c_uint32()
-    status = _c.cublasGetAtomicsMode(_a.handle(handle, "handle", Handle), _a.byref(c_mode))
+    c_mode = _a.u32_cell()
+    status = _c.cublasGetAtomicsMode(_a.handle(handle, "handle", Handle), c_mode)
     if status:
         raise _error("cublasGetAtomicsMode", status)
-    return _t.AtomicsMode(c_mode.value)
+    return _t.AtomicsMode(c_mode[0])
 
 
 def set_atomics_mode(handle: Handle, mode: AtomicsMode | PlainInt) -> None:
     """`cublasStatus_t cublasSetAtomicsMode(cublasHandle_t handle, cublasAtomicsMode_t mode)`"""
-    status = _c.cublasSetAtomicsMode(
-        _a.handle(handle, "handle", Handle), _a.enum(mode, "mode", _t.AtomicsMode)
-    )
+    if type(mode) is not _t.AtomicsMode:
+        mode = _a.enum(mode, "mode", _t.AtomicsMode)
+    status = _c.cublasSetAtomicsMode(_a.handle(handle, "handle", Handle), mode)
     if status:
         raise _error("cublasSetAtomicsMode", status)
 
@@ -272,18 +272,18 @@ def get_math_mode(handle: Handle) -> Math:
 
     Returns mode.
     """
-    c_mode = _a.c_uint32()
-    status = _c.cublasGetMathMode(_a.handle(handle, "handle", Handle), _a.byref(c_mode))
+    c_mode = _a.u32_cell()
+    status = _c.cublasGetMathMode(_a.handle(handle, "handle", Handle), c_mode)
     if status:
         raise _error("cublasGetMathMode", status)
-    return _t.Math(c_mode.value)
+    return _t.Math(c_mode[0])
 
 
 def set_math_mode(handle: Handle, mode: Math | PlainInt) -> None:
     """`cublasStatus_t cublasSetMathMode(cublasHandle_t handle, cublasMath_t mode)`"""
-    status = _c.cublasSetMathMode(
-        _a.handle(handle, "handle", Handle), _a.enum(mode, "mode", _t.Math)
-    )
+    if type(mode) is not _t.Math:
+        mode = _a.enum(mode, "mode", _t.Math)
+    status = _c.cublasSetMathMode(_a.handle(handle, "handle", Handle), mode)
     if status:
         raise _error("cublasSetMathMode", status)
 
@@ -293,20 +293,18 @@ def get_sm_count_target(handle: Handle) -> int:
 
     Returns sm_count_target.
     """
-    c_sm_count_target = _a.c_int32()
-    status = _c.cublasGetSmCountTarget(
-        _a.handle(handle, "handle", Handle), _a.byref(c_sm_count_target)
-    )
+    c_sm_count_target = _a.i32_cell()
+    status = _c.cublasGetSmCountTarget(_a.handle(handle, "handle", Handle), c_sm_count_target)
     if status:
         raise _error("cublasGetSmCountTarget", status)
-    return c_sm_count_target.value
+    return c_sm_count_target[0]
 
 
 def set_sm_count_target(handle: Handle, sm_count_target: int) -> None:
     """`cublasStatus_t cublasSetSmCountTarget(cublasHandle_t handle, int smCountTarget)`"""
-    status = _c.cublasSetSmCountTarget(
-        _a.handle(handle, "handle", Handle), _a.i32(sm_count_target, "sm_count_target")
-    )
+    if not (type(sm_count_target) is int and 0 <= sm_count_target <= 0x3FFFFFFF):
+        sm_count_target = _a.i32(sm_count_target, "sm_count_target")
+    status = _c.cublasSetSmCountTarget(_a.handle(handle, "handle", Handle), sm_count_target)
     if status:
         raise _error("cublasSetSmCountTarget", status)
 
@@ -317,13 +315,13 @@ def get_emulation_strategy(handle: Handle) -> EmulationStrategy:
 
     Returns emulation_strategy.
     """
-    c_emulation_strategy = _a.c_uint32()
+    c_emulation_strategy = _a.u32_cell()
     status = _c.cublasGetEmulationStrategy(
-        _a.handle(handle, "handle", Handle), _a.byref(c_emulation_strategy)
+        _a.handle(handle, "handle", Handle), c_emulation_strategy
     )
     if status:
         raise _error("cublasGetEmulationStrategy", status)
-    return _t.EmulationStrategy(c_emulation_strategy.value)
+    return _t.EmulationStrategy(c_emulation_strategy[0])
 
 
 def set_emulation_strategy(
@@ -332,10 +330,9 @@ def set_emulation_strategy(
     """`cublasStatus_t cublasSetEmulationStrategy(cublasHandle_t handle,
     cublasEmulationStrategy_t emulationStrategy)`
     """
-    status = _c.cublasSetEmulationStrategy(
-        _a.handle(handle, "handle", Handle),
-        _a.enum(emulation_strategy, "emulation_strategy", _t.EmulationStrategy),
-    )
+    if type(emulation_strategy) is not _t.EmulationStrategy:
+        emulation_strategy = _a.enum(emulation_strategy, "emulation_strategy", _t.EmulationStrategy)
+    status = _c.cublasSetEmulationStrategy(_a.handle(handle, "handle", Handle), emulation_strategy)
     if status:
         raise _error("cublasSetEmulationStrategy", status)
 
@@ -346,13 +343,11 @@ def get_emulation_special_values_support(handle: Handle) -> EmulationSpecialValu
 
     Returns mask.
     """
-    c_mask = _a.c_uint32()
-    status = _c.cublasGetEmulationSpecialValuesSupport(
-        _a.handle(handle, "handle", Handle), _a.byref(c_mask)
-    )
+    c_mask = _a.u32_cell()
+    status = _c.cublasGetEmulationSpecialValuesSupport(_a.handle(handle, "handle", Handle), c_mask)
     if status:
         raise _error("cublasGetEmulationSpecialValuesSupport", status)
-    return _t.EmulationSpecialValuesSupport(c_mask.value)
+    return _t.EmulationSpecialValuesSupport(c_mask[0])
 
 
 def set_emulation_special_values_support(
@@ -361,9 +356,9 @@ def set_emulation_special_values_support(
     """`cublasStatus_t cublasSetEmulationSpecialValuesSupport(cublasHandle_t handle,
     cudaEmulationSpecialValuesSupport mask)`
     """
-    status = _c.cublasSetEmulationSpecialValuesSupport(
-        _a.handle(handle, "handle", Handle), _a.enum(mask, "mask", _t.EmulationSpecialValuesSupport)
-    )
+    if type(mask) is not _t.EmulationSpecialValuesSupport:
+        mask = _a.enum(mask, "mask", _t.EmulationSpecialValuesSupport)
+    status = _c.cublasSetEmulationSpecialValuesSupport(_a.handle(handle, "handle", Handle), mask)
     if status:
         raise _error("cublasSetEmulationSpecialValuesSupport", status)
 
@@ -374,13 +369,13 @@ def get_fixed_point_emulation_mantissa_control(handle: Handle) -> EmulationManti
 
     Returns mantissa_control.
     """
-    c_mantissa_control = _a.c_uint32()
+    c_mantissa_control = _a.u32_cell()
     status = _c.cublasGetFixedPointEmulationMantissaControl(
-        _a.handle(handle, "handle", Handle), _a.byref(c_mantissa_control)
+        _a.handle(handle, "handle", Handle), c_mantissa_control
     )
     if status:
         raise _error("cublasGetFixedPointEmulationMantissaControl", status)
-    return _t.EmulationMantissaControl(c_mantissa_control.value)
+    return _t.EmulationMantissaControl(c_mantissa_control[0])
 
 
 def set_fixed_point_emulation_mantissa_control(
@@ -389,9 +384,12 @@ def set_fixed_point_emulation_mantissa_control(
     """`cublasStatus_t cublasSetFixedPointEmulationMantissaControl(cublasHandle_t handle,
     cudaEmulationMantissaControl mantissaControl)`
     """
+    if type(mantissa_control) is not _t.EmulationMantissaControl:
+        mantissa_control = _a.enum(
+            mantissa_control, "mantissa_control", _t.EmulationMantissaControl
+        )
     status = _c.cublasSetFixedPointEmulationMantissaControl(
-        _a.handle(handle, "handle", Handle),
-        _a.enum(mantissa_control, "mantissa_control", _t.EmulationMantissaControl),
+        _a.handle(handle, "handle", Handle), mantissa_control
     )
     if status:
         raise _error("cublasSetFixedPointEmulationMantissaControl", status)
@@ -403,13 +401,13 @@ def get_fixed_point_emulation_max_mantissa_bit_count(handle: Handle) -> int:
 
     Returns max_mantissa_bit_count.
     """
-    c_max_mantissa_bit_count = _a.c_int32()
+    c_max_mantissa_bit_count = _a.i32_cell()
     status = _c.cublasGetFixedPointEmulationMaxMantissaBitCount(
-        _a.handle(handle, "handle", Handle), _a.byref(c_max_mantissa_bit_count)
+        _a.handle(handle, "handle", Handle), c_max_mantissa_bit_count
     )
     if status:
         raise _error("cublasGetFixedPointEmulationMaxMantissaBitCount", status)
-    return c_max_mantissa_bit_count.value
+    return c_max_mantissa_bit_count[0]
 
 
 def set_fixed_point_emulation_max_mantissa_bit_count(
@@ -418,9 +416,10 @@ def set_fixed_point_emulation_max_mantissa_bit_count(
     """`cublasStatus_t cublasSetFixedPointEmulationMaxMantissaBitCount(cublasHandle_t handle,
     int maxMantissaBitCount)`
     """
+    if not (type(max_mantissa_bit_count) is int and 0 <= max_mantissa_bit_count <= 0x3FFFFFFF):
+        max_mantissa_bit_count = _a.i32(max_mantissa_bit_count, "max_mantissa_bit_count")
     status = _c.cublasSetFixedPointEmulationMaxMantissaBitCount(
-        _a.handle(handle, "handle", Handle),
-        _a.i32(max_mantissa_bit_count, "max_mantissa_bit_count"),
+        _a.handle(handle, "handle", Handle), max_mantissa_bit_count
     )
     if status:
         raise _error("cublasSetFixedPointEmulationMaxMantissaBitCount", status)
@@ -432,21 +431,23 @@ def get_fixed_point_emulation_mantissa_bit_offset(handle: Handle) -> int:
 
     Returns mantissa_bit_offset.
     """
-    c_mantissa_bit_offset = _a.c_int32()
+    c_mantissa_bit_offset = _a.i32_cell()
     status = _c.cublasGetFixedPointEmulationMantissaBitOffset(
-        _a.handle(handle, "handle", Handle), _a.byref(c_mantissa_bit_offset)
+        _a.handle(handle, "handle", Handle), c_mantissa_bit_offset
     )
     if status:
         raise _error("cublasGetFixedPointEmulationMantissaBitOffset", status)
-    return c_mantissa_bit_offset.value
+    return c_mantissa_bit_offset[0]
 
 
 def set_fixed_point_emulation_mantissa_bit_offset(handle: Handle, mantissa_bit_offset: int) -> None:
     """`cublasStatus_t cublasSetFixedPointEmulationMantissaBitOffset(cublasHandle_t handle,
     int mantissaBitOffset)`
     """
+    if not (type(mantissa_bit_offset) is int and 0 <= mantissa_bit_offset <= 0x3FFFFFFF):
+        mantissa_bit_offset = _a.i32(mantissa_bit_offset, "mantissa_bit_offset")
     status = _c.cublasSetFixedPointEmulationMantissaBitOffset(
-        _a.handle(handle, "handle", Handle), _a.i32(mantissa_bit_offset, "mantissa_bit_offset")
+        _a.handle(handle, "handle", Handle), mantissa_bit_offset
     )
     if status:
         raise _error("cublasSetFixedPointEmulationMantissaBitOffset", status)
@@ -492,13 +493,17 @@ def set_fixed_point_emulation_mantissa_bit_count_pointer(
 
 def get_status_name(status: Status | PlainInt) -> str:
     """`const char *cublasGetStatusName(cublasStatus_t status)`"""
-    result = _c.cublasGetStatusName(_a.enum(status, "status", _t.Status))
+    if type(status) is not _t.Status:
+        status = _a.enum(status, "status", _t.Status)
+    result = _c.cublasGetStatusName(status)
     return _a.decode(result)
 
 
 def get_status_string(status: Status | PlainInt) -> str:
     """`const char *cublasGetStatusString(cublasStatus_t status)`"""
-    result = _c.cublasGetStatusString(_a.enum(status, "status", _t.Status))
+    if type(status) is not _t.Status:
+        status = _a.enum(status, "status", _t.Status)
+    result = _c.cublasGetStatusString(status)
     return _a.decode(result)
 
 
@@ -508,10 +513,17 @@ def logger_configure(
     """`cublasStatus_t cublasLoggerConfigure(int logIsOn, int logToStdOut, int logToStdErr,
     const char *logFileName)`
     """
+    if not (
+        type(log_is_on) is type(log_to_std_out) is type(log_to_std_err) is int
+        and 0 <= log_is_on | log_to_std_out | log_to_std_err <= 0x3FFFFFFF
+    ):
+        log_is_on = _a.i32(log_is_on, "log_is_on")
+        log_to_std_out = _a.i32(log_to_std_out, "log_to_std_out")
+        log_to_std_err = _a.i32(log_to_std_err, "log_to_std_err")
     status = _c.cublasLoggerConfigure(
-        _a.i32(log_is_on, "log_is_on"),
-        _a.i32(log_to_std_out, "log_to_std_out"),
-        _a.i32(log_to_std_err, "log_to_std_err"),
+        log_is_on,
+        log_to_std_out,
+        log_to_std_err,
         None if log_file_name is None else _a.path(log_file_name, "log_file_name"),
     )
     if status:
@@ -551,13 +563,21 @@ def set_vector(
     x: host memory, checked for size.
     device_ptr: device memory, written, checked for size.
     """
+    if not (
+        type(n) is type(elem_size) is type(incx) is type(incy) is int
+        and 0 <= n | elem_size | incx | incy <= 0x3FFFFFFF
+    ):
+        n = _a.i32(n, "n")
+        elem_size = _a.i32(elem_size, "elem_size")
+        incx = _a.i32(incx, "incx")
+        incy = _a.i32(incy, "incy")
     status = _c.cublasSetVector(
-        _a.i32(n, "n"),
-        _a.i32(elem_size, "elem_size"),
+        n,
+        elem_size,
         _a.host(x, "x", False, elem_size * _a.strided(1, n, incx)),
-        _a.i32(incx, "incx"),
+        incx,
         _a.device(device_ptr, "device_ptr", None, elem_size * _a.strided(1, n, incy)),
-        _a.i32(incy, "incy"),
+        incy,
     )
     if status:
         raise _error("cublasSetVector", status)
@@ -591,13 +611,21 @@ def get_vector(n: int, elem_size: int, x: DeviceArray, incx: int, y: HostBuffer,
     x: device memory, checked for size.
     y: host memory, written, checked for size.
     """
+    if not (
+        type(n) is type(elem_size) is type(incx) is type(incy) is int
+        and 0 <= n | elem_size | incx | incy <= 0x3FFFFFFF
+    ):
+        n = _a.i32(n, "n")
+        elem_size = _a.i32(elem_size, "elem_size")
+        incx = _a.i32(incx, "incx")
+        incy = _a.i32(incy, "incy")
     status = _c.cublasGetVector(
-        _a.i32(n, "n"),
-        _a.i32(elem_size, "elem_size"),
+        n,
+        elem_size,
         _a.device(x, "x", None, elem_size * _a.strided(1, n, incx)),
-        _a.i32(incx, "incx"),
+        incx,
         _a.host(y, "y", True, elem_size * _a.strided(1, n, incy)),
-        _a.i32(incy, "incy"),
+        incy,
     )
     if status:
         raise _error("cublasGetVector", status)
@@ -633,14 +661,23 @@ def set_matrix(
     a: host memory, checked for size.
     b: device memory, written, checked for size.
     """
+    if not (
+        type(rows) is type(cols) is type(elem_size) is type(lda) is type(ldb) is int
+        and 0 <= rows | cols | elem_size | lda | ldb <= 0x3FFFFFFF
+    ):
+        rows = _a.i32(rows, "rows")
+        cols = _a.i32(cols, "cols")
+        elem_size = _a.i32(elem_size, "elem_size")
+        lda = _a.i32(lda, "lda")
+        ldb = _a.i32(ldb, "ldb")
     status = _c.cublasSetMatrix(
-        _a.i32(rows, "rows"),
-        _a.i32(cols, "cols"),
-        _a.i32(elem_size, "elem_size"),
+        rows,
+        cols,
+        elem_size,
         _a.host(a, "a", False, elem_size * _a.strided(rows, cols, lda)),
-        _a.i32(lda, "lda"),
+        lda,
         _a.device(b, "b", None, elem_size * _a.strided(rows, cols, ldb)),
-        _a.i32(ldb, "ldb"),
+        ldb,
     )
     if status:
         raise _error("cublasSetMatrix", status)
@@ -677,14 +714,23 @@ def get_matrix(
     a: device memory, checked for size.
     b: host memory, written, checked for size.
     """
+    if not (
+        type(rows) is type(cols) is type(elem_size) is type(lda) is type(ldb) is int
+        and 0 <= rows | cols | elem_size | lda | ldb <= 0x3FFFFFFF
+    ):
+        rows = _a.i32(rows, "rows")
+        cols = _a.i32(cols, "cols")
+        elem_size = _a.i32(elem_size, "elem_size")
+        lda = _a.i32(lda, "lda")
+        ldb = _a.i32(ldb, "ldb")
     status = _c.cublasGetMatrix(
-        _a.i32(rows, "rows"),
-        _a.i32(cols, "cols"),
-        _a.i32(elem_size, "elem_size"),
+        rows,
+        cols,
+        elem_size,
         _a.device(a, "a", None, elem_size * _a.strided(rows, cols, lda)),
-        _a.i32(lda, "lda"),
+        lda,
         _a.host(b, "b", True, elem_size * _a.strided(rows, cols, ldb)),
-        _a.i32(ldb, "ldb"),
+        ldb,
     )
     if status:
         raise _error("cublasGetMatrix", status)
@@ -727,13 +773,21 @@ def set_vector_async(
     host_ptr: host memory, checked for size.
     device_ptr: device memory, written, checked for size.
     """
+    if not (
+        type(n) is type(elem_size) is type(incx) is type(incy) is int
+        and 0 <= n | elem_size | incx | incy <= 0x3FFFFFFF
+    ):
+        n = _a.i32(n, "n")
+        elem_size = _a.i32(elem_size, "elem_size")
+        incx = _a.i32(incx, "incx")
+        incy = _a.i32(incy, "incy")
     status = _c.cublasSetVectorAsync(
-        _a.i32(n, "n"),
-        _a.i32(elem_size, "elem_size"),
+        n,
+        elem_size,
         _a.host(host_ptr, "host_ptr", False, elem_size * _a.strided(1, n, incx)),
-        _a.i32(incx, "incx"),
+        incx,
         _a.device(device_ptr, "device_ptr", None, elem_size * _a.strided(1, n, incy)),
-        _a.i32(incy, "incy"),
+        incy,
         _a.stream(stream, "stream"),
     )
     if status:
@@ -783,13 +837,21 @@ def get_vector_async(
     device_ptr: device memory, checked for size.
     host_ptr: host memory, written, checked for size.
     """
+    if not (
+        type(n) is type(elem_size) is type(incx) is type(incy) is int
+        and 0 <= n | elem_size | incx | incy <= 0x3FFFFFFF
+    ):
+        n = _a.i32(n, "n")
+        elem_size = _a.i32(elem_size, "elem_size")
+        incx = _a.i32(incx, "incx")
+        incy = _a.i32(incy, "incy")
     status = _c.cublasGetVectorAsync(
-        _a.i32(n, "n"),
-        _a.i32(elem_size, "elem_size"),
+        n,
+        elem_size,
         _a.device(device_ptr, "device_ptr", None, elem_size * _a.strided(1, n, incx)),
-        _a.i32(incx, "incx"),
+        incx,
         _a.host(host_ptr, "host_ptr", True, elem_size * _a.strided(1, n, incy)),
-        _a.i32(incy, "incy"),
+        incy,
         _a.stream(stream, "stream"),
     )
     if status:
@@ -840,14 +902,23 @@ def set_matrix_async(
     a: host memory, checked for size.
     b: device memory, written, checked for size.
     """
+    if not (
+        type(rows) is type(cols) is type(elem_size) is type(lda) is type(ldb) is int
+        and 0 <= rows | cols | elem_size | lda | ldb <= 0x3FFFFFFF
+    ):
+        rows = _a.i32(rows, "rows")
+        cols = _a.i32(cols, "cols")
+        elem_size = _a.i32(elem_size, "elem_size")
+        lda = _a.i32(lda, "lda")
+        ldb = _a.i32(ldb, "ldb")
     status = _c.cublasSetMatrixAsync(
-        _a.i32(rows, "rows"),
-        _a.i32(cols, "cols"),
-        _a.i32(elem_size, "elem_size"),
+        rows,
+        cols,
+        elem_size,
         _a.host(a, "a", False, elem_size * _a.strided(rows, cols, lda)),
-        _a.i32(lda, "lda"),
+        lda,
         _a.device(b, "b", None, elem_size * _a.strided(rows, cols, ldb)),
-        _a.i32(ldb, "ldb"),
+        ldb,
         _a.stream(stream, "stream"),
     )
     if status:
@@ -900,14 +971,23 @@ def get_matrix_async(
     a: device memory, checked for size.
     b: host memory, written, checked for size.
     """
+    if not (
+        type(rows) is type(cols) is type(elem_size) is type(lda) is type(ldb) is int
+        and 0 <= rows | cols | elem_size | lda | ldb <= 0x3FFFFFFF
+    ):
+        rows = _a.i32(rows, "rows")
+        cols = _a.i32(cols, "cols")
+        elem_size = _a.i32(elem_size, "elem_size")
+        lda = _a.i32(lda, "lda")
+        ldb = _a.i32(ldb, "ldb")
     status = _c.cublasGetMatrixAsync(
-        _a.i32(rows, "rows"),
-        _a.i32(cols, "cols"),
-        _a.i32(elem_size, "elem_size"),
+        rows,
+        cols,
+        elem_size,
         _a.device(a, "a", None, elem_size * _a.strided(rows, cols, lda)),
-        _a.i32(lda, "lda"),
+        lda,
         _a.host(b, "b", True, elem_size * _a.strided(rows, cols, ldb)),
-        _a.i32(ldb, "ldb"),
+        ldb,
         _a.stream(stream, "stream"),
     )
     if status:
@@ -946,7 +1026,9 @@ def get_matrix_async_64(
 
 def xerbla(sr_name: str, info: int) -> None:
     """`void cublasXerbla(const char *srName, int info)`"""
-    _c.cublasXerbla(_a.text(sr_name, "sr_name"), _a.i32(info, "info"))
+    if not (type(info) is int and 0 <= info <= 0x3FFFFFFF):
+        info = _a.i32(info, "info")
+    _c.cublasXerbla(_a.text(sr_name, "sr_name"), info)
 
 
 def nrm2_ex(
@@ -968,19 +1050,28 @@ def nrm2_ex(
     result: where the result goes in device pointer mode.
     Returns result.
     """
+    if type(x_type) is not _t.DataType:
+        x_type = _a.enum(x_type, "x_type", _t.DataType)
+    if type(result_type) is not _t.DataType:
+        result_type = _a.enum(result_type, "result_type", _t.DataType)
+    if type(execution_type) is not _t.DataType:
+        execution_type = _a.enum(execution_type, "execution_type", _t.DataType)
+    if not (type(n) is type(incx) is int and 0 <= n | incx <= 0x3FFFFFFF):
+        n = _a.i32(n, "n")
+        incx = _a.i32(incx, "incx")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     c_result = _a.Result(result, "result", _DTYPE.get(result_type), on_device)
     status = _c.cublasNrm2Ex(
         _a.handle(handle, "handle", Handle),
-        _a.i32(n, "n"),
+        n,
         _a.device(
             x, "x", _DTYPE.get(x_type), _a.itemsize(_DTYPE.get(x_type)) * (_a.strided(1, n, incx))
         ),
-        _a.enum(x_type, "x_type", _t.DataType),
-        _a.i32(incx, "incx"),
+        x_type,
+        incx,
         c_result.pointer,
-        _a.enum(result_type, "result_type", _t.DataType),
-        _a.enum(execution_type, "execution_type", _t.DataType),
+        result_type,
+        execution_type,
     )
     if status:
         raise _error("cublasNrm2Ex", status)
@@ -1006,6 +1097,12 @@ def nrm2_ex_64(
     result: where the result goes in device pointer mode.
     Returns result.
     """
+    if type(x_type) is not _t.DataType:
+        x_type = _a.enum(x_type, "x_type", _t.DataType)
+    if type(result_type) is not _t.DataType:
+        result_type = _a.enum(result_type, "result_type", _t.DataType)
+    if type(execution_type) is not _t.DataType:
+        execution_type = _a.enum(execution_type, "execution_type", _t.DataType)
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     c_result = _a.Result(result, "result", _DTYPE.get(result_type), on_device)
     status = _c.cublasNrm2Ex_64(
@@ -1014,11 +1111,11 @@ def nrm2_ex_64(
         _a.device(
             x, "x", _DTYPE.get(x_type), _a.itemsize(_DTYPE.get(x_type)) * (_a.strided(1, n, incx))
         ),
-        _a.enum(x_type, "x_type", _t.DataType),
+        x_type,
         _a.i64(incx, "incx"),
         c_result.pointer,
-        _a.enum(result_type, "result_type", _t.DataType),
-        _a.enum(execution_type, "execution_type", _t.DataType),
+        result_type,
+        execution_type,
     )
     if status:
         raise _error("cublasNrm2Ex_64", status)
@@ -1035,13 +1132,16 @@ def snrm2(
     result: where the result goes in device pointer mode.
     Returns result.
     """
+    if not (type(n) is type(incx) is int and 0 <= n | incx <= 0x3FFFFFFF):
+        n = _a.i32(n, "n")
+        incx = _a.i32(incx, "incx")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     c_result = _a.Result(result, "result", "float32", on_device)
     status = _c.cublasSnrm2_v2(
         _a.handle(handle, "handle", Handle),
-        _a.i32(n, "n"),
+        n,
         _a.device(x, "x", "float32", _a.itemsize("float32") * (_a.strided(1, n, incx))),
-        _a.i32(incx, "incx"),
+        incx,
         c_result.pointer,
     )
     if status:
@@ -1083,13 +1183,16 @@ def dnrm2(
     result: where the result goes in device pointer mode.
     Returns result.
     """
+    if not (type(n) is type(incx) is int and 0 <= n | incx <= 0x3FFFFFFF):
+        n = _a.i32(n, "n")
+        incx = _a.i32(incx, "incx")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     c_result = _a.Result(result, "result", "float64", on_device)
     status = _c.cublasDnrm2_v2(
         _a.handle(handle, "handle", Handle),
-        _a.i32(n, "n"),
+        n,
         _a.device(x, "x", "float64", _a.itemsize("float64") * (_a.strided(1, n, incx))),
-        _a.i32(incx, "incx"),
+        incx,
         c_result.pointer,
     )
     if status:
@@ -1131,13 +1234,16 @@ def scnrm2(
     result: where the result goes in device pointer mode.
     Returns result.
     """
+    if not (type(n) is type(incx) is int and 0 <= n | incx <= 0x3FFFFFFF):
+        n = _a.i32(n, "n")
+        incx = _a.i32(incx, "incx")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     c_result = _a.Result(result, "result", "float32", on_device)
     status = _c.cublasScnrm2_v2(
         _a.handle(handle, "handle", Handle),
-        _a.i32(n, "n"),
+        n,
         _a.device(x, "x", "complex64", _a.itemsize("complex64") * (_a.strided(1, n, incx))),
-        _a.i32(incx, "incx"),
+        incx,
         c_result.pointer,
     )
     if status:
@@ -1179,13 +1285,16 @@ def dznrm2(
     result: where the result goes in device pointer mode.
     Returns result.
     """
+    if not (type(n) is type(incx) is int and 0 <= n | incx <= 0x3FFFFFFF):
+        n = _a.i32(n, "n")
+        incx = _a.i32(incx, "incx")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     c_result = _a.Result(result, "result", "float64", on_device)
     status = _c.cublasDznrm2_v2(
         _a.handle(handle, "handle", Handle),
-        _a.i32(n, "n"),
+        n,
         _a.device(x, "x", "complex128", _a.itemsize("complex128") * (_a.strided(1, n, incx))),
-        _a.i32(incx, "incx"),
+        incx,
         c_result.pointer,
     )
     if status:
@@ -1240,24 +1349,36 @@ def dot_ex(
     result: where the result goes in device pointer mode.
     Returns result.
     """
+    if type(x_type) is not _t.DataType:
+        x_type = _a.enum(x_type, "x_type", _t.DataType)
+    if type(y_type) is not _t.DataType:
+        y_type = _a.enum(y_type, "y_type", _t.DataType)
+    if type(result_type) is not _t.DataType:
+        result_type = _a.enum(result_type, "result_type", _t.DataType)
+    if type(execution_type) is not _t.DataType:
+        execution_type = _a.enum(execution_type, "execution_type", _t.DataType)
+    if not (type(n) is type(incx) is type(incy) is int and 0 <= n | incx | incy <= 0x3FFFFFFF):
+        n = _a.i32(n, "n")
+        incx = _a.i32(incx, "incx")
+        incy = _a.i32(incy, "incy")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     c_result = _a.Result(result, "result", _DTYPE.get(result_type), on_device)
     status = _c.cublasDotEx(
         _a.handle(handle, "handle", Handle),
-        _a.i32(n, "n"),
+        n,
         _a.device(
             x, "x", _DTYPE.get(x_type), _a.itemsize(_DTYPE.get(x_type)) * (_a.strided(1, n, incx))
         ),
-        _a.enum(x_type, "x_type", _t.DataType),
-        _a.i32(incx, "incx"),
+        x_type,
+        incx,
         _a.device(
             y, "y", _DTYPE.get(y_type), _a.itemsize(_DTYPE.get(y_type)) * (_a.strided(1, n, incy))
         ),
-        _a.enum(y_type, "y_type", _t.DataType),
-        _a.i32(incy, "incy"),
+        y_type,
+        incy,
         c_result.pointer,
-        _a.enum(result_type, "result_type", _t.DataType),
-        _a.enum(execution_type, "execution_type", _t.DataType),
+        result_type,
+        execution_type,
     )
     if status:
         raise _error("cublasDotEx", status)
@@ -1287,6 +1408,14 @@ def dot_ex_64(
     result: where the result goes in device pointer mode.
     Returns result.
     """
+    if type(x_type) is not _t.DataType:
+        x_type = _a.enum(x_type, "x_type", _t.DataType)
+    if type(y_type) is not _t.DataType:
+        y_type = _a.enum(y_type, "y_type", _t.DataType)
+    if type(result_type) is not _t.DataType:
+        result_type = _a.enum(result_type, "result_type", _t.DataType)
+    if type(execution_type) is not _t.DataType:
+        execution_type = _a.enum(execution_type, "execution_type", _t.DataType)
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     c_result = _a.Result(result, "result", _DTYPE.get(result_type), on_device)
     status = _c.cublasDotEx_64(
@@ -1295,16 +1424,16 @@ def dot_ex_64(
         _a.device(
             x, "x", _DTYPE.get(x_type), _a.itemsize(_DTYPE.get(x_type)) * (_a.strided(1, n, incx))
         ),
-        _a.enum(x_type, "x_type", _t.DataType),
+        x_type,
         _a.i64(incx, "incx"),
         _a.device(
             y, "y", _DTYPE.get(y_type), _a.itemsize(_DTYPE.get(y_type)) * (_a.strided(1, n, incy))
         ),
-        _a.enum(y_type, "y_type", _t.DataType),
+        y_type,
         _a.i64(incy, "incy"),
         c_result.pointer,
-        _a.enum(result_type, "result_type", _t.DataType),
-        _a.enum(execution_type, "execution_type", _t.DataType),
+        result_type,
+        execution_type,
     )
     if status:
         raise _error("cublasDotEx_64", status)
@@ -1334,24 +1463,36 @@ def dotc_ex(
     result: where the result goes in device pointer mode.
     Returns result.
     """
+    if type(x_type) is not _t.DataType:
+        x_type = _a.enum(x_type, "x_type", _t.DataType)
+    if type(y_type) is not _t.DataType:
+        y_type = _a.enum(y_type, "y_type", _t.DataType)
+    if type(result_type) is not _t.DataType:
+        result_type = _a.enum(result_type, "result_type", _t.DataType)
+    if type(execution_type) is not _t.DataType:
+        execution_type = _a.enum(execution_type, "execution_type", _t.DataType)
+    if not (type(n) is type(incx) is type(incy) is int and 0 <= n | incx | incy <= 0x3FFFFFFF):
+        n = _a.i32(n, "n")
+        incx = _a.i32(incx, "incx")
+        incy = _a.i32(incy, "incy")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     c_result = _a.Result(result, "result", _DTYPE.get(result_type), on_device)
     status = _c.cublasDotcEx(
         _a.handle(handle, "handle", Handle),
-        _a.i32(n, "n"),
+        n,
         _a.device(
             x, "x", _DTYPE.get(x_type), _a.itemsize(_DTYPE.get(x_type)) * (_a.strided(1, n, incx))
         ),
-        _a.enum(x_type, "x_type", _t.DataType),
-        _a.i32(incx, "incx"),
+        x_type,
+        incx,
         _a.device(
             y, "y", _DTYPE.get(y_type), _a.itemsize(_DTYPE.get(y_type)) * (_a.strided(1, n, incy))
         ),
-        _a.enum(y_type, "y_type", _t.DataType),
-        _a.i32(incy, "incy"),
+        y_type,
+        incy,
         c_result.pointer,
-        _a.enum(result_type, "result_type", _t.DataType),
-        _a.enum(execution_type, "execution_type", _t.DataType),
+        result_type,
+        execution_type,
     )
     if status:
         raise _error("cublasDotcEx", status)
@@ -1381,6 +1522,14 @@ def dotc_ex_64(
     result: where the result goes in device pointer mode.
     Returns result.
     """
+    if type(x_type) is not _t.DataType:
+        x_type = _a.enum(x_type, "x_type", _t.DataType)
+    if type(y_type) is not _t.DataType:
+        y_type = _a.enum(y_type, "y_type", _t.DataType)
+    if type(result_type) is not _t.DataType:
+        result_type = _a.enum(result_type, "result_type", _t.DataType)
+    if type(execution_type) is not _t.DataType:
+        execution_type = _a.enum(execution_type, "execution_type", _t.DataType)
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     c_result = _a.Result(result, "result", _DTYPE.get(result_type), on_device)
     status = _c.cublasDotcEx_64(
@@ -1389,16 +1538,16 @@ def dotc_ex_64(
         _a.device(
             x, "x", _DTYPE.get(x_type), _a.itemsize(_DTYPE.get(x_type)) * (_a.strided(1, n, incx))
         ),
-        _a.enum(x_type, "x_type", _t.DataType),
+        x_type,
         _a.i64(incx, "incx"),
         _a.device(
             y, "y", _DTYPE.get(y_type), _a.itemsize(_DTYPE.get(y_type)) * (_a.strided(1, n, incy))
         ),
-        _a.enum(y_type, "y_type", _t.DataType),
+        y_type,
         _a.i64(incy, "incy"),
         c_result.pointer,
-        _a.enum(result_type, "result_type", _t.DataType),
-        _a.enum(execution_type, "execution_type", _t.DataType),
+        result_type,
+        execution_type,
     )
     if status:
         raise _error("cublasDotcEx_64", status)
@@ -1423,15 +1572,19 @@ def sdot(
     result: where the result goes in device pointer mode.
     Returns result.
     """
+    if not (type(n) is type(incx) is type(incy) is int and 0 <= n | incx | incy <= 0x3FFFFFFF):
+        n = _a.i32(n, "n")
+        incx = _a.i32(incx, "incx")
+        incy = _a.i32(incy, "incy")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     c_result = _a.Result(result, "result", "float32", on_device)
     status = _c.cublasSdot_v2(
         _a.handle(handle, "handle", Handle),
-        _a.i32(n, "n"),
+        n,
         _a.device(x, "x", "float32", _a.itemsize("float32") * (_a.strided(1, n, incx))),
-        _a.i32(incx, "incx"),
+        incx,
         _a.device(y, "y", "float32", _a.itemsize("float32") * (_a.strided(1, n, incy))),
-        _a.i32(incy, "incy"),
+        incy,
         c_result.pointer,
     )
     if status:
@@ -1491,15 +1644,19 @@ def ddot(
     result: where the result goes in device pointer mode.
     Returns result.
     """
+    if not (type(n) is type(incx) is type(incy) is int and 0 <= n | incx | incy <= 0x3FFFFFFF):
+        n = _a.i32(n, "n")
+        incx = _a.i32(incx, "incx")
+        incy = _a.i32(incy, "incy")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     c_result = _a.Result(result, "result", "float64", on_device)
     status = _c.cublasDdot_v2(
         _a.handle(handle, "handle", Handle),
-        _a.i32(n, "n"),
+        n,
         _a.device(x, "x", "float64", _a.itemsize("float64") * (_a.strided(1, n, incx))),
-        _a.i32(incx, "incx"),
+        incx,
         _a.device(y, "y", "float64", _a.itemsize("float64") * (_a.strided(1, n, incy))),
-        _a.i32(incy, "incy"),
+        incy,
         c_result.pointer,
     )
     if status:
@@ -1559,15 +1716,19 @@ def cdotu(
     result: where the result goes in device pointer mode.
     Returns result.
     """
+    if not (type(n) is type(incx) is type(incy) is int and 0 <= n | incx | incy <= 0x3FFFFFFF):
+        n = _a.i32(n, "n")
+        incx = _a.i32(incx, "incx")
+        incy = _a.i32(incy, "incy")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     c_result = _a.Result(result, "result", "complex64", on_device)
     status = _c.cublasCdotu_v2(
         _a.handle(handle, "handle", Handle),
-        _a.i32(n, "n"),
+        n,
         _a.device(x, "x", "complex64", _a.itemsize("complex64") * (_a.strided(1, n, incx))),
-        _a.i32(incx, "incx"),
+        incx,
         _a.device(y, "y", "complex64", _a.itemsize("complex64") * (_a.strided(1, n, incy))),
-        _a.i32(incy, "incy"),
+        incy,
         c_result.pointer,
     )
     if status:
@@ -1627,15 +1788,19 @@ def cdotc(
     result: where the result goes in device pointer mode.
     Returns result.
     """
+    if not (type(n) is type(incx) is type(incy) is int and 0 <= n | incx | incy <= 0x3FFFFFFF):
+        n = _a.i32(n, "n")
+        incx = _a.i32(incx, "incx")
+        incy = _a.i32(incy, "incy")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     c_result = _a.Result(result, "result", "complex64", on_device)
     status = _c.cublasCdotc_v2(
         _a.handle(handle, "handle", Handle),
-        _a.i32(n, "n"),
+        n,
         _a.device(x, "x", "complex64", _a.itemsize("complex64") * (_a.strided(1, n, incx))),
-        _a.i32(incx, "incx"),
+        incx,
         _a.device(y, "y", "complex64", _a.itemsize("complex64") * (_a.strided(1, n, incy))),
-        _a.i32(incy, "incy"),
+        incy,
         c_result.pointer,
     )
     if status:
@@ -1695,15 +1860,19 @@ def zdotu(
     result: where the result goes in device pointer mode.
     Returns result.
     """
+    if not (type(n) is type(incx) is type(incy) is int and 0 <= n | incx | incy <= 0x3FFFFFFF):
+        n = _a.i32(n, "n")
+        incx = _a.i32(incx, "incx")
+        incy = _a.i32(incy, "incy")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     c_result = _a.Result(result, "result", "complex128", on_device)
     status = _c.cublasZdotu_v2(
         _a.handle(handle, "handle", Handle),
-        _a.i32(n, "n"),
+        n,
         _a.device(x, "x", "complex128", _a.itemsize("complex128") * (_a.strided(1, n, incx))),
-        _a.i32(incx, "incx"),
+        incx,
         _a.device(y, "y", "complex128", _a.itemsize("complex128") * (_a.strided(1, n, incy))),
-        _a.i32(incy, "incy"),
+        incy,
         c_result.pointer,
     )
     if status:
@@ -1764,15 +1933,19 @@ def zdotc(
     result: where the result goes in device pointer mode.
     Returns result.
     """
+    if not (type(n) is type(incx) is type(incy) is int and 0 <= n | incx | incy <= 0x3FFFFFFF):
+        n = _a.i32(n, "n")
+        incx = _a.i32(incx, "incx")
+        incy = _a.i32(incy, "incy")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     c_result = _a.Result(result, "result", "complex128", on_device)
     status = _c.cublasZdotc_v2(
         _a.handle(handle, "handle", Handle),
-        _a.i32(n, "n"),
+        n,
         _a.device(x, "x", "complex128", _a.itemsize("complex128") * (_a.strided(1, n, incx))),
-        _a.i32(incx, "incx"),
+        incx,
         _a.device(y, "y", "complex128", _a.itemsize("complex128") * (_a.strided(1, n, incy))),
-        _a.i32(incy, "incy"),
+        incy,
         c_result.pointer,
     )
     if status:
@@ -1832,18 +2005,27 @@ def scal_ex(
     alpha: a device array in device pointer mode.
     x: device memory, written, checked for size.
     """
+    if type(alpha_type) is not _t.DataType:
+        alpha_type = _a.enum(alpha_type, "alpha_type", _t.DataType)
+    if type(x_type) is not _t.DataType:
+        x_type = _a.enum(x_type, "x_type", _t.DataType)
+    if type(execution_type) is not _t.DataType:
+        execution_type = _a.enum(execution_type, "execution_type", _t.DataType)
+    if not (type(n) is type(incx) is int and 0 <= n | incx <= 0x3FFFFFFF):
+        n = _a.i32(n, "n")
+        incx = _a.i32(incx, "incx")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasScalEx(
         _a.handle(handle, "handle", Handle),
-        _a.i32(n, "n"),
+        n,
         _a.scalar(alpha, "alpha", _DTYPE.get(alpha_type), on_device),
-        _a.enum(alpha_type, "alpha_type", _t.DataType),
+        alpha_type,
         _a.device(
             x, "x", _DTYPE.get(x_type), _a.itemsize(_DTYPE.get(x_type)) * (_a.strided(1, n, incx))
         ),
-        _a.enum(x_type, "x_type", _t.DataType),
-        _a.i32(incx, "incx"),
-        _a.enum(execution_type, "execution_type", _t.DataType),
+        x_type,
+        incx,
+        execution_type,
     )
     if status:
         raise _error("cublasScalEx", status)
@@ -1866,18 +2048,24 @@ def scal_ex_64(
     alpha: a device array in device pointer mode.
     x: device memory, written, checked for size.
     """
+    if type(alpha_type) is not _t.DataType:
+        alpha_type = _a.enum(alpha_type, "alpha_type", _t.DataType)
+    if type(x_type) is not _t.DataType:
+        x_type = _a.enum(x_type, "x_type", _t.DataType)
+    if type(execution_type) is not _t.DataType:
+        execution_type = _a.enum(execution_type, "execution_type", _t.DataType)
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasScalEx_64(
         _a.handle(handle, "handle", Handle),
         _a.i64(n, "n"),
         _a.scalar(alpha, "alpha", _DTYPE.get(alpha_type), on_device),
-        _a.enum(alpha_type, "alpha_type", _t.DataType),
+        alpha_type,
         _a.device(
             x, "x", _DTYPE.get(x_type), _a.itemsize(_DTYPE.get(x_type)) * (_a.strided(1, n, incx))
         ),
-        _a.enum(x_type, "x_type", _t.DataType),
+        x_type,
         _a.i64(incx, "incx"),
-        _a.enum(execution_type, "execution_type", _t.DataType),
+        execution_type,
     )
     if status:
         raise _error("cublasScalEx_64", status)
@@ -1890,13 +2078,16 @@ def sscal(handle: Handle, n: int, alpha: float | DeviceArray, x: DeviceArray, in
     alpha: a device array in device pointer mode.
     x: device memory, written of float32, checked for size.
     """
+    if not (type(n) is type(incx) is int and 0 <= n | incx <= 0x3FFFFFFF):
+        n = _a.i32(n, "n")
+        incx = _a.i32(incx, "incx")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasSscal_v2(
         _a.handle(handle, "handle", Handle),
-        _a.i32(n, "n"),
+        n,
         _a.scalar(alpha, "alpha", "float32", on_device),
         _a.device(x, "x", "float32", _a.itemsize("float32") * (_a.strided(1, n, incx))),
-        _a.i32(incx, "incx"),
+        incx,
     )
     if status:
         raise _error("cublasSscal_v2", status)
@@ -1928,13 +2119,16 @@ def dscal(handle: Handle, n: int, alpha: float | DeviceArray, x: DeviceArray, in
     alpha: a device array in device pointer mode.
     x: device memory, written of float64, checked for size.
     """
+    if not (type(n) is type(incx) is int and 0 <= n | incx <= 0x3FFFFFFF):
+        n = _a.i32(n, "n")
+        incx = _a.i32(incx, "incx")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasDscal_v2(
         _a.handle(handle, "handle", Handle),
-        _a.i32(n, "n"),
+        n,
         _a.scalar(alpha, "alpha", "float64", on_device),
         _a.device(x, "x", "float64", _a.itemsize("float64") * (_a.strided(1, n, incx))),
-        _a.i32(incx, "incx"),
+        incx,
     )
     if status:
         raise _error("cublasDscal_v2", status)
@@ -1966,13 +2160,16 @@ def cscal(handle: Handle, n: int, alpha: complex | DeviceArray, x: DeviceArray, 
     alpha: a device array in device pointer mode.
     x: device memory, written of complex64, checked for size.
     """
+    if not (type(n) is type(incx) is int and 0 <= n | incx <= 0x3FFFFFFF):
+        n = _a.i32(n, "n")
+        incx = _a.i32(incx, "incx")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasCscal_v2(
         _a.handle(handle, "handle", Handle),
-        _a.i32(n, "n"),
+        n,
         _a.scalar(alpha, "alpha", "complex64", on_device),
         _a.device(x, "x", "complex64", _a.itemsize("complex64") * (_a.strided(1, n, incx))),
-        _a.i32(incx, "incx"),
+        incx,
     )
     if status:
         raise _error("cublasCscal_v2", status)
@@ -2006,13 +2203,16 @@ def csscal(handle: Handle, n: int, alpha: float | DeviceArray, x: DeviceArray, i
     alpha: a device array in device pointer mode.
     x: device memory, written of complex64, checked for size.
     """
+    if not (type(n) is type(incx) is int and 0 <= n | incx <= 0x3FFFFFFF):
+        n = _a.i32(n, "n")
+        incx = _a.i32(incx, "incx")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasCsscal_v2(
         _a.handle(handle, "handle", Handle),
-        _a.i32(n, "n"),
+        n,
         _a.scalar(alpha, "alpha", "float32", on_device),
         _a.device(x, "x", "complex64", _a.itemsize("complex64") * (_a.strided(1, n, incx))),
-        _a.i32(incx, "incx"),
+        incx,
     )
     if status:
         raise _error("cublasCsscal_v2", status)
@@ -2046,13 +2246,16 @@ def zscal(handle: Handle, n: int, alpha: complex | DeviceArray, x: DeviceArray, 
     alpha: a device array in device pointer mode.
     x: device memory, written of complex128, checked for size.
     """
+    if not (type(n) is type(incx) is int and 0 <= n | incx <= 0x3FFFFFFF):
+        n = _a.i32(n, "n")
+        incx = _a.i32(incx, "incx")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasZscal_v2(
         _a.handle(handle, "handle", Handle),
-        _a.i32(n, "n"),
+        n,
         _a.scalar(alpha, "alpha", "complex128", on_device),
         _a.device(x, "x", "complex128", _a.itemsize("complex128") * (_a.strided(1, n, incx))),
-        _a.i32(incx, "incx"),
+        incx,
     )
     if status:
         raise _error("cublasZscal_v2", status)
@@ -2086,13 +2289,16 @@ def zdscal(handle: Handle, n: int, alpha: float | DeviceArray, x: DeviceArray, i
     alpha: a device array in device pointer mode.
     x: device memory, written of complex128, checked for size.
     """
+    if not (type(n) is type(incx) is int and 0 <= n | incx <= 0x3FFFFFFF):
+        n = _a.i32(n, "n")
+        incx = _a.i32(incx, "incx")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasZdscal_v2(
         _a.handle(handle, "handle", Handle),
-        _a.i32(n, "n"),
+        n,
         _a.scalar(alpha, "alpha", "float64", on_device),
         _a.device(x, "x", "complex128", _a.itemsize("complex128") * (_a.strided(1, n, incx))),
-        _a.i32(incx, "incx"),
+        incx,
     )
     if status:
         raise _error("cublasZdscal_v2", status)
@@ -2140,23 +2346,35 @@ def axpy_ex(
     x: device memory, checked for size.
     y: device memory, written, checked for size.
     """
+    if type(alpha_type) is not _t.DataType:
+        alpha_type = _a.enum(alpha_type, "alpha_type", _t.DataType)
+    if type(x_type) is not _t.DataType:
+        x_type = _a.enum(x_type, "x_type", _t.DataType)
+    if type(y_type) is not _t.DataType:
+        y_type = _a.enum(y_type, "y_type", _t.DataType)
+    if type(execution_type) is not _t.DataType:
+        execution_type = _a.enum(execution_type, "execution_type", _t.DataType)
+    if not (type(n) is type(incx) is type(incy) is int and 0 <= n | incx | incy <= 0x3FFFFFFF):
+        n = _a.i32(n, "n")
+        incx = _a.i32(incx, "incx")
+        incy = _a.i32(incy, "incy")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasAxpyEx(
         _a.handle(handle, "handle", Handle),
-        _a.i32(n, "n"),
+        n,
         _a.scalar(alpha, "alpha", _DTYPE.get(alpha_type), on_device),
-        _a.enum(alpha_type, "alpha_type", _t.DataType),
+        alpha_type,
         _a.device(
             x, "x", _DTYPE.get(x_type), _a.itemsize(_DTYPE.get(x_type)) * (_a.strided(1, n, incx))
         ),
-        _a.enum(x_type, "x_type", _t.DataType),
-        _a.i32(incx, "incx"),
+        x_type,
+        incx,
         _a.device(
             y, "y", _DTYPE.get(y_type), _a.itemsize(_DTYPE.get(y_type)) * (_a.strided(1, n, incy))
         ),
-        _a.enum(y_type, "y_type", _t.DataType),
-        _a.i32(incy, "incy"),
-        _a.enum(execution_type, "execution_type", _t.DataType),
+        y_type,
+        incy,
+        execution_type,
     )
     if status:
         raise _error("cublasAxpyEx", status)
@@ -2183,23 +2401,31 @@ def axpy_ex_64(
     x: device memory, checked for size.
     y: device memory, written, checked for size.
     """
+    if type(alpha_type) is not _t.DataType:
+        alpha_type = _a.enum(alpha_type, "alpha_type", _t.DataType)
+    if type(x_type) is not _t.DataType:
+        x_type = _a.enum(x_type, "x_type", _t.DataType)
+    if type(y_type) is not _t.DataType:
+        y_type = _a.enum(y_type, "y_type", _t.DataType)
+    if type(execution_type) is not _t.DataType:
+        execution_type = _a.enum(execution_type, "execution_type", _t.DataType)
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasAxpyEx_64(
         _a.handle(handle, "handle", Handle),
         _a.i64(n, "n"),
         _a.scalar(alpha, "alpha", _DTYPE.get(alpha_type), on_device),
-        _a.enum(alpha_type, "alpha_type", _t.DataType),
+        alpha_type,
         _a.device(
             x, "x", _DTYPE.get(x_type), _a.itemsize(_DTYPE.get(x_type)) * (_a.strided(1, n, incx))
         ),
-        _a.enum(x_type, "x_type", _t.DataType),
+        x_type,
         _a.i64(incx, "incx"),
         _a.device(
             y, "y", _DTYPE.get(y_type), _a.itemsize(_DTYPE.get(y_type)) * (_a.strided(1, n, incy))
         ),
-        _a.enum(y_type, "y_type", _t.DataType),
+        y_type,
         _a.i64(incy, "incy"),
-        _a.enum(execution_type, "execution_type", _t.DataType),
+        execution_type,
     )
     if status:
         raise _error("cublasAxpyEx_64", status)
@@ -2221,15 +2447,19 @@ def saxpy(
     x: device memory of float32, checked for size.
     y: device memory, written of float32, checked for size.
     """
+    if not (type(n) is type(incx) is type(incy) is int and 0 <= n | incx | incy <= 0x3FFFFFFF):
+        n = _a.i32(n, "n")
+        incx = _a.i32(incx, "incx")
+        incy = _a.i32(incy, "incy")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasSaxpy_v2(
         _a.handle(handle, "handle", Handle),
-        _a.i32(n, "n"),
+        n,
         _a.scalar(alpha, "alpha", "float32", on_device),
         _a.device(x, "x", "float32", _a.itemsize("float32") * (_a.strided(1, n, incx))),
-        _a.i32(incx, "incx"),
+        incx,
         _a.device(y, "y", "float32", _a.itemsize("float32") * (_a.strided(1, n, incy))),
-        _a.i32(incy, "incy"),
+        incy,
     )
     if status:
         raise _error("cublasSaxpy_v2", status)
@@ -2281,15 +2511,19 @@ def daxpy(
     x: device memory of float64, checked for size.
     y: device memory, written of float64, checked for size.
     """
+    if not (type(n) is type(incx) is type(incy) is int and 0 <= n | incx | incy <= 0x3FFFFFFF):
+        n = _a.i32(n, "n")
+        incx = _a.i32(incx, "incx")
+        incy = _a.i32(incy, "incy")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasDaxpy_v2(
         _a.handle(handle, "handle", Handle),
-        _a.i32(n, "n"),
+        n,
         _a.scalar(alpha, "alpha", "float64", on_device),
         _a.device(x, "x", "float64", _a.itemsize("float64") * (_a.strided(1, n, incx))),
-        _a.i32(incx, "incx"),
+        incx,
         _a.device(y, "y", "float64", _a.itemsize("float64") * (_a.strided(1, n, incy))),
-        _a.i32(incy, "incy"),
+        incy,
     )
     if status:
         raise _error("cublasDaxpy_v2", status)
@@ -2341,15 +2575,19 @@ def caxpy(
     x: device memory of complex64, checked for size.
     y: device memory, written of complex64, checked for size.
     """
+    if not (type(n) is type(incx) is type(incy) is int and 0 <= n | incx | incy <= 0x3FFFFFFF):
+        n = _a.i32(n, "n")
+        incx = _a.i32(incx, "incx")
+        incy = _a.i32(incy, "incy")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasCaxpy_v2(
         _a.handle(handle, "handle", Handle),
-        _a.i32(n, "n"),
+        n,
         _a.scalar(alpha, "alpha", "complex64", on_device),
         _a.device(x, "x", "complex64", _a.itemsize("complex64") * (_a.strided(1, n, incx))),
-        _a.i32(incx, "incx"),
+        incx,
         _a.device(y, "y", "complex64", _a.itemsize("complex64") * (_a.strided(1, n, incy))),
-        _a.i32(incy, "incy"),
+        incy,
     )
     if status:
         raise _error("cublasCaxpy_v2", status)
@@ -2402,15 +2640,19 @@ def zaxpy(
     x: device memory of complex128, checked for size.
     y: device memory, written of complex128, checked for size.
     """
+    if not (type(n) is type(incx) is type(incy) is int and 0 <= n | incx | incy <= 0x3FFFFFFF):
+        n = _a.i32(n, "n")
+        incx = _a.i32(incx, "incx")
+        incy = _a.i32(incy, "incy")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasZaxpy_v2(
         _a.handle(handle, "handle", Handle),
-        _a.i32(n, "n"),
+        n,
         _a.scalar(alpha, "alpha", "complex128", on_device),
         _a.device(x, "x", "complex128", _a.itemsize("complex128") * (_a.strided(1, n, incx))),
-        _a.i32(incx, "incx"),
+        incx,
         _a.device(y, "y", "complex128", _a.itemsize("complex128") * (_a.strided(1, n, incy))),
-        _a.i32(incy, "incy"),
+        incy,
     )
     if status:
         raise _error("cublasZaxpy_v2", status)
@@ -2463,19 +2705,27 @@ def copy_ex(
     x: device memory, checked for size.
     y: device memory, written, checked for size.
     """
+    if type(x_type) is not _t.DataType:
+        x_type = _a.enum(x_type, "x_type", _t.DataType)
+    if type(y_type) is not _t.DataType:
+        y_type = _a.enum(y_type, "y_type", _t.DataType)
+    if not (type(n) is type(incx) is type(incy) is int and 0 <= n | incx | incy <= 0x3FFFFFFF):
+        n = _a.i32(n, "n")
+        incx = _a.i32(incx, "incx")
+        incy = _a.i32(incy, "incy")
     status = _c.cublasCopyEx(
         _a.handle(handle, "handle", Handle),
-        _a.i32(n, "n"),
+        n,
         _a.device(
             x, "x", _DTYPE.get(x_type), _a.itemsize(_DTYPE.get(x_type)) * (_a.strided(1, n, incx))
         ),
-        _a.enum(x_type, "x_type", _t.DataType),
-        _a.i32(incx, "incx"),
+        x_type,
+        incx,
         _a.device(
             y, "y", _DTYPE.get(y_type), _a.itemsize(_DTYPE.get(y_type)) * (_a.strided(1, n, incy))
         ),
-        _a.enum(y_type, "y_type", _t.DataType),
-        _a.i32(incy, "incy"),
+        y_type,
+        incy,
     )
     if status:
         raise _error("cublasCopyEx", status)
@@ -2497,18 +2747,22 @@ def copy_ex_64(
     x: device memory, checked for size.
     y: device memory, written, checked for size.
     """
+    if type(x_type) is not _t.DataType:
+        x_type = _a.enum(x_type, "x_type", _t.DataType)
+    if type(y_type) is not _t.DataType:
+        y_type = _a.enum(y_type, "y_type", _t.DataType)
     status = _c.cublasCopyEx_64(
         _a.handle(handle, "handle", Handle),
         _a.i64(n, "n"),
         _a.device(
             x, "x", _DTYPE.get(x_type), _a.itemsize(_DTYPE.get(x_type)) * (_a.strided(1, n, incx))
         ),
-        _a.enum(x_type, "x_type", _t.DataType),
+        x_type,
         _a.i64(incx, "incx"),
         _a.device(
             y, "y", _DTYPE.get(y_type), _a.itemsize(_DTYPE.get(y_type)) * (_a.strided(1, n, incy))
         ),
-        _a.enum(y_type, "y_type", _t.DataType),
+        y_type,
         _a.i64(incy, "incy"),
     )
     if status:
@@ -2522,13 +2776,17 @@ def scopy(handle: Handle, n: int, x: DeviceArray, incx: int, y: DeviceArray, inc
     x: device memory of float32, checked for size.
     y: device memory, written of float32, checked for size.
     """
+    if not (type(n) is type(incx) is type(incy) is int and 0 <= n | incx | incy <= 0x3FFFFFFF):
+        n = _a.i32(n, "n")
+        incx = _a.i32(incx, "incx")
+        incy = _a.i32(incy, "incy")
     status = _c.cublasScopy_v2(
         _a.handle(handle, "handle", Handle),
-        _a.i32(n, "n"),
+        n,
         _a.device(x, "x", "float32", _a.itemsize("float32") * (_a.strided(1, n, incx))),
-        _a.i32(incx, "incx"),
+        incx,
         _a.device(y, "y", "float32", _a.itemsize("float32") * (_a.strided(1, n, incy))),
-        _a.i32(incy, "incy"),
+        incy,
     )
     if status:
         raise _error("cublasScopy_v2", status)
@@ -2560,13 +2818,17 @@ def dcopy(handle: Handle, n: int, x: DeviceArray, incx: int, y: DeviceArray, inc
     x: device memory of float64, checked for size.
     y: device memory, written of float64, checked for size.
     """
+    if not (type(n) is type(incx) is type(incy) is int and 0 <= n | incx | incy <= 0x3FFFFFFF):
+        n = _a.i32(n, "n")
+        incx = _a.i32(incx, "incx")
+        incy = _a.i32(incy, "incy")
     status = _c.cublasDcopy_v2(
         _a.handle(handle, "handle", Handle),
-        _a.i32(n, "n"),
+        n,
         _a.device(x, "x", "float64", _a.itemsize("float64") * (_a.strided(1, n, incx))),
-        _a.i32(incx, "incx"),
+        incx,
         _a.device(y, "y", "float64", _a.itemsize("float64") * (_a.strided(1, n, incy))),
-        _a.i32(incy, "incy"),
+        incy,
     )
     if status:
         raise _error("cublasDcopy_v2", status)
@@ -2598,13 +2860,17 @@ def ccopy(handle: Handle, n: int, x: DeviceArray, incx: int, y: DeviceArray, inc
     x: device memory of complex64, checked for size.
     y: device memory, written of complex64, checked for size.
     """
+    if not (type(n) is type(incx) is type(incy) is int and 0 <= n | incx | incy <= 0x3FFFFFFF):
+        n = _a.i32(n, "n")
+        incx = _a.i32(incx, "incx")
+        incy = _a.i32(incy, "incy")
     status = _c.cublasCcopy_v2(
         _a.handle(handle, "handle", Handle),
-        _a.i32(n, "n"),
+        n,
         _a.device(x, "x", "complex64", _a.itemsize("complex64") * (_a.strided(1, n, incx))),
-        _a.i32(incx, "incx"),
+        incx,
         _a.device(y, "y", "complex64", _a.itemsize("complex64") * (_a.strided(1, n, incy))),
-        _a.i32(incy, "incy"),
+        incy,
     )
     if status:
         raise _error("cublasCcopy_v2", status)
@@ -2636,13 +2902,17 @@ def zcopy(handle: Handle, n: int, x: DeviceArray, incx: int, y: DeviceArray, inc
     x: device memory of complex128, checked for size.
     y: device memory, written of complex128, checked for size.
     """
+    if not (type(n) is type(incx) is type(incy) is int and 0 <= n | incx | incy <= 0x3FFFFFFF):
+        n = _a.i32(n, "n")
+        incx = _a.i32(incx, "incx")
+        incy = _a.i32(incy, "incy")
     status = _c.cublasZcopy_v2(
         _a.handle(handle, "handle", Handle),
-        _a.i32(n, "n"),
+        n,
         _a.device(x, "x", "complex128", _a.itemsize("complex128") * (_a.strided(1, n, incx))),
-        _a.i32(incx, "incx"),
+        incx,
         _a.device(y, "y", "complex128", _a.itemsize("complex128") * (_a.strided(1, n, incy))),
-        _a.i32(incy, "incy"),
+        incy,
     )
     if status:
         raise _error("cublasZcopy_v2", status)
@@ -2674,13 +2944,17 @@ def sswap(handle: Handle, n: int, x: DeviceArray, incx: int, y: DeviceArray, inc
     x: device memory, written of float32, checked for size.
     y: device memory, written of float32, checked for size.
     """
+    if not (type(n) is type(incx) is type(incy) is int and 0 <= n | incx | incy <= 0x3FFFFFFF):
+        n = _a.i32(n, "n")
+        incx = _a.i32(incx, "incx")
+        incy = _a.i32(incy, "incy")
     status = _c.cublasSswap_v2(
         _a.handle(handle, "handle", Handle),
-        _a.i32(n, "n"),
+        n,
         _a.device(x, "x", "float32", _a.itemsize("float32") * (_a.strided(1, n, incx))),
-        _a.i32(incx, "incx"),
+        incx,
         _a.device(y, "y", "float32", _a.itemsize("float32") * (_a.strided(1, n, incy))),
-        _a.i32(incy, "incy"),
+        incy,
     )
     if status:
         raise _error("cublasSswap_v2", status)
@@ -2712,13 +2986,17 @@ def dswap(handle: Handle, n: int, x: DeviceArray, incx: int, y: DeviceArray, inc
     x: device memory, written of float64, checked for size.
     y: device memory, written of float64, checked for size.
     """
+    if not (type(n) is type(incx) is type(incy) is int and 0 <= n | incx | incy <= 0x3FFFFFFF):
+        n = _a.i32(n, "n")
+        incx = _a.i32(incx, "incx")
+        incy = _a.i32(incy, "incy")
     status = _c.cublasDswap_v2(
         _a.handle(handle, "handle", Handle),
-        _a.i32(n, "n"),
+        n,
         _a.device(x, "x", "float64", _a.itemsize("float64") * (_a.strided(1, n, incx))),
-        _a.i32(incx, "incx"),
+        incx,
         _a.device(y, "y", "float64", _a.itemsize("float64") * (_a.strided(1, n, incy))),
-        _a.i32(incy, "incy"),
+        incy,
     )
     if status:
         raise _error("cublasDswap_v2", status)
@@ -2750,13 +3028,17 @@ def cswap(handle: Handle, n: int, x: DeviceArray, incx: int, y: DeviceArray, inc
     x: device memory, written of complex64, checked for size.
     y: device memory, written of complex64, checked for size.
     """
+    if not (type(n) is type(incx) is type(incy) is int and 0 <= n | incx | incy <= 0x3FFFFFFF):
+        n = _a.i32(n, "n")
+        incx = _a.i32(incx, "incx")
+        incy = _a.i32(incy, "incy")
     status = _c.cublasCswap_v2(
         _a.handle(handle, "handle", Handle),
-        _a.i32(n, "n"),
+        n,
         _a.device(x, "x", "complex64", _a.itemsize("complex64") * (_a.strided(1, n, incx))),
-        _a.i32(incx, "incx"),
+        incx,
         _a.device(y, "y", "complex64", _a.itemsize("complex64") * (_a.strided(1, n, incy))),
-        _a.i32(incy, "incy"),
+        incy,
     )
     if status:
         raise _error("cublasCswap_v2", status)
@@ -2788,13 +3070,17 @@ def zswap(handle: Handle, n: int, x: DeviceArray, incx: int, y: DeviceArray, inc
     x: device memory, written of complex128, checked for size.
     y: device memory, written of complex128, checked for size.
     """
+    if not (type(n) is type(incx) is type(incy) is int and 0 <= n | incx | incy <= 0x3FFFFFFF):
+        n = _a.i32(n, "n")
+        incx = _a.i32(incx, "incx")
+        incy = _a.i32(incy, "incy")
     status = _c.cublasZswap_v2(
         _a.handle(handle, "handle", Handle),
-        _a.i32(n, "n"),
+        n,
         _a.device(x, "x", "complex128", _a.itemsize("complex128") * (_a.strided(1, n, incx))),
-        _a.i32(incx, "incx"),
+        incx,
         _a.device(y, "y", "complex128", _a.itemsize("complex128") * (_a.strided(1, n, incy))),
-        _a.i32(incy, "incy"),
+        incy,
     )
     if status:
         raise _error("cublasZswap_v2", status)
@@ -2835,19 +3121,27 @@ def swap_ex(
     x: device memory, written, checked for size.
     y: device memory, written, checked for size.
     """
+    if type(x_type) is not _t.DataType:
+        x_type = _a.enum(x_type, "x_type", _t.DataType)
+    if type(y_type) is not _t.DataType:
+        y_type = _a.enum(y_type, "y_type", _t.DataType)
+    if not (type(n) is type(incx) is type(incy) is int and 0 <= n | incx | incy <= 0x3FFFFFFF):
+        n = _a.i32(n, "n")
+        incx = _a.i32(incx, "incx")
+        incy = _a.i32(incy, "incy")
     status = _c.cublasSwapEx(
         _a.handle(handle, "handle", Handle),
-        _a.i32(n, "n"),
+        n,
         _a.device(
             x, "x", _DTYPE.get(x_type), _a.itemsize(_DTYPE.get(x_type)) * (_a.strided(1, n, incx))
         ),
-        _a.enum(x_type, "x_type", _t.DataType),
-        _a.i32(incx, "incx"),
+        x_type,
+        incx,
         _a.device(
             y, "y", _DTYPE.get(y_type), _a.itemsize(_DTYPE.get(y_type)) * (_a.strided(1, n, incy))
         ),
-        _a.enum(y_type, "y_type", _t.DataType),
-        _a.i32(incy, "incy"),
+        y_type,
+        incy,
     )
     if status:
         raise _error("cublasSwapEx", status)
@@ -2869,18 +3163,22 @@ def swap_ex_64(
     x: device memory, written, checked for size.
     y: device memory, written, checked for size.
     """
+    if type(x_type) is not _t.DataType:
+        x_type = _a.enum(x_type, "x_type", _t.DataType)
+    if type(y_type) is not _t.DataType:
+        y_type = _a.enum(y_type, "y_type", _t.DataType)
     status = _c.cublasSwapEx_64(
         _a.handle(handle, "handle", Handle),
         _a.i64(n, "n"),
         _a.device(
             x, "x", _DTYPE.get(x_type), _a.itemsize(_DTYPE.get(x_type)) * (_a.strided(1, n, incx))
         ),
-        _a.enum(x_type, "x_type", _t.DataType),
+        x_type,
         _a.i64(incx, "incx"),
         _a.device(
             y, "y", _DTYPE.get(y_type), _a.itemsize(_DTYPE.get(y_type)) * (_a.strided(1, n, incy))
         ),
-        _a.enum(y_type, "y_type", _t.DataType),
+        y_type,
         _a.i64(incy, "incy"),
     )
     if status:
@@ -2897,13 +3195,16 @@ def isamax(
     result: where the result goes in device pointer mode.
     Returns result.
     """
+    if not (type(n) is type(incx) is int and 0 <= n | incx <= 0x3FFFFFFF):
+        n = _a.i32(n, "n")
+        incx = _a.i32(incx, "incx")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     c_result = _a.Result(result, "result", "int32", on_device)
     status = _c.cublasIsamax_v2(
         _a.handle(handle, "handle", Handle),
-        _a.i32(n, "n"),
+        n,
         _a.device(x, "x", "float32", _a.itemsize("float32") * (_a.strided(1, n, incx))),
-        _a.i32(incx, "incx"),
+        incx,
         c_result.pointer,
     )
     if status:
@@ -2945,13 +3246,16 @@ def idamax(
     result: where the result goes in device pointer mode.
     Returns result.
     """
+    if not (type(n) is type(incx) is int and 0 <= n | incx <= 0x3FFFFFFF):
+        n = _a.i32(n, "n")
+        incx = _a.i32(incx, "incx")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     c_result = _a.Result(result, "result", "int32", on_device)
     status = _c.cublasIdamax_v2(
         _a.handle(handle, "handle", Handle),
-        _a.i32(n, "n"),
+        n,
         _a.device(x, "x", "float64", _a.itemsize("float64") * (_a.strided(1, n, incx))),
-        _a.i32(incx, "incx"),
+        incx,
         c_result.pointer,
     )
     if status:
@@ -2993,13 +3297,16 @@ def icamax(
     result: where the result goes in device pointer mode.
     Returns result.
     """
+    if not (type(n) is type(incx) is int and 0 <= n | incx <= 0x3FFFFFFF):
+        n = _a.i32(n, "n")
+        incx = _a.i32(incx, "incx")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     c_result = _a.Result(result, "result", "int32", on_device)
     status = _c.cublasIcamax_v2(
         _a.handle(handle, "handle", Handle),
-        _a.i32(n, "n"),
+        n,
         _a.device(x, "x", "complex64", _a.itemsize("complex64") * (_a.strided(1, n, incx))),
-        _a.i32(incx, "incx"),
+        incx,
         c_result.pointer,
     )
     if status:
@@ -3041,13 +3348,16 @@ def izamax(
     result: where the result goes in device pointer mode.
     Returns result.
     """
+    if not (type(n) is type(incx) is int and 0 <= n | incx <= 0x3FFFFFFF):
+        n = _a.i32(n, "n")
+        incx = _a.i32(incx, "incx")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     c_result = _a.Result(result, "result", "int32", on_device)
     status = _c.cublasIzamax_v2(
         _a.handle(handle, "handle", Handle),
-        _a.i32(n, "n"),
+        n,
         _a.device(x, "x", "complex128", _a.itemsize("complex128") * (_a.strided(1, n, incx))),
-        _a.i32(incx, "incx"),
+        incx,
         c_result.pointer,
     )
     if status:
@@ -3095,16 +3405,21 @@ def iamax_ex(
     result: where the result goes in device pointer mode.
     Returns result.
     """
+    if type(x_type) is not _t.DataType:
+        x_type = _a.enum(x_type, "x_type", _t.DataType)
+    if not (type(n) is type(incx) is int and 0 <= n | incx <= 0x3FFFFFFF):
+        n = _a.i32(n, "n")
+        incx = _a.i32(incx, "incx")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     c_result = _a.Result(result, "result", "int32", on_device)
     status = _c.cublasIamaxEx(
         _a.handle(handle, "handle", Handle),
-        _a.i32(n, "n"),
+        n,
         _a.device(
             x, "x", _DTYPE.get(x_type), _a.itemsize(_DTYPE.get(x_type)) * (_a.strided(1, n, incx))
         ),
-        _a.enum(x_type, "x_type", _t.DataType),
-        _a.i32(incx, "incx"),
+        x_type,
+        incx,
         c_result.pointer,
     )
     if status:
@@ -3128,6 +3443,8 @@ def iamax_ex_64(
     result: where the result goes in device pointer mode.
     Returns result.
     """
+    if type(x_type) is not _t.DataType:
+        x_type = _a.enum(x_type, "x_type", _t.DataType)
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     c_result = _a.Result(result, "result", "int64", on_device)
     status = _c.cublasIamaxEx_64(
@@ -3136,7 +3453,7 @@ def iamax_ex_64(
         _a.device(
             x, "x", _DTYPE.get(x_type), _a.itemsize(_DTYPE.get(x_type)) * (_a.strided(1, n, incx))
         ),
-        _a.enum(x_type, "x_type", _t.DataType),
+        x_type,
         _a.i64(incx, "incx"),
         c_result.pointer,
     )
@@ -3155,13 +3472,16 @@ def isamin(
     result: where the result goes in device pointer mode.
     Returns result.
     """
+    if not (type(n) is type(incx) is int and 0 <= n | incx <= 0x3FFFFFFF):
+        n = _a.i32(n, "n")
+        incx = _a.i32(incx, "incx")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     c_result = _a.Result(result, "result", "int32", on_device)
     status = _c.cublasIsamin_v2(
         _a.handle(handle, "handle", Handle),
-        _a.i32(n, "n"),
+        n,
         _a.device(x, "x", "float32", _a.itemsize("float32") * (_a.strided(1, n, incx))),
-        _a.i32(incx, "incx"),
+        incx,
         c_result.pointer,
     )
     if status:
@@ -3203,13 +3523,16 @@ def idamin(
     result: where the result goes in device pointer mode.
     Returns result.
     """
+    if not (type(n) is type(incx) is int and 0 <= n | incx <= 0x3FFFFFFF):
+        n = _a.i32(n, "n")
+        incx = _a.i32(incx, "incx")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     c_result = _a.Result(result, "result", "int32", on_device)
     status = _c.cublasIdamin_v2(
         _a.handle(handle, "handle", Handle),
-        _a.i32(n, "n"),
+        n,
         _a.device(x, "x", "float64", _a.itemsize("float64") * (_a.strided(1, n, incx))),
-        _a.i32(incx, "incx"),
+        incx,
         c_result.pointer,
     )
     if status:
@@ -3251,13 +3574,16 @@ def icamin(
     result: where the result goes in device pointer mode.
     Returns result.
     """
+    if not (type(n) is type(incx) is int and 0 <= n | incx <= 0x3FFFFFFF):
+        n = _a.i32(n, "n")
+        incx = _a.i32(incx, "incx")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     c_result = _a.Result(result, "result", "int32", on_device)
     status = _c.cublasIcamin_v2(
         _a.handle(handle, "handle", Handle),
-        _a.i32(n, "n"),
+        n,
         _a.device(x, "x", "complex64", _a.itemsize("complex64") * (_a.strided(1, n, incx))),
-        _a.i32(incx, "incx"),
+        incx,
         c_result.pointer,
     )
     if status:
@@ -3299,13 +3625,16 @@ def izamin(
     result: where the result goes in device pointer mode.
     Returns result.
     """
+    if not (type(n) is type(incx) is int and 0 <= n | incx <= 0x3FFFFFFF):
+        n = _a.i32(n, "n")
+        incx = _a.i32(incx, "incx")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     c_result = _a.Result(result, "result", "int32", on_device)
     status = _c.cublasIzamin_v2(
         _a.handle(handle, "handle", Handle),
-        _a.i32(n, "n"),
+        n,
         _a.device(x, "x", "complex128", _a.itemsize("complex128") * (_a.strided(1, n, incx))),
-        _a.i32(incx, "incx"),
+        incx,
         c_result.pointer,
     )
     if status:
@@ -3353,16 +3682,21 @@ def iamin_ex(
     result: where the result goes in device pointer mode.
     Returns result.
     """
+    if type(x_type) is not _t.DataType:
+        x_type = _a.enum(x_type, "x_type", _t.DataType)
+    if not (type(n) is type(incx) is int and 0 <= n | incx <= 0x3FFFFFFF):
+        n = _a.i32(n, "n")
+        incx = _a.i32(incx, "incx")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     c_result = _a.Result(result, "result", "int32", on_device)
     status = _c.cublasIaminEx(
         _a.handle(handle, "handle", Handle),
-        _a.i32(n, "n"),
+        n,
         _a.device(
             x, "x", _DTYPE.get(x_type), _a.itemsize(_DTYPE.get(x_type)) * (_a.strided(1, n, incx))
         ),
-        _a.enum(x_type, "x_type", _t.DataType),
-        _a.i32(incx, "incx"),
+        x_type,
+        incx,
         c_result.pointer,
     )
     if status:
@@ -3386,6 +3720,8 @@ def iamin_ex_64(
     result: where the result goes in device pointer mode.
     Returns result.
     """
+    if type(x_type) is not _t.DataType:
+        x_type = _a.enum(x_type, "x_type", _t.DataType)
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     c_result = _a.Result(result, "result", "int64", on_device)
     status = _c.cublasIaminEx_64(
@@ -3394,7 +3730,7 @@ def iamin_ex_64(
         _a.device(
             x, "x", _DTYPE.get(x_type), _a.itemsize(_DTYPE.get(x_type)) * (_a.strided(1, n, incx))
         ),
-        _a.enum(x_type, "x_type", _t.DataType),
+        x_type,
         _a.i64(incx, "incx"),
         c_result.pointer,
     )
@@ -3422,19 +3758,28 @@ def asum_ex(
     result: where the result goes in device pointer mode.
     Returns result.
     """
+    if type(x_type) is not _t.DataType:
+        x_type = _a.enum(x_type, "x_type", _t.DataType)
+    if type(result_type) is not _t.DataType:
+        result_type = _a.enum(result_type, "result_type", _t.DataType)
+    if type(execution_type) is not _t.DataType:
+        execution_type = _a.enum(execution_type, "execution_type", _t.DataType)
+    if not (type(n) is type(incx) is int and 0 <= n | incx <= 0x3FFFFFFF):
+        n = _a.i32(n, "n")
+        incx = _a.i32(incx, "incx")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     c_result = _a.Result(result, "result", _DTYPE.get(result_type), on_device)
     status = _c.cublasAsumEx(
         _a.handle(handle, "handle", Handle),
-        _a.i32(n, "n"),
+        n,
         _a.device(
             x, "x", _DTYPE.get(x_type), _a.itemsize(_DTYPE.get(x_type)) * (_a.strided(1, n, incx))
         ),
-        _a.enum(x_type, "x_type", _t.DataType),
-        _a.i32(incx, "incx"),
+        x_type,
+        incx,
         c_result.pointer,
-        _a.enum(result_type, "result_type", _t.DataType),
-        _a.enum(execution_type, "execution_type", _t.DataType),
+        result_type,
+        execution_type,
     )
     if status:
         raise _error("cublasAsumEx", status)
@@ -3460,6 +3805,12 @@ def asum_ex_64(
     result: where the result goes in device pointer mode.
     Returns result.
     """
+    if type(x_type) is not _t.DataType:
+        x_type = _a.enum(x_type, "x_type", _t.DataType)
+    if type(result_type) is not _t.DataType:
+        result_type = _a.enum(result_type, "result_type", _t.DataType)
+    if type(execution_type) is not _t.DataType:
+        execution_type = _a.enum(execution_type, "execution_type", _t.DataType)
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     c_result = _a.Result(result, "result", _DTYPE.get(result_type), on_device)
     status = _c.cublasAsumEx_64(
@@ -3468,11 +3819,11 @@ def asum_ex_64(
         _a.device(
             x, "x", _DTYPE.get(x_type), _a.itemsize(_DTYPE.get(x_type)) * (_a.strided(1, n, incx))
         ),
-        _a.enum(x_type, "x_type", _t.DataType),
+        x_type,
         _a.i64(incx, "incx"),
         c_result.pointer,
-        _a.enum(result_type, "result_type", _t.DataType),
-        _a.enum(execution_type, "execution_type", _t.DataType),
+        result_type,
+        execution_type,
     )
     if status:
         raise _error("cublasAsumEx_64", status)
@@ -3489,13 +3840,16 @@ def sasum(
     result: where the result goes in device pointer mode.
     Returns result.
     """
+    if not (type(n) is type(incx) is int and 0 <= n | incx <= 0x3FFFFFFF):
+        n = _a.i32(n, "n")
+        incx = _a.i32(incx, "incx")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     c_result = _a.Result(result, "result", "float32", on_device)
     status = _c.cublasSasum_v2(
         _a.handle(handle, "handle", Handle),
-        _a.i32(n, "n"),
+        n,
         _a.device(x, "x", "float32", _a.itemsize("float32") * (_a.strided(1, n, incx))),
-        _a.i32(incx, "incx"),
+        incx,
         c_result.pointer,
     )
     if status:
@@ -3537,13 +3891,16 @@ def dasum(
     result: where the result goes in device pointer mode.
     Returns result.
     """
+    if not (type(n) is type(incx) is int and 0 <= n | incx <= 0x3FFFFFFF):
+        n = _a.i32(n, "n")
+        incx = _a.i32(incx, "incx")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     c_result = _a.Result(result, "result", "float64", on_device)
     status = _c.cublasDasum_v2(
         _a.handle(handle, "handle", Handle),
-        _a.i32(n, "n"),
+        n,
         _a.device(x, "x", "float64", _a.itemsize("float64") * (_a.strided(1, n, incx))),
-        _a.i32(incx, "incx"),
+        incx,
         c_result.pointer,
     )
     if status:
@@ -3585,13 +3942,16 @@ def scasum(
     result: where the result goes in device pointer mode.
     Returns result.
     """
+    if not (type(n) is type(incx) is int and 0 <= n | incx <= 0x3FFFFFFF):
+        n = _a.i32(n, "n")
+        incx = _a.i32(incx, "incx")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     c_result = _a.Result(result, "result", "float32", on_device)
     status = _c.cublasScasum_v2(
         _a.handle(handle, "handle", Handle),
-        _a.i32(n, "n"),
+        n,
         _a.device(x, "x", "complex64", _a.itemsize("complex64") * (_a.strided(1, n, incx))),
-        _a.i32(incx, "incx"),
+        incx,
         c_result.pointer,
     )
     if status:
@@ -3633,13 +3993,16 @@ def dzasum(
     result: where the result goes in device pointer mode.
     Returns result.
     """
+    if not (type(n) is type(incx) is int and 0 <= n | incx <= 0x3FFFFFFF):
+        n = _a.i32(n, "n")
+        incx = _a.i32(incx, "incx")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     c_result = _a.Result(result, "result", "float64", on_device)
     status = _c.cublasDzasum_v2(
         _a.handle(handle, "handle", Handle),
-        _a.i32(n, "n"),
+        n,
         _a.device(x, "x", "complex128", _a.itemsize("complex128") * (_a.strided(1, n, incx))),
-        _a.i32(incx, "incx"),
+        incx,
         c_result.pointer,
     )
     if status:
@@ -3689,14 +4052,18 @@ def srot(
     c: a device array in device pointer mode.
     s: a device array in device pointer mode.
     """
+    if not (type(n) is type(incx) is type(incy) is int and 0 <= n | incx | incy <= 0x3FFFFFFF):
+        n = _a.i32(n, "n")
+        incx = _a.i32(incx, "incx")
+        incy = _a.i32(incy, "incy")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasSrot_v2(
         _a.handle(handle, "handle", Handle),
-        _a.i32(n, "n"),
+        n,
         _a.device(x, "x", "float32", _a.itemsize("float32") * (_a.strided(1, n, incx))),
-        _a.i32(incx, "incx"),
+        incx,
         _a.device(y, "y", "float32", _a.itemsize("float32") * (_a.strided(1, n, incy))),
-        _a.i32(incy, "incy"),
+        incy,
         _a.scalar(c, "c", "float32", on_device),
         _a.scalar(s, "s", "float32", on_device),
     )
@@ -3755,14 +4122,18 @@ def drot(
     c: a device array in device pointer mode.
     s: a device array in device pointer mode.
     """
+    if not (type(n) is type(incx) is type(incy) is int and 0 <= n | incx | incy <= 0x3FFFFFFF):
+        n = _a.i32(n, "n")
+        incx = _a.i32(incx, "incx")
+        incy = _a.i32(incy, "incy")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasDrot_v2(
         _a.handle(handle, "handle", Handle),
-        _a.i32(n, "n"),
+        n,
         _a.device(x, "x", "float64", _a.itemsize("float64") * (_a.strided(1, n, incx))),
-        _a.i32(incx, "incx"),
+        incx,
         _a.device(y, "y", "float64", _a.itemsize("float64") * (_a.strided(1, n, incy))),
-        _a.i32(incy, "incy"),
+        incy,
         _a.scalar(c, "c", "float64", on_device),
         _a.scalar(s, "s", "float64", on_device),
     )
@@ -3821,14 +4192,18 @@ def crot(
     c: a device array in device pointer mode.
     s: a device array in device pointer mode.
     """
+    if not (type(n) is type(incx) is type(incy) is int and 0 <= n | incx | incy <= 0x3FFFFFFF):
+        n = _a.i32(n, "n")
+        incx = _a.i32(incx, "incx")
+        incy = _a.i32(incy, "incy")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasCrot_v2(
         _a.handle(handle, "handle", Handle),
-        _a.i32(n, "n"),
+        n,
         _a.device(x, "x", "complex64", _a.itemsize("complex64") * (_a.strided(1, n, incx))),
-        _a.i32(incx, "incx"),
+        incx,
         _a.device(y, "y", "complex64", _a.itemsize("complex64") * (_a.strided(1, n, incy))),
-        _a.i32(incy, "incy"),
+        incy,
         _a.scalar(c, "c", "float32", on_device),
         _a.scalar(s, "s", "complex64", on_device),
     )
@@ -3887,14 +4262,18 @@ def csrot(
     c: a device array in device pointer mode.
     s: a device array in device pointer mode.
     """
+    if not (type(n) is type(incx) is type(incy) is int and 0 <= n | incx | incy <= 0x3FFFFFFF):
+        n = _a.i32(n, "n")
+        incx = _a.i32(incx, "incx")
+        incy = _a.i32(incy, "incy")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasCsrot_v2(
         _a.handle(handle, "handle", Handle),
-        _a.i32(n, "n"),
+        n,
         _a.device(x, "x", "complex64", _a.itemsize("complex64") * (_a.strided(1, n, incx))),
-        _a.i32(incx, "incx"),
+        incx,
         _a.device(y, "y", "complex64", _a.itemsize("complex64") * (_a.strided(1, n, incy))),
-        _a.i32(incy, "incy"),
+        incy,
         _a.scalar(c, "c", "float32", on_device),
         _a.scalar(s, "s", "float32", on_device),
     )
@@ -3953,14 +4332,18 @@ def zrot(
     c: a device array in device pointer mode.
     s: a device array in device pointer mode.
     """
+    if not (type(n) is type(incx) is type(incy) is int and 0 <= n | incx | incy <= 0x3FFFFFFF):
+        n = _a.i32(n, "n")
+        incx = _a.i32(incx, "incx")
+        incy = _a.i32(incy, "incy")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasZrot_v2(
         _a.handle(handle, "handle", Handle),
-        _a.i32(n, "n"),
+        n,
         _a.device(x, "x", "complex128", _a.itemsize("complex128") * (_a.strided(1, n, incx))),
-        _a.i32(incx, "incx"),
+        incx,
         _a.device(y, "y", "complex128", _a.itemsize("complex128") * (_a.strided(1, n, incy))),
-        _a.i32(incy, "incy"),
+        incy,
         _a.scalar(c, "c", "float64", on_device),
         _a.scalar(s, "s", "complex128", on_device),
     )
@@ -4020,14 +4403,18 @@ def zdrot(
     c: a device array in device pointer mode.
     s: a device array in device pointer mode.
     """
+    if not (type(n) is type(incx) is type(incy) is int and 0 <= n | incx | incy <= 0x3FFFFFFF):
+        n = _a.i32(n, "n")
+        incx = _a.i32(incx, "incx")
+        incy = _a.i32(incy, "incy")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasZdrot_v2(
         _a.handle(handle, "handle", Handle),
-        _a.i32(n, "n"),
+        n,
         _a.device(x, "x", "complex128", _a.itemsize("complex128") * (_a.strided(1, n, incx))),
-        _a.i32(incx, "incx"),
+        incx,
         _a.device(y, "y", "complex128", _a.itemsize("complex128") * (_a.strided(1, n, incy))),
-        _a.i32(incy, "incy"),
+        incy,
         _a.scalar(c, "c", "float64", on_device),
         _a.scalar(s, "s", "float64", on_device),
     )
@@ -4091,24 +4478,36 @@ def rot_ex(
     c: a device array in device pointer mode.
     s: a device array in device pointer mode.
     """
+    if type(x_type) is not _t.DataType:
+        x_type = _a.enum(x_type, "x_type", _t.DataType)
+    if type(y_type) is not _t.DataType:
+        y_type = _a.enum(y_type, "y_type", _t.DataType)
+    if type(cs_type) is not _t.DataType:
+        cs_type = _a.enum(cs_type, "cs_type", _t.DataType)
+    if type(execution_type) is not _t.DataType:
+        execution_type = _a.enum(execution_type, "execution_type", _t.DataType)
+    if not (type(n) is type(incx) is type(incy) is int and 0 <= n | incx | incy <= 0x3FFFFFFF):
+        n = _a.i32(n, "n")
+        incx = _a.i32(incx, "incx")
+        incy = _a.i32(incy, "incy")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasRotEx(
         _a.handle(handle, "handle", Handle),
-        _a.i32(n, "n"),
+        n,
         _a.device(
             x, "x", _DTYPE.get(x_type), _a.itemsize(_DTYPE.get(x_type)) * (_a.strided(1, n, incx))
         ),
-        _a.enum(x_type, "x_type", _t.DataType),
-        _a.i32(incx, "incx"),
+        x_type,
+        incx,
         _a.device(
             y, "y", _DTYPE.get(y_type), _a.itemsize(_DTYPE.get(y_type)) * (_a.strided(1, n, incy))
         ),
-        _a.enum(y_type, "y_type", _t.DataType),
-        _a.i32(incy, "incy"),
+        y_type,
+        incy,
         _a.scalar(c, "c", _DTYPE.get(cs_type), on_device),
         _a.scalar(s, "s", _DTYPE.get(cs_type), on_device),
-        _a.enum(cs_type, "cs_type", _t.DataType),
-        _a.enum(execution_type, "execution_type", _t.DataType),
+        cs_type,
+        execution_type,
     )
     if status:
         raise _error("cublasRotEx", status)
@@ -4137,6 +4536,14 @@ def rot_ex_64(
     c: a device array in device pointer mode.
     s: a device array in device pointer mode.
     """
+    if type(x_type) is not _t.DataType:
+        x_type = _a.enum(x_type, "x_type", _t.DataType)
+    if type(y_type) is not _t.DataType:
+        y_type = _a.enum(y_type, "y_type", _t.DataType)
+    if type(cs_type) is not _t.DataType:
+        cs_type = _a.enum(cs_type, "cs_type", _t.DataType)
+    if type(execution_type) is not _t.DataType:
+        execution_type = _a.enum(execution_type, "execution_type", _t.DataType)
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasRotEx_64(
         _a.handle(handle, "handle", Handle),
@@ -4144,17 +4551,17 @@ def rot_ex_64(
         _a.device(
             x, "x", _DTYPE.get(x_type), _a.itemsize(_DTYPE.get(x_type)) * (_a.strided(1, n, incx))
         ),
-        _a.enum(x_type, "x_type", _t.DataType),
+        x_type,
         _a.i64(incx, "incx"),
         _a.device(
             y, "y", _DTYPE.get(y_type), _a.itemsize(_DTYPE.get(y_type)) * (_a.strided(1, n, incy))
         ),
-        _a.enum(y_type, "y_type", _t.DataType),
+        y_type,
         _a.i64(incy, "incy"),
         _a.scalar(c, "c", _DTYPE.get(cs_type), on_device),
         _a.scalar(s, "s", _DTYPE.get(cs_type), on_device),
-        _a.enum(cs_type, "cs_type", _t.DataType),
-        _a.enum(execution_type, "execution_type", _t.DataType),
+        cs_type,
+        execution_type,
     )
     if status:
         raise _error("cublasRotEx_64", status)
@@ -4300,6 +4707,12 @@ def rotg_ex(
     s: where the result goes in device pointer mode.
     Returns a, b, c, s.
     """
+    if type(ab_type) is not _t.DataType:
+        ab_type = _a.enum(ab_type, "ab_type", _t.DataType)
+    if type(cs_type) is not _t.DataType:
+        cs_type = _a.enum(cs_type, "cs_type", _t.DataType)
+    if type(execution_type) is not _t.DataType:
+        execution_type = _a.enum(execution_type, "execution_type", _t.DataType)
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     c_a = _a.Result(a, "a", _DTYPE.get(ab_type), on_device, read=True)
     c_b = _a.Result(b, "b", _DTYPE.get(ab_type), on_device, read=True)
@@ -4309,11 +4722,11 @@ def rotg_ex(
         _a.handle(handle, "handle", Handle),
         c_a.pointer,
         c_b.pointer,
-        _a.enum(ab_type, "ab_type", _t.DataType),
+        ab_type,
         c_c.pointer,
         c_s.pointer,
-        _a.enum(cs_type, "cs_type", _t.DataType),
-        _a.enum(execution_type, "execution_type", _t.DataType),
+        cs_type,
+        execution_type,
     )
     if status:
         raise _error("cublasRotgEx", status)
@@ -4336,14 +4749,18 @@ def srotm(
     y: device memory, written of float32, checked for size.
     param: a device array in device pointer mode.
     """
+    if not (type(n) is type(incx) is type(incy) is int and 0 <= n | incx | incy <= 0x3FFFFFFF):
+        n = _a.i32(n, "n")
+        incx = _a.i32(incx, "incx")
+        incy = _a.i32(incy, "incy")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasSrotm_v2(
         _a.handle(handle, "handle", Handle),
-        _a.i32(n, "n"),
+        n,
         _a.device(x, "x", "float32", _a.itemsize("float32") * (_a.strided(1, n, incx))),
-        _a.i32(incx, "incx"),
+        incx,
         _a.device(y, "y", "float32", _a.itemsize("float32") * (_a.strided(1, n, incy))),
-        _a.i32(incy, "incy"),
+        incy,
         _a.scalar(param, "param", "float32", on_device, 5),
     )
     if status:
@@ -4396,14 +4813,18 @@ def drotm(
     y: device memory, written of float64, checked for size.
     param: a device array in device pointer mode.
     """
+    if not (type(n) is type(incx) is type(incy) is int and 0 <= n | incx | incy <= 0x3FFFFFFF):
+        n = _a.i32(n, "n")
+        incx = _a.i32(incx, "incx")
+        incy = _a.i32(incy, "incy")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasDrotm_v2(
         _a.handle(handle, "handle", Handle),
-        _a.i32(n, "n"),
+        n,
         _a.device(x, "x", "float64", _a.itemsize("float64") * (_a.strided(1, n, incx))),
-        _a.i32(incx, "incx"),
+        incx,
         _a.device(y, "y", "float64", _a.itemsize("float64") * (_a.strided(1, n, incy))),
-        _a.i32(incy, "incy"),
+        incy,
         _a.scalar(param, "param", "float64", on_device, 5),
     )
     if status:
@@ -4461,23 +4882,35 @@ def rotm_ex(
     y: device memory, written, checked for size.
     param: a device array in device pointer mode.
     """
+    if type(x_type) is not _t.DataType:
+        x_type = _a.enum(x_type, "x_type", _t.DataType)
+    if type(y_type) is not _t.DataType:
+        y_type = _a.enum(y_type, "y_type", _t.DataType)
+    if type(param_type) is not _t.DataType:
+        param_type = _a.enum(param_type, "param_type", _t.DataType)
+    if type(execution_type) is not _t.DataType:
+        execution_type = _a.enum(execution_type, "execution_type", _t.DataType)
+    if not (type(n) is type(incx) is type(incy) is int and 0 <= n | incx | incy <= 0x3FFFFFFF):
+        n = _a.i32(n, "n")
+        incx = _a.i32(incx, "incx")
+        incy = _a.i32(incy, "incy")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasRotmEx(
         _a.handle(handle, "handle", Handle),
-        _a.i32(n, "n"),
+        n,
         _a.device(
             x, "x", _DTYPE.get(x_type), _a.itemsize(_DTYPE.get(x_type)) * (_a.strided(1, n, incx))
         ),
-        _a.enum(x_type, "x_type", _t.DataType),
-        _a.i32(incx, "incx"),
+        x_type,
+        incx,
         _a.device(
             y, "y", _DTYPE.get(y_type), _a.itemsize(_DTYPE.get(y_type)) * (_a.strided(1, n, incy))
         ),
-        _a.enum(y_type, "y_type", _t.DataType),
-        _a.i32(incy, "incy"),
+        y_type,
+        incy,
         _a.scalar(param, "param", _DTYPE.get(param_type), on_device, 5),
-        _a.enum(param_type, "param_type", _t.DataType),
-        _a.enum(execution_type, "execution_type", _t.DataType),
+        param_type,
+        execution_type,
     )
     if status:
         raise _error("cublasRotmEx", status)
@@ -4504,6 +4937,14 @@ def rotm_ex_64(
     y: device memory, written, checked for size.
     param: a device array in device pointer mode.
     """
+    if type(x_type) is not _t.DataType:
+        x_type = _a.enum(x_type, "x_type", _t.DataType)
+    if type(y_type) is not _t.DataType:
+        y_type = _a.enum(y_type, "y_type", _t.DataType)
+    if type(param_type) is not _t.DataType:
+        param_type = _a.enum(param_type, "param_type", _t.DataType)
+    if type(execution_type) is not _t.DataType:
+        execution_type = _a.enum(execution_type, "execution_type", _t.DataType)
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasRotmEx_64(
         _a.handle(handle, "handle", Handle),
@@ -4511,16 +4952,16 @@ def rotm_ex_64(
         _a.device(
             x, "x", _DTYPE.get(x_type), _a.itemsize(_DTYPE.get(x_type)) * (_a.strided(1, n, incx))
         ),
-        _a.enum(x_type, "x_type", _t.DataType),
+        x_type,
         _a.i64(incx, "incx"),
         _a.device(
             y, "y", _DTYPE.get(y_type), _a.itemsize(_DTYPE.get(y_type)) * (_a.strided(1, n, incy))
         ),
-        _a.enum(y_type, "y_type", _t.DataType),
+        y_type,
         _a.i64(incy, "incy"),
         _a.scalar(param, "param", _DTYPE.get(param_type), on_device, 5),
-        _a.enum(param_type, "param_type", _t.DataType),
-        _a.enum(execution_type, "execution_type", _t.DataType),
+        param_type,
+        execution_type,
     )
     if status:
         raise _error("cublasRotmEx_64", status)
@@ -4626,6 +5067,18 @@ def rotmg_ex(
     param: where the result goes in device pointer mode.
     Returns d1, d2, x1, param.
     """
+    if type(d1_type) is not _t.DataType:
+        d1_type = _a.enum(d1_type, "d1_type", _t.DataType)
+    if type(d2_type) is not _t.DataType:
+        d2_type = _a.enum(d2_type, "d2_type", _t.DataType)
+    if type(x1_type) is not _t.DataType:
+        x1_type = _a.enum(x1_type, "x1_type", _t.DataType)
+    if type(y1_type) is not _t.DataType:
+        y1_type = _a.enum(y1_type, "y1_type", _t.DataType)
+    if type(param_type) is not _t.DataType:
+        param_type = _a.enum(param_type, "param_type", _t.DataType)
+    if type(execution_type) is not _t.DataType:
+        execution_type = _a.enum(execution_type, "execution_type", _t.DataType)
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     c_d1 = _a.Result(d1, "d1", _DTYPE.get(d1_type), on_device, read=True)
     c_d2 = _a.Result(d2, "d2", _DTYPE.get(d2_type), on_device, read=True)
@@ -4634,16 +5087,16 @@ def rotmg_ex(
     status = _c.cublasRotmgEx(
         _a.handle(handle, "handle", Handle),
         c_d1.pointer,
-        _a.enum(d1_type, "d1_type", _t.DataType),
+        d1_type,
         c_d2.pointer,
-        _a.enum(d2_type, "d2_type", _t.DataType),
+        d2_type,
         c_x1.pointer,
-        _a.enum(x1_type, "x1_type", _t.DataType),
+        x1_type,
         _a.scalar(y1, "y1", _DTYPE.get(y1_type), on_device),
-        _a.enum(y1_type, "y1_type", _t.DataType),
+        y1_type,
         c_param.pointer,
-        _a.enum(param_type, "param_type", _t.DataType),
-        _a.enum(execution_type, "execution_type", _t.DataType),
+        param_type,
+        execution_type,
     )
     if status:
         raise _error("cublasRotmgEx", status)
@@ -4674,30 +5127,35 @@ def sgemv(
     beta: a device array in device pointer mode.
     y: device memory, written of float32, checked for size.
     """
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
+    if not (
+        type(m) is type(n) is type(lda) is type(incx) is type(incy) is int
+        and 0 <= m | n | lda | incx | incy <= 0x3FFFFFFF
+    ):
+        m = _a.i32(m, "m")
+        n = _a.i32(n, "n")
+        lda = _a.i32(lda, "lda")
+        incx = _a.i32(incx, "incx")
+        incy = _a.i32(incy, "incy")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasSgemv_v2(
         _a.handle(handle, "handle", Handle),
-        _a.enum(trans, "trans", _t.Operation),
-        _a.i32(m, "m"),
-        _a.i32(n, "n"),
+        trans,
+        m,
+        n,
         _a.scalar(alpha, "alpha", "float32", on_device),
         _a.device(a, "a", "float32", _a.itemsize("float32") * (_a.strided(m, n, lda))),
-        _a.i32(lda, "lda"),
+        lda,
         _a.device(
-            x,
-            "x",
-            "float32",
-            _a.itemsize("float32") * (_a.strided(1, m if int(trans) else n, incx)),
+            x, "x", "float32", _a.itemsize("float32") * (_a.strided(1, m if trans else n, incx))
         ),
-        _a.i32(incx, "incx"),
+        incx,
         _a.scalar(beta, "beta", "float32", on_device),
         _a.device(
-            y,
-            "y",
-            "float32",
-            _a.itemsize("float32") * (_a.strided(1, n if int(trans) else m, incy)),
+            y, "y", "float32", _a.itemsize("float32") * (_a.strided(1, n if trans else m, incy))
         ),
-        _a.i32(incy, "incy"),
+        incy,
     )
     if status:
         raise _error("cublasSgemv_v2", status)
@@ -4727,28 +5185,24 @@ def sgemv_64(
     beta: a device array in device pointer mode.
     y: device memory, written of float32, checked for size.
     """
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasSgemv_v2_64(
         _a.handle(handle, "handle", Handle),
-        _a.enum(trans, "trans", _t.Operation),
+        trans,
         _a.i64(m, "m"),
         _a.i64(n, "n"),
         _a.scalar(alpha, "alpha", "float32", on_device),
         _a.device(a, "a", "float32", _a.itemsize("float32") * (_a.strided(m, n, lda))),
         _a.i64(lda, "lda"),
         _a.device(
-            x,
-            "x",
-            "float32",
-            _a.itemsize("float32") * (_a.strided(1, m if int(trans) else n, incx)),
+            x, "x", "float32", _a.itemsize("float32") * (_a.strided(1, m if trans else n, incx))
         ),
         _a.i64(incx, "incx"),
         _a.scalar(beta, "beta", "float32", on_device),
         _a.device(
-            y,
-            "y",
-            "float32",
-            _a.itemsize("float32") * (_a.strided(1, n if int(trans) else m, incy)),
+            y, "y", "float32", _a.itemsize("float32") * (_a.strided(1, n if trans else m, incy))
         ),
         _a.i64(incy, "incy"),
     )
@@ -4780,30 +5234,35 @@ def dgemv(
     beta: a device array in device pointer mode.
     y: device memory, written of float64, checked for size.
     """
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
+    if not (
+        type(m) is type(n) is type(lda) is type(incx) is type(incy) is int
+        and 0 <= m | n | lda | incx | incy <= 0x3FFFFFFF
+    ):
+        m = _a.i32(m, "m")
+        n = _a.i32(n, "n")
+        lda = _a.i32(lda, "lda")
+        incx = _a.i32(incx, "incx")
+        incy = _a.i32(incy, "incy")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasDgemv_v2(
         _a.handle(handle, "handle", Handle),
-        _a.enum(trans, "trans", _t.Operation),
-        _a.i32(m, "m"),
-        _a.i32(n, "n"),
+        trans,
+        m,
+        n,
         _a.scalar(alpha, "alpha", "float64", on_device),
         _a.device(a, "a", "float64", _a.itemsize("float64") * (_a.strided(m, n, lda))),
-        _a.i32(lda, "lda"),
+        lda,
         _a.device(
-            x,
-            "x",
-            "float64",
-            _a.itemsize("float64") * (_a.strided(1, m if int(trans) else n, incx)),
+            x, "x", "float64", _a.itemsize("float64") * (_a.strided(1, m if trans else n, incx))
         ),
-        _a.i32(incx, "incx"),
+        incx,
         _a.scalar(beta, "beta", "float64", on_device),
         _a.device(
-            y,
-            "y",
-            "float64",
-            _a.itemsize("float64") * (_a.strided(1, n if int(trans) else m, incy)),
+            y, "y", "float64", _a.itemsize("float64") * (_a.strided(1, n if trans else m, incy))
         ),
-        _a.i32(incy, "incy"),
+        incy,
     )
     if status:
         raise _error("cublasDgemv_v2", status)
@@ -4833,28 +5292,24 @@ def dgemv_64(
     beta: a device array in device pointer mode.
     y: device memory, written of float64, checked for size.
     """
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasDgemv_v2_64(
         _a.handle(handle, "handle", Handle),
-        _a.enum(trans, "trans", _t.Operation),
+        trans,
         _a.i64(m, "m"),
         _a.i64(n, "n"),
         _a.scalar(alpha, "alpha", "float64", on_device),
         _a.device(a, "a", "float64", _a.itemsize("float64") * (_a.strided(m, n, lda))),
         _a.i64(lda, "lda"),
         _a.device(
-            x,
-            "x",
-            "float64",
-            _a.itemsize("float64") * (_a.strided(1, m if int(trans) else n, incx)),
+            x, "x", "float64", _a.itemsize("float64") * (_a.strided(1, m if trans else n, incx))
         ),
         _a.i64(incx, "incx"),
         _a.scalar(beta, "beta", "float64", on_device),
         _a.device(
-            y,
-            "y",
-            "float64",
-            _a.itemsize("float64") * (_a.strided(1, n if int(trans) else m, incy)),
+            y, "y", "float64", _a.itemsize("float64") * (_a.strided(1, n if trans else m, incy))
         ),
         _a.i64(incy, "incy"),
     )
@@ -4886,30 +5341,35 @@ def cgemv(
     beta: a device array in device pointer mode.
     y: device memory, written of complex64, checked for size.
     """
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
+    if not (
+        type(m) is type(n) is type(lda) is type(incx) is type(incy) is int
+        and 0 <= m | n | lda | incx | incy <= 0x3FFFFFFF
+    ):
+        m = _a.i32(m, "m")
+        n = _a.i32(n, "n")
+        lda = _a.i32(lda, "lda")
+        incx = _a.i32(incx, "incx")
+        incy = _a.i32(incy, "incy")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasCgemv_v2(
         _a.handle(handle, "handle", Handle),
-        _a.enum(trans, "trans", _t.Operation),
-        _a.i32(m, "m"),
-        _a.i32(n, "n"),
+        trans,
+        m,
+        n,
         _a.scalar(alpha, "alpha", "complex64", on_device),
         _a.device(a, "a", "complex64", _a.itemsize("complex64") * (_a.strided(m, n, lda))),
-        _a.i32(lda, "lda"),
+        lda,
         _a.device(
-            x,
-            "x",
-            "complex64",
-            _a.itemsize("complex64") * (_a.strided(1, m if int(trans) else n, incx)),
+            x, "x", "complex64", _a.itemsize("complex64") * (_a.strided(1, m if trans else n, incx))
         ),
-        _a.i32(incx, "incx"),
+        incx,
         _a.scalar(beta, "beta", "complex64", on_device),
         _a.device(
-            y,
-            "y",
-            "complex64",
-            _a.itemsize("complex64") * (_a.strided(1, n if int(trans) else m, incy)),
+            y, "y", "complex64", _a.itemsize("complex64") * (_a.strided(1, n if trans else m, incy))
         ),
-        _a.i32(incy, "incy"),
+        incy,
     )
     if status:
         raise _error("cublasCgemv_v2", status)
@@ -4939,28 +5399,24 @@ def cgemv_64(
     beta: a device array in device pointer mode.
     y: device memory, written of complex64, checked for size.
     """
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasCgemv_v2_64(
         _a.handle(handle, "handle", Handle),
-        _a.enum(trans, "trans", _t.Operation),
+        trans,
         _a.i64(m, "m"),
         _a.i64(n, "n"),
         _a.scalar(alpha, "alpha", "complex64", on_device),
         _a.device(a, "a", "complex64", _a.itemsize("complex64") * (_a.strided(m, n, lda))),
         _a.i64(lda, "lda"),
         _a.device(
-            x,
-            "x",
-            "complex64",
-            _a.itemsize("complex64") * (_a.strided(1, m if int(trans) else n, incx)),
+            x, "x", "complex64", _a.itemsize("complex64") * (_a.strided(1, m if trans else n, incx))
         ),
         _a.i64(incx, "incx"),
         _a.scalar(beta, "beta", "complex64", on_device),
         _a.device(
-            y,
-            "y",
-            "complex64",
-            _a.itemsize("complex64") * (_a.strided(1, n if int(trans) else m, incy)),
+            y, "y", "complex64", _a.itemsize("complex64") * (_a.strided(1, n if trans else m, incy))
         ),
         _a.i64(incy, "incy"),
     )
@@ -4993,30 +5449,41 @@ def zgemv(
     beta: a device array in device pointer mode.
     y: device memory, written of complex128, checked for size.
     """
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
+    if not (
+        type(m) is type(n) is type(lda) is type(incx) is type(incy) is int
+        and 0 <= m | n | lda | incx | incy <= 0x3FFFFFFF
+    ):
+        m = _a.i32(m, "m")
+        n = _a.i32(n, "n")
+        lda = _a.i32(lda, "lda")
+        incx = _a.i32(incx, "incx")
+        incy = _a.i32(incy, "incy")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasZgemv_v2(
         _a.handle(handle, "handle", Handle),
-        _a.enum(trans, "trans", _t.Operation),
-        _a.i32(m, "m"),
-        _a.i32(n, "n"),
+        trans,
+        m,
+        n,
         _a.scalar(alpha, "alpha", "complex128", on_device),
         _a.device(a, "a", "complex128", _a.itemsize("complex128") * (_a.strided(m, n, lda))),
-        _a.i32(lda, "lda"),
+        lda,
         _a.device(
             x,
             "x",
             "complex128",
-            _a.itemsize("complex128") * (_a.strided(1, m if int(trans) else n, incx)),
+            _a.itemsize("complex128") * (_a.strided(1, m if trans else n, incx)),
         ),
-        _a.i32(incx, "incx"),
+        incx,
         _a.scalar(beta, "beta", "complex128", on_device),
         _a.device(
             y,
             "y",
             "complex128",
-            _a.itemsize("complex128") * (_a.strided(1, n if int(trans) else m, incy)),
+            _a.itemsize("complex128") * (_a.strided(1, n if trans else m, incy)),
         ),
-        _a.i32(incy, "incy"),
+        incy,
     )
     if status:
         raise _error("cublasZgemv_v2", status)
@@ -5047,10 +5514,12 @@ def zgemv_64(
     beta: a device array in device pointer mode.
     y: device memory, written of complex128, checked for size.
     """
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasZgemv_v2_64(
         _a.handle(handle, "handle", Handle),
-        _a.enum(trans, "trans", _t.Operation),
+        trans,
         _a.i64(m, "m"),
         _a.i64(n, "n"),
         _a.scalar(alpha, "alpha", "complex128", on_device),
@@ -5060,7 +5529,7 @@ def zgemv_64(
             x,
             "x",
             "complex128",
-            _a.itemsize("complex128") * (_a.strided(1, m if int(trans) else n, incx)),
+            _a.itemsize("complex128") * (_a.strided(1, m if trans else n, incx)),
         ),
         _a.i64(incx, "incx"),
         _a.scalar(beta, "beta", "complex128", on_device),
@@ -5068,7 +5537,7 @@ def zgemv_64(
             y,
             "y",
             "complex128",
-            _a.itemsize("complex128") * (_a.strided(1, n if int(trans) else m, incy)),
+            _a.itemsize("complex128") * (_a.strided(1, n if trans else m, incy)),
         ),
         _a.i64(incy, "incy"),
     )
@@ -5102,32 +5571,39 @@ def sgbmv(
     beta: a device array in device pointer mode.
     y: device memory, written of float32, checked for size.
     """
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
+    if not (
+        type(m) is type(n) is type(kl) is type(ku) is type(lda) is type(incx) is type(incy) is int
+        and 0 <= m | n | kl | ku | lda | incx | incy <= 0x3FFFFFFF
+    ):
+        m = _a.i32(m, "m")
+        n = _a.i32(n, "n")
+        kl = _a.i32(kl, "kl")
+        ku = _a.i32(ku, "ku")
+        lda = _a.i32(lda, "lda")
+        incx = _a.i32(incx, "incx")
+        incy = _a.i32(incy, "incy")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasSgbmv_v2(
         _a.handle(handle, "handle", Handle),
-        _a.enum(trans, "trans", _t.Operation),
-        _a.i32(m, "m"),
-        _a.i32(n, "n"),
-        _a.i32(kl, "kl"),
-        _a.i32(ku, "ku"),
+        trans,
+        m,
+        n,
+        kl,
+        ku,
         _a.scalar(alpha, "alpha", "float32", on_device),
         _a.device(a, "a", "float32", _a.itemsize("float32") * (_a.strided(kl + ku + 1, n, lda))),
-        _a.i32(lda, "lda"),
+        lda,
         _a.device(
-            x,
-            "x",
-            "float32",
-            _a.itemsize("float32") * (_a.strided(1, m if int(trans) else n, incx)),
+            x, "x", "float32", _a.itemsize("float32") * (_a.strided(1, m if trans else n, incx))
         ),
-        _a.i32(incx, "incx"),
+        incx,
         _a.scalar(beta, "beta", "float32", on_device),
         _a.device(
-            y,
-            "y",
-            "float32",
-            _a.itemsize("float32") * (_a.strided(1, n if int(trans) else m, incy)),
+            y, "y", "float32", _a.itemsize("float32") * (_a.strided(1, n if trans else m, incy))
         ),
-        _a.i32(incy, "incy"),
+        incy,
     )
     if status:
         raise _error("cublasSgbmv_v2", status)
@@ -5159,10 +5635,12 @@ def sgbmv_64(
     beta: a device array in device pointer mode.
     y: device memory, written of float32, checked for size.
     """
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasSgbmv_v2_64(
         _a.handle(handle, "handle", Handle),
-        _a.enum(trans, "trans", _t.Operation),
+        trans,
         _a.i64(m, "m"),
         _a.i64(n, "n"),
         _a.i64(kl, "kl"),
@@ -5171,18 +5649,12 @@ def sgbmv_64(
         _a.device(a, "a", "float32", _a.itemsize("float32") * (_a.strided(kl + ku + 1, n, lda))),
         _a.i64(lda, "lda"),
         _a.device(
-            x,
-            "x",
-            "float32",
-            _a.itemsize("float32") * (_a.strided(1, m if int(trans) else n, incx)),
+            x, "x", "float32", _a.itemsize("float32") * (_a.strided(1, m if trans else n, incx))
         ),
         _a.i64(incx, "incx"),
         _a.scalar(beta, "beta", "float32", on_device),
         _a.device(
-            y,
-            "y",
-            "float32",
-            _a.itemsize("float32") * (_a.strided(1, n if int(trans) else m, incy)),
+            y, "y", "float32", _a.itemsize("float32") * (_a.strided(1, n if trans else m, incy))
         ),
         _a.i64(incy, "incy"),
     )
@@ -5216,32 +5688,39 @@ def dgbmv(
     beta: a device array in device pointer mode.
     y: device memory, written of float64, checked for size.
     """
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
+    if not (
+        type(m) is type(n) is type(kl) is type(ku) is type(lda) is type(incx) is type(incy) is int
+        and 0 <= m | n | kl | ku | lda | incx | incy <= 0x3FFFFFFF
+    ):
+        m = _a.i32(m, "m")
+        n = _a.i32(n, "n")
+        kl = _a.i32(kl, "kl")
+        ku = _a.i32(ku, "ku")
+        lda = _a.i32(lda, "lda")
+        incx = _a.i32(incx, "incx")
+        incy = _a.i32(incy, "incy")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasDgbmv_v2(
         _a.handle(handle, "handle", Handle),
-        _a.enum(trans, "trans", _t.Operation),
-        _a.i32(m, "m"),
-        _a.i32(n, "n"),
-        _a.i32(kl, "kl"),
-        _a.i32(ku, "ku"),
+        trans,
+        m,
+        n,
+        kl,
+        ku,
         _a.scalar(alpha, "alpha", "float64", on_device),
         _a.device(a, "a", "float64", _a.itemsize("float64") * (_a.strided(kl + ku + 1, n, lda))),
-        _a.i32(lda, "lda"),
+        lda,
         _a.device(
-            x,
-            "x",
-            "float64",
-            _a.itemsize("float64") * (_a.strided(1, m if int(trans) else n, incx)),
+            x, "x", "float64", _a.itemsize("float64") * (_a.strided(1, m if trans else n, incx))
         ),
-        _a.i32(incx, "incx"),
+        incx,
         _a.scalar(beta, "beta", "float64", on_device),
         _a.device(
-            y,
-            "y",
-            "float64",
-            _a.itemsize("float64") * (_a.strided(1, n if int(trans) else m, incy)),
+            y, "y", "float64", _a.itemsize("float64") * (_a.strided(1, n if trans else m, incy))
         ),
-        _a.i32(incy, "incy"),
+        incy,
     )
     if status:
         raise _error("cublasDgbmv_v2", status)
@@ -5274,10 +5753,12 @@ def dgbmv_64(
     beta: a device array in device pointer mode.
     y: device memory, written of float64, checked for size.
     """
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasDgbmv_v2_64(
         _a.handle(handle, "handle", Handle),
-        _a.enum(trans, "trans", _t.Operation),
+        trans,
         _a.i64(m, "m"),
         _a.i64(n, "n"),
         _a.i64(kl, "kl"),
@@ -5286,18 +5767,12 @@ def dgbmv_64(
         _a.device(a, "a", "float64", _a.itemsize("float64") * (_a.strided(kl + ku + 1, n, lda))),
         _a.i64(lda, "lda"),
         _a.device(
-            x,
-            "x",
-            "float64",
-            _a.itemsize("float64") * (_a.strided(1, m if int(trans) else n, incx)),
+            x, "x", "float64", _a.itemsize("float64") * (_a.strided(1, m if trans else n, incx))
         ),
         _a.i64(incx, "incx"),
         _a.scalar(beta, "beta", "float64", on_device),
         _a.device(
-            y,
-            "y",
-            "float64",
-            _a.itemsize("float64") * (_a.strided(1, n if int(trans) else m, incy)),
+            y, "y", "float64", _a.itemsize("float64") * (_a.strided(1, n if trans else m, incy))
         ),
         _a.i64(incy, "incy"),
     )
@@ -5331,34 +5806,41 @@ def cgbmv(
     beta: a device array in device pointer mode.
     y: device memory, written of complex64, checked for size.
     """
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
+    if not (
+        type(m) is type(n) is type(kl) is type(ku) is type(lda) is type(incx) is type(incy) is int
+        and 0 <= m | n | kl | ku | lda | incx | incy <= 0x3FFFFFFF
+    ):
+        m = _a.i32(m, "m")
+        n = _a.i32(n, "n")
+        kl = _a.i32(kl, "kl")
+        ku = _a.i32(ku, "ku")
+        lda = _a.i32(lda, "lda")
+        incx = _a.i32(incx, "incx")
+        incy = _a.i32(incy, "incy")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasCgbmv_v2(
         _a.handle(handle, "handle", Handle),
-        _a.enum(trans, "trans", _t.Operation),
-        _a.i32(m, "m"),
-        _a.i32(n, "n"),
-        _a.i32(kl, "kl"),
-        _a.i32(ku, "ku"),
+        trans,
+        m,
+        n,
+        kl,
+        ku,
         _a.scalar(alpha, "alpha", "complex64", on_device),
         _a.device(
             a, "a", "complex64", _a.itemsize("complex64") * (_a.strided(kl + ku + 1, n, lda))
         ),
-        _a.i32(lda, "lda"),
+        lda,
         _a.device(
-            x,
-            "x",
-            "complex64",
-            _a.itemsize("complex64") * (_a.strided(1, m if int(trans) else n, incx)),
+            x, "x", "complex64", _a.itemsize("complex64") * (_a.strided(1, m if trans else n, incx))
         ),
-        _a.i32(incx, "incx"),
+        incx,
         _a.scalar(beta, "beta", "complex64", on_device),
         _a.device(
-            y,
-            "y",
-            "complex64",
-            _a.itemsize("complex64") * (_a.strided(1, n if int(trans) else m, incy)),
+            y, "y", "complex64", _a.itemsize("complex64") * (_a.strided(1, n if trans else m, incy))
         ),
-        _a.i32(incy, "incy"),
+        incy,
     )
     if status:
         raise _error("cublasCgbmv_v2", status)
@@ -5391,10 +5873,12 @@ def cgbmv_64(
     beta: a device array in device pointer mode.
     y: device memory, written of complex64, checked for size.
     """
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasCgbmv_v2_64(
         _a.handle(handle, "handle", Handle),
-        _a.enum(trans, "trans", _t.Operation),
+        trans,
         _a.i64(m, "m"),
         _a.i64(n, "n"),
         _a.i64(kl, "kl"),
@@ -5405,18 +5889,12 @@ def cgbmv_64(
         ),
         _a.i64(lda, "lda"),
         _a.device(
-            x,
-            "x",
-            "complex64",
-            _a.itemsize("complex64") * (_a.strided(1, m if int(trans) else n, incx)),
+            x, "x", "complex64", _a.itemsize("complex64") * (_a.strided(1, m if trans else n, incx))
         ),
         _a.i64(incx, "incx"),
         _a.scalar(beta, "beta", "complex64", on_device),
         _a.device(
-            y,
-            "y",
-            "complex64",
-            _a.itemsize("complex64") * (_a.strided(1, n if int(trans) else m, incy)),
+            y, "y", "complex64", _a.itemsize("complex64") * (_a.strided(1, n if trans else m, incy))
         ),
         _a.i64(incy, "incy"),
     )
@@ -5451,34 +5929,47 @@ def zgbmv(
     beta: a device array in device pointer mode.
     y: device memory, written of complex128, checked for size.
     """
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
+    if not (
+        type(m) is type(n) is type(kl) is type(ku) is type(lda) is type(incx) is type(incy) is int
+        and 0 <= m | n | kl | ku | lda | incx | incy <= 0x3FFFFFFF
+    ):
+        m = _a.i32(m, "m")
+        n = _a.i32(n, "n")
+        kl = _a.i32(kl, "kl")
+        ku = _a.i32(ku, "ku")
+        lda = _a.i32(lda, "lda")
+        incx = _a.i32(incx, "incx")
+        incy = _a.i32(incy, "incy")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasZgbmv_v2(
         _a.handle(handle, "handle", Handle),
-        _a.enum(trans, "trans", _t.Operation),
-        _a.i32(m, "m"),
-        _a.i32(n, "n"),
-        _a.i32(kl, "kl"),
-        _a.i32(ku, "ku"),
+        trans,
+        m,
+        n,
+        kl,
+        ku,
         _a.scalar(alpha, "alpha", "complex128", on_device),
         _a.device(
             a, "a", "complex128", _a.itemsize("complex128") * (_a.strided(kl + ku + 1, n, lda))
         ),
-        _a.i32(lda, "lda"),
+        lda,
         _a.device(
             x,
             "x",
             "complex128",
-            _a.itemsize("complex128") * (_a.strided(1, m if int(trans) else n, incx)),
+            _a.itemsize("complex128") * (_a.strided(1, m if trans else n, incx)),
         ),
-        _a.i32(incx, "incx"),
+        incx,
         _a.scalar(beta, "beta", "complex128", on_device),
         _a.device(
             y,
             "y",
             "complex128",
-            _a.itemsize("complex128") * (_a.strided(1, n if int(trans) else m, incy)),
+            _a.itemsize("complex128") * (_a.strided(1, n if trans else m, incy)),
         ),
-        _a.i32(incy, "incy"),
+        incy,
     )
     if status:
         raise _error("cublasZgbmv_v2", status)
@@ -5511,10 +6002,12 @@ def zgbmv_64(
     beta: a device array in device pointer mode.
     y: device memory, written of complex128, checked for size.
     """
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasZgbmv_v2_64(
         _a.handle(handle, "handle", Handle),
-        _a.enum(trans, "trans", _t.Operation),
+        trans,
         _a.i64(m, "m"),
         _a.i64(n, "n"),
         _a.i64(kl, "kl"),
@@ -5528,7 +6021,7 @@ def zgbmv_64(
             x,
             "x",
             "complex128",
-            _a.itemsize("complex128") * (_a.strided(1, m if int(trans) else n, incx)),
+            _a.itemsize("complex128") * (_a.strided(1, m if trans else n, incx)),
         ),
         _a.i64(incx, "incx"),
         _a.scalar(beta, "beta", "complex128", on_device),
@@ -5536,7 +6029,7 @@ def zgbmv_64(
             y,
             "y",
             "complex128",
-            _a.itemsize("complex128") * (_a.strided(1, n if int(trans) else m, incy)),
+            _a.itemsize("complex128") * (_a.strided(1, n if trans else m, incy)),
         ),
         _a.i64(incy, "incy"),
     )
@@ -5562,16 +6055,26 @@ def strmv(
     a: device memory of float32, checked for size.
     x: device memory, written of float32, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
+    if type(diag) is not _t.DiagType:
+        diag = _a.enum(diag, "diag", _t.DiagType)
+    if not (type(n) is type(lda) is type(incx) is int and 0 <= n | lda | incx <= 0x3FFFFFFF):
+        n = _a.i32(n, "n")
+        lda = _a.i32(lda, "lda")
+        incx = _a.i32(incx, "incx")
     status = _c.cublasStrmv_v2(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.enum(trans, "trans", _t.Operation),
-        _a.enum(diag, "diag", _t.DiagType),
-        _a.i32(n, "n"),
+        uplo,
+        trans,
+        diag,
+        n,
         _a.device(a, "a", "float32", _a.itemsize("float32") * (_a.strided(n, n, lda))),
-        _a.i32(lda, "lda"),
+        lda,
         _a.device(x, "x", "float32", _a.itemsize("float32") * (_a.strided(1, n, incx))),
-        _a.i32(incx, "incx"),
+        incx,
     )
     if status:
         raise _error("cublasStrmv_v2", status)
@@ -5595,11 +6098,17 @@ def strmv_64(
     a: device memory of float32, checked for size.
     x: device memory, written of float32, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
+    if type(diag) is not _t.DiagType:
+        diag = _a.enum(diag, "diag", _t.DiagType)
     status = _c.cublasStrmv_v2_64(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.enum(trans, "trans", _t.Operation),
-        _a.enum(diag, "diag", _t.DiagType),
+        uplo,
+        trans,
+        diag,
         _a.i64(n, "n"),
         _a.device(a, "a", "float32", _a.itemsize("float32") * (_a.strided(n, n, lda))),
         _a.i64(lda, "lda"),
@@ -5628,16 +6137,26 @@ def dtrmv(
     a: device memory of float64, checked for size.
     x: device memory, written of float64, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
+    if type(diag) is not _t.DiagType:
+        diag = _a.enum(diag, "diag", _t.DiagType)
+    if not (type(n) is type(lda) is type(incx) is int and 0 <= n | lda | incx <= 0x3FFFFFFF):
+        n = _a.i32(n, "n")
+        lda = _a.i32(lda, "lda")
+        incx = _a.i32(incx, "incx")
     status = _c.cublasDtrmv_v2(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.enum(trans, "trans", _t.Operation),
-        _a.enum(diag, "diag", _t.DiagType),
-        _a.i32(n, "n"),
+        uplo,
+        trans,
+        diag,
+        n,
         _a.device(a, "a", "float64", _a.itemsize("float64") * (_a.strided(n, n, lda))),
-        _a.i32(lda, "lda"),
+        lda,
         _a.device(x, "x", "float64", _a.itemsize("float64") * (_a.strided(1, n, incx))),
-        _a.i32(incx, "incx"),
+        incx,
     )
     if status:
         raise _error("cublasDtrmv_v2", status)
@@ -5661,11 +6180,17 @@ def dtrmv_64(
     a: device memory of float64, checked for size.
     x: device memory, written of float64, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
+    if type(diag) is not _t.DiagType:
+        diag = _a.enum(diag, "diag", _t.DiagType)
     status = _c.cublasDtrmv_v2_64(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.enum(trans, "trans", _t.Operation),
-        _a.enum(diag, "diag", _t.DiagType),
+        uplo,
+        trans,
+        diag,
         _a.i64(n, "n"),
         _a.device(a, "a", "float64", _a.itemsize("float64") * (_a.strided(n, n, lda))),
         _a.i64(lda, "lda"),
@@ -5694,16 +6219,26 @@ def ctrmv(
     a: device memory of complex64, checked for size.
     x: device memory, written of complex64, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
+    if type(diag) is not _t.DiagType:
+        diag = _a.enum(diag, "diag", _t.DiagType)
+    if not (type(n) is type(lda) is type(incx) is int and 0 <= n | lda | incx <= 0x3FFFFFFF):
+        n = _a.i32(n, "n")
+        lda = _a.i32(lda, "lda")
+        incx = _a.i32(incx, "incx")
     status = _c.cublasCtrmv_v2(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.enum(trans, "trans", _t.Operation),
-        _a.enum(diag, "diag", _t.DiagType),
-        _a.i32(n, "n"),
+        uplo,
+        trans,
+        diag,
+        n,
         _a.device(a, "a", "complex64", _a.itemsize("complex64") * (_a.strided(n, n, lda))),
-        _a.i32(lda, "lda"),
+        lda,
         _a.device(x, "x", "complex64", _a.itemsize("complex64") * (_a.strided(1, n, incx))),
-        _a.i32(incx, "incx"),
+        incx,
     )
     if status:
         raise _error("cublasCtrmv_v2", status)
@@ -5727,11 +6262,17 @@ def ctrmv_64(
     a: device memory of complex64, checked for size.
     x: device memory, written of complex64, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
+    if type(diag) is not _t.DiagType:
+        diag = _a.enum(diag, "diag", _t.DiagType)
     status = _c.cublasCtrmv_v2_64(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.enum(trans, "trans", _t.Operation),
-        _a.enum(diag, "diag", _t.DiagType),
+        uplo,
+        trans,
+        diag,
         _a.i64(n, "n"),
         _a.device(a, "a", "complex64", _a.itemsize("complex64") * (_a.strided(n, n, lda))),
         _a.i64(lda, "lda"),
@@ -5760,16 +6301,26 @@ def ztrmv(
     a: device memory of complex128, checked for size.
     x: device memory, written of complex128, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
+    if type(diag) is not _t.DiagType:
+        diag = _a.enum(diag, "diag", _t.DiagType)
+    if not (type(n) is type(lda) is type(incx) is int and 0 <= n | lda | incx <= 0x3FFFFFFF):
+        n = _a.i32(n, "n")
+        lda = _a.i32(lda, "lda")
+        incx = _a.i32(incx, "incx")
     status = _c.cublasZtrmv_v2(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.enum(trans, "trans", _t.Operation),
-        _a.enum(diag, "diag", _t.DiagType),
-        _a.i32(n, "n"),
+        uplo,
+        trans,
+        diag,
+        n,
         _a.device(a, "a", "complex128", _a.itemsize("complex128") * (_a.strided(n, n, lda))),
-        _a.i32(lda, "lda"),
+        lda,
         _a.device(x, "x", "complex128", _a.itemsize("complex128") * (_a.strided(1, n, incx))),
-        _a.i32(incx, "incx"),
+        incx,
     )
     if status:
         raise _error("cublasZtrmv_v2", status)
@@ -5793,11 +6344,17 @@ def ztrmv_64(
     a: device memory of complex128, checked for size.
     x: device memory, written of complex128, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
+    if type(diag) is not _t.DiagType:
+        diag = _a.enum(diag, "diag", _t.DiagType)
     status = _c.cublasZtrmv_v2_64(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.enum(trans, "trans", _t.Operation),
-        _a.enum(diag, "diag", _t.DiagType),
+        uplo,
+        trans,
+        diag,
         _a.i64(n, "n"),
         _a.device(a, "a", "complex128", _a.itemsize("complex128") * (_a.strided(n, n, lda))),
         _a.i64(lda, "lda"),
@@ -5827,17 +6384,31 @@ def stbmv(
     a: device memory of float32, checked for size.
     x: device memory, written of float32, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
+    if type(diag) is not _t.DiagType:
+        diag = _a.enum(diag, "diag", _t.DiagType)
+    if not (
+        type(n) is type(k) is type(lda) is type(incx) is int
+        and 0 <= n | k | lda | incx <= 0x3FFFFFFF
+    ):
+        n = _a.i32(n, "n")
+        k = _a.i32(k, "k")
+        lda = _a.i32(lda, "lda")
+        incx = _a.i32(incx, "incx")
     status = _c.cublasStbmv_v2(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.enum(trans, "trans", _t.Operation),
-        _a.enum(diag, "diag", _t.DiagType),
-        _a.i32(n, "n"),
-        _a.i32(k, "k"),
+        uplo,
+        trans,
+        diag,
+        n,
+        k,
         _a.device(a, "a", "float32", _a.itemsize("float32") * (_a.strided(k + 1, n, lda))),
-        _a.i32(lda, "lda"),
+        lda,
         _a.device(x, "x", "float32", _a.itemsize("float32") * (_a.strided(1, n, incx))),
-        _a.i32(incx, "incx"),
+        incx,
     )
     if status:
         raise _error("cublasStbmv_v2", status)
@@ -5862,11 +6433,17 @@ def stbmv_64(
     a: device memory of float32, checked for size.
     x: device memory, written of float32, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
+    if type(diag) is not _t.DiagType:
+        diag = _a.enum(diag, "diag", _t.DiagType)
     status = _c.cublasStbmv_v2_64(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.enum(trans, "trans", _t.Operation),
-        _a.enum(diag, "diag", _t.DiagType),
+        uplo,
+        trans,
+        diag,
         _a.i64(n, "n"),
         _a.i64(k, "k"),
         _a.device(a, "a", "float32", _a.itemsize("float32") * (_a.strided(k + 1, n, lda))),
@@ -5897,17 +6474,31 @@ def dtbmv(
     a: device memory of float64, checked for size.
     x: device memory, written of float64, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
+    if type(diag) is not _t.DiagType:
+        diag = _a.enum(diag, "diag", _t.DiagType)
+    if not (
+        type(n) is type(k) is type(lda) is type(incx) is int
+        and 0 <= n | k | lda | incx <= 0x3FFFFFFF
+    ):
+        n = _a.i32(n, "n")
+        k = _a.i32(k, "k")
+        lda = _a.i32(lda, "lda")
+        incx = _a.i32(incx, "incx")
     status = _c.cublasDtbmv_v2(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.enum(trans, "trans", _t.Operation),
-        _a.enum(diag, "diag", _t.DiagType),
-        _a.i32(n, "n"),
-        _a.i32(k, "k"),
+        uplo,
+        trans,
+        diag,
+        n,
+        k,
         _a.device(a, "a", "float64", _a.itemsize("float64") * (_a.strided(k + 1, n, lda))),
-        _a.i32(lda, "lda"),
+        lda,
         _a.device(x, "x", "float64", _a.itemsize("float64") * (_a.strided(1, n, incx))),
-        _a.i32(incx, "incx"),
+        incx,
     )
     if status:
         raise _error("cublasDtbmv_v2", status)
@@ -5932,11 +6523,17 @@ def dtbmv_64(
     a: device memory of float64, checked for size.
     x: device memory, written of float64, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
+    if type(diag) is not _t.DiagType:
+        diag = _a.enum(diag, "diag", _t.DiagType)
     status = _c.cublasDtbmv_v2_64(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.enum(trans, "trans", _t.Operation),
-        _a.enum(diag, "diag", _t.DiagType),
+        uplo,
+        trans,
+        diag,
         _a.i64(n, "n"),
         _a.i64(k, "k"),
         _a.device(a, "a", "float64", _a.itemsize("float64") * (_a.strided(k + 1, n, lda))),
@@ -5967,17 +6564,31 @@ def ctbmv(
     a: device memory of complex64, checked for size.
     x: device memory, written of complex64, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
+    if type(diag) is not _t.DiagType:
+        diag = _a.enum(diag, "diag", _t.DiagType)
+    if not (
+        type(n) is type(k) is type(lda) is type(incx) is int
+        and 0 <= n | k | lda | incx <= 0x3FFFFFFF
+    ):
+        n = _a.i32(n, "n")
+        k = _a.i32(k, "k")
+        lda = _a.i32(lda, "lda")
+        incx = _a.i32(incx, "incx")
     status = _c.cublasCtbmv_v2(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.enum(trans, "trans", _t.Operation),
-        _a.enum(diag, "diag", _t.DiagType),
-        _a.i32(n, "n"),
-        _a.i32(k, "k"),
+        uplo,
+        trans,
+        diag,
+        n,
+        k,
         _a.device(a, "a", "complex64", _a.itemsize("complex64") * (_a.strided(k + 1, n, lda))),
-        _a.i32(lda, "lda"),
+        lda,
         _a.device(x, "x", "complex64", _a.itemsize("complex64") * (_a.strided(1, n, incx))),
-        _a.i32(incx, "incx"),
+        incx,
     )
     if status:
         raise _error("cublasCtbmv_v2", status)
@@ -6002,11 +6613,17 @@ def ctbmv_64(
     a: device memory of complex64, checked for size.
     x: device memory, written of complex64, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
+    if type(diag) is not _t.DiagType:
+        diag = _a.enum(diag, "diag", _t.DiagType)
     status = _c.cublasCtbmv_v2_64(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.enum(trans, "trans", _t.Operation),
-        _a.enum(diag, "diag", _t.DiagType),
+        uplo,
+        trans,
+        diag,
         _a.i64(n, "n"),
         _a.i64(k, "k"),
         _a.device(a, "a", "complex64", _a.itemsize("complex64") * (_a.strided(k + 1, n, lda))),
@@ -6037,17 +6654,31 @@ def ztbmv(
     a: device memory of complex128, checked for size.
     x: device memory, written of complex128, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
+    if type(diag) is not _t.DiagType:
+        diag = _a.enum(diag, "diag", _t.DiagType)
+    if not (
+        type(n) is type(k) is type(lda) is type(incx) is int
+        and 0 <= n | k | lda | incx <= 0x3FFFFFFF
+    ):
+        n = _a.i32(n, "n")
+        k = _a.i32(k, "k")
+        lda = _a.i32(lda, "lda")
+        incx = _a.i32(incx, "incx")
     status = _c.cublasZtbmv_v2(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.enum(trans, "trans", _t.Operation),
-        _a.enum(diag, "diag", _t.DiagType),
-        _a.i32(n, "n"),
-        _a.i32(k, "k"),
+        uplo,
+        trans,
+        diag,
+        n,
+        k,
         _a.device(a, "a", "complex128", _a.itemsize("complex128") * (_a.strided(k + 1, n, lda))),
-        _a.i32(lda, "lda"),
+        lda,
         _a.device(x, "x", "complex128", _a.itemsize("complex128") * (_a.strided(1, n, incx))),
-        _a.i32(incx, "incx"),
+        incx,
     )
     if status:
         raise _error("cublasZtbmv_v2", status)
@@ -6072,11 +6703,17 @@ def ztbmv_64(
     a: device memory of complex128, checked for size.
     x: device memory, written of complex128, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
+    if type(diag) is not _t.DiagType:
+        diag = _a.enum(diag, "diag", _t.DiagType)
     status = _c.cublasZtbmv_v2_64(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.enum(trans, "trans", _t.Operation),
-        _a.enum(diag, "diag", _t.DiagType),
+        uplo,
+        trans,
+        diag,
         _a.i64(n, "n"),
         _a.i64(k, "k"),
         _a.device(a, "a", "complex128", _a.itemsize("complex128") * (_a.strided(k + 1, n, lda))),
@@ -6105,15 +6742,24 @@ def stpmv(
     ap: device memory of float32, checked for size.
     x: device memory, written of float32, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
+    if type(diag) is not _t.DiagType:
+        diag = _a.enum(diag, "diag", _t.DiagType)
+    if not (type(n) is type(incx) is int and 0 <= n | incx <= 0x3FFFFFFF):
+        n = _a.i32(n, "n")
+        incx = _a.i32(incx, "incx")
     status = _c.cublasStpmv_v2(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.enum(trans, "trans", _t.Operation),
-        _a.enum(diag, "diag", _t.DiagType),
-        _a.i32(n, "n"),
+        uplo,
+        trans,
+        diag,
+        n,
         _a.device(ap, "ap", "float32", _a.itemsize("float32") * (n * (n + 1) // 2)),
         _a.device(x, "x", "float32", _a.itemsize("float32") * (_a.strided(1, n, incx))),
-        _a.i32(incx, "incx"),
+        incx,
     )
     if status:
         raise _error("cublasStpmv_v2", status)
@@ -6136,11 +6782,17 @@ def stpmv_64(
     ap: device memory of float32, checked for size.
     x: device memory, written of float32, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
+    if type(diag) is not _t.DiagType:
+        diag = _a.enum(diag, "diag", _t.DiagType)
     status = _c.cublasStpmv_v2_64(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.enum(trans, "trans", _t.Operation),
-        _a.enum(diag, "diag", _t.DiagType),
+        uplo,
+        trans,
+        diag,
         _a.i64(n, "n"),
         _a.device(ap, "ap", "float32", _a.itemsize("float32") * (n * (n + 1) // 2)),
         _a.device(x, "x", "float32", _a.itemsize("float32") * (_a.strided(1, n, incx))),
@@ -6167,15 +6819,24 @@ def dtpmv(
     ap: device memory of float64, checked for size.
     x: device memory, written of float64, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
+    if type(diag) is not _t.DiagType:
+        diag = _a.enum(diag, "diag", _t.DiagType)
+    if not (type(n) is type(incx) is int and 0 <= n | incx <= 0x3FFFFFFF):
+        n = _a.i32(n, "n")
+        incx = _a.i32(incx, "incx")
     status = _c.cublasDtpmv_v2(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.enum(trans, "trans", _t.Operation),
-        _a.enum(diag, "diag", _t.DiagType),
-        _a.i32(n, "n"),
+        uplo,
+        trans,
+        diag,
+        n,
         _a.device(ap, "ap", "float64", _a.itemsize("float64") * (n * (n + 1) // 2)),
         _a.device(x, "x", "float64", _a.itemsize("float64") * (_a.strided(1, n, incx))),
-        _a.i32(incx, "incx"),
+        incx,
     )
     if status:
         raise _error("cublasDtpmv_v2", status)
@@ -6198,11 +6859,17 @@ def dtpmv_64(
     ap: device memory of float64, checked for size.
     x: device memory, written of float64, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
+    if type(diag) is not _t.DiagType:
+        diag = _a.enum(diag, "diag", _t.DiagType)
     status = _c.cublasDtpmv_v2_64(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.enum(trans, "trans", _t.Operation),
-        _a.enum(diag, "diag", _t.DiagType),
+        uplo,
+        trans,
+        diag,
         _a.i64(n, "n"),
         _a.device(ap, "ap", "float64", _a.itemsize("float64") * (n * (n + 1) // 2)),
         _a.device(x, "x", "float64", _a.itemsize("float64") * (_a.strided(1, n, incx))),
@@ -6229,15 +6896,24 @@ def ctpmv(
     ap: device memory of complex64, checked for size.
     x: device memory, written of complex64, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
+    if type(diag) is not _t.DiagType:
+        diag = _a.enum(diag, "diag", _t.DiagType)
+    if not (type(n) is type(incx) is int and 0 <= n | incx <= 0x3FFFFFFF):
+        n = _a.i32(n, "n")
+        incx = _a.i32(incx, "incx")
     status = _c.cublasCtpmv_v2(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.enum(trans, "trans", _t.Operation),
-        _a.enum(diag, "diag", _t.DiagType),
-        _a.i32(n, "n"),
+        uplo,
+        trans,
+        diag,
+        n,
         _a.device(ap, "ap", "complex64", _a.itemsize("complex64") * (n * (n + 1) // 2)),
         _a.device(x, "x", "complex64", _a.itemsize("complex64") * (_a.strided(1, n, incx))),
-        _a.i32(incx, "incx"),
+        incx,
     )
     if status:
         raise _error("cublasCtpmv_v2", status)
@@ -6260,11 +6936,17 @@ def ctpmv_64(
     ap: device memory of complex64, checked for size.
     x: device memory, written of complex64, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
+    if type(diag) is not _t.DiagType:
+        diag = _a.enum(diag, "diag", _t.DiagType)
     status = _c.cublasCtpmv_v2_64(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.enum(trans, "trans", _t.Operation),
-        _a.enum(diag, "diag", _t.DiagType),
+        uplo,
+        trans,
+        diag,
         _a.i64(n, "n"),
         _a.device(ap, "ap", "complex64", _a.itemsize("complex64") * (n * (n + 1) // 2)),
         _a.device(x, "x", "complex64", _a.itemsize("complex64") * (_a.strided(1, n, incx))),
@@ -6291,15 +6973,24 @@ def ztpmv(
     ap: device memory of complex128, checked for size.
     x: device memory, written of complex128, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
+    if type(diag) is not _t.DiagType:
+        diag = _a.enum(diag, "diag", _t.DiagType)
+    if not (type(n) is type(incx) is int and 0 <= n | incx <= 0x3FFFFFFF):
+        n = _a.i32(n, "n")
+        incx = _a.i32(incx, "incx")
     status = _c.cublasZtpmv_v2(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.enum(trans, "trans", _t.Operation),
-        _a.enum(diag, "diag", _t.DiagType),
-        _a.i32(n, "n"),
+        uplo,
+        trans,
+        diag,
+        n,
         _a.device(ap, "ap", "complex128", _a.itemsize("complex128") * (n * (n + 1) // 2)),
         _a.device(x, "x", "complex128", _a.itemsize("complex128") * (_a.strided(1, n, incx))),
-        _a.i32(incx, "incx"),
+        incx,
     )
     if status:
         raise _error("cublasZtpmv_v2", status)
@@ -6322,11 +7013,17 @@ def ztpmv_64(
     ap: device memory of complex128, checked for size.
     x: device memory, written of complex128, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
+    if type(diag) is not _t.DiagType:
+        diag = _a.enum(diag, "diag", _t.DiagType)
     status = _c.cublasZtpmv_v2_64(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.enum(trans, "trans", _t.Operation),
-        _a.enum(diag, "diag", _t.DiagType),
+        uplo,
+        trans,
+        diag,
         _a.i64(n, "n"),
         _a.device(ap, "ap", "complex128", _a.itemsize("complex128") * (n * (n + 1) // 2)),
         _a.device(x, "x", "complex128", _a.itemsize("complex128") * (_a.strided(1, n, incx))),
@@ -6354,16 +7051,26 @@ def strsv(
     a: device memory of float32, checked for size.
     x: device memory, written of float32, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
+    if type(diag) is not _t.DiagType:
+        diag = _a.enum(diag, "diag", _t.DiagType)
+    if not (type(n) is type(lda) is type(incx) is int and 0 <= n | lda | incx <= 0x3FFFFFFF):
+        n = _a.i32(n, "n")
+        lda = _a.i32(lda, "lda")
+        incx = _a.i32(incx, "incx")
     status = _c.cublasStrsv_v2(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.enum(trans, "trans", _t.Operation),
-        _a.enum(diag, "diag", _t.DiagType),
-        _a.i32(n, "n"),
+        uplo,
+        trans,
+        diag,
+        n,
         _a.device(a, "a", "float32", _a.itemsize("float32") * (_a.strided(n, n, lda))),
-        _a.i32(lda, "lda"),
+        lda,
         _a.device(x, "x", "float32", _a.itemsize("float32") * (_a.strided(1, n, incx))),
-        _a.i32(incx, "incx"),
+        incx,
     )
     if status:
         raise _error("cublasStrsv_v2", status)
@@ -6387,11 +7094,17 @@ def strsv_64(
     a: device memory of float32, checked for size.
     x: device memory, written of float32, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
+    if type(diag) is not _t.DiagType:
+        diag = _a.enum(diag, "diag", _t.DiagType)
     status = _c.cublasStrsv_v2_64(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.enum(trans, "trans", _t.Operation),
-        _a.enum(diag, "diag", _t.DiagType),
+        uplo,
+        trans,
+        diag,
         _a.i64(n, "n"),
         _a.device(a, "a", "float32", _a.itemsize("float32") * (_a.strided(n, n, lda))),
         _a.i64(lda, "lda"),
@@ -6420,16 +7133,26 @@ def dtrsv(
     a: device memory of float64, checked for size.
     x: device memory, written of float64, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
+    if type(diag) is not _t.DiagType:
+        diag = _a.enum(diag, "diag", _t.DiagType)
+    if not (type(n) is type(lda) is type(incx) is int and 0 <= n | lda | incx <= 0x3FFFFFFF):
+        n = _a.i32(n, "n")
+        lda = _a.i32(lda, "lda")
+        incx = _a.i32(incx, "incx")
     status = _c.cublasDtrsv_v2(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.enum(trans, "trans", _t.Operation),
-        _a.enum(diag, "diag", _t.DiagType),
-        _a.i32(n, "n"),
+        uplo,
+        trans,
+        diag,
+        n,
         _a.device(a, "a", "float64", _a.itemsize("float64") * (_a.strided(n, n, lda))),
-        _a.i32(lda, "lda"),
+        lda,
         _a.device(x, "x", "float64", _a.itemsize("float64") * (_a.strided(1, n, incx))),
-        _a.i32(incx, "incx"),
+        incx,
     )
     if status:
         raise _error("cublasDtrsv_v2", status)
@@ -6453,11 +7176,17 @@ def dtrsv_64(
     a: device memory of float64, checked for size.
     x: device memory, written of float64, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
+    if type(diag) is not _t.DiagType:
+        diag = _a.enum(diag, "diag", _t.DiagType)
     status = _c.cublasDtrsv_v2_64(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.enum(trans, "trans", _t.Operation),
-        _a.enum(diag, "diag", _t.DiagType),
+        uplo,
+        trans,
+        diag,
         _a.i64(n, "n"),
         _a.device(a, "a", "float64", _a.itemsize("float64") * (_a.strided(n, n, lda))),
         _a.i64(lda, "lda"),
@@ -6486,16 +7215,26 @@ def ctrsv(
     a: device memory of complex64, checked for size.
     x: device memory, written of complex64, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
+    if type(diag) is not _t.DiagType:
+        diag = _a.enum(diag, "diag", _t.DiagType)
+    if not (type(n) is type(lda) is type(incx) is int and 0 <= n | lda | incx <= 0x3FFFFFFF):
+        n = _a.i32(n, "n")
+        lda = _a.i32(lda, "lda")
+        incx = _a.i32(incx, "incx")
     status = _c.cublasCtrsv_v2(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.enum(trans, "trans", _t.Operation),
-        _a.enum(diag, "diag", _t.DiagType),
-        _a.i32(n, "n"),
+        uplo,
+        trans,
+        diag,
+        n,
         _a.device(a, "a", "complex64", _a.itemsize("complex64") * (_a.strided(n, n, lda))),
-        _a.i32(lda, "lda"),
+        lda,
         _a.device(x, "x", "complex64", _a.itemsize("complex64") * (_a.strided(1, n, incx))),
-        _a.i32(incx, "incx"),
+        incx,
     )
     if status:
         raise _error("cublasCtrsv_v2", status)
@@ -6519,11 +7258,17 @@ def ctrsv_64(
     a: device memory of complex64, checked for size.
     x: device memory, written of complex64, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
+    if type(diag) is not _t.DiagType:
+        diag = _a.enum(diag, "diag", _t.DiagType)
     status = _c.cublasCtrsv_v2_64(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.enum(trans, "trans", _t.Operation),
-        _a.enum(diag, "diag", _t.DiagType),
+        uplo,
+        trans,
+        diag,
         _a.i64(n, "n"),
         _a.device(a, "a", "complex64", _a.itemsize("complex64") * (_a.strided(n, n, lda))),
         _a.i64(lda, "lda"),
@@ -6552,16 +7297,26 @@ def ztrsv(
     a: device memory of complex128, checked for size.
     x: device memory, written of complex128, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
+    if type(diag) is not _t.DiagType:
+        diag = _a.enum(diag, "diag", _t.DiagType)
+    if not (type(n) is type(lda) is type(incx) is int and 0 <= n | lda | incx <= 0x3FFFFFFF):
+        n = _a.i32(n, "n")
+        lda = _a.i32(lda, "lda")
+        incx = _a.i32(incx, "incx")
     status = _c.cublasZtrsv_v2(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.enum(trans, "trans", _t.Operation),
-        _a.enum(diag, "diag", _t.DiagType),
-        _a.i32(n, "n"),
+        uplo,
+        trans,
+        diag,
+        n,
         _a.device(a, "a", "complex128", _a.itemsize("complex128") * (_a.strided(n, n, lda))),
-        _a.i32(lda, "lda"),
+        lda,
         _a.device(x, "x", "complex128", _a.itemsize("complex128") * (_a.strided(1, n, incx))),
-        _a.i32(incx, "incx"),
+        incx,
     )
     if status:
         raise _error("cublasZtrsv_v2", status)
@@ -6585,11 +7340,17 @@ def ztrsv_64(
     a: device memory of complex128, checked for size.
     x: device memory, written of complex128, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
+    if type(diag) is not _t.DiagType:
+        diag = _a.enum(diag, "diag", _t.DiagType)
     status = _c.cublasZtrsv_v2_64(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.enum(trans, "trans", _t.Operation),
-        _a.enum(diag, "diag", _t.DiagType),
+        uplo,
+        trans,
+        diag,
         _a.i64(n, "n"),
         _a.device(a, "a", "complex128", _a.itemsize("complex128") * (_a.strided(n, n, lda))),
         _a.i64(lda, "lda"),
@@ -6617,15 +7378,24 @@ def stpsv(
     ap: device memory of float32, checked for size.
     x: device memory, written of float32, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
+    if type(diag) is not _t.DiagType:
+        diag = _a.enum(diag, "diag", _t.DiagType)
+    if not (type(n) is type(incx) is int and 0 <= n | incx <= 0x3FFFFFFF):
+        n = _a.i32(n, "n")
+        incx = _a.i32(incx, "incx")
     status = _c.cublasStpsv_v2(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.enum(trans, "trans", _t.Operation),
-        _a.enum(diag, "diag", _t.DiagType),
-        _a.i32(n, "n"),
+        uplo,
+        trans,
+        diag,
+        n,
         _a.device(ap, "ap", "float32", _a.itemsize("float32") * (n * (n + 1) // 2)),
         _a.device(x, "x", "float32", _a.itemsize("float32") * (_a.strided(1, n, incx))),
-        _a.i32(incx, "incx"),
+        incx,
     )
     if status:
         raise _error("cublasStpsv_v2", status)
@@ -6648,11 +7418,17 @@ def stpsv_64(
     ap: device memory of float32, checked for size.
     x: device memory, written of float32, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
+    if type(diag) is not _t.DiagType:
+        diag = _a.enum(diag, "diag", _t.DiagType)
     status = _c.cublasStpsv_v2_64(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.enum(trans, "trans", _t.Operation),
-        _a.enum(diag, "diag", _t.DiagType),
+        uplo,
+        trans,
+        diag,
         _a.i64(n, "n"),
         _a.device(ap, "ap", "float32", _a.itemsize("float32") * (n * (n + 1) // 2)),
         _a.device(x, "x", "float32", _a.itemsize("float32") * (_a.strided(1, n, incx))),
@@ -6679,15 +7455,24 @@ def dtpsv(
     ap: device memory of float64, checked for size.
     x: device memory, written of float64, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
+    if type(diag) is not _t.DiagType:
+        diag = _a.enum(diag, "diag", _t.DiagType)
+    if not (type(n) is type(incx) is int and 0 <= n | incx <= 0x3FFFFFFF):
+        n = _a.i32(n, "n")
+        incx = _a.i32(incx, "incx")
     status = _c.cublasDtpsv_v2(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.enum(trans, "trans", _t.Operation),
-        _a.enum(diag, "diag", _t.DiagType),
-        _a.i32(n, "n"),
+        uplo,
+        trans,
+        diag,
+        n,
         _a.device(ap, "ap", "float64", _a.itemsize("float64") * (n * (n + 1) // 2)),
         _a.device(x, "x", "float64", _a.itemsize("float64") * (_a.strided(1, n, incx))),
-        _a.i32(incx, "incx"),
+        incx,
     )
     if status:
         raise _error("cublasDtpsv_v2", status)
@@ -6710,11 +7495,17 @@ def dtpsv_64(
     ap: device memory of float64, checked for size.
     x: device memory, written of float64, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
+    if type(diag) is not _t.DiagType:
+        diag = _a.enum(diag, "diag", _t.DiagType)
     status = _c.cublasDtpsv_v2_64(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.enum(trans, "trans", _t.Operation),
-        _a.enum(diag, "diag", _t.DiagType),
+        uplo,
+        trans,
+        diag,
         _a.i64(n, "n"),
         _a.device(ap, "ap", "float64", _a.itemsize("float64") * (n * (n + 1) // 2)),
         _a.device(x, "x", "float64", _a.itemsize("float64") * (_a.strided(1, n, incx))),
@@ -6741,15 +7532,24 @@ def ctpsv(
     ap: device memory of complex64, checked for size.
     x: device memory, written of complex64, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
+    if type(diag) is not _t.DiagType:
+        diag = _a.enum(diag, "diag", _t.DiagType)
+    if not (type(n) is type(incx) is int and 0 <= n | incx <= 0x3FFFFFFF):
+        n = _a.i32(n, "n")
+        incx = _a.i32(incx, "incx")
     status = _c.cublasCtpsv_v2(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.enum(trans, "trans", _t.Operation),
-        _a.enum(diag, "diag", _t.DiagType),
-        _a.i32(n, "n"),
+        uplo,
+        trans,
+        diag,
+        n,
         _a.device(ap, "ap", "complex64", _a.itemsize("complex64") * (n * (n + 1) // 2)),
         _a.device(x, "x", "complex64", _a.itemsize("complex64") * (_a.strided(1, n, incx))),
-        _a.i32(incx, "incx"),
+        incx,
     )
     if status:
         raise _error("cublasCtpsv_v2", status)
@@ -6772,11 +7572,17 @@ def ctpsv_64(
     ap: device memory of complex64, checked for size.
     x: device memory, written of complex64, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
+    if type(diag) is not _t.DiagType:
+        diag = _a.enum(diag, "diag", _t.DiagType)
     status = _c.cublasCtpsv_v2_64(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.enum(trans, "trans", _t.Operation),
-        _a.enum(diag, "diag", _t.DiagType),
+        uplo,
+        trans,
+        diag,
         _a.i64(n, "n"),
         _a.device(ap, "ap", "complex64", _a.itemsize("complex64") * (n * (n + 1) // 2)),
         _a.device(x, "x", "complex64", _a.itemsize("complex64") * (_a.strided(1, n, incx))),
@@ -6803,15 +7609,24 @@ def ztpsv(
     ap: device memory of complex128, checked for size.
     x: device memory, written of complex128, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
+    if type(diag) is not _t.DiagType:
+        diag = _a.enum(diag, "diag", _t.DiagType)
+    if not (type(n) is type(incx) is int and 0 <= n | incx <= 0x3FFFFFFF):
+        n = _a.i32(n, "n")
+        incx = _a.i32(incx, "incx")
     status = _c.cublasZtpsv_v2(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.enum(trans, "trans", _t.Operation),
-        _a.enum(diag, "diag", _t.DiagType),
-        _a.i32(n, "n"),
+        uplo,
+        trans,
+        diag,
+        n,
         _a.device(ap, "ap", "complex128", _a.itemsize("complex128") * (n * (n + 1) // 2)),
         _a.device(x, "x", "complex128", _a.itemsize("complex128") * (_a.strided(1, n, incx))),
-        _a.i32(incx, "incx"),
+        incx,
     )
     if status:
         raise _error("cublasZtpsv_v2", status)
@@ -6834,11 +7649,17 @@ def ztpsv_64(
     ap: device memory of complex128, checked for size.
     x: device memory, written of complex128, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
+    if type(diag) is not _t.DiagType:
+        diag = _a.enum(diag, "diag", _t.DiagType)
     status = _c.cublasZtpsv_v2_64(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.enum(trans, "trans", _t.Operation),
-        _a.enum(diag, "diag", _t.DiagType),
+        uplo,
+        trans,
+        diag,
         _a.i64(n, "n"),
         _a.device(ap, "ap", "complex128", _a.itemsize("complex128") * (n * (n + 1) // 2)),
         _a.device(x, "x", "complex128", _a.itemsize("complex128") * (_a.strided(1, n, incx))),
@@ -6867,17 +7688,31 @@ def stbsv(
     a: device memory of float32, checked for size.
     x: device memory, written of float32, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
+    if type(diag) is not _t.DiagType:
+        diag = _a.enum(diag, "diag", _t.DiagType)
+    if not (
+        type(n) is type(k) is type(lda) is type(incx) is int
+        and 0 <= n | k | lda | incx <= 0x3FFFFFFF
+    ):
+        n = _a.i32(n, "n")
+        k = _a.i32(k, "k")
+        lda = _a.i32(lda, "lda")
+        incx = _a.i32(incx, "incx")
     status = _c.cublasStbsv_v2(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.enum(trans, "trans", _t.Operation),
-        _a.enum(diag, "diag", _t.DiagType),
-        _a.i32(n, "n"),
-        _a.i32(k, "k"),
+        uplo,
+        trans,
+        diag,
+        n,
+        k,
         _a.device(a, "a", "float32", _a.itemsize("float32") * (_a.strided(k + 1, n, lda))),
-        _a.i32(lda, "lda"),
+        lda,
         _a.device(x, "x", "float32", _a.itemsize("float32") * (_a.strided(1, n, incx))),
-        _a.i32(incx, "incx"),
+        incx,
     )
     if status:
         raise _error("cublasStbsv_v2", status)
@@ -6902,11 +7737,17 @@ def stbsv_64(
     a: device memory of float32, checked for size.
     x: device memory, written of float32, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
+    if type(diag) is not _t.DiagType:
+        diag = _a.enum(diag, "diag", _t.DiagType)
     status = _c.cublasStbsv_v2_64(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.enum(trans, "trans", _t.Operation),
-        _a.enum(diag, "diag", _t.DiagType),
+        uplo,
+        trans,
+        diag,
         _a.i64(n, "n"),
         _a.i64(k, "k"),
         _a.device(a, "a", "float32", _a.itemsize("float32") * (_a.strided(k + 1, n, lda))),
@@ -6937,17 +7778,31 @@ def dtbsv(
     a: device memory of float64, checked for size.
     x: device memory, written of float64, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
+    if type(diag) is not _t.DiagType:
+        diag = _a.enum(diag, "diag", _t.DiagType)
+    if not (
+        type(n) is type(k) is type(lda) is type(incx) is int
+        and 0 <= n | k | lda | incx <= 0x3FFFFFFF
+    ):
+        n = _a.i32(n, "n")
+        k = _a.i32(k, "k")
+        lda = _a.i32(lda, "lda")
+        incx = _a.i32(incx, "incx")
     status = _c.cublasDtbsv_v2(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.enum(trans, "trans", _t.Operation),
-        _a.enum(diag, "diag", _t.DiagType),
-        _a.i32(n, "n"),
-        _a.i32(k, "k"),
+        uplo,
+        trans,
+        diag,
+        n,
+        k,
         _a.device(a, "a", "float64", _a.itemsize("float64") * (_a.strided(k + 1, n, lda))),
-        _a.i32(lda, "lda"),
+        lda,
         _a.device(x, "x", "float64", _a.itemsize("float64") * (_a.strided(1, n, incx))),
-        _a.i32(incx, "incx"),
+        incx,
     )
     if status:
         raise _error("cublasDtbsv_v2", status)
@@ -6972,11 +7827,17 @@ def dtbsv_64(
     a: device memory of float64, checked for size.
     x: device memory, written of float64, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
+    if type(diag) is not _t.DiagType:
+        diag = _a.enum(diag, "diag", _t.DiagType)
     status = _c.cublasDtbsv_v2_64(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.enum(trans, "trans", _t.Operation),
-        _a.enum(diag, "diag", _t.DiagType),
+        uplo,
+        trans,
+        diag,
         _a.i64(n, "n"),
         _a.i64(k, "k"),
         _a.device(a, "a", "float64", _a.itemsize("float64") * (_a.strided(k + 1, n, lda))),
@@ -7007,17 +7868,31 @@ def ctbsv(
     a: device memory of complex64, checked for size.
     x: device memory, written of complex64, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
+    if type(diag) is not _t.DiagType:
+        diag = _a.enum(diag, "diag", _t.DiagType)
+    if not (
+        type(n) is type(k) is type(lda) is type(incx) is int
+        and 0 <= n | k | lda | incx <= 0x3FFFFFFF
+    ):
+        n = _a.i32(n, "n")
+        k = _a.i32(k, "k")
+        lda = _a.i32(lda, "lda")
+        incx = _a.i32(incx, "incx")
     status = _c.cublasCtbsv_v2(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.enum(trans, "trans", _t.Operation),
-        _a.enum(diag, "diag", _t.DiagType),
-        _a.i32(n, "n"),
-        _a.i32(k, "k"),
+        uplo,
+        trans,
+        diag,
+        n,
+        k,
         _a.device(a, "a", "complex64", _a.itemsize("complex64") * (_a.strided(k + 1, n, lda))),
-        _a.i32(lda, "lda"),
+        lda,
         _a.device(x, "x", "complex64", _a.itemsize("complex64") * (_a.strided(1, n, incx))),
-        _a.i32(incx, "incx"),
+        incx,
     )
     if status:
         raise _error("cublasCtbsv_v2", status)
@@ -7042,11 +7917,17 @@ def ctbsv_64(
     a: device memory of complex64, checked for size.
     x: device memory, written of complex64, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
+    if type(diag) is not _t.DiagType:
+        diag = _a.enum(diag, "diag", _t.DiagType)
     status = _c.cublasCtbsv_v2_64(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.enum(trans, "trans", _t.Operation),
-        _a.enum(diag, "diag", _t.DiagType),
+        uplo,
+        trans,
+        diag,
         _a.i64(n, "n"),
         _a.i64(k, "k"),
         _a.device(a, "a", "complex64", _a.itemsize("complex64") * (_a.strided(k + 1, n, lda))),
@@ -7077,17 +7958,31 @@ def ztbsv(
     a: device memory of complex128, checked for size.
     x: device memory, written of complex128, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
+    if type(diag) is not _t.DiagType:
+        diag = _a.enum(diag, "diag", _t.DiagType)
+    if not (
+        type(n) is type(k) is type(lda) is type(incx) is int
+        and 0 <= n | k | lda | incx <= 0x3FFFFFFF
+    ):
+        n = _a.i32(n, "n")
+        k = _a.i32(k, "k")
+        lda = _a.i32(lda, "lda")
+        incx = _a.i32(incx, "incx")
     status = _c.cublasZtbsv_v2(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.enum(trans, "trans", _t.Operation),
-        _a.enum(diag, "diag", _t.DiagType),
-        _a.i32(n, "n"),
-        _a.i32(k, "k"),
+        uplo,
+        trans,
+        diag,
+        n,
+        k,
         _a.device(a, "a", "complex128", _a.itemsize("complex128") * (_a.strided(k + 1, n, lda))),
-        _a.i32(lda, "lda"),
+        lda,
         _a.device(x, "x", "complex128", _a.itemsize("complex128") * (_a.strided(1, n, incx))),
-        _a.i32(incx, "incx"),
+        incx,
     )
     if status:
         raise _error("cublasZtbsv_v2", status)
@@ -7112,11 +8007,17 @@ def ztbsv_64(
     a: device memory of complex128, checked for size.
     x: device memory, written of complex128, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
+    if type(diag) is not _t.DiagType:
+        diag = _a.enum(diag, "diag", _t.DiagType)
     status = _c.cublasZtbsv_v2_64(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.enum(trans, "trans", _t.Operation),
-        _a.enum(diag, "diag", _t.DiagType),
+        uplo,
+        trans,
+        diag,
         _a.i64(n, "n"),
         _a.i64(k, "k"),
         _a.device(a, "a", "complex128", _a.itemsize("complex128") * (_a.strided(k + 1, n, lda))),
@@ -7151,19 +8052,29 @@ def ssymv(
     beta: a device array in device pointer mode.
     y: device memory, written of float32, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if not (
+        type(n) is type(lda) is type(incx) is type(incy) is int
+        and 0 <= n | lda | incx | incy <= 0x3FFFFFFF
+    ):
+        n = _a.i32(n, "n")
+        lda = _a.i32(lda, "lda")
+        incx = _a.i32(incx, "incx")
+        incy = _a.i32(incy, "incy")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasSsymv_v2(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.i32(n, "n"),
+        uplo,
+        n,
         _a.scalar(alpha, "alpha", "float32", on_device),
         _a.device(a, "a", "float32", _a.itemsize("float32") * (_a.strided(n, n, lda))),
-        _a.i32(lda, "lda"),
+        lda,
         _a.device(x, "x", "float32", _a.itemsize("float32") * (_a.strided(1, n, incx))),
-        _a.i32(incx, "incx"),
+        incx,
         _a.scalar(beta, "beta", "float32", on_device),
         _a.device(y, "y", "float32", _a.itemsize("float32") * (_a.strided(1, n, incy))),
-        _a.i32(incy, "incy"),
+        incy,
     )
     if status:
         raise _error("cublasSsymv_v2", status)
@@ -7192,10 +8103,12 @@ def ssymv_64(
     beta: a device array in device pointer mode.
     y: device memory, written of float32, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasSsymv_v2_64(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
+        uplo,
         _a.i64(n, "n"),
         _a.scalar(alpha, "alpha", "float32", on_device),
         _a.device(a, "a", "float32", _a.itemsize("float32") * (_a.strided(n, n, lda))),
@@ -7233,19 +8146,29 @@ def dsymv(
     beta: a device array in device pointer mode.
     y: device memory, written of float64, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if not (
+        type(n) is type(lda) is type(incx) is type(incy) is int
+        and 0 <= n | lda | incx | incy <= 0x3FFFFFFF
+    ):
+        n = _a.i32(n, "n")
+        lda = _a.i32(lda, "lda")
+        incx = _a.i32(incx, "incx")
+        incy = _a.i32(incy, "incy")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasDsymv_v2(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.i32(n, "n"),
+        uplo,
+        n,
         _a.scalar(alpha, "alpha", "float64", on_device),
         _a.device(a, "a", "float64", _a.itemsize("float64") * (_a.strided(n, n, lda))),
-        _a.i32(lda, "lda"),
+        lda,
         _a.device(x, "x", "float64", _a.itemsize("float64") * (_a.strided(1, n, incx))),
-        _a.i32(incx, "incx"),
+        incx,
         _a.scalar(beta, "beta", "float64", on_device),
         _a.device(y, "y", "float64", _a.itemsize("float64") * (_a.strided(1, n, incy))),
-        _a.i32(incy, "incy"),
+        incy,
     )
     if status:
         raise _error("cublasDsymv_v2", status)
@@ -7274,10 +8197,12 @@ def dsymv_64(
     beta: a device array in device pointer mode.
     y: device memory, written of float64, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasDsymv_v2_64(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
+        uplo,
         _a.i64(n, "n"),
         _a.scalar(alpha, "alpha", "float64", on_device),
         _a.device(a, "a", "float64", _a.itemsize("float64") * (_a.strided(n, n, lda))),
@@ -7315,19 +8240,29 @@ def csymv(
     beta: a device array in device pointer mode.
     y: device memory, written of complex64, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if not (
+        type(n) is type(lda) is type(incx) is type(incy) is int
+        and 0 <= n | lda | incx | incy <= 0x3FFFFFFF
+    ):
+        n = _a.i32(n, "n")
+        lda = _a.i32(lda, "lda")
+        incx = _a.i32(incx, "incx")
+        incy = _a.i32(incy, "incy")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasCsymv_v2(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.i32(n, "n"),
+        uplo,
+        n,
         _a.scalar(alpha, "alpha", "complex64", on_device),
         _a.device(a, "a", "complex64", _a.itemsize("complex64") * (_a.strided(n, n, lda))),
-        _a.i32(lda, "lda"),
+        lda,
         _a.device(x, "x", "complex64", _a.itemsize("complex64") * (_a.strided(1, n, incx))),
-        _a.i32(incx, "incx"),
+        incx,
         _a.scalar(beta, "beta", "complex64", on_device),
         _a.device(y, "y", "complex64", _a.itemsize("complex64") * (_a.strided(1, n, incy))),
-        _a.i32(incy, "incy"),
+        incy,
     )
     if status:
         raise _error("cublasCsymv_v2", status)
@@ -7356,10 +8291,12 @@ def csymv_64(
     beta: a device array in device pointer mode.
     y: device memory, written of complex64, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasCsymv_v2_64(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
+        uplo,
         _a.i64(n, "n"),
         _a.scalar(alpha, "alpha", "complex64", on_device),
         _a.device(a, "a", "complex64", _a.itemsize("complex64") * (_a.strided(n, n, lda))),
@@ -7398,19 +8335,29 @@ def zsymv(
     beta: a device array in device pointer mode.
     y: device memory, written of complex128, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if not (
+        type(n) is type(lda) is type(incx) is type(incy) is int
+        and 0 <= n | lda | incx | incy <= 0x3FFFFFFF
+    ):
+        n = _a.i32(n, "n")
+        lda = _a.i32(lda, "lda")
+        incx = _a.i32(incx, "incx")
+        incy = _a.i32(incy, "incy")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasZsymv_v2(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.i32(n, "n"),
+        uplo,
+        n,
         _a.scalar(alpha, "alpha", "complex128", on_device),
         _a.device(a, "a", "complex128", _a.itemsize("complex128") * (_a.strided(n, n, lda))),
-        _a.i32(lda, "lda"),
+        lda,
         _a.device(x, "x", "complex128", _a.itemsize("complex128") * (_a.strided(1, n, incx))),
-        _a.i32(incx, "incx"),
+        incx,
         _a.scalar(beta, "beta", "complex128", on_device),
         _a.device(y, "y", "complex128", _a.itemsize("complex128") * (_a.strided(1, n, incy))),
-        _a.i32(incy, "incy"),
+        incy,
     )
     if status:
         raise _error("cublasZsymv_v2", status)
@@ -7440,10 +8387,12 @@ def zsymv_64(
     beta: a device array in device pointer mode.
     y: device memory, written of complex128, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasZsymv_v2_64(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
+        uplo,
         _a.i64(n, "n"),
         _a.scalar(alpha, "alpha", "complex128", on_device),
         _a.device(a, "a", "complex128", _a.itemsize("complex128") * (_a.strided(n, n, lda))),
@@ -7481,19 +8430,29 @@ def chemv(
     beta: a device array in device pointer mode.
     y: device memory, written of complex64, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if not (
+        type(n) is type(lda) is type(incx) is type(incy) is int
+        and 0 <= n | lda | incx | incy <= 0x3FFFFFFF
+    ):
+        n = _a.i32(n, "n")
+        lda = _a.i32(lda, "lda")
+        incx = _a.i32(incx, "incx")
+        incy = _a.i32(incy, "incy")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasChemv_v2(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.i32(n, "n"),
+        uplo,
+        n,
         _a.scalar(alpha, "alpha", "complex64", on_device),
         _a.device(a, "a", "complex64", _a.itemsize("complex64") * (_a.strided(n, n, lda))),
-        _a.i32(lda, "lda"),
+        lda,
         _a.device(x, "x", "complex64", _a.itemsize("complex64") * (_a.strided(1, n, incx))),
-        _a.i32(incx, "incx"),
+        incx,
         _a.scalar(beta, "beta", "complex64", on_device),
         _a.device(y, "y", "complex64", _a.itemsize("complex64") * (_a.strided(1, n, incy))),
-        _a.i32(incy, "incy"),
+        incy,
     )
     if status:
         raise _error("cublasChemv_v2", status)
@@ -7522,10 +8481,12 @@ def chemv_64(
     beta: a device array in device pointer mode.
     y: device memory, written of complex64, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasChemv_v2_64(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
+        uplo,
         _a.i64(n, "n"),
         _a.scalar(alpha, "alpha", "complex64", on_device),
         _a.device(a, "a", "complex64", _a.itemsize("complex64") * (_a.strided(n, n, lda))),
@@ -7564,19 +8525,29 @@ def zhemv(
     beta: a device array in device pointer mode.
     y: device memory, written of complex128, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if not (
+        type(n) is type(lda) is type(incx) is type(incy) is int
+        and 0 <= n | lda | incx | incy <= 0x3FFFFFFF
+    ):
+        n = _a.i32(n, "n")
+        lda = _a.i32(lda, "lda")
+        incx = _a.i32(incx, "incx")
+        incy = _a.i32(incy, "incy")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasZhemv_v2(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.i32(n, "n"),
+        uplo,
+        n,
         _a.scalar(alpha, "alpha", "complex128", on_device),
         _a.device(a, "a", "complex128", _a.itemsize("complex128") * (_a.strided(n, n, lda))),
-        _a.i32(lda, "lda"),
+        lda,
         _a.device(x, "x", "complex128", _a.itemsize("complex128") * (_a.strided(1, n, incx))),
-        _a.i32(incx, "incx"),
+        incx,
         _a.scalar(beta, "beta", "complex128", on_device),
         _a.device(y, "y", "complex128", _a.itemsize("complex128") * (_a.strided(1, n, incy))),
-        _a.i32(incy, "incy"),
+        incy,
     )
     if status:
         raise _error("cublasZhemv_v2", status)
@@ -7606,10 +8577,12 @@ def zhemv_64(
     beta: a device array in device pointer mode.
     y: device memory, written of complex128, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasZhemv_v2_64(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
+        uplo,
         _a.i64(n, "n"),
         _a.scalar(alpha, "alpha", "complex128", on_device),
         _a.device(a, "a", "complex128", _a.itemsize("complex128") * (_a.strided(n, n, lda))),
@@ -7648,20 +8621,31 @@ def ssbmv(
     beta: a device array in device pointer mode.
     y: device memory, written of float32, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if not (
+        type(n) is type(k) is type(lda) is type(incx) is type(incy) is int
+        and 0 <= n | k | lda | incx | incy <= 0x3FFFFFFF
+    ):
+        n = _a.i32(n, "n")
+        k = _a.i32(k, "k")
+        lda = _a.i32(lda, "lda")
+        incx = _a.i32(incx, "incx")
+        incy = _a.i32(incy, "incy")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasSsbmv_v2(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.i32(n, "n"),
-        _a.i32(k, "k"),
+        uplo,
+        n,
+        k,
         _a.scalar(alpha, "alpha", "float32", on_device),
         _a.device(a, "a", "float32", _a.itemsize("float32") * (_a.strided(k + 1, n, lda))),
-        _a.i32(lda, "lda"),
+        lda,
         _a.device(x, "x", "float32", _a.itemsize("float32") * (_a.strided(1, n, incx))),
-        _a.i32(incx, "incx"),
+        incx,
         _a.scalar(beta, "beta", "float32", on_device),
         _a.device(y, "y", "float32", _a.itemsize("float32") * (_a.strided(1, n, incy))),
-        _a.i32(incy, "incy"),
+        incy,
     )
     if status:
         raise _error("cublasSsbmv_v2", status)
@@ -7691,10 +8675,12 @@ def ssbmv_64(
     beta: a device array in device pointer mode.
     y: device memory, written of float32, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasSsbmv_v2_64(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
+        uplo,
         _a.i64(n, "n"),
         _a.i64(k, "k"),
         _a.scalar(alpha, "alpha", "float32", on_device),
@@ -7734,20 +8720,31 @@ def dsbmv(
     beta: a device array in device pointer mode.
     y: device memory, written of float64, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if not (
+        type(n) is type(k) is type(lda) is type(incx) is type(incy) is int
+        and 0 <= n | k | lda | incx | incy <= 0x3FFFFFFF
+    ):
+        n = _a.i32(n, "n")
+        k = _a.i32(k, "k")
+        lda = _a.i32(lda, "lda")
+        incx = _a.i32(incx, "incx")
+        incy = _a.i32(incy, "incy")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasDsbmv_v2(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.i32(n, "n"),
-        _a.i32(k, "k"),
+        uplo,
+        n,
+        k,
         _a.scalar(alpha, "alpha", "float64", on_device),
         _a.device(a, "a", "float64", _a.itemsize("float64") * (_a.strided(k + 1, n, lda))),
-        _a.i32(lda, "lda"),
+        lda,
         _a.device(x, "x", "float64", _a.itemsize("float64") * (_a.strided(1, n, incx))),
-        _a.i32(incx, "incx"),
+        incx,
         _a.scalar(beta, "beta", "float64", on_device),
         _a.device(y, "y", "float64", _a.itemsize("float64") * (_a.strided(1, n, incy))),
-        _a.i32(incy, "incy"),
+        incy,
     )
     if status:
         raise _error("cublasDsbmv_v2", status)
@@ -7777,10 +8774,12 @@ def dsbmv_64(
     beta: a device array in device pointer mode.
     y: device memory, written of float64, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasDsbmv_v2_64(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
+        uplo,
         _a.i64(n, "n"),
         _a.i64(k, "k"),
         _a.scalar(alpha, "alpha", "float64", on_device),
@@ -7820,20 +8819,31 @@ def chbmv(
     beta: a device array in device pointer mode.
     y: device memory, written of complex64, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if not (
+        type(n) is type(k) is type(lda) is type(incx) is type(incy) is int
+        and 0 <= n | k | lda | incx | incy <= 0x3FFFFFFF
+    ):
+        n = _a.i32(n, "n")
+        k = _a.i32(k, "k")
+        lda = _a.i32(lda, "lda")
+        incx = _a.i32(incx, "incx")
+        incy = _a.i32(incy, "incy")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasChbmv_v2(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.i32(n, "n"),
-        _a.i32(k, "k"),
+        uplo,
+        n,
+        k,
         _a.scalar(alpha, "alpha", "complex64", on_device),
         _a.device(a, "a", "complex64", _a.itemsize("complex64") * (_a.strided(k + 1, n, lda))),
-        _a.i32(lda, "lda"),
+        lda,
         _a.device(x, "x", "complex64", _a.itemsize("complex64") * (_a.strided(1, n, incx))),
-        _a.i32(incx, "incx"),
+        incx,
         _a.scalar(beta, "beta", "complex64", on_device),
         _a.device(y, "y", "complex64", _a.itemsize("complex64") * (_a.strided(1, n, incy))),
-        _a.i32(incy, "incy"),
+        incy,
     )
     if status:
         raise _error("cublasChbmv_v2", status)
@@ -7863,10 +8873,12 @@ def chbmv_64(
     beta: a device array in device pointer mode.
     y: device memory, written of complex64, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasChbmv_v2_64(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
+        uplo,
         _a.i64(n, "n"),
         _a.i64(k, "k"),
         _a.scalar(alpha, "alpha", "complex64", on_device),
@@ -7907,20 +8919,31 @@ def zhbmv(
     beta: a device array in device pointer mode.
     y: device memory, written of complex128, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if not (
+        type(n) is type(k) is type(lda) is type(incx) is type(incy) is int
+        and 0 <= n | k | lda | incx | incy <= 0x3FFFFFFF
+    ):
+        n = _a.i32(n, "n")
+        k = _a.i32(k, "k")
+        lda = _a.i32(lda, "lda")
+        incx = _a.i32(incx, "incx")
+        incy = _a.i32(incy, "incy")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasZhbmv_v2(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.i32(n, "n"),
-        _a.i32(k, "k"),
+        uplo,
+        n,
+        k,
         _a.scalar(alpha, "alpha", "complex128", on_device),
         _a.device(a, "a", "complex128", _a.itemsize("complex128") * (_a.strided(k + 1, n, lda))),
-        _a.i32(lda, "lda"),
+        lda,
         _a.device(x, "x", "complex128", _a.itemsize("complex128") * (_a.strided(1, n, incx))),
-        _a.i32(incx, "incx"),
+        incx,
         _a.scalar(beta, "beta", "complex128", on_device),
         _a.device(y, "y", "complex128", _a.itemsize("complex128") * (_a.strided(1, n, incy))),
-        _a.i32(incy, "incy"),
+        incy,
     )
     if status:
         raise _error("cublasZhbmv_v2", status)
@@ -7951,10 +8974,12 @@ def zhbmv_64(
     beta: a device array in device pointer mode.
     y: device memory, written of complex128, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasZhbmv_v2_64(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
+        uplo,
         _a.i64(n, "n"),
         _a.i64(k, "k"),
         _a.scalar(alpha, "alpha", "complex128", on_device),
@@ -7992,18 +9017,24 @@ def sspmv(
     beta: a device array in device pointer mode.
     y: device memory, written of float32, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if not (type(n) is type(incx) is type(incy) is int and 0 <= n | incx | incy <= 0x3FFFFFFF):
+        n = _a.i32(n, "n")
+        incx = _a.i32(incx, "incx")
+        incy = _a.i32(incy, "incy")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasSspmv_v2(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.i32(n, "n"),
+        uplo,
+        n,
         _a.scalar(alpha, "alpha", "float32", on_device),
         _a.device(ap, "ap", "float32", _a.itemsize("float32") * (n * (n + 1) // 2)),
         _a.device(x, "x", "float32", _a.itemsize("float32") * (_a.strided(1, n, incx))),
-        _a.i32(incx, "incx"),
+        incx,
         _a.scalar(beta, "beta", "float32", on_device),
         _a.device(y, "y", "float32", _a.itemsize("float32") * (_a.strided(1, n, incy))),
-        _a.i32(incy, "incy"),
+        incy,
     )
     if status:
         raise _error("cublasSspmv_v2", status)
@@ -8031,10 +9062,12 @@ def sspmv_64(
     beta: a device array in device pointer mode.
     y: device memory, written of float32, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasSspmv_v2_64(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
+        uplo,
         _a.i64(n, "n"),
         _a.scalar(alpha, "alpha", "float32", on_device),
         _a.device(ap, "ap", "float32", _a.itemsize("float32") * (n * (n + 1) // 2)),
@@ -8070,18 +9103,24 @@ def dspmv(
     beta: a device array in device pointer mode.
     y: device memory, written of float64, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if not (type(n) is type(incx) is type(incy) is int and 0 <= n | incx | incy <= 0x3FFFFFFF):
+        n = _a.i32(n, "n")
+        incx = _a.i32(incx, "incx")
+        incy = _a.i32(incy, "incy")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasDspmv_v2(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.i32(n, "n"),
+        uplo,
+        n,
         _a.scalar(alpha, "alpha", "float64", on_device),
         _a.device(ap, "ap", "float64", _a.itemsize("float64") * (n * (n + 1) // 2)),
         _a.device(x, "x", "float64", _a.itemsize("float64") * (_a.strided(1, n, incx))),
-        _a.i32(incx, "incx"),
+        incx,
         _a.scalar(beta, "beta", "float64", on_device),
         _a.device(y, "y", "float64", _a.itemsize("float64") * (_a.strided(1, n, incy))),
-        _a.i32(incy, "incy"),
+        incy,
     )
     if status:
         raise _error("cublasDspmv_v2", status)
@@ -8109,10 +9148,12 @@ def dspmv_64(
     beta: a device array in device pointer mode.
     y: device memory, written of float64, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasDspmv_v2_64(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
+        uplo,
         _a.i64(n, "n"),
         _a.scalar(alpha, "alpha", "float64", on_device),
         _a.device(ap, "ap", "float64", _a.itemsize("float64") * (n * (n + 1) // 2)),
@@ -8148,18 +9189,24 @@ def chpmv(
     beta: a device array in device pointer mode.
     y: device memory, written of complex64, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if not (type(n) is type(incx) is type(incy) is int and 0 <= n | incx | incy <= 0x3FFFFFFF):
+        n = _a.i32(n, "n")
+        incx = _a.i32(incx, "incx")
+        incy = _a.i32(incy, "incy")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasChpmv_v2(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.i32(n, "n"),
+        uplo,
+        n,
         _a.scalar(alpha, "alpha", "complex64", on_device),
         _a.device(ap, "ap", "complex64", _a.itemsize("complex64") * (n * (n + 1) // 2)),
         _a.device(x, "x", "complex64", _a.itemsize("complex64") * (_a.strided(1, n, incx))),
-        _a.i32(incx, "incx"),
+        incx,
         _a.scalar(beta, "beta", "complex64", on_device),
         _a.device(y, "y", "complex64", _a.itemsize("complex64") * (_a.strided(1, n, incy))),
-        _a.i32(incy, "incy"),
+        incy,
     )
     if status:
         raise _error("cublasChpmv_v2", status)
@@ -8187,10 +9234,12 @@ def chpmv_64(
     beta: a device array in device pointer mode.
     y: device memory, written of complex64, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasChpmv_v2_64(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
+        uplo,
         _a.i64(n, "n"),
         _a.scalar(alpha, "alpha", "complex64", on_device),
         _a.device(ap, "ap", "complex64", _a.itemsize("complex64") * (n * (n + 1) // 2)),
@@ -8226,18 +9275,24 @@ def zhpmv(
     beta: a device array in device pointer mode.
     y: device memory, written of complex128, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if not (type(n) is type(incx) is type(incy) is int and 0 <= n | incx | incy <= 0x3FFFFFFF):
+        n = _a.i32(n, "n")
+        incx = _a.i32(incx, "incx")
+        incy = _a.i32(incy, "incy")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasZhpmv_v2(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.i32(n, "n"),
+        uplo,
+        n,
         _a.scalar(alpha, "alpha", "complex128", on_device),
         _a.device(ap, "ap", "complex128", _a.itemsize("complex128") * (n * (n + 1) // 2)),
         _a.device(x, "x", "complex128", _a.itemsize("complex128") * (_a.strided(1, n, incx))),
-        _a.i32(incx, "incx"),
+        incx,
         _a.scalar(beta, "beta", "complex128", on_device),
         _a.device(y, "y", "complex128", _a.itemsize("complex128") * (_a.strided(1, n, incy))),
-        _a.i32(incy, "incy"),
+        incy,
     )
     if status:
         raise _error("cublasZhpmv_v2", status)
@@ -8266,10 +9321,12 @@ def zhpmv_64(
     beta: a device array in device pointer mode.
     y: device memory, written of complex128, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasZhpmv_v2_64(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
+        uplo,
         _a.i64(n, "n"),
         _a.scalar(alpha, "alpha", "complex128", on_device),
         _a.device(ap, "ap", "complex128", _a.itemsize("complex128") * (n * (n + 1) // 2)),
@@ -8303,18 +9360,27 @@ def sger(
     y: device memory of float32, checked for size.
     a: device memory, written of float32, checked for size.
     """
+    if not (
+        type(m) is type(n) is type(incx) is type(incy) is type(lda) is int
+        and 0 <= m | n | incx | incy | lda <= 0x3FFFFFFF
+    ):
+        m = _a.i32(m, "m")
+        n = _a.i32(n, "n")
+        incx = _a.i32(incx, "incx")
+        incy = _a.i32(incy, "incy")
+        lda = _a.i32(lda, "lda")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasSger_v2(
         _a.handle(handle, "handle", Handle),
-        _a.i32(m, "m"),
-        _a.i32(n, "n"),
+        m,
+        n,
         _a.scalar(alpha, "alpha", "float32", on_device),
         _a.device(x, "x", "float32", _a.itemsize("float32") * (_a.strided(1, m, incx))),
-        _a.i32(incx, "incx"),
+        incx,
         _a.device(y, "y", "float32", _a.itemsize("float32") * (_a.strided(1, n, incy))),
-        _a.i32(incy, "incy"),
+        incy,
         _a.device(a, "a", "float32", _a.itemsize("float32") * (_a.strided(m, n, lda))),
-        _a.i32(lda, "lda"),
+        lda,
     )
     if status:
         raise _error("cublasSger_v2", status)
@@ -8378,18 +9444,27 @@ def dger(
     y: device memory of float64, checked for size.
     a: device memory, written of float64, checked for size.
     """
+    if not (
+        type(m) is type(n) is type(incx) is type(incy) is type(lda) is int
+        and 0 <= m | n | incx | incy | lda <= 0x3FFFFFFF
+    ):
+        m = _a.i32(m, "m")
+        n = _a.i32(n, "n")
+        incx = _a.i32(incx, "incx")
+        incy = _a.i32(incy, "incy")
+        lda = _a.i32(lda, "lda")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasDger_v2(
         _a.handle(handle, "handle", Handle),
-        _a.i32(m, "m"),
-        _a.i32(n, "n"),
+        m,
+        n,
         _a.scalar(alpha, "alpha", "float64", on_device),
         _a.device(x, "x", "float64", _a.itemsize("float64") * (_a.strided(1, m, incx))),
-        _a.i32(incx, "incx"),
+        incx,
         _a.device(y, "y", "float64", _a.itemsize("float64") * (_a.strided(1, n, incy))),
-        _a.i32(incy, "incy"),
+        incy,
         _a.device(a, "a", "float64", _a.itemsize("float64") * (_a.strided(m, n, lda))),
-        _a.i32(lda, "lda"),
+        lda,
     )
     if status:
         raise _error("cublasDger_v2", status)
@@ -8454,18 +9529,27 @@ def cgeru(
     y: device memory of complex64, checked for size.
     a: device memory, written of complex64, checked for size.
     """
+    if not (
+        type(m) is type(n) is type(incx) is type(incy) is type(lda) is int
+        and 0 <= m | n | incx | incy | lda <= 0x3FFFFFFF
+    ):
+        m = _a.i32(m, "m")
+        n = _a.i32(n, "n")
+        incx = _a.i32(incx, "incx")
+        incy = _a.i32(incy, "incy")
+        lda = _a.i32(lda, "lda")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasCgeru_v2(
         _a.handle(handle, "handle", Handle),
-        _a.i32(m, "m"),
-        _a.i32(n, "n"),
+        m,
+        n,
         _a.scalar(alpha, "alpha", "complex64", on_device),
         _a.device(x, "x", "complex64", _a.itemsize("complex64") * (_a.strided(1, m, incx))),
-        _a.i32(incx, "incx"),
+        incx,
         _a.device(y, "y", "complex64", _a.itemsize("complex64") * (_a.strided(1, n, incy))),
-        _a.i32(incy, "incy"),
+        incy,
         _a.device(a, "a", "complex64", _a.itemsize("complex64") * (_a.strided(m, n, lda))),
-        _a.i32(lda, "lda"),
+        lda,
     )
     if status:
         raise _error("cublasCgeru_v2", status)
@@ -8530,18 +9614,27 @@ def cgerc(
     y: device memory of complex64, checked for size.
     a: device memory, written of complex64, checked for size.
     """
+    if not (
+        type(m) is type(n) is type(incx) is type(incy) is type(lda) is int
+        and 0 <= m | n | incx | incy | lda <= 0x3FFFFFFF
+    ):
+        m = _a.i32(m, "m")
+        n = _a.i32(n, "n")
+        incx = _a.i32(incx, "incx")
+        incy = _a.i32(incy, "incy")
+        lda = _a.i32(lda, "lda")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasCgerc_v2(
         _a.handle(handle, "handle", Handle),
-        _a.i32(m, "m"),
-        _a.i32(n, "n"),
+        m,
+        n,
         _a.scalar(alpha, "alpha", "complex64", on_device),
         _a.device(x, "x", "complex64", _a.itemsize("complex64") * (_a.strided(1, m, incx))),
-        _a.i32(incx, "incx"),
+        incx,
         _a.device(y, "y", "complex64", _a.itemsize("complex64") * (_a.strided(1, n, incy))),
-        _a.i32(incy, "incy"),
+        incy,
         _a.device(a, "a", "complex64", _a.itemsize("complex64") * (_a.strided(m, n, lda))),
-        _a.i32(lda, "lda"),
+        lda,
     )
     if status:
         raise _error("cublasCgerc_v2", status)
@@ -8606,18 +9699,27 @@ def zgeru(
     y: device memory of complex128, checked for size.
     a: device memory, written of complex128, checked for size.
     """
+    if not (
+        type(m) is type(n) is type(incx) is type(incy) is type(lda) is int
+        and 0 <= m | n | incx | incy | lda <= 0x3FFFFFFF
+    ):
+        m = _a.i32(m, "m")
+        n = _a.i32(n, "n")
+        incx = _a.i32(incx, "incx")
+        incy = _a.i32(incy, "incy")
+        lda = _a.i32(lda, "lda")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasZgeru_v2(
         _a.handle(handle, "handle", Handle),
-        _a.i32(m, "m"),
-        _a.i32(n, "n"),
+        m,
+        n,
         _a.scalar(alpha, "alpha", "complex128", on_device),
         _a.device(x, "x", "complex128", _a.itemsize("complex128") * (_a.strided(1, m, incx))),
-        _a.i32(incx, "incx"),
+        incx,
         _a.device(y, "y", "complex128", _a.itemsize("complex128") * (_a.strided(1, n, incy))),
-        _a.i32(incy, "incy"),
+        incy,
         _a.device(a, "a", "complex128", _a.itemsize("complex128") * (_a.strided(m, n, lda))),
-        _a.i32(lda, "lda"),
+        lda,
     )
     if status:
         raise _error("cublasZgeru_v2", status)
@@ -8682,18 +9784,27 @@ def zgerc(
     y: device memory of complex128, checked for size.
     a: device memory, written of complex128, checked for size.
     """
+    if not (
+        type(m) is type(n) is type(incx) is type(incy) is type(lda) is int
+        and 0 <= m | n | incx | incy | lda <= 0x3FFFFFFF
+    ):
+        m = _a.i32(m, "m")
+        n = _a.i32(n, "n")
+        incx = _a.i32(incx, "incx")
+        incy = _a.i32(incy, "incy")
+        lda = _a.i32(lda, "lda")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasZgerc_v2(
         _a.handle(handle, "handle", Handle),
-        _a.i32(m, "m"),
-        _a.i32(n, "n"),
+        m,
+        n,
         _a.scalar(alpha, "alpha", "complex128", on_device),
         _a.device(x, "x", "complex128", _a.itemsize("complex128") * (_a.strided(1, m, incx))),
-        _a.i32(incx, "incx"),
+        incx,
         _a.device(y, "y", "complex128", _a.itemsize("complex128") * (_a.strided(1, n, incy))),
-        _a.i32(incy, "incy"),
+        incy,
         _a.device(a, "a", "complex128", _a.itemsize("complex128") * (_a.strided(m, n, lda))),
-        _a.i32(lda, "lda"),
+        lda,
     )
     if status:
         raise _error("cublasZgerc_v2", status)
@@ -8754,16 +9865,22 @@ def ssyr(
     x: device memory of float32, checked for size.
     a: device memory, written of float32, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if not (type(n) is type(incx) is type(lda) is int and 0 <= n | incx | lda <= 0x3FFFFFFF):
+        n = _a.i32(n, "n")
+        incx = _a.i32(incx, "incx")
+        lda = _a.i32(lda, "lda")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasSsyr_v2(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.i32(n, "n"),
+        uplo,
+        n,
         _a.scalar(alpha, "alpha", "float32", on_device),
         _a.device(x, "x", "float32", _a.itemsize("float32") * (_a.strided(1, n, incx))),
-        _a.i32(incx, "incx"),
+        incx,
         _a.device(a, "a", "float32", _a.itemsize("float32") * (_a.strided(n, n, lda))),
-        _a.i32(lda, "lda"),
+        lda,
     )
     if status:
         raise _error("cublasSsyr_v2", status)
@@ -8786,10 +9903,12 @@ def ssyr_64(
     x: device memory of float32, checked for size.
     a: device memory, written of float32, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasSsyr_v2_64(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
+        uplo,
         _a.i64(n, "n"),
         _a.scalar(alpha, "alpha", "float32", on_device),
         _a.device(x, "x", "float32", _a.itemsize("float32") * (_a.strided(1, n, incx))),
@@ -8818,16 +9937,22 @@ def dsyr(
     x: device memory of float64, checked for size.
     a: device memory, written of float64, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if not (type(n) is type(incx) is type(lda) is int and 0 <= n | incx | lda <= 0x3FFFFFFF):
+        n = _a.i32(n, "n")
+        incx = _a.i32(incx, "incx")
+        lda = _a.i32(lda, "lda")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasDsyr_v2(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.i32(n, "n"),
+        uplo,
+        n,
         _a.scalar(alpha, "alpha", "float64", on_device),
         _a.device(x, "x", "float64", _a.itemsize("float64") * (_a.strided(1, n, incx))),
-        _a.i32(incx, "incx"),
+        incx,
         _a.device(a, "a", "float64", _a.itemsize("float64") * (_a.strided(n, n, lda))),
-        _a.i32(lda, "lda"),
+        lda,
     )
     if status:
         raise _error("cublasDsyr_v2", status)
@@ -8850,10 +9975,12 @@ def dsyr_64(
     x: device memory of float64, checked for size.
     a: device memory, written of float64, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasDsyr_v2_64(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
+        uplo,
         _a.i64(n, "n"),
         _a.scalar(alpha, "alpha", "float64", on_device),
         _a.device(x, "x", "float64", _a.itemsize("float64") * (_a.strided(1, n, incx))),
@@ -8882,16 +10009,22 @@ def csyr(
     x: device memory of complex64, checked for size.
     a: device memory, written of complex64, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if not (type(n) is type(incx) is type(lda) is int and 0 <= n | incx | lda <= 0x3FFFFFFF):
+        n = _a.i32(n, "n")
+        incx = _a.i32(incx, "incx")
+        lda = _a.i32(lda, "lda")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasCsyr_v2(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.i32(n, "n"),
+        uplo,
+        n,
         _a.scalar(alpha, "alpha", "complex64", on_device),
         _a.device(x, "x", "complex64", _a.itemsize("complex64") * (_a.strided(1, n, incx))),
-        _a.i32(incx, "incx"),
+        incx,
         _a.device(a, "a", "complex64", _a.itemsize("complex64") * (_a.strided(n, n, lda))),
-        _a.i32(lda, "lda"),
+        lda,
     )
     if status:
         raise _error("cublasCsyr_v2", status)
@@ -8915,10 +10048,12 @@ def csyr_64(
     x: device memory of complex64, checked for size.
     a: device memory, written of complex64, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasCsyr_v2_64(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
+        uplo,
         _a.i64(n, "n"),
         _a.scalar(alpha, "alpha", "complex64", on_device),
         _a.device(x, "x", "complex64", _a.itemsize("complex64") * (_a.strided(1, n, incx))),
@@ -8948,16 +10083,22 @@ def zsyr(
     x: device memory of complex128, checked for size.
     a: device memory, written of complex128, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if not (type(n) is type(incx) is type(lda) is int and 0 <= n | incx | lda <= 0x3FFFFFFF):
+        n = _a.i32(n, "n")
+        incx = _a.i32(incx, "incx")
+        lda = _a.i32(lda, "lda")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasZsyr_v2(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.i32(n, "n"),
+        uplo,
+        n,
         _a.scalar(alpha, "alpha", "complex128", on_device),
         _a.device(x, "x", "complex128", _a.itemsize("complex128") * (_a.strided(1, n, incx))),
-        _a.i32(incx, "incx"),
+        incx,
         _a.device(a, "a", "complex128", _a.itemsize("complex128") * (_a.strided(n, n, lda))),
-        _a.i32(lda, "lda"),
+        lda,
     )
     if status:
         raise _error("cublasZsyr_v2", status)
@@ -8981,10 +10122,12 @@ def zsyr_64(
     x: device memory of complex128, checked for size.
     a: device memory, written of complex128, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasZsyr_v2_64(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
+        uplo,
         _a.i64(n, "n"),
         _a.scalar(alpha, "alpha", "complex128", on_device),
         _a.device(x, "x", "complex128", _a.itemsize("complex128") * (_a.strided(1, n, incx))),
@@ -9013,16 +10156,22 @@ def cher(
     x: device memory of complex64, checked for size.
     a: device memory, written of complex64, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if not (type(n) is type(incx) is type(lda) is int and 0 <= n | incx | lda <= 0x3FFFFFFF):
+        n = _a.i32(n, "n")
+        incx = _a.i32(incx, "incx")
+        lda = _a.i32(lda, "lda")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasCher_v2(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.i32(n, "n"),
+        uplo,
+        n,
         _a.scalar(alpha, "alpha", "float32", on_device),
         _a.device(x, "x", "complex64", _a.itemsize("complex64") * (_a.strided(1, n, incx))),
-        _a.i32(incx, "incx"),
+        incx,
         _a.device(a, "a", "complex64", _a.itemsize("complex64") * (_a.strided(n, n, lda))),
-        _a.i32(lda, "lda"),
+        lda,
     )
     if status:
         raise _error("cublasCher_v2", status)
@@ -9046,10 +10195,12 @@ def cher_64(
     x: device memory of complex64, checked for size.
     a: device memory, written of complex64, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasCher_v2_64(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
+        uplo,
         _a.i64(n, "n"),
         _a.scalar(alpha, "alpha", "float32", on_device),
         _a.device(x, "x", "complex64", _a.itemsize("complex64") * (_a.strided(1, n, incx))),
@@ -9078,16 +10229,22 @@ def zher(
     x: device memory of complex128, checked for size.
     a: device memory, written of complex128, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if not (type(n) is type(incx) is type(lda) is int and 0 <= n | incx | lda <= 0x3FFFFFFF):
+        n = _a.i32(n, "n")
+        incx = _a.i32(incx, "incx")
+        lda = _a.i32(lda, "lda")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasZher_v2(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.i32(n, "n"),
+        uplo,
+        n,
         _a.scalar(alpha, "alpha", "float64", on_device),
         _a.device(x, "x", "complex128", _a.itemsize("complex128") * (_a.strided(1, n, incx))),
-        _a.i32(incx, "incx"),
+        incx,
         _a.device(a, "a", "complex128", _a.itemsize("complex128") * (_a.strided(n, n, lda))),
-        _a.i32(lda, "lda"),
+        lda,
     )
     if status:
         raise _error("cublasZher_v2", status)
@@ -9111,10 +10268,12 @@ def zher_64(
     x: device memory of complex128, checked for size.
     a: device memory, written of complex128, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasZher_v2_64(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
+        uplo,
         _a.i64(n, "n"),
         _a.scalar(alpha, "alpha", "float64", on_device),
         _a.device(x, "x", "complex128", _a.itemsize("complex128") * (_a.strided(1, n, incx))),
@@ -9142,14 +10301,19 @@ def sspr(
     x: device memory of float32, checked for size.
     ap: device memory, written of float32, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if not (type(n) is type(incx) is int and 0 <= n | incx <= 0x3FFFFFFF):
+        n = _a.i32(n, "n")
+        incx = _a.i32(incx, "incx")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasSspr_v2(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.i32(n, "n"),
+        uplo,
+        n,
         _a.scalar(alpha, "alpha", "float32", on_device),
         _a.device(x, "x", "float32", _a.itemsize("float32") * (_a.strided(1, n, incx))),
-        _a.i32(incx, "incx"),
+        incx,
         _a.device(ap, "ap", "float32", _a.itemsize("float32") * (n * (n + 1) // 2)),
     )
     if status:
@@ -9172,10 +10336,12 @@ def sspr_64(
     x: device memory of float32, checked for size.
     ap: device memory, written of float32, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasSspr_v2_64(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
+        uplo,
         _a.i64(n, "n"),
         _a.scalar(alpha, "alpha", "float32", on_device),
         _a.device(x, "x", "float32", _a.itemsize("float32") * (_a.strided(1, n, incx))),
@@ -9202,14 +10368,19 @@ def dspr(
     x: device memory of float64, checked for size.
     ap: device memory, written of float64, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if not (type(n) is type(incx) is int and 0 <= n | incx <= 0x3FFFFFFF):
+        n = _a.i32(n, "n")
+        incx = _a.i32(incx, "incx")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasDspr_v2(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.i32(n, "n"),
+        uplo,
+        n,
         _a.scalar(alpha, "alpha", "float64", on_device),
         _a.device(x, "x", "float64", _a.itemsize("float64") * (_a.strided(1, n, incx))),
-        _a.i32(incx, "incx"),
+        incx,
         _a.device(ap, "ap", "float64", _a.itemsize("float64") * (n * (n + 1) // 2)),
     )
     if status:
@@ -9232,10 +10403,12 @@ def dspr_64(
     x: device memory of float64, checked for size.
     ap: device memory, written of float64, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasDspr_v2_64(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
+        uplo,
         _a.i64(n, "n"),
         _a.scalar(alpha, "alpha", "float64", on_device),
         _a.device(x, "x", "float64", _a.itemsize("float64") * (_a.strided(1, n, incx))),
@@ -9262,14 +10435,19 @@ def chpr(
     x: device memory of complex64, checked for size.
     ap: device memory, written of complex64, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if not (type(n) is type(incx) is int and 0 <= n | incx <= 0x3FFFFFFF):
+        n = _a.i32(n, "n")
+        incx = _a.i32(incx, "incx")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasChpr_v2(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.i32(n, "n"),
+        uplo,
+        n,
         _a.scalar(alpha, "alpha", "float32", on_device),
         _a.device(x, "x", "complex64", _a.itemsize("complex64") * (_a.strided(1, n, incx))),
-        _a.i32(incx, "incx"),
+        incx,
         _a.device(ap, "ap", "complex64", _a.itemsize("complex64") * (n * (n + 1) // 2)),
     )
     if status:
@@ -9292,10 +10470,12 @@ def chpr_64(
     x: device memory of complex64, checked for size.
     ap: device memory, written of complex64, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasChpr_v2_64(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
+        uplo,
         _a.i64(n, "n"),
         _a.scalar(alpha, "alpha", "float32", on_device),
         _a.device(x, "x", "complex64", _a.itemsize("complex64") * (_a.strided(1, n, incx))),
@@ -9322,14 +10502,19 @@ def zhpr(
     x: device memory of complex128, checked for size.
     ap: device memory, written of complex128, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if not (type(n) is type(incx) is int and 0 <= n | incx <= 0x3FFFFFFF):
+        n = _a.i32(n, "n")
+        incx = _a.i32(incx, "incx")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasZhpr_v2(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.i32(n, "n"),
+        uplo,
+        n,
         _a.scalar(alpha, "alpha", "float64", on_device),
         _a.device(x, "x", "complex128", _a.itemsize("complex128") * (_a.strided(1, n, incx))),
-        _a.i32(incx, "incx"),
+        incx,
         _a.device(ap, "ap", "complex128", _a.itemsize("complex128") * (n * (n + 1) // 2)),
     )
     if status:
@@ -9353,10 +10538,12 @@ def zhpr_64(
     x: device memory of complex128, checked for size.
     ap: device memory, written of complex128, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasZhpr_v2_64(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
+        uplo,
         _a.i64(n, "n"),
         _a.scalar(alpha, "alpha", "float64", on_device),
         _a.device(x, "x", "complex128", _a.itemsize("complex128") * (_a.strided(1, n, incx))),
@@ -9388,18 +10575,28 @@ def ssyr2(
     y: device memory of float32, checked for size.
     a: device memory, written of float32, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if not (
+        type(n) is type(incx) is type(incy) is type(lda) is int
+        and 0 <= n | incx | incy | lda <= 0x3FFFFFFF
+    ):
+        n = _a.i32(n, "n")
+        incx = _a.i32(incx, "incx")
+        incy = _a.i32(incy, "incy")
+        lda = _a.i32(lda, "lda")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasSsyr2_v2(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.i32(n, "n"),
+        uplo,
+        n,
         _a.scalar(alpha, "alpha", "float32", on_device),
         _a.device(x, "x", "float32", _a.itemsize("float32") * (_a.strided(1, n, incx))),
-        _a.i32(incx, "incx"),
+        incx,
         _a.device(y, "y", "float32", _a.itemsize("float32") * (_a.strided(1, n, incy))),
-        _a.i32(incy, "incy"),
+        incy,
         _a.device(a, "a", "float32", _a.itemsize("float32") * (_a.strided(n, n, lda))),
-        _a.i32(lda, "lda"),
+        lda,
     )
     if status:
         raise _error("cublasSsyr2_v2", status)
@@ -9426,10 +10623,12 @@ def ssyr2_64(
     y: device memory of float32, checked for size.
     a: device memory, written of float32, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasSsyr2_v2_64(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
+        uplo,
         _a.i64(n, "n"),
         _a.scalar(alpha, "alpha", "float32", on_device),
         _a.device(x, "x", "float32", _a.itemsize("float32") * (_a.strided(1, n, incx))),
@@ -9464,18 +10663,28 @@ def dsyr2(
     y: device memory of float64, checked for size.
     a: device memory, written of float64, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if not (
+        type(n) is type(incx) is type(incy) is type(lda) is int
+        and 0 <= n | incx | incy | lda <= 0x3FFFFFFF
+    ):
+        n = _a.i32(n, "n")
+        incx = _a.i32(incx, "incx")
+        incy = _a.i32(incy, "incy")
+        lda = _a.i32(lda, "lda")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasDsyr2_v2(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.i32(n, "n"),
+        uplo,
+        n,
         _a.scalar(alpha, "alpha", "float64", on_device),
         _a.device(x, "x", "float64", _a.itemsize("float64") * (_a.strided(1, n, incx))),
-        _a.i32(incx, "incx"),
+        incx,
         _a.device(y, "y", "float64", _a.itemsize("float64") * (_a.strided(1, n, incy))),
-        _a.i32(incy, "incy"),
+        incy,
         _a.device(a, "a", "float64", _a.itemsize("float64") * (_a.strided(n, n, lda))),
-        _a.i32(lda, "lda"),
+        lda,
     )
     if status:
         raise _error("cublasDsyr2_v2", status)
@@ -9502,10 +10711,12 @@ def dsyr2_64(
     y: device memory of float64, checked for size.
     a: device memory, written of float64, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasDsyr2_v2_64(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
+        uplo,
         _a.i64(n, "n"),
         _a.scalar(alpha, "alpha", "float64", on_device),
         _a.device(x, "x", "float64", _a.itemsize("float64") * (_a.strided(1, n, incx))),
@@ -9540,18 +10751,28 @@ def csyr2(
     y: device memory of complex64, checked for size.
     a: device memory, written of complex64, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if not (
+        type(n) is type(incx) is type(incy) is type(lda) is int
+        and 0 <= n | incx | incy | lda <= 0x3FFFFFFF
+    ):
+        n = _a.i32(n, "n")
+        incx = _a.i32(incx, "incx")
+        incy = _a.i32(incy, "incy")
+        lda = _a.i32(lda, "lda")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasCsyr2_v2(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.i32(n, "n"),
+        uplo,
+        n,
         _a.scalar(alpha, "alpha", "complex64", on_device),
         _a.device(x, "x", "complex64", _a.itemsize("complex64") * (_a.strided(1, n, incx))),
-        _a.i32(incx, "incx"),
+        incx,
         _a.device(y, "y", "complex64", _a.itemsize("complex64") * (_a.strided(1, n, incy))),
-        _a.i32(incy, "incy"),
+        incy,
         _a.device(a, "a", "complex64", _a.itemsize("complex64") * (_a.strided(n, n, lda))),
-        _a.i32(lda, "lda"),
+        lda,
     )
     if status:
         raise _error("cublasCsyr2_v2", status)
@@ -9578,10 +10799,12 @@ def csyr2_64(
     y: device memory of complex64, checked for size.
     a: device memory, written of complex64, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasCsyr2_v2_64(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
+        uplo,
         _a.i64(n, "n"),
         _a.scalar(alpha, "alpha", "complex64", on_device),
         _a.device(x, "x", "complex64", _a.itemsize("complex64") * (_a.strided(1, n, incx))),
@@ -9616,18 +10839,28 @@ def zsyr2(
     y: device memory of complex128, checked for size.
     a: device memory, written of complex128, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if not (
+        type(n) is type(incx) is type(incy) is type(lda) is int
+        and 0 <= n | incx | incy | lda <= 0x3FFFFFFF
+    ):
+        n = _a.i32(n, "n")
+        incx = _a.i32(incx, "incx")
+        incy = _a.i32(incy, "incy")
+        lda = _a.i32(lda, "lda")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasZsyr2_v2(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.i32(n, "n"),
+        uplo,
+        n,
         _a.scalar(alpha, "alpha", "complex128", on_device),
         _a.device(x, "x", "complex128", _a.itemsize("complex128") * (_a.strided(1, n, incx))),
-        _a.i32(incx, "incx"),
+        incx,
         _a.device(y, "y", "complex128", _a.itemsize("complex128") * (_a.strided(1, n, incy))),
-        _a.i32(incy, "incy"),
+        incy,
         _a.device(a, "a", "complex128", _a.itemsize("complex128") * (_a.strided(n, n, lda))),
-        _a.i32(lda, "lda"),
+        lda,
     )
     if status:
         raise _error("cublasZsyr2_v2", status)
@@ -9654,10 +10887,12 @@ def zsyr2_64(
     y: device memory of complex128, checked for size.
     a: device memory, written of complex128, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasZsyr2_v2_64(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
+        uplo,
         _a.i64(n, "n"),
         _a.scalar(alpha, "alpha", "complex128", on_device),
         _a.device(x, "x", "complex128", _a.itemsize("complex128") * (_a.strided(1, n, incx))),
@@ -9692,18 +10927,28 @@ def cher2(
     y: device memory of complex64, checked for size.
     a: device memory, written of complex64, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if not (
+        type(n) is type(incx) is type(incy) is type(lda) is int
+        and 0 <= n | incx | incy | lda <= 0x3FFFFFFF
+    ):
+        n = _a.i32(n, "n")
+        incx = _a.i32(incx, "incx")
+        incy = _a.i32(incy, "incy")
+        lda = _a.i32(lda, "lda")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasCher2_v2(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.i32(n, "n"),
+        uplo,
+        n,
         _a.scalar(alpha, "alpha", "complex64", on_device),
         _a.device(x, "x", "complex64", _a.itemsize("complex64") * (_a.strided(1, n, incx))),
-        _a.i32(incx, "incx"),
+        incx,
         _a.device(y, "y", "complex64", _a.itemsize("complex64") * (_a.strided(1, n, incy))),
-        _a.i32(incy, "incy"),
+        incy,
         _a.device(a, "a", "complex64", _a.itemsize("complex64") * (_a.strided(n, n, lda))),
-        _a.i32(lda, "lda"),
+        lda,
     )
     if status:
         raise _error("cublasCher2_v2", status)
@@ -9730,10 +10975,12 @@ def cher2_64(
     y: device memory of complex64, checked for size.
     a: device memory, written of complex64, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasCher2_v2_64(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
+        uplo,
         _a.i64(n, "n"),
         _a.scalar(alpha, "alpha", "complex64", on_device),
         _a.device(x, "x", "complex64", _a.itemsize("complex64") * (_a.strided(1, n, incx))),
@@ -9768,18 +11015,28 @@ def zher2(
     y: device memory of complex128, checked for size.
     a: device memory, written of complex128, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if not (
+        type(n) is type(incx) is type(incy) is type(lda) is int
+        and 0 <= n | incx | incy | lda <= 0x3FFFFFFF
+    ):
+        n = _a.i32(n, "n")
+        incx = _a.i32(incx, "incx")
+        incy = _a.i32(incy, "incy")
+        lda = _a.i32(lda, "lda")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasZher2_v2(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.i32(n, "n"),
+        uplo,
+        n,
         _a.scalar(alpha, "alpha", "complex128", on_device),
         _a.device(x, "x", "complex128", _a.itemsize("complex128") * (_a.strided(1, n, incx))),
-        _a.i32(incx, "incx"),
+        incx,
         _a.device(y, "y", "complex128", _a.itemsize("complex128") * (_a.strided(1, n, incy))),
-        _a.i32(incy, "incy"),
+        incy,
         _a.device(a, "a", "complex128", _a.itemsize("complex128") * (_a.strided(n, n, lda))),
-        _a.i32(lda, "lda"),
+        lda,
     )
     if status:
         raise _error("cublasZher2_v2", status)
@@ -9806,10 +11063,12 @@ def zher2_64(
     y: device memory of complex128, checked for size.
     a: device memory, written of complex128, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasZher2_v2_64(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
+        uplo,
         _a.i64(n, "n"),
         _a.scalar(alpha, "alpha", "complex128", on_device),
         _a.device(x, "x", "complex128", _a.itemsize("complex128") * (_a.strided(1, n, incx))),
@@ -9842,16 +11101,22 @@ def sspr2(
     y: device memory of float32, checked for size.
     ap: device memory, written of float32, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if not (type(n) is type(incx) is type(incy) is int and 0 <= n | incx | incy <= 0x3FFFFFFF):
+        n = _a.i32(n, "n")
+        incx = _a.i32(incx, "incx")
+        incy = _a.i32(incy, "incy")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasSspr2_v2(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.i32(n, "n"),
+        uplo,
+        n,
         _a.scalar(alpha, "alpha", "float32", on_device),
         _a.device(x, "x", "float32", _a.itemsize("float32") * (_a.strided(1, n, incx))),
-        _a.i32(incx, "incx"),
+        incx,
         _a.device(y, "y", "float32", _a.itemsize("float32") * (_a.strided(1, n, incy))),
-        _a.i32(incy, "incy"),
+        incy,
         _a.device(ap, "ap", "float32", _a.itemsize("float32") * (n * (n + 1) // 2)),
     )
     if status:
@@ -9878,10 +11143,12 @@ def sspr2_64(
     y: device memory of float32, checked for size.
     ap: device memory, written of float32, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasSspr2_v2_64(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
+        uplo,
         _a.i64(n, "n"),
         _a.scalar(alpha, "alpha", "float32", on_device),
         _a.device(x, "x", "float32", _a.itemsize("float32") * (_a.strided(1, n, incx))),
@@ -9913,16 +11180,22 @@ def dspr2(
     y: device memory of float64, checked for size.
     ap: device memory, written of float64, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if not (type(n) is type(incx) is type(incy) is int and 0 <= n | incx | incy <= 0x3FFFFFFF):
+        n = _a.i32(n, "n")
+        incx = _a.i32(incx, "incx")
+        incy = _a.i32(incy, "incy")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasDspr2_v2(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.i32(n, "n"),
+        uplo,
+        n,
         _a.scalar(alpha, "alpha", "float64", on_device),
         _a.device(x, "x", "float64", _a.itemsize("float64") * (_a.strided(1, n, incx))),
-        _a.i32(incx, "incx"),
+        incx,
         _a.device(y, "y", "float64", _a.itemsize("float64") * (_a.strided(1, n, incy))),
-        _a.i32(incy, "incy"),
+        incy,
         _a.device(ap, "ap", "float64", _a.itemsize("float64") * (n * (n + 1) // 2)),
     )
     if status:
@@ -9949,10 +11222,12 @@ def dspr2_64(
     y: device memory of float64, checked for size.
     ap: device memory, written of float64, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasDspr2_v2_64(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
+        uplo,
         _a.i64(n, "n"),
         _a.scalar(alpha, "alpha", "float64", on_device),
         _a.device(x, "x", "float64", _a.itemsize("float64") * (_a.strided(1, n, incx))),
@@ -9985,16 +11260,22 @@ def chpr2(
     y: device memory of complex64, checked for size.
     ap: device memory, written of complex64, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if not (type(n) is type(incx) is type(incy) is int and 0 <= n | incx | incy <= 0x3FFFFFFF):
+        n = _a.i32(n, "n")
+        incx = _a.i32(incx, "incx")
+        incy = _a.i32(incy, "incy")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasChpr2_v2(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.i32(n, "n"),
+        uplo,
+        n,
         _a.scalar(alpha, "alpha", "complex64", on_device),
         _a.device(x, "x", "complex64", _a.itemsize("complex64") * (_a.strided(1, n, incx))),
-        _a.i32(incx, "incx"),
+        incx,
         _a.device(y, "y", "complex64", _a.itemsize("complex64") * (_a.strided(1, n, incy))),
-        _a.i32(incy, "incy"),
+        incy,
         _a.device(ap, "ap", "complex64", _a.itemsize("complex64") * (n * (n + 1) // 2)),
     )
     if status:
@@ -10021,10 +11302,12 @@ def chpr2_64(
     y: device memory of complex64, checked for size.
     ap: device memory, written of complex64, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasChpr2_v2_64(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
+        uplo,
         _a.i64(n, "n"),
         _a.scalar(alpha, "alpha", "complex64", on_device),
         _a.device(x, "x", "complex64", _a.itemsize("complex64") * (_a.strided(1, n, incx))),
@@ -10057,16 +11340,22 @@ def zhpr2(
     y: device memory of complex128, checked for size.
     ap: device memory, written of complex128, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if not (type(n) is type(incx) is type(incy) is int and 0 <= n | incx | incy <= 0x3FFFFFFF):
+        n = _a.i32(n, "n")
+        incx = _a.i32(incx, "incx")
+        incy = _a.i32(incy, "incy")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasZhpr2_v2(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.i32(n, "n"),
+        uplo,
+        n,
         _a.scalar(alpha, "alpha", "complex128", on_device),
         _a.device(x, "x", "complex128", _a.itemsize("complex128") * (_a.strided(1, n, incx))),
-        _a.i32(incx, "incx"),
+        incx,
         _a.device(y, "y", "complex128", _a.itemsize("complex128") * (_a.strided(1, n, incy))),
-        _a.i32(incy, "incy"),
+        incy,
         _a.device(ap, "ap", "complex128", _a.itemsize("complex128") * (n * (n + 1) // 2)),
     )
     if status:
@@ -10093,10 +11382,12 @@ def zhpr2_64(
     y: device memory of complex128, checked for size.
     ap: device memory, written of complex128, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasZhpr2_v2_64(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
+        uplo,
         _a.i64(n, "n"),
         _a.scalar(alpha, "alpha", "complex128", on_device),
         _a.device(x, "x", "complex128", _a.itemsize("complex128") * (_a.strided(1, n, incx))),
@@ -10135,21 +11426,33 @@ def sgemv_batched(
     beta: a device array in device pointer mode.
     y_array: device memory, checked for size.
     """
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
+    if not (
+        type(m) is type(n) is type(batch_count) is type(lda) is type(incx) is type(incy) is int
+        and 0 <= m | n | batch_count | lda | incx | incy <= 0x3FFFFFFF
+    ):
+        m = _a.i32(m, "m")
+        n = _a.i32(n, "n")
+        batch_count = _a.i32(batch_count, "batch_count")
+        lda = _a.i32(lda, "lda")
+        incx = _a.i32(incx, "incx")
+        incy = _a.i32(incy, "incy")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasSgemvBatched(
         _a.handle(handle, "handle", Handle),
-        _a.enum(trans, "trans", _t.Operation),
-        _a.i32(m, "m"),
-        _a.i32(n, "n"),
+        trans,
+        m,
+        n,
         _a.scalar(alpha, "alpha", "float32", on_device),
         _a.device(a_array, "a_array", None, 8 * batch_count),
-        _a.i32(lda, "lda"),
+        lda,
         _a.device(x_array, "x_array", None, 8 * batch_count),
-        _a.i32(incx, "incx"),
+        incx,
         _a.scalar(beta, "beta", "float32", on_device),
         _a.device(y_array, "y_array", None, 8 * batch_count),
-        _a.i32(incy, "incy"),
-        _a.i32(batch_count, "batch_count"),
+        incy,
+        batch_count,
     )
     if status:
         raise _error("cublasSgemvBatched", status)
@@ -10181,10 +11484,12 @@ def sgemv_batched_64(
     beta: a device array in device pointer mode.
     y_array: device memory, checked for size.
     """
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasSgemvBatched_64(
         _a.handle(handle, "handle", Handle),
-        _a.enum(trans, "trans", _t.Operation),
+        trans,
         _a.i64(m, "m"),
         _a.i64(n, "n"),
         _a.scalar(alpha, "alpha", "float32", on_device),
@@ -10227,21 +11532,33 @@ def dgemv_batched(
     beta: a device array in device pointer mode.
     y_array: device memory, checked for size.
     """
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
+    if not (
+        type(m) is type(n) is type(batch_count) is type(lda) is type(incx) is type(incy) is int
+        and 0 <= m | n | batch_count | lda | incx | incy <= 0x3FFFFFFF
+    ):
+        m = _a.i32(m, "m")
+        n = _a.i32(n, "n")
+        batch_count = _a.i32(batch_count, "batch_count")
+        lda = _a.i32(lda, "lda")
+        incx = _a.i32(incx, "incx")
+        incy = _a.i32(incy, "incy")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasDgemvBatched(
         _a.handle(handle, "handle", Handle),
-        _a.enum(trans, "trans", _t.Operation),
-        _a.i32(m, "m"),
-        _a.i32(n, "n"),
+        trans,
+        m,
+        n,
         _a.scalar(alpha, "alpha", "float64", on_device),
         _a.device(a_array, "a_array", None, 8 * batch_count),
-        _a.i32(lda, "lda"),
+        lda,
         _a.device(x_array, "x_array", None, 8 * batch_count),
-        _a.i32(incx, "incx"),
+        incx,
         _a.scalar(beta, "beta", "float64", on_device),
         _a.device(y_array, "y_array", None, 8 * batch_count),
-        _a.i32(incy, "incy"),
-        _a.i32(batch_count, "batch_count"),
+        incy,
+        batch_count,
     )
     if status:
         raise _error("cublasDgemvBatched", status)
@@ -10273,10 +11590,12 @@ def dgemv_batched_64(
     beta: a device array in device pointer mode.
     y_array: device memory, checked for size.
     """
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasDgemvBatched_64(
         _a.handle(handle, "handle", Handle),
-        _a.enum(trans, "trans", _t.Operation),
+        trans,
         _a.i64(m, "m"),
         _a.i64(n, "n"),
         _a.scalar(alpha, "alpha", "float64", on_device),
@@ -10319,21 +11638,33 @@ def cgemv_batched(
     beta: a device array in device pointer mode.
     y_array: device memory, checked for size.
     """
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
+    if not (
+        type(m) is type(n) is type(batch_count) is type(lda) is type(incx) is type(incy) is int
+        and 0 <= m | n | batch_count | lda | incx | incy <= 0x3FFFFFFF
+    ):
+        m = _a.i32(m, "m")
+        n = _a.i32(n, "n")
+        batch_count = _a.i32(batch_count, "batch_count")
+        lda = _a.i32(lda, "lda")
+        incx = _a.i32(incx, "incx")
+        incy = _a.i32(incy, "incy")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasCgemvBatched(
         _a.handle(handle, "handle", Handle),
-        _a.enum(trans, "trans", _t.Operation),
-        _a.i32(m, "m"),
-        _a.i32(n, "n"),
+        trans,
+        m,
+        n,
         _a.scalar(alpha, "alpha", "complex64", on_device),
         _a.device(a_array, "a_array", None, 8 * batch_count),
-        _a.i32(lda, "lda"),
+        lda,
         _a.device(x_array, "x_array", None, 8 * batch_count),
-        _a.i32(incx, "incx"),
+        incx,
         _a.scalar(beta, "beta", "complex64", on_device),
         _a.device(y_array, "y_array", None, 8 * batch_count),
-        _a.i32(incy, "incy"),
-        _a.i32(batch_count, "batch_count"),
+        incy,
+        batch_count,
     )
     if status:
         raise _error("cublasCgemvBatched", status)
@@ -10365,10 +11696,12 @@ def cgemv_batched_64(
     beta: a device array in device pointer mode.
     y_array: device memory, checked for size.
     """
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasCgemvBatched_64(
         _a.handle(handle, "handle", Handle),
-        _a.enum(trans, "trans", _t.Operation),
+        trans,
         _a.i64(m, "m"),
         _a.i64(n, "n"),
         _a.scalar(alpha, "alpha", "complex64", on_device),
@@ -10411,21 +11744,33 @@ def zgemv_batched(
     beta: a device array in device pointer mode.
     y_array: device memory, checked for size.
     """
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
+    if not (
+        type(m) is type(n) is type(batch_count) is type(lda) is type(incx) is type(incy) is int
+        and 0 <= m | n | batch_count | lda | incx | incy <= 0x3FFFFFFF
+    ):
+        m = _a.i32(m, "m")
+        n = _a.i32(n, "n")
+        batch_count = _a.i32(batch_count, "batch_count")
+        lda = _a.i32(lda, "lda")
+        incx = _a.i32(incx, "incx")
+        incy = _a.i32(incy, "incy")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasZgemvBatched(
         _a.handle(handle, "handle", Handle),
-        _a.enum(trans, "trans", _t.Operation),
-        _a.i32(m, "m"),
-        _a.i32(n, "n"),
+        trans,
+        m,
+        n,
         _a.scalar(alpha, "alpha", "complex128", on_device),
         _a.device(a_array, "a_array", None, 8 * batch_count),
-        _a.i32(lda, "lda"),
+        lda,
         _a.device(x_array, "x_array", None, 8 * batch_count),
-        _a.i32(incx, "incx"),
+        incx,
         _a.scalar(beta, "beta", "complex128", on_device),
         _a.device(y_array, "y_array", None, 8 * batch_count),
-        _a.i32(incy, "incy"),
-        _a.i32(batch_count, "batch_count"),
+        incy,
+        batch_count,
     )
     if status:
         raise _error("cublasZgemvBatched", status)
@@ -10458,10 +11803,12 @@ def zgemv_batched_64(
     beta: a device array in device pointer mode.
     y_array: device memory, checked for size.
     """
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasZgemvBatched_64(
         _a.handle(handle, "handle", Handle),
-        _a.enum(trans, "trans", _t.Operation),
+        trans,
         _a.i64(m, "m"),
         _a.i64(n, "n"),
         _a.scalar(alpha, "alpha", "complex128", on_device),
@@ -10507,12 +11854,24 @@ def sgemv_strided_batched(
     beta: a device array in device pointer mode.
     y: device memory, written of float32, checked for size.
     """
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
+    if not (
+        type(m) is type(n) is type(lda) is type(batch_count) is type(incx) is type(incy) is int
+        and 0 <= m | n | lda | batch_count | incx | incy <= 0x3FFFFFFF
+    ):
+        m = _a.i32(m, "m")
+        n = _a.i32(n, "n")
+        lda = _a.i32(lda, "lda")
+        batch_count = _a.i32(batch_count, "batch_count")
+        incx = _a.i32(incx, "incx")
+        incy = _a.i32(incy, "incy")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasSgemvStridedBatched(
         _a.handle(handle, "handle", Handle),
-        _a.enum(trans, "trans", _t.Operation),
-        _a.i32(m, "m"),
-        _a.i32(n, "n"),
+        trans,
+        m,
+        n,
         _a.scalar(alpha, "alpha", "float32", on_device),
         _a.device(
             a,
@@ -10520,16 +11879,16 @@ def sgemv_strided_batched(
             "float32",
             _a.itemsize("float32") * (_a.strided(_a.strided(m, n, lda), batch_count, stride_a)),
         ),
-        _a.i32(lda, "lda"),
+        lda,
         _a.i64(stride_a, "stride_a"),
         _a.device(
             x,
             "x",
             "float32",
             _a.itemsize("float32")
-            * (_a.strided(_a.strided(1, m if int(trans) else n, incx), batch_count, stride_x)),
+            * (_a.strided(_a.strided(1, m if trans else n, incx), batch_count, stride_x)),
         ),
-        _a.i32(incx, "incx"),
+        incx,
         _a.i64(stride_x, "stride_x"),
         _a.scalar(beta, "beta", "float32", on_device),
         _a.device(
@@ -10537,11 +11896,11 @@ def sgemv_strided_batched(
             "y",
             "float32",
             _a.itemsize("float32")
-            * (_a.strided(_a.strided(1, n if int(trans) else m, incy), batch_count, stride_y)),
+            * (_a.strided(_a.strided(1, n if trans else m, incy), batch_count, stride_y)),
         ),
-        _a.i32(incy, "incy"),
+        incy,
         _a.i64(stride_y, "stride_y"),
-        _a.i32(batch_count, "batch_count"),
+        batch_count,
     )
     if status:
         raise _error("cublasSgemvStridedBatched", status)
@@ -10576,10 +11935,12 @@ def sgemv_strided_batched_64(
     beta: a device array in device pointer mode.
     y: device memory, written of float32, checked for size.
     """
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasSgemvStridedBatched_64(
         _a.handle(handle, "handle", Handle),
-        _a.enum(trans, "trans", _t.Operation),
+        trans,
         _a.i64(m, "m"),
         _a.i64(n, "n"),
         _a.scalar(alpha, "alpha", "float32", on_device),
@@ -10596,7 +11957,7 @@ def sgemv_strided_batched_64(
             "x",
             "float32",
             _a.itemsize("float32")
-            * (_a.strided(_a.strided(1, m if int(trans) else n, incx), batch_count, stride_x)),
+            * (_a.strided(_a.strided(1, m if trans else n, incx), batch_count, stride_x)),
         ),
         _a.i64(incx, "incx"),
         _a.i64(stride_x, "stride_x"),
@@ -10606,7 +11967,7 @@ def sgemv_strided_batched_64(
             "y",
             "float32",
             _a.itemsize("float32")
-            * (_a.strided(_a.strided(1, n if int(trans) else m, incy), batch_count, stride_y)),
+            * (_a.strided(_a.strided(1, n if trans else m, incy), batch_count, stride_y)),
         ),
         _a.i64(incy, "incy"),
         _a.i64(stride_y, "stride_y"),
@@ -10645,12 +12006,24 @@ def dgemv_strided_batched(
     beta: a device array in device pointer mode.
     y: device memory, written of float64, checked for size.
     """
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
+    if not (
+        type(m) is type(n) is type(lda) is type(batch_count) is type(incx) is type(incy) is int
+        and 0 <= m | n | lda | batch_count | incx | incy <= 0x3FFFFFFF
+    ):
+        m = _a.i32(m, "m")
+        n = _a.i32(n, "n")
+        lda = _a.i32(lda, "lda")
+        batch_count = _a.i32(batch_count, "batch_count")
+        incx = _a.i32(incx, "incx")
+        incy = _a.i32(incy, "incy")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasDgemvStridedBatched(
         _a.handle(handle, "handle", Handle),
-        _a.enum(trans, "trans", _t.Operation),
-        _a.i32(m, "m"),
-        _a.i32(n, "n"),
+        trans,
+        m,
+        n,
         _a.scalar(alpha, "alpha", "float64", on_device),
         _a.device(
             a,
@@ -10658,16 +12031,16 @@ def dgemv_strided_batched(
             "float64",
             _a.itemsize("float64") * (_a.strided(_a.strided(m, n, lda), batch_count, stride_a)),
         ),
-        _a.i32(lda, "lda"),
+        lda,
         _a.i64(stride_a, "stride_a"),
         _a.device(
             x,
             "x",
             "float64",
             _a.itemsize("float64")
-            * (_a.strided(_a.strided(1, m if int(trans) else n, incx), batch_count, stride_x)),
+            * (_a.strided(_a.strided(1, m if trans else n, incx), batch_count, stride_x)),
         ),
-        _a.i32(incx, "incx"),
+        incx,
         _a.i64(stride_x, "stride_x"),
         _a.scalar(beta, "beta", "float64", on_device),
         _a.device(
@@ -10675,11 +12048,11 @@ def dgemv_strided_batched(
             "y",
             "float64",
             _a.itemsize("float64")
-            * (_a.strided(_a.strided(1, n if int(trans) else m, incy), batch_count, stride_y)),
+            * (_a.strided(_a.strided(1, n if trans else m, incy), batch_count, stride_y)),
         ),
-        _a.i32(incy, "incy"),
+        incy,
         _a.i64(stride_y, "stride_y"),
-        _a.i32(batch_count, "batch_count"),
+        batch_count,
     )
     if status:
         raise _error("cublasDgemvStridedBatched", status)
@@ -10714,10 +12087,12 @@ def dgemv_strided_batched_64(
     beta: a device array in device pointer mode.
     y: device memory, written of float64, checked for size.
     """
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasDgemvStridedBatched_64(
         _a.handle(handle, "handle", Handle),
-        _a.enum(trans, "trans", _t.Operation),
+        trans,
         _a.i64(m, "m"),
         _a.i64(n, "n"),
         _a.scalar(alpha, "alpha", "float64", on_device),
@@ -10734,7 +12109,7 @@ def dgemv_strided_batched_64(
             "x",
             "float64",
             _a.itemsize("float64")
-            * (_a.strided(_a.strided(1, m if int(trans) else n, incx), batch_count, stride_x)),
+            * (_a.strided(_a.strided(1, m if trans else n, incx), batch_count, stride_x)),
         ),
         _a.i64(incx, "incx"),
         _a.i64(stride_x, "stride_x"),
@@ -10744,7 +12119,7 @@ def dgemv_strided_batched_64(
             "y",
             "float64",
             _a.itemsize("float64")
-            * (_a.strided(_a.strided(1, n if int(trans) else m, incy), batch_count, stride_y)),
+            * (_a.strided(_a.strided(1, n if trans else m, incy), batch_count, stride_y)),
         ),
         _a.i64(incy, "incy"),
         _a.i64(stride_y, "stride_y"),
@@ -10783,12 +12158,24 @@ def cgemv_strided_batched(
     beta: a device array in device pointer mode.
     y: device memory, written of complex64, checked for size.
     """
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
+    if not (
+        type(m) is type(n) is type(lda) is type(batch_count) is type(incx) is type(incy) is int
+        and 0 <= m | n | lda | batch_count | incx | incy <= 0x3FFFFFFF
+    ):
+        m = _a.i32(m, "m")
+        n = _a.i32(n, "n")
+        lda = _a.i32(lda, "lda")
+        batch_count = _a.i32(batch_count, "batch_count")
+        incx = _a.i32(incx, "incx")
+        incy = _a.i32(incy, "incy")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasCgemvStridedBatched(
         _a.handle(handle, "handle", Handle),
-        _a.enum(trans, "trans", _t.Operation),
-        _a.i32(m, "m"),
-        _a.i32(n, "n"),
+        trans,
+        m,
+        n,
         _a.scalar(alpha, "alpha", "complex64", on_device),
         _a.device(
             a,
@@ -10796,16 +12183,16 @@ def cgemv_strided_batched(
             "complex64",
             _a.itemsize("complex64") * (_a.strided(_a.strided(m, n, lda), batch_count, stride_a)),
         ),
-        _a.i32(lda, "lda"),
+        lda,
         _a.i64(stride_a, "stride_a"),
         _a.device(
             x,
             "x",
             "complex64",
             _a.itemsize("complex64")
-            * (_a.strided(_a.strided(1, m if int(trans) else n, incx), batch_count, stride_x)),
+            * (_a.strided(_a.strided(1, m if trans else n, incx), batch_count, stride_x)),
         ),
-        _a.i32(incx, "incx"),
+        incx,
         _a.i64(stride_x, "stride_x"),
         _a.scalar(beta, "beta", "complex64", on_device),
         _a.device(
@@ -10813,11 +12200,11 @@ def cgemv_strided_batched(
             "y",
             "complex64",
             _a.itemsize("complex64")
-            * (_a.strided(_a.strided(1, n if int(trans) else m, incy), batch_count, stride_y)),
+            * (_a.strided(_a.strided(1, n if trans else m, incy), batch_count, stride_y)),
         ),
-        _a.i32(incy, "incy"),
+        incy,
         _a.i64(stride_y, "stride_y"),
-        _a.i32(batch_count, "batch_count"),
+        batch_count,
     )
     if status:
         raise _error("cublasCgemvStridedBatched", status)
@@ -10853,10 +12240,12 @@ def cgemv_strided_batched_64(
     beta: a device array in device pointer mode.
     y: device memory, written of complex64, checked for size.
     """
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasCgemvStridedBatched_64(
         _a.handle(handle, "handle", Handle),
-        _a.enum(trans, "trans", _t.Operation),
+        trans,
         _a.i64(m, "m"),
         _a.i64(n, "n"),
         _a.scalar(alpha, "alpha", "complex64", on_device),
@@ -10873,7 +12262,7 @@ def cgemv_strided_batched_64(
             "x",
             "complex64",
             _a.itemsize("complex64")
-            * (_a.strided(_a.strided(1, m if int(trans) else n, incx), batch_count, stride_x)),
+            * (_a.strided(_a.strided(1, m if trans else n, incx), batch_count, stride_x)),
         ),
         _a.i64(incx, "incx"),
         _a.i64(stride_x, "stride_x"),
@@ -10883,7 +12272,7 @@ def cgemv_strided_batched_64(
             "y",
             "complex64",
             _a.itemsize("complex64")
-            * (_a.strided(_a.strided(1, n if int(trans) else m, incy), batch_count, stride_y)),
+            * (_a.strided(_a.strided(1, n if trans else m, incy), batch_count, stride_y)),
         ),
         _a.i64(incy, "incy"),
         _a.i64(stride_y, "stride_y"),
@@ -10923,12 +12312,24 @@ def zgemv_strided_batched(
     beta: a device array in device pointer mode.
     y: device memory, written of complex128, checked for size.
     """
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
+    if not (
+        type(m) is type(n) is type(lda) is type(batch_count) is type(incx) is type(incy) is int
+        and 0 <= m | n | lda | batch_count | incx | incy <= 0x3FFFFFFF
+    ):
+        m = _a.i32(m, "m")
+        n = _a.i32(n, "n")
+        lda = _a.i32(lda, "lda")
+        batch_count = _a.i32(batch_count, "batch_count")
+        incx = _a.i32(incx, "incx")
+        incy = _a.i32(incy, "incy")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasZgemvStridedBatched(
         _a.handle(handle, "handle", Handle),
-        _a.enum(trans, "trans", _t.Operation),
-        _a.i32(m, "m"),
-        _a.i32(n, "n"),
+        trans,
+        m,
+        n,
         _a.scalar(alpha, "alpha", "complex128", on_device),
         _a.device(
             a,
@@ -10936,16 +12337,16 @@ def zgemv_strided_batched(
             "complex128",
             _a.itemsize("complex128") * (_a.strided(_a.strided(m, n, lda), batch_count, stride_a)),
         ),
-        _a.i32(lda, "lda"),
+        lda,
         _a.i64(stride_a, "stride_a"),
         _a.device(
             x,
             "x",
             "complex128",
             _a.itemsize("complex128")
-            * (_a.strided(_a.strided(1, m if int(trans) else n, incx), batch_count, stride_x)),
+            * (_a.strided(_a.strided(1, m if trans else n, incx), batch_count, stride_x)),
         ),
-        _a.i32(incx, "incx"),
+        incx,
         _a.i64(stride_x, "stride_x"),
         _a.scalar(beta, "beta", "complex128", on_device),
         _a.device(
@@ -10953,11 +12354,11 @@ def zgemv_strided_batched(
             "y",
             "complex128",
             _a.itemsize("complex128")
-            * (_a.strided(_a.strided(1, n if int(trans) else m, incy), batch_count, stride_y)),
+            * (_a.strided(_a.strided(1, n if trans else m, incy), batch_count, stride_y)),
         ),
-        _a.i32(incy, "incy"),
+        incy,
         _a.i64(stride_y, "stride_y"),
-        _a.i32(batch_count, "batch_count"),
+        batch_count,
     )
     if status:
         raise _error("cublasZgemvStridedBatched", status)
@@ -10993,10 +12394,12 @@ def zgemv_strided_batched_64(
     beta: a device array in device pointer mode.
     y: device memory, written of complex128, checked for size.
     """
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasZgemvStridedBatched_64(
         _a.handle(handle, "handle", Handle),
-        _a.enum(trans, "trans", _t.Operation),
+        trans,
         _a.i64(m, "m"),
         _a.i64(n, "n"),
         _a.scalar(alpha, "alpha", "complex128", on_device),
@@ -11013,7 +12416,7 @@ def zgemv_strided_batched_64(
             "x",
             "complex128",
             _a.itemsize("complex128")
-            * (_a.strided(_a.strided(1, m if int(trans) else n, incx), batch_count, stride_x)),
+            * (_a.strided(_a.strided(1, m if trans else n, incx), batch_count, stride_x)),
         ),
         _a.i64(incx, "incx"),
         _a.i64(stride_x, "stride_x"),
@@ -11023,7 +12426,7 @@ def zgemv_strided_batched_64(
             "y",
             "complex128",
             _a.itemsize("complex128")
-            * (_a.strided(_a.strided(1, n if int(trans) else m, incy), batch_count, stride_y)),
+            * (_a.strided(_a.strided(1, n if trans else m, incy), batch_count, stride_y)),
         ),
         _a.i64(incy, "incy"),
         _a.i64(stride_y, "stride_y"),
@@ -11059,34 +12462,46 @@ def sgemm(
     beta: a device array in device pointer mode.
     c: device memory, written of float32, checked for size.
     """
+    if type(transa) is not _t.Operation:
+        transa = _a.enum(transa, "transa", _t.Operation)
+    if type(transb) is not _t.Operation:
+        transb = _a.enum(transb, "transb", _t.Operation)
+    if not (
+        type(m) is type(n) is type(k) is type(lda) is type(ldb) is type(ldc) is int
+        and 0 <= m | n | k | lda | ldb | ldc <= 0x3FFFFFFF
+    ):
+        m = _a.i32(m, "m")
+        n = _a.i32(n, "n")
+        k = _a.i32(k, "k")
+        lda = _a.i32(lda, "lda")
+        ldb = _a.i32(ldb, "ldb")
+        ldc = _a.i32(ldc, "ldc")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasSgemm_v2(
         _a.handle(handle, "handle", Handle),
-        _a.enum(transa, "transa", _t.Operation),
-        _a.enum(transb, "transb", _t.Operation),
-        _a.i32(m, "m"),
-        _a.i32(n, "n"),
-        _a.i32(k, "k"),
+        transa,
+        transb,
+        m,
+        n,
+        k,
         _a.scalar(alpha, "alpha", "float32", on_device),
         _a.device(
             a,
             "a",
             "float32",
-            _a.itemsize("float32")
-            * (_a.strided(k, m, lda) if int(transa) else _a.strided(m, k, lda)),
+            _a.itemsize("float32") * (_a.strided(k, m, lda) if transa else _a.strided(m, k, lda)),
         ),
-        _a.i32(lda, "lda"),
+        lda,
         _a.device(
             b,
             "b",
             "float32",
-            _a.itemsize("float32")
-            * (_a.strided(n, k, ldb) if int(transb) else _a.strided(k, n, ldb)),
+            _a.itemsize("float32") * (_a.strided(n, k, ldb) if transb else _a.strided(k, n, ldb)),
         ),
-        _a.i32(ldb, "ldb"),
+        ldb,
         _a.scalar(beta, "beta", "float32", on_device),
         _a.device(c, "c", "float32", _a.itemsize("float32") * (_a.strided(m, n, ldc))),
-        _a.i32(ldc, "ldc"),
+        ldc,
     )
     if status:
         raise _error("cublasSgemm_v2", status)
@@ -11119,11 +12534,15 @@ def sgemm_64(
     beta: a device array in device pointer mode.
     c: device memory, written of float32, checked for size.
     """
+    if type(transa) is not _t.Operation:
+        transa = _a.enum(transa, "transa", _t.Operation)
+    if type(transb) is not _t.Operation:
+        transb = _a.enum(transb, "transb", _t.Operation)
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasSgemm_v2_64(
         _a.handle(handle, "handle", Handle),
-        _a.enum(transa, "transa", _t.Operation),
-        _a.enum(transb, "transb", _t.Operation),
+        transa,
+        transb,
         _a.i64(m, "m"),
         _a.i64(n, "n"),
         _a.i64(k, "k"),
@@ -11132,16 +12551,14 @@ def sgemm_64(
             a,
             "a",
             "float32",
-            _a.itemsize("float32")
-            * (_a.strided(k, m, lda) if int(transa) else _a.strided(m, k, lda)),
+            _a.itemsize("float32") * (_a.strided(k, m, lda) if transa else _a.strided(m, k, lda)),
         ),
         _a.i64(lda, "lda"),
         _a.device(
             b,
             "b",
             "float32",
-            _a.itemsize("float32")
-            * (_a.strided(n, k, ldb) if int(transb) else _a.strided(k, n, ldb)),
+            _a.itemsize("float32") * (_a.strided(n, k, ldb) if transb else _a.strided(k, n, ldb)),
         ),
         _a.i64(ldb, "ldb"),
         _a.scalar(beta, "beta", "float32", on_device),
@@ -11178,34 +12595,46 @@ def dgemm(
     beta: a device array in device pointer mode.
     c: device memory, written of float64, checked for size.
     """
+    if type(transa) is not _t.Operation:
+        transa = _a.enum(transa, "transa", _t.Operation)
+    if type(transb) is not _t.Operation:
+        transb = _a.enum(transb, "transb", _t.Operation)
+    if not (
+        type(m) is type(n) is type(k) is type(lda) is type(ldb) is type(ldc) is int
+        and 0 <= m | n | k | lda | ldb | ldc <= 0x3FFFFFFF
+    ):
+        m = _a.i32(m, "m")
+        n = _a.i32(n, "n")
+        k = _a.i32(k, "k")
+        lda = _a.i32(lda, "lda")
+        ldb = _a.i32(ldb, "ldb")
+        ldc = _a.i32(ldc, "ldc")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasDgemm_v2(
         _a.handle(handle, "handle", Handle),
-        _a.enum(transa, "transa", _t.Operation),
-        _a.enum(transb, "transb", _t.Operation),
-        _a.i32(m, "m"),
-        _a.i32(n, "n"),
-        _a.i32(k, "k"),
+        transa,
+        transb,
+        m,
+        n,
+        k,
         _a.scalar(alpha, "alpha", "float64", on_device),
         _a.device(
             a,
             "a",
             "float64",
-            _a.itemsize("float64")
-            * (_a.strided(k, m, lda) if int(transa) else _a.strided(m, k, lda)),
+            _a.itemsize("float64") * (_a.strided(k, m, lda) if transa else _a.strided(m, k, lda)),
         ),
-        _a.i32(lda, "lda"),
+        lda,
         _a.device(
             b,
             "b",
             "float64",
-            _a.itemsize("float64")
-            * (_a.strided(n, k, ldb) if int(transb) else _a.strided(k, n, ldb)),
+            _a.itemsize("float64") * (_a.strided(n, k, ldb) if transb else _a.strided(k, n, ldb)),
         ),
-        _a.i32(ldb, "ldb"),
+        ldb,
         _a.scalar(beta, "beta", "float64", on_device),
         _a.device(c, "c", "float64", _a.itemsize("float64") * (_a.strided(m, n, ldc))),
-        _a.i32(ldc, "ldc"),
+        ldc,
     )
     if status:
         raise _error("cublasDgemm_v2", status)
@@ -11238,11 +12667,15 @@ def dgemm_64(
     beta: a device array in device pointer mode.
     c: device memory, written of float64, checked for size.
     """
+    if type(transa) is not _t.Operation:
+        transa = _a.enum(transa, "transa", _t.Operation)
+    if type(transb) is not _t.Operation:
+        transb = _a.enum(transb, "transb", _t.Operation)
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasDgemm_v2_64(
         _a.handle(handle, "handle", Handle),
-        _a.enum(transa, "transa", _t.Operation),
-        _a.enum(transb, "transb", _t.Operation),
+        transa,
+        transb,
         _a.i64(m, "m"),
         _a.i64(n, "n"),
         _a.i64(k, "k"),
@@ -11251,16 +12684,14 @@ def dgemm_64(
             a,
             "a",
             "float64",
-            _a.itemsize("float64")
-            * (_a.strided(k, m, lda) if int(transa) else _a.strided(m, k, lda)),
+            _a.itemsize("float64") * (_a.strided(k, m, lda) if transa else _a.strided(m, k, lda)),
         ),
         _a.i64(lda, "lda"),
         _a.device(
             b,
             "b",
             "float64",
-            _a.itemsize("float64")
-            * (_a.strided(n, k, ldb) if int(transb) else _a.strided(k, n, ldb)),
+            _a.itemsize("float64") * (_a.strided(n, k, ldb) if transb else _a.strided(k, n, ldb)),
         ),
         _a.i64(ldb, "ldb"),
         _a.scalar(beta, "beta", "float64", on_device),
@@ -11298,34 +12729,46 @@ def cgemm(
     beta: a device array in device pointer mode.
     c: device memory, written of complex64, checked for size.
     """
+    if type(transa) is not _t.Operation:
+        transa = _a.enum(transa, "transa", _t.Operation)
+    if type(transb) is not _t.Operation:
+        transb = _a.enum(transb, "transb", _t.Operation)
+    if not (
+        type(m) is type(n) is type(k) is type(lda) is type(ldb) is type(ldc) is int
+        and 0 <= m | n | k | lda | ldb | ldc <= 0x3FFFFFFF
+    ):
+        m = _a.i32(m, "m")
+        n = _a.i32(n, "n")
+        k = _a.i32(k, "k")
+        lda = _a.i32(lda, "lda")
+        ldb = _a.i32(ldb, "ldb")
+        ldc = _a.i32(ldc, "ldc")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasCgemm_v2(
         _a.handle(handle, "handle", Handle),
-        _a.enum(transa, "transa", _t.Operation),
-        _a.enum(transb, "transb", _t.Operation),
-        _a.i32(m, "m"),
-        _a.i32(n, "n"),
-        _a.i32(k, "k"),
+        transa,
+        transb,
+        m,
+        n,
+        k,
         _a.scalar(alpha, "alpha", "complex64", on_device),
         _a.device(
             a,
             "a",
             "complex64",
-            _a.itemsize("complex64")
-            * (_a.strided(k, m, lda) if int(transa) else _a.strided(m, k, lda)),
+            _a.itemsize("complex64") * (_a.strided(k, m, lda) if transa else _a.strided(m, k, lda)),
         ),
-        _a.i32(lda, "lda"),
+        lda,
         _a.device(
             b,
             "b",
             "complex64",
-            _a.itemsize("complex64")
-            * (_a.strided(n, k, ldb) if int(transb) else _a.strided(k, n, ldb)),
+            _a.itemsize("complex64") * (_a.strided(n, k, ldb) if transb else _a.strided(k, n, ldb)),
         ),
-        _a.i32(ldb, "ldb"),
+        ldb,
         _a.scalar(beta, "beta", "complex64", on_device),
         _a.device(c, "c", "complex64", _a.itemsize("complex64") * (_a.strided(m, n, ldc))),
-        _a.i32(ldc, "ldc"),
+        ldc,
     )
     if status:
         raise _error("cublasCgemm_v2", status)
@@ -11358,11 +12801,15 @@ def cgemm_64(
     beta: a device array in device pointer mode.
     c: device memory, written of complex64, checked for size.
     """
+    if type(transa) is not _t.Operation:
+        transa = _a.enum(transa, "transa", _t.Operation)
+    if type(transb) is not _t.Operation:
+        transb = _a.enum(transb, "transb", _t.Operation)
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasCgemm_v2_64(
         _a.handle(handle, "handle", Handle),
-        _a.enum(transa, "transa", _t.Operation),
-        _a.enum(transb, "transb", _t.Operation),
+        transa,
+        transb,
         _a.i64(m, "m"),
         _a.i64(n, "n"),
         _a.i64(k, "k"),
@@ -11371,16 +12818,14 @@ def cgemm_64(
             a,
             "a",
             "complex64",
-            _a.itemsize("complex64")
-            * (_a.strided(k, m, lda) if int(transa) else _a.strided(m, k, lda)),
+            _a.itemsize("complex64") * (_a.strided(k, m, lda) if transa else _a.strided(m, k, lda)),
         ),
         _a.i64(lda, "lda"),
         _a.device(
             b,
             "b",
             "complex64",
-            _a.itemsize("complex64")
-            * (_a.strided(n, k, ldb) if int(transb) else _a.strided(k, n, ldb)),
+            _a.itemsize("complex64") * (_a.strided(n, k, ldb) if transb else _a.strided(k, n, ldb)),
         ),
         _a.i64(ldb, "ldb"),
         _a.scalar(beta, "beta", "complex64", on_device),
@@ -11418,34 +12863,46 @@ def cgemm3m(
     beta: a device array in device pointer mode.
     c: device memory, written of complex64, checked for size.
     """
+    if type(transa) is not _t.Operation:
+        transa = _a.enum(transa, "transa", _t.Operation)
+    if type(transb) is not _t.Operation:
+        transb = _a.enum(transb, "transb", _t.Operation)
+    if not (
+        type(m) is type(n) is type(k) is type(lda) is type(ldb) is type(ldc) is int
+        and 0 <= m | n | k | lda | ldb | ldc <= 0x3FFFFFFF
+    ):
+        m = _a.i32(m, "m")
+        n = _a.i32(n, "n")
+        k = _a.i32(k, "k")
+        lda = _a.i32(lda, "lda")
+        ldb = _a.i32(ldb, "ldb")
+        ldc = _a.i32(ldc, "ldc")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasCgemm3m(
         _a.handle(handle, "handle", Handle),
-        _a.enum(transa, "transa", _t.Operation),
-        _a.enum(transb, "transb", _t.Operation),
-        _a.i32(m, "m"),
-        _a.i32(n, "n"),
-        _a.i32(k, "k"),
+        transa,
+        transb,
+        m,
+        n,
+        k,
         _a.scalar(alpha, "alpha", "complex64", on_device),
         _a.device(
             a,
             "a",
             "complex64",
-            _a.itemsize("complex64")
-            * (_a.strided(k, m, lda) if int(transa) else _a.strided(m, k, lda)),
+            _a.itemsize("complex64") * (_a.strided(k, m, lda) if transa else _a.strided(m, k, lda)),
         ),
-        _a.i32(lda, "lda"),
+        lda,
         _a.device(
             b,
             "b",
             "complex64",
-            _a.itemsize("complex64")
-            * (_a.strided(n, k, ldb) if int(transb) else _a.strided(k, n, ldb)),
+            _a.itemsize("complex64") * (_a.strided(n, k, ldb) if transb else _a.strided(k, n, ldb)),
         ),
-        _a.i32(ldb, "ldb"),
+        ldb,
         _a.scalar(beta, "beta", "complex64", on_device),
         _a.device(c, "c", "complex64", _a.itemsize("complex64") * (_a.strided(m, n, ldc))),
-        _a.i32(ldc, "ldc"),
+        ldc,
     )
     if status:
         raise _error("cublasCgemm3m", status)
@@ -11478,11 +12935,15 @@ def cgemm3m_64(
     beta: a device array in device pointer mode.
     c: device memory, written of complex64, checked for size.
     """
+    if type(transa) is not _t.Operation:
+        transa = _a.enum(transa, "transa", _t.Operation)
+    if type(transb) is not _t.Operation:
+        transb = _a.enum(transb, "transb", _t.Operation)
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasCgemm3m_64(
         _a.handle(handle, "handle", Handle),
-        _a.enum(transa, "transa", _t.Operation),
-        _a.enum(transb, "transb", _t.Operation),
+        transa,
+        transb,
         _a.i64(m, "m"),
         _a.i64(n, "n"),
         _a.i64(k, "k"),
@@ -11491,16 +12952,14 @@ def cgemm3m_64(
             a,
             "a",
             "complex64",
-            _a.itemsize("complex64")
-            * (_a.strided(k, m, lda) if int(transa) else _a.strided(m, k, lda)),
+            _a.itemsize("complex64") * (_a.strided(k, m, lda) if transa else _a.strided(m, k, lda)),
         ),
         _a.i64(lda, "lda"),
         _a.device(
             b,
             "b",
             "complex64",
-            _a.itemsize("complex64")
-            * (_a.strided(n, k, ldb) if int(transb) else _a.strided(k, n, ldb)),
+            _a.itemsize("complex64") * (_a.strided(n, k, ldb) if transb else _a.strided(k, n, ldb)),
         ),
         _a.i64(ldb, "ldb"),
         _a.scalar(beta, "beta", "complex64", on_device),
@@ -11541,39 +13000,59 @@ def cgemm3m_ex(
     beta: a device array in device pointer mode.
     c: device memory, written, checked for size.
     """
+    if type(transa) is not _t.Operation:
+        transa = _a.enum(transa, "transa", _t.Operation)
+    if type(transb) is not _t.Operation:
+        transb = _a.enum(transb, "transb", _t.Operation)
+    if type(a_type) is not _t.DataType:
+        a_type = _a.enum(a_type, "a_type", _t.DataType)
+    if type(b_type) is not _t.DataType:
+        b_type = _a.enum(b_type, "b_type", _t.DataType)
+    if type(c_type) is not _t.DataType:
+        c_type = _a.enum(c_type, "c_type", _t.DataType)
+    if not (
+        type(m) is type(n) is type(k) is type(lda) is type(ldb) is type(ldc) is int
+        and 0 <= m | n | k | lda | ldb | ldc <= 0x3FFFFFFF
+    ):
+        m = _a.i32(m, "m")
+        n = _a.i32(n, "n")
+        k = _a.i32(k, "k")
+        lda = _a.i32(lda, "lda")
+        ldb = _a.i32(ldb, "ldb")
+        ldc = _a.i32(ldc, "ldc")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasCgemm3mEx(
         _a.handle(handle, "handle", Handle),
-        _a.enum(transa, "transa", _t.Operation),
-        _a.enum(transb, "transb", _t.Operation),
-        _a.i32(m, "m"),
-        _a.i32(n, "n"),
-        _a.i32(k, "k"),
+        transa,
+        transb,
+        m,
+        n,
+        k,
         _a.scalar(alpha, "alpha", "complex64", on_device),
         _a.device(
             a,
             "a",
             _DTYPE.get(a_type),
             _a.itemsize(_DTYPE.get(a_type))
-            * (_a.strided(k, m, lda) if int(transa) else _a.strided(m, k, lda)),
+            * (_a.strided(k, m, lda) if transa else _a.strided(m, k, lda)),
         ),
-        _a.enum(a_type, "a_type", _t.DataType),
-        _a.i32(lda, "lda"),
+        a_type,
+        lda,
         _a.device(
             b,
             "b",
             _DTYPE.get(b_type),
             _a.itemsize(_DTYPE.get(b_type))
-            * (_a.strided(n, k, ldb) if int(transb) else _a.strided(k, n, ldb)),
+            * (_a.strided(n, k, ldb) if transb else _a.strided(k, n, ldb)),
         ),
-        _a.enum(b_type, "b_type", _t.DataType),
-        _a.i32(ldb, "ldb"),
+        b_type,
+        ldb,
         _a.scalar(beta, "beta", "complex64", on_device),
         _a.device(
             c, "c", _DTYPE.get(c_type), _a.itemsize(_DTYPE.get(c_type)) * (_a.strided(m, n, ldc))
         ),
-        _a.enum(c_type, "c_type", _t.DataType),
-        _a.i32(ldc, "ldc"),
+        c_type,
+        ldc,
     )
     if status:
         raise _error("cublasCgemm3mEx", status)
@@ -11609,11 +13088,21 @@ def cgemm3m_ex_64(
     beta: a device array in device pointer mode.
     c: device memory, written, checked for size.
     """
+    if type(transa) is not _t.Operation:
+        transa = _a.enum(transa, "transa", _t.Operation)
+    if type(transb) is not _t.Operation:
+        transb = _a.enum(transb, "transb", _t.Operation)
+    if type(a_type) is not _t.DataType:
+        a_type = _a.enum(a_type, "a_type", _t.DataType)
+    if type(b_type) is not _t.DataType:
+        b_type = _a.enum(b_type, "b_type", _t.DataType)
+    if type(c_type) is not _t.DataType:
+        c_type = _a.enum(c_type, "c_type", _t.DataType)
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasCgemm3mEx_64(
         _a.handle(handle, "handle", Handle),
-        _a.enum(transa, "transa", _t.Operation),
-        _a.enum(transb, "transb", _t.Operation),
+        transa,
+        transb,
         _a.i64(m, "m"),
         _a.i64(n, "n"),
         _a.i64(k, "k"),
@@ -11623,24 +13112,24 @@ def cgemm3m_ex_64(
             "a",
             _DTYPE.get(a_type),
             _a.itemsize(_DTYPE.get(a_type))
-            * (_a.strided(k, m, lda) if int(transa) else _a.strided(m, k, lda)),
+            * (_a.strided(k, m, lda) if transa else _a.strided(m, k, lda)),
         ),
-        _a.enum(a_type, "a_type", _t.DataType),
+        a_type,
         _a.i64(lda, "lda"),
         _a.device(
             b,
             "b",
             _DTYPE.get(b_type),
             _a.itemsize(_DTYPE.get(b_type))
-            * (_a.strided(n, k, ldb) if int(transb) else _a.strided(k, n, ldb)),
+            * (_a.strided(n, k, ldb) if transb else _a.strided(k, n, ldb)),
         ),
-        _a.enum(b_type, "b_type", _t.DataType),
+        b_type,
         _a.i64(ldb, "ldb"),
         _a.scalar(beta, "beta", "complex64", on_device),
         _a.device(
             c, "c", _DTYPE.get(c_type), _a.itemsize(_DTYPE.get(c_type)) * (_a.strided(m, n, ldc))
         ),
-        _a.enum(c_type, "c_type", _t.DataType),
+        c_type,
         _a.i64(ldc, "ldc"),
     )
     if status:
@@ -11674,34 +13163,48 @@ def zgemm(
     beta: a device array in device pointer mode.
     c: device memory, written of complex128, checked for size.
     """
+    if type(transa) is not _t.Operation:
+        transa = _a.enum(transa, "transa", _t.Operation)
+    if type(transb) is not _t.Operation:
+        transb = _a.enum(transb, "transb", _t.Operation)
+    if not (
+        type(m) is type(n) is type(k) is type(lda) is type(ldb) is type(ldc) is int
+        and 0 <= m | n | k | lda | ldb | ldc <= 0x3FFFFFFF
+    ):
+        m = _a.i32(m, "m")
+        n = _a.i32(n, "n")
+        k = _a.i32(k, "k")
+        lda = _a.i32(lda, "lda")
+        ldb = _a.i32(ldb, "ldb")
+        ldc = _a.i32(ldc, "ldc")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasZgemm_v2(
         _a.handle(handle, "handle", Handle),
-        _a.enum(transa, "transa", _t.Operation),
-        _a.enum(transb, "transb", _t.Operation),
-        _a.i32(m, "m"),
-        _a.i32(n, "n"),
-        _a.i32(k, "k"),
+        transa,
+        transb,
+        m,
+        n,
+        k,
         _a.scalar(alpha, "alpha", "complex128", on_device),
         _a.device(
             a,
             "a",
             "complex128",
             _a.itemsize("complex128")
-            * (_a.strided(k, m, lda) if int(transa) else _a.strided(m, k, lda)),
+            * (_a.strided(k, m, lda) if transa else _a.strided(m, k, lda)),
         ),
-        _a.i32(lda, "lda"),
+        lda,
         _a.device(
             b,
             "b",
             "complex128",
             _a.itemsize("complex128")
-            * (_a.strided(n, k, ldb) if int(transb) else _a.strided(k, n, ldb)),
+            * (_a.strided(n, k, ldb) if transb else _a.strided(k, n, ldb)),
         ),
-        _a.i32(ldb, "ldb"),
+        ldb,
         _a.scalar(beta, "beta", "complex128", on_device),
         _a.device(c, "c", "complex128", _a.itemsize("complex128") * (_a.strided(m, n, ldc))),
-        _a.i32(ldc, "ldc"),
+        ldc,
     )
     if status:
         raise _error("cublasZgemm_v2", status)
@@ -11734,11 +13237,15 @@ def zgemm_64(
     beta: a device array in device pointer mode.
     c: device memory, written of complex128, checked for size.
     """
+    if type(transa) is not _t.Operation:
+        transa = _a.enum(transa, "transa", _t.Operation)
+    if type(transb) is not _t.Operation:
+        transb = _a.enum(transb, "transb", _t.Operation)
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasZgemm_v2_64(
         _a.handle(handle, "handle", Handle),
-        _a.enum(transa, "transa", _t.Operation),
-        _a.enum(transb, "transb", _t.Operation),
+        transa,
+        transb,
         _a.i64(m, "m"),
         _a.i64(n, "n"),
         _a.i64(k, "k"),
@@ -11748,7 +13255,7 @@ def zgemm_64(
             "a",
             "complex128",
             _a.itemsize("complex128")
-            * (_a.strided(k, m, lda) if int(transa) else _a.strided(m, k, lda)),
+            * (_a.strided(k, m, lda) if transa else _a.strided(m, k, lda)),
         ),
         _a.i64(lda, "lda"),
         _a.device(
@@ -11756,7 +13263,7 @@ def zgemm_64(
             "b",
             "complex128",
             _a.itemsize("complex128")
-            * (_a.strided(n, k, ldb) if int(transb) else _a.strided(k, n, ldb)),
+            * (_a.strided(n, k, ldb) if transb else _a.strided(k, n, ldb)),
         ),
         _a.i64(ldb, "ldb"),
         _a.scalar(beta, "beta", "complex128", on_device),
@@ -11794,34 +13301,48 @@ def zgemm3m(
     beta: a device array in device pointer mode.
     c: device memory, written of complex128, checked for size.
     """
+    if type(transa) is not _t.Operation:
+        transa = _a.enum(transa, "transa", _t.Operation)
+    if type(transb) is not _t.Operation:
+        transb = _a.enum(transb, "transb", _t.Operation)
+    if not (
+        type(m) is type(n) is type(k) is type(lda) is type(ldb) is type(ldc) is int
+        and 0 <= m | n | k | lda | ldb | ldc <= 0x3FFFFFFF
+    ):
+        m = _a.i32(m, "m")
+        n = _a.i32(n, "n")
+        k = _a.i32(k, "k")
+        lda = _a.i32(lda, "lda")
+        ldb = _a.i32(ldb, "ldb")
+        ldc = _a.i32(ldc, "ldc")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasZgemm3m(
         _a.handle(handle, "handle", Handle),
-        _a.enum(transa, "transa", _t.Operation),
-        _a.enum(transb, "transb", _t.Operation),
-        _a.i32(m, "m"),
-        _a.i32(n, "n"),
-        _a.i32(k, "k"),
+        transa,
+        transb,
+        m,
+        n,
+        k,
         _a.scalar(alpha, "alpha", "complex128", on_device),
         _a.device(
             a,
             "a",
             "complex128",
             _a.itemsize("complex128")
-            * (_a.strided(k, m, lda) if int(transa) else _a.strided(m, k, lda)),
+            * (_a.strided(k, m, lda) if transa else _a.strided(m, k, lda)),
         ),
-        _a.i32(lda, "lda"),
+        lda,
         _a.device(
             b,
             "b",
             "complex128",
             _a.itemsize("complex128")
-            * (_a.strided(n, k, ldb) if int(transb) else _a.strided(k, n, ldb)),
+            * (_a.strided(n, k, ldb) if transb else _a.strided(k, n, ldb)),
         ),
-        _a.i32(ldb, "ldb"),
+        ldb,
         _a.scalar(beta, "beta", "complex128", on_device),
         _a.device(c, "c", "complex128", _a.itemsize("complex128") * (_a.strided(m, n, ldc))),
-        _a.i32(ldc, "ldc"),
+        ldc,
     )
     if status:
         raise _error("cublasZgemm3m", status)
@@ -11854,11 +13375,15 @@ def zgemm3m_64(
     beta: a device array in device pointer mode.
     c: device memory, written of complex128, checked for size.
     """
+    if type(transa) is not _t.Operation:
+        transa = _a.enum(transa, "transa", _t.Operation)
+    if type(transb) is not _t.Operation:
+        transb = _a.enum(transb, "transb", _t.Operation)
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasZgemm3m_64(
         _a.handle(handle, "handle", Handle),
-        _a.enum(transa, "transa", _t.Operation),
-        _a.enum(transb, "transb", _t.Operation),
+        transa,
+        transb,
         _a.i64(m, "m"),
         _a.i64(n, "n"),
         _a.i64(k, "k"),
@@ -11868,7 +13393,7 @@ def zgemm3m_64(
             "a",
             "complex128",
             _a.itemsize("complex128")
-            * (_a.strided(k, m, lda) if int(transa) else _a.strided(m, k, lda)),
+            * (_a.strided(k, m, lda) if transa else _a.strided(m, k, lda)),
         ),
         _a.i64(lda, "lda"),
         _a.device(
@@ -11876,7 +13401,7 @@ def zgemm3m_64(
             "b",
             "complex128",
             _a.itemsize("complex128")
-            * (_a.strided(n, k, ldb) if int(transb) else _a.strided(k, n, ldb)),
+            * (_a.strided(n, k, ldb) if transb else _a.strided(k, n, ldb)),
         ),
         _a.i64(ldb, "ldb"),
         _a.scalar(beta, "beta", "complex128", on_device),
@@ -11917,39 +13442,59 @@ def sgemm_ex(
     beta: a device array in device pointer mode.
     c: device memory, written, checked for size.
     """
+    if type(transa) is not _t.Operation:
+        transa = _a.enum(transa, "transa", _t.Operation)
+    if type(transb) is not _t.Operation:
+        transb = _a.enum(transb, "transb", _t.Operation)
+    if type(a_type) is not _t.DataType:
+        a_type = _a.enum(a_type, "a_type", _t.DataType)
+    if type(b_type) is not _t.DataType:
+        b_type = _a.enum(b_type, "b_type", _t.DataType)
+    if type(c_type) is not _t.DataType:
+        c_type = _a.enum(c_type, "c_type", _t.DataType)
+    if not (
+        type(m) is type(n) is type(k) is type(lda) is type(ldb) is type(ldc) is int
+        and 0 <= m | n | k | lda | ldb | ldc <= 0x3FFFFFFF
+    ):
+        m = _a.i32(m, "m")
+        n = _a.i32(n, "n")
+        k = _a.i32(k, "k")
+        lda = _a.i32(lda, "lda")
+        ldb = _a.i32(ldb, "ldb")
+        ldc = _a.i32(ldc, "ldc")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasSgemmEx(
         _a.handle(handle, "handle", Handle),
-        _a.enum(transa, "transa", _t.Operation),
-        _a.enum(transb, "transb", _t.Operation),
-        _a.i32(m, "m"),
-        _a.i32(n, "n"),
-        _a.i32(k, "k"),
+        transa,
+        transb,
+        m,
+        n,
+        k,
         _a.scalar(alpha, "alpha", "float32", on_device),
         _a.device(
             a,
             "a",
             _DTYPE.get(a_type),
             _a.itemsize(_DTYPE.get(a_type))
-            * (_a.strided(k, m, lda) if int(transa) else _a.strided(m, k, lda)),
+            * (_a.strided(k, m, lda) if transa else _a.strided(m, k, lda)),
         ),
-        _a.enum(a_type, "a_type", _t.DataType),
-        _a.i32(lda, "lda"),
+        a_type,
+        lda,
         _a.device(
             b,
             "b",
             _DTYPE.get(b_type),
             _a.itemsize(_DTYPE.get(b_type))
-            * (_a.strided(n, k, ldb) if int(transb) else _a.strided(k, n, ldb)),
+            * (_a.strided(n, k, ldb) if transb else _a.strided(k, n, ldb)),
         ),
-        _a.enum(b_type, "b_type", _t.DataType),
-        _a.i32(ldb, "ldb"),
+        b_type,
+        ldb,
         _a.scalar(beta, "beta", "float32", on_device),
         _a.device(
             c, "c", _DTYPE.get(c_type), _a.itemsize(_DTYPE.get(c_type)) * (_a.strided(m, n, ldc))
         ),
-        _a.enum(c_type, "c_type", _t.DataType),
-        _a.i32(ldc, "ldc"),
+        c_type,
+        ldc,
     )
     if status:
         raise _error("cublasSgemmEx", status)
@@ -11985,11 +13530,21 @@ def sgemm_ex_64(
     beta: a device array in device pointer mode.
     c: device memory, written, checked for size.
     """
+    if type(transa) is not _t.Operation:
+        transa = _a.enum(transa, "transa", _t.Operation)
+    if type(transb) is not _t.Operation:
+        transb = _a.enum(transb, "transb", _t.Operation)
+    if type(a_type) is not _t.DataType:
+        a_type = _a.enum(a_type, "a_type", _t.DataType)
+    if type(b_type) is not _t.DataType:
+        b_type = _a.enum(b_type, "b_type", _t.DataType)
+    if type(c_type) is not _t.DataType:
+        c_type = _a.enum(c_type, "c_type", _t.DataType)
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasSgemmEx_64(
         _a.handle(handle, "handle", Handle),
-        _a.enum(transa, "transa", _t.Operation),
-        _a.enum(transb, "transb", _t.Operation),
+        transa,
+        transb,
         _a.i64(m, "m"),
         _a.i64(n, "n"),
         _a.i64(k, "k"),
@@ -11999,24 +13554,24 @@ def sgemm_ex_64(
             "a",
             _DTYPE.get(a_type),
             _a.itemsize(_DTYPE.get(a_type))
-            * (_a.strided(k, m, lda) if int(transa) else _a.strided(m, k, lda)),
+            * (_a.strided(k, m, lda) if transa else _a.strided(m, k, lda)),
         ),
-        _a.enum(a_type, "a_type", _t.DataType),
+        a_type,
         _a.i64(lda, "lda"),
         _a.device(
             b,
             "b",
             _DTYPE.get(b_type),
             _a.itemsize(_DTYPE.get(b_type))
-            * (_a.strided(n, k, ldb) if int(transb) else _a.strided(k, n, ldb)),
+            * (_a.strided(n, k, ldb) if transb else _a.strided(k, n, ldb)),
         ),
-        _a.enum(b_type, "b_type", _t.DataType),
+        b_type,
         _a.i64(ldb, "ldb"),
         _a.scalar(beta, "beta", "float32", on_device),
         _a.device(
             c, "c", _DTYPE.get(c_type), _a.itemsize(_DTYPE.get(c_type)) * (_a.strided(m, n, ldc))
         ),
-        _a.enum(c_type, "c_type", _t.DataType),
+        c_type,
         _a.i64(ldc, "ldc"),
     )
     if status:
@@ -12056,14 +13611,38 @@ def gemm_ex(
     beta: a device array in device pointer mode.
     c: device memory, written, checked for size.
     """
+    if type(transa) is not _t.Operation:
+        transa = _a.enum(transa, "transa", _t.Operation)
+    if type(transb) is not _t.Operation:
+        transb = _a.enum(transb, "transb", _t.Operation)
+    if type(c_type) is not _t.DataType:
+        c_type = _a.enum(c_type, "c_type", _t.DataType)
+    if type(compute_type) is not _t.ComputeType:
+        compute_type = _a.enum(compute_type, "compute_type", _t.ComputeType)
+    if type(a_type) is not _t.DataType:
+        a_type = _a.enum(a_type, "a_type", _t.DataType)
+    if type(b_type) is not _t.DataType:
+        b_type = _a.enum(b_type, "b_type", _t.DataType)
+    if type(algo) is not _t.GemmAlgo:
+        algo = _a.enum(algo, "algo", _t.GemmAlgo)
+    if not (
+        type(m) is type(n) is type(k) is type(lda) is type(ldb) is type(ldc) is int
+        and 0 <= m | n | k | lda | ldb | ldc <= 0x3FFFFFFF
+    ):
+        m = _a.i32(m, "m")
+        n = _a.i32(n, "n")
+        k = _a.i32(k, "k")
+        lda = _a.i32(lda, "lda")
+        ldb = _a.i32(ldb, "ldb")
+        ldc = _a.i32(ldc, "ldc")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasGemmEx(
         _a.handle(handle, "handle", Handle),
-        _a.enum(transa, "transa", _t.Operation),
-        _a.enum(transb, "transb", _t.Operation),
-        _a.i32(m, "m"),
-        _a.i32(n, "n"),
-        _a.i32(k, "k"),
+        transa,
+        transb,
+        m,
+        n,
+        k,
         _a.scalar(
             alpha,
             "alpha",
@@ -12079,19 +13658,19 @@ def gemm_ex(
             "a",
             _DTYPE.get(a_type),
             _a.itemsize(_DTYPE.get(a_type))
-            * (_a.strided(k, m, lda) if int(transa) else _a.strided(m, k, lda)),
+            * (_a.strided(k, m, lda) if transa else _a.strided(m, k, lda)),
         ),
-        _a.enum(a_type, "a_type", _t.DataType),
-        _a.i32(lda, "lda"),
+        a_type,
+        lda,
         _a.device(
             b,
             "b",
             _DTYPE.get(b_type),
             _a.itemsize(_DTYPE.get(b_type))
-            * (_a.strided(n, k, ldb) if int(transb) else _a.strided(k, n, ldb)),
+            * (_a.strided(n, k, ldb) if transb else _a.strided(k, n, ldb)),
         ),
-        _a.enum(b_type, "b_type", _t.DataType),
-        _a.i32(ldb, "ldb"),
+        b_type,
+        ldb,
         _a.scalar(
             beta,
             "beta",
@@ -12105,10 +13684,10 @@ def gemm_ex(
         _a.device(
             c, "c", _DTYPE.get(c_type), _a.itemsize(_DTYPE.get(c_type)) * (_a.strided(m, n, ldc))
         ),
-        _a.enum(c_type, "c_type", _t.DataType),
-        _a.i32(ldc, "ldc"),
-        _a.enum(compute_type, "compute_type", _t.ComputeType),
-        _a.enum(algo, "algo", _t.GemmAlgo),
+        c_type,
+        ldc,
+        compute_type,
+        algo,
     )
     if status:
         raise _error("cublasGemmEx", status)
@@ -12147,11 +13726,25 @@ def gemm_ex_64(
     beta: a device array in device pointer mode.
     c: device memory, written, checked for size.
     """
+    if type(transa) is not _t.Operation:
+        transa = _a.enum(transa, "transa", _t.Operation)
+    if type(transb) is not _t.Operation:
+        transb = _a.enum(transb, "transb", _t.Operation)
+    if type(c_type) is not _t.DataType:
+        c_type = _a.enum(c_type, "c_type", _t.DataType)
+    if type(compute_type) is not _t.ComputeType:
+        compute_type = _a.enum(compute_type, "compute_type", _t.ComputeType)
+    if type(a_type) is not _t.DataType:
+        a_type = _a.enum(a_type, "a_type", _t.DataType)
+    if type(b_type) is not _t.DataType:
+        b_type = _a.enum(b_type, "b_type", _t.DataType)
+    if type(algo) is not _t.GemmAlgo:
+        algo = _a.enum(algo, "algo", _t.GemmAlgo)
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasGemmEx_64(
         _a.handle(handle, "handle", Handle),
-        _a.enum(transa, "transa", _t.Operation),
-        _a.enum(transb, "transb", _t.Operation),
+        transa,
+        transb,
         _a.i64(m, "m"),
         _a.i64(n, "n"),
         _a.i64(k, "k"),
@@ -12170,18 +13763,18 @@ def gemm_ex_64(
             "a",
             _DTYPE.get(a_type),
             _a.itemsize(_DTYPE.get(a_type))
-            * (_a.strided(k, m, lda) if int(transa) else _a.strided(m, k, lda)),
+            * (_a.strided(k, m, lda) if transa else _a.strided(m, k, lda)),
         ),
-        _a.enum(a_type, "a_type", _t.DataType),
+        a_type,
         _a.i64(lda, "lda"),
         _a.device(
             b,
             "b",
             _DTYPE.get(b_type),
             _a.itemsize(_DTYPE.get(b_type))
-            * (_a.strided(n, k, ldb) if int(transb) else _a.strided(k, n, ldb)),
+            * (_a.strided(n, k, ldb) if transb else _a.strided(k, n, ldb)),
         ),
-        _a.enum(b_type, "b_type", _t.DataType),
+        b_type,
         _a.i64(ldb, "ldb"),
         _a.scalar(
             beta,
@@ -12196,10 +13789,10 @@ def gemm_ex_64(
         _a.device(
             c, "c", _DTYPE.get(c_type), _a.itemsize(_DTYPE.get(c_type)) * (_a.strided(m, n, ldc))
         ),
-        _a.enum(c_type, "c_type", _t.DataType),
+        c_type,
         _a.i64(ldc, "ldc"),
-        _a.enum(compute_type, "compute_type", _t.ComputeType),
-        _a.enum(algo, "algo", _t.GemmAlgo),
+        compute_type,
+        algo,
     )
     if status:
         raise _error("cublasGemmEx_64", status)
@@ -12235,39 +13828,59 @@ def cgemm_ex(
     beta: a device array in device pointer mode.
     c: device memory, written, checked for size.
     """
+    if type(transa) is not _t.Operation:
+        transa = _a.enum(transa, "transa", _t.Operation)
+    if type(transb) is not _t.Operation:
+        transb = _a.enum(transb, "transb", _t.Operation)
+    if type(a_type) is not _t.DataType:
+        a_type = _a.enum(a_type, "a_type", _t.DataType)
+    if type(b_type) is not _t.DataType:
+        b_type = _a.enum(b_type, "b_type", _t.DataType)
+    if type(c_type) is not _t.DataType:
+        c_type = _a.enum(c_type, "c_type", _t.DataType)
+    if not (
+        type(m) is type(n) is type(k) is type(lda) is type(ldb) is type(ldc) is int
+        and 0 <= m | n | k | lda | ldb | ldc <= 0x3FFFFFFF
+    ):
+        m = _a.i32(m, "m")
+        n = _a.i32(n, "n")
+        k = _a.i32(k, "k")
+        lda = _a.i32(lda, "lda")
+        ldb = _a.i32(ldb, "ldb")
+        ldc = _a.i32(ldc, "ldc")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasCgemmEx(
         _a.handle(handle, "handle", Handle),
-        _a.enum(transa, "transa", _t.Operation),
-        _a.enum(transb, "transb", _t.Operation),
-        _a.i32(m, "m"),
-        _a.i32(n, "n"),
-        _a.i32(k, "k"),
+        transa,
+        transb,
+        m,
+        n,
+        k,
         _a.scalar(alpha, "alpha", "complex64", on_device),
         _a.device(
             a,
             "a",
             _DTYPE.get(a_type),
             _a.itemsize(_DTYPE.get(a_type))
-            * (_a.strided(k, m, lda) if int(transa) else _a.strided(m, k, lda)),
+            * (_a.strided(k, m, lda) if transa else _a.strided(m, k, lda)),
         ),
-        _a.enum(a_type, "a_type", _t.DataType),
-        _a.i32(lda, "lda"),
+        a_type,
+        lda,
         _a.device(
             b,
             "b",
             _DTYPE.get(b_type),
             _a.itemsize(_DTYPE.get(b_type))
-            * (_a.strided(n, k, ldb) if int(transb) else _a.strided(k, n, ldb)),
+            * (_a.strided(n, k, ldb) if transb else _a.strided(k, n, ldb)),
         ),
-        _a.enum(b_type, "b_type", _t.DataType),
-        _a.i32(ldb, "ldb"),
+        b_type,
+        ldb,
         _a.scalar(beta, "beta", "complex64", on_device),
         _a.device(
             c, "c", _DTYPE.get(c_type), _a.itemsize(_DTYPE.get(c_type)) * (_a.strided(m, n, ldc))
         ),
-        _a.enum(c_type, "c_type", _t.DataType),
-        _a.i32(ldc, "ldc"),
+        c_type,
+        ldc,
     )
     if status:
         raise _error("cublasCgemmEx", status)
@@ -12303,11 +13916,21 @@ def cgemm_ex_64(
     beta: a device array in device pointer mode.
     c: device memory, written, checked for size.
     """
+    if type(transa) is not _t.Operation:
+        transa = _a.enum(transa, "transa", _t.Operation)
+    if type(transb) is not _t.Operation:
+        transb = _a.enum(transb, "transb", _t.Operation)
+    if type(a_type) is not _t.DataType:
+        a_type = _a.enum(a_type, "a_type", _t.DataType)
+    if type(b_type) is not _t.DataType:
+        b_type = _a.enum(b_type, "b_type", _t.DataType)
+    if type(c_type) is not _t.DataType:
+        c_type = _a.enum(c_type, "c_type", _t.DataType)
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasCgemmEx_64(
         _a.handle(handle, "handle", Handle),
-        _a.enum(transa, "transa", _t.Operation),
-        _a.enum(transb, "transb", _t.Operation),
+        transa,
+        transb,
         _a.i64(m, "m"),
         _a.i64(n, "n"),
         _a.i64(k, "k"),
@@ -12317,24 +13940,24 @@ def cgemm_ex_64(
             "a",
             _DTYPE.get(a_type),
             _a.itemsize(_DTYPE.get(a_type))
-            * (_a.strided(k, m, lda) if int(transa) else _a.strided(m, k, lda)),
+            * (_a.strided(k, m, lda) if transa else _a.strided(m, k, lda)),
         ),
-        _a.enum(a_type, "a_type", _t.DataType),
+        a_type,
         _a.i64(lda, "lda"),
         _a.device(
             b,
             "b",
             _DTYPE.get(b_type),
             _a.itemsize(_DTYPE.get(b_type))
-            * (_a.strided(n, k, ldb) if int(transb) else _a.strided(k, n, ldb)),
+            * (_a.strided(n, k, ldb) if transb else _a.strided(k, n, ldb)),
         ),
-        _a.enum(b_type, "b_type", _t.DataType),
+        b_type,
         _a.i64(ldb, "ldb"),
         _a.scalar(beta, "beta", "complex64", on_device),
         _a.device(
             c, "c", _DTYPE.get(c_type), _a.itemsize(_DTYPE.get(c_type)) * (_a.strided(m, n, ldc))
         ),
-        _a.enum(c_type, "c_type", _t.DataType),
+        c_type,
         _a.i64(ldc, "ldc"),
     )
     if status:
@@ -12363,25 +13986,35 @@ def ssyrk(
     beta: a device array in device pointer mode.
     c: device memory, written of float32, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
+    if not (
+        type(n) is type(k) is type(lda) is type(ldc) is int and 0 <= n | k | lda | ldc <= 0x3FFFFFFF
+    ):
+        n = _a.i32(n, "n")
+        k = _a.i32(k, "k")
+        lda = _a.i32(lda, "lda")
+        ldc = _a.i32(ldc, "ldc")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasSsyrk_v2(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.enum(trans, "trans", _t.Operation),
-        _a.i32(n, "n"),
-        _a.i32(k, "k"),
+        uplo,
+        trans,
+        n,
+        k,
         _a.scalar(alpha, "alpha", "float32", on_device),
         _a.device(
             a,
             "a",
             "float32",
-            _a.itemsize("float32")
-            * (_a.strided(k, n, lda) if int(trans) else _a.strided(n, k, lda)),
+            _a.itemsize("float32") * (_a.strided(k, n, lda) if trans else _a.strided(n, k, lda)),
         ),
-        _a.i32(lda, "lda"),
+        lda,
         _a.scalar(beta, "beta", "float32", on_device),
         _a.device(c, "c", "float32", _a.itemsize("float32") * (_a.strided(n, n, ldc))),
-        _a.i32(ldc, "ldc"),
+        ldc,
     )
     if status:
         raise _error("cublasSsyrk_v2", status)
@@ -12409,11 +14042,15 @@ def ssyrk_64(
     beta: a device array in device pointer mode.
     c: device memory, written of float32, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasSsyrk_v2_64(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.enum(trans, "trans", _t.Operation),
+        uplo,
+        trans,
         _a.i64(n, "n"),
         _a.i64(k, "k"),
         _a.scalar(alpha, "alpha", "float32", on_device),
@@ -12421,8 +14058,7 @@ def ssyrk_64(
             a,
             "a",
             "float32",
-            _a.itemsize("float32")
-            * (_a.strided(k, n, lda) if int(trans) else _a.strided(n, k, lda)),
+            _a.itemsize("float32") * (_a.strided(k, n, lda) if trans else _a.strided(n, k, lda)),
         ),
         _a.i64(lda, "lda"),
         _a.scalar(beta, "beta", "float32", on_device),
@@ -12455,25 +14091,35 @@ def dsyrk(
     beta: a device array in device pointer mode.
     c: device memory, written of float64, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
+    if not (
+        type(n) is type(k) is type(lda) is type(ldc) is int and 0 <= n | k | lda | ldc <= 0x3FFFFFFF
+    ):
+        n = _a.i32(n, "n")
+        k = _a.i32(k, "k")
+        lda = _a.i32(lda, "lda")
+        ldc = _a.i32(ldc, "ldc")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasDsyrk_v2(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.enum(trans, "trans", _t.Operation),
-        _a.i32(n, "n"),
-        _a.i32(k, "k"),
+        uplo,
+        trans,
+        n,
+        k,
         _a.scalar(alpha, "alpha", "float64", on_device),
         _a.device(
             a,
             "a",
             "float64",
-            _a.itemsize("float64")
-            * (_a.strided(k, n, lda) if int(trans) else _a.strided(n, k, lda)),
+            _a.itemsize("float64") * (_a.strided(k, n, lda) if trans else _a.strided(n, k, lda)),
         ),
-        _a.i32(lda, "lda"),
+        lda,
         _a.scalar(beta, "beta", "float64", on_device),
         _a.device(c, "c", "float64", _a.itemsize("float64") * (_a.strided(n, n, ldc))),
-        _a.i32(ldc, "ldc"),
+        ldc,
     )
     if status:
         raise _error("cublasDsyrk_v2", status)
@@ -12501,11 +14147,15 @@ def dsyrk_64(
     beta: a device array in device pointer mode.
     c: device memory, written of float64, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasDsyrk_v2_64(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.enum(trans, "trans", _t.Operation),
+        uplo,
+        trans,
         _a.i64(n, "n"),
         _a.i64(k, "k"),
         _a.scalar(alpha, "alpha", "float64", on_device),
@@ -12513,8 +14163,7 @@ def dsyrk_64(
             a,
             "a",
             "float64",
-            _a.itemsize("float64")
-            * (_a.strided(k, n, lda) if int(trans) else _a.strided(n, k, lda)),
+            _a.itemsize("float64") * (_a.strided(k, n, lda) if trans else _a.strided(n, k, lda)),
         ),
         _a.i64(lda, "lda"),
         _a.scalar(beta, "beta", "float64", on_device),
@@ -12547,25 +14196,35 @@ def csyrk(
     beta: a device array in device pointer mode.
     c: device memory, written of complex64, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
+    if not (
+        type(n) is type(k) is type(lda) is type(ldc) is int and 0 <= n | k | lda | ldc <= 0x3FFFFFFF
+    ):
+        n = _a.i32(n, "n")
+        k = _a.i32(k, "k")
+        lda = _a.i32(lda, "lda")
+        ldc = _a.i32(ldc, "ldc")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasCsyrk_v2(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.enum(trans, "trans", _t.Operation),
-        _a.i32(n, "n"),
-        _a.i32(k, "k"),
+        uplo,
+        trans,
+        n,
+        k,
         _a.scalar(alpha, "alpha", "complex64", on_device),
         _a.device(
             a,
             "a",
             "complex64",
-            _a.itemsize("complex64")
-            * (_a.strided(k, n, lda) if int(trans) else _a.strided(n, k, lda)),
+            _a.itemsize("complex64") * (_a.strided(k, n, lda) if trans else _a.strided(n, k, lda)),
         ),
-        _a.i32(lda, "lda"),
+        lda,
         _a.scalar(beta, "beta", "complex64", on_device),
         _a.device(c, "c", "complex64", _a.itemsize("complex64") * (_a.strided(n, n, ldc))),
-        _a.i32(ldc, "ldc"),
+        ldc,
     )
     if status:
         raise _error("cublasCsyrk_v2", status)
@@ -12593,11 +14252,15 @@ def csyrk_64(
     beta: a device array in device pointer mode.
     c: device memory, written of complex64, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasCsyrk_v2_64(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.enum(trans, "trans", _t.Operation),
+        uplo,
+        trans,
         _a.i64(n, "n"),
         _a.i64(k, "k"),
         _a.scalar(alpha, "alpha", "complex64", on_device),
@@ -12605,8 +14268,7 @@ def csyrk_64(
             a,
             "a",
             "complex64",
-            _a.itemsize("complex64")
-            * (_a.strided(k, n, lda) if int(trans) else _a.strided(n, k, lda)),
+            _a.itemsize("complex64") * (_a.strided(k, n, lda) if trans else _a.strided(n, k, lda)),
         ),
         _a.i64(lda, "lda"),
         _a.scalar(beta, "beta", "complex64", on_device),
@@ -12640,25 +14302,35 @@ def zsyrk(
     beta: a device array in device pointer mode.
     c: device memory, written of complex128, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
+    if not (
+        type(n) is type(k) is type(lda) is type(ldc) is int and 0 <= n | k | lda | ldc <= 0x3FFFFFFF
+    ):
+        n = _a.i32(n, "n")
+        k = _a.i32(k, "k")
+        lda = _a.i32(lda, "lda")
+        ldc = _a.i32(ldc, "ldc")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasZsyrk_v2(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.enum(trans, "trans", _t.Operation),
-        _a.i32(n, "n"),
-        _a.i32(k, "k"),
+        uplo,
+        trans,
+        n,
+        k,
         _a.scalar(alpha, "alpha", "complex128", on_device),
         _a.device(
             a,
             "a",
             "complex128",
-            _a.itemsize("complex128")
-            * (_a.strided(k, n, lda) if int(trans) else _a.strided(n, k, lda)),
+            _a.itemsize("complex128") * (_a.strided(k, n, lda) if trans else _a.strided(n, k, lda)),
         ),
-        _a.i32(lda, "lda"),
+        lda,
         _a.scalar(beta, "beta", "complex128", on_device),
         _a.device(c, "c", "complex128", _a.itemsize("complex128") * (_a.strided(n, n, ldc))),
-        _a.i32(ldc, "ldc"),
+        ldc,
     )
     if status:
         raise _error("cublasZsyrk_v2", status)
@@ -12687,11 +14359,15 @@ def zsyrk_64(
     beta: a device array in device pointer mode.
     c: device memory, written of complex128, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasZsyrk_v2_64(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.enum(trans, "trans", _t.Operation),
+        uplo,
+        trans,
         _a.i64(n, "n"),
         _a.i64(k, "k"),
         _a.scalar(alpha, "alpha", "complex128", on_device),
@@ -12699,8 +14375,7 @@ def zsyrk_64(
             a,
             "a",
             "complex128",
-            _a.itemsize("complex128")
-            * (_a.strided(k, n, lda) if int(trans) else _a.strided(n, k, lda)),
+            _a.itemsize("complex128") * (_a.strided(k, n, lda) if trans else _a.strided(n, k, lda)),
         ),
         _a.i64(lda, "lda"),
         _a.scalar(beta, "beta", "complex128", on_device),
@@ -12736,29 +14411,44 @@ def csyrk_ex(
     beta: a device array in device pointer mode.
     c: device memory, written, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
+    if type(a_type) is not _t.DataType:
+        a_type = _a.enum(a_type, "a_type", _t.DataType)
+    if type(c_type) is not _t.DataType:
+        c_type = _a.enum(c_type, "c_type", _t.DataType)
+    if not (
+        type(n) is type(k) is type(lda) is type(ldc) is int and 0 <= n | k | lda | ldc <= 0x3FFFFFFF
+    ):
+        n = _a.i32(n, "n")
+        k = _a.i32(k, "k")
+        lda = _a.i32(lda, "lda")
+        ldc = _a.i32(ldc, "ldc")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasCsyrkEx(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.enum(trans, "trans", _t.Operation),
-        _a.i32(n, "n"),
-        _a.i32(k, "k"),
+        uplo,
+        trans,
+        n,
+        k,
         _a.scalar(alpha, "alpha", "complex64", on_device),
         _a.device(
             a,
             "a",
             _DTYPE.get(a_type),
             _a.itemsize(_DTYPE.get(a_type))
-            * (_a.strided(k, n, lda) if int(trans) else _a.strided(n, k, lda)),
+            * (_a.strided(k, n, lda) if trans else _a.strided(n, k, lda)),
         ),
-        _a.enum(a_type, "a_type", _t.DataType),
-        _a.i32(lda, "lda"),
+        a_type,
+        lda,
         _a.scalar(beta, "beta", "complex64", on_device),
         _a.device(
             c, "c", _DTYPE.get(c_type), _a.itemsize(_DTYPE.get(c_type)) * (_a.strided(n, n, ldc))
         ),
-        _a.enum(c_type, "c_type", _t.DataType),
-        _a.i32(ldc, "ldc"),
+        c_type,
+        ldc,
     )
     if status:
         raise _error("cublasCsyrkEx", status)
@@ -12789,11 +14479,19 @@ def csyrk_ex_64(
     beta: a device array in device pointer mode.
     c: device memory, written, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
+    if type(a_type) is not _t.DataType:
+        a_type = _a.enum(a_type, "a_type", _t.DataType)
+    if type(c_type) is not _t.DataType:
+        c_type = _a.enum(c_type, "c_type", _t.DataType)
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasCsyrkEx_64(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.enum(trans, "trans", _t.Operation),
+        uplo,
+        trans,
         _a.i64(n, "n"),
         _a.i64(k, "k"),
         _a.scalar(alpha, "alpha", "complex64", on_device),
@@ -12802,15 +14500,15 @@ def csyrk_ex_64(
             "a",
             _DTYPE.get(a_type),
             _a.itemsize(_DTYPE.get(a_type))
-            * (_a.strided(k, n, lda) if int(trans) else _a.strided(n, k, lda)),
+            * (_a.strided(k, n, lda) if trans else _a.strided(n, k, lda)),
         ),
-        _a.enum(a_type, "a_type", _t.DataType),
+        a_type,
         _a.i64(lda, "lda"),
         _a.scalar(beta, "beta", "complex64", on_device),
         _a.device(
             c, "c", _DTYPE.get(c_type), _a.itemsize(_DTYPE.get(c_type)) * (_a.strided(n, n, ldc))
         ),
-        _a.enum(c_type, "c_type", _t.DataType),
+        c_type,
         _a.i64(ldc, "ldc"),
     )
     if status:
@@ -12842,29 +14540,44 @@ def csyrk3m_ex(
     beta: a device array in device pointer mode.
     c: device memory, written, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
+    if type(a_type) is not _t.DataType:
+        a_type = _a.enum(a_type, "a_type", _t.DataType)
+    if type(c_type) is not _t.DataType:
+        c_type = _a.enum(c_type, "c_type", _t.DataType)
+    if not (
+        type(n) is type(k) is type(lda) is type(ldc) is int and 0 <= n | k | lda | ldc <= 0x3FFFFFFF
+    ):
+        n = _a.i32(n, "n")
+        k = _a.i32(k, "k")
+        lda = _a.i32(lda, "lda")
+        ldc = _a.i32(ldc, "ldc")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasCsyrk3mEx(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.enum(trans, "trans", _t.Operation),
-        _a.i32(n, "n"),
-        _a.i32(k, "k"),
+        uplo,
+        trans,
+        n,
+        k,
         _a.scalar(alpha, "alpha", "complex64", on_device),
         _a.device(
             a,
             "a",
             _DTYPE.get(a_type),
             _a.itemsize(_DTYPE.get(a_type))
-            * (_a.strided(k, n, lda) if int(trans) else _a.strided(n, k, lda)),
+            * (_a.strided(k, n, lda) if trans else _a.strided(n, k, lda)),
         ),
-        _a.enum(a_type, "a_type", _t.DataType),
-        _a.i32(lda, "lda"),
+        a_type,
+        lda,
         _a.scalar(beta, "beta", "complex64", on_device),
         _a.device(
             c, "c", _DTYPE.get(c_type), _a.itemsize(_DTYPE.get(c_type)) * (_a.strided(n, n, ldc))
         ),
-        _a.enum(c_type, "c_type", _t.DataType),
-        _a.i32(ldc, "ldc"),
+        c_type,
+        ldc,
     )
     if status:
         raise _error("cublasCsyrk3mEx", status)
@@ -12895,11 +14608,19 @@ def csyrk3m_ex_64(
     beta: a device array in device pointer mode.
     c: device memory, written, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
+    if type(a_type) is not _t.DataType:
+        a_type = _a.enum(a_type, "a_type", _t.DataType)
+    if type(c_type) is not _t.DataType:
+        c_type = _a.enum(c_type, "c_type", _t.DataType)
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasCsyrk3mEx_64(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.enum(trans, "trans", _t.Operation),
+        uplo,
+        trans,
         _a.i64(n, "n"),
         _a.i64(k, "k"),
         _a.scalar(alpha, "alpha", "complex64", on_device),
@@ -12908,15 +14629,15 @@ def csyrk3m_ex_64(
             "a",
             _DTYPE.get(a_type),
             _a.itemsize(_DTYPE.get(a_type))
-            * (_a.strided(k, n, lda) if int(trans) else _a.strided(n, k, lda)),
+            * (_a.strided(k, n, lda) if trans else _a.strided(n, k, lda)),
         ),
-        _a.enum(a_type, "a_type", _t.DataType),
+        a_type,
         _a.i64(lda, "lda"),
         _a.scalar(beta, "beta", "complex64", on_device),
         _a.device(
             c, "c", _DTYPE.get(c_type), _a.itemsize(_DTYPE.get(c_type)) * (_a.strided(n, n, ldc))
         ),
-        _a.enum(c_type, "c_type", _t.DataType),
+        c_type,
         _a.i64(ldc, "ldc"),
     )
     if status:
@@ -12945,25 +14666,35 @@ def cherk(
     beta: a device array in device pointer mode.
     c: device memory, written of complex64, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
+    if not (
+        type(n) is type(k) is type(lda) is type(ldc) is int and 0 <= n | k | lda | ldc <= 0x3FFFFFFF
+    ):
+        n = _a.i32(n, "n")
+        k = _a.i32(k, "k")
+        lda = _a.i32(lda, "lda")
+        ldc = _a.i32(ldc, "ldc")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasCherk_v2(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.enum(trans, "trans", _t.Operation),
-        _a.i32(n, "n"),
-        _a.i32(k, "k"),
+        uplo,
+        trans,
+        n,
+        k,
         _a.scalar(alpha, "alpha", "float32", on_device),
         _a.device(
             a,
             "a",
             "complex64",
-            _a.itemsize("complex64")
-            * (_a.strided(k, n, lda) if int(trans) else _a.strided(n, k, lda)),
+            _a.itemsize("complex64") * (_a.strided(k, n, lda) if trans else _a.strided(n, k, lda)),
         ),
-        _a.i32(lda, "lda"),
+        lda,
         _a.scalar(beta, "beta", "float32", on_device),
         _a.device(c, "c", "complex64", _a.itemsize("complex64") * (_a.strided(n, n, ldc))),
-        _a.i32(ldc, "ldc"),
+        ldc,
     )
     if status:
         raise _error("cublasCherk_v2", status)
@@ -12991,11 +14722,15 @@ def cherk_64(
     beta: a device array in device pointer mode.
     c: device memory, written of complex64, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasCherk_v2_64(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.enum(trans, "trans", _t.Operation),
+        uplo,
+        trans,
         _a.i64(n, "n"),
         _a.i64(k, "k"),
         _a.scalar(alpha, "alpha", "float32", on_device),
@@ -13003,8 +14738,7 @@ def cherk_64(
             a,
             "a",
             "complex64",
-            _a.itemsize("complex64")
-            * (_a.strided(k, n, lda) if int(trans) else _a.strided(n, k, lda)),
+            _a.itemsize("complex64") * (_a.strided(k, n, lda) if trans else _a.strided(n, k, lda)),
         ),
         _a.i64(lda, "lda"),
         _a.scalar(beta, "beta", "float32", on_device),
@@ -13037,25 +14771,35 @@ def zherk(
     beta: a device array in device pointer mode.
     c: device memory, written of complex128, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
+    if not (
+        type(n) is type(k) is type(lda) is type(ldc) is int and 0 <= n | k | lda | ldc <= 0x3FFFFFFF
+    ):
+        n = _a.i32(n, "n")
+        k = _a.i32(k, "k")
+        lda = _a.i32(lda, "lda")
+        ldc = _a.i32(ldc, "ldc")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasZherk_v2(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.enum(trans, "trans", _t.Operation),
-        _a.i32(n, "n"),
-        _a.i32(k, "k"),
+        uplo,
+        trans,
+        n,
+        k,
         _a.scalar(alpha, "alpha", "float64", on_device),
         _a.device(
             a,
             "a",
             "complex128",
-            _a.itemsize("complex128")
-            * (_a.strided(k, n, lda) if int(trans) else _a.strided(n, k, lda)),
+            _a.itemsize("complex128") * (_a.strided(k, n, lda) if trans else _a.strided(n, k, lda)),
         ),
-        _a.i32(lda, "lda"),
+        lda,
         _a.scalar(beta, "beta", "float64", on_device),
         _a.device(c, "c", "complex128", _a.itemsize("complex128") * (_a.strided(n, n, ldc))),
-        _a.i32(ldc, "ldc"),
+        ldc,
     )
     if status:
         raise _error("cublasZherk_v2", status)
@@ -13084,11 +14828,15 @@ def zherk_64(
     beta: a device array in device pointer mode.
     c: device memory, written of complex128, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasZherk_v2_64(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.enum(trans, "trans", _t.Operation),
+        uplo,
+        trans,
         _a.i64(n, "n"),
         _a.i64(k, "k"),
         _a.scalar(alpha, "alpha", "float64", on_device),
@@ -13096,8 +14844,7 @@ def zherk_64(
             a,
             "a",
             "complex128",
-            _a.itemsize("complex128")
-            * (_a.strided(k, n, lda) if int(trans) else _a.strided(n, k, lda)),
+            _a.itemsize("complex128") * (_a.strided(k, n, lda) if trans else _a.strided(n, k, lda)),
         ),
         _a.i64(lda, "lda"),
         _a.scalar(beta, "beta", "float64", on_device),
@@ -13132,29 +14879,44 @@ def cherk_ex(
     beta: a device array in device pointer mode.
     c: device memory, written, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
+    if type(a_type) is not _t.DataType:
+        a_type = _a.enum(a_type, "a_type", _t.DataType)
+    if type(c_type) is not _t.DataType:
+        c_type = _a.enum(c_type, "c_type", _t.DataType)
+    if not (
+        type(n) is type(k) is type(lda) is type(ldc) is int and 0 <= n | k | lda | ldc <= 0x3FFFFFFF
+    ):
+        n = _a.i32(n, "n")
+        k = _a.i32(k, "k")
+        lda = _a.i32(lda, "lda")
+        ldc = _a.i32(ldc, "ldc")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasCherkEx(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.enum(trans, "trans", _t.Operation),
-        _a.i32(n, "n"),
-        _a.i32(k, "k"),
+        uplo,
+        trans,
+        n,
+        k,
         _a.scalar(alpha, "alpha", "float32", on_device),
         _a.device(
             a,
             "a",
             _DTYPE.get(a_type),
             _a.itemsize(_DTYPE.get(a_type))
-            * (_a.strided(k, n, lda) if int(trans) else _a.strided(n, k, lda)),
+            * (_a.strided(k, n, lda) if trans else _a.strided(n, k, lda)),
         ),
-        _a.enum(a_type, "a_type", _t.DataType),
-        _a.i32(lda, "lda"),
+        a_type,
+        lda,
         _a.scalar(beta, "beta", "float32", on_device),
         _a.device(
             c, "c", _DTYPE.get(c_type), _a.itemsize(_DTYPE.get(c_type)) * (_a.strided(n, n, ldc))
         ),
-        _a.enum(c_type, "c_type", _t.DataType),
-        _a.i32(ldc, "ldc"),
+        c_type,
+        ldc,
     )
     if status:
         raise _error("cublasCherkEx", status)
@@ -13185,11 +14947,19 @@ def cherk_ex_64(
     beta: a device array in device pointer mode.
     c: device memory, written, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
+    if type(a_type) is not _t.DataType:
+        a_type = _a.enum(a_type, "a_type", _t.DataType)
+    if type(c_type) is not _t.DataType:
+        c_type = _a.enum(c_type, "c_type", _t.DataType)
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasCherkEx_64(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.enum(trans, "trans", _t.Operation),
+        uplo,
+        trans,
         _a.i64(n, "n"),
         _a.i64(k, "k"),
         _a.scalar(alpha, "alpha", "float32", on_device),
@@ -13198,15 +14968,15 @@ def cherk_ex_64(
             "a",
             _DTYPE.get(a_type),
             _a.itemsize(_DTYPE.get(a_type))
-            * (_a.strided(k, n, lda) if int(trans) else _a.strided(n, k, lda)),
+            * (_a.strided(k, n, lda) if trans else _a.strided(n, k, lda)),
         ),
-        _a.enum(a_type, "a_type", _t.DataType),
+        a_type,
         _a.i64(lda, "lda"),
         _a.scalar(beta, "beta", "float32", on_device),
         _a.device(
             c, "c", _DTYPE.get(c_type), _a.itemsize(_DTYPE.get(c_type)) * (_a.strided(n, n, ldc))
         ),
-        _a.enum(c_type, "c_type", _t.DataType),
+        c_type,
         _a.i64(ldc, "ldc"),
     )
     if status:
@@ -13237,29 +15007,44 @@ def cherk3m_ex(
     beta: a device array in device pointer mode.
     c: device memory, written, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
+    if type(a_type) is not _t.DataType:
+        a_type = _a.enum(a_type, "a_type", _t.DataType)
+    if type(c_type) is not _t.DataType:
+        c_type = _a.enum(c_type, "c_type", _t.DataType)
+    if not (
+        type(n) is type(k) is type(lda) is type(ldc) is int and 0 <= n | k | lda | ldc <= 0x3FFFFFFF
+    ):
+        n = _a.i32(n, "n")
+        k = _a.i32(k, "k")
+        lda = _a.i32(lda, "lda")
+        ldc = _a.i32(ldc, "ldc")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasCherk3mEx(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.enum(trans, "trans", _t.Operation),
-        _a.i32(n, "n"),
-        _a.i32(k, "k"),
+        uplo,
+        trans,
+        n,
+        k,
         _a.scalar(alpha, "alpha", "float32", on_device),
         _a.device(
             a,
             "a",
             _DTYPE.get(a_type),
             _a.itemsize(_DTYPE.get(a_type))
-            * (_a.strided(k, n, lda) if int(trans) else _a.strided(n, k, lda)),
+            * (_a.strided(k, n, lda) if trans else _a.strided(n, k, lda)),
         ),
-        _a.enum(a_type, "a_type", _t.DataType),
-        _a.i32(lda, "lda"),
+        a_type,
+        lda,
         _a.scalar(beta, "beta", "float32", on_device),
         _a.device(
             c, "c", _DTYPE.get(c_type), _a.itemsize(_DTYPE.get(c_type)) * (_a.strided(n, n, ldc))
         ),
-        _a.enum(c_type, "c_type", _t.DataType),
-        _a.i32(ldc, "ldc"),
+        c_type,
+        ldc,
     )
     if status:
         raise _error("cublasCherk3mEx", status)
@@ -13290,11 +15075,19 @@ def cherk3m_ex_64(
     beta: a device array in device pointer mode.
     c: device memory, written, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
+    if type(a_type) is not _t.DataType:
+        a_type = _a.enum(a_type, "a_type", _t.DataType)
+    if type(c_type) is not _t.DataType:
+        c_type = _a.enum(c_type, "c_type", _t.DataType)
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasCherk3mEx_64(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.enum(trans, "trans", _t.Operation),
+        uplo,
+        trans,
         _a.i64(n, "n"),
         _a.i64(k, "k"),
         _a.scalar(alpha, "alpha", "float32", on_device),
@@ -13303,15 +15096,15 @@ def cherk3m_ex_64(
             "a",
             _DTYPE.get(a_type),
             _a.itemsize(_DTYPE.get(a_type))
-            * (_a.strided(k, n, lda) if int(trans) else _a.strided(n, k, lda)),
+            * (_a.strided(k, n, lda) if trans else _a.strided(n, k, lda)),
         ),
-        _a.enum(a_type, "a_type", _t.DataType),
+        a_type,
         _a.i64(lda, "lda"),
         _a.scalar(beta, "beta", "float32", on_device),
         _a.device(
             c, "c", _DTYPE.get(c_type), _a.itemsize(_DTYPE.get(c_type)) * (_a.strided(n, n, ldc))
         ),
-        _a.enum(c_type, "c_type", _t.DataType),
+        c_type,
         _a.i64(ldc, "ldc"),
     )
     if status:
@@ -13343,33 +15136,44 @@ def ssyr2k(
     beta: a device array in device pointer mode.
     c: device memory, written of float32, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
+    if not (
+        type(n) is type(k) is type(lda) is type(ldb) is type(ldc) is int
+        and 0 <= n | k | lda | ldb | ldc <= 0x3FFFFFFF
+    ):
+        n = _a.i32(n, "n")
+        k = _a.i32(k, "k")
+        lda = _a.i32(lda, "lda")
+        ldb = _a.i32(ldb, "ldb")
+        ldc = _a.i32(ldc, "ldc")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasSsyr2k_v2(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.enum(trans, "trans", _t.Operation),
-        _a.i32(n, "n"),
-        _a.i32(k, "k"),
+        uplo,
+        trans,
+        n,
+        k,
         _a.scalar(alpha, "alpha", "float32", on_device),
         _a.device(
             a,
             "a",
             "float32",
-            _a.itemsize("float32")
-            * (_a.strided(k, n, lda) if int(trans) else _a.strided(n, k, lda)),
+            _a.itemsize("float32") * (_a.strided(k, n, lda) if trans else _a.strided(n, k, lda)),
         ),
-        _a.i32(lda, "lda"),
+        lda,
         _a.device(
             b,
             "b",
             "float32",
-            _a.itemsize("float32")
-            * (_a.strided(k, n, ldb) if int(trans) else _a.strided(n, k, ldb)),
+            _a.itemsize("float32") * (_a.strided(k, n, ldb) if trans else _a.strided(n, k, ldb)),
         ),
-        _a.i32(ldb, "ldb"),
+        ldb,
         _a.scalar(beta, "beta", "float32", on_device),
         _a.device(c, "c", "float32", _a.itemsize("float32") * (_a.strided(n, n, ldc))),
-        _a.i32(ldc, "ldc"),
+        ldc,
     )
     if status:
         raise _error("cublasSsyr2k_v2", status)
@@ -13400,11 +15204,15 @@ def ssyr2k_64(
     beta: a device array in device pointer mode.
     c: device memory, written of float32, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasSsyr2k_v2_64(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.enum(trans, "trans", _t.Operation),
+        uplo,
+        trans,
         _a.i64(n, "n"),
         _a.i64(k, "k"),
         _a.scalar(alpha, "alpha", "float32", on_device),
@@ -13412,16 +15220,14 @@ def ssyr2k_64(
             a,
             "a",
             "float32",
-            _a.itemsize("float32")
-            * (_a.strided(k, n, lda) if int(trans) else _a.strided(n, k, lda)),
+            _a.itemsize("float32") * (_a.strided(k, n, lda) if trans else _a.strided(n, k, lda)),
         ),
         _a.i64(lda, "lda"),
         _a.device(
             b,
             "b",
             "float32",
-            _a.itemsize("float32")
-            * (_a.strided(k, n, ldb) if int(trans) else _a.strided(n, k, ldb)),
+            _a.itemsize("float32") * (_a.strided(k, n, ldb) if trans else _a.strided(n, k, ldb)),
         ),
         _a.i64(ldb, "ldb"),
         _a.scalar(beta, "beta", "float32", on_device),
@@ -13457,33 +15263,44 @@ def dsyr2k(
     beta: a device array in device pointer mode.
     c: device memory, written of float64, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
+    if not (
+        type(n) is type(k) is type(lda) is type(ldb) is type(ldc) is int
+        and 0 <= n | k | lda | ldb | ldc <= 0x3FFFFFFF
+    ):
+        n = _a.i32(n, "n")
+        k = _a.i32(k, "k")
+        lda = _a.i32(lda, "lda")
+        ldb = _a.i32(ldb, "ldb")
+        ldc = _a.i32(ldc, "ldc")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasDsyr2k_v2(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.enum(trans, "trans", _t.Operation),
-        _a.i32(n, "n"),
-        _a.i32(k, "k"),
+        uplo,
+        trans,
+        n,
+        k,
         _a.scalar(alpha, "alpha", "float64", on_device),
         _a.device(
             a,
             "a",
             "float64",
-            _a.itemsize("float64")
-            * (_a.strided(k, n, lda) if int(trans) else _a.strided(n, k, lda)),
+            _a.itemsize("float64") * (_a.strided(k, n, lda) if trans else _a.strided(n, k, lda)),
         ),
-        _a.i32(lda, "lda"),
+        lda,
         _a.device(
             b,
             "b",
             "float64",
-            _a.itemsize("float64")
-            * (_a.strided(k, n, ldb) if int(trans) else _a.strided(n, k, ldb)),
+            _a.itemsize("float64") * (_a.strided(k, n, ldb) if trans else _a.strided(n, k, ldb)),
         ),
-        _a.i32(ldb, "ldb"),
+        ldb,
         _a.scalar(beta, "beta", "float64", on_device),
         _a.device(c, "c", "float64", _a.itemsize("float64") * (_a.strided(n, n, ldc))),
-        _a.i32(ldc, "ldc"),
+        ldc,
     )
     if status:
         raise _error("cublasDsyr2k_v2", status)
@@ -13514,11 +15331,15 @@ def dsyr2k_64(
     beta: a device array in device pointer mode.
     c: device memory, written of float64, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasDsyr2k_v2_64(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.enum(trans, "trans", _t.Operation),
+        uplo,
+        trans,
         _a.i64(n, "n"),
         _a.i64(k, "k"),
         _a.scalar(alpha, "alpha", "float64", on_device),
@@ -13526,16 +15347,14 @@ def dsyr2k_64(
             a,
             "a",
             "float64",
-            _a.itemsize("float64")
-            * (_a.strided(k, n, lda) if int(trans) else _a.strided(n, k, lda)),
+            _a.itemsize("float64") * (_a.strided(k, n, lda) if trans else _a.strided(n, k, lda)),
         ),
         _a.i64(lda, "lda"),
         _a.device(
             b,
             "b",
             "float64",
-            _a.itemsize("float64")
-            * (_a.strided(k, n, ldb) if int(trans) else _a.strided(n, k, ldb)),
+            _a.itemsize("float64") * (_a.strided(k, n, ldb) if trans else _a.strided(n, k, ldb)),
         ),
         _a.i64(ldb, "ldb"),
         _a.scalar(beta, "beta", "float64", on_device),
@@ -13571,33 +15390,44 @@ def csyr2k(
     beta: a device array in device pointer mode.
     c: device memory, written of complex64, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
+    if not (
+        type(n) is type(k) is type(lda) is type(ldb) is type(ldc) is int
+        and 0 <= n | k | lda | ldb | ldc <= 0x3FFFFFFF
+    ):
+        n = _a.i32(n, "n")
+        k = _a.i32(k, "k")
+        lda = _a.i32(lda, "lda")
+        ldb = _a.i32(ldb, "ldb")
+        ldc = _a.i32(ldc, "ldc")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasCsyr2k_v2(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.enum(trans, "trans", _t.Operation),
-        _a.i32(n, "n"),
-        _a.i32(k, "k"),
+        uplo,
+        trans,
+        n,
+        k,
         _a.scalar(alpha, "alpha", "complex64", on_device),
         _a.device(
             a,
             "a",
             "complex64",
-            _a.itemsize("complex64")
-            * (_a.strided(k, n, lda) if int(trans) else _a.strided(n, k, lda)),
+            _a.itemsize("complex64") * (_a.strided(k, n, lda) if trans else _a.strided(n, k, lda)),
         ),
-        _a.i32(lda, "lda"),
+        lda,
         _a.device(
             b,
             "b",
             "complex64",
-            _a.itemsize("complex64")
-            * (_a.strided(k, n, ldb) if int(trans) else _a.strided(n, k, ldb)),
+            _a.itemsize("complex64") * (_a.strided(k, n, ldb) if trans else _a.strided(n, k, ldb)),
         ),
-        _a.i32(ldb, "ldb"),
+        ldb,
         _a.scalar(beta, "beta", "complex64", on_device),
         _a.device(c, "c", "complex64", _a.itemsize("complex64") * (_a.strided(n, n, ldc))),
-        _a.i32(ldc, "ldc"),
+        ldc,
     )
     if status:
         raise _error("cublasCsyr2k_v2", status)
@@ -13629,11 +15459,15 @@ def csyr2k_64(
     beta: a device array in device pointer mode.
     c: device memory, written of complex64, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasCsyr2k_v2_64(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.enum(trans, "trans", _t.Operation),
+        uplo,
+        trans,
         _a.i64(n, "n"),
         _a.i64(k, "k"),
         _a.scalar(alpha, "alpha", "complex64", on_device),
@@ -13641,16 +15475,14 @@ def csyr2k_64(
             a,
             "a",
             "complex64",
-            _a.itemsize("complex64")
-            * (_a.strided(k, n, lda) if int(trans) else _a.strided(n, k, lda)),
+            _a.itemsize("complex64") * (_a.strided(k, n, lda) if trans else _a.strided(n, k, lda)),
         ),
         _a.i64(lda, "lda"),
         _a.device(
             b,
             "b",
             "complex64",
-            _a.itemsize("complex64")
-            * (_a.strided(k, n, ldb) if int(trans) else _a.strided(n, k, ldb)),
+            _a.itemsize("complex64") * (_a.strided(k, n, ldb) if trans else _a.strided(n, k, ldb)),
         ),
         _a.i64(ldb, "ldb"),
         _a.scalar(beta, "beta", "complex64", on_device),
@@ -13687,33 +15519,44 @@ def zsyr2k(
     beta: a device array in device pointer mode.
     c: device memory, written of complex128, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
+    if not (
+        type(n) is type(k) is type(lda) is type(ldb) is type(ldc) is int
+        and 0 <= n | k | lda | ldb | ldc <= 0x3FFFFFFF
+    ):
+        n = _a.i32(n, "n")
+        k = _a.i32(k, "k")
+        lda = _a.i32(lda, "lda")
+        ldb = _a.i32(ldb, "ldb")
+        ldc = _a.i32(ldc, "ldc")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasZsyr2k_v2(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.enum(trans, "trans", _t.Operation),
-        _a.i32(n, "n"),
-        _a.i32(k, "k"),
+        uplo,
+        trans,
+        n,
+        k,
         _a.scalar(alpha, "alpha", "complex128", on_device),
         _a.device(
             a,
             "a",
             "complex128",
-            _a.itemsize("complex128")
-            * (_a.strided(k, n, lda) if int(trans) else _a.strided(n, k, lda)),
+            _a.itemsize("complex128") * (_a.strided(k, n, lda) if trans else _a.strided(n, k, lda)),
         ),
-        _a.i32(lda, "lda"),
+        lda,
         _a.device(
             b,
             "b",
             "complex128",
-            _a.itemsize("complex128")
-            * (_a.strided(k, n, ldb) if int(trans) else _a.strided(n, k, ldb)),
+            _a.itemsize("complex128") * (_a.strided(k, n, ldb) if trans else _a.strided(n, k, ldb)),
         ),
-        _a.i32(ldb, "ldb"),
+        ldb,
         _a.scalar(beta, "beta", "complex128", on_device),
         _a.device(c, "c", "complex128", _a.itemsize("complex128") * (_a.strided(n, n, ldc))),
-        _a.i32(ldc, "ldc"),
+        ldc,
     )
     if status:
         raise _error("cublasZsyr2k_v2", status)
@@ -13745,11 +15588,15 @@ def zsyr2k_64(
     beta: a device array in device pointer mode.
     c: device memory, written of complex128, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasZsyr2k_v2_64(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.enum(trans, "trans", _t.Operation),
+        uplo,
+        trans,
         _a.i64(n, "n"),
         _a.i64(k, "k"),
         _a.scalar(alpha, "alpha", "complex128", on_device),
@@ -13757,16 +15604,14 @@ def zsyr2k_64(
             a,
             "a",
             "complex128",
-            _a.itemsize("complex128")
-            * (_a.strided(k, n, lda) if int(trans) else _a.strided(n, k, lda)),
+            _a.itemsize("complex128") * (_a.strided(k, n, lda) if trans else _a.strided(n, k, lda)),
         ),
         _a.i64(lda, "lda"),
         _a.device(
             b,
             "b",
             "complex128",
-            _a.itemsize("complex128")
-            * (_a.strided(k, n, ldb) if int(trans) else _a.strided(n, k, ldb)),
+            _a.itemsize("complex128") * (_a.strided(k, n, ldb) if trans else _a.strided(n, k, ldb)),
         ),
         _a.i64(ldb, "ldb"),
         _a.scalar(beta, "beta", "complex128", on_device),
@@ -13802,33 +15647,44 @@ def cher2k(
     beta: a device array in device pointer mode.
     c: device memory, written of complex64, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
+    if not (
+        type(n) is type(k) is type(lda) is type(ldb) is type(ldc) is int
+        and 0 <= n | k | lda | ldb | ldc <= 0x3FFFFFFF
+    ):
+        n = _a.i32(n, "n")
+        k = _a.i32(k, "k")
+        lda = _a.i32(lda, "lda")
+        ldb = _a.i32(ldb, "ldb")
+        ldc = _a.i32(ldc, "ldc")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasCher2k_v2(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.enum(trans, "trans", _t.Operation),
-        _a.i32(n, "n"),
-        _a.i32(k, "k"),
+        uplo,
+        trans,
+        n,
+        k,
         _a.scalar(alpha, "alpha", "complex64", on_device),
         _a.device(
             a,
             "a",
             "complex64",
-            _a.itemsize("complex64")
-            * (_a.strided(k, n, lda) if int(trans) else _a.strided(n, k, lda)),
+            _a.itemsize("complex64") * (_a.strided(k, n, lda) if trans else _a.strided(n, k, lda)),
         ),
-        _a.i32(lda, "lda"),
+        lda,
         _a.device(
             b,
             "b",
             "complex64",
-            _a.itemsize("complex64")
-            * (_a.strided(k, n, ldb) if int(trans) else _a.strided(n, k, ldb)),
+            _a.itemsize("complex64") * (_a.strided(k, n, ldb) if trans else _a.strided(n, k, ldb)),
         ),
-        _a.i32(ldb, "ldb"),
+        ldb,
         _a.scalar(beta, "beta", "float32", on_device),
         _a.device(c, "c", "complex64", _a.itemsize("complex64") * (_a.strided(n, n, ldc))),
-        _a.i32(ldc, "ldc"),
+        ldc,
     )
     if status:
         raise _error("cublasCher2k_v2", status)
@@ -13860,11 +15716,15 @@ def cher2k_64(
     beta: a device array in device pointer mode.
     c: device memory, written of complex64, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasCher2k_v2_64(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.enum(trans, "trans", _t.Operation),
+        uplo,
+        trans,
         _a.i64(n, "n"),
         _a.i64(k, "k"),
         _a.scalar(alpha, "alpha", "complex64", on_device),
@@ -13872,16 +15732,14 @@ def cher2k_64(
             a,
             "a",
             "complex64",
-            _a.itemsize("complex64")
-            * (_a.strided(k, n, lda) if int(trans) else _a.strided(n, k, lda)),
+            _a.itemsize("complex64") * (_a.strided(k, n, lda) if trans else _a.strided(n, k, lda)),
         ),
         _a.i64(lda, "lda"),
         _a.device(
             b,
             "b",
             "complex64",
-            _a.itemsize("complex64")
-            * (_a.strided(k, n, ldb) if int(trans) else _a.strided(n, k, ldb)),
+            _a.itemsize("complex64") * (_a.strided(k, n, ldb) if trans else _a.strided(n, k, ldb)),
         ),
         _a.i64(ldb, "ldb"),
         _a.scalar(beta, "beta", "float32", on_device),
@@ -13918,33 +15776,44 @@ def zher2k(
     beta: a device array in device pointer mode.
     c: device memory, written of complex128, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
+    if not (
+        type(n) is type(k) is type(lda) is type(ldb) is type(ldc) is int
+        and 0 <= n | k | lda | ldb | ldc <= 0x3FFFFFFF
+    ):
+        n = _a.i32(n, "n")
+        k = _a.i32(k, "k")
+        lda = _a.i32(lda, "lda")
+        ldb = _a.i32(ldb, "ldb")
+        ldc = _a.i32(ldc, "ldc")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasZher2k_v2(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.enum(trans, "trans", _t.Operation),
-        _a.i32(n, "n"),
-        _a.i32(k, "k"),
+        uplo,
+        trans,
+        n,
+        k,
         _a.scalar(alpha, "alpha", "complex128", on_device),
         _a.device(
             a,
             "a",
             "complex128",
-            _a.itemsize("complex128")
-            * (_a.strided(k, n, lda) if int(trans) else _a.strided(n, k, lda)),
+            _a.itemsize("complex128") * (_a.strided(k, n, lda) if trans else _a.strided(n, k, lda)),
         ),
-        _a.i32(lda, "lda"),
+        lda,
         _a.device(
             b,
             "b",
             "complex128",
-            _a.itemsize("complex128")
-            * (_a.strided(k, n, ldb) if int(trans) else _a.strided(n, k, ldb)),
+            _a.itemsize("complex128") * (_a.strided(k, n, ldb) if trans else _a.strided(n, k, ldb)),
         ),
-        _a.i32(ldb, "ldb"),
+        ldb,
         _a.scalar(beta, "beta", "float64", on_device),
         _a.device(c, "c", "complex128", _a.itemsize("complex128") * (_a.strided(n, n, ldc))),
-        _a.i32(ldc, "ldc"),
+        ldc,
     )
     if status:
         raise _error("cublasZher2k_v2", status)
@@ -13976,11 +15845,15 @@ def zher2k_64(
     beta: a device array in device pointer mode.
     c: device memory, written of complex128, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasZher2k_v2_64(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.enum(trans, "trans", _t.Operation),
+        uplo,
+        trans,
         _a.i64(n, "n"),
         _a.i64(k, "k"),
         _a.scalar(alpha, "alpha", "complex128", on_device),
@@ -13988,16 +15861,14 @@ def zher2k_64(
             a,
             "a",
             "complex128",
-            _a.itemsize("complex128")
-            * (_a.strided(k, n, lda) if int(trans) else _a.strided(n, k, lda)),
+            _a.itemsize("complex128") * (_a.strided(k, n, lda) if trans else _a.strided(n, k, lda)),
         ),
         _a.i64(lda, "lda"),
         _a.device(
             b,
             "b",
             "complex128",
-            _a.itemsize("complex128")
-            * (_a.strided(k, n, ldb) if int(trans) else _a.strided(n, k, ldb)),
+            _a.itemsize("complex128") * (_a.strided(k, n, ldb) if trans else _a.strided(n, k, ldb)),
         ),
         _a.i64(ldb, "ldb"),
         _a.scalar(beta, "beta", "float64", on_device),
@@ -14033,33 +15904,44 @@ def ssyrkx(
     beta: a device array in device pointer mode.
     c: device memory, written of float32, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
+    if not (
+        type(n) is type(k) is type(lda) is type(ldb) is type(ldc) is int
+        and 0 <= n | k | lda | ldb | ldc <= 0x3FFFFFFF
+    ):
+        n = _a.i32(n, "n")
+        k = _a.i32(k, "k")
+        lda = _a.i32(lda, "lda")
+        ldb = _a.i32(ldb, "ldb")
+        ldc = _a.i32(ldc, "ldc")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasSsyrkx(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.enum(trans, "trans", _t.Operation),
-        _a.i32(n, "n"),
-        _a.i32(k, "k"),
+        uplo,
+        trans,
+        n,
+        k,
         _a.scalar(alpha, "alpha", "float32", on_device),
         _a.device(
             a,
             "a",
             "float32",
-            _a.itemsize("float32")
-            * (_a.strided(k, n, lda) if int(trans) else _a.strided(n, k, lda)),
+            _a.itemsize("float32") * (_a.strided(k, n, lda) if trans else _a.strided(n, k, lda)),
         ),
-        _a.i32(lda, "lda"),
+        lda,
         _a.device(
             b,
             "b",
             "float32",
-            _a.itemsize("float32")
-            * (_a.strided(k, n, ldb) if int(trans) else _a.strided(n, k, ldb)),
+            _a.itemsize("float32") * (_a.strided(k, n, ldb) if trans else _a.strided(n, k, ldb)),
         ),
-        _a.i32(ldb, "ldb"),
+        ldb,
         _a.scalar(beta, "beta", "float32", on_device),
         _a.device(c, "c", "float32", _a.itemsize("float32") * (_a.strided(n, n, ldc))),
-        _a.i32(ldc, "ldc"),
+        ldc,
     )
     if status:
         raise _error("cublasSsyrkx", status)
@@ -14090,11 +15972,15 @@ def ssyrkx_64(
     beta: a device array in device pointer mode.
     c: device memory, written of float32, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasSsyrkx_64(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.enum(trans, "trans", _t.Operation),
+        uplo,
+        trans,
         _a.i64(n, "n"),
         _a.i64(k, "k"),
         _a.scalar(alpha, "alpha", "float32", on_device),
@@ -14102,16 +15988,14 @@ def ssyrkx_64(
             a,
             "a",
             "float32",
-            _a.itemsize("float32")
-            * (_a.strided(k, n, lda) if int(trans) else _a.strided(n, k, lda)),
+            _a.itemsize("float32") * (_a.strided(k, n, lda) if trans else _a.strided(n, k, lda)),
         ),
         _a.i64(lda, "lda"),
         _a.device(
             b,
             "b",
             "float32",
-            _a.itemsize("float32")
-            * (_a.strided(k, n, ldb) if int(trans) else _a.strided(n, k, ldb)),
+            _a.itemsize("float32") * (_a.strided(k, n, ldb) if trans else _a.strided(n, k, ldb)),
         ),
         _a.i64(ldb, "ldb"),
         _a.scalar(beta, "beta", "float32", on_device),
@@ -14147,33 +16031,44 @@ def dsyrkx(
     beta: a device array in device pointer mode.
     c: device memory, written of float64, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
+    if not (
+        type(n) is type(k) is type(lda) is type(ldb) is type(ldc) is int
+        and 0 <= n | k | lda | ldb | ldc <= 0x3FFFFFFF
+    ):
+        n = _a.i32(n, "n")
+        k = _a.i32(k, "k")
+        lda = _a.i32(lda, "lda")
+        ldb = _a.i32(ldb, "ldb")
+        ldc = _a.i32(ldc, "ldc")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasDsyrkx(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.enum(trans, "trans", _t.Operation),
-        _a.i32(n, "n"),
-        _a.i32(k, "k"),
+        uplo,
+        trans,
+        n,
+        k,
         _a.scalar(alpha, "alpha", "float64", on_device),
         _a.device(
             a,
             "a",
             "float64",
-            _a.itemsize("float64")
-            * (_a.strided(k, n, lda) if int(trans) else _a.strided(n, k, lda)),
+            _a.itemsize("float64") * (_a.strided(k, n, lda) if trans else _a.strided(n, k, lda)),
         ),
-        _a.i32(lda, "lda"),
+        lda,
         _a.device(
             b,
             "b",
             "float64",
-            _a.itemsize("float64")
-            * (_a.strided(k, n, ldb) if int(trans) else _a.strided(n, k, ldb)),
+            _a.itemsize("float64") * (_a.strided(k, n, ldb) if trans else _a.strided(n, k, ldb)),
         ),
-        _a.i32(ldb, "ldb"),
+        ldb,
         _a.scalar(beta, "beta", "float64", on_device),
         _a.device(c, "c", "float64", _a.itemsize("float64") * (_a.strided(n, n, ldc))),
-        _a.i32(ldc, "ldc"),
+        ldc,
     )
     if status:
         raise _error("cublasDsyrkx", status)
@@ -14204,11 +16099,15 @@ def dsyrkx_64(
     beta: a device array in device pointer mode.
     c: device memory, written of float64, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasDsyrkx_64(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.enum(trans, "trans", _t.Operation),
+        uplo,
+        trans,
         _a.i64(n, "n"),
         _a.i64(k, "k"),
         _a.scalar(alpha, "alpha", "float64", on_device),
@@ -14216,16 +16115,14 @@ def dsyrkx_64(
             a,
             "a",
             "float64",
-            _a.itemsize("float64")
-            * (_a.strided(k, n, lda) if int(trans) else _a.strided(n, k, lda)),
+            _a.itemsize("float64") * (_a.strided(k, n, lda) if trans else _a.strided(n, k, lda)),
         ),
         _a.i64(lda, "lda"),
         _a.device(
             b,
             "b",
             "float64",
-            _a.itemsize("float64")
-            * (_a.strided(k, n, ldb) if int(trans) else _a.strided(n, k, ldb)),
+            _a.itemsize("float64") * (_a.strided(k, n, ldb) if trans else _a.strided(n, k, ldb)),
         ),
         _a.i64(ldb, "ldb"),
         _a.scalar(beta, "beta", "float64", on_device),
@@ -14261,33 +16158,44 @@ def csyrkx(
     beta: a device array in device pointer mode.
     c: device memory, written of complex64, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
+    if not (
+        type(n) is type(k) is type(lda) is type(ldb) is type(ldc) is int
+        and 0 <= n | k | lda | ldb | ldc <= 0x3FFFFFFF
+    ):
+        n = _a.i32(n, "n")
+        k = _a.i32(k, "k")
+        lda = _a.i32(lda, "lda")
+        ldb = _a.i32(ldb, "ldb")
+        ldc = _a.i32(ldc, "ldc")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasCsyrkx(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.enum(trans, "trans", _t.Operation),
-        _a.i32(n, "n"),
-        _a.i32(k, "k"),
+        uplo,
+        trans,
+        n,
+        k,
         _a.scalar(alpha, "alpha", "complex64", on_device),
         _a.device(
             a,
             "a",
             "complex64",
-            _a.itemsize("complex64")
-            * (_a.strided(k, n, lda) if int(trans) else _a.strided(n, k, lda)),
+            _a.itemsize("complex64") * (_a.strided(k, n, lda) if trans else _a.strided(n, k, lda)),
         ),
-        _a.i32(lda, "lda"),
+        lda,
         _a.device(
             b,
             "b",
             "complex64",
-            _a.itemsize("complex64")
-            * (_a.strided(k, n, ldb) if int(trans) else _a.strided(n, k, ldb)),
+            _a.itemsize("complex64") * (_a.strided(k, n, ldb) if trans else _a.strided(n, k, ldb)),
         ),
-        _a.i32(ldb, "ldb"),
+        ldb,
         _a.scalar(beta, "beta", "complex64", on_device),
         _a.device(c, "c", "complex64", _a.itemsize("complex64") * (_a.strided(n, n, ldc))),
-        _a.i32(ldc, "ldc"),
+        ldc,
     )
     if status:
         raise _error("cublasCsyrkx", status)
@@ -14319,11 +16227,15 @@ def csyrkx_64(
     beta: a device array in device pointer mode.
     c: device memory, written of complex64, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasCsyrkx_64(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.enum(trans, "trans", _t.Operation),
+        uplo,
+        trans,
         _a.i64(n, "n"),
         _a.i64(k, "k"),
         _a.scalar(alpha, "alpha", "complex64", on_device),
@@ -14331,16 +16243,14 @@ def csyrkx_64(
             a,
             "a",
             "complex64",
-            _a.itemsize("complex64")
-            * (_a.strided(k, n, lda) if int(trans) else _a.strided(n, k, lda)),
+            _a.itemsize("complex64") * (_a.strided(k, n, lda) if trans else _a.strided(n, k, lda)),
         ),
         _a.i64(lda, "lda"),
         _a.device(
             b,
             "b",
             "complex64",
-            _a.itemsize("complex64")
-            * (_a.strided(k, n, ldb) if int(trans) else _a.strided(n, k, ldb)),
+            _a.itemsize("complex64") * (_a.strided(k, n, ldb) if trans else _a.strided(n, k, ldb)),
         ),
         _a.i64(ldb, "ldb"),
         _a.scalar(beta, "beta", "complex64", on_device),
@@ -14377,33 +16287,44 @@ def zsyrkx(
     beta: a device array in device pointer mode.
     c: device memory, written of complex128, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
+    if not (
+        type(n) is type(k) is type(lda) is type(ldb) is type(ldc) is int
+        and 0 <= n | k | lda | ldb | ldc <= 0x3FFFFFFF
+    ):
+        n = _a.i32(n, "n")
+        k = _a.i32(k, "k")
+        lda = _a.i32(lda, "lda")
+        ldb = _a.i32(ldb, "ldb")
+        ldc = _a.i32(ldc, "ldc")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasZsyrkx(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.enum(trans, "trans", _t.Operation),
-        _a.i32(n, "n"),
-        _a.i32(k, "k"),
+        uplo,
+        trans,
+        n,
+        k,
         _a.scalar(alpha, "alpha", "complex128", on_device),
         _a.device(
             a,
             "a",
             "complex128",
-            _a.itemsize("complex128")
-            * (_a.strided(k, n, lda) if int(trans) else _a.strided(n, k, lda)),
+            _a.itemsize("complex128") * (_a.strided(k, n, lda) if trans else _a.strided(n, k, lda)),
         ),
-        _a.i32(lda, "lda"),
+        lda,
         _a.device(
             b,
             "b",
             "complex128",
-            _a.itemsize("complex128")
-            * (_a.strided(k, n, ldb) if int(trans) else _a.strided(n, k, ldb)),
+            _a.itemsize("complex128") * (_a.strided(k, n, ldb) if trans else _a.strided(n, k, ldb)),
         ),
-        _a.i32(ldb, "ldb"),
+        ldb,
         _a.scalar(beta, "beta", "complex128", on_device),
         _a.device(c, "c", "complex128", _a.itemsize("complex128") * (_a.strided(n, n, ldc))),
-        _a.i32(ldc, "ldc"),
+        ldc,
     )
     if status:
         raise _error("cublasZsyrkx", status)
@@ -14435,11 +16356,15 @@ def zsyrkx_64(
     beta: a device array in device pointer mode.
     c: device memory, written of complex128, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasZsyrkx_64(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.enum(trans, "trans", _t.Operation),
+        uplo,
+        trans,
         _a.i64(n, "n"),
         _a.i64(k, "k"),
         _a.scalar(alpha, "alpha", "complex128", on_device),
@@ -14447,16 +16372,14 @@ def zsyrkx_64(
             a,
             "a",
             "complex128",
-            _a.itemsize("complex128")
-            * (_a.strided(k, n, lda) if int(trans) else _a.strided(n, k, lda)),
+            _a.itemsize("complex128") * (_a.strided(k, n, lda) if trans else _a.strided(n, k, lda)),
         ),
         _a.i64(lda, "lda"),
         _a.device(
             b,
             "b",
             "complex128",
-            _a.itemsize("complex128")
-            * (_a.strided(k, n, ldb) if int(trans) else _a.strided(n, k, ldb)),
+            _a.itemsize("complex128") * (_a.strided(k, n, ldb) if trans else _a.strided(n, k, ldb)),
         ),
         _a.i64(ldb, "ldb"),
         _a.scalar(beta, "beta", "complex128", on_device),
@@ -14492,33 +16415,44 @@ def cherkx(
     beta: a device array in device pointer mode.
     c: device memory, written of complex64, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
+    if not (
+        type(n) is type(k) is type(lda) is type(ldb) is type(ldc) is int
+        and 0 <= n | k | lda | ldb | ldc <= 0x3FFFFFFF
+    ):
+        n = _a.i32(n, "n")
+        k = _a.i32(k, "k")
+        lda = _a.i32(lda, "lda")
+        ldb = _a.i32(ldb, "ldb")
+        ldc = _a.i32(ldc, "ldc")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasCherkx(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.enum(trans, "trans", _t.Operation),
-        _a.i32(n, "n"),
-        _a.i32(k, "k"),
+        uplo,
+        trans,
+        n,
+        k,
         _a.scalar(alpha, "alpha", "complex64", on_device),
         _a.device(
             a,
             "a",
             "complex64",
-            _a.itemsize("complex64")
-            * (_a.strided(k, n, lda) if int(trans) else _a.strided(n, k, lda)),
+            _a.itemsize("complex64") * (_a.strided(k, n, lda) if trans else _a.strided(n, k, lda)),
         ),
-        _a.i32(lda, "lda"),
+        lda,
         _a.device(
             b,
             "b",
             "complex64",
-            _a.itemsize("complex64")
-            * (_a.strided(k, n, ldb) if int(trans) else _a.strided(n, k, ldb)),
+            _a.itemsize("complex64") * (_a.strided(k, n, ldb) if trans else _a.strided(n, k, ldb)),
         ),
-        _a.i32(ldb, "ldb"),
+        ldb,
         _a.scalar(beta, "beta", "float32", on_device),
         _a.device(c, "c", "complex64", _a.itemsize("complex64") * (_a.strided(n, n, ldc))),
-        _a.i32(ldc, "ldc"),
+        ldc,
     )
     if status:
         raise _error("cublasCherkx", status)
@@ -14550,11 +16484,15 @@ def cherkx_64(
     beta: a device array in device pointer mode.
     c: device memory, written of complex64, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasCherkx_64(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.enum(trans, "trans", _t.Operation),
+        uplo,
+        trans,
         _a.i64(n, "n"),
         _a.i64(k, "k"),
         _a.scalar(alpha, "alpha", "complex64", on_device),
@@ -14562,16 +16500,14 @@ def cherkx_64(
             a,
             "a",
             "complex64",
-            _a.itemsize("complex64")
-            * (_a.strided(k, n, lda) if int(trans) else _a.strided(n, k, lda)),
+            _a.itemsize("complex64") * (_a.strided(k, n, lda) if trans else _a.strided(n, k, lda)),
         ),
         _a.i64(lda, "lda"),
         _a.device(
             b,
             "b",
             "complex64",
-            _a.itemsize("complex64")
-            * (_a.strided(k, n, ldb) if int(trans) else _a.strided(n, k, ldb)),
+            _a.itemsize("complex64") * (_a.strided(k, n, ldb) if trans else _a.strided(n, k, ldb)),
         ),
         _a.i64(ldb, "ldb"),
         _a.scalar(beta, "beta", "float32", on_device),
@@ -14608,33 +16544,44 @@ def zherkx(
     beta: a device array in device pointer mode.
     c: device memory, written of complex128, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
+    if not (
+        type(n) is type(k) is type(lda) is type(ldb) is type(ldc) is int
+        and 0 <= n | k | lda | ldb | ldc <= 0x3FFFFFFF
+    ):
+        n = _a.i32(n, "n")
+        k = _a.i32(k, "k")
+        lda = _a.i32(lda, "lda")
+        ldb = _a.i32(ldb, "ldb")
+        ldc = _a.i32(ldc, "ldc")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasZherkx(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.enum(trans, "trans", _t.Operation),
-        _a.i32(n, "n"),
-        _a.i32(k, "k"),
+        uplo,
+        trans,
+        n,
+        k,
         _a.scalar(alpha, "alpha", "complex128", on_device),
         _a.device(
             a,
             "a",
             "complex128",
-            _a.itemsize("complex128")
-            * (_a.strided(k, n, lda) if int(trans) else _a.strided(n, k, lda)),
+            _a.itemsize("complex128") * (_a.strided(k, n, lda) if trans else _a.strided(n, k, lda)),
         ),
-        _a.i32(lda, "lda"),
+        lda,
         _a.device(
             b,
             "b",
             "complex128",
-            _a.itemsize("complex128")
-            * (_a.strided(k, n, ldb) if int(trans) else _a.strided(n, k, ldb)),
+            _a.itemsize("complex128") * (_a.strided(k, n, ldb) if trans else _a.strided(n, k, ldb)),
         ),
-        _a.i32(ldb, "ldb"),
+        ldb,
         _a.scalar(beta, "beta", "float64", on_device),
         _a.device(c, "c", "complex128", _a.itemsize("complex128") * (_a.strided(n, n, ldc))),
-        _a.i32(ldc, "ldc"),
+        ldc,
     )
     if status:
         raise _error("cublasZherkx", status)
@@ -14666,11 +16613,15 @@ def zherkx_64(
     beta: a device array in device pointer mode.
     c: device memory, written of complex128, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasZherkx_64(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.enum(trans, "trans", _t.Operation),
+        uplo,
+        trans,
         _a.i64(n, "n"),
         _a.i64(k, "k"),
         _a.scalar(alpha, "alpha", "complex128", on_device),
@@ -14678,16 +16629,14 @@ def zherkx_64(
             a,
             "a",
             "complex128",
-            _a.itemsize("complex128")
-            * (_a.strided(k, n, lda) if int(trans) else _a.strided(n, k, lda)),
+            _a.itemsize("complex128") * (_a.strided(k, n, lda) if trans else _a.strided(n, k, lda)),
         ),
         _a.i64(lda, "lda"),
         _a.device(
             b,
             "b",
             "complex128",
-            _a.itemsize("complex128")
-            * (_a.strided(k, n, ldb) if int(trans) else _a.strided(n, k, ldb)),
+            _a.itemsize("complex128") * (_a.strided(k, n, ldb) if trans else _a.strided(n, k, ldb)),
         ),
         _a.i64(ldb, "ldb"),
         _a.scalar(beta, "beta", "float64", on_device),
@@ -14723,13 +16672,26 @@ def ssymm(
     beta: a device array in device pointer mode.
     c: device memory, written of float32, checked for size.
     """
+    if type(side) is not _t.SideMode:
+        side = _a.enum(side, "side", _t.SideMode)
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if not (
+        type(m) is type(n) is type(lda) is type(ldb) is type(ldc) is int
+        and 0 <= m | n | lda | ldb | ldc <= 0x3FFFFFFF
+    ):
+        m = _a.i32(m, "m")
+        n = _a.i32(n, "n")
+        lda = _a.i32(lda, "lda")
+        ldb = _a.i32(ldb, "ldb")
+        ldc = _a.i32(ldc, "ldc")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasSsymm_v2(
         _a.handle(handle, "handle", Handle),
-        _a.enum(side, "side", _t.SideMode),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.i32(m, "m"),
-        _a.i32(n, "n"),
+        side,
+        uplo,
+        m,
+        n,
         _a.scalar(alpha, "alpha", "float32", on_device),
         _a.device(
             a,
@@ -14738,12 +16700,12 @@ def ssymm(
             _a.itemsize("float32")
             * (_a.strided(m, m, lda) if side == _t.SideMode.LEFT else _a.strided(n, n, lda)),
         ),
-        _a.i32(lda, "lda"),
+        lda,
         _a.device(b, "b", "float32", _a.itemsize("float32") * (_a.strided(m, n, ldb))),
-        _a.i32(ldb, "ldb"),
+        ldb,
         _a.scalar(beta, "beta", "float32", on_device),
         _a.device(c, "c", "float32", _a.itemsize("float32") * (_a.strided(m, n, ldc))),
-        _a.i32(ldc, "ldc"),
+        ldc,
     )
     if status:
         raise _error("cublasSsymm_v2", status)
@@ -14774,11 +16736,15 @@ def ssymm_64(
     beta: a device array in device pointer mode.
     c: device memory, written of float32, checked for size.
     """
+    if type(side) is not _t.SideMode:
+        side = _a.enum(side, "side", _t.SideMode)
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasSsymm_v2_64(
         _a.handle(handle, "handle", Handle),
-        _a.enum(side, "side", _t.SideMode),
-        _a.enum(uplo, "uplo", _t.FillMode),
+        side,
+        uplo,
         _a.i64(m, "m"),
         _a.i64(n, "n"),
         _a.scalar(alpha, "alpha", "float32", on_device),
@@ -14825,13 +16791,26 @@ def dsymm(
     beta: a device array in device pointer mode.
     c: device memory, written of float64, checked for size.
     """
+    if type(side) is not _t.SideMode:
+        side = _a.enum(side, "side", _t.SideMode)
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if not (
+        type(m) is type(n) is type(lda) is type(ldb) is type(ldc) is int
+        and 0 <= m | n | lda | ldb | ldc <= 0x3FFFFFFF
+    ):
+        m = _a.i32(m, "m")
+        n = _a.i32(n, "n")
+        lda = _a.i32(lda, "lda")
+        ldb = _a.i32(ldb, "ldb")
+        ldc = _a.i32(ldc, "ldc")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasDsymm_v2(
         _a.handle(handle, "handle", Handle),
-        _a.enum(side, "side", _t.SideMode),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.i32(m, "m"),
-        _a.i32(n, "n"),
+        side,
+        uplo,
+        m,
+        n,
         _a.scalar(alpha, "alpha", "float64", on_device),
         _a.device(
             a,
@@ -14840,12 +16819,12 @@ def dsymm(
             _a.itemsize("float64")
             * (_a.strided(m, m, lda) if side == _t.SideMode.LEFT else _a.strided(n, n, lda)),
         ),
-        _a.i32(lda, "lda"),
+        lda,
         _a.device(b, "b", "float64", _a.itemsize("float64") * (_a.strided(m, n, ldb))),
-        _a.i32(ldb, "ldb"),
+        ldb,
         _a.scalar(beta, "beta", "float64", on_device),
         _a.device(c, "c", "float64", _a.itemsize("float64") * (_a.strided(m, n, ldc))),
-        _a.i32(ldc, "ldc"),
+        ldc,
     )
     if status:
         raise _error("cublasDsymm_v2", status)
@@ -14876,11 +16855,15 @@ def dsymm_64(
     beta: a device array in device pointer mode.
     c: device memory, written of float64, checked for size.
     """
+    if type(side) is not _t.SideMode:
+        side = _a.enum(side, "side", _t.SideMode)
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasDsymm_v2_64(
         _a.handle(handle, "handle", Handle),
-        _a.enum(side, "side", _t.SideMode),
-        _a.enum(uplo, "uplo", _t.FillMode),
+        side,
+        uplo,
         _a.i64(m, "m"),
         _a.i64(n, "n"),
         _a.scalar(alpha, "alpha", "float64", on_device),
@@ -14927,13 +16910,26 @@ def csymm(
     beta: a device array in device pointer mode.
     c: device memory, written of complex64, checked for size.
     """
+    if type(side) is not _t.SideMode:
+        side = _a.enum(side, "side", _t.SideMode)
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if not (
+        type(m) is type(n) is type(lda) is type(ldb) is type(ldc) is int
+        and 0 <= m | n | lda | ldb | ldc <= 0x3FFFFFFF
+    ):
+        m = _a.i32(m, "m")
+        n = _a.i32(n, "n")
+        lda = _a.i32(lda, "lda")
+        ldb = _a.i32(ldb, "ldb")
+        ldc = _a.i32(ldc, "ldc")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasCsymm_v2(
         _a.handle(handle, "handle", Handle),
-        _a.enum(side, "side", _t.SideMode),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.i32(m, "m"),
-        _a.i32(n, "n"),
+        side,
+        uplo,
+        m,
+        n,
         _a.scalar(alpha, "alpha", "complex64", on_device),
         _a.device(
             a,
@@ -14942,12 +16938,12 @@ def csymm(
             _a.itemsize("complex64")
             * (_a.strided(m, m, lda) if side == _t.SideMode.LEFT else _a.strided(n, n, lda)),
         ),
-        _a.i32(lda, "lda"),
+        lda,
         _a.device(b, "b", "complex64", _a.itemsize("complex64") * (_a.strided(m, n, ldb))),
-        _a.i32(ldb, "ldb"),
+        ldb,
         _a.scalar(beta, "beta", "complex64", on_device),
         _a.device(c, "c", "complex64", _a.itemsize("complex64") * (_a.strided(m, n, ldc))),
-        _a.i32(ldc, "ldc"),
+        ldc,
     )
     if status:
         raise _error("cublasCsymm_v2", status)
@@ -14979,11 +16975,15 @@ def csymm_64(
     beta: a device array in device pointer mode.
     c: device memory, written of complex64, checked for size.
     """
+    if type(side) is not _t.SideMode:
+        side = _a.enum(side, "side", _t.SideMode)
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasCsymm_v2_64(
         _a.handle(handle, "handle", Handle),
-        _a.enum(side, "side", _t.SideMode),
-        _a.enum(uplo, "uplo", _t.FillMode),
+        side,
+        uplo,
         _a.i64(m, "m"),
         _a.i64(n, "n"),
         _a.scalar(alpha, "alpha", "complex64", on_device),
@@ -15031,13 +17031,26 @@ def zsymm(
     beta: a device array in device pointer mode.
     c: device memory, written of complex128, checked for size.
     """
+    if type(side) is not _t.SideMode:
+        side = _a.enum(side, "side", _t.SideMode)
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if not (
+        type(m) is type(n) is type(lda) is type(ldb) is type(ldc) is int
+        and 0 <= m | n | lda | ldb | ldc <= 0x3FFFFFFF
+    ):
+        m = _a.i32(m, "m")
+        n = _a.i32(n, "n")
+        lda = _a.i32(lda, "lda")
+        ldb = _a.i32(ldb, "ldb")
+        ldc = _a.i32(ldc, "ldc")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasZsymm_v2(
         _a.handle(handle, "handle", Handle),
-        _a.enum(side, "side", _t.SideMode),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.i32(m, "m"),
-        _a.i32(n, "n"),
+        side,
+        uplo,
+        m,
+        n,
         _a.scalar(alpha, "alpha", "complex128", on_device),
         _a.device(
             a,
@@ -15046,12 +17059,12 @@ def zsymm(
             _a.itemsize("complex128")
             * (_a.strided(m, m, lda) if side == _t.SideMode.LEFT else _a.strided(n, n, lda)),
         ),
-        _a.i32(lda, "lda"),
+        lda,
         _a.device(b, "b", "complex128", _a.itemsize("complex128") * (_a.strided(m, n, ldb))),
-        _a.i32(ldb, "ldb"),
+        ldb,
         _a.scalar(beta, "beta", "complex128", on_device),
         _a.device(c, "c", "complex128", _a.itemsize("complex128") * (_a.strided(m, n, ldc))),
-        _a.i32(ldc, "ldc"),
+        ldc,
     )
     if status:
         raise _error("cublasZsymm_v2", status)
@@ -15083,11 +17096,15 @@ def zsymm_64(
     beta: a device array in device pointer mode.
     c: device memory, written of complex128, checked for size.
     """
+    if type(side) is not _t.SideMode:
+        side = _a.enum(side, "side", _t.SideMode)
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasZsymm_v2_64(
         _a.handle(handle, "handle", Handle),
-        _a.enum(side, "side", _t.SideMode),
-        _a.enum(uplo, "uplo", _t.FillMode),
+        side,
+        uplo,
         _a.i64(m, "m"),
         _a.i64(n, "n"),
         _a.scalar(alpha, "alpha", "complex128", on_device),
@@ -15134,13 +17151,26 @@ def chemm(
     beta: a device array in device pointer mode.
     c: device memory, written of complex64, checked for size.
     """
+    if type(side) is not _t.SideMode:
+        side = _a.enum(side, "side", _t.SideMode)
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if not (
+        type(m) is type(n) is type(lda) is type(ldb) is type(ldc) is int
+        and 0 <= m | n | lda | ldb | ldc <= 0x3FFFFFFF
+    ):
+        m = _a.i32(m, "m")
+        n = _a.i32(n, "n")
+        lda = _a.i32(lda, "lda")
+        ldb = _a.i32(ldb, "ldb")
+        ldc = _a.i32(ldc, "ldc")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasChemm_v2(
         _a.handle(handle, "handle", Handle),
-        _a.enum(side, "side", _t.SideMode),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.i32(m, "m"),
-        _a.i32(n, "n"),
+        side,
+        uplo,
+        m,
+        n,
         _a.scalar(alpha, "alpha", "complex64", on_device),
         _a.device(
             a,
@@ -15149,12 +17179,12 @@ def chemm(
             _a.itemsize("complex64")
             * (_a.strided(m, m, lda) if side == _t.SideMode.LEFT else _a.strided(n, n, lda)),
         ),
-        _a.i32(lda, "lda"),
+        lda,
         _a.device(b, "b", "complex64", _a.itemsize("complex64") * (_a.strided(m, n, ldb))),
-        _a.i32(ldb, "ldb"),
+        ldb,
         _a.scalar(beta, "beta", "complex64", on_device),
         _a.device(c, "c", "complex64", _a.itemsize("complex64") * (_a.strided(m, n, ldc))),
-        _a.i32(ldc, "ldc"),
+        ldc,
     )
     if status:
         raise _error("cublasChemm_v2", status)
@@ -15186,11 +17216,15 @@ def chemm_64(
     beta: a device array in device pointer mode.
     c: device memory, written of complex64, checked for size.
     """
+    if type(side) is not _t.SideMode:
+        side = _a.enum(side, "side", _t.SideMode)
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasChemm_v2_64(
         _a.handle(handle, "handle", Handle),
-        _a.enum(side, "side", _t.SideMode),
-        _a.enum(uplo, "uplo", _t.FillMode),
+        side,
+        uplo,
         _a.i64(m, "m"),
         _a.i64(n, "n"),
         _a.scalar(alpha, "alpha", "complex64", on_device),
@@ -15238,13 +17272,26 @@ def zhemm(
     beta: a device array in device pointer mode.
     c: device memory, written of complex128, checked for size.
     """
+    if type(side) is not _t.SideMode:
+        side = _a.enum(side, "side", _t.SideMode)
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if not (
+        type(m) is type(n) is type(lda) is type(ldb) is type(ldc) is int
+        and 0 <= m | n | lda | ldb | ldc <= 0x3FFFFFFF
+    ):
+        m = _a.i32(m, "m")
+        n = _a.i32(n, "n")
+        lda = _a.i32(lda, "lda")
+        ldb = _a.i32(ldb, "ldb")
+        ldc = _a.i32(ldc, "ldc")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasZhemm_v2(
         _a.handle(handle, "handle", Handle),
-        _a.enum(side, "side", _t.SideMode),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.i32(m, "m"),
-        _a.i32(n, "n"),
+        side,
+        uplo,
+        m,
+        n,
         _a.scalar(alpha, "alpha", "complex128", on_device),
         _a.device(
             a,
@@ -15253,12 +17300,12 @@ def zhemm(
             _a.itemsize("complex128")
             * (_a.strided(m, m, lda) if side == _t.SideMode.LEFT else _a.strided(n, n, lda)),
         ),
-        _a.i32(lda, "lda"),
+        lda,
         _a.device(b, "b", "complex128", _a.itemsize("complex128") * (_a.strided(m, n, ldb))),
-        _a.i32(ldb, "ldb"),
+        ldb,
         _a.scalar(beta, "beta", "complex128", on_device),
         _a.device(c, "c", "complex128", _a.itemsize("complex128") * (_a.strided(m, n, ldc))),
-        _a.i32(ldc, "ldc"),
+        ldc,
     )
     if status:
         raise _error("cublasZhemm_v2", status)
@@ -15290,11 +17337,15 @@ def zhemm_64(
     beta: a device array in device pointer mode.
     c: device memory, written of complex128, checked for size.
     """
+    if type(side) is not _t.SideMode:
+        side = _a.enum(side, "side", _t.SideMode)
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasZhemm_v2_64(
         _a.handle(handle, "handle", Handle),
-        _a.enum(side, "side", _t.SideMode),
-        _a.enum(uplo, "uplo", _t.FillMode),
+        side,
+        uplo,
         _a.i64(m, "m"),
         _a.i64(n, "n"),
         _a.scalar(alpha, "alpha", "complex128", on_device),
@@ -15338,15 +17389,30 @@ def strsm(
     a: device memory of float32, checked for size.
     b: device memory, written of float32, checked for size.
     """
+    if type(side) is not _t.SideMode:
+        side = _a.enum(side, "side", _t.SideMode)
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
+    if type(diag) is not _t.DiagType:
+        diag = _a.enum(diag, "diag", _t.DiagType)
+    if not (
+        type(m) is type(n) is type(lda) is type(ldb) is int and 0 <= m | n | lda | ldb <= 0x3FFFFFFF
+    ):
+        m = _a.i32(m, "m")
+        n = _a.i32(n, "n")
+        lda = _a.i32(lda, "lda")
+        ldb = _a.i32(ldb, "ldb")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasStrsm_v2(
         _a.handle(handle, "handle", Handle),
-        _a.enum(side, "side", _t.SideMode),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.enum(trans, "trans", _t.Operation),
-        _a.enum(diag, "diag", _t.DiagType),
-        _a.i32(m, "m"),
-        _a.i32(n, "n"),
+        side,
+        uplo,
+        trans,
+        diag,
+        m,
+        n,
         _a.scalar(alpha, "alpha", "float32", on_device),
         _a.device(
             a,
@@ -15355,9 +17421,9 @@ def strsm(
             _a.itemsize("float32")
             * (_a.strided(m, m, lda) if side == _t.SideMode.LEFT else _a.strided(n, n, lda)),
         ),
-        _a.i32(lda, "lda"),
+        lda,
         _a.device(b, "b", "float32", _a.itemsize("float32") * (_a.strided(m, n, ldb))),
-        _a.i32(ldb, "ldb"),
+        ldb,
     )
     if status:
         raise _error("cublasStrsm_v2", status)
@@ -15385,13 +17451,21 @@ def strsm_64(
     a: device memory of float32, checked for size.
     b: device memory, written of float32, checked for size.
     """
+    if type(side) is not _t.SideMode:
+        side = _a.enum(side, "side", _t.SideMode)
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
+    if type(diag) is not _t.DiagType:
+        diag = _a.enum(diag, "diag", _t.DiagType)
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasStrsm_v2_64(
         _a.handle(handle, "handle", Handle),
-        _a.enum(side, "side", _t.SideMode),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.enum(trans, "trans", _t.Operation),
-        _a.enum(diag, "diag", _t.DiagType),
+        side,
+        uplo,
+        trans,
+        diag,
         _a.i64(m, "m"),
         _a.i64(n, "n"),
         _a.scalar(alpha, "alpha", "float32", on_device),
@@ -15432,15 +17506,30 @@ def dtrsm(
     a: device memory of float64, checked for size.
     b: device memory, written of float64, checked for size.
     """
+    if type(side) is not _t.SideMode:
+        side = _a.enum(side, "side", _t.SideMode)
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
+    if type(diag) is not _t.DiagType:
+        diag = _a.enum(diag, "diag", _t.DiagType)
+    if not (
+        type(m) is type(n) is type(lda) is type(ldb) is int and 0 <= m | n | lda | ldb <= 0x3FFFFFFF
+    ):
+        m = _a.i32(m, "m")
+        n = _a.i32(n, "n")
+        lda = _a.i32(lda, "lda")
+        ldb = _a.i32(ldb, "ldb")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasDtrsm_v2(
         _a.handle(handle, "handle", Handle),
-        _a.enum(side, "side", _t.SideMode),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.enum(trans, "trans", _t.Operation),
-        _a.enum(diag, "diag", _t.DiagType),
-        _a.i32(m, "m"),
-        _a.i32(n, "n"),
+        side,
+        uplo,
+        trans,
+        diag,
+        m,
+        n,
         _a.scalar(alpha, "alpha", "float64", on_device),
         _a.device(
             a,
@@ -15449,9 +17538,9 @@ def dtrsm(
             _a.itemsize("float64")
             * (_a.strided(m, m, lda) if side == _t.SideMode.LEFT else _a.strided(n, n, lda)),
         ),
-        _a.i32(lda, "lda"),
+        lda,
         _a.device(b, "b", "float64", _a.itemsize("float64") * (_a.strided(m, n, ldb))),
-        _a.i32(ldb, "ldb"),
+        ldb,
     )
     if status:
         raise _error("cublasDtrsm_v2", status)
@@ -15479,13 +17568,21 @@ def dtrsm_64(
     a: device memory of float64, checked for size.
     b: device memory, written of float64, checked for size.
     """
+    if type(side) is not _t.SideMode:
+        side = _a.enum(side, "side", _t.SideMode)
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
+    if type(diag) is not _t.DiagType:
+        diag = _a.enum(diag, "diag", _t.DiagType)
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasDtrsm_v2_64(
         _a.handle(handle, "handle", Handle),
-        _a.enum(side, "side", _t.SideMode),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.enum(trans, "trans", _t.Operation),
-        _a.enum(diag, "diag", _t.DiagType),
+        side,
+        uplo,
+        trans,
+        diag,
         _a.i64(m, "m"),
         _a.i64(n, "n"),
         _a.scalar(alpha, "alpha", "float64", on_device),
@@ -15526,15 +17623,30 @@ def ctrsm(
     a: device memory of complex64, checked for size.
     b: device memory, written of complex64, checked for size.
     """
+    if type(side) is not _t.SideMode:
+        side = _a.enum(side, "side", _t.SideMode)
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
+    if type(diag) is not _t.DiagType:
+        diag = _a.enum(diag, "diag", _t.DiagType)
+    if not (
+        type(m) is type(n) is type(lda) is type(ldb) is int and 0 <= m | n | lda | ldb <= 0x3FFFFFFF
+    ):
+        m = _a.i32(m, "m")
+        n = _a.i32(n, "n")
+        lda = _a.i32(lda, "lda")
+        ldb = _a.i32(ldb, "ldb")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasCtrsm_v2(
         _a.handle(handle, "handle", Handle),
-        _a.enum(side, "side", _t.SideMode),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.enum(trans, "trans", _t.Operation),
-        _a.enum(diag, "diag", _t.DiagType),
-        _a.i32(m, "m"),
-        _a.i32(n, "n"),
+        side,
+        uplo,
+        trans,
+        diag,
+        m,
+        n,
         _a.scalar(alpha, "alpha", "complex64", on_device),
         _a.device(
             a,
@@ -15543,9 +17655,9 @@ def ctrsm(
             _a.itemsize("complex64")
             * (_a.strided(m, m, lda) if side == _t.SideMode.LEFT else _a.strided(n, n, lda)),
         ),
-        _a.i32(lda, "lda"),
+        lda,
         _a.device(b, "b", "complex64", _a.itemsize("complex64") * (_a.strided(m, n, ldb))),
-        _a.i32(ldb, "ldb"),
+        ldb,
     )
     if status:
         raise _error("cublasCtrsm_v2", status)
@@ -15574,13 +17686,21 @@ def ctrsm_64(
     a: device memory of complex64, checked for size.
     b: device memory, written of complex64, checked for size.
     """
+    if type(side) is not _t.SideMode:
+        side = _a.enum(side, "side", _t.SideMode)
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
+    if type(diag) is not _t.DiagType:
+        diag = _a.enum(diag, "diag", _t.DiagType)
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasCtrsm_v2_64(
         _a.handle(handle, "handle", Handle),
-        _a.enum(side, "side", _t.SideMode),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.enum(trans, "trans", _t.Operation),
-        _a.enum(diag, "diag", _t.DiagType),
+        side,
+        uplo,
+        trans,
+        diag,
         _a.i64(m, "m"),
         _a.i64(n, "n"),
         _a.scalar(alpha, "alpha", "complex64", on_device),
@@ -15622,15 +17742,30 @@ def ztrsm(
     a: device memory of complex128, checked for size.
     b: device memory, written of complex128, checked for size.
     """
+    if type(side) is not _t.SideMode:
+        side = _a.enum(side, "side", _t.SideMode)
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
+    if type(diag) is not _t.DiagType:
+        diag = _a.enum(diag, "diag", _t.DiagType)
+    if not (
+        type(m) is type(n) is type(lda) is type(ldb) is int and 0 <= m | n | lda | ldb <= 0x3FFFFFFF
+    ):
+        m = _a.i32(m, "m")
+        n = _a.i32(n, "n")
+        lda = _a.i32(lda, "lda")
+        ldb = _a.i32(ldb, "ldb")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasZtrsm_v2(
         _a.handle(handle, "handle", Handle),
-        _a.enum(side, "side", _t.SideMode),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.enum(trans, "trans", _t.Operation),
-        _a.enum(diag, "diag", _t.DiagType),
-        _a.i32(m, "m"),
-        _a.i32(n, "n"),
+        side,
+        uplo,
+        trans,
+        diag,
+        m,
+        n,
         _a.scalar(alpha, "alpha", "complex128", on_device),
         _a.device(
             a,
@@ -15639,9 +17774,9 @@ def ztrsm(
             _a.itemsize("complex128")
             * (_a.strided(m, m, lda) if side == _t.SideMode.LEFT else _a.strided(n, n, lda)),
         ),
-        _a.i32(lda, "lda"),
+        lda,
         _a.device(b, "b", "complex128", _a.itemsize("complex128") * (_a.strided(m, n, ldb))),
-        _a.i32(ldb, "ldb"),
+        ldb,
     )
     if status:
         raise _error("cublasZtrsm_v2", status)
@@ -15670,13 +17805,21 @@ def ztrsm_64(
     a: device memory of complex128, checked for size.
     b: device memory, written of complex128, checked for size.
     """
+    if type(side) is not _t.SideMode:
+        side = _a.enum(side, "side", _t.SideMode)
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
+    if type(diag) is not _t.DiagType:
+        diag = _a.enum(diag, "diag", _t.DiagType)
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasZtrsm_v2_64(
         _a.handle(handle, "handle", Handle),
-        _a.enum(side, "side", _t.SideMode),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.enum(trans, "trans", _t.Operation),
-        _a.enum(diag, "diag", _t.DiagType),
+        side,
+        uplo,
+        trans,
+        diag,
         _a.i64(m, "m"),
         _a.i64(n, "n"),
         _a.scalar(alpha, "alpha", "complex128", on_device),
@@ -15721,15 +17864,32 @@ def strmm(
     b: device memory of float32, checked for size.
     c: device memory, written of float32, checked for size.
     """
+    if type(side) is not _t.SideMode:
+        side = _a.enum(side, "side", _t.SideMode)
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
+    if type(diag) is not _t.DiagType:
+        diag = _a.enum(diag, "diag", _t.DiagType)
+    if not (
+        type(m) is type(n) is type(lda) is type(ldb) is type(ldc) is int
+        and 0 <= m | n | lda | ldb | ldc <= 0x3FFFFFFF
+    ):
+        m = _a.i32(m, "m")
+        n = _a.i32(n, "n")
+        lda = _a.i32(lda, "lda")
+        ldb = _a.i32(ldb, "ldb")
+        ldc = _a.i32(ldc, "ldc")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasStrmm_v2(
         _a.handle(handle, "handle", Handle),
-        _a.enum(side, "side", _t.SideMode),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.enum(trans, "trans", _t.Operation),
-        _a.enum(diag, "diag", _t.DiagType),
-        _a.i32(m, "m"),
-        _a.i32(n, "n"),
+        side,
+        uplo,
+        trans,
+        diag,
+        m,
+        n,
         _a.scalar(alpha, "alpha", "float32", on_device),
         _a.device(
             a,
@@ -15738,11 +17898,11 @@ def strmm(
             _a.itemsize("float32")
             * (_a.strided(m, m, lda) if side == _t.SideMode.LEFT else _a.strided(n, n, lda)),
         ),
-        _a.i32(lda, "lda"),
+        lda,
         _a.device(b, "b", "float32", _a.itemsize("float32") * (_a.strided(m, n, ldb))),
-        _a.i32(ldb, "ldb"),
+        ldb,
         _a.device(c, "c", "float32", _a.itemsize("float32") * (_a.strided(m, n, ldc))),
-        _a.i32(ldc, "ldc"),
+        ldc,
     )
     if status:
         raise _error("cublasStrmm_v2", status)
@@ -15774,13 +17934,21 @@ def strmm_64(
     b: device memory of float32, checked for size.
     c: device memory, written of float32, checked for size.
     """
+    if type(side) is not _t.SideMode:
+        side = _a.enum(side, "side", _t.SideMode)
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
+    if type(diag) is not _t.DiagType:
+        diag = _a.enum(diag, "diag", _t.DiagType)
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasStrmm_v2_64(
         _a.handle(handle, "handle", Handle),
-        _a.enum(side, "side", _t.SideMode),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.enum(trans, "trans", _t.Operation),
-        _a.enum(diag, "diag", _t.DiagType),
+        side,
+        uplo,
+        trans,
+        diag,
         _a.i64(m, "m"),
         _a.i64(n, "n"),
         _a.scalar(alpha, "alpha", "float32", on_device),
@@ -15827,15 +17995,32 @@ def dtrmm(
     b: device memory of float64, checked for size.
     c: device memory, written of float64, checked for size.
     """
+    if type(side) is not _t.SideMode:
+        side = _a.enum(side, "side", _t.SideMode)
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
+    if type(diag) is not _t.DiagType:
+        diag = _a.enum(diag, "diag", _t.DiagType)
+    if not (
+        type(m) is type(n) is type(lda) is type(ldb) is type(ldc) is int
+        and 0 <= m | n | lda | ldb | ldc <= 0x3FFFFFFF
+    ):
+        m = _a.i32(m, "m")
+        n = _a.i32(n, "n")
+        lda = _a.i32(lda, "lda")
+        ldb = _a.i32(ldb, "ldb")
+        ldc = _a.i32(ldc, "ldc")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasDtrmm_v2(
         _a.handle(handle, "handle", Handle),
-        _a.enum(side, "side", _t.SideMode),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.enum(trans, "trans", _t.Operation),
-        _a.enum(diag, "diag", _t.DiagType),
-        _a.i32(m, "m"),
-        _a.i32(n, "n"),
+        side,
+        uplo,
+        trans,
+        diag,
+        m,
+        n,
         _a.scalar(alpha, "alpha", "float64", on_device),
         _a.device(
             a,
@@ -15844,11 +18029,11 @@ def dtrmm(
             _a.itemsize("float64")
             * (_a.strided(m, m, lda) if side == _t.SideMode.LEFT else _a.strided(n, n, lda)),
         ),
-        _a.i32(lda, "lda"),
+        lda,
         _a.device(b, "b", "float64", _a.itemsize("float64") * (_a.strided(m, n, ldb))),
-        _a.i32(ldb, "ldb"),
+        ldb,
         _a.device(c, "c", "float64", _a.itemsize("float64") * (_a.strided(m, n, ldc))),
-        _a.i32(ldc, "ldc"),
+        ldc,
     )
     if status:
         raise _error("cublasDtrmm_v2", status)
@@ -15880,13 +18065,21 @@ def dtrmm_64(
     b: device memory of float64, checked for size.
     c: device memory, written of float64, checked for size.
     """
+    if type(side) is not _t.SideMode:
+        side = _a.enum(side, "side", _t.SideMode)
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
+    if type(diag) is not _t.DiagType:
+        diag = _a.enum(diag, "diag", _t.DiagType)
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasDtrmm_v2_64(
         _a.handle(handle, "handle", Handle),
-        _a.enum(side, "side", _t.SideMode),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.enum(trans, "trans", _t.Operation),
-        _a.enum(diag, "diag", _t.DiagType),
+        side,
+        uplo,
+        trans,
+        diag,
         _a.i64(m, "m"),
         _a.i64(n, "n"),
         _a.scalar(alpha, "alpha", "float64", on_device),
@@ -15933,15 +18126,32 @@ def ctrmm(
     b: device memory of complex64, checked for size.
     c: device memory, written of complex64, checked for size.
     """
+    if type(side) is not _t.SideMode:
+        side = _a.enum(side, "side", _t.SideMode)
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
+    if type(diag) is not _t.DiagType:
+        diag = _a.enum(diag, "diag", _t.DiagType)
+    if not (
+        type(m) is type(n) is type(lda) is type(ldb) is type(ldc) is int
+        and 0 <= m | n | lda | ldb | ldc <= 0x3FFFFFFF
+    ):
+        m = _a.i32(m, "m")
+        n = _a.i32(n, "n")
+        lda = _a.i32(lda, "lda")
+        ldb = _a.i32(ldb, "ldb")
+        ldc = _a.i32(ldc, "ldc")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasCtrmm_v2(
         _a.handle(handle, "handle", Handle),
-        _a.enum(side, "side", _t.SideMode),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.enum(trans, "trans", _t.Operation),
-        _a.enum(diag, "diag", _t.DiagType),
-        _a.i32(m, "m"),
-        _a.i32(n, "n"),
+        side,
+        uplo,
+        trans,
+        diag,
+        m,
+        n,
         _a.scalar(alpha, "alpha", "complex64", on_device),
         _a.device(
             a,
@@ -15950,11 +18160,11 @@ def ctrmm(
             _a.itemsize("complex64")
             * (_a.strided(m, m, lda) if side == _t.SideMode.LEFT else _a.strided(n, n, lda)),
         ),
-        _a.i32(lda, "lda"),
+        lda,
         _a.device(b, "b", "complex64", _a.itemsize("complex64") * (_a.strided(m, n, ldb))),
-        _a.i32(ldb, "ldb"),
+        ldb,
         _a.device(c, "c", "complex64", _a.itemsize("complex64") * (_a.strided(m, n, ldc))),
-        _a.i32(ldc, "ldc"),
+        ldc,
     )
     if status:
         raise _error("cublasCtrmm_v2", status)
@@ -15986,13 +18196,21 @@ def ctrmm_64(
     b: device memory of complex64, checked for size.
     c: device memory, written of complex64, checked for size.
     """
+    if type(side) is not _t.SideMode:
+        side = _a.enum(side, "side", _t.SideMode)
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
+    if type(diag) is not _t.DiagType:
+        diag = _a.enum(diag, "diag", _t.DiagType)
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasCtrmm_v2_64(
         _a.handle(handle, "handle", Handle),
-        _a.enum(side, "side", _t.SideMode),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.enum(trans, "trans", _t.Operation),
-        _a.enum(diag, "diag", _t.DiagType),
+        side,
+        uplo,
+        trans,
+        diag,
         _a.i64(m, "m"),
         _a.i64(n, "n"),
         _a.scalar(alpha, "alpha", "complex64", on_device),
@@ -16039,15 +18257,32 @@ def ztrmm(
     b: device memory of complex128, checked for size.
     c: device memory, written of complex128, checked for size.
     """
+    if type(side) is not _t.SideMode:
+        side = _a.enum(side, "side", _t.SideMode)
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
+    if type(diag) is not _t.DiagType:
+        diag = _a.enum(diag, "diag", _t.DiagType)
+    if not (
+        type(m) is type(n) is type(lda) is type(ldb) is type(ldc) is int
+        and 0 <= m | n | lda | ldb | ldc <= 0x3FFFFFFF
+    ):
+        m = _a.i32(m, "m")
+        n = _a.i32(n, "n")
+        lda = _a.i32(lda, "lda")
+        ldb = _a.i32(ldb, "ldb")
+        ldc = _a.i32(ldc, "ldc")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasZtrmm_v2(
         _a.handle(handle, "handle", Handle),
-        _a.enum(side, "side", _t.SideMode),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.enum(trans, "trans", _t.Operation),
-        _a.enum(diag, "diag", _t.DiagType),
-        _a.i32(m, "m"),
-        _a.i32(n, "n"),
+        side,
+        uplo,
+        trans,
+        diag,
+        m,
+        n,
         _a.scalar(alpha, "alpha", "complex128", on_device),
         _a.device(
             a,
@@ -16056,11 +18291,11 @@ def ztrmm(
             _a.itemsize("complex128")
             * (_a.strided(m, m, lda) if side == _t.SideMode.LEFT else _a.strided(n, n, lda)),
         ),
-        _a.i32(lda, "lda"),
+        lda,
         _a.device(b, "b", "complex128", _a.itemsize("complex128") * (_a.strided(m, n, ldb))),
-        _a.i32(ldb, "ldb"),
+        ldb,
         _a.device(c, "c", "complex128", _a.itemsize("complex128") * (_a.strided(m, n, ldc))),
-        _a.i32(ldc, "ldc"),
+        ldc,
     )
     if status:
         raise _error("cublasZtrmm_v2", status)
@@ -16092,13 +18327,21 @@ def ztrmm_64(
     b: device memory of complex128, checked for size.
     c: device memory, written of complex128, checked for size.
     """
+    if type(side) is not _t.SideMode:
+        side = _a.enum(side, "side", _t.SideMode)
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
+    if type(diag) is not _t.DiagType:
+        diag = _a.enum(diag, "diag", _t.DiagType)
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasZtrmm_v2_64(
         _a.handle(handle, "handle", Handle),
-        _a.enum(side, "side", _t.SideMode),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.enum(trans, "trans", _t.Operation),
-        _a.enum(diag, "diag", _t.DiagType),
+        side,
+        uplo,
+        trans,
+        diag,
         _a.i64(m, "m"),
         _a.i64(n, "n"),
         _a.scalar(alpha, "alpha", "complex128", on_device),
@@ -16147,23 +18390,45 @@ def sgemm_batched(
     beta: a device array in device pointer mode.
     c_array: device memory, checked for size.
     """
+    if type(transa) is not _t.Operation:
+        transa = _a.enum(transa, "transa", _t.Operation)
+    if type(transb) is not _t.Operation:
+        transb = _a.enum(transb, "transb", _t.Operation)
+    if not (
+        type(m)
+        is type(n)
+        is type(k)
+        is type(batch_count)
+        is type(lda)
+        is type(ldb)
+        is type(ldc)
+        is int
+        and 0 <= m | n | k | batch_count | lda | ldb | ldc <= 0x3FFFFFFF
+    ):
+        m = _a.i32(m, "m")
+        n = _a.i32(n, "n")
+        k = _a.i32(k, "k")
+        batch_count = _a.i32(batch_count, "batch_count")
+        lda = _a.i32(lda, "lda")
+        ldb = _a.i32(ldb, "ldb")
+        ldc = _a.i32(ldc, "ldc")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasSgemmBatched(
         _a.handle(handle, "handle", Handle),
-        _a.enum(transa, "transa", _t.Operation),
-        _a.enum(transb, "transb", _t.Operation),
-        _a.i32(m, "m"),
-        _a.i32(n, "n"),
-        _a.i32(k, "k"),
+        transa,
+        transb,
+        m,
+        n,
+        k,
         _a.scalar(alpha, "alpha", "float32", on_device),
         _a.device(a_array, "a_array", None, 8 * batch_count),
-        _a.i32(lda, "lda"),
+        lda,
         _a.device(b_array, "b_array", None, 8 * batch_count),
-        _a.i32(ldb, "ldb"),
+        ldb,
         _a.scalar(beta, "beta", "float32", on_device),
         _a.device(c_array, "c_array", None, 8 * batch_count),
-        _a.i32(ldc, "ldc"),
-        _a.i32(batch_count, "batch_count"),
+        ldc,
+        batch_count,
     )
     if status:
         raise _error("cublasSgemmBatched", status)
@@ -16197,11 +18462,15 @@ def sgemm_batched_64(
     beta: a device array in device pointer mode.
     c_array: device memory, checked for size.
     """
+    if type(transa) is not _t.Operation:
+        transa = _a.enum(transa, "transa", _t.Operation)
+    if type(transb) is not _t.Operation:
+        transb = _a.enum(transb, "transb", _t.Operation)
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasSgemmBatched_64(
         _a.handle(handle, "handle", Handle),
-        _a.enum(transa, "transa", _t.Operation),
-        _a.enum(transb, "transb", _t.Operation),
+        transa,
+        transb,
         _a.i64(m, "m"),
         _a.i64(n, "n"),
         _a.i64(k, "k"),
@@ -16247,23 +18516,45 @@ def dgemm_batched(
     beta: a device array in device pointer mode.
     c_array: device memory, checked for size.
     """
+    if type(transa) is not _t.Operation:
+        transa = _a.enum(transa, "transa", _t.Operation)
+    if type(transb) is not _t.Operation:
+        transb = _a.enum(transb, "transb", _t.Operation)
+    if not (
+        type(m)
+        is type(n)
+        is type(k)
+        is type(batch_count)
+        is type(lda)
+        is type(ldb)
+        is type(ldc)
+        is int
+        and 0 <= m | n | k | batch_count | lda | ldb | ldc <= 0x3FFFFFFF
+    ):
+        m = _a.i32(m, "m")
+        n = _a.i32(n, "n")
+        k = _a.i32(k, "k")
+        batch_count = _a.i32(batch_count, "batch_count")
+        lda = _a.i32(lda, "lda")
+        ldb = _a.i32(ldb, "ldb")
+        ldc = _a.i32(ldc, "ldc")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasDgemmBatched(
         _a.handle(handle, "handle", Handle),
-        _a.enum(transa, "transa", _t.Operation),
-        _a.enum(transb, "transb", _t.Operation),
-        _a.i32(m, "m"),
-        _a.i32(n, "n"),
-        _a.i32(k, "k"),
+        transa,
+        transb,
+        m,
+        n,
+        k,
         _a.scalar(alpha, "alpha", "float64", on_device),
         _a.device(a_array, "a_array", None, 8 * batch_count),
-        _a.i32(lda, "lda"),
+        lda,
         _a.device(b_array, "b_array", None, 8 * batch_count),
-        _a.i32(ldb, "ldb"),
+        ldb,
         _a.scalar(beta, "beta", "float64", on_device),
         _a.device(c_array, "c_array", None, 8 * batch_count),
-        _a.i32(ldc, "ldc"),
-        _a.i32(batch_count, "batch_count"),
+        ldc,
+        batch_count,
     )
     if status:
         raise _error("cublasDgemmBatched", status)
@@ -16297,11 +18588,15 @@ def dgemm_batched_64(
     beta: a device array in device pointer mode.
     c_array: device memory, checked for size.
     """
+    if type(transa) is not _t.Operation:
+        transa = _a.enum(transa, "transa", _t.Operation)
+    if type(transb) is not _t.Operation:
+        transb = _a.enum(transb, "transb", _t.Operation)
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasDgemmBatched_64(
         _a.handle(handle, "handle", Handle),
-        _a.enum(transa, "transa", _t.Operation),
-        _a.enum(transb, "transb", _t.Operation),
+        transa,
+        transb,
         _a.i64(m, "m"),
         _a.i64(n, "n"),
         _a.i64(k, "k"),
@@ -16347,23 +18642,45 @@ def cgemm_batched(
     beta: a device array in device pointer mode.
     c_array: device memory, checked for size.
     """
+    if type(transa) is not _t.Operation:
+        transa = _a.enum(transa, "transa", _t.Operation)
+    if type(transb) is not _t.Operation:
+        transb = _a.enum(transb, "transb", _t.Operation)
+    if not (
+        type(m)
+        is type(n)
+        is type(k)
+        is type(batch_count)
+        is type(lda)
+        is type(ldb)
+        is type(ldc)
+        is int
+        and 0 <= m | n | k | batch_count | lda | ldb | ldc <= 0x3FFFFFFF
+    ):
+        m = _a.i32(m, "m")
+        n = _a.i32(n, "n")
+        k = _a.i32(k, "k")
+        batch_count = _a.i32(batch_count, "batch_count")
+        lda = _a.i32(lda, "lda")
+        ldb = _a.i32(ldb, "ldb")
+        ldc = _a.i32(ldc, "ldc")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasCgemmBatched(
         _a.handle(handle, "handle", Handle),
-        _a.enum(transa, "transa", _t.Operation),
-        _a.enum(transb, "transb", _t.Operation),
-        _a.i32(m, "m"),
-        _a.i32(n, "n"),
-        _a.i32(k, "k"),
+        transa,
+        transb,
+        m,
+        n,
+        k,
         _a.scalar(alpha, "alpha", "complex64", on_device),
         _a.device(a_array, "a_array", None, 8 * batch_count),
-        _a.i32(lda, "lda"),
+        lda,
         _a.device(b_array, "b_array", None, 8 * batch_count),
-        _a.i32(ldb, "ldb"),
+        ldb,
         _a.scalar(beta, "beta", "complex64", on_device),
         _a.device(c_array, "c_array", None, 8 * batch_count),
-        _a.i32(ldc, "ldc"),
-        _a.i32(batch_count, "batch_count"),
+        ldc,
+        batch_count,
     )
     if status:
         raise _error("cublasCgemmBatched", status)
@@ -16398,11 +18715,15 @@ def cgemm_batched_64(
     beta: a device array in device pointer mode.
     c_array: device memory, checked for size.
     """
+    if type(transa) is not _t.Operation:
+        transa = _a.enum(transa, "transa", _t.Operation)
+    if type(transb) is not _t.Operation:
+        transb = _a.enum(transb, "transb", _t.Operation)
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasCgemmBatched_64(
         _a.handle(handle, "handle", Handle),
-        _a.enum(transa, "transa", _t.Operation),
-        _a.enum(transb, "transb", _t.Operation),
+        transa,
+        transb,
         _a.i64(m, "m"),
         _a.i64(n, "n"),
         _a.i64(k, "k"),
@@ -16448,23 +18769,45 @@ def cgemm3m_batched(
     beta: a device array in device pointer mode.
     c_array: device memory, checked for size.
     """
+    if type(transa) is not _t.Operation:
+        transa = _a.enum(transa, "transa", _t.Operation)
+    if type(transb) is not _t.Operation:
+        transb = _a.enum(transb, "transb", _t.Operation)
+    if not (
+        type(m)
+        is type(n)
+        is type(k)
+        is type(batch_count)
+        is type(lda)
+        is type(ldb)
+        is type(ldc)
+        is int
+        and 0 <= m | n | k | batch_count | lda | ldb | ldc <= 0x3FFFFFFF
+    ):
+        m = _a.i32(m, "m")
+        n = _a.i32(n, "n")
+        k = _a.i32(k, "k")
+        batch_count = _a.i32(batch_count, "batch_count")
+        lda = _a.i32(lda, "lda")
+        ldb = _a.i32(ldb, "ldb")
+        ldc = _a.i32(ldc, "ldc")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasCgemm3mBatched(
         _a.handle(handle, "handle", Handle),
-        _a.enum(transa, "transa", _t.Operation),
-        _a.enum(transb, "transb", _t.Operation),
-        _a.i32(m, "m"),
-        _a.i32(n, "n"),
-        _a.i32(k, "k"),
+        transa,
+        transb,
+        m,
+        n,
+        k,
         _a.scalar(alpha, "alpha", "complex64", on_device),
         _a.device(a_array, "a_array", None, 8 * batch_count),
-        _a.i32(lda, "lda"),
+        lda,
         _a.device(b_array, "b_array", None, 8 * batch_count),
-        _a.i32(ldb, "ldb"),
+        ldb,
         _a.scalar(beta, "beta", "complex64", on_device),
         _a.device(c_array, "c_array", None, 8 * batch_count),
-        _a.i32(ldc, "ldc"),
-        _a.i32(batch_count, "batch_count"),
+        ldc,
+        batch_count,
     )
     if status:
         raise _error("cublasCgemm3mBatched", status)
@@ -16499,11 +18842,15 @@ def cgemm3m_batched_64(
     beta: a device array in device pointer mode.
     c_array: device memory, checked for size.
     """
+    if type(transa) is not _t.Operation:
+        transa = _a.enum(transa, "transa", _t.Operation)
+    if type(transb) is not _t.Operation:
+        transb = _a.enum(transb, "transb", _t.Operation)
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasCgemm3mBatched_64(
         _a.handle(handle, "handle", Handle),
-        _a.enum(transa, "transa", _t.Operation),
-        _a.enum(transb, "transb", _t.Operation),
+        transa,
+        transb,
         _a.i64(m, "m"),
         _a.i64(n, "n"),
         _a.i64(k, "k"),
@@ -16550,23 +18897,45 @@ def zgemm_batched(
     beta: a device array in device pointer mode.
     c_array: device memory, checked for size.
     """
+    if type(transa) is not _t.Operation:
+        transa = _a.enum(transa, "transa", _t.Operation)
+    if type(transb) is not _t.Operation:
+        transb = _a.enum(transb, "transb", _t.Operation)
+    if not (
+        type(m)
+        is type(n)
+        is type(k)
+        is type(batch_count)
+        is type(lda)
+        is type(ldb)
+        is type(ldc)
+        is int
+        and 0 <= m | n | k | batch_count | lda | ldb | ldc <= 0x3FFFFFFF
+    ):
+        m = _a.i32(m, "m")
+        n = _a.i32(n, "n")
+        k = _a.i32(k, "k")
+        batch_count = _a.i32(batch_count, "batch_count")
+        lda = _a.i32(lda, "lda")
+        ldb = _a.i32(ldb, "ldb")
+        ldc = _a.i32(ldc, "ldc")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasZgemmBatched(
         _a.handle(handle, "handle", Handle),
-        _a.enum(transa, "transa", _t.Operation),
-        _a.enum(transb, "transb", _t.Operation),
-        _a.i32(m, "m"),
-        _a.i32(n, "n"),
-        _a.i32(k, "k"),
+        transa,
+        transb,
+        m,
+        n,
+        k,
         _a.scalar(alpha, "alpha", "complex128", on_device),
         _a.device(a_array, "a_array", None, 8 * batch_count),
-        _a.i32(lda, "lda"),
+        lda,
         _a.device(b_array, "b_array", None, 8 * batch_count),
-        _a.i32(ldb, "ldb"),
+        ldb,
         _a.scalar(beta, "beta", "complex128", on_device),
         _a.device(c_array, "c_array", None, 8 * batch_count),
-        _a.i32(ldc, "ldc"),
-        _a.i32(batch_count, "batch_count"),
+        ldc,
+        batch_count,
     )
     if status:
         raise _error("cublasZgemmBatched", status)
@@ -16601,11 +18970,15 @@ def zgemm_batched_64(
     beta: a device array in device pointer mode.
     c_array: device memory, checked for size.
     """
+    if type(transa) is not _t.Operation:
+        transa = _a.enum(transa, "transa", _t.Operation)
+    if type(transb) is not _t.Operation:
+        transb = _a.enum(transb, "transb", _t.Operation)
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasZgemmBatched_64(
         _a.handle(handle, "handle", Handle),
-        _a.enum(transa, "transa", _t.Operation),
-        _a.enum(transb, "transb", _t.Operation),
+        transa,
+        transb,
         _a.i64(m, "m"),
         _a.i64(n, "n"),
         _a.i64(k, "k"),
@@ -16655,14 +19028,36 @@ def sgemm_strided_batched(
     beta: a device array in device pointer mode.
     c: device memory, written of float32, checked for size.
     """
+    if type(transa) is not _t.Operation:
+        transa = _a.enum(transa, "transa", _t.Operation)
+    if type(transb) is not _t.Operation:
+        transb = _a.enum(transb, "transb", _t.Operation)
+    if not (
+        type(m)
+        is type(n)
+        is type(k)
+        is type(lda)
+        is type(batch_count)
+        is type(ldb)
+        is type(ldc)
+        is int
+        and 0 <= m | n | k | lda | batch_count | ldb | ldc <= 0x3FFFFFFF
+    ):
+        m = _a.i32(m, "m")
+        n = _a.i32(n, "n")
+        k = _a.i32(k, "k")
+        lda = _a.i32(lda, "lda")
+        batch_count = _a.i32(batch_count, "batch_count")
+        ldb = _a.i32(ldb, "ldb")
+        ldc = _a.i32(ldc, "ldc")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasSgemmStridedBatched(
         _a.handle(handle, "handle", Handle),
-        _a.enum(transa, "transa", _t.Operation),
-        _a.enum(transb, "transb", _t.Operation),
-        _a.i32(m, "m"),
-        _a.i32(n, "n"),
-        _a.i32(k, "k"),
+        transa,
+        transb,
+        m,
+        n,
+        k,
         _a.scalar(alpha, "alpha", "float32", on_device),
         _a.device(
             a,
@@ -16671,13 +19066,13 @@ def sgemm_strided_batched(
             _a.itemsize("float32")
             * (
                 _a.strided(
-                    _a.strided(k, m, lda) if int(transa) else _a.strided(m, k, lda),
+                    _a.strided(k, m, lda) if transa else _a.strided(m, k, lda),
                     batch_count,
                     stride_a,
                 )
             ),
         ),
-        _a.i32(lda, "lda"),
+        lda,
         _a.i64(stride_a, "stride_a"),
         _a.device(
             b,
@@ -16686,13 +19081,13 @@ def sgemm_strided_batched(
             _a.itemsize("float32")
             * (
                 _a.strided(
-                    _a.strided(n, k, ldb) if int(transb) else _a.strided(k, n, ldb),
+                    _a.strided(n, k, ldb) if transb else _a.strided(k, n, ldb),
                     batch_count,
                     stride_b,
                 )
             ),
         ),
-        _a.i32(ldb, "ldb"),
+        ldb,
         _a.i64(stride_b, "stride_b"),
         _a.scalar(beta, "beta", "float32", on_device),
         _a.device(
@@ -16701,9 +19096,9 @@ def sgemm_strided_batched(
             "float32",
             _a.itemsize("float32") * (_a.strided(_a.strided(m, n, ldc), batch_count, stride_c)),
         ),
-        _a.i32(ldc, "ldc"),
+        ldc,
         _a.i64(stride_c, "stride_c"),
-        _a.i32(batch_count, "batch_count"),
+        batch_count,
     )
     if status:
         raise _error("cublasSgemmStridedBatched", status)
@@ -16741,11 +19136,15 @@ def sgemm_strided_batched_64(
     beta: a device array in device pointer mode.
     c: device memory, written of float32, checked for size.
     """
+    if type(transa) is not _t.Operation:
+        transa = _a.enum(transa, "transa", _t.Operation)
+    if type(transb) is not _t.Operation:
+        transb = _a.enum(transb, "transb", _t.Operation)
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasSgemmStridedBatched_64(
         _a.handle(handle, "handle", Handle),
-        _a.enum(transa, "transa", _t.Operation),
-        _a.enum(transb, "transb", _t.Operation),
+        transa,
+        transb,
         _a.i64(m, "m"),
         _a.i64(n, "n"),
         _a.i64(k, "k"),
@@ -16757,7 +19156,7 @@ def sgemm_strided_batched_64(
             _a.itemsize("float32")
             * (
                 _a.strided(
-                    _a.strided(k, m, lda) if int(transa) else _a.strided(m, k, lda),
+                    _a.strided(k, m, lda) if transa else _a.strided(m, k, lda),
                     batch_count,
                     stride_a,
                 )
@@ -16772,7 +19171,7 @@ def sgemm_strided_batched_64(
             _a.itemsize("float32")
             * (
                 _a.strided(
-                    _a.strided(n, k, ldb) if int(transb) else _a.strided(k, n, ldb),
+                    _a.strided(n, k, ldb) if transb else _a.strided(k, n, ldb),
                     batch_count,
                     stride_b,
                 )
@@ -16827,14 +19226,36 @@ def dgemm_strided_batched(
     beta: a device array in device pointer mode.
     c: device memory, written of float64, checked for size.
     """
+    if type(transa) is not _t.Operation:
+        transa = _a.enum(transa, "transa", _t.Operation)
+    if type(transb) is not _t.Operation:
+        transb = _a.enum(transb, "transb", _t.Operation)
+    if not (
+        type(m)
+        is type(n)
+        is type(k)
+        is type(lda)
+        is type(batch_count)
+        is type(ldb)
+        is type(ldc)
+        is int
+        and 0 <= m | n | k | lda | batch_count | ldb | ldc <= 0x3FFFFFFF
+    ):
+        m = _a.i32(m, "m")
+        n = _a.i32(n, "n")
+        k = _a.i32(k, "k")
+        lda = _a.i32(lda, "lda")
+        batch_count = _a.i32(batch_count, "batch_count")
+        ldb = _a.i32(ldb, "ldb")
+        ldc = _a.i32(ldc, "ldc")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasDgemmStridedBatched(
         _a.handle(handle, "handle", Handle),
-        _a.enum(transa, "transa", _t.Operation),
-        _a.enum(transb, "transb", _t.Operation),
-        _a.i32(m, "m"),
-        _a.i32(n, "n"),
-        _a.i32(k, "k"),
+        transa,
+        transb,
+        m,
+        n,
+        k,
         _a.scalar(alpha, "alpha", "float64", on_device),
         _a.device(
             a,
@@ -16843,13 +19264,13 @@ def dgemm_strided_batched(
             _a.itemsize("float64")
             * (
                 _a.strided(
-                    _a.strided(k, m, lda) if int(transa) else _a.strided(m, k, lda),
+                    _a.strided(k, m, lda) if transa else _a.strided(m, k, lda),
                     batch_count,
                     stride_a,
                 )
             ),
         ),
-        _a.i32(lda, "lda"),
+        lda,
         _a.i64(stride_a, "stride_a"),
         _a.device(
             b,
@@ -16858,13 +19279,13 @@ def dgemm_strided_batched(
             _a.itemsize("float64")
             * (
                 _a.strided(
-                    _a.strided(n, k, ldb) if int(transb) else _a.strided(k, n, ldb),
+                    _a.strided(n, k, ldb) if transb else _a.strided(k, n, ldb),
                     batch_count,
                     stride_b,
                 )
             ),
         ),
-        _a.i32(ldb, "ldb"),
+        ldb,
         _a.i64(stride_b, "stride_b"),
         _a.scalar(beta, "beta", "float64", on_device),
         _a.device(
@@ -16873,9 +19294,9 @@ def dgemm_strided_batched(
             "float64",
             _a.itemsize("float64") * (_a.strided(_a.strided(m, n, ldc), batch_count, stride_c)),
         ),
-        _a.i32(ldc, "ldc"),
+        ldc,
         _a.i64(stride_c, "stride_c"),
-        _a.i32(batch_count, "batch_count"),
+        batch_count,
     )
     if status:
         raise _error("cublasDgemmStridedBatched", status)
@@ -16913,11 +19334,15 @@ def dgemm_strided_batched_64(
     beta: a device array in device pointer mode.
     c: device memory, written of float64, checked for size.
     """
+    if type(transa) is not _t.Operation:
+        transa = _a.enum(transa, "transa", _t.Operation)
+    if type(transb) is not _t.Operation:
+        transb = _a.enum(transb, "transb", _t.Operation)
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasDgemmStridedBatched_64(
         _a.handle(handle, "handle", Handle),
-        _a.enum(transa, "transa", _t.Operation),
-        _a.enum(transb, "transb", _t.Operation),
+        transa,
+        transb,
         _a.i64(m, "m"),
         _a.i64(n, "n"),
         _a.i64(k, "k"),
@@ -16929,7 +19354,7 @@ def dgemm_strided_batched_64(
             _a.itemsize("float64")
             * (
                 _a.strided(
-                    _a.strided(k, m, lda) if int(transa) else _a.strided(m, k, lda),
+                    _a.strided(k, m, lda) if transa else _a.strided(m, k, lda),
                     batch_count,
                     stride_a,
                 )
@@ -16944,7 +19369,7 @@ def dgemm_strided_batched_64(
             _a.itemsize("float64")
             * (
                 _a.strided(
-                    _a.strided(n, k, ldb) if int(transb) else _a.strided(k, n, ldb),
+                    _a.strided(n, k, ldb) if transb else _a.strided(k, n, ldb),
                     batch_count,
                     stride_b,
                 )
@@ -16999,14 +19424,36 @@ def cgemm_strided_batched(
     beta: a device array in device pointer mode.
     c: device memory, written of complex64, checked for size.
     """
+    if type(transa) is not _t.Operation:
+        transa = _a.enum(transa, "transa", _t.Operation)
+    if type(transb) is not _t.Operation:
+        transb = _a.enum(transb, "transb", _t.Operation)
+    if not (
+        type(m)
+        is type(n)
+        is type(k)
+        is type(lda)
+        is type(batch_count)
+        is type(ldb)
+        is type(ldc)
+        is int
+        and 0 <= m | n | k | lda | batch_count | ldb | ldc <= 0x3FFFFFFF
+    ):
+        m = _a.i32(m, "m")
+        n = _a.i32(n, "n")
+        k = _a.i32(k, "k")
+        lda = _a.i32(lda, "lda")
+        batch_count = _a.i32(batch_count, "batch_count")
+        ldb = _a.i32(ldb, "ldb")
+        ldc = _a.i32(ldc, "ldc")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasCgemmStridedBatched(
         _a.handle(handle, "handle", Handle),
-        _a.enum(transa, "transa", _t.Operation),
-        _a.enum(transb, "transb", _t.Operation),
-        _a.i32(m, "m"),
-        _a.i32(n, "n"),
-        _a.i32(k, "k"),
+        transa,
+        transb,
+        m,
+        n,
+        k,
         _a.scalar(alpha, "alpha", "complex64", on_device),
         _a.device(
             a,
@@ -17015,13 +19462,13 @@ def cgemm_strided_batched(
             _a.itemsize("complex64")
             * (
                 _a.strided(
-                    _a.strided(k, m, lda) if int(transa) else _a.strided(m, k, lda),
+                    _a.strided(k, m, lda) if transa else _a.strided(m, k, lda),
                     batch_count,
                     stride_a,
                 )
             ),
         ),
-        _a.i32(lda, "lda"),
+        lda,
         _a.i64(stride_a, "stride_a"),
         _a.device(
             b,
@@ -17030,13 +19477,13 @@ def cgemm_strided_batched(
             _a.itemsize("complex64")
             * (
                 _a.strided(
-                    _a.strided(n, k, ldb) if int(transb) else _a.strided(k, n, ldb),
+                    _a.strided(n, k, ldb) if transb else _a.strided(k, n, ldb),
                     batch_count,
                     stride_b,
                 )
             ),
         ),
-        _a.i32(ldb, "ldb"),
+        ldb,
         _a.i64(stride_b, "stride_b"),
         _a.scalar(beta, "beta", "complex64", on_device),
         _a.device(
@@ -17045,9 +19492,9 @@ def cgemm_strided_batched(
             "complex64",
             _a.itemsize("complex64") * (_a.strided(_a.strided(m, n, ldc), batch_count, stride_c)),
         ),
-        _a.i32(ldc, "ldc"),
+        ldc,
         _a.i64(stride_c, "stride_c"),
-        _a.i32(batch_count, "batch_count"),
+        batch_count,
     )
     if status:
         raise _error("cublasCgemmStridedBatched", status)
@@ -17085,11 +19532,15 @@ def cgemm_strided_batched_64(
     beta: a device array in device pointer mode.
     c: device memory, written of complex64, checked for size.
     """
+    if type(transa) is not _t.Operation:
+        transa = _a.enum(transa, "transa", _t.Operation)
+    if type(transb) is not _t.Operation:
+        transb = _a.enum(transb, "transb", _t.Operation)
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasCgemmStridedBatched_64(
         _a.handle(handle, "handle", Handle),
-        _a.enum(transa, "transa", _t.Operation),
-        _a.enum(transb, "transb", _t.Operation),
+        transa,
+        transb,
         _a.i64(m, "m"),
         _a.i64(n, "n"),
         _a.i64(k, "k"),
@@ -17101,7 +19552,7 @@ def cgemm_strided_batched_64(
             _a.itemsize("complex64")
             * (
                 _a.strided(
-                    _a.strided(k, m, lda) if int(transa) else _a.strided(m, k, lda),
+                    _a.strided(k, m, lda) if transa else _a.strided(m, k, lda),
                     batch_count,
                     stride_a,
                 )
@@ -17116,7 +19567,7 @@ def cgemm_strided_batched_64(
             _a.itemsize("complex64")
             * (
                 _a.strided(
-                    _a.strided(n, k, ldb) if int(transb) else _a.strided(k, n, ldb),
+                    _a.strided(n, k, ldb) if transb else _a.strided(k, n, ldb),
                     batch_count,
                     stride_b,
                 )
@@ -17171,14 +19622,36 @@ def cgemm3m_strided_batched(
     beta: a device array in device pointer mode.
     c: device memory, written of complex64, checked for size.
     """
+    if type(transa) is not _t.Operation:
+        transa = _a.enum(transa, "transa", _t.Operation)
+    if type(transb) is not _t.Operation:
+        transb = _a.enum(transb, "transb", _t.Operation)
+    if not (
+        type(m)
+        is type(n)
+        is type(k)
+        is type(lda)
+        is type(batch_count)
+        is type(ldb)
+        is type(ldc)
+        is int
+        and 0 <= m | n | k | lda | batch_count | ldb | ldc <= 0x3FFFFFFF
+    ):
+        m = _a.i32(m, "m")
+        n = _a.i32(n, "n")
+        k = _a.i32(k, "k")
+        lda = _a.i32(lda, "lda")
+        batch_count = _a.i32(batch_count, "batch_count")
+        ldb = _a.i32(ldb, "ldb")
+        ldc = _a.i32(ldc, "ldc")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasCgemm3mStridedBatched(
         _a.handle(handle, "handle", Handle),
-        _a.enum(transa, "transa", _t.Operation),
-        _a.enum(transb, "transb", _t.Operation),
-        _a.i32(m, "m"),
-        _a.i32(n, "n"),
-        _a.i32(k, "k"),
+        transa,
+        transb,
+        m,
+        n,
+        k,
         _a.scalar(alpha, "alpha", "complex64", on_device),
         _a.device(
             a,
@@ -17187,13 +19660,13 @@ def cgemm3m_strided_batched(
             _a.itemsize("complex64")
             * (
                 _a.strided(
-                    _a.strided(k, m, lda) if int(transa) else _a.strided(m, k, lda),
+                    _a.strided(k, m, lda) if transa else _a.strided(m, k, lda),
                     batch_count,
                     stride_a,
                 )
             ),
         ),
-        _a.i32(lda, "lda"),
+        lda,
         _a.i64(stride_a, "stride_a"),
         _a.device(
             b,
@@ -17202,13 +19675,13 @@ def cgemm3m_strided_batched(
             _a.itemsize("complex64")
             * (
                 _a.strided(
-                    _a.strided(n, k, ldb) if int(transb) else _a.strided(k, n, ldb),
+                    _a.strided(n, k, ldb) if transb else _a.strided(k, n, ldb),
                     batch_count,
                     stride_b,
                 )
             ),
         ),
-        _a.i32(ldb, "ldb"),
+        ldb,
         _a.i64(stride_b, "stride_b"),
         _a.scalar(beta, "beta", "complex64", on_device),
         _a.device(
@@ -17217,9 +19690,9 @@ def cgemm3m_strided_batched(
             "complex64",
             _a.itemsize("complex64") * (_a.strided(_a.strided(m, n, ldc), batch_count, stride_c)),
         ),
-        _a.i32(ldc, "ldc"),
+        ldc,
         _a.i64(stride_c, "stride_c"),
-        _a.i32(batch_count, "batch_count"),
+        batch_count,
     )
     if status:
         raise _error("cublasCgemm3mStridedBatched", status)
@@ -17257,11 +19730,15 @@ def cgemm3m_strided_batched_64(
     beta: a device array in device pointer mode.
     c: device memory, written of complex64, checked for size.
     """
+    if type(transa) is not _t.Operation:
+        transa = _a.enum(transa, "transa", _t.Operation)
+    if type(transb) is not _t.Operation:
+        transb = _a.enum(transb, "transb", _t.Operation)
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasCgemm3mStridedBatched_64(
         _a.handle(handle, "handle", Handle),
-        _a.enum(transa, "transa", _t.Operation),
-        _a.enum(transb, "transb", _t.Operation),
+        transa,
+        transb,
         _a.i64(m, "m"),
         _a.i64(n, "n"),
         _a.i64(k, "k"),
@@ -17273,7 +19750,7 @@ def cgemm3m_strided_batched_64(
             _a.itemsize("complex64")
             * (
                 _a.strided(
-                    _a.strided(k, m, lda) if int(transa) else _a.strided(m, k, lda),
+                    _a.strided(k, m, lda) if transa else _a.strided(m, k, lda),
                     batch_count,
                     stride_a,
                 )
@@ -17288,7 +19765,7 @@ def cgemm3m_strided_batched_64(
             _a.itemsize("complex64")
             * (
                 _a.strided(
-                    _a.strided(n, k, ldb) if int(transb) else _a.strided(k, n, ldb),
+                    _a.strided(n, k, ldb) if transb else _a.strided(k, n, ldb),
                     batch_count,
                     stride_b,
                 )
@@ -17343,14 +19820,36 @@ def zgemm_strided_batched(
     beta: a device array in device pointer mode.
     c: device memory, written of complex128, checked for size.
     """
+    if type(transa) is not _t.Operation:
+        transa = _a.enum(transa, "transa", _t.Operation)
+    if type(transb) is not _t.Operation:
+        transb = _a.enum(transb, "transb", _t.Operation)
+    if not (
+        type(m)
+        is type(n)
+        is type(k)
+        is type(lda)
+        is type(batch_count)
+        is type(ldb)
+        is type(ldc)
+        is int
+        and 0 <= m | n | k | lda | batch_count | ldb | ldc <= 0x3FFFFFFF
+    ):
+        m = _a.i32(m, "m")
+        n = _a.i32(n, "n")
+        k = _a.i32(k, "k")
+        lda = _a.i32(lda, "lda")
+        batch_count = _a.i32(batch_count, "batch_count")
+        ldb = _a.i32(ldb, "ldb")
+        ldc = _a.i32(ldc, "ldc")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasZgemmStridedBatched(
         _a.handle(handle, "handle", Handle),
-        _a.enum(transa, "transa", _t.Operation),
-        _a.enum(transb, "transb", _t.Operation),
-        _a.i32(m, "m"),
-        _a.i32(n, "n"),
-        _a.i32(k, "k"),
+        transa,
+        transb,
+        m,
+        n,
+        k,
         _a.scalar(alpha, "alpha", "complex128", on_device),
         _a.device(
             a,
@@ -17359,13 +19858,13 @@ def zgemm_strided_batched(
             _a.itemsize("complex128")
             * (
                 _a.strided(
-                    _a.strided(k, m, lda) if int(transa) else _a.strided(m, k, lda),
+                    _a.strided(k, m, lda) if transa else _a.strided(m, k, lda),
                     batch_count,
                     stride_a,
                 )
             ),
         ),
-        _a.i32(lda, "lda"),
+        lda,
         _a.i64(stride_a, "stride_a"),
         _a.device(
             b,
@@ -17374,13 +19873,13 @@ def zgemm_strided_batched(
             _a.itemsize("complex128")
             * (
                 _a.strided(
-                    _a.strided(n, k, ldb) if int(transb) else _a.strided(k, n, ldb),
+                    _a.strided(n, k, ldb) if transb else _a.strided(k, n, ldb),
                     batch_count,
                     stride_b,
                 )
             ),
         ),
-        _a.i32(ldb, "ldb"),
+        ldb,
         _a.i64(stride_b, "stride_b"),
         _a.scalar(beta, "beta", "complex128", on_device),
         _a.device(
@@ -17389,9 +19888,9 @@ def zgemm_strided_batched(
             "complex128",
             _a.itemsize("complex128") * (_a.strided(_a.strided(m, n, ldc), batch_count, stride_c)),
         ),
-        _a.i32(ldc, "ldc"),
+        ldc,
         _a.i64(stride_c, "stride_c"),
-        _a.i32(batch_count, "batch_count"),
+        batch_count,
     )
     if status:
         raise _error("cublasZgemmStridedBatched", status)
@@ -17429,11 +19928,15 @@ def zgemm_strided_batched_64(
     beta: a device array in device pointer mode.
     c: device memory, written of complex128, checked for size.
     """
+    if type(transa) is not _t.Operation:
+        transa = _a.enum(transa, "transa", _t.Operation)
+    if type(transb) is not _t.Operation:
+        transb = _a.enum(transb, "transb", _t.Operation)
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasZgemmStridedBatched_64(
         _a.handle(handle, "handle", Handle),
-        _a.enum(transa, "transa", _t.Operation),
-        _a.enum(transb, "transb", _t.Operation),
+        transa,
+        transb,
         _a.i64(m, "m"),
         _a.i64(n, "n"),
         _a.i64(k, "k"),
@@ -17445,7 +19948,7 @@ def zgemm_strided_batched_64(
             _a.itemsize("complex128")
             * (
                 _a.strided(
-                    _a.strided(k, m, lda) if int(transa) else _a.strided(m, k, lda),
+                    _a.strided(k, m, lda) if transa else _a.strided(m, k, lda),
                     batch_count,
                     stride_a,
                 )
@@ -17460,7 +19963,7 @@ def zgemm_strided_batched_64(
             _a.itemsize("complex128")
             * (
                 _a.strided(
-                    _a.strided(n, k, ldb) if int(transb) else _a.strided(k, n, ldb),
+                    _a.strided(n, k, ldb) if transb else _a.strided(k, n, ldb),
                     batch_count,
                     stride_b,
                 )
@@ -17517,14 +20020,46 @@ def gemm_batched_ex(
     beta: a device array in device pointer mode.
     c_array: device memory, checked for size.
     """
+    if type(transa) is not _t.Operation:
+        transa = _a.enum(transa, "transa", _t.Operation)
+    if type(transb) is not _t.Operation:
+        transb = _a.enum(transb, "transb", _t.Operation)
+    if type(c_type) is not _t.DataType:
+        c_type = _a.enum(c_type, "c_type", _t.DataType)
+    if type(compute_type) is not _t.ComputeType:
+        compute_type = _a.enum(compute_type, "compute_type", _t.ComputeType)
+    if type(a_type) is not _t.DataType:
+        a_type = _a.enum(a_type, "a_type", _t.DataType)
+    if type(b_type) is not _t.DataType:
+        b_type = _a.enum(b_type, "b_type", _t.DataType)
+    if type(algo) is not _t.GemmAlgo:
+        algo = _a.enum(algo, "algo", _t.GemmAlgo)
+    if not (
+        type(m)
+        is type(n)
+        is type(k)
+        is type(batch_count)
+        is type(lda)
+        is type(ldb)
+        is type(ldc)
+        is int
+        and 0 <= m | n | k | batch_count | lda | ldb | ldc <= 0x3FFFFFFF
+    ):
+        m = _a.i32(m, "m")
+        n = _a.i32(n, "n")
+        k = _a.i32(k, "k")
+        batch_count = _a.i32(batch_count, "batch_count")
+        lda = _a.i32(lda, "lda")
+        ldb = _a.i32(ldb, "ldb")
+        ldc = _a.i32(ldc, "ldc")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasGemmBatchedEx(
         _a.handle(handle, "handle", Handle),
-        _a.enum(transa, "transa", _t.Operation),
-        _a.enum(transb, "transb", _t.Operation),
-        _a.i32(m, "m"),
-        _a.i32(n, "n"),
-        _a.i32(k, "k"),
+        transa,
+        transb,
+        m,
+        n,
+        k,
         _a.scalar(
             alpha,
             "alpha",
@@ -17536,11 +20071,11 @@ def gemm_batched_ex(
             on_device,
         ),
         _a.device(a_array, "a_array", None, 8 * batch_count),
-        _a.enum(a_type, "a_type", _t.DataType),
-        _a.i32(lda, "lda"),
+        a_type,
+        lda,
         _a.device(b_array, "b_array", None, 8 * batch_count),
-        _a.enum(b_type, "b_type", _t.DataType),
-        _a.i32(ldb, "ldb"),
+        b_type,
+        ldb,
         _a.scalar(
             beta,
             "beta",
@@ -17552,11 +20087,11 @@ def gemm_batched_ex(
             on_device,
         ),
         _a.device(c_array, "c_array", None, 8 * batch_count),
-        _a.enum(c_type, "c_type", _t.DataType),
-        _a.i32(ldc, "ldc"),
-        _a.i32(batch_count, "batch_count"),
-        _a.enum(compute_type, "compute_type", _t.ComputeType),
-        _a.enum(algo, "algo", _t.GemmAlgo),
+        c_type,
+        ldc,
+        batch_count,
+        compute_type,
+        algo,
     )
     if status:
         raise _error("cublasGemmBatchedEx", status)
@@ -17597,11 +20132,25 @@ def gemm_batched_ex_64(
     beta: a device array in device pointer mode.
     c_array: device memory, checked for size.
     """
+    if type(transa) is not _t.Operation:
+        transa = _a.enum(transa, "transa", _t.Operation)
+    if type(transb) is not _t.Operation:
+        transb = _a.enum(transb, "transb", _t.Operation)
+    if type(c_type) is not _t.DataType:
+        c_type = _a.enum(c_type, "c_type", _t.DataType)
+    if type(compute_type) is not _t.ComputeType:
+        compute_type = _a.enum(compute_type, "compute_type", _t.ComputeType)
+    if type(a_type) is not _t.DataType:
+        a_type = _a.enum(a_type, "a_type", _t.DataType)
+    if type(b_type) is not _t.DataType:
+        b_type = _a.enum(b_type, "b_type", _t.DataType)
+    if type(algo) is not _t.GemmAlgo:
+        algo = _a.enum(algo, "algo", _t.GemmAlgo)
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasGemmBatchedEx_64(
         _a.handle(handle, "handle", Handle),
-        _a.enum(transa, "transa", _t.Operation),
-        _a.enum(transb, "transb", _t.Operation),
+        transa,
+        transb,
         _a.i64(m, "m"),
         _a.i64(n, "n"),
         _a.i64(k, "k"),
@@ -17616,10 +20165,10 @@ def gemm_batched_ex_64(
             on_device,
         ),
         _a.device(a_array, "a_array", None, 8 * batch_count),
-        _a.enum(a_type, "a_type", _t.DataType),
+        a_type,
         _a.i64(lda, "lda"),
         _a.device(b_array, "b_array", None, 8 * batch_count),
-        _a.enum(b_type, "b_type", _t.DataType),
+        b_type,
         _a.i64(ldb, "ldb"),
         _a.scalar(
             beta,
@@ -17632,11 +20181,11 @@ def gemm_batched_ex_64(
             on_device,
         ),
         _a.device(c_array, "c_array", None, 8 * batch_count),
-        _a.enum(c_type, "c_type", _t.DataType),
+        c_type,
         _a.i64(ldc, "ldc"),
         _a.i64(batch_count, "batch_count"),
-        _a.enum(compute_type, "compute_type", _t.ComputeType),
-        _a.enum(algo, "algo", _t.GemmAlgo),
+        compute_type,
+        algo,
     )
     if status:
         raise _error("cublasGemmBatchedEx_64", status)
@@ -17680,14 +20229,46 @@ def gemm_strided_batched_ex(
     beta: a device array in device pointer mode.
     c: device memory, written, checked for size.
     """
+    if type(transa) is not _t.Operation:
+        transa = _a.enum(transa, "transa", _t.Operation)
+    if type(transb) is not _t.Operation:
+        transb = _a.enum(transb, "transb", _t.Operation)
+    if type(c_type) is not _t.DataType:
+        c_type = _a.enum(c_type, "c_type", _t.DataType)
+    if type(compute_type) is not _t.ComputeType:
+        compute_type = _a.enum(compute_type, "compute_type", _t.ComputeType)
+    if type(a_type) is not _t.DataType:
+        a_type = _a.enum(a_type, "a_type", _t.DataType)
+    if type(b_type) is not _t.DataType:
+        b_type = _a.enum(b_type, "b_type", _t.DataType)
+    if type(algo) is not _t.GemmAlgo:
+        algo = _a.enum(algo, "algo", _t.GemmAlgo)
+    if not (
+        type(m)
+        is type(n)
+        is type(k)
+        is type(lda)
+        is type(batch_count)
+        is type(ldb)
+        is type(ldc)
+        is int
+        and 0 <= m | n | k | lda | batch_count | ldb | ldc <= 0x3FFFFFFF
+    ):
+        m = _a.i32(m, "m")
+        n = _a.i32(n, "n")
+        k = _a.i32(k, "k")
+        lda = _a.i32(lda, "lda")
+        batch_count = _a.i32(batch_count, "batch_count")
+        ldb = _a.i32(ldb, "ldb")
+        ldc = _a.i32(ldc, "ldc")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasGemmStridedBatchedEx(
         _a.handle(handle, "handle", Handle),
-        _a.enum(transa, "transa", _t.Operation),
-        _a.enum(transb, "transb", _t.Operation),
-        _a.i32(m, "m"),
-        _a.i32(n, "n"),
-        _a.i32(k, "k"),
+        transa,
+        transb,
+        m,
+        n,
+        k,
         _a.scalar(
             alpha,
             "alpha",
@@ -17705,14 +20286,14 @@ def gemm_strided_batched_ex(
             _a.itemsize(_DTYPE.get(a_type))
             * (
                 _a.strided(
-                    _a.strided(k, m, lda) if int(transa) else _a.strided(m, k, lda),
+                    _a.strided(k, m, lda) if transa else _a.strided(m, k, lda),
                     batch_count,
                     stride_a,
                 )
             ),
         ),
-        _a.enum(a_type, "a_type", _t.DataType),
-        _a.i32(lda, "lda"),
+        a_type,
+        lda,
         _a.i64(stride_a, "stride_a"),
         _a.device(
             b,
@@ -17721,14 +20302,14 @@ def gemm_strided_batched_ex(
             _a.itemsize(_DTYPE.get(b_type))
             * (
                 _a.strided(
-                    _a.strided(n, k, ldb) if int(transb) else _a.strided(k, n, ldb),
+                    _a.strided(n, k, ldb) if transb else _a.strided(k, n, ldb),
                     batch_count,
                     stride_b,
                 )
             ),
         ),
-        _a.enum(b_type, "b_type", _t.DataType),
-        _a.i32(ldb, "ldb"),
+        b_type,
+        ldb,
         _a.i64(stride_b, "stride_b"),
         _a.scalar(
             beta,
@@ -17747,12 +20328,12 @@ def gemm_strided_batched_ex(
             _a.itemsize(_DTYPE.get(c_type))
             * (_a.strided(_a.strided(m, n, ldc), batch_count, stride_c)),
         ),
-        _a.enum(c_type, "c_type", _t.DataType),
-        _a.i32(ldc, "ldc"),
+        c_type,
+        ldc,
         _a.i64(stride_c, "stride_c"),
-        _a.i32(batch_count, "batch_count"),
-        _a.enum(compute_type, "compute_type", _t.ComputeType),
-        _a.enum(algo, "algo", _t.GemmAlgo),
+        batch_count,
+        compute_type,
+        algo,
     )
     if status:
         raise _error("cublasGemmStridedBatchedEx", status)
@@ -17796,11 +20377,25 @@ def gemm_strided_batched_ex_64(
     beta: a device array in device pointer mode.
     c: device memory, written, checked for size.
     """
+    if type(transa) is not _t.Operation:
+        transa = _a.enum(transa, "transa", _t.Operation)
+    if type(transb) is not _t.Operation:
+        transb = _a.enum(transb, "transb", _t.Operation)
+    if type(c_type) is not _t.DataType:
+        c_type = _a.enum(c_type, "c_type", _t.DataType)
+    if type(compute_type) is not _t.ComputeType:
+        compute_type = _a.enum(compute_type, "compute_type", _t.ComputeType)
+    if type(a_type) is not _t.DataType:
+        a_type = _a.enum(a_type, "a_type", _t.DataType)
+    if type(b_type) is not _t.DataType:
+        b_type = _a.enum(b_type, "b_type", _t.DataType)
+    if type(algo) is not _t.GemmAlgo:
+        algo = _a.enum(algo, "algo", _t.GemmAlgo)
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasGemmStridedBatchedEx_64(
         _a.handle(handle, "handle", Handle),
-        _a.enum(transa, "transa", _t.Operation),
-        _a.enum(transb, "transb", _t.Operation),
+        transa,
+        transb,
         _a.i64(m, "m"),
         _a.i64(n, "n"),
         _a.i64(k, "k"),
@@ -17821,13 +20416,13 @@ def gemm_strided_batched_ex_64(
             _a.itemsize(_DTYPE.get(a_type))
             * (
                 _a.strided(
-                    _a.strided(k, m, lda) if int(transa) else _a.strided(m, k, lda),
+                    _a.strided(k, m, lda) if transa else _a.strided(m, k, lda),
                     batch_count,
                     stride_a,
                 )
             ),
         ),
-        _a.enum(a_type, "a_type", _t.DataType),
+        a_type,
         _a.i64(lda, "lda"),
         _a.i64(stride_a, "stride_a"),
         _a.device(
@@ -17837,13 +20432,13 @@ def gemm_strided_batched_ex_64(
             _a.itemsize(_DTYPE.get(b_type))
             * (
                 _a.strided(
-                    _a.strided(n, k, ldb) if int(transb) else _a.strided(k, n, ldb),
+                    _a.strided(n, k, ldb) if transb else _a.strided(k, n, ldb),
                     batch_count,
                     stride_b,
                 )
             ),
         ),
-        _a.enum(b_type, "b_type", _t.DataType),
+        b_type,
         _a.i64(ldb, "ldb"),
         _a.i64(stride_b, "stride_b"),
         _a.scalar(
@@ -17863,12 +20458,12 @@ def gemm_strided_batched_ex_64(
             _a.itemsize(_DTYPE.get(c_type))
             * (_a.strided(_a.strided(m, n, ldc), batch_count, stride_c)),
         ),
-        _a.enum(c_type, "c_type", _t.DataType),
+        c_type,
         _a.i64(ldc, "ldc"),
         _a.i64(stride_c, "stride_c"),
         _a.i64(batch_count, "batch_count"),
-        _a.enum(compute_type, "compute_type", _t.ComputeType),
-        _a.enum(algo, "algo", _t.GemmAlgo),
+        compute_type,
+        algo,
     )
     if status:
         raise _error("cublasGemmStridedBatchedEx_64", status)
@@ -18247,6 +20842,14 @@ def gemm_grouped_batched_ex(
     ldc_array: on the host; group_count values.
     group_size: on the host; group_count values.
     """
+    if type(c_type) is not _t.DataType:
+        c_type = _a.enum(c_type, "c_type", _t.DataType)
+    if type(compute_type) is not _t.ComputeType:
+        compute_type = _a.enum(compute_type, "compute_type", _t.ComputeType)
+    if type(a_type) is not _t.DataType:
+        a_type = _a.enum(a_type, "a_type", _t.DataType)
+    if type(b_type) is not _t.DataType:
+        b_type = _a.enum(b_type, "b_type", _t.DataType)
     c_transa_array = _a.array(transa_array, "transa_array", _t._tables.codec("@Operation"))
     c_transb_array = _a.array(transb_array, "transb_array", _t._tables.codec("@Operation"))
     _a.check_length(c_transb_array, "transb_array", len(c_transa_array))
@@ -18283,10 +20886,10 @@ def gemm_grouped_batched_ex(
             len(c_transa_array),
         ),
         _a.device(a_array, "a_array", None, 8 * sum(c_group_size)),
-        _a.enum(a_type, "a_type", _t.DataType),
+        a_type,
         c_lda_array,
         _a.device(b_array, "b_array", None, 8 * sum(c_group_size)),
-        _a.enum(b_type, "b_type", _t.DataType),
+        b_type,
         c_ldb_array,
         _a.scalar(
             beta_array,
@@ -18300,11 +20903,11 @@ def gemm_grouped_batched_ex(
             len(c_transa_array),
         ),
         _a.device(c_array, "c_array", None, 8 * sum(c_group_size)),
-        _a.enum(c_type, "c_type", _t.DataType),
+        c_type,
         c_ldc_array,
         _a.i32(len(c_transa_array), "group_count"),
         c_group_size,
-        _a.enum(compute_type, "compute_type", _t.ComputeType),
+        compute_type,
     )
     if status:
         raise _error("cublasGemmGroupedBatchedEx", status)
@@ -18353,6 +20956,14 @@ def gemm_grouped_batched_ex_64(
     ldc_array: on the host; group_count values.
     group_size: on the host; group_count values.
     """
+    if type(c_type) is not _t.DataType:
+        c_type = _a.enum(c_type, "c_type", _t.DataType)
+    if type(compute_type) is not _t.ComputeType:
+        compute_type = _a.enum(compute_type, "compute_type", _t.ComputeType)
+    if type(a_type) is not _t.DataType:
+        a_type = _a.enum(a_type, "a_type", _t.DataType)
+    if type(b_type) is not _t.DataType:
+        b_type = _a.enum(b_type, "b_type", _t.DataType)
     c_transa_array = _a.array(transa_array, "transa_array", _t._tables.codec("@Operation"))
     c_transb_array = _a.array(transb_array, "transb_array", _t._tables.codec("@Operation"))
     _a.check_length(c_transb_array, "transb_array", len(c_transa_array))
@@ -18389,10 +21000,10 @@ def gemm_grouped_batched_ex_64(
             len(c_transa_array),
         ),
         _a.device(a_array, "a_array", None, 8 * sum(c_group_size)),
-        _a.enum(a_type, "a_type", _t.DataType),
+        a_type,
         c_lda_array,
         _a.device(b_array, "b_array", None, 8 * sum(c_group_size)),
-        _a.enum(b_type, "b_type", _t.DataType),
+        b_type,
         c_ldb_array,
         _a.scalar(
             beta_array,
@@ -18406,11 +21017,11 @@ def gemm_grouped_batched_ex_64(
             len(c_transa_array),
         ),
         _a.device(c_array, "c_array", None, 8 * sum(c_group_size)),
-        _a.enum(c_type, "c_type", _t.DataType),
+        c_type,
         c_ldc_array,
         _a.i64(len(c_transa_array), "group_count"),
         c_group_size,
-        _a.enum(compute_type, "compute_type", _t.ComputeType),
+        compute_type,
     )
     if status:
         raise _error("cublasGemmGroupedBatchedEx_64", status)
@@ -18441,13 +21052,26 @@ def sgeam(
     b: device memory of float32, checked for size.
     c: device memory, written of float32, checked for size.
     """
+    if type(transa) is not _t.Operation:
+        transa = _a.enum(transa, "transa", _t.Operation)
+    if type(transb) is not _t.Operation:
+        transb = _a.enum(transb, "transb", _t.Operation)
+    if not (
+        type(m) is type(n) is type(lda) is type(ldb) is type(ldc) is int
+        and 0 <= m | n | lda | ldb | ldc <= 0x3FFFFFFF
+    ):
+        m = _a.i32(m, "m")
+        n = _a.i32(n, "n")
+        lda = _a.i32(lda, "lda")
+        ldb = _a.i32(ldb, "ldb")
+        ldc = _a.i32(ldc, "ldc")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasSgeam(
         _a.handle(handle, "handle", Handle),
-        _a.enum(transa, "transa", _t.Operation),
-        _a.enum(transb, "transb", _t.Operation),
-        _a.i32(m, "m"),
-        _a.i32(n, "n"),
+        transa,
+        transb,
+        m,
+        n,
         _a.scalar(alpha, "alpha", "float32", on_device),
         (
             None
@@ -18457,10 +21081,10 @@ def sgeam(
                 "a",
                 "float32",
                 _a.itemsize("float32")
-                * (_a.strided(n, m, lda) if int(transa) else _a.strided(m, n, lda)),
+                * (_a.strided(n, m, lda) if transa else _a.strided(m, n, lda)),
             )
         ),
-        _a.i32(lda, "lda"),
+        lda,
         _a.scalar(beta, "beta", "float32", on_device),
         (
             None
@@ -18470,12 +21094,12 @@ def sgeam(
                 "b",
                 "float32",
                 _a.itemsize("float32")
-                * (_a.strided(n, m, ldb) if int(transb) else _a.strided(m, n, ldb)),
+                * (_a.strided(n, m, ldb) if transb else _a.strided(m, n, ldb)),
             )
         ),
-        _a.i32(ldb, "ldb"),
+        ldb,
         _a.device(c, "c", "float32", _a.itemsize("float32") * (_a.strided(m, n, ldc))),
-        _a.i32(ldc, "ldc"),
+        ldc,
     )
     if status:
         raise _error("cublasSgeam", status)
@@ -18506,11 +21130,15 @@ def sgeam_64(
     b: device memory of float32, checked for size.
     c: device memory, written of float32, checked for size.
     """
+    if type(transa) is not _t.Operation:
+        transa = _a.enum(transa, "transa", _t.Operation)
+    if type(transb) is not _t.Operation:
+        transb = _a.enum(transb, "transb", _t.Operation)
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasSgeam_64(
         _a.handle(handle, "handle", Handle),
-        _a.enum(transa, "transa", _t.Operation),
-        _a.enum(transb, "transb", _t.Operation),
+        transa,
+        transb,
         _a.i64(m, "m"),
         _a.i64(n, "n"),
         _a.scalar(alpha, "alpha", "float32", on_device),
@@ -18522,7 +21150,7 @@ def sgeam_64(
                 "a",
                 "float32",
                 _a.itemsize("float32")
-                * (_a.strided(n, m, lda) if int(transa) else _a.strided(m, n, lda)),
+                * (_a.strided(n, m, lda) if transa else _a.strided(m, n, lda)),
             )
         ),
         _a.i64(lda, "lda"),
@@ -18535,7 +21163,7 @@ def sgeam_64(
                 "b",
                 "float32",
                 _a.itemsize("float32")
-                * (_a.strided(n, m, ldb) if int(transb) else _a.strided(m, n, ldb)),
+                * (_a.strided(n, m, ldb) if transb else _a.strided(m, n, ldb)),
             )
         ),
         _a.i64(ldb, "ldb"),
@@ -18571,13 +21199,26 @@ def dgeam(
     b: device memory of float64, checked for size.
     c: device memory, written of float64, checked for size.
     """
+    if type(transa) is not _t.Operation:
+        transa = _a.enum(transa, "transa", _t.Operation)
+    if type(transb) is not _t.Operation:
+        transb = _a.enum(transb, "transb", _t.Operation)
+    if not (
+        type(m) is type(n) is type(lda) is type(ldb) is type(ldc) is int
+        and 0 <= m | n | lda | ldb | ldc <= 0x3FFFFFFF
+    ):
+        m = _a.i32(m, "m")
+        n = _a.i32(n, "n")
+        lda = _a.i32(lda, "lda")
+        ldb = _a.i32(ldb, "ldb")
+        ldc = _a.i32(ldc, "ldc")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasDgeam(
         _a.handle(handle, "handle", Handle),
-        _a.enum(transa, "transa", _t.Operation),
-        _a.enum(transb, "transb", _t.Operation),
-        _a.i32(m, "m"),
-        _a.i32(n, "n"),
+        transa,
+        transb,
+        m,
+        n,
         _a.scalar(alpha, "alpha", "float64", on_device),
         (
             None
@@ -18587,10 +21228,10 @@ def dgeam(
                 "a",
                 "float64",
                 _a.itemsize("float64")
-                * (_a.strided(n, m, lda) if int(transa) else _a.strided(m, n, lda)),
+                * (_a.strided(n, m, lda) if transa else _a.strided(m, n, lda)),
             )
         ),
-        _a.i32(lda, "lda"),
+        lda,
         _a.scalar(beta, "beta", "float64", on_device),
         (
             None
@@ -18600,12 +21241,12 @@ def dgeam(
                 "b",
                 "float64",
                 _a.itemsize("float64")
-                * (_a.strided(n, m, ldb) if int(transb) else _a.strided(m, n, ldb)),
+                * (_a.strided(n, m, ldb) if transb else _a.strided(m, n, ldb)),
             )
         ),
-        _a.i32(ldb, "ldb"),
+        ldb,
         _a.device(c, "c", "float64", _a.itemsize("float64") * (_a.strided(m, n, ldc))),
-        _a.i32(ldc, "ldc"),
+        ldc,
     )
     if status:
         raise _error("cublasDgeam", status)
@@ -18636,11 +21277,15 @@ def dgeam_64(
     b: device memory of float64, checked for size.
     c: device memory, written of float64, checked for size.
     """
+    if type(transa) is not _t.Operation:
+        transa = _a.enum(transa, "transa", _t.Operation)
+    if type(transb) is not _t.Operation:
+        transb = _a.enum(transb, "transb", _t.Operation)
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasDgeam_64(
         _a.handle(handle, "handle", Handle),
-        _a.enum(transa, "transa", _t.Operation),
-        _a.enum(transb, "transb", _t.Operation),
+        transa,
+        transb,
         _a.i64(m, "m"),
         _a.i64(n, "n"),
         _a.scalar(alpha, "alpha", "float64", on_device),
@@ -18652,7 +21297,7 @@ def dgeam_64(
                 "a",
                 "float64",
                 _a.itemsize("float64")
-                * (_a.strided(n, m, lda) if int(transa) else _a.strided(m, n, lda)),
+                * (_a.strided(n, m, lda) if transa else _a.strided(m, n, lda)),
             )
         ),
         _a.i64(lda, "lda"),
@@ -18665,7 +21310,7 @@ def dgeam_64(
                 "b",
                 "float64",
                 _a.itemsize("float64")
-                * (_a.strided(n, m, ldb) if int(transb) else _a.strided(m, n, ldb)),
+                * (_a.strided(n, m, ldb) if transb else _a.strided(m, n, ldb)),
             )
         ),
         _a.i64(ldb, "ldb"),
@@ -18701,13 +21346,26 @@ def cgeam(
     b: device memory of complex64, checked for size.
     c: device memory, written of complex64, checked for size.
     """
+    if type(transa) is not _t.Operation:
+        transa = _a.enum(transa, "transa", _t.Operation)
+    if type(transb) is not _t.Operation:
+        transb = _a.enum(transb, "transb", _t.Operation)
+    if not (
+        type(m) is type(n) is type(lda) is type(ldb) is type(ldc) is int
+        and 0 <= m | n | lda | ldb | ldc <= 0x3FFFFFFF
+    ):
+        m = _a.i32(m, "m")
+        n = _a.i32(n, "n")
+        lda = _a.i32(lda, "lda")
+        ldb = _a.i32(ldb, "ldb")
+        ldc = _a.i32(ldc, "ldc")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasCgeam(
         _a.handle(handle, "handle", Handle),
-        _a.enum(transa, "transa", _t.Operation),
-        _a.enum(transb, "transb", _t.Operation),
-        _a.i32(m, "m"),
-        _a.i32(n, "n"),
+        transa,
+        transb,
+        m,
+        n,
         _a.scalar(alpha, "alpha", "complex64", on_device),
         (
             None
@@ -18717,10 +21375,10 @@ def cgeam(
                 "a",
                 "complex64",
                 _a.itemsize("complex64")
-                * (_a.strided(n, m, lda) if int(transa) else _a.strided(m, n, lda)),
+                * (_a.strided(n, m, lda) if transa else _a.strided(m, n, lda)),
             )
         ),
-        _a.i32(lda, "lda"),
+        lda,
         _a.scalar(beta, "beta", "complex64", on_device),
         (
             None
@@ -18730,12 +21388,12 @@ def cgeam(
                 "b",
                 "complex64",
                 _a.itemsize("complex64")
-                * (_a.strided(n, m, ldb) if int(transb) else _a.strided(m, n, ldb)),
+                * (_a.strided(n, m, ldb) if transb else _a.strided(m, n, ldb)),
             )
         ),
-        _a.i32(ldb, "ldb"),
+        ldb,
         _a.device(c, "c", "complex64", _a.itemsize("complex64") * (_a.strided(m, n, ldc))),
-        _a.i32(ldc, "ldc"),
+        ldc,
     )
     if status:
         raise _error("cublasCgeam", status)
@@ -18767,11 +21425,15 @@ def cgeam_64(
     b: device memory of complex64, checked for size.
     c: device memory, written of complex64, checked for size.
     """
+    if type(transa) is not _t.Operation:
+        transa = _a.enum(transa, "transa", _t.Operation)
+    if type(transb) is not _t.Operation:
+        transb = _a.enum(transb, "transb", _t.Operation)
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasCgeam_64(
         _a.handle(handle, "handle", Handle),
-        _a.enum(transa, "transa", _t.Operation),
-        _a.enum(transb, "transb", _t.Operation),
+        transa,
+        transb,
         _a.i64(m, "m"),
         _a.i64(n, "n"),
         _a.scalar(alpha, "alpha", "complex64", on_device),
@@ -18783,7 +21445,7 @@ def cgeam_64(
                 "a",
                 "complex64",
                 _a.itemsize("complex64")
-                * (_a.strided(n, m, lda) if int(transa) else _a.strided(m, n, lda)),
+                * (_a.strided(n, m, lda) if transa else _a.strided(m, n, lda)),
             )
         ),
         _a.i64(lda, "lda"),
@@ -18796,7 +21458,7 @@ def cgeam_64(
                 "b",
                 "complex64",
                 _a.itemsize("complex64")
-                * (_a.strided(n, m, ldb) if int(transb) else _a.strided(m, n, ldb)),
+                * (_a.strided(n, m, ldb) if transb else _a.strided(m, n, ldb)),
             )
         ),
         _a.i64(ldb, "ldb"),
@@ -18833,13 +21495,26 @@ def zgeam(
     b: device memory of complex128, checked for size.
     c: device memory, written of complex128, checked for size.
     """
+    if type(transa) is not _t.Operation:
+        transa = _a.enum(transa, "transa", _t.Operation)
+    if type(transb) is not _t.Operation:
+        transb = _a.enum(transb, "transb", _t.Operation)
+    if not (
+        type(m) is type(n) is type(lda) is type(ldb) is type(ldc) is int
+        and 0 <= m | n | lda | ldb | ldc <= 0x3FFFFFFF
+    ):
+        m = _a.i32(m, "m")
+        n = _a.i32(n, "n")
+        lda = _a.i32(lda, "lda")
+        ldb = _a.i32(ldb, "ldb")
+        ldc = _a.i32(ldc, "ldc")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasZgeam(
         _a.handle(handle, "handle", Handle),
-        _a.enum(transa, "transa", _t.Operation),
-        _a.enum(transb, "transb", _t.Operation),
-        _a.i32(m, "m"),
-        _a.i32(n, "n"),
+        transa,
+        transb,
+        m,
+        n,
         _a.scalar(alpha, "alpha", "complex128", on_device),
         (
             None
@@ -18849,10 +21524,10 @@ def zgeam(
                 "a",
                 "complex128",
                 _a.itemsize("complex128")
-                * (_a.strided(n, m, lda) if int(transa) else _a.strided(m, n, lda)),
+                * (_a.strided(n, m, lda) if transa else _a.strided(m, n, lda)),
             )
         ),
-        _a.i32(lda, "lda"),
+        lda,
         _a.scalar(beta, "beta", "complex128", on_device),
         (
             None
@@ -18862,12 +21537,12 @@ def zgeam(
                 "b",
                 "complex128",
                 _a.itemsize("complex128")
-                * (_a.strided(n, m, ldb) if int(transb) else _a.strided(m, n, ldb)),
+                * (_a.strided(n, m, ldb) if transb else _a.strided(m, n, ldb)),
             )
         ),
-        _a.i32(ldb, "ldb"),
+        ldb,
         _a.device(c, "c", "complex128", _a.itemsize("complex128") * (_a.strided(m, n, ldc))),
-        _a.i32(ldc, "ldc"),
+        ldc,
     )
     if status:
         raise _error("cublasZgeam", status)
@@ -18899,11 +21574,15 @@ def zgeam_64(
     b: device memory of complex128, checked for size.
     c: device memory, written of complex128, checked for size.
     """
+    if type(transa) is not _t.Operation:
+        transa = _a.enum(transa, "transa", _t.Operation)
+    if type(transb) is not _t.Operation:
+        transb = _a.enum(transb, "transb", _t.Operation)
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasZgeam_64(
         _a.handle(handle, "handle", Handle),
-        _a.enum(transa, "transa", _t.Operation),
-        _a.enum(transb, "transb", _t.Operation),
+        transa,
+        transb,
         _a.i64(m, "m"),
         _a.i64(n, "n"),
         _a.scalar(alpha, "alpha", "complex128", on_device),
@@ -18915,7 +21594,7 @@ def zgeam_64(
                 "a",
                 "complex128",
                 _a.itemsize("complex128")
-                * (_a.strided(n, m, lda) if int(transa) else _a.strided(m, n, lda)),
+                * (_a.strided(n, m, lda) if transa else _a.strided(m, n, lda)),
             )
         ),
         _a.i64(lda, "lda"),
@@ -18928,7 +21607,7 @@ def zgeam_64(
                 "b",
                 "complex128",
                 _a.itemsize("complex128")
-                * (_a.strided(n, m, ldb) if int(transb) else _a.strided(m, n, ldb)),
+                * (_a.strided(n, m, ldb) if transb else _a.strided(m, n, ldb)),
             )
         ),
         _a.i64(ldb, "ldb"),
@@ -18963,21 +21642,38 @@ def strsm_batched(
     a: device memory, checked for size.
     b: device memory, checked for size.
     """
+    if type(side) is not _t.SideMode:
+        side = _a.enum(side, "side", _t.SideMode)
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
+    if type(diag) is not _t.DiagType:
+        diag = _a.enum(diag, "diag", _t.DiagType)
+    if not (
+        type(m) is type(n) is type(batch_count) is type(lda) is type(ldb) is int
+        and 0 <= m | n | batch_count | lda | ldb <= 0x3FFFFFFF
+    ):
+        m = _a.i32(m, "m")
+        n = _a.i32(n, "n")
+        batch_count = _a.i32(batch_count, "batch_count")
+        lda = _a.i32(lda, "lda")
+        ldb = _a.i32(ldb, "ldb")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasStrsmBatched(
         _a.handle(handle, "handle", Handle),
-        _a.enum(side, "side", _t.SideMode),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.enum(trans, "trans", _t.Operation),
-        _a.enum(diag, "diag", _t.DiagType),
-        _a.i32(m, "m"),
-        _a.i32(n, "n"),
+        side,
+        uplo,
+        trans,
+        diag,
+        m,
+        n,
         _a.scalar(alpha, "alpha", "float32", on_device),
         _a.device(a, "a", None, 8 * batch_count),
-        _a.i32(lda, "lda"),
+        lda,
         _a.device(b, "b", None, 8 * batch_count),
-        _a.i32(ldb, "ldb"),
-        _a.i32(batch_count, "batch_count"),
+        ldb,
+        batch_count,
     )
     if status:
         raise _error("cublasStrsmBatched", status)
@@ -19007,13 +21703,21 @@ def strsm_batched_64(
     a: device memory, checked for size.
     b: device memory, checked for size.
     """
+    if type(side) is not _t.SideMode:
+        side = _a.enum(side, "side", _t.SideMode)
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
+    if type(diag) is not _t.DiagType:
+        diag = _a.enum(diag, "diag", _t.DiagType)
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasStrsmBatched_64(
         _a.handle(handle, "handle", Handle),
-        _a.enum(side, "side", _t.SideMode),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.enum(trans, "trans", _t.Operation),
-        _a.enum(diag, "diag", _t.DiagType),
+        side,
+        uplo,
+        trans,
+        diag,
         _a.i64(m, "m"),
         _a.i64(n, "n"),
         _a.scalar(alpha, "alpha", "float32", on_device),
@@ -19051,21 +21755,38 @@ def dtrsm_batched(
     a: device memory, checked for size.
     b: device memory, checked for size.
     """
+    if type(side) is not _t.SideMode:
+        side = _a.enum(side, "side", _t.SideMode)
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
+    if type(diag) is not _t.DiagType:
+        diag = _a.enum(diag, "diag", _t.DiagType)
+    if not (
+        type(m) is type(n) is type(batch_count) is type(lda) is type(ldb) is int
+        and 0 <= m | n | batch_count | lda | ldb <= 0x3FFFFFFF
+    ):
+        m = _a.i32(m, "m")
+        n = _a.i32(n, "n")
+        batch_count = _a.i32(batch_count, "batch_count")
+        lda = _a.i32(lda, "lda")
+        ldb = _a.i32(ldb, "ldb")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasDtrsmBatched(
         _a.handle(handle, "handle", Handle),
-        _a.enum(side, "side", _t.SideMode),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.enum(trans, "trans", _t.Operation),
-        _a.enum(diag, "diag", _t.DiagType),
-        _a.i32(m, "m"),
-        _a.i32(n, "n"),
+        side,
+        uplo,
+        trans,
+        diag,
+        m,
+        n,
         _a.scalar(alpha, "alpha", "float64", on_device),
         _a.device(a, "a", None, 8 * batch_count),
-        _a.i32(lda, "lda"),
+        lda,
         _a.device(b, "b", None, 8 * batch_count),
-        _a.i32(ldb, "ldb"),
-        _a.i32(batch_count, "batch_count"),
+        ldb,
+        batch_count,
     )
     if status:
         raise _error("cublasDtrsmBatched", status)
@@ -19095,13 +21816,21 @@ def dtrsm_batched_64(
     a: device memory, checked for size.
     b: device memory, checked for size.
     """
+    if type(side) is not _t.SideMode:
+        side = _a.enum(side, "side", _t.SideMode)
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
+    if type(diag) is not _t.DiagType:
+        diag = _a.enum(diag, "diag", _t.DiagType)
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasDtrsmBatched_64(
         _a.handle(handle, "handle", Handle),
-        _a.enum(side, "side", _t.SideMode),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.enum(trans, "trans", _t.Operation),
-        _a.enum(diag, "diag", _t.DiagType),
+        side,
+        uplo,
+        trans,
+        diag,
         _a.i64(m, "m"),
         _a.i64(n, "n"),
         _a.scalar(alpha, "alpha", "float64", on_device),
@@ -19139,21 +21868,38 @@ def ctrsm_batched(
     a: device memory, checked for size.
     b: device memory, checked for size.
     """
+    if type(side) is not _t.SideMode:
+        side = _a.enum(side, "side", _t.SideMode)
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
+    if type(diag) is not _t.DiagType:
+        diag = _a.enum(diag, "diag", _t.DiagType)
+    if not (
+        type(m) is type(n) is type(batch_count) is type(lda) is type(ldb) is int
+        and 0 <= m | n | batch_count | lda | ldb <= 0x3FFFFFFF
+    ):
+        m = _a.i32(m, "m")
+        n = _a.i32(n, "n")
+        batch_count = _a.i32(batch_count, "batch_count")
+        lda = _a.i32(lda, "lda")
+        ldb = _a.i32(ldb, "ldb")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasCtrsmBatched(
         _a.handle(handle, "handle", Handle),
-        _a.enum(side, "side", _t.SideMode),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.enum(trans, "trans", _t.Operation),
-        _a.enum(diag, "diag", _t.DiagType),
-        _a.i32(m, "m"),
-        _a.i32(n, "n"),
+        side,
+        uplo,
+        trans,
+        diag,
+        m,
+        n,
         _a.scalar(alpha, "alpha", "complex64", on_device),
         _a.device(a, "a", None, 8 * batch_count),
-        _a.i32(lda, "lda"),
+        lda,
         _a.device(b, "b", None, 8 * batch_count),
-        _a.i32(ldb, "ldb"),
-        _a.i32(batch_count, "batch_count"),
+        ldb,
+        batch_count,
     )
     if status:
         raise _error("cublasCtrsmBatched", status)
@@ -19183,13 +21929,21 @@ def ctrsm_batched_64(
     a: device memory, checked for size.
     b: device memory, checked for size.
     """
+    if type(side) is not _t.SideMode:
+        side = _a.enum(side, "side", _t.SideMode)
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
+    if type(diag) is not _t.DiagType:
+        diag = _a.enum(diag, "diag", _t.DiagType)
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasCtrsmBatched_64(
         _a.handle(handle, "handle", Handle),
-        _a.enum(side, "side", _t.SideMode),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.enum(trans, "trans", _t.Operation),
-        _a.enum(diag, "diag", _t.DiagType),
+        side,
+        uplo,
+        trans,
+        diag,
         _a.i64(m, "m"),
         _a.i64(n, "n"),
         _a.scalar(alpha, "alpha", "complex64", on_device),
@@ -19227,21 +21981,38 @@ def ztrsm_batched(
     a: device memory, checked for size.
     b: device memory, checked for size.
     """
+    if type(side) is not _t.SideMode:
+        side = _a.enum(side, "side", _t.SideMode)
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
+    if type(diag) is not _t.DiagType:
+        diag = _a.enum(diag, "diag", _t.DiagType)
+    if not (
+        type(m) is type(n) is type(batch_count) is type(lda) is type(ldb) is int
+        and 0 <= m | n | batch_count | lda | ldb <= 0x3FFFFFFF
+    ):
+        m = _a.i32(m, "m")
+        n = _a.i32(n, "n")
+        batch_count = _a.i32(batch_count, "batch_count")
+        lda = _a.i32(lda, "lda")
+        ldb = _a.i32(ldb, "ldb")
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasZtrsmBatched(
         _a.handle(handle, "handle", Handle),
-        _a.enum(side, "side", _t.SideMode),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.enum(trans, "trans", _t.Operation),
-        _a.enum(diag, "diag", _t.DiagType),
-        _a.i32(m, "m"),
-        _a.i32(n, "n"),
+        side,
+        uplo,
+        trans,
+        diag,
+        m,
+        n,
         _a.scalar(alpha, "alpha", "complex128", on_device),
         _a.device(a, "a", None, 8 * batch_count),
-        _a.i32(lda, "lda"),
+        lda,
         _a.device(b, "b", None, 8 * batch_count),
-        _a.i32(ldb, "ldb"),
-        _a.i32(batch_count, "batch_count"),
+        ldb,
+        batch_count,
     )
     if status:
         raise _error("cublasZtrsmBatched", status)
@@ -19271,13 +22042,21 @@ def ztrsm_batched_64(
     a: device memory, checked for size.
     b: device memory, checked for size.
     """
+    if type(side) is not _t.SideMode:
+        side = _a.enum(side, "side", _t.SideMode)
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
+    if type(diag) is not _t.DiagType:
+        diag = _a.enum(diag, "diag", _t.DiagType)
     on_device = get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasZtrsmBatched_64(
         _a.handle(handle, "handle", Handle),
-        _a.enum(side, "side", _t.SideMode),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.enum(trans, "trans", _t.Operation),
-        _a.enum(diag, "diag", _t.DiagType),
+        side,
+        uplo,
+        trans,
+        diag,
         _a.i64(m, "m"),
         _a.i64(n, "n"),
         _a.scalar(alpha, "alpha", "complex128", on_device),
@@ -19310,22 +22089,33 @@ def sdgmm(
     x: device memory of float32, checked for size.
     c: device memory, written of float32, checked for size.
     """
+    if type(mode) is not _t.SideMode:
+        mode = _a.enum(mode, "mode", _t.SideMode)
+    if not (
+        type(m) is type(n) is type(lda) is type(incx) is type(ldc) is int
+        and 0 <= m | n | lda | incx | ldc <= 0x3FFFFFFF
+    ):
+        m = _a.i32(m, "m")
+        n = _a.i32(n, "n")
+        lda = _a.i32(lda, "lda")
+        incx = _a.i32(incx, "incx")
+        ldc = _a.i32(ldc, "ldc")
     status = _c.cublasSdgmm(
         _a.handle(handle, "handle", Handle),
-        _a.enum(mode, "mode", _t.SideMode),
-        _a.i32(m, "m"),
-        _a.i32(n, "n"),
+        mode,
+        m,
+        n,
         _a.device(a, "a", "float32", _a.itemsize("float32") * (_a.strided(m, n, lda))),
-        _a.i32(lda, "lda"),
+        lda,
         _a.device(
             x,
             "x",
             "float32",
             _a.itemsize("float32") * (_a.strided(1, m if mode == _t.SideMode.LEFT else n, incx)),
         ),
-        _a.i32(incx, "incx"),
+        incx,
         _a.device(c, "c", "float32", _a.itemsize("float32") * (_a.strided(m, n, ldc))),
-        _a.i32(ldc, "ldc"),
+        ldc,
     )
     if status:
         raise _error("cublasSdgmm", status)
@@ -19351,9 +22141,11 @@ def sdgmm_64(
     x: device memory of float32, checked for size.
     c: device memory, written of float32, checked for size.
     """
+    if type(mode) is not _t.SideMode:
+        mode = _a.enum(mode, "mode", _t.SideMode)
     status = _c.cublasSdgmm_64(
         _a.handle(handle, "handle", Handle),
-        _a.enum(mode, "mode", _t.SideMode),
+        mode,
         _a.i64(m, "m"),
         _a.i64(n, "n"),
         _a.device(a, "a", "float32", _a.itemsize("float32") * (_a.strided(m, n, lda))),
@@ -19391,22 +22183,33 @@ def ddgmm(
     x: device memory of float64, checked for size.
     c: device memory, written of float64, checked for size.
     """
+    if type(mode) is not _t.SideMode:
+        mode = _a.enum(mode, "mode", _t.SideMode)
+    if not (
+        type(m) is type(n) is type(lda) is type(incx) is type(ldc) is int
+        and 0 <= m | n | lda | incx | ldc <= 0x3FFFFFFF
+    ):
+        m = _a.i32(m, "m")
+        n = _a.i32(n, "n")
+        lda = _a.i32(lda, "lda")
+        incx = _a.i32(incx, "incx")
+        ldc = _a.i32(ldc, "ldc")
     status = _c.cublasDdgmm(
         _a.handle(handle, "handle", Handle),
-        _a.enum(mode, "mode", _t.SideMode),
-        _a.i32(m, "m"),
-        _a.i32(n, "n"),
+        mode,
+        m,
+        n,
         _a.device(a, "a", "float64", _a.itemsize("float64") * (_a.strided(m, n, lda))),
-        _a.i32(lda, "lda"),
+        lda,
         _a.device(
             x,
             "x",
             "float64",
             _a.itemsize("float64") * (_a.strided(1, m if mode == _t.SideMode.LEFT else n, incx)),
         ),
-        _a.i32(incx, "incx"),
+        incx,
         _a.device(c, "c", "float64", _a.itemsize("float64") * (_a.strided(m, n, ldc))),
-        _a.i32(ldc, "ldc"),
+        ldc,
     )
     if status:
         raise _error("cublasDdgmm", status)
@@ -19432,9 +22235,11 @@ def ddgmm_64(
     x: device memory of float64, checked for size.
     c: device memory, written of float64, checked for size.
     """
+    if type(mode) is not _t.SideMode:
+        mode = _a.enum(mode, "mode", _t.SideMode)
     status = _c.cublasDdgmm_64(
         _a.handle(handle, "handle", Handle),
-        _a.enum(mode, "mode", _t.SideMode),
+        mode,
         _a.i64(m, "m"),
         _a.i64(n, "n"),
         _a.device(a, "a", "float64", _a.itemsize("float64") * (_a.strided(m, n, lda))),
@@ -19472,22 +22277,33 @@ def cdgmm(
     x: device memory of complex64, checked for size.
     c: device memory, written of complex64, checked for size.
     """
+    if type(mode) is not _t.SideMode:
+        mode = _a.enum(mode, "mode", _t.SideMode)
+    if not (
+        type(m) is type(n) is type(lda) is type(incx) is type(ldc) is int
+        and 0 <= m | n | lda | incx | ldc <= 0x3FFFFFFF
+    ):
+        m = _a.i32(m, "m")
+        n = _a.i32(n, "n")
+        lda = _a.i32(lda, "lda")
+        incx = _a.i32(incx, "incx")
+        ldc = _a.i32(ldc, "ldc")
     status = _c.cublasCdgmm(
         _a.handle(handle, "handle", Handle),
-        _a.enum(mode, "mode", _t.SideMode),
-        _a.i32(m, "m"),
-        _a.i32(n, "n"),
+        mode,
+        m,
+        n,
         _a.device(a, "a", "complex64", _a.itemsize("complex64") * (_a.strided(m, n, lda))),
-        _a.i32(lda, "lda"),
+        lda,
         _a.device(
             x,
             "x",
             "complex64",
             _a.itemsize("complex64") * (_a.strided(1, m if mode == _t.SideMode.LEFT else n, incx)),
         ),
-        _a.i32(incx, "incx"),
+        incx,
         _a.device(c, "c", "complex64", _a.itemsize("complex64") * (_a.strided(m, n, ldc))),
-        _a.i32(ldc, "ldc"),
+        ldc,
     )
     if status:
         raise _error("cublasCdgmm", status)
@@ -19513,9 +22329,11 @@ def cdgmm_64(
     x: device memory of complex64, checked for size.
     c: device memory, written of complex64, checked for size.
     """
+    if type(mode) is not _t.SideMode:
+        mode = _a.enum(mode, "mode", _t.SideMode)
     status = _c.cublasCdgmm_64(
         _a.handle(handle, "handle", Handle),
-        _a.enum(mode, "mode", _t.SideMode),
+        mode,
         _a.i64(m, "m"),
         _a.i64(n, "n"),
         _a.device(a, "a", "complex64", _a.itemsize("complex64") * (_a.strided(m, n, lda))),
@@ -19554,22 +22372,33 @@ def zdgmm(
     x: device memory of complex128, checked for size.
     c: device memory, written of complex128, checked for size.
     """
+    if type(mode) is not _t.SideMode:
+        mode = _a.enum(mode, "mode", _t.SideMode)
+    if not (
+        type(m) is type(n) is type(lda) is type(incx) is type(ldc) is int
+        and 0 <= m | n | lda | incx | ldc <= 0x3FFFFFFF
+    ):
+        m = _a.i32(m, "m")
+        n = _a.i32(n, "n")
+        lda = _a.i32(lda, "lda")
+        incx = _a.i32(incx, "incx")
+        ldc = _a.i32(ldc, "ldc")
     status = _c.cublasZdgmm(
         _a.handle(handle, "handle", Handle),
-        _a.enum(mode, "mode", _t.SideMode),
-        _a.i32(m, "m"),
-        _a.i32(n, "n"),
+        mode,
+        m,
+        n,
         _a.device(a, "a", "complex128", _a.itemsize("complex128") * (_a.strided(m, n, lda))),
-        _a.i32(lda, "lda"),
+        lda,
         _a.device(
             x,
             "x",
             "complex128",
             _a.itemsize("complex128") * (_a.strided(1, m if mode == _t.SideMode.LEFT else n, incx)),
         ),
-        _a.i32(incx, "incx"),
+        incx,
         _a.device(c, "c", "complex128", _a.itemsize("complex128") * (_a.strided(m, n, ldc))),
-        _a.i32(ldc, "ldc"),
+        ldc,
     )
     if status:
         raise _error("cublasZdgmm", status)
@@ -19595,9 +22424,11 @@ def zdgmm_64(
     x: device memory of complex128, checked for size.
     c: device memory, written of complex128, checked for size.
     """
+    if type(mode) is not _t.SideMode:
+        mode = _a.enum(mode, "mode", _t.SideMode)
     status = _c.cublasZdgmm_64(
         _a.handle(handle, "handle", Handle),
-        _a.enum(mode, "mode", _t.SideMode),
+        mode,
         _a.i64(m, "m"),
         _a.i64(n, "n"),
         _a.device(a, "a", "complex128", _a.itemsize("complex128") * (_a.strided(m, n, lda))),
@@ -19634,15 +22465,23 @@ def smatinv_batched(
     a_inv: device memory, checked for size.
     info: device memory, written of int32, checked for size.
     """
+    if not (
+        type(n) is type(batch_size) is type(lda) is type(lda_inv) is int
+        and 0 <= n | batch_size | lda | lda_inv <= 0x3FFFFFFF
+    ):
+        n = _a.i32(n, "n")
+        batch_size = _a.i32(batch_size, "batch_size")
+        lda = _a.i32(lda, "lda")
+        lda_inv = _a.i32(lda_inv, "lda_inv")
     status = _c.cublasSmatinvBatched(
         _a.handle(handle, "handle", Handle),
-        _a.i32(n, "n"),
+        n,
         _a.device(a, "a", None, 8 * batch_size),
-        _a.i32(lda, "lda"),
+        lda,
         _a.device(a_inv, "a_inv", None, 8 * batch_size),
-        _a.i32(lda_inv, "lda_inv"),
+        lda_inv,
         _a.device(info, "info", "int32", _a.itemsize("int32") * (batch_size)),
-        _a.i32(batch_size, "batch_size"),
+        batch_size,
     )
     if status:
         raise _error("cublasSmatinvBatched", status)
@@ -19666,15 +22505,23 @@ def dmatinv_batched(
     a_inv: device memory, checked for size.
     info: device memory, written of int32, checked for size.
     """
+    if not (
+        type(n) is type(batch_size) is type(lda) is type(lda_inv) is int
+        and 0 <= n | batch_size | lda | lda_inv <= 0x3FFFFFFF
+    ):
+        n = _a.i32(n, "n")
+        batch_size = _a.i32(batch_size, "batch_size")
+        lda = _a.i32(lda, "lda")
+        lda_inv = _a.i32(lda_inv, "lda_inv")
     status = _c.cublasDmatinvBatched(
         _a.handle(handle, "handle", Handle),
-        _a.i32(n, "n"),
+        n,
         _a.device(a, "a", None, 8 * batch_size),
-        _a.i32(lda, "lda"),
+        lda,
         _a.device(a_inv, "a_inv", None, 8 * batch_size),
-        _a.i32(lda_inv, "lda_inv"),
+        lda_inv,
         _a.device(info, "info", "int32", _a.itemsize("int32") * (batch_size)),
-        _a.i32(batch_size, "batch_size"),
+        batch_size,
     )
     if status:
         raise _error("cublasDmatinvBatched", status)
@@ -19698,15 +22545,23 @@ def cmatinv_batched(
     a_inv: device memory, checked for size.
     info: device memory, written of int32, checked for size.
     """
+    if not (
+        type(n) is type(batch_size) is type(lda) is type(lda_inv) is int
+        and 0 <= n | batch_size | lda | lda_inv <= 0x3FFFFFFF
+    ):
+        n = _a.i32(n, "n")
+        batch_size = _a.i32(batch_size, "batch_size")
+        lda = _a.i32(lda, "lda")
+        lda_inv = _a.i32(lda_inv, "lda_inv")
     status = _c.cublasCmatinvBatched(
         _a.handle(handle, "handle", Handle),
-        _a.i32(n, "n"),
+        n,
         _a.device(a, "a", None, 8 * batch_size),
-        _a.i32(lda, "lda"),
+        lda,
         _a.device(a_inv, "a_inv", None, 8 * batch_size),
-        _a.i32(lda_inv, "lda_inv"),
+        lda_inv,
         _a.device(info, "info", "int32", _a.itemsize("int32") * (batch_size)),
-        _a.i32(batch_size, "batch_size"),
+        batch_size,
     )
     if status:
         raise _error("cublasCmatinvBatched", status)
@@ -19730,15 +22585,23 @@ def zmatinv_batched(
     a_inv: device memory, checked for size.
     info: device memory, written of int32, checked for size.
     """
+    if not (
+        type(n) is type(batch_size) is type(lda) is type(lda_inv) is int
+        and 0 <= n | batch_size | lda | lda_inv <= 0x3FFFFFFF
+    ):
+        n = _a.i32(n, "n")
+        batch_size = _a.i32(batch_size, "batch_size")
+        lda = _a.i32(lda, "lda")
+        lda_inv = _a.i32(lda_inv, "lda_inv")
     status = _c.cublasZmatinvBatched(
         _a.handle(handle, "handle", Handle),
-        _a.i32(n, "n"),
+        n,
         _a.device(a, "a", None, 8 * batch_size),
-        _a.i32(lda, "lda"),
+        lda,
         _a.device(a_inv, "a_inv", None, 8 * batch_size),
-        _a.i32(lda_inv, "lda_inv"),
+        lda_inv,
         _a.device(info, "info", "int32", _a.itemsize("int32") * (batch_size)),
-        _a.i32(batch_size, "batch_size"),
+        batch_size,
     )
     if status:
         raise _error("cublasZmatinvBatched", status)
@@ -19760,20 +22623,28 @@ def sgeqrf_batched(
     tau_array: device memory, checked for size.
     Returns info.
     """
-    c_info = _a.c_int32()
+    if not (
+        type(m) is type(n) is type(batch_size) is type(lda) is int
+        and 0 <= m | n | batch_size | lda <= 0x3FFFFFFF
+    ):
+        m = _a.i32(m, "m")
+        n = _a.i32(n, "n")
+        batch_size = _a.i32(batch_size, "batch_size")
+        lda = _a.i32(lda, "lda")
+    c_info = _a.i32_cell()
     status = _c.cublasSgeqrfBatched(
         _a.handle(handle, "handle", Handle),
-        _a.i32(m, "m"),
-        _a.i32(n, "n"),
+        m,
+        n,
         _a.device(a_array, "a_array", None, 8 * batch_size),
-        _a.i32(lda, "lda"),
+        lda,
         _a.device(tau_array, "tau_array", None, 8 * batch_size),
-        _a.byref(c_info),
-        _a.i32(batch_size, "batch_size"),
+        c_info,
+        batch_size,
     )
     if status:
         raise _error("cublasSgeqrfBatched", status)
-    return c_info.value
+    return c_info[0]
 
 
 def dgeqrf_batched(
@@ -19792,20 +22663,28 @@ def dgeqrf_batched(
     tau_array: device memory, checked for size.
     Returns info.
     """
-    c_info = _a.c_int32()
+    if not (
+        type(m) is type(n) is type(batch_size) is type(lda) is int
+        and 0 <= m | n | batch_size | lda <= 0x3FFFFFFF
+    ):
+        m = _a.i32(m, "m")
+        n = _a.i32(n, "n")
+        batch_size = _a.i32(batch_size, "batch_size")
+        lda = _a.i32(lda, "lda")
+    c_info = _a.i32_cell()
     status = _c.cublasDgeqrfBatched(
         _a.handle(handle, "handle", Handle),
-        _a.i32(m, "m"),
-        _a.i32(n, "n"),
+        m,
+        n,
         _a.device(a_array, "a_array", None, 8 * batch_size),
-        _a.i32(lda, "lda"),
+        lda,
         _a.device(tau_array, "tau_array", None, 8 * batch_size),
-        _a.byref(c_info),
-        _a.i32(batch_size, "batch_size"),
+        c_info,
+        batch_size,
     )
     if status:
         raise _error("cublasDgeqrfBatched", status)
-    return c_info.value
+    return c_info[0]
 
 
 def cgeqrf_batched(
@@ -19825,20 +22704,28 @@ def cgeqrf_batched(
     tau_array: device memory, checked for size.
     Returns info.
     """
-    c_info = _a.c_int32()
+    if not (
+        type(m) is type(n) is type(batch_size) is type(lda) is int
+        and 0 <= m | n | batch_size | lda <= 0x3FFFFFFF
+    ):
+        m = _a.i32(m, "m")
+        n = _a.i32(n, "n")
+        batch_size = _a.i32(batch_size, "batch_size")
+        lda = _a.i32(lda, "lda")
+    c_info = _a.i32_cell()
     status = _c.cublasCgeqrfBatched(
         _a.handle(handle, "handle", Handle),
-        _a.i32(m, "m"),
-        _a.i32(n, "n"),
+        m,
+        n,
         _a.device(a_array, "a_array", None, 8 * batch_size),
-        _a.i32(lda, "lda"),
+        lda,
         _a.device(tau_array, "tau_array", None, 8 * batch_size),
-        _a.byref(c_info),
-        _a.i32(batch_size, "batch_size"),
+        c_info,
+        batch_size,
     )
     if status:
         raise _error("cublasCgeqrfBatched", status)
-    return c_info.value
+    return c_info[0]
 
 
 def zgeqrf_batched(
@@ -19858,20 +22745,28 @@ def zgeqrf_batched(
     tau_array: device memory, checked for size.
     Returns info.
     """
-    c_info = _a.c_int32()
+    if not (
+        type(m) is type(n) is type(batch_size) is type(lda) is int
+        and 0 <= m | n | batch_size | lda <= 0x3FFFFFFF
+    ):
+        m = _a.i32(m, "m")
+        n = _a.i32(n, "n")
+        batch_size = _a.i32(batch_size, "batch_size")
+        lda = _a.i32(lda, "lda")
+    c_info = _a.i32_cell()
     status = _c.cublasZgeqrfBatched(
         _a.handle(handle, "handle", Handle),
-        _a.i32(m, "m"),
-        _a.i32(n, "n"),
+        m,
+        n,
         _a.device(a_array, "a_array", None, 8 * batch_size),
-        _a.i32(lda, "lda"),
+        lda,
         _a.device(tau_array, "tau_array", None, 8 * batch_size),
-        _a.byref(c_info),
-        _a.i32(batch_size, "batch_size"),
+        c_info,
+        batch_size,
     )
     if status:
         raise _error("cublasZgeqrfBatched", status)
-    return c_info.value
+    return c_info[0]
 
 
 def sgels_batched(
@@ -19896,18 +22791,30 @@ def sgels_batched(
     dev_info_array: device memory, written of int32, checked for size.
     Returns info.
     """
-    c_info = _a.c_int32()
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
+    if not (
+        type(m) is type(n) is type(nrhs) is type(batch_size) is type(lda) is type(ldc) is int
+        and 0 <= m | n | nrhs | batch_size | lda | ldc <= 0x3FFFFFFF
+    ):
+        m = _a.i32(m, "m")
+        n = _a.i32(n, "n")
+        nrhs = _a.i32(nrhs, "nrhs")
+        batch_size = _a.i32(batch_size, "batch_size")
+        lda = _a.i32(lda, "lda")
+        ldc = _a.i32(ldc, "ldc")
+    c_info = _a.i32_cell()
     status = _c.cublasSgelsBatched(
         _a.handle(handle, "handle", Handle),
-        _a.enum(trans, "trans", _t.Operation),
-        _a.i32(m, "m"),
-        _a.i32(n, "n"),
-        _a.i32(nrhs, "nrhs"),
+        trans,
+        m,
+        n,
+        nrhs,
         _a.device(a_array, "a_array", None, 8 * batch_size),
-        _a.i32(lda, "lda"),
+        lda,
         _a.device(c_array, "c_array", None, 8 * batch_size),
-        _a.i32(ldc, "ldc"),
-        _a.byref(c_info),
+        ldc,
+        c_info,
         (
             None
             if dev_info_array is None
@@ -19915,11 +22822,11 @@ def sgels_batched(
                 dev_info_array, "dev_info_array", "int32", _a.itemsize("int32") * (batch_size)
             )
         ),
-        _a.i32(batch_size, "batch_size"),
+        batch_size,
     )
     if status:
         raise _error("cublasSgelsBatched", status)
-    return c_info.value
+    return c_info[0]
 
 
 def dgels_batched(
@@ -19944,18 +22851,30 @@ def dgels_batched(
     dev_info_array: device memory, written of int32, checked for size.
     Returns info.
     """
-    c_info = _a.c_int32()
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
+    if not (
+        type(m) is type(n) is type(nrhs) is type(batch_size) is type(lda) is type(ldc) is int
+        and 0 <= m | n | nrhs | batch_size | lda | ldc <= 0x3FFFFFFF
+    ):
+        m = _a.i32(m, "m")
+        n = _a.i32(n, "n")
+        nrhs = _a.i32(nrhs, "nrhs")
+        batch_size = _a.i32(batch_size, "batch_size")
+        lda = _a.i32(lda, "lda")
+        ldc = _a.i32(ldc, "ldc")
+    c_info = _a.i32_cell()
     status = _c.cublasDgelsBatched(
         _a.handle(handle, "handle", Handle),
-        _a.enum(trans, "trans", _t.Operation),
-        _a.i32(m, "m"),
-        _a.i32(n, "n"),
-        _a.i32(nrhs, "nrhs"),
+        trans,
+        m,
+        n,
+        nrhs,
         _a.device(a_array, "a_array", None, 8 * batch_size),
-        _a.i32(lda, "lda"),
+        lda,
         _a.device(c_array, "c_array", None, 8 * batch_size),
-        _a.i32(ldc, "ldc"),
-        _a.byref(c_info),
+        ldc,
+        c_info,
         (
             None
             if dev_info_array is None
@@ -19963,11 +22882,11 @@ def dgels_batched(
                 dev_info_array, "dev_info_array", "int32", _a.itemsize("int32") * (batch_size)
             )
         ),
-        _a.i32(batch_size, "batch_size"),
+        batch_size,
     )
     if status:
         raise _error("cublasDgelsBatched", status)
-    return c_info.value
+    return c_info[0]
 
 
 def cgels_batched(
@@ -19992,18 +22911,30 @@ def cgels_batched(
     dev_info_array: device memory, written of int32, checked for size.
     Returns info.
     """
-    c_info = _a.c_int32()
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
+    if not (
+        type(m) is type(n) is type(nrhs) is type(batch_size) is type(lda) is type(ldc) is int
+        and 0 <= m | n | nrhs | batch_size | lda | ldc <= 0x3FFFFFFF
+    ):
+        m = _a.i32(m, "m")
+        n = _a.i32(n, "n")
+        nrhs = _a.i32(nrhs, "nrhs")
+        batch_size = _a.i32(batch_size, "batch_size")
+        lda = _a.i32(lda, "lda")
+        ldc = _a.i32(ldc, "ldc")
+    c_info = _a.i32_cell()
     status = _c.cublasCgelsBatched(
         _a.handle(handle, "handle", Handle),
-        _a.enum(trans, "trans", _t.Operation),
-        _a.i32(m, "m"),
-        _a.i32(n, "n"),
-        _a.i32(nrhs, "nrhs"),
+        trans,
+        m,
+        n,
+        nrhs,
         _a.device(a_array, "a_array", None, 8 * batch_size),
-        _a.i32(lda, "lda"),
+        lda,
         _a.device(c_array, "c_array", None, 8 * batch_size),
-        _a.i32(ldc, "ldc"),
-        _a.byref(c_info),
+        ldc,
+        c_info,
         (
             None
             if dev_info_array is None
@@ -20011,11 +22942,11 @@ def cgels_batched(
                 dev_info_array, "dev_info_array", "int32", _a.itemsize("int32") * (batch_size)
             )
         ),
-        _a.i32(batch_size, "batch_size"),
+        batch_size,
     )
     if status:
         raise _error("cublasCgelsBatched", status)
-    return c_info.value
+    return c_info[0]
 
 
 def zgels_batched(
@@ -20040,18 +22971,30 @@ def zgels_batched(
     dev_info_array: device memory, written of int32, checked for size.
     Returns info.
     """
-    c_info = _a.c_int32()
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
+    if not (
+        type(m) is type(n) is type(nrhs) is type(batch_size) is type(lda) is type(ldc) is int
+        and 0 <= m | n | nrhs | batch_size | lda | ldc <= 0x3FFFFFFF
+    ):
+        m = _a.i32(m, "m")
+        n = _a.i32(n, "n")
+        nrhs = _a.i32(nrhs, "nrhs")
+        batch_size = _a.i32(batch_size, "batch_size")
+        lda = _a.i32(lda, "lda")
+        ldc = _a.i32(ldc, "ldc")
+    c_info = _a.i32_cell()
     status = _c.cublasZgelsBatched(
         _a.handle(handle, "handle", Handle),
-        _a.enum(trans, "trans", _t.Operation),
-        _a.i32(m, "m"),
-        _a.i32(n, "n"),
-        _a.i32(nrhs, "nrhs"),
+        trans,
+        m,
+        n,
+        nrhs,
         _a.device(a_array, "a_array", None, 8 * batch_size),
-        _a.i32(lda, "lda"),
+        lda,
         _a.device(c_array, "c_array", None, 8 * batch_size),
-        _a.i32(ldc, "ldc"),
-        _a.byref(c_info),
+        ldc,
+        c_info,
         (
             None
             if dev_info_array is None
@@ -20059,11 +23002,11 @@ def zgels_batched(
                 dev_info_array, "dev_info_array", "int32", _a.itemsize("int32") * (batch_size)
             )
         ),
-        _a.i32(batch_size, "batch_size"),
+        batch_size,
     )
     if status:
         raise _error("cublasZgelsBatched", status)
-    return c_info.value
+    return c_info[0]
 
 
 def stpttr(
@@ -20075,13 +23018,18 @@ def stpttr(
     ap: device memory of float32, checked for size.
     a: device memory, written of float32, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if not (type(n) is type(lda) is int and 0 <= n | lda <= 0x3FFFFFFF):
+        n = _a.i32(n, "n")
+        lda = _a.i32(lda, "lda")
     status = _c.cublasStpttr(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.i32(n, "n"),
+        uplo,
+        n,
         _a.device(ap, "ap", "float32", _a.itemsize("float32") * (n * (n + 1) // 2)),
         _a.device(a, "a", "float32", _a.itemsize("float32") * (_a.strided(n, n, lda))),
-        _a.i32(lda, "lda"),
+        lda,
     )
     if status:
         raise _error("cublasStpttr", status)
@@ -20096,13 +23044,18 @@ def dtpttr(
     ap: device memory of float64, checked for size.
     a: device memory, written of float64, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if not (type(n) is type(lda) is int and 0 <= n | lda <= 0x3FFFFFFF):
+        n = _a.i32(n, "n")
+        lda = _a.i32(lda, "lda")
     status = _c.cublasDtpttr(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.i32(n, "n"),
+        uplo,
+        n,
         _a.device(ap, "ap", "float64", _a.itemsize("float64") * (n * (n + 1) // 2)),
         _a.device(a, "a", "float64", _a.itemsize("float64") * (_a.strided(n, n, lda))),
-        _a.i32(lda, "lda"),
+        lda,
     )
     if status:
         raise _error("cublasDtpttr", status)
@@ -20117,13 +23070,18 @@ def ctpttr(
     ap: device memory of complex64, checked for size.
     a: device memory, written of complex64, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if not (type(n) is type(lda) is int and 0 <= n | lda <= 0x3FFFFFFF):
+        n = _a.i32(n, "n")
+        lda = _a.i32(lda, "lda")
     status = _c.cublasCtpttr(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.i32(n, "n"),
+        uplo,
+        n,
         _a.device(ap, "ap", "complex64", _a.itemsize("complex64") * (n * (n + 1) // 2)),
         _a.device(a, "a", "complex64", _a.itemsize("complex64") * (_a.strided(n, n, lda))),
-        _a.i32(lda, "lda"),
+        lda,
     )
     if status:
         raise _error("cublasCtpttr", status)
@@ -20138,13 +23096,18 @@ def ztpttr(
     ap: device memory of complex128, checked for size.
     a: device memory, written of complex128, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if not (type(n) is type(lda) is int and 0 <= n | lda <= 0x3FFFFFFF):
+        n = _a.i32(n, "n")
+        lda = _a.i32(lda, "lda")
     status = _c.cublasZtpttr(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.i32(n, "n"),
+        uplo,
+        n,
         _a.device(ap, "ap", "complex128", _a.itemsize("complex128") * (n * (n + 1) // 2)),
         _a.device(a, "a", "complex128", _a.itemsize("complex128") * (_a.strided(n, n, lda))),
-        _a.i32(lda, "lda"),
+        lda,
     )
     if status:
         raise _error("cublasZtpttr", status)
@@ -20159,12 +23122,17 @@ def strttp(
     a: device memory of float32, checked for size.
     ap: device memory, written of float32, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if not (type(n) is type(lda) is int and 0 <= n | lda <= 0x3FFFFFFF):
+        n = _a.i32(n, "n")
+        lda = _a.i32(lda, "lda")
     status = _c.cublasStrttp(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.i32(n, "n"),
+        uplo,
+        n,
         _a.device(a, "a", "float32", _a.itemsize("float32") * (_a.strided(n, n, lda))),
-        _a.i32(lda, "lda"),
+        lda,
         _a.device(ap, "ap", "float32", _a.itemsize("float32") * (n * (n + 1) // 2)),
     )
     if status:
@@ -20180,12 +23148,17 @@ def dtrttp(
     a: device memory of float64, checked for size.
     ap: device memory, written of float64, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if not (type(n) is type(lda) is int and 0 <= n | lda <= 0x3FFFFFFF):
+        n = _a.i32(n, "n")
+        lda = _a.i32(lda, "lda")
     status = _c.cublasDtrttp(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.i32(n, "n"),
+        uplo,
+        n,
         _a.device(a, "a", "float64", _a.itemsize("float64") * (_a.strided(n, n, lda))),
-        _a.i32(lda, "lda"),
+        lda,
         _a.device(ap, "ap", "float64", _a.itemsize("float64") * (n * (n + 1) // 2)),
     )
     if status:
@@ -20201,12 +23174,17 @@ def ctrttp(
     a: device memory of complex64, checked for size.
     ap: device memory, written of complex64, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if not (type(n) is type(lda) is int and 0 <= n | lda <= 0x3FFFFFFF):
+        n = _a.i32(n, "n")
+        lda = _a.i32(lda, "lda")
     status = _c.cublasCtrttp(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.i32(n, "n"),
+        uplo,
+        n,
         _a.device(a, "a", "complex64", _a.itemsize("complex64") * (_a.strided(n, n, lda))),
-        _a.i32(lda, "lda"),
+        lda,
         _a.device(ap, "ap", "complex64", _a.itemsize("complex64") * (n * (n + 1) // 2)),
     )
     if status:
@@ -20222,12 +23200,17 @@ def ztrttp(
     a: device memory of complex128, checked for size.
     ap: device memory, written of complex128, checked for size.
     """
+    if type(uplo) is not _t.FillMode:
+        uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    if not (type(n) is type(lda) is int and 0 <= n | lda <= 0x3FFFFFFF):
+        n = _a.i32(n, "n")
+        lda = _a.i32(lda, "lda")
     status = _c.cublasZtrttp(
         _a.handle(handle, "handle", Handle),
-        _a.enum(uplo, "uplo", _t.FillMode),
-        _a.i32(n, "n"),
+        uplo,
+        n,
         _a.device(a, "a", "complex128", _a.itemsize("complex128") * (_a.strided(n, n, lda))),
-        _a.i32(lda, "lda"),
+        lda,
         _a.device(ap, "ap", "complex128", _a.itemsize("complex128") * (n * (n + 1) // 2)),
     )
     if status:
@@ -20250,18 +23233,24 @@ def sgetrf_batched(
     p: device memory, written of int32, checked for size.
     info: device memory, written of int32, checked for size.
     """
+    if not (
+        type(n) is type(batch_size) is type(lda) is int and 0 <= n | batch_size | lda <= 0x3FFFFFFF
+    ):
+        n = _a.i32(n, "n")
+        batch_size = _a.i32(batch_size, "batch_size")
+        lda = _a.i32(lda, "lda")
     status = _c.cublasSgetrfBatched(
         _a.handle(handle, "handle", Handle),
-        _a.i32(n, "n"),
+        n,
         _a.device(a, "a", None, 8 * batch_size),
-        _a.i32(lda, "lda"),
+        lda,
         None if p is None else _a.device(p, "p", "int32", _a.itemsize("int32") * (n * batch_size)),
         (
             None
             if info is None
             else _a.device(info, "info", "int32", _a.itemsize("int32") * (batch_size))
         ),
-        _a.i32(batch_size, "batch_size"),
+        batch_size,
     )
     if status:
         raise _error("cublasSgetrfBatched", status)
@@ -20283,18 +23272,24 @@ def dgetrf_batched(
     p: device memory, written of int32, checked for size.
     info: device memory, written of int32, checked for size.
     """
+    if not (
+        type(n) is type(batch_size) is type(lda) is int and 0 <= n | batch_size | lda <= 0x3FFFFFFF
+    ):
+        n = _a.i32(n, "n")
+        batch_size = _a.i32(batch_size, "batch_size")
+        lda = _a.i32(lda, "lda")
     status = _c.cublasDgetrfBatched(
         _a.handle(handle, "handle", Handle),
-        _a.i32(n, "n"),
+        n,
         _a.device(a, "a", None, 8 * batch_size),
-        _a.i32(lda, "lda"),
+        lda,
         None if p is None else _a.device(p, "p", "int32", _a.itemsize("int32") * (n * batch_size)),
         (
             None
             if info is None
             else _a.device(info, "info", "int32", _a.itemsize("int32") * (batch_size))
         ),
-        _a.i32(batch_size, "batch_size"),
+        batch_size,
     )
     if status:
         raise _error("cublasDgetrfBatched", status)
@@ -20316,18 +23311,24 @@ def cgetrf_batched(
     p: device memory, written of int32, checked for size.
     info: device memory, written of int32, checked for size.
     """
+    if not (
+        type(n) is type(batch_size) is type(lda) is int and 0 <= n | batch_size | lda <= 0x3FFFFFFF
+    ):
+        n = _a.i32(n, "n")
+        batch_size = _a.i32(batch_size, "batch_size")
+        lda = _a.i32(lda, "lda")
     status = _c.cublasCgetrfBatched(
         _a.handle(handle, "handle", Handle),
-        _a.i32(n, "n"),
+        n,
         _a.device(a, "a", None, 8 * batch_size),
-        _a.i32(lda, "lda"),
+        lda,
         None if p is None else _a.device(p, "p", "int32", _a.itemsize("int32") * (n * batch_size)),
         (
             None
             if info is None
             else _a.device(info, "info", "int32", _a.itemsize("int32") * (batch_size))
         ),
-        _a.i32(batch_size, "batch_size"),
+        batch_size,
     )
     if status:
         raise _error("cublasCgetrfBatched", status)
@@ -20349,18 +23350,24 @@ def zgetrf_batched(
     p: device memory, written of int32, checked for size.
     info: device memory, written of int32, checked for size.
     """
+    if not (
+        type(n) is type(batch_size) is type(lda) is int and 0 <= n | batch_size | lda <= 0x3FFFFFFF
+    ):
+        n = _a.i32(n, "n")
+        batch_size = _a.i32(batch_size, "batch_size")
+        lda = _a.i32(lda, "lda")
     status = _c.cublasZgetrfBatched(
         _a.handle(handle, "handle", Handle),
-        _a.i32(n, "n"),
+        n,
         _a.device(a, "a", None, 8 * batch_size),
-        _a.i32(lda, "lda"),
+        lda,
         None if p is None else _a.device(p, "p", "int32", _a.itemsize("int32") * (n * batch_size)),
         (
             None
             if info is None
             else _a.device(info, "info", "int32", _a.itemsize("int32") * (batch_size))
         ),
-        _a.i32(batch_size, "batch_size"),
+        batch_size,
     )
     if status:
         raise _error("cublasZgetrfBatched", status)
@@ -20386,16 +23393,24 @@ def sgetri_batched(
     c: device memory, checked for size.
     info: device memory, written of int32, checked for size.
     """
+    if not (
+        type(n) is type(batch_size) is type(lda) is type(ldc) is int
+        and 0 <= n | batch_size | lda | ldc <= 0x3FFFFFFF
+    ):
+        n = _a.i32(n, "n")
+        batch_size = _a.i32(batch_size, "batch_size")
+        lda = _a.i32(lda, "lda")
+        ldc = _a.i32(ldc, "ldc")
     status = _c.cublasSgetriBatched(
         _a.handle(handle, "handle", Handle),
-        _a.i32(n, "n"),
+        n,
         _a.device(a, "a", None, 8 * batch_size),
-        _a.i32(lda, "lda"),
+        lda,
         None if p is None else _a.device(p, "p", "int32", _a.itemsize("int32") * (n * batch_size)),
         _a.device(c, "c", None, 8 * batch_size),
-        _a.i32(ldc, "ldc"),
+        ldc,
         _a.device(info, "info", "int32", _a.itemsize("int32") * (batch_size)),
-        _a.i32(batch_size, "batch_size"),
+        batch_size,
     )
     if status:
         raise _error("cublasSgetriBatched", status)
@@ -20421,16 +23436,24 @@ def dgetri_batched(
     c: device memory, checked for size.
     info: device memory, written of int32, checked for size.
     """
+    if not (
+        type(n) is type(batch_size) is type(lda) is type(ldc) is int
+        and 0 <= n | batch_size | lda | ldc <= 0x3FFFFFFF
+    ):
+        n = _a.i32(n, "n")
+        batch_size = _a.i32(batch_size, "batch_size")
+        lda = _a.i32(lda, "lda")
+        ldc = _a.i32(ldc, "ldc")
     status = _c.cublasDgetriBatched(
         _a.handle(handle, "handle", Handle),
-        _a.i32(n, "n"),
+        n,
         _a.device(a, "a", None, 8 * batch_size),
-        _a.i32(lda, "lda"),
+        lda,
         None if p is None else _a.device(p, "p", "int32", _a.itemsize("int32") * (n * batch_size)),
         _a.device(c, "c", None, 8 * batch_size),
-        _a.i32(ldc, "ldc"),
+        ldc,
         _a.device(info, "info", "int32", _a.itemsize("int32") * (batch_size)),
-        _a.i32(batch_size, "batch_size"),
+        batch_size,
     )
     if status:
         raise _error("cublasDgetriBatched", status)
@@ -20456,16 +23479,24 @@ def cgetri_batched(
     c: device memory, checked for size.
     info: device memory, written of int32, checked for size.
     """
+    if not (
+        type(n) is type(batch_size) is type(lda) is type(ldc) is int
+        and 0 <= n | batch_size | lda | ldc <= 0x3FFFFFFF
+    ):
+        n = _a.i32(n, "n")
+        batch_size = _a.i32(batch_size, "batch_size")
+        lda = _a.i32(lda, "lda")
+        ldc = _a.i32(ldc, "ldc")
     status = _c.cublasCgetriBatched(
         _a.handle(handle, "handle", Handle),
-        _a.i32(n, "n"),
+        n,
         _a.device(a, "a", None, 8 * batch_size),
-        _a.i32(lda, "lda"),
+        lda,
         None if p is None else _a.device(p, "p", "int32", _a.itemsize("int32") * (n * batch_size)),
         _a.device(c, "c", None, 8 * batch_size),
-        _a.i32(ldc, "ldc"),
+        ldc,
         _a.device(info, "info", "int32", _a.itemsize("int32") * (batch_size)),
-        _a.i32(batch_size, "batch_size"),
+        batch_size,
     )
     if status:
         raise _error("cublasCgetriBatched", status)
@@ -20491,16 +23522,24 @@ def zgetri_batched(
     c: device memory, checked for size.
     info: device memory, written of int32, checked for size.
     """
+    if not (
+        type(n) is type(batch_size) is type(lda) is type(ldc) is int
+        and 0 <= n | batch_size | lda | ldc <= 0x3FFFFFFF
+    ):
+        n = _a.i32(n, "n")
+        batch_size = _a.i32(batch_size, "batch_size")
+        lda = _a.i32(lda, "lda")
+        ldc = _a.i32(ldc, "ldc")
     status = _c.cublasZgetriBatched(
         _a.handle(handle, "handle", Handle),
-        _a.i32(n, "n"),
+        n,
         _a.device(a, "a", None, 8 * batch_size),
-        _a.i32(lda, "lda"),
+        lda,
         None if p is None else _a.device(p, "p", "int32", _a.itemsize("int32") * (n * batch_size)),
         _a.device(c, "c", None, 8 * batch_size),
-        _a.i32(ldc, "ldc"),
+        ldc,
         _a.device(info, "info", "int32", _a.itemsize("int32") * (batch_size)),
-        _a.i32(batch_size, "batch_size"),
+        batch_size,
     )
     if status:
         raise _error("cublasZgetriBatched", status)
@@ -20527,27 +23566,38 @@ def sgetrs_batched(
     b_array: device memory, checked for size.
     Returns info.
     """
-    c_info = _a.c_int32()
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
+    if not (
+        type(n) is type(nrhs) is type(batch_size) is type(lda) is type(ldb) is int
+        and 0 <= n | nrhs | batch_size | lda | ldb <= 0x3FFFFFFF
+    ):
+        n = _a.i32(n, "n")
+        nrhs = _a.i32(nrhs, "nrhs")
+        batch_size = _a.i32(batch_size, "batch_size")
+        lda = _a.i32(lda, "lda")
+        ldb = _a.i32(ldb, "ldb")
+    c_info = _a.i32_cell()
     status = _c.cublasSgetrsBatched(
         _a.handle(handle, "handle", Handle),
-        _a.enum(trans, "trans", _t.Operation),
-        _a.i32(n, "n"),
-        _a.i32(nrhs, "nrhs"),
+        trans,
+        n,
+        nrhs,
         _a.device(a_array, "a_array", None, 8 * batch_size),
-        _a.i32(lda, "lda"),
+        lda,
         (
             None
             if dev_ipiv is None
             else _a.device(dev_ipiv, "dev_ipiv", "int32", _a.itemsize("int32") * (n * batch_size))
         ),
         _a.device(b_array, "b_array", None, 8 * batch_size),
-        _a.i32(ldb, "ldb"),
-        _a.byref(c_info),
-        _a.i32(batch_size, "batch_size"),
+        ldb,
+        c_info,
+        batch_size,
     )
     if status:
         raise _error("cublasSgetrsBatched", status)
-    return c_info.value
+    return c_info[0]
 
 
 def dgetrs_batched(
@@ -20571,27 +23621,38 @@ def dgetrs_batched(
     b_array: device memory, checked for size.
     Returns info.
     """
-    c_info = _a.c_int32()
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
+    if not (
+        type(n) is type(nrhs) is type(batch_size) is type(lda) is type(ldb) is int
+        and 0 <= n | nrhs | batch_size | lda | ldb <= 0x3FFFFFFF
+    ):
+        n = _a.i32(n, "n")
+        nrhs = _a.i32(nrhs, "nrhs")
+        batch_size = _a.i32(batch_size, "batch_size")
+        lda = _a.i32(lda, "lda")
+        ldb = _a.i32(ldb, "ldb")
+    c_info = _a.i32_cell()
     status = _c.cublasDgetrsBatched(
         _a.handle(handle, "handle", Handle),
-        _a.enum(trans, "trans", _t.Operation),
-        _a.i32(n, "n"),
-        _a.i32(nrhs, "nrhs"),
+        trans,
+        n,
+        nrhs,
         _a.device(a_array, "a_array", None, 8 * batch_size),
-        _a.i32(lda, "lda"),
+        lda,
         (
             None
             if dev_ipiv is None
             else _a.device(dev_ipiv, "dev_ipiv", "int32", _a.itemsize("int32") * (n * batch_size))
         ),
         _a.device(b_array, "b_array", None, 8 * batch_size),
-        _a.i32(ldb, "ldb"),
-        _a.byref(c_info),
-        _a.i32(batch_size, "batch_size"),
+        ldb,
+        c_info,
+        batch_size,
     )
     if status:
         raise _error("cublasDgetrsBatched", status)
-    return c_info.value
+    return c_info[0]
 
 
 def cgetrs_batched(
@@ -20615,27 +23676,38 @@ def cgetrs_batched(
     b_array: device memory, checked for size.
     Returns info.
     """
-    c_info = _a.c_int32()
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
+    if not (
+        type(n) is type(nrhs) is type(batch_size) is type(lda) is type(ldb) is int
+        and 0 <= n | nrhs | batch_size | lda | ldb <= 0x3FFFFFFF
+    ):
+        n = _a.i32(n, "n")
+        nrhs = _a.i32(nrhs, "nrhs")
+        batch_size = _a.i32(batch_size, "batch_size")
+        lda = _a.i32(lda, "lda")
+        ldb = _a.i32(ldb, "ldb")
+    c_info = _a.i32_cell()
     status = _c.cublasCgetrsBatched(
         _a.handle(handle, "handle", Handle),
-        _a.enum(trans, "trans", _t.Operation),
-        _a.i32(n, "n"),
-        _a.i32(nrhs, "nrhs"),
+        trans,
+        n,
+        nrhs,
         _a.device(a_array, "a_array", None, 8 * batch_size),
-        _a.i32(lda, "lda"),
+        lda,
         (
             None
             if dev_ipiv is None
             else _a.device(dev_ipiv, "dev_ipiv", "int32", _a.itemsize("int32") * (n * batch_size))
         ),
         _a.device(b_array, "b_array", None, 8 * batch_size),
-        _a.i32(ldb, "ldb"),
-        _a.byref(c_info),
-        _a.i32(batch_size, "batch_size"),
+        ldb,
+        c_info,
+        batch_size,
     )
     if status:
         raise _error("cublasCgetrsBatched", status)
-    return c_info.value
+    return c_info[0]
 
 
 def zgetrs_batched(
@@ -20659,27 +23731,38 @@ def zgetrs_batched(
     b_array: device memory, checked for size.
     Returns info.
     """
-    c_info = _a.c_int32()
+    if type(trans) is not _t.Operation:
+        trans = _a.enum(trans, "trans", _t.Operation)
+    if not (
+        type(n) is type(nrhs) is type(batch_size) is type(lda) is type(ldb) is int
+        and 0 <= n | nrhs | batch_size | lda | ldb <= 0x3FFFFFFF
+    ):
+        n = _a.i32(n, "n")
+        nrhs = _a.i32(nrhs, "nrhs")
+        batch_size = _a.i32(batch_size, "batch_size")
+        lda = _a.i32(lda, "lda")
+        ldb = _a.i32(ldb, "ldb")
+    c_info = _a.i32_cell()
     status = _c.cublasZgetrsBatched(
         _a.handle(handle, "handle", Handle),
-        _a.enum(trans, "trans", _t.Operation),
-        _a.i32(n, "n"),
-        _a.i32(nrhs, "nrhs"),
+        trans,
+        n,
+        nrhs,
         _a.device(a_array, "a_array", None, 8 * batch_size),
-        _a.i32(lda, "lda"),
+        lda,
         (
             None
             if dev_ipiv is None
             else _a.device(dev_ipiv, "dev_ipiv", "int32", _a.itemsize("int32") * (n * batch_size))
         ),
         _a.device(b_array, "b_array", None, 8 * batch_size),
-        _a.i32(ldb, "ldb"),
-        _a.byref(c_info),
-        _a.i32(batch_size, "batch_size"),
+        ldb,
+        c_info,
+        batch_size,
     )
     if status:
         raise _error("cublasZgetrsBatched", status)
-    return c_info.value
+    return c_info[0]
 
 
 def uint8gemm_bias(
@@ -20711,25 +23794,59 @@ def uint8gemm_bias(
     b: device memory of uint8.
     c: device memory, written of uint8.
     """
+    if type(transa) is not _t.Operation:
+        transa = _a.enum(transa, "transa", _t.Operation)
+    if type(transb) is not _t.Operation:
+        transb = _a.enum(transb, "transb", _t.Operation)
+    if type(transc) is not _t.Operation:
+        transc = _a.enum(transc, "transc", _t.Operation)
+    if not (
+        type(m)
+        is type(n)
+        is type(k)
+        is type(a_bias)
+        is type(lda)
+        is type(b_bias)
+        is type(ldb)
+        is type(c_bias)
+        is type(ldc)
+        is type(c_mult)
+        is type(c_shift)
+        is int
+        and 0
+        <= m | n | k | a_bias | lda | b_bias | ldb | c_bias | ldc | c_mult | c_shift
+        <= 0x3FFFFFFF
+    ):
+        m = _a.i32(m, "m")
+        n = _a.i32(n, "n")
+        k = _a.i32(k, "k")
+        a_bias = _a.i32(a_bias, "a_bias")
+        lda = _a.i32(lda, "lda")
+        b_bias = _a.i32(b_bias, "b_bias")
+        ldb = _a.i32(ldb, "ldb")
+        c_bias = _a.i32(c_bias, "c_bias")
+        ldc = _a.i32(ldc, "ldc")
+        c_mult = _a.i32(c_mult, "c_mult")
+        c_shift = _a.i32(c_shift, "c_shift")
     status = _c.cublasUint8gemmBias(
         _a.handle(handle, "handle", Handle),
-        _a.enum(transa, "transa", _t.Operation),
-        _a.enum(transb, "transb", _t.Operation),
-        _a.enum(transc, "transc", _t.Operation),
-        _a.i32(m, "m"),
-        _a.i32(n, "n"),
-        _a.i32(k, "k"),
+        transa,
+        transb,
+        transc,
+        m,
+        n,
+        k,
         _a.device(a, "a", "uint8"),
-        _a.i32(a_bias, "a_bias"),
-        _a.i32(lda, "lda"),
+        a_bias,
+        lda,
         _a.device(b, "b", "uint8"),
-        _a.i32(b_bias, "b_bias"),
-        _a.i32(ldb, "ldb"),
+        b_bias,
+        ldb,
         _a.device(c, "c", "uint8"),
-        _a.i32(c_bias, "c_bias"),
-        _a.i32(ldc, "ldc"),
-        _a.i32(c_mult, "c_mult"),
-        _a.i32(c_shift, "c_shift"),
+        c_bias,
+        ldc,
+        c_mult,
+        c_shift,
     )
     if status:
         raise _error("cublasUint8gemmBias", status)

@@ -286,13 +286,17 @@ def destroy(handle: Handle) -> None:
 
 def get_status_name(status: Status | PlainInt) -> str:
     """`const char *cublasLtGetStatusName(cublasStatus_t status)`"""
-    result = _c.cublasLtGetStatusName(_a.enum(status, "status", _t.Status))
+    if type(status) is not _t.Status:
+        status = _a.enum(status, "status", _t.Status)
+    result = _c.cublasLtGetStatusName(status)
     return _a.decode(result)
 
 
 def get_status_string(status: Status | PlainInt) -> str:
     """`const char *cublasLtGetStatusString(cublasStatus_t status)`"""
-    result = _c.cublasLtGetStatusString(_a.enum(status, "status", _t.Status))
+    if type(status) is not _t.Status:
+        status = _a.enum(status, "status", _t.Status)
+    result = _c.cublasLtGetStatusString(status)
     return _a.decode(result)
 
 
@@ -313,13 +317,13 @@ def get_property(type: LibraryPropertyType | PlainInt) -> int:
 
     Returns value.
     """
-    c_value = _a.c_int32()
-    status = _c.cublasLtGetProperty(
-        _a.enum(type, "type", _t.LibraryPropertyType), _a.byref(c_value)
-    )
+    if type.__class__ is not _t.LibraryPropertyType:
+        type = _a.enum(type, "type", _t.LibraryPropertyType)
+    c_value = _a.i32_cell()
+    status = _c.cublasLtGetProperty(type, c_value)
     if status:
         raise _error("cublasLtGetProperty", status)
-    return c_value.value
+    return c_value[0]
 
 
 def heuristics_cache_get_capacity() -> int:
@@ -327,11 +331,11 @@ def heuristics_cache_get_capacity() -> int:
 
     Returns capacity.
     """
-    c_capacity = _a.c_uint64()
-    status = _c.cublasLtHeuristicsCacheGetCapacity(_a.byref(c_capacity))
+    c_capacity = _a.u64_cell()
+    status = _c.cublasLtHeuristicsCacheGetCapacity(c_capacity)
     if status:
         raise _error("cublasLtHeuristicsCacheGetCapacity", status)
-    return c_capacity.value
+    return c_capacity[0]
 
 
 def heuristics_cache_set_capacity(capacity: int) -> None:
@@ -343,7 +347,9 @@ def heuristics_cache_set_capacity(capacity: int) -> None:
 
 def disable_cpu_instructions_set_mask(mask: int) -> int:
     """`unsigned int cublasLtDisableCpuInstructionsSetMask(unsigned int mask)`"""
-    result: int = _c.cublasLtDisableCpuInstructionsSetMask(_a.u32(mask, "mask"))
+    if not (type(mask) is int and 0 <= mask <= 0x3FFFFFFF):
+        mask = _a.u32(mask, "mask")
+    result: int = _c.cublasLtDisableCpuInstructionsSetMask(mask)
     return result
 
 
@@ -409,7 +415,7 @@ def matmul(
         _a.handle(d_desc, "d_desc", MatrixLayout),
         None if algo is None else _a.byref(_a.record(algo, "algo", _t.MatmulAlgo)),
         c_workspace,
-        _a.u64(workspace_nbytes, "workspace_size_in_bytes"),
+        _a.as_pointer(workspace_nbytes),
         _a.stream(stream, "stream"),
     )
     if status:
@@ -472,13 +478,11 @@ def matrix_layout_create(type: DataType | PlainInt, rows: int, cols: int, ld: in
 
     Returns mat_layout (the caller's, to close).
     """
+    if type.__class__ is not _t.DataType:
+        type = _a.enum(type, "type", _t.DataType)
     c_mat_layout = _a.c_void_p()
     status = _c.cublasLtMatrixLayoutCreate(
-        _a.byref(c_mat_layout),
-        _a.enum(type, "type", _t.DataType),
-        _a.u64(rows, "rows"),
-        _a.u64(cols, "cols"),
-        _a.i64(ld, "ld"),
+        _a.byref(c_mat_layout), type, _a.u64(rows, "rows"), _a.u64(cols, "cols"), _a.i64(ld, "ld")
     )
     if status:
         raise _error("cublasLtMatrixLayoutCreate", status)
@@ -502,15 +506,14 @@ def matrix_layout_set_attribute(
 
     value: of the type that attribute has.
     """
-    c_value = _a.Attribute(
-        _t._tables,
-        _MATRIX_LAYOUT_ATTRIBUTE_TYPES,
-        _a.enum(attribute, "attribute", _t.MatrixLayoutAttribute),
-        "value",
-    ).write(value)
+    if type(attribute) is not _t.MatrixLayoutAttribute:
+        attribute = _a.enum(attribute, "attribute", _t.MatrixLayoutAttribute)
+    c_value = _a.Attribute(_t._tables, _MATRIX_LAYOUT_ATTRIBUTE_TYPES, attribute, "value").write(
+        value
+    )
     status = _c.cublasLtMatrixLayoutSetAttribute(
         _a.changing(mat_layout, "mat_layout", MatrixLayout),
-        _a.enum(attribute, "attribute", _t.MatrixLayoutAttribute),
+        attribute,
         c_value.pointer,
         _a.u64(c_value.size, "size_in_bytes"),
     )
@@ -527,23 +530,20 @@ def matrix_layout_get_attribute(
 
     Returns value (of the type that attribute has).
     """
-    c_value = _a.Attribute(
-        _t._tables,
-        _MATRIX_LAYOUT_ATTRIBUTE_TYPES,
-        _a.enum(attribute, "attribute", _t.MatrixLayoutAttribute),
-        "value",
-    ).reserve()
-    c_size_written = _a.c_uint64()
+    if type(attribute) is not _t.MatrixLayoutAttribute:
+        attribute = _a.enum(attribute, "attribute", _t.MatrixLayoutAttribute)
+    c_value = _a.Attribute(_t._tables, _MATRIX_LAYOUT_ATTRIBUTE_TYPES, attribute, "value").reserve()
+    c_size_written = _a.u64_cell()
     status = _c.cublasLtMatrixLayoutGetAttribute(
         _a.handle(mat_layout, "mat_layout", MatrixLayout),
-        _a.enum(attribute, "attribute", _t.MatrixLayoutAttribute),
+        attribute,
         c_value.pointer,
         _a.u64(c_value.size, "size_in_bytes"),
-        _a.byref(c_size_written),
+        c_size_written,
     )
     if status:
         raise _error("cublasLtMatrixLayoutGetAttribute", status)
-    return c_value.read(c_size_written.value)
+    return c_value.read(c_size_written[0])
 
 
 def matmul_desc_create(
@@ -554,12 +554,12 @@ def matmul_desc_create(
 
     Returns matmul_desc (the caller's, to close).
     """
+    if type(compute_type) is not _t.ComputeType:
+        compute_type = _a.enum(compute_type, "compute_type", _t.ComputeType)
+    if type(scale_type) is not _t.DataType:
+        scale_type = _a.enum(scale_type, "scale_type", _t.DataType)
     c_matmul_desc = _a.c_void_p()
-    status = _c.cublasLtMatmulDescCreate(
-        _a.byref(c_matmul_desc),
-        _a.enum(compute_type, "compute_type", _t.ComputeType),
-        _a.enum(scale_type, "scale_type", _t.DataType),
-    )
+    status = _c.cublasLtMatmulDescCreate(_a.byref(c_matmul_desc), compute_type, scale_type)
     if status:
         raise _error("cublasLtMatmulDescCreate", status)
     matmul_desc = MatmulDesc._owning(c_matmul_desc.value, _release_matmul_desc_destroy)
@@ -582,15 +582,14 @@ def matmul_desc_set_attribute(
 
     value: of the type that attribute has; kept alive by matmul_desc.
     """
-    c_value = _a.Attribute(
-        _t._tables,
-        _MATMUL_DESC_ATTRIBUTES_TYPES,
-        _a.enum(attribute, "attribute", _t.MatmulDescAttributes),
-        "value",
-    ).write(value)
+    if type(attribute) is not _t.MatmulDescAttributes:
+        attribute = _a.enum(attribute, "attribute", _t.MatmulDescAttributes)
+    c_value = _a.Attribute(_t._tables, _MATMUL_DESC_ATTRIBUTES_TYPES, attribute, "value").write(
+        value
+    )
     status = _c.cublasLtMatmulDescSetAttribute(
         _a.handle(matmul_desc, "matmul_desc", MatmulDesc),
-        _a.enum(attribute, "attribute", _t.MatmulDescAttributes),
+        attribute,
         c_value.pointer,
         _a.u64(c_value.size, "size_in_bytes"),
     )
@@ -608,23 +607,20 @@ def matmul_desc_get_attribute(
 
     Returns value (of the type that attribute has).
     """
-    c_value = _a.Attribute(
-        _t._tables,
-        _MATMUL_DESC_ATTRIBUTES_TYPES,
-        _a.enum(attribute, "attribute", _t.MatmulDescAttributes),
-        "value",
-    ).reserve()
-    c_size_written = _a.c_uint64()
+    if type(attribute) is not _t.MatmulDescAttributes:
+        attribute = _a.enum(attribute, "attribute", _t.MatmulDescAttributes)
+    c_value = _a.Attribute(_t._tables, _MATMUL_DESC_ATTRIBUTES_TYPES, attribute, "value").reserve()
+    c_size_written = _a.u64_cell()
     status = _c.cublasLtMatmulDescGetAttribute(
         _a.handle(matmul_desc, "matmul_desc", MatmulDesc),
-        _a.enum(attribute, "attribute", _t.MatmulDescAttributes),
+        attribute,
         c_value.pointer,
         _a.u64(c_value.size, "size_in_bytes"),
-        _a.byref(c_size_written),
+        c_size_written,
     )
     if status:
         raise _error("cublasLtMatmulDescGetAttribute", status)
-    return c_value.read(c_size_written.value)
+    return c_value.read(c_size_written[0])
 
 
 def matrix_transform_desc_create(scale_type: DataType | PlainInt) -> MatrixTransformDesc:
@@ -633,10 +629,10 @@ def matrix_transform_desc_create(scale_type: DataType | PlainInt) -> MatrixTrans
 
     Returns transform_desc (the caller's, to close).
     """
+    if type(scale_type) is not _t.DataType:
+        scale_type = _a.enum(scale_type, "scale_type", _t.DataType)
     c_transform_desc = _a.c_void_p()
-    status = _c.cublasLtMatrixTransformDescCreate(
-        _a.byref(c_transform_desc), _a.enum(scale_type, "scale_type", _t.DataType)
-    )
+    status = _c.cublasLtMatrixTransformDescCreate(_a.byref(c_transform_desc), scale_type)
     if status:
         raise _error("cublasLtMatrixTransformDescCreate", status)
     transform_desc = MatrixTransformDesc._owning(
@@ -668,15 +664,14 @@ def matrix_transform_desc_set_attribute(
 
     value: of the type that attribute has.
     """
+    if type(attribute) is not _t.MatrixTransformDescAttributes:
+        attribute = _a.enum(attribute, "attribute", _t.MatrixTransformDescAttributes)
     c_value = _a.Attribute(
-        _t._tables,
-        _MATRIX_TRANSFORM_DESC_ATTRIBUTES_TYPES,
-        _a.enum(attribute, "attribute", _t.MatrixTransformDescAttributes),
-        "value",
+        _t._tables, _MATRIX_TRANSFORM_DESC_ATTRIBUTES_TYPES, attribute, "value"
     ).write(value)
     status = _c.cublasLtMatrixTransformDescSetAttribute(
         _a.handle(transform_desc, "transform_desc", MatrixTransformDesc),
-        _a.enum(attribute, "attribute", _t.MatrixTransformDescAttributes),
+        attribute,
         c_value.pointer,
         _a.u64(c_value.size, "size_in_bytes"),
     )
@@ -693,23 +688,22 @@ def matrix_transform_desc_get_attribute(
 
     Returns value (of the type that attribute has).
     """
+    if type(attribute) is not _t.MatrixTransformDescAttributes:
+        attribute = _a.enum(attribute, "attribute", _t.MatrixTransformDescAttributes)
     c_value = _a.Attribute(
-        _t._tables,
-        _MATRIX_TRANSFORM_DESC_ATTRIBUTES_TYPES,
-        _a.enum(attribute, "attribute", _t.MatrixTransformDescAttributes),
-        "value",
+        _t._tables, _MATRIX_TRANSFORM_DESC_ATTRIBUTES_TYPES, attribute, "value"
     ).reserve()
-    c_size_written = _a.c_uint64()
+    c_size_written = _a.u64_cell()
     status = _c.cublasLtMatrixTransformDescGetAttribute(
         _a.handle(transform_desc, "transform_desc", MatrixTransformDesc),
-        _a.enum(attribute, "attribute", _t.MatrixTransformDescAttributes),
+        attribute,
         c_value.pointer,
         _a.u64(c_value.size, "size_in_bytes"),
-        _a.byref(c_size_written),
+        c_size_written,
     )
     if status:
         raise _error("cublasLtMatrixTransformDescGetAttribute", status)
-    return c_value.read(c_size_written.value)
+    return c_value.read(c_size_written[0])
 
 
 def emulation_desc_create() -> EmulationDesc:
@@ -741,15 +735,14 @@ def emulation_desc_set_attribute(
 
     value: of the type that attribute has; kept alive by emulation_desc.
     """
-    c_value = _a.Attribute(
-        _t._tables,
-        _EMULATION_DESC_ATTRIBUTES_TYPES,
-        _a.enum(attribute, "attribute", _t.EmulationDescAttributes),
-        "value",
-    ).write(value)
+    if type(attribute) is not _t.EmulationDescAttributes:
+        attribute = _a.enum(attribute, "attribute", _t.EmulationDescAttributes)
+    c_value = _a.Attribute(_t._tables, _EMULATION_DESC_ATTRIBUTES_TYPES, attribute, "value").write(
+        value
+    )
     status = _c.cublasLtEmulationDescSetAttribute(
         _a.handle(emulation_desc, "emulation_desc", EmulationDesc),
-        _a.enum(attribute, "attribute", _t.EmulationDescAttributes),
+        attribute,
         c_value.pointer,
         _a.u64(c_value.size, "size_in_bytes"),
     )
@@ -767,23 +760,22 @@ def emulation_desc_get_attribute(
 
     Returns value (of the type that attribute has).
     """
+    if type(attribute) is not _t.EmulationDescAttributes:
+        attribute = _a.enum(attribute, "attribute", _t.EmulationDescAttributes)
     c_value = _a.Attribute(
-        _t._tables,
-        _EMULATION_DESC_ATTRIBUTES_TYPES,
-        _a.enum(attribute, "attribute", _t.EmulationDescAttributes),
-        "value",
+        _t._tables, _EMULATION_DESC_ATTRIBUTES_TYPES, attribute, "value"
     ).reserve()
-    c_size_written = _a.c_uint64()
+    c_size_written = _a.u64_cell()
     status = _c.cublasLtEmulationDescGetAttribute(
         _a.handle(emulation_desc, "emulation_desc", EmulationDesc),
-        _a.enum(attribute, "attribute", _t.EmulationDescAttributes),
+        attribute,
         c_value.pointer,
         _a.u64(c_value.size, "size_in_bytes"),
-        _a.byref(c_size_written),
+        c_size_written,
     )
     if status:
         raise _error("cublasLtEmulationDescGetAttribute", status)
-    return c_value.read(c_size_written.value)
+    return c_value.read(c_size_written[0])
 
 
 def matmul_preference_create() -> MatmulPreference:
@@ -815,15 +807,14 @@ def matmul_preference_set_attribute(
 
     value: of the type that attribute has.
     """
+    if type(attribute) is not _t.MatmulPreferenceAttributes:
+        attribute = _a.enum(attribute, "attribute", _t.MatmulPreferenceAttributes)
     c_value = _a.Attribute(
-        _t._tables,
-        _MATMUL_PREFERENCE_ATTRIBUTES_TYPES,
-        _a.enum(attribute, "attribute", _t.MatmulPreferenceAttributes),
-        "value",
+        _t._tables, _MATMUL_PREFERENCE_ATTRIBUTES_TYPES, attribute, "value"
     ).write(value)
     status = _c.cublasLtMatmulPreferenceSetAttribute(
         _a.handle(pref, "pref", MatmulPreference),
-        _a.enum(attribute, "attribute", _t.MatmulPreferenceAttributes),
+        attribute,
         c_value.pointer,
         _a.u64(c_value.size, "size_in_bytes"),
     )
@@ -840,23 +831,22 @@ def matmul_preference_get_attribute(
 
     Returns value (of the type that attribute has).
     """
+    if type(attribute) is not _t.MatmulPreferenceAttributes:
+        attribute = _a.enum(attribute, "attribute", _t.MatmulPreferenceAttributes)
     c_value = _a.Attribute(
-        _t._tables,
-        _MATMUL_PREFERENCE_ATTRIBUTES_TYPES,
-        _a.enum(attribute, "attribute", _t.MatmulPreferenceAttributes),
-        "value",
+        _t._tables, _MATMUL_PREFERENCE_ATTRIBUTES_TYPES, attribute, "value"
     ).reserve()
-    c_size_written = _a.c_uint64()
+    c_size_written = _a.u64_cell()
     status = _c.cublasLtMatmulPreferenceGetAttribute(
         _a.handle(pref, "pref", MatmulPreference),
-        _a.enum(attribute, "attribute", _t.MatmulPreferenceAttributes),
+        attribute,
         c_value.pointer,
         _a.u64(c_value.size, "size_in_bytes"),
-        _a.byref(c_size_written),
+        c_size_written,
     )
     if status:
         raise _error("cublasLtMatmulPreferenceGetAttribute", status)
-    return c_value.read(c_size_written.value)
+    return c_value.read(c_size_written[0])
 
 
 def matmul_algo_get_heuristic(
@@ -878,7 +868,9 @@ def matmul_algo_get_heuristic(
 
     Returns heuristic_results_array.
     """
-    c_return_algo_count = _a.c_int32()
+    if not (type(requested_algo_count) is int and 0 <= requested_algo_count <= 0x3FFFFFFF):
+        requested_algo_count = _a.i32(requested_algo_count, "requested_algo_count")
+    c_return_algo_count = _a.i32_cell()
     c_heuristic_results_array = _a.empty(
         _t._tables.codec("@MatmulHeuristicResult"), requested_algo_count
     )
@@ -890,13 +882,13 @@ def matmul_algo_get_heuristic(
         _a.handle(c_desc, "c_desc", MatrixLayout),
         _a.handle(d_desc, "d_desc", MatrixLayout),
         _a.handle(preference, "preference", MatmulPreference),
-        _a.i32(requested_algo_count, "requested_algo_count"),
+        requested_algo_count,
         c_heuristic_results_array,
-        _a.byref(c_return_algo_count),
+        c_return_algo_count,
     )
     if status:
         raise _error("cublasLtMatmulAlgoGetHeuristic", status)
-    return _a.items(c_heuristic_results_array, c_return_algo_count.value)
+    return _a.items(c_heuristic_results_array, c_return_algo_count[0])
 
 
 def matmul_algo_get_ids(
@@ -916,23 +908,37 @@ def matmul_algo_get_ids(
 
     Returns algo_ids_array.
     """
-    c_return_algo_count = _a.c_int32()
+    if type(compute_type) is not _t.ComputeType:
+        compute_type = _a.enum(compute_type, "compute_type", _t.ComputeType)
+    if type(scale_type) is not _t.DataType:
+        scale_type = _a.enum(scale_type, "scale_type", _t.DataType)
+    if type(a_type) is not _t.DataType:
+        a_type = _a.enum(a_type, "a_type", _t.DataType)
+    if type(b_type) is not _t.DataType:
+        b_type = _a.enum(b_type, "b_type", _t.DataType)
+    if type(c_type) is not _t.DataType:
+        c_type = _a.enum(c_type, "c_type", _t.DataType)
+    if type(d_type) is not _t.DataType:
+        d_type = _a.enum(d_type, "d_type", _t.DataType)
+    if not (type(requested_algo_count) is int and 0 <= requested_algo_count <= 0x3FFFFFFF):
+        requested_algo_count = _a.i32(requested_algo_count, "requested_algo_count")
+    c_return_algo_count = _a.i32_cell()
     c_algo_ids_array = _a.empty(_t._tables.codec("i32"), requested_algo_count)
     status = _c.cublasLtMatmulAlgoGetIds(
         _a.handle(handle, "handle", Handle),
-        _a.enum(compute_type, "compute_type", _t.ComputeType),
-        _a.enum(scale_type, "scale_type", _t.DataType),
-        _a.enum(a_type, "a_type", _t.DataType),
-        _a.enum(b_type, "b_type", _t.DataType),
-        _a.enum(c_type, "c_type", _t.DataType),
-        _a.enum(d_type, "d_type", _t.DataType),
-        _a.i32(requested_algo_count, "requested_algo_count"),
+        compute_type,
+        scale_type,
+        a_type,
+        b_type,
+        c_type,
+        d_type,
+        requested_algo_count,
         c_algo_ids_array,
-        _a.byref(c_return_algo_count),
+        c_return_algo_count,
     )
     if status:
         raise _error("cublasLtMatmulAlgoGetIds", status)
-    return tuple(_a.items(c_algo_ids_array, c_return_algo_count.value))
+    return tuple(_a.items(c_algo_ids_array, c_return_algo_count[0]))
 
 
 def matmul_algo_init(
@@ -952,16 +958,30 @@ def matmul_algo_init(
 
     Returns algo.
     """
+    if type(compute_type) is not _t.ComputeType:
+        compute_type = _a.enum(compute_type, "compute_type", _t.ComputeType)
+    if type(scale_type) is not _t.DataType:
+        scale_type = _a.enum(scale_type, "scale_type", _t.DataType)
+    if type(a_type) is not _t.DataType:
+        a_type = _a.enum(a_type, "a_type", _t.DataType)
+    if type(b_type) is not _t.DataType:
+        b_type = _a.enum(b_type, "b_type", _t.DataType)
+    if type(c_type) is not _t.DataType:
+        c_type = _a.enum(c_type, "c_type", _t.DataType)
+    if type(d_type) is not _t.DataType:
+        d_type = _a.enum(d_type, "d_type", _t.DataType)
+    if not (type(algo_id) is int and 0 <= algo_id <= 0x3FFFFFFF):
+        algo_id = _a.i32(algo_id, "algo_id")
     c_algo = _t.MatmulAlgo()
     status = _c.cublasLtMatmulAlgoInit(
         _a.handle(handle, "handle", Handle),
-        _a.enum(compute_type, "compute_type", _t.ComputeType),
-        _a.enum(scale_type, "scale_type", _t.DataType),
-        _a.enum(a_type, "a_type", _t.DataType),
-        _a.enum(b_type, "b_type", _t.DataType),
-        _a.enum(c_type, "c_type", _t.DataType),
-        _a.enum(d_type, "d_type", _t.DataType),
-        _a.i32(algo_id, "algo_id"),
+        compute_type,
+        scale_type,
+        a_type,
+        b_type,
+        c_type,
+        d_type,
+        algo_id,
         _a.byref(c_algo),
     )
     if status:
@@ -1011,23 +1031,22 @@ def matmul_algo_cap_get_attribute(
 
     Returns value (of the type that attribute has).
     """
+    if type(attribute) is not _t.MatmulAlgoCapAttributes:
+        attribute = _a.enum(attribute, "attribute", _t.MatmulAlgoCapAttributes)
     c_value = _a.Attribute(
-        _t._tables,
-        _MATMUL_ALGO_CAP_ATTRIBUTES_TYPES,
-        _a.enum(attribute, "attribute", _t.MatmulAlgoCapAttributes),
-        "value",
+        _t._tables, _MATMUL_ALGO_CAP_ATTRIBUTES_TYPES, attribute, "value"
     ).reserve()
-    c_size_written = _a.c_uint64()
+    c_size_written = _a.u64_cell()
     status = _c.cublasLtMatmulAlgoCapGetAttribute(
         _a.byref(_a.record(algo, "algo", _t.MatmulAlgo)),
-        _a.enum(attribute, "attribute", _t.MatmulAlgoCapAttributes),
+        attribute,
         c_value.pointer,
         _a.u64(c_value.size, "size_in_bytes"),
-        _a.byref(c_size_written),
+        c_size_written,
     )
     if status:
         raise _error("cublasLtMatmulAlgoCapGetAttribute", status)
-    return c_value.read(c_size_written.value)
+    return c_value.read(c_size_written[0])
 
 
 def matmul_algo_config_set_attribute(
@@ -1039,15 +1058,14 @@ def matmul_algo_config_set_attribute(
     algo: changed by the call.
     value: of the type that attribute has.
     """
+    if type(attribute) is not _t.MatmulAlgoConfigAttributes:
+        attribute = _a.enum(attribute, "attribute", _t.MatmulAlgoConfigAttributes)
     c_value = _a.Attribute(
-        _t._tables,
-        _MATMUL_ALGO_CONFIG_ATTRIBUTES_TYPES,
-        _a.enum(attribute, "attribute", _t.MatmulAlgoConfigAttributes),
-        "value",
+        _t._tables, _MATMUL_ALGO_CONFIG_ATTRIBUTES_TYPES, attribute, "value"
     ).write(value)
     status = _c.cublasLtMatmulAlgoConfigSetAttribute(
         _a.byref(_a.mutable(algo, "algo", _t.MatmulAlgo)),
-        _a.enum(attribute, "attribute", _t.MatmulAlgoConfigAttributes),
+        attribute,
         c_value.pointer,
         _a.u64(c_value.size, "size_in_bytes"),
     )
@@ -1064,23 +1082,22 @@ def matmul_algo_config_get_attribute(
 
     Returns value (of the type that attribute has).
     """
+    if type(attribute) is not _t.MatmulAlgoConfigAttributes:
+        attribute = _a.enum(attribute, "attribute", _t.MatmulAlgoConfigAttributes)
     c_value = _a.Attribute(
-        _t._tables,
-        _MATMUL_ALGO_CONFIG_ATTRIBUTES_TYPES,
-        _a.enum(attribute, "attribute", _t.MatmulAlgoConfigAttributes),
-        "value",
+        _t._tables, _MATMUL_ALGO_CONFIG_ATTRIBUTES_TYPES, attribute, "value"
     ).reserve()
-    c_size_written = _a.c_uint64()
+    c_size_written = _a.u64_cell()
     status = _c.cublasLtMatmulAlgoConfigGetAttribute(
         _a.byref(_a.record(algo, "algo", _t.MatmulAlgo)),
-        _a.enum(attribute, "attribute", _t.MatmulAlgoConfigAttributes),
+        attribute,
         c_value.pointer,
         _a.u64(c_value.size, "size_in_bytes"),
-        _a.byref(c_size_written),
+        c_size_written,
     )
     if status:
         raise _error("cublasLtMatmulAlgoConfigGetAttribute", status)
-    return c_value.read(c_size_written.value)
+    return c_value.read(c_size_written[0])
 
 
 def logger_set_callback(callback: Callable[[int, str, str], object] | None) -> None:
@@ -1111,14 +1128,18 @@ def logger_open_file(log_file: PathLike) -> None:
 
 def logger_set_level(level: int) -> None:
     """`cublasStatus_t cublasLtLoggerSetLevel(int level)`"""
-    status = _c.cublasLtLoggerSetLevel(_a.i32(level, "level"))
+    if not (type(level) is int and 0 <= level <= 0x3FFFFFFF):
+        level = _a.i32(level, "level")
+    status = _c.cublasLtLoggerSetLevel(level)
     if status:
         raise _error("cublasLtLoggerSetLevel", status)
 
 
 def logger_set_mask(mask: int) -> None:
     """`cublasStatus_t cublasLtLoggerSetMask(int mask)`"""
-    status = _c.cublasLtLoggerSetMask(_a.i32(mask, "mask"))
+    if not (type(mask) is int and 0 <= mask <= 0x3FFFFFFF):
+        mask = _a.i32(mask, "mask")
+    status = _c.cublasLtLoggerSetMask(mask)
     if status:
         raise _error("cublasLtLoggerSetMask", status)
 

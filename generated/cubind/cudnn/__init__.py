@@ -414,7 +414,9 @@ def get_cudart_version() -> int:
 
 def get_error_string(status: Status | PlainInt) -> str:
     """`const char *cudnnGetErrorString(cudnnStatus_t status)`"""
-    result = _c.cudnnGetErrorString(_a.enum(status, "status", _t.Status))
+    if type(status) is not _t.Status:
+        status = _a.enum(status, "status", _t.Status)
+    result = _c.cudnnGetErrorString(status)
     return _a.decode(result)
 
 
@@ -435,16 +437,13 @@ def query_runtime_error(handle: Handle, mode: ErrQueryMode | PlainInt) -> Status
 
     Returns rstatus.
     """
-    c_rstatus = _a.c_uint32()
-    status = _c.cudnnQueryRuntimeError(
-        _a.handle(handle, "handle", Handle),
-        _a.byref(c_rstatus),
-        _a.enum(mode, "mode", _t.ErrQueryMode),
-        None,
-    )
+    if type(mode) is not _t.ErrQueryMode:
+        mode = _a.enum(mode, "mode", _t.ErrQueryMode)
+    c_rstatus = _a.u32_cell()
+    status = _c.cudnnQueryRuntimeError(_a.handle(handle, "handle", Handle), c_rstatus, mode, None)
     if status:
         raise _error("cudnnQueryRuntimeError", status)
-    return _t.Status(c_rstatus.value)
+    return _t.Status(c_rstatus[0])
 
 
 def get_property(type: LibraryPropertyType | PlainInt) -> int:
@@ -452,11 +451,13 @@ def get_property(type: LibraryPropertyType | PlainInt) -> int:
 
     Returns value.
     """
-    c_value = _a.c_int32()
-    status = _c.cudnnGetProperty(_a.enum(type, "type", _t.LibraryPropertyType), _a.byref(c_value))
+    if type.__class__ is not _t.LibraryPropertyType:
+        type = _a.enum(type, "type", _t.LibraryPropertyType)
+    c_value = _a.i32_cell()
+    status = _c.cudnnGetProperty(type, c_value)
     if status:
         raise _error("cudnnGetProperty", status)
-    return c_value.value
+    return c_value[0]
 
 
 def create() -> Handle:
@@ -514,10 +515,12 @@ def set_callback(
     user_data: any object; callback gets it back.
     callback: kept alive for as long as the library may call it.
     """
+    if not (type(mask) is int and 0 <= mask <= 0x3FFFFFFF):
+        mask = _a.u32(mask, "mask")
     c_callback = _a.Callback(
         _t._tables, "(@Severity,ptr,*@Debug,text)void", callback, "callback", user_data
     ).pin()
-    status = _c.cudnnSetCallback(_a.u32(mask, "mask"), c_callback.token, c_callback.pointer)
+    status = _c.cudnnSetCallback(mask, c_callback.token, c_callback.pointer)
     if status:
         c_callback.unpin()
         raise _error("cudnnSetCallback", status)
@@ -529,13 +532,13 @@ def get_callback() -> tuple[int, int, int]:
 
     Returns mask, user_data, callback.
     """
-    c_mask = _a.c_uint32()
+    c_mask = _a.u32_cell()
     c_user_data = _a.c_void_p()
     c_callback = _a.c_void_p()
-    status = _c.cudnnGetCallback(_a.byref(c_mask), _a.byref(c_user_data), _a.byref(c_callback))
+    status = _c.cudnnGetCallback(c_mask, _a.byref(c_user_data), _a.byref(c_callback))
     if status:
         raise _error("cudnnGetCallback", status)
-    return c_mask.value, c_user_data.value or 0, c_callback.value or 0
+    return c_mask[0], c_user_data.value or 0, c_callback.value or 0
 
 
 def graph_version_check() -> None:
@@ -553,11 +556,10 @@ def backend_create_descriptor(
 
     Returns descriptor (the caller's, to close).
     """
+    if type(descriptor_type) is not _t.BackendDescriptorType:
+        descriptor_type = _a.enum(descriptor_type, "descriptor_type", _t.BackendDescriptorType)
     c_descriptor = _a.c_void_p()
-    status = _c.cudnnBackendCreateDescriptor(
-        _a.enum(descriptor_type, "descriptor_type", _t.BackendDescriptorType),
-        _a.byref(c_descriptor),
-    )
+    status = _c.cudnnBackendCreateDescriptor(descriptor_type, _a.byref(c_descriptor))
     if status:
         raise _error("cudnnBackendCreateDescriptor", status)
     descriptor = BackendDescriptor._owning(c_descriptor.value, _release_backend_destroy_descriptor)
@@ -599,16 +601,17 @@ def backend_set_attribute(
 
     elements: of the type that attribute_type has; kept alive by descriptor.
     """
+    if type(attribute_name) is not _t.BackendAttributeName:
+        attribute_name = _a.enum(attribute_name, "attribute_name", _t.BackendAttributeName)
+    if type(attribute_type) is not _t.BackendAttributeType:
+        attribute_type = _a.enum(attribute_type, "attribute_type", _t.BackendAttributeType)
     c_elements = _a.Attribute(
-        _t._tables,
-        _BACKEND_ATTRIBUTE_TYPE_TYPES,
-        _a.enum(attribute_type, "attribute_type", _t.BackendAttributeType),
-        "elements",
+        _t._tables, _BACKEND_ATTRIBUTE_TYPE_TYPES, attribute_type, "elements"
     ).write(elements, True)
     status = _c.cudnnBackendSetAttribute(
         _a.handle(descriptor, "descriptor", BackendDescriptor),
-        _a.enum(attribute_name, "attribute_name", _t.BackendAttributeName),
-        _a.enum(attribute_type, "attribute_type", _t.BackendAttributeType),
+        attribute_name,
+        attribute_type,
         _a.i64(c_elements.count, "element_count"),
         c_elements.pointer,
     )
@@ -629,24 +632,25 @@ def backend_get_attribute(
 
     Returns elements (of the type that attribute_type has).
     """
+    if type(attribute_name) is not _t.BackendAttributeName:
+        attribute_name = _a.enum(attribute_name, "attribute_name", _t.BackendAttributeName)
+    if type(attribute_type) is not _t.BackendAttributeType:
+        attribute_type = _a.enum(attribute_type, "attribute_type", _t.BackendAttributeType)
     c_elements = _a.Attribute(
-        _t._tables,
-        _BACKEND_ATTRIBUTE_TYPE_TYPES,
-        _a.enum(attribute_type, "attribute_type", _t.BackendAttributeType),
-        "elements",
+        _t._tables, _BACKEND_ATTRIBUTE_TYPE_TYPES, attribute_type, "elements"
     ).reserve(requested_element_count)
-    c_element_count = _a.c_int64()
+    c_element_count = _a.i64_cell()
     status = _c.cudnnBackendGetAttribute(
         _a.handle(descriptor, "descriptor", BackendDescriptor),
-        _a.enum(attribute_name, "attribute_name", _t.BackendAttributeName),
-        _a.enum(attribute_type, "attribute_type", _t.BackendAttributeType),
+        attribute_name,
+        attribute_type,
         _a.i64(requested_element_count, "requested_element_count"),
-        _a.byref(c_element_count),
+        c_element_count,
         c_elements.pointer,
     )
     if status:
         raise _error("cudnnBackendGetAttribute", status)
-    return c_elements.read(count=c_element_count.value)
+    return c_elements.read(count=c_element_count[0])
 
 
 def backend_execute(
@@ -723,14 +727,17 @@ def set_tensor_4d_descriptor(
     """`cudnnStatus_t cudnnSetTensor4dDescriptor(cudnnTensorDescriptor_t tensorDesc,
     cudnnTensorFormat_t format, cudnnDataType_t dataType, int n, int c, int h, int w)`
     """
+    if type(format) is not _t.TensorFormat:
+        format = _a.enum(format, "format", _t.TensorFormat)
+    if type(data_type) is not _t.DataType:
+        data_type = _a.enum(data_type, "data_type", _t.DataType)
+    if not (type(n) is type(c) is type(h) is type(w) is int and 0 <= n | c | h | w <= 0x3FFFFFFF):
+        n = _a.i32(n, "n")
+        c = _a.i32(c, "c")
+        h = _a.i32(h, "h")
+        w = _a.i32(w, "w")
     status = _c.cudnnSetTensor4dDescriptor(
-        _a.changing(tensor_desc, "tensor_desc", TensorDescriptor),
-        _a.enum(format, "format", _t.TensorFormat),
-        _a.enum(data_type, "data_type", _t.DataType),
-        _a.i32(n, "n"),
-        _a.i32(c, "c"),
-        _a.i32(h, "h"),
-        _a.i32(w, "w"),
+        _a.changing(tensor_desc, "tensor_desc", TensorDescriptor), format, data_type, n, c, h, w
     )
     if status:
         raise _error("cudnnSetTensor4dDescriptor", status)
@@ -752,17 +759,39 @@ def set_tensor_4d_descriptor_ex(
     cudnnDataType_t dataType, int n, int c, int h, int w, int nStride, int cStride,
     int hStride, int wStride)`
     """
+    if type(data_type) is not _t.DataType:
+        data_type = _a.enum(data_type, "data_type", _t.DataType)
+    if not (
+        type(n)
+        is type(c)
+        is type(h)
+        is type(w)
+        is type(n_stride)
+        is type(c_stride)
+        is type(h_stride)
+        is type(w_stride)
+        is int
+        and 0 <= n | c | h | w | n_stride | c_stride | h_stride | w_stride <= 0x3FFFFFFF
+    ):
+        n = _a.i32(n, "n")
+        c = _a.i32(c, "c")
+        h = _a.i32(h, "h")
+        w = _a.i32(w, "w")
+        n_stride = _a.i32(n_stride, "n_stride")
+        c_stride = _a.i32(c_stride, "c_stride")
+        h_stride = _a.i32(h_stride, "h_stride")
+        w_stride = _a.i32(w_stride, "w_stride")
     status = _c.cudnnSetTensor4dDescriptorEx(
         _a.changing(tensor_desc, "tensor_desc", TensorDescriptor),
-        _a.enum(data_type, "data_type", _t.DataType),
-        _a.i32(n, "n"),
-        _a.i32(c, "c"),
-        _a.i32(h, "h"),
-        _a.i32(w, "w"),
-        _a.i32(n_stride, "n_stride"),
-        _a.i32(c_stride, "c_stride"),
-        _a.i32(h_stride, "h_stride"),
-        _a.i32(w_stride, "w_stride"),
+        data_type,
+        n,
+        c,
+        h,
+        w,
+        n_stride,
+        c_stride,
+        h_stride,
+        w_stride,
     )
     if status:
         raise _error("cudnnSetTensor4dDescriptorEx", status)
@@ -777,39 +806,39 @@ def get_tensor_4d_descriptor(
 
     Returns data_type, n, c, h, w, n_stride, c_stride, h_stride, w_stride.
     """
-    c_data_type = _a.c_uint32()
-    c_n = _a.c_int32()
-    c_c = _a.c_int32()
-    c_h = _a.c_int32()
-    c_w = _a.c_int32()
-    c_n_stride = _a.c_int32()
-    c_c_stride = _a.c_int32()
-    c_h_stride = _a.c_int32()
-    c_w_stride = _a.c_int32()
+    c_data_type = _a.u32_cell()
+    c_n = _a.i32_cell()
+    c_c = _a.i32_cell()
+    c_h = _a.i32_cell()
+    c_w = _a.i32_cell()
+    c_n_stride = _a.i32_cell()
+    c_c_stride = _a.i32_cell()
+    c_h_stride = _a.i32_cell()
+    c_w_stride = _a.i32_cell()
     status = _c.cudnnGetTensor4dDescriptor(
         _a.handle(tensor_desc, "tensor_desc", TensorDescriptor),
-        _a.byref(c_data_type),
-        _a.byref(c_n),
-        _a.byref(c_c),
-        _a.byref(c_h),
-        _a.byref(c_w),
-        _a.byref(c_n_stride),
-        _a.byref(c_c_stride),
-        _a.byref(c_h_stride),
-        _a.byref(c_w_stride),
+        c_data_type,
+        c_n,
+        c_c,
+        c_h,
+        c_w,
+        c_n_stride,
+        c_c_stride,
+        c_h_stride,
+        c_w_stride,
     )
     if status:
         raise _error("cudnnGetTensor4dDescriptor", status)
     return (
-        _t.DataType(c_data_type.value),
-        c_n.value,
-        c_c.value,
-        c_h.value,
-        c_w.value,
-        c_n_stride.value,
-        c_c_stride.value,
-        c_h_stride.value,
-        c_w_stride.value,
+        _t.DataType(c_data_type[0]),
+        c_n[0],
+        c_c[0],
+        c_h[0],
+        c_w[0],
+        c_n_stride[0],
+        c_c_stride[0],
+        c_h_stride[0],
+        c_w_stride[0],
     )
 
 
@@ -825,12 +854,14 @@ def set_tensor_nd_descriptor(
     dims: on the host; gives nbDims.
     strides: on the host; nbDims values.
     """
+    if type(data_type) is not _t.DataType:
+        data_type = _a.enum(data_type, "data_type", _t.DataType)
     c_dims = _a.array(dims, "dims", _t._tables.codec("i32"))
     c_strides = _a.array(strides, "strides", _t._tables.codec("i32"))
     _a.check_length(c_strides, "strides", len(c_dims))
     status = _c.cudnnSetTensorNdDescriptor(
         _a.changing(tensor_desc, "tensor_desc", TensorDescriptor),
-        _a.enum(data_type, "data_type", _t.DataType),
+        data_type,
         _a.i32(len(c_dims), "nb_dims"),
         c_dims,
         c_strides,
@@ -850,11 +881,15 @@ def set_tensor_nd_descriptor_ex(
 
     dims: on the host; gives nbDims.
     """
+    if type(format) is not _t.TensorFormat:
+        format = _a.enum(format, "format", _t.TensorFormat)
+    if type(data_type) is not _t.DataType:
+        data_type = _a.enum(data_type, "data_type", _t.DataType)
     c_dims = _a.array(dims, "dims", _t._tables.codec("i32"))
     status = _c.cudnnSetTensorNdDescriptorEx(
         _a.changing(tensor_desc, "tensor_desc", TensorDescriptor),
-        _a.enum(format, "format", _t.TensorFormat),
-        _a.enum(data_type, "data_type", _t.DataType),
+        format,
+        data_type,
         _a.i32(len(c_dims), "nb_dims"),
         c_dims,
     )
@@ -870,24 +905,24 @@ def get_tensor_nd_descriptor(
 
     Returns data_type, dims, strides.
     """
-    c_data_type = _a.c_uint32()
-    c_nb_dims = _a.c_int32()
+    c_data_type = _a.u32_cell()
+    c_nb_dims = _a.i32_cell()
     c_dims = _a.empty(_t._tables.codec("i32"), 8)
     c_strides = _a.empty(_t._tables.codec("i32"), 8)
     status = _c.cudnnGetTensorNdDescriptor(
         _a.handle(tensor_desc, "tensor_desc", TensorDescriptor),
         _a.i32(8, "nb_dims_requested"),
-        _a.byref(c_data_type),
-        _a.byref(c_nb_dims),
+        c_data_type,
+        c_nb_dims,
         c_dims,
         c_strides,
     )
     if status:
         raise _error("cudnnGetTensorNdDescriptor", status)
     return (
-        _t.DataType(c_data_type.value),
-        tuple(_a.items(c_dims, c_nb_dims.value)),
-        tuple(_a.items(c_strides, c_nb_dims.value)),
+        _t.DataType(c_data_type[0]),
+        tuple(_a.items(c_dims, c_nb_dims[0])),
+        tuple(_a.items(c_strides, c_nb_dims[0])),
     )
 
 
@@ -897,13 +932,13 @@ def get_tensor_size_in_bytes(tensor_desc: TensorDescriptor) -> int:
 
     Returns size.
     """
-    c_size = _a.c_uint64()
+    c_size = _a.u64_cell()
     status = _c.cudnnGetTensorSizeInBytes(
-        _a.handle(tensor_desc, "tensor_desc", TensorDescriptor), _a.byref(c_size)
+        _a.handle(tensor_desc, "tensor_desc", TensorDescriptor), c_size
     )
     if status:
         raise _error("cudnnGetTensorSizeInBytes", status)
-    return c_size.value
+    return c_size[0]
 
 
 def destroy_tensor_descriptor(tensor_desc: TensorDescriptor) -> None:
@@ -927,16 +962,16 @@ def init_transform_dest(
     dest_desc: filled in by the call.
     Returns dest_size_in_bytes.
     """
-    c_dest_size_in_bytes = _a.c_uint64()
+    c_dest_size_in_bytes = _a.u64_cell()
     status = _c.cudnnInitTransformDest(
         _a.handle(transform_desc, "transform_desc", TensorTransformDescriptor),
         _a.handle(src_desc, "src_desc", TensorDescriptor),
         _a.changing(dest_desc, "dest_desc", TensorDescriptor),
-        _a.byref(c_dest_size_in_bytes),
+        c_dest_size_in_bytes,
     )
     if status:
         raise _error("cudnnInitTransformDest", status)
-    return c_dest_size_in_bytes.value
+    return c_dest_size_in_bytes[0]
 
 
 @_a.deprecated("cudnnCreateTensorTransformDescriptor is deprecated")
@@ -973,6 +1008,12 @@ def set_tensor_transform_descriptor(
     pad_after: on the host; nbDims values.
     fold: on the host; nbDims - 2 values.
     """
+    if type(dest_format) is not _t.TensorFormat:
+        dest_format = _a.enum(dest_format, "dest_format", _t.TensorFormat)
+    if type(direction) is not _t.FoldingDirection:
+        direction = _a.enum(direction, "direction", _t.FoldingDirection)
+    if not (type(nb_dims) is int and 0 <= nb_dims <= 0x3FFFFFFF):
+        nb_dims = _a.u32(nb_dims, "nb_dims")
     c_pad_before = (
         None if pad_before is None else _a.array(pad_before, "pad_before", _t._tables.codec("i32"))
     )
@@ -985,12 +1026,12 @@ def set_tensor_transform_descriptor(
     _a.check_length(c_fold, "fold", nb_dims - 2)
     status = _c.cudnnSetTensorTransformDescriptor(
         _a.handle(transform_desc, "transform_desc", TensorTransformDescriptor),
-        _a.u32(nb_dims, "nb_dims"),
-        _a.enum(dest_format, "dest_format", _t.TensorFormat),
+        nb_dims,
+        dest_format,
         c_pad_before,
         c_pad_after,
         c_fold,
-        _a.enum(direction, "direction", _t.FoldingDirection),
+        direction,
     )
     if status:
         raise _error("cudnnSetTensorTransformDescriptor", status)
@@ -1015,28 +1056,30 @@ def get_tensor_transform_descriptor(
 
     Returns dest_format, pad_before, pad_after, fold, direction.
     """
-    c_dest_format = _a.c_uint32()
+    if not (type(nb_dims_requested) is int and 0 <= nb_dims_requested <= 0x3FFFFFFF):
+        nb_dims_requested = _a.u32(nb_dims_requested, "nb_dims_requested")
+    c_dest_format = _a.u32_cell()
     c_pad_before = _a.empty(_t._tables.codec("i32"), nb_dims_requested)
     c_pad_after = _a.empty(_t._tables.codec("i32"), nb_dims_requested)
     c_fold = _a.empty(_t._tables.codec("u32"), max(nb_dims_requested - 2, 0))
-    c_direction = _a.c_uint32()
+    c_direction = _a.u32_cell()
     status = _c.cudnnGetTensorTransformDescriptor(
         _a.handle(transform_desc, "transform_desc", TensorTransformDescriptor),
-        _a.u32(nb_dims_requested, "nb_dims_requested"),
-        _a.byref(c_dest_format),
+        nb_dims_requested,
+        c_dest_format,
         c_pad_before,
         c_pad_after,
         c_fold,
-        _a.byref(c_direction),
+        c_direction,
     )
     if status:
         raise _error("cudnnGetTensorTransformDescriptor", status)
     return (
-        _t.TensorFormat(c_dest_format.value),
+        _t.TensorFormat(c_dest_format[0]),
         tuple(_a.items(c_pad_before, None)),
         tuple(_a.items(c_pad_after, None)),
         tuple(_a.items(c_fold, None)),
-        _t.FoldingDirection(c_direction.value),
+        _t.FoldingDirection(c_direction[0]),
     )
 
 
@@ -1180,11 +1223,17 @@ def set_op_tensor_descriptor(
     cudnnOpTensorOp_t opTensorOp, cudnnDataType_t opTensorCompType,
     cudnnNanPropagation_t opTensorNanOpt)`
     """
+    if type(op_tensor_op) is not _t.OpTensorOp:
+        op_tensor_op = _a.enum(op_tensor_op, "op_tensor_op", _t.OpTensorOp)
+    if type(op_tensor_comp_type) is not _t.DataType:
+        op_tensor_comp_type = _a.enum(op_tensor_comp_type, "op_tensor_comp_type", _t.DataType)
+    if type(op_tensor_nan_opt) is not _t.NanPropagation:
+        op_tensor_nan_opt = _a.enum(op_tensor_nan_opt, "op_tensor_nan_opt", _t.NanPropagation)
     status = _c.cudnnSetOpTensorDescriptor(
         _a.handle(op_tensor_desc, "op_tensor_desc", OpTensorDescriptor),
-        _a.enum(op_tensor_op, "op_tensor_op", _t.OpTensorOp),
-        _a.enum(op_tensor_comp_type, "op_tensor_comp_type", _t.DataType),
-        _a.enum(op_tensor_nan_opt, "op_tensor_nan_opt", _t.NanPropagation),
+        op_tensor_op,
+        op_tensor_comp_type,
+        op_tensor_nan_opt,
     )
     if status:
         raise _error("cudnnSetOpTensorDescriptor", status)
@@ -1200,21 +1249,21 @@ def get_op_tensor_descriptor(
 
     Returns op_tensor_op, op_tensor_comp_type, op_tensor_nan_opt.
     """
-    c_op_tensor_op = _a.c_uint32()
-    c_op_tensor_comp_type = _a.c_uint32()
-    c_op_tensor_nan_opt = _a.c_uint32()
+    c_op_tensor_op = _a.u32_cell()
+    c_op_tensor_comp_type = _a.u32_cell()
+    c_op_tensor_nan_opt = _a.u32_cell()
     status = _c.cudnnGetOpTensorDescriptor(
         _a.handle(op_tensor_desc, "op_tensor_desc", OpTensorDescriptor),
-        _a.byref(c_op_tensor_op),
-        _a.byref(c_op_tensor_comp_type),
-        _a.byref(c_op_tensor_nan_opt),
+        c_op_tensor_op,
+        c_op_tensor_comp_type,
+        c_op_tensor_nan_opt,
     )
     if status:
         raise _error("cudnnGetOpTensorDescriptor", status)
     return (
-        _t.OpTensorOp(c_op_tensor_op.value),
-        _t.DataType(c_op_tensor_comp_type.value),
-        _t.NanPropagation(c_op_tensor_nan_opt.value),
+        _t.OpTensorOp(c_op_tensor_op[0]),
+        _t.DataType(c_op_tensor_comp_type[0]),
+        _t.NanPropagation(c_op_tensor_nan_opt[0]),
     )
 
 
@@ -1304,13 +1353,31 @@ def set_reduce_tensor_descriptor(
     cudnnReduceTensorIndices_t reduceTensorIndices,
     cudnnIndicesType_t reduceTensorIndicesType)`
     """
+    if type(reduce_tensor_op) is not _t.ReduceTensorOp:
+        reduce_tensor_op = _a.enum(reduce_tensor_op, "reduce_tensor_op", _t.ReduceTensorOp)
+    if type(reduce_tensor_comp_type) is not _t.DataType:
+        reduce_tensor_comp_type = _a.enum(
+            reduce_tensor_comp_type, "reduce_tensor_comp_type", _t.DataType
+        )
+    if type(reduce_tensor_nan_opt) is not _t.NanPropagation:
+        reduce_tensor_nan_opt = _a.enum(
+            reduce_tensor_nan_opt, "reduce_tensor_nan_opt", _t.NanPropagation
+        )
+    if type(reduce_tensor_indices) is not _t.ReduceTensorIndices:
+        reduce_tensor_indices = _a.enum(
+            reduce_tensor_indices, "reduce_tensor_indices", _t.ReduceTensorIndices
+        )
+    if type(reduce_tensor_indices_type) is not _t.IndicesType:
+        reduce_tensor_indices_type = _a.enum(
+            reduce_tensor_indices_type, "reduce_tensor_indices_type", _t.IndicesType
+        )
     status = _c.cudnnSetReduceTensorDescriptor(
         _a.handle(reduce_tensor_desc, "reduce_tensor_desc", ReduceTensorDescriptor),
-        _a.enum(reduce_tensor_op, "reduce_tensor_op", _t.ReduceTensorOp),
-        _a.enum(reduce_tensor_comp_type, "reduce_tensor_comp_type", _t.DataType),
-        _a.enum(reduce_tensor_nan_opt, "reduce_tensor_nan_opt", _t.NanPropagation),
-        _a.enum(reduce_tensor_indices, "reduce_tensor_indices", _t.ReduceTensorIndices),
-        _a.enum(reduce_tensor_indices_type, "reduce_tensor_indices_type", _t.IndicesType),
+        reduce_tensor_op,
+        reduce_tensor_comp_type,
+        reduce_tensor_nan_opt,
+        reduce_tensor_indices,
+        reduce_tensor_indices_type,
     )
     if status:
         raise _error("cudnnSetReduceTensorDescriptor", status)
@@ -1329,27 +1396,27 @@ def get_reduce_tensor_descriptor(
     Returns reduce_tensor_op, reduce_tensor_comp_type, reduce_tensor_nan_opt,
     reduce_tensor_indices, reduce_tensor_indices_type.
     """
-    c_reduce_tensor_op = _a.c_uint32()
-    c_reduce_tensor_comp_type = _a.c_uint32()
-    c_reduce_tensor_nan_opt = _a.c_uint32()
-    c_reduce_tensor_indices = _a.c_uint32()
-    c_reduce_tensor_indices_type = _a.c_uint32()
+    c_reduce_tensor_op = _a.u32_cell()
+    c_reduce_tensor_comp_type = _a.u32_cell()
+    c_reduce_tensor_nan_opt = _a.u32_cell()
+    c_reduce_tensor_indices = _a.u32_cell()
+    c_reduce_tensor_indices_type = _a.u32_cell()
     status = _c.cudnnGetReduceTensorDescriptor(
         _a.handle(reduce_tensor_desc, "reduce_tensor_desc", ReduceTensorDescriptor),
-        _a.byref(c_reduce_tensor_op),
-        _a.byref(c_reduce_tensor_comp_type),
-        _a.byref(c_reduce_tensor_nan_opt),
-        _a.byref(c_reduce_tensor_indices),
-        _a.byref(c_reduce_tensor_indices_type),
+        c_reduce_tensor_op,
+        c_reduce_tensor_comp_type,
+        c_reduce_tensor_nan_opt,
+        c_reduce_tensor_indices,
+        c_reduce_tensor_indices_type,
     )
     if status:
         raise _error("cudnnGetReduceTensorDescriptor", status)
     return (
-        _t.ReduceTensorOp(c_reduce_tensor_op.value),
-        _t.DataType(c_reduce_tensor_comp_type.value),
-        _t.NanPropagation(c_reduce_tensor_nan_opt.value),
-        _t.ReduceTensorIndices(c_reduce_tensor_indices.value),
-        _t.IndicesType(c_reduce_tensor_indices_type.value),
+        _t.ReduceTensorOp(c_reduce_tensor_op[0]),
+        _t.DataType(c_reduce_tensor_comp_type[0]),
+        _t.NanPropagation(c_reduce_tensor_nan_opt[0]),
+        _t.ReduceTensorIndices(c_reduce_tensor_indices[0]),
+        _t.IndicesType(c_reduce_tensor_indices_type[0]),
     )
 
 
@@ -1380,17 +1447,17 @@ def get_reduction_indices_size(
 
     Returns size_in_bytes.
     """
-    c_size_in_bytes = _a.c_uint64()
+    c_size_in_bytes = _a.u64_cell()
     status = _c.cudnnGetReductionIndicesSize(
         _a.handle(handle, "handle", Handle),
         _a.handle(reduce_tensor_desc, "reduce_tensor_desc", ReduceTensorDescriptor),
         _a.handle(a_desc, "a_desc", TensorDescriptor),
         _a.handle(c_desc, "c_desc", TensorDescriptor),
-        _a.byref(c_size_in_bytes),
+        c_size_in_bytes,
     )
     if status:
         raise _error("cudnnGetReductionIndicesSize", status)
-    return c_size_in_bytes.value
+    return c_size_in_bytes[0]
 
 
 @_a.deprecated("cudnnGetReductionWorkspaceSize is deprecated")
@@ -1406,17 +1473,17 @@ def get_reduction_workspace_size(
 
     Returns size_in_bytes.
     """
-    c_size_in_bytes = _a.c_uint64()
+    c_size_in_bytes = _a.u64_cell()
     status = _c.cudnnGetReductionWorkspaceSize(
         _a.handle(handle, "handle", Handle),
         _a.handle(reduce_tensor_desc, "reduce_tensor_desc", ReduceTensorDescriptor),
         _a.handle(a_desc, "a_desc", TensorDescriptor),
         _a.handle(c_desc, "c_desc", TensorDescriptor),
-        _a.byref(c_size_in_bytes),
+        c_size_in_bytes,
     )
     if status:
         raise _error("cudnnGetReductionWorkspaceSize", status)
-    return c_size_in_bytes.value
+    return c_size_in_bytes[0]
 
 
 @_a.deprecated("cudnnReduceTensor is deprecated")
@@ -1451,9 +1518,9 @@ def reduce_tensor(
         _a.handle(handle, "handle", Handle),
         _a.handle(reduce_tensor_desc, "reduce_tensor_desc", ReduceTensorDescriptor),
         c_indices,
-        _a.u64(indices_nbytes, "indices_size_in_bytes"),
+        _a.as_pointer(indices_nbytes),
         c_workspace,
-        _a.u64(workspace_nbytes, "workspace_size_in_bytes"),
+        _a.as_pointer(workspace_nbytes),
         _a.scale(alpha, "alpha", c_desc),
         _a.handle(a_desc, "a_desc", TensorDescriptor),
         _a.described(a, "a", a_desc),
@@ -1470,16 +1537,13 @@ def set_tensor(handle: Handle, y_desc: TensorDescriptor, y: DeviceArray, value: 
     void *y, const void *valuePtr)`
 
     y: device memory, written, checked against y_desc.
+    value: passed as a double if y_desc is, else as a float.
     """
     status = _c.cudnnSetTensor(
         _a.handle(handle, "handle", Handle),
         _a.handle(y_desc, "y_desc", TensorDescriptor),
         _a.described(y, "y", y_desc),
-        _a.scalar(
-            value,
-            "value",
-            "float32" if _a.itemsize(_a.layout(y_desc)[0]) == 2 else _a.layout(y_desc)[0],
-        ),
+        _a.scale(value, "value", y_desc),
     )
     if status:
         raise _error("cudnnSetTensor", status)
@@ -1530,14 +1594,17 @@ def set_filter_4d_descriptor(
     """`cudnnStatus_t cudnnSetFilter4dDescriptor(cudnnFilterDescriptor_t filterDesc,
     cudnnDataType_t dataType, cudnnTensorFormat_t format, int k, int c, int h, int w)`
     """
+    if type(data_type) is not _t.DataType:
+        data_type = _a.enum(data_type, "data_type", _t.DataType)
+    if type(format) is not _t.TensorFormat:
+        format = _a.enum(format, "format", _t.TensorFormat)
+    if not (type(k) is type(c) is type(h) is type(w) is int and 0 <= k | c | h | w <= 0x3FFFFFFF):
+        k = _a.i32(k, "k")
+        c = _a.i32(c, "c")
+        h = _a.i32(h, "h")
+        w = _a.i32(w, "w")
     status = _c.cudnnSetFilter4dDescriptor(
-        _a.changing(filter_desc, "filter_desc", FilterDescriptor),
-        _a.enum(data_type, "data_type", _t.DataType),
-        _a.enum(format, "format", _t.TensorFormat),
-        _a.i32(k, "k"),
-        _a.i32(c, "c"),
-        _a.i32(h, "h"),
-        _a.i32(w, "w"),
+        _a.changing(filter_desc, "filter_desc", FilterDescriptor), data_type, format, k, c, h, w
     )
     if status:
         raise _error("cudnnSetFilter4dDescriptor", status)
@@ -1552,31 +1619,24 @@ def get_filter_4d_descriptor(
 
     Returns data_type, format, k, c, h, w.
     """
-    c_data_type = _a.c_uint32()
-    c_format = _a.c_uint32()
-    c_k = _a.c_int32()
-    c_c = _a.c_int32()
-    c_h = _a.c_int32()
-    c_w = _a.c_int32()
+    c_data_type = _a.u32_cell()
+    c_format = _a.u32_cell()
+    c_k = _a.i32_cell()
+    c_c = _a.i32_cell()
+    c_h = _a.i32_cell()
+    c_w = _a.i32_cell()
     status = _c.cudnnGetFilter4dDescriptor(
         _a.handle(filter_desc, "filter_desc", FilterDescriptor),
-        _a.byref(c_data_type),
-        _a.byref(c_format),
-        _a.byref(c_k),
-        _a.byref(c_c),
-        _a.byref(c_h),
-        _a.byref(c_w),
+        c_data_type,
+        c_format,
+        c_k,
+        c_c,
+        c_h,
+        c_w,
     )
     if status:
         raise _error("cudnnGetFilter4dDescriptor", status)
-    return (
-        _t.DataType(c_data_type.value),
-        _t.TensorFormat(c_format.value),
-        c_k.value,
-        c_c.value,
-        c_h.value,
-        c_w.value,
-    )
+    return _t.DataType(c_data_type[0]), _t.TensorFormat(c_format[0]), c_k[0], c_c[0], c_h[0], c_w[0]
 
 
 @_a.deprecated("cudnnSetFilterNdDescriptor is deprecated")
@@ -1592,11 +1652,15 @@ def set_filter_nd_descriptor(
 
     dims: on the host; gives nbDims.
     """
+    if type(data_type) is not _t.DataType:
+        data_type = _a.enum(data_type, "data_type", _t.DataType)
+    if type(format) is not _t.TensorFormat:
+        format = _a.enum(format, "format", _t.TensorFormat)
     c_dims = _a.array(dims, "dims", _t._tables.codec("i32"))
     status = _c.cudnnSetFilterNdDescriptor(
         _a.changing(filter_desc, "filter_desc", FilterDescriptor),
-        _a.enum(data_type, "data_type", _t.DataType),
-        _a.enum(format, "format", _t.TensorFormat),
+        data_type,
+        format,
         _a.i32(len(c_dims), "nb_dims"),
         c_dims,
     )
@@ -1614,24 +1678,24 @@ def get_filter_nd_descriptor(
 
     Returns data_type, format, dims.
     """
-    c_data_type = _a.c_uint32()
-    c_format = _a.c_uint32()
-    c_nb_dims = _a.c_int32()
+    c_data_type = _a.u32_cell()
+    c_format = _a.u32_cell()
+    c_nb_dims = _a.i32_cell()
     c_dims = _a.empty(_t._tables.codec("i32"), 8)
     status = _c.cudnnGetFilterNdDescriptor(
         _a.handle(filter_desc, "filter_desc", FilterDescriptor),
         _a.i32(8, "nb_dims_requested"),
-        _a.byref(c_data_type),
-        _a.byref(c_format),
-        _a.byref(c_nb_dims),
+        c_data_type,
+        c_format,
+        c_nb_dims,
         c_dims,
     )
     if status:
         raise _error("cudnnGetFilterNdDescriptor", status)
     return (
-        _t.DataType(c_data_type.value),
-        _t.TensorFormat(c_format.value),
-        tuple(_a.items(c_dims, c_nb_dims.value)),
+        _t.DataType(c_data_type[0]),
+        _t.TensorFormat(c_format[0]),
+        tuple(_a.items(c_dims, c_nb_dims[0])),
     )
 
 
@@ -1642,13 +1706,13 @@ def get_filter_size_in_bytes(filter_desc: FilterDescriptor) -> int:
 
     Returns size.
     """
-    c_size = _a.c_uint64()
+    c_size = _a.u64_cell()
     status = _c.cudnnGetFilterSizeInBytes(
-        _a.handle(filter_desc, "filter_desc", FilterDescriptor), _a.byref(c_size)
+        _a.handle(filter_desc, "filter_desc", FilterDescriptor), c_size
     )
     if status:
         raise _error("cudnnGetFilterSizeInBytes", status)
-    return c_size.value
+    return c_size[0]
 
 
 @_a.deprecated("cudnnTransformFilter is deprecated")
@@ -1715,10 +1779,14 @@ def softmax_forward(
     beta: passed as a double if y_desc is, else as a float.
     y: device memory, written, checked against y_desc.
     """
+    if type(algo) is not _t.SoftmaxAlgorithm:
+        algo = _a.enum(algo, "algo", _t.SoftmaxAlgorithm)
+    if type(mode) is not _t.SoftmaxMode:
+        mode = _a.enum(mode, "mode", _t.SoftmaxMode)
     status = _c.cudnnSoftmaxForward(
         _a.handle(handle, "handle", Handle),
-        _a.enum(algo, "algo", _t.SoftmaxAlgorithm),
-        _a.enum(mode, "mode", _t.SoftmaxMode),
+        algo,
+        mode,
         _a.scale(alpha, "alpha", y_desc),
         _a.handle(x_desc, "x_desc", TensorDescriptor),
         _a.described(x, "x", x_desc),
@@ -1763,16 +1831,43 @@ def set_pooling_2d_descriptor(
     int windowWidth, int verticalPadding, int horizontalPadding, int verticalStride,
     int horizontalStride)`
     """
+    if type(mode) is not _t.PoolingMode:
+        mode = _a.enum(mode, "mode", _t.PoolingMode)
+    if type(maxpooling_nan_opt) is not _t.NanPropagation:
+        maxpooling_nan_opt = _a.enum(maxpooling_nan_opt, "maxpooling_nan_opt", _t.NanPropagation)
+    if not (
+        type(window_height)
+        is type(window_width)
+        is type(vertical_padding)
+        is type(horizontal_padding)
+        is type(vertical_stride)
+        is type(horizontal_stride)
+        is int
+        and 0
+        <= window_height
+        | window_width
+        | vertical_padding
+        | horizontal_padding
+        | vertical_stride
+        | horizontal_stride
+        <= 0x3FFFFFFF
+    ):
+        window_height = _a.i32(window_height, "window_height")
+        window_width = _a.i32(window_width, "window_width")
+        vertical_padding = _a.i32(vertical_padding, "vertical_padding")
+        horizontal_padding = _a.i32(horizontal_padding, "horizontal_padding")
+        vertical_stride = _a.i32(vertical_stride, "vertical_stride")
+        horizontal_stride = _a.i32(horizontal_stride, "horizontal_stride")
     status = _c.cudnnSetPooling2dDescriptor(
         _a.handle(pooling_desc, "pooling_desc", PoolingDescriptor),
-        _a.enum(mode, "mode", _t.PoolingMode),
-        _a.enum(maxpooling_nan_opt, "maxpooling_nan_opt", _t.NanPropagation),
-        _a.i32(window_height, "window_height"),
-        _a.i32(window_width, "window_width"),
-        _a.i32(vertical_padding, "vertical_padding"),
-        _a.i32(horizontal_padding, "horizontal_padding"),
-        _a.i32(vertical_stride, "vertical_stride"),
-        _a.i32(horizontal_stride, "horizontal_stride"),
+        mode,
+        maxpooling_nan_opt,
+        window_height,
+        window_width,
+        vertical_padding,
+        horizontal_padding,
+        vertical_stride,
+        horizontal_stride,
     )
     if status:
         raise _error("cudnnSetPooling2dDescriptor", status)
@@ -1790,36 +1885,36 @@ def get_pooling_2d_descriptor(
     Returns mode, maxpooling_nan_opt, window_height, window_width, vertical_padding,
     horizontal_padding, vertical_stride, horizontal_stride.
     """
-    c_mode = _a.c_uint32()
-    c_maxpooling_nan_opt = _a.c_uint32()
-    c_window_height = _a.c_int32()
-    c_window_width = _a.c_int32()
-    c_vertical_padding = _a.c_int32()
-    c_horizontal_padding = _a.c_int32()
-    c_vertical_stride = _a.c_int32()
-    c_horizontal_stride = _a.c_int32()
+    c_mode = _a.u32_cell()
+    c_maxpooling_nan_opt = _a.u32_cell()
+    c_window_height = _a.i32_cell()
+    c_window_width = _a.i32_cell()
+    c_vertical_padding = _a.i32_cell()
+    c_horizontal_padding = _a.i32_cell()
+    c_vertical_stride = _a.i32_cell()
+    c_horizontal_stride = _a.i32_cell()
     status = _c.cudnnGetPooling2dDescriptor(
         _a.handle(pooling_desc, "pooling_desc", PoolingDescriptor),
-        _a.byref(c_mode),
-        _a.byref(c_maxpooling_nan_opt),
-        _a.byref(c_window_height),
-        _a.byref(c_window_width),
-        _a.byref(c_vertical_padding),
-        _a.byref(c_horizontal_padding),
-        _a.byref(c_vertical_stride),
-        _a.byref(c_horizontal_stride),
+        c_mode,
+        c_maxpooling_nan_opt,
+        c_window_height,
+        c_window_width,
+        c_vertical_padding,
+        c_horizontal_padding,
+        c_vertical_stride,
+        c_horizontal_stride,
     )
     if status:
         raise _error("cudnnGetPooling2dDescriptor", status)
     return (
-        _t.PoolingMode(c_mode.value),
-        _t.NanPropagation(c_maxpooling_nan_opt.value),
-        c_window_height.value,
-        c_window_width.value,
-        c_vertical_padding.value,
-        c_horizontal_padding.value,
-        c_vertical_stride.value,
-        c_horizontal_stride.value,
+        _t.PoolingMode(c_mode[0]),
+        _t.NanPropagation(c_maxpooling_nan_opt[0]),
+        c_window_height[0],
+        c_window_width[0],
+        c_vertical_padding[0],
+        c_horizontal_padding[0],
+        c_vertical_stride[0],
+        c_horizontal_stride[0],
     )
 
 
@@ -1840,6 +1935,10 @@ def set_pooling_nd_descriptor(
     paddings: on the host; nbDims values.
     strides: on the host; nbDims values.
     """
+    if type(mode) is not _t.PoolingMode:
+        mode = _a.enum(mode, "mode", _t.PoolingMode)
+    if type(maxpooling_nan_opt) is not _t.NanPropagation:
+        maxpooling_nan_opt = _a.enum(maxpooling_nan_opt, "maxpooling_nan_opt", _t.NanPropagation)
     c_window_dims = _a.array(window_dims, "window_dims", _t._tables.codec("i32"))
     c_paddings = _a.array(paddings, "paddings", _t._tables.codec("i32"))
     _a.check_length(c_paddings, "paddings", len(c_window_dims))
@@ -1847,8 +1946,8 @@ def set_pooling_nd_descriptor(
     _a.check_length(c_strides, "strides", len(c_window_dims))
     status = _c.cudnnSetPoolingNdDescriptor(
         _a.handle(pooling_desc, "pooling_desc", PoolingDescriptor),
-        _a.enum(mode, "mode", _t.PoolingMode),
-        _a.enum(maxpooling_nan_opt, "maxpooling_nan_opt", _t.NanPropagation),
+        mode,
+        maxpooling_nan_opt,
         _a.i32(len(c_window_dims), "nb_dims"),
         c_window_dims,
         c_paddings,
@@ -1868,18 +1967,18 @@ def get_pooling_nd_descriptor(
 
     Returns mode, maxpooling_nan_opt, window_dims, paddings, strides.
     """
-    c_mode = _a.c_uint32()
-    c_maxpooling_nan_opt = _a.c_uint32()
-    c_nb_dims = _a.c_int32()
+    c_mode = _a.u32_cell()
+    c_maxpooling_nan_opt = _a.u32_cell()
+    c_nb_dims = _a.i32_cell()
     c_window_dims = _a.empty(_t._tables.codec("i32"), 8 - 2)
     c_paddings = _a.empty(_t._tables.codec("i32"), 8 - 2)
     c_strides = _a.empty(_t._tables.codec("i32"), 8 - 2)
     status = _c.cudnnGetPoolingNdDescriptor(
         _a.handle(pooling_desc, "pooling_desc", PoolingDescriptor),
         _a.i32(8 - 2, "nb_dims_requested"),
-        _a.byref(c_mode),
-        _a.byref(c_maxpooling_nan_opt),
-        _a.byref(c_nb_dims),
+        c_mode,
+        c_maxpooling_nan_opt,
+        c_nb_dims,
         c_window_dims,
         c_paddings,
         c_strides,
@@ -1887,11 +1986,11 @@ def get_pooling_nd_descriptor(
     if status:
         raise _error("cudnnGetPoolingNdDescriptor", status)
     return (
-        _t.PoolingMode(c_mode.value),
-        _t.NanPropagation(c_maxpooling_nan_opt.value),
-        tuple(_a.items(c_window_dims, c_nb_dims.value)),
-        tuple(_a.items(c_paddings, c_nb_dims.value)),
-        tuple(_a.items(c_strides, c_nb_dims.value)),
+        _t.PoolingMode(c_mode[0]),
+        _t.NanPropagation(c_maxpooling_nan_opt[0]),
+        tuple(_a.items(c_window_dims, c_nb_dims[0])),
+        tuple(_a.items(c_paddings, c_nb_dims[0])),
+        tuple(_a.items(c_strides, c_nb_dims[0])),
     )
 
 
@@ -1925,21 +2024,21 @@ def get_pooling_2d_forward_output_dim(
 
     Returns n, c, h, w.
     """
-    c_n = _a.c_int32()
-    c_c = _a.c_int32()
-    c_h = _a.c_int32()
-    c_w = _a.c_int32()
+    c_n = _a.i32_cell()
+    c_c = _a.i32_cell()
+    c_h = _a.i32_cell()
+    c_w = _a.i32_cell()
     status = _c.cudnnGetPooling2dForwardOutputDim(
         _a.handle(pooling_desc, "pooling_desc", PoolingDescriptor),
         _a.handle(input_tensor_desc, "input_tensor_desc", TensorDescriptor),
-        _a.byref(c_n),
-        _a.byref(c_c),
-        _a.byref(c_h),
-        _a.byref(c_w),
+        c_n,
+        c_c,
+        c_h,
+        c_w,
     )
     if status:
         raise _error("cudnnGetPooling2dForwardOutputDim", status)
-    return c_n.value, c_c.value, c_h.value, c_w.value
+    return c_n[0], c_c[0], c_h[0], c_w[0]
 
 
 @_a.deprecated("cudnnDestroyPoolingDescriptor is deprecated")
@@ -2011,10 +2110,14 @@ def set_activation_descriptor(
     """`cudnnStatus_t cudnnSetActivationDescriptor(cudnnActivationDescriptor_t activationDesc,
     cudnnActivationMode_t mode, cudnnNanPropagation_t reluNanOpt, double coef)`
     """
+    if type(mode) is not _t.ActivationMode:
+        mode = _a.enum(mode, "mode", _t.ActivationMode)
+    if type(relu_nan_opt) is not _t.NanPropagation:
+        relu_nan_opt = _a.enum(relu_nan_opt, "relu_nan_opt", _t.NanPropagation)
     status = _c.cudnnSetActivationDescriptor(
         _a.handle(activation_desc, "activation_desc", ActivationDescriptor),
-        _a.enum(mode, "mode", _t.ActivationMode),
-        _a.enum(relu_nan_opt, "relu_nan_opt", _t.NanPropagation),
+        mode,
+        relu_nan_opt,
         _a.f64(coef, "coef"),
     )
     if status:
@@ -2030,18 +2133,18 @@ def get_activation_descriptor(
 
     Returns mode, relu_nan_opt, coef.
     """
-    c_mode = _a.c_uint32()
-    c_relu_nan_opt = _a.c_uint32()
-    c_coef = _a.c_double()
+    c_mode = _a.u32_cell()
+    c_relu_nan_opt = _a.u32_cell()
+    c_coef = _a.f64_cell()
     status = _c.cudnnGetActivationDescriptor(
         _a.handle(activation_desc, "activation_desc", ActivationDescriptor),
-        _a.byref(c_mode),
-        _a.byref(c_relu_nan_opt),
-        _a.byref(c_coef),
+        c_mode,
+        c_relu_nan_opt,
+        c_coef,
     )
     if status:
         raise _error("cudnnGetActivationDescriptor", status)
-    return _t.ActivationMode(c_mode.value), _t.NanPropagation(c_relu_nan_opt.value), c_coef.value
+    return _t.ActivationMode(c_mode[0]), _t.NanPropagation(c_relu_nan_opt[0]), c_coef[0]
 
 
 @_a.deprecated("cudnnSetActivationDescriptorSwishBeta is deprecated")
@@ -2066,13 +2169,13 @@ def get_activation_descriptor_swish_beta(activation_desc: ActivationDescriptor) 
 
     Returns swish_beta.
     """
-    c_swish_beta = _a.c_double()
+    c_swish_beta = _a.f64_cell()
     status = _c.cudnnGetActivationDescriptorSwishBeta(
-        _a.handle(activation_desc, "activation_desc", ActivationDescriptor), _a.byref(c_swish_beta)
+        _a.handle(activation_desc, "activation_desc", ActivationDescriptor), c_swish_beta
     )
     if status:
         raise _error("cudnnGetActivationDescriptorSwishBeta", status)
-    return c_swish_beta.value
+    return c_swish_beta[0]
 
 
 @_a.deprecated("cudnnDestroyActivationDescriptor is deprecated")
@@ -2143,9 +2246,11 @@ def set_lrn_descriptor(
     """`cudnnStatus_t cudnnSetLRNDescriptor(cudnnLRNDescriptor_t normDesc, unsigned int lrnN,
     double lrnAlpha, double lrnBeta, double lrnK)`
     """
+    if not (type(lrn_n) is int and 0 <= lrn_n <= 0x3FFFFFFF):
+        lrn_n = _a.u32(lrn_n, "lrn_n")
     status = _c.cudnnSetLRNDescriptor(
         _a.handle(norm_desc, "norm_desc", LRNDescriptor),
-        _a.u32(lrn_n, "lrn_n"),
+        lrn_n,
         _a.f64(lrn_alpha, "lrn_alpha"),
         _a.f64(lrn_beta, "lrn_beta"),
         _a.f64(lrn_k, "lrn_k"),
@@ -2160,20 +2265,16 @@ def get_lrn_descriptor(norm_desc: LRNDescriptor) -> tuple[int, float, float, flo
 
     Returns lrn_n, lrn_alpha, lrn_beta, lrn_k.
     """
-    c_lrn_n = _a.c_uint32()
-    c_lrn_alpha = _a.c_double()
-    c_lrn_beta = _a.c_double()
-    c_lrn_k = _a.c_double()
+    c_lrn_n = _a.u32_cell()
+    c_lrn_alpha = _a.f64_cell()
+    c_lrn_beta = _a.f64_cell()
+    c_lrn_k = _a.f64_cell()
     status = _c.cudnnGetLRNDescriptor(
-        _a.handle(norm_desc, "norm_desc", LRNDescriptor),
-        _a.byref(c_lrn_n),
-        _a.byref(c_lrn_alpha),
-        _a.byref(c_lrn_beta),
-        _a.byref(c_lrn_k),
+        _a.handle(norm_desc, "norm_desc", LRNDescriptor), c_lrn_n, c_lrn_alpha, c_lrn_beta, c_lrn_k
     )
     if status:
         raise _error("cudnnGetLRNDescriptor", status)
-    return c_lrn_n.value, c_lrn_alpha.value, c_lrn_beta.value, c_lrn_k.value
+    return c_lrn_n[0], c_lrn_alpha[0], c_lrn_beta[0], c_lrn_k[0]
 
 
 def destroy_lrn_descriptor(lrn_desc: LRNDescriptor) -> None:
@@ -2205,10 +2306,12 @@ def lrn_cross_channel_forward(
     beta: passed as a double if y_desc is, else as a float.
     y: device memory, written, checked against y_desc.
     """
+    if type(lrn_mode) is not _t.LRNMode:
+        lrn_mode = _a.enum(lrn_mode, "lrn_mode", _t.LRNMode)
     status = _c.cudnnLRNCrossChannelForward(
         _a.handle(handle, "handle", Handle),
         _a.handle(norm_desc, "norm_desc", LRNDescriptor),
-        _a.enum(lrn_mode, "lrn_mode", _t.LRNMode),
+        lrn_mode,
         _a.scale(alpha, "alpha", y_desc),
         _a.handle(x_desc, "x_desc", TensorDescriptor),
         _a.described(x, "x", x_desc),
@@ -2247,10 +2350,12 @@ def divisive_normalization_forward(
     beta: passed as a double if y_desc is, else as a float.
     y: device memory, written, checked against y_desc.
     """
+    if type(mode) is not _t.DivNormMode:
+        mode = _a.enum(mode, "mode", _t.DivNormMode)
     status = _c.cudnnDivisiveNormalizationForward(
         _a.handle(handle, "handle", Handle),
         _a.handle(norm_desc, "norm_desc", LRNDescriptor),
-        _a.enum(mode, "mode", _t.DivNormMode),
+        mode,
         _a.scale(alpha, "alpha", y_desc),
         _a.handle(x_desc, "x_desc", TensorDescriptor),
         _a.described(x, "x", x_desc),
@@ -2274,10 +2379,12 @@ def derive_bn_tensor_descriptor(
 
     derived_bn_desc: filled in by the call.
     """
+    if type(mode) is not _t.BatchNormMode:
+        mode = _a.enum(mode, "mode", _t.BatchNormMode)
     status = _c.cudnnDeriveBNTensorDescriptor(
         _a.changing(derived_bn_desc, "derived_bn_desc", TensorDescriptor),
         _a.handle(x_desc, "x_desc", TensorDescriptor),
-        _a.enum(mode, "mode", _t.BatchNormMode),
+        mode,
     )
     if status:
         raise _error("cudnnDeriveBNTensorDescriptor", status)
@@ -2315,9 +2422,11 @@ def batch_normalization_forward_inference(
     estimated_mean: device memory, checked against bn_scale_bias_mean_var_desc.
     estimated_variance: device memory, checked against bn_scale_bias_mean_var_desc.
     """
+    if type(mode) is not _t.BatchNormMode:
+        mode = _a.enum(mode, "mode", _t.BatchNormMode)
     status = _c.cudnnBatchNormalizationForwardInference(
         _a.handle(handle, "handle", Handle),
-        _a.enum(mode, "mode", _t.BatchNormMode),
+        mode,
         _a.scale(alpha, "alpha", bn_scale_bias_mean_var_desc),
         _a.scale(beta, "beta", bn_scale_bias_mean_var_desc),
         _a.handle(x_desc, "x_desc", TensorDescriptor),
@@ -2350,12 +2459,16 @@ def derive_norm_tensor_descriptor(
     derived_norm_scale_bias_desc: filled in by the call.
     derived_norm_mean_var_desc: filled in by the call.
     """
+    if type(mode) is not _t.NormMode:
+        mode = _a.enum(mode, "mode", _t.NormMode)
+    if not (type(group_cnt) is int and 0 <= group_cnt <= 0x3FFFFFFF):
+        group_cnt = _a.i32(group_cnt, "group_cnt")
     status = _c.cudnnDeriveNormTensorDescriptor(
         _a.changing(derived_norm_scale_bias_desc, "derived_norm_scale_bias_desc", TensorDescriptor),
         _a.changing(derived_norm_mean_var_desc, "derived_norm_mean_var_desc", TensorDescriptor),
         _a.handle(x_desc, "x_desc", TensorDescriptor),
-        _a.enum(mode, "mode", _t.NormMode),
-        _a.i32(group_cnt, "group_cnt"),
+        mode,
+        group_cnt,
     )
     if status:
         raise _error("cudnnDeriveNormTensorDescriptor", status)
@@ -2404,11 +2517,19 @@ def normalization_forward_inference(
     z: device memory, checked against z_desc.
     y: device memory, written, checked against y_desc.
     """
+    if type(mode) is not _t.NormMode:
+        mode = _a.enum(mode, "mode", _t.NormMode)
+    if type(norm_ops) is not _t.NormOps:
+        norm_ops = _a.enum(norm_ops, "norm_ops", _t.NormOps)
+    if type(algo) is not _t.NormAlgo:
+        algo = _a.enum(algo, "algo", _t.NormAlgo)
+    if not (type(group_cnt) is int and 0 <= group_cnt <= 0x3FFFFFFF):
+        group_cnt = _a.i32(group_cnt, "group_cnt")
     status = _c.cudnnNormalizationForwardInference(
         _a.handle(handle, "handle", Handle),
-        _a.enum(mode, "mode", _t.NormMode),
-        _a.enum(norm_ops, "norm_ops", _t.NormOps),
-        _a.enum(algo, "algo", _t.NormAlgo),
+        mode,
+        norm_ops,
+        algo,
         _a.scale(alpha, "alpha", y_desc),
         _a.scale(beta, "beta", y_desc),
         _a.handle(x_desc, "x_desc", TensorDescriptor),
@@ -2429,7 +2550,7 @@ def normalization_forward_inference(
         _a.handle(y_desc, "y_desc", TensorDescriptor),
         _a.described(y, "y", y_desc),
         _a.f64(epsilon, "epsilon"),
-        _a.i32(group_cnt, "group_cnt"),
+        group_cnt,
     )
     if status:
         raise _error("cudnnNormalizationForwardInference", status)
@@ -2461,11 +2582,15 @@ def set_spatial_transformer_nd_descriptor(
 
     dims: on the host; gives nbDims.
     """
+    if type(sampler_type) is not _t.SamplerType:
+        sampler_type = _a.enum(sampler_type, "sampler_type", _t.SamplerType)
+    if type(data_type) is not _t.DataType:
+        data_type = _a.enum(data_type, "data_type", _t.DataType)
     c_dims = _a.array(dims, "dims", _t._tables.codec("i32"))
     status = _c.cudnnSetSpatialTransformerNdDescriptor(
         _a.handle(st_desc, "st_desc", SpatialTransformerDescriptor),
-        _a.enum(sampler_type, "sampler_type", _t.SamplerType),
-        _a.enum(data_type, "data_type", _t.DataType),
+        sampler_type,
+        data_type,
         _a.i32(len(c_dims), "nb_dims"),
         c_dims,
     )
@@ -2593,13 +2718,11 @@ def dropout_get_states_size(handle: Handle) -> int:
 
     Returns size_in_bytes.
     """
-    c_size_in_bytes = _a.c_uint64()
-    status = _c.cudnnDropoutGetStatesSize(
-        _a.handle(handle, "handle", Handle), _a.byref(c_size_in_bytes)
-    )
+    c_size_in_bytes = _a.u64_cell()
+    status = _c.cudnnDropoutGetStatesSize(_a.handle(handle, "handle", Handle), c_size_in_bytes)
     if status:
         raise _error("cudnnDropoutGetStatesSize", status)
-    return c_size_in_bytes.value
+    return c_size_in_bytes[0]
 
 
 def dropout_get_reserve_space_size(x_desc: TensorDescriptor) -> int:
@@ -2608,13 +2731,13 @@ def dropout_get_reserve_space_size(x_desc: TensorDescriptor) -> int:
 
     Returns size_in_bytes.
     """
-    c_size_in_bytes = _a.c_uint64()
+    c_size_in_bytes = _a.u64_cell()
     status = _c.cudnnDropoutGetReserveSpaceSize(
-        _a.handle(x_desc, "x_desc", TensorDescriptor), _a.byref(c_size_in_bytes)
+        _a.handle(x_desc, "x_desc", TensorDescriptor), c_size_in_bytes
     )
     if status:
         raise _error("cudnnDropoutGetReserveSpaceSize", status)
-    return c_size_in_bytes.value
+    return c_size_in_bytes[0]
 
 
 def set_dropout_descriptor(
@@ -2633,7 +2756,7 @@ def set_dropout_descriptor(
         _a.handle(handle, "handle", Handle),
         _a.f32(dropout, "dropout"),
         c_states,
-        _a.u64(states_nbytes, "state_size_in_bytes"),
+        _a.as_pointer(states_nbytes),
         _a.u64(seed, "seed"),
     )
     if status:
@@ -2658,7 +2781,7 @@ def restore_dropout_descriptor(
         _a.handle(handle, "handle", Handle),
         _a.f32(dropout, "dropout"),
         c_states,
-        _a.u64(states_nbytes, "state_size_in_bytes"),
+        _a.as_pointer(states_nbytes),
         _a.u64(seed, "seed"),
     )
     if status:
@@ -2675,19 +2798,19 @@ def get_dropout_descriptor(
 
     Returns dropout, states, seed.
     """
-    c_dropout = _a.c_float()
+    c_dropout = _a.f32_cell()
     c_states = _a.c_void_p()
-    c_seed = _a.c_uint64()
+    c_seed = _a.u64_cell()
     status = _c.cudnnGetDropoutDescriptor(
         _a.handle(dropout_desc, "dropout_desc", DropoutDescriptor),
         _a.handle(handle, "handle", Handle),
-        _a.byref(c_dropout),
+        c_dropout,
         _a.byref(c_states),
-        _a.byref(c_seed),
+        c_seed,
     )
     if status:
         raise _error("cudnnGetDropoutDescriptor", status)
-    return c_dropout.value, c_states.value or 0, c_seed.value
+    return c_dropout[0], c_states.value or 0, c_seed[0]
 
 
 def dropout_forward(
@@ -2717,7 +2840,7 @@ def dropout_forward(
         _a.handle(y_desc, "y_desc", TensorDescriptor),
         _a.described(y, "y", y_desc),
         c_reserve_space,
-        _a.u64(reserve_space_nbytes, "reserve_space_size_in_bytes"),
+        _a.as_pointer(reserve_space_nbytes),
     )
     if status:
         raise _error("cudnnDropoutForward", status)
@@ -2754,10 +2877,14 @@ def softmax_backward(
     beta: passed as a double if dx_desc is, else as a float.
     dx: device memory, written, checked against dx_desc.
     """
+    if type(algo) is not _t.SoftmaxAlgorithm:
+        algo = _a.enum(algo, "algo", _t.SoftmaxAlgorithm)
+    if type(mode) is not _t.SoftmaxMode:
+        mode = _a.enum(mode, "mode", _t.SoftmaxMode)
     status = _c.cudnnSoftmaxBackward(
         _a.handle(handle, "handle", Handle),
-        _a.enum(algo, "algo", _t.SoftmaxAlgorithm),
-        _a.enum(mode, "mode", _t.SoftmaxMode),
+        algo,
+        mode,
         _a.scale(alpha, "alpha", dx_desc),
         _a.handle(y_desc, "y_desc", TensorDescriptor),
         _a.described(y, "y", y_desc),
@@ -2891,10 +3018,12 @@ def lrn_cross_channel_backward(
     beta: passed as a double if dx_desc is, else as a float.
     dx: device memory, written, checked against dx_desc.
     """
+    if type(lrn_mode) is not _t.LRNMode:
+        lrn_mode = _a.enum(lrn_mode, "lrn_mode", _t.LRNMode)
     status = _c.cudnnLRNCrossChannelBackward(
         _a.handle(handle, "handle", Handle),
         _a.handle(norm_desc, "norm_desc", LRNDescriptor),
-        _a.enum(lrn_mode, "lrn_mode", _t.LRNMode),
+        lrn_mode,
         _a.scale(alpha, "alpha", dx_desc),
         _a.handle(y_desc, "y_desc", TensorDescriptor),
         _a.described(y, "y", y_desc),
@@ -2942,10 +3071,12 @@ def divisive_normalization_backward(
     dx: device memory, written, checked against dx_dmeans_desc.
     d_means: device memory, written, checked against dx_dmeans_desc.
     """
+    if type(mode) is not _t.DivNormMode:
+        mode = _a.enum(mode, "mode", _t.DivNormMode)
     status = _c.cudnnDivisiveNormalizationBackward(
         _a.handle(handle, "handle", Handle),
         _a.handle(norm_desc, "norm_desc", LRNDescriptor),
-        _a.enum(mode, "mode", _t.DivNormMode),
+        mode,
         _a.scale(alpha, "alpha", dx_dmeans_desc),
         _a.handle(x_desc, "x_desc", TensorDescriptor),
         _a.described(x, "x", x_desc),
@@ -2981,11 +3112,15 @@ def get_batch_normalization_forward_training_ex_workspace_size(
 
     Returns size_in_bytes.
     """
-    c_size_in_bytes = _a.c_uint64()
+    if type(mode) is not _t.BatchNormMode:
+        mode = _a.enum(mode, "mode", _t.BatchNormMode)
+    if type(bn_ops) is not _t.BatchNormOps:
+        bn_ops = _a.enum(bn_ops, "bn_ops", _t.BatchNormOps)
+    c_size_in_bytes = _a.u64_cell()
     status = _c.cudnnGetBatchNormalizationForwardTrainingExWorkspaceSize(
         _a.handle(handle, "handle", Handle),
-        _a.enum(mode, "mode", _t.BatchNormMode),
-        _a.enum(bn_ops, "bn_ops", _t.BatchNormOps),
+        mode,
+        bn_ops,
         _a.handle(x_desc, "x_desc", TensorDescriptor),
         None if z_desc is None else _a.handle(z_desc, "z_desc", TensorDescriptor),
         _a.handle(y_desc, "y_desc", TensorDescriptor),
@@ -2995,11 +3130,11 @@ def get_batch_normalization_forward_training_ex_workspace_size(
             if activation_desc is None
             else _a.handle(activation_desc, "activation_desc", ActivationDescriptor)
         ),
-        _a.byref(c_size_in_bytes),
+        c_size_in_bytes,
     )
     if status:
         raise _error("cudnnGetBatchNormalizationForwardTrainingExWorkspaceSize", status)
-    return c_size_in_bytes.value
+    return c_size_in_bytes[0]
 
 
 @_a.deprecated("cudnnGetBatchNormalizationBackwardExWorkspaceSize is deprecated")
@@ -3024,11 +3159,15 @@ def get_batch_normalization_backward_ex_workspace_size(
 
     Returns size_in_bytes.
     """
-    c_size_in_bytes = _a.c_uint64()
+    if type(mode) is not _t.BatchNormMode:
+        mode = _a.enum(mode, "mode", _t.BatchNormMode)
+    if type(bn_ops) is not _t.BatchNormOps:
+        bn_ops = _a.enum(bn_ops, "bn_ops", _t.BatchNormOps)
+    c_size_in_bytes = _a.u64_cell()
     status = _c.cudnnGetBatchNormalizationBackwardExWorkspaceSize(
         _a.handle(handle, "handle", Handle),
-        _a.enum(mode, "mode", _t.BatchNormMode),
-        _a.enum(bn_ops, "bn_ops", _t.BatchNormOps),
+        mode,
+        bn_ops,
         _a.handle(x_desc, "x_desc", TensorDescriptor),
         None if y_desc is None else _a.handle(y_desc, "y_desc", TensorDescriptor),
         _a.handle(dy_desc, "dy_desc", TensorDescriptor),
@@ -3040,11 +3179,11 @@ def get_batch_normalization_backward_ex_workspace_size(
             if activation_desc is None
             else _a.handle(activation_desc, "activation_desc", ActivationDescriptor)
         ),
-        _a.byref(c_size_in_bytes),
+        c_size_in_bytes,
     )
     if status:
         raise _error("cudnnGetBatchNormalizationBackwardExWorkspaceSize", status)
-    return c_size_in_bytes.value
+    return c_size_in_bytes[0]
 
 
 @_a.deprecated("cudnnGetBatchNormalizationTrainingExReserveSpaceSize is deprecated")
@@ -3062,22 +3201,26 @@ def get_batch_normalization_training_ex_reserve_space_size(
 
     Returns size_in_bytes.
     """
-    c_size_in_bytes = _a.c_uint64()
+    if type(mode) is not _t.BatchNormMode:
+        mode = _a.enum(mode, "mode", _t.BatchNormMode)
+    if type(bn_ops) is not _t.BatchNormOps:
+        bn_ops = _a.enum(bn_ops, "bn_ops", _t.BatchNormOps)
+    c_size_in_bytes = _a.u64_cell()
     status = _c.cudnnGetBatchNormalizationTrainingExReserveSpaceSize(
         _a.handle(handle, "handle", Handle),
-        _a.enum(mode, "mode", _t.BatchNormMode),
-        _a.enum(bn_ops, "bn_ops", _t.BatchNormOps),
+        mode,
+        bn_ops,
         (
             None
             if activation_desc is None
             else _a.handle(activation_desc, "activation_desc", ActivationDescriptor)
         ),
         _a.handle(x_desc, "x_desc", TensorDescriptor),
-        _a.byref(c_size_in_bytes),
+        c_size_in_bytes,
     )
     if status:
         raise _error("cudnnGetBatchNormalizationTrainingExReserveSpaceSize", status)
-    return c_size_in_bytes.value
+    return c_size_in_bytes[0]
 
 
 @_a.deprecated("cudnnBatchNormalizationForwardTraining is deprecated")
@@ -3120,9 +3263,11 @@ def batch_normalization_forward_training(
     result_save_inv_variance: device memory, written, checked against
     bn_scale_bias_mean_var_desc.
     """
+    if type(mode) is not _t.BatchNormMode:
+        mode = _a.enum(mode, "mode", _t.BatchNormMode)
     status = _c.cudnnBatchNormalizationForwardTraining(
         _a.handle(handle, "handle", Handle),
-        _a.enum(mode, "mode", _t.BatchNormMode),
+        mode,
         _a.scale(alpha, "alpha", bn_scale_bias_mean_var_desc),
         _a.scale(beta, "beta", bn_scale_bias_mean_var_desc),
         _a.handle(x_desc, "x_desc", TensorDescriptor),
@@ -3218,12 +3363,16 @@ def batch_normalization_forward_training_ex(
     workspace: device memory with its size: a buffer, (address, nbytes) or None.
     reserve_space: device memory with its size: a buffer, (address, nbytes) or None.
     """
+    if type(mode) is not _t.BatchNormMode:
+        mode = _a.enum(mode, "mode", _t.BatchNormMode)
+    if type(bn_ops) is not _t.BatchNormOps:
+        bn_ops = _a.enum(bn_ops, "bn_ops", _t.BatchNormOps)
     c_workspace, workspace_nbytes = _a.sized(workspace, "workspace")
     c_reserve_space, reserve_space_nbytes = _a.sized(reserve_space, "reserve_space")
     status = _c.cudnnBatchNormalizationForwardTrainingEx(
         _a.handle(handle, "handle", Handle),
-        _a.enum(mode, "mode", _t.BatchNormMode),
-        _a.enum(bn_ops, "bn_ops", _t.BatchNormOps),
+        mode,
+        bn_ops,
         _a.scale(alpha, "alpha", bn_scale_bias_mean_var_desc),
         _a.scale(beta, "beta", bn_scale_bias_mean_var_desc),
         _a.handle(x_desc, "x_desc", TensorDescriptor),
@@ -3269,9 +3418,9 @@ def batch_normalization_forward_training_ex(
             else _a.handle(activation_desc, "activation_desc", ActivationDescriptor)
         ),
         c_workspace,
-        _a.u64(workspace_nbytes, "workspace_size_in_bytes"),
+        _a.as_pointer(workspace_nbytes),
         c_reserve_space,
-        _a.u64(reserve_space_nbytes, "reserve_space_size_in_bytes"),
+        _a.as_pointer(reserve_space_nbytes),
     )
     if status:
         raise _error("cudnnBatchNormalizationForwardTrainingEx", status)
@@ -3320,9 +3469,11 @@ def batch_normalization_backward(
     saved_mean: device memory, checked against d_bn_scale_bias_desc.
     saved_inv_variance: device memory, checked against d_bn_scale_bias_desc.
     """
+    if type(mode) is not _t.BatchNormMode:
+        mode = _a.enum(mode, "mode", _t.BatchNormMode)
     status = _c.cudnnBatchNormalizationBackward(
         _a.handle(handle, "handle", Handle),
-        _a.enum(mode, "mode", _t.BatchNormMode),
+        mode,
         _a.scale(alpha_data_diff, "alpha_data_diff", d_bn_scale_bias_desc),
         _a.scale(beta_data_diff, "beta_data_diff", d_bn_scale_bias_desc),
         _a.scale(alpha_param_diff, "alpha_param_diff", d_bn_scale_bias_desc),
@@ -3414,12 +3565,16 @@ def batch_normalization_backward_ex(
     workspace: device memory with its size: a buffer, (address, nbytes) or None.
     reserve_space: device memory with its size: a buffer, (address, nbytes) or None.
     """
+    if type(mode) is not _t.BatchNormMode:
+        mode = _a.enum(mode, "mode", _t.BatchNormMode)
+    if type(bn_ops) is not _t.BatchNormOps:
+        bn_ops = _a.enum(bn_ops, "bn_ops", _t.BatchNormOps)
     c_workspace, workspace_nbytes = _a.sized(workspace, "workspace")
     c_reserve_space, reserve_space_nbytes = _a.sized(reserve_space, "reserve_space")
     status = _c.cudnnBatchNormalizationBackwardEx(
         _a.handle(handle, "handle", Handle),
-        _a.enum(mode, "mode", _t.BatchNormMode),
-        _a.enum(bn_ops, "bn_ops", _t.BatchNormOps),
+        mode,
+        bn_ops,
         _a.scale(alpha_data_diff, "alpha_data_diff", d_bn_scale_bias_desc),
         _a.scale(beta_data_diff, "beta_data_diff", d_bn_scale_bias_desc),
         _a.scale(alpha_param_diff, "alpha_param_diff", d_bn_scale_bias_desc),
@@ -3460,9 +3615,9 @@ def batch_normalization_backward_ex(
             else _a.handle(activation_desc, "activation_desc", ActivationDescriptor)
         ),
         c_workspace,
-        _a.u64(workspace_nbytes, "workspace_size_in_bytes"),
+        _a.as_pointer(workspace_nbytes),
         c_reserve_space,
-        _a.u64(reserve_space_nbytes, "reserve_space_size_in_bytes"),
+        _a.as_pointer(reserve_space_nbytes),
     )
     if status:
         raise _error("cudnnBatchNormalizationBackwardEx", status)
@@ -3491,12 +3646,20 @@ def get_normalization_forward_training_workspace_size(
 
     Returns size_in_bytes.
     """
-    c_size_in_bytes = _a.c_uint64()
+    if type(mode) is not _t.NormMode:
+        mode = _a.enum(mode, "mode", _t.NormMode)
+    if type(norm_ops) is not _t.NormOps:
+        norm_ops = _a.enum(norm_ops, "norm_ops", _t.NormOps)
+    if type(algo) is not _t.NormAlgo:
+        algo = _a.enum(algo, "algo", _t.NormAlgo)
+    if not (type(group_cnt) is int and 0 <= group_cnt <= 0x3FFFFFFF):
+        group_cnt = _a.i32(group_cnt, "group_cnt")
+    c_size_in_bytes = _a.u64_cell()
     status = _c.cudnnGetNormalizationForwardTrainingWorkspaceSize(
         _a.handle(handle, "handle", Handle),
-        _a.enum(mode, "mode", _t.NormMode),
-        _a.enum(norm_ops, "norm_ops", _t.NormOps),
-        _a.enum(algo, "algo", _t.NormAlgo),
+        mode,
+        norm_ops,
+        algo,
         _a.handle(x_desc, "x_desc", TensorDescriptor),
         None if z_desc is None else _a.handle(z_desc, "z_desc", TensorDescriptor),
         _a.handle(y_desc, "y_desc", TensorDescriptor),
@@ -3507,12 +3670,12 @@ def get_normalization_forward_training_workspace_size(
             else _a.handle(activation_desc, "activation_desc", ActivationDescriptor)
         ),
         _a.handle(norm_mean_var_desc, "norm_mean_var_desc", TensorDescriptor),
-        _a.byref(c_size_in_bytes),
-        _a.i32(group_cnt, "group_cnt"),
+        c_size_in_bytes,
+        group_cnt,
     )
     if status:
         raise _error("cudnnGetNormalizationForwardTrainingWorkspaceSize", status)
-    return c_size_in_bytes.value
+    return c_size_in_bytes[0]
 
 
 @_a.deprecated("cudnnGetNormalizationBackwardWorkspaceSize is deprecated")
@@ -3541,12 +3704,20 @@ def get_normalization_backward_workspace_size(
 
     Returns size_in_bytes.
     """
-    c_size_in_bytes = _a.c_uint64()
+    if type(mode) is not _t.NormMode:
+        mode = _a.enum(mode, "mode", _t.NormMode)
+    if type(norm_ops) is not _t.NormOps:
+        norm_ops = _a.enum(norm_ops, "norm_ops", _t.NormOps)
+    if type(algo) is not _t.NormAlgo:
+        algo = _a.enum(algo, "algo", _t.NormAlgo)
+    if not (type(group_cnt) is int and 0 <= group_cnt <= 0x3FFFFFFF):
+        group_cnt = _a.i32(group_cnt, "group_cnt")
+    c_size_in_bytes = _a.u64_cell()
     status = _c.cudnnGetNormalizationBackwardWorkspaceSize(
         _a.handle(handle, "handle", Handle),
-        _a.enum(mode, "mode", _t.NormMode),
-        _a.enum(norm_ops, "norm_ops", _t.NormOps),
-        _a.enum(algo, "algo", _t.NormAlgo),
+        mode,
+        norm_ops,
+        algo,
         _a.handle(x_desc, "x_desc", TensorDescriptor),
         None if y_desc is None else _a.handle(y_desc, "y_desc", TensorDescriptor),
         _a.handle(dy_desc, "dy_desc", TensorDescriptor),
@@ -3559,12 +3730,12 @@ def get_normalization_backward_workspace_size(
             else _a.handle(activation_desc, "activation_desc", ActivationDescriptor)
         ),
         _a.handle(norm_mean_var_desc, "norm_mean_var_desc", TensorDescriptor),
-        _a.byref(c_size_in_bytes),
-        _a.i32(group_cnt, "group_cnt"),
+        c_size_in_bytes,
+        group_cnt,
     )
     if status:
         raise _error("cudnnGetNormalizationBackwardWorkspaceSize", status)
-    return c_size_in_bytes.value
+    return c_size_in_bytes[0]
 
 
 @_a.deprecated("cudnnGetNormalizationTrainingReserveSpaceSize is deprecated")
@@ -3584,24 +3755,32 @@ def get_normalization_training_reserve_space_size(
 
     Returns size_in_bytes.
     """
-    c_size_in_bytes = _a.c_uint64()
+    if type(mode) is not _t.NormMode:
+        mode = _a.enum(mode, "mode", _t.NormMode)
+    if type(norm_ops) is not _t.NormOps:
+        norm_ops = _a.enum(norm_ops, "norm_ops", _t.NormOps)
+    if type(algo) is not _t.NormAlgo:
+        algo = _a.enum(algo, "algo", _t.NormAlgo)
+    if not (type(group_cnt) is int and 0 <= group_cnt <= 0x3FFFFFFF):
+        group_cnt = _a.i32(group_cnt, "group_cnt")
+    c_size_in_bytes = _a.u64_cell()
     status = _c.cudnnGetNormalizationTrainingReserveSpaceSize(
         _a.handle(handle, "handle", Handle),
-        _a.enum(mode, "mode", _t.NormMode),
-        _a.enum(norm_ops, "norm_ops", _t.NormOps),
-        _a.enum(algo, "algo", _t.NormAlgo),
+        mode,
+        norm_ops,
+        algo,
         (
             None
             if activation_desc is None
             else _a.handle(activation_desc, "activation_desc", ActivationDescriptor)
         ),
         _a.handle(x_desc, "x_desc", TensorDescriptor),
-        _a.byref(c_size_in_bytes),
-        _a.i32(group_cnt, "group_cnt"),
+        c_size_in_bytes,
+        group_cnt,
     )
     if status:
         raise _error("cudnnGetNormalizationTrainingReserveSpaceSize", status)
-    return c_size_in_bytes.value
+    return c_size_in_bytes[0]
 
 
 @_a.deprecated("cudnnNormalizationForwardTraining is deprecated")
@@ -3659,13 +3838,21 @@ def normalization_forward_training(
     workspace: device memory with its size: a buffer, (address, nbytes) or None.
     reserve_space: device memory with its size: a buffer, (address, nbytes) or None.
     """
+    if type(mode) is not _t.NormMode:
+        mode = _a.enum(mode, "mode", _t.NormMode)
+    if type(norm_ops) is not _t.NormOps:
+        norm_ops = _a.enum(norm_ops, "norm_ops", _t.NormOps)
+    if type(algo) is not _t.NormAlgo:
+        algo = _a.enum(algo, "algo", _t.NormAlgo)
+    if not (type(group_cnt) is int and 0 <= group_cnt <= 0x3FFFFFFF):
+        group_cnt = _a.i32(group_cnt, "group_cnt")
     c_workspace, workspace_nbytes = _a.sized(workspace, "workspace")
     c_reserve_space, reserve_space_nbytes = _a.sized(reserve_space, "reserve_space")
     status = _c.cudnnNormalizationForwardTraining(
         _a.handle(handle, "handle", Handle),
-        _a.enum(mode, "mode", _t.NormMode),
-        _a.enum(norm_ops, "norm_ops", _t.NormOps),
-        _a.enum(algo, "algo", _t.NormAlgo),
+        mode,
+        norm_ops,
+        algo,
         _a.scale(alpha, "alpha", y_desc),
         _a.scale(beta, "beta", y_desc),
         _a.handle(x_desc, "x_desc", TensorDescriptor),
@@ -3710,10 +3897,10 @@ def normalization_forward_training(
         _a.handle(y_desc, "y_desc", TensorDescriptor),
         _a.described(y_data, "y_data", y_desc),
         c_workspace,
-        _a.u64(workspace_nbytes, "workspace_size_in_bytes"),
+        _a.as_pointer(workspace_nbytes),
         c_reserve_space,
-        _a.u64(reserve_space_nbytes, "reserve_space_size_in_bytes"),
-        _a.i32(group_cnt, "group_cnt"),
+        _a.as_pointer(reserve_space_nbytes),
+        group_cnt,
     )
     if status:
         raise _error("cudnnNormalizationForwardTraining", status)
@@ -3784,13 +3971,21 @@ def normalization_backward(
     workspace: device memory with its size: a buffer, (address, nbytes) or None.
     reserve_space: device memory with its size: a buffer, (address, nbytes) or None.
     """
+    if type(mode) is not _t.NormMode:
+        mode = _a.enum(mode, "mode", _t.NormMode)
+    if type(norm_ops) is not _t.NormOps:
+        norm_ops = _a.enum(norm_ops, "norm_ops", _t.NormOps)
+    if type(algo) is not _t.NormAlgo:
+        algo = _a.enum(algo, "algo", _t.NormAlgo)
+    if not (type(group_cnt) is int and 0 <= group_cnt <= 0x3FFFFFFF):
+        group_cnt = _a.i32(group_cnt, "group_cnt")
     c_workspace, workspace_nbytes = _a.sized(workspace, "workspace")
     c_reserve_space, reserve_space_nbytes = _a.sized(reserve_space, "reserve_space")
     status = _c.cudnnNormalizationBackward(
         _a.handle(handle, "handle", Handle),
-        _a.enum(mode, "mode", _t.NormMode),
-        _a.enum(norm_ops, "norm_ops", _t.NormOps),
-        _a.enum(algo, "algo", _t.NormAlgo),
+        mode,
+        norm_ops,
+        algo,
         _a.scale(alpha_data_diff, "alpha_data_diff", norm_mean_var_desc),
         _a.scale(beta_data_diff, "beta_data_diff", norm_mean_var_desc),
         _a.scale(alpha_param_diff, "alpha_param_diff", norm_mean_var_desc),
@@ -3828,10 +4023,10 @@ def normalization_backward(
             else _a.handle(activation_desc, "activation_desc", ActivationDescriptor)
         ),
         c_workspace,
-        _a.u64(workspace_nbytes, "workspace_size_in_bytes"),
+        _a.as_pointer(workspace_nbytes),
         c_reserve_space,
-        _a.u64(reserve_space_nbytes, "reserve_space_size_in_bytes"),
-        _a.i32(group_cnt, "group_cnt"),
+        _a.as_pointer(reserve_space_nbytes),
+        group_cnt,
     )
     if status:
         raise _error("cudnnNormalizationBackward", status)
@@ -3959,7 +4154,7 @@ def dropout_backward(
         _a.handle(dx_desc, "dx_desc", TensorDescriptor),
         _a.described(dx, "dx", dx_desc),
         c_reserve_space,
-        _a.u64(reserve_space_nbytes, "reserve_space_size_in_bytes"),
+        _a.as_pointer(reserve_space_nbytes),
     )
     if status:
         raise _error("cudnnDropoutBackward", status)
@@ -4012,26 +4207,56 @@ def set_rnn_descriptor_v8(
 
     dropout_desc: kept alive by rnn_desc.
     """
+    if type(algo) is not _t.RNNAlgo:
+        algo = _a.enum(algo, "algo", _t.RNNAlgo)
+    if type(cell_mode) is not _t.RNNMode:
+        cell_mode = _a.enum(cell_mode, "cell_mode", _t.RNNMode)
+    if type(bias_mode) is not _t.RNNBiasMode:
+        bias_mode = _a.enum(bias_mode, "bias_mode", _t.RNNBiasMode)
+    if type(dir_mode) is not _t.DirectionMode:
+        dir_mode = _a.enum(dir_mode, "dir_mode", _t.DirectionMode)
+    if type(input_mode) is not _t.RNNInputMode:
+        input_mode = _a.enum(input_mode, "input_mode", _t.RNNInputMode)
+    if type(data_type) is not _t.DataType:
+        data_type = _a.enum(data_type, "data_type", _t.DataType)
+    if type(math_prec) is not _t.DataType:
+        math_prec = _a.enum(math_prec, "math_prec", _t.DataType)
+    if type(math_type) is not _t.MathType:
+        math_type = _a.enum(math_type, "math_type", _t.MathType)
+    if not (
+        type(input_size)
+        is type(hidden_size)
+        is type(proj_size)
+        is type(num_layers)
+        is type(aux_flags)
+        is int
+        and 0 <= input_size | hidden_size | proj_size | num_layers | aux_flags <= 0x3FFFFFFF
+    ):
+        input_size = _a.i32(input_size, "input_size")
+        hidden_size = _a.i32(hidden_size, "hidden_size")
+        proj_size = _a.i32(proj_size, "proj_size")
+        num_layers = _a.i32(num_layers, "num_layers")
+        aux_flags = _a.u32(aux_flags, "aux_flags")
     status = _c.cudnnSetRNNDescriptor_v8(
         _a.handle(rnn_desc, "rnn_desc", RNNDescriptor),
-        _a.enum(algo, "algo", _t.RNNAlgo),
-        _a.enum(cell_mode, "cell_mode", _t.RNNMode),
-        _a.enum(bias_mode, "bias_mode", _t.RNNBiasMode),
-        _a.enum(dir_mode, "dir_mode", _t.DirectionMode),
-        _a.enum(input_mode, "input_mode", _t.RNNInputMode),
-        _a.enum(data_type, "data_type", _t.DataType),
-        _a.enum(math_prec, "math_prec", _t.DataType),
-        _a.enum(math_type, "math_type", _t.MathType),
-        _a.i32(input_size, "input_size"),
-        _a.i32(hidden_size, "hidden_size"),
-        _a.i32(proj_size, "proj_size"),
-        _a.i32(num_layers, "num_layers"),
+        algo,
+        cell_mode,
+        bias_mode,
+        dir_mode,
+        input_mode,
+        data_type,
+        math_prec,
+        math_type,
+        input_size,
+        hidden_size,
+        proj_size,
+        num_layers,
         (
             None
             if dropout_desc is None
             else _a.handle(dropout_desc, "dropout_desc", DropoutDescriptor)
         ),
-        _a.u32(aux_flags, "aux_flags"),
+        aux_flags,
     )
     if status:
         raise _error("cudnnSetRNNDescriptor_v8", status)
@@ -4066,36 +4291,36 @@ def get_rnn_descriptor_v8(
     Returns algo, cell_mode, bias_mode, dir_mode, input_mode, data_type, math_prec, math_type,
     input_size, hidden_size, proj_size, num_layers, dropout_desc (borrowed), aux_flags.
     """
-    c_algo = _a.c_uint32()
-    c_cell_mode = _a.c_uint32()
-    c_bias_mode = _a.c_uint32()
-    c_dir_mode = _a.c_uint32()
-    c_input_mode = _a.c_uint32()
-    c_data_type = _a.c_uint32()
-    c_math_prec = _a.c_uint32()
-    c_math_type = _a.c_uint32()
-    c_input_size = _a.c_int32()
-    c_hidden_size = _a.c_int32()
-    c_proj_size = _a.c_int32()
-    c_num_layers = _a.c_int32()
+    c_algo = _a.u32_cell()
+    c_cell_mode = _a.u32_cell()
+    c_bias_mode = _a.u32_cell()
+    c_dir_mode = _a.u32_cell()
+    c_input_mode = _a.u32_cell()
+    c_data_type = _a.u32_cell()
+    c_math_prec = _a.u32_cell()
+    c_math_type = _a.u32_cell()
+    c_input_size = _a.i32_cell()
+    c_hidden_size = _a.i32_cell()
+    c_proj_size = _a.i32_cell()
+    c_num_layers = _a.i32_cell()
     c_dropout_desc = _a.c_void_p()
-    c_aux_flags = _a.c_uint32()
+    c_aux_flags = _a.u32_cell()
     status = _c.cudnnGetRNNDescriptor_v8(
         _a.handle(rnn_desc, "rnn_desc", RNNDescriptor),
-        _a.byref(c_algo),
-        _a.byref(c_cell_mode),
-        _a.byref(c_bias_mode),
-        _a.byref(c_dir_mode),
-        _a.byref(c_input_mode),
-        _a.byref(c_data_type),
-        _a.byref(c_math_prec),
-        _a.byref(c_math_type),
-        _a.byref(c_input_size),
-        _a.byref(c_hidden_size),
-        _a.byref(c_proj_size),
-        _a.byref(c_num_layers),
+        c_algo,
+        c_cell_mode,
+        c_bias_mode,
+        c_dir_mode,
+        c_input_mode,
+        c_data_type,
+        c_math_prec,
+        c_math_type,
+        c_input_size,
+        c_hidden_size,
+        c_proj_size,
+        c_num_layers,
         _a.byref(c_dropout_desc),
-        _a.byref(c_aux_flags),
+        c_aux_flags,
     )
     if status:
         raise _error("cudnnGetRNNDescriptor_v8", status)
@@ -4103,20 +4328,20 @@ def get_rnn_descriptor_v8(
         DropoutDescriptor._borrowed(c_dropout_desc.value) if c_dropout_desc.value else None
     )
     return (
-        _t.RNNAlgo(c_algo.value),
-        _t.RNNMode(c_cell_mode.value),
-        _t.RNNBiasMode(c_bias_mode.value),
-        _t.DirectionMode(c_dir_mode.value),
-        _t.RNNInputMode(c_input_mode.value),
-        _t.DataType(c_data_type.value),
-        _t.DataType(c_math_prec.value),
-        _t.MathType(c_math_type.value),
-        c_input_size.value,
-        c_hidden_size.value,
-        c_proj_size.value,
-        c_num_layers.value,
+        _t.RNNAlgo(c_algo[0]),
+        _t.RNNMode(c_cell_mode[0]),
+        _t.RNNBiasMode(c_bias_mode[0]),
+        _t.DirectionMode(c_dir_mode[0]),
+        _t.RNNInputMode(c_input_mode[0]),
+        _t.DataType(c_data_type[0]),
+        _t.DataType(c_math_prec[0]),
+        _t.MathType(c_math_type[0]),
+        c_input_size[0],
+        c_hidden_size[0],
+        c_proj_size[0],
+        c_num_layers[0],
         dropout_desc,
-        c_aux_flags.value,
+        c_aux_flags[0],
     )
 
 
@@ -4132,10 +4357,14 @@ def rnn_set_clip_v8(
     cudnnRNNClipMode_t clipMode, cudnnNanPropagation_t clipNanOpt, double lclip,
     double rclip)`
     """
+    if type(clip_mode) is not _t.RNNClipMode:
+        clip_mode = _a.enum(clip_mode, "clip_mode", _t.RNNClipMode)
+    if type(clip_nan_opt) is not _t.NanPropagation:
+        clip_nan_opt = _a.enum(clip_nan_opt, "clip_nan_opt", _t.NanPropagation)
     status = _c.cudnnRNNSetClip_v8(
         _a.handle(rnn_desc, "rnn_desc", RNNDescriptor),
-        _a.enum(clip_mode, "clip_mode", _t.RNNClipMode),
-        _a.enum(clip_nan_opt, "clip_nan_opt", _t.NanPropagation),
+        clip_mode,
+        clip_nan_opt,
         _a.f64(lclip, "lclip"),
         _a.f64(rclip, "rclip"),
     )
@@ -4149,9 +4378,11 @@ def rnn_set_clip_v9(
     """`cudnnStatus_t cudnnRNNSetClip_v9(cudnnRNNDescriptor_t rnnDesc,
     cudnnRNNClipMode_t clipMode, double lclip, double rclip)`
     """
+    if type(clip_mode) is not _t.RNNClipMode:
+        clip_mode = _a.enum(clip_mode, "clip_mode", _t.RNNClipMode)
     status = _c.cudnnRNNSetClip_v9(
         _a.handle(rnn_desc, "rnn_desc", RNNDescriptor),
-        _a.enum(clip_mode, "clip_mode", _t.RNNClipMode),
+        clip_mode,
         _a.f64(lclip, "lclip"),
         _a.f64(rclip, "rclip"),
     )
@@ -4167,24 +4398,24 @@ def rnn_get_clip_v8(rnn_desc: RNNDescriptor) -> tuple[RNNClipMode, NanPropagatio
 
     Returns clip_mode, clip_nan_opt, lclip, rclip.
     """
-    c_clip_mode = _a.c_uint32()
-    c_clip_nan_opt = _a.c_uint32()
-    c_lclip = _a.c_double()
-    c_rclip = _a.c_double()
+    c_clip_mode = _a.u32_cell()
+    c_clip_nan_opt = _a.u32_cell()
+    c_lclip = _a.f64_cell()
+    c_rclip = _a.f64_cell()
     status = _c.cudnnRNNGetClip_v8(
         _a.handle(rnn_desc, "rnn_desc", RNNDescriptor),
-        _a.byref(c_clip_mode),
-        _a.byref(c_clip_nan_opt),
-        _a.byref(c_lclip),
-        _a.byref(c_rclip),
+        c_clip_mode,
+        c_clip_nan_opt,
+        c_lclip,
+        c_rclip,
     )
     if status:
         raise _error("cudnnRNNGetClip_v8", status)
     return (
-        _t.RNNClipMode(c_clip_mode.value),
-        _t.NanPropagation(c_clip_nan_opt.value),
-        c_lclip.value,
-        c_rclip.value,
+        _t.RNNClipMode(c_clip_mode[0]),
+        _t.NanPropagation(c_clip_nan_opt[0]),
+        c_lclip[0],
+        c_rclip[0],
     )
 
 
@@ -4194,28 +4425,27 @@ def rnn_get_clip_v9(rnn_desc: RNNDescriptor) -> tuple[RNNClipMode, float, float]
 
     Returns clip_mode, lclip, rclip.
     """
-    c_clip_mode = _a.c_uint32()
-    c_lclip = _a.c_double()
-    c_rclip = _a.c_double()
+    c_clip_mode = _a.u32_cell()
+    c_lclip = _a.f64_cell()
+    c_rclip = _a.f64_cell()
     status = _c.cudnnRNNGetClip_v9(
-        _a.handle(rnn_desc, "rnn_desc", RNNDescriptor),
-        _a.byref(c_clip_mode),
-        _a.byref(c_lclip),
-        _a.byref(c_rclip),
+        _a.handle(rnn_desc, "rnn_desc", RNNDescriptor), c_clip_mode, c_lclip, c_rclip
     )
     if status:
         raise _error("cudnnRNNGetClip_v9", status)
-    return _t.RNNClipMode(c_clip_mode.value), c_lclip.value, c_rclip.value
+    return _t.RNNClipMode(c_clip_mode[0]), c_lclip[0], c_rclip[0]
 
 
 def build_rnn_dynamic(handle: Handle, rnn_desc: RNNDescriptor, mini_batch: int) -> None:
     """`cudnnStatus_t cudnnBuildRNNDynamic(cudnnHandle_t handle, cudnnRNNDescriptor_t rnnDesc,
     int miniBatch)`
     """
+    if not (type(mini_batch) is int and 0 <= mini_batch <= 0x3FFFFFFF):
+        mini_batch = _a.i32(mini_batch, "mini_batch")
     status = _c.cudnnBuildRNNDynamic(
         _a.handle(handle, "handle", Handle),
         _a.handle(rnn_desc, "rnn_desc", RNNDescriptor),
-        _a.i32(mini_batch, "mini_batch"),
+        mini_batch,
     )
     if status:
         raise _error("cudnnBuildRNNDynamic", status)
@@ -4233,19 +4463,21 @@ def get_rnn_temp_space_sizes(
 
     Returns workspace_size, reserve_space_size.
     """
-    c_workspace_size = _a.c_uint64()
-    c_reserve_space_size = _a.c_uint64()
+    if type(fwd_mode) is not _t.ForwardMode:
+        fwd_mode = _a.enum(fwd_mode, "fwd_mode", _t.ForwardMode)
+    c_workspace_size = _a.u64_cell()
+    c_reserve_space_size = _a.u64_cell()
     status = _c.cudnnGetRNNTempSpaceSizes(
         _a.handle(handle, "handle", Handle),
         _a.handle(rnn_desc, "rnn_desc", RNNDescriptor),
-        _a.enum(fwd_mode, "fwd_mode", _t.ForwardMode),
+        fwd_mode,
         _a.handle(x_desc, "x_desc", RNNDataDescriptor),
-        _a.byref(c_workspace_size),
-        _a.byref(c_reserve_space_size),
+        c_workspace_size,
+        c_reserve_space_size,
     )
     if status:
         raise _error("cudnnGetRNNTempSpaceSizes", status)
-    return c_workspace_size.value, c_reserve_space_size.value
+    return c_workspace_size[0], c_reserve_space_size[0]
 
 
 def get_rnn_weight_space_size(handle: Handle, rnn_desc: RNNDescriptor) -> int:
@@ -4254,15 +4486,15 @@ def get_rnn_weight_space_size(handle: Handle, rnn_desc: RNNDescriptor) -> int:
 
     Returns weight_space_size.
     """
-    c_weight_space_size = _a.c_uint64()
+    c_weight_space_size = _a.u64_cell()
     status = _c.cudnnGetRNNWeightSpaceSize(
         _a.handle(handle, "handle", Handle),
         _a.handle(rnn_desc, "rnn_desc", RNNDescriptor),
-        _a.byref(c_weight_space_size),
+        c_weight_space_size,
     )
     if status:
         raise _error("cudnnGetRNNWeightSpaceSize", status)
-    return c_weight_space_size.value
+    return c_weight_space_size[0]
 
 
 def get_rnn_weight_params(
@@ -4284,16 +4516,22 @@ def get_rnn_weight_params(
     b_desc: filled in by the call.
     Returns m_addr, b_addr.
     """
+    if not (
+        type(pseudo_layer) is type(lin_layer_id) is int
+        and 0 <= pseudo_layer | lin_layer_id <= 0x3FFFFFFF
+    ):
+        pseudo_layer = _a.i32(pseudo_layer, "pseudo_layer")
+        lin_layer_id = _a.i32(lin_layer_id, "lin_layer_id")
     c_weight_space, weight_space_nbytes = _a.sized(weight_space, "weight_space")
     c_m_addr = _a.c_void_p()
     c_b_addr = _a.c_void_p()
     status = _c.cudnnGetRNNWeightParams(
         _a.handle(handle, "handle", Handle),
         _a.handle(rnn_desc, "rnn_desc", RNNDescriptor),
-        _a.i32(pseudo_layer, "pseudo_layer"),
-        _a.u64(weight_space_nbytes, "weight_space_size"),
+        pseudo_layer,
+        _a.as_pointer(weight_space_nbytes),
         c_weight_space,
-        _a.i32(lin_layer_id, "lin_layer_id"),
+        lin_layer_id,
         _a.changing(m_desc, "m_desc", TensorDescriptor),
         _a.byref(c_m_addr),
         _a.changing(b_desc, "b_desc", TensorDescriptor),
@@ -4344,14 +4582,24 @@ def set_rnn_data_descriptor(
 
     seq_lengths: on the host; gives batchSize.
     """
+    if type(data_type) is not _t.DataType:
+        data_type = _a.enum(data_type, "data_type", _t.DataType)
+    if type(layout) is not _t.RNNDataLayout:
+        layout = _a.enum(layout, "layout", _t.RNNDataLayout)
+    if not (
+        type(max_seq_length) is type(vector_size) is int
+        and 0 <= max_seq_length | vector_size <= 0x3FFFFFFF
+    ):
+        max_seq_length = _a.i32(max_seq_length, "max_seq_length")
+        vector_size = _a.i32(vector_size, "vector_size")
     c_seq_lengths = _a.array(seq_lengths, "seq_lengths", _t._tables.codec("i32"))
     status = _c.cudnnSetRNNDataDescriptor(
         _a.changing(rnn_data_desc, "rnn_data_desc", RNNDataDescriptor),
-        _a.enum(data_type, "data_type", _t.DataType),
-        _a.enum(layout, "layout", _t.RNNDataLayout),
-        _a.i32(max_seq_length, "max_seq_length"),
+        data_type,
+        layout,
+        max_seq_length,
         _a.i32(len(c_seq_lengths), "batch_size"),
-        _a.i32(vector_size, "vector_size"),
+        vector_size,
         c_seq_lengths,
         (
             None
@@ -4373,46 +4621,46 @@ def get_rnn_data_descriptor(
 
     Returns data_type, layout, max_seq_length, vector_size, seq_lengths, padding_fill.
     """
-    c_data_type = _a.c_uint32()
-    c_layout = _a.c_uint32()
-    c_max_seq_length = _a.c_int32()
-    c_batch_size = _a.c_int32()
-    c_vector_size = _a.c_int32()
+    c_data_type = _a.u32_cell()
+    c_layout = _a.u32_cell()
+    c_max_seq_length = _a.i32_cell()
+    c_batch_size = _a.i32_cell()
+    c_vector_size = _a.i32_cell()
     c_padding_fill = _a.characters(16)
     status = _c.cudnnGetRNNDataDescriptor(
         _a.handle(rnn_data_desc, "rnn_data_desc", RNNDataDescriptor),
-        _a.byref(c_data_type),
-        _a.byref(c_layout),
-        _a.byref(c_max_seq_length),
-        _a.byref(c_batch_size),
-        _a.byref(c_vector_size),
+        c_data_type,
+        c_layout,
+        c_max_seq_length,
+        c_batch_size,
+        c_vector_size,
         _a.i32(0, "array_length_requested"),
         None,
         c_padding_fill,
     )
     if status:
         raise _error("cudnnGetRNNDataDescriptor", status)
-    c_seq_lengths = _a.empty(_t._tables.codec("i32"), c_batch_size.value)
+    c_seq_lengths = _a.empty(_t._tables.codec("i32"), c_batch_size[0])
     status = _c.cudnnGetRNNDataDescriptor(
         _a.handle(rnn_data_desc, "rnn_data_desc", RNNDataDescriptor),
-        _a.byref(c_data_type),
-        _a.byref(c_layout),
-        _a.byref(c_max_seq_length),
-        _a.byref(c_batch_size),
-        _a.byref(c_vector_size),
-        _a.i32(c_batch_size.value, "array_length_requested"),
+        c_data_type,
+        c_layout,
+        c_max_seq_length,
+        c_batch_size,
+        c_vector_size,
+        _a.i32(c_batch_size[0], "array_length_requested"),
         c_seq_lengths or None,
         c_padding_fill,
     )
     if status:
         raise _error("cudnnGetRNNDataDescriptor", status)
     return (
-        _t.DataType(c_data_type.value),
-        _t.RNNDataLayout(c_layout.value),
-        c_max_seq_length.value,
-        c_vector_size.value,
-        tuple(_a.items(c_seq_lengths, c_batch_size.value)),
-        _a.number_in(c_padding_fill, _DTYPE.get(_t.DataType(c_data_type.value))),
+        _t.DataType(c_data_type[0]),
+        _t.RNNDataLayout(c_layout[0]),
+        c_max_seq_length[0],
+        c_vector_size[0],
+        tuple(_a.items(c_seq_lengths, c_batch_size[0])),
+        _a.number_in(c_padding_fill, _DTYPE.get(_t.DataType(c_data_type[0]))),
     )
 
 
@@ -4453,13 +4701,15 @@ def rnn_forward(
     workspace: device memory with its size: a buffer, (address, nbytes) or None.
     reserve_space: device memory with its size: a buffer, (address, nbytes) or None.
     """
+    if type(fwd_mode) is not _t.ForwardMode:
+        fwd_mode = _a.enum(fwd_mode, "fwd_mode", _t.ForwardMode)
     c_weight_space, weight_space_nbytes = _a.sized(weight_space, "weight_space")
     c_workspace, workspace_nbytes = _a.sized(workspace, "workspace")
     c_reserve_space, reserve_space_nbytes = _a.sized(reserve_space, "reserve_space")
     status = _c.cudnnRNNForward(
         _a.handle(handle, "handle", Handle),
         _a.handle(rnn_desc, "rnn_desc", RNNDescriptor),
-        _a.enum(fwd_mode, "fwd_mode", _t.ForwardMode),
+        fwd_mode,
         (
             None
             if dev_seq_lengths is None
@@ -4480,11 +4730,11 @@ def rnn_forward(
         None if c_desc is None else _a.handle(c_desc, "c_desc", TensorDescriptor),
         None if cx is None else _a.described(cx, "cx", c_desc),
         None if cy is None else _a.described(cy, "cy", c_desc),
-        _a.u64(weight_space_nbytes, "weight_space_size"),
+        _a.as_pointer(weight_space_nbytes),
         c_weight_space,
-        _a.u64(workspace_nbytes, "workspace_size"),
+        _a.as_pointer(workspace_nbytes),
         c_workspace,
-        _a.u64(reserve_space_nbytes, "reserve_space_size"),
+        _a.as_pointer(reserve_space_nbytes),
         c_reserve_space,
     )
     if status:
@@ -4535,13 +4785,15 @@ def set_seq_data_descriptor(
     axes: on the host; nbDims values.
     seq_lengths: on the host; gives seqLengthArraySize.
     """
+    if type(data_type) is not _t.DataType:
+        data_type = _a.enum(data_type, "data_type", _t.DataType)
     c_dims = _a.array(dims, "dims", _t._tables.codec("i32"))
     c_axes = _a.array(axes, "axes", _t._tables.codec("@SeqDataAxis"))
     _a.check_length(c_axes, "axes", len(c_dims))
     c_seq_lengths = _a.array(seq_lengths, "seq_lengths", _t._tables.codec("i32"))
     status = _c.cudnnSetSeqDataDescriptor(
         _a.changing(seq_data_desc, "seq_data_desc", SeqDataDescriptor),
-        _a.enum(data_type, "data_type", _t.DataType),
+        data_type,
         _a.i32(len(c_dims), "nb_dims"),
         c_dims,
         c_axes,
@@ -4568,47 +4820,47 @@ def get_seq_data_descriptor(
 
     Returns data_type, dims, axes, seq_lengths, padding_fill.
     """
-    c_data_type = _a.c_uint32()
-    c_nb_dims = _a.c_int32()
+    c_data_type = _a.u32_cell()
+    c_nb_dims = _a.i32_cell()
     c_dims = _a.empty(_t._tables.codec("i32"), 4)
     c_axes = _a.empty(_t._tables.codec("@SeqDataAxis"), 4)
-    c_seq_length_array_size = _a.c_uint64()
+    c_seq_length_array_size = _a.u64_cell()
     c_padding_fill = _a.characters(16)
     status = _c.cudnnGetSeqDataDescriptor(
         _a.handle(seq_data_desc, "seq_data_desc", SeqDataDescriptor),
-        _a.byref(c_data_type),
-        _a.byref(c_nb_dims),
+        c_data_type,
+        c_nb_dims,
         _a.i32(4, "nb_dims_requested"),
         c_dims,
         c_axes,
-        _a.byref(c_seq_length_array_size),
+        c_seq_length_array_size,
         _a.u64(0, "seq_length_size_requested"),
         None,
         c_padding_fill,
     )
     if status:
         raise _error("cudnnGetSeqDataDescriptor", status)
-    c_seq_lengths = _a.empty(_t._tables.codec("i32"), c_seq_length_array_size.value)
+    c_seq_lengths = _a.empty(_t._tables.codec("i32"), c_seq_length_array_size[0])
     status = _c.cudnnGetSeqDataDescriptor(
         _a.handle(seq_data_desc, "seq_data_desc", SeqDataDescriptor),
-        _a.byref(c_data_type),
-        _a.byref(c_nb_dims),
+        c_data_type,
+        c_nb_dims,
         _a.i32(4, "nb_dims_requested"),
         c_dims,
         c_axes,
-        _a.byref(c_seq_length_array_size),
-        _a.u64(c_seq_length_array_size.value, "seq_length_size_requested"),
+        c_seq_length_array_size,
+        _a.u64(c_seq_length_array_size[0], "seq_length_size_requested"),
         c_seq_lengths or None,
         c_padding_fill,
     )
     if status:
         raise _error("cudnnGetSeqDataDescriptor", status)
     return (
-        _t.DataType(c_data_type.value),
-        tuple(_a.items(c_dims, c_nb_dims.value)),
-        tuple(_a.items(c_axes, c_nb_dims.value)),
-        tuple(_a.items(c_seq_lengths, c_seq_length_array_size.value)),
-        _a.number_in(c_padding_fill, _DTYPE.get(_t.DataType(c_data_type.value))),
+        _t.DataType(c_data_type[0]),
+        tuple(_a.items(c_dims, c_nb_dims[0])),
+        tuple(_a.items(c_axes, c_nb_dims[0])),
+        tuple(_a.items(c_seq_lengths, c_seq_length_array_size[0])),
+        _a.number_in(c_padding_fill, _DTYPE.get(_t.DataType(c_data_type[0]))),
     )
 
 
@@ -4669,14 +4921,64 @@ def set_attn_descriptor(
     attn_dropout_desc: kept alive by attn_desc.
     post_dropout_desc: kept alive by attn_desc.
     """
+    if type(data_type) is not _t.DataType:
+        data_type = _a.enum(data_type, "data_type", _t.DataType)
+    if type(compute_prec) is not _t.DataType:
+        compute_prec = _a.enum(compute_prec, "compute_prec", _t.DataType)
+    if type(math_type) is not _t.MathType:
+        math_type = _a.enum(math_type, "math_type", _t.MathType)
+    if not (
+        type(attn_mode)
+        is type(n_heads)
+        is type(q_size)
+        is type(k_size)
+        is type(v_size)
+        is type(q_proj_size)
+        is type(k_proj_size)
+        is type(v_proj_size)
+        is type(o_proj_size)
+        is type(qo_max_seq_length)
+        is type(kv_max_seq_length)
+        is type(max_batch_size)
+        is type(max_beam_size)
+        is int
+        and 0
+        <= attn_mode
+        | n_heads
+        | q_size
+        | k_size
+        | v_size
+        | q_proj_size
+        | k_proj_size
+        | v_proj_size
+        | o_proj_size
+        | qo_max_seq_length
+        | kv_max_seq_length
+        | max_batch_size
+        | max_beam_size
+        <= 0x3FFFFFFF
+    ):
+        attn_mode = _a.u32(attn_mode, "attn_mode")
+        n_heads = _a.i32(n_heads, "n_heads")
+        q_size = _a.i32(q_size, "q_size")
+        k_size = _a.i32(k_size, "k_size")
+        v_size = _a.i32(v_size, "v_size")
+        q_proj_size = _a.i32(q_proj_size, "q_proj_size")
+        k_proj_size = _a.i32(k_proj_size, "k_proj_size")
+        v_proj_size = _a.i32(v_proj_size, "v_proj_size")
+        o_proj_size = _a.i32(o_proj_size, "o_proj_size")
+        qo_max_seq_length = _a.i32(qo_max_seq_length, "qo_max_seq_length")
+        kv_max_seq_length = _a.i32(kv_max_seq_length, "kv_max_seq_length")
+        max_batch_size = _a.i32(max_batch_size, "max_batch_size")
+        max_beam_size = _a.i32(max_beam_size, "max_beam_size")
     status = _c.cudnnSetAttnDescriptor(
         _a.handle(attn_desc, "attn_desc", AttnDescriptor),
-        _a.u32(attn_mode, "attn_mode"),
-        _a.i32(n_heads, "n_heads"),
+        attn_mode,
+        n_heads,
         _a.f64(sm_scaler, "sm_scaler"),
-        _a.enum(data_type, "data_type", _t.DataType),
-        _a.enum(compute_prec, "compute_prec", _t.DataType),
-        _a.enum(math_type, "math_type", _t.MathType),
+        data_type,
+        compute_prec,
+        math_type,
         (
             None
             if attn_dropout_desc is None
@@ -4687,17 +4989,17 @@ def set_attn_descriptor(
             if post_dropout_desc is None
             else _a.handle(post_dropout_desc, "post_dropout_desc", DropoutDescriptor)
         ),
-        _a.i32(q_size, "q_size"),
-        _a.i32(k_size, "k_size"),
-        _a.i32(v_size, "v_size"),
-        _a.i32(q_proj_size, "q_proj_size"),
-        _a.i32(k_proj_size, "k_proj_size"),
-        _a.i32(v_proj_size, "v_proj_size"),
-        _a.i32(o_proj_size, "o_proj_size"),
-        _a.i32(qo_max_seq_length, "qo_max_seq_length"),
-        _a.i32(kv_max_seq_length, "kv_max_seq_length"),
-        _a.i32(max_batch_size, "max_batch_size"),
-        _a.i32(max_beam_size, "max_beam_size"),
+        q_size,
+        k_size,
+        v_size,
+        q_proj_size,
+        k_proj_size,
+        v_proj_size,
+        o_proj_size,
+        qo_max_seq_length,
+        kv_max_seq_length,
+        max_batch_size,
+        max_beam_size,
     )
     if status:
         raise _error("cudnnSetAttnDescriptor", status)
@@ -4742,46 +5044,46 @@ def get_attn_descriptor(
     v_proj_size, o_proj_size, qo_max_seq_length, kv_max_seq_length, max_batch_size,
     max_beam_size.
     """
-    c_attn_mode = _a.c_uint32()
-    c_n_heads = _a.c_int32()
-    c_sm_scaler = _a.c_double()
-    c_data_type = _a.c_uint32()
-    c_compute_prec = _a.c_uint32()
-    c_math_type = _a.c_uint32()
+    c_attn_mode = _a.u32_cell()
+    c_n_heads = _a.i32_cell()
+    c_sm_scaler = _a.f64_cell()
+    c_data_type = _a.u32_cell()
+    c_compute_prec = _a.u32_cell()
+    c_math_type = _a.u32_cell()
     c_attn_dropout_desc = _a.c_void_p()
     c_post_dropout_desc = _a.c_void_p()
-    c_q_size = _a.c_int32()
-    c_k_size = _a.c_int32()
-    c_v_size = _a.c_int32()
-    c_q_proj_size = _a.c_int32()
-    c_k_proj_size = _a.c_int32()
-    c_v_proj_size = _a.c_int32()
-    c_o_proj_size = _a.c_int32()
-    c_qo_max_seq_length = _a.c_int32()
-    c_kv_max_seq_length = _a.c_int32()
-    c_max_batch_size = _a.c_int32()
-    c_max_beam_size = _a.c_int32()
+    c_q_size = _a.i32_cell()
+    c_k_size = _a.i32_cell()
+    c_v_size = _a.i32_cell()
+    c_q_proj_size = _a.i32_cell()
+    c_k_proj_size = _a.i32_cell()
+    c_v_proj_size = _a.i32_cell()
+    c_o_proj_size = _a.i32_cell()
+    c_qo_max_seq_length = _a.i32_cell()
+    c_kv_max_seq_length = _a.i32_cell()
+    c_max_batch_size = _a.i32_cell()
+    c_max_beam_size = _a.i32_cell()
     status = _c.cudnnGetAttnDescriptor(
         _a.handle(attn_desc, "attn_desc", AttnDescriptor),
-        _a.byref(c_attn_mode),
-        _a.byref(c_n_heads),
-        _a.byref(c_sm_scaler),
-        _a.byref(c_data_type),
-        _a.byref(c_compute_prec),
-        _a.byref(c_math_type),
+        c_attn_mode,
+        c_n_heads,
+        c_sm_scaler,
+        c_data_type,
+        c_compute_prec,
+        c_math_type,
         _a.byref(c_attn_dropout_desc),
         _a.byref(c_post_dropout_desc),
-        _a.byref(c_q_size),
-        _a.byref(c_k_size),
-        _a.byref(c_v_size),
-        _a.byref(c_q_proj_size),
-        _a.byref(c_k_proj_size),
-        _a.byref(c_v_proj_size),
-        _a.byref(c_o_proj_size),
-        _a.byref(c_qo_max_seq_length),
-        _a.byref(c_kv_max_seq_length),
-        _a.byref(c_max_batch_size),
-        _a.byref(c_max_beam_size),
+        c_q_size,
+        c_k_size,
+        c_v_size,
+        c_q_proj_size,
+        c_k_proj_size,
+        c_v_proj_size,
+        c_o_proj_size,
+        c_qo_max_seq_length,
+        c_kv_max_seq_length,
+        c_max_batch_size,
+        c_max_beam_size,
     )
     if status:
         raise _error("cudnnGetAttnDescriptor", status)
@@ -4796,25 +5098,25 @@ def get_attn_descriptor(
         else None
     )
     return (
-        c_attn_mode.value,
-        c_n_heads.value,
-        c_sm_scaler.value,
-        _t.DataType(c_data_type.value),
-        _t.DataType(c_compute_prec.value),
-        _t.MathType(c_math_type.value),
+        c_attn_mode[0],
+        c_n_heads[0],
+        c_sm_scaler[0],
+        _t.DataType(c_data_type[0]),
+        _t.DataType(c_compute_prec[0]),
+        _t.MathType(c_math_type[0]),
         attn_dropout_desc,
         post_dropout_desc,
-        c_q_size.value,
-        c_k_size.value,
-        c_v_size.value,
-        c_q_proj_size.value,
-        c_k_proj_size.value,
-        c_v_proj_size.value,
-        c_o_proj_size.value,
-        c_qo_max_seq_length.value,
-        c_kv_max_seq_length.value,
-        c_max_batch_size.value,
-        c_max_beam_size.value,
+        c_q_size[0],
+        c_k_size[0],
+        c_v_size[0],
+        c_q_proj_size[0],
+        c_k_proj_size[0],
+        c_v_proj_size[0],
+        c_o_proj_size[0],
+        c_qo_max_seq_length[0],
+        c_kv_max_seq_length[0],
+        c_max_batch_size[0],
+        c_max_beam_size[0],
     )
 
 
@@ -4826,23 +5128,19 @@ def get_multi_head_attn_buffers(handle: Handle, attn_desc: AttnDescriptor) -> tu
 
     Returns weight_size_in_bytes, workspace_size_in_bytes, reserve_space_size_in_bytes.
     """
-    c_weight_size_in_bytes = _a.c_uint64()
-    c_workspace_size_in_bytes = _a.c_uint64()
-    c_reserve_space_size_in_bytes = _a.c_uint64()
+    c_weight_size_in_bytes = _a.u64_cell()
+    c_workspace_size_in_bytes = _a.u64_cell()
+    c_reserve_space_size_in_bytes = _a.u64_cell()
     status = _c.cudnnGetMultiHeadAttnBuffers(
         _a.handle(handle, "handle", Handle),
         _a.handle(attn_desc, "attn_desc", AttnDescriptor),
-        _a.byref(c_weight_size_in_bytes),
-        _a.byref(c_workspace_size_in_bytes),
-        _a.byref(c_reserve_space_size_in_bytes),
+        c_weight_size_in_bytes,
+        c_workspace_size_in_bytes,
+        c_reserve_space_size_in_bytes,
     )
     if status:
         raise _error("cudnnGetMultiHeadAttnBuffers", status)
-    return (
-        c_weight_size_in_bytes.value,
-        c_workspace_size_in_bytes.value,
-        c_reserve_space_size_in_bytes.value,
-    )
+    return c_weight_size_in_bytes[0], c_workspace_size_in_bytes[0], c_reserve_space_size_in_bytes[0]
 
 
 @_a.deprecated("cudnnGetMultiHeadAttnWeights is deprecated")
@@ -4862,13 +5160,15 @@ def get_multi_head_attn_weights(
     w_desc: filled in by the call.
     Returns w_addr.
     """
+    if type(w_kind) is not _t.MultiHeadAttnWeightKind:
+        w_kind = _a.enum(w_kind, "w_kind", _t.MultiHeadAttnWeightKind)
     c_weights, weights_nbytes = _a.sized(weights, "weights")
     c_w_addr = _a.c_void_p()
     status = _c.cudnnGetMultiHeadAttnWeights(
         _a.handle(handle, "handle", Handle),
         _a.handle(attn_desc, "attn_desc", AttnDescriptor),
-        _a.enum(w_kind, "w_kind", _t.MultiHeadAttnWeightKind),
-        _a.u64(weights_nbytes, "weight_size_in_bytes"),
+        w_kind,
+        _a.as_pointer(weights_nbytes),
         c_weights,
         _a.changing(w_desc, "w_desc", TensorDescriptor),
         _a.byref(c_w_addr),
@@ -4924,6 +5224,8 @@ def multi_head_attn_forward(
     workspace: device memory with its size: a buffer, (address, nbytes) or None.
     reserve_space: device memory with its size: a buffer, (address, nbytes) or None.
     """
+    if not (type(curr_idx) is int and 0 <= curr_idx <= 0x3FFFFFFF):
+        curr_idx = _a.i32(curr_idx, "curr_idx")
     c_lo_win_idx = _a.array(lo_win_idx, "lo_win_idx", _t._tables.codec("i32"))
     _a.check_length(
         c_lo_win_idx,
@@ -4944,7 +5246,7 @@ def multi_head_attn_forward(
     status = _c.cudnnMultiHeadAttnForward(
         _a.handle(handle, "handle", Handle),
         _a.handle(attn_desc, "attn_desc", AttnDescriptor),
-        _a.i32(curr_idx, "curr_idx"),
+        curr_idx,
         c_lo_win_idx,
         c_hi_win_idx,
         _a.device(
@@ -4968,11 +5270,11 @@ def multi_head_attn_forward(
         _a.described(values, "values", v_desc),
         _a.handle(o_desc, "o_desc", SeqDataDescriptor),
         _a.described(out, "out", o_desc),
-        _a.u64(weights_nbytes, "weight_size_in_bytes"),
+        _a.as_pointer(weights_nbytes),
         c_weights,
-        _a.u64(workspace_nbytes, "workspace_size_in_bytes"),
+        _a.as_pointer(workspace_nbytes),
         c_workspace,
-        _a.u64(reserve_space_nbytes, "reserve_space_size_in_bytes"),
+        _a.as_pointer(reserve_space_nbytes),
         c_reserve_space,
     )
     if status:
@@ -5058,11 +5360,11 @@ def rnn_backward_data_v8(
         None if cx is None else _a.described(cx, "cx", c_desc),
         None if dcy is None else _a.described(dcy, "dcy", c_desc),
         None if dcx is None else _a.described(dcx, "dcx", c_desc),
-        _a.u64(weight_space_nbytes, "weight_space_size"),
+        _a.as_pointer(weight_space_nbytes),
         c_weight_space,
-        _a.u64(workspace_nbytes, "workspace_size"),
+        _a.as_pointer(workspace_nbytes),
         c_workspace,
-        _a.u64(reserve_space_nbytes, "reserve_space_size"),
+        _a.as_pointer(reserve_space_nbytes),
         c_reserve_space,
     )
     if status:
@@ -5099,13 +5401,15 @@ def rnn_backward_weights_v8(
     workspace: device memory with its size: a buffer, (address, nbytes) or None.
     reserve_space: device memory with its size: a buffer, (address, nbytes) or None.
     """
+    if type(add_grad) is not _t.WgradMode:
+        add_grad = _a.enum(add_grad, "add_grad", _t.WgradMode)
     c_dweight_space, dweight_space_nbytes = _a.sized(dweight_space, "dweight_space")
     c_workspace, workspace_nbytes = _a.sized(workspace, "workspace")
     c_reserve_space, reserve_space_nbytes = _a.sized(reserve_space, "reserve_space")
     status = _c.cudnnRNNBackwardWeights_v8(
         _a.handle(handle, "handle", Handle),
         _a.handle(rnn_desc, "rnn_desc", RNNDescriptor),
-        _a.enum(add_grad, "add_grad", _t.WgradMode),
+        add_grad,
         (
             None
             if dev_seq_lengths is None
@@ -5122,11 +5426,11 @@ def rnn_backward_weights_v8(
         None if hx is None else _a.described(hx, "hx", h_desc),
         _a.handle(y_desc, "y_desc", RNNDataDescriptor),
         _a.described(y, "y", y_desc),
-        _a.u64(dweight_space_nbytes, "weight_space_size"),
+        _a.as_pointer(dweight_space_nbytes),
         c_dweight_space,
-        _a.u64(workspace_nbytes, "workspace_size"),
+        _a.as_pointer(workspace_nbytes),
         c_workspace,
-        _a.u64(reserve_space_nbytes, "reserve_space_size"),
+        _a.as_pointer(reserve_space_nbytes),
         c_reserve_space,
     )
     if status:
@@ -5215,11 +5519,11 @@ def multi_head_attn_backward_data(
         _a.handle(dv_desc, "dv_desc", SeqDataDescriptor),
         _a.described(dvalues, "dvalues", dv_desc),
         _a.described(values, "values", dv_desc),
-        _a.u64(weights_nbytes, "weight_size_in_bytes"),
+        _a.as_pointer(weights_nbytes),
         c_weights,
-        _a.u64(workspace_nbytes, "workspace_size_in_bytes"),
+        _a.as_pointer(workspace_nbytes),
         c_workspace,
-        _a.u64(reserve_space_nbytes, "reserve_space_size_in_bytes"),
+        _a.as_pointer(reserve_space_nbytes),
         c_reserve_space,
     )
     if status:
@@ -5261,13 +5565,15 @@ def multi_head_attn_backward_weights(
     workspace: device memory with its size: a buffer, (address, nbytes) or None.
     reserve_space: device memory with its size: a buffer, (address, nbytes) or None.
     """
+    if type(add_grad) is not _t.WgradMode:
+        add_grad = _a.enum(add_grad, "add_grad", _t.WgradMode)
     c_weights, weights_nbytes = _a.sized(weights, "weights")
     c_workspace, workspace_nbytes = _a.sized(workspace, "workspace")
     c_reserve_space, reserve_space_nbytes = _a.sized(reserve_space, "reserve_space")
     status = _c.cudnnMultiHeadAttnBackwardWeights(
         _a.handle(handle, "handle", Handle),
         _a.handle(attn_desc, "attn_desc", AttnDescriptor),
-        _a.enum(add_grad, "add_grad", _t.WgradMode),
+        add_grad,
         _a.handle(q_desc, "q_desc", SeqDataDescriptor),
         _a.described(queries, "queries", q_desc),
         _a.handle(k_desc, "k_desc", SeqDataDescriptor),
@@ -5276,12 +5582,12 @@ def multi_head_attn_backward_weights(
         _a.described(values, "values", v_desc),
         _a.handle(do_desc, "do_desc", SeqDataDescriptor),
         _a.described(dout, "dout", do_desc),
-        _a.u64(weights_nbytes, "weight_size_in_bytes"),
+        _a.as_pointer(weights_nbytes),
         c_weights,
         _a.device(dweights, "dweights", None, weights_nbytes),
-        _a.u64(workspace_nbytes, "workspace_size_in_bytes"),
+        _a.as_pointer(workspace_nbytes),
         c_workspace,
-        _a.u64(reserve_space_nbytes, "reserve_space_size_in_bytes"),
+        _a.as_pointer(reserve_space_nbytes),
         c_reserve_space,
     )
     if status:
@@ -5310,9 +5616,10 @@ def set_ctc_loss_descriptor(
     """`cudnnStatus_t cudnnSetCTCLossDescriptor(cudnnCTCLossDescriptor_t ctcLossDesc,
     cudnnDataType_t compType)`
     """
+    if type(comp_type) is not _t.DataType:
+        comp_type = _a.enum(comp_type, "comp_type", _t.DataType)
     status = _c.cudnnSetCTCLossDescriptor(
-        _a.handle(ctc_loss_desc, "ctc_loss_desc", CTCLossDescriptor),
-        _a.enum(comp_type, "comp_type", _t.DataType),
+        _a.handle(ctc_loss_desc, "ctc_loss_desc", CTCLossDescriptor), comp_type
     )
     if status:
         raise _error("cudnnSetCTCLossDescriptor", status)
@@ -5329,11 +5636,17 @@ def set_ctc_loss_descriptor_ex(
     cudnnDataType_t compType, cudnnLossNormalizationMode_t normMode,
     cudnnNanPropagation_t gradMode)`
     """
+    if type(comp_type) is not _t.DataType:
+        comp_type = _a.enum(comp_type, "comp_type", _t.DataType)
+    if type(norm_mode) is not _t.LossNormalizationMode:
+        norm_mode = _a.enum(norm_mode, "norm_mode", _t.LossNormalizationMode)
+    if type(grad_mode) is not _t.NanPropagation:
+        grad_mode = _a.enum(grad_mode, "grad_mode", _t.NanPropagation)
     status = _c.cudnnSetCTCLossDescriptorEx(
         _a.handle(ctc_loss_desc, "ctc_loss_desc", CTCLossDescriptor),
-        _a.enum(comp_type, "comp_type", _t.DataType),
-        _a.enum(norm_mode, "norm_mode", _t.LossNormalizationMode),
-        _a.enum(grad_mode, "grad_mode", _t.NanPropagation),
+        comp_type,
+        norm_mode,
+        grad_mode,
     )
     if status:
         raise _error("cudnnSetCTCLossDescriptorEx", status)
@@ -5351,12 +5664,20 @@ def set_ctc_loss_descriptor_v8(
     cudnnDataType_t compType, cudnnLossNormalizationMode_t normMode,
     cudnnNanPropagation_t gradMode, int maxLabelLength)`
     """
+    if type(comp_type) is not _t.DataType:
+        comp_type = _a.enum(comp_type, "comp_type", _t.DataType)
+    if type(norm_mode) is not _t.LossNormalizationMode:
+        norm_mode = _a.enum(norm_mode, "norm_mode", _t.LossNormalizationMode)
+    if type(grad_mode) is not _t.NanPropagation:
+        grad_mode = _a.enum(grad_mode, "grad_mode", _t.NanPropagation)
+    if not (type(max_label_length) is int and 0 <= max_label_length <= 0x3FFFFFFF):
+        max_label_length = _a.i32(max_label_length, "max_label_length")
     status = _c.cudnnSetCTCLossDescriptor_v8(
         _a.handle(ctc_loss_desc, "ctc_loss_desc", CTCLossDescriptor),
-        _a.enum(comp_type, "comp_type", _t.DataType),
-        _a.enum(norm_mode, "norm_mode", _t.LossNormalizationMode),
-        _a.enum(grad_mode, "grad_mode", _t.NanPropagation),
-        _a.i32(max_label_length, "max_label_length"),
+        comp_type,
+        norm_mode,
+        grad_mode,
+        max_label_length,
     )
     if status:
         raise _error("cudnnSetCTCLossDescriptor_v8", status)
@@ -5373,12 +5694,20 @@ def set_ctc_loss_descriptor_v9(
     cudnnDataType_t compType, cudnnLossNormalizationMode_t normMode,
     cudnnCTCGradMode_t ctcGradMode, int maxLabelLength)`
     """
+    if type(comp_type) is not _t.DataType:
+        comp_type = _a.enum(comp_type, "comp_type", _t.DataType)
+    if type(norm_mode) is not _t.LossNormalizationMode:
+        norm_mode = _a.enum(norm_mode, "norm_mode", _t.LossNormalizationMode)
+    if type(ctc_grad_mode) is not _t.CTCGradMode:
+        ctc_grad_mode = _a.enum(ctc_grad_mode, "ctc_grad_mode", _t.CTCGradMode)
+    if not (type(max_label_length) is int and 0 <= max_label_length <= 0x3FFFFFFF):
+        max_label_length = _a.i32(max_label_length, "max_label_length")
     status = _c.cudnnSetCTCLossDescriptor_v9(
         _a.handle(ctc_loss_desc, "ctc_loss_desc", CTCLossDescriptor),
-        _a.enum(comp_type, "comp_type", _t.DataType),
-        _a.enum(norm_mode, "norm_mode", _t.LossNormalizationMode),
-        _a.enum(ctc_grad_mode, "ctc_grad_mode", _t.CTCGradMode),
-        _a.i32(max_label_length, "max_label_length"),
+        comp_type,
+        norm_mode,
+        ctc_grad_mode,
+        max_label_length,
     )
     if status:
         raise _error("cudnnSetCTCLossDescriptor_v9", status)
@@ -5391,13 +5720,13 @@ def get_ctc_loss_descriptor(ctc_loss_desc: CTCLossDescriptor) -> DataType:
 
     Returns comp_type.
     """
-    c_comp_type = _a.c_uint32()
+    c_comp_type = _a.u32_cell()
     status = _c.cudnnGetCTCLossDescriptor(
-        _a.handle(ctc_loss_desc, "ctc_loss_desc", CTCLossDescriptor), _a.byref(c_comp_type)
+        _a.handle(ctc_loss_desc, "ctc_loss_desc", CTCLossDescriptor), c_comp_type
     )
     if status:
         raise _error("cudnnGetCTCLossDescriptor", status)
-    return _t.DataType(c_comp_type.value)
+    return _t.DataType(c_comp_type[0])
 
 
 @_a.deprecated("cudnnGetCTCLossDescriptorEx is deprecated")
@@ -5410,21 +5739,21 @@ def get_ctc_loss_descriptor_ex(
 
     Returns comp_type, norm_mode, grad_mode.
     """
-    c_comp_type = _a.c_uint32()
-    c_norm_mode = _a.c_uint32()
-    c_grad_mode = _a.c_uint32()
+    c_comp_type = _a.u32_cell()
+    c_norm_mode = _a.u32_cell()
+    c_grad_mode = _a.u32_cell()
     status = _c.cudnnGetCTCLossDescriptorEx(
         _a.handle(ctc_loss_desc, "ctc_loss_desc", CTCLossDescriptor),
-        _a.byref(c_comp_type),
-        _a.byref(c_norm_mode),
-        _a.byref(c_grad_mode),
+        c_comp_type,
+        c_norm_mode,
+        c_grad_mode,
     )
     if status:
         raise _error("cudnnGetCTCLossDescriptorEx", status)
     return (
-        _t.DataType(c_comp_type.value),
-        _t.LossNormalizationMode(c_norm_mode.value),
-        _t.NanPropagation(c_grad_mode.value),
+        _t.DataType(c_comp_type[0]),
+        _t.LossNormalizationMode(c_norm_mode[0]),
+        _t.NanPropagation(c_grad_mode[0]),
     )
 
 
@@ -5438,24 +5767,24 @@ def get_ctc_loss_descriptor_v8(
 
     Returns comp_type, norm_mode, grad_mode, max_label_length.
     """
-    c_comp_type = _a.c_uint32()
-    c_norm_mode = _a.c_uint32()
-    c_grad_mode = _a.c_uint32()
-    c_max_label_length = _a.c_int32()
+    c_comp_type = _a.u32_cell()
+    c_norm_mode = _a.u32_cell()
+    c_grad_mode = _a.u32_cell()
+    c_max_label_length = _a.i32_cell()
     status = _c.cudnnGetCTCLossDescriptor_v8(
         _a.handle(ctc_loss_desc, "ctc_loss_desc", CTCLossDescriptor),
-        _a.byref(c_comp_type),
-        _a.byref(c_norm_mode),
-        _a.byref(c_grad_mode),
-        _a.byref(c_max_label_length),
+        c_comp_type,
+        c_norm_mode,
+        c_grad_mode,
+        c_max_label_length,
     )
     if status:
         raise _error("cudnnGetCTCLossDescriptor_v8", status)
     return (
-        _t.DataType(c_comp_type.value),
-        _t.LossNormalizationMode(c_norm_mode.value),
-        _t.NanPropagation(c_grad_mode.value),
-        c_max_label_length.value,
+        _t.DataType(c_comp_type[0]),
+        _t.LossNormalizationMode(c_norm_mode[0]),
+        _t.NanPropagation(c_grad_mode[0]),
+        c_max_label_length[0],
     )
 
 
@@ -5468,24 +5797,24 @@ def get_ctc_loss_descriptor_v9(
 
     Returns comp_type, norm_mode, ctc_grad_mode, max_label_length.
     """
-    c_comp_type = _a.c_uint32()
-    c_norm_mode = _a.c_uint32()
-    c_ctc_grad_mode = _a.c_uint32()
-    c_max_label_length = _a.c_int32()
+    c_comp_type = _a.u32_cell()
+    c_norm_mode = _a.u32_cell()
+    c_ctc_grad_mode = _a.u32_cell()
+    c_max_label_length = _a.i32_cell()
     status = _c.cudnnGetCTCLossDescriptor_v9(
         _a.handle(ctc_loss_desc, "ctc_loss_desc", CTCLossDescriptor),
-        _a.byref(c_comp_type),
-        _a.byref(c_norm_mode),
-        _a.byref(c_ctc_grad_mode),
-        _a.byref(c_max_label_length),
+        c_comp_type,
+        c_norm_mode,
+        c_ctc_grad_mode,
+        c_max_label_length,
     )
     if status:
         raise _error("cudnnGetCTCLossDescriptor_v9", status)
     return (
-        _t.DataType(c_comp_type.value),
-        _t.LossNormalizationMode(c_norm_mode.value),
-        _t.CTCGradMode(c_ctc_grad_mode.value),
-        c_max_label_length.value,
+        _t.DataType(c_comp_type[0]),
+        _t.LossNormalizationMode(c_norm_mode[0]),
+        _t.CTCGradMode(c_ctc_grad_mode[0]),
+        c_max_label_length[0],
     )
 
 
@@ -5527,6 +5856,8 @@ def ctc_loss(
     gradients: device memory, written, checked against gradients_desc.
     workspace: device memory with its size: a buffer, (address, nbytes) or None.
     """
+    if type(algo) is not _t.CTCLossAlgo:
+        algo = _a.enum(algo, "algo", _t.CTCLossAlgo)
     c_host_labels = _a.array(host_labels, "host_labels", _t._tables.codec("i32"))
     c_host_label_lengths = _a.array(
         host_label_lengths, "host_label_lengths", _t._tables.codec("i32")
@@ -5557,10 +5888,10 @@ def ctc_loss(
             else _a.handle(gradients_desc, "gradients_desc", TensorDescriptor)
         ),
         None if gradients is None else _a.described(gradients, "gradients", gradients_desc),
-        _a.enum(algo, "algo", _t.CTCLossAlgo),
+        algo,
         _a.handle(ctc_loss_desc, "ctc_loss_desc", CTCLossDescriptor),
         c_workspace,
-        _a.u64(workspace_nbytes, "workspace_size_in_bytes"),
+        _a.as_pointer(workspace_nbytes),
     )
     if status:
         raise _error("cudnnCTCLoss", status)
@@ -5594,10 +5925,12 @@ def ctc_loss_v8(
     gradients: device memory, written, checked against gradients_desc.
     workspace: device memory with its size: a buffer, (address, nbytes) or None.
     """
+    if type(algo) is not _t.CTCLossAlgo:
+        algo = _a.enum(algo, "algo", _t.CTCLossAlgo)
     c_workspace, workspace_nbytes = _a.sized(workspace, "workspace")
     status = _c.cudnnCTCLoss_v8(
         _a.handle(handle, "handle", Handle),
-        _a.enum(algo, "algo", _t.CTCLossAlgo),
+        algo,
         _a.handle(ctc_loss_desc, "ctc_loss_desc", CTCLossDescriptor),
         _a.handle(probs_desc, "probs_desc", TensorDescriptor),
         _a.described(probs, "probs", probs_desc),
@@ -5620,7 +5953,7 @@ def ctc_loss_v8(
             else _a.handle(gradients_desc, "gradients_desc", TensorDescriptor)
         ),
         None if gradients is None else _a.described(gradients, "gradients", gradients_desc),
-        _a.u64(workspace_nbytes, "workspace_size_in_bytes"),
+        _a.as_pointer(workspace_nbytes),
         c_workspace,
     )
     if status:
@@ -5647,13 +5980,15 @@ def get_ctc_loss_workspace_size(
     input_lengths: on the host; probsDesc.dims[1] values.
     Returns size_in_bytes.
     """
+    if type(algo) is not _t.CTCLossAlgo:
+        algo = _a.enum(algo, "algo", _t.CTCLossAlgo)
     c_labels = _a.array(labels, "labels", _t._tables.codec("i32"))
     c_label_lengths = _a.array(label_lengths, "label_lengths", _t._tables.codec("i32"))
     _a.check_length(c_label_lengths, "label_lengths", probs_desc.dims[1])
     _a.check_length(c_labels, "labels", sum(c_label_lengths), True)
     c_input_lengths = _a.array(input_lengths, "input_lengths", _t._tables.codec("i32"))
     _a.check_length(c_input_lengths, "input_lengths", probs_desc.dims[1])
-    c_size_in_bytes = _a.c_uint64()
+    c_size_in_bytes = _a.u64_cell()
     status = _c.cudnnGetCTCLossWorkspaceSize(
         _a.handle(handle, "handle", Handle),
         _a.handle(probs_desc, "probs_desc", TensorDescriptor),
@@ -5665,13 +6000,13 @@ def get_ctc_loss_workspace_size(
         c_labels,
         c_label_lengths,
         c_input_lengths,
-        _a.enum(algo, "algo", _t.CTCLossAlgo),
+        algo,
         _a.handle(ctc_loss_desc, "ctc_loss_desc", CTCLossDescriptor),
-        _a.byref(c_size_in_bytes),
+        c_size_in_bytes,
     )
     if status:
         raise _error("cudnnGetCTCLossWorkspaceSize", status)
-    return c_size_in_bytes.value
+    return c_size_in_bytes[0]
 
 
 def get_ctc_loss_workspace_size_v8(
@@ -5688,10 +6023,12 @@ def get_ctc_loss_workspace_size_v8(
 
     Returns size_in_bytes.
     """
-    c_size_in_bytes = _a.c_uint64()
+    if type(algo) is not _t.CTCLossAlgo:
+        algo = _a.enum(algo, "algo", _t.CTCLossAlgo)
+    c_size_in_bytes = _a.u64_cell()
     status = _c.cudnnGetCTCLossWorkspaceSize_v8(
         _a.handle(handle, "handle", Handle),
-        _a.enum(algo, "algo", _t.CTCLossAlgo),
+        algo,
         _a.handle(ctc_loss_desc, "ctc_loss_desc", CTCLossDescriptor),
         _a.handle(probs_desc, "probs_desc", TensorDescriptor),
         (
@@ -5699,11 +6036,11 @@ def get_ctc_loss_workspace_size_v8(
             if gradients_desc is None
             else _a.handle(gradients_desc, "gradients_desc", TensorDescriptor)
         ),
-        _a.byref(c_size_in_bytes),
+        c_size_in_bytes,
     )
     if status:
         raise _error("cudnnGetCTCLossWorkspaceSize_v8", status)
-    return c_size_in_bytes.value
+    return c_size_in_bytes[0]
 
 
 @_a.deprecated("cudnnCreateConvolutionDescriptor is deprecated")
@@ -5740,9 +6077,10 @@ def set_convolution_math_type(
     """`cudnnStatus_t cudnnSetConvolutionMathType(cudnnConvolutionDescriptor_t convDesc,
     cudnnMathType_t mathType)`
     """
+    if type(math_type) is not _t.MathType:
+        math_type = _a.enum(math_type, "math_type", _t.MathType)
     status = _c.cudnnSetConvolutionMathType(
-        _a.handle(conv_desc, "conv_desc", ConvolutionDescriptor),
-        _a.enum(math_type, "math_type", _t.MathType),
+        _a.handle(conv_desc, "conv_desc", ConvolutionDescriptor), math_type
     )
     if status:
         raise _error("cudnnSetConvolutionMathType", status)
@@ -5755,13 +6093,13 @@ def get_convolution_math_type(conv_desc: ConvolutionDescriptor) -> MathType:
 
     Returns math_type.
     """
-    c_math_type = _a.c_uint32()
+    c_math_type = _a.u32_cell()
     status = _c.cudnnGetConvolutionMathType(
-        _a.handle(conv_desc, "conv_desc", ConvolutionDescriptor), _a.byref(c_math_type)
+        _a.handle(conv_desc, "conv_desc", ConvolutionDescriptor), c_math_type
     )
     if status:
         raise _error("cudnnGetConvolutionMathType", status)
-    return _t.MathType(c_math_type.value)
+    return _t.MathType(c_math_type[0])
 
 
 @_a.deprecated("cudnnSetConvolutionGroupCount is deprecated")
@@ -5769,8 +6107,10 @@ def set_convolution_group_count(conv_desc: ConvolutionDescriptor, group_count: i
     """`cudnnStatus_t cudnnSetConvolutionGroupCount(cudnnConvolutionDescriptor_t convDesc,
     int groupCount)`
     """
+    if not (type(group_count) is int and 0 <= group_count <= 0x3FFFFFFF):
+        group_count = _a.i32(group_count, "group_count")
     status = _c.cudnnSetConvolutionGroupCount(
-        _a.handle(conv_desc, "conv_desc", ConvolutionDescriptor), _a.i32(group_count, "group_count")
+        _a.handle(conv_desc, "conv_desc", ConvolutionDescriptor), group_count
     )
     if status:
         raise _error("cudnnSetConvolutionGroupCount", status)
@@ -5783,13 +6123,13 @@ def get_convolution_group_count(conv_desc: ConvolutionDescriptor) -> int:
 
     Returns group_count.
     """
-    c_group_count = _a.c_int32()
+    c_group_count = _a.i32_cell()
     status = _c.cudnnGetConvolutionGroupCount(
-        _a.handle(conv_desc, "conv_desc", ConvolutionDescriptor), _a.byref(c_group_count)
+        _a.handle(conv_desc, "conv_desc", ConvolutionDescriptor), c_group_count
     )
     if status:
         raise _error("cudnnGetConvolutionGroupCount", status)
-    return c_group_count.value
+    return c_group_count[0]
 
 
 @_a.deprecated("cudnnSetConvolutionReorderType is deprecated")
@@ -5799,9 +6139,10 @@ def set_convolution_reorder_type(
     """`cudnnStatus_t cudnnSetConvolutionReorderType(cudnnConvolutionDescriptor_t convDesc,
     cudnnReorderType_t reorderType)`
     """
+    if type(reorder_type) is not _t.ReorderType:
+        reorder_type = _a.enum(reorder_type, "reorder_type", _t.ReorderType)
     status = _c.cudnnSetConvolutionReorderType(
-        _a.handle(conv_desc, "conv_desc", ConvolutionDescriptor),
-        _a.enum(reorder_type, "reorder_type", _t.ReorderType),
+        _a.handle(conv_desc, "conv_desc", ConvolutionDescriptor), reorder_type
     )
     if status:
         raise _error("cudnnSetConvolutionReorderType", status)
@@ -5814,13 +6155,13 @@ def get_convolution_reorder_type(conv_desc: ConvolutionDescriptor) -> ReorderTyp
 
     Returns reorder_type.
     """
-    c_reorder_type = _a.c_uint32()
+    c_reorder_type = _a.u32_cell()
     status = _c.cudnnGetConvolutionReorderType(
-        _a.handle(conv_desc, "conv_desc", ConvolutionDescriptor), _a.byref(c_reorder_type)
+        _a.handle(conv_desc, "conv_desc", ConvolutionDescriptor), c_reorder_type
     )
     if status:
         raise _error("cudnnGetConvolutionReorderType", status)
-    return _t.ReorderType(c_reorder_type.value)
+    return _t.ReorderType(c_reorder_type[0])
 
 
 @_a.deprecated("cudnnSetConvolution2dDescriptor is deprecated")
@@ -5839,16 +6180,36 @@ def set_convolution_2d_descriptor(
     int pad_h, int pad_w, int u, int v, int dilation_h, int dilation_w,
     cudnnConvolutionMode_t mode, cudnnDataType_t computeType)`
     """
+    if type(mode) is not _t.ConvolutionMode:
+        mode = _a.enum(mode, "mode", _t.ConvolutionMode)
+    if type(compute_type) is not _t.DataType:
+        compute_type = _a.enum(compute_type, "compute_type", _t.DataType)
+    if not (
+        type(pad_h)
+        is type(pad_w)
+        is type(u)
+        is type(v)
+        is type(dilation_h)
+        is type(dilation_w)
+        is int
+        and 0 <= pad_h | pad_w | u | v | dilation_h | dilation_w <= 0x3FFFFFFF
+    ):
+        pad_h = _a.i32(pad_h, "pad_h")
+        pad_w = _a.i32(pad_w, "pad_w")
+        u = _a.i32(u, "u")
+        v = _a.i32(v, "v")
+        dilation_h = _a.i32(dilation_h, "dilation_h")
+        dilation_w = _a.i32(dilation_w, "dilation_w")
     status = _c.cudnnSetConvolution2dDescriptor(
         _a.handle(conv_desc, "conv_desc", ConvolutionDescriptor),
-        _a.i32(pad_h, "pad_h"),
-        _a.i32(pad_w, "pad_w"),
-        _a.i32(u, "u"),
-        _a.i32(v, "v"),
-        _a.i32(dilation_h, "dilation_h"),
-        _a.i32(dilation_w, "dilation_w"),
-        _a.enum(mode, "mode", _t.ConvolutionMode),
-        _a.enum(compute_type, "compute_type", _t.DataType),
+        pad_h,
+        pad_w,
+        u,
+        v,
+        dilation_h,
+        dilation_w,
+        mode,
+        compute_type,
     )
     if status:
         raise _error("cudnnSetConvolution2dDescriptor", status)
@@ -5864,36 +6225,36 @@ def get_convolution_2d_descriptor(
 
     Returns pad_h, pad_w, u, v, dilation_h, dilation_w, mode, compute_type.
     """
-    c_pad_h = _a.c_int32()
-    c_pad_w = _a.c_int32()
-    c_u = _a.c_int32()
-    c_v = _a.c_int32()
-    c_dilation_h = _a.c_int32()
-    c_dilation_w = _a.c_int32()
-    c_mode = _a.c_uint32()
-    c_compute_type = _a.c_uint32()
+    c_pad_h = _a.i32_cell()
+    c_pad_w = _a.i32_cell()
+    c_u = _a.i32_cell()
+    c_v = _a.i32_cell()
+    c_dilation_h = _a.i32_cell()
+    c_dilation_w = _a.i32_cell()
+    c_mode = _a.u32_cell()
+    c_compute_type = _a.u32_cell()
     status = _c.cudnnGetConvolution2dDescriptor(
         _a.handle(conv_desc, "conv_desc", ConvolutionDescriptor),
-        _a.byref(c_pad_h),
-        _a.byref(c_pad_w),
-        _a.byref(c_u),
-        _a.byref(c_v),
-        _a.byref(c_dilation_h),
-        _a.byref(c_dilation_w),
-        _a.byref(c_mode),
-        _a.byref(c_compute_type),
+        c_pad_h,
+        c_pad_w,
+        c_u,
+        c_v,
+        c_dilation_h,
+        c_dilation_w,
+        c_mode,
+        c_compute_type,
     )
     if status:
         raise _error("cudnnGetConvolution2dDescriptor", status)
     return (
-        c_pad_h.value,
-        c_pad_w.value,
-        c_u.value,
-        c_v.value,
-        c_dilation_h.value,
-        c_dilation_w.value,
-        _t.ConvolutionMode(c_mode.value),
-        _t.DataType(c_compute_type.value),
+        c_pad_h[0],
+        c_pad_w[0],
+        c_u[0],
+        c_v[0],
+        c_dilation_h[0],
+        c_dilation_w[0],
+        _t.ConvolutionMode(c_mode[0]),
+        _t.DataType(c_compute_type[0]),
     )
 
 
@@ -5914,6 +6275,10 @@ def set_convolution_nd_descriptor(
     strides: on the host; arrayLength values.
     dilations: on the host; arrayLength values.
     """
+    if type(mode) is not _t.ConvolutionMode:
+        mode = _a.enum(mode, "mode", _t.ConvolutionMode)
+    if type(compute_type) is not _t.DataType:
+        compute_type = _a.enum(compute_type, "compute_type", _t.DataType)
     c_paddings = _a.array(paddings, "paddings", _t._tables.codec("i32"))
     c_strides = _a.array(strides, "strides", _t._tables.codec("i32"))
     _a.check_length(c_strides, "strides", len(c_paddings))
@@ -5925,8 +6290,8 @@ def set_convolution_nd_descriptor(
         c_paddings,
         c_strides,
         c_dilations,
-        _a.enum(mode, "mode", _t.ConvolutionMode),
-        _a.enum(compute_type, "compute_type", _t.DataType),
+        mode,
+        compute_type,
     )
     if status:
         raise _error("cudnnSetConvolutionNdDescriptor", status)
@@ -5942,30 +6307,30 @@ def get_convolution_nd_descriptor(
 
     Returns paddings, strides, dilations, mode, compute_type.
     """
-    c_array_length = _a.c_int32()
+    c_array_length = _a.i32_cell()
     c_paddings = _a.empty(_t._tables.codec("i32"), 8 - 2)
     c_strides = _a.empty(_t._tables.codec("i32"), 8 - 2)
     c_dilations = _a.empty(_t._tables.codec("i32"), 8 - 2)
-    c_mode = _a.c_uint32()
-    c_compute_type = _a.c_uint32()
+    c_mode = _a.u32_cell()
+    c_compute_type = _a.u32_cell()
     status = _c.cudnnGetConvolutionNdDescriptor(
         _a.handle(conv_desc, "conv_desc", ConvolutionDescriptor),
         _a.i32(8 - 2, "array_length_requested"),
-        _a.byref(c_array_length),
+        c_array_length,
         c_paddings,
         c_strides,
         c_dilations,
-        _a.byref(c_mode),
-        _a.byref(c_compute_type),
+        c_mode,
+        c_compute_type,
     )
     if status:
         raise _error("cudnnGetConvolutionNdDescriptor", status)
     return (
-        tuple(_a.items(c_paddings, c_array_length.value)),
-        tuple(_a.items(c_strides, c_array_length.value)),
-        tuple(_a.items(c_dilations, c_array_length.value)),
-        _t.ConvolutionMode(c_mode.value),
-        _t.DataType(c_compute_type.value),
+        tuple(_a.items(c_paddings, c_array_length[0])),
+        tuple(_a.items(c_strides, c_array_length[0])),
+        tuple(_a.items(c_dilations, c_array_length[0])),
+        _t.ConvolutionMode(c_mode[0]),
+        _t.DataType(c_compute_type[0]),
     )
 
 
@@ -5981,22 +6346,22 @@ def get_convolution_2d_forward_output_dim(
 
     Returns n, c, h, w.
     """
-    c_n = _a.c_int32()
-    c_c = _a.c_int32()
-    c_h = _a.c_int32()
-    c_w = _a.c_int32()
+    c_n = _a.i32_cell()
+    c_c = _a.i32_cell()
+    c_h = _a.i32_cell()
+    c_w = _a.i32_cell()
     status = _c.cudnnGetConvolution2dForwardOutputDim(
         _a.handle(conv_desc, "conv_desc", ConvolutionDescriptor),
         _a.handle(input_tensor_desc, "input_tensor_desc", TensorDescriptor),
         _a.handle(filter_desc, "filter_desc", FilterDescriptor),
-        _a.byref(c_n),
-        _a.byref(c_c),
-        _a.byref(c_h),
-        _a.byref(c_w),
+        c_n,
+        c_c,
+        c_h,
+        c_w,
     )
     if status:
         raise _error("cudnnGetConvolution2dForwardOutputDim", status)
-    return c_n.value, c_c.value, c_h.value, c_w.value
+    return c_n[0], c_c[0], c_h[0], c_w[0]
 
 
 @_a.deprecated("cudnnGetConvolutionNdForwardOutputDim is deprecated")
@@ -6031,13 +6396,13 @@ def get_convolution_forward_algorithm_max_count(handle: Handle) -> int:
 
     Returns count.
     """
-    c_count = _a.c_int32()
+    c_count = _a.i32_cell()
     status = _c.cudnnGetConvolutionForwardAlgorithmMaxCount(
-        _a.handle(handle, "handle", Handle), _a.byref(c_count)
+        _a.handle(handle, "handle", Handle), c_count
     )
     if status:
         raise _error("cudnnGetConvolutionForwardAlgorithmMaxCount", status)
-    return c_count.value
+    return c_count[0]
 
 
 @_a.deprecated("cudnnGetConvolutionForwardAlgorithm_v7 is deprecated")
@@ -6057,7 +6422,9 @@ def get_convolution_forward_algorithm_v7(
 
     Returns perf_results.
     """
-    c_returned_algo_count = _a.c_int32()
+    if not (type(requested_algo_count) is int and 0 <= requested_algo_count <= 0x3FFFFFFF):
+        requested_algo_count = _a.i32(requested_algo_count, "requested_algo_count")
+    c_returned_algo_count = _a.i32_cell()
     c_perf_results = _a.empty(_t._tables.codec("@ConvolutionFwdAlgoPerf"), requested_algo_count)
     status = _c.cudnnGetConvolutionForwardAlgorithm_v7(
         _a.handle(handle, "handle", Handle),
@@ -6065,13 +6432,13 @@ def get_convolution_forward_algorithm_v7(
         _a.handle(filter_desc, "filter_desc", FilterDescriptor),
         _a.handle(conv_desc, "conv_desc", ConvolutionDescriptor),
         _a.handle(dest_desc, "dest_desc", TensorDescriptor),
-        _a.i32(requested_algo_count, "requested_algo_count"),
-        _a.byref(c_returned_algo_count),
+        requested_algo_count,
+        c_returned_algo_count,
         c_perf_results,
     )
     if status:
         raise _error("cudnnGetConvolutionForwardAlgorithm_v7", status)
-    return _a.items(c_perf_results, c_returned_algo_count.value)
+    return _a.items(c_perf_results, c_returned_algo_count[0])
 
 
 @_a.deprecated("cudnnFindConvolutionForwardAlgorithm is deprecated")
@@ -6091,7 +6458,9 @@ def find_convolution_forward_algorithm(
 
     Returns perf_results.
     """
-    c_returned_algo_count = _a.c_int32()
+    if not (type(requested_algo_count) is int and 0 <= requested_algo_count <= 0x3FFFFFFF):
+        requested_algo_count = _a.i32(requested_algo_count, "requested_algo_count")
+    c_returned_algo_count = _a.i32_cell()
     c_perf_results = _a.empty(_t._tables.codec("@ConvolutionFwdAlgoPerf"), requested_algo_count)
     status = _c.cudnnFindConvolutionForwardAlgorithm(
         _a.handle(handle, "handle", Handle),
@@ -6099,13 +6468,13 @@ def find_convolution_forward_algorithm(
         _a.handle(w_desc, "w_desc", FilterDescriptor),
         _a.handle(conv_desc, "conv_desc", ConvolutionDescriptor),
         _a.handle(y_desc, "y_desc", TensorDescriptor),
-        _a.i32(requested_algo_count, "requested_algo_count"),
-        _a.byref(c_returned_algo_count),
+        requested_algo_count,
+        c_returned_algo_count,
         c_perf_results,
     )
     if status:
         raise _error("cudnnFindConvolutionForwardAlgorithm", status)
-    return _a.items(c_perf_results, c_returned_algo_count.value)
+    return _a.items(c_perf_results, c_returned_algo_count[0])
 
 
 @_a.deprecated("cudnnFindConvolutionForwardAlgorithmEx is deprecated")
@@ -6134,7 +6503,9 @@ def find_convolution_forward_algorithm_ex(
     workspace: device memory with its size: a buffer, (address, nbytes) or None.
     Returns perf_results.
     """
-    c_returned_algo_count = _a.c_int32()
+    if not (type(requested_algo_count) is int and 0 <= requested_algo_count <= 0x3FFFFFFF):
+        requested_algo_count = _a.i32(requested_algo_count, "requested_algo_count")
+    c_returned_algo_count = _a.i32_cell()
     c_perf_results = _a.empty(_t._tables.codec("@ConvolutionFwdAlgoPerf"), requested_algo_count)
     c_workspace, workspace_nbytes = _a.sized(workspace, "workspace")
     status = _c.cudnnFindConvolutionForwardAlgorithmEx(
@@ -6146,15 +6517,15 @@ def find_convolution_forward_algorithm_ex(
         _a.handle(conv_desc, "conv_desc", ConvolutionDescriptor),
         _a.handle(y_desc, "y_desc", TensorDescriptor),
         _a.described(y, "y", y_desc),
-        _a.i32(requested_algo_count, "requested_algo_count"),
-        _a.byref(c_returned_algo_count),
+        requested_algo_count,
+        c_returned_algo_count,
         c_perf_results,
         c_workspace,
-        _a.u64(workspace_nbytes, "workspace_size_in_bytes"),
+        _a.as_pointer(workspace_nbytes),
     )
     if status:
         raise _error("cudnnFindConvolutionForwardAlgorithmEx", status)
-    return _a.items(c_perf_results, c_returned_algo_count.value)
+    return _a.items(c_perf_results, c_returned_algo_count[0])
 
 
 @_a.deprecated("cudnnIm2Col is deprecated")
@@ -6216,13 +6587,17 @@ def reorder_filter_and_bias(
     bias_data: device memory of float32, checked for size.
     reordered_bias_data: device memory, written of float32, checked for size.
     """
+    if type(reorder_type) is not _t.ReorderType:
+        reorder_type = _a.enum(reorder_type, "reorder_type", _t.ReorderType)
+    if not (type(reorder_bias) is int and 0 <= reorder_bias <= 0x3FFFFFFF):
+        reorder_bias = _a.i32(reorder_bias, "reorder_bias")
     status = _c.cudnnReorderFilterAndBias(
         _a.handle(handle, "handle", Handle),
         _a.handle(filter_desc, "filter_desc", FilterDescriptor),
-        _a.enum(reorder_type, "reorder_type", _t.ReorderType),
+        reorder_type,
         _a.described(filter_data, "filter_data", filter_desc),
         _a.described(reordered_filter_data, "reordered_filter_data", filter_desc),
-        _a.i32(reorder_bias, "reorder_bias"),
+        reorder_bias,
         (
             None
             if bias_data is None
@@ -6261,19 +6636,21 @@ def get_convolution_forward_workspace_size(
 
     Returns size_in_bytes.
     """
-    c_size_in_bytes = _a.c_uint64()
+    if type(algo) is not _t.ConvolutionFwdAlgo:
+        algo = _a.enum(algo, "algo", _t.ConvolutionFwdAlgo)
+    c_size_in_bytes = _a.u64_cell()
     status = _c.cudnnGetConvolutionForwardWorkspaceSize(
         _a.handle(handle, "handle", Handle),
         _a.handle(x_desc, "x_desc", TensorDescriptor),
         _a.handle(w_desc, "w_desc", FilterDescriptor),
         _a.handle(conv_desc, "conv_desc", ConvolutionDescriptor),
         _a.handle(y_desc, "y_desc", TensorDescriptor),
-        _a.enum(algo, "algo", _t.ConvolutionFwdAlgo),
-        _a.byref(c_size_in_bytes),
+        algo,
+        c_size_in_bytes,
     )
     if status:
         raise _error("cudnnGetConvolutionForwardWorkspaceSize", status)
-    return c_size_in_bytes.value
+    return c_size_in_bytes[0]
 
 
 @_a.deprecated("cudnnConvolutionForward is deprecated")
@@ -6304,6 +6681,8 @@ def convolution_forward(
     beta: passed as a double if y_desc is, else as a float.
     y: device memory, written, checked against y_desc.
     """
+    if type(algo) is not _t.ConvolutionFwdAlgo:
+        algo = _a.enum(algo, "algo", _t.ConvolutionFwdAlgo)
     c_workspace, workspace_nbytes = _a.sized(workspace, "workspace")
     status = _c.cudnnConvolutionForward(
         _a.handle(handle, "handle", Handle),
@@ -6313,9 +6692,9 @@ def convolution_forward(
         _a.handle(w_desc, "w_desc", FilterDescriptor),
         _a.described(w, "w", w_desc),
         _a.handle(conv_desc, "conv_desc", ConvolutionDescriptor),
-        _a.enum(algo, "algo", _t.ConvolutionFwdAlgo),
+        algo,
         c_workspace,
-        _a.u64(workspace_nbytes, "workspace_size_in_bytes"),
+        _a.as_pointer(workspace_nbytes),
         _a.scale(beta, "beta", y_desc),
         _a.handle(y_desc, "y_desc", TensorDescriptor),
         _a.described(y, "y", y_desc),
@@ -6361,6 +6740,8 @@ def convolution_bias_activation_forward(
     bias: device memory, checked against bias_desc.
     y: device memory, written, checked against y_desc.
     """
+    if type(algo) is not _t.ConvolutionFwdAlgo:
+        algo = _a.enum(algo, "algo", _t.ConvolutionFwdAlgo)
     c_workspace, workspace_nbytes = _a.sized(workspace, "workspace")
     status = _c.cudnnConvolutionBiasActivationForward(
         _a.handle(handle, "handle", Handle),
@@ -6370,9 +6751,9 @@ def convolution_bias_activation_forward(
         _a.handle(w_desc, "w_desc", FilterDescriptor),
         _a.described(w, "w", w_desc),
         _a.handle(conv_desc, "conv_desc", ConvolutionDescriptor),
-        _a.enum(algo, "algo", _t.ConvolutionFwdAlgo),
+        algo,
         c_workspace,
-        _a.u64(workspace_nbytes, "workspace_size_in_bytes"),
+        _a.as_pointer(workspace_nbytes),
         _a.scale(alpha2, "alpha2", y_desc),
         _a.handle(z_desc, "z_desc", TensorDescriptor),
         _a.described(z, "z", z_desc),
@@ -6393,13 +6774,13 @@ def get_convolution_backward_data_algorithm_max_count(handle: Handle) -> int:
 
     Returns count.
     """
-    c_count = _a.c_int32()
+    c_count = _a.i32_cell()
     status = _c.cudnnGetConvolutionBackwardDataAlgorithmMaxCount(
-        _a.handle(handle, "handle", Handle), _a.byref(c_count)
+        _a.handle(handle, "handle", Handle), c_count
     )
     if status:
         raise _error("cudnnGetConvolutionBackwardDataAlgorithmMaxCount", status)
-    return c_count.value
+    return c_count[0]
 
 
 @_a.deprecated("cudnnFindConvolutionBackwardDataAlgorithm is deprecated")
@@ -6419,7 +6800,9 @@ def find_convolution_backward_data_algorithm(
 
     Returns perf_results.
     """
-    c_returned_algo_count = _a.c_int32()
+    if not (type(requested_algo_count) is int and 0 <= requested_algo_count <= 0x3FFFFFFF):
+        requested_algo_count = _a.i32(requested_algo_count, "requested_algo_count")
+    c_returned_algo_count = _a.i32_cell()
     c_perf_results = _a.empty(_t._tables.codec("@ConvolutionBwdDataAlgoPerf"), requested_algo_count)
     status = _c.cudnnFindConvolutionBackwardDataAlgorithm(
         _a.handle(handle, "handle", Handle),
@@ -6427,13 +6810,13 @@ def find_convolution_backward_data_algorithm(
         _a.handle(dy_desc, "dy_desc", TensorDescriptor),
         _a.handle(conv_desc, "conv_desc", ConvolutionDescriptor),
         _a.handle(dx_desc, "dx_desc", TensorDescriptor),
-        _a.i32(requested_algo_count, "requested_algo_count"),
-        _a.byref(c_returned_algo_count),
+        requested_algo_count,
+        c_returned_algo_count,
         c_perf_results,
     )
     if status:
         raise _error("cudnnFindConvolutionBackwardDataAlgorithm", status)
-    return _a.items(c_perf_results, c_returned_algo_count.value)
+    return _a.items(c_perf_results, c_returned_algo_count[0])
 
 
 @_a.deprecated("cudnnFindConvolutionBackwardDataAlgorithmEx is deprecated")
@@ -6462,7 +6845,9 @@ def find_convolution_backward_data_algorithm_ex(
     workspace: device memory with its size: a buffer, (address, nbytes) or None.
     Returns perf_results.
     """
-    c_returned_algo_count = _a.c_int32()
+    if not (type(requested_algo_count) is int and 0 <= requested_algo_count <= 0x3FFFFFFF):
+        requested_algo_count = _a.i32(requested_algo_count, "requested_algo_count")
+    c_returned_algo_count = _a.i32_cell()
     c_perf_results = _a.empty(_t._tables.codec("@ConvolutionBwdDataAlgoPerf"), requested_algo_count)
     c_workspace, workspace_nbytes = _a.sized(workspace, "workspace")
     status = _c.cudnnFindConvolutionBackwardDataAlgorithmEx(
@@ -6474,15 +6859,15 @@ def find_convolution_backward_data_algorithm_ex(
         _a.handle(conv_desc, "conv_desc", ConvolutionDescriptor),
         _a.handle(dx_desc, "dx_desc", TensorDescriptor),
         _a.described(dx, "dx", dx_desc),
-        _a.i32(requested_algo_count, "requested_algo_count"),
-        _a.byref(c_returned_algo_count),
+        requested_algo_count,
+        c_returned_algo_count,
         c_perf_results,
         c_workspace,
-        _a.u64(workspace_nbytes, "workspace_size_in_bytes"),
+        _a.as_pointer(workspace_nbytes),
     )
     if status:
         raise _error("cudnnFindConvolutionBackwardDataAlgorithmEx", status)
-    return _a.items(c_perf_results, c_returned_algo_count.value)
+    return _a.items(c_perf_results, c_returned_algo_count[0])
 
 
 @_a.deprecated("cudnnGetConvolutionBackwardDataAlgorithm_v7 is deprecated")
@@ -6502,7 +6887,9 @@ def get_convolution_backward_data_algorithm_v7(
 
     Returns perf_results.
     """
-    c_returned_algo_count = _a.c_int32()
+    if not (type(requested_algo_count) is int and 0 <= requested_algo_count <= 0x3FFFFFFF):
+        requested_algo_count = _a.i32(requested_algo_count, "requested_algo_count")
+    c_returned_algo_count = _a.i32_cell()
     c_perf_results = _a.empty(_t._tables.codec("@ConvolutionBwdDataAlgoPerf"), requested_algo_count)
     status = _c.cudnnGetConvolutionBackwardDataAlgorithm_v7(
         _a.handle(handle, "handle", Handle),
@@ -6510,13 +6897,13 @@ def get_convolution_backward_data_algorithm_v7(
         _a.handle(diff_desc, "diff_desc", TensorDescriptor),
         _a.handle(conv_desc, "conv_desc", ConvolutionDescriptor),
         _a.handle(grad_desc, "grad_desc", TensorDescriptor),
-        _a.i32(requested_algo_count, "requested_algo_count"),
-        _a.byref(c_returned_algo_count),
+        requested_algo_count,
+        c_returned_algo_count,
         c_perf_results,
     )
     if status:
         raise _error("cudnnGetConvolutionBackwardDataAlgorithm_v7", status)
-    return _a.items(c_perf_results, c_returned_algo_count.value)
+    return _a.items(c_perf_results, c_returned_algo_count[0])
 
 
 @_a.deprecated("cudnnGetConvolutionBackwardDataWorkspaceSize is deprecated")
@@ -6535,19 +6922,21 @@ def get_convolution_backward_data_workspace_size(
 
     Returns size_in_bytes.
     """
-    c_size_in_bytes = _a.c_uint64()
+    if type(algo) is not _t.ConvolutionBwdDataAlgo:
+        algo = _a.enum(algo, "algo", _t.ConvolutionBwdDataAlgo)
+    c_size_in_bytes = _a.u64_cell()
     status = _c.cudnnGetConvolutionBackwardDataWorkspaceSize(
         _a.handle(handle, "handle", Handle),
         _a.handle(w_desc, "w_desc", FilterDescriptor),
         _a.handle(dy_desc, "dy_desc", TensorDescriptor),
         _a.handle(conv_desc, "conv_desc", ConvolutionDescriptor),
         _a.handle(dx_desc, "dx_desc", TensorDescriptor),
-        _a.enum(algo, "algo", _t.ConvolutionBwdDataAlgo),
-        _a.byref(c_size_in_bytes),
+        algo,
+        c_size_in_bytes,
     )
     if status:
         raise _error("cudnnGetConvolutionBackwardDataWorkspaceSize", status)
-    return c_size_in_bytes.value
+    return c_size_in_bytes[0]
 
 
 @_a.deprecated("cudnnConvolutionBackwardData is deprecated")
@@ -6578,6 +6967,8 @@ def convolution_backward_data(
     beta: passed as a double if dx_desc is, else as a float.
     dx: device memory, written, checked against dx_desc.
     """
+    if type(algo) is not _t.ConvolutionBwdDataAlgo:
+        algo = _a.enum(algo, "algo", _t.ConvolutionBwdDataAlgo)
     c_workspace, workspace_nbytes = _a.sized(workspace, "workspace")
     status = _c.cudnnConvolutionBackwardData(
         _a.handle(handle, "handle", Handle),
@@ -6587,9 +6978,9 @@ def convolution_backward_data(
         _a.handle(dy_desc, "dy_desc", TensorDescriptor),
         _a.described(dy, "dy", dy_desc),
         _a.handle(conv_desc, "conv_desc", ConvolutionDescriptor),
-        _a.enum(algo, "algo", _t.ConvolutionBwdDataAlgo),
+        algo,
         c_workspace,
-        _a.u64(workspace_nbytes, "workspace_size_in_bytes"),
+        _a.as_pointer(workspace_nbytes),
         _a.scale(beta, "beta", dx_desc),
         _a.handle(dx_desc, "dx_desc", TensorDescriptor),
         _a.described(dx, "dx", dx_desc),
@@ -6635,13 +7026,15 @@ def get_folded_conv_backward_data_descriptors(
     grad_fold_trans_desc: filled in by the call.
     grad_unfold_trans_desc: filled in by the call.
     """
+    if type(transform_format) is not _t.TensorFormat:
+        transform_format = _a.enum(transform_format, "transform_format", _t.TensorFormat)
     status = _c.cudnnGetFoldedConvBackwardDataDescriptors(
         _a.handle(handle, "handle", Handle),
         _a.handle(filter_desc, "filter_desc", FilterDescriptor),
         _a.handle(diff_desc, "diff_desc", TensorDescriptor),
         _a.handle(conv_desc, "conv_desc", ConvolutionDescriptor),
         _a.handle(grad_desc, "grad_desc", TensorDescriptor),
-        _a.enum(transform_format, "transform_format", _t.TensorFormat),
+        transform_format,
         _a.changing(folded_filter_desc, "folded_filter_desc", FilterDescriptor),
         _a.changing(padded_diff_desc, "padded_diff_desc", TensorDescriptor),
         _a.changing(folded_conv_desc, "folded_conv_desc", ConvolutionDescriptor),
@@ -6669,13 +7062,13 @@ def get_convolution_backward_filter_algorithm_max_count(handle: Handle) -> int:
 
     Returns count.
     """
-    c_count = _a.c_int32()
+    c_count = _a.i32_cell()
     status = _c.cudnnGetConvolutionBackwardFilterAlgorithmMaxCount(
-        _a.handle(handle, "handle", Handle), _a.byref(c_count)
+        _a.handle(handle, "handle", Handle), c_count
     )
     if status:
         raise _error("cudnnGetConvolutionBackwardFilterAlgorithmMaxCount", status)
-    return c_count.value
+    return c_count[0]
 
 
 @_a.deprecated("cudnnFindConvolutionBackwardFilterAlgorithm is deprecated")
@@ -6695,7 +7088,9 @@ def find_convolution_backward_filter_algorithm(
 
     Returns perf_results.
     """
-    c_returned_algo_count = _a.c_int32()
+    if not (type(requested_algo_count) is int and 0 <= requested_algo_count <= 0x3FFFFFFF):
+        requested_algo_count = _a.i32(requested_algo_count, "requested_algo_count")
+    c_returned_algo_count = _a.i32_cell()
     c_perf_results = _a.empty(
         _t._tables.codec("@ConvolutionBwdFilterAlgoPerf"), requested_algo_count
     )
@@ -6705,13 +7100,13 @@ def find_convolution_backward_filter_algorithm(
         _a.handle(dy_desc, "dy_desc", TensorDescriptor),
         _a.handle(conv_desc, "conv_desc", ConvolutionDescriptor),
         _a.handle(dw_desc, "dw_desc", FilterDescriptor),
-        _a.i32(requested_algo_count, "requested_algo_count"),
-        _a.byref(c_returned_algo_count),
+        requested_algo_count,
+        c_returned_algo_count,
         c_perf_results,
     )
     if status:
         raise _error("cudnnFindConvolutionBackwardFilterAlgorithm", status)
-    return _a.items(c_perf_results, c_returned_algo_count.value)
+    return _a.items(c_perf_results, c_returned_algo_count[0])
 
 
 @_a.deprecated("cudnnFindConvolutionBackwardFilterAlgorithmEx is deprecated")
@@ -6740,7 +7135,9 @@ def find_convolution_backward_filter_algorithm_ex(
     workspace: device memory with its size: a buffer, (address, nbytes) or None.
     Returns perf_results.
     """
-    c_returned_algo_count = _a.c_int32()
+    if not (type(requested_algo_count) is int and 0 <= requested_algo_count <= 0x3FFFFFFF):
+        requested_algo_count = _a.i32(requested_algo_count, "requested_algo_count")
+    c_returned_algo_count = _a.i32_cell()
     c_perf_results = _a.empty(
         _t._tables.codec("@ConvolutionBwdFilterAlgoPerf"), requested_algo_count
     )
@@ -6754,15 +7151,15 @@ def find_convolution_backward_filter_algorithm_ex(
         _a.handle(conv_desc, "conv_desc", ConvolutionDescriptor),
         _a.handle(dw_desc, "dw_desc", FilterDescriptor),
         _a.described(dw, "dw", dw_desc),
-        _a.i32(requested_algo_count, "requested_algo_count"),
-        _a.byref(c_returned_algo_count),
+        requested_algo_count,
+        c_returned_algo_count,
         c_perf_results,
         c_workspace,
-        _a.u64(workspace_nbytes, "workspace_size_in_bytes"),
+        _a.as_pointer(workspace_nbytes),
     )
     if status:
         raise _error("cudnnFindConvolutionBackwardFilterAlgorithmEx", status)
-    return _a.items(c_perf_results, c_returned_algo_count.value)
+    return _a.items(c_perf_results, c_returned_algo_count[0])
 
 
 @_a.deprecated("cudnnGetConvolutionBackwardFilterAlgorithm_v7 is deprecated")
@@ -6782,7 +7179,9 @@ def get_convolution_backward_filter_algorithm_v7(
 
     Returns perf_results.
     """
-    c_returned_algo_count = _a.c_int32()
+    if not (type(requested_algo_count) is int and 0 <= requested_algo_count <= 0x3FFFFFFF):
+        requested_algo_count = _a.i32(requested_algo_count, "requested_algo_count")
+    c_returned_algo_count = _a.i32_cell()
     c_perf_results = _a.empty(
         _t._tables.codec("@ConvolutionBwdFilterAlgoPerf"), requested_algo_count
     )
@@ -6792,13 +7191,13 @@ def get_convolution_backward_filter_algorithm_v7(
         _a.handle(diff_desc, "diff_desc", TensorDescriptor),
         _a.handle(conv_desc, "conv_desc", ConvolutionDescriptor),
         _a.handle(grad_desc, "grad_desc", FilterDescriptor),
-        _a.i32(requested_algo_count, "requested_algo_count"),
-        _a.byref(c_returned_algo_count),
+        requested_algo_count,
+        c_returned_algo_count,
         c_perf_results,
     )
     if status:
         raise _error("cudnnGetConvolutionBackwardFilterAlgorithm_v7", status)
-    return _a.items(c_perf_results, c_returned_algo_count.value)
+    return _a.items(c_perf_results, c_returned_algo_count[0])
 
 
 @_a.deprecated("cudnnGetConvolutionBackwardFilterWorkspaceSize is deprecated")
@@ -6817,19 +7216,21 @@ def get_convolution_backward_filter_workspace_size(
 
     Returns size_in_bytes.
     """
-    c_size_in_bytes = _a.c_uint64()
+    if type(algo) is not _t.ConvolutionBwdFilterAlgo:
+        algo = _a.enum(algo, "algo", _t.ConvolutionBwdFilterAlgo)
+    c_size_in_bytes = _a.u64_cell()
     status = _c.cudnnGetConvolutionBackwardFilterWorkspaceSize(
         _a.handle(handle, "handle", Handle),
         _a.handle(x_desc, "x_desc", TensorDescriptor),
         _a.handle(dy_desc, "dy_desc", TensorDescriptor),
         _a.handle(conv_desc, "conv_desc", ConvolutionDescriptor),
         _a.handle(grad_desc, "grad_desc", FilterDescriptor),
-        _a.enum(algo, "algo", _t.ConvolutionBwdFilterAlgo),
-        _a.byref(c_size_in_bytes),
+        algo,
+        c_size_in_bytes,
     )
     if status:
         raise _error("cudnnGetConvolutionBackwardFilterWorkspaceSize", status)
-    return c_size_in_bytes.value
+    return c_size_in_bytes[0]
 
 
 @_a.deprecated("cudnnConvolutionBackwardFilter is deprecated")
@@ -6860,6 +7261,8 @@ def convolution_backward_filter(
     beta: passed as a double if dw_desc is, else as a float.
     dw: device memory, written, checked against dw_desc.
     """
+    if type(algo) is not _t.ConvolutionBwdFilterAlgo:
+        algo = _a.enum(algo, "algo", _t.ConvolutionBwdFilterAlgo)
     c_workspace, workspace_nbytes = _a.sized(workspace, "workspace")
     status = _c.cudnnConvolutionBackwardFilter(
         _a.handle(handle, "handle", Handle),
@@ -6869,9 +7272,9 @@ def convolution_backward_filter(
         _a.handle(dy_desc, "dy_desc", TensorDescriptor),
         _a.described(dy, "dy", dy_desc),
         _a.handle(conv_desc, "conv_desc", ConvolutionDescriptor),
-        _a.enum(algo, "algo", _t.ConvolutionBwdFilterAlgo),
+        algo,
         c_workspace,
-        _a.u64(workspace_nbytes, "workspace_size_in_bytes"),
+        _a.as_pointer(workspace_nbytes),
         _a.scale(beta, "beta", dw_desc),
         _a.handle(dw_desc, "dw_desc", FilterDescriptor),
         _a.described(dw, "dw", dw_desc),
@@ -6919,10 +7322,10 @@ def create_fused_ops_const_param_pack(ops: FusedOps | PlainInt) -> FusedOpsConst
 
     Returns const_pack (the caller's, to close).
     """
+    if type(ops) is not _t.FusedOps:
+        ops = _a.enum(ops, "ops", _t.FusedOps)
     c_const_pack = _a.c_void_p()
-    status = _c.cudnnCreateFusedOpsConstParamPack(
-        _a.byref(c_const_pack), _a.enum(ops, "ops", _t.FusedOps)
-    )
+    status = _c.cudnnCreateFusedOpsConstParamPack(_a.byref(c_const_pack), ops)
     if status:
         raise _error("cudnnCreateFusedOpsConstParamPack", status)
     const_pack = FusedOpsConstParamPack._owning(
@@ -6954,16 +7357,13 @@ def set_fused_ops_const_param_pack_attribute(
 
     param: of the type that param_label has; kept alive by const_pack.
     """
+    if type(param_label) is not _t.FusedOpsConstParamLabel:
+        param_label = _a.enum(param_label, "param_label", _t.FusedOpsConstParamLabel)
     c_param = _a.Attribute(
-        _t._tables,
-        _FUSED_OPS_CONST_PARAM_LABEL_TYPES,
-        _a.enum(param_label, "param_label", _t.FusedOpsConstParamLabel),
-        "param",
+        _t._tables, _FUSED_OPS_CONST_PARAM_LABEL_TYPES, param_label, "param"
     ).write(param)
     status = _c.cudnnSetFusedOpsConstParamPackAttribute(
-        _a.handle(const_pack, "const_pack", FusedOpsConstParamPack),
-        _a.enum(param_label, "param_label", _t.FusedOpsConstParamLabel),
-        c_param.pointer,
+        _a.handle(const_pack, "const_pack", FusedOpsConstParamPack), param_label, c_param.pointer
     )
     if status:
         raise _error("cudnnSetFusedOpsConstParamPackAttribute", status)
@@ -6979,22 +7379,21 @@ def get_fused_ops_const_param_pack_attribute(
 
     Returns param (of the type that param_label has), is_null.
     """
+    if type(param_label) is not _t.FusedOpsConstParamLabel:
+        param_label = _a.enum(param_label, "param_label", _t.FusedOpsConstParamLabel)
     c_param = _a.Attribute(
-        _t._tables,
-        _FUSED_OPS_CONST_PARAM_LABEL_TYPES,
-        _a.enum(param_label, "param_label", _t.FusedOpsConstParamLabel),
-        "param",
+        _t._tables, _FUSED_OPS_CONST_PARAM_LABEL_TYPES, param_label, "param"
     ).reserve()
-    c_is_null = _a.c_int32()
+    c_is_null = _a.i32_cell()
     status = _c.cudnnGetFusedOpsConstParamPackAttribute(
         _a.handle(const_pack, "const_pack", FusedOpsConstParamPack),
-        _a.enum(param_label, "param_label", _t.FusedOpsConstParamLabel),
+        param_label,
         c_param.pointer,
-        _a.byref(c_is_null),
+        c_is_null,
     )
     if status:
         raise _error("cudnnGetFusedOpsConstParamPackAttribute", status)
-    return c_param.read(), bool(c_is_null.value)
+    return c_param.read(), bool(c_is_null[0])
 
 
 @_a.deprecated("cudnnCreateFusedOpsVariantParamPack is deprecated")
@@ -7004,10 +7403,10 @@ def create_fused_ops_variant_param_pack(ops: FusedOps | PlainInt) -> FusedOpsVar
 
     Returns var_pack (the caller's, to close).
     """
+    if type(ops) is not _t.FusedOps:
+        ops = _a.enum(ops, "ops", _t.FusedOps)
     c_var_pack = _a.c_void_p()
-    status = _c.cudnnCreateFusedOpsVariantParamPack(
-        _a.byref(c_var_pack), _a.enum(ops, "ops", _t.FusedOps)
-    )
+    status = _c.cudnnCreateFusedOpsVariantParamPack(_a.byref(c_var_pack), ops)
     if status:
         raise _error("cudnnCreateFusedOpsVariantParamPack", status)
     var_pack = FusedOpsVariantParamPack._owning(
@@ -7041,16 +7440,13 @@ def set_fused_ops_variant_param_pack_attribute(
 
     value: of the type that param_label has; kept alive by var_pack.
     """
+    if type(param_label) is not _t.FusedOpsVariantParamLabel:
+        param_label = _a.enum(param_label, "param_label", _t.FusedOpsVariantParamLabel)
     c_value = _a.Attribute(
-        _t._tables,
-        _FUSED_OPS_VARIANT_PARAM_LABEL_TYPES,
-        _a.enum(param_label, "param_label", _t.FusedOpsVariantParamLabel),
-        "value",
+        _t._tables, _FUSED_OPS_VARIANT_PARAM_LABEL_TYPES, param_label, "value"
     ).write(value)
     status = _c.cudnnSetFusedOpsVariantParamPackAttribute(
-        _a.handle(var_pack, "var_pack", FusedOpsVariantParamPack),
-        _a.enum(param_label, "param_label", _t.FusedOpsVariantParamLabel),
-        c_value.pointer,
+        _a.handle(var_pack, "var_pack", FusedOpsVariantParamPack), param_label, c_value.pointer
     )
     if status:
         raise _error("cudnnSetFusedOpsVariantParamPackAttribute", status)
@@ -7066,16 +7462,13 @@ def get_fused_ops_variant_param_pack_attribute(
 
     Returns value (of the type that param_label has).
     """
+    if type(param_label) is not _t.FusedOpsVariantParamLabel:
+        param_label = _a.enum(param_label, "param_label", _t.FusedOpsVariantParamLabel)
     c_value = _a.Attribute(
-        _t._tables,
-        _FUSED_OPS_VARIANT_PARAM_LABEL_TYPES,
-        _a.enum(param_label, "param_label", _t.FusedOpsVariantParamLabel),
-        "value",
+        _t._tables, _FUSED_OPS_VARIANT_PARAM_LABEL_TYPES, param_label, "value"
     ).reserve()
     status = _c.cudnnGetFusedOpsVariantParamPackAttribute(
-        _a.handle(var_pack, "var_pack", FusedOpsVariantParamPack),
-        _a.enum(param_label, "param_label", _t.FusedOpsVariantParamLabel),
-        c_value.pointer,
+        _a.handle(var_pack, "var_pack", FusedOpsVariantParamPack), param_label, c_value.pointer
     )
     if status:
         raise _error("cudnnGetFusedOpsVariantParamPackAttribute", status)
@@ -7088,8 +7481,10 @@ def create_fused_ops_plan(ops: FusedOps | PlainInt) -> FusedOpsPlan:
 
     Returns plan (the caller's, to close).
     """
+    if type(ops) is not _t.FusedOps:
+        ops = _a.enum(ops, "ops", _t.FusedOps)
     c_plan = _a.c_void_p()
-    status = _c.cudnnCreateFusedOpsPlan(_a.byref(c_plan), _a.enum(ops, "ops", _t.FusedOps))
+    status = _c.cudnnCreateFusedOpsPlan(_a.byref(c_plan), ops)
     if status:
         raise _error("cudnnCreateFusedOpsPlan", status)
     plan = FusedOpsPlan._owning(c_plan.value, _release_destroy_fused_ops_plan)
@@ -7115,17 +7510,17 @@ def make_fused_ops_plan(
     const_pack: kept alive by plan.
     Returns workspace_size_in_bytes.
     """
-    c_workspace_size_in_bytes = _a.c_uint64()
+    c_workspace_size_in_bytes = _a.u64_cell()
     status = _c.cudnnMakeFusedOpsPlan(
         _a.handle(handle, "handle", Handle),
         _a.handle(plan, "plan", FusedOpsPlan),
         _a.handle(const_pack, "const_pack", FusedOpsConstParamPack),
-        _a.byref(c_workspace_size_in_bytes),
+        c_workspace_size_in_bytes,
     )
     if status:
         raise _error("cudnnMakeFusedOpsPlan", status)
     _a.keep(plan, "const_pack", const_pack)
-    return c_workspace_size_in_bytes.value
+    return c_workspace_size_in_bytes[0]
 
 
 @_a.deprecated("cudnnFusedOpsExecute is deprecated")

@@ -553,8 +553,10 @@ def get_error_string(error: Status | PlainInt) -> str:
 
     Returns str_.
     """
+    if type(error) is not _t.Status:
+        error = _a.enum(error, "error", _t.Status)
     c_str = _a.c_char_p()
-    status = _c.cuGetErrorString(_a.enum(error, "error", _t.Status), _a.byref(c_str))
+    status = _c.cuGetErrorString(error, _a.byref(c_str))
     if status:
         raise _error("cuGetErrorString", status)
     return _a.decode(c_str.value)
@@ -565,8 +567,10 @@ def get_error_name(error: Status | PlainInt) -> str:
 
     Returns str_.
     """
+    if type(error) is not _t.Status:
+        error = _a.enum(error, "error", _t.Status)
     c_str = _a.c_char_p()
-    status = _c.cuGetErrorName(_a.enum(error, "error", _t.Status), _a.byref(c_str))
+    status = _c.cuGetErrorName(error, _a.byref(c_str))
     if status:
         raise _error("cuGetErrorName", status)
     return _a.decode(c_str.value)
@@ -574,7 +578,9 @@ def get_error_name(error: Status | PlainInt) -> str:
 
 def init(flags: int = 0) -> None:
     """`CUresult cuInit(unsigned int Flags)`"""
-    status = _c.cuInit(_a.u32(flags, "flags"))
+    if not (type(flags) is int and 0 <= flags <= 0x3FFFFFFF):
+        flags = _a.u32(flags, "flags")
+    status = _c.cuInit(flags)
     if status:
         raise _error("cuInit", status)
 
@@ -584,11 +590,11 @@ def driver_get_version() -> int:
 
     Returns driver_version.
     """
-    c_driver_version = _a.c_int32()
-    status = _c.cuDriverGetVersion(_a.byref(c_driver_version))
+    c_driver_version = _a.i32_cell()
+    status = _c.cuDriverGetVersion(c_driver_version)
     if status:
         raise _error("cuDriverGetVersion", status)
-    return c_driver_version.value
+    return c_driver_version[0]
 
 
 def device_get(ordinal: int) -> int:
@@ -596,11 +602,13 @@ def device_get(ordinal: int) -> int:
 
     Returns device.
     """
-    c_device = _a.c_int32()
-    status = _c.cuDeviceGet(_a.byref(c_device), _a.i32(ordinal, "ordinal"))
+    if not (type(ordinal) is int and 0 <= ordinal <= 0x3FFFFFFF):
+        ordinal = _a.i32(ordinal, "ordinal")
+    c_device = _a.i32_cell()
+    status = _c.cuDeviceGet(c_device, ordinal)
     if status:
         raise _error("cuDeviceGet", status)
-    return c_device.value
+    return c_device[0]
 
 
 def device_get_count() -> int:
@@ -608,11 +616,11 @@ def device_get_count() -> int:
 
     Returns count.
     """
-    c_count = _a.c_int32()
-    status = _c.cuDeviceGetCount(_a.byref(c_count))
+    c_count = _a.i32_cell()
+    status = _c.cuDeviceGetCount(c_count)
     if status:
         raise _error("cuDeviceGetCount", status)
-    return c_count.value
+    return c_count[0]
 
 
 def device_get_name(device: int) -> str:
@@ -620,8 +628,10 @@ def device_get_name(device: int) -> str:
 
     Returns name.
     """
+    if not (type(device) is int and 0 <= device <= 0x3FFFFFFF):
+        device = _a.i32(device, "device")
     c_name = _a.characters(256)
-    status = _c.cuDeviceGetName(c_name, _a.i32(256, "len_"), _a.i32(device, "device"))
+    status = _c.cuDeviceGetName(c_name, _a.i32(256, "len_"), device)
     if status:
         raise _error("cuDeviceGetName", status)
     return _a.text_of(c_name)
@@ -632,8 +642,10 @@ def device_get_uuid(device: int) -> Uuid:
 
     Returns uuid.
     """
+    if not (type(device) is int and 0 <= device <= 0x3FFFFFFF):
+        device = _a.i32(device, "device")
     c_uuid = _t.Uuid()
-    status = _c.cuDeviceGetUuid_v2(_a.byref(c_uuid), _a.i32(device, "device"))
+    status = _c.cuDeviceGetUuid_v2(_a.byref(c_uuid), device)
     if status:
         raise _error("cuDeviceGetUuid_v2", status)
     return c_uuid
@@ -644,12 +656,14 @@ def device_get_luid(device: int) -> tuple[bytes, int]:
 
     Returns luid, device_node_mask.
     """
+    if not (type(device) is int and 0 <= device <= 0x3FFFFFFF):
+        device = _a.i32(device, "device")
     c_luid = _a.characters(8)
-    c_device_node_mask = _a.c_uint32()
-    status = _c.cuDeviceGetLuid(c_luid, _a.byref(c_device_node_mask), _a.i32(device, "device"))
+    c_device_node_mask = _a.u32_cell()
+    status = _c.cuDeviceGetLuid(c_luid, c_device_node_mask, device)
     if status:
         raise _error("cuDeviceGetLuid", status)
-    return c_luid.raw, c_device_node_mask.value
+    return c_luid.raw, c_device_node_mask[0]
 
 
 def device_total_mem(device: int) -> int:
@@ -657,11 +671,13 @@ def device_total_mem(device: int) -> int:
 
     Returns nbytes.
     """
-    c_nbytes = _a.c_uint64()
-    status = _c.cuDeviceTotalMem_v2(_a.byref(c_nbytes), _a.i32(device, "device"))
+    if not (type(device) is int and 0 <= device <= 0x3FFFFFFF):
+        device = _a.i32(device, "device")
+    c_nbytes = _a.u64_cell()
+    status = _c.cuDeviceTotalMem_v2(c_nbytes, device)
     if status:
         raise _error("cuDeviceTotalMem_v2", status)
-    return c_nbytes.value
+    return c_nbytes[0]
 
 
 def device_get_texture_1d_linear_max_width(
@@ -672,16 +688,18 @@ def device_get_texture_1d_linear_max_width(
 
     Returns max_width_in_elements.
     """
-    c_max_width_in_elements = _a.c_uint64()
+    if type(format) is not _t.ArrayFormat:
+        format = _a.enum(format, "format", _t.ArrayFormat)
+    if not (type(num_channels) is type(device) is int and 0 <= num_channels | device <= 0x3FFFFFFF):
+        num_channels = _a.u32(num_channels, "num_channels")
+        device = _a.i32(device, "device")
+    c_max_width_in_elements = _a.u64_cell()
     status = _c.cuDeviceGetTexture1DLinearMaxWidth(
-        _a.byref(c_max_width_in_elements),
-        _a.enum(format, "format", _t.ArrayFormat),
-        _a.u32(num_channels, "num_channels"),
-        _a.i32(device, "device"),
+        c_max_width_in_elements, format, num_channels, device
     )
     if status:
         raise _error("cuDeviceGetTexture1DLinearMaxWidth", status)
-    return c_max_width_in_elements.value
+    return c_max_width_in_elements[0]
 
 
 def device_get_attribute(attribute: DeviceAttribute | PlainInt, device: int) -> int:
@@ -689,15 +707,15 @@ def device_get_attribute(attribute: DeviceAttribute | PlainInt, device: int) -> 
 
     Returns value.
     """
-    c_value = _a.c_int32()
-    status = _c.cuDeviceGetAttribute(
-        _a.byref(c_value),
-        _a.enum(attribute, "attribute", _t.DeviceAttribute),
-        _a.i32(device, "device"),
-    )
+    if type(attribute) is not _t.DeviceAttribute:
+        attribute = _a.enum(attribute, "attribute", _t.DeviceAttribute)
+    if not (type(device) is int and 0 <= device <= 0x3FFFFFFF):
+        device = _a.i32(device, "device")
+    c_value = _a.i32_cell()
+    status = _c.cuDeviceGetAttribute(c_value, attribute, device)
     if status:
         raise _error("cuDeviceGetAttribute", status)
-    return c_value.value
+    return c_value[0]
 
 
 def device_get_host_atomic_capabilities(
@@ -709,10 +727,12 @@ def device_get_host_atomic_capabilities(
     operations: on the host; gives count.
     Returns capabilities.
     """
+    if not (type(device) is int and 0 <= device <= 0x3FFFFFFF):
+        device = _a.i32(device, "device")
     c_operations = _a.array(operations, "operations", _t._tables.codec("@AtomicOperation"))
     c_capabilities = _a.empty(_t._tables.codec("u32"), len(c_operations))
     status = _c.cuDeviceGetHostAtomicCapabilities(
-        c_capabilities, c_operations, _a.u32(len(c_operations), "count"), _a.i32(device, "device")
+        c_capabilities, c_operations, _a.u32(len(c_operations), "count"), device
     )
     if status:
         raise _error("cuDeviceGetHostAtomicCapabilities", status)
@@ -725,10 +745,11 @@ def device_get_nvsci_sync_attributes(
     """`CUresult cuDeviceGetNvSciSyncAttributes(void *nvSciSyncAttrList, CUdevice dev,
     int flags)`
     """
+    if not (type(device) is type(flags) is int and 0 <= device | flags <= 0x3FFFFFFF):
+        device = _a.i32(device, "device")
+        flags = _a.i32(flags, "flags")
     status = _c.cuDeviceGetNvSciSyncAttributes(
-        _a.address(nv_sci_sync_attr_list, "nv_sci_sync_attr_list"),
-        _a.i32(device, "device"),
-        _a.i32(flags, "flags"),
+        _a.address(nv_sci_sync_attr_list, "nv_sci_sync_attr_list"), device, flags
     )
     if status:
         raise _error("cuDeviceGetNvSciSyncAttributes", status)
@@ -736,7 +757,9 @@ def device_get_nvsci_sync_attributes(
 
 def device_set_mem_pool(device: int, pool: MemoryPool) -> None:
     """`CUresult cuDeviceSetMemPool(CUdevice dev, CUmemoryPool pool)`"""
-    status = _c.cuDeviceSetMemPool(_a.i32(device, "device"), _a.handle(pool, "pool", MemoryPool))
+    if not (type(device) is int and 0 <= device <= 0x3FFFFFFF):
+        device = _a.i32(device, "device")
+    status = _c.cuDeviceSetMemPool(device, _a.handle(pool, "pool", MemoryPool))
     if status:
         raise _error("cuDeviceSetMemPool", status)
 
@@ -746,8 +769,10 @@ def device_get_mem_pool(device: int) -> MemoryPool:
 
     Returns pool (borrowed).
     """
+    if not (type(device) is int and 0 <= device <= 0x3FFFFFFF):
+        device = _a.i32(device, "device")
     c_pool = _a.c_void_p()
-    status = _c.cuDeviceGetMemPool(_a.byref(c_pool), _a.i32(device, "device"))
+    status = _c.cuDeviceGetMemPool(_a.byref(c_pool), device)
     if status:
         raise _error("cuDeviceGetMemPool", status)
     pool = MemoryPool._borrowed(c_pool.value)
@@ -759,8 +784,10 @@ def device_get_default_mem_pool(device: int) -> MemoryPool:
 
     Returns pool (borrowed).
     """
+    if not (type(device) is int and 0 <= device <= 0x3FFFFFFF):
+        device = _a.i32(device, "device")
     c_pool = _a.c_void_p()
-    status = _c.cuDeviceGetDefaultMemPool(_a.byref(c_pool), _a.i32(device, "device"))
+    status = _c.cuDeviceGetDefaultMemPool(_a.byref(c_pool), device)
     if status:
         raise _error("cuDeviceGetDefaultMemPool", status)
     pool = MemoryPool._borrowed(c_pool.value)
@@ -773,13 +800,15 @@ def device_get_exec_affinity_support(type: ExecAffinityType | PlainInt, device: 
 
     Returns value.
     """
-    c_value = _a.c_int32()
-    status = _c.cuDeviceGetExecAffinitySupport(
-        _a.byref(c_value), _a.enum(type, "type", _t.ExecAffinityType), _a.i32(device, "device")
-    )
+    if type.__class__ is not _t.ExecAffinityType:
+        type = _a.enum(type, "type", _t.ExecAffinityType)
+    if not (device.__class__ is int and 0 <= device <= 0x3FFFFFFF):
+        device = _a.i32(device, "device")
+    c_value = _a.i32_cell()
+    status = _c.cuDeviceGetExecAffinitySupport(c_value, type, device)
     if status:
         raise _error("cuDeviceGetExecAffinitySupport", status)
-    return c_value.value
+    return c_value[0]
 
 
 def flush_gpu_direct_rdma_writes(
@@ -789,10 +818,11 @@ def flush_gpu_direct_rdma_writes(
     """`CUresult cuFlushGPUDirectRDMAWrites(CUflushGPUDirectRDMAWritesTarget target,
     CUflushGPUDirectRDMAWritesScope scope)`
     """
-    status = _c.cuFlushGPUDirectRDMAWrites(
-        _a.enum(target, "target", _t.FlushGPUDirectRDMAWritesTarget),
-        _a.enum(scope, "scope", _t.FlushGPUDirectRDMAWritesScope),
-    )
+    if type(target) is not _t.FlushGPUDirectRDMAWritesTarget:
+        target = _a.enum(target, "target", _t.FlushGPUDirectRDMAWritesTarget)
+    if type(scope) is not _t.FlushGPUDirectRDMAWritesScope:
+        scope = _a.enum(scope, "scope", _t.FlushGPUDirectRDMAWritesScope)
+    status = _c.cuFlushGPUDirectRDMAWrites(target, scope)
     if status:
         raise _error("cuFlushGPUDirectRDMAWrites", status)
 
@@ -803,8 +833,10 @@ def device_get_properties(device: int) -> DevProp:
 
     Returns prop.
     """
+    if not (type(device) is int and 0 <= device <= 0x3FFFFFFF):
+        device = _a.i32(device, "device")
     c_prop = _t.DevProp()
-    status = _c.cuDeviceGetProperties(_a.byref(c_prop), _a.i32(device, "device"))
+    status = _c.cuDeviceGetProperties(_a.byref(c_prop), device)
     if status:
         raise _error("cuDeviceGetProperties", status)
     return c_prop
@@ -816,14 +848,14 @@ def device_compute_capability(device: int) -> tuple[int, int]:
 
     Returns major, minor.
     """
-    c_major = _a.c_int32()
-    c_minor = _a.c_int32()
-    status = _c.cuDeviceComputeCapability(
-        _a.byref(c_major), _a.byref(c_minor), _a.i32(device, "device")
-    )
+    if not (type(device) is int and 0 <= device <= 0x3FFFFFFF):
+        device = _a.i32(device, "device")
+    c_major = _a.i32_cell()
+    c_minor = _a.i32_cell()
+    status = _c.cuDeviceComputeCapability(c_major, c_minor, device)
     if status:
         raise _error("cuDeviceComputeCapability", status)
-    return c_major.value, c_minor.value
+    return c_major[0], c_minor[0]
 
 
 def device_primary_ctx_retain(device: int) -> Context:
@@ -831,8 +863,10 @@ def device_primary_ctx_retain(device: int) -> Context:
 
     Returns ctx (borrowed).
     """
+    if not (type(device) is int and 0 <= device <= 0x3FFFFFFF):
+        device = _a.i32(device, "device")
     c_ctx = _a.c_void_p()
-    status = _c.cuDevicePrimaryCtxRetain(_a.byref(c_ctx), _a.i32(device, "device"))
+    status = _c.cuDevicePrimaryCtxRetain(_a.byref(c_ctx), device)
     if status:
         raise _error("cuDevicePrimaryCtxRetain", status)
     ctx = Context._borrowed(c_ctx.value)
@@ -841,14 +875,19 @@ def device_primary_ctx_retain(device: int) -> Context:
 
 def device_primary_ctx_release(device: int) -> None:
     """`CUresult cuDevicePrimaryCtxRelease_v2(CUdevice dev)`"""
-    status = _c.cuDevicePrimaryCtxRelease_v2(_a.i32(device, "device"))
+    if not (type(device) is int and 0 <= device <= 0x3FFFFFFF):
+        device = _a.i32(device, "device")
+    status = _c.cuDevicePrimaryCtxRelease_v2(device)
     if status:
         raise _error("cuDevicePrimaryCtxRelease_v2", status)
 
 
 def device_primary_ctx_set_flags(device: int, flags: int = 0) -> None:
     """`CUresult cuDevicePrimaryCtxSetFlags_v2(CUdevice dev, unsigned int flags)`"""
-    status = _c.cuDevicePrimaryCtxSetFlags_v2(_a.i32(device, "device"), _a.u32(flags, "flags"))
+    if not (type(device) is type(flags) is int and 0 <= device | flags <= 0x3FFFFFFF):
+        device = _a.i32(device, "device")
+        flags = _a.u32(flags, "flags")
+    status = _c.cuDevicePrimaryCtxSetFlags_v2(device, flags)
     if status:
         raise _error("cuDevicePrimaryCtxSetFlags_v2", status)
 
@@ -858,19 +897,21 @@ def device_primary_ctx_get_state(device: int) -> tuple[int, bool]:
 
     Returns flags, active.
     """
-    c_flags = _a.c_uint32()
-    c_active = _a.c_int32()
-    status = _c.cuDevicePrimaryCtxGetState(
-        _a.i32(device, "device"), _a.byref(c_flags), _a.byref(c_active)
-    )
+    if not (type(device) is int and 0 <= device <= 0x3FFFFFFF):
+        device = _a.i32(device, "device")
+    c_flags = _a.u32_cell()
+    c_active = _a.i32_cell()
+    status = _c.cuDevicePrimaryCtxGetState(device, c_flags, c_active)
     if status:
         raise _error("cuDevicePrimaryCtxGetState", status)
-    return c_flags.value, bool(c_active.value)
+    return c_flags[0], bool(c_active[0])
 
 
 def device_primary_ctx_reset(device: int) -> None:
     """`CUresult cuDevicePrimaryCtxReset_v2(CUdevice dev)`"""
-    status = _c.cuDevicePrimaryCtxReset_v2(_a.i32(device, "device"))
+    if not (type(device) is int and 0 <= device <= 0x3FFFFFFF):
+        device = _a.i32(device, "device")
+    status = _c.cuDevicePrimaryCtxReset_v2(device)
     if status:
         raise _error("cuDevicePrimaryCtxReset_v2", status)
 
@@ -883,6 +924,9 @@ def ctx_create(
 
     Returns ctx (the caller's, to close).
     """
+    if not (type(flags) is type(device) is int and 0 <= flags | device <= 0x3FFFFFFF):
+        flags = _a.u32(flags, "flags")
+        device = _a.i32(device, "device")
     c_ctx = _a.c_void_p()
     status = _c.cuCtxCreate_v4(
         _a.byref(c_ctx),
@@ -891,8 +935,8 @@ def ctx_create(
             if ctx_create_params is None
             else _a.byref(_a.record(ctx_create_params, "ctx_create_params", _t.CtxCreateParams))
         ),
-        _a.u32(flags, "flags"),
-        _a.i32(device, "device"),
+        flags,
+        device,
     )
     if status:
         raise _error("cuCtxCreate_v4", status)
@@ -953,11 +997,11 @@ def ctx_get_device() -> int:
 
     Returns device.
     """
-    c_device = _a.c_int32()
-    status = _c.cuCtxGetDevice(_a.byref(c_device))
+    c_device = _a.i32_cell()
+    status = _c.cuCtxGetDevice(c_device)
     if status:
         raise _error("cuCtxGetDevice", status)
-    return c_device.value
+    return c_device[0]
 
 
 def ctx_get_device_v2(ctx: Context | None) -> int:
@@ -965,13 +1009,11 @@ def ctx_get_device_v2(ctx: Context | None) -> int:
 
     Returns device.
     """
-    c_device = _a.c_int32()
-    status = _c.cuCtxGetDevice_v2(
-        _a.byref(c_device), None if ctx is None else _a.handle(ctx, "ctx", Context)
-    )
+    c_device = _a.i32_cell()
+    status = _c.cuCtxGetDevice_v2(c_device, None if ctx is None else _a.handle(ctx, "ctx", Context))
     if status:
         raise _error("cuCtxGetDevice_v2", status)
-    return c_device.value
+    return c_device[0]
 
 
 def ctx_get_flags() -> int:
@@ -979,16 +1021,18 @@ def ctx_get_flags() -> int:
 
     Returns flags.
     """
-    c_flags = _a.c_uint32()
-    status = _c.cuCtxGetFlags(_a.byref(c_flags))
+    c_flags = _a.u32_cell()
+    status = _c.cuCtxGetFlags(c_flags)
     if status:
         raise _error("cuCtxGetFlags", status)
-    return c_flags.value
+    return c_flags[0]
 
 
 def ctx_set_flags(flags: int = 0) -> None:
     """`CUresult cuCtxSetFlags(unsigned int flags)`"""
-    status = _c.cuCtxSetFlags(_a.u32(flags, "flags"))
+    if not (type(flags) is int and 0 <= flags <= 0x3FFFFFFF):
+        flags = _a.u32(flags, "flags")
+    status = _c.cuCtxSetFlags(flags)
     if status:
         raise _error("cuCtxSetFlags", status)
 
@@ -998,13 +1042,11 @@ def ctx_get_id(ctx: Context | None) -> int:
 
     Returns ctx_id.
     """
-    c_ctx_id = _a.c_uint64()
-    status = _c.cuCtxGetId(
-        None if ctx is None else _a.handle(ctx, "ctx", Context), _a.byref(c_ctx_id)
-    )
+    c_ctx_id = _a.u64_cell()
+    status = _c.cuCtxGetId(None if ctx is None else _a.handle(ctx, "ctx", Context), c_ctx_id)
     if status:
         raise _error("cuCtxGetId", status)
-    return c_ctx_id.value
+    return c_ctx_id[0]
 
 
 def ctx_synchronize() -> None:
@@ -1023,7 +1065,9 @@ def ctx_synchronize_v2(ctx: Context | None) -> None:
 
 def ctx_set_limit(limit: Limit | PlainInt, value: int) -> None:
     """`CUresult cuCtxSetLimit(CUlimit limit, size_t value)`"""
-    status = _c.cuCtxSetLimit(_a.enum(limit, "limit", _t.Limit), _a.u64(value, "value"))
+    if type(limit) is not _t.Limit:
+        limit = _a.enum(limit, "limit", _t.Limit)
+    status = _c.cuCtxSetLimit(limit, _a.u64(value, "value"))
     if status:
         raise _error("cuCtxSetLimit", status)
 
@@ -1033,11 +1077,13 @@ def ctx_get_limit(limit: Limit | PlainInt) -> int:
 
     Returns value.
     """
-    c_value = _a.c_uint64()
-    status = _c.cuCtxGetLimit(_a.byref(c_value), _a.enum(limit, "limit", _t.Limit))
+    if type(limit) is not _t.Limit:
+        limit = _a.enum(limit, "limit", _t.Limit)
+    c_value = _a.u64_cell()
+    status = _c.cuCtxGetLimit(c_value, limit)
     if status:
         raise _error("cuCtxGetLimit", status)
-    return c_value.value
+    return c_value[0]
 
 
 def ctx_get_cache_config() -> FuncCache:
@@ -1045,16 +1091,18 @@ def ctx_get_cache_config() -> FuncCache:
 
     Returns config.
     """
-    c_config = _a.c_uint32()
-    status = _c.cuCtxGetCacheConfig(_a.byref(c_config))
+    c_config = _a.u32_cell()
+    status = _c.cuCtxGetCacheConfig(c_config)
     if status:
         raise _error("cuCtxGetCacheConfig", status)
-    return _t.FuncCache(c_config.value)
+    return _t.FuncCache(c_config[0])
 
 
 def ctx_set_cache_config(config: FuncCache | PlainInt) -> None:
     """`CUresult cuCtxSetCacheConfig(CUfunc_cache config)`"""
-    status = _c.cuCtxSetCacheConfig(_a.enum(config, "config", _t.FuncCache))
+    if type(config) is not _t.FuncCache:
+        config = _a.enum(config, "config", _t.FuncCache)
+    status = _c.cuCtxSetCacheConfig(config)
     if status:
         raise _error("cuCtxSetCacheConfig", status)
 
@@ -1064,13 +1112,13 @@ def ctx_get_api_version(ctx: Context | None) -> int:
 
     Returns version.
     """
-    c_version = _a.c_uint32()
+    c_version = _a.u32_cell()
     status = _c.cuCtxGetApiVersion(
-        None if ctx is None else _a.handle(ctx, "ctx", Context), _a.byref(c_version)
+        None if ctx is None else _a.handle(ctx, "ctx", Context), c_version
     )
     if status:
         raise _error("cuCtxGetApiVersion", status)
-    return c_version.value
+    return c_version[0]
 
 
 def ctx_get_stream_priority_range() -> tuple[int, int]:
@@ -1078,14 +1126,12 @@ def ctx_get_stream_priority_range() -> tuple[int, int]:
 
     Returns least_priority, greatest_priority.
     """
-    c_least_priority = _a.c_int32()
-    c_greatest_priority = _a.c_int32()
-    status = _c.cuCtxGetStreamPriorityRange(
-        _a.byref(c_least_priority), _a.byref(c_greatest_priority)
-    )
+    c_least_priority = _a.i32_cell()
+    c_greatest_priority = _a.i32_cell()
+    status = _c.cuCtxGetStreamPriorityRange(c_least_priority, c_greatest_priority)
     if status:
         raise _error("cuCtxGetStreamPriorityRange", status)
-    return c_least_priority.value, c_greatest_priority.value
+    return c_least_priority[0], c_greatest_priority[0]
 
 
 def ctx_reset_persisting_l2_cache() -> None:
@@ -1101,10 +1147,10 @@ def ctx_get_exec_affinity(type: ExecAffinityType | PlainInt) -> ExecAffinityPara
 
     Returns exec_affinity.
     """
+    if type.__class__ is not _t.ExecAffinityType:
+        type = _a.enum(type, "type", _t.ExecAffinityType)
     c_exec_affinity = _t.ExecAffinityParam()
-    status = _c.cuCtxGetExecAffinity(
-        _a.byref(c_exec_affinity), _a.enum(type, "type", _t.ExecAffinityType)
-    )
+    status = _c.cuCtxGetExecAffinity(_a.byref(c_exec_affinity), type)
     if status:
         raise _error("cuCtxGetExecAffinity", status)
     return c_exec_affinity
@@ -1130,17 +1176,19 @@ def ctx_get_shared_mem_config() -> SharedConfig:
 
     Returns config.
     """
-    c_config = _a.c_uint32()
-    status = _c.cuCtxGetSharedMemConfig(_a.byref(c_config))
+    c_config = _a.u32_cell()
+    status = _c.cuCtxGetSharedMemConfig(c_config)
     if status:
         raise _error("cuCtxGetSharedMemConfig", status)
-    return _t.SharedConfig(c_config.value)
+    return _t.SharedConfig(c_config[0])
 
 
 @_a.deprecated("cuCtxSetSharedMemConfig is deprecated")
 def ctx_set_shared_mem_config(config: SharedConfig | PlainInt) -> None:
     """`CUresult cuCtxSetSharedMemConfig(CUsharedconfig config)`"""
-    status = _c.cuCtxSetSharedMemConfig(_a.enum(config, "config", _t.SharedConfig))
+    if type(config) is not _t.SharedConfig:
+        config = _a.enum(config, "config", _t.SharedConfig)
+    status = _c.cuCtxSetSharedMemConfig(config)
     if status:
         raise _error("cuCtxSetSharedMemConfig", status)
 
@@ -1228,11 +1276,11 @@ def module_get_loading_mode() -> ModuleLoadingMode:
 
     Returns mode.
     """
-    c_mode = _a.c_uint32()
-    status = _c.cuModuleGetLoadingMode(_a.byref(c_mode))
+    c_mode = _a.u32_cell()
+    status = _c.cuModuleGetLoadingMode(c_mode)
     if status:
         raise _error("cuModuleGetLoadingMode", status)
-    return _t.ModuleLoadingMode(c_mode.value)
+    return _t.ModuleLoadingMode(c_mode[0])
 
 
 def module_get_function(module: Module, name: str) -> Function:
@@ -1255,11 +1303,11 @@ def module_get_function_count(module: Module) -> int:
 
     Returns count.
     """
-    c_count = _a.c_uint32()
-    status = _c.cuModuleGetFunctionCount(_a.byref(c_count), _a.handle(module, "module", Module))
+    c_count = _a.u32_cell()
+    status = _c.cuModuleGetFunctionCount(c_count, _a.handle(module, "module", Module))
     if status:
         raise _error("cuModuleGetFunctionCount", status)
-    return c_count.value
+    return c_count[0]
 
 
 def module_enumerate_functions(module: Module) -> list[Function]:
@@ -1285,17 +1333,14 @@ def module_get_global(module: Module, name: str) -> tuple[DeviceMemory, int]:
     Returns dptr (borrowed), nbytes.
     """
     c_dptr = _a.c_void_p()
-    c_nbytes = _a.c_uint64()
+    c_nbytes = _a.u64_cell()
     status = _c.cuModuleGetGlobal_v2(
-        _a.byref(c_dptr),
-        _a.byref(c_nbytes),
-        _a.handle(module, "module", Module),
-        _a.text(name, "name"),
+        _a.byref(c_dptr), c_nbytes, _a.handle(module, "module", Module), _a.text(name, "name")
     )
     if status:
         raise _error("cuModuleGetGlobal_v2", status)
-    dptr = _a.DeviceMemory._borrowed(c_dptr.value, _a.parent(module))._sized(c_nbytes.value)
-    return dptr, c_nbytes.value
+    dptr = _a.DeviceMemory._borrowed(c_dptr.value, _a.parent(module))._sized(c_nbytes[0])
+    return dptr, c_nbytes[0]
 
 
 def link_create(options: Mapping[JitOption, Any] | None = None) -> LinkState:
@@ -1333,15 +1378,17 @@ def link_add_data(
     data: host memory with its size: a buffer, (address, nbytes) or None.
     options: each value is a number or a buffer.
     """
+    if type.__class__ is not _t.JitInputType:
+        type = _a.enum(type, "type", _t.JitInputType)
     c_data, data_nbytes = _a.sized(_a.encoded(data), "data", False)
     c_options_keys, c_options_values, c_options_count = _a.options(
         options, "options", _t._tables.codec("@JitOption")
     )
     status = _c.cuLinkAddData_v2(
         _a.handle(state, "state", LinkState),
-        _a.enum(type, "type", _t.JitInputType),
+        type,
         c_data,
-        _a.u64(data_nbytes, "size"),
+        _a.as_pointer(data_nbytes),
         None if name is None else _a.text(name, "name"),
         _a.u32(c_options_count, "num_options"),
         c_options_keys,
@@ -1362,12 +1409,14 @@ def link_add_file(
 
     options: each value is a number or a buffer.
     """
+    if type.__class__ is not _t.JitInputType:
+        type = _a.enum(type, "type", _t.JitInputType)
     c_options_keys, c_options_values, c_options_count = _a.options(
         options, "options", _t._tables.codec("@JitOption")
     )
     status = _c.cuLinkAddFile_v2(
         _a.handle(state, "state", LinkState),
-        _a.enum(type, "type", _t.JitInputType),
+        type,
         _a.path(path, "path"),
         _a.u32(c_options_count, "num_options"),
         c_options_keys,
@@ -1382,14 +1431,12 @@ def link_complete(state: LinkState) -> bytes:
 
     Returns cubin.
     """
-    c_size = _a.c_uint64()
+    c_size = _a.u64_cell()
     c_cubin = _a.c_void_p()
-    status = _c.cuLinkComplete(
-        _a.handle(state, "state", LinkState), _a.byref(c_cubin), _a.byref(c_size)
-    )
+    status = _c.cuLinkComplete(_a.handle(state, "state", LinkState), _a.byref(c_cubin), c_size)
     if status:
         raise _error("cuLinkComplete", status)
-    return _a.string_at(c_cubin, c_size.value)
+    return _a.string_at(c_cubin, c_size[0])
 
 
 def link_destroy(state: LinkState) -> None:
@@ -1540,11 +1587,11 @@ def library_get_kernel_count(library: Library) -> int:
 
     Returns count.
     """
-    c_count = _a.c_uint32()
-    status = _c.cuLibraryGetKernelCount(_a.byref(c_count), _a.handle(library, "library", Library))
+    c_count = _a.u32_cell()
+    status = _c.cuLibraryGetKernelCount(c_count, _a.handle(library, "library", Library))
     if status:
         raise _error("cuLibraryGetKernelCount", status)
-    return c_count.value
+    return c_count[0]
 
 
 def library_enumerate_kernels(library: Library) -> list[Kernel]:
@@ -1609,17 +1656,14 @@ def library_get_global(library: Library, name: str) -> tuple[DeviceMemory, int]:
     Returns dptr (borrowed), nbytes.
     """
     c_dptr = _a.c_void_p()
-    c_nbytes = _a.c_uint64()
+    c_nbytes = _a.u64_cell()
     status = _c.cuLibraryGetGlobal(
-        _a.byref(c_dptr),
-        _a.byref(c_nbytes),
-        _a.handle(library, "library", Library),
-        _a.text(name, "name"),
+        _a.byref(c_dptr), c_nbytes, _a.handle(library, "library", Library), _a.text(name, "name")
     )
     if status:
         raise _error("cuLibraryGetGlobal", status)
-    dptr = _a.DeviceMemory._borrowed(c_dptr.value, _a.parent(library))._sized(c_nbytes.value)
-    return dptr, c_nbytes.value
+    dptr = _a.DeviceMemory._borrowed(c_dptr.value, _a.parent(library))._sized(c_nbytes[0])
+    return dptr, c_nbytes[0]
 
 
 def library_get_managed(library: Library, name: str) -> tuple[ManagedMemory, int]:
@@ -1629,17 +1673,14 @@ def library_get_managed(library: Library, name: str) -> tuple[ManagedMemory, int
     Returns dptr (borrowed), nbytes.
     """
     c_dptr = _a.c_void_p()
-    c_nbytes = _a.c_uint64()
+    c_nbytes = _a.u64_cell()
     status = _c.cuLibraryGetManaged(
-        _a.byref(c_dptr),
-        _a.byref(c_nbytes),
-        _a.handle(library, "library", Library),
-        _a.text(name, "name"),
+        _a.byref(c_dptr), c_nbytes, _a.handle(library, "library", Library), _a.text(name, "name")
     )
     if status:
         raise _error("cuLibraryGetManaged", status)
-    dptr = _a.ManagedMemory._borrowed(c_dptr.value, _a.parent(library))._sized(c_nbytes.value)
-    return dptr, c_nbytes.value
+    dptr = _a.ManagedMemory._borrowed(c_dptr.value, _a.parent(library))._sized(c_nbytes[0])
+    return dptr, c_nbytes[0]
 
 
 def library_get_unified_function(library: Library, symbol: str) -> int:
@@ -1665,16 +1706,17 @@ def kernel_get_attribute(
 
     Returns value.
     """
-    c_value = _a.c_int32()
+    if type(attribute) is not _t.FunctionAttribute:
+        attribute = _a.enum(attribute, "attribute", _t.FunctionAttribute)
+    if not (type(device) is int and 0 <= device <= 0x3FFFFFFF):
+        device = _a.i32(device, "device")
+    c_value = _a.i32_cell()
     status = _c.cuKernelGetAttribute(
-        _a.byref(c_value),
-        _a.enum(attribute, "attribute", _t.FunctionAttribute),
-        _a.handle(kernel, "kernel", Kernel),
-        _a.i32(device, "device"),
+        c_value, attribute, _a.handle(kernel, "kernel", Kernel), device
     )
     if status:
         raise _error("cuKernelGetAttribute", status)
-    return c_value.value
+    return c_value[0]
 
 
 def kernel_set_attribute(
@@ -1683,23 +1725,23 @@ def kernel_set_attribute(
     """`CUresult cuKernelSetAttribute(CUfunction_attribute attrib, int val, CUkernel kernel,
     CUdevice dev)`
     """
-    status = _c.cuKernelSetAttribute(
-        _a.enum(attribute, "attribute", _t.FunctionAttribute),
-        _a.i32(value, "value"),
-        _a.handle(kernel, "kernel", Kernel),
-        _a.i32(device, "device"),
-    )
+    if type(attribute) is not _t.FunctionAttribute:
+        attribute = _a.enum(attribute, "attribute", _t.FunctionAttribute)
+    if not (type(value) is type(device) is int and 0 <= value | device <= 0x3FFFFFFF):
+        value = _a.i32(value, "value")
+        device = _a.i32(device, "device")
+    status = _c.cuKernelSetAttribute(attribute, value, _a.handle(kernel, "kernel", Kernel), device)
     if status:
         raise _error("cuKernelSetAttribute", status)
 
 
 def kernel_set_cache_config(kernel: Kernel, config: FuncCache | PlainInt, device: int) -> None:
     """`CUresult cuKernelSetCacheConfig(CUkernel kernel, CUfunc_cache config, CUdevice dev)`"""
-    status = _c.cuKernelSetCacheConfig(
-        _a.handle(kernel, "kernel", Kernel),
-        _a.enum(config, "config", _t.FuncCache),
-        _a.i32(device, "device"),
-    )
+    if type(config) is not _t.FuncCache:
+        config = _a.enum(config, "config", _t.FuncCache)
+    if not (type(device) is int and 0 <= device <= 0x3FFFFFFF):
+        device = _a.i32(device, "device")
+    status = _c.cuKernelSetCacheConfig(_a.handle(kernel, "kernel", Kernel), config, device)
     if status:
         raise _error("cuKernelSetCacheConfig", status)
 
@@ -1722,17 +1764,17 @@ def kernel_get_param_info(kernel: Kernel, param_index: int) -> tuple[int, int]:
 
     Returns param_offset, param_size.
     """
-    c_param_offset = _a.c_uint64()
-    c_param_size = _a.c_uint64()
+    c_param_offset = _a.u64_cell()
+    c_param_size = _a.u64_cell()
     status = _c.cuKernelGetParamInfo(
         _a.handle(kernel, "kernel", Kernel),
         _a.u64(param_index, "param_index"),
-        _a.byref(c_param_offset),
-        _a.byref(c_param_size),
+        c_param_offset,
+        c_param_size,
     )
     if status:
         raise _error("cuKernelGetParamInfo", status)
-    return c_param_offset.value, c_param_size.value
+    return c_param_offset[0], c_param_size[0]
 
 
 def mem_get_info() -> tuple[int, int]:
@@ -1740,12 +1782,12 @@ def mem_get_info() -> tuple[int, int]:
 
     Returns free, total.
     """
-    c_free = _a.c_uint64()
-    c_total = _a.c_uint64()
-    status = _c.cuMemGetInfo_v2(_a.byref(c_free), _a.byref(c_total))
+    c_free = _a.u64_cell()
+    c_total = _a.u64_cell()
+    status = _c.cuMemGetInfo_v2(c_free, c_total)
     if status:
         raise _error("cuMemGetInfo_v2", status)
-    return c_free.value, c_total.value
+    return c_free[0], c_total[0]
 
 
 def mem_alloc(nbytes: int) -> DeviceMemory:
@@ -1769,19 +1811,21 @@ def mem_alloc_pitch(
 
     Returns dptr (the caller's, to close), pitch.
     """
+    if not (type(element_size_bytes) is int and 0 <= element_size_bytes <= 0x3FFFFFFF):
+        element_size_bytes = _a.u32(element_size_bytes, "element_size_bytes")
     c_dptr = _a.c_void_p()
-    c_pitch = _a.c_uint64()
+    c_pitch = _a.u64_cell()
     status = _c.cuMemAllocPitch_v2(
         _a.byref(c_dptr),
-        _a.byref(c_pitch),
+        c_pitch,
         _a.u64(width_in_bytes, "width_in_bytes"),
         _a.u64(height, "height"),
-        _a.u32(element_size_bytes, "element_size_bytes"),
+        element_size_bytes,
     )
     if status:
         raise _error("cuMemAllocPitch_v2", status)
-    dptr = _a.DeviceMemory._owning(c_dptr.value, _release_mem_free)._sized(c_pitch.value * height)
-    return dptr, c_pitch.value
+    dptr = _a.DeviceMemory._owning(c_dptr.value, _release_mem_free)._sized(c_pitch[0] * height)
+    return dptr, c_pitch[0]
 
 
 def mem_free(dptr: DeviceMemory | int) -> None:
@@ -1798,12 +1842,12 @@ def mem_get_address_range(dptr: DeviceArray) -> tuple[int, int]:
     dptr: device memory.
     Returns base, size.
     """
-    c_base = _a.c_uint64()
-    c_size = _a.c_uint64()
-    status = _c.cuMemGetAddressRange_v2(_a.byref(c_base), _a.byref(c_size), _a.device(dptr, "dptr"))
+    c_base = _a.u64_cell()
+    c_size = _a.u64_cell()
+    status = _c.cuMemGetAddressRange_v2(c_base, c_size, _a.device(dptr, "dptr"))
     if status:
         raise _error("cuMemGetAddressRange_v2", status)
-    return c_base.value, c_size.value
+    return c_base[0], c_size[0]
 
 
 def mem_alloc_host(nbytes: int) -> HostMemory:
@@ -1832,8 +1876,10 @@ def mem_host_alloc(nbytes: int, flags: int = 0) -> HostMemory:
 
     Returns ptr (the caller's, to close).
     """
+    if not (type(flags) is int and 0 <= flags <= 0x3FFFFFFF):
+        flags = _a.u32(flags, "flags")
     c_ptr = _a.c_void_p()
-    status = _c.cuMemHostAlloc(_a.byref(c_ptr), _a.u64(nbytes, "nbytes"), _a.u32(flags, "flags"))
+    status = _c.cuMemHostAlloc(_a.byref(c_ptr), _a.u64(nbytes, "nbytes"), flags)
     if status:
         raise _error("cuMemHostAlloc", status)
     ptr = _a.HostMemory._owning(c_ptr.value, _release_mem_free_host)._sized(nbytes)
@@ -1846,13 +1892,13 @@ def mem_host_get_device_pointer(ptr: HostBuffer, flags: int = 0) -> int:
     ptr: host memory.
     Returns dptr.
     """
-    c_dptr = _a.c_uint64()
-    status = _c.cuMemHostGetDevicePointer_v2(
-        _a.byref(c_dptr), _a.host(ptr, "ptr", False), _a.u32(flags, "flags")
-    )
+    if not (type(flags) is int and 0 <= flags <= 0x3FFFFFFF):
+        flags = _a.u32(flags, "flags")
+    c_dptr = _a.u64_cell()
+    status = _c.cuMemHostGetDevicePointer_v2(c_dptr, _a.host(ptr, "ptr", False), flags)
     if status:
         raise _error("cuMemHostGetDevicePointer_v2", status)
-    return c_dptr.value
+    return c_dptr[0]
 
 
 def mem_host_get_flags(ptr: HostBuffer) -> int:
@@ -1861,11 +1907,11 @@ def mem_host_get_flags(ptr: HostBuffer) -> int:
     ptr: host memory.
     Returns flags.
     """
-    c_flags = _a.c_uint32()
-    status = _c.cuMemHostGetFlags(_a.byref(c_flags), _a.host(ptr, "ptr", False))
+    c_flags = _a.u32_cell()
+    status = _c.cuMemHostGetFlags(c_flags, _a.host(ptr, "ptr", False))
     if status:
         raise _error("cuMemHostGetFlags", status)
-    return c_flags.value
+    return c_flags[0]
 
 
 def mem_alloc_managed(nbytes: int, flags: int = _t.MemAttachFlags.GLOBAL) -> ManagedMemory:
@@ -1873,10 +1919,10 @@ def mem_alloc_managed(nbytes: int, flags: int = _t.MemAttachFlags.GLOBAL) -> Man
 
     Returns dptr (the caller's, to close).
     """
+    if not (type(flags) is int and 0 <= flags <= 0x3FFFFFFF):
+        flags = _a.u32(flags, "flags")
     c_dptr = _a.c_void_p()
-    status = _c.cuMemAllocManaged(
-        _a.byref(c_dptr), _a.u64(nbytes, "nbytes"), _a.u32(flags, "flags")
-    )
+    status = _c.cuMemAllocManaged(_a.byref(c_dptr), _a.u64(nbytes, "nbytes"), flags)
     if status:
         raise _error("cuMemAllocManaged", status)
     dptr = _a.ManagedMemory._owning(c_dptr.value, _release_mem_free)._sized(nbytes)
@@ -1895,6 +1941,8 @@ def device_register_async_notification(
     user_data: any object; callback_func gets it back.
     Returns callback (borrowed).
     """
+    if not (type(device) is int and 0 <= device <= 0x3FFFFFFF):
+        device = _a.i32(device, "device")
     c_callback_func = _a.Callback(
         _t._tables,
         "(*@AsyncNotificationInfo,ptr,^AsyncCallbackHandle)void",
@@ -1904,10 +1952,7 @@ def device_register_async_notification(
     ).pin()
     c_callback = _a.c_void_p()
     status = _c.cuDeviceRegisterAsyncNotification(
-        _a.i32(device, "device"),
-        c_callback_func.pointer,
-        c_callback_func.token,
-        _a.byref(c_callback),
+        device, c_callback_func.pointer, c_callback_func.token, _a.byref(c_callback)
     )
     if status:
         c_callback_func.unpin()
@@ -1920,8 +1965,10 @@ def device_unregister_async_notification(device: int, callback: AsyncCallbackHan
     """`CUresult cuDeviceUnregisterAsyncNotification(CUdevice device,
     CUasyncCallbackHandle callback)`
     """
+    if not (type(device) is int and 0 <= device <= 0x3FFFFFFF):
+        device = _a.i32(device, "device")
     status = _c.cuDeviceUnregisterAsyncNotification(
-        _a.i32(device, "device"), _a.handle(callback, "callback", AsyncCallbackHandle)
+        device, _a.handle(callback, "callback", AsyncCallbackHandle)
     )
     if status:
         raise _error("cuDeviceUnregisterAsyncNotification", status)
@@ -1932,11 +1979,11 @@ def device_get_by_pci_bus_id(pci_bus_id: str) -> int:
 
     Returns device.
     """
-    c_device = _a.c_int32()
-    status = _c.cuDeviceGetByPCIBusId(_a.byref(c_device), _a.text(pci_bus_id, "pci_bus_id"))
+    c_device = _a.i32_cell()
+    status = _c.cuDeviceGetByPCIBusId(c_device, _a.text(pci_bus_id, "pci_bus_id"))
     if status:
         raise _error("cuDeviceGetByPCIBusId", status)
-    return c_device.value
+    return c_device[0]
 
 
 def device_get_pci_bus_id(device: int) -> str:
@@ -1944,8 +1991,10 @@ def device_get_pci_bus_id(device: int) -> str:
 
     Returns pci_bus_id.
     """
+    if not (type(device) is int and 0 <= device <= 0x3FFFFFFF):
+        device = _a.i32(device, "device")
     c_pci_bus_id = _a.characters(64)
-    status = _c.cuDeviceGetPCIBusId(c_pci_bus_id, _a.i32(64, "len_"), _a.i32(device, "device"))
+    status = _c.cuDeviceGetPCIBusId(c_pci_bus_id, _a.i32(64, "len_"), device)
     if status:
         raise _error("cuDeviceGetPCIBusId", status)
     return _a.text_of(c_pci_bus_id)
@@ -1999,9 +2048,11 @@ def ipc_open_mem_handle(
 
     Returns dptr (the caller's, to close).
     """
+    if not (type(flags) is int and 0 <= flags <= 0x3FFFFFFF):
+        flags = _a.u32(flags, "flags")
     c_dptr = _a.c_void_p()
     status = _c.cuIpcOpenMemHandle_v2(
-        _a.byref(c_dptr), _a.record(handle, "handle", _t.IpcMemHandle), _a.u32(flags, "flags")
+        _a.byref(c_dptr), _a.record(handle, "handle", _t.IpcMemHandle), flags
     )
     if status:
         raise _error("cuIpcOpenMemHandle_v2", status)
@@ -2023,11 +2074,11 @@ def mem_host_register(ptr: HostBuffer, nbytes: int | None = None, flags: int = 0
     ptr: host memory.
     nbytes: checked against the buffers; None for all of ptr.
     """
+    if not (type(flags) is int and 0 <= flags <= 0x3FFFFFFF):
+        flags = _a.u32(flags, "flags")
     c_ptr = _a.host_buffer(ptr, "ptr", False)
     nbytes = _a.extent(nbytes, "nbytes", 1, ptr=c_ptr)
-    status = _c.cuMemHostRegister_v2(
-        _a.pointer_to(c_ptr), _a.u64(nbytes, "nbytes"), _a.u32(flags, "flags")
-    )
+    status = _c.cuMemHostRegister_v2(_a.pointer_to(c_ptr), _a.u64(nbytes, "nbytes"), flags)
     if status:
         raise _error("cuMemHostRegister_v2", status)
     _a.register(c_ptr)
@@ -2603,11 +2654,11 @@ def memset_d32(dst_device: DeviceArray, value: int, count: int | None = None) ->
     dst_device: device memory.
     count: checked against the buffers; None for all of dst_device.
     """
+    if not (type(value) is int and 0 <= value <= 0x3FFFFFFF):
+        value = _a.u32(value, "value")
     c_dst_device = _a.device_buffer(dst_device, "dst_device")
     count = _a.extent(count, "count", 4, dst_device=c_dst_device)
-    status = _c.cuMemsetD32_v2(
-        _a.pointer_to(c_dst_device), _a.u32(value, "value"), _a.u64(count, "count")
-    )
+    status = _c.cuMemsetD32_v2(_a.pointer_to(c_dst_device), value, _a.u64(count, "count"))
     if status:
         raise _error("cuMemsetD32_v2", status)
 
@@ -2658,10 +2709,12 @@ def memset_d2d32(
 
     dst_device: device memory, checked for size.
     """
+    if not (type(value) is int and 0 <= value <= 0x3FFFFFFF):
+        value = _a.u32(value, "value")
     status = _c.cuMemsetD2D32_v2(
         _a.device(dst_device, "dst_device", None, _a.strided(4 * width, height, dst_pitch)),
         _a.u64(dst_pitch, "dst_pitch"),
-        _a.u32(value, "value"),
+        value,
         _a.u64(width, "width"),
         _a.u64(height, "height"),
     )
@@ -2720,13 +2773,12 @@ def memset_d32_async(
     dst_device: device memory.
     count: checked against the buffers; None for all of dst_device.
     """
+    if not (type(value) is int and 0 <= value <= 0x3FFFFFFF):
+        value = _a.u32(value, "value")
     c_dst_device = _a.device_buffer(dst_device, "dst_device")
     count = _a.extent(count, "count", 4, dst_device=c_dst_device)
     status = _c.cuMemsetD32Async(
-        _a.pointer_to(c_dst_device),
-        _a.u32(value, "value"),
-        _a.u64(count, "count"),
-        _a.stream(stream, "stream"),
+        _a.pointer_to(c_dst_device), value, _a.u64(count, "count"), _a.stream(stream, "stream")
     )
     if status:
         raise _error("cuMemsetD32Async", status)
@@ -2795,10 +2847,12 @@ def memset_d2d32_async(
 
     dst_device: device memory, checked for size.
     """
+    if not (type(value) is int and 0 <= value <= 0x3FFFFFFF):
+        value = _a.u32(value, "value")
     status = _c.cuMemsetD2D32Async(
         _a.device(dst_device, "dst_device", None, _a.strided(4 * width, height, dst_pitch)),
         _a.u64(dst_pitch, "dst_pitch"),
-        _a.u32(value, "value"),
+        value,
         _a.u64(width, "width"),
         _a.u64(height, "height"),
         _a.stream(stream, "stream"),
@@ -2875,9 +2929,11 @@ def array_get_memory_requirements(array: Array, device: int) -> ArrayMemoryRequi
 
     Returns memory_requirements.
     """
+    if not (type(device) is int and 0 <= device <= 0x3FFFFFFF):
+        device = _a.i32(device, "device")
     c_memory_requirements = _t.ArrayMemoryRequirements()
     status = _c.cuArrayGetMemoryRequirements(
-        _a.byref(c_memory_requirements), _a.handle(array, "array", Array), _a.i32(device, "device")
+        _a.byref(c_memory_requirements), _a.handle(array, "array", Array), device
     )
     if status:
         raise _error("cuArrayGetMemoryRequirements", status)
@@ -2892,11 +2948,11 @@ def mipmapped_array_get_memory_requirements(
 
     Returns memory_requirements.
     """
+    if not (type(device) is int and 0 <= device <= 0x3FFFFFFF):
+        device = _a.i32(device, "device")
     c_memory_requirements = _t.ArrayMemoryRequirements()
     status = _c.cuMipmappedArrayGetMemoryRequirements(
-        _a.byref(c_memory_requirements),
-        _a.handle(mipmap, "mipmap", MipmappedArray),
-        _a.i32(device, "device"),
+        _a.byref(c_memory_requirements), _a.handle(mipmap, "mipmap", MipmappedArray), device
     )
     if status:
         raise _error("cuMipmappedArrayGetMemoryRequirements", status)
@@ -2908,9 +2964,11 @@ def array_get_plane(array: Array, plane_idx: int) -> Array:
 
     Returns plane_array (borrowed).
     """
+    if not (type(plane_idx) is int and 0 <= plane_idx <= 0x3FFFFFFF):
+        plane_idx = _a.u32(plane_idx, "plane_idx")
     c_plane_array = _a.c_void_p()
     status = _c.cuArrayGetPlane(
-        _a.byref(c_plane_array), _a.handle(array, "array", Array), _a.u32(plane_idx, "plane_idx")
+        _a.byref(c_plane_array), _a.handle(array, "array", Array), plane_idx
     )
     if status:
         raise _error("cuArrayGetPlane", status)
@@ -2966,11 +3024,13 @@ def mipmapped_array_create(
 
     Returns handle (the caller's, to close).
     """
+    if not (type(num_mipmap_levels) is int and 0 <= num_mipmap_levels <= 0x3FFFFFFF):
+        num_mipmap_levels = _a.u32(num_mipmap_levels, "num_mipmap_levels")
     c_handle = _a.c_void_p()
     status = _c.cuMipmappedArrayCreate(
         _a.byref(c_handle),
         _a.byref(_a.record(mipmapped_array_desc, "mipmapped_array_desc", _t.Array3DDescriptor)),
-        _a.u32(num_mipmap_levels, "num_mipmap_levels"),
+        num_mipmap_levels,
     )
     if status:
         raise _error("cuMipmappedArrayCreate", status)
@@ -2984,11 +3044,13 @@ def mipmapped_array_get_level(mipmapped_array: MipmappedArray, level: int) -> Ar
 
     Returns level_array (borrowed).
     """
+    if not (type(level) is int and 0 <= level <= 0x3FFFFFFF):
+        level = _a.u32(level, "level")
     c_level_array = _a.c_void_p()
     status = _c.cuMipmappedArrayGetLevel(
         _a.byref(c_level_array),
         _a.handle(mipmapped_array, "mipmapped_array", MipmappedArray),
-        _a.u32(level, "level"),
+        level,
     )
     if status:
         raise _error("cuMipmappedArrayGetLevel", status)
@@ -3016,17 +3078,19 @@ def mem_get_handle_for_address_range(
     dptr: host or device memory.
     Returns handle.
     """
-    c_handle = _a.c_int32()
+    if type(handle_type) is not _t.MemRangeHandleType:
+        handle_type = _a.enum(handle_type, "handle_type", _t.MemRangeHandleType)
+    c_handle = _a.i32_cell()
     status = _c.cuMemGetHandleForAddressRange(
-        _a.byref(c_handle),
+        c_handle,
         _a.host_or_device(dptr, "dptr", False),
         _a.u64(size, "size"),
-        _a.enum(handle_type, "handle_type", _t.MemRangeHandleType),
+        handle_type,
         _a.u64(flags, "flags"),
     )
     if status:
         raise _error("cuMemGetHandleForAddressRange", status)
-    return c_handle.value
+    return c_handle[0]
 
 
 def mem_batch_decompress_async(
@@ -3038,22 +3102,22 @@ def mem_batch_decompress_async(
     params_array: on the host; gives count.
     Returns error_index.
     """
+    if not (type(flags) is int and 0 <= flags <= 0x3FFFFFFF):
+        flags = _a.u32(flags, "flags")
     c_params_array = _a.array(
         params_array, "params_array", _t._tables.codec("@MemDecompressParams")
     )
-    c_error_index = _a.c_uint64()
+    c_error_index = _a.u64_cell()
     status = _c.cuMemBatchDecompressAsync(
         c_params_array,
         _a.u64(len(c_params_array), "count"),
-        _a.u32(flags, "flags"),
-        _a.byref(c_error_index),
+        flags,
+        c_error_index,
         _a.stream(stream, "stream"),
     )
     if status:
-        raise _error(
-            "cuMemBatchDecompressAsync", status, lambda: ("error index", c_error_index.value)
-        )
-    return c_error_index.value
+        raise _error("cuMemBatchDecompressAsync", status, lambda: ("error index", c_error_index[0]))
+    return c_error_index[0]
 
 
 def mem_address_reserve(size: int, alignment: int = 0, addr: int = 0, flags: int = 0) -> int:
@@ -3062,9 +3126,9 @@ def mem_address_reserve(size: int, alignment: int = 0, addr: int = 0, flags: int
 
     Returns ptr.
     """
-    c_ptr = _a.c_uint64()
+    c_ptr = _a.u64_cell()
     status = _c.cuMemAddressReserve(
-        _a.byref(c_ptr),
+        c_ptr,
         _a.u64(size, "size"),
         _a.u64(alignment, "alignment"),
         _a.u64(addr, "addr"),
@@ -3072,7 +3136,7 @@ def mem_address_reserve(size: int, alignment: int = 0, addr: int = 0, flags: int
     )
     if status:
         raise _error("cuMemAddressReserve", status)
-    return c_ptr.value
+    return c_ptr[0]
 
 
 def mem_address_free(ptr: DeviceArray, size: int) -> None:
@@ -3181,15 +3245,13 @@ def mem_get_access(location: MemLocation | Fields, ptr: DeviceArray) -> int:
     ptr: device memory.
     Returns flags.
     """
-    c_flags = _a.c_uint64()
+    c_flags = _a.u64_cell()
     status = _c.cuMemGetAccess(
-        _a.byref(c_flags),
-        _a.byref(_a.record(location, "location", _t.MemLocation)),
-        _a.device(ptr, "ptr"),
+        c_flags, _a.byref(_a.record(location, "location", _t.MemLocation)), _a.device(ptr, "ptr")
     )
     if status:
         raise _error("cuMemGetAccess", status)
-    return c_flags.value
+    return c_flags[0]
 
 
 def mem_export_to_shareable_handle(
@@ -3203,16 +3265,15 @@ def mem_export_to_shareable_handle(
 
     Returns shareable_handle (of the type that handle_type has).
     """
+    if type(handle_type) is not _t.MemAllocationHandleType:
+        handle_type = _a.enum(handle_type, "handle_type", _t.MemAllocationHandleType)
     c_shareable_handle = _a.Attribute(
-        _t._tables,
-        _MEM_ALLOCATION_HANDLE_TYPE_TYPES,
-        _a.enum(handle_type, "handle_type", _t.MemAllocationHandleType),
-        "shareable_handle",
+        _t._tables, _MEM_ALLOCATION_HANDLE_TYPE_TYPES, handle_type, "shareable_handle"
     ).reserve()
     status = _c.cuMemExportToShareableHandle(
         c_shareable_handle.pointer,
         _a.handle(handle, "handle", MemGenericAllocationHandle),
-        _a.enum(handle_type, "handle_type", _t.MemAllocationHandleType),
+        handle_type,
         _a.u64(flags, "flags"),
     )
     if status:
@@ -3228,11 +3289,11 @@ def mem_import_from_shareable_handle(
 
     Returns handle (the caller's, to close).
     """
+    if type(sh_handle_type) is not _t.MemAllocationHandleType:
+        sh_handle_type = _a.enum(sh_handle_type, "sh_handle_type", _t.MemAllocationHandleType)
     c_handle = _a.c_void_p()
     status = _c.cuMemImportFromShareableHandle(
-        _a.byref(c_handle),
-        _a.address(os_handle, "os_handle"),
-        _a.enum(sh_handle_type, "sh_handle_type", _t.MemAllocationHandleType),
+        _a.byref(c_handle), _a.address(os_handle, "os_handle"), sh_handle_type
     )
     if status:
         raise _error("cuMemImportFromShareableHandle", status)
@@ -3248,15 +3309,15 @@ def mem_get_allocation_granularity(
 
     Returns granularity.
     """
-    c_granularity = _a.c_uint64()
+    if type(option) is not _t.MemAllocationGranularityFlags:
+        option = _a.enum(option, "option", _t.MemAllocationGranularityFlags)
+    c_granularity = _a.u64_cell()
     status = _c.cuMemGetAllocationGranularity(
-        _a.byref(c_granularity),
-        _a.byref(_a.record(prop, "prop", _t.MemAllocationProp)),
-        _a.enum(option, "option", _t.MemAllocationGranularityFlags),
+        c_granularity, _a.byref(_a.record(prop, "prop", _t.MemAllocationProp)), option
     )
     if status:
         raise _error("cuMemGetAllocationGranularity", status)
-    return c_granularity.value
+    return c_granularity[0]
 
 
 def mem_get_allocation_properties_from_handle(
@@ -3332,16 +3393,11 @@ def mem_pool_set_attribute(
 
     value: of the type that attribute has.
     """
-    c_value = _a.Attribute(
-        _t._tables,
-        _MEM_POOL_ATTRIBUTE_TYPES,
-        _a.enum(attribute, "attribute", _t.MemPoolAttribute),
-        "value",
-    ).write(value)
+    if type(attribute) is not _t.MemPoolAttribute:
+        attribute = _a.enum(attribute, "attribute", _t.MemPoolAttribute)
+    c_value = _a.Attribute(_t._tables, _MEM_POOL_ATTRIBUTE_TYPES, attribute, "value").write(value)
     status = _c.cuMemPoolSetAttribute(
-        _a.handle(pool, "pool", MemoryPool),
-        _a.enum(attribute, "attribute", _t.MemPoolAttribute),
-        c_value.pointer,
+        _a.handle(pool, "pool", MemoryPool), attribute, c_value.pointer
     )
     if status:
         raise _error("cuMemPoolSetAttribute", status)
@@ -3353,16 +3409,11 @@ def mem_pool_get_attribute(pool: MemoryPool, attribute: MemPoolAttribute | Plain
 
     Returns value (of the type that attribute has).
     """
-    c_value = _a.Attribute(
-        _t._tables,
-        _MEM_POOL_ATTRIBUTE_TYPES,
-        _a.enum(attribute, "attribute", _t.MemPoolAttribute),
-        "value",
-    ).reserve()
+    if type(attribute) is not _t.MemPoolAttribute:
+        attribute = _a.enum(attribute, "attribute", _t.MemPoolAttribute)
+    c_value = _a.Attribute(_t._tables, _MEM_POOL_ATTRIBUTE_TYPES, attribute, "value").reserve()
     status = _c.cuMemPoolGetAttribute(
-        _a.handle(pool, "pool", MemoryPool),
-        _a.enum(attribute, "attribute", _t.MemPoolAttribute),
-        c_value.pointer,
+        _a.handle(pool, "pool", MemoryPool), attribute, c_value.pointer
     )
     if status:
         raise _error("cuMemPoolGetAttribute", status)
@@ -3389,15 +3440,15 @@ def mem_pool_get_access(mem_pool: MemoryPool, location: MemLocation | Fields) ->
 
     Returns flags.
     """
-    c_flags = _a.c_uint32()
+    c_flags = _a.u32_cell()
     status = _c.cuMemPoolGetAccess(
-        _a.byref(c_flags),
+        c_flags,
         _a.handle(mem_pool, "mem_pool", MemoryPool),
         _a.byref(_a.record(location, "location", _t.MemLocation)),
     )
     if status:
         raise _error("cuMemPoolGetAccess", status)
-    return _t.MemAccessFlags(c_flags.value)
+    return _t.MemAccessFlags(c_flags[0])
 
 
 def mem_pool_create(pool_props: MemPoolProps | Fields) -> MemoryPool:
@@ -3431,11 +3482,11 @@ def mem_get_default_mem_pool(
 
     Returns pool (borrowed).
     """
+    if type.__class__ is not _t.MemAllocationType:
+        type = _a.enum(type, "type", _t.MemAllocationType)
     c_pool = _a.c_void_p()
     status = _c.cuMemGetDefaultMemPool(
-        _a.byref(c_pool),
-        _a.byref(_a.record(location, "location", _t.MemLocation)),
-        _a.enum(type, "type", _t.MemAllocationType),
+        _a.byref(c_pool), _a.byref(_a.record(location, "location", _t.MemLocation)), type
     )
     if status:
         raise _error("cuMemGetDefaultMemPool", status)
@@ -3451,11 +3502,11 @@ def mem_get_mem_pool(
 
     Returns pool (borrowed).
     """
+    if type.__class__ is not _t.MemAllocationType:
+        type = _a.enum(type, "type", _t.MemAllocationType)
     c_pool = _a.c_void_p()
     status = _c.cuMemGetMemPool(
-        _a.byref(c_pool),
-        _a.byref(_a.record(location, "location", _t.MemLocation)),
-        _a.enum(type, "type", _t.MemAllocationType),
+        _a.byref(c_pool), _a.byref(_a.record(location, "location", _t.MemLocation)), type
     )
     if status:
         raise _error("cuMemGetMemPool", status)
@@ -3469,9 +3520,11 @@ def mem_set_mem_pool(
     """`CUresult cuMemSetMemPool(CUmemLocation *location, CUmemAllocationType type,
     CUmemoryPool pool)`
     """
+    if type.__class__ is not _t.MemAllocationType:
+        type = _a.enum(type, "type", _t.MemAllocationType)
     status = _c.cuMemSetMemPool(
         _a.byref(_a.record(location, "location", _t.MemLocation)),
-        _a.enum(type, "type", _t.MemAllocationType),
+        type,
         _a.handle(pool, "pool", MemoryPool),
     )
     if status:
@@ -3507,17 +3560,13 @@ def mem_pool_export_to_shareable_handle(
 
     Returns handle (of the type that handle_type has).
     """
+    if type(handle_type) is not _t.MemAllocationHandleType:
+        handle_type = _a.enum(handle_type, "handle_type", _t.MemAllocationHandleType)
     c_handle = _a.Attribute(
-        _t._tables,
-        _MEM_ALLOCATION_HANDLE_TYPE_TYPES,
-        _a.enum(handle_type, "handle_type", _t.MemAllocationHandleType),
-        "handle",
+        _t._tables, _MEM_ALLOCATION_HANDLE_TYPE_TYPES, handle_type, "handle"
     ).reserve()
     status = _c.cuMemPoolExportToShareableHandle(
-        c_handle.pointer,
-        _a.handle(pool, "pool", MemoryPool),
-        _a.enum(handle_type, "handle_type", _t.MemAllocationHandleType),
-        _a.u64(flags, "flags"),
+        c_handle.pointer, _a.handle(pool, "pool", MemoryPool), handle_type, _a.u64(flags, "flags")
     )
     if status:
         raise _error("cuMemPoolExportToShareableHandle", status)
@@ -3532,12 +3581,11 @@ def mem_pool_import_from_shareable_handle(
 
     Returns pool (the caller's, to close).
     """
+    if type(handle_type) is not _t.MemAllocationHandleType:
+        handle_type = _a.enum(handle_type, "handle_type", _t.MemAllocationHandleType)
     c_pool = _a.c_void_p()
     status = _c.cuMemPoolImportFromShareableHandle(
-        _a.byref(c_pool),
-        _a.address(handle, "handle"),
-        _a.enum(handle_type, "handle_type", _t.MemAllocationHandleType),
-        _a.u64(flags, "flags"),
+        _a.byref(c_pool), _a.address(handle, "handle"), handle_type, _a.u64(flags, "flags")
     )
     if status:
         raise _error("cuMemPoolImportFromShareableHandle", status)
@@ -3597,8 +3645,10 @@ def multicast_create(prop: MulticastObjectProp | Fields) -> MemGenericAllocation
 
 def multicast_add_device(mc_handle: MemGenericAllocationHandle, device: int) -> None:
     """`CUresult cuMulticastAddDevice(CUmemGenericAllocationHandle mcHandle, CUdevice dev)`"""
+    if not (type(device) is int and 0 <= device <= 0x3FFFFFFF):
+        device = _a.i32(device, "device")
     status = _c.cuMulticastAddDevice(
-        _a.handle(mc_handle, "mc_handle", MemGenericAllocationHandle), _a.i32(device, "device")
+        _a.handle(mc_handle, "mc_handle", MemGenericAllocationHandle), device
     )
     if status:
         raise _error("cuMulticastAddDevice", status)
@@ -3657,9 +3707,11 @@ def multicast_unbind(
     """`CUresult cuMulticastUnbind(CUmemGenericAllocationHandle mcHandle, CUdevice dev,
     size_t mcOffset, size_t size)`
     """
+    if not (type(device) is int and 0 <= device <= 0x3FFFFFFF):
+        device = _a.i32(device, "device")
     status = _c.cuMulticastUnbind(
         _a.handle(mc_handle, "mc_handle", MemGenericAllocationHandle),
-        _a.i32(device, "device"),
+        device,
         _a.u64(mc_offset, "mc_offset"),
         _a.u64(size, "size"),
     )
@@ -3675,15 +3727,15 @@ def multicast_get_granularity(
 
     Returns granularity.
     """
-    c_granularity = _a.c_uint64()
+    if type(option) is not _t.MulticastGranularityFlags:
+        option = _a.enum(option, "option", _t.MulticastGranularityFlags)
+    c_granularity = _a.u64_cell()
     status = _c.cuMulticastGetGranularity(
-        _a.byref(c_granularity),
-        _a.byref(_a.record(prop, "prop", _t.MulticastObjectProp)),
-        _a.enum(option, "option", _t.MulticastGranularityFlags),
+        c_granularity, _a.byref(_a.record(prop, "prop", _t.MulticastObjectProp)), option
     )
     if status:
         raise _error("cuMulticastGetGranularity", status)
-    return c_granularity.value
+    return c_granularity[0]
 
 
 def pointer_get_attribute(
@@ -3695,16 +3747,11 @@ def pointer_get_attribute(
     ptr: host or device memory.
     Returns data (of the type that attribute has).
     """
-    c_data = _a.Attribute(
-        _t._tables,
-        _POINTER_ATTRIBUTE_TYPES,
-        _a.enum(attribute, "attribute", _t.PointerAttribute),
-        "data",
-    ).reserve()
+    if type(attribute) is not _t.PointerAttribute:
+        attribute = _a.enum(attribute, "attribute", _t.PointerAttribute)
+    c_data = _a.Attribute(_t._tables, _POINTER_ATTRIBUTE_TYPES, attribute, "data").reserve()
     status = _c.cuPointerGetAttribute(
-        c_data.pointer,
-        _a.enum(attribute, "attribute", _t.PointerAttribute),
-        _a.host_or_device(ptr, "ptr", False),
+        c_data.pointer, attribute, _a.host_or_device(ptr, "ptr", False)
     )
     if status:
         raise _error("cuPointerGetAttribute", status)
@@ -3724,13 +3771,15 @@ def mem_prefetch_async(
     dev_ptr: host or device memory.
     count: checked against the buffers; None for all of dev_ptr.
     """
+    if not (type(flags) is int and 0 <= flags <= 0x3FFFFFFF):
+        flags = _a.u32(flags, "flags")
     c_dev_ptr = _a.any_buffer(dev_ptr, "dev_ptr", False)
     count = _a.extent(count, "count", 1, dev_ptr=c_dev_ptr)
     status = _c.cuMemPrefetchAsync_v2(
         _a.pointer_to(c_dev_ptr),
         _a.u64(count, "count"),
         _a.record(location, "location", _t.MemLocation),
-        _a.u32(flags, "flags"),
+        flags,
         _a.stream(stream, "stream"),
     )
     if status:
@@ -3749,12 +3798,14 @@ def mem_advise(
     dev_ptr: host or device memory.
     count: checked against the buffers; None for all of dev_ptr.
     """
+    if type(advice) is not _t.MemAdvise:
+        advice = _a.enum(advice, "advice", _t.MemAdvise)
     c_dev_ptr = _a.any_buffer(dev_ptr, "dev_ptr", False)
     count = _a.extent(count, "count", 1, dev_ptr=c_dev_ptr)
     status = _c.cuMemAdvise_v2(
         _a.pointer_to(c_dev_ptr),
         _a.u64(count, "count"),
-        _a.enum(advice, "advice", _t.MemAdvise),
+        advice,
         _a.record(location, "location", _t.MemLocation),
     )
     if status:
@@ -3873,18 +3924,15 @@ def mem_range_get_attribute(
     count: checked against the buffers; None for all of dev_ptr.
     Returns data (of the type that attribute has).
     """
-    c_data = _a.Attribute(
-        _t._tables,
-        _MEM_RANGE_ATTRIBUTE_TYPES,
-        _a.enum(attribute, "attribute", _t.MemRangeAttribute),
-        "data",
-    ).reserve()
+    if type(attribute) is not _t.MemRangeAttribute:
+        attribute = _a.enum(attribute, "attribute", _t.MemRangeAttribute)
+    c_data = _a.Attribute(_t._tables, _MEM_RANGE_ATTRIBUTE_TYPES, attribute, "data").reserve()
     c_dev_ptr = _a.any_buffer(dev_ptr, "dev_ptr", False)
     count = _a.extent(count, "count", 1, dev_ptr=c_dev_ptr)
     status = _c.cuMemRangeGetAttribute(
         c_data.pointer,
         _a.u64(c_data.size, "data_size"),
-        _a.enum(attribute, "attribute", _t.MemRangeAttribute),
+        attribute,
         _a.pointer_to(c_dev_ptr),
         _a.u64(count, "count"),
     )
@@ -3936,16 +3984,11 @@ def pointer_set_attribute(
     value: of the type that attribute has.
     ptr: host or device memory.
     """
-    c_value = _a.Attribute(
-        _t._tables,
-        _POINTER_ATTRIBUTE_TYPES,
-        _a.enum(attribute, "attribute", _t.PointerAttribute),
-        "value",
-    ).write(value)
+    if type(attribute) is not _t.PointerAttribute:
+        attribute = _a.enum(attribute, "attribute", _t.PointerAttribute)
+    c_value = _a.Attribute(_t._tables, _POINTER_ATTRIBUTE_TYPES, attribute, "value").write(value)
     status = _c.cuPointerSetAttribute(
-        c_value.pointer,
-        _a.enum(attribute, "attribute", _t.PointerAttribute),
-        _a.host_or_device(ptr, "ptr", False),
+        c_value.pointer, attribute, _a.host_or_device(ptr, "ptr", False)
     )
     if status:
         raise _error("cuPointerSetAttribute", status)
@@ -3982,8 +4025,10 @@ def stream_create(flags: int = 0) -> Stream:
 
     Returns stream (the caller's, to close).
     """
+    if not (type(flags) is int and 0 <= flags <= 0x3FFFFFFF):
+        flags = _a.u32(flags, "flags")
     c_stream = _a.c_void_p()
-    status = _c.cuStreamCreate(_a.byref(c_stream), _a.u32(flags, "flags"))
+    status = _c.cuStreamCreate(_a.byref(c_stream), flags)
     if status:
         raise _error("cuStreamCreate", status)
     stream = Stream._owning(c_stream.value, _release_stream_destroy)
@@ -3996,10 +4041,11 @@ def stream_create_with_priority(flags: int, priority: int) -> Stream:
 
     Returns stream (the caller's, to close).
     """
+    if not (type(flags) is type(priority) is int and 0 <= flags | priority <= 0x3FFFFFFF):
+        flags = _a.u32(flags, "flags")
+        priority = _a.i32(priority, "priority")
     c_stream = _a.c_void_p()
-    status = _c.cuStreamCreateWithPriority(
-        _a.byref(c_stream), _a.u32(flags, "flags"), _a.i32(priority, "priority")
-    )
+    status = _c.cuStreamCreateWithPriority(_a.byref(c_stream), flags, priority)
     if status:
         raise _error("cuStreamCreateWithPriority", status)
     stream = Stream._owning(c_stream.value, _release_stream_destroy)
@@ -4011,11 +4057,11 @@ def stream_get_priority(stream: StreamLike = None) -> int:
 
     Returns priority.
     """
-    c_priority = _a.c_int32()
-    status = _c.cuStreamGetPriority(_a.stream(stream, "stream"), _a.byref(c_priority))
+    c_priority = _a.i32_cell()
+    status = _c.cuStreamGetPriority(_a.stream(stream, "stream"), c_priority)
     if status:
         raise _error("cuStreamGetPriority", status)
-    return c_priority.value
+    return c_priority[0]
 
 
 def stream_get_device(stream: StreamLike = None) -> int:
@@ -4023,11 +4069,11 @@ def stream_get_device(stream: StreamLike = None) -> int:
 
     Returns device.
     """
-    c_device = _a.c_int32()
-    status = _c.cuStreamGetDevice(_a.stream(stream, "stream"), _a.byref(c_device))
+    c_device = _a.i32_cell()
+    status = _c.cuStreamGetDevice(_a.stream(stream, "stream"), c_device)
     if status:
         raise _error("cuStreamGetDevice", status)
-    return c_device.value
+    return c_device[0]
 
 
 def stream_get_flags(stream: StreamLike = None) -> int:
@@ -4035,11 +4081,11 @@ def stream_get_flags(stream: StreamLike = None) -> int:
 
     Returns flags.
     """
-    c_flags = _a.c_uint32()
-    status = _c.cuStreamGetFlags(_a.stream(stream, "stream"), _a.byref(c_flags))
+    c_flags = _a.u32_cell()
+    status = _c.cuStreamGetFlags(_a.stream(stream, "stream"), c_flags)
     if status:
         raise _error("cuStreamGetFlags", status)
-    return c_flags.value
+    return c_flags[0]
 
 
 def stream_get_id(stream: StreamLike = None) -> int:
@@ -4047,11 +4093,11 @@ def stream_get_id(stream: StreamLike = None) -> int:
 
     Returns stream_id.
     """
-    c_stream_id = _a.c_uint64()
-    status = _c.cuStreamGetId(_a.stream(stream, "stream"), _a.byref(c_stream_id))
+    c_stream_id = _a.u64_cell()
+    status = _c.cuStreamGetId(_a.stream(stream, "stream"), c_stream_id)
     if status:
         raise _error("cuStreamGetId", status)
-    return c_stream_id.value
+    return c_stream_id[0]
 
 
 def stream_get_ctx(stream: StreamLike = None) -> Context:
@@ -4086,8 +4132,10 @@ def stream_get_ctx_v2(stream: StreamLike = None) -> tuple[Context, GreenCtx | No
 
 def stream_wait_event(stream: StreamLike, event: Event, flags: int = 0) -> None:
     """`CUresult cuStreamWaitEvent(CUstream hStream, CUevent hEvent, unsigned int Flags)`"""
+    if not (type(flags) is int and 0 <= flags <= 0x3FFFFFFF):
+        flags = _a.u32(flags, "flags")
     status = _c.cuStreamWaitEvent(
-        _a.stream(stream, "stream"), _a.handle(event, "event", Event), _a.u32(flags, "flags")
+        _a.stream(stream, "stream"), _a.handle(event, "event", Event), flags
     )
     if status:
         raise _error("cuStreamWaitEvent", status)
@@ -4105,11 +4153,13 @@ def stream_add_callback(
     callback: kept alive for as long as the library may call it.
     user_data: any object; callback gets it back.
     """
+    if not (type(flags) is int and 0 <= flags <= 0x3FFFFFFF):
+        flags = _a.u32(flags, "flags")
     c_callback = _a.Callback(
         _t._tables, "(^Stream,@Status,ptr)void", callback, "callback", user_data
     ).pin(True)
     status = _c.cuStreamAddCallback(
-        _a.stream(stream, "stream"), c_callback.pointer, c_callback.token, _a.u32(flags, "flags")
+        _a.stream(stream, "stream"), c_callback.pointer, c_callback.token, flags
     )
     if status:
         c_callback.unpin()
@@ -4120,9 +4170,9 @@ def stream_begin_capture(
     stream: StreamLike = None, mode: StreamCaptureMode | PlainInt = _t.StreamCaptureMode.GLOBAL
 ) -> None:
     """`CUresult cuStreamBeginCapture_v2(CUstream hStream, CUstreamCaptureMode mode)`"""
-    status = _c.cuStreamBeginCapture_v2(
-        _a.stream(stream, "stream"), _a.enum(mode, "mode", _t.StreamCaptureMode)
-    )
+    if type(mode) is not _t.StreamCaptureMode:
+        mode = _a.enum(mode, "mode", _t.StreamCaptureMode)
+    status = _c.cuStreamBeginCapture_v2(_a.stream(stream, "stream"), mode)
     if status:
         raise _error("cuStreamBeginCapture_v2", status)
 
@@ -4141,6 +4191,8 @@ def stream_begin_capture_to_graph(
     dependencies: on the host; gives numDependencies.
     dependency_data: on the host; numDependencies values.
     """
+    if type(mode) is not _t.StreamCaptureMode:
+        mode = _a.enum(mode, "mode", _t.StreamCaptureMode)
     c_dependencies = _a.array(dependencies, "dependencies", _t._tables.codec("^GraphNode"))
     c_dependency_data = (
         None
@@ -4154,7 +4206,7 @@ def stream_begin_capture_to_graph(
         c_dependencies,
         c_dependency_data,
         _a.u64(len(c_dependencies), "num_dependencies"),
-        _a.enum(mode, "mode", _t.StreamCaptureMode),
+        mode,
     )
     if status:
         raise _error("cuStreamBeginCaptureToGraph", status)
@@ -4192,11 +4244,11 @@ def stream_is_capturing(stream: StreamLike = None) -> StreamCaptureStatus:
 
     Returns capture_status.
     """
-    c_capture_status = _a.c_uint32()
-    status = _c.cuStreamIsCapturing(_a.stream(stream, "stream"), _a.byref(c_capture_status))
+    c_capture_status = _a.u32_cell()
+    status = _c.cuStreamIsCapturing(_a.stream(stream, "stream"), c_capture_status)
     if status:
         raise _error("cuStreamIsCapturing", status)
-    return _t.StreamCaptureStatus(c_capture_status.value)
+    return _t.StreamCaptureStatus(c_capture_status[0])
 
 
 def stream_get_capture_info(
@@ -4209,32 +4261,30 @@ def stream_get_capture_info(
 
     Returns capture_status, id, graph (borrowed), dependencies, edge_data.
     """
-    c_capture_status = _a.c_uint32()
-    c_id = _a.c_uint64()
+    c_capture_status = _a.u32_cell()
+    c_id = _a.u64_cell()
     c_graph = _a.c_void_p()
-    c_num_dependencies = _a.c_uint64()
+    c_num_dependencies = _a.u64_cell()
     c_dependencies = _a.c_void_p()
     c_edge_data = _a.c_void_p()
     status = _c.cuStreamGetCaptureInfo_v3(
         _a.stream(stream, "stream"),
-        _a.byref(c_capture_status),
-        _a.byref(c_id),
+        c_capture_status,
+        c_id,
         _a.byref(c_graph),
         _a.byref(c_dependencies),
         _a.byref(c_edge_data),
-        _a.byref(c_num_dependencies),
+        c_num_dependencies,
     )
     if status:
         raise _error("cuStreamGetCaptureInfo_v3", status)
     graph = Graph._borrowed(c_graph.value) if c_graph.value else None
     return (
-        _t.StreamCaptureStatus(c_capture_status.value),
-        c_id.value,
+        _t.StreamCaptureStatus(c_capture_status[0]),
+        c_id[0],
         graph,
-        _a.items_at(c_dependencies.value, _t._tables.codec("^GraphNode"), c_num_dependencies.value),
-        _a.items_at(
-            c_edge_data.value, _t._tables.codec("@GraphEdgeData"), c_num_dependencies.value
-        ),
+        _a.items_at(c_dependencies.value, _t._tables.codec("^GraphNode"), c_num_dependencies[0]),
+        _a.items_at(c_edge_data.value, _t._tables.codec("@GraphEdgeData"), c_num_dependencies[0]),
     )
 
 
@@ -4251,6 +4301,8 @@ def stream_update_capture_dependencies(
     dependencies: on the host; gives numDependencies.
     dependency_data: on the host; numDependencies values.
     """
+    if not (type(flags) is int and 0 <= flags <= 0x3FFFFFFF):
+        flags = _a.u32(flags, "flags")
     c_dependencies = _a.array(dependencies, "dependencies", _t._tables.codec("^GraphNode"))
     c_dependency_data = (
         None
@@ -4263,7 +4315,7 @@ def stream_update_capture_dependencies(
         c_dependencies,
         c_dependency_data,
         _a.u64(len(c_dependencies), "num_dependencies"),
-        _a.u32(flags, "flags"),
+        flags,
     )
     if status:
         raise _error("cuStreamUpdateCaptureDependencies_v2", status)
@@ -4280,11 +4332,13 @@ def stream_attach_mem_async(
 
     dptr: host or device memory.
     """
+    if not (type(flags) is int and 0 <= flags <= 0x3FFFFFFF):
+        flags = _a.u32(flags, "flags")
     status = _c.cuStreamAttachMemAsync(
         _a.stream(stream, "stream"),
         _a.host_or_device(dptr, "dptr", False),
         _a.u64(length, "length"),
-        _a.u32(flags, "flags"),
+        flags,
     )
     if status:
         raise _error("cuStreamAttachMemAsync", status)
@@ -4329,17 +4383,10 @@ def stream_get_attribute(stream: StreamLike, attribute: LaunchAttributeID | Plai
 
     Returns value (of the type that attribute has).
     """
-    c_value = _a.Attribute(
-        _t._tables,
-        _LAUNCH_ATTRIBUTE_ID_TYPES,
-        _a.enum(attribute, "attribute", _t.LaunchAttributeID),
-        "value",
-    ).reserve()
-    status = _c.cuStreamGetAttribute(
-        _a.stream(stream, "stream"),
-        _a.enum(attribute, "attribute", _t.LaunchAttributeID),
-        c_value.pointer,
-    )
+    if type(attribute) is not _t.LaunchAttributeID:
+        attribute = _a.enum(attribute, "attribute", _t.LaunchAttributeID)
+    c_value = _a.Attribute(_t._tables, _LAUNCH_ATTRIBUTE_ID_TYPES, attribute, "value").reserve()
+    status = _c.cuStreamGetAttribute(_a.stream(stream, "stream"), attribute, c_value.pointer)
     if status:
         raise _error("cuStreamGetAttribute", status)
     return c_value.read()
@@ -4353,17 +4400,10 @@ def stream_set_attribute(
 
     value: of the type that attribute has.
     """
-    c_value = _a.Attribute(
-        _t._tables,
-        _LAUNCH_ATTRIBUTE_ID_TYPES,
-        _a.enum(attribute, "attribute", _t.LaunchAttributeID),
-        "value",
-    ).write(value)
-    status = _c.cuStreamSetAttribute(
-        _a.stream(stream, "stream"),
-        _a.enum(attribute, "attribute", _t.LaunchAttributeID),
-        c_value.pointer,
-    )
+    if type(attribute) is not _t.LaunchAttributeID:
+        attribute = _a.enum(attribute, "attribute", _t.LaunchAttributeID)
+    c_value = _a.Attribute(_t._tables, _LAUNCH_ATTRIBUTE_ID_TYPES, attribute, "value").write(value)
+    status = _c.cuStreamSetAttribute(_a.stream(stream, "stream"), attribute, c_value.pointer)
     if status:
         raise _error("cuStreamSetAttribute", status)
 
@@ -4373,8 +4413,10 @@ def event_create(flags: int = 0) -> Event:
 
     Returns event (the caller's, to close).
     """
+    if not (type(flags) is int and 0 <= flags <= 0x3FFFFFFF):
+        flags = _a.u32(flags, "flags")
     c_event = _a.c_void_p()
-    status = _c.cuEventCreate(_a.byref(c_event), _a.u32(flags, "flags"))
+    status = _c.cuEventCreate(_a.byref(c_event), flags)
     if status:
         raise _error("cuEventCreate", status)
     event = Event._owning(c_event.value, _release_event_destroy)
@@ -4390,8 +4432,10 @@ def event_record(event: Event, stream: StreamLike = None) -> None:
 
 def event_record_with_flags(event: Event, stream: StreamLike = None, flags: int = 0) -> None:
     """`CUresult cuEventRecordWithFlags(CUevent hEvent, CUstream hStream, unsigned int flags)`"""
+    if not (type(flags) is int and 0 <= flags <= 0x3FFFFFFF):
+        flags = _a.u32(flags, "flags")
     status = _c.cuEventRecordWithFlags(
-        _a.handle(event, "event", Event), _a.stream(stream, "stream"), _a.u32(flags, "flags")
+        _a.handle(event, "event", Event), _a.stream(stream, "stream"), flags
     )
     if status:
         raise _error("cuEventRecordWithFlags", status)
@@ -4428,13 +4472,13 @@ def event_elapsed_time(start: Event, end: Event) -> float:
 
     Returns milliseconds.
     """
-    c_milliseconds = _a.c_float()
+    c_milliseconds = _a.f32_cell()
     status = _c.cuEventElapsedTime_v2(
-        _a.byref(c_milliseconds), _a.handle(start, "start", Event), _a.handle(end, "end", Event)
+        c_milliseconds, _a.handle(start, "start", Event), _a.handle(end, "end", Event)
     )
     if status:
         raise _error("cuEventElapsedTime_v2", status)
-    return c_milliseconds.value
+    return c_milliseconds[0]
 
 
 def import_external_memory(mem_handle_desc: ExternalMemoryHandleDesc | Fields) -> ExternalMemory:
@@ -4595,11 +4639,11 @@ def stream_wait_value32(stream: StreamLike, addr: DeviceArray, value: int, flags
 
     addr: device memory.
     """
+    if not (type(value) is type(flags) is int and 0 <= value | flags <= 0x3FFFFFFF):
+        value = _a.u32(value, "value")
+        flags = _a.u32(flags, "flags")
     status = _c.cuStreamWaitValue32_v2(
-        _a.stream(stream, "stream"),
-        _a.device(addr, "addr"),
-        _a.u32(value, "value"),
-        _a.u32(flags, "flags"),
+        _a.stream(stream, "stream"), _a.device(addr, "addr"), value, flags
     )
     if status:
         raise _error("cuStreamWaitValue32_v2", status)
@@ -4611,11 +4655,10 @@ def stream_wait_value64(stream: StreamLike, addr: DeviceArray, value: int, flags
 
     addr: device memory.
     """
+    if not (type(flags) is int and 0 <= flags <= 0x3FFFFFFF):
+        flags = _a.u32(flags, "flags")
     status = _c.cuStreamWaitValue64_v2(
-        _a.stream(stream, "stream"),
-        _a.device(addr, "addr"),
-        _a.u64(value, "value"),
-        _a.u32(flags, "flags"),
+        _a.stream(stream, "stream"), _a.device(addr, "addr"), _a.u64(value, "value"), flags
     )
     if status:
         raise _error("cuStreamWaitValue64_v2", status)
@@ -4627,11 +4670,11 @@ def stream_write_value32(stream: StreamLike, addr: DeviceArray, value: int, flag
 
     addr: device memory.
     """
+    if not (type(value) is type(flags) is int and 0 <= value | flags <= 0x3FFFFFFF):
+        value = _a.u32(value, "value")
+        flags = _a.u32(flags, "flags")
     status = _c.cuStreamWriteValue32_v2(
-        _a.stream(stream, "stream"),
-        _a.device(addr, "addr"),
-        _a.u32(value, "value"),
-        _a.u32(flags, "flags"),
+        _a.stream(stream, "stream"), _a.device(addr, "addr"), value, flags
     )
     if status:
         raise _error("cuStreamWriteValue32_v2", status)
@@ -4643,11 +4686,10 @@ def stream_write_value64(stream: StreamLike, addr: DeviceArray, value: int, flag
 
     addr: device memory.
     """
+    if not (type(flags) is int and 0 <= flags <= 0x3FFFFFFF):
+        flags = _a.u32(flags, "flags")
     status = _c.cuStreamWriteValue64_v2(
-        _a.stream(stream, "stream"),
-        _a.device(addr, "addr"),
-        _a.u64(value, "value"),
-        _a.u32(flags, "flags"),
+        _a.stream(stream, "stream"), _a.device(addr, "addr"), _a.u64(value, "value"), flags
     )
     if status:
         raise _error("cuStreamWriteValue64_v2", status)
@@ -4661,14 +4703,13 @@ def stream_batch_mem_op(
 
     param_array: on the host; gives count.
     """
+    if not (type(flags) is int and 0 <= flags <= 0x3FFFFFFF):
+        flags = _a.u32(flags, "flags")
     c_param_array = _a.array(
         param_array, "param_array", _t._tables.codec("@StreamBatchMemOpParams")
     )
     status = _c.cuStreamBatchMemOp_v2(
-        _a.stream(stream, "stream"),
-        _a.u32(len(c_param_array), "count"),
-        c_param_array,
-        _a.u32(flags, "flags"),
+        _a.stream(stream, "stream"), _a.u32(len(c_param_array), "count"), c_param_array, flags
     )
     if status:
         raise _error("cuStreamBatchMemOp_v2", status)
@@ -4679,35 +4720,33 @@ def func_get_attribute(attribute: FunctionAttribute | PlainInt, function: Functi
 
     Returns value.
     """
-    c_value = _a.c_int32()
-    status = _c.cuFuncGetAttribute(
-        _a.byref(c_value),
-        _a.enum(attribute, "attribute", _t.FunctionAttribute),
-        _a.handle(function, "function", Function),
-    )
+    if type(attribute) is not _t.FunctionAttribute:
+        attribute = _a.enum(attribute, "attribute", _t.FunctionAttribute)
+    c_value = _a.i32_cell()
+    status = _c.cuFuncGetAttribute(c_value, attribute, _a.handle(function, "function", Function))
     if status:
         raise _error("cuFuncGetAttribute", status)
-    return c_value.value
+    return c_value[0]
 
 
 def func_set_attribute(
     function: Function, attribute: FunctionAttribute | PlainInt, value: int
 ) -> None:
     """`CUresult cuFuncSetAttribute(CUfunction hfunc, CUfunction_attribute attrib, int value)`"""
-    status = _c.cuFuncSetAttribute(
-        _a.handle(function, "function", Function),
-        _a.enum(attribute, "attribute", _t.FunctionAttribute),
-        _a.i32(value, "value"),
-    )
+    if type(attribute) is not _t.FunctionAttribute:
+        attribute = _a.enum(attribute, "attribute", _t.FunctionAttribute)
+    if not (type(value) is int and 0 <= value <= 0x3FFFFFFF):
+        value = _a.i32(value, "value")
+    status = _c.cuFuncSetAttribute(_a.handle(function, "function", Function), attribute, value)
     if status:
         raise _error("cuFuncSetAttribute", status)
 
 
 def func_set_cache_config(function: Function, config: FuncCache | PlainInt) -> None:
     """`CUresult cuFuncSetCacheConfig(CUfunction hfunc, CUfunc_cache config)`"""
-    status = _c.cuFuncSetCacheConfig(
-        _a.handle(function, "function", Function), _a.enum(config, "config", _t.FuncCache)
-    )
+    if type(config) is not _t.FuncCache:
+        config = _a.enum(config, "config", _t.FuncCache)
+    status = _c.cuFuncSetCacheConfig(_a.handle(function, "function", Function), config)
     if status:
         raise _error("cuFuncSetCacheConfig", status)
 
@@ -4743,17 +4782,17 @@ def func_get_param_info(function: Function, param_index: int) -> tuple[int, int]
 
     Returns param_offset, param_size.
     """
-    c_param_offset = _a.c_uint64()
-    c_param_size = _a.c_uint64()
+    c_param_offset = _a.u64_cell()
+    c_param_size = _a.u64_cell()
     status = _c.cuFuncGetParamInfo(
         _a.handle(function, "function", Function),
         _a.u64(param_index, "param_index"),
-        _a.byref(c_param_offset),
-        _a.byref(c_param_size),
+        c_param_offset,
+        c_param_size,
     )
     if status:
         raise _error("cuFuncGetParamInfo", status)
-    return c_param_offset.value, c_param_size.value
+    return c_param_offset[0], c_param_size[0]
 
 
 def func_is_loaded(function: Function) -> FunctionLoadingState:
@@ -4761,11 +4800,11 @@ def func_is_loaded(function: Function) -> FunctionLoadingState:
 
     Returns state.
     """
-    c_state = _a.c_uint32()
-    status = _c.cuFuncIsLoaded(_a.byref(c_state), _a.handle(function, "function", Function))
+    c_state = _a.u32_cell()
+    status = _c.cuFuncIsLoaded(c_state, _a.handle(function, "function", Function))
     if status:
         raise _error("cuFuncIsLoaded", status)
-    return _t.FunctionLoadingState(c_state.value)
+    return _t.FunctionLoadingState(c_state[0])
 
 
 def func_load(function: Function) -> None:
@@ -4794,16 +4833,42 @@ def launch_kernel(
 
     kernel_params: numbers, scalars, records and device arrays, checked by size.
     """
+    if not (
+        type(grid_dim_x)
+        is type(grid_dim_y)
+        is type(grid_dim_z)
+        is type(block_dim_x)
+        is type(block_dim_y)
+        is type(block_dim_z)
+        is type(shared_mem_bytes)
+        is int
+        and 0
+        <= grid_dim_x
+        | grid_dim_y
+        | grid_dim_z
+        | block_dim_x
+        | block_dim_y
+        | block_dim_z
+        | shared_mem_bytes
+        <= 0x3FFFFFFF
+    ):
+        grid_dim_x = _a.u32(grid_dim_x, "grid_dim_x")
+        grid_dim_y = _a.u32(grid_dim_y, "grid_dim_y")
+        grid_dim_z = _a.u32(grid_dim_z, "grid_dim_z")
+        block_dim_x = _a.u32(block_dim_x, "block_dim_x")
+        block_dim_y = _a.u32(block_dim_y, "block_dim_y")
+        block_dim_z = _a.u32(block_dim_z, "block_dim_z")
+        shared_mem_bytes = _a.u32(shared_mem_bytes, "shared_mem_bytes")
     c_function = _a.handle(function, "function", Function, Kernel)
     status = _c.cuLaunchKernel(
         c_function,
-        _a.u32(grid_dim_x, "grid_dim_x"),
-        _a.u32(grid_dim_y, "grid_dim_y"),
-        _a.u32(grid_dim_z, "grid_dim_z"),
-        _a.u32(block_dim_x, "block_dim_x"),
-        _a.u32(block_dim_y, "block_dim_y"),
-        _a.u32(block_dim_z, "block_dim_z"),
-        _a.u32(shared_mem_bytes, "shared_mem_bytes"),
+        grid_dim_x,
+        grid_dim_y,
+        grid_dim_z,
+        block_dim_x,
+        block_dim_y,
+        block_dim_z,
+        shared_mem_bytes,
         _a.stream(stream, "stream"),
         _a.kernel_arguments(kernel_params, function),
         None,
@@ -4850,16 +4915,42 @@ def launch_cooperative_kernel(
 
     kernel_params: numbers, scalars, records and device arrays, checked by size.
     """
+    if not (
+        type(grid_dim_x)
+        is type(grid_dim_y)
+        is type(grid_dim_z)
+        is type(block_dim_x)
+        is type(block_dim_y)
+        is type(block_dim_z)
+        is type(shared_mem_bytes)
+        is int
+        and 0
+        <= grid_dim_x
+        | grid_dim_y
+        | grid_dim_z
+        | block_dim_x
+        | block_dim_y
+        | block_dim_z
+        | shared_mem_bytes
+        <= 0x3FFFFFFF
+    ):
+        grid_dim_x = _a.u32(grid_dim_x, "grid_dim_x")
+        grid_dim_y = _a.u32(grid_dim_y, "grid_dim_y")
+        grid_dim_z = _a.u32(grid_dim_z, "grid_dim_z")
+        block_dim_x = _a.u32(block_dim_x, "block_dim_x")
+        block_dim_y = _a.u32(block_dim_y, "block_dim_y")
+        block_dim_z = _a.u32(block_dim_z, "block_dim_z")
+        shared_mem_bytes = _a.u32(shared_mem_bytes, "shared_mem_bytes")
     c_function = _a.handle(function, "function", Function, Kernel)
     status = _c.cuLaunchCooperativeKernel(
         c_function,
-        _a.u32(grid_dim_x, "grid_dim_x"),
-        _a.u32(grid_dim_y, "grid_dim_y"),
-        _a.u32(grid_dim_z, "grid_dim_z"),
-        _a.u32(block_dim_x, "block_dim_x"),
-        _a.u32(block_dim_y, "block_dim_y"),
-        _a.u32(block_dim_z, "block_dim_z"),
-        _a.u32(shared_mem_bytes, "shared_mem_bytes"),
+        grid_dim_x,
+        grid_dim_y,
+        grid_dim_z,
+        block_dim_x,
+        block_dim_y,
+        block_dim_z,
+        shared_mem_bytes,
         _a.stream(stream, "stream"),
         _a.kernel_arguments(kernel_params, function),
     )
@@ -4876,13 +4967,13 @@ def launch_cooperative_kernel_multi_device(
 
     launch_params_list: on the host; gives numDevices.
     """
+    if not (type(flags) is int and 0 <= flags <= 0x3FFFFFFF):
+        flags = _a.u32(flags, "flags")
     c_launch_params_list = _a.array(
         launch_params_list, "launch_params_list", _t._tables.codec("@LaunchParams")
     )
     status = _c.cuLaunchCooperativeKernelMultiDevice(
-        c_launch_params_list,
-        _a.u32(len(c_launch_params_list), "num_devices"),
-        _a.u32(flags, "flags"),
+        c_launch_params_list, _a.u32(len(c_launch_params_list), "num_devices"), flags
     )
     if status:
         raise _error("cuLaunchCooperativeKernelMultiDevice", status)
@@ -4908,9 +4999,11 @@ def launch_host_func(
 @_a.deprecated("cuFuncSetBlockShape is deprecated")
 def func_set_block_shape(function: Function, x: int, y: int, z: int) -> None:
     """`CUresult cuFuncSetBlockShape(CUfunction hfunc, int x, int y, int z)`"""
-    status = _c.cuFuncSetBlockShape(
-        _a.handle(function, "function", Function), _a.i32(x, "x"), _a.i32(y, "y"), _a.i32(z, "z")
-    )
+    if not (type(x) is type(y) is type(z) is int and 0 <= x | y | z <= 0x3FFFFFFF):
+        x = _a.i32(x, "x")
+        y = _a.i32(y, "y")
+        z = _a.i32(z, "z")
+    status = _c.cuFuncSetBlockShape(_a.handle(function, "function", Function), x, y, z)
     if status:
         raise _error("cuFuncSetBlockShape", status)
 
@@ -4918,9 +5011,9 @@ def func_set_block_shape(function: Function, x: int, y: int, z: int) -> None:
 @_a.deprecated("cuFuncSetSharedSize is deprecated")
 def func_set_shared_size(function: Function, nbytes: int) -> None:
     """`CUresult cuFuncSetSharedSize(CUfunction hfunc, unsigned int bytes)`"""
-    status = _c.cuFuncSetSharedSize(
-        _a.handle(function, "function", Function), _a.u32(nbytes, "nbytes")
-    )
+    if not (type(nbytes) is int and 0 <= nbytes <= 0x3FFFFFFF):
+        nbytes = _a.u32(nbytes, "nbytes")
+    status = _c.cuFuncSetSharedSize(_a.handle(function, "function", Function), nbytes)
     if status:
         raise _error("cuFuncSetSharedSize", status)
 
@@ -4928,9 +5021,9 @@ def func_set_shared_size(function: Function, nbytes: int) -> None:
 @_a.deprecated("cuParamSetSize is deprecated")
 def param_set_size(function: Function, numbytes: int) -> None:
     """`CUresult cuParamSetSize(CUfunction hfunc, unsigned int numbytes)`"""
-    status = _c.cuParamSetSize(
-        _a.handle(function, "function", Function), _a.u32(numbytes, "numbytes")
-    )
+    if not (type(numbytes) is int and 0 <= numbytes <= 0x3FFFFFFF):
+        numbytes = _a.u32(numbytes, "numbytes")
+    status = _c.cuParamSetSize(_a.handle(function, "function", Function), numbytes)
     if status:
         raise _error("cuParamSetSize", status)
 
@@ -4938,9 +5031,10 @@ def param_set_size(function: Function, numbytes: int) -> None:
 @_a.deprecated("cuParamSeti is deprecated")
 def param_seti(function: Function, offset: int, value: int) -> None:
     """`CUresult cuParamSeti(CUfunction hfunc, int offset, unsigned int value)`"""
-    status = _c.cuParamSeti(
-        _a.handle(function, "function", Function), _a.i32(offset, "offset"), _a.u32(value, "value")
-    )
+    if not (type(offset) is type(value) is int and 0 <= offset | value <= 0x3FFFFFFF):
+        offset = _a.i32(offset, "offset")
+        value = _a.u32(value, "value")
+    status = _c.cuParamSeti(_a.handle(function, "function", Function), offset, value)
     if status:
         raise _error("cuParamSeti", status)
 
@@ -4948,8 +5042,10 @@ def param_seti(function: Function, offset: int, value: int) -> None:
 @_a.deprecated("cuParamSetf is deprecated")
 def param_setf(function: Function, offset: int, value: float) -> None:
     """`CUresult cuParamSetf(CUfunction hfunc, int offset, float value)`"""
+    if not (type(offset) is int and 0 <= offset <= 0x3FFFFFFF):
+        offset = _a.i32(offset, "offset")
     status = _c.cuParamSetf(
-        _a.handle(function, "function", Function), _a.i32(offset, "offset"), _a.f32(value, "value")
+        _a.handle(function, "function", Function), offset, _a.f32(value, "value")
     )
     if status:
         raise _error("cuParamSetf", status)
@@ -4961,12 +5057,11 @@ def param_setv(function: Function, offset: int, ptr: HostBuffer | tuple[int, int
 
     ptr: host memory with its size: a buffer, (address, nbytes) or None.
     """
+    if not (type(offset) is int and 0 <= offset <= 0x3FFFFFFF):
+        offset = _a.i32(offset, "offset")
     c_ptr, ptr_nbytes = _a.sized(ptr, "ptr", False)
     status = _c.cuParamSetv(
-        _a.handle(function, "function", Function),
-        _a.i32(offset, "offset"),
-        c_ptr,
-        _a.u32(ptr_nbytes, "numbytes"),
+        _a.handle(function, "function", Function), offset, c_ptr, _a.u32(ptr_nbytes, "numbytes")
     )
     if status:
         raise _error("cuParamSetv", status)
@@ -4983,11 +5078,12 @@ def launch(function: Function) -> None:
 @_a.deprecated("cuLaunchGrid is deprecated")
 def launch_grid(function: Function, grid_width: int, grid_height: int) -> None:
     """`CUresult cuLaunchGrid(CUfunction f, int grid_width, int grid_height)`"""
-    status = _c.cuLaunchGrid(
-        _a.handle(function, "function", Function),
-        _a.i32(grid_width, "grid_width"),
-        _a.i32(grid_height, "grid_height"),
-    )
+    if not (
+        type(grid_width) is type(grid_height) is int and 0 <= grid_width | grid_height <= 0x3FFFFFFF
+    ):
+        grid_width = _a.i32(grid_width, "grid_width")
+        grid_height = _a.i32(grid_height, "grid_height")
+    status = _c.cuLaunchGrid(_a.handle(function, "function", Function), grid_width, grid_height)
     if status:
         raise _error("cuLaunchGrid", status)
 
@@ -4999,10 +5095,15 @@ def launch_grid_async(
     """`CUresult cuLaunchGridAsync(CUfunction f, int grid_width, int grid_height,
     CUstream hStream)`
     """
+    if not (
+        type(grid_width) is type(grid_height) is int and 0 <= grid_width | grid_height <= 0x3FFFFFFF
+    ):
+        grid_width = _a.i32(grid_width, "grid_width")
+        grid_height = _a.i32(grid_height, "grid_height")
     status = _c.cuLaunchGridAsync(
         _a.handle(function, "function", Function),
-        _a.i32(grid_width, "grid_width"),
-        _a.i32(grid_height, "grid_height"),
+        grid_width,
+        grid_height,
         _a.stream(stream, "stream"),
     )
     if status:
@@ -5012,10 +5113,10 @@ def launch_grid_async(
 @_a.deprecated("cuParamSetTexRef is deprecated")
 def param_set_tex_ref(function: Function, texunit: int, tex_ref: TexRef) -> None:
     """`CUresult cuParamSetTexRef(CUfunction hfunc, int texunit, CUtexref hTexRef)`"""
+    if not (type(texunit) is int and 0 <= texunit <= 0x3FFFFFFF):
+        texunit = _a.i32(texunit, "texunit")
     status = _c.cuParamSetTexRef(
-        _a.handle(function, "function", Function),
-        _a.i32(texunit, "texunit"),
-        _a.handle(tex_ref, "tex_ref", TexRef),
+        _a.handle(function, "function", Function), texunit, _a.handle(tex_ref, "tex_ref", TexRef)
     )
     if status:
         raise _error("cuParamSetTexRef", status)
@@ -5024,9 +5125,9 @@ def param_set_tex_ref(function: Function, texunit: int, tex_ref: TexRef) -> None
 @_a.deprecated("cuFuncSetSharedMemConfig is deprecated")
 def func_set_shared_mem_config(function: Function, config: SharedConfig | PlainInt) -> None:
     """`CUresult cuFuncSetSharedMemConfig(CUfunction hfunc, CUsharedconfig config)`"""
-    status = _c.cuFuncSetSharedMemConfig(
-        _a.handle(function, "function", Function), _a.enum(config, "config", _t.SharedConfig)
-    )
+    if type(config) is not _t.SharedConfig:
+        config = _a.enum(config, "config", _t.SharedConfig)
+    status = _c.cuFuncSetSharedMemConfig(_a.handle(function, "function", Function), config)
     if status:
         raise _error("cuFuncSetSharedMemConfig", status)
 
@@ -5036,8 +5137,10 @@ def graph_create(flags: int = 0) -> Graph:
 
     Returns graph (the caller's, to close).
     """
+    if not (type(flags) is int and 0 <= flags <= 0x3FFFFFFF):
+        flags = _a.u32(flags, "flags")
     c_graph = _a.c_void_p()
-    status = _c.cuGraphCreate(_a.byref(c_graph), _a.u32(flags, "flags"))
+    status = _c.cuGraphCreate(_a.byref(c_graph), flags)
     if status:
         raise _error("cuGraphCreate", status)
     graph = Graph._owning(c_graph.value, _release_graph_destroy)
@@ -5716,16 +5819,18 @@ def graph_mem_free_node_get_params(node: GraphNode) -> int:
 
     Returns dptr.
     """
-    c_dptr = _a.c_uint64()
-    status = _c.cuGraphMemFreeNodeGetParams(_a.handle(node, "node", GraphNode), _a.byref(c_dptr))
+    c_dptr = _a.u64_cell()
+    status = _c.cuGraphMemFreeNodeGetParams(_a.handle(node, "node", GraphNode), c_dptr)
     if status:
         raise _error("cuGraphMemFreeNodeGetParams", status)
-    return c_dptr.value
+    return c_dptr[0]
 
 
 def device_graph_mem_trim(device: int) -> None:
     """`CUresult cuDeviceGraphMemTrim(CUdevice device)`"""
-    status = _c.cuDeviceGraphMemTrim(_a.i32(device, "device"))
+    if not (type(device) is int and 0 <= device <= 0x3FFFFFFF):
+        device = _a.i32(device, "device")
+    status = _c.cuDeviceGraphMemTrim(device)
     if status:
         raise _error("cuDeviceGraphMemTrim", status)
 
@@ -5736,17 +5841,12 @@ def device_get_graph_mem_attribute(device: int, attribute: GraphMemAttribute | P
 
     Returns value (of the type that attribute has).
     """
-    c_value = _a.Attribute(
-        _t._tables,
-        _GRAPH_MEM_ATTRIBUTE_TYPES,
-        _a.enum(attribute, "attribute", _t.GraphMemAttribute),
-        "value",
-    ).reserve()
-    status = _c.cuDeviceGetGraphMemAttribute(
-        _a.i32(device, "device"),
-        _a.enum(attribute, "attribute", _t.GraphMemAttribute),
-        c_value.pointer,
-    )
+    if type(attribute) is not _t.GraphMemAttribute:
+        attribute = _a.enum(attribute, "attribute", _t.GraphMemAttribute)
+    if not (type(device) is int and 0 <= device <= 0x3FFFFFFF):
+        device = _a.i32(device, "device")
+    c_value = _a.Attribute(_t._tables, _GRAPH_MEM_ATTRIBUTE_TYPES, attribute, "value").reserve()
+    status = _c.cuDeviceGetGraphMemAttribute(device, attribute, c_value.pointer)
     if status:
         raise _error("cuDeviceGetGraphMemAttribute", status)
     return c_value.read()
@@ -5760,17 +5860,12 @@ def device_set_graph_mem_attribute(
 
     value: of the type that attribute has.
     """
-    c_value = _a.Attribute(
-        _t._tables,
-        _GRAPH_MEM_ATTRIBUTE_TYPES,
-        _a.enum(attribute, "attribute", _t.GraphMemAttribute),
-        "value",
-    ).write(value)
-    status = _c.cuDeviceSetGraphMemAttribute(
-        _a.i32(device, "device"),
-        _a.enum(attribute, "attribute", _t.GraphMemAttribute),
-        c_value.pointer,
-    )
+    if type(attribute) is not _t.GraphMemAttribute:
+        attribute = _a.enum(attribute, "attribute", _t.GraphMemAttribute)
+    if not (type(device) is int and 0 <= device <= 0x3FFFFFFF):
+        device = _a.i32(device, "device")
+    c_value = _a.Attribute(_t._tables, _GRAPH_MEM_ATTRIBUTE_TYPES, attribute, "value").write(value)
+    status = _c.cuDeviceSetGraphMemAttribute(device, attribute, c_value.pointer)
     if status:
         raise _error("cuDeviceSetGraphMemAttribute", status)
 
@@ -5815,11 +5910,11 @@ def graph_node_get_type(node: GraphNode) -> GraphNodeType:
 
     Returns type.
     """
-    c_type = _a.c_uint32()
-    status = _c.cuGraphNodeGetType(_a.handle(node, "node", GraphNode), _a.byref(c_type))
+    c_type = _a.u32_cell()
+    status = _c.cuGraphNodeGetType(_a.handle(node, "node", GraphNode), c_type)
     if status:
         raise _error("cuGraphNodeGetType", status)
-    return _t.GraphNodeType(c_type.value)
+    return _t.GraphNodeType(c_type[0])
 
 
 def graph_get_nodes(graph: Graph) -> list[GraphNode]:
@@ -5827,17 +5922,15 @@ def graph_get_nodes(graph: Graph) -> list[GraphNode]:
 
     Returns nodes.
     """
-    c_num_nodes = _a.c_uint64()
-    status = _c.cuGraphGetNodes(_a.handle(graph, "graph", Graph), None, _a.byref(c_num_nodes))
+    c_num_nodes = _a.u64_cell()
+    status = _c.cuGraphGetNodes(_a.handle(graph, "graph", Graph), None, c_num_nodes)
     if status:
         raise _error("cuGraphGetNodes", status)
-    c_nodes = _a.empty(_t._tables.codec("^GraphNode"), c_num_nodes.value)
-    status = _c.cuGraphGetNodes(
-        _a.handle(graph, "graph", Graph), c_nodes or None, _a.byref(c_num_nodes)
-    )
+    c_nodes = _a.empty(_t._tables.codec("^GraphNode"), c_num_nodes[0])
+    status = _c.cuGraphGetNodes(_a.handle(graph, "graph", Graph), c_nodes or None, c_num_nodes)
     if status:
         raise _error("cuGraphGetNodes", status)
-    return _a.items(c_nodes, c_num_nodes.value, _a.parent(graph))
+    return _a.items(c_nodes, c_num_nodes[0], _a.parent(graph))
 
 
 def graph_get_root_nodes(graph: Graph) -> list[GraphNode]:
@@ -5846,19 +5939,17 @@ def graph_get_root_nodes(graph: Graph) -> list[GraphNode]:
 
     Returns root_nodes.
     """
-    c_num_root_nodes = _a.c_uint64()
+    c_num_root_nodes = _a.u64_cell()
+    status = _c.cuGraphGetRootNodes(_a.handle(graph, "graph", Graph), None, c_num_root_nodes)
+    if status:
+        raise _error("cuGraphGetRootNodes", status)
+    c_root_nodes = _a.empty(_t._tables.codec("^GraphNode"), c_num_root_nodes[0])
     status = _c.cuGraphGetRootNodes(
-        _a.handle(graph, "graph", Graph), None, _a.byref(c_num_root_nodes)
+        _a.handle(graph, "graph", Graph), c_root_nodes or None, c_num_root_nodes
     )
     if status:
         raise _error("cuGraphGetRootNodes", status)
-    c_root_nodes = _a.empty(_t._tables.codec("^GraphNode"), c_num_root_nodes.value)
-    status = _c.cuGraphGetRootNodes(
-        _a.handle(graph, "graph", Graph), c_root_nodes or None, _a.byref(c_num_root_nodes)
-    )
-    if status:
-        raise _error("cuGraphGetRootNodes", status)
-    return _a.items(c_root_nodes, c_num_root_nodes.value, _a.parent(graph))
+    return _a.items(c_root_nodes, c_num_root_nodes[0], _a.parent(graph))
 
 
 def graph_get_edges(graph: Graph) -> tuple[list[GraphNode], list[GraphNode], list[GraphEdgeData]]:
@@ -5867,28 +5958,26 @@ def graph_get_edges(graph: Graph) -> tuple[list[GraphNode], list[GraphNode], lis
 
     Returns from_nodes, to_nodes, edge_data.
     """
-    c_num_edges = _a.c_uint64()
-    status = _c.cuGraphGetEdges_v2(
-        _a.handle(graph, "graph", Graph), None, None, None, _a.byref(c_num_edges)
-    )
+    c_num_edges = _a.u64_cell()
+    status = _c.cuGraphGetEdges_v2(_a.handle(graph, "graph", Graph), None, None, None, c_num_edges)
     if status:
         raise _error("cuGraphGetEdges_v2", status)
-    c_from_nodes = _a.empty(_t._tables.codec("^GraphNode"), c_num_edges.value)
-    c_to_nodes = _a.empty(_t._tables.codec("^GraphNode"), c_num_edges.value)
-    c_edge_data = _a.empty(_t._tables.codec("@GraphEdgeData"), c_num_edges.value)
+    c_from_nodes = _a.empty(_t._tables.codec("^GraphNode"), c_num_edges[0])
+    c_to_nodes = _a.empty(_t._tables.codec("^GraphNode"), c_num_edges[0])
+    c_edge_data = _a.empty(_t._tables.codec("@GraphEdgeData"), c_num_edges[0])
     status = _c.cuGraphGetEdges_v2(
         _a.handle(graph, "graph", Graph),
         c_from_nodes or None,
         c_to_nodes or None,
         c_edge_data or None,
-        _a.byref(c_num_edges),
+        c_num_edges,
     )
     if status:
         raise _error("cuGraphGetEdges_v2", status)
     return (
-        _a.items(c_from_nodes, c_num_edges.value, _a.parent(graph)),
-        _a.items(c_to_nodes, c_num_edges.value, _a.parent(graph)),
-        _a.items(c_edge_data, c_num_edges.value),
+        _a.items(c_from_nodes, c_num_edges[0], _a.parent(graph)),
+        _a.items(c_to_nodes, c_num_edges[0], _a.parent(graph)),
+        _a.items(c_edge_data, c_num_edges[0]),
     )
 
 
@@ -5898,24 +5987,24 @@ def graph_node_get_dependencies(node: GraphNode) -> tuple[list[GraphNode], list[
 
     Returns dependencies, edge_data.
     """
-    c_num_dependencies = _a.c_uint64()
+    c_num_dependencies = _a.u64_cell()
     status = _c.cuGraphNodeGetDependencies_v2(
-        _a.handle(node, "node", GraphNode), None, None, _a.byref(c_num_dependencies)
+        _a.handle(node, "node", GraphNode), None, None, c_num_dependencies
     )
     if status:
         raise _error("cuGraphNodeGetDependencies_v2", status)
-    c_dependencies = _a.empty(_t._tables.codec("^GraphNode"), c_num_dependencies.value)
-    c_edge_data = _a.empty(_t._tables.codec("@GraphEdgeData"), c_num_dependencies.value)
+    c_dependencies = _a.empty(_t._tables.codec("^GraphNode"), c_num_dependencies[0])
+    c_edge_data = _a.empty(_t._tables.codec("@GraphEdgeData"), c_num_dependencies[0])
     status = _c.cuGraphNodeGetDependencies_v2(
         _a.handle(node, "node", GraphNode),
         c_dependencies or None,
         c_edge_data or None,
-        _a.byref(c_num_dependencies),
+        c_num_dependencies,
     )
     if status:
         raise _error("cuGraphNodeGetDependencies_v2", status)
-    return _a.items(c_dependencies, c_num_dependencies.value, _a.parent(node)), _a.items(
-        c_edge_data, c_num_dependencies.value
+    return _a.items(c_dependencies, c_num_dependencies[0], _a.parent(node)), _a.items(
+        c_edge_data, c_num_dependencies[0]
     )
 
 
@@ -5925,24 +6014,24 @@ def graph_node_get_dependent_nodes(node: GraphNode) -> tuple[list[GraphNode], li
 
     Returns dependent_nodes, edge_data.
     """
-    c_num_dependent_nodes = _a.c_uint64()
+    c_num_dependent_nodes = _a.u64_cell()
     status = _c.cuGraphNodeGetDependentNodes_v2(
-        _a.handle(node, "node", GraphNode), None, None, _a.byref(c_num_dependent_nodes)
+        _a.handle(node, "node", GraphNode), None, None, c_num_dependent_nodes
     )
     if status:
         raise _error("cuGraphNodeGetDependentNodes_v2", status)
-    c_dependent_nodes = _a.empty(_t._tables.codec("^GraphNode"), c_num_dependent_nodes.value)
-    c_edge_data = _a.empty(_t._tables.codec("@GraphEdgeData"), c_num_dependent_nodes.value)
+    c_dependent_nodes = _a.empty(_t._tables.codec("^GraphNode"), c_num_dependent_nodes[0])
+    c_edge_data = _a.empty(_t._tables.codec("@GraphEdgeData"), c_num_dependent_nodes[0])
     status = _c.cuGraphNodeGetDependentNodes_v2(
         _a.handle(node, "node", GraphNode),
         c_dependent_nodes or None,
         c_edge_data or None,
-        _a.byref(c_num_dependent_nodes),
+        c_num_dependent_nodes,
     )
     if status:
         raise _error("cuGraphNodeGetDependentNodes_v2", status)
-    return _a.items(c_dependent_nodes, c_num_dependent_nodes.value, _a.parent(node)), _a.items(
-        c_edge_data, c_num_dependent_nodes.value
+    return _a.items(c_dependent_nodes, c_num_dependent_nodes[0], _a.parent(node)), _a.items(
+        c_edge_data, c_num_dependent_nodes[0]
     )
 
 
@@ -6069,13 +6158,11 @@ def graph_exec_get_flags(graph_exec: GraphExec) -> int:
 
     Returns flags.
     """
-    c_flags = _a.c_uint64()
-    status = _c.cuGraphExecGetFlags(
-        _a.handle(graph_exec, "graph_exec", GraphExec), _a.byref(c_flags)
-    )
+    c_flags = _a.u64_cell()
+    status = _c.cuGraphExecGetFlags(_a.handle(graph_exec, "graph_exec", GraphExec), c_flags)
     if status:
         raise _error("cuGraphExecGetFlags", status)
-    return c_flags.value
+    return c_flags[0]
 
 
 def graph_exec_kernel_node_set_params(
@@ -6252,10 +6339,12 @@ def graph_node_set_enabled(graph_exec: GraphExec, node: GraphNode, is_enabled: i
     """`CUresult cuGraphNodeSetEnabled(CUgraphExec hGraphExec, CUgraphNode hNode,
     unsigned int isEnabled)`
     """
+    if not (type(is_enabled) is int and 0 <= is_enabled <= 0x3FFFFFFF):
+        is_enabled = _a.u32(is_enabled, "is_enabled")
     status = _c.cuGraphNodeSetEnabled(
         _a.handle(graph_exec, "graph_exec", GraphExec),
         _a.handle(node, "node", GraphNode),
-        _a.u32(is_enabled, "is_enabled"),
+        is_enabled,
     )
     if status:
         raise _error("cuGraphNodeSetEnabled", status)
@@ -6267,15 +6356,15 @@ def graph_node_get_enabled(graph_exec: GraphExec, node: GraphNode) -> bool:
 
     Returns is_enabled.
     """
-    c_is_enabled = _a.c_uint32()
+    c_is_enabled = _a.u32_cell()
     status = _c.cuGraphNodeGetEnabled(
         _a.handle(graph_exec, "graph_exec", GraphExec),
         _a.handle(node, "node", GraphNode),
-        _a.byref(c_is_enabled),
+        c_is_enabled,
     )
     if status:
         raise _error("cuGraphNodeGetEnabled", status)
-    return bool(c_is_enabled.value)
+    return bool(c_is_enabled[0])
 
 
 def graph_upload(graph_exec: GraphExec, stream: StreamLike = None) -> None:
@@ -6348,16 +6437,11 @@ def graph_kernel_node_get_attribute(
 
     Returns value (of the type that attribute has).
     """
-    c_value = _a.Attribute(
-        _t._tables,
-        _LAUNCH_ATTRIBUTE_ID_TYPES,
-        _a.enum(attribute, "attribute", _t.LaunchAttributeID),
-        "value",
-    ).reserve()
+    if type(attribute) is not _t.LaunchAttributeID:
+        attribute = _a.enum(attribute, "attribute", _t.LaunchAttributeID)
+    c_value = _a.Attribute(_t._tables, _LAUNCH_ATTRIBUTE_ID_TYPES, attribute, "value").reserve()
     status = _c.cuGraphKernelNodeGetAttribute(
-        _a.handle(node, "node", GraphNode),
-        _a.enum(attribute, "attribute", _t.LaunchAttributeID),
-        c_value.pointer,
+        _a.handle(node, "node", GraphNode), attribute, c_value.pointer
     )
     if status:
         raise _error("cuGraphKernelNodeGetAttribute", status)
@@ -6372,16 +6456,11 @@ def graph_kernel_node_set_attribute(
 
     value: of the type that attribute has.
     """
-    c_value = _a.Attribute(
-        _t._tables,
-        _LAUNCH_ATTRIBUTE_ID_TYPES,
-        _a.enum(attribute, "attribute", _t.LaunchAttributeID),
-        "value",
-    ).write(value)
+    if type(attribute) is not _t.LaunchAttributeID:
+        attribute = _a.enum(attribute, "attribute", _t.LaunchAttributeID)
+    c_value = _a.Attribute(_t._tables, _LAUNCH_ATTRIBUTE_ID_TYPES, attribute, "value").write(value)
     status = _c.cuGraphKernelNodeSetAttribute(
-        _a.handle(node, "node", GraphNode),
-        _a.enum(attribute, "attribute", _t.LaunchAttributeID),
-        c_value.pointer,
+        _a.handle(node, "node", GraphNode), attribute, c_value.pointer
     )
     if status:
         raise _error("cuGraphKernelNodeSetAttribute", status)
@@ -6389,9 +6468,9 @@ def graph_kernel_node_set_attribute(
 
 def graph_debug_dot_print(graph: Graph, path: PathLike, flags: int = 0) -> None:
     """`CUresult cuGraphDebugDotPrint(CUgraph hGraph, const char *path, unsigned int flags)`"""
-    status = _c.cuGraphDebugDotPrint(
-        _a.handle(graph, "graph", Graph), _a.path(path, "path"), _a.u32(flags, "flags")
-    )
+    if not (type(flags) is int and 0 <= flags <= 0x3FFFFFFF):
+        flags = _a.u32(flags, "flags")
+    status = _c.cuGraphDebugDotPrint(_a.handle(graph, "graph", Graph), _a.path(path, "path"), flags)
     if status:
         raise _error("cuGraphDebugDotPrint", status)
 
@@ -6409,14 +6488,15 @@ def user_object_create(
     destroy: kept alive for as long as the library may call it.
     Returns object_ (borrowed).
     """
+    if not (
+        type(initial_refcount) is type(flags) is int and 0 <= initial_refcount | flags <= 0x3FFFFFFF
+    ):
+        initial_refcount = _a.u32(initial_refcount, "initial_refcount")
+        flags = _a.u32(flags, "flags")
     c_object = _a.c_void_p()
     c_destroy = _a.Callback(_t._tables, "(ptr)void", destroy, "destroy", ptr).pin(True)
     status = _c.cuUserObjectCreate(
-        _a.byref(c_object),
-        c_destroy.token,
-        c_destroy.pointer,
-        _a.u32(initial_refcount, "initial_refcount"),
-        _a.u32(flags, "flags"),
+        _a.byref(c_object), c_destroy.token, c_destroy.pointer, initial_refcount, flags
     )
     if status:
         c_destroy.unpin()
@@ -6427,18 +6507,18 @@ def user_object_create(
 
 def user_object_retain(user_object: UserObject, count: int) -> None:
     """`CUresult cuUserObjectRetain(CUuserObject object, unsigned int count)`"""
-    status = _c.cuUserObjectRetain(
-        _a.handle(user_object, "user_object", UserObject), _a.u32(count, "count")
-    )
+    if not (type(count) is int and 0 <= count <= 0x3FFFFFFF):
+        count = _a.u32(count, "count")
+    status = _c.cuUserObjectRetain(_a.handle(user_object, "user_object", UserObject), count)
     if status:
         raise _error("cuUserObjectRetain", status)
 
 
 def user_object_release(user_object: UserObject, count: int) -> None:
     """`CUresult cuUserObjectRelease(CUuserObject object, unsigned int count)`"""
-    status = _c.cuUserObjectRelease(
-        _a.handle(user_object, "user_object", UserObject), _a.u32(count, "count")
-    )
+    if not (type(count) is int and 0 <= count <= 0x3FFFFFFF):
+        count = _a.u32(count, "count")
+    status = _c.cuUserObjectRelease(_a.handle(user_object, "user_object", UserObject), count)
     if status:
         raise _error("cuUserObjectRelease", status)
 
@@ -6449,11 +6529,14 @@ def graph_retain_user_object(
     """`CUresult cuGraphRetainUserObject(CUgraph graph, CUuserObject object,
     unsigned int count, unsigned int flags)`
     """
+    if not (type(count) is type(flags) is int and 0 <= count | flags <= 0x3FFFFFFF):
+        count = _a.u32(count, "count")
+        flags = _a.u32(flags, "flags")
     status = _c.cuGraphRetainUserObject(
         _a.handle(graph, "graph", Graph),
         _a.handle(user_object, "user_object", UserObject),
-        _a.u32(count, "count"),
-        _a.u32(flags, "flags"),
+        count,
+        flags,
     )
     if status:
         raise _error("cuGraphRetainUserObject", status)
@@ -6463,10 +6546,10 @@ def graph_release_user_object(graph: Graph, user_object: UserObject, count: int)
     """`CUresult cuGraphReleaseUserObject(CUgraph graph, CUuserObject object,
     unsigned int count)`
     """
+    if not (type(count) is int and 0 <= count <= 0x3FFFFFFF):
+        count = _a.u32(count, "count")
     status = _c.cuGraphReleaseUserObject(
-        _a.handle(graph, "graph", Graph),
-        _a.handle(user_object, "user_object", UserObject),
-        _a.u32(count, "count"),
+        _a.handle(graph, "graph", Graph), _a.handle(user_object, "user_object", UserObject), count
     )
     if status:
         raise _error("cuGraphReleaseUserObject", status)
@@ -6558,17 +6641,23 @@ def graph_conditional_handle_create(
 
     Returns handle.
     """
-    c_handle = _a.c_uint64()
+    if not (
+        type(default_launch_value) is type(flags) is int
+        and 0 <= default_launch_value | flags <= 0x3FFFFFFF
+    ):
+        default_launch_value = _a.u32(default_launch_value, "default_launch_value")
+        flags = _a.u32(flags, "flags")
+    c_handle = _a.u64_cell()
     status = _c.cuGraphConditionalHandleCreate(
-        _a.byref(c_handle),
+        c_handle,
         _a.handle(graph, "graph", Graph),
         _a.handle(ctx, "ctx", Context),
-        _a.u32(default_launch_value, "default_launch_value"),
-        _a.u32(flags, "flags"),
+        default_launch_value,
+        flags,
     )
     if status:
         raise _error("cuGraphConditionalHandleCreate", status)
-    return c_handle.value
+    return c_handle[0]
 
 
 def occupancy_max_active_blocks_per_multiprocessor(
@@ -6579,16 +6668,18 @@ def occupancy_max_active_blocks_per_multiprocessor(
 
     Returns num_blocks.
     """
-    c_num_blocks = _a.c_int32()
+    if not (type(block_size) is int and 0 <= block_size <= 0x3FFFFFFF):
+        block_size = _a.i32(block_size, "block_size")
+    c_num_blocks = _a.i32_cell()
     status = _c.cuOccupancyMaxActiveBlocksPerMultiprocessor(
-        _a.byref(c_num_blocks),
+        c_num_blocks,
         _a.handle(function, "function", Function, Kernel),
-        _a.i32(block_size, "block_size"),
+        block_size,
         _a.u64(dynamic_smem_size, "dynamic_smem_size"),
     )
     if status:
         raise _error("cuOccupancyMaxActiveBlocksPerMultiprocessor", status)
-    return c_num_blocks.value
+    return c_num_blocks[0]
 
 
 def occupancy_max_active_blocks_per_multiprocessor_with_flags(
@@ -6599,17 +6690,20 @@ def occupancy_max_active_blocks_per_multiprocessor_with_flags(
 
     Returns num_blocks.
     """
-    c_num_blocks = _a.c_int32()
+    if not (type(block_size) is type(flags) is int and 0 <= block_size | flags <= 0x3FFFFFFF):
+        block_size = _a.i32(block_size, "block_size")
+        flags = _a.u32(flags, "flags")
+    c_num_blocks = _a.i32_cell()
     status = _c.cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(
-        _a.byref(c_num_blocks),
+        c_num_blocks,
         _a.handle(function, "function", Function, Kernel),
-        _a.i32(block_size, "block_size"),
+        block_size,
         _a.u64(dynamic_smem_size, "dynamic_smem_size"),
-        _a.u32(flags, "flags"),
+        flags,
     )
     if status:
         raise _error("cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags", status)
-    return c_num_blocks.value
+    return c_num_blocks[0]
 
 
 def occupancy_max_potential_block_size(
@@ -6625,22 +6719,24 @@ def occupancy_max_potential_block_size(
     block_size_to_dynamic_smem_size: kept alive for as long as the library may call it.
     Returns min_grid_size, block_size.
     """
-    c_min_grid_size = _a.c_int32()
-    c_block_size = _a.c_int32()
+    if not (type(block_size_limit) is int and 0 <= block_size_limit <= 0x3FFFFFFF):
+        block_size_limit = _a.i32(block_size_limit, "block_size_limit")
+    c_min_grid_size = _a.i32_cell()
+    c_block_size = _a.i32_cell()
     c_block_size_to_dynamic_smem_size = _a.Callback(
         _t._tables, "(i32)u64", block_size_to_dynamic_smem_size, "block_size_to_dynamic_smem_size"
     )
     status = _c.cuOccupancyMaxPotentialBlockSize(
-        _a.byref(c_min_grid_size),
-        _a.byref(c_block_size),
+        c_min_grid_size,
+        c_block_size,
         _a.handle(function, "function", Function, Kernel),
         c_block_size_to_dynamic_smem_size.pointer,
         _a.u64(dynamic_smem_size, "dynamic_smem_size"),
-        _a.i32(block_size_limit, "block_size_limit"),
+        block_size_limit,
     )
     if status:
         raise _error("cuOccupancyMaxPotentialBlockSize", status)
-    return c_min_grid_size.value, c_block_size.value
+    return c_min_grid_size[0], c_block_size[0]
 
 
 def occupancy_max_potential_block_size_with_flags(
@@ -6657,23 +6753,28 @@ def occupancy_max_potential_block_size_with_flags(
     block_size_to_dynamic_smem_size: kept alive for as long as the library may call it.
     Returns min_grid_size, block_size.
     """
-    c_min_grid_size = _a.c_int32()
-    c_block_size = _a.c_int32()
+    if not (
+        type(block_size_limit) is type(flags) is int and 0 <= block_size_limit | flags <= 0x3FFFFFFF
+    ):
+        block_size_limit = _a.i32(block_size_limit, "block_size_limit")
+        flags = _a.u32(flags, "flags")
+    c_min_grid_size = _a.i32_cell()
+    c_block_size = _a.i32_cell()
     c_block_size_to_dynamic_smem_size = _a.Callback(
         _t._tables, "(i32)u64", block_size_to_dynamic_smem_size, "block_size_to_dynamic_smem_size"
     )
     status = _c.cuOccupancyMaxPotentialBlockSizeWithFlags(
-        _a.byref(c_min_grid_size),
-        _a.byref(c_block_size),
+        c_min_grid_size,
+        c_block_size,
         _a.handle(function, "function", Function, Kernel),
         c_block_size_to_dynamic_smem_size.pointer,
         _a.u64(dynamic_smem_size, "dynamic_smem_size"),
-        _a.i32(block_size_limit, "block_size_limit"),
-        _a.u32(flags, "flags"),
+        block_size_limit,
+        flags,
     )
     if status:
         raise _error("cuOccupancyMaxPotentialBlockSizeWithFlags", status)
-    return c_min_grid_size.value, c_block_size.value
+    return c_min_grid_size[0], c_block_size[0]
 
 
 def occupancy_available_dynamic_smem_per_block(
@@ -6684,16 +6785,21 @@ def occupancy_available_dynamic_smem_per_block(
 
     Returns dynamic_smem_size.
     """
-    c_dynamic_smem_size = _a.c_uint64()
+    if not (
+        type(num_blocks) is type(block_size) is int and 0 <= num_blocks | block_size <= 0x3FFFFFFF
+    ):
+        num_blocks = _a.i32(num_blocks, "num_blocks")
+        block_size = _a.i32(block_size, "block_size")
+    c_dynamic_smem_size = _a.u64_cell()
     status = _c.cuOccupancyAvailableDynamicSMemPerBlock(
-        _a.byref(c_dynamic_smem_size),
+        c_dynamic_smem_size,
         _a.handle(function, "function", Function, Kernel),
-        _a.i32(num_blocks, "num_blocks"),
-        _a.i32(block_size, "block_size"),
+        num_blocks,
+        block_size,
     )
     if status:
         raise _error("cuOccupancyAvailableDynamicSMemPerBlock", status)
-    return c_dynamic_smem_size.value
+    return c_dynamic_smem_size[0]
 
 
 def occupancy_max_potential_cluster_size(
@@ -6704,15 +6810,15 @@ def occupancy_max_potential_cluster_size(
 
     Returns cluster_size.
     """
-    c_cluster_size = _a.c_int32()
+    c_cluster_size = _a.i32_cell()
     status = _c.cuOccupancyMaxPotentialClusterSize(
-        _a.byref(c_cluster_size),
+        c_cluster_size,
         _a.handle(function, "function", Function, Kernel),
         _a.byref(_a.record(config, "config", _t.LaunchConfig)),
     )
     if status:
         raise _error("cuOccupancyMaxPotentialClusterSize", status)
-    return c_cluster_size.value
+    return c_cluster_size[0]
 
 
 def occupancy_max_active_clusters(
@@ -6723,24 +6829,24 @@ def occupancy_max_active_clusters(
 
     Returns num_clusters.
     """
-    c_num_clusters = _a.c_int32()
+    c_num_clusters = _a.i32_cell()
     status = _c.cuOccupancyMaxActiveClusters(
-        _a.byref(c_num_clusters),
+        c_num_clusters,
         _a.handle(function, "function", Function, Kernel),
         _a.byref(_a.record(config, "config", _t.LaunchConfig)),
     )
     if status:
         raise _error("cuOccupancyMaxActiveClusters", status)
-    return c_num_clusters.value
+    return c_num_clusters[0]
 
 
 @_a.deprecated("cuTexRefSetArray is deprecated")
 def tex_ref_set_array(tex_ref: TexRef, array: Array, flags: int = 0) -> None:
     """`CUresult cuTexRefSetArray(CUtexref hTexRef, CUarray hArray, unsigned int Flags)`"""
+    if not (type(flags) is int and 0 <= flags <= 0x3FFFFFFF):
+        flags = _a.u32(flags, "flags")
     status = _c.cuTexRefSetArray(
-        _a.handle(tex_ref, "tex_ref", TexRef),
-        _a.handle(array, "array", Array),
-        _a.u32(flags, "flags"),
+        _a.handle(tex_ref, "tex_ref", TexRef), _a.handle(array, "array", Array), flags
     )
     if status:
         raise _error("cuTexRefSetArray", status)
@@ -6753,10 +6859,12 @@ def tex_ref_set_mipmapped_array(
     """`CUresult cuTexRefSetMipmappedArray(CUtexref hTexRef, CUmipmappedArray hMipmappedArray,
     unsigned int Flags)`
     """
+    if not (type(flags) is int and 0 <= flags <= 0x3FFFFFFF):
+        flags = _a.u32(flags, "flags")
     status = _c.cuTexRefSetMipmappedArray(
         _a.handle(tex_ref, "tex_ref", TexRef),
         _a.handle(mipmapped_array, "mipmapped_array", MipmappedArray),
-        _a.u32(flags, "flags"),
+        flags,
     )
     if status:
         raise _error("cuTexRefSetMipmappedArray", status)
@@ -6770,16 +6878,16 @@ def tex_ref_set_address(tex_ref: TexRef, dptr: DeviceArray, nbytes: int) -> int:
     dptr: device memory.
     Returns byte_offset.
     """
-    c_byte_offset = _a.c_uint64()
+    c_byte_offset = _a.u64_cell()
     status = _c.cuTexRefSetAddress_v2(
-        _a.byref(c_byte_offset),
+        c_byte_offset,
         _a.handle(tex_ref, "tex_ref", TexRef),
         _a.device(dptr, "dptr"),
         _a.u64(nbytes, "nbytes"),
     )
     if status:
         raise _error("cuTexRefSetAddress_v2", status)
-    return c_byte_offset.value
+    return c_byte_offset[0]
 
 
 @_a.deprecated("cuTexRefSetAddress2D_v3 is deprecated")
@@ -6808,10 +6916,12 @@ def tex_ref_set_format(
     """`CUresult cuTexRefSetFormat(CUtexref hTexRef, CUarray_format fmt,
     int NumPackedComponents)`
     """
+    if type(format) is not _t.ArrayFormat:
+        format = _a.enum(format, "format", _t.ArrayFormat)
+    if not (type(num_packed_components) is int and 0 <= num_packed_components <= 0x3FFFFFFF):
+        num_packed_components = _a.i32(num_packed_components, "num_packed_components")
     status = _c.cuTexRefSetFormat(
-        _a.handle(tex_ref, "tex_ref", TexRef),
-        _a.enum(format, "format", _t.ArrayFormat),
-        _a.i32(num_packed_components, "num_packed_components"),
+        _a.handle(tex_ref, "tex_ref", TexRef), format, num_packed_components
     )
     if status:
         raise _error("cuTexRefSetFormat", status)
@@ -6822,11 +6932,11 @@ def tex_ref_set_address_mode(
     tex_ref: TexRef, dim: int, address_mode: AddressMode | PlainInt
 ) -> None:
     """`CUresult cuTexRefSetAddressMode(CUtexref hTexRef, int dim, CUaddress_mode am)`"""
-    status = _c.cuTexRefSetAddressMode(
-        _a.handle(tex_ref, "tex_ref", TexRef),
-        _a.i32(dim, "dim"),
-        _a.enum(address_mode, "address_mode", _t.AddressMode),
-    )
+    if type(address_mode) is not _t.AddressMode:
+        address_mode = _a.enum(address_mode, "address_mode", _t.AddressMode)
+    if not (type(dim) is int and 0 <= dim <= 0x3FFFFFFF):
+        dim = _a.i32(dim, "dim")
+    status = _c.cuTexRefSetAddressMode(_a.handle(tex_ref, "tex_ref", TexRef), dim, address_mode)
     if status:
         raise _error("cuTexRefSetAddressMode", status)
 
@@ -6834,9 +6944,9 @@ def tex_ref_set_address_mode(
 @_a.deprecated("cuTexRefSetFilterMode is deprecated")
 def tex_ref_set_filter_mode(tex_ref: TexRef, filter_mode: FilterMode | PlainInt) -> None:
     """`CUresult cuTexRefSetFilterMode(CUtexref hTexRef, CUfilter_mode fm)`"""
-    status = _c.cuTexRefSetFilterMode(
-        _a.handle(tex_ref, "tex_ref", TexRef), _a.enum(filter_mode, "filter_mode", _t.FilterMode)
-    )
+    if type(filter_mode) is not _t.FilterMode:
+        filter_mode = _a.enum(filter_mode, "filter_mode", _t.FilterMode)
+    status = _c.cuTexRefSetFilterMode(_a.handle(tex_ref, "tex_ref", TexRef), filter_mode)
     if status:
         raise _error("cuTexRefSetFilterMode", status)
 
@@ -6844,9 +6954,9 @@ def tex_ref_set_filter_mode(tex_ref: TexRef, filter_mode: FilterMode | PlainInt)
 @_a.deprecated("cuTexRefSetMipmapFilterMode is deprecated")
 def tex_ref_set_mipmap_filter_mode(tex_ref: TexRef, filter_mode: FilterMode | PlainInt) -> None:
     """`CUresult cuTexRefSetMipmapFilterMode(CUtexref hTexRef, CUfilter_mode fm)`"""
-    status = _c.cuTexRefSetMipmapFilterMode(
-        _a.handle(tex_ref, "tex_ref", TexRef), _a.enum(filter_mode, "filter_mode", _t.FilterMode)
-    )
+    if type(filter_mode) is not _t.FilterMode:
+        filter_mode = _a.enum(filter_mode, "filter_mode", _t.FilterMode)
+    status = _c.cuTexRefSetMipmapFilterMode(_a.handle(tex_ref, "tex_ref", TexRef), filter_mode)
     if status:
         raise _error("cuTexRefSetMipmapFilterMode", status)
 
@@ -6880,9 +6990,9 @@ def tex_ref_set_mipmap_level_clamp(
 @_a.deprecated("cuTexRefSetMaxAnisotropy is deprecated")
 def tex_ref_set_max_anisotropy(tex_ref: TexRef, max_aniso: int) -> None:
     """`CUresult cuTexRefSetMaxAnisotropy(CUtexref hTexRef, unsigned int maxAniso)`"""
-    status = _c.cuTexRefSetMaxAnisotropy(
-        _a.handle(tex_ref, "tex_ref", TexRef), _a.u32(max_aniso, "max_aniso")
-    )
+    if not (type(max_aniso) is int and 0 <= max_aniso <= 0x3FFFFFFF):
+        max_aniso = _a.u32(max_aniso, "max_aniso")
+    status = _c.cuTexRefSetMaxAnisotropy(_a.handle(tex_ref, "tex_ref", TexRef), max_aniso)
     if status:
         raise _error("cuTexRefSetMaxAnisotropy", status)
 
@@ -6903,7 +7013,9 @@ def tex_ref_set_border_color(tex_ref: TexRef, border_color: Sequence[float]) -> 
 @_a.deprecated("cuTexRefSetFlags is deprecated")
 def tex_ref_set_flags(tex_ref: TexRef, flags: int = 0) -> None:
     """`CUresult cuTexRefSetFlags(CUtexref hTexRef, unsigned int Flags)`"""
-    status = _c.cuTexRefSetFlags(_a.handle(tex_ref, "tex_ref", TexRef), _a.u32(flags, "flags"))
+    if not (type(flags) is int and 0 <= flags <= 0x3FFFFFFF):
+        flags = _a.u32(flags, "flags")
+    status = _c.cuTexRefSetFlags(_a.handle(tex_ref, "tex_ref", TexRef), flags)
     if status:
         raise _error("cuTexRefSetFlags", status)
 
@@ -6914,11 +7026,11 @@ def tex_ref_get_address(tex_ref: TexRef) -> int:
 
     Returns dptr.
     """
-    c_dptr = _a.c_uint64()
-    status = _c.cuTexRefGetAddress_v2(_a.byref(c_dptr), _a.handle(tex_ref, "tex_ref", TexRef))
+    c_dptr = _a.u64_cell()
+    status = _c.cuTexRefGetAddress_v2(c_dptr, _a.handle(tex_ref, "tex_ref", TexRef))
     if status:
         raise _error("cuTexRefGetAddress_v2", status)
-    return c_dptr.value
+    return c_dptr[0]
 
 
 @_a.deprecated("cuTexRefGetArray is deprecated")
@@ -6958,13 +7070,13 @@ def tex_ref_get_address_mode(tex_ref: TexRef, dim: int) -> AddressMode:
 
     Returns pam.
     """
-    c_pam = _a.c_uint32()
-    status = _c.cuTexRefGetAddressMode(
-        _a.byref(c_pam), _a.handle(tex_ref, "tex_ref", TexRef), _a.i32(dim, "dim")
-    )
+    if not (type(dim) is int and 0 <= dim <= 0x3FFFFFFF):
+        dim = _a.i32(dim, "dim")
+    c_pam = _a.u32_cell()
+    status = _c.cuTexRefGetAddressMode(c_pam, _a.handle(tex_ref, "tex_ref", TexRef), dim)
     if status:
         raise _error("cuTexRefGetAddressMode", status)
-    return _t.AddressMode(c_pam.value)
+    return _t.AddressMode(c_pam[0])
 
 
 @_a.deprecated("cuTexRefGetFilterMode is deprecated")
@@ -6973,11 +7085,11 @@ def tex_ref_get_filter_mode(tex_ref: TexRef) -> FilterMode:
 
     Returns pfm.
     """
-    c_pfm = _a.c_uint32()
-    status = _c.cuTexRefGetFilterMode(_a.byref(c_pfm), _a.handle(tex_ref, "tex_ref", TexRef))
+    c_pfm = _a.u32_cell()
+    status = _c.cuTexRefGetFilterMode(c_pfm, _a.handle(tex_ref, "tex_ref", TexRef))
     if status:
         raise _error("cuTexRefGetFilterMode", status)
-    return _t.FilterMode(c_pfm.value)
+    return _t.FilterMode(c_pfm[0])
 
 
 @_a.deprecated("cuTexRefGetFormat is deprecated")
@@ -6987,14 +7099,12 @@ def tex_ref_get_format(tex_ref: TexRef) -> tuple[ArrayFormat, int]:
 
     Returns format, num_channels.
     """
-    c_format = _a.c_uint32()
-    c_num_channels = _a.c_int32()
-    status = _c.cuTexRefGetFormat(
-        _a.byref(c_format), _a.byref(c_num_channels), _a.handle(tex_ref, "tex_ref", TexRef)
-    )
+    c_format = _a.u32_cell()
+    c_num_channels = _a.i32_cell()
+    status = _c.cuTexRefGetFormat(c_format, c_num_channels, _a.handle(tex_ref, "tex_ref", TexRef))
     if status:
         raise _error("cuTexRefGetFormat", status)
-    return _t.ArrayFormat(c_format.value), c_num_channels.value
+    return _t.ArrayFormat(c_format[0]), c_num_channels[0]
 
 
 @_a.deprecated("cuTexRefGetMipmapFilterMode is deprecated")
@@ -7003,11 +7113,11 @@ def tex_ref_get_mipmap_filter_mode(tex_ref: TexRef) -> FilterMode:
 
     Returns pfm.
     """
-    c_pfm = _a.c_uint32()
-    status = _c.cuTexRefGetMipmapFilterMode(_a.byref(c_pfm), _a.handle(tex_ref, "tex_ref", TexRef))
+    c_pfm = _a.u32_cell()
+    status = _c.cuTexRefGetMipmapFilterMode(c_pfm, _a.handle(tex_ref, "tex_ref", TexRef))
     if status:
         raise _error("cuTexRefGetMipmapFilterMode", status)
-    return _t.FilterMode(c_pfm.value)
+    return _t.FilterMode(c_pfm[0])
 
 
 @_a.deprecated("cuTexRefGetMipmapLevelBias is deprecated")
@@ -7016,11 +7126,11 @@ def tex_ref_get_mipmap_level_bias(tex_ref: TexRef) -> float:
 
     Returns pbias.
     """
-    c_pbias = _a.c_float()
-    status = _c.cuTexRefGetMipmapLevelBias(_a.byref(c_pbias), _a.handle(tex_ref, "tex_ref", TexRef))
+    c_pbias = _a.f32_cell()
+    status = _c.cuTexRefGetMipmapLevelBias(c_pbias, _a.handle(tex_ref, "tex_ref", TexRef))
     if status:
         raise _error("cuTexRefGetMipmapLevelBias", status)
-    return c_pbias.value
+    return c_pbias[0]
 
 
 @_a.deprecated("cuTexRefGetMipmapLevelClamp is deprecated")
@@ -7030,16 +7140,14 @@ def tex_ref_get_mipmap_level_clamp(tex_ref: TexRef) -> tuple[float, float]:
 
     Returns pmin_mipmap_level_clamp, pmax_mipmap_level_clamp.
     """
-    c_pmin_mipmap_level_clamp = _a.c_float()
-    c_pmax_mipmap_level_clamp = _a.c_float()
+    c_pmin_mipmap_level_clamp = _a.f32_cell()
+    c_pmax_mipmap_level_clamp = _a.f32_cell()
     status = _c.cuTexRefGetMipmapLevelClamp(
-        _a.byref(c_pmin_mipmap_level_clamp),
-        _a.byref(c_pmax_mipmap_level_clamp),
-        _a.handle(tex_ref, "tex_ref", TexRef),
+        c_pmin_mipmap_level_clamp, c_pmax_mipmap_level_clamp, _a.handle(tex_ref, "tex_ref", TexRef)
     )
     if status:
         raise _error("cuTexRefGetMipmapLevelClamp", status)
-    return c_pmin_mipmap_level_clamp.value, c_pmax_mipmap_level_clamp.value
+    return c_pmin_mipmap_level_clamp[0], c_pmax_mipmap_level_clamp[0]
 
 
 @_a.deprecated("cuTexRefGetMaxAnisotropy is deprecated")
@@ -7048,13 +7156,11 @@ def tex_ref_get_max_anisotropy(tex_ref: TexRef) -> int:
 
     Returns pmax_aniso.
     """
-    c_pmax_aniso = _a.c_int32()
-    status = _c.cuTexRefGetMaxAnisotropy(
-        _a.byref(c_pmax_aniso), _a.handle(tex_ref, "tex_ref", TexRef)
-    )
+    c_pmax_aniso = _a.i32_cell()
+    status = _c.cuTexRefGetMaxAnisotropy(c_pmax_aniso, _a.handle(tex_ref, "tex_ref", TexRef))
     if status:
         raise _error("cuTexRefGetMaxAnisotropy", status)
-    return c_pmax_aniso.value
+    return c_pmax_aniso[0]
 
 
 @_a.deprecated("cuTexRefGetBorderColor is deprecated")
@@ -7076,11 +7182,11 @@ def tex_ref_get_flags(tex_ref: TexRef) -> int:
 
     Returns flags.
     """
-    c_flags = _a.c_uint32()
-    status = _c.cuTexRefGetFlags(_a.byref(c_flags), _a.handle(tex_ref, "tex_ref", TexRef))
+    c_flags = _a.u32_cell()
+    status = _c.cuTexRefGetFlags(c_flags, _a.handle(tex_ref, "tex_ref", TexRef))
     if status:
         raise _error("cuTexRefGetFlags", status)
-    return c_flags.value
+    return c_flags[0]
 
 
 @_a.deprecated("cuTexRefCreate is deprecated")
@@ -7109,10 +7215,10 @@ def tex_ref_destroy(tex_ref: TexRef) -> None:
 @_a.deprecated("cuSurfRefSetArray is deprecated")
 def surf_ref_set_array(surf_ref: SurfRef, array: Array, flags: int = 0) -> None:
     """`CUresult cuSurfRefSetArray(CUsurfref hSurfRef, CUarray hArray, unsigned int Flags)`"""
+    if not (type(flags) is int and 0 <= flags <= 0x3FFFFFFF):
+        flags = _a.u32(flags, "flags")
     status = _c.cuSurfRefSetArray(
-        _a.handle(surf_ref, "surf_ref", SurfRef),
-        _a.handle(array, "array", Array),
-        _a.u32(flags, "flags"),
+        _a.handle(surf_ref, "surf_ref", SurfRef), _a.handle(array, "array", Array), flags
     )
     if status:
         raise _error("cuSurfRefSetArray", status)
@@ -7280,6 +7386,16 @@ def tensor_map_encode_tiled(
     element_strides: on the host; tensorRank values.
     Returns tensor_map.
     """
+    if type(tensor_data_type) is not _t.TensorMapDataType:
+        tensor_data_type = _a.enum(tensor_data_type, "tensor_data_type", _t.TensorMapDataType)
+    if type(interleave) is not _t.TensorMapInterleave:
+        interleave = _a.enum(interleave, "interleave", _t.TensorMapInterleave)
+    if type(swizzle) is not _t.TensorMapSwizzle:
+        swizzle = _a.enum(swizzle, "swizzle", _t.TensorMapSwizzle)
+    if type(l2_promotion) is not _t.TensorMapL2Promotion:
+        l2_promotion = _a.enum(l2_promotion, "l2_promotion", _t.TensorMapL2Promotion)
+    if type(oob_fill) is not _t.TensorMapFloatOOBFill:
+        oob_fill = _a.enum(oob_fill, "oob_fill", _t.TensorMapFloatOOBFill)
     c_tensor_map = _t.TensorMap()
     c_global_dim = _a.array(global_dim, "global_dim", _t._tables.codec("u64"))
     c_global_strides = _a.array(global_strides, "global_strides", _t._tables.codec("u64"))
@@ -7290,17 +7406,17 @@ def tensor_map_encode_tiled(
     _a.check_length(c_element_strides, "element_strides", len(c_global_dim))
     status = _c.cuTensorMapEncodeTiled(
         _a.byref(c_tensor_map),
-        _a.enum(tensor_data_type, "tensor_data_type", _t.TensorMapDataType),
+        tensor_data_type,
         _a.u32(len(c_global_dim), "tensor_rank"),
         _a.device(global_address, "global_address"),
         c_global_dim,
         c_global_strides,
         c_box_dim,
         c_element_strides,
-        _a.enum(interleave, "interleave", _t.TensorMapInterleave),
-        _a.enum(swizzle, "swizzle", _t.TensorMapSwizzle),
-        _a.enum(l2_promotion, "l2_promotion", _t.TensorMapL2Promotion),
-        _a.enum(oob_fill, "oob_fill", _t.TensorMapFloatOOBFill),
+        interleave,
+        swizzle,
+        l2_promotion,
+        oob_fill,
     )
     if status:
         raise _error("cuTensorMapEncodeTiled", status)
@@ -7340,6 +7456,22 @@ def tensor_map_encode_im2col(
     element_strides: on the host; tensorRank values.
     Returns tensor_map.
     """
+    if type(tensor_data_type) is not _t.TensorMapDataType:
+        tensor_data_type = _a.enum(tensor_data_type, "tensor_data_type", _t.TensorMapDataType)
+    if type(interleave) is not _t.TensorMapInterleave:
+        interleave = _a.enum(interleave, "interleave", _t.TensorMapInterleave)
+    if type(swizzle) is not _t.TensorMapSwizzle:
+        swizzle = _a.enum(swizzle, "swizzle", _t.TensorMapSwizzle)
+    if type(l2_promotion) is not _t.TensorMapL2Promotion:
+        l2_promotion = _a.enum(l2_promotion, "l2_promotion", _t.TensorMapL2Promotion)
+    if type(oob_fill) is not _t.TensorMapFloatOOBFill:
+        oob_fill = _a.enum(oob_fill, "oob_fill", _t.TensorMapFloatOOBFill)
+    if not (
+        type(channels_per_pixel) is type(pixels_per_column) is int
+        and 0 <= channels_per_pixel | pixels_per_column <= 0x3FFFFFFF
+    ):
+        channels_per_pixel = _a.u32(channels_per_pixel, "channels_per_pixel")
+        pixels_per_column = _a.u32(pixels_per_column, "pixels_per_column")
     c_tensor_map = _t.TensorMap()
     c_global_dim = _a.array(global_dim, "global_dim", _t._tables.codec("u64"))
     c_global_strides = _a.array(global_strides, "global_strides", _t._tables.codec("u64"))
@@ -7356,20 +7488,20 @@ def tensor_map_encode_im2col(
     _a.check_length(c_element_strides, "element_strides", len(c_global_dim))
     status = _c.cuTensorMapEncodeIm2col(
         _a.byref(c_tensor_map),
-        _a.enum(tensor_data_type, "tensor_data_type", _t.TensorMapDataType),
+        tensor_data_type,
         _a.u32(len(c_global_dim), "tensor_rank"),
         _a.device(global_address, "global_address"),
         c_global_dim,
         c_global_strides,
         c_pixel_box_lower_corner,
         c_pixel_box_upper_corner,
-        _a.u32(channels_per_pixel, "channels_per_pixel"),
-        _a.u32(pixels_per_column, "pixels_per_column"),
+        channels_per_pixel,
+        pixels_per_column,
         c_element_strides,
-        _a.enum(interleave, "interleave", _t.TensorMapInterleave),
-        _a.enum(swizzle, "swizzle", _t.TensorMapSwizzle),
-        _a.enum(l2_promotion, "l2_promotion", _t.TensorMapL2Promotion),
-        _a.enum(oob_fill, "oob_fill", _t.TensorMapFloatOOBFill),
+        interleave,
+        swizzle,
+        l2_promotion,
+        oob_fill,
     )
     if status:
         raise _error("cuTensorMapEncodeIm2col", status)
@@ -7408,6 +7540,39 @@ def tensor_map_encode_im2col_wide(
     element_strides: on the host; tensorRank values.
     Returns tensor_map.
     """
+    if type(tensor_data_type) is not _t.TensorMapDataType:
+        tensor_data_type = _a.enum(tensor_data_type, "tensor_data_type", _t.TensorMapDataType)
+    if type(interleave) is not _t.TensorMapInterleave:
+        interleave = _a.enum(interleave, "interleave", _t.TensorMapInterleave)
+    if type(mode) is not _t.TensorMapIm2ColWideMode:
+        mode = _a.enum(mode, "mode", _t.TensorMapIm2ColWideMode)
+    if type(swizzle) is not _t.TensorMapSwizzle:
+        swizzle = _a.enum(swizzle, "swizzle", _t.TensorMapSwizzle)
+    if type(l2_promotion) is not _t.TensorMapL2Promotion:
+        l2_promotion = _a.enum(l2_promotion, "l2_promotion", _t.TensorMapL2Promotion)
+    if type(oob_fill) is not _t.TensorMapFloatOOBFill:
+        oob_fill = _a.enum(oob_fill, "oob_fill", _t.TensorMapFloatOOBFill)
+    if not (
+        type(pixel_box_lower_corner_width)
+        is type(pixel_box_upper_corner_width)
+        is type(channels_per_pixel)
+        is type(pixels_per_column)
+        is int
+        and 0
+        <= pixel_box_lower_corner_width
+        | pixel_box_upper_corner_width
+        | channels_per_pixel
+        | pixels_per_column
+        <= 0x3FFFFFFF
+    ):
+        pixel_box_lower_corner_width = _a.i32(
+            pixel_box_lower_corner_width, "pixel_box_lower_corner_width"
+        )
+        pixel_box_upper_corner_width = _a.i32(
+            pixel_box_upper_corner_width, "pixel_box_upper_corner_width"
+        )
+        channels_per_pixel = _a.u32(channels_per_pixel, "channels_per_pixel")
+        pixels_per_column = _a.u32(pixels_per_column, "pixels_per_column")
     c_tensor_map = _t.TensorMap()
     c_global_dim = _a.array(global_dim, "global_dim", _t._tables.codec("u64"))
     c_global_strides = _a.array(global_strides, "global_strides", _t._tables.codec("u64"))
@@ -7416,21 +7581,21 @@ def tensor_map_encode_im2col_wide(
     _a.check_length(c_element_strides, "element_strides", len(c_global_dim))
     status = _c.cuTensorMapEncodeIm2colWide(
         _a.byref(c_tensor_map),
-        _a.enum(tensor_data_type, "tensor_data_type", _t.TensorMapDataType),
+        tensor_data_type,
         _a.u32(len(c_global_dim), "tensor_rank"),
         _a.device(global_address, "global_address"),
         c_global_dim,
         c_global_strides,
-        _a.i32(pixel_box_lower_corner_width, "pixel_box_lower_corner_width"),
-        _a.i32(pixel_box_upper_corner_width, "pixel_box_upper_corner_width"),
-        _a.u32(channels_per_pixel, "channels_per_pixel"),
-        _a.u32(pixels_per_column, "pixels_per_column"),
+        pixel_box_lower_corner_width,
+        pixel_box_upper_corner_width,
+        channels_per_pixel,
+        pixels_per_column,
         c_element_strides,
-        _a.enum(interleave, "interleave", _t.TensorMapInterleave),
-        _a.enum(mode, "mode", _t.TensorMapIm2ColWideMode),
-        _a.enum(swizzle, "swizzle", _t.TensorMapSwizzle),
-        _a.enum(l2_promotion, "l2_promotion", _t.TensorMapL2Promotion),
-        _a.enum(oob_fill, "oob_fill", _t.TensorMapFloatOOBFill),
+        interleave,
+        mode,
+        swizzle,
+        l2_promotion,
+        oob_fill,
     )
     if status:
         raise _error("cuTensorMapEncodeIm2colWide", status)
@@ -7458,20 +7623,21 @@ def device_can_access_peer(device: int, peer_dev: int) -> bool:
 
     Returns can_access_peer.
     """
-    c_can_access_peer = _a.c_int32()
-    status = _c.cuDeviceCanAccessPeer(
-        _a.byref(c_can_access_peer), _a.i32(device, "device"), _a.i32(peer_dev, "peer_dev")
-    )
+    if not (type(device) is type(peer_dev) is int and 0 <= device | peer_dev <= 0x3FFFFFFF):
+        device = _a.i32(device, "device")
+        peer_dev = _a.i32(peer_dev, "peer_dev")
+    c_can_access_peer = _a.i32_cell()
+    status = _c.cuDeviceCanAccessPeer(c_can_access_peer, device, peer_dev)
     if status:
         raise _error("cuDeviceCanAccessPeer", status)
-    return bool(c_can_access_peer.value)
+    return bool(c_can_access_peer[0])
 
 
 def ctx_enable_peer_access(peer_context: Context, flags: int = 0) -> None:
     """`CUresult cuCtxEnablePeerAccess(CUcontext peerContext, unsigned int Flags)`"""
-    status = _c.cuCtxEnablePeerAccess(
-        _a.handle(peer_context, "peer_context", Context), _a.u32(flags, "flags")
-    )
+    if not (type(flags) is int and 0 <= flags <= 0x3FFFFFFF):
+        flags = _a.u32(flags, "flags")
+    status = _c.cuCtxEnablePeerAccess(_a.handle(peer_context, "peer_context", Context), flags)
     if status:
         raise _error("cuCtxEnablePeerAccess", status)
 
@@ -7491,16 +7657,18 @@ def device_get_p2p_attribute(
 
     Returns value.
     """
-    c_value = _a.c_int32()
-    status = _c.cuDeviceGetP2PAttribute(
-        _a.byref(c_value),
-        _a.enum(attribute, "attribute", _t.DeviceP2PAttribute),
-        _a.i32(src_device, "src_device"),
-        _a.i32(dst_device, "dst_device"),
-    )
+    if type(attribute) is not _t.DeviceP2PAttribute:
+        attribute = _a.enum(attribute, "attribute", _t.DeviceP2PAttribute)
+    if not (
+        type(src_device) is type(dst_device) is int and 0 <= src_device | dst_device <= 0x3FFFFFFF
+    ):
+        src_device = _a.i32(src_device, "src_device")
+        dst_device = _a.i32(dst_device, "dst_device")
+    c_value = _a.i32_cell()
+    status = _c.cuDeviceGetP2PAttribute(c_value, attribute, src_device, dst_device)
     if status:
         raise _error("cuDeviceGetP2PAttribute", status)
-    return c_value.value
+    return c_value[0]
 
 
 def device_get_p2p_atomic_capabilities(
@@ -7513,14 +7681,15 @@ def device_get_p2p_atomic_capabilities(
     operations: on the host; gives count.
     Returns capabilities.
     """
+    if not (
+        type(src_device) is type(dst_device) is int and 0 <= src_device | dst_device <= 0x3FFFFFFF
+    ):
+        src_device = _a.i32(src_device, "src_device")
+        dst_device = _a.i32(dst_device, "dst_device")
     c_operations = _a.array(operations, "operations", _t._tables.codec("@AtomicOperation"))
     c_capabilities = _a.empty(_t._tables.codec("u32"), len(c_operations))
     status = _c.cuDeviceGetP2PAtomicCapabilities(
-        c_capabilities,
-        c_operations,
-        _a.u32(len(c_operations), "count"),
-        _a.i32(src_device, "src_device"),
-        _a.i32(dst_device, "dst_device"),
+        c_capabilities, c_operations, _a.u32(len(c_operations), "count"), src_device, dst_device
     )
     if status:
         raise _error("cuDeviceGetP2PAtomicCapabilities", status)
@@ -7542,12 +7711,14 @@ def graphics_sub_resource_get_mapped_array(
 
     Returns array (borrowed).
     """
+    if not (
+        type(array_index) is type(mip_level) is int and 0 <= array_index | mip_level <= 0x3FFFFFFF
+    ):
+        array_index = _a.u32(array_index, "array_index")
+        mip_level = _a.u32(mip_level, "mip_level")
     c_array = _a.c_void_p()
     status = _c.cuGraphicsSubResourceGetMappedArray(
-        _a.byref(c_array),
-        _a.handle(resource, "resource", GraphicsResource),
-        _a.u32(array_index, "array_index"),
-        _a.u32(mip_level, "mip_level"),
+        _a.byref(c_array), _a.handle(resource, "resource", GraphicsResource), array_index, mip_level
     )
     if status:
         raise _error("cuGraphicsSubResourceGetMappedArray", status)
@@ -7577,22 +7748,24 @@ def graphics_resource_get_mapped_pointer(resource: GraphicsResource) -> tuple[in
 
     Returns dev_ptr, size.
     """
-    c_dev_ptr = _a.c_uint64()
-    c_size = _a.c_uint64()
+    c_dev_ptr = _a.u64_cell()
+    c_size = _a.u64_cell()
     status = _c.cuGraphicsResourceGetMappedPointer_v2(
-        _a.byref(c_dev_ptr), _a.byref(c_size), _a.handle(resource, "resource", GraphicsResource)
+        c_dev_ptr, c_size, _a.handle(resource, "resource", GraphicsResource)
     )
     if status:
         raise _error("cuGraphicsResourceGetMappedPointer_v2", status)
-    return c_dev_ptr.value, c_size.value
+    return c_dev_ptr[0], c_size[0]
 
 
 def graphics_resource_set_map_flags(resource: GraphicsResource, flags: int = 0) -> None:
     """`CUresult cuGraphicsResourceSetMapFlags_v2(CUgraphicsResource resource,
     unsigned int flags)`
     """
+    if not (type(flags) is int and 0 <= flags <= 0x3FFFFFFF):
+        flags = _a.u32(flags, "flags")
     status = _c.cuGraphicsResourceSetMapFlags_v2(
-        _a.handle(resource, "resource", GraphicsResource), _a.u32(flags, "flags")
+        _a.handle(resource, "resource", GraphicsResource), flags
     )
     if status:
         raise _error("cuGraphicsResourceSetMapFlags_v2", status)
@@ -7638,18 +7811,20 @@ def get_proc_address(
 
     Returns pfn, symbol_status.
     """
+    if not (type(cuda_version) is int and 0 <= cuda_version <= 0x3FFFFFFF):
+        cuda_version = _a.i32(cuda_version, "cuda_version")
     c_pfn = _a.c_void_p()
-    c_symbol_status = _a.c_uint32()
+    c_symbol_status = _a.u32_cell()
     status = _c.cuGetProcAddress_v2(
         _a.text(symbol, "symbol"),
         _a.byref(c_pfn),
-        _a.i32(cuda_version, "cuda_version"),
+        cuda_version,
         _a.u64(flags, "flags"),
-        _a.byref(c_symbol_status),
+        c_symbol_status,
     )
     if status:
         raise _error("cuGetProcAddress_v2", status)
-    return c_pfn.value or 0, _t.DriverProcAddressQueryResult(c_symbol_status.value)
+    return c_pfn.value or 0, _t.DriverProcAddressQueryResult(c_symbol_status[0])
 
 
 def coredump_get_attribute(attribute: CoredumpSettings | PlainInt) -> Any:
@@ -7657,16 +7832,11 @@ def coredump_get_attribute(attribute: CoredumpSettings | PlainInt) -> Any:
 
     Returns value (of the type that attribute has).
     """
-    c_value = _a.Attribute(
-        _t._tables,
-        _COREDUMP_SETTINGS_TYPES,
-        _a.enum(attribute, "attribute", _t.CoredumpSettings),
-        "value",
-    ).reserve()
+    if type(attribute) is not _t.CoredumpSettings:
+        attribute = _a.enum(attribute, "attribute", _t.CoredumpSettings)
+    c_value = _a.Attribute(_t._tables, _COREDUMP_SETTINGS_TYPES, attribute, "value").reserve()
     status = _c.cuCoredumpGetAttribute(
-        _a.enum(attribute, "attribute", _t.CoredumpSettings),
-        c_value.pointer,
-        _a.cell(c_value.size, "size", _t._tables.codec("u64")),
+        attribute, c_value.pointer, _a.cell(c_value.size, "size", _t._tables.codec("u64"))
     )
     if status:
         raise _error("cuCoredumpGetAttribute", status)
@@ -7679,16 +7849,11 @@ def coredump_get_attribute_global(attribute: CoredumpSettings | PlainInt) -> Any
 
     Returns value (of the type that attribute has).
     """
-    c_value = _a.Attribute(
-        _t._tables,
-        _COREDUMP_SETTINGS_TYPES,
-        _a.enum(attribute, "attribute", _t.CoredumpSettings),
-        "value",
-    ).reserve()
+    if type(attribute) is not _t.CoredumpSettings:
+        attribute = _a.enum(attribute, "attribute", _t.CoredumpSettings)
+    c_value = _a.Attribute(_t._tables, _COREDUMP_SETTINGS_TYPES, attribute, "value").reserve()
     status = _c.cuCoredumpGetAttributeGlobal(
-        _a.enum(attribute, "attribute", _t.CoredumpSettings),
-        c_value.pointer,
-        _a.cell(c_value.size, "size", _t._tables.codec("u64")),
+        attribute, c_value.pointer, _a.cell(c_value.size, "size", _t._tables.codec("u64"))
     )
     if status:
         raise _error("cuCoredumpGetAttributeGlobal", status)
@@ -7700,16 +7865,11 @@ def coredump_set_attribute(attribute: CoredumpSettings | PlainInt, value: Any) -
 
     value: of the type that attribute has.
     """
-    c_value = _a.Attribute(
-        _t._tables,
-        _COREDUMP_SETTINGS_TYPES,
-        _a.enum(attribute, "attribute", _t.CoredumpSettings),
-        "value",
-    ).write(value)
+    if type(attribute) is not _t.CoredumpSettings:
+        attribute = _a.enum(attribute, "attribute", _t.CoredumpSettings)
+    c_value = _a.Attribute(_t._tables, _COREDUMP_SETTINGS_TYPES, attribute, "value").write(value)
     status = _c.cuCoredumpSetAttribute(
-        _a.enum(attribute, "attribute", _t.CoredumpSettings),
-        c_value.pointer,
-        _a.cell(c_value.size, "size", _t._tables.codec("u64")),
+        attribute, c_value.pointer, _a.cell(c_value.size, "size", _t._tables.codec("u64"))
     )
     if status:
         raise _error("cuCoredumpSetAttribute", status)
@@ -7721,16 +7881,11 @@ def coredump_set_attribute_global(attribute: CoredumpSettings | PlainInt, value:
 
     value: of the type that attribute has.
     """
-    c_value = _a.Attribute(
-        _t._tables,
-        _COREDUMP_SETTINGS_TYPES,
-        _a.enum(attribute, "attribute", _t.CoredumpSettings),
-        "value",
-    ).write(value)
+    if type(attribute) is not _t.CoredumpSettings:
+        attribute = _a.enum(attribute, "attribute", _t.CoredumpSettings)
+    c_value = _a.Attribute(_t._tables, _COREDUMP_SETTINGS_TYPES, attribute, "value").write(value)
     status = _c.cuCoredumpSetAttributeGlobal(
-        _a.enum(attribute, "attribute", _t.CoredumpSettings),
-        c_value.pointer,
-        _a.cell(c_value.size, "size", _t._tables.codec("u64")),
+        attribute, c_value.pointer, _a.cell(c_value.size, "size", _t._tables.codec("u64"))
     )
     if status:
         raise _error("cuCoredumpSetAttributeGlobal", status)
@@ -7758,12 +7913,12 @@ def green_ctx_create(
 
     Returns ctx (the caller's, to close).
     """
+    if not (type(device) is type(flags) is int and 0 <= device | flags <= 0x3FFFFFFF):
+        device = _a.i32(device, "device")
+        flags = _a.u32(flags, "flags")
     c_ctx = _a.c_void_p()
     status = _c.cuGreenCtxCreate(
-        _a.byref(c_ctx),
-        _a.handle(desc, "desc", DevResourceDesc),
-        _a.i32(device, "device"),
-        _a.u32(flags, "flags"),
+        _a.byref(c_ctx), _a.handle(desc, "desc", DevResourceDesc), device, flags
     )
     if status:
         raise _error("cuGreenCtxCreate", status)
@@ -7798,10 +7953,12 @@ def device_get_dev_resource(device: int, type: DevResourceType | PlainInt) -> De
 
     Returns resource.
     """
+    if type.__class__ is not _t.DevResourceType:
+        type = _a.enum(type, "type", _t.DevResourceType)
+    if not (device.__class__ is int and 0 <= device <= 0x3FFFFFFF):
+        device = _a.i32(device, "device")
     c_resource = _t.DevResource()
-    status = _c.cuDeviceGetDevResource(
-        _a.i32(device, "device"), _a.byref(c_resource), _a.enum(type, "type", _t.DevResourceType)
-    )
+    status = _c.cuDeviceGetDevResource(device, _a.byref(c_resource), type)
     if status:
         raise _error("cuDeviceGetDevResource", status)
     return c_resource
@@ -7813,12 +7970,10 @@ def ctx_get_dev_resource(ctx: Context, type: DevResourceType | PlainInt) -> DevR
 
     Returns resource.
     """
+    if type.__class__ is not _t.DevResourceType:
+        type = _a.enum(type, "type", _t.DevResourceType)
     c_resource = _t.DevResource()
-    status = _c.cuCtxGetDevResource(
-        _a.handle(ctx, "ctx", Context),
-        _a.byref(c_resource),
-        _a.enum(type, "type", _t.DevResourceType),
-    )
+    status = _c.cuCtxGetDevResource(_a.handle(ctx, "ctx", Context), _a.byref(c_resource), type)
     if status:
         raise _error("cuCtxGetDevResource", status)
     return c_resource
@@ -7830,11 +7985,11 @@ def green_ctx_get_dev_resource(ctx: GreenCtx, type: DevResourceType | PlainInt) 
 
     Returns resource.
     """
+    if type.__class__ is not _t.DevResourceType:
+        type = _a.enum(type, "type", _t.DevResourceType)
     c_resource = _t.DevResource()
     status = _c.cuGreenCtxGetDevResource(
-        _a.handle(ctx, "ctx", GreenCtx),
-        _a.byref(c_resource),
-        _a.enum(type, "type", _t.DevResourceType),
+        _a.handle(ctx, "ctx", GreenCtx), _a.byref(c_resource), type
     )
     if status:
         raise _error("cuGreenCtxGetDevResource", status)
@@ -7850,30 +8005,33 @@ def dev_sm_resource_split_by_count(
 
     Returns result, remaining.
     """
-    c_nb_groups = _a.c_uint32()
+    if not (type(use_flags) is type(min_count) is int and 0 <= use_flags | min_count <= 0x3FFFFFFF):
+        use_flags = _a.u32(use_flags, "use_flags")
+        min_count = _a.u32(min_count, "min_count")
+    c_nb_groups = _a.u32_cell()
     c_remaining = _t.DevResource()
     status = _c.cuDevSmResourceSplitByCount(
         None,
-        _a.byref(c_nb_groups),
+        c_nb_groups,
         _a.byref(_a.record(input, "input", _t.DevResource)),
         _a.byref(c_remaining),
-        _a.u32(use_flags, "use_flags"),
-        _a.u32(min_count, "min_count"),
+        use_flags,
+        min_count,
     )
     if status:
         raise _error("cuDevSmResourceSplitByCount", status)
-    c_result = _a.empty(_t._tables.codec("@DevResource"), c_nb_groups.value)
+    c_result = _a.empty(_t._tables.codec("@DevResource"), c_nb_groups[0])
     status = _c.cuDevSmResourceSplitByCount(
         c_result or None,
-        _a.byref(c_nb_groups),
+        c_nb_groups,
         _a.byref(_a.record(input, "input", _t.DevResource)),
         _a.byref(c_remaining),
-        _a.u32(use_flags, "use_flags"),
-        _a.u32(min_count, "min_count"),
+        use_flags,
+        min_count,
     )
     if status:
         raise _error("cuDevSmResourceSplitByCount", status)
-    return _a.items(c_result, c_nb_groups.value), c_remaining
+    return _a.items(c_result, c_nb_groups[0]), c_remaining
 
 
 def dev_resource_generate_desc(resources: Sequence[DevResource | Fields]) -> DevResourceDesc:
@@ -7933,12 +8091,12 @@ def green_ctx_stream_create(
 
     Returns stream (the caller's, to close).
     """
+    if not (type(flags) is type(priority) is int and 0 <= flags | priority <= 0x3FFFFFFF):
+        flags = _a.u32(flags, "flags")
+        priority = _a.i32(priority, "priority")
     c_stream = _a.c_void_p()
     status = _c.cuGreenCtxStreamCreate(
-        _a.byref(c_stream),
-        _a.handle(green_ctx, "green_ctx", GreenCtx),
-        _a.u32(flags, "flags"),
-        _a.i32(priority, "priority"),
+        _a.byref(c_stream), _a.handle(green_ctx, "green_ctx", GreenCtx), flags, priority
     )
     if status:
         raise _error("cuGreenCtxStreamCreate", status)
@@ -7951,14 +8109,13 @@ def green_ctx_get_id(green_ctx: GreenCtx | None) -> int:
 
     Returns green_ctx_id.
     """
-    c_green_ctx_id = _a.c_uint64()
+    c_green_ctx_id = _a.u64_cell()
     status = _c.cuGreenCtxGetId(
-        None if green_ctx is None else _a.handle(green_ctx, "green_ctx", GreenCtx),
-        _a.byref(c_green_ctx_id),
+        None if green_ctx is None else _a.handle(green_ctx, "green_ctx", GreenCtx), c_green_ctx_id
     )
     if status:
         raise _error("cuGreenCtxGetId", status)
-    return c_green_ctx_id.value
+    return c_green_ctx_id[0]
 
 
 def logs_register_callback(
@@ -7997,11 +8154,13 @@ def logs_current(flags: int = 0) -> int:
 
     Returns iterator.
     """
-    c_iterator = _a.c_uint32()
-    status = _c.cuLogsCurrent(_a.byref(c_iterator), _a.u32(flags, "flags"))
+    if not (type(flags) is int and 0 <= flags <= 0x3FFFFFFF):
+        flags = _a.u32(flags, "flags")
+    c_iterator = _a.u32_cell()
+    status = _c.cuLogsCurrent(c_iterator, flags)
     if status:
         raise _error("cuLogsCurrent", status)
-    return c_iterator.value
+    return c_iterator[0]
 
 
 def logs_dump_to_file(iterator: int | None, path: PathLike, flags: int = 0) -> int | None:
@@ -8011,10 +8170,12 @@ def logs_dump_to_file(iterator: int | None, path: PathLike, flags: int = 0) -> i
     iterator: the new value is returned.
     Returns iterator.
     """
+    if not (type(flags) is int and 0 <= flags <= 0x3FFFFFFF):
+        flags = _a.u32(flags, "flags")
     c_iterator = (
         None if iterator is None else _a.cell(iterator, "iterator", _t._tables.codec("u32"))
     )
-    status = _c.cuLogsDumpToFile(c_iterator, _a.path(path, "path"), _a.u32(flags, "flags"))
+    status = _c.cuLogsDumpToFile(c_iterator, _a.path(path, "path"), flags)
     if status:
         raise _error("cuLogsDumpToFile", status)
     new_iterator: int | None = c_iterator and c_iterator[0]
@@ -8028,15 +8189,14 @@ def logs_dump_to_memory(iterator: int | None, flags: int = 0) -> tuple[int | Non
     iterator: the new value is returned.
     Returns iterator, buffer.
     """
+    if not (type(flags) is int and 0 <= flags <= 0x3FFFFFFF):
+        flags = _a.u32(flags, "flags")
     c_iterator = (
         None if iterator is None else _a.cell(iterator, "iterator", _t._tables.codec("u32"))
     )
     c_buffer = _a.characters(25600)
     status = _c.cuLogsDumpToMemory(
-        c_iterator,
-        c_buffer,
-        _a.cell(25600, "size", _t._tables.codec("u64")),
-        _a.u32(flags, "flags"),
+        c_iterator, c_buffer, _a.cell(25600, "size", _t._tables.codec("u64")), flags
     )
     if status:
         raise _error("cuLogsDumpToMemory", status)
@@ -8049,11 +8209,13 @@ def checkpoint_process_get_restore_thread_id(pid: int) -> int:
 
     Returns tid.
     """
-    c_tid = _a.c_int32()
-    status = _c.cuCheckpointProcessGetRestoreThreadId(_a.i32(pid, "pid"), _a.byref(c_tid))
+    if not (type(pid) is int and 0 <= pid <= 0x3FFFFFFF):
+        pid = _a.i32(pid, "pid")
+    c_tid = _a.i32_cell()
+    status = _c.cuCheckpointProcessGetRestoreThreadId(pid, c_tid)
     if status:
         raise _error("cuCheckpointProcessGetRestoreThreadId", status)
-    return c_tid.value
+    return c_tid[0]
 
 
 def checkpoint_process_get_state(pid: int) -> ProcessState:
@@ -8061,18 +8223,21 @@ def checkpoint_process_get_state(pid: int) -> ProcessState:
 
     Returns state.
     """
-    c_state = _a.c_uint32()
-    status = _c.cuCheckpointProcessGetState(_a.i32(pid, "pid"), _a.byref(c_state))
+    if not (type(pid) is int and 0 <= pid <= 0x3FFFFFFF):
+        pid = _a.i32(pid, "pid")
+    c_state = _a.u32_cell()
+    status = _c.cuCheckpointProcessGetState(pid, c_state)
     if status:
         raise _error("cuCheckpointProcessGetState", status)
-    return _t.ProcessState(c_state.value)
+    return _t.ProcessState(c_state[0])
 
 
 def checkpoint_process_lock(pid: int, args: CheckpointLockArgs | Fields | None = None) -> None:
     """`CUresult cuCheckpointProcessLock(int pid, CUcheckpointLockArgs *args)`"""
+    if not (type(pid) is int and 0 <= pid <= 0x3FFFFFFF):
+        pid = _a.i32(pid, "pid")
     status = _c.cuCheckpointProcessLock(
-        _a.i32(pid, "pid"),
-        None if args is None else _a.byref(_a.record(args, "args", _t.CheckpointLockArgs)),
+        pid, None if args is None else _a.byref(_a.record(args, "args", _t.CheckpointLockArgs))
     )
     if status:
         raise _error("cuCheckpointProcessLock", status)
@@ -8082,8 +8247,10 @@ def checkpoint_process_checkpoint(
     pid: int, args: CheckpointCheckpointArgs | Fields | None = None
 ) -> None:
     """`CUresult cuCheckpointProcessCheckpoint(int pid, CUcheckpointCheckpointArgs *args)`"""
+    if not (type(pid) is int and 0 <= pid <= 0x3FFFFFFF):
+        pid = _a.i32(pid, "pid")
     status = _c.cuCheckpointProcessCheckpoint(
-        _a.i32(pid, "pid"),
+        pid,
         None if args is None else _a.byref(_a.record(args, "args", _t.CheckpointCheckpointArgs)),
     )
     if status:
@@ -8094,9 +8261,10 @@ def checkpoint_process_restore(
     pid: int, args: CheckpointRestoreArgs | Fields | None = None
 ) -> None:
     """`CUresult cuCheckpointProcessRestore(int pid, CUcheckpointRestoreArgs *args)`"""
+    if not (type(pid) is int and 0 <= pid <= 0x3FFFFFFF):
+        pid = _a.i32(pid, "pid")
     status = _c.cuCheckpointProcessRestore(
-        _a.i32(pid, "pid"),
-        None if args is None else _a.byref(_a.record(args, "args", _t.CheckpointRestoreArgs)),
+        pid, None if args is None else _a.byref(_a.record(args, "args", _t.CheckpointRestoreArgs))
     )
     if status:
         raise _error("cuCheckpointProcessRestore", status)
@@ -8104,9 +8272,10 @@ def checkpoint_process_restore(
 
 def checkpoint_process_unlock(pid: int, args: CheckpointUnlockArgs | Fields | None = None) -> None:
     """`CUresult cuCheckpointProcessUnlock(int pid, CUcheckpointUnlockArgs *args)`"""
+    if not (type(pid) is int and 0 <= pid <= 0x3FFFFFFF):
+        pid = _a.i32(pid, "pid")
     status = _c.cuCheckpointProcessUnlock(
-        _a.i32(pid, "pid"),
-        None if args is None else _a.byref(_a.record(args, "args", _t.CheckpointUnlockArgs)),
+        pid, None if args is None else _a.byref(_a.record(args, "args", _t.CheckpointUnlockArgs))
     )
     if status:
         raise _error("cuCheckpointProcessUnlock", status)
@@ -8167,34 +8336,233 @@ class Stream(_a.StreamObject):
         """Through `stream_create`."""
         self._adopt(stream_create(flags))
 
-    get_priority = stream_get_priority
-    get_device = stream_get_device
-    get_flags = stream_get_flags
-    get_id = stream_get_id
-    get_ctx = stream_get_ctx
-    get_ctx_v2 = stream_get_ctx_v2
-    wait_event = stream_wait_event
-    add_callback = stream_add_callback
-    begin_capture = stream_begin_capture
-    begin_capture_to_graph = stream_begin_capture_to_graph
-    end_capture = stream_end_capture
-    is_capturing = stream_is_capturing
-    get_capture_info = stream_get_capture_info
-    update_capture_dependencies = stream_update_capture_dependencies
-    attach_mem_async = stream_attach_mem_async
-    query = stream_query
-    synchronize = stream_synchronize
-    destroy = stream_destroy
-    copy_attributes = stream_copy_attributes
-    get_attribute = stream_get_attribute
-    set_attribute = stream_set_attribute
-    wait_value32 = stream_wait_value32
-    wait_value64 = stream_wait_value64
-    write_value32 = stream_write_value32
-    write_value64 = stream_write_value64
-    batch_mem_op = stream_batch_mem_op
-    launch_host_func = launch_host_func
-    get_green_ctx = stream_get_green_ctx
+    def get_priority(self) -> int:
+        """`CUresult cuStreamGetPriority(CUstream hStream, int *priority)`
+
+        Returns priority.
+        """
+        return stream_get_priority(self)
+
+    def get_device(self) -> int:
+        """`CUresult cuStreamGetDevice(CUstream hStream, CUdevice *device)`
+
+        Returns device.
+        """
+        return stream_get_device(self)
+
+    def get_flags(self) -> int:
+        """`CUresult cuStreamGetFlags(CUstream hStream, unsigned int *flags)`
+
+        Returns flags.
+        """
+        return stream_get_flags(self)
+
+    def get_id(self) -> int:
+        """`CUresult cuStreamGetId(CUstream hStream, unsigned long long *streamId)`
+
+        Returns stream_id.
+        """
+        return stream_get_id(self)
+
+    def get_ctx(self) -> Context:
+        """`CUresult cuStreamGetCtx(CUstream hStream, CUcontext *pctx)`
+
+        Returns ctx (borrowed).
+        """
+        return stream_get_ctx(self)
+
+    def get_ctx_v2(self) -> tuple[Context, GreenCtx | None]:
+        """`CUresult cuStreamGetCtx_v2(CUstream hStream, CUcontext *pCtx, CUgreenCtx *pGreenCtx)`
+
+        Returns ctx (borrowed), green_ctx (borrowed).
+        """
+        return stream_get_ctx_v2(self)
+
+    def wait_event(self, event: Event, flags: int = 0) -> None:
+        """`CUresult cuStreamWaitEvent(CUstream hStream, CUevent hEvent, unsigned int Flags)`"""
+        stream_wait_event(self, event, flags)
+
+    def add_callback(
+        self,
+        callback: Callable[[Stream, Status, Any], object],
+        user_data: object = None,
+        flags: int = 0,
+    ) -> None:
+        """`CUresult cuStreamAddCallback(CUstream hStream, CUstreamCallback callback,
+        void *userData, unsigned int flags)`
+
+        callback: kept alive for as long as the library may call it.
+        user_data: any object; callback gets it back.
+        """
+        stream_add_callback(self, callback, user_data, flags)
+
+    def begin_capture(
+        self, mode: StreamCaptureMode | PlainInt = _t.StreamCaptureMode.GLOBAL
+    ) -> None:
+        """`CUresult cuStreamBeginCapture_v2(CUstream hStream, CUstreamCaptureMode mode)`"""
+        stream_begin_capture(self, mode)
+
+    def begin_capture_to_graph(
+        self,
+        graph: Graph,
+        dependencies: Sequence[GraphNode] = (),
+        dependency_data: Sequence[GraphEdgeData | Fields] | None = None,
+        mode: StreamCaptureMode | PlainInt = _t.StreamCaptureMode.GLOBAL,
+    ) -> None:
+        """`CUresult cuStreamBeginCaptureToGraph(CUstream hStream, CUgraph hGraph,
+        const CUgraphNode *dependencies, const CUgraphEdgeData *dependencyData,
+        size_t numDependencies, CUstreamCaptureMode mode)`
+
+        dependencies: on the host; gives numDependencies.
+        dependency_data: on the host; numDependencies values.
+        """
+        stream_begin_capture_to_graph(self, graph, dependencies, dependency_data, mode)
+
+    def end_capture(self) -> Graph:
+        """`CUresult cuStreamEndCapture(CUstream hStream, CUgraph *phGraph)`
+
+        Returns graph (the caller's, to close).
+        """
+        return stream_end_capture(self)
+
+    def is_capturing(self) -> StreamCaptureStatus:
+        """`CUresult cuStreamIsCapturing(CUstream hStream, CUstreamCaptureStatus *captureStatus)`
+
+        Returns capture_status.
+        """
+        return stream_is_capturing(self)
+
+    def get_capture_info(
+        self,
+    ) -> tuple[StreamCaptureStatus, int, Graph | None, list[GraphNode], list[GraphEdgeData]]:
+        """`CUresult cuStreamGetCaptureInfo_v3(CUstream hStream,
+        CUstreamCaptureStatus *captureStatus_out, cuuint64_t *id_out, CUgraph *graph_out,
+        const CUgraphNode **dependencies_out, const CUgraphEdgeData **edgeData_out,
+        size_t *numDependencies_out)`
+
+        Returns capture_status, id, graph (borrowed), dependencies, edge_data.
+        """
+        return stream_get_capture_info(self)
+
+    def update_capture_dependencies(
+        self,
+        dependencies: Sequence[GraphNode] = (),
+        dependency_data: Sequence[GraphEdgeData | Fields] | None = None,
+        flags: int = 0,
+    ) -> None:
+        """`CUresult cuStreamUpdateCaptureDependencies_v2(CUstream hStream,
+        CUgraphNode *dependencies, const CUgraphEdgeData *dependencyData,
+        size_t numDependencies, unsigned int flags)`
+
+        dependencies: on the host; gives numDependencies.
+        dependency_data: on the host; numDependencies values.
+        """
+        stream_update_capture_dependencies(self, dependencies, dependency_data, flags)
+
+    def attach_mem_async(
+        self, dptr: DeviceArray | HostBuffer, length: int = 0, flags: int = _t.MemAttachFlags.SINGLE
+    ) -> None:
+        """`CUresult cuStreamAttachMemAsync(CUstream hStream, CUdeviceptr dptr, size_t length,
+        unsigned int flags)`
+
+        dptr: host or device memory.
+        """
+        stream_attach_mem_async(self, dptr, length, flags)
+
+    def query(self) -> bool:
+        """`CUresult cuStreamQuery(CUstream hStream)`
+
+        Returns False if not ready.
+        """
+        return stream_query(self)
+
+    def synchronize(self) -> None:
+        """`CUresult cuStreamSynchronize(CUstream hStream)`"""
+        stream_synchronize(self)
+
+    def destroy(self) -> None:
+        """`CUresult cuStreamDestroy_v2(CUstream hStream)`
+
+        The same as `stream.close()`.
+        """
+        stream_destroy(self)
+
+    def copy_attributes(self, src: StreamLike = None) -> None:
+        """`CUresult cuStreamCopyAttributes(CUstream dst, CUstream src)`"""
+        stream_copy_attributes(self, src)
+
+    def get_attribute(self, attribute: LaunchAttributeID | PlainInt) -> Any:
+        """`CUresult cuStreamGetAttribute(CUstream hStream, CUstreamAttrID attr,
+        CUstreamAttrValue *value_out)`
+
+        Returns value (of the type that attribute has).
+        """
+        return stream_get_attribute(self, attribute)
+
+    def set_attribute(self, attribute: LaunchAttributeID | PlainInt, value: Any) -> None:
+        """`CUresult cuStreamSetAttribute(CUstream hStream, CUstreamAttrID attr,
+        const CUstreamAttrValue *value)`
+
+        value: of the type that attribute has.
+        """
+        stream_set_attribute(self, attribute, value)
+
+    def wait_value32(self, addr: DeviceArray, value: int, flags: int = 0) -> None:
+        """`CUresult cuStreamWaitValue32_v2(CUstream stream, CUdeviceptr addr, cuuint32_t value,
+        unsigned int flags)`
+
+        addr: device memory.
+        """
+        stream_wait_value32(self, addr, value, flags)
+
+    def wait_value64(self, addr: DeviceArray, value: int, flags: int = 0) -> None:
+        """`CUresult cuStreamWaitValue64_v2(CUstream stream, CUdeviceptr addr, cuuint64_t value,
+        unsigned int flags)`
+
+        addr: device memory.
+        """
+        stream_wait_value64(self, addr, value, flags)
+
+    def write_value32(self, addr: DeviceArray, value: int, flags: int = 0) -> None:
+        """`CUresult cuStreamWriteValue32_v2(CUstream stream, CUdeviceptr addr, cuuint32_t value,
+        unsigned int flags)`
+
+        addr: device memory.
+        """
+        stream_write_value32(self, addr, value, flags)
+
+    def write_value64(self, addr: DeviceArray, value: int, flags: int = 0) -> None:
+        """`CUresult cuStreamWriteValue64_v2(CUstream stream, CUdeviceptr addr, cuuint64_t value,
+        unsigned int flags)`
+
+        addr: device memory.
+        """
+        stream_write_value64(self, addr, value, flags)
+
+    def batch_mem_op(
+        self, param_array: Sequence[StreamBatchMemOpParams | Fields], flags: int = 0
+    ) -> None:
+        """`CUresult cuStreamBatchMemOp_v2(CUstream stream, unsigned int count,
+        CUstreamBatchMemOpParams *paramArray, unsigned int flags)`
+
+        param_array: on the host; gives count.
+        """
+        stream_batch_mem_op(self, param_array, flags)
+
+    def launch_host_func(self, fn: Callable[[Any], object], user_data: object = None) -> None:
+        """`CUresult cuLaunchHostFunc(CUstream hStream, CUhostFn fn, void *userData)`
+
+        fn: kept alive for as long as the library may call it.
+        user_data: any object; fn gets it back.
+        """
+        launch_host_func(self, fn, user_data)
+
+    def get_green_ctx(self) -> GreenCtx | None:
+        """`CUresult cuStreamGetGreenCtx(CUstream hStream, CUgreenCtx *phCtx)`
+
+        Returns ctx (borrowed).
+        """
+        return stream_get_green_ctx(self)
 
 
 class Event(_a.Object):

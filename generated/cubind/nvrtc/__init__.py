@@ -46,7 +46,9 @@ def _release_destroy_program(address: int) -> None:
 
 def get_error_string(result: Status | PlainInt) -> str:
     """`const char *nvrtcGetErrorString(nvrtcResult result)`"""
-    result_ = _c.nvrtcGetErrorString(_a.enum(result, "result", _t.Status))
+    if type(result) is not _t.Status:
+        result = _a.enum(result, "result", _t.Status)
+    result_ = _c.nvrtcGetErrorString(result)
     return _a.decode(result_)
 
 
@@ -55,12 +57,12 @@ def version() -> tuple[int, int]:
 
     Returns major, minor.
     """
-    c_major = _a.c_int32()
-    c_minor = _a.c_int32()
-    status = _c.nvrtcVersion(_a.byref(c_major), _a.byref(c_minor))
+    c_major = _a.i32_cell()
+    c_minor = _a.i32_cell()
+    status = _c.nvrtcVersion(c_major, c_minor)
     if status:
         raise _error("nvrtcVersion", status)
-    return c_major.value, c_minor.value
+    return c_major[0], c_minor[0]
 
 
 def get_num_supported_archs() -> int:
@@ -68,11 +70,11 @@ def get_num_supported_archs() -> int:
 
     Returns num_archs.
     """
-    c_num_archs = _a.c_int32()
-    status = _c.nvrtcGetNumSupportedArchs(_a.byref(c_num_archs))
+    c_num_archs = _a.i32_cell()
+    status = _c.nvrtcGetNumSupportedArchs(c_num_archs)
     if status:
         raise _error("nvrtcGetNumSupportedArchs", status)
-    return c_num_archs.value
+    return c_num_archs[0]
 
 
 def get_supported_archs() -> tuple[int, ...]:
@@ -146,11 +148,11 @@ def get_ptx_size(program: Program) -> int:
 
     Returns ptx_size.
     """
-    c_ptx_size = _a.c_uint64()
-    status = _c.nvrtcGetPTXSize(_a.handle(program, "program", Program), _a.byref(c_ptx_size))
+    c_ptx_size = _a.u64_cell()
+    status = _c.nvrtcGetPTXSize(_a.handle(program, "program", Program), c_ptx_size)
     if status:
         raise _error("nvrtcGetPTXSize", status)
-    return c_ptx_size.value
+    return c_ptx_size[0]
 
 
 def get_ptx(program: Program) -> str:
@@ -171,11 +173,11 @@ def get_cubin_size(program: Program) -> int:
 
     Returns cubin_size.
     """
-    c_cubin_size = _a.c_uint64()
-    status = _c.nvrtcGetCUBINSize(_a.handle(program, "program", Program), _a.byref(c_cubin_size))
+    c_cubin_size = _a.u64_cell()
+    status = _c.nvrtcGetCUBINSize(_a.handle(program, "program", Program), c_cubin_size)
     if status:
         raise _error("nvrtcGetCUBINSize", status)
-    return c_cubin_size.value
+    return c_cubin_size[0]
 
 
 def get_cubin(program: Program) -> bytes:
@@ -196,11 +198,11 @@ def get_ltoir_size(program: Program) -> int:
 
     Returns ltoir_size.
     """
-    c_ltoir_size = _a.c_uint64()
-    status = _c.nvrtcGetLTOIRSize(_a.handle(program, "program", Program), _a.byref(c_ltoir_size))
+    c_ltoir_size = _a.u64_cell()
+    status = _c.nvrtcGetLTOIRSize(_a.handle(program, "program", Program), c_ltoir_size)
     if status:
         raise _error("nvrtcGetLTOIRSize", status)
-    return c_ltoir_size.value
+    return c_ltoir_size[0]
 
 
 def get_ltoir(program: Program) -> bytes:
@@ -221,13 +223,11 @@ def get_optix_ir_size(program: Program) -> int:
 
     Returns optixir_size.
     """
-    c_optixir_size = _a.c_uint64()
-    status = _c.nvrtcGetOptiXIRSize(
-        _a.handle(program, "program", Program), _a.byref(c_optixir_size)
-    )
+    c_optixir_size = _a.u64_cell()
+    status = _c.nvrtcGetOptiXIRSize(_a.handle(program, "program", Program), c_optixir_size)
     if status:
         raise _error("nvrtcGetOptiXIRSize", status)
-    return c_optixir_size.value
+    return c_optixir_size[0]
 
 
 def get_optix_ir(program: Program) -> bytes:
@@ -248,11 +248,11 @@ def get_program_log_size(program: Program) -> int:
 
     Returns log_size.
     """
-    c_log_size = _a.c_uint64()
-    status = _c.nvrtcGetProgramLogSize(_a.handle(program, "program", Program), _a.byref(c_log_size))
+    c_log_size = _a.u64_cell()
+    status = _c.nvrtcGetProgramLogSize(_a.handle(program, "program", Program), c_log_size)
     if status:
         raise _error("nvrtcGetProgramLogSize", status)
-    return c_log_size.value
+    return c_log_size[0]
 
 
 def get_program_log(program: Program) -> str:
@@ -299,11 +299,11 @@ def get_pch_heap_size() -> int:
 
     Returns size.
     """
-    c_size = _a.c_uint64()
-    status = _c.nvrtcGetPCHHeapSize(_a.byref(c_size))
+    c_size = _a.u64_cell()
+    status = _c.nvrtcGetPCHHeapSize(c_size)
     if status:
         raise _error("nvrtcGetPCHHeapSize", status)
-    return c_size.value
+    return c_size[0]
 
 
 def set_pch_heap_size(size: int) -> None:
@@ -324,13 +324,11 @@ def get_pch_heap_size_required(program: Program) -> int:
 
     Returns size.
     """
-    c_size = _a.c_uint64()
-    status = _c.nvrtcGetPCHHeapSizeRequired(
-        _a.handle(program, "program", Program), _a.byref(c_size)
-    )
+    c_size = _a.u64_cell()
+    status = _c.nvrtcGetPCHHeapSizeRequired(_a.handle(program, "program", Program), c_size)
     if status:
         raise _error("nvrtcGetPCHHeapSizeRequired", status)
-    return c_size.value
+    return c_size[0]
 
 
 def set_flow_callback(

@@ -531,7 +531,9 @@ def device_synchronize() -> None:
 
 def device_set_limit(limit: Limit | PlainInt, value: int) -> None:
     """`cudaError_t cudaDeviceSetLimit(enum cudaLimit limit, size_t value)`"""
-    status = _c.cudaDeviceSetLimit(_a.enum(limit, "limit", _t.Limit), _a.u64(value, "value"))
+    if type(limit) is not _t.Limit:
+        limit = _a.enum(limit, "limit", _t.Limit)
+    status = _c.cudaDeviceSetLimit(limit, _a.u64(value, "value"))
     if status:
         raise _error("cudaDeviceSetLimit", status)
 
@@ -541,11 +543,13 @@ def device_get_limit(limit: Limit | PlainInt) -> int:
 
     Returns value.
     """
-    c_value = _a.c_uint64()
-    status = _c.cudaDeviceGetLimit(_a.byref(c_value), _a.enum(limit, "limit", _t.Limit))
+    if type(limit) is not _t.Limit:
+        limit = _a.enum(limit, "limit", _t.Limit)
+    c_value = _a.u64_cell()
+    status = _c.cudaDeviceGetLimit(c_value, limit)
     if status:
         raise _error("cudaDeviceGetLimit", status)
-    return c_value.value
+    return c_value[0]
 
 
 def device_get_texture_1d_linear_max_width(
@@ -556,15 +560,17 @@ def device_get_texture_1d_linear_max_width(
 
     Returns max_width_in_elements.
     """
-    c_max_width_in_elements = _a.c_uint64()
+    if not (type(device) is int and 0 <= device <= 0x3FFFFFFF):
+        device = _a.i32(device, "device")
+    c_max_width_in_elements = _a.u64_cell()
     status = _c.cudaDeviceGetTexture1DLinearMaxWidth(
-        _a.byref(c_max_width_in_elements),
+        c_max_width_in_elements,
         _a.byref(_a.record(fmt_desc, "fmt_desc", _t.ChannelFormatDesc)),
-        _a.i32(device, "device"),
+        device,
     )
     if status:
         raise _error("cudaDeviceGetTexture1DLinearMaxWidth", status)
-    return c_max_width_in_elements.value
+    return c_max_width_in_elements[0]
 
 
 def device_get_cache_config() -> FuncCache:
@@ -572,11 +578,11 @@ def device_get_cache_config() -> FuncCache:
 
     Returns cache_config.
     """
-    c_cache_config = _a.c_uint32()
-    status = _c.cudaDeviceGetCacheConfig(_a.byref(c_cache_config))
+    c_cache_config = _a.u32_cell()
+    status = _c.cudaDeviceGetCacheConfig(c_cache_config)
     if status:
         raise _error("cudaDeviceGetCacheConfig", status)
-    return _t.FuncCache(c_cache_config.value)
+    return _t.FuncCache(c_cache_config[0])
 
 
 def device_get_stream_priority_range() -> tuple[int, int]:
@@ -585,19 +591,19 @@ def device_get_stream_priority_range() -> tuple[int, int]:
 
     Returns least_priority, greatest_priority.
     """
-    c_least_priority = _a.c_int32()
-    c_greatest_priority = _a.c_int32()
-    status = _c.cudaDeviceGetStreamPriorityRange(
-        _a.byref(c_least_priority), _a.byref(c_greatest_priority)
-    )
+    c_least_priority = _a.i32_cell()
+    c_greatest_priority = _a.i32_cell()
+    status = _c.cudaDeviceGetStreamPriorityRange(c_least_priority, c_greatest_priority)
     if status:
         raise _error("cudaDeviceGetStreamPriorityRange", status)
-    return c_least_priority.value, c_greatest_priority.value
+    return c_least_priority[0], c_greatest_priority[0]
 
 
 def device_set_cache_config(cache_config: FuncCache | PlainInt) -> None:
     """`cudaError_t cudaDeviceSetCacheConfig(enum cudaFuncCache cacheConfig)`"""
-    status = _c.cudaDeviceSetCacheConfig(_a.enum(cache_config, "cache_config", _t.FuncCache))
+    if type(cache_config) is not _t.FuncCache:
+        cache_config = _a.enum(cache_config, "cache_config", _t.FuncCache)
+    status = _c.cudaDeviceSetCacheConfig(cache_config)
     if status:
         raise _error("cudaDeviceSetCacheConfig", status)
 
@@ -607,11 +613,11 @@ def device_get_by_pci_bus_id(pci_bus_id: str) -> int:
 
     Returns device.
     """
-    c_device = _a.c_int32()
-    status = _c.cudaDeviceGetByPCIBusId(_a.byref(c_device), _a.text(pci_bus_id, "pci_bus_id"))
+    c_device = _a.i32_cell()
+    status = _c.cudaDeviceGetByPCIBusId(c_device, _a.text(pci_bus_id, "pci_bus_id"))
     if status:
         raise _error("cudaDeviceGetByPCIBusId", status)
-    return c_device.value
+    return c_device[0]
 
 
 def device_get_pci_bus_id(device: int) -> str:
@@ -619,8 +625,10 @@ def device_get_pci_bus_id(device: int) -> str:
 
     Returns pci_bus_id.
     """
+    if not (type(device) is int and 0 <= device <= 0x3FFFFFFF):
+        device = _a.i32(device, "device")
     c_pci_bus_id = _a.characters(64)
-    status = _c.cudaDeviceGetPCIBusId(c_pci_bus_id, _a.i32(64, "len_"), _a.i32(device, "device"))
+    status = _c.cudaDeviceGetPCIBusId(c_pci_bus_id, _a.i32(64, "len_"), device)
     if status:
         raise _error("cudaDeviceGetPCIBusId", status)
     return _a.text_of(c_pci_bus_id)
@@ -672,9 +680,11 @@ def ipc_open_mem_handle(handle: IpcMemHandle | Fields, flags: int = 1) -> Device
 
     Returns dev_ptr (the caller's, to close).
     """
+    if not (type(flags) is int and 0 <= flags <= 0x3FFFFFFF):
+        flags = _a.u32(flags, "flags")
     c_dev_ptr = _a.c_void_p()
     status = _c.cudaIpcOpenMemHandle(
-        _a.byref(c_dev_ptr), _a.record(handle, "handle", _t.IpcMemHandle), _a.u32(flags, "flags")
+        _a.byref(c_dev_ptr), _a.record(handle, "handle", _t.IpcMemHandle), flags
     )
     if status:
         raise _error("cudaIpcOpenMemHandle", status)
@@ -697,10 +707,11 @@ def device_flush_gpu_direct_rdma_writes(
     """`cudaError_t cudaDeviceFlushGPUDirectRDMAWrites(enum cudaFlushGPUDirectRDMAWritesTarget target,
     enum cudaFlushGPUDirectRDMAWritesScope scope)`
     """
-    status = _c.cudaDeviceFlushGPUDirectRDMAWrites(
-        _a.enum(target, "target", _t.FlushGPUDirectRDMAWritesTarget),
-        _a.enum(scope, "scope", _t.FlushGPUDirectRDMAWritesScope),
-    )
+    if type(target) is not _t.FlushGPUDirectRDMAWritesTarget:
+        target = _a.enum(target, "target", _t.FlushGPUDirectRDMAWritesTarget)
+    if type(scope) is not _t.FlushGPUDirectRDMAWritesScope:
+        scope = _a.enum(scope, "scope", _t.FlushGPUDirectRDMAWritesScope)
+    status = _c.cudaDeviceFlushGPUDirectRDMAWrites(target, scope)
     if status:
         raise _error("cudaDeviceFlushGPUDirectRDMAWrites", status)
 
@@ -717,6 +728,8 @@ def device_register_async_notification(
     user_data: any object; callback_func gets it back.
     Returns callback (borrowed).
     """
+    if not (type(device) is int and 0 <= device <= 0x3FFFFFFF):
+        device = _a.i32(device, "device")
     c_callback_func = _a.Callback(
         _t._tables,
         "(*@AsyncNotificationInfo,ptr,^AsyncCallbackHandle)void",
@@ -726,10 +739,7 @@ def device_register_async_notification(
     ).pin()
     c_callback = _a.c_void_p()
     status = _c.cudaDeviceRegisterAsyncNotification(
-        _a.i32(device, "device"),
-        c_callback_func.pointer,
-        c_callback_func.token,
-        _a.byref(c_callback),
+        device, c_callback_func.pointer, c_callback_func.token, _a.byref(c_callback)
     )
     if status:
         c_callback_func.unpin()
@@ -742,8 +752,10 @@ def device_unregister_async_notification(device: int, callback: AsyncCallbackHan
     """`cudaError_t cudaDeviceUnregisterAsyncNotification(int device,
     cudaAsyncCallbackHandle_t callback)`
     """
+    if not (type(device) is int and 0 <= device <= 0x3FFFFFFF):
+        device = _a.i32(device, "device")
     status = _c.cudaDeviceUnregisterAsyncNotification(
-        _a.i32(device, "device"), _a.handle(callback, "callback", AsyncCallbackHandle)
+        device, _a.handle(callback, "callback", AsyncCallbackHandle)
     )
     if status:
         raise _error("cudaDeviceUnregisterAsyncNotification", status)
@@ -755,17 +767,19 @@ def device_get_shared_mem_config() -> SharedMemConfig:
 
     Returns config.
     """
-    c_config = _a.c_uint32()
-    status = _c.cudaDeviceGetSharedMemConfig(_a.byref(c_config))
+    c_config = _a.u32_cell()
+    status = _c.cudaDeviceGetSharedMemConfig(c_config)
     if status:
         raise _error("cudaDeviceGetSharedMemConfig", status)
-    return _t.SharedMemConfig(c_config.value)
+    return _t.SharedMemConfig(c_config[0])
 
 
 @_a.deprecated("cudaDeviceSetSharedMemConfig is deprecated")
 def device_set_shared_mem_config(config: SharedMemConfig | PlainInt) -> None:
     """`cudaError_t cudaDeviceSetSharedMemConfig(enum cudaSharedMemConfig config)`"""
-    status = _c.cudaDeviceSetSharedMemConfig(_a.enum(config, "config", _t.SharedMemConfig))
+    if type(config) is not _t.SharedMemConfig:
+        config = _a.enum(config, "config", _t.SharedMemConfig)
+    status = _c.cudaDeviceSetSharedMemConfig(config)
     if status:
         raise _error("cudaDeviceSetSharedMemConfig", status)
 
@@ -784,13 +798,17 @@ def peek_at_last_error() -> Status:
 
 def get_error_name(error: Status | PlainInt) -> str:
     """`const char *cudaGetErrorName(cudaError_t error)`"""
-    result = _c.cudaGetErrorName(_a.enum(error, "error", _t.Status))
+    if type(error) is not _t.Status:
+        error = _a.enum(error, "error", _t.Status)
+    result = _c.cudaGetErrorName(error)
     return _a.decode(result)
 
 
 def get_error_string(error: Status | PlainInt) -> str:
     """`const char *cudaGetErrorString(cudaError_t error)`"""
-    result = _c.cudaGetErrorString(_a.enum(error, "error", _t.Status))
+    if type(error) is not _t.Status:
+        error = _a.enum(error, "error", _t.Status)
+    result = _c.cudaGetErrorString(error)
     return _a.decode(result)
 
 
@@ -799,11 +817,11 @@ def get_device_count() -> int:
 
     Returns count.
     """
-    c_count = _a.c_int32()
-    status = _c.cudaGetDeviceCount(_a.byref(c_count))
+    c_count = _a.i32_cell()
+    status = _c.cudaGetDeviceCount(c_count)
     if status:
         raise _error("cudaGetDeviceCount", status)
-    return c_count.value
+    return c_count[0]
 
 
 def get_device_properties(device: int) -> DeviceProp:
@@ -811,8 +829,10 @@ def get_device_properties(device: int) -> DeviceProp:
 
     Returns prop.
     """
+    if not (type(device) is int and 0 <= device <= 0x3FFFFFFF):
+        device = _a.i32(device, "device")
     c_prop = _t.DeviceProp()
-    status = _c.cudaGetDeviceProperties(_a.byref(c_prop), _a.i32(device, "device"))
+    status = _c.cudaGetDeviceProperties(_a.byref(c_prop), device)
     if status:
         raise _error("cudaGetDeviceProperties", status)
     return c_prop
@@ -823,13 +843,15 @@ def device_get_attribute(attribute: DeviceAttr | PlainInt, device: int) -> int:
 
     Returns value.
     """
-    c_value = _a.c_int32()
-    status = _c.cudaDeviceGetAttribute(
-        _a.byref(c_value), _a.enum(attribute, "attribute", _t.DeviceAttr), _a.i32(device, "device")
-    )
+    if type(attribute) is not _t.DeviceAttr:
+        attribute = _a.enum(attribute, "attribute", _t.DeviceAttr)
+    if not (type(device) is int and 0 <= device <= 0x3FFFFFFF):
+        device = _a.i32(device, "device")
+    c_value = _a.i32_cell()
+    status = _c.cudaDeviceGetAttribute(c_value, attribute, device)
     if status:
         raise _error("cudaDeviceGetAttribute", status)
-    return c_value.value
+    return c_value[0]
 
 
 def device_get_host_atomic_capabilities(
@@ -841,10 +863,12 @@ def device_get_host_atomic_capabilities(
     operations: on the host; gives count.
     Returns capabilities.
     """
+    if not (type(device) is int and 0 <= device <= 0x3FFFFFFF):
+        device = _a.i32(device, "device")
     c_operations = _a.array(operations, "operations", _t._tables.codec("@AtomicOperation"))
     c_capabilities = _a.empty(_t._tables.codec("u32"), len(c_operations))
     status = _c.cudaDeviceGetHostAtomicCapabilities(
-        c_capabilities, c_operations, _a.u32(len(c_operations), "count"), _a.i32(device, "device")
+        c_capabilities, c_operations, _a.u32(len(c_operations), "count"), device
     )
     if status:
         raise _error("cudaDeviceGetHostAtomicCapabilities", status)
@@ -856,8 +880,10 @@ def device_get_default_mem_pool(device: int) -> MemPool:
 
     Returns mem_pool (borrowed).
     """
+    if not (type(device) is int and 0 <= device <= 0x3FFFFFFF):
+        device = _a.i32(device, "device")
     c_mem_pool = _a.c_void_p()
-    status = _c.cudaDeviceGetDefaultMemPool(_a.byref(c_mem_pool), _a.i32(device, "device"))
+    status = _c.cudaDeviceGetDefaultMemPool(_a.byref(c_mem_pool), device)
     if status:
         raise _error("cudaDeviceGetDefaultMemPool", status)
     mem_pool = MemPool._borrowed(c_mem_pool.value)
@@ -866,9 +892,9 @@ def device_get_default_mem_pool(device: int) -> MemPool:
 
 def device_set_mem_pool(device: int, mem_pool: MemPool) -> None:
     """`cudaError_t cudaDeviceSetMemPool(int device, cudaMemPool_t memPool)`"""
-    status = _c.cudaDeviceSetMemPool(
-        _a.i32(device, "device"), _a.handle(mem_pool, "mem_pool", MemPool)
-    )
+    if not (type(device) is int and 0 <= device <= 0x3FFFFFFF):
+        device = _a.i32(device, "device")
+    status = _c.cudaDeviceSetMemPool(device, _a.handle(mem_pool, "mem_pool", MemPool))
     if status:
         raise _error("cudaDeviceSetMemPool", status)
 
@@ -878,8 +904,10 @@ def device_get_mem_pool(device: int) -> MemPool:
 
     Returns mem_pool (borrowed).
     """
+    if not (type(device) is int and 0 <= device <= 0x3FFFFFFF):
+        device = _a.i32(device, "device")
     c_mem_pool = _a.c_void_p()
-    status = _c.cudaDeviceGetMemPool(_a.byref(c_mem_pool), _a.i32(device, "device"))
+    status = _c.cudaDeviceGetMemPool(_a.byref(c_mem_pool), device)
     if status:
         raise _error("cudaDeviceGetMemPool", status)
     mem_pool = MemPool._borrowed(c_mem_pool.value)
@@ -892,10 +920,11 @@ def device_get_nvsci_sync_attributes(
     """`cudaError_t cudaDeviceGetNvSciSyncAttributes(void *nvSciSyncAttrList, int device,
     int flags)`
     """
+    if not (type(device) is type(flags) is int and 0 <= device | flags <= 0x3FFFFFFF):
+        device = _a.i32(device, "device")
+        flags = _a.i32(flags, "flags")
     status = _c.cudaDeviceGetNvSciSyncAttributes(
-        _a.address(nv_sci_sync_attr_list, "nv_sci_sync_attr_list"),
-        _a.i32(device, "device"),
-        _a.i32(flags, "flags"),
+        _a.address(nv_sci_sync_attr_list, "nv_sci_sync_attr_list"), device, flags
     )
     if status:
         raise _error("cudaDeviceGetNvSciSyncAttributes", status)
@@ -909,16 +938,18 @@ def device_get_p2p_attribute(
 
     Returns value.
     """
-    c_value = _a.c_int32()
-    status = _c.cudaDeviceGetP2PAttribute(
-        _a.byref(c_value),
-        _a.enum(attribute, "attribute", _t.DeviceP2PAttr),
-        _a.i32(src_device, "src_device"),
-        _a.i32(dst_device, "dst_device"),
-    )
+    if type(attribute) is not _t.DeviceP2PAttr:
+        attribute = _a.enum(attribute, "attribute", _t.DeviceP2PAttr)
+    if not (
+        type(src_device) is type(dst_device) is int and 0 <= src_device | dst_device <= 0x3FFFFFFF
+    ):
+        src_device = _a.i32(src_device, "src_device")
+        dst_device = _a.i32(dst_device, "dst_device")
+    c_value = _a.i32_cell()
+    status = _c.cudaDeviceGetP2PAttribute(c_value, attribute, src_device, dst_device)
     if status:
         raise _error("cudaDeviceGetP2PAttribute", status)
-    return c_value.value
+    return c_value[0]
 
 
 def device_get_p2p_atomic_capabilities(
@@ -931,14 +962,15 @@ def device_get_p2p_atomic_capabilities(
     operations: on the host; gives count.
     Returns capabilities.
     """
+    if not (
+        type(src_device) is type(dst_device) is int and 0 <= src_device | dst_device <= 0x3FFFFFFF
+    ):
+        src_device = _a.i32(src_device, "src_device")
+        dst_device = _a.i32(dst_device, "dst_device")
     c_operations = _a.array(operations, "operations", _t._tables.codec("@AtomicOperation"))
     c_capabilities = _a.empty(_t._tables.codec("u32"), len(c_operations))
     status = _c.cudaDeviceGetP2PAtomicCapabilities(
-        c_capabilities,
-        c_operations,
-        _a.u32(len(c_operations), "count"),
-        _a.i32(src_device, "src_device"),
-        _a.i32(dst_device, "dst_device"),
+        c_capabilities, c_operations, _a.u32(len(c_operations), "count"), src_device, dst_device
     )
     if status:
         raise _error("cudaDeviceGetP2PAtomicCapabilities", status)
@@ -950,27 +982,32 @@ def choose_device(prop: DeviceProp | Fields) -> int:
 
     Returns device.
     """
-    c_device = _a.c_int32()
-    status = _c.cudaChooseDevice(
-        _a.byref(c_device), _a.byref(_a.record(prop, "prop", _t.DeviceProp))
-    )
+    c_device = _a.i32_cell()
+    status = _c.cudaChooseDevice(c_device, _a.byref(_a.record(prop, "prop", _t.DeviceProp)))
     if status:
         raise _error("cudaChooseDevice", status)
-    return c_device.value
+    return c_device[0]
 
 
 def init_device(device: int, device_flags: int = 0, flags: int = 0) -> None:
     """`cudaError_t cudaInitDevice(int device, unsigned int deviceFlags, unsigned int flags)`"""
-    status = _c.cudaInitDevice(
-        _a.i32(device, "device"), _a.u32(device_flags, "device_flags"), _a.u32(flags, "flags")
-    )
+    if not (
+        type(device) is type(device_flags) is type(flags) is int
+        and 0 <= device | device_flags | flags <= 0x3FFFFFFF
+    ):
+        device = _a.i32(device, "device")
+        device_flags = _a.u32(device_flags, "device_flags")
+        flags = _a.u32(flags, "flags")
+    status = _c.cudaInitDevice(device, device_flags, flags)
     if status:
         raise _error("cudaInitDevice", status)
 
 
 def set_device(device: int) -> None:
     """`cudaError_t cudaSetDevice(int device)`"""
-    status = _c.cudaSetDevice(_a.i32(device, "device"))
+    if not (type(device) is int and 0 <= device <= 0x3FFFFFFF):
+        device = _a.i32(device, "device")
+    status = _c.cudaSetDevice(device)
     if status:
         raise _error("cudaSetDevice", status)
 
@@ -980,11 +1017,11 @@ def get_device() -> int:
 
     Returns device.
     """
-    c_device = _a.c_int32()
-    status = _c.cudaGetDevice(_a.byref(c_device))
+    c_device = _a.i32_cell()
+    status = _c.cudaGetDevice(c_device)
     if status:
         raise _error("cudaGetDevice", status)
-    return c_device.value
+    return c_device[0]
 
 
 def set_valid_devices(devices: Sequence[int]) -> None:
@@ -1000,7 +1037,9 @@ def set_valid_devices(devices: Sequence[int]) -> None:
 
 def set_device_flags(flags: int = 0) -> None:
     """`cudaError_t cudaSetDeviceFlags(unsigned int flags)`"""
-    status = _c.cudaSetDeviceFlags(_a.u32(flags, "flags"))
+    if not (type(flags) is int and 0 <= flags <= 0x3FFFFFFF):
+        flags = _a.u32(flags, "flags")
+    status = _c.cudaSetDeviceFlags(flags)
     if status:
         raise _error("cudaSetDeviceFlags", status)
 
@@ -1010,11 +1049,11 @@ def get_device_flags() -> int:
 
     Returns flags.
     """
-    c_flags = _a.c_uint32()
-    status = _c.cudaGetDeviceFlags(_a.byref(c_flags))
+    c_flags = _a.u32_cell()
+    status = _c.cudaGetDeviceFlags(c_flags)
     if status:
         raise _error("cudaGetDeviceFlags", status)
-    return c_flags.value
+    return c_flags[0]
 
 
 def stream_create() -> Stream:
@@ -1035,8 +1074,10 @@ def stream_create_with_flags(flags: int = 0) -> Stream:
 
     Returns stream (the caller's, to close).
     """
+    if not (type(flags) is int and 0 <= flags <= 0x3FFFFFFF):
+        flags = _a.u32(flags, "flags")
     c_stream = _a.c_void_p()
-    status = _c.cudaStreamCreateWithFlags(_a.byref(c_stream), _a.u32(flags, "flags"))
+    status = _c.cudaStreamCreateWithFlags(_a.byref(c_stream), flags)
     if status:
         raise _error("cudaStreamCreateWithFlags", status)
     stream = Stream._owning(c_stream.value, _release_stream_destroy)
@@ -1049,10 +1090,11 @@ def stream_create_with_priority(flags: int, priority: int) -> Stream:
 
     Returns stream (the caller's, to close).
     """
+    if not (type(flags) is type(priority) is int and 0 <= flags | priority <= 0x3FFFFFFF):
+        flags = _a.u32(flags, "flags")
+        priority = _a.i32(priority, "priority")
     c_stream = _a.c_void_p()
-    status = _c.cudaStreamCreateWithPriority(
-        _a.byref(c_stream), _a.u32(flags, "flags"), _a.i32(priority, "priority")
-    )
+    status = _c.cudaStreamCreateWithPriority(_a.byref(c_stream), flags, priority)
     if status:
         raise _error("cudaStreamCreateWithPriority", status)
     stream = Stream._owning(c_stream.value, _release_stream_destroy)
@@ -1064,11 +1106,11 @@ def stream_get_priority(stream: StreamLike = None) -> int:
 
     Returns priority.
     """
-    c_priority = _a.c_int32()
-    status = _c.cudaStreamGetPriority(_a.stream(stream, "stream"), _a.byref(c_priority))
+    c_priority = _a.i32_cell()
+    status = _c.cudaStreamGetPriority(_a.stream(stream, "stream"), c_priority)
     if status:
         raise _error("cudaStreamGetPriority", status)
-    return c_priority.value
+    return c_priority[0]
 
 
 def stream_get_flags(stream: StreamLike = None) -> int:
@@ -1076,11 +1118,11 @@ def stream_get_flags(stream: StreamLike = None) -> int:
 
     Returns flags.
     """
-    c_flags = _a.c_uint32()
-    status = _c.cudaStreamGetFlags(_a.stream(stream, "stream"), _a.byref(c_flags))
+    c_flags = _a.u32_cell()
+    status = _c.cudaStreamGetFlags(_a.stream(stream, "stream"), c_flags)
     if status:
         raise _error("cudaStreamGetFlags", status)
-    return c_flags.value
+    return c_flags[0]
 
 
 def stream_get_id(stream: StreamLike = None) -> int:
@@ -1088,11 +1130,11 @@ def stream_get_id(stream: StreamLike = None) -> int:
 
     Returns stream_id.
     """
-    c_stream_id = _a.c_uint64()
-    status = _c.cudaStreamGetId(_a.stream(stream, "stream"), _a.byref(c_stream_id))
+    c_stream_id = _a.u64_cell()
+    status = _c.cudaStreamGetId(_a.stream(stream, "stream"), c_stream_id)
     if status:
         raise _error("cudaStreamGetId", status)
-    return c_stream_id.value
+    return c_stream_id[0]
 
 
 def stream_get_device(stream: StreamLike = None) -> int:
@@ -1100,11 +1142,11 @@ def stream_get_device(stream: StreamLike = None) -> int:
 
     Returns device.
     """
-    c_device = _a.c_int32()
-    status = _c.cudaStreamGetDevice(_a.stream(stream, "stream"), _a.byref(c_device))
+    c_device = _a.i32_cell()
+    status = _c.cudaStreamGetDevice(_a.stream(stream, "stream"), c_device)
     if status:
         raise _error("cudaStreamGetDevice", status)
-    return c_device.value
+    return c_device[0]
 
 
 def ctx_reset_persisting_l2_cache() -> None:
@@ -1127,17 +1169,10 @@ def stream_get_attribute(stream: StreamLike, attribute: LaunchAttributeID | Plai
 
     Returns value (of the type that attribute has).
     """
-    c_value = _a.Attribute(
-        _t._tables,
-        _LAUNCH_ATTRIBUTE_ID_TYPES,
-        _a.enum(attribute, "attribute", _t.LaunchAttributeID),
-        "value",
-    ).reserve()
-    status = _c.cudaStreamGetAttribute(
-        _a.stream(stream, "stream"),
-        _a.enum(attribute, "attribute", _t.LaunchAttributeID),
-        c_value.pointer,
-    )
+    if type(attribute) is not _t.LaunchAttributeID:
+        attribute = _a.enum(attribute, "attribute", _t.LaunchAttributeID)
+    c_value = _a.Attribute(_t._tables, _LAUNCH_ATTRIBUTE_ID_TYPES, attribute, "value").reserve()
+    status = _c.cudaStreamGetAttribute(_a.stream(stream, "stream"), attribute, c_value.pointer)
     if status:
         raise _error("cudaStreamGetAttribute", status)
     return c_value.read()
@@ -1151,17 +1186,10 @@ def stream_set_attribute(
 
     value: of the type that attribute has.
     """
-    c_value = _a.Attribute(
-        _t._tables,
-        _LAUNCH_ATTRIBUTE_ID_TYPES,
-        _a.enum(attribute, "attribute", _t.LaunchAttributeID),
-        "value",
-    ).write(value)
-    status = _c.cudaStreamSetAttribute(
-        _a.stream(stream, "stream"),
-        _a.enum(attribute, "attribute", _t.LaunchAttributeID),
-        c_value.pointer,
-    )
+    if type(attribute) is not _t.LaunchAttributeID:
+        attribute = _a.enum(attribute, "attribute", _t.LaunchAttributeID)
+    c_value = _a.Attribute(_t._tables, _LAUNCH_ATTRIBUTE_ID_TYPES, attribute, "value").write(value)
+    status = _c.cudaStreamSetAttribute(_a.stream(stream, "stream"), attribute, c_value.pointer)
     if status:
         raise _error("cudaStreamSetAttribute", status)
 
@@ -1178,8 +1206,10 @@ def stream_wait_event(stream: StreamLike, event: Event, flags: int = 0) -> None:
     """`cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event,
     unsigned int flags)`
     """
+    if not (type(flags) is int and 0 <= flags <= 0x3FFFFFFF):
+        flags = _a.u32(flags, "flags")
     status = _c.cudaStreamWaitEvent(
-        _a.stream(stream, "stream"), _a.handle(event, "event", Event), _a.u32(flags, "flags")
+        _a.stream(stream, "stream"), _a.handle(event, "event", Event), flags
     )
     if status:
         raise _error("cudaStreamWaitEvent", status)
@@ -1197,11 +1227,13 @@ def stream_add_callback(
     callback: kept alive for as long as the library may call it.
     user_data: any object; callback gets it back.
     """
+    if not (type(flags) is int and 0 <= flags <= 0x3FFFFFFF):
+        flags = _a.u32(flags, "flags")
     c_callback = _a.Callback(
         _t._tables, "(^Stream,@Status,ptr)void", callback, "callback", user_data
     ).pin(True)
     status = _c.cudaStreamAddCallback(
-        _a.stream(stream, "stream"), c_callback.pointer, c_callback.token, _a.u32(flags, "flags")
+        _a.stream(stream, "stream"), c_callback.pointer, c_callback.token, flags
     )
     if status:
         c_callback.unpin()
@@ -1234,11 +1266,13 @@ def stream_attach_mem_async(
 
     dev_ptr: host or device memory.
     """
+    if not (type(flags) is int and 0 <= flags <= 0x3FFFFFFF):
+        flags = _a.u32(flags, "flags")
     status = _c.cudaStreamAttachMemAsync(
         _a.stream(stream, "stream"),
         _a.host_or_device(dev_ptr, "dev_ptr", False),
         _a.u64(length, "length"),
-        _a.u32(flags, "flags"),
+        flags,
     )
     if status:
         raise _error("cudaStreamAttachMemAsync", status)
@@ -1250,9 +1284,9 @@ def stream_begin_capture(
     """`cudaError_t cudaStreamBeginCapture(cudaStream_t stream,
     enum cudaStreamCaptureMode mode)`
     """
-    status = _c.cudaStreamBeginCapture(
-        _a.stream(stream, "stream"), _a.enum(mode, "mode", _t.StreamCaptureMode)
-    )
+    if type(mode) is not _t.StreamCaptureMode:
+        mode = _a.enum(mode, "mode", _t.StreamCaptureMode)
+    status = _c.cudaStreamBeginCapture(_a.stream(stream, "stream"), mode)
     if status:
         raise _error("cudaStreamBeginCapture", status)
 
@@ -1271,6 +1305,8 @@ def stream_begin_capture_to_graph(
     dependencies: on the host; gives numDependencies.
     dependency_data: on the host; numDependencies values.
     """
+    if type(mode) is not _t.StreamCaptureMode:
+        mode = _a.enum(mode, "mode", _t.StreamCaptureMode)
     c_dependencies = _a.array(dependencies, "dependencies", _t._tables.codec("^GraphNode"))
     c_dependency_data = (
         None
@@ -1284,7 +1320,7 @@ def stream_begin_capture_to_graph(
         c_dependencies,
         c_dependency_data,
         _a.u64(len(c_dependencies), "num_dependencies"),
-        _a.enum(mode, "mode", _t.StreamCaptureMode),
+        mode,
     )
     if status:
         raise _error("cudaStreamBeginCaptureToGraph", status)
@@ -1323,11 +1359,11 @@ def stream_is_capturing(stream: StreamLike = None) -> StreamCaptureStatus:
 
     Returns capture_status.
     """
-    c_capture_status = _a.c_uint32()
-    status = _c.cudaStreamIsCapturing(_a.stream(stream, "stream"), _a.byref(c_capture_status))
+    c_capture_status = _a.u32_cell()
+    status = _c.cudaStreamIsCapturing(_a.stream(stream, "stream"), c_capture_status)
     if status:
         raise _error("cudaStreamIsCapturing", status)
-    return _t.StreamCaptureStatus(c_capture_status.value)
+    return _t.StreamCaptureStatus(c_capture_status[0])
 
 
 def stream_get_capture_info(
@@ -1340,32 +1376,30 @@ def stream_get_capture_info(
 
     Returns capture_status, id, graph (borrowed), dependencies, edge_data.
     """
-    c_capture_status = _a.c_uint32()
-    c_id = _a.c_uint64()
+    c_capture_status = _a.u32_cell()
+    c_id = _a.u64_cell()
     c_graph = _a.c_void_p()
-    c_num_dependencies = _a.c_uint64()
+    c_num_dependencies = _a.u64_cell()
     c_dependencies = _a.c_void_p()
     c_edge_data = _a.c_void_p()
     status = _c.cudaStreamGetCaptureInfo(
         _a.stream(stream, "stream"),
-        _a.byref(c_capture_status),
-        _a.byref(c_id),
+        c_capture_status,
+        c_id,
         _a.byref(c_graph),
         _a.byref(c_dependencies),
         _a.byref(c_edge_data),
-        _a.byref(c_num_dependencies),
+        c_num_dependencies,
     )
     if status:
         raise _error("cudaStreamGetCaptureInfo", status)
     graph = Graph._borrowed(c_graph.value) if c_graph.value else None
     return (
-        _t.StreamCaptureStatus(c_capture_status.value),
-        c_id.value,
+        _t.StreamCaptureStatus(c_capture_status[0]),
+        c_id[0],
         graph,
-        _a.items_at(c_dependencies.value, _t._tables.codec("^GraphNode"), c_num_dependencies.value),
-        _a.items_at(
-            c_edge_data.value, _t._tables.codec("@GraphEdgeData"), c_num_dependencies.value
-        ),
+        _a.items_at(c_dependencies.value, _t._tables.codec("^GraphNode"), c_num_dependencies[0]),
+        _a.items_at(c_edge_data.value, _t._tables.codec("@GraphEdgeData"), c_num_dependencies[0]),
     )
 
 
@@ -1382,6 +1416,8 @@ def stream_update_capture_dependencies(
     dependencies: on the host; gives numDependencies.
     dependency_data: on the host; numDependencies values.
     """
+    if not (type(flags) is int and 0 <= flags <= 0x3FFFFFFF):
+        flags = _a.u32(flags, "flags")
     c_dependencies = _a.array(dependencies, "dependencies", _t._tables.codec("^GraphNode"))
     c_dependency_data = (
         None
@@ -1394,7 +1430,7 @@ def stream_update_capture_dependencies(
         c_dependencies,
         c_dependency_data,
         _a.u64(len(c_dependencies), "num_dependencies"),
-        _a.u32(flags, "flags"),
+        flags,
     )
     if status:
         raise _error("cudaStreamUpdateCaptureDependencies", status)
@@ -1418,8 +1454,10 @@ def event_create_with_flags(flags: int = 0) -> Event:
 
     Returns event (the caller's, to close).
     """
+    if not (type(flags) is int and 0 <= flags <= 0x3FFFFFFF):
+        flags = _a.u32(flags, "flags")
     c_event = _a.c_void_p()
-    status = _c.cudaEventCreateWithFlags(_a.byref(c_event), _a.u32(flags, "flags"))
+    status = _c.cudaEventCreateWithFlags(_a.byref(c_event), flags)
     if status:
         raise _error("cudaEventCreateWithFlags", status)
     event = Event._owning(c_event.value, _release_event_destroy)
@@ -1437,8 +1475,10 @@ def event_record_with_flags(event: Event, stream: StreamLike = None, flags: int 
     """`cudaError_t cudaEventRecordWithFlags(cudaEvent_t event, cudaStream_t stream,
     unsigned int flags)`
     """
+    if not (type(flags) is int and 0 <= flags <= 0x3FFFFFFF):
+        flags = _a.u32(flags, "flags")
     status = _c.cudaEventRecordWithFlags(
-        _a.handle(event, "event", Event), _a.stream(stream, "stream"), _a.u32(flags, "flags")
+        _a.handle(event, "event", Event), _a.stream(stream, "stream"), flags
     )
     if status:
         raise _error("cudaEventRecordWithFlags", status)
@@ -1475,13 +1515,13 @@ def event_elapsed_time(start: Event, end: Event) -> float:
 
     Returns ms.
     """
-    c_ms = _a.c_float()
+    c_ms = _a.f32_cell()
     status = _c.cudaEventElapsedTime(
-        _a.byref(c_ms), _a.handle(start, "start", Event), _a.handle(end, "end", Event)
+        c_ms, _a.handle(start, "start", Event), _a.handle(end, "end", Event)
     )
     if status:
         raise _error("cudaEventElapsedTime", status)
-    return c_ms.value
+    return c_ms[0]
 
 
 def import_external_memory(mem_handle_desc: ExternalMemoryHandleDesc | Fields) -> ExternalMemory:
@@ -1713,9 +1753,9 @@ def launch_cooperative_kernel(
 
 def func_set_cache_config(kernel: Kernel, cache_config: FuncCache | PlainInt) -> None:
     """`cudaError_t cudaFuncSetCacheConfig(const void *func, enum cudaFuncCache cacheConfig)`"""
-    status = _c.cudaFuncSetCacheConfig(
-        _a.handle(kernel, "kernel", Kernel), _a.enum(cache_config, "cache_config", _t.FuncCache)
-    )
+    if type(cache_config) is not _t.FuncCache:
+        cache_config = _a.enum(cache_config, "cache_config", _t.FuncCache)
+    status = _c.cudaFuncSetCacheConfig(_a.handle(kernel, "kernel", Kernel), cache_config)
     if status:
         raise _error("cudaFuncSetCacheConfig", status)
 
@@ -1736,11 +1776,11 @@ def func_set_attribute(kernel: Kernel, attribute: FuncAttribute | PlainInt, valu
     """`cudaError_t cudaFuncSetAttribute(const void *func, enum cudaFuncAttribute attr,
     int value)`
     """
-    status = _c.cudaFuncSetAttribute(
-        _a.handle(kernel, "kernel", Kernel),
-        _a.enum(attribute, "attribute", _t.FuncAttribute),
-        _a.i32(value, "value"),
-    )
+    if type(attribute) is not _t.FuncAttribute:
+        attribute = _a.enum(attribute, "attribute", _t.FuncAttribute)
+    if not (type(value) is int and 0 <= value <= 0x3FFFFFFF):
+        value = _a.i32(value, "value")
+    status = _c.cudaFuncSetAttribute(_a.handle(kernel, "kernel", Kernel), attribute, value)
     if status:
         raise _error("cudaFuncSetAttribute", status)
 
@@ -1763,17 +1803,17 @@ def func_get_param_info(kernel: Kernel, param_index: int) -> tuple[int, int]:
 
     Returns param_offset, param_size.
     """
-    c_param_offset = _a.c_uint64()
-    c_param_size = _a.c_uint64()
+    c_param_offset = _a.u64_cell()
+    c_param_size = _a.u64_cell()
     status = _c.cudaFuncGetParamInfo(
         _a.handle(kernel, "kernel", Kernel),
         _a.u64(param_index, "param_index"),
-        _a.byref(c_param_offset),
-        _a.byref(c_param_size),
+        c_param_offset,
+        c_param_size,
     )
     if status:
         raise _error("cudaFuncGetParamInfo", status)
-    return c_param_offset.value, c_param_size.value
+    return c_param_offset[0], c_param_size[0]
 
 
 def launch_host_func(
@@ -1798,9 +1838,9 @@ def func_set_shared_mem_config(kernel: Kernel, config: SharedMemConfig | PlainIn
     """`cudaError_t cudaFuncSetSharedMemConfig(const void *func,
     enum cudaSharedMemConfig config)`
     """
-    status = _c.cudaFuncSetSharedMemConfig(
-        _a.handle(kernel, "kernel", Kernel), _a.enum(config, "config", _t.SharedMemConfig)
-    )
+    if type(config) is not _t.SharedMemConfig:
+        config = _a.enum(config, "config", _t.SharedMemConfig)
+    status = _c.cudaFuncSetSharedMemConfig(_a.handle(kernel, "kernel", Kernel), config)
     if status:
         raise _error("cudaFuncSetSharedMemConfig", status)
 
@@ -1813,16 +1853,18 @@ def occupancy_max_active_blocks_per_multiprocessor(
 
     Returns num_blocks.
     """
-    c_num_blocks = _a.c_int32()
+    if not (type(block_size) is int and 0 <= block_size <= 0x3FFFFFFF):
+        block_size = _a.i32(block_size, "block_size")
+    c_num_blocks = _a.i32_cell()
     status = _c.cudaOccupancyMaxActiveBlocksPerMultiprocessor(
-        _a.byref(c_num_blocks),
+        c_num_blocks,
         _a.handle(kernel, "kernel", Kernel),
-        _a.i32(block_size, "block_size"),
+        block_size,
         _a.u64(dynamic_smem_size, "dynamic_smem_size"),
     )
     if status:
         raise _error("cudaOccupancyMaxActiveBlocksPerMultiprocessor", status)
-    return c_num_blocks.value
+    return c_num_blocks[0]
 
 
 def occupancy_available_dynamic_smem_per_block(
@@ -1833,16 +1875,18 @@ def occupancy_available_dynamic_smem_per_block(
 
     Returns dynamic_smem_size.
     """
-    c_dynamic_smem_size = _a.c_uint64()
+    if not (
+        type(num_blocks) is type(block_size) is int and 0 <= num_blocks | block_size <= 0x3FFFFFFF
+    ):
+        num_blocks = _a.i32(num_blocks, "num_blocks")
+        block_size = _a.i32(block_size, "block_size")
+    c_dynamic_smem_size = _a.u64_cell()
     status = _c.cudaOccupancyAvailableDynamicSMemPerBlock(
-        _a.byref(c_dynamic_smem_size),
-        _a.handle(kernel, "kernel", Kernel),
-        _a.i32(num_blocks, "num_blocks"),
-        _a.i32(block_size, "block_size"),
+        c_dynamic_smem_size, _a.handle(kernel, "kernel", Kernel), num_blocks, block_size
     )
     if status:
         raise _error("cudaOccupancyAvailableDynamicSMemPerBlock", status)
-    return c_dynamic_smem_size.value
+    return c_dynamic_smem_size[0]
 
 
 def occupancy_max_active_blocks_per_multiprocessor_with_flags(
@@ -1853,17 +1897,20 @@ def occupancy_max_active_blocks_per_multiprocessor_with_flags(
 
     Returns num_blocks.
     """
-    c_num_blocks = _a.c_int32()
+    if not (type(block_size) is type(flags) is int and 0 <= block_size | flags <= 0x3FFFFFFF):
+        block_size = _a.i32(block_size, "block_size")
+        flags = _a.u32(flags, "flags")
+    c_num_blocks = _a.i32_cell()
     status = _c.cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(
-        _a.byref(c_num_blocks),
+        c_num_blocks,
         _a.handle(kernel, "kernel", Kernel),
-        _a.i32(block_size, "block_size"),
+        block_size,
         _a.u64(dynamic_smem_size, "dynamic_smem_size"),
-        _a.u32(flags, "flags"),
+        flags,
     )
     if status:
         raise _error("cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags", status)
-    return c_num_blocks.value
+    return c_num_blocks[0]
 
 
 def occupancy_max_potential_cluster_size(
@@ -1874,15 +1921,15 @@ def occupancy_max_potential_cluster_size(
 
     Returns cluster_size.
     """
-    c_cluster_size = _a.c_int32()
+    c_cluster_size = _a.i32_cell()
     status = _c.cudaOccupancyMaxPotentialClusterSize(
-        _a.byref(c_cluster_size),
+        c_cluster_size,
         _a.handle(kernel, "kernel", Kernel),
         _a.byref(_a.record(launch_config, "launch_config", _t.LaunchConfig)),
     )
     if status:
         raise _error("cudaOccupancyMaxPotentialClusterSize", status)
-    return c_cluster_size.value
+    return c_cluster_size[0]
 
 
 def occupancy_max_active_clusters(kernel: Kernel, launch_config: LaunchConfig | Fields) -> int:
@@ -1891,15 +1938,15 @@ def occupancy_max_active_clusters(kernel: Kernel, launch_config: LaunchConfig | 
 
     Returns num_clusters.
     """
-    c_num_clusters = _a.c_int32()
+    c_num_clusters = _a.i32_cell()
     status = _c.cudaOccupancyMaxActiveClusters(
-        _a.byref(c_num_clusters),
+        c_num_clusters,
         _a.handle(kernel, "kernel", Kernel),
         _a.byref(_a.record(launch_config, "launch_config", _t.LaunchConfig)),
     )
     if status:
         raise _error("cudaOccupancyMaxActiveClusters", status)
-    return c_num_clusters.value
+    return c_num_clusters[0]
 
 
 def malloc_managed(size: int, flags: int = 1) -> ManagedMemory:
@@ -1907,8 +1954,10 @@ def malloc_managed(size: int, flags: int = 1) -> ManagedMemory:
 
     Returns dev_ptr (the caller's, to close).
     """
+    if not (type(flags) is int and 0 <= flags <= 0x3FFFFFFF):
+        flags = _a.u32(flags, "flags")
     c_dev_ptr = _a.c_void_p()
-    status = _c.cudaMallocManaged(_a.byref(c_dev_ptr), _a.u64(size, "size"), _a.u32(flags, "flags"))
+    status = _c.cudaMallocManaged(_a.byref(c_dev_ptr), _a.u64(size, "size"), flags)
     if status:
         raise _error("cudaMallocManaged", status)
     dev_ptr = _a.ManagedMemory._owning(c_dev_ptr.value, _release_free)._sized(size)
@@ -1947,14 +1996,14 @@ def malloc_pitch(width: int, height: int) -> tuple[DeviceMemory, int]:
     Returns dev_ptr (the caller's, to close), pitch.
     """
     c_dev_ptr = _a.c_void_p()
-    c_pitch = _a.c_uint64()
+    c_pitch = _a.u64_cell()
     status = _c.cudaMallocPitch(
-        _a.byref(c_dev_ptr), _a.byref(c_pitch), _a.u64(width, "width"), _a.u64(height, "height")
+        _a.byref(c_dev_ptr), c_pitch, _a.u64(width, "width"), _a.u64(height, "height")
     )
     if status:
         raise _error("cudaMallocPitch", status)
-    dev_ptr = _a.DeviceMemory._owning(c_dev_ptr.value, _release_free)._sized(c_pitch.value * height)
-    return dev_ptr, c_pitch.value
+    dev_ptr = _a.DeviceMemory._owning(c_dev_ptr.value, _release_free)._sized(c_pitch[0] * height)
+    return dev_ptr, c_pitch[0]
 
 
 def malloc_array(
@@ -1966,13 +2015,15 @@ def malloc_array(
 
     Returns array (the caller's, to close).
     """
+    if not (type(flags) is int and 0 <= flags <= 0x3FFFFFFF):
+        flags = _a.u32(flags, "flags")
     c_array = _a.c_void_p()
     status = _c.cudaMallocArray(
         _a.byref(c_array),
         _a.byref(_a.record(desc, "desc", _t.ChannelFormatDesc)),
         _a.u64(width, "width"),
         _a.u64(height, "height"),
-        _a.u32(flags, "flags"),
+        flags,
     )
     if status:
         raise _error("cudaMallocArray", status)
@@ -2017,8 +2068,10 @@ def host_alloc(size: int, flags: int = 0) -> HostMemory:
 
     Returns host (the caller's, to close).
     """
+    if not (type(flags) is int and 0 <= flags <= 0x3FFFFFFF):
+        flags = _a.u32(flags, "flags")
     c_host = _a.c_void_p()
-    status = _c.cudaHostAlloc(_a.byref(c_host), _a.u64(size, "size"), _a.u32(flags, "flags"))
+    status = _c.cudaHostAlloc(_a.byref(c_host), _a.u64(size, "size"), flags)
     if status:
         raise _error("cudaHostAlloc", status)
     host = _a.HostMemory._owning(c_host.value, _release_free_host)._sized(size)
@@ -2031,9 +2084,11 @@ def host_register(ptr: HostBuffer, size: int | None = None, flags: int = 0) -> N
     ptr: host memory.
     size: checked against the buffers; None for all of ptr.
     """
+    if not (type(flags) is int and 0 <= flags <= 0x3FFFFFFF):
+        flags = _a.u32(flags, "flags")
     c_ptr = _a.host_buffer(ptr, "ptr", False)
     size = _a.extent(size, "size", 1, ptr=c_ptr)
-    status = _c.cudaHostRegister(_a.pointer_to(c_ptr), _a.u64(size, "size"), _a.u32(flags, "flags"))
+    status = _c.cudaHostRegister(_a.pointer_to(c_ptr), _a.u64(size, "size"), flags)
     if status:
         raise _error("cudaHostRegister", status)
     _a.register(c_ptr)
@@ -2057,10 +2112,10 @@ def host_get_device_pointer(host: HostBuffer, flags: int = 0) -> int:
     host: host memory.
     Returns device.
     """
+    if not (type(flags) is int and 0 <= flags <= 0x3FFFFFFF):
+        flags = _a.u32(flags, "flags")
     c_device = _a.c_void_p()
-    status = _c.cudaHostGetDevicePointer(
-        _a.byref(c_device), _a.host(host, "host", False), _a.u32(flags, "flags")
-    )
+    status = _c.cudaHostGetDevicePointer(_a.byref(c_device), _a.host(host, "host", False), flags)
     if status:
         raise _error("cudaHostGetDevicePointer", status)
     return c_device.value or 0
@@ -2072,11 +2127,11 @@ def host_get_flags(host: HostBuffer) -> int:
     host: host memory.
     Returns flags.
     """
-    c_flags = _a.c_uint32()
-    status = _c.cudaHostGetFlags(_a.byref(c_flags), _a.host(host, "host", False))
+    c_flags = _a.u32_cell()
+    status = _c.cudaHostGetFlags(c_flags, _a.host(host, "host", False))
     if status:
         raise _error("cudaHostGetFlags", status)
-    return c_flags.value
+    return c_flags[0]
 
 
 def malloc_3d(extent: Extent | Fields) -> PitchedPtr:
@@ -2100,12 +2155,14 @@ def malloc_3d_array(
 
     Returns array (the caller's, to close).
     """
+    if not (type(flags) is int and 0 <= flags <= 0x3FFFFFFF):
+        flags = _a.u32(flags, "flags")
     c_array = _a.c_void_p()
     status = _c.cudaMalloc3DArray(
         _a.byref(c_array),
         _a.byref(_a.record(desc, "desc", _t.ChannelFormatDesc)),
         _a.record(extent, "extent", _t.Extent),
-        _a.u32(flags, "flags"),
+        flags,
     )
     if status:
         raise _error("cudaMalloc3DArray", status)
@@ -2122,13 +2179,16 @@ def malloc_mipmapped_array(
 
     Returns mipmapped_array (the caller's, to close).
     """
+    if not (type(num_levels) is type(flags) is int and 0 <= num_levels | flags <= 0x3FFFFFFF):
+        num_levels = _a.u32(num_levels, "num_levels")
+        flags = _a.u32(flags, "flags")
     c_mipmapped_array = _a.c_void_p()
     status = _c.cudaMallocMipmappedArray(
         _a.byref(c_mipmapped_array),
         _a.byref(_a.record(desc, "desc", _t.ChannelFormatDesc)),
         _a.record(extent, "extent", _t.Extent),
-        _a.u32(num_levels, "num_levels"),
-        _a.u32(flags, "flags"),
+        num_levels,
+        flags,
     )
     if status:
         raise _error("cudaMallocMipmappedArray", status)
@@ -2142,11 +2202,13 @@ def get_mipmapped_array_level(mipmapped_array: MipmappedArray, level: int) -> Ar
 
     Returns level_array (borrowed).
     """
+    if not (type(level) is int and 0 <= level <= 0x3FFFFFFF):
+        level = _a.u32(level, "level")
     c_level_array = _a.c_void_p()
     status = _c.cudaGetMipmappedArrayLevel(
         _a.byref(c_level_array),
         _a.handle(mipmapped_array, "mipmapped_array", MipmappedArray),
-        _a.u32(level, "level"),
+        level,
     )
     if status:
         raise _error("cudaGetMipmappedArrayLevel", status)
@@ -2193,12 +2255,12 @@ def mem_get_info() -> tuple[int, int]:
 
     Returns free, total.
     """
-    c_free = _a.c_uint64()
-    c_total = _a.c_uint64()
-    status = _c.cudaMemGetInfo(_a.byref(c_free), _a.byref(c_total))
+    c_free = _a.u64_cell()
+    c_total = _a.u64_cell()
+    status = _c.cudaMemGetInfo(c_free, c_total)
     if status:
         raise _error("cudaMemGetInfo", status)
-    return c_free.value, c_total.value
+    return c_free[0], c_total[0]
 
 
 def array_get_info(array: Array) -> tuple[ChannelFormatDesc, Extent, int]:
@@ -2209,13 +2271,13 @@ def array_get_info(array: Array) -> tuple[ChannelFormatDesc, Extent, int]:
     """
     c_desc = _t.ChannelFormatDesc()
     c_extent = _t.Extent()
-    c_flags = _a.c_uint32()
+    c_flags = _a.u32_cell()
     status = _c.cudaArrayGetInfo(
-        _a.byref(c_desc), _a.byref(c_extent), _a.byref(c_flags), _a.handle(array, "array", Array)
+        _a.byref(c_desc), _a.byref(c_extent), c_flags, _a.handle(array, "array", Array)
     )
     if status:
         raise _error("cudaArrayGetInfo", status)
-    return c_desc, c_extent, c_flags.value
+    return c_desc, c_extent, c_flags[0]
 
 
 def array_get_plane(array: Array, plane_idx: int) -> Array:
@@ -2224,9 +2286,11 @@ def array_get_plane(array: Array, plane_idx: int) -> Array:
 
     Returns plane_array (borrowed).
     """
+    if not (type(plane_idx) is int and 0 <= plane_idx <= 0x3FFFFFFF):
+        plane_idx = _a.u32(plane_idx, "plane_idx")
     c_plane_array = _a.c_void_p()
     status = _c.cudaArrayGetPlane(
-        _a.byref(c_plane_array), _a.handle(array, "array", Array), _a.u32(plane_idx, "plane_idx")
+        _a.byref(c_plane_array), _a.handle(array, "array", Array), plane_idx
     )
     if status:
         raise _error("cudaArrayGetPlane", status)
@@ -2240,9 +2304,11 @@ def array_get_memory_requirements(array: Array, device: int) -> ArrayMemoryRequi
 
     Returns memory_requirements.
     """
+    if not (type(device) is int and 0 <= device <= 0x3FFFFFFF):
+        device = _a.i32(device, "device")
     c_memory_requirements = _t.ArrayMemoryRequirements()
     status = _c.cudaArrayGetMemoryRequirements(
-        _a.byref(c_memory_requirements), _a.handle(array, "array", Array), _a.i32(device, "device")
+        _a.byref(c_memory_requirements), _a.handle(array, "array", Array), device
     )
     if status:
         raise _error("cudaArrayGetMemoryRequirements", status)
@@ -2257,11 +2323,11 @@ def mipmapped_array_get_memory_requirements(
 
     Returns memory_requirements.
     """
+    if not (type(device) is int and 0 <= device <= 0x3FFFFFFF):
+        device = _a.i32(device, "device")
     c_memory_requirements = _t.ArrayMemoryRequirements()
     status = _c.cudaMipmappedArrayGetMemoryRequirements(
-        _a.byref(c_memory_requirements),
-        _a.handle(mipmap, "mipmap", MipmappedArray),
-        _a.i32(device, "device"),
+        _a.byref(c_memory_requirements), _a.handle(mipmap, "mipmap", MipmappedArray), device
     )
     if status:
         raise _error("cudaMipmappedArrayGetMemoryRequirements", status)
@@ -2311,15 +2377,12 @@ def memcpy(
     src: host or device memory.
     count: checked against the buffers; None for all of src.
     """
+    if type(kind) is not _t.MemcpyKind:
+        kind = _a.enum(kind, "kind", _t.MemcpyKind)
     c_dst = _a.any_buffer(dst, "dst", True)
     c_src = _a.any_buffer(src, "src", False)
     count = _a.extent(count, "count", 1, dst=c_dst, src=c_src)
-    status = _c.cudaMemcpy(
-        _a.pointer_to(c_dst),
-        _a.pointer_to(c_src),
-        _a.u64(count, "count"),
-        _a.enum(kind, "kind", _t.MemcpyKind),
-    )
+    status = _c.cudaMemcpy(_a.pointer_to(c_dst), _a.pointer_to(c_src), _a.u64(count, "count"), kind)
     if status:
         raise _error("cudaMemcpy", status)
 
@@ -2338,15 +2401,16 @@ def memcpy_peer(
     src: host or device memory.
     count: checked against the buffers; None for all of src.
     """
+    if not (
+        type(dst_device) is type(src_device) is int and 0 <= dst_device | src_device <= 0x3FFFFFFF
+    ):
+        dst_device = _a.i32(dst_device, "dst_device")
+        src_device = _a.i32(src_device, "src_device")
     c_dst = _a.any_buffer(dst, "dst", True)
     c_src = _a.any_buffer(src, "src", False)
     count = _a.extent(count, "count", 1, dst=c_dst, src=c_src)
     status = _c.cudaMemcpyPeer(
-        _a.pointer_to(c_dst),
-        _a.i32(dst_device, "dst_device"),
-        _a.pointer_to(c_src),
-        _a.i32(src_device, "src_device"),
-        _a.u64(count, "count"),
+        _a.pointer_to(c_dst), dst_device, _a.pointer_to(c_src), src_device, _a.u64(count, "count")
     )
     if status:
         raise _error("cudaMemcpyPeer", status)
@@ -2367,6 +2431,8 @@ def memcpy_2d(
     dst: host or device memory, written, checked for size.
     src: host or device memory, checked for size.
     """
+    if type(kind) is not _t.MemcpyKind:
+        kind = _a.enum(kind, "kind", _t.MemcpyKind)
     status = _c.cudaMemcpy2D(
         _a.host_or_device(dst, "dst", True, _a.strided(width, height, dpitch)),
         _a.u64(dpitch, "dpitch"),
@@ -2374,7 +2440,7 @@ def memcpy_2d(
         _a.u64(spitch, "spitch"),
         _a.u64(width, "width"),
         _a.u64(height, "height"),
-        _a.enum(kind, "kind", _t.MemcpyKind),
+        kind,
     )
     if status:
         raise _error("cudaMemcpy2D", status)
@@ -2395,6 +2461,8 @@ def memcpy_2d_to_array(
 
     src: host or device memory, checked for size.
     """
+    if type(kind) is not _t.MemcpyKind:
+        kind = _a.enum(kind, "kind", _t.MemcpyKind)
     status = _c.cudaMemcpy2DToArray(
         _a.handle(dst, "dst", Array),
         _a.u64(w_offset, "w_offset"),
@@ -2403,7 +2471,7 @@ def memcpy_2d_to_array(
         _a.u64(spitch, "spitch"),
         _a.u64(width, "width"),
         _a.u64(height, "height"),
-        _a.enum(kind, "kind", _t.MemcpyKind),
+        kind,
     )
     if status:
         raise _error("cudaMemcpy2DToArray", status)
@@ -2424,6 +2492,8 @@ def memcpy_2d_from_array(
 
     dst: host or device memory, written, checked for size.
     """
+    if type(kind) is not _t.MemcpyKind:
+        kind = _a.enum(kind, "kind", _t.MemcpyKind)
     status = _c.cudaMemcpy2DFromArray(
         _a.host_or_device(dst, "dst", True, _a.strided(width, height, dpitch)),
         _a.u64(dpitch, "dpitch"),
@@ -2432,7 +2502,7 @@ def memcpy_2d_from_array(
         _a.u64(h_offset, "h_offset"),
         _a.u64(width, "width"),
         _a.u64(height, "height"),
-        _a.enum(kind, "kind", _t.MemcpyKind),
+        kind,
     )
     if status:
         raise _error("cudaMemcpy2DFromArray", status)
@@ -2453,6 +2523,8 @@ def memcpy_2d_array_to_array(
     size_t hOffsetDst, cudaArray_const_t src, size_t wOffsetSrc, size_t hOffsetSrc,
     size_t width, size_t height, enum cudaMemcpyKind kind)`
     """
+    if type(kind) is not _t.MemcpyKind:
+        kind = _a.enum(kind, "kind", _t.MemcpyKind)
     status = _c.cudaMemcpy2DArrayToArray(
         _a.handle(dst, "dst", Array),
         _a.u64(w_offset_dst, "w_offset_dst"),
@@ -2462,7 +2534,7 @@ def memcpy_2d_array_to_array(
         _a.u64(h_offset_src, "h_offset_src"),
         _a.u64(width, "width"),
         _a.u64(height, "height"),
-        _a.enum(kind, "kind", _t.MemcpyKind),
+        kind,
     )
     if status:
         raise _error("cudaMemcpy2DArrayToArray", status)
@@ -2481,6 +2553,8 @@ def memcpy_to_symbol(
     src: host or device memory.
     count: checked against the buffers; None for all of src.
     """
+    if type(kind) is not _t.MemcpyKind:
+        kind = _a.enum(kind, "kind", _t.MemcpyKind)
     c_src = _a.any_buffer(src, "src", False)
     count = _a.extent(count, "count", 1, src=c_src)
     status = _c.cudaMemcpyToSymbol(
@@ -2488,7 +2562,7 @@ def memcpy_to_symbol(
         _a.pointer_to(c_src),
         _a.u64(count, "count"),
         _a.u64(offset, "offset"),
-        _a.enum(kind, "kind", _t.MemcpyKind),
+        kind,
     )
     if status:
         raise _error("cudaMemcpyToSymbol", status)
@@ -2507,6 +2581,8 @@ def memcpy_from_symbol(
     dst: host or device memory, written.
     count: checked against the buffers; None for all of dst.
     """
+    if type(kind) is not _t.MemcpyKind:
+        kind = _a.enum(kind, "kind", _t.MemcpyKind)
     c_dst = _a.any_buffer(dst, "dst", True)
     count = _a.extent(count, "count", 1, dst=c_dst)
     status = _c.cudaMemcpyFromSymbol(
@@ -2514,7 +2590,7 @@ def memcpy_from_symbol(
         _a.address(symbol, "symbol"),
         _a.u64(count, "count"),
         _a.u64(offset, "offset"),
-        _a.enum(kind, "kind", _t.MemcpyKind),
+        kind,
     )
     if status:
         raise _error("cudaMemcpyFromSymbol", status)
@@ -2534,6 +2610,8 @@ def memcpy_async(
     src: host or device memory.
     count: checked against the buffers; None for all of src.
     """
+    if type(kind) is not _t.MemcpyKind:
+        kind = _a.enum(kind, "kind", _t.MemcpyKind)
     c_dst = _a.any_buffer(dst, "dst", True)
     c_src = _a.any_buffer(src, "src", False)
     count = _a.extent(count, "count", 1, dst=c_dst, src=c_src)
@@ -2541,7 +2619,7 @@ def memcpy_async(
         _a.pointer_to(c_dst),
         _a.pointer_to(c_src),
         _a.u64(count, "count"),
-        _a.enum(kind, "kind", _t.MemcpyKind),
+        kind,
         _a.stream(stream, "stream"),
     )
     if status:
@@ -2563,14 +2641,19 @@ def memcpy_peer_async(
     src: host or device memory.
     count: checked against the buffers; None for all of src.
     """
+    if not (
+        type(dst_device) is type(src_device) is int and 0 <= dst_device | src_device <= 0x3FFFFFFF
+    ):
+        dst_device = _a.i32(dst_device, "dst_device")
+        src_device = _a.i32(src_device, "src_device")
     c_dst = _a.any_buffer(dst, "dst", True)
     c_src = _a.any_buffer(src, "src", False)
     count = _a.extent(count, "count", 1, dst=c_dst, src=c_src)
     status = _c.cudaMemcpyPeerAsync(
         _a.pointer_to(c_dst),
-        _a.i32(dst_device, "dst_device"),
+        dst_device,
         _a.pointer_to(c_src),
-        _a.i32(src_device, "src_device"),
+        src_device,
         _a.u64(count, "count"),
         _a.stream(stream, "stream"),
     )
@@ -2653,6 +2736,8 @@ def memcpy_2d_async(
     dst: host or device memory, written, checked for size.
     src: host or device memory, checked for size.
     """
+    if type(kind) is not _t.MemcpyKind:
+        kind = _a.enum(kind, "kind", _t.MemcpyKind)
     status = _c.cudaMemcpy2DAsync(
         _a.host_or_device(dst, "dst", True, _a.strided(width, height, dpitch)),
         _a.u64(dpitch, "dpitch"),
@@ -2660,7 +2745,7 @@ def memcpy_2d_async(
         _a.u64(spitch, "spitch"),
         _a.u64(width, "width"),
         _a.u64(height, "height"),
-        _a.enum(kind, "kind", _t.MemcpyKind),
+        kind,
         _a.stream(stream, "stream"),
     )
     if status:
@@ -2684,6 +2769,8 @@ def memcpy_2d_to_array_async(
 
     src: host or device memory, checked for size.
     """
+    if type(kind) is not _t.MemcpyKind:
+        kind = _a.enum(kind, "kind", _t.MemcpyKind)
     status = _c.cudaMemcpy2DToArrayAsync(
         _a.handle(dst, "dst", Array),
         _a.u64(w_offset, "w_offset"),
@@ -2692,7 +2779,7 @@ def memcpy_2d_to_array_async(
         _a.u64(spitch, "spitch"),
         _a.u64(width, "width"),
         _a.u64(height, "height"),
-        _a.enum(kind, "kind", _t.MemcpyKind),
+        kind,
         _a.stream(stream, "stream"),
     )
     if status:
@@ -2716,6 +2803,8 @@ def memcpy_2d_from_array_async(
 
     dst: host or device memory, written, checked for size.
     """
+    if type(kind) is not _t.MemcpyKind:
+        kind = _a.enum(kind, "kind", _t.MemcpyKind)
     status = _c.cudaMemcpy2DFromArrayAsync(
         _a.host_or_device(dst, "dst", True, _a.strided(width, height, dpitch)),
         _a.u64(dpitch, "dpitch"),
@@ -2724,7 +2813,7 @@ def memcpy_2d_from_array_async(
         _a.u64(h_offset, "h_offset"),
         _a.u64(width, "width"),
         _a.u64(height, "height"),
-        _a.enum(kind, "kind", _t.MemcpyKind),
+        kind,
         _a.stream(stream, "stream"),
     )
     if status:
@@ -2745,6 +2834,8 @@ def memcpy_to_symbol_async(
     src: host or device memory.
     count: checked against the buffers; None for all of src.
     """
+    if type(kind) is not _t.MemcpyKind:
+        kind = _a.enum(kind, "kind", _t.MemcpyKind)
     c_src = _a.any_buffer(src, "src", False)
     count = _a.extent(count, "count", 1, src=c_src)
     status = _c.cudaMemcpyToSymbolAsync(
@@ -2752,7 +2843,7 @@ def memcpy_to_symbol_async(
         _a.pointer_to(c_src),
         _a.u64(count, "count"),
         _a.u64(offset, "offset"),
-        _a.enum(kind, "kind", _t.MemcpyKind),
+        kind,
         _a.stream(stream, "stream"),
     )
     if status:
@@ -2773,6 +2864,8 @@ def memcpy_from_symbol_async(
     dst: host or device memory, written.
     count: checked against the buffers; None for all of dst.
     """
+    if type(kind) is not _t.MemcpyKind:
+        kind = _a.enum(kind, "kind", _t.MemcpyKind)
     c_dst = _a.any_buffer(dst, "dst", True)
     count = _a.extent(count, "count", 1, dst=c_dst)
     status = _c.cudaMemcpyFromSymbolAsync(
@@ -2780,7 +2873,7 @@ def memcpy_from_symbol_async(
         _a.address(symbol, "symbol"),
         _a.u64(count, "count"),
         _a.u64(offset, "offset"),
-        _a.enum(kind, "kind", _t.MemcpyKind),
+        kind,
         _a.stream(stream, "stream"),
     )
     if status:
@@ -2793,9 +2886,11 @@ def memset(dev_ptr: DeviceArray, value: int, count: int | None = None) -> None:
     dev_ptr: device memory, written.
     count: checked against the buffers; None for all of dev_ptr.
     """
+    if not (type(value) is int and 0 <= value <= 0x3FFFFFFF):
+        value = _a.i32(value, "value")
     c_dev_ptr = _a.device_buffer(dev_ptr, "dev_ptr")
     count = _a.extent(count, "count", 1, dev_ptr=c_dev_ptr)
-    status = _c.cudaMemset(_a.pointer_to(c_dev_ptr), _a.i32(value, "value"), _a.u64(count, "count"))
+    status = _c.cudaMemset(_a.pointer_to(c_dev_ptr), value, _a.u64(count, "count"))
     if status:
         raise _error("cudaMemset", status)
 
@@ -2806,10 +2901,12 @@ def memset_2d(dev_ptr: DeviceArray, pitch: int, value: int, width: int, height: 
 
     dev_ptr: device memory, written, checked for size.
     """
+    if not (type(value) is int and 0 <= value <= 0x3FFFFFFF):
+        value = _a.i32(value, "value")
     status = _c.cudaMemset2D(
         _a.device(dev_ptr, "dev_ptr", None, _a.strided(width, height, pitch)),
         _a.u64(pitch, "pitch"),
-        _a.i32(value, "value"),
+        value,
         _a.u64(width, "width"),
         _a.u64(height, "height"),
     )
@@ -2821,9 +2918,11 @@ def memset_3d(pitched_dev_ptr: PitchedPtr | Fields, value: int, extent: Extent |
     """`cudaError_t cudaMemset3D(struct cudaPitchedPtr pitchedDevPtr, int value,
     struct cudaExtent extent)`
     """
+    if not (type(value) is int and 0 <= value <= 0x3FFFFFFF):
+        value = _a.i32(value, "value")
     status = _c.cudaMemset3D(
         _a.record(pitched_dev_ptr, "pitched_dev_ptr", _t.PitchedPtr),
-        _a.i32(value, "value"),
+        value,
         _a.record(extent, "extent", _t.Extent),
     )
     if status:
@@ -2839,13 +2938,12 @@ def memset_async(
     dev_ptr: device memory, written.
     count: checked against the buffers; None for all of dev_ptr.
     """
+    if not (type(value) is int and 0 <= value <= 0x3FFFFFFF):
+        value = _a.i32(value, "value")
     c_dev_ptr = _a.device_buffer(dev_ptr, "dev_ptr")
     count = _a.extent(count, "count", 1, dev_ptr=c_dev_ptr)
     status = _c.cudaMemsetAsync(
-        _a.pointer_to(c_dev_ptr),
-        _a.i32(value, "value"),
-        _a.u64(count, "count"),
-        _a.stream(stream, "stream"),
+        _a.pointer_to(c_dev_ptr), value, _a.u64(count, "count"), _a.stream(stream, "stream")
     )
     if status:
         raise _error("cudaMemsetAsync", status)
@@ -2859,10 +2957,12 @@ def memset_2d_async(
 
     dev_ptr: device memory, written, checked for size.
     """
+    if not (type(value) is int and 0 <= value <= 0x3FFFFFFF):
+        value = _a.i32(value, "value")
     status = _c.cudaMemset2DAsync(
         _a.device(dev_ptr, "dev_ptr", None, _a.strided(width, height, pitch)),
         _a.u64(pitch, "pitch"),
-        _a.i32(value, "value"),
+        value,
         _a.u64(width, "width"),
         _a.u64(height, "height"),
         _a.stream(stream, "stream"),
@@ -2880,9 +2980,11 @@ def memset_3d_async(
     """`cudaError_t cudaMemset3DAsync(struct cudaPitchedPtr pitchedDevPtr, int value,
     struct cudaExtent extent, cudaStream_t stream)`
     """
+    if not (type(value) is int and 0 <= value <= 0x3FFFFFFF):
+        value = _a.i32(value, "value")
     status = _c.cudaMemset3DAsync(
         _a.record(pitched_dev_ptr, "pitched_dev_ptr", _t.PitchedPtr),
-        _a.i32(value, "value"),
+        value,
         _a.record(extent, "extent", _t.Extent),
         _a.stream(stream, "stream"),
     )
@@ -2907,11 +3009,11 @@ def get_symbol_size(symbol: Address) -> int:
 
     Returns size.
     """
-    c_size = _a.c_uint64()
-    status = _c.cudaGetSymbolSize(_a.byref(c_size), _a.address(symbol, "symbol"))
+    c_size = _a.u64_cell()
+    status = _c.cudaGetSymbolSize(c_size, _a.address(symbol, "symbol"))
     if status:
         raise _error("cudaGetSymbolSize", status)
-    return c_size.value
+    return c_size[0]
 
 
 def mem_prefetch_async(
@@ -2927,13 +3029,15 @@ def mem_prefetch_async(
     dev_ptr: host or device memory.
     count: checked against the buffers; None for all of dev_ptr.
     """
+    if not (type(flags) is int and 0 <= flags <= 0x3FFFFFFF):
+        flags = _a.u32(flags, "flags")
     c_dev_ptr = _a.any_buffer(dev_ptr, "dev_ptr", False)
     count = _a.extent(count, "count", 1, dev_ptr=c_dev_ptr)
     status = _c.cudaMemPrefetchAsync(
         _a.pointer_to(c_dev_ptr),
         _a.u64(count, "count"),
         _a.record(location, "location", _t.MemLocation),
-        _a.u32(flags, "flags"),
+        flags,
         _a.stream(stream, "stream"),
     )
     if status:
@@ -3052,12 +3156,14 @@ def mem_advise(
     dev_ptr: host or device memory.
     count: checked against the buffers; None for all of dev_ptr.
     """
+    if type(advice) is not _t.MemoryAdvise:
+        advice = _a.enum(advice, "advice", _t.MemoryAdvise)
     c_dev_ptr = _a.any_buffer(dev_ptr, "dev_ptr", False)
     count = _a.extent(count, "count", 1, dev_ptr=c_dev_ptr)
     status = _c.cudaMemAdvise(
         _a.pointer_to(c_dev_ptr),
         _a.u64(count, "count"),
-        _a.enum(advice, "advice", _t.MemoryAdvise),
+        advice,
         _a.record(location, "location", _t.MemLocation),
     )
     if status:
@@ -3076,18 +3182,15 @@ def mem_range_get_attribute(
     count: checked against the buffers; None for all of dev_ptr.
     Returns data (of the type that attribute has).
     """
-    c_data = _a.Attribute(
-        _t._tables,
-        _MEM_RANGE_ATTRIBUTE_TYPES,
-        _a.enum(attribute, "attribute", _t.MemRangeAttribute),
-        "data",
-    ).reserve()
+    if type(attribute) is not _t.MemRangeAttribute:
+        attribute = _a.enum(attribute, "attribute", _t.MemRangeAttribute)
+    c_data = _a.Attribute(_t._tables, _MEM_RANGE_ATTRIBUTE_TYPES, attribute, "data").reserve()
     c_dev_ptr = _a.any_buffer(dev_ptr, "dev_ptr", False)
     count = _a.extent(count, "count", 1, dev_ptr=c_dev_ptr)
     status = _c.cudaMemRangeGetAttribute(
         c_data.pointer,
         _a.u64(c_data.size, "data_size"),
-        _a.enum(attribute, "attribute", _t.MemRangeAttribute),
+        attribute,
         _a.pointer_to(c_dev_ptr),
         _a.u64(count, "count"),
     )
@@ -3145,6 +3248,8 @@ def memcpy_to_array(
     src: host or device memory.
     count: checked against the buffers; None for all of src.
     """
+    if type(kind) is not _t.MemcpyKind:
+        kind = _a.enum(kind, "kind", _t.MemcpyKind)
     c_src = _a.any_buffer(src, "src", False)
     count = _a.extent(count, "count", 1, src=c_src)
     status = _c.cudaMemcpyToArray(
@@ -3153,7 +3258,7 @@ def memcpy_to_array(
         _a.u64(h_offset, "h_offset"),
         _a.pointer_to(c_src),
         _a.u64(count, "count"),
-        _a.enum(kind, "kind", _t.MemcpyKind),
+        kind,
     )
     if status:
         raise _error("cudaMemcpyToArray", status)
@@ -3174,6 +3279,8 @@ def memcpy_from_array(
     dst: host or device memory, written.
     count: checked against the buffers; None for all of dst.
     """
+    if type(kind) is not _t.MemcpyKind:
+        kind = _a.enum(kind, "kind", _t.MemcpyKind)
     c_dst = _a.any_buffer(dst, "dst", True)
     count = _a.extent(count, "count", 1, dst=c_dst)
     status = _c.cudaMemcpyFromArray(
@@ -3182,7 +3289,7 @@ def memcpy_from_array(
         _a.u64(w_offset, "w_offset"),
         _a.u64(h_offset, "h_offset"),
         _a.u64(count, "count"),
-        _a.enum(kind, "kind", _t.MemcpyKind),
+        kind,
     )
     if status:
         raise _error("cudaMemcpyFromArray", status)
@@ -3203,6 +3310,8 @@ def memcpy_array_to_array(
     size_t hOffsetDst, cudaArray_const_t src, size_t wOffsetSrc, size_t hOffsetSrc,
     size_t count, enum cudaMemcpyKind kind)`
     """
+    if type(kind) is not _t.MemcpyKind:
+        kind = _a.enum(kind, "kind", _t.MemcpyKind)
     status = _c.cudaMemcpyArrayToArray(
         _a.handle(dst, "dst", Array),
         _a.u64(w_offset_dst, "w_offset_dst"),
@@ -3211,7 +3320,7 @@ def memcpy_array_to_array(
         _a.u64(w_offset_src, "w_offset_src"),
         _a.u64(h_offset_src, "h_offset_src"),
         _a.u64(count, "count"),
-        _a.enum(kind, "kind", _t.MemcpyKind),
+        kind,
     )
     if status:
         raise _error("cudaMemcpyArrayToArray", status)
@@ -3233,6 +3342,8 @@ def memcpy_to_array_async(
     src: host or device memory.
     count: checked against the buffers; None for all of src.
     """
+    if type(kind) is not _t.MemcpyKind:
+        kind = _a.enum(kind, "kind", _t.MemcpyKind)
     c_src = _a.any_buffer(src, "src", False)
     count = _a.extent(count, "count", 1, src=c_src)
     status = _c.cudaMemcpyToArrayAsync(
@@ -3241,7 +3352,7 @@ def memcpy_to_array_async(
         _a.u64(h_offset, "h_offset"),
         _a.pointer_to(c_src),
         _a.u64(count, "count"),
-        _a.enum(kind, "kind", _t.MemcpyKind),
+        kind,
         _a.stream(stream, "stream"),
     )
     if status:
@@ -3264,6 +3375,8 @@ def memcpy_from_array_async(
     dst: host or device memory, written.
     count: checked against the buffers; None for all of dst.
     """
+    if type(kind) is not _t.MemcpyKind:
+        kind = _a.enum(kind, "kind", _t.MemcpyKind)
     c_dst = _a.any_buffer(dst, "dst", True)
     count = _a.extent(count, "count", 1, dst=c_dst)
     status = _c.cudaMemcpyFromArrayAsync(
@@ -3272,7 +3385,7 @@ def memcpy_from_array_async(
         _a.u64(w_offset, "w_offset"),
         _a.u64(h_offset, "h_offset"),
         _a.u64(count, "count"),
-        _a.enum(kind, "kind", _t.MemcpyKind),
+        kind,
         _a.stream(stream, "stream"),
     )
     if status:
@@ -3322,13 +3435,11 @@ def mem_pool_set_attribute(
 
     value: of the type that attribute has.
     """
-    c_value = _a.Attribute(
-        _t._tables, _MEM_POOL_ATTR_TYPES, _a.enum(attribute, "attribute", _t.MemPoolAttr), "value"
-    ).write(value)
+    if type(attribute) is not _t.MemPoolAttr:
+        attribute = _a.enum(attribute, "attribute", _t.MemPoolAttr)
+    c_value = _a.Attribute(_t._tables, _MEM_POOL_ATTR_TYPES, attribute, "value").write(value)
     status = _c.cudaMemPoolSetAttribute(
-        _a.handle(mem_pool, "mem_pool", MemPool),
-        _a.enum(attribute, "attribute", _t.MemPoolAttr),
-        c_value.pointer,
+        _a.handle(mem_pool, "mem_pool", MemPool), attribute, c_value.pointer
     )
     if status:
         raise _error("cudaMemPoolSetAttribute", status)
@@ -3340,13 +3451,11 @@ def mem_pool_get_attribute(mem_pool: MemPool, attribute: MemPoolAttr | PlainInt)
 
     Returns value (of the type that attribute has).
     """
-    c_value = _a.Attribute(
-        _t._tables, _MEM_POOL_ATTR_TYPES, _a.enum(attribute, "attribute", _t.MemPoolAttr), "value"
-    ).reserve()
+    if type(attribute) is not _t.MemPoolAttr:
+        attribute = _a.enum(attribute, "attribute", _t.MemPoolAttr)
+    c_value = _a.Attribute(_t._tables, _MEM_POOL_ATTR_TYPES, attribute, "value").reserve()
     status = _c.cudaMemPoolGetAttribute(
-        _a.handle(mem_pool, "mem_pool", MemPool),
-        _a.enum(attribute, "attribute", _t.MemPoolAttr),
-        c_value.pointer,
+        _a.handle(mem_pool, "mem_pool", MemPool), attribute, c_value.pointer
     )
     if status:
         raise _error("cudaMemPoolGetAttribute", status)
@@ -3373,15 +3482,15 @@ def mem_pool_get_access(mem_pool: MemPool, location: MemLocation | Fields) -> Me
 
     Returns flags.
     """
-    c_flags = _a.c_uint32()
+    c_flags = _a.u32_cell()
     status = _c.cudaMemPoolGetAccess(
-        _a.byref(c_flags),
+        c_flags,
         _a.handle(mem_pool, "mem_pool", MemPool),
         _a.byref(_a.record(location, "location", _t.MemLocation)),
     )
     if status:
         raise _error("cudaMemPoolGetAccess", status)
-    return _t.MemAccessFlags(c_flags.value)
+    return _t.MemAccessFlags(c_flags[0])
 
 
 def mem_pool_create(pool_props: MemPoolProps | Fields) -> MemPool:
@@ -3416,11 +3525,11 @@ def mem_get_default_mem_pool(
 
     Returns mem_pool (borrowed).
     """
+    if type.__class__ is not _t.MemAllocationType:
+        type = _a.enum(type, "type", _t.MemAllocationType)
     c_mem_pool = _a.c_void_p()
     status = _c.cudaMemGetDefaultMemPool(
-        _a.byref(c_mem_pool),
-        _a.byref(_a.record(location, "location", _t.MemLocation)),
-        _a.enum(type, "type", _t.MemAllocationType),
+        _a.byref(c_mem_pool), _a.byref(_a.record(location, "location", _t.MemLocation)), type
     )
     if status:
         raise _error("cudaMemGetDefaultMemPool", status)
@@ -3434,11 +3543,11 @@ def mem_get_mem_pool(location: MemLocation | Fields, type: MemAllocationType | P
 
     Returns mem_pool (borrowed).
     """
+    if type.__class__ is not _t.MemAllocationType:
+        type = _a.enum(type, "type", _t.MemAllocationType)
     c_mem_pool = _a.c_void_p()
     status = _c.cudaMemGetMemPool(
-        _a.byref(c_mem_pool),
-        _a.byref(_a.record(location, "location", _t.MemLocation)),
-        _a.enum(type, "type", _t.MemAllocationType),
+        _a.byref(c_mem_pool), _a.byref(_a.record(location, "location", _t.MemLocation)), type
     )
     if status:
         raise _error("cudaMemGetMemPool", status)
@@ -3452,9 +3561,11 @@ def mem_set_mem_pool(
     """`cudaError_t cudaMemSetMemPool(struct cudaMemLocation *location,
     enum cudaMemAllocationType type, cudaMemPool_t memPool)`
     """
+    if type.__class__ is not _t.MemAllocationType:
+        type = _a.enum(type, "type", _t.MemAllocationType)
     status = _c.cudaMemSetMemPool(
         _a.byref(_a.record(location, "location", _t.MemLocation)),
-        _a.enum(type, "type", _t.MemAllocationType),
+        type,
         _a.handle(mem_pool, "mem_pool", MemPool),
     )
     if status:
@@ -3488,17 +3599,15 @@ def mem_pool_export_to_shareable_handle(
 
     Returns shareable_handle (of the type that handle_type has).
     """
+    if type(handle_type) is not _t.MemAllocationHandleType:
+        handle_type = _a.enum(handle_type, "handle_type", _t.MemAllocationHandleType)
+    if not (type(flags) is int and 0 <= flags <= 0x3FFFFFFF):
+        flags = _a.u32(flags, "flags")
     c_shareable_handle = _a.Attribute(
-        _t._tables,
-        _MEM_ALLOCATION_HANDLE_TYPE_TYPES,
-        _a.enum(handle_type, "handle_type", _t.MemAllocationHandleType),
-        "shareable_handle",
+        _t._tables, _MEM_ALLOCATION_HANDLE_TYPE_TYPES, handle_type, "shareable_handle"
     ).reserve()
     status = _c.cudaMemPoolExportToShareableHandle(
-        c_shareable_handle.pointer,
-        _a.handle(mem_pool, "mem_pool", MemPool),
-        _a.enum(handle_type, "handle_type", _t.MemAllocationHandleType),
-        _a.u32(flags, "flags"),
+        c_shareable_handle.pointer, _a.handle(mem_pool, "mem_pool", MemPool), handle_type, flags
     )
     if status:
         raise _error("cudaMemPoolExportToShareableHandle", status)
@@ -3513,12 +3622,13 @@ def mem_pool_import_from_shareable_handle(
 
     Returns mem_pool (the caller's, to close).
     """
+    if type(handle_type) is not _t.MemAllocationHandleType:
+        handle_type = _a.enum(handle_type, "handle_type", _t.MemAllocationHandleType)
+    if not (type(flags) is int and 0 <= flags <= 0x3FFFFFFF):
+        flags = _a.u32(flags, "flags")
     c_mem_pool = _a.c_void_p()
     status = _c.cudaMemPoolImportFromShareableHandle(
-        _a.byref(c_mem_pool),
-        _a.address(shareable_handle, "shareable_handle"),
-        _a.enum(handle_type, "handle_type", _t.MemAllocationHandleType),
-        _a.u32(flags, "flags"),
+        _a.byref(c_mem_pool), _a.address(shareable_handle, "shareable_handle"), handle_type, flags
     )
     if status:
         raise _error("cudaMemPoolImportFromShareableHandle", status)
@@ -3581,27 +3691,31 @@ def device_can_access_peer(device: int, peer_device: int) -> bool:
 
     Returns can_access_peer.
     """
-    c_can_access_peer = _a.c_int32()
-    status = _c.cudaDeviceCanAccessPeer(
-        _a.byref(c_can_access_peer), _a.i32(device, "device"), _a.i32(peer_device, "peer_device")
-    )
+    if not (type(device) is type(peer_device) is int and 0 <= device | peer_device <= 0x3FFFFFFF):
+        device = _a.i32(device, "device")
+        peer_device = _a.i32(peer_device, "peer_device")
+    c_can_access_peer = _a.i32_cell()
+    status = _c.cudaDeviceCanAccessPeer(c_can_access_peer, device, peer_device)
     if status:
         raise _error("cudaDeviceCanAccessPeer", status)
-    return bool(c_can_access_peer.value)
+    return bool(c_can_access_peer[0])
 
 
 def device_enable_peer_access(peer_device: int, flags: int = 0) -> None:
     """`cudaError_t cudaDeviceEnablePeerAccess(int peerDevice, unsigned int flags)`"""
-    status = _c.cudaDeviceEnablePeerAccess(
-        _a.i32(peer_device, "peer_device"), _a.u32(flags, "flags")
-    )
+    if not (type(peer_device) is type(flags) is int and 0 <= peer_device | flags <= 0x3FFFFFFF):
+        peer_device = _a.i32(peer_device, "peer_device")
+        flags = _a.u32(flags, "flags")
+    status = _c.cudaDeviceEnablePeerAccess(peer_device, flags)
     if status:
         raise _error("cudaDeviceEnablePeerAccess", status)
 
 
 def device_disable_peer_access(peer_device: int) -> None:
     """`cudaError_t cudaDeviceDisablePeerAccess(int peerDevice)`"""
-    status = _c.cudaDeviceDisablePeerAccess(_a.i32(peer_device, "peer_device"))
+    if not (type(peer_device) is int and 0 <= peer_device <= 0x3FFFFFFF):
+        peer_device = _a.i32(peer_device, "peer_device")
+    status = _c.cudaDeviceDisablePeerAccess(peer_device)
     if status:
         raise _error("cudaDeviceDisablePeerAccess", status)
 
@@ -3617,8 +3731,10 @@ def graphics_resource_set_map_flags(resource: GraphicsResource, flags: int = 0) 
     """`cudaError_t cudaGraphicsResourceSetMapFlags(cudaGraphicsResource_t resource,
     unsigned int flags)`
     """
+    if not (type(flags) is int and 0 <= flags <= 0x3FFFFFFF):
+        flags = _a.u32(flags, "flags")
     status = _c.cudaGraphicsResourceSetMapFlags(
-        _a.handle(resource, "resource", GraphicsResource), _a.u32(flags, "flags")
+        _a.handle(resource, "resource", GraphicsResource), flags
     )
     if status:
         raise _error("cudaGraphicsResourceSetMapFlags", status)
@@ -3663,13 +3779,13 @@ def graphics_resource_get_mapped_pointer(resource: GraphicsResource) -> tuple[in
     Returns dev_ptr, size.
     """
     c_dev_ptr = _a.c_void_p()
-    c_size = _a.c_uint64()
+    c_size = _a.u64_cell()
     status = _c.cudaGraphicsResourceGetMappedPointer(
-        _a.byref(c_dev_ptr), _a.byref(c_size), _a.handle(resource, "resource", GraphicsResource)
+        _a.byref(c_dev_ptr), c_size, _a.handle(resource, "resource", GraphicsResource)
     )
     if status:
         raise _error("cudaGraphicsResourceGetMappedPointer", status)
-    return c_dev_ptr.value or 0, c_size.value
+    return c_dev_ptr.value or 0, c_size[0]
 
 
 def graphics_sub_resource_get_mapped_array(
@@ -3680,12 +3796,14 @@ def graphics_sub_resource_get_mapped_array(
 
     Returns array (borrowed).
     """
+    if not (
+        type(array_index) is type(mip_level) is int and 0 <= array_index | mip_level <= 0x3FFFFFFF
+    ):
+        array_index = _a.u32(array_index, "array_index")
+        mip_level = _a.u32(mip_level, "mip_level")
     c_array = _a.c_void_p()
     status = _c.cudaGraphicsSubResourceGetMappedArray(
-        _a.byref(c_array),
-        _a.handle(resource, "resource", GraphicsResource),
-        _a.u32(array_index, "array_index"),
-        _a.u32(mip_level, "mip_level"),
+        _a.byref(c_array), _a.handle(resource, "resource", GraphicsResource), array_index, mip_level
     )
     if status:
         raise _error("cudaGraphicsSubResourceGetMappedArray", status)
@@ -3728,13 +3846,14 @@ def create_channel_desc(
     """`struct cudaChannelFormatDesc cudaCreateChannelDesc(int x, int y, int z, int w,
     enum cudaChannelFormatKind f)`
     """
-    result: ChannelFormatDesc = _c.cudaCreateChannelDesc(
-        _a.i32(x, "x"),
-        _a.i32(y, "y"),
-        _a.i32(z, "z"),
-        _a.i32(w, "w"),
-        _a.enum(f, "f", _t.ChannelFormatKind),
-    )
+    if type(f) is not _t.ChannelFormatKind:
+        f = _a.enum(f, "f", _t.ChannelFormatKind)
+    if not (type(x) is type(y) is type(z) is type(w) is int and 0 <= x | y | z | w <= 0x3FFFFFFF):
+        x = _a.i32(x, "x")
+        y = _a.i32(y, "y")
+        z = _a.i32(z, "z")
+        w = _a.i32(w, "w")
+    result: ChannelFormatDesc = _c.cudaCreateChannelDesc(x, y, z, w, f)
     return result
 
 
@@ -3867,11 +3986,11 @@ def driver_get_version() -> int:
 
     Returns driver_version.
     """
-    c_driver_version = _a.c_int32()
-    status = _c.cudaDriverGetVersion(_a.byref(c_driver_version))
+    c_driver_version = _a.i32_cell()
+    status = _c.cudaDriverGetVersion(c_driver_version)
     if status:
         raise _error("cudaDriverGetVersion", status)
-    return c_driver_version.value
+    return c_driver_version[0]
 
 
 def runtime_get_version() -> int:
@@ -3879,11 +3998,11 @@ def runtime_get_version() -> int:
 
     Returns runtime_version.
     """
-    c_runtime_version = _a.c_int32()
-    status = _c.cudaRuntimeGetVersion(_a.byref(c_runtime_version))
+    c_runtime_version = _a.i32_cell()
+    status = _c.cudaRuntimeGetVersion(c_runtime_version)
     if status:
         raise _error("cudaRuntimeGetVersion", status)
-    return c_runtime_version.value
+    return c_runtime_version[0]
 
 
 def logs_register_callback(
@@ -3922,11 +4041,13 @@ def logs_current(flags: int = 0) -> int:
 
     Returns iterator.
     """
-    c_iterator = _a.c_uint32()
-    status = _c.cudaLogsCurrent(_a.byref(c_iterator), _a.u32(flags, "flags"))
+    if not (type(flags) is int and 0 <= flags <= 0x3FFFFFFF):
+        flags = _a.u32(flags, "flags")
+    c_iterator = _a.u32_cell()
+    status = _c.cudaLogsCurrent(c_iterator, flags)
     if status:
         raise _error("cudaLogsCurrent", status)
-    return c_iterator.value
+    return c_iterator[0]
 
 
 def logs_dump_to_file(iterator: int | None, path: PathLike, flags: int = 0) -> int | None:
@@ -3936,10 +4057,12 @@ def logs_dump_to_file(iterator: int | None, path: PathLike, flags: int = 0) -> i
     iterator: the new value is returned.
     Returns iterator.
     """
+    if not (type(flags) is int and 0 <= flags <= 0x3FFFFFFF):
+        flags = _a.u32(flags, "flags")
     c_iterator = (
         None if iterator is None else _a.cell(iterator, "iterator", _t._tables.codec("u32"))
     )
-    status = _c.cudaLogsDumpToFile(c_iterator, _a.path(path, "path"), _a.u32(flags, "flags"))
+    status = _c.cudaLogsDumpToFile(c_iterator, _a.path(path, "path"), flags)
     if status:
         raise _error("cudaLogsDumpToFile", status)
     new_iterator: int | None = c_iterator and c_iterator[0]
@@ -3953,15 +4076,14 @@ def logs_dump_to_memory(iterator: int | None, flags: int = 0) -> tuple[int | Non
     iterator: the new value is returned.
     Returns iterator, buffer.
     """
+    if not (type(flags) is int and 0 <= flags <= 0x3FFFFFFF):
+        flags = _a.u32(flags, "flags")
     c_iterator = (
         None if iterator is None else _a.cell(iterator, "iterator", _t._tables.codec("u32"))
     )
     c_buffer = _a.characters(25600)
     status = _c.cudaLogsDumpToMemory(
-        c_iterator,
-        c_buffer,
-        _a.cell(25600, "size", _t._tables.codec("u64")),
-        _a.u32(flags, "flags"),
+        c_iterator, c_buffer, _a.cell(25600, "size", _t._tables.codec("u64")), flags
     )
     if status:
         raise _error("cudaLogsDumpToMemory", status)
@@ -3974,8 +4096,10 @@ def graph_create(flags: int = 0) -> Graph:
 
     Returns graph (the caller's, to close).
     """
+    if not (type(flags) is int and 0 <= flags <= 0x3FFFFFFF):
+        flags = _a.u32(flags, "flags")
     c_graph = _a.c_void_p()
-    status = _c.cudaGraphCreate(_a.byref(c_graph), _a.u32(flags, "flags"))
+    status = _c.cudaGraphCreate(_a.byref(c_graph), flags)
     if status:
         raise _error("cudaGraphCreate", status)
     graph = Graph._owning(c_graph.value, _release_graph_destroy)
@@ -4059,16 +4183,11 @@ def graph_kernel_node_get_attribute(
 
     Returns value (of the type that attribute has).
     """
-    c_value = _a.Attribute(
-        _t._tables,
-        _LAUNCH_ATTRIBUTE_ID_TYPES,
-        _a.enum(attribute, "attribute", _t.LaunchAttributeID),
-        "value",
-    ).reserve()
+    if type(attribute) is not _t.LaunchAttributeID:
+        attribute = _a.enum(attribute, "attribute", _t.LaunchAttributeID)
+    c_value = _a.Attribute(_t._tables, _LAUNCH_ATTRIBUTE_ID_TYPES, attribute, "value").reserve()
     status = _c.cudaGraphKernelNodeGetAttribute(
-        _a.handle(node, "node", GraphNode),
-        _a.enum(attribute, "attribute", _t.LaunchAttributeID),
-        c_value.pointer,
+        _a.handle(node, "node", GraphNode), attribute, c_value.pointer
     )
     if status:
         raise _error("cudaGraphKernelNodeGetAttribute", status)
@@ -4083,16 +4202,11 @@ def graph_kernel_node_set_attribute(
 
     value: of the type that attribute has.
     """
-    c_value = _a.Attribute(
-        _t._tables,
-        _LAUNCH_ATTRIBUTE_ID_TYPES,
-        _a.enum(attribute, "attribute", _t.LaunchAttributeID),
-        "value",
-    ).write(value)
+    if type(attribute) is not _t.LaunchAttributeID:
+        attribute = _a.enum(attribute, "attribute", _t.LaunchAttributeID)
+    c_value = _a.Attribute(_t._tables, _LAUNCH_ATTRIBUTE_ID_TYPES, attribute, "value").write(value)
     status = _c.cudaGraphKernelNodeSetAttribute(
-        _a.handle(node, "node", GraphNode),
-        _a.enum(attribute, "attribute", _t.LaunchAttributeID),
-        c_value.pointer,
+        _a.handle(node, "node", GraphNode), attribute, c_value.pointer
     )
     if status:
         raise _error("cudaGraphKernelNodeSetAttribute", status)
@@ -4145,6 +4259,8 @@ def graph_add_memcpy_node_to_symbol(
     count: checked against the buffers; None for all of src.
     Returns graph_node (borrowed).
     """
+    if type(kind) is not _t.MemcpyKind:
+        kind = _a.enum(kind, "kind", _t.MemcpyKind)
     c_graph_node = _a.c_void_p()
     c_dependencies = _a.array(dependencies, "dependencies", _t._tables.codec("^GraphNode"))
     c_src = _a.any_buffer(src, "src", False)
@@ -4158,7 +4274,7 @@ def graph_add_memcpy_node_to_symbol(
         _a.pointer_to(c_src),
         _a.u64(count, "count"),
         _a.u64(offset, "offset"),
-        _a.enum(kind, "kind", _t.MemcpyKind),
+        kind,
     )
     if status:
         raise _error("cudaGraphAddMemcpyNodeToSymbol", status)
@@ -4185,6 +4301,8 @@ def graph_add_memcpy_node_from_symbol(
     count: checked against the buffers; None for all of dst.
     Returns graph_node (borrowed).
     """
+    if type(kind) is not _t.MemcpyKind:
+        kind = _a.enum(kind, "kind", _t.MemcpyKind)
     c_graph_node = _a.c_void_p()
     c_dependencies = _a.array(dependencies, "dependencies", _t._tables.codec("^GraphNode"))
     c_dst = _a.any_buffer(dst, "dst", True)
@@ -4198,7 +4316,7 @@ def graph_add_memcpy_node_from_symbol(
         _a.address(symbol, "symbol"),
         _a.u64(count, "count"),
         _a.u64(offset, "offset"),
-        _a.enum(kind, "kind", _t.MemcpyKind),
+        kind,
     )
     if status:
         raise _error("cudaGraphAddMemcpyNodeFromSymbol", status)
@@ -4225,6 +4343,8 @@ def graph_add_memcpy_node_1d(
     count: checked against the buffers; None for all of src.
     Returns graph_node (borrowed).
     """
+    if type(kind) is not _t.MemcpyKind:
+        kind = _a.enum(kind, "kind", _t.MemcpyKind)
     c_graph_node = _a.c_void_p()
     c_dependencies = _a.array(dependencies, "dependencies", _t._tables.codec("^GraphNode"))
     c_dst = _a.any_buffer(dst, "dst", True)
@@ -4238,7 +4358,7 @@ def graph_add_memcpy_node_1d(
         _a.pointer_to(c_dst),
         _a.pointer_to(c_src),
         _a.u64(count, "count"),
-        _a.enum(kind, "kind", _t.MemcpyKind),
+        kind,
     )
     if status:
         raise _error("cudaGraphAddMemcpyNode1D", status)
@@ -4293,6 +4413,8 @@ def graph_memcpy_node_set_params_to_symbol(
     src: host or device memory; kept alive by node.
     count: checked against the buffers; None for all of src.
     """
+    if type(kind) is not _t.MemcpyKind:
+        kind = _a.enum(kind, "kind", _t.MemcpyKind)
     c_src = _a.any_buffer(src, "src", False)
     count = _a.extent(count, "count", 1, src=c_src)
     status = _c.cudaGraphMemcpyNodeSetParamsToSymbol(
@@ -4301,7 +4423,7 @@ def graph_memcpy_node_set_params_to_symbol(
         _a.pointer_to(c_src),
         _a.u64(count, "count"),
         _a.u64(offset, "offset"),
-        _a.enum(kind, "kind", _t.MemcpyKind),
+        kind,
     )
     if status:
         raise _error("cudaGraphMemcpyNodeSetParamsToSymbol", status)
@@ -4322,6 +4444,8 @@ def graph_memcpy_node_set_params_from_symbol(
     dst: host or device memory, written; kept alive by node.
     count: checked against the buffers; None for all of dst.
     """
+    if type(kind) is not _t.MemcpyKind:
+        kind = _a.enum(kind, "kind", _t.MemcpyKind)
     c_dst = _a.any_buffer(dst, "dst", True)
     count = _a.extent(count, "count", 1, dst=c_dst)
     status = _c.cudaGraphMemcpyNodeSetParamsFromSymbol(
@@ -4330,7 +4454,7 @@ def graph_memcpy_node_set_params_from_symbol(
         _a.address(symbol, "symbol"),
         _a.u64(count, "count"),
         _a.u64(offset, "offset"),
-        _a.enum(kind, "kind", _t.MemcpyKind),
+        kind,
     )
     if status:
         raise _error("cudaGraphMemcpyNodeSetParamsFromSymbol", status)
@@ -4351,6 +4475,8 @@ def graph_memcpy_node_set_params_1d(
     src: host or device memory; kept alive by node.
     count: checked against the buffers; None for all of src.
     """
+    if type(kind) is not _t.MemcpyKind:
+        kind = _a.enum(kind, "kind", _t.MemcpyKind)
     c_dst = _a.any_buffer(dst, "dst", True)
     c_src = _a.any_buffer(src, "src", False)
     count = _a.extent(count, "count", 1, dst=c_dst, src=c_src)
@@ -4359,7 +4485,7 @@ def graph_memcpy_node_set_params_1d(
         _a.pointer_to(c_dst),
         _a.pointer_to(c_src),
         _a.u64(count, "count"),
-        _a.enum(kind, "kind", _t.MemcpyKind),
+        kind,
     )
     if status:
         raise _error("cudaGraphMemcpyNodeSetParams1D", status)
@@ -4865,7 +4991,9 @@ def graph_mem_free_node_get_params(node: GraphNode) -> int:
 
 def device_graph_mem_trim(device: int) -> None:
     """`cudaError_t cudaDeviceGraphMemTrim(int device)`"""
-    status = _c.cudaDeviceGraphMemTrim(_a.i32(device, "device"))
+    if not (type(device) is int and 0 <= device <= 0x3FFFFFFF):
+        device = _a.i32(device, "device")
+    status = _c.cudaDeviceGraphMemTrim(device)
     if status:
         raise _error("cudaDeviceGraphMemTrim", status)
 
@@ -4876,17 +5004,14 @@ def device_get_graph_mem_attribute(device: int, attribute: GraphMemAttributeType
 
     Returns value (of the type that attribute has).
     """
+    if type(attribute) is not _t.GraphMemAttributeType:
+        attribute = _a.enum(attribute, "attribute", _t.GraphMemAttributeType)
+    if not (type(device) is int and 0 <= device <= 0x3FFFFFFF):
+        device = _a.i32(device, "device")
     c_value = _a.Attribute(
-        _t._tables,
-        _GRAPH_MEM_ATTRIBUTE_TYPE_TYPES,
-        _a.enum(attribute, "attribute", _t.GraphMemAttributeType),
-        "value",
+        _t._tables, _GRAPH_MEM_ATTRIBUTE_TYPE_TYPES, attribute, "value"
     ).reserve()
-    status = _c.cudaDeviceGetGraphMemAttribute(
-        _a.i32(device, "device"),
-        _a.enum(attribute, "attribute", _t.GraphMemAttributeType),
-        c_value.pointer,
-    )
+    status = _c.cudaDeviceGetGraphMemAttribute(device, attribute, c_value.pointer)
     if status:
         raise _error("cudaDeviceGetGraphMemAttribute", status)
     return c_value.read()
@@ -4900,17 +5025,14 @@ def device_set_graph_mem_attribute(
 
     value: of the type that attribute has.
     """
-    c_value = _a.Attribute(
-        _t._tables,
-        _GRAPH_MEM_ATTRIBUTE_TYPE_TYPES,
-        _a.enum(attribute, "attribute", _t.GraphMemAttributeType),
-        "value",
-    ).write(value)
-    status = _c.cudaDeviceSetGraphMemAttribute(
-        _a.i32(device, "device"),
-        _a.enum(attribute, "attribute", _t.GraphMemAttributeType),
-        c_value.pointer,
+    if type(attribute) is not _t.GraphMemAttributeType:
+        attribute = _a.enum(attribute, "attribute", _t.GraphMemAttributeType)
+    if not (type(device) is int and 0 <= device <= 0x3FFFFFFF):
+        device = _a.i32(device, "device")
+    c_value = _a.Attribute(_t._tables, _GRAPH_MEM_ATTRIBUTE_TYPE_TYPES, attribute, "value").write(
+        value
     )
+    status = _c.cudaDeviceSetGraphMemAttribute(device, attribute, c_value.pointer)
     if status:
         raise _error("cudaDeviceSetGraphMemAttribute", status)
 
@@ -4955,11 +5077,11 @@ def graph_node_get_type(node: GraphNode) -> GraphNodeType:
 
     Returns type.
     """
-    c_type = _a.c_uint32()
-    status = _c.cudaGraphNodeGetType(_a.handle(node, "node", GraphNode), _a.byref(c_type))
+    c_type = _a.u32_cell()
+    status = _c.cudaGraphNodeGetType(_a.handle(node, "node", GraphNode), c_type)
     if status:
         raise _error("cudaGraphNodeGetType", status)
-    return _t.GraphNodeType(c_type.value)
+    return _t.GraphNodeType(c_type[0])
 
 
 def graph_get_nodes(graph: Graph) -> list[GraphNode]:
@@ -4968,17 +5090,15 @@ def graph_get_nodes(graph: Graph) -> list[GraphNode]:
 
     Returns nodes.
     """
-    c_num_nodes = _a.c_uint64()
-    status = _c.cudaGraphGetNodes(_a.handle(graph, "graph", Graph), None, _a.byref(c_num_nodes))
+    c_num_nodes = _a.u64_cell()
+    status = _c.cudaGraphGetNodes(_a.handle(graph, "graph", Graph), None, c_num_nodes)
     if status:
         raise _error("cudaGraphGetNodes", status)
-    c_nodes = _a.empty(_t._tables.codec("^GraphNode"), c_num_nodes.value)
-    status = _c.cudaGraphGetNodes(
-        _a.handle(graph, "graph", Graph), c_nodes or None, _a.byref(c_num_nodes)
-    )
+    c_nodes = _a.empty(_t._tables.codec("^GraphNode"), c_num_nodes[0])
+    status = _c.cudaGraphGetNodes(_a.handle(graph, "graph", Graph), c_nodes or None, c_num_nodes)
     if status:
         raise _error("cudaGraphGetNodes", status)
-    return _a.items(c_nodes, c_num_nodes.value, _a.parent(graph))
+    return _a.items(c_nodes, c_num_nodes[0], _a.parent(graph))
 
 
 def graph_get_root_nodes(graph: Graph) -> list[GraphNode]:
@@ -4987,19 +5107,17 @@ def graph_get_root_nodes(graph: Graph) -> list[GraphNode]:
 
     Returns root_nodes.
     """
-    c_num_root_nodes = _a.c_uint64()
+    c_num_root_nodes = _a.u64_cell()
+    status = _c.cudaGraphGetRootNodes(_a.handle(graph, "graph", Graph), None, c_num_root_nodes)
+    if status:
+        raise _error("cudaGraphGetRootNodes", status)
+    c_root_nodes = _a.empty(_t._tables.codec("^GraphNode"), c_num_root_nodes[0])
     status = _c.cudaGraphGetRootNodes(
-        _a.handle(graph, "graph", Graph), None, _a.byref(c_num_root_nodes)
+        _a.handle(graph, "graph", Graph), c_root_nodes or None, c_num_root_nodes
     )
     if status:
         raise _error("cudaGraphGetRootNodes", status)
-    c_root_nodes = _a.empty(_t._tables.codec("^GraphNode"), c_num_root_nodes.value)
-    status = _c.cudaGraphGetRootNodes(
-        _a.handle(graph, "graph", Graph), c_root_nodes or None, _a.byref(c_num_root_nodes)
-    )
-    if status:
-        raise _error("cudaGraphGetRootNodes", status)
-    return _a.items(c_root_nodes, c_num_root_nodes.value, _a.parent(graph))
+    return _a.items(c_root_nodes, c_num_root_nodes[0], _a.parent(graph))
 
 
 def graph_get_edges(graph: Graph) -> tuple[list[GraphNode], list[GraphNode], list[GraphEdgeData]]:
@@ -5008,28 +5126,26 @@ def graph_get_edges(graph: Graph) -> tuple[list[GraphNode], list[GraphNode], lis
 
     Returns from_nodes, to_nodes, edge_data.
     """
-    c_num_edges = _a.c_uint64()
-    status = _c.cudaGraphGetEdges(
-        _a.handle(graph, "graph", Graph), None, None, None, _a.byref(c_num_edges)
-    )
+    c_num_edges = _a.u64_cell()
+    status = _c.cudaGraphGetEdges(_a.handle(graph, "graph", Graph), None, None, None, c_num_edges)
     if status:
         raise _error("cudaGraphGetEdges", status)
-    c_from_nodes = _a.empty(_t._tables.codec("^GraphNode"), c_num_edges.value)
-    c_to_nodes = _a.empty(_t._tables.codec("^GraphNode"), c_num_edges.value)
-    c_edge_data = _a.empty(_t._tables.codec("@GraphEdgeData"), c_num_edges.value)
+    c_from_nodes = _a.empty(_t._tables.codec("^GraphNode"), c_num_edges[0])
+    c_to_nodes = _a.empty(_t._tables.codec("^GraphNode"), c_num_edges[0])
+    c_edge_data = _a.empty(_t._tables.codec("@GraphEdgeData"), c_num_edges[0])
     status = _c.cudaGraphGetEdges(
         _a.handle(graph, "graph", Graph),
         c_from_nodes or None,
         c_to_nodes or None,
         c_edge_data or None,
-        _a.byref(c_num_edges),
+        c_num_edges,
     )
     if status:
         raise _error("cudaGraphGetEdges", status)
     return (
-        _a.items(c_from_nodes, c_num_edges.value, _a.parent(graph)),
-        _a.items(c_to_nodes, c_num_edges.value, _a.parent(graph)),
-        _a.items(c_edge_data, c_num_edges.value),
+        _a.items(c_from_nodes, c_num_edges[0], _a.parent(graph)),
+        _a.items(c_to_nodes, c_num_edges[0], _a.parent(graph)),
+        _a.items(c_edge_data, c_num_edges[0]),
     )
 
 
@@ -5039,24 +5155,24 @@ def graph_node_get_dependencies(node: GraphNode) -> tuple[list[GraphNode], list[
 
     Returns dependencies, edge_data.
     """
-    c_num_dependencies = _a.c_uint64()
+    c_num_dependencies = _a.u64_cell()
     status = _c.cudaGraphNodeGetDependencies(
-        _a.handle(node, "node", GraphNode), None, None, _a.byref(c_num_dependencies)
+        _a.handle(node, "node", GraphNode), None, None, c_num_dependencies
     )
     if status:
         raise _error("cudaGraphNodeGetDependencies", status)
-    c_dependencies = _a.empty(_t._tables.codec("^GraphNode"), c_num_dependencies.value)
-    c_edge_data = _a.empty(_t._tables.codec("@GraphEdgeData"), c_num_dependencies.value)
+    c_dependencies = _a.empty(_t._tables.codec("^GraphNode"), c_num_dependencies[0])
+    c_edge_data = _a.empty(_t._tables.codec("@GraphEdgeData"), c_num_dependencies[0])
     status = _c.cudaGraphNodeGetDependencies(
         _a.handle(node, "node", GraphNode),
         c_dependencies or None,
         c_edge_data or None,
-        _a.byref(c_num_dependencies),
+        c_num_dependencies,
     )
     if status:
         raise _error("cudaGraphNodeGetDependencies", status)
-    return _a.items(c_dependencies, c_num_dependencies.value, _a.parent(node)), _a.items(
-        c_edge_data, c_num_dependencies.value
+    return _a.items(c_dependencies, c_num_dependencies[0], _a.parent(node)), _a.items(
+        c_edge_data, c_num_dependencies[0]
     )
 
 
@@ -5067,24 +5183,24 @@ def graph_node_get_dependent_nodes(node: GraphNode) -> tuple[list[GraphNode], li
 
     Returns dependent_nodes, edge_data.
     """
-    c_num_dependent_nodes = _a.c_uint64()
+    c_num_dependent_nodes = _a.u64_cell()
     status = _c.cudaGraphNodeGetDependentNodes(
-        _a.handle(node, "node", GraphNode), None, None, _a.byref(c_num_dependent_nodes)
+        _a.handle(node, "node", GraphNode), None, None, c_num_dependent_nodes
     )
     if status:
         raise _error("cudaGraphNodeGetDependentNodes", status)
-    c_dependent_nodes = _a.empty(_t._tables.codec("^GraphNode"), c_num_dependent_nodes.value)
-    c_edge_data = _a.empty(_t._tables.codec("@GraphEdgeData"), c_num_dependent_nodes.value)
+    c_dependent_nodes = _a.empty(_t._tables.codec("^GraphNode"), c_num_dependent_nodes[0])
+    c_edge_data = _a.empty(_t._tables.codec("@GraphEdgeData"), c_num_dependent_nodes[0])
     status = _c.cudaGraphNodeGetDependentNodes(
         _a.handle(node, "node", GraphNode),
         c_dependent_nodes or None,
         c_edge_data or None,
-        _a.byref(c_num_dependent_nodes),
+        c_num_dependent_nodes,
     )
     if status:
         raise _error("cudaGraphNodeGetDependentNodes", status)
-    return _a.items(c_dependent_nodes, c_num_dependent_nodes.value, _a.parent(node)), _a.items(
-        c_edge_data, c_num_dependent_nodes.value
+    return _a.items(c_dependent_nodes, c_num_dependent_nodes[0], _a.parent(node)), _a.items(
+        c_edge_data, c_num_dependent_nodes[0]
     )
 
 
@@ -5230,13 +5346,11 @@ def graph_exec_get_flags(graph_exec: GraphExec) -> int:
 
     Returns flags.
     """
-    c_flags = _a.c_uint64()
-    status = _c.cudaGraphExecGetFlags(
-        _a.handle(graph_exec, "graph_exec", GraphExec), _a.byref(c_flags)
-    )
+    c_flags = _a.u64_cell()
+    status = _c.cudaGraphExecGetFlags(_a.handle(graph_exec, "graph_exec", GraphExec), c_flags)
     if status:
         raise _error("cudaGraphExecGetFlags", status)
-    return c_flags.value
+    return c_flags[0]
 
 
 def graph_exec_kernel_node_set_params(
@@ -5293,6 +5407,8 @@ def graph_exec_memcpy_node_set_params_to_symbol(
     src: host or device memory; kept alive by graph_exec.
     count: checked against the buffers; None for all of src.
     """
+    if type(kind) is not _t.MemcpyKind:
+        kind = _a.enum(kind, "kind", _t.MemcpyKind)
     c_src = _a.any_buffer(src, "src", False)
     count = _a.extent(count, "count", 1, src=c_src)
     status = _c.cudaGraphExecMemcpyNodeSetParamsToSymbol(
@@ -5302,7 +5418,7 @@ def graph_exec_memcpy_node_set_params_to_symbol(
         _a.pointer_to(c_src),
         _a.u64(count, "count"),
         _a.u64(offset, "offset"),
-        _a.enum(kind, "kind", _t.MemcpyKind),
+        kind,
     )
     if status:
         raise _error("cudaGraphExecMemcpyNodeSetParamsToSymbol", status)
@@ -5325,6 +5441,8 @@ def graph_exec_memcpy_node_set_params_from_symbol(
     dst: host or device memory, written; kept alive by graph_exec.
     count: checked against the buffers; None for all of dst.
     """
+    if type(kind) is not _t.MemcpyKind:
+        kind = _a.enum(kind, "kind", _t.MemcpyKind)
     c_dst = _a.any_buffer(dst, "dst", True)
     count = _a.extent(count, "count", 1, dst=c_dst)
     status = _c.cudaGraphExecMemcpyNodeSetParamsFromSymbol(
@@ -5334,7 +5452,7 @@ def graph_exec_memcpy_node_set_params_from_symbol(
         _a.address(symbol, "symbol"),
         _a.u64(count, "count"),
         _a.u64(offset, "offset"),
-        _a.enum(kind, "kind", _t.MemcpyKind),
+        kind,
     )
     if status:
         raise _error("cudaGraphExecMemcpyNodeSetParamsFromSymbol", status)
@@ -5357,6 +5475,8 @@ def graph_exec_memcpy_node_set_params_1d(
     src: host or device memory; kept alive by graph_exec.
     count: checked against the buffers; None for all of src.
     """
+    if type(kind) is not _t.MemcpyKind:
+        kind = _a.enum(kind, "kind", _t.MemcpyKind)
     c_dst = _a.any_buffer(dst, "dst", True)
     c_src = _a.any_buffer(src, "src", False)
     count = _a.extent(count, "count", 1, dst=c_dst, src=c_src)
@@ -5366,7 +5486,7 @@ def graph_exec_memcpy_node_set_params_1d(
         _a.pointer_to(c_dst),
         _a.pointer_to(c_src),
         _a.u64(count, "count"),
-        _a.enum(kind, "kind", _t.MemcpyKind),
+        kind,
     )
     if status:
         raise _error("cudaGraphExecMemcpyNodeSetParams1D", status)
@@ -5508,10 +5628,12 @@ def graph_node_set_enabled(graph_exec: GraphExec, node: GraphNode, is_enabled: i
     """`cudaError_t cudaGraphNodeSetEnabled(cudaGraphExec_t hGraphExec, cudaGraphNode_t hNode,
     unsigned int isEnabled)`
     """
+    if not (type(is_enabled) is int and 0 <= is_enabled <= 0x3FFFFFFF):
+        is_enabled = _a.u32(is_enabled, "is_enabled")
     status = _c.cudaGraphNodeSetEnabled(
         _a.handle(graph_exec, "graph_exec", GraphExec),
         _a.handle(node, "node", GraphNode),
-        _a.u32(is_enabled, "is_enabled"),
+        is_enabled,
     )
     if status:
         raise _error("cudaGraphNodeSetEnabled", status)
@@ -5523,15 +5645,15 @@ def graph_node_get_enabled(graph_exec: GraphExec, node: GraphNode) -> bool:
 
     Returns is_enabled.
     """
-    c_is_enabled = _a.c_uint32()
+    c_is_enabled = _a.u32_cell()
     status = _c.cudaGraphNodeGetEnabled(
         _a.handle(graph_exec, "graph_exec", GraphExec),
         _a.handle(node, "node", GraphNode),
-        _a.byref(c_is_enabled),
+        c_is_enabled,
     )
     if status:
         raise _error("cudaGraphNodeGetEnabled", status)
-    return bool(c_is_enabled.value)
+    return bool(c_is_enabled[0])
 
 
 def graph_exec_update(graph_exec: GraphExec, graph: Graph) -> GraphExecUpdateResultInfo:
@@ -5591,8 +5713,10 @@ def graph_debug_dot_print(graph: Graph, path: PathLike, flags: int = 0) -> None:
     """`cudaError_t cudaGraphDebugDotPrint(cudaGraph_t graph, const char *path,
     unsigned int flags)`
     """
+    if not (type(flags) is int and 0 <= flags <= 0x3FFFFFFF):
+        flags = _a.u32(flags, "flags")
     status = _c.cudaGraphDebugDotPrint(
-        _a.handle(graph, "graph", Graph), _a.path(path, "path"), _a.u32(flags, "flags")
+        _a.handle(graph, "graph", Graph), _a.path(path, "path"), flags
     )
     if status:
         raise _error("cudaGraphDebugDotPrint", status)
@@ -5611,14 +5735,15 @@ def user_object_create(
     destroy: kept alive for as long as the library may call it.
     Returns object_ (borrowed).
     """
+    if not (
+        type(initial_refcount) is type(flags) is int and 0 <= initial_refcount | flags <= 0x3FFFFFFF
+    ):
+        initial_refcount = _a.u32(initial_refcount, "initial_refcount")
+        flags = _a.u32(flags, "flags")
     c_object = _a.c_void_p()
     c_destroy = _a.Callback(_t._tables, "(ptr)void", destroy, "destroy", ptr).pin(True)
     status = _c.cudaUserObjectCreate(
-        _a.byref(c_object),
-        c_destroy.token,
-        c_destroy.pointer,
-        _a.u32(initial_refcount, "initial_refcount"),
-        _a.u32(flags, "flags"),
+        _a.byref(c_object), c_destroy.token, c_destroy.pointer, initial_refcount, flags
     )
     if status:
         c_destroy.unpin()
@@ -5629,18 +5754,18 @@ def user_object_create(
 
 def user_object_retain(user_object: UserObject, count: int) -> None:
     """`cudaError_t cudaUserObjectRetain(cudaUserObject_t object, unsigned int count)`"""
-    status = _c.cudaUserObjectRetain(
-        _a.handle(user_object, "user_object", UserObject), _a.u32(count, "count")
-    )
+    if not (type(count) is int and 0 <= count <= 0x3FFFFFFF):
+        count = _a.u32(count, "count")
+    status = _c.cudaUserObjectRetain(_a.handle(user_object, "user_object", UserObject), count)
     if status:
         raise _error("cudaUserObjectRetain", status)
 
 
 def user_object_release(user_object: UserObject, count: int) -> None:
     """`cudaError_t cudaUserObjectRelease(cudaUserObject_t object, unsigned int count)`"""
-    status = _c.cudaUserObjectRelease(
-        _a.handle(user_object, "user_object", UserObject), _a.u32(count, "count")
-    )
+    if not (type(count) is int and 0 <= count <= 0x3FFFFFFF):
+        count = _a.u32(count, "count")
+    status = _c.cudaUserObjectRelease(_a.handle(user_object, "user_object", UserObject), count)
     if status:
         raise _error("cudaUserObjectRelease", status)
 
@@ -5651,11 +5776,14 @@ def graph_retain_user_object(
     """`cudaError_t cudaGraphRetainUserObject(cudaGraph_t graph, cudaUserObject_t object,
     unsigned int count, unsigned int flags)`
     """
+    if not (type(count) is type(flags) is int and 0 <= count | flags <= 0x3FFFFFFF):
+        count = _a.u32(count, "count")
+        flags = _a.u32(flags, "flags")
     status = _c.cudaGraphRetainUserObject(
         _a.handle(graph, "graph", Graph),
         _a.handle(user_object, "user_object", UserObject),
-        _a.u32(count, "count"),
-        _a.u32(flags, "flags"),
+        count,
+        flags,
     )
     if status:
         raise _error("cudaGraphRetainUserObject", status)
@@ -5665,10 +5793,10 @@ def graph_release_user_object(graph: Graph, user_object: UserObject, count: int)
     """`cudaError_t cudaGraphReleaseUserObject(cudaGraph_t graph, cudaUserObject_t object,
     unsigned int count)`
     """
+    if not (type(count) is int and 0 <= count <= 0x3FFFFFFF):
+        count = _a.u32(count, "count")
     status = _c.cudaGraphReleaseUserObject(
-        _a.handle(graph, "graph", Graph),
-        _a.handle(user_object, "user_object", UserObject),
-        _a.u32(count, "count"),
+        _a.handle(graph, "graph", Graph), _a.handle(user_object, "user_object", UserObject), count
     )
     if status:
         raise _error("cudaGraphReleaseUserObject", status)
@@ -5759,16 +5887,19 @@ def graph_conditional_handle_create(graph: Graph, default_launch_value: int, fla
 
     Returns handle.
     """
-    c_handle = _a.c_uint64()
+    if not (
+        type(default_launch_value) is type(flags) is int
+        and 0 <= default_launch_value | flags <= 0x3FFFFFFF
+    ):
+        default_launch_value = _a.u32(default_launch_value, "default_launch_value")
+        flags = _a.u32(flags, "flags")
+    c_handle = _a.u64_cell()
     status = _c.cudaGraphConditionalHandleCreate(
-        _a.byref(c_handle),
-        _a.handle(graph, "graph", Graph),
-        _a.u32(default_launch_value, "default_launch_value"),
-        _a.u32(flags, "flags"),
+        c_handle, _a.handle(graph, "graph", Graph), default_launch_value, flags
     )
     if status:
         raise _error("cudaGraphConditionalHandleCreate", status)
-    return c_handle.value
+    return c_handle[0]
 
 
 @_a.deprecated("cudaGetDriverEntryPoint is deprecated")
@@ -5779,16 +5910,13 @@ def get_driver_entry_point(symbol: str, flags: int = 0) -> tuple[int, DriverEntr
     Returns func_ptr, driver_status.
     """
     c_func_ptr = _a.c_void_p()
-    c_driver_status = _a.c_uint32()
+    c_driver_status = _a.u32_cell()
     status = _c.cudaGetDriverEntryPoint(
-        _a.text(symbol, "symbol"),
-        _a.byref(c_func_ptr),
-        _a.u64(flags, "flags"),
-        _a.byref(c_driver_status),
+        _a.text(symbol, "symbol"), _a.byref(c_func_ptr), _a.u64(flags, "flags"), c_driver_status
     )
     if status:
         raise _error("cudaGetDriverEntryPoint", status)
-    return c_func_ptr.value or 0, _t.DriverEntryPointQueryResult(c_driver_status.value)
+    return c_func_ptr.value or 0, _t.DriverEntryPointQueryResult(c_driver_status[0])
 
 
 def get_driver_entry_point_by_version(
@@ -5800,18 +5928,20 @@ def get_driver_entry_point_by_version(
 
     Returns func_ptr, driver_status.
     """
+    if not (type(cuda_version) is int and 0 <= cuda_version <= 0x3FFFFFFF):
+        cuda_version = _a.u32(cuda_version, "cuda_version")
     c_func_ptr = _a.c_void_p()
-    c_driver_status = _a.c_uint32()
+    c_driver_status = _a.u32_cell()
     status = _c.cudaGetDriverEntryPointByVersion(
         _a.text(symbol, "symbol"),
         _a.byref(c_func_ptr),
-        _a.u32(cuda_version, "cuda_version"),
+        cuda_version,
         _a.u64(flags, "flags"),
-        _a.byref(c_driver_status),
+        c_driver_status,
     )
     if status:
         raise _error("cudaGetDriverEntryPointByVersion", status)
-    return c_func_ptr.value or 0, _t.DriverEntryPointQueryResult(c_driver_status.value)
+    return c_func_ptr.value or 0, _t.DriverEntryPointQueryResult(c_driver_status[0])
 
 
 def library_load_data(
@@ -5925,17 +6055,14 @@ def library_get_global(library: Library, name: str) -> tuple[DeviceMemory, int]:
     Returns dptr (borrowed), nbytes.
     """
     c_dptr = _a.c_void_p()
-    c_nbytes = _a.c_uint64()
+    c_nbytes = _a.u64_cell()
     status = _c.cudaLibraryGetGlobal(
-        _a.byref(c_dptr),
-        _a.byref(c_nbytes),
-        _a.handle(library, "library", Library),
-        _a.text(name, "name"),
+        _a.byref(c_dptr), c_nbytes, _a.handle(library, "library", Library), _a.text(name, "name")
     )
     if status:
         raise _error("cudaLibraryGetGlobal", status)
-    dptr = _a.DeviceMemory._borrowed(c_dptr.value, _a.parent(library))._sized(c_nbytes.value)
-    return dptr, c_nbytes.value
+    dptr = _a.DeviceMemory._borrowed(c_dptr.value, _a.parent(library))._sized(c_nbytes[0])
+    return dptr, c_nbytes[0]
 
 
 def library_get_managed(library: Library, name: str) -> tuple[ManagedMemory, int]:
@@ -5945,17 +6072,14 @@ def library_get_managed(library: Library, name: str) -> tuple[ManagedMemory, int
     Returns dptr (borrowed), nbytes.
     """
     c_dptr = _a.c_void_p()
-    c_nbytes = _a.c_uint64()
+    c_nbytes = _a.u64_cell()
     status = _c.cudaLibraryGetManaged(
-        _a.byref(c_dptr),
-        _a.byref(c_nbytes),
-        _a.handle(library, "library", Library),
-        _a.text(name, "name"),
+        _a.byref(c_dptr), c_nbytes, _a.handle(library, "library", Library), _a.text(name, "name")
     )
     if status:
         raise _error("cudaLibraryGetManaged", status)
-    dptr = _a.ManagedMemory._borrowed(c_dptr.value, _a.parent(library))._sized(c_nbytes.value)
-    return dptr, c_nbytes.value
+    dptr = _a.ManagedMemory._borrowed(c_dptr.value, _a.parent(library))._sized(c_nbytes[0])
+    return dptr, c_nbytes[0]
 
 
 def library_get_unified_function(library: Library, symbol: str) -> int:
@@ -5978,11 +6102,11 @@ def library_get_kernel_count(library: Library) -> int:
 
     Returns count.
     """
-    c_count = _a.c_uint32()
-    status = _c.cudaLibraryGetKernelCount(_a.byref(c_count), _a.handle(library, "library", Library))
+    c_count = _a.u32_cell()
+    status = _c.cudaLibraryGetKernelCount(c_count, _a.handle(library, "library", Library))
     if status:
         raise _error("cudaLibraryGetKernelCount", status)
-    return c_count.value
+    return c_count[0]
 
 
 def library_enumerate_kernels(library: Library) -> list[Kernel]:
@@ -6007,11 +6131,13 @@ def kernel_set_attribute_for_device(
     """`cudaError_t cudaKernelSetAttributeForDevice(cudaKernel_t kernel,
     enum cudaFuncAttribute attr, int value, int device)`
     """
+    if type(attribute) is not _t.FuncAttribute:
+        attribute = _a.enum(attribute, "attribute", _t.FuncAttribute)
+    if not (type(value) is type(device) is int and 0 <= value | device <= 0x3FFFFFFF):
+        value = _a.i32(value, "value")
+        device = _a.i32(device, "device")
     status = _c.cudaKernelSetAttributeForDevice(
-        _a.handle(kernel, "kernel", Kernel),
-        _a.enum(attribute, "attribute", _t.FuncAttribute),
-        _a.i32(value, "value"),
-        _a.i32(device, "device"),
+        _a.handle(kernel, "kernel", Kernel), attribute, value, device
     )
     if status:
         raise _error("cudaKernelSetAttributeForDevice", status)
@@ -6070,26 +6196,175 @@ class Stream(_a.StreamObject):
         """Through `stream_create_with_flags`."""
         self._adopt(stream_create_with_flags(flags))
 
-    get_priority = stream_get_priority
-    get_flags = stream_get_flags
-    get_id = stream_get_id
-    get_device = stream_get_device
-    copy_attributes = stream_copy_attributes
-    get_attribute = stream_get_attribute
-    set_attribute = stream_set_attribute
-    destroy = stream_destroy
-    wait_event = stream_wait_event
-    add_callback = stream_add_callback
-    synchronize = stream_synchronize
-    query = stream_query
-    attach_mem_async = stream_attach_mem_async
-    begin_capture = stream_begin_capture
-    begin_capture_to_graph = stream_begin_capture_to_graph
-    end_capture = stream_end_capture
-    is_capturing = stream_is_capturing
-    get_capture_info = stream_get_capture_info
-    update_capture_dependencies = stream_update_capture_dependencies
-    launch_host_func = launch_host_func
+    def get_priority(self) -> int:
+        """`cudaError_t cudaStreamGetPriority(cudaStream_t hStream, int *priority)`
+
+        Returns priority.
+        """
+        return stream_get_priority(self)
+
+    def get_flags(self) -> int:
+        """`cudaError_t cudaStreamGetFlags(cudaStream_t hStream, unsigned int *flags)`
+
+        Returns flags.
+        """
+        return stream_get_flags(self)
+
+    def get_id(self) -> int:
+        """`cudaError_t cudaStreamGetId(cudaStream_t hStream, unsigned long long *streamId)`
+
+        Returns stream_id.
+        """
+        return stream_get_id(self)
+
+    def get_device(self) -> int:
+        """`cudaError_t cudaStreamGetDevice(cudaStream_t hStream, int *device)`
+
+        Returns device.
+        """
+        return stream_get_device(self)
+
+    def copy_attributes(self, src: StreamLike = None) -> None:
+        """`cudaError_t cudaStreamCopyAttributes(cudaStream_t dst, cudaStream_t src)`"""
+        stream_copy_attributes(self, src)
+
+    def get_attribute(self, attribute: LaunchAttributeID | PlainInt) -> Any:
+        """`cudaError_t cudaStreamGetAttribute(cudaStream_t hStream, cudaLaunchAttributeID attr,
+        cudaLaunchAttributeValue *value_out)`
+
+        Returns value (of the type that attribute has).
+        """
+        return stream_get_attribute(self, attribute)
+
+    def set_attribute(self, attribute: LaunchAttributeID | PlainInt, value: Any) -> None:
+        """`cudaError_t cudaStreamSetAttribute(cudaStream_t hStream, cudaLaunchAttributeID attr,
+        const cudaLaunchAttributeValue *value)`
+
+        value: of the type that attribute has.
+        """
+        stream_set_attribute(self, attribute, value)
+
+    def destroy(self) -> None:
+        """`cudaError_t cudaStreamDestroy(cudaStream_t stream)`
+
+        The same as `stream.close()`.
+        """
+        stream_destroy(self)
+
+    def wait_event(self, event: Event, flags: int = 0) -> None:
+        """`cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event,
+        unsigned int flags)`
+        """
+        stream_wait_event(self, event, flags)
+
+    def add_callback(
+        self,
+        callback: Callable[[Stream, Status, Any], object],
+        user_data: object = None,
+        flags: int = 0,
+    ) -> None:
+        """`cudaError_t cudaStreamAddCallback(cudaStream_t stream, cudaStreamCallback_t callback,
+        void *userData, unsigned int flags)`
+
+        callback: kept alive for as long as the library may call it.
+        user_data: any object; callback gets it back.
+        """
+        stream_add_callback(self, callback, user_data, flags)
+
+    def synchronize(self) -> None:
+        """`cudaError_t cudaStreamSynchronize(cudaStream_t stream)`"""
+        stream_synchronize(self)
+
+    def query(self) -> bool:
+        """`cudaError_t cudaStreamQuery(cudaStream_t stream)`
+
+        Returns False if not ready.
+        """
+        return stream_query(self)
+
+    def attach_mem_async(
+        self, dev_ptr: DeviceArray | HostBuffer, length: int = 0, flags: int = 4
+    ) -> None:
+        """`cudaError_t cudaStreamAttachMemAsync(cudaStream_t stream, void *devPtr, size_t length,
+        unsigned int flags)`
+
+        dev_ptr: host or device memory.
+        """
+        stream_attach_mem_async(self, dev_ptr, length, flags)
+
+    def begin_capture(
+        self, mode: StreamCaptureMode | PlainInt = _t.StreamCaptureMode.GLOBAL
+    ) -> None:
+        """`cudaError_t cudaStreamBeginCapture(cudaStream_t stream,
+        enum cudaStreamCaptureMode mode)`
+        """
+        stream_begin_capture(self, mode)
+
+    def begin_capture_to_graph(
+        self,
+        graph: Graph,
+        dependencies: Sequence[GraphNode] = (),
+        dependency_data: Sequence[GraphEdgeData | Fields] | None = None,
+        mode: StreamCaptureMode | PlainInt = _t.StreamCaptureMode.GLOBAL,
+    ) -> None:
+        """`cudaError_t cudaStreamBeginCaptureToGraph(cudaStream_t stream, cudaGraph_t graph,
+        const cudaGraphNode_t *dependencies, const cudaGraphEdgeData *dependencyData,
+        size_t numDependencies, enum cudaStreamCaptureMode mode)`
+
+        dependencies: on the host; gives numDependencies.
+        dependency_data: on the host; numDependencies values.
+        """
+        stream_begin_capture_to_graph(self, graph, dependencies, dependency_data, mode)
+
+    def end_capture(self) -> Graph:
+        """`cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t *pGraph)`
+
+        Returns graph (the caller's, to close).
+        """
+        return stream_end_capture(self)
+
+    def is_capturing(self) -> StreamCaptureStatus:
+        """`cudaError_t cudaStreamIsCapturing(cudaStream_t stream,
+        enum cudaStreamCaptureStatus *pCaptureStatus)`
+
+        Returns capture_status.
+        """
+        return stream_is_capturing(self)
+
+    def get_capture_info(
+        self,
+    ) -> tuple[StreamCaptureStatus, int, Graph | None, list[GraphNode], list[GraphEdgeData]]:
+        """`cudaError_t cudaStreamGetCaptureInfo(cudaStream_t stream,
+        enum cudaStreamCaptureStatus *captureStatus_out, unsigned long long *id_out,
+        cudaGraph_t *graph_out, const cudaGraphNode_t **dependencies_out,
+        const cudaGraphEdgeData **edgeData_out, size_t *numDependencies_out)`
+
+        Returns capture_status, id, graph (borrowed), dependencies, edge_data.
+        """
+        return stream_get_capture_info(self)
+
+    def update_capture_dependencies(
+        self,
+        dependencies: Sequence[GraphNode] = (),
+        dependency_data: Sequence[GraphEdgeData | Fields] | None = None,
+        flags: int = 0,
+    ) -> None:
+        """`cudaError_t cudaStreamUpdateCaptureDependencies(cudaStream_t stream,
+        cudaGraphNode_t *dependencies, const cudaGraphEdgeData *dependencyData,
+        size_t numDependencies, unsigned int flags)`
+
+        dependencies: on the host; gives numDependencies.
+        dependency_data: on the host; numDependencies values.
+        """
+        stream_update_capture_dependencies(self, dependencies, dependency_data, flags)
+
+    def launch_host_func(self, fn: Callable[[Any], object], user_data: object = None) -> None:
+        """`cudaError_t cudaLaunchHostFunc(cudaStream_t stream, cudaHostFn_t fn, void *userData)`
+
+        fn: kept alive for as long as the library may call it.
+        user_data: any object; fn gets it back.
+        """
+        launch_host_func(self, fn, user_data)
 
 
 class Event(_a.Object):

@@ -47,9 +47,9 @@ _c = _a.Symbols(_library, _t._tables.ctype, {"itResize2D": ("it_resize", "i32")}
 
 def open(host_name: str, lambda_: Rank | PlainInt) -> int:
     """`int itOpen_v2(const char *hostName, itRank lambda)`"""
-    result: int = _c.itOpen_v2(
-        _a.text(host_name, "host_name"), _a.enum(lambda_, "lambda_", _t.Rank)
-    )
+    if type(lambda_) is not _t.Rank:
+        lambda_ = _a.enum(lambda_, "lambda_", _t.Rank)
+    result: int = _c.itOpen_v2(_a.text(host_name, "host_name"), lambda_)
     return result
 
 

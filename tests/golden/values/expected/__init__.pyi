@@ -4,6 +4,7 @@
 # pyright: reportIncompatibleMethodOverride=false, reportOverlappingOverload=false
 
 import builtins as _b  # noqa: F401
+from typing import overload  # noqa: F401
 
 from ._support import hints as _h
 from ._support.allocations import DeviceMemory as DeviceMemory
@@ -42,11 +43,11 @@ class Vec2(_h.Record):
     Axis: _h.ClassVar[type[Vec2Axis]]
     kSize: _h.ClassVar[int]
 
-    @_h.overload
+    @overload
     def __init__(self) -> None: ...
-    @_h.overload
+    @overload
     def __init__(self, fill: float) -> None: ...
-    @_h.overload
+    @overload
     def __init__(self, other: Vec2 | _h.Convertible) -> None: ...
     @property
     def x(self) -> float: ...

@@ -102,12 +102,11 @@ def set_shape_nd_descriptor(shape: Shape, type: Type | PlainInt, dims: Sequence[
 
     dims: on the host; gives nbDims.
     """
+    if type.__class__ is not _t.Type:
+        type = _a.enum(type, "type", _t.Type)
     c_dims = _a.array(dims, "dims", _t._tables.codec("i32"))
     status = _c.toySetShapeNdDescriptor(
-        _a.changing(shape, "shape", Shape),
-        _a.enum(type, "type", _t.Type),
-        _a.i32(len(c_dims), "nb_dims"),
-        c_dims,
+        _a.changing(shape, "shape", Shape), type, _a.i32(len(c_dims), "nb_dims"), c_dims
     )
     if status:
         raise _error("toySetShapeNdDescriptor", status)
@@ -117,12 +116,12 @@ def set_shape_2d_descriptor(shape: Shape, type: Type | PlainInt, rows: int, colu
     """`toyStatus_t toySetShape2dDescriptor(toyShape_t shape, toyType_t type, int rows,
     int columns)`
     """
-    status = _c.toySetShape2dDescriptor(
-        _a.changing(shape, "shape", Shape),
-        _a.enum(type, "type", _t.Type),
-        _a.i32(rows, "rows"),
-        _a.i32(columns, "columns"),
-    )
+    if type.__class__ is not _t.Type:
+        type = _a.enum(type, "type", _t.Type)
+    if not (rows.__class__ is columns.__class__ is int and 0 <= rows | columns <= 0x3FFFFFFF):
+        rows = _a.i32(rows, "rows")
+        columns = _a.i32(columns, "columns")
+    status = _c.toySetShape2dDescriptor(_a.changing(shape, "shape", Shape), type, rows, columns)
     if status:
         raise _error("toySetShape2dDescriptor", status)
 
@@ -133,19 +132,15 @@ def get_shape_nd_descriptor(shape: Shape) -> tuple[Type, tuple[int, ...]]:
 
     Returns type, dims.
     """
-    c_type = _a.c_uint32()
-    c_nb_dims = _a.c_int32()
+    c_type = _a.u32_cell()
+    c_nb_dims = _a.i32_cell()
     c_dims = _a.empty(_t._tables.codec("i32"), 4)
     status = _c.toyGetShapeNdDescriptor(
-        _a.handle(shape, "shape", Shape),
-        _a.i32(4, "room"),
-        _a.byref(c_type),
-        _a.byref(c_nb_dims),
-        c_dims,
+        _a.handle(shape, "shape", Shape), _a.i32(4, "room"), c_type, c_nb_dims, c_dims
     )
     if status:
         raise _error("toyGetShapeNdDescriptor", status)
-    return _t.Type(c_type.value), tuple(_a.items(c_dims, c_nb_dims.value))
+    return _t.Type(c_type[0]), tuple(_a.items(c_dims, c_nb_dims[0]))
 
 
 def destroy_shape_descriptor(shape: Shape) -> None:
@@ -209,17 +204,15 @@ def engine_get_parts(engine: Engine) -> list[Part]:
 
     Returns parts.
     """
-    c_num_parts = _a.c_uint64()
-    status = _c.toyEngineGetParts(_a.handle(engine, "engine", Engine), None, _a.byref(c_num_parts))
+    c_num_parts = _a.u64_cell()
+    status = _c.toyEngineGetParts(_a.handle(engine, "engine", Engine), None, c_num_parts)
     if status:
         raise _error("toyEngineGetParts", status)
-    c_parts = _a.empty(_t._tables.codec("^Part"), c_num_parts.value)
-    status = _c.toyEngineGetParts(
-        _a.handle(engine, "engine", Engine), c_parts or None, _a.byref(c_num_parts)
-    )
+    c_parts = _a.empty(_t._tables.codec("^Part"), c_num_parts[0])
+    status = _c.toyEngineGetParts(_a.handle(engine, "engine", Engine), c_parts or None, c_num_parts)
     if status:
         raise _error("toyEngineGetParts", status)
-    return _a.items(c_parts, c_num_parts.value, _a.parent(engine))
+    return _a.items(c_parts, c_num_parts[0], _a.parent(engine))
 
 
 def engine_set_knob(engine: Engine, knob: Knob | PlainInt, value: Any) -> None:
@@ -228,14 +221,11 @@ def engine_set_knob(engine: Engine, knob: Knob | PlainInt, value: Any) -> None:
 
     value: of the type that knob has.
     """
-    c_value = _a.Attribute(_t._tables, _KNOB_TYPES, _a.enum(knob, "knob", _t.Knob), "value").write(
-        value
-    )
+    if type(knob) is not _t.Knob:
+        knob = _a.enum(knob, "knob", _t.Knob)
+    c_value = _a.Attribute(_t._tables, _KNOB_TYPES, knob, "value").write(value)
     status = _c.toyEngineSetKnob(
-        _a.handle(engine, "engine", Engine),
-        _a.enum(knob, "knob", _t.Knob),
-        c_value.pointer,
-        _a.u64(c_value.size, "size"),
+        _a.handle(engine, "engine", Engine), knob, c_value.pointer, _a.u64(c_value.size, "size")
     )
     if status:
         raise _error("toyEngineSetKnob", status)
@@ -247,14 +237,11 @@ def engine_get_knob(engine: Engine, knob: Knob | PlainInt) -> Any:
 
     Returns value (of the type that knob has).
     """
-    c_value = _a.Attribute(
-        _t._tables, _KNOB_TYPES, _a.enum(knob, "knob", _t.Knob), "value"
-    ).reserve()
+    if type(knob) is not _t.Knob:
+        knob = _a.enum(knob, "knob", _t.Knob)
+    c_value = _a.Attribute(_t._tables, _KNOB_TYPES, knob, "value").reserve()
     status = _c.toyEngineGetKnob(
-        _a.handle(engine, "engine", Engine),
-        _a.enum(knob, "knob", _t.Knob),
-        c_value.pointer,
-        _a.u64(c_value.size, "size"),
+        _a.handle(engine, "engine", Engine), knob, c_value.pointer, _a.u64(c_value.size, "size")
     )
     if status:
         raise _error("toyEngineGetKnob", status)
@@ -283,13 +270,13 @@ def engine_notify(engine: Engine, text: str) -> int:
 
     Returns answer.
     """
-    c_answer = _a.c_int32()
+    c_answer = _a.i32_cell()
     status = _c.toyEngineNotify(
-        _a.handle(engine, "engine", Engine), _a.text(text, "text"), _a.byref(c_answer)
+        _a.handle(engine, "engine", Engine), _a.text(text, "text"), c_answer
     )
     if status:
         raise _error("toyEngineNotify", status)
-    return c_answer.value
+    return c_answer[0]
 
 
 def engine_query(engine: Engine) -> bool:
@@ -351,18 +338,18 @@ def scale(alpha: float, x_shape: Shape, x: DeviceArray, workspace: Workspace = N
     Returns seen.
     """
     c_workspace, workspace_nbytes = _a.sized(workspace, "workspace")
-    c_seen = _a.c_uint64()
+    c_seen = _a.u64_cell()
     status = _c.toyScale(
         _a.scale(alpha, "alpha", x_shape),
         _a.handle(x_shape, "x_shape", Shape),
         _a.described(x, "x", x_shape),
         c_workspace,
-        _a.u64(workspace_nbytes, "workspace_size"),
-        _a.byref(c_seen),
+        _a.as_pointer(workspace_nbytes),
+        c_seen,
     )
     if status:
         raise _error("toyScale", status)
-    return c_seen.value
+    return c_seen[0]
 
 
 def summarize(items: Sequence[int]) -> Summary:
@@ -385,10 +372,12 @@ def echo(a: int, b: int, c: int, d: int, e: float) -> str:
 
     Returns text.
     """
+    if not (type(b) is int and 0 <= b <= 0x3FFFFFFF):
+        b = _a.u32(b, "b")
     c_text = _a.characters(100)
     status = _c.toyEcho(
         _a.small(a, "a", "i8"),
-        _a.u32(b, "b"),
+        b,
         _a.i64(c, "c"),
         _a.u64(d, "d"),
         _a.f32(e, "e"),
@@ -443,10 +432,10 @@ class Shape(_toy_shapes.ShapeBase):
     def dims(self) -> tuple[int, ...]:
         return get_shape_nd_descriptor(self)[1]
 
-    set_nd_descriptor = set_shape_nd_descriptor
-    set_2d_descriptor = set_shape_2d_descriptor
-    get_nd_descriptor = get_shape_nd_descriptor
-    destroy_descriptor = destroy_shape_descriptor
+    set_nd = set_shape_nd_descriptor
+    set_2d = set_shape_2d_descriptor
+    get_nd = get_shape_nd_descriptor
+    destroy = destroy_shape_descriptor
 
 
 class Engine(_a.Object):

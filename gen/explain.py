@@ -66,4 +66,4 @@ def _describe(prefix: str, api: Api, section: str, name: str) -> Iterator[str]:
 def _table(rows: list[list[Any]]) -> Iterator[str]:
     widths = [max(len(row[column]) for row in rows) for column in (0, 1)] if rows else []
     for first, second, third in rows:
-        yield f"  {first:{widths[0]}}  {second:{min(widths[1], 40)}}  {third}"
+        yield f"  {first:{widths[0]}}  {second:{widths[1] if widths[1] < 50 else 0}}  {third}"

@@ -90,9 +90,13 @@ def _check_counts(call: Call, counts: Globs) -> None:
     slots = call.slots.values()
     guessed = [s for s in slots if s.single and not s.role.exception and "owned" not in s.role]
     for slot in slots if guessed else ():
-        loose = slot.input and not slot.role.exception and slot.input.annotation == "int"
-        if loose and counts.find(slot.c_name):
-            raise Unbindable(f"{slot.c_name} may be the length of {guessed[0].c_name}")
+        given = slot.input is not None and slot.input.annotation == "int"
+        if slot.role.exception or not counts.find(slot.c_name) or not (given or slot.single):
+            continue
+        # Beside a count that is itself returned, other numbers are far more likely more counts.
+        for other in guessed:
+            if other is not slot and (given or (other.output and other.output[1] != "int")):
+                raise Unbindable(f"{slot.c_name} may be the length of {other.c_name}")
 
 
 def _relations(call: Call) -> None:

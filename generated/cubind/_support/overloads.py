@@ -70,7 +70,7 @@ def _number_cost(code: str, codec: Codec, value: Any) -> int | None:
         )
     if not hasattr(value, "__index__"):
         real = code[0] == "f" and hasattr(value, "__float__")
-        size: int = getattr(value, "itemsize", 8)
+        size = value.itemsize if hasattr(value, "itemsize") else 8
         return (EXACT if codec.size == size else PROMOTED) if real else None
     if not isinstance(codec, Integer):
         return CONVERTED + (code != "f64")

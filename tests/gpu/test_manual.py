@@ -1,0 +1,12 @@
+import pytest
+
+from ..manual import PAGES, blocks, run_page
+from .support import require_gpu
+
+require_gpu("torch")
+WITH_CODE = [page for page in PAGES if any(kind == "python gpu" for kind, _ in blocks(page))]
+
+
+@pytest.mark.parametrize("page", WITH_CODE, ids=lambda page: page.name)
+def test_the_code_runs(page, tmp_path):
+    assert run_page(page, tmp_path, with_gpu=True)

@@ -1,0 +1,34 @@
+"""Runs the code of a page of the manual, in order and in one folder.
+
+A block is `python`, `python gpu`, `sh run`, or any language with `file=NAME`. Others are not run.
+"""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def blocks(page):
+    return re.findall(r"^```([^\n]+)\n(.*?)^```$", page.read_text(), re.MULTILINE | re.DOTALL)
+
+
+def run_page(page, folder, with_gpu):
+    """Returns how many blocks ran."""
+    paths = [os.path.abspath(each) for each in os.environ.get("PYTHONPATH", "").split(":") if each]
+    tools = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
+    options = {"cwd": folder, "env": os.environ | {"PATH": tools, "PYTHONPATH": ":".join(paths)}}
+    script, ran = "", 0
+    for kind, code in blocks(page):
+        if "file=" in kind:
+            (folder / kind.partition("file=")[2]).write_text(code)
+        elif kind == "sh run":
+            ran += not subprocess.run(["bash", "-ec", code], check=True, **options).returncode
+        elif kind == "python" or (kind == "python gpu" and with_gpu):
+            script, ran = script + code, ran + 1
+    subprocess.run([sys.executable, "-c", script], check=True, **options)
+    return ran

@@ -84,9 +84,12 @@ def reduction() -> None:
         "prebuilt": (h, o, None, c_size_t(0), ps, c_size_t(size), one, a, px, zero, c, py),
     }
     assert names["bare"](*names["prebuilt"]) == 0
+    facts = "{0}.is_cuda, {0}.nbytes, {0}.is_contiguous(), {0}.data_ptr()"
+    asked = "; ".join([*map(facts.format, ("x", "y", "space")), "x.dtype, y.dtype"])
     contenders = {
         "cubind": "handle.reduce_tensor(op, None, space, 1.0, xd, x, 0.0, yd, y)",
         "ctypes with prebuilt arguments": "bare(*prebuilt)",
+        "floor: that, and asking the tensors": f"{asked}; bare(*prebuilt)",
     }
     measure.statements("reduce_tensor", "1.2x", contenders, names, 500, driver.ctx_synchronize)
 

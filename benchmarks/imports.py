@@ -5,7 +5,7 @@ import sys
 import tempfile
 from collections.abc import Callable
 
-import cuda.bindings  # noqa: F401
+import cuda.bindings
 
 import cubind
 from cubind import driver
@@ -34,7 +34,9 @@ def compare(title: str, target: str, contenders: dict[str, str], bytecode: str) 
 def run() -> None:
     with tempfile.TemporaryDirectory() as bytecode:
         for name, code in (("driver", DRIVER), ("cudnn", CUDNN)):
-            compare(f"import {name} and touch it", "0.5x", {"cubind": code, PEER: PEER}, bytecode)
+            contenders = {"cubind": code, f"cuda.bindings {cuda.bindings.__version__}": PEER}
+            contenders["floor: ctypes and enum"] = "import ctypes, enum"
+            compare(f"import {name} and touch it", "0.5x", contenders, bytecode)
         first_calls = {
             "nvrtc": (
                 "from cubind import nvrtc; nvrtc.version()",

@@ -55,7 +55,7 @@ def _generate(arguments: argparse.Namespace) -> int:
     from . import output, pipeline, targets
 
     first = Path((arguments.inputs or [""])[0])
-    name = arguments.name or (first.stem if first.suffix not in ("", ".toml") else "cubind")
+    name = arguments.name or (first.stem if first.suffix.lower() not in ("", ".toml") else "cubind")
     options = targets.Options(
         targets.check_name(name, "--name:"),
         arguments.library,

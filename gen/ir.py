@@ -116,7 +116,7 @@ class Record:
     alignment: int = 1
     fields: tuple[Field, ...] = ()  # those of anonymous members are in line
     union: bool = False
-    padding_bits: bool = False  # has an unnamed bit-field, whose place no probe can find
+    padding_bits: bool = False  # has members that are not among the fields, as `int : 3;`
     base: str | None = None  # the record that this one is but for its alignment, or its C++ base
 
 

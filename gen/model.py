@@ -93,6 +93,7 @@ class Raw:
     hints: dict[str, str] = field(default_factory=dict)  # name -> the rest of its declaration
     functions: list[Function] = field(default_factory=list)
     renames: dict[str, str] = field(default_factory=dict)
+    destroyers: dict[str, tuple[int, str]] = field(default_factory=dict)  # -> position, tag
 
 
 @dataclass
@@ -139,7 +140,7 @@ class Library:
     classes: list[Class] = field(default_factory=list)
     aliases: dict[str, str] = field(default_factory=dict)
     hints: dict[str, list[str]] = field(default_factory=dict)  # module -> names in annotations
-    extras: list[str] = field(default_factory=list)  # hand-written modules to copy in
+    extras: dict[str, list[str]] = field(default_factory=dict)  # modules to copy in -> classes
     standalone: list[str] = field(default_factory=list)  # those that only the submodule imports
     submodule: Submodule | None = None
     shim: Shim | None = None

@@ -2,6 +2,7 @@
 
 import functools
 import json
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -84,11 +85,13 @@ def render_library(library: model.Library, is_root: bool, spec_folder: Path) -> 
     if library.submodule:
         templates[f"{library.submodule.name}.py"] = "kinds.py"
     files = {path: _render(template, **values) for path, template in templates.items()}
-    for name in library.extras:
+    for name, classes in library.extras.items():
         places = [folder / f"{name}.py" for folder in (spec_folder, TEMPLATES / "extras")]
         if (source := next((path for path in places if path.is_file()), None)) is None:
             raise InputError(f"{places[0]}: no such file, but the spec takes a base class from it")
-        files[f"_{name}.py"] = source.read_text("utf-8-sig")
+        files[f"_{name}.py"] = text = source.read_text("utf-8-sig")
+        if missing := set(classes).difference(re.findall(r"^class (\w+)", text, re.MULTILINE)):
+            raise InputError(f"{source}:1: it has no class {min(missing)}, which the spec names")
     return files | (library.shim.copied if library.shim else {}) | {"api.json": _json(library.api)}
 
 

@@ -38,7 +38,7 @@ class Names:
     prefixes: list[str] = field(default_factory=list)
     words: list[str] = field(default_factory=list)
     marks: list[str] = field(default_factory=list)
-    counts: str = "n len *length *count num* nb*"
+    counts: str = "n* *len *length *count *size"
 
 
 @dataclass(frozen=True)

@@ -81,7 +81,7 @@ def resolve(inputs: list[str], options: Options) -> list[Target]:
 
 def _spec_path(given: str) -> Path | None:
     shipped = {path.stem: path for path in HEADERS.glob("*.toml")}
-    if given.endswith(".toml"):
+    if given.lower().endswith(".toml"):
         return Path(given)
     if given.isidentifier() and given not in shipped and not os.path.isfile(given):
         raise InputError(f"{given}: no such header or shipped spec{suggest(given, shipped)}")
@@ -124,7 +124,7 @@ def _from_headers(inputs: list[str], options: Options) -> Target:
         headers.append(os.path.abspath(given) if os.path.exists(given) else given)
     name = options.name
     prefixes = [f"{name}_", f"{name.upper()}_", name, name.upper(), name.capitalize()]
-    spec = Spec(specs.FORMAT, names=Names(prefixes=prefixes))
+    spec = Spec(specs.FORMAT, names=Names(prefixes=prefixes, counts="*"))
     if options.types:
         pairs = [each.partition("=") for each in options.types]
         if not all(key.strip() and value.strip() for key, _, value in pairs):

@@ -121,3 +121,35 @@ def test_only_and_defines(tmp_path):
     ).raw
     assert set(whole.__all__) == {"needed_t", "spare_t", "from_a"}
     assert set(narrow.__all__) == {"needed_t", "from_b"}
+
+
+def test_nor_is_a_length_or_an_owner_guessed(tmp_path):
+    header = """
+        #include <stdint.h>
+        typedef struct w w; typedef struct { int x; } point;
+        w *w_create(void); w *w_clone(w *); void w_destroy(w *);
+        void w_free(w *); void w_destroy_children(w *); int total(const point *all, int how_many);
+    """
+    package = bind(tmp_path, header)
+    assert {"w_create", "w_destroy"} == {
+        name for name in dir(package) if name.startswith(("w_", "tot"))
+    }
+    assert "| `stdint.h` | a system header" in report(package)
+
+
+def test_rare_spellings(tmp_path):
+    header = """
+        typedef int __attribute__((ms_abi)) windows_t(int, int);
+        windows_t windows;
+        struct __attribute__((scalar_storage_order("big-endian"))) big { int a; };
+        struct old { int n; int _abstract_; int rest[0]; };
+        #pragma redefine_extname before after
+        int before(void);
+        inline int twice(int x) { return 2 * x; }
+        extern int twice(int);
+    """
+    package = bind(tmp_path, header, "int after(void) { return 5; }")
+    assert (package.before(), package.twice(4), package.Big.SIZEOF) == (5, 8, 4)
+    assert not hasattr(package.raw, "windows") and not hasattr(package.Big, "a")
+    assert "`windows`" in report(package) and "the fields of struct big" in report(package)
+    assert len(package.Old.from_buffer(bytearray(20)).rest) == 3

@@ -129,3 +129,12 @@ inherited.close()
 """
     done = python(code, cwd=Path(toy.__file__).parents[2], env=os.environ | {"TOY_LOUD": "1"})
     assert (done.stdout, done.stderr) == ("|s", "")
+
+
+def test_destroying_through_raw_closes_the_owner(toy):
+    engine, memory = toy.Engine(), toy.alloc(4)
+    part = engine.get_parts()[0]
+    assert toy.raw.toyEngineDestroy(engine) == toy.raw.toyFree(int(memory)) == 0
+    assert engine.closed and part.closed and memory.closed
+    del engine, part, memory
+    assert toy.take_log() == "em"

@@ -28,6 +28,8 @@ def test_every_key_and_role_is_described():
 
 def test_links_lead_somewhere():
     links = [
-        (page, link) for page in PAGES for link in re.findall(r"[^\[]\]\(([^)#]+)", page.read_text())
+        (page, link)
+        for page in PAGES
+        for link in re.findall(r"[^\[]\]\(([^)#]+)", page.read_text())
     ]
     assert links and [link for page, link in links if not (page.parent / link).exists()] == []

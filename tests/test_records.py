@@ -234,3 +234,60 @@ def test_a_field_wins_over_a_method():
     assert cubind.set(cubind.array(driver.GraphNodeParams, 1)[0], params).free.dptr == 256
     cubind.free(params)
     assert "freed" in repr(params)
+
+
+def test_records_behind_pointers_keep_and_check_like_any_other(raw):
+    target, head = np.ones(1), raw.node_t(next=raw.node_t())
+    alive = weakref.ref(target)
+    head.next[0].next = raw.node_t(tag=7)
+    head.next.contents.next[0] = raw.node_t(tag=8, any=target)
+    head.next = head.next
+    del target
+    gc.collect()
+    assert alive() is not None and head.next[0].next.contents.tag == 8
+    with pytest.raises(ValueError, match="does not fit"):
+        head.next[1]
+    with raw.node_t.calloc() as doomed:
+        head.next = doomed
+    with pytest.raises(ValueError, match="freed"):
+        head.next[0]
+    assert alive() is None
+
+
+@pytest.mark.parametrize("how", ["from_address", "from_buffer", "from_buffer_copy", "reassigned"])
+def test_other_views_and_copies_keep_targets_alive(raw, how):
+    target, node, memory = np.ones(1), raw.node_t(), raw.node_t.array(1)
+    alive = weakref.ref(target)
+    if how == "from_address":
+        raw.node_t.from_address(ctypes.addressof(node)).any = target
+    elif how == "from_buffer":
+        raw.node_t.from_buffer(np.asarray(memory)).any = target
+    elif how == "from_buffer_copy":
+        node = raw.node_t.from_buffer_copy(raw.node_t(any=target))
+    else:
+        node.any = target
+        node.text = node.any
+        node.any = None
+    del target
+    gc.collect()
+    assert alive() is not None
+
+
+def test_known_sizes_and_types_are_checked(raw):
+    with raw.padded_t.calloc(4) as heap:
+        inside = raw.padded_t.from_address(ctypes.addressof(heap[2]))
+    with pytest.raises(ValueError, match="freed"):
+        inside.c = 1
+    with pytest.raises(ValueError, match="does not fit"):
+        raw.padded_t.array_at(raw.padded_t(), 2)
+    for wrong in (raw.big_t.array(9), bytearray(8), ctypes.pointer(ctypes.c_int())):
+        with pytest.raises(TypeError, match="target must be"):
+            raw.node_t(next=wrong)
+    assert len(raw.flexible_t.array(2)[0].items) == 0
+
+
+def test_arrays_can_be_pickled():
+    maps = TensorMap.array(2)
+    maps[1].opaque[0] = 3
+    copied, numbers = pickle.loads(pickle.dumps((maps, maps[1].opaque)))
+    assert copied == maps and copied.index(maps[1]) == 1 and numbers == maps[1].opaque

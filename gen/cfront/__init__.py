@@ -1,5 +1,6 @@
 """The C front end: preprocess, split into declarations, parse, probe, and build the IR."""
 
+import re
 import tempfile
 from pathlib import Path
 
@@ -41,10 +42,14 @@ def _analyse(request: Request, source: Source, compiler: Compiler) -> ir.Header:
         # By then the compiler has left the header, so it names no place in it.
         raise InputError(f"{declarations[-1].location}: {error.diagnostics[0].message}") from None
     parsed, unparsed = parse(declarations)
+    unparsed += [
+        ir.Skipped(name, "a system header; --only binds it") for name in source.passed_over
+    ]
+    renamed = dict(re.findall(r"^#pragma redefine_extname (\w+) (\w+)", source.text, re.MULTILINE))
     expansions = expand(request, source, compiler)
 
     def convert(probe: Probe) -> ir.Header:
-        converter = Converter(probe, source.bound)
+        converter = Converter(probe, source.bound, renamed)
         header = converter.convert(parsed, unparsed)
         return read_macros(header, expansions, source, request.version_macros, probe)
 

@@ -21,6 +21,7 @@ from .probe import Probe, Unanswered
 MAX_TYPE_PARTS = 10_000
 
 _ALTERING = ("mode", "vector_size", "ext_vector_type")
+_CONVENTIONS = ("ms_abi", "regcall", "vectorcall")
 
 
 def _is_const(node: Any) -> bool:
@@ -38,8 +39,8 @@ def _pointer(target: ir.Type, node: Any) -> ir.Pointer:
 class Converter:
     current: Parsed
 
-    def __init__(self, probe: Probe, bound: Iterable[str]) -> None:
-        self.probe = probe
+    def __init__(self, probe: Probe, bound: Iterable[str], symbols: dict[str, str]) -> None:
+        self.probe, self.symbols = probe, symbols
         self.files = tuple(bound)
         self.records: dict[str, ir.Record] = {}
         self.enums: list[ir.Enum] = []
@@ -48,6 +49,7 @@ class Converter:
         self.functions: dict[str, ir.Function] = {}
         self.constants: dict[str, ir.Constant] = {}
         self.skipped: dict[str, str] = {}
+        self.inline_only: set[str] = set()
         self.objects: dict[str, ir.Type] = {}  # for typeof(name)
         self.bodies: dict[int, ir.Type] = {}  # declarators share the node of a definition
         self.depths: dict[str, int] = {}
@@ -99,6 +101,9 @@ class Converter:
             return
         type_ = self.type(node.type, f"(*({name} *)0)", name)
         self.check_depth(type_)
+        if self.declaration.has(*_CONVENTIONS) and not isinstance(type_, ir.RecordType):
+            # Only an address, so that nothing is called through it in the wrong way.
+            type_ = ir.Pointer(ir.Void()) if isinstance(type_, ir.Pointer) else ir.Void()
         target = ir.resolve(type_)
         record = self.records[target.key] if isinstance(target, ir.RecordType) else None
         if record and record.size is not None and self.declaration.has("aligned"):
@@ -118,12 +123,17 @@ class Converter:
         earlier = self.functions.get(name)
         if "static" in node.storage or (declaration.has_body and not earlier):
             self.skipped[name] = "defined in the header, so no library exports it"
+            self.inline_only |= {name} if "static" not in node.storage else set()
         elif declaration.has(*_ALTERING):
             self.skipped[name] = "an attribute changes a type in its prototype"
-        elif declaration.has("ms_abi", "regcall", "vectorcall"):
+        elif declaration.has(*_CONVENTIONS):
             self.skipped[name] = "uses a calling convention that ctypes lacks"
+        elif "extern" in node.storage and name in self.inline_only:
+            self.skipped.pop(name, None)  # as in C99, this declaration makes the symbol
         deprecated = "deprecated" in declaration.attributes.get(index, ())
-        function = earlier or ir.Function(name, declaration.location, signature, name)
+        function = earlier or ir.Function(
+            name, declaration.location, signature, self.symbols.get(name, name)
+        )
         if not any(parameter.name for parameter in function.signature.parameters):
             function = replace(function, signature=signature) if signature.parameters else function
         self.functions[name] = replace(
@@ -138,7 +148,10 @@ class Converter:
             if (value := evaluate([node.name], self.probe)) is not None:
                 self.constants[node.name] = ir.Constant(node.name, self.declaration.location, value)
                 return
-        self.skipped[node.name] = "a variable"
+        is_function = isinstance(ir.resolve(type_), ir.Void)
+        self.skipped[node.name] = (
+            "uses a calling convention that ctypes lacks" if is_function else "a variable"
+        )
 
     def check_depth(self, type_: ir.Type) -> int:
         """How deeply the type nests, through typedefs and members."""
@@ -257,7 +270,10 @@ class Converter:
         self.records.setdefault(key, ir.Record(key, where, union=union))
         if node.decls is not None and lvalue:
             members = list(self.members(node))
-            fields = tuple(self.field(m, lvalue, key) for m in members if m.name)
+            fields = tuple(self.field(m, lvalue, key, m is members[-1]) for m in members if m.name)
+            if self.declaration.has("scalar_storage_order"):
+                self.skipped[f"the fields of {key}"] = "they have a byte order of their own"
+                fields = ()
             self.depths[key] = 1 + max((self.check_depth(f.type) for f in fields), default=0)
             self.records[key] = ir.Record(
                 key,
@@ -266,7 +282,7 @@ class Converter:
                 self.probe.number(f"__alignof__(__typeof__({lvalue}))"),
                 fields,
                 union,
-                padding_bits=any(not member.name for member in members),
+                padding_bits=len(fields) < len(members),
             )
         return ir.RecordType(key)
 
@@ -280,10 +296,12 @@ class Converter:
             elif not isinstance(inner, c_ast.IdentifierType):
                 self.type(inner, None, "")  # declares a tag or enumerators, but no member
 
-    def field(self, node: Any, lvalue: str, key: str) -> ir.Field:
+    def field(self, node: Any, lvalue: str, key: str, is_last: bool) -> ir.Field:
         name, outer = node.name, f"__typeof__({lvalue})"
         if node.bitsize is None:
             type_ = self.type(node.type, f"{lvalue}.{name}", f"{key}.{name}")
+            if isinstance(type_, ir.Array) and type_.length == 0 and is_last:  # GNU's spelling
+                type_ = ir.Array(type_.element, None)
             return ir.Field(name, type_, self.probe.number(f"__builtin_offsetof({outer}, {name})"))
         ones = int.from_bytes(self.probe.image(outer, f"{{ .{name} = -1 }}"), "little")
         offset, shift = divmod((ones & -ones).bit_length() - 1, 8)

@@ -49,6 +49,7 @@ class Source:
     macros: dict[str, Macro]  # those in force at the end, from any file
     bound: dict[str, None]  # paths of the files to bind, in order
     fingerprint: str
+    passed_over: tuple[str, ...]  # the names of system headers that bound files include
 
 
 def marker_path(marker: re.Match[str]) -> str:
@@ -65,6 +66,7 @@ def preprocess(request: Request, compiler: Compiler) -> Source:
     lines = output.split("\n")
     macros: dict[str, Macro] = {}
     bound: dict[str, None] = {}
+    passed_over: dict[str, None] = {}
     entered: list[bool] = []  # for each open file, whether it is bound
     path, number = "", 0
     for index, line in enumerate(lines):
@@ -75,6 +77,8 @@ def preprocess(request: Request, compiler: Compiler) -> Source:
             path, number, flags = marker_path(marker), int(marker[1]) - 1, marker[3].split()
             if "1" in flags:
                 entered.append(_is_bound(path, "3" in flags, request))
+                if entered[-2:] == [True, False] and not request.only:
+                    passed_over[os.path.basename(path)] = None
             elif "2" in flags and entered:
                 entered.pop()
             # After `#line` a bound file goes by another name.
@@ -88,7 +92,7 @@ def preprocess(request: Request, compiler: Compiler) -> Source:
             lines[index] = ""
     if not bound:
         raise InputError(f"{request.headers[0]}: no included file matches {' '.join(request.only)}")
-    return Source("\n".join(lines), macros, bound, cache.key(output))
+    return Source("\n".join(lines), macros, bound, cache.key(output), tuple(passed_over))
 
 
 def _is_bound(path: str, system: bool, request: Request) -> bool:

@@ -39,7 +39,7 @@ def _leaves(context: Context, type_: ir.Type, offset: int) -> Iterator[tuple[int
     if isinstance(type_, ir.RecordType):
         record = context.header.records[type_.key]
         if record.padding_bits:
-            raise Unbindable("has an unnamed bit-field")
+            raise Unbindable("has an unnamed bit-field or a member that is not bound")
         for field in record.fields:
             if field.bits:
                 length = (sum(field.bits) + 7) // 8

@@ -23,6 +23,7 @@ class Slot:
     name: str
     type: ir.Type
     role: Role
+    is_array: bool
     claimed_by: Slot | None = None  # the parameter whose role supplies this one
     started: bool = False
     argument: str = ""
@@ -76,7 +77,9 @@ class Call:
         self._locals = set(RESERVED)
         for c_name, parameter in zip(parameter_names(signature), signature.parameters, strict=True):
             name = self.local(self._python_name(c_name))
-            self.slots[c_name] = Slot(c_name, name, parameter.type, self.roles[c_name])
+            self.slots[c_name] = Slot(
+                c_name, name, parameter.type, self.roles[c_name], parameter.array
+            )
         self.translate = Translator(self.context, self._meaning)
         self._computed: dict[str, str] = {}
 
@@ -117,9 +120,9 @@ class Call:
             self._computed[code] = self.assign(hint, code)
         return self._computed[code]
 
-    def slot(self, c_name: str) -> Slot:
+    def slot(self, c_name: str, named_by: Role | None = None) -> Slot:
         if c_name not in self.slots:
-            raise Mismatch(f"it has no parameter {c_name}")
+            raise Mismatch(f"it has no parameter {c_name}", *(named_by.keys if named_by else ()))
         return self.slots[c_name]
 
     def bind(self, slot: Slot) -> None:
@@ -129,8 +132,7 @@ class Call:
             try:
                 self.binder(self, slot)
             except Unbindable as reason:
-                if not hasattr(reason, "keys"):
-                    reason.__dict__["keys"] = slot.role.keys
+                reason.keys = reason.keys or slot.role.keys
                 raise
 
     def _meaning(self, c_name: str) -> str | None:

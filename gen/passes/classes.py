@@ -204,9 +204,8 @@ class _Builder:
 def extra(context: Context, dotted: str, *keys: str) -> str:
     """A reference to `module.Class` in hand-written code, which is copied into the package."""
     module, _, name = dotted.partition(".")
-    context.identifier(name, *keys)
-    if context.identifier(module, *keys) not in context.library.extras:
-        context.library.extras.append(module)
+    used = context.library.extras.setdefault(context.identifier(module, *keys), [])
+    used.append(context.identifier(name, *keys))
     return f"_{module}.{name}"
 
 

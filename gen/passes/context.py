@@ -14,6 +14,10 @@ from .words import Splitter, escaped, is_name
 class Unbindable(Exception):
     """The reason why a declaration has no place in a layer."""
 
+    def __init__(self, reason: str, *keys: str) -> None:
+        super().__init__(reason)
+        self.keys = keys  # where in the spec, if it is to blame
+
 
 @dataclass
 class HandleType:
@@ -86,7 +90,8 @@ class Context:
 
     def identifier(self, name: str, *keys: str) -> str:
         """A name from the spec, which must not be able to change the code around it."""
-        if not is_name(name) or escaped(name) != name:
+        # Generated code has private names of its own, all in lower case or capitals.
+        if not is_name(name) or escaped(name) != name or re.match(r"_(?![A-Z][a-z])", name):
             raise self.file.error(f"{name!r} cannot be a name in Python", *keys)
         return name
 

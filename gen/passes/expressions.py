@@ -28,7 +28,7 @@ class Mismatch(Unbindable):
 class Translator:
     def __init__(self, context: Context, local: Callable[[str], str | None] = lambda name: None):
         self.context, self.local = context, local
-        self.called: set[str] = set()  # the C functions that the translations call
+        self.called: set[tuple[str, int]] = set()  # C functions, with their numbers of arguments
         self._depth = 0
 
     def __call__(self, text: str) -> str:
@@ -53,7 +53,11 @@ class Translator:
             case ast.Name(id=name):
                 return self._name(name)
             case ast.Call(func=ast.Name(id=name), keywords=[]):
-                return ast.Call(_code(self._function(name)), list(map(self._visit, node.args)), [])
+                return ast.Call(
+                    _code(self._function(name, len(node.args))),
+                    list(map(self._visit, node.args)),
+                    [],
+                )
             case ast.Subscript(value=ast.Name(id=name)) if name in self.context.spec.tables:
                 return ast.Call(_code(f"{table_name(name)}.get"), [self._visit(node.slice)], [])
         private = isinstance(node, ast.Attribute) and node.attr.startswith("_")
@@ -81,10 +85,10 @@ class Translator:
             return _code(literal(context.values[name]))
         raise Mismatch(f"no parameter or constant is called {name}{suggest(name, context.values)}")
 
-    def _function(self, name: str) -> str:
+    def _function(self, name: str, count: int) -> str:
         c_name = self.context.header.renames.get(name, name)
         if c_name in self.context.function_names:
-            self.called.add(c_name)
+            self.called.add((c_name, count))
             return self.context.function_names[c_name]
         if name not in _FUNCTIONS:
             raise Mismatch(f"no function is called {name}")

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from .. import ir, model
-from . import buffers, codes, inputs, outputs
+from . import binding, codes, outputs
 from .call import Call, Slot
 from .context import Context, Unbindable
 from .expressions import Mismatch, Translator
@@ -34,69 +34,11 @@ class Bound:
         return [slot for slot in self.call.slots.values() if slot.output]
 
 
-def _bind(call: Call, slot: Slot) -> None:
-    role = slot.role
-    if spans := [each for each in call.slots.values() if each.role.get("span") == slot.c_name]:
-        buffers.extent(call, slot, spans)
-    elif "fixed" in role:
-        inputs.fixed(call, slot)
-    elif "attribute" in role:
-        outputs.attribute(call, slot)
-    elif "scalar" in role:
-        buffers.scalar(call, slot)
-    elif "scale" in role:
-        buffers.scale(call, slot)
-    elif "copied" in role:
-        outputs.copied(call, slot)
-    elif "out" in role:
-        (outputs.array if role.any("length", "measured") else outputs.single)(call, slot)
-    elif role.any("length", "atleast"):
-        inputs.sequence(call, slot)
-    elif role.any("device", "host", "memory", "described"):
-        buffers.buffer(call, slot)
-    elif "options" in role:
-        inputs.options(call, slot)
-    elif "arguments" in role:
-        inputs.kernel_arguments(call, slot)
-    elif "callback" in role:
-        inputs.callback(call, slot)
-    elif role.any("in", "inout") and not call.context.handle_of(slot.type):
-        inputs.referenced(call, slot)
-    else:
-        inputs.plain(call, slot)
-
-
-def _claim(call: Call) -> None:
-    """Mark the parameters that another one's role supplies."""
-    for slot in call.slots.values():
-        role = slot.role
-        names = [role.get(word) for word in ("size", "count", "measured", "copied", "callback")]
-        names += inputs.option_names(slot) if "options" in role else []
-        length = role.get("length")
-        supplies = "measured" in role or not role.any("out", "scalar")
-        if supplies and length in call.slots and not call.slots[length].role.any("value", "fixed"):
-            names.append(length)
-        for name in filter(None, names):
-            other = call.slot(name)
-            if "fixed" in other.role:
-                raise Mismatch(f"{name} is fixed, but {slot.c_name} also supplies it")
-            other.claimed_by = other.claimed_by or slot
-        if "span" in role:
-            call.slot(role.get("span"))
-
-
-def _check_counts(call: Call, counts: Globs) -> None:
-    """A pointer beside a count that nothing explains may well be an array."""
-    slots = call.slots.values()
-    guessed = [s for s in slots if s.single and not s.role.exception and "owned" not in s.role]
-    for slot in slots if guessed else ():
-        given = slot.input is not None and slot.input.annotation == "int"
-        if slot.role.exception or not counts.find(slot.c_name) or not (given or slot.single):
-            continue
-        # Beside a count that is itself returned, other numbers are far more likely more counts.
-        for other in guessed:
-            if other is not slot and (given or (other.output and other.output[1] != "int")):
-                raise Unbindable(f"{slot.c_name} may be the length of {other.c_name}")
+def _note_destroyer(call: Call, slot: Slot, cls: str) -> None:
+    handle = call.context.handle_of(slot.type)
+    tag = handle.tag if handle else "host memory" if "Host" in cls else "device memory"
+    position = list(call.slots).index(slot.c_name)
+    call.context.library.raw.destroyers[call.function.name] = position, tag
 
 
 def _relations(call: Call) -> None:
@@ -113,6 +55,7 @@ def _relations(call: Call) -> None:
                 slot.note += "; " * bool(slot.note) + f"kept alive by {call.translate(holder)}"
         if "consumed" in role:
             tag = ", _a.DeviceMemory._tag" * ("device" in role)
+            _note_destroyer(call, slot, "DeviceMemory")
             call.after.append(f"_a.consumed({slot.name}{tag})")
             slot.note = "destroyed by the call"
 
@@ -177,15 +120,21 @@ def _statements(call: Call) -> tuple[list[str], list[tuple[str, str]]]:
         remark = f", lambda: {call.translate(role.get('explain'))}" if "explain" in role else ""
         condition = name
         if "ready" in role:
+            key, _ = context.members.get(role.get("ready"), ("", ""))
+            if key and context.type_names[key] != "Status":
+                raise Mismatch(f"{role.get('ready')} is not a status", *role.keys)
             condition = f"{name} and {name} != {call.translate(role.get('ready'))}"
             returned.insert(0, (f"not {name}", "bool"))
         raising = [*call.on_failure, f'raise _error("{function.name}", {name}{remark})']
         failure = [f"if {condition}:", *(f"    {line}" for line in raising)]
     else:
         name = call.local("result")
-        if context.handle_of(function.signature.result) and creates(context, function):
-            handle = context.handle_of(function.signature.result)
-            role = Role({"owned": ""}) if handle and handle.destroy and not role.keys else role
+        handle = context.handle_of(function.signature.result)
+        if handle and handle.destroy and not role.keys:
+            if creates(context, function):
+                role = Role({"owned": ""})
+            elif "get" not in context.words.lower(function.name):
+                raise Unbindable("who is to destroy its result is not known")
         result = outputs.result(call, role, name)
         returned[:0] = [result] if result else []
         name = f"{name}: {result[1]}" if result and result[0] == name else name * bool(result)
@@ -221,10 +170,15 @@ def _build(call: Call, counts: Globs) -> model.Function:
         raise Unbindable("the spec keeps it out of this layer")
     if function.signature.variadic and "fixed" not in call.roles[RESULT]:
         raise Unbindable("its parameters are variadic, or not declared")
-    _claim(call)
+    binding.check_ending(call)
+    binding.claim(call)
     for slot in call.slots.values():
         call.bind(slot)
-    _check_counts(call, counts)
+        if not slot.argument:
+            raise Mismatch(
+                f"no role gives {slot.c_name} a value", *(slot.claimed_by or slot).role.keys
+            )
+    binding.check_counts(call, counts)
     _relations(call)
     lines, returned = _statements(call)
     returns = ", ".join(annotation for _, annotation in returned) or "None"
@@ -247,6 +201,7 @@ def _build_destroy(call: Call, cls: str) -> model.Function:
         raise Mismatch("a function that destroys must have one parameter")
     (slot,) = call.slots.values()
     release = outputs.release_name(call, function.name)
+    _note_destroyer(call, slot, cls)
     indirect = not context.handle_of(slot.type) and context.handle_of(
         pointee(slot.type) or ir.Void()
     )
@@ -277,7 +232,7 @@ def _destroyers(context: Context, roles: dict[str, dict[str, Role]]) -> dict[str
     for role in (role for each in roles.values() for role in each.values() if role.get("owned")):
         if place := role.any(*outputs.MEMORY_CLASSES):
             name = context.header.renames.get(role.get("owned"), role.get("owned"))
-            found[name] = "_a.HostMemory" if place == "host" else "_a.DeviceMemory"
+            found.setdefault(name, "_a.HostMemory" if place == "host" else "_a.DeviceMemory")
     return found
 
 
@@ -288,14 +243,14 @@ def build_functions(
     counts = Globs(context.spec.names.counts, re.IGNORECASE)
     built: dict[str, Bound] = {}
     for c_name in callable_:
-        call = Call(context, context.header.functions[c_name], roles[c_name], _bind)
+        call = Call(context, context.header.functions[c_name], roles[c_name], binding.bind)
         try:
             cls = destroyers.get(c_name)
             function = _build_destroy(call, cls) if cls else _build(call, counts)
         except Unbindable as reason:
             library.raw_only.append(ir.Skipped(c_name, str(reason)))
             if isinstance(reason, Mismatch) and context.strict:
-                context.problem(f"{c_name}: {reason}", *getattr(reason, "keys", (c_name,)))
+                context.problem(f"{c_name}: {reason}", *reason.keys or (c_name,))
             continue
         if context.claim(function.name, c_name):
             built[c_name] = Bound(function, call)
@@ -308,11 +263,23 @@ def build_functions(
     return built
 
 
+def misfit(calls: set[tuple[str, int]], built: dict[str, Bound]) -> str:
+    """What is wrong with the calls that an expression makes, if anything is."""
+    for c_name, count in sorted(calls):
+        if c_name not in built:
+            return f"it needs {c_name}, which is raw-only"
+        parameters = [each for each in built[c_name].function.parameters if not each.keyword_only]
+        if not sum(not each.default for each in parameters) <= count <= len(parameters):
+            return f"{c_name} does not take {count} arguments in Python"
+    return ""
+
+
 def _drop_dependents(context: Context, built: dict[str, Bound]) -> None:
-    """A function whose checks call one that is raw-only is raw-only too."""
-    while lacking := {
-        n: min(m) for n, b in built.items() if (m := b.call.translate.called - built.keys())
+    while broken := {
+        n: m for n, b in built.items() if (m := misfit(b.call.translate.called, built))
     }:
-        for c_name, missing in lacking.items():
+        for c_name, reason in broken.items():
             del built[c_name]
-            context.library.raw_only.append(ir.Skipped(c_name, f"its checks need {missing}"))
+            context.library.raw_only.append(ir.Skipped(c_name, reason))
+            if context.strict:
+                context.problem(f"{c_name}: {reason}", c_name)

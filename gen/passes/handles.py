@@ -64,6 +64,10 @@ def made_by(context: Context, function: ir.Function) -> list[HandleType]:
     return [handle for handle in found if handle]
 
 
+def _words(context: Context, name: str) -> list[str]:
+    return context.words.lower(context.plain.get(name, name))
+
+
 def _find_lifetimes(context: Context) -> None:
     creators: dict[int, list[str]] = {}
     destroyers: dict[int, list[str]] = {}
@@ -78,7 +82,10 @@ def _find_lifetimes(context: Context) -> None:
             destroyers.setdefault(id(target), []).append(name)
     for handle in (each for each in unique(context) if not each.spec.borrowed):
         keys = "handles", handle.c_name
-        found = destroyers.get(id(handle), [])
+        # `box_destroy_children` is not the end of a box.
+        named = (handle.c_name, *creators.get(id(handle), ()))
+        known = {"destroy", *(w for each in named for w in _words(context, each))}
+        found = [f for f in destroyers.get(id(handle), []) if known.issuperset(_words(context, f))]
         handle.destroy = context.find_function(handle.spec.destroy, *keys)
         handle.destroy = handle.destroy or (found[0] if len(found) == 1 else "")
         handle.create = context.find_function(handle.spec.create, *keys)

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from .. import ir, model
 from .context import Context, Unbindable
 from .expressions import Translator, table_name
-from .functions import Bound
+from .functions import Bound, misfit
 from .naming import c_names
 from .roles import Globs
 from .values import attribute_type
@@ -66,8 +66,8 @@ def _translated(context: Context, built: dict[str, Bound], text: str, *keys: str
     translate = Translator(context, {"status": "found"}.get)
     try:
         code = translate(text)
-        if missing := translate.called - built.keys():
-            raise Unbindable(f"{min(missing)} is raw-only")
+        if reason := misfit(translate.called, built):
+            raise Unbindable(reason)
     except Unbindable as reason:
         context.problem(f"{'.'.join(keys)}: {reason}", *keys)
         return ""
@@ -77,6 +77,11 @@ def _translated(context: Context, built: dict[str, Bound], text: str, *keys: str
 def build_loader(context: Context, built: dict[str, Bound], file: str) -> None:
     spec, version = context.spec.library, context.header.version
     file = file or (spec.file or f"lib{context.name}.so").replace("{major}", str(version[:1])[1:-2])
+    if len(version) != len(spec.header_version):
+        context.problem(
+            "a part of the header's version is no constant", "library", "header_version"
+        )
+        version = ()
     arguments = [ascii(file)]
     arguments += [
         f"{k}={v!a}" for k, v in vars(spec).items() if v and k in ("pathfinder", "install")

@@ -24,6 +24,8 @@ def wrapped(call: Call, role: Role, cls: str, address: str, destroy: str) -> str
     destroy = call.context.header.renames.get(role.get("owned"), role.get("owned")) or destroy
     if destroy not in call.context.function_names:
         raise Mismatch(f"no function is known to destroy a {cls}")
+    if cls.startswith("_a.") and any(h.destroy == destroy for h in call.context.handles.values()):
+        raise Mismatch(f"{destroy} destroys a handle, and not memory")
     method = "_owning_once" if "reused" in role else "_owning"
     return f"{cls}.{method}({address}, {release_name(call, destroy)}{parent})"
 

@@ -10,8 +10,8 @@ from .words import escaped
 
 # Class attributes that ctypes gives a meaning to.
 _CTYPES_OWN = frozenset(
-    "_align_ _anonymous_ _as_parameter_ _b_base_ _fields_ _layout_ _pack_ _swappedbytes_ _type_ "
-    "_check_retval_".split()
+    "_abstract_ _align_ _anonymous_ _as_parameter_ _b_base_ _fields_ _layout_ _pack_ "
+    "_swappedbytes_ _type_ _check_retval_".split()
 )
 
 

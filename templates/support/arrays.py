@@ -111,6 +111,18 @@ class Array(_Base[T]):
     def __deepcopy__(self, memo: object) -> Self:
         return self.__copy__()
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        element = self._cubind_element.ctype
+        if not hasattr(element, "_cubind_codec"):
+            return list, (list(self),)
+        return _array_of, (element, list(self))
+
+    def index(self, value: Any, *limits: int) -> int:  # type: ignore[override]
+        return list(self).index(value, *limits)
+
+    def count(self, value: Any) -> int:
+        return list(self).count(value)
+
     @property
     def _as_parameter_(self) -> Any:
         """For other ctypes functions, whose argtypes ask for a pointer to the element."""
@@ -173,6 +185,10 @@ def array_class(element: Codec, length: int) -> Any:
     return cls
 
 
+def _array_of(cls: Any, records: list[Any]) -> Any:
+    return array_class(cls._cubind_codec, len(records))(*records)
+
+
 class ArrayOf(Codec):
     def __init__(self, element: Codec, length: int | None) -> None:
         self.element, self.length = element, length
@@ -191,6 +207,8 @@ class ArrayOf(Codec):
         if length is None:  # a flexible member takes the rest of the memory under its record
             length = max(block_of(owner).end - addressof(owner) - offset, 0)
             length //= self.element.size or 1
+            if isinstance(getattr(owner, "_cubind_owner", None), Array):  # the next element's
+                length = 0
         return blocks.view(array_class(self.element, length), owner, offset)
 
     def store(self, owner: Any, offset: int, value: Iterable[Any]) -> None:

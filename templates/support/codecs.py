@@ -104,13 +104,11 @@ class Wide(Integer):
     def store(self, owner: Any, offset: int, value: Any) -> None:
         from .pointers import is_device_array, keep, locate
 
-        if type(value) is int or not (hasattr(value, "_as_parameter_") or is_device_array(value)):
-            super().store(owner, offset, value)
-            keep(owner, offset, None)
-        else:
-            address, holder = locate(value)
-            super().store(owner, offset, address)
-            keep(owner, offset, holder)
+        holder = None
+        if type(value) is not int and (hasattr(value, "_as_parameter_") or is_device_array(value)):
+            value, holder = locate(value)
+        keep(owner, offset, self.checked(value, self.low, self.high), holder)
+        super().store(owner, offset, value)
 
 
 class Char(Integer):

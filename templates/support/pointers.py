@@ -6,8 +6,8 @@ import ctypes
 from ctypes import addressof, c_void_p, sizeof
 from operator import index
 
-from .blocks import block_of
-from .buffers import device_buffer, host_buffer, is_device_array
+from .blocks import block_of, kept_by, view_at
+from .buffers import Buffer, device_buffer, host_buffer, is_device_array
 from .codecs import NUMBERS, Codec, write
 from .errors import wrong_type
 
@@ -40,7 +40,9 @@ def locate(value: Any) -> tuple[int, object]:
             raise OverflowError(f"{value} is not an address")
         return value % (1 << 64), None
     if isinstance(value, _POINTERS):
-        return int.from_bytes(bytes(value), "little"), value
+        # One read from a field stands for that field's target.
+        held = getattr(value, "_cubind_holder", None)
+        return int.from_bytes(bytes(value), "little"), value if held is None else held
     if isinstance(value, _Reference):
         _check_alive(value._obj)  # type: ignore[attr-defined]
         return ctypes.cast(value, c_void_p).value or 0, value
@@ -65,8 +67,14 @@ def _check_alive(value: Any) -> None:
         block_of(value)
 
 
-def keep(owner: Any, offset: int, holder: object) -> None:
+def keep(owner: Any, offset: int, address: int, holder: object) -> None:
+    """Call it before writing `address`, which may have been read from a field that keeps it."""
     kept, at = block_of(owner).kept, addressof(owner) + offset
+    if holder is None and address and kept:
+        held = kept_by(owner).items()
+        holder = next(
+            (each for to, each in held if c_void_p.from_address(to).value == address), None
+        )
     if holder is None:
         kept.pop(at, None)
     else:
@@ -94,8 +102,8 @@ class Pointer(Codec):
 
     def store(self, owner: Any, offset: int, value: Any) -> None:
         address, holder = self.convert(value)
+        keep(owner, offset, address, holder)
         write(owner, offset, address.to_bytes(8, "little"))
-        keep(owner, offset, holder)
 
     def argument(self, value: Any) -> Any:
         address, holder = self.convert(value)
@@ -130,13 +138,40 @@ class Text(Pointer):
 class _Typed(Pointer):
     """Reads as a ctypes pointer that keeps alive whatever the field keeps alive."""
 
+    @property
+    def loaded(self) -> Any:
+        return self.ctype
+
     def load(self, owner: Any, offset: int) -> Any:
-        pointer = ctypes.cast(_WORD.load(owner, offset), self.ctype)
+        pointer = ctypes.cast(_WORD.load(owner, offset), self.loaded)
         pointer._cubind_holder = block_of(owner).kept.get(addressof(owner) + offset)
         return pointer
 
 
+class _ToRecords:
+    """Gives views that share the target's block, where ctypes would give bare ones."""
+
+    _type_: Any
+    _cubind_holder: Any = None
+
+    def __getitem__(self, position: Any) -> Any:
+        if isinstance(position, slice):
+            return [self[i] for i in range(position.start or 0, position.stop, position.step or 1)]
+        if not (address := locate(self)[0]):
+            raise ValueError("NULL pointer access")
+        return view_at(self._type_, address + position * sizeof(self._type_), self._cubind_holder)
+
+    def __setitem__(self, position: int, value: Any) -> None:
+        self._type_._cubind_codec.store(self[position], 0, value)
+
+    @property
+    def contents(self) -> Any:
+        return self[0]
+
+
 class PointerTo(_Typed):
+    _loaded: Any = None
+
     def __init__(self, get_target: Callable[[], Codec]) -> None:
         self.get_target = get_target  # not yet the target, which may contain this pointer
 
@@ -144,28 +179,43 @@ class PointerTo(_Typed):
     def ctype(self) -> Any:
         return ctypes.POINTER(self.get_target().ctype)
 
+    @property
+    def loaded(self) -> Any:
+        if self._loaded is None:
+            base = self._loaded = self.ctype
+            if hasattr(base._type_, "_cubind_codec"):
+                self._loaded = type(base)(
+                    base.__name__, (_ToRecords, base), {"_type_": base._type_}
+                )
+        return self._loaded
+
     def convert(self, value: Any) -> tuple[int, object]:
         target = self.get_target()
         if isinstance(target, Pointer) and isinstance(value, target.ctype):
             return addressof(value), value  # as ctypes does, an implied byref
         if isinstance(value, str) and target.size == 1:
             value = ctypes.create_string_buffer(c_string(value))
+        address, holder = locate(value)
         pointee = getattr(value, "_obj", value) if isinstance(value, _Reference) else value
-        if isinstance(pointee, _CData) and (
+        if isinstance(pointee, ctypes._Pointer) and pointee is value:
+            self._check(value, value._type_, sizeof(value._type_), target)
+        elif isinstance(pointee, _CData) and (
             pointee is not value or not isinstance(value, _POINTERS)
         ):
-            self._check(pointee, target)
-        return locate(value)
+            element = getattr(getattr(pointee, "_cubind_element", None), "ctype", type(pointee))
+            self._check(pointee, element, sizeof(pointee), target)  # type: ignore[arg-type]
+        elif isinstance(holder, Buffer):
+            self._check(value, None, holder.nbytes or 0, target)
+        return address, holder
 
     @staticmethod
-    def _check(pointee: Any, target: Codec) -> None:
-        found, wanted = (getattr(t, "_cubind_c_name", None) for t in (pointee, target.ctype))
+    def _check(value: Any, element: Any, nbytes: int, target: Codec) -> None:
+        found, wanted = (getattr(t, "_cubind_c_name", None) for t in (element, target.ctype))
         other_record = (
-            found and wanted and found != wanted and not isinstance(pointee, target.ctype)
+            found and wanted and found != wanted and not issubclass(element, target.ctype)
         )
-        too_small = not isinstance(pointee, ctypes.Array) and sizeof(pointee) < target.size
-        if other_record or too_small:
-            raise wrong_type("the pointer's target", f"a {target.ctype.__name__}", pointee)
+        if other_record or 0 < nbytes < target.size:
+            raise wrong_type("the pointer's target", f"a {target.ctype.__name__}", value)
 
 
 class FunctionPointer(_Typed):

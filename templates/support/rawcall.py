@@ -6,6 +6,7 @@ import ctypes
 
 from .calls import deprecated as deprecated
 from .codecs import NUMBERS, unwrap
+from .objects import consumed
 from .pointers import FunctionPointer, Text
 from .tables import publish, split_signature
 
@@ -83,7 +84,11 @@ class Raw:
                     )
             except (TypeError, OverflowError) as error:
                 raise type(error)(f"{name}, argument {len(converted) + 1}: {error}") from None
-            return function(*converted)
+            returned = function(*converted)
+            if name in self.destroyers and not returned:  # so that no owner destroys it again
+                position, tag = self.destroyers[name]
+                consumed(unwrap(arguments[position]), tag)
+            return returned
 
         return call
 
@@ -100,5 +105,7 @@ class Raw:
 
         return callback
 
-    def publish(self, types: dict[str, str]) -> None:
+    def publish(self, types: dict[str, str], destroyers: dict[str, tuple[int, str]]) -> None:
+        """`destroyers` has, for such functions, the position and the tag of what they destroy."""
+        self.destroyers = destroyers
         publish(self.namespace, types, lambda name: self.tables.ctype(types[name]))

@@ -13,7 +13,7 @@ from operator import index
 
 from . import blocks
 from .arrays import Array, array_class
-from .blocks import HEAP, Block, block_of
+from .blocks import Block, block_of
 from .codecs import ARM, Codec, Integer, read, write
 from .errors import wrong_type
 from .pointers import locate
@@ -172,7 +172,8 @@ def _over(buffer: Any, offset: int, alignment: int, cls_for: Callable[[int], Any
         raise ValueError(f"{cls.__name__} needs {sizeof(cls)} bytes, but the buffer has {room}")
     anchor = (ctypes.c_char * 0).from_buffer(memory)
     address = _aligned(addressof(anchor) + offset, alignment, cls)
-    block = block_of(buffer) if hasattr(buffer, "_cubind_block") else Block(address + room)
+    ours = hasattr(buffer, "_cubind_block")
+    block = block_of(buffer) if ours else Block(address + room, foreign=True)
     return blocks.place(cls, address, block, anchor)
 
 
@@ -181,11 +182,7 @@ def _at(cls: Any, pointer: Any, alignment: int) -> Any:
     if not address:
         raise ValueError(f"cannot make a {cls.__name__} at the NULL address")
     _aligned(address, alignment, cls)
-    if (root := HEAP.get(address)) is None:
-        return blocks.place(cls, address, Block(address + sizeof(cls)), holder)
-    if sizeof(cls) > sizeof(root):
-        raise ValueError(f"{cls.__name__} is larger than the allocation at {address:#x}")
-    return blocks.view(cls, root, 0)
+    return blocks.view_at(cls, address, holder)
 
 
 def _aligned(address: int, alignment: int, cls: Any) -> int:
@@ -203,6 +200,8 @@ def from_buffer_copy(cls: type[R], buffer: Any, offset: int = 0) -> R:
     """An aligned copy of some of a buffer's bytes."""
     record: R = blocks.allocate(cls, cls._cubind_codec.alignment)
     write(record, 0, bytes((ctypes.c_char * sizeof(cls)).from_buffer_copy(buffer, offset)))
+    if hasattr(buffer, "_cubind_block"):
+        blocks.copy_into(record, 0, blocks.view(cls, buffer, offset))  # for what it keeps alive
     return record
 
 
@@ -256,9 +255,7 @@ else:
 
     def calloc(cls, n=None):
         """One zeroed record or an array of them, valid until freed even if nothing refers to it."""
-        value = zeroed(cls, n)
-        HEAP[addressof(value)] = value
-        return value
+        return blocks.to_heap(zeroed(cls, n))
 
 
 malloc = calloc

@@ -110,6 +110,9 @@ class Resource:
         self.pointer, self.gone = None, True
         if self.release:
             self.disown()
+        while self.children:
+            if child := self.children.popitem()[1]():
+                child.forget()
         while self.kept:
             _let_go(self.kept.popitem()[1])
         self.remembered.clear()

@@ -20,17 +20,22 @@ _NATIVE_ALIGNMENT = 16  # of CPython's allocator
 SLOTS = ("_cubind_block", "_cubind_owner", "__weakref__")
 
 
+# Memory that is not ours outlives its views, so what it points at stays until it is overwritten.
+_KEPT_BY_FOREIGN_MEMORY: dict[int, object] = {}
+
+
 class Block:
     __slots__ = ("alive", "end", "kept")
 
-    def __init__(self, end: int) -> None:
+    def __init__(self, end: int, foreign: bool = False) -> None:
         self.alive = True
         self.end = end  # the address that a flexible array member may reach
-        self.kept: dict[int, object] = {}  # by the address of the pointer field
+        # By the address of the pointer field.
+        self.kept: dict[int, object] = _KEPT_BY_FOREIGN_MEMORY if foreign else {}
 
 
 # What malloc and calloc gave out, by address, until it is freed.
-HEAP: dict[int, Any] = {}
+_HEAP: dict[int, Any] = {}
 
 
 def block_of(value: Any) -> Block:
@@ -38,7 +43,7 @@ def block_of(value: Any) -> Block:
     try:
         block: Block = value._cubind_block
     except AttributeError:  # made by ctypes itself, as `pointer.contents` is
-        block = value._cubind_block = Block(addressof(value) + sizeof(value))
+        block = value._cubind_block = Block(addressof(value) + sizeof(value), foreign=True)
     if not block.alive:
         raise ValueError(f"this {type(value).__name__} was freed, or its stack frame has ended")
     return block
@@ -71,6 +76,21 @@ def view(cls: Any, owner: Any, offset: int) -> Any:
     return place(cls, addressof(owner) + offset, block_of(owner), owner)
 
 
+def view_at(cls: Any, address: int, holder: Any) -> Any:
+    """A view that shares the block of `holder`, or of the allocation that `address` is in."""
+    holder = getattr(holder, "_obj", holder)  # of `byref`
+    known = holder if hasattr(holder, "_cubind_block") else None
+    if known is None or not addressof(known) <= address <= known._cubind_block.end:
+        around = (v for at, v in list(_HEAP.items()) if at <= address < at + sizeof(v))
+        known = _HEAP.get(address)
+        known = next(around, None) if known is None else known
+    if known is None:
+        return place(cls, address, Block(address + sizeof(cls), foreign=True), holder)
+    if address + sizeof(cls) > block_of(known).end:
+        raise ValueError(f"{cls.__name__} does not fit in the memory at {address:#x}")
+    return view(cls, known, address - addressof(known))
+
+
 def copy_into(target: Any, offset: int, source: Any) -> None:
     """Copy all of `source`, along with what its pointer fields keep alive."""
     to, start, size = addressof(target) + offset, addressof(source), sizeof(source)
@@ -78,7 +98,7 @@ def copy_into(target: Any, offset: int, source: Any) -> None:
     moved = {to + at - start: item for at, item in kept_by(source).items()}
     ctypes.memmove(to, start, size)
     if len(kept) < size:
-        stale = [at for at in kept if to <= at < to + size]
+        stale = [at for at in list(kept) if to <= at < to + size]
     else:
         stale = [at for at in range(to, to + size) if at in kept]
     for at in stale:
@@ -89,14 +109,19 @@ def copy_into(target: Any, offset: int, source: Any) -> None:
 def kept_by(value: Any) -> dict[int, object]:
     kept, start, size = block_of(value).kept, addressof(value), sizeof(value)
     if len(kept) < size:
-        return {at: item for at, item in kept.items() if start <= at < start + size}
+        return {at: item for at, item in list(kept.items()) if start <= at < start + size}
     return {at: kept[at] for at in range(start, start + size) if at in kept}
 
 
 def duplicate(value: Any, alignment: int) -> Any:
     copy = allocate(type(value), alignment)
     copy_into(copy, 0, value)
+    getattr(copy, "__dict__", {}).update(getattr(value, "__dict__", {}))  # of a user's subclass
     return copy
+
+
+def to_heap(value: Any) -> Any:
+    return _HEAP.setdefault(addressof(value), value)
 
 
 def release(value: Any) -> None:
@@ -110,8 +135,8 @@ def free(value: Any) -> None:
     block = getattr(value, "_cubind_block", None)
     if block is not None and not block.alive:
         return
-    root = HEAP.get(addressof(value))
+    root = _HEAP.get(addressof(value))
     if root is None or sizeof(root) != sizeof(value):
         raise ValueError(f"this {type(value).__name__} did not come from malloc or calloc")
-    del HEAP[addressof(value)]
+    del _HEAP[addressof(value)]
     release(root)

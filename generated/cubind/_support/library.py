@@ -55,7 +55,7 @@ class Library:
         pathfinder: str = "",
         install: str = "",
         header_version: tuple[int, ...] = (),
-        read_version: Callable[[], tuple[int, ...]] | None = None,
+        read_version: Callable[[], int | tuple[int, ...]] | None = None,
         backward_compatible: bool = False,
     ) -> None:
         self.package, self.file, self.pathfinder, self.install = package, file, pathfinder, install
@@ -114,7 +114,8 @@ class Library:
     def _check_version(self) -> None:
         if self.read_version is None or not self.header_version:
             return
-        self.version = self.read_version()
+        version = self.read_version()
+        self.version = (version,) if isinstance(version, int) else version
         found, wanted = self.version[0], self.header_version[0]
         if found < wanted or (found > wanted and not self.backward_compatible):
             raise LibraryError(

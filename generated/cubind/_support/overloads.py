@@ -56,18 +56,15 @@ def _pointer_cost(code: str, value: Any) -> int | None:
 
 
 def _number_cost(code: str, codec: Codec, value: Any) -> int | None:
-    if isinstance(value, Record) or getattr(value, "ndim", 0):
+    if isinstance(value, Record) or getattr(value, "shape", None):
         return None
     if isinstance(codec, Enumerated):
         if hasattr(value, "_value_"):
             return EXACT if isinstance(value, codec.get_enum()) else None
         return CONVERTED * 2 if type(value) is int else None
     if isinstance(value, bool) or code == "bool":
-        return (
-            EXACT
-            if isinstance(value, bool) and code == "bool"
-            else CONVERTED if isinstance(value, int) else None
-        )
+        exact = isinstance(value, bool) and code == "bool"
+        return EXACT if exact else CONVERTED if isinstance(value, int) else None
     if not hasattr(value, "__index__"):
         real = code[0] == "f" and hasattr(value, "__float__")
         size = value.itemsize if hasattr(value, "itemsize") else 8

@@ -9637,5 +9637,6 @@ _cubind_raw.publish(
         "enum_libraryPropertyType_t": "u32",
         "struct_float2": "@Float2",
         "struct_double2": "@Double2",
-    }
+    },
+    {"cublasDestroy_v2": (0, "struct cublasContext")},
 )

@@ -1560,5 +1560,13 @@ _cubind_raw.publish(
         "enum_cudaEmulationMantissaControl_t": "u32",
         "enum_libraryPropertyType_t": "u32",
         "struct__IO_FILE": "@_File",
-    }
+    },
+    {
+        "cublasLtDestroy": (0, "struct cublasLtContext"),
+        "cublasLtMatrixLayoutDestroy": (0, "cublasLtMatrixLayoutOpaque_t"),
+        "cublasLtMatmulDescDestroy": (0, "cublasLtMatmulDescOpaque_t"),
+        "cublasLtMatrixTransformDescDestroy": (0, "cublasLtMatrixTransformDescOpaque_t"),
+        "cublasLtEmulationDescDestroy": (0, "cublasLtEmulationDescOpaque_t"),
+        "cublasLtMatmulPreferenceDestroy": (0, "cublasLtMatmulPreferenceOpaque_t"),
+    },
 )

@@ -172,4 +172,7 @@ def nvrtcSetFlowCallback(prog: _Any, callback: _Any, payload: _Any, /) -> int:
     """
 
 
-_cubind_raw.publish({"size_t": "u64", "nvrtcResult": "u32", "nvrtcProgram": "ptr"})
+_cubind_raw.publish(
+    {"size_t": "u64", "nvrtcResult": "u32", "nvrtcProgram": "ptr"},
+    {"nvrtcDestroyProgram": (0, "device memory")},
+)

@@ -53,4 +53,4 @@ def itLog(format: _Any, /, *rest: _Any) -> None:
 
 
 itOpen = itOpen_v2
-_cubind_raw.publish({"itRank": "u32"})
+_cubind_raw.publish({"itRank": "u32"}, {})

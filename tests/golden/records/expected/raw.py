@@ -38,5 +38,5 @@ def it_depth(cell: _Any, /) -> int:
 
 
 _cubind_raw.publish(
-    {"it_side_t": "i32", "it_cell_t": "@Cell", "it_pair_t": "@Pair", "struct_it_cell": "@Cell"}
+    {"it_side_t": "i32", "it_cell_t": "@Cell", "it_pair_t": "@Pair", "struct_it_cell": "@Cell"}, {}
 )

@@ -213,5 +213,10 @@ _cubind_raw.publish(
         "toyPart_t": "ptr",
         "toySummary_t": "@Summary",
         "toyListener_t": "(ptr,@Type,str)i32",
-    }
+    },
+    {
+        "toyDestroyShapeDescriptor": (0, "struct toyShape"),
+        "toyEngineDestroy": (0, "struct toyEngine"),
+        "toyFree": (0, "device memory"),
+    },
 )

@@ -33,7 +33,9 @@ def explain(name: str, libraries: dict[str, Api]) -> str:
         ]
         if parts:
             return "\n\n".join(dict.fromkeys(parts))
-    known = {key for index in indexes.values() for key in index if ".raw." not in key}
+    known = {
+        key for index in indexes.values() for key in index if ".raw." not in key and "(" not in key
+    }
     raise InputError(f"nothing is called {name}{suggest(name, sorted(known))}")
 
 
@@ -52,7 +54,9 @@ def _describe(prefix: str, api: Api, section: str, name: str) -> Iterator[str]:
         for other, alias in api["python"].items():
             if alias.get("is") == python:
                 yield f"        also {prefix}{other}"
-            elif other == f"{python}.__init__":
+            elif other.startswith((f"{python}(", f"{python}.__init__(")):  # C++ overloads
+                yield f"        {prefix}{other.replace('.__init__', '')}"
+            elif other == f"{python}.__init__" and alias:
                 yield f"        {prefix}{python}{signature(alias).replace('self, ', '', 1)}"
     else:
         yield f"Python: only {prefix}raw.{name}" + f": {entry.get('raw_only')}" * (

@@ -117,7 +117,7 @@ class Shim:
     copied: dict[str, str] = field(default_factory=dict)  # headers, by their paths in the package
     layouts: list[tuple[str, int, int]] = field(default_factory=list)
     thunks: list[str] = field(default_factory=list)
-    classes: dict[str, object] = field(default_factory=dict)
+    classes: dict[str, dict[str, Any]] = field(default_factory=dict)
     functions: dict[str, object] = field(default_factory=dict)
     exported: list[str] = field(default_factory=list)
 

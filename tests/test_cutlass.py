@@ -96,6 +96,9 @@ def test_tensor_4d_coord():
     assert list(Tensor4DCoord()) == [0] * 4 and not Tensor4DCoord() and c
     assert Tensor4DCoord(Coord4([1, 20, 3, -7])) == copy.copy(c) == c != EXTENT and c != "c"
     assert list(Coord4(5)) == [5] * 4 and list(Tensor4DCoord(c).clamp(EXTENT)) == [1, 3, 3, 0]
+    same = c
+    c /= 2
+    assert c is same and (c.h, c.c) == (10, -3)
     assert type(cutlass.make_coord(1, 2, 3)) is cutlass.Coord3
 
 

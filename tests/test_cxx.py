@@ -13,7 +13,9 @@ import pytest
 from .support import generate, python, report, run, write
 
 HEADER = """
+#include <array>
 #include <cassert>
+#include <cstring>
 #include <cstdlib>
 #include <stdexcept>
 #include <string>
@@ -55,10 +57,35 @@ template <class T> struct Calc {
     void writes(int &out) { out = 1; }
 };
 inline int area(const Plain &p, int scale = 1) { return int(p.x * p.y) * scale; }
+template <class T> struct Vec {
+    std::array<T, 2> v;
+    void operator*=(T k) { v[0] *= k; v[1] *= k; }
+    friend bool operator==(const Vec &a, const Vec &b) { return a.v[0] == b.v[0]; }
+};
+template <class T> Vec<T> operator+(const Vec<T> &a, const Vec<T> &b) {
+    return {{a.v[0] + b.v[0], 0}};
+}
+template <class T> Vec<T> operator/(const Vec<T> &a, T k) { return a; }
+struct Odd {
+    int d[2] = {}, n = 0;
+    struct { int x; } pos;
+    struct Inner {};
+    int &operator[](int i) { return d[i]; }
+    operator unsigned char() const { return 44; }
+    operator long() const { return 300; }
+    int elsewhere() const;
+    float x_of(const Plain *p) const { return p->x; }
+    void fill(char *to, int count) const { std::memset(to, 1, count); }
+    void never() const noexcept { throw 1; }
+    friend int operator%(const Odd &a, int k) { return k + 1; }
+};
+inline int operator-(double k, const Odd &) { return int(k); }
 struct Owner { int *p; ~Owner() { delete p; } };
 }
 """
-PARTS = "namespace geo { struct Named { char id = 5; int twice_id() const { return 2 * id; } }; }"
+PARTS = """namespace geo {
+struct Named { enum { K = 4 }; char id = 5; int twice_id() const { return 2 * id; } };
+}"""
 SPEC = """
 format = 1
 [cxx.types]
@@ -66,6 +93,8 @@ Plain = "geo::Plain"
 Defaults = "geo::Defaults"
 Reuses = "geo::Reuses"
 Calc = "geo::Calc<int>"
+Vec = "geo::Vec<float>"
+Odd = "geo::Odd"
 [cxx.functions]
 area = ["geo::area"]
 """
@@ -125,6 +154,47 @@ def test_failures_raise(geo, how, message):
     with pytest.raises(Exception, match=message):
         calc.fail(how)
     assert calc.value == 5
+
+
+def test_operators_outside_the_class(geo):
+    v = same = geo.Vec(1, 2)
+    v *= 2
+    assert v is same and v.v == [2, 4] and v == geo.Vec([2, 9]) and (v + v).v == [4, 0]
+    assert (geo.Odd() % 2, 5.0 - geo.Odd()) == (3, 5)
+    assert "operator/(const Vec<T> &, T) for geo::Vec<float>` | a template" in report(geo)
+
+
+def test_odd_members(geo):
+    odd = geo.Odd()
+    assert (int(odd), type(odd.pos), odd.x_of(geo.Plain(3)), geo.Reuses.K) == (
+        300,
+        geo.OddPos,
+        3,
+        4,
+    )
+    for action, error, message in (
+        (lambda: odd[2], IndexError, "out of range"),
+        (lambda: odd.x_of(odd), TypeError, "no overload"),
+        (lambda: odd.fill(None, 64), ValueError, "null"),
+        (odd.never, Exception, "terminate"),
+    ):
+        with pytest.raises(error, match=message):
+            action()
+    assert "elsewhere()` | not defined" in report(geo) and "Odd::Inner` | not among" in report(geo)
+
+
+def test_diff_sees_overloads_and_constants(tmp_path):
+    sides = {
+        "old": "static const int K = 1; int f(int a) { return 0; }",
+        "new": "static const int K = 2; int f(int a, int b = 0) { return 0; }",
+    }
+    for side, members in sides.items():
+        header = write(
+            tmp_path / side / "s.hpp", f"struct S {{ struct {{ int x; }} p; {members} }};"
+        )
+        assert run("generate", header, "--type", "S=S", "-o", header.parent, "--no-format")[0] == 0
+    status, printed = run("diff", tmp_path / "old/s", tmp_path / "new/s")
+    assert (status, printed.splitlines()[:-1]) == (1, ["BREAKS changed constant S.K: 1 -> 2"])
 
 
 def test_a_failed_call_changes_no_argument(geo):

@@ -1,5 +1,6 @@
 """Turns libclang's types into IR: records with their bases flattened, and enums."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -22,8 +23,22 @@ _KINDS = {name: kind for kind, names in _SCALARS.items() for name in names.split
 _STANDARD = {"std::basic_string<char>": ir.STRING, "std::basic_ostream<char>": ir.STREAM}
 
 
+def pathless(text: str) -> str:
+    """clang calls an unnamed type after the path of its header."""
+    return re.sub(r" at .*?:(\d+:\d+)\)", r" at \1)", text)
+
+
+def _as_array(type_: Any) -> tuple[Any, int] | None:
+    """The element type and length of a C array or a `std::array`."""
+    if type_.kind == TypeKind.RECORD and key_of(type_).startswith("std::array<"):
+        type_ = next(iter(type_.get_fields())).type.get_canonical()
+    if type_.kind == TypeKind.CONSTANTARRAY:
+        return type_.element_type.get_canonical(), type_.element_count
+    return None
+
+
 def key_of(type_: Any) -> str:
-    return str(type_.get_canonical().get_declaration().type.get_canonical().spelling)
+    return pathless(type_.get_canonical().get_declaration().type.get_canonical().spelling)
 
 
 def location(cursor: Any) -> ir.Location:
@@ -131,8 +146,8 @@ class Layouts:
             if inner.kind == TypeKind.RECORD and inner.get_declaration().is_anonymous_record_decl():
                 yield from self._fields(inner, offset, depth + 1, vtables)
                 continue
-            while inner.kind == TypeKind.CONSTANTARRAY:
-                inner, count = inner.element_type.get_canonical(), count * inner.element_count
+            while array := _as_array(inner):
+                inner, count = array[0], count * array[1]
             if inner.kind == TypeKind.RECORD and (
                 nested := self.vtables[self.add(inner, depth + 1)]
             ):
@@ -140,11 +155,13 @@ class Layouts:
                 vtables += [(first + at, owner) for first in starts for at, owner in nested]
             bits = (shift, field.get_bitfield_width()) if field.is_bitfield() else None
             if field.spelling:
-                yield ir.Field(field.spelling, _stored(self.convert(field.type)), offset, bits)
+                yield ir.Field(
+                    field.spelling, self._stored(field.type.get_canonical()), offset, bits
+                )
 
-
-def _stored(type_: ir.Type) -> ir.Type:
-    """A pointer in a field is only an address, so that Python never follows it."""
-    if isinstance(type_, ir.Array):
-        return ir.Array(_stored(type_.element), type_.length)
-    return ir.Pointer(ir.Void()) if isinstance(type_, ir.Pointer | ir.Reference) else type_
+    def _stored(self, type_: Any) -> ir.Type:
+        """A pointer in a field is only an address, so that Python never follows it."""
+        if array := _as_array(type_):
+            return ir.Array(self._stored(array[0]), array[1])
+        found = self.convert(type_)
+        return ir.Pointer(ir.Void()) if isinstance(found, ir.Pointer | ir.Reference) else found

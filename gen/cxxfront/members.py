@@ -8,6 +8,7 @@ from clang.cindex import AvailabilityKind, CursorKind, TypeKind
 
 from .. import ir
 from .layouts import Layouts, bases, is_public, key_of
+from .parser import FILE
 
 
 def _spell(type_: ir.Type) -> str:
@@ -21,6 +22,13 @@ def _spell(type_: ir.Type) -> str:
 
 def _has_default(parameter: Any) -> bool:
     return any(token.spelling == "=" for token in parameter.get_tokens())
+
+
+def _is_defined(cursor: Any) -> bool:
+    """Whether the shim could link to it. A virtual function is reached through its class."""
+    if cursor.is_virtual_method() or cursor.is_default_method():
+        return True
+    return bool(cursor.get_definition() or (cursor.specialized_template or cursor).get_definition())
 
 
 def statement(call: str, result: ir.Type) -> str:
@@ -38,9 +46,14 @@ def statement(call: str, result: ir.Type) -> str:
 @dataclass
 class Finder:
     layouts: Layouts
+    skipped: list[ir.Skipped]
 
     def variants(self, cursor: Any, owner: str, callee: str, result: Any) -> Iterator[ir.Member]:
         """One member for each number of arguments that the defaults allow."""
+        if cursor.location.file.name != FILE and not _is_defined(cursor):
+            name = f"{owner}{'::' * bool(owner)}{cursor.displayname}"
+            self.skipped.append(ir.Skipped(name, "not defined in the header"))
+            return
         declared = list(cursor.get_arguments())
         parameters = [ir.Parameter(p.spelling, self.layouts.convert(p.type)) for p in declared]
         constructs = cursor.kind == CursorKind.CONSTRUCTOR
@@ -129,7 +142,7 @@ def nested(type_: Any) -> Iterator[Any]:
     pattern = declaration.specialized_template
     if not children and pattern:
         children = list((pattern.get_definition() or pattern).get_children())
-    return (child for child in children if is_public(child))
+    return (c for c in children if is_public(c) or c.kind == CursorKind.FRIEND_DECL)
 
 
 def is_floating(type_: Any) -> bool:

@@ -8,7 +8,7 @@ from clang import cindex
 
 from ..errors import InputError
 
-_FILE = "cubindgen-probe.cpp"
+FILE = "cubindgen-probe.cpp"
 _PRELUDE = (
     "#include <memory>\n#include <new>\n#include <ostream>\n#include <string>\n"
     "namespace cubind { template <class T> T &arg(void *);\n"
@@ -26,7 +26,7 @@ class Unit:
         source = _PRELUDE + "\n".join(lines) + "\n}\n"
         arguments = [os.fsencode(flag) for flag in (*flags, "-ferror-limit=0")]
         try:
-            self.unit = cindex.Index.create().parse(_FILE, arguments, [(_FILE, source)])
+            self.unit = cindex.Index.create().parse(FILE, arguments, [(FILE, source)])
         except cindex.TranslationUnitLoadError:
             raise InputError(f"{subject}: libclang cannot read it") from None
         self.refused: dict[int, str] = {}
@@ -36,7 +36,7 @@ class Unit:
 
     def _blame(self, diagnostic: Any, count: int, subject: str) -> None:
         places = [each.location for each in (diagnostic, *diagnostic.children)]
-        ours = [p.line - _FIRST_LINE for p in places if p.file and p.file.name == _FILE]
+        ours = [p.line - _FIRST_LINE for p in places if p.file and p.file.name == FILE]
         # After an error in a header, even a size cannot be trusted.
         if not ours or not 0 <= ours[0] < count or diagnostic.severity == cindex.Diagnostic.Fatal:
             where = f"{places[0].file.name}:{places[0].line}" if places[0].file else subject
@@ -54,6 +54,16 @@ class Unit:
         for name in qualified.removeprefix("::").split("::"):
             scopes = [c for scope in scopes for c in scope.get_children() if c.spelling == name]
         return iter(scopes)
+
+    def neighbours(self, declaration: Any) -> list[Any]:
+        """Every declaration in the namespace that holds this one."""
+        names: list[str] = []
+        while (
+            declaration := declaration.semantic_parent
+        ).kind != cindex.CursorKind.TRANSLATION_UNIT:
+            names[:0] = [declaration.spelling] * (declaration.kind == cindex.CursorKind.NAMESPACE)
+        scopes = self.find("::".join(names)) if names else [self.unit.cursor]
+        return [child for scope in scopes for child in scope.get_children()]
 
     def included(self) -> list[str]:
         return sorted({os.path.abspath(each.include.name) for each in self.unit.get_includes()})

@@ -3,7 +3,7 @@
 import os
 import struct
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import astuple, replace
 from typing import Any
 
 from clang.cindex import CursorKind, TypeKind
@@ -12,7 +12,8 @@ from .. import ir
 from ..cfront import Request
 from ..errors import InputError
 from ..spec import Cxx
-from .layouts import Layouts
+from . import operators
+from .layouts import Layouts, bases, key_of, pathless
 from .members import Finder, is_floating, nested
 from .parser import Unit
 
@@ -25,13 +26,21 @@ _UNBOUND = {
 }
 
 
-def _questions(key: str, type_: Any) -> Iterator[tuple[str, str, str]]:
+def _visible(type_: Any, inherited: str | None) -> Iterator[Any]:
+    """What is declared in a class, and in the bases that its Python class does not inherit."""
+    for base, _, public in bases(type_):
+        if public and key_of(base) != inherited:
+            yield from _visible(base, None)
+    yield from nested(type_)
+
+
+def _questions(key: str, layouts: Layouts) -> Iterator[tuple[str, str, str]]:
     """For each nested name: what it is, its name, and a line that asks about it as `{}`."""
     value = (
         "using {0} = decltype(%s::%s); enum {0}_whole : long long {{ {0}_i = (long long)%s::%s }}; "
         "enum {0}_real : long long {{ {0}_f = __builtin_bit_cast(long long, (double)%s::%s) }};"
     )
-    for child in nested(type_):
+    for child in _visible(layouts.types[key], layouts.records[key].base):
         name = child.spelling
         constants = [c for c in child.get_children() if c.kind == CursorKind.ENUM_CONSTANT_DECL]
         if child.kind in _TYPES + _CLASSES and not child.is_anonymous():
@@ -56,6 +65,8 @@ class _Reader:
     def __init__(self, request: Request, wanted: Cxx, flags: list[str]) -> None:
         self.subject, self.wanted, self.flags = request.headers[0], wanted, flags
         self.skipped: list[ir.Skipped] = []
+        self.calls = [(name, text) for name, texts in wanted.functions.items() for text in texts]
+        self.asked_for = len(self.calls)  # the calls after these are guesses, and may fail
         self.lines = [
             f"using type_{i} = {spelled}; static_assert(sizeof(type_{i}));"
             for i, spelled in enumerate(wanted.types.values())
@@ -77,7 +88,7 @@ class _Reader:
         """For each call with argument types: a declaration of its parameters, and its result."""
         names = " ".join(f"using {name} = type_{i};" for i, name in enumerate(self.wanted.types))
         lines = []
-        for index, text in enumerate(c for calls in self.wanted.functions.values() for c in calls):
+        for index, (_, text) in enumerate(self.calls):
             callee, _, rest = text.partition("(")
             lines.append(
                 f"struct call_{index} {{ {names} static void f({rest}; "
@@ -92,11 +103,15 @@ class _Reader:
     def functions(
         self, unit: Unit, declared: dict[str, Any], finder: Finder
     ) -> Iterator[ir.Member]:
-        calls = [(name, text) for name, texts in self.wanted.functions.items() for text in texts]
-        for index, (name, text) in enumerate(calls):
+        for cursor in operators.plain(unit, finder.layouts):
+            yield from finder.variants(cursor, "", cursor.spelling, cursor.result_type)
+        for index, (name, text) in enumerate(self.calls):
             callee, _, rest = text.partition("(")
             if reason := unit.refused.get(len(self.lines) + index):
-                raise InputError(f"{self.subject}: {text}: {reason}")
+                if index < self.asked_for:
+                    raise InputError(f"{self.subject}: {text}: {reason}")
+                self.skipped.append(ir.Skipped(text, f"does not compile: {reason}"))
+                continue
             if rest:
                 shape = next(
                     c for c in declared[f"call_{index}"].get_children() if c.spelling == "f"
@@ -116,9 +131,19 @@ class _Reader:
                     display = f"{callee}({member.display.partition('(')[2]}"
                     yield replace(member, name=name, display=display)
 
+    def guess_operators(self, unit: Unit, layouts: Layouts) -> None:
+        for key, cursor, alike in operators.templated(unit, layouts):
+            name, count = cursor.spelling, len(list(cursor.type.argument_types()))
+            if alike:
+                self.calls.append((name, f"{name}({', '.join([f'const {key} &'] * count)})"))
+            elif name not in self.wanted.functions:
+                reason = "a template; a spec can name its calls"
+                self.skipped.append(ir.Skipped(f"{cursor.displayname} for {key}", reason))
+
     def read(self) -> ir.Header:
-        _, _, layouts = self.parse([])
-        asked = [(k, *each) for k, type_ in layouts.types.items() for each in _questions(k, type_)]
+        unit, _, layouts = self.parse([])
+        self.guess_operators(unit, layouts)
+        asked = [(k, *each) for k in layouts.types for each in _questions(k, layouts)]
         self.skipped += [
             ir.Skipped(f"{k}::{n}", why) for k, what, n, why in asked if what == "unbound"
         ]
@@ -127,7 +152,7 @@ class _Reader:
         first = len(self.lines) + len(lines)
         lines += [line.format(f"q{index}") for index, (*_, line) in enumerate(asked)]
         unit, declared, layouts = self.parse(lines)
-        finder = Finder(layouts)
+        finder = Finder(layouts, self.skipped)
         classes = {
             key: ir.Class(list(finder.of_class(key)), tuple(layouts.vtables[key]))
             for key in layouts.types
@@ -152,7 +177,9 @@ class _Reader:
             layouts.records,
             tuple(layouts.enums.values()),
             typedefs,
-            skipped=tuple(self.skipped),
+            skipped=tuple(
+                dict.fromkeys(ir.Skipped(*map(pathless, astuple(s))) for s in self.skipped)
+            ),
             files=tuple(unit.included()),
             classes=classes,
             overloads=tuple(functions),

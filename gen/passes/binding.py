@@ -11,7 +11,7 @@ from .handles import pointee
 from .roles import Globs, Role
 
 _PLACES = ("device", "host", "memory")
-_ANYWHERE = frozenset("name default optional keep share moves consumed value".split())
+_ANYWHERE = frozenset("name default optional keep share moves remember consumed value".split())
 _ENDING = frozenset({"close", "delete", "destroy", "dispose", "free", "release", "unref"})
 
 

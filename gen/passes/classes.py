@@ -130,7 +130,10 @@ class _Builder:
     def properties(self, whole: list[Bound]) -> None:
         partial = [b for b in self.own.values() if "set" in b.function.name.split("_")]
         newest_first = sorted(partial, key=lambda b: b.function.name, reverse=True)
-        remembered = []
+        remembered, create = [], self.built.get(self.handle.create)
+        for slot in create.inputs if create else ():
+            if "remember" in slot.role:
+                self.recalled(slot)
         for setter in (*whole, *newest_first) if whole else ():
             for slot in setter.inputs[1:]:
                 if getter := self.getter(setter, slot.name):
@@ -139,18 +142,19 @@ class _Builder:
                     read = f"{getter.function.name}(self)" + f"[{position}]" * (len(results) > 1)
                     annotation = (getter.outputs[position].output or ("", ""))[1]
                     self.property(slot.name, annotation, read)
-                elif setter is whole[0] and slot.input:
-                    annotation = re.sub(
-                        r"Sequence\[(.*)\]", r"tuple[\1, ...]", slot.input.annotation
-                    )
-                    annotation = annotation.replace(" | PlainInt", "")
-                    self.property(slot.name, annotation, f"self._recall({slot.quoted})")
+                elif setter is whole[0]:
+                    self.recalled(slot)
                     remembered.append(slot.name)
         for setter in whole if remembered else ():
             target, *rest = setter.inputs
             values = [f"{s.name}={s.snapshot or s.name}" for s in rest if s.name in remembered]
             body = (*setter.function.body, f"_a.remember({', '.join([target.name, *values])})")
             setter.function = replace(setter.function, body=body)
+
+    def recalled(self, slot: Slot) -> None:
+        takes = slot.input.annotation if slot.input else ""
+        gives = re.sub(r"Sequence\[(.*)\]", r"tuple[\1, ...]", takes).replace(" | PlainInt", "")
+        self.property(slot.name, gives, f"self._recall({slot.quoted})")
 
     def property(self, name: str, annotation: str, read: str) -> None:
         if self.take(name):

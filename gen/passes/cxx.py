@@ -8,7 +8,9 @@ from .. import ir, model
 from ..spec import Cxx
 from . import codes
 from .api import build_api
+from .byvalue import size_of
 from .context import Context, Unbindable
+from .cxx_stubs import Group, annotation, class_stub, overloaded, parameter_names, stubs
 from .types import build_types, field_name
 from .words import escaped, is_name
 
@@ -43,34 +45,10 @@ def _code(context: Context, type_: ir.Type) -> str:
         if (unbound and not isinstance(target, ir.Pointer)) or isinstance(part, ir.Blob):
             raise Unbindable(f"{ir.spell(part)} is not among the bound types")
     if isinstance(target, ir.Pointer):
-        is_number = isinstance(target.target, ir.Scalar) and target.target.kind != "char"
-        return f"*{'=' * target.const}{codes.code(context, target.target) if is_number else 'void'}"
+        inner = codes.code(context, target.target)
+        typed = isinstance(target.target, ir.Scalar | ir.RecordType) and inner != "char"
+        return f"*{'=' * target.const}{inner if typed else 'void'}"
     return codes.code(context, target)
-
-
-def _annotation(code: str, takes: bool) -> str:
-    code = code.lstrip("&=")
-    if code[0] == "[":
-        return f"_h.Sequence[{_annotation(code.partition(']')[2], takes)}]"
-    if code[0] == "@":
-        return code[1:] + " | _h.Convertible" * takes
-    if code[0] == "*":
-        return "_h.DeviceArray | _h.HostBuffer | None" if takes else "int"
-    simple = {
-        "text": "str",
-        "void": "None",
-        "bool": "bool",
-        "stream": "_h.Writer" if takes else "None",
-    }
-    return simple.get(code, "float" if code[0] == "f" else "int")
-
-
-@dataclass
-class _Group:
-    """The overloads behind one Python name."""
-
-    kind: str  # init, method, static, property or function
-    members: dict[tuple[str, ...], tuple[ir.Member, list[str], str]] = field(default_factory=dict)
 
 
 @dataclass
@@ -89,7 +67,7 @@ class _Builder:
         if member.name == ir.CONSTRUCTOR:
             return "__init__", "init"
         if member.name == ir.CONVERSION:
-            returned = _annotation(result, False)
+            returned = annotation(result, False)
             is_enum = isinstance(member.signature.result, ir.EnumType)
             if not is_enum and returned not in ("int", "bool", "float") or result[0] == "*":
                 raise Unbindable("a conversion that Python has no name for")
@@ -107,8 +85,8 @@ class _Builder:
         kind = "property" if accessor else "method" if member.has_self else "static"
         return field_name(member.name, set()), kind if owner else "function"
 
-    def groups(self, members: list[ir.Member], owner: str) -> dict[str, _Group]:
-        groups: dict[str, _Group] = {}
+    def groups(self, members: list[ir.Member], owner: str) -> dict[str, Group]:
+        groups: dict[str, Group] = {}
         for member in members:
             try:
                 if glob := next(
@@ -120,15 +98,23 @@ class _Builder:
                 result = _code(self.context, member.signature.result)
                 if any(code[0] == "&" and not self.is_record(code[1:]) for code in taken):
                     raise Unbindable("it writes to a number or an array through a reference")
+                if "stream" in taken and member.name.startswith("operator"):
+                    raise Unbindable("an operator on a stream")
                 name, kind = self.place(member, result, owner)
             except Unbindable as reason:
                 self.skip(member, str(reason))
                 continue
-            group = groups.setdefault(name, _Group(kind))
+            group = groups.setdefault(name, Group(kind))
             group.kind = "property" if kind == "property" else group.kind
             key = tuple(code.lstrip("=") for code in taken)
             # Of a const and a non-const twin, the one whose result can be written to.
-            if key not in group.members or result[0] == "&":
+            earlier = group.members.get(key)
+            wider = (
+                earlier
+                and member.name == ir.CONVERSION
+                and _size(self.context, member) > _size(self.context, earlier[0])
+            )
+            if not earlier or result[0] == "&" or wider:
                 group.members[key] = member, taken, result
         for group in groups.values():
             for key, (member, _, _) in list(group.members.items()):
@@ -141,10 +127,10 @@ class _Builder:
     def is_record(self, code: str) -> bool:
         return code[0] == "@" and self.context.owners[code[1:]] in self.context.header.records
 
-    def table(self, group: _Group) -> tuple[str, list[tuple[object, ...]]]:
+    def table(self, group: Group) -> tuple[str, list[tuple[object, ...]]]:
         rows: list[tuple[object, ...]] = []
         for member, taken, result in group.members.values():
-            parameters = tuple(zip(_parameter_names(member), taken, strict=True))
+            parameters = tuple(zip(parameter_names(member), taken, strict=True))
             rows.append(
                 (len(self.shim.thunks), member.display, parameters, result, member.explicit)
             )
@@ -152,49 +138,8 @@ class _Builder:
         return group.kind, rows
 
 
-def _parameter_names(member: ir.Member) -> list[str]:
-    names: list[str] = []
-    for position, parameter in enumerate(member.signature.parameters):
-        name = parameter.name.strip("_")
-        names.append(escaped(name if is_name(name) else f"arg{position}", [*names, "self"]))
-    return names
-
-
-def _stubs(name: str, group: _Group) -> list[model.Function]:
-    functions = []
-    first = [model.Parameter("self")] * (group.kind not in ("static", "function"))
-    for member, taken, result in group.members.values():
-        pairs = zip(_parameter_names(member), taken, strict=True)
-        parameters = (*first, *(model.Parameter(n, _annotation(code, True)) for n, code in pairs))
-        returns = "None" if group.kind == "init" else _annotation(result, False)
-        returns = "int" if name == "__int__" else returns
-        decorators = {"static": ("staticmethod",), "property": ("property",)}.get(group.kind, ())
-        functions.append(model.Function(name, parameters, returns, decorators=decorators))
-        value = model.Parameter("value", _annotation(result, True))
-        if result[0] == "&" and group.kind == "property":
-            functions.append(
-                model.Function(name, (*first, value), "None", decorators=(f"{name}.setter",))
-            )
-        elif result[0] == "&" and name == "__getitem__":
-            functions.append(model.Function("__setitem__", (*parameters, value), "None"))
-    return functions
-
-
-def _overloaded(functions: list[model.Function]) -> list[model.Function]:
-    by_name: dict[str, dict[str, model.Function]] = {}
-    for function in functions:
-        by_name.setdefault(function.name, {}).setdefault(function.signature, function)
-    result = []
-    for same in by_name.values():
-        marked = len(same) > 1 and not any("property" in f.decorators for f in same.values())
-        for function in same.values():
-            decorators = ("overload",) * marked + function.decorators
-            result.append(
-                model.Function(
-                    function.name, function.parameters, function.returns, (), ("...",), decorators
-                )
-            )
-    return result
+def _size(context: Context, member: ir.Member) -> int:
+    return size_of(context, member.signature.result)
 
 
 def _length(context: Context, key: str) -> int | None:
@@ -205,61 +150,46 @@ def _length(context: Context, key: str) -> int | None:
     return None
 
 
-def _class(builder: _Builder, key: str, record: model.Record, operators: dict[str, _Group]) -> None:
-    context, cls, shim = builder.context, builder.context.header.classes[key], builder.shim
-    groups = builder.groups(cls.members, key)
-    stub = model.Class(record.name, record.base or "_h.Record", f"C++'s `{key}`.")
-    fields = [each for each in record.fields if each.name not in groups]
-    stub.attributes = [f"{each.name}: _h.FieldOf[{each.reads}, {each.takes}]" for each in fields]
-    types = {
-        escaped(n, ()): context.type_names[k]
-        for n, t in cls.types.items()
-        if (k := getattr(t, "key", "")) in context.type_names
+def _class(builder: _Builder, key: str, record: model.Record, operators: dict[str, Group]) -> None:
+    context, cls = builder.context, builder.context.header.classes[key]
+    groups, types = builder.groups(cls.members, key), {}
+    for name, type_ in cls.types.items():
+        if target := context.type_names.get(getattr(type_, "key", "")):
+            types[escaped(name, ())] = target
+        elif isinstance(type_, ir.RecordType):
+            context.library.skipped.append(
+                ir.Skipped(f"{key}::{name}", "not among the bound types")
+            )
+    facts = {
+        "length": _length(context, key) if "__getitem__" in groups else None,
+        "stands_for": builder.wanted.stands_for.get(record.name),
+        "types": types,
+        "constants": {
+            escaped(n, ()): (codes.code(context, t), v) for n, (t, v) in cls.constants.items()
+        },
+        "vtables": cls.vtables,
     }
-    constants = {escaped(n, ()): (codes.code(context, t), v) for n, (t, v) in cls.constants.items()}
-    stub.attributes += [f"{name}: _h.ClassVar[type[{target}]]" for name, target in types.items()]
-    stub.attributes += [
-        f"{n}: _h.ClassVar[{_annotation(code, False)}]" for n, (code, _) in constants.items()
-    ]
-    functions = [function for name, group in groups.items() for function in _stubs(name, group)]
-    this, anything = model.Parameter("self"), (
-        model.Parameter("*values", "_h.Any"),
-        model.Parameter("**named", "_h.Any"),
-    )
-    declared = "__init__" in groups and any(groups["__init__"].members)
-    copy = model.Parameter("other", f"{record.name} | _h.Convertible")
-    functions.append(
-        model.Function("__init__", (this, copy) if declared else (this, *anything), "None")
-    )
-    row: dict[str, object] = {"members": {name: builder.table(g) for name, g in groups.items()}}
-    if (length := _length(context, key)) and "__getitem__" in groups:
-        element = next(f.returns for f in functions if f.name == "__getitem__")
-        functions += [
-            model.Function("__len__", (this,), "int"),
-            model.Function("__iter__", (this,), f"_h.Iterator[{element}]"),
-        ]
-        row["length"] = length
-    for name, group in operators.items():
-        for position, method in enumerate((name, f"__r{name[2:]}")):
-            for _, taken, result in group.members.values():
-                if len(taken) == 2 and _is_a(context, key, taken[position]):
-                    other = model.Parameter("other", _annotation(taken[1 - position], True))
-                    functions.append(
-                        model.Function(method, (this, other), _annotation(result, False))
-                    )
-    if stands_for := builder.wanted.stands_for.get(record.name):
-        row["stands_for"] = stands_for
-        stub.attributes.append("_stands_for_: tuple[str, ...]")
-    extras = {"types": types, "constants": constants, "vtables": cls.vtables}
-    shim.classes[record.name] = row | {name: value for name, value in extras.items() if value}
-    stub.methods = _overloaded(functions)
-    context.library.classes.append(stub)
+    row = {"members": {name: builder.table(group) for name, group in groups.items()}}
+    builder.shim.classes[record.name] = {
+        **row,
+        **{name: fact for name, fact in facts.items() if fact},
+    }
+    context.library.classes.append(class_stub(context, record, groups, operators, facts))
 
 
-def _is_a(context: Context, key: str | None, code: str) -> bool:
-    while key and code.lstrip("&=") != f"@{context.type_names[key]}":
-        key = context.header.records[key].base
-    return bool(key)
+def _record_members(context: Context, shim: model.Shim) -> None:
+    """Each overload under a name of its own, so that a diff shows just the loss of one."""
+    library = context.library
+    python, constants = library.api["python"], library.api["constants"]
+    members = [(f"{cls.name}.", method) for cls in library.classes for method in cls.methods]
+    for owner, function in (*members, *(("", each) for each in library.functions)):
+        python[owner + function.name] = {}
+        if not any(each.endswith(".setter") for each in function.decorators):
+            python[re.sub(r"\b_[bh]\.", "", owner + function.name + function.signature)] = {}
+    for name, row in shim.classes.items():
+        python |= {f"{name}.{nested}": {} for nested in row.get("types", ())}
+        for constant, (_, value) in row.get("constants", {}).items():
+            constants[f"{name}.{constant}"] = {"value": repr(value), "python": f"{name}.{constant}"}
 
 
 def build(context: Context, wanted: Cxx, shim: model.Shim) -> None:
@@ -271,7 +201,7 @@ def build(context: Context, wanted: Cxx, shim: model.Shim) -> None:
     shim.functions = {name: builder.table(group)[1] for name, group in free.items()}
     for name, group in free.items():
         if name not in operators and context.claim(context.identifier(name, "cxx", name), name):
-            library.functions += _overloaded(_stubs(name, group))
+            library.functions += overloaded(stubs(name, group))
             shim.exported.append(name)
     for record in library.records:
         _class(builder, record.c_name, record, operators)
@@ -283,10 +213,7 @@ def build(context: Context, wanted: Cxx, shim: model.Shim) -> None:
     ):
         context.unmatched(name, context.owners, "cxx")
     build_api(context, {}, {})
-    # Each overload under a name of its own, so that a diff shows the loss of one.
-    python = library.api["python"]
-    python |= {f"{c.name}.{m.name}{m.signature}": {} for c in library.classes for m in c.methods}
-    python |= {function.name + function.signature: {} for function in library.functions}
+    _record_members(context, shim)
     library.summary = (
         f"{len(library.records)} classes, {len(library.enums)} enums, {len(shim.thunks)} calls; "
         f"{len(library.skipped)} skipped."

@@ -44,6 +44,9 @@ def _note_destroyer(call: Call, slot: Slot, cls: str) -> None:
 def _relations(call: Call) -> None:
     for slot in call.slots.values():
         role, value = slot.role, slot.kept or slot.name
+        if "remember" in role:
+            holder = call.translate(role.get("remember"))
+            call.after.append(f"_a.remember({holder}, {slot.name}={slot.snapshot or slot.name})")
         if "moves" in role:
             holder = call.translate(role.get("keep").partition(",")[0])
             call.after.append(f"_a.hand_over({call.translate(role.get('moves'))}, {holder})")

@@ -55,9 +55,17 @@ def name_cxx_types(context: Context) -> None:
     for key in (*header.records, *context.enums):
         if key not in context.type_names:
             outer, _, last = key.rpartition("::")
-            spelled = re.sub(r"\((?:unnamed|anonymous).*?\)|\w+::", "", key).removesuffix("_t")
-            spelled = last.removesuffix("_t") if outer in context.type_names else spelled
-            words = re.findall(r"[A-Za-z0-9]+", spelled) or ["Unnamed"]
+            if last.endswith(")"):  # it has no name, so it is called after its field
+                fields = (f for r in header.records.values() for f in r.fields)
+                users = (
+                    f.name
+                    for f in fields
+                    if key in (getattr(t, "key", "") for t in ir.walk(f.type))
+                )
+                last = next(users, "Unnamed")
+            elif outer not in context.type_names:
+                last = re.sub(r"\w+::", "", key)
+            words = re.findall(r"[A-Za-z0-9]+", last.removesuffix("_t"))
             name = context.type_names.get(outer, "") + "".join(w[0].upper() + w[1:] for w in words)
             context.type_names[key] = name = escaped(escaped(name), context.owners)
             context.owners[name] = key

@@ -21,7 +21,8 @@ VOCABULARY = {
     **dict.fromkeys("length atleast count measured copied bytes holds size span".split(), ALWAYS),
     **dict.fromkeys("unit element on_device fixed default keep share attribute".split(), ALWAYS),
     **dict.fromkeys(
-        "options arguments once as also pad name ready explain within moves".split(), ALWAYS
+        "options arguments once as also pad name ready explain within moves remember".split(),
+        ALWAYS,
     ),
     **dict.fromkeys("described scale owned callback".split(), EITHER),
 }

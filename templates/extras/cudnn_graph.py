@@ -16,7 +16,7 @@ from ._cudnn_layouts import array_layout, element_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterator, Mapping, Sequence
+    from collections.abc import Collection, Iterator, Mapping, Sequence
     from typing import Any, ClassVar, Self, TypeVar
 
     from .._support.hints import DeviceArray, HostBuffer, Workspace
@@ -58,6 +58,7 @@ class Descriptor(BackendDescriptor):
     _kind: ClassVar[int]
     # For each: its number, the types that it may have, how deeply it is a sequence, its kind.
     _attributes: ClassVar[dict[str, tuple[int, tuple[int, ...], int, str]]]
+    _inputs: Collection[str] = ()  # what its constructor took; nothing if the library made it
 
     def __init__(self) -> None:
         raise TypeError("make one of the kinds of Descriptor, such as Tensor")
@@ -71,6 +72,10 @@ class Descriptor(BackendDescriptor):
         return self._resource.remembered
 
     def _configure(self, **values: Any) -> None:
+        # cuDNN finalizes a configuration of no engine, and crashes when it is used.
+        if values.get("engine", ...) is None:
+            raise TypeError(f"{type(self).__name__} needs an engine")
+        self._inputs = tuple(values)
         self._adopt(backend_create_descriptor(self._kind), type(self)._fill, values)
 
     def _fill(self, values: dict[str, Any]) -> None:
@@ -81,6 +86,8 @@ class Descriptor(BackendDescriptor):
                     raise wrong_type(name, "a sequence", value)
                 if types == (_Type.DATA_TYPE,):
                     value = _t.DataType(_a.enum(value, name, _t.DataType))
+                    if value.name not in _t.DataType.__members__:  # cuDNN would crash
+                        raise ValueError(f"{name} is no data type: {int(value)}")
                 whole = not depth or isinstance(value, str | bytes)
                 self._given[name] = value if whole else tuple(value)
         for name, value in self._given.items():
@@ -114,8 +121,10 @@ class Descriptor(BackendDescriptor):
                 (n.numerator, n.denominator) if hasattr(n, "numerator") else n for n in value
             ]
         for element in elements if type_ == _Type.BACKEND_DESCRIPTOR else ():
-            if isinstance(element, Descriptor) and not isinstance(element, _kind_named(kind)):
-                raise wrong_type("it", f"a {kind}", element)
+            if isinstance(element, Descriptor) and not _is_of_kind(element, kind):
+                raise wrong_type(
+                    "it", "an operation" if kind == "Descriptor" else f"a {kind}", element
+                )
         self.set_attribute(number, type_, elements)
 
     def _get(self, name: str) -> T:  # type: ignore[type-var]
@@ -125,16 +134,16 @@ class Descriptor(BackendDescriptor):
         number, _, depth, kind = self._attributes[name]
         type_ = self._type_of(name)
         _a.handle(self, "the descriptor", BackendDescriptor)
-        given = name in self._given
-        # The library would give copies, or bare addresses, of what these were set to.
-        if given and type_ in (_Type.BACKEND_DESCRIPTOR, _Type.HANDLE, _Type.VOID_PTR):
-            return self._given[name]
+        is_input, given = name in self._inputs, self._given.get(name, () if depth else None)
+        # The library would give copies or bare addresses of these, and crashes on one never set.
+        if is_input and type_ in (_Type.BACKEND_DESCRIPTOR, _Type.HANDLE, _Type.VOID_PTR):
+            return given
         try:
             values = self._ask(number, type_, depth, kind)
         except Error:  # it cannot read back all that it takes
-            if not given:
+            if not is_input:
                 raise
-            return self._given[name]
+            return given
         if type_ == _Type.CHAR:
             return values
         return tuple(values) if depth else next(iter(values), None)
@@ -159,6 +168,12 @@ class Descriptor(BackendDescriptor):
             _a.keep(blank, "source", self)
         pointers = (ctypes.c_void_p * length)(*(blank._resource.address for blank in blanks))
         return blanks[: get(length, pointers)] if length else ()
+
+
+def _is_of_kind(descriptor: Descriptor, kind: str) -> bool:
+    if kind != "Descriptor":
+        return isinstance(descriptor, _kind_named(kind))
+    return _t.BackendDescriptorType(descriptor._kind).name.startswith("OPERATION_")
 
 
 def _kind_named(name: str) -> type[Descriptor]:

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from operator import index
 
+from .arrays import ArrayOf
 from .blocks import block_of
 from .codecs import NUMBERS
 from .overloads import CONVERTED, Overload, choose
@@ -64,6 +65,20 @@ def _operator(
         if member and (not outside or member[0] <= outside[0]):
             return member[1](member[2], this)
         return outside[1](outside[2]) if outside else fallback(this, other)
+
+    return call
+
+
+def _in_place(operator: Callable[[Any, Any], Any], binary: str) -> Callable[[Any, Any], Any]:
+    """Whatever C++ returns. With no overload of its own, `a *= b` stores `a * b` if it fits."""
+
+    def call(this: Any, other: Any) -> Any:
+        if operator(this, other) is NotImplemented:
+            result = getattr(this, binary, lambda other: None)(other)
+            if not isinstance(result, Record) or not isinstance(this, type(result)):
+                return NotImplemented
+            assign(from_buffer(type(result), this), result)
+        return this
 
     return call
 
@@ -150,6 +165,9 @@ class Bindings:
             found[name] = _operator(own.get(name, []), free, inherited)
             if free and name[2:-2] in _ARITHMETIC:
                 found[f"__r{name[2:]}"] = _operator([], free, refuse, reflected=True)
+        for name in _ARITHMETIC:
+            if changing := found.get(f"__i{name}__"):
+                found[f"__i{name}__"] = _in_place(changing, f"__{name}__")
         for name in self.functions.keys() & {"__neg__", "__pos__", "__invert__"} - own.keys():
             found[name] = _method(self.functions[name], has_self=False)
         if "__int__" in own and not own["__int__"][0].explicit:  # then C++ compares it as a number
@@ -204,6 +222,7 @@ def _indexing(overloads: list[Overload], length: int | None) -> dict[str, Any]:
 
 def _construction(cls: Any, constructors: list[Overload]) -> dict[str, Any]:
     by_fields = not any(overload.codes for overload in constructors)
+    is_one_array = [type(field.codec) for field in cls._cubind_fields.values()] == [ArrayOf]
     implicit = [overload for overload in constructors if not overload.explicit]
 
     def spread(values: Sequence[Any], named: dict[str, Any]) -> Any:
@@ -225,14 +244,16 @@ def _construction(cls: Any, constructors: list[Overload]) -> dict[str, Any]:
         elif not by_fields:
             raise _no_match(constructors, values, named)
         if by_fields:
-            Record.__init__(this, *values, **named)
+            Record.__init__(
+                this, *([values] if len(values) > 1 and is_one_array else values), **named
+            )
 
     def conversion(value: Any) -> int | None:
         """What it costs to make one of these from a value, or from a tuple of arguments."""
         if not isinstance(value, tuple | list):
             best = choose(implicit, [value], {}, may_construct=False)
         elif by_fields:
-            return CONVERTED if len(value) <= len(cls._cubind_fields) else None
+            return CONVERTED if len(value) <= len(cls._cubind_fields) or is_one_array else None
         else:
             best = (
                 spread(value, {})

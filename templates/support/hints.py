@@ -6,7 +6,7 @@
 import ctypes
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any, ClassVar, Protocol, SupportsFloat, SupportsIndex, TypeAlias
+from typing import Any, ClassVar, Protocol, Self, SupportsFloat, SupportsIndex, TypeAlias
 
 from .arrays import Array, CharArray
 from .enums import Enum

@@ -76,16 +76,23 @@ def _number_cost(code: str, codec: Codec, value: Any) -> int | None:
     return {"i32": EXACT, "i64": PROMOTED}.get(code, 2 * PROMOTED) + hasattr(value, "_value_")
 
 
-def pointer_offsets(codec: Codec, start: int = 0) -> Iterator[int]:
-    if isinstance(codec, Pointer):
-        yield start
-    elif isinstance(codec, Nested):
+def _parts(codec: Codec, start: int = 0) -> Iterator[tuple[int, Codec]]:
+    """A type and all that is in it, but for the numbers in arrays."""
+    yield start, codec
+    if isinstance(codec, Nested):
         for field in codec.ctype._cubind_fields.values():
-            yield from pointer_offsets(field.codec, start + field.offset)
-    elif isinstance(codec, ArrayOf) and (inner := list(pointer_offsets(codec.element))):
-        yield from (
-            start + at + each for at in range(0, codec.size, codec.element.size) for each in inner
-        )
+            yield from _parts(field.codec, start + field.offset)
+    elif isinstance(codec, ArrayOf) and isinstance(codec.element, Nested | Pointer):
+        for at in range(start, start + codec.size, codec.element.size):
+            yield from _parts(codec.element, at)
+
+
+def _is_array_of(part: Codec, element: Codec) -> bool:
+    return isinstance(part, ArrayOf) and part.element is element
+
+
+def pointer_offsets(codec: Codec) -> list[int]:
+    return [at for at, part in _parts(codec) if isinstance(part, Pointer)]
 
 
 class Overload:
@@ -117,6 +124,9 @@ class Overload:
                 else None
             )
         if code[0] == "*":
+            element = getattr(getattr(value, "_cubind_element", None), "ctype", type(value))
+            if "@" in code and issubclass(element, Record):
+                return EXACT if issubclass(element, self.tables.get(code.lstrip("*=@"))) else None
             return _pointer_cost(code, value)
         codec = self.tables.codec(code.lstrip("&"))
         if isinstance(codec, ArrayOf):
@@ -199,14 +209,22 @@ class Overload:
         for record in records:
             offset = address - addressof(record)
             if 0 <= offset <= sizeof(record) - codec.size:
-                if not codec.mask() & ~(record._cubind_codec.mask() >> 8 * offset):
+                in_padding = codec.mask() & ~(record._cubind_codec.mask() >> 8 * offset)
+                # C++ may refer to the place just past an array, so the sanitizer lets it by.
+                ends = (
+                    at + each.size
+                    for at, each in _parts(record._cubind_codec)
+                    if _is_array_of(each, codec)
+                )
+                indexed = any(code.lstrip("=")[0] in "iu" for code in self.codes)
+                if not in_padding and not (indexed and offset in ends):
                     return record, offset
         hosts = [held for held in _flattened(pointers.values()) if isinstance(held, Buffer)]
         for found in hosts:
             if 0 <= address - found.address <= (found.nbytes or 0) - codec.size:
                 window = array_class(NUMBERS["u8"], codec.size)
                 return blocks.place(window, address, blocks.Block(address + codec.size), found), 0
-        if hosts or not any(any(True for _ in pointer_offsets(r._cubind_codec)) for r in records):
+        if hosts or not any(pointer_offsets(each._cubind_codec) for each in records):
             raise IndexError(f"{self.display}: index out of range")
         raise ValueError(f"{self.display}: the element is not in a host array, so it is not read")
 

@@ -20,7 +20,8 @@ _COMPILE = (
     "integer-divide-by-zero,signed-integer-overflow,shift-exponent,bounds-strict,return,unreachable"
 ).split()
 # Apart from compiling, so that the sanitizers' own libraries stay out.
-_LINK = ["-shared", "-Wl,--wrap=__assert_fail,--wrap=abort,--no-undefined"]
+_WRAPPED = "__assert_fail abort memcmp memcpy memmove memset strlen".split()
+_LINK = ["-shared", "-Wl,--no-undefined", *(f"-Wl,--wrap={name}" for name in _WRAPPED)]
 _EXCEPTIONS = (None, ZeroDivisionError, OverflowError, IndexError, ValueError, Error)
 
 
@@ -85,7 +86,10 @@ class Shim:
             ) from None
         if done.returncode:
             lines = decode(done.stderr).splitlines()
-            cause = next((line for line in lines if "error" in line), " ".join(lines[:3]))
+            cause = next(
+                (line for line in lines if "error" in line or "undefined" in line),
+                " ".join(lines[:3]),
+            )
             advice = f"; {self.install}" * (bool(self.install) and "No such file" in cause)
             raise LibraryError(f"{self.package} cannot build its C++ shim: {cause}{advice}")
 

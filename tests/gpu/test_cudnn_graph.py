@@ -1,3 +1,4 @@
+import contextlib
 import gc
 
 import pytest
@@ -130,6 +131,20 @@ def test_read_only_attributes(handle):
     for choice in tuned.knob_choices:
         knob = knobs[choice.knob_type]
         assert knob.minimum_value <= choice.knob_value <= knob.maximum_value and knob.stride > 0
+    for each in (
+        plan.graph,
+        plan.execution_plan,
+        offered,
+        tuned,
+        tuned.engine,
+        engine,
+        knob,
+        choice,
+    ):
+        for name in each._attributes:
+            with contextlib.suppress(cudnn.Error):  # some are for later versions to fill in
+                print(type(each).__name__, name, flush=True)
+                getattr(each, name)
     assert backend.DeviceProperties(handle=handle).json_representation.startswith(b"{")
 
 

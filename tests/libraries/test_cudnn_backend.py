@@ -147,3 +147,18 @@ def test_the_untyped_functions():
         samples()["Descriptor"].get_attribute(
             Name.OPERATION_POINTWISE_XDESC, Type.BACKEND_DESCRIPTOR
         )
+
+
+def test_every_property_can_be_read():
+    for sample in samples().values():
+        assert set(sample._attributes) < dict(inspect.getmembers(sample)).keys()
+    assert tensor().ragged_offset_desc is None and samples()["Descriptor"].bdesc is None
+
+
+def test_what_would_crash_cudnn_is_refused():
+    with pytest.raises(TypeError, match="must be an operation, not Pointwise"):
+        backend.OperationGraph(ops=[samples()["Pointwise"]])
+    with pytest.raises(TypeError, match="needs an engine"):
+        backend.EngineConfig()
+    with pytest.raises(ValueError, match="no data type: 999"):
+        backend.Tensor(data_type=999)

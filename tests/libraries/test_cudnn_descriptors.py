@@ -226,7 +226,8 @@ def test_fused_packs_take_values_of_each_label_s_type():
         assert variant.get_attribute(label) == value
     const.set_attribute(Const.XDESC, None)
     assert const.get_attribute(Const.XDESC)[1] is True
-    assert not cudnn.FusedOpsPlan(ops).closed and not cudnn.create_dropout_descriptor().closed
+    assert cudnn.FusedOpsPlan(ops).ops is const.ops is variant.ops is ops
+    assert not cudnn.create_dropout_descriptor().closed
 
 
 def test_an_error_has_cudnn_s_own_explanation():

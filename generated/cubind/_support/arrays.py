@@ -117,7 +117,7 @@ class Array(_Base[T]):
             return list, (list(self),)
         return _array_of, (element, list(self))
 
-    def index(self, value: Any, *limits: int) -> int:  # type: ignore[override]
+    def index(self, value: Any, *limits: int) -> int:
         return list(self).index(value, *limits)
 
     def count(self, value: Any) -> int:

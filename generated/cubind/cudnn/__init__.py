@@ -7331,6 +7331,7 @@ def create_fused_ops_const_param_pack(ops: FusedOps | PlainInt) -> FusedOpsConst
     const_pack = FusedOpsConstParamPack._owning(
         c_const_pack.value, _release_destroy_fused_ops_const_param_pack
     )
+    _a.remember(const_pack, ops=_t.FusedOps(int(ops)))
     return const_pack
 
 
@@ -7412,6 +7413,7 @@ def create_fused_ops_variant_param_pack(ops: FusedOps | PlainInt) -> FusedOpsVar
     var_pack = FusedOpsVariantParamPack._owning(
         c_var_pack.value, _release_destroy_fused_ops_variant_param_pack
     )
+    _a.remember(var_pack, ops=_t.FusedOps(int(ops)))
     return var_pack
 
 
@@ -7488,6 +7490,7 @@ def create_fused_ops_plan(ops: FusedOps | PlainInt) -> FusedOpsPlan:
     if status:
         raise _error("cudnnCreateFusedOpsPlan", status)
     plan = FusedOpsPlan._owning(c_plan.value, _release_destroy_fused_ops_plan)
+    _a.remember(plan, ops=_t.FusedOps(int(ops)))
     return plan
 
 
@@ -8846,6 +8849,10 @@ class FusedOpsConstParamPack(_a.Object):
         """Through `create_fused_ops_const_param_pack`."""
         self._adopt(create_fused_ops_const_param_pack(ops))
 
+    @property
+    def ops(self) -> FusedOps:
+        return self._recall("ops")
+
     destroy = destroy_fused_ops_const_param_pack
     set_attribute = set_fused_ops_const_param_pack_attribute
     get_attribute = get_fused_ops_const_param_pack_attribute
@@ -8860,6 +8867,10 @@ class FusedOpsVariantParamPack(_a.Object):
         """Through `create_fused_ops_variant_param_pack`."""
         self._adopt(create_fused_ops_variant_param_pack(ops))
 
+    @property
+    def ops(self) -> FusedOps:
+        return self._recall("ops")
+
     destroy = destroy_fused_ops_variant_param_pack
     set_attribute = set_fused_ops_variant_param_pack_attribute
     get_attribute = get_fused_ops_variant_param_pack_attribute
@@ -8873,6 +8884,10 @@ class FusedOpsPlan(_a.Object):
     def __init__(self, ops: FusedOps | PlainInt) -> None:
         """Through `create_fused_ops_plan`."""
         self._adopt(create_fused_ops_plan(ops))
+
+    @property
+    def ops(self) -> FusedOps:
+        return self._recall("ops")
 
     destroy = destroy_fused_ops_plan
 

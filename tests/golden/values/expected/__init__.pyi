@@ -40,7 +40,7 @@ class Vec2(_h.Record):
     """C++'s `it::Vec<float, 2>`."""
 
     items: _h.FieldOf[_h.Array[float], _h.Iterable[float]]
-    Axis: _h.ClassVar[type[Vec2Axis]]
+    Axis: _h.ClassVar[_b.type[Vec2Axis]]
     kSize: _h.ClassVar[int]
 
     @overload
@@ -49,7 +49,7 @@ class Vec2(_h.Record):
     def __init__(self, fill: float) -> None: ...
     @overload
     def __init__(self, other: Vec2 | _h.Convertible) -> None: ...
-    @property
+    @_b.property
     def x(self) -> float: ...
     @x.setter
     def x(self, value: float) -> None: ...

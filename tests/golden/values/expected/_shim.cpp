@@ -8,6 +8,7 @@
 #include <cerrno>
 #include <cstdint>
 #include <cstdio>
+#include <exception>
 #include <memory>
 #include <new>
 #include <sstream>
@@ -46,7 +47,7 @@ static thread_local std::string output;
 
 // The kernel reads a signal set before it looks at the request, which is an invalid one.
 CUBIND_UNCHECKED static void check(std::uintptr_t address, std::size_t size) {
-    if (!frame) return;
+    if (!frame || !size) return;
     auto stack = reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0));
     if (address > stack && address < reinterpret_cast<std::uintptr_t>(frame)) return;
     for (auto page = address >> 12; page <= (address + size - 1) >> 12; ++page) {
@@ -56,6 +57,12 @@ CUBIND_UNCHECKED static void check(std::uintptr_t address, std::size_t size) {
         frame->readable_page = page;
     }
 }
+
+// For an exception that leaves a `noexcept` function. Outside a call, nothing changes.
+static const std::terminate_handler earlier = std::set_terminate([] {
+    if (frame) fail(failed, "it called std::terminate");
+    earlier();
+});
 
 CUBIND_UNCHECKED static int attempt(int index, void **arguments, void *out, std::ostream &text) {
     try {
@@ -102,6 +109,22 @@ CUBIND_ACCESS(4, 4)
 CUBIND_ACCESS(8, 8)
 CUBIND_ACCESS(16, 16)
 CUBIND_ACCESS(N, std::size_t(left))
+
+// The sanitizer does not see into the C library, so its memory functions are checked on the way in.
+#define CUBIND_WRAP(result, name, second, checks)                                          \
+    extern "C" result __real_##name(void *, second, std::size_t);                          \
+    extern "C" CUBIND_UNCHECKED result __wrap_##name(void *a, second b, std::size_t size) { \
+        using cubind::check;                                                               \
+        checks;                                                                            \
+        return __real_##name(a, b, size);                                                  \
+    }
+#define CUBIND_BOTH check(std::uintptr_t(a), size), check(std::uintptr_t(b), size)
+
+CUBIND_WRAP(void *, memset, int, check(std::uintptr_t(a), size))
+CUBIND_WRAP(void *, memcpy, void *, CUBIND_BOTH)
+CUBIND_WRAP(void *, memmove, void *, CUBIND_BOTH)
+CUBIND_WRAP(int, memcmp, void *, CUBIND_BOTH)
+CUBIND_WRAP(std::size_t, strlen, void *, check(std::uintptr_t(a), 1))
 
 // `message` gets what the call printed or returned as text, or why it failed.
 extern "C" CUBIND_UNCHECKED __attribute__((visibility("default"))) int cubind_call(

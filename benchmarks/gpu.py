@@ -84,12 +84,18 @@ def reduction() -> None:
         "prebuilt": (h, o, None, c_size_t(0), ps, c_size_t(size), one, a, px, zero, c, py),
     }
     assert names["bare"](*names["prebuilt"]) == 0
-    facts = "{0}.is_cuda, {0}.nbytes, {0}.is_contiguous(), {0}.data_ptr()"
-    asked = "; ".join([*map(facts.format, ("x", "y", "space")), "x.dtype, y.dtype"])
+    names |= {"h": h, "o": o, "a": a, "c": c, "one": one, "zero": zero, "P": c_void_p.from_param}
+    facts = "{0}.is_cuda, {0}.is_contiguous(), {0}.nbytes, {0}.dtype"
+    asked = f"{facts.format('x')}, {facts.format('y')}, space.is_cuda, space.is_contiguous()"
+    passed = (
+        "bare(h, o, None, None, P(space.data_ptr()), P(space.nbytes), "
+        "one, a, P(x.data_ptr()), zero, c, P(y.data_ptr()))"
+    )
     contenders = {
         "cubind": "handle.reduce_tensor(op, None, space, 1.0, xd, x, 0.0, yd, y)",
         "ctypes with prebuilt arguments": "bare(*prebuilt)",
-        "floor: that, and asking the tensors": f"{asked}; bare(*prebuilt)",
+        "that, with addresses from the tensors": passed,
+        "floor: that, and asking what is checked": f"{asked}; {passed}",
     }
     measure.statements("reduce_tensor", "1.2x", contenders, names, 500, driver.ctx_synchronize)
 

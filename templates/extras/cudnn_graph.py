@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 
 _Type = _t.BackendAttributeType
 _MOST_ALIGNMENT = 16  # that any engine makes use of
+_MOST_UNCOUNTED = 128  # cuDNN counts knob choices only as far as there is room for them
 # Far from the small numbers that people choose.
 _next_unique_id = count(1 << 40).__next__
 
@@ -163,11 +164,12 @@ class Descriptor(BackendDescriptor):
             return text.raw[:length]
         if type_ != _Type.BACKEND_DESCRIPTOR:
             return self.get_attribute(number, type_, length) if length else ()
+        length = length or _MOST_UNCOUNTED
         blanks = [_kind_named(kind)._blank() for _ in range(length)]
         for blank in blanks:
             _a.keep(blank, "source", self)
         pointers = (ctypes.c_void_p * length)(*(blank._resource.address for blank in blanks))
-        return blanks[: get(length, pointers)] if length else ()
+        return blanks[: get(length, pointers)]
 
 
 def _is_of_kind(descriptor: Descriptor, kind: str) -> bool:

@@ -39,6 +39,6 @@ wheel/bin/python -c 'from cubind import cutlass; assert cutlass.MatrixCoord(3, 4
 rm -r wheel
 
 python3 -m venv git
-git/bin/pip install -q "cubind[cu13] @ git+file://$work/source"
+git/bin/pip install -q "cubind[cu13] @ git+file://localhost$work/source"
 exercise git
 echo "both installs work"

@@ -5,11 +5,12 @@ READY := $(VENV)/.ready
 
 .PHONY: generate check test lint format golden bench matrix pythons
 
+# Only the wheels' headers and libraries are used, so what their Python code needs is left out.
 $(READY): pyproject.toml headers/wheels.txt
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/python -m pip install -q --no-deps -r headers/wheels.txt
 	mkdir -p generated/cubind
-	$(BIN)/python -m pip install -q -e '.[dev]'
+	$(BIN)/python -m pip install -q --no-warn-conflicts -e '.[dev]'
 	touch $@
 
 generate check: $(READY)
@@ -32,7 +33,7 @@ golden: $(READY)
 	$(BIN)/python -m pytest -q tests/test_golden.py --refresh
 
 bench: $(READY)
-	$(BIN)/python -m pip install -q -e '.[bench]'
+	$(BIN)/python -m pip install -q --no-warn-conflicts -e '.[bench]'
 	$(BIN)/python -m benchmarks $(BENCH)
 
 matrix: $(READY)

@@ -15,9 +15,10 @@ def test_zlib(tmp_path):
     z = generate(tmp_path, "zlib.h", "--library", "libz.so.1")
     raw, data, out = z.raw, b"bindings " * 100, bytearray(200)
     assert Check(raw, "zlib.h", [], ["zlib.h"]).faults == []
-    assert (
-        raw.crc32(0, data, len(data)) == zlib.crc32(data) and z.zlib_version() == raw.ZLIB_VERSION
-    )
+    assert raw.crc32(0, data, len(data)) == zlib.crc32(data)
+    # Python may bring a zlib of its own, which is then the one that is loaded.
+    assert z.zlib_version() == zlib.ZLIB_RUNTIME_VERSION
+    assert raw.ZLIB_VERSION.startswith(f"{raw.ZLIB_VER_MAJOR}.{raw.ZLIB_VER_MINOR}")
     stream = raw.z_stream(next_in=bytes(data), avail_in=len(data), next_out=out, avail_out=len(out))
     assert raw.deflateInit_(stream, 9, raw.ZLIB_VERSION, stream.SIZEOF) == raw.Z_OK
     assert (

@@ -129,6 +129,17 @@ def test_a_workspace_is_one_argument(toy):
             toy.scale(*arguments, wrong)
 
 
+def test_each_buffer_of_a_batch_is_checked(toy):
+    first, second = bytearray(b"ab"), bytearray(b"cde")
+    with pytest.raises(ValueError, match=r"buffers\[1\] has 3 bytes, but 4"):
+        toy.clear(iter([first, second]), [2, 4])
+    with pytest.raises(TypeError, match="read-only"):
+        toy.clear([b"ab"], [2])
+    assert first == b"ab"
+    toy.clear(iter([first, second]), [2, 1])
+    assert first + second == b"\0\0\0de"
+
+
 def test_a_copy_s_count_is_optional_and_checked(toy):
     memory, out = toy.alloc(8), bytearray(8)
     toy.copy(memory, b"abcd")

@@ -32,6 +32,8 @@ def _binder(call: Call, slot: Slot) -> tuple[Callable[[Call, Slot], None], str]:
         return outputs.array, "out length measured count text as within"
     if "out" in role:
         return outputs.single, f"out as flag text owned reused within bytes {places}"
+    if "length" in role and "bytes" in role and role.any("device", "memory"):
+        return inputs.buffers, "in length bytes device memory"
     if role.any("length", "atleast"):
         return inputs.sequence, "in length atleast as text device memory"
     if role.any(*_PLACES, "described"):

@@ -102,6 +102,18 @@ def sequence(call: Call, slot: Slot) -> None:
     slot.takes(f"Sequence[{value.takes}]", f"on the host; {note}")
 
 
+def buffers(call: Call, slot: Slot) -> None:
+    """A sequence of buffers, whose sizes are another sequence."""
+    call.before.append(f"{slot.name} = _a.listed({slot.name}, {slot.quoted})")
+    sequence(call, slot)
+    sizes = call.slot(slot.role.get("bytes"))
+    if sizes.role.get("length") != slot.role.get("length"):
+        raise Mismatch(f"{sizes.c_name} is not an array as long as {slot.c_name}")
+    given = f"{slot.name}, {slot.quoted}, {'in' not in slot.role}, {call.translate(sizes.c_name)}"
+    call.before.append(f"_a.each_holds({given})")
+    slot.note += f"; each checked against {sizes.name}"
+
+
 def options(call: Call, slot: Slot) -> None:
     """Parallel arrays of keys and `void *` values, as one mapping."""
     keys, count = (call.slot(name.strip()) for name in option_names(slot))

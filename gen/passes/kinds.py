@@ -14,8 +14,8 @@ from .words import escaped
 
 _SELF = model.Parameter("self")
 # Types between `|`, a kind in brackets for a descriptor, `[]` for each level of sequence,
-# and `read` if it cannot be set.
-_ENTRY = re.compile(r"([\w|]+)(?:\((\w+)\))?((?:\[\]){0,2})( read)?", re.ASCII)
+# then `read` if it cannot be set, or `ask` if it is a question about another descriptor.
+_ENTRY = re.compile(r"([\w|]+)(?:\((\w+)\))?((?:\[\]){0,2})( read| ask)?", re.ASCII)
 
 
 def _attribute(
@@ -63,8 +63,13 @@ def _class(context: Context, kinds: Kinds, c_name: str, kind: Kind) -> model.Cla
             context.problem(f"{attribute}: {reason}", *keys, suffix)
             continue
         parameters += [model.Parameter(name, f"{takes} | None", "None", True)] * settable
-        body = (f'return self._get("{name}")',)
         doc = (f"`{attribute}`.",)
+        if text.endswith(" ask"):
+            asked = _SELF, model.Parameter("other", takes)
+            body = (f'return self._answer("{name}", other)',)
+            cls.methods.append(model.Function(name, asked, "bool", doc, body))
+            continue
+        body = (f'return self._get("{name}")',)
         cls.methods.append(model.Function(name, (_SELF,), gives, doc, body, ("property",)))
     cls.attributes = [f"_kind = {context.values[c_name]}", f"_attributes = {rows!a}"]
     body = (f"self._configure({', '.join(f'{p.name}={p.name}' for p in parameters)})",)

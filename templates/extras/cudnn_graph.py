@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+from functools import partial
 from itertools import count
 
 from .._support import calls as _a
@@ -140,7 +141,7 @@ class Descriptor(BackendDescriptor):
         if is_input and type_ in (_Type.BACKEND_DESCRIPTOR, _Type.HANDLE, _Type.VOID_PTR):
             return given
         try:
-            values = self._ask(number, type_, depth, kind)
+            values = self._fetch(number, type_, depth, kind)
         except Error:  # it cannot read back all that it takes
             if not is_input:
                 raise
@@ -149,14 +150,23 @@ class Descriptor(BackendDescriptor):
             return values
         return tuple(values) if depth else next(iter(values), None)
 
-    def _ask(self, number: int, type_: int, depth: int, kind: str) -> Any:
-        def get(room: int, storage: Any) -> int:
-            found = ctypes.c_int64()
-            arguments = number, type_, _a.as_pointer(room), ctypes.byref(found), storage
-            if status := _c.cudnnBackendGetAttribute(self._resource.pointer, *arguments):
-                raise _error("cudnnBackendGetAttribute", status)
-            return found.value
+    def _query(self, number: int, type_: int, room: int, storage: Any) -> int:
+        found, pointer = ctypes.c_int64(), _a.handle(self, "the descriptor", BackendDescriptor)
+        arguments = number, type_, _a.as_pointer(room), ctypes.byref(found), storage
+        if status := _c.cudnnBackendGetAttribute(pointer, *arguments):
+            raise _error("cudnnBackendGetAttribute", status)
+        return found.value
 
+    def _answer(self, name: str, other: Descriptor) -> bool:
+        """cuDNN takes the subject where elements would go, and answers in place of their count."""
+        number, (type_,), _, kind = self._attributes[name]
+        if not isinstance(other, _kind_named(kind)):
+            raise wrong_type("other", f"a {kind}", other)
+        _a.handle(other, "other", BackendDescriptor)
+        return bool(self._query(number, type_, 1, (ctypes.c_void_p * 1)(other._resource.address)))
+
+    def _fetch(self, number: int, type_: int, depth: int, kind: str) -> Any:
+        get = partial(self._query, number, type_)
         length = get(0, None) if depth else 1
         if type_ == _Type.CHAR:
             text = _a.characters(length)

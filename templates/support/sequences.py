@@ -25,14 +25,18 @@ if TYPE_CHECKING:
 _ADDRESS = Pointer()
 
 
+def listed(values: Any, name: str) -> Any:
+    if type(values) in (tuple, list):
+        return values
+    if isinstance(values, str | bytes | dict | set) or not hasattr(values, "__iter__"):
+        raise wrong_type(name, "a sequence", values)
+    if is_device_array(values):
+        raise TypeError(f"{name} must be on the host, but it is a device array")
+    return list(values)
+
+
 def array(values: Any, name: str, element: Codec) -> Any:
-    if type(values) not in (tuple, list):
-        if isinstance(values, str | bytes | dict | set) or not hasattr(values, "__iter__"):
-            raise wrong_type(name, "a sequence", values)
-        if is_device_array(values):
-            raise TypeError(f"{name} must be on the host, but it is a device array")
-        values = list(values)
-    return named(lambda items: array_class(element, len(items))(*items), values, name)
+    return named(lambda items: array_class(element, len(items))(*items), listed(values, name), name)
 
 
 def empty(element: Codec, length: int) -> Any:

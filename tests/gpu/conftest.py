@@ -2,7 +2,9 @@ import sys
 
 import pytest
 
-from cubind import cudnn, driver
+from cubind import cudnn, driver, runtime
+
+from .support import SOURCE, compile_cubin, zeroed
 
 
 @pytest.fixture(autouse=True)
@@ -23,3 +25,23 @@ def context():
 def handle():
     with cudnn.Handle() as made:
         yield made
+
+
+@pytest.fixture(params=[driver, runtime], ids=["driver", "runtime"])
+def api(request):
+    return request.param
+
+
+@pytest.fixture(scope="session")
+def cubin():
+    return compile_cubin(SOURCE)
+
+
+@pytest.fixture
+def module(cubin):
+    return driver.Module(cubin)
+
+
+@pytest.fixture
+def cell():
+    return zeroed(4)

@@ -5,6 +5,19 @@ import pytest
 import cubind
 from cubind import driver, nvrtc
 
+SOURCE = """
+struct __align__(16) Four { float x, y, z, w; };
+__device__ int counter = 5;
+extern "C" __global__ void mix(double *out, char a, Four b, short c, double d,
+                               unsigned long e, float f) {
+    out[0] = a; out[1] = b.w; out[2] = c; out[3] = d; out[4] = e; out[5] = f;
+}
+extern "C" __global__ void add(int *x, int n) { atomicAdd(x, n); }
+extern "C" __global__ void wait_for(volatile int *flag) {
+    for (long start = clock64(); !*flag && clock64() - start < 20000000000L;) {}
+}
+"""
+
 
 def require_gpu(module="numpy"):
     """Skip the calling file unless there is a GPU and this array library."""
@@ -21,6 +34,26 @@ def compile_cubin(source, *options):
     with nvrtc.Program(source, "test.cu") as program:
         program.compile([f"-arch=sm_{major}{minor}", *options])
         return program.get_cubin()
+
+
+def once(function, *arguments, stream=None):
+    driver.launch_kernel(function, 1, 1, 1, 1, 1, 1, 0, stream, arguments)
+
+
+def read(memory, dtype="int32"):
+    import numpy as np
+
+    host = np.empty(memory.nbytes // np.dtype(dtype).itemsize, dtype)
+    driver.ctx_synchronize()
+    driver.memcpy_dtoh(host, memory)
+    return host.tolist()
+
+
+def zeroed(nbytes):
+    memory = driver.mem_alloc(nbytes)
+    driver.memset_d8(memory, 0)
+    driver.ctx_synchronize()
+    return memory
 
 
 def randn(*shape, dtype=None, grad=False):

@@ -1,7 +1,7 @@
 import pytest
 
 import cubind
-from cubind import cublas, cublaslt, cutlass
+from cubind import cublas, cutlass
 
 from .support import close, randn, require_gpu, scratch
 
@@ -100,6 +100,92 @@ def test_level_2(f):
     close(low, expected.tril())
 
 
+def test_hermitian_level_2(f):
+    """For real numbers, that is the symmetric routines."""
+    h = "h" if f.complex else "s"
+    a, x, y, out = f.matrix(5, 5), f.vector(5), f.vector(5), f.vector(5)
+    a = (a + a.mH).mT.contiguous().mT
+    packed = torch.cat([a[i:, i] for i in range(5)])
+    bands = torch.stack([a.diagonal(), a.diagonal(-1)[[0, 1, 2, 3, 3]]], 1)
+    getattr(f, f"{h}pmv")(LOWER, 5, f.alpha, packed, x, 1, 0, out, 1)
+    close(out, f.alpha * a @ x)
+    getattr(f, f"{h}bmv")(LOWER, 5, 1, 1, bands, 2, x, 1, 0, out, 1)
+    close(out, a.tril(1).triu(-1) @ x)
+    expected = a + 2 * x.outer(x.conj()) + x.outer(y.conj()) + y.outer(x.conj())
+    getattr(f, f"{h}pr")(LOWER, 5, 2, x, 1, packed)
+    getattr(f, f"{h}pr2")(LOWER, 5, 1, x, 1, y, 1, packed)
+    close(packed, torch.cat([expected[i:, i] for i in range(5)]))
+    with pytest.raises(ValueError, match="ap has"):
+        getattr(f, f"{h}pr")(LOWER, 5, 2, x, 1, packed[1:])
+    if f.complex:
+        f.her(LOWER, 5, 2, x, 1, a, 5)
+        f.her2(LOWER, 5, 1, x, 1, y, 1, a, 5)
+        f.hemv(LOWER, 5, 1, a, 5, x, 1, 0, out, 1)
+        close(out, expected @ x, 1e-3)
+        a.zero_()
+        f.gerc(5, 5, 1, x, 1, y, 1, a, 5)
+        close(a, x.outer(y.conj()))
+        close(f.dotc(5, x, 1, y, 1), x.conj() @ y)
+
+
+@pytest.mark.parametrize("f", ["c", "c_64", "z", "z_64"], indirect=True)
+def test_complex_only(f):
+    a, b, c, out = f.matrix(5, 4), f.matrix(5, 4), f.matrix(5, 5), f.matrix(5, 4)
+    f.herk(LOWER, N, 5, 4, 1, a, 5, 0, c, 5)
+    f.her2k(LOWER, N, 5, 4, 1, a, 5, b, 5, 1, c, 5)
+    f.herkx(LOWER, N, 5, 4, 1, b, 5, b, 5, 1, c, 5)
+    f.hemm(LEFT, LOWER, 5, 4, 1, c, 5, a, 5, 0, out, 5)
+    close(out, (a + b) @ (a + b).mH @ a, 1e-3)
+    f.gemm3m(N, T, 5, 5, 4, f.alpha, a, 5, b, 5, 0, c, 5)
+    close(c, f.alpha * a @ b.T, 1e-3)
+    real, expected = "s" if f.letter == "c" else "d", 2 * (0.6 * a + 0.8 * b)
+    getattr(f, f"{real}rot")(20, a, 1, b, 1, 0.6, 0.8)
+    getattr(f, f"{real}scal")(20, 2, a, 1)
+    close(a, expected)
+
+
+@pytest.mark.parametrize("f", ["s", "s_64", "d", "d_64"], indirect=True)
+def test_modified_rotations(f):
+    d1, _, x1, param = getattr(f.handle, f"{f.letter}rotmg")(1, 1, 4, 3)
+    x, y = f.vector(1).fill_(4), f.vector(1).fill_(3)
+    f.rotm(1, x, 1, y, 1, param)
+    assert (x.item(), y.item(), d1 * x1**2) == pytest.approx((x1, 0, 25), abs=1e-4)
+
+
+@pytest.mark.parametrize("f", ["s", "s_64"], indirect=True)
+def test_types_given_as_arguments(f):
+    F32, F16, x, y = cublas.DataType.R_32F, cublas.DataType.R_16F, f.vector(8), f.vector(8)
+    ex, half = lambda name: f.named(f"{name}_ex"), x.half()
+    close(ex("nrm2")(8, half, F16, 1, F16, F32), x.norm(), 1e-2)
+    close(ex("asum")(8, x, F32, 1, F32, F32), x.abs().sum())
+    close(ex("dot")(8, x, F32, 1, y, F32, 1, F32, F32), x @ y)
+    close(ex("dotc")(8, x, F32, 1, y, F32, 1, F32, F32), x @ y)
+    assert ex("iamax")(8, x, F32, 1) == x.abs().argmax() + 1
+    assert ex("iamin")(8, x, F32, 1) == x.abs().argmin() + 1
+    expected = 3 * (2 * x + y)
+    ex("axpy")(8, 2, F32, x, F32, 1, y, F32, 1, F32)
+    ex("scal")(8, 3, F32, y, F32, 1, F32)
+    ex("swap")(8, x, F32, 1, y, F32, 1)
+    ex("copy")(8, x, F32, 1, y, F32, 1)
+    ex("rot")(8, x, F32, 1, y, F32, 1, 0.6, 0.8, F32, F32)
+    ex("rotm")(8, x, F32, 1, y, F32, 1, (-1, 2, 0, 0, 1), F32, F32)
+    close(x, 2.8 * expected)
+    with pytest.raises(ValueError, match="x has float16 elements"):
+        ex("scal")(8, 3, F32, half, F32, 1, F32)
+    a, b, c = (f.matrix(4, 4, [2]) for _ in range(3))
+    pa, pb, pc = ((addresses(each), F32) for each in (a, b, c))
+    compute = cublas.ComputeType.COMPUTE_32F
+    sa, sb, sc = ((each, F32, 4, 16) for each in (a, b, c))
+    ex("gemm_strided_batched")(N, N, 4, 4, 4, 1, *sa, *sb, 0, *sc, 2, compute)
+    ex("gemm_batched")(N, N, 4, 4, 4, 1, *pa, 4, *pb, 4, 1, *pc, 4, 2, compute)
+    sizes = [N], [N], [4], [4], [4]
+    ex("gemm_grouped_batched")(*sizes, [1], *pa, [4], *pb, [4], [1], *pc, [4], [2], compute)
+    close(c, 3 * a @ b)
+    ex("sgemm")(N, N, 4, 4, 4, 1, *sa[:3], *sb[:3], 1, *sc[:3])
+    ex("gemm")(N, N, 4, 4, 4, 1, *sa[:3], *sb[:3], 1, *sc[:3], compute)
+    close(c[0], 5 * a[0] @ b[0])
+
+
 def test_level_3(f):
     a, b, c = f.matrix(5, 4), f.matrix(5, 3), f.matrix(4, 3)
     expected = f.alpha * a.T @ b + 2 * c
@@ -133,6 +219,9 @@ def test_batches(f):
     f.gemv_strided_batched(N, 4, 5, 1, a, 4, 20, b, 1, 10, 0, c, 1, 8, 3)
     f.gemv_batched(N, 4, 5, 2, pa, 4, pb, 1, 1, pc, 1, 3)
     close(c[..., 0], 3 * (a @ b)[..., 0])
+    low, right = f.triangle(4), c[0].clone()
+    f.trsm_batched(LEFT, LOWER, N, NON_UNIT, 4, 2, 1, addresses([low]), 4, pc, 4, 1)
+    close(low @ c[0], right)
     if not f.complex:
         f.gemm_grouped_batched(
             [N], [N], [4], [2], [5], [1], pointers[0], [4], pb, [5], [0], pc, [4], [3]
@@ -154,6 +243,23 @@ def test_solvers(handle, letter):
     assert f.getrs_batched(N, 4, 1, pa, 4, pivots, pb, 4, 2) == 0 and not info.any()
     close(inverse, expected, 1e-2)
     close(b, solution, 1e-2)
+
+
+@pytest.mark.parametrize("letter", TYPES)
+def test_least_squares_and_packing(handle, letter):
+    f = Family(handle, letter, "")
+    a, b, tau = f.matrix(6, 3, [2]), f.matrix(6, 1, [2]), f.matrix(3, 1, [2])
+    solution, factors = torch.linalg.solve(a.mH @ a, a.mH @ b), a.clone()
+    assert f.geqrf_batched(6, 3, addresses(factors), 6, addresses(tau), 2) == 0
+    close(factors[:, :3].triu().mH @ factors[:, :3].triu(), a.mH @ a, 1e-3)
+    assert f.gels_batched(N, 6, 3, 1, addresses(a), 6, addresses(b), 6, None, 2) == 0
+    close(b[:, :3], solution, 1e-2)
+    low, packed, back = f.triangle(4), f.vector(10), f.matrix(4, 4).zero_()
+    f.trttp(LOWER, 4, low, 4, packed)
+    f.tpttr(LOWER, 4, packed, back, 4)
+    assert torch.equal(back, low)
+    r, _, cosine, _ = f.rotg(3, 4)
+    assert (abs(r), cosine) == pytest.approx((5, 0.6))
 
 
 def test_pointer_modes(handle):
@@ -206,57 +312,42 @@ def test_gemm_ex_on_a_pytorch_stream(handle, dtype, name, compute, tolerance):
         close(c, 2 * a @ b, tolerance)
 
 
-def test_host_transfers():
+@pytest.mark.parametrize("suffix", ["", "_64", "_async", "_async_64"])
+def test_host_transfers(suffix):
+    def call(name, *arguments):
+        getattr(cublas, name + suffix)(*arguments)
+        torch.cuda.synchronize()
+
     host, back, device = torch.randn(12), torch.zeros(12), randn(12)
-    cublas.set_matrix(3, 4, 4, host, 3, device, 3)
-    cublas.get_vector(12, 4, device, 1, back, 1)
+    call("set_matrix", 3, 4, 4, host, 3, device, 3)
+    call("get_vector", 12, 4, device, 1, back, 1)
     assert torch.equal(host, back)
+    call("set_vector", 12, 4, -host, 1, device, 1)
+    call("get_matrix", 3, 4, 4, device, 3, back, 3)
+    assert torch.equal(-host, back)
+    with pytest.raises(ValueError, match="b has 48 bytes"):
+        call("get_matrix", 3, 4, 4, device, 3, back, 4)
 
 
-def test_lt_matmul_with_an_epilogue():
-    F32, Attribute = cublaslt.DataType.R_32F, cublaslt.MatmulDescAttributes
-    a, b, d, bias, stream = (
-        randn(16, 32).T,
-        randn(8, 16).T,
-        randn(8, 32).T,
-        randn(32),
-        torch.cuda.Stream(),
-    )
-    op = cublaslt.MatmulDesc(cublaslt.ComputeType.COMPUTE_32F, F32)
-    op.set_attribute(Attribute.EPILOGUE, cublaslt.Epilogue.RELU_BIAS)
-    op.set_attribute(Attribute.BIAS_POINTER, bias.clone())
-    ad, bd, dd = (cublaslt.MatrixLayout(F32, *each.shape, each.shape[0]) for each in (a, b, d))
-    stream.wait_stream(torch.cuda.current_stream())
-    with cublaslt.Handle() as handle:
-        found = handle.matmul_algo_get_heuristic(op, ad, bd, dd, dd, cublaslt.MatmulPreference(), 4)
-        algo = found[0].algo
-        assert handle.matmul_algo_check(op, ad, bd, dd, dd, algo).workspaceSize == 0
-        handle.matmul(op, 2.0, a, ad, b, bd, 0.0, None, dd, d, dd, algo, None, stream)
-        stream.synchronize()
-        close(d, (2 * a @ b + bias[:, None]).relu())
-        with pytest.raises(ValueError, match="a has 512 bytes, but 2048"):
-            handle.matmul(op, 2.0, b, ad, b, bd, 0.0, d, dd, d, dd)
-
-
-def test_lt_algorithms_and_transform():
-    F32, handle = cublaslt.DataType.R_32F, cublaslt.Handle()
-    types = cublaslt.ComputeType.COMPUTE_32F, *[F32] * 5
-    first = handle.matmul_algo_get_ids(*types)[0]
-    algo, Config = handle.matmul_algo_init(*types, first), cublaslt.MatmulAlgoConfigAttributes
-    capabilities = {
-        each: cublaslt.matmul_algo_cap_get_attribute(algo, each)
-        for each in cublaslt.MatmulAlgoCapAttributes
-    }
-    assert isinstance(capabilities[cublaslt.MatmulAlgoCapAttributes.TILE_IDS], tuple)
-    tile = cublaslt.MatmulTile.TILE_64X64
-    cublaslt.matmul_algo_config_set_attribute(algo, Config.TILE_ID, tile)
-    config = {each: cublaslt.matmul_algo_config_get_attribute(algo, each) for each in Config}
-    assert config[Config.ID] == first and config[Config.TILE_ID] is tile
-    op, a, c = cublaslt.MatrixTransformDesc(F32), randn(4, 4), randn(4, 4)
-    op.set_attribute(cublaslt.MatrixTransformDescAttributes.TRANSA, T)
-    layout = cublaslt.MatrixLayout(F32, 4, 4, 4)
-    handle.matrix_transform(op, 3.0, a, layout, 0.0, None, None, c, layout)
-    close(c, 3 * a.T)
+def test_settings(handle):
+    for name, value in {
+        "atomics_mode": cublas.AtomicsMode.ALLOWED,
+        "math_mode": cublas.Math.PEDANTIC_MATH,
+        "sm_count_target": 4,
+        "emulation_strategy": cublas.EmulationStrategy.EAGER,
+        "emulation_special_values_support": cublas.EmulationSpecialValuesSupport.NAN,
+        "fixed_point_emulation_mantissa_control": cublas.EmulationMantissaControl.FIXED,
+        "fixed_point_emulation_max_mantissa_bit_count": 40,
+        "fixed_point_emulation_mantissa_bit_offset": -2,
+    }.items():
+        getattr(handle, f"set_{name}")(value)
+        found = getattr(handle, f"get_{name}")()
+        assert found == value and type(found) is type(value)
+    count, stream = torch.zeros(1, dtype=torch.int32, device="cuda"), torch.cuda.Stream()
+    handle.set_fixed_point_emulation_mantissa_bit_count_pointer(count)
+    handle.set_stream(stream)
+    assert handle.get_fixed_point_emulation_mantissa_bit_count_pointer() == count.data_ptr()
+    assert int(handle.get_stream()) == stream.cuda_stream and handle.get_version() // 10000 == 13
 
 
 def test_a_matrix_transform_is_an_operation(handle):

@@ -1,4 +1,3 @@
-import contextlib
 import gc
 
 import pytest
@@ -108,6 +107,22 @@ def test_a_number_by_value(handle):
     close(y, 3 * x, 1e-2)
 
 
+def test_questions_about_other_descriptors(handle):
+    def graph(n):
+        shapes = (n, 16, 8, 8), (32, 16, 3, 3), (n, 32, 8, 8)
+        operation = convolution(*(tensor(nhwc(*shape)) for shape in shapes))
+        return backend.OperationGraph(handle=handle, ops=[operation], is_dynamic_shape_enabled=True)
+
+    x = nhwc(4, 16, 8, 8)
+    relu = backend.Plan(handle, [pointwise("RELU_FWD", xdesc=tensor(x), ydesc=tensor(x))])
+    assert graph(4).is_same_topology(graph(8)) and not graph(4).is_same_topology(relu.graph)
+    with pytest.raises(TypeError, match="OperationGraph"):
+        graph(4).is_same_topology(relu.execution_plan)
+    cache = backend.KernelCache(operation_graph=graph(4))
+    offered = backend.EngineHeuristics(operation_graph=graph(4), mode=cudnn.BackendHeurMode.A)
+    assert cache.is_enginecfg_kernel_cached(offered.results[0]) is False
+
+
 def test_read_only_attributes(handle):
     op = convolution(
         *(tensor(nhwc(*shape)) for shape in ((4, 16, 8, 8), (32, 16, 3, 3), (4, 32, 8, 8)))
@@ -131,20 +146,12 @@ def test_read_only_attributes(handle):
     for choice in tuned.knob_choices:
         knob = knobs[choice.knob_type]
         assert knob.minimum_value <= choice.knob_value <= knob.maximum_value and knob.stride > 0
-    for each in (
-        plan.graph,
-        plan.execution_plan,
-        offered,
-        tuned,
-        tuned.engine,
-        engine,
-        knob,
-        choice,
-    ):
+    for each in (plan.graph, plan.execution_plan, offered, tuned, engine, knob, choice):
         for name in each._attributes:
-            with contextlib.suppress(cudnn.Error):  # some are for later versions to fill in
-                print(type(each).__name__, name, flush=True)
+            try:
                 getattr(each, name)
+            except cudnn.Error as error:  # some are for later versions to fill in
+                assert error.status == cudnn.Status.NOT_SUPPORTED, name
     assert backend.DeviceProperties(handle=handle).json_representation.startswith(b"{")
 
 

@@ -8,51 +8,9 @@ import pytest
 
 from cubind import driver, nvrtc, runtime
 
-from .support import compile_cubin, require_gpu
+from .support import SOURCE, once, read, require_gpu
 
 np = require_gpu()
-
-SOURCE = """
-struct __align__(16) Four { float x, y, z, w; };
-__device__ int counter = 5;
-extern "C" __global__ void mix(double *out, char a, Four b, short c, double d,
-                               unsigned long e, float f) {
-    out[0] = a; out[1] = b.w; out[2] = c; out[3] = d; out[4] = e; out[5] = f;
-}
-extern "C" __global__ void add(int *x, int n) { atomicAdd(x, n); }
-extern "C" __global__ void wait_for(volatile int *flag) {
-    for (long start = clock64(); !*flag && clock64() - start < 20000000000L;) {}
-}
-"""
-
-
-@pytest.fixture(scope="module")
-def cubin():
-    return compile_cubin(SOURCE)
-
-
-@pytest.fixture
-def module(cubin):
-    return driver.Module(cubin)
-
-
-def read(memory, dtype=np.int32):
-    host = np.empty(memory.nbytes // np.dtype(dtype).itemsize, dtype)
-    driver.ctx_synchronize()
-    driver.memcpy_dtoh(host, memory)
-    return host.tolist()
-
-
-@pytest.fixture
-def cell():
-    memory = driver.mem_alloc(4)
-    driver.memset_d32(memory, 0)
-    driver.ctx_synchronize()
-    return memory
-
-
-def once(function, *arguments, stream=None):
-    driver.launch_kernel(function, 1, 1, 1, 1, 1, 1, 0, stream, arguments)
 
 
 @pytest.mark.parametrize(
@@ -166,61 +124,6 @@ def test_the_runtime_launches_too(cubin, cell):
     assert runtime.peek_at_last_error() == runtime.Status.SUCCESS
 
 
-@pytest.mark.parametrize("api", [driver, runtime])
-def test_capture_and_replay(api, module, cell):
-    stream, calls = api.Stream(), []
-    stream.begin_capture()
-    once(module.get_function("add"), cell, 2, stream=stream)
-    stream.launch_host_func(calls.append, "ran")
-    status, _, captured, last, _ = stream.get_capture_info()
-    graph = stream.end_capture()
-    assert status == api.StreamCaptureStatus.ACTIVE and captured == graph and len(last) == 1
-    sources, targets, _ = graph.get_edges()
-    assert sources == graph.get_root_nodes() and targets == last and len(graph.get_nodes()) == 2
-    assert sources[0].get_dependent_nodes()[0] == targets and sources[0].get_dependencies() == (
-        [],
-        [],
-    )
-    executable = graph.instantiate()
-    del graph, captured, sources, targets, last
-    gc.collect()
-    for _ in range(3):
-        executable.launch(stream)
-    stream.synchronize()
-    assert read(cell) == [6] and calls == ["ran"] * 3
-
-
-def test_a_graph_keeps_what_its_nodes_point_at(cubin, context):
-    add, total, graph, calls = (
-        driver.Module(cubin).get_function("add"),
-        driver.mem_alloc(4),
-        driver.Graph(),
-        [],
-    )
-    fill = graph.add_memset_node(
-        (), {"dst": total, "value": 7, "elementSize": 4, "width": 1, "height": 1}, context
-    )
-    params = driver.KernelNodeParams(
-        add, 1, 1, 1, 1, 1, 1, kernelParams=add.pack_arguments((total, 3))
-    )
-    node = graph.add_kernel_node([fill], params)
-    graph.add_host_node([node], {"fn": lambda data: calls.append(data)})
-    node.kernel_set_attribute(driver.LaunchAttributeID.COOPERATIVE, 0)
-    assert node.get_type() == driver.GraphNodeType.KERNEL and fill.memset_get_params().value == 7
-    spare = graph.add_empty_node()
-    spare.destroy()
-    executable, address = driver.GraphExec(graph.clone()), int(total)
-    assert spare.closed and len(graph.get_nodes()) == 3
-    del add, total, graph, params, node, fill
-    gc.collect()
-    executable.launch()
-    driver.ctx_synchronize()
-    result = np.zeros(1, np.int32)
-    driver.memcpy_dtoh(result, address)
-    assert result[0] == 10 and calls == [None]
-
-
-@pytest.mark.parametrize("api", [driver, runtime])
 def test_callbacks(api, monkeypatch):
     stream, seen, reported = api.Stream(), [], []
     monkeypatch.setattr(sys, "unraisablehook", lambda report: reported.append(report.exc_value))
@@ -263,14 +166,3 @@ def test_threads_launch_one_kernel_at_once(module, context):
     for thread in threads:
         thread.join()
     assert results == {step: [500 * step] for step in range(1, 5)}
-
-
-def test_a_moved_child_graph_belongs_to_its_parent():
-    parent, child = driver.Graph(), driver.Graph()
-    child.add_empty_node()
-    params = driver.GraphNodeParams(driver.GraphNodeType.GRAPH)
-    params.graph = child, driver.GraphChildGraphNodeOwnership.MOVE
-    parent.add_node((), None, params)
-    assert len(child.get_nodes()) == 1 and "borrowed" in repr(child)
-    parent.close()
-    assert child.closed

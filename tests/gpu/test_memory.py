@@ -47,7 +47,6 @@ def test_devices():
     )
 
 
-@pytest.mark.parametrize("api", [driver, runtime])
 def test_errors(api):
     with pytest.raises(api.Error, match="invalid device ordinal") as caught:
         api.device_get_attribute(1, 99)
@@ -231,7 +230,6 @@ def test_batched_copies():
     np.testing.assert_array_equal(read(targets[1]), read(targets[0]) + 1)
 
 
-@pytest.mark.parametrize("api", [driver, runtime])
 def test_events(api):
     start, end, stream = api.Event(), api.Event(), api.stream_create_with_priority(1, -1)
     start.record()

@@ -83,6 +83,10 @@ toyStatus_t toyScale(const void *alpha, toyShape_t xShape, void *x, void *worksp
     *seen = workspace ? workspaceSize : 0;
     return 0;
 }
+toyStatus_t toyClear(void **buffers, const size_t *sizes, size_t n) {
+    while (n--) memset(buffers[n], 0, sizes[n]);
+    return 0;
+}
 toyStatus_t toySummarize(const int *items, int count, toySummary_t *summary) {
     if ((size_t)summary % 64) return refuse("misaligned");
     for (int i = 0; i < count; i++) summary->sum += items[i];

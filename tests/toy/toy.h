@@ -42,6 +42,7 @@ toyStatus_t toyEngineQuery(toyEngine_t engine);
 toyStatus_t toyAlloc(void **memory, size_t nbytes);
 toyStatus_t toyFree(void *memory);
 toyStatus_t toyCopy(void *to, const void *from, size_t count);
+toyStatus_t toyClear(void **buffers, const size_t *sizes, size_t n);
 toyStatus_t toyScale(const void *alpha, toyShape_t xShape, void *x, void *workspace,
                      size_t workspaceSize, size_t *seen);
 toyStatus_t toySummarize(const int *items, int count, toySummary_t *summary);

@@ -32,6 +32,7 @@ from .library import Library, Symbols, describe_failure, driver_hint, split_vers
 from .memory import (
     described,
     device,
+    each_holds,
     extent,
     host,
     host_or_device,
@@ -86,6 +87,7 @@ from .sequences import (
     empty,
     items,
     items_at,
+    listed,
     options,
     pointers_to,
     sizes_of,

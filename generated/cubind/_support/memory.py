@@ -63,6 +63,11 @@ def host_or_device(value: Any, name: str, writable: bool, nbytes: int = 0) -> An
     return _check(any_buffer(value, name, writable), name, None, nbytes)
 
 
+def each_holds(buffers: Any, name: str, writable: bool, sizes: Any) -> None:
+    for position, (value, nbytes) in enumerate(zip(buffers, sizes, strict=True)):
+        host_or_device(value, f"{name}[{position}]", writable, nbytes)
+
+
 def itemsize(element: str | None) -> int:
     """Zero for an element type that is unknown or packed, which turns the size check off."""
     return ITEMSIZES.get(element or "", 0)

@@ -900,7 +900,7 @@ class OperationGraph(Descriptor):
         "ops": (801, (15,), 1, "Descriptor"),
         "engine_global_count": (802, (3,), 0, ""),
         "is_dynamic_shape_enabled": (803, (2,), 0, ""),
-        "is_same_topology": (804, (2,), 0, ""),
+        "is_same_topology": (804, (15,), 0, "OperationGraph"),
     }
 
     def __init__(
@@ -933,10 +933,9 @@ class OperationGraph(Descriptor):
         """`CUDNN_ATTR_OPERATIONGRAPH_IS_DYNAMIC_SHAPE_ENABLED`."""
         return self._get("is_dynamic_shape_enabled")
 
-    @property
-    def is_same_topology(self) -> bool | None:
+    def is_same_topology(self, other: OperationGraph) -> bool:
         """`CUDNN_ATTR_OPERATIONGRAPH_IS_SAME_TOPOLOGY`."""
-        return self._get("is_same_topology")
+        return self._answer("is_same_topology", other)
 
 
 class VariantPack(Descriptor):
@@ -2240,7 +2239,7 @@ class KernelCache(Descriptor):
     _kind = 34
     _attributes = {
         "operation_graph": (2400, (15,), 0, "OperationGraph"),
-        "is_enginecfg_kernel_cached": (2401, (2,), 0, ""),
+        "is_enginecfg_kernel_cached": (2401, (15,), 0, "EngineConfig"),
         "json_representation": (2402, (24,), 1, ""),
     }
 
@@ -2258,10 +2257,9 @@ class KernelCache(Descriptor):
         """`CUDNN_ATTR_KERNEL_CACHE_OPERATION_GRAPH`."""
         return self._get("operation_graph")
 
-    @property
-    def is_enginecfg_kernel_cached(self) -> bool | None:
+    def is_enginecfg_kernel_cached(self, other: EngineConfig) -> bool:
         """`CUDNN_ATTR_KERNEL_CACHE_IS_ENGINECFG_KERNEL_CACHED`."""
-        return self._get("is_enginecfg_kernel_cached")
+        return self._answer("is_enginecfg_kernel_cached", other)
 
     @property
     def json_representation(self) -> bytes:

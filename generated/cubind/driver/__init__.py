@@ -254,10 +254,10 @@ if TYPE_CHECKING:
     from ._types import StreamCaptureMode as StreamCaptureMode
     from ._types import StreamCaptureStatus as StreamCaptureStatus
     from ._types import StreamFlags as StreamFlags
-    from ._types import StreamMemOpFlushRemoteWritesParamsSt as StreamMemOpFlushRemoteWritesParamsSt
-    from ._types import StreamMemOpMemoryBarrierParamsSt as StreamMemOpMemoryBarrierParamsSt
-    from ._types import StreamMemOpWaitValueParamsSt as StreamMemOpWaitValueParamsSt
-    from ._types import StreamMemOpWriteValueParamsSt as StreamMemOpWriteValueParamsSt
+    from ._types import StreamMemOpFlushRemoteWritesParams as StreamMemOpFlushRemoteWritesParams
+    from ._types import StreamMemOpMemoryBarrierParams as StreamMemOpMemoryBarrierParams
+    from ._types import StreamMemOpWaitValueParams as StreamMemOpWaitValueParams
+    from ._types import StreamMemOpWriteValueParams as StreamMemOpWriteValueParams
     from ._types import StreamMemoryBarrierFlags as StreamMemoryBarrierFlags
     from ._types import StreamUpdateCaptureDependenciesFlags as StreamUpdateCaptureDependenciesFlags
     from ._types import StreamWaitValueFlags as StreamWaitValueFlags
@@ -2571,17 +2571,21 @@ def memcpy_batch_async(
     size_t count, CUmemcpyAttributes *attrs, size_t *attrsIdxs, size_t numAttrs,
     CUstream hStream)`
 
-    dsts: on the host; gives count.
-    srcs: on the host; count values.
+    dsts: on the host; gives count; each checked against sizes.
+    srcs: on the host; count values; each checked against sizes.
     sizes: on the host; count values.
     attrs: on the host; gives numAttrs.
     attrs_idxs: on the host; numAttrs values.
     """
+    dsts = _a.listed(dsts, "dsts")
     c_dsts = _a.array(dsts, "dsts", _t._tables.codec("ptr"))
-    c_srcs = _a.array(srcs, "srcs", _t._tables.codec("ptr"))
-    _a.check_length(c_srcs, "srcs", len(c_dsts))
     c_sizes = _a.array(sizes, "sizes", _t._tables.codec("u64"))
     _a.check_length(c_sizes, "sizes", len(c_dsts))
+    _a.each_holds(dsts, "dsts", True, c_sizes)
+    srcs = _a.listed(srcs, "srcs")
+    c_srcs = _a.array(srcs, "srcs", _t._tables.codec("ptr"))
+    _a.check_length(c_srcs, "srcs", len(c_dsts))
+    _a.each_holds(srcs, "srcs", False, c_sizes)
     c_attrs = _a.array(attrs, "attrs", _t._tables.codec("@MemcpyAttributes"))
     c_attrs_idxs = _a.array(attrs_idxs, "attrs_idxs", _t._tables.codec("u64"))
     _a.check_length(c_attrs_idxs, "attrs_idxs", len(c_attrs))
@@ -3824,14 +3828,16 @@ def mem_prefetch_batch_async(
     CUmemLocation *prefetchLocs, size_t *prefetchLocIdxs, size_t numPrefetchLocs,
     unsigned long long flags, CUstream hStream)`
 
-    dptrs: on the host; gives count.
+    dptrs: on the host; gives count; each checked against sizes.
     sizes: on the host; count values.
     prefetch_locs: on the host; gives numPrefetchLocs.
     prefetch_loc_idxs: on the host; numPrefetchLocs values.
     """
+    dptrs = _a.listed(dptrs, "dptrs")
     c_dptrs = _a.array(dptrs, "dptrs", _t._tables.codec("ptr"))
     c_sizes = _a.array(sizes, "sizes", _t._tables.codec("u64"))
     _a.check_length(c_sizes, "sizes", len(c_dptrs))
+    _a.each_holds(dptrs, "dptrs", False, c_sizes)
     c_prefetch_locs = _a.array(prefetch_locs, "prefetch_locs", _t._tables.codec("@MemLocation"))
     c_prefetch_loc_idxs = _a.array(prefetch_loc_idxs, "prefetch_loc_idxs", _t._tables.codec("u64"))
     _a.check_length(c_prefetch_loc_idxs, "prefetch_loc_idxs", len(c_prefetch_locs))
@@ -3858,12 +3864,14 @@ def mem_discard_batch_async(
     """`CUresult cuMemDiscardBatchAsync(CUdeviceptr *dptrs, size_t *sizes, size_t count,
     unsigned long long flags, CUstream hStream)`
 
-    dptrs: on the host; gives count.
+    dptrs: on the host; gives count; each checked against sizes.
     sizes: on the host; count values.
     """
+    dptrs = _a.listed(dptrs, "dptrs")
     c_dptrs = _a.array(dptrs, "dptrs", _t._tables.codec("ptr"))
     c_sizes = _a.array(sizes, "sizes", _t._tables.codec("u64"))
     _a.check_length(c_sizes, "sizes", len(c_dptrs))
+    _a.each_holds(dptrs, "dptrs", False, c_sizes)
     status = _c.cuMemDiscardBatchAsync(
         c_dptrs,
         c_sizes,
@@ -3887,14 +3895,16 @@ def mem_discard_and_prefetch_batch_async(
     size_t count, CUmemLocation *prefetchLocs, size_t *prefetchLocIdxs,
     size_t numPrefetchLocs, unsigned long long flags, CUstream hStream)`
 
-    dptrs: on the host; gives count.
+    dptrs: on the host; gives count; each checked against sizes.
     sizes: on the host; count values.
     prefetch_locs: on the host; gives numPrefetchLocs.
     prefetch_loc_idxs: on the host; numPrefetchLocs values.
     """
+    dptrs = _a.listed(dptrs, "dptrs")
     c_dptrs = _a.array(dptrs, "dptrs", _t._tables.codec("ptr"))
     c_sizes = _a.array(sizes, "sizes", _t._tables.codec("u64"))
     _a.check_length(c_sizes, "sizes", len(c_dptrs))
+    _a.each_holds(dptrs, "dptrs", False, c_sizes)
     c_prefetch_locs = _a.array(prefetch_locs, "prefetch_locs", _t._tables.codec("@MemLocation"))
     c_prefetch_loc_idxs = _a.array(prefetch_loc_idxs, "prefetch_loc_idxs", _t._tables.codec("u64"))
     _a.check_length(c_prefetch_loc_idxs, "prefetch_loc_idxs", len(c_prefetch_locs))
@@ -4637,13 +4647,13 @@ def stream_wait_value32(stream: StreamLike, addr: DeviceArray, value: int, flags
     """`CUresult cuStreamWaitValue32_v2(CUstream stream, CUdeviceptr addr, cuuint32_t value,
     unsigned int flags)`
 
-    addr: device memory.
+    addr: device memory, checked for size.
     """
     if not (type(value) is type(flags) is int and 0 <= value | flags <= 0x3FFFFFFF):
         value = _a.u32(value, "value")
         flags = _a.u32(flags, "flags")
     status = _c.cuStreamWaitValue32_v2(
-        _a.stream(stream, "stream"), _a.device(addr, "addr"), value, flags
+        _a.stream(stream, "stream"), _a.device(addr, "addr", None, 4), value, flags
     )
     if status:
         raise _error("cuStreamWaitValue32_v2", status)
@@ -4653,12 +4663,12 @@ def stream_wait_value64(stream: StreamLike, addr: DeviceArray, value: int, flags
     """`CUresult cuStreamWaitValue64_v2(CUstream stream, CUdeviceptr addr, cuuint64_t value,
     unsigned int flags)`
 
-    addr: device memory.
+    addr: device memory, checked for size.
     """
     if not (type(flags) is int and 0 <= flags <= 0x3FFFFFFF):
         flags = _a.u32(flags, "flags")
     status = _c.cuStreamWaitValue64_v2(
-        _a.stream(stream, "stream"), _a.device(addr, "addr"), _a.u64(value, "value"), flags
+        _a.stream(stream, "stream"), _a.device(addr, "addr", None, 8), _a.u64(value, "value"), flags
     )
     if status:
         raise _error("cuStreamWaitValue64_v2", status)
@@ -4668,13 +4678,13 @@ def stream_write_value32(stream: StreamLike, addr: DeviceArray, value: int, flag
     """`CUresult cuStreamWriteValue32_v2(CUstream stream, CUdeviceptr addr, cuuint32_t value,
     unsigned int flags)`
 
-    addr: device memory.
+    addr: device memory, checked for size.
     """
     if not (type(value) is type(flags) is int and 0 <= value | flags <= 0x3FFFFFFF):
         value = _a.u32(value, "value")
         flags = _a.u32(flags, "flags")
     status = _c.cuStreamWriteValue32_v2(
-        _a.stream(stream, "stream"), _a.device(addr, "addr"), value, flags
+        _a.stream(stream, "stream"), _a.device(addr, "addr", None, 4), value, flags
     )
     if status:
         raise _error("cuStreamWriteValue32_v2", status)
@@ -4684,12 +4694,12 @@ def stream_write_value64(stream: StreamLike, addr: DeviceArray, value: int, flag
     """`CUresult cuStreamWriteValue64_v2(CUstream stream, CUdeviceptr addr, cuuint64_t value,
     unsigned int flags)`
 
-    addr: device memory.
+    addr: device memory, checked for size.
     """
     if not (type(flags) is int and 0 <= flags <= 0x3FFFFFFF):
         flags = _a.u32(flags, "flags")
     status = _c.cuStreamWriteValue64_v2(
-        _a.stream(stream, "stream"), _a.device(addr, "addr"), _a.u64(value, "value"), flags
+        _a.stream(stream, "stream"), _a.device(addr, "addr", None, 8), _a.u64(value, "value"), flags
     )
     if status:
         raise _error("cuStreamWriteValue64_v2", status)
@@ -8511,7 +8521,7 @@ class Stream(_a.StreamObject):
         """`CUresult cuStreamWaitValue32_v2(CUstream stream, CUdeviceptr addr, cuuint32_t value,
         unsigned int flags)`
 
-        addr: device memory.
+        addr: device memory, checked for size.
         """
         stream_wait_value32(self, addr, value, flags)
 
@@ -8519,7 +8529,7 @@ class Stream(_a.StreamObject):
         """`CUresult cuStreamWaitValue64_v2(CUstream stream, CUdeviceptr addr, cuuint64_t value,
         unsigned int flags)`
 
-        addr: device memory.
+        addr: device memory, checked for size.
         """
         stream_wait_value64(self, addr, value, flags)
 
@@ -8527,7 +8537,7 @@ class Stream(_a.StreamObject):
         """`CUresult cuStreamWriteValue32_v2(CUstream stream, CUdeviceptr addr, cuuint32_t value,
         unsigned int flags)`
 
-        addr: device memory.
+        addr: device memory, checked for size.
         """
         stream_write_value32(self, addr, value, flags)
 
@@ -8535,7 +8545,7 @@ class Stream(_a.StreamObject):
         """`CUresult cuStreamWriteValue64_v2(CUstream stream, CUdeviceptr addr, cuuint64_t value,
         unsigned int flags)`
 
-        addr: device memory.
+        addr: device memory, checked for size.
         """
         stream_write_value64(self, addr, value, flags)
 

@@ -1209,14 +1209,14 @@ _tables = Tables(
             "",
             (
                 ("operation", 0, "@StreamBatchMemOpType"),
-                ("waitValue", 0, "@StreamMemOpWaitValueParamsSt"),
-                ("writeValue", 0, "@StreamMemOpWriteValueParamsSt"),
-                ("flushRemoteWrites", 0, "@StreamMemOpFlushRemoteWritesParamsSt"),
-                ("memoryBarrier", 0, "@StreamMemOpMemoryBarrierParamsSt"),
+                ("waitValue", 0, "@StreamMemOpWaitValueParams"),
+                ("writeValue", 0, "@StreamMemOpWriteValueParams"),
+                ("flushRemoteWrites", 0, "@StreamMemOpFlushRemoteWritesParams"),
+                ("memoryBarrier", 0, "@StreamMemOpMemoryBarrierParams"),
                 ("pad", 0, "[6]u64"),
             ),
         ),
-        "StreamMemOpWaitValueParamsSt": (
+        "StreamMemOpWaitValueParams": (
             "struct CUstreamMemOpWaitValueParams_st",
             40,
             8,
@@ -1231,7 +1231,7 @@ _tables = Tables(
                 ("alias", 32, "u64"),
             ),
         ),
-        "StreamMemOpWriteValueParamsSt": (
+        "StreamMemOpWriteValueParams": (
             "struct CUstreamMemOpWriteValueParams_st",
             40,
             8,
@@ -1246,7 +1246,7 @@ _tables = Tables(
                 ("alias", 32, "u64"),
             ),
         ),
-        "StreamMemOpFlushRemoteWritesParamsSt": (
+        "StreamMemOpFlushRemoteWritesParams": (
             "struct CUstreamMemOpFlushRemoteWritesParams_st",
             8,
             4,
@@ -1254,7 +1254,7 @@ _tables = Tables(
             "",
             (("operation", 0, "@StreamBatchMemOpType"), ("flags", 4, "u32")),
         ),
-        "StreamMemOpMemoryBarrierParamsSt": (
+        "StreamMemOpMemoryBarrierParams": (
             "struct CUstreamMemOpMemoryBarrierParams_st",
             8,
             4,

@@ -1120,27 +1120,27 @@ class IpcMemHandle(_h.Record):
 
 class StreamBatchMemOpParams(_h.Record):
     operation: _h.FieldOf[StreamBatchMemOpType, StreamBatchMemOpType | _h.PlainInt]
-    waitValue: _h.FieldOf[StreamMemOpWaitValueParamsSt, StreamMemOpWaitValueParamsSt | _h.Fields]
-    writeValue: _h.FieldOf[StreamMemOpWriteValueParamsSt, StreamMemOpWriteValueParamsSt | _h.Fields]
+    waitValue: _h.FieldOf[StreamMemOpWaitValueParams, StreamMemOpWaitValueParams | _h.Fields]
+    writeValue: _h.FieldOf[StreamMemOpWriteValueParams, StreamMemOpWriteValueParams | _h.Fields]
     flushRemoteWrites: _h.FieldOf[
-        StreamMemOpFlushRemoteWritesParamsSt, StreamMemOpFlushRemoteWritesParamsSt | _h.Fields
+        StreamMemOpFlushRemoteWritesParams, StreamMemOpFlushRemoteWritesParams | _h.Fields
     ]
     memoryBarrier: _h.FieldOf[
-        StreamMemOpMemoryBarrierParamsSt, StreamMemOpMemoryBarrierParamsSt | _h.Fields
+        StreamMemOpMemoryBarrierParams, StreamMemOpMemoryBarrierParams | _h.Fields
     ]
     pad: _h.FieldOf[_h.Array[int], _h.Iterable[_h.Address | _h.DeviceArray]]
     def __init__(
         _cubind_self,
         /,
         operation: StreamBatchMemOpType | _h.PlainInt = ...,
-        waitValue: StreamMemOpWaitValueParamsSt | _h.Fields = ...,
-        writeValue: StreamMemOpWriteValueParamsSt | _h.Fields = ...,
-        flushRemoteWrites: StreamMemOpFlushRemoteWritesParamsSt | _h.Fields = ...,
-        memoryBarrier: StreamMemOpMemoryBarrierParamsSt | _h.Fields = ...,
+        waitValue: StreamMemOpWaitValueParams | _h.Fields = ...,
+        writeValue: StreamMemOpWriteValueParams | _h.Fields = ...,
+        flushRemoteWrites: StreamMemOpFlushRemoteWritesParams | _h.Fields = ...,
+        memoryBarrier: StreamMemOpMemoryBarrierParams | _h.Fields = ...,
         pad: _h.Iterable[_h.Address | _h.DeviceArray] = ...,
     ) -> None: ...
 
-class StreamMemOpWaitValueParamsSt(_h.Record):
+class StreamMemOpWaitValueParams(_h.Record):
     operation: _h.FieldOf[StreamBatchMemOpType, StreamBatchMemOpType | _h.PlainInt]
     address: _h.FieldOf[int, _h.Address | _h.DeviceArray]
     value: _h.FieldOf[int, int]
@@ -1158,7 +1158,7 @@ class StreamMemOpWaitValueParamsSt(_h.Record):
         alias: _h.Address | _h.DeviceArray = ...,
     ) -> None: ...
 
-class StreamMemOpWriteValueParamsSt(_h.Record):
+class StreamMemOpWriteValueParams(_h.Record):
     operation: _h.FieldOf[StreamBatchMemOpType, StreamBatchMemOpType | _h.PlainInt]
     address: _h.FieldOf[int, _h.Address | _h.DeviceArray]
     value: _h.FieldOf[int, int]
@@ -1176,14 +1176,14 @@ class StreamMemOpWriteValueParamsSt(_h.Record):
         alias: _h.Address | _h.DeviceArray = ...,
     ) -> None: ...
 
-class StreamMemOpFlushRemoteWritesParamsSt(_h.Record):
+class StreamMemOpFlushRemoteWritesParams(_h.Record):
     operation: _h.FieldOf[StreamBatchMemOpType, StreamBatchMemOpType | _h.PlainInt]
     flags: _h.FieldOf[int, int]
     def __init__(
         _cubind_self, /, operation: StreamBatchMemOpType | _h.PlainInt = ..., flags: int = ...
     ) -> None: ...
 
-class StreamMemOpMemoryBarrierParamsSt(_h.Record):
+class StreamMemOpMemoryBarrierParams(_h.Record):
     operation: _h.FieldOf[StreamBatchMemOpType, StreamBatchMemOpType | _h.PlainInt]
     flags: _h.FieldOf[int, int]
     def __init__(

@@ -421,12 +421,12 @@ if TYPE_CHECKING:
     struct_CUipcEventHandle_st = _cubind_types.IpcEventHandle
     struct_CUipcMemHandle_st = _cubind_types.IpcMemHandle
     union_CUstreamBatchMemOpParams_union = _cubind_types.StreamBatchMemOpParams
-    struct_CUstreamMemOpWaitValueParams_st = _cubind_types.StreamMemOpWaitValueParamsSt
-    struct_CUstreamMemOpWriteValueParams_st = _cubind_types.StreamMemOpWriteValueParamsSt
+    struct_CUstreamMemOpWaitValueParams_st = _cubind_types.StreamMemOpWaitValueParams
+    struct_CUstreamMemOpWriteValueParams_st = _cubind_types.StreamMemOpWriteValueParams
     struct_CUstreamMemOpFlushRemoteWritesParams_st = (
-        _cubind_types.StreamMemOpFlushRemoteWritesParamsSt
+        _cubind_types.StreamMemOpFlushRemoteWritesParams
     )
-    struct_CUstreamMemOpMemoryBarrierParams_st = _cubind_types.StreamMemOpMemoryBarrierParamsSt
+    struct_CUstreamMemOpMemoryBarrierParams_st = _cubind_types.StreamMemOpMemoryBarrierParams
     struct_CUDA_BATCH_MEM_OP_NODE_PARAMS_v1_st = _cubind_types.BatchMemOpNodeParams
     struct_CUDA_BATCH_MEM_OP_NODE_PARAMS_v2_st = _cubind_types.BatchMemOpNodeParamsV2
     struct_CUasyncNotificationInfo_st = _cubind_types.AsyncNotificationInfo
@@ -5089,10 +5089,10 @@ _cubind_raw.publish(
         "struct_CUipcEventHandle_st": "@IpcEventHandle",
         "struct_CUipcMemHandle_st": "@IpcMemHandle",
         "union_CUstreamBatchMemOpParams_union": "@StreamBatchMemOpParams",
-        "struct_CUstreamMemOpWaitValueParams_st": "@StreamMemOpWaitValueParamsSt",
-        "struct_CUstreamMemOpWriteValueParams_st": "@StreamMemOpWriteValueParamsSt",
-        "struct_CUstreamMemOpFlushRemoteWritesParams_st": "@StreamMemOpFlushRemoteWritesParamsSt",
-        "struct_CUstreamMemOpMemoryBarrierParams_st": "@StreamMemOpMemoryBarrierParamsSt",
+        "struct_CUstreamMemOpWaitValueParams_st": "@StreamMemOpWaitValueParams",
+        "struct_CUstreamMemOpWriteValueParams_st": "@StreamMemOpWriteValueParams",
+        "struct_CUstreamMemOpFlushRemoteWritesParams_st": "@StreamMemOpFlushRemoteWritesParams",
+        "struct_CUstreamMemOpMemoryBarrierParams_st": "@StreamMemOpMemoryBarrierParams",
         "struct_CUDA_BATCH_MEM_OP_NODE_PARAMS_v1_st": "@BatchMemOpNodeParams",
         "struct_CUDA_BATCH_MEM_OP_NODE_PARAMS_v2_st": "@BatchMemOpNodeParamsV2",
         "struct_CUasyncNotificationInfo_st": "@AsyncNotificationInfo",

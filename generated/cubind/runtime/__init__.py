@@ -2673,17 +2673,21 @@ def memcpy_batch_async(
     const size_t *sizes, size_t count, struct cudaMemcpyAttributes *attrs,
     size_t *attrsIdxs, size_t numAttrs, cudaStream_t stream)`
 
-    dsts: on the host; gives count.
-    srcs: on the host; count values.
+    dsts: on the host; gives count; each checked against sizes.
+    srcs: on the host; count values; each checked against sizes.
     sizes: on the host; count values.
     attrs: on the host; gives numAttrs.
     attrs_idxs: on the host; numAttrs values.
     """
+    dsts = _a.listed(dsts, "dsts")
     c_dsts = _a.array(dsts, "dsts", _t._tables.codec("ptr"))
-    c_srcs = _a.array(srcs, "srcs", _t._tables.codec("ptr"))
-    _a.check_length(c_srcs, "srcs", len(c_dsts))
     c_sizes = _a.array(sizes, "sizes", _t._tables.codec("u64"))
     _a.check_length(c_sizes, "sizes", len(c_dsts))
+    _a.each_holds(dsts, "dsts", True, c_sizes)
+    srcs = _a.listed(srcs, "srcs")
+    c_srcs = _a.array(srcs, "srcs", _t._tables.codec("ptr"))
+    _a.check_length(c_srcs, "srcs", len(c_dsts))
+    _a.each_holds(srcs, "srcs", False, c_sizes)
     c_attrs = _a.array(attrs, "attrs", _t._tables.codec("@MemcpyAttributes"))
     c_attrs_idxs = _a.array(attrs_idxs, "attrs_idxs", _t._tables.codec("u64"))
     _a.check_length(c_attrs_idxs, "attrs_idxs", len(c_attrs))
@@ -3056,14 +3060,16 @@ def mem_prefetch_batch_async(
     struct cudaMemLocation *prefetchLocs, size_t *prefetchLocIdxs, size_t numPrefetchLocs,
     unsigned long long flags, cudaStream_t stream)`
 
-    dptrs: on the host; gives count.
+    dptrs: on the host; gives count; each checked against sizes.
     sizes: on the host; count values.
     prefetch_locs: on the host; gives numPrefetchLocs.
     prefetch_loc_idxs: on the host; numPrefetchLocs values.
     """
+    dptrs = _a.listed(dptrs, "dptrs")
     c_dptrs = _a.array(dptrs, "dptrs", _t._tables.codec("ptr"))
     c_sizes = _a.array(sizes, "sizes", _t._tables.codec("u64"))
     _a.check_length(c_sizes, "sizes", len(c_dptrs))
+    _a.each_holds(dptrs, "dptrs", False, c_sizes)
     c_prefetch_locs = _a.array(prefetch_locs, "prefetch_locs", _t._tables.codec("@MemLocation"))
     c_prefetch_loc_idxs = _a.array(prefetch_loc_idxs, "prefetch_loc_idxs", _t._tables.codec("u64"))
     _a.check_length(c_prefetch_loc_idxs, "prefetch_loc_idxs", len(c_prefetch_locs))
@@ -3090,12 +3096,14 @@ def mem_discard_batch_async(
     """`cudaError_t cudaMemDiscardBatchAsync(void **dptrs, size_t *sizes, size_t count,
     unsigned long long flags, cudaStream_t stream)`
 
-    dptrs: on the host; gives count.
+    dptrs: on the host; gives count; each checked against sizes.
     sizes: on the host; count values.
     """
+    dptrs = _a.listed(dptrs, "dptrs")
     c_dptrs = _a.array(dptrs, "dptrs", _t._tables.codec("ptr"))
     c_sizes = _a.array(sizes, "sizes", _t._tables.codec("u64"))
     _a.check_length(c_sizes, "sizes", len(c_dptrs))
+    _a.each_holds(dptrs, "dptrs", False, c_sizes)
     status = _c.cudaMemDiscardBatchAsync(
         c_dptrs,
         c_sizes,
@@ -3119,14 +3127,16 @@ def mem_discard_and_prefetch_batch_async(
     size_t count, struct cudaMemLocation *prefetchLocs, size_t *prefetchLocIdxs,
     size_t numPrefetchLocs, unsigned long long flags, cudaStream_t stream)`
 
-    dptrs: on the host; gives count.
+    dptrs: on the host; gives count; each checked against sizes.
     sizes: on the host; count values.
     prefetch_locs: on the host; gives numPrefetchLocs.
     prefetch_loc_idxs: on the host; numPrefetchLocs values.
     """
+    dptrs = _a.listed(dptrs, "dptrs")
     c_dptrs = _a.array(dptrs, "dptrs", _t._tables.codec("ptr"))
     c_sizes = _a.array(sizes, "sizes", _t._tables.codec("u64"))
     _a.check_length(c_sizes, "sizes", len(c_dptrs))
+    _a.each_holds(dptrs, "dptrs", False, c_sizes)
     c_prefetch_locs = _a.array(prefetch_locs, "prefetch_locs", _t._tables.codec("@MemLocation"))
     c_prefetch_loc_idxs = _a.array(prefetch_loc_idxs, "prefetch_loc_idxs", _t._tables.codec("u64"))
     _a.check_length(c_prefetch_loc_idxs, "prefetch_loc_idxs", len(c_prefetch_locs))

@@ -328,6 +328,22 @@ def copy(
         raise _error("toyCopy", status)
 
 
+def clear(buffers: Sequence[DeviceArray | HostBuffer], sizes: Sequence[int]) -> None:
+    """`toyStatus_t toyClear(void **buffers, const size_t *sizes, size_t n)`
+
+    buffers: on the host; gives n; each checked against sizes.
+    sizes: on the host; n values.
+    """
+    buffers = _a.listed(buffers, "buffers")
+    c_buffers = _a.array(buffers, "buffers", _t._tables.codec("ptr"))
+    c_sizes = _a.array(sizes, "sizes", _t._tables.codec("u64"))
+    _a.check_length(c_sizes, "sizes", len(c_buffers))
+    _a.each_holds(buffers, "buffers", True, c_sizes)
+    status = _c.toyClear(c_buffers, c_sizes, _a.u64(len(c_buffers), "n"))
+    if status:
+        raise _error("toyClear", status)
+
+
 def scale(alpha: float, x_shape: Shape, x: DeviceArray, workspace: Workspace = None) -> int:
     """`toyStatus_t toyScale(const void *alpha, toyShape_t xShape, void *x, void *workspace,
     size_t workspaceSize, size_t *seen)`

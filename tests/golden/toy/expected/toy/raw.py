@@ -161,6 +161,11 @@ def toyCopy(to: _Any, from_: _Any, count: _Int, /) -> int:
     """`toyStatus_t toyCopy(void *to, const void *from, size_t count)`"""
 
 
+@_cubind_raw.function("(*ptr,*u64,u64)@Status")
+def toyClear(buffers: _Any, sizes: _Any, n: _Int, /) -> int:
+    """`toyStatus_t toyClear(void **buffers, const size_t *sizes, size_t n)`"""
+
+
 @_cubind_raw.function("(ptr,ptr,ptr,ptr,u64,*u64)@Status")
 def toyScale(
     alpha: _Any, xShape: _Any, x: _Any, workspace: _Any, workspaceSize: _Int, seen: _Any, /

@@ -43,7 +43,7 @@ def cost(command: list[str], work: Path, cold: bool = True, expected: int = 0) -
 def compare(
     title: str, targets: tuple[str, str], commands: dict[str, list[str]], work: Path
 ) -> None:
-    rounds = [[cost(command, work) for command in commands.values()] for _ in range(6)][1:]
+    rounds = [[cost(command, work) for command in commands.values()] for _ in range(12)][1:]
     for column, (what, unit) in enumerate((("CPU time", "s"), ("memory", "MiB"))):
         found = {
             name: statistics.median(each[i][column] for each in rounds)

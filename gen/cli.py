@@ -1,6 +1,7 @@
 """The `cubindgen` command."""
 
 import argparse
+import atexit
 import gc
 import json
 import signal
@@ -52,6 +53,9 @@ def _say(text: str) -> None:
 
 
 def _generate(arguments: argparse.Namespace) -> int:
+    # The run makes many objects and almost no cycles, so collecting, at exit too, is wasted time.
+    gc.set_threshold(300_000, 50, 100)
+    atexit.register(gc.freeze)
     from . import output, pipeline, targets
 
     first = Path((arguments.inputs or [""])[0])
@@ -62,8 +66,6 @@ def _generate(arguments: argparse.Namespace) -> int:
         *(tuple(getattr(arguments, key)) for key in ("includes", "defines", "only", "types")),
     )
     chosen = targets.resolve(arguments.inputs, options)
-    # The run makes many objects and almost no cycles, so collecting early is wasted time.
-    gc.set_threshold(100_000, 50, 100)
     files, libraries = pipeline.build(chosen, not arguments.no_format, _say)
     folder = arguments.output or Path("generated")
     package = folder / name

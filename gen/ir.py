@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal, TypeAlias
 
 ScalarKind: TypeAlias = Literal["int", "uint", "char", "bool", "float", "complex"]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Location:
     path: str
     line: int
@@ -22,19 +23,19 @@ class Location:
         return f"{self.path}:{self.line}"
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Void:
     pass
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Scalar:
     kind: ScalarKind
     size: int
     spelling: str
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Blob:
     """A type of which only the size is known."""
 
@@ -42,36 +43,36 @@ class Blob:
     spelling: str
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Pointer:
     target: Type
     const: bool = False  # of the target
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Reference:
     target: Type
     const: bool = False
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Array:
     element: Type
     length: int | None  # None for a flexible array member
     vector: bool = False
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class RecordType:
     key: str  # "struct Tag", a typedef name, or "outer.member" where C gives it no name
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class EnumType:
     key: str
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Alias:
     """A use of a typedef name. The target is never another Alias."""
 
@@ -80,7 +81,7 @@ class Alias:
     const: bool = False
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Parameter:
     name: str  # empty where the prototype gives none
     type: Type
@@ -88,7 +89,7 @@ class Parameter:
     length: int | None = None  # the literal between its brackets
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Signature:
     result: Type
     parameters: tuple[Parameter, ...]
@@ -100,7 +101,7 @@ Type: TypeAlias = (
 )
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Field:
     name: str
     type: Type
@@ -108,7 +109,7 @@ class Field:
     bits: tuple[int, int] | None = None  # first bit within the byte at offset, and width
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Record:
     key: str
     location: Location
@@ -120,7 +121,7 @@ class Record:
     base: str | None = None  # the record that this one is but for its alignment, or its C++ base
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Enum:
     key: str  # empty for `enum { ... };`
     location: Location
@@ -128,14 +129,14 @@ class Enum:
     members: tuple[tuple[str, int], ...]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Typedef:
     name: str
     location: Location
     type: Type
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Function:
     name: str
     location: Location
@@ -143,8 +144,12 @@ class Function:
     symbol: str
     deprecated: bool = False
 
+    @cached_property
+    def prototype(self) -> str:
+        return spell(self.signature, self.name)
 
-@dataclass(frozen=True, slots=True)
+
+@dataclass(frozen=True)
 class Constant:
     name: str
     location: Location
@@ -152,7 +157,7 @@ class Constant:
     type_name: str = ""  # the typedef that a pointer constant is cast to
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Skipped:
     name: str
     reason: str
@@ -162,7 +167,7 @@ STRING, STREAM = Blob(0, "std::string"), Blob(0, "std::ostream")
 CONSTRUCTOR, CONVERSION = "<constructor>", "<conversion>"
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Member:
     """One way to call a C++ function. One with default arguments has several."""
 
@@ -174,7 +179,7 @@ class Member:
     explicit: bool = False
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Class:
     """What a C++ record has besides its layout."""
 
@@ -184,7 +189,7 @@ class Class:
     constants: dict[str, tuple[Type, int | float]] = field(default_factory=dict)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Header:
     """The declarations of the bound files, and the types from other files that they need."""
 

@@ -45,6 +45,7 @@ def _environment() -> jinja2.Environment:
         loader=jinja2.FileSystemLoader(TEMPLATES),
         bytecode_cache=_CompiledTemplates(),
         undefined=jinja2.StrictUndefined,
+        optimized=False,  # folding constants costs more than it saves
         trim_blocks=True,
         keep_trailing_newline=True,
     )
@@ -60,10 +61,11 @@ def _json(api: dict[str, Any]) -> str:
     """One line to a declaration, so that a diff of the file is readable too."""
     sections = []
     for title, section in api.items():
-        text = json.dumps(section)
         if section and isinstance(section, dict):
             lines = (f"{json.dumps(name)}: {json.dumps(entry)}" for name, entry in section.items())
             text = "{\n" + ",\n".join(lines) + "\n}"
+        else:
+            text = json.dumps(section)
         sections.append(f'"{title}": {text}')
     return "{\n" + ",\n".join(sections) + "\n}\n"
 

@@ -155,12 +155,14 @@ class Converter:
 
     def check_depth(self, type_: ir.Type) -> int:
         """How deeply the type nests, through typedefs and members."""
-        deepest, pending = 0, [(type_, 0)]
+        if self.probe.compiled:  # the first conversion has checked it
+            return 0
+        deepest, pending, held = 0, [(type_, 0)], self.by_value(type_)
         for _ in range(MAX_TYPE_PARTS):
             if not pending:
                 break
             part, depth = pending.pop()
-            if isinstance(part, ir.RecordType) and part is self.by_value(type_):
+            if part is held and isinstance(part, ir.RecordType):
                 depth += self.depths.get(part.key, 0)
             deepest = max(deepest, depth)
             step = not isinstance(part, ir.Alias)
@@ -232,7 +234,9 @@ class Converter:
                 parameters.append(self.parameter(item))
         variadic = len(parameters) < len(node.args.params)
         return ir.Signature(
-            result, tuple(p for p in parameters if ir.resolve(p.type) != ir.Void()), variadic
+            result,
+            tuple(p for p in parameters if not isinstance(ir.resolve(p.type), ir.Void)),
+            variadic,
         )
 
     def parameter(self, node: Any) -> ir.Parameter:

@@ -7,7 +7,6 @@ from ..records import FORMAT
 from .context import Context
 from .functions import Bound
 from .naming import c_names, literal
-from .raw import prototype
 from .roles import RESULT
 
 
@@ -38,7 +37,7 @@ def _abi(context: Context, type_: ir.Type) -> str:
 
 def _function(context: Context, function: ir.Function, bound: Bound | None) -> dict[str, Any]:
     entry: dict[str, Any] = {
-        "prototype": prototype(function),
+        "prototype": function.prototype,
         "abi": _abi(context, function.signature),
     }
     entry |= {"deprecated": True} if function.deprecated else {}

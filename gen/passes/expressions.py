@@ -1,6 +1,7 @@
 """Translates the spec's expressions, which use C's names in a small part of Python's syntax."""
 
 import ast
+import functools
 from collections.abc import Callable
 
 from ..errors import suggest
@@ -95,6 +96,7 @@ class Translator:
         return _FUNCTIONS[name]
 
 
+@functools.cache
 def _code(text: str) -> ast.expr:
     return ast.parse(text, mode="eval").body
 

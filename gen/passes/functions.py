@@ -164,7 +164,7 @@ def _doc(call: Call) -> tuple[str, ...]:
     # A note may quote an expression from the spec.
     notes = [re.sub(r'[\\"\s]+', " ", note) for note in notes]
     wrapped = [line for n in notes for line in (textwrap.wrap(n, 92) if len(n) > 92 else [n])]
-    return (*prototype_doc(call.function), *[""] * bool(notes), *wrapped)
+    return (*prototype_doc(call.function.prototype), *[""] * bool(notes), *wrapped)
 
 
 def _build(call: Call, counts: Globs) -> model.Function:
@@ -223,7 +223,7 @@ def _build_destroy(call: Call, cls: str) -> model.Function:
         context.function_names[function.name],
         (slot.input,),
         "None",
-        (*prototype_doc(function), "", f"The same as `{slot.name}.close()`."),
+        (*prototype_doc(function.prototype), "", f"The same as `{slot.name}.close()`."),
         (f"_a.destroy({slot.name}, {slot.quoted}, {cls}, {release})",),
         deprecation(function, "_a."),
     )

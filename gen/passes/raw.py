@@ -1,5 +1,6 @@
 """The first layer: every declaration under its C name."""
 
+import functools
 import textwrap
 
 from .. import ir, model
@@ -9,17 +10,15 @@ from .naming import literal
 from .words import escaped, is_name
 
 
-def prototype(function: ir.Function) -> str:
-    return ir.spell(function.signature, function.name)
-
-
-def prototype_doc(function: ir.Function) -> list[str]:
-    text = f"`{prototype(function)}`".replace("\\", "\\\\").replace('"', "'")
+@functools.cache
+def prototype_doc(prototype: str) -> tuple[str, ...]:
+    text = f"`{prototype}`".replace("\\", "\\\\").replace('"', "'")
     if len(text) <= 88:
-        return [text]
+        return (text,)
     # Only after a comma, so that a parameter stays on one line.
-    lines = textwrap.wrap(text.replace(" ", "\0").replace(",\0", ", "), 88, break_long_words=False)
-    return [line.replace("\0", " ") for line in lines]
+    text = text.replace(" ", "\0").replace(",\0", ", ")
+    lines = textwrap.wrap(text, 88, break_long_words=False, break_on_hyphens=False)
+    return tuple(line.replace("\0", " ") for line in lines)
 
 
 def deprecation(function: ir.Function, helpers: str) -> tuple[str, ...]:
@@ -89,7 +88,7 @@ def _build_functions(context: Context, names: _Names) -> dict[str, str]:
                 name,
                 _parameters(context, function.signature),
                 _result_hint(codes.number(context, function.signature.result)),
-                tuple(prototype_doc(function)),
+                prototype_doc(function.prototype),
                 decorators=(
                     f'_cubind_raw.function("{kind}"{symbol})',
                     *deprecation(function, "_cubind."),

@@ -1,7 +1,7 @@
 """Gives each parameter its role: by inference, then the spec's patterns, then its exceptions."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from fnmatch import translate
 
@@ -87,6 +87,11 @@ class Globs:
                 return self._wild[int(str(found.lastgroup)[1:])]
         return ""
 
+    def among(self, names: Collection[str]) -> list[str]:
+        """The names that match."""
+        wild = filter(self._pattern.match, names) if self._pattern else ()
+        return [*(name for name in self._names if name in names), *wild]
+
     def unused(self) -> list[str]:
         return [glob for glob in self.globs if glob not in self.used]
 
@@ -161,23 +166,27 @@ def creates(context: Context, function: ir.Function) -> bool:
 def assign_roles(context: Context) -> dict[str, dict[str, Role]]:
     """For each function, the role of each parameter and of the result."""
     rules, assigned = list(_rules(context)), {}
+    spelled = {*context.header.functions, *context.plain.values()}
+    positions: dict[str, set[int]] = {name: set() for name in spelled}
+    for position, rule in enumerate(rules):
+        for name in rule.functions.among(spelled):
+            positions[name].add(position)
     for c_name, function in context.header.functions.items():
         names = parameter_names(function.signature)
         parameters = dict(zip(names, function.signature.parameters, strict=True))
         roles = {name: _infer(context, function, each) for name, each in parameters.items()}
         roles[RESULT] = Role()
         spellings = {name: _spellings(context, each.type) for name, each in parameters.items()}
-        known_as = dict.fromkeys((c_name, context.plain.get(c_name, c_name)))
-        for rule in rules:
-            if not (glob := rule.functions.find(*known_as)):
-                continue
+        plain = context.plain.get(c_name, c_name)
+        for position in sorted(positions[c_name] | positions[plain]):
+            rule = rules[position]
             for name, role in roles.items():
                 if name == RESULT and RESULT not in rule.parameters.globs:
                     continue
                 if rule.types and not _has_type(rule, parameters.get(name), spellings.get(name)):
                     continue
                 if (found := rule.parameters.find(name)) and not _is_settled(role, rule):
-                    rule.functions.used.add(glob)
+                    rule.functions.used.add(rule.functions.find(c_name, plain))
                     rule.parameters.used.add(found)
                     roles[name] = _merged(role, rule.role) if rule.adds else rule.role
         assigned[c_name] = roles
@@ -206,9 +215,7 @@ def _report_unused(context: Context, rules: list[_Rule]) -> None:
     reported: set[int] = set()
     for rule in rules:
         keys = rule.role.keys
-        matching = (
-            [f for f in functions if rule.functions.find(f)] if rule.parameters.unused() else []
-        )
+        matching = rule.functions.among(functions) if rule.parameters.unused() else []
         if id(rule.functions) not in reported and (rule.functions.used or not matching):
             for glob in rule.functions.unused():
                 context.unmatched(glob, functions, *keys[:2])

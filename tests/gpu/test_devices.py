@@ -87,7 +87,8 @@ def test_streams_wait_for_values(bits):
 def test_pinned_memory(api):
     allocate = driver.mem_host_alloc if api is driver else runtime.host_alloc
     prefix, portable = "mem_" * (api is driver), 1
-    with allocate(64, portable) as pinned:
+    # A small allocation shares a block with earlier ones, and the driver reports the block's flags.
+    with allocate(4 << 20, portable) as pinned:
         assert getattr(api, f"{prefix}host_get_flags")(pinned) & portable
         assert getattr(api, f"{prefix}host_get_device_pointer")(pinned) == int(pinned)
     host = np.zeros(4096, np.uint8)

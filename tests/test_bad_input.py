@@ -48,6 +48,11 @@ HEADERS = {
         "typedef int t0;\n" + "".join(f"typedef t{i} *t{i + 1};\n" for i in range(500)),
         "bad.h:66: a type nested deeper",
     ),
+    "typedefs of a vector": (
+        "typedef float t0 __attribute__((vector_size(16)));\n"
+        + "".join(f"typedef t{i} *t{i + 1};\n" for i in range(64)),
+        "bad.h:65: a type nested deeper",
+    ),
     "binary": (b"\x7fELF\x02\x01\x01\xff\x00" * 9, "bad.h:1: "),
 }
 

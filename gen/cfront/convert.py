@@ -155,8 +155,6 @@ class Converter:
 
     def check_depth(self, type_: ir.Type) -> int:
         """How deeply the type nests, through typedefs and members."""
-        if self.probe.compiled:  # the first conversion has checked it
-            return 0
         deepest, pending, held = 0, [(type_, 0)], self.by_value(type_)
         for _ in range(MAX_TYPE_PARTS):
             if not pending:

@@ -1,13 +1,9 @@
 """Calls that need a GPU. Each time is the host's, with the GPU's queue kept short."""
 
 import ctypes
-import struct
-from collections.abc import Callable
 from ctypes import POINTER, byref, c_float, c_int, c_size_t, c_void_p
-from typing import Any
 
 from cubind import cudnn, driver, nvrtc
-from cubind._support.buffers import TORCH_ELEMENTS, TORCH_TYPES
 
 from . import measure
 
@@ -69,46 +65,6 @@ def launch() -> None:
     )
 
 
-def written_out(bare: Any) -> Callable[..., None]:
-    """All that `reduce_tensor` checks of PyTorch tensors, with no call to a helper."""
-    handles, ops, tensors = cudnn.Handle, cudnn.Reduction, cudnn.TensorDescriptor
-    single, double = struct.Struct("f").pack, struct.Struct("d").pack
-    pointer = c_void_p.from_param
-
-    def reduce_tensor(
-        handle: Any,
-        op: Any,
-        indices: None,
-        space: Any,
-        alpha: float,
-        xd: Any,
-        x: Any,
-        beta: float,
-        yd: Any,
-        y: Any,
-    ) -> None:
-        assert type(handle) is handles and type(op) is ops
-        assert type(xd) is tensors and type(yd) is tensors
-        h, o = handle._resource.pointer, op._resource.pointer
-        a, c = xd._resource.pointer, yd._resource.pointer
-        assert h is not None and o is not None and a is not None and c is not None
-        assert indices is None and type(alpha) is float and type(beta) is float
-        assert type(space) in TORCH_TYPES and space.is_cuda and space.is_contiguous()
-        element, nbytes = xd._resource.cached
-        assert type(x) in TORCH_TYPES and x.is_cuda and x.is_contiguous()
-        assert TORCH_ELEMENTS.get(x.dtype) == element and x.nbytes >= nbytes
-        element, nbytes = yd._resource.cached
-        assert type(y) in TORCH_TYPES and y.is_cuda and y.is_contiguous()
-        assert TORCH_ELEMENTS.get(y.dtype) == element and y.nbytes >= nbytes
-        pack = double if element == "float64" else single
-        px, py = pointer(x.data_ptr()), pointer(y.data_ptr())
-        ps, size = pointer(space.data_ptr()), pointer(space.nbytes)
-        status = bare(h, o, None, None, ps, size, pack(alpha), a, px, pack(beta), c, py)
-        assert not status
-
-    return reduce_tensor
-
-
 def reduction() -> None:
     import torch
 
@@ -135,14 +91,11 @@ def reduction() -> None:
         "bare(h, o, None, None, P(space.data_ptr()), P(space.nbytes), "
         "one, a, P(x.data_ptr()), zero, c, P(y.data_ptr()))"
     )
-    names["written_out"] = written_out(names["bare"])
-    given = "op, None, space, 1.0, xd, x, 0.0, yd, y"
     contenders = {
-        "cubind": f"handle.reduce_tensor({given})",
+        "cubind": "handle.reduce_tensor(op, None, space, 1.0, xd, x, 0.0, yd, y)",
         "ctypes with prebuilt arguments": "bare(*prebuilt)",
         "that, with addresses from the tensors": passed,
-        "that, and asking what is checked": f"{asked}; {passed}",
-        "floor: every check in one function": f"written_out(handle, {given})",
+        "floor: that, and asking what is checked": f"{asked}; {passed}",
     }
     measure.statements("reduce_tensor", "1.2x", contenders, names, 500, driver.ctx_synchronize)
 

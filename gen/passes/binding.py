@@ -66,6 +66,8 @@ def _misfit(call: Call, slot: Slot, binder: Callable[[Call, Slot], None]) -> str
         return "is not text in that form; an output in a buffer needs a length"
     if indirect and role.any(*_PLACES) and target not in ("ptr", "u64") and target[0] != "*":
         return "does not point at addresses"
+    if "described" in role and role.any("host", "memory"):
+        return "has a descriptor, so it must be device memory"
     if sum(place in role for place in _PLACES) > 1:
         return "can be in one place only"
     return ""

@@ -1,6 +1,7 @@
 """Parameters that are memory, and numbers that are passed through a pointer."""
 
 from .. import ir, model
+from . import shortcuts
 from .call import Call, Slot
 from .expressions import Mismatch
 from .handles import pointee
@@ -54,7 +55,8 @@ def buffer(call: Call, slot: Slot) -> None:
         converted = f"_a.pointer_to({slot.kept})"
         call.after += [f"_a.register({slot.kept})"] * ("registered" in role)
     elif "described" in role:
-        descriptor = _descriptor(call, slot, "described").name
+        slot.descriptor = _descriptor(call, slot, "described")
+        descriptor = slot.descriptor.name
         converted = f"_a.described({given}, {descriptor})"
         note += f", checked against {descriptor}"
     else:
@@ -78,10 +80,15 @@ def _sized(call: Call, slot: Slot, source: str, place: str) -> None:
     size = call.slot(slot.role.get("size"))
     slot.argument, nbytes = call.local(f"c_{slot.name}"), call.local(f"{slot.name}_nbytes")
     on_host = ", False" * (place == "host")
-    call.before.append(f"{slot.argument}, {nbytes} = _a.sized({source}, {slot.quoted}{on_host})")
+    targets = f"{slot.argument}, {nbytes}"
+    converted = f"_a.sized({source}, {slot.quoted}{on_host})"
+    if shortcuts.takes_operands(call) and not on_host:
+        call.before += shortcuts.workspace(call, slot.name, targets, converted)
+    else:
+        call.before.append(f"{targets} = {converted}")
     call.supply(size, nbytes)
     if size.argument.startswith("_a.u64("):  # which `sized` has checked already
-        size.argument = f"_a.as_pointer({nbytes})"
+        size.argument = f"_a.as_pointer({nbytes}) if {nbytes} else None"
     takes = "HostBuffer | tuple[int, int] | None" if on_host else "Workspace"
     takes = "str | " * ("text" in slot.role) + takes
     slot.takes(takes, f"{_PLACES[place][1]} with its size: a buffer, (address, nbytes) or None")
@@ -100,7 +107,8 @@ def extent(call: Call, slot: Slot, buffers: list[Slot]) -> None:
 
 
 def scale(call: Call, slot: Slot) -> None:
-    descriptor = _descriptor(call, slot, "scale").name
+    slot.descriptor = _descriptor(call, slot, "scale")
+    descriptor = slot.descriptor.name
     slot.takes("float", f"passed as a double if {descriptor} is, else as a float")
     slot.argument = f"_a.scale({slot.name}, {slot.quoted}, {descriptor})"
 

@@ -35,6 +35,8 @@ class Slot:
     output: tuple[str, str] | None = None  # expression and annotation
     note: str = ""
     single: bool = False  # a pointer that is taken to point at one value
+    handle_class: str = ""  # if the argument is just an open handle of this class
+    descriptor: Slot | None = None  # the parameter that says what this buffer or scale must be
 
     @property
     def quoted(self) -> str:

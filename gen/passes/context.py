@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from .. import ir, model
 from ..errors import InputError, suggest
@@ -64,6 +65,11 @@ class Context:
             for macro, target in self.header.renames.items()
             if re.sub(r"_v\d+", "", target) == macro
         }
+
+    @cached_property
+    def hides_type(self) -> bool:
+        """Whether a function has the builtin's name. Ask once the functions are named."""
+        return "type" in self.function_names.values()
 
     def problem(self, message: str, *keys: str) -> None:
         if self.strict:

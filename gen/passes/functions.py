@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from .. import ir, model
-from . import binding, codes, outputs
+from . import binding, codes, outputs, shortcuts
 from .call import Call, Slot
 from .context import Context, Unbindable
 from .expressions import Mismatch, Translator
@@ -97,21 +97,6 @@ def symbol(context: Context, function: ir.Function) -> str:
     return name
 
 
-def _guards(call: Call) -> list[str]:
-    """The usual values are let through in line, since a call to convert one costs far more."""
-    shadowed = any(slot.name == "type" for slot in call.slots.values())
-    type_of = "{}.__class__".format if shadowed else "type({})".format
-    lines, integers = [], [name for name, (_, enum) in call.guarded.items() if not enum]
-    for name, (conversion, enum) in call.guarded.items():
-        if enum:
-            lines += [f"if {type_of(name)} is not {enum}:", f"    {name} = {conversion}"]
-    if integers:
-        types, bits = " is ".join(map(type_of, integers)), " | ".join(integers)
-        lines.append(f"if not ({types} is int and 0 <= {bits} <= 0x3FFFFFFF):")
-        lines += [f"    {name} = {call.guarded[name][0]}" for name in integers]
-    return lines
-
-
 def _statements(call: Call) -> tuple[list[str], list[tuple[str, str]]]:
     """The body up to its return, and the values to return."""
     context, function, role = call.context, call.function, call.roles[RESULT]
@@ -145,7 +130,7 @@ def _statements(call: Call) -> tuple[list[str], list[tuple[str, str]]]:
     def invoke(arguments: list[str]) -> list[str]:
         return [f"{name} = " * bool(name) + f"{target}({', '.join(arguments)})", *failure]
 
-    lines = _guards(call) + call.before
+    lines = shortcuts.numbers(call) + shortcuts.operands(call) + call.before
     if call.between:
         lines += invoke([slot.first_argument or slot.argument for slot in slots]) + call.between
     return lines + invoke([slot.argument for slot in slots]) + call.after, returned

@@ -42,6 +42,8 @@ def plain(call: Call, slot: Slot) -> None:
     if slot.argument.startswith(("_a.i32(", "_a.u32(", "_a.enum(")):
         call.guarded[slot.name] = slot.argument, f"_t.{value.gives}" * (value.code[0] == "@")
         slot.argument = slot.name
+    if value.handle and slot.argument.startswith("_a.handle(") and "also" not in role:
+        slot.handle_class = value.handle.reference
     if value.code[0] == "@" and not value.is_record:
         slot.snapshot = value.returned.format(f"int({slot.name})")
 
@@ -138,7 +140,7 @@ def kernel_arguments(call: Call, slot: Slot) -> None:
     kernel = call.slot(slot.role.get("arguments"))
     call.bind(kernel)
     # The kernel is checked first, since packing asks it for the sizes of its parameters.
-    kernel.argument = call.hold(kernel, kernel.argument)
+    kernel.argument, kernel.handle_class = call.hold(kernel, kernel.argument), ""
     slot.takes("Sequence[Any]", "numbers, scalars, records and device arrays, checked by size")
     slot.argument = f"_a.kernel_arguments({slot.name}, {kernel.name})"
 

@@ -28,6 +28,7 @@ from .cells import (
 )
 from .errors import Error
 from .kernels import Kernel, kernel_arguments
+from .layouts import WORKSPACE
 from .library import Library, Symbols, describe_failure, driver_hint, split_version
 from .memory import (
     described,

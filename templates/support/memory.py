@@ -7,6 +7,7 @@ from operator import index
 
 from .buffers import TORCH_ELEMENTS, TORCH_TYPES, Buffer, any_buffer, device_buffer, host_buffer
 from .errors import wrong_type
+from .layouts import UNKNOWN, WORKSPACE, Layout
 from .numbers import integer
 from .objects import Object, handle
 from .resources import as_pointer
@@ -91,35 +92,34 @@ def unregister(pointer: c_void_p) -> None:
     _REGISTERED.pop(pointer.value, None)
 
 
-def layout(descriptor: Any) -> tuple[str | None, int]:
-    """The element type and size of the buffers that a descriptor describes."""
+def layout_of(descriptor: Any) -> Layout:
+    """Asks the library, unless the descriptor cannot have changed since it last did."""
     if not isinstance(descriptor, Object) and not hasattr(descriptor, "_describe"):
         raise wrong_type("a buffer's descriptor", "a descriptor", descriptor)
     resource = descriptor._resource
-    if resource.cached is not None:
-        return resource.cached  # type: ignore[no-any-return]
-    handle(descriptor, "the descriptor", type(descriptor))
-    described: tuple[str | None, int] = descriptor._describe()
-    if not resource.escaped:
-        resource.cached = described
-    return described
+    found: Layout = resource.layout
+    if found is UNKNOWN:
+        handle(descriptor, "the descriptor", type(descriptor))
+        found = Layout(*descriptor._describe())
+        if not resource.escaped:
+            resource.layout = found
+    return found
+
+
+def layout(descriptor: Any) -> tuple[str | None, int]:
+    """The element type and size of the buffers that a descriptor describes."""
+    found = layout_of(descriptor)
+    return found.element, found.nbytes
 
 
 def described(value: Any, name: str, descriptor: Any) -> Any:
-    try:
-        element, nbytes = descriptor._resource.cached
-    except (AttributeError, TypeError):
-        element, nbytes = (None, 0) if descriptor is None else layout(descriptor)
-    # The first test of `device`, repeated because a call is a tenth of this function's time.
-    if (
-        type(value) in TORCH_TYPES
-        and value.is_cuda
-        and TORCH_ELEMENTS.get(value.dtype) == element
-        and value.nbytes >= nbytes
-        and value.is_contiguous()
-    ):
-        return as_pointer(value.data_ptr())
-    return _check(device_buffer(value, name), name, element, nbytes)
+    if descriptor is None:
+        return device(value, name)
+    wanted = layout_of(descriptor)
+    pointer = device(value, name, wanted.element, wanted.nbytes)
+    if type(value) in TORCH_TYPES:
+        wanted.dtype, wanted.tensor = value.dtype, type(value)
+    return pointer
 
 
 def _whole(found: Buffer, name: str) -> int:
@@ -135,6 +135,7 @@ def sized(value: Any, name: str, on_device: bool = True) -> tuple[Any, int]:
     if value is None:
         return None, 0
     if on_device and type(value) in TORCH_TYPES and value.is_cuda and value.is_contiguous():
+        WORKSPACE.tensor = type(value)
         return as_pointer(value.data_ptr()), value.nbytes
     source, nbytes = value if isinstance(value, tuple) and len(value) == 2 else (value, None)
     found = device_buffer(source, name) if on_device else host_buffer(source, name, False)

@@ -13,6 +13,7 @@ from _weakref import ref
 from ctypes import c_void_p
 
 from .errors import Error
+from .layouts import UNKNOWN
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -32,7 +33,7 @@ def find_owner(tag: str, address: int) -> Resource | None:
 class Resource:
     __slots__ = (
         *("tag", "address", "pointer", "owned", "release", "pid", "parent", "children", "gone"),
-        *("kept", "holders", "cached", "escaped", "remembered", "__weakref__"),
+        *("kept", "holders", "layout", "escaped", "remembered", "__weakref__"),
     )
 
     def __init__(self, tag: str, address: int, release: Callable[[int], None] | None) -> None:
@@ -46,7 +47,7 @@ class Resource:
         self.children: dict[int, ref[Resource]] = {}
         self.kept: dict[Hashable, list[object]] = {}
         self.holders: list[None] = []
-        self.cached: Any = None  # what the class has learnt by asking the library
+        self.layout = UNKNOWN  # of the buffers that it describes, once the library has told
         self.escaped = release is None  # others have the address, and may change what it holds
         self.remembered: dict[str, object] = {}
         if release:

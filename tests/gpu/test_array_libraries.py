@@ -56,6 +56,35 @@ def test_arrays(handle, library):
         handle.scale_tensor(xd, MAKERS[library](host[:1]), 1.0)
 
 
+def test_a_repeated_call_goes_on_checking_tensors(handle):
+    torch = pytest.importorskip("torch")
+    x, y = torch.ones(2, 3, 4, 5, device="cuda"), torch.ones(2, 3, 1, 1, device="cuda")
+    xd, yd = map(cudnn.TensorDescriptor.from_array, (x, y))
+    op = cudnn.Reduction(cudnn.ReduceTensorOp.ADD, cudnn.DataType.FLOAT)
+    space = torch.empty(1 << 16, dtype=torch.uint8, device="cuda")
+
+    def total(alpha=0.5, x=x, space=space):
+        handle.reduce_tensor(op, None, space, alpha, xd, x, 0.0, yd, y)
+        return y.unique().item()
+
+    assert [total(), total(), total(x=torch.nn.Parameter(2 * x)), total(2.0)] == [10, 10, 20, 40]
+    for wrong, error, message in (
+        ({"x": x.int()}, ValueError, "a has int32 elements"),
+        ({"x": x[:1]}, ValueError, "a has 240 bytes"),
+        ({"x": x[:1].expand_as(x)}, ValueError, "a has 240 bytes"),
+        ({"x": x.cpu()}, TypeError, "a must be device memory"),
+        ({"space": space[::2]}, ValueError, "workspace is not contiguous"),
+        ({"space": space.cpu()}, TypeError, "workspace must be device memory"),
+        ({"alpha": 1e39}, OverflowError, "alpha does not fit"),
+    ):
+        assert total() == 10
+        with pytest.raises(error, match=message):
+            total(**wrong)
+    x.data = x.data.view(torch.int32)  # the same object at the same address
+    with pytest.raises(ValueError, match="a has int32 elements"):
+        total()
+
+
 @pytest.mark.parametrize("library", ["cupy", "jax.numpy"])
 def test_bfloat16(library):
     dtype = pytest.importorskip("ml_dtypes").bfloat16

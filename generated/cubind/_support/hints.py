@@ -5,7 +5,7 @@
 
 import ctypes
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, ClassVar, Protocol, Self, SupportsFloat, SupportsIndex, TypeAlias
 
 from .arrays import Array, CharArray
@@ -38,6 +38,16 @@ class Writer(Protocol):
 class _CudaArray(Protocol):
     @property
     def __cuda_array_interface__(self) -> Mapping[str, Any]: ...
+
+
+class TorchTensor(_CudaArray):
+    """What generated functions ask of a tensor."""
+
+    dtype: object
+    is_cuda: bool
+    nbytes: int
+    is_contiguous: Callable[[], bool]
+    data_ptr: Callable[[], int]
 
 
 class _DLPackArray(Protocol):

@@ -9,6 +9,7 @@ from .blocks import block_of, kept_by
 from .buffers import Buffer
 from .context import within_current_context
 from .errors import wrong_type
+from .layouts import UNKNOWN
 from .resources import Resource, as_pointer, find_owner
 
 TYPE_CHECKING = False
@@ -25,9 +26,19 @@ _UNMADE.forget()
 class Object:
     """A C handle that is destroyed exactly once: by `close()`, `with` or the collector."""
 
+    # CPython reads a slot quickly, but not an attribute that hides a default in the class.
+    __slots__ = ("_resource", "__dict__", "__weakref__")
+
     _tag: ClassVar[str] = ""  # classes with one tag wrap one C type
     _in_context: ClassVar[bool] = False
-    _resource: Resource = _UNMADE
+    _resource: Resource
+
+    if not TYPE_CHECKING:
+
+        def __new__(cls, /, *arguments, **named):
+            self = object.__new__(cls)
+            self._resource = _UNMADE
+            return self
 
     def __init__(self) -> None:
         raise TypeError(f"{type(self).__name__} objects come from the library's functions")
@@ -36,7 +47,7 @@ class Object:
     def _owning(
         cls, address: int | None, release: Callable[[int], None], parent: Object | None = None
     ) -> Self:
-        self = cls.__new__(cls)
+        self = object.__new__(cls)
         context = None
         if cls._in_context:
             release, context = within_current_context(release)
@@ -52,7 +63,7 @@ class Object:
 
     @classmethod
     def _borrowed(cls, address: int | None, parent: Object | None = None) -> Self:
-        self = cls.__new__(cls)
+        self = object.__new__(cls)
         self._resource = Resource(cls._tag, address or 0, None)
         owner = find_owner(cls._tag, address or 0)
         self._resource.place_within(owner or (parent._resource if parent else None))
@@ -108,7 +119,7 @@ class Object:
     def __int__(self) -> int:
         handle(self, "the object", type(self))
         self._resource.escaped = True
-        self._resource.cached = None
+        self._resource.layout = UNKNOWN
         return self._resource.address
 
     @property
@@ -154,7 +165,7 @@ def changing(value: Any, name: str, cls: type[Object]) -> Any:
     if type(value) is not cls or value._resource.pointer is None:
         handle(value, name, cls)
     resource = value._resource
-    resource.cached = None
+    resource.layout = UNKNOWN
     return resource.pointer
 
 

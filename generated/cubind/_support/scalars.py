@@ -7,7 +7,7 @@ from struct import error as StructError
 
 from .buffers import is_device_array
 from .errors import wrong_type
-from .memory import ITEMSIZES, device, layout
+from .memory import ITEMSIZES, device, layout_of
 from .sequences import characters
 
 TYPE_CHECKING = False
@@ -25,7 +25,6 @@ _LETTERS = dict(
     complex128="2d",
 )
 _FORMATS = {element: Struct(f"<{letters}") for element, letters in _LETTERS.items()}
-_FLOAT, _DOUBLE = _FORMATS["float32"].pack, _FORMATS["float64"].pack
 
 
 def encode(value: Any, name: str, element: str | None) -> bytes:
@@ -65,13 +64,10 @@ def number_in(filled: Any, element: str | None) -> Any:
 
 def scale(value: Any, name: str, descriptor: Any) -> bytes:
     """A double beside double data, and a float beside all else."""
-    try:
-        double = descriptor._resource.cached[0] == "float64"
-        if type(value) is float:
-            return _DOUBLE(value) if double else _FLOAT(value)
-    except (AttributeError, TypeError, OverflowError):
-        double = layout(descriptor)[0] == "float64"
-    return encode(value, name, "float64" if double else "float32")
+    wanted = layout_of(descriptor)
+    if type(value) is float and wanted.low < value < wanted.high:
+        return wanted.pack(value)
+    return encode(value, name, "float64" if wanted.element == "float64" else "float32")
 
 
 def scalar(

@@ -191,7 +191,9 @@ def set_workspace(handle: Handle, workspace: Workspace) -> None:
     """
     c_workspace, workspace_nbytes = _a.sized(workspace, "workspace")
     status = _c.cublasSetWorkspace_v2(
-        _a.handle(handle, "handle", Handle), c_workspace, _a.as_pointer(workspace_nbytes)
+        _a.handle(handle, "handle", Handle),
+        c_workspace,
+        _a.as_pointer(workspace_nbytes) if workspace_nbytes else None,
     )
     if status:
         raise _error("cublasSetWorkspace_v2", status)

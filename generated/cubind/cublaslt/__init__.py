@@ -385,6 +385,65 @@ def matmul(
     d: device memory, written, checked against d_desc.
     workspace: device memory with its size: a buffer, (address, nbytes) or None.
     """
+    if type(handle) is not Handle or (c_handle := handle._resource.pointer) is None:
+        c_handle = _a.handle(handle, "handle", Handle)
+    if (
+        type(compute_desc) is not MatmulDesc
+        or (c_compute_desc := compute_desc._resource.pointer) is None
+    ):
+        c_compute_desc = _a.handle(compute_desc, "compute_desc", MatmulDesc)
+    if type(a_desc) is not MatrixLayout or (c_a_desc := a_desc._resource.pointer) is None:
+        c_a_desc = _a.handle(a_desc, "a_desc", MatrixLayout)
+    if type(b_desc) is not MatrixLayout or (c_b_desc := b_desc._resource.pointer) is None:
+        c_b_desc = _a.handle(b_desc, "b_desc", MatrixLayout)
+    if type(c_desc) is not MatrixLayout or (c_c_desc := c_desc._resource.pointer) is None:
+        c_c_desc = _a.handle(c_desc, "c_desc", MatrixLayout)
+    if type(d_desc) is not MatrixLayout or (c_d_desc := d_desc._resource.pointer) is None:
+        c_d_desc = _a.handle(d_desc, "d_desc", MatrixLayout)
+    a_layout = a_desc._resource.layout
+    if (
+        type(a) is a_layout.tensor
+        and a.dtype is a_layout.dtype
+        and a.is_cuda
+        and a.nbytes >= a_layout.nbytes
+        and a.is_contiguous()
+    ):
+        c_a = _a.as_pointer(a.data_ptr())
+    else:
+        c_a = _a.described(a, "a", a_desc)
+    b_layout = b_desc._resource.layout
+    if (
+        type(b) is b_layout.tensor
+        and b.dtype is b_layout.dtype
+        and b.is_cuda
+        and b.nbytes >= b_layout.nbytes
+        and b.is_contiguous()
+    ):
+        c_b = _a.as_pointer(b.data_ptr())
+    else:
+        c_b = _a.described(b, "b", b_desc)
+    c_layout = c_desc._resource.layout
+    if (
+        type(c) is c_layout.tensor
+        and c.dtype is c_layout.dtype
+        and c.is_cuda
+        and c.nbytes >= c_layout.nbytes
+        and c.is_contiguous()
+    ):
+        c_c = _a.as_pointer(c.data_ptr())
+    else:
+        c_c = None if c is None else _a.described(c, "c", c_desc)
+    d_layout = d_desc._resource.layout
+    if (
+        type(d) is d_layout.tensor
+        and d.dtype is d_layout.dtype
+        and d.is_cuda
+        and d.nbytes >= d_layout.nbytes
+        and d.is_contiguous()
+    ):
+        c_d = _a.as_pointer(d.data_ptr())
+    else:
+        c_d = _a.described(d, "d", d_desc)
     alpha_type = _DTYPE.get(
         matmul_desc_get_attribute(compute_desc, _t.MatmulDescAttributes.SCALE_TYPE)
     )
@@ -399,23 +458,28 @@ def matmul(
         _t.PointerMode.DEVICE,
         _t.PointerMode.DEVICE_VECTOR,
     )
-    c_workspace, workspace_nbytes = _a.sized(workspace, "workspace")
+    if workspace is None:
+        c_workspace, workspace_nbytes = None, 0
+    elif type(workspace) is _a.WORKSPACE.tensor and workspace.is_cuda and workspace.is_contiguous():
+        c_workspace, workspace_nbytes = _a.as_pointer(workspace.data_ptr()), workspace.nbytes
+    else:
+        c_workspace, workspace_nbytes = _a.sized(workspace, "workspace")
     status = _c.cublasLtMatmul(
-        _a.handle(handle, "handle", Handle),
-        _a.handle(compute_desc, "compute_desc", MatmulDesc),
+        c_handle,
+        c_compute_desc,
         _a.scalar(alpha, "alpha", alpha_type, on_device, least=least),
-        _a.described(a, "a", a_desc),
-        _a.handle(a_desc, "a_desc", MatrixLayout),
-        _a.described(b, "b", b_desc),
-        _a.handle(b_desc, "b_desc", MatrixLayout),
+        c_a,
+        c_a_desc,
+        c_b,
+        c_b_desc,
         _a.scalar(beta, "beta", alpha_type, on_device_, least=least),
-        None if c is None else _a.described(c, "c", c_desc),
-        _a.handle(c_desc, "c_desc", MatrixLayout),
-        _a.described(d, "d", d_desc),
-        _a.handle(d_desc, "d_desc", MatrixLayout),
+        c_c,
+        c_c_desc,
+        c_d,
+        c_d_desc,
         None if algo is None else _a.byref(_a.record(algo, "algo", _t.MatmulAlgo)),
         c_workspace,
-        _a.as_pointer(workspace_nbytes),
+        _a.as_pointer(workspace_nbytes) if workspace_nbytes else None,
         _a.stream(stream, "stream"),
     )
     if status:
@@ -447,6 +511,26 @@ def matrix_transform(
     b: device memory, checked against b_desc.
     c: device memory, written, checked against c_desc.
     """
+    if type(handle) is not Handle or (c_handle := handle._resource.pointer) is None:
+        c_handle = _a.handle(handle, "handle", Handle)
+    if (
+        type(transform_desc) is not MatrixTransformDesc
+        or (c_transform_desc := transform_desc._resource.pointer) is None
+    ):
+        c_transform_desc = _a.handle(transform_desc, "transform_desc", MatrixTransformDesc)
+    if type(c_desc) is not MatrixLayout or (c_c_desc := c_desc._resource.pointer) is None:
+        c_c_desc = _a.handle(c_desc, "c_desc", MatrixLayout)
+    c_layout = c_desc._resource.layout
+    if (
+        type(c) is c_layout.tensor
+        and c.dtype is c_layout.dtype
+        and c.is_cuda
+        and c.nbytes >= c_layout.nbytes
+        and c.is_contiguous()
+    ):
+        c_c = _a.as_pointer(c.data_ptr())
+    else:
+        c_c = _a.described(c, "c", c_desc)
     alpha_type = _DTYPE.get(
         matrix_transform_desc_get_attribute(
             transform_desc, _t.MatrixTransformDescAttributes.SCALE_TYPE
@@ -456,16 +540,16 @@ def matrix_transform(
         transform_desc, _t.MatrixTransformDescAttributes.POINTER_MODE
     )
     status = _c.cublasLtMatrixTransform(
-        _a.handle(handle, "handle", Handle),
-        _a.handle(transform_desc, "transform_desc", MatrixTransformDesc),
+        c_handle,
+        c_transform_desc,
         _a.scalar(alpha, "alpha", alpha_type, on_device),
         None if a is None else _a.described(a, "a", a_desc),
         None if a_desc is None else _a.handle(a_desc, "a_desc", MatrixLayout),
         _a.scalar(beta, "beta", alpha_type, on_device),
         None if b is None else _a.described(b, "b", b_desc),
         None if b_desc is None else _a.handle(b_desc, "b_desc", MatrixLayout),
-        _a.described(c, "c", c_desc),
-        _a.handle(c_desc, "c_desc", MatrixLayout),
+        c_c,
+        c_c_desc,
         _a.stream(stream, "stream"),
     )
     if status:

@@ -1116,15 +1116,43 @@ def transform_tensor(
     beta: passed as a double if y_desc is, else as a float.
     y: device memory, written, checked against y_desc.
     """
-    status = _c.cudnnTransformTensor(
-        _a.handle(handle, "handle", Handle),
-        _a.scale(alpha, "alpha", y_desc),
-        _a.handle(x_desc, "x_desc", TensorDescriptor),
-        _a.described(x, "x", x_desc),
-        _a.scale(beta, "beta", y_desc),
-        _a.handle(y_desc, "y_desc", TensorDescriptor),
-        _a.described(y, "y", y_desc),
-    )
+    if type(handle) is not Handle or (c_handle := handle._resource.pointer) is None:
+        c_handle = _a.handle(handle, "handle", Handle)
+    if type(x_desc) is not TensorDescriptor or (c_x_desc := x_desc._resource.pointer) is None:
+        c_x_desc = _a.handle(x_desc, "x_desc", TensorDescriptor)
+    if type(y_desc) is not TensorDescriptor or (c_y_desc := y_desc._resource.pointer) is None:
+        c_y_desc = _a.handle(y_desc, "y_desc", TensorDescriptor)
+    y_layout = y_desc._resource.layout
+    if type(alpha) is float and y_layout.low < alpha < y_layout.high:
+        c_alpha = y_layout.pack(alpha)
+    else:
+        c_alpha = _a.scale(alpha, "alpha", y_desc)
+    x_layout = x_desc._resource.layout
+    if (
+        type(x) is x_layout.tensor
+        and x.dtype is x_layout.dtype
+        and x.is_cuda
+        and x.nbytes >= x_layout.nbytes
+        and x.is_contiguous()
+    ):
+        c_x = _a.as_pointer(x.data_ptr())
+    else:
+        c_x = _a.described(x, "x", x_desc)
+    if type(beta) is float and y_layout.low < beta < y_layout.high:
+        c_beta = y_layout.pack(beta)
+    else:
+        c_beta = _a.scale(beta, "beta", y_desc)
+    if (
+        type(y) is y_layout.tensor
+        and y.dtype is y_layout.dtype
+        and y.is_cuda
+        and y.nbytes >= y_layout.nbytes
+        and y.is_contiguous()
+    ):
+        c_y = _a.as_pointer(y.data_ptr())
+    else:
+        c_y = _a.described(y, "y", y_desc)
+    status = _c.cudnnTransformTensor(c_handle, c_alpha, c_x_desc, c_x, c_beta, c_y_desc, c_y)
     if status:
         raise _error("cudnnTransformTensor", status)
 
@@ -1150,15 +1178,52 @@ def transform_tensor_ex(
     beta: passed as a double if dest_desc is, else as a float.
     dest_data: device memory, written, checked against dest_desc.
     """
+    if type(handle) is not Handle or (c_handle := handle._resource.pointer) is None:
+        c_handle = _a.handle(handle, "handle", Handle)
+    if (
+        type(trans_desc) is not TensorTransformDescriptor
+        or (c_trans_desc := trans_desc._resource.pointer) is None
+    ):
+        c_trans_desc = _a.handle(trans_desc, "trans_desc", TensorTransformDescriptor)
+    if type(src_desc) is not TensorDescriptor or (c_src_desc := src_desc._resource.pointer) is None:
+        c_src_desc = _a.handle(src_desc, "src_desc", TensorDescriptor)
+    if (
+        type(dest_desc) is not TensorDescriptor
+        or (c_dest_desc := dest_desc._resource.pointer) is None
+    ):
+        c_dest_desc = _a.handle(dest_desc, "dest_desc", TensorDescriptor)
+    dest_layout = dest_desc._resource.layout
+    if type(alpha) is float and dest_layout.low < alpha < dest_layout.high:
+        c_alpha = dest_layout.pack(alpha)
+    else:
+        c_alpha = _a.scale(alpha, "alpha", dest_desc)
+    src_layout = src_desc._resource.layout
+    if (
+        type(src_data) is src_layout.tensor
+        and src_data.dtype is src_layout.dtype
+        and src_data.is_cuda
+        and src_data.nbytes >= src_layout.nbytes
+        and src_data.is_contiguous()
+    ):
+        c_src_data = _a.as_pointer(src_data.data_ptr())
+    else:
+        c_src_data = _a.described(src_data, "src_data", src_desc)
+    if type(beta) is float and dest_layout.low < beta < dest_layout.high:
+        c_beta = dest_layout.pack(beta)
+    else:
+        c_beta = _a.scale(beta, "beta", dest_desc)
+    if (
+        type(dest_data) is dest_layout.tensor
+        and dest_data.dtype is dest_layout.dtype
+        and dest_data.is_cuda
+        and dest_data.nbytes >= dest_layout.nbytes
+        and dest_data.is_contiguous()
+    ):
+        c_dest_data = _a.as_pointer(dest_data.data_ptr())
+    else:
+        c_dest_data = _a.described(dest_data, "dest_data", dest_desc)
     status = _c.cudnnTransformTensorEx(
-        _a.handle(handle, "handle", Handle),
-        _a.handle(trans_desc, "trans_desc", TensorTransformDescriptor),
-        _a.scale(alpha, "alpha", dest_desc),
-        _a.handle(src_desc, "src_desc", TensorDescriptor),
-        _a.described(src_data, "src_data", src_desc),
-        _a.scale(beta, "beta", dest_desc),
-        _a.handle(dest_desc, "dest_desc", TensorDescriptor),
-        _a.described(dest_data, "dest_data", dest_desc),
+        c_handle, c_trans_desc, c_alpha, c_src_desc, c_src_data, c_beta, c_dest_desc, c_dest_data
     )
     if status:
         raise _error("cudnnTransformTensorEx", status)
@@ -1183,15 +1248,43 @@ def add_tensor(
     beta: passed as a double if c_desc is, else as a float.
     c: device memory, written, checked against c_desc.
     """
-    status = _c.cudnnAddTensor(
-        _a.handle(handle, "handle", Handle),
-        _a.scale(alpha, "alpha", c_desc),
-        _a.handle(a_desc, "a_desc", TensorDescriptor),
-        _a.described(a, "a", a_desc),
-        _a.scale(beta, "beta", c_desc),
-        _a.handle(c_desc, "c_desc", TensorDescriptor),
-        _a.described(c, "c", c_desc),
-    )
+    if type(handle) is not Handle or (c_handle := handle._resource.pointer) is None:
+        c_handle = _a.handle(handle, "handle", Handle)
+    if type(a_desc) is not TensorDescriptor or (c_a_desc := a_desc._resource.pointer) is None:
+        c_a_desc = _a.handle(a_desc, "a_desc", TensorDescriptor)
+    if type(c_desc) is not TensorDescriptor or (c_c_desc := c_desc._resource.pointer) is None:
+        c_c_desc = _a.handle(c_desc, "c_desc", TensorDescriptor)
+    c_layout = c_desc._resource.layout
+    if type(alpha) is float and c_layout.low < alpha < c_layout.high:
+        c_alpha = c_layout.pack(alpha)
+    else:
+        c_alpha = _a.scale(alpha, "alpha", c_desc)
+    a_layout = a_desc._resource.layout
+    if (
+        type(a) is a_layout.tensor
+        and a.dtype is a_layout.dtype
+        and a.is_cuda
+        and a.nbytes >= a_layout.nbytes
+        and a.is_contiguous()
+    ):
+        c_a = _a.as_pointer(a.data_ptr())
+    else:
+        c_a = _a.described(a, "a", a_desc)
+    if type(beta) is float and c_layout.low < beta < c_layout.high:
+        c_beta = c_layout.pack(beta)
+    else:
+        c_beta = _a.scale(beta, "beta", c_desc)
+    if (
+        type(c) is c_layout.tensor
+        and c.dtype is c_layout.dtype
+        and c.is_cuda
+        and c.nbytes >= c_layout.nbytes
+        and c.is_contiguous()
+    ):
+        c_c = _a.as_pointer(c.data_ptr())
+    else:
+        c_c = _a.described(c, "c", c_desc)
+    status = _c.cudnnAddTensor(c_handle, c_alpha, c_a_desc, c_a, c_beta, c_c_desc, c_c)
     if status:
         raise _error("cudnnAddTensor", status)
 
@@ -1305,18 +1398,76 @@ def op_tensor(
     beta: passed as a double if c_desc is, else as a float.
     c: device memory, written, checked against c_desc.
     """
+    if type(handle) is not Handle or (c_handle := handle._resource.pointer) is None:
+        c_handle = _a.handle(handle, "handle", Handle)
+    if (
+        type(op_tensor_desc) is not OpTensorDescriptor
+        or (c_op_tensor_desc := op_tensor_desc._resource.pointer) is None
+    ):
+        c_op_tensor_desc = _a.handle(op_tensor_desc, "op_tensor_desc", OpTensorDescriptor)
+    if type(a_desc) is not TensorDescriptor or (c_a_desc := a_desc._resource.pointer) is None:
+        c_a_desc = _a.handle(a_desc, "a_desc", TensorDescriptor)
+    if type(b_desc) is not TensorDescriptor or (c_b_desc := b_desc._resource.pointer) is None:
+        c_b_desc = _a.handle(b_desc, "b_desc", TensorDescriptor)
+    if type(c_desc) is not TensorDescriptor or (c_c_desc := c_desc._resource.pointer) is None:
+        c_c_desc = _a.handle(c_desc, "c_desc", TensorDescriptor)
+    c_layout = c_desc._resource.layout
+    if type(alpha1) is float and c_layout.low < alpha1 < c_layout.high:
+        c_alpha1 = c_layout.pack(alpha1)
+    else:
+        c_alpha1 = _a.scale(alpha1, "alpha1", c_desc)
+    a_layout = a_desc._resource.layout
+    if (
+        type(a) is a_layout.tensor
+        and a.dtype is a_layout.dtype
+        and a.is_cuda
+        and a.nbytes >= a_layout.nbytes
+        and a.is_contiguous()
+    ):
+        c_a = _a.as_pointer(a.data_ptr())
+    else:
+        c_a = _a.described(a, "a", a_desc)
+    if type(alpha2) is float and c_layout.low < alpha2 < c_layout.high:
+        c_alpha2 = c_layout.pack(alpha2)
+    else:
+        c_alpha2 = _a.scale(alpha2, "alpha2", c_desc)
+    b_layout = b_desc._resource.layout
+    if (
+        type(b) is b_layout.tensor
+        and b.dtype is b_layout.dtype
+        and b.is_cuda
+        and b.nbytes >= b_layout.nbytes
+        and b.is_contiguous()
+    ):
+        c_b = _a.as_pointer(b.data_ptr())
+    else:
+        c_b = _a.described(b, "b", b_desc)
+    if type(beta) is float and c_layout.low < beta < c_layout.high:
+        c_beta = c_layout.pack(beta)
+    else:
+        c_beta = _a.scale(beta, "beta", c_desc)
+    if (
+        type(c) is c_layout.tensor
+        and c.dtype is c_layout.dtype
+        and c.is_cuda
+        and c.nbytes >= c_layout.nbytes
+        and c.is_contiguous()
+    ):
+        c_c = _a.as_pointer(c.data_ptr())
+    else:
+        c_c = _a.described(c, "c", c_desc)
     status = _c.cudnnOpTensor(
-        _a.handle(handle, "handle", Handle),
-        _a.handle(op_tensor_desc, "op_tensor_desc", OpTensorDescriptor),
-        _a.scale(alpha1, "alpha1", c_desc),
-        _a.handle(a_desc, "a_desc", TensorDescriptor),
-        _a.described(a, "a", a_desc),
-        _a.scale(alpha2, "alpha2", c_desc),
-        _a.handle(b_desc, "b_desc", TensorDescriptor),
-        _a.described(b, "b", b_desc),
-        _a.scale(beta, "beta", c_desc),
-        _a.handle(c_desc, "c_desc", TensorDescriptor),
-        _a.described(c, "c", c_desc),
+        c_handle,
+        c_op_tensor_desc,
+        c_alpha1,
+        c_a_desc,
+        c_a,
+        c_alpha2,
+        c_b_desc,
+        c_b,
+        c_beta,
+        c_c_desc,
+        c_c,
     )
     if status:
         raise _error("cudnnOpTensor", status)
@@ -1512,21 +1663,74 @@ def reduce_tensor(
     beta: passed as a double if c_desc is, else as a float.
     c: device memory, written, checked against c_desc.
     """
-    c_indices, indices_nbytes = _a.sized(indices, "indices")
-    c_workspace, workspace_nbytes = _a.sized(workspace, "workspace")
+    if type(handle) is not Handle or (c_handle := handle._resource.pointer) is None:
+        c_handle = _a.handle(handle, "handle", Handle)
+    if (
+        type(reduce_tensor_desc) is not ReduceTensorDescriptor
+        or (c_reduce_tensor_desc := reduce_tensor_desc._resource.pointer) is None
+    ):
+        c_reduce_tensor_desc = _a.handle(
+            reduce_tensor_desc, "reduce_tensor_desc", ReduceTensorDescriptor
+        )
+    if type(a_desc) is not TensorDescriptor or (c_a_desc := a_desc._resource.pointer) is None:
+        c_a_desc = _a.handle(a_desc, "a_desc", TensorDescriptor)
+    if type(c_desc) is not TensorDescriptor or (c_c_desc := c_desc._resource.pointer) is None:
+        c_c_desc = _a.handle(c_desc, "c_desc", TensorDescriptor)
+    c_layout = c_desc._resource.layout
+    if type(alpha) is float and c_layout.low < alpha < c_layout.high:
+        c_alpha = c_layout.pack(alpha)
+    else:
+        c_alpha = _a.scale(alpha, "alpha", c_desc)
+    a_layout = a_desc._resource.layout
+    if (
+        type(a) is a_layout.tensor
+        and a.dtype is a_layout.dtype
+        and a.is_cuda
+        and a.nbytes >= a_layout.nbytes
+        and a.is_contiguous()
+    ):
+        c_a = _a.as_pointer(a.data_ptr())
+    else:
+        c_a = _a.described(a, "a", a_desc)
+    if type(beta) is float and c_layout.low < beta < c_layout.high:
+        c_beta = c_layout.pack(beta)
+    else:
+        c_beta = _a.scale(beta, "beta", c_desc)
+    if (
+        type(c) is c_layout.tensor
+        and c.dtype is c_layout.dtype
+        and c.is_cuda
+        and c.nbytes >= c_layout.nbytes
+        and c.is_contiguous()
+    ):
+        c_c = _a.as_pointer(c.data_ptr())
+    else:
+        c_c = _a.described(c, "c", c_desc)
+    if indices is None:
+        c_indices, indices_nbytes = None, 0
+    elif type(indices) is _a.WORKSPACE.tensor and indices.is_cuda and indices.is_contiguous():
+        c_indices, indices_nbytes = _a.as_pointer(indices.data_ptr()), indices.nbytes
+    else:
+        c_indices, indices_nbytes = _a.sized(indices, "indices")
+    if workspace is None:
+        c_workspace, workspace_nbytes = None, 0
+    elif type(workspace) is _a.WORKSPACE.tensor and workspace.is_cuda and workspace.is_contiguous():
+        c_workspace, workspace_nbytes = _a.as_pointer(workspace.data_ptr()), workspace.nbytes
+    else:
+        c_workspace, workspace_nbytes = _a.sized(workspace, "workspace")
     status = _c.cudnnReduceTensor(
-        _a.handle(handle, "handle", Handle),
-        _a.handle(reduce_tensor_desc, "reduce_tensor_desc", ReduceTensorDescriptor),
+        c_handle,
+        c_reduce_tensor_desc,
         c_indices,
-        _a.as_pointer(indices_nbytes),
+        _a.as_pointer(indices_nbytes) if indices_nbytes else None,
         c_workspace,
-        _a.as_pointer(workspace_nbytes),
-        _a.scale(alpha, "alpha", c_desc),
-        _a.handle(a_desc, "a_desc", TensorDescriptor),
-        _a.described(a, "a", a_desc),
-        _a.scale(beta, "beta", c_desc),
-        _a.handle(c_desc, "c_desc", TensorDescriptor),
-        _a.described(c, "c", c_desc),
+        _a.as_pointer(workspace_nbytes) if workspace_nbytes else None,
+        c_alpha,
+        c_a_desc,
+        c_a,
+        c_beta,
+        c_c_desc,
+        c_c,
     )
     if status:
         raise _error("cudnnReduceTensor", status)
@@ -1539,12 +1743,26 @@ def set_tensor(handle: Handle, y_desc: TensorDescriptor, y: DeviceArray, value: 
     y: device memory, written, checked against y_desc.
     value: passed as a double if y_desc is, else as a float.
     """
-    status = _c.cudnnSetTensor(
-        _a.handle(handle, "handle", Handle),
-        _a.handle(y_desc, "y_desc", TensorDescriptor),
-        _a.described(y, "y", y_desc),
-        _a.scale(value, "value", y_desc),
-    )
+    if type(handle) is not Handle or (c_handle := handle._resource.pointer) is None:
+        c_handle = _a.handle(handle, "handle", Handle)
+    if type(y_desc) is not TensorDescriptor or (c_y_desc := y_desc._resource.pointer) is None:
+        c_y_desc = _a.handle(y_desc, "y_desc", TensorDescriptor)
+    y_layout = y_desc._resource.layout
+    if (
+        type(y) is y_layout.tensor
+        and y.dtype is y_layout.dtype
+        and y.is_cuda
+        and y.nbytes >= y_layout.nbytes
+        and y.is_contiguous()
+    ):
+        c_y = _a.as_pointer(y.data_ptr())
+    else:
+        c_y = _a.described(y, "y", y_desc)
+    if type(value) is float and y_layout.low < value < y_layout.high:
+        c_value = y_layout.pack(value)
+    else:
+        c_value = _a.scale(value, "value", y_desc)
+    status = _c.cudnnSetTensor(c_handle, c_y_desc, c_y, c_value)
     if status:
         raise _error("cudnnSetTensor", status)
 
@@ -1557,12 +1775,26 @@ def scale_tensor(handle: Handle, y_desc: TensorDescriptor, y: DeviceArray, alpha
     y: device memory, written, checked against y_desc.
     alpha: passed as a double if y_desc is, else as a float.
     """
-    status = _c.cudnnScaleTensor(
-        _a.handle(handle, "handle", Handle),
-        _a.handle(y_desc, "y_desc", TensorDescriptor),
-        _a.described(y, "y", y_desc),
-        _a.scale(alpha, "alpha", y_desc),
-    )
+    if type(handle) is not Handle or (c_handle := handle._resource.pointer) is None:
+        c_handle = _a.handle(handle, "handle", Handle)
+    if type(y_desc) is not TensorDescriptor or (c_y_desc := y_desc._resource.pointer) is None:
+        c_y_desc = _a.handle(y_desc, "y_desc", TensorDescriptor)
+    y_layout = y_desc._resource.layout
+    if (
+        type(y) is y_layout.tensor
+        and y.dtype is y_layout.dtype
+        and y.is_cuda
+        and y.nbytes >= y_layout.nbytes
+        and y.is_contiguous()
+    ):
+        c_y = _a.as_pointer(y.data_ptr())
+    else:
+        c_y = _a.described(y, "y", y_desc)
+    if type(alpha) is float and y_layout.low < alpha < y_layout.high:
+        c_alpha = y_layout.pack(alpha)
+    else:
+        c_alpha = _a.scale(alpha, "alpha", y_desc)
+    status = _c.cudnnScaleTensor(c_handle, c_y_desc, c_y, c_alpha)
     if status:
         raise _error("cudnnScaleTensor", status)
 
@@ -1736,15 +1968,52 @@ def transform_filter(
     beta: passed as a double if dest_desc is, else as a float.
     dest_data: device memory, written, checked against dest_desc.
     """
+    if type(handle) is not Handle or (c_handle := handle._resource.pointer) is None:
+        c_handle = _a.handle(handle, "handle", Handle)
+    if (
+        type(trans_desc) is not TensorTransformDescriptor
+        or (c_trans_desc := trans_desc._resource.pointer) is None
+    ):
+        c_trans_desc = _a.handle(trans_desc, "trans_desc", TensorTransformDescriptor)
+    if type(src_desc) is not FilterDescriptor or (c_src_desc := src_desc._resource.pointer) is None:
+        c_src_desc = _a.handle(src_desc, "src_desc", FilterDescriptor)
+    if (
+        type(dest_desc) is not FilterDescriptor
+        or (c_dest_desc := dest_desc._resource.pointer) is None
+    ):
+        c_dest_desc = _a.handle(dest_desc, "dest_desc", FilterDescriptor)
+    dest_layout = dest_desc._resource.layout
+    if type(alpha) is float and dest_layout.low < alpha < dest_layout.high:
+        c_alpha = dest_layout.pack(alpha)
+    else:
+        c_alpha = _a.scale(alpha, "alpha", dest_desc)
+    src_layout = src_desc._resource.layout
+    if (
+        type(src_data) is src_layout.tensor
+        and src_data.dtype is src_layout.dtype
+        and src_data.is_cuda
+        and src_data.nbytes >= src_layout.nbytes
+        and src_data.is_contiguous()
+    ):
+        c_src_data = _a.as_pointer(src_data.data_ptr())
+    else:
+        c_src_data = _a.described(src_data, "src_data", src_desc)
+    if type(beta) is float and dest_layout.low < beta < dest_layout.high:
+        c_beta = dest_layout.pack(beta)
+    else:
+        c_beta = _a.scale(beta, "beta", dest_desc)
+    if (
+        type(dest_data) is dest_layout.tensor
+        and dest_data.dtype is dest_layout.dtype
+        and dest_data.is_cuda
+        and dest_data.nbytes >= dest_layout.nbytes
+        and dest_data.is_contiguous()
+    ):
+        c_dest_data = _a.as_pointer(dest_data.data_ptr())
+    else:
+        c_dest_data = _a.described(dest_data, "dest_data", dest_desc)
     status = _c.cudnnTransformFilter(
-        _a.handle(handle, "handle", Handle),
-        _a.handle(trans_desc, "trans_desc", TensorTransformDescriptor),
-        _a.scale(alpha, "alpha", dest_desc),
-        _a.handle(src_desc, "src_desc", FilterDescriptor),
-        _a.described(src_data, "src_data", src_desc),
-        _a.scale(beta, "beta", dest_desc),
-        _a.handle(dest_desc, "dest_desc", FilterDescriptor),
-        _a.described(dest_data, "dest_data", dest_desc),
+        c_handle, c_trans_desc, c_alpha, c_src_desc, c_src_data, c_beta, c_dest_desc, c_dest_data
     )
     if status:
         raise _error("cudnnTransformFilter", status)
@@ -1783,16 +2052,44 @@ def softmax_forward(
         algo = _a.enum(algo, "algo", _t.SoftmaxAlgorithm)
     if type(mode) is not _t.SoftmaxMode:
         mode = _a.enum(mode, "mode", _t.SoftmaxMode)
+    if type(handle) is not Handle or (c_handle := handle._resource.pointer) is None:
+        c_handle = _a.handle(handle, "handle", Handle)
+    if type(x_desc) is not TensorDescriptor or (c_x_desc := x_desc._resource.pointer) is None:
+        c_x_desc = _a.handle(x_desc, "x_desc", TensorDescriptor)
+    if type(y_desc) is not TensorDescriptor or (c_y_desc := y_desc._resource.pointer) is None:
+        c_y_desc = _a.handle(y_desc, "y_desc", TensorDescriptor)
+    y_layout = y_desc._resource.layout
+    if type(alpha) is float and y_layout.low < alpha < y_layout.high:
+        c_alpha = y_layout.pack(alpha)
+    else:
+        c_alpha = _a.scale(alpha, "alpha", y_desc)
+    x_layout = x_desc._resource.layout
+    if (
+        type(x) is x_layout.tensor
+        and x.dtype is x_layout.dtype
+        and x.is_cuda
+        and x.nbytes >= x_layout.nbytes
+        and x.is_contiguous()
+    ):
+        c_x = _a.as_pointer(x.data_ptr())
+    else:
+        c_x = _a.described(x, "x", x_desc)
+    if type(beta) is float and y_layout.low < beta < y_layout.high:
+        c_beta = y_layout.pack(beta)
+    else:
+        c_beta = _a.scale(beta, "beta", y_desc)
+    if (
+        type(y) is y_layout.tensor
+        and y.dtype is y_layout.dtype
+        and y.is_cuda
+        and y.nbytes >= y_layout.nbytes
+        and y.is_contiguous()
+    ):
+        c_y = _a.as_pointer(y.data_ptr())
+    else:
+        c_y = _a.described(y, "y", y_desc)
     status = _c.cudnnSoftmaxForward(
-        _a.handle(handle, "handle", Handle),
-        algo,
-        mode,
-        _a.scale(alpha, "alpha", y_desc),
-        _a.handle(x_desc, "x_desc", TensorDescriptor),
-        _a.described(x, "x", x_desc),
-        _a.scale(beta, "beta", y_desc),
-        _a.handle(y_desc, "y_desc", TensorDescriptor),
-        _a.described(y, "y", y_desc),
+        c_handle, algo, mode, c_alpha, c_x_desc, c_x, c_beta, c_y_desc, c_y
     )
     if status:
         raise _error("cudnnSoftmaxForward", status)
@@ -2070,15 +2367,49 @@ def pooling_forward(
     beta: passed as a double if y_desc is, else as a float.
     y: device memory, written, checked against y_desc.
     """
+    if type(handle) is not Handle or (c_handle := handle._resource.pointer) is None:
+        c_handle = _a.handle(handle, "handle", Handle)
+    if (
+        type(pooling_desc) is not PoolingDescriptor
+        or (c_pooling_desc := pooling_desc._resource.pointer) is None
+    ):
+        c_pooling_desc = _a.handle(pooling_desc, "pooling_desc", PoolingDescriptor)
+    if type(x_desc) is not TensorDescriptor or (c_x_desc := x_desc._resource.pointer) is None:
+        c_x_desc = _a.handle(x_desc, "x_desc", TensorDescriptor)
+    if type(y_desc) is not TensorDescriptor or (c_y_desc := y_desc._resource.pointer) is None:
+        c_y_desc = _a.handle(y_desc, "y_desc", TensorDescriptor)
+    y_layout = y_desc._resource.layout
+    if type(alpha) is float and y_layout.low < alpha < y_layout.high:
+        c_alpha = y_layout.pack(alpha)
+    else:
+        c_alpha = _a.scale(alpha, "alpha", y_desc)
+    x_layout = x_desc._resource.layout
+    if (
+        type(x) is x_layout.tensor
+        and x.dtype is x_layout.dtype
+        and x.is_cuda
+        and x.nbytes >= x_layout.nbytes
+        and x.is_contiguous()
+    ):
+        c_x = _a.as_pointer(x.data_ptr())
+    else:
+        c_x = _a.described(x, "x", x_desc)
+    if type(beta) is float and y_layout.low < beta < y_layout.high:
+        c_beta = y_layout.pack(beta)
+    else:
+        c_beta = _a.scale(beta, "beta", y_desc)
+    if (
+        type(y) is y_layout.tensor
+        and y.dtype is y_layout.dtype
+        and y.is_cuda
+        and y.nbytes >= y_layout.nbytes
+        and y.is_contiguous()
+    ):
+        c_y = _a.as_pointer(y.data_ptr())
+    else:
+        c_y = _a.described(y, "y", y_desc)
     status = _c.cudnnPoolingForward(
-        _a.handle(handle, "handle", Handle),
-        _a.handle(pooling_desc, "pooling_desc", PoolingDescriptor),
-        _a.scale(alpha, "alpha", y_desc),
-        _a.handle(x_desc, "x_desc", TensorDescriptor),
-        _a.described(x, "x", x_desc),
-        _a.scale(beta, "beta", y_desc),
-        _a.handle(y_desc, "y_desc", TensorDescriptor),
-        _a.described(y, "y", y_desc),
+        c_handle, c_pooling_desc, c_alpha, c_x_desc, c_x, c_beta, c_y_desc, c_y
     )
     if status:
         raise _error("cudnnPoolingForward", status)
@@ -2213,15 +2544,49 @@ def activation_forward(
     beta: passed as a double if y_desc is, else as a float.
     y: device memory, written, checked against y_desc.
     """
+    if type(handle) is not Handle or (c_handle := handle._resource.pointer) is None:
+        c_handle = _a.handle(handle, "handle", Handle)
+    if (
+        type(activation_desc) is not ActivationDescriptor
+        or (c_activation_desc := activation_desc._resource.pointer) is None
+    ):
+        c_activation_desc = _a.handle(activation_desc, "activation_desc", ActivationDescriptor)
+    if type(x_desc) is not TensorDescriptor or (c_x_desc := x_desc._resource.pointer) is None:
+        c_x_desc = _a.handle(x_desc, "x_desc", TensorDescriptor)
+    if type(y_desc) is not TensorDescriptor or (c_y_desc := y_desc._resource.pointer) is None:
+        c_y_desc = _a.handle(y_desc, "y_desc", TensorDescriptor)
+    y_layout = y_desc._resource.layout
+    if type(alpha) is float and y_layout.low < alpha < y_layout.high:
+        c_alpha = y_layout.pack(alpha)
+    else:
+        c_alpha = _a.scale(alpha, "alpha", y_desc)
+    x_layout = x_desc._resource.layout
+    if (
+        type(x) is x_layout.tensor
+        and x.dtype is x_layout.dtype
+        and x.is_cuda
+        and x.nbytes >= x_layout.nbytes
+        and x.is_contiguous()
+    ):
+        c_x = _a.as_pointer(x.data_ptr())
+    else:
+        c_x = _a.described(x, "x", x_desc)
+    if type(beta) is float and y_layout.low < beta < y_layout.high:
+        c_beta = y_layout.pack(beta)
+    else:
+        c_beta = _a.scale(beta, "beta", y_desc)
+    if (
+        type(y) is y_layout.tensor
+        and y.dtype is y_layout.dtype
+        and y.is_cuda
+        and y.nbytes >= y_layout.nbytes
+        and y.is_contiguous()
+    ):
+        c_y = _a.as_pointer(y.data_ptr())
+    else:
+        c_y = _a.described(y, "y", y_desc)
     status = _c.cudnnActivationForward(
-        _a.handle(handle, "handle", Handle),
-        _a.handle(activation_desc, "activation_desc", ActivationDescriptor),
-        _a.scale(alpha, "alpha", y_desc),
-        _a.handle(x_desc, "x_desc", TensorDescriptor),
-        _a.described(x, "x", x_desc),
-        _a.scale(beta, "beta", y_desc),
-        _a.handle(y_desc, "y_desc", TensorDescriptor),
-        _a.described(y, "y", y_desc),
+        c_handle, c_activation_desc, c_alpha, c_x_desc, c_x, c_beta, c_y_desc, c_y
     )
     if status:
         raise _error("cudnnActivationForward", status)
@@ -2308,16 +2673,46 @@ def lrn_cross_channel_forward(
     """
     if type(lrn_mode) is not _t.LRNMode:
         lrn_mode = _a.enum(lrn_mode, "lrn_mode", _t.LRNMode)
+    if type(handle) is not Handle or (c_handle := handle._resource.pointer) is None:
+        c_handle = _a.handle(handle, "handle", Handle)
+    if type(norm_desc) is not LRNDescriptor or (c_norm_desc := norm_desc._resource.pointer) is None:
+        c_norm_desc = _a.handle(norm_desc, "norm_desc", LRNDescriptor)
+    if type(x_desc) is not TensorDescriptor or (c_x_desc := x_desc._resource.pointer) is None:
+        c_x_desc = _a.handle(x_desc, "x_desc", TensorDescriptor)
+    if type(y_desc) is not TensorDescriptor or (c_y_desc := y_desc._resource.pointer) is None:
+        c_y_desc = _a.handle(y_desc, "y_desc", TensorDescriptor)
+    y_layout = y_desc._resource.layout
+    if type(alpha) is float and y_layout.low < alpha < y_layout.high:
+        c_alpha = y_layout.pack(alpha)
+    else:
+        c_alpha = _a.scale(alpha, "alpha", y_desc)
+    x_layout = x_desc._resource.layout
+    if (
+        type(x) is x_layout.tensor
+        and x.dtype is x_layout.dtype
+        and x.is_cuda
+        and x.nbytes >= x_layout.nbytes
+        and x.is_contiguous()
+    ):
+        c_x = _a.as_pointer(x.data_ptr())
+    else:
+        c_x = _a.described(x, "x", x_desc)
+    if type(beta) is float and y_layout.low < beta < y_layout.high:
+        c_beta = y_layout.pack(beta)
+    else:
+        c_beta = _a.scale(beta, "beta", y_desc)
+    if (
+        type(y) is y_layout.tensor
+        and y.dtype is y_layout.dtype
+        and y.is_cuda
+        and y.nbytes >= y_layout.nbytes
+        and y.is_contiguous()
+    ):
+        c_y = _a.as_pointer(y.data_ptr())
+    else:
+        c_y = _a.described(y, "y", y_desc)
     status = _c.cudnnLRNCrossChannelForward(
-        _a.handle(handle, "handle", Handle),
-        _a.handle(norm_desc, "norm_desc", LRNDescriptor),
-        lrn_mode,
-        _a.scale(alpha, "alpha", y_desc),
-        _a.handle(x_desc, "x_desc", TensorDescriptor),
-        _a.described(x, "x", x_desc),
-        _a.scale(beta, "beta", y_desc),
-        _a.handle(y_desc, "y_desc", TensorDescriptor),
-        _a.described(y, "y", y_desc),
+        c_handle, c_norm_desc, lrn_mode, c_alpha, c_x_desc, c_x, c_beta, c_y_desc, c_y
     )
     if status:
         raise _error("cudnnLRNCrossChannelForward", status)
@@ -2352,19 +2747,87 @@ def divisive_normalization_forward(
     """
     if type(mode) is not _t.DivNormMode:
         mode = _a.enum(mode, "mode", _t.DivNormMode)
+    if type(handle) is not Handle or (c_handle := handle._resource.pointer) is None:
+        c_handle = _a.handle(handle, "handle", Handle)
+    if type(norm_desc) is not LRNDescriptor or (c_norm_desc := norm_desc._resource.pointer) is None:
+        c_norm_desc = _a.handle(norm_desc, "norm_desc", LRNDescriptor)
+    if type(x_desc) is not TensorDescriptor or (c_x_desc := x_desc._resource.pointer) is None:
+        c_x_desc = _a.handle(x_desc, "x_desc", TensorDescriptor)
+    if type(y_desc) is not TensorDescriptor or (c_y_desc := y_desc._resource.pointer) is None:
+        c_y_desc = _a.handle(y_desc, "y_desc", TensorDescriptor)
+    y_layout = y_desc._resource.layout
+    if type(alpha) is float and y_layout.low < alpha < y_layout.high:
+        c_alpha = y_layout.pack(alpha)
+    else:
+        c_alpha = _a.scale(alpha, "alpha", y_desc)
+    x_layout = x_desc._resource.layout
+    if (
+        type(x) is x_layout.tensor
+        and x.dtype is x_layout.dtype
+        and x.is_cuda
+        and x.nbytes >= x_layout.nbytes
+        and x.is_contiguous()
+    ):
+        c_x = _a.as_pointer(x.data_ptr())
+    else:
+        c_x = _a.described(x, "x", x_desc)
+    if (
+        type(means) is x_layout.tensor
+        and means.dtype is x_layout.dtype
+        and means.is_cuda
+        and means.nbytes >= x_layout.nbytes
+        and means.is_contiguous()
+    ):
+        c_means = _a.as_pointer(means.data_ptr())
+    else:
+        c_means = None if means is None else _a.described(means, "means", x_desc)
+    if (
+        type(temp) is x_layout.tensor
+        and temp.dtype is x_layout.dtype
+        and temp.is_cuda
+        and temp.nbytes >= x_layout.nbytes
+        and temp.is_contiguous()
+    ):
+        c_temp = _a.as_pointer(temp.data_ptr())
+    else:
+        c_temp = _a.described(temp, "temp", x_desc)
+    if (
+        type(temp2) is x_layout.tensor
+        and temp2.dtype is x_layout.dtype
+        and temp2.is_cuda
+        and temp2.nbytes >= x_layout.nbytes
+        and temp2.is_contiguous()
+    ):
+        c_temp2 = _a.as_pointer(temp2.data_ptr())
+    else:
+        c_temp2 = _a.described(temp2, "temp2", x_desc)
+    if type(beta) is float and y_layout.low < beta < y_layout.high:
+        c_beta = y_layout.pack(beta)
+    else:
+        c_beta = _a.scale(beta, "beta", y_desc)
+    if (
+        type(y) is y_layout.tensor
+        and y.dtype is y_layout.dtype
+        and y.is_cuda
+        and y.nbytes >= y_layout.nbytes
+        and y.is_contiguous()
+    ):
+        c_y = _a.as_pointer(y.data_ptr())
+    else:
+        c_y = _a.described(y, "y", y_desc)
     status = _c.cudnnDivisiveNormalizationForward(
-        _a.handle(handle, "handle", Handle),
-        _a.handle(norm_desc, "norm_desc", LRNDescriptor),
+        c_handle,
+        c_norm_desc,
         mode,
-        _a.scale(alpha, "alpha", y_desc),
-        _a.handle(x_desc, "x_desc", TensorDescriptor),
-        _a.described(x, "x", x_desc),
-        None if means is None else _a.described(means, "means", x_desc),
-        _a.described(temp, "temp", x_desc),
-        _a.described(temp2, "temp2", x_desc),
-        _a.scale(beta, "beta", y_desc),
-        _a.handle(y_desc, "y_desc", TensorDescriptor),
-        _a.described(y, "y", y_desc),
+        c_alpha,
+        c_x_desc,
+        c_x,
+        c_means,
+        c_temp,
+        c_temp2,
+        c_beta,
+        c_y_desc,
+        c_y,
     )
     if status:
         raise _error("cudnnDivisiveNormalizationForward", status)
@@ -2424,20 +2887,114 @@ def batch_normalization_forward_inference(
     """
     if type(mode) is not _t.BatchNormMode:
         mode = _a.enum(mode, "mode", _t.BatchNormMode)
+    if type(handle) is not Handle or (c_handle := handle._resource.pointer) is None:
+        c_handle = _a.handle(handle, "handle", Handle)
+    if type(x_desc) is not TensorDescriptor or (c_x_desc := x_desc._resource.pointer) is None:
+        c_x_desc = _a.handle(x_desc, "x_desc", TensorDescriptor)
+    if type(y_desc) is not TensorDescriptor or (c_y_desc := y_desc._resource.pointer) is None:
+        c_y_desc = _a.handle(y_desc, "y_desc", TensorDescriptor)
+    if (
+        type(bn_scale_bias_mean_var_desc) is not TensorDescriptor
+        or (c_bn_scale_bias_mean_var_desc := bn_scale_bias_mean_var_desc._resource.pointer) is None
+    ):
+        c_bn_scale_bias_mean_var_desc = _a.handle(
+            bn_scale_bias_mean_var_desc, "bn_scale_bias_mean_var_desc", TensorDescriptor
+        )
+    bn_scale_bias_mean_var_layout = bn_scale_bias_mean_var_desc._resource.layout
+    if (
+        type(alpha) is float
+        and bn_scale_bias_mean_var_layout.low < alpha < bn_scale_bias_mean_var_layout.high
+    ):
+        c_alpha = bn_scale_bias_mean_var_layout.pack(alpha)
+    else:
+        c_alpha = _a.scale(alpha, "alpha", bn_scale_bias_mean_var_desc)
+    if (
+        type(beta) is float
+        and bn_scale_bias_mean_var_layout.low < beta < bn_scale_bias_mean_var_layout.high
+    ):
+        c_beta = bn_scale_bias_mean_var_layout.pack(beta)
+    else:
+        c_beta = _a.scale(beta, "beta", bn_scale_bias_mean_var_desc)
+    x_layout = x_desc._resource.layout
+    if (
+        type(x) is x_layout.tensor
+        and x.dtype is x_layout.dtype
+        and x.is_cuda
+        and x.nbytes >= x_layout.nbytes
+        and x.is_contiguous()
+    ):
+        c_x = _a.as_pointer(x.data_ptr())
+    else:
+        c_x = _a.described(x, "x", x_desc)
+    y_layout = y_desc._resource.layout
+    if (
+        type(y) is y_layout.tensor
+        and y.dtype is y_layout.dtype
+        and y.is_cuda
+        and y.nbytes >= y_layout.nbytes
+        and y.is_contiguous()
+    ):
+        c_y = _a.as_pointer(y.data_ptr())
+    else:
+        c_y = _a.described(y, "y", y_desc)
+    if (
+        type(bn_scale) is bn_scale_bias_mean_var_layout.tensor
+        and bn_scale.dtype is bn_scale_bias_mean_var_layout.dtype
+        and bn_scale.is_cuda
+        and bn_scale.nbytes >= bn_scale_bias_mean_var_layout.nbytes
+        and bn_scale.is_contiguous()
+    ):
+        c_bn_scale = _a.as_pointer(bn_scale.data_ptr())
+    else:
+        c_bn_scale = _a.described(bn_scale, "bn_scale", bn_scale_bias_mean_var_desc)
+    if (
+        type(bn_bias) is bn_scale_bias_mean_var_layout.tensor
+        and bn_bias.dtype is bn_scale_bias_mean_var_layout.dtype
+        and bn_bias.is_cuda
+        and bn_bias.nbytes >= bn_scale_bias_mean_var_layout.nbytes
+        and bn_bias.is_contiguous()
+    ):
+        c_bn_bias = _a.as_pointer(bn_bias.data_ptr())
+    else:
+        c_bn_bias = _a.described(bn_bias, "bn_bias", bn_scale_bias_mean_var_desc)
+    if (
+        type(estimated_mean) is bn_scale_bias_mean_var_layout.tensor
+        and estimated_mean.dtype is bn_scale_bias_mean_var_layout.dtype
+        and estimated_mean.is_cuda
+        and estimated_mean.nbytes >= bn_scale_bias_mean_var_layout.nbytes
+        and estimated_mean.is_contiguous()
+    ):
+        c_estimated_mean = _a.as_pointer(estimated_mean.data_ptr())
+    else:
+        c_estimated_mean = _a.described(
+            estimated_mean, "estimated_mean", bn_scale_bias_mean_var_desc
+        )
+    if (
+        type(estimated_variance) is bn_scale_bias_mean_var_layout.tensor
+        and estimated_variance.dtype is bn_scale_bias_mean_var_layout.dtype
+        and estimated_variance.is_cuda
+        and estimated_variance.nbytes >= bn_scale_bias_mean_var_layout.nbytes
+        and estimated_variance.is_contiguous()
+    ):
+        c_estimated_variance = _a.as_pointer(estimated_variance.data_ptr())
+    else:
+        c_estimated_variance = _a.described(
+            estimated_variance, "estimated_variance", bn_scale_bias_mean_var_desc
+        )
     status = _c.cudnnBatchNormalizationForwardInference(
-        _a.handle(handle, "handle", Handle),
+        c_handle,
         mode,
-        _a.scale(alpha, "alpha", bn_scale_bias_mean_var_desc),
-        _a.scale(beta, "beta", bn_scale_bias_mean_var_desc),
-        _a.handle(x_desc, "x_desc", TensorDescriptor),
-        _a.described(x, "x", x_desc),
-        _a.handle(y_desc, "y_desc", TensorDescriptor),
-        _a.described(y, "y", y_desc),
-        _a.handle(bn_scale_bias_mean_var_desc, "bn_scale_bias_mean_var_desc", TensorDescriptor),
-        _a.described(bn_scale, "bn_scale", bn_scale_bias_mean_var_desc),
-        _a.described(bn_bias, "bn_bias", bn_scale_bias_mean_var_desc),
-        _a.described(estimated_mean, "estimated_mean", bn_scale_bias_mean_var_desc),
-        _a.described(estimated_variance, "estimated_variance", bn_scale_bias_mean_var_desc),
+        c_alpha,
+        c_beta,
+        c_x_desc,
+        c_x,
+        c_y_desc,
+        c_y,
+        c_bn_scale_bias_mean_var_desc,
+        c_bn_scale,
+        c_bn_bias,
+        c_estimated_mean,
+        c_estimated_variance,
         _a.f64(epsilon, "epsilon"),
     )
     if status:
@@ -2525,21 +3082,113 @@ def normalization_forward_inference(
         algo = _a.enum(algo, "algo", _t.NormAlgo)
     if not (type(group_cnt) is int and 0 <= group_cnt <= 0x3FFFFFFF):
         group_cnt = _a.i32(group_cnt, "group_cnt")
+    if type(handle) is not Handle or (c_handle := handle._resource.pointer) is None:
+        c_handle = _a.handle(handle, "handle", Handle)
+    if type(x_desc) is not TensorDescriptor or (c_x_desc := x_desc._resource.pointer) is None:
+        c_x_desc = _a.handle(x_desc, "x_desc", TensorDescriptor)
+    if (
+        type(norm_scale_bias_desc) is not TensorDescriptor
+        or (c_norm_scale_bias_desc := norm_scale_bias_desc._resource.pointer) is None
+    ):
+        c_norm_scale_bias_desc = _a.handle(
+            norm_scale_bias_desc, "norm_scale_bias_desc", TensorDescriptor
+        )
+    if (
+        type(norm_mean_var_desc) is not TensorDescriptor
+        or (c_norm_mean_var_desc := norm_mean_var_desc._resource.pointer) is None
+    ):
+        c_norm_mean_var_desc = _a.handle(norm_mean_var_desc, "norm_mean_var_desc", TensorDescriptor)
+    if type(y_desc) is not TensorDescriptor or (c_y_desc := y_desc._resource.pointer) is None:
+        c_y_desc = _a.handle(y_desc, "y_desc", TensorDescriptor)
+    y_layout = y_desc._resource.layout
+    if type(alpha) is float and y_layout.low < alpha < y_layout.high:
+        c_alpha = y_layout.pack(alpha)
+    else:
+        c_alpha = _a.scale(alpha, "alpha", y_desc)
+    if type(beta) is float and y_layout.low < beta < y_layout.high:
+        c_beta = y_layout.pack(beta)
+    else:
+        c_beta = _a.scale(beta, "beta", y_desc)
+    x_layout = x_desc._resource.layout
+    if (
+        type(x) is x_layout.tensor
+        and x.dtype is x_layout.dtype
+        and x.is_cuda
+        and x.nbytes >= x_layout.nbytes
+        and x.is_contiguous()
+    ):
+        c_x = _a.as_pointer(x.data_ptr())
+    else:
+        c_x = _a.described(x, "x", x_desc)
+    norm_scale_bias_layout = norm_scale_bias_desc._resource.layout
+    if (
+        type(norm_scale) is norm_scale_bias_layout.tensor
+        and norm_scale.dtype is norm_scale_bias_layout.dtype
+        and norm_scale.is_cuda
+        and norm_scale.nbytes >= norm_scale_bias_layout.nbytes
+        and norm_scale.is_contiguous()
+    ):
+        c_norm_scale = _a.as_pointer(norm_scale.data_ptr())
+    else:
+        c_norm_scale = _a.described(norm_scale, "norm_scale", norm_scale_bias_desc)
+    if (
+        type(norm_bias) is norm_scale_bias_layout.tensor
+        and norm_bias.dtype is norm_scale_bias_layout.dtype
+        and norm_bias.is_cuda
+        and norm_bias.nbytes >= norm_scale_bias_layout.nbytes
+        and norm_bias.is_contiguous()
+    ):
+        c_norm_bias = _a.as_pointer(norm_bias.data_ptr())
+    else:
+        c_norm_bias = _a.described(norm_bias, "norm_bias", norm_scale_bias_desc)
+    norm_mean_var_layout = norm_mean_var_desc._resource.layout
+    if (
+        type(estimated_mean) is norm_mean_var_layout.tensor
+        and estimated_mean.dtype is norm_mean_var_layout.dtype
+        and estimated_mean.is_cuda
+        and estimated_mean.nbytes >= norm_mean_var_layout.nbytes
+        and estimated_mean.is_contiguous()
+    ):
+        c_estimated_mean = _a.as_pointer(estimated_mean.data_ptr())
+    else:
+        c_estimated_mean = _a.described(estimated_mean, "estimated_mean", norm_mean_var_desc)
+    if (
+        type(estimated_variance) is norm_mean_var_layout.tensor
+        and estimated_variance.dtype is norm_mean_var_layout.dtype
+        and estimated_variance.is_cuda
+        and estimated_variance.nbytes >= norm_mean_var_layout.nbytes
+        and estimated_variance.is_contiguous()
+    ):
+        c_estimated_variance = _a.as_pointer(estimated_variance.data_ptr())
+    else:
+        c_estimated_variance = _a.described(
+            estimated_variance, "estimated_variance", norm_mean_var_desc
+        )
+    if (
+        type(y) is y_layout.tensor
+        and y.dtype is y_layout.dtype
+        and y.is_cuda
+        and y.nbytes >= y_layout.nbytes
+        and y.is_contiguous()
+    ):
+        c_y = _a.as_pointer(y.data_ptr())
+    else:
+        c_y = _a.described(y, "y", y_desc)
     status = _c.cudnnNormalizationForwardInference(
-        _a.handle(handle, "handle", Handle),
+        c_handle,
         mode,
         norm_ops,
         algo,
-        _a.scale(alpha, "alpha", y_desc),
-        _a.scale(beta, "beta", y_desc),
-        _a.handle(x_desc, "x_desc", TensorDescriptor),
-        _a.described(x, "x", x_desc),
-        _a.handle(norm_scale_bias_desc, "norm_scale_bias_desc", TensorDescriptor),
-        _a.described(norm_scale, "norm_scale", norm_scale_bias_desc),
-        _a.described(norm_bias, "norm_bias", norm_scale_bias_desc),
-        _a.handle(norm_mean_var_desc, "norm_mean_var_desc", TensorDescriptor),
-        _a.described(estimated_mean, "estimated_mean", norm_mean_var_desc),
-        _a.described(estimated_variance, "estimated_variance", norm_mean_var_desc),
+        c_alpha,
+        c_beta,
+        c_x_desc,
+        c_x,
+        c_norm_scale_bias_desc,
+        c_norm_scale,
+        c_norm_bias,
+        c_norm_mean_var_desc,
+        c_estimated_mean,
+        c_estimated_variance,
         None if z_desc is None else _a.handle(z_desc, "z_desc", TensorDescriptor),
         None if z is None else _a.described(z, "z", z_desc),
         (
@@ -2547,8 +3196,8 @@ def normalization_forward_inference(
             if activation_desc is None
             else _a.handle(activation_desc, "activation_desc", ActivationDescriptor)
         ),
-        _a.handle(y_desc, "y_desc", TensorDescriptor),
-        _a.described(y, "y", y_desc),
+        c_y_desc,
+        c_y,
         _a.f64(epsilon, "epsilon"),
         group_cnt,
     )
@@ -2669,12 +3318,53 @@ def spatial_tf_sampler_forward(
     beta: passed as a double if y_desc is, else as a float.
     y: device memory, written, checked against y_desc.
     """
+    if type(handle) is not Handle or (c_handle := handle._resource.pointer) is None:
+        c_handle = _a.handle(handle, "handle", Handle)
+    if (
+        type(st_desc) is not SpatialTransformerDescriptor
+        or (c_st_desc := st_desc._resource.pointer) is None
+    ):
+        c_st_desc = _a.handle(st_desc, "st_desc", SpatialTransformerDescriptor)
+    if type(x_desc) is not TensorDescriptor or (c_x_desc := x_desc._resource.pointer) is None:
+        c_x_desc = _a.handle(x_desc, "x_desc", TensorDescriptor)
+    if type(y_desc) is not TensorDescriptor or (c_y_desc := y_desc._resource.pointer) is None:
+        c_y_desc = _a.handle(y_desc, "y_desc", TensorDescriptor)
+    y_layout = y_desc._resource.layout
+    if type(alpha) is float and y_layout.low < alpha < y_layout.high:
+        c_alpha = y_layout.pack(alpha)
+    else:
+        c_alpha = _a.scale(alpha, "alpha", y_desc)
+    x_layout = x_desc._resource.layout
+    if (
+        type(x) is x_layout.tensor
+        and x.dtype is x_layout.dtype
+        and x.is_cuda
+        and x.nbytes >= x_layout.nbytes
+        and x.is_contiguous()
+    ):
+        c_x = _a.as_pointer(x.data_ptr())
+    else:
+        c_x = _a.described(x, "x", x_desc)
+    if type(beta) is float and y_layout.low < beta < y_layout.high:
+        c_beta = y_layout.pack(beta)
+    else:
+        c_beta = _a.scale(beta, "beta", y_desc)
+    if (
+        type(y) is y_layout.tensor
+        and y.dtype is y_layout.dtype
+        and y.is_cuda
+        and y.nbytes >= y_layout.nbytes
+        and y.is_contiguous()
+    ):
+        c_y = _a.as_pointer(y.data_ptr())
+    else:
+        c_y = _a.described(y, "y", y_desc)
     status = _c.cudnnSpatialTfSamplerForward(
-        _a.handle(handle, "handle", Handle),
-        _a.handle(st_desc, "st_desc", SpatialTransformerDescriptor),
-        _a.scale(alpha, "alpha", y_desc),
-        _a.handle(x_desc, "x_desc", TensorDescriptor),
-        _a.described(x, "x", x_desc),
+        c_handle,
+        c_st_desc,
+        c_alpha,
+        c_x_desc,
+        c_x,
         _a.device(
             grid,
             "grid",
@@ -2682,9 +3372,9 @@ def spatial_tf_sampler_forward(
             _a.itemsize(_DTYPE.get(st_desc.data_type))
             * (st_desc.dims[0] * st_desc.dims[2] * st_desc.dims[3] * 2),
         ),
-        _a.scale(beta, "beta", y_desc),
-        _a.handle(y_desc, "y_desc", TensorDescriptor),
-        _a.described(y, "y", y_desc),
+        c_beta,
+        c_y_desc,
+        c_y,
     )
     if status:
         raise _error("cudnnSpatialTfSamplerForward", status)
@@ -2756,7 +3446,7 @@ def set_dropout_descriptor(
         _a.handle(handle, "handle", Handle),
         _a.f32(dropout, "dropout"),
         c_states,
-        _a.as_pointer(states_nbytes),
+        _a.as_pointer(states_nbytes) if states_nbytes else None,
         _a.u64(seed, "seed"),
     )
     if status:
@@ -2781,7 +3471,7 @@ def restore_dropout_descriptor(
         _a.handle(handle, "handle", Handle),
         _a.f32(dropout, "dropout"),
         c_states,
-        _a.as_pointer(states_nbytes),
+        _a.as_pointer(states_nbytes) if states_nbytes else None,
         _a.u64(seed, "seed"),
     )
     if status:
@@ -2831,16 +3521,61 @@ def dropout_forward(
     y: device memory, written, checked against y_desc.
     reserve_space: device memory with its size: a buffer, (address, nbytes) or None.
     """
-    c_reserve_space, reserve_space_nbytes = _a.sized(reserve_space, "reserve_space")
+    if type(handle) is not Handle or (c_handle := handle._resource.pointer) is None:
+        c_handle = _a.handle(handle, "handle", Handle)
+    if (
+        type(dropout_desc) is not DropoutDescriptor
+        or (c_dropout_desc := dropout_desc._resource.pointer) is None
+    ):
+        c_dropout_desc = _a.handle(dropout_desc, "dropout_desc", DropoutDescriptor)
+    if type(x_desc) is not TensorDescriptor or (c_x_desc := x_desc._resource.pointer) is None:
+        c_x_desc = _a.handle(x_desc, "x_desc", TensorDescriptor)
+    if type(y_desc) is not TensorDescriptor or (c_y_desc := y_desc._resource.pointer) is None:
+        c_y_desc = _a.handle(y_desc, "y_desc", TensorDescriptor)
+    x_layout = x_desc._resource.layout
+    if (
+        type(x) is x_layout.tensor
+        and x.dtype is x_layout.dtype
+        and x.is_cuda
+        and x.nbytes >= x_layout.nbytes
+        and x.is_contiguous()
+    ):
+        c_x = _a.as_pointer(x.data_ptr())
+    else:
+        c_x = _a.described(x, "x", x_desc)
+    y_layout = y_desc._resource.layout
+    if (
+        type(y) is y_layout.tensor
+        and y.dtype is y_layout.dtype
+        and y.is_cuda
+        and y.nbytes >= y_layout.nbytes
+        and y.is_contiguous()
+    ):
+        c_y = _a.as_pointer(y.data_ptr())
+    else:
+        c_y = _a.described(y, "y", y_desc)
+    if reserve_space is None:
+        c_reserve_space, reserve_space_nbytes = None, 0
+    elif (
+        type(reserve_space) is _a.WORKSPACE.tensor
+        and reserve_space.is_cuda
+        and reserve_space.is_contiguous()
+    ):
+        c_reserve_space, reserve_space_nbytes = (
+            _a.as_pointer(reserve_space.data_ptr()),
+            reserve_space.nbytes,
+        )
+    else:
+        c_reserve_space, reserve_space_nbytes = _a.sized(reserve_space, "reserve_space")
     status = _c.cudnnDropoutForward(
-        _a.handle(handle, "handle", Handle),
-        _a.handle(dropout_desc, "dropout_desc", DropoutDescriptor),
-        _a.handle(x_desc, "x_desc", TensorDescriptor),
-        _a.described(x, "x", x_desc),
-        _a.handle(y_desc, "y_desc", TensorDescriptor),
-        _a.described(y, "y", y_desc),
+        c_handle,
+        c_dropout_desc,
+        c_x_desc,
+        c_x,
+        c_y_desc,
+        c_y,
         c_reserve_space,
-        _a.as_pointer(reserve_space_nbytes),
+        _a.as_pointer(reserve_space_nbytes) if reserve_space_nbytes else None,
     )
     if status:
         raise _error("cudnnDropoutForward", status)
@@ -2881,18 +3616,57 @@ def softmax_backward(
         algo = _a.enum(algo, "algo", _t.SoftmaxAlgorithm)
     if type(mode) is not _t.SoftmaxMode:
         mode = _a.enum(mode, "mode", _t.SoftmaxMode)
+    if type(handle) is not Handle or (c_handle := handle._resource.pointer) is None:
+        c_handle = _a.handle(handle, "handle", Handle)
+    if type(y_desc) is not TensorDescriptor or (c_y_desc := y_desc._resource.pointer) is None:
+        c_y_desc = _a.handle(y_desc, "y_desc", TensorDescriptor)
+    if type(dy_desc) is not TensorDescriptor or (c_dy_desc := dy_desc._resource.pointer) is None:
+        c_dy_desc = _a.handle(dy_desc, "dy_desc", TensorDescriptor)
+    if type(dx_desc) is not TensorDescriptor or (c_dx_desc := dx_desc._resource.pointer) is None:
+        c_dx_desc = _a.handle(dx_desc, "dx_desc", TensorDescriptor)
+    dx_layout = dx_desc._resource.layout
+    if type(alpha) is float and dx_layout.low < alpha < dx_layout.high:
+        c_alpha = dx_layout.pack(alpha)
+    else:
+        c_alpha = _a.scale(alpha, "alpha", dx_desc)
+    y_layout = y_desc._resource.layout
+    if (
+        type(y) is y_layout.tensor
+        and y.dtype is y_layout.dtype
+        and y.is_cuda
+        and y.nbytes >= y_layout.nbytes
+        and y.is_contiguous()
+    ):
+        c_y = _a.as_pointer(y.data_ptr())
+    else:
+        c_y = _a.described(y, "y", y_desc)
+    dy_layout = dy_desc._resource.layout
+    if (
+        type(dy) is dy_layout.tensor
+        and dy.dtype is dy_layout.dtype
+        and dy.is_cuda
+        and dy.nbytes >= dy_layout.nbytes
+        and dy.is_contiguous()
+    ):
+        c_dy = _a.as_pointer(dy.data_ptr())
+    else:
+        c_dy = _a.described(dy, "dy", dy_desc)
+    if type(beta) is float and dx_layout.low < beta < dx_layout.high:
+        c_beta = dx_layout.pack(beta)
+    else:
+        c_beta = _a.scale(beta, "beta", dx_desc)
+    if (
+        type(dx) is dx_layout.tensor
+        and dx.dtype is dx_layout.dtype
+        and dx.is_cuda
+        and dx.nbytes >= dx_layout.nbytes
+        and dx.is_contiguous()
+    ):
+        c_dx = _a.as_pointer(dx.data_ptr())
+    else:
+        c_dx = _a.described(dx, "dx", dx_desc)
     status = _c.cudnnSoftmaxBackward(
-        _a.handle(handle, "handle", Handle),
-        algo,
-        mode,
-        _a.scale(alpha, "alpha", dx_desc),
-        _a.handle(y_desc, "y_desc", TensorDescriptor),
-        _a.described(y, "y", y_desc),
-        _a.handle(dy_desc, "dy_desc", TensorDescriptor),
-        _a.described(dy, "dy", dy_desc),
-        _a.scale(beta, "beta", dx_desc),
-        _a.handle(dx_desc, "dx_desc", TensorDescriptor),
-        _a.described(dx, "dx", dx_desc),
+        c_handle, algo, mode, c_alpha, c_y_desc, c_y, c_dy_desc, c_dy, c_beta, c_dx_desc, c_dx
     )
     if status:
         raise _error("cudnnSoftmaxBackward", status)
@@ -2926,19 +3700,60 @@ def pooling_backward(
     beta: passed as a double if dx_desc is, else as a float.
     dx: device memory, written, checked against dx_desc.
     """
+    if type(handle) is not Handle or (c_handle := handle._resource.pointer) is None:
+        c_handle = _a.handle(handle, "handle", Handle)
+    if (
+        type(pooling_desc) is not PoolingDescriptor
+        or (c_pooling_desc := pooling_desc._resource.pointer) is None
+    ):
+        c_pooling_desc = _a.handle(pooling_desc, "pooling_desc", PoolingDescriptor)
+    if type(dy_desc) is not TensorDescriptor or (c_dy_desc := dy_desc._resource.pointer) is None:
+        c_dy_desc = _a.handle(dy_desc, "dy_desc", TensorDescriptor)
+    if type(dx_desc) is not TensorDescriptor or (c_dx_desc := dx_desc._resource.pointer) is None:
+        c_dx_desc = _a.handle(dx_desc, "dx_desc", TensorDescriptor)
+    dx_layout = dx_desc._resource.layout
+    if type(alpha) is float and dx_layout.low < alpha < dx_layout.high:
+        c_alpha = dx_layout.pack(alpha)
+    else:
+        c_alpha = _a.scale(alpha, "alpha", dx_desc)
+    dy_layout = dy_desc._resource.layout
+    if (
+        type(dy) is dy_layout.tensor
+        and dy.dtype is dy_layout.dtype
+        and dy.is_cuda
+        and dy.nbytes >= dy_layout.nbytes
+        and dy.is_contiguous()
+    ):
+        c_dy = _a.as_pointer(dy.data_ptr())
+    else:
+        c_dy = _a.described(dy, "dy", dy_desc)
+    if type(beta) is float and dx_layout.low < beta < dx_layout.high:
+        c_beta = dx_layout.pack(beta)
+    else:
+        c_beta = _a.scale(beta, "beta", dx_desc)
+    if (
+        type(dx) is dx_layout.tensor
+        and dx.dtype is dx_layout.dtype
+        and dx.is_cuda
+        and dx.nbytes >= dx_layout.nbytes
+        and dx.is_contiguous()
+    ):
+        c_dx = _a.as_pointer(dx.data_ptr())
+    else:
+        c_dx = _a.described(dx, "dx", dx_desc)
     status = _c.cudnnPoolingBackward(
-        _a.handle(handle, "handle", Handle),
-        _a.handle(pooling_desc, "pooling_desc", PoolingDescriptor),
-        _a.scale(alpha, "alpha", dx_desc),
+        c_handle,
+        c_pooling_desc,
+        c_alpha,
         None if y_desc is None else _a.handle(y_desc, "y_desc", TensorDescriptor),
         None if y is None else _a.described(y, "y", y_desc),
-        _a.handle(dy_desc, "dy_desc", TensorDescriptor),
-        _a.described(dy, "dy", dy_desc),
+        c_dy_desc,
+        c_dy,
         None if x_desc is None else _a.handle(x_desc, "x_desc", TensorDescriptor),
         None if x is None else _a.described(x, "x", x_desc),
-        _a.scale(beta, "beta", dx_desc),
-        _a.handle(dx_desc, "dx_desc", TensorDescriptor),
-        _a.described(dx, "dx", dx_desc),
+        c_beta,
+        c_dx_desc,
+        c_dx,
     )
     if status:
         raise _error("cudnnPoolingBackward", status)
@@ -2972,19 +3787,86 @@ def activation_backward(
     beta: passed as a double if dx_desc is, else as a float.
     dx: device memory, written, checked against dx_desc.
     """
+    if type(handle) is not Handle or (c_handle := handle._resource.pointer) is None:
+        c_handle = _a.handle(handle, "handle", Handle)
+    if (
+        type(activation_desc) is not ActivationDescriptor
+        or (c_activation_desc := activation_desc._resource.pointer) is None
+    ):
+        c_activation_desc = _a.handle(activation_desc, "activation_desc", ActivationDescriptor)
+    if type(y_desc) is not TensorDescriptor or (c_y_desc := y_desc._resource.pointer) is None:
+        c_y_desc = _a.handle(y_desc, "y_desc", TensorDescriptor)
+    if type(dy_desc) is not TensorDescriptor or (c_dy_desc := dy_desc._resource.pointer) is None:
+        c_dy_desc = _a.handle(dy_desc, "dy_desc", TensorDescriptor)
+    if type(x_desc) is not TensorDescriptor or (c_x_desc := x_desc._resource.pointer) is None:
+        c_x_desc = _a.handle(x_desc, "x_desc", TensorDescriptor)
+    if type(dx_desc) is not TensorDescriptor or (c_dx_desc := dx_desc._resource.pointer) is None:
+        c_dx_desc = _a.handle(dx_desc, "dx_desc", TensorDescriptor)
+    dx_layout = dx_desc._resource.layout
+    if type(alpha) is float and dx_layout.low < alpha < dx_layout.high:
+        c_alpha = dx_layout.pack(alpha)
+    else:
+        c_alpha = _a.scale(alpha, "alpha", dx_desc)
+    y_layout = y_desc._resource.layout
+    if (
+        type(y) is y_layout.tensor
+        and y.dtype is y_layout.dtype
+        and y.is_cuda
+        and y.nbytes >= y_layout.nbytes
+        and y.is_contiguous()
+    ):
+        c_y = _a.as_pointer(y.data_ptr())
+    else:
+        c_y = _a.described(y, "y", y_desc)
+    dy_layout = dy_desc._resource.layout
+    if (
+        type(dy) is dy_layout.tensor
+        and dy.dtype is dy_layout.dtype
+        and dy.is_cuda
+        and dy.nbytes >= dy_layout.nbytes
+        and dy.is_contiguous()
+    ):
+        c_dy = _a.as_pointer(dy.data_ptr())
+    else:
+        c_dy = _a.described(dy, "dy", dy_desc)
+    x_layout = x_desc._resource.layout
+    if (
+        type(x) is x_layout.tensor
+        and x.dtype is x_layout.dtype
+        and x.is_cuda
+        and x.nbytes >= x_layout.nbytes
+        and x.is_contiguous()
+    ):
+        c_x = _a.as_pointer(x.data_ptr())
+    else:
+        c_x = _a.described(x, "x", x_desc)
+    if type(beta) is float and dx_layout.low < beta < dx_layout.high:
+        c_beta = dx_layout.pack(beta)
+    else:
+        c_beta = _a.scale(beta, "beta", dx_desc)
+    if (
+        type(dx) is dx_layout.tensor
+        and dx.dtype is dx_layout.dtype
+        and dx.is_cuda
+        and dx.nbytes >= dx_layout.nbytes
+        and dx.is_contiguous()
+    ):
+        c_dx = _a.as_pointer(dx.data_ptr())
+    else:
+        c_dx = _a.described(dx, "dx", dx_desc)
     status = _c.cudnnActivationBackward(
-        _a.handle(handle, "handle", Handle),
-        _a.handle(activation_desc, "activation_desc", ActivationDescriptor),
-        _a.scale(alpha, "alpha", dx_desc),
-        _a.handle(y_desc, "y_desc", TensorDescriptor),
-        _a.described(y, "y", y_desc),
-        _a.handle(dy_desc, "dy_desc", TensorDescriptor),
-        _a.described(dy, "dy", dy_desc),
-        _a.handle(x_desc, "x_desc", TensorDescriptor),
-        _a.described(x, "x", x_desc),
-        _a.scale(beta, "beta", dx_desc),
-        _a.handle(dx_desc, "dx_desc", TensorDescriptor),
-        _a.described(dx, "dx", dx_desc),
+        c_handle,
+        c_activation_desc,
+        c_alpha,
+        c_y_desc,
+        c_y,
+        c_dy_desc,
+        c_dy,
+        c_x_desc,
+        c_x,
+        c_beta,
+        c_dx_desc,
+        c_dx,
     )
     if status:
         raise _error("cudnnActivationBackward", status)
@@ -3020,20 +3902,84 @@ def lrn_cross_channel_backward(
     """
     if type(lrn_mode) is not _t.LRNMode:
         lrn_mode = _a.enum(lrn_mode, "lrn_mode", _t.LRNMode)
+    if type(handle) is not Handle or (c_handle := handle._resource.pointer) is None:
+        c_handle = _a.handle(handle, "handle", Handle)
+    if type(norm_desc) is not LRNDescriptor or (c_norm_desc := norm_desc._resource.pointer) is None:
+        c_norm_desc = _a.handle(norm_desc, "norm_desc", LRNDescriptor)
+    if type(y_desc) is not TensorDescriptor or (c_y_desc := y_desc._resource.pointer) is None:
+        c_y_desc = _a.handle(y_desc, "y_desc", TensorDescriptor)
+    if type(dy_desc) is not TensorDescriptor or (c_dy_desc := dy_desc._resource.pointer) is None:
+        c_dy_desc = _a.handle(dy_desc, "dy_desc", TensorDescriptor)
+    if type(x_desc) is not TensorDescriptor or (c_x_desc := x_desc._resource.pointer) is None:
+        c_x_desc = _a.handle(x_desc, "x_desc", TensorDescriptor)
+    if type(dx_desc) is not TensorDescriptor or (c_dx_desc := dx_desc._resource.pointer) is None:
+        c_dx_desc = _a.handle(dx_desc, "dx_desc", TensorDescriptor)
+    dx_layout = dx_desc._resource.layout
+    if type(alpha) is float and dx_layout.low < alpha < dx_layout.high:
+        c_alpha = dx_layout.pack(alpha)
+    else:
+        c_alpha = _a.scale(alpha, "alpha", dx_desc)
+    y_layout = y_desc._resource.layout
+    if (
+        type(y) is y_layout.tensor
+        and y.dtype is y_layout.dtype
+        and y.is_cuda
+        and y.nbytes >= y_layout.nbytes
+        and y.is_contiguous()
+    ):
+        c_y = _a.as_pointer(y.data_ptr())
+    else:
+        c_y = _a.described(y, "y", y_desc)
+    dy_layout = dy_desc._resource.layout
+    if (
+        type(dy) is dy_layout.tensor
+        and dy.dtype is dy_layout.dtype
+        and dy.is_cuda
+        and dy.nbytes >= dy_layout.nbytes
+        and dy.is_contiguous()
+    ):
+        c_dy = _a.as_pointer(dy.data_ptr())
+    else:
+        c_dy = _a.described(dy, "dy", dy_desc)
+    x_layout = x_desc._resource.layout
+    if (
+        type(x) is x_layout.tensor
+        and x.dtype is x_layout.dtype
+        and x.is_cuda
+        and x.nbytes >= x_layout.nbytes
+        and x.is_contiguous()
+    ):
+        c_x = _a.as_pointer(x.data_ptr())
+    else:
+        c_x = _a.described(x, "x", x_desc)
+    if type(beta) is float and dx_layout.low < beta < dx_layout.high:
+        c_beta = dx_layout.pack(beta)
+    else:
+        c_beta = _a.scale(beta, "beta", dx_desc)
+    if (
+        type(dx) is dx_layout.tensor
+        and dx.dtype is dx_layout.dtype
+        and dx.is_cuda
+        and dx.nbytes >= dx_layout.nbytes
+        and dx.is_contiguous()
+    ):
+        c_dx = _a.as_pointer(dx.data_ptr())
+    else:
+        c_dx = _a.described(dx, "dx", dx_desc)
     status = _c.cudnnLRNCrossChannelBackward(
-        _a.handle(handle, "handle", Handle),
-        _a.handle(norm_desc, "norm_desc", LRNDescriptor),
+        c_handle,
+        c_norm_desc,
         lrn_mode,
-        _a.scale(alpha, "alpha", dx_desc),
-        _a.handle(y_desc, "y_desc", TensorDescriptor),
-        _a.described(y, "y", y_desc),
-        _a.handle(dy_desc, "dy_desc", TensorDescriptor),
-        _a.described(dy, "dy", dy_desc),
-        _a.handle(x_desc, "x_desc", TensorDescriptor),
-        _a.described(x, "x", x_desc),
-        _a.scale(beta, "beta", dx_desc),
-        _a.handle(dx_desc, "dx_desc", TensorDescriptor),
-        _a.described(dx, "dx", dx_desc),
+        c_alpha,
+        c_y_desc,
+        c_y,
+        c_dy_desc,
+        c_dy,
+        c_x_desc,
+        c_x,
+        c_beta,
+        c_dx_desc,
+        c_dx,
     )
     if status:
         raise _error("cudnnLRNCrossChannelBackward", status)
@@ -3073,21 +4019,112 @@ def divisive_normalization_backward(
     """
     if type(mode) is not _t.DivNormMode:
         mode = _a.enum(mode, "mode", _t.DivNormMode)
+    if type(handle) is not Handle or (c_handle := handle._resource.pointer) is None:
+        c_handle = _a.handle(handle, "handle", Handle)
+    if type(norm_desc) is not LRNDescriptor or (c_norm_desc := norm_desc._resource.pointer) is None:
+        c_norm_desc = _a.handle(norm_desc, "norm_desc", LRNDescriptor)
+    if type(x_desc) is not TensorDescriptor or (c_x_desc := x_desc._resource.pointer) is None:
+        c_x_desc = _a.handle(x_desc, "x_desc", TensorDescriptor)
+    if (
+        type(dx_dmeans_desc) is not TensorDescriptor
+        or (c_dx_dmeans_desc := dx_dmeans_desc._resource.pointer) is None
+    ):
+        c_dx_dmeans_desc = _a.handle(dx_dmeans_desc, "dx_dmeans_desc", TensorDescriptor)
+    dx_dmeans_layout = dx_dmeans_desc._resource.layout
+    if type(alpha) is float and dx_dmeans_layout.low < alpha < dx_dmeans_layout.high:
+        c_alpha = dx_dmeans_layout.pack(alpha)
+    else:
+        c_alpha = _a.scale(alpha, "alpha", dx_dmeans_desc)
+    x_layout = x_desc._resource.layout
+    if (
+        type(x) is x_layout.tensor
+        and x.dtype is x_layout.dtype
+        and x.is_cuda
+        and x.nbytes >= x_layout.nbytes
+        and x.is_contiguous()
+    ):
+        c_x = _a.as_pointer(x.data_ptr())
+    else:
+        c_x = _a.described(x, "x", x_desc)
+    if (
+        type(means) is x_layout.tensor
+        and means.dtype is x_layout.dtype
+        and means.is_cuda
+        and means.nbytes >= x_layout.nbytes
+        and means.is_contiguous()
+    ):
+        c_means = _a.as_pointer(means.data_ptr())
+    else:
+        c_means = None if means is None else _a.described(means, "means", x_desc)
+    if (
+        type(dy) is x_layout.tensor
+        and dy.dtype is x_layout.dtype
+        and dy.is_cuda
+        and dy.nbytes >= x_layout.nbytes
+        and dy.is_contiguous()
+    ):
+        c_dy = _a.as_pointer(dy.data_ptr())
+    else:
+        c_dy = _a.described(dy, "dy", x_desc)
+    if (
+        type(temp) is x_layout.tensor
+        and temp.dtype is x_layout.dtype
+        and temp.is_cuda
+        and temp.nbytes >= x_layout.nbytes
+        and temp.is_contiguous()
+    ):
+        c_temp = _a.as_pointer(temp.data_ptr())
+    else:
+        c_temp = _a.described(temp, "temp", x_desc)
+    if (
+        type(temp2) is x_layout.tensor
+        and temp2.dtype is x_layout.dtype
+        and temp2.is_cuda
+        and temp2.nbytes >= x_layout.nbytes
+        and temp2.is_contiguous()
+    ):
+        c_temp2 = _a.as_pointer(temp2.data_ptr())
+    else:
+        c_temp2 = _a.described(temp2, "temp2", x_desc)
+    if type(beta) is float and dx_dmeans_layout.low < beta < dx_dmeans_layout.high:
+        c_beta = dx_dmeans_layout.pack(beta)
+    else:
+        c_beta = _a.scale(beta, "beta", dx_dmeans_desc)
+    if (
+        type(dx) is dx_dmeans_layout.tensor
+        and dx.dtype is dx_dmeans_layout.dtype
+        and dx.is_cuda
+        and dx.nbytes >= dx_dmeans_layout.nbytes
+        and dx.is_contiguous()
+    ):
+        c_dx = _a.as_pointer(dx.data_ptr())
+    else:
+        c_dx = _a.described(dx, "dx", dx_dmeans_desc)
+    if (
+        type(d_means) is dx_dmeans_layout.tensor
+        and d_means.dtype is dx_dmeans_layout.dtype
+        and d_means.is_cuda
+        and d_means.nbytes >= dx_dmeans_layout.nbytes
+        and d_means.is_contiguous()
+    ):
+        c_d_means = _a.as_pointer(d_means.data_ptr())
+    else:
+        c_d_means = None if d_means is None else _a.described(d_means, "d_means", dx_dmeans_desc)
     status = _c.cudnnDivisiveNormalizationBackward(
-        _a.handle(handle, "handle", Handle),
-        _a.handle(norm_desc, "norm_desc", LRNDescriptor),
+        c_handle,
+        c_norm_desc,
         mode,
-        _a.scale(alpha, "alpha", dx_dmeans_desc),
-        _a.handle(x_desc, "x_desc", TensorDescriptor),
-        _a.described(x, "x", x_desc),
-        None if means is None else _a.described(means, "means", x_desc),
-        _a.described(dy, "dy", x_desc),
-        _a.described(temp, "temp", x_desc),
-        _a.described(temp2, "temp2", x_desc),
-        _a.scale(beta, "beta", dx_dmeans_desc),
-        _a.handle(dx_dmeans_desc, "dx_dmeans_desc", TensorDescriptor),
-        _a.described(dx, "dx", dx_dmeans_desc),
-        None if d_means is None else _a.described(d_means, "d_means", dx_dmeans_desc),
+        c_alpha,
+        c_x_desc,
+        c_x,
+        c_means,
+        c_dy,
+        c_temp,
+        c_temp2,
+        c_beta,
+        c_dx_dmeans_desc,
+        c_dx,
+        c_d_means,
     )
     if status:
         raise _error("cudnnDivisiveNormalizationBackward", status)
@@ -3265,46 +4302,156 @@ def batch_normalization_forward_training(
     """
     if type(mode) is not _t.BatchNormMode:
         mode = _a.enum(mode, "mode", _t.BatchNormMode)
-    status = _c.cudnnBatchNormalizationForwardTraining(
-        _a.handle(handle, "handle", Handle),
-        mode,
-        _a.scale(alpha, "alpha", bn_scale_bias_mean_var_desc),
-        _a.scale(beta, "beta", bn_scale_bias_mean_var_desc),
-        _a.handle(x_desc, "x_desc", TensorDescriptor),
-        _a.described(x, "x", x_desc),
-        _a.handle(y_desc, "y_desc", TensorDescriptor),
-        _a.described(y, "y", y_desc),
-        _a.handle(bn_scale_bias_mean_var_desc, "bn_scale_bias_mean_var_desc", TensorDescriptor),
-        _a.described(bn_scale, "bn_scale", bn_scale_bias_mean_var_desc),
-        _a.described(bn_bias, "bn_bias", bn_scale_bias_mean_var_desc),
-        _a.f64(exponential_average_factor, "exponential_average_factor"),
-        (
+    if type(handle) is not Handle or (c_handle := handle._resource.pointer) is None:
+        c_handle = _a.handle(handle, "handle", Handle)
+    if type(x_desc) is not TensorDescriptor or (c_x_desc := x_desc._resource.pointer) is None:
+        c_x_desc = _a.handle(x_desc, "x_desc", TensorDescriptor)
+    if type(y_desc) is not TensorDescriptor or (c_y_desc := y_desc._resource.pointer) is None:
+        c_y_desc = _a.handle(y_desc, "y_desc", TensorDescriptor)
+    if (
+        type(bn_scale_bias_mean_var_desc) is not TensorDescriptor
+        or (c_bn_scale_bias_mean_var_desc := bn_scale_bias_mean_var_desc._resource.pointer) is None
+    ):
+        c_bn_scale_bias_mean_var_desc = _a.handle(
+            bn_scale_bias_mean_var_desc, "bn_scale_bias_mean_var_desc", TensorDescriptor
+        )
+    bn_scale_bias_mean_var_layout = bn_scale_bias_mean_var_desc._resource.layout
+    if (
+        type(alpha) is float
+        and bn_scale_bias_mean_var_layout.low < alpha < bn_scale_bias_mean_var_layout.high
+    ):
+        c_alpha = bn_scale_bias_mean_var_layout.pack(alpha)
+    else:
+        c_alpha = _a.scale(alpha, "alpha", bn_scale_bias_mean_var_desc)
+    if (
+        type(beta) is float
+        and bn_scale_bias_mean_var_layout.low < beta < bn_scale_bias_mean_var_layout.high
+    ):
+        c_beta = bn_scale_bias_mean_var_layout.pack(beta)
+    else:
+        c_beta = _a.scale(beta, "beta", bn_scale_bias_mean_var_desc)
+    x_layout = x_desc._resource.layout
+    if (
+        type(x) is x_layout.tensor
+        and x.dtype is x_layout.dtype
+        and x.is_cuda
+        and x.nbytes >= x_layout.nbytes
+        and x.is_contiguous()
+    ):
+        c_x = _a.as_pointer(x.data_ptr())
+    else:
+        c_x = _a.described(x, "x", x_desc)
+    y_layout = y_desc._resource.layout
+    if (
+        type(y) is y_layout.tensor
+        and y.dtype is y_layout.dtype
+        and y.is_cuda
+        and y.nbytes >= y_layout.nbytes
+        and y.is_contiguous()
+    ):
+        c_y = _a.as_pointer(y.data_ptr())
+    else:
+        c_y = _a.described(y, "y", y_desc)
+    if (
+        type(bn_scale) is bn_scale_bias_mean_var_layout.tensor
+        and bn_scale.dtype is bn_scale_bias_mean_var_layout.dtype
+        and bn_scale.is_cuda
+        and bn_scale.nbytes >= bn_scale_bias_mean_var_layout.nbytes
+        and bn_scale.is_contiguous()
+    ):
+        c_bn_scale = _a.as_pointer(bn_scale.data_ptr())
+    else:
+        c_bn_scale = _a.described(bn_scale, "bn_scale", bn_scale_bias_mean_var_desc)
+    if (
+        type(bn_bias) is bn_scale_bias_mean_var_layout.tensor
+        and bn_bias.dtype is bn_scale_bias_mean_var_layout.dtype
+        and bn_bias.is_cuda
+        and bn_bias.nbytes >= bn_scale_bias_mean_var_layout.nbytes
+        and bn_bias.is_contiguous()
+    ):
+        c_bn_bias = _a.as_pointer(bn_bias.data_ptr())
+    else:
+        c_bn_bias = _a.described(bn_bias, "bn_bias", bn_scale_bias_mean_var_desc)
+    if (
+        type(result_running_mean) is bn_scale_bias_mean_var_layout.tensor
+        and result_running_mean.dtype is bn_scale_bias_mean_var_layout.dtype
+        and result_running_mean.is_cuda
+        and result_running_mean.nbytes >= bn_scale_bias_mean_var_layout.nbytes
+        and result_running_mean.is_contiguous()
+    ):
+        c_result_running_mean = _a.as_pointer(result_running_mean.data_ptr())
+    else:
+        c_result_running_mean = (
             None
             if result_running_mean is None
             else _a.described(
                 result_running_mean, "result_running_mean", bn_scale_bias_mean_var_desc
             )
-        ),
-        (
+        )
+    if (
+        type(result_running_variance) is bn_scale_bias_mean_var_layout.tensor
+        and result_running_variance.dtype is bn_scale_bias_mean_var_layout.dtype
+        and result_running_variance.is_cuda
+        and result_running_variance.nbytes >= bn_scale_bias_mean_var_layout.nbytes
+        and result_running_variance.is_contiguous()
+    ):
+        c_result_running_variance = _a.as_pointer(result_running_variance.data_ptr())
+    else:
+        c_result_running_variance = (
             None
             if result_running_variance is None
             else _a.described(
                 result_running_variance, "result_running_variance", bn_scale_bias_mean_var_desc
             )
-        ),
-        _a.f64(epsilon, "epsilon"),
-        (
+        )
+    if (
+        type(result_save_mean) is bn_scale_bias_mean_var_layout.tensor
+        and result_save_mean.dtype is bn_scale_bias_mean_var_layout.dtype
+        and result_save_mean.is_cuda
+        and result_save_mean.nbytes >= bn_scale_bias_mean_var_layout.nbytes
+        and result_save_mean.is_contiguous()
+    ):
+        c_result_save_mean = _a.as_pointer(result_save_mean.data_ptr())
+    else:
+        c_result_save_mean = (
             None
             if result_save_mean is None
             else _a.described(result_save_mean, "result_save_mean", bn_scale_bias_mean_var_desc)
-        ),
-        (
+        )
+    if (
+        type(result_save_inv_variance) is bn_scale_bias_mean_var_layout.tensor
+        and result_save_inv_variance.dtype is bn_scale_bias_mean_var_layout.dtype
+        and result_save_inv_variance.is_cuda
+        and result_save_inv_variance.nbytes >= bn_scale_bias_mean_var_layout.nbytes
+        and result_save_inv_variance.is_contiguous()
+    ):
+        c_result_save_inv_variance = _a.as_pointer(result_save_inv_variance.data_ptr())
+    else:
+        c_result_save_inv_variance = (
             None
             if result_save_inv_variance is None
             else _a.described(
                 result_save_inv_variance, "result_save_inv_variance", bn_scale_bias_mean_var_desc
             )
-        ),
+        )
+    status = _c.cudnnBatchNormalizationForwardTraining(
+        c_handle,
+        mode,
+        c_alpha,
+        c_beta,
+        c_x_desc,
+        c_x,
+        c_y_desc,
+        c_y,
+        c_bn_scale_bias_mean_var_desc,
+        c_bn_scale,
+        c_bn_bias,
+        _a.f64(exponential_average_factor, "exponential_average_factor"),
+        c_result_running_mean,
+        c_result_running_variance,
+        _a.f64(epsilon, "epsilon"),
+        c_result_save_mean,
+        c_result_save_inv_variance,
     )
     if status:
         raise _error("cudnnBatchNormalizationForwardTraining", status)
@@ -3367,60 +4514,187 @@ def batch_normalization_forward_training_ex(
         mode = _a.enum(mode, "mode", _t.BatchNormMode)
     if type(bn_ops) is not _t.BatchNormOps:
         bn_ops = _a.enum(bn_ops, "bn_ops", _t.BatchNormOps)
-    c_workspace, workspace_nbytes = _a.sized(workspace, "workspace")
-    c_reserve_space, reserve_space_nbytes = _a.sized(reserve_space, "reserve_space")
-    status = _c.cudnnBatchNormalizationForwardTrainingEx(
-        _a.handle(handle, "handle", Handle),
-        mode,
-        bn_ops,
-        _a.scale(alpha, "alpha", bn_scale_bias_mean_var_desc),
-        _a.scale(beta, "beta", bn_scale_bias_mean_var_desc),
-        _a.handle(x_desc, "x_desc", TensorDescriptor),
-        _a.described(x_data, "x_data", x_desc),
-        None if z_desc is None else _a.handle(z_desc, "z_desc", TensorDescriptor),
-        None if z_data is None else _a.described(z_data, "z_data", z_desc),
-        _a.handle(y_desc, "y_desc", TensorDescriptor),
-        _a.described(y_data, "y_data", y_desc),
-        _a.handle(bn_scale_bias_mean_var_desc, "bn_scale_bias_mean_var_desc", TensorDescriptor),
-        _a.described(bn_scale, "bn_scale", bn_scale_bias_mean_var_desc),
-        _a.described(bn_bias, "bn_bias", bn_scale_bias_mean_var_desc),
-        _a.f64(exponential_average_factor, "exponential_average_factor"),
-        (
+    if type(handle) is not Handle or (c_handle := handle._resource.pointer) is None:
+        c_handle = _a.handle(handle, "handle", Handle)
+    if type(x_desc) is not TensorDescriptor or (c_x_desc := x_desc._resource.pointer) is None:
+        c_x_desc = _a.handle(x_desc, "x_desc", TensorDescriptor)
+    if type(y_desc) is not TensorDescriptor or (c_y_desc := y_desc._resource.pointer) is None:
+        c_y_desc = _a.handle(y_desc, "y_desc", TensorDescriptor)
+    if (
+        type(bn_scale_bias_mean_var_desc) is not TensorDescriptor
+        or (c_bn_scale_bias_mean_var_desc := bn_scale_bias_mean_var_desc._resource.pointer) is None
+    ):
+        c_bn_scale_bias_mean_var_desc = _a.handle(
+            bn_scale_bias_mean_var_desc, "bn_scale_bias_mean_var_desc", TensorDescriptor
+        )
+    bn_scale_bias_mean_var_layout = bn_scale_bias_mean_var_desc._resource.layout
+    if (
+        type(alpha) is float
+        and bn_scale_bias_mean_var_layout.low < alpha < bn_scale_bias_mean_var_layout.high
+    ):
+        c_alpha = bn_scale_bias_mean_var_layout.pack(alpha)
+    else:
+        c_alpha = _a.scale(alpha, "alpha", bn_scale_bias_mean_var_desc)
+    if (
+        type(beta) is float
+        and bn_scale_bias_mean_var_layout.low < beta < bn_scale_bias_mean_var_layout.high
+    ):
+        c_beta = bn_scale_bias_mean_var_layout.pack(beta)
+    else:
+        c_beta = _a.scale(beta, "beta", bn_scale_bias_mean_var_desc)
+    x_layout = x_desc._resource.layout
+    if (
+        type(x_data) is x_layout.tensor
+        and x_data.dtype is x_layout.dtype
+        and x_data.is_cuda
+        and x_data.nbytes >= x_layout.nbytes
+        and x_data.is_contiguous()
+    ):
+        c_x_data = _a.as_pointer(x_data.data_ptr())
+    else:
+        c_x_data = _a.described(x_data, "x_data", x_desc)
+    y_layout = y_desc._resource.layout
+    if (
+        type(y_data) is y_layout.tensor
+        and y_data.dtype is y_layout.dtype
+        and y_data.is_cuda
+        and y_data.nbytes >= y_layout.nbytes
+        and y_data.is_contiguous()
+    ):
+        c_y_data = _a.as_pointer(y_data.data_ptr())
+    else:
+        c_y_data = _a.described(y_data, "y_data", y_desc)
+    if (
+        type(bn_scale) is bn_scale_bias_mean_var_layout.tensor
+        and bn_scale.dtype is bn_scale_bias_mean_var_layout.dtype
+        and bn_scale.is_cuda
+        and bn_scale.nbytes >= bn_scale_bias_mean_var_layout.nbytes
+        and bn_scale.is_contiguous()
+    ):
+        c_bn_scale = _a.as_pointer(bn_scale.data_ptr())
+    else:
+        c_bn_scale = _a.described(bn_scale, "bn_scale", bn_scale_bias_mean_var_desc)
+    if (
+        type(bn_bias) is bn_scale_bias_mean_var_layout.tensor
+        and bn_bias.dtype is bn_scale_bias_mean_var_layout.dtype
+        and bn_bias.is_cuda
+        and bn_bias.nbytes >= bn_scale_bias_mean_var_layout.nbytes
+        and bn_bias.is_contiguous()
+    ):
+        c_bn_bias = _a.as_pointer(bn_bias.data_ptr())
+    else:
+        c_bn_bias = _a.described(bn_bias, "bn_bias", bn_scale_bias_mean_var_desc)
+    if (
+        type(result_running_mean) is bn_scale_bias_mean_var_layout.tensor
+        and result_running_mean.dtype is bn_scale_bias_mean_var_layout.dtype
+        and result_running_mean.is_cuda
+        and result_running_mean.nbytes >= bn_scale_bias_mean_var_layout.nbytes
+        and result_running_mean.is_contiguous()
+    ):
+        c_result_running_mean = _a.as_pointer(result_running_mean.data_ptr())
+    else:
+        c_result_running_mean = (
             None
             if result_running_mean is None
             else _a.described(
                 result_running_mean, "result_running_mean", bn_scale_bias_mean_var_desc
             )
-        ),
-        (
+        )
+    if (
+        type(result_running_variance) is bn_scale_bias_mean_var_layout.tensor
+        and result_running_variance.dtype is bn_scale_bias_mean_var_layout.dtype
+        and result_running_variance.is_cuda
+        and result_running_variance.nbytes >= bn_scale_bias_mean_var_layout.nbytes
+        and result_running_variance.is_contiguous()
+    ):
+        c_result_running_variance = _a.as_pointer(result_running_variance.data_ptr())
+    else:
+        c_result_running_variance = (
             None
             if result_running_variance is None
             else _a.described(
                 result_running_variance, "result_running_variance", bn_scale_bias_mean_var_desc
             )
-        ),
-        _a.f64(epsilon, "epsilon"),
-        (
+        )
+    if (
+        type(result_save_mean) is bn_scale_bias_mean_var_layout.tensor
+        and result_save_mean.dtype is bn_scale_bias_mean_var_layout.dtype
+        and result_save_mean.is_cuda
+        and result_save_mean.nbytes >= bn_scale_bias_mean_var_layout.nbytes
+        and result_save_mean.is_contiguous()
+    ):
+        c_result_save_mean = _a.as_pointer(result_save_mean.data_ptr())
+    else:
+        c_result_save_mean = (
             None
             if result_save_mean is None
             else _a.described(result_save_mean, "result_save_mean", bn_scale_bias_mean_var_desc)
-        ),
-        (
+        )
+    if (
+        type(result_save_inv_variance) is bn_scale_bias_mean_var_layout.tensor
+        and result_save_inv_variance.dtype is bn_scale_bias_mean_var_layout.dtype
+        and result_save_inv_variance.is_cuda
+        and result_save_inv_variance.nbytes >= bn_scale_bias_mean_var_layout.nbytes
+        and result_save_inv_variance.is_contiguous()
+    ):
+        c_result_save_inv_variance = _a.as_pointer(result_save_inv_variance.data_ptr())
+    else:
+        c_result_save_inv_variance = (
             None
             if result_save_inv_variance is None
             else _a.described(
                 result_save_inv_variance, "result_save_inv_variance", bn_scale_bias_mean_var_desc
             )
-        ),
+        )
+    if workspace is None:
+        c_workspace, workspace_nbytes = None, 0
+    elif type(workspace) is _a.WORKSPACE.tensor and workspace.is_cuda and workspace.is_contiguous():
+        c_workspace, workspace_nbytes = _a.as_pointer(workspace.data_ptr()), workspace.nbytes
+    else:
+        c_workspace, workspace_nbytes = _a.sized(workspace, "workspace")
+    if reserve_space is None:
+        c_reserve_space, reserve_space_nbytes = None, 0
+    elif (
+        type(reserve_space) is _a.WORKSPACE.tensor
+        and reserve_space.is_cuda
+        and reserve_space.is_contiguous()
+    ):
+        c_reserve_space, reserve_space_nbytes = (
+            _a.as_pointer(reserve_space.data_ptr()),
+            reserve_space.nbytes,
+        )
+    else:
+        c_reserve_space, reserve_space_nbytes = _a.sized(reserve_space, "reserve_space")
+    status = _c.cudnnBatchNormalizationForwardTrainingEx(
+        c_handle,
+        mode,
+        bn_ops,
+        c_alpha,
+        c_beta,
+        c_x_desc,
+        c_x_data,
+        None if z_desc is None else _a.handle(z_desc, "z_desc", TensorDescriptor),
+        None if z_data is None else _a.described(z_data, "z_data", z_desc),
+        c_y_desc,
+        c_y_data,
+        c_bn_scale_bias_mean_var_desc,
+        c_bn_scale,
+        c_bn_bias,
+        _a.f64(exponential_average_factor, "exponential_average_factor"),
+        c_result_running_mean,
+        c_result_running_variance,
+        _a.f64(epsilon, "epsilon"),
+        c_result_save_mean,
+        c_result_save_inv_variance,
         (
             None
             if activation_desc is None
             else _a.handle(activation_desc, "activation_desc", ActivationDescriptor)
         ),
         c_workspace,
-        _a.as_pointer(workspace_nbytes),
+        _a.as_pointer(workspace_nbytes) if workspace_nbytes else None,
         c_reserve_space,
-        _a.as_pointer(reserve_space_nbytes),
+        _a.as_pointer(reserve_space_nbytes) if reserve_space_nbytes else None,
     )
     if status:
         raise _error("cudnnBatchNormalizationForwardTrainingEx", status)
@@ -3471,34 +4745,165 @@ def batch_normalization_backward(
     """
     if type(mode) is not _t.BatchNormMode:
         mode = _a.enum(mode, "mode", _t.BatchNormMode)
-    status = _c.cudnnBatchNormalizationBackward(
-        _a.handle(handle, "handle", Handle),
-        mode,
-        _a.scale(alpha_data_diff, "alpha_data_diff", d_bn_scale_bias_desc),
-        _a.scale(beta_data_diff, "beta_data_diff", d_bn_scale_bias_desc),
-        _a.scale(alpha_param_diff, "alpha_param_diff", d_bn_scale_bias_desc),
-        _a.scale(beta_param_diff, "beta_param_diff", d_bn_scale_bias_desc),
-        _a.handle(x_desc, "x_desc", TensorDescriptor),
-        _a.described(x, "x", x_desc),
-        _a.handle(dy_desc, "dy_desc", TensorDescriptor),
-        _a.described(dy, "dy", dy_desc),
-        _a.handle(dx_desc, "dx_desc", TensorDescriptor),
-        _a.described(dx, "dx", dx_desc),
-        _a.handle(d_bn_scale_bias_desc, "d_bn_scale_bias_desc", TensorDescriptor),
-        _a.described(bn_scale, "bn_scale", d_bn_scale_bias_desc),
-        _a.described(d_bn_scale_result, "d_bn_scale_result", d_bn_scale_bias_desc),
-        _a.described(d_bn_bias_result, "d_bn_bias_result", d_bn_scale_bias_desc),
-        _a.f64(epsilon, "epsilon"),
-        (
+    if type(handle) is not Handle or (c_handle := handle._resource.pointer) is None:
+        c_handle = _a.handle(handle, "handle", Handle)
+    if type(x_desc) is not TensorDescriptor or (c_x_desc := x_desc._resource.pointer) is None:
+        c_x_desc = _a.handle(x_desc, "x_desc", TensorDescriptor)
+    if type(dy_desc) is not TensorDescriptor or (c_dy_desc := dy_desc._resource.pointer) is None:
+        c_dy_desc = _a.handle(dy_desc, "dy_desc", TensorDescriptor)
+    if type(dx_desc) is not TensorDescriptor or (c_dx_desc := dx_desc._resource.pointer) is None:
+        c_dx_desc = _a.handle(dx_desc, "dx_desc", TensorDescriptor)
+    if (
+        type(d_bn_scale_bias_desc) is not TensorDescriptor
+        or (c_d_bn_scale_bias_desc := d_bn_scale_bias_desc._resource.pointer) is None
+    ):
+        c_d_bn_scale_bias_desc = _a.handle(
+            d_bn_scale_bias_desc, "d_bn_scale_bias_desc", TensorDescriptor
+        )
+    d_bn_scale_bias_layout = d_bn_scale_bias_desc._resource.layout
+    if (
+        type(alpha_data_diff) is float
+        and d_bn_scale_bias_layout.low < alpha_data_diff < d_bn_scale_bias_layout.high
+    ):
+        c_alpha_data_diff = d_bn_scale_bias_layout.pack(alpha_data_diff)
+    else:
+        c_alpha_data_diff = _a.scale(alpha_data_diff, "alpha_data_diff", d_bn_scale_bias_desc)
+    if (
+        type(beta_data_diff) is float
+        and d_bn_scale_bias_layout.low < beta_data_diff < d_bn_scale_bias_layout.high
+    ):
+        c_beta_data_diff = d_bn_scale_bias_layout.pack(beta_data_diff)
+    else:
+        c_beta_data_diff = _a.scale(beta_data_diff, "beta_data_diff", d_bn_scale_bias_desc)
+    if (
+        type(alpha_param_diff) is float
+        and d_bn_scale_bias_layout.low < alpha_param_diff < d_bn_scale_bias_layout.high
+    ):
+        c_alpha_param_diff = d_bn_scale_bias_layout.pack(alpha_param_diff)
+    else:
+        c_alpha_param_diff = _a.scale(alpha_param_diff, "alpha_param_diff", d_bn_scale_bias_desc)
+    if (
+        type(beta_param_diff) is float
+        and d_bn_scale_bias_layout.low < beta_param_diff < d_bn_scale_bias_layout.high
+    ):
+        c_beta_param_diff = d_bn_scale_bias_layout.pack(beta_param_diff)
+    else:
+        c_beta_param_diff = _a.scale(beta_param_diff, "beta_param_diff", d_bn_scale_bias_desc)
+    x_layout = x_desc._resource.layout
+    if (
+        type(x) is x_layout.tensor
+        and x.dtype is x_layout.dtype
+        and x.is_cuda
+        and x.nbytes >= x_layout.nbytes
+        and x.is_contiguous()
+    ):
+        c_x = _a.as_pointer(x.data_ptr())
+    else:
+        c_x = _a.described(x, "x", x_desc)
+    dy_layout = dy_desc._resource.layout
+    if (
+        type(dy) is dy_layout.tensor
+        and dy.dtype is dy_layout.dtype
+        and dy.is_cuda
+        and dy.nbytes >= dy_layout.nbytes
+        and dy.is_contiguous()
+    ):
+        c_dy = _a.as_pointer(dy.data_ptr())
+    else:
+        c_dy = _a.described(dy, "dy", dy_desc)
+    dx_layout = dx_desc._resource.layout
+    if (
+        type(dx) is dx_layout.tensor
+        and dx.dtype is dx_layout.dtype
+        and dx.is_cuda
+        and dx.nbytes >= dx_layout.nbytes
+        and dx.is_contiguous()
+    ):
+        c_dx = _a.as_pointer(dx.data_ptr())
+    else:
+        c_dx = _a.described(dx, "dx", dx_desc)
+    if (
+        type(bn_scale) is d_bn_scale_bias_layout.tensor
+        and bn_scale.dtype is d_bn_scale_bias_layout.dtype
+        and bn_scale.is_cuda
+        and bn_scale.nbytes >= d_bn_scale_bias_layout.nbytes
+        and bn_scale.is_contiguous()
+    ):
+        c_bn_scale = _a.as_pointer(bn_scale.data_ptr())
+    else:
+        c_bn_scale = _a.described(bn_scale, "bn_scale", d_bn_scale_bias_desc)
+    if (
+        type(d_bn_scale_result) is d_bn_scale_bias_layout.tensor
+        and d_bn_scale_result.dtype is d_bn_scale_bias_layout.dtype
+        and d_bn_scale_result.is_cuda
+        and d_bn_scale_result.nbytes >= d_bn_scale_bias_layout.nbytes
+        and d_bn_scale_result.is_contiguous()
+    ):
+        c_d_bn_scale_result = _a.as_pointer(d_bn_scale_result.data_ptr())
+    else:
+        c_d_bn_scale_result = _a.described(
+            d_bn_scale_result, "d_bn_scale_result", d_bn_scale_bias_desc
+        )
+    if (
+        type(d_bn_bias_result) is d_bn_scale_bias_layout.tensor
+        and d_bn_bias_result.dtype is d_bn_scale_bias_layout.dtype
+        and d_bn_bias_result.is_cuda
+        and d_bn_bias_result.nbytes >= d_bn_scale_bias_layout.nbytes
+        and d_bn_bias_result.is_contiguous()
+    ):
+        c_d_bn_bias_result = _a.as_pointer(d_bn_bias_result.data_ptr())
+    else:
+        c_d_bn_bias_result = _a.described(
+            d_bn_bias_result, "d_bn_bias_result", d_bn_scale_bias_desc
+        )
+    if (
+        type(saved_mean) is d_bn_scale_bias_layout.tensor
+        and saved_mean.dtype is d_bn_scale_bias_layout.dtype
+        and saved_mean.is_cuda
+        and saved_mean.nbytes >= d_bn_scale_bias_layout.nbytes
+        and saved_mean.is_contiguous()
+    ):
+        c_saved_mean = _a.as_pointer(saved_mean.data_ptr())
+    else:
+        c_saved_mean = (
             None
             if saved_mean is None
             else _a.described(saved_mean, "saved_mean", d_bn_scale_bias_desc)
-        ),
-        (
+        )
+    if (
+        type(saved_inv_variance) is d_bn_scale_bias_layout.tensor
+        and saved_inv_variance.dtype is d_bn_scale_bias_layout.dtype
+        and saved_inv_variance.is_cuda
+        and saved_inv_variance.nbytes >= d_bn_scale_bias_layout.nbytes
+        and saved_inv_variance.is_contiguous()
+    ):
+        c_saved_inv_variance = _a.as_pointer(saved_inv_variance.data_ptr())
+    else:
+        c_saved_inv_variance = (
             None
             if saved_inv_variance is None
             else _a.described(saved_inv_variance, "saved_inv_variance", d_bn_scale_bias_desc)
-        ),
+        )
+    status = _c.cudnnBatchNormalizationBackward(
+        c_handle,
+        mode,
+        c_alpha_data_diff,
+        c_beta_data_diff,
+        c_alpha_param_diff,
+        c_beta_param_diff,
+        c_x_desc,
+        c_x,
+        c_dy_desc,
+        c_dy,
+        c_dx_desc,
+        c_dx,
+        c_d_bn_scale_bias_desc,
+        c_bn_scale,
+        c_d_bn_scale_result,
+        c_d_bn_bias_result,
+        _a.f64(epsilon, "epsilon"),
+        c_saved_mean,
+        c_saved_inv_variance,
     )
     if status:
         raise _error("cudnnBatchNormalizationBackward", status)
@@ -3569,55 +4974,209 @@ def batch_normalization_backward_ex(
         mode = _a.enum(mode, "mode", _t.BatchNormMode)
     if type(bn_ops) is not _t.BatchNormOps:
         bn_ops = _a.enum(bn_ops, "bn_ops", _t.BatchNormOps)
-    c_workspace, workspace_nbytes = _a.sized(workspace, "workspace")
-    c_reserve_space, reserve_space_nbytes = _a.sized(reserve_space, "reserve_space")
-    status = _c.cudnnBatchNormalizationBackwardEx(
-        _a.handle(handle, "handle", Handle),
-        mode,
-        bn_ops,
-        _a.scale(alpha_data_diff, "alpha_data_diff", d_bn_scale_bias_desc),
-        _a.scale(beta_data_diff, "beta_data_diff", d_bn_scale_bias_desc),
-        _a.scale(alpha_param_diff, "alpha_param_diff", d_bn_scale_bias_desc),
-        _a.scale(beta_param_diff, "beta_param_diff", d_bn_scale_bias_desc),
-        _a.handle(x_desc, "x_desc", TensorDescriptor),
-        _a.described(x_data, "x_data", x_desc),
-        None if y_desc is None else _a.handle(y_desc, "y_desc", TensorDescriptor),
-        None if y_data is None else _a.described(y_data, "y_data", y_desc),
-        _a.handle(dy_desc, "dy_desc", TensorDescriptor),
-        _a.described(dy_data, "dy_data", dy_desc),
-        None if dz_desc is None else _a.handle(dz_desc, "dz_desc", TensorDescriptor),
-        None if dz_data is None else _a.described(dz_data, "dz_data", dz_desc),
-        _a.handle(dx_desc, "dx_desc", TensorDescriptor),
-        _a.described(dx_data, "dx_data", dx_desc),
-        _a.handle(d_bn_scale_bias_desc, "d_bn_scale_bias_desc", TensorDescriptor),
-        _a.described(bn_scale_data, "bn_scale_data", d_bn_scale_bias_desc),
-        (
+    if type(handle) is not Handle or (c_handle := handle._resource.pointer) is None:
+        c_handle = _a.handle(handle, "handle", Handle)
+    if type(x_desc) is not TensorDescriptor or (c_x_desc := x_desc._resource.pointer) is None:
+        c_x_desc = _a.handle(x_desc, "x_desc", TensorDescriptor)
+    if type(dy_desc) is not TensorDescriptor or (c_dy_desc := dy_desc._resource.pointer) is None:
+        c_dy_desc = _a.handle(dy_desc, "dy_desc", TensorDescriptor)
+    if type(dx_desc) is not TensorDescriptor or (c_dx_desc := dx_desc._resource.pointer) is None:
+        c_dx_desc = _a.handle(dx_desc, "dx_desc", TensorDescriptor)
+    if (
+        type(d_bn_scale_bias_desc) is not TensorDescriptor
+        or (c_d_bn_scale_bias_desc := d_bn_scale_bias_desc._resource.pointer) is None
+    ):
+        c_d_bn_scale_bias_desc = _a.handle(
+            d_bn_scale_bias_desc, "d_bn_scale_bias_desc", TensorDescriptor
+        )
+    d_bn_scale_bias_layout = d_bn_scale_bias_desc._resource.layout
+    if (
+        type(alpha_data_diff) is float
+        and d_bn_scale_bias_layout.low < alpha_data_diff < d_bn_scale_bias_layout.high
+    ):
+        c_alpha_data_diff = d_bn_scale_bias_layout.pack(alpha_data_diff)
+    else:
+        c_alpha_data_diff = _a.scale(alpha_data_diff, "alpha_data_diff", d_bn_scale_bias_desc)
+    if (
+        type(beta_data_diff) is float
+        and d_bn_scale_bias_layout.low < beta_data_diff < d_bn_scale_bias_layout.high
+    ):
+        c_beta_data_diff = d_bn_scale_bias_layout.pack(beta_data_diff)
+    else:
+        c_beta_data_diff = _a.scale(beta_data_diff, "beta_data_diff", d_bn_scale_bias_desc)
+    if (
+        type(alpha_param_diff) is float
+        and d_bn_scale_bias_layout.low < alpha_param_diff < d_bn_scale_bias_layout.high
+    ):
+        c_alpha_param_diff = d_bn_scale_bias_layout.pack(alpha_param_diff)
+    else:
+        c_alpha_param_diff = _a.scale(alpha_param_diff, "alpha_param_diff", d_bn_scale_bias_desc)
+    if (
+        type(beta_param_diff) is float
+        and d_bn_scale_bias_layout.low < beta_param_diff < d_bn_scale_bias_layout.high
+    ):
+        c_beta_param_diff = d_bn_scale_bias_layout.pack(beta_param_diff)
+    else:
+        c_beta_param_diff = _a.scale(beta_param_diff, "beta_param_diff", d_bn_scale_bias_desc)
+    x_layout = x_desc._resource.layout
+    if (
+        type(x_data) is x_layout.tensor
+        and x_data.dtype is x_layout.dtype
+        and x_data.is_cuda
+        and x_data.nbytes >= x_layout.nbytes
+        and x_data.is_contiguous()
+    ):
+        c_x_data = _a.as_pointer(x_data.data_ptr())
+    else:
+        c_x_data = _a.described(x_data, "x_data", x_desc)
+    dy_layout = dy_desc._resource.layout
+    if (
+        type(dy_data) is dy_layout.tensor
+        and dy_data.dtype is dy_layout.dtype
+        and dy_data.is_cuda
+        and dy_data.nbytes >= dy_layout.nbytes
+        and dy_data.is_contiguous()
+    ):
+        c_dy_data = _a.as_pointer(dy_data.data_ptr())
+    else:
+        c_dy_data = _a.described(dy_data, "dy_data", dy_desc)
+    dx_layout = dx_desc._resource.layout
+    if (
+        type(dx_data) is dx_layout.tensor
+        and dx_data.dtype is dx_layout.dtype
+        and dx_data.is_cuda
+        and dx_data.nbytes >= dx_layout.nbytes
+        and dx_data.is_contiguous()
+    ):
+        c_dx_data = _a.as_pointer(dx_data.data_ptr())
+    else:
+        c_dx_data = _a.described(dx_data, "dx_data", dx_desc)
+    if (
+        type(bn_scale_data) is d_bn_scale_bias_layout.tensor
+        and bn_scale_data.dtype is d_bn_scale_bias_layout.dtype
+        and bn_scale_data.is_cuda
+        and bn_scale_data.nbytes >= d_bn_scale_bias_layout.nbytes
+        and bn_scale_data.is_contiguous()
+    ):
+        c_bn_scale_data = _a.as_pointer(bn_scale_data.data_ptr())
+    else:
+        c_bn_scale_data = _a.described(bn_scale_data, "bn_scale_data", d_bn_scale_bias_desc)
+    if (
+        type(bn_bias_data) is d_bn_scale_bias_layout.tensor
+        and bn_bias_data.dtype is d_bn_scale_bias_layout.dtype
+        and bn_bias_data.is_cuda
+        and bn_bias_data.nbytes >= d_bn_scale_bias_layout.nbytes
+        and bn_bias_data.is_contiguous()
+    ):
+        c_bn_bias_data = _a.as_pointer(bn_bias_data.data_ptr())
+    else:
+        c_bn_bias_data = (
             None
             if bn_bias_data is None
             else _a.described(bn_bias_data, "bn_bias_data", d_bn_scale_bias_desc)
-        ),
-        _a.described(d_bn_scale_data, "d_bn_scale_data", d_bn_scale_bias_desc),
-        _a.described(d_bn_bias_data, "d_bn_bias_data", d_bn_scale_bias_desc),
-        _a.f64(epsilon, "epsilon"),
-        (
+        )
+    if (
+        type(d_bn_scale_data) is d_bn_scale_bias_layout.tensor
+        and d_bn_scale_data.dtype is d_bn_scale_bias_layout.dtype
+        and d_bn_scale_data.is_cuda
+        and d_bn_scale_data.nbytes >= d_bn_scale_bias_layout.nbytes
+        and d_bn_scale_data.is_contiguous()
+    ):
+        c_d_bn_scale_data = _a.as_pointer(d_bn_scale_data.data_ptr())
+    else:
+        c_d_bn_scale_data = _a.described(d_bn_scale_data, "d_bn_scale_data", d_bn_scale_bias_desc)
+    if (
+        type(d_bn_bias_data) is d_bn_scale_bias_layout.tensor
+        and d_bn_bias_data.dtype is d_bn_scale_bias_layout.dtype
+        and d_bn_bias_data.is_cuda
+        and d_bn_bias_data.nbytes >= d_bn_scale_bias_layout.nbytes
+        and d_bn_bias_data.is_contiguous()
+    ):
+        c_d_bn_bias_data = _a.as_pointer(d_bn_bias_data.data_ptr())
+    else:
+        c_d_bn_bias_data = _a.described(d_bn_bias_data, "d_bn_bias_data", d_bn_scale_bias_desc)
+    if (
+        type(saved_mean) is d_bn_scale_bias_layout.tensor
+        and saved_mean.dtype is d_bn_scale_bias_layout.dtype
+        and saved_mean.is_cuda
+        and saved_mean.nbytes >= d_bn_scale_bias_layout.nbytes
+        and saved_mean.is_contiguous()
+    ):
+        c_saved_mean = _a.as_pointer(saved_mean.data_ptr())
+    else:
+        c_saved_mean = (
             None
             if saved_mean is None
             else _a.described(saved_mean, "saved_mean", d_bn_scale_bias_desc)
-        ),
-        (
+        )
+    if (
+        type(saved_inv_variance) is d_bn_scale_bias_layout.tensor
+        and saved_inv_variance.dtype is d_bn_scale_bias_layout.dtype
+        and saved_inv_variance.is_cuda
+        and saved_inv_variance.nbytes >= d_bn_scale_bias_layout.nbytes
+        and saved_inv_variance.is_contiguous()
+    ):
+        c_saved_inv_variance = _a.as_pointer(saved_inv_variance.data_ptr())
+    else:
+        c_saved_inv_variance = (
             None
             if saved_inv_variance is None
             else _a.described(saved_inv_variance, "saved_inv_variance", d_bn_scale_bias_desc)
-        ),
+        )
+    if workspace is None:
+        c_workspace, workspace_nbytes = None, 0
+    elif type(workspace) is _a.WORKSPACE.tensor and workspace.is_cuda and workspace.is_contiguous():
+        c_workspace, workspace_nbytes = _a.as_pointer(workspace.data_ptr()), workspace.nbytes
+    else:
+        c_workspace, workspace_nbytes = _a.sized(workspace, "workspace")
+    if reserve_space is None:
+        c_reserve_space, reserve_space_nbytes = None, 0
+    elif (
+        type(reserve_space) is _a.WORKSPACE.tensor
+        and reserve_space.is_cuda
+        and reserve_space.is_contiguous()
+    ):
+        c_reserve_space, reserve_space_nbytes = (
+            _a.as_pointer(reserve_space.data_ptr()),
+            reserve_space.nbytes,
+        )
+    else:
+        c_reserve_space, reserve_space_nbytes = _a.sized(reserve_space, "reserve_space")
+    status = _c.cudnnBatchNormalizationBackwardEx(
+        c_handle,
+        mode,
+        bn_ops,
+        c_alpha_data_diff,
+        c_beta_data_diff,
+        c_alpha_param_diff,
+        c_beta_param_diff,
+        c_x_desc,
+        c_x_data,
+        None if y_desc is None else _a.handle(y_desc, "y_desc", TensorDescriptor),
+        None if y_data is None else _a.described(y_data, "y_data", y_desc),
+        c_dy_desc,
+        c_dy_data,
+        None if dz_desc is None else _a.handle(dz_desc, "dz_desc", TensorDescriptor),
+        None if dz_data is None else _a.described(dz_data, "dz_data", dz_desc),
+        c_dx_desc,
+        c_dx_data,
+        c_d_bn_scale_bias_desc,
+        c_bn_scale_data,
+        c_bn_bias_data,
+        c_d_bn_scale_data,
+        c_d_bn_bias_data,
+        _a.f64(epsilon, "epsilon"),
+        c_saved_mean,
+        c_saved_inv_variance,
         (
             None
             if activation_desc is None
             else _a.handle(activation_desc, "activation_desc", ActivationDescriptor)
         ),
         c_workspace,
-        _a.as_pointer(workspace_nbytes),
+        _a.as_pointer(workspace_nbytes) if workspace_nbytes else None,
         c_reserve_space,
-        _a.as_pointer(reserve_space_nbytes),
+        _a.as_pointer(reserve_space_nbytes) if reserve_space_nbytes else None,
     )
     if status:
         raise _error("cudnnBatchNormalizationBackwardEx", status)
@@ -3846,47 +5405,174 @@ def normalization_forward_training(
         algo = _a.enum(algo, "algo", _t.NormAlgo)
     if not (type(group_cnt) is int and 0 <= group_cnt <= 0x3FFFFFFF):
         group_cnt = _a.i32(group_cnt, "group_cnt")
-    c_workspace, workspace_nbytes = _a.sized(workspace, "workspace")
-    c_reserve_space, reserve_space_nbytes = _a.sized(reserve_space, "reserve_space")
-    status = _c.cudnnNormalizationForwardTraining(
-        _a.handle(handle, "handle", Handle),
-        mode,
-        norm_ops,
-        algo,
-        _a.scale(alpha, "alpha", y_desc),
-        _a.scale(beta, "beta", y_desc),
-        _a.handle(x_desc, "x_desc", TensorDescriptor),
-        _a.described(x_data, "x_data", x_desc),
-        _a.handle(norm_scale_bias_desc, "norm_scale_bias_desc", TensorDescriptor),
-        _a.described(norm_scale, "norm_scale", norm_scale_bias_desc),
-        _a.described(norm_bias, "norm_bias", norm_scale_bias_desc),
-        _a.f64(exponential_average_factor, "exponential_average_factor"),
-        _a.handle(norm_mean_var_desc, "norm_mean_var_desc", TensorDescriptor),
-        (
+    if type(handle) is not Handle or (c_handle := handle._resource.pointer) is None:
+        c_handle = _a.handle(handle, "handle", Handle)
+    if type(x_desc) is not TensorDescriptor or (c_x_desc := x_desc._resource.pointer) is None:
+        c_x_desc = _a.handle(x_desc, "x_desc", TensorDescriptor)
+    if (
+        type(norm_scale_bias_desc) is not TensorDescriptor
+        or (c_norm_scale_bias_desc := norm_scale_bias_desc._resource.pointer) is None
+    ):
+        c_norm_scale_bias_desc = _a.handle(
+            norm_scale_bias_desc, "norm_scale_bias_desc", TensorDescriptor
+        )
+    if (
+        type(norm_mean_var_desc) is not TensorDescriptor
+        or (c_norm_mean_var_desc := norm_mean_var_desc._resource.pointer) is None
+    ):
+        c_norm_mean_var_desc = _a.handle(norm_mean_var_desc, "norm_mean_var_desc", TensorDescriptor)
+    if type(y_desc) is not TensorDescriptor or (c_y_desc := y_desc._resource.pointer) is None:
+        c_y_desc = _a.handle(y_desc, "y_desc", TensorDescriptor)
+    y_layout = y_desc._resource.layout
+    if type(alpha) is float and y_layout.low < alpha < y_layout.high:
+        c_alpha = y_layout.pack(alpha)
+    else:
+        c_alpha = _a.scale(alpha, "alpha", y_desc)
+    if type(beta) is float and y_layout.low < beta < y_layout.high:
+        c_beta = y_layout.pack(beta)
+    else:
+        c_beta = _a.scale(beta, "beta", y_desc)
+    x_layout = x_desc._resource.layout
+    if (
+        type(x_data) is x_layout.tensor
+        and x_data.dtype is x_layout.dtype
+        and x_data.is_cuda
+        and x_data.nbytes >= x_layout.nbytes
+        and x_data.is_contiguous()
+    ):
+        c_x_data = _a.as_pointer(x_data.data_ptr())
+    else:
+        c_x_data = _a.described(x_data, "x_data", x_desc)
+    norm_scale_bias_layout = norm_scale_bias_desc._resource.layout
+    if (
+        type(norm_scale) is norm_scale_bias_layout.tensor
+        and norm_scale.dtype is norm_scale_bias_layout.dtype
+        and norm_scale.is_cuda
+        and norm_scale.nbytes >= norm_scale_bias_layout.nbytes
+        and norm_scale.is_contiguous()
+    ):
+        c_norm_scale = _a.as_pointer(norm_scale.data_ptr())
+    else:
+        c_norm_scale = _a.described(norm_scale, "norm_scale", norm_scale_bias_desc)
+    if (
+        type(norm_bias) is norm_scale_bias_layout.tensor
+        and norm_bias.dtype is norm_scale_bias_layout.dtype
+        and norm_bias.is_cuda
+        and norm_bias.nbytes >= norm_scale_bias_layout.nbytes
+        and norm_bias.is_contiguous()
+    ):
+        c_norm_bias = _a.as_pointer(norm_bias.data_ptr())
+    else:
+        c_norm_bias = _a.described(norm_bias, "norm_bias", norm_scale_bias_desc)
+    norm_mean_var_layout = norm_mean_var_desc._resource.layout
+    if (
+        type(result_running_mean) is norm_mean_var_layout.tensor
+        and result_running_mean.dtype is norm_mean_var_layout.dtype
+        and result_running_mean.is_cuda
+        and result_running_mean.nbytes >= norm_mean_var_layout.nbytes
+        and result_running_mean.is_contiguous()
+    ):
+        c_result_running_mean = _a.as_pointer(result_running_mean.data_ptr())
+    else:
+        c_result_running_mean = (
             None
             if result_running_mean is None
             else _a.described(result_running_mean, "result_running_mean", norm_mean_var_desc)
-        ),
-        (
+        )
+    if (
+        type(result_running_variance) is norm_mean_var_layout.tensor
+        and result_running_variance.dtype is norm_mean_var_layout.dtype
+        and result_running_variance.is_cuda
+        and result_running_variance.nbytes >= norm_mean_var_layout.nbytes
+        and result_running_variance.is_contiguous()
+    ):
+        c_result_running_variance = _a.as_pointer(result_running_variance.data_ptr())
+    else:
+        c_result_running_variance = (
             None
             if result_running_variance is None
             else _a.described(
                 result_running_variance, "result_running_variance", norm_mean_var_desc
             )
-        ),
-        _a.f64(epsilon, "epsilon"),
-        (
+        )
+    if (
+        type(result_save_mean) is norm_mean_var_layout.tensor
+        and result_save_mean.dtype is norm_mean_var_layout.dtype
+        and result_save_mean.is_cuda
+        and result_save_mean.nbytes >= norm_mean_var_layout.nbytes
+        and result_save_mean.is_contiguous()
+    ):
+        c_result_save_mean = _a.as_pointer(result_save_mean.data_ptr())
+    else:
+        c_result_save_mean = (
             None
             if result_save_mean is None
             else _a.described(result_save_mean, "result_save_mean", norm_mean_var_desc)
-        ),
-        (
+        )
+    if (
+        type(result_save_inv_variance) is norm_mean_var_layout.tensor
+        and result_save_inv_variance.dtype is norm_mean_var_layout.dtype
+        and result_save_inv_variance.is_cuda
+        and result_save_inv_variance.nbytes >= norm_mean_var_layout.nbytes
+        and result_save_inv_variance.is_contiguous()
+    ):
+        c_result_save_inv_variance = _a.as_pointer(result_save_inv_variance.data_ptr())
+    else:
+        c_result_save_inv_variance = (
             None
             if result_save_inv_variance is None
             else _a.described(
                 result_save_inv_variance, "result_save_inv_variance", norm_mean_var_desc
             )
-        ),
+        )
+    if (
+        type(y_data) is y_layout.tensor
+        and y_data.dtype is y_layout.dtype
+        and y_data.is_cuda
+        and y_data.nbytes >= y_layout.nbytes
+        and y_data.is_contiguous()
+    ):
+        c_y_data = _a.as_pointer(y_data.data_ptr())
+    else:
+        c_y_data = _a.described(y_data, "y_data", y_desc)
+    if workspace is None:
+        c_workspace, workspace_nbytes = None, 0
+    elif type(workspace) is _a.WORKSPACE.tensor and workspace.is_cuda and workspace.is_contiguous():
+        c_workspace, workspace_nbytes = _a.as_pointer(workspace.data_ptr()), workspace.nbytes
+    else:
+        c_workspace, workspace_nbytes = _a.sized(workspace, "workspace")
+    if reserve_space is None:
+        c_reserve_space, reserve_space_nbytes = None, 0
+    elif (
+        type(reserve_space) is _a.WORKSPACE.tensor
+        and reserve_space.is_cuda
+        and reserve_space.is_contiguous()
+    ):
+        c_reserve_space, reserve_space_nbytes = (
+            _a.as_pointer(reserve_space.data_ptr()),
+            reserve_space.nbytes,
+        )
+    else:
+        c_reserve_space, reserve_space_nbytes = _a.sized(reserve_space, "reserve_space")
+    status = _c.cudnnNormalizationForwardTraining(
+        c_handle,
+        mode,
+        norm_ops,
+        algo,
+        c_alpha,
+        c_beta,
+        c_x_desc,
+        c_x_data,
+        c_norm_scale_bias_desc,
+        c_norm_scale,
+        c_norm_bias,
+        _a.f64(exponential_average_factor, "exponential_average_factor"),
+        c_norm_mean_var_desc,
+        c_result_running_mean,
+        c_result_running_variance,
+        _a.f64(epsilon, "epsilon"),
+        c_result_save_mean,
+        c_result_save_inv_variance,
         (
             None
             if activation_desc is None
@@ -3894,12 +5580,12 @@ def normalization_forward_training(
         ),
         None if z_desc is None else _a.handle(z_desc, "z_desc", TensorDescriptor),
         None if z_data is None else _a.described(z_data, "z_data", z_desc),
-        _a.handle(y_desc, "y_desc", TensorDescriptor),
-        _a.described(y_data, "y_data", y_desc),
+        c_y_desc,
+        c_y_data,
         c_workspace,
-        _a.as_pointer(workspace_nbytes),
+        _a.as_pointer(workspace_nbytes) if workspace_nbytes else None,
         c_reserve_space,
-        _a.as_pointer(reserve_space_nbytes),
+        _a.as_pointer(reserve_space_nbytes) if reserve_space_nbytes else None,
         group_cnt,
     )
     if status:
@@ -3979,53 +5665,221 @@ def normalization_backward(
         algo = _a.enum(algo, "algo", _t.NormAlgo)
     if not (type(group_cnt) is int and 0 <= group_cnt <= 0x3FFFFFFF):
         group_cnt = _a.i32(group_cnt, "group_cnt")
-    c_workspace, workspace_nbytes = _a.sized(workspace, "workspace")
-    c_reserve_space, reserve_space_nbytes = _a.sized(reserve_space, "reserve_space")
-    status = _c.cudnnNormalizationBackward(
-        _a.handle(handle, "handle", Handle),
-        mode,
-        norm_ops,
-        algo,
-        _a.scale(alpha_data_diff, "alpha_data_diff", norm_mean_var_desc),
-        _a.scale(beta_data_diff, "beta_data_diff", norm_mean_var_desc),
-        _a.scale(alpha_param_diff, "alpha_param_diff", norm_mean_var_desc),
-        _a.scale(beta_param_diff, "beta_param_diff", norm_mean_var_desc),
-        _a.handle(x_desc, "x_desc", TensorDescriptor),
-        _a.described(x_data, "x_data", x_desc),
-        None if y_desc is None else _a.handle(y_desc, "y_desc", TensorDescriptor),
-        None if y_data is None else _a.described(y_data, "y_data", y_desc),
-        _a.handle(dy_desc, "dy_desc", TensorDescriptor),
-        _a.described(dy_data, "dy_data", dy_desc),
-        None if dz_desc is None else _a.handle(dz_desc, "dz_desc", TensorDescriptor),
-        None if dz_data is None else _a.described(dz_data, "dz_data", dz_desc),
-        _a.handle(dx_desc, "dx_desc", TensorDescriptor),
-        _a.described(dx_data, "dx_data", dx_desc),
-        _a.handle(d_norm_scale_bias_desc, "d_norm_scale_bias_desc", TensorDescriptor),
-        _a.described(norm_scale_data, "norm_scale_data", d_norm_scale_bias_desc),
-        (
+    if type(handle) is not Handle or (c_handle := handle._resource.pointer) is None:
+        c_handle = _a.handle(handle, "handle", Handle)
+    if type(x_desc) is not TensorDescriptor or (c_x_desc := x_desc._resource.pointer) is None:
+        c_x_desc = _a.handle(x_desc, "x_desc", TensorDescriptor)
+    if type(dy_desc) is not TensorDescriptor or (c_dy_desc := dy_desc._resource.pointer) is None:
+        c_dy_desc = _a.handle(dy_desc, "dy_desc", TensorDescriptor)
+    if type(dx_desc) is not TensorDescriptor or (c_dx_desc := dx_desc._resource.pointer) is None:
+        c_dx_desc = _a.handle(dx_desc, "dx_desc", TensorDescriptor)
+    if (
+        type(d_norm_scale_bias_desc) is not TensorDescriptor
+        or (c_d_norm_scale_bias_desc := d_norm_scale_bias_desc._resource.pointer) is None
+    ):
+        c_d_norm_scale_bias_desc = _a.handle(
+            d_norm_scale_bias_desc, "d_norm_scale_bias_desc", TensorDescriptor
+        )
+    if (
+        type(norm_mean_var_desc) is not TensorDescriptor
+        or (c_norm_mean_var_desc := norm_mean_var_desc._resource.pointer) is None
+    ):
+        c_norm_mean_var_desc = _a.handle(norm_mean_var_desc, "norm_mean_var_desc", TensorDescriptor)
+    norm_mean_var_layout = norm_mean_var_desc._resource.layout
+    if (
+        type(alpha_data_diff) is float
+        and norm_mean_var_layout.low < alpha_data_diff < norm_mean_var_layout.high
+    ):
+        c_alpha_data_diff = norm_mean_var_layout.pack(alpha_data_diff)
+    else:
+        c_alpha_data_diff = _a.scale(alpha_data_diff, "alpha_data_diff", norm_mean_var_desc)
+    if (
+        type(beta_data_diff) is float
+        and norm_mean_var_layout.low < beta_data_diff < norm_mean_var_layout.high
+    ):
+        c_beta_data_diff = norm_mean_var_layout.pack(beta_data_diff)
+    else:
+        c_beta_data_diff = _a.scale(beta_data_diff, "beta_data_diff", norm_mean_var_desc)
+    if (
+        type(alpha_param_diff) is float
+        and norm_mean_var_layout.low < alpha_param_diff < norm_mean_var_layout.high
+    ):
+        c_alpha_param_diff = norm_mean_var_layout.pack(alpha_param_diff)
+    else:
+        c_alpha_param_diff = _a.scale(alpha_param_diff, "alpha_param_diff", norm_mean_var_desc)
+    if (
+        type(beta_param_diff) is float
+        and norm_mean_var_layout.low < beta_param_diff < norm_mean_var_layout.high
+    ):
+        c_beta_param_diff = norm_mean_var_layout.pack(beta_param_diff)
+    else:
+        c_beta_param_diff = _a.scale(beta_param_diff, "beta_param_diff", norm_mean_var_desc)
+    x_layout = x_desc._resource.layout
+    if (
+        type(x_data) is x_layout.tensor
+        and x_data.dtype is x_layout.dtype
+        and x_data.is_cuda
+        and x_data.nbytes >= x_layout.nbytes
+        and x_data.is_contiguous()
+    ):
+        c_x_data = _a.as_pointer(x_data.data_ptr())
+    else:
+        c_x_data = _a.described(x_data, "x_data", x_desc)
+    dy_layout = dy_desc._resource.layout
+    if (
+        type(dy_data) is dy_layout.tensor
+        and dy_data.dtype is dy_layout.dtype
+        and dy_data.is_cuda
+        and dy_data.nbytes >= dy_layout.nbytes
+        and dy_data.is_contiguous()
+    ):
+        c_dy_data = _a.as_pointer(dy_data.data_ptr())
+    else:
+        c_dy_data = _a.described(dy_data, "dy_data", dy_desc)
+    dx_layout = dx_desc._resource.layout
+    if (
+        type(dx_data) is dx_layout.tensor
+        and dx_data.dtype is dx_layout.dtype
+        and dx_data.is_cuda
+        and dx_data.nbytes >= dx_layout.nbytes
+        and dx_data.is_contiguous()
+    ):
+        c_dx_data = _a.as_pointer(dx_data.data_ptr())
+    else:
+        c_dx_data = _a.described(dx_data, "dx_data", dx_desc)
+    d_norm_scale_bias_layout = d_norm_scale_bias_desc._resource.layout
+    if (
+        type(norm_scale_data) is d_norm_scale_bias_layout.tensor
+        and norm_scale_data.dtype is d_norm_scale_bias_layout.dtype
+        and norm_scale_data.is_cuda
+        and norm_scale_data.nbytes >= d_norm_scale_bias_layout.nbytes
+        and norm_scale_data.is_contiguous()
+    ):
+        c_norm_scale_data = _a.as_pointer(norm_scale_data.data_ptr())
+    else:
+        c_norm_scale_data = _a.described(norm_scale_data, "norm_scale_data", d_norm_scale_bias_desc)
+    if (
+        type(norm_bias_data) is d_norm_scale_bias_layout.tensor
+        and norm_bias_data.dtype is d_norm_scale_bias_layout.dtype
+        and norm_bias_data.is_cuda
+        and norm_bias_data.nbytes >= d_norm_scale_bias_layout.nbytes
+        and norm_bias_data.is_contiguous()
+    ):
+        c_norm_bias_data = _a.as_pointer(norm_bias_data.data_ptr())
+    else:
+        c_norm_bias_data = (
             None
             if norm_bias_data is None
             else _a.described(norm_bias_data, "norm_bias_data", d_norm_scale_bias_desc)
-        ),
-        _a.described(d_norm_scale_data, "d_norm_scale_data", d_norm_scale_bias_desc),
-        _a.described(d_norm_bias_data, "d_norm_bias_data", d_norm_scale_bias_desc),
-        _a.f64(epsilon, "epsilon"),
-        _a.handle(norm_mean_var_desc, "norm_mean_var_desc", TensorDescriptor),
-        None if saved_mean is None else _a.described(saved_mean, "saved_mean", norm_mean_var_desc),
-        (
+        )
+    if (
+        type(d_norm_scale_data) is d_norm_scale_bias_layout.tensor
+        and d_norm_scale_data.dtype is d_norm_scale_bias_layout.dtype
+        and d_norm_scale_data.is_cuda
+        and d_norm_scale_data.nbytes >= d_norm_scale_bias_layout.nbytes
+        and d_norm_scale_data.is_contiguous()
+    ):
+        c_d_norm_scale_data = _a.as_pointer(d_norm_scale_data.data_ptr())
+    else:
+        c_d_norm_scale_data = _a.described(
+            d_norm_scale_data, "d_norm_scale_data", d_norm_scale_bias_desc
+        )
+    if (
+        type(d_norm_bias_data) is d_norm_scale_bias_layout.tensor
+        and d_norm_bias_data.dtype is d_norm_scale_bias_layout.dtype
+        and d_norm_bias_data.is_cuda
+        and d_norm_bias_data.nbytes >= d_norm_scale_bias_layout.nbytes
+        and d_norm_bias_data.is_contiguous()
+    ):
+        c_d_norm_bias_data = _a.as_pointer(d_norm_bias_data.data_ptr())
+    else:
+        c_d_norm_bias_data = _a.described(
+            d_norm_bias_data, "d_norm_bias_data", d_norm_scale_bias_desc
+        )
+    if (
+        type(saved_mean) is norm_mean_var_layout.tensor
+        and saved_mean.dtype is norm_mean_var_layout.dtype
+        and saved_mean.is_cuda
+        and saved_mean.nbytes >= norm_mean_var_layout.nbytes
+        and saved_mean.is_contiguous()
+    ):
+        c_saved_mean = _a.as_pointer(saved_mean.data_ptr())
+    else:
+        c_saved_mean = (
+            None
+            if saved_mean is None
+            else _a.described(saved_mean, "saved_mean", norm_mean_var_desc)
+        )
+    if (
+        type(saved_inv_variance) is norm_mean_var_layout.tensor
+        and saved_inv_variance.dtype is norm_mean_var_layout.dtype
+        and saved_inv_variance.is_cuda
+        and saved_inv_variance.nbytes >= norm_mean_var_layout.nbytes
+        and saved_inv_variance.is_contiguous()
+    ):
+        c_saved_inv_variance = _a.as_pointer(saved_inv_variance.data_ptr())
+    else:
+        c_saved_inv_variance = (
             None
             if saved_inv_variance is None
             else _a.described(saved_inv_variance, "saved_inv_variance", norm_mean_var_desc)
-        ),
+        )
+    if workspace is None:
+        c_workspace, workspace_nbytes = None, 0
+    elif type(workspace) is _a.WORKSPACE.tensor and workspace.is_cuda and workspace.is_contiguous():
+        c_workspace, workspace_nbytes = _a.as_pointer(workspace.data_ptr()), workspace.nbytes
+    else:
+        c_workspace, workspace_nbytes = _a.sized(workspace, "workspace")
+    if reserve_space is None:
+        c_reserve_space, reserve_space_nbytes = None, 0
+    elif (
+        type(reserve_space) is _a.WORKSPACE.tensor
+        and reserve_space.is_cuda
+        and reserve_space.is_contiguous()
+    ):
+        c_reserve_space, reserve_space_nbytes = (
+            _a.as_pointer(reserve_space.data_ptr()),
+            reserve_space.nbytes,
+        )
+    else:
+        c_reserve_space, reserve_space_nbytes = _a.sized(reserve_space, "reserve_space")
+    status = _c.cudnnNormalizationBackward(
+        c_handle,
+        mode,
+        norm_ops,
+        algo,
+        c_alpha_data_diff,
+        c_beta_data_diff,
+        c_alpha_param_diff,
+        c_beta_param_diff,
+        c_x_desc,
+        c_x_data,
+        None if y_desc is None else _a.handle(y_desc, "y_desc", TensorDescriptor),
+        None if y_data is None else _a.described(y_data, "y_data", y_desc),
+        c_dy_desc,
+        c_dy_data,
+        None if dz_desc is None else _a.handle(dz_desc, "dz_desc", TensorDescriptor),
+        None if dz_data is None else _a.described(dz_data, "dz_data", dz_desc),
+        c_dx_desc,
+        c_dx_data,
+        c_d_norm_scale_bias_desc,
+        c_norm_scale_data,
+        c_norm_bias_data,
+        c_d_norm_scale_data,
+        c_d_norm_bias_data,
+        _a.f64(epsilon, "epsilon"),
+        c_norm_mean_var_desc,
+        c_saved_mean,
+        c_saved_inv_variance,
         (
             None
             if activation_desc is None
             else _a.handle(activation_desc, "activation_desc", ActivationDescriptor)
         ),
         c_workspace,
-        _a.as_pointer(workspace_nbytes),
+        _a.as_pointer(workspace_nbytes) if workspace_nbytes else None,
         c_reserve_space,
-        _a.as_pointer(reserve_space_nbytes),
+        _a.as_pointer(reserve_space_nbytes) if reserve_space_nbytes else None,
         group_cnt,
     )
     if status:
@@ -4095,18 +5949,80 @@ def spatial_tf_sampler_backward(
     beta_dgrid: passed as a double if dy_desc is, else as a float.
     dgrid: device memory, written, checked for size.
     """
+    if type(handle) is not Handle or (c_handle := handle._resource.pointer) is None:
+        c_handle = _a.handle(handle, "handle", Handle)
+    if (
+        type(st_desc) is not SpatialTransformerDescriptor
+        or (c_st_desc := st_desc._resource.pointer) is None
+    ):
+        c_st_desc = _a.handle(st_desc, "st_desc", SpatialTransformerDescriptor)
+    if type(x_desc) is not TensorDescriptor or (c_x_desc := x_desc._resource.pointer) is None:
+        c_x_desc = _a.handle(x_desc, "x_desc", TensorDescriptor)
+    if type(dx_desc) is not TensorDescriptor or (c_dx_desc := dx_desc._resource.pointer) is None:
+        c_dx_desc = _a.handle(dx_desc, "dx_desc", TensorDescriptor)
+    if type(dy_desc) is not TensorDescriptor or (c_dy_desc := dy_desc._resource.pointer) is None:
+        c_dy_desc = _a.handle(dy_desc, "dy_desc", TensorDescriptor)
+    dy_layout = dy_desc._resource.layout
+    if type(alpha) is float and dy_layout.low < alpha < dy_layout.high:
+        c_alpha = dy_layout.pack(alpha)
+    else:
+        c_alpha = _a.scale(alpha, "alpha", dy_desc)
+    x_layout = x_desc._resource.layout
+    if (
+        type(x) is x_layout.tensor
+        and x.dtype is x_layout.dtype
+        and x.is_cuda
+        and x.nbytes >= x_layout.nbytes
+        and x.is_contiguous()
+    ):
+        c_x = _a.as_pointer(x.data_ptr())
+    else:
+        c_x = _a.described(x, "x", x_desc)
+    if type(beta) is float and dy_layout.low < beta < dy_layout.high:
+        c_beta = dy_layout.pack(beta)
+    else:
+        c_beta = _a.scale(beta, "beta", dy_desc)
+    dx_layout = dx_desc._resource.layout
+    if (
+        type(dx) is dx_layout.tensor
+        and dx.dtype is dx_layout.dtype
+        and dx.is_cuda
+        and dx.nbytes >= dx_layout.nbytes
+        and dx.is_contiguous()
+    ):
+        c_dx = _a.as_pointer(dx.data_ptr())
+    else:
+        c_dx = _a.described(dx, "dx", dx_desc)
+    if type(alpha_dgrid) is float and dy_layout.low < alpha_dgrid < dy_layout.high:
+        c_alpha_dgrid = dy_layout.pack(alpha_dgrid)
+    else:
+        c_alpha_dgrid = _a.scale(alpha_dgrid, "alpha_dgrid", dy_desc)
+    if (
+        type(dy) is dy_layout.tensor
+        and dy.dtype is dy_layout.dtype
+        and dy.is_cuda
+        and dy.nbytes >= dy_layout.nbytes
+        and dy.is_contiguous()
+    ):
+        c_dy = _a.as_pointer(dy.data_ptr())
+    else:
+        c_dy = _a.described(dy, "dy", dy_desc)
+    if type(beta_dgrid) is float and dy_layout.low < beta_dgrid < dy_layout.high:
+        c_beta_dgrid = dy_layout.pack(beta_dgrid)
+    else:
+        c_beta_dgrid = _a.scale(beta_dgrid, "beta_dgrid", dy_desc)
     status = _c.cudnnSpatialTfSamplerBackward(
-        _a.handle(handle, "handle", Handle),
-        _a.handle(st_desc, "st_desc", SpatialTransformerDescriptor),
-        _a.scale(alpha, "alpha", dy_desc),
-        _a.handle(x_desc, "x_desc", TensorDescriptor),
-        _a.described(x, "x", x_desc),
-        _a.scale(beta, "beta", dy_desc),
-        _a.handle(dx_desc, "dx_desc", TensorDescriptor),
-        _a.described(dx, "dx", dx_desc),
-        _a.scale(alpha_dgrid, "alpha_dgrid", dy_desc),
-        _a.handle(dy_desc, "dy_desc", TensorDescriptor),
-        _a.described(dy, "dy", dy_desc),
+        c_handle,
+        c_st_desc,
+        c_alpha,
+        c_x_desc,
+        c_x,
+        c_beta,
+        c_dx_desc,
+        c_dx,
+        c_alpha_dgrid,
+        c_dy_desc,
+        c_dy,
         _a.device(
             grid,
             "grid",
@@ -4114,7 +6030,7 @@ def spatial_tf_sampler_backward(
             _a.itemsize(_DTYPE.get(st_desc.data_type))
             * (st_desc.dims[0] * st_desc.dims[2] * st_desc.dims[3] * 2),
         ),
-        _a.scale(beta_dgrid, "beta_dgrid", dy_desc),
+        c_beta_dgrid,
         _a.device(
             dgrid,
             "dgrid",
@@ -4145,16 +6061,61 @@ def dropout_backward(
     dx: device memory, written, checked against dx_desc.
     reserve_space: device memory with its size: a buffer, (address, nbytes) or None.
     """
-    c_reserve_space, reserve_space_nbytes = _a.sized(reserve_space, "reserve_space")
+    if type(handle) is not Handle or (c_handle := handle._resource.pointer) is None:
+        c_handle = _a.handle(handle, "handle", Handle)
+    if (
+        type(dropout_desc) is not DropoutDescriptor
+        or (c_dropout_desc := dropout_desc._resource.pointer) is None
+    ):
+        c_dropout_desc = _a.handle(dropout_desc, "dropout_desc", DropoutDescriptor)
+    if type(dy_desc) is not TensorDescriptor or (c_dy_desc := dy_desc._resource.pointer) is None:
+        c_dy_desc = _a.handle(dy_desc, "dy_desc", TensorDescriptor)
+    if type(dx_desc) is not TensorDescriptor or (c_dx_desc := dx_desc._resource.pointer) is None:
+        c_dx_desc = _a.handle(dx_desc, "dx_desc", TensorDescriptor)
+    dy_layout = dy_desc._resource.layout
+    if (
+        type(dy) is dy_layout.tensor
+        and dy.dtype is dy_layout.dtype
+        and dy.is_cuda
+        and dy.nbytes >= dy_layout.nbytes
+        and dy.is_contiguous()
+    ):
+        c_dy = _a.as_pointer(dy.data_ptr())
+    else:
+        c_dy = _a.described(dy, "dy", dy_desc)
+    dx_layout = dx_desc._resource.layout
+    if (
+        type(dx) is dx_layout.tensor
+        and dx.dtype is dx_layout.dtype
+        and dx.is_cuda
+        and dx.nbytes >= dx_layout.nbytes
+        and dx.is_contiguous()
+    ):
+        c_dx = _a.as_pointer(dx.data_ptr())
+    else:
+        c_dx = _a.described(dx, "dx", dx_desc)
+    if reserve_space is None:
+        c_reserve_space, reserve_space_nbytes = None, 0
+    elif (
+        type(reserve_space) is _a.WORKSPACE.tensor
+        and reserve_space.is_cuda
+        and reserve_space.is_contiguous()
+    ):
+        c_reserve_space, reserve_space_nbytes = (
+            _a.as_pointer(reserve_space.data_ptr()),
+            reserve_space.nbytes,
+        )
+    else:
+        c_reserve_space, reserve_space_nbytes = _a.sized(reserve_space, "reserve_space")
     status = _c.cudnnDropoutBackward(
-        _a.handle(handle, "handle", Handle),
-        _a.handle(dropout_desc, "dropout_desc", DropoutDescriptor),
-        _a.handle(dy_desc, "dy_desc", TensorDescriptor),
-        _a.described(dy, "dy", dy_desc),
-        _a.handle(dx_desc, "dx_desc", TensorDescriptor),
-        _a.described(dx, "dx", dx_desc),
+        c_handle,
+        c_dropout_desc,
+        c_dy_desc,
+        c_dy,
+        c_dx_desc,
+        c_dx,
         c_reserve_space,
-        _a.as_pointer(reserve_space_nbytes),
+        _a.as_pointer(reserve_space_nbytes) if reserve_space_nbytes else None,
     )
     if status:
         raise _error("cudnnDropoutBackward", status)
@@ -4529,7 +6490,7 @@ def get_rnn_weight_params(
         _a.handle(handle, "handle", Handle),
         _a.handle(rnn_desc, "rnn_desc", RNNDescriptor),
         pseudo_layer,
-        _a.as_pointer(weight_space_nbytes),
+        _a.as_pointer(weight_space_nbytes) if weight_space_nbytes else None,
         c_weight_space,
         lin_layer_id,
         _a.changing(m_desc, "m_desc", TensorDescriptor),
@@ -4703,12 +6664,94 @@ def rnn_forward(
     """
     if type(fwd_mode) is not _t.ForwardMode:
         fwd_mode = _a.enum(fwd_mode, "fwd_mode", _t.ForwardMode)
-    c_weight_space, weight_space_nbytes = _a.sized(weight_space, "weight_space")
-    c_workspace, workspace_nbytes = _a.sized(workspace, "workspace")
-    c_reserve_space, reserve_space_nbytes = _a.sized(reserve_space, "reserve_space")
+    if type(handle) is not Handle or (c_handle := handle._resource.pointer) is None:
+        c_handle = _a.handle(handle, "handle", Handle)
+    if type(rnn_desc) is not RNNDescriptor or (c_rnn_desc := rnn_desc._resource.pointer) is None:
+        c_rnn_desc = _a.handle(rnn_desc, "rnn_desc", RNNDescriptor)
+    if type(x_desc) is not RNNDataDescriptor or (c_x_desc := x_desc._resource.pointer) is None:
+        c_x_desc = _a.handle(x_desc, "x_desc", RNNDataDescriptor)
+    if type(y_desc) is not RNNDataDescriptor or (c_y_desc := y_desc._resource.pointer) is None:
+        c_y_desc = _a.handle(y_desc, "y_desc", RNNDataDescriptor)
+    if type(h_desc) is not TensorDescriptor or (c_h_desc := h_desc._resource.pointer) is None:
+        c_h_desc = _a.handle(h_desc, "h_desc", TensorDescriptor)
+    x_layout = x_desc._resource.layout
+    if (
+        type(x) is x_layout.tensor
+        and x.dtype is x_layout.dtype
+        and x.is_cuda
+        and x.nbytes >= x_layout.nbytes
+        and x.is_contiguous()
+    ):
+        c_x = _a.as_pointer(x.data_ptr())
+    else:
+        c_x = _a.described(x, "x", x_desc)
+    y_layout = y_desc._resource.layout
+    if (
+        type(y) is y_layout.tensor
+        and y.dtype is y_layout.dtype
+        and y.is_cuda
+        and y.nbytes >= y_layout.nbytes
+        and y.is_contiguous()
+    ):
+        c_y = _a.as_pointer(y.data_ptr())
+    else:
+        c_y = _a.described(y, "y", y_desc)
+    h_layout = h_desc._resource.layout
+    if (
+        type(hx) is h_layout.tensor
+        and hx.dtype is h_layout.dtype
+        and hx.is_cuda
+        and hx.nbytes >= h_layout.nbytes
+        and hx.is_contiguous()
+    ):
+        c_hx = _a.as_pointer(hx.data_ptr())
+    else:
+        c_hx = None if hx is None else _a.described(hx, "hx", h_desc)
+    if (
+        type(hy) is h_layout.tensor
+        and hy.dtype is h_layout.dtype
+        and hy.is_cuda
+        and hy.nbytes >= h_layout.nbytes
+        and hy.is_contiguous()
+    ):
+        c_hy = _a.as_pointer(hy.data_ptr())
+    else:
+        c_hy = None if hy is None else _a.described(hy, "hy", h_desc)
+    if weight_space is None:
+        c_weight_space, weight_space_nbytes = None, 0
+    elif (
+        type(weight_space) is _a.WORKSPACE.tensor
+        and weight_space.is_cuda
+        and weight_space.is_contiguous()
+    ):
+        c_weight_space, weight_space_nbytes = (
+            _a.as_pointer(weight_space.data_ptr()),
+            weight_space.nbytes,
+        )
+    else:
+        c_weight_space, weight_space_nbytes = _a.sized(weight_space, "weight_space")
+    if workspace is None:
+        c_workspace, workspace_nbytes = None, 0
+    elif type(workspace) is _a.WORKSPACE.tensor and workspace.is_cuda and workspace.is_contiguous():
+        c_workspace, workspace_nbytes = _a.as_pointer(workspace.data_ptr()), workspace.nbytes
+    else:
+        c_workspace, workspace_nbytes = _a.sized(workspace, "workspace")
+    if reserve_space is None:
+        c_reserve_space, reserve_space_nbytes = None, 0
+    elif (
+        type(reserve_space) is _a.WORKSPACE.tensor
+        and reserve_space.is_cuda
+        and reserve_space.is_contiguous()
+    ):
+        c_reserve_space, reserve_space_nbytes = (
+            _a.as_pointer(reserve_space.data_ptr()),
+            reserve_space.nbytes,
+        )
+    else:
+        c_reserve_space, reserve_space_nbytes = _a.sized(reserve_space, "reserve_space")
     status = _c.cudnnRNNForward(
-        _a.handle(handle, "handle", Handle),
-        _a.handle(rnn_desc, "rnn_desc", RNNDescriptor),
+        c_handle,
+        c_rnn_desc,
         fwd_mode,
         (
             None
@@ -4720,21 +6763,21 @@ def rnn_forward(
                 _a.itemsize("int32") * (len(x_desc.seq_lengths)),
             )
         ),
-        _a.handle(x_desc, "x_desc", RNNDataDescriptor),
-        _a.described(x, "x", x_desc),
-        _a.handle(y_desc, "y_desc", RNNDataDescriptor),
-        _a.described(y, "y", y_desc),
-        _a.handle(h_desc, "h_desc", TensorDescriptor),
-        None if hx is None else _a.described(hx, "hx", h_desc),
-        None if hy is None else _a.described(hy, "hy", h_desc),
+        c_x_desc,
+        c_x,
+        c_y_desc,
+        c_y,
+        c_h_desc,
+        c_hx,
+        c_hy,
         None if c_desc is None else _a.handle(c_desc, "c_desc", TensorDescriptor),
         None if cx is None else _a.described(cx, "cx", c_desc),
         None if cy is None else _a.described(cy, "cy", c_desc),
-        _a.as_pointer(weight_space_nbytes),
+        _a.as_pointer(weight_space_nbytes) if weight_space_nbytes else None,
         c_weight_space,
-        _a.as_pointer(workspace_nbytes),
+        _a.as_pointer(workspace_nbytes) if workspace_nbytes else None,
         c_workspace,
-        _a.as_pointer(reserve_space_nbytes),
+        _a.as_pointer(reserve_space_nbytes) if reserve_space_nbytes else None,
         c_reserve_space,
     )
     if status:
@@ -5168,7 +7211,7 @@ def get_multi_head_attn_weights(
         _a.handle(handle, "handle", Handle),
         _a.handle(attn_desc, "attn_desc", AttnDescriptor),
         w_kind,
-        _a.as_pointer(weights_nbytes),
+        _a.as_pointer(weights_nbytes) if weights_nbytes else None,
         c_weights,
         _a.changing(w_desc, "w_desc", TensorDescriptor),
         _a.byref(c_w_addr),
@@ -5226,6 +7269,75 @@ def multi_head_attn_forward(
     """
     if not (type(curr_idx) is int and 0 <= curr_idx <= 0x3FFFFFFF):
         curr_idx = _a.i32(curr_idx, "curr_idx")
+    if type(handle) is not Handle or (c_handle := handle._resource.pointer) is None:
+        c_handle = _a.handle(handle, "handle", Handle)
+    if (
+        type(attn_desc) is not AttnDescriptor
+        or (c_attn_desc := attn_desc._resource.pointer) is None
+    ):
+        c_attn_desc = _a.handle(attn_desc, "attn_desc", AttnDescriptor)
+    if type(q_desc) is not SeqDataDescriptor or (c_q_desc := q_desc._resource.pointer) is None:
+        c_q_desc = _a.handle(q_desc, "q_desc", SeqDataDescriptor)
+    if type(k_desc) is not SeqDataDescriptor or (c_k_desc := k_desc._resource.pointer) is None:
+        c_k_desc = _a.handle(k_desc, "k_desc", SeqDataDescriptor)
+    if type(v_desc) is not SeqDataDescriptor or (c_v_desc := v_desc._resource.pointer) is None:
+        c_v_desc = _a.handle(v_desc, "v_desc", SeqDataDescriptor)
+    if type(o_desc) is not SeqDataDescriptor or (c_o_desc := o_desc._resource.pointer) is None:
+        c_o_desc = _a.handle(o_desc, "o_desc", SeqDataDescriptor)
+    q_layout = q_desc._resource.layout
+    if (
+        type(queries) is q_layout.tensor
+        and queries.dtype is q_layout.dtype
+        and queries.is_cuda
+        and queries.nbytes >= q_layout.nbytes
+        and queries.is_contiguous()
+    ):
+        c_queries = _a.as_pointer(queries.data_ptr())
+    else:
+        c_queries = _a.described(queries, "queries", q_desc)
+    if (
+        type(residuals) is q_layout.tensor
+        and residuals.dtype is q_layout.dtype
+        and residuals.is_cuda
+        and residuals.nbytes >= q_layout.nbytes
+        and residuals.is_contiguous()
+    ):
+        c_residuals = _a.as_pointer(residuals.data_ptr())
+    else:
+        c_residuals = None if residuals is None else _a.described(residuals, "residuals", q_desc)
+    k_layout = k_desc._resource.layout
+    if (
+        type(keys) is k_layout.tensor
+        and keys.dtype is k_layout.dtype
+        and keys.is_cuda
+        and keys.nbytes >= k_layout.nbytes
+        and keys.is_contiguous()
+    ):
+        c_keys = _a.as_pointer(keys.data_ptr())
+    else:
+        c_keys = _a.described(keys, "keys", k_desc)
+    v_layout = v_desc._resource.layout
+    if (
+        type(values) is v_layout.tensor
+        and values.dtype is v_layout.dtype
+        and values.is_cuda
+        and values.nbytes >= v_layout.nbytes
+        and values.is_contiguous()
+    ):
+        c_values = _a.as_pointer(values.data_ptr())
+    else:
+        c_values = _a.described(values, "values", v_desc)
+    o_layout = o_desc._resource.layout
+    if (
+        type(out) is o_layout.tensor
+        and out.dtype is o_layout.dtype
+        and out.is_cuda
+        and out.nbytes >= o_layout.nbytes
+        and out.is_contiguous()
+    ):
+        c_out = _a.as_pointer(out.data_ptr())
+    else:
+        c_out = _a.described(out, "out", o_desc)
     c_lo_win_idx = _a.array(lo_win_idx, "lo_win_idx", _t._tables.codec("i32"))
     _a.check_length(
         c_lo_win_idx,
@@ -5240,12 +7352,34 @@ def multi_head_attn_forward(
         q_desc.dims[_t.SeqDataAxis.TIME_DIM] if curr_idx < 0 else curr_idx + 1,
         True,
     )
-    c_weights, weights_nbytes = _a.sized(weights, "weights")
-    c_workspace, workspace_nbytes = _a.sized(workspace, "workspace")
-    c_reserve_space, reserve_space_nbytes = _a.sized(reserve_space, "reserve_space")
+    if weights is None:
+        c_weights, weights_nbytes = None, 0
+    elif type(weights) is _a.WORKSPACE.tensor and weights.is_cuda and weights.is_contiguous():
+        c_weights, weights_nbytes = _a.as_pointer(weights.data_ptr()), weights.nbytes
+    else:
+        c_weights, weights_nbytes = _a.sized(weights, "weights")
+    if workspace is None:
+        c_workspace, workspace_nbytes = None, 0
+    elif type(workspace) is _a.WORKSPACE.tensor and workspace.is_cuda and workspace.is_contiguous():
+        c_workspace, workspace_nbytes = _a.as_pointer(workspace.data_ptr()), workspace.nbytes
+    else:
+        c_workspace, workspace_nbytes = _a.sized(workspace, "workspace")
+    if reserve_space is None:
+        c_reserve_space, reserve_space_nbytes = None, 0
+    elif (
+        type(reserve_space) is _a.WORKSPACE.tensor
+        and reserve_space.is_cuda
+        and reserve_space.is_contiguous()
+    ):
+        c_reserve_space, reserve_space_nbytes = (
+            _a.as_pointer(reserve_space.data_ptr()),
+            reserve_space.nbytes,
+        )
+    else:
+        c_reserve_space, reserve_space_nbytes = _a.sized(reserve_space, "reserve_space")
     status = _c.cudnnMultiHeadAttnForward(
-        _a.handle(handle, "handle", Handle),
-        _a.handle(attn_desc, "attn_desc", AttnDescriptor),
+        c_handle,
+        c_attn_desc,
         curr_idx,
         c_lo_win_idx,
         c_hi_win_idx,
@@ -5261,20 +7395,20 @@ def multi_head_attn_forward(
             "int32",
             _a.itemsize("int32") * (len(k_desc.seq_lengths)),
         ),
-        _a.handle(q_desc, "q_desc", SeqDataDescriptor),
-        _a.described(queries, "queries", q_desc),
-        None if residuals is None else _a.described(residuals, "residuals", q_desc),
-        _a.handle(k_desc, "k_desc", SeqDataDescriptor),
-        _a.described(keys, "keys", k_desc),
-        _a.handle(v_desc, "v_desc", SeqDataDescriptor),
-        _a.described(values, "values", v_desc),
-        _a.handle(o_desc, "o_desc", SeqDataDescriptor),
-        _a.described(out, "out", o_desc),
-        _a.as_pointer(weights_nbytes),
+        c_q_desc,
+        c_queries,
+        c_residuals,
+        c_k_desc,
+        c_keys,
+        c_v_desc,
+        c_values,
+        c_o_desc,
+        c_out,
+        _a.as_pointer(weights_nbytes) if weights_nbytes else None,
         c_weights,
-        _a.as_pointer(workspace_nbytes),
+        _a.as_pointer(workspace_nbytes) if workspace_nbytes else None,
         c_workspace,
-        _a.as_pointer(reserve_space_nbytes),
+        _a.as_pointer(reserve_space_nbytes) if reserve_space_nbytes else None,
         c_reserve_space,
     )
     if status:
@@ -5331,12 +7465,114 @@ def rnn_backward_data_v8(
     workspace: device memory with its size: a buffer, (address, nbytes) or None.
     reserve_space: device memory with its size: a buffer, (address, nbytes) or None.
     """
-    c_weight_space, weight_space_nbytes = _a.sized(weight_space, "weight_space")
-    c_workspace, workspace_nbytes = _a.sized(workspace, "workspace")
-    c_reserve_space, reserve_space_nbytes = _a.sized(reserve_space, "reserve_space")
+    if type(handle) is not Handle or (c_handle := handle._resource.pointer) is None:
+        c_handle = _a.handle(handle, "handle", Handle)
+    if type(rnn_desc) is not RNNDescriptor or (c_rnn_desc := rnn_desc._resource.pointer) is None:
+        c_rnn_desc = _a.handle(rnn_desc, "rnn_desc", RNNDescriptor)
+    if type(y_desc) is not RNNDataDescriptor or (c_y_desc := y_desc._resource.pointer) is None:
+        c_y_desc = _a.handle(y_desc, "y_desc", RNNDataDescriptor)
+    if type(x_desc) is not RNNDataDescriptor or (c_x_desc := x_desc._resource.pointer) is None:
+        c_x_desc = _a.handle(x_desc, "x_desc", RNNDataDescriptor)
+    if type(h_desc) is not TensorDescriptor or (c_h_desc := h_desc._resource.pointer) is None:
+        c_h_desc = _a.handle(h_desc, "h_desc", TensorDescriptor)
+    y_layout = y_desc._resource.layout
+    if (
+        type(y) is y_layout.tensor
+        and y.dtype is y_layout.dtype
+        and y.is_cuda
+        and y.nbytes >= y_layout.nbytes
+        and y.is_contiguous()
+    ):
+        c_y = _a.as_pointer(y.data_ptr())
+    else:
+        c_y = _a.described(y, "y", y_desc)
+    if (
+        type(dy) is y_layout.tensor
+        and dy.dtype is y_layout.dtype
+        and dy.is_cuda
+        and dy.nbytes >= y_layout.nbytes
+        and dy.is_contiguous()
+    ):
+        c_dy = _a.as_pointer(dy.data_ptr())
+    else:
+        c_dy = _a.described(dy, "dy", y_desc)
+    x_layout = x_desc._resource.layout
+    if (
+        type(dx) is x_layout.tensor
+        and dx.dtype is x_layout.dtype
+        and dx.is_cuda
+        and dx.nbytes >= x_layout.nbytes
+        and dx.is_contiguous()
+    ):
+        c_dx = _a.as_pointer(dx.data_ptr())
+    else:
+        c_dx = _a.described(dx, "dx", x_desc)
+    h_layout = h_desc._resource.layout
+    if (
+        type(hx) is h_layout.tensor
+        and hx.dtype is h_layout.dtype
+        and hx.is_cuda
+        and hx.nbytes >= h_layout.nbytes
+        and hx.is_contiguous()
+    ):
+        c_hx = _a.as_pointer(hx.data_ptr())
+    else:
+        c_hx = None if hx is None else _a.described(hx, "hx", h_desc)
+    if (
+        type(dhy) is h_layout.tensor
+        and dhy.dtype is h_layout.dtype
+        and dhy.is_cuda
+        and dhy.nbytes >= h_layout.nbytes
+        and dhy.is_contiguous()
+    ):
+        c_dhy = _a.as_pointer(dhy.data_ptr())
+    else:
+        c_dhy = None if dhy is None else _a.described(dhy, "dhy", h_desc)
+    if (
+        type(dhx) is h_layout.tensor
+        and dhx.dtype is h_layout.dtype
+        and dhx.is_cuda
+        and dhx.nbytes >= h_layout.nbytes
+        and dhx.is_contiguous()
+    ):
+        c_dhx = _a.as_pointer(dhx.data_ptr())
+    else:
+        c_dhx = None if dhx is None else _a.described(dhx, "dhx", h_desc)
+    if weight_space is None:
+        c_weight_space, weight_space_nbytes = None, 0
+    elif (
+        type(weight_space) is _a.WORKSPACE.tensor
+        and weight_space.is_cuda
+        and weight_space.is_contiguous()
+    ):
+        c_weight_space, weight_space_nbytes = (
+            _a.as_pointer(weight_space.data_ptr()),
+            weight_space.nbytes,
+        )
+    else:
+        c_weight_space, weight_space_nbytes = _a.sized(weight_space, "weight_space")
+    if workspace is None:
+        c_workspace, workspace_nbytes = None, 0
+    elif type(workspace) is _a.WORKSPACE.tensor and workspace.is_cuda and workspace.is_contiguous():
+        c_workspace, workspace_nbytes = _a.as_pointer(workspace.data_ptr()), workspace.nbytes
+    else:
+        c_workspace, workspace_nbytes = _a.sized(workspace, "workspace")
+    if reserve_space is None:
+        c_reserve_space, reserve_space_nbytes = None, 0
+    elif (
+        type(reserve_space) is _a.WORKSPACE.tensor
+        and reserve_space.is_cuda
+        and reserve_space.is_contiguous()
+    ):
+        c_reserve_space, reserve_space_nbytes = (
+            _a.as_pointer(reserve_space.data_ptr()),
+            reserve_space.nbytes,
+        )
+    else:
+        c_reserve_space, reserve_space_nbytes = _a.sized(reserve_space, "reserve_space")
     status = _c.cudnnRNNBackwardData_v8(
-        _a.handle(handle, "handle", Handle),
-        _a.handle(rnn_desc, "rnn_desc", RNNDescriptor),
+        c_handle,
+        c_rnn_desc,
         (
             None
             if dev_seq_lengths is None
@@ -5347,24 +7583,24 @@ def rnn_backward_data_v8(
                 _a.itemsize("int32") * (len(x_desc.seq_lengths)),
             )
         ),
-        _a.handle(y_desc, "y_desc", RNNDataDescriptor),
-        _a.described(y, "y", y_desc),
-        _a.described(dy, "dy", y_desc),
-        _a.handle(x_desc, "x_desc", RNNDataDescriptor),
-        _a.described(dx, "dx", x_desc),
-        _a.handle(h_desc, "h_desc", TensorDescriptor),
-        None if hx is None else _a.described(hx, "hx", h_desc),
-        None if dhy is None else _a.described(dhy, "dhy", h_desc),
-        None if dhx is None else _a.described(dhx, "dhx", h_desc),
+        c_y_desc,
+        c_y,
+        c_dy,
+        c_x_desc,
+        c_dx,
+        c_h_desc,
+        c_hx,
+        c_dhy,
+        c_dhx,
         None if c_desc is None else _a.handle(c_desc, "c_desc", TensorDescriptor),
         None if cx is None else _a.described(cx, "cx", c_desc),
         None if dcy is None else _a.described(dcy, "dcy", c_desc),
         None if dcx is None else _a.described(dcx, "dcx", c_desc),
-        _a.as_pointer(weight_space_nbytes),
+        _a.as_pointer(weight_space_nbytes) if weight_space_nbytes else None,
         c_weight_space,
-        _a.as_pointer(workspace_nbytes),
+        _a.as_pointer(workspace_nbytes) if workspace_nbytes else None,
         c_workspace,
-        _a.as_pointer(reserve_space_nbytes),
+        _a.as_pointer(reserve_space_nbytes) if reserve_space_nbytes else None,
         c_reserve_space,
     )
     if status:
@@ -5403,12 +7639,84 @@ def rnn_backward_weights_v8(
     """
     if type(add_grad) is not _t.WgradMode:
         add_grad = _a.enum(add_grad, "add_grad", _t.WgradMode)
-    c_dweight_space, dweight_space_nbytes = _a.sized(dweight_space, "dweight_space")
-    c_workspace, workspace_nbytes = _a.sized(workspace, "workspace")
-    c_reserve_space, reserve_space_nbytes = _a.sized(reserve_space, "reserve_space")
+    if type(handle) is not Handle or (c_handle := handle._resource.pointer) is None:
+        c_handle = _a.handle(handle, "handle", Handle)
+    if type(rnn_desc) is not RNNDescriptor or (c_rnn_desc := rnn_desc._resource.pointer) is None:
+        c_rnn_desc = _a.handle(rnn_desc, "rnn_desc", RNNDescriptor)
+    if type(x_desc) is not RNNDataDescriptor or (c_x_desc := x_desc._resource.pointer) is None:
+        c_x_desc = _a.handle(x_desc, "x_desc", RNNDataDescriptor)
+    if type(h_desc) is not TensorDescriptor or (c_h_desc := h_desc._resource.pointer) is None:
+        c_h_desc = _a.handle(h_desc, "h_desc", TensorDescriptor)
+    if type(y_desc) is not RNNDataDescriptor or (c_y_desc := y_desc._resource.pointer) is None:
+        c_y_desc = _a.handle(y_desc, "y_desc", RNNDataDescriptor)
+    x_layout = x_desc._resource.layout
+    if (
+        type(x) is x_layout.tensor
+        and x.dtype is x_layout.dtype
+        and x.is_cuda
+        and x.nbytes >= x_layout.nbytes
+        and x.is_contiguous()
+    ):
+        c_x = _a.as_pointer(x.data_ptr())
+    else:
+        c_x = _a.described(x, "x", x_desc)
+    h_layout = h_desc._resource.layout
+    if (
+        type(hx) is h_layout.tensor
+        and hx.dtype is h_layout.dtype
+        and hx.is_cuda
+        and hx.nbytes >= h_layout.nbytes
+        and hx.is_contiguous()
+    ):
+        c_hx = _a.as_pointer(hx.data_ptr())
+    else:
+        c_hx = None if hx is None else _a.described(hx, "hx", h_desc)
+    y_layout = y_desc._resource.layout
+    if (
+        type(y) is y_layout.tensor
+        and y.dtype is y_layout.dtype
+        and y.is_cuda
+        and y.nbytes >= y_layout.nbytes
+        and y.is_contiguous()
+    ):
+        c_y = _a.as_pointer(y.data_ptr())
+    else:
+        c_y = _a.described(y, "y", y_desc)
+    if dweight_space is None:
+        c_dweight_space, dweight_space_nbytes = None, 0
+    elif (
+        type(dweight_space) is _a.WORKSPACE.tensor
+        and dweight_space.is_cuda
+        and dweight_space.is_contiguous()
+    ):
+        c_dweight_space, dweight_space_nbytes = (
+            _a.as_pointer(dweight_space.data_ptr()),
+            dweight_space.nbytes,
+        )
+    else:
+        c_dweight_space, dweight_space_nbytes = _a.sized(dweight_space, "dweight_space")
+    if workspace is None:
+        c_workspace, workspace_nbytes = None, 0
+    elif type(workspace) is _a.WORKSPACE.tensor and workspace.is_cuda and workspace.is_contiguous():
+        c_workspace, workspace_nbytes = _a.as_pointer(workspace.data_ptr()), workspace.nbytes
+    else:
+        c_workspace, workspace_nbytes = _a.sized(workspace, "workspace")
+    if reserve_space is None:
+        c_reserve_space, reserve_space_nbytes = None, 0
+    elif (
+        type(reserve_space) is _a.WORKSPACE.tensor
+        and reserve_space.is_cuda
+        and reserve_space.is_contiguous()
+    ):
+        c_reserve_space, reserve_space_nbytes = (
+            _a.as_pointer(reserve_space.data_ptr()),
+            reserve_space.nbytes,
+        )
+    else:
+        c_reserve_space, reserve_space_nbytes = _a.sized(reserve_space, "reserve_space")
     status = _c.cudnnRNNBackwardWeights_v8(
-        _a.handle(handle, "handle", Handle),
-        _a.handle(rnn_desc, "rnn_desc", RNNDescriptor),
+        c_handle,
+        c_rnn_desc,
         add_grad,
         (
             None
@@ -5420,17 +7728,17 @@ def rnn_backward_weights_v8(
                 _a.itemsize("int32") * (len(x_desc.seq_lengths)),
             )
         ),
-        _a.handle(x_desc, "x_desc", RNNDataDescriptor),
-        _a.described(x, "x", x_desc),
-        _a.handle(h_desc, "h_desc", TensorDescriptor),
-        None if hx is None else _a.described(hx, "hx", h_desc),
-        _a.handle(y_desc, "y_desc", RNNDataDescriptor),
-        _a.described(y, "y", y_desc),
-        _a.as_pointer(dweight_space_nbytes),
+        c_x_desc,
+        c_x,
+        c_h_desc,
+        c_hx,
+        c_y_desc,
+        c_y,
+        _a.as_pointer(dweight_space_nbytes) if dweight_space_nbytes else None,
         c_dweight_space,
-        _a.as_pointer(workspace_nbytes),
+        _a.as_pointer(workspace_nbytes) if workspace_nbytes else None,
         c_workspace,
-        _a.as_pointer(reserve_space_nbytes),
+        _a.as_pointer(reserve_space_nbytes) if reserve_space_nbytes else None,
         c_reserve_space,
     )
     if status:
@@ -5484,16 +7792,127 @@ def multi_head_attn_backward_data(
     workspace: device memory with its size: a buffer, (address, nbytes) or None.
     reserve_space: device memory with its size: a buffer, (address, nbytes) or None.
     """
+    if type(handle) is not Handle or (c_handle := handle._resource.pointer) is None:
+        c_handle = _a.handle(handle, "handle", Handle)
+    if (
+        type(attn_desc) is not AttnDescriptor
+        or (c_attn_desc := attn_desc._resource.pointer) is None
+    ):
+        c_attn_desc = _a.handle(attn_desc, "attn_desc", AttnDescriptor)
+    if type(do_desc) is not SeqDataDescriptor or (c_do_desc := do_desc._resource.pointer) is None:
+        c_do_desc = _a.handle(do_desc, "do_desc", SeqDataDescriptor)
+    if type(dq_desc) is not SeqDataDescriptor or (c_dq_desc := dq_desc._resource.pointer) is None:
+        c_dq_desc = _a.handle(dq_desc, "dq_desc", SeqDataDescriptor)
+    if type(dk_desc) is not SeqDataDescriptor or (c_dk_desc := dk_desc._resource.pointer) is None:
+        c_dk_desc = _a.handle(dk_desc, "dk_desc", SeqDataDescriptor)
+    if type(dv_desc) is not SeqDataDescriptor or (c_dv_desc := dv_desc._resource.pointer) is None:
+        c_dv_desc = _a.handle(dv_desc, "dv_desc", SeqDataDescriptor)
+    do_layout = do_desc._resource.layout
+    if (
+        type(dout) is do_layout.tensor
+        and dout.dtype is do_layout.dtype
+        and dout.is_cuda
+        and dout.nbytes >= do_layout.nbytes
+        and dout.is_contiguous()
+    ):
+        c_dout = _a.as_pointer(dout.data_ptr())
+    else:
+        c_dout = _a.described(dout, "dout", do_desc)
+    dq_layout = dq_desc._resource.layout
+    if (
+        type(dqueries) is dq_layout.tensor
+        and dqueries.dtype is dq_layout.dtype
+        and dqueries.is_cuda
+        and dqueries.nbytes >= dq_layout.nbytes
+        and dqueries.is_contiguous()
+    ):
+        c_dqueries = _a.as_pointer(dqueries.data_ptr())
+    else:
+        c_dqueries = _a.described(dqueries, "dqueries", dq_desc)
+    if (
+        type(queries) is dq_layout.tensor
+        and queries.dtype is dq_layout.dtype
+        and queries.is_cuda
+        and queries.nbytes >= dq_layout.nbytes
+        and queries.is_contiguous()
+    ):
+        c_queries = _a.as_pointer(queries.data_ptr())
+    else:
+        c_queries = _a.described(queries, "queries", dq_desc)
+    dk_layout = dk_desc._resource.layout
+    if (
+        type(dkeys) is dk_layout.tensor
+        and dkeys.dtype is dk_layout.dtype
+        and dkeys.is_cuda
+        and dkeys.nbytes >= dk_layout.nbytes
+        and dkeys.is_contiguous()
+    ):
+        c_dkeys = _a.as_pointer(dkeys.data_ptr())
+    else:
+        c_dkeys = _a.described(dkeys, "dkeys", dk_desc)
+    if (
+        type(keys) is dk_layout.tensor
+        and keys.dtype is dk_layout.dtype
+        and keys.is_cuda
+        and keys.nbytes >= dk_layout.nbytes
+        and keys.is_contiguous()
+    ):
+        c_keys = _a.as_pointer(keys.data_ptr())
+    else:
+        c_keys = _a.described(keys, "keys", dk_desc)
+    dv_layout = dv_desc._resource.layout
+    if (
+        type(dvalues) is dv_layout.tensor
+        and dvalues.dtype is dv_layout.dtype
+        and dvalues.is_cuda
+        and dvalues.nbytes >= dv_layout.nbytes
+        and dvalues.is_contiguous()
+    ):
+        c_dvalues = _a.as_pointer(dvalues.data_ptr())
+    else:
+        c_dvalues = _a.described(dvalues, "dvalues", dv_desc)
+    if (
+        type(values) is dv_layout.tensor
+        and values.dtype is dv_layout.dtype
+        and values.is_cuda
+        and values.nbytes >= dv_layout.nbytes
+        and values.is_contiguous()
+    ):
+        c_values = _a.as_pointer(values.data_ptr())
+    else:
+        c_values = _a.described(values, "values", dv_desc)
     c_lo_win_idx = _a.array(lo_win_idx, "lo_win_idx", _t._tables.codec("i32"))
     _a.check_length(c_lo_win_idx, "lo_win_idx", dq_desc.dims[_t.SeqDataAxis.TIME_DIM], True)
     c_hi_win_idx = _a.array(hi_win_idx, "hi_win_idx", _t._tables.codec("i32"))
     _a.check_length(c_hi_win_idx, "hi_win_idx", dq_desc.dims[_t.SeqDataAxis.TIME_DIM], True)
-    c_weights, weights_nbytes = _a.sized(weights, "weights")
-    c_workspace, workspace_nbytes = _a.sized(workspace, "workspace")
-    c_reserve_space, reserve_space_nbytes = _a.sized(reserve_space, "reserve_space")
+    if weights is None:
+        c_weights, weights_nbytes = None, 0
+    elif type(weights) is _a.WORKSPACE.tensor and weights.is_cuda and weights.is_contiguous():
+        c_weights, weights_nbytes = _a.as_pointer(weights.data_ptr()), weights.nbytes
+    else:
+        c_weights, weights_nbytes = _a.sized(weights, "weights")
+    if workspace is None:
+        c_workspace, workspace_nbytes = None, 0
+    elif type(workspace) is _a.WORKSPACE.tensor and workspace.is_cuda and workspace.is_contiguous():
+        c_workspace, workspace_nbytes = _a.as_pointer(workspace.data_ptr()), workspace.nbytes
+    else:
+        c_workspace, workspace_nbytes = _a.sized(workspace, "workspace")
+    if reserve_space is None:
+        c_reserve_space, reserve_space_nbytes = None, 0
+    elif (
+        type(reserve_space) is _a.WORKSPACE.tensor
+        and reserve_space.is_cuda
+        and reserve_space.is_contiguous()
+    ):
+        c_reserve_space, reserve_space_nbytes = (
+            _a.as_pointer(reserve_space.data_ptr()),
+            reserve_space.nbytes,
+        )
+    else:
+        c_reserve_space, reserve_space_nbytes = _a.sized(reserve_space, "reserve_space")
     status = _c.cudnnMultiHeadAttnBackwardData(
-        _a.handle(handle, "handle", Handle),
-        _a.handle(attn_desc, "attn_desc", AttnDescriptor),
+        c_handle,
+        c_attn_desc,
         c_lo_win_idx,
         c_hi_win_idx,
         _a.device(
@@ -5508,22 +7927,22 @@ def multi_head_attn_backward_data(
             "int32",
             _a.itemsize("int32") * (len(dk_desc.seq_lengths)),
         ),
-        _a.handle(do_desc, "do_desc", SeqDataDescriptor),
-        _a.described(dout, "dout", do_desc),
-        _a.handle(dq_desc, "dq_desc", SeqDataDescriptor),
-        _a.described(dqueries, "dqueries", dq_desc),
-        _a.described(queries, "queries", dq_desc),
-        _a.handle(dk_desc, "dk_desc", SeqDataDescriptor),
-        _a.described(dkeys, "dkeys", dk_desc),
-        _a.described(keys, "keys", dk_desc),
-        _a.handle(dv_desc, "dv_desc", SeqDataDescriptor),
-        _a.described(dvalues, "dvalues", dv_desc),
-        _a.described(values, "values", dv_desc),
-        _a.as_pointer(weights_nbytes),
+        c_do_desc,
+        c_dout,
+        c_dq_desc,
+        c_dqueries,
+        c_queries,
+        c_dk_desc,
+        c_dkeys,
+        c_keys,
+        c_dv_desc,
+        c_dvalues,
+        c_values,
+        _a.as_pointer(weights_nbytes) if weights_nbytes else None,
         c_weights,
-        _a.as_pointer(workspace_nbytes),
+        _a.as_pointer(workspace_nbytes) if workspace_nbytes else None,
         c_workspace,
-        _a.as_pointer(reserve_space_nbytes),
+        _a.as_pointer(reserve_space_nbytes) if reserve_space_nbytes else None,
         c_reserve_space,
     )
     if status:
@@ -5567,27 +7986,108 @@ def multi_head_attn_backward_weights(
     """
     if type(add_grad) is not _t.WgradMode:
         add_grad = _a.enum(add_grad, "add_grad", _t.WgradMode)
-    c_weights, weights_nbytes = _a.sized(weights, "weights")
-    c_workspace, workspace_nbytes = _a.sized(workspace, "workspace")
-    c_reserve_space, reserve_space_nbytes = _a.sized(reserve_space, "reserve_space")
+    if type(handle) is not Handle or (c_handle := handle._resource.pointer) is None:
+        c_handle = _a.handle(handle, "handle", Handle)
+    if (
+        type(attn_desc) is not AttnDescriptor
+        or (c_attn_desc := attn_desc._resource.pointer) is None
+    ):
+        c_attn_desc = _a.handle(attn_desc, "attn_desc", AttnDescriptor)
+    if type(q_desc) is not SeqDataDescriptor or (c_q_desc := q_desc._resource.pointer) is None:
+        c_q_desc = _a.handle(q_desc, "q_desc", SeqDataDescriptor)
+    if type(k_desc) is not SeqDataDescriptor or (c_k_desc := k_desc._resource.pointer) is None:
+        c_k_desc = _a.handle(k_desc, "k_desc", SeqDataDescriptor)
+    if type(v_desc) is not SeqDataDescriptor or (c_v_desc := v_desc._resource.pointer) is None:
+        c_v_desc = _a.handle(v_desc, "v_desc", SeqDataDescriptor)
+    if type(do_desc) is not SeqDataDescriptor or (c_do_desc := do_desc._resource.pointer) is None:
+        c_do_desc = _a.handle(do_desc, "do_desc", SeqDataDescriptor)
+    q_layout = q_desc._resource.layout
+    if (
+        type(queries) is q_layout.tensor
+        and queries.dtype is q_layout.dtype
+        and queries.is_cuda
+        and queries.nbytes >= q_layout.nbytes
+        and queries.is_contiguous()
+    ):
+        c_queries = _a.as_pointer(queries.data_ptr())
+    else:
+        c_queries = _a.described(queries, "queries", q_desc)
+    k_layout = k_desc._resource.layout
+    if (
+        type(keys) is k_layout.tensor
+        and keys.dtype is k_layout.dtype
+        and keys.is_cuda
+        and keys.nbytes >= k_layout.nbytes
+        and keys.is_contiguous()
+    ):
+        c_keys = _a.as_pointer(keys.data_ptr())
+    else:
+        c_keys = _a.described(keys, "keys", k_desc)
+    v_layout = v_desc._resource.layout
+    if (
+        type(values) is v_layout.tensor
+        and values.dtype is v_layout.dtype
+        and values.is_cuda
+        and values.nbytes >= v_layout.nbytes
+        and values.is_contiguous()
+    ):
+        c_values = _a.as_pointer(values.data_ptr())
+    else:
+        c_values = _a.described(values, "values", v_desc)
+    do_layout = do_desc._resource.layout
+    if (
+        type(dout) is do_layout.tensor
+        and dout.dtype is do_layout.dtype
+        and dout.is_cuda
+        and dout.nbytes >= do_layout.nbytes
+        and dout.is_contiguous()
+    ):
+        c_dout = _a.as_pointer(dout.data_ptr())
+    else:
+        c_dout = _a.described(dout, "dout", do_desc)
+    if weights is None:
+        c_weights, weights_nbytes = None, 0
+    elif type(weights) is _a.WORKSPACE.tensor and weights.is_cuda and weights.is_contiguous():
+        c_weights, weights_nbytes = _a.as_pointer(weights.data_ptr()), weights.nbytes
+    else:
+        c_weights, weights_nbytes = _a.sized(weights, "weights")
+    if workspace is None:
+        c_workspace, workspace_nbytes = None, 0
+    elif type(workspace) is _a.WORKSPACE.tensor and workspace.is_cuda and workspace.is_contiguous():
+        c_workspace, workspace_nbytes = _a.as_pointer(workspace.data_ptr()), workspace.nbytes
+    else:
+        c_workspace, workspace_nbytes = _a.sized(workspace, "workspace")
+    if reserve_space is None:
+        c_reserve_space, reserve_space_nbytes = None, 0
+    elif (
+        type(reserve_space) is _a.WORKSPACE.tensor
+        and reserve_space.is_cuda
+        and reserve_space.is_contiguous()
+    ):
+        c_reserve_space, reserve_space_nbytes = (
+            _a.as_pointer(reserve_space.data_ptr()),
+            reserve_space.nbytes,
+        )
+    else:
+        c_reserve_space, reserve_space_nbytes = _a.sized(reserve_space, "reserve_space")
     status = _c.cudnnMultiHeadAttnBackwardWeights(
-        _a.handle(handle, "handle", Handle),
-        _a.handle(attn_desc, "attn_desc", AttnDescriptor),
+        c_handle,
+        c_attn_desc,
         add_grad,
-        _a.handle(q_desc, "q_desc", SeqDataDescriptor),
-        _a.described(queries, "queries", q_desc),
-        _a.handle(k_desc, "k_desc", SeqDataDescriptor),
-        _a.described(keys, "keys", k_desc),
-        _a.handle(v_desc, "v_desc", SeqDataDescriptor),
-        _a.described(values, "values", v_desc),
-        _a.handle(do_desc, "do_desc", SeqDataDescriptor),
-        _a.described(dout, "dout", do_desc),
-        _a.as_pointer(weights_nbytes),
+        c_q_desc,
+        c_queries,
+        c_k_desc,
+        c_keys,
+        c_v_desc,
+        c_values,
+        c_do_desc,
+        c_dout,
+        _a.as_pointer(weights_nbytes) if weights_nbytes else None,
         c_weights,
         _a.device(dweights, "dweights", None, weights_nbytes),
-        _a.as_pointer(workspace_nbytes),
+        _a.as_pointer(workspace_nbytes) if workspace_nbytes else None,
         c_workspace,
-        _a.as_pointer(reserve_space_nbytes),
+        _a.as_pointer(reserve_space_nbytes) if reserve_space_nbytes else None,
         c_reserve_space,
     )
     if status:
@@ -5858,6 +8358,29 @@ def ctc_loss(
     """
     if type(algo) is not _t.CTCLossAlgo:
         algo = _a.enum(algo, "algo", _t.CTCLossAlgo)
+    if type(handle) is not Handle or (c_handle := handle._resource.pointer) is None:
+        c_handle = _a.handle(handle, "handle", Handle)
+    if (
+        type(probs_desc) is not TensorDescriptor
+        or (c_probs_desc := probs_desc._resource.pointer) is None
+    ):
+        c_probs_desc = _a.handle(probs_desc, "probs_desc", TensorDescriptor)
+    if (
+        type(ctc_loss_desc) is not CTCLossDescriptor
+        or (c_ctc_loss_desc := ctc_loss_desc._resource.pointer) is None
+    ):
+        c_ctc_loss_desc = _a.handle(ctc_loss_desc, "ctc_loss_desc", CTCLossDescriptor)
+    probs_layout = probs_desc._resource.layout
+    if (
+        type(probs) is probs_layout.tensor
+        and probs.dtype is probs_layout.dtype
+        and probs.is_cuda
+        and probs.nbytes >= probs_layout.nbytes
+        and probs.is_contiguous()
+    ):
+        c_probs = _a.as_pointer(probs.data_ptr())
+    else:
+        c_probs = _a.described(probs, "probs", probs_desc)
     c_host_labels = _a.array(host_labels, "host_labels", _t._tables.codec("i32"))
     c_host_label_lengths = _a.array(
         host_label_lengths, "host_label_lengths", _t._tables.codec("i32")
@@ -5868,11 +8391,16 @@ def ctc_loss(
         host_input_lengths, "host_input_lengths", _t._tables.codec("i32")
     )
     _a.check_length(c_host_input_lengths, "host_input_lengths", probs_desc.dims[1])
-    c_workspace, workspace_nbytes = _a.sized(workspace, "workspace")
+    if workspace is None:
+        c_workspace, workspace_nbytes = None, 0
+    elif type(workspace) is _a.WORKSPACE.tensor and workspace.is_cuda and workspace.is_contiguous():
+        c_workspace, workspace_nbytes = _a.as_pointer(workspace.data_ptr()), workspace.nbytes
+    else:
+        c_workspace, workspace_nbytes = _a.sized(workspace, "workspace")
     status = _c.cudnnCTCLoss(
-        _a.handle(handle, "handle", Handle),
-        _a.handle(probs_desc, "probs_desc", TensorDescriptor),
-        _a.described(probs, "probs", probs_desc),
+        c_handle,
+        c_probs_desc,
+        c_probs,
         c_host_labels,
         c_host_label_lengths,
         c_host_input_lengths,
@@ -5889,9 +8417,9 @@ def ctc_loss(
         ),
         None if gradients is None else _a.described(gradients, "gradients", gradients_desc),
         algo,
-        _a.handle(ctc_loss_desc, "ctc_loss_desc", CTCLossDescriptor),
+        c_ctc_loss_desc,
         c_workspace,
-        _a.as_pointer(workspace_nbytes),
+        _a.as_pointer(workspace_nbytes) if workspace_nbytes else None,
     )
     if status:
         raise _error("cudnnCTCLoss", status)
@@ -5927,13 +8455,41 @@ def ctc_loss_v8(
     """
     if type(algo) is not _t.CTCLossAlgo:
         algo = _a.enum(algo, "algo", _t.CTCLossAlgo)
-    c_workspace, workspace_nbytes = _a.sized(workspace, "workspace")
+    if type(handle) is not Handle or (c_handle := handle._resource.pointer) is None:
+        c_handle = _a.handle(handle, "handle", Handle)
+    if (
+        type(ctc_loss_desc) is not CTCLossDescriptor
+        or (c_ctc_loss_desc := ctc_loss_desc._resource.pointer) is None
+    ):
+        c_ctc_loss_desc = _a.handle(ctc_loss_desc, "ctc_loss_desc", CTCLossDescriptor)
+    if (
+        type(probs_desc) is not TensorDescriptor
+        or (c_probs_desc := probs_desc._resource.pointer) is None
+    ):
+        c_probs_desc = _a.handle(probs_desc, "probs_desc", TensorDescriptor)
+    probs_layout = probs_desc._resource.layout
+    if (
+        type(probs) is probs_layout.tensor
+        and probs.dtype is probs_layout.dtype
+        and probs.is_cuda
+        and probs.nbytes >= probs_layout.nbytes
+        and probs.is_contiguous()
+    ):
+        c_probs = _a.as_pointer(probs.data_ptr())
+    else:
+        c_probs = _a.described(probs, "probs", probs_desc)
+    if workspace is None:
+        c_workspace, workspace_nbytes = None, 0
+    elif type(workspace) is _a.WORKSPACE.tensor and workspace.is_cuda and workspace.is_contiguous():
+        c_workspace, workspace_nbytes = _a.as_pointer(workspace.data_ptr()), workspace.nbytes
+    else:
+        c_workspace, workspace_nbytes = _a.sized(workspace, "workspace")
     status = _c.cudnnCTCLoss_v8(
-        _a.handle(handle, "handle", Handle),
+        c_handle,
         algo,
-        _a.handle(ctc_loss_desc, "ctc_loss_desc", CTCLossDescriptor),
-        _a.handle(probs_desc, "probs_desc", TensorDescriptor),
-        _a.described(probs, "probs", probs_desc),
+        c_ctc_loss_desc,
+        c_probs_desc,
+        c_probs,
         _a.device(labels, "labels", "int32"),
         _a.device(
             label_lengths, "label_lengths", "int32", _a.itemsize("int32") * (probs_desc.dims[1])
@@ -5953,7 +8509,7 @@ def ctc_loss_v8(
             else _a.handle(gradients_desc, "gradients_desc", TensorDescriptor)
         ),
         None if gradients is None else _a.described(gradients, "gradients", gradients_desc),
-        _a.as_pointer(workspace_nbytes),
+        _a.as_pointer(workspace_nbytes) if workspace_nbytes else None,
         c_workspace,
     )
     if status:
@@ -6505,23 +9061,74 @@ def find_convolution_forward_algorithm_ex(
     """
     if not (type(requested_algo_count) is int and 0 <= requested_algo_count <= 0x3FFFFFFF):
         requested_algo_count = _a.i32(requested_algo_count, "requested_algo_count")
+    if type(handle) is not Handle or (c_handle := handle._resource.pointer) is None:
+        c_handle = _a.handle(handle, "handle", Handle)
+    if type(x_desc) is not TensorDescriptor or (c_x_desc := x_desc._resource.pointer) is None:
+        c_x_desc = _a.handle(x_desc, "x_desc", TensorDescriptor)
+    if type(w_desc) is not FilterDescriptor or (c_w_desc := w_desc._resource.pointer) is None:
+        c_w_desc = _a.handle(w_desc, "w_desc", FilterDescriptor)
+    if (
+        type(conv_desc) is not ConvolutionDescriptor
+        or (c_conv_desc := conv_desc._resource.pointer) is None
+    ):
+        c_conv_desc = _a.handle(conv_desc, "conv_desc", ConvolutionDescriptor)
+    if type(y_desc) is not TensorDescriptor or (c_y_desc := y_desc._resource.pointer) is None:
+        c_y_desc = _a.handle(y_desc, "y_desc", TensorDescriptor)
+    x_layout = x_desc._resource.layout
+    if (
+        type(x) is x_layout.tensor
+        and x.dtype is x_layout.dtype
+        and x.is_cuda
+        and x.nbytes >= x_layout.nbytes
+        and x.is_contiguous()
+    ):
+        c_x = _a.as_pointer(x.data_ptr())
+    else:
+        c_x = _a.described(x, "x", x_desc)
+    w_layout = w_desc._resource.layout
+    if (
+        type(w) is w_layout.tensor
+        and w.dtype is w_layout.dtype
+        and w.is_cuda
+        and w.nbytes >= w_layout.nbytes
+        and w.is_contiguous()
+    ):
+        c_w = _a.as_pointer(w.data_ptr())
+    else:
+        c_w = _a.described(w, "w", w_desc)
+    y_layout = y_desc._resource.layout
+    if (
+        type(y) is y_layout.tensor
+        and y.dtype is y_layout.dtype
+        and y.is_cuda
+        and y.nbytes >= y_layout.nbytes
+        and y.is_contiguous()
+    ):
+        c_y = _a.as_pointer(y.data_ptr())
+    else:
+        c_y = _a.described(y, "y", y_desc)
     c_returned_algo_count = _a.i32_cell()
     c_perf_results = _a.empty(_t._tables.codec("@ConvolutionFwdAlgoPerf"), requested_algo_count)
-    c_workspace, workspace_nbytes = _a.sized(workspace, "workspace")
+    if workspace is None:
+        c_workspace, workspace_nbytes = None, 0
+    elif type(workspace) is _a.WORKSPACE.tensor and workspace.is_cuda and workspace.is_contiguous():
+        c_workspace, workspace_nbytes = _a.as_pointer(workspace.data_ptr()), workspace.nbytes
+    else:
+        c_workspace, workspace_nbytes = _a.sized(workspace, "workspace")
     status = _c.cudnnFindConvolutionForwardAlgorithmEx(
-        _a.handle(handle, "handle", Handle),
-        _a.handle(x_desc, "x_desc", TensorDescriptor),
-        _a.described(x, "x", x_desc),
-        _a.handle(w_desc, "w_desc", FilterDescriptor),
-        _a.described(w, "w", w_desc),
-        _a.handle(conv_desc, "conv_desc", ConvolutionDescriptor),
-        _a.handle(y_desc, "y_desc", TensorDescriptor),
-        _a.described(y, "y", y_desc),
+        c_handle,
+        c_x_desc,
+        c_x,
+        c_w_desc,
+        c_w,
+        c_conv_desc,
+        c_y_desc,
+        c_y,
         requested_algo_count,
         c_returned_algo_count,
         c_perf_results,
         c_workspace,
-        _a.as_pointer(workspace_nbytes),
+        _a.as_pointer(workspace_nbytes) if workspace_nbytes else None,
     )
     if status:
         raise _error("cudnnFindConvolutionForwardAlgorithmEx", status)
@@ -6544,12 +9151,34 @@ def im2col(
     x: device memory, checked against x_desc.
     col_buffer: device memory, written, checked for size.
     """
+    if type(handle) is not Handle or (c_handle := handle._resource.pointer) is None:
+        c_handle = _a.handle(handle, "handle", Handle)
+    if type(x_desc) is not TensorDescriptor or (c_x_desc := x_desc._resource.pointer) is None:
+        c_x_desc = _a.handle(x_desc, "x_desc", TensorDescriptor)
+    if type(w_desc) is not FilterDescriptor or (c_w_desc := w_desc._resource.pointer) is None:
+        c_w_desc = _a.handle(w_desc, "w_desc", FilterDescriptor)
+    if (
+        type(conv_desc) is not ConvolutionDescriptor
+        or (c_conv_desc := conv_desc._resource.pointer) is None
+    ):
+        c_conv_desc = _a.handle(conv_desc, "conv_desc", ConvolutionDescriptor)
+    x_layout = x_desc._resource.layout
+    if (
+        type(x) is x_layout.tensor
+        and x.dtype is x_layout.dtype
+        and x.is_cuda
+        and x.nbytes >= x_layout.nbytes
+        and x.is_contiguous()
+    ):
+        c_x = _a.as_pointer(x.data_ptr())
+    else:
+        c_x = _a.described(x, "x", x_desc)
     status = _c.cudnnIm2Col(
-        _a.handle(handle, "handle", Handle),
-        _a.handle(x_desc, "x_desc", TensorDescriptor),
-        _a.described(x, "x", x_desc),
-        _a.handle(w_desc, "w_desc", FilterDescriptor),
-        _a.handle(conv_desc, "conv_desc", ConvolutionDescriptor),
+        c_handle,
+        c_x_desc,
+        c_x,
+        c_w_desc,
+        c_conv_desc,
         _a.device(
             col_buffer,
             "col_buffer",
@@ -6591,12 +9220,42 @@ def reorder_filter_and_bias(
         reorder_type = _a.enum(reorder_type, "reorder_type", _t.ReorderType)
     if not (type(reorder_bias) is int and 0 <= reorder_bias <= 0x3FFFFFFF):
         reorder_bias = _a.i32(reorder_bias, "reorder_bias")
+    if type(handle) is not Handle or (c_handle := handle._resource.pointer) is None:
+        c_handle = _a.handle(handle, "handle", Handle)
+    if (
+        type(filter_desc) is not FilterDescriptor
+        or (c_filter_desc := filter_desc._resource.pointer) is None
+    ):
+        c_filter_desc = _a.handle(filter_desc, "filter_desc", FilterDescriptor)
+    filter_layout = filter_desc._resource.layout
+    if (
+        type(filter_data) is filter_layout.tensor
+        and filter_data.dtype is filter_layout.dtype
+        and filter_data.is_cuda
+        and filter_data.nbytes >= filter_layout.nbytes
+        and filter_data.is_contiguous()
+    ):
+        c_filter_data = _a.as_pointer(filter_data.data_ptr())
+    else:
+        c_filter_data = _a.described(filter_data, "filter_data", filter_desc)
+    if (
+        type(reordered_filter_data) is filter_layout.tensor
+        and reordered_filter_data.dtype is filter_layout.dtype
+        and reordered_filter_data.is_cuda
+        and reordered_filter_data.nbytes >= filter_layout.nbytes
+        and reordered_filter_data.is_contiguous()
+    ):
+        c_reordered_filter_data = _a.as_pointer(reordered_filter_data.data_ptr())
+    else:
+        c_reordered_filter_data = _a.described(
+            reordered_filter_data, "reordered_filter_data", filter_desc
+        )
     status = _c.cudnnReorderFilterAndBias(
-        _a.handle(handle, "handle", Handle),
-        _a.handle(filter_desc, "filter_desc", FilterDescriptor),
+        c_handle,
+        c_filter_desc,
         reorder_type,
-        _a.described(filter_data, "filter_data", filter_desc),
-        _a.described(reordered_filter_data, "reordered_filter_data", filter_desc),
+        c_filter_data,
+        c_reordered_filter_data,
         reorder_bias,
         (
             None
@@ -6683,21 +9342,80 @@ def convolution_forward(
     """
     if type(algo) is not _t.ConvolutionFwdAlgo:
         algo = _a.enum(algo, "algo", _t.ConvolutionFwdAlgo)
-    c_workspace, workspace_nbytes = _a.sized(workspace, "workspace")
+    if type(handle) is not Handle or (c_handle := handle._resource.pointer) is None:
+        c_handle = _a.handle(handle, "handle", Handle)
+    if type(x_desc) is not TensorDescriptor or (c_x_desc := x_desc._resource.pointer) is None:
+        c_x_desc = _a.handle(x_desc, "x_desc", TensorDescriptor)
+    if type(w_desc) is not FilterDescriptor or (c_w_desc := w_desc._resource.pointer) is None:
+        c_w_desc = _a.handle(w_desc, "w_desc", FilterDescriptor)
+    if (
+        type(conv_desc) is not ConvolutionDescriptor
+        or (c_conv_desc := conv_desc._resource.pointer) is None
+    ):
+        c_conv_desc = _a.handle(conv_desc, "conv_desc", ConvolutionDescriptor)
+    if type(y_desc) is not TensorDescriptor or (c_y_desc := y_desc._resource.pointer) is None:
+        c_y_desc = _a.handle(y_desc, "y_desc", TensorDescriptor)
+    y_layout = y_desc._resource.layout
+    if type(alpha) is float and y_layout.low < alpha < y_layout.high:
+        c_alpha = y_layout.pack(alpha)
+    else:
+        c_alpha = _a.scale(alpha, "alpha", y_desc)
+    x_layout = x_desc._resource.layout
+    if (
+        type(x) is x_layout.tensor
+        and x.dtype is x_layout.dtype
+        and x.is_cuda
+        and x.nbytes >= x_layout.nbytes
+        and x.is_contiguous()
+    ):
+        c_x = _a.as_pointer(x.data_ptr())
+    else:
+        c_x = _a.described(x, "x", x_desc)
+    w_layout = w_desc._resource.layout
+    if (
+        type(w) is w_layout.tensor
+        and w.dtype is w_layout.dtype
+        and w.is_cuda
+        and w.nbytes >= w_layout.nbytes
+        and w.is_contiguous()
+    ):
+        c_w = _a.as_pointer(w.data_ptr())
+    else:
+        c_w = _a.described(w, "w", w_desc)
+    if type(beta) is float and y_layout.low < beta < y_layout.high:
+        c_beta = y_layout.pack(beta)
+    else:
+        c_beta = _a.scale(beta, "beta", y_desc)
+    if (
+        type(y) is y_layout.tensor
+        and y.dtype is y_layout.dtype
+        and y.is_cuda
+        and y.nbytes >= y_layout.nbytes
+        and y.is_contiguous()
+    ):
+        c_y = _a.as_pointer(y.data_ptr())
+    else:
+        c_y = _a.described(y, "y", y_desc)
+    if workspace is None:
+        c_workspace, workspace_nbytes = None, 0
+    elif type(workspace) is _a.WORKSPACE.tensor and workspace.is_cuda and workspace.is_contiguous():
+        c_workspace, workspace_nbytes = _a.as_pointer(workspace.data_ptr()), workspace.nbytes
+    else:
+        c_workspace, workspace_nbytes = _a.sized(workspace, "workspace")
     status = _c.cudnnConvolutionForward(
-        _a.handle(handle, "handle", Handle),
-        _a.scale(alpha, "alpha", y_desc),
-        _a.handle(x_desc, "x_desc", TensorDescriptor),
-        _a.described(x, "x", x_desc),
-        _a.handle(w_desc, "w_desc", FilterDescriptor),
-        _a.described(w, "w", w_desc),
-        _a.handle(conv_desc, "conv_desc", ConvolutionDescriptor),
+        c_handle,
+        c_alpha,
+        c_x_desc,
+        c_x,
+        c_w_desc,
+        c_w,
+        c_conv_desc,
         algo,
         c_workspace,
-        _a.as_pointer(workspace_nbytes),
-        _a.scale(beta, "beta", y_desc),
-        _a.handle(y_desc, "y_desc", TensorDescriptor),
-        _a.described(y, "y", y_desc),
+        _a.as_pointer(workspace_nbytes) if workspace_nbytes else None,
+        c_beta,
+        c_y_desc,
+        c_y,
     )
     if status:
         raise _error("cudnnConvolutionForward", status)
@@ -6742,26 +9460,119 @@ def convolution_bias_activation_forward(
     """
     if type(algo) is not _t.ConvolutionFwdAlgo:
         algo = _a.enum(algo, "algo", _t.ConvolutionFwdAlgo)
-    c_workspace, workspace_nbytes = _a.sized(workspace, "workspace")
+    if type(handle) is not Handle or (c_handle := handle._resource.pointer) is None:
+        c_handle = _a.handle(handle, "handle", Handle)
+    if type(x_desc) is not TensorDescriptor or (c_x_desc := x_desc._resource.pointer) is None:
+        c_x_desc = _a.handle(x_desc, "x_desc", TensorDescriptor)
+    if type(w_desc) is not FilterDescriptor or (c_w_desc := w_desc._resource.pointer) is None:
+        c_w_desc = _a.handle(w_desc, "w_desc", FilterDescriptor)
+    if (
+        type(conv_desc) is not ConvolutionDescriptor
+        or (c_conv_desc := conv_desc._resource.pointer) is None
+    ):
+        c_conv_desc = _a.handle(conv_desc, "conv_desc", ConvolutionDescriptor)
+    if type(z_desc) is not TensorDescriptor or (c_z_desc := z_desc._resource.pointer) is None:
+        c_z_desc = _a.handle(z_desc, "z_desc", TensorDescriptor)
+    if (
+        type(bias_desc) is not TensorDescriptor
+        or (c_bias_desc := bias_desc._resource.pointer) is None
+    ):
+        c_bias_desc = _a.handle(bias_desc, "bias_desc", TensorDescriptor)
+    if (
+        type(activation_desc) is not ActivationDescriptor
+        or (c_activation_desc := activation_desc._resource.pointer) is None
+    ):
+        c_activation_desc = _a.handle(activation_desc, "activation_desc", ActivationDescriptor)
+    if type(y_desc) is not TensorDescriptor or (c_y_desc := y_desc._resource.pointer) is None:
+        c_y_desc = _a.handle(y_desc, "y_desc", TensorDescriptor)
+    y_layout = y_desc._resource.layout
+    if type(alpha1) is float and y_layout.low < alpha1 < y_layout.high:
+        c_alpha1 = y_layout.pack(alpha1)
+    else:
+        c_alpha1 = _a.scale(alpha1, "alpha1", y_desc)
+    x_layout = x_desc._resource.layout
+    if (
+        type(x) is x_layout.tensor
+        and x.dtype is x_layout.dtype
+        and x.is_cuda
+        and x.nbytes >= x_layout.nbytes
+        and x.is_contiguous()
+    ):
+        c_x = _a.as_pointer(x.data_ptr())
+    else:
+        c_x = _a.described(x, "x", x_desc)
+    w_layout = w_desc._resource.layout
+    if (
+        type(w) is w_layout.tensor
+        and w.dtype is w_layout.dtype
+        and w.is_cuda
+        and w.nbytes >= w_layout.nbytes
+        and w.is_contiguous()
+    ):
+        c_w = _a.as_pointer(w.data_ptr())
+    else:
+        c_w = _a.described(w, "w", w_desc)
+    if type(alpha2) is float and y_layout.low < alpha2 < y_layout.high:
+        c_alpha2 = y_layout.pack(alpha2)
+    else:
+        c_alpha2 = _a.scale(alpha2, "alpha2", y_desc)
+    z_layout = z_desc._resource.layout
+    if (
+        type(z) is z_layout.tensor
+        and z.dtype is z_layout.dtype
+        and z.is_cuda
+        and z.nbytes >= z_layout.nbytes
+        and z.is_contiguous()
+    ):
+        c_z = _a.as_pointer(z.data_ptr())
+    else:
+        c_z = _a.described(z, "z", z_desc)
+    bias_layout = bias_desc._resource.layout
+    if (
+        type(bias) is bias_layout.tensor
+        and bias.dtype is bias_layout.dtype
+        and bias.is_cuda
+        and bias.nbytes >= bias_layout.nbytes
+        and bias.is_contiguous()
+    ):
+        c_bias = _a.as_pointer(bias.data_ptr())
+    else:
+        c_bias = _a.described(bias, "bias", bias_desc)
+    if (
+        type(y) is y_layout.tensor
+        and y.dtype is y_layout.dtype
+        and y.is_cuda
+        and y.nbytes >= y_layout.nbytes
+        and y.is_contiguous()
+    ):
+        c_y = _a.as_pointer(y.data_ptr())
+    else:
+        c_y = _a.described(y, "y", y_desc)
+    if workspace is None:
+        c_workspace, workspace_nbytes = None, 0
+    elif type(workspace) is _a.WORKSPACE.tensor and workspace.is_cuda and workspace.is_contiguous():
+        c_workspace, workspace_nbytes = _a.as_pointer(workspace.data_ptr()), workspace.nbytes
+    else:
+        c_workspace, workspace_nbytes = _a.sized(workspace, "workspace")
     status = _c.cudnnConvolutionBiasActivationForward(
-        _a.handle(handle, "handle", Handle),
-        _a.scale(alpha1, "alpha1", y_desc),
-        _a.handle(x_desc, "x_desc", TensorDescriptor),
-        _a.described(x, "x", x_desc),
-        _a.handle(w_desc, "w_desc", FilterDescriptor),
-        _a.described(w, "w", w_desc),
-        _a.handle(conv_desc, "conv_desc", ConvolutionDescriptor),
+        c_handle,
+        c_alpha1,
+        c_x_desc,
+        c_x,
+        c_w_desc,
+        c_w,
+        c_conv_desc,
         algo,
         c_workspace,
-        _a.as_pointer(workspace_nbytes),
-        _a.scale(alpha2, "alpha2", y_desc),
-        _a.handle(z_desc, "z_desc", TensorDescriptor),
-        _a.described(z, "z", z_desc),
-        _a.handle(bias_desc, "bias_desc", TensorDescriptor),
-        _a.described(bias, "bias", bias_desc),
-        _a.handle(activation_desc, "activation_desc", ActivationDescriptor),
-        _a.handle(y_desc, "y_desc", TensorDescriptor),
-        _a.described(y, "y", y_desc),
+        _a.as_pointer(workspace_nbytes) if workspace_nbytes else None,
+        c_alpha2,
+        c_z_desc,
+        c_z,
+        c_bias_desc,
+        c_bias,
+        c_activation_desc,
+        c_y_desc,
+        c_y,
     )
     if status:
         raise _error("cudnnConvolutionBiasActivationForward", status)
@@ -6847,23 +9658,74 @@ def find_convolution_backward_data_algorithm_ex(
     """
     if not (type(requested_algo_count) is int and 0 <= requested_algo_count <= 0x3FFFFFFF):
         requested_algo_count = _a.i32(requested_algo_count, "requested_algo_count")
+    if type(handle) is not Handle or (c_handle := handle._resource.pointer) is None:
+        c_handle = _a.handle(handle, "handle", Handle)
+    if type(w_desc) is not FilterDescriptor or (c_w_desc := w_desc._resource.pointer) is None:
+        c_w_desc = _a.handle(w_desc, "w_desc", FilterDescriptor)
+    if type(dy_desc) is not TensorDescriptor or (c_dy_desc := dy_desc._resource.pointer) is None:
+        c_dy_desc = _a.handle(dy_desc, "dy_desc", TensorDescriptor)
+    if (
+        type(conv_desc) is not ConvolutionDescriptor
+        or (c_conv_desc := conv_desc._resource.pointer) is None
+    ):
+        c_conv_desc = _a.handle(conv_desc, "conv_desc", ConvolutionDescriptor)
+    if type(dx_desc) is not TensorDescriptor or (c_dx_desc := dx_desc._resource.pointer) is None:
+        c_dx_desc = _a.handle(dx_desc, "dx_desc", TensorDescriptor)
+    w_layout = w_desc._resource.layout
+    if (
+        type(w) is w_layout.tensor
+        and w.dtype is w_layout.dtype
+        and w.is_cuda
+        and w.nbytes >= w_layout.nbytes
+        and w.is_contiguous()
+    ):
+        c_w = _a.as_pointer(w.data_ptr())
+    else:
+        c_w = _a.described(w, "w", w_desc)
+    dy_layout = dy_desc._resource.layout
+    if (
+        type(dy) is dy_layout.tensor
+        and dy.dtype is dy_layout.dtype
+        and dy.is_cuda
+        and dy.nbytes >= dy_layout.nbytes
+        and dy.is_contiguous()
+    ):
+        c_dy = _a.as_pointer(dy.data_ptr())
+    else:
+        c_dy = _a.described(dy, "dy", dy_desc)
+    dx_layout = dx_desc._resource.layout
+    if (
+        type(dx) is dx_layout.tensor
+        and dx.dtype is dx_layout.dtype
+        and dx.is_cuda
+        and dx.nbytes >= dx_layout.nbytes
+        and dx.is_contiguous()
+    ):
+        c_dx = _a.as_pointer(dx.data_ptr())
+    else:
+        c_dx = _a.described(dx, "dx", dx_desc)
     c_returned_algo_count = _a.i32_cell()
     c_perf_results = _a.empty(_t._tables.codec("@ConvolutionBwdDataAlgoPerf"), requested_algo_count)
-    c_workspace, workspace_nbytes = _a.sized(workspace, "workspace")
+    if workspace is None:
+        c_workspace, workspace_nbytes = None, 0
+    elif type(workspace) is _a.WORKSPACE.tensor and workspace.is_cuda and workspace.is_contiguous():
+        c_workspace, workspace_nbytes = _a.as_pointer(workspace.data_ptr()), workspace.nbytes
+    else:
+        c_workspace, workspace_nbytes = _a.sized(workspace, "workspace")
     status = _c.cudnnFindConvolutionBackwardDataAlgorithmEx(
-        _a.handle(handle, "handle", Handle),
-        _a.handle(w_desc, "w_desc", FilterDescriptor),
-        _a.described(w, "w", w_desc),
-        _a.handle(dy_desc, "dy_desc", TensorDescriptor),
-        _a.described(dy, "dy", dy_desc),
-        _a.handle(conv_desc, "conv_desc", ConvolutionDescriptor),
-        _a.handle(dx_desc, "dx_desc", TensorDescriptor),
-        _a.described(dx, "dx", dx_desc),
+        c_handle,
+        c_w_desc,
+        c_w,
+        c_dy_desc,
+        c_dy,
+        c_conv_desc,
+        c_dx_desc,
+        c_dx,
         requested_algo_count,
         c_returned_algo_count,
         c_perf_results,
         c_workspace,
-        _a.as_pointer(workspace_nbytes),
+        _a.as_pointer(workspace_nbytes) if workspace_nbytes else None,
     )
     if status:
         raise _error("cudnnFindConvolutionBackwardDataAlgorithmEx", status)
@@ -6969,21 +9831,80 @@ def convolution_backward_data(
     """
     if type(algo) is not _t.ConvolutionBwdDataAlgo:
         algo = _a.enum(algo, "algo", _t.ConvolutionBwdDataAlgo)
-    c_workspace, workspace_nbytes = _a.sized(workspace, "workspace")
+    if type(handle) is not Handle or (c_handle := handle._resource.pointer) is None:
+        c_handle = _a.handle(handle, "handle", Handle)
+    if type(w_desc) is not FilterDescriptor or (c_w_desc := w_desc._resource.pointer) is None:
+        c_w_desc = _a.handle(w_desc, "w_desc", FilterDescriptor)
+    if type(dy_desc) is not TensorDescriptor or (c_dy_desc := dy_desc._resource.pointer) is None:
+        c_dy_desc = _a.handle(dy_desc, "dy_desc", TensorDescriptor)
+    if (
+        type(conv_desc) is not ConvolutionDescriptor
+        or (c_conv_desc := conv_desc._resource.pointer) is None
+    ):
+        c_conv_desc = _a.handle(conv_desc, "conv_desc", ConvolutionDescriptor)
+    if type(dx_desc) is not TensorDescriptor or (c_dx_desc := dx_desc._resource.pointer) is None:
+        c_dx_desc = _a.handle(dx_desc, "dx_desc", TensorDescriptor)
+    dx_layout = dx_desc._resource.layout
+    if type(alpha) is float and dx_layout.low < alpha < dx_layout.high:
+        c_alpha = dx_layout.pack(alpha)
+    else:
+        c_alpha = _a.scale(alpha, "alpha", dx_desc)
+    w_layout = w_desc._resource.layout
+    if (
+        type(w) is w_layout.tensor
+        and w.dtype is w_layout.dtype
+        and w.is_cuda
+        and w.nbytes >= w_layout.nbytes
+        and w.is_contiguous()
+    ):
+        c_w = _a.as_pointer(w.data_ptr())
+    else:
+        c_w = _a.described(w, "w", w_desc)
+    dy_layout = dy_desc._resource.layout
+    if (
+        type(dy) is dy_layout.tensor
+        and dy.dtype is dy_layout.dtype
+        and dy.is_cuda
+        and dy.nbytes >= dy_layout.nbytes
+        and dy.is_contiguous()
+    ):
+        c_dy = _a.as_pointer(dy.data_ptr())
+    else:
+        c_dy = _a.described(dy, "dy", dy_desc)
+    if type(beta) is float and dx_layout.low < beta < dx_layout.high:
+        c_beta = dx_layout.pack(beta)
+    else:
+        c_beta = _a.scale(beta, "beta", dx_desc)
+    if (
+        type(dx) is dx_layout.tensor
+        and dx.dtype is dx_layout.dtype
+        and dx.is_cuda
+        and dx.nbytes >= dx_layout.nbytes
+        and dx.is_contiguous()
+    ):
+        c_dx = _a.as_pointer(dx.data_ptr())
+    else:
+        c_dx = _a.described(dx, "dx", dx_desc)
+    if workspace is None:
+        c_workspace, workspace_nbytes = None, 0
+    elif type(workspace) is _a.WORKSPACE.tensor and workspace.is_cuda and workspace.is_contiguous():
+        c_workspace, workspace_nbytes = _a.as_pointer(workspace.data_ptr()), workspace.nbytes
+    else:
+        c_workspace, workspace_nbytes = _a.sized(workspace, "workspace")
     status = _c.cudnnConvolutionBackwardData(
-        _a.handle(handle, "handle", Handle),
-        _a.scale(alpha, "alpha", dx_desc),
-        _a.handle(w_desc, "w_desc", FilterDescriptor),
-        _a.described(w, "w", w_desc),
-        _a.handle(dy_desc, "dy_desc", TensorDescriptor),
-        _a.described(dy, "dy", dy_desc),
-        _a.handle(conv_desc, "conv_desc", ConvolutionDescriptor),
+        c_handle,
+        c_alpha,
+        c_w_desc,
+        c_w,
+        c_dy_desc,
+        c_dy,
+        c_conv_desc,
         algo,
         c_workspace,
-        _a.as_pointer(workspace_nbytes),
-        _a.scale(beta, "beta", dx_desc),
-        _a.handle(dx_desc, "dx_desc", TensorDescriptor),
-        _a.described(dx, "dx", dx_desc),
+        _a.as_pointer(workspace_nbytes) if workspace_nbytes else None,
+        c_beta,
+        c_dx_desc,
+        c_dx,
     )
     if status:
         raise _error("cudnnConvolutionBackwardData", status)
@@ -7137,25 +10058,76 @@ def find_convolution_backward_filter_algorithm_ex(
     """
     if not (type(requested_algo_count) is int and 0 <= requested_algo_count <= 0x3FFFFFFF):
         requested_algo_count = _a.i32(requested_algo_count, "requested_algo_count")
+    if type(handle) is not Handle or (c_handle := handle._resource.pointer) is None:
+        c_handle = _a.handle(handle, "handle", Handle)
+    if type(x_desc) is not TensorDescriptor or (c_x_desc := x_desc._resource.pointer) is None:
+        c_x_desc = _a.handle(x_desc, "x_desc", TensorDescriptor)
+    if type(dy_desc) is not TensorDescriptor or (c_dy_desc := dy_desc._resource.pointer) is None:
+        c_dy_desc = _a.handle(dy_desc, "dy_desc", TensorDescriptor)
+    if (
+        type(conv_desc) is not ConvolutionDescriptor
+        or (c_conv_desc := conv_desc._resource.pointer) is None
+    ):
+        c_conv_desc = _a.handle(conv_desc, "conv_desc", ConvolutionDescriptor)
+    if type(dw_desc) is not FilterDescriptor or (c_dw_desc := dw_desc._resource.pointer) is None:
+        c_dw_desc = _a.handle(dw_desc, "dw_desc", FilterDescriptor)
+    x_layout = x_desc._resource.layout
+    if (
+        type(x) is x_layout.tensor
+        and x.dtype is x_layout.dtype
+        and x.is_cuda
+        and x.nbytes >= x_layout.nbytes
+        and x.is_contiguous()
+    ):
+        c_x = _a.as_pointer(x.data_ptr())
+    else:
+        c_x = _a.described(x, "x", x_desc)
+    dy_layout = dy_desc._resource.layout
+    if (
+        type(y) is dy_layout.tensor
+        and y.dtype is dy_layout.dtype
+        and y.is_cuda
+        and y.nbytes >= dy_layout.nbytes
+        and y.is_contiguous()
+    ):
+        c_y = _a.as_pointer(y.data_ptr())
+    else:
+        c_y = _a.described(y, "y", dy_desc)
+    dw_layout = dw_desc._resource.layout
+    if (
+        type(dw) is dw_layout.tensor
+        and dw.dtype is dw_layout.dtype
+        and dw.is_cuda
+        and dw.nbytes >= dw_layout.nbytes
+        and dw.is_contiguous()
+    ):
+        c_dw = _a.as_pointer(dw.data_ptr())
+    else:
+        c_dw = _a.described(dw, "dw", dw_desc)
     c_returned_algo_count = _a.i32_cell()
     c_perf_results = _a.empty(
         _t._tables.codec("@ConvolutionBwdFilterAlgoPerf"), requested_algo_count
     )
-    c_workspace, workspace_nbytes = _a.sized(workspace, "workspace")
+    if workspace is None:
+        c_workspace, workspace_nbytes = None, 0
+    elif type(workspace) is _a.WORKSPACE.tensor and workspace.is_cuda and workspace.is_contiguous():
+        c_workspace, workspace_nbytes = _a.as_pointer(workspace.data_ptr()), workspace.nbytes
+    else:
+        c_workspace, workspace_nbytes = _a.sized(workspace, "workspace")
     status = _c.cudnnFindConvolutionBackwardFilterAlgorithmEx(
-        _a.handle(handle, "handle", Handle),
-        _a.handle(x_desc, "x_desc", TensorDescriptor),
-        _a.described(x, "x", x_desc),
-        _a.handle(dy_desc, "dy_desc", TensorDescriptor),
-        _a.described(y, "y", dy_desc),
-        _a.handle(conv_desc, "conv_desc", ConvolutionDescriptor),
-        _a.handle(dw_desc, "dw_desc", FilterDescriptor),
-        _a.described(dw, "dw", dw_desc),
+        c_handle,
+        c_x_desc,
+        c_x,
+        c_dy_desc,
+        c_y,
+        c_conv_desc,
+        c_dw_desc,
+        c_dw,
         requested_algo_count,
         c_returned_algo_count,
         c_perf_results,
         c_workspace,
-        _a.as_pointer(workspace_nbytes),
+        _a.as_pointer(workspace_nbytes) if workspace_nbytes else None,
     )
     if status:
         raise _error("cudnnFindConvolutionBackwardFilterAlgorithmEx", status)
@@ -7263,21 +10235,80 @@ def convolution_backward_filter(
     """
     if type(algo) is not _t.ConvolutionBwdFilterAlgo:
         algo = _a.enum(algo, "algo", _t.ConvolutionBwdFilterAlgo)
-    c_workspace, workspace_nbytes = _a.sized(workspace, "workspace")
+    if type(handle) is not Handle or (c_handle := handle._resource.pointer) is None:
+        c_handle = _a.handle(handle, "handle", Handle)
+    if type(x_desc) is not TensorDescriptor or (c_x_desc := x_desc._resource.pointer) is None:
+        c_x_desc = _a.handle(x_desc, "x_desc", TensorDescriptor)
+    if type(dy_desc) is not TensorDescriptor or (c_dy_desc := dy_desc._resource.pointer) is None:
+        c_dy_desc = _a.handle(dy_desc, "dy_desc", TensorDescriptor)
+    if (
+        type(conv_desc) is not ConvolutionDescriptor
+        or (c_conv_desc := conv_desc._resource.pointer) is None
+    ):
+        c_conv_desc = _a.handle(conv_desc, "conv_desc", ConvolutionDescriptor)
+    if type(dw_desc) is not FilterDescriptor or (c_dw_desc := dw_desc._resource.pointer) is None:
+        c_dw_desc = _a.handle(dw_desc, "dw_desc", FilterDescriptor)
+    dw_layout = dw_desc._resource.layout
+    if type(alpha) is float and dw_layout.low < alpha < dw_layout.high:
+        c_alpha = dw_layout.pack(alpha)
+    else:
+        c_alpha = _a.scale(alpha, "alpha", dw_desc)
+    x_layout = x_desc._resource.layout
+    if (
+        type(x) is x_layout.tensor
+        and x.dtype is x_layout.dtype
+        and x.is_cuda
+        and x.nbytes >= x_layout.nbytes
+        and x.is_contiguous()
+    ):
+        c_x = _a.as_pointer(x.data_ptr())
+    else:
+        c_x = _a.described(x, "x", x_desc)
+    dy_layout = dy_desc._resource.layout
+    if (
+        type(dy) is dy_layout.tensor
+        and dy.dtype is dy_layout.dtype
+        and dy.is_cuda
+        and dy.nbytes >= dy_layout.nbytes
+        and dy.is_contiguous()
+    ):
+        c_dy = _a.as_pointer(dy.data_ptr())
+    else:
+        c_dy = _a.described(dy, "dy", dy_desc)
+    if type(beta) is float and dw_layout.low < beta < dw_layout.high:
+        c_beta = dw_layout.pack(beta)
+    else:
+        c_beta = _a.scale(beta, "beta", dw_desc)
+    if (
+        type(dw) is dw_layout.tensor
+        and dw.dtype is dw_layout.dtype
+        and dw.is_cuda
+        and dw.nbytes >= dw_layout.nbytes
+        and dw.is_contiguous()
+    ):
+        c_dw = _a.as_pointer(dw.data_ptr())
+    else:
+        c_dw = _a.described(dw, "dw", dw_desc)
+    if workspace is None:
+        c_workspace, workspace_nbytes = None, 0
+    elif type(workspace) is _a.WORKSPACE.tensor and workspace.is_cuda and workspace.is_contiguous():
+        c_workspace, workspace_nbytes = _a.as_pointer(workspace.data_ptr()), workspace.nbytes
+    else:
+        c_workspace, workspace_nbytes = _a.sized(workspace, "workspace")
     status = _c.cudnnConvolutionBackwardFilter(
-        _a.handle(handle, "handle", Handle),
-        _a.scale(alpha, "alpha", dw_desc),
-        _a.handle(x_desc, "x_desc", TensorDescriptor),
-        _a.described(x, "x", x_desc),
-        _a.handle(dy_desc, "dy_desc", TensorDescriptor),
-        _a.described(dy, "dy", dy_desc),
-        _a.handle(conv_desc, "conv_desc", ConvolutionDescriptor),
+        c_handle,
+        c_alpha,
+        c_x_desc,
+        c_x,
+        c_dy_desc,
+        c_dy,
+        c_conv_desc,
         algo,
         c_workspace,
-        _a.as_pointer(workspace_nbytes),
-        _a.scale(beta, "beta", dw_desc),
-        _a.handle(dw_desc, "dw_desc", FilterDescriptor),
-        _a.described(dw, "dw", dw_desc),
+        _a.as_pointer(workspace_nbytes) if workspace_nbytes else None,
+        c_beta,
+        c_dw_desc,
+        c_dw,
     )
     if status:
         raise _error("cudnnConvolutionBackwardFilter", status)
@@ -7302,14 +10333,44 @@ def convolution_backward_bias(
     beta: passed as a double if db_desc is, else as a float.
     db: device memory, written, checked against db_desc.
     """
+    if type(handle) is not Handle or (c_handle := handle._resource.pointer) is None:
+        c_handle = _a.handle(handle, "handle", Handle)
+    if type(dy_desc) is not TensorDescriptor or (c_dy_desc := dy_desc._resource.pointer) is None:
+        c_dy_desc = _a.handle(dy_desc, "dy_desc", TensorDescriptor)
+    if type(db_desc) is not TensorDescriptor or (c_db_desc := db_desc._resource.pointer) is None:
+        c_db_desc = _a.handle(db_desc, "db_desc", TensorDescriptor)
+    db_layout = db_desc._resource.layout
+    if type(alpha) is float and db_layout.low < alpha < db_layout.high:
+        c_alpha = db_layout.pack(alpha)
+    else:
+        c_alpha = _a.scale(alpha, "alpha", db_desc)
+    dy_layout = dy_desc._resource.layout
+    if (
+        type(dy) is dy_layout.tensor
+        and dy.dtype is dy_layout.dtype
+        and dy.is_cuda
+        and dy.nbytes >= dy_layout.nbytes
+        and dy.is_contiguous()
+    ):
+        c_dy = _a.as_pointer(dy.data_ptr())
+    else:
+        c_dy = _a.described(dy, "dy", dy_desc)
+    if type(beta) is float and db_layout.low < beta < db_layout.high:
+        c_beta = db_layout.pack(beta)
+    else:
+        c_beta = _a.scale(beta, "beta", db_desc)
+    if (
+        type(db) is db_layout.tensor
+        and db.dtype is db_layout.dtype
+        and db.is_cuda
+        and db.nbytes >= db_layout.nbytes
+        and db.is_contiguous()
+    ):
+        c_db = _a.as_pointer(db.data_ptr())
+    else:
+        c_db = _a.described(db, "db", db_desc)
     status = _c.cudnnConvolutionBackwardBias(
-        _a.handle(handle, "handle", Handle),
-        _a.scale(alpha, "alpha", db_desc),
-        _a.handle(dy_desc, "dy_desc", TensorDescriptor),
-        _a.described(dy, "dy", dy_desc),
-        _a.scale(beta, "beta", db_desc),
-        _a.handle(db_desc, "db_desc", TensorDescriptor),
-        _a.described(db, "db", db_desc),
+        c_handle, c_alpha, c_dy_desc, c_dy, c_beta, c_db_desc, c_db
     )
     if status:
         raise _error("cudnnConvolutionBackwardBias", status)

@@ -1388,7 +1388,7 @@ def link_add_data(
         _a.handle(state, "state", LinkState),
         type,
         c_data,
-        _a.as_pointer(data_nbytes),
+        _a.as_pointer(data_nbytes) if data_nbytes else None,
         None if name is None else _a.text(name, "name"),
         _a.u32(c_options_count, "num_options"),
         c_options_keys,

@@ -353,14 +353,36 @@ def scale(alpha: float, x_shape: Shape, x: DeviceArray, workspace: Workspace = N
     workspace: device memory with its size: a buffer, (address, nbytes) or None.
     Returns seen.
     """
-    c_workspace, workspace_nbytes = _a.sized(workspace, "workspace")
+    if type(x_shape) is not Shape or (c_x_shape := x_shape._resource.pointer) is None:
+        c_x_shape = _a.handle(x_shape, "x_shape", Shape)
+    x_shape_layout = x_shape._resource.layout
+    if type(alpha) is float and x_shape_layout.low < alpha < x_shape_layout.high:
+        c_alpha = x_shape_layout.pack(alpha)
+    else:
+        c_alpha = _a.scale(alpha, "alpha", x_shape)
+    if (
+        type(x) is x_shape_layout.tensor
+        and x.dtype is x_shape_layout.dtype
+        and x.is_cuda
+        and x.nbytes >= x_shape_layout.nbytes
+        and x.is_contiguous()
+    ):
+        c_x = _a.as_pointer(x.data_ptr())
+    else:
+        c_x = _a.described(x, "x", x_shape)
+    if workspace is None:
+        c_workspace, workspace_nbytes = None, 0
+    elif type(workspace) is _a.WORKSPACE.tensor and workspace.is_cuda and workspace.is_contiguous():
+        c_workspace, workspace_nbytes = _a.as_pointer(workspace.data_ptr()), workspace.nbytes
+    else:
+        c_workspace, workspace_nbytes = _a.sized(workspace, "workspace")
     c_seen = _a.u64_cell()
     status = _c.toyScale(
-        _a.scale(alpha, "alpha", x_shape),
-        _a.handle(x_shape, "x_shape", Shape),
-        _a.described(x, "x", x_shape),
+        c_alpha,
+        c_x_shape,
+        c_x,
         c_workspace,
-        _a.as_pointer(workspace_nbytes),
+        _a.as_pointer(workspace_nbytes) if workspace_nbytes else None,
         c_seen,
     )
     if status:

@@ -51,7 +51,23 @@ class Class:
     doc: str
     attributes: list[str] = field(default_factory=list)  # statements at the top of its body
     methods: list[Function] = field(default_factory=list)
-    aliases: dict[str, str] = field(default_factory=dict)  # method -> module function
+    aliases: dict[str, str] = field(default_factory=dict)  # method -> a reference to a function
+
+
+@dataclass
+class File:
+    """Definitions that load together."""
+
+    name: str
+    functions: list[Function]
+    classes: list[Class]
+    aliases: dict[str, str]
+    names: tuple[str, ...]  # the public ones among those
+    uses: set[str]  # the private names in its code
+    imports: list[str]  # from the library's package
+    hints: dict[str, list[str]]  # module -> names in annotations
+    types: list[str]  # the library's classes in annotations
+    private_types: list[str]
 
 
 @dataclass(frozen=True)
@@ -134,12 +150,14 @@ class Library:
     symbols: dict[str, tuple[str, str]] = field(default_factory=dict)
     status: str = ""  # the annotation of a failure's status, if the library has one
     constants: dict[str, str] = field(default_factory=dict)
-    helpers: list[Function] = field(default_factory=list)
+    error: Function | None = None  # makes the exception for a status
+    releases: list[Function] = field(default_factory=list)  # each destroys an address
     private: dict[str, str] = field(default_factory=dict)  # name -> expression
     functions: list[Function] = field(default_factory=list)
     classes: list[Class] = field(default_factory=list)
     aliases: dict[str, str] = field(default_factory=dict)
-    hints: dict[str, list[str]] = field(default_factory=dict)  # module -> names in annotations
+    objects: File | None = None  # the classes, and the functions that destroy
+    parts: list[File] = field(default_factory=list)  # the other functions
     extras: dict[str, list[str]] = field(default_factory=dict)  # modules to copy in -> classes
     standalone: list[str] = field(default_factory=list)  # those that only the submodule imports
     submodule: Submodule | None = None
@@ -152,6 +170,6 @@ class Library:
 
     @property
     def public(self) -> list[str]:
-        """The names that the module defines outright."""
+        """The names other than those of enums and records."""
         defined = [each.name for each in self.functions] + [each.name for each in self.classes]
-        return [*self.constants, *defined, *self.aliases]
+        return [*self.constants, *defined, *self.aliases, *["Error"] * bool(self.error)]

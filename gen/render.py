@@ -13,20 +13,18 @@ from . import cache, model
 from .errors import InputError
 from .resources import TEMPLATES
 
-# What a package offers beside its libraries: module of the support code, name there, name here.
-_TOOLKIT = [
-    *(("allocations", n, n) for n in "DeviceMemory DeviceView HostMemory ManagedMemory".split()),
-    ("arrays", "Array", "Array"),
-    ("errors", "Error", "Error"),
-    ("errors", "LibraryError", "LibraryError"),
-    ("records", "Record", "Record"),
-    *(
-        ("toolkit", name, name)
-        for name in "alignof array array_at array_from_buffer calloc free from_address "
-        "from_address_or_none from_buffer from_buffer_copy malloc set sizeof".split()
+# What a package offers beside its libraries, by the module that has it.
+_TOOLKIT = {
+    "_support.allocations": ("DeviceMemory", "DeviceView", "HostMemory", "ManagedMemory"),
+    "_support.arrays": ("Array",),
+    "_support.errors": ("Error", "LibraryError"),
+    "_support.records": ("Record",),
+    "_support.toolkit": (
+        *("alignof", "array", "array_at", "array_from_buffer", "calloc", "free", "from_address"),
+        *("from_address_or_none", "from_buffer", "from_buffer_copy", "malloc", "set", "sizeof"),
     ),
-    ("stack", "MemoryStack", "MemoryStack"),
-]
+    "_support.stack": ("MemoryStack",),
+}
 
 
 class _CompiledTemplates(jinja2.BytecodeCache):
@@ -73,10 +71,13 @@ def _json(api: dict[str, Any]) -> str:
 def render_library(library: model.Library, is_root: bool, spec_folder: Path) -> dict[str, str]:
     """The files of one library, by their paths in its folder."""
     taken = {*library.public, *library.lazy}
+    offered = _TOOLKIT.items() if is_root else ()
+    exports = {home: tuple(n for n in names if n not in taken) for home, names in offered}
     values = {
         "library": library,
         "support": "._support" if is_root else ".._support",
-        "exports": [each for each in _TOOLKIT if each[2] not in taken] if is_root else [],
+        "exports": exports,
+        "homes": ({"_objects": library.objects.names} if library.objects else {}) | exports,
         "modules": ["raw", *([library.submodule.name] if library.submodule else [])],
     }
     templates = {"REPORT.md": "report.md", "_types.py": "types.py"}
@@ -84,13 +85,20 @@ def render_library(library: model.Library, is_root: bool, spec_folder: Path) -> 
         templates |= {"__init__.py": "cxx.py", "__init__.pyi": "cxx.pyi", "_shim.cpp": "shim.cpp"}
     else:
         templates |= {"__init__.py": "library.py", "_types.pyi": "types.pyi", "raw.py": "raw.py"}
+        templates |= {f"_functions/__init__.{end}": f"functions.{end}" for end in ("py", "pyi")}
+    if library.objects:
+        templates["_objects.py"] = "objects.py"
     if library.submodule:
         templates[f"{library.submodule.name}.py"] = "kinds.py"
     files = {path: _render(template, **values) for path, template in templates.items()}
+    for part in library.parts:
+        files[f"_functions/{part.name}.py"] = _render("part.py", file=part, **values)
     for name, classes in library.extras.items():
         places = [folder / f"{name}.py" for folder in (spec_folder, TEMPLATES / "extras")]
         if (source := next((path for path in places if path.is_file()), None)) is None:
             raise InputError(f"{places[0]}: no such file, but the spec takes a base class from it")
+        if name in ("functions", "objects", "support", "types"):
+            raise InputError(f"{source}:1: its copy would hide the generated _{name}; rename it")
         files[f"_{name}.py"] = text = source.read_text("utf-8-sig")
         if missing := set(classes).difference(re.findall(r"^class (\w+)", text, re.MULTILINE)):
             raise InputError(f"{source}:1: it has no class {min(missing)}, which the spec names")

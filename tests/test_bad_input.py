@@ -139,6 +139,13 @@ def test_a_collision_is_an_error_in_a_spec(attempt, tmp_path):
     assert "is taken by twice" in attempt(write(tmp_path / "two.toml", "format = 1"))
 
 
+def test_a_base_s_module_cannot_hide_a_generated_one(attempt, tmp_path):
+    spec = shutil.copytree(TOY, tmp_path / "toy") / "toy.toml"
+    spec.with_name("toy_shapes.py").rename(spec.with_name("objects.py"))
+    complaint = attempt(write(spec, spec.read_text().replace("toy_shapes.", "objects.")))
+    assert "objects.py:1: its copy would hide the generated _objects" in complaint
+
+
 def test_files_as_people_save_them(tmp_path):
     saved = shutil.copytree(TOY, tmp_path / "dossier é")
     for name in ("toy.toml", "toy.h", "toy_shapes.py"):

@@ -29,16 +29,6 @@ print([line for line in open("/proc/self/maps") if "/libcu" in line or "libnvrtc
     assert done.stdout == "set()\n[]\n", done.stderr
 
 
-@pytest.mark.parametrize("name", [*LIBRARIES, "cutlass"])
-def test_laziness_hides_no_name(name):
-    library = getattr(cubind, name)
-    for module in (library, getattr(library, "raw", library)):
-        assert set(module.__all__) <= set(dir(module)) and len(module.__all__) > 20
-        for each in module.__all__:
-            getattr(module, each)
-        assert not hasattr(module, "nonsense")
-
-
 @no_driver
 @pytest.mark.parametrize(
     "call", [driver.init, runtime.get_device_count, cublas.Handle, cudnn.Handle]

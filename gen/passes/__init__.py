@@ -9,6 +9,7 @@ from . import module, naming
 from .api import build_api
 from .classes import build_classes
 from .context import Context
+from .files import build_files
 from .functions import build_functions
 from .handles import find_handles
 from .kinds import build_kinds
@@ -45,7 +46,7 @@ def finish(context: Context, library_file: str) -> model.Library:
     naming.name_constants(context)
     module.build_loader(context, built, library_file)
     module.build_error(context, built)
-    module.build_hints(context)
+    build_files(context)
     build_kinds(context)
     build_api(context, built, callable_)
     known = {n for f in context.header.functions.values() for n in parameter_names(f.signature)}

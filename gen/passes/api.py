@@ -71,9 +71,10 @@ def class_members(classes: list[model.Class], prefix: str = "") -> dict[str, Any
     found: dict[str, Any] = {}
     for cls in classes:
         found[f"{prefix}{cls.name}"] = {}
-        for method in cls.methods:
+        for method in (each for each in cls.methods if each.name != "_create"):
             found[f"{prefix}{cls.name}.{method.name}"] = python_signature(method)
-        found |= {f"{prefix}{cls.name}.{name}": {"is": f} for name, f in cls.aliases.items()}
+        for name, reference in cls.aliases.items():
+            found[f"{prefix}{cls.name}.{name}"] = {"is": reference.rpartition(".")[2]}
     return found
 
 

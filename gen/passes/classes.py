@@ -59,6 +59,10 @@ class _Builder:
             return self.context.handle_of(slot.type) is self.handle
         return bool(slot.input and slot.input.annotation.split(" | ")[0] == self.handle.name)
 
+    def reference(self, function: str, home: str) -> str:
+        """Functions that destroy are in the classes' own file."""
+        return function if function in self.context.destroying else f"{home}.{function}"
+
     def take(self, name: str) -> bool:
         free = name not in self.taken and name.isidentifier()
         self.taken.add(name)
@@ -81,8 +85,10 @@ class _Builder:
     def constructor(self, name: str, create: Bound, setter: Bound | None) -> None:
         source = (setter or create).function
         parameters = source.parameters[1:] if setter else source.parameters
-        made = f"{create.function.name}({'' if setter else ', '.join(_arguments(parameters))})"
-        arguments = ", ".join([made, source.name, *_arguments(parameters)] if setter else [made])
+        made = f"_f.{create.function.name}({'' if setter else ', '.join(_arguments(parameters))})"
+        arguments = ", ".join(
+            [made, f"_f.{source.name}", *_arguments(parameters)] if setter else [made]
+        )
         doc = (f"Through `{source.name}`.",)
         if name == "__init__":
             method = model.Function(
@@ -102,9 +108,10 @@ class _Builder:
         named += [(n, b) for n, c_name in spec.setters.items() if (b := self.named(c_name))]
         if create and self.gives_only_this(create):
             self.constructor("__init__", create, setters[0][1] if setters else None)
-            self.cls.attributes += [f"_create = staticmethod({create.function.name})"] * bool(
-                setters
-            )
+            if setters:
+                body = (f"return _f.{create.function.name}()",)
+                blank = model.Function("_create", (), self.handle.name, (), body, ("staticmethod",))
+                self.cls.methods.append(blank)
             for name, setter in named:
                 self.constructor(self.context.identifier(name, *self.keys), create, setter)
         for name, c_name in spec.constructors.items():
@@ -139,7 +146,7 @@ class _Builder:
                 if getter := self.getter(setter, slot.name):
                     results = [each.name for each in getter.outputs]
                     position = results.index(slot.name)
-                    read = f"{getter.function.name}(self)" + f"[{position}]" * (len(results) > 1)
+                    read = f"_f.{getter.function.name}(self)" + f"[{position}]" * (len(results) > 1)
                     annotation = (getter.outputs[position].output or ("", ""))[1]
                     self.property(slot.name, annotation, read)
                 elif setter is whole[0]:
@@ -186,10 +193,10 @@ class _Builder:
                     continue
                 # mypy does not take a function of any stream for a method of one class.
                 if c_name in self.own and not self.handle.spec.stream:
-                    self.cls.aliases[name] = function.name
+                    self.cls.aliases[name] = self.reference(function.name, "_m")
                 else:
                     self.forward(name, function, receivers[0].name)
-        # In a class body, an earlier method would hide the module's function of the same name.
+        # In a class body, an earlier method would hide this file's function of the same name.
         for name, target in list(self.cls.aliases.items()):
             if target != name and target in self.taken:
                 function = next(b.function for b in self.own.values() if b.function.name == target)
@@ -198,7 +205,8 @@ class _Builder:
 
     def forward(self, name: str, function: model.Function, receiver: str) -> None:
         others = (each for each in function.parameters if each.name != receiver)
-        called = f"{function.name}({', '.join(_arguments(function.parameters, receiver))})"
+        arguments = ", ".join(_arguments(function.parameters, receiver))
+        called = f"{self.reference(function.name, '_f')}({arguments})"
         body = (f"return {called}" if function.returns != "None" else called,)
         self.cls.methods.append(
             replace(function, name=name, parameters=(_SELF, *others), body=body)

@@ -33,7 +33,7 @@ class HandleType:
 
     @property
     def reference(self) -> str:
-        return f"_t.{self.name}" if self.foreign else self.name
+        return f"_t.{self.name}" if self.foreign else f"_o.{self.name}"
 
 
 @dataclass
@@ -49,6 +49,7 @@ class Context:
     members: dict[str, tuple[str, str]] = field(default_factory=dict)  # enumerator -> key, member
     handles: dict[str, HandleType] = field(default_factory=dict)  # by typedef and by record key
     function_names: dict[str, str] = field(default_factory=dict)
+    destroying: set[str] = field(default_factory=set)  # functions, by their Python names
     owners: dict[str, str] = field(default_factory=dict)  # public name -> C name
     attribute_tables: dict[str, str] = field(default_factory=dict)  # enum's key -> variable
     stand_ins: set[str] = field(default_factory=set)  # enums that some C++ class converts to
@@ -70,6 +71,10 @@ class Context:
     def hides_type(self) -> bool:
         """Whether a function has the builtin's name. Ask once the functions are named."""
         return "type" in self.function_names.values()
+
+    def reference(self, function: str) -> str:
+        """How generated code calls a function of the Pythonic layer."""
+        return f"_o.{function}" if function in self.destroying else f"_f.{function}"
 
     def problem(self, message: str, *keys: str) -> None:
         if self.strict:

@@ -90,7 +90,7 @@ class Translator:
         c_name = self.context.header.renames.get(name, name)
         if c_name in self.context.function_names:
             self.called.add((c_name, count))
-            return self.context.function_names[c_name]
+            return self.context.reference(self.context.function_names[c_name])
         if name not in _FUNCTIONS:
             raise Mismatch(f"no function is called {name}")
         return _FUNCTIONS[name]

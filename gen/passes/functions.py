@@ -200,7 +200,7 @@ def _build_destroy(call: Call, cls: str) -> model.Function:
     helper = model.Function(
         release, (model.Parameter("address", "int"),), "None", body=tuple(lines)
     )
-    context.library.helpers.append(helper)
+    context.library.releases.append(helper)
     is_memory = cls.startswith("_a.")
     slot.input = model.Parameter(slot.name, cls.rpartition(".")[2] + " | int" * is_memory)
     slot.role = Role({"consumed": ""}, "inferred from Create and Destroy")
@@ -209,7 +209,7 @@ def _build_destroy(call: Call, cls: str) -> model.Function:
         (slot.input,),
         "None",
         (*prototype_doc(function.prototype), "", f"The same as `{slot.name}.close()`."),
-        (f"_a.destroy({slot.name}, {slot.quoted}, {cls}, {release})",),
+        (f"_a.destroy({slot.name}, {slot.quoted}, {cls.removeprefix('_o.')}, {release})",),
         deprecation(function, "_a."),
     )
 
@@ -228,6 +228,7 @@ def build_functions(
     context: Context, roles: dict[str, dict[str, Role]], callable_: dict[str, str]
 ) -> dict[str, Bound]:
     library, destroyers = context.library, _destroyers(context, roles)
+    context.destroying = {n for c_name, n in context.function_names.items() if c_name in destroyers}
     counts = Globs(context.spec.names.counts, re.IGNORECASE)
     built: dict[str, Bound] = {}
     for c_name in callable_:

@@ -116,14 +116,11 @@ def build_error(context: Context, built: dict[str, Bound]) -> None:
     if status.clear and (code := _translated(context, built, status.clear, "status", "clear")):
         lines.append(code)
     parameters = (("function", "str"), ("status", "int"), ("*remarks", "Callable[[], object]"))
-    library.helpers.insert(
-        0,
-        model.Function(
-            "_error",
-            tuple(model.Parameter(*pair) for pair in parameters),
-            "Error",
-            body=(*lines, "return Error(message, found, function)"),
-        ),
+    library.error = model.Function(
+        "_error",
+        tuple(model.Parameter(*pair) for pair in parameters),
+        "Error",
+        body=(*lines, "return Error(message, found, function)"),
     )
 
 
@@ -138,12 +135,3 @@ def hints(used: set[str]) -> dict[str, list[str]]:
     """What to import for annotations that use these names."""
     found = {module: sorted(used.intersection(names.split())) for module, names in _HINTS.items()}
     return {module: names for module, names in found.items() if names}
-
-
-def build_hints(context: Context) -> None:
-    library = context.library
-    methods = [method for cls in library.classes for method in cls.methods]
-    used = annotation_names([*library.functions, *library.helpers, *methods])
-    library.hints = hints(used)
-    if private := sorted(name for name in used if name[0] == "_"):
-        library.hints["._types"] = private

@@ -23,11 +23,11 @@ def wrapped(call: Call, role: Role, cls: str, address: str, destroy: str) -> str
         return f"{cls}._borrowed({address}{parent})"
     destroy = call.context.header.renames.get(role.get("owned"), role.get("owned")) or destroy
     if destroy not in call.context.function_names:
-        raise Mismatch(f"no function is known to destroy a {cls}")
+        raise Mismatch(f"no function is known to destroy a {cls.rpartition('.')[2]}")
     if cls.startswith("_a.") and any(h.destroy == destroy for h in call.context.handles.values()):
         raise Mismatch(f"{destroy} destroys a handle, and not memory")
     method = "_owning_once" if "reused" in role else "_owning"
-    return f"{cls}.{method}({address}, {release_name(call, destroy)}{parent})"
+    return f"{cls}.{method}({address}, _o.{release_name(call, destroy)}{parent})"
 
 
 def single(call: Call, slot: Slot) -> None:

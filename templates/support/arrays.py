@@ -8,9 +8,8 @@ from operator import index
 
 from . import blocks
 from .blocks import block_of
-from .codecs import Char, Codec, write
+from .codecs import Char, Codec, c_string, write
 from .errors import wrong_type
-from .pointers import c_string
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

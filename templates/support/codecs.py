@@ -22,6 +22,13 @@ def unwrap(value: Any) -> Any:
     return value.value if isinstance(value, _SimpleCData) else value  # type: ignore[attr-defined]
 
 
+def c_string(value: str | bytes) -> bytes:
+    data = value.encode("utf-8", "surrogateescape") if isinstance(value, str) else value
+    if b"\0" in data:
+        raise ValueError("text for C cannot contain a NUL character")
+    return data
+
+
 def write(owner: Any, offset: int, data: bytes) -> None:
     ctypes.memmove(ctypes.addressof(owner) + offset, data, len(data))
 

@@ -8,7 +8,7 @@ from operator import index
 
 from .blocks import block_of, kept_by, view_at
 from .buffers import Buffer, device_buffer, host_buffer, is_device_array
-from .codecs import NUMBERS, Codec, write
+from .codecs import NUMBERS, Codec, c_string, write
 from .errors import wrong_type
 
 TYPE_CHECKING = False
@@ -22,13 +22,6 @@ _Reference = type(ctypes.byref(ctypes.c_int()))
 _CData = ctypes.c_int.__mro__[2]
 _POINTERS = (c_void_p, ctypes.c_char_p, ctypes.c_wchar_p, ctypes._Pointer, ctypes._CFuncPtr)  # type: ignore[attr-defined]
 _WORD = NUMBERS["u64"]
-
-
-def c_string(value: str | bytes) -> bytes:
-    data = value.encode("utf-8", "surrogateescape") if isinstance(value, str) else value
-    if b"\0" in data:
-        raise ValueError("text for C cannot contain a NUL character")
-    return data
 
 
 def locate(value: Any) -> tuple[int, object]:

@@ -6,9 +6,10 @@ import ctypes
 
 from .calls import deprecated as deprecated
 from .codecs import NUMBERS, unwrap
+from .lazy import publish
 from .objects import consumed
 from .pointers import FunctionPointer, Text
-from .tables import publish, split_signature
+from .tables import split_signature
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -108,4 +109,4 @@ class Raw:
     def publish(self, types: dict[str, str], destroyers: dict[str, tuple[int, str]]) -> None:
         """`destroyers` has, for such functions, the position and the tag of what they destroy."""
         self.destroyers = destroyers
-        publish(self.namespace, types, lambda name: self.tables.ctype(types[name]))
+        publish(self.namespace, {"_types": types}, get=lambda name: self.tables.ctype(types[name]))

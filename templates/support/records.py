@@ -7,7 +7,6 @@ give the record its size, and tell libffi which registers carry it when it is pa
 from __future__ import annotations
 
 import ctypes
-import math
 from ctypes import addressof, sizeof
 from operator import index
 
@@ -16,7 +15,6 @@ from .arrays import Array, array_class
 from .blocks import Block, block_of
 from .codecs import ARM, Codec, Integer, read, write
 from .errors import wrong_type
-from .pointers import locate
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -178,6 +176,8 @@ def _over(buffer: Any, offset: int, alignment: int, cls_for: Callable[[int], Any
 
 
 def _at(cls: Any, pointer: Any, alignment: int) -> Any:
+    from .pointers import locate
+
     address, holder = locate(pointer)
     if not address:
         raise ValueError(f"cannot make a {cls.__name__} at the NULL address")
@@ -212,6 +212,8 @@ def from_address(cls: type[R], address: Any) -> R:
 
 def from_address_or_none(cls: type[R], address: Any) -> R | None:
     """Like `from_address`, but NULL gives None."""
+    from .pointers import locate
+
     return from_address(cls, address) if locate(address)[0] else None
 
 
@@ -391,7 +393,7 @@ _PIECES = {"f": ctypes.c_float, "d": ctypes.c_double, "i": ctypes.c_uint32, "q":
 
 def _carrier(size: int, alignment: int, pieces: str) -> list[tuple[str, Any]]:
     """`pieces` is "x86-64/Arm", and empty where integer registers or memory carry the record."""
-    alignment = math.gcd(size, alignment)
+    alignment = min(alignment, size & -size or alignment)  # a typedef can align beyond the size
     unit = _UNSIGNED[min(alignment, 8)]
     kinds: list[Any] = [_PIECES[piece] for piece in pieces.split("/")[-ARM]]
     if not kinds:

@@ -25,7 +25,8 @@ def descriptors(handle: cudnn.Handle, memory: cubind.DeviceMemory) -> None:
     backend.OperationReduction(xdesc=xd)  # wrong
 
 
-def deprecated() -> None:
+def deprecated(pooling: cudnn.PoolingDescriptor) -> None:
+    pooling.get_nd(1, 2)  # wrong
     cudnn.create_pooling_descriptor()  # wrong
 
 

@@ -6,8 +6,8 @@ import ctypes
 from ctypes import byref
 
 from .errors import Error
+from .lazy import import_module
 from .library import DRIVER, Library, dotted, driver_hint
-from .tables import import_module
 
 _CAPABILITY = (75, 76)  # CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR and _MINOR
 

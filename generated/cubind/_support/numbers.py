@@ -8,9 +8,9 @@ from operator import index
 from struct import Struct
 
 from .blocks import block_of
-from .codecs import NUMBERS
+from .codecs import NUMBERS, c_string
 from .errors import wrong_type
-from .pointers import Pointer, c_string
+from .pointers import Pointer
 from .resources import as_pointer
 
 TYPE_CHECKING = False

@@ -18,25 +18,16 @@ from _thread import RLock
 
 from .arrays import ArrayOf
 from .codecs import NUMBERS, Codec, Enumerated
-from .pointers import FunctionPointer, Pointer, PointerTo, Text
+from .lazy import import_module
 from .records import Bits, Field, Record, make_record
-from .values import DecodedText, DevicePointer, Handle
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Collection
+    from collections.abc import Callable
     from typing import Any
 
-_SIMPLE = {
-    **NUMBERS,
-    "ptr": Pointer(),
-    "str": Text(),
-    "text": DecodedText(),
-    "device": DevicePointer(),
-}
 # One lock for all libraries, whose types refer to each other.
 _LOCK = RLock()
-_PLUMBING = {"TYPE_CHECKING", "annotations"}
 
 
 def split_signature(code: str) -> list[str]:
@@ -50,11 +41,6 @@ def split_signature(code: str) -> list[str]:
             if not depth:
                 break
     return [code[start:], *parts]
-
-
-def import_module(name: str) -> Any:
-    __import__(name)
-    return sys.modules[name]
 
 
 class Tables:
@@ -72,7 +58,7 @@ class Tables:
             imported,
         )
         self.package: str = namespace["__package__"]
-        self.codecs = dict(_SIMPLE)
+        self.codecs = dict(NUMBERS)
         self.extend: Callable[[Any], None] = lambda cls: None  # adds C++ members to a new record
 
     def names(self) -> list[str]:
@@ -115,15 +101,11 @@ class Tables:
 
     def _parse(self, code: str) -> Codec:
         mark, rest = code[0], code[1:]
-        if mark == "*":
-            return PointerTo(lambda: self.codec(rest))
         if mark == "[":
             length, _, element = rest.partition("]")
             return ArrayOf(self.codec(element), int(length) if length else None)
-        if mark == "(":
-            return FunctionPointer(lambda: [self.codec(part) for part in split_signature(code)])
-        if mark == "^":
-            return Handle(getattr(sys.modules[self.package], rest))
+        if mark != "@":
+            return self._pointer(code)
         if rest in self.enums:
             return Enumerated(NUMBERS[self.enums[rest][1]], lambda: self.get(rest))  # type: ignore[arg-type]
         cls = self.get(rest)
@@ -131,24 +113,17 @@ class Tables:
             return cls._cubind_codec  # type: ignore[no-any-return]
         return Enumerated(NUMBERS[cls._code], lambda: cls)  # type: ignore[arg-type]
 
+    def _pointer(self, code: str) -> Codec:
+        from .pointers import FunctionPointer, Pointer, PointerTo, Text
 
-def publish(
-    namespace: dict[str, Any],
-    lazy: Collection[str] = (),
-    get: Any = None,
-    modules: Collection[str] = (),
-) -> None:
-    """Give a module `dir()`, `__all__`, and attributes and submodules made on first use."""
-    module = namespace["__name__"]
+        if code[0] == "*":
+            return PointerTo(lambda: self.codec(code[1:]))
+        if code[0] == "(":
+            return FunctionPointer(lambda: [self.codec(part) for part in split_signature(code)])
+        if code in ("ptr", "str"):
+            return Pointer() if code == "ptr" else Text()
+        from .values import DecodedText, DevicePointer, Handle
 
-    def __getattr__(name: str) -> Any:
-        if name not in lazy and name not in modules:
-            raise AttributeError(f"module {module!r} has no attribute {name!r}")
-        namespace[name] = value = get(name) if name in lazy else import_module(f"{module}.{name}")
-        return value
-
-    public = [name for name in {*namespace, *lazy, *modules} - _PLUMBING if name[0] != "_"]
-    # A star import should not hide the builtin.
-    namespace["__all__"] = sorted(name for name in public if name != "set")
-    namespace["__getattr__"] = __getattr__
-    namespace["__dir__"] = lambda: [*public, *(name for name in namespace if name[:2] == "__")]
+        if code[0] == "^":
+            return Handle(getattr(sys.modules[self.package], code[1:]))
+        return {"text": DecodedText, "device": DevicePointer}[code]()

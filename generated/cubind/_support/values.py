@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from .buffers import device_buffer
+from .codecs import c_string
 from .objects import handle
-from .pointers import Pointer, Text, c_string
+from .pointers import Pointer, Text
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -3,7 +3,7 @@
 
 from .._support.cxx import Bindings as _Bindings
 from .._support.shim import Shim as _Shim
-from .._support.tables import publish as _publish
+from .._support.lazy import publish as _publish
 from . import _types as _t
 
 _library = _Shim(
@@ -4333,4 +4333,4 @@ _bindings = _Bindings(
 include_dirs = _library.include_dirs
 make_zip_tensor_ref = _bindings.function("make_zip_tensor_ref")
 make_coord = _bindings.function("make_coord")
-_publish(globals(), _t._tables.names(), _t._tables.get)
+_publish(globals(), {"_types": _t._tables.names()})

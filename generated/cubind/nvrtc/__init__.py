@@ -3,16 +3,24 @@
 
 from __future__ import annotations
 
+from . import _functions as _f
 from . import _types as _t
 from .._support import calls as _a
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Sequence
-    from typing import Any
-    from .._support.hints import PlainInt
+    from collections.abc import Callable
+
     from . import raw as raw
+    from ._functions import *  # noqa: F403
     from ._types import Status as Status
+    from ._objects import destroy_program as destroy_program
+    from ._objects import Program as Program
+    from . import _objects
+
+    _o = _objects
+else:
+    _o = _a.stand_in(f"{__name__}._objects")
 
 
 _library = _a.Library(
@@ -21,7 +29,7 @@ _library = _a.Library(
     pathfinder="nvrtc",
     install="pip install 'nvidia-cuda-nvrtc>=13,<14'",
     header_version=(13, 0),
-    read_version=lambda: version(),
+    read_version=lambda: _f.version(),
 )
 _c = _a.Symbols(_library, _t._tables.ctype, {"nvrtcGetErrorString": ("nvrtcGetErrorString", "str")})
 
@@ -39,348 +47,12 @@ def _error(function: str, status: int, *remarks: Callable[[], object]) -> Error:
     return Error(message, found, function)
 
 
-def _release_destroy_program(address: int) -> None:
-    if status := _c.nvrtcDestroyProgram(_a.byref(_a.c_void_p(address))):
-        raise _error("nvrtcDestroyProgram", status)
-
-
-def get_error_string(result: Status | PlainInt) -> str:
-    """`const char *nvrtcGetErrorString(nvrtcResult result)`"""
-    if type(result) is not _t.Status:
-        result = _a.enum(result, "result", _t.Status)
-    result_ = _c.nvrtcGetErrorString(result)
-    return _a.decode(result_)
-
-
-def version() -> tuple[int, int]:
-    """`nvrtcResult nvrtcVersion(int *major, int *minor)`
-
-    Returns major, minor.
-    """
-    c_major = _a.i32_cell()
-    c_minor = _a.i32_cell()
-    status = _c.nvrtcVersion(c_major, c_minor)
-    if status:
-        raise _error("nvrtcVersion", status)
-    return c_major[0], c_minor[0]
-
-
-def get_num_supported_archs() -> int:
-    """`nvrtcResult nvrtcGetNumSupportedArchs(int *numArchs)`
-
-    Returns num_archs.
-    """
-    c_num_archs = _a.i32_cell()
-    status = _c.nvrtcGetNumSupportedArchs(c_num_archs)
-    if status:
-        raise _error("nvrtcGetNumSupportedArchs", status)
-    return c_num_archs[0]
-
-
-def get_supported_archs() -> tuple[int, ...]:
-    """`nvrtcResult nvrtcGetSupportedArchs(int *supportedArchs)`
-
-    Returns supported_archs.
-    """
-    supported_archs_length = get_num_supported_archs()
-    c_supported_archs = _a.empty(_t._tables.codec("i32"), supported_archs_length)
-    status = _c.nvrtcGetSupportedArchs(c_supported_archs)
-    if status:
-        raise _error("nvrtcGetSupportedArchs", status)
-    return tuple(_a.items(c_supported_archs, None))
-
-
-def create_program(
-    source: str,
-    name: str | None = None,
-    headers: Sequence[str] = (),
-    include_names: Sequence[str] = (),
-) -> Program:
-    """`nvrtcResult nvrtcCreateProgram(nvrtcProgram *prog, const char *src, const char *name,
-    int numHeaders, const char *const *headers, const char *const *includeNames)`
-
-    headers: on the host; gives numHeaders.
-    include_names: on the host; numHeaders values.
-    Returns program (the caller's, to close).
-    """
-    c_program = _a.c_void_p()
-    c_headers = _a.array(headers, "headers", _t._tables.codec("text"))
-    c_include_names = _a.array(include_names, "include_names", _t._tables.codec("text"))
-    _a.check_length(c_include_names, "include_names", len(c_headers))
-    status = _c.nvrtcCreateProgram(
-        _a.byref(c_program),
-        _a.text(source, "source"),
-        None if name is None else _a.text(name, "name"),
-        _a.i32(len(c_headers), "num_headers"),
-        c_headers,
-        c_include_names,
-    )
-    if status:
-        raise _error("nvrtcCreateProgram", status)
-    program = Program._owning(c_program.value, _release_destroy_program)
-    return program
-
-
-def destroy_program(program: Program) -> None:
-    """`nvrtcResult nvrtcDestroyProgram(nvrtcProgram *prog)`
-
-    The same as `program.close()`.
-    """
-    _a.destroy(program, "program", Program, _release_destroy_program)
-
-
-def compile_program(program: Program, options: Sequence[str] = ()) -> None:
-    """`nvrtcResult nvrtcCompileProgram(nvrtcProgram prog, int numOptions,
-    const char *const *options)`
-
-    options: on the host; gives numOptions.
-    """
-    c_options = _a.array(options, "options", _t._tables.codec("text"))
-    status = _c.nvrtcCompileProgram(
-        _a.handle(program, "program", Program), _a.i32(len(c_options), "num_options"), c_options
-    )
-    if status:
-        raise _error("nvrtcCompileProgram", status, lambda: get_program_log(program))
-
-
-def get_ptx_size(program: Program) -> int:
-    """`nvrtcResult nvrtcGetPTXSize(nvrtcProgram prog, size_t *ptxSizeRet)`
-
-    Returns ptx_size.
-    """
-    c_ptx_size = _a.u64_cell()
-    status = _c.nvrtcGetPTXSize(_a.handle(program, "program", Program), c_ptx_size)
-    if status:
-        raise _error("nvrtcGetPTXSize", status)
-    return c_ptx_size[0]
-
-
-def get_ptx(program: Program) -> str:
-    """`nvrtcResult nvrtcGetPTX(nvrtcProgram prog, char *ptx)`
-
-    Returns ptx.
-    """
-    ptx_length = get_ptx_size(program)
-    c_ptx = _a.characters(ptx_length)
-    status = _c.nvrtcGetPTX(_a.handle(program, "program", Program), c_ptx)
-    if status:
-        raise _error("nvrtcGetPTX", status)
-    return _a.text_of(c_ptx)
-
-
-def get_cubin_size(program: Program) -> int:
-    """`nvrtcResult nvrtcGetCUBINSize(nvrtcProgram prog, size_t *cubinSizeRet)`
-
-    Returns cubin_size.
-    """
-    c_cubin_size = _a.u64_cell()
-    status = _c.nvrtcGetCUBINSize(_a.handle(program, "program", Program), c_cubin_size)
-    if status:
-        raise _error("nvrtcGetCUBINSize", status)
-    return c_cubin_size[0]
-
-
-def get_cubin(program: Program) -> bytes:
-    """`nvrtcResult nvrtcGetCUBIN(nvrtcProgram prog, char *cubin)`
-
-    Returns cubin.
-    """
-    cubin_length = get_cubin_size(program)
-    c_cubin = _a.characters(cubin_length)
-    status = _c.nvrtcGetCUBIN(_a.handle(program, "program", Program), c_cubin)
-    if status:
-        raise _error("nvrtcGetCUBIN", status)
-    return c_cubin.raw
-
-
-def get_ltoir_size(program: Program) -> int:
-    """`nvrtcResult nvrtcGetLTOIRSize(nvrtcProgram prog, size_t *LTOIRSizeRet)`
-
-    Returns ltoir_size.
-    """
-    c_ltoir_size = _a.u64_cell()
-    status = _c.nvrtcGetLTOIRSize(_a.handle(program, "program", Program), c_ltoir_size)
-    if status:
-        raise _error("nvrtcGetLTOIRSize", status)
-    return c_ltoir_size[0]
-
-
-def get_ltoir(program: Program) -> bytes:
-    """`nvrtcResult nvrtcGetLTOIR(nvrtcProgram prog, char *LTOIR)`
-
-    Returns ltoir.
-    """
-    ltoir_length = get_ltoir_size(program)
-    c_ltoir = _a.characters(ltoir_length)
-    status = _c.nvrtcGetLTOIR(_a.handle(program, "program", Program), c_ltoir)
-    if status:
-        raise _error("nvrtcGetLTOIR", status)
-    return c_ltoir.raw
-
-
-def get_optix_ir_size(program: Program) -> int:
-    """`nvrtcResult nvrtcGetOptiXIRSize(nvrtcProgram prog, size_t *optixirSizeRet)`
-
-    Returns optixir_size.
-    """
-    c_optixir_size = _a.u64_cell()
-    status = _c.nvrtcGetOptiXIRSize(_a.handle(program, "program", Program), c_optixir_size)
-    if status:
-        raise _error("nvrtcGetOptiXIRSize", status)
-    return c_optixir_size[0]
-
-
-def get_optix_ir(program: Program) -> bytes:
-    """`nvrtcResult nvrtcGetOptiXIR(nvrtcProgram prog, char *optixir)`
-
-    Returns optixir.
-    """
-    optixir_length = get_optix_ir_size(program)
-    c_optixir = _a.characters(optixir_length)
-    status = _c.nvrtcGetOptiXIR(_a.handle(program, "program", Program), c_optixir)
-    if status:
-        raise _error("nvrtcGetOptiXIR", status)
-    return c_optixir.raw
-
-
-def get_program_log_size(program: Program) -> int:
-    """`nvrtcResult nvrtcGetProgramLogSize(nvrtcProgram prog, size_t *logSizeRet)`
-
-    Returns log_size.
-    """
-    c_log_size = _a.u64_cell()
-    status = _c.nvrtcGetProgramLogSize(_a.handle(program, "program", Program), c_log_size)
-    if status:
-        raise _error("nvrtcGetProgramLogSize", status)
-    return c_log_size[0]
-
-
-def get_program_log(program: Program) -> str:
-    """`nvrtcResult nvrtcGetProgramLog(nvrtcProgram prog, char *log)`
-
-    Returns log.
-    """
-    log_length = get_program_log_size(program)
-    c_log = _a.characters(log_length)
-    status = _c.nvrtcGetProgramLog(_a.handle(program, "program", Program), c_log)
-    if status:
-        raise _error("nvrtcGetProgramLog", status)
-    return _a.text_of(c_log)
-
-
-def add_name_expression(program: Program, name_expression: str) -> None:
-    """`nvrtcResult nvrtcAddNameExpression(nvrtcProgram prog, const char *name_expression)`"""
-    status = _c.nvrtcAddNameExpression(
-        _a.handle(program, "program", Program), _a.text(name_expression, "name_expression")
-    )
-    if status:
-        raise _error("nvrtcAddNameExpression", status)
-
-
-def get_lowered_name(program: Program, name_expression: str) -> str:
-    """`nvrtcResult nvrtcGetLoweredName(nvrtcProgram prog, const char *name_expression,
-    const char **lowered_name)`
-
-    Returns lowered_name.
-    """
-    c_lowered_name = _a.c_char_p()
-    status = _c.nvrtcGetLoweredName(
-        _a.handle(program, "program", Program),
-        _a.text(name_expression, "name_expression"),
-        _a.byref(c_lowered_name),
-    )
-    if status:
-        raise _error("nvrtcGetLoweredName", status)
-    return _a.decode(c_lowered_name.value)
-
-
-def get_pch_heap_size() -> int:
-    """`nvrtcResult nvrtcGetPCHHeapSize(size_t *ret)`
-
-    Returns size.
-    """
-    c_size = _a.u64_cell()
-    status = _c.nvrtcGetPCHHeapSize(c_size)
-    if status:
-        raise _error("nvrtcGetPCHHeapSize", status)
-    return c_size[0]
-
-
-def set_pch_heap_size(size: int) -> None:
-    """`nvrtcResult nvrtcSetPCHHeapSize(size_t size)`"""
-    status = _c.nvrtcSetPCHHeapSize(_a.u64(size, "size"))
-    if status:
-        raise _error("nvrtcSetPCHHeapSize", status)
-
-
-def get_pch_create_status(program: Program) -> Status:
-    """`nvrtcResult nvrtcGetPCHCreateStatus(nvrtcProgram prog)`"""
-    result = _c.nvrtcGetPCHCreateStatus(_a.handle(program, "program", Program))
-    return _t.Status(result)
-
-
-def get_pch_heap_size_required(program: Program) -> int:
-    """`nvrtcResult nvrtcGetPCHHeapSizeRequired(nvrtcProgram prog, size_t *size)`
-
-    Returns size.
-    """
-    c_size = _a.u64_cell()
-    status = _c.nvrtcGetPCHHeapSizeRequired(_a.handle(program, "program", Program), c_size)
-    if status:
-        raise _error("nvrtcGetPCHHeapSizeRequired", status)
-    return c_size[0]
-
-
-def set_flow_callback(
-    program: Program, callback: Callable[[Any, Any], int], payload: object = None
-) -> None:
-    """`nvrtcResult nvrtcSetFlowCallback(nvrtcProgram prog, int (*callback)(void *, void *),
-    void *payload)`
-
-    callback: kept alive for as long as the library may call it; kept alive by program.
-    payload: any object; callback gets it back.
-    """
-    c_callback = _a.Callback(_t._tables, "(ptr,ptr)i32", callback, "callback", payload)
-    status = _c.nvrtcSetFlowCallback(
-        _a.handle(program, "program", Program), c_callback.pointer, c_callback.token
-    )
-    if status:
-        raise _error("nvrtcSetFlowCallback", status)
-    _a.keep(program, "callback", c_callback)
-
-
-class Program(_a.Object):
-    """C's `nvrtcProgram`."""
-
-    _tag = "struct _nvrtcProgram"
-
-    def __init__(
-        self,
-        source: str,
-        name: str | None = None,
-        headers: Sequence[str] = (),
-        include_names: Sequence[str] = (),
-    ) -> None:
-        """Through `create_program`."""
-        self._adopt(create_program(source, name, headers, include_names))
-
-    destroy = destroy_program
-    compile = compile_program
-    get_ptx_size = get_ptx_size
-    get_ptx = get_ptx
-    get_cubin_size = get_cubin_size
-    get_cubin = get_cubin
-    get_ltoir_size = get_ltoir_size
-    get_ltoir = get_ltoir
-    get_optix_ir_size = get_optix_ir_size
-    get_optix_ir = get_optix_ir
-    get_log_size = get_program_log_size
-    get_log = get_program_log
-    add_name_expression = add_name_expression
-    get_lowered_name = get_lowered_name
-    get_pch_create_status = get_pch_create_status
-    get_pch_heap_size_required = get_pch_heap_size_required
-    set_flow_callback = set_flow_callback
-
-
-_a.publish(globals(), _t._tables.names(), _t._tables.get, ["raw"])
+_a.publish(
+    globals(),
+    {
+        "_functions": _f._names,
+        "_types": _t._tables.names(),
+        "_objects": ("destroy_program", "Program"),
+    },
+    ["raw"],
+)

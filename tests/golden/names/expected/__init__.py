@@ -3,35 +3,36 @@
 
 from __future__ import annotations
 
+from . import _functions as _f
 from . import _types as _t
 from ._support import calls as _a
-from ._support.allocations import DeviceMemory as DeviceMemory
-from ._support.allocations import DeviceView as DeviceView
-from ._support.allocations import HostMemory as HostMemory
-from ._support.allocations import ManagedMemory as ManagedMemory
-from ._support.arrays import Array as Array
-from ._support.errors import Error as Error
-from ._support.errors import LibraryError as LibraryError
-from ._support.records import Record as Record
-from ._support.toolkit import alignof as alignof
-from ._support.toolkit import array as array
-from ._support.toolkit import array_at as array_at
-from ._support.toolkit import array_from_buffer as array_from_buffer
-from ._support.toolkit import calloc as calloc
-from ._support.toolkit import free as free
-from ._support.toolkit import from_address as from_address
-from ._support.toolkit import from_address_or_none as from_address_or_none
-from ._support.toolkit import from_buffer as from_buffer
-from ._support.toolkit import from_buffer_copy as from_buffer_copy
-from ._support.toolkit import malloc as malloc
-from ._support.toolkit import set as set
-from ._support.toolkit import sizeof as sizeof
-from ._support.stack import MemoryStack as MemoryStack
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from ._support.hints import PlainInt
+    from ._support.allocations import DeviceMemory as DeviceMemory
+    from ._support.allocations import DeviceView as DeviceView
+    from ._support.allocations import HostMemory as HostMemory
+    from ._support.allocations import ManagedMemory as ManagedMemory
+    from ._support.arrays import Array as Array
+    from ._support.errors import Error as Error
+    from ._support.errors import LibraryError as LibraryError
+    from ._support.records import Record as Record
+    from ._support.toolkit import alignof as alignof
+    from ._support.toolkit import array as array
+    from ._support.toolkit import array_at as array_at
+    from ._support.toolkit import array_from_buffer as array_from_buffer
+    from ._support.toolkit import calloc as calloc
+    from ._support.toolkit import free as free
+    from ._support.toolkit import from_address as from_address
+    from ._support.toolkit import from_address_or_none as from_address_or_none
+    from ._support.toolkit import from_buffer as from_buffer
+    from ._support.toolkit import from_buffer_copy as from_buffer_copy
+    from ._support.toolkit import malloc as malloc
+    from ._support.toolkit import set as set
+    from ._support.toolkit import sizeof as sizeof
+    from ._support.stack import MemoryStack as MemoryStack
     from . import raw as raw
+    from ._functions import *  # noqa: F403
     from ._types import Rank as Rank
 
 LOOSE = 4
@@ -45,19 +46,31 @@ _library = _a.Library(__name__, "libit.so")
 _c = _a.Symbols(_library, _t._tables.ctype, {"itResize2D": ("it_resize", "i32")})
 
 
-def open(host_name: str, lambda_: Rank | PlainInt) -> int:
-    """`int itOpen_v2(const char *hostName, itRank lambda)`"""
-    if type(lambda_) is not _t.Rank:
-        lambda_ = _a.enum(lambda_, "lambda_", _t.Rank)
-    result: int = _c.itOpen_v2(_a.text(host_name, "host_name"), lambda_)
-    return result
-
-
-@_a.deprecated("itResize2D is deprecated")
-def resize_2d(rows: int, from_: float) -> int:
-    """`int itResize2D(unsigned long rows, long double from)`"""
-    result: int = _c.itResize2D(_a.u64(rows, "rows"), _a.f128(from_, "from_"))
-    return result
-
-
-_a.publish(globals(), _t._tables.names(), _t._tables.get, ["raw"])
+_a.publish(
+    globals(),
+    {
+        "_functions": _f._names,
+        "_types": _t._tables.names(),
+        "_support.allocations": ("DeviceMemory", "DeviceView", "HostMemory", "ManagedMemory"),
+        "_support.arrays": ("Array",),
+        "_support.errors": ("Error", "LibraryError"),
+        "_support.records": ("Record",),
+        "_support.toolkit": (
+            "alignof",
+            "array",
+            "array_at",
+            "array_from_buffer",
+            "calloc",
+            "free",
+            "from_address",
+            "from_address_or_none",
+            "from_buffer",
+            "from_buffer_copy",
+            "malloc",
+            "set",
+            "sizeof",
+        ),
+        "_support.stack": ("MemoryStack",),
+    },
+    ["raw"],
+)

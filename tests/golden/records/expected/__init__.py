@@ -3,35 +3,36 @@
 
 from __future__ import annotations
 
+from . import _functions as _f
 from . import _types as _t
 from ._support import calls as _a
-from ._support.allocations import DeviceMemory as DeviceMemory
-from ._support.allocations import DeviceView as DeviceView
-from ._support.allocations import HostMemory as HostMemory
-from ._support.allocations import ManagedMemory as ManagedMemory
-from ._support.arrays import Array as Array
-from ._support.errors import Error as Error
-from ._support.errors import LibraryError as LibraryError
-from ._support.records import Record as Record
-from ._support.toolkit import alignof as alignof
-from ._support.toolkit import array as array
-from ._support.toolkit import array_at as array_at
-from ._support.toolkit import array_from_buffer as array_from_buffer
-from ._support.toolkit import calloc as calloc
-from ._support.toolkit import free as free
-from ._support.toolkit import from_address as from_address
-from ._support.toolkit import from_address_or_none as from_address_or_none
-from ._support.toolkit import from_buffer as from_buffer
-from ._support.toolkit import from_buffer_copy as from_buffer_copy
-from ._support.toolkit import malloc as malloc
-from ._support.toolkit import set as set
-from ._support.toolkit import sizeof as sizeof
-from ._support.stack import MemoryStack as MemoryStack
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from ._support.hints import Fields
+    from ._support.allocations import DeviceMemory as DeviceMemory
+    from ._support.allocations import DeviceView as DeviceView
+    from ._support.allocations import HostMemory as HostMemory
+    from ._support.allocations import ManagedMemory as ManagedMemory
+    from ._support.arrays import Array as Array
+    from ._support.errors import Error as Error
+    from ._support.errors import LibraryError as LibraryError
+    from ._support.records import Record as Record
+    from ._support.toolkit import alignof as alignof
+    from ._support.toolkit import array as array
+    from ._support.toolkit import array_at as array_at
+    from ._support.toolkit import array_from_buffer as array_from_buffer
+    from ._support.toolkit import calloc as calloc
+    from ._support.toolkit import free as free
+    from ._support.toolkit import from_address as from_address
+    from ._support.toolkit import from_address_or_none as from_address_or_none
+    from ._support.toolkit import from_buffer as from_buffer
+    from ._support.toolkit import from_buffer_copy as from_buffer_copy
+    from ._support.toolkit import malloc as malloc
+    from ._support.toolkit import set as set
+    from ._support.toolkit import sizeof as sizeof
+    from ._support.stack import MemoryStack as MemoryStack
     from . import raw as raw
+    from ._functions import *  # noqa: F403
     from ._types import Cell as Cell
     from ._types import CellRange as CellRange
     from ._types import Pair as Pair
@@ -42,16 +43,31 @@ _library = _a.Library(__name__, "libit.so")
 _c = _a.Symbols(_library, _t._tables.ctype, {"it_better": ("it_better", "@Pair")})
 
 
-def better(a: Pair | Fields, b: Pair | Fields) -> Pair:
-    """`it_pair_t it_better(it_pair_t a, it_pair_t b)`"""
-    result: Pair = _c.it_better(_a.record(a, "a", _t.Pair), _a.record(b, "b", _t.Pair))
-    return result
-
-
-def depth(cell: Cell | Fields) -> int:
-    """`int it_depth(const it_cell_t *cell)`"""
-    result: int = _c.it_depth(_a.byref(_a.record(cell, "cell", _t.Cell)))
-    return result
-
-
-_a.publish(globals(), _t._tables.names(), _t._tables.get, ["raw"])
+_a.publish(
+    globals(),
+    {
+        "_functions": _f._names,
+        "_types": _t._tables.names(),
+        "_support.allocations": ("DeviceMemory", "DeviceView", "HostMemory", "ManagedMemory"),
+        "_support.arrays": ("Array",),
+        "_support.errors": ("Error", "LibraryError"),
+        "_support.records": ("Record",),
+        "_support.toolkit": (
+            "alignof",
+            "array",
+            "array_at",
+            "array_from_buffer",
+            "calloc",
+            "free",
+            "from_address",
+            "from_address_or_none",
+            "from_buffer",
+            "from_buffer_copy",
+            "malloc",
+            "set",
+            "sizeof",
+        ),
+        "_support.stack": ("MemoryStack",),
+    },
+    ["raw"],
+)

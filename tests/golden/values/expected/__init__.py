@@ -3,30 +3,8 @@
 
 from ._support.cxx import Bindings as _Bindings
 from ._support.shim import Shim as _Shim
-from ._support.tables import publish as _publish
+from ._support.lazy import publish as _publish
 from . import _types as _t
-from ._support.allocations import DeviceMemory as DeviceMemory
-from ._support.allocations import DeviceView as DeviceView
-from ._support.allocations import HostMemory as HostMemory
-from ._support.allocations import ManagedMemory as ManagedMemory
-from ._support.arrays import Array as Array
-from ._support.errors import Error as Error
-from ._support.errors import LibraryError as LibraryError
-from ._support.records import Record as Record
-from ._support.toolkit import alignof as alignof
-from ._support.toolkit import array as array
-from ._support.toolkit import array_at as array_at
-from ._support.toolkit import array_from_buffer as array_from_buffer
-from ._support.toolkit import calloc as calloc
-from ._support.toolkit import free as free
-from ._support.toolkit import from_address as from_address
-from ._support.toolkit import from_address_or_none as from_address_or_none
-from ._support.toolkit import from_buffer as from_buffer
-from ._support.toolkit import from_buffer_copy as from_buffer_copy
-from ._support.toolkit import malloc as malloc
-from ._support.toolkit import set as set
-from ._support.toolkit import sizeof as sizeof
-from ._support.stack import MemoryStack as MemoryStack
 
 _library = _Shim(
     __name__,
@@ -80,4 +58,29 @@ _bindings = _Bindings(
 )
 
 include_dirs = _library.include_dirs
-_publish(globals(), _t._tables.names(), _t._tables.get)
+_publish(
+    globals(),
+    {
+        "_types": _t._tables.names(),
+        "_support.allocations": ("DeviceMemory", "DeviceView", "HostMemory", "ManagedMemory"),
+        "_support.arrays": ("Array",),
+        "_support.errors": ("Error", "LibraryError"),
+        "_support.records": ("Record",),
+        "_support.toolkit": (
+            "alignof",
+            "array",
+            "array_at",
+            "array_from_buffer",
+            "calloc",
+            "free",
+            "from_address",
+            "from_address_or_none",
+            "from_buffer",
+            "from_buffer_copy",
+            "malloc",
+            "set",
+            "sizeof",
+        ),
+        "_support.stack": ("MemoryStack",),
+    },
+)

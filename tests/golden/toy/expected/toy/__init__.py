@@ -3,21 +3,32 @@
 
 from __future__ import annotations
 
-from . import _toy_shapes
+from . import _functions as _f
 from . import _types as _t
 from .._support import calls as _a
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Sequence
-    from typing import Any, Self
-    from .._support.allocations import DeviceMemory
-    from .._support.hints import DeviceArray, HostBuffer, PlainInt, Workspace
+    from collections.abc import Callable
+
     from . import raw as raw
+    from ._functions import *  # noqa: F403
     from ._types import Knob as Knob
     from ._types import Status as Status
     from ._types import Summary as Summary
     from ._types import Type as Type
+    from ._objects import destroy_shape_descriptor as destroy_shape_descriptor
+    from ._objects import engine_destroy as engine_destroy
+    from ._objects import free as free
+    from ._objects import Shape as Shape
+    from ._objects import Engine as Engine
+    from ._objects import Part as Part
+    from ._objects import Layout as Layout
+    from . import _objects
+
+    _o = _objects
+else:
+    _o = _a.stand_in(f"{__name__}._objects")
 
 VERSION = 203
 MOST_DIMS = 4
@@ -27,7 +38,7 @@ _library = _a.Library(
     "libtoy.so.2",
     install="build it",
     header_version=(2, 3),
-    read_version=lambda: _a.split_version(get_version(), 100, 1),
+    read_version=lambda: _a.split_version(_f.get_version(), 100, 1),
 )
 _c = _a.Symbols(
     _library,
@@ -46,461 +57,24 @@ class Error(_a.Error):
 
 def _error(function: str, status: int, *remarks: Callable[[], object]) -> Error:
     found = _t.Status(status)
-    message = _a.describe_failure(function, found, lambda: get_last_error(), *remarks)
+    message = _a.describe_failure(function, found, lambda: _f.get_last_error(), *remarks)
     return Error(message, found, function)
 
 
-def _release_destroy_shape_descriptor(address: int) -> None:
-    if status := _c.toyDestroyShapeDescriptor(_a.as_pointer(address)):
-        raise _error("toyDestroyShapeDescriptor", status)
-
-
-def _release_engine_destroy(address: int) -> None:
-    if status := _c.toyEngineDestroy(_a.as_pointer(address)):
-        raise _error("toyEngineDestroy", status)
-
-
-def _release_free(address: int) -> None:
-    if status := _c.toyFree(_a.as_pointer(address)):
-        raise _error("toyFree", status)
-
-
-def get_version() -> int:
-    """`int toyGetVersion(void)`"""
-    result: int = _c.toyGetVersion()
-    return result
-
-
-def get_last_error() -> str:
-    """`const char *toyGetLastError(void)`"""
-    result = _c.toyGetLastError()
-    return _a.decode(result)
-
-
-def take_log() -> str:
-    """`const char *toyTakeLog(void)`"""
-    result = _c.toyTakeLog()
-    return _a.decode(result)
-
-
-def create_shape_descriptor() -> Shape:
-    """`toyStatus_t toyCreateShapeDescriptor(toyShape_t *shape)`
-
-    Returns shape (the caller's, to close).
-    """
-    c_shape = _a.c_void_p()
-    status = _c.toyCreateShapeDescriptor(_a.byref(c_shape))
-    if status:
-        raise _error("toyCreateShapeDescriptor", status)
-    shape = Shape._owning(c_shape.value, _release_destroy_shape_descriptor)
-    return shape
-
-
-def set_shape_nd_descriptor(shape: Shape, type: Type | PlainInt, dims: Sequence[int]) -> None:
-    """`toyStatus_t toySetShapeNdDescriptor(toyShape_t shape, toyType_t type, int nbDims,
-    const int dims[])`
-
-    dims: on the host; gives nbDims.
-    """
-    if type.__class__ is not _t.Type:
-        type = _a.enum(type, "type", _t.Type)
-    c_dims = _a.array(dims, "dims", _t._tables.codec("i32"))
-    status = _c.toySetShapeNdDescriptor(
-        _a.changing(shape, "shape", Shape), type, _a.i32(len(c_dims), "nb_dims"), c_dims
-    )
-    if status:
-        raise _error("toySetShapeNdDescriptor", status)
-
-
-def set_shape_2d_descriptor(shape: Shape, type: Type | PlainInt, rows: int, columns: int) -> None:
-    """`toyStatus_t toySetShape2dDescriptor(toyShape_t shape, toyType_t type, int rows,
-    int columns)`
-    """
-    if type.__class__ is not _t.Type:
-        type = _a.enum(type, "type", _t.Type)
-    if not (rows.__class__ is columns.__class__ is int and 0 <= rows | columns <= 0x3FFFFFFF):
-        rows = _a.i32(rows, "rows")
-        columns = _a.i32(columns, "columns")
-    status = _c.toySetShape2dDescriptor(_a.changing(shape, "shape", Shape), type, rows, columns)
-    if status:
-        raise _error("toySetShape2dDescriptor", status)
-
-
-def get_shape_nd_descriptor(shape: Shape) -> tuple[Type, tuple[int, ...]]:
-    """`toyStatus_t toyGetShapeNdDescriptor(toyShape_t shape, int room, toyType_t *type,
-    int *nbDims, int dims[])`
-
-    Returns type, dims.
-    """
-    c_type = _a.u32_cell()
-    c_nb_dims = _a.i32_cell()
-    c_dims = _a.empty(_t._tables.codec("i32"), 4)
-    status = _c.toyGetShapeNdDescriptor(
-        _a.handle(shape, "shape", Shape), _a.i32(4, "room"), c_type, c_nb_dims, c_dims
-    )
-    if status:
-        raise _error("toyGetShapeNdDescriptor", status)
-    return _t.Type(c_type[0]), tuple(_a.items(c_dims, c_nb_dims[0]))
-
-
-def destroy_shape_descriptor(shape: Shape) -> None:
-    """`toyStatus_t toyDestroyShapeDescriptor(toyShape_t shape)`
-
-    The same as `shape.close()`.
-    """
-    _a.destroy(shape, "shape", Shape, _release_destroy_shape_descriptor)
-
-
-def engine_create() -> Engine:
-    """`toyStatus_t toyEngineCreate(toyEngine_t *engine)`
-
-    Returns engine (the caller's, to close).
-    """
-    c_engine = _a.c_void_p()
-    status = _c.toyEngineCreate(_a.byref(c_engine))
-    if status:
-        raise _error("toyEngineCreate", status)
-    engine = Engine._owning(c_engine.value, _release_engine_destroy)
-    return engine
-
-
-def engine_destroy(engine: Engine) -> None:
-    """`toyStatus_t toyEngineDestroy(toyEngine_t engine)`
-
-    The same as `engine.close()`.
-    """
-    _a.destroy(engine, "engine", Engine, _release_engine_destroy)
-
-
-def engine_use(engine: Engine, shape: Shape | None) -> None:
-    """`toyStatus_t toyEngineUse(toyEngine_t engine, toyShape_t shape)`
-
-    shape: kept alive by engine.
-    """
-    status = _c.toyEngineUse(
-        _a.handle(engine, "engine", Engine),
-        None if shape is None else _a.handle(shape, "shape", Shape),
-    )
-    if status:
-        raise _error("toyEngineUse", status)
-    _a.keep(engine, "shape", shape)
-
-
-def engine_get_shape(engine: Engine) -> Shape | None:
-    """`toyStatus_t toyEngineGetShape(toyEngine_t engine, toyShape_t *shape)`
-
-    Returns shape (borrowed).
-    """
-    c_shape = _a.c_void_p()
-    status = _c.toyEngineGetShape(_a.handle(engine, "engine", Engine), _a.byref(c_shape))
-    if status:
-        raise _error("toyEngineGetShape", status)
-    shape = Shape._borrowed(c_shape.value) if c_shape.value else None
-    return shape
-
-
-def engine_get_parts(engine: Engine) -> list[Part]:
-    """`toyStatus_t toyEngineGetParts(toyEngine_t engine, toyPart_t *parts, size_t *numParts)`
-
-    Returns parts.
-    """
-    c_num_parts = _a.u64_cell()
-    status = _c.toyEngineGetParts(_a.handle(engine, "engine", Engine), None, c_num_parts)
-    if status:
-        raise _error("toyEngineGetParts", status)
-    c_parts = _a.empty(_t._tables.codec("^Part"), c_num_parts[0])
-    status = _c.toyEngineGetParts(_a.handle(engine, "engine", Engine), c_parts or None, c_num_parts)
-    if status:
-        raise _error("toyEngineGetParts", status)
-    return _a.items(c_parts, c_num_parts[0], _a.parent(engine))
-
-
-def engine_set_knob(engine: Engine, knob: Knob | PlainInt, value: Any) -> None:
-    """`toyStatus_t toyEngineSetKnob(toyEngine_t engine, toyKnob_t knob, const void *value,
-    size_t size)`
-
-    value: of the type that knob has.
-    """
-    if type(knob) is not _t.Knob:
-        knob = _a.enum(knob, "knob", _t.Knob)
-    c_value = _a.Attribute(_t._tables, _KNOB_TYPES, knob, "value").write(value)
-    status = _c.toyEngineSetKnob(
-        _a.handle(engine, "engine", Engine), knob, c_value.pointer, _a.u64(c_value.size, "size")
-    )
-    if status:
-        raise _error("toyEngineSetKnob", status)
-
-
-def engine_get_knob(engine: Engine, knob: Knob | PlainInt) -> Any:
-    """`toyStatus_t toyEngineGetKnob(toyEngine_t engine, toyKnob_t knob, void *value,
-    size_t size)`
-
-    Returns value (of the type that knob has).
-    """
-    if type(knob) is not _t.Knob:
-        knob = _a.enum(knob, "knob", _t.Knob)
-    c_value = _a.Attribute(_t._tables, _KNOB_TYPES, knob, "value").reserve()
-    status = _c.toyEngineGetKnob(
-        _a.handle(engine, "engine", Engine), knob, c_value.pointer, _a.u64(c_value.size, "size")
-    )
-    if status:
-        raise _error("toyEngineGetKnob", status)
-    return c_value.read()
-
-
-def engine_listen(
-    engine: Engine, listener: Callable[[Any, Type, str], int], data: object = None
-) -> None:
-    """`toyStatus_t toyEngineListen(toyEngine_t engine, toyListener_t listener, void *data)`
-
-    listener: kept alive for as long as the library may call it; kept alive by engine.
-    data: any object; listener gets it back.
-    """
-    c_listener = _a.Callback(_t._tables, "(ptr,@Type,text)i32", listener, "listener", data)
-    status = _c.toyEngineListen(
-        _a.handle(engine, "engine", Engine), c_listener.pointer, c_listener.token
-    )
-    if status:
-        raise _error("toyEngineListen", status)
-    _a.keep(engine, "listener", c_listener)
-
-
-def engine_notify(engine: Engine, text: str) -> int:
-    """`toyStatus_t toyEngineNotify(toyEngine_t engine, const char *text, int *answer)`
-
-    Returns answer.
-    """
-    c_answer = _a.i32_cell()
-    status = _c.toyEngineNotify(
-        _a.handle(engine, "engine", Engine), _a.text(text, "text"), c_answer
-    )
-    if status:
-        raise _error("toyEngineNotify", status)
-    return c_answer[0]
-
-
-def engine_query(engine: Engine) -> bool:
-    """`toyStatus_t toyEngineQuery(toyEngine_t engine)`
-
-    Returns False if not ready.
-    """
-    status = _c.toyEngineQuery(_a.handle(engine, "engine", Engine))
-    if status and status != _t.Status.BUSY:
-        raise _error("toyEngineQuery", status)
-    return not status
-
-
-def alloc(nbytes: int) -> DeviceMemory:
-    """`toyStatus_t toyAlloc(void **memory, size_t nbytes)`
-
-    Returns memory (the caller's, to close).
-    """
-    c_memory = _a.c_void_p()
-    status = _c.toyAlloc(_a.byref(c_memory), _a.u64(nbytes, "nbytes"))
-    if status:
-        raise _error("toyAlloc", status)
-    memory = _a.DeviceMemory._owning(c_memory.value, _release_free)._sized(nbytes)
-    return memory
-
-
-def free(memory: DeviceMemory | int) -> None:
-    """`toyStatus_t toyFree(void *memory)`
-
-    The same as `memory.close()`.
-    """
-    _a.destroy(memory, "memory", _a.DeviceMemory, _release_free)
-
-
-def copy(
-    to: DeviceArray | HostBuffer, from_: DeviceArray | HostBuffer, count: int | None = None
-) -> None:
-    """`toyStatus_t toyCopy(void *to, const void *from, size_t count)`
-
-    to: host or device memory, written.
-    from_: host or device memory.
-    count: checked against the buffers; None for all of from_.
-    """
-    c_to = _a.any_buffer(to, "to", True)
-    c_from = _a.any_buffer(from_, "from_", False)
-    count = _a.extent(count, "count", 1, to=c_to, from_=c_from)
-    status = _c.toyCopy(_a.pointer_to(c_to), _a.pointer_to(c_from), _a.u64(count, "count"))
-    if status:
-        raise _error("toyCopy", status)
-
-
-def clear(buffers: Sequence[DeviceArray | HostBuffer], sizes: Sequence[int]) -> None:
-    """`toyStatus_t toyClear(void **buffers, const size_t *sizes, size_t n)`
-
-    buffers: on the host; gives n; each checked against sizes.
-    sizes: on the host; n values.
-    """
-    buffers = _a.listed(buffers, "buffers")
-    c_buffers = _a.array(buffers, "buffers", _t._tables.codec("ptr"))
-    c_sizes = _a.array(sizes, "sizes", _t._tables.codec("u64"))
-    _a.check_length(c_sizes, "sizes", len(c_buffers))
-    _a.each_holds(buffers, "buffers", True, c_sizes)
-    status = _c.toyClear(c_buffers, c_sizes, _a.u64(len(c_buffers), "n"))
-    if status:
-        raise _error("toyClear", status)
-
-
-def scale(alpha: float, x_shape: Shape, x: DeviceArray, workspace: Workspace = None) -> int:
-    """`toyStatus_t toyScale(const void *alpha, toyShape_t xShape, void *x, void *workspace,
-    size_t workspaceSize, size_t *seen)`
-
-    alpha: passed as a double if x_shape is, else as a float.
-    x: device memory, written, checked against x_shape.
-    workspace: device memory with its size: a buffer, (address, nbytes) or None.
-    Returns seen.
-    """
-    if type(x_shape) is not Shape or (c_x_shape := x_shape._resource.pointer) is None:
-        c_x_shape = _a.handle(x_shape, "x_shape", Shape)
-    x_shape_layout = x_shape._resource.layout
-    if type(alpha) is float and x_shape_layout.low < alpha < x_shape_layout.high:
-        c_alpha = x_shape_layout.pack(alpha)
-    else:
-        c_alpha = _a.scale(alpha, "alpha", x_shape)
-    if (
-        type(x) is x_shape_layout.tensor
-        and x.dtype is x_shape_layout.dtype
-        and x.is_cuda
-        and x.nbytes >= x_shape_layout.nbytes
-        and x.is_contiguous()
-    ):
-        c_x = _a.as_pointer(x.data_ptr())
-    else:
-        c_x = _a.described(x, "x", x_shape)
-    if workspace is None:
-        c_workspace, workspace_nbytes = None, 0
-    elif type(workspace) is _a.WORKSPACE.tensor and workspace.is_cuda and workspace.is_contiguous():
-        c_workspace, workspace_nbytes = _a.as_pointer(workspace.data_ptr()), workspace.nbytes
-    else:
-        c_workspace, workspace_nbytes = _a.sized(workspace, "workspace")
-    c_seen = _a.u64_cell()
-    status = _c.toyScale(
-        c_alpha,
-        c_x_shape,
-        c_x,
-        c_workspace,
-        _a.as_pointer(workspace_nbytes) if workspace_nbytes else None,
-        c_seen,
-    )
-    if status:
-        raise _error("toyScale", status)
-    return c_seen[0]
-
-
-def summarize(items: Sequence[int]) -> Summary:
-    """`toyStatus_t toySummarize(const int *items, int count, toySummary_t *summary)`
-
-    items: on the host; gives count.
-    Returns summary.
-    """
-    c_items = _a.array(items, "items", _t._tables.codec("i32"))
-    c_summary = _t.Summary()
-    status = _c.toySummarize(c_items, _a.i32(len(c_items), "count"), _a.byref(c_summary))
-    if status:
-        raise _error("toySummarize", status)
-    return c_summary
-
-
-def echo(a: int, b: int, c: int, d: int, e: float) -> str:
-    """`toyStatus_t toyEcho(int8_t a, unsigned int b, int64_t c, size_t d, float e, char *text,
-    int room)`
-
-    Returns text.
-    """
-    if not (type(b) is int and 0 <= b <= 0x3FFFFFFF):
-        b = _a.u32(b, "b")
-    c_text = _a.characters(100)
-    status = _c.toyEcho(
-        _a.small(a, "a", "i8"),
-        b,
-        _a.i64(c, "c"),
-        _a.u64(d, "d"),
-        _a.f32(e, "e"),
-        c_text,
-        _a.i32(100, "room"),
-    )
-    if status:
-        raise _error("toyEcho", status)
-    return _a.text_of(c_text)
-
-
-@_a.deprecated("toyWait is deprecated")
-def wait(flag: HostBuffer) -> None:
-    """`toyStatus_t toyWait(int *flag)`
-
-    flag: host memory, written of int32, checked for size.
-    """
-    status = _c.toyWait(_a.host(flag, "flag", True, 4))
-    if status:
-        raise _error("toyWait", status)
-
-
-def added_later() -> None:
-    """`toyStatus_t toyAddedLater(void)`"""
-    status = _c.toyAddedLater()
-    if status:
-        raise _error("toyAddedLater", status)
-
-
-class Shape(_toy_shapes.ShapeBase):
-    """C's `toyShape_t`."""
-
-    _tag = "struct toyShape"
-    _create = staticmethod(create_shape_descriptor)
-
-    def __init__(self, type: Type | PlainInt, dims: Sequence[int]) -> None:
-        """Through `set_shape_nd_descriptor`."""
-        self._adopt(create_shape_descriptor(), set_shape_nd_descriptor, type, dims)
-
-    @classmethod
-    def from_2d(cls, type: Type | PlainInt, rows: int, columns: int) -> Self:
-        """Through `set_shape_2d_descriptor`."""
-        return cls.__new__(cls)._adopt(
-            create_shape_descriptor(), set_shape_2d_descriptor, type, rows, columns
-        )
-
-    @property
-    def type(self) -> Type:
-        return get_shape_nd_descriptor(self)[0]
-
-    @property
-    def dims(self) -> tuple[int, ...]:
-        return get_shape_nd_descriptor(self)[1]
-
-    set_nd = set_shape_nd_descriptor
-    set_2d = set_shape_2d_descriptor
-    get_nd = get_shape_nd_descriptor
-    destroy = destroy_shape_descriptor
-
-
-class Engine(_a.Object):
-    """C's `toyEngine_t`."""
-
-    _tag = "struct toyEngine"
-
-    def __init__(self) -> None:
-        """Through `engine_create`."""
-        self._adopt(engine_create())
-
-    destroy = engine_destroy
-    use = engine_use
-    get_shape = engine_get_shape
-    get_parts = engine_get_parts
-    set_knob = engine_set_knob
-    get_knob = engine_get_knob
-    listen = engine_listen
-    notify = engine_notify
-    query = engine_query
-
-
-class Part(_a.Object):
-    """C's `toyPart_t`."""
-
-    _tag = "struct toyPart"
-
-
-Layout = Shape
-_a.publish(globals(), _t._tables.names(), _t._tables.get, ["raw"])
+_a.publish(
+    globals(),
+    {
+        "_functions": _f._names,
+        "_types": _t._tables.names(),
+        "_objects": (
+            "destroy_shape_descriptor",
+            "engine_destroy",
+            "free",
+            "Shape",
+            "Engine",
+            "Part",
+            "Layout",
+        ),
+    },
+    ["raw"],
+)

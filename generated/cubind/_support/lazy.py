@@ -1,0 +1,109 @@
+"""Names whose modules load when they are first used. Type checkers see plain imports instead."""
+
+from __future__ import annotations
+
+import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Collection, Mapping
+    from typing import Any
+
+_PLUMBING = {"TYPE_CHECKING", "annotations"}
+# Ours, because `sys.modules` is emptied at exit before the last `__del__` has run.
+_IMPORTED: dict[str, Any] = {}
+
+
+def import_module(name: str) -> Any:
+    if name not in _IMPORTED:
+        __import__(name)
+        _IMPORTED[name] = sys.modules[name]
+    return _IMPORTED[name]
+
+
+def _missing(module: str, name: str) -> AttributeError:
+    return AttributeError(f"module {module!r} has no attribute {name!r}")
+
+
+def publish(
+    namespace: dict[str, Any],
+    homes: Mapping[str, Collection[str]],
+    modules: Collection[str] = (),
+    get: Callable[[str], Any] | None = None,
+) -> None:
+    """Give a module `dir()`, `__all__`, and attributes and submodules made on first use.
+
+    `homes` lists names by the submodule that has them, unless `get` is there to make them.
+    """
+    module = namespace["__name__"]
+    if any("annotations" in names for names in homes.values()):
+        namespace.pop("annotations", None)  # of __future__
+    defined = namespace.keys() - _PLUMBING
+
+    def public() -> list[str]:
+        names = defined.union(modules, *homes.values())
+        return sorted(name for name in names if name[0] != "_")
+
+    def __getattr__(name: str) -> Any:
+        if home := next((home for home, names in homes.items() if name in names), None):
+            value = get(name) if get else getattr(import_module(f"{module}.{home}"), name)
+        elif name in modules:
+            value = import_module(f"{module}.{name}")
+        elif name == "__all__":
+            value = [each for each in public() if each != "set"]  # which would hide the builtin
+        else:
+            raise _missing(module, name)
+        return namespace.setdefault(name, value)
+
+    namespace["__getattr__"] = __getattr__
+    namespace["__dir__"] = lambda: [*public(), *(name for name in namespace if name[:2] == "__")]
+
+
+def defer(namespace: dict[str, Any], source: str) -> None:
+    """Fill a module with all of `source` when one of its names is first missed."""
+
+    def __getattr__(name: str) -> Any:
+        if not name.startswith("__"):
+            found = vars(import_module(source))
+            namespace.update({key: found[key] for key in found if not key.startswith("__")})
+            # CPython has no quick lookup in a module that has this function.
+            namespace.pop("__getattr__", None)
+        if name not in namespace:
+            raise _missing(source, name)
+        return namespace[name]
+
+    namespace["__getattr__"] = __getattr__
+
+
+def stand_in(source: str) -> Any:
+    module = type(sys)(source)
+    defer(vars(module), source)
+    return module
+
+
+class _Method:
+    """Puts a module's function in its own place in the class, at first use."""
+
+    __slots__ = ("module", "function", "owner", "name")
+
+    def __init__(self, module: object, function: str) -> None:
+        self.module, self.function = module, function
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self.owner, self.name = owner, name
+
+    def __get__(self, instance: object, owner: type | None = None) -> Any:
+        function = getattr(self.module, self.function)
+        if vars(self.owner).get(self.name) is self:
+            setattr(self.owner, self.name, function)
+        return function.__get__(instance, owner)
+
+
+class Methods:
+    """A module's functions as a class body names them, without loading them."""
+
+    def __init__(self, module: object) -> None:
+        self._module = module
+
+    def __getattr__(self, name: str) -> _Method:
+        return _Method(self._module, name)

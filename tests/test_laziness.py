@@ -1,0 +1,115 @@
+"""What loads when, and that a program cannot tell."""
+
+import ast
+import inspect
+import os
+import pickle
+import pydoc
+from pathlib import Path
+
+import pytest
+
+import cubind
+from cubind import cudnn
+
+from . import toy as fixture
+from .support import LIBRARIES, bind, python
+
+
+@pytest.fixture(scope="module")
+def with_toy(tmp_path_factory):
+    """Runs code in a new interpreter, in which nothing of `toy` has been used."""
+    toy = fixture.bind(tmp_path_factory.mktemp("toy"))
+    options = {"cwd": Path(toy.__file__).parents[2], "env": os.environ | {"TOY_LOUD": "1"}}
+    return lambda code: python(f"import {toy.__name__} as toy\n{code}", **options)
+
+
+def test_a_name_loads_only_its_own_file():
+    done = python("""
+import sys
+from cubind import driver
+def show():
+    print([name.partition(".")[2] for name in sys.modules if name.startswith("cubind.")])
+dir(driver), driver.__all__, driver.DeviceAttribute.WARP_SIZE, driver.TensorMap(), show()
+driver.mem_alloc, show()
+driver.Event, show()
+""")
+    types, function, cls = (set(ast.literal_eval(line)) for line in done.stdout.splitlines())
+    assert not [name for name in types if "_from_" in name or "objects" in name]
+    assert len(function - types) == 1 and "_support.conversions" not in function
+    assert "driver._objects" in cls and not [name for name in cls - function if "_from_" in name]
+
+
+@pytest.mark.parametrize("name", [*LIBRARIES, "cutlass"])
+def test_no_name_is_hidden(name):
+    library = getattr(cubind, name)
+    for module in (library, getattr(library, "raw", library)):
+        assert set(module.__all__) <= set(dir(module)) and len(module.__all__) > 20
+        for each in module.__all__:
+            getattr(module, each)
+        assert not hasattr(module, "nonsense")
+
+
+@pytest.mark.parametrize("name", LIBRARIES)
+def test_each_function_and_method_finds_its_names(name):
+    """Most of them never run without a GPU, and each file imports only what it uses."""
+    library = getattr(cubind, name)
+    for path in Path(library.__file__).parent.rglob("*.py"):
+        for node in ast.walk(ast.parse(path.read_text())):
+            match node:
+                case ast.Attribute(value=ast.Name(id="_a" | "_f" | "_m" | "_o" as home)):
+                    assert hasattr(getattr(library, home.replace("m", "f")), node.attr), path
+
+
+def test_a_method_is_its_function():
+    done = python("""
+from cubind import cudnn
+class Mine(cudnn.TensorDescriptor):
+    def get_size_in_bytes(self):
+        return -super().get_size_in_bytes()
+print("get_size_in_bytes" in dir(cudnn.TensorDescriptor), end=" ")
+print(Mine(0, [2] * 4, [8, 4, 2, 1]).get_size_in_bytes())
+print(vars(cudnn.TensorDescriptor)["get_size_in_bytes"] is cudnn.get_tensor_size_in_bytes)
+""")
+    assert done.stdout == "True -64\nTrue\n", done.stderr
+
+
+def test_help_and_introspection():
+    shown = pydoc.render_doc(cudnn, renderer=pydoc.plaintext)
+    assert "cudnnReduceTensor(cudnnHandle_t" in shown and "_Method" not in shown
+    assert "cudnnReduceTensor" in inspect.getsource(cudnn.Handle.reduce_tensor)
+    assert list(inspect.signature(cudnn.TensorDescriptor).parameters)[0] == "data_type"
+    assert pickle.loads(pickle.dumps(cudnn.get_version)) is cudnn.get_version
+
+
+def test_threads_may_all_be_first(with_toy):
+    done = with_toy("""
+import sys, threading
+sys.setswitchinterval(1e-6)
+uses = [lambda: toy.Shape(toy.Type.FLOAT, [3]).dims[0], lambda: toy.summarize([1, 2]).sum,
+        lambda: toy.alloc(3).nbytes, lambda: toy.Engine().query() + 2] * 4
+gate, found = threading.Barrier(len(uses)), []
+threads = [threading.Thread(target=lambda f=f: (gate.wait(), found.append(f()))) for f in uses]
+[each.start() for each in threads], [each.join() for each in threads]
+print(found == [3] * 16, file=sys.stderr)
+""")
+    assert done.stderr == "True\n"
+
+
+def test_a_finalizer_can_destroy_as_python_shuts_down(with_toy):
+    done = with_toy("""
+class Owner:
+    def __init__(self):
+        self.memory, self.engine = toy.alloc(4), toy.Engine()
+    def __del__(self):
+        toy.free(self.memory)
+        self.engine.destroy()
+owner = Owner()
+""")
+    assert (done.stdout, done.stderr) == ("me", "")
+
+
+def test_names_that_the_module_uses_itself(tmp_path):
+    it = bind(tmp_path, "int annotations(void);", "int annotations(void) { return 7; }")
+    assert it.annotations() == 7 and "annotations" in dir(it)
+    assert "annotations" not in dir(cudnn)

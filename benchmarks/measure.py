@@ -46,4 +46,4 @@ def statements(
 
         return sample
 
-    show(title, medians({k: sampler(v) for k, v in contenders.items()}, 41), "µs", target)
+    show(title, medians({k: sampler(v) for k, v in contenders.items()}, 201), "µs", target)

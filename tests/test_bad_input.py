@@ -112,6 +112,7 @@ SPECS = [
     ('"length(nbDims)"', '"length(type)"', "cannot be the length"),
     ('"attribute(knob) size(size)"', '"attribute(knob) size(knob)"', "cannot be the length"),
     ('x = "described"', 'x = "host described"', "must be device memory"),
+    ('"optional keep(engine)"', '"also(int)"', "int is not a handle"),
     ("owned(toyFree)", "owned(toyEngineDestroy)", "destroys a handle"),
     ("TOY_STATUS_BUSY", "TOY_TYPE_DOUBLE", "is not a status"),
     ('["Layout"]', '["_c"]', "cannot be a name"),

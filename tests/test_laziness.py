@@ -1,9 +1,14 @@
 """What loads when, and that a program cannot tell."""
 
 import ast
+import builtins
+import dis
+import importlib
 import inspect
+import itertools
 import os
 import pickle
+import pkgutil
 import pydoc
 from pathlib import Path
 
@@ -50,15 +55,28 @@ def test_no_name_is_hidden(name):
         assert not hasattr(module, "nonsense")
 
 
+def nested(code):
+    yield code
+    for constant in filter(inspect.iscode, code.co_consts):
+        yield from nested(constant)
+
+
 @pytest.mark.parametrize("name", LIBRARIES)
-def test_each_function_and_method_finds_its_names(name):
-    """Most of them never run without a GPU, and each file imports only what it uses."""
-    library = getattr(cubind, name)
-    for path in Path(library.__file__).parent.rglob("*.py"):
-        for node in ast.walk(ast.parse(path.read_text())):
-            match node:
-                case ast.Attribute(value=ast.Name(id="_a" | "_f" | "_m" | "_o" as home)):
-                    assert hasattr(getattr(library, home.replace("m", "f")), node.attr), path
+def test_each_function_finds_its_names(name):
+    """Most never run without a GPU, and linters take what is imported for them as there."""
+    package, looked_up = getattr(cubind, name), 0
+    for found in [None, *pkgutil.walk_packages(package.__path__, f"{package.__name__}.")]:
+        module = importlib.import_module(found.name) if found else package
+        # Not what `__getattr__` has put there for an earlier test.
+        lazy = set(package.__all__) - {"Error"} if module is package else set()
+        known = vars(builtins) | {k: v for k, v in vars(module).items() if k not in lazy}
+        for code in nested(module.__loader__.get_code(module.__name__)):
+            for step, following in itertools.pairwise(dis.get_instructions(code)):
+                if step.opname == "LOAD_GLOBAL":
+                    value, looked_up = known[step.argval], looked_up + 1
+                    if step.argval in ("_a", "_f", "_o"):
+                        assert hasattr(value, following.argval), code
+    assert looked_up > 100
 
 
 def test_a_method_is_its_function():

@@ -33,7 +33,9 @@ def plain(call: Call, slot: Slot) -> None:
         note = f"fields left out are {filler}"
     elif value.handle and "also" in role:
         other = call.value(values.named_type(context, role.get("also")))
-        convert, takes = f"{convert[:-1]}, {other.gives})", f"{takes} | {other.gives}"
+        if other.handle is None:
+            raise Mismatch(f"{role.get('also')} is not a handle")
+        convert, takes = f"{convert[:-1]}, {other.handle.reference})", f"{takes} | {other.gives}"
     elif value.handle and not value.handle.spec.stream and _changes(call, slot):
         convert = convert.replace("_a.handle", "_a.changing")
         note = "filled in by the call" if "inout" in role else ""

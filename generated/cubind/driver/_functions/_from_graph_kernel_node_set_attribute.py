@@ -261,7 +261,7 @@ def occupancy_max_active_blocks_per_multiprocessor(
     c_num_blocks = _a.i32_cell()
     status = _c.cuOccupancyMaxActiveBlocksPerMultiprocessor(
         c_num_blocks,
-        _a.handle(function, "function", _o.Function, Kernel),
+        _a.handle(function, "function", _o.Function, _o.Kernel),
         block_size,
         _a.u64(dynamic_smem_size, "dynamic_smem_size"),
     )
@@ -284,7 +284,7 @@ def occupancy_max_active_blocks_per_multiprocessor_with_flags(
     c_num_blocks = _a.i32_cell()
     status = _c.cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(
         c_num_blocks,
-        _a.handle(function, "function", _o.Function, Kernel),
+        _a.handle(function, "function", _o.Function, _o.Kernel),
         block_size,
         _a.u64(dynamic_smem_size, "dynamic_smem_size"),
         flags,
@@ -317,7 +317,7 @@ def occupancy_max_potential_block_size(
     status = _c.cuOccupancyMaxPotentialBlockSize(
         c_min_grid_size,
         c_block_size,
-        _a.handle(function, "function", _o.Function, Kernel),
+        _a.handle(function, "function", _o.Function, _o.Kernel),
         c_block_size_to_dynamic_smem_size.pointer,
         _a.u64(dynamic_smem_size, "dynamic_smem_size"),
         block_size_limit,
@@ -354,7 +354,7 @@ def occupancy_max_potential_block_size_with_flags(
     status = _c.cuOccupancyMaxPotentialBlockSizeWithFlags(
         c_min_grid_size,
         c_block_size,
-        _a.handle(function, "function", _o.Function, Kernel),
+        _a.handle(function, "function", _o.Function, _o.Kernel),
         c_block_size_to_dynamic_smem_size.pointer,
         _a.u64(dynamic_smem_size, "dynamic_smem_size"),
         block_size_limit,
@@ -381,7 +381,7 @@ def occupancy_available_dynamic_smem_per_block(
     c_dynamic_smem_size = _a.u64_cell()
     status = _c.cuOccupancyAvailableDynamicSMemPerBlock(
         c_dynamic_smem_size,
-        _a.handle(function, "function", _o.Function, Kernel),
+        _a.handle(function, "function", _o.Function, _o.Kernel),
         num_blocks,
         block_size,
     )
@@ -401,7 +401,7 @@ def occupancy_max_potential_cluster_size(
     c_cluster_size = _a.i32_cell()
     status = _c.cuOccupancyMaxPotentialClusterSize(
         c_cluster_size,
-        _a.handle(function, "function", _o.Function, Kernel),
+        _a.handle(function, "function", _o.Function, _o.Kernel),
         _a.byref(_a.record(config, "config", _t.LaunchConfig)),
     )
     if status:
@@ -420,7 +420,7 @@ def occupancy_max_active_clusters(
     c_num_clusters = _a.i32_cell()
     status = _c.cuOccupancyMaxActiveClusters(
         c_num_clusters,
-        _a.handle(function, "function", _o.Function, Kernel),
+        _a.handle(function, "function", _o.Function, _o.Kernel),
         _a.byref(_a.record(config, "config", _t.LaunchConfig)),
     )
     if status:

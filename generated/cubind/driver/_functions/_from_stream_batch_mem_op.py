@@ -192,7 +192,7 @@ def launch_kernel(
         block_dim_y = _a.u32(block_dim_y, "block_dim_y")
         block_dim_z = _a.u32(block_dim_z, "block_dim_z")
         shared_mem_bytes = _a.u32(shared_mem_bytes, "shared_mem_bytes")
-    c_function = _a.handle(function, "function", _o.Function, Kernel)
+    c_function = _a.handle(function, "function", _o.Function, _o.Kernel)
     status = _c.cuLaunchKernel(
         c_function,
         grid_dim_x,
@@ -218,7 +218,7 @@ def launch_kernel_ex(
 
     kernel_params: numbers, scalars, records and device arrays, checked by size.
     """
-    c_function = _a.handle(function, "function", _o.Function, Kernel)
+    c_function = _a.handle(function, "function", _o.Function, _o.Kernel)
     status = _c.cuLaunchKernelEx(
         _a.byref(_a.record(config, "config", _t.LaunchConfig)),
         c_function,
@@ -274,7 +274,7 @@ def launch_cooperative_kernel(
         block_dim_y = _a.u32(block_dim_y, "block_dim_y")
         block_dim_z = _a.u32(block_dim_z, "block_dim_z")
         shared_mem_bytes = _a.u32(shared_mem_bytes, "shared_mem_bytes")
-    c_function = _a.handle(function, "function", _o.Function, Kernel)
+    c_function = _a.handle(function, "function", _o.Function, _o.Kernel)
     status = _c.cuLaunchCooperativeKernel(
         c_function,
         grid_dim_x,

@@ -92,6 +92,32 @@ print(vars(cudnn.TensorDescriptor)["get_size_in_bytes"] is cudnn.get_tensor_size
     assert done.stdout == "True -64\nTrue\n", done.stderr
 
 
+def test_a_method_can_be_mocked_before_its_first_use(with_toy):
+    done = with_toy("""
+from unittest import mock
+engine = toy.Engine()
+with mock.patch.object(toy.Engine, "notify", autospec=True, return_value=5) as fake:
+    print(engine.notify("hi"), fake.call_args == mock.call(engine, "hi"), end=" ")
+with mock.patch.object(toy.Engine, "query", return_value=6):
+    print(engine.query(), end=" ")
+print(engine.query(), toy.Engine.notify is toy.engine_notify)
+""")
+    assert done.stdout == "5 True 6 True True\n", done.stderr
+
+
+@pytest.mark.parametrize("name", LIBRARIES)
+def test_enums_are_as_the_standard_library_makes_them(name):
+    def state(cls):
+        private = {key: repr(value) for key, value in vars(cls).items() if key not in ours}
+        members = [vars(each) | {"__objclass__": each.__objclass__ is cls} for each in cls]
+        return private, members, sorted(set(dir(cls)) - ours)
+
+    tables, ours = getattr(cubind, name)._types._tables, {"_c_name", "_code", "__doc__"}
+    for title, (_, _, members) in tables.enums.items():
+        made = tables.get(title)
+        assert state(made) == state(made.__base__(title, members, module=made.__module__))
+
+
 def test_help_and_introspection():
     shown = pydoc.render_doc(cudnn, renderer=pydoc.plaintext)
     assert "cudnnReduceTensor(cudnnHandle_t" in shown and "_Method" not in shown

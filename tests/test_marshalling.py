@@ -11,7 +11,7 @@ import pytest
 from cubind import cudnn
 
 from . import toy as fixture
-from .support import report
+from .support import compile_library, generate, report, write
 from .toy import OnDevice
 
 
@@ -189,3 +189,14 @@ def test_calls_release_the_gil_and_deprecation_is_silent(toy):
     with warnings.catch_warnings(action="error"):
         toy.wait(flag)
     assert flag[0] == 2 and "toyWait" in toy.wait.__deprecated__
+
+
+def test_an_expression_asks_the_library_once(tmp_path):
+    """Or else C could be told of more room than was made."""
+    header = write(tmp_path / "it.h", "int pending(void); void drain(int *items, int room);")
+    source = """int pending(void) { static int n; return n += 2; }
+    void drain(int *items, int room) { items[0] = room; }"""
+    roles = 'drain = { items = "out length(room)", room = "fixed(pending())" }'
+    spec = write(header.with_suffix(".toml"), f"format = 1\n[functions]\n{roles}")
+    it = generate(tmp_path, spec, "--library", compile_library(source, tmp_path / "libit.so")).it
+    assert (it.drain(), it.pending()) == ((2, 0), 4)

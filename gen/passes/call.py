@@ -116,7 +116,7 @@ class Call:
     def compute(self, hint: str, text: str) -> str:
         """An expression from the spec; one that calls the library is evaluated only once."""
         code = self.translate(text)
-        if not re.search(r"(?<![\w.])(?!(?:abs|int|len|max|min|sum)\()[a-z]\w*\(", code):
+        if not re.search(r"\b_[fo]\.\w+\(", code):
             return code
         if code not in self._computed:
             self._computed[code] = self.assign(hint, code)

@@ -110,7 +110,8 @@ class _Builder:
             self.constructor("__init__", create, setters[0][1] if setters else None)
             if setters:
                 body = (f"return _f.{create.function.name}()",)
-                blank = model.Function("_create", (), self.handle.name, (), body, ("staticmethod",))
+                gives = create.function.returns
+                blank = model.Function("_create", (), gives, (), body, ("staticmethod",))
                 self.cls.methods.append(blank)
             for name, setter in named:
                 self.constructor(self.context.identifier(name, *self.keys), create, setter)

@@ -84,19 +84,28 @@ def stand_in(source: str) -> Any:
 class _Method:
     """Puts a module's function in its own place in the class, at first use."""
 
-    __slots__ = ("module", "function", "owner", "name")
+    __slots__ = ("_module", "_function", "_owner", "_name")
 
     def __init__(self, module: object, function: str) -> None:
-        self.module, self.function = module, function
+        self._module, self._function = module, function
 
     def __set_name__(self, owner: type, name: str) -> None:
-        self.owner, self.name = owner, name
+        self._owner, self._name = owner, name
 
     def __get__(self, instance: object, owner: type | None = None) -> Any:
-        function = getattr(self.module, self.function)
-        if vars(self.owner).get(self.name) is self:
-            setattr(self.owner, self.name, function)
+        function = getattr(self._module, self._function)
+        if vars(self._owner).get(self._name) is self:
+            setattr(self._owner, self._name, function)
         return function.__get__(instance, owner)
+
+    # It passes for the function with tools that read the class's `__dict__`, as `mock` does.
+    __class__ = type(import_module)  # type: ignore[assignment]
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.__get__(None, self._owner), name)
+
+    def __call__(self, /, *arguments: object, **named: object) -> object:
+        return self.__get__(None, self._owner)(*arguments, **named)
 
 
 class Methods:
@@ -106,4 +115,6 @@ class Methods:
         self._module = module
 
     def __getattr__(self, name: str) -> _Method:
+        if name.startswith("__"):
+            raise AttributeError(name)
         return _Method(self._module, name)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import enum
+import sys
 
 from .codecs import NUMBERS
 
@@ -33,10 +34,30 @@ class Enum(enum.IntEnum):
         return type(self), (int(self),)
 
 
+def _fill(cls: Any, members: dict[str, int]) -> None:
+    """Leave `cls` as `enum` would have, which spends most of its time on cases that C lacks."""
+    by_value, names = cls._value2member_map_, cls._member_names_
+    for name, value in members.items():
+        if (member := by_value.get(value)) is None:
+            member = by_value[value] = int.__new__(cls, value)
+            vars(member).update(
+                _value_=value, _name_=name, __objclass__=cls, _sort_order_=len(names)
+            )
+            names.append(name)
+        type.__setattr__(cls, name, member)
+        cls._member_map_[name] = member
+    if hasattr(cls, "_hashable_values_"):  # the later versions have it
+        cls._hashable_values_.extend(by_value)
+
+
 def make_enum(
     name: str, module: str, c_name: str, code: str, members: dict[str, int]
 ) -> type[Enum]:
-    made: type[Enum] = Enum(name, members, module=module)  # type: ignore
+    # Only for versions whose private tables are tested, and names that hide no attribute.
+    quick = sys.version_info < (3, 15) and all(key.isupper() and key[0] != "_" for key in members)
+    made: type[Enum] = Enum(name, {} if quick else members, module=module)  # type: ignore
+    if quick:
+        _fill(made, members)
     made.__doc__ = f"C's `{c_name}`."
     made._c_name, made._code = c_name, code
     return made

@@ -47,12 +47,8 @@ def asum_ex(
     if not (type(n) is type(incx) is int and 0 <= n | incx <= 0x3FFFFFFF):
         n = _a.i32(n, "n")
         incx = _a.i32(incx, "incx")
-    c_result = _a.Result(
-        result,
-        "result",
-        _DTYPE.get(result_type),
-        _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE,
-    )
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
+    c_result = _a.Result(result, "result", _DTYPE.get(result_type), on_device)
     status = _c.cublasAsumEx(
         _a.handle(handle, "handle", _o.Handle),
         n,
@@ -95,12 +91,8 @@ def asum_ex_64(
         result_type = _a.enum(result_type, "result_type", _t.DataType)
     if type(execution_type) is not _t.DataType:
         execution_type = _a.enum(execution_type, "execution_type", _t.DataType)
-    c_result = _a.Result(
-        result,
-        "result",
-        _DTYPE.get(result_type),
-        _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE,
-    )
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
+    c_result = _a.Result(result, "result", _DTYPE.get(result_type), on_device)
     status = _c.cublasAsumEx_64(
         _a.handle(handle, "handle", _o.Handle),
         _a.i64(n, "n"),
@@ -131,9 +123,8 @@ def sasum(
     if not (type(n) is type(incx) is int and 0 <= n | incx <= 0x3FFFFFFF):
         n = _a.i32(n, "n")
         incx = _a.i32(incx, "incx")
-    c_result = _a.Result(
-        result, "result", "float32", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-    )
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
+    c_result = _a.Result(result, "result", "float32", on_device)
     status = _c.cublasSasum_v2(
         _a.handle(handle, "handle", _o.Handle),
         n,
@@ -156,9 +147,8 @@ def sasum_64(
     result: where the result goes in device pointer mode.
     Returns result.
     """
-    c_result = _a.Result(
-        result, "result", "float32", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-    )
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
+    c_result = _a.Result(result, "result", "float32", on_device)
     status = _c.cublasSasum_v2_64(
         _a.handle(handle, "handle", _o.Handle),
         _a.i64(n, "n"),
@@ -184,9 +174,8 @@ def dasum(
     if not (type(n) is type(incx) is int and 0 <= n | incx <= 0x3FFFFFFF):
         n = _a.i32(n, "n")
         incx = _a.i32(incx, "incx")
-    c_result = _a.Result(
-        result, "result", "float64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-    )
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
+    c_result = _a.Result(result, "result", "float64", on_device)
     status = _c.cublasDasum_v2(
         _a.handle(handle, "handle", _o.Handle),
         n,
@@ -209,9 +198,8 @@ def dasum_64(
     result: where the result goes in device pointer mode.
     Returns result.
     """
-    c_result = _a.Result(
-        result, "result", "float64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-    )
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
+    c_result = _a.Result(result, "result", "float64", on_device)
     status = _c.cublasDasum_v2_64(
         _a.handle(handle, "handle", _o.Handle),
         _a.i64(n, "n"),
@@ -237,9 +225,8 @@ def scasum(
     if not (type(n) is type(incx) is int and 0 <= n | incx <= 0x3FFFFFFF):
         n = _a.i32(n, "n")
         incx = _a.i32(incx, "incx")
-    c_result = _a.Result(
-        result, "result", "float32", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-    )
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
+    c_result = _a.Result(result, "result", "float32", on_device)
     status = _c.cublasScasum_v2(
         _a.handle(handle, "handle", _o.Handle),
         n,
@@ -262,9 +249,8 @@ def scasum_64(
     result: where the result goes in device pointer mode.
     Returns result.
     """
-    c_result = _a.Result(
-        result, "result", "float32", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-    )
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
+    c_result = _a.Result(result, "result", "float32", on_device)
     status = _c.cublasScasum_v2_64(
         _a.handle(handle, "handle", _o.Handle),
         _a.i64(n, "n"),
@@ -290,9 +276,8 @@ def dzasum(
     if not (type(n) is type(incx) is int and 0 <= n | incx <= 0x3FFFFFFF):
         n = _a.i32(n, "n")
         incx = _a.i32(incx, "incx")
-    c_result = _a.Result(
-        result, "result", "float64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-    )
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
+    c_result = _a.Result(result, "result", "float64", on_device)
     status = _c.cublasDzasum_v2(
         _a.handle(handle, "handle", _o.Handle),
         n,
@@ -315,9 +300,8 @@ def dzasum_64(
     result: where the result goes in device pointer mode.
     Returns result.
     """
-    c_result = _a.Result(
-        result, "result", "float64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-    )
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
+    c_result = _a.Result(result, "result", "float64", on_device)
     status = _c.cublasDzasum_v2_64(
         _a.handle(handle, "handle", _o.Handle),
         _a.i64(n, "n"),
@@ -352,6 +336,7 @@ def srot(
         n = _a.i32(n, "n")
         incx = _a.i32(incx, "incx")
         incy = _a.i32(incy, "incy")
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasSrot_v2(
         _a.handle(handle, "handle", _o.Handle),
         n,
@@ -359,8 +344,8 @@ def srot(
         incx,
         _a.device(y, "y", "float32", _a.itemsize("float32") * (_a.strided(1, n, incy))),
         incy,
-        _a.scalar(c, "c", "float32", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
-        _a.scalar(s, "s", "float32", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(c, "c", "float32", on_device),
+        _a.scalar(s, "s", "float32", on_device),
     )
     if status:
         raise _error("cublasSrot_v2", status)
@@ -384,6 +369,7 @@ def srot_64(
     c: a device array in device pointer mode.
     s: a device array in device pointer mode.
     """
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasSrot_v2_64(
         _a.handle(handle, "handle", _o.Handle),
         _a.i64(n, "n"),
@@ -391,8 +377,8 @@ def srot_64(
         _a.i64(incx, "incx"),
         _a.device(y, "y", "float32", _a.itemsize("float32") * (_a.strided(1, n, incy))),
         _a.i64(incy, "incy"),
-        _a.scalar(c, "c", "float32", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
-        _a.scalar(s, "s", "float32", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(c, "c", "float32", on_device),
+        _a.scalar(s, "s", "float32", on_device),
     )
     if status:
         raise _error("cublasSrot_v2_64", status)
@@ -420,6 +406,7 @@ def drot(
         n = _a.i32(n, "n")
         incx = _a.i32(incx, "incx")
         incy = _a.i32(incy, "incy")
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasDrot_v2(
         _a.handle(handle, "handle", _o.Handle),
         n,
@@ -427,8 +414,8 @@ def drot(
         incx,
         _a.device(y, "y", "float64", _a.itemsize("float64") * (_a.strided(1, n, incy))),
         incy,
-        _a.scalar(c, "c", "float64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
-        _a.scalar(s, "s", "float64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(c, "c", "float64", on_device),
+        _a.scalar(s, "s", "float64", on_device),
     )
     if status:
         raise _error("cublasDrot_v2", status)
@@ -452,6 +439,7 @@ def drot_64(
     c: a device array in device pointer mode.
     s: a device array in device pointer mode.
     """
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasDrot_v2_64(
         _a.handle(handle, "handle", _o.Handle),
         _a.i64(n, "n"),
@@ -459,8 +447,8 @@ def drot_64(
         _a.i64(incx, "incx"),
         _a.device(y, "y", "float64", _a.itemsize("float64") * (_a.strided(1, n, incy))),
         _a.i64(incy, "incy"),
-        _a.scalar(c, "c", "float64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
-        _a.scalar(s, "s", "float64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(c, "c", "float64", on_device),
+        _a.scalar(s, "s", "float64", on_device),
     )
     if status:
         raise _error("cublasDrot_v2_64", status)
@@ -488,6 +476,7 @@ def crot(
         n = _a.i32(n, "n")
         incx = _a.i32(incx, "incx")
         incy = _a.i32(incy, "incy")
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasCrot_v2(
         _a.handle(handle, "handle", _o.Handle),
         n,
@@ -495,8 +484,8 @@ def crot(
         incx,
         _a.device(y, "y", "complex64", _a.itemsize("complex64") * (_a.strided(1, n, incy))),
         incy,
-        _a.scalar(c, "c", "float32", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
-        _a.scalar(s, "s", "complex64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(c, "c", "float32", on_device),
+        _a.scalar(s, "s", "complex64", on_device),
     )
     if status:
         raise _error("cublasCrot_v2", status)
@@ -520,6 +509,7 @@ def crot_64(
     c: a device array in device pointer mode.
     s: a device array in device pointer mode.
     """
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasCrot_v2_64(
         _a.handle(handle, "handle", _o.Handle),
         _a.i64(n, "n"),
@@ -527,8 +517,8 @@ def crot_64(
         _a.i64(incx, "incx"),
         _a.device(y, "y", "complex64", _a.itemsize("complex64") * (_a.strided(1, n, incy))),
         _a.i64(incy, "incy"),
-        _a.scalar(c, "c", "float32", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
-        _a.scalar(s, "s", "complex64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(c, "c", "float32", on_device),
+        _a.scalar(s, "s", "complex64", on_device),
     )
     if status:
         raise _error("cublasCrot_v2_64", status)
@@ -556,6 +546,7 @@ def csrot(
         n = _a.i32(n, "n")
         incx = _a.i32(incx, "incx")
         incy = _a.i32(incy, "incy")
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasCsrot_v2(
         _a.handle(handle, "handle", _o.Handle),
         n,
@@ -563,8 +554,8 @@ def csrot(
         incx,
         _a.device(y, "y", "complex64", _a.itemsize("complex64") * (_a.strided(1, n, incy))),
         incy,
-        _a.scalar(c, "c", "float32", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
-        _a.scalar(s, "s", "float32", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(c, "c", "float32", on_device),
+        _a.scalar(s, "s", "float32", on_device),
     )
     if status:
         raise _error("cublasCsrot_v2", status)
@@ -588,6 +579,7 @@ def csrot_64(
     c: a device array in device pointer mode.
     s: a device array in device pointer mode.
     """
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasCsrot_v2_64(
         _a.handle(handle, "handle", _o.Handle),
         _a.i64(n, "n"),
@@ -595,8 +587,8 @@ def csrot_64(
         _a.i64(incx, "incx"),
         _a.device(y, "y", "complex64", _a.itemsize("complex64") * (_a.strided(1, n, incy))),
         _a.i64(incy, "incy"),
-        _a.scalar(c, "c", "float32", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
-        _a.scalar(s, "s", "float32", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(c, "c", "float32", on_device),
+        _a.scalar(s, "s", "float32", on_device),
     )
     if status:
         raise _error("cublasCsrot_v2_64", status)
@@ -624,6 +616,7 @@ def zrot(
         n = _a.i32(n, "n")
         incx = _a.i32(incx, "incx")
         incy = _a.i32(incy, "incy")
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasZrot_v2(
         _a.handle(handle, "handle", _o.Handle),
         n,
@@ -631,8 +624,8 @@ def zrot(
         incx,
         _a.device(y, "y", "complex128", _a.itemsize("complex128") * (_a.strided(1, n, incy))),
         incy,
-        _a.scalar(c, "c", "float64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
-        _a.scalar(s, "s", "complex128", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(c, "c", "float64", on_device),
+        _a.scalar(s, "s", "complex128", on_device),
     )
     if status:
         raise _error("cublasZrot_v2", status)
@@ -657,6 +650,7 @@ def zrot_64(
     c: a device array in device pointer mode.
     s: a device array in device pointer mode.
     """
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasZrot_v2_64(
         _a.handle(handle, "handle", _o.Handle),
         _a.i64(n, "n"),
@@ -664,8 +658,8 @@ def zrot_64(
         _a.i64(incx, "incx"),
         _a.device(y, "y", "complex128", _a.itemsize("complex128") * (_a.strided(1, n, incy))),
         _a.i64(incy, "incy"),
-        _a.scalar(c, "c", "float64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
-        _a.scalar(s, "s", "complex128", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(c, "c", "float64", on_device),
+        _a.scalar(s, "s", "complex128", on_device),
     )
     if status:
         raise _error("cublasZrot_v2_64", status)
@@ -693,6 +687,7 @@ def zdrot(
         n = _a.i32(n, "n")
         incx = _a.i32(incx, "incx")
         incy = _a.i32(incy, "incy")
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasZdrot_v2(
         _a.handle(handle, "handle", _o.Handle),
         n,
@@ -700,8 +695,8 @@ def zdrot(
         incx,
         _a.device(y, "y", "complex128", _a.itemsize("complex128") * (_a.strided(1, n, incy))),
         incy,
-        _a.scalar(c, "c", "float64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
-        _a.scalar(s, "s", "float64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(c, "c", "float64", on_device),
+        _a.scalar(s, "s", "float64", on_device),
     )
     if status:
         raise _error("cublasZdrot_v2", status)
@@ -725,6 +720,7 @@ def zdrot_64(
     c: a device array in device pointer mode.
     s: a device array in device pointer mode.
     """
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasZdrot_v2_64(
         _a.handle(handle, "handle", _o.Handle),
         _a.i64(n, "n"),
@@ -732,8 +728,8 @@ def zdrot_64(
         _a.i64(incx, "incx"),
         _a.device(y, "y", "complex128", _a.itemsize("complex128") * (_a.strided(1, n, incy))),
         _a.i64(incy, "incy"),
-        _a.scalar(c, "c", "float64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
-        _a.scalar(s, "s", "float64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(c, "c", "float64", on_device),
+        _a.scalar(s, "s", "float64", on_device),
     )
     if status:
         raise _error("cublasZdrot_v2_64", status)
@@ -774,6 +770,7 @@ def rot_ex(
         n = _a.i32(n, "n")
         incx = _a.i32(incx, "incx")
         incy = _a.i32(incy, "incy")
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasRotEx(
         _a.handle(handle, "handle", _o.Handle),
         n,
@@ -787,12 +784,8 @@ def rot_ex(
         ),
         y_type,
         incy,
-        _a.scalar(
-            c, "c", _DTYPE.get(cs_type), _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-        ),
-        _a.scalar(
-            s, "s", _DTYPE.get(cs_type), _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-        ),
+        _a.scalar(c, "c", _DTYPE.get(cs_type), on_device),
+        _a.scalar(s, "s", _DTYPE.get(cs_type), on_device),
         cs_type,
         execution_type,
     )
@@ -831,6 +824,7 @@ def rot_ex_64(
         cs_type = _a.enum(cs_type, "cs_type", _t.DataType)
     if type(execution_type) is not _t.DataType:
         execution_type = _a.enum(execution_type, "execution_type", _t.DataType)
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasRotEx_64(
         _a.handle(handle, "handle", _o.Handle),
         _a.i64(n, "n"),
@@ -844,12 +838,8 @@ def rot_ex_64(
         ),
         y_type,
         _a.i64(incy, "incy"),
-        _a.scalar(
-            c, "c", _DTYPE.get(cs_type), _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-        ),
-        _a.scalar(
-            s, "s", _DTYPE.get(cs_type), _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-        ),
+        _a.scalar(c, "c", _DTYPE.get(cs_type), on_device),
+        _a.scalar(s, "s", _DTYPE.get(cs_type), on_device),
         cs_type,
         execution_type,
     )
@@ -874,14 +864,11 @@ def srotg(
     s: where the result goes in device pointer mode.
     Returns a, b, c, s.
     """
-    c_a = _a.Result(
-        a, "a", "float32", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE, read=True
-    )
-    c_b = _a.Result(
-        b, "b", "float32", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE, read=True
-    )
-    c_c = _a.Result(c, "c", "float32", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE)
-    c_s = _a.Result(s, "s", "float32", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE)
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
+    c_a = _a.Result(a, "a", "float32", on_device, read=True)
+    c_b = _a.Result(b, "b", "float32", on_device, read=True)
+    c_c = _a.Result(c, "c", "float32", on_device)
+    c_s = _a.Result(s, "s", "float32", on_device)
     status = _c.cublasSrotg_v2(
         _a.handle(handle, "handle", _o.Handle), c_a.pointer, c_b.pointer, c_c.pointer, c_s.pointer
     )
@@ -907,14 +894,11 @@ def drotg(
     s: where the result goes in device pointer mode.
     Returns a, b, c, s.
     """
-    c_a = _a.Result(
-        a, "a", "float64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE, read=True
-    )
-    c_b = _a.Result(
-        b, "b", "float64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE, read=True
-    )
-    c_c = _a.Result(c, "c", "float64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE)
-    c_s = _a.Result(s, "s", "float64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE)
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
+    c_a = _a.Result(a, "a", "float64", on_device, read=True)
+    c_b = _a.Result(b, "b", "float64", on_device, read=True)
+    c_c = _a.Result(c, "c", "float64", on_device)
+    c_s = _a.Result(s, "s", "float64", on_device)
     status = _c.cublasDrotg_v2(
         _a.handle(handle, "handle", _o.Handle), c_a.pointer, c_b.pointer, c_c.pointer, c_s.pointer
     )
@@ -940,14 +924,11 @@ def crotg(
     s: where the result goes in device pointer mode.
     Returns a, b, c, s.
     """
-    c_a = _a.Result(
-        a, "a", "complex64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE, read=True
-    )
-    c_b = _a.Result(
-        b, "b", "complex64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE, read=True
-    )
-    c_c = _a.Result(c, "c", "float32", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE)
-    c_s = _a.Result(s, "s", "complex64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE)
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
+    c_a = _a.Result(a, "a", "complex64", on_device, read=True)
+    c_b = _a.Result(b, "b", "complex64", on_device, read=True)
+    c_c = _a.Result(c, "c", "float32", on_device)
+    c_s = _a.Result(s, "s", "complex64", on_device)
     status = _c.cublasCrotg_v2(
         _a.handle(handle, "handle", _o.Handle), c_a.pointer, c_b.pointer, c_c.pointer, c_s.pointer
     )
@@ -973,14 +954,11 @@ def zrotg(
     s: where the result goes in device pointer mode.
     Returns a, b, c, s.
     """
-    c_a = _a.Result(
-        a, "a", "complex128", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE, read=True
-    )
-    c_b = _a.Result(
-        b, "b", "complex128", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE, read=True
-    )
-    c_c = _a.Result(c, "c", "float64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE)
-    c_s = _a.Result(s, "s", "complex128", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE)
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
+    c_a = _a.Result(a, "a", "complex128", on_device, read=True)
+    c_b = _a.Result(b, "b", "complex128", on_device, read=True)
+    c_c = _a.Result(c, "c", "float64", on_device)
+    c_s = _a.Result(s, "s", "complex128", on_device)
     status = _c.cublasZrotg_v2(
         _a.handle(handle, "handle", _o.Handle), c_a.pointer, c_b.pointer, c_c.pointer, c_s.pointer
     )
@@ -1015,18 +993,11 @@ def rotg_ex(
         cs_type = _a.enum(cs_type, "cs_type", _t.DataType)
     if type(execution_type) is not _t.DataType:
         execution_type = _a.enum(execution_type, "execution_type", _t.DataType)
-    c_a = _a.Result(
-        a, "a", _DTYPE.get(ab_type), _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE, read=True
-    )
-    c_b = _a.Result(
-        b, "b", _DTYPE.get(ab_type), _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE, read=True
-    )
-    c_c = _a.Result(
-        c, "c", _DTYPE.get(cs_type), _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-    )
-    c_s = _a.Result(
-        s, "s", _DTYPE.get(cs_type), _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-    )
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
+    c_a = _a.Result(a, "a", _DTYPE.get(ab_type), on_device, read=True)
+    c_b = _a.Result(b, "b", _DTYPE.get(ab_type), on_device, read=True)
+    c_c = _a.Result(c, "c", _DTYPE.get(cs_type), on_device)
+    c_s = _a.Result(s, "s", _DTYPE.get(cs_type), on_device)
     status = _c.cublasRotgEx(
         _a.handle(handle, "handle", _o.Handle),
         c_a.pointer,
@@ -1062,6 +1033,7 @@ def srotm(
         n = _a.i32(n, "n")
         incx = _a.i32(incx, "incx")
         incy = _a.i32(incy, "incy")
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasSrotm_v2(
         _a.handle(handle, "handle", _o.Handle),
         n,
@@ -1069,9 +1041,7 @@ def srotm(
         incx,
         _a.device(y, "y", "float32", _a.itemsize("float32") * (_a.strided(1, n, incy))),
         incy,
-        _a.scalar(
-            param, "param", "float32", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE, 5
-        ),
+        _a.scalar(param, "param", "float32", on_device, 5),
     )
     if status:
         raise _error("cublasSrotm_v2", status)
@@ -1093,6 +1063,7 @@ def srotm_64(
     y: device memory, written of float32, checked for size.
     param: a device array in device pointer mode.
     """
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasSrotm_v2_64(
         _a.handle(handle, "handle", _o.Handle),
         _a.i64(n, "n"),
@@ -1100,9 +1071,7 @@ def srotm_64(
         _a.i64(incx, "incx"),
         _a.device(y, "y", "float32", _a.itemsize("float32") * (_a.strided(1, n, incy))),
         _a.i64(incy, "incy"),
-        _a.scalar(
-            param, "param", "float32", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE, 5
-        ),
+        _a.scalar(param, "param", "float32", on_device, 5),
     )
     if status:
         raise _error("cublasSrotm_v2_64", status)
@@ -1128,6 +1097,7 @@ def drotm(
         n = _a.i32(n, "n")
         incx = _a.i32(incx, "incx")
         incy = _a.i32(incy, "incy")
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasDrotm_v2(
         _a.handle(handle, "handle", _o.Handle),
         n,
@@ -1135,9 +1105,7 @@ def drotm(
         incx,
         _a.device(y, "y", "float64", _a.itemsize("float64") * (_a.strided(1, n, incy))),
         incy,
-        _a.scalar(
-            param, "param", "float64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE, 5
-        ),
+        _a.scalar(param, "param", "float64", on_device, 5),
     )
     if status:
         raise _error("cublasDrotm_v2", status)
@@ -1159,6 +1127,7 @@ def drotm_64(
     y: device memory, written of float64, checked for size.
     param: a device array in device pointer mode.
     """
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasDrotm_v2_64(
         _a.handle(handle, "handle", _o.Handle),
         _a.i64(n, "n"),
@@ -1166,9 +1135,7 @@ def drotm_64(
         _a.i64(incx, "incx"),
         _a.device(y, "y", "float64", _a.itemsize("float64") * (_a.strided(1, n, incy))),
         _a.i64(incy, "incy"),
-        _a.scalar(
-            param, "param", "float64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE, 5
-        ),
+        _a.scalar(param, "param", "float64", on_device, 5),
     )
     if status:
         raise _error("cublasDrotm_v2_64", status)
@@ -1207,6 +1174,7 @@ def rotm_ex(
         n = _a.i32(n, "n")
         incx = _a.i32(incx, "incx")
         incy = _a.i32(incy, "incy")
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasRotmEx(
         _a.handle(handle, "handle", _o.Handle),
         n,
@@ -1220,13 +1188,7 @@ def rotm_ex(
         ),
         y_type,
         incy,
-        _a.scalar(
-            param,
-            "param",
-            _DTYPE.get(param_type),
-            _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE,
-            5,
-        ),
+        _a.scalar(param, "param", _DTYPE.get(param_type), on_device, 5),
         param_type,
         execution_type,
     )
@@ -1263,6 +1225,7 @@ def rotm_ex_64(
         param_type = _a.enum(param_type, "param_type", _t.DataType)
     if type(execution_type) is not _t.DataType:
         execution_type = _a.enum(execution_type, "execution_type", _t.DataType)
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasRotmEx_64(
         _a.handle(handle, "handle", _o.Handle),
         _a.i64(n, "n"),
@@ -1276,13 +1239,7 @@ def rotm_ex_64(
         ),
         y_type,
         _a.i64(incy, "incy"),
-        _a.scalar(
-            param,
-            "param",
-            _DTYPE.get(param_type),
-            _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE,
-            5,
-        ),
+        _a.scalar(param, "param", _DTYPE.get(param_type), on_device, 5),
         param_type,
         execution_type,
     )
@@ -1309,24 +1266,17 @@ def srotmg(
     param: where the result goes in device pointer mode.
     Returns d1, d2, x1, param.
     """
-    c_d1 = _a.Result(
-        d1, "d1", "float32", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE, read=True
-    )
-    c_d2 = _a.Result(
-        d2, "d2", "float32", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE, read=True
-    )
-    c_x1 = _a.Result(
-        x1, "x1", "float32", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE, read=True
-    )
-    c_param = _a.Result(
-        param, "param", "float32", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE, 5
-    )
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
+    c_d1 = _a.Result(d1, "d1", "float32", on_device, read=True)
+    c_d2 = _a.Result(d2, "d2", "float32", on_device, read=True)
+    c_x1 = _a.Result(x1, "x1", "float32", on_device, read=True)
+    c_param = _a.Result(param, "param", "float32", on_device, 5)
     status = _c.cublasSrotmg_v2(
         _a.handle(handle, "handle", _o.Handle),
         c_d1.pointer,
         c_d2.pointer,
         c_x1.pointer,
-        _a.scalar(y1, "y1", "float32", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(y1, "y1", "float32", on_device),
         c_param.pointer,
     )
     if status:

@@ -368,13 +368,14 @@ def sgeam(
         lda = _a.i32(lda, "lda")
         ldb = _a.i32(ldb, "ldb")
         ldc = _a.i32(ldc, "ldc")
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasSgeam(
         _a.handle(handle, "handle", _o.Handle),
         transa,
         transb,
         m,
         n,
-        _a.scalar(alpha, "alpha", "float32", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(alpha, "alpha", "float32", on_device),
         (
             None
             if a is None
@@ -387,7 +388,7 @@ def sgeam(
             )
         ),
         lda,
-        _a.scalar(beta, "beta", "float32", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "float32", on_device),
         (
             None
             if b is None
@@ -436,13 +437,14 @@ def sgeam_64(
         transa = _a.enum(transa, "transa", _t.Operation)
     if type(transb) is not _t.Operation:
         transb = _a.enum(transb, "transb", _t.Operation)
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasSgeam_64(
         _a.handle(handle, "handle", _o.Handle),
         transa,
         transb,
         _a.i64(m, "m"),
         _a.i64(n, "n"),
-        _a.scalar(alpha, "alpha", "float32", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(alpha, "alpha", "float32", on_device),
         (
             None
             if a is None
@@ -455,7 +457,7 @@ def sgeam_64(
             )
         ),
         _a.i64(lda, "lda"),
-        _a.scalar(beta, "beta", "float32", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "float32", on_device),
         (
             None
             if b is None
@@ -513,13 +515,14 @@ def dgeam(
         lda = _a.i32(lda, "lda")
         ldb = _a.i32(ldb, "ldb")
         ldc = _a.i32(ldc, "ldc")
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasDgeam(
         _a.handle(handle, "handle", _o.Handle),
         transa,
         transb,
         m,
         n,
-        _a.scalar(alpha, "alpha", "float64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(alpha, "alpha", "float64", on_device),
         (
             None
             if a is None
@@ -532,7 +535,7 @@ def dgeam(
             )
         ),
         lda,
-        _a.scalar(beta, "beta", "float64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "float64", on_device),
         (
             None
             if b is None
@@ -581,13 +584,14 @@ def dgeam_64(
         transa = _a.enum(transa, "transa", _t.Operation)
     if type(transb) is not _t.Operation:
         transb = _a.enum(transb, "transb", _t.Operation)
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasDgeam_64(
         _a.handle(handle, "handle", _o.Handle),
         transa,
         transb,
         _a.i64(m, "m"),
         _a.i64(n, "n"),
-        _a.scalar(alpha, "alpha", "float64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(alpha, "alpha", "float64", on_device),
         (
             None
             if a is None
@@ -600,7 +604,7 @@ def dgeam_64(
             )
         ),
         _a.i64(lda, "lda"),
-        _a.scalar(beta, "beta", "float64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "float64", on_device),
         (
             None
             if b is None
@@ -658,15 +662,14 @@ def cgeam(
         lda = _a.i32(lda, "lda")
         ldb = _a.i32(ldb, "ldb")
         ldc = _a.i32(ldc, "ldc")
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasCgeam(
         _a.handle(handle, "handle", _o.Handle),
         transa,
         transb,
         m,
         n,
-        _a.scalar(
-            alpha, "alpha", "complex64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-        ),
+        _a.scalar(alpha, "alpha", "complex64", on_device),
         (
             None
             if a is None
@@ -679,7 +682,7 @@ def cgeam(
             )
         ),
         lda,
-        _a.scalar(beta, "beta", "complex64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "complex64", on_device),
         (
             None
             if b is None
@@ -729,15 +732,14 @@ def cgeam_64(
         transa = _a.enum(transa, "transa", _t.Operation)
     if type(transb) is not _t.Operation:
         transb = _a.enum(transb, "transb", _t.Operation)
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasCgeam_64(
         _a.handle(handle, "handle", _o.Handle),
         transa,
         transb,
         _a.i64(m, "m"),
         _a.i64(n, "n"),
-        _a.scalar(
-            alpha, "alpha", "complex64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-        ),
+        _a.scalar(alpha, "alpha", "complex64", on_device),
         (
             None
             if a is None
@@ -750,7 +752,7 @@ def cgeam_64(
             )
         ),
         _a.i64(lda, "lda"),
-        _a.scalar(beta, "beta", "complex64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "complex64", on_device),
         (
             None
             if b is None
@@ -809,15 +811,14 @@ def zgeam(
         lda = _a.i32(lda, "lda")
         ldb = _a.i32(ldb, "ldb")
         ldc = _a.i32(ldc, "ldc")
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasZgeam(
         _a.handle(handle, "handle", _o.Handle),
         transa,
         transb,
         m,
         n,
-        _a.scalar(
-            alpha, "alpha", "complex128", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-        ),
+        _a.scalar(alpha, "alpha", "complex128", on_device),
         (
             None
             if a is None
@@ -830,7 +831,7 @@ def zgeam(
             )
         ),
         lda,
-        _a.scalar(beta, "beta", "complex128", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "complex128", on_device),
         (
             None
             if b is None
@@ -880,15 +881,14 @@ def zgeam_64(
         transa = _a.enum(transa, "transa", _t.Operation)
     if type(transb) is not _t.Operation:
         transb = _a.enum(transb, "transb", _t.Operation)
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasZgeam_64(
         _a.handle(handle, "handle", _o.Handle),
         transa,
         transb,
         _a.i64(m, "m"),
         _a.i64(n, "n"),
-        _a.scalar(
-            alpha, "alpha", "complex128", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-        ),
+        _a.scalar(alpha, "alpha", "complex128", on_device),
         (
             None
             if a is None
@@ -901,7 +901,7 @@ def zgeam_64(
             )
         ),
         _a.i64(lda, "lda"),
-        _a.scalar(beta, "beta", "complex128", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "complex128", on_device),
         (
             None
             if b is None
@@ -962,6 +962,7 @@ def strsm_batched(
         batch_count = _a.i32(batch_count, "batch_count")
         lda = _a.i32(lda, "lda")
         ldb = _a.i32(ldb, "ldb")
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasStrsmBatched(
         _a.handle(handle, "handle", _o.Handle),
         side,
@@ -970,7 +971,7 @@ def strsm_batched(
         diag,
         m,
         n,
-        _a.scalar(alpha, "alpha", "float32", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(alpha, "alpha", "float32", on_device),
         _a.device(a, "a", None, 8 * batch_count),
         lda,
         _a.device(b, "b", None, 8 * batch_count),
@@ -1013,6 +1014,7 @@ def strsm_batched_64(
         trans = _a.enum(trans, "trans", _t.Operation)
     if type(diag) is not _t.DiagType:
         diag = _a.enum(diag, "diag", _t.DiagType)
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasStrsmBatched_64(
         _a.handle(handle, "handle", _o.Handle),
         side,
@@ -1021,7 +1023,7 @@ def strsm_batched_64(
         diag,
         _a.i64(m, "m"),
         _a.i64(n, "n"),
-        _a.scalar(alpha, "alpha", "float32", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(alpha, "alpha", "float32", on_device),
         _a.device(a, "a", None, 8 * batch_count),
         _a.i64(lda, "lda"),
         _a.device(b, "b", None, 8 * batch_count),
@@ -1073,6 +1075,7 @@ def dtrsm_batched(
         batch_count = _a.i32(batch_count, "batch_count")
         lda = _a.i32(lda, "lda")
         ldb = _a.i32(ldb, "ldb")
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasDtrsmBatched(
         _a.handle(handle, "handle", _o.Handle),
         side,
@@ -1081,7 +1084,7 @@ def dtrsm_batched(
         diag,
         m,
         n,
-        _a.scalar(alpha, "alpha", "float64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(alpha, "alpha", "float64", on_device),
         _a.device(a, "a", None, 8 * batch_count),
         lda,
         _a.device(b, "b", None, 8 * batch_count),
@@ -1124,6 +1127,7 @@ def dtrsm_batched_64(
         trans = _a.enum(trans, "trans", _t.Operation)
     if type(diag) is not _t.DiagType:
         diag = _a.enum(diag, "diag", _t.DiagType)
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasDtrsmBatched_64(
         _a.handle(handle, "handle", _o.Handle),
         side,
@@ -1132,7 +1136,7 @@ def dtrsm_batched_64(
         diag,
         _a.i64(m, "m"),
         _a.i64(n, "n"),
-        _a.scalar(alpha, "alpha", "float64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(alpha, "alpha", "float64", on_device),
         _a.device(a, "a", None, 8 * batch_count),
         _a.i64(lda, "lda"),
         _a.device(b, "b", None, 8 * batch_count),
@@ -1184,6 +1188,7 @@ def ctrsm_batched(
         batch_count = _a.i32(batch_count, "batch_count")
         lda = _a.i32(lda, "lda")
         ldb = _a.i32(ldb, "ldb")
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasCtrsmBatched(
         _a.handle(handle, "handle", _o.Handle),
         side,
@@ -1192,9 +1197,7 @@ def ctrsm_batched(
         diag,
         m,
         n,
-        _a.scalar(
-            alpha, "alpha", "complex64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-        ),
+        _a.scalar(alpha, "alpha", "complex64", on_device),
         _a.device(a, "a", None, 8 * batch_count),
         lda,
         _a.device(b, "b", None, 8 * batch_count),
@@ -1237,6 +1240,7 @@ def ctrsm_batched_64(
         trans = _a.enum(trans, "trans", _t.Operation)
     if type(diag) is not _t.DiagType:
         diag = _a.enum(diag, "diag", _t.DiagType)
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasCtrsmBatched_64(
         _a.handle(handle, "handle", _o.Handle),
         side,
@@ -1245,9 +1249,7 @@ def ctrsm_batched_64(
         diag,
         _a.i64(m, "m"),
         _a.i64(n, "n"),
-        _a.scalar(
-            alpha, "alpha", "complex64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-        ),
+        _a.scalar(alpha, "alpha", "complex64", on_device),
         _a.device(a, "a", None, 8 * batch_count),
         _a.i64(lda, "lda"),
         _a.device(b, "b", None, 8 * batch_count),
@@ -1299,6 +1301,7 @@ def ztrsm_batched(
         batch_count = _a.i32(batch_count, "batch_count")
         lda = _a.i32(lda, "lda")
         ldb = _a.i32(ldb, "ldb")
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasZtrsmBatched(
         _a.handle(handle, "handle", _o.Handle),
         side,
@@ -1307,9 +1310,7 @@ def ztrsm_batched(
         diag,
         m,
         n,
-        _a.scalar(
-            alpha, "alpha", "complex128", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-        ),
+        _a.scalar(alpha, "alpha", "complex128", on_device),
         _a.device(a, "a", None, 8 * batch_count),
         lda,
         _a.device(b, "b", None, 8 * batch_count),
@@ -1352,6 +1353,7 @@ def ztrsm_batched_64(
         trans = _a.enum(trans, "trans", _t.Operation)
     if type(diag) is not _t.DiagType:
         diag = _a.enum(diag, "diag", _t.DiagType)
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasZtrsmBatched_64(
         _a.handle(handle, "handle", _o.Handle),
         side,
@@ -1360,9 +1362,7 @@ def ztrsm_batched_64(
         diag,
         _a.i64(m, "m"),
         _a.i64(n, "n"),
-        _a.scalar(
-            alpha, "alpha", "complex128", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-        ),
+        _a.scalar(alpha, "alpha", "complex128", on_device),
         _a.device(a, "a", None, 8 * batch_count),
         _a.i64(lda, "lda"),
         _a.device(b, "b", None, 8 * batch_count),

@@ -31,9 +31,8 @@ def dnrm2(
     if not (type(n) is type(incx) is int and 0 <= n | incx <= 0x3FFFFFFF):
         n = _a.i32(n, "n")
         incx = _a.i32(incx, "incx")
-    c_result = _a.Result(
-        result, "result", "float64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-    )
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
+    c_result = _a.Result(result, "result", "float64", on_device)
     status = _c.cublasDnrm2_v2(
         _a.handle(handle, "handle", _o.Handle),
         n,
@@ -56,9 +55,8 @@ def dnrm2_64(
     result: where the result goes in device pointer mode.
     Returns result.
     """
-    c_result = _a.Result(
-        result, "result", "float64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-    )
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
+    c_result = _a.Result(result, "result", "float64", on_device)
     status = _c.cublasDnrm2_v2_64(
         _a.handle(handle, "handle", _o.Handle),
         _a.i64(n, "n"),
@@ -84,9 +82,8 @@ def scnrm2(
     if not (type(n) is type(incx) is int and 0 <= n | incx <= 0x3FFFFFFF):
         n = _a.i32(n, "n")
         incx = _a.i32(incx, "incx")
-    c_result = _a.Result(
-        result, "result", "float32", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-    )
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
+    c_result = _a.Result(result, "result", "float32", on_device)
     status = _c.cublasScnrm2_v2(
         _a.handle(handle, "handle", _o.Handle),
         n,
@@ -109,9 +106,8 @@ def scnrm2_64(
     result: where the result goes in device pointer mode.
     Returns result.
     """
-    c_result = _a.Result(
-        result, "result", "float32", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-    )
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
+    c_result = _a.Result(result, "result", "float32", on_device)
     status = _c.cublasScnrm2_v2_64(
         _a.handle(handle, "handle", _o.Handle),
         _a.i64(n, "n"),
@@ -137,9 +133,8 @@ def dznrm2(
     if not (type(n) is type(incx) is int and 0 <= n | incx <= 0x3FFFFFFF):
         n = _a.i32(n, "n")
         incx = _a.i32(incx, "incx")
-    c_result = _a.Result(
-        result, "result", "float64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-    )
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
+    c_result = _a.Result(result, "result", "float64", on_device)
     status = _c.cublasDznrm2_v2(
         _a.handle(handle, "handle", _o.Handle),
         n,
@@ -162,9 +157,8 @@ def dznrm2_64(
     result: where the result goes in device pointer mode.
     Returns result.
     """
-    c_result = _a.Result(
-        result, "result", "float64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-    )
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
+    c_result = _a.Result(result, "result", "float64", on_device)
     status = _c.cublasDznrm2_v2_64(
         _a.handle(handle, "handle", _o.Handle),
         _a.i64(n, "n"),
@@ -212,12 +206,8 @@ def dot_ex(
         n = _a.i32(n, "n")
         incx = _a.i32(incx, "incx")
         incy = _a.i32(incy, "incy")
-    c_result = _a.Result(
-        result,
-        "result",
-        _DTYPE.get(result_type),
-        _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE,
-    )
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
+    c_result = _a.Result(result, "result", _DTYPE.get(result_type), on_device)
     status = _c.cublasDotEx(
         _a.handle(handle, "handle", _o.Handle),
         n,
@@ -271,12 +261,8 @@ def dot_ex_64(
         result_type = _a.enum(result_type, "result_type", _t.DataType)
     if type(execution_type) is not _t.DataType:
         execution_type = _a.enum(execution_type, "execution_type", _t.DataType)
-    c_result = _a.Result(
-        result,
-        "result",
-        _DTYPE.get(result_type),
-        _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE,
-    )
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
+    c_result = _a.Result(result, "result", _DTYPE.get(result_type), on_device)
     status = _c.cublasDotEx_64(
         _a.handle(handle, "handle", _o.Handle),
         _a.i64(n, "n"),
@@ -334,12 +320,8 @@ def dotc_ex(
         n = _a.i32(n, "n")
         incx = _a.i32(incx, "incx")
         incy = _a.i32(incy, "incy")
-    c_result = _a.Result(
-        result,
-        "result",
-        _DTYPE.get(result_type),
-        _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE,
-    )
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
+    c_result = _a.Result(result, "result", _DTYPE.get(result_type), on_device)
     status = _c.cublasDotcEx(
         _a.handle(handle, "handle", _o.Handle),
         n,
@@ -393,12 +375,8 @@ def dotc_ex_64(
         result_type = _a.enum(result_type, "result_type", _t.DataType)
     if type(execution_type) is not _t.DataType:
         execution_type = _a.enum(execution_type, "execution_type", _t.DataType)
-    c_result = _a.Result(
-        result,
-        "result",
-        _DTYPE.get(result_type),
-        _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE,
-    )
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
+    c_result = _a.Result(result, "result", _DTYPE.get(result_type), on_device)
     status = _c.cublasDotcEx_64(
         _a.handle(handle, "handle", _o.Handle),
         _a.i64(n, "n"),
@@ -443,9 +421,8 @@ def sdot(
         n = _a.i32(n, "n")
         incx = _a.i32(incx, "incx")
         incy = _a.i32(incy, "incy")
-    c_result = _a.Result(
-        result, "result", "float32", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-    )
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
+    c_result = _a.Result(result, "result", "float32", on_device)
     status = _c.cublasSdot_v2(
         _a.handle(handle, "handle", _o.Handle),
         n,
@@ -478,9 +455,8 @@ def sdot_64(
     result: where the result goes in device pointer mode.
     Returns result.
     """
-    c_result = _a.Result(
-        result, "result", "float32", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-    )
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
+    c_result = _a.Result(result, "result", "float32", on_device)
     status = _c.cublasSdot_v2_64(
         _a.handle(handle, "handle", _o.Handle),
         _a.i64(n, "n"),
@@ -517,9 +493,8 @@ def ddot(
         n = _a.i32(n, "n")
         incx = _a.i32(incx, "incx")
         incy = _a.i32(incy, "incy")
-    c_result = _a.Result(
-        result, "result", "float64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-    )
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
+    c_result = _a.Result(result, "result", "float64", on_device)
     status = _c.cublasDdot_v2(
         _a.handle(handle, "handle", _o.Handle),
         n,
@@ -552,9 +527,8 @@ def ddot_64(
     result: where the result goes in device pointer mode.
     Returns result.
     """
-    c_result = _a.Result(
-        result, "result", "float64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-    )
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
+    c_result = _a.Result(result, "result", "float64", on_device)
     status = _c.cublasDdot_v2_64(
         _a.handle(handle, "handle", _o.Handle),
         _a.i64(n, "n"),
@@ -591,9 +565,8 @@ def cdotu(
         n = _a.i32(n, "n")
         incx = _a.i32(incx, "incx")
         incy = _a.i32(incy, "incy")
-    c_result = _a.Result(
-        result, "result", "complex64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-    )
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
+    c_result = _a.Result(result, "result", "complex64", on_device)
     status = _c.cublasCdotu_v2(
         _a.handle(handle, "handle", _o.Handle),
         n,
@@ -626,9 +599,8 @@ def cdotu_64(
     result: where the result goes in device pointer mode.
     Returns result.
     """
-    c_result = _a.Result(
-        result, "result", "complex64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-    )
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
+    c_result = _a.Result(result, "result", "complex64", on_device)
     status = _c.cublasCdotu_v2_64(
         _a.handle(handle, "handle", _o.Handle),
         _a.i64(n, "n"),
@@ -665,9 +637,8 @@ def cdotc(
         n = _a.i32(n, "n")
         incx = _a.i32(incx, "incx")
         incy = _a.i32(incy, "incy")
-    c_result = _a.Result(
-        result, "result", "complex64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-    )
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
+    c_result = _a.Result(result, "result", "complex64", on_device)
     status = _c.cublasCdotc_v2(
         _a.handle(handle, "handle", _o.Handle),
         n,
@@ -700,9 +671,8 @@ def cdotc_64(
     result: where the result goes in device pointer mode.
     Returns result.
     """
-    c_result = _a.Result(
-        result, "result", "complex64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-    )
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
+    c_result = _a.Result(result, "result", "complex64", on_device)
     status = _c.cublasCdotc_v2_64(
         _a.handle(handle, "handle", _o.Handle),
         _a.i64(n, "n"),
@@ -739,9 +709,8 @@ def zdotu(
         n = _a.i32(n, "n")
         incx = _a.i32(incx, "incx")
         incy = _a.i32(incy, "incy")
-    c_result = _a.Result(
-        result, "result", "complex128", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-    )
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
+    c_result = _a.Result(result, "result", "complex128", on_device)
     status = _c.cublasZdotu_v2(
         _a.handle(handle, "handle", _o.Handle),
         n,
@@ -775,9 +744,8 @@ def zdotu_64(
     result: where the result goes in device pointer mode.
     Returns result.
     """
-    c_result = _a.Result(
-        result, "result", "complex128", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-    )
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
+    c_result = _a.Result(result, "result", "complex128", on_device)
     status = _c.cublasZdotu_v2_64(
         _a.handle(handle, "handle", _o.Handle),
         _a.i64(n, "n"),
@@ -814,9 +782,8 @@ def zdotc(
         n = _a.i32(n, "n")
         incx = _a.i32(incx, "incx")
         incy = _a.i32(incy, "incy")
-    c_result = _a.Result(
-        result, "result", "complex128", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-    )
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
+    c_result = _a.Result(result, "result", "complex128", on_device)
     status = _c.cublasZdotc_v2(
         _a.handle(handle, "handle", _o.Handle),
         n,
@@ -850,9 +817,8 @@ def zdotc_64(
     result: where the result goes in device pointer mode.
     Returns result.
     """
-    c_result = _a.Result(
-        result, "result", "complex128", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-    )
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
+    c_result = _a.Result(result, "result", "complex128", on_device)
     status = _c.cublasZdotc_v2_64(
         _a.handle(handle, "handle", _o.Handle),
         _a.i64(n, "n"),
@@ -893,15 +859,11 @@ def scal_ex(
     if not (type(n) is type(incx) is int and 0 <= n | incx <= 0x3FFFFFFF):
         n = _a.i32(n, "n")
         incx = _a.i32(incx, "incx")
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasScalEx(
         _a.handle(handle, "handle", _o.Handle),
         n,
-        _a.scalar(
-            alpha,
-            "alpha",
-            _DTYPE.get(alpha_type),
-            _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE,
-        ),
+        _a.scalar(alpha, "alpha", _DTYPE.get(alpha_type), on_device),
         alpha_type,
         _a.device(
             x, "x", _DTYPE.get(x_type), _a.itemsize(_DTYPE.get(x_type)) * (_a.strided(1, n, incx))
@@ -937,15 +899,11 @@ def scal_ex_64(
         x_type = _a.enum(x_type, "x_type", _t.DataType)
     if type(execution_type) is not _t.DataType:
         execution_type = _a.enum(execution_type, "execution_type", _t.DataType)
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasScalEx_64(
         _a.handle(handle, "handle", _o.Handle),
         _a.i64(n, "n"),
-        _a.scalar(
-            alpha,
-            "alpha",
-            _DTYPE.get(alpha_type),
-            _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE,
-        ),
+        _a.scalar(alpha, "alpha", _DTYPE.get(alpha_type), on_device),
         alpha_type,
         _a.device(
             x, "x", _DTYPE.get(x_type), _a.itemsize(_DTYPE.get(x_type)) * (_a.strided(1, n, incx))
@@ -968,10 +926,11 @@ def sscal(handle: Handle, n: int, alpha: float | DeviceArray, x: DeviceArray, in
     if not (type(n) is type(incx) is int and 0 <= n | incx <= 0x3FFFFFFF):
         n = _a.i32(n, "n")
         incx = _a.i32(incx, "incx")
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasSscal_v2(
         _a.handle(handle, "handle", _o.Handle),
         n,
-        _a.scalar(alpha, "alpha", "float32", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(alpha, "alpha", "float32", on_device),
         _a.device(x, "x", "float32", _a.itemsize("float32") * (_a.strided(1, n, incx))),
         incx,
     )
@@ -986,10 +945,11 @@ def sscal_64(handle: Handle, n: int, alpha: float | DeviceArray, x: DeviceArray,
     alpha: a device array in device pointer mode.
     x: device memory, written of float32, checked for size.
     """
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasSscal_v2_64(
         _a.handle(handle, "handle", _o.Handle),
         _a.i64(n, "n"),
-        _a.scalar(alpha, "alpha", "float32", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(alpha, "alpha", "float32", on_device),
         _a.device(x, "x", "float32", _a.itemsize("float32") * (_a.strided(1, n, incx))),
         _a.i64(incx, "incx"),
     )
@@ -1007,10 +967,11 @@ def dscal(handle: Handle, n: int, alpha: float | DeviceArray, x: DeviceArray, in
     if not (type(n) is type(incx) is int and 0 <= n | incx <= 0x3FFFFFFF):
         n = _a.i32(n, "n")
         incx = _a.i32(incx, "incx")
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasDscal_v2(
         _a.handle(handle, "handle", _o.Handle),
         n,
-        _a.scalar(alpha, "alpha", "float64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(alpha, "alpha", "float64", on_device),
         _a.device(x, "x", "float64", _a.itemsize("float64") * (_a.strided(1, n, incx))),
         incx,
     )
@@ -1025,10 +986,11 @@ def dscal_64(handle: Handle, n: int, alpha: float | DeviceArray, x: DeviceArray,
     alpha: a device array in device pointer mode.
     x: device memory, written of float64, checked for size.
     """
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasDscal_v2_64(
         _a.handle(handle, "handle", _o.Handle),
         _a.i64(n, "n"),
-        _a.scalar(alpha, "alpha", "float64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(alpha, "alpha", "float64", on_device),
         _a.device(x, "x", "float64", _a.itemsize("float64") * (_a.strided(1, n, incx))),
         _a.i64(incx, "incx"),
     )
@@ -1046,12 +1008,11 @@ def cscal(handle: Handle, n: int, alpha: complex | DeviceArray, x: DeviceArray, 
     if not (type(n) is type(incx) is int and 0 <= n | incx <= 0x3FFFFFFF):
         n = _a.i32(n, "n")
         incx = _a.i32(incx, "incx")
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasCscal_v2(
         _a.handle(handle, "handle", _o.Handle),
         n,
-        _a.scalar(
-            alpha, "alpha", "complex64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-        ),
+        _a.scalar(alpha, "alpha", "complex64", on_device),
         _a.device(x, "x", "complex64", _a.itemsize("complex64") * (_a.strided(1, n, incx))),
         incx,
     )
@@ -1068,12 +1029,11 @@ def cscal_64(
     alpha: a device array in device pointer mode.
     x: device memory, written of complex64, checked for size.
     """
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasCscal_v2_64(
         _a.handle(handle, "handle", _o.Handle),
         _a.i64(n, "n"),
-        _a.scalar(
-            alpha, "alpha", "complex64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-        ),
+        _a.scalar(alpha, "alpha", "complex64", on_device),
         _a.device(x, "x", "complex64", _a.itemsize("complex64") * (_a.strided(1, n, incx))),
         _a.i64(incx, "incx"),
     )
@@ -1091,10 +1051,11 @@ def csscal(handle: Handle, n: int, alpha: float | DeviceArray, x: DeviceArray, i
     if not (type(n) is type(incx) is int and 0 <= n | incx <= 0x3FFFFFFF):
         n = _a.i32(n, "n")
         incx = _a.i32(incx, "incx")
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasCsscal_v2(
         _a.handle(handle, "handle", _o.Handle),
         n,
-        _a.scalar(alpha, "alpha", "float32", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(alpha, "alpha", "float32", on_device),
         _a.device(x, "x", "complex64", _a.itemsize("complex64") * (_a.strided(1, n, incx))),
         incx,
     )
@@ -1111,10 +1072,11 @@ def csscal_64(
     alpha: a device array in device pointer mode.
     x: device memory, written of complex64, checked for size.
     """
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasCsscal_v2_64(
         _a.handle(handle, "handle", _o.Handle),
         _a.i64(n, "n"),
-        _a.scalar(alpha, "alpha", "float32", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(alpha, "alpha", "float32", on_device),
         _a.device(x, "x", "complex64", _a.itemsize("complex64") * (_a.strided(1, n, incx))),
         _a.i64(incx, "incx"),
     )
@@ -1132,12 +1094,11 @@ def zscal(handle: Handle, n: int, alpha: complex | DeviceArray, x: DeviceArray, 
     if not (type(n) is type(incx) is int and 0 <= n | incx <= 0x3FFFFFFF):
         n = _a.i32(n, "n")
         incx = _a.i32(incx, "incx")
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasZscal_v2(
         _a.handle(handle, "handle", _o.Handle),
         n,
-        _a.scalar(
-            alpha, "alpha", "complex128", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-        ),
+        _a.scalar(alpha, "alpha", "complex128", on_device),
         _a.device(x, "x", "complex128", _a.itemsize("complex128") * (_a.strided(1, n, incx))),
         incx,
     )

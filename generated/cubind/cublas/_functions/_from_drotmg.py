@@ -37,24 +37,17 @@ def drotmg(
     param: where the result goes in device pointer mode.
     Returns d1, d2, x1, param.
     """
-    c_d1 = _a.Result(
-        d1, "d1", "float64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE, read=True
-    )
-    c_d2 = _a.Result(
-        d2, "d2", "float64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE, read=True
-    )
-    c_x1 = _a.Result(
-        x1, "x1", "float64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE, read=True
-    )
-    c_param = _a.Result(
-        param, "param", "float64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE, 5
-    )
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
+    c_d1 = _a.Result(d1, "d1", "float64", on_device, read=True)
+    c_d2 = _a.Result(d2, "d2", "float64", on_device, read=True)
+    c_x1 = _a.Result(x1, "x1", "float64", on_device, read=True)
+    c_param = _a.Result(param, "param", "float64", on_device, 5)
     status = _c.cublasDrotmg_v2(
         _a.handle(handle, "handle", _o.Handle),
         c_d1.pointer,
         c_d2.pointer,
         c_x1.pointer,
-        _a.scalar(y1, "y1", "float64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(y1, "y1", "float64", on_device),
         c_param.pointer,
     )
     if status:
@@ -100,34 +93,11 @@ def rotmg_ex(
         param_type = _a.enum(param_type, "param_type", _t.DataType)
     if type(execution_type) is not _t.DataType:
         execution_type = _a.enum(execution_type, "execution_type", _t.DataType)
-    c_d1 = _a.Result(
-        d1,
-        "d1",
-        _DTYPE.get(d1_type),
-        _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE,
-        read=True,
-    )
-    c_d2 = _a.Result(
-        d2,
-        "d2",
-        _DTYPE.get(d2_type),
-        _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE,
-        read=True,
-    )
-    c_x1 = _a.Result(
-        x1,
-        "x1",
-        _DTYPE.get(x1_type),
-        _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE,
-        read=True,
-    )
-    c_param = _a.Result(
-        param,
-        "param",
-        _DTYPE.get(param_type),
-        _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE,
-        5,
-    )
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
+    c_d1 = _a.Result(d1, "d1", _DTYPE.get(d1_type), on_device, read=True)
+    c_d2 = _a.Result(d2, "d2", _DTYPE.get(d2_type), on_device, read=True)
+    c_x1 = _a.Result(x1, "x1", _DTYPE.get(x1_type), on_device, read=True)
+    c_param = _a.Result(param, "param", _DTYPE.get(param_type), on_device, 5)
     status = _c.cublasRotmgEx(
         _a.handle(handle, "handle", _o.Handle),
         c_d1.pointer,
@@ -136,9 +106,7 @@ def rotmg_ex(
         d2_type,
         c_x1.pointer,
         x1_type,
-        _a.scalar(
-            y1, "y1", _DTYPE.get(y1_type), _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-        ),
+        _a.scalar(y1, "y1", _DTYPE.get(y1_type), on_device),
         y1_type,
         c_param.pointer,
         param_type,
@@ -184,19 +152,20 @@ def sgemv(
         lda = _a.i32(lda, "lda")
         incx = _a.i32(incx, "incx")
         incy = _a.i32(incy, "incy")
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasSgemv_v2(
         _a.handle(handle, "handle", _o.Handle),
         trans,
         m,
         n,
-        _a.scalar(alpha, "alpha", "float32", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(alpha, "alpha", "float32", on_device),
         _a.device(a, "a", "float32", _a.itemsize("float32") * (_a.strided(m, n, lda))),
         lda,
         _a.device(
             x, "x", "float32", _a.itemsize("float32") * (_a.strided(1, m if trans else n, incx))
         ),
         incx,
-        _a.scalar(beta, "beta", "float32", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "float32", on_device),
         _a.device(
             y, "y", "float32", _a.itemsize("float32") * (_a.strided(1, n if trans else m, incy))
         ),
@@ -232,19 +201,20 @@ def sgemv_64(
     """
     if type(trans) is not _t.Operation:
         trans = _a.enum(trans, "trans", _t.Operation)
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasSgemv_v2_64(
         _a.handle(handle, "handle", _o.Handle),
         trans,
         _a.i64(m, "m"),
         _a.i64(n, "n"),
-        _a.scalar(alpha, "alpha", "float32", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(alpha, "alpha", "float32", on_device),
         _a.device(a, "a", "float32", _a.itemsize("float32") * (_a.strided(m, n, lda))),
         _a.i64(lda, "lda"),
         _a.device(
             x, "x", "float32", _a.itemsize("float32") * (_a.strided(1, m if trans else n, incx))
         ),
         _a.i64(incx, "incx"),
-        _a.scalar(beta, "beta", "float32", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "float32", on_device),
         _a.device(
             y, "y", "float32", _a.itemsize("float32") * (_a.strided(1, n if trans else m, incy))
         ),
@@ -289,19 +259,20 @@ def dgemv(
         lda = _a.i32(lda, "lda")
         incx = _a.i32(incx, "incx")
         incy = _a.i32(incy, "incy")
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasDgemv_v2(
         _a.handle(handle, "handle", _o.Handle),
         trans,
         m,
         n,
-        _a.scalar(alpha, "alpha", "float64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(alpha, "alpha", "float64", on_device),
         _a.device(a, "a", "float64", _a.itemsize("float64") * (_a.strided(m, n, lda))),
         lda,
         _a.device(
             x, "x", "float64", _a.itemsize("float64") * (_a.strided(1, m if trans else n, incx))
         ),
         incx,
-        _a.scalar(beta, "beta", "float64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "float64", on_device),
         _a.device(
             y, "y", "float64", _a.itemsize("float64") * (_a.strided(1, n if trans else m, incy))
         ),
@@ -337,19 +308,20 @@ def dgemv_64(
     """
     if type(trans) is not _t.Operation:
         trans = _a.enum(trans, "trans", _t.Operation)
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasDgemv_v2_64(
         _a.handle(handle, "handle", _o.Handle),
         trans,
         _a.i64(m, "m"),
         _a.i64(n, "n"),
-        _a.scalar(alpha, "alpha", "float64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(alpha, "alpha", "float64", on_device),
         _a.device(a, "a", "float64", _a.itemsize("float64") * (_a.strided(m, n, lda))),
         _a.i64(lda, "lda"),
         _a.device(
             x, "x", "float64", _a.itemsize("float64") * (_a.strided(1, m if trans else n, incx))
         ),
         _a.i64(incx, "incx"),
-        _a.scalar(beta, "beta", "float64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "float64", on_device),
         _a.device(
             y, "y", "float64", _a.itemsize("float64") * (_a.strided(1, n if trans else m, incy))
         ),
@@ -394,21 +366,20 @@ def cgemv(
         lda = _a.i32(lda, "lda")
         incx = _a.i32(incx, "incx")
         incy = _a.i32(incy, "incy")
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasCgemv_v2(
         _a.handle(handle, "handle", _o.Handle),
         trans,
         m,
         n,
-        _a.scalar(
-            alpha, "alpha", "complex64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-        ),
+        _a.scalar(alpha, "alpha", "complex64", on_device),
         _a.device(a, "a", "complex64", _a.itemsize("complex64") * (_a.strided(m, n, lda))),
         lda,
         _a.device(
             x, "x", "complex64", _a.itemsize("complex64") * (_a.strided(1, m if trans else n, incx))
         ),
         incx,
-        _a.scalar(beta, "beta", "complex64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "complex64", on_device),
         _a.device(
             y, "y", "complex64", _a.itemsize("complex64") * (_a.strided(1, n if trans else m, incy))
         ),
@@ -444,21 +415,20 @@ def cgemv_64(
     """
     if type(trans) is not _t.Operation:
         trans = _a.enum(trans, "trans", _t.Operation)
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasCgemv_v2_64(
         _a.handle(handle, "handle", _o.Handle),
         trans,
         _a.i64(m, "m"),
         _a.i64(n, "n"),
-        _a.scalar(
-            alpha, "alpha", "complex64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-        ),
+        _a.scalar(alpha, "alpha", "complex64", on_device),
         _a.device(a, "a", "complex64", _a.itemsize("complex64") * (_a.strided(m, n, lda))),
         _a.i64(lda, "lda"),
         _a.device(
             x, "x", "complex64", _a.itemsize("complex64") * (_a.strided(1, m if trans else n, incx))
         ),
         _a.i64(incx, "incx"),
-        _a.scalar(beta, "beta", "complex64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "complex64", on_device),
         _a.device(
             y, "y", "complex64", _a.itemsize("complex64") * (_a.strided(1, n if trans else m, incy))
         ),
@@ -504,14 +474,13 @@ def zgemv(
         lda = _a.i32(lda, "lda")
         incx = _a.i32(incx, "incx")
         incy = _a.i32(incy, "incy")
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasZgemv_v2(
         _a.handle(handle, "handle", _o.Handle),
         trans,
         m,
         n,
-        _a.scalar(
-            alpha, "alpha", "complex128", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-        ),
+        _a.scalar(alpha, "alpha", "complex128", on_device),
         _a.device(a, "a", "complex128", _a.itemsize("complex128") * (_a.strided(m, n, lda))),
         lda,
         _a.device(
@@ -521,7 +490,7 @@ def zgemv(
             _a.itemsize("complex128") * (_a.strided(1, m if trans else n, incx)),
         ),
         incx,
-        _a.scalar(beta, "beta", "complex128", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "complex128", on_device),
         _a.device(
             y,
             "y",
@@ -561,14 +530,13 @@ def zgemv_64(
     """
     if type(trans) is not _t.Operation:
         trans = _a.enum(trans, "trans", _t.Operation)
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasZgemv_v2_64(
         _a.handle(handle, "handle", _o.Handle),
         trans,
         _a.i64(m, "m"),
         _a.i64(n, "n"),
-        _a.scalar(
-            alpha, "alpha", "complex128", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-        ),
+        _a.scalar(alpha, "alpha", "complex128", on_device),
         _a.device(a, "a", "complex128", _a.itemsize("complex128") * (_a.strided(m, n, lda))),
         _a.i64(lda, "lda"),
         _a.device(
@@ -578,7 +546,7 @@ def zgemv_64(
             _a.itemsize("complex128") * (_a.strided(1, m if trans else n, incx)),
         ),
         _a.i64(incx, "incx"),
-        _a.scalar(beta, "beta", "complex128", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "complex128", on_device),
         _a.device(
             y,
             "y",
@@ -630,6 +598,7 @@ def sgbmv(
         lda = _a.i32(lda, "lda")
         incx = _a.i32(incx, "incx")
         incy = _a.i32(incy, "incy")
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasSgbmv_v2(
         _a.handle(handle, "handle", _o.Handle),
         trans,
@@ -637,14 +606,14 @@ def sgbmv(
         n,
         kl,
         ku,
-        _a.scalar(alpha, "alpha", "float32", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(alpha, "alpha", "float32", on_device),
         _a.device(a, "a", "float32", _a.itemsize("float32") * (_a.strided(kl + ku + 1, n, lda))),
         lda,
         _a.device(
             x, "x", "float32", _a.itemsize("float32") * (_a.strided(1, m if trans else n, incx))
         ),
         incx,
-        _a.scalar(beta, "beta", "float32", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "float32", on_device),
         _a.device(
             y, "y", "float32", _a.itemsize("float32") * (_a.strided(1, n if trans else m, incy))
         ),
@@ -682,6 +651,7 @@ def sgbmv_64(
     """
     if type(trans) is not _t.Operation:
         trans = _a.enum(trans, "trans", _t.Operation)
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasSgbmv_v2_64(
         _a.handle(handle, "handle", _o.Handle),
         trans,
@@ -689,14 +659,14 @@ def sgbmv_64(
         _a.i64(n, "n"),
         _a.i64(kl, "kl"),
         _a.i64(ku, "ku"),
-        _a.scalar(alpha, "alpha", "float32", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(alpha, "alpha", "float32", on_device),
         _a.device(a, "a", "float32", _a.itemsize("float32") * (_a.strided(kl + ku + 1, n, lda))),
         _a.i64(lda, "lda"),
         _a.device(
             x, "x", "float32", _a.itemsize("float32") * (_a.strided(1, m if trans else n, incx))
         ),
         _a.i64(incx, "incx"),
-        _a.scalar(beta, "beta", "float32", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "float32", on_device),
         _a.device(
             y, "y", "float32", _a.itemsize("float32") * (_a.strided(1, n if trans else m, incy))
         ),
@@ -745,6 +715,7 @@ def dgbmv(
         lda = _a.i32(lda, "lda")
         incx = _a.i32(incx, "incx")
         incy = _a.i32(incy, "incy")
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasDgbmv_v2(
         _a.handle(handle, "handle", _o.Handle),
         trans,
@@ -752,14 +723,14 @@ def dgbmv(
         n,
         kl,
         ku,
-        _a.scalar(alpha, "alpha", "float64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(alpha, "alpha", "float64", on_device),
         _a.device(a, "a", "float64", _a.itemsize("float64") * (_a.strided(kl + ku + 1, n, lda))),
         lda,
         _a.device(
             x, "x", "float64", _a.itemsize("float64") * (_a.strided(1, m if trans else n, incx))
         ),
         incx,
-        _a.scalar(beta, "beta", "float64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "float64", on_device),
         _a.device(
             y, "y", "float64", _a.itemsize("float64") * (_a.strided(1, n if trans else m, incy))
         ),
@@ -798,6 +769,7 @@ def dgbmv_64(
     """
     if type(trans) is not _t.Operation:
         trans = _a.enum(trans, "trans", _t.Operation)
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasDgbmv_v2_64(
         _a.handle(handle, "handle", _o.Handle),
         trans,
@@ -805,14 +777,14 @@ def dgbmv_64(
         _a.i64(n, "n"),
         _a.i64(kl, "kl"),
         _a.i64(ku, "ku"),
-        _a.scalar(alpha, "alpha", "float64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(alpha, "alpha", "float64", on_device),
         _a.device(a, "a", "float64", _a.itemsize("float64") * (_a.strided(kl + ku + 1, n, lda))),
         _a.i64(lda, "lda"),
         _a.device(
             x, "x", "float64", _a.itemsize("float64") * (_a.strided(1, m if trans else n, incx))
         ),
         _a.i64(incx, "incx"),
-        _a.scalar(beta, "beta", "float64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "float64", on_device),
         _a.device(
             y, "y", "float64", _a.itemsize("float64") * (_a.strided(1, n if trans else m, incy))
         ),
@@ -861,6 +833,7 @@ def cgbmv(
         lda = _a.i32(lda, "lda")
         incx = _a.i32(incx, "incx")
         incy = _a.i32(incy, "incy")
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasCgbmv_v2(
         _a.handle(handle, "handle", _o.Handle),
         trans,
@@ -868,9 +841,7 @@ def cgbmv(
         n,
         kl,
         ku,
-        _a.scalar(
-            alpha, "alpha", "complex64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-        ),
+        _a.scalar(alpha, "alpha", "complex64", on_device),
         _a.device(
             a, "a", "complex64", _a.itemsize("complex64") * (_a.strided(kl + ku + 1, n, lda))
         ),
@@ -879,7 +850,7 @@ def cgbmv(
             x, "x", "complex64", _a.itemsize("complex64") * (_a.strided(1, m if trans else n, incx))
         ),
         incx,
-        _a.scalar(beta, "beta", "complex64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "complex64", on_device),
         _a.device(
             y, "y", "complex64", _a.itemsize("complex64") * (_a.strided(1, n if trans else m, incy))
         ),
@@ -918,6 +889,7 @@ def cgbmv_64(
     """
     if type(trans) is not _t.Operation:
         trans = _a.enum(trans, "trans", _t.Operation)
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasCgbmv_v2_64(
         _a.handle(handle, "handle", _o.Handle),
         trans,
@@ -925,9 +897,7 @@ def cgbmv_64(
         _a.i64(n, "n"),
         _a.i64(kl, "kl"),
         _a.i64(ku, "ku"),
-        _a.scalar(
-            alpha, "alpha", "complex64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-        ),
+        _a.scalar(alpha, "alpha", "complex64", on_device),
         _a.device(
             a, "a", "complex64", _a.itemsize("complex64") * (_a.strided(kl + ku + 1, n, lda))
         ),
@@ -936,7 +906,7 @@ def cgbmv_64(
             x, "x", "complex64", _a.itemsize("complex64") * (_a.strided(1, m if trans else n, incx))
         ),
         _a.i64(incx, "incx"),
-        _a.scalar(beta, "beta", "complex64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "complex64", on_device),
         _a.device(
             y, "y", "complex64", _a.itemsize("complex64") * (_a.strided(1, n if trans else m, incy))
         ),
@@ -986,6 +956,7 @@ def zgbmv(
         lda = _a.i32(lda, "lda")
         incx = _a.i32(incx, "incx")
         incy = _a.i32(incy, "incy")
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasZgbmv_v2(
         _a.handle(handle, "handle", _o.Handle),
         trans,
@@ -993,9 +964,7 @@ def zgbmv(
         n,
         kl,
         ku,
-        _a.scalar(
-            alpha, "alpha", "complex128", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-        ),
+        _a.scalar(alpha, "alpha", "complex128", on_device),
         _a.device(
             a, "a", "complex128", _a.itemsize("complex128") * (_a.strided(kl + ku + 1, n, lda))
         ),
@@ -1007,7 +976,7 @@ def zgbmv(
             _a.itemsize("complex128") * (_a.strided(1, m if trans else n, incx)),
         ),
         incx,
-        _a.scalar(beta, "beta", "complex128", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "complex128", on_device),
         _a.device(
             y,
             "y",
@@ -1049,6 +1018,7 @@ def zgbmv_64(
     """
     if type(trans) is not _t.Operation:
         trans = _a.enum(trans, "trans", _t.Operation)
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasZgbmv_v2_64(
         _a.handle(handle, "handle", _o.Handle),
         trans,
@@ -1056,9 +1026,7 @@ def zgbmv_64(
         _a.i64(n, "n"),
         _a.i64(kl, "kl"),
         _a.i64(ku, "ku"),
-        _a.scalar(
-            alpha, "alpha", "complex128", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-        ),
+        _a.scalar(alpha, "alpha", "complex128", on_device),
         _a.device(
             a, "a", "complex128", _a.itemsize("complex128") * (_a.strided(kl + ku + 1, n, lda))
         ),
@@ -1070,7 +1038,7 @@ def zgbmv_64(
             _a.itemsize("complex128") * (_a.strided(1, m if trans else n, incx)),
         ),
         _a.i64(incx, "incx"),
-        _a.scalar(beta, "beta", "complex128", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "complex128", on_device),
         _a.device(
             y,
             "y",

@@ -473,12 +473,8 @@ def nrm2_ex(
     if not (type(n) is type(incx) is int and 0 <= n | incx <= 0x3FFFFFFF):
         n = _a.i32(n, "n")
         incx = _a.i32(incx, "incx")
-    c_result = _a.Result(
-        result,
-        "result",
-        _DTYPE.get(result_type),
-        _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE,
-    )
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
+    c_result = _a.Result(result, "result", _DTYPE.get(result_type), on_device)
     status = _c.cublasNrm2Ex(
         _a.handle(handle, "handle", _o.Handle),
         n,
@@ -521,12 +517,8 @@ def nrm2_ex_64(
         result_type = _a.enum(result_type, "result_type", _t.DataType)
     if type(execution_type) is not _t.DataType:
         execution_type = _a.enum(execution_type, "execution_type", _t.DataType)
-    c_result = _a.Result(
-        result,
-        "result",
-        _DTYPE.get(result_type),
-        _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE,
-    )
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
+    c_result = _a.Result(result, "result", _DTYPE.get(result_type), on_device)
     status = _c.cublasNrm2Ex_64(
         _a.handle(handle, "handle", _o.Handle),
         _a.i64(n, "n"),
@@ -557,9 +549,8 @@ def snrm2(
     if not (type(n) is type(incx) is int and 0 <= n | incx <= 0x3FFFFFFF):
         n = _a.i32(n, "n")
         incx = _a.i32(incx, "incx")
-    c_result = _a.Result(
-        result, "result", "float32", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-    )
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
+    c_result = _a.Result(result, "result", "float32", on_device)
     status = _c.cublasSnrm2_v2(
         _a.handle(handle, "handle", _o.Handle),
         n,
@@ -582,9 +573,8 @@ def snrm2_64(
     result: where the result goes in device pointer mode.
     Returns result.
     """
-    c_result = _a.Result(
-        result, "result", "float32", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-    )
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
+    c_result = _a.Result(result, "result", "float32", on_device)
     status = _c.cublasSnrm2_v2_64(
         _a.handle(handle, "handle", _o.Handle),
         _a.i64(n, "n"),

@@ -28,9 +28,8 @@ def isamax_64(
     result: where the result goes in device pointer mode.
     Returns result.
     """
-    c_result = _a.Result(
-        result, "result", "int64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-    )
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
+    c_result = _a.Result(result, "result", "int64", on_device)
     status = _c.cublasIsamax_v2_64(
         _a.handle(handle, "handle", _o.Handle),
         _a.i64(n, "n"),
@@ -56,9 +55,8 @@ def idamax(
     if not (type(n) is type(incx) is int and 0 <= n | incx <= 0x3FFFFFFF):
         n = _a.i32(n, "n")
         incx = _a.i32(incx, "incx")
-    c_result = _a.Result(
-        result, "result", "int32", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-    )
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
+    c_result = _a.Result(result, "result", "int32", on_device)
     status = _c.cublasIdamax_v2(
         _a.handle(handle, "handle", _o.Handle),
         n,
@@ -81,9 +79,8 @@ def idamax_64(
     result: where the result goes in device pointer mode.
     Returns result.
     """
-    c_result = _a.Result(
-        result, "result", "int64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-    )
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
+    c_result = _a.Result(result, "result", "int64", on_device)
     status = _c.cublasIdamax_v2_64(
         _a.handle(handle, "handle", _o.Handle),
         _a.i64(n, "n"),
@@ -109,9 +106,8 @@ def icamax(
     if not (type(n) is type(incx) is int and 0 <= n | incx <= 0x3FFFFFFF):
         n = _a.i32(n, "n")
         incx = _a.i32(incx, "incx")
-    c_result = _a.Result(
-        result, "result", "int32", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-    )
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
+    c_result = _a.Result(result, "result", "int32", on_device)
     status = _c.cublasIcamax_v2(
         _a.handle(handle, "handle", _o.Handle),
         n,
@@ -134,9 +130,8 @@ def icamax_64(
     result: where the result goes in device pointer mode.
     Returns result.
     """
-    c_result = _a.Result(
-        result, "result", "int64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-    )
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
+    c_result = _a.Result(result, "result", "int64", on_device)
     status = _c.cublasIcamax_v2_64(
         _a.handle(handle, "handle", _o.Handle),
         _a.i64(n, "n"),
@@ -162,9 +157,8 @@ def izamax(
     if not (type(n) is type(incx) is int and 0 <= n | incx <= 0x3FFFFFFF):
         n = _a.i32(n, "n")
         incx = _a.i32(incx, "incx")
-    c_result = _a.Result(
-        result, "result", "int32", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-    )
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
+    c_result = _a.Result(result, "result", "int32", on_device)
     status = _c.cublasIzamax_v2(
         _a.handle(handle, "handle", _o.Handle),
         n,
@@ -187,9 +181,8 @@ def izamax_64(
     result: where the result goes in device pointer mode.
     Returns result.
     """
-    c_result = _a.Result(
-        result, "result", "int64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-    )
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
+    c_result = _a.Result(result, "result", "int64", on_device)
     status = _c.cublasIzamax_v2_64(
         _a.handle(handle, "handle", _o.Handle),
         _a.i64(n, "n"),
@@ -223,9 +216,8 @@ def iamax_ex(
     if not (type(n) is type(incx) is int and 0 <= n | incx <= 0x3FFFFFFF):
         n = _a.i32(n, "n")
         incx = _a.i32(incx, "incx")
-    c_result = _a.Result(
-        result, "result", "int32", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-    )
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
+    c_result = _a.Result(result, "result", "int32", on_device)
     status = _c.cublasIamaxEx(
         _a.handle(handle, "handle", _o.Handle),
         n,
@@ -259,9 +251,8 @@ def iamax_ex_64(
     """
     if type(x_type) is not _t.DataType:
         x_type = _a.enum(x_type, "x_type", _t.DataType)
-    c_result = _a.Result(
-        result, "result", "int64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-    )
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
+    c_result = _a.Result(result, "result", "int64", on_device)
     status = _c.cublasIamaxEx_64(
         _a.handle(handle, "handle", _o.Handle),
         _a.i64(n, "n"),
@@ -290,9 +281,8 @@ def isamin(
     if not (type(n) is type(incx) is int and 0 <= n | incx <= 0x3FFFFFFF):
         n = _a.i32(n, "n")
         incx = _a.i32(incx, "incx")
-    c_result = _a.Result(
-        result, "result", "int32", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-    )
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
+    c_result = _a.Result(result, "result", "int32", on_device)
     status = _c.cublasIsamin_v2(
         _a.handle(handle, "handle", _o.Handle),
         n,
@@ -315,9 +305,8 @@ def isamin_64(
     result: where the result goes in device pointer mode.
     Returns result.
     """
-    c_result = _a.Result(
-        result, "result", "int64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-    )
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
+    c_result = _a.Result(result, "result", "int64", on_device)
     status = _c.cublasIsamin_v2_64(
         _a.handle(handle, "handle", _o.Handle),
         _a.i64(n, "n"),
@@ -343,9 +332,8 @@ def idamin(
     if not (type(n) is type(incx) is int and 0 <= n | incx <= 0x3FFFFFFF):
         n = _a.i32(n, "n")
         incx = _a.i32(incx, "incx")
-    c_result = _a.Result(
-        result, "result", "int32", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-    )
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
+    c_result = _a.Result(result, "result", "int32", on_device)
     status = _c.cublasIdamin_v2(
         _a.handle(handle, "handle", _o.Handle),
         n,
@@ -368,9 +356,8 @@ def idamin_64(
     result: where the result goes in device pointer mode.
     Returns result.
     """
-    c_result = _a.Result(
-        result, "result", "int64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-    )
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
+    c_result = _a.Result(result, "result", "int64", on_device)
     status = _c.cublasIdamin_v2_64(
         _a.handle(handle, "handle", _o.Handle),
         _a.i64(n, "n"),
@@ -396,9 +383,8 @@ def icamin(
     if not (type(n) is type(incx) is int and 0 <= n | incx <= 0x3FFFFFFF):
         n = _a.i32(n, "n")
         incx = _a.i32(incx, "incx")
-    c_result = _a.Result(
-        result, "result", "int32", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-    )
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
+    c_result = _a.Result(result, "result", "int32", on_device)
     status = _c.cublasIcamin_v2(
         _a.handle(handle, "handle", _o.Handle),
         n,
@@ -421,9 +407,8 @@ def icamin_64(
     result: where the result goes in device pointer mode.
     Returns result.
     """
-    c_result = _a.Result(
-        result, "result", "int64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-    )
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
+    c_result = _a.Result(result, "result", "int64", on_device)
     status = _c.cublasIcamin_v2_64(
         _a.handle(handle, "handle", _o.Handle),
         _a.i64(n, "n"),
@@ -449,9 +434,8 @@ def izamin(
     if not (type(n) is type(incx) is int and 0 <= n | incx <= 0x3FFFFFFF):
         n = _a.i32(n, "n")
         incx = _a.i32(incx, "incx")
-    c_result = _a.Result(
-        result, "result", "int32", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-    )
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
+    c_result = _a.Result(result, "result", "int32", on_device)
     status = _c.cublasIzamin_v2(
         _a.handle(handle, "handle", _o.Handle),
         n,
@@ -474,9 +458,8 @@ def izamin_64(
     result: where the result goes in device pointer mode.
     Returns result.
     """
-    c_result = _a.Result(
-        result, "result", "int64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-    )
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
+    c_result = _a.Result(result, "result", "int64", on_device)
     status = _c.cublasIzamin_v2_64(
         _a.handle(handle, "handle", _o.Handle),
         _a.i64(n, "n"),
@@ -510,9 +493,8 @@ def iamin_ex(
     if not (type(n) is type(incx) is int and 0 <= n | incx <= 0x3FFFFFFF):
         n = _a.i32(n, "n")
         incx = _a.i32(incx, "incx")
-    c_result = _a.Result(
-        result, "result", "int32", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-    )
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
+    c_result = _a.Result(result, "result", "int32", on_device)
     status = _c.cublasIaminEx(
         _a.handle(handle, "handle", _o.Handle),
         n,
@@ -546,9 +528,8 @@ def iamin_ex_64(
     """
     if type(x_type) is not _t.DataType:
         x_type = _a.enum(x_type, "x_type", _t.DataType)
-    c_result = _a.Result(
-        result, "result", "int64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-    )
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
+    c_result = _a.Result(result, "result", "int64", on_device)
     status = _c.cublasIaminEx_64(
         _a.handle(handle, "handle", _o.Handle),
         _a.i64(n, "n"),

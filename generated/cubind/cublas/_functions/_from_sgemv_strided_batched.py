@@ -58,12 +58,13 @@ def sgemv_strided_batched(
         batch_count = _a.i32(batch_count, "batch_count")
         incx = _a.i32(incx, "incx")
         incy = _a.i32(incy, "incy")
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasSgemvStridedBatched(
         _a.handle(handle, "handle", _o.Handle),
         trans,
         m,
         n,
-        _a.scalar(alpha, "alpha", "float32", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(alpha, "alpha", "float32", on_device),
         _a.device(
             a,
             "a",
@@ -81,7 +82,7 @@ def sgemv_strided_batched(
         ),
         incx,
         _a.i64(stride_x, "stride_x"),
-        _a.scalar(beta, "beta", "float32", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "float32", on_device),
         _a.device(
             y,
             "y",
@@ -128,12 +129,13 @@ def sgemv_strided_batched_64(
     """
     if type(trans) is not _t.Operation:
         trans = _a.enum(trans, "trans", _t.Operation)
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasSgemvStridedBatched_64(
         _a.handle(handle, "handle", _o.Handle),
         trans,
         _a.i64(m, "m"),
         _a.i64(n, "n"),
-        _a.scalar(alpha, "alpha", "float32", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(alpha, "alpha", "float32", on_device),
         _a.device(
             a,
             "a",
@@ -151,7 +153,7 @@ def sgemv_strided_batched_64(
         ),
         _a.i64(incx, "incx"),
         _a.i64(stride_x, "stride_x"),
-        _a.scalar(beta, "beta", "float32", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "float32", on_device),
         _a.device(
             y,
             "y",
@@ -208,12 +210,13 @@ def dgemv_strided_batched(
         batch_count = _a.i32(batch_count, "batch_count")
         incx = _a.i32(incx, "incx")
         incy = _a.i32(incy, "incy")
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasDgemvStridedBatched(
         _a.handle(handle, "handle", _o.Handle),
         trans,
         m,
         n,
-        _a.scalar(alpha, "alpha", "float64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(alpha, "alpha", "float64", on_device),
         _a.device(
             a,
             "a",
@@ -231,7 +234,7 @@ def dgemv_strided_batched(
         ),
         incx,
         _a.i64(stride_x, "stride_x"),
-        _a.scalar(beta, "beta", "float64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "float64", on_device),
         _a.device(
             y,
             "y",
@@ -278,12 +281,13 @@ def dgemv_strided_batched_64(
     """
     if type(trans) is not _t.Operation:
         trans = _a.enum(trans, "trans", _t.Operation)
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasDgemvStridedBatched_64(
         _a.handle(handle, "handle", _o.Handle),
         trans,
         _a.i64(m, "m"),
         _a.i64(n, "n"),
-        _a.scalar(alpha, "alpha", "float64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(alpha, "alpha", "float64", on_device),
         _a.device(
             a,
             "a",
@@ -301,7 +305,7 @@ def dgemv_strided_batched_64(
         ),
         _a.i64(incx, "incx"),
         _a.i64(stride_x, "stride_x"),
-        _a.scalar(beta, "beta", "float64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "float64", on_device),
         _a.device(
             y,
             "y",
@@ -358,14 +362,13 @@ def cgemv_strided_batched(
         batch_count = _a.i32(batch_count, "batch_count")
         incx = _a.i32(incx, "incx")
         incy = _a.i32(incy, "incy")
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasCgemvStridedBatched(
         _a.handle(handle, "handle", _o.Handle),
         trans,
         m,
         n,
-        _a.scalar(
-            alpha, "alpha", "complex64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-        ),
+        _a.scalar(alpha, "alpha", "complex64", on_device),
         _a.device(
             a,
             "a",
@@ -383,7 +386,7 @@ def cgemv_strided_batched(
         ),
         incx,
         _a.i64(stride_x, "stride_x"),
-        _a.scalar(beta, "beta", "complex64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "complex64", on_device),
         _a.device(
             y,
             "y",
@@ -431,14 +434,13 @@ def cgemv_strided_batched_64(
     """
     if type(trans) is not _t.Operation:
         trans = _a.enum(trans, "trans", _t.Operation)
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasCgemvStridedBatched_64(
         _a.handle(handle, "handle", _o.Handle),
         trans,
         _a.i64(m, "m"),
         _a.i64(n, "n"),
-        _a.scalar(
-            alpha, "alpha", "complex64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-        ),
+        _a.scalar(alpha, "alpha", "complex64", on_device),
         _a.device(
             a,
             "a",
@@ -456,7 +458,7 @@ def cgemv_strided_batched_64(
         ),
         _a.i64(incx, "incx"),
         _a.i64(stride_x, "stride_x"),
-        _a.scalar(beta, "beta", "complex64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "complex64", on_device),
         _a.device(
             y,
             "y",
@@ -514,14 +516,13 @@ def zgemv_strided_batched(
         batch_count = _a.i32(batch_count, "batch_count")
         incx = _a.i32(incx, "incx")
         incy = _a.i32(incy, "incy")
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasZgemvStridedBatched(
         _a.handle(handle, "handle", _o.Handle),
         trans,
         m,
         n,
-        _a.scalar(
-            alpha, "alpha", "complex128", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-        ),
+        _a.scalar(alpha, "alpha", "complex128", on_device),
         _a.device(
             a,
             "a",
@@ -539,7 +540,7 @@ def zgemv_strided_batched(
         ),
         incx,
         _a.i64(stride_x, "stride_x"),
-        _a.scalar(beta, "beta", "complex128", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "complex128", on_device),
         _a.device(
             y,
             "y",
@@ -587,14 +588,13 @@ def zgemv_strided_batched_64(
     """
     if type(trans) is not _t.Operation:
         trans = _a.enum(trans, "trans", _t.Operation)
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasZgemvStridedBatched_64(
         _a.handle(handle, "handle", _o.Handle),
         trans,
         _a.i64(m, "m"),
         _a.i64(n, "n"),
-        _a.scalar(
-            alpha, "alpha", "complex128", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-        ),
+        _a.scalar(alpha, "alpha", "complex128", on_device),
         _a.device(
             a,
             "a",
@@ -612,7 +612,7 @@ def zgemv_strided_batched_64(
         ),
         _a.i64(incx, "incx"),
         _a.i64(stride_x, "stride_x"),
-        _a.scalar(beta, "beta", "complex128", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "complex128", on_device),
         _a.device(
             y,
             "y",
@@ -668,6 +668,7 @@ def sgemm(
         lda = _a.i32(lda, "lda")
         ldb = _a.i32(ldb, "ldb")
         ldc = _a.i32(ldc, "ldc")
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasSgemm_v2(
         _a.handle(handle, "handle", _o.Handle),
         transa,
@@ -675,7 +676,7 @@ def sgemm(
         m,
         n,
         k,
-        _a.scalar(alpha, "alpha", "float32", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(alpha, "alpha", "float32", on_device),
         _a.device(
             a,
             "a",
@@ -690,7 +691,7 @@ def sgemm(
             _a.itemsize("float32") * (_a.strided(n, k, ldb) if transb else _a.strided(k, n, ldb)),
         ),
         ldb,
-        _a.scalar(beta, "beta", "float32", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "float32", on_device),
         _a.device(c, "c", "float32", _a.itemsize("float32") * (_a.strided(m, n, ldc))),
         ldc,
     )
@@ -729,6 +730,7 @@ def sgemm_64(
         transa = _a.enum(transa, "transa", _t.Operation)
     if type(transb) is not _t.Operation:
         transb = _a.enum(transb, "transb", _t.Operation)
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasSgemm_v2_64(
         _a.handle(handle, "handle", _o.Handle),
         transa,
@@ -736,7 +738,7 @@ def sgemm_64(
         _a.i64(m, "m"),
         _a.i64(n, "n"),
         _a.i64(k, "k"),
-        _a.scalar(alpha, "alpha", "float32", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(alpha, "alpha", "float32", on_device),
         _a.device(
             a,
             "a",
@@ -751,7 +753,7 @@ def sgemm_64(
             _a.itemsize("float32") * (_a.strided(n, k, ldb) if transb else _a.strided(k, n, ldb)),
         ),
         _a.i64(ldb, "ldb"),
-        _a.scalar(beta, "beta", "float32", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "float32", on_device),
         _a.device(c, "c", "float32", _a.itemsize("float32") * (_a.strided(m, n, ldc))),
         _a.i64(ldc, "ldc"),
     )
@@ -799,6 +801,7 @@ def dgemm(
         lda = _a.i32(lda, "lda")
         ldb = _a.i32(ldb, "ldb")
         ldc = _a.i32(ldc, "ldc")
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasDgemm_v2(
         _a.handle(handle, "handle", _o.Handle),
         transa,
@@ -806,7 +809,7 @@ def dgemm(
         m,
         n,
         k,
-        _a.scalar(alpha, "alpha", "float64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(alpha, "alpha", "float64", on_device),
         _a.device(
             a,
             "a",
@@ -821,7 +824,7 @@ def dgemm(
             _a.itemsize("float64") * (_a.strided(n, k, ldb) if transb else _a.strided(k, n, ldb)),
         ),
         ldb,
-        _a.scalar(beta, "beta", "float64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "float64", on_device),
         _a.device(c, "c", "float64", _a.itemsize("float64") * (_a.strided(m, n, ldc))),
         ldc,
     )
@@ -860,6 +863,7 @@ def dgemm_64(
         transa = _a.enum(transa, "transa", _t.Operation)
     if type(transb) is not _t.Operation:
         transb = _a.enum(transb, "transb", _t.Operation)
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasDgemm_v2_64(
         _a.handle(handle, "handle", _o.Handle),
         transa,
@@ -867,7 +871,7 @@ def dgemm_64(
         _a.i64(m, "m"),
         _a.i64(n, "n"),
         _a.i64(k, "k"),
-        _a.scalar(alpha, "alpha", "float64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(alpha, "alpha", "float64", on_device),
         _a.device(
             a,
             "a",
@@ -882,7 +886,7 @@ def dgemm_64(
             _a.itemsize("float64") * (_a.strided(n, k, ldb) if transb else _a.strided(k, n, ldb)),
         ),
         _a.i64(ldb, "ldb"),
-        _a.scalar(beta, "beta", "float64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "float64", on_device),
         _a.device(c, "c", "float64", _a.itemsize("float64") * (_a.strided(m, n, ldc))),
         _a.i64(ldc, "ldc"),
     )
@@ -931,6 +935,7 @@ def cgemm(
         lda = _a.i32(lda, "lda")
         ldb = _a.i32(ldb, "ldb")
         ldc = _a.i32(ldc, "ldc")
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasCgemm_v2(
         _a.handle(handle, "handle", _o.Handle),
         transa,
@@ -938,9 +943,7 @@ def cgemm(
         m,
         n,
         k,
-        _a.scalar(
-            alpha, "alpha", "complex64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-        ),
+        _a.scalar(alpha, "alpha", "complex64", on_device),
         _a.device(
             a,
             "a",
@@ -955,7 +958,7 @@ def cgemm(
             _a.itemsize("complex64") * (_a.strided(n, k, ldb) if transb else _a.strided(k, n, ldb)),
         ),
         ldb,
-        _a.scalar(beta, "beta", "complex64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "complex64", on_device),
         _a.device(c, "c", "complex64", _a.itemsize("complex64") * (_a.strided(m, n, ldc))),
         ldc,
     )
@@ -994,6 +997,7 @@ def cgemm_64(
         transa = _a.enum(transa, "transa", _t.Operation)
     if type(transb) is not _t.Operation:
         transb = _a.enum(transb, "transb", _t.Operation)
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasCgemm_v2_64(
         _a.handle(handle, "handle", _o.Handle),
         transa,
@@ -1001,9 +1005,7 @@ def cgemm_64(
         _a.i64(m, "m"),
         _a.i64(n, "n"),
         _a.i64(k, "k"),
-        _a.scalar(
-            alpha, "alpha", "complex64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-        ),
+        _a.scalar(alpha, "alpha", "complex64", on_device),
         _a.device(
             a,
             "a",
@@ -1018,7 +1020,7 @@ def cgemm_64(
             _a.itemsize("complex64") * (_a.strided(n, k, ldb) if transb else _a.strided(k, n, ldb)),
         ),
         _a.i64(ldb, "ldb"),
-        _a.scalar(beta, "beta", "complex64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "complex64", on_device),
         _a.device(c, "c", "complex64", _a.itemsize("complex64") * (_a.strided(m, n, ldc))),
         _a.i64(ldc, "ldc"),
     )
@@ -1067,6 +1069,7 @@ def cgemm3m(
         lda = _a.i32(lda, "lda")
         ldb = _a.i32(ldb, "ldb")
         ldc = _a.i32(ldc, "ldc")
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasCgemm3m(
         _a.handle(handle, "handle", _o.Handle),
         transa,
@@ -1074,9 +1077,7 @@ def cgemm3m(
         m,
         n,
         k,
-        _a.scalar(
-            alpha, "alpha", "complex64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-        ),
+        _a.scalar(alpha, "alpha", "complex64", on_device),
         _a.device(
             a,
             "a",
@@ -1091,7 +1092,7 @@ def cgemm3m(
             _a.itemsize("complex64") * (_a.strided(n, k, ldb) if transb else _a.strided(k, n, ldb)),
         ),
         ldb,
-        _a.scalar(beta, "beta", "complex64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "complex64", on_device),
         _a.device(c, "c", "complex64", _a.itemsize("complex64") * (_a.strided(m, n, ldc))),
         ldc,
     )
@@ -1130,6 +1131,7 @@ def cgemm3m_64(
         transa = _a.enum(transa, "transa", _t.Operation)
     if type(transb) is not _t.Operation:
         transb = _a.enum(transb, "transb", _t.Operation)
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasCgemm3m_64(
         _a.handle(handle, "handle", _o.Handle),
         transa,
@@ -1137,9 +1139,7 @@ def cgemm3m_64(
         _a.i64(m, "m"),
         _a.i64(n, "n"),
         _a.i64(k, "k"),
-        _a.scalar(
-            alpha, "alpha", "complex64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-        ),
+        _a.scalar(alpha, "alpha", "complex64", on_device),
         _a.device(
             a,
             "a",
@@ -1154,7 +1154,7 @@ def cgemm3m_64(
             _a.itemsize("complex64") * (_a.strided(n, k, ldb) if transb else _a.strided(k, n, ldb)),
         ),
         _a.i64(ldb, "ldb"),
-        _a.scalar(beta, "beta", "complex64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "complex64", on_device),
         _a.device(c, "c", "complex64", _a.itemsize("complex64") * (_a.strided(m, n, ldc))),
         _a.i64(ldc, "ldc"),
     )
@@ -1212,6 +1212,7 @@ def cgemm3m_ex(
         lda = _a.i32(lda, "lda")
         ldb = _a.i32(ldb, "ldb")
         ldc = _a.i32(ldc, "ldc")
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasCgemm3mEx(
         _a.handle(handle, "handle", _o.Handle),
         transa,
@@ -1219,9 +1220,7 @@ def cgemm3m_ex(
         m,
         n,
         k,
-        _a.scalar(
-            alpha, "alpha", "complex64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-        ),
+        _a.scalar(alpha, "alpha", "complex64", on_device),
         _a.device(
             a,
             "a",
@@ -1240,7 +1239,7 @@ def cgemm3m_ex(
         ),
         b_type,
         ldb,
-        _a.scalar(beta, "beta", "complex64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "complex64", on_device),
         _a.device(
             c, "c", _DTYPE.get(c_type), _a.itemsize(_DTYPE.get(c_type)) * (_a.strided(m, n, ldc))
         ),
@@ -1291,6 +1290,7 @@ def cgemm3m_ex_64(
         b_type = _a.enum(b_type, "b_type", _t.DataType)
     if type(c_type) is not _t.DataType:
         c_type = _a.enum(c_type, "c_type", _t.DataType)
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasCgemm3mEx_64(
         _a.handle(handle, "handle", _o.Handle),
         transa,
@@ -1298,9 +1298,7 @@ def cgemm3m_ex_64(
         _a.i64(m, "m"),
         _a.i64(n, "n"),
         _a.i64(k, "k"),
-        _a.scalar(
-            alpha, "alpha", "complex64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-        ),
+        _a.scalar(alpha, "alpha", "complex64", on_device),
         _a.device(
             a,
             "a",
@@ -1319,7 +1317,7 @@ def cgemm3m_ex_64(
         ),
         b_type,
         _a.i64(ldb, "ldb"),
-        _a.scalar(beta, "beta", "complex64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "complex64", on_device),
         _a.device(
             c, "c", _DTYPE.get(c_type), _a.itemsize(_DTYPE.get(c_type)) * (_a.strided(m, n, ldc))
         ),
@@ -1371,6 +1369,7 @@ def zgemm(
         lda = _a.i32(lda, "lda")
         ldb = _a.i32(ldb, "ldb")
         ldc = _a.i32(ldc, "ldc")
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasZgemm_v2(
         _a.handle(handle, "handle", _o.Handle),
         transa,
@@ -1378,9 +1377,7 @@ def zgemm(
         m,
         n,
         k,
-        _a.scalar(
-            alpha, "alpha", "complex128", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-        ),
+        _a.scalar(alpha, "alpha", "complex128", on_device),
         _a.device(
             a,
             "a",
@@ -1397,7 +1394,7 @@ def zgemm(
             * (_a.strided(n, k, ldb) if transb else _a.strided(k, n, ldb)),
         ),
         ldb,
-        _a.scalar(beta, "beta", "complex128", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "complex128", on_device),
         _a.device(c, "c", "complex128", _a.itemsize("complex128") * (_a.strided(m, n, ldc))),
         ldc,
     )
@@ -1436,6 +1433,7 @@ def zgemm_64(
         transa = _a.enum(transa, "transa", _t.Operation)
     if type(transb) is not _t.Operation:
         transb = _a.enum(transb, "transb", _t.Operation)
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasZgemm_v2_64(
         _a.handle(handle, "handle", _o.Handle),
         transa,
@@ -1443,9 +1441,7 @@ def zgemm_64(
         _a.i64(m, "m"),
         _a.i64(n, "n"),
         _a.i64(k, "k"),
-        _a.scalar(
-            alpha, "alpha", "complex128", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-        ),
+        _a.scalar(alpha, "alpha", "complex128", on_device),
         _a.device(
             a,
             "a",
@@ -1462,7 +1458,7 @@ def zgemm_64(
             * (_a.strided(n, k, ldb) if transb else _a.strided(k, n, ldb)),
         ),
         _a.i64(ldb, "ldb"),
-        _a.scalar(beta, "beta", "complex128", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "complex128", on_device),
         _a.device(c, "c", "complex128", _a.itemsize("complex128") * (_a.strided(m, n, ldc))),
         _a.i64(ldc, "ldc"),
     )

@@ -41,16 +41,17 @@ def ssymv_64(
     """
     if type(uplo) is not _t.FillMode:
         uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasSsymv_v2_64(
         _a.handle(handle, "handle", _o.Handle),
         uplo,
         _a.i64(n, "n"),
-        _a.scalar(alpha, "alpha", "float32", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(alpha, "alpha", "float32", on_device),
         _a.device(a, "a", "float32", _a.itemsize("float32") * (_a.strided(n, n, lda))),
         _a.i64(lda, "lda"),
         _a.device(x, "x", "float32", _a.itemsize("float32") * (_a.strided(1, n, incx))),
         _a.i64(incx, "incx"),
-        _a.scalar(beta, "beta", "float32", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "float32", on_device),
         _a.device(y, "y", "float32", _a.itemsize("float32") * (_a.strided(1, n, incy))),
         _a.i64(incy, "incy"),
     )
@@ -91,16 +92,17 @@ def dsymv(
         lda = _a.i32(lda, "lda")
         incx = _a.i32(incx, "incx")
         incy = _a.i32(incy, "incy")
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasDsymv_v2(
         _a.handle(handle, "handle", _o.Handle),
         uplo,
         n,
-        _a.scalar(alpha, "alpha", "float64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(alpha, "alpha", "float64", on_device),
         _a.device(a, "a", "float64", _a.itemsize("float64") * (_a.strided(n, n, lda))),
         lda,
         _a.device(x, "x", "float64", _a.itemsize("float64") * (_a.strided(1, n, incx))),
         incx,
-        _a.scalar(beta, "beta", "float64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "float64", on_device),
         _a.device(y, "y", "float64", _a.itemsize("float64") * (_a.strided(1, n, incy))),
         incy,
     )
@@ -133,16 +135,17 @@ def dsymv_64(
     """
     if type(uplo) is not _t.FillMode:
         uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasDsymv_v2_64(
         _a.handle(handle, "handle", _o.Handle),
         uplo,
         _a.i64(n, "n"),
-        _a.scalar(alpha, "alpha", "float64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(alpha, "alpha", "float64", on_device),
         _a.device(a, "a", "float64", _a.itemsize("float64") * (_a.strided(n, n, lda))),
         _a.i64(lda, "lda"),
         _a.device(x, "x", "float64", _a.itemsize("float64") * (_a.strided(1, n, incx))),
         _a.i64(incx, "incx"),
-        _a.scalar(beta, "beta", "float64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "float64", on_device),
         _a.device(y, "y", "float64", _a.itemsize("float64") * (_a.strided(1, n, incy))),
         _a.i64(incy, "incy"),
     )
@@ -183,18 +186,17 @@ def csymv(
         lda = _a.i32(lda, "lda")
         incx = _a.i32(incx, "incx")
         incy = _a.i32(incy, "incy")
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasCsymv_v2(
         _a.handle(handle, "handle", _o.Handle),
         uplo,
         n,
-        _a.scalar(
-            alpha, "alpha", "complex64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-        ),
+        _a.scalar(alpha, "alpha", "complex64", on_device),
         _a.device(a, "a", "complex64", _a.itemsize("complex64") * (_a.strided(n, n, lda))),
         lda,
         _a.device(x, "x", "complex64", _a.itemsize("complex64") * (_a.strided(1, n, incx))),
         incx,
-        _a.scalar(beta, "beta", "complex64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "complex64", on_device),
         _a.device(y, "y", "complex64", _a.itemsize("complex64") * (_a.strided(1, n, incy))),
         incy,
     )
@@ -227,18 +229,17 @@ def csymv_64(
     """
     if type(uplo) is not _t.FillMode:
         uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasCsymv_v2_64(
         _a.handle(handle, "handle", _o.Handle),
         uplo,
         _a.i64(n, "n"),
-        _a.scalar(
-            alpha, "alpha", "complex64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-        ),
+        _a.scalar(alpha, "alpha", "complex64", on_device),
         _a.device(a, "a", "complex64", _a.itemsize("complex64") * (_a.strided(n, n, lda))),
         _a.i64(lda, "lda"),
         _a.device(x, "x", "complex64", _a.itemsize("complex64") * (_a.strided(1, n, incx))),
         _a.i64(incx, "incx"),
-        _a.scalar(beta, "beta", "complex64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "complex64", on_device),
         _a.device(y, "y", "complex64", _a.itemsize("complex64") * (_a.strided(1, n, incy))),
         _a.i64(incy, "incy"),
     )
@@ -280,18 +281,17 @@ def zsymv(
         lda = _a.i32(lda, "lda")
         incx = _a.i32(incx, "incx")
         incy = _a.i32(incy, "incy")
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasZsymv_v2(
         _a.handle(handle, "handle", _o.Handle),
         uplo,
         n,
-        _a.scalar(
-            alpha, "alpha", "complex128", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-        ),
+        _a.scalar(alpha, "alpha", "complex128", on_device),
         _a.device(a, "a", "complex128", _a.itemsize("complex128") * (_a.strided(n, n, lda))),
         lda,
         _a.device(x, "x", "complex128", _a.itemsize("complex128") * (_a.strided(1, n, incx))),
         incx,
-        _a.scalar(beta, "beta", "complex128", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "complex128", on_device),
         _a.device(y, "y", "complex128", _a.itemsize("complex128") * (_a.strided(1, n, incy))),
         incy,
     )
@@ -325,18 +325,17 @@ def zsymv_64(
     """
     if type(uplo) is not _t.FillMode:
         uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasZsymv_v2_64(
         _a.handle(handle, "handle", _o.Handle),
         uplo,
         _a.i64(n, "n"),
-        _a.scalar(
-            alpha, "alpha", "complex128", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-        ),
+        _a.scalar(alpha, "alpha", "complex128", on_device),
         _a.device(a, "a", "complex128", _a.itemsize("complex128") * (_a.strided(n, n, lda))),
         _a.i64(lda, "lda"),
         _a.device(x, "x", "complex128", _a.itemsize("complex128") * (_a.strided(1, n, incx))),
         _a.i64(incx, "incx"),
-        _a.scalar(beta, "beta", "complex128", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "complex128", on_device),
         _a.device(y, "y", "complex128", _a.itemsize("complex128") * (_a.strided(1, n, incy))),
         _a.i64(incy, "incy"),
     )
@@ -377,18 +376,17 @@ def chemv(
         lda = _a.i32(lda, "lda")
         incx = _a.i32(incx, "incx")
         incy = _a.i32(incy, "incy")
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasChemv_v2(
         _a.handle(handle, "handle", _o.Handle),
         uplo,
         n,
-        _a.scalar(
-            alpha, "alpha", "complex64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-        ),
+        _a.scalar(alpha, "alpha", "complex64", on_device),
         _a.device(a, "a", "complex64", _a.itemsize("complex64") * (_a.strided(n, n, lda))),
         lda,
         _a.device(x, "x", "complex64", _a.itemsize("complex64") * (_a.strided(1, n, incx))),
         incx,
-        _a.scalar(beta, "beta", "complex64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "complex64", on_device),
         _a.device(y, "y", "complex64", _a.itemsize("complex64") * (_a.strided(1, n, incy))),
         incy,
     )
@@ -421,18 +419,17 @@ def chemv_64(
     """
     if type(uplo) is not _t.FillMode:
         uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasChemv_v2_64(
         _a.handle(handle, "handle", _o.Handle),
         uplo,
         _a.i64(n, "n"),
-        _a.scalar(
-            alpha, "alpha", "complex64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-        ),
+        _a.scalar(alpha, "alpha", "complex64", on_device),
         _a.device(a, "a", "complex64", _a.itemsize("complex64") * (_a.strided(n, n, lda))),
         _a.i64(lda, "lda"),
         _a.device(x, "x", "complex64", _a.itemsize("complex64") * (_a.strided(1, n, incx))),
         _a.i64(incx, "incx"),
-        _a.scalar(beta, "beta", "complex64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "complex64", on_device),
         _a.device(y, "y", "complex64", _a.itemsize("complex64") * (_a.strided(1, n, incy))),
         _a.i64(incy, "incy"),
     )
@@ -474,18 +471,17 @@ def zhemv(
         lda = _a.i32(lda, "lda")
         incx = _a.i32(incx, "incx")
         incy = _a.i32(incy, "incy")
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasZhemv_v2(
         _a.handle(handle, "handle", _o.Handle),
         uplo,
         n,
-        _a.scalar(
-            alpha, "alpha", "complex128", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-        ),
+        _a.scalar(alpha, "alpha", "complex128", on_device),
         _a.device(a, "a", "complex128", _a.itemsize("complex128") * (_a.strided(n, n, lda))),
         lda,
         _a.device(x, "x", "complex128", _a.itemsize("complex128") * (_a.strided(1, n, incx))),
         incx,
-        _a.scalar(beta, "beta", "complex128", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "complex128", on_device),
         _a.device(y, "y", "complex128", _a.itemsize("complex128") * (_a.strided(1, n, incy))),
         incy,
     )
@@ -519,18 +515,17 @@ def zhemv_64(
     """
     if type(uplo) is not _t.FillMode:
         uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasZhemv_v2_64(
         _a.handle(handle, "handle", _o.Handle),
         uplo,
         _a.i64(n, "n"),
-        _a.scalar(
-            alpha, "alpha", "complex128", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-        ),
+        _a.scalar(alpha, "alpha", "complex128", on_device),
         _a.device(a, "a", "complex128", _a.itemsize("complex128") * (_a.strided(n, n, lda))),
         _a.i64(lda, "lda"),
         _a.device(x, "x", "complex128", _a.itemsize("complex128") * (_a.strided(1, n, incx))),
         _a.i64(incx, "incx"),
-        _a.scalar(beta, "beta", "complex128", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "complex128", on_device),
         _a.device(y, "y", "complex128", _a.itemsize("complex128") * (_a.strided(1, n, incy))),
         _a.i64(incy, "incy"),
     )
@@ -573,17 +568,18 @@ def ssbmv(
         lda = _a.i32(lda, "lda")
         incx = _a.i32(incx, "incx")
         incy = _a.i32(incy, "incy")
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasSsbmv_v2(
         _a.handle(handle, "handle", _o.Handle),
         uplo,
         n,
         k,
-        _a.scalar(alpha, "alpha", "float32", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(alpha, "alpha", "float32", on_device),
         _a.device(a, "a", "float32", _a.itemsize("float32") * (_a.strided(k + 1, n, lda))),
         lda,
         _a.device(x, "x", "float32", _a.itemsize("float32") * (_a.strided(1, n, incx))),
         incx,
-        _a.scalar(beta, "beta", "float32", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "float32", on_device),
         _a.device(y, "y", "float32", _a.itemsize("float32") * (_a.strided(1, n, incy))),
         incy,
     )
@@ -617,17 +613,18 @@ def ssbmv_64(
     """
     if type(uplo) is not _t.FillMode:
         uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasSsbmv_v2_64(
         _a.handle(handle, "handle", _o.Handle),
         uplo,
         _a.i64(n, "n"),
         _a.i64(k, "k"),
-        _a.scalar(alpha, "alpha", "float32", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(alpha, "alpha", "float32", on_device),
         _a.device(a, "a", "float32", _a.itemsize("float32") * (_a.strided(k + 1, n, lda))),
         _a.i64(lda, "lda"),
         _a.device(x, "x", "float32", _a.itemsize("float32") * (_a.strided(1, n, incx))),
         _a.i64(incx, "incx"),
-        _a.scalar(beta, "beta", "float32", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "float32", on_device),
         _a.device(y, "y", "float32", _a.itemsize("float32") * (_a.strided(1, n, incy))),
         _a.i64(incy, "incy"),
     )
@@ -670,17 +667,18 @@ def dsbmv(
         lda = _a.i32(lda, "lda")
         incx = _a.i32(incx, "incx")
         incy = _a.i32(incy, "incy")
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasDsbmv_v2(
         _a.handle(handle, "handle", _o.Handle),
         uplo,
         n,
         k,
-        _a.scalar(alpha, "alpha", "float64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(alpha, "alpha", "float64", on_device),
         _a.device(a, "a", "float64", _a.itemsize("float64") * (_a.strided(k + 1, n, lda))),
         lda,
         _a.device(x, "x", "float64", _a.itemsize("float64") * (_a.strided(1, n, incx))),
         incx,
-        _a.scalar(beta, "beta", "float64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "float64", on_device),
         _a.device(y, "y", "float64", _a.itemsize("float64") * (_a.strided(1, n, incy))),
         incy,
     )
@@ -714,17 +712,18 @@ def dsbmv_64(
     """
     if type(uplo) is not _t.FillMode:
         uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasDsbmv_v2_64(
         _a.handle(handle, "handle", _o.Handle),
         uplo,
         _a.i64(n, "n"),
         _a.i64(k, "k"),
-        _a.scalar(alpha, "alpha", "float64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(alpha, "alpha", "float64", on_device),
         _a.device(a, "a", "float64", _a.itemsize("float64") * (_a.strided(k + 1, n, lda))),
         _a.i64(lda, "lda"),
         _a.device(x, "x", "float64", _a.itemsize("float64") * (_a.strided(1, n, incx))),
         _a.i64(incx, "incx"),
-        _a.scalar(beta, "beta", "float64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "float64", on_device),
         _a.device(y, "y", "float64", _a.itemsize("float64") * (_a.strided(1, n, incy))),
         _a.i64(incy, "incy"),
     )
@@ -767,19 +766,18 @@ def chbmv(
         lda = _a.i32(lda, "lda")
         incx = _a.i32(incx, "incx")
         incy = _a.i32(incy, "incy")
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasChbmv_v2(
         _a.handle(handle, "handle", _o.Handle),
         uplo,
         n,
         k,
-        _a.scalar(
-            alpha, "alpha", "complex64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-        ),
+        _a.scalar(alpha, "alpha", "complex64", on_device),
         _a.device(a, "a", "complex64", _a.itemsize("complex64") * (_a.strided(k + 1, n, lda))),
         lda,
         _a.device(x, "x", "complex64", _a.itemsize("complex64") * (_a.strided(1, n, incx))),
         incx,
-        _a.scalar(beta, "beta", "complex64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "complex64", on_device),
         _a.device(y, "y", "complex64", _a.itemsize("complex64") * (_a.strided(1, n, incy))),
         incy,
     )
@@ -813,19 +811,18 @@ def chbmv_64(
     """
     if type(uplo) is not _t.FillMode:
         uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasChbmv_v2_64(
         _a.handle(handle, "handle", _o.Handle),
         uplo,
         _a.i64(n, "n"),
         _a.i64(k, "k"),
-        _a.scalar(
-            alpha, "alpha", "complex64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-        ),
+        _a.scalar(alpha, "alpha", "complex64", on_device),
         _a.device(a, "a", "complex64", _a.itemsize("complex64") * (_a.strided(k + 1, n, lda))),
         _a.i64(lda, "lda"),
         _a.device(x, "x", "complex64", _a.itemsize("complex64") * (_a.strided(1, n, incx))),
         _a.i64(incx, "incx"),
-        _a.scalar(beta, "beta", "complex64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "complex64", on_device),
         _a.device(y, "y", "complex64", _a.itemsize("complex64") * (_a.strided(1, n, incy))),
         _a.i64(incy, "incy"),
     )
@@ -869,19 +866,18 @@ def zhbmv(
         lda = _a.i32(lda, "lda")
         incx = _a.i32(incx, "incx")
         incy = _a.i32(incy, "incy")
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasZhbmv_v2(
         _a.handle(handle, "handle", _o.Handle),
         uplo,
         n,
         k,
-        _a.scalar(
-            alpha, "alpha", "complex128", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-        ),
+        _a.scalar(alpha, "alpha", "complex128", on_device),
         _a.device(a, "a", "complex128", _a.itemsize("complex128") * (_a.strided(k + 1, n, lda))),
         lda,
         _a.device(x, "x", "complex128", _a.itemsize("complex128") * (_a.strided(1, n, incx))),
         incx,
-        _a.scalar(beta, "beta", "complex128", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "complex128", on_device),
         _a.device(y, "y", "complex128", _a.itemsize("complex128") * (_a.strided(1, n, incy))),
         incy,
     )
@@ -916,19 +912,18 @@ def zhbmv_64(
     """
     if type(uplo) is not _t.FillMode:
         uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasZhbmv_v2_64(
         _a.handle(handle, "handle", _o.Handle),
         uplo,
         _a.i64(n, "n"),
         _a.i64(k, "k"),
-        _a.scalar(
-            alpha, "alpha", "complex128", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-        ),
+        _a.scalar(alpha, "alpha", "complex128", on_device),
         _a.device(a, "a", "complex128", _a.itemsize("complex128") * (_a.strided(k + 1, n, lda))),
         _a.i64(lda, "lda"),
         _a.device(x, "x", "complex128", _a.itemsize("complex128") * (_a.strided(1, n, incx))),
         _a.i64(incx, "incx"),
-        _a.scalar(beta, "beta", "complex128", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "complex128", on_device),
         _a.device(y, "y", "complex128", _a.itemsize("complex128") * (_a.strided(1, n, incy))),
         _a.i64(incy, "incy"),
     )
@@ -964,15 +959,16 @@ def sspmv(
         n = _a.i32(n, "n")
         incx = _a.i32(incx, "incx")
         incy = _a.i32(incy, "incy")
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasSspmv_v2(
         _a.handle(handle, "handle", _o.Handle),
         uplo,
         n,
-        _a.scalar(alpha, "alpha", "float32", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(alpha, "alpha", "float32", on_device),
         _a.device(ap, "ap", "float32", _a.itemsize("float32") * (n * (n + 1) // 2)),
         _a.device(x, "x", "float32", _a.itemsize("float32") * (_a.strided(1, n, incx))),
         incx,
-        _a.scalar(beta, "beta", "float32", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "float32", on_device),
         _a.device(y, "y", "float32", _a.itemsize("float32") * (_a.strided(1, n, incy))),
         incy,
     )
@@ -1004,15 +1000,16 @@ def sspmv_64(
     """
     if type(uplo) is not _t.FillMode:
         uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasSspmv_v2_64(
         _a.handle(handle, "handle", _o.Handle),
         uplo,
         _a.i64(n, "n"),
-        _a.scalar(alpha, "alpha", "float32", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(alpha, "alpha", "float32", on_device),
         _a.device(ap, "ap", "float32", _a.itemsize("float32") * (n * (n + 1) // 2)),
         _a.device(x, "x", "float32", _a.itemsize("float32") * (_a.strided(1, n, incx))),
         _a.i64(incx, "incx"),
-        _a.scalar(beta, "beta", "float32", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "float32", on_device),
         _a.device(y, "y", "float32", _a.itemsize("float32") * (_a.strided(1, n, incy))),
         _a.i64(incy, "incy"),
     )
@@ -1048,15 +1045,16 @@ def dspmv(
         n = _a.i32(n, "n")
         incx = _a.i32(incx, "incx")
         incy = _a.i32(incy, "incy")
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasDspmv_v2(
         _a.handle(handle, "handle", _o.Handle),
         uplo,
         n,
-        _a.scalar(alpha, "alpha", "float64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(alpha, "alpha", "float64", on_device),
         _a.device(ap, "ap", "float64", _a.itemsize("float64") * (n * (n + 1) // 2)),
         _a.device(x, "x", "float64", _a.itemsize("float64") * (_a.strided(1, n, incx))),
         incx,
-        _a.scalar(beta, "beta", "float64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "float64", on_device),
         _a.device(y, "y", "float64", _a.itemsize("float64") * (_a.strided(1, n, incy))),
         incy,
     )
@@ -1088,15 +1086,16 @@ def dspmv_64(
     """
     if type(uplo) is not _t.FillMode:
         uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasDspmv_v2_64(
         _a.handle(handle, "handle", _o.Handle),
         uplo,
         _a.i64(n, "n"),
-        _a.scalar(alpha, "alpha", "float64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(alpha, "alpha", "float64", on_device),
         _a.device(ap, "ap", "float64", _a.itemsize("float64") * (n * (n + 1) // 2)),
         _a.device(x, "x", "float64", _a.itemsize("float64") * (_a.strided(1, n, incx))),
         _a.i64(incx, "incx"),
-        _a.scalar(beta, "beta", "float64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "float64", on_device),
         _a.device(y, "y", "float64", _a.itemsize("float64") * (_a.strided(1, n, incy))),
         _a.i64(incy, "incy"),
     )
@@ -1132,17 +1131,16 @@ def chpmv(
         n = _a.i32(n, "n")
         incx = _a.i32(incx, "incx")
         incy = _a.i32(incy, "incy")
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasChpmv_v2(
         _a.handle(handle, "handle", _o.Handle),
         uplo,
         n,
-        _a.scalar(
-            alpha, "alpha", "complex64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-        ),
+        _a.scalar(alpha, "alpha", "complex64", on_device),
         _a.device(ap, "ap", "complex64", _a.itemsize("complex64") * (n * (n + 1) // 2)),
         _a.device(x, "x", "complex64", _a.itemsize("complex64") * (_a.strided(1, n, incx))),
         incx,
-        _a.scalar(beta, "beta", "complex64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "complex64", on_device),
         _a.device(y, "y", "complex64", _a.itemsize("complex64") * (_a.strided(1, n, incy))),
         incy,
     )
@@ -1174,17 +1172,16 @@ def chpmv_64(
     """
     if type(uplo) is not _t.FillMode:
         uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasChpmv_v2_64(
         _a.handle(handle, "handle", _o.Handle),
         uplo,
         _a.i64(n, "n"),
-        _a.scalar(
-            alpha, "alpha", "complex64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-        ),
+        _a.scalar(alpha, "alpha", "complex64", on_device),
         _a.device(ap, "ap", "complex64", _a.itemsize("complex64") * (n * (n + 1) // 2)),
         _a.device(x, "x", "complex64", _a.itemsize("complex64") * (_a.strided(1, n, incx))),
         _a.i64(incx, "incx"),
-        _a.scalar(beta, "beta", "complex64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "complex64", on_device),
         _a.device(y, "y", "complex64", _a.itemsize("complex64") * (_a.strided(1, n, incy))),
         _a.i64(incy, "incy"),
     )

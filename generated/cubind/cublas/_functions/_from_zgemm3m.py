@@ -60,6 +60,7 @@ def zgemm3m(
         lda = _a.i32(lda, "lda")
         ldb = _a.i32(ldb, "ldb")
         ldc = _a.i32(ldc, "ldc")
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasZgemm3m(
         _a.handle(handle, "handle", _o.Handle),
         transa,
@@ -67,9 +68,7 @@ def zgemm3m(
         m,
         n,
         k,
-        _a.scalar(
-            alpha, "alpha", "complex128", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-        ),
+        _a.scalar(alpha, "alpha", "complex128", on_device),
         _a.device(
             a,
             "a",
@@ -86,7 +85,7 @@ def zgemm3m(
             * (_a.strided(n, k, ldb) if transb else _a.strided(k, n, ldb)),
         ),
         ldb,
-        _a.scalar(beta, "beta", "complex128", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "complex128", on_device),
         _a.device(c, "c", "complex128", _a.itemsize("complex128") * (_a.strided(m, n, ldc))),
         ldc,
     )
@@ -125,6 +124,7 @@ def zgemm3m_64(
         transa = _a.enum(transa, "transa", _t.Operation)
     if type(transb) is not _t.Operation:
         transb = _a.enum(transb, "transb", _t.Operation)
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasZgemm3m_64(
         _a.handle(handle, "handle", _o.Handle),
         transa,
@@ -132,9 +132,7 @@ def zgemm3m_64(
         _a.i64(m, "m"),
         _a.i64(n, "n"),
         _a.i64(k, "k"),
-        _a.scalar(
-            alpha, "alpha", "complex128", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-        ),
+        _a.scalar(alpha, "alpha", "complex128", on_device),
         _a.device(
             a,
             "a",
@@ -151,7 +149,7 @@ def zgemm3m_64(
             * (_a.strided(n, k, ldb) if transb else _a.strided(k, n, ldb)),
         ),
         _a.i64(ldb, "ldb"),
-        _a.scalar(beta, "beta", "complex128", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "complex128", on_device),
         _a.device(c, "c", "complex128", _a.itemsize("complex128") * (_a.strided(m, n, ldc))),
         _a.i64(ldc, "ldc"),
     )
@@ -209,6 +207,7 @@ def sgemm_ex(
         lda = _a.i32(lda, "lda")
         ldb = _a.i32(ldb, "ldb")
         ldc = _a.i32(ldc, "ldc")
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasSgemmEx(
         _a.handle(handle, "handle", _o.Handle),
         transa,
@@ -216,7 +215,7 @@ def sgemm_ex(
         m,
         n,
         k,
-        _a.scalar(alpha, "alpha", "float32", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(alpha, "alpha", "float32", on_device),
         _a.device(
             a,
             "a",
@@ -235,7 +234,7 @@ def sgemm_ex(
         ),
         b_type,
         ldb,
-        _a.scalar(beta, "beta", "float32", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "float32", on_device),
         _a.device(
             c, "c", _DTYPE.get(c_type), _a.itemsize(_DTYPE.get(c_type)) * (_a.strided(m, n, ldc))
         ),
@@ -286,6 +285,7 @@ def sgemm_ex_64(
         b_type = _a.enum(b_type, "b_type", _t.DataType)
     if type(c_type) is not _t.DataType:
         c_type = _a.enum(c_type, "c_type", _t.DataType)
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasSgemmEx_64(
         _a.handle(handle, "handle", _o.Handle),
         transa,
@@ -293,7 +293,7 @@ def sgemm_ex_64(
         _a.i64(m, "m"),
         _a.i64(n, "n"),
         _a.i64(k, "k"),
-        _a.scalar(alpha, "alpha", "float32", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(alpha, "alpha", "float32", on_device),
         _a.device(
             a,
             "a",
@@ -312,7 +312,7 @@ def sgemm_ex_64(
         ),
         b_type,
         _a.i64(ldb, "ldb"),
-        _a.scalar(beta, "beta", "float32", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "float32", on_device),
         _a.device(
             c, "c", _DTYPE.get(c_type), _a.itemsize(_DTYPE.get(c_type)) * (_a.strided(m, n, ldc))
         ),
@@ -380,6 +380,7 @@ def gemm_ex(
         lda = _a.i32(lda, "lda")
         ldb = _a.i32(ldb, "ldb")
         ldc = _a.i32(ldc, "ldc")
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasGemmEx(
         _a.handle(handle, "handle", _o.Handle),
         transa,
@@ -395,7 +396,7 @@ def gemm_ex(
                 if c_type in (_t.DataType.C_32F, _t.DataType.C_64F)
                 else _REAL_SCALE.get(compute_type)
             ),
-            _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE,
+            on_device,
         ),
         _a.device(
             a,
@@ -423,7 +424,7 @@ def gemm_ex(
                 if c_type in (_t.DataType.C_32F, _t.DataType.C_64F)
                 else _REAL_SCALE.get(compute_type)
             ),
-            _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE,
+            on_device,
         ),
         _a.device(
             c, "c", _DTYPE.get(c_type), _a.itemsize(_DTYPE.get(c_type)) * (_a.strided(m, n, ldc))
@@ -484,6 +485,7 @@ def gemm_ex_64(
         b_type = _a.enum(b_type, "b_type", _t.DataType)
     if type(algo) is not _t.GemmAlgo:
         algo = _a.enum(algo, "algo", _t.GemmAlgo)
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasGemmEx_64(
         _a.handle(handle, "handle", _o.Handle),
         transa,
@@ -499,7 +501,7 @@ def gemm_ex_64(
                 if c_type in (_t.DataType.C_32F, _t.DataType.C_64F)
                 else _REAL_SCALE.get(compute_type)
             ),
-            _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE,
+            on_device,
         ),
         _a.device(
             a,
@@ -527,7 +529,7 @@ def gemm_ex_64(
                 if c_type in (_t.DataType.C_32F, _t.DataType.C_64F)
                 else _REAL_SCALE.get(compute_type)
             ),
-            _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE,
+            on_device,
         ),
         _a.device(
             c, "c", _DTYPE.get(c_type), _a.itemsize(_DTYPE.get(c_type)) * (_a.strided(m, n, ldc))
@@ -591,6 +593,7 @@ def cgemm_ex(
         lda = _a.i32(lda, "lda")
         ldb = _a.i32(ldb, "ldb")
         ldc = _a.i32(ldc, "ldc")
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasCgemmEx(
         _a.handle(handle, "handle", _o.Handle),
         transa,
@@ -598,9 +601,7 @@ def cgemm_ex(
         m,
         n,
         k,
-        _a.scalar(
-            alpha, "alpha", "complex64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-        ),
+        _a.scalar(alpha, "alpha", "complex64", on_device),
         _a.device(
             a,
             "a",
@@ -619,7 +620,7 @@ def cgemm_ex(
         ),
         b_type,
         ldb,
-        _a.scalar(beta, "beta", "complex64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "complex64", on_device),
         _a.device(
             c, "c", _DTYPE.get(c_type), _a.itemsize(_DTYPE.get(c_type)) * (_a.strided(m, n, ldc))
         ),
@@ -670,6 +671,7 @@ def cgemm_ex_64(
         b_type = _a.enum(b_type, "b_type", _t.DataType)
     if type(c_type) is not _t.DataType:
         c_type = _a.enum(c_type, "c_type", _t.DataType)
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasCgemmEx_64(
         _a.handle(handle, "handle", _o.Handle),
         transa,
@@ -677,9 +679,7 @@ def cgemm_ex_64(
         _a.i64(m, "m"),
         _a.i64(n, "n"),
         _a.i64(k, "k"),
-        _a.scalar(
-            alpha, "alpha", "complex64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-        ),
+        _a.scalar(alpha, "alpha", "complex64", on_device),
         _a.device(
             a,
             "a",
@@ -698,7 +698,7 @@ def cgemm_ex_64(
         ),
         b_type,
         _a.i64(ldb, "ldb"),
-        _a.scalar(beta, "beta", "complex64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "complex64", on_device),
         _a.device(
             c, "c", _DTYPE.get(c_type), _a.itemsize(_DTYPE.get(c_type)) * (_a.strided(m, n, ldc))
         ),
@@ -742,13 +742,14 @@ def ssyrk(
         k = _a.i32(k, "k")
         lda = _a.i32(lda, "lda")
         ldc = _a.i32(ldc, "ldc")
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasSsyrk_v2(
         _a.handle(handle, "handle", _o.Handle),
         uplo,
         trans,
         n,
         k,
-        _a.scalar(alpha, "alpha", "float32", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(alpha, "alpha", "float32", on_device),
         _a.device(
             a,
             "a",
@@ -756,7 +757,7 @@ def ssyrk(
             _a.itemsize("float32") * (_a.strided(k, n, lda) if trans else _a.strided(n, k, lda)),
         ),
         lda,
-        _a.scalar(beta, "beta", "float32", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "float32", on_device),
         _a.device(c, "c", "float32", _a.itemsize("float32") * (_a.strided(n, n, ldc))),
         ldc,
     )
@@ -790,13 +791,14 @@ def ssyrk_64(
         uplo = _a.enum(uplo, "uplo", _t.FillMode)
     if type(trans) is not _t.Operation:
         trans = _a.enum(trans, "trans", _t.Operation)
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasSsyrk_v2_64(
         _a.handle(handle, "handle", _o.Handle),
         uplo,
         trans,
         _a.i64(n, "n"),
         _a.i64(k, "k"),
-        _a.scalar(alpha, "alpha", "float32", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(alpha, "alpha", "float32", on_device),
         _a.device(
             a,
             "a",
@@ -804,7 +806,7 @@ def ssyrk_64(
             _a.itemsize("float32") * (_a.strided(k, n, lda) if trans else _a.strided(n, k, lda)),
         ),
         _a.i64(lda, "lda"),
-        _a.scalar(beta, "beta", "float32", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "float32", on_device),
         _a.device(c, "c", "float32", _a.itemsize("float32") * (_a.strided(n, n, ldc))),
         _a.i64(ldc, "ldc"),
     )
@@ -845,13 +847,14 @@ def dsyrk(
         k = _a.i32(k, "k")
         lda = _a.i32(lda, "lda")
         ldc = _a.i32(ldc, "ldc")
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasDsyrk_v2(
         _a.handle(handle, "handle", _o.Handle),
         uplo,
         trans,
         n,
         k,
-        _a.scalar(alpha, "alpha", "float64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(alpha, "alpha", "float64", on_device),
         _a.device(
             a,
             "a",
@@ -859,7 +862,7 @@ def dsyrk(
             _a.itemsize("float64") * (_a.strided(k, n, lda) if trans else _a.strided(n, k, lda)),
         ),
         lda,
-        _a.scalar(beta, "beta", "float64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "float64", on_device),
         _a.device(c, "c", "float64", _a.itemsize("float64") * (_a.strided(n, n, ldc))),
         ldc,
     )
@@ -893,13 +896,14 @@ def dsyrk_64(
         uplo = _a.enum(uplo, "uplo", _t.FillMode)
     if type(trans) is not _t.Operation:
         trans = _a.enum(trans, "trans", _t.Operation)
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasDsyrk_v2_64(
         _a.handle(handle, "handle", _o.Handle),
         uplo,
         trans,
         _a.i64(n, "n"),
         _a.i64(k, "k"),
-        _a.scalar(alpha, "alpha", "float64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(alpha, "alpha", "float64", on_device),
         _a.device(
             a,
             "a",
@@ -907,7 +911,7 @@ def dsyrk_64(
             _a.itemsize("float64") * (_a.strided(k, n, lda) if trans else _a.strided(n, k, lda)),
         ),
         _a.i64(lda, "lda"),
-        _a.scalar(beta, "beta", "float64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "float64", on_device),
         _a.device(c, "c", "float64", _a.itemsize("float64") * (_a.strided(n, n, ldc))),
         _a.i64(ldc, "ldc"),
     )
@@ -948,15 +952,14 @@ def csyrk(
         k = _a.i32(k, "k")
         lda = _a.i32(lda, "lda")
         ldc = _a.i32(ldc, "ldc")
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasCsyrk_v2(
         _a.handle(handle, "handle", _o.Handle),
         uplo,
         trans,
         n,
         k,
-        _a.scalar(
-            alpha, "alpha", "complex64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-        ),
+        _a.scalar(alpha, "alpha", "complex64", on_device),
         _a.device(
             a,
             "a",
@@ -964,7 +967,7 @@ def csyrk(
             _a.itemsize("complex64") * (_a.strided(k, n, lda) if trans else _a.strided(n, k, lda)),
         ),
         lda,
-        _a.scalar(beta, "beta", "complex64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "complex64", on_device),
         _a.device(c, "c", "complex64", _a.itemsize("complex64") * (_a.strided(n, n, ldc))),
         ldc,
     )
@@ -998,15 +1001,14 @@ def csyrk_64(
         uplo = _a.enum(uplo, "uplo", _t.FillMode)
     if type(trans) is not _t.Operation:
         trans = _a.enum(trans, "trans", _t.Operation)
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasCsyrk_v2_64(
         _a.handle(handle, "handle", _o.Handle),
         uplo,
         trans,
         _a.i64(n, "n"),
         _a.i64(k, "k"),
-        _a.scalar(
-            alpha, "alpha", "complex64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-        ),
+        _a.scalar(alpha, "alpha", "complex64", on_device),
         _a.device(
             a,
             "a",
@@ -1014,7 +1016,7 @@ def csyrk_64(
             _a.itemsize("complex64") * (_a.strided(k, n, lda) if trans else _a.strided(n, k, lda)),
         ),
         _a.i64(lda, "lda"),
-        _a.scalar(beta, "beta", "complex64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "complex64", on_device),
         _a.device(c, "c", "complex64", _a.itemsize("complex64") * (_a.strided(n, n, ldc))),
         _a.i64(ldc, "ldc"),
     )
@@ -1056,15 +1058,14 @@ def zsyrk(
         k = _a.i32(k, "k")
         lda = _a.i32(lda, "lda")
         ldc = _a.i32(ldc, "ldc")
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasZsyrk_v2(
         _a.handle(handle, "handle", _o.Handle),
         uplo,
         trans,
         n,
         k,
-        _a.scalar(
-            alpha, "alpha", "complex128", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-        ),
+        _a.scalar(alpha, "alpha", "complex128", on_device),
         _a.device(
             a,
             "a",
@@ -1072,7 +1073,7 @@ def zsyrk(
             _a.itemsize("complex128") * (_a.strided(k, n, lda) if trans else _a.strided(n, k, lda)),
         ),
         lda,
-        _a.scalar(beta, "beta", "complex128", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "complex128", on_device),
         _a.device(c, "c", "complex128", _a.itemsize("complex128") * (_a.strided(n, n, ldc))),
         ldc,
     )
@@ -1107,15 +1108,14 @@ def zsyrk_64(
         uplo = _a.enum(uplo, "uplo", _t.FillMode)
     if type(trans) is not _t.Operation:
         trans = _a.enum(trans, "trans", _t.Operation)
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasZsyrk_v2_64(
         _a.handle(handle, "handle", _o.Handle),
         uplo,
         trans,
         _a.i64(n, "n"),
         _a.i64(k, "k"),
-        _a.scalar(
-            alpha, "alpha", "complex128", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-        ),
+        _a.scalar(alpha, "alpha", "complex128", on_device),
         _a.device(
             a,
             "a",
@@ -1123,7 +1123,7 @@ def zsyrk_64(
             _a.itemsize("complex128") * (_a.strided(k, n, lda) if trans else _a.strided(n, k, lda)),
         ),
         _a.i64(lda, "lda"),
-        _a.scalar(beta, "beta", "complex128", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "complex128", on_device),
         _a.device(c, "c", "complex128", _a.itemsize("complex128") * (_a.strided(n, n, ldc))),
         _a.i64(ldc, "ldc"),
     )
@@ -1171,15 +1171,14 @@ def csyrk_ex(
         k = _a.i32(k, "k")
         lda = _a.i32(lda, "lda")
         ldc = _a.i32(ldc, "ldc")
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasCsyrkEx(
         _a.handle(handle, "handle", _o.Handle),
         uplo,
         trans,
         n,
         k,
-        _a.scalar(
-            alpha, "alpha", "complex64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-        ),
+        _a.scalar(alpha, "alpha", "complex64", on_device),
         _a.device(
             a,
             "a",
@@ -1189,7 +1188,7 @@ def csyrk_ex(
         ),
         a_type,
         lda,
-        _a.scalar(beta, "beta", "complex64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "complex64", on_device),
         _a.device(
             c, "c", _DTYPE.get(c_type), _a.itemsize(_DTYPE.get(c_type)) * (_a.strided(n, n, ldc))
         ),
@@ -1233,15 +1232,14 @@ def csyrk_ex_64(
         a_type = _a.enum(a_type, "a_type", _t.DataType)
     if type(c_type) is not _t.DataType:
         c_type = _a.enum(c_type, "c_type", _t.DataType)
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasCsyrkEx_64(
         _a.handle(handle, "handle", _o.Handle),
         uplo,
         trans,
         _a.i64(n, "n"),
         _a.i64(k, "k"),
-        _a.scalar(
-            alpha, "alpha", "complex64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-        ),
+        _a.scalar(alpha, "alpha", "complex64", on_device),
         _a.device(
             a,
             "a",
@@ -1251,7 +1249,7 @@ def csyrk_ex_64(
         ),
         a_type,
         _a.i64(lda, "lda"),
-        _a.scalar(beta, "beta", "complex64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "complex64", on_device),
         _a.device(
             c, "c", _DTYPE.get(c_type), _a.itemsize(_DTYPE.get(c_type)) * (_a.strided(n, n, ldc))
         ),
@@ -1302,15 +1300,14 @@ def csyrk3m_ex(
         k = _a.i32(k, "k")
         lda = _a.i32(lda, "lda")
         ldc = _a.i32(ldc, "ldc")
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasCsyrk3mEx(
         _a.handle(handle, "handle", _o.Handle),
         uplo,
         trans,
         n,
         k,
-        _a.scalar(
-            alpha, "alpha", "complex64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-        ),
+        _a.scalar(alpha, "alpha", "complex64", on_device),
         _a.device(
             a,
             "a",
@@ -1320,7 +1317,7 @@ def csyrk3m_ex(
         ),
         a_type,
         lda,
-        _a.scalar(beta, "beta", "complex64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "complex64", on_device),
         _a.device(
             c, "c", _DTYPE.get(c_type), _a.itemsize(_DTYPE.get(c_type)) * (_a.strided(n, n, ldc))
         ),
@@ -1364,15 +1361,14 @@ def csyrk3m_ex_64(
         a_type = _a.enum(a_type, "a_type", _t.DataType)
     if type(c_type) is not _t.DataType:
         c_type = _a.enum(c_type, "c_type", _t.DataType)
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasCsyrk3mEx_64(
         _a.handle(handle, "handle", _o.Handle),
         uplo,
         trans,
         _a.i64(n, "n"),
         _a.i64(k, "k"),
-        _a.scalar(
-            alpha, "alpha", "complex64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-        ),
+        _a.scalar(alpha, "alpha", "complex64", on_device),
         _a.device(
             a,
             "a",
@@ -1382,7 +1378,7 @@ def csyrk3m_ex_64(
         ),
         a_type,
         _a.i64(lda, "lda"),
-        _a.scalar(beta, "beta", "complex64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "complex64", on_device),
         _a.device(
             c, "c", _DTYPE.get(c_type), _a.itemsize(_DTYPE.get(c_type)) * (_a.strided(n, n, ldc))
         ),
@@ -1426,13 +1422,14 @@ def cherk(
         k = _a.i32(k, "k")
         lda = _a.i32(lda, "lda")
         ldc = _a.i32(ldc, "ldc")
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasCherk_v2(
         _a.handle(handle, "handle", _o.Handle),
         uplo,
         trans,
         n,
         k,
-        _a.scalar(alpha, "alpha", "float32", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(alpha, "alpha", "float32", on_device),
         _a.device(
             a,
             "a",
@@ -1440,7 +1437,7 @@ def cherk(
             _a.itemsize("complex64") * (_a.strided(k, n, lda) if trans else _a.strided(n, k, lda)),
         ),
         lda,
-        _a.scalar(beta, "beta", "float32", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "float32", on_device),
         _a.device(c, "c", "complex64", _a.itemsize("complex64") * (_a.strided(n, n, ldc))),
         ldc,
     )
@@ -1474,13 +1471,14 @@ def cherk_64(
         uplo = _a.enum(uplo, "uplo", _t.FillMode)
     if type(trans) is not _t.Operation:
         trans = _a.enum(trans, "trans", _t.Operation)
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasCherk_v2_64(
         _a.handle(handle, "handle", _o.Handle),
         uplo,
         trans,
         _a.i64(n, "n"),
         _a.i64(k, "k"),
-        _a.scalar(alpha, "alpha", "float32", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(alpha, "alpha", "float32", on_device),
         _a.device(
             a,
             "a",
@@ -1488,7 +1486,7 @@ def cherk_64(
             _a.itemsize("complex64") * (_a.strided(k, n, lda) if trans else _a.strided(n, k, lda)),
         ),
         _a.i64(lda, "lda"),
-        _a.scalar(beta, "beta", "float32", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "float32", on_device),
         _a.device(c, "c", "complex64", _a.itemsize("complex64") * (_a.strided(n, n, ldc))),
         _a.i64(ldc, "ldc"),
     )

@@ -47,13 +47,12 @@ def zher2(
         incx = _a.i32(incx, "incx")
         incy = _a.i32(incy, "incy")
         lda = _a.i32(lda, "lda")
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasZher2_v2(
         _a.handle(handle, "handle", _o.Handle),
         uplo,
         n,
-        _a.scalar(
-            alpha, "alpha", "complex128", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-        ),
+        _a.scalar(alpha, "alpha", "complex128", on_device),
         _a.device(x, "x", "complex128", _a.itemsize("complex128") * (_a.strided(1, n, incx))),
         incx,
         _a.device(y, "y", "complex128", _a.itemsize("complex128") * (_a.strided(1, n, incy))),
@@ -88,13 +87,12 @@ def zher2_64(
     """
     if type(uplo) is not _t.FillMode:
         uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasZher2_v2_64(
         _a.handle(handle, "handle", _o.Handle),
         uplo,
         _a.i64(n, "n"),
-        _a.scalar(
-            alpha, "alpha", "complex128", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-        ),
+        _a.scalar(alpha, "alpha", "complex128", on_device),
         _a.device(x, "x", "complex128", _a.itemsize("complex128") * (_a.strided(1, n, incx))),
         _a.i64(incx, "incx"),
         _a.device(y, "y", "complex128", _a.itemsize("complex128") * (_a.strided(1, n, incy))),
@@ -131,11 +129,12 @@ def sspr2(
         n = _a.i32(n, "n")
         incx = _a.i32(incx, "incx")
         incy = _a.i32(incy, "incy")
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasSspr2_v2(
         _a.handle(handle, "handle", _o.Handle),
         uplo,
         n,
-        _a.scalar(alpha, "alpha", "float32", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(alpha, "alpha", "float32", on_device),
         _a.device(x, "x", "float32", _a.itemsize("float32") * (_a.strided(1, n, incx))),
         incx,
         _a.device(y, "y", "float32", _a.itemsize("float32") * (_a.strided(1, n, incy))),
@@ -168,11 +167,12 @@ def sspr2_64(
     """
     if type(uplo) is not _t.FillMode:
         uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasSspr2_v2_64(
         _a.handle(handle, "handle", _o.Handle),
         uplo,
         _a.i64(n, "n"),
-        _a.scalar(alpha, "alpha", "float32", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(alpha, "alpha", "float32", on_device),
         _a.device(x, "x", "float32", _a.itemsize("float32") * (_a.strided(1, n, incx))),
         _a.i64(incx, "incx"),
         _a.device(y, "y", "float32", _a.itemsize("float32") * (_a.strided(1, n, incy))),
@@ -208,11 +208,12 @@ def dspr2(
         n = _a.i32(n, "n")
         incx = _a.i32(incx, "incx")
         incy = _a.i32(incy, "incy")
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasDspr2_v2(
         _a.handle(handle, "handle", _o.Handle),
         uplo,
         n,
-        _a.scalar(alpha, "alpha", "float64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(alpha, "alpha", "float64", on_device),
         _a.device(x, "x", "float64", _a.itemsize("float64") * (_a.strided(1, n, incx))),
         incx,
         _a.device(y, "y", "float64", _a.itemsize("float64") * (_a.strided(1, n, incy))),
@@ -245,11 +246,12 @@ def dspr2_64(
     """
     if type(uplo) is not _t.FillMode:
         uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasDspr2_v2_64(
         _a.handle(handle, "handle", _o.Handle),
         uplo,
         _a.i64(n, "n"),
-        _a.scalar(alpha, "alpha", "float64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(alpha, "alpha", "float64", on_device),
         _a.device(x, "x", "float64", _a.itemsize("float64") * (_a.strided(1, n, incx))),
         _a.i64(incx, "incx"),
         _a.device(y, "y", "float64", _a.itemsize("float64") * (_a.strided(1, n, incy))),
@@ -286,13 +288,12 @@ def chpr2(
         n = _a.i32(n, "n")
         incx = _a.i32(incx, "incx")
         incy = _a.i32(incy, "incy")
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasChpr2_v2(
         _a.handle(handle, "handle", _o.Handle),
         uplo,
         n,
-        _a.scalar(
-            alpha, "alpha", "complex64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-        ),
+        _a.scalar(alpha, "alpha", "complex64", on_device),
         _a.device(x, "x", "complex64", _a.itemsize("complex64") * (_a.strided(1, n, incx))),
         incx,
         _a.device(y, "y", "complex64", _a.itemsize("complex64") * (_a.strided(1, n, incy))),
@@ -325,13 +326,12 @@ def chpr2_64(
     """
     if type(uplo) is not _t.FillMode:
         uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasChpr2_v2_64(
         _a.handle(handle, "handle", _o.Handle),
         uplo,
         _a.i64(n, "n"),
-        _a.scalar(
-            alpha, "alpha", "complex64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-        ),
+        _a.scalar(alpha, "alpha", "complex64", on_device),
         _a.device(x, "x", "complex64", _a.itemsize("complex64") * (_a.strided(1, n, incx))),
         _a.i64(incx, "incx"),
         _a.device(y, "y", "complex64", _a.itemsize("complex64") * (_a.strided(1, n, incy))),
@@ -368,13 +368,12 @@ def zhpr2(
         n = _a.i32(n, "n")
         incx = _a.i32(incx, "incx")
         incy = _a.i32(incy, "incy")
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasZhpr2_v2(
         _a.handle(handle, "handle", _o.Handle),
         uplo,
         n,
-        _a.scalar(
-            alpha, "alpha", "complex128", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-        ),
+        _a.scalar(alpha, "alpha", "complex128", on_device),
         _a.device(x, "x", "complex128", _a.itemsize("complex128") * (_a.strided(1, n, incx))),
         incx,
         _a.device(y, "y", "complex128", _a.itemsize("complex128") * (_a.strided(1, n, incy))),
@@ -407,13 +406,12 @@ def zhpr2_64(
     """
     if type(uplo) is not _t.FillMode:
         uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasZhpr2_v2_64(
         _a.handle(handle, "handle", _o.Handle),
         uplo,
         _a.i64(n, "n"),
-        _a.scalar(
-            alpha, "alpha", "complex128", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-        ),
+        _a.scalar(alpha, "alpha", "complex128", on_device),
         _a.device(x, "x", "complex128", _a.itemsize("complex128") * (_a.strided(1, n, incx))),
         _a.i64(incx, "incx"),
         _a.device(y, "y", "complex128", _a.itemsize("complex128") * (_a.strided(1, n, incy))),
@@ -462,17 +460,18 @@ def sgemv_batched(
         lda = _a.i32(lda, "lda")
         incx = _a.i32(incx, "incx")
         incy = _a.i32(incy, "incy")
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasSgemvBatched(
         _a.handle(handle, "handle", _o.Handle),
         trans,
         m,
         n,
-        _a.scalar(alpha, "alpha", "float32", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(alpha, "alpha", "float32", on_device),
         _a.device(a_array, "a_array", None, 8 * batch_count),
         lda,
         _a.device(x_array, "x_array", None, 8 * batch_count),
         incx,
-        _a.scalar(beta, "beta", "float32", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "float32", on_device),
         _a.device(y_array, "y_array", None, 8 * batch_count),
         incy,
         batch_count,
@@ -509,17 +508,18 @@ def sgemv_batched_64(
     """
     if type(trans) is not _t.Operation:
         trans = _a.enum(trans, "trans", _t.Operation)
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasSgemvBatched_64(
         _a.handle(handle, "handle", _o.Handle),
         trans,
         _a.i64(m, "m"),
         _a.i64(n, "n"),
-        _a.scalar(alpha, "alpha", "float32", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(alpha, "alpha", "float32", on_device),
         _a.device(a_array, "a_array", None, 8 * batch_count),
         _a.i64(lda, "lda"),
         _a.device(x_array, "x_array", None, 8 * batch_count),
         _a.i64(incx, "incx"),
-        _a.scalar(beta, "beta", "float32", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "float32", on_device),
         _a.device(y_array, "y_array", None, 8 * batch_count),
         _a.i64(incy, "incy"),
         _a.i64(batch_count, "batch_count"),
@@ -566,17 +566,18 @@ def dgemv_batched(
         lda = _a.i32(lda, "lda")
         incx = _a.i32(incx, "incx")
         incy = _a.i32(incy, "incy")
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasDgemvBatched(
         _a.handle(handle, "handle", _o.Handle),
         trans,
         m,
         n,
-        _a.scalar(alpha, "alpha", "float64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(alpha, "alpha", "float64", on_device),
         _a.device(a_array, "a_array", None, 8 * batch_count),
         lda,
         _a.device(x_array, "x_array", None, 8 * batch_count),
         incx,
-        _a.scalar(beta, "beta", "float64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "float64", on_device),
         _a.device(y_array, "y_array", None, 8 * batch_count),
         incy,
         batch_count,
@@ -613,17 +614,18 @@ def dgemv_batched_64(
     """
     if type(trans) is not _t.Operation:
         trans = _a.enum(trans, "trans", _t.Operation)
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasDgemvBatched_64(
         _a.handle(handle, "handle", _o.Handle),
         trans,
         _a.i64(m, "m"),
         _a.i64(n, "n"),
-        _a.scalar(alpha, "alpha", "float64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(alpha, "alpha", "float64", on_device),
         _a.device(a_array, "a_array", None, 8 * batch_count),
         _a.i64(lda, "lda"),
         _a.device(x_array, "x_array", None, 8 * batch_count),
         _a.i64(incx, "incx"),
-        _a.scalar(beta, "beta", "float64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "float64", on_device),
         _a.device(y_array, "y_array", None, 8 * batch_count),
         _a.i64(incy, "incy"),
         _a.i64(batch_count, "batch_count"),
@@ -670,19 +672,18 @@ def cgemv_batched(
         lda = _a.i32(lda, "lda")
         incx = _a.i32(incx, "incx")
         incy = _a.i32(incy, "incy")
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasCgemvBatched(
         _a.handle(handle, "handle", _o.Handle),
         trans,
         m,
         n,
-        _a.scalar(
-            alpha, "alpha", "complex64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-        ),
+        _a.scalar(alpha, "alpha", "complex64", on_device),
         _a.device(a_array, "a_array", None, 8 * batch_count),
         lda,
         _a.device(x_array, "x_array", None, 8 * batch_count),
         incx,
-        _a.scalar(beta, "beta", "complex64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "complex64", on_device),
         _a.device(y_array, "y_array", None, 8 * batch_count),
         incy,
         batch_count,
@@ -719,19 +720,18 @@ def cgemv_batched_64(
     """
     if type(trans) is not _t.Operation:
         trans = _a.enum(trans, "trans", _t.Operation)
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasCgemvBatched_64(
         _a.handle(handle, "handle", _o.Handle),
         trans,
         _a.i64(m, "m"),
         _a.i64(n, "n"),
-        _a.scalar(
-            alpha, "alpha", "complex64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-        ),
+        _a.scalar(alpha, "alpha", "complex64", on_device),
         _a.device(a_array, "a_array", None, 8 * batch_count),
         _a.i64(lda, "lda"),
         _a.device(x_array, "x_array", None, 8 * batch_count),
         _a.i64(incx, "incx"),
-        _a.scalar(beta, "beta", "complex64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "complex64", on_device),
         _a.device(y_array, "y_array", None, 8 * batch_count),
         _a.i64(incy, "incy"),
         _a.i64(batch_count, "batch_count"),
@@ -778,19 +778,18 @@ def zgemv_batched(
         lda = _a.i32(lda, "lda")
         incx = _a.i32(incx, "incx")
         incy = _a.i32(incy, "incy")
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasZgemvBatched(
         _a.handle(handle, "handle", _o.Handle),
         trans,
         m,
         n,
-        _a.scalar(
-            alpha, "alpha", "complex128", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-        ),
+        _a.scalar(alpha, "alpha", "complex128", on_device),
         _a.device(a_array, "a_array", None, 8 * batch_count),
         lda,
         _a.device(x_array, "x_array", None, 8 * batch_count),
         incx,
-        _a.scalar(beta, "beta", "complex128", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "complex128", on_device),
         _a.device(y_array, "y_array", None, 8 * batch_count),
         incy,
         batch_count,
@@ -828,19 +827,18 @@ def zgemv_batched_64(
     """
     if type(trans) is not _t.Operation:
         trans = _a.enum(trans, "trans", _t.Operation)
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasZgemvBatched_64(
         _a.handle(handle, "handle", _o.Handle),
         trans,
         _a.i64(m, "m"),
         _a.i64(n, "n"),
-        _a.scalar(
-            alpha, "alpha", "complex128", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-        ),
+        _a.scalar(alpha, "alpha", "complex128", on_device),
         _a.device(a_array, "a_array", None, 8 * batch_count),
         _a.i64(lda, "lda"),
         _a.device(x_array, "x_array", None, 8 * batch_count),
         _a.i64(incx, "incx"),
-        _a.scalar(beta, "beta", "complex128", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "complex128", on_device),
         _a.device(y_array, "y_array", None, 8 * batch_count),
         _a.i64(incy, "incy"),
         _a.i64(batch_count, "batch_count"),

@@ -50,13 +50,14 @@ def zherk(
         k = _a.i32(k, "k")
         lda = _a.i32(lda, "lda")
         ldc = _a.i32(ldc, "ldc")
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasZherk_v2(
         _a.handle(handle, "handle", _o.Handle),
         uplo,
         trans,
         n,
         k,
-        _a.scalar(alpha, "alpha", "float64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(alpha, "alpha", "float64", on_device),
         _a.device(
             a,
             "a",
@@ -64,7 +65,7 @@ def zherk(
             _a.itemsize("complex128") * (_a.strided(k, n, lda) if trans else _a.strided(n, k, lda)),
         ),
         lda,
-        _a.scalar(beta, "beta", "float64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "float64", on_device),
         _a.device(c, "c", "complex128", _a.itemsize("complex128") * (_a.strided(n, n, ldc))),
         ldc,
     )
@@ -99,13 +100,14 @@ def zherk_64(
         uplo = _a.enum(uplo, "uplo", _t.FillMode)
     if type(trans) is not _t.Operation:
         trans = _a.enum(trans, "trans", _t.Operation)
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasZherk_v2_64(
         _a.handle(handle, "handle", _o.Handle),
         uplo,
         trans,
         _a.i64(n, "n"),
         _a.i64(k, "k"),
-        _a.scalar(alpha, "alpha", "float64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(alpha, "alpha", "float64", on_device),
         _a.device(
             a,
             "a",
@@ -113,7 +115,7 @@ def zherk_64(
             _a.itemsize("complex128") * (_a.strided(k, n, lda) if trans else _a.strided(n, k, lda)),
         ),
         _a.i64(lda, "lda"),
-        _a.scalar(beta, "beta", "float64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "float64", on_device),
         _a.device(c, "c", "complex128", _a.itemsize("complex128") * (_a.strided(n, n, ldc))),
         _a.i64(ldc, "ldc"),
     )
@@ -160,13 +162,14 @@ def cherk_ex(
         k = _a.i32(k, "k")
         lda = _a.i32(lda, "lda")
         ldc = _a.i32(ldc, "ldc")
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasCherkEx(
         _a.handle(handle, "handle", _o.Handle),
         uplo,
         trans,
         n,
         k,
-        _a.scalar(alpha, "alpha", "float32", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(alpha, "alpha", "float32", on_device),
         _a.device(
             a,
             "a",
@@ -176,7 +179,7 @@ def cherk_ex(
         ),
         a_type,
         lda,
-        _a.scalar(beta, "beta", "float32", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "float32", on_device),
         _a.device(
             c, "c", _DTYPE.get(c_type), _a.itemsize(_DTYPE.get(c_type)) * (_a.strided(n, n, ldc))
         ),
@@ -220,13 +223,14 @@ def cherk_ex_64(
         a_type = _a.enum(a_type, "a_type", _t.DataType)
     if type(c_type) is not _t.DataType:
         c_type = _a.enum(c_type, "c_type", _t.DataType)
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasCherkEx_64(
         _a.handle(handle, "handle", _o.Handle),
         uplo,
         trans,
         _a.i64(n, "n"),
         _a.i64(k, "k"),
-        _a.scalar(alpha, "alpha", "float32", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(alpha, "alpha", "float32", on_device),
         _a.device(
             a,
             "a",
@@ -236,7 +240,7 @@ def cherk_ex_64(
         ),
         a_type,
         _a.i64(lda, "lda"),
-        _a.scalar(beta, "beta", "float32", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "float32", on_device),
         _a.device(
             c, "c", _DTYPE.get(c_type), _a.itemsize(_DTYPE.get(c_type)) * (_a.strided(n, n, ldc))
         ),
@@ -286,13 +290,14 @@ def cherk3m_ex(
         k = _a.i32(k, "k")
         lda = _a.i32(lda, "lda")
         ldc = _a.i32(ldc, "ldc")
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasCherk3mEx(
         _a.handle(handle, "handle", _o.Handle),
         uplo,
         trans,
         n,
         k,
-        _a.scalar(alpha, "alpha", "float32", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(alpha, "alpha", "float32", on_device),
         _a.device(
             a,
             "a",
@@ -302,7 +307,7 @@ def cherk3m_ex(
         ),
         a_type,
         lda,
-        _a.scalar(beta, "beta", "float32", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "float32", on_device),
         _a.device(
             c, "c", _DTYPE.get(c_type), _a.itemsize(_DTYPE.get(c_type)) * (_a.strided(n, n, ldc))
         ),
@@ -346,13 +351,14 @@ def cherk3m_ex_64(
         a_type = _a.enum(a_type, "a_type", _t.DataType)
     if type(c_type) is not _t.DataType:
         c_type = _a.enum(c_type, "c_type", _t.DataType)
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasCherk3mEx_64(
         _a.handle(handle, "handle", _o.Handle),
         uplo,
         trans,
         _a.i64(n, "n"),
         _a.i64(k, "k"),
-        _a.scalar(alpha, "alpha", "float32", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(alpha, "alpha", "float32", on_device),
         _a.device(
             a,
             "a",
@@ -362,7 +368,7 @@ def cherk3m_ex_64(
         ),
         a_type,
         _a.i64(lda, "lda"),
-        _a.scalar(beta, "beta", "float32", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "float32", on_device),
         _a.device(
             c, "c", _DTYPE.get(c_type), _a.itemsize(_DTYPE.get(c_type)) * (_a.strided(n, n, ldc))
         ),
@@ -411,13 +417,14 @@ def ssyr2k(
         lda = _a.i32(lda, "lda")
         ldb = _a.i32(ldb, "ldb")
         ldc = _a.i32(ldc, "ldc")
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasSsyr2k_v2(
         _a.handle(handle, "handle", _o.Handle),
         uplo,
         trans,
         n,
         k,
-        _a.scalar(alpha, "alpha", "float32", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(alpha, "alpha", "float32", on_device),
         _a.device(
             a,
             "a",
@@ -432,7 +439,7 @@ def ssyr2k(
             _a.itemsize("float32") * (_a.strided(k, n, ldb) if trans else _a.strided(n, k, ldb)),
         ),
         ldb,
-        _a.scalar(beta, "beta", "float32", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "float32", on_device),
         _a.device(c, "c", "float32", _a.itemsize("float32") * (_a.strided(n, n, ldc))),
         ldc,
     )
@@ -469,13 +476,14 @@ def ssyr2k_64(
         uplo = _a.enum(uplo, "uplo", _t.FillMode)
     if type(trans) is not _t.Operation:
         trans = _a.enum(trans, "trans", _t.Operation)
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasSsyr2k_v2_64(
         _a.handle(handle, "handle", _o.Handle),
         uplo,
         trans,
         _a.i64(n, "n"),
         _a.i64(k, "k"),
-        _a.scalar(alpha, "alpha", "float32", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(alpha, "alpha", "float32", on_device),
         _a.device(
             a,
             "a",
@@ -490,7 +498,7 @@ def ssyr2k_64(
             _a.itemsize("float32") * (_a.strided(k, n, ldb) if trans else _a.strided(n, k, ldb)),
         ),
         _a.i64(ldb, "ldb"),
-        _a.scalar(beta, "beta", "float32", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "float32", on_device),
         _a.device(c, "c", "float32", _a.itemsize("float32") * (_a.strided(n, n, ldc))),
         _a.i64(ldc, "ldc"),
     )
@@ -536,13 +544,14 @@ def dsyr2k(
         lda = _a.i32(lda, "lda")
         ldb = _a.i32(ldb, "ldb")
         ldc = _a.i32(ldc, "ldc")
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasDsyr2k_v2(
         _a.handle(handle, "handle", _o.Handle),
         uplo,
         trans,
         n,
         k,
-        _a.scalar(alpha, "alpha", "float64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(alpha, "alpha", "float64", on_device),
         _a.device(
             a,
             "a",
@@ -557,7 +566,7 @@ def dsyr2k(
             _a.itemsize("float64") * (_a.strided(k, n, ldb) if trans else _a.strided(n, k, ldb)),
         ),
         ldb,
-        _a.scalar(beta, "beta", "float64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "float64", on_device),
         _a.device(c, "c", "float64", _a.itemsize("float64") * (_a.strided(n, n, ldc))),
         ldc,
     )
@@ -594,13 +603,14 @@ def dsyr2k_64(
         uplo = _a.enum(uplo, "uplo", _t.FillMode)
     if type(trans) is not _t.Operation:
         trans = _a.enum(trans, "trans", _t.Operation)
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasDsyr2k_v2_64(
         _a.handle(handle, "handle", _o.Handle),
         uplo,
         trans,
         _a.i64(n, "n"),
         _a.i64(k, "k"),
-        _a.scalar(alpha, "alpha", "float64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(alpha, "alpha", "float64", on_device),
         _a.device(
             a,
             "a",
@@ -615,7 +625,7 @@ def dsyr2k_64(
             _a.itemsize("float64") * (_a.strided(k, n, ldb) if trans else _a.strided(n, k, ldb)),
         ),
         _a.i64(ldb, "ldb"),
-        _a.scalar(beta, "beta", "float64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "float64", on_device),
         _a.device(c, "c", "float64", _a.itemsize("float64") * (_a.strided(n, n, ldc))),
         _a.i64(ldc, "ldc"),
     )
@@ -661,15 +671,14 @@ def csyr2k(
         lda = _a.i32(lda, "lda")
         ldb = _a.i32(ldb, "ldb")
         ldc = _a.i32(ldc, "ldc")
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasCsyr2k_v2(
         _a.handle(handle, "handle", _o.Handle),
         uplo,
         trans,
         n,
         k,
-        _a.scalar(
-            alpha, "alpha", "complex64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-        ),
+        _a.scalar(alpha, "alpha", "complex64", on_device),
         _a.device(
             a,
             "a",
@@ -684,7 +693,7 @@ def csyr2k(
             _a.itemsize("complex64") * (_a.strided(k, n, ldb) if trans else _a.strided(n, k, ldb)),
         ),
         ldb,
-        _a.scalar(beta, "beta", "complex64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "complex64", on_device),
         _a.device(c, "c", "complex64", _a.itemsize("complex64") * (_a.strided(n, n, ldc))),
         ldc,
     )
@@ -722,15 +731,14 @@ def csyr2k_64(
         uplo = _a.enum(uplo, "uplo", _t.FillMode)
     if type(trans) is not _t.Operation:
         trans = _a.enum(trans, "trans", _t.Operation)
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasCsyr2k_v2_64(
         _a.handle(handle, "handle", _o.Handle),
         uplo,
         trans,
         _a.i64(n, "n"),
         _a.i64(k, "k"),
-        _a.scalar(
-            alpha, "alpha", "complex64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-        ),
+        _a.scalar(alpha, "alpha", "complex64", on_device),
         _a.device(
             a,
             "a",
@@ -745,7 +753,7 @@ def csyr2k_64(
             _a.itemsize("complex64") * (_a.strided(k, n, ldb) if trans else _a.strided(n, k, ldb)),
         ),
         _a.i64(ldb, "ldb"),
-        _a.scalar(beta, "beta", "complex64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "complex64", on_device),
         _a.device(c, "c", "complex64", _a.itemsize("complex64") * (_a.strided(n, n, ldc))),
         _a.i64(ldc, "ldc"),
     )
@@ -792,15 +800,14 @@ def zsyr2k(
         lda = _a.i32(lda, "lda")
         ldb = _a.i32(ldb, "ldb")
         ldc = _a.i32(ldc, "ldc")
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasZsyr2k_v2(
         _a.handle(handle, "handle", _o.Handle),
         uplo,
         trans,
         n,
         k,
-        _a.scalar(
-            alpha, "alpha", "complex128", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-        ),
+        _a.scalar(alpha, "alpha", "complex128", on_device),
         _a.device(
             a,
             "a",
@@ -815,7 +822,7 @@ def zsyr2k(
             _a.itemsize("complex128") * (_a.strided(k, n, ldb) if trans else _a.strided(n, k, ldb)),
         ),
         ldb,
-        _a.scalar(beta, "beta", "complex128", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "complex128", on_device),
         _a.device(c, "c", "complex128", _a.itemsize("complex128") * (_a.strided(n, n, ldc))),
         ldc,
     )
@@ -853,15 +860,14 @@ def zsyr2k_64(
         uplo = _a.enum(uplo, "uplo", _t.FillMode)
     if type(trans) is not _t.Operation:
         trans = _a.enum(trans, "trans", _t.Operation)
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasZsyr2k_v2_64(
         _a.handle(handle, "handle", _o.Handle),
         uplo,
         trans,
         _a.i64(n, "n"),
         _a.i64(k, "k"),
-        _a.scalar(
-            alpha, "alpha", "complex128", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-        ),
+        _a.scalar(alpha, "alpha", "complex128", on_device),
         _a.device(
             a,
             "a",
@@ -876,7 +882,7 @@ def zsyr2k_64(
             _a.itemsize("complex128") * (_a.strided(k, n, ldb) if trans else _a.strided(n, k, ldb)),
         ),
         _a.i64(ldb, "ldb"),
-        _a.scalar(beta, "beta", "complex128", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "complex128", on_device),
         _a.device(c, "c", "complex128", _a.itemsize("complex128") * (_a.strided(n, n, ldc))),
         _a.i64(ldc, "ldc"),
     )
@@ -922,15 +928,14 @@ def cher2k(
         lda = _a.i32(lda, "lda")
         ldb = _a.i32(ldb, "ldb")
         ldc = _a.i32(ldc, "ldc")
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasCher2k_v2(
         _a.handle(handle, "handle", _o.Handle),
         uplo,
         trans,
         n,
         k,
-        _a.scalar(
-            alpha, "alpha", "complex64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-        ),
+        _a.scalar(alpha, "alpha", "complex64", on_device),
         _a.device(
             a,
             "a",
@@ -945,7 +950,7 @@ def cher2k(
             _a.itemsize("complex64") * (_a.strided(k, n, ldb) if trans else _a.strided(n, k, ldb)),
         ),
         ldb,
-        _a.scalar(beta, "beta", "float32", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "float32", on_device),
         _a.device(c, "c", "complex64", _a.itemsize("complex64") * (_a.strided(n, n, ldc))),
         ldc,
     )
@@ -983,15 +988,14 @@ def cher2k_64(
         uplo = _a.enum(uplo, "uplo", _t.FillMode)
     if type(trans) is not _t.Operation:
         trans = _a.enum(trans, "trans", _t.Operation)
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasCher2k_v2_64(
         _a.handle(handle, "handle", _o.Handle),
         uplo,
         trans,
         _a.i64(n, "n"),
         _a.i64(k, "k"),
-        _a.scalar(
-            alpha, "alpha", "complex64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-        ),
+        _a.scalar(alpha, "alpha", "complex64", on_device),
         _a.device(
             a,
             "a",
@@ -1006,7 +1010,7 @@ def cher2k_64(
             _a.itemsize("complex64") * (_a.strided(k, n, ldb) if trans else _a.strided(n, k, ldb)),
         ),
         _a.i64(ldb, "ldb"),
-        _a.scalar(beta, "beta", "float32", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "float32", on_device),
         _a.device(c, "c", "complex64", _a.itemsize("complex64") * (_a.strided(n, n, ldc))),
         _a.i64(ldc, "ldc"),
     )
@@ -1053,15 +1057,14 @@ def zher2k(
         lda = _a.i32(lda, "lda")
         ldb = _a.i32(ldb, "ldb")
         ldc = _a.i32(ldc, "ldc")
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasZher2k_v2(
         _a.handle(handle, "handle", _o.Handle),
         uplo,
         trans,
         n,
         k,
-        _a.scalar(
-            alpha, "alpha", "complex128", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-        ),
+        _a.scalar(alpha, "alpha", "complex128", on_device),
         _a.device(
             a,
             "a",
@@ -1076,7 +1079,7 @@ def zher2k(
             _a.itemsize("complex128") * (_a.strided(k, n, ldb) if trans else _a.strided(n, k, ldb)),
         ),
         ldb,
-        _a.scalar(beta, "beta", "float64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "float64", on_device),
         _a.device(c, "c", "complex128", _a.itemsize("complex128") * (_a.strided(n, n, ldc))),
         ldc,
     )
@@ -1114,15 +1117,14 @@ def zher2k_64(
         uplo = _a.enum(uplo, "uplo", _t.FillMode)
     if type(trans) is not _t.Operation:
         trans = _a.enum(trans, "trans", _t.Operation)
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasZher2k_v2_64(
         _a.handle(handle, "handle", _o.Handle),
         uplo,
         trans,
         _a.i64(n, "n"),
         _a.i64(k, "k"),
-        _a.scalar(
-            alpha, "alpha", "complex128", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-        ),
+        _a.scalar(alpha, "alpha", "complex128", on_device),
         _a.device(
             a,
             "a",
@@ -1137,7 +1139,7 @@ def zher2k_64(
             _a.itemsize("complex128") * (_a.strided(k, n, ldb) if trans else _a.strided(n, k, ldb)),
         ),
         _a.i64(ldb, "ldb"),
-        _a.scalar(beta, "beta", "float64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "float64", on_device),
         _a.device(c, "c", "complex128", _a.itemsize("complex128") * (_a.strided(n, n, ldc))),
         _a.i64(ldc, "ldc"),
     )
@@ -1183,13 +1185,14 @@ def ssyrkx(
         lda = _a.i32(lda, "lda")
         ldb = _a.i32(ldb, "ldb")
         ldc = _a.i32(ldc, "ldc")
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasSsyrkx(
         _a.handle(handle, "handle", _o.Handle),
         uplo,
         trans,
         n,
         k,
-        _a.scalar(alpha, "alpha", "float32", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(alpha, "alpha", "float32", on_device),
         _a.device(
             a,
             "a",
@@ -1204,7 +1207,7 @@ def ssyrkx(
             _a.itemsize("float32") * (_a.strided(k, n, ldb) if trans else _a.strided(n, k, ldb)),
         ),
         ldb,
-        _a.scalar(beta, "beta", "float32", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "float32", on_device),
         _a.device(c, "c", "float32", _a.itemsize("float32") * (_a.strided(n, n, ldc))),
         ldc,
     )
@@ -1241,13 +1244,14 @@ def ssyrkx_64(
         uplo = _a.enum(uplo, "uplo", _t.FillMode)
     if type(trans) is not _t.Operation:
         trans = _a.enum(trans, "trans", _t.Operation)
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasSsyrkx_64(
         _a.handle(handle, "handle", _o.Handle),
         uplo,
         trans,
         _a.i64(n, "n"),
         _a.i64(k, "k"),
-        _a.scalar(alpha, "alpha", "float32", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(alpha, "alpha", "float32", on_device),
         _a.device(
             a,
             "a",
@@ -1262,7 +1266,7 @@ def ssyrkx_64(
             _a.itemsize("float32") * (_a.strided(k, n, ldb) if trans else _a.strided(n, k, ldb)),
         ),
         _a.i64(ldb, "ldb"),
-        _a.scalar(beta, "beta", "float32", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "float32", on_device),
         _a.device(c, "c", "float32", _a.itemsize("float32") * (_a.strided(n, n, ldc))),
         _a.i64(ldc, "ldc"),
     )
@@ -1308,13 +1312,14 @@ def dsyrkx(
         lda = _a.i32(lda, "lda")
         ldb = _a.i32(ldb, "ldb")
         ldc = _a.i32(ldc, "ldc")
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasDsyrkx(
         _a.handle(handle, "handle", _o.Handle),
         uplo,
         trans,
         n,
         k,
-        _a.scalar(alpha, "alpha", "float64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(alpha, "alpha", "float64", on_device),
         _a.device(
             a,
             "a",
@@ -1329,7 +1334,7 @@ def dsyrkx(
             _a.itemsize("float64") * (_a.strided(k, n, ldb) if trans else _a.strided(n, k, ldb)),
         ),
         ldb,
-        _a.scalar(beta, "beta", "float64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "float64", on_device),
         _a.device(c, "c", "float64", _a.itemsize("float64") * (_a.strided(n, n, ldc))),
         ldc,
     )
@@ -1366,13 +1371,14 @@ def dsyrkx_64(
         uplo = _a.enum(uplo, "uplo", _t.FillMode)
     if type(trans) is not _t.Operation:
         trans = _a.enum(trans, "trans", _t.Operation)
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasDsyrkx_64(
         _a.handle(handle, "handle", _o.Handle),
         uplo,
         trans,
         _a.i64(n, "n"),
         _a.i64(k, "k"),
-        _a.scalar(alpha, "alpha", "float64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(alpha, "alpha", "float64", on_device),
         _a.device(
             a,
             "a",
@@ -1387,7 +1393,7 @@ def dsyrkx_64(
             _a.itemsize("float64") * (_a.strided(k, n, ldb) if trans else _a.strided(n, k, ldb)),
         ),
         _a.i64(ldb, "ldb"),
-        _a.scalar(beta, "beta", "float64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "float64", on_device),
         _a.device(c, "c", "float64", _a.itemsize("float64") * (_a.strided(n, n, ldc))),
         _a.i64(ldc, "ldc"),
     )
@@ -1433,15 +1439,14 @@ def csyrkx(
         lda = _a.i32(lda, "lda")
         ldb = _a.i32(ldb, "ldb")
         ldc = _a.i32(ldc, "ldc")
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasCsyrkx(
         _a.handle(handle, "handle", _o.Handle),
         uplo,
         trans,
         n,
         k,
-        _a.scalar(
-            alpha, "alpha", "complex64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-        ),
+        _a.scalar(alpha, "alpha", "complex64", on_device),
         _a.device(
             a,
             "a",
@@ -1456,7 +1461,7 @@ def csyrkx(
             _a.itemsize("complex64") * (_a.strided(k, n, ldb) if trans else _a.strided(n, k, ldb)),
         ),
         ldb,
-        _a.scalar(beta, "beta", "complex64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "complex64", on_device),
         _a.device(c, "c", "complex64", _a.itemsize("complex64") * (_a.strided(n, n, ldc))),
         ldc,
     )
@@ -1494,15 +1499,14 @@ def csyrkx_64(
         uplo = _a.enum(uplo, "uplo", _t.FillMode)
     if type(trans) is not _t.Operation:
         trans = _a.enum(trans, "trans", _t.Operation)
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasCsyrkx_64(
         _a.handle(handle, "handle", _o.Handle),
         uplo,
         trans,
         _a.i64(n, "n"),
         _a.i64(k, "k"),
-        _a.scalar(
-            alpha, "alpha", "complex64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-        ),
+        _a.scalar(alpha, "alpha", "complex64", on_device),
         _a.device(
             a,
             "a",
@@ -1517,7 +1521,7 @@ def csyrkx_64(
             _a.itemsize("complex64") * (_a.strided(k, n, ldb) if trans else _a.strided(n, k, ldb)),
         ),
         _a.i64(ldb, "ldb"),
-        _a.scalar(beta, "beta", "complex64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "complex64", on_device),
         _a.device(c, "c", "complex64", _a.itemsize("complex64") * (_a.strided(n, n, ldc))),
         _a.i64(ldc, "ldc"),
     )
@@ -1564,15 +1568,14 @@ def zsyrkx(
         lda = _a.i32(lda, "lda")
         ldb = _a.i32(ldb, "ldb")
         ldc = _a.i32(ldc, "ldc")
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasZsyrkx(
         _a.handle(handle, "handle", _o.Handle),
         uplo,
         trans,
         n,
         k,
-        _a.scalar(
-            alpha, "alpha", "complex128", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-        ),
+        _a.scalar(alpha, "alpha", "complex128", on_device),
         _a.device(
             a,
             "a",
@@ -1587,7 +1590,7 @@ def zsyrkx(
             _a.itemsize("complex128") * (_a.strided(k, n, ldb) if trans else _a.strided(n, k, ldb)),
         ),
         ldb,
-        _a.scalar(beta, "beta", "complex128", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "complex128", on_device),
         _a.device(c, "c", "complex128", _a.itemsize("complex128") * (_a.strided(n, n, ldc))),
         ldc,
     )
@@ -1625,15 +1628,14 @@ def zsyrkx_64(
         uplo = _a.enum(uplo, "uplo", _t.FillMode)
     if type(trans) is not _t.Operation:
         trans = _a.enum(trans, "trans", _t.Operation)
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasZsyrkx_64(
         _a.handle(handle, "handle", _o.Handle),
         uplo,
         trans,
         _a.i64(n, "n"),
         _a.i64(k, "k"),
-        _a.scalar(
-            alpha, "alpha", "complex128", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-        ),
+        _a.scalar(alpha, "alpha", "complex128", on_device),
         _a.device(
             a,
             "a",
@@ -1648,7 +1650,7 @@ def zsyrkx_64(
             _a.itemsize("complex128") * (_a.strided(k, n, ldb) if trans else _a.strided(n, k, ldb)),
         ),
         _a.i64(ldb, "ldb"),
-        _a.scalar(beta, "beta", "complex128", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "complex128", on_device),
         _a.device(c, "c", "complex128", _a.itemsize("complex128") * (_a.strided(n, n, ldc))),
         _a.i64(ldc, "ldc"),
     )
@@ -1694,15 +1696,14 @@ def cherkx(
         lda = _a.i32(lda, "lda")
         ldb = _a.i32(ldb, "ldb")
         ldc = _a.i32(ldc, "ldc")
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasCherkx(
         _a.handle(handle, "handle", _o.Handle),
         uplo,
         trans,
         n,
         k,
-        _a.scalar(
-            alpha, "alpha", "complex64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-        ),
+        _a.scalar(alpha, "alpha", "complex64", on_device),
         _a.device(
             a,
             "a",
@@ -1717,7 +1718,7 @@ def cherkx(
             _a.itemsize("complex64") * (_a.strided(k, n, ldb) if trans else _a.strided(n, k, ldb)),
         ),
         ldb,
-        _a.scalar(beta, "beta", "float32", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "float32", on_device),
         _a.device(c, "c", "complex64", _a.itemsize("complex64") * (_a.strided(n, n, ldc))),
         ldc,
     )
@@ -1755,15 +1756,14 @@ def cherkx_64(
         uplo = _a.enum(uplo, "uplo", _t.FillMode)
     if type(trans) is not _t.Operation:
         trans = _a.enum(trans, "trans", _t.Operation)
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasCherkx_64(
         _a.handle(handle, "handle", _o.Handle),
         uplo,
         trans,
         _a.i64(n, "n"),
         _a.i64(k, "k"),
-        _a.scalar(
-            alpha, "alpha", "complex64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-        ),
+        _a.scalar(alpha, "alpha", "complex64", on_device),
         _a.device(
             a,
             "a",
@@ -1778,7 +1778,7 @@ def cherkx_64(
             _a.itemsize("complex64") * (_a.strided(k, n, ldb) if trans else _a.strided(n, k, ldb)),
         ),
         _a.i64(ldb, "ldb"),
-        _a.scalar(beta, "beta", "float32", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "float32", on_device),
         _a.device(c, "c", "complex64", _a.itemsize("complex64") * (_a.strided(n, n, ldc))),
         _a.i64(ldc, "ldc"),
     )
@@ -1825,15 +1825,14 @@ def zherkx(
         lda = _a.i32(lda, "lda")
         ldb = _a.i32(ldb, "ldb")
         ldc = _a.i32(ldc, "ldc")
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasZherkx(
         _a.handle(handle, "handle", _o.Handle),
         uplo,
         trans,
         n,
         k,
-        _a.scalar(
-            alpha, "alpha", "complex128", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-        ),
+        _a.scalar(alpha, "alpha", "complex128", on_device),
         _a.device(
             a,
             "a",
@@ -1848,7 +1847,7 @@ def zherkx(
             _a.itemsize("complex128") * (_a.strided(k, n, ldb) if trans else _a.strided(n, k, ldb)),
         ),
         ldb,
-        _a.scalar(beta, "beta", "float64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "float64", on_device),
         _a.device(c, "c", "complex128", _a.itemsize("complex128") * (_a.strided(n, n, ldc))),
         ldc,
     )
@@ -1886,15 +1885,14 @@ def zherkx_64(
         uplo = _a.enum(uplo, "uplo", _t.FillMode)
     if type(trans) is not _t.Operation:
         trans = _a.enum(trans, "trans", _t.Operation)
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasZherkx_64(
         _a.handle(handle, "handle", _o.Handle),
         uplo,
         trans,
         _a.i64(n, "n"),
         _a.i64(k, "k"),
-        _a.scalar(
-            alpha, "alpha", "complex128", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-        ),
+        _a.scalar(alpha, "alpha", "complex128", on_device),
         _a.device(
             a,
             "a",
@@ -1909,7 +1907,7 @@ def zherkx_64(
             _a.itemsize("complex128") * (_a.strided(k, n, ldb) if trans else _a.strided(n, k, ldb)),
         ),
         _a.i64(ldb, "ldb"),
-        _a.scalar(beta, "beta", "float64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "float64", on_device),
         _a.device(c, "c", "complex128", _a.itemsize("complex128") * (_a.strided(n, n, ldc))),
         _a.i64(ldc, "ldc"),
     )
@@ -1955,13 +1953,14 @@ def ssymm(
         lda = _a.i32(lda, "lda")
         ldb = _a.i32(ldb, "ldb")
         ldc = _a.i32(ldc, "ldc")
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasSsymm_v2(
         _a.handle(handle, "handle", _o.Handle),
         side,
         uplo,
         m,
         n,
-        _a.scalar(alpha, "alpha", "float32", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(alpha, "alpha", "float32", on_device),
         _a.device(
             a,
             "a",
@@ -1972,7 +1971,7 @@ def ssymm(
         lda,
         _a.device(b, "b", "float32", _a.itemsize("float32") * (_a.strided(m, n, ldb))),
         ldb,
-        _a.scalar(beta, "beta", "float32", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "float32", on_device),
         _a.device(c, "c", "float32", _a.itemsize("float32") * (_a.strided(m, n, ldc))),
         ldc,
     )
@@ -2009,13 +2008,14 @@ def ssymm_64(
         side = _a.enum(side, "side", _t.SideMode)
     if type(uplo) is not _t.FillMode:
         uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasSsymm_v2_64(
         _a.handle(handle, "handle", _o.Handle),
         side,
         uplo,
         _a.i64(m, "m"),
         _a.i64(n, "n"),
-        _a.scalar(alpha, "alpha", "float32", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(alpha, "alpha", "float32", on_device),
         _a.device(
             a,
             "a",
@@ -2026,7 +2026,7 @@ def ssymm_64(
         _a.i64(lda, "lda"),
         _a.device(b, "b", "float32", _a.itemsize("float32") * (_a.strided(m, n, ldb))),
         _a.i64(ldb, "ldb"),
-        _a.scalar(beta, "beta", "float32", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "float32", on_device),
         _a.device(c, "c", "float32", _a.itemsize("float32") * (_a.strided(m, n, ldc))),
         _a.i64(ldc, "ldc"),
     )
@@ -2072,13 +2072,14 @@ def dsymm(
         lda = _a.i32(lda, "lda")
         ldb = _a.i32(ldb, "ldb")
         ldc = _a.i32(ldc, "ldc")
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasDsymm_v2(
         _a.handle(handle, "handle", _o.Handle),
         side,
         uplo,
         m,
         n,
-        _a.scalar(alpha, "alpha", "float64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(alpha, "alpha", "float64", on_device),
         _a.device(
             a,
             "a",
@@ -2089,7 +2090,7 @@ def dsymm(
         lda,
         _a.device(b, "b", "float64", _a.itemsize("float64") * (_a.strided(m, n, ldb))),
         ldb,
-        _a.scalar(beta, "beta", "float64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "float64", on_device),
         _a.device(c, "c", "float64", _a.itemsize("float64") * (_a.strided(m, n, ldc))),
         ldc,
     )
@@ -2126,13 +2127,14 @@ def dsymm_64(
         side = _a.enum(side, "side", _t.SideMode)
     if type(uplo) is not _t.FillMode:
         uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasDsymm_v2_64(
         _a.handle(handle, "handle", _o.Handle),
         side,
         uplo,
         _a.i64(m, "m"),
         _a.i64(n, "n"),
-        _a.scalar(alpha, "alpha", "float64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(alpha, "alpha", "float64", on_device),
         _a.device(
             a,
             "a",
@@ -2143,7 +2145,7 @@ def dsymm_64(
         _a.i64(lda, "lda"),
         _a.device(b, "b", "float64", _a.itemsize("float64") * (_a.strided(m, n, ldb))),
         _a.i64(ldb, "ldb"),
-        _a.scalar(beta, "beta", "float64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "float64", on_device),
         _a.device(c, "c", "float64", _a.itemsize("float64") * (_a.strided(m, n, ldc))),
         _a.i64(ldc, "ldc"),
     )
@@ -2189,15 +2191,14 @@ def csymm(
         lda = _a.i32(lda, "lda")
         ldb = _a.i32(ldb, "ldb")
         ldc = _a.i32(ldc, "ldc")
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasCsymm_v2(
         _a.handle(handle, "handle", _o.Handle),
         side,
         uplo,
         m,
         n,
-        _a.scalar(
-            alpha, "alpha", "complex64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-        ),
+        _a.scalar(alpha, "alpha", "complex64", on_device),
         _a.device(
             a,
             "a",
@@ -2208,7 +2209,7 @@ def csymm(
         lda,
         _a.device(b, "b", "complex64", _a.itemsize("complex64") * (_a.strided(m, n, ldb))),
         ldb,
-        _a.scalar(beta, "beta", "complex64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "complex64", on_device),
         _a.device(c, "c", "complex64", _a.itemsize("complex64") * (_a.strided(m, n, ldc))),
         ldc,
     )
@@ -2246,15 +2247,14 @@ def csymm_64(
         side = _a.enum(side, "side", _t.SideMode)
     if type(uplo) is not _t.FillMode:
         uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasCsymm_v2_64(
         _a.handle(handle, "handle", _o.Handle),
         side,
         uplo,
         _a.i64(m, "m"),
         _a.i64(n, "n"),
-        _a.scalar(
-            alpha, "alpha", "complex64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-        ),
+        _a.scalar(alpha, "alpha", "complex64", on_device),
         _a.device(
             a,
             "a",
@@ -2265,7 +2265,7 @@ def csymm_64(
         _a.i64(lda, "lda"),
         _a.device(b, "b", "complex64", _a.itemsize("complex64") * (_a.strided(m, n, ldb))),
         _a.i64(ldb, "ldb"),
-        _a.scalar(beta, "beta", "complex64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "complex64", on_device),
         _a.device(c, "c", "complex64", _a.itemsize("complex64") * (_a.strided(m, n, ldc))),
         _a.i64(ldc, "ldc"),
     )
@@ -2312,15 +2312,14 @@ def zsymm(
         lda = _a.i32(lda, "lda")
         ldb = _a.i32(ldb, "ldb")
         ldc = _a.i32(ldc, "ldc")
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasZsymm_v2(
         _a.handle(handle, "handle", _o.Handle),
         side,
         uplo,
         m,
         n,
-        _a.scalar(
-            alpha, "alpha", "complex128", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-        ),
+        _a.scalar(alpha, "alpha", "complex128", on_device),
         _a.device(
             a,
             "a",
@@ -2331,7 +2330,7 @@ def zsymm(
         lda,
         _a.device(b, "b", "complex128", _a.itemsize("complex128") * (_a.strided(m, n, ldb))),
         ldb,
-        _a.scalar(beta, "beta", "complex128", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "complex128", on_device),
         _a.device(c, "c", "complex128", _a.itemsize("complex128") * (_a.strided(m, n, ldc))),
         ldc,
     )
@@ -2369,15 +2368,14 @@ def zsymm_64(
         side = _a.enum(side, "side", _t.SideMode)
     if type(uplo) is not _t.FillMode:
         uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasZsymm_v2_64(
         _a.handle(handle, "handle", _o.Handle),
         side,
         uplo,
         _a.i64(m, "m"),
         _a.i64(n, "n"),
-        _a.scalar(
-            alpha, "alpha", "complex128", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-        ),
+        _a.scalar(alpha, "alpha", "complex128", on_device),
         _a.device(
             a,
             "a",
@@ -2388,7 +2386,7 @@ def zsymm_64(
         _a.i64(lda, "lda"),
         _a.device(b, "b", "complex128", _a.itemsize("complex128") * (_a.strided(m, n, ldb))),
         _a.i64(ldb, "ldb"),
-        _a.scalar(beta, "beta", "complex128", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "complex128", on_device),
         _a.device(c, "c", "complex128", _a.itemsize("complex128") * (_a.strided(m, n, ldc))),
         _a.i64(ldc, "ldc"),
     )
@@ -2434,15 +2432,14 @@ def chemm(
         lda = _a.i32(lda, "lda")
         ldb = _a.i32(ldb, "ldb")
         ldc = _a.i32(ldc, "ldc")
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasChemm_v2(
         _a.handle(handle, "handle", _o.Handle),
         side,
         uplo,
         m,
         n,
-        _a.scalar(
-            alpha, "alpha", "complex64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-        ),
+        _a.scalar(alpha, "alpha", "complex64", on_device),
         _a.device(
             a,
             "a",
@@ -2453,7 +2450,7 @@ def chemm(
         lda,
         _a.device(b, "b", "complex64", _a.itemsize("complex64") * (_a.strided(m, n, ldb))),
         ldb,
-        _a.scalar(beta, "beta", "complex64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "complex64", on_device),
         _a.device(c, "c", "complex64", _a.itemsize("complex64") * (_a.strided(m, n, ldc))),
         ldc,
     )
@@ -2491,15 +2488,14 @@ def chemm_64(
         side = _a.enum(side, "side", _t.SideMode)
     if type(uplo) is not _t.FillMode:
         uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasChemm_v2_64(
         _a.handle(handle, "handle", _o.Handle),
         side,
         uplo,
         _a.i64(m, "m"),
         _a.i64(n, "n"),
-        _a.scalar(
-            alpha, "alpha", "complex64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-        ),
+        _a.scalar(alpha, "alpha", "complex64", on_device),
         _a.device(
             a,
             "a",
@@ -2510,7 +2506,7 @@ def chemm_64(
         _a.i64(lda, "lda"),
         _a.device(b, "b", "complex64", _a.itemsize("complex64") * (_a.strided(m, n, ldb))),
         _a.i64(ldb, "ldb"),
-        _a.scalar(beta, "beta", "complex64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "complex64", on_device),
         _a.device(c, "c", "complex64", _a.itemsize("complex64") * (_a.strided(m, n, ldc))),
         _a.i64(ldc, "ldc"),
     )
@@ -2557,15 +2553,14 @@ def zhemm(
         lda = _a.i32(lda, "lda")
         ldb = _a.i32(ldb, "ldb")
         ldc = _a.i32(ldc, "ldc")
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasZhemm_v2(
         _a.handle(handle, "handle", _o.Handle),
         side,
         uplo,
         m,
         n,
-        _a.scalar(
-            alpha, "alpha", "complex128", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-        ),
+        _a.scalar(alpha, "alpha", "complex128", on_device),
         _a.device(
             a,
             "a",
@@ -2576,7 +2571,7 @@ def zhemm(
         lda,
         _a.device(b, "b", "complex128", _a.itemsize("complex128") * (_a.strided(m, n, ldb))),
         ldb,
-        _a.scalar(beta, "beta", "complex128", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "complex128", on_device),
         _a.device(c, "c", "complex128", _a.itemsize("complex128") * (_a.strided(m, n, ldc))),
         ldc,
     )
@@ -2614,15 +2609,14 @@ def zhemm_64(
         side = _a.enum(side, "side", _t.SideMode)
     if type(uplo) is not _t.FillMode:
         uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasZhemm_v2_64(
         _a.handle(handle, "handle", _o.Handle),
         side,
         uplo,
         _a.i64(m, "m"),
         _a.i64(n, "n"),
-        _a.scalar(
-            alpha, "alpha", "complex128", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-        ),
+        _a.scalar(alpha, "alpha", "complex128", on_device),
         _a.device(
             a,
             "a",
@@ -2633,7 +2627,7 @@ def zhemm_64(
         _a.i64(lda, "lda"),
         _a.device(b, "b", "complex128", _a.itemsize("complex128") * (_a.strided(m, n, ldb))),
         _a.i64(ldb, "ldb"),
-        _a.scalar(beta, "beta", "complex128", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "complex128", on_device),
         _a.device(c, "c", "complex128", _a.itemsize("complex128") * (_a.strided(m, n, ldc))),
         _a.i64(ldc, "ldc"),
     )
@@ -2678,6 +2672,7 @@ def strsm(
         n = _a.i32(n, "n")
         lda = _a.i32(lda, "lda")
         ldb = _a.i32(ldb, "ldb")
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasStrsm_v2(
         _a.handle(handle, "handle", _o.Handle),
         side,
@@ -2686,7 +2681,7 @@ def strsm(
         diag,
         m,
         n,
-        _a.scalar(alpha, "alpha", "float32", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(alpha, "alpha", "float32", on_device),
         _a.device(
             a,
             "a",
@@ -2732,6 +2727,7 @@ def strsm_64(
         trans = _a.enum(trans, "trans", _t.Operation)
     if type(diag) is not _t.DiagType:
         diag = _a.enum(diag, "diag", _t.DiagType)
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasStrsm_v2_64(
         _a.handle(handle, "handle", _o.Handle),
         side,
@@ -2740,7 +2736,7 @@ def strsm_64(
         diag,
         _a.i64(m, "m"),
         _a.i64(n, "n"),
-        _a.scalar(alpha, "alpha", "float32", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(alpha, "alpha", "float32", on_device),
         _a.device(
             a,
             "a",
@@ -2793,6 +2789,7 @@ def dtrsm(
         n = _a.i32(n, "n")
         lda = _a.i32(lda, "lda")
         ldb = _a.i32(ldb, "ldb")
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasDtrsm_v2(
         _a.handle(handle, "handle", _o.Handle),
         side,
@@ -2801,7 +2798,7 @@ def dtrsm(
         diag,
         m,
         n,
-        _a.scalar(alpha, "alpha", "float64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(alpha, "alpha", "float64", on_device),
         _a.device(
             a,
             "a",
@@ -2847,6 +2844,7 @@ def dtrsm_64(
         trans = _a.enum(trans, "trans", _t.Operation)
     if type(diag) is not _t.DiagType:
         diag = _a.enum(diag, "diag", _t.DiagType)
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasDtrsm_v2_64(
         _a.handle(handle, "handle", _o.Handle),
         side,
@@ -2855,7 +2853,7 @@ def dtrsm_64(
         diag,
         _a.i64(m, "m"),
         _a.i64(n, "n"),
-        _a.scalar(alpha, "alpha", "float64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(alpha, "alpha", "float64", on_device),
         _a.device(
             a,
             "a",
@@ -2908,6 +2906,7 @@ def ctrsm(
         n = _a.i32(n, "n")
         lda = _a.i32(lda, "lda")
         ldb = _a.i32(ldb, "ldb")
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasCtrsm_v2(
         _a.handle(handle, "handle", _o.Handle),
         side,
@@ -2916,9 +2915,7 @@ def ctrsm(
         diag,
         m,
         n,
-        _a.scalar(
-            alpha, "alpha", "complex64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-        ),
+        _a.scalar(alpha, "alpha", "complex64", on_device),
         _a.device(
             a,
             "a",
@@ -2965,6 +2962,7 @@ def ctrsm_64(
         trans = _a.enum(trans, "trans", _t.Operation)
     if type(diag) is not _t.DiagType:
         diag = _a.enum(diag, "diag", _t.DiagType)
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasCtrsm_v2_64(
         _a.handle(handle, "handle", _o.Handle),
         side,
@@ -2973,9 +2971,7 @@ def ctrsm_64(
         diag,
         _a.i64(m, "m"),
         _a.i64(n, "n"),
-        _a.scalar(
-            alpha, "alpha", "complex64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-        ),
+        _a.scalar(alpha, "alpha", "complex64", on_device),
         _a.device(
             a,
             "a",

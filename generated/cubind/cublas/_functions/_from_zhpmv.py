@@ -44,17 +44,16 @@ def zhpmv(
         n = _a.i32(n, "n")
         incx = _a.i32(incx, "incx")
         incy = _a.i32(incy, "incy")
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasZhpmv_v2(
         _a.handle(handle, "handle", _o.Handle),
         uplo,
         n,
-        _a.scalar(
-            alpha, "alpha", "complex128", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-        ),
+        _a.scalar(alpha, "alpha", "complex128", on_device),
         _a.device(ap, "ap", "complex128", _a.itemsize("complex128") * (n * (n + 1) // 2)),
         _a.device(x, "x", "complex128", _a.itemsize("complex128") * (_a.strided(1, n, incx))),
         incx,
-        _a.scalar(beta, "beta", "complex128", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "complex128", on_device),
         _a.device(y, "y", "complex128", _a.itemsize("complex128") * (_a.strided(1, n, incy))),
         incy,
     )
@@ -87,17 +86,16 @@ def zhpmv_64(
     """
     if type(uplo) is not _t.FillMode:
         uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasZhpmv_v2_64(
         _a.handle(handle, "handle", _o.Handle),
         uplo,
         _a.i64(n, "n"),
-        _a.scalar(
-            alpha, "alpha", "complex128", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-        ),
+        _a.scalar(alpha, "alpha", "complex128", on_device),
         _a.device(ap, "ap", "complex128", _a.itemsize("complex128") * (n * (n + 1) // 2)),
         _a.device(x, "x", "complex128", _a.itemsize("complex128") * (_a.strided(1, n, incx))),
         _a.i64(incx, "incx"),
-        _a.scalar(beta, "beta", "complex128", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "complex128", on_device),
         _a.device(y, "y", "complex128", _a.itemsize("complex128") * (_a.strided(1, n, incy))),
         _a.i64(incy, "incy"),
     )
@@ -134,11 +132,12 @@ def sger(
         incx = _a.i32(incx, "incx")
         incy = _a.i32(incy, "incy")
         lda = _a.i32(lda, "lda")
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasSger_v2(
         _a.handle(handle, "handle", _o.Handle),
         m,
         n,
-        _a.scalar(alpha, "alpha", "float32", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(alpha, "alpha", "float32", on_device),
         _a.device(x, "x", "float32", _a.itemsize("float32") * (_a.strided(1, m, incx))),
         incx,
         _a.device(y, "y", "float32", _a.itemsize("float32") * (_a.strided(1, n, incy))),
@@ -171,11 +170,12 @@ def sger_64(
     y: device memory of float32, checked for size.
     a: device memory, written of float32, checked for size.
     """
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasSger_v2_64(
         _a.handle(handle, "handle", _o.Handle),
         _a.i64(m, "m"),
         _a.i64(n, "n"),
-        _a.scalar(alpha, "alpha", "float32", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(alpha, "alpha", "float32", on_device),
         _a.device(x, "x", "float32", _a.itemsize("float32") * (_a.strided(1, m, incx))),
         _a.i64(incx, "incx"),
         _a.device(y, "y", "float32", _a.itemsize("float32") * (_a.strided(1, n, incy))),
@@ -216,11 +216,12 @@ def dger(
         incx = _a.i32(incx, "incx")
         incy = _a.i32(incy, "incy")
         lda = _a.i32(lda, "lda")
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasDger_v2(
         _a.handle(handle, "handle", _o.Handle),
         m,
         n,
-        _a.scalar(alpha, "alpha", "float64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(alpha, "alpha", "float64", on_device),
         _a.device(x, "x", "float64", _a.itemsize("float64") * (_a.strided(1, m, incx))),
         incx,
         _a.device(y, "y", "float64", _a.itemsize("float64") * (_a.strided(1, n, incy))),
@@ -253,11 +254,12 @@ def dger_64(
     y: device memory of float64, checked for size.
     a: device memory, written of float64, checked for size.
     """
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasDger_v2_64(
         _a.handle(handle, "handle", _o.Handle),
         _a.i64(m, "m"),
         _a.i64(n, "n"),
-        _a.scalar(alpha, "alpha", "float64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(alpha, "alpha", "float64", on_device),
         _a.device(x, "x", "float64", _a.itemsize("float64") * (_a.strided(1, m, incx))),
         _a.i64(incx, "incx"),
         _a.device(y, "y", "float64", _a.itemsize("float64") * (_a.strided(1, n, incy))),
@@ -299,13 +301,12 @@ def cgeru(
         incx = _a.i32(incx, "incx")
         incy = _a.i32(incy, "incy")
         lda = _a.i32(lda, "lda")
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasCgeru_v2(
         _a.handle(handle, "handle", _o.Handle),
         m,
         n,
-        _a.scalar(
-            alpha, "alpha", "complex64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-        ),
+        _a.scalar(alpha, "alpha", "complex64", on_device),
         _a.device(x, "x", "complex64", _a.itemsize("complex64") * (_a.strided(1, m, incx))),
         incx,
         _a.device(y, "y", "complex64", _a.itemsize("complex64") * (_a.strided(1, n, incy))),
@@ -338,13 +339,12 @@ def cgeru_64(
     y: device memory of complex64, checked for size.
     a: device memory, written of complex64, checked for size.
     """
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasCgeru_v2_64(
         _a.handle(handle, "handle", _o.Handle),
         _a.i64(m, "m"),
         _a.i64(n, "n"),
-        _a.scalar(
-            alpha, "alpha", "complex64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-        ),
+        _a.scalar(alpha, "alpha", "complex64", on_device),
         _a.device(x, "x", "complex64", _a.itemsize("complex64") * (_a.strided(1, m, incx))),
         _a.i64(incx, "incx"),
         _a.device(y, "y", "complex64", _a.itemsize("complex64") * (_a.strided(1, n, incy))),
@@ -386,13 +386,12 @@ def cgerc(
         incx = _a.i32(incx, "incx")
         incy = _a.i32(incy, "incy")
         lda = _a.i32(lda, "lda")
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasCgerc_v2(
         _a.handle(handle, "handle", _o.Handle),
         m,
         n,
-        _a.scalar(
-            alpha, "alpha", "complex64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-        ),
+        _a.scalar(alpha, "alpha", "complex64", on_device),
         _a.device(x, "x", "complex64", _a.itemsize("complex64") * (_a.strided(1, m, incx))),
         incx,
         _a.device(y, "y", "complex64", _a.itemsize("complex64") * (_a.strided(1, n, incy))),
@@ -425,13 +424,12 @@ def cgerc_64(
     y: device memory of complex64, checked for size.
     a: device memory, written of complex64, checked for size.
     """
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasCgerc_v2_64(
         _a.handle(handle, "handle", _o.Handle),
         _a.i64(m, "m"),
         _a.i64(n, "n"),
-        _a.scalar(
-            alpha, "alpha", "complex64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-        ),
+        _a.scalar(alpha, "alpha", "complex64", on_device),
         _a.device(x, "x", "complex64", _a.itemsize("complex64") * (_a.strided(1, m, incx))),
         _a.i64(incx, "incx"),
         _a.device(y, "y", "complex64", _a.itemsize("complex64") * (_a.strided(1, n, incy))),
@@ -473,13 +471,12 @@ def zgeru(
         incx = _a.i32(incx, "incx")
         incy = _a.i32(incy, "incy")
         lda = _a.i32(lda, "lda")
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasZgeru_v2(
         _a.handle(handle, "handle", _o.Handle),
         m,
         n,
-        _a.scalar(
-            alpha, "alpha", "complex128", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-        ),
+        _a.scalar(alpha, "alpha", "complex128", on_device),
         _a.device(x, "x", "complex128", _a.itemsize("complex128") * (_a.strided(1, m, incx))),
         incx,
         _a.device(y, "y", "complex128", _a.itemsize("complex128") * (_a.strided(1, n, incy))),
@@ -512,13 +509,12 @@ def zgeru_64(
     y: device memory of complex128, checked for size.
     a: device memory, written of complex128, checked for size.
     """
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasZgeru_v2_64(
         _a.handle(handle, "handle", _o.Handle),
         _a.i64(m, "m"),
         _a.i64(n, "n"),
-        _a.scalar(
-            alpha, "alpha", "complex128", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-        ),
+        _a.scalar(alpha, "alpha", "complex128", on_device),
         _a.device(x, "x", "complex128", _a.itemsize("complex128") * (_a.strided(1, m, incx))),
         _a.i64(incx, "incx"),
         _a.device(y, "y", "complex128", _a.itemsize("complex128") * (_a.strided(1, n, incy))),
@@ -560,13 +556,12 @@ def zgerc(
         incx = _a.i32(incx, "incx")
         incy = _a.i32(incy, "incy")
         lda = _a.i32(lda, "lda")
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasZgerc_v2(
         _a.handle(handle, "handle", _o.Handle),
         m,
         n,
-        _a.scalar(
-            alpha, "alpha", "complex128", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-        ),
+        _a.scalar(alpha, "alpha", "complex128", on_device),
         _a.device(x, "x", "complex128", _a.itemsize("complex128") * (_a.strided(1, m, incx))),
         incx,
         _a.device(y, "y", "complex128", _a.itemsize("complex128") * (_a.strided(1, n, incy))),
@@ -599,13 +594,12 @@ def zgerc_64(
     y: device memory of complex128, checked for size.
     a: device memory, written of complex128, checked for size.
     """
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasZgerc_v2_64(
         _a.handle(handle, "handle", _o.Handle),
         _a.i64(m, "m"),
         _a.i64(n, "n"),
-        _a.scalar(
-            alpha, "alpha", "complex128", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-        ),
+        _a.scalar(alpha, "alpha", "complex128", on_device),
         _a.device(x, "x", "complex128", _a.itemsize("complex128") * (_a.strided(1, m, incx))),
         _a.i64(incx, "incx"),
         _a.device(y, "y", "complex128", _a.itemsize("complex128") * (_a.strided(1, n, incy))),
@@ -640,11 +634,12 @@ def ssyr(
         n = _a.i32(n, "n")
         incx = _a.i32(incx, "incx")
         lda = _a.i32(lda, "lda")
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasSsyr_v2(
         _a.handle(handle, "handle", _o.Handle),
         uplo,
         n,
-        _a.scalar(alpha, "alpha", "float32", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(alpha, "alpha", "float32", on_device),
         _a.device(x, "x", "float32", _a.itemsize("float32") * (_a.strided(1, n, incx))),
         incx,
         _a.device(a, "a", "float32", _a.itemsize("float32") * (_a.strided(n, n, lda))),
@@ -673,11 +668,12 @@ def ssyr_64(
     """
     if type(uplo) is not _t.FillMode:
         uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasSsyr_v2_64(
         _a.handle(handle, "handle", _o.Handle),
         uplo,
         _a.i64(n, "n"),
-        _a.scalar(alpha, "alpha", "float32", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(alpha, "alpha", "float32", on_device),
         _a.device(x, "x", "float32", _a.itemsize("float32") * (_a.strided(1, n, incx))),
         _a.i64(incx, "incx"),
         _a.device(a, "a", "float32", _a.itemsize("float32") * (_a.strided(n, n, lda))),
@@ -710,11 +706,12 @@ def dsyr(
         n = _a.i32(n, "n")
         incx = _a.i32(incx, "incx")
         lda = _a.i32(lda, "lda")
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasDsyr_v2(
         _a.handle(handle, "handle", _o.Handle),
         uplo,
         n,
-        _a.scalar(alpha, "alpha", "float64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(alpha, "alpha", "float64", on_device),
         _a.device(x, "x", "float64", _a.itemsize("float64") * (_a.strided(1, n, incx))),
         incx,
         _a.device(a, "a", "float64", _a.itemsize("float64") * (_a.strided(n, n, lda))),
@@ -743,11 +740,12 @@ def dsyr_64(
     """
     if type(uplo) is not _t.FillMode:
         uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasDsyr_v2_64(
         _a.handle(handle, "handle", _o.Handle),
         uplo,
         _a.i64(n, "n"),
-        _a.scalar(alpha, "alpha", "float64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(alpha, "alpha", "float64", on_device),
         _a.device(x, "x", "float64", _a.itemsize("float64") * (_a.strided(1, n, incx))),
         _a.i64(incx, "incx"),
         _a.device(a, "a", "float64", _a.itemsize("float64") * (_a.strided(n, n, lda))),
@@ -780,13 +778,12 @@ def csyr(
         n = _a.i32(n, "n")
         incx = _a.i32(incx, "incx")
         lda = _a.i32(lda, "lda")
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasCsyr_v2(
         _a.handle(handle, "handle", _o.Handle),
         uplo,
         n,
-        _a.scalar(
-            alpha, "alpha", "complex64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-        ),
+        _a.scalar(alpha, "alpha", "complex64", on_device),
         _a.device(x, "x", "complex64", _a.itemsize("complex64") * (_a.strided(1, n, incx))),
         incx,
         _a.device(a, "a", "complex64", _a.itemsize("complex64") * (_a.strided(n, n, lda))),
@@ -816,13 +813,12 @@ def csyr_64(
     """
     if type(uplo) is not _t.FillMode:
         uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasCsyr_v2_64(
         _a.handle(handle, "handle", _o.Handle),
         uplo,
         _a.i64(n, "n"),
-        _a.scalar(
-            alpha, "alpha", "complex64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-        ),
+        _a.scalar(alpha, "alpha", "complex64", on_device),
         _a.device(x, "x", "complex64", _a.itemsize("complex64") * (_a.strided(1, n, incx))),
         _a.i64(incx, "incx"),
         _a.device(a, "a", "complex64", _a.itemsize("complex64") * (_a.strided(n, n, lda))),
@@ -856,13 +852,12 @@ def zsyr(
         n = _a.i32(n, "n")
         incx = _a.i32(incx, "incx")
         lda = _a.i32(lda, "lda")
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasZsyr_v2(
         _a.handle(handle, "handle", _o.Handle),
         uplo,
         n,
-        _a.scalar(
-            alpha, "alpha", "complex128", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-        ),
+        _a.scalar(alpha, "alpha", "complex128", on_device),
         _a.device(x, "x", "complex128", _a.itemsize("complex128") * (_a.strided(1, n, incx))),
         incx,
         _a.device(a, "a", "complex128", _a.itemsize("complex128") * (_a.strided(n, n, lda))),

@@ -27,12 +27,11 @@ def zscal_64(
     alpha: a device array in device pointer mode.
     x: device memory, written of complex128, checked for size.
     """
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasZscal_v2_64(
         _a.handle(handle, "handle", _o.Handle),
         _a.i64(n, "n"),
-        _a.scalar(
-            alpha, "alpha", "complex128", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-        ),
+        _a.scalar(alpha, "alpha", "complex128", on_device),
         _a.device(x, "x", "complex128", _a.itemsize("complex128") * (_a.strided(1, n, incx))),
         _a.i64(incx, "incx"),
     )
@@ -50,10 +49,11 @@ def zdscal(handle: Handle, n: int, alpha: float | DeviceArray, x: DeviceArray, i
     if not (type(n) is type(incx) is int and 0 <= n | incx <= 0x3FFFFFFF):
         n = _a.i32(n, "n")
         incx = _a.i32(incx, "incx")
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasZdscal_v2(
         _a.handle(handle, "handle", _o.Handle),
         n,
-        _a.scalar(alpha, "alpha", "float64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(alpha, "alpha", "float64", on_device),
         _a.device(x, "x", "complex128", _a.itemsize("complex128") * (_a.strided(1, n, incx))),
         incx,
     )
@@ -70,10 +70,11 @@ def zdscal_64(
     alpha: a device array in device pointer mode.
     x: device memory, written of complex128, checked for size.
     """
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasZdscal_v2_64(
         _a.handle(handle, "handle", _o.Handle),
         _a.i64(n, "n"),
-        _a.scalar(alpha, "alpha", "float64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(alpha, "alpha", "float64", on_device),
         _a.device(x, "x", "complex128", _a.itemsize("complex128") * (_a.strided(1, n, incx))),
         _a.i64(incx, "incx"),
     )
@@ -114,15 +115,11 @@ def axpy_ex(
         n = _a.i32(n, "n")
         incx = _a.i32(incx, "incx")
         incy = _a.i32(incy, "incy")
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasAxpyEx(
         _a.handle(handle, "handle", _o.Handle),
         n,
-        _a.scalar(
-            alpha,
-            "alpha",
-            _DTYPE.get(alpha_type),
-            _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE,
-        ),
+        _a.scalar(alpha, "alpha", _DTYPE.get(alpha_type), on_device),
         alpha_type,
         _a.device(
             x, "x", _DTYPE.get(x_type), _a.itemsize(_DTYPE.get(x_type)) * (_a.strided(1, n, incx))
@@ -169,15 +166,11 @@ def axpy_ex_64(
         y_type = _a.enum(y_type, "y_type", _t.DataType)
     if type(execution_type) is not _t.DataType:
         execution_type = _a.enum(execution_type, "execution_type", _t.DataType)
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasAxpyEx_64(
         _a.handle(handle, "handle", _o.Handle),
         _a.i64(n, "n"),
-        _a.scalar(
-            alpha,
-            "alpha",
-            _DTYPE.get(alpha_type),
-            _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE,
-        ),
+        _a.scalar(alpha, "alpha", _DTYPE.get(alpha_type), on_device),
         alpha_type,
         _a.device(
             x, "x", _DTYPE.get(x_type), _a.itemsize(_DTYPE.get(x_type)) * (_a.strided(1, n, incx))
@@ -215,10 +208,11 @@ def saxpy(
         n = _a.i32(n, "n")
         incx = _a.i32(incx, "incx")
         incy = _a.i32(incy, "incy")
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasSaxpy_v2(
         _a.handle(handle, "handle", _o.Handle),
         n,
-        _a.scalar(alpha, "alpha", "float32", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(alpha, "alpha", "float32", on_device),
         _a.device(x, "x", "float32", _a.itemsize("float32") * (_a.strided(1, n, incx))),
         incx,
         _a.device(y, "y", "float32", _a.itemsize("float32") * (_a.strided(1, n, incy))),
@@ -244,10 +238,11 @@ def saxpy_64(
     x: device memory of float32, checked for size.
     y: device memory, written of float32, checked for size.
     """
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasSaxpy_v2_64(
         _a.handle(handle, "handle", _o.Handle),
         _a.i64(n, "n"),
-        _a.scalar(alpha, "alpha", "float32", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(alpha, "alpha", "float32", on_device),
         _a.device(x, "x", "float32", _a.itemsize("float32") * (_a.strided(1, n, incx))),
         _a.i64(incx, "incx"),
         _a.device(y, "y", "float32", _a.itemsize("float32") * (_a.strided(1, n, incy))),
@@ -277,10 +272,11 @@ def daxpy(
         n = _a.i32(n, "n")
         incx = _a.i32(incx, "incx")
         incy = _a.i32(incy, "incy")
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasDaxpy_v2(
         _a.handle(handle, "handle", _o.Handle),
         n,
-        _a.scalar(alpha, "alpha", "float64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(alpha, "alpha", "float64", on_device),
         _a.device(x, "x", "float64", _a.itemsize("float64") * (_a.strided(1, n, incx))),
         incx,
         _a.device(y, "y", "float64", _a.itemsize("float64") * (_a.strided(1, n, incy))),
@@ -306,10 +302,11 @@ def daxpy_64(
     x: device memory of float64, checked for size.
     y: device memory, written of float64, checked for size.
     """
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasDaxpy_v2_64(
         _a.handle(handle, "handle", _o.Handle),
         _a.i64(n, "n"),
-        _a.scalar(alpha, "alpha", "float64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(alpha, "alpha", "float64", on_device),
         _a.device(x, "x", "float64", _a.itemsize("float64") * (_a.strided(1, n, incx))),
         _a.i64(incx, "incx"),
         _a.device(y, "y", "float64", _a.itemsize("float64") * (_a.strided(1, n, incy))),
@@ -339,12 +336,11 @@ def caxpy(
         n = _a.i32(n, "n")
         incx = _a.i32(incx, "incx")
         incy = _a.i32(incy, "incy")
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasCaxpy_v2(
         _a.handle(handle, "handle", _o.Handle),
         n,
-        _a.scalar(
-            alpha, "alpha", "complex64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-        ),
+        _a.scalar(alpha, "alpha", "complex64", on_device),
         _a.device(x, "x", "complex64", _a.itemsize("complex64") * (_a.strided(1, n, incx))),
         incx,
         _a.device(y, "y", "complex64", _a.itemsize("complex64") * (_a.strided(1, n, incy))),
@@ -370,12 +366,11 @@ def caxpy_64(
     x: device memory of complex64, checked for size.
     y: device memory, written of complex64, checked for size.
     """
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasCaxpy_v2_64(
         _a.handle(handle, "handle", _o.Handle),
         _a.i64(n, "n"),
-        _a.scalar(
-            alpha, "alpha", "complex64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-        ),
+        _a.scalar(alpha, "alpha", "complex64", on_device),
         _a.device(x, "x", "complex64", _a.itemsize("complex64") * (_a.strided(1, n, incx))),
         _a.i64(incx, "incx"),
         _a.device(y, "y", "complex64", _a.itemsize("complex64") * (_a.strided(1, n, incy))),
@@ -406,12 +401,11 @@ def zaxpy(
         n = _a.i32(n, "n")
         incx = _a.i32(incx, "incx")
         incy = _a.i32(incy, "incy")
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasZaxpy_v2(
         _a.handle(handle, "handle", _o.Handle),
         n,
-        _a.scalar(
-            alpha, "alpha", "complex128", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-        ),
+        _a.scalar(alpha, "alpha", "complex128", on_device),
         _a.device(x, "x", "complex128", _a.itemsize("complex128") * (_a.strided(1, n, incx))),
         incx,
         _a.device(y, "y", "complex128", _a.itemsize("complex128") * (_a.strided(1, n, incy))),
@@ -438,12 +432,11 @@ def zaxpy_64(
     x: device memory of complex128, checked for size.
     y: device memory, written of complex128, checked for size.
     """
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasZaxpy_v2_64(
         _a.handle(handle, "handle", _o.Handle),
         _a.i64(n, "n"),
-        _a.scalar(
-            alpha, "alpha", "complex128", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-        ),
+        _a.scalar(alpha, "alpha", "complex128", on_device),
         _a.device(x, "x", "complex128", _a.itemsize("complex128") * (_a.strided(1, n, incx))),
         _a.i64(incx, "incx"),
         _a.device(y, "y", "complex128", _a.itemsize("complex128") * (_a.strided(1, n, incy))),
@@ -962,9 +955,8 @@ def isamax(
     if not (type(n) is type(incx) is int and 0 <= n | incx <= 0x3FFFFFFF):
         n = _a.i32(n, "n")
         incx = _a.i32(incx, "incx")
-    c_result = _a.Result(
-        result, "result", "int32", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-    )
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
+    c_result = _a.Result(result, "result", "int32", on_device)
     status = _c.cublasIsamax_v2(
         _a.handle(handle, "handle", _o.Handle),
         n,

@@ -36,13 +36,12 @@ def zsyr_64(
     """
     if type(uplo) is not _t.FillMode:
         uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasZsyr_v2_64(
         _a.handle(handle, "handle", _o.Handle),
         uplo,
         _a.i64(n, "n"),
-        _a.scalar(
-            alpha, "alpha", "complex128", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-        ),
+        _a.scalar(alpha, "alpha", "complex128", on_device),
         _a.device(x, "x", "complex128", _a.itemsize("complex128") * (_a.strided(1, n, incx))),
         _a.i64(incx, "incx"),
         _a.device(a, "a", "complex128", _a.itemsize("complex128") * (_a.strided(n, n, lda))),
@@ -75,11 +74,12 @@ def cher(
         n = _a.i32(n, "n")
         incx = _a.i32(incx, "incx")
         lda = _a.i32(lda, "lda")
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasCher_v2(
         _a.handle(handle, "handle", _o.Handle),
         uplo,
         n,
-        _a.scalar(alpha, "alpha", "float32", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(alpha, "alpha", "float32", on_device),
         _a.device(x, "x", "complex64", _a.itemsize("complex64") * (_a.strided(1, n, incx))),
         incx,
         _a.device(a, "a", "complex64", _a.itemsize("complex64") * (_a.strided(n, n, lda))),
@@ -109,11 +109,12 @@ def cher_64(
     """
     if type(uplo) is not _t.FillMode:
         uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasCher_v2_64(
         _a.handle(handle, "handle", _o.Handle),
         uplo,
         _a.i64(n, "n"),
-        _a.scalar(alpha, "alpha", "float32", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(alpha, "alpha", "float32", on_device),
         _a.device(x, "x", "complex64", _a.itemsize("complex64") * (_a.strided(1, n, incx))),
         _a.i64(incx, "incx"),
         _a.device(a, "a", "complex64", _a.itemsize("complex64") * (_a.strided(n, n, lda))),
@@ -146,11 +147,12 @@ def zher(
         n = _a.i32(n, "n")
         incx = _a.i32(incx, "incx")
         lda = _a.i32(lda, "lda")
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasZher_v2(
         _a.handle(handle, "handle", _o.Handle),
         uplo,
         n,
-        _a.scalar(alpha, "alpha", "float64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(alpha, "alpha", "float64", on_device),
         _a.device(x, "x", "complex128", _a.itemsize("complex128") * (_a.strided(1, n, incx))),
         incx,
         _a.device(a, "a", "complex128", _a.itemsize("complex128") * (_a.strided(n, n, lda))),
@@ -180,11 +182,12 @@ def zher_64(
     """
     if type(uplo) is not _t.FillMode:
         uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasZher_v2_64(
         _a.handle(handle, "handle", _o.Handle),
         uplo,
         _a.i64(n, "n"),
-        _a.scalar(alpha, "alpha", "float64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(alpha, "alpha", "float64", on_device),
         _a.device(x, "x", "complex128", _a.itemsize("complex128") * (_a.strided(1, n, incx))),
         _a.i64(incx, "incx"),
         _a.device(a, "a", "complex128", _a.itemsize("complex128") * (_a.strided(n, n, lda))),
@@ -215,11 +218,12 @@ def sspr(
     if not (type(n) is type(incx) is int and 0 <= n | incx <= 0x3FFFFFFF):
         n = _a.i32(n, "n")
         incx = _a.i32(incx, "incx")
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasSspr_v2(
         _a.handle(handle, "handle", _o.Handle),
         uplo,
         n,
-        _a.scalar(alpha, "alpha", "float32", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(alpha, "alpha", "float32", on_device),
         _a.device(x, "x", "float32", _a.itemsize("float32") * (_a.strided(1, n, incx))),
         incx,
         _a.device(ap, "ap", "float32", _a.itemsize("float32") * (n * (n + 1) // 2)),
@@ -246,11 +250,12 @@ def sspr_64(
     """
     if type(uplo) is not _t.FillMode:
         uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasSspr_v2_64(
         _a.handle(handle, "handle", _o.Handle),
         uplo,
         _a.i64(n, "n"),
-        _a.scalar(alpha, "alpha", "float32", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(alpha, "alpha", "float32", on_device),
         _a.device(x, "x", "float32", _a.itemsize("float32") * (_a.strided(1, n, incx))),
         _a.i64(incx, "incx"),
         _a.device(ap, "ap", "float32", _a.itemsize("float32") * (n * (n + 1) // 2)),
@@ -280,11 +285,12 @@ def dspr(
     if not (type(n) is type(incx) is int and 0 <= n | incx <= 0x3FFFFFFF):
         n = _a.i32(n, "n")
         incx = _a.i32(incx, "incx")
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasDspr_v2(
         _a.handle(handle, "handle", _o.Handle),
         uplo,
         n,
-        _a.scalar(alpha, "alpha", "float64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(alpha, "alpha", "float64", on_device),
         _a.device(x, "x", "float64", _a.itemsize("float64") * (_a.strided(1, n, incx))),
         incx,
         _a.device(ap, "ap", "float64", _a.itemsize("float64") * (n * (n + 1) // 2)),
@@ -311,11 +317,12 @@ def dspr_64(
     """
     if type(uplo) is not _t.FillMode:
         uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasDspr_v2_64(
         _a.handle(handle, "handle", _o.Handle),
         uplo,
         _a.i64(n, "n"),
-        _a.scalar(alpha, "alpha", "float64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(alpha, "alpha", "float64", on_device),
         _a.device(x, "x", "float64", _a.itemsize("float64") * (_a.strided(1, n, incx))),
         _a.i64(incx, "incx"),
         _a.device(ap, "ap", "float64", _a.itemsize("float64") * (n * (n + 1) // 2)),
@@ -345,11 +352,12 @@ def chpr(
     if not (type(n) is type(incx) is int and 0 <= n | incx <= 0x3FFFFFFF):
         n = _a.i32(n, "n")
         incx = _a.i32(incx, "incx")
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasChpr_v2(
         _a.handle(handle, "handle", _o.Handle),
         uplo,
         n,
-        _a.scalar(alpha, "alpha", "float32", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(alpha, "alpha", "float32", on_device),
         _a.device(x, "x", "complex64", _a.itemsize("complex64") * (_a.strided(1, n, incx))),
         incx,
         _a.device(ap, "ap", "complex64", _a.itemsize("complex64") * (n * (n + 1) // 2)),
@@ -376,11 +384,12 @@ def chpr_64(
     """
     if type(uplo) is not _t.FillMode:
         uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasChpr_v2_64(
         _a.handle(handle, "handle", _o.Handle),
         uplo,
         _a.i64(n, "n"),
-        _a.scalar(alpha, "alpha", "float32", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(alpha, "alpha", "float32", on_device),
         _a.device(x, "x", "complex64", _a.itemsize("complex64") * (_a.strided(1, n, incx))),
         _a.i64(incx, "incx"),
         _a.device(ap, "ap", "complex64", _a.itemsize("complex64") * (n * (n + 1) // 2)),
@@ -410,11 +419,12 @@ def zhpr(
     if not (type(n) is type(incx) is int and 0 <= n | incx <= 0x3FFFFFFF):
         n = _a.i32(n, "n")
         incx = _a.i32(incx, "incx")
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasZhpr_v2(
         _a.handle(handle, "handle", _o.Handle),
         uplo,
         n,
-        _a.scalar(alpha, "alpha", "float64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(alpha, "alpha", "float64", on_device),
         _a.device(x, "x", "complex128", _a.itemsize("complex128") * (_a.strided(1, n, incx))),
         incx,
         _a.device(ap, "ap", "complex128", _a.itemsize("complex128") * (n * (n + 1) // 2)),
@@ -442,11 +452,12 @@ def zhpr_64(
     """
     if type(uplo) is not _t.FillMode:
         uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasZhpr_v2_64(
         _a.handle(handle, "handle", _o.Handle),
         uplo,
         _a.i64(n, "n"),
-        _a.scalar(alpha, "alpha", "float64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(alpha, "alpha", "float64", on_device),
         _a.device(x, "x", "complex128", _a.itemsize("complex128") * (_a.strided(1, n, incx))),
         _a.i64(incx, "incx"),
         _a.device(ap, "ap", "complex128", _a.itemsize("complex128") * (n * (n + 1) // 2)),
@@ -486,11 +497,12 @@ def ssyr2(
         incx = _a.i32(incx, "incx")
         incy = _a.i32(incy, "incy")
         lda = _a.i32(lda, "lda")
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasSsyr2_v2(
         _a.handle(handle, "handle", _o.Handle),
         uplo,
         n,
-        _a.scalar(alpha, "alpha", "float32", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(alpha, "alpha", "float32", on_device),
         _a.device(x, "x", "float32", _a.itemsize("float32") * (_a.strided(1, n, incx))),
         incx,
         _a.device(y, "y", "float32", _a.itemsize("float32") * (_a.strided(1, n, incy))),
@@ -525,11 +537,12 @@ def ssyr2_64(
     """
     if type(uplo) is not _t.FillMode:
         uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasSsyr2_v2_64(
         _a.handle(handle, "handle", _o.Handle),
         uplo,
         _a.i64(n, "n"),
-        _a.scalar(alpha, "alpha", "float32", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(alpha, "alpha", "float32", on_device),
         _a.device(x, "x", "float32", _a.itemsize("float32") * (_a.strided(1, n, incx))),
         _a.i64(incx, "incx"),
         _a.device(y, "y", "float32", _a.itemsize("float32") * (_a.strided(1, n, incy))),
@@ -572,11 +585,12 @@ def dsyr2(
         incx = _a.i32(incx, "incx")
         incy = _a.i32(incy, "incy")
         lda = _a.i32(lda, "lda")
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasDsyr2_v2(
         _a.handle(handle, "handle", _o.Handle),
         uplo,
         n,
-        _a.scalar(alpha, "alpha", "float64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(alpha, "alpha", "float64", on_device),
         _a.device(x, "x", "float64", _a.itemsize("float64") * (_a.strided(1, n, incx))),
         incx,
         _a.device(y, "y", "float64", _a.itemsize("float64") * (_a.strided(1, n, incy))),
@@ -611,11 +625,12 @@ def dsyr2_64(
     """
     if type(uplo) is not _t.FillMode:
         uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasDsyr2_v2_64(
         _a.handle(handle, "handle", _o.Handle),
         uplo,
         _a.i64(n, "n"),
-        _a.scalar(alpha, "alpha", "float64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(alpha, "alpha", "float64", on_device),
         _a.device(x, "x", "float64", _a.itemsize("float64") * (_a.strided(1, n, incx))),
         _a.i64(incx, "incx"),
         _a.device(y, "y", "float64", _a.itemsize("float64") * (_a.strided(1, n, incy))),
@@ -658,13 +673,12 @@ def csyr2(
         incx = _a.i32(incx, "incx")
         incy = _a.i32(incy, "incy")
         lda = _a.i32(lda, "lda")
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasCsyr2_v2(
         _a.handle(handle, "handle", _o.Handle),
         uplo,
         n,
-        _a.scalar(
-            alpha, "alpha", "complex64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-        ),
+        _a.scalar(alpha, "alpha", "complex64", on_device),
         _a.device(x, "x", "complex64", _a.itemsize("complex64") * (_a.strided(1, n, incx))),
         incx,
         _a.device(y, "y", "complex64", _a.itemsize("complex64") * (_a.strided(1, n, incy))),
@@ -699,13 +713,12 @@ def csyr2_64(
     """
     if type(uplo) is not _t.FillMode:
         uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasCsyr2_v2_64(
         _a.handle(handle, "handle", _o.Handle),
         uplo,
         _a.i64(n, "n"),
-        _a.scalar(
-            alpha, "alpha", "complex64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-        ),
+        _a.scalar(alpha, "alpha", "complex64", on_device),
         _a.device(x, "x", "complex64", _a.itemsize("complex64") * (_a.strided(1, n, incx))),
         _a.i64(incx, "incx"),
         _a.device(y, "y", "complex64", _a.itemsize("complex64") * (_a.strided(1, n, incy))),
@@ -748,13 +761,12 @@ def zsyr2(
         incx = _a.i32(incx, "incx")
         incy = _a.i32(incy, "incy")
         lda = _a.i32(lda, "lda")
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasZsyr2_v2(
         _a.handle(handle, "handle", _o.Handle),
         uplo,
         n,
-        _a.scalar(
-            alpha, "alpha", "complex128", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-        ),
+        _a.scalar(alpha, "alpha", "complex128", on_device),
         _a.device(x, "x", "complex128", _a.itemsize("complex128") * (_a.strided(1, n, incx))),
         incx,
         _a.device(y, "y", "complex128", _a.itemsize("complex128") * (_a.strided(1, n, incy))),
@@ -789,13 +801,12 @@ def zsyr2_64(
     """
     if type(uplo) is not _t.FillMode:
         uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasZsyr2_v2_64(
         _a.handle(handle, "handle", _o.Handle),
         uplo,
         _a.i64(n, "n"),
-        _a.scalar(
-            alpha, "alpha", "complex128", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-        ),
+        _a.scalar(alpha, "alpha", "complex128", on_device),
         _a.device(x, "x", "complex128", _a.itemsize("complex128") * (_a.strided(1, n, incx))),
         _a.i64(incx, "incx"),
         _a.device(y, "y", "complex128", _a.itemsize("complex128") * (_a.strided(1, n, incy))),
@@ -838,13 +849,12 @@ def cher2(
         incx = _a.i32(incx, "incx")
         incy = _a.i32(incy, "incy")
         lda = _a.i32(lda, "lda")
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasCher2_v2(
         _a.handle(handle, "handle", _o.Handle),
         uplo,
         n,
-        _a.scalar(
-            alpha, "alpha", "complex64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-        ),
+        _a.scalar(alpha, "alpha", "complex64", on_device),
         _a.device(x, "x", "complex64", _a.itemsize("complex64") * (_a.strided(1, n, incx))),
         incx,
         _a.device(y, "y", "complex64", _a.itemsize("complex64") * (_a.strided(1, n, incy))),
@@ -879,13 +889,12 @@ def cher2_64(
     """
     if type(uplo) is not _t.FillMode:
         uplo = _a.enum(uplo, "uplo", _t.FillMode)
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasCher2_v2_64(
         _a.handle(handle, "handle", _o.Handle),
         uplo,
         _a.i64(n, "n"),
-        _a.scalar(
-            alpha, "alpha", "complex64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-        ),
+        _a.scalar(alpha, "alpha", "complex64", on_device),
         _a.device(x, "x", "complex64", _a.itemsize("complex64") * (_a.strided(1, n, incx))),
         _a.i64(incx, "incx"),
         _a.device(y, "y", "complex64", _a.itemsize("complex64") * (_a.strided(1, n, incy))),

@@ -58,6 +58,7 @@ def ztrsm(
         n = _a.i32(n, "n")
         lda = _a.i32(lda, "lda")
         ldb = _a.i32(ldb, "ldb")
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasZtrsm_v2(
         _a.handle(handle, "handle", _o.Handle),
         side,
@@ -66,9 +67,7 @@ def ztrsm(
         diag,
         m,
         n,
-        _a.scalar(
-            alpha, "alpha", "complex128", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-        ),
+        _a.scalar(alpha, "alpha", "complex128", on_device),
         _a.device(
             a,
             "a",
@@ -115,6 +114,7 @@ def ztrsm_64(
         trans = _a.enum(trans, "trans", _t.Operation)
     if type(diag) is not _t.DiagType:
         diag = _a.enum(diag, "diag", _t.DiagType)
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasZtrsm_v2_64(
         _a.handle(handle, "handle", _o.Handle),
         side,
@@ -123,9 +123,7 @@ def ztrsm_64(
         diag,
         _a.i64(m, "m"),
         _a.i64(n, "n"),
-        _a.scalar(
-            alpha, "alpha", "complex128", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-        ),
+        _a.scalar(alpha, "alpha", "complex128", on_device),
         _a.device(
             a,
             "a",
@@ -184,6 +182,7 @@ def strmm(
         lda = _a.i32(lda, "lda")
         ldb = _a.i32(ldb, "ldb")
         ldc = _a.i32(ldc, "ldc")
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasStrmm_v2(
         _a.handle(handle, "handle", _o.Handle),
         side,
@@ -192,7 +191,7 @@ def strmm(
         diag,
         m,
         n,
-        _a.scalar(alpha, "alpha", "float32", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(alpha, "alpha", "float32", on_device),
         _a.device(
             a,
             "a",
@@ -244,6 +243,7 @@ def strmm_64(
         trans = _a.enum(trans, "trans", _t.Operation)
     if type(diag) is not _t.DiagType:
         diag = _a.enum(diag, "diag", _t.DiagType)
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasStrmm_v2_64(
         _a.handle(handle, "handle", _o.Handle),
         side,
@@ -252,7 +252,7 @@ def strmm_64(
         diag,
         _a.i64(m, "m"),
         _a.i64(n, "n"),
-        _a.scalar(alpha, "alpha", "float32", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(alpha, "alpha", "float32", on_device),
         _a.device(
             a,
             "a",
@@ -313,6 +313,7 @@ def dtrmm(
         lda = _a.i32(lda, "lda")
         ldb = _a.i32(ldb, "ldb")
         ldc = _a.i32(ldc, "ldc")
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasDtrmm_v2(
         _a.handle(handle, "handle", _o.Handle),
         side,
@@ -321,7 +322,7 @@ def dtrmm(
         diag,
         m,
         n,
-        _a.scalar(alpha, "alpha", "float64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(alpha, "alpha", "float64", on_device),
         _a.device(
             a,
             "a",
@@ -373,6 +374,7 @@ def dtrmm_64(
         trans = _a.enum(trans, "trans", _t.Operation)
     if type(diag) is not _t.DiagType:
         diag = _a.enum(diag, "diag", _t.DiagType)
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasDtrmm_v2_64(
         _a.handle(handle, "handle", _o.Handle),
         side,
@@ -381,7 +383,7 @@ def dtrmm_64(
         diag,
         _a.i64(m, "m"),
         _a.i64(n, "n"),
-        _a.scalar(alpha, "alpha", "float64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(alpha, "alpha", "float64", on_device),
         _a.device(
             a,
             "a",
@@ -442,6 +444,7 @@ def ctrmm(
         lda = _a.i32(lda, "lda")
         ldb = _a.i32(ldb, "ldb")
         ldc = _a.i32(ldc, "ldc")
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasCtrmm_v2(
         _a.handle(handle, "handle", _o.Handle),
         side,
@@ -450,9 +453,7 @@ def ctrmm(
         diag,
         m,
         n,
-        _a.scalar(
-            alpha, "alpha", "complex64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-        ),
+        _a.scalar(alpha, "alpha", "complex64", on_device),
         _a.device(
             a,
             "a",
@@ -504,6 +505,7 @@ def ctrmm_64(
         trans = _a.enum(trans, "trans", _t.Operation)
     if type(diag) is not _t.DiagType:
         diag = _a.enum(diag, "diag", _t.DiagType)
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasCtrmm_v2_64(
         _a.handle(handle, "handle", _o.Handle),
         side,
@@ -512,9 +514,7 @@ def ctrmm_64(
         diag,
         _a.i64(m, "m"),
         _a.i64(n, "n"),
-        _a.scalar(
-            alpha, "alpha", "complex64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-        ),
+        _a.scalar(alpha, "alpha", "complex64", on_device),
         _a.device(
             a,
             "a",
@@ -575,6 +575,7 @@ def ztrmm(
         lda = _a.i32(lda, "lda")
         ldb = _a.i32(ldb, "ldb")
         ldc = _a.i32(ldc, "ldc")
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasZtrmm_v2(
         _a.handle(handle, "handle", _o.Handle),
         side,
@@ -583,9 +584,7 @@ def ztrmm(
         diag,
         m,
         n,
-        _a.scalar(
-            alpha, "alpha", "complex128", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-        ),
+        _a.scalar(alpha, "alpha", "complex128", on_device),
         _a.device(
             a,
             "a",
@@ -637,6 +636,7 @@ def ztrmm_64(
         trans = _a.enum(trans, "trans", _t.Operation)
     if type(diag) is not _t.DiagType:
         diag = _a.enum(diag, "diag", _t.DiagType)
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasZtrmm_v2_64(
         _a.handle(handle, "handle", _o.Handle),
         side,
@@ -645,9 +645,7 @@ def ztrmm_64(
         diag,
         _a.i64(m, "m"),
         _a.i64(n, "n"),
-        _a.scalar(
-            alpha, "alpha", "complex128", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-        ),
+        _a.scalar(alpha, "alpha", "complex128", on_device),
         _a.device(
             a,
             "a",
@@ -715,6 +713,7 @@ def sgemm_batched(
         lda = _a.i32(lda, "lda")
         ldb = _a.i32(ldb, "ldb")
         ldc = _a.i32(ldc, "ldc")
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasSgemmBatched(
         _a.handle(handle, "handle", _o.Handle),
         transa,
@@ -722,12 +721,12 @@ def sgemm_batched(
         m,
         n,
         k,
-        _a.scalar(alpha, "alpha", "float32", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(alpha, "alpha", "float32", on_device),
         _a.device(a_array, "a_array", None, 8 * batch_count),
         lda,
         _a.device(b_array, "b_array", None, 8 * batch_count),
         ldb,
-        _a.scalar(beta, "beta", "float32", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "float32", on_device),
         _a.device(c_array, "c_array", None, 8 * batch_count),
         ldc,
         batch_count,
@@ -768,6 +767,7 @@ def sgemm_batched_64(
         transa = _a.enum(transa, "transa", _t.Operation)
     if type(transb) is not _t.Operation:
         transb = _a.enum(transb, "transb", _t.Operation)
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasSgemmBatched_64(
         _a.handle(handle, "handle", _o.Handle),
         transa,
@@ -775,12 +775,12 @@ def sgemm_batched_64(
         _a.i64(m, "m"),
         _a.i64(n, "n"),
         _a.i64(k, "k"),
-        _a.scalar(alpha, "alpha", "float32", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(alpha, "alpha", "float32", on_device),
         _a.device(a_array, "a_array", None, 8 * batch_count),
         _a.i64(lda, "lda"),
         _a.device(b_array, "b_array", None, 8 * batch_count),
         _a.i64(ldb, "ldb"),
-        _a.scalar(beta, "beta", "float32", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "float32", on_device),
         _a.device(c_array, "c_array", None, 8 * batch_count),
         _a.i64(ldc, "ldc"),
         _a.i64(batch_count, "batch_count"),
@@ -839,6 +839,7 @@ def dgemm_batched(
         lda = _a.i32(lda, "lda")
         ldb = _a.i32(ldb, "ldb")
         ldc = _a.i32(ldc, "ldc")
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasDgemmBatched(
         _a.handle(handle, "handle", _o.Handle),
         transa,
@@ -846,12 +847,12 @@ def dgemm_batched(
         m,
         n,
         k,
-        _a.scalar(alpha, "alpha", "float64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(alpha, "alpha", "float64", on_device),
         _a.device(a_array, "a_array", None, 8 * batch_count),
         lda,
         _a.device(b_array, "b_array", None, 8 * batch_count),
         ldb,
-        _a.scalar(beta, "beta", "float64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "float64", on_device),
         _a.device(c_array, "c_array", None, 8 * batch_count),
         ldc,
         batch_count,
@@ -892,6 +893,7 @@ def dgemm_batched_64(
         transa = _a.enum(transa, "transa", _t.Operation)
     if type(transb) is not _t.Operation:
         transb = _a.enum(transb, "transb", _t.Operation)
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasDgemmBatched_64(
         _a.handle(handle, "handle", _o.Handle),
         transa,
@@ -899,12 +901,12 @@ def dgemm_batched_64(
         _a.i64(m, "m"),
         _a.i64(n, "n"),
         _a.i64(k, "k"),
-        _a.scalar(alpha, "alpha", "float64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(alpha, "alpha", "float64", on_device),
         _a.device(a_array, "a_array", None, 8 * batch_count),
         _a.i64(lda, "lda"),
         _a.device(b_array, "b_array", None, 8 * batch_count),
         _a.i64(ldb, "ldb"),
-        _a.scalar(beta, "beta", "float64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "float64", on_device),
         _a.device(c_array, "c_array", None, 8 * batch_count),
         _a.i64(ldc, "ldc"),
         _a.i64(batch_count, "batch_count"),
@@ -963,6 +965,7 @@ def cgemm_batched(
         lda = _a.i32(lda, "lda")
         ldb = _a.i32(ldb, "ldb")
         ldc = _a.i32(ldc, "ldc")
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasCgemmBatched(
         _a.handle(handle, "handle", _o.Handle),
         transa,
@@ -970,14 +973,12 @@ def cgemm_batched(
         m,
         n,
         k,
-        _a.scalar(
-            alpha, "alpha", "complex64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-        ),
+        _a.scalar(alpha, "alpha", "complex64", on_device),
         _a.device(a_array, "a_array", None, 8 * batch_count),
         lda,
         _a.device(b_array, "b_array", None, 8 * batch_count),
         ldb,
-        _a.scalar(beta, "beta", "complex64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "complex64", on_device),
         _a.device(c_array, "c_array", None, 8 * batch_count),
         ldc,
         batch_count,
@@ -1019,6 +1020,7 @@ def cgemm_batched_64(
         transa = _a.enum(transa, "transa", _t.Operation)
     if type(transb) is not _t.Operation:
         transb = _a.enum(transb, "transb", _t.Operation)
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasCgemmBatched_64(
         _a.handle(handle, "handle", _o.Handle),
         transa,
@@ -1026,14 +1028,12 @@ def cgemm_batched_64(
         _a.i64(m, "m"),
         _a.i64(n, "n"),
         _a.i64(k, "k"),
-        _a.scalar(
-            alpha, "alpha", "complex64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-        ),
+        _a.scalar(alpha, "alpha", "complex64", on_device),
         _a.device(a_array, "a_array", None, 8 * batch_count),
         _a.i64(lda, "lda"),
         _a.device(b_array, "b_array", None, 8 * batch_count),
         _a.i64(ldb, "ldb"),
-        _a.scalar(beta, "beta", "complex64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "complex64", on_device),
         _a.device(c_array, "c_array", None, 8 * batch_count),
         _a.i64(ldc, "ldc"),
         _a.i64(batch_count, "batch_count"),
@@ -1092,6 +1092,7 @@ def cgemm3m_batched(
         lda = _a.i32(lda, "lda")
         ldb = _a.i32(ldb, "ldb")
         ldc = _a.i32(ldc, "ldc")
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasCgemm3mBatched(
         _a.handle(handle, "handle", _o.Handle),
         transa,
@@ -1099,14 +1100,12 @@ def cgemm3m_batched(
         m,
         n,
         k,
-        _a.scalar(
-            alpha, "alpha", "complex64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-        ),
+        _a.scalar(alpha, "alpha", "complex64", on_device),
         _a.device(a_array, "a_array", None, 8 * batch_count),
         lda,
         _a.device(b_array, "b_array", None, 8 * batch_count),
         ldb,
-        _a.scalar(beta, "beta", "complex64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "complex64", on_device),
         _a.device(c_array, "c_array", None, 8 * batch_count),
         ldc,
         batch_count,
@@ -1148,6 +1147,7 @@ def cgemm3m_batched_64(
         transa = _a.enum(transa, "transa", _t.Operation)
     if type(transb) is not _t.Operation:
         transb = _a.enum(transb, "transb", _t.Operation)
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasCgemm3mBatched_64(
         _a.handle(handle, "handle", _o.Handle),
         transa,
@@ -1155,14 +1155,12 @@ def cgemm3m_batched_64(
         _a.i64(m, "m"),
         _a.i64(n, "n"),
         _a.i64(k, "k"),
-        _a.scalar(
-            alpha, "alpha", "complex64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-        ),
+        _a.scalar(alpha, "alpha", "complex64", on_device),
         _a.device(a_array, "a_array", None, 8 * batch_count),
         _a.i64(lda, "lda"),
         _a.device(b_array, "b_array", None, 8 * batch_count),
         _a.i64(ldb, "ldb"),
-        _a.scalar(beta, "beta", "complex64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "complex64", on_device),
         _a.device(c_array, "c_array", None, 8 * batch_count),
         _a.i64(ldc, "ldc"),
         _a.i64(batch_count, "batch_count"),
@@ -1222,6 +1220,7 @@ def zgemm_batched(
         lda = _a.i32(lda, "lda")
         ldb = _a.i32(ldb, "ldb")
         ldc = _a.i32(ldc, "ldc")
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasZgemmBatched(
         _a.handle(handle, "handle", _o.Handle),
         transa,
@@ -1229,14 +1228,12 @@ def zgemm_batched(
         m,
         n,
         k,
-        _a.scalar(
-            alpha, "alpha", "complex128", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-        ),
+        _a.scalar(alpha, "alpha", "complex128", on_device),
         _a.device(a_array, "a_array", None, 8 * batch_count),
         lda,
         _a.device(b_array, "b_array", None, 8 * batch_count),
         ldb,
-        _a.scalar(beta, "beta", "complex128", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "complex128", on_device),
         _a.device(c_array, "c_array", None, 8 * batch_count),
         ldc,
         batch_count,
@@ -1278,6 +1275,7 @@ def zgemm_batched_64(
         transa = _a.enum(transa, "transa", _t.Operation)
     if type(transb) is not _t.Operation:
         transb = _a.enum(transb, "transb", _t.Operation)
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasZgemmBatched_64(
         _a.handle(handle, "handle", _o.Handle),
         transa,
@@ -1285,14 +1283,12 @@ def zgemm_batched_64(
         _a.i64(m, "m"),
         _a.i64(n, "n"),
         _a.i64(k, "k"),
-        _a.scalar(
-            alpha, "alpha", "complex128", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-        ),
+        _a.scalar(alpha, "alpha", "complex128", on_device),
         _a.device(a_array, "a_array", None, 8 * batch_count),
         _a.i64(lda, "lda"),
         _a.device(b_array, "b_array", None, 8 * batch_count),
         _a.i64(ldb, "ldb"),
-        _a.scalar(beta, "beta", "complex128", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "complex128", on_device),
         _a.device(c_array, "c_array", None, 8 * batch_count),
         _a.i64(ldc, "ldc"),
         _a.i64(batch_count, "batch_count"),
@@ -1355,6 +1351,7 @@ def sgemm_strided_batched(
         batch_count = _a.i32(batch_count, "batch_count")
         ldb = _a.i32(ldb, "ldb")
         ldc = _a.i32(ldc, "ldc")
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasSgemmStridedBatched(
         _a.handle(handle, "handle", _o.Handle),
         transa,
@@ -1362,7 +1359,7 @@ def sgemm_strided_batched(
         m,
         n,
         k,
-        _a.scalar(alpha, "alpha", "float32", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(alpha, "alpha", "float32", on_device),
         _a.device(
             a,
             "a",
@@ -1393,7 +1390,7 @@ def sgemm_strided_batched(
         ),
         ldb,
         _a.i64(stride_b, "stride_b"),
-        _a.scalar(beta, "beta", "float32", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "float32", on_device),
         _a.device(
             c,
             "c",
@@ -1444,6 +1441,7 @@ def sgemm_strided_batched_64(
         transa = _a.enum(transa, "transa", _t.Operation)
     if type(transb) is not _t.Operation:
         transb = _a.enum(transb, "transb", _t.Operation)
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasSgemmStridedBatched_64(
         _a.handle(handle, "handle", _o.Handle),
         transa,
@@ -1451,7 +1449,7 @@ def sgemm_strided_batched_64(
         _a.i64(m, "m"),
         _a.i64(n, "n"),
         _a.i64(k, "k"),
-        _a.scalar(alpha, "alpha", "float32", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(alpha, "alpha", "float32", on_device),
         _a.device(
             a,
             "a",
@@ -1482,7 +1480,7 @@ def sgemm_strided_batched_64(
         ),
         _a.i64(ldb, "ldb"),
         _a.i64(stride_b, "stride_b"),
-        _a.scalar(beta, "beta", "float32", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "float32", on_device),
         _a.device(
             c,
             "c",
@@ -1551,6 +1549,7 @@ def dgemm_strided_batched(
         batch_count = _a.i32(batch_count, "batch_count")
         ldb = _a.i32(ldb, "ldb")
         ldc = _a.i32(ldc, "ldc")
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasDgemmStridedBatched(
         _a.handle(handle, "handle", _o.Handle),
         transa,
@@ -1558,7 +1557,7 @@ def dgemm_strided_batched(
         m,
         n,
         k,
-        _a.scalar(alpha, "alpha", "float64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(alpha, "alpha", "float64", on_device),
         _a.device(
             a,
             "a",
@@ -1589,7 +1588,7 @@ def dgemm_strided_batched(
         ),
         ldb,
         _a.i64(stride_b, "stride_b"),
-        _a.scalar(beta, "beta", "float64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "float64", on_device),
         _a.device(
             c,
             "c",
@@ -1640,6 +1639,7 @@ def dgemm_strided_batched_64(
         transa = _a.enum(transa, "transa", _t.Operation)
     if type(transb) is not _t.Operation:
         transb = _a.enum(transb, "transb", _t.Operation)
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasDgemmStridedBatched_64(
         _a.handle(handle, "handle", _o.Handle),
         transa,
@@ -1647,7 +1647,7 @@ def dgemm_strided_batched_64(
         _a.i64(m, "m"),
         _a.i64(n, "n"),
         _a.i64(k, "k"),
-        _a.scalar(alpha, "alpha", "float64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(alpha, "alpha", "float64", on_device),
         _a.device(
             a,
             "a",
@@ -1678,7 +1678,7 @@ def dgemm_strided_batched_64(
         ),
         _a.i64(ldb, "ldb"),
         _a.i64(stride_b, "stride_b"),
-        _a.scalar(beta, "beta", "float64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "float64", on_device),
         _a.device(
             c,
             "c",
@@ -1747,6 +1747,7 @@ def cgemm_strided_batched(
         batch_count = _a.i32(batch_count, "batch_count")
         ldb = _a.i32(ldb, "ldb")
         ldc = _a.i32(ldc, "ldc")
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasCgemmStridedBatched(
         _a.handle(handle, "handle", _o.Handle),
         transa,
@@ -1754,9 +1755,7 @@ def cgemm_strided_batched(
         m,
         n,
         k,
-        _a.scalar(
-            alpha, "alpha", "complex64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-        ),
+        _a.scalar(alpha, "alpha", "complex64", on_device),
         _a.device(
             a,
             "a",
@@ -1787,7 +1786,7 @@ def cgemm_strided_batched(
         ),
         ldb,
         _a.i64(stride_b, "stride_b"),
-        _a.scalar(beta, "beta", "complex64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "complex64", on_device),
         _a.device(
             c,
             "c",
@@ -1838,6 +1837,7 @@ def cgemm_strided_batched_64(
         transa = _a.enum(transa, "transa", _t.Operation)
     if type(transb) is not _t.Operation:
         transb = _a.enum(transb, "transb", _t.Operation)
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasCgemmStridedBatched_64(
         _a.handle(handle, "handle", _o.Handle),
         transa,
@@ -1845,9 +1845,7 @@ def cgemm_strided_batched_64(
         _a.i64(m, "m"),
         _a.i64(n, "n"),
         _a.i64(k, "k"),
-        _a.scalar(
-            alpha, "alpha", "complex64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-        ),
+        _a.scalar(alpha, "alpha", "complex64", on_device),
         _a.device(
             a,
             "a",
@@ -1878,7 +1876,7 @@ def cgemm_strided_batched_64(
         ),
         _a.i64(ldb, "ldb"),
         _a.i64(stride_b, "stride_b"),
-        _a.scalar(beta, "beta", "complex64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "complex64", on_device),
         _a.device(
             c,
             "c",
@@ -1947,6 +1945,7 @@ def cgemm3m_strided_batched(
         batch_count = _a.i32(batch_count, "batch_count")
         ldb = _a.i32(ldb, "ldb")
         ldc = _a.i32(ldc, "ldc")
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasCgemm3mStridedBatched(
         _a.handle(handle, "handle", _o.Handle),
         transa,
@@ -1954,9 +1953,7 @@ def cgemm3m_strided_batched(
         m,
         n,
         k,
-        _a.scalar(
-            alpha, "alpha", "complex64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-        ),
+        _a.scalar(alpha, "alpha", "complex64", on_device),
         _a.device(
             a,
             "a",
@@ -1987,7 +1984,7 @@ def cgemm3m_strided_batched(
         ),
         ldb,
         _a.i64(stride_b, "stride_b"),
-        _a.scalar(beta, "beta", "complex64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "complex64", on_device),
         _a.device(
             c,
             "c",
@@ -2038,6 +2035,7 @@ def cgemm3m_strided_batched_64(
         transa = _a.enum(transa, "transa", _t.Operation)
     if type(transb) is not _t.Operation:
         transb = _a.enum(transb, "transb", _t.Operation)
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasCgemm3mStridedBatched_64(
         _a.handle(handle, "handle", _o.Handle),
         transa,
@@ -2045,9 +2043,7 @@ def cgemm3m_strided_batched_64(
         _a.i64(m, "m"),
         _a.i64(n, "n"),
         _a.i64(k, "k"),
-        _a.scalar(
-            alpha, "alpha", "complex64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-        ),
+        _a.scalar(alpha, "alpha", "complex64", on_device),
         _a.device(
             a,
             "a",
@@ -2078,7 +2074,7 @@ def cgemm3m_strided_batched_64(
         ),
         _a.i64(ldb, "ldb"),
         _a.i64(stride_b, "stride_b"),
-        _a.scalar(beta, "beta", "complex64", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "complex64", on_device),
         _a.device(
             c,
             "c",
@@ -2147,6 +2143,7 @@ def zgemm_strided_batched(
         batch_count = _a.i32(batch_count, "batch_count")
         ldb = _a.i32(ldb, "ldb")
         ldc = _a.i32(ldc, "ldc")
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasZgemmStridedBatched(
         _a.handle(handle, "handle", _o.Handle),
         transa,
@@ -2154,9 +2151,7 @@ def zgemm_strided_batched(
         m,
         n,
         k,
-        _a.scalar(
-            alpha, "alpha", "complex128", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-        ),
+        _a.scalar(alpha, "alpha", "complex128", on_device),
         _a.device(
             a,
             "a",
@@ -2187,7 +2182,7 @@ def zgemm_strided_batched(
         ),
         ldb,
         _a.i64(stride_b, "stride_b"),
-        _a.scalar(beta, "beta", "complex128", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "complex128", on_device),
         _a.device(
             c,
             "c",
@@ -2238,6 +2233,7 @@ def zgemm_strided_batched_64(
         transa = _a.enum(transa, "transa", _t.Operation)
     if type(transb) is not _t.Operation:
         transb = _a.enum(transb, "transb", _t.Operation)
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasZgemmStridedBatched_64(
         _a.handle(handle, "handle", _o.Handle),
         transa,
@@ -2245,9 +2241,7 @@ def zgemm_strided_batched_64(
         _a.i64(m, "m"),
         _a.i64(n, "n"),
         _a.i64(k, "k"),
-        _a.scalar(
-            alpha, "alpha", "complex128", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
-        ),
+        _a.scalar(alpha, "alpha", "complex128", on_device),
         _a.device(
             a,
             "a",
@@ -2278,7 +2272,7 @@ def zgemm_strided_batched_64(
         ),
         _a.i64(ldb, "ldb"),
         _a.i64(stride_b, "stride_b"),
-        _a.scalar(beta, "beta", "complex128", _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE),
+        _a.scalar(beta, "beta", "complex128", on_device),
         _a.device(
             c,
             "c",
@@ -2359,6 +2353,7 @@ def gemm_batched_ex(
         lda = _a.i32(lda, "lda")
         ldb = _a.i32(ldb, "ldb")
         ldc = _a.i32(ldc, "ldc")
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasGemmBatchedEx(
         _a.handle(handle, "handle", _o.Handle),
         transa,
@@ -2374,7 +2369,7 @@ def gemm_batched_ex(
                 if c_type in (_t.DataType.C_32F, _t.DataType.C_64F)
                 else _REAL_SCALE.get(compute_type)
             ),
-            _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE,
+            on_device,
         ),
         _a.device(a_array, "a_array", None, 8 * batch_count),
         a_type,
@@ -2390,7 +2385,7 @@ def gemm_batched_ex(
                 if c_type in (_t.DataType.C_32F, _t.DataType.C_64F)
                 else _REAL_SCALE.get(compute_type)
             ),
-            _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE,
+            on_device,
         ),
         _a.device(c_array, "c_array", None, 8 * batch_count),
         c_type,
@@ -2452,6 +2447,7 @@ def gemm_batched_ex_64(
         b_type = _a.enum(b_type, "b_type", _t.DataType)
     if type(algo) is not _t.GemmAlgo:
         algo = _a.enum(algo, "algo", _t.GemmAlgo)
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasGemmBatchedEx_64(
         _a.handle(handle, "handle", _o.Handle),
         transa,
@@ -2467,7 +2463,7 @@ def gemm_batched_ex_64(
                 if c_type in (_t.DataType.C_32F, _t.DataType.C_64F)
                 else _REAL_SCALE.get(compute_type)
             ),
-            _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE,
+            on_device,
         ),
         _a.device(a_array, "a_array", None, 8 * batch_count),
         a_type,
@@ -2483,7 +2479,7 @@ def gemm_batched_ex_64(
                 if c_type in (_t.DataType.C_32F, _t.DataType.C_64F)
                 else _REAL_SCALE.get(compute_type)
             ),
-            _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE,
+            on_device,
         ),
         _a.device(c_array, "c_array", None, 8 * batch_count),
         c_type,
@@ -2566,6 +2562,7 @@ def gemm_strided_batched_ex(
         batch_count = _a.i32(batch_count, "batch_count")
         ldb = _a.i32(ldb, "ldb")
         ldc = _a.i32(ldc, "ldc")
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasGemmStridedBatchedEx(
         _a.handle(handle, "handle", _o.Handle),
         transa,
@@ -2581,7 +2578,7 @@ def gemm_strided_batched_ex(
                 if c_type in (_t.DataType.C_32F, _t.DataType.C_64F)
                 else _REAL_SCALE.get(compute_type)
             ),
-            _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE,
+            on_device,
         ),
         _a.device(
             a,
@@ -2623,7 +2620,7 @@ def gemm_strided_batched_ex(
                 if c_type in (_t.DataType.C_32F, _t.DataType.C_64F)
                 else _REAL_SCALE.get(compute_type)
             ),
-            _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE,
+            on_device,
         ),
         _a.device(
             c,
@@ -2695,6 +2692,7 @@ def gemm_strided_batched_ex_64(
         b_type = _a.enum(b_type, "b_type", _t.DataType)
     if type(algo) is not _t.GemmAlgo:
         algo = _a.enum(algo, "algo", _t.GemmAlgo)
+    on_device = _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE
     status = _c.cublasGemmStridedBatchedEx_64(
         _a.handle(handle, "handle", _o.Handle),
         transa,
@@ -2710,7 +2708,7 @@ def gemm_strided_batched_ex_64(
                 if c_type in (_t.DataType.C_32F, _t.DataType.C_64F)
                 else _REAL_SCALE.get(compute_type)
             ),
-            _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE,
+            on_device,
         ),
         _a.device(
             a,
@@ -2752,7 +2750,7 @@ def gemm_strided_batched_ex_64(
                 if c_type in (_t.DataType.C_32F, _t.DataType.C_64F)
                 else _REAL_SCALE.get(compute_type)
             ),
-            _f.get_pointer_mode(handle) == _t.PointerMode.DEVICE,
+            on_device,
         ),
         _a.device(
             c,

@@ -214,6 +214,19 @@ def matmul(
         c_d = _a.as_pointer(d.data_ptr())
     else:
         c_d = _a.described(d, "d", d_desc)
+    alpha_type = _DTYPE.get(
+        _f.matmul_desc_get_attribute(compute_desc, _t.MatmulDescAttributes.SCALE_TYPE)
+    )
+    on_device = _f.matmul_desc_get_attribute(compute_desc, _t.MatmulDescAttributes.POINTER_MODE)
+    least = (
+        _f.matrix_layout_get_attribute(d_desc, _t.MatrixLayoutAttribute.ROWS)
+        if _f.matmul_desc_get_attribute(compute_desc, _t.MatmulDescAttributes.POINTER_MODE)
+        > _t.PointerMode.DEVICE
+        else 1
+    )
+    on_device_ = _f.matmul_desc_get_attribute(
+        compute_desc, _t.MatmulDescAttributes.POINTER_MODE
+    ) in (_t.PointerMode.DEVICE, _t.PointerMode.DEVICE_VECTOR)
     if workspace is None:
         c_workspace, workspace_nbytes = None, 0
     elif type(workspace) is _a.WORKSPACE.tensor and workspace.is_cuda and workspace.is_contiguous():
@@ -223,39 +236,12 @@ def matmul(
     status = _c.cublasLtMatmul(
         c_handle,
         c_compute_desc,
-        _a.scalar(
-            alpha,
-            "alpha",
-            _DTYPE.get(
-                _f.matmul_desc_get_attribute(compute_desc, _t.MatmulDescAttributes.SCALE_TYPE)
-            ),
-            _f.matmul_desc_get_attribute(compute_desc, _t.MatmulDescAttributes.POINTER_MODE),
-            least=(
-                _f.matrix_layout_get_attribute(d_desc, _t.MatrixLayoutAttribute.ROWS)
-                if _f.matmul_desc_get_attribute(compute_desc, _t.MatmulDescAttributes.POINTER_MODE)
-                > _t.PointerMode.DEVICE
-                else 1
-            ),
-        ),
+        _a.scalar(alpha, "alpha", alpha_type, on_device, least=least),
         c_a,
         c_a_desc,
         c_b,
         c_b_desc,
-        _a.scalar(
-            beta,
-            "beta",
-            _DTYPE.get(
-                _f.matmul_desc_get_attribute(compute_desc, _t.MatmulDescAttributes.SCALE_TYPE)
-            ),
-            _f.matmul_desc_get_attribute(compute_desc, _t.MatmulDescAttributes.POINTER_MODE)
-            in (_t.PointerMode.DEVICE, _t.PointerMode.DEVICE_VECTOR),
-            least=(
-                _f.matrix_layout_get_attribute(d_desc, _t.MatrixLayoutAttribute.ROWS)
-                if _f.matmul_desc_get_attribute(compute_desc, _t.MatmulDescAttributes.POINTER_MODE)
-                > _t.PointerMode.DEVICE
-                else 1
-            ),
-        ),
+        _a.scalar(beta, "beta", alpha_type, on_device_, least=least),
         c_c,
         c_c_desc,
         c_d,
@@ -314,35 +300,21 @@ def matrix_transform(
         c_c = _a.as_pointer(c.data_ptr())
     else:
         c_c = _a.described(c, "c", c_desc)
+    alpha_type = _DTYPE.get(
+        _f.matrix_transform_desc_get_attribute(
+            transform_desc, _t.MatrixTransformDescAttributes.SCALE_TYPE
+        )
+    )
+    on_device = _f.matrix_transform_desc_get_attribute(
+        transform_desc, _t.MatrixTransformDescAttributes.POINTER_MODE
+    )
     status = _c.cublasLtMatrixTransform(
         c_handle,
         c_transform_desc,
-        _a.scalar(
-            alpha,
-            "alpha",
-            _DTYPE.get(
-                _f.matrix_transform_desc_get_attribute(
-                    transform_desc, _t.MatrixTransformDescAttributes.SCALE_TYPE
-                )
-            ),
-            _f.matrix_transform_desc_get_attribute(
-                transform_desc, _t.MatrixTransformDescAttributes.POINTER_MODE
-            ),
-        ),
+        _a.scalar(alpha, "alpha", alpha_type, on_device),
         None if a is None else _a.described(a, "a", a_desc),
         None if a_desc is None else _a.handle(a_desc, "a_desc", _o.MatrixLayout),
-        _a.scalar(
-            beta,
-            "beta",
-            _DTYPE.get(
-                _f.matrix_transform_desc_get_attribute(
-                    transform_desc, _t.MatrixTransformDescAttributes.SCALE_TYPE
-                )
-            ),
-            _f.matrix_transform_desc_get_attribute(
-                transform_desc, _t.MatrixTransformDescAttributes.POINTER_MODE
-            ),
-        ),
+        _a.scalar(beta, "beta", alpha_type, on_device),
         None if b is None else _a.described(b, "b", b_desc),
         None if b_desc is None else _a.handle(b_desc, "b_desc", _o.MatrixLayout),
         c_c,

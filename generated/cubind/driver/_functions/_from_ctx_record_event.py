@@ -186,11 +186,10 @@ def module_enumerate_functions(module: Module) -> list[Function]:
 
     Returns functions.
     """
-    c_functions = _a.empty(_t._tables.codec("^Function"), _f.module_get_function_count(module))
+    num_functions_ = _f.module_get_function_count(module)
+    c_functions = _a.empty(_t._tables.codec("^Function"), num_functions_)
     status = _c.cuModuleEnumerateFunctions(
-        c_functions,
-        _a.u32(_f.module_get_function_count(module), "num_functions"),
-        _a.handle(module, "module", _o.Module),
+        c_functions, _a.u32(num_functions_, "num_functions"), _a.handle(module, "module", _o.Module)
     )
     if status:
         raise _error("cuModuleEnumerateFunctions", status)

@@ -55,7 +55,8 @@ def get_supported_archs() -> tuple[int, ...]:
 
     Returns supported_archs.
     """
-    c_supported_archs = _a.empty(_t._tables.codec("i32"), _f.get_num_supported_archs())
+    supported_archs_length = _f.get_num_supported_archs()
+    c_supported_archs = _a.empty(_t._tables.codec("i32"), supported_archs_length)
     status = _c.nvrtcGetSupportedArchs(c_supported_archs)
     if status:
         raise _error("nvrtcGetSupportedArchs", status)
@@ -124,7 +125,8 @@ def get_ptx(program: Program) -> str:
 
     Returns ptx.
     """
-    c_ptx = _a.characters(_f.get_ptx_size(program))
+    ptx_length = _f.get_ptx_size(program)
+    c_ptx = _a.characters(ptx_length)
     status = _c.nvrtcGetPTX(_a.handle(program, "program", _o.Program), c_ptx)
     if status:
         raise _error("nvrtcGetPTX", status)
@@ -148,7 +150,8 @@ def get_cubin(program: Program) -> bytes:
 
     Returns cubin.
     """
-    c_cubin = _a.characters(_f.get_cubin_size(program))
+    cubin_length = _f.get_cubin_size(program)
+    c_cubin = _a.characters(cubin_length)
     status = _c.nvrtcGetCUBIN(_a.handle(program, "program", _o.Program), c_cubin)
     if status:
         raise _error("nvrtcGetCUBIN", status)
@@ -172,7 +175,8 @@ def get_ltoir(program: Program) -> bytes:
 
     Returns ltoir.
     """
-    c_ltoir = _a.characters(_f.get_ltoir_size(program))
+    ltoir_length = _f.get_ltoir_size(program)
+    c_ltoir = _a.characters(ltoir_length)
     status = _c.nvrtcGetLTOIR(_a.handle(program, "program", _o.Program), c_ltoir)
     if status:
         raise _error("nvrtcGetLTOIR", status)
@@ -196,7 +200,8 @@ def get_optix_ir(program: Program) -> bytes:
 
     Returns optixir.
     """
-    c_optixir = _a.characters(_f.get_optix_ir_size(program))
+    optixir_length = _f.get_optix_ir_size(program)
+    c_optixir = _a.characters(optixir_length)
     status = _c.nvrtcGetOptiXIR(_a.handle(program, "program", _o.Program), c_optixir)
     if status:
         raise _error("nvrtcGetOptiXIR", status)
@@ -220,7 +225,8 @@ def get_program_log(program: Program) -> str:
 
     Returns log.
     """
-    c_log = _a.characters(_f.get_program_log_size(program))
+    log_length = _f.get_program_log_size(program)
+    c_log = _a.characters(log_length)
     status = _c.nvrtcGetProgramLog(_a.handle(program, "program", _o.Program), c_log)
     if status:
         raise _error("nvrtcGetProgramLog", status)

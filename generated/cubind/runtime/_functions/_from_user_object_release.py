@@ -382,11 +382,10 @@ def library_enumerate_kernels(library: Library) -> list[Kernel]:
 
     Returns kernels.
     """
-    c_kernels = _a.empty(_t._tables.codec("^Kernel"), _f.library_get_kernel_count(library))
+    num_kernels_ = _f.library_get_kernel_count(library)
+    c_kernels = _a.empty(_t._tables.codec("^Kernel"), num_kernels_)
     status = _c.cudaLibraryEnumerateKernels(
-        c_kernels,
-        _a.u32(_f.library_get_kernel_count(library), "num_kernels"),
-        _a.handle(library, "library", _o.Library),
+        c_kernels, _a.u32(num_kernels_, "num_kernels"), _a.handle(library, "library", _o.Library)
     )
     if status:
         raise _error("cudaLibraryEnumerateKernels", status)

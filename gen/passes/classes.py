@@ -59,10 +59,6 @@ class _Builder:
             return self.context.handle_of(slot.type) is self.handle
         return bool(slot.input and slot.input.annotation.split(" | ")[0] == self.handle.name)
 
-    def reference(self, function: str, home: str) -> str:
-        """Functions that destroy are in the classes' own file."""
-        return function if function in self.context.destroying else f"{home}.{function}"
-
     def take(self, name: str) -> bool:
         free = name not in self.taken and name.isidentifier()
         self.taken.add(name)
@@ -194,7 +190,7 @@ class _Builder:
                     continue
                 # mypy does not take a function of any stream for a method of one class.
                 if c_name in self.own and not self.handle.spec.stream:
-                    self.cls.aliases[name] = self.reference(function.name, "_m")
+                    self.cls.aliases[name] = self.context.reference(function.name, "_m.", "")
                 else:
                     self.forward(name, function, receivers[0].name)
         # In a class body, an earlier method would hide this file's function of the same name.
@@ -207,7 +203,7 @@ class _Builder:
     def forward(self, name: str, function: model.Function, receiver: str) -> None:
         others = (each for each in function.parameters if each.name != receiver)
         arguments = ", ".join(_arguments(function.parameters, receiver))
-        called = f"{self.reference(function.name, '_f')}({arguments})"
+        called = f"{self.context.reference(function.name, objects='')}({arguments})"
         body = (f"return {called}" if function.returns != "None" else called,)
         self.cls.methods.append(
             replace(function, name=name, parameters=(_SELF, *others), body=body)

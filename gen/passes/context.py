@@ -72,9 +72,9 @@ class Context:
         """Whether a function has the builtin's name. Ask once the functions are named."""
         return "type" in self.function_names.values()
 
-    def reference(self, function: str) -> str:
-        """How generated code calls a function of the Pythonic layer."""
-        return f"_o.{function}" if function in self.destroying else f"_f.{function}"
+    def reference(self, function: str, functions: str = "_f.", objects: str = "_o.") -> str:
+        """How code that reaches the files by these prefixes names a Pythonic function."""
+        return (objects if function in self.destroying else functions) + function
 
     def problem(self, message: str, *keys: str) -> None:
         if self.strict:

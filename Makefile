@@ -14,7 +14,7 @@ $(READY): pyproject.toml headers/wheels.txt
 	touch $@
 
 generate check: $(READY)
-	$(BIN)/cubindgen $@
+	$(BIN)/cubindgen $@ --strict
 
 test: $(READY)
 	$(BIN)/python -m pytest -n auto --dist loadfile $(PYTEST)

@@ -36,6 +36,7 @@ def _parser() -> argparse.ArgumentParser:
         ):
             add(flag, dest=dest, action="append", default=[], metavar=metavar, help=text)
         add("--no-format", action="store_true", help="skip black")
+        add("--strict", action="store_true", help="refuse a spec with an entry that does nothing")
     purpose = "what changed between two generated packages; exit 1 if it breaks callers"
     add = commands.add_parser("diff", help=purpose, description=purpose).add_argument
     add("old", type=Path)
@@ -56,7 +57,8 @@ def _generate(arguments: argparse.Namespace) -> int:
     # The run makes many objects and almost no cycles, so collecting, at exit too, is wasted time.
     gc.set_threshold(300_000, 50, 100)
     atexit.register(gc.freeze)
-    from . import output, pipeline, targets
+    from . import pipeline, targets
+    from .emit import output
 
     first = Path((arguments.inputs or [""])[0])
     name = arguments.name or (first.stem if first.suffix.lower() not in ("", ".toml") else "cubind")
@@ -66,7 +68,7 @@ def _generate(arguments: argparse.Namespace) -> int:
         *(tuple(getattr(arguments, key)) for key in ("includes", "defines", "only", "types")),
     )
     chosen = targets.resolve(arguments.inputs, options)
-    files, libraries = pipeline.build(chosen, not arguments.no_format, _say)
+    files, libraries = pipeline.build(chosen, not arguments.no_format, arguments.strict, _say)
     folder = arguments.output or Path("generated")
     package = folder / name
     if arguments.command == "check":
@@ -81,13 +83,13 @@ def _generate(arguments: argparse.Namespace) -> int:
         return _DRIFT if found else 0
     changed = output.write(files, package)
     for library in libraries:
-        print(f"{library.name}: {library.summary}")
+        print(f"{library.name}: {library.report.summary}")
     print(f"{'wrote' if changed else 'no change in'} {package}; REPORT.md says what was left out")
     return 0
 
 
 def _diff(arguments: argparse.Namespace) -> int:
-    from . import diff, records
+    from .api import diff, records
 
     changes = diff.compare(records.load(arguments.old), records.load(arguments.new))
     if arguments.json:
@@ -99,7 +101,7 @@ def _diff(arguments: argparse.Namespace) -> int:
 
 
 def _explain(arguments: argparse.Namespace) -> int:
-    from . import explain, records
+    from .api import explain, records
 
     print(explain.explain(arguments.name, records.load(arguments.package or records.installed())))
     return 0

@@ -95,6 +95,11 @@ class Signature:
     parameters: tuple[Parameter, ...]
     variadic: bool = False
 
+    @property
+    def names(self) -> list[str]:
+        """Of the parameters, with a stand-in for each that has none."""
+        return [each.name or f"arg{position}" for position, each in enumerate(self.parameters)]
+
 
 Type: TypeAlias = (
     Void | Scalar | Blob | Pointer | Reference | Array | RecordType | EnumType | Alias | Signature
@@ -164,6 +169,7 @@ class Skipped:
 
 
 STRING, STREAM = Blob(0, "std::string"), Blob(0, "std::ostream")
+C_STRING = Pointer(Scalar("char", 1, "char"), const=True)
 CONSTRUCTOR, CONVERSION = "<constructor>", "<conversion>"
 
 
@@ -174,8 +180,10 @@ class Member:
     name: str
     display: str
     signature: Signature
-    statement: str  # the call in C++, with its arguments at `a` and its result at `out`
+    owner: str = ""  # the key of its class
+    callee: str = ""  # its name in the class, or its qualified name
     has_self: bool = False
+    const: bool = False
     explicit: bool = False
 
 
@@ -210,6 +218,11 @@ def resolve(type_: Type) -> Type:
     return type_.target if isinstance(type_, Alias) else type_
 
 
+def pointee(type_: Type) -> Type | None:
+    resolved = resolve(type_)
+    return resolved.target if isinstance(resolved, Pointer) else None
+
+
 def children(type_: Type) -> tuple[Type, ...]:
     match type_:
         case Pointer(target=inner) | Alias(target=inner) | Array(element=inner):
@@ -241,7 +254,8 @@ def spell(type_: Type, declarator: str = "", const: bool = False) -> str:
             return spell(type_.element, f"{declarator}[{length}]", const)
         case Signature():
             parts = [spell_parameter(parameter) for parameter in type_.parameters]
-            parts += ["..."] * type_.variadic
+            if type_.variadic:
+                parts.append("...")
             return spell(type_.result, f"{declarator}({', '.join(parts) or 'void'})")
         case Scalar() | Blob():
             name = type_.spelling
@@ -251,7 +265,8 @@ def spell(type_: Type, declarator: str = "", const: bool = False) -> str:
             name = type_.name
         case Void():
             name = "void"
-    return f"{'const ' * const}{name} {declarator}".rstrip()
+    qualified = f"const {name}" if const else name
+    return f"{qualified} {declarator}".rstrip()
 
 
 def spell_parameter(parameter: Parameter) -> str:

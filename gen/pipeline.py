@@ -2,8 +2,12 @@
 
 from collections.abc import Callable, Sequence
 
-from . import cfront, ir, model, passes, render
+from . import ir, passes
+from .emit import render
 from .errors import InputError
+from .front import c
+from .model.library import Library
+from .passes.report import messages, refuse
 from .shim_sources import locate
 from .targets import Target
 
@@ -14,10 +18,10 @@ def _read(target: Target, progress: Progress) -> ir.Header:
     progress(f"reading {target.name}")
     try:
         if target.spec.cxx:
-            from . import cxxfront
+            from .front import cxx
 
-            return cxxfront.read(target.request, target.spec.cxx)
-        return cfront.read(target.request)
+            return cxx.read(target.request, target.spec.cxx)
+        return c.read(target.request)
     except InputError as error:
         if target.spec.wheel and ("No such file" in str(error) or "not found" in str(error)):
             advice = f"install {target.spec.wheel} and the wheels that it needs, or give -I"
@@ -25,31 +29,45 @@ def _read(target: Target, progress: Progress) -> ir.Header:
         raise
 
 
-def build(
-    targets: Sequence[Target], formatted: bool, progress: Progress
-) -> tuple[dict[str, str], list[model.Library]]:
-    """The text of each file of the package, by its path there, and the model behind it."""
-    contexts = []
+def _bind(targets: Sequence[Target], strict: bool, progress: Progress) -> list[Library]:
+    named = []
     for target in targets:
         header = _read(target, progress)
-        strict = target.is_strict(header.files)
-        contexts.append(passes.Context(target.name, header, target.spec, target.file, strict))
-    passes.prepare(contexts)
-    files = render.render_package([target.name for target in targets if not target.is_root])
-    libraries = []
-    for target, context in zip(targets, contexts, strict=True):
+        pinned = target.is_pinned(header.files)
+        named.append(
+            passes.name(passes.Source(target.name, header, target.spec, target.file, pinned))
+        )
+    libraries, refused = [], []
+    for target, ours in zip(targets, named, strict=True):
         progress(f"binding {target.name}")
         if target.spec.cxx:
-            library = passes.finish_cxx(context, target.spec.cxx, locate(target, context.header))
+            sources = locate(target, ours.source.header)
+            library = passes.bind_cxx(ours, named, target.spec.cxx, sources)
         else:
-            library = passes.finish(context, target.library_file)
+            library = passes.bind_c(ours, named, target.library_file)
+        libraries.append(library)
+        if strict:
+            refused += messages(ours.source, library.report.misfits + library.report.faults)
+        else:
+            for warning in messages(ours.source, library.report.faults, "warning: "):
+                progress(warning)
+    refuse(refused)
+    return libraries
+
+
+def build(
+    targets: Sequence[Target], formatted: bool, strict: bool, progress: Progress
+) -> tuple[dict[str, str], list[Library]]:
+    """The text of each file of the package, by its path there, and the model behind it."""
+    libraries = _bind(targets, strict, progress)
+    files = render.render_package([target.name for target in targets if not target.is_root])
+    for target, library in zip(targets, libraries, strict=True):
         rendered = render.render_library(library, target.is_root, target.file.path.parent)
         folder = "" if target.is_root else f"{target.name}/"
         files |= {folder + path: text for path, text in rendered.items()}
-        libraries.append(library)
     if formatted:
-        from .formatting import format_files
+        from .emit.formatting import format_files
 
         progress("formatting")
         files = format_files(files)
-    return files | render.support_files(), libraries
+    return files | render.support_files(any(each.shim for each in libraries)), libraries

@@ -4,7 +4,8 @@ import importlib.metadata
 import os
 from pathlib import Path
 
-from . import cache, ir, model
+from . import cache, ir
+from .model.cxx import Sources
 from .targets import Target
 
 
@@ -12,10 +13,10 @@ def _is_under(path: str, folder: str) -> bool:
     return path.startswith(os.path.join(os.path.abspath(folder), ""))
 
 
-def locate(target: Target, header: ir.Header) -> model.Shim:
+def locate(target: Target, header: ir.Header) -> Sources:
     """Named headers and their neighbours are copied; wheels and `-I` folders are referred to."""
     request, spec = target.request, target.spec
-    shim = model.Shim()
+    copied = {}
     home = os.path.dirname(request.headers[0])
     sites = [each for each in request.includes if each.endswith(tuple(spec.site_includes))]
     given = [os.path.abspath(each) for each in request.includes if each not in sites]
@@ -27,17 +28,18 @@ def locate(target: Target, header: ir.Header) -> model.Shim:
             versions.append(text)
             elsewhere = any(_is_under(path, each) and not _is_under(home, each) for each in folders)
             if home and _is_under(path, home) and not elsewhere:
-                shim.copied[f"include/{os.path.relpath(path, home)}"] = text
+                copied[f"include/{os.path.relpath(path, home)}"] = text
     if sites and spec.wheel:
         versions.append(importlib.metadata.version(spec.wheel))
-    shim.arguments = {
-        "headers": [
-            os.path.relpath(h, home) if home and _is_under(h, home) else h for h in request.headers
-        ],
-        "digest": cache.key(*sorted(versions))[:16],
-        "defines": list(request.defines),
-        "folders": folders,
-        "site_includes": spec.site_includes,
-        "install": spec.library.install,
-    }
-    return shim
+    headers = (
+        os.path.relpath(h, home) if home and _is_under(h, home) else h for h in request.headers
+    )
+    return Sources(
+        tuple(headers),
+        cache.key(*sorted(versions))[:16],
+        tuple(request.defines),
+        tuple(folders),
+        tuple(spec.site_includes),
+        spec.library.install,
+        copied,
+    )

@@ -6,12 +6,12 @@ import sys
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from . import spec as specs
-from .cfront import Request
 from .errors import InputError, suggest
-from .passes.words import escaped, is_name
+from .front.c import Request
 from .resources import HEADERS
-from .spec import Cxx, Names, Spec, SpecFile
+from .spec.file import SpecFile, load
+from .spec.schema import FORMAT, Cxx, Names, Spec
+from .words import escaped, is_name
 
 _PINS = "wheels.txt"
 
@@ -35,7 +35,7 @@ class Target:
     is_root: bool = False  # the package is this library, and holds no other
     library_file: str = ""
 
-    def is_strict(self, bound_files: tuple[str, ...]) -> bool:
+    def is_pinned(self, bound_files: tuple[str, ...]) -> bool:
         """Whether these are the headers that the spec was written for."""
         if self.is_root or not self.spec.wheel:
             return not self.is_root
@@ -93,7 +93,7 @@ def _library_file(options: Options) -> str:
 
 
 def _from_spec(path: Path, options: Options) -> Target:
-    spec, file = specs.load(path)
+    spec, file = load(path)
     header = path.parent / (spec.header or f"{path.stem}.{'hpp' if spec.cxx else 'h'}")
     if not header.is_file():
         raise file.error(f"its header, {header}, does not exist", "header")
@@ -124,7 +124,7 @@ def _from_headers(inputs: list[str], options: Options) -> Target:
         headers.append(os.path.abspath(given) if os.path.exists(given) else given)
     name = options.name
     prefixes = [f"{name}_", f"{name.upper()}_", name, name.upper(), name.capitalize()]
-    spec = Spec(specs.FORMAT, names=Names(prefixes=prefixes, counts="*"))
+    spec = Spec(FORMAT, names=Names(prefixes=prefixes, counts="*"))
     if options.types:
         pairs = [each.partition("=") for each in options.types]
         if not all(key.strip() and value.strip() for key, _, value in pairs):

@@ -7,13 +7,15 @@ from pathlib import Path
 
 import pytest
 
-_CALLED = collections.defaultdict(set)
+_RETURNED = collections.defaultdict(set)
 
 
 def pytest_addoption(parser):
     parser.addoption("--refresh", action="store_true", help="rewrite the golden output")
     parser.addoption(
-        "--count-calls", action="store_true", help="count the library functions that tests call"
+        "--count-calls",
+        action="store_true",
+        help="count the functions that tests call with success",
     )
 
 
@@ -24,13 +26,21 @@ def pytest_configure(config):
 
     resolve = Library.function
 
-    # A symbol is resolved at its first call, and never before.
-    def counted(library, symbol, *result):
+    def counting(library, symbol, *result):
+        def note(returned, function, arguments):
+            _RETURNED[library.package, symbol].add(not returned)
+            return returned
+
         function = resolve(library, symbol, *result)
-        _CALLED[library.package].add(symbol)
+        function.errcheck = note  # which ctypes calls once C has returned
         return function
 
-    Library.function = counted
+    Library.function = counting
+
+
+def _succeeded(package, name, entry):
+    was_zero = _RETURNED[package, name]
+    return any(was_zero) if entry["abi"].startswith("Status(") else bool(was_zero)
 
 
 def pytest_terminal_summary(terminalreporter, config):
@@ -39,11 +49,14 @@ def pytest_terminal_summary(terminalreporter, config):
     import cubind
 
     for record in sorted(Path(cubind.__file__).parent.glob("*/api.json")):
-        if functions := json.loads(record.read_text())["functions"].keys():
-            called = _CALLED[f"cubind.{record.parent.name}"] & functions
+        if functions := json.loads(record.read_text())["functions"]:
+            package = f"cubind.{record.parent.name}"
+            called = {name for name, entry in functions.items() if _succeeded(package, name, entry)}
             terminalreporter.line(f"{record.parent.name}: {len(called)} of {len(functions)} called")
             if config.getoption("verbose") > 0:
-                terminalreporter.line(f"  not called: {' '.join(sorted(functions - called))}")
+                terminalreporter.line(
+                    f"  not called: {' '.join(sorted(functions.keys() - called))}"
+                )
 
 
 @pytest.fixture(scope="session", autouse=True)

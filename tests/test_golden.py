@@ -1,6 +1,7 @@
 """Small headers beside the output that they should give. `make golden` refreshes it."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -8,10 +9,17 @@ from pathlib import Path
 
 import pytest
 
+from cubindgen.emit.writer import Writer
+from cubindgen.model import kinds, results
+from cubindgen.model.expressions import Node
+from cubindgen.spec.roles import VOCABULARY
+
 from .support import run, write
 from .toy import HERE as TOY
+from .toy import KINDS
 
 GOLDEN = Path(__file__).with_name("golden")
+MODELS = kinds.__name__, results.__name__
 CASES = {
     "records": [GOLDEN / "records/it.h"],
     "names": [GOLDEN / "names/it.h"],
@@ -38,6 +46,40 @@ def test_output(name, tmp_path, request):
     assert found.keys() == rendered(expected).keys()
     for path, text in rendered(expected).items():
         assert found[path] == text, f"{name}: {path} differs; if that is meant, run `make golden`"
+
+
+KIND_NAMES = sorted(path.stem for path in KINDS.glob("*.toml"))
+
+
+@pytest.mark.parametrize("name", KIND_NAMES)
+def test_kind(name, tmp_path, request):
+    """Just the functions of the kind's own header, which `test_kinds.py` calls."""
+    assert (
+        run("generate", KINDS / f"{name}.toml", "--name", "it", "--strict", "-o", tmp_path)[0] == 0
+    )
+    found = (tmp_path / f"it/{name}/_functions/{name}.py").read_text()
+    if request.config.getoption("--refresh"):
+        write(KINDS / f"expected/{name}.py", found)
+    assert found == (KINDS / f"expected/{name}.py").read_text(), "if that is meant: `make golden`"
+
+
+def test_every_kind_macro_and_word_has_a_golden_header(tmp_path, monkeypatch):
+    written, code = set(), Writer.code
+
+    def noted(writer, node):
+        written.update((type(node), type(getattr(node, "kind", None))))
+        return code(writer, node)
+
+    monkeypatch.setattr(Writer, "code", noted)
+    assert run("generate", *KINDS.glob("*.toml"), "-o", tmp_path, "--no-format")[0] == 0
+    nodes = {each for each in Node.__subclasses__() if each.__module__ in MODELS}
+    # C gets a callback's token in place of the user data, so that kind has nothing to convert.
+    assert {*nodes, *kinds.Kind.__subclasses__()} - written == {kinds.UserData}
+    for kind in kinds.Kind.__subclasses__():
+        assert "_".join(re.findall("[A-Z][a-z]+", kind.__name__)).lower() in KIND_NAMES
+    roles = " ".join(path.read_text() for path in KINDS.glob("*.toml"))
+    said = re.findall(r'(?<=[" ])\w+(?=[ ("])', " ".join(re.findall(r'= (".*?")', roles)))
+    assert set(VOCABULARY) - set(said) == set()
 
 
 def test_output_depends_on_no_path_seed_or_cache(tmp_path):

@@ -40,9 +40,9 @@ driver.mem_alloc, show()
 driver.Event, show()
 """)
     types, function, cls = (set(ast.literal_eval(line)) for line in done.stdout.splitlines())
-    assert not [name for name in types if "_from_" in name or "objects" in name]
-    assert len(function - types) == 1 and "_support.conversions" not in function
-    assert "driver._objects" in cls and not [name for name in cls - function if "_from_" in name]
+    assert not [name for name in types if "_functions" in name or "objects" in name]
+    assert function - types == {"_support.library", "driver._functions", "driver._functions.memory"}
+    assert "driver._objects" in cls and not [n for n in cls - function if "_functions" in n]
 
 
 @pytest.mark.parametrize("name", [*LIBRARIES, "cutlass"])
@@ -74,7 +74,7 @@ def test_each_function_finds_its_names(name):
             for step, following in itertools.pairwise(dis.get_instructions(code)):
                 if step.opname == "LOAD_GLOBAL":
                     value, looked_up = known[step.argval], looked_up + 1
-                    if step.argval in ("_a", "_f", "_o"):
+                    if step.argval in ("call", "gpu", "_call", "_gpu", "_package", name):
                         assert hasattr(value, following.argval), code
     assert looked_up > 100
 
@@ -113,8 +113,8 @@ def test_enums_are_as_the_standard_library_makes_them(name):
         return private, members, sorted(set(dir(cls)) - ours)
 
     tables, ours = getattr(cubind, name)._types._tables, {"_c_name", "_code", "__doc__"}
-    for title, (_, _, members) in tables.enums.items():
-        made = tables.get(title)
+    for title, row in tables.enums.items():
+        made, members = tables.get(title), row["members"]
         assert state(made) == state(made.__base__(title, members, module=made.__module__))
 
 

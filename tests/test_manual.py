@@ -3,8 +3,8 @@ import re
 
 import pytest
 
-from cubindgen import spec
-from cubindgen.passes.roles import VOCABULARY
+from cubindgen.spec import schema
+from cubindgen.spec.roles import VOCABULARY
 
 from .manual import PAGES, ROOT, blocks, run_page
 
@@ -19,10 +19,8 @@ def test_the_code_runs(page, tmp_path):
 def test_every_key_and_role_is_described():
     text = "".join((ROOT / "docs" / name).read_text() for name in ("specs.md", "cxx.md"))
     mentioned = set(re.findall(r"\w+", " ".join(re.findall(r"`([^`\n]+)`", text))))
-    tables = [each for each in vars(spec).values() if dataclasses.is_dataclass(each)]
-    keys = {
-        f.name for each in tables if each is not spec.SpecFile for f in dataclasses.fields(each)
-    }
+    tables = [each for each in vars(schema).values() if dataclasses.is_dataclass(each)]
+    keys = {f.name for each in tables for f in dataclasses.fields(each)}
     assert {*keys, *VOCABULARY} - mentioned == set()
 
 

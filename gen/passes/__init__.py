@@ -1,77 +1,98 @@
-"""From IR and spec to the API model. The functions below list the passes in order."""
+"""From IR and spec to the model. The functions below list the passes in order.
+
+Each pass takes what it needs, changes none of it, and returns its result with its findings.
+"""
 
 from collections.abc import Sequence
 
-from .. import model
-from ..errors import InputError
-from ..spec import Cxx
-from . import module, naming
-from .api import build_api
+from ..model.cxx import Sources
+from ..model.functions import Destroy, Function
+from ..model.library import Calls, Library
+from ..spec.schema import Cxx
+from . import idle, naming
 from .classes import build_classes
-from .context import Context
-from .files import build_files
+from .cxx import build_shim
+from .declarations import declarations
+from .expressions import Scope
 from .functions import build_functions
 from .handles import find_handles
 from .kinds import build_kinds
+from .layouts import build_layouts
+from .module import build_failure, build_loader
 from .raw import build_raw
-from .roles import assign_roles, parameter_names
-from .types import build_types, share_types
+from .report import build_report
+from .roles import assign_roles
+from .source import Source
+from .tables import build_tables
+from .topics import build_topics
+from .types import Named, share_types
 
-__all__ = ["Context", "finish", "finish_cxx", "prepare"]
-
-_MOST_PROBLEMS = 20
-
-
-def prepare(contexts: Sequence[Context]) -> None:
-    """Name the types of all libraries, which have to agree on those that they share."""
-    for context in contexts:
-        if context.spec.cxx:
-            naming.name_cxx_types(context)
-        else:
-            naming.name_types(context)
-        find_handles(context)
-        context.stand_ins = {
-            n for c in contexts if c.spec.cxx for n in c.spec.cxx.stands_for.values()
-        }
-    share_types(contexts)
+__all__ = ["Named", "Source", "bind_c", "bind_cxx", "name"]
 
 
-def finish(context: Context, library_file: str) -> model.Library:
-    build_types(context)
-    callable_ = build_raw(context)
-    naming.name_functions(context)
-    module.build_tables(context)
-    built = build_functions(context, assign_roles(context), callable_)
-    build_classes(context, built)
-    naming.name_constants(context)
-    module.build_loader(context, built, library_file)
-    module.build_error(context, built)
-    build_files(context)
-    build_kinds(context)
-    build_api(context, built, callable_)
-    known = {n for f in context.header.functions.values() for n in parameter_names(f.signature)}
-    for name in context.spec.parameters:
-        if name not in known:
-            context.unmatched(name, known, "parameters")
-    raise_problems(context)
-    library = context.library
-    library.summary = (
-        f"{len(callable_)} functions ({len(built)} Pythonic), {len(context.values)} enumerators, "
-        f"{len(library.api['records'])} records, {len(context.header.constants)} constants, "
-        f"{len(library.classes)} classes; {len(library.skipped)} skipped."
+def name(source: Source) -> Named:
+    """The first step for every library, since all have to agree on the types that they share."""
+    names = naming.name_cxx_types(source) if source.spec.cxx else naming.name_types(source)
+    return Named(source, names, find_handles(source, names.owners))
+
+
+def bind_c(ours: Named, libraries: Sequence[Named], library_file: str) -> Library:
+    source, types = ours.source, share_types(ours, libraries)
+    layouts, in_layouts = build_layouts(types)
+    raw, in_raw = build_raw(types)
+    callable_ = [function.symbol.c_name for function in raw.functions]
+    scope = Scope(types, naming.name_functions(source), build_tables(types))
+    roles = assign_roles(source, ours.handles)
+    functions = build_functions(scope, roles, callable_, ours.handles.owners)
+    classes = build_classes(types, functions)
+    constants = naming.name_constants(source, types.members, classes.owners)
+    loader, in_loader = build_loader(scope, functions.bound, library_file)
+    failure, in_failure = build_failure(scope, functions.bound)
+    final = [classes.remembering.get(n, bound.function) for n, bound in functions.bound.items()]
+    topics, in_topics = build_topics(source, (f for f in final if isinstance(f, Function)))
+    submodule, in_kinds = build_kinds(types, constants.owners)
+    findings = [
+        *(*ours.names.findings, *ours.handles.findings, *in_layouts, *in_raw),
+        *(*scope.tables.findings, *roles.findings, *functions.findings, *classes.findings),
+        *(*constants.findings, *in_loader, *in_failure, *in_topics, *in_kinds),
+        *idle.idle_words(source, roles, functions),
+        *idle.missing_members(scope, functions, classes.classes),
+        *idle.idle_entries(scope, functions, constants.owners),
+    ]
+    calls = Calls(
+        raw,
+        loader,
+        failure,
+        scope.tables.rows,
+        constants.values,
+        topics,
+        functions.releases,
+        tuple(each for each in final if isinstance(each, Destroy)),
+        {c_name: bound.ending for c_name, bound in functions.bound.items() if bound.ending},
+        classes.classes,
+        submodule,
+        frozenset().union(*(bound.variables for bound in functions.bound.values())),
     )
-    return library
+    declared = declarations(types, constants.owners, callable_, functions.bound, findings)
+    summary = (
+        f"{len(callable_)} functions ({len(final)} Pythonic), {len(source.values)} enumerators, "
+        f"{len(declared['records'])} records, {len(source.header.constants)} constants, "
+        f"{len(classes.classes)} classes"
+    )
+    report, aliases = build_report(source, summary, findings), {
+        **functions.aliases,
+        **classes.aliases,
+    }
+    return Library(source.name, layouts, declared, report, aliases, calls=calls)
 
 
-def finish_cxx(context: Context, wanted: Cxx, shim: model.Shim) -> model.Library:
-    from . import cxx
-
-    cxx.build(context, wanted, shim)
-    raise_problems(context)
-    return context.library
-
-
-def raise_problems(context: Context) -> None:
-    if messages := list(dict.fromkeys(map(str, context.problems))):
-        rest = [f"and {len(messages) - _MOST_PROBLEMS} more"] * (len(messages) > _MOST_PROBLEMS)
-        raise InputError("\n".join(messages[:_MOST_PROBLEMS] + rest))
+def bind_cxx(ours: Named, libraries: Sequence[Named], wanted: Cxx, sources: Sources) -> Library:
+    source, types = ours.source, share_types(ours, libraries)
+    layouts, in_layouts = build_layouts(types)
+    shim, in_shim = build_shim(types, wanted, layouts, sources, ours.names.owners)
+    findings = [*ours.names.findings, *ours.handles.findings, *in_layouts, *in_shim]
+    counts = len(layouts.records), len(layouts.enums), len(shim.thunks)
+    summary = "{} classes, {} enums, {} calls".format(*counts)
+    report = build_report(source, summary, [*findings, *idle.idle_for_cxx(source.spec)])
+    declared = declarations(types, ours.names.owners)
+    return Library(source.name, layouts, declared, report, ours.names.aliases, shim=shim)

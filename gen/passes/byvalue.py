@@ -6,22 +6,23 @@ The rules are those of the System V x86-64 ABI and of AAPCS64.
 from collections.abc import Iterator
 
 from .. import ir
-from .context import Context, Unbindable
+from .findings import Unbindable
+from .source import Source
 
 _LARGEST_IN_REGISTERS = 32  # four doubles on Arm; 16 bytes on x86-64
 _INTEGER_REGISTERS, _FLOAT_REGISTERS = 6, 8
 
 
-def size_of(context: Context, type_: ir.Type) -> int:
+def size_of(source: Source, type_: ir.Type) -> int:
     match ir.resolve(type_):
         case ir.Scalar(size=size) | ir.Blob(size=size):
             return size
         case ir.Array(element=element, length=length):
-            return size_of(context, element) * (length or 0)
+            return size_of(source, element) * (length or 0)
         case ir.RecordType(key=key):
-            return context.header.records[key].size or 0
+            return source.header.records[key].size or 0
         case ir.EnumType(key=key):
-            return context.enums[key].underlying.size if key in context.enums else 4
+            return source.enums[key].underlying.size if key in source.enums else 4
     return 8
 
 
@@ -33,11 +34,11 @@ def _is_ordinary(type_: ir.Type) -> bool:
     return isinstance(type_, ir.Pointer | ir.EnumType)
 
 
-def _leaves(context: Context, type_: ir.Type, offset: int) -> Iterator[tuple[int, int, bool]]:
+def _leaves(source: Source, type_: ir.Type, offset: int) -> Iterator[tuple[int, int, bool]]:
     """The offset and size of each number in a small record, and whether it is a float."""
-    type_, size = ir.resolve(type_), size_of(context, type_)
+    type_, size = ir.resolve(type_), size_of(source, type_)
     if isinstance(type_, ir.RecordType):
-        record = context.header.records[type_.key]
+        record = source.header.records[type_.key]
         if record.padding_bits:
             raise Unbindable("has an unnamed bit-field or a member that is not bound")
         for field in record.fields:
@@ -45,13 +46,13 @@ def _leaves(context: Context, type_: ir.Type, offset: int) -> Iterator[tuple[int
                 length = (sum(field.bits) + 7) // 8
                 yield from ((offset + field.offset + i, 1, False) for i in range(length))
             else:
-                yield from set(_leaves(context, field.type, offset + field.offset))
+                yield from set(_leaves(source, field.type, offset + field.offset))
     elif isinstance(type_, ir.Array) and not type_.vector:
         if not size:
             raise Unbindable("has an array of no length")
-        step = size_of(context, type_.element)
+        step = size_of(source, type_.element)
         for start in range(offset, offset + size, step):
-            yield from _leaves(context, type_.element, start)
+            yield from _leaves(source, type_.element, start)
     elif not _is_ordinary(type_):
         raise Unbindable("has a member that libffi cannot describe")
     elif offset % size:
@@ -60,14 +61,14 @@ def _leaves(context: Context, type_: ir.Type, offset: int) -> Iterator[tuple[int
         yield offset, size, isinstance(type_, ir.Scalar) and type_.kind == "float"
 
 
-def _classify(context: Context, record: ir.Record) -> tuple[list[bool], str]:
+def _classify(source: Source, record: ir.Record) -> tuple[list[bool], str]:
     """For x86-64, which eightbytes go in float registers; for Arm, the floats if all are alike."""
     size = record.size or 0
     if not size or record.alignment > 8 or record.base:
         raise Unbindable("is specially aligned" if size else "is empty or incomplete")
     if size > _LARGEST_IN_REGISTERS:
         return [], ""
-    leaves = set(_leaves(context, ir.RecordType(record.key), 0))
+    leaves = set(_leaves(source, ir.RecordType(record.key), 0))
     if any(is_float and width > record.alignment for _, width, is_float in leaves):
         raise Unbindable("is packed")
     kinds = {(width, is_float) for _, width, is_float in leaves}
@@ -75,7 +76,8 @@ def _classify(context: Context, record: ir.Record) -> tuple[list[bool], str]:
     if kinds in ({(4, True)}, {(8, True)}) and len(leaves) * min(kinds)[0] == size:
         if min(kinds)[0] != record.alignment:
             raise Unbindable("is specially aligned")
-        uniform = ("f" if min(kinds)[0] == 4 else "d") * len(leaves) * (len(leaves) <= 4)
+        if len(leaves) <= 4:
+            uniform = ("f" if min(kinds)[0] == 4 else "d") * len(leaves)
     if size > 16:
         return [], uniform
     groups = [{f for at, _, f in leaves if at // 8 == i} for i in range((size + 7) // 8)]
@@ -84,10 +86,10 @@ def _classify(context: Context, record: ir.Record) -> tuple[list[bool], str]:
     return [group == {True} for group in groups], uniform
 
 
-def pieces(context: Context, record: ir.Record) -> str:
+def pieces(source: Source, record: ir.Record) -> str:
     """The stand-in members for the run time: see `records._carrier`."""
     try:
-        floats, arm = _classify(context, record)
+        floats, arm = _classify(source, record)
     except Unbindable:
         return ""
     unit, letters = (8, "qd") if record.alignment == 8 else (4, "if")
@@ -96,14 +98,14 @@ def pieces(context: Context, record: ir.Record) -> str:
     return x86 if x86 == arm else f"{x86}/{arm}"
 
 
-def check_call(context: Context, signature: ir.Signature) -> None:
+def check_call(source: Source, signature: ir.Signature) -> None:
     """Raise Unbindable unless every argument and the result would arrive unchanged."""
     integers = floats = 0
-    result = _registers(context, signature.result)
+    result = _registers(source, signature.result)
     if isinstance(ir.resolve(signature.result), ir.RecordType) and not result:
         integers = 1  # the address of the result
     for parameter in signature.parameters:
-        needed = _registers(context, parameter.type)
+        needed = _registers(source, parameter.type)
         after = integers + needed.count(False), floats + needed.count(True)
         if after[0] <= _INTEGER_REGISTERS and after[1] <= _FLOAT_REGISTERS:
             # libffi copies both eightbytes to the last integer register, and so into xmm0.
@@ -112,11 +114,11 @@ def check_call(context: Context, signature: ir.Signature) -> None:
             integers, floats = after
 
 
-def _registers(context: Context, declared: ir.Type) -> list[bool]:
+def _registers(source: Source, declared: ir.Type) -> list[bool]:
     type_ = ir.resolve(declared)
     if isinstance(type_, ir.RecordType):
         try:
-            return _classify(context, context.header.records[type_.key])[0]
+            return _classify(source, source.header.records[type_.key])[0]
         except Unbindable as reason:
             raise Unbindable(f"{ir.spell(declared)} is passed by value and {reason}") from None
     if isinstance(type_, ir.Void) or (

@@ -1,23 +1,38 @@
 """Makes one class of each handle type's Create, Set, Get and Destroy functions."""
 
 import re
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
-from .. import model
-from .call import Slot
-from .context import Context, HandleType
-from .functions import Bound
-from .handles import unique
-from .words import escaped
+from ..model import kinds, results, types
+from ..model.classes import Alias, Class, Constructor, Extra, Forward, Getter, Recalled
+from ..model.expressions import Variable
+from ..model.functions import Destroy, Function, Step
+from ..words import escaped
+from .bind.function import Bound
+from .findings import Fault, Finding
+from .functions import Functions
+from .handles import HandleType
+from .naming import Claims, Owners, function_name
+from .source import Source
+from .types import Types
 
-_SELF, _CLS = model.Parameter("self"), model.Parameter("cls")
 _VARIANT = re.compile(r"\dd|nd|ex|v\d+")
-_INHERITED = frozenset({"borrow", "close", "closed"})
+INHERITED = frozenset({"borrow", "close", "closed"})
 
 
-def _arguments(parameters: tuple[model.Parameter, ...], receiver: str = "") -> list[str]:
-    names = ["self" if each.name == receiver else each.name for each in parameters]
-    return [f"{n}={n}" if p.keyword_only else n for n, p in zip(names, parameters, strict=True)]
+@dataclass(frozen=True)
+class Classes:
+    classes: tuple[Class, ...]
+    remembering: Mapping[str, Function]  # setters, now with a step that remembers, by C name
+    aliases: Mapping[str, str]
+    owners: Owners
+    findings: tuple[Finding, ...]
+
+
+def extra(source: Source, dotted: str, *keys: str) -> Extra:
+    module, _, name = dotted.partition(".")
+    return Extra(source.identifier(module, *keys), source.identifier(name, *keys))
 
 
 def _generality(variant: list[str]) -> tuple[bool, int, bool]:
@@ -26,146 +41,151 @@ def _generality(variant: list[str]) -> tuple[bool, int, bool]:
     return not any(word[0].isdigit() for word in variant), version, "ex" not in variant
 
 
-@dataclass
+def _receivers(bound: Bound) -> list[tuple[str, types.Type | None]]:
+    """Each Python parameter, and the class whose method it could be the `self` of."""
+    function = bound.function
+    if isinstance(function, Destroy):
+        return [
+            (function.parameter, function.of if isinstance(function.of, types.Handle) else None)
+        ]
+    found: list[tuple[str, types.Type | None]] = []
+    for parameter in function.parameters:
+        declared = bound.declared[parameter.name]
+        match parameter.kind:
+            case kinds.Handle(type=type_) | kinds.Cell(type=types.Handle(is_stream=False) as type_):
+                found.append((parameter.name, type_))
+            case _:
+                found.append(
+                    (parameter.name, declared if declared and declared.is_stream else None)
+                )
+    return found
+
+
 class _Builder:
-    context: Context
-    handle: HandleType
-    built: dict[str, Bound]
-
-    def __post_init__(self) -> None:
-        context, handle = self.context, self.handle
+    def __init__(
+        self, source: Source, handle: HandleType, functions: Functions, related: list[Bound]
+    ) -> None:
+        """`related` are the functions that take the handle."""
+        self.source, self.handle, self.functions, self.related = source, handle, functions, related
         self.keys = "handles", handle.c_name
-        self.cls = model.Class(handle.name, self.base(), f"C's `{handle.c_name}`.")
-        self.cls.attributes.append(f"_tag = {handle.tag!a}")
-        self.cls.attributes += ["_in_context = True"] * handle.spec.in_context
-        self.taken = set(_INHERITED)
-        made = context.function_names.get(handle.create, "") * (not handle.spec.create)
-        self.words = handle.spec.words or [w for w in made.split("_") if w not in ("create", "")]
-        self.words = self.words or [word.lower() for word in context.words.split(handle.name)]
-        self.own = {
-            c_name: bound
-            for c_name, bound in self.built.items()
-            if bound.inputs and self.is_receiver(bound.inputs[0])
-        }
+        self.taken = set(INHERITED)
+        self.findings: list[Finding] = []
+        self.remembering: dict[str, Function] = {}
+        own = (each for each in related if _receivers(each)[0][1] == handle.type)
+        self.own = {each.function.symbol.c_name: each.function for each in own}
+        self.create = self.function(handle.create)
+        made = []
+        if handle.create and not handle.spec.create:
+            plain = source.plain.get(handle.create, handle.create)
+            made = function_name(source, plain, handle.create).split("_")
+        self.words = (
+            handle.spec.words
+            or [word for word in made if word not in ("create", "")]
+            or [word.lower() for word in source.words.split(handle.name)]
+        )
 
-    def base(self) -> str:
-        spec = self.handle.spec
-        if not spec.base:
-            return "_a.StreamObject" if spec.stream else "_a.Kernel" if spec.kernel else "_a.Object"
-        return extra(self.context, spec.base, *self.keys)
+    def function(self, c_name: str) -> Function | None:
+        bound = self.functions.bound.get(c_name)
+        return bound.function if bound and isinstance(bound.function, Function) else None
 
-    def is_receiver(self, slot: Slot) -> bool:
-        if self.handle.spec.stream:
-            return self.context.handle_of(slot.type) is self.handle
-        return bool(slot.input and slot.input.annotation.split(" | ")[0] == self.handle.name)
+    def having(self, word: str) -> list[Function]:
+        own = self.own.values()
+        return [f for f in own if isinstance(f, Function) and word in f.name.split("_")]
 
     def take(self, name: str) -> bool:
         free = name not in self.taken and name.isidentifier()
         self.taken.add(name)
         return free
 
-    def named(self, c_name: str) -> Bound | None:
-        return self.built.get(self.context.find_function(c_name, *self.keys))
+    def fault(self, text: str, *keys: str) -> None:
+        self.findings.append(Fault(text, (*self.keys, *keys), versioned=True))
 
-    def whole_setters(self, create: Bound) -> list[tuple[list[str], Bound]]:
+    def named(self, table: str, entries: Mapping[str, str]) -> Iterator[tuple[str, Function]]:
+        for name, c_name in entries.items():
+            keys = (*self.keys, table, name)
+            if (declared := self.source.function(c_name)) is None:
+                self.findings.append(
+                    self.source.unmatched(c_name, self.source.header.functions, keys)
+                )
+            elif function := self.function(declared.name):
+                yield self.source.identifier(name, *keys), function
+            else:
+                self.fault(f"{c_name} is not in the Pythonic layer", table, name)
+
+    def gives_only_this(self, function: Function) -> bool:
+        match [result.made_by for result in function.results]:
+            case [results.Wrapped(of=of)] | [results.Nullable(value=results.Wrapped(of=of))]:
+                return of == self.handle.type
+        return False
+
+    def whole_setters(self) -> list[tuple[str, Function]]:
         """Those named as the Create function is, but for words like 4d; the most general first."""
-        noun = [word for word in create.function.name.split("_") if word != "create"]
+        if self.create is None or self.create.parameters:
+            return []
+        noun = [word for word in self.create.name.split("_") if word != "create"]
         found = []
-        for bound in self.own.values():
-            words = bound.function.name.split("_")
-            rest = [word for word in words if word != "set" and not _VARIANT.fullmatch(word)]
-            if "set" in words and rest == noun:
-                found.append(([word for word in words if _VARIANT.fullmatch(word)], bound))
-        return sorted(found, key=lambda pair: _generality(pair[0]), reverse=True)
+        for function in self.having("set"):
+            words = function.name.split("_")
+            if noun == [word for word in words if word != "set" and not _VARIANT.fullmatch(word)]:
+                found.append(([word for word in words if _VARIANT.fullmatch(word)], function))
+        found.sort(key=lambda pair: _generality(pair[0]), reverse=True)
+        return [("from_" + "_".join(variant or ["v1"]), function) for variant, function in found]
 
-    def constructor(self, name: str, create: Bound, setter: Bound | None) -> None:
-        source = (setter or create).function
-        parameters = source.parameters[1:] if setter else source.parameters
-        made = f"_f.{create.function.name}({'' if setter else ', '.join(_arguments(parameters))})"
-        arguments = ", ".join(
-            [made, f"_f.{source.name}", *_arguments(parameters)] if setter else [made]
-        )
-        doc = (f"Through `{source.name}`.",)
-        if name == "__init__":
-            method = model.Function(
-                name, (_SELF, *parameters), "None", doc, (f"self._adopt({arguments})",)
-            )
-        else:
-            body = (f"return cls.__new__(cls)._adopt({arguments})",)
-            method = model.Function(name, (_CLS, *parameters), "Self", doc, body, ("classmethod",))
-        if self.take(name):
-            self.cls.methods.append(method)
-
-    def constructors(self) -> list[Bound]:
-        """Returns the whole setters."""
-        create, spec = self.built.get(self.handle.create), self.handle.spec
-        setters = self.whole_setters(create) if create and not create.inputs else []
-        named = [("from_" + "_".join(variant or ["v1"]), bound) for variant, bound in setters[1:]]
-        named += [(n, b) for n, c_name in spec.setters.items() if (b := self.named(c_name))]
+    def constructors(
+        self, general: list[tuple[str, Function]], named: list[tuple[str, Function]]
+    ) -> Iterator[Constructor]:
+        create, spec = self.create, self.handle.spec
         if create and self.gives_only_this(create):
-            self.constructor("__init__", create, setters[0][1] if setters else None)
-            if setters:
-                body = (f"return _f.{create.function.name}()",)
-                gives = create.function.returns
-                blank = model.Function("_create", (), gives, (), body, ("staticmethod",))
-                self.cls.methods.append(blank)
-            for name, setter in named:
-                self.constructor(self.context.identifier(name, *self.keys), create, setter)
-        for name, c_name in spec.constructors.items():
-            if (other := self.named(c_name)) and self.gives_only_this(other):
-                self.constructor(self.context.identifier(name, *self.keys), other, None)
-        return [bound for _, bound in setters[:1] + named]
+            self.take("__init__")
+            yield Constructor("__init__", create, general[0][1] if general else None)
+            yield from (Constructor(n, create, f) for n, f in general[1:] if self.take(n))
+        elif spec.create and self.handle.create:
+            self.fault(f"{spec.create} does not give just a {self.handle.name} in Python", "create")
+        for name, setter in named:
+            can_be_blank = create and self.gives_only_this(create)
+            if create and can_be_blank and self.take(name):
+                yield Constructor(name, create, setter)
+                if setter.symbol.c_name in self.own and all(p.default for p in create.parameters):
+                    continue
+            needs = "a free name, the handle first, and a Create function with no parameters"
+            self.fault(f"a setter needs {needs}", "setters", name)
+        for name, other in self.named("constructors", spec.constructors):
+            if self.gives_only_this(other) and self.take(name):
+                yield Constructor(name, other)
+            else:
+                needs = f"a free name, and a function that gives just a {self.handle.name}"
+                self.fault(f"a constructor needs {needs}", "constructors", name)
 
-    def gives_only_this(self, create: Bound) -> bool:
-        return create.function.returns.removesuffix(" | None") == self.handle.name
-
-    def getter(self, setter: Bound, parameter: str) -> Bound | None:
+    def getter(self, setter: Function, name: str) -> Getter | None:
         """One that tells the parameter; of several, the one named most like the setter."""
-        words = set(setter.function.name.split("_"))
+        words = set(setter.name.split("_"))
         found = [
-            bound
-            for bound in self.own.values()
-            if len(bound.inputs) == 1
-            and "get" in bound.function.name.split("_")
-            and parameter in (slot.name for slot in bound.outputs)
+            Getter(name, function, position)
+            for function in self.having("get")
+            for position, result in enumerate(function.results)
+            if len(function.parameters) == 1 and result.name == name
         ]
-        return min(found, key=lambda b: len(words ^ set(b.function.name.split("_"))), default=None)
+        return min(found, key=lambda g: len(words ^ set(g.function.name.split("_"))), default=None)
 
-    def properties(self, whole: list[Bound]) -> None:
-        partial = [b for b in self.own.values() if "set" in b.function.name.split("_")]
-        newest_first = sorted(partial, key=lambda b: b.function.name, reverse=True)
-        remembered, create = [], self.built.get(self.handle.create)
-        for slot in create.inputs if create else ():
-            if "remember" in slot.role:
-                self.recalled(slot)
-        for setter in (*whole, *newest_first) if whole else ():
-            for slot in setter.inputs[1:]:
-                if getter := self.getter(setter, slot.name):
-                    results = [each.name for each in getter.outputs]
-                    position = results.index(slot.name)
-                    read = f"_f.{getter.function.name}(self)" + f"[{position}]" * (len(results) > 1)
-                    annotation = (getter.outputs[position].output or ("", ""))[1]
-                    self.property(slot.name, annotation, read)
+    def properties(self, whole: list[Function]) -> Iterator[Getter | Recalled]:
+        if self.create:
+            said = self.functions.bound[self.handle.create].remembered
+            yield from (Recalled(p.name, p) for p in self.create.parameters if p.name in said)
+        partial = sorted(self.having("set"), key=lambda function: function.name, reverse=True)
+        remembered = []
+        for setter in (*whole, *partial) if whole else ():
+            for parameter in setter.parameters[1:]:
+                if getter := self.getter(setter, parameter.name):
+                    yield getter
                 elif setter is whole[0]:
-                    self.recalled(slot)
-                    remembered.append(slot.name)
-        for setter in whole if remembered else ():
-            target, *rest = setter.inputs
-            values = [f"{s.name}={s.snapshot or s.name}" for s in rest if s.name in remembered]
-            body = (*setter.function.body, f"_a.remember({', '.join([target.name, *values])})")
-            setter.function = replace(setter.function, body=body)
-
-    def recalled(self, slot: Slot) -> None:
-        takes = slot.input.annotation if slot.input else ""
-        gives = re.sub(r"Sequence\[(.*)\]", r"tuple[\1, ...]", takes).replace(" | PlainInt", "")
-        self.property(slot.name, gives, f"self._recall({slot.quoted})")
-
-    def property(self, name: str, annotation: str, read: str) -> None:
-        if self.take(name):
-            body = (f"return {read}",)
-            self.cls.methods.append(
-                model.Function(name, (_SELF,), annotation, (), body, ("property",))
-            )
+                    yield Recalled(parameter.name, parameter)
+                    remembered.append(parameter.name)
+        for setter in (each for each in whole if remembered and each.parameters):
+            target, *rest = (parameter.name for parameter in setter.parameters)
+            snapshots = self.functions.bound[setter.symbol.c_name].snapshots
+            values = tuple((name, snapshots[name]) for name in rest if name in remembered)
+            step = Step(results.Remember(Variable(target), values))
+            self.remembering[setter.symbol.c_name] = replace(setter, after=(*setter.after, step))
 
     def method_name(self, function: str) -> str:
         words = function.split("_")
@@ -175,59 +195,95 @@ class _Builder:
                 words.remove(word)
         return escaped("_".join(words))
 
-    def methods(self) -> None:
-        aliases, prefix = self.context.library.aliases, "_".join([*self.words, ""])
-        for c_name, bound in self.built.items():
-            function = bound.function
-            if c_name not in self.own and not function.name.startswith(prefix):
+    def methods(self, aliases: Mapping[str, list[str]]) -> Iterator[Alias | Forward]:
+        prefix = "_".join([*self.words, ""])
+        for bound in self.related:
+            function, candidates = bound.function, _receivers(bound)
+            receivers = [name for name, type_ in candidates if type_ == self.handle.type]
+            is_own = function.symbol.c_name in self.own
+            # Or it is named after the class, with its handle further on.
+            is_named = function.name.startswith(prefix) and len(receivers) == 1
+            if not is_own and (not is_named or bound.declared[candidates[0][0]]):
                 continue
-            receivers = [slot for slot in bound.inputs if self.is_receiver(slot)]
-            if c_name not in self.own:  # named after the class, with its handle further on
-                if len(receivers) != 1 or self.context.handle_of(bound.inputs[0].type):
-                    continue
-            for source in (function.name, *(k for k, v in aliases.items() if v == function.name)):
-                if not self.take(name := self.method_name(source)):
+            for name in map(self.method_name, (function.name, *aliases.get(function.name, ()))):
+                if not self.take(name):
                     continue
                 # mypy does not take a function of any stream for a method of one class.
-                if c_name in self.own and not self.handle.spec.stream:
-                    self.cls.aliases[name] = self.context.reference(function.name, "_m.", "")
+                if is_own and not self.handle.spec.stream:
+                    yield Alias(name, function)
                 else:
-                    self.forward(name, function, receivers[0].name)
-        # In a class body, an earlier method would hide this file's function of the same name.
-        for name, target in list(self.cls.aliases.items()):
-            if target != name and target in self.taken:
-                function = next(b.function for b in self.own.values() if b.function.name == target)
-                del self.cls.aliases[name]
-                self.forward(name, function, function.parameters[0].name)
+                    yield Forward(name, function, receivers[0])
 
-    def forward(self, name: str, function: model.Function, receiver: str) -> None:
-        others = (each for each in function.parameters if each.name != receiver)
-        arguments = ", ".join(_arguments(function.parameters, receiver))
-        called = f"{self.context.reference(function.name, objects='')}({arguments})"
-        body = (f"return {called}" if function.returns != "None" else called,)
-        self.cls.methods.append(
-            replace(function, name=name, parameters=(_SELF, *others), body=body)
+    def build(self, aliases: Mapping[str, list[str]]) -> Class:
+        handle, spec = self.handle, self.handle.spec
+        general, named = self.whole_setters(), list(self.named("setters", spec.setters))
+        constructors = tuple(self.constructors(general, named))
+        whole = [function for _, function in general + named]
+        properties = tuple(each for each in self.properties(whole) if self.take(each.name))
+        forwards, same = [], []
+        for method in list(self.methods(aliases)):
+            function = method.function
+            if isinstance(method, Forward):
+                forwards.append(method)
+            # In a class body, an earlier method would hide this file's function of the same name.
+            elif isinstance(function, Destroy) and function.name in self.taken - {method.name}:
+                forwards.append(Forward(method.name, function, function.parameter))
+            else:
+                same.append(method)
+        self.check_keys()
+        return Class(
+            handle.name,
+            handle.c_name,
+            handle.tag,
+            extra(self.source, spec.base, *self.keys, "base") if spec.base else None,
+            spec.stream,
+            spec.kernel,
+            spec.in_context,
+            self.create if general and constructors else None,
+            constructors,
+            properties,
+            tuple(forwards),
+            tuple(same),
         )
 
+    def check_keys(self) -> None:
+        spec = self.handle.spec
+        if spec.describes and not spec.base:
+            self.fault("`describes` needs a `base` that has `_describe()`", "describes")
+        if spec.kernel and not spec.base and "get_param_info" not in self.taken:
+            self.fault("`kernel` needs a method that is called get_param_info", "kernel")
+        used = {word for bound in self.related for word in bound.function.name.split("_")}
+        for word in (word for word in spec.words if word not in used):
+            self.fault(f"no function of {self.handle.name} has the word {word}", "words")
 
-def extra(context: Context, dotted: str, *keys: str) -> str:
-    """A reference to `module.Class` in hand-written code, which is copied into the package."""
-    module, _, name = dotted.partition(".")
-    used = context.library.extras.setdefault(context.identifier(module, *keys), [])
-    used.append(context.identifier(name, *keys))
-    return f"_{module}.{name}"
+
+def _foreign_keys(handle: HandleType) -> Iterable[Finding]:
+    for key in ("setters", "constructors", "aliases", "words", "base"):
+        if getattr(handle.spec, key):
+            text = f"`{key}` has no effect, since {handle.name} is another library's class"
+            yield Fault(text, ("handles", handle.c_name, key), versioned=True)
 
 
-def build_classes(context: Context, built: dict[str, Bound]) -> None:
-    library = context.library
-    for handle in unique(context):
-        if handle.foreign:
+def build_classes(types_: Types, functions: Functions) -> Classes:
+    source, claims = types_.source, Claims(functions.owners)
+    related: dict[types.Type | None, list[Bound]] = {}
+    for bound in functions.bound.values():
+        for type_ in dict.fromkeys(type_ for _, type_ in _receivers(bound)):
+            related.setdefault(type_, []).append(bound)
+    others: dict[str, list[str]] = {}
+    for alias, target in functions.aliases.items():
+        others.setdefault(target, []).append(alias)
+    classes, aliases = [], {}
+    remembering: dict[str, Function] = {}
+    for handle in types_.handles.by_name.values():
+        if handle.name in types_.imported:
+            claims.findings += _foreign_keys(handle)
             continue
-        builder = _Builder(context, handle, built)
-        builder.properties(builder.constructors())
-        builder.methods()
-        library.classes.append(builder.cls)
+        builder = _Builder(source, handle, functions, related.get(handle.type, []))
+        classes.append(builder.build(others))
+        remembering |= builder.remembering
+        claims.findings += builder.findings
         for alias in handle.spec.aliases:
-            if context.claim(context.identifier(alias, *builder.keys), handle.c_name):
-                library.aliases[alias] = handle.name
-    library.functions = [bound.function for bound in built.values()]
+            if claims.take(source.identifier(alias, *builder.keys, "aliases"), handle.c_name):
+                aliases[alias] = handle.name
+    return Classes(tuple(classes), remembering, aliases, claims.owners, tuple(claims.findings))

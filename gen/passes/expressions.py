@@ -1,105 +1,145 @@
-"""Translates the spec's expressions, which use C's names in a small part of Python's syntax."""
+"""Resolves the names in a spec's expressions: to parameters, constants, tables and functions."""
 
-import ast
-import functools
-from collections.abc import Callable
+import dataclasses
+import math
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, cast
 
 from ..errors import suggest
-from .context import Context, Unbindable
-from .naming import literal
+from ..model import expressions as tree
+from ..spec.expressions import Malformed, parse
+from ..spec.lines import Keys
+from .findings import Fault, Mismatch
+from .tables import Tables
+from .types import Types
 
-MAX_CHARACTERS = 1000
 MAX_DEPTH = 8
 
-_ALLOWED = (
-    *(ast.Attribute, ast.BinOp, ast.BoolOp, ast.Call, ast.Compare, ast.Constant, ast.IfExp),
-    *(ast.Name, ast.Slice, ast.Subscript, ast.Tuple, ast.UnaryOp, ast.Load),
-    *(ast.operator, ast.boolop, ast.cmpop, ast.unaryop),
-)
-_FUNCTIONS = {
-    **{name: name for name in ("abs", "int", "len", "max", "min", "sum")},
-    **{name: f"_a.{name}" for name in ("itemsize", "layout", "prod", "strided", "split_version")},
+# The fewest and the most arguments of each.
+HELPERS = {
+    **dict.fromkeys(("abs", "len", "prod", "itemsize", "layout"), (1, 1)),
+    **dict.fromkeys(("int", "sum"), (1, 2)),
+    **dict.fromkeys(("max", "min"), (1, math.inf)),
+    "strided": (3, 3),
+    "split_version": (2, math.inf),
 }
+ELEMENTS = frozenset(
+    "bool int8 uint8 int16 uint16 int32 uint32 int64 uint64 float16 bfloat16 float32 float64 "
+    "float128 complex32 complex64 complex128 float8_e4m3fn float8_e4m3fnuz float8_e5m2 "
+    "float8_e5m2fnuz float8_e8m0fnu float4_e2m1fn_x2".split()
+)
 
 
-class Mismatch(Unbindable):
-    """The spec says something that does not fit the header."""
+@dataclass(frozen=True)
+class Scope:
+    """What every expression of a library may name."""
+
+    types: Types
+    functions: Mapping[str, str]  # C name -> Python name
+    tables: Tables
 
 
-class Translator:
-    def __init__(self, context: Context, local: Callable[[str], str | None] = lambda name: None):
-        self.context, self.local = context, local
+def parts(node: tree.Node) -> Iterator[tree.Node]:
+    """The node and all that it is built from."""
+    yield node
+    for value in vars(node).values():
+        for each in value if isinstance(value, tuple) else (value,):
+            if isinstance(each, tree.Node):
+                yield from parts(each)
+
+
+def unknown_element(name: object) -> str:
+    """A complaint, unless this is the name of an element type."""
+    if name is None or name in ELEMENTS:
+        return ""
+    return f"no element type is called {name!r}{suggest(str(name), ELEMENTS)}"
+
+
+class Resolver:
+    """`local(name, checked)` says what a parameter's name means, or gives None for other names.
+
+    `checked` asks that it be validated first, which a library function's argument need not be.
+    """
+
+    def __init__(
+        self, scope: Scope, local: Callable[[str, bool], tree.Node | None] = lambda *_: None
+    ) -> None:
+        self.scope, self.local = scope, local
         self.called: set[tuple[str, int]] = set()  # C functions, with their numbers of arguments
-        self._depth = 0
+        self.faults: list[Fault] = []
 
-    def __call__(self, text: str) -> str:
-        return ast.unparse(self._tree(text))
-
-    def _tree(self, text: str) -> ast.expr:
-        if len(text) > MAX_CHARACTERS or self._depth > MAX_DEPTH:
-            raise Mismatch(
-                f"an expression is longer than {MAX_CHARACTERS} characters, "
-                f"or more than {MAX_DEPTH} named expressions deep"
-            )
-        self._depth += 1
+    def __call__(self, text: str, keys: Keys, depth: int = 0) -> tree.Node:
+        if depth > MAX_DEPTH:
+            raise Mismatch(f"an expression is more than {MAX_DEPTH} named expressions deep", keys)
         try:
-            return self._visit(ast.parse(text.strip(), mode="eval").body)
-        except (SyntaxError, ValueError, RecursionError, MemoryError):
-            raise Mismatch(f"{text!r} is not an expression") from None
-        finally:
-            self._depth -= 1
+            return cast(tree.Node, self._resolve(parse(text), keys, depth))
+        except Malformed as reason:
+            raise Mismatch(str(reason), keys) from None
+        except RecursionError:
+            raise Mismatch(f"{text!r} is nested too deeply", keys) from None
 
-    def _visit(self, node: ast.expr) -> ast.expr:
+    def check_element(self, node: tree.Node, keys: Keys) -> bool:
+        """Whether each name that it may give is an element type's. The others are reported."""
+        before = len(self.faults)
         match node:
-            case ast.Name(id=name):
-                return self._name(name)
-            case ast.Call(func=ast.Name(id=name), keywords=[]):
-                return ast.Call(
-                    _code(self._function(name, len(node.args))),
-                    list(map(self._visit, node.args)),
-                    [],
-                )
-            case ast.Subscript(value=ast.Name(id=name)) if name in self.context.spec.tables:
-                return ast.Call(_code(f"{table_name(name)}.get"), [self._visit(node.slice)], [])
-        private = isinstance(node, ast.Attribute) and node.attr.startswith("_")
-        if private or isinstance(node, ast.Call) or not isinstance(node, _ALLOWED):
-            raise Mismatch(f"an expression cannot contain {ast.unparse(node)!r}")
-        for name, value in ast.iter_fields(node):
-            if isinstance(value, ast.expr):
-                setattr(node, name, self._visit(value))
-            elif isinstance(value, list):
-                value[:] = [self._visit(v) if isinstance(v, ast.expr) else v for v in value]
+            case tree.Conditional(then=then, otherwise=otherwise):
+                self.check_element(then, keys)
+                self.check_element(otherwise, keys)
+            case tree.Literal(value=value) if complaint := unknown_element(value):
+                self.faults.append(Fault(complaint, keys))
+            case tree.Lookup(table=table):
+                name = next(k for k, v in self.scope.tables.lookups.items() if v == table)
+                for globs, value in self.scope.types.source.spec.tables[name].items():
+                    if complaint := unknown_element(value):
+                        self.faults.append(Fault(complaint, ("tables", name, globs)))
+        return len(self.faults) == before
+
+    def _resolve(self, node: Any, keys: Keys, depth: int, checked: bool = True) -> Any:
+        match node:
+            case tree.Name(name=name):
+                return self.local(name, checked) or self._constant(name, keys, depth)
+            case tree.Apply():
+                return self._call(node, keys, depth)
+            case tree.Item(owner=tree.Name(name=name)) if name in self.scope.tables.lookups:
+                key = self._resolve(node.key, keys, depth)
+                return tree.Lookup(self.scope.tables.lookups[name], key)
+            case tree.Literal():
+                return node
+            case tree.Node():
+                inner = {k: self._resolve(v, keys, depth) for k, v in vars(node).items()}
+                return dataclasses.replace(node, **inner)
+            case tuple():
+                return tuple(self._resolve(each, keys, depth) for each in node)
         return node
 
-    def _name(self, name: str) -> ast.expr:
-        context = self.context
-        if (found := self.local(name)) is not None:
-            return _code(found)
-        if name in context.spec.expressions:
-            return self._tree(context.spec.expressions[name])
-        if name in context.members:
-            key, member = context.members[name]
-            return _code(f"_t.{context.type_names[key]}.{member}")
-        if name in context.header.constants:
-            return _code(literal(context.header.constants[name].value))
-        if name in context.values:
-            return _code(literal(context.values[name]))
-        raise Mismatch(f"no parameter or constant is called {name}{suggest(name, context.values)}")
+    def _constant(self, name: str, keys: Keys, depth: int) -> tree.Node:
+        types, source = self.scope.types, self.scope.types.source
+        if name in source.spec.expressions:
+            return self(source.spec.expressions[name], ("expressions", name), depth + 1)
+        if name in types.members:
+            key, member = types.members[name]
+            return tree.Member(types.classes[key], member)
+        if name in source.header.constants:
+            return tree.Literal(source.header.constants[name].value)
+        if name in source.values:
+            return tree.Literal(source.values[name])
+        hint = suggest(name, source.values)
+        raise Mismatch(f"no parameter or constant is called {name}{hint}", keys)
 
-    def _function(self, name: str, count: int) -> str:
-        c_name = self.context.header.renames.get(name, name)
-        if c_name in self.context.function_names:
-            self.called.add((c_name, count))
-            return self.context.reference(self.context.function_names[c_name])
-        if name not in _FUNCTIONS:
-            raise Mismatch(f"no function is called {name}")
-        return _FUNCTIONS[name]
-
-
-@functools.cache
-def _code(text: str) -> ast.expr:
-    return ast.parse(text, mode="eval").body
-
-
-def table_name(name: str) -> str:
-    return f"_{name.upper()}"
+    def _call(self, node: tree.Apply, keys: Keys, depth: int) -> tree.Node:
+        function, count = self.scope.types.source.function(node.name), len(node.arguments)
+        if not function and node.name not in HELPERS:
+            raise Mismatch(f"no function is called {node.name}", keys)
+        arguments = tuple(self._resolve(a, keys, depth, not function) for a in node.arguments)
+        if function:
+            self.called.add((function.name, count))
+            return tree.FunctionCall(self.scope.functions[function.name], arguments)
+        fewest, most = HELPERS[node.name]
+        if not fewest <= count <= most:
+            wanted = fewest if fewest == most else f"at least {fewest}"
+            wanted = f"at most {most}" if fewest < most < count else wanted
+            self.faults.append(Fault(f"{node.name} takes {wanted} arguments, not {count}", keys))
+        elif node.name == "itemsize":
+            self.check_element(arguments[0], keys)
+        return tree.HelperCall(node.name, arguments)

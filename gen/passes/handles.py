@@ -1,94 +1,161 @@
 """Finds the opaque types, and the functions that create and destroy them."""
 
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+
 from .. import ir
-from ..spec import Handle
-from .context import Context, HandleType
+from ..model import types
+from ..spec.schema import Handle
+from .findings import Fault, Finding
+from .naming import Claims, Owners
+from .source import Source
 
 
-def pointee(type_: ir.Type) -> ir.Type | None:
-    resolved = ir.resolve(type_)
-    return resolved.target if isinstance(resolved, ir.Pointer) else None
+@dataclass(frozen=True)
+class HandleType:
+    name: str
+    c_name: str
+    tag: str
+    spec: Handle
+    declared_here: bool
+    create: str = ""  # C functions
+    destroy: str = ""
+
+    @property
+    def type(self) -> types.Handle:
+        return types.Handle(self.name, self.spec.stream)
+
+
+@dataclass(frozen=True)
+class Handles:
+    by_name: Mapping[str, HandleType]  # by their C names
+    typedefs: Mapping[str, str]  # a typedef that is itself the handle -> its C name
+    targets: Mapping[str, str]  # a record's key, or a typedef of void -> the C name
+    owners: Owners
+    findings: tuple[Finding, ...] = ()
+
+    def of(self, type_: ir.Type) -> HandleType | None:
+        if isinstance(type_, ir.Alias) and type_.name in self.typedefs:
+            return self.by_name[type_.name]
+        key = _target_key(type_)
+        return self.by_name[self.targets[key]] if key in self.targets else None
+
+    def made_by(self, function: ir.Function) -> list[HandleType]:
+        """Those that a function has a pointer to write to."""
+        found = []
+        for parameter in function.signature.parameters:
+            pointer = ir.resolve(parameter.type)
+            if isinstance(pointer, ir.Pointer) and not pointer.const and not parameter.array:
+                found.append(self.of(pointer.target))
+        return [handle for handle in found if handle]
 
 
 def _record_behind(type_: ir.Type) -> str:
-    target = pointee(type_)
-    record = ir.resolve(target) if target else None
-    return record.key if isinstance(record, ir.RecordType) else ""
+    target = ir.resolve(ir.pointee(type_) or ir.Void())
+    return target.key if isinstance(target, ir.RecordType) else ""
 
 
-def find_handles(context: Context) -> None:
-    header = context.header
-    for name in context.spec.handles:
-        if name in header.typedefs:
-            typedef = header.typedefs[name]
-            _add(context, name, _record_behind(typedef.type), typedef.location)
-        elif f"struct {name}" in header.records:
-            _add(context, name, f"struct {name}", header.records[f"struct {name}"].location)
+def _target_key(type_: ir.Type) -> str:
+    match ir.pointee(type_):
+        case ir.Alias(name=name, target=ir.Void()):
+            return f"void {name}"
+    return _record_behind(type_)
+
+
+def creates(source: Source, handles: Handles, function: ir.Function) -> bool:
+    return "create" in source.words.lower(function.name) and len(handles.made_by(function)) < 2
+
+
+def find_handles(source: Source, owners: Owners) -> Handles:
+    header, claims = source.header, Claims(owners)
+    by_name: dict[str, HandleType] = {}
+    typedefs: dict[str, str] = {}
+    targets: dict[str, str] = {}
+
+    def add(c_name: str, key: str, where: ir.Location) -> None:
+        name = source.renamed(source.words.capitalized(c_name), c_name)
+        if not claims.take(name, c_name):
+            return
+        typedef = header.typedefs.get(c_name)
+        if typedef and not isinstance(ir.resolve(typedef.type), ir.RecordType | ir.Void):
+            typedefs[c_name] = c_name
+        if key:
+            targets[key] = c_name
+        if key or c_name in typedefs:
+            spec, here = source.spec.handles.get(c_name, Handle()), where.path in header.files
+            by_name[c_name] = HandleType(name, c_name, key or c_name, spec, here)
+
+    for name in source.spec.handles:
+        if typedef := header.typedefs.get(name):
+            is_void = isinstance(ir.resolve(typedef.type), ir.Void)
+            add(name, f"void {name}" if is_void else _record_behind(typedef.type), typedef.location)
+        elif record := header.records.get(f"struct {name}"):
+            add(name, record.key, record.location)
         else:
-            context.unmatched(name, list(header.typedefs), "handles")
+            claims.findings.append(source.unmatched(name, header.typedefs, ("handles", name)))
     for function in header.functions.values():
         for part in ir.walk(function.signature):
             key = _record_behind(part)
-            if key and key not in context.handles and not context.is_complete(ir.RecordType(key)):
-                named = part if isinstance(part, ir.Alias) else pointee(part)
+            if key and key not in targets and not source.is_complete(ir.RecordType(key)):
+                named = part if isinstance(part, ir.Alias) else ir.pointee(part)
                 if isinstance(named, ir.Alias):
-                    _add(context, named.name, key, header.typedefs[named.name].location)
+                    add(named.name, key, header.typedefs[named.name].location)
                 else:
-                    _add(context, key.rpartition(" ")[2], key, header.records[key].location)
-    _find_lifetimes(context)
+                    add(key.rpartition(" ")[2], key, header.records[key].location)
+    found = Handles(by_name, typedefs, targets, claims.owners)
+    findings = (*claims.findings, *_entries(source, found))
+    return replace(found, by_name=_with_lifetimes(source, found), findings=findings)
 
 
-def _add(context: Context, c_name: str, key: str, where: ir.Location) -> None:
-    spec = context.spec.handles.get(c_name, Handle())
-    handle = HandleType(c_name, key or c_name, spec, where.path in context.header.files)
-    handle.name = context.renamed(context.words.capitalized(c_name), c_name)
-    if context.claim(handle.name, c_name):
-        typedef = context.header.typedefs.get(c_name)
-        if typedef and not isinstance(ir.resolve(typedef.type), ir.RecordType):
-            context.handles[c_name] = handle
-        if key:
-            context.handles[key] = handle
+def _entries(source: Source, handles: Handles) -> Iterator[Finding]:
+    for name, spec in source.spec.handles.items():
+        if name not in handles.by_name and name in handles.owners.values():
+            yield Fault(f"no function takes or gives a {name} *", ("handles", name), True)
+        for key, function in (("create", spec.create), ("destroy", spec.destroy)):
+            keys = "handles", name, key
+            if function and spec.borrowed:
+                yield Fault(f"`{key}` has no effect, since {name} is borrowed", keys)
+            elif function and name in handles.by_name and not source.function(function):
+                yield source.unmatched(function, source.header.functions, keys)
 
 
-def unique(context: Context) -> list[HandleType]:
-    return list({id(handle): handle for handle in context.handles.values()}.values())
-
-
-def made_by(context: Context, function: ir.Function) -> list[HandleType]:
-    """The handles that a function has a pointer to write to."""
-    found = []
-    for parameter in function.signature.parameters:
-        pointer = ir.resolve(parameter.type)
-        if isinstance(pointer, ir.Pointer) and not pointer.const and not parameter.array:
-            found.append(context.handle_of(pointer.target))
-    return [handle for handle in found if handle]
-
-
-def _words(context: Context, name: str) -> list[str]:
-    return context.words.lower(context.plain.get(name, name))
-
-
-def _find_lifetimes(context: Context) -> None:
-    creators: dict[int, list[str]] = {}
-    destroyers: dict[int, list[str]] = {}
-    for name, function in context.header.functions.items():
-        words, parameters = context.words.lower(name), function.signature.parameters
-        made = made_by(context, function)
-        first = made[0] if made else context.handle_of(function.signature.result)
-        if "create" in words and len(made) < 2:
-            creators.setdefault(id(first), []).append(name)
+def _with_lifetimes(source: Source, handles: Handles) -> dict[str, HandleType]:
+    creators: dict[str, list[str]] = {}
+    destroyers: dict[str, list[str]] = {}
+    for name, function in source.header.functions.items():
+        words, parameters = source.words.lower(name), function.signature.parameters
+        if "create" not in words and "destroy" not in words:
+            continue
+        made = handles.made_by(function)
+        first = made[0] if made else handles.of(function.signature.result)
+        if first and "create" in words and len(made) < 2:
+            creators.setdefault(first.c_name, []).append(name)
         if "destroy" in words and len(parameters) == 1:
-            target = context.handle_of(parameters[0].type) or first
-            destroyers.setdefault(id(target), []).append(name)
-    for handle in (each for each in unique(context) if not each.spec.borrowed):
-        keys = "handles", handle.c_name
-        # `box_destroy_children` is not the end of a box.
-        named = (handle.c_name, *creators.get(id(handle), ()))
-        known = {"destroy", *(w for each in named for w in _words(context, each))}
-        found = [f for f in destroyers.get(id(handle), []) if known.issuperset(_words(context, f))]
-        handle.destroy = context.find_function(handle.spec.destroy, *keys)
-        handle.destroy = handle.destroy or (found[0] if len(found) == 1 else "")
-        handle.create = context.find_function(handle.spec.create, *keys)
-        if handle.destroy and not handle.create:
-            candidates = creators.get(id(handle), [""])
-            handle.create = min(candidates, key=lambda name: len(context.plain.get(name) or name))
+            if target := handles.of(parameters[0].type) or first:
+                destroyers.setdefault(target.c_name, []).append(name)
+    return {
+        c_name: _with_lifetime(source, handle, creators.get(c_name, []), destroyers.get(c_name, []))
+        for c_name, handle in handles.by_name.items()
+    }
+
+
+def _with_lifetime(
+    source: Source, handle: HandleType, creators: list[str], destroyers: list[str]
+) -> HandleType:
+    if handle.spec.borrowed:
+        return handle
+
+    def words(name: str) -> list[str]:
+        return source.words.lower(source.plain.get(name, name))
+
+    # `box_destroy_children` is not the end of a box.
+    known = {"destroy", *(word for each in (handle.c_name, *creators) for word in words(each))}
+    found = [name for name in destroyers if known.issuperset(words(name))]
+    named_create, named_destroy = map(source.function, (handle.spec.create, handle.spec.destroy))
+    destroy = found[0] if len(found) == 1 else ""
+    if named_destroy:
+        destroy = named_destroy.name
+    create = named_create.name if named_create else ""
+    if destroy and not create:
+        create = min(creators, key=lambda name: len(source.plain.get(name, name)), default="")
+    return replace(handle, create=create, destroy=destroy)

@@ -1,137 +1,85 @@
-"""What stands around a library's functions: its loader, its errors and its tables."""
+"""What stands around a library's functions: its loader and its errors."""
 
-import re
-from collections.abc import Iterable
+from collections.abc import Mapping
 
-from .. import ir, model
-from .context import Context, Unbindable
-from .expressions import Translator, table_name
-from .functions import Bound, misfit
-from .naming import c_names
-from .roles import Globs
-from .values import attribute_type
-
-_HINTS = {
-    "collections.abc": "Callable Mapping Sequence",
-    "typing": "Any Self",
-    "{support}.allocations": "DeviceMemory HostMemory ManagedMemory",
-    "{support}.hints": "Address DeviceArray Fields HostBuffer PathLike PlainInt StandsForEnum "
-    "StreamLike Workspace",
-}
+from .. import ir
+from ..model.expressions import Node, Variable
+from ..model.library import Failure, Loader
+from ..spec.file import dotted
+from ..spec.lines import Keys
+from .bind.function import Bound
+from .expressions import Resolver, Scope
+from .findings import Fault, Finding, Misfit, Unbindable
+from .functions import wrong_calls
+from .tables import matching, unmatched
 
 
-def _by_value(
-    context: Context, entries: dict[str, str], values: dict[str, int], *keys: str
-) -> dict[int, str]:
-    """A table whose keys are globs of enumerators. A later entry wins."""
-    table = {}
-    for text, entry in entries.items():
-        globs = Globs(text)
-        for name, value in values.items():
-            if glob := globs.find(name):
-                globs.used.add(glob)
-                table[value] = entry
-        for glob in globs.unused():
-            context.unmatched(glob, values, *keys)
-    return table
+class _Expressions:
+    def __init__(self, scope: Scope, bound: Mapping[str, Bound], *names: str) -> None:
+        self.scope, self.bound, self.names = scope, bound, names
+        self.findings: list[Finding] = []
+
+    def __call__(self, text: str, keys: Keys) -> Node | None:
+        """None if it needs something that this header lacks."""
+        if not text:
+            return None
+        resolver = Resolver(self.scope, lambda n, _: Variable(n) if n in self.names else None)
+        try:
+            node = resolver(text, keys)
+            if reason := wrong_calls(resolver.called, self.bound):
+                raise Unbindable(reason)
+        except Unbindable as reason:
+            self.findings.append(Misfit(f"{dotted(keys)}: {reason}", keys))
+            return None
+        self.findings += resolver.faults
+        return node
 
 
-def build_tables(context: Context) -> None:
-    private = context.library.private
-    for name, entries in context.spec.tables.items():
-        context.identifier(name, "tables")
-        table = _by_value(context, entries, context.values, "tables", name)
-        private[f"{table_name(name)}: dict[object, str]"] = ascii(table)
-    enums = {
-        n: key for key, names in c_names(context).items() for n in names if key in context.enums
-    }
-    for name, entries in context.spec.attributes.items():
-        if name not in enums:
-            context.unmatched(name, enums, "attributes")
-            continue
-        table = {}
-        members = dict(context.enums[enums[name]].members)
-        for value, text in _by_value(context, entries, members, "attributes", name).items():
-            try:
-                table[value] = attribute_type(context, text)[0]
-            except Unbindable as reason:
-                context.problem(f"attributes of {name}: {reason}", "attributes", name, text)
-        words = context.words.upper(context.type_names[enums[name]])
-        context.attribute_tables[enums[name]] = variable = f"_{'_'.join(words)}_TYPES"
-        private[variable] = ascii(table)
-
-
-def _translated(context: Context, built: dict[str, Bound], text: str, *keys: str) -> str:
-    """Empty if the expression needs something that this header lacks."""
-    translate = Translator(context, {"status": "found"}.get)
-    try:
-        code = translate(text)
-        if reason := misfit(translate.called, built):
-            raise Unbindable(reason)
-    except Unbindable as reason:
-        context.problem(f"{'.'.join(keys)}: {reason}", *keys)
-        return ""
-    return code
-
-
-def build_loader(context: Context, built: dict[str, Bound], file: str) -> None:
-    spec, version = context.spec.library, context.header.version
-    file = file or (spec.file or f"lib{context.name}.so").replace("{major}", str(version[:1])[1:-2])
+def build_loader(
+    scope: Scope, bound: Mapping[str, Bound], file: str
+) -> tuple[Loader, list[Finding]]:
+    source, expression = scope.types.source, _Expressions(scope, bound)
+    spec, version, findings = source.spec.library, source.header.version, expression.findings
+    major = str(version[0]) if version else ""
+    file = file or (spec.file or f"lib{source.name}.so").replace("{major}", major)
     if len(version) != len(spec.header_version):
-        context.problem(
-            "a part of the header's version is no constant", "library", "header_version"
-        )
+        text = "a part of the header's version is no constant"
+        findings.append(Misfit(text, ("library", "header_version")))
         version = ()
-    arguments = [ascii(file)]
-    arguments += [
-        f"{k}={v!a}" for k, v in vars(spec).items() if v and k in ("pathfinder", "install")
-    ]
-    arguments += [f"header_version={version}"] * bool(version)
-    if spec.loaded_version:
-        if code := _translated(context, built, spec.loaded_version, "library", "loaded_version"):
-            arguments.append(f"read_version=lambda: {code}")
-    arguments += ["backward_compatible=True"] * spec.backward_compatible
-    context.library.loader = arguments
-
-
-def build_error(context: Context, built: dict[str, Bound]) -> None:
-    status, library = context.spec.status, context.library
-    if not status.type:
-        return
-    results = {ir.spell(f.signature.result) for f in context.header.functions.values()}
-    if results.isdisjoint({status.type, f"enum {status.type}"}):
-        context.unmatched(status.type, results, "status")
-    is_enum = "Status" in (context.type_names.get(key) for key in context.enums)
-    library.status = "Status" if is_enum else "int"
-    lines = [f"found = {'_t.Status(status)' if is_enum else 'status'}"]
-    remarks = [_translated(context, built, text, "status", "explain") for text in status.explain]
-    remarks = [f"lambda: {code}" for code in remarks if code]
-    if absent := _by_value(
-        context, dict.fromkeys(status.no_driver, ""), context.values, "status", "no_driver"
+    for key, is_said, needed in (
+        ("file", "{major}" in spec.file, "header_version"),
+        ("loaded_version", spec.loaded_version, "header_version"),
+        ("backward_compatible", spec.backward_compatible, "loaded_version"),
     ):
-        lines += [f"if status in {tuple(absent)}:", "    remarks += (_a.driver_hint,)"]
-    lines.append(
-        f"message = _a.describe_failure({', '.join(['function', 'found', *remarks])}, *remarks)"
+        if is_said and not getattr(spec, needed):
+            findings.append(Fault(f"library.{key} needs library.{needed}", ("library", key)))
+    loaded = expression(spec.loaded_version, ("library", "loaded_version"))
+    loader = Loader(file, spec.pathfinder, spec.install, version, loaded, spec.backward_compatible)
+    return loader, findings
+
+
+def build_failure(scope: Scope, bound: Mapping[str, Bound]) -> tuple[Failure | None, list[Finding]]:
+    source, expression = scope.types.source, _Expressions(scope, bound, "status")
+    status, findings = source.spec.status, expression.findings
+    if not status.type:
+        said = (key for key in ("explain", "no_driver", "clear") if getattr(status, key))
+        return None, [Fault(f"status.{key} needs status.type", ("status", key)) for key in said]
+    functions = source.header.functions.values()
+    returned = {ir.spell(function.signature.result) for function in functions}
+    if returned.isdisjoint({status.type, f"enum {status.type}"}):
+        findings.append(source.unmatched(status.type, returned, ("status", "type")))
+    elif not any(map(source.returns_status, functions)):
+        text = f"{status.type} cannot be a status, since it is no number, enum or pointer"
+        findings.append(Fault(text, ("status", "type")))
+    remarks = [expression(text, ("status", "explain", i)) for i, text in enumerate(status.explain)]
+    no_driver: list[int] = []
+    for position, globs in enumerate(status.no_driver):
+        no_driver += (value for _, value in matching(globs, source.values))
+        findings += unmatched(source, globs, source.values, ("status", "no_driver", position))
+    failure = Failure(
+        "Status" in (scope.types.classes.get(key) for key in source.enums),
+        tuple(filter(None, remarks)),
+        tuple(no_driver),
+        expression(status.clear, ("status", "clear")),
     )
-    if status.clear and (code := _translated(context, built, status.clear, "status", "clear")):
-        lines.append(code)
-    parameters = (("function", "str"), ("status", "int"), ("*remarks", "Callable[[], object]"))
-    library.error = model.Function(
-        "_error",
-        tuple(model.Parameter(*pair) for pair in parameters),
-        "Error",
-        body=(*lines, "return Error(message, found, function)"),
-    )
-
-
-def annotation_names(functions: Iterable[model.Function]) -> set[str]:
-    annotations = {f.returns for f in functions} | {
-        p.annotation for f in functions for p in f.parameters
-    }
-    return set(re.findall(r"\w+", " ".join(annotations)))
-
-
-def hints(used: set[str]) -> dict[str, list[str]]:
-    """What to import for annotations that use these names."""
-    found = {module: sorted(used.intersection(names.split())) for module, names in _HINTS.items()}
-    return {module: names for module, names in found.items() if names}
+    return failure, findings

@@ -1,147 +1,196 @@
 """Gives every enum, record, constant and function its name in the Pythonic layer."""
 
 import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import TypeAlias
 
 from .. import ir
-from .context import Context
-from .words import escaped, is_name, shared_words
+from ..words import escaped, is_name, shared_words
+from .findings import Fault, Finding, Misfit, RawOnly
+from .source import Source
+
+Owners: TypeAlias = Mapping[str, str]  # each name of the Pythonic module -> what it is in C
 
 
-def c_names(context: Context) -> dict[str, list[str]]:
-    """What C calls each enum and record, the best name first."""
-    header = context.header
-    found: dict[str, list[str]] = {key: [] for key in (*context.enums, *header.records)}
-    for name, typedef in header.typedefs.items():
-        target = ir.resolve(typedef.type)
-        if isinstance(target, ir.RecordType | ir.EnumType) and target.key in found:
-            found[target.key].append(name)
-    for key, names in found.items():
-        names.sort(key=lambda name: (name[0] == "_", bool(re.search(r"_v\d+$", name))))
-        names += [key.rpartition(" ")[2]] if "." not in key else []
-    return found
+class Claims:
+    """The names that one pass adds to those taken before it."""
+
+    def __init__(self, earlier: Owners) -> None:
+        self.owners = dict(earlier)
+        self.findings: list[Finding] = []
+
+    def is_free(self, name: str, c_name: str) -> bool:
+        return is_name(name) and self.owners.get(name, c_name) == c_name
+
+    def take(self, name: str, c_name: str) -> bool:
+        if self.is_free(name, c_name):
+            self.owners[name] = c_name
+            return True
+        reason = f"its name, {name}, is taken by {self.owners.get(name)}"
+        if not is_name(name):
+            reason = "it has no Python name"
+        self.findings.append(RawOnly(c_name, reason))
+        advice = f"{c_name}: {reason}; give it one under [rename]"
+        self.findings.append(Misfit(advice, ("rename", c_name)))
+        return False
 
 
-def name_types(context: Context) -> None:
-    known = c_names(context)
+@dataclass(frozen=True)
+class TypeNames:
+    classes: Mapping[str, str]  # by the IR's key
+    members: Mapping[str, tuple[str, str]]  # enumerator -> its enum's key, its name
+    aliases: Mapping[str, str]
+    owners: Owners
+    findings: tuple[Finding, ...]
+
+
+def name_types(source: Source) -> TypeNames:
+    claims, words = Claims({}), source.words
+    classes: dict[str, str] = {}
     # Outer records first, since an unnamed member's type is called after them.
-    for key in sorted(known, key=lambda key: key.count(".")):
-        if key not in context.enums and not context.is_complete(ir.RecordType(key)):
+    for key in sorted(source.c_names, key=lambda key: key.count(".")):
+        if key not in source.enums and not source.is_complete(ir.RecordType(key)):
             continue
-        names = known[key]
-        if context.spec.status.type in names:
+        names = source.c_names[key]
+        if source.spec.status.type in names:
             name = "Status"
         elif names:
-            name = context.renamed(context.words.capitalized(names[0]), *names)
+            name = source.renamed(words.capitalized(names[0]), *names)
         else:
             outer, *path = key.split(".")
-            name = context.type_names.get(outer) or context.words.capitalized(outer)
-            name += "".join(w[0].upper() + w[1:] for p in path for w in context.words.split(p))
-        if not context.claim(name, key, quietly=not names):
-            name = escaped("_" + re.sub(r"\W", "_", key, flags=re.ASCII), context.owners)
-            context.owners[name] = key
-        context.type_names[key] = name
-    for key, enum in context.enums.items():
-        _name_members(context, enum, known[key])
-    _check_entries(context, {name for names in known.values() for name in names})
+            name = classes.get(outer) or words.capitalized(outer)
+            name += "".join(w[0].upper() + w[1:] for p in path for w in words.split(p))
+        # One that has no name in C either is not worth a line of the report.
+        if not ((names or claims.is_free(name, key)) and claims.take(name, key)):
+            name = escaped("_" + re.sub(r"\W", "_", key, flags=re.ASCII), claims.owners)
+            claims.owners[name] = key
+        classes[key] = name
+    members = {}
+    for key, enum in source.enums.items():
+        taken: set[str] = set()
+        for member, name in _member_names(source, enum):
+            if name in taken or not is_name(name) or name[0] == "_" or name == "mro":
+                claims.findings.append(RawOnly(member, f"its name, {name}, is not free"))
+                advice = f"{member} needs a name of its own under [rename]"
+                claims.findings.append(Misfit(advice, ("rename", member)))
+            else:
+                taken.add(name)
+                members[member] = key, name
+    return TypeNames(classes, members, {}, claims.owners, (*claims.findings, *_entries(source)))
 
 
-def name_cxx_types(context: Context) -> None:
-    header = context.header
+def name_cxx_types(source: Source) -> TypeNames:
+    header, claims = source.header, Claims({})
+    classes: dict[str, str] = {}
+    aliases = {}
     for name, typedef in header.typedefs.items():
         key = getattr(typedef.type, "key", "")
-        context.claim(context.identifier(name, "cxx", name), key)
-        if context.type_names.setdefault(key, name) != name:
-            context.library.aliases[name] = context.type_names[key]
-    for key in (*header.records, *context.enums):
-        if key not in context.type_names:
+        claims.take(source.identifier(name, "cxx", "types", name), key)
+        if classes.setdefault(key, name) != name:
+            aliases[name] = classes[key]
+    for key in (*header.records, *source.enums):
+        if key not in classes:
             outer, _, last = key.rpartition("::")
             if last.endswith(")"):  # it has no name, so it is called after its field
-                fields = (f for r in header.records.values() for f in r.fields)
-                users = (
-                    f.name
-                    for f in fields
-                    if key in (getattr(t, "key", "") for t in ir.walk(f.type))
-                )
-                last = next(users, "Unnamed")
-            elif outer not in context.type_names:
+                last = next(_fields_of_type(header, key), "Unnamed")
+            elif outer not in classes:
                 last = re.sub(r"\w+::", "", key)
             words = re.findall(r"[A-Za-z0-9]+", last.removesuffix("_t"))
-            name = context.type_names.get(outer, "") + "".join(w[0].upper() + w[1:] for w in words)
-            context.type_names[key] = name = escaped(escaped(name), context.owners)
-            context.owners[name] = key
-    for key, enum in context.enums.items():
+            name = classes.get(outer, "") + "".join(w[0].upper() + w[1:] for w in words)
+            classes[key] = name = escaped(escaped(name), claims.owners)
+            claims.owners[name] = key
+    members = {}
+    for key, enum in source.enums.items():
         for qualified, _ in enum.members:
             if is_name(name := qualified.rpartition("::")[2]) and name[0] != "_":
-                context.members[qualified] = key, escaped(name, ("mro",))
+                members[qualified] = key, escaped(name, ("mro",))
+    return TypeNames(classes, members, aliases, claims.owners, tuple(claims.findings))
 
 
-def _name_members(context: Context, enum: ir.Enum, names: list[str]) -> None:
-    split = context.words.upper
-    words = {member: split(member) for member, _ in enum.members}
-    locked = next((context.spec.enums[name] for name in names if name in context.spec.enums), None)
-    if locked is not None:
-        prefix = split(locked)
-    else:
-        first, others = next(iter(words.values())), []
-        if len(words) == 1 and names:  # it shares words only with the name of its enum
-            own = split(context.words.unprefixed(enum.members[0][0]))
-            others = [first[: len(first) - len(own)] + split(context.words.capitalized(names[0]))]
-        prefix = first[: shared_words([*words.values(), *others])]
-    taken: set[str] = set()
-    for member, parts in words.items():
-        start = len(prefix)
+def _fields_of_type(header: ir.Header, key: str) -> Iterator[str]:
+    for record in header.records.values():
+        for field in record.fields:
+            if any(getattr(part, "key", "") == key for part in ir.walk(field.type)):
+                yield field.name
+
+
+def _dropped_words(source: Source, enum: ir.Enum) -> list[str]:
+    split, names = source.words.upper, source.c_names[enum.key]
+    for name in names:
+        if name in source.spec.enums:
+            return split(source.spec.enums[name])
+    words = [split(member) for member, _ in enum.members]
+    if len(words) == 1 and names:  # it shares words only with the name of its enum
+        own = split(source.words.unprefixed(enum.members[0][0]))
+        start = words[0][: len(words[0]) - len(own)]
+        words.append(start + split(source.words.capitalized(names[0])))
+    return words[0][: shared_words(words)]
+
+
+def _member_names(source: Source, enum: ir.Enum) -> Iterator[tuple[str, str]]:
+    prefix = _dropped_words(source, enum)
+    for member, _ in enum.members:
+        if member in source.spec.rename:
+            yield member, source.identifier(source.spec.rename[member], "rename", member)
+            continue
+        parts, start = source.words.upper(member), len(prefix)
         if parts[:start] != prefix:
-            parts, start = split(context.words.unprefixed(member)), 0
+            parts, start = source.words.upper(source.words.unprefixed(member)), 0
         while start and not "".join(parts[start:])[:1].isalpha():
             start -= 1
-        name = context.spec.rename.get(member) or "_".join(parts[start:])
-        if member in context.spec.rename:
-            context.identifier(name, "rename", member)
-        if name in taken or not is_name(name) or name[0] == "_" or name == "mro":
-            context.library.raw_only.append(ir.Skipped(member, f"its name, {name}, is not free"))
-            if context.strict:
-                context.problem(f"{member} needs a name of its own under [rename]", "rename")
-        else:
-            taken.add(name)
-            context.members[member] = enum.key, name
+        yield member, "_".join(parts[start:])
 
 
-def _check_entries(context: Context, types: set[str]) -> None:
-    header, spec = context.header, context.spec
-    known = {*types, *header.typedefs, *header.functions, *header.renames, *header.constants}
-    known.update(context.values)
-    for table, entries in (
-        ("rename", spec.rename),
-        ("enums", spec.enums),
-        ("elements", spec.elements),
-        ("types", spec.types),
-    ):
-        for name in entries:
-            if name not in known:
-                context.unmatched(name, known, table)
+def _entries(source: Source) -> Iterator[Finding]:
+    """Of the spec's tables that are keyed by C names."""
+    header, spec = source.header, source.spec
+    known = {*header.typedefs, *header.functions, *header.renames, *header.constants}
+    known.update(source.values, *source.c_names.values())
+    for table, entries in (("rename", spec.rename), ("enums", spec.enums)):
+        yield from (source.unmatched(n, known, (table, n)) for n in entries if n not in known)
+    for name in (name for name in spec.elements if name not in known):
+        yield source.unmatched(name, known, ("elements", name))
+    for position, name in enumerate(spec.types):
+        if name not in known:
+            yield source.unmatched(name, known, ("types", position))
+    enums = {name: enum for key, enum in source.enums.items() for name in source.c_names[key]}
+    for name, text in spec.enums.items():
+        prefix, keys = source.words.upper(text), ("enums", name)
+        if name in enums:
+            starts = (source.words.upper(each)[: len(prefix)] for each, _ in enums[name].members)
+            if prefix not in starts:
+                yield Fault(f"no member of {name} starts with the words {text}", keys, True)
+        elif name in known:
+            yield Fault(f"{name} is not an enum", keys)
 
 
-def name_functions(context: Context) -> None:
-    for c_name in context.header.functions:
-        plain = context.plain.get(c_name, c_name)
-        context.function_names[c_name] = function_name(context, plain, c_name)
+def name_functions(source: Source) -> Mapping[str, str]:
+    return {
+        c_name: function_name(source, source.plain.get(c_name, c_name), c_name)
+        for c_name in source.header.functions
+    }
 
 
-def function_name(context: Context, *c_names: str) -> str:
-    return context.renamed("_".join(context.words.lower(c_names[0])), *c_names)
+def function_name(source: Source, *c_names: str) -> str:
+    return source.renamed("_".join(source.words.lower(c_names[0])), *c_names)
 
 
-def name_constants(context: Context) -> None:
-    values = {name: constant.value for name, constant in context.header.constants.items()}
-    loose = {name: v for enum in context.header.enums if not enum.key for name, v in enum.members}
-    for c_name, value in (loose | values).items():
-        if c_name[0] != "_" and is_name(c_name) and c_name not in context.members:
-            words = context.words.upper(context.words.unprefixed(c_name))
-            name = context.renamed("_".join(words), c_name)
-            if context.claim(name, c_name):
-                context.library.constants[name] = literal(value)
+@dataclass(frozen=True)
+class Constants:
+    values: Mapping[str, object]
+    owners: Owners
+    findings: tuple[Finding, ...]
 
 
-def literal(value: object) -> str:
-    text = ascii(value)
-    return f'float("{text}")' if text in ("inf", "-inf", "nan") else text
+def name_constants(source: Source, members: Mapping[str, object], owners: Owners) -> Constants:
+    header, claims = source.header, Claims(owners)
+    loose = {name: value for enum in header.enums if not enum.key for name, value in enum.members}
+    macros = {name: constant.value for name, constant in header.constants.items()}
+    values = {}
+    for c_name, value in (loose | macros).items():
+        if c_name[0] != "_" and is_name(c_name) and c_name not in members:
+            words = source.words.upper(source.words.unprefixed(c_name))
+            if claims.take(name := source.renamed("_".join(words), c_name), c_name):
+                values[name] = value
+    return Constants(values, claims.owners, tuple(claims.findings))

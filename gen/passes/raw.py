@@ -1,122 +1,88 @@
 """The first layer: every declaration under its C name."""
 
-import functools
-import textwrap
+from collections.abc import Iterator
 
-from .. import ir, model
-from . import codes
-from .context import Context, Unbindable
-from .naming import literal
-from .words import escaped, is_name
-
-
-@functools.cache
-def prototype_doc(prototype: str) -> tuple[str, ...]:
-    text = f"`{prototype}`".replace("\\", "\\\\").replace('"', "'")
-    if len(text) <= 88:
-        return (text,)
-    # Only after a comma, so that a parameter stays on one line.
-    text = text.replace(" ", "\0").replace(",\0", ", ")
-    lines = textwrap.wrap(text, 88, break_long_words=False, break_on_hyphens=False)
-    return tuple(line.replace("\0", " ") for line in lines)
+from .. import ir
+from ..model import types as model
+from ..model.functions import RawFunction, Symbol
+from ..model.library import Raw
+from ..words import escaped, is_name
+from .findings import Finding, Skipped, Unbindable
+from .types import Types
 
 
-def deprecation(function: ir.Function, helpers: str) -> tuple[str, ...]:
-    return (f'{helpers}deprecated("{function.name} is deprecated")',) * function.deprecated
+def symbol(types: Types, function: ir.Function) -> Symbol:
+    """As the Pythonic layer calls it, which takes any pointer but to text as an address."""
+    name = escaped(function.name, ())
+    if name != function.name:
+        name = escaped(name, types.source.header.functions)
+    match result := model.stored(types.stored(function.signature.result)):
+        case model.Char():
+            result = model.Integer(8, signed=True)
+        case model.Pointer() | model.Signature():
+            result = model.Address()
+        case model.Integer(bits=32) if types.source.returns_status(function):
+            result = model.Integer(32, signed=True)
+    prototype = function.prototype
+    return Symbol(function.name, name, function.symbol, result, prototype, function.deprecated)
 
 
-class _Names:
-    def __init__(self, context: Context) -> None:
-        header = context.header
-        self.skipped = context.library.skipped
-        self.declared = {*header.functions, *header.typedefs, *header.constants, *header.renames}
-        self.declared.update(context.values)
+def _typedefs(types: Types, declared: set[str]) -> Iterator[tuple[str, ir.Type]]:
+    header = types.source.header
+    yield from ((name, typedef.type) for name, typedef in header.typedefs.items())
+    for name, target in header.renames.items():
+        if target in header.typedefs:
+            yield name, header.typedefs[target].type
+    for key in types.classes:
+        if " " in key and "." not in key:
+            tagged = ir.EnumType(key) if key in types.source.enums else ir.RecordType(key)
+            yield escaped(key.replace(" ", "_"), declared), tagged
 
-    def of(self, c_name: str) -> str:
+
+def _function(types: Types, name: str, function: ir.Function) -> RawFunction:
+    names: list[str] = []
+    for position, parameter in enumerate(function.signature.parameters):
+        bare = parameter.name.lstrip("_")
+        names.append(escaped(bare if is_name(bare) else f"arg{position}", names))
+    signature = types.signature(function.signature)
+    rest = escaped("rest", names) if signature.variadic else ""
+    return RawFunction(name, symbol(types, function), signature, tuple(names), rest)
+
+
+def build_raw(types: Types) -> tuple[Raw, list[Finding]]:
+    source, header = types.source, types.source.header
+    declared = {*header.functions, *header.typedefs, *header.constants, *header.renames}
+    declared.update(source.values)
+    findings: list[Finding] = []
+
+    def python_name(c_name: str) -> str:
         """Empty, and reported, for a name that Python cannot have."""
         if not is_name(c_name):
-            self.skipped.append(ir.Skipped(c_name, "not a name in Python"))
+            findings.append(Skipped(c_name, "not a name in Python"))
             return ""
-        return c_name if escaped(c_name, ()) == c_name else escaped(c_name, self.declared)
+        return c_name if escaped(c_name, ()) == c_name else escaped(c_name, declared)
 
-
-def build_raw(context: Context) -> dict[str, str]:
-    """Returns the type code of each function that can be called."""
-    header, raw, names = context.header, context.library.raw, _Names(context)
-    values = context.values | {name: each.value for name, each in header.constants.items()}
-    for c_name, value in values.items():
-        if c_name not in header.renames and (name := names.of(c_name)):
-            raw.constants[name] = literal(value)
-    types = {name: typedef.type for name, typedef in header.typedefs.items()}
-    types |= {name: types[target] for name, target in header.renames.items() if target in types}
-    for key in context.type_names:
-        if " " in key and "." not in key:
-            tagged = ir.EnumType(key) if key in context.enums else ir.RecordType(key)
-            types[escaped(key.replace(" ", "_"), names.declared)] = tagged
-    for c_name, type_ in types.items():
-        if c_name not in values and (name := names.of(c_name)):
-            alias = ir.Alias(c_name, ir.resolve(type_))
-            raw.types[name] = kind = codes.number(context, alias)
-            raw.hints[name] = f" = {hint}" if (hint := _type_hint(kind)) else ": _Any"
-    signatures = _build_functions(context, names)
-    for macro, target in header.renames.items():
-        if target in signatures and (name := names.of(macro)):
-            raw.renames[name] = names.of(target)
-    return signatures
-
-
-def _type_hint(kind: str) -> str:
-    if kind[0] == "@":
-        return f"_cubind_types.{kind[1:]}"
-    return f"_cubind_ctypes.{name}" if (name := codes.ctypes_name(kind)) else ""
-
-
-def _build_functions(context: Context, names: _Names) -> dict[str, str]:
-    signatures = {}
-    for c_name, function in context.header.functions.items():
+    values = {**source.values, **{name: each.value for name, each in header.constants.items()}}
+    constants = {
+        name: value
+        for c_name, value in values.items()
+        if c_name not in header.renames and (name := python_name(c_name))
+    }
+    typedefs = {
+        name: model.stored(types.stored(ir.Alias(c_name, ir.resolve(type_))))
+        for c_name, type_ in _typedefs(types, declared)
+        if c_name not in values and (name := python_name(c_name))
+    }
+    functions = {}
+    for c_name, function in header.functions.items():
         try:
-            kind = codes.call(context, function.signature)
+            if name := python_name(c_name):
+                functions[c_name] = _function(types, name, function)
         except Unbindable as reason:
-            context.library.skipped.append(ir.Skipped(c_name, str(reason)))
-            continue
-        if not (name := names.of(c_name)):
-            continue
-        signatures[c_name] = kind
-        symbol = f", {function.symbol!a}" * (function.symbol != name)
-        context.library.raw.functions.append(
-            model.Function(
-                name,
-                _parameters(context, function.signature),
-                _result_hint(codes.number(context, function.signature.result)),
-                prototype_doc(function.prototype),
-                decorators=(
-                    f'_cubind_raw.function("{kind}"{symbol})',
-                    *deprecation(function, "_cubind."),
-                ),
-            )
-        )
-    return signatures
-
-
-def _parameters(context: Context, signature: ir.Signature) -> tuple[model.Parameter, ...]:
-    found: dict[str, model.Parameter] = {}
-    for position, parameter in enumerate(signature.parameters):
-        name = parameter.name.lstrip("_")
-        name = escaped(name if is_name(name) else f"arg{position}", found)
-        found[name] = model.Parameter(name, _argument_hint(context, parameter.type))
-    parameters = [*found.values(), model.Parameter("/")] if found else []
-    rest = model.Parameter(f"*{escaped('rest', found)}", "_Any")
-    return (*parameters, *[rest] * signature.variadic)
-
-
-def _argument_hint(context: Context, type_: ir.Type) -> str:
-    kind = codes.number(context, type_)
-    return "_Int" if kind[0] in "iu" else "_Float" if kind[0] == "f" else "_Any"
-
-
-def _result_hint(kind: str) -> str:
-    if kind[0] == "@":
-        return _type_hint(kind)
-    if kind[0] in "iu" or kind in ("bool", "char"):
-        return "int"
-    return {"void": "None", "ptr": "int | None"}.get(kind, "float" if kind[0] == "f" else "_Any")
+            findings.append(Skipped(c_name, str(reason)))
+    renames = {
+        name: functions[target].name
+        for macro, target in header.renames.items()
+        if target in functions and (name := python_name(macro))
+    }
+    return Raw(constants, typedefs, tuple(functions.values()), renames), findings

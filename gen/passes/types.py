@@ -1,122 +1,202 @@
-"""The tables of enums and records, which both layers share."""
+"""From C's types to the model's, once the libraries have agreed on those that they share."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
-from .. import ir, model
+from .. import ir
+from ..model import types
+from ..model.library import AttributeType, Imported
 from . import byvalue
-from .codes import code
-from .context import Context
-from .words import escaped
+from .findings import Mismatch, Unbindable
+from .handles import Handles
+from .naming import TypeNames
+from .source import Source
 
-# Class attributes that ctypes gives a meaning to.
-_CTYPES_OWN = frozenset(
-    "_abstract_ _align_ _anonymous_ _as_parameter_ _b_base_ _fields_ _layout_ _pack_ "
-    "_swappedbytes_ _type_ _check_retval_".split()
-)
-
-
-def _shape(context: Context, key: str) -> object:
-    if enum := context.enums.get(key):
-        return enum.members
-    record = context.header.records[key]
-    return record.size, record.alignment, [(f.name, f.offset, f.bits) for f in record.fields]
-
-
-def _is_declared(context: Context, key: str) -> bool:
-    declared = context.enums.get(key) or context.header.records[key]
-    return declared.location.path in context.header.files
-
-
-def share_types(contexts: Sequence[Context]) -> None:
-    """A type in several libraries is the class of the first one whose own headers declare it."""
-    for context in contexts:
-        for key in context.type_names:
-            alike = [
-                other
-                for other in contexts
-                if key in other.type_names and _shape(other, key) == _shape(context, key)
-            ]
-            home = next((other for other in alike if _is_declared(other, key)), alike[0])
-            if home is not context:
-                context.foreign[key] = home
-                name = context.type_names[key]
-                context.library.imported[name] = f"{home.name}._types", home.type_names[key]
-                context.members |= {k: v for k, v in home.members.items() if v[0] == key}
-        for handle in context.handles.values():
-            for other in contexts if not handle.declared_here else ():
-                if (there := other.handles.get(handle.c_name)) and there.declared_here:
-                    handle.foreign = True
-                    context.library.imported[handle.name] = other.name, there.name
-                    break
-
-
-def build_types(context: Context) -> None:
-    library = context.library
-    for key, name in context.type_names.items():
-        if key in context.foreign:
-            continue
-        if enum := context.enums.get(key):
-            named = [(context.members[c][1], v) for c, v in enum.members if c in context.members]
-            library.enums.append(model.Enum(name, key, code(context, enum.underlying), dict(named)))
-        else:
-            library.records.append(build_record(context, context.header.records[key]))
-    library.lazy = [n for n in {*context.type_names.values(), *library.imported} if n[0] != "_"]
-    library.lazy.sort()
-
-
-def field_name(name: str, declared: set[str]) -> str:
-    special = name in _CTYPES_OWN or (name.startswith("__") and name.endswith("__"))
-    if special or name.startswith("_cubind") or escaped(name, ()) != name:
-        return escaped(f"{name}_", declared)
-    return name
-
-
-def build_record(context: Context, record: ir.Record) -> model.Record:
-    declared = {field.name for field in record.fields}
-    fields = []
-    for field in record.fields:
-        name, kind = field_name(field.name, declared), code(context, field.type)
-        if name.isidentifier():
-            entry = (name, field.offset, kind, *(field.bits or ()))
-            fields.append(model.Field(name, entry, *_annotations(context, field.type, kind)))
-        else:
-            reason = "not a name in Python"
-            context.library.skipped.append(ir.Skipped(f"{record.key}.{field.name}", reason))
-    return model.Record(
-        context.type_names[record.key],
-        record.key,
-        record.size or 0,
-        record.alignment,
-        byvalue.pieces(context, record),
-        context.type_names[record.base] if record.base else "",
-        tuple(fields),
-    )
-
-
-_SIMPLE = {
-    "bool": ("_b.bool", "int"),
-    "char": ("int", "int | _b.bytes"),
-    "i64": ("int", "_h.Address | _h.DeviceArray"),
-    "u64": ("int", "_h.Address | _h.DeviceArray"),
-    "ptr": ("int | None", "_h.Address | _h.DeviceArray"),
-    "str": ("_b.bytes | None", "_b.str | _h.Address"),
-    "i": ("int", "int"),
-    "u": ("int", "int"),
-    "f": ("float", "float"),
-    "c": ("_b.complex", "_b.complex"),
+_BUILT_IN: dict[str, ir.Type] = {
+    "bool": ir.Scalar("bool", 1, "bool"),
+    "char": ir.Scalar("char", 1, "char"),
+    "int": ir.Scalar("int", 4, "int"),
+    "unsigned": ir.Scalar("uint", 4, "unsigned"),
+    "size_t": ir.Scalar("uint", 8, "size_t"),
+    "float": ir.Scalar("float", 4, "float"),
+    "double": ir.Scalar("float", 8, "double"),
+    "address": ir.Pointer(ir.Void()),
+    **{f"int{8 * n}_t": ir.Scalar("int", n, f"int{8 * n}_t") for n in (1, 2, 4, 8)},
+    **{f"uint{8 * n}_t": ir.Scalar("uint", n, f"uint{8 * n}_t") for n in (1, 2, 4, 8)},
 }
+_POINTERS = {"device": types.DevicePointer(), "pointer": types.AnyPointer(), "text": types.Text()}
 
 
-def _annotations(context: Context, type_: ir.Type, kind: str) -> tuple[str, str]:
-    """What a field reads as, and what it takes."""
-    resolved = ir.resolve(type_)
-    if isinstance(resolved, ir.Array):
-        inner = kind.partition("]")[2]
-        reads, takes = _annotations(context, resolved.element, inner)
-        if inner == "char":
-            return "_h.CharArray", "_b.str | _h.Iterable[int]"
-        return f"_h.Array[{reads}]", f"_h.Iterable[{takes}]"
-    if kind[0] == "@":
-        other = "_h.PlainInt" if isinstance(resolved, ir.EnumType) else "_h.Fields"
-        return kind[1:], f"{kind[1:]} | {other}"
-    return _SIMPLE.get(kind) or _SIMPLE.get(kind[0]) or ("_h.Any", "_h.Any")
+def _number(scalar: ir.Scalar) -> types.Type:
+    match scalar.kind:
+        case "int" | "uint":
+            return types.Integer(8 * scalar.size, signed=scalar.kind == "int")
+        case "float":
+            return types.Real(8 * scalar.size)
+        case "complex":
+            return types.Complex(8 * scalar.size)
+    return types.Bool() if scalar.kind == "bool" else types.Char()
+
+
+@dataclass(frozen=True)
+class Types:
+    source: Source
+    classes: Mapping[str, str]  # by the IR's key
+    members: Mapping[str, tuple[str, str]]  # enumerator -> its enum's key, its name
+    handles: Handles
+    imported: Mapping[str, Imported]  # the classes that are another library's
+    stand_ins: frozenset[str]  # the keys of enums that some C++ class converts to
+
+    def stored(self, type_: ir.Type) -> types.Type:
+        """As a record holds it, and as `raw` passes it."""
+        match ir.resolve(type_):
+            case ir.Scalar() as scalar:
+                return _number(scalar)
+            case ir.Blob(size=size):
+                return types.Array(types.Integer(8, signed=False), size)
+            case ir.Array(element=element, length=length):
+                return types.Array(self.stored(element), length)
+            case ir.EnumType(key=key) if key in self.classes:
+                underlying = _number(self.source.enums[key].underlying)
+                return types.Enum(self.classes[key], underlying, key in self.stand_ins)
+            case ir.EnumType():
+                return types.Integer(32, signed=False)
+            case ir.RecordType(key=key) if key in self.classes:
+                return types.Record(self.classes[key])
+            case ir.Pointer() as pointer:
+                return types.Address() if self.handles.of(type_) else self._pointer(pointer)
+            case ir.Signature() as signature:
+                return self._function_pointer(signature)
+        return types.Void()
+
+    def _pointer(self, pointer: ir.Pointer) -> types.Type:
+        target = self.stored(pointer.target)
+        if isinstance(ir.resolve(pointer.target), ir.Signature):
+            return target
+        if isinstance(target, types.Char) and pointer.const:
+            return types.String()
+        return types.Address() if isinstance(target, types.Void) else types.Pointer(target)
+
+    def _function_pointer(self, signature: ir.Signature) -> types.Type:
+        """A plain pointer where ctypes could not call a Python function correctly."""
+        parts = map(ir.resolve, ir.children(signature))
+        if signature.variadic or any(isinstance(part, ir.RecordType) for part in parts):
+            return types.Address()
+        try:
+            return self.signature(signature)
+        except Unbindable:
+            return types.Address()
+
+    def signature(self, signature: ir.Signature) -> types.Signature:
+        byvalue.check_call(self.source, signature)
+        parameters = tuple(
+            types.Address() if byvalue.is_va_list(ir.resolve(each.type)) else self.stored(each.type)
+            for each in signature.parameters
+        )
+        return types.Signature(self.stored(signature.result), parameters, signature.variadic)
+
+    def value(self, type_: ir.Type) -> types.Type:
+        """As the Pythonic layer takes and gives it."""
+        if handle := self.handles.of(type_):
+            return handle.type
+        match found := self.stored(type_):
+            case types.String():
+                return types.Text()
+            case types.Record() | types.Enum() | types.Bool() | types.Char():
+                return found
+            case types.Integer(bits=8 | 16 | 32 | 64) | types.Real(bits=32 | 64 | 128):
+                return found
+        if ir.pointee(type_):
+            return types.Address()
+        raise Unbindable(f"{ir.spell(type_)} has no Python type")
+
+    def callback(self, signature: ir.Signature) -> types.Signature:
+        """As a Python function sees its parameters and gives its result."""
+        if not isinstance(self.stored(signature), types.Signature):
+            raise Unbindable("ctypes cannot make a callback of this type")
+        parameters = tuple(self._callback_parameter(each.type) for each in signature.parameters)
+        is_void = isinstance(ir.resolve(signature.result), ir.Void)
+        return types.Signature(
+            types.Void() if is_void else self.value(signature.result), parameters
+        )
+
+    def _callback_parameter(self, type_: ir.Type) -> types.Type:
+        match found := self.stored(type_):
+            case types.Pointer(target=types.Char()):
+                return types.Text()
+            case types.Pointer(target=types.Record() | types.Enum()):
+                return found
+            case types.Pointer() | types.Signature():
+                return types.Opaque(may_be_data=False)
+            case types.Address() if not self.handles.of(type_):
+                return types.Opaque(may_be_data=True)
+        return self.value(type_)
+
+    def named(self, text: str) -> ir.Type:
+        """The type that a spec names: a number, a typedef, a tag, or `record.member`."""
+        header = self.source.header
+        name, *members = text.split(".")
+        type_ = _BUILT_IN.get(name)
+        if type_ is None and name in header.typedefs:
+            type_ = ir.Alias(name, ir.resolve(header.typedefs[name].type))
+        elif f"enum {name}" in self.source.enums:
+            type_ = ir.EnumType(f"enum {name}")
+        elif f"struct {name}" in header.records:
+            type_ = ir.RecordType(f"struct {name}")
+        for member in members:
+            record = ir.resolve(type_) if type_ else None
+            fields = header.records[record.key].fields if isinstance(record, ir.RecordType) else ()
+            type_ = next((field.type for field in fields if field.name == member), None)
+        if type_ is None:
+            raise Mismatch(f"no type is called {text}")
+        return type_
+
+    def attribute(self, text: str) -> AttributeType:
+        """An entry of an attribute table."""
+        if not (found := re.fullmatch(r"(=?)([\w.]+)(?:\[(\d{0,4})\])?", text, re.ASCII)):
+            raise Mismatch(f"{text!r} is not a type")
+        itself, name, length = found.groups()
+        type_ = _POINTERS.get(name) or self.value(self.named(name))
+        if length is not None:
+            type_ = types.Array(type_, int(length) if length else None)
+        return AttributeType(type_, bool(itself))
+
+
+@dataclass(frozen=True)
+class Named:
+    """One library's types, before it has been compared with the others."""
+
+    source: Source
+    names: TypeNames
+    handles: Handles
+
+    def shape(self, key: str) -> object:
+        if enum := self.source.enums.get(key):
+            return enum.members
+        record = self.source.header.records[key]
+        return record.size, record.alignment, [(f.name, f.offset, f.bits) for f in record.fields]
+
+    def declares(self, key: str) -> bool:
+        declared = self.source.enums.get(key) or self.source.header.records[key]
+        return declared.location.path in self.source.header.files
+
+
+def share_types(ours: Named, libraries: Sequence[Named]) -> Types:
+    """A type in several libraries is the class of the first one whose own headers declare it."""
+    imported, members = {}, dict(ours.names.members)
+    for key, name in ours.names.classes.items():
+        having = [other for other in libraries if key in other.names.classes]
+        alike = [other for other in having if other is ours or other.shape(key) == ours.shape(key)]
+        home = next((other for other in alike if other.declares(key)), alike[0])
+        if home is not ours:
+            imported[name] = Imported(home.source.name, home.names.classes[key], is_handle=False)
+            members |= {k: v for k, v in home.names.members.items() if v[0] == key}
+    for handle in (each for each in ours.handles.by_name.values() if not each.declared_here):
+        for other in libraries:
+            if (there := other.handles.by_name.get(handle.c_name)) and there.declared_here:
+                imported[handle.name] = Imported(other.source.name, there.name, is_handle=True)
+                break
+    specs = (other.source.spec.cxx for other in libraries)
+    stand_ins = frozenset(name for cxx in specs if cxx for name in cxx.stands_for.values())
+    return Types(ours.source, ours.names.classes, members, ours.handles, imported, stand_ins)

@@ -3,30 +3,26 @@
 from __future__ import annotations
 
 import ctypes
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from itertools import count
+from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
 
-from .._support import calls as _a
-from .._support import context
-from .._support.buffers import any_buffer
+from .._support import call, gpu
+from .._support.c.buffers import any_buffer
+from .._support.call.attributes import KindAttribute
+from .._support.call.elements import encode
 from .._support.errors import wrong_type
-from .._support.scalars import encode
-from . import BackendDescriptor, Error, _c, _error, backend_create_descriptor
-from . import _types as _t
+from .._support.gpu import context
+from .._support.hints import HostBuffer
+from . import BackendDescriptor, Error
 from ._cudnn_layouts import array_layout, element_of
+from ._functions import _codec, _error, _symbols
+from ._functions import _package as cudnn
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Collection, Iterator, Mapping, Sequence
-    from typing import Any, ClassVar, Self, TypeVar
+T = TypeVar("T")  # whatever the generated property says
 
-    from .._support.hints import DeviceArray, HostBuffer, Workspace
-    from . import BackendHeurMode, DataType, Handle
-    from .backend import ExecutionPlan, OperationGraph, Tensor
-
-    T = TypeVar("T")  # whatever the generated property says
-
-_Type = _t.BackendAttributeType
+_Type = cudnn.BackendAttributeType
 _MOST_ALIGNMENT = 16  # that any engine makes use of
 _MOST_UNCOUNTED = 128  # cuDNN counts knob choices only as far as there is room for them
 # Far from the small numbers that people choose.
@@ -37,7 +33,7 @@ def _is_double(value: Any) -> bool:
     """Whether a value of an attribute says that the arithmetic is in double precision."""
     if isinstance(value, Descriptor):
         return any(map(_is_double, value._given.values()))
-    return value is _t.DataType.DOUBLE
+    return value is cudnn.DataType.DOUBLE
 
 
 def _vectors(rows: Sequence[Sequence[int]], name: str) -> Any:
@@ -47,7 +43,7 @@ def _vectors(rows: Sequence[Sequence[int]], name: str) -> Any:
         begin = ctypes.addressof(items)
         return [begin, *[begin + ctypes.sizeof(items)] * 2]
 
-    inner = [_a.array(row, name, _t._tables.codec("i64")) for row in rows]
+    inner = [call.sequence(row, name, _codec("i64")) for row in rows]
     middle = (ctypes.c_void_p * (3 * len(inner)))(*(p for row in inner for p in vector(row)))
     outer: Any = (ctypes.c_void_p * 3)(*vector(middle))
     outer.parts = inner, middle
@@ -57,17 +53,18 @@ def _vectors(rows: Sequence[Sequence[int]], name: str) -> Any:
 class Descriptor(BackendDescriptor):
     """A finalized descriptor. It keeps alive the descriptors and arrays that it was given."""
 
-    _kind: ClassVar[int]
-    # For each: its number, the types that it may have, how deeply it is a sequence, its kind.
-    _attributes: ClassVar[dict[str, tuple[int, tuple[int, ...], int, str]]]
-    _inputs: Collection[str] = ()  # what its constructor took; nothing if the library made it
+    if TYPE_CHECKING:
+        _kind: ClassVar[int]
+        _attributes: ClassVar[dict[str, KindAttribute]]
+
+    _inputs: tuple[str, ...] = ()  # what its constructor took; nothing if the library made it
 
     def __init__(self) -> None:
         raise TypeError("make one of the kinds of Descriptor, such as Tensor")
 
     @classmethod
     def _blank(cls) -> Self:
-        return cls.__new__(cls)._adopt(backend_create_descriptor(cls._kind))
+        return cls.__new__(cls)._adopt(cudnn.backend_create_descriptor(cls._kind))
 
     @property
     def _given(self) -> dict[str, Any]:
@@ -78,7 +75,7 @@ class Descriptor(BackendDescriptor):
         if values.get("engine", ...) is None:
             raise TypeError(f"{type(self).__name__} needs an engine")
         self._inputs = tuple(values)
-        self._adopt(backend_create_descriptor(self._kind), type(self)._fill, values)
+        self._adopt(cudnn.backend_create_descriptor(self._kind), type(self)._fill, values)
 
     def _fill(self, values: dict[str, Any]) -> None:
         for name, value in values.items():
@@ -87,8 +84,8 @@ class Descriptor(BackendDescriptor):
                 if depth and not hasattr(value, "__iter__"):
                     raise wrong_type(name, "a sequence", value)
                 if types == (_Type.DATA_TYPE,):
-                    value = _t.DataType(_a.enum(value, name, _t.DataType))
-                    if value.name not in _t.DataType.__members__:  # cuDNN would crash
+                    value = cudnn.DataType(call.enum(value, name, cudnn.DataType))
+                    if value.name not in cudnn.DataType.__members__:  # cuDNN would crash
                         raise ValueError(f"{name} is no data type: {int(value)}")
                 whole = not depth or isinstance(value, str | bytes)
                 self._given[name] = value if whole else tuple(value)
@@ -101,7 +98,7 @@ class Descriptor(BackendDescriptor):
         self.finalize()
 
     def _type_of(self, name: str) -> int:
-        first, *others = self._attributes[name][1]
+        first, *others = self._attributes[name].types
         value = self._given.get(name)
         if others == [_Type.DOUBLE]:
             return others[0] if _is_double(self) else first
@@ -113,9 +110,9 @@ class Descriptor(BackendDescriptor):
         type_, elements = self._type_of(name), value if depth else [value]
         if depth == 2:
             vectors = _vectors(value, name)
-            _a.keep(self, number, vectors)
-            arguments = self._resource.pointer, number, type_, _a.as_pointer(1), vectors
-            if status := _c.cudnnBackendSetAttribute(*arguments):
+            call.keep(self, number, vectors)
+            arguments = self._resource.pointer, number, type_, call.as_pointer(1), vectors
+            if status := _symbols.cudnnBackendSetAttribute(*arguments):
                 raise _error("cudnnBackendSetAttribute", status)
             return
         if type_ == _Type.FRACTION:
@@ -135,7 +132,7 @@ class Descriptor(BackendDescriptor):
     def _read(self, name: str) -> Any:
         number, _, depth, kind = self._attributes[name]
         type_ = self._type_of(name)
-        _a.handle(self, "the descriptor", BackendDescriptor)
+        call.handle(self, "the descriptor", BackendDescriptor)
         is_input, given = name in self._inputs, self._given.get(name, () if depth else None)
         # The library would give copies or bare addresses of these, and crashes on one never set.
         if is_input and type_ in (_Type.BACKEND_DESCRIPTOR, _Type.HANDLE, _Type.VOID_PTR):
@@ -151,9 +148,9 @@ class Descriptor(BackendDescriptor):
         return tuple(values) if depth else next(iter(values), None)
 
     def _query(self, number: int, type_: int, room: int, storage: Any) -> int:
-        found, pointer = ctypes.c_int64(), _a.handle(self, "the descriptor", BackendDescriptor)
-        arguments = number, type_, _a.as_pointer(room), ctypes.byref(found), storage
-        if status := _c.cudnnBackendGetAttribute(pointer, *arguments):
+        found, pointer = ctypes.c_int64(), call.handle(self, "the descriptor", BackendDescriptor)
+        arguments = number, type_, call.as_pointer(room), ctypes.byref(found), storage
+        if status := _symbols.cudnnBackendGetAttribute(pointer, *arguments):
             raise _error("cudnnBackendGetAttribute", status)
         return found.value
 
@@ -162,14 +159,14 @@ class Descriptor(BackendDescriptor):
         number, (type_,), _, kind = self._attributes[name]
         if not isinstance(other, _kind_named(kind)):
             raise wrong_type("other", f"a {kind}", other)
-        _a.handle(other, "other", BackendDescriptor)
+        call.handle(other, "other", BackendDescriptor)
         return bool(self._query(number, type_, 1, (ctypes.c_void_p * 1)(other._resource.address)))
 
     def _fetch(self, number: int, type_: int, depth: int, kind: str) -> Any:
         get = partial(self._query, number, type_)
         length = get(0, None) if depth else 1
         if type_ == _Type.CHAR:
-            text = _a.characters(length)
+            text = call.characters(length)
             length = get(length, text)
             return text.raw[:length]
         if type_ != _Type.BACKEND_DESCRIPTOR:
@@ -177,7 +174,7 @@ class Descriptor(BackendDescriptor):
         length = length or _MOST_UNCOUNTED
         blanks = [_kind_named(kind)._blank() for _ in range(length)]
         for blank in blanks:
-            _a.keep(blank, "source", self)
+            call.keep(blank, "source", self)
         pointers = (ctypes.c_void_p * length)(*(blank._resource.address for blank in blanks))
         return blanks[: get(length, pointers)]
 
@@ -185,24 +182,22 @@ class Descriptor(BackendDescriptor):
 def _is_of_kind(descriptor: Descriptor, kind: str) -> bool:
     if kind != "Descriptor":
         return isinstance(descriptor, _kind_named(kind))
-    return _t.BackendDescriptorType(descriptor._kind).name.startswith("OPERATION_")
+    return cudnn.BackendDescriptorType(descriptor._kind).name.startswith("OPERATION_")
 
 
 def _kind_named(name: str) -> type[Descriptor]:
-    from . import backend
-
-    return getattr(backend, name)  # type: ignore[no-any-return]
+    return getattr(cudnn.backend, name)  # type: ignore[no-any-return]
 
 
 class TensorBase(Descriptor):
     @classmethod
     def from_array(
         cls,
-        array: DeviceArray | HostBuffer,
+        array: gpu.DeviceArray | HostBuffer,
         *,
         unique_id: int | None = None,
         is_virtual: bool = False,
-        data_type: DataType | None = None,
+        data_type: cudnn.DataType | None = None,
     ) -> Self:
         """A tensor with an array's shape, strides and element type, and an id of its own."""
         found, dims, strides = array_layout(array, 0)
@@ -222,7 +217,7 @@ class TensorBase(Descriptor):
         if self._given.get("ragged_offset_desc") or self._given.get("vector_count", 1) > 1:
             return element, 0
         reach = sum((n - 1) * step for n, step in zip(self.dimensions, self.strides, strict=True))
-        return element, (reach + 1) * _a.itemsize(element)
+        return element, (reach + 1) * call.itemsize(element)
 
 
 def _tensors(descriptor: Any) -> Iterator[Any]:
@@ -236,34 +231,38 @@ def _tensors(descriptor: Any) -> Iterator[Any]:
 class Plan:
     """The first engine that cuDNN's heuristics offer for some operations, and that can be built."""
 
-    graph: OperationGraph
-    execution_plan: ExecutionPlan
+    graph: cudnn.backend.OperationGraph
+    execution_plan: cudnn.backend.ExecutionPlan
     workspace_size: int
 
     def __init__(
         self,
-        handle: Handle,
+        handle: cudnn.Handle,
         operations: Sequence[Descriptor],
         *,
-        modes: Sequence[BackendHeurMode] | None = None,
+        modes: Sequence[cudnn.BackendHeurMode] | None = None,
         max_workspace_size: int | None = None,
     ) -> None:
         """`modes` are the heuristics to try, by default A and then FALLBACK."""
-        from .backend import EngineHeuristics, ExecutionPlan, OperationGraph
-
         self._handle = handle
         self._workspace: Any = None
-        self.graph = OperationGraph(handle=handle, ops=operations)
+        self.graph = cudnn.backend.OperationGraph(handle=handle, ops=operations)
         self._needed = {t: t._given for t in _tensors(self.graph) if not t._given.get("is_virtual")}
         reason = "its heuristics offer none"
-        for mode in (_t.BackendHeurMode.A, _t.BackendHeurMode.FALLBACK) if modes is None else modes:
+        for mode in (
+            (cudnn.BackendHeurMode.A, cudnn.BackendHeurMode.FALLBACK) if modes is None else modes
+        ):
             try:
-                offered = EngineHeuristics(operation_graph=self.graph, mode=mode).results
+                offered = cudnn.backend.EngineHeuristics(
+                    operation_graph=self.graph, mode=mode
+                ).results
             except Error as error:
                 offered, reason = (), str(error)
             for config in offered:
                 try:
-                    self.execution_plan = ExecutionPlan(handle=handle, engine_config=config)
+                    self.execution_plan = cudnn.backend.ExecutionPlan(
+                        handle=handle, engine_config=config
+                    )
                 except Error as error:
                     reason = str(error)
                     continue
@@ -272,42 +271,43 @@ class Plan:
                     return
                 reason = f"the last needs a workspace of {self.workspace_size} bytes"
         message = f"cuDNN has no engine for these operations: {reason}"
-        raise Error(message, _t.Status.NOT_SUPPORTED, "cudnnBackendFinalize")
+        raise Error(message, cudnn.Status.NOT_SUPPORTED, "cudnnBackendFinalize")
 
     def _pointer(self, tensor: Any, value: Any) -> Any:
         given = self._needed[tensor]
         name = f"the array for tensor {given['unique_id']}"
         if given.get("is_by_value"):
-            element, nbytes = _a.layout(tensor)
+            element, nbytes = gpu.layout(tensor)
             data = encode(value, name, element) if isinstance(value, int | float) else value
-            return _a.host(data, name, False, nbytes)
-        address = ctypes.cast(_a.described(value, name, tensor), ctypes.c_void_p).value or 0
+            return call.host(data, name, None, nbytes)
+        address = gpu.operand(value, name, tensor).address
         if address % given["byte_alignment"]:
             raise ValueError(f"{name} is not aligned to {given['byte_alignment']} bytes")
         return address
 
     def execute(
-        self, arrays: Mapping[Tensor, DeviceArray | HostBuffer | float], workspace: Workspace = None
+        self,
+        arrays: Mapping[cudnn.backend.Tensor, gpu.DeviceArray | HostBuffer | float],
+        workspace: gpu.Workspace = None,
     ) -> None:
         """Run on the handle's stream. Without a workspace, the plan allocates one and keeps it.
 
         `arrays` has an entry for each tensor that is not virtual; one by value takes a number.
         """
-        from .backend import VariantPack
-
         if odd := arrays.keys() ^ self._needed.keys():
             tensor = odd.pop()
             problem = "has no array" if tensor in self._needed else "is virtual or not in the graph"
             raise ValueError(f"tensor {getattr(tensor, 'unique_id', tensor)} {problem}")
         if workspace is None and self.workspace_size and self._workspace is None:
-            memory = _a.DeviceMemory._owning(*context.allocate(self.workspace_size))
+            memory = gpu.DeviceMemory._owning(*context.allocate(self.workspace_size))
             self._workspace = memory._sized(self.workspace_size)
-        scratch, nbytes = _a.sized(self._workspace if workspace is None else workspace, "workspace")
+        scratch = gpu.device_sized(self._workspace if workspace is None else workspace, "workspace")
+        nbytes = scratch.size
         if nbytes < self.workspace_size:
             raise ValueError(f"workspace has {nbytes} bytes, but {self.workspace_size} are needed")
-        with VariantPack(
+        with cudnn.backend.VariantPack(
             unique_ids=[self._needed[tensor]["unique_id"] for tensor in arrays],
             data_pointers=[self._pointer(*pair) for pair in arrays.items()],
-            workspace=ctypes.cast(scratch, ctypes.c_void_p).value or 0,
+            workspace=scratch.address,
         ) as pack:
             self._handle.backend_execute(self.execution_plan, pack)

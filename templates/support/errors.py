@@ -1,10 +1,14 @@
-"""The exceptions that all generated libraries share."""
+"""The exceptions that all generated libraries share, and the wording of wrong types."""
 
 from __future__ import annotations
+
+from . import PACKAGE
 
 
 class Error(Exception):
     """A library call failed, or could not be made."""
+
+    __module__ = PACKAGE
 
     status: int | None
     """What the C function returned; None if it was never called."""
@@ -20,7 +24,26 @@ class Error(Exception):
 class LibraryError(Error):
     """A shared library is missing, is of another major version, or lacks a function."""
 
+    __module__ = PACKAGE
+
+
+def full_name(cls: type) -> str:
+    return f"{cls.__module__}.{cls.__name__}"
+
 
 def wrong_type(name: str, expected: str, value: object) -> TypeError:
     found = "None" if value is None else type(value).__name__
     return TypeError(f"{name} must be {expected}, not {found}")
+
+
+def tell_apart(wanted: type, found: type) -> tuple[str, str]:
+    """The names of two classes, with their modules if they would read the same."""
+    if wanted.__name__ == found.__name__:
+        return full_name(wanted), full_name(found)
+    return wanted.__name__, "None" if found is type(None) else found.__name__
+
+
+def wrong_class(name: str, wanted: type, found: type, others: str = "") -> TypeError:
+    """`others` is what else would do, as in " or an int"."""
+    ours, theirs = tell_apart(wanted, found)
+    return TypeError(f"{name} must be a {ours}{others}, not {theirs}")

@@ -1,4 +1,4 @@
-"""Types that appear in annotations only. Never imported at run time."""
+"""What annotations are made of. It loads when they are read, since `typing` is slow to import."""
 
 # ruff: noqa: F401
 # mypy: implicit-reexport
@@ -6,12 +6,7 @@
 import ctypes
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import Any, ClassVar, Protocol, Self, SupportsFloat, SupportsIndex, TypeAlias
-
-from .arrays import Array, CharArray
-from .enums import Enum
-from .records import FieldOf, Record
-from .tables import Tables
+from typing import Any, ClassVar, Protocol, Self, SupportsFloat, SupportsIndex, TypeAlias, TypeVar
 
 
 class PlainInt(Protocol):
@@ -35,23 +30,18 @@ class Writer(Protocol):
     def write(self, text: str, /) -> object: ...
 
 
-class _CudaArray(Protocol):
-    @property
-    def __cuda_array_interface__(self) -> Mapping[str, Any]: ...
+class ForeignArrays(Protocol):
+    """Reads other libraries' arrays. A result is a `Buffer`, or None for any other value."""
+
+    def is_device_array(self, value: Any) -> bool: ...
+
+    def device_array(self, value: Any, name: str) -> Any: ...
+
+    def host_array(self, value: Any, name: str) -> Any: ...
 
 
-class TorchTensor(_CudaArray):
-    """What generated functions ask of a tensor."""
-
-    dtype: object
-    is_cuda: bool
-    nbytes: int
-    is_contiguous: Callable[[], bool]
-    data_ptr: Callable[[], int]
-
-
-class _DLPackArray(Protocol):
-    def __dlpack_device__(self) -> Any: ...
+class _Record(Protocol):
+    _cubind_codec: Any
 
 
 class _NumPyArray(Protocol):
@@ -63,28 +53,18 @@ class _Buffer(Protocol):
     def __buffer__(self, flags: int, /) -> memoryview: ...
 
 
-class _Stream(Protocol):
-    def __cuda_stream__(self) -> tuple[int, int]: ...
-
-
-class _TorchStream(Protocol):
-    @property
-    def cuda_stream(self) -> int: ...
-
-
 class _Parameter(Protocol):
     @property
     def _as_parameter_(self) -> Any: ...
 
 
-DeviceArray: TypeAlias = _CudaArray | _DLPackArray | int
+R = TypeVar("R", bound=_Record)
+
 HostBuffer: TypeAlias = _Buffer | _NumPyArray | int
-Workspace: TypeAlias = _CudaArray | _DLPackArray | tuple[int, int] | None
-StreamLike: TypeAlias = _Stream | _TorchStream | int | None
-Address: TypeAlias = int | Record | _Parameter | _Buffer | None
+Address: TypeAlias = int | ctypes.Structure | _Parameter | _Buffer | None
 Fields: TypeAlias = tuple[Any, ...] | dict[str, Any]
 PathLike: TypeAlias = str | bytes | os.PathLike[str]
-RawInt: TypeAlias = SupportsIndex | ctypes._SimpleCData[Any] | _Parameter | bytes
-RawFloat: TypeAlias = SupportsFloat | ctypes._SimpleCData[float]
+RawInt: TypeAlias = SupportsIndex | ctypes._SimpleCData | _Parameter | bytes  # type: ignore[type-arg]
+RawFloat: TypeAlias = SupportsFloat | ctypes.c_float | ctypes.c_double | ctypes.c_longdouble
 # What a C++ constructor may turn into a parameter's type.
-Convertible: TypeAlias = Record | tuple[Any, ...] | list[Any] | int
+Convertible: TypeAlias = ctypes.Structure | tuple[Any, ...] | list[Any] | int

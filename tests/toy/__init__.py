@@ -5,13 +5,13 @@ from pathlib import Path
 from ..support import compile_library, generate
 
 HERE = Path(__file__).parent
+KINDS = HERE.parent / "golden/kinds"
 
 
 def build(folder, version=203):
-    source = (HERE / "toy.c").read_text()
-    return compile_library(
-        source, folder / f"libtoy{version}.so", f"-I{HERE}", f"-DLOADED_VERSION={version}"
-    )
+    source = "".join((HERE / name).read_text() for name in ("toy.c", "kinds.c"))
+    flags = f"-I{HERE}", f"-I{KINDS}", f"-DLOADED_VERSION={version}", "-Wl,-Bsymbolic"
+    return compile_library(source, folder / f"libtoy{version}.so", *flags)
 
 
 def bind(folder, version=203, spec=HERE / "toy.toml"):

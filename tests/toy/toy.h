@@ -1,4 +1,4 @@
-/* A small library with one function for each role. toy.toml is its spec. */
+/* A small library with descriptors, an engine and memory. toy.toml is its spec. */
 #include <stddef.h>
 #include <stdint.h>
 

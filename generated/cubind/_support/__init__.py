@@ -1,4 +1,27 @@
-"""Run-time support for generated bindings. Private: use what the packages export.
+"""What generated bindings need at run time. It is copied into each package as `_support`.
 
-These modules avoid importing `typing`, which takes longer to load than all of them together.
+Its rooms import only those before them:
+
+    c      C's types in memory: records, arrays, enums, pointers, and the calls of `raw`
+    call   the Pythonic layer's converters: numbers, text, sequences, callbacks, handles
+    gpu    other libraries' arrays, streams, kernels and contexts
+    cxx    C++ members, in packages that have any
 """
+
+from .lazy import stand_in
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from . import call as call
+    from . import gpu as gpu
+    from . import hints as hints
+    from .hints import ForeignArrays
+
+    foreign_arrays: ForeignArrays
+else:
+    # A file of functions names these three, but needs none until a function is called.
+    call, gpu, hints = (stand_in(f"{__name__}.{name}") for name in ("call", "gpu", "hints"))
+    # How `c` reads an array from a library that it knows nothing of.
+    foreign_arrays = stand_in(f"{__name__}.gpu.arrays")
+
+PACKAGE = __name__.rpartition(".")[0]

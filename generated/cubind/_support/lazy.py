@@ -1,4 +1,7 @@
-"""Names whose modules load when they are first used. Type checkers see plain imports instead."""
+"""What loads at first use: a module's names, a whole module, a method.
+
+Type checkers see plain imports instead.
+"""
 
 from __future__ import annotations
 
@@ -10,6 +13,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 _PLUMBING = {"TYPE_CHECKING", "annotations"}
+_FUNCTION = type(lambda: None)
 # Ours, because `sys.modules` is emptied at exit before the last `__del__` has run.
 _IMPORTED: dict[str, Any] = {}
 
@@ -25,28 +29,50 @@ def _missing(module: str, name: str) -> AttributeError:
     return AttributeError(f"module {module!r} has no attribute {name!r}")
 
 
+def adopt(module: str, name: str, value: Any) -> None:
+    """Let reprs, messages and pickles find a function or class in its public module."""
+    if isinstance(value, _FUNCTION | type) and value.__name__ == name:
+        value.__module__ = module
+
+
 def publish(
     namespace: dict[str, Any],
-    homes: Mapping[str, Collection[str]],
+    files: Mapping[str, Collection[str]],
     modules: Collection[str] = (),
-    get: Callable[[str], Any] | None = None,
+    made: Collection[str] = (),
+    make: Callable[[str], Any] = str,
 ) -> None:
-    """Give a module `dir()`, `__all__`, and attributes and submodules made on first use.
+    """Give a module `dir()`, `__all__`, and attributes that appear at first use.
 
-    `homes` lists names by the submodule that has them, unless `get` is there to make them.
+    `files` lists names by the private submodule that has them, `modules` are public submodules,
+    and the names in `made` come from `make`.
     """
     module = namespace["__name__"]
-    if any("annotations" in names for names in homes.values()):
+    if any("annotations" in names for names in (made, *files.values())):
         namespace.pop("annotations", None)  # of __future__
     defined = namespace.keys() - _PLUMBING
 
     def public() -> list[str]:
-        names = defined.union(modules, *homes.values())
+        names = defined.union(modules, made, *files.values())
         return sorted(name for name in names if name[0] != "_")
 
+    def original(name: str) -> Any:
+        """What the file has under that name, whatever has been patched into the module."""
+        file = next(file for file, names in files.items() if name in names)
+        found = vars(import_module(f"{module}.{file}"))
+        # A file that is still loading may ask for one of its own earlier names.
+        for each in found.keys() & files[file] - namespace.keys():
+            adopt(module, each, found[each])
+            namespace.setdefault(each, found[each])
+        if name not in found:
+            raise _missing(module, name)
+        return found[name]
+
     def __getattr__(name: str) -> Any:
-        if home := next((home for home, names in homes.items() if name in names), None):
-            value = get(name) if get else getattr(import_module(f"{module}.{home}"), name)
+        if name in made:
+            value = make(name)
+        elif any(name in names for names in files.values()):
+            value = original(name)
         elif name in modules:
             value = import_module(f"{module}.{name}")
         elif name == "__all__":
@@ -55,12 +81,15 @@ def publish(
             raise _missing(module, name)
         return namespace.setdefault(name, value)
 
+    namespace["_cubind_original"] = original
     namespace["__getattr__"] = __getattr__
     namespace["__dir__"] = lambda: [*public(), *(name for name in namespace if name[:2] == "__")]
 
 
-def defer(namespace: dict[str, Any], source: str) -> None:
-    """Fill a module with all of `source` when one of its names is first missed."""
+def stand_in(source: str) -> Any:
+    """An empty module, which takes on all of `source` when one of its names is first missed."""
+    module = type(sys)(source)
+    namespace = vars(module)
 
     def __getattr__(name: str) -> Any:
         if not name.startswith("__"):
@@ -73,11 +102,6 @@ def defer(namespace: dict[str, Any], source: str) -> None:
         return namespace[name]
 
     namespace["__getattr__"] = __getattr__
-
-
-def stand_in(source: str) -> Any:
-    module = type(sys)(source)
-    defer(vars(module), source)
     return module
 
 
@@ -86,20 +110,20 @@ class _Method:
 
     __slots__ = ("_module", "_function", "_owner", "_name")
 
-    def __init__(self, module: object, function: str) -> None:
+    def __init__(self, module: Any, function: str) -> None:
         self._module, self._function = module, function
 
     def __set_name__(self, owner: type, name: str) -> None:
         self._owner, self._name = owner, name
 
     def __get__(self, instance: object, owner: type | None = None) -> Any:
-        function = getattr(self._module, self._function)
+        function = self._module._cubind_original(self._function)
         if vars(self._owner).get(self._name) is self:
             setattr(self._owner, self._name, function)
         return function.__get__(instance, owner)
 
     # It passes for the function with tools that read the class's `__dict__`, as `mock` does.
-    __class__ = type(import_module)  # type: ignore[assignment]
+    __class__ = _FUNCTION  # type: ignore[assignment]
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self.__get__(None, self._owner), name)

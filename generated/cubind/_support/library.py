@@ -11,26 +11,11 @@ from .errors import Error, LibraryError
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
-    from typing import Any
+    from typing import Any, TypeVar
 
-DRIVER = "libcuda.so.1"
+    F = TypeVar("F", bound=Callable[..., Any])
+
 _RTLD_DI_LINKMAP = 2
-
-
-def already_loaded(file: str) -> ctypes.CDLL | None:
-    try:
-        return ctypes.CDLL(file, os.RTLD_NOLOAD)
-    except OSError:
-        return None
-
-
-def driver_hint() -> str:
-    """A remark for an error that a machine without a driver would give."""
-    try:
-        ctypes.CDLL(DRIVER)
-    except OSError:
-        return f"no NVIDIA driver is installed ({DRIVER} was not found)"
-    return ""
 
 
 def dotted(version: tuple[int, ...]) -> str:
@@ -52,13 +37,14 @@ class Library:
         package: str,
         file: str,
         *,
-        pathfinder: str = "",
+        find: Callable[[str], ctypes.CDLL | None] | None = None,
         install: str = "",
         header_version: tuple[int, ...] = (),
         read_version: Callable[[], int | tuple[int, ...]] | None = None,
         backward_compatible: bool = False,
     ) -> None:
-        self.package, self.file, self.pathfinder, self.install = package, file, pathfinder, install
+        """`find` is given the file's name, and looks for it before the system's loader does."""
+        self.package, self.file, self.find, self.install = package, file, find, install
         self.header_version, self.read_version = header_version, read_version
         self.backward_compatible = backward_compatible
         self.variable = f"{package.upper().replace('.', '_')}_LIBRARY"
@@ -80,16 +66,8 @@ class Library:
 
     def _open(self) -> ctypes.CDLL:
         chosen = os.environ.get(self.variable)
-        if not chosen and self.pathfinder:
-            if loaded := already_loaded(self.file):
-                return loaded
-            # Even one of another major version, so that the refusal can say what is there.
-            found = self._search()
-            if found and not already_loaded(self.file):
-                try:
-                    return ctypes.CDLL(self.file)
-                except OSError:
-                    return ctypes.CDLL(found)
+        if not chosen and self.find and (found := self.find(self.file)):
+            return found
         try:
             return ctypes.CDLL(chosen or self.file)
         except OSError as error:
@@ -100,16 +78,6 @@ class Library:
                 f"{self.package} cannot load its library ({error}): "
                 f"{advice}set {self.variable} to the library's path"
             ) from None
-
-    def _search(self) -> str | None:
-        """Load the copy that PyTorch and CuPy would take, which the loader then knows by name."""
-        from cuda import pathfinder
-
-        try:
-            path: str | None = pathfinder.load_nvidia_dynamic_lib(self.pathfinder).abs_path
-        except pathfinder.DynamicLibNotFoundError:
-            return None  # the loader may still know it, and says why if it does not
-        return path
 
     def _check_version(self) -> None:
         if self.read_version is None or not self.header_version:
@@ -152,18 +120,33 @@ class Symbols:
     """A library's functions as attributes."""
 
     def __init__(
-        self, library: Library, ctype: Callable[[str], Any], unusual: dict[str, tuple[str, str]]
+        self, library: Library, ctype: Callable[[str], Any], unusual: dict[str, dict[str, str]]
     ) -> None:
-        """`unusual` has the symbol and result type of all but `int name(...)`."""
+        """`unusual` has the `symbol` and the `result` type where they are not the name and int."""
         self.__library, self.__ctype, self.__unusual = library, ctype, unusual
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("__") and name.endswith("__"):
             raise AttributeError(name)
-        symbol, result = self.__unusual.get(name, (name, "i32"))
-        function = self.__library.function(symbol, self.__ctype(result))
+        facts = self.__unusual.get(name, {})
+        result = self.__ctype(facts.get("result", "i32"))
+        function = self.__library.function(facts.get("symbol", name), result)
         setattr(self, name, function)
         return function
+
+
+if TYPE_CHECKING:
+    from typing_extensions import deprecated as deprecated
+else:
+
+    def deprecated(message: str) -> Callable[[F], F]:
+        """PEP 702's marker without its warning, since much of a library may be deprecated."""
+
+        def mark(function: F) -> F:
+            function.__deprecated__ = message
+            return function
+
+        return mark
 
 
 def describe_failure(function: str, status: Any, *remarks: Callable[[], object]) -> str:

@@ -3,9 +3,9 @@
 # mypy: disable-error-code="assignment"
 # pyright: reportIncompatibleMethodOverride=false
 
-import builtins as _b  # noqa: F401
+import builtins as _builtins  # noqa: F401
 
-from .._support import hints as _h
+from .._support import stubs as _hints
 from ..runtime._types import DataType as DataType
 from ..runtime._types import EmulationMantissaControl as EmulationMantissaControl
 from ..runtime._types import EmulationSpecialValuesSupport as EmulationSpecialValuesSupport
@@ -14,9 +14,9 @@ from ..runtime._types import Float2 as Float2
 from ..runtime._types import Double2 as Double2
 from ..runtime import Stream as Stream
 
-_tables: _h.Tables
+_tables: _hints.Tables
 
-class Status(_h.Enum):
+class Status(_hints.Enum):
     SUCCESS = 0
     NOT_INITIALIZED = 1
     ALLOC_FAILED = 3
@@ -28,35 +28,35 @@ class Status(_h.Enum):
     NOT_SUPPORTED = 15
     LICENSE_ERROR = 16
 
-class FillMode(_h.Enum):
+class FillMode(_hints.Enum):
     LOWER = 0
     UPPER = 1
     FULL = 2
 
-class DiagType(_h.Enum):
+class DiagType(_hints.Enum):
     NON_UNIT = 0
     UNIT = 1
 
-class SideMode(_h.Enum):
+class SideMode(_hints.Enum):
     LEFT = 0
     RIGHT = 1
 
-class Operation(_h.Enum):
+class Operation(_hints.Enum):
     N = 0
     T = 1
     C = 2
     HERMITAN = 2
     CONJG = 3
 
-class PointerMode(_h.Enum):
+class PointerMode(_hints.Enum):
     HOST = 0
     DEVICE = 1
 
-class AtomicsMode(_h.Enum):
+class AtomicsMode(_hints.Enum):
     NOT_ALLOWED = 0
     ALLOWED = 1
 
-class GemmAlgo(_h.Enum):
+class GemmAlgo(_hints.Enum):
     DFALT = -1
     DEFAULT = -1
     ALGO0 = 0
@@ -103,7 +103,7 @@ class GemmAlgo(_h.Enum):
     ALGO15_TENSOR_OP = 115
     AUTOTUNE = 999
 
-class Math(_h.Enum):
+class Math(_hints.Enum):
     DEFAULT_MATH = 0
     TENSOR_OP_MATH = 1
     PEDANTIC_MATH = 2
@@ -112,7 +112,7 @@ class Math(_h.Enum):
     FP64_EMULATED_FIXEDPOINT_MATH = 8
     MATH_DISALLOW_REDUCED_PRECISION_REDUCTION = 16
 
-class ComputeType(_h.Enum):
+class ComputeType(_hints.Enum):
     COMPUTE_16F = 64
     COMPUTE_16F_PEDANTIC = 65
     COMPUTE_32F = 68
@@ -127,7 +127,7 @@ class ComputeType(_h.Enum):
     COMPUTE_32I = 72
     COMPUTE_32I_PEDANTIC = 73
 
-class EmulationStrategy(_h.Enum):
+class EmulationStrategy(_hints.Enum):
     DEFAULT = 0
     PERFORMANT = 1
     EAGER = 2

@@ -4,19 +4,16 @@
 
 from __future__ import annotations
 
-from . import _library as _cubind_library
+from .._support import hints as _hints
+from .._support.c import raw as _cubind
 from . import _types as _cubind_types
-from .._support import rawcall as _cubind
+from ._functions import _library as _cubind_library
 
 _cubind_raw = _cubind.Raw(globals(), _cubind_library, _cubind_types._tables)
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     import ctypes as _cubind_ctypes  # noqa: F401
-
-    from .._support.hints import Any as _Any  # noqa: F401
-    from .._support.hints import RawFloat as _Float  # noqa: F401
-    from .._support.hints import RawInt as _Int  # noqa: F401
 
     __int64_t = _cubind_ctypes.c_int64
     int64_t = _cubind_ctypes.c_int64
@@ -48,7 +45,7 @@ if TYPE_CHECKING:
     cublasComputeType_t = _cubind_ctypes.c_uint32
     cublasEmulationStrategy_t = _cubind_ctypes.c_uint32
     cublasHandle_t = _cubind_ctypes.c_void_p
-    cublasLogCallback: _Any
+    cublasLogCallback: _hints.Any
     enum_cudaDataType_t = _cubind_ctypes.c_uint32
     enum_cudaEmulationMantissaControl_t = _cubind_ctypes.c_uint32
     enum_cudaEmulationSpecialValuesSupport_t = _cubind_ctypes.c_uint32
@@ -202,22 +199,22 @@ CUBLAS_VERSION = 130100
 
 
 @_cubind_raw.function("(*ptr)@Status")
-def cublasCreate_v2(handle: _Any, /) -> int:
+def cublasCreate_v2(handle: _hints.Any, /) -> int:
     """`cublasStatus_t cublasCreate_v2(cublasHandle_t *handle)`"""
 
 
 @_cubind_raw.function("(ptr)@Status")
-def cublasDestroy_v2(handle: _Any, /) -> int:
+def cublasDestroy_v2(handle: _hints.Any, /) -> int:
     """`cublasStatus_t cublasDestroy_v2(cublasHandle_t handle)`"""
 
 
 @_cubind_raw.function("(ptr,*i32)@Status")
-def cublasGetVersion_v2(handle: _Any, version: _Any, /) -> int:
+def cublasGetVersion_v2(handle: _hints.Any, version: _hints.Any, /) -> int:
     """`cublasStatus_t cublasGetVersion_v2(cublasHandle_t handle, int *version)`"""
 
 
 @_cubind_raw.function("(@LibraryPropertyType,*i32)@Status")
-def cublasGetProperty(type: _Int, value: _Any, /) -> int:
+def cublasGetProperty(type: _hints.RawInt, value: _hints.Any, /) -> int:
     """`cublasStatus_t cublasGetProperty(libraryPropertyType type, int *value)`"""
 
 
@@ -227,103 +224,109 @@ def cublasGetCudartVersion() -> int:
 
 
 @_cubind_raw.function("(ptr,ptr,u64)@Status")
-def cublasSetWorkspace_v2(handle: _Any, workspace: _Any, workspaceSizeInBytes: _Int, /) -> int:
+def cublasSetWorkspace_v2(
+    handle: _hints.Any, workspace: _hints.Any, workspaceSizeInBytes: _hints.RawInt, /
+) -> int:
     """`cublasStatus_t cublasSetWorkspace_v2(cublasHandle_t handle, void *workspace,
     size_t workspaceSizeInBytes)`
     """
 
 
 @_cubind_raw.function("(ptr,ptr)@Status")
-def cublasSetStream_v2(handle: _Any, streamId: _Any, /) -> int:
+def cublasSetStream_v2(handle: _hints.Any, streamId: _hints.Any, /) -> int:
     """`cublasStatus_t cublasSetStream_v2(cublasHandle_t handle, cudaStream_t streamId)`"""
 
 
 @_cubind_raw.function("(ptr,*ptr)@Status")
-def cublasGetStream_v2(handle: _Any, streamId: _Any, /) -> int:
+def cublasGetStream_v2(handle: _hints.Any, streamId: _hints.Any, /) -> int:
     """`cublasStatus_t cublasGetStream_v2(cublasHandle_t handle, cudaStream_t *streamId)`"""
 
 
 @_cubind_raw.function("(ptr,*@PointerMode)@Status")
-def cublasGetPointerMode_v2(handle: _Any, mode: _Any, /) -> int:
+def cublasGetPointerMode_v2(handle: _hints.Any, mode: _hints.Any, /) -> int:
     """`cublasStatus_t cublasGetPointerMode_v2(cublasHandle_t handle,
     cublasPointerMode_t *mode)`
     """
 
 
 @_cubind_raw.function("(ptr,@PointerMode)@Status")
-def cublasSetPointerMode_v2(handle: _Any, mode: _Int, /) -> int:
+def cublasSetPointerMode_v2(handle: _hints.Any, mode: _hints.RawInt, /) -> int:
     """`cublasStatus_t cublasSetPointerMode_v2(cublasHandle_t handle,
     cublasPointerMode_t mode)`
     """
 
 
 @_cubind_raw.function("(ptr,*@AtomicsMode)@Status")
-def cublasGetAtomicsMode(handle: _Any, mode: _Any, /) -> int:
+def cublasGetAtomicsMode(handle: _hints.Any, mode: _hints.Any, /) -> int:
     """`cublasStatus_t cublasGetAtomicsMode(cublasHandle_t handle, cublasAtomicsMode_t *mode)`"""
 
 
 @_cubind_raw.function("(ptr,@AtomicsMode)@Status")
-def cublasSetAtomicsMode(handle: _Any, mode: _Int, /) -> int:
+def cublasSetAtomicsMode(handle: _hints.Any, mode: _hints.RawInt, /) -> int:
     """`cublasStatus_t cublasSetAtomicsMode(cublasHandle_t handle, cublasAtomicsMode_t mode)`"""
 
 
 @_cubind_raw.function("(ptr,*@Math)@Status")
-def cublasGetMathMode(handle: _Any, mode: _Any, /) -> int:
+def cublasGetMathMode(handle: _hints.Any, mode: _hints.Any, /) -> int:
     """`cublasStatus_t cublasGetMathMode(cublasHandle_t handle, cublasMath_t *mode)`"""
 
 
 @_cubind_raw.function("(ptr,@Math)@Status")
-def cublasSetMathMode(handle: _Any, mode: _Int, /) -> int:
+def cublasSetMathMode(handle: _hints.Any, mode: _hints.RawInt, /) -> int:
     """`cublasStatus_t cublasSetMathMode(cublasHandle_t handle, cublasMath_t mode)`"""
 
 
 @_cubind_raw.function("(ptr,*i32)@Status")
-def cublasGetSmCountTarget(handle: _Any, smCountTarget: _Any, /) -> int:
+def cublasGetSmCountTarget(handle: _hints.Any, smCountTarget: _hints.Any, /) -> int:
     """`cublasStatus_t cublasGetSmCountTarget(cublasHandle_t handle, int *smCountTarget)`"""
 
 
 @_cubind_raw.function("(ptr,i32)@Status")
-def cublasSetSmCountTarget(handle: _Any, smCountTarget: _Int, /) -> int:
+def cublasSetSmCountTarget(handle: _hints.Any, smCountTarget: _hints.RawInt, /) -> int:
     """`cublasStatus_t cublasSetSmCountTarget(cublasHandle_t handle, int smCountTarget)`"""
 
 
 @_cubind_raw.function("(ptr,*@EmulationStrategy)@Status")
-def cublasGetEmulationStrategy(handle: _Any, emulationStrategy: _Any, /) -> int:
+def cublasGetEmulationStrategy(handle: _hints.Any, emulationStrategy: _hints.Any, /) -> int:
     """`cublasStatus_t cublasGetEmulationStrategy(cublasHandle_t handle,
     cublasEmulationStrategy_t *emulationStrategy)`
     """
 
 
 @_cubind_raw.function("(ptr,@EmulationStrategy)@Status")
-def cublasSetEmulationStrategy(handle: _Any, emulationStrategy: _Int, /) -> int:
+def cublasSetEmulationStrategy(handle: _hints.Any, emulationStrategy: _hints.RawInt, /) -> int:
     """`cublasStatus_t cublasSetEmulationStrategy(cublasHandle_t handle,
     cublasEmulationStrategy_t emulationStrategy)`
     """
 
 
 @_cubind_raw.function("(ptr,*@EmulationSpecialValuesSupport)@Status")
-def cublasGetEmulationSpecialValuesSupport(handle: _Any, mask: _Any, /) -> int:
+def cublasGetEmulationSpecialValuesSupport(handle: _hints.Any, mask: _hints.Any, /) -> int:
     """`cublasStatus_t cublasGetEmulationSpecialValuesSupport(cublasHandle_t handle,
     cudaEmulationSpecialValuesSupport *mask)`
     """
 
 
 @_cubind_raw.function("(ptr,@EmulationSpecialValuesSupport)@Status")
-def cublasSetEmulationSpecialValuesSupport(handle: _Any, mask: _Int, /) -> int:
+def cublasSetEmulationSpecialValuesSupport(handle: _hints.Any, mask: _hints.RawInt, /) -> int:
     """`cublasStatus_t cublasSetEmulationSpecialValuesSupport(cublasHandle_t handle,
     cudaEmulationSpecialValuesSupport mask)`
     """
 
 
 @_cubind_raw.function("(ptr,*@EmulationMantissaControl)@Status")
-def cublasGetFixedPointEmulationMantissaControl(handle: _Any, mantissaControl: _Any, /) -> int:
+def cublasGetFixedPointEmulationMantissaControl(
+    handle: _hints.Any, mantissaControl: _hints.Any, /
+) -> int:
     """`cublasStatus_t cublasGetFixedPointEmulationMantissaControl(cublasHandle_t handle,
     cudaEmulationMantissaControl *mantissaControl)`
     """
 
 
 @_cubind_raw.function("(ptr,@EmulationMantissaControl)@Status")
-def cublasSetFixedPointEmulationMantissaControl(handle: _Any, mantissaControl: _Int, /) -> int:
+def cublasSetFixedPointEmulationMantissaControl(
+    handle: _hints.Any, mantissaControl: _hints.RawInt, /
+) -> int:
     """`cublasStatus_t cublasSetFixedPointEmulationMantissaControl(cublasHandle_t handle,
     cudaEmulationMantissaControl mantissaControl)`
     """
@@ -331,7 +334,7 @@ def cublasSetFixedPointEmulationMantissaControl(handle: _Any, mantissaControl: _
 
 @_cubind_raw.function("(ptr,*i32)@Status")
 def cublasGetFixedPointEmulationMaxMantissaBitCount(
-    handle: _Any, maxMantissaBitCount: _Any, /
+    handle: _hints.Any, maxMantissaBitCount: _hints.Any, /
 ) -> int:
     """`cublasStatus_t cublasGetFixedPointEmulationMaxMantissaBitCount(cublasHandle_t handle,
     int *maxMantissaBitCount)`
@@ -340,7 +343,7 @@ def cublasGetFixedPointEmulationMaxMantissaBitCount(
 
 @_cubind_raw.function("(ptr,i32)@Status")
 def cublasSetFixedPointEmulationMaxMantissaBitCount(
-    handle: _Any, maxMantissaBitCount: _Int, /
+    handle: _hints.Any, maxMantissaBitCount: _hints.RawInt, /
 ) -> int:
     """`cublasStatus_t cublasSetFixedPointEmulationMaxMantissaBitCount(cublasHandle_t handle,
     int maxMantissaBitCount)`
@@ -348,14 +351,18 @@ def cublasSetFixedPointEmulationMaxMantissaBitCount(
 
 
 @_cubind_raw.function("(ptr,*i32)@Status")
-def cublasGetFixedPointEmulationMantissaBitOffset(handle: _Any, mantissaBitOffset: _Any, /) -> int:
+def cublasGetFixedPointEmulationMantissaBitOffset(
+    handle: _hints.Any, mantissaBitOffset: _hints.Any, /
+) -> int:
     """`cublasStatus_t cublasGetFixedPointEmulationMantissaBitOffset(cublasHandle_t handle,
     int *mantissaBitOffset)`
     """
 
 
 @_cubind_raw.function("(ptr,i32)@Status")
-def cublasSetFixedPointEmulationMantissaBitOffset(handle: _Any, mantissaBitOffset: _Int, /) -> int:
+def cublasSetFixedPointEmulationMantissaBitOffset(
+    handle: _hints.Any, mantissaBitOffset: _hints.RawInt, /
+) -> int:
     """`cublasStatus_t cublasSetFixedPointEmulationMantissaBitOffset(cublasHandle_t handle,
     int mantissaBitOffset)`
     """
@@ -363,7 +370,7 @@ def cublasSetFixedPointEmulationMantissaBitOffset(handle: _Any, mantissaBitOffse
 
 @_cubind_raw.function("(ptr,**i32)@Status")
 def cublasGetFixedPointEmulationMantissaBitCountPointer(
-    handle: _Any, mantissaBitCount: _Any, /
+    handle: _hints.Any, mantissaBitCount: _hints.Any, /
 ) -> int:
     """`cublasStatus_t cublasGetFixedPointEmulationMantissaBitCountPointer(cublasHandle_t handle,
     int **mantissaBitCount)`
@@ -372,7 +379,7 @@ def cublasGetFixedPointEmulationMantissaBitCountPointer(
 
 @_cubind_raw.function("(ptr,*i32)@Status")
 def cublasSetFixedPointEmulationMantissaBitCountPointer(
-    handle: _Any, mantissaBitCount: _Any, /
+    handle: _hints.Any, mantissaBitCount: _hints.Any, /
 ) -> int:
     """`cublasStatus_t cublasSetFixedPointEmulationMantissaBitCountPointer(cublasHandle_t handle,
     int *mantissaBitCount)`
@@ -380,18 +387,22 @@ def cublasSetFixedPointEmulationMantissaBitCountPointer(
 
 
 @_cubind_raw.function("(@Status)str")
-def cublasGetStatusName(status: _Int, /) -> _Any:
+def cublasGetStatusName(status: _hints.RawInt, /) -> _hints.Any:
     """`const char *cublasGetStatusName(cublasStatus_t status)`"""
 
 
 @_cubind_raw.function("(@Status)str")
-def cublasGetStatusString(status: _Int, /) -> _Any:
+def cublasGetStatusString(status: _hints.RawInt, /) -> _hints.Any:
     """`const char *cublasGetStatusString(cublasStatus_t status)`"""
 
 
 @_cubind_raw.function("(i32,i32,i32,str)@Status")
 def cublasLoggerConfigure(
-    logIsOn: _Int, logToStdOut: _Int, logToStdErr: _Int, logFileName: _Any, /
+    logIsOn: _hints.RawInt,
+    logToStdOut: _hints.RawInt,
+    logToStdErr: _hints.RawInt,
+    logFileName: _hints.Any,
+    /,
 ) -> int:
     """`cublasStatus_t cublasLoggerConfigure(int logIsOn, int logToStdOut, int logToStdErr,
     const char *logFileName)`
@@ -399,18 +410,24 @@ def cublasLoggerConfigure(
 
 
 @_cubind_raw.function("((str)void)@Status")
-def cublasSetLoggerCallback(userCallback: _Any, /) -> int:
+def cublasSetLoggerCallback(userCallback: _hints.Any, /) -> int:
     """`cublasStatus_t cublasSetLoggerCallback(cublasLogCallback userCallback)`"""
 
 
 @_cubind_raw.function("(*(str)void)@Status")
-def cublasGetLoggerCallback(userCallback: _Any, /) -> int:
+def cublasGetLoggerCallback(userCallback: _hints.Any, /) -> int:
     """`cublasStatus_t cublasGetLoggerCallback(cublasLogCallback *userCallback)`"""
 
 
 @_cubind_raw.function("(i32,i32,ptr,i32,ptr,i32)@Status")
 def cublasSetVector(
-    n: _Int, elemSize: _Int, x: _Any, incx: _Int, devicePtr: _Any, incy: _Int, /
+    n: _hints.RawInt,
+    elemSize: _hints.RawInt,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    devicePtr: _hints.Any,
+    incy: _hints.RawInt,
+    /,
 ) -> int:
     """`cublasStatus_t cublasSetVector(int n, int elemSize, const void *x, int incx,
     void *devicePtr, int incy)`
@@ -419,7 +436,13 @@ def cublasSetVector(
 
 @_cubind_raw.function("(i64,i64,ptr,i64,ptr,i64)@Status")
 def cublasSetVector_64(
-    n: _Int, elemSize: _Int, x: _Any, incx: _Int, devicePtr: _Any, incy: _Int, /
+    n: _hints.RawInt,
+    elemSize: _hints.RawInt,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    devicePtr: _hints.Any,
+    incy: _hints.RawInt,
+    /,
 ) -> int:
     """`cublasStatus_t cublasSetVector_64(int64_t n, int64_t elemSize, const void *x,
     int64_t incx, void *devicePtr, int64_t incy)`
@@ -427,14 +450,30 @@ def cublasSetVector_64(
 
 
 @_cubind_raw.function("(i32,i32,ptr,i32,ptr,i32)@Status")
-def cublasGetVector(n: _Int, elemSize: _Int, x: _Any, incx: _Int, y: _Any, incy: _Int, /) -> int:
+def cublasGetVector(
+    n: _hints.RawInt,
+    elemSize: _hints.RawInt,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    y: _hints.Any,
+    incy: _hints.RawInt,
+    /,
+) -> int:
     """`cublasStatus_t cublasGetVector(int n, int elemSize, const void *x, int incx, void *y,
     int incy)`
     """
 
 
 @_cubind_raw.function("(i64,i64,ptr,i64,ptr,i64)@Status")
-def cublasGetVector_64(n: _Int, elemSize: _Int, x: _Any, incx: _Int, y: _Any, incy: _Int, /) -> int:
+def cublasGetVector_64(
+    n: _hints.RawInt,
+    elemSize: _hints.RawInt,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    y: _hints.Any,
+    incy: _hints.RawInt,
+    /,
+) -> int:
     """`cublasStatus_t cublasGetVector_64(int64_t n, int64_t elemSize, const void *x,
     int64_t incx, void *y, int64_t incy)`
     """
@@ -442,7 +481,14 @@ def cublasGetVector_64(n: _Int, elemSize: _Int, x: _Any, incx: _Int, y: _Any, in
 
 @_cubind_raw.function("(i32,i32,i32,ptr,i32,ptr,i32)@Status")
 def cublasSetMatrix(
-    rows: _Int, cols: _Int, elemSize: _Int, A: _Any, lda: _Int, B: _Any, ldb: _Int, /
+    rows: _hints.RawInt,
+    cols: _hints.RawInt,
+    elemSize: _hints.RawInt,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    B: _hints.Any,
+    ldb: _hints.RawInt,
+    /,
 ) -> int:
     """`cublasStatus_t cublasSetMatrix(int rows, int cols, int elemSize, const void *A,
     int lda, void *B, int ldb)`
@@ -451,7 +497,14 @@ def cublasSetMatrix(
 
 @_cubind_raw.function("(i64,i64,i64,ptr,i64,ptr,i64)@Status")
 def cublasSetMatrix_64(
-    rows: _Int, cols: _Int, elemSize: _Int, A: _Any, lda: _Int, B: _Any, ldb: _Int, /
+    rows: _hints.RawInt,
+    cols: _hints.RawInt,
+    elemSize: _hints.RawInt,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    B: _hints.Any,
+    ldb: _hints.RawInt,
+    /,
 ) -> int:
     """`cublasStatus_t cublasSetMatrix_64(int64_t rows, int64_t cols, int64_t elemSize,
     const void *A, int64_t lda, void *B, int64_t ldb)`
@@ -460,7 +513,14 @@ def cublasSetMatrix_64(
 
 @_cubind_raw.function("(i32,i32,i32,ptr,i32,ptr,i32)@Status")
 def cublasGetMatrix(
-    rows: _Int, cols: _Int, elemSize: _Int, A: _Any, lda: _Int, B: _Any, ldb: _Int, /
+    rows: _hints.RawInt,
+    cols: _hints.RawInt,
+    elemSize: _hints.RawInt,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    B: _hints.Any,
+    ldb: _hints.RawInt,
+    /,
 ) -> int:
     """`cublasStatus_t cublasGetMatrix(int rows, int cols, int elemSize, const void *A,
     int lda, void *B, int ldb)`
@@ -469,7 +529,14 @@ def cublasGetMatrix(
 
 @_cubind_raw.function("(i64,i64,i64,ptr,i64,ptr,i64)@Status")
 def cublasGetMatrix_64(
-    rows: _Int, cols: _Int, elemSize: _Int, A: _Any, lda: _Int, B: _Any, ldb: _Int, /
+    rows: _hints.RawInt,
+    cols: _hints.RawInt,
+    elemSize: _hints.RawInt,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    B: _hints.Any,
+    ldb: _hints.RawInt,
+    /,
 ) -> int:
     """`cublasStatus_t cublasGetMatrix_64(int64_t rows, int64_t cols, int64_t elemSize,
     const void *A, int64_t lda, void *B, int64_t ldb)`
@@ -478,7 +545,14 @@ def cublasGetMatrix_64(
 
 @_cubind_raw.function("(i32,i32,ptr,i32,ptr,i32,ptr)@Status")
 def cublasSetVectorAsync(
-    n: _Int, elemSize: _Int, hostPtr: _Any, incx: _Int, devicePtr: _Any, incy: _Int, stream: _Any, /
+    n: _hints.RawInt,
+    elemSize: _hints.RawInt,
+    hostPtr: _hints.Any,
+    incx: _hints.RawInt,
+    devicePtr: _hints.Any,
+    incy: _hints.RawInt,
+    stream: _hints.Any,
+    /,
 ) -> int:
     """`cublasStatus_t cublasSetVectorAsync(int n, int elemSize, const void *hostPtr, int incx,
     void *devicePtr, int incy, cudaStream_t stream)`
@@ -487,7 +561,14 @@ def cublasSetVectorAsync(
 
 @_cubind_raw.function("(i64,i64,ptr,i64,ptr,i64,ptr)@Status")
 def cublasSetVectorAsync_64(
-    n: _Int, elemSize: _Int, hostPtr: _Any, incx: _Int, devicePtr: _Any, incy: _Int, stream: _Any, /
+    n: _hints.RawInt,
+    elemSize: _hints.RawInt,
+    hostPtr: _hints.Any,
+    incx: _hints.RawInt,
+    devicePtr: _hints.Any,
+    incy: _hints.RawInt,
+    stream: _hints.Any,
+    /,
 ) -> int:
     """`cublasStatus_t cublasSetVectorAsync_64(int64_t n, int64_t elemSize,
     const void *hostPtr, int64_t incx, void *devicePtr, int64_t incy, cudaStream_t stream)`
@@ -496,7 +577,14 @@ def cublasSetVectorAsync_64(
 
 @_cubind_raw.function("(i32,i32,ptr,i32,ptr,i32,ptr)@Status")
 def cublasGetVectorAsync(
-    n: _Int, elemSize: _Int, devicePtr: _Any, incx: _Int, hostPtr: _Any, incy: _Int, stream: _Any, /
+    n: _hints.RawInt,
+    elemSize: _hints.RawInt,
+    devicePtr: _hints.Any,
+    incx: _hints.RawInt,
+    hostPtr: _hints.Any,
+    incy: _hints.RawInt,
+    stream: _hints.Any,
+    /,
 ) -> int:
     """`cublasStatus_t cublasGetVectorAsync(int n, int elemSize, const void *devicePtr,
     int incx, void *hostPtr, int incy, cudaStream_t stream)`
@@ -505,7 +593,14 @@ def cublasGetVectorAsync(
 
 @_cubind_raw.function("(i64,i64,ptr,i64,ptr,i64,ptr)@Status")
 def cublasGetVectorAsync_64(
-    n: _Int, elemSize: _Int, devicePtr: _Any, incx: _Int, hostPtr: _Any, incy: _Int, stream: _Any, /
+    n: _hints.RawInt,
+    elemSize: _hints.RawInt,
+    devicePtr: _hints.Any,
+    incx: _hints.RawInt,
+    hostPtr: _hints.Any,
+    incy: _hints.RawInt,
+    stream: _hints.Any,
+    /,
 ) -> int:
     """`cublasStatus_t cublasGetVectorAsync_64(int64_t n, int64_t elemSize,
     const void *devicePtr, int64_t incx, void *hostPtr, int64_t incy, cudaStream_t stream)`
@@ -514,7 +609,15 @@ def cublasGetVectorAsync_64(
 
 @_cubind_raw.function("(i32,i32,i32,ptr,i32,ptr,i32,ptr)@Status")
 def cublasSetMatrixAsync(
-    rows: _Int, cols: _Int, elemSize: _Int, A: _Any, lda: _Int, B: _Any, ldb: _Int, stream: _Any, /
+    rows: _hints.RawInt,
+    cols: _hints.RawInt,
+    elemSize: _hints.RawInt,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    B: _hints.Any,
+    ldb: _hints.RawInt,
+    stream: _hints.Any,
+    /,
 ) -> int:
     """`cublasStatus_t cublasSetMatrixAsync(int rows, int cols, int elemSize, const void *A,
     int lda, void *B, int ldb, cudaStream_t stream)`
@@ -523,7 +626,15 @@ def cublasSetMatrixAsync(
 
 @_cubind_raw.function("(i64,i64,i64,ptr,i64,ptr,i64,ptr)@Status")
 def cublasSetMatrixAsync_64(
-    rows: _Int, cols: _Int, elemSize: _Int, A: _Any, lda: _Int, B: _Any, ldb: _Int, stream: _Any, /
+    rows: _hints.RawInt,
+    cols: _hints.RawInt,
+    elemSize: _hints.RawInt,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    B: _hints.Any,
+    ldb: _hints.RawInt,
+    stream: _hints.Any,
+    /,
 ) -> int:
     """`cublasStatus_t cublasSetMatrixAsync_64(int64_t rows, int64_t cols, int64_t elemSize,
     const void *A, int64_t lda, void *B, int64_t ldb, cudaStream_t stream)`
@@ -532,7 +643,15 @@ def cublasSetMatrixAsync_64(
 
 @_cubind_raw.function("(i32,i32,i32,ptr,i32,ptr,i32,ptr)@Status")
 def cublasGetMatrixAsync(
-    rows: _Int, cols: _Int, elemSize: _Int, A: _Any, lda: _Int, B: _Any, ldb: _Int, stream: _Any, /
+    rows: _hints.RawInt,
+    cols: _hints.RawInt,
+    elemSize: _hints.RawInt,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    B: _hints.Any,
+    ldb: _hints.RawInt,
+    stream: _hints.Any,
+    /,
 ) -> int:
     """`cublasStatus_t cublasGetMatrixAsync(int rows, int cols, int elemSize, const void *A,
     int lda, void *B, int ldb, cudaStream_t stream)`
@@ -541,7 +660,15 @@ def cublasGetMatrixAsync(
 
 @_cubind_raw.function("(i64,i64,i64,ptr,i64,ptr,i64,ptr)@Status")
 def cublasGetMatrixAsync_64(
-    rows: _Int, cols: _Int, elemSize: _Int, A: _Any, lda: _Int, B: _Any, ldb: _Int, stream: _Any, /
+    rows: _hints.RawInt,
+    cols: _hints.RawInt,
+    elemSize: _hints.RawInt,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    B: _hints.Any,
+    ldb: _hints.RawInt,
+    stream: _hints.Any,
+    /,
 ) -> int:
     """`cublasStatus_t cublasGetMatrixAsync_64(int64_t rows, int64_t cols, int64_t elemSize,
     const void *A, int64_t lda, void *B, int64_t ldb, cudaStream_t stream)`
@@ -549,20 +676,20 @@ def cublasGetMatrixAsync_64(
 
 
 @_cubind_raw.function("(str,i32)void")
-def cublasXerbla(srName: _Any, info: _Int, /) -> None:
+def cublasXerbla(srName: _hints.Any, info: _hints.RawInt, /) -> None:
     """`void cublasXerbla(const char *srName, int info)`"""
 
 
 @_cubind_raw.function("(ptr,i32,ptr,@DataType,i32,ptr,@DataType,@DataType)@Status")
 def cublasNrm2Ex(
-    handle: _Any,
-    n: _Int,
-    x: _Any,
-    xType: _Int,
-    incx: _Int,
-    result: _Any,
-    resultType: _Int,
-    executionType: _Int,
+    handle: _hints.Any,
+    n: _hints.RawInt,
+    x: _hints.Any,
+    xType: _hints.RawInt,
+    incx: _hints.RawInt,
+    result: _hints.Any,
+    resultType: _hints.RawInt,
+    executionType: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasNrm2Ex(cublasHandle_t handle, int n, const void *x,
@@ -573,14 +700,14 @@ def cublasNrm2Ex(
 
 @_cubind_raw.function("(ptr,i64,ptr,@DataType,i64,ptr,@DataType,@DataType)@Status")
 def cublasNrm2Ex_64(
-    handle: _Any,
-    n: _Int,
-    x: _Any,
-    xType: _Int,
-    incx: _Int,
-    result: _Any,
-    resultType: _Int,
-    executionType: _Int,
+    handle: _hints.Any,
+    n: _hints.RawInt,
+    x: _hints.Any,
+    xType: _hints.RawInt,
+    incx: _hints.RawInt,
+    result: _hints.Any,
+    resultType: _hints.RawInt,
+    executionType: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasNrm2Ex_64(cublasHandle_t handle, int64_t n, const void *x,
@@ -590,56 +717,72 @@ def cublasNrm2Ex_64(
 
 
 @_cubind_raw.function("(ptr,i32,*f32,i32,*f32)@Status")
-def cublasSnrm2_v2(handle: _Any, n: _Int, x: _Any, incx: _Int, result: _Any, /) -> int:
+def cublasSnrm2_v2(
+    handle: _hints.Any, n: _hints.RawInt, x: _hints.Any, incx: _hints.RawInt, result: _hints.Any, /
+) -> int:
     """`cublasStatus_t cublasSnrm2_v2(cublasHandle_t handle, int n, const float *x, int incx,
     float *result)`
     """
 
 
 @_cubind_raw.function("(ptr,i64,*f32,i64,*f32)@Status")
-def cublasSnrm2_v2_64(handle: _Any, n: _Int, x: _Any, incx: _Int, result: _Any, /) -> int:
+def cublasSnrm2_v2_64(
+    handle: _hints.Any, n: _hints.RawInt, x: _hints.Any, incx: _hints.RawInt, result: _hints.Any, /
+) -> int:
     """`cublasStatus_t cublasSnrm2_v2_64(cublasHandle_t handle, int64_t n, const float *x,
     int64_t incx, float *result)`
     """
 
 
 @_cubind_raw.function("(ptr,i32,*f64,i32,*f64)@Status")
-def cublasDnrm2_v2(handle: _Any, n: _Int, x: _Any, incx: _Int, result: _Any, /) -> int:
+def cublasDnrm2_v2(
+    handle: _hints.Any, n: _hints.RawInt, x: _hints.Any, incx: _hints.RawInt, result: _hints.Any, /
+) -> int:
     """`cublasStatus_t cublasDnrm2_v2(cublasHandle_t handle, int n, const double *x, int incx,
     double *result)`
     """
 
 
 @_cubind_raw.function("(ptr,i64,*f64,i64,*f64)@Status")
-def cublasDnrm2_v2_64(handle: _Any, n: _Int, x: _Any, incx: _Int, result: _Any, /) -> int:
+def cublasDnrm2_v2_64(
+    handle: _hints.Any, n: _hints.RawInt, x: _hints.Any, incx: _hints.RawInt, result: _hints.Any, /
+) -> int:
     """`cublasStatus_t cublasDnrm2_v2_64(cublasHandle_t handle, int64_t n, const double *x,
     int64_t incx, double *result)`
     """
 
 
 @_cubind_raw.function("(ptr,i32,*@Float2,i32,*f32)@Status")
-def cublasScnrm2_v2(handle: _Any, n: _Int, x: _Any, incx: _Int, result: _Any, /) -> int:
+def cublasScnrm2_v2(
+    handle: _hints.Any, n: _hints.RawInt, x: _hints.Any, incx: _hints.RawInt, result: _hints.Any, /
+) -> int:
     """`cublasStatus_t cublasScnrm2_v2(cublasHandle_t handle, int n, const cuComplex *x,
     int incx, float *result)`
     """
 
 
 @_cubind_raw.function("(ptr,i64,*@Float2,i64,*f32)@Status")
-def cublasScnrm2_v2_64(handle: _Any, n: _Int, x: _Any, incx: _Int, result: _Any, /) -> int:
+def cublasScnrm2_v2_64(
+    handle: _hints.Any, n: _hints.RawInt, x: _hints.Any, incx: _hints.RawInt, result: _hints.Any, /
+) -> int:
     """`cublasStatus_t cublasScnrm2_v2_64(cublasHandle_t handle, int64_t n, const cuComplex *x,
     int64_t incx, float *result)`
     """
 
 
 @_cubind_raw.function("(ptr,i32,*@Double2,i32,*f64)@Status")
-def cublasDznrm2_v2(handle: _Any, n: _Int, x: _Any, incx: _Int, result: _Any, /) -> int:
+def cublasDznrm2_v2(
+    handle: _hints.Any, n: _hints.RawInt, x: _hints.Any, incx: _hints.RawInt, result: _hints.Any, /
+) -> int:
     """`cublasStatus_t cublasDznrm2_v2(cublasHandle_t handle, int n, const cuDoubleComplex *x,
     int incx, double *result)`
     """
 
 
 @_cubind_raw.function("(ptr,i64,*@Double2,i64,*f64)@Status")
-def cublasDznrm2_v2_64(handle: _Any, n: _Int, x: _Any, incx: _Int, result: _Any, /) -> int:
+def cublasDznrm2_v2_64(
+    handle: _hints.Any, n: _hints.RawInt, x: _hints.Any, incx: _hints.RawInt, result: _hints.Any, /
+) -> int:
     """`cublasStatus_t cublasDznrm2_v2_64(cublasHandle_t handle, int64_t n,
     const cuDoubleComplex *x, int64_t incx, double *result)`
     """
@@ -649,17 +792,17 @@ def cublasDznrm2_v2_64(handle: _Any, n: _Int, x: _Any, incx: _Int, result: _Any,
     "(ptr,i32,ptr,@DataType,i32,ptr,@DataType,i32,ptr,@DataType,@DataType)@Status"
 )
 def cublasDotEx(
-    handle: _Any,
-    n: _Int,
-    x: _Any,
-    xType: _Int,
-    incx: _Int,
-    y: _Any,
-    yType: _Int,
-    incy: _Int,
-    result: _Any,
-    resultType: _Int,
-    executionType: _Int,
+    handle: _hints.Any,
+    n: _hints.RawInt,
+    x: _hints.Any,
+    xType: _hints.RawInt,
+    incx: _hints.RawInt,
+    y: _hints.Any,
+    yType: _hints.RawInt,
+    incy: _hints.RawInt,
+    result: _hints.Any,
+    resultType: _hints.RawInt,
+    executionType: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasDotEx(cublasHandle_t handle, int n, const void *x,
@@ -672,17 +815,17 @@ def cublasDotEx(
     "(ptr,i64,ptr,@DataType,i64,ptr,@DataType,i64,ptr,@DataType,@DataType)@Status"
 )
 def cublasDotEx_64(
-    handle: _Any,
-    n: _Int,
-    x: _Any,
-    xType: _Int,
-    incx: _Int,
-    y: _Any,
-    yType: _Int,
-    incy: _Int,
-    result: _Any,
-    resultType: _Int,
-    executionType: _Int,
+    handle: _hints.Any,
+    n: _hints.RawInt,
+    x: _hints.Any,
+    xType: _hints.RawInt,
+    incx: _hints.RawInt,
+    y: _hints.Any,
+    yType: _hints.RawInt,
+    incy: _hints.RawInt,
+    result: _hints.Any,
+    resultType: _hints.RawInt,
+    executionType: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasDotEx_64(cublasHandle_t handle, int64_t n, const void *x,
@@ -695,17 +838,17 @@ def cublasDotEx_64(
     "(ptr,i32,ptr,@DataType,i32,ptr,@DataType,i32,ptr,@DataType,@DataType)@Status"
 )
 def cublasDotcEx(
-    handle: _Any,
-    n: _Int,
-    x: _Any,
-    xType: _Int,
-    incx: _Int,
-    y: _Any,
-    yType: _Int,
-    incy: _Int,
-    result: _Any,
-    resultType: _Int,
-    executionType: _Int,
+    handle: _hints.Any,
+    n: _hints.RawInt,
+    x: _hints.Any,
+    xType: _hints.RawInt,
+    incx: _hints.RawInt,
+    y: _hints.Any,
+    yType: _hints.RawInt,
+    incy: _hints.RawInt,
+    result: _hints.Any,
+    resultType: _hints.RawInt,
+    executionType: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasDotcEx(cublasHandle_t handle, int n, const void *x,
@@ -718,17 +861,17 @@ def cublasDotcEx(
     "(ptr,i64,ptr,@DataType,i64,ptr,@DataType,i64,ptr,@DataType,@DataType)@Status"
 )
 def cublasDotcEx_64(
-    handle: _Any,
-    n: _Int,
-    x: _Any,
-    xType: _Int,
-    incx: _Int,
-    y: _Any,
-    yType: _Int,
-    incy: _Int,
-    result: _Any,
-    resultType: _Int,
-    executionType: _Int,
+    handle: _hints.Any,
+    n: _hints.RawInt,
+    x: _hints.Any,
+    xType: _hints.RawInt,
+    incx: _hints.RawInt,
+    y: _hints.Any,
+    yType: _hints.RawInt,
+    incy: _hints.RawInt,
+    result: _hints.Any,
+    resultType: _hints.RawInt,
+    executionType: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasDotcEx_64(cublasHandle_t handle, int64_t n, const void *x,
@@ -739,7 +882,14 @@ def cublasDotcEx_64(
 
 @_cubind_raw.function("(ptr,i32,*f32,i32,*f32,i32,*f32)@Status")
 def cublasSdot_v2(
-    handle: _Any, n: _Int, x: _Any, incx: _Int, y: _Any, incy: _Int, result: _Any, /
+    handle: _hints.Any,
+    n: _hints.RawInt,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    y: _hints.Any,
+    incy: _hints.RawInt,
+    result: _hints.Any,
+    /,
 ) -> int:
     """`cublasStatus_t cublasSdot_v2(cublasHandle_t handle, int n, const float *x, int incx,
     const float *y, int incy, float *result)`
@@ -748,7 +898,14 @@ def cublasSdot_v2(
 
 @_cubind_raw.function("(ptr,i64,*f32,i64,*f32,i64,*f32)@Status")
 def cublasSdot_v2_64(
-    handle: _Any, n: _Int, x: _Any, incx: _Int, y: _Any, incy: _Int, result: _Any, /
+    handle: _hints.Any,
+    n: _hints.RawInt,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    y: _hints.Any,
+    incy: _hints.RawInt,
+    result: _hints.Any,
+    /,
 ) -> int:
     """`cublasStatus_t cublasSdot_v2_64(cublasHandle_t handle, int64_t n, const float *x,
     int64_t incx, const float *y, int64_t incy, float *result)`
@@ -757,7 +914,14 @@ def cublasSdot_v2_64(
 
 @_cubind_raw.function("(ptr,i32,*f64,i32,*f64,i32,*f64)@Status")
 def cublasDdot_v2(
-    handle: _Any, n: _Int, x: _Any, incx: _Int, y: _Any, incy: _Int, result: _Any, /
+    handle: _hints.Any,
+    n: _hints.RawInt,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    y: _hints.Any,
+    incy: _hints.RawInt,
+    result: _hints.Any,
+    /,
 ) -> int:
     """`cublasStatus_t cublasDdot_v2(cublasHandle_t handle, int n, const double *x, int incx,
     const double *y, int incy, double *result)`
@@ -766,7 +930,14 @@ def cublasDdot_v2(
 
 @_cubind_raw.function("(ptr,i64,*f64,i64,*f64,i64,*f64)@Status")
 def cublasDdot_v2_64(
-    handle: _Any, n: _Int, x: _Any, incx: _Int, y: _Any, incy: _Int, result: _Any, /
+    handle: _hints.Any,
+    n: _hints.RawInt,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    y: _hints.Any,
+    incy: _hints.RawInt,
+    result: _hints.Any,
+    /,
 ) -> int:
     """`cublasStatus_t cublasDdot_v2_64(cublasHandle_t handle, int64_t n, const double *x,
     int64_t incx, const double *y, int64_t incy, double *result)`
@@ -775,7 +946,14 @@ def cublasDdot_v2_64(
 
 @_cubind_raw.function("(ptr,i32,*@Float2,i32,*@Float2,i32,*@Float2)@Status")
 def cublasCdotu_v2(
-    handle: _Any, n: _Int, x: _Any, incx: _Int, y: _Any, incy: _Int, result: _Any, /
+    handle: _hints.Any,
+    n: _hints.RawInt,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    y: _hints.Any,
+    incy: _hints.RawInt,
+    result: _hints.Any,
+    /,
 ) -> int:
     """`cublasStatus_t cublasCdotu_v2(cublasHandle_t handle, int n, const cuComplex *x,
     int incx, const cuComplex *y, int incy, cuComplex *result)`
@@ -784,7 +962,14 @@ def cublasCdotu_v2(
 
 @_cubind_raw.function("(ptr,i64,*@Float2,i64,*@Float2,i64,*@Float2)@Status")
 def cublasCdotu_v2_64(
-    handle: _Any, n: _Int, x: _Any, incx: _Int, y: _Any, incy: _Int, result: _Any, /
+    handle: _hints.Any,
+    n: _hints.RawInt,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    y: _hints.Any,
+    incy: _hints.RawInt,
+    result: _hints.Any,
+    /,
 ) -> int:
     """`cublasStatus_t cublasCdotu_v2_64(cublasHandle_t handle, int64_t n, const cuComplex *x,
     int64_t incx, const cuComplex *y, int64_t incy, cuComplex *result)`
@@ -793,7 +978,14 @@ def cublasCdotu_v2_64(
 
 @_cubind_raw.function("(ptr,i32,*@Float2,i32,*@Float2,i32,*@Float2)@Status")
 def cublasCdotc_v2(
-    handle: _Any, n: _Int, x: _Any, incx: _Int, y: _Any, incy: _Int, result: _Any, /
+    handle: _hints.Any,
+    n: _hints.RawInt,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    y: _hints.Any,
+    incy: _hints.RawInt,
+    result: _hints.Any,
+    /,
 ) -> int:
     """`cublasStatus_t cublasCdotc_v2(cublasHandle_t handle, int n, const cuComplex *x,
     int incx, const cuComplex *y, int incy, cuComplex *result)`
@@ -802,7 +994,14 @@ def cublasCdotc_v2(
 
 @_cubind_raw.function("(ptr,i64,*@Float2,i64,*@Float2,i64,*@Float2)@Status")
 def cublasCdotc_v2_64(
-    handle: _Any, n: _Int, x: _Any, incx: _Int, y: _Any, incy: _Int, result: _Any, /
+    handle: _hints.Any,
+    n: _hints.RawInt,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    y: _hints.Any,
+    incy: _hints.RawInt,
+    result: _hints.Any,
+    /,
 ) -> int:
     """`cublasStatus_t cublasCdotc_v2_64(cublasHandle_t handle, int64_t n, const cuComplex *x,
     int64_t incx, const cuComplex *y, int64_t incy, cuComplex *result)`
@@ -811,7 +1010,14 @@ def cublasCdotc_v2_64(
 
 @_cubind_raw.function("(ptr,i32,*@Double2,i32,*@Double2,i32,*@Double2)@Status")
 def cublasZdotu_v2(
-    handle: _Any, n: _Int, x: _Any, incx: _Int, y: _Any, incy: _Int, result: _Any, /
+    handle: _hints.Any,
+    n: _hints.RawInt,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    y: _hints.Any,
+    incy: _hints.RawInt,
+    result: _hints.Any,
+    /,
 ) -> int:
     """`cublasStatus_t cublasZdotu_v2(cublasHandle_t handle, int n, const cuDoubleComplex *x,
     int incx, const cuDoubleComplex *y, int incy, cuDoubleComplex *result)`
@@ -820,7 +1026,14 @@ def cublasZdotu_v2(
 
 @_cubind_raw.function("(ptr,i64,*@Double2,i64,*@Double2,i64,*@Double2)@Status")
 def cublasZdotu_v2_64(
-    handle: _Any, n: _Int, x: _Any, incx: _Int, y: _Any, incy: _Int, result: _Any, /
+    handle: _hints.Any,
+    n: _hints.RawInt,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    y: _hints.Any,
+    incy: _hints.RawInt,
+    result: _hints.Any,
+    /,
 ) -> int:
     """`cublasStatus_t cublasZdotu_v2_64(cublasHandle_t handle, int64_t n,
     const cuDoubleComplex *x, int64_t incx, const cuDoubleComplex *y, int64_t incy,
@@ -830,7 +1043,14 @@ def cublasZdotu_v2_64(
 
 @_cubind_raw.function("(ptr,i32,*@Double2,i32,*@Double2,i32,*@Double2)@Status")
 def cublasZdotc_v2(
-    handle: _Any, n: _Int, x: _Any, incx: _Int, y: _Any, incy: _Int, result: _Any, /
+    handle: _hints.Any,
+    n: _hints.RawInt,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    y: _hints.Any,
+    incy: _hints.RawInt,
+    result: _hints.Any,
+    /,
 ) -> int:
     """`cublasStatus_t cublasZdotc_v2(cublasHandle_t handle, int n, const cuDoubleComplex *x,
     int incx, const cuDoubleComplex *y, int incy, cuDoubleComplex *result)`
@@ -839,7 +1059,14 @@ def cublasZdotc_v2(
 
 @_cubind_raw.function("(ptr,i64,*@Double2,i64,*@Double2,i64,*@Double2)@Status")
 def cublasZdotc_v2_64(
-    handle: _Any, n: _Int, x: _Any, incx: _Int, y: _Any, incy: _Int, result: _Any, /
+    handle: _hints.Any,
+    n: _hints.RawInt,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    y: _hints.Any,
+    incy: _hints.RawInt,
+    result: _hints.Any,
+    /,
 ) -> int:
     """`cublasStatus_t cublasZdotc_v2_64(cublasHandle_t handle, int64_t n,
     const cuDoubleComplex *x, int64_t incx, const cuDoubleComplex *y, int64_t incy,
@@ -849,14 +1076,14 @@ def cublasZdotc_v2_64(
 
 @_cubind_raw.function("(ptr,i32,ptr,@DataType,ptr,@DataType,i32,@DataType)@Status")
 def cublasScalEx(
-    handle: _Any,
-    n: _Int,
-    alpha: _Any,
-    alphaType: _Int,
-    x: _Any,
-    xType: _Int,
-    incx: _Int,
-    executionType: _Int,
+    handle: _hints.Any,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    alphaType: _hints.RawInt,
+    x: _hints.Any,
+    xType: _hints.RawInt,
+    incx: _hints.RawInt,
+    executionType: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasScalEx(cublasHandle_t handle, int n, const void *alpha,
@@ -867,14 +1094,14 @@ def cublasScalEx(
 
 @_cubind_raw.function("(ptr,i64,ptr,@DataType,ptr,@DataType,i64,@DataType)@Status")
 def cublasScalEx_64(
-    handle: _Any,
-    n: _Int,
-    alpha: _Any,
-    alphaType: _Int,
-    x: _Any,
-    xType: _Int,
-    incx: _Int,
-    executionType: _Int,
+    handle: _hints.Any,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    alphaType: _hints.RawInt,
+    x: _hints.Any,
+    xType: _hints.RawInt,
+    incx: _hints.RawInt,
+    executionType: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasScalEx_64(cublasHandle_t handle, int64_t n, const void *alpha,
@@ -884,84 +1111,108 @@ def cublasScalEx_64(
 
 
 @_cubind_raw.function("(ptr,i32,*f32,*f32,i32)@Status")
-def cublasSscal_v2(handle: _Any, n: _Int, alpha: _Any, x: _Any, incx: _Int, /) -> int:
+def cublasSscal_v2(
+    handle: _hints.Any, n: _hints.RawInt, alpha: _hints.Any, x: _hints.Any, incx: _hints.RawInt, /
+) -> int:
     """`cublasStatus_t cublasSscal_v2(cublasHandle_t handle, int n, const float *alpha,
     float *x, int incx)`
     """
 
 
 @_cubind_raw.function("(ptr,i64,*f32,*f32,i64)@Status")
-def cublasSscal_v2_64(handle: _Any, n: _Int, alpha: _Any, x: _Any, incx: _Int, /) -> int:
+def cublasSscal_v2_64(
+    handle: _hints.Any, n: _hints.RawInt, alpha: _hints.Any, x: _hints.Any, incx: _hints.RawInt, /
+) -> int:
     """`cublasStatus_t cublasSscal_v2_64(cublasHandle_t handle, int64_t n, const float *alpha,
     float *x, int64_t incx)`
     """
 
 
 @_cubind_raw.function("(ptr,i32,*f64,*f64,i32)@Status")
-def cublasDscal_v2(handle: _Any, n: _Int, alpha: _Any, x: _Any, incx: _Int, /) -> int:
+def cublasDscal_v2(
+    handle: _hints.Any, n: _hints.RawInt, alpha: _hints.Any, x: _hints.Any, incx: _hints.RawInt, /
+) -> int:
     """`cublasStatus_t cublasDscal_v2(cublasHandle_t handle, int n, const double *alpha,
     double *x, int incx)`
     """
 
 
 @_cubind_raw.function("(ptr,i64,*f64,*f64,i64)@Status")
-def cublasDscal_v2_64(handle: _Any, n: _Int, alpha: _Any, x: _Any, incx: _Int, /) -> int:
+def cublasDscal_v2_64(
+    handle: _hints.Any, n: _hints.RawInt, alpha: _hints.Any, x: _hints.Any, incx: _hints.RawInt, /
+) -> int:
     """`cublasStatus_t cublasDscal_v2_64(cublasHandle_t handle, int64_t n, const double *alpha,
     double *x, int64_t incx)`
     """
 
 
 @_cubind_raw.function("(ptr,i32,*@Float2,*@Float2,i32)@Status")
-def cublasCscal_v2(handle: _Any, n: _Int, alpha: _Any, x: _Any, incx: _Int, /) -> int:
+def cublasCscal_v2(
+    handle: _hints.Any, n: _hints.RawInt, alpha: _hints.Any, x: _hints.Any, incx: _hints.RawInt, /
+) -> int:
     """`cublasStatus_t cublasCscal_v2(cublasHandle_t handle, int n, const cuComplex *alpha,
     cuComplex *x, int incx)`
     """
 
 
 @_cubind_raw.function("(ptr,i64,*@Float2,*@Float2,i64)@Status")
-def cublasCscal_v2_64(handle: _Any, n: _Int, alpha: _Any, x: _Any, incx: _Int, /) -> int:
+def cublasCscal_v2_64(
+    handle: _hints.Any, n: _hints.RawInt, alpha: _hints.Any, x: _hints.Any, incx: _hints.RawInt, /
+) -> int:
     """`cublasStatus_t cublasCscal_v2_64(cublasHandle_t handle, int64_t n,
     const cuComplex *alpha, cuComplex *x, int64_t incx)`
     """
 
 
 @_cubind_raw.function("(ptr,i32,*f32,*@Float2,i32)@Status")
-def cublasCsscal_v2(handle: _Any, n: _Int, alpha: _Any, x: _Any, incx: _Int, /) -> int:
+def cublasCsscal_v2(
+    handle: _hints.Any, n: _hints.RawInt, alpha: _hints.Any, x: _hints.Any, incx: _hints.RawInt, /
+) -> int:
     """`cublasStatus_t cublasCsscal_v2(cublasHandle_t handle, int n, const float *alpha,
     cuComplex *x, int incx)`
     """
 
 
 @_cubind_raw.function("(ptr,i64,*f32,*@Float2,i64)@Status")
-def cublasCsscal_v2_64(handle: _Any, n: _Int, alpha: _Any, x: _Any, incx: _Int, /) -> int:
+def cublasCsscal_v2_64(
+    handle: _hints.Any, n: _hints.RawInt, alpha: _hints.Any, x: _hints.Any, incx: _hints.RawInt, /
+) -> int:
     """`cublasStatus_t cublasCsscal_v2_64(cublasHandle_t handle, int64_t n, const float *alpha,
     cuComplex *x, int64_t incx)`
     """
 
 
 @_cubind_raw.function("(ptr,i32,*@Double2,*@Double2,i32)@Status")
-def cublasZscal_v2(handle: _Any, n: _Int, alpha: _Any, x: _Any, incx: _Int, /) -> int:
+def cublasZscal_v2(
+    handle: _hints.Any, n: _hints.RawInt, alpha: _hints.Any, x: _hints.Any, incx: _hints.RawInt, /
+) -> int:
     """`cublasStatus_t cublasZscal_v2(cublasHandle_t handle, int n,
     const cuDoubleComplex *alpha, cuDoubleComplex *x, int incx)`
     """
 
 
 @_cubind_raw.function("(ptr,i64,*@Double2,*@Double2,i64)@Status")
-def cublasZscal_v2_64(handle: _Any, n: _Int, alpha: _Any, x: _Any, incx: _Int, /) -> int:
+def cublasZscal_v2_64(
+    handle: _hints.Any, n: _hints.RawInt, alpha: _hints.Any, x: _hints.Any, incx: _hints.RawInt, /
+) -> int:
     """`cublasStatus_t cublasZscal_v2_64(cublasHandle_t handle, int64_t n,
     const cuDoubleComplex *alpha, cuDoubleComplex *x, int64_t incx)`
     """
 
 
 @_cubind_raw.function("(ptr,i32,*f64,*@Double2,i32)@Status")
-def cublasZdscal_v2(handle: _Any, n: _Int, alpha: _Any, x: _Any, incx: _Int, /) -> int:
+def cublasZdscal_v2(
+    handle: _hints.Any, n: _hints.RawInt, alpha: _hints.Any, x: _hints.Any, incx: _hints.RawInt, /
+) -> int:
     """`cublasStatus_t cublasZdscal_v2(cublasHandle_t handle, int n, const double *alpha,
     cuDoubleComplex *x, int incx)`
     """
 
 
 @_cubind_raw.function("(ptr,i64,*f64,*@Double2,i64)@Status")
-def cublasZdscal_v2_64(handle: _Any, n: _Int, alpha: _Any, x: _Any, incx: _Int, /) -> int:
+def cublasZdscal_v2_64(
+    handle: _hints.Any, n: _hints.RawInt, alpha: _hints.Any, x: _hints.Any, incx: _hints.RawInt, /
+) -> int:
     """`cublasStatus_t cublasZdscal_v2_64(cublasHandle_t handle, int64_t n,
     const double *alpha, cuDoubleComplex *x, int64_t incx)`
     """
@@ -971,17 +1222,17 @@ def cublasZdscal_v2_64(handle: _Any, n: _Int, alpha: _Any, x: _Any, incx: _Int, 
     "(ptr,i32,ptr,@DataType,ptr,@DataType,i32,ptr,@DataType,i32,@DataType)@Status"
 )
 def cublasAxpyEx(
-    handle: _Any,
-    n: _Int,
-    alpha: _Any,
-    alphaType: _Int,
-    x: _Any,
-    xType: _Int,
-    incx: _Int,
-    y: _Any,
-    yType: _Int,
-    incy: _Int,
-    executiontype: _Int,
+    handle: _hints.Any,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    alphaType: _hints.RawInt,
+    x: _hints.Any,
+    xType: _hints.RawInt,
+    incx: _hints.RawInt,
+    y: _hints.Any,
+    yType: _hints.RawInt,
+    incy: _hints.RawInt,
+    executiontype: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasAxpyEx(cublasHandle_t handle, int n, const void *alpha,
@@ -994,17 +1245,17 @@ def cublasAxpyEx(
     "(ptr,i64,ptr,@DataType,ptr,@DataType,i64,ptr,@DataType,i64,@DataType)@Status"
 )
 def cublasAxpyEx_64(
-    handle: _Any,
-    n: _Int,
-    alpha: _Any,
-    alphaType: _Int,
-    x: _Any,
-    xType: _Int,
-    incx: _Int,
-    y: _Any,
-    yType: _Int,
-    incy: _Int,
-    executiontype: _Int,
+    handle: _hints.Any,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    alphaType: _hints.RawInt,
+    x: _hints.Any,
+    xType: _hints.RawInt,
+    incx: _hints.RawInt,
+    y: _hints.Any,
+    yType: _hints.RawInt,
+    incy: _hints.RawInt,
+    executiontype: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasAxpyEx_64(cublasHandle_t handle, int64_t n, const void *alpha,
@@ -1015,7 +1266,14 @@ def cublasAxpyEx_64(
 
 @_cubind_raw.function("(ptr,i32,*f32,*f32,i32,*f32,i32)@Status")
 def cublasSaxpy_v2(
-    handle: _Any, n: _Int, alpha: _Any, x: _Any, incx: _Int, y: _Any, incy: _Int, /
+    handle: _hints.Any,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    y: _hints.Any,
+    incy: _hints.RawInt,
+    /,
 ) -> int:
     """`cublasStatus_t cublasSaxpy_v2(cublasHandle_t handle, int n, const float *alpha,
     const float *x, int incx, float *y, int incy)`
@@ -1024,7 +1282,14 @@ def cublasSaxpy_v2(
 
 @_cubind_raw.function("(ptr,i64,*f32,*f32,i64,*f32,i64)@Status")
 def cublasSaxpy_v2_64(
-    handle: _Any, n: _Int, alpha: _Any, x: _Any, incx: _Int, y: _Any, incy: _Int, /
+    handle: _hints.Any,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    y: _hints.Any,
+    incy: _hints.RawInt,
+    /,
 ) -> int:
     """`cublasStatus_t cublasSaxpy_v2_64(cublasHandle_t handle, int64_t n, const float *alpha,
     const float *x, int64_t incx, float *y, int64_t incy)`
@@ -1033,7 +1298,14 @@ def cublasSaxpy_v2_64(
 
 @_cubind_raw.function("(ptr,i32,*f64,*f64,i32,*f64,i32)@Status")
 def cublasDaxpy_v2(
-    handle: _Any, n: _Int, alpha: _Any, x: _Any, incx: _Int, y: _Any, incy: _Int, /
+    handle: _hints.Any,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    y: _hints.Any,
+    incy: _hints.RawInt,
+    /,
 ) -> int:
     """`cublasStatus_t cublasDaxpy_v2(cublasHandle_t handle, int n, const double *alpha,
     const double *x, int incx, double *y, int incy)`
@@ -1042,7 +1314,14 @@ def cublasDaxpy_v2(
 
 @_cubind_raw.function("(ptr,i64,*f64,*f64,i64,*f64,i64)@Status")
 def cublasDaxpy_v2_64(
-    handle: _Any, n: _Int, alpha: _Any, x: _Any, incx: _Int, y: _Any, incy: _Int, /
+    handle: _hints.Any,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    y: _hints.Any,
+    incy: _hints.RawInt,
+    /,
 ) -> int:
     """`cublasStatus_t cublasDaxpy_v2_64(cublasHandle_t handle, int64_t n, const double *alpha,
     const double *x, int64_t incx, double *y, int64_t incy)`
@@ -1051,7 +1330,14 @@ def cublasDaxpy_v2_64(
 
 @_cubind_raw.function("(ptr,i32,*@Float2,*@Float2,i32,*@Float2,i32)@Status")
 def cublasCaxpy_v2(
-    handle: _Any, n: _Int, alpha: _Any, x: _Any, incx: _Int, y: _Any, incy: _Int, /
+    handle: _hints.Any,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    y: _hints.Any,
+    incy: _hints.RawInt,
+    /,
 ) -> int:
     """`cublasStatus_t cublasCaxpy_v2(cublasHandle_t handle, int n, const cuComplex *alpha,
     const cuComplex *x, int incx, cuComplex *y, int incy)`
@@ -1060,7 +1346,14 @@ def cublasCaxpy_v2(
 
 @_cubind_raw.function("(ptr,i64,*@Float2,*@Float2,i64,*@Float2,i64)@Status")
 def cublasCaxpy_v2_64(
-    handle: _Any, n: _Int, alpha: _Any, x: _Any, incx: _Int, y: _Any, incy: _Int, /
+    handle: _hints.Any,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    y: _hints.Any,
+    incy: _hints.RawInt,
+    /,
 ) -> int:
     """`cublasStatus_t cublasCaxpy_v2_64(cublasHandle_t handle, int64_t n,
     const cuComplex *alpha, const cuComplex *x, int64_t incx, cuComplex *y, int64_t incy)`
@@ -1069,7 +1362,14 @@ def cublasCaxpy_v2_64(
 
 @_cubind_raw.function("(ptr,i32,*@Double2,*@Double2,i32,*@Double2,i32)@Status")
 def cublasZaxpy_v2(
-    handle: _Any, n: _Int, alpha: _Any, x: _Any, incx: _Int, y: _Any, incy: _Int, /
+    handle: _hints.Any,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    y: _hints.Any,
+    incy: _hints.RawInt,
+    /,
 ) -> int:
     """`cublasStatus_t cublasZaxpy_v2(cublasHandle_t handle, int n,
     const cuDoubleComplex *alpha, const cuDoubleComplex *x, int incx, cuDoubleComplex *y,
@@ -1079,7 +1379,14 @@ def cublasZaxpy_v2(
 
 @_cubind_raw.function("(ptr,i64,*@Double2,*@Double2,i64,*@Double2,i64)@Status")
 def cublasZaxpy_v2_64(
-    handle: _Any, n: _Int, alpha: _Any, x: _Any, incx: _Int, y: _Any, incy: _Int, /
+    handle: _hints.Any,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    y: _hints.Any,
+    incy: _hints.RawInt,
+    /,
 ) -> int:
     """`cublasStatus_t cublasZaxpy_v2_64(cublasHandle_t handle, int64_t n,
     const cuDoubleComplex *alpha, const cuDoubleComplex *x, int64_t incx,
@@ -1089,7 +1396,15 @@ def cublasZaxpy_v2_64(
 
 @_cubind_raw.function("(ptr,i32,ptr,@DataType,i32,ptr,@DataType,i32)@Status")
 def cublasCopyEx(
-    handle: _Any, n: _Int, x: _Any, xType: _Int, incx: _Int, y: _Any, yType: _Int, incy: _Int, /
+    handle: _hints.Any,
+    n: _hints.RawInt,
+    x: _hints.Any,
+    xType: _hints.RawInt,
+    incx: _hints.RawInt,
+    y: _hints.Any,
+    yType: _hints.RawInt,
+    incy: _hints.RawInt,
+    /,
 ) -> int:
     """`cublasStatus_t cublasCopyEx(cublasHandle_t handle, int n, const void *x,
     cudaDataType xType, int incx, void *y, cudaDataType yType, int incy)`
@@ -1098,7 +1413,15 @@ def cublasCopyEx(
 
 @_cubind_raw.function("(ptr,i64,ptr,@DataType,i64,ptr,@DataType,i64)@Status")
 def cublasCopyEx_64(
-    handle: _Any, n: _Int, x: _Any, xType: _Int, incx: _Int, y: _Any, yType: _Int, incy: _Int, /
+    handle: _hints.Any,
+    n: _hints.RawInt,
+    x: _hints.Any,
+    xType: _hints.RawInt,
+    incx: _hints.RawInt,
+    y: _hints.Any,
+    yType: _hints.RawInt,
+    incy: _hints.RawInt,
+    /,
 ) -> int:
     """`cublasStatus_t cublasCopyEx_64(cublasHandle_t handle, int64_t n, const void *x,
     cudaDataType xType, int64_t incx, void *y, cudaDataType yType, int64_t incy)`
@@ -1106,112 +1429,240 @@ def cublasCopyEx_64(
 
 
 @_cubind_raw.function("(ptr,i32,*f32,i32,*f32,i32)@Status")
-def cublasScopy_v2(handle: _Any, n: _Int, x: _Any, incx: _Int, y: _Any, incy: _Int, /) -> int:
+def cublasScopy_v2(
+    handle: _hints.Any,
+    n: _hints.RawInt,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    y: _hints.Any,
+    incy: _hints.RawInt,
+    /,
+) -> int:
     """`cublasStatus_t cublasScopy_v2(cublasHandle_t handle, int n, const float *x, int incx,
     float *y, int incy)`
     """
 
 
 @_cubind_raw.function("(ptr,i64,*f32,i64,*f32,i64)@Status")
-def cublasScopy_v2_64(handle: _Any, n: _Int, x: _Any, incx: _Int, y: _Any, incy: _Int, /) -> int:
+def cublasScopy_v2_64(
+    handle: _hints.Any,
+    n: _hints.RawInt,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    y: _hints.Any,
+    incy: _hints.RawInt,
+    /,
+) -> int:
     """`cublasStatus_t cublasScopy_v2_64(cublasHandle_t handle, int64_t n, const float *x,
     int64_t incx, float *y, int64_t incy)`
     """
 
 
 @_cubind_raw.function("(ptr,i32,*f64,i32,*f64,i32)@Status")
-def cublasDcopy_v2(handle: _Any, n: _Int, x: _Any, incx: _Int, y: _Any, incy: _Int, /) -> int:
+def cublasDcopy_v2(
+    handle: _hints.Any,
+    n: _hints.RawInt,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    y: _hints.Any,
+    incy: _hints.RawInt,
+    /,
+) -> int:
     """`cublasStatus_t cublasDcopy_v2(cublasHandle_t handle, int n, const double *x, int incx,
     double *y, int incy)`
     """
 
 
 @_cubind_raw.function("(ptr,i64,*f64,i64,*f64,i64)@Status")
-def cublasDcopy_v2_64(handle: _Any, n: _Int, x: _Any, incx: _Int, y: _Any, incy: _Int, /) -> int:
+def cublasDcopy_v2_64(
+    handle: _hints.Any,
+    n: _hints.RawInt,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    y: _hints.Any,
+    incy: _hints.RawInt,
+    /,
+) -> int:
     """`cublasStatus_t cublasDcopy_v2_64(cublasHandle_t handle, int64_t n, const double *x,
     int64_t incx, double *y, int64_t incy)`
     """
 
 
 @_cubind_raw.function("(ptr,i32,*@Float2,i32,*@Float2,i32)@Status")
-def cublasCcopy_v2(handle: _Any, n: _Int, x: _Any, incx: _Int, y: _Any, incy: _Int, /) -> int:
+def cublasCcopy_v2(
+    handle: _hints.Any,
+    n: _hints.RawInt,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    y: _hints.Any,
+    incy: _hints.RawInt,
+    /,
+) -> int:
     """`cublasStatus_t cublasCcopy_v2(cublasHandle_t handle, int n, const cuComplex *x,
     int incx, cuComplex *y, int incy)`
     """
 
 
 @_cubind_raw.function("(ptr,i64,*@Float2,i64,*@Float2,i64)@Status")
-def cublasCcopy_v2_64(handle: _Any, n: _Int, x: _Any, incx: _Int, y: _Any, incy: _Int, /) -> int:
+def cublasCcopy_v2_64(
+    handle: _hints.Any,
+    n: _hints.RawInt,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    y: _hints.Any,
+    incy: _hints.RawInt,
+    /,
+) -> int:
     """`cublasStatus_t cublasCcopy_v2_64(cublasHandle_t handle, int64_t n, const cuComplex *x,
     int64_t incx, cuComplex *y, int64_t incy)`
     """
 
 
 @_cubind_raw.function("(ptr,i32,*@Double2,i32,*@Double2,i32)@Status")
-def cublasZcopy_v2(handle: _Any, n: _Int, x: _Any, incx: _Int, y: _Any, incy: _Int, /) -> int:
+def cublasZcopy_v2(
+    handle: _hints.Any,
+    n: _hints.RawInt,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    y: _hints.Any,
+    incy: _hints.RawInt,
+    /,
+) -> int:
     """`cublasStatus_t cublasZcopy_v2(cublasHandle_t handle, int n, const cuDoubleComplex *x,
     int incx, cuDoubleComplex *y, int incy)`
     """
 
 
 @_cubind_raw.function("(ptr,i64,*@Double2,i64,*@Double2,i64)@Status")
-def cublasZcopy_v2_64(handle: _Any, n: _Int, x: _Any, incx: _Int, y: _Any, incy: _Int, /) -> int:
+def cublasZcopy_v2_64(
+    handle: _hints.Any,
+    n: _hints.RawInt,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    y: _hints.Any,
+    incy: _hints.RawInt,
+    /,
+) -> int:
     """`cublasStatus_t cublasZcopy_v2_64(cublasHandle_t handle, int64_t n,
     const cuDoubleComplex *x, int64_t incx, cuDoubleComplex *y, int64_t incy)`
     """
 
 
 @_cubind_raw.function("(ptr,i32,*f32,i32,*f32,i32)@Status")
-def cublasSswap_v2(handle: _Any, n: _Int, x: _Any, incx: _Int, y: _Any, incy: _Int, /) -> int:
+def cublasSswap_v2(
+    handle: _hints.Any,
+    n: _hints.RawInt,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    y: _hints.Any,
+    incy: _hints.RawInt,
+    /,
+) -> int:
     """`cublasStatus_t cublasSswap_v2(cublasHandle_t handle, int n, float *x, int incx,
     float *y, int incy)`
     """
 
 
 @_cubind_raw.function("(ptr,i64,*f32,i64,*f32,i64)@Status")
-def cublasSswap_v2_64(handle: _Any, n: _Int, x: _Any, incx: _Int, y: _Any, incy: _Int, /) -> int:
+def cublasSswap_v2_64(
+    handle: _hints.Any,
+    n: _hints.RawInt,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    y: _hints.Any,
+    incy: _hints.RawInt,
+    /,
+) -> int:
     """`cublasStatus_t cublasSswap_v2_64(cublasHandle_t handle, int64_t n, float *x,
     int64_t incx, float *y, int64_t incy)`
     """
 
 
 @_cubind_raw.function("(ptr,i32,*f64,i32,*f64,i32)@Status")
-def cublasDswap_v2(handle: _Any, n: _Int, x: _Any, incx: _Int, y: _Any, incy: _Int, /) -> int:
+def cublasDswap_v2(
+    handle: _hints.Any,
+    n: _hints.RawInt,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    y: _hints.Any,
+    incy: _hints.RawInt,
+    /,
+) -> int:
     """`cublasStatus_t cublasDswap_v2(cublasHandle_t handle, int n, double *x, int incx,
     double *y, int incy)`
     """
 
 
 @_cubind_raw.function("(ptr,i64,*f64,i64,*f64,i64)@Status")
-def cublasDswap_v2_64(handle: _Any, n: _Int, x: _Any, incx: _Int, y: _Any, incy: _Int, /) -> int:
+def cublasDswap_v2_64(
+    handle: _hints.Any,
+    n: _hints.RawInt,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    y: _hints.Any,
+    incy: _hints.RawInt,
+    /,
+) -> int:
     """`cublasStatus_t cublasDswap_v2_64(cublasHandle_t handle, int64_t n, double *x,
     int64_t incx, double *y, int64_t incy)`
     """
 
 
 @_cubind_raw.function("(ptr,i32,*@Float2,i32,*@Float2,i32)@Status")
-def cublasCswap_v2(handle: _Any, n: _Int, x: _Any, incx: _Int, y: _Any, incy: _Int, /) -> int:
+def cublasCswap_v2(
+    handle: _hints.Any,
+    n: _hints.RawInt,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    y: _hints.Any,
+    incy: _hints.RawInt,
+    /,
+) -> int:
     """`cublasStatus_t cublasCswap_v2(cublasHandle_t handle, int n, cuComplex *x, int incx,
     cuComplex *y, int incy)`
     """
 
 
 @_cubind_raw.function("(ptr,i64,*@Float2,i64,*@Float2,i64)@Status")
-def cublasCswap_v2_64(handle: _Any, n: _Int, x: _Any, incx: _Int, y: _Any, incy: _Int, /) -> int:
+def cublasCswap_v2_64(
+    handle: _hints.Any,
+    n: _hints.RawInt,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    y: _hints.Any,
+    incy: _hints.RawInt,
+    /,
+) -> int:
     """`cublasStatus_t cublasCswap_v2_64(cublasHandle_t handle, int64_t n, cuComplex *x,
     int64_t incx, cuComplex *y, int64_t incy)`
     """
 
 
 @_cubind_raw.function("(ptr,i32,*@Double2,i32,*@Double2,i32)@Status")
-def cublasZswap_v2(handle: _Any, n: _Int, x: _Any, incx: _Int, y: _Any, incy: _Int, /) -> int:
+def cublasZswap_v2(
+    handle: _hints.Any,
+    n: _hints.RawInt,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    y: _hints.Any,
+    incy: _hints.RawInt,
+    /,
+) -> int:
     """`cublasStatus_t cublasZswap_v2(cublasHandle_t handle, int n, cuDoubleComplex *x,
     int incx, cuDoubleComplex *y, int incy)`
     """
 
 
 @_cubind_raw.function("(ptr,i64,*@Double2,i64,*@Double2,i64)@Status")
-def cublasZswap_v2_64(handle: _Any, n: _Int, x: _Any, incx: _Int, y: _Any, incy: _Int, /) -> int:
+def cublasZswap_v2_64(
+    handle: _hints.Any,
+    n: _hints.RawInt,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    y: _hints.Any,
+    incy: _hints.RawInt,
+    /,
+) -> int:
     """`cublasStatus_t cublasZswap_v2_64(cublasHandle_t handle, int64_t n, cuDoubleComplex *x,
     int64_t incx, cuDoubleComplex *y, int64_t incy)`
     """
@@ -1219,7 +1670,15 @@ def cublasZswap_v2_64(handle: _Any, n: _Int, x: _Any, incx: _Int, y: _Any, incy:
 
 @_cubind_raw.function("(ptr,i32,ptr,@DataType,i32,ptr,@DataType,i32)@Status")
 def cublasSwapEx(
-    handle: _Any, n: _Int, x: _Any, xType: _Int, incx: _Int, y: _Any, yType: _Int, incy: _Int, /
+    handle: _hints.Any,
+    n: _hints.RawInt,
+    x: _hints.Any,
+    xType: _hints.RawInt,
+    incx: _hints.RawInt,
+    y: _hints.Any,
+    yType: _hints.RawInt,
+    incy: _hints.RawInt,
+    /,
 ) -> int:
     """`cublasStatus_t cublasSwapEx(cublasHandle_t handle, int n, void *x, cudaDataType xType,
     int incx, void *y, cudaDataType yType, int incy)`
@@ -1228,7 +1687,15 @@ def cublasSwapEx(
 
 @_cubind_raw.function("(ptr,i64,ptr,@DataType,i64,ptr,@DataType,i64)@Status")
 def cublasSwapEx_64(
-    handle: _Any, n: _Int, x: _Any, xType: _Int, incx: _Int, y: _Any, yType: _Int, incy: _Int, /
+    handle: _hints.Any,
+    n: _hints.RawInt,
+    x: _hints.Any,
+    xType: _hints.RawInt,
+    incx: _hints.RawInt,
+    y: _hints.Any,
+    yType: _hints.RawInt,
+    incy: _hints.RawInt,
+    /,
 ) -> int:
     """`cublasStatus_t cublasSwapEx_64(cublasHandle_t handle, int64_t n, void *x,
     cudaDataType xType, int64_t incx, void *y, cudaDataType yType, int64_t incy)`
@@ -1236,63 +1703,87 @@ def cublasSwapEx_64(
 
 
 @_cubind_raw.function("(ptr,i32,*f32,i32,*i32)@Status")
-def cublasIsamax_v2(handle: _Any, n: _Int, x: _Any, incx: _Int, result: _Any, /) -> int:
+def cublasIsamax_v2(
+    handle: _hints.Any, n: _hints.RawInt, x: _hints.Any, incx: _hints.RawInt, result: _hints.Any, /
+) -> int:
     """`cublasStatus_t cublasIsamax_v2(cublasHandle_t handle, int n, const float *x, int incx,
     int *result)`
     """
 
 
 @_cubind_raw.function("(ptr,i64,*f32,i64,*i64)@Status")
-def cublasIsamax_v2_64(handle: _Any, n: _Int, x: _Any, incx: _Int, result: _Any, /) -> int:
+def cublasIsamax_v2_64(
+    handle: _hints.Any, n: _hints.RawInt, x: _hints.Any, incx: _hints.RawInt, result: _hints.Any, /
+) -> int:
     """`cublasStatus_t cublasIsamax_v2_64(cublasHandle_t handle, int64_t n, const float *x,
     int64_t incx, int64_t *result)`
     """
 
 
 @_cubind_raw.function("(ptr,i32,*f64,i32,*i32)@Status")
-def cublasIdamax_v2(handle: _Any, n: _Int, x: _Any, incx: _Int, result: _Any, /) -> int:
+def cublasIdamax_v2(
+    handle: _hints.Any, n: _hints.RawInt, x: _hints.Any, incx: _hints.RawInt, result: _hints.Any, /
+) -> int:
     """`cublasStatus_t cublasIdamax_v2(cublasHandle_t handle, int n, const double *x, int incx,
     int *result)`
     """
 
 
 @_cubind_raw.function("(ptr,i64,*f64,i64,*i64)@Status")
-def cublasIdamax_v2_64(handle: _Any, n: _Int, x: _Any, incx: _Int, result: _Any, /) -> int:
+def cublasIdamax_v2_64(
+    handle: _hints.Any, n: _hints.RawInt, x: _hints.Any, incx: _hints.RawInt, result: _hints.Any, /
+) -> int:
     """`cublasStatus_t cublasIdamax_v2_64(cublasHandle_t handle, int64_t n, const double *x,
     int64_t incx, int64_t *result)`
     """
 
 
 @_cubind_raw.function("(ptr,i32,*@Float2,i32,*i32)@Status")
-def cublasIcamax_v2(handle: _Any, n: _Int, x: _Any, incx: _Int, result: _Any, /) -> int:
+def cublasIcamax_v2(
+    handle: _hints.Any, n: _hints.RawInt, x: _hints.Any, incx: _hints.RawInt, result: _hints.Any, /
+) -> int:
     """`cublasStatus_t cublasIcamax_v2(cublasHandle_t handle, int n, const cuComplex *x,
     int incx, int *result)`
     """
 
 
 @_cubind_raw.function("(ptr,i64,*@Float2,i64,*i64)@Status")
-def cublasIcamax_v2_64(handle: _Any, n: _Int, x: _Any, incx: _Int, result: _Any, /) -> int:
+def cublasIcamax_v2_64(
+    handle: _hints.Any, n: _hints.RawInt, x: _hints.Any, incx: _hints.RawInt, result: _hints.Any, /
+) -> int:
     """`cublasStatus_t cublasIcamax_v2_64(cublasHandle_t handle, int64_t n, const cuComplex *x,
     int64_t incx, int64_t *result)`
     """
 
 
 @_cubind_raw.function("(ptr,i32,*@Double2,i32,*i32)@Status")
-def cublasIzamax_v2(handle: _Any, n: _Int, x: _Any, incx: _Int, result: _Any, /) -> int:
+def cublasIzamax_v2(
+    handle: _hints.Any, n: _hints.RawInt, x: _hints.Any, incx: _hints.RawInt, result: _hints.Any, /
+) -> int:
     """`cublasStatus_t cublasIzamax_v2(cublasHandle_t handle, int n, const cuDoubleComplex *x,
     int incx, int *result)`
     """
 
 
 @_cubind_raw.function("(ptr,i64,*@Double2,i64,*i64)@Status")
-def cublasIzamax_v2_64(handle: _Any, n: _Int, x: _Any, incx: _Int, result: _Any, /) -> int:
+def cublasIzamax_v2_64(
+    handle: _hints.Any, n: _hints.RawInt, x: _hints.Any, incx: _hints.RawInt, result: _hints.Any, /
+) -> int:
     """`cublasStatus_t cublasIzamax_v2_64(cublasHandle_t handle, int64_t n,
     const cuDoubleComplex *x, int64_t incx, int64_t *result)`
     """
 
 
 @_cubind_raw.function("(ptr,i32,ptr,@DataType,i32,*i32)@Status")
-def cublasIamaxEx(handle: _Any, n: _Int, x: _Any, xType: _Int, incx: _Int, result: _Any, /) -> int:
+def cublasIamaxEx(
+    handle: _hints.Any,
+    n: _hints.RawInt,
+    x: _hints.Any,
+    xType: _hints.RawInt,
+    incx: _hints.RawInt,
+    result: _hints.Any,
+    /,
+) -> int:
     """`cublasStatus_t cublasIamaxEx(cublasHandle_t handle, int n, const void *x,
     cudaDataType xType, int incx, int *result)`
     """
@@ -1300,7 +1791,13 @@ def cublasIamaxEx(handle: _Any, n: _Int, x: _Any, xType: _Int, incx: _Int, resul
 
 @_cubind_raw.function("(ptr,i64,ptr,@DataType,i64,*i64)@Status")
 def cublasIamaxEx_64(
-    handle: _Any, n: _Int, x: _Any, xType: _Int, incx: _Int, result: _Any, /
+    handle: _hints.Any,
+    n: _hints.RawInt,
+    x: _hints.Any,
+    xType: _hints.RawInt,
+    incx: _hints.RawInt,
+    result: _hints.Any,
+    /,
 ) -> int:
     """`cublasStatus_t cublasIamaxEx_64(cublasHandle_t handle, int64_t n, const void *x,
     cudaDataType xType, int64_t incx, int64_t *result)`
@@ -1308,63 +1805,87 @@ def cublasIamaxEx_64(
 
 
 @_cubind_raw.function("(ptr,i32,*f32,i32,*i32)@Status")
-def cublasIsamin_v2(handle: _Any, n: _Int, x: _Any, incx: _Int, result: _Any, /) -> int:
+def cublasIsamin_v2(
+    handle: _hints.Any, n: _hints.RawInt, x: _hints.Any, incx: _hints.RawInt, result: _hints.Any, /
+) -> int:
     """`cublasStatus_t cublasIsamin_v2(cublasHandle_t handle, int n, const float *x, int incx,
     int *result)`
     """
 
 
 @_cubind_raw.function("(ptr,i64,*f32,i64,*i64)@Status")
-def cublasIsamin_v2_64(handle: _Any, n: _Int, x: _Any, incx: _Int, result: _Any, /) -> int:
+def cublasIsamin_v2_64(
+    handle: _hints.Any, n: _hints.RawInt, x: _hints.Any, incx: _hints.RawInt, result: _hints.Any, /
+) -> int:
     """`cublasStatus_t cublasIsamin_v2_64(cublasHandle_t handle, int64_t n, const float *x,
     int64_t incx, int64_t *result)`
     """
 
 
 @_cubind_raw.function("(ptr,i32,*f64,i32,*i32)@Status")
-def cublasIdamin_v2(handle: _Any, n: _Int, x: _Any, incx: _Int, result: _Any, /) -> int:
+def cublasIdamin_v2(
+    handle: _hints.Any, n: _hints.RawInt, x: _hints.Any, incx: _hints.RawInt, result: _hints.Any, /
+) -> int:
     """`cublasStatus_t cublasIdamin_v2(cublasHandle_t handle, int n, const double *x, int incx,
     int *result)`
     """
 
 
 @_cubind_raw.function("(ptr,i64,*f64,i64,*i64)@Status")
-def cublasIdamin_v2_64(handle: _Any, n: _Int, x: _Any, incx: _Int, result: _Any, /) -> int:
+def cublasIdamin_v2_64(
+    handle: _hints.Any, n: _hints.RawInt, x: _hints.Any, incx: _hints.RawInt, result: _hints.Any, /
+) -> int:
     """`cublasStatus_t cublasIdamin_v2_64(cublasHandle_t handle, int64_t n, const double *x,
     int64_t incx, int64_t *result)`
     """
 
 
 @_cubind_raw.function("(ptr,i32,*@Float2,i32,*i32)@Status")
-def cublasIcamin_v2(handle: _Any, n: _Int, x: _Any, incx: _Int, result: _Any, /) -> int:
+def cublasIcamin_v2(
+    handle: _hints.Any, n: _hints.RawInt, x: _hints.Any, incx: _hints.RawInt, result: _hints.Any, /
+) -> int:
     """`cublasStatus_t cublasIcamin_v2(cublasHandle_t handle, int n, const cuComplex *x,
     int incx, int *result)`
     """
 
 
 @_cubind_raw.function("(ptr,i64,*@Float2,i64,*i64)@Status")
-def cublasIcamin_v2_64(handle: _Any, n: _Int, x: _Any, incx: _Int, result: _Any, /) -> int:
+def cublasIcamin_v2_64(
+    handle: _hints.Any, n: _hints.RawInt, x: _hints.Any, incx: _hints.RawInt, result: _hints.Any, /
+) -> int:
     """`cublasStatus_t cublasIcamin_v2_64(cublasHandle_t handle, int64_t n, const cuComplex *x,
     int64_t incx, int64_t *result)`
     """
 
 
 @_cubind_raw.function("(ptr,i32,*@Double2,i32,*i32)@Status")
-def cublasIzamin_v2(handle: _Any, n: _Int, x: _Any, incx: _Int, result: _Any, /) -> int:
+def cublasIzamin_v2(
+    handle: _hints.Any, n: _hints.RawInt, x: _hints.Any, incx: _hints.RawInt, result: _hints.Any, /
+) -> int:
     """`cublasStatus_t cublasIzamin_v2(cublasHandle_t handle, int n, const cuDoubleComplex *x,
     int incx, int *result)`
     """
 
 
 @_cubind_raw.function("(ptr,i64,*@Double2,i64,*i64)@Status")
-def cublasIzamin_v2_64(handle: _Any, n: _Int, x: _Any, incx: _Int, result: _Any, /) -> int:
+def cublasIzamin_v2_64(
+    handle: _hints.Any, n: _hints.RawInt, x: _hints.Any, incx: _hints.RawInt, result: _hints.Any, /
+) -> int:
     """`cublasStatus_t cublasIzamin_v2_64(cublasHandle_t handle, int64_t n,
     const cuDoubleComplex *x, int64_t incx, int64_t *result)`
     """
 
 
 @_cubind_raw.function("(ptr,i32,ptr,@DataType,i32,*i32)@Status")
-def cublasIaminEx(handle: _Any, n: _Int, x: _Any, xType: _Int, incx: _Int, result: _Any, /) -> int:
+def cublasIaminEx(
+    handle: _hints.Any,
+    n: _hints.RawInt,
+    x: _hints.Any,
+    xType: _hints.RawInt,
+    incx: _hints.RawInt,
+    result: _hints.Any,
+    /,
+) -> int:
     """`cublasStatus_t cublasIaminEx(cublasHandle_t handle, int n, const void *x,
     cudaDataType xType, int incx, int *result)`
     """
@@ -1372,7 +1893,13 @@ def cublasIaminEx(handle: _Any, n: _Int, x: _Any, xType: _Int, incx: _Int, resul
 
 @_cubind_raw.function("(ptr,i64,ptr,@DataType,i64,*i64)@Status")
 def cublasIaminEx_64(
-    handle: _Any, n: _Int, x: _Any, xType: _Int, incx: _Int, result: _Any, /
+    handle: _hints.Any,
+    n: _hints.RawInt,
+    x: _hints.Any,
+    xType: _hints.RawInt,
+    incx: _hints.RawInt,
+    result: _hints.Any,
+    /,
 ) -> int:
     """`cublasStatus_t cublasIaminEx_64(cublasHandle_t handle, int64_t n, const void *x,
     cudaDataType xType, int64_t incx, int64_t *result)`
@@ -1381,14 +1908,14 @@ def cublasIaminEx_64(
 
 @_cubind_raw.function("(ptr,i32,ptr,@DataType,i32,ptr,@DataType,@DataType)@Status")
 def cublasAsumEx(
-    handle: _Any,
-    n: _Int,
-    x: _Any,
-    xType: _Int,
-    incx: _Int,
-    result: _Any,
-    resultType: _Int,
-    executiontype: _Int,
+    handle: _hints.Any,
+    n: _hints.RawInt,
+    x: _hints.Any,
+    xType: _hints.RawInt,
+    incx: _hints.RawInt,
+    result: _hints.Any,
+    resultType: _hints.RawInt,
+    executiontype: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasAsumEx(cublasHandle_t handle, int n, const void *x,
@@ -1399,14 +1926,14 @@ def cublasAsumEx(
 
 @_cubind_raw.function("(ptr,i64,ptr,@DataType,i64,ptr,@DataType,@DataType)@Status")
 def cublasAsumEx_64(
-    handle: _Any,
-    n: _Int,
-    x: _Any,
-    xType: _Int,
-    incx: _Int,
-    result: _Any,
-    resultType: _Int,
-    executiontype: _Int,
+    handle: _hints.Any,
+    n: _hints.RawInt,
+    x: _hints.Any,
+    xType: _hints.RawInt,
+    incx: _hints.RawInt,
+    result: _hints.Any,
+    resultType: _hints.RawInt,
+    executiontype: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasAsumEx_64(cublasHandle_t handle, int64_t n, const void *x,
@@ -1416,56 +1943,72 @@ def cublasAsumEx_64(
 
 
 @_cubind_raw.function("(ptr,i32,*f32,i32,*f32)@Status")
-def cublasSasum_v2(handle: _Any, n: _Int, x: _Any, incx: _Int, result: _Any, /) -> int:
+def cublasSasum_v2(
+    handle: _hints.Any, n: _hints.RawInt, x: _hints.Any, incx: _hints.RawInt, result: _hints.Any, /
+) -> int:
     """`cublasStatus_t cublasSasum_v2(cublasHandle_t handle, int n, const float *x, int incx,
     float *result)`
     """
 
 
 @_cubind_raw.function("(ptr,i64,*f32,i64,*f32)@Status")
-def cublasSasum_v2_64(handle: _Any, n: _Int, x: _Any, incx: _Int, result: _Any, /) -> int:
+def cublasSasum_v2_64(
+    handle: _hints.Any, n: _hints.RawInt, x: _hints.Any, incx: _hints.RawInt, result: _hints.Any, /
+) -> int:
     """`cublasStatus_t cublasSasum_v2_64(cublasHandle_t handle, int64_t n, const float *x,
     int64_t incx, float *result)`
     """
 
 
 @_cubind_raw.function("(ptr,i32,*f64,i32,*f64)@Status")
-def cublasDasum_v2(handle: _Any, n: _Int, x: _Any, incx: _Int, result: _Any, /) -> int:
+def cublasDasum_v2(
+    handle: _hints.Any, n: _hints.RawInt, x: _hints.Any, incx: _hints.RawInt, result: _hints.Any, /
+) -> int:
     """`cublasStatus_t cublasDasum_v2(cublasHandle_t handle, int n, const double *x, int incx,
     double *result)`
     """
 
 
 @_cubind_raw.function("(ptr,i64,*f64,i64,*f64)@Status")
-def cublasDasum_v2_64(handle: _Any, n: _Int, x: _Any, incx: _Int, result: _Any, /) -> int:
+def cublasDasum_v2_64(
+    handle: _hints.Any, n: _hints.RawInt, x: _hints.Any, incx: _hints.RawInt, result: _hints.Any, /
+) -> int:
     """`cublasStatus_t cublasDasum_v2_64(cublasHandle_t handle, int64_t n, const double *x,
     int64_t incx, double *result)`
     """
 
 
 @_cubind_raw.function("(ptr,i32,*@Float2,i32,*f32)@Status")
-def cublasScasum_v2(handle: _Any, n: _Int, x: _Any, incx: _Int, result: _Any, /) -> int:
+def cublasScasum_v2(
+    handle: _hints.Any, n: _hints.RawInt, x: _hints.Any, incx: _hints.RawInt, result: _hints.Any, /
+) -> int:
     """`cublasStatus_t cublasScasum_v2(cublasHandle_t handle, int n, const cuComplex *x,
     int incx, float *result)`
     """
 
 
 @_cubind_raw.function("(ptr,i64,*@Float2,i64,*f32)@Status")
-def cublasScasum_v2_64(handle: _Any, n: _Int, x: _Any, incx: _Int, result: _Any, /) -> int:
+def cublasScasum_v2_64(
+    handle: _hints.Any, n: _hints.RawInt, x: _hints.Any, incx: _hints.RawInt, result: _hints.Any, /
+) -> int:
     """`cublasStatus_t cublasScasum_v2_64(cublasHandle_t handle, int64_t n, const cuComplex *x,
     int64_t incx, float *result)`
     """
 
 
 @_cubind_raw.function("(ptr,i32,*@Double2,i32,*f64)@Status")
-def cublasDzasum_v2(handle: _Any, n: _Int, x: _Any, incx: _Int, result: _Any, /) -> int:
+def cublasDzasum_v2(
+    handle: _hints.Any, n: _hints.RawInt, x: _hints.Any, incx: _hints.RawInt, result: _hints.Any, /
+) -> int:
     """`cublasStatus_t cublasDzasum_v2(cublasHandle_t handle, int n, const cuDoubleComplex *x,
     int incx, double *result)`
     """
 
 
 @_cubind_raw.function("(ptr,i64,*@Double2,i64,*f64)@Status")
-def cublasDzasum_v2_64(handle: _Any, n: _Int, x: _Any, incx: _Int, result: _Any, /) -> int:
+def cublasDzasum_v2_64(
+    handle: _hints.Any, n: _hints.RawInt, x: _hints.Any, incx: _hints.RawInt, result: _hints.Any, /
+) -> int:
     """`cublasStatus_t cublasDzasum_v2_64(cublasHandle_t handle, int64_t n,
     const cuDoubleComplex *x, int64_t incx, double *result)`
     """
@@ -1473,7 +2016,15 @@ def cublasDzasum_v2_64(handle: _Any, n: _Int, x: _Any, incx: _Int, result: _Any,
 
 @_cubind_raw.function("(ptr,i32,*f32,i32,*f32,i32,*f32,*f32)@Status")
 def cublasSrot_v2(
-    handle: _Any, n: _Int, x: _Any, incx: _Int, y: _Any, incy: _Int, c: _Any, s: _Any, /
+    handle: _hints.Any,
+    n: _hints.RawInt,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    y: _hints.Any,
+    incy: _hints.RawInt,
+    c: _hints.Any,
+    s: _hints.Any,
+    /,
 ) -> int:
     """`cublasStatus_t cublasSrot_v2(cublasHandle_t handle, int n, float *x, int incx,
     float *y, int incy, const float *c, const float *s)`
@@ -1482,7 +2033,15 @@ def cublasSrot_v2(
 
 @_cubind_raw.function("(ptr,i64,*f32,i64,*f32,i64,*f32,*f32)@Status")
 def cublasSrot_v2_64(
-    handle: _Any, n: _Int, x: _Any, incx: _Int, y: _Any, incy: _Int, c: _Any, s: _Any, /
+    handle: _hints.Any,
+    n: _hints.RawInt,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    y: _hints.Any,
+    incy: _hints.RawInt,
+    c: _hints.Any,
+    s: _hints.Any,
+    /,
 ) -> int:
     """`cublasStatus_t cublasSrot_v2_64(cublasHandle_t handle, int64_t n, float *x,
     int64_t incx, float *y, int64_t incy, const float *c, const float *s)`
@@ -1491,7 +2050,15 @@ def cublasSrot_v2_64(
 
 @_cubind_raw.function("(ptr,i32,*f64,i32,*f64,i32,*f64,*f64)@Status")
 def cublasDrot_v2(
-    handle: _Any, n: _Int, x: _Any, incx: _Int, y: _Any, incy: _Int, c: _Any, s: _Any, /
+    handle: _hints.Any,
+    n: _hints.RawInt,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    y: _hints.Any,
+    incy: _hints.RawInt,
+    c: _hints.Any,
+    s: _hints.Any,
+    /,
 ) -> int:
     """`cublasStatus_t cublasDrot_v2(cublasHandle_t handle, int n, double *x, int incx,
     double *y, int incy, const double *c, const double *s)`
@@ -1500,7 +2067,15 @@ def cublasDrot_v2(
 
 @_cubind_raw.function("(ptr,i64,*f64,i64,*f64,i64,*f64,*f64)@Status")
 def cublasDrot_v2_64(
-    handle: _Any, n: _Int, x: _Any, incx: _Int, y: _Any, incy: _Int, c: _Any, s: _Any, /
+    handle: _hints.Any,
+    n: _hints.RawInt,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    y: _hints.Any,
+    incy: _hints.RawInt,
+    c: _hints.Any,
+    s: _hints.Any,
+    /,
 ) -> int:
     """`cublasStatus_t cublasDrot_v2_64(cublasHandle_t handle, int64_t n, double *x,
     int64_t incx, double *y, int64_t incy, const double *c, const double *s)`
@@ -1509,7 +2084,15 @@ def cublasDrot_v2_64(
 
 @_cubind_raw.function("(ptr,i32,*@Float2,i32,*@Float2,i32,*f32,*@Float2)@Status")
 def cublasCrot_v2(
-    handle: _Any, n: _Int, x: _Any, incx: _Int, y: _Any, incy: _Int, c: _Any, s: _Any, /
+    handle: _hints.Any,
+    n: _hints.RawInt,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    y: _hints.Any,
+    incy: _hints.RawInt,
+    c: _hints.Any,
+    s: _hints.Any,
+    /,
 ) -> int:
     """`cublasStatus_t cublasCrot_v2(cublasHandle_t handle, int n, cuComplex *x, int incx,
     cuComplex *y, int incy, const float *c, const cuComplex *s)`
@@ -1518,7 +2101,15 @@ def cublasCrot_v2(
 
 @_cubind_raw.function("(ptr,i64,*@Float2,i64,*@Float2,i64,*f32,*@Float2)@Status")
 def cublasCrot_v2_64(
-    handle: _Any, n: _Int, x: _Any, incx: _Int, y: _Any, incy: _Int, c: _Any, s: _Any, /
+    handle: _hints.Any,
+    n: _hints.RawInt,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    y: _hints.Any,
+    incy: _hints.RawInt,
+    c: _hints.Any,
+    s: _hints.Any,
+    /,
 ) -> int:
     """`cublasStatus_t cublasCrot_v2_64(cublasHandle_t handle, int64_t n, cuComplex *x,
     int64_t incx, cuComplex *y, int64_t incy, const float *c, const cuComplex *s)`
@@ -1527,7 +2118,15 @@ def cublasCrot_v2_64(
 
 @_cubind_raw.function("(ptr,i32,*@Float2,i32,*@Float2,i32,*f32,*f32)@Status")
 def cublasCsrot_v2(
-    handle: _Any, n: _Int, x: _Any, incx: _Int, y: _Any, incy: _Int, c: _Any, s: _Any, /
+    handle: _hints.Any,
+    n: _hints.RawInt,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    y: _hints.Any,
+    incy: _hints.RawInt,
+    c: _hints.Any,
+    s: _hints.Any,
+    /,
 ) -> int:
     """`cublasStatus_t cublasCsrot_v2(cublasHandle_t handle, int n, cuComplex *x, int incx,
     cuComplex *y, int incy, const float *c, const float *s)`
@@ -1536,7 +2135,15 @@ def cublasCsrot_v2(
 
 @_cubind_raw.function("(ptr,i64,*@Float2,i64,*@Float2,i64,*f32,*f32)@Status")
 def cublasCsrot_v2_64(
-    handle: _Any, n: _Int, x: _Any, incx: _Int, y: _Any, incy: _Int, c: _Any, s: _Any, /
+    handle: _hints.Any,
+    n: _hints.RawInt,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    y: _hints.Any,
+    incy: _hints.RawInt,
+    c: _hints.Any,
+    s: _hints.Any,
+    /,
 ) -> int:
     """`cublasStatus_t cublasCsrot_v2_64(cublasHandle_t handle, int64_t n, cuComplex *x,
     int64_t incx, cuComplex *y, int64_t incy, const float *c, const float *s)`
@@ -1545,7 +2152,15 @@ def cublasCsrot_v2_64(
 
 @_cubind_raw.function("(ptr,i32,*@Double2,i32,*@Double2,i32,*f64,*@Double2)@Status")
 def cublasZrot_v2(
-    handle: _Any, n: _Int, x: _Any, incx: _Int, y: _Any, incy: _Int, c: _Any, s: _Any, /
+    handle: _hints.Any,
+    n: _hints.RawInt,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    y: _hints.Any,
+    incy: _hints.RawInt,
+    c: _hints.Any,
+    s: _hints.Any,
+    /,
 ) -> int:
     """`cublasStatus_t cublasZrot_v2(cublasHandle_t handle, int n, cuDoubleComplex *x,
     int incx, cuDoubleComplex *y, int incy, const double *c, const cuDoubleComplex *s)`
@@ -1554,7 +2169,15 @@ def cublasZrot_v2(
 
 @_cubind_raw.function("(ptr,i64,*@Double2,i64,*@Double2,i64,*f64,*@Double2)@Status")
 def cublasZrot_v2_64(
-    handle: _Any, n: _Int, x: _Any, incx: _Int, y: _Any, incy: _Int, c: _Any, s: _Any, /
+    handle: _hints.Any,
+    n: _hints.RawInt,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    y: _hints.Any,
+    incy: _hints.RawInt,
+    c: _hints.Any,
+    s: _hints.Any,
+    /,
 ) -> int:
     """`cublasStatus_t cublasZrot_v2_64(cublasHandle_t handle, int64_t n, cuDoubleComplex *x,
     int64_t incx, cuDoubleComplex *y, int64_t incy, const double *c,
@@ -1564,7 +2187,15 @@ def cublasZrot_v2_64(
 
 @_cubind_raw.function("(ptr,i32,*@Double2,i32,*@Double2,i32,*f64,*f64)@Status")
 def cublasZdrot_v2(
-    handle: _Any, n: _Int, x: _Any, incx: _Int, y: _Any, incy: _Int, c: _Any, s: _Any, /
+    handle: _hints.Any,
+    n: _hints.RawInt,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    y: _hints.Any,
+    incy: _hints.RawInt,
+    c: _hints.Any,
+    s: _hints.Any,
+    /,
 ) -> int:
     """`cublasStatus_t cublasZdrot_v2(cublasHandle_t handle, int n, cuDoubleComplex *x,
     int incx, cuDoubleComplex *y, int incy, const double *c, const double *s)`
@@ -1573,7 +2204,15 @@ def cublasZdrot_v2(
 
 @_cubind_raw.function("(ptr,i64,*@Double2,i64,*@Double2,i64,*f64,*f64)@Status")
 def cublasZdrot_v2_64(
-    handle: _Any, n: _Int, x: _Any, incx: _Int, y: _Any, incy: _Int, c: _Any, s: _Any, /
+    handle: _hints.Any,
+    n: _hints.RawInt,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    y: _hints.Any,
+    incy: _hints.RawInt,
+    c: _hints.Any,
+    s: _hints.Any,
+    /,
 ) -> int:
     """`cublasStatus_t cublasZdrot_v2_64(cublasHandle_t handle, int64_t n, cuDoubleComplex *x,
     int64_t incx, cuDoubleComplex *y, int64_t incy, const double *c, const double *s)`
@@ -1584,18 +2223,18 @@ def cublasZdrot_v2_64(
     "(ptr,i32,ptr,@DataType,i32,ptr,@DataType,i32,ptr,ptr,@DataType,@DataType)@Status"
 )
 def cublasRotEx(
-    handle: _Any,
-    n: _Int,
-    x: _Any,
-    xType: _Int,
-    incx: _Int,
-    y: _Any,
-    yType: _Int,
-    incy: _Int,
-    c: _Any,
-    s: _Any,
-    csType: _Int,
-    executiontype: _Int,
+    handle: _hints.Any,
+    n: _hints.RawInt,
+    x: _hints.Any,
+    xType: _hints.RawInt,
+    incx: _hints.RawInt,
+    y: _hints.Any,
+    yType: _hints.RawInt,
+    incy: _hints.RawInt,
+    c: _hints.Any,
+    s: _hints.Any,
+    csType: _hints.RawInt,
+    executiontype: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasRotEx(cublasHandle_t handle, int n, void *x, cudaDataType xType,
@@ -1608,18 +2247,18 @@ def cublasRotEx(
     "(ptr,i64,ptr,@DataType,i64,ptr,@DataType,i64,ptr,ptr,@DataType,@DataType)@Status"
 )
 def cublasRotEx_64(
-    handle: _Any,
-    n: _Int,
-    x: _Any,
-    xType: _Int,
-    incx: _Int,
-    y: _Any,
-    yType: _Int,
-    incy: _Int,
-    c: _Any,
-    s: _Any,
-    csType: _Int,
-    executiontype: _Int,
+    handle: _hints.Any,
+    n: _hints.RawInt,
+    x: _hints.Any,
+    xType: _hints.RawInt,
+    incx: _hints.RawInt,
+    y: _hints.Any,
+    yType: _hints.RawInt,
+    incy: _hints.RawInt,
+    c: _hints.Any,
+    s: _hints.Any,
+    csType: _hints.RawInt,
+    executiontype: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasRotEx_64(cublasHandle_t handle, int64_t n, void *x,
@@ -1629,28 +2268,36 @@ def cublasRotEx_64(
 
 
 @_cubind_raw.function("(ptr,*f32,*f32,*f32,*f32)@Status")
-def cublasSrotg_v2(handle: _Any, a: _Any, b: _Any, c: _Any, s: _Any, /) -> int:
+def cublasSrotg_v2(
+    handle: _hints.Any, a: _hints.Any, b: _hints.Any, c: _hints.Any, s: _hints.Any, /
+) -> int:
     """`cublasStatus_t cublasSrotg_v2(cublasHandle_t handle, float *a, float *b, float *c,
     float *s)`
     """
 
 
 @_cubind_raw.function("(ptr,*f64,*f64,*f64,*f64)@Status")
-def cublasDrotg_v2(handle: _Any, a: _Any, b: _Any, c: _Any, s: _Any, /) -> int:
+def cublasDrotg_v2(
+    handle: _hints.Any, a: _hints.Any, b: _hints.Any, c: _hints.Any, s: _hints.Any, /
+) -> int:
     """`cublasStatus_t cublasDrotg_v2(cublasHandle_t handle, double *a, double *b, double *c,
     double *s)`
     """
 
 
 @_cubind_raw.function("(ptr,*@Float2,*@Float2,*f32,*@Float2)@Status")
-def cublasCrotg_v2(handle: _Any, a: _Any, b: _Any, c: _Any, s: _Any, /) -> int:
+def cublasCrotg_v2(
+    handle: _hints.Any, a: _hints.Any, b: _hints.Any, c: _hints.Any, s: _hints.Any, /
+) -> int:
     """`cublasStatus_t cublasCrotg_v2(cublasHandle_t handle, cuComplex *a, cuComplex *b,
     float *c, cuComplex *s)`
     """
 
 
 @_cubind_raw.function("(ptr,*@Double2,*@Double2,*f64,*@Double2)@Status")
-def cublasZrotg_v2(handle: _Any, a: _Any, b: _Any, c: _Any, s: _Any, /) -> int:
+def cublasZrotg_v2(
+    handle: _hints.Any, a: _hints.Any, b: _hints.Any, c: _hints.Any, s: _hints.Any, /
+) -> int:
     """`cublasStatus_t cublasZrotg_v2(cublasHandle_t handle, cuDoubleComplex *a,
     cuDoubleComplex *b, double *c, cuDoubleComplex *s)`
     """
@@ -1658,14 +2305,14 @@ def cublasZrotg_v2(handle: _Any, a: _Any, b: _Any, c: _Any, s: _Any, /) -> int:
 
 @_cubind_raw.function("(ptr,ptr,ptr,@DataType,ptr,ptr,@DataType,@DataType)@Status")
 def cublasRotgEx(
-    handle: _Any,
-    a: _Any,
-    b: _Any,
-    abType: _Int,
-    c: _Any,
-    s: _Any,
-    csType: _Int,
-    executiontype: _Int,
+    handle: _hints.Any,
+    a: _hints.Any,
+    b: _hints.Any,
+    abType: _hints.RawInt,
+    c: _hints.Any,
+    s: _hints.Any,
+    csType: _hints.RawInt,
+    executiontype: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasRotgEx(cublasHandle_t handle, void *a, void *b,
@@ -1675,7 +2322,14 @@ def cublasRotgEx(
 
 @_cubind_raw.function("(ptr,i32,*f32,i32,*f32,i32,*f32)@Status")
 def cublasSrotm_v2(
-    handle: _Any, n: _Int, x: _Any, incx: _Int, y: _Any, incy: _Int, param: _Any, /
+    handle: _hints.Any,
+    n: _hints.RawInt,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    y: _hints.Any,
+    incy: _hints.RawInt,
+    param: _hints.Any,
+    /,
 ) -> int:
     """`cublasStatus_t cublasSrotm_v2(cublasHandle_t handle, int n, float *x, int incx,
     float *y, int incy, const float *param)`
@@ -1684,7 +2338,14 @@ def cublasSrotm_v2(
 
 @_cubind_raw.function("(ptr,i64,*f32,i64,*f32,i64,*f32)@Status")
 def cublasSrotm_v2_64(
-    handle: _Any, n: _Int, x: _Any, incx: _Int, y: _Any, incy: _Int, param: _Any, /
+    handle: _hints.Any,
+    n: _hints.RawInt,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    y: _hints.Any,
+    incy: _hints.RawInt,
+    param: _hints.Any,
+    /,
 ) -> int:
     """`cublasStatus_t cublasSrotm_v2_64(cublasHandle_t handle, int64_t n, float *x,
     int64_t incx, float *y, int64_t incy, const float *param)`
@@ -1693,7 +2354,14 @@ def cublasSrotm_v2_64(
 
 @_cubind_raw.function("(ptr,i32,*f64,i32,*f64,i32,*f64)@Status")
 def cublasDrotm_v2(
-    handle: _Any, n: _Int, x: _Any, incx: _Int, y: _Any, incy: _Int, param: _Any, /
+    handle: _hints.Any,
+    n: _hints.RawInt,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    y: _hints.Any,
+    incy: _hints.RawInt,
+    param: _hints.Any,
+    /,
 ) -> int:
     """`cublasStatus_t cublasDrotm_v2(cublasHandle_t handle, int n, double *x, int incx,
     double *y, int incy, const double *param)`
@@ -1702,7 +2370,14 @@ def cublasDrotm_v2(
 
 @_cubind_raw.function("(ptr,i64,*f64,i64,*f64,i64,*f64)@Status")
 def cublasDrotm_v2_64(
-    handle: _Any, n: _Int, x: _Any, incx: _Int, y: _Any, incy: _Int, param: _Any, /
+    handle: _hints.Any,
+    n: _hints.RawInt,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    y: _hints.Any,
+    incy: _hints.RawInt,
+    param: _hints.Any,
+    /,
 ) -> int:
     """`cublasStatus_t cublasDrotm_v2_64(cublasHandle_t handle, int64_t n, double *x,
     int64_t incx, double *y, int64_t incy, const double *param)`
@@ -1713,17 +2388,17 @@ def cublasDrotm_v2_64(
     "(ptr,i32,ptr,@DataType,i32,ptr,@DataType,i32,ptr,@DataType,@DataType)@Status"
 )
 def cublasRotmEx(
-    handle: _Any,
-    n: _Int,
-    x: _Any,
-    xType: _Int,
-    incx: _Int,
-    y: _Any,
-    yType: _Int,
-    incy: _Int,
-    param: _Any,
-    paramType: _Int,
-    executiontype: _Int,
+    handle: _hints.Any,
+    n: _hints.RawInt,
+    x: _hints.Any,
+    xType: _hints.RawInt,
+    incx: _hints.RawInt,
+    y: _hints.Any,
+    yType: _hints.RawInt,
+    incy: _hints.RawInt,
+    param: _hints.Any,
+    paramType: _hints.RawInt,
+    executiontype: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasRotmEx(cublasHandle_t handle, int n, void *x, cudaDataType xType,
@@ -1736,17 +2411,17 @@ def cublasRotmEx(
     "(ptr,i64,ptr,@DataType,i64,ptr,@DataType,i64,ptr,@DataType,@DataType)@Status"
 )
 def cublasRotmEx_64(
-    handle: _Any,
-    n: _Int,
-    x: _Any,
-    xType: _Int,
-    incx: _Int,
-    y: _Any,
-    yType: _Int,
-    incy: _Int,
-    param: _Any,
-    paramType: _Int,
-    executiontype: _Int,
+    handle: _hints.Any,
+    n: _hints.RawInt,
+    x: _hints.Any,
+    xType: _hints.RawInt,
+    incx: _hints.RawInt,
+    y: _hints.Any,
+    yType: _hints.RawInt,
+    incy: _hints.RawInt,
+    param: _hints.Any,
+    paramType: _hints.RawInt,
+    executiontype: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasRotmEx_64(cublasHandle_t handle, int64_t n, void *x,
@@ -1756,14 +2431,30 @@ def cublasRotmEx_64(
 
 
 @_cubind_raw.function("(ptr,*f32,*f32,*f32,*f32,*f32)@Status")
-def cublasSrotmg_v2(handle: _Any, d1: _Any, d2: _Any, x1: _Any, y1: _Any, param: _Any, /) -> int:
+def cublasSrotmg_v2(
+    handle: _hints.Any,
+    d1: _hints.Any,
+    d2: _hints.Any,
+    x1: _hints.Any,
+    y1: _hints.Any,
+    param: _hints.Any,
+    /,
+) -> int:
     """`cublasStatus_t cublasSrotmg_v2(cublasHandle_t handle, float *d1, float *d2, float *x1,
     const float *y1, float *param)`
     """
 
 
 @_cubind_raw.function("(ptr,*f64,*f64,*f64,*f64,*f64)@Status")
-def cublasDrotmg_v2(handle: _Any, d1: _Any, d2: _Any, x1: _Any, y1: _Any, param: _Any, /) -> int:
+def cublasDrotmg_v2(
+    handle: _hints.Any,
+    d1: _hints.Any,
+    d2: _hints.Any,
+    x1: _hints.Any,
+    y1: _hints.Any,
+    param: _hints.Any,
+    /,
+) -> int:
     """`cublasStatus_t cublasDrotmg_v2(cublasHandle_t handle, double *d1, double *d2,
     double *x1, const double *y1, double *param)`
     """
@@ -1773,18 +2464,18 @@ def cublasDrotmg_v2(handle: _Any, d1: _Any, d2: _Any, x1: _Any, y1: _Any, param:
     "(ptr,ptr,@DataType,ptr,@DataType,ptr,@DataType,ptr,@DataType,ptr,@DataType,@DataType)@Status"
 )
 def cublasRotmgEx(
-    handle: _Any,
-    d1: _Any,
-    d1Type: _Int,
-    d2: _Any,
-    d2Type: _Int,
-    x1: _Any,
-    x1Type: _Int,
-    y1: _Any,
-    y1Type: _Int,
-    param: _Any,
-    paramType: _Int,
-    executiontype: _Int,
+    handle: _hints.Any,
+    d1: _hints.Any,
+    d1Type: _hints.RawInt,
+    d2: _hints.Any,
+    d2Type: _hints.RawInt,
+    x1: _hints.Any,
+    x1Type: _hints.RawInt,
+    y1: _hints.Any,
+    y1Type: _hints.RawInt,
+    param: _hints.Any,
+    paramType: _hints.RawInt,
+    executiontype: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasRotmgEx(cublasHandle_t handle, void *d1, cudaDataType d1Type,
@@ -1795,18 +2486,18 @@ def cublasRotmgEx(
 
 @_cubind_raw.function("(ptr,@Operation,i32,i32,*f32,*f32,i32,*f32,i32,*f32,*f32,i32)@Status")
 def cublasSgemv_v2(
-    handle: _Any,
-    trans: _Int,
-    m: _Int,
-    n: _Int,
-    alpha: _Any,
-    A: _Any,
-    lda: _Int,
-    x: _Any,
-    incx: _Int,
-    beta: _Any,
-    y: _Any,
-    incy: _Int,
+    handle: _hints.Any,
+    trans: _hints.RawInt,
+    m: _hints.RawInt,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    beta: _hints.Any,
+    y: _hints.Any,
+    incy: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasSgemv_v2(cublasHandle_t handle, cublasOperation_t trans, int m,
@@ -1817,18 +2508,18 @@ def cublasSgemv_v2(
 
 @_cubind_raw.function("(ptr,@Operation,i64,i64,*f32,*f32,i64,*f32,i64,*f32,*f32,i64)@Status")
 def cublasSgemv_v2_64(
-    handle: _Any,
-    trans: _Int,
-    m: _Int,
-    n: _Int,
-    alpha: _Any,
-    A: _Any,
-    lda: _Int,
-    x: _Any,
-    incx: _Int,
-    beta: _Any,
-    y: _Any,
-    incy: _Int,
+    handle: _hints.Any,
+    trans: _hints.RawInt,
+    m: _hints.RawInt,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    beta: _hints.Any,
+    y: _hints.Any,
+    incy: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasSgemv_v2_64(cublasHandle_t handle, cublasOperation_t trans,
@@ -1839,18 +2530,18 @@ def cublasSgemv_v2_64(
 
 @_cubind_raw.function("(ptr,@Operation,i32,i32,*f64,*f64,i32,*f64,i32,*f64,*f64,i32)@Status")
 def cublasDgemv_v2(
-    handle: _Any,
-    trans: _Int,
-    m: _Int,
-    n: _Int,
-    alpha: _Any,
-    A: _Any,
-    lda: _Int,
-    x: _Any,
-    incx: _Int,
-    beta: _Any,
-    y: _Any,
-    incy: _Int,
+    handle: _hints.Any,
+    trans: _hints.RawInt,
+    m: _hints.RawInt,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    beta: _hints.Any,
+    y: _hints.Any,
+    incy: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasDgemv_v2(cublasHandle_t handle, cublasOperation_t trans, int m,
@@ -1861,18 +2552,18 @@ def cublasDgemv_v2(
 
 @_cubind_raw.function("(ptr,@Operation,i64,i64,*f64,*f64,i64,*f64,i64,*f64,*f64,i64)@Status")
 def cublasDgemv_v2_64(
-    handle: _Any,
-    trans: _Int,
-    m: _Int,
-    n: _Int,
-    alpha: _Any,
-    A: _Any,
-    lda: _Int,
-    x: _Any,
-    incx: _Int,
-    beta: _Any,
-    y: _Any,
-    incy: _Int,
+    handle: _hints.Any,
+    trans: _hints.RawInt,
+    m: _hints.RawInt,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    beta: _hints.Any,
+    y: _hints.Any,
+    incy: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasDgemv_v2_64(cublasHandle_t handle, cublasOperation_t trans,
@@ -1885,18 +2576,18 @@ def cublasDgemv_v2_64(
     "(ptr,@Operation,i32,i32,*@Float2,*@Float2,i32,*@Float2,i32,*@Float2,*@Float2,i32)@Status"
 )
 def cublasCgemv_v2(
-    handle: _Any,
-    trans: _Int,
-    m: _Int,
-    n: _Int,
-    alpha: _Any,
-    A: _Any,
-    lda: _Int,
-    x: _Any,
-    incx: _Int,
-    beta: _Any,
-    y: _Any,
-    incy: _Int,
+    handle: _hints.Any,
+    trans: _hints.RawInt,
+    m: _hints.RawInt,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    beta: _hints.Any,
+    y: _hints.Any,
+    incy: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasCgemv_v2(cublasHandle_t handle, cublasOperation_t trans, int m,
@@ -1909,18 +2600,18 @@ def cublasCgemv_v2(
     "(ptr,@Operation,i64,i64,*@Float2,*@Float2,i64,*@Float2,i64,*@Float2,*@Float2,i64)@Status"
 )
 def cublasCgemv_v2_64(
-    handle: _Any,
-    trans: _Int,
-    m: _Int,
-    n: _Int,
-    alpha: _Any,
-    A: _Any,
-    lda: _Int,
-    x: _Any,
-    incx: _Int,
-    beta: _Any,
-    y: _Any,
-    incy: _Int,
+    handle: _hints.Any,
+    trans: _hints.RawInt,
+    m: _hints.RawInt,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    beta: _hints.Any,
+    y: _hints.Any,
+    incy: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasCgemv_v2_64(cublasHandle_t handle, cublasOperation_t trans,
@@ -1933,18 +2624,18 @@ def cublasCgemv_v2_64(
     "(ptr,@Operation,i32,i32,*@Double2,*@Double2,i32,*@Double2,i32,*@Double2,*@Double2,i32)@Status"
 )
 def cublasZgemv_v2(
-    handle: _Any,
-    trans: _Int,
-    m: _Int,
-    n: _Int,
-    alpha: _Any,
-    A: _Any,
-    lda: _Int,
-    x: _Any,
-    incx: _Int,
-    beta: _Any,
-    y: _Any,
-    incy: _Int,
+    handle: _hints.Any,
+    trans: _hints.RawInt,
+    m: _hints.RawInt,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    beta: _hints.Any,
+    y: _hints.Any,
+    incy: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasZgemv_v2(cublasHandle_t handle, cublasOperation_t trans, int m,
@@ -1958,18 +2649,18 @@ def cublasZgemv_v2(
     "(ptr,@Operation,i64,i64,*@Double2,*@Double2,i64,*@Double2,i64,*@Double2,*@Double2,i64)@Status"
 )
 def cublasZgemv_v2_64(
-    handle: _Any,
-    trans: _Int,
-    m: _Int,
-    n: _Int,
-    alpha: _Any,
-    A: _Any,
-    lda: _Int,
-    x: _Any,
-    incx: _Int,
-    beta: _Any,
-    y: _Any,
-    incy: _Int,
+    handle: _hints.Any,
+    trans: _hints.RawInt,
+    m: _hints.RawInt,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    beta: _hints.Any,
+    y: _hints.Any,
+    incy: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasZgemv_v2_64(cublasHandle_t handle, cublasOperation_t trans,
@@ -1983,20 +2674,20 @@ def cublasZgemv_v2_64(
     "(ptr,@Operation,i32,i32,i32,i32,*f32,*f32,i32,*f32,i32,*f32,*f32,i32)@Status"
 )
 def cublasSgbmv_v2(
-    handle: _Any,
-    trans: _Int,
-    m: _Int,
-    n: _Int,
-    kl: _Int,
-    ku: _Int,
-    alpha: _Any,
-    A: _Any,
-    lda: _Int,
-    x: _Any,
-    incx: _Int,
-    beta: _Any,
-    y: _Any,
-    incy: _Int,
+    handle: _hints.Any,
+    trans: _hints.RawInt,
+    m: _hints.RawInt,
+    n: _hints.RawInt,
+    kl: _hints.RawInt,
+    ku: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    beta: _hints.Any,
+    y: _hints.Any,
+    incy: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasSgbmv_v2(cublasHandle_t handle, cublasOperation_t trans, int m,
@@ -2009,20 +2700,20 @@ def cublasSgbmv_v2(
     "(ptr,@Operation,i64,i64,i64,i64,*f32,*f32,i64,*f32,i64,*f32,*f32,i64)@Status"
 )
 def cublasSgbmv_v2_64(
-    handle: _Any,
-    trans: _Int,
-    m: _Int,
-    n: _Int,
-    kl: _Int,
-    ku: _Int,
-    alpha: _Any,
-    A: _Any,
-    lda: _Int,
-    x: _Any,
-    incx: _Int,
-    beta: _Any,
-    y: _Any,
-    incy: _Int,
+    handle: _hints.Any,
+    trans: _hints.RawInt,
+    m: _hints.RawInt,
+    n: _hints.RawInt,
+    kl: _hints.RawInt,
+    ku: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    beta: _hints.Any,
+    y: _hints.Any,
+    incy: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasSgbmv_v2_64(cublasHandle_t handle, cublasOperation_t trans,
@@ -2035,20 +2726,20 @@ def cublasSgbmv_v2_64(
     "(ptr,@Operation,i32,i32,i32,i32,*f64,*f64,i32,*f64,i32,*f64,*f64,i32)@Status"
 )
 def cublasDgbmv_v2(
-    handle: _Any,
-    trans: _Int,
-    m: _Int,
-    n: _Int,
-    kl: _Int,
-    ku: _Int,
-    alpha: _Any,
-    A: _Any,
-    lda: _Int,
-    x: _Any,
-    incx: _Int,
-    beta: _Any,
-    y: _Any,
-    incy: _Int,
+    handle: _hints.Any,
+    trans: _hints.RawInt,
+    m: _hints.RawInt,
+    n: _hints.RawInt,
+    kl: _hints.RawInt,
+    ku: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    beta: _hints.Any,
+    y: _hints.Any,
+    incy: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasDgbmv_v2(cublasHandle_t handle, cublasOperation_t trans, int m,
@@ -2061,20 +2752,20 @@ def cublasDgbmv_v2(
     "(ptr,@Operation,i64,i64,i64,i64,*f64,*f64,i64,*f64,i64,*f64,*f64,i64)@Status"
 )
 def cublasDgbmv_v2_64(
-    handle: _Any,
-    trans: _Int,
-    m: _Int,
-    n: _Int,
-    kl: _Int,
-    ku: _Int,
-    alpha: _Any,
-    A: _Any,
-    lda: _Int,
-    x: _Any,
-    incx: _Int,
-    beta: _Any,
-    y: _Any,
-    incy: _Int,
+    handle: _hints.Any,
+    trans: _hints.RawInt,
+    m: _hints.RawInt,
+    n: _hints.RawInt,
+    kl: _hints.RawInt,
+    ku: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    beta: _hints.Any,
+    y: _hints.Any,
+    incy: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasDgbmv_v2_64(cublasHandle_t handle, cublasOperation_t trans,
@@ -2088,20 +2779,20 @@ def cublasDgbmv_v2_64(
     "(ptr,@Operation,i32,i32,i32,i32,*@Float2,*@Float2,i32,*@Float2,i32,*@Float2,*@Float2,i32)@Status"
 )
 def cublasCgbmv_v2(
-    handle: _Any,
-    trans: _Int,
-    m: _Int,
-    n: _Int,
-    kl: _Int,
-    ku: _Int,
-    alpha: _Any,
-    A: _Any,
-    lda: _Int,
-    x: _Any,
-    incx: _Int,
-    beta: _Any,
-    y: _Any,
-    incy: _Int,
+    handle: _hints.Any,
+    trans: _hints.RawInt,
+    m: _hints.RawInt,
+    n: _hints.RawInt,
+    kl: _hints.RawInt,
+    ku: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    beta: _hints.Any,
+    y: _hints.Any,
+    incy: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasCgbmv_v2(cublasHandle_t handle, cublasOperation_t trans, int m,
@@ -2114,20 +2805,20 @@ def cublasCgbmv_v2(
     "(ptr,@Operation,i64,i64,i64,i64,*@Float2,*@Float2,i64,*@Float2,i64,*@Float2,*@Float2,i64)@Status"
 )
 def cublasCgbmv_v2_64(
-    handle: _Any,
-    trans: _Int,
-    m: _Int,
-    n: _Int,
-    kl: _Int,
-    ku: _Int,
-    alpha: _Any,
-    A: _Any,
-    lda: _Int,
-    x: _Any,
-    incx: _Int,
-    beta: _Any,
-    y: _Any,
-    incy: _Int,
+    handle: _hints.Any,
+    trans: _hints.RawInt,
+    m: _hints.RawInt,
+    n: _hints.RawInt,
+    kl: _hints.RawInt,
+    ku: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    beta: _hints.Any,
+    y: _hints.Any,
+    incy: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasCgbmv_v2_64(cublasHandle_t handle, cublasOperation_t trans,
@@ -2141,20 +2832,20 @@ def cublasCgbmv_v2_64(
     "(ptr,@Operation,i32,i32,i32,i32,*@Double2,*@Double2,i32,*@Double2,i32,*@Double2,*@Double2,i32)@Status"
 )
 def cublasZgbmv_v2(
-    handle: _Any,
-    trans: _Int,
-    m: _Int,
-    n: _Int,
-    kl: _Int,
-    ku: _Int,
-    alpha: _Any,
-    A: _Any,
-    lda: _Int,
-    x: _Any,
-    incx: _Int,
-    beta: _Any,
-    y: _Any,
-    incy: _Int,
+    handle: _hints.Any,
+    trans: _hints.RawInt,
+    m: _hints.RawInt,
+    n: _hints.RawInt,
+    kl: _hints.RawInt,
+    ku: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    beta: _hints.Any,
+    y: _hints.Any,
+    incy: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasZgbmv_v2(cublasHandle_t handle, cublasOperation_t trans, int m,
@@ -2168,20 +2859,20 @@ def cublasZgbmv_v2(
     "(ptr,@Operation,i64,i64,i64,i64,*@Double2,*@Double2,i64,*@Double2,i64,*@Double2,*@Double2,i64)@Status"
 )
 def cublasZgbmv_v2_64(
-    handle: _Any,
-    trans: _Int,
-    m: _Int,
-    n: _Int,
-    kl: _Int,
-    ku: _Int,
-    alpha: _Any,
-    A: _Any,
-    lda: _Int,
-    x: _Any,
-    incx: _Int,
-    beta: _Any,
-    y: _Any,
-    incy: _Int,
+    handle: _hints.Any,
+    trans: _hints.RawInt,
+    m: _hints.RawInt,
+    n: _hints.RawInt,
+    kl: _hints.RawInt,
+    ku: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    beta: _hints.Any,
+    y: _hints.Any,
+    incy: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasZgbmv_v2_64(cublasHandle_t handle, cublasOperation_t trans,
@@ -2193,15 +2884,15 @@ def cublasZgbmv_v2_64(
 
 @_cubind_raw.function("(ptr,@FillMode,@Operation,@DiagType,i32,*f32,i32,*f32,i32)@Status")
 def cublasStrmv_v2(
-    handle: _Any,
-    uplo: _Int,
-    trans: _Int,
-    diag: _Int,
-    n: _Int,
-    A: _Any,
-    lda: _Int,
-    x: _Any,
-    incx: _Int,
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    trans: _hints.RawInt,
+    diag: _hints.RawInt,
+    n: _hints.RawInt,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    x: _hints.Any,
+    incx: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasStrmv_v2(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -2212,15 +2903,15 @@ def cublasStrmv_v2(
 
 @_cubind_raw.function("(ptr,@FillMode,@Operation,@DiagType,i64,*f32,i64,*f32,i64)@Status")
 def cublasStrmv_v2_64(
-    handle: _Any,
-    uplo: _Int,
-    trans: _Int,
-    diag: _Int,
-    n: _Int,
-    A: _Any,
-    lda: _Int,
-    x: _Any,
-    incx: _Int,
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    trans: _hints.RawInt,
+    diag: _hints.RawInt,
+    n: _hints.RawInt,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    x: _hints.Any,
+    incx: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasStrmv_v2_64(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -2231,15 +2922,15 @@ def cublasStrmv_v2_64(
 
 @_cubind_raw.function("(ptr,@FillMode,@Operation,@DiagType,i32,*f64,i32,*f64,i32)@Status")
 def cublasDtrmv_v2(
-    handle: _Any,
-    uplo: _Int,
-    trans: _Int,
-    diag: _Int,
-    n: _Int,
-    A: _Any,
-    lda: _Int,
-    x: _Any,
-    incx: _Int,
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    trans: _hints.RawInt,
+    diag: _hints.RawInt,
+    n: _hints.RawInt,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    x: _hints.Any,
+    incx: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasDtrmv_v2(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -2250,15 +2941,15 @@ def cublasDtrmv_v2(
 
 @_cubind_raw.function("(ptr,@FillMode,@Operation,@DiagType,i64,*f64,i64,*f64,i64)@Status")
 def cublasDtrmv_v2_64(
-    handle: _Any,
-    uplo: _Int,
-    trans: _Int,
-    diag: _Int,
-    n: _Int,
-    A: _Any,
-    lda: _Int,
-    x: _Any,
-    incx: _Int,
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    trans: _hints.RawInt,
+    diag: _hints.RawInt,
+    n: _hints.RawInt,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    x: _hints.Any,
+    incx: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasDtrmv_v2_64(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -2269,15 +2960,15 @@ def cublasDtrmv_v2_64(
 
 @_cubind_raw.function("(ptr,@FillMode,@Operation,@DiagType,i32,*@Float2,i32,*@Float2,i32)@Status")
 def cublasCtrmv_v2(
-    handle: _Any,
-    uplo: _Int,
-    trans: _Int,
-    diag: _Int,
-    n: _Int,
-    A: _Any,
-    lda: _Int,
-    x: _Any,
-    incx: _Int,
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    trans: _hints.RawInt,
+    diag: _hints.RawInt,
+    n: _hints.RawInt,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    x: _hints.Any,
+    incx: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasCtrmv_v2(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -2288,15 +2979,15 @@ def cublasCtrmv_v2(
 
 @_cubind_raw.function("(ptr,@FillMode,@Operation,@DiagType,i64,*@Float2,i64,*@Float2,i64)@Status")
 def cublasCtrmv_v2_64(
-    handle: _Any,
-    uplo: _Int,
-    trans: _Int,
-    diag: _Int,
-    n: _Int,
-    A: _Any,
-    lda: _Int,
-    x: _Any,
-    incx: _Int,
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    trans: _hints.RawInt,
+    diag: _hints.RawInt,
+    n: _hints.RawInt,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    x: _hints.Any,
+    incx: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasCtrmv_v2_64(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -2307,15 +2998,15 @@ def cublasCtrmv_v2_64(
 
 @_cubind_raw.function("(ptr,@FillMode,@Operation,@DiagType,i32,*@Double2,i32,*@Double2,i32)@Status")
 def cublasZtrmv_v2(
-    handle: _Any,
-    uplo: _Int,
-    trans: _Int,
-    diag: _Int,
-    n: _Int,
-    A: _Any,
-    lda: _Int,
-    x: _Any,
-    incx: _Int,
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    trans: _hints.RawInt,
+    diag: _hints.RawInt,
+    n: _hints.RawInt,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    x: _hints.Any,
+    incx: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasZtrmv_v2(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -2326,15 +3017,15 @@ def cublasZtrmv_v2(
 
 @_cubind_raw.function("(ptr,@FillMode,@Operation,@DiagType,i64,*@Double2,i64,*@Double2,i64)@Status")
 def cublasZtrmv_v2_64(
-    handle: _Any,
-    uplo: _Int,
-    trans: _Int,
-    diag: _Int,
-    n: _Int,
-    A: _Any,
-    lda: _Int,
-    x: _Any,
-    incx: _Int,
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    trans: _hints.RawInt,
+    diag: _hints.RawInt,
+    n: _hints.RawInt,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    x: _hints.Any,
+    incx: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasZtrmv_v2_64(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -2345,16 +3036,16 @@ def cublasZtrmv_v2_64(
 
 @_cubind_raw.function("(ptr,@FillMode,@Operation,@DiagType,i32,i32,*f32,i32,*f32,i32)@Status")
 def cublasStbmv_v2(
-    handle: _Any,
-    uplo: _Int,
-    trans: _Int,
-    diag: _Int,
-    n: _Int,
-    k: _Int,
-    A: _Any,
-    lda: _Int,
-    x: _Any,
-    incx: _Int,
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    trans: _hints.RawInt,
+    diag: _hints.RawInt,
+    n: _hints.RawInt,
+    k: _hints.RawInt,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    x: _hints.Any,
+    incx: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasStbmv_v2(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -2365,16 +3056,16 @@ def cublasStbmv_v2(
 
 @_cubind_raw.function("(ptr,@FillMode,@Operation,@DiagType,i64,i64,*f32,i64,*f32,i64)@Status")
 def cublasStbmv_v2_64(
-    handle: _Any,
-    uplo: _Int,
-    trans: _Int,
-    diag: _Int,
-    n: _Int,
-    k: _Int,
-    A: _Any,
-    lda: _Int,
-    x: _Any,
-    incx: _Int,
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    trans: _hints.RawInt,
+    diag: _hints.RawInt,
+    n: _hints.RawInt,
+    k: _hints.RawInt,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    x: _hints.Any,
+    incx: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasStbmv_v2_64(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -2385,16 +3076,16 @@ def cublasStbmv_v2_64(
 
 @_cubind_raw.function("(ptr,@FillMode,@Operation,@DiagType,i32,i32,*f64,i32,*f64,i32)@Status")
 def cublasDtbmv_v2(
-    handle: _Any,
-    uplo: _Int,
-    trans: _Int,
-    diag: _Int,
-    n: _Int,
-    k: _Int,
-    A: _Any,
-    lda: _Int,
-    x: _Any,
-    incx: _Int,
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    trans: _hints.RawInt,
+    diag: _hints.RawInt,
+    n: _hints.RawInt,
+    k: _hints.RawInt,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    x: _hints.Any,
+    incx: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasDtbmv_v2(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -2405,16 +3096,16 @@ def cublasDtbmv_v2(
 
 @_cubind_raw.function("(ptr,@FillMode,@Operation,@DiagType,i64,i64,*f64,i64,*f64,i64)@Status")
 def cublasDtbmv_v2_64(
-    handle: _Any,
-    uplo: _Int,
-    trans: _Int,
-    diag: _Int,
-    n: _Int,
-    k: _Int,
-    A: _Any,
-    lda: _Int,
-    x: _Any,
-    incx: _Int,
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    trans: _hints.RawInt,
+    diag: _hints.RawInt,
+    n: _hints.RawInt,
+    k: _hints.RawInt,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    x: _hints.Any,
+    incx: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasDtbmv_v2_64(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -2427,16 +3118,16 @@ def cublasDtbmv_v2_64(
     "(ptr,@FillMode,@Operation,@DiagType,i32,i32,*@Float2,i32,*@Float2,i32)@Status"
 )
 def cublasCtbmv_v2(
-    handle: _Any,
-    uplo: _Int,
-    trans: _Int,
-    diag: _Int,
-    n: _Int,
-    k: _Int,
-    A: _Any,
-    lda: _Int,
-    x: _Any,
-    incx: _Int,
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    trans: _hints.RawInt,
+    diag: _hints.RawInt,
+    n: _hints.RawInt,
+    k: _hints.RawInt,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    x: _hints.Any,
+    incx: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasCtbmv_v2(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -2449,16 +3140,16 @@ def cublasCtbmv_v2(
     "(ptr,@FillMode,@Operation,@DiagType,i64,i64,*@Float2,i64,*@Float2,i64)@Status"
 )
 def cublasCtbmv_v2_64(
-    handle: _Any,
-    uplo: _Int,
-    trans: _Int,
-    diag: _Int,
-    n: _Int,
-    k: _Int,
-    A: _Any,
-    lda: _Int,
-    x: _Any,
-    incx: _Int,
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    trans: _hints.RawInt,
+    diag: _hints.RawInt,
+    n: _hints.RawInt,
+    k: _hints.RawInt,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    x: _hints.Any,
+    incx: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasCtbmv_v2_64(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -2471,16 +3162,16 @@ def cublasCtbmv_v2_64(
     "(ptr,@FillMode,@Operation,@DiagType,i32,i32,*@Double2,i32,*@Double2,i32)@Status"
 )
 def cublasZtbmv_v2(
-    handle: _Any,
-    uplo: _Int,
-    trans: _Int,
-    diag: _Int,
-    n: _Int,
-    k: _Int,
-    A: _Any,
-    lda: _Int,
-    x: _Any,
-    incx: _Int,
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    trans: _hints.RawInt,
+    diag: _hints.RawInt,
+    n: _hints.RawInt,
+    k: _hints.RawInt,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    x: _hints.Any,
+    incx: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasZtbmv_v2(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -2493,16 +3184,16 @@ def cublasZtbmv_v2(
     "(ptr,@FillMode,@Operation,@DiagType,i64,i64,*@Double2,i64,*@Double2,i64)@Status"
 )
 def cublasZtbmv_v2_64(
-    handle: _Any,
-    uplo: _Int,
-    trans: _Int,
-    diag: _Int,
-    n: _Int,
-    k: _Int,
-    A: _Any,
-    lda: _Int,
-    x: _Any,
-    incx: _Int,
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    trans: _hints.RawInt,
+    diag: _hints.RawInt,
+    n: _hints.RawInt,
+    k: _hints.RawInt,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    x: _hints.Any,
+    incx: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasZtbmv_v2_64(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -2513,7 +3204,15 @@ def cublasZtbmv_v2_64(
 
 @_cubind_raw.function("(ptr,@FillMode,@Operation,@DiagType,i32,*f32,*f32,i32)@Status")
 def cublasStpmv_v2(
-    handle: _Any, uplo: _Int, trans: _Int, diag: _Int, n: _Int, AP: _Any, x: _Any, incx: _Int, /
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    trans: _hints.RawInt,
+    diag: _hints.RawInt,
+    n: _hints.RawInt,
+    AP: _hints.Any,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    /,
 ) -> int:
     """`cublasStatus_t cublasStpmv_v2(cublasHandle_t handle, cublasFillMode_t uplo,
     cublasOperation_t trans, cublasDiagType_t diag, int n, const float *AP, float *x,
@@ -2523,7 +3222,15 @@ def cublasStpmv_v2(
 
 @_cubind_raw.function("(ptr,@FillMode,@Operation,@DiagType,i64,*f32,*f32,i64)@Status")
 def cublasStpmv_v2_64(
-    handle: _Any, uplo: _Int, trans: _Int, diag: _Int, n: _Int, AP: _Any, x: _Any, incx: _Int, /
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    trans: _hints.RawInt,
+    diag: _hints.RawInt,
+    n: _hints.RawInt,
+    AP: _hints.Any,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    /,
 ) -> int:
     """`cublasStatus_t cublasStpmv_v2_64(cublasHandle_t handle, cublasFillMode_t uplo,
     cublasOperation_t trans, cublasDiagType_t diag, int64_t n, const float *AP, float *x,
@@ -2533,7 +3240,15 @@ def cublasStpmv_v2_64(
 
 @_cubind_raw.function("(ptr,@FillMode,@Operation,@DiagType,i32,*f64,*f64,i32)@Status")
 def cublasDtpmv_v2(
-    handle: _Any, uplo: _Int, trans: _Int, diag: _Int, n: _Int, AP: _Any, x: _Any, incx: _Int, /
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    trans: _hints.RawInt,
+    diag: _hints.RawInt,
+    n: _hints.RawInt,
+    AP: _hints.Any,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    /,
 ) -> int:
     """`cublasStatus_t cublasDtpmv_v2(cublasHandle_t handle, cublasFillMode_t uplo,
     cublasOperation_t trans, cublasDiagType_t diag, int n, const double *AP, double *x,
@@ -2543,7 +3258,15 @@ def cublasDtpmv_v2(
 
 @_cubind_raw.function("(ptr,@FillMode,@Operation,@DiagType,i64,*f64,*f64,i64)@Status")
 def cublasDtpmv_v2_64(
-    handle: _Any, uplo: _Int, trans: _Int, diag: _Int, n: _Int, AP: _Any, x: _Any, incx: _Int, /
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    trans: _hints.RawInt,
+    diag: _hints.RawInt,
+    n: _hints.RawInt,
+    AP: _hints.Any,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    /,
 ) -> int:
     """`cublasStatus_t cublasDtpmv_v2_64(cublasHandle_t handle, cublasFillMode_t uplo,
     cublasOperation_t trans, cublasDiagType_t diag, int64_t n, const double *AP, double *x,
@@ -2553,7 +3276,15 @@ def cublasDtpmv_v2_64(
 
 @_cubind_raw.function("(ptr,@FillMode,@Operation,@DiagType,i32,*@Float2,*@Float2,i32)@Status")
 def cublasCtpmv_v2(
-    handle: _Any, uplo: _Int, trans: _Int, diag: _Int, n: _Int, AP: _Any, x: _Any, incx: _Int, /
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    trans: _hints.RawInt,
+    diag: _hints.RawInt,
+    n: _hints.RawInt,
+    AP: _hints.Any,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    /,
 ) -> int:
     """`cublasStatus_t cublasCtpmv_v2(cublasHandle_t handle, cublasFillMode_t uplo,
     cublasOperation_t trans, cublasDiagType_t diag, int n, const cuComplex *AP,
@@ -2563,7 +3294,15 @@ def cublasCtpmv_v2(
 
 @_cubind_raw.function("(ptr,@FillMode,@Operation,@DiagType,i64,*@Float2,*@Float2,i64)@Status")
 def cublasCtpmv_v2_64(
-    handle: _Any, uplo: _Int, trans: _Int, diag: _Int, n: _Int, AP: _Any, x: _Any, incx: _Int, /
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    trans: _hints.RawInt,
+    diag: _hints.RawInt,
+    n: _hints.RawInt,
+    AP: _hints.Any,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    /,
 ) -> int:
     """`cublasStatus_t cublasCtpmv_v2_64(cublasHandle_t handle, cublasFillMode_t uplo,
     cublasOperation_t trans, cublasDiagType_t diag, int64_t n, const cuComplex *AP,
@@ -2573,7 +3312,15 @@ def cublasCtpmv_v2_64(
 
 @_cubind_raw.function("(ptr,@FillMode,@Operation,@DiagType,i32,*@Double2,*@Double2,i32)@Status")
 def cublasZtpmv_v2(
-    handle: _Any, uplo: _Int, trans: _Int, diag: _Int, n: _Int, AP: _Any, x: _Any, incx: _Int, /
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    trans: _hints.RawInt,
+    diag: _hints.RawInt,
+    n: _hints.RawInt,
+    AP: _hints.Any,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    /,
 ) -> int:
     """`cublasStatus_t cublasZtpmv_v2(cublasHandle_t handle, cublasFillMode_t uplo,
     cublasOperation_t trans, cublasDiagType_t diag, int n, const cuDoubleComplex *AP,
@@ -2583,7 +3330,15 @@ def cublasZtpmv_v2(
 
 @_cubind_raw.function("(ptr,@FillMode,@Operation,@DiagType,i64,*@Double2,*@Double2,i64)@Status")
 def cublasZtpmv_v2_64(
-    handle: _Any, uplo: _Int, trans: _Int, diag: _Int, n: _Int, AP: _Any, x: _Any, incx: _Int, /
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    trans: _hints.RawInt,
+    diag: _hints.RawInt,
+    n: _hints.RawInt,
+    AP: _hints.Any,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    /,
 ) -> int:
     """`cublasStatus_t cublasZtpmv_v2_64(cublasHandle_t handle, cublasFillMode_t uplo,
     cublasOperation_t trans, cublasDiagType_t diag, int64_t n, const cuDoubleComplex *AP,
@@ -2593,15 +3348,15 @@ def cublasZtpmv_v2_64(
 
 @_cubind_raw.function("(ptr,@FillMode,@Operation,@DiagType,i32,*f32,i32,*f32,i32)@Status")
 def cublasStrsv_v2(
-    handle: _Any,
-    uplo: _Int,
-    trans: _Int,
-    diag: _Int,
-    n: _Int,
-    A: _Any,
-    lda: _Int,
-    x: _Any,
-    incx: _Int,
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    trans: _hints.RawInt,
+    diag: _hints.RawInt,
+    n: _hints.RawInt,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    x: _hints.Any,
+    incx: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasStrsv_v2(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -2612,15 +3367,15 @@ def cublasStrsv_v2(
 
 @_cubind_raw.function("(ptr,@FillMode,@Operation,@DiagType,i64,*f32,i64,*f32,i64)@Status")
 def cublasStrsv_v2_64(
-    handle: _Any,
-    uplo: _Int,
-    trans: _Int,
-    diag: _Int,
-    n: _Int,
-    A: _Any,
-    lda: _Int,
-    x: _Any,
-    incx: _Int,
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    trans: _hints.RawInt,
+    diag: _hints.RawInt,
+    n: _hints.RawInt,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    x: _hints.Any,
+    incx: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasStrsv_v2_64(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -2631,15 +3386,15 @@ def cublasStrsv_v2_64(
 
 @_cubind_raw.function("(ptr,@FillMode,@Operation,@DiagType,i32,*f64,i32,*f64,i32)@Status")
 def cublasDtrsv_v2(
-    handle: _Any,
-    uplo: _Int,
-    trans: _Int,
-    diag: _Int,
-    n: _Int,
-    A: _Any,
-    lda: _Int,
-    x: _Any,
-    incx: _Int,
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    trans: _hints.RawInt,
+    diag: _hints.RawInt,
+    n: _hints.RawInt,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    x: _hints.Any,
+    incx: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasDtrsv_v2(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -2650,15 +3405,15 @@ def cublasDtrsv_v2(
 
 @_cubind_raw.function("(ptr,@FillMode,@Operation,@DiagType,i64,*f64,i64,*f64,i64)@Status")
 def cublasDtrsv_v2_64(
-    handle: _Any,
-    uplo: _Int,
-    trans: _Int,
-    diag: _Int,
-    n: _Int,
-    A: _Any,
-    lda: _Int,
-    x: _Any,
-    incx: _Int,
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    trans: _hints.RawInt,
+    diag: _hints.RawInt,
+    n: _hints.RawInt,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    x: _hints.Any,
+    incx: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasDtrsv_v2_64(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -2669,15 +3424,15 @@ def cublasDtrsv_v2_64(
 
 @_cubind_raw.function("(ptr,@FillMode,@Operation,@DiagType,i32,*@Float2,i32,*@Float2,i32)@Status")
 def cublasCtrsv_v2(
-    handle: _Any,
-    uplo: _Int,
-    trans: _Int,
-    diag: _Int,
-    n: _Int,
-    A: _Any,
-    lda: _Int,
-    x: _Any,
-    incx: _Int,
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    trans: _hints.RawInt,
+    diag: _hints.RawInt,
+    n: _hints.RawInt,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    x: _hints.Any,
+    incx: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasCtrsv_v2(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -2688,15 +3443,15 @@ def cublasCtrsv_v2(
 
 @_cubind_raw.function("(ptr,@FillMode,@Operation,@DiagType,i64,*@Float2,i64,*@Float2,i64)@Status")
 def cublasCtrsv_v2_64(
-    handle: _Any,
-    uplo: _Int,
-    trans: _Int,
-    diag: _Int,
-    n: _Int,
-    A: _Any,
-    lda: _Int,
-    x: _Any,
-    incx: _Int,
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    trans: _hints.RawInt,
+    diag: _hints.RawInt,
+    n: _hints.RawInt,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    x: _hints.Any,
+    incx: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasCtrsv_v2_64(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -2707,15 +3462,15 @@ def cublasCtrsv_v2_64(
 
 @_cubind_raw.function("(ptr,@FillMode,@Operation,@DiagType,i32,*@Double2,i32,*@Double2,i32)@Status")
 def cublasZtrsv_v2(
-    handle: _Any,
-    uplo: _Int,
-    trans: _Int,
-    diag: _Int,
-    n: _Int,
-    A: _Any,
-    lda: _Int,
-    x: _Any,
-    incx: _Int,
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    trans: _hints.RawInt,
+    diag: _hints.RawInt,
+    n: _hints.RawInt,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    x: _hints.Any,
+    incx: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasZtrsv_v2(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -2726,15 +3481,15 @@ def cublasZtrsv_v2(
 
 @_cubind_raw.function("(ptr,@FillMode,@Operation,@DiagType,i64,*@Double2,i64,*@Double2,i64)@Status")
 def cublasZtrsv_v2_64(
-    handle: _Any,
-    uplo: _Int,
-    trans: _Int,
-    diag: _Int,
-    n: _Int,
-    A: _Any,
-    lda: _Int,
-    x: _Any,
-    incx: _Int,
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    trans: _hints.RawInt,
+    diag: _hints.RawInt,
+    n: _hints.RawInt,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    x: _hints.Any,
+    incx: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasZtrsv_v2_64(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -2745,7 +3500,15 @@ def cublasZtrsv_v2_64(
 
 @_cubind_raw.function("(ptr,@FillMode,@Operation,@DiagType,i32,*f32,*f32,i32)@Status")
 def cublasStpsv_v2(
-    handle: _Any, uplo: _Int, trans: _Int, diag: _Int, n: _Int, AP: _Any, x: _Any, incx: _Int, /
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    trans: _hints.RawInt,
+    diag: _hints.RawInt,
+    n: _hints.RawInt,
+    AP: _hints.Any,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    /,
 ) -> int:
     """`cublasStatus_t cublasStpsv_v2(cublasHandle_t handle, cublasFillMode_t uplo,
     cublasOperation_t trans, cublasDiagType_t diag, int n, const float *AP, float *x,
@@ -2755,7 +3518,15 @@ def cublasStpsv_v2(
 
 @_cubind_raw.function("(ptr,@FillMode,@Operation,@DiagType,i64,*f32,*f32,i64)@Status")
 def cublasStpsv_v2_64(
-    handle: _Any, uplo: _Int, trans: _Int, diag: _Int, n: _Int, AP: _Any, x: _Any, incx: _Int, /
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    trans: _hints.RawInt,
+    diag: _hints.RawInt,
+    n: _hints.RawInt,
+    AP: _hints.Any,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    /,
 ) -> int:
     """`cublasStatus_t cublasStpsv_v2_64(cublasHandle_t handle, cublasFillMode_t uplo,
     cublasOperation_t trans, cublasDiagType_t diag, int64_t n, const float *AP, float *x,
@@ -2765,7 +3536,15 @@ def cublasStpsv_v2_64(
 
 @_cubind_raw.function("(ptr,@FillMode,@Operation,@DiagType,i32,*f64,*f64,i32)@Status")
 def cublasDtpsv_v2(
-    handle: _Any, uplo: _Int, trans: _Int, diag: _Int, n: _Int, AP: _Any, x: _Any, incx: _Int, /
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    trans: _hints.RawInt,
+    diag: _hints.RawInt,
+    n: _hints.RawInt,
+    AP: _hints.Any,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    /,
 ) -> int:
     """`cublasStatus_t cublasDtpsv_v2(cublasHandle_t handle, cublasFillMode_t uplo,
     cublasOperation_t trans, cublasDiagType_t diag, int n, const double *AP, double *x,
@@ -2775,7 +3554,15 @@ def cublasDtpsv_v2(
 
 @_cubind_raw.function("(ptr,@FillMode,@Operation,@DiagType,i64,*f64,*f64,i64)@Status")
 def cublasDtpsv_v2_64(
-    handle: _Any, uplo: _Int, trans: _Int, diag: _Int, n: _Int, AP: _Any, x: _Any, incx: _Int, /
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    trans: _hints.RawInt,
+    diag: _hints.RawInt,
+    n: _hints.RawInt,
+    AP: _hints.Any,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    /,
 ) -> int:
     """`cublasStatus_t cublasDtpsv_v2_64(cublasHandle_t handle, cublasFillMode_t uplo,
     cublasOperation_t trans, cublasDiagType_t diag, int64_t n, const double *AP, double *x,
@@ -2785,7 +3572,15 @@ def cublasDtpsv_v2_64(
 
 @_cubind_raw.function("(ptr,@FillMode,@Operation,@DiagType,i32,*@Float2,*@Float2,i32)@Status")
 def cublasCtpsv_v2(
-    handle: _Any, uplo: _Int, trans: _Int, diag: _Int, n: _Int, AP: _Any, x: _Any, incx: _Int, /
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    trans: _hints.RawInt,
+    diag: _hints.RawInt,
+    n: _hints.RawInt,
+    AP: _hints.Any,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    /,
 ) -> int:
     """`cublasStatus_t cublasCtpsv_v2(cublasHandle_t handle, cublasFillMode_t uplo,
     cublasOperation_t trans, cublasDiagType_t diag, int n, const cuComplex *AP,
@@ -2795,7 +3590,15 @@ def cublasCtpsv_v2(
 
 @_cubind_raw.function("(ptr,@FillMode,@Operation,@DiagType,i64,*@Float2,*@Float2,i64)@Status")
 def cublasCtpsv_v2_64(
-    handle: _Any, uplo: _Int, trans: _Int, diag: _Int, n: _Int, AP: _Any, x: _Any, incx: _Int, /
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    trans: _hints.RawInt,
+    diag: _hints.RawInt,
+    n: _hints.RawInt,
+    AP: _hints.Any,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    /,
 ) -> int:
     """`cublasStatus_t cublasCtpsv_v2_64(cublasHandle_t handle, cublasFillMode_t uplo,
     cublasOperation_t trans, cublasDiagType_t diag, int64_t n, const cuComplex *AP,
@@ -2805,7 +3608,15 @@ def cublasCtpsv_v2_64(
 
 @_cubind_raw.function("(ptr,@FillMode,@Operation,@DiagType,i32,*@Double2,*@Double2,i32)@Status")
 def cublasZtpsv_v2(
-    handle: _Any, uplo: _Int, trans: _Int, diag: _Int, n: _Int, AP: _Any, x: _Any, incx: _Int, /
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    trans: _hints.RawInt,
+    diag: _hints.RawInt,
+    n: _hints.RawInt,
+    AP: _hints.Any,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    /,
 ) -> int:
     """`cublasStatus_t cublasZtpsv_v2(cublasHandle_t handle, cublasFillMode_t uplo,
     cublasOperation_t trans, cublasDiagType_t diag, int n, const cuDoubleComplex *AP,
@@ -2815,7 +3626,15 @@ def cublasZtpsv_v2(
 
 @_cubind_raw.function("(ptr,@FillMode,@Operation,@DiagType,i64,*@Double2,*@Double2,i64)@Status")
 def cublasZtpsv_v2_64(
-    handle: _Any, uplo: _Int, trans: _Int, diag: _Int, n: _Int, AP: _Any, x: _Any, incx: _Int, /
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    trans: _hints.RawInt,
+    diag: _hints.RawInt,
+    n: _hints.RawInt,
+    AP: _hints.Any,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    /,
 ) -> int:
     """`cublasStatus_t cublasZtpsv_v2_64(cublasHandle_t handle, cublasFillMode_t uplo,
     cublasOperation_t trans, cublasDiagType_t diag, int64_t n, const cuDoubleComplex *AP,
@@ -2825,16 +3644,16 @@ def cublasZtpsv_v2_64(
 
 @_cubind_raw.function("(ptr,@FillMode,@Operation,@DiagType,i32,i32,*f32,i32,*f32,i32)@Status")
 def cublasStbsv_v2(
-    handle: _Any,
-    uplo: _Int,
-    trans: _Int,
-    diag: _Int,
-    n: _Int,
-    k: _Int,
-    A: _Any,
-    lda: _Int,
-    x: _Any,
-    incx: _Int,
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    trans: _hints.RawInt,
+    diag: _hints.RawInt,
+    n: _hints.RawInt,
+    k: _hints.RawInt,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    x: _hints.Any,
+    incx: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasStbsv_v2(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -2845,16 +3664,16 @@ def cublasStbsv_v2(
 
 @_cubind_raw.function("(ptr,@FillMode,@Operation,@DiagType,i64,i64,*f32,i64,*f32,i64)@Status")
 def cublasStbsv_v2_64(
-    handle: _Any,
-    uplo: _Int,
-    trans: _Int,
-    diag: _Int,
-    n: _Int,
-    k: _Int,
-    A: _Any,
-    lda: _Int,
-    x: _Any,
-    incx: _Int,
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    trans: _hints.RawInt,
+    diag: _hints.RawInt,
+    n: _hints.RawInt,
+    k: _hints.RawInt,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    x: _hints.Any,
+    incx: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasStbsv_v2_64(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -2865,16 +3684,16 @@ def cublasStbsv_v2_64(
 
 @_cubind_raw.function("(ptr,@FillMode,@Operation,@DiagType,i32,i32,*f64,i32,*f64,i32)@Status")
 def cublasDtbsv_v2(
-    handle: _Any,
-    uplo: _Int,
-    trans: _Int,
-    diag: _Int,
-    n: _Int,
-    k: _Int,
-    A: _Any,
-    lda: _Int,
-    x: _Any,
-    incx: _Int,
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    trans: _hints.RawInt,
+    diag: _hints.RawInt,
+    n: _hints.RawInt,
+    k: _hints.RawInt,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    x: _hints.Any,
+    incx: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasDtbsv_v2(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -2885,16 +3704,16 @@ def cublasDtbsv_v2(
 
 @_cubind_raw.function("(ptr,@FillMode,@Operation,@DiagType,i64,i64,*f64,i64,*f64,i64)@Status")
 def cublasDtbsv_v2_64(
-    handle: _Any,
-    uplo: _Int,
-    trans: _Int,
-    diag: _Int,
-    n: _Int,
-    k: _Int,
-    A: _Any,
-    lda: _Int,
-    x: _Any,
-    incx: _Int,
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    trans: _hints.RawInt,
+    diag: _hints.RawInt,
+    n: _hints.RawInt,
+    k: _hints.RawInt,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    x: _hints.Any,
+    incx: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasDtbsv_v2_64(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -2907,16 +3726,16 @@ def cublasDtbsv_v2_64(
     "(ptr,@FillMode,@Operation,@DiagType,i32,i32,*@Float2,i32,*@Float2,i32)@Status"
 )
 def cublasCtbsv_v2(
-    handle: _Any,
-    uplo: _Int,
-    trans: _Int,
-    diag: _Int,
-    n: _Int,
-    k: _Int,
-    A: _Any,
-    lda: _Int,
-    x: _Any,
-    incx: _Int,
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    trans: _hints.RawInt,
+    diag: _hints.RawInt,
+    n: _hints.RawInt,
+    k: _hints.RawInt,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    x: _hints.Any,
+    incx: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasCtbsv_v2(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -2929,16 +3748,16 @@ def cublasCtbsv_v2(
     "(ptr,@FillMode,@Operation,@DiagType,i64,i64,*@Float2,i64,*@Float2,i64)@Status"
 )
 def cublasCtbsv_v2_64(
-    handle: _Any,
-    uplo: _Int,
-    trans: _Int,
-    diag: _Int,
-    n: _Int,
-    k: _Int,
-    A: _Any,
-    lda: _Int,
-    x: _Any,
-    incx: _Int,
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    trans: _hints.RawInt,
+    diag: _hints.RawInt,
+    n: _hints.RawInt,
+    k: _hints.RawInt,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    x: _hints.Any,
+    incx: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasCtbsv_v2_64(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -2951,16 +3770,16 @@ def cublasCtbsv_v2_64(
     "(ptr,@FillMode,@Operation,@DiagType,i32,i32,*@Double2,i32,*@Double2,i32)@Status"
 )
 def cublasZtbsv_v2(
-    handle: _Any,
-    uplo: _Int,
-    trans: _Int,
-    diag: _Int,
-    n: _Int,
-    k: _Int,
-    A: _Any,
-    lda: _Int,
-    x: _Any,
-    incx: _Int,
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    trans: _hints.RawInt,
+    diag: _hints.RawInt,
+    n: _hints.RawInt,
+    k: _hints.RawInt,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    x: _hints.Any,
+    incx: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasZtbsv_v2(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -2973,16 +3792,16 @@ def cublasZtbsv_v2(
     "(ptr,@FillMode,@Operation,@DiagType,i64,i64,*@Double2,i64,*@Double2,i64)@Status"
 )
 def cublasZtbsv_v2_64(
-    handle: _Any,
-    uplo: _Int,
-    trans: _Int,
-    diag: _Int,
-    n: _Int,
-    k: _Int,
-    A: _Any,
-    lda: _Int,
-    x: _Any,
-    incx: _Int,
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    trans: _hints.RawInt,
+    diag: _hints.RawInt,
+    n: _hints.RawInt,
+    k: _hints.RawInt,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    x: _hints.Any,
+    incx: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasZtbsv_v2_64(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -2993,17 +3812,17 @@ def cublasZtbsv_v2_64(
 
 @_cubind_raw.function("(ptr,@FillMode,i32,*f32,*f32,i32,*f32,i32,*f32,*f32,i32)@Status")
 def cublasSsymv_v2(
-    handle: _Any,
-    uplo: _Int,
-    n: _Int,
-    alpha: _Any,
-    A: _Any,
-    lda: _Int,
-    x: _Any,
-    incx: _Int,
-    beta: _Any,
-    y: _Any,
-    incy: _Int,
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    beta: _hints.Any,
+    y: _hints.Any,
+    incy: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasSsymv_v2(cublasHandle_t handle, cublasFillMode_t uplo, int n,
@@ -3014,17 +3833,17 @@ def cublasSsymv_v2(
 
 @_cubind_raw.function("(ptr,@FillMode,i64,*f32,*f32,i64,*f32,i64,*f32,*f32,i64)@Status")
 def cublasSsymv_v2_64(
-    handle: _Any,
-    uplo: _Int,
-    n: _Int,
-    alpha: _Any,
-    A: _Any,
-    lda: _Int,
-    x: _Any,
-    incx: _Int,
-    beta: _Any,
-    y: _Any,
-    incy: _Int,
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    beta: _hints.Any,
+    y: _hints.Any,
+    incy: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasSsymv_v2_64(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -3035,17 +3854,17 @@ def cublasSsymv_v2_64(
 
 @_cubind_raw.function("(ptr,@FillMode,i32,*f64,*f64,i32,*f64,i32,*f64,*f64,i32)@Status")
 def cublasDsymv_v2(
-    handle: _Any,
-    uplo: _Int,
-    n: _Int,
-    alpha: _Any,
-    A: _Any,
-    lda: _Int,
-    x: _Any,
-    incx: _Int,
-    beta: _Any,
-    y: _Any,
-    incy: _Int,
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    beta: _hints.Any,
+    y: _hints.Any,
+    incy: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasDsymv_v2(cublasHandle_t handle, cublasFillMode_t uplo, int n,
@@ -3056,17 +3875,17 @@ def cublasDsymv_v2(
 
 @_cubind_raw.function("(ptr,@FillMode,i64,*f64,*f64,i64,*f64,i64,*f64,*f64,i64)@Status")
 def cublasDsymv_v2_64(
-    handle: _Any,
-    uplo: _Int,
-    n: _Int,
-    alpha: _Any,
-    A: _Any,
-    lda: _Int,
-    x: _Any,
-    incx: _Int,
-    beta: _Any,
-    y: _Any,
-    incy: _Int,
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    beta: _hints.Any,
+    y: _hints.Any,
+    incy: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasDsymv_v2_64(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -3079,17 +3898,17 @@ def cublasDsymv_v2_64(
     "(ptr,@FillMode,i32,*@Float2,*@Float2,i32,*@Float2,i32,*@Float2,*@Float2,i32)@Status"
 )
 def cublasCsymv_v2(
-    handle: _Any,
-    uplo: _Int,
-    n: _Int,
-    alpha: _Any,
-    A: _Any,
-    lda: _Int,
-    x: _Any,
-    incx: _Int,
-    beta: _Any,
-    y: _Any,
-    incy: _Int,
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    beta: _hints.Any,
+    y: _hints.Any,
+    incy: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasCsymv_v2(cublasHandle_t handle, cublasFillMode_t uplo, int n,
@@ -3102,17 +3921,17 @@ def cublasCsymv_v2(
     "(ptr,@FillMode,i64,*@Float2,*@Float2,i64,*@Float2,i64,*@Float2,*@Float2,i64)@Status"
 )
 def cublasCsymv_v2_64(
-    handle: _Any,
-    uplo: _Int,
-    n: _Int,
-    alpha: _Any,
-    A: _Any,
-    lda: _Int,
-    x: _Any,
-    incx: _Int,
-    beta: _Any,
-    y: _Any,
-    incy: _Int,
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    beta: _hints.Any,
+    y: _hints.Any,
+    incy: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasCsymv_v2_64(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -3125,17 +3944,17 @@ def cublasCsymv_v2_64(
     "(ptr,@FillMode,i32,*@Double2,*@Double2,i32,*@Double2,i32,*@Double2,*@Double2,i32)@Status"
 )
 def cublasZsymv_v2(
-    handle: _Any,
-    uplo: _Int,
-    n: _Int,
-    alpha: _Any,
-    A: _Any,
-    lda: _Int,
-    x: _Any,
-    incx: _Int,
-    beta: _Any,
-    y: _Any,
-    incy: _Int,
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    beta: _hints.Any,
+    y: _hints.Any,
+    incy: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasZsymv_v2(cublasHandle_t handle, cublasFillMode_t uplo, int n,
@@ -3149,17 +3968,17 @@ def cublasZsymv_v2(
     "(ptr,@FillMode,i64,*@Double2,*@Double2,i64,*@Double2,i64,*@Double2,*@Double2,i64)@Status"
 )
 def cublasZsymv_v2_64(
-    handle: _Any,
-    uplo: _Int,
-    n: _Int,
-    alpha: _Any,
-    A: _Any,
-    lda: _Int,
-    x: _Any,
-    incx: _Int,
-    beta: _Any,
-    y: _Any,
-    incy: _Int,
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    beta: _hints.Any,
+    y: _hints.Any,
+    incy: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasZsymv_v2_64(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -3173,17 +3992,17 @@ def cublasZsymv_v2_64(
     "(ptr,@FillMode,i32,*@Float2,*@Float2,i32,*@Float2,i32,*@Float2,*@Float2,i32)@Status"
 )
 def cublasChemv_v2(
-    handle: _Any,
-    uplo: _Int,
-    n: _Int,
-    alpha: _Any,
-    A: _Any,
-    lda: _Int,
-    x: _Any,
-    incx: _Int,
-    beta: _Any,
-    y: _Any,
-    incy: _Int,
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    beta: _hints.Any,
+    y: _hints.Any,
+    incy: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasChemv_v2(cublasHandle_t handle, cublasFillMode_t uplo, int n,
@@ -3196,17 +4015,17 @@ def cublasChemv_v2(
     "(ptr,@FillMode,i64,*@Float2,*@Float2,i64,*@Float2,i64,*@Float2,*@Float2,i64)@Status"
 )
 def cublasChemv_v2_64(
-    handle: _Any,
-    uplo: _Int,
-    n: _Int,
-    alpha: _Any,
-    A: _Any,
-    lda: _Int,
-    x: _Any,
-    incx: _Int,
-    beta: _Any,
-    y: _Any,
-    incy: _Int,
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    beta: _hints.Any,
+    y: _hints.Any,
+    incy: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasChemv_v2_64(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -3219,17 +4038,17 @@ def cublasChemv_v2_64(
     "(ptr,@FillMode,i32,*@Double2,*@Double2,i32,*@Double2,i32,*@Double2,*@Double2,i32)@Status"
 )
 def cublasZhemv_v2(
-    handle: _Any,
-    uplo: _Int,
-    n: _Int,
-    alpha: _Any,
-    A: _Any,
-    lda: _Int,
-    x: _Any,
-    incx: _Int,
-    beta: _Any,
-    y: _Any,
-    incy: _Int,
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    beta: _hints.Any,
+    y: _hints.Any,
+    incy: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasZhemv_v2(cublasHandle_t handle, cublasFillMode_t uplo, int n,
@@ -3243,17 +4062,17 @@ def cublasZhemv_v2(
     "(ptr,@FillMode,i64,*@Double2,*@Double2,i64,*@Double2,i64,*@Double2,*@Double2,i64)@Status"
 )
 def cublasZhemv_v2_64(
-    handle: _Any,
-    uplo: _Int,
-    n: _Int,
-    alpha: _Any,
-    A: _Any,
-    lda: _Int,
-    x: _Any,
-    incx: _Int,
-    beta: _Any,
-    y: _Any,
-    incy: _Int,
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    beta: _hints.Any,
+    y: _hints.Any,
+    incy: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasZhemv_v2_64(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -3265,18 +4084,18 @@ def cublasZhemv_v2_64(
 
 @_cubind_raw.function("(ptr,@FillMode,i32,i32,*f32,*f32,i32,*f32,i32,*f32,*f32,i32)@Status")
 def cublasSsbmv_v2(
-    handle: _Any,
-    uplo: _Int,
-    n: _Int,
-    k: _Int,
-    alpha: _Any,
-    A: _Any,
-    lda: _Int,
-    x: _Any,
-    incx: _Int,
-    beta: _Any,
-    y: _Any,
-    incy: _Int,
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    n: _hints.RawInt,
+    k: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    beta: _hints.Any,
+    y: _hints.Any,
+    incy: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasSsbmv_v2(cublasHandle_t handle, cublasFillMode_t uplo, int n,
@@ -3287,18 +4106,18 @@ def cublasSsbmv_v2(
 
 @_cubind_raw.function("(ptr,@FillMode,i64,i64,*f32,*f32,i64,*f32,i64,*f32,*f32,i64)@Status")
 def cublasSsbmv_v2_64(
-    handle: _Any,
-    uplo: _Int,
-    n: _Int,
-    k: _Int,
-    alpha: _Any,
-    A: _Any,
-    lda: _Int,
-    x: _Any,
-    incx: _Int,
-    beta: _Any,
-    y: _Any,
-    incy: _Int,
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    n: _hints.RawInt,
+    k: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    beta: _hints.Any,
+    y: _hints.Any,
+    incy: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasSsbmv_v2_64(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -3309,18 +4128,18 @@ def cublasSsbmv_v2_64(
 
 @_cubind_raw.function("(ptr,@FillMode,i32,i32,*f64,*f64,i32,*f64,i32,*f64,*f64,i32)@Status")
 def cublasDsbmv_v2(
-    handle: _Any,
-    uplo: _Int,
-    n: _Int,
-    k: _Int,
-    alpha: _Any,
-    A: _Any,
-    lda: _Int,
-    x: _Any,
-    incx: _Int,
-    beta: _Any,
-    y: _Any,
-    incy: _Int,
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    n: _hints.RawInt,
+    k: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    beta: _hints.Any,
+    y: _hints.Any,
+    incy: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasDsbmv_v2(cublasHandle_t handle, cublasFillMode_t uplo, int n,
@@ -3331,18 +4150,18 @@ def cublasDsbmv_v2(
 
 @_cubind_raw.function("(ptr,@FillMode,i64,i64,*f64,*f64,i64,*f64,i64,*f64,*f64,i64)@Status")
 def cublasDsbmv_v2_64(
-    handle: _Any,
-    uplo: _Int,
-    n: _Int,
-    k: _Int,
-    alpha: _Any,
-    A: _Any,
-    lda: _Int,
-    x: _Any,
-    incx: _Int,
-    beta: _Any,
-    y: _Any,
-    incy: _Int,
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    n: _hints.RawInt,
+    k: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    beta: _hints.Any,
+    y: _hints.Any,
+    incy: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasDsbmv_v2_64(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -3355,18 +4174,18 @@ def cublasDsbmv_v2_64(
     "(ptr,@FillMode,i32,i32,*@Float2,*@Float2,i32,*@Float2,i32,*@Float2,*@Float2,i32)@Status"
 )
 def cublasChbmv_v2(
-    handle: _Any,
-    uplo: _Int,
-    n: _Int,
-    k: _Int,
-    alpha: _Any,
-    A: _Any,
-    lda: _Int,
-    x: _Any,
-    incx: _Int,
-    beta: _Any,
-    y: _Any,
-    incy: _Int,
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    n: _hints.RawInt,
+    k: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    beta: _hints.Any,
+    y: _hints.Any,
+    incy: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasChbmv_v2(cublasHandle_t handle, cublasFillMode_t uplo, int n,
@@ -3379,18 +4198,18 @@ def cublasChbmv_v2(
     "(ptr,@FillMode,i64,i64,*@Float2,*@Float2,i64,*@Float2,i64,*@Float2,*@Float2,i64)@Status"
 )
 def cublasChbmv_v2_64(
-    handle: _Any,
-    uplo: _Int,
-    n: _Int,
-    k: _Int,
-    alpha: _Any,
-    A: _Any,
-    lda: _Int,
-    x: _Any,
-    incx: _Int,
-    beta: _Any,
-    y: _Any,
-    incy: _Int,
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    n: _hints.RawInt,
+    k: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    beta: _hints.Any,
+    y: _hints.Any,
+    incy: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasChbmv_v2_64(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -3403,18 +4222,18 @@ def cublasChbmv_v2_64(
     "(ptr,@FillMode,i32,i32,*@Double2,*@Double2,i32,*@Double2,i32,*@Double2,*@Double2,i32)@Status"
 )
 def cublasZhbmv_v2(
-    handle: _Any,
-    uplo: _Int,
-    n: _Int,
-    k: _Int,
-    alpha: _Any,
-    A: _Any,
-    lda: _Int,
-    x: _Any,
-    incx: _Int,
-    beta: _Any,
-    y: _Any,
-    incy: _Int,
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    n: _hints.RawInt,
+    k: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    beta: _hints.Any,
+    y: _hints.Any,
+    incy: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasZhbmv_v2(cublasHandle_t handle, cublasFillMode_t uplo, int n,
@@ -3428,18 +4247,18 @@ def cublasZhbmv_v2(
     "(ptr,@FillMode,i64,i64,*@Double2,*@Double2,i64,*@Double2,i64,*@Double2,*@Double2,i64)@Status"
 )
 def cublasZhbmv_v2_64(
-    handle: _Any,
-    uplo: _Int,
-    n: _Int,
-    k: _Int,
-    alpha: _Any,
-    A: _Any,
-    lda: _Int,
-    x: _Any,
-    incx: _Int,
-    beta: _Any,
-    y: _Any,
-    incy: _Int,
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    n: _hints.RawInt,
+    k: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    beta: _hints.Any,
+    y: _hints.Any,
+    incy: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasZhbmv_v2_64(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -3451,16 +4270,16 @@ def cublasZhbmv_v2_64(
 
 @_cubind_raw.function("(ptr,@FillMode,i32,*f32,*f32,*f32,i32,*f32,*f32,i32)@Status")
 def cublasSspmv_v2(
-    handle: _Any,
-    uplo: _Int,
-    n: _Int,
-    alpha: _Any,
-    AP: _Any,
-    x: _Any,
-    incx: _Int,
-    beta: _Any,
-    y: _Any,
-    incy: _Int,
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    AP: _hints.Any,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    beta: _hints.Any,
+    y: _hints.Any,
+    incy: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasSspmv_v2(cublasHandle_t handle, cublasFillMode_t uplo, int n,
@@ -3471,16 +4290,16 @@ def cublasSspmv_v2(
 
 @_cubind_raw.function("(ptr,@FillMode,i64,*f32,*f32,*f32,i64,*f32,*f32,i64)@Status")
 def cublasSspmv_v2_64(
-    handle: _Any,
-    uplo: _Int,
-    n: _Int,
-    alpha: _Any,
-    AP: _Any,
-    x: _Any,
-    incx: _Int,
-    beta: _Any,
-    y: _Any,
-    incy: _Int,
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    AP: _hints.Any,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    beta: _hints.Any,
+    y: _hints.Any,
+    incy: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasSspmv_v2_64(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -3491,16 +4310,16 @@ def cublasSspmv_v2_64(
 
 @_cubind_raw.function("(ptr,@FillMode,i32,*f64,*f64,*f64,i32,*f64,*f64,i32)@Status")
 def cublasDspmv_v2(
-    handle: _Any,
-    uplo: _Int,
-    n: _Int,
-    alpha: _Any,
-    AP: _Any,
-    x: _Any,
-    incx: _Int,
-    beta: _Any,
-    y: _Any,
-    incy: _Int,
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    AP: _hints.Any,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    beta: _hints.Any,
+    y: _hints.Any,
+    incy: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasDspmv_v2(cublasHandle_t handle, cublasFillMode_t uplo, int n,
@@ -3511,16 +4330,16 @@ def cublasDspmv_v2(
 
 @_cubind_raw.function("(ptr,@FillMode,i64,*f64,*f64,*f64,i64,*f64,*f64,i64)@Status")
 def cublasDspmv_v2_64(
-    handle: _Any,
-    uplo: _Int,
-    n: _Int,
-    alpha: _Any,
-    AP: _Any,
-    x: _Any,
-    incx: _Int,
-    beta: _Any,
-    y: _Any,
-    incy: _Int,
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    AP: _hints.Any,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    beta: _hints.Any,
+    y: _hints.Any,
+    incy: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasDspmv_v2_64(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -3533,16 +4352,16 @@ def cublasDspmv_v2_64(
     "(ptr,@FillMode,i32,*@Float2,*@Float2,*@Float2,i32,*@Float2,*@Float2,i32)@Status"
 )
 def cublasChpmv_v2(
-    handle: _Any,
-    uplo: _Int,
-    n: _Int,
-    alpha: _Any,
-    AP: _Any,
-    x: _Any,
-    incx: _Int,
-    beta: _Any,
-    y: _Any,
-    incy: _Int,
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    AP: _hints.Any,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    beta: _hints.Any,
+    y: _hints.Any,
+    incy: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasChpmv_v2(cublasHandle_t handle, cublasFillMode_t uplo, int n,
@@ -3555,16 +4374,16 @@ def cublasChpmv_v2(
     "(ptr,@FillMode,i64,*@Float2,*@Float2,*@Float2,i64,*@Float2,*@Float2,i64)@Status"
 )
 def cublasChpmv_v2_64(
-    handle: _Any,
-    uplo: _Int,
-    n: _Int,
-    alpha: _Any,
-    AP: _Any,
-    x: _Any,
-    incx: _Int,
-    beta: _Any,
-    y: _Any,
-    incy: _Int,
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    AP: _hints.Any,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    beta: _hints.Any,
+    y: _hints.Any,
+    incy: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasChpmv_v2_64(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -3577,16 +4396,16 @@ def cublasChpmv_v2_64(
     "(ptr,@FillMode,i32,*@Double2,*@Double2,*@Double2,i32,*@Double2,*@Double2,i32)@Status"
 )
 def cublasZhpmv_v2(
-    handle: _Any,
-    uplo: _Int,
-    n: _Int,
-    alpha: _Any,
-    AP: _Any,
-    x: _Any,
-    incx: _Int,
-    beta: _Any,
-    y: _Any,
-    incy: _Int,
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    AP: _hints.Any,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    beta: _hints.Any,
+    y: _hints.Any,
+    incy: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasZhpmv_v2(cublasHandle_t handle, cublasFillMode_t uplo, int n,
@@ -3599,16 +4418,16 @@ def cublasZhpmv_v2(
     "(ptr,@FillMode,i64,*@Double2,*@Double2,*@Double2,i64,*@Double2,*@Double2,i64)@Status"
 )
 def cublasZhpmv_v2_64(
-    handle: _Any,
-    uplo: _Int,
-    n: _Int,
-    alpha: _Any,
-    AP: _Any,
-    x: _Any,
-    incx: _Int,
-    beta: _Any,
-    y: _Any,
-    incy: _Int,
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    AP: _hints.Any,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    beta: _hints.Any,
+    y: _hints.Any,
+    incy: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasZhpmv_v2_64(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -3620,16 +4439,16 @@ def cublasZhpmv_v2_64(
 
 @_cubind_raw.function("(ptr,i32,i32,*f32,*f32,i32,*f32,i32,*f32,i32)@Status")
 def cublasSger_v2(
-    handle: _Any,
-    m: _Int,
-    n: _Int,
-    alpha: _Any,
-    x: _Any,
-    incx: _Int,
-    y: _Any,
-    incy: _Int,
-    A: _Any,
-    lda: _Int,
+    handle: _hints.Any,
+    m: _hints.RawInt,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    y: _hints.Any,
+    incy: _hints.RawInt,
+    A: _hints.Any,
+    lda: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasSger_v2(cublasHandle_t handle, int m, int n, const float *alpha,
@@ -3639,16 +4458,16 @@ def cublasSger_v2(
 
 @_cubind_raw.function("(ptr,i64,i64,*f32,*f32,i64,*f32,i64,*f32,i64)@Status")
 def cublasSger_v2_64(
-    handle: _Any,
-    m: _Int,
-    n: _Int,
-    alpha: _Any,
-    x: _Any,
-    incx: _Int,
-    y: _Any,
-    incy: _Int,
-    A: _Any,
-    lda: _Int,
+    handle: _hints.Any,
+    m: _hints.RawInt,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    y: _hints.Any,
+    incy: _hints.RawInt,
+    A: _hints.Any,
+    lda: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasSger_v2_64(cublasHandle_t handle, int64_t m, int64_t n,
@@ -3659,16 +4478,16 @@ def cublasSger_v2_64(
 
 @_cubind_raw.function("(ptr,i32,i32,*f64,*f64,i32,*f64,i32,*f64,i32)@Status")
 def cublasDger_v2(
-    handle: _Any,
-    m: _Int,
-    n: _Int,
-    alpha: _Any,
-    x: _Any,
-    incx: _Int,
-    y: _Any,
-    incy: _Int,
-    A: _Any,
-    lda: _Int,
+    handle: _hints.Any,
+    m: _hints.RawInt,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    y: _hints.Any,
+    incy: _hints.RawInt,
+    A: _hints.Any,
+    lda: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasDger_v2(cublasHandle_t handle, int m, int n, const double *alpha,
@@ -3678,16 +4497,16 @@ def cublasDger_v2(
 
 @_cubind_raw.function("(ptr,i64,i64,*f64,*f64,i64,*f64,i64,*f64,i64)@Status")
 def cublasDger_v2_64(
-    handle: _Any,
-    m: _Int,
-    n: _Int,
-    alpha: _Any,
-    x: _Any,
-    incx: _Int,
-    y: _Any,
-    incy: _Int,
-    A: _Any,
-    lda: _Int,
+    handle: _hints.Any,
+    m: _hints.RawInt,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    y: _hints.Any,
+    incy: _hints.RawInt,
+    A: _hints.Any,
+    lda: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasDger_v2_64(cublasHandle_t handle, int64_t m, int64_t n,
@@ -3698,16 +4517,16 @@ def cublasDger_v2_64(
 
 @_cubind_raw.function("(ptr,i32,i32,*@Float2,*@Float2,i32,*@Float2,i32,*@Float2,i32)@Status")
 def cublasCgeru_v2(
-    handle: _Any,
-    m: _Int,
-    n: _Int,
-    alpha: _Any,
-    x: _Any,
-    incx: _Int,
-    y: _Any,
-    incy: _Int,
-    A: _Any,
-    lda: _Int,
+    handle: _hints.Any,
+    m: _hints.RawInt,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    y: _hints.Any,
+    incy: _hints.RawInt,
+    A: _hints.Any,
+    lda: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasCgeru_v2(cublasHandle_t handle, int m, int n,
@@ -3718,16 +4537,16 @@ def cublasCgeru_v2(
 
 @_cubind_raw.function("(ptr,i64,i64,*@Float2,*@Float2,i64,*@Float2,i64,*@Float2,i64)@Status")
 def cublasCgeru_v2_64(
-    handle: _Any,
-    m: _Int,
-    n: _Int,
-    alpha: _Any,
-    x: _Any,
-    incx: _Int,
-    y: _Any,
-    incy: _Int,
-    A: _Any,
-    lda: _Int,
+    handle: _hints.Any,
+    m: _hints.RawInt,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    y: _hints.Any,
+    incy: _hints.RawInt,
+    A: _hints.Any,
+    lda: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasCgeru_v2_64(cublasHandle_t handle, int64_t m, int64_t n,
@@ -3738,16 +4557,16 @@ def cublasCgeru_v2_64(
 
 @_cubind_raw.function("(ptr,i32,i32,*@Float2,*@Float2,i32,*@Float2,i32,*@Float2,i32)@Status")
 def cublasCgerc_v2(
-    handle: _Any,
-    m: _Int,
-    n: _Int,
-    alpha: _Any,
-    x: _Any,
-    incx: _Int,
-    y: _Any,
-    incy: _Int,
-    A: _Any,
-    lda: _Int,
+    handle: _hints.Any,
+    m: _hints.RawInt,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    y: _hints.Any,
+    incy: _hints.RawInt,
+    A: _hints.Any,
+    lda: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasCgerc_v2(cublasHandle_t handle, int m, int n,
@@ -3758,16 +4577,16 @@ def cublasCgerc_v2(
 
 @_cubind_raw.function("(ptr,i64,i64,*@Float2,*@Float2,i64,*@Float2,i64,*@Float2,i64)@Status")
 def cublasCgerc_v2_64(
-    handle: _Any,
-    m: _Int,
-    n: _Int,
-    alpha: _Any,
-    x: _Any,
-    incx: _Int,
-    y: _Any,
-    incy: _Int,
-    A: _Any,
-    lda: _Int,
+    handle: _hints.Any,
+    m: _hints.RawInt,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    y: _hints.Any,
+    incy: _hints.RawInt,
+    A: _hints.Any,
+    lda: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasCgerc_v2_64(cublasHandle_t handle, int64_t m, int64_t n,
@@ -3778,16 +4597,16 @@ def cublasCgerc_v2_64(
 
 @_cubind_raw.function("(ptr,i32,i32,*@Double2,*@Double2,i32,*@Double2,i32,*@Double2,i32)@Status")
 def cublasZgeru_v2(
-    handle: _Any,
-    m: _Int,
-    n: _Int,
-    alpha: _Any,
-    x: _Any,
-    incx: _Int,
-    y: _Any,
-    incy: _Int,
-    A: _Any,
-    lda: _Int,
+    handle: _hints.Any,
+    m: _hints.RawInt,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    y: _hints.Any,
+    incy: _hints.RawInt,
+    A: _hints.Any,
+    lda: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasZgeru_v2(cublasHandle_t handle, int m, int n,
@@ -3798,16 +4617,16 @@ def cublasZgeru_v2(
 
 @_cubind_raw.function("(ptr,i64,i64,*@Double2,*@Double2,i64,*@Double2,i64,*@Double2,i64)@Status")
 def cublasZgeru_v2_64(
-    handle: _Any,
-    m: _Int,
-    n: _Int,
-    alpha: _Any,
-    x: _Any,
-    incx: _Int,
-    y: _Any,
-    incy: _Int,
-    A: _Any,
-    lda: _Int,
+    handle: _hints.Any,
+    m: _hints.RawInt,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    y: _hints.Any,
+    incy: _hints.RawInt,
+    A: _hints.Any,
+    lda: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasZgeru_v2_64(cublasHandle_t handle, int64_t m, int64_t n,
@@ -3818,16 +4637,16 @@ def cublasZgeru_v2_64(
 
 @_cubind_raw.function("(ptr,i32,i32,*@Double2,*@Double2,i32,*@Double2,i32,*@Double2,i32)@Status")
 def cublasZgerc_v2(
-    handle: _Any,
-    m: _Int,
-    n: _Int,
-    alpha: _Any,
-    x: _Any,
-    incx: _Int,
-    y: _Any,
-    incy: _Int,
-    A: _Any,
-    lda: _Int,
+    handle: _hints.Any,
+    m: _hints.RawInt,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    y: _hints.Any,
+    incy: _hints.RawInt,
+    A: _hints.Any,
+    lda: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasZgerc_v2(cublasHandle_t handle, int m, int n,
@@ -3838,16 +4657,16 @@ def cublasZgerc_v2(
 
 @_cubind_raw.function("(ptr,i64,i64,*@Double2,*@Double2,i64,*@Double2,i64,*@Double2,i64)@Status")
 def cublasZgerc_v2_64(
-    handle: _Any,
-    m: _Int,
-    n: _Int,
-    alpha: _Any,
-    x: _Any,
-    incx: _Int,
-    y: _Any,
-    incy: _Int,
-    A: _Any,
-    lda: _Int,
+    handle: _hints.Any,
+    m: _hints.RawInt,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    y: _hints.Any,
+    incy: _hints.RawInt,
+    A: _hints.Any,
+    lda: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasZgerc_v2_64(cublasHandle_t handle, int64_t m, int64_t n,
@@ -3858,7 +4677,15 @@ def cublasZgerc_v2_64(
 
 @_cubind_raw.function("(ptr,@FillMode,i32,*f32,*f32,i32,*f32,i32)@Status")
 def cublasSsyr_v2(
-    handle: _Any, uplo: _Int, n: _Int, alpha: _Any, x: _Any, incx: _Int, A: _Any, lda: _Int, /
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    /,
 ) -> int:
     """`cublasStatus_t cublasSsyr_v2(cublasHandle_t handle, cublasFillMode_t uplo, int n,
     const float *alpha, const float *x, int incx, float *A, int lda)`
@@ -3867,7 +4694,15 @@ def cublasSsyr_v2(
 
 @_cubind_raw.function("(ptr,@FillMode,i64,*f32,*f32,i64,*f32,i64)@Status")
 def cublasSsyr_v2_64(
-    handle: _Any, uplo: _Int, n: _Int, alpha: _Any, x: _Any, incx: _Int, A: _Any, lda: _Int, /
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    /,
 ) -> int:
     """`cublasStatus_t cublasSsyr_v2_64(cublasHandle_t handle, cublasFillMode_t uplo,
     int64_t n, const float *alpha, const float *x, int64_t incx, float *A, int64_t lda)`
@@ -3876,7 +4711,15 @@ def cublasSsyr_v2_64(
 
 @_cubind_raw.function("(ptr,@FillMode,i32,*f64,*f64,i32,*f64,i32)@Status")
 def cublasDsyr_v2(
-    handle: _Any, uplo: _Int, n: _Int, alpha: _Any, x: _Any, incx: _Int, A: _Any, lda: _Int, /
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    /,
 ) -> int:
     """`cublasStatus_t cublasDsyr_v2(cublasHandle_t handle, cublasFillMode_t uplo, int n,
     const double *alpha, const double *x, int incx, double *A, int lda)`
@@ -3885,7 +4728,15 @@ def cublasDsyr_v2(
 
 @_cubind_raw.function("(ptr,@FillMode,i64,*f64,*f64,i64,*f64,i64)@Status")
 def cublasDsyr_v2_64(
-    handle: _Any, uplo: _Int, n: _Int, alpha: _Any, x: _Any, incx: _Int, A: _Any, lda: _Int, /
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    /,
 ) -> int:
     """`cublasStatus_t cublasDsyr_v2_64(cublasHandle_t handle, cublasFillMode_t uplo,
     int64_t n, const double *alpha, const double *x, int64_t incx, double *A, int64_t lda)`
@@ -3894,7 +4745,15 @@ def cublasDsyr_v2_64(
 
 @_cubind_raw.function("(ptr,@FillMode,i32,*@Float2,*@Float2,i32,*@Float2,i32)@Status")
 def cublasCsyr_v2(
-    handle: _Any, uplo: _Int, n: _Int, alpha: _Any, x: _Any, incx: _Int, A: _Any, lda: _Int, /
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    /,
 ) -> int:
     """`cublasStatus_t cublasCsyr_v2(cublasHandle_t handle, cublasFillMode_t uplo, int n,
     const cuComplex *alpha, const cuComplex *x, int incx, cuComplex *A, int lda)`
@@ -3903,7 +4762,15 @@ def cublasCsyr_v2(
 
 @_cubind_raw.function("(ptr,@FillMode,i64,*@Float2,*@Float2,i64,*@Float2,i64)@Status")
 def cublasCsyr_v2_64(
-    handle: _Any, uplo: _Int, n: _Int, alpha: _Any, x: _Any, incx: _Int, A: _Any, lda: _Int, /
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    /,
 ) -> int:
     """`cublasStatus_t cublasCsyr_v2_64(cublasHandle_t handle, cublasFillMode_t uplo,
     int64_t n, const cuComplex *alpha, const cuComplex *x, int64_t incx, cuComplex *A,
@@ -3913,7 +4780,15 @@ def cublasCsyr_v2_64(
 
 @_cubind_raw.function("(ptr,@FillMode,i32,*@Double2,*@Double2,i32,*@Double2,i32)@Status")
 def cublasZsyr_v2(
-    handle: _Any, uplo: _Int, n: _Int, alpha: _Any, x: _Any, incx: _Int, A: _Any, lda: _Int, /
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    /,
 ) -> int:
     """`cublasStatus_t cublasZsyr_v2(cublasHandle_t handle, cublasFillMode_t uplo, int n,
     const cuDoubleComplex *alpha, const cuDoubleComplex *x, int incx, cuDoubleComplex *A,
@@ -3923,7 +4798,15 @@ def cublasZsyr_v2(
 
 @_cubind_raw.function("(ptr,@FillMode,i64,*@Double2,*@Double2,i64,*@Double2,i64)@Status")
 def cublasZsyr_v2_64(
-    handle: _Any, uplo: _Int, n: _Int, alpha: _Any, x: _Any, incx: _Int, A: _Any, lda: _Int, /
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    /,
 ) -> int:
     """`cublasStatus_t cublasZsyr_v2_64(cublasHandle_t handle, cublasFillMode_t uplo,
     int64_t n, const cuDoubleComplex *alpha, const cuDoubleComplex *x, int64_t incx,
@@ -3933,7 +4816,15 @@ def cublasZsyr_v2_64(
 
 @_cubind_raw.function("(ptr,@FillMode,i32,*f32,*@Float2,i32,*@Float2,i32)@Status")
 def cublasCher_v2(
-    handle: _Any, uplo: _Int, n: _Int, alpha: _Any, x: _Any, incx: _Int, A: _Any, lda: _Int, /
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    /,
 ) -> int:
     """`cublasStatus_t cublasCher_v2(cublasHandle_t handle, cublasFillMode_t uplo, int n,
     const float *alpha, const cuComplex *x, int incx, cuComplex *A, int lda)`
@@ -3942,7 +4833,15 @@ def cublasCher_v2(
 
 @_cubind_raw.function("(ptr,@FillMode,i64,*f32,*@Float2,i64,*@Float2,i64)@Status")
 def cublasCher_v2_64(
-    handle: _Any, uplo: _Int, n: _Int, alpha: _Any, x: _Any, incx: _Int, A: _Any, lda: _Int, /
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    /,
 ) -> int:
     """`cublasStatus_t cublasCher_v2_64(cublasHandle_t handle, cublasFillMode_t uplo,
     int64_t n, const float *alpha, const cuComplex *x, int64_t incx, cuComplex *A,
@@ -3952,7 +4851,15 @@ def cublasCher_v2_64(
 
 @_cubind_raw.function("(ptr,@FillMode,i32,*f64,*@Double2,i32,*@Double2,i32)@Status")
 def cublasZher_v2(
-    handle: _Any, uplo: _Int, n: _Int, alpha: _Any, x: _Any, incx: _Int, A: _Any, lda: _Int, /
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    /,
 ) -> int:
     """`cublasStatus_t cublasZher_v2(cublasHandle_t handle, cublasFillMode_t uplo, int n,
     const double *alpha, const cuDoubleComplex *x, int incx, cuDoubleComplex *A, int lda)`
@@ -3961,7 +4868,15 @@ def cublasZher_v2(
 
 @_cubind_raw.function("(ptr,@FillMode,i64,*f64,*@Double2,i64,*@Double2,i64)@Status")
 def cublasZher_v2_64(
-    handle: _Any, uplo: _Int, n: _Int, alpha: _Any, x: _Any, incx: _Int, A: _Any, lda: _Int, /
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    /,
 ) -> int:
     """`cublasStatus_t cublasZher_v2_64(cublasHandle_t handle, cublasFillMode_t uplo,
     int64_t n, const double *alpha, const cuDoubleComplex *x, int64_t incx,
@@ -3971,7 +4886,14 @@ def cublasZher_v2_64(
 
 @_cubind_raw.function("(ptr,@FillMode,i32,*f32,*f32,i32,*f32)@Status")
 def cublasSspr_v2(
-    handle: _Any, uplo: _Int, n: _Int, alpha: _Any, x: _Any, incx: _Int, AP: _Any, /
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    AP: _hints.Any,
+    /,
 ) -> int:
     """`cublasStatus_t cublasSspr_v2(cublasHandle_t handle, cublasFillMode_t uplo, int n,
     const float *alpha, const float *x, int incx, float *AP)`
@@ -3980,7 +4902,14 @@ def cublasSspr_v2(
 
 @_cubind_raw.function("(ptr,@FillMode,i64,*f32,*f32,i64,*f32)@Status")
 def cublasSspr_v2_64(
-    handle: _Any, uplo: _Int, n: _Int, alpha: _Any, x: _Any, incx: _Int, AP: _Any, /
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    AP: _hints.Any,
+    /,
 ) -> int:
     """`cublasStatus_t cublasSspr_v2_64(cublasHandle_t handle, cublasFillMode_t uplo,
     int64_t n, const float *alpha, const float *x, int64_t incx, float *AP)`
@@ -3989,7 +4918,14 @@ def cublasSspr_v2_64(
 
 @_cubind_raw.function("(ptr,@FillMode,i32,*f64,*f64,i32,*f64)@Status")
 def cublasDspr_v2(
-    handle: _Any, uplo: _Int, n: _Int, alpha: _Any, x: _Any, incx: _Int, AP: _Any, /
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    AP: _hints.Any,
+    /,
 ) -> int:
     """`cublasStatus_t cublasDspr_v2(cublasHandle_t handle, cublasFillMode_t uplo, int n,
     const double *alpha, const double *x, int incx, double *AP)`
@@ -3998,7 +4934,14 @@ def cublasDspr_v2(
 
 @_cubind_raw.function("(ptr,@FillMode,i64,*f64,*f64,i64,*f64)@Status")
 def cublasDspr_v2_64(
-    handle: _Any, uplo: _Int, n: _Int, alpha: _Any, x: _Any, incx: _Int, AP: _Any, /
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    AP: _hints.Any,
+    /,
 ) -> int:
     """`cublasStatus_t cublasDspr_v2_64(cublasHandle_t handle, cublasFillMode_t uplo,
     int64_t n, const double *alpha, const double *x, int64_t incx, double *AP)`
@@ -4007,7 +4950,14 @@ def cublasDspr_v2_64(
 
 @_cubind_raw.function("(ptr,@FillMode,i32,*f32,*@Float2,i32,*@Float2)@Status")
 def cublasChpr_v2(
-    handle: _Any, uplo: _Int, n: _Int, alpha: _Any, x: _Any, incx: _Int, AP: _Any, /
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    AP: _hints.Any,
+    /,
 ) -> int:
     """`cublasStatus_t cublasChpr_v2(cublasHandle_t handle, cublasFillMode_t uplo, int n,
     const float *alpha, const cuComplex *x, int incx, cuComplex *AP)`
@@ -4016,7 +4966,14 @@ def cublasChpr_v2(
 
 @_cubind_raw.function("(ptr,@FillMode,i64,*f32,*@Float2,i64,*@Float2)@Status")
 def cublasChpr_v2_64(
-    handle: _Any, uplo: _Int, n: _Int, alpha: _Any, x: _Any, incx: _Int, AP: _Any, /
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    AP: _hints.Any,
+    /,
 ) -> int:
     """`cublasStatus_t cublasChpr_v2_64(cublasHandle_t handle, cublasFillMode_t uplo,
     int64_t n, const float *alpha, const cuComplex *x, int64_t incx, cuComplex *AP)`
@@ -4025,7 +4982,14 @@ def cublasChpr_v2_64(
 
 @_cubind_raw.function("(ptr,@FillMode,i32,*f64,*@Double2,i32,*@Double2)@Status")
 def cublasZhpr_v2(
-    handle: _Any, uplo: _Int, n: _Int, alpha: _Any, x: _Any, incx: _Int, AP: _Any, /
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    AP: _hints.Any,
+    /,
 ) -> int:
     """`cublasStatus_t cublasZhpr_v2(cublasHandle_t handle, cublasFillMode_t uplo, int n,
     const double *alpha, const cuDoubleComplex *x, int incx, cuDoubleComplex *AP)`
@@ -4034,7 +4998,14 @@ def cublasZhpr_v2(
 
 @_cubind_raw.function("(ptr,@FillMode,i64,*f64,*@Double2,i64,*@Double2)@Status")
 def cublasZhpr_v2_64(
-    handle: _Any, uplo: _Int, n: _Int, alpha: _Any, x: _Any, incx: _Int, AP: _Any, /
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    AP: _hints.Any,
+    /,
 ) -> int:
     """`cublasStatus_t cublasZhpr_v2_64(cublasHandle_t handle, cublasFillMode_t uplo,
     int64_t n, const double *alpha, const cuDoubleComplex *x, int64_t incx,
@@ -4044,16 +5015,16 @@ def cublasZhpr_v2_64(
 
 @_cubind_raw.function("(ptr,@FillMode,i32,*f32,*f32,i32,*f32,i32,*f32,i32)@Status")
 def cublasSsyr2_v2(
-    handle: _Any,
-    uplo: _Int,
-    n: _Int,
-    alpha: _Any,
-    x: _Any,
-    incx: _Int,
-    y: _Any,
-    incy: _Int,
-    A: _Any,
-    lda: _Int,
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    y: _hints.Any,
+    incy: _hints.RawInt,
+    A: _hints.Any,
+    lda: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasSsyr2_v2(cublasHandle_t handle, cublasFillMode_t uplo, int n,
@@ -4064,16 +5035,16 @@ def cublasSsyr2_v2(
 
 @_cubind_raw.function("(ptr,@FillMode,i64,*f32,*f32,i64,*f32,i64,*f32,i64)@Status")
 def cublasSsyr2_v2_64(
-    handle: _Any,
-    uplo: _Int,
-    n: _Int,
-    alpha: _Any,
-    x: _Any,
-    incx: _Int,
-    y: _Any,
-    incy: _Int,
-    A: _Any,
-    lda: _Int,
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    y: _hints.Any,
+    incy: _hints.RawInt,
+    A: _hints.Any,
+    lda: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasSsyr2_v2_64(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -4084,16 +5055,16 @@ def cublasSsyr2_v2_64(
 
 @_cubind_raw.function("(ptr,@FillMode,i32,*f64,*f64,i32,*f64,i32,*f64,i32)@Status")
 def cublasDsyr2_v2(
-    handle: _Any,
-    uplo: _Int,
-    n: _Int,
-    alpha: _Any,
-    x: _Any,
-    incx: _Int,
-    y: _Any,
-    incy: _Int,
-    A: _Any,
-    lda: _Int,
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    y: _hints.Any,
+    incy: _hints.RawInt,
+    A: _hints.Any,
+    lda: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasDsyr2_v2(cublasHandle_t handle, cublasFillMode_t uplo, int n,
@@ -4104,16 +5075,16 @@ def cublasDsyr2_v2(
 
 @_cubind_raw.function("(ptr,@FillMode,i64,*f64,*f64,i64,*f64,i64,*f64,i64)@Status")
 def cublasDsyr2_v2_64(
-    handle: _Any,
-    uplo: _Int,
-    n: _Int,
-    alpha: _Any,
-    x: _Any,
-    incx: _Int,
-    y: _Any,
-    incy: _Int,
-    A: _Any,
-    lda: _Int,
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    y: _hints.Any,
+    incy: _hints.RawInt,
+    A: _hints.Any,
+    lda: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasDsyr2_v2_64(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -4124,16 +5095,16 @@ def cublasDsyr2_v2_64(
 
 @_cubind_raw.function("(ptr,@FillMode,i32,*@Float2,*@Float2,i32,*@Float2,i32,*@Float2,i32)@Status")
 def cublasCsyr2_v2(
-    handle: _Any,
-    uplo: _Int,
-    n: _Int,
-    alpha: _Any,
-    x: _Any,
-    incx: _Int,
-    y: _Any,
-    incy: _Int,
-    A: _Any,
-    lda: _Int,
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    y: _hints.Any,
+    incy: _hints.RawInt,
+    A: _hints.Any,
+    lda: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasCsyr2_v2(cublasHandle_t handle, cublasFillMode_t uplo, int n,
@@ -4144,16 +5115,16 @@ def cublasCsyr2_v2(
 
 @_cubind_raw.function("(ptr,@FillMode,i64,*@Float2,*@Float2,i64,*@Float2,i64,*@Float2,i64)@Status")
 def cublasCsyr2_v2_64(
-    handle: _Any,
-    uplo: _Int,
-    n: _Int,
-    alpha: _Any,
-    x: _Any,
-    incx: _Int,
-    y: _Any,
-    incy: _Int,
-    A: _Any,
-    lda: _Int,
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    y: _hints.Any,
+    incy: _hints.RawInt,
+    A: _hints.Any,
+    lda: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasCsyr2_v2_64(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -4166,16 +5137,16 @@ def cublasCsyr2_v2_64(
     "(ptr,@FillMode,i32,*@Double2,*@Double2,i32,*@Double2,i32,*@Double2,i32)@Status"
 )
 def cublasZsyr2_v2(
-    handle: _Any,
-    uplo: _Int,
-    n: _Int,
-    alpha: _Any,
-    x: _Any,
-    incx: _Int,
-    y: _Any,
-    incy: _Int,
-    A: _Any,
-    lda: _Int,
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    y: _hints.Any,
+    incy: _hints.RawInt,
+    A: _hints.Any,
+    lda: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasZsyr2_v2(cublasHandle_t handle, cublasFillMode_t uplo, int n,
@@ -4188,16 +5159,16 @@ def cublasZsyr2_v2(
     "(ptr,@FillMode,i64,*@Double2,*@Double2,i64,*@Double2,i64,*@Double2,i64)@Status"
 )
 def cublasZsyr2_v2_64(
-    handle: _Any,
-    uplo: _Int,
-    n: _Int,
-    alpha: _Any,
-    x: _Any,
-    incx: _Int,
-    y: _Any,
-    incy: _Int,
-    A: _Any,
-    lda: _Int,
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    y: _hints.Any,
+    incy: _hints.RawInt,
+    A: _hints.Any,
+    lda: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasZsyr2_v2_64(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -4208,16 +5179,16 @@ def cublasZsyr2_v2_64(
 
 @_cubind_raw.function("(ptr,@FillMode,i32,*@Float2,*@Float2,i32,*@Float2,i32,*@Float2,i32)@Status")
 def cublasCher2_v2(
-    handle: _Any,
-    uplo: _Int,
-    n: _Int,
-    alpha: _Any,
-    x: _Any,
-    incx: _Int,
-    y: _Any,
-    incy: _Int,
-    A: _Any,
-    lda: _Int,
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    y: _hints.Any,
+    incy: _hints.RawInt,
+    A: _hints.Any,
+    lda: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasCher2_v2(cublasHandle_t handle, cublasFillMode_t uplo, int n,
@@ -4228,16 +5199,16 @@ def cublasCher2_v2(
 
 @_cubind_raw.function("(ptr,@FillMode,i64,*@Float2,*@Float2,i64,*@Float2,i64,*@Float2,i64)@Status")
 def cublasCher2_v2_64(
-    handle: _Any,
-    uplo: _Int,
-    n: _Int,
-    alpha: _Any,
-    x: _Any,
-    incx: _Int,
-    y: _Any,
-    incy: _Int,
-    A: _Any,
-    lda: _Int,
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    y: _hints.Any,
+    incy: _hints.RawInt,
+    A: _hints.Any,
+    lda: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasCher2_v2_64(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -4250,16 +5221,16 @@ def cublasCher2_v2_64(
     "(ptr,@FillMode,i32,*@Double2,*@Double2,i32,*@Double2,i32,*@Double2,i32)@Status"
 )
 def cublasZher2_v2(
-    handle: _Any,
-    uplo: _Int,
-    n: _Int,
-    alpha: _Any,
-    x: _Any,
-    incx: _Int,
-    y: _Any,
-    incy: _Int,
-    A: _Any,
-    lda: _Int,
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    y: _hints.Any,
+    incy: _hints.RawInt,
+    A: _hints.Any,
+    lda: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasZher2_v2(cublasHandle_t handle, cublasFillMode_t uplo, int n,
@@ -4272,16 +5243,16 @@ def cublasZher2_v2(
     "(ptr,@FillMode,i64,*@Double2,*@Double2,i64,*@Double2,i64,*@Double2,i64)@Status"
 )
 def cublasZher2_v2_64(
-    handle: _Any,
-    uplo: _Int,
-    n: _Int,
-    alpha: _Any,
-    x: _Any,
-    incx: _Int,
-    y: _Any,
-    incy: _Int,
-    A: _Any,
-    lda: _Int,
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    y: _hints.Any,
+    incy: _hints.RawInt,
+    A: _hints.Any,
+    lda: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasZher2_v2_64(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -4292,15 +5263,15 @@ def cublasZher2_v2_64(
 
 @_cubind_raw.function("(ptr,@FillMode,i32,*f32,*f32,i32,*f32,i32,*f32)@Status")
 def cublasSspr2_v2(
-    handle: _Any,
-    uplo: _Int,
-    n: _Int,
-    alpha: _Any,
-    x: _Any,
-    incx: _Int,
-    y: _Any,
-    incy: _Int,
-    AP: _Any,
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    y: _hints.Any,
+    incy: _hints.RawInt,
+    AP: _hints.Any,
     /,
 ) -> int:
     """`cublasStatus_t cublasSspr2_v2(cublasHandle_t handle, cublasFillMode_t uplo, int n,
@@ -4310,15 +5281,15 @@ def cublasSspr2_v2(
 
 @_cubind_raw.function("(ptr,@FillMode,i64,*f32,*f32,i64,*f32,i64,*f32)@Status")
 def cublasSspr2_v2_64(
-    handle: _Any,
-    uplo: _Int,
-    n: _Int,
-    alpha: _Any,
-    x: _Any,
-    incx: _Int,
-    y: _Any,
-    incy: _Int,
-    AP: _Any,
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    y: _hints.Any,
+    incy: _hints.RawInt,
+    AP: _hints.Any,
     /,
 ) -> int:
     """`cublasStatus_t cublasSspr2_v2_64(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -4329,15 +5300,15 @@ def cublasSspr2_v2_64(
 
 @_cubind_raw.function("(ptr,@FillMode,i32,*f64,*f64,i32,*f64,i32,*f64)@Status")
 def cublasDspr2_v2(
-    handle: _Any,
-    uplo: _Int,
-    n: _Int,
-    alpha: _Any,
-    x: _Any,
-    incx: _Int,
-    y: _Any,
-    incy: _Int,
-    AP: _Any,
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    y: _hints.Any,
+    incy: _hints.RawInt,
+    AP: _hints.Any,
     /,
 ) -> int:
     """`cublasStatus_t cublasDspr2_v2(cublasHandle_t handle, cublasFillMode_t uplo, int n,
@@ -4347,15 +5318,15 @@ def cublasDspr2_v2(
 
 @_cubind_raw.function("(ptr,@FillMode,i64,*f64,*f64,i64,*f64,i64,*f64)@Status")
 def cublasDspr2_v2_64(
-    handle: _Any,
-    uplo: _Int,
-    n: _Int,
-    alpha: _Any,
-    x: _Any,
-    incx: _Int,
-    y: _Any,
-    incy: _Int,
-    AP: _Any,
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    y: _hints.Any,
+    incy: _hints.RawInt,
+    AP: _hints.Any,
     /,
 ) -> int:
     """`cublasStatus_t cublasDspr2_v2_64(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -4366,15 +5337,15 @@ def cublasDspr2_v2_64(
 
 @_cubind_raw.function("(ptr,@FillMode,i32,*@Float2,*@Float2,i32,*@Float2,i32,*@Float2)@Status")
 def cublasChpr2_v2(
-    handle: _Any,
-    uplo: _Int,
-    n: _Int,
-    alpha: _Any,
-    x: _Any,
-    incx: _Int,
-    y: _Any,
-    incy: _Int,
-    AP: _Any,
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    y: _hints.Any,
+    incy: _hints.RawInt,
+    AP: _hints.Any,
     /,
 ) -> int:
     """`cublasStatus_t cublasChpr2_v2(cublasHandle_t handle, cublasFillMode_t uplo, int n,
@@ -4385,15 +5356,15 @@ def cublasChpr2_v2(
 
 @_cubind_raw.function("(ptr,@FillMode,i64,*@Float2,*@Float2,i64,*@Float2,i64,*@Float2)@Status")
 def cublasChpr2_v2_64(
-    handle: _Any,
-    uplo: _Int,
-    n: _Int,
-    alpha: _Any,
-    x: _Any,
-    incx: _Int,
-    y: _Any,
-    incy: _Int,
-    AP: _Any,
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    y: _hints.Any,
+    incy: _hints.RawInt,
+    AP: _hints.Any,
     /,
 ) -> int:
     """`cublasStatus_t cublasChpr2_v2_64(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -4404,15 +5375,15 @@ def cublasChpr2_v2_64(
 
 @_cubind_raw.function("(ptr,@FillMode,i32,*@Double2,*@Double2,i32,*@Double2,i32,*@Double2)@Status")
 def cublasZhpr2_v2(
-    handle: _Any,
-    uplo: _Int,
-    n: _Int,
-    alpha: _Any,
-    x: _Any,
-    incx: _Int,
-    y: _Any,
-    incy: _Int,
-    AP: _Any,
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    y: _hints.Any,
+    incy: _hints.RawInt,
+    AP: _hints.Any,
     /,
 ) -> int:
     """`cublasStatus_t cublasZhpr2_v2(cublasHandle_t handle, cublasFillMode_t uplo, int n,
@@ -4423,15 +5394,15 @@ def cublasZhpr2_v2(
 
 @_cubind_raw.function("(ptr,@FillMode,i64,*@Double2,*@Double2,i64,*@Double2,i64,*@Double2)@Status")
 def cublasZhpr2_v2_64(
-    handle: _Any,
-    uplo: _Int,
-    n: _Int,
-    alpha: _Any,
-    x: _Any,
-    incx: _Int,
-    y: _Any,
-    incy: _Int,
-    AP: _Any,
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    y: _hints.Any,
+    incy: _hints.RawInt,
+    AP: _hints.Any,
     /,
 ) -> int:
     """`cublasStatus_t cublasZhpr2_v2_64(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -4442,19 +5413,19 @@ def cublasZhpr2_v2_64(
 
 @_cubind_raw.function("(ptr,@Operation,i32,i32,*f32,**f32,i32,**f32,i32,*f32,**f32,i32,i32)@Status")
 def cublasSgemvBatched(
-    handle: _Any,
-    trans: _Int,
-    m: _Int,
-    n: _Int,
-    alpha: _Any,
-    Aarray: _Any,
-    lda: _Int,
-    xarray: _Any,
-    incx: _Int,
-    beta: _Any,
-    yarray: _Any,
-    incy: _Int,
-    batchCount: _Int,
+    handle: _hints.Any,
+    trans: _hints.RawInt,
+    m: _hints.RawInt,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    Aarray: _hints.Any,
+    lda: _hints.RawInt,
+    xarray: _hints.Any,
+    incx: _hints.RawInt,
+    beta: _hints.Any,
+    yarray: _hints.Any,
+    incy: _hints.RawInt,
+    batchCount: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasSgemvBatched(cublasHandle_t handle, cublasOperation_t trans,
@@ -4466,19 +5437,19 @@ def cublasSgemvBatched(
 
 @_cubind_raw.function("(ptr,@Operation,i64,i64,*f32,**f32,i64,**f32,i64,*f32,**f32,i64,i64)@Status")
 def cublasSgemvBatched_64(
-    handle: _Any,
-    trans: _Int,
-    m: _Int,
-    n: _Int,
-    alpha: _Any,
-    Aarray: _Any,
-    lda: _Int,
-    xarray: _Any,
-    incx: _Int,
-    beta: _Any,
-    yarray: _Any,
-    incy: _Int,
-    batchCount: _Int,
+    handle: _hints.Any,
+    trans: _hints.RawInt,
+    m: _hints.RawInt,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    Aarray: _hints.Any,
+    lda: _hints.RawInt,
+    xarray: _hints.Any,
+    incx: _hints.RawInt,
+    beta: _hints.Any,
+    yarray: _hints.Any,
+    incy: _hints.RawInt,
+    batchCount: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasSgemvBatched_64(cublasHandle_t handle, cublasOperation_t trans,
@@ -4490,19 +5461,19 @@ def cublasSgemvBatched_64(
 
 @_cubind_raw.function("(ptr,@Operation,i32,i32,*f64,**f64,i32,**f64,i32,*f64,**f64,i32,i32)@Status")
 def cublasDgemvBatched(
-    handle: _Any,
-    trans: _Int,
-    m: _Int,
-    n: _Int,
-    alpha: _Any,
-    Aarray: _Any,
-    lda: _Int,
-    xarray: _Any,
-    incx: _Int,
-    beta: _Any,
-    yarray: _Any,
-    incy: _Int,
-    batchCount: _Int,
+    handle: _hints.Any,
+    trans: _hints.RawInt,
+    m: _hints.RawInt,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    Aarray: _hints.Any,
+    lda: _hints.RawInt,
+    xarray: _hints.Any,
+    incx: _hints.RawInt,
+    beta: _hints.Any,
+    yarray: _hints.Any,
+    incy: _hints.RawInt,
+    batchCount: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasDgemvBatched(cublasHandle_t handle, cublasOperation_t trans,
@@ -4514,19 +5485,19 @@ def cublasDgemvBatched(
 
 @_cubind_raw.function("(ptr,@Operation,i64,i64,*f64,**f64,i64,**f64,i64,*f64,**f64,i64,i64)@Status")
 def cublasDgemvBatched_64(
-    handle: _Any,
-    trans: _Int,
-    m: _Int,
-    n: _Int,
-    alpha: _Any,
-    Aarray: _Any,
-    lda: _Int,
-    xarray: _Any,
-    incx: _Int,
-    beta: _Any,
-    yarray: _Any,
-    incy: _Int,
-    batchCount: _Int,
+    handle: _hints.Any,
+    trans: _hints.RawInt,
+    m: _hints.RawInt,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    Aarray: _hints.Any,
+    lda: _hints.RawInt,
+    xarray: _hints.Any,
+    incx: _hints.RawInt,
+    beta: _hints.Any,
+    yarray: _hints.Any,
+    incy: _hints.RawInt,
+    batchCount: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasDgemvBatched_64(cublasHandle_t handle, cublasOperation_t trans,
@@ -4540,19 +5511,19 @@ def cublasDgemvBatched_64(
     "(ptr,@Operation,i32,i32,*@Float2,**@Float2,i32,**@Float2,i32,*@Float2,**@Float2,i32,i32)@Status"
 )
 def cublasCgemvBatched(
-    handle: _Any,
-    trans: _Int,
-    m: _Int,
-    n: _Int,
-    alpha: _Any,
-    Aarray: _Any,
-    lda: _Int,
-    xarray: _Any,
-    incx: _Int,
-    beta: _Any,
-    yarray: _Any,
-    incy: _Int,
-    batchCount: _Int,
+    handle: _hints.Any,
+    trans: _hints.RawInt,
+    m: _hints.RawInt,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    Aarray: _hints.Any,
+    lda: _hints.RawInt,
+    xarray: _hints.Any,
+    incx: _hints.RawInt,
+    beta: _hints.Any,
+    yarray: _hints.Any,
+    incy: _hints.RawInt,
+    batchCount: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasCgemvBatched(cublasHandle_t handle, cublasOperation_t trans,
@@ -4566,19 +5537,19 @@ def cublasCgemvBatched(
     "(ptr,@Operation,i64,i64,*@Float2,**@Float2,i64,**@Float2,i64,*@Float2,**@Float2,i64,i64)@Status"
 )
 def cublasCgemvBatched_64(
-    handle: _Any,
-    trans: _Int,
-    m: _Int,
-    n: _Int,
-    alpha: _Any,
-    Aarray: _Any,
-    lda: _Int,
-    xarray: _Any,
-    incx: _Int,
-    beta: _Any,
-    yarray: _Any,
-    incy: _Int,
-    batchCount: _Int,
+    handle: _hints.Any,
+    trans: _hints.RawInt,
+    m: _hints.RawInt,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    Aarray: _hints.Any,
+    lda: _hints.RawInt,
+    xarray: _hints.Any,
+    incx: _hints.RawInt,
+    beta: _hints.Any,
+    yarray: _hints.Any,
+    incy: _hints.RawInt,
+    batchCount: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasCgemvBatched_64(cublasHandle_t handle, cublasOperation_t trans,
@@ -4592,19 +5563,19 @@ def cublasCgemvBatched_64(
     "(ptr,@Operation,i32,i32,*@Double2,**@Double2,i32,**@Double2,i32,*@Double2,**@Double2,i32,i32)@Status"
 )
 def cublasZgemvBatched(
-    handle: _Any,
-    trans: _Int,
-    m: _Int,
-    n: _Int,
-    alpha: _Any,
-    Aarray: _Any,
-    lda: _Int,
-    xarray: _Any,
-    incx: _Int,
-    beta: _Any,
-    yarray: _Any,
-    incy: _Int,
-    batchCount: _Int,
+    handle: _hints.Any,
+    trans: _hints.RawInt,
+    m: _hints.RawInt,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    Aarray: _hints.Any,
+    lda: _hints.RawInt,
+    xarray: _hints.Any,
+    incx: _hints.RawInt,
+    beta: _hints.Any,
+    yarray: _hints.Any,
+    incy: _hints.RawInt,
+    batchCount: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasZgemvBatched(cublasHandle_t handle, cublasOperation_t trans,
@@ -4618,19 +5589,19 @@ def cublasZgemvBatched(
     "(ptr,@Operation,i64,i64,*@Double2,**@Double2,i64,**@Double2,i64,*@Double2,**@Double2,i64,i64)@Status"
 )
 def cublasZgemvBatched_64(
-    handle: _Any,
-    trans: _Int,
-    m: _Int,
-    n: _Int,
-    alpha: _Any,
-    Aarray: _Any,
-    lda: _Int,
-    xarray: _Any,
-    incx: _Int,
-    beta: _Any,
-    yarray: _Any,
-    incy: _Int,
-    batchCount: _Int,
+    handle: _hints.Any,
+    trans: _hints.RawInt,
+    m: _hints.RawInt,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    Aarray: _hints.Any,
+    lda: _hints.RawInt,
+    xarray: _hints.Any,
+    incx: _hints.RawInt,
+    beta: _hints.Any,
+    yarray: _hints.Any,
+    incy: _hints.RawInt,
+    batchCount: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasZgemvBatched_64(cublasHandle_t handle, cublasOperation_t trans,
@@ -4645,22 +5616,22 @@ def cublasZgemvBatched_64(
     "(ptr,@Operation,i32,i32,*f32,*f32,i32,i64,*f32,i32,i64,*f32,*f32,i32,i64,i32)@Status"
 )
 def cublasSgemvStridedBatched(
-    handle: _Any,
-    trans: _Int,
-    m: _Int,
-    n: _Int,
-    alpha: _Any,
-    A: _Any,
-    lda: _Int,
-    strideA: _Int,
-    x: _Any,
-    incx: _Int,
-    stridex: _Int,
-    beta: _Any,
-    y: _Any,
-    incy: _Int,
-    stridey: _Int,
-    batchCount: _Int,
+    handle: _hints.Any,
+    trans: _hints.RawInt,
+    m: _hints.RawInt,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    strideA: _hints.RawInt,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    stridex: _hints.RawInt,
+    beta: _hints.Any,
+    y: _hints.Any,
+    incy: _hints.RawInt,
+    stridey: _hints.RawInt,
+    batchCount: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasSgemvStridedBatched(cublasHandle_t handle,
@@ -4674,22 +5645,22 @@ def cublasSgemvStridedBatched(
     "(ptr,@Operation,i64,i64,*f32,*f32,i64,i64,*f32,i64,i64,*f32,*f32,i64,i64,i64)@Status"
 )
 def cublasSgemvStridedBatched_64(
-    handle: _Any,
-    trans: _Int,
-    m: _Int,
-    n: _Int,
-    alpha: _Any,
-    A: _Any,
-    lda: _Int,
-    strideA: _Int,
-    x: _Any,
-    incx: _Int,
-    stridex: _Int,
-    beta: _Any,
-    y: _Any,
-    incy: _Int,
-    stridey: _Int,
-    batchCount: _Int,
+    handle: _hints.Any,
+    trans: _hints.RawInt,
+    m: _hints.RawInt,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    strideA: _hints.RawInt,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    stridex: _hints.RawInt,
+    beta: _hints.Any,
+    y: _hints.Any,
+    incy: _hints.RawInt,
+    stridey: _hints.RawInt,
+    batchCount: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasSgemvStridedBatched_64(cublasHandle_t handle,
@@ -4703,22 +5674,22 @@ def cublasSgemvStridedBatched_64(
     "(ptr,@Operation,i32,i32,*f64,*f64,i32,i64,*f64,i32,i64,*f64,*f64,i32,i64,i32)@Status"
 )
 def cublasDgemvStridedBatched(
-    handle: _Any,
-    trans: _Int,
-    m: _Int,
-    n: _Int,
-    alpha: _Any,
-    A: _Any,
-    lda: _Int,
-    strideA: _Int,
-    x: _Any,
-    incx: _Int,
-    stridex: _Int,
-    beta: _Any,
-    y: _Any,
-    incy: _Int,
-    stridey: _Int,
-    batchCount: _Int,
+    handle: _hints.Any,
+    trans: _hints.RawInt,
+    m: _hints.RawInt,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    strideA: _hints.RawInt,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    stridex: _hints.RawInt,
+    beta: _hints.Any,
+    y: _hints.Any,
+    incy: _hints.RawInt,
+    stridey: _hints.RawInt,
+    batchCount: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasDgemvStridedBatched(cublasHandle_t handle,
@@ -4732,22 +5703,22 @@ def cublasDgemvStridedBatched(
     "(ptr,@Operation,i64,i64,*f64,*f64,i64,i64,*f64,i64,i64,*f64,*f64,i64,i64,i64)@Status"
 )
 def cublasDgemvStridedBatched_64(
-    handle: _Any,
-    trans: _Int,
-    m: _Int,
-    n: _Int,
-    alpha: _Any,
-    A: _Any,
-    lda: _Int,
-    strideA: _Int,
-    x: _Any,
-    incx: _Int,
-    stridex: _Int,
-    beta: _Any,
-    y: _Any,
-    incy: _Int,
-    stridey: _Int,
-    batchCount: _Int,
+    handle: _hints.Any,
+    trans: _hints.RawInt,
+    m: _hints.RawInt,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    strideA: _hints.RawInt,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    stridex: _hints.RawInt,
+    beta: _hints.Any,
+    y: _hints.Any,
+    incy: _hints.RawInt,
+    stridey: _hints.RawInt,
+    batchCount: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasDgemvStridedBatched_64(cublasHandle_t handle,
@@ -4761,22 +5732,22 @@ def cublasDgemvStridedBatched_64(
     "(ptr,@Operation,i32,i32,*@Float2,*@Float2,i32,i64,*@Float2,i32,i64,*@Float2,*@Float2,i32,i64,i32)@Status"
 )
 def cublasCgemvStridedBatched(
-    handle: _Any,
-    trans: _Int,
-    m: _Int,
-    n: _Int,
-    alpha: _Any,
-    A: _Any,
-    lda: _Int,
-    strideA: _Int,
-    x: _Any,
-    incx: _Int,
-    stridex: _Int,
-    beta: _Any,
-    y: _Any,
-    incy: _Int,
-    stridey: _Int,
-    batchCount: _Int,
+    handle: _hints.Any,
+    trans: _hints.RawInt,
+    m: _hints.RawInt,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    strideA: _hints.RawInt,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    stridex: _hints.RawInt,
+    beta: _hints.Any,
+    y: _hints.Any,
+    incy: _hints.RawInt,
+    stridey: _hints.RawInt,
+    batchCount: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasCgemvStridedBatched(cublasHandle_t handle,
@@ -4790,22 +5761,22 @@ def cublasCgemvStridedBatched(
     "(ptr,@Operation,i64,i64,*@Float2,*@Float2,i64,i64,*@Float2,i64,i64,*@Float2,*@Float2,i64,i64,i64)@Status"
 )
 def cublasCgemvStridedBatched_64(
-    handle: _Any,
-    trans: _Int,
-    m: _Int,
-    n: _Int,
-    alpha: _Any,
-    A: _Any,
-    lda: _Int,
-    strideA: _Int,
-    x: _Any,
-    incx: _Int,
-    stridex: _Int,
-    beta: _Any,
-    y: _Any,
-    incy: _Int,
-    stridey: _Int,
-    batchCount: _Int,
+    handle: _hints.Any,
+    trans: _hints.RawInt,
+    m: _hints.RawInt,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    strideA: _hints.RawInt,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    stridex: _hints.RawInt,
+    beta: _hints.Any,
+    y: _hints.Any,
+    incy: _hints.RawInt,
+    stridey: _hints.RawInt,
+    batchCount: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasCgemvStridedBatched_64(cublasHandle_t handle,
@@ -4820,22 +5791,22 @@ def cublasCgemvStridedBatched_64(
     "(ptr,@Operation,i32,i32,*@Double2,*@Double2,i32,i64,*@Double2,i32,i64,*@Double2,*@Double2,i32,i64,i32)@Status"
 )
 def cublasZgemvStridedBatched(
-    handle: _Any,
-    trans: _Int,
-    m: _Int,
-    n: _Int,
-    alpha: _Any,
-    A: _Any,
-    lda: _Int,
-    strideA: _Int,
-    x: _Any,
-    incx: _Int,
-    stridex: _Int,
-    beta: _Any,
-    y: _Any,
-    incy: _Int,
-    stridey: _Int,
-    batchCount: _Int,
+    handle: _hints.Any,
+    trans: _hints.RawInt,
+    m: _hints.RawInt,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    strideA: _hints.RawInt,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    stridex: _hints.RawInt,
+    beta: _hints.Any,
+    y: _hints.Any,
+    incy: _hints.RawInt,
+    stridey: _hints.RawInt,
+    batchCount: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasZgemvStridedBatched(cublasHandle_t handle,
@@ -4850,22 +5821,22 @@ def cublasZgemvStridedBatched(
     "(ptr,@Operation,i64,i64,*@Double2,*@Double2,i64,i64,*@Double2,i64,i64,*@Double2,*@Double2,i64,i64,i64)@Status"
 )
 def cublasZgemvStridedBatched_64(
-    handle: _Any,
-    trans: _Int,
-    m: _Int,
-    n: _Int,
-    alpha: _Any,
-    A: _Any,
-    lda: _Int,
-    strideA: _Int,
-    x: _Any,
-    incx: _Int,
-    stridex: _Int,
-    beta: _Any,
-    y: _Any,
-    incy: _Int,
-    stridey: _Int,
-    batchCount: _Int,
+    handle: _hints.Any,
+    trans: _hints.RawInt,
+    m: _hints.RawInt,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    strideA: _hints.RawInt,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    stridex: _hints.RawInt,
+    beta: _hints.Any,
+    y: _hints.Any,
+    incy: _hints.RawInt,
+    stridey: _hints.RawInt,
+    batchCount: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasZgemvStridedBatched_64(cublasHandle_t handle,
@@ -4880,20 +5851,20 @@ def cublasZgemvStridedBatched_64(
     "(ptr,@Operation,@Operation,i32,i32,i32,*f32,*f32,i32,*f32,i32,*f32,*f32,i32)@Status"
 )
 def cublasSgemm_v2(
-    handle: _Any,
-    transa: _Int,
-    transb: _Int,
-    m: _Int,
-    n: _Int,
-    k: _Int,
-    alpha: _Any,
-    A: _Any,
-    lda: _Int,
-    B: _Any,
-    ldb: _Int,
-    beta: _Any,
-    C: _Any,
-    ldc: _Int,
+    handle: _hints.Any,
+    transa: _hints.RawInt,
+    transb: _hints.RawInt,
+    m: _hints.RawInt,
+    n: _hints.RawInt,
+    k: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    B: _hints.Any,
+    ldb: _hints.RawInt,
+    beta: _hints.Any,
+    C: _hints.Any,
+    ldc: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasSgemm_v2(cublasHandle_t handle, cublasOperation_t transa,
@@ -4906,20 +5877,20 @@ def cublasSgemm_v2(
     "(ptr,@Operation,@Operation,i64,i64,i64,*f32,*f32,i64,*f32,i64,*f32,*f32,i64)@Status"
 )
 def cublasSgemm_v2_64(
-    handle: _Any,
-    transa: _Int,
-    transb: _Int,
-    m: _Int,
-    n: _Int,
-    k: _Int,
-    alpha: _Any,
-    A: _Any,
-    lda: _Int,
-    B: _Any,
-    ldb: _Int,
-    beta: _Any,
-    C: _Any,
-    ldc: _Int,
+    handle: _hints.Any,
+    transa: _hints.RawInt,
+    transb: _hints.RawInt,
+    m: _hints.RawInt,
+    n: _hints.RawInt,
+    k: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    B: _hints.Any,
+    ldb: _hints.RawInt,
+    beta: _hints.Any,
+    C: _hints.Any,
+    ldc: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasSgemm_v2_64(cublasHandle_t handle, cublasOperation_t transa,
@@ -4933,20 +5904,20 @@ def cublasSgemm_v2_64(
     "(ptr,@Operation,@Operation,i32,i32,i32,*f64,*f64,i32,*f64,i32,*f64,*f64,i32)@Status"
 )
 def cublasDgemm_v2(
-    handle: _Any,
-    transa: _Int,
-    transb: _Int,
-    m: _Int,
-    n: _Int,
-    k: _Int,
-    alpha: _Any,
-    A: _Any,
-    lda: _Int,
-    B: _Any,
-    ldb: _Int,
-    beta: _Any,
-    C: _Any,
-    ldc: _Int,
+    handle: _hints.Any,
+    transa: _hints.RawInt,
+    transb: _hints.RawInt,
+    m: _hints.RawInt,
+    n: _hints.RawInt,
+    k: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    B: _hints.Any,
+    ldb: _hints.RawInt,
+    beta: _hints.Any,
+    C: _hints.Any,
+    ldc: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasDgemm_v2(cublasHandle_t handle, cublasOperation_t transa,
@@ -4959,20 +5930,20 @@ def cublasDgemm_v2(
     "(ptr,@Operation,@Operation,i64,i64,i64,*f64,*f64,i64,*f64,i64,*f64,*f64,i64)@Status"
 )
 def cublasDgemm_v2_64(
-    handle: _Any,
-    transa: _Int,
-    transb: _Int,
-    m: _Int,
-    n: _Int,
-    k: _Int,
-    alpha: _Any,
-    A: _Any,
-    lda: _Int,
-    B: _Any,
-    ldb: _Int,
-    beta: _Any,
-    C: _Any,
-    ldc: _Int,
+    handle: _hints.Any,
+    transa: _hints.RawInt,
+    transb: _hints.RawInt,
+    m: _hints.RawInt,
+    n: _hints.RawInt,
+    k: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    B: _hints.Any,
+    ldb: _hints.RawInt,
+    beta: _hints.Any,
+    C: _hints.Any,
+    ldc: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasDgemm_v2_64(cublasHandle_t handle, cublasOperation_t transa,
@@ -4986,20 +5957,20 @@ def cublasDgemm_v2_64(
     "(ptr,@Operation,@Operation,i32,i32,i32,*@Float2,*@Float2,i32,*@Float2,i32,*@Float2,*@Float2,i32)@Status"
 )
 def cublasCgemm_v2(
-    handle: _Any,
-    transa: _Int,
-    transb: _Int,
-    m: _Int,
-    n: _Int,
-    k: _Int,
-    alpha: _Any,
-    A: _Any,
-    lda: _Int,
-    B: _Any,
-    ldb: _Int,
-    beta: _Any,
-    C: _Any,
-    ldc: _Int,
+    handle: _hints.Any,
+    transa: _hints.RawInt,
+    transb: _hints.RawInt,
+    m: _hints.RawInt,
+    n: _hints.RawInt,
+    k: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    B: _hints.Any,
+    ldb: _hints.RawInt,
+    beta: _hints.Any,
+    C: _hints.Any,
+    ldc: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasCgemm_v2(cublasHandle_t handle, cublasOperation_t transa,
@@ -5013,20 +5984,20 @@ def cublasCgemm_v2(
     "(ptr,@Operation,@Operation,i64,i64,i64,*@Float2,*@Float2,i64,*@Float2,i64,*@Float2,*@Float2,i64)@Status"
 )
 def cublasCgemm_v2_64(
-    handle: _Any,
-    transa: _Int,
-    transb: _Int,
-    m: _Int,
-    n: _Int,
-    k: _Int,
-    alpha: _Any,
-    A: _Any,
-    lda: _Int,
-    B: _Any,
-    ldb: _Int,
-    beta: _Any,
-    C: _Any,
-    ldc: _Int,
+    handle: _hints.Any,
+    transa: _hints.RawInt,
+    transb: _hints.RawInt,
+    m: _hints.RawInt,
+    n: _hints.RawInt,
+    k: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    B: _hints.Any,
+    ldb: _hints.RawInt,
+    beta: _hints.Any,
+    C: _hints.Any,
+    ldc: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasCgemm_v2_64(cublasHandle_t handle, cublasOperation_t transa,
@@ -5040,20 +6011,20 @@ def cublasCgemm_v2_64(
     "(ptr,@Operation,@Operation,i32,i32,i32,*@Float2,*@Float2,i32,*@Float2,i32,*@Float2,*@Float2,i32)@Status"
 )
 def cublasCgemm3m(
-    handle: _Any,
-    transa: _Int,
-    transb: _Int,
-    m: _Int,
-    n: _Int,
-    k: _Int,
-    alpha: _Any,
-    A: _Any,
-    lda: _Int,
-    B: _Any,
-    ldb: _Int,
-    beta: _Any,
-    C: _Any,
-    ldc: _Int,
+    handle: _hints.Any,
+    transa: _hints.RawInt,
+    transb: _hints.RawInt,
+    m: _hints.RawInt,
+    n: _hints.RawInt,
+    k: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    B: _hints.Any,
+    ldb: _hints.RawInt,
+    beta: _hints.Any,
+    C: _hints.Any,
+    ldc: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasCgemm3m(cublasHandle_t handle, cublasOperation_t transa,
@@ -5067,20 +6038,20 @@ def cublasCgemm3m(
     "(ptr,@Operation,@Operation,i64,i64,i64,*@Float2,*@Float2,i64,*@Float2,i64,*@Float2,*@Float2,i64)@Status"
 )
 def cublasCgemm3m_64(
-    handle: _Any,
-    transa: _Int,
-    transb: _Int,
-    m: _Int,
-    n: _Int,
-    k: _Int,
-    alpha: _Any,
-    A: _Any,
-    lda: _Int,
-    B: _Any,
-    ldb: _Int,
-    beta: _Any,
-    C: _Any,
-    ldc: _Int,
+    handle: _hints.Any,
+    transa: _hints.RawInt,
+    transb: _hints.RawInt,
+    m: _hints.RawInt,
+    n: _hints.RawInt,
+    k: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    B: _hints.Any,
+    ldb: _hints.RawInt,
+    beta: _hints.Any,
+    C: _hints.Any,
+    ldc: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasCgemm3m_64(cublasHandle_t handle, cublasOperation_t transa,
@@ -5094,23 +6065,23 @@ def cublasCgemm3m_64(
     "(ptr,@Operation,@Operation,i32,i32,i32,*@Float2,ptr,@DataType,i32,ptr,@DataType,i32,*@Float2,ptr,@DataType,i32)@Status"
 )
 def cublasCgemm3mEx(
-    handle: _Any,
-    transa: _Int,
-    transb: _Int,
-    m: _Int,
-    n: _Int,
-    k: _Int,
-    alpha: _Any,
-    A: _Any,
-    Atype: _Int,
-    lda: _Int,
-    B: _Any,
-    Btype: _Int,
-    ldb: _Int,
-    beta: _Any,
-    C: _Any,
-    Ctype: _Int,
-    ldc: _Int,
+    handle: _hints.Any,
+    transa: _hints.RawInt,
+    transb: _hints.RawInt,
+    m: _hints.RawInt,
+    n: _hints.RawInt,
+    k: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    Atype: _hints.RawInt,
+    lda: _hints.RawInt,
+    B: _hints.Any,
+    Btype: _hints.RawInt,
+    ldb: _hints.RawInt,
+    beta: _hints.Any,
+    C: _hints.Any,
+    Ctype: _hints.RawInt,
+    ldc: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasCgemm3mEx(cublasHandle_t handle, cublasOperation_t transa,
@@ -5124,23 +6095,23 @@ def cublasCgemm3mEx(
     "(ptr,@Operation,@Operation,i64,i64,i64,*@Float2,ptr,@DataType,i64,ptr,@DataType,i64,*@Float2,ptr,@DataType,i64)@Status"
 )
 def cublasCgemm3mEx_64(
-    handle: _Any,
-    transa: _Int,
-    transb: _Int,
-    m: _Int,
-    n: _Int,
-    k: _Int,
-    alpha: _Any,
-    A: _Any,
-    Atype: _Int,
-    lda: _Int,
-    B: _Any,
-    Btype: _Int,
-    ldb: _Int,
-    beta: _Any,
-    C: _Any,
-    Ctype: _Int,
-    ldc: _Int,
+    handle: _hints.Any,
+    transa: _hints.RawInt,
+    transb: _hints.RawInt,
+    m: _hints.RawInt,
+    n: _hints.RawInt,
+    k: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    Atype: _hints.RawInt,
+    lda: _hints.RawInt,
+    B: _hints.Any,
+    Btype: _hints.RawInt,
+    ldb: _hints.RawInt,
+    beta: _hints.Any,
+    C: _hints.Any,
+    Ctype: _hints.RawInt,
+    ldc: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasCgemm3mEx_64(cublasHandle_t handle, cublasOperation_t transa,
@@ -5154,20 +6125,20 @@ def cublasCgemm3mEx_64(
     "(ptr,@Operation,@Operation,i32,i32,i32,*@Double2,*@Double2,i32,*@Double2,i32,*@Double2,*@Double2,i32)@Status"
 )
 def cublasZgemm_v2(
-    handle: _Any,
-    transa: _Int,
-    transb: _Int,
-    m: _Int,
-    n: _Int,
-    k: _Int,
-    alpha: _Any,
-    A: _Any,
-    lda: _Int,
-    B: _Any,
-    ldb: _Int,
-    beta: _Any,
-    C: _Any,
-    ldc: _Int,
+    handle: _hints.Any,
+    transa: _hints.RawInt,
+    transb: _hints.RawInt,
+    m: _hints.RawInt,
+    n: _hints.RawInt,
+    k: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    B: _hints.Any,
+    ldb: _hints.RawInt,
+    beta: _hints.Any,
+    C: _hints.Any,
+    ldc: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasZgemm_v2(cublasHandle_t handle, cublasOperation_t transa,
@@ -5181,20 +6152,20 @@ def cublasZgemm_v2(
     "(ptr,@Operation,@Operation,i64,i64,i64,*@Double2,*@Double2,i64,*@Double2,i64,*@Double2,*@Double2,i64)@Status"
 )
 def cublasZgemm_v2_64(
-    handle: _Any,
-    transa: _Int,
-    transb: _Int,
-    m: _Int,
-    n: _Int,
-    k: _Int,
-    alpha: _Any,
-    A: _Any,
-    lda: _Int,
-    B: _Any,
-    ldb: _Int,
-    beta: _Any,
-    C: _Any,
-    ldc: _Int,
+    handle: _hints.Any,
+    transa: _hints.RawInt,
+    transb: _hints.RawInt,
+    m: _hints.RawInt,
+    n: _hints.RawInt,
+    k: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    B: _hints.Any,
+    ldb: _hints.RawInt,
+    beta: _hints.Any,
+    C: _hints.Any,
+    ldc: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasZgemm_v2_64(cublasHandle_t handle, cublasOperation_t transa,
@@ -5208,20 +6179,20 @@ def cublasZgemm_v2_64(
     "(ptr,@Operation,@Operation,i32,i32,i32,*@Double2,*@Double2,i32,*@Double2,i32,*@Double2,*@Double2,i32)@Status"
 )
 def cublasZgemm3m(
-    handle: _Any,
-    transa: _Int,
-    transb: _Int,
-    m: _Int,
-    n: _Int,
-    k: _Int,
-    alpha: _Any,
-    A: _Any,
-    lda: _Int,
-    B: _Any,
-    ldb: _Int,
-    beta: _Any,
-    C: _Any,
-    ldc: _Int,
+    handle: _hints.Any,
+    transa: _hints.RawInt,
+    transb: _hints.RawInt,
+    m: _hints.RawInt,
+    n: _hints.RawInt,
+    k: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    B: _hints.Any,
+    ldb: _hints.RawInt,
+    beta: _hints.Any,
+    C: _hints.Any,
+    ldc: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasZgemm3m(cublasHandle_t handle, cublasOperation_t transa,
@@ -5235,20 +6206,20 @@ def cublasZgemm3m(
     "(ptr,@Operation,@Operation,i64,i64,i64,*@Double2,*@Double2,i64,*@Double2,i64,*@Double2,*@Double2,i64)@Status"
 )
 def cublasZgemm3m_64(
-    handle: _Any,
-    transa: _Int,
-    transb: _Int,
-    m: _Int,
-    n: _Int,
-    k: _Int,
-    alpha: _Any,
-    A: _Any,
-    lda: _Int,
-    B: _Any,
-    ldb: _Int,
-    beta: _Any,
-    C: _Any,
-    ldc: _Int,
+    handle: _hints.Any,
+    transa: _hints.RawInt,
+    transb: _hints.RawInt,
+    m: _hints.RawInt,
+    n: _hints.RawInt,
+    k: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    B: _hints.Any,
+    ldb: _hints.RawInt,
+    beta: _hints.Any,
+    C: _hints.Any,
+    ldc: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasZgemm3m_64(cublasHandle_t handle, cublasOperation_t transa,
@@ -5262,23 +6233,23 @@ def cublasZgemm3m_64(
     "(ptr,@Operation,@Operation,i32,i32,i32,*f32,ptr,@DataType,i32,ptr,@DataType,i32,*f32,ptr,@DataType,i32)@Status"
 )
 def cublasSgemmEx(
-    handle: _Any,
-    transa: _Int,
-    transb: _Int,
-    m: _Int,
-    n: _Int,
-    k: _Int,
-    alpha: _Any,
-    A: _Any,
-    Atype: _Int,
-    lda: _Int,
-    B: _Any,
-    Btype: _Int,
-    ldb: _Int,
-    beta: _Any,
-    C: _Any,
-    Ctype: _Int,
-    ldc: _Int,
+    handle: _hints.Any,
+    transa: _hints.RawInt,
+    transb: _hints.RawInt,
+    m: _hints.RawInt,
+    n: _hints.RawInt,
+    k: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    Atype: _hints.RawInt,
+    lda: _hints.RawInt,
+    B: _hints.Any,
+    Btype: _hints.RawInt,
+    ldb: _hints.RawInt,
+    beta: _hints.Any,
+    C: _hints.Any,
+    Ctype: _hints.RawInt,
+    ldc: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasSgemmEx(cublasHandle_t handle, cublasOperation_t transa,
@@ -5292,23 +6263,23 @@ def cublasSgemmEx(
     "(ptr,@Operation,@Operation,i64,i64,i64,*f32,ptr,@DataType,i64,ptr,@DataType,i64,*f32,ptr,@DataType,i64)@Status"
 )
 def cublasSgemmEx_64(
-    handle: _Any,
-    transa: _Int,
-    transb: _Int,
-    m: _Int,
-    n: _Int,
-    k: _Int,
-    alpha: _Any,
-    A: _Any,
-    Atype: _Int,
-    lda: _Int,
-    B: _Any,
-    Btype: _Int,
-    ldb: _Int,
-    beta: _Any,
-    C: _Any,
-    Ctype: _Int,
-    ldc: _Int,
+    handle: _hints.Any,
+    transa: _hints.RawInt,
+    transb: _hints.RawInt,
+    m: _hints.RawInt,
+    n: _hints.RawInt,
+    k: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    Atype: _hints.RawInt,
+    lda: _hints.RawInt,
+    B: _hints.Any,
+    Btype: _hints.RawInt,
+    ldb: _hints.RawInt,
+    beta: _hints.Any,
+    C: _hints.Any,
+    Ctype: _hints.RawInt,
+    ldc: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasSgemmEx_64(cublasHandle_t handle, cublasOperation_t transa,
@@ -5322,25 +6293,25 @@ def cublasSgemmEx_64(
     "(ptr,@Operation,@Operation,i32,i32,i32,ptr,ptr,@DataType,i32,ptr,@DataType,i32,ptr,ptr,@DataType,i32,@ComputeType,@GemmAlgo)@Status"
 )
 def cublasGemmEx(
-    handle: _Any,
-    transa: _Int,
-    transb: _Int,
-    m: _Int,
-    n: _Int,
-    k: _Int,
-    alpha: _Any,
-    A: _Any,
-    Atype: _Int,
-    lda: _Int,
-    B: _Any,
-    Btype: _Int,
-    ldb: _Int,
-    beta: _Any,
-    C: _Any,
-    Ctype: _Int,
-    ldc: _Int,
-    computeType: _Int,
-    algo: _Int,
+    handle: _hints.Any,
+    transa: _hints.RawInt,
+    transb: _hints.RawInt,
+    m: _hints.RawInt,
+    n: _hints.RawInt,
+    k: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    Atype: _hints.RawInt,
+    lda: _hints.RawInt,
+    B: _hints.Any,
+    Btype: _hints.RawInt,
+    ldb: _hints.RawInt,
+    beta: _hints.Any,
+    C: _hints.Any,
+    Ctype: _hints.RawInt,
+    ldc: _hints.RawInt,
+    computeType: _hints.RawInt,
+    algo: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasGemmEx(cublasHandle_t handle, cublasOperation_t transa,
@@ -5355,25 +6326,25 @@ def cublasGemmEx(
     "(ptr,@Operation,@Operation,i64,i64,i64,ptr,ptr,@DataType,i64,ptr,@DataType,i64,ptr,ptr,@DataType,i64,@ComputeType,@GemmAlgo)@Status"
 )
 def cublasGemmEx_64(
-    handle: _Any,
-    transa: _Int,
-    transb: _Int,
-    m: _Int,
-    n: _Int,
-    k: _Int,
-    alpha: _Any,
-    A: _Any,
-    Atype: _Int,
-    lda: _Int,
-    B: _Any,
-    Btype: _Int,
-    ldb: _Int,
-    beta: _Any,
-    C: _Any,
-    Ctype: _Int,
-    ldc: _Int,
-    computeType: _Int,
-    algo: _Int,
+    handle: _hints.Any,
+    transa: _hints.RawInt,
+    transb: _hints.RawInt,
+    m: _hints.RawInt,
+    n: _hints.RawInt,
+    k: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    Atype: _hints.RawInt,
+    lda: _hints.RawInt,
+    B: _hints.Any,
+    Btype: _hints.RawInt,
+    ldb: _hints.RawInt,
+    beta: _hints.Any,
+    C: _hints.Any,
+    Ctype: _hints.RawInt,
+    ldc: _hints.RawInt,
+    computeType: _hints.RawInt,
+    algo: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasGemmEx_64(cublasHandle_t handle, cublasOperation_t transa,
@@ -5388,23 +6359,23 @@ def cublasGemmEx_64(
     "(ptr,@Operation,@Operation,i32,i32,i32,*@Float2,ptr,@DataType,i32,ptr,@DataType,i32,*@Float2,ptr,@DataType,i32)@Status"
 )
 def cublasCgemmEx(
-    handle: _Any,
-    transa: _Int,
-    transb: _Int,
-    m: _Int,
-    n: _Int,
-    k: _Int,
-    alpha: _Any,
-    A: _Any,
-    Atype: _Int,
-    lda: _Int,
-    B: _Any,
-    Btype: _Int,
-    ldb: _Int,
-    beta: _Any,
-    C: _Any,
-    Ctype: _Int,
-    ldc: _Int,
+    handle: _hints.Any,
+    transa: _hints.RawInt,
+    transb: _hints.RawInt,
+    m: _hints.RawInt,
+    n: _hints.RawInt,
+    k: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    Atype: _hints.RawInt,
+    lda: _hints.RawInt,
+    B: _hints.Any,
+    Btype: _hints.RawInt,
+    ldb: _hints.RawInt,
+    beta: _hints.Any,
+    C: _hints.Any,
+    Ctype: _hints.RawInt,
+    ldc: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasCgemmEx(cublasHandle_t handle, cublasOperation_t transa,
@@ -5418,23 +6389,23 @@ def cublasCgemmEx(
     "(ptr,@Operation,@Operation,i64,i64,i64,*@Float2,ptr,@DataType,i64,ptr,@DataType,i64,*@Float2,ptr,@DataType,i64)@Status"
 )
 def cublasCgemmEx_64(
-    handle: _Any,
-    transa: _Int,
-    transb: _Int,
-    m: _Int,
-    n: _Int,
-    k: _Int,
-    alpha: _Any,
-    A: _Any,
-    Atype: _Int,
-    lda: _Int,
-    B: _Any,
-    Btype: _Int,
-    ldb: _Int,
-    beta: _Any,
-    C: _Any,
-    Ctype: _Int,
-    ldc: _Int,
+    handle: _hints.Any,
+    transa: _hints.RawInt,
+    transb: _hints.RawInt,
+    m: _hints.RawInt,
+    n: _hints.RawInt,
+    k: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    Atype: _hints.RawInt,
+    lda: _hints.RawInt,
+    B: _hints.Any,
+    Btype: _hints.RawInt,
+    ldb: _hints.RawInt,
+    beta: _hints.Any,
+    C: _hints.Any,
+    Ctype: _hints.RawInt,
+    ldc: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasCgemmEx_64(cublasHandle_t handle, cublasOperation_t transa,
@@ -5446,17 +6417,17 @@ def cublasCgemmEx_64(
 
 @_cubind_raw.function("(ptr,@FillMode,@Operation,i32,i32,*f32,*f32,i32,*f32,*f32,i32)@Status")
 def cublasSsyrk_v2(
-    handle: _Any,
-    uplo: _Int,
-    trans: _Int,
-    n: _Int,
-    k: _Int,
-    alpha: _Any,
-    A: _Any,
-    lda: _Int,
-    beta: _Any,
-    C: _Any,
-    ldc: _Int,
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    trans: _hints.RawInt,
+    n: _hints.RawInt,
+    k: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    beta: _hints.Any,
+    C: _hints.Any,
+    ldc: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasSsyrk_v2(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -5467,17 +6438,17 @@ def cublasSsyrk_v2(
 
 @_cubind_raw.function("(ptr,@FillMode,@Operation,i64,i64,*f32,*f32,i64,*f32,*f32,i64)@Status")
 def cublasSsyrk_v2_64(
-    handle: _Any,
-    uplo: _Int,
-    trans: _Int,
-    n: _Int,
-    k: _Int,
-    alpha: _Any,
-    A: _Any,
-    lda: _Int,
-    beta: _Any,
-    C: _Any,
-    ldc: _Int,
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    trans: _hints.RawInt,
+    n: _hints.RawInt,
+    k: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    beta: _hints.Any,
+    C: _hints.Any,
+    ldc: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasSsyrk_v2_64(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -5488,17 +6459,17 @@ def cublasSsyrk_v2_64(
 
 @_cubind_raw.function("(ptr,@FillMode,@Operation,i32,i32,*f64,*f64,i32,*f64,*f64,i32)@Status")
 def cublasDsyrk_v2(
-    handle: _Any,
-    uplo: _Int,
-    trans: _Int,
-    n: _Int,
-    k: _Int,
-    alpha: _Any,
-    A: _Any,
-    lda: _Int,
-    beta: _Any,
-    C: _Any,
-    ldc: _Int,
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    trans: _hints.RawInt,
+    n: _hints.RawInt,
+    k: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    beta: _hints.Any,
+    C: _hints.Any,
+    ldc: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasDsyrk_v2(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -5509,17 +6480,17 @@ def cublasDsyrk_v2(
 
 @_cubind_raw.function("(ptr,@FillMode,@Operation,i64,i64,*f64,*f64,i64,*f64,*f64,i64)@Status")
 def cublasDsyrk_v2_64(
-    handle: _Any,
-    uplo: _Int,
-    trans: _Int,
-    n: _Int,
-    k: _Int,
-    alpha: _Any,
-    A: _Any,
-    lda: _Int,
-    beta: _Any,
-    C: _Any,
-    ldc: _Int,
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    trans: _hints.RawInt,
+    n: _hints.RawInt,
+    k: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    beta: _hints.Any,
+    C: _hints.Any,
+    ldc: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasDsyrk_v2_64(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -5532,17 +6503,17 @@ def cublasDsyrk_v2_64(
     "(ptr,@FillMode,@Operation,i32,i32,*@Float2,*@Float2,i32,*@Float2,*@Float2,i32)@Status"
 )
 def cublasCsyrk_v2(
-    handle: _Any,
-    uplo: _Int,
-    trans: _Int,
-    n: _Int,
-    k: _Int,
-    alpha: _Any,
-    A: _Any,
-    lda: _Int,
-    beta: _Any,
-    C: _Any,
-    ldc: _Int,
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    trans: _hints.RawInt,
+    n: _hints.RawInt,
+    k: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    beta: _hints.Any,
+    C: _hints.Any,
+    ldc: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasCsyrk_v2(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -5555,17 +6526,17 @@ def cublasCsyrk_v2(
     "(ptr,@FillMode,@Operation,i64,i64,*@Float2,*@Float2,i64,*@Float2,*@Float2,i64)@Status"
 )
 def cublasCsyrk_v2_64(
-    handle: _Any,
-    uplo: _Int,
-    trans: _Int,
-    n: _Int,
-    k: _Int,
-    alpha: _Any,
-    A: _Any,
-    lda: _Int,
-    beta: _Any,
-    C: _Any,
-    ldc: _Int,
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    trans: _hints.RawInt,
+    n: _hints.RawInt,
+    k: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    beta: _hints.Any,
+    C: _hints.Any,
+    ldc: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasCsyrk_v2_64(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -5578,17 +6549,17 @@ def cublasCsyrk_v2_64(
     "(ptr,@FillMode,@Operation,i32,i32,*@Double2,*@Double2,i32,*@Double2,*@Double2,i32)@Status"
 )
 def cublasZsyrk_v2(
-    handle: _Any,
-    uplo: _Int,
-    trans: _Int,
-    n: _Int,
-    k: _Int,
-    alpha: _Any,
-    A: _Any,
-    lda: _Int,
-    beta: _Any,
-    C: _Any,
-    ldc: _Int,
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    trans: _hints.RawInt,
+    n: _hints.RawInt,
+    k: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    beta: _hints.Any,
+    C: _hints.Any,
+    ldc: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasZsyrk_v2(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -5602,17 +6573,17 @@ def cublasZsyrk_v2(
     "(ptr,@FillMode,@Operation,i64,i64,*@Double2,*@Double2,i64,*@Double2,*@Double2,i64)@Status"
 )
 def cublasZsyrk_v2_64(
-    handle: _Any,
-    uplo: _Int,
-    trans: _Int,
-    n: _Int,
-    k: _Int,
-    alpha: _Any,
-    A: _Any,
-    lda: _Int,
-    beta: _Any,
-    C: _Any,
-    ldc: _Int,
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    trans: _hints.RawInt,
+    n: _hints.RawInt,
+    k: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    beta: _hints.Any,
+    C: _hints.Any,
+    ldc: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasZsyrk_v2_64(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -5626,19 +6597,19 @@ def cublasZsyrk_v2_64(
     "(ptr,@FillMode,@Operation,i32,i32,*@Float2,ptr,@DataType,i32,*@Float2,ptr,@DataType,i32)@Status"
 )
 def cublasCsyrkEx(
-    handle: _Any,
-    uplo: _Int,
-    trans: _Int,
-    n: _Int,
-    k: _Int,
-    alpha: _Any,
-    A: _Any,
-    Atype: _Int,
-    lda: _Int,
-    beta: _Any,
-    C: _Any,
-    Ctype: _Int,
-    ldc: _Int,
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    trans: _hints.RawInt,
+    n: _hints.RawInt,
+    k: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    Atype: _hints.RawInt,
+    lda: _hints.RawInt,
+    beta: _hints.Any,
+    C: _hints.Any,
+    Ctype: _hints.RawInt,
+    ldc: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasCsyrkEx(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -5652,19 +6623,19 @@ def cublasCsyrkEx(
     "(ptr,@FillMode,@Operation,i64,i64,*@Float2,ptr,@DataType,i64,*@Float2,ptr,@DataType,i64)@Status"
 )
 def cublasCsyrkEx_64(
-    handle: _Any,
-    uplo: _Int,
-    trans: _Int,
-    n: _Int,
-    k: _Int,
-    alpha: _Any,
-    A: _Any,
-    Atype: _Int,
-    lda: _Int,
-    beta: _Any,
-    C: _Any,
-    Ctype: _Int,
-    ldc: _Int,
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    trans: _hints.RawInt,
+    n: _hints.RawInt,
+    k: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    Atype: _hints.RawInt,
+    lda: _hints.RawInt,
+    beta: _hints.Any,
+    C: _hints.Any,
+    Ctype: _hints.RawInt,
+    ldc: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasCsyrkEx_64(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -5678,19 +6649,19 @@ def cublasCsyrkEx_64(
     "(ptr,@FillMode,@Operation,i32,i32,*@Float2,ptr,@DataType,i32,*@Float2,ptr,@DataType,i32)@Status"
 )
 def cublasCsyrk3mEx(
-    handle: _Any,
-    uplo: _Int,
-    trans: _Int,
-    n: _Int,
-    k: _Int,
-    alpha: _Any,
-    A: _Any,
-    Atype: _Int,
-    lda: _Int,
-    beta: _Any,
-    C: _Any,
-    Ctype: _Int,
-    ldc: _Int,
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    trans: _hints.RawInt,
+    n: _hints.RawInt,
+    k: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    Atype: _hints.RawInt,
+    lda: _hints.RawInt,
+    beta: _hints.Any,
+    C: _hints.Any,
+    Ctype: _hints.RawInt,
+    ldc: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasCsyrk3mEx(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -5704,19 +6675,19 @@ def cublasCsyrk3mEx(
     "(ptr,@FillMode,@Operation,i64,i64,*@Float2,ptr,@DataType,i64,*@Float2,ptr,@DataType,i64)@Status"
 )
 def cublasCsyrk3mEx_64(
-    handle: _Any,
-    uplo: _Int,
-    trans: _Int,
-    n: _Int,
-    k: _Int,
-    alpha: _Any,
-    A: _Any,
-    Atype: _Int,
-    lda: _Int,
-    beta: _Any,
-    C: _Any,
-    Ctype: _Int,
-    ldc: _Int,
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    trans: _hints.RawInt,
+    n: _hints.RawInt,
+    k: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    Atype: _hints.RawInt,
+    lda: _hints.RawInt,
+    beta: _hints.Any,
+    C: _hints.Any,
+    Ctype: _hints.RawInt,
+    ldc: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasCsyrk3mEx_64(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -5730,17 +6701,17 @@ def cublasCsyrk3mEx_64(
     "(ptr,@FillMode,@Operation,i32,i32,*f32,*@Float2,i32,*f32,*@Float2,i32)@Status"
 )
 def cublasCherk_v2(
-    handle: _Any,
-    uplo: _Int,
-    trans: _Int,
-    n: _Int,
-    k: _Int,
-    alpha: _Any,
-    A: _Any,
-    lda: _Int,
-    beta: _Any,
-    C: _Any,
-    ldc: _Int,
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    trans: _hints.RawInt,
+    n: _hints.RawInt,
+    k: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    beta: _hints.Any,
+    C: _hints.Any,
+    ldc: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasCherk_v2(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -5753,17 +6724,17 @@ def cublasCherk_v2(
     "(ptr,@FillMode,@Operation,i64,i64,*f32,*@Float2,i64,*f32,*@Float2,i64)@Status"
 )
 def cublasCherk_v2_64(
-    handle: _Any,
-    uplo: _Int,
-    trans: _Int,
-    n: _Int,
-    k: _Int,
-    alpha: _Any,
-    A: _Any,
-    lda: _Int,
-    beta: _Any,
-    C: _Any,
-    ldc: _Int,
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    trans: _hints.RawInt,
+    n: _hints.RawInt,
+    k: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    beta: _hints.Any,
+    C: _hints.Any,
+    ldc: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasCherk_v2_64(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -5776,17 +6747,17 @@ def cublasCherk_v2_64(
     "(ptr,@FillMode,@Operation,i32,i32,*f64,*@Double2,i32,*f64,*@Double2,i32)@Status"
 )
 def cublasZherk_v2(
-    handle: _Any,
-    uplo: _Int,
-    trans: _Int,
-    n: _Int,
-    k: _Int,
-    alpha: _Any,
-    A: _Any,
-    lda: _Int,
-    beta: _Any,
-    C: _Any,
-    ldc: _Int,
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    trans: _hints.RawInt,
+    n: _hints.RawInt,
+    k: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    beta: _hints.Any,
+    C: _hints.Any,
+    ldc: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasZherk_v2(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -5799,17 +6770,17 @@ def cublasZherk_v2(
     "(ptr,@FillMode,@Operation,i64,i64,*f64,*@Double2,i64,*f64,*@Double2,i64)@Status"
 )
 def cublasZherk_v2_64(
-    handle: _Any,
-    uplo: _Int,
-    trans: _Int,
-    n: _Int,
-    k: _Int,
-    alpha: _Any,
-    A: _Any,
-    lda: _Int,
-    beta: _Any,
-    C: _Any,
-    ldc: _Int,
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    trans: _hints.RawInt,
+    n: _hints.RawInt,
+    k: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    beta: _hints.Any,
+    C: _hints.Any,
+    ldc: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasZherk_v2_64(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -5823,19 +6794,19 @@ def cublasZherk_v2_64(
     "(ptr,@FillMode,@Operation,i32,i32,*f32,ptr,@DataType,i32,*f32,ptr,@DataType,i32)@Status"
 )
 def cublasCherkEx(
-    handle: _Any,
-    uplo: _Int,
-    trans: _Int,
-    n: _Int,
-    k: _Int,
-    alpha: _Any,
-    A: _Any,
-    Atype: _Int,
-    lda: _Int,
-    beta: _Any,
-    C: _Any,
-    Ctype: _Int,
-    ldc: _Int,
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    trans: _hints.RawInt,
+    n: _hints.RawInt,
+    k: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    Atype: _hints.RawInt,
+    lda: _hints.RawInt,
+    beta: _hints.Any,
+    C: _hints.Any,
+    Ctype: _hints.RawInt,
+    ldc: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasCherkEx(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -5848,19 +6819,19 @@ def cublasCherkEx(
     "(ptr,@FillMode,@Operation,i64,i64,*f32,ptr,@DataType,i64,*f32,ptr,@DataType,i64)@Status"
 )
 def cublasCherkEx_64(
-    handle: _Any,
-    uplo: _Int,
-    trans: _Int,
-    n: _Int,
-    k: _Int,
-    alpha: _Any,
-    A: _Any,
-    Atype: _Int,
-    lda: _Int,
-    beta: _Any,
-    C: _Any,
-    Ctype: _Int,
-    ldc: _Int,
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    trans: _hints.RawInt,
+    n: _hints.RawInt,
+    k: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    Atype: _hints.RawInt,
+    lda: _hints.RawInt,
+    beta: _hints.Any,
+    C: _hints.Any,
+    Ctype: _hints.RawInt,
+    ldc: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasCherkEx_64(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -5874,19 +6845,19 @@ def cublasCherkEx_64(
     "(ptr,@FillMode,@Operation,i32,i32,*f32,ptr,@DataType,i32,*f32,ptr,@DataType,i32)@Status"
 )
 def cublasCherk3mEx(
-    handle: _Any,
-    uplo: _Int,
-    trans: _Int,
-    n: _Int,
-    k: _Int,
-    alpha: _Any,
-    A: _Any,
-    Atype: _Int,
-    lda: _Int,
-    beta: _Any,
-    C: _Any,
-    Ctype: _Int,
-    ldc: _Int,
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    trans: _hints.RawInt,
+    n: _hints.RawInt,
+    k: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    Atype: _hints.RawInt,
+    lda: _hints.RawInt,
+    beta: _hints.Any,
+    C: _hints.Any,
+    Ctype: _hints.RawInt,
+    ldc: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasCherk3mEx(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -5899,19 +6870,19 @@ def cublasCherk3mEx(
     "(ptr,@FillMode,@Operation,i64,i64,*f32,ptr,@DataType,i64,*f32,ptr,@DataType,i64)@Status"
 )
 def cublasCherk3mEx_64(
-    handle: _Any,
-    uplo: _Int,
-    trans: _Int,
-    n: _Int,
-    k: _Int,
-    alpha: _Any,
-    A: _Any,
-    Atype: _Int,
-    lda: _Int,
-    beta: _Any,
-    C: _Any,
-    Ctype: _Int,
-    ldc: _Int,
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    trans: _hints.RawInt,
+    n: _hints.RawInt,
+    k: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    Atype: _hints.RawInt,
+    lda: _hints.RawInt,
+    beta: _hints.Any,
+    C: _hints.Any,
+    Ctype: _hints.RawInt,
+    ldc: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasCherk3mEx_64(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -5925,19 +6896,19 @@ def cublasCherk3mEx_64(
     "(ptr,@FillMode,@Operation,i32,i32,*f32,*f32,i32,*f32,i32,*f32,*f32,i32)@Status"
 )
 def cublasSsyr2k_v2(
-    handle: _Any,
-    uplo: _Int,
-    trans: _Int,
-    n: _Int,
-    k: _Int,
-    alpha: _Any,
-    A: _Any,
-    lda: _Int,
-    B: _Any,
-    ldb: _Int,
-    beta: _Any,
-    C: _Any,
-    ldc: _Int,
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    trans: _hints.RawInt,
+    n: _hints.RawInt,
+    k: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    B: _hints.Any,
+    ldb: _hints.RawInt,
+    beta: _hints.Any,
+    C: _hints.Any,
+    ldc: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasSsyr2k_v2(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -5950,19 +6921,19 @@ def cublasSsyr2k_v2(
     "(ptr,@FillMode,@Operation,i64,i64,*f32,*f32,i64,*f32,i64,*f32,*f32,i64)@Status"
 )
 def cublasSsyr2k_v2_64(
-    handle: _Any,
-    uplo: _Int,
-    trans: _Int,
-    n: _Int,
-    k: _Int,
-    alpha: _Any,
-    A: _Any,
-    lda: _Int,
-    B: _Any,
-    ldb: _Int,
-    beta: _Any,
-    C: _Any,
-    ldc: _Int,
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    trans: _hints.RawInt,
+    n: _hints.RawInt,
+    k: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    B: _hints.Any,
+    ldb: _hints.RawInt,
+    beta: _hints.Any,
+    C: _hints.Any,
+    ldc: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasSsyr2k_v2_64(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -5975,19 +6946,19 @@ def cublasSsyr2k_v2_64(
     "(ptr,@FillMode,@Operation,i32,i32,*f64,*f64,i32,*f64,i32,*f64,*f64,i32)@Status"
 )
 def cublasDsyr2k_v2(
-    handle: _Any,
-    uplo: _Int,
-    trans: _Int,
-    n: _Int,
-    k: _Int,
-    alpha: _Any,
-    A: _Any,
-    lda: _Int,
-    B: _Any,
-    ldb: _Int,
-    beta: _Any,
-    C: _Any,
-    ldc: _Int,
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    trans: _hints.RawInt,
+    n: _hints.RawInt,
+    k: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    B: _hints.Any,
+    ldb: _hints.RawInt,
+    beta: _hints.Any,
+    C: _hints.Any,
+    ldc: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasDsyr2k_v2(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -6000,19 +6971,19 @@ def cublasDsyr2k_v2(
     "(ptr,@FillMode,@Operation,i64,i64,*f64,*f64,i64,*f64,i64,*f64,*f64,i64)@Status"
 )
 def cublasDsyr2k_v2_64(
-    handle: _Any,
-    uplo: _Int,
-    trans: _Int,
-    n: _Int,
-    k: _Int,
-    alpha: _Any,
-    A: _Any,
-    lda: _Int,
-    B: _Any,
-    ldb: _Int,
-    beta: _Any,
-    C: _Any,
-    ldc: _Int,
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    trans: _hints.RawInt,
+    n: _hints.RawInt,
+    k: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    B: _hints.Any,
+    ldb: _hints.RawInt,
+    beta: _hints.Any,
+    C: _hints.Any,
+    ldc: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasDsyr2k_v2_64(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -6025,19 +6996,19 @@ def cublasDsyr2k_v2_64(
     "(ptr,@FillMode,@Operation,i32,i32,*@Float2,*@Float2,i32,*@Float2,i32,*@Float2,*@Float2,i32)@Status"
 )
 def cublasCsyr2k_v2(
-    handle: _Any,
-    uplo: _Int,
-    trans: _Int,
-    n: _Int,
-    k: _Int,
-    alpha: _Any,
-    A: _Any,
-    lda: _Int,
-    B: _Any,
-    ldb: _Int,
-    beta: _Any,
-    C: _Any,
-    ldc: _Int,
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    trans: _hints.RawInt,
+    n: _hints.RawInt,
+    k: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    B: _hints.Any,
+    ldb: _hints.RawInt,
+    beta: _hints.Any,
+    C: _hints.Any,
+    ldc: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasCsyr2k_v2(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -6050,19 +7021,19 @@ def cublasCsyr2k_v2(
     "(ptr,@FillMode,@Operation,i64,i64,*@Float2,*@Float2,i64,*@Float2,i64,*@Float2,*@Float2,i64)@Status"
 )
 def cublasCsyr2k_v2_64(
-    handle: _Any,
-    uplo: _Int,
-    trans: _Int,
-    n: _Int,
-    k: _Int,
-    alpha: _Any,
-    A: _Any,
-    lda: _Int,
-    B: _Any,
-    ldb: _Int,
-    beta: _Any,
-    C: _Any,
-    ldc: _Int,
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    trans: _hints.RawInt,
+    n: _hints.RawInt,
+    k: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    B: _hints.Any,
+    ldb: _hints.RawInt,
+    beta: _hints.Any,
+    C: _hints.Any,
+    ldc: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasCsyr2k_v2_64(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -6076,19 +7047,19 @@ def cublasCsyr2k_v2_64(
     "(ptr,@FillMode,@Operation,i32,i32,*@Double2,*@Double2,i32,*@Double2,i32,*@Double2,*@Double2,i32)@Status"
 )
 def cublasZsyr2k_v2(
-    handle: _Any,
-    uplo: _Int,
-    trans: _Int,
-    n: _Int,
-    k: _Int,
-    alpha: _Any,
-    A: _Any,
-    lda: _Int,
-    B: _Any,
-    ldb: _Int,
-    beta: _Any,
-    C: _Any,
-    ldc: _Int,
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    trans: _hints.RawInt,
+    n: _hints.RawInt,
+    k: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    B: _hints.Any,
+    ldb: _hints.RawInt,
+    beta: _hints.Any,
+    C: _hints.Any,
+    ldc: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasZsyr2k_v2(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -6102,19 +7073,19 @@ def cublasZsyr2k_v2(
     "(ptr,@FillMode,@Operation,i64,i64,*@Double2,*@Double2,i64,*@Double2,i64,*@Double2,*@Double2,i64)@Status"
 )
 def cublasZsyr2k_v2_64(
-    handle: _Any,
-    uplo: _Int,
-    trans: _Int,
-    n: _Int,
-    k: _Int,
-    alpha: _Any,
-    A: _Any,
-    lda: _Int,
-    B: _Any,
-    ldb: _Int,
-    beta: _Any,
-    C: _Any,
-    ldc: _Int,
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    trans: _hints.RawInt,
+    n: _hints.RawInt,
+    k: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    B: _hints.Any,
+    ldb: _hints.RawInt,
+    beta: _hints.Any,
+    C: _hints.Any,
+    ldc: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasZsyr2k_v2_64(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -6128,19 +7099,19 @@ def cublasZsyr2k_v2_64(
     "(ptr,@FillMode,@Operation,i32,i32,*@Float2,*@Float2,i32,*@Float2,i32,*f32,*@Float2,i32)@Status"
 )
 def cublasCher2k_v2(
-    handle: _Any,
-    uplo: _Int,
-    trans: _Int,
-    n: _Int,
-    k: _Int,
-    alpha: _Any,
-    A: _Any,
-    lda: _Int,
-    B: _Any,
-    ldb: _Int,
-    beta: _Any,
-    C: _Any,
-    ldc: _Int,
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    trans: _hints.RawInt,
+    n: _hints.RawInt,
+    k: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    B: _hints.Any,
+    ldb: _hints.RawInt,
+    beta: _hints.Any,
+    C: _hints.Any,
+    ldc: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasCher2k_v2(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -6153,19 +7124,19 @@ def cublasCher2k_v2(
     "(ptr,@FillMode,@Operation,i64,i64,*@Float2,*@Float2,i64,*@Float2,i64,*f32,*@Float2,i64)@Status"
 )
 def cublasCher2k_v2_64(
-    handle: _Any,
-    uplo: _Int,
-    trans: _Int,
-    n: _Int,
-    k: _Int,
-    alpha: _Any,
-    A: _Any,
-    lda: _Int,
-    B: _Any,
-    ldb: _Int,
-    beta: _Any,
-    C: _Any,
-    ldc: _Int,
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    trans: _hints.RawInt,
+    n: _hints.RawInt,
+    k: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    B: _hints.Any,
+    ldb: _hints.RawInt,
+    beta: _hints.Any,
+    C: _hints.Any,
+    ldc: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasCher2k_v2_64(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -6179,19 +7150,19 @@ def cublasCher2k_v2_64(
     "(ptr,@FillMode,@Operation,i32,i32,*@Double2,*@Double2,i32,*@Double2,i32,*f64,*@Double2,i32)@Status"
 )
 def cublasZher2k_v2(
-    handle: _Any,
-    uplo: _Int,
-    trans: _Int,
-    n: _Int,
-    k: _Int,
-    alpha: _Any,
-    A: _Any,
-    lda: _Int,
-    B: _Any,
-    ldb: _Int,
-    beta: _Any,
-    C: _Any,
-    ldc: _Int,
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    trans: _hints.RawInt,
+    n: _hints.RawInt,
+    k: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    B: _hints.Any,
+    ldb: _hints.RawInt,
+    beta: _hints.Any,
+    C: _hints.Any,
+    ldc: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasZher2k_v2(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -6205,19 +7176,19 @@ def cublasZher2k_v2(
     "(ptr,@FillMode,@Operation,i64,i64,*@Double2,*@Double2,i64,*@Double2,i64,*f64,*@Double2,i64)@Status"
 )
 def cublasZher2k_v2_64(
-    handle: _Any,
-    uplo: _Int,
-    trans: _Int,
-    n: _Int,
-    k: _Int,
-    alpha: _Any,
-    A: _Any,
-    lda: _Int,
-    B: _Any,
-    ldb: _Int,
-    beta: _Any,
-    C: _Any,
-    ldc: _Int,
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    trans: _hints.RawInt,
+    n: _hints.RawInt,
+    k: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    B: _hints.Any,
+    ldb: _hints.RawInt,
+    beta: _hints.Any,
+    C: _hints.Any,
+    ldc: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasZher2k_v2_64(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -6231,19 +7202,19 @@ def cublasZher2k_v2_64(
     "(ptr,@FillMode,@Operation,i32,i32,*f32,*f32,i32,*f32,i32,*f32,*f32,i32)@Status"
 )
 def cublasSsyrkx(
-    handle: _Any,
-    uplo: _Int,
-    trans: _Int,
-    n: _Int,
-    k: _Int,
-    alpha: _Any,
-    A: _Any,
-    lda: _Int,
-    B: _Any,
-    ldb: _Int,
-    beta: _Any,
-    C: _Any,
-    ldc: _Int,
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    trans: _hints.RawInt,
+    n: _hints.RawInt,
+    k: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    B: _hints.Any,
+    ldb: _hints.RawInt,
+    beta: _hints.Any,
+    C: _hints.Any,
+    ldc: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasSsyrkx(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -6256,19 +7227,19 @@ def cublasSsyrkx(
     "(ptr,@FillMode,@Operation,i64,i64,*f32,*f32,i64,*f32,i64,*f32,*f32,i64)@Status"
 )
 def cublasSsyrkx_64(
-    handle: _Any,
-    uplo: _Int,
-    trans: _Int,
-    n: _Int,
-    k: _Int,
-    alpha: _Any,
-    A: _Any,
-    lda: _Int,
-    B: _Any,
-    ldb: _Int,
-    beta: _Any,
-    C: _Any,
-    ldc: _Int,
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    trans: _hints.RawInt,
+    n: _hints.RawInt,
+    k: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    B: _hints.Any,
+    ldb: _hints.RawInt,
+    beta: _hints.Any,
+    C: _hints.Any,
+    ldc: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasSsyrkx_64(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -6281,19 +7252,19 @@ def cublasSsyrkx_64(
     "(ptr,@FillMode,@Operation,i32,i32,*f64,*f64,i32,*f64,i32,*f64,*f64,i32)@Status"
 )
 def cublasDsyrkx(
-    handle: _Any,
-    uplo: _Int,
-    trans: _Int,
-    n: _Int,
-    k: _Int,
-    alpha: _Any,
-    A: _Any,
-    lda: _Int,
-    B: _Any,
-    ldb: _Int,
-    beta: _Any,
-    C: _Any,
-    ldc: _Int,
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    trans: _hints.RawInt,
+    n: _hints.RawInt,
+    k: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    B: _hints.Any,
+    ldb: _hints.RawInt,
+    beta: _hints.Any,
+    C: _hints.Any,
+    ldc: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasDsyrkx(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -6306,19 +7277,19 @@ def cublasDsyrkx(
     "(ptr,@FillMode,@Operation,i64,i64,*f64,*f64,i64,*f64,i64,*f64,*f64,i64)@Status"
 )
 def cublasDsyrkx_64(
-    handle: _Any,
-    uplo: _Int,
-    trans: _Int,
-    n: _Int,
-    k: _Int,
-    alpha: _Any,
-    A: _Any,
-    lda: _Int,
-    B: _Any,
-    ldb: _Int,
-    beta: _Any,
-    C: _Any,
-    ldc: _Int,
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    trans: _hints.RawInt,
+    n: _hints.RawInt,
+    k: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    B: _hints.Any,
+    ldb: _hints.RawInt,
+    beta: _hints.Any,
+    C: _hints.Any,
+    ldc: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasDsyrkx_64(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -6331,19 +7302,19 @@ def cublasDsyrkx_64(
     "(ptr,@FillMode,@Operation,i32,i32,*@Float2,*@Float2,i32,*@Float2,i32,*@Float2,*@Float2,i32)@Status"
 )
 def cublasCsyrkx(
-    handle: _Any,
-    uplo: _Int,
-    trans: _Int,
-    n: _Int,
-    k: _Int,
-    alpha: _Any,
-    A: _Any,
-    lda: _Int,
-    B: _Any,
-    ldb: _Int,
-    beta: _Any,
-    C: _Any,
-    ldc: _Int,
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    trans: _hints.RawInt,
+    n: _hints.RawInt,
+    k: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    B: _hints.Any,
+    ldb: _hints.RawInt,
+    beta: _hints.Any,
+    C: _hints.Any,
+    ldc: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasCsyrkx(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -6356,19 +7327,19 @@ def cublasCsyrkx(
     "(ptr,@FillMode,@Operation,i64,i64,*@Float2,*@Float2,i64,*@Float2,i64,*@Float2,*@Float2,i64)@Status"
 )
 def cublasCsyrkx_64(
-    handle: _Any,
-    uplo: _Int,
-    trans: _Int,
-    n: _Int,
-    k: _Int,
-    alpha: _Any,
-    A: _Any,
-    lda: _Int,
-    B: _Any,
-    ldb: _Int,
-    beta: _Any,
-    C: _Any,
-    ldc: _Int,
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    trans: _hints.RawInt,
+    n: _hints.RawInt,
+    k: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    B: _hints.Any,
+    ldb: _hints.RawInt,
+    beta: _hints.Any,
+    C: _hints.Any,
+    ldc: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasCsyrkx_64(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -6382,19 +7353,19 @@ def cublasCsyrkx_64(
     "(ptr,@FillMode,@Operation,i32,i32,*@Double2,*@Double2,i32,*@Double2,i32,*@Double2,*@Double2,i32)@Status"
 )
 def cublasZsyrkx(
-    handle: _Any,
-    uplo: _Int,
-    trans: _Int,
-    n: _Int,
-    k: _Int,
-    alpha: _Any,
-    A: _Any,
-    lda: _Int,
-    B: _Any,
-    ldb: _Int,
-    beta: _Any,
-    C: _Any,
-    ldc: _Int,
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    trans: _hints.RawInt,
+    n: _hints.RawInt,
+    k: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    B: _hints.Any,
+    ldb: _hints.RawInt,
+    beta: _hints.Any,
+    C: _hints.Any,
+    ldc: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasZsyrkx(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -6408,19 +7379,19 @@ def cublasZsyrkx(
     "(ptr,@FillMode,@Operation,i64,i64,*@Double2,*@Double2,i64,*@Double2,i64,*@Double2,*@Double2,i64)@Status"
 )
 def cublasZsyrkx_64(
-    handle: _Any,
-    uplo: _Int,
-    trans: _Int,
-    n: _Int,
-    k: _Int,
-    alpha: _Any,
-    A: _Any,
-    lda: _Int,
-    B: _Any,
-    ldb: _Int,
-    beta: _Any,
-    C: _Any,
-    ldc: _Int,
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    trans: _hints.RawInt,
+    n: _hints.RawInt,
+    k: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    B: _hints.Any,
+    ldb: _hints.RawInt,
+    beta: _hints.Any,
+    C: _hints.Any,
+    ldc: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasZsyrkx_64(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -6434,19 +7405,19 @@ def cublasZsyrkx_64(
     "(ptr,@FillMode,@Operation,i32,i32,*@Float2,*@Float2,i32,*@Float2,i32,*f32,*@Float2,i32)@Status"
 )
 def cublasCherkx(
-    handle: _Any,
-    uplo: _Int,
-    trans: _Int,
-    n: _Int,
-    k: _Int,
-    alpha: _Any,
-    A: _Any,
-    lda: _Int,
-    B: _Any,
-    ldb: _Int,
-    beta: _Any,
-    C: _Any,
-    ldc: _Int,
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    trans: _hints.RawInt,
+    n: _hints.RawInt,
+    k: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    B: _hints.Any,
+    ldb: _hints.RawInt,
+    beta: _hints.Any,
+    C: _hints.Any,
+    ldc: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasCherkx(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -6459,19 +7430,19 @@ def cublasCherkx(
     "(ptr,@FillMode,@Operation,i64,i64,*@Float2,*@Float2,i64,*@Float2,i64,*f32,*@Float2,i64)@Status"
 )
 def cublasCherkx_64(
-    handle: _Any,
-    uplo: _Int,
-    trans: _Int,
-    n: _Int,
-    k: _Int,
-    alpha: _Any,
-    A: _Any,
-    lda: _Int,
-    B: _Any,
-    ldb: _Int,
-    beta: _Any,
-    C: _Any,
-    ldc: _Int,
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    trans: _hints.RawInt,
+    n: _hints.RawInt,
+    k: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    B: _hints.Any,
+    ldb: _hints.RawInt,
+    beta: _hints.Any,
+    C: _hints.Any,
+    ldc: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasCherkx_64(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -6485,19 +7456,19 @@ def cublasCherkx_64(
     "(ptr,@FillMode,@Operation,i32,i32,*@Double2,*@Double2,i32,*@Double2,i32,*f64,*@Double2,i32)@Status"
 )
 def cublasZherkx(
-    handle: _Any,
-    uplo: _Int,
-    trans: _Int,
-    n: _Int,
-    k: _Int,
-    alpha: _Any,
-    A: _Any,
-    lda: _Int,
-    B: _Any,
-    ldb: _Int,
-    beta: _Any,
-    C: _Any,
-    ldc: _Int,
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    trans: _hints.RawInt,
+    n: _hints.RawInt,
+    k: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    B: _hints.Any,
+    ldb: _hints.RawInt,
+    beta: _hints.Any,
+    C: _hints.Any,
+    ldc: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasZherkx(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -6511,19 +7482,19 @@ def cublasZherkx(
     "(ptr,@FillMode,@Operation,i64,i64,*@Double2,*@Double2,i64,*@Double2,i64,*f64,*@Double2,i64)@Status"
 )
 def cublasZherkx_64(
-    handle: _Any,
-    uplo: _Int,
-    trans: _Int,
-    n: _Int,
-    k: _Int,
-    alpha: _Any,
-    A: _Any,
-    lda: _Int,
-    B: _Any,
-    ldb: _Int,
-    beta: _Any,
-    C: _Any,
-    ldc: _Int,
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    trans: _hints.RawInt,
+    n: _hints.RawInt,
+    k: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    B: _hints.Any,
+    ldb: _hints.RawInt,
+    beta: _hints.Any,
+    C: _hints.Any,
+    ldc: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasZherkx_64(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -6537,19 +7508,19 @@ def cublasZherkx_64(
     "(ptr,@SideMode,@FillMode,i32,i32,*f32,*f32,i32,*f32,i32,*f32,*f32,i32)@Status"
 )
 def cublasSsymm_v2(
-    handle: _Any,
-    side: _Int,
-    uplo: _Int,
-    m: _Int,
-    n: _Int,
-    alpha: _Any,
-    A: _Any,
-    lda: _Int,
-    B: _Any,
-    ldb: _Int,
-    beta: _Any,
-    C: _Any,
-    ldc: _Int,
+    handle: _hints.Any,
+    side: _hints.RawInt,
+    uplo: _hints.RawInt,
+    m: _hints.RawInt,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    B: _hints.Any,
+    ldb: _hints.RawInt,
+    beta: _hints.Any,
+    C: _hints.Any,
+    ldc: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasSsymm_v2(cublasHandle_t handle, cublasSideMode_t side,
@@ -6562,19 +7533,19 @@ def cublasSsymm_v2(
     "(ptr,@SideMode,@FillMode,i64,i64,*f32,*f32,i64,*f32,i64,*f32,*f32,i64)@Status"
 )
 def cublasSsymm_v2_64(
-    handle: _Any,
-    side: _Int,
-    uplo: _Int,
-    m: _Int,
-    n: _Int,
-    alpha: _Any,
-    A: _Any,
-    lda: _Int,
-    B: _Any,
-    ldb: _Int,
-    beta: _Any,
-    C: _Any,
-    ldc: _Int,
+    handle: _hints.Any,
+    side: _hints.RawInt,
+    uplo: _hints.RawInt,
+    m: _hints.RawInt,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    B: _hints.Any,
+    ldb: _hints.RawInt,
+    beta: _hints.Any,
+    C: _hints.Any,
+    ldc: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasSsymm_v2_64(cublasHandle_t handle, cublasSideMode_t side,
@@ -6587,19 +7558,19 @@ def cublasSsymm_v2_64(
     "(ptr,@SideMode,@FillMode,i32,i32,*f64,*f64,i32,*f64,i32,*f64,*f64,i32)@Status"
 )
 def cublasDsymm_v2(
-    handle: _Any,
-    side: _Int,
-    uplo: _Int,
-    m: _Int,
-    n: _Int,
-    alpha: _Any,
-    A: _Any,
-    lda: _Int,
-    B: _Any,
-    ldb: _Int,
-    beta: _Any,
-    C: _Any,
-    ldc: _Int,
+    handle: _hints.Any,
+    side: _hints.RawInt,
+    uplo: _hints.RawInt,
+    m: _hints.RawInt,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    B: _hints.Any,
+    ldb: _hints.RawInt,
+    beta: _hints.Any,
+    C: _hints.Any,
+    ldc: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasDsymm_v2(cublasHandle_t handle, cublasSideMode_t side,
@@ -6612,19 +7583,19 @@ def cublasDsymm_v2(
     "(ptr,@SideMode,@FillMode,i64,i64,*f64,*f64,i64,*f64,i64,*f64,*f64,i64)@Status"
 )
 def cublasDsymm_v2_64(
-    handle: _Any,
-    side: _Int,
-    uplo: _Int,
-    m: _Int,
-    n: _Int,
-    alpha: _Any,
-    A: _Any,
-    lda: _Int,
-    B: _Any,
-    ldb: _Int,
-    beta: _Any,
-    C: _Any,
-    ldc: _Int,
+    handle: _hints.Any,
+    side: _hints.RawInt,
+    uplo: _hints.RawInt,
+    m: _hints.RawInt,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    B: _hints.Any,
+    ldb: _hints.RawInt,
+    beta: _hints.Any,
+    C: _hints.Any,
+    ldc: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasDsymm_v2_64(cublasHandle_t handle, cublasSideMode_t side,
@@ -6637,19 +7608,19 @@ def cublasDsymm_v2_64(
     "(ptr,@SideMode,@FillMode,i32,i32,*@Float2,*@Float2,i32,*@Float2,i32,*@Float2,*@Float2,i32)@Status"
 )
 def cublasCsymm_v2(
-    handle: _Any,
-    side: _Int,
-    uplo: _Int,
-    m: _Int,
-    n: _Int,
-    alpha: _Any,
-    A: _Any,
-    lda: _Int,
-    B: _Any,
-    ldb: _Int,
-    beta: _Any,
-    C: _Any,
-    ldc: _Int,
+    handle: _hints.Any,
+    side: _hints.RawInt,
+    uplo: _hints.RawInt,
+    m: _hints.RawInt,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    B: _hints.Any,
+    ldb: _hints.RawInt,
+    beta: _hints.Any,
+    C: _hints.Any,
+    ldc: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasCsymm_v2(cublasHandle_t handle, cublasSideMode_t side,
@@ -6662,19 +7633,19 @@ def cublasCsymm_v2(
     "(ptr,@SideMode,@FillMode,i64,i64,*@Float2,*@Float2,i64,*@Float2,i64,*@Float2,*@Float2,i64)@Status"
 )
 def cublasCsymm_v2_64(
-    handle: _Any,
-    side: _Int,
-    uplo: _Int,
-    m: _Int,
-    n: _Int,
-    alpha: _Any,
-    A: _Any,
-    lda: _Int,
-    B: _Any,
-    ldb: _Int,
-    beta: _Any,
-    C: _Any,
-    ldc: _Int,
+    handle: _hints.Any,
+    side: _hints.RawInt,
+    uplo: _hints.RawInt,
+    m: _hints.RawInt,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    B: _hints.Any,
+    ldb: _hints.RawInt,
+    beta: _hints.Any,
+    C: _hints.Any,
+    ldc: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasCsymm_v2_64(cublasHandle_t handle, cublasSideMode_t side,
@@ -6688,19 +7659,19 @@ def cublasCsymm_v2_64(
     "(ptr,@SideMode,@FillMode,i32,i32,*@Double2,*@Double2,i32,*@Double2,i32,*@Double2,*@Double2,i32)@Status"
 )
 def cublasZsymm_v2(
-    handle: _Any,
-    side: _Int,
-    uplo: _Int,
-    m: _Int,
-    n: _Int,
-    alpha: _Any,
-    A: _Any,
-    lda: _Int,
-    B: _Any,
-    ldb: _Int,
-    beta: _Any,
-    C: _Any,
-    ldc: _Int,
+    handle: _hints.Any,
+    side: _hints.RawInt,
+    uplo: _hints.RawInt,
+    m: _hints.RawInt,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    B: _hints.Any,
+    ldb: _hints.RawInt,
+    beta: _hints.Any,
+    C: _hints.Any,
+    ldc: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasZsymm_v2(cublasHandle_t handle, cublasSideMode_t side,
@@ -6714,19 +7685,19 @@ def cublasZsymm_v2(
     "(ptr,@SideMode,@FillMode,i64,i64,*@Double2,*@Double2,i64,*@Double2,i64,*@Double2,*@Double2,i64)@Status"
 )
 def cublasZsymm_v2_64(
-    handle: _Any,
-    side: _Int,
-    uplo: _Int,
-    m: _Int,
-    n: _Int,
-    alpha: _Any,
-    A: _Any,
-    lda: _Int,
-    B: _Any,
-    ldb: _Int,
-    beta: _Any,
-    C: _Any,
-    ldc: _Int,
+    handle: _hints.Any,
+    side: _hints.RawInt,
+    uplo: _hints.RawInt,
+    m: _hints.RawInt,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    B: _hints.Any,
+    ldb: _hints.RawInt,
+    beta: _hints.Any,
+    C: _hints.Any,
+    ldc: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasZsymm_v2_64(cublasHandle_t handle, cublasSideMode_t side,
@@ -6740,19 +7711,19 @@ def cublasZsymm_v2_64(
     "(ptr,@SideMode,@FillMode,i32,i32,*@Float2,*@Float2,i32,*@Float2,i32,*@Float2,*@Float2,i32)@Status"
 )
 def cublasChemm_v2(
-    handle: _Any,
-    side: _Int,
-    uplo: _Int,
-    m: _Int,
-    n: _Int,
-    alpha: _Any,
-    A: _Any,
-    lda: _Int,
-    B: _Any,
-    ldb: _Int,
-    beta: _Any,
-    C: _Any,
-    ldc: _Int,
+    handle: _hints.Any,
+    side: _hints.RawInt,
+    uplo: _hints.RawInt,
+    m: _hints.RawInt,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    B: _hints.Any,
+    ldb: _hints.RawInt,
+    beta: _hints.Any,
+    C: _hints.Any,
+    ldc: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasChemm_v2(cublasHandle_t handle, cublasSideMode_t side,
@@ -6765,19 +7736,19 @@ def cublasChemm_v2(
     "(ptr,@SideMode,@FillMode,i64,i64,*@Float2,*@Float2,i64,*@Float2,i64,*@Float2,*@Float2,i64)@Status"
 )
 def cublasChemm_v2_64(
-    handle: _Any,
-    side: _Int,
-    uplo: _Int,
-    m: _Int,
-    n: _Int,
-    alpha: _Any,
-    A: _Any,
-    lda: _Int,
-    B: _Any,
-    ldb: _Int,
-    beta: _Any,
-    C: _Any,
-    ldc: _Int,
+    handle: _hints.Any,
+    side: _hints.RawInt,
+    uplo: _hints.RawInt,
+    m: _hints.RawInt,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    B: _hints.Any,
+    ldb: _hints.RawInt,
+    beta: _hints.Any,
+    C: _hints.Any,
+    ldc: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasChemm_v2_64(cublasHandle_t handle, cublasSideMode_t side,
@@ -6791,19 +7762,19 @@ def cublasChemm_v2_64(
     "(ptr,@SideMode,@FillMode,i32,i32,*@Double2,*@Double2,i32,*@Double2,i32,*@Double2,*@Double2,i32)@Status"
 )
 def cublasZhemm_v2(
-    handle: _Any,
-    side: _Int,
-    uplo: _Int,
-    m: _Int,
-    n: _Int,
-    alpha: _Any,
-    A: _Any,
-    lda: _Int,
-    B: _Any,
-    ldb: _Int,
-    beta: _Any,
-    C: _Any,
-    ldc: _Int,
+    handle: _hints.Any,
+    side: _hints.RawInt,
+    uplo: _hints.RawInt,
+    m: _hints.RawInt,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    B: _hints.Any,
+    ldb: _hints.RawInt,
+    beta: _hints.Any,
+    C: _hints.Any,
+    ldc: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasZhemm_v2(cublasHandle_t handle, cublasSideMode_t side,
@@ -6817,19 +7788,19 @@ def cublasZhemm_v2(
     "(ptr,@SideMode,@FillMode,i64,i64,*@Double2,*@Double2,i64,*@Double2,i64,*@Double2,*@Double2,i64)@Status"
 )
 def cublasZhemm_v2_64(
-    handle: _Any,
-    side: _Int,
-    uplo: _Int,
-    m: _Int,
-    n: _Int,
-    alpha: _Any,
-    A: _Any,
-    lda: _Int,
-    B: _Any,
-    ldb: _Int,
-    beta: _Any,
-    C: _Any,
-    ldc: _Int,
+    handle: _hints.Any,
+    side: _hints.RawInt,
+    uplo: _hints.RawInt,
+    m: _hints.RawInt,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    B: _hints.Any,
+    ldb: _hints.RawInt,
+    beta: _hints.Any,
+    C: _hints.Any,
+    ldc: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasZhemm_v2_64(cublasHandle_t handle, cublasSideMode_t side,
@@ -6843,18 +7814,18 @@ def cublasZhemm_v2_64(
     "(ptr,@SideMode,@FillMode,@Operation,@DiagType,i32,i32,*f32,*f32,i32,*f32,i32)@Status"
 )
 def cublasStrsm_v2(
-    handle: _Any,
-    side: _Int,
-    uplo: _Int,
-    trans: _Int,
-    diag: _Int,
-    m: _Int,
-    n: _Int,
-    alpha: _Any,
-    A: _Any,
-    lda: _Int,
-    B: _Any,
-    ldb: _Int,
+    handle: _hints.Any,
+    side: _hints.RawInt,
+    uplo: _hints.RawInt,
+    trans: _hints.RawInt,
+    diag: _hints.RawInt,
+    m: _hints.RawInt,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    B: _hints.Any,
+    ldb: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasStrsm_v2(cublasHandle_t handle, cublasSideMode_t side,
@@ -6867,18 +7838,18 @@ def cublasStrsm_v2(
     "(ptr,@SideMode,@FillMode,@Operation,@DiagType,i64,i64,*f32,*f32,i64,*f32,i64)@Status"
 )
 def cublasStrsm_v2_64(
-    handle: _Any,
-    side: _Int,
-    uplo: _Int,
-    trans: _Int,
-    diag: _Int,
-    m: _Int,
-    n: _Int,
-    alpha: _Any,
-    A: _Any,
-    lda: _Int,
-    B: _Any,
-    ldb: _Int,
+    handle: _hints.Any,
+    side: _hints.RawInt,
+    uplo: _hints.RawInt,
+    trans: _hints.RawInt,
+    diag: _hints.RawInt,
+    m: _hints.RawInt,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    B: _hints.Any,
+    ldb: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasStrsm_v2_64(cublasHandle_t handle, cublasSideMode_t side,
@@ -6891,18 +7862,18 @@ def cublasStrsm_v2_64(
     "(ptr,@SideMode,@FillMode,@Operation,@DiagType,i32,i32,*f64,*f64,i32,*f64,i32)@Status"
 )
 def cublasDtrsm_v2(
-    handle: _Any,
-    side: _Int,
-    uplo: _Int,
-    trans: _Int,
-    diag: _Int,
-    m: _Int,
-    n: _Int,
-    alpha: _Any,
-    A: _Any,
-    lda: _Int,
-    B: _Any,
-    ldb: _Int,
+    handle: _hints.Any,
+    side: _hints.RawInt,
+    uplo: _hints.RawInt,
+    trans: _hints.RawInt,
+    diag: _hints.RawInt,
+    m: _hints.RawInt,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    B: _hints.Any,
+    ldb: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasDtrsm_v2(cublasHandle_t handle, cublasSideMode_t side,
@@ -6915,18 +7886,18 @@ def cublasDtrsm_v2(
     "(ptr,@SideMode,@FillMode,@Operation,@DiagType,i64,i64,*f64,*f64,i64,*f64,i64)@Status"
 )
 def cublasDtrsm_v2_64(
-    handle: _Any,
-    side: _Int,
-    uplo: _Int,
-    trans: _Int,
-    diag: _Int,
-    m: _Int,
-    n: _Int,
-    alpha: _Any,
-    A: _Any,
-    lda: _Int,
-    B: _Any,
-    ldb: _Int,
+    handle: _hints.Any,
+    side: _hints.RawInt,
+    uplo: _hints.RawInt,
+    trans: _hints.RawInt,
+    diag: _hints.RawInt,
+    m: _hints.RawInt,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    B: _hints.Any,
+    ldb: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasDtrsm_v2_64(cublasHandle_t handle, cublasSideMode_t side,
@@ -6939,18 +7910,18 @@ def cublasDtrsm_v2_64(
     "(ptr,@SideMode,@FillMode,@Operation,@DiagType,i32,i32,*@Float2,*@Float2,i32,*@Float2,i32)@Status"
 )
 def cublasCtrsm_v2(
-    handle: _Any,
-    side: _Int,
-    uplo: _Int,
-    trans: _Int,
-    diag: _Int,
-    m: _Int,
-    n: _Int,
-    alpha: _Any,
-    A: _Any,
-    lda: _Int,
-    B: _Any,
-    ldb: _Int,
+    handle: _hints.Any,
+    side: _hints.RawInt,
+    uplo: _hints.RawInt,
+    trans: _hints.RawInt,
+    diag: _hints.RawInt,
+    m: _hints.RawInt,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    B: _hints.Any,
+    ldb: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasCtrsm_v2(cublasHandle_t handle, cublasSideMode_t side,
@@ -6963,18 +7934,18 @@ def cublasCtrsm_v2(
     "(ptr,@SideMode,@FillMode,@Operation,@DiagType,i64,i64,*@Float2,*@Float2,i64,*@Float2,i64)@Status"
 )
 def cublasCtrsm_v2_64(
-    handle: _Any,
-    side: _Int,
-    uplo: _Int,
-    trans: _Int,
-    diag: _Int,
-    m: _Int,
-    n: _Int,
-    alpha: _Any,
-    A: _Any,
-    lda: _Int,
-    B: _Any,
-    ldb: _Int,
+    handle: _hints.Any,
+    side: _hints.RawInt,
+    uplo: _hints.RawInt,
+    trans: _hints.RawInt,
+    diag: _hints.RawInt,
+    m: _hints.RawInt,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    B: _hints.Any,
+    ldb: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasCtrsm_v2_64(cublasHandle_t handle, cublasSideMode_t side,
@@ -6988,18 +7959,18 @@ def cublasCtrsm_v2_64(
     "(ptr,@SideMode,@FillMode,@Operation,@DiagType,i32,i32,*@Double2,*@Double2,i32,*@Double2,i32)@Status"
 )
 def cublasZtrsm_v2(
-    handle: _Any,
-    side: _Int,
-    uplo: _Int,
-    trans: _Int,
-    diag: _Int,
-    m: _Int,
-    n: _Int,
-    alpha: _Any,
-    A: _Any,
-    lda: _Int,
-    B: _Any,
-    ldb: _Int,
+    handle: _hints.Any,
+    side: _hints.RawInt,
+    uplo: _hints.RawInt,
+    trans: _hints.RawInt,
+    diag: _hints.RawInt,
+    m: _hints.RawInt,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    B: _hints.Any,
+    ldb: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasZtrsm_v2(cublasHandle_t handle, cublasSideMode_t side,
@@ -7013,18 +7984,18 @@ def cublasZtrsm_v2(
     "(ptr,@SideMode,@FillMode,@Operation,@DiagType,i64,i64,*@Double2,*@Double2,i64,*@Double2,i64)@Status"
 )
 def cublasZtrsm_v2_64(
-    handle: _Any,
-    side: _Int,
-    uplo: _Int,
-    trans: _Int,
-    diag: _Int,
-    m: _Int,
-    n: _Int,
-    alpha: _Any,
-    A: _Any,
-    lda: _Int,
-    B: _Any,
-    ldb: _Int,
+    handle: _hints.Any,
+    side: _hints.RawInt,
+    uplo: _hints.RawInt,
+    trans: _hints.RawInt,
+    diag: _hints.RawInt,
+    m: _hints.RawInt,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    B: _hints.Any,
+    ldb: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasZtrsm_v2_64(cublasHandle_t handle, cublasSideMode_t side,
@@ -7038,20 +8009,20 @@ def cublasZtrsm_v2_64(
     "(ptr,@SideMode,@FillMode,@Operation,@DiagType,i32,i32,*f32,*f32,i32,*f32,i32,*f32,i32)@Status"
 )
 def cublasStrmm_v2(
-    handle: _Any,
-    side: _Int,
-    uplo: _Int,
-    trans: _Int,
-    diag: _Int,
-    m: _Int,
-    n: _Int,
-    alpha: _Any,
-    A: _Any,
-    lda: _Int,
-    B: _Any,
-    ldb: _Int,
-    C: _Any,
-    ldc: _Int,
+    handle: _hints.Any,
+    side: _hints.RawInt,
+    uplo: _hints.RawInt,
+    trans: _hints.RawInt,
+    diag: _hints.RawInt,
+    m: _hints.RawInt,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    B: _hints.Any,
+    ldb: _hints.RawInt,
+    C: _hints.Any,
+    ldc: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasStrmm_v2(cublasHandle_t handle, cublasSideMode_t side,
@@ -7065,20 +8036,20 @@ def cublasStrmm_v2(
     "(ptr,@SideMode,@FillMode,@Operation,@DiagType,i64,i64,*f32,*f32,i64,*f32,i64,*f32,i64)@Status"
 )
 def cublasStrmm_v2_64(
-    handle: _Any,
-    side: _Int,
-    uplo: _Int,
-    trans: _Int,
-    diag: _Int,
-    m: _Int,
-    n: _Int,
-    alpha: _Any,
-    A: _Any,
-    lda: _Int,
-    B: _Any,
-    ldb: _Int,
-    C: _Any,
-    ldc: _Int,
+    handle: _hints.Any,
+    side: _hints.RawInt,
+    uplo: _hints.RawInt,
+    trans: _hints.RawInt,
+    diag: _hints.RawInt,
+    m: _hints.RawInt,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    B: _hints.Any,
+    ldb: _hints.RawInt,
+    C: _hints.Any,
+    ldc: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasStrmm_v2_64(cublasHandle_t handle, cublasSideMode_t side,
@@ -7092,20 +8063,20 @@ def cublasStrmm_v2_64(
     "(ptr,@SideMode,@FillMode,@Operation,@DiagType,i32,i32,*f64,*f64,i32,*f64,i32,*f64,i32)@Status"
 )
 def cublasDtrmm_v2(
-    handle: _Any,
-    side: _Int,
-    uplo: _Int,
-    trans: _Int,
-    diag: _Int,
-    m: _Int,
-    n: _Int,
-    alpha: _Any,
-    A: _Any,
-    lda: _Int,
-    B: _Any,
-    ldb: _Int,
-    C: _Any,
-    ldc: _Int,
+    handle: _hints.Any,
+    side: _hints.RawInt,
+    uplo: _hints.RawInt,
+    trans: _hints.RawInt,
+    diag: _hints.RawInt,
+    m: _hints.RawInt,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    B: _hints.Any,
+    ldb: _hints.RawInt,
+    C: _hints.Any,
+    ldc: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasDtrmm_v2(cublasHandle_t handle, cublasSideMode_t side,
@@ -7119,20 +8090,20 @@ def cublasDtrmm_v2(
     "(ptr,@SideMode,@FillMode,@Operation,@DiagType,i64,i64,*f64,*f64,i64,*f64,i64,*f64,i64)@Status"
 )
 def cublasDtrmm_v2_64(
-    handle: _Any,
-    side: _Int,
-    uplo: _Int,
-    trans: _Int,
-    diag: _Int,
-    m: _Int,
-    n: _Int,
-    alpha: _Any,
-    A: _Any,
-    lda: _Int,
-    B: _Any,
-    ldb: _Int,
-    C: _Any,
-    ldc: _Int,
+    handle: _hints.Any,
+    side: _hints.RawInt,
+    uplo: _hints.RawInt,
+    trans: _hints.RawInt,
+    diag: _hints.RawInt,
+    m: _hints.RawInt,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    B: _hints.Any,
+    ldb: _hints.RawInt,
+    C: _hints.Any,
+    ldc: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasDtrmm_v2_64(cublasHandle_t handle, cublasSideMode_t side,
@@ -7146,20 +8117,20 @@ def cublasDtrmm_v2_64(
     "(ptr,@SideMode,@FillMode,@Operation,@DiagType,i32,i32,*@Float2,*@Float2,i32,*@Float2,i32,*@Float2,i32)@Status"
 )
 def cublasCtrmm_v2(
-    handle: _Any,
-    side: _Int,
-    uplo: _Int,
-    trans: _Int,
-    diag: _Int,
-    m: _Int,
-    n: _Int,
-    alpha: _Any,
-    A: _Any,
-    lda: _Int,
-    B: _Any,
-    ldb: _Int,
-    C: _Any,
-    ldc: _Int,
+    handle: _hints.Any,
+    side: _hints.RawInt,
+    uplo: _hints.RawInt,
+    trans: _hints.RawInt,
+    diag: _hints.RawInt,
+    m: _hints.RawInt,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    B: _hints.Any,
+    ldb: _hints.RawInt,
+    C: _hints.Any,
+    ldc: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasCtrmm_v2(cublasHandle_t handle, cublasSideMode_t side,
@@ -7173,20 +8144,20 @@ def cublasCtrmm_v2(
     "(ptr,@SideMode,@FillMode,@Operation,@DiagType,i64,i64,*@Float2,*@Float2,i64,*@Float2,i64,*@Float2,i64)@Status"
 )
 def cublasCtrmm_v2_64(
-    handle: _Any,
-    side: _Int,
-    uplo: _Int,
-    trans: _Int,
-    diag: _Int,
-    m: _Int,
-    n: _Int,
-    alpha: _Any,
-    A: _Any,
-    lda: _Int,
-    B: _Any,
-    ldb: _Int,
-    C: _Any,
-    ldc: _Int,
+    handle: _hints.Any,
+    side: _hints.RawInt,
+    uplo: _hints.RawInt,
+    trans: _hints.RawInt,
+    diag: _hints.RawInt,
+    m: _hints.RawInt,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    B: _hints.Any,
+    ldb: _hints.RawInt,
+    C: _hints.Any,
+    ldc: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasCtrmm_v2_64(cublasHandle_t handle, cublasSideMode_t side,
@@ -7200,20 +8171,20 @@ def cublasCtrmm_v2_64(
     "(ptr,@SideMode,@FillMode,@Operation,@DiagType,i32,i32,*@Double2,*@Double2,i32,*@Double2,i32,*@Double2,i32)@Status"
 )
 def cublasZtrmm_v2(
-    handle: _Any,
-    side: _Int,
-    uplo: _Int,
-    trans: _Int,
-    diag: _Int,
-    m: _Int,
-    n: _Int,
-    alpha: _Any,
-    A: _Any,
-    lda: _Int,
-    B: _Any,
-    ldb: _Int,
-    C: _Any,
-    ldc: _Int,
+    handle: _hints.Any,
+    side: _hints.RawInt,
+    uplo: _hints.RawInt,
+    trans: _hints.RawInt,
+    diag: _hints.RawInt,
+    m: _hints.RawInt,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    B: _hints.Any,
+    ldb: _hints.RawInt,
+    C: _hints.Any,
+    ldc: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasZtrmm_v2(cublasHandle_t handle, cublasSideMode_t side,
@@ -7227,20 +8198,20 @@ def cublasZtrmm_v2(
     "(ptr,@SideMode,@FillMode,@Operation,@DiagType,i64,i64,*@Double2,*@Double2,i64,*@Double2,i64,*@Double2,i64)@Status"
 )
 def cublasZtrmm_v2_64(
-    handle: _Any,
-    side: _Int,
-    uplo: _Int,
-    trans: _Int,
-    diag: _Int,
-    m: _Int,
-    n: _Int,
-    alpha: _Any,
-    A: _Any,
-    lda: _Int,
-    B: _Any,
-    ldb: _Int,
-    C: _Any,
-    ldc: _Int,
+    handle: _hints.Any,
+    side: _hints.RawInt,
+    uplo: _hints.RawInt,
+    trans: _hints.RawInt,
+    diag: _hints.RawInt,
+    m: _hints.RawInt,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    B: _hints.Any,
+    ldb: _hints.RawInt,
+    C: _hints.Any,
+    ldc: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasZtrmm_v2_64(cublasHandle_t handle, cublasSideMode_t side,
@@ -7254,21 +8225,21 @@ def cublasZtrmm_v2_64(
     "(ptr,@Operation,@Operation,i32,i32,i32,*f32,**f32,i32,**f32,i32,*f32,**f32,i32,i32)@Status"
 )
 def cublasSgemmBatched(
-    handle: _Any,
-    transa: _Int,
-    transb: _Int,
-    m: _Int,
-    n: _Int,
-    k: _Int,
-    alpha: _Any,
-    Aarray: _Any,
-    lda: _Int,
-    Barray: _Any,
-    ldb: _Int,
-    beta: _Any,
-    Carray: _Any,
-    ldc: _Int,
-    batchCount: _Int,
+    handle: _hints.Any,
+    transa: _hints.RawInt,
+    transb: _hints.RawInt,
+    m: _hints.RawInt,
+    n: _hints.RawInt,
+    k: _hints.RawInt,
+    alpha: _hints.Any,
+    Aarray: _hints.Any,
+    lda: _hints.RawInt,
+    Barray: _hints.Any,
+    ldb: _hints.RawInt,
+    beta: _hints.Any,
+    Carray: _hints.Any,
+    ldc: _hints.RawInt,
+    batchCount: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasSgemmBatched(cublasHandle_t handle, cublasOperation_t transa,
@@ -7282,21 +8253,21 @@ def cublasSgemmBatched(
     "(ptr,@Operation,@Operation,i64,i64,i64,*f32,**f32,i64,**f32,i64,*f32,**f32,i64,i64)@Status"
 )
 def cublasSgemmBatched_64(
-    handle: _Any,
-    transa: _Int,
-    transb: _Int,
-    m: _Int,
-    n: _Int,
-    k: _Int,
-    alpha: _Any,
-    Aarray: _Any,
-    lda: _Int,
-    Barray: _Any,
-    ldb: _Int,
-    beta: _Any,
-    Carray: _Any,
-    ldc: _Int,
-    batchCount: _Int,
+    handle: _hints.Any,
+    transa: _hints.RawInt,
+    transb: _hints.RawInt,
+    m: _hints.RawInt,
+    n: _hints.RawInt,
+    k: _hints.RawInt,
+    alpha: _hints.Any,
+    Aarray: _hints.Any,
+    lda: _hints.RawInt,
+    Barray: _hints.Any,
+    ldb: _hints.RawInt,
+    beta: _hints.Any,
+    Carray: _hints.Any,
+    ldc: _hints.RawInt,
+    batchCount: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasSgemmBatched_64(cublasHandle_t handle, cublasOperation_t transa,
@@ -7310,21 +8281,21 @@ def cublasSgemmBatched_64(
     "(ptr,@Operation,@Operation,i32,i32,i32,*f64,**f64,i32,**f64,i32,*f64,**f64,i32,i32)@Status"
 )
 def cublasDgemmBatched(
-    handle: _Any,
-    transa: _Int,
-    transb: _Int,
-    m: _Int,
-    n: _Int,
-    k: _Int,
-    alpha: _Any,
-    Aarray: _Any,
-    lda: _Int,
-    Barray: _Any,
-    ldb: _Int,
-    beta: _Any,
-    Carray: _Any,
-    ldc: _Int,
-    batchCount: _Int,
+    handle: _hints.Any,
+    transa: _hints.RawInt,
+    transb: _hints.RawInt,
+    m: _hints.RawInt,
+    n: _hints.RawInt,
+    k: _hints.RawInt,
+    alpha: _hints.Any,
+    Aarray: _hints.Any,
+    lda: _hints.RawInt,
+    Barray: _hints.Any,
+    ldb: _hints.RawInt,
+    beta: _hints.Any,
+    Carray: _hints.Any,
+    ldc: _hints.RawInt,
+    batchCount: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasDgemmBatched(cublasHandle_t handle, cublasOperation_t transa,
@@ -7338,21 +8309,21 @@ def cublasDgemmBatched(
     "(ptr,@Operation,@Operation,i64,i64,i64,*f64,**f64,i64,**f64,i64,*f64,**f64,i64,i64)@Status"
 )
 def cublasDgemmBatched_64(
-    handle: _Any,
-    transa: _Int,
-    transb: _Int,
-    m: _Int,
-    n: _Int,
-    k: _Int,
-    alpha: _Any,
-    Aarray: _Any,
-    lda: _Int,
-    Barray: _Any,
-    ldb: _Int,
-    beta: _Any,
-    Carray: _Any,
-    ldc: _Int,
-    batchCount: _Int,
+    handle: _hints.Any,
+    transa: _hints.RawInt,
+    transb: _hints.RawInt,
+    m: _hints.RawInt,
+    n: _hints.RawInt,
+    k: _hints.RawInt,
+    alpha: _hints.Any,
+    Aarray: _hints.Any,
+    lda: _hints.RawInt,
+    Barray: _hints.Any,
+    ldb: _hints.RawInt,
+    beta: _hints.Any,
+    Carray: _hints.Any,
+    ldc: _hints.RawInt,
+    batchCount: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasDgemmBatched_64(cublasHandle_t handle, cublasOperation_t transa,
@@ -7366,21 +8337,21 @@ def cublasDgemmBatched_64(
     "(ptr,@Operation,@Operation,i32,i32,i32,*@Float2,**@Float2,i32,**@Float2,i32,*@Float2,**@Float2,i32,i32)@Status"
 )
 def cublasCgemmBatched(
-    handle: _Any,
-    transa: _Int,
-    transb: _Int,
-    m: _Int,
-    n: _Int,
-    k: _Int,
-    alpha: _Any,
-    Aarray: _Any,
-    lda: _Int,
-    Barray: _Any,
-    ldb: _Int,
-    beta: _Any,
-    Carray: _Any,
-    ldc: _Int,
-    batchCount: _Int,
+    handle: _hints.Any,
+    transa: _hints.RawInt,
+    transb: _hints.RawInt,
+    m: _hints.RawInt,
+    n: _hints.RawInt,
+    k: _hints.RawInt,
+    alpha: _hints.Any,
+    Aarray: _hints.Any,
+    lda: _hints.RawInt,
+    Barray: _hints.Any,
+    ldb: _hints.RawInt,
+    beta: _hints.Any,
+    Carray: _hints.Any,
+    ldc: _hints.RawInt,
+    batchCount: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasCgemmBatched(cublasHandle_t handle, cublasOperation_t transa,
@@ -7394,21 +8365,21 @@ def cublasCgemmBatched(
     "(ptr,@Operation,@Operation,i64,i64,i64,*@Float2,**@Float2,i64,**@Float2,i64,*@Float2,**@Float2,i64,i64)@Status"
 )
 def cublasCgemmBatched_64(
-    handle: _Any,
-    transa: _Int,
-    transb: _Int,
-    m: _Int,
-    n: _Int,
-    k: _Int,
-    alpha: _Any,
-    Aarray: _Any,
-    lda: _Int,
-    Barray: _Any,
-    ldb: _Int,
-    beta: _Any,
-    Carray: _Any,
-    ldc: _Int,
-    batchCount: _Int,
+    handle: _hints.Any,
+    transa: _hints.RawInt,
+    transb: _hints.RawInt,
+    m: _hints.RawInt,
+    n: _hints.RawInt,
+    k: _hints.RawInt,
+    alpha: _hints.Any,
+    Aarray: _hints.Any,
+    lda: _hints.RawInt,
+    Barray: _hints.Any,
+    ldb: _hints.RawInt,
+    beta: _hints.Any,
+    Carray: _hints.Any,
+    ldc: _hints.RawInt,
+    batchCount: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasCgemmBatched_64(cublasHandle_t handle, cublasOperation_t transa,
@@ -7423,21 +8394,21 @@ def cublasCgemmBatched_64(
     "(ptr,@Operation,@Operation,i32,i32,i32,*@Float2,**@Float2,i32,**@Float2,i32,*@Float2,**@Float2,i32,i32)@Status"
 )
 def cublasCgemm3mBatched(
-    handle: _Any,
-    transa: _Int,
-    transb: _Int,
-    m: _Int,
-    n: _Int,
-    k: _Int,
-    alpha: _Any,
-    Aarray: _Any,
-    lda: _Int,
-    Barray: _Any,
-    ldb: _Int,
-    beta: _Any,
-    Carray: _Any,
-    ldc: _Int,
-    batchCount: _Int,
+    handle: _hints.Any,
+    transa: _hints.RawInt,
+    transb: _hints.RawInt,
+    m: _hints.RawInt,
+    n: _hints.RawInt,
+    k: _hints.RawInt,
+    alpha: _hints.Any,
+    Aarray: _hints.Any,
+    lda: _hints.RawInt,
+    Barray: _hints.Any,
+    ldb: _hints.RawInt,
+    beta: _hints.Any,
+    Carray: _hints.Any,
+    ldc: _hints.RawInt,
+    batchCount: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasCgemm3mBatched(cublasHandle_t handle, cublasOperation_t transa,
@@ -7451,21 +8422,21 @@ def cublasCgemm3mBatched(
     "(ptr,@Operation,@Operation,i64,i64,i64,*@Float2,**@Float2,i64,**@Float2,i64,*@Float2,**@Float2,i64,i64)@Status"
 )
 def cublasCgemm3mBatched_64(
-    handle: _Any,
-    transa: _Int,
-    transb: _Int,
-    m: _Int,
-    n: _Int,
-    k: _Int,
-    alpha: _Any,
-    Aarray: _Any,
-    lda: _Int,
-    Barray: _Any,
-    ldb: _Int,
-    beta: _Any,
-    Carray: _Any,
-    ldc: _Int,
-    batchCount: _Int,
+    handle: _hints.Any,
+    transa: _hints.RawInt,
+    transb: _hints.RawInt,
+    m: _hints.RawInt,
+    n: _hints.RawInt,
+    k: _hints.RawInt,
+    alpha: _hints.Any,
+    Aarray: _hints.Any,
+    lda: _hints.RawInt,
+    Barray: _hints.Any,
+    ldb: _hints.RawInt,
+    beta: _hints.Any,
+    Carray: _hints.Any,
+    ldc: _hints.RawInt,
+    batchCount: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasCgemm3mBatched_64(cublasHandle_t handle, cublasOperation_t transa,
@@ -7480,21 +8451,21 @@ def cublasCgemm3mBatched_64(
     "(ptr,@Operation,@Operation,i32,i32,i32,*@Double2,**@Double2,i32,**@Double2,i32,*@Double2,**@Double2,i32,i32)@Status"
 )
 def cublasZgemmBatched(
-    handle: _Any,
-    transa: _Int,
-    transb: _Int,
-    m: _Int,
-    n: _Int,
-    k: _Int,
-    alpha: _Any,
-    Aarray: _Any,
-    lda: _Int,
-    Barray: _Any,
-    ldb: _Int,
-    beta: _Any,
-    Carray: _Any,
-    ldc: _Int,
-    batchCount: _Int,
+    handle: _hints.Any,
+    transa: _hints.RawInt,
+    transb: _hints.RawInt,
+    m: _hints.RawInt,
+    n: _hints.RawInt,
+    k: _hints.RawInt,
+    alpha: _hints.Any,
+    Aarray: _hints.Any,
+    lda: _hints.RawInt,
+    Barray: _hints.Any,
+    ldb: _hints.RawInt,
+    beta: _hints.Any,
+    Carray: _hints.Any,
+    ldc: _hints.RawInt,
+    batchCount: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasZgemmBatched(cublasHandle_t handle, cublasOperation_t transa,
@@ -7509,21 +8480,21 @@ def cublasZgemmBatched(
     "(ptr,@Operation,@Operation,i64,i64,i64,*@Double2,**@Double2,i64,**@Double2,i64,*@Double2,**@Double2,i64,i64)@Status"
 )
 def cublasZgemmBatched_64(
-    handle: _Any,
-    transa: _Int,
-    transb: _Int,
-    m: _Int,
-    n: _Int,
-    k: _Int,
-    alpha: _Any,
-    Aarray: _Any,
-    lda: _Int,
-    Barray: _Any,
-    ldb: _Int,
-    beta: _Any,
-    Carray: _Any,
-    ldc: _Int,
-    batchCount: _Int,
+    handle: _hints.Any,
+    transa: _hints.RawInt,
+    transb: _hints.RawInt,
+    m: _hints.RawInt,
+    n: _hints.RawInt,
+    k: _hints.RawInt,
+    alpha: _hints.Any,
+    Aarray: _hints.Any,
+    lda: _hints.RawInt,
+    Barray: _hints.Any,
+    ldb: _hints.RawInt,
+    beta: _hints.Any,
+    Carray: _hints.Any,
+    ldc: _hints.RawInt,
+    batchCount: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasZgemmBatched_64(cublasHandle_t handle, cublasOperation_t transa,
@@ -7538,24 +8509,24 @@ def cublasZgemmBatched_64(
     "(ptr,@Operation,@Operation,i32,i32,i32,*f32,*f32,i32,i64,*f32,i32,i64,*f32,*f32,i32,i64,i32)@Status"
 )
 def cublasSgemmStridedBatched(
-    handle: _Any,
-    transa: _Int,
-    transb: _Int,
-    m: _Int,
-    n: _Int,
-    k: _Int,
-    alpha: _Any,
-    A: _Any,
-    lda: _Int,
-    strideA: _Int,
-    B: _Any,
-    ldb: _Int,
-    strideB: _Int,
-    beta: _Any,
-    C: _Any,
-    ldc: _Int,
-    strideC: _Int,
-    batchCount: _Int,
+    handle: _hints.Any,
+    transa: _hints.RawInt,
+    transb: _hints.RawInt,
+    m: _hints.RawInt,
+    n: _hints.RawInt,
+    k: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    strideA: _hints.RawInt,
+    B: _hints.Any,
+    ldb: _hints.RawInt,
+    strideB: _hints.RawInt,
+    beta: _hints.Any,
+    C: _hints.Any,
+    ldc: _hints.RawInt,
+    strideC: _hints.RawInt,
+    batchCount: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasSgemmStridedBatched(cublasHandle_t handle,
@@ -7570,24 +8541,24 @@ def cublasSgemmStridedBatched(
     "(ptr,@Operation,@Operation,i64,i64,i64,*f32,*f32,i64,i64,*f32,i64,i64,*f32,*f32,i64,i64,i64)@Status"
 )
 def cublasSgemmStridedBatched_64(
-    handle: _Any,
-    transa: _Int,
-    transb: _Int,
-    m: _Int,
-    n: _Int,
-    k: _Int,
-    alpha: _Any,
-    A: _Any,
-    lda: _Int,
-    strideA: _Int,
-    B: _Any,
-    ldb: _Int,
-    strideB: _Int,
-    beta: _Any,
-    C: _Any,
-    ldc: _Int,
-    strideC: _Int,
-    batchCount: _Int,
+    handle: _hints.Any,
+    transa: _hints.RawInt,
+    transb: _hints.RawInt,
+    m: _hints.RawInt,
+    n: _hints.RawInt,
+    k: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    strideA: _hints.RawInt,
+    B: _hints.Any,
+    ldb: _hints.RawInt,
+    strideB: _hints.RawInt,
+    beta: _hints.Any,
+    C: _hints.Any,
+    ldc: _hints.RawInt,
+    strideC: _hints.RawInt,
+    batchCount: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasSgemmStridedBatched_64(cublasHandle_t handle,
@@ -7602,24 +8573,24 @@ def cublasSgemmStridedBatched_64(
     "(ptr,@Operation,@Operation,i32,i32,i32,*f64,*f64,i32,i64,*f64,i32,i64,*f64,*f64,i32,i64,i32)@Status"
 )
 def cublasDgemmStridedBatched(
-    handle: _Any,
-    transa: _Int,
-    transb: _Int,
-    m: _Int,
-    n: _Int,
-    k: _Int,
-    alpha: _Any,
-    A: _Any,
-    lda: _Int,
-    strideA: _Int,
-    B: _Any,
-    ldb: _Int,
-    strideB: _Int,
-    beta: _Any,
-    C: _Any,
-    ldc: _Int,
-    strideC: _Int,
-    batchCount: _Int,
+    handle: _hints.Any,
+    transa: _hints.RawInt,
+    transb: _hints.RawInt,
+    m: _hints.RawInt,
+    n: _hints.RawInt,
+    k: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    strideA: _hints.RawInt,
+    B: _hints.Any,
+    ldb: _hints.RawInt,
+    strideB: _hints.RawInt,
+    beta: _hints.Any,
+    C: _hints.Any,
+    ldc: _hints.RawInt,
+    strideC: _hints.RawInt,
+    batchCount: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasDgemmStridedBatched(cublasHandle_t handle,
@@ -7634,24 +8605,24 @@ def cublasDgemmStridedBatched(
     "(ptr,@Operation,@Operation,i64,i64,i64,*f64,*f64,i64,i64,*f64,i64,i64,*f64,*f64,i64,i64,i64)@Status"
 )
 def cublasDgemmStridedBatched_64(
-    handle: _Any,
-    transa: _Int,
-    transb: _Int,
-    m: _Int,
-    n: _Int,
-    k: _Int,
-    alpha: _Any,
-    A: _Any,
-    lda: _Int,
-    strideA: _Int,
-    B: _Any,
-    ldb: _Int,
-    strideB: _Int,
-    beta: _Any,
-    C: _Any,
-    ldc: _Int,
-    strideC: _Int,
-    batchCount: _Int,
+    handle: _hints.Any,
+    transa: _hints.RawInt,
+    transb: _hints.RawInt,
+    m: _hints.RawInt,
+    n: _hints.RawInt,
+    k: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    strideA: _hints.RawInt,
+    B: _hints.Any,
+    ldb: _hints.RawInt,
+    strideB: _hints.RawInt,
+    beta: _hints.Any,
+    C: _hints.Any,
+    ldc: _hints.RawInt,
+    strideC: _hints.RawInt,
+    batchCount: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasDgemmStridedBatched_64(cublasHandle_t handle,
@@ -7666,24 +8637,24 @@ def cublasDgemmStridedBatched_64(
     "(ptr,@Operation,@Operation,i32,i32,i32,*@Float2,*@Float2,i32,i64,*@Float2,i32,i64,*@Float2,*@Float2,i32,i64,i32)@Status"
 )
 def cublasCgemmStridedBatched(
-    handle: _Any,
-    transa: _Int,
-    transb: _Int,
-    m: _Int,
-    n: _Int,
-    k: _Int,
-    alpha: _Any,
-    A: _Any,
-    lda: _Int,
-    strideA: _Int,
-    B: _Any,
-    ldb: _Int,
-    strideB: _Int,
-    beta: _Any,
-    C: _Any,
-    ldc: _Int,
-    strideC: _Int,
-    batchCount: _Int,
+    handle: _hints.Any,
+    transa: _hints.RawInt,
+    transb: _hints.RawInt,
+    m: _hints.RawInt,
+    n: _hints.RawInt,
+    k: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    strideA: _hints.RawInt,
+    B: _hints.Any,
+    ldb: _hints.RawInt,
+    strideB: _hints.RawInt,
+    beta: _hints.Any,
+    C: _hints.Any,
+    ldc: _hints.RawInt,
+    strideC: _hints.RawInt,
+    batchCount: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasCgemmStridedBatched(cublasHandle_t handle,
@@ -7698,24 +8669,24 @@ def cublasCgemmStridedBatched(
     "(ptr,@Operation,@Operation,i64,i64,i64,*@Float2,*@Float2,i64,i64,*@Float2,i64,i64,*@Float2,*@Float2,i64,i64,i64)@Status"
 )
 def cublasCgemmStridedBatched_64(
-    handle: _Any,
-    transa: _Int,
-    transb: _Int,
-    m: _Int,
-    n: _Int,
-    k: _Int,
-    alpha: _Any,
-    A: _Any,
-    lda: _Int,
-    strideA: _Int,
-    B: _Any,
-    ldb: _Int,
-    strideB: _Int,
-    beta: _Any,
-    C: _Any,
-    ldc: _Int,
-    strideC: _Int,
-    batchCount: _Int,
+    handle: _hints.Any,
+    transa: _hints.RawInt,
+    transb: _hints.RawInt,
+    m: _hints.RawInt,
+    n: _hints.RawInt,
+    k: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    strideA: _hints.RawInt,
+    B: _hints.Any,
+    ldb: _hints.RawInt,
+    strideB: _hints.RawInt,
+    beta: _hints.Any,
+    C: _hints.Any,
+    ldc: _hints.RawInt,
+    strideC: _hints.RawInt,
+    batchCount: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasCgemmStridedBatched_64(cublasHandle_t handle,
@@ -7730,24 +8701,24 @@ def cublasCgemmStridedBatched_64(
     "(ptr,@Operation,@Operation,i32,i32,i32,*@Float2,*@Float2,i32,i64,*@Float2,i32,i64,*@Float2,*@Float2,i32,i64,i32)@Status"
 )
 def cublasCgemm3mStridedBatched(
-    handle: _Any,
-    transa: _Int,
-    transb: _Int,
-    m: _Int,
-    n: _Int,
-    k: _Int,
-    alpha: _Any,
-    A: _Any,
-    lda: _Int,
-    strideA: _Int,
-    B: _Any,
-    ldb: _Int,
-    strideB: _Int,
-    beta: _Any,
-    C: _Any,
-    ldc: _Int,
-    strideC: _Int,
-    batchCount: _Int,
+    handle: _hints.Any,
+    transa: _hints.RawInt,
+    transb: _hints.RawInt,
+    m: _hints.RawInt,
+    n: _hints.RawInt,
+    k: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    strideA: _hints.RawInt,
+    B: _hints.Any,
+    ldb: _hints.RawInt,
+    strideB: _hints.RawInt,
+    beta: _hints.Any,
+    C: _hints.Any,
+    ldc: _hints.RawInt,
+    strideC: _hints.RawInt,
+    batchCount: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasCgemm3mStridedBatched(cublasHandle_t handle,
@@ -7762,24 +8733,24 @@ def cublasCgemm3mStridedBatched(
     "(ptr,@Operation,@Operation,i64,i64,i64,*@Float2,*@Float2,i64,i64,*@Float2,i64,i64,*@Float2,*@Float2,i64,i64,i64)@Status"
 )
 def cublasCgemm3mStridedBatched_64(
-    handle: _Any,
-    transa: _Int,
-    transb: _Int,
-    m: _Int,
-    n: _Int,
-    k: _Int,
-    alpha: _Any,
-    A: _Any,
-    lda: _Int,
-    strideA: _Int,
-    B: _Any,
-    ldb: _Int,
-    strideB: _Int,
-    beta: _Any,
-    C: _Any,
-    ldc: _Int,
-    strideC: _Int,
-    batchCount: _Int,
+    handle: _hints.Any,
+    transa: _hints.RawInt,
+    transb: _hints.RawInt,
+    m: _hints.RawInt,
+    n: _hints.RawInt,
+    k: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    strideA: _hints.RawInt,
+    B: _hints.Any,
+    ldb: _hints.RawInt,
+    strideB: _hints.RawInt,
+    beta: _hints.Any,
+    C: _hints.Any,
+    ldc: _hints.RawInt,
+    strideC: _hints.RawInt,
+    batchCount: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasCgemm3mStridedBatched_64(cublasHandle_t handle,
@@ -7794,24 +8765,24 @@ def cublasCgemm3mStridedBatched_64(
     "(ptr,@Operation,@Operation,i32,i32,i32,*@Double2,*@Double2,i32,i64,*@Double2,i32,i64,*@Double2,*@Double2,i32,i64,i32)@Status"
 )
 def cublasZgemmStridedBatched(
-    handle: _Any,
-    transa: _Int,
-    transb: _Int,
-    m: _Int,
-    n: _Int,
-    k: _Int,
-    alpha: _Any,
-    A: _Any,
-    lda: _Int,
-    strideA: _Int,
-    B: _Any,
-    ldb: _Int,
-    strideB: _Int,
-    beta: _Any,
-    C: _Any,
-    ldc: _Int,
-    strideC: _Int,
-    batchCount: _Int,
+    handle: _hints.Any,
+    transa: _hints.RawInt,
+    transb: _hints.RawInt,
+    m: _hints.RawInt,
+    n: _hints.RawInt,
+    k: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    strideA: _hints.RawInt,
+    B: _hints.Any,
+    ldb: _hints.RawInt,
+    strideB: _hints.RawInt,
+    beta: _hints.Any,
+    C: _hints.Any,
+    ldc: _hints.RawInt,
+    strideC: _hints.RawInt,
+    batchCount: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasZgemmStridedBatched(cublasHandle_t handle,
@@ -7826,24 +8797,24 @@ def cublasZgemmStridedBatched(
     "(ptr,@Operation,@Operation,i64,i64,i64,*@Double2,*@Double2,i64,i64,*@Double2,i64,i64,*@Double2,*@Double2,i64,i64,i64)@Status"
 )
 def cublasZgemmStridedBatched_64(
-    handle: _Any,
-    transa: _Int,
-    transb: _Int,
-    m: _Int,
-    n: _Int,
-    k: _Int,
-    alpha: _Any,
-    A: _Any,
-    lda: _Int,
-    strideA: _Int,
-    B: _Any,
-    ldb: _Int,
-    strideB: _Int,
-    beta: _Any,
-    C: _Any,
-    ldc: _Int,
-    strideC: _Int,
-    batchCount: _Int,
+    handle: _hints.Any,
+    transa: _hints.RawInt,
+    transb: _hints.RawInt,
+    m: _hints.RawInt,
+    n: _hints.RawInt,
+    k: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    strideA: _hints.RawInt,
+    B: _hints.Any,
+    ldb: _hints.RawInt,
+    strideB: _hints.RawInt,
+    beta: _hints.Any,
+    C: _hints.Any,
+    ldc: _hints.RawInt,
+    strideC: _hints.RawInt,
+    batchCount: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasZgemmStridedBatched_64(cublasHandle_t handle,
@@ -7858,26 +8829,26 @@ def cublasZgemmStridedBatched_64(
     "(ptr,@Operation,@Operation,i32,i32,i32,ptr,*ptr,@DataType,i32,*ptr,@DataType,i32,ptr,*ptr,@DataType,i32,i32,@ComputeType,@GemmAlgo)@Status"
 )
 def cublasGemmBatchedEx(
-    handle: _Any,
-    transa: _Int,
-    transb: _Int,
-    m: _Int,
-    n: _Int,
-    k: _Int,
-    alpha: _Any,
-    Aarray: _Any,
-    Atype: _Int,
-    lda: _Int,
-    Barray: _Any,
-    Btype: _Int,
-    ldb: _Int,
-    beta: _Any,
-    Carray: _Any,
-    Ctype: _Int,
-    ldc: _Int,
-    batchCount: _Int,
-    computeType: _Int,
-    algo: _Int,
+    handle: _hints.Any,
+    transa: _hints.RawInt,
+    transb: _hints.RawInt,
+    m: _hints.RawInt,
+    n: _hints.RawInt,
+    k: _hints.RawInt,
+    alpha: _hints.Any,
+    Aarray: _hints.Any,
+    Atype: _hints.RawInt,
+    lda: _hints.RawInt,
+    Barray: _hints.Any,
+    Btype: _hints.RawInt,
+    ldb: _hints.RawInt,
+    beta: _hints.Any,
+    Carray: _hints.Any,
+    Ctype: _hints.RawInt,
+    ldc: _hints.RawInt,
+    batchCount: _hints.RawInt,
+    computeType: _hints.RawInt,
+    algo: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasGemmBatchedEx(cublasHandle_t handle, cublasOperation_t transa,
@@ -7892,26 +8863,26 @@ def cublasGemmBatchedEx(
     "(ptr,@Operation,@Operation,i64,i64,i64,ptr,*ptr,@DataType,i64,*ptr,@DataType,i64,ptr,*ptr,@DataType,i64,i64,@ComputeType,@GemmAlgo)@Status"
 )
 def cublasGemmBatchedEx_64(
-    handle: _Any,
-    transa: _Int,
-    transb: _Int,
-    m: _Int,
-    n: _Int,
-    k: _Int,
-    alpha: _Any,
-    Aarray: _Any,
-    Atype: _Int,
-    lda: _Int,
-    Barray: _Any,
-    Btype: _Int,
-    ldb: _Int,
-    beta: _Any,
-    Carray: _Any,
-    Ctype: _Int,
-    ldc: _Int,
-    batchCount: _Int,
-    computeType: _Int,
-    algo: _Int,
+    handle: _hints.Any,
+    transa: _hints.RawInt,
+    transb: _hints.RawInt,
+    m: _hints.RawInt,
+    n: _hints.RawInt,
+    k: _hints.RawInt,
+    alpha: _hints.Any,
+    Aarray: _hints.Any,
+    Atype: _hints.RawInt,
+    lda: _hints.RawInt,
+    Barray: _hints.Any,
+    Btype: _hints.RawInt,
+    ldb: _hints.RawInt,
+    beta: _hints.Any,
+    Carray: _hints.Any,
+    Ctype: _hints.RawInt,
+    ldc: _hints.RawInt,
+    batchCount: _hints.RawInt,
+    computeType: _hints.RawInt,
+    algo: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasGemmBatchedEx_64(cublasHandle_t handle, cublasOperation_t transa,
@@ -7927,29 +8898,29 @@ def cublasGemmBatchedEx_64(
     "(ptr,@Operation,@Operation,i32,i32,i32,ptr,ptr,@DataType,i32,i64,ptr,@DataType,i32,i64,ptr,ptr,@DataType,i32,i64,i32,@ComputeType,@GemmAlgo)@Status"
 )
 def cublasGemmStridedBatchedEx(
-    handle: _Any,
-    transa: _Int,
-    transb: _Int,
-    m: _Int,
-    n: _Int,
-    k: _Int,
-    alpha: _Any,
-    A: _Any,
-    Atype: _Int,
-    lda: _Int,
-    strideA: _Int,
-    B: _Any,
-    Btype: _Int,
-    ldb: _Int,
-    strideB: _Int,
-    beta: _Any,
-    C: _Any,
-    Ctype: _Int,
-    ldc: _Int,
-    strideC: _Int,
-    batchCount: _Int,
-    computeType: _Int,
-    algo: _Int,
+    handle: _hints.Any,
+    transa: _hints.RawInt,
+    transb: _hints.RawInt,
+    m: _hints.RawInt,
+    n: _hints.RawInt,
+    k: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    Atype: _hints.RawInt,
+    lda: _hints.RawInt,
+    strideA: _hints.RawInt,
+    B: _hints.Any,
+    Btype: _hints.RawInt,
+    ldb: _hints.RawInt,
+    strideB: _hints.RawInt,
+    beta: _hints.Any,
+    C: _hints.Any,
+    Ctype: _hints.RawInt,
+    ldc: _hints.RawInt,
+    strideC: _hints.RawInt,
+    batchCount: _hints.RawInt,
+    computeType: _hints.RawInt,
+    algo: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasGemmStridedBatchedEx(cublasHandle_t handle,
@@ -7965,29 +8936,29 @@ def cublasGemmStridedBatchedEx(
     "(ptr,@Operation,@Operation,i64,i64,i64,ptr,ptr,@DataType,i64,i64,ptr,@DataType,i64,i64,ptr,ptr,@DataType,i64,i64,i64,@ComputeType,@GemmAlgo)@Status"
 )
 def cublasGemmStridedBatchedEx_64(
-    handle: _Any,
-    transa: _Int,
-    transb: _Int,
-    m: _Int,
-    n: _Int,
-    k: _Int,
-    alpha: _Any,
-    A: _Any,
-    Atype: _Int,
-    lda: _Int,
-    strideA: _Int,
-    B: _Any,
-    Btype: _Int,
-    ldb: _Int,
-    strideB: _Int,
-    beta: _Any,
-    C: _Any,
-    Ctype: _Int,
-    ldc: _Int,
-    strideC: _Int,
-    batchCount: _Int,
-    computeType: _Int,
-    algo: _Int,
+    handle: _hints.Any,
+    transa: _hints.RawInt,
+    transb: _hints.RawInt,
+    m: _hints.RawInt,
+    n: _hints.RawInt,
+    k: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    Atype: _hints.RawInt,
+    lda: _hints.RawInt,
+    strideA: _hints.RawInt,
+    B: _hints.Any,
+    Btype: _hints.RawInt,
+    ldb: _hints.RawInt,
+    strideB: _hints.RawInt,
+    beta: _hints.Any,
+    C: _hints.Any,
+    Ctype: _hints.RawInt,
+    ldc: _hints.RawInt,
+    strideC: _hints.RawInt,
+    batchCount: _hints.RawInt,
+    computeType: _hints.RawInt,
+    algo: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasGemmStridedBatchedEx_64(cublasHandle_t handle,
@@ -8003,22 +8974,22 @@ def cublasGemmStridedBatchedEx_64(
     "(ptr,*@Operation,*@Operation,*i32,*i32,*i32,*f32,**f32,*i32,**f32,*i32,*f32,**f32,*i32,i32,*i32)@Status"
 )
 def cublasSgemmGroupedBatched(
-    handle: _Any,
-    transa_array: _Any,
-    transb_array: _Any,
-    m_array: _Any,
-    n_array: _Any,
-    k_array: _Any,
-    alpha_array: _Any,
-    Aarray: _Any,
-    lda_array: _Any,
-    Barray: _Any,
-    ldb_array: _Any,
-    beta_array: _Any,
-    Carray: _Any,
-    ldc_array: _Any,
-    group_count: _Int,
-    group_size: _Any,
+    handle: _hints.Any,
+    transa_array: _hints.Any,
+    transb_array: _hints.Any,
+    m_array: _hints.Any,
+    n_array: _hints.Any,
+    k_array: _hints.Any,
+    alpha_array: _hints.Any,
+    Aarray: _hints.Any,
+    lda_array: _hints.Any,
+    Barray: _hints.Any,
+    ldb_array: _hints.Any,
+    beta_array: _hints.Any,
+    Carray: _hints.Any,
+    ldc_array: _hints.Any,
+    group_count: _hints.RawInt,
+    group_size: _hints.Any,
     /,
 ) -> int:
     """`cublasStatus_t cublasSgemmGroupedBatched(cublasHandle_t handle,
@@ -8034,22 +9005,22 @@ def cublasSgemmGroupedBatched(
     "(ptr,*@Operation,*@Operation,*i64,*i64,*i64,*f32,**f32,*i64,**f32,*i64,*f32,**f32,*i64,i64,*i64)@Status"
 )
 def cublasSgemmGroupedBatched_64(
-    handle: _Any,
-    transa_array: _Any,
-    transb_array: _Any,
-    m_array: _Any,
-    n_array: _Any,
-    k_array: _Any,
-    alpha_array: _Any,
-    Aarray: _Any,
-    lda_array: _Any,
-    Barray: _Any,
-    ldb_array: _Any,
-    beta_array: _Any,
-    Carray: _Any,
-    ldc_array: _Any,
-    group_count: _Int,
-    group_size: _Any,
+    handle: _hints.Any,
+    transa_array: _hints.Any,
+    transb_array: _hints.Any,
+    m_array: _hints.Any,
+    n_array: _hints.Any,
+    k_array: _hints.Any,
+    alpha_array: _hints.Any,
+    Aarray: _hints.Any,
+    lda_array: _hints.Any,
+    Barray: _hints.Any,
+    ldb_array: _hints.Any,
+    beta_array: _hints.Any,
+    Carray: _hints.Any,
+    ldc_array: _hints.Any,
+    group_count: _hints.RawInt,
+    group_size: _hints.Any,
     /,
 ) -> int:
     """`cublasStatus_t cublasSgemmGroupedBatched_64(cublasHandle_t handle,
@@ -8066,22 +9037,22 @@ def cublasSgemmGroupedBatched_64(
     "(ptr,*@Operation,*@Operation,*i32,*i32,*i32,*f64,**f64,*i32,**f64,*i32,*f64,**f64,*i32,i32,*i32)@Status"
 )
 def cublasDgemmGroupedBatched(
-    handle: _Any,
-    transa_array: _Any,
-    transb_array: _Any,
-    m_array: _Any,
-    n_array: _Any,
-    k_array: _Any,
-    alpha_array: _Any,
-    Aarray: _Any,
-    lda_array: _Any,
-    Barray: _Any,
-    ldb_array: _Any,
-    beta_array: _Any,
-    Carray: _Any,
-    ldc_array: _Any,
-    group_count: _Int,
-    group_size: _Any,
+    handle: _hints.Any,
+    transa_array: _hints.Any,
+    transb_array: _hints.Any,
+    m_array: _hints.Any,
+    n_array: _hints.Any,
+    k_array: _hints.Any,
+    alpha_array: _hints.Any,
+    Aarray: _hints.Any,
+    lda_array: _hints.Any,
+    Barray: _hints.Any,
+    ldb_array: _hints.Any,
+    beta_array: _hints.Any,
+    Carray: _hints.Any,
+    ldc_array: _hints.Any,
+    group_count: _hints.RawInt,
+    group_size: _hints.Any,
     /,
 ) -> int:
     """`cublasStatus_t cublasDgemmGroupedBatched(cublasHandle_t handle,
@@ -8097,22 +9068,22 @@ def cublasDgemmGroupedBatched(
     "(ptr,*@Operation,*@Operation,*i64,*i64,*i64,*f64,**f64,*i64,**f64,*i64,*f64,**f64,*i64,i64,*i64)@Status"
 )
 def cublasDgemmGroupedBatched_64(
-    handle: _Any,
-    transa_array: _Any,
-    transb_array: _Any,
-    m_array: _Any,
-    n_array: _Any,
-    k_array: _Any,
-    alpha_array: _Any,
-    Aarray: _Any,
-    lda_array: _Any,
-    Barray: _Any,
-    ldb_array: _Any,
-    beta_array: _Any,
-    Carray: _Any,
-    ldc_array: _Any,
-    group_count: _Int,
-    group_size: _Any,
+    handle: _hints.Any,
+    transa_array: _hints.Any,
+    transb_array: _hints.Any,
+    m_array: _hints.Any,
+    n_array: _hints.Any,
+    k_array: _hints.Any,
+    alpha_array: _hints.Any,
+    Aarray: _hints.Any,
+    lda_array: _hints.Any,
+    Barray: _hints.Any,
+    ldb_array: _hints.Any,
+    beta_array: _hints.Any,
+    Carray: _hints.Any,
+    ldc_array: _hints.Any,
+    group_count: _hints.RawInt,
+    group_size: _hints.Any,
     /,
 ) -> int:
     """`cublasStatus_t cublasDgemmGroupedBatched_64(cublasHandle_t handle,
@@ -8129,26 +9100,26 @@ def cublasDgemmGroupedBatched_64(
     "(ptr,*@Operation,*@Operation,*i32,*i32,*i32,ptr,*ptr,@DataType,*i32,*ptr,@DataType,*i32,ptr,*ptr,@DataType,*i32,i32,*i32,@ComputeType)@Status"
 )
 def cublasGemmGroupedBatchedEx(
-    handle: _Any,
-    transa_array: _Any,
-    transb_array: _Any,
-    m_array: _Any,
-    n_array: _Any,
-    k_array: _Any,
-    alpha_array: _Any,
-    Aarray: _Any,
-    Atype: _Int,
-    lda_array: _Any,
-    Barray: _Any,
-    Btype: _Int,
-    ldb_array: _Any,
-    beta_array: _Any,
-    Carray: _Any,
-    Ctype: _Int,
-    ldc_array: _Any,
-    group_count: _Int,
-    group_size: _Any,
-    computeType: _Int,
+    handle: _hints.Any,
+    transa_array: _hints.Any,
+    transb_array: _hints.Any,
+    m_array: _hints.Any,
+    n_array: _hints.Any,
+    k_array: _hints.Any,
+    alpha_array: _hints.Any,
+    Aarray: _hints.Any,
+    Atype: _hints.RawInt,
+    lda_array: _hints.Any,
+    Barray: _hints.Any,
+    Btype: _hints.RawInt,
+    ldb_array: _hints.Any,
+    beta_array: _hints.Any,
+    Carray: _hints.Any,
+    Ctype: _hints.RawInt,
+    ldc_array: _hints.Any,
+    group_count: _hints.RawInt,
+    group_size: _hints.Any,
+    computeType: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasGemmGroupedBatchedEx(cublasHandle_t handle,
@@ -8166,26 +9137,26 @@ def cublasGemmGroupedBatchedEx(
     "(ptr,*@Operation,*@Operation,*i64,*i64,*i64,ptr,*ptr,@DataType,*i64,*ptr,@DataType,*i64,ptr,*ptr,@DataType,*i64,i64,*i64,@ComputeType)@Status"
 )
 def cublasGemmGroupedBatchedEx_64(
-    handle: _Any,
-    transa_array: _Any,
-    transb_array: _Any,
-    m_array: _Any,
-    n_array: _Any,
-    k_array: _Any,
-    alpha_array: _Any,
-    Aarray: _Any,
-    Atype: _Int,
-    lda_array: _Any,
-    Barray: _Any,
-    Btype: _Int,
-    ldb_array: _Any,
-    beta_array: _Any,
-    Carray: _Any,
-    Ctype: _Int,
-    ldc_array: _Any,
-    group_count: _Int,
-    group_size: _Any,
-    computeType: _Int,
+    handle: _hints.Any,
+    transa_array: _hints.Any,
+    transb_array: _hints.Any,
+    m_array: _hints.Any,
+    n_array: _hints.Any,
+    k_array: _hints.Any,
+    alpha_array: _hints.Any,
+    Aarray: _hints.Any,
+    Atype: _hints.RawInt,
+    lda_array: _hints.Any,
+    Barray: _hints.Any,
+    Btype: _hints.RawInt,
+    ldb_array: _hints.Any,
+    beta_array: _hints.Any,
+    Carray: _hints.Any,
+    Ctype: _hints.RawInt,
+    ldc_array: _hints.Any,
+    group_count: _hints.RawInt,
+    group_size: _hints.Any,
+    computeType: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasGemmGroupedBatchedEx_64(cublasHandle_t handle,
@@ -8203,19 +9174,19 @@ def cublasGemmGroupedBatchedEx_64(
     "(ptr,@Operation,@Operation,i32,i32,*f32,*f32,i32,*f32,*f32,i32,*f32,i32)@Status"
 )
 def cublasSgeam(
-    handle: _Any,
-    transa: _Int,
-    transb: _Int,
-    m: _Int,
-    n: _Int,
-    alpha: _Any,
-    A: _Any,
-    lda: _Int,
-    beta: _Any,
-    B: _Any,
-    ldb: _Int,
-    C: _Any,
-    ldc: _Int,
+    handle: _hints.Any,
+    transa: _hints.RawInt,
+    transb: _hints.RawInt,
+    m: _hints.RawInt,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    beta: _hints.Any,
+    B: _hints.Any,
+    ldb: _hints.RawInt,
+    C: _hints.Any,
+    ldc: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasSgeam(cublasHandle_t handle, cublasOperation_t transa,
@@ -8228,19 +9199,19 @@ def cublasSgeam(
     "(ptr,@Operation,@Operation,i64,i64,*f32,*f32,i64,*f32,*f32,i64,*f32,i64)@Status"
 )
 def cublasSgeam_64(
-    handle: _Any,
-    transa: _Int,
-    transb: _Int,
-    m: _Int,
-    n: _Int,
-    alpha: _Any,
-    A: _Any,
-    lda: _Int,
-    beta: _Any,
-    B: _Any,
-    ldb: _Int,
-    C: _Any,
-    ldc: _Int,
+    handle: _hints.Any,
+    transa: _hints.RawInt,
+    transb: _hints.RawInt,
+    m: _hints.RawInt,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    beta: _hints.Any,
+    B: _hints.Any,
+    ldb: _hints.RawInt,
+    C: _hints.Any,
+    ldc: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasSgeam_64(cublasHandle_t handle, cublasOperation_t transa,
@@ -8253,19 +9224,19 @@ def cublasSgeam_64(
     "(ptr,@Operation,@Operation,i32,i32,*f64,*f64,i32,*f64,*f64,i32,*f64,i32)@Status"
 )
 def cublasDgeam(
-    handle: _Any,
-    transa: _Int,
-    transb: _Int,
-    m: _Int,
-    n: _Int,
-    alpha: _Any,
-    A: _Any,
-    lda: _Int,
-    beta: _Any,
-    B: _Any,
-    ldb: _Int,
-    C: _Any,
-    ldc: _Int,
+    handle: _hints.Any,
+    transa: _hints.RawInt,
+    transb: _hints.RawInt,
+    m: _hints.RawInt,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    beta: _hints.Any,
+    B: _hints.Any,
+    ldb: _hints.RawInt,
+    C: _hints.Any,
+    ldc: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasDgeam(cublasHandle_t handle, cublasOperation_t transa,
@@ -8278,19 +9249,19 @@ def cublasDgeam(
     "(ptr,@Operation,@Operation,i64,i64,*f64,*f64,i64,*f64,*f64,i64,*f64,i64)@Status"
 )
 def cublasDgeam_64(
-    handle: _Any,
-    transa: _Int,
-    transb: _Int,
-    m: _Int,
-    n: _Int,
-    alpha: _Any,
-    A: _Any,
-    lda: _Int,
-    beta: _Any,
-    B: _Any,
-    ldb: _Int,
-    C: _Any,
-    ldc: _Int,
+    handle: _hints.Any,
+    transa: _hints.RawInt,
+    transb: _hints.RawInt,
+    m: _hints.RawInt,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    beta: _hints.Any,
+    B: _hints.Any,
+    ldb: _hints.RawInt,
+    C: _hints.Any,
+    ldc: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasDgeam_64(cublasHandle_t handle, cublasOperation_t transa,
@@ -8303,19 +9274,19 @@ def cublasDgeam_64(
     "(ptr,@Operation,@Operation,i32,i32,*@Float2,*@Float2,i32,*@Float2,*@Float2,i32,*@Float2,i32)@Status"
 )
 def cublasCgeam(
-    handle: _Any,
-    transa: _Int,
-    transb: _Int,
-    m: _Int,
-    n: _Int,
-    alpha: _Any,
-    A: _Any,
-    lda: _Int,
-    beta: _Any,
-    B: _Any,
-    ldb: _Int,
-    C: _Any,
-    ldc: _Int,
+    handle: _hints.Any,
+    transa: _hints.RawInt,
+    transb: _hints.RawInt,
+    m: _hints.RawInt,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    beta: _hints.Any,
+    B: _hints.Any,
+    ldb: _hints.RawInt,
+    C: _hints.Any,
+    ldc: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasCgeam(cublasHandle_t handle, cublasOperation_t transa,
@@ -8328,19 +9299,19 @@ def cublasCgeam(
     "(ptr,@Operation,@Operation,i64,i64,*@Float2,*@Float2,i64,*@Float2,*@Float2,i64,*@Float2,i64)@Status"
 )
 def cublasCgeam_64(
-    handle: _Any,
-    transa: _Int,
-    transb: _Int,
-    m: _Int,
-    n: _Int,
-    alpha: _Any,
-    A: _Any,
-    lda: _Int,
-    beta: _Any,
-    B: _Any,
-    ldb: _Int,
-    C: _Any,
-    ldc: _Int,
+    handle: _hints.Any,
+    transa: _hints.RawInt,
+    transb: _hints.RawInt,
+    m: _hints.RawInt,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    beta: _hints.Any,
+    B: _hints.Any,
+    ldb: _hints.RawInt,
+    C: _hints.Any,
+    ldc: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasCgeam_64(cublasHandle_t handle, cublasOperation_t transa,
@@ -8354,19 +9325,19 @@ def cublasCgeam_64(
     "(ptr,@Operation,@Operation,i32,i32,*@Double2,*@Double2,i32,*@Double2,*@Double2,i32,*@Double2,i32)@Status"
 )
 def cublasZgeam(
-    handle: _Any,
-    transa: _Int,
-    transb: _Int,
-    m: _Int,
-    n: _Int,
-    alpha: _Any,
-    A: _Any,
-    lda: _Int,
-    beta: _Any,
-    B: _Any,
-    ldb: _Int,
-    C: _Any,
-    ldc: _Int,
+    handle: _hints.Any,
+    transa: _hints.RawInt,
+    transb: _hints.RawInt,
+    m: _hints.RawInt,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    beta: _hints.Any,
+    B: _hints.Any,
+    ldb: _hints.RawInt,
+    C: _hints.Any,
+    ldc: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasZgeam(cublasHandle_t handle, cublasOperation_t transa,
@@ -8380,19 +9351,19 @@ def cublasZgeam(
     "(ptr,@Operation,@Operation,i64,i64,*@Double2,*@Double2,i64,*@Double2,*@Double2,i64,*@Double2,i64)@Status"
 )
 def cublasZgeam_64(
-    handle: _Any,
-    transa: _Int,
-    transb: _Int,
-    m: _Int,
-    n: _Int,
-    alpha: _Any,
-    A: _Any,
-    lda: _Int,
-    beta: _Any,
-    B: _Any,
-    ldb: _Int,
-    C: _Any,
-    ldc: _Int,
+    handle: _hints.Any,
+    transa: _hints.RawInt,
+    transb: _hints.RawInt,
+    m: _hints.RawInt,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    beta: _hints.Any,
+    B: _hints.Any,
+    ldb: _hints.RawInt,
+    C: _hints.Any,
+    ldc: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasZgeam_64(cublasHandle_t handle, cublasOperation_t transa,
@@ -8406,19 +9377,19 @@ def cublasZgeam_64(
     "(ptr,@SideMode,@FillMode,@Operation,@DiagType,i32,i32,*f32,**f32,i32,**f32,i32,i32)@Status"
 )
 def cublasStrsmBatched(
-    handle: _Any,
-    side: _Int,
-    uplo: _Int,
-    trans: _Int,
-    diag: _Int,
-    m: _Int,
-    n: _Int,
-    alpha: _Any,
-    A: _Any,
-    lda: _Int,
-    B: _Any,
-    ldb: _Int,
-    batchCount: _Int,
+    handle: _hints.Any,
+    side: _hints.RawInt,
+    uplo: _hints.RawInt,
+    trans: _hints.RawInt,
+    diag: _hints.RawInt,
+    m: _hints.RawInt,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    B: _hints.Any,
+    ldb: _hints.RawInt,
+    batchCount: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasStrsmBatched(cublasHandle_t handle, cublasSideMode_t side,
@@ -8432,19 +9403,19 @@ def cublasStrsmBatched(
     "(ptr,@SideMode,@FillMode,@Operation,@DiagType,i64,i64,*f32,**f32,i64,**f32,i64,i64)@Status"
 )
 def cublasStrsmBatched_64(
-    handle: _Any,
-    side: _Int,
-    uplo: _Int,
-    trans: _Int,
-    diag: _Int,
-    m: _Int,
-    n: _Int,
-    alpha: _Any,
-    A: _Any,
-    lda: _Int,
-    B: _Any,
-    ldb: _Int,
-    batchCount: _Int,
+    handle: _hints.Any,
+    side: _hints.RawInt,
+    uplo: _hints.RawInt,
+    trans: _hints.RawInt,
+    diag: _hints.RawInt,
+    m: _hints.RawInt,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    B: _hints.Any,
+    ldb: _hints.RawInt,
+    batchCount: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasStrsmBatched_64(cublasHandle_t handle, cublasSideMode_t side,
@@ -8458,19 +9429,19 @@ def cublasStrsmBatched_64(
     "(ptr,@SideMode,@FillMode,@Operation,@DiagType,i32,i32,*f64,**f64,i32,**f64,i32,i32)@Status"
 )
 def cublasDtrsmBatched(
-    handle: _Any,
-    side: _Int,
-    uplo: _Int,
-    trans: _Int,
-    diag: _Int,
-    m: _Int,
-    n: _Int,
-    alpha: _Any,
-    A: _Any,
-    lda: _Int,
-    B: _Any,
-    ldb: _Int,
-    batchCount: _Int,
+    handle: _hints.Any,
+    side: _hints.RawInt,
+    uplo: _hints.RawInt,
+    trans: _hints.RawInt,
+    diag: _hints.RawInt,
+    m: _hints.RawInt,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    B: _hints.Any,
+    ldb: _hints.RawInt,
+    batchCount: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasDtrsmBatched(cublasHandle_t handle, cublasSideMode_t side,
@@ -8484,19 +9455,19 @@ def cublasDtrsmBatched(
     "(ptr,@SideMode,@FillMode,@Operation,@DiagType,i64,i64,*f64,**f64,i64,**f64,i64,i64)@Status"
 )
 def cublasDtrsmBatched_64(
-    handle: _Any,
-    side: _Int,
-    uplo: _Int,
-    trans: _Int,
-    diag: _Int,
-    m: _Int,
-    n: _Int,
-    alpha: _Any,
-    A: _Any,
-    lda: _Int,
-    B: _Any,
-    ldb: _Int,
-    batchCount: _Int,
+    handle: _hints.Any,
+    side: _hints.RawInt,
+    uplo: _hints.RawInt,
+    trans: _hints.RawInt,
+    diag: _hints.RawInt,
+    m: _hints.RawInt,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    B: _hints.Any,
+    ldb: _hints.RawInt,
+    batchCount: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasDtrsmBatched_64(cublasHandle_t handle, cublasSideMode_t side,
@@ -8510,19 +9481,19 @@ def cublasDtrsmBatched_64(
     "(ptr,@SideMode,@FillMode,@Operation,@DiagType,i32,i32,*@Float2,**@Float2,i32,**@Float2,i32,i32)@Status"
 )
 def cublasCtrsmBatched(
-    handle: _Any,
-    side: _Int,
-    uplo: _Int,
-    trans: _Int,
-    diag: _Int,
-    m: _Int,
-    n: _Int,
-    alpha: _Any,
-    A: _Any,
-    lda: _Int,
-    B: _Any,
-    ldb: _Int,
-    batchCount: _Int,
+    handle: _hints.Any,
+    side: _hints.RawInt,
+    uplo: _hints.RawInt,
+    trans: _hints.RawInt,
+    diag: _hints.RawInt,
+    m: _hints.RawInt,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    B: _hints.Any,
+    ldb: _hints.RawInt,
+    batchCount: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasCtrsmBatched(cublasHandle_t handle, cublasSideMode_t side,
@@ -8536,19 +9507,19 @@ def cublasCtrsmBatched(
     "(ptr,@SideMode,@FillMode,@Operation,@DiagType,i64,i64,*@Float2,**@Float2,i64,**@Float2,i64,i64)@Status"
 )
 def cublasCtrsmBatched_64(
-    handle: _Any,
-    side: _Int,
-    uplo: _Int,
-    trans: _Int,
-    diag: _Int,
-    m: _Int,
-    n: _Int,
-    alpha: _Any,
-    A: _Any,
-    lda: _Int,
-    B: _Any,
-    ldb: _Int,
-    batchCount: _Int,
+    handle: _hints.Any,
+    side: _hints.RawInt,
+    uplo: _hints.RawInt,
+    trans: _hints.RawInt,
+    diag: _hints.RawInt,
+    m: _hints.RawInt,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    B: _hints.Any,
+    ldb: _hints.RawInt,
+    batchCount: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasCtrsmBatched_64(cublasHandle_t handle, cublasSideMode_t side,
@@ -8562,19 +9533,19 @@ def cublasCtrsmBatched_64(
     "(ptr,@SideMode,@FillMode,@Operation,@DiagType,i32,i32,*@Double2,**@Double2,i32,**@Double2,i32,i32)@Status"
 )
 def cublasZtrsmBatched(
-    handle: _Any,
-    side: _Int,
-    uplo: _Int,
-    trans: _Int,
-    diag: _Int,
-    m: _Int,
-    n: _Int,
-    alpha: _Any,
-    A: _Any,
-    lda: _Int,
-    B: _Any,
-    ldb: _Int,
-    batchCount: _Int,
+    handle: _hints.Any,
+    side: _hints.RawInt,
+    uplo: _hints.RawInt,
+    trans: _hints.RawInt,
+    diag: _hints.RawInt,
+    m: _hints.RawInt,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    B: _hints.Any,
+    ldb: _hints.RawInt,
+    batchCount: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasZtrsmBatched(cublasHandle_t handle, cublasSideMode_t side,
@@ -8588,19 +9559,19 @@ def cublasZtrsmBatched(
     "(ptr,@SideMode,@FillMode,@Operation,@DiagType,i64,i64,*@Double2,**@Double2,i64,**@Double2,i64,i64)@Status"
 )
 def cublasZtrsmBatched_64(
-    handle: _Any,
-    side: _Int,
-    uplo: _Int,
-    trans: _Int,
-    diag: _Int,
-    m: _Int,
-    n: _Int,
-    alpha: _Any,
-    A: _Any,
-    lda: _Int,
-    B: _Any,
-    ldb: _Int,
-    batchCount: _Int,
+    handle: _hints.Any,
+    side: _hints.RawInt,
+    uplo: _hints.RawInt,
+    trans: _hints.RawInt,
+    diag: _hints.RawInt,
+    m: _hints.RawInt,
+    n: _hints.RawInt,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    B: _hints.Any,
+    ldb: _hints.RawInt,
+    batchCount: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasZtrsmBatched_64(cublasHandle_t handle, cublasSideMode_t side,
@@ -8612,16 +9583,16 @@ def cublasZtrsmBatched_64(
 
 @_cubind_raw.function("(ptr,@SideMode,i32,i32,*f32,i32,*f32,i32,*f32,i32)@Status")
 def cublasSdgmm(
-    handle: _Any,
-    mode: _Int,
-    m: _Int,
-    n: _Int,
-    A: _Any,
-    lda: _Int,
-    x: _Any,
-    incx: _Int,
-    C: _Any,
-    ldc: _Int,
+    handle: _hints.Any,
+    mode: _hints.RawInt,
+    m: _hints.RawInt,
+    n: _hints.RawInt,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    C: _hints.Any,
+    ldc: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasSdgmm(cublasHandle_t handle, cublasSideMode_t mode, int m, int n,
@@ -8631,16 +9602,16 @@ def cublasSdgmm(
 
 @_cubind_raw.function("(ptr,@SideMode,i64,i64,*f32,i64,*f32,i64,*f32,i64)@Status")
 def cublasSdgmm_64(
-    handle: _Any,
-    mode: _Int,
-    m: _Int,
-    n: _Int,
-    A: _Any,
-    lda: _Int,
-    x: _Any,
-    incx: _Int,
-    C: _Any,
-    ldc: _Int,
+    handle: _hints.Any,
+    mode: _hints.RawInt,
+    m: _hints.RawInt,
+    n: _hints.RawInt,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    C: _hints.Any,
+    ldc: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasSdgmm_64(cublasHandle_t handle, cublasSideMode_t mode, int64_t m,
@@ -8651,16 +9622,16 @@ def cublasSdgmm_64(
 
 @_cubind_raw.function("(ptr,@SideMode,i32,i32,*f64,i32,*f64,i32,*f64,i32)@Status")
 def cublasDdgmm(
-    handle: _Any,
-    mode: _Int,
-    m: _Int,
-    n: _Int,
-    A: _Any,
-    lda: _Int,
-    x: _Any,
-    incx: _Int,
-    C: _Any,
-    ldc: _Int,
+    handle: _hints.Any,
+    mode: _hints.RawInt,
+    m: _hints.RawInt,
+    n: _hints.RawInt,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    C: _hints.Any,
+    ldc: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasDdgmm(cublasHandle_t handle, cublasSideMode_t mode, int m, int n,
@@ -8670,16 +9641,16 @@ def cublasDdgmm(
 
 @_cubind_raw.function("(ptr,@SideMode,i64,i64,*f64,i64,*f64,i64,*f64,i64)@Status")
 def cublasDdgmm_64(
-    handle: _Any,
-    mode: _Int,
-    m: _Int,
-    n: _Int,
-    A: _Any,
-    lda: _Int,
-    x: _Any,
-    incx: _Int,
-    C: _Any,
-    ldc: _Int,
+    handle: _hints.Any,
+    mode: _hints.RawInt,
+    m: _hints.RawInt,
+    n: _hints.RawInt,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    C: _hints.Any,
+    ldc: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasDdgmm_64(cublasHandle_t handle, cublasSideMode_t mode, int64_t m,
@@ -8690,16 +9661,16 @@ def cublasDdgmm_64(
 
 @_cubind_raw.function("(ptr,@SideMode,i32,i32,*@Float2,i32,*@Float2,i32,*@Float2,i32)@Status")
 def cublasCdgmm(
-    handle: _Any,
-    mode: _Int,
-    m: _Int,
-    n: _Int,
-    A: _Any,
-    lda: _Int,
-    x: _Any,
-    incx: _Int,
-    C: _Any,
-    ldc: _Int,
+    handle: _hints.Any,
+    mode: _hints.RawInt,
+    m: _hints.RawInt,
+    n: _hints.RawInt,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    C: _hints.Any,
+    ldc: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasCdgmm(cublasHandle_t handle, cublasSideMode_t mode, int m, int n,
@@ -8709,16 +9680,16 @@ def cublasCdgmm(
 
 @_cubind_raw.function("(ptr,@SideMode,i64,i64,*@Float2,i64,*@Float2,i64,*@Float2,i64)@Status")
 def cublasCdgmm_64(
-    handle: _Any,
-    mode: _Int,
-    m: _Int,
-    n: _Int,
-    A: _Any,
-    lda: _Int,
-    x: _Any,
-    incx: _Int,
-    C: _Any,
-    ldc: _Int,
+    handle: _hints.Any,
+    mode: _hints.RawInt,
+    m: _hints.RawInt,
+    n: _hints.RawInt,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    C: _hints.Any,
+    ldc: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasCdgmm_64(cublasHandle_t handle, cublasSideMode_t mode, int64_t m,
@@ -8729,16 +9700,16 @@ def cublasCdgmm_64(
 
 @_cubind_raw.function("(ptr,@SideMode,i32,i32,*@Double2,i32,*@Double2,i32,*@Double2,i32)@Status")
 def cublasZdgmm(
-    handle: _Any,
-    mode: _Int,
-    m: _Int,
-    n: _Int,
-    A: _Any,
-    lda: _Int,
-    x: _Any,
-    incx: _Int,
-    C: _Any,
-    ldc: _Int,
+    handle: _hints.Any,
+    mode: _hints.RawInt,
+    m: _hints.RawInt,
+    n: _hints.RawInt,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    C: _hints.Any,
+    ldc: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasZdgmm(cublasHandle_t handle, cublasSideMode_t mode, int m, int n,
@@ -8749,16 +9720,16 @@ def cublasZdgmm(
 
 @_cubind_raw.function("(ptr,@SideMode,i64,i64,*@Double2,i64,*@Double2,i64,*@Double2,i64)@Status")
 def cublasZdgmm_64(
-    handle: _Any,
-    mode: _Int,
-    m: _Int,
-    n: _Int,
-    A: _Any,
-    lda: _Int,
-    x: _Any,
-    incx: _Int,
-    C: _Any,
-    ldc: _Int,
+    handle: _hints.Any,
+    mode: _hints.RawInt,
+    m: _hints.RawInt,
+    n: _hints.RawInt,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    x: _hints.Any,
+    incx: _hints.RawInt,
+    C: _hints.Any,
+    ldc: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasZdgmm_64(cublasHandle_t handle, cublasSideMode_t mode, int64_t m,
@@ -8769,14 +9740,14 @@ def cublasZdgmm_64(
 
 @_cubind_raw.function("(ptr,i32,**f32,i32,**f32,i32,*i32,i32)@Status")
 def cublasSmatinvBatched(
-    handle: _Any,
-    n: _Int,
-    A: _Any,
-    lda: _Int,
-    Ainv: _Any,
-    lda_inv: _Int,
-    info: _Any,
-    batchSize: _Int,
+    handle: _hints.Any,
+    n: _hints.RawInt,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    Ainv: _hints.Any,
+    lda_inv: _hints.RawInt,
+    info: _hints.Any,
+    batchSize: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasSmatinvBatched(cublasHandle_t handle, int n,
@@ -8787,14 +9758,14 @@ def cublasSmatinvBatched(
 
 @_cubind_raw.function("(ptr,i32,**f64,i32,**f64,i32,*i32,i32)@Status")
 def cublasDmatinvBatched(
-    handle: _Any,
-    n: _Int,
-    A: _Any,
-    lda: _Int,
-    Ainv: _Any,
-    lda_inv: _Int,
-    info: _Any,
-    batchSize: _Int,
+    handle: _hints.Any,
+    n: _hints.RawInt,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    Ainv: _hints.Any,
+    lda_inv: _hints.RawInt,
+    info: _hints.Any,
+    batchSize: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasDmatinvBatched(cublasHandle_t handle, int n,
@@ -8805,14 +9776,14 @@ def cublasDmatinvBatched(
 
 @_cubind_raw.function("(ptr,i32,**@Float2,i32,**@Float2,i32,*i32,i32)@Status")
 def cublasCmatinvBatched(
-    handle: _Any,
-    n: _Int,
-    A: _Any,
-    lda: _Int,
-    Ainv: _Any,
-    lda_inv: _Int,
-    info: _Any,
-    batchSize: _Int,
+    handle: _hints.Any,
+    n: _hints.RawInt,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    Ainv: _hints.Any,
+    lda_inv: _hints.RawInt,
+    info: _hints.Any,
+    batchSize: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasCmatinvBatched(cublasHandle_t handle, int n,
@@ -8823,14 +9794,14 @@ def cublasCmatinvBatched(
 
 @_cubind_raw.function("(ptr,i32,**@Double2,i32,**@Double2,i32,*i32,i32)@Status")
 def cublasZmatinvBatched(
-    handle: _Any,
-    n: _Int,
-    A: _Any,
-    lda: _Int,
-    Ainv: _Any,
-    lda_inv: _Int,
-    info: _Any,
-    batchSize: _Int,
+    handle: _hints.Any,
+    n: _hints.RawInt,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    Ainv: _hints.Any,
+    lda_inv: _hints.RawInt,
+    info: _hints.Any,
+    batchSize: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasZmatinvBatched(cublasHandle_t handle, int n,
@@ -8841,14 +9812,14 @@ def cublasZmatinvBatched(
 
 @_cubind_raw.function("(ptr,i32,i32,**f32,i32,**f32,*i32,i32)@Status")
 def cublasSgeqrfBatched(
-    handle: _Any,
-    m: _Int,
-    n: _Int,
-    Aarray: _Any,
-    lda: _Int,
-    TauArray: _Any,
-    info: _Any,
-    batchSize: _Int,
+    handle: _hints.Any,
+    m: _hints.RawInt,
+    n: _hints.RawInt,
+    Aarray: _hints.Any,
+    lda: _hints.RawInt,
+    TauArray: _hints.Any,
+    info: _hints.Any,
+    batchSize: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasSgeqrfBatched(cublasHandle_t handle, int m, int n,
@@ -8858,14 +9829,14 @@ def cublasSgeqrfBatched(
 
 @_cubind_raw.function("(ptr,i32,i32,**f64,i32,**f64,*i32,i32)@Status")
 def cublasDgeqrfBatched(
-    handle: _Any,
-    m: _Int,
-    n: _Int,
-    Aarray: _Any,
-    lda: _Int,
-    TauArray: _Any,
-    info: _Any,
-    batchSize: _Int,
+    handle: _hints.Any,
+    m: _hints.RawInt,
+    n: _hints.RawInt,
+    Aarray: _hints.Any,
+    lda: _hints.RawInt,
+    TauArray: _hints.Any,
+    info: _hints.Any,
+    batchSize: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasDgeqrfBatched(cublasHandle_t handle, int m, int n,
@@ -8875,14 +9846,14 @@ def cublasDgeqrfBatched(
 
 @_cubind_raw.function("(ptr,i32,i32,**@Float2,i32,**@Float2,*i32,i32)@Status")
 def cublasCgeqrfBatched(
-    handle: _Any,
-    m: _Int,
-    n: _Int,
-    Aarray: _Any,
-    lda: _Int,
-    TauArray: _Any,
-    info: _Any,
-    batchSize: _Int,
+    handle: _hints.Any,
+    m: _hints.RawInt,
+    n: _hints.RawInt,
+    Aarray: _hints.Any,
+    lda: _hints.RawInt,
+    TauArray: _hints.Any,
+    info: _hints.Any,
+    batchSize: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasCgeqrfBatched(cublasHandle_t handle, int m, int n,
@@ -8893,14 +9864,14 @@ def cublasCgeqrfBatched(
 
 @_cubind_raw.function("(ptr,i32,i32,**@Double2,i32,**@Double2,*i32,i32)@Status")
 def cublasZgeqrfBatched(
-    handle: _Any,
-    m: _Int,
-    n: _Int,
-    Aarray: _Any,
-    lda: _Int,
-    TauArray: _Any,
-    info: _Any,
-    batchSize: _Int,
+    handle: _hints.Any,
+    m: _hints.RawInt,
+    n: _hints.RawInt,
+    Aarray: _hints.Any,
+    lda: _hints.RawInt,
+    TauArray: _hints.Any,
+    info: _hints.Any,
+    batchSize: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasZgeqrfBatched(cublasHandle_t handle, int m, int n,
@@ -8911,18 +9882,18 @@ def cublasZgeqrfBatched(
 
 @_cubind_raw.function("(ptr,@Operation,i32,i32,i32,**f32,i32,**f32,i32,*i32,*i32,i32)@Status")
 def cublasSgelsBatched(
-    handle: _Any,
-    trans: _Int,
-    m: _Int,
-    n: _Int,
-    nrhs: _Int,
-    Aarray: _Any,
-    lda: _Int,
-    Carray: _Any,
-    ldc: _Int,
-    info: _Any,
-    devInfoArray: _Any,
-    batchSize: _Int,
+    handle: _hints.Any,
+    trans: _hints.RawInt,
+    m: _hints.RawInt,
+    n: _hints.RawInt,
+    nrhs: _hints.RawInt,
+    Aarray: _hints.Any,
+    lda: _hints.RawInt,
+    Carray: _hints.Any,
+    ldc: _hints.RawInt,
+    info: _hints.Any,
+    devInfoArray: _hints.Any,
+    batchSize: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasSgelsBatched(cublasHandle_t handle, cublasOperation_t trans,
@@ -8933,18 +9904,18 @@ def cublasSgelsBatched(
 
 @_cubind_raw.function("(ptr,@Operation,i32,i32,i32,**f64,i32,**f64,i32,*i32,*i32,i32)@Status")
 def cublasDgelsBatched(
-    handle: _Any,
-    trans: _Int,
-    m: _Int,
-    n: _Int,
-    nrhs: _Int,
-    Aarray: _Any,
-    lda: _Int,
-    Carray: _Any,
-    ldc: _Int,
-    info: _Any,
-    devInfoArray: _Any,
-    batchSize: _Int,
+    handle: _hints.Any,
+    trans: _hints.RawInt,
+    m: _hints.RawInt,
+    n: _hints.RawInt,
+    nrhs: _hints.RawInt,
+    Aarray: _hints.Any,
+    lda: _hints.RawInt,
+    Carray: _hints.Any,
+    ldc: _hints.RawInt,
+    info: _hints.Any,
+    devInfoArray: _hints.Any,
+    batchSize: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasDgelsBatched(cublasHandle_t handle, cublasOperation_t trans,
@@ -8957,18 +9928,18 @@ def cublasDgelsBatched(
     "(ptr,@Operation,i32,i32,i32,**@Float2,i32,**@Float2,i32,*i32,*i32,i32)@Status"
 )
 def cublasCgelsBatched(
-    handle: _Any,
-    trans: _Int,
-    m: _Int,
-    n: _Int,
-    nrhs: _Int,
-    Aarray: _Any,
-    lda: _Int,
-    Carray: _Any,
-    ldc: _Int,
-    info: _Any,
-    devInfoArray: _Any,
-    batchSize: _Int,
+    handle: _hints.Any,
+    trans: _hints.RawInt,
+    m: _hints.RawInt,
+    n: _hints.RawInt,
+    nrhs: _hints.RawInt,
+    Aarray: _hints.Any,
+    lda: _hints.RawInt,
+    Carray: _hints.Any,
+    ldc: _hints.RawInt,
+    info: _hints.Any,
+    devInfoArray: _hints.Any,
+    batchSize: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasCgelsBatched(cublasHandle_t handle, cublasOperation_t trans,
@@ -8981,18 +9952,18 @@ def cublasCgelsBatched(
     "(ptr,@Operation,i32,i32,i32,**@Double2,i32,**@Double2,i32,*i32,*i32,i32)@Status"
 )
 def cublasZgelsBatched(
-    handle: _Any,
-    trans: _Int,
-    m: _Int,
-    n: _Int,
-    nrhs: _Int,
-    Aarray: _Any,
-    lda: _Int,
-    Carray: _Any,
-    ldc: _Int,
-    info: _Any,
-    devInfoArray: _Any,
-    batchSize: _Int,
+    handle: _hints.Any,
+    trans: _hints.RawInt,
+    m: _hints.RawInt,
+    n: _hints.RawInt,
+    nrhs: _hints.RawInt,
+    Aarray: _hints.Any,
+    lda: _hints.RawInt,
+    Carray: _hints.Any,
+    ldc: _hints.RawInt,
+    info: _hints.Any,
+    devInfoArray: _hints.Any,
+    batchSize: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasZgelsBatched(cublasHandle_t handle, cublasOperation_t trans,
@@ -9002,56 +9973,120 @@ def cublasZgelsBatched(
 
 
 @_cubind_raw.function("(ptr,@FillMode,i32,*f32,*f32,i32)@Status")
-def cublasStpttr(handle: _Any, uplo: _Int, n: _Int, AP: _Any, A: _Any, lda: _Int, /) -> int:
+def cublasStpttr(
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    n: _hints.RawInt,
+    AP: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    /,
+) -> int:
     """`cublasStatus_t cublasStpttr(cublasHandle_t handle, cublasFillMode_t uplo, int n,
     const float *AP, float *A, int lda)`
     """
 
 
 @_cubind_raw.function("(ptr,@FillMode,i32,*f64,*f64,i32)@Status")
-def cublasDtpttr(handle: _Any, uplo: _Int, n: _Int, AP: _Any, A: _Any, lda: _Int, /) -> int:
+def cublasDtpttr(
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    n: _hints.RawInt,
+    AP: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    /,
+) -> int:
     """`cublasStatus_t cublasDtpttr(cublasHandle_t handle, cublasFillMode_t uplo, int n,
     const double *AP, double *A, int lda)`
     """
 
 
 @_cubind_raw.function("(ptr,@FillMode,i32,*@Float2,*@Float2,i32)@Status")
-def cublasCtpttr(handle: _Any, uplo: _Int, n: _Int, AP: _Any, A: _Any, lda: _Int, /) -> int:
+def cublasCtpttr(
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    n: _hints.RawInt,
+    AP: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    /,
+) -> int:
     """`cublasStatus_t cublasCtpttr(cublasHandle_t handle, cublasFillMode_t uplo, int n,
     const cuComplex *AP, cuComplex *A, int lda)`
     """
 
 
 @_cubind_raw.function("(ptr,@FillMode,i32,*@Double2,*@Double2,i32)@Status")
-def cublasZtpttr(handle: _Any, uplo: _Int, n: _Int, AP: _Any, A: _Any, lda: _Int, /) -> int:
+def cublasZtpttr(
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    n: _hints.RawInt,
+    AP: _hints.Any,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    /,
+) -> int:
     """`cublasStatus_t cublasZtpttr(cublasHandle_t handle, cublasFillMode_t uplo, int n,
     const cuDoubleComplex *AP, cuDoubleComplex *A, int lda)`
     """
 
 
 @_cubind_raw.function("(ptr,@FillMode,i32,*f32,i32,*f32)@Status")
-def cublasStrttp(handle: _Any, uplo: _Int, n: _Int, A: _Any, lda: _Int, AP: _Any, /) -> int:
+def cublasStrttp(
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    n: _hints.RawInt,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    AP: _hints.Any,
+    /,
+) -> int:
     """`cublasStatus_t cublasStrttp(cublasHandle_t handle, cublasFillMode_t uplo, int n,
     const float *A, int lda, float *AP)`
     """
 
 
 @_cubind_raw.function("(ptr,@FillMode,i32,*f64,i32,*f64)@Status")
-def cublasDtrttp(handle: _Any, uplo: _Int, n: _Int, A: _Any, lda: _Int, AP: _Any, /) -> int:
+def cublasDtrttp(
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    n: _hints.RawInt,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    AP: _hints.Any,
+    /,
+) -> int:
     """`cublasStatus_t cublasDtrttp(cublasHandle_t handle, cublasFillMode_t uplo, int n,
     const double *A, int lda, double *AP)`
     """
 
 
 @_cubind_raw.function("(ptr,@FillMode,i32,*@Float2,i32,*@Float2)@Status")
-def cublasCtrttp(handle: _Any, uplo: _Int, n: _Int, A: _Any, lda: _Int, AP: _Any, /) -> int:
+def cublasCtrttp(
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    n: _hints.RawInt,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    AP: _hints.Any,
+    /,
+) -> int:
     """`cublasStatus_t cublasCtrttp(cublasHandle_t handle, cublasFillMode_t uplo, int n,
     const cuComplex *A, int lda, cuComplex *AP)`
     """
 
 
 @_cubind_raw.function("(ptr,@FillMode,i32,*@Double2,i32,*@Double2)@Status")
-def cublasZtrttp(handle: _Any, uplo: _Int, n: _Int, A: _Any, lda: _Int, AP: _Any, /) -> int:
+def cublasZtrttp(
+    handle: _hints.Any,
+    uplo: _hints.RawInt,
+    n: _hints.RawInt,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    AP: _hints.Any,
+    /,
+) -> int:
     """`cublasStatus_t cublasZtrttp(cublasHandle_t handle, cublasFillMode_t uplo, int n,
     const cuDoubleComplex *A, int lda, cuDoubleComplex *AP)`
     """
@@ -9059,7 +10094,14 @@ def cublasZtrttp(handle: _Any, uplo: _Int, n: _Int, A: _Any, lda: _Int, AP: _Any
 
 @_cubind_raw.function("(ptr,i32,**f32,i32,*i32,*i32,i32)@Status")
 def cublasSgetrfBatched(
-    handle: _Any, n: _Int, A: _Any, lda: _Int, P: _Any, info: _Any, batchSize: _Int, /
+    handle: _hints.Any,
+    n: _hints.RawInt,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    P: _hints.Any,
+    info: _hints.Any,
+    batchSize: _hints.RawInt,
+    /,
 ) -> int:
     """`cublasStatus_t cublasSgetrfBatched(cublasHandle_t handle, int n, float *const A[],
     int lda, int *P, int *info, int batchSize)`
@@ -9068,7 +10110,14 @@ def cublasSgetrfBatched(
 
 @_cubind_raw.function("(ptr,i32,**f64,i32,*i32,*i32,i32)@Status")
 def cublasDgetrfBatched(
-    handle: _Any, n: _Int, A: _Any, lda: _Int, P: _Any, info: _Any, batchSize: _Int, /
+    handle: _hints.Any,
+    n: _hints.RawInt,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    P: _hints.Any,
+    info: _hints.Any,
+    batchSize: _hints.RawInt,
+    /,
 ) -> int:
     """`cublasStatus_t cublasDgetrfBatched(cublasHandle_t handle, int n, double *const A[],
     int lda, int *P, int *info, int batchSize)`
@@ -9077,7 +10126,14 @@ def cublasDgetrfBatched(
 
 @_cubind_raw.function("(ptr,i32,**@Float2,i32,*i32,*i32,i32)@Status")
 def cublasCgetrfBatched(
-    handle: _Any, n: _Int, A: _Any, lda: _Int, P: _Any, info: _Any, batchSize: _Int, /
+    handle: _hints.Any,
+    n: _hints.RawInt,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    P: _hints.Any,
+    info: _hints.Any,
+    batchSize: _hints.RawInt,
+    /,
 ) -> int:
     """`cublasStatus_t cublasCgetrfBatched(cublasHandle_t handle, int n, cuComplex *const A[],
     int lda, int *P, int *info, int batchSize)`
@@ -9086,7 +10142,14 @@ def cublasCgetrfBatched(
 
 @_cubind_raw.function("(ptr,i32,**@Double2,i32,*i32,*i32,i32)@Status")
 def cublasZgetrfBatched(
-    handle: _Any, n: _Int, A: _Any, lda: _Int, P: _Any, info: _Any, batchSize: _Int, /
+    handle: _hints.Any,
+    n: _hints.RawInt,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    P: _hints.Any,
+    info: _hints.Any,
+    batchSize: _hints.RawInt,
+    /,
 ) -> int:
     """`cublasStatus_t cublasZgetrfBatched(cublasHandle_t handle, int n,
     cuDoubleComplex *const A[], int lda, int *P, int *info, int batchSize)`
@@ -9095,15 +10158,15 @@ def cublasZgetrfBatched(
 
 @_cubind_raw.function("(ptr,i32,**f32,i32,*i32,**f32,i32,*i32,i32)@Status")
 def cublasSgetriBatched(
-    handle: _Any,
-    n: _Int,
-    A: _Any,
-    lda: _Int,
-    P: _Any,
-    C: _Any,
-    ldc: _Int,
-    info: _Any,
-    batchSize: _Int,
+    handle: _hints.Any,
+    n: _hints.RawInt,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    P: _hints.Any,
+    C: _hints.Any,
+    ldc: _hints.RawInt,
+    info: _hints.Any,
+    batchSize: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasSgetriBatched(cublasHandle_t handle, int n,
@@ -9114,15 +10177,15 @@ def cublasSgetriBatched(
 
 @_cubind_raw.function("(ptr,i32,**f64,i32,*i32,**f64,i32,*i32,i32)@Status")
 def cublasDgetriBatched(
-    handle: _Any,
-    n: _Int,
-    A: _Any,
-    lda: _Int,
-    P: _Any,
-    C: _Any,
-    ldc: _Int,
-    info: _Any,
-    batchSize: _Int,
+    handle: _hints.Any,
+    n: _hints.RawInt,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    P: _hints.Any,
+    C: _hints.Any,
+    ldc: _hints.RawInt,
+    info: _hints.Any,
+    batchSize: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasDgetriBatched(cublasHandle_t handle, int n,
@@ -9133,15 +10196,15 @@ def cublasDgetriBatched(
 
 @_cubind_raw.function("(ptr,i32,**@Float2,i32,*i32,**@Float2,i32,*i32,i32)@Status")
 def cublasCgetriBatched(
-    handle: _Any,
-    n: _Int,
-    A: _Any,
-    lda: _Int,
-    P: _Any,
-    C: _Any,
-    ldc: _Int,
-    info: _Any,
-    batchSize: _Int,
+    handle: _hints.Any,
+    n: _hints.RawInt,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    P: _hints.Any,
+    C: _hints.Any,
+    ldc: _hints.RawInt,
+    info: _hints.Any,
+    batchSize: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasCgetriBatched(cublasHandle_t handle, int n,
@@ -9152,15 +10215,15 @@ def cublasCgetriBatched(
 
 @_cubind_raw.function("(ptr,i32,**@Double2,i32,*i32,**@Double2,i32,*i32,i32)@Status")
 def cublasZgetriBatched(
-    handle: _Any,
-    n: _Int,
-    A: _Any,
-    lda: _Int,
-    P: _Any,
-    C: _Any,
-    ldc: _Int,
-    info: _Any,
-    batchSize: _Int,
+    handle: _hints.Any,
+    n: _hints.RawInt,
+    A: _hints.Any,
+    lda: _hints.RawInt,
+    P: _hints.Any,
+    C: _hints.Any,
+    ldc: _hints.RawInt,
+    info: _hints.Any,
+    batchSize: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasZgetriBatched(cublasHandle_t handle, int n,
@@ -9171,17 +10234,17 @@ def cublasZgetriBatched(
 
 @_cubind_raw.function("(ptr,@Operation,i32,i32,**f32,i32,*i32,**f32,i32,*i32,i32)@Status")
 def cublasSgetrsBatched(
-    handle: _Any,
-    trans: _Int,
-    n: _Int,
-    nrhs: _Int,
-    Aarray: _Any,
-    lda: _Int,
-    devIpiv: _Any,
-    Barray: _Any,
-    ldb: _Int,
-    info: _Any,
-    batchSize: _Int,
+    handle: _hints.Any,
+    trans: _hints.RawInt,
+    n: _hints.RawInt,
+    nrhs: _hints.RawInt,
+    Aarray: _hints.Any,
+    lda: _hints.RawInt,
+    devIpiv: _hints.Any,
+    Barray: _hints.Any,
+    ldb: _hints.RawInt,
+    info: _hints.Any,
+    batchSize: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasSgetrsBatched(cublasHandle_t handle, cublasOperation_t trans,
@@ -9192,17 +10255,17 @@ def cublasSgetrsBatched(
 
 @_cubind_raw.function("(ptr,@Operation,i32,i32,**f64,i32,*i32,**f64,i32,*i32,i32)@Status")
 def cublasDgetrsBatched(
-    handle: _Any,
-    trans: _Int,
-    n: _Int,
-    nrhs: _Int,
-    Aarray: _Any,
-    lda: _Int,
-    devIpiv: _Any,
-    Barray: _Any,
-    ldb: _Int,
-    info: _Any,
-    batchSize: _Int,
+    handle: _hints.Any,
+    trans: _hints.RawInt,
+    n: _hints.RawInt,
+    nrhs: _hints.RawInt,
+    Aarray: _hints.Any,
+    lda: _hints.RawInt,
+    devIpiv: _hints.Any,
+    Barray: _hints.Any,
+    ldb: _hints.RawInt,
+    info: _hints.Any,
+    batchSize: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasDgetrsBatched(cublasHandle_t handle, cublasOperation_t trans,
@@ -9213,17 +10276,17 @@ def cublasDgetrsBatched(
 
 @_cubind_raw.function("(ptr,@Operation,i32,i32,**@Float2,i32,*i32,**@Float2,i32,*i32,i32)@Status")
 def cublasCgetrsBatched(
-    handle: _Any,
-    trans: _Int,
-    n: _Int,
-    nrhs: _Int,
-    Aarray: _Any,
-    lda: _Int,
-    devIpiv: _Any,
-    Barray: _Any,
-    ldb: _Int,
-    info: _Any,
-    batchSize: _Int,
+    handle: _hints.Any,
+    trans: _hints.RawInt,
+    n: _hints.RawInt,
+    nrhs: _hints.RawInt,
+    Aarray: _hints.Any,
+    lda: _hints.RawInt,
+    devIpiv: _hints.Any,
+    Barray: _hints.Any,
+    ldb: _hints.RawInt,
+    info: _hints.Any,
+    batchSize: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasCgetrsBatched(cublasHandle_t handle, cublasOperation_t trans,
@@ -9234,17 +10297,17 @@ def cublasCgetrsBatched(
 
 @_cubind_raw.function("(ptr,@Operation,i32,i32,**@Double2,i32,*i32,**@Double2,i32,*i32,i32)@Status")
 def cublasZgetrsBatched(
-    handle: _Any,
-    trans: _Int,
-    n: _Int,
-    nrhs: _Int,
-    Aarray: _Any,
-    lda: _Int,
-    devIpiv: _Any,
-    Barray: _Any,
-    ldb: _Int,
-    info: _Any,
-    batchSize: _Int,
+    handle: _hints.Any,
+    trans: _hints.RawInt,
+    n: _hints.RawInt,
+    nrhs: _hints.RawInt,
+    Aarray: _hints.Any,
+    lda: _hints.RawInt,
+    devIpiv: _hints.Any,
+    Barray: _hints.Any,
+    ldb: _hints.RawInt,
+    info: _hints.Any,
+    batchSize: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasZgetrsBatched(cublasHandle_t handle, cublasOperation_t trans,
@@ -9257,24 +10320,24 @@ def cublasZgetrsBatched(
     "(ptr,@Operation,@Operation,@Operation,i32,i32,i32,*u8,i32,i32,*u8,i32,i32,*u8,i32,i32,i32,i32)@Status"
 )
 def cublasUint8gemmBias(
-    handle: _Any,
-    transa: _Int,
-    transb: _Int,
-    transc: _Int,
-    m: _Int,
-    n: _Int,
-    k: _Int,
-    A: _Any,
-    A_bias: _Int,
-    lda: _Int,
-    B: _Any,
-    B_bias: _Int,
-    ldb: _Int,
-    C: _Any,
-    C_bias: _Int,
-    ldc: _Int,
-    C_mult: _Int,
-    C_shift: _Int,
+    handle: _hints.Any,
+    transa: _hints.RawInt,
+    transb: _hints.RawInt,
+    transc: _hints.RawInt,
+    m: _hints.RawInt,
+    n: _hints.RawInt,
+    k: _hints.RawInt,
+    A: _hints.Any,
+    A_bias: _hints.RawInt,
+    lda: _hints.RawInt,
+    B: _hints.Any,
+    B_bias: _hints.RawInt,
+    ldb: _hints.RawInt,
+    C: _hints.Any,
+    C_bias: _hints.RawInt,
+    ldc: _hints.RawInt,
+    C_mult: _hints.RawInt,
+    C_shift: _hints.RawInt,
     /,
 ) -> int:
     """`cublasStatus_t cublasUint8gemmBias(cublasHandle_t handle, cublasOperation_t transa,
@@ -9599,7 +10662,7 @@ cublasDtrmm_64 = cublasDtrmm_v2_64
 cublasCtrmm_64 = cublasCtrmm_v2_64
 cublasZtrmm_64 = cublasZtrmm_v2_64
 _cubind_raw.publish(
-    {
+    types={
         "__int64_t": "i64",
         "int64_t": "i64",
         "float2": "@Float2",
@@ -9638,5 +10701,5 @@ _cubind_raw.publish(
         "struct_float2": "@Float2",
         "struct_double2": "@Double2",
     },
-    {"cublasDestroy_v2": (0, "struct cublasContext")},
+    destroyers={"cublasDestroy_v2": {"position": 0, "tag": "struct cublasContext"}},
 )

@@ -3,16 +3,45 @@
 
 from __future__ import annotations
 
-from . import _functions as _f
-from . import _types as _t
-from .._support import calls as _a
+from .._support import errors as _errors
+from .._support.lazy import publish as _publish
+from . import _types
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
-
     from . import raw as raw
-    from ._functions import *  # noqa: F403
+    from ._functions import _library as _library
+    from ._functions.general import *  # noqa: F403
+    from ._functions.compute import *  # noqa: F403
+    from ._functions.descriptors import *  # noqa: F403
+    from ._functions.algorithms import *  # noqa: F403
+    from ._functions.logging import *  # noqa: F403
+    from ._objects import Handle as Handle
+    from ._objects import MatrixLayout as MatrixLayout
+    from ._objects import MatmulDesc as MatmulDesc
+    from ._objects import MatrixTransformDesc as MatrixTransformDesc
+    from ._objects import MatmulPreference as MatmulPreference
+    from ._objects import EmulationDesc as EmulationDesc
+    from ._objects import destroy as destroy
+    from ._objects import matrix_layout_destroy as matrix_layout_destroy
+    from ._objects import matmul_desc_destroy as matmul_desc_destroy
+    from ._objects import matrix_transform_desc_destroy as matrix_transform_desc_destroy
+    from ._objects import emulation_desc_destroy as emulation_desc_destroy
+    from ._objects import matmul_preference_destroy as matmul_preference_destroy
+    from ._objects import _release_cublasLtDestroy as _release_cublasLtDestroy
+    from ._objects import (
+        _release_cublasLtMatrixLayoutDestroy as _release_cublasLtMatrixLayoutDestroy,
+    )
+    from ._objects import _release_cublasLtMatmulDescDestroy as _release_cublasLtMatmulDescDestroy
+    from ._objects import (
+        _release_cublasLtMatrixTransformDescDestroy as _release_cublasLtMatrixTransformDescDestroy,
+    )
+    from ._objects import (
+        _release_cublasLtEmulationDescDestroy as _release_cublasLtEmulationDescDestroy,
+    )
+    from ._objects import (
+        _release_cublasLtMatmulPreferenceDestroy as _release_cublasLtMatmulPreferenceDestroy,
+    )
     from ._types import BatchMode as BatchMode
     from ._types import ClusterShape as ClusterShape
     from ._types import ComputeType as ComputeType
@@ -48,23 +77,7 @@ if TYPE_CHECKING:
     from ._types import ReductionScheme as ReductionScheme
     from ._types import Status as Status
     from ._types import Stream as Stream
-    from ._objects import destroy as destroy
-    from ._objects import matrix_layout_destroy as matrix_layout_destroy
-    from ._objects import matmul_desc_destroy as matmul_desc_destroy
-    from ._objects import matrix_transform_desc_destroy as matrix_transform_desc_destroy
-    from ._objects import emulation_desc_destroy as emulation_desc_destroy
-    from ._objects import matmul_preference_destroy as matmul_preference_destroy
-    from ._objects import Handle as Handle
-    from ._objects import MatrixLayout as MatrixLayout
-    from ._objects import MatmulDesc as MatmulDesc
-    from ._objects import MatrixTransformDesc as MatrixTransformDesc
-    from ._objects import MatmulPreference as MatmulPreference
-    from ._objects import EmulationDesc as EmulationDesc
-    from . import _objects
-
-    _o = _objects
-else:
-    _o = _a.stand_in(f"{__name__}._objects")
+    from ._types import _File as _File
 
 NUMERICAL_IMPL_FLAGS_FMA = 1
 NUMERICAL_IMPL_FLAGS_HMMA = 2
@@ -88,179 +101,212 @@ NUMERICAL_IMPL_FLAGS_INPUT_8F_E5M2 = 8388608
 NUMERICAL_IMPL_FLAGS_OP_INPUT_TYPE_MASK = 16711680
 NUMERICAL_IMPL_FLAGS_GAUSSIAN = 4294967296
 
-_library = _a.Library(
-    __name__,
-    "libcublasLt.so.13",
-    pathfinder="cublasLt",
-    install="pip install 'nvidia-cublas>=13,<14'",
-    header_version=(13, 1, 0),
-    read_version=lambda: _a.split_version(_f.get_version(), 10000, 100, 1),
-)
-_c = _a.Symbols(
-    _library,
-    _t._tables.ctype,
-    {
-        "cublasLtGetStatusName": ("cublasLtGetStatusName", "str"),
-        "cublasLtGetStatusString": ("cublasLtGetStatusString", "str"),
-        "cublasLtGetVersion": ("cublasLtGetVersion", "u64"),
-        "cublasLtGetCudartVersion": ("cublasLtGetCudartVersion", "u64"),
-        "cublasLtDisableCpuInstructionsSetMask": ("cublasLtDisableCpuInstructionsSetMask", "u32"),
-    },
-)
 _DTYPE: dict[object, str] = {
-    2: "float16",
-    6: "complex32",
-    14: "bfloat16",
-    0: "float32",
-    4: "complex64",
-    1: "float64",
-    5: "complex128",
-    3: "int8",
-    8: "uint8",
-    10: "int32",
-    28: "float8_e4m3fn",
-    29: "float8_e5m2",
+    2: "float16",  # CUDA_R_16F
+    6: "complex32",  # CUDA_C_16F
+    14: "bfloat16",  # CUDA_R_16BF
+    0: "float32",  # CUDA_R_32F
+    4: "complex64",  # CUDA_C_32F
+    1: "float64",  # CUDA_R_64F
+    5: "complex128",  # CUDA_C_64F
+    3: "int8",  # CUDA_R_8I
+    8: "uint8",  # CUDA_R_8U
+    10: "int32",  # CUDA_R_32I
+    28: "float8_e4m3fn",  # CUDA_R_8F_E4M3
+    29: "float8_e5m2",  # CUDA_R_8F_E5M2
 }
-_MATRIX_LAYOUT_ATTRIBUTE_TYPES = {
-    0: "@DataType",
-    1: "@Order",
-    2: "u64",
-    3: "u64",
-    4: "i64",
-    6: "i64",
-    7: "i64",
-    5: "i32",
-    8: "@BatchMode",
+
+_MATRIX_LAYOUT_ATTRIBUTE_TYPES: dict[object, str] = {
+    0: "@DataType",  # CUBLASLT_MATRIX_LAYOUT_TYPE
+    1: "@Order",  # CUBLASLT_MATRIX_LAYOUT_ORDER
+    2: "u64",  # CUBLASLT_MATRIX_LAYOUT_ROWS
+    3: "u64",  # CUBLASLT_MATRIX_LAYOUT_COLS
+    4: "i64",  # CUBLASLT_MATRIX_LAYOUT_LD
+    6: "i64",  # CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET
+    7: "i64",  # CUBLASLT_MATRIX_LAYOUT_PLANE_OFFSET
+    5: "i32",  # CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT
+    8: "@BatchMode",  # CUBLASLT_MATRIX_LAYOUT_BATCH_MODE
 }
-_MATMUL_DESC_ATTRIBUTES_TYPES = {
-    0: "@ComputeType",
-    1: "@DataType",
-    22: "@DataType",
-    26: "@DataType",
-    2: "@PointerMode",
-    3: "@Operation",
-    4: "@Operation",
-    5: "@Operation",
-    6: "@FillMode",
-    7: "@Epilogue",
-    8: "device",
-    11: "device",
-    17: "device",
-    18: "device",
-    19: "device",
-    20: "device",
-    21: "device",
-    23: "device",
-    24: "device",
-    36: "device",
-    10: "i64",
-    12: "i64",
-    13: "i64",
-    14: "i64",
-    15: "i32",
-    25: "bool",
-    31: "@MatmulMatrixScale",
-    32: "@MatmulMatrixScale",
-    33: "@MatmulMatrixScale",
-    34: "@MatmulMatrixScale",
-    35: "@MatmulMatrixScale",
-    37: "@MatmulMatrixScale",
-    38: "^EmulationDesc",
+
+_MATMUL_DESC_ATTRIBUTES_TYPES: dict[object, str] = {
+    0: "@ComputeType",  # CUBLASLT_MATMUL_DESC_COMPUTE_TYPE
+    1: "@DataType",  # CUBLASLT_MATMUL_DESC_SCALE_TYPE
+    22: "@DataType",  # CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_DATA_TYPE
+    26: "@DataType",  # CUBLASLT_MATMUL_DESC_BIAS_DATA_TYPE
+    2: "@PointerMode",  # CUBLASLT_MATMUL_DESC_POINTER_MODE
+    3: "@Operation",  # CUBLASLT_MATMUL_DESC_TRANSA
+    4: "@Operation",  # CUBLASLT_MATMUL_DESC_TRANSB
+    5: "@Operation",  # CUBLASLT_MATMUL_DESC_TRANSC
+    6: "@FillMode",  # CUBLASLT_MATMUL_DESC_FILL_MODE
+    7: "@Epilogue",  # CUBLASLT_MATMUL_DESC_EPILOGUE
+    8: "device",  # CUBLASLT_MATMUL_DESC_BIAS_POINTER
+    11: "device",  # CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_POINTER
+    17: "device",  # CUBLASLT_MATMUL_DESC_A_SCALE_POINTER
+    18: "device",  # CUBLASLT_MATMUL_DESC_B_SCALE_POINTER
+    19: "device",  # CUBLASLT_MATMUL_DESC_C_SCALE_POINTER
+    20: "device",  # CUBLASLT_MATMUL_DESC_D_SCALE_POINTER
+    21: "device",  # CUBLASLT_MATMUL_DESC_AMAX_D_POINTER
+    23: "device",  # CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_SCALE_POINTER
+    24: "device",  # CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_AMAX_POINTER
+    36: "device",  # CUBLASLT_MATMUL_DESC_D_OUT_SCALE_POINTER
+    10: "i64",  # CUBLASLT_MATMUL_DESC_BIAS_BATCH_STRIDE
+    12: "i64",  # CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_LD
+    13: "i64",  # CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_BATCH_STRIDE
+    14: "i64",  # CUBLASLT_MATMUL_DESC_ALPHA_VECTOR_BATCH_STRIDE
+    15: "i32",  # CUBLASLT_MATMUL_DESC_SM_COUNT_TARGET
+    25: "bool",  # CUBLASLT_MATMUL_DESC_FAST_ACCUM
+    31: "@MatmulMatrixScale",  # CUBLASLT_MATMUL_DESC_A_SCALE_MODE
+    32: "@MatmulMatrixScale",  # CUBLASLT_MATMUL_DESC_B_SCALE_MODE
+    33: "@MatmulMatrixScale",  # CUBLASLT_MATMUL_DESC_C_SCALE_MODE
+    34: "@MatmulMatrixScale",  # CUBLASLT_MATMUL_DESC_D_SCALE_MODE
+    35: "@MatmulMatrixScale",  # CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_SCALE_MODE
+    37: "@MatmulMatrixScale",  # CUBLASLT_MATMUL_DESC_D_OUT_SCALE_MODE
+    38: "^EmulationDesc",  # CUBLASLT_MATMUL_DESC_EMULATION_DESCRIPTOR
 }
-_MATRIX_TRANSFORM_DESC_ATTRIBUTES_TYPES = {
-    0: "@DataType",
-    1: "@PointerMode",
-    2: "@Operation",
-    3: "@Operation",
+
+_MATRIX_TRANSFORM_DESC_ATTRIBUTES_TYPES: dict[object, str] = {
+    0: "@DataType",  # CUBLASLT_MATRIX_TRANSFORM_DESC_SCALE_TYPE
+    1: "@PointerMode",  # CUBLASLT_MATRIX_TRANSFORM_DESC_POINTER_MODE
+    2: "@Operation",  # CUBLASLT_MATRIX_TRANSFORM_DESC_TRANSA
+    3: "@Operation",  # CUBLASLT_MATRIX_TRANSFORM_DESC_TRANSB
 }
-_EMULATION_DESC_ATTRIBUTES_TYPES = {
-    0: "@EmulationStrategy",
-    2: "@EmulationMantissaControl",
-    1: "i32",
-    3: "i32",
-    4: "i32",
-    5: "device",
+
+_EMULATION_DESC_ATTRIBUTES_TYPES: dict[object, str] = {
+    0: "@EmulationStrategy",  # CUBLASLT_EMULATION_DESC_STRATEGY
+    2: "@EmulationMantissaControl",  # CUBLASLT_EMULATION_DESC_FIXEDPOINT_MANTISSA_CONTROL
+    1: "i32",  # CUBLASLT_EMULATION_DESC_SPECIAL_VALUES_SUPPORT
+    3: "i32",  # CUBLASLT_EMULATION_DESC_FIXEDPOINT_MAX_MANTISSA_BIT_COUNT
+    4: "i32",  # CUBLASLT_EMULATION_DESC_FIXEDPOINT_MANTISSA_BIT_OFFSET
+    5: "device",  # CUBLASLT_EMULATION_DESC_FIXEDPOINT_MANTISSA_BIT_COUNT_POINTER
 }
-_MATMUL_PREFERENCE_ATTRIBUTES_TYPES = {
-    0: "@MatmulSearch",
-    1: "u64",
-    12: "u64",
-    3: "u32",
-    5: "u32",
-    6: "u32",
-    7: "u32",
-    8: "u32",
-    9: "f32",
+
+_MATMUL_PREFERENCE_ATTRIBUTES_TYPES: dict[object, str] = {
+    0: "@MatmulSearch",  # CUBLASLT_MATMUL_PREF_SEARCH_MODE
+    1: "u64",  # CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES
+    12: "u64",  # CUBLASLT_MATMUL_PREF_IMPL_MASK
+    3: "u32",  # CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK
+    5: "u32",  # CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES
+    6: "u32",  # CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES
+    7: "u32",  # CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES
+    8: "u32",  # CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES
+    9: "f32",  # CUBLASLT_MATMUL_PREF_MAX_WAVES_COUNT
 }
-_MATMUL_ALGO_CAP_ATTRIBUTES_TYPES = {
-    0: "i32",
-    2: "i32",
-    3: "i32",
-    4: "i32",
-    5: "i32",
-    7: "i32",
-    10: "i32",
-    14: "i32",
-    21: "i32",
-    22: "i32",
-    1: "u32",
-    11: "u32",
-    12: "u32",
-    16: "u32",
-    17: "u32",
-    18: "u32",
-    19: "u32",
-    6: "[]@MatmulTile",
-    13: "[]@MatmulStages",
-    15: "u64",
+
+_MATMUL_ALGO_CAP_ATTRIBUTES_TYPES: dict[object, str] = {
+    0: "i32",  # CUBLASLT_ALGO_CAP_SPLITK_SUPPORT
+    2: "i32",  # CUBLASLT_ALGO_CAP_CTA_SWIZZLING_SUPPORT
+    3: "i32",  # CUBLASLT_ALGO_CAP_STRIDED_BATCH_SUPPORT
+    4: "i32",  # CUBLASLT_ALGO_CAP_OUT_OF_PLACE_RESULT_SUPPORT
+    5: "i32",  # CUBLASLT_ALGO_CAP_UPLO_SUPPORT
+    7: "i32",  # CUBLASLT_ALGO_CAP_CUSTOM_OPTION_MAX
+    10: "i32",  # CUBLASLT_ALGO_CAP_CUSTOM_MEMORY_ORDER
+    14: "i32",  # CUBLASLT_ALGO_CAP_LD_NEGATIVE
+    21: "i32",  # CUBLASLT_ALGO_CAP_POINTER_ARRAY_BATCH_SUPPORT
+    22: "i32",  # CUBLASLT_ALGO_CAP_FLOATING_POINT_EMULATION_SUPPORT
+    1: "u32",  # CUBLASLT_ALGO_CAP_REDUCTION_SCHEME_MASK
+    11: "u32",  # CUBLASLT_ALGO_CAP_POINTER_MODE_MASK
+    12: "u32",  # CUBLASLT_ALGO_CAP_EPILOGUE_MASK
+    16: "u32",  # CUBLASLT_ALGO_CAP_MIN_ALIGNMENT_A_BYTES
+    17: "u32",  # CUBLASLT_ALGO_CAP_MIN_ALIGNMENT_B_BYTES
+    18: "u32",  # CUBLASLT_ALGO_CAP_MIN_ALIGNMENT_C_BYTES
+    19: "u32",  # CUBLASLT_ALGO_CAP_MIN_ALIGNMENT_D_BYTES
+    6: "[]@MatmulTile",  # CUBLASLT_ALGO_CAP_TILE_IDS
+    13: "[]@MatmulStages",  # CUBLASLT_ALGO_CAP_STAGES_IDS
+    15: "u64",  # CUBLASLT_ALGO_CAP_NUMERICAL_IMPL_FLAGS
 }
-_MATMUL_ALGO_CONFIG_ATTRIBUTES_TYPES = {
-    0: "i32",
-    2: "i32",
-    1: "@MatmulTile",
-    6: "@MatmulStages",
-    3: "@ReductionScheme",
-    4: "u32",
-    5: "u32",
-    7: "u16",
-    8: "u16",
+
+_MATMUL_ALGO_CONFIG_ATTRIBUTES_TYPES: dict[object, str] = {
+    0: "i32",  # CUBLASLT_ALGO_CONFIG_ID
+    2: "i32",  # CUBLASLT_ALGO_CONFIG_SPLITK_NUM
+    1: "@MatmulTile",  # CUBLASLT_ALGO_CONFIG_TILE_ID
+    6: "@MatmulStages",  # CUBLASLT_ALGO_CONFIG_STAGES_ID
+    3: "@ReductionScheme",  # CUBLASLT_ALGO_CONFIG_REDUCTION_SCHEME
+    4: "u32",  # CUBLASLT_ALGO_CONFIG_CTA_SWIZZLING
+    5: "u32",  # CUBLASLT_ALGO_CONFIG_CUSTOM_OPTION
+    7: "u16",  # CUBLASLT_ALGO_CONFIG_INNER_SHAPE_ID
+    8: "u16",  # CUBLASLT_ALGO_CONFIG_CLUSTER_SHAPE_ID
 }
 
 
-class Error(_a.Error):
+class Error(_errors.Error):
     """A function of cublaslt returned a failing status."""
 
-    status: Status
+    status: _types.Status
     function: str
 
 
-def _error(function: str, status: int, *remarks: Callable[[], object]) -> Error:
-    found = _t.Status(status)
-    if status in (1,):
-        remarks += (_a.driver_hint,)
-    message = _a.describe_failure(function, found, lambda: _f.get_status_string(found), *remarks)
-    return Error(message, found, function)
-
-
-_a.publish(
+_publish(
     globals(),
-    {
-        "_functions": _f._names,
-        "_types": _t._tables.names(),
+    files={
+        "_functions": ("_library",),
+        "_functions.general": (
+            "create",
+            "get_status_name",
+            "get_status_string",
+            "get_version",
+            "get_cudart_version",
+            "get_property",
+            "heuristics_cache_get_capacity",
+            "heuristics_cache_set_capacity",
+            "disable_cpu_instructions_set_mask",
+        ),
+        "_functions.compute": ("matmul", "matrix_transform"),
+        "_functions.descriptors": (
+            "matrix_layout_create",
+            "matrix_layout_set_attribute",
+            "matrix_layout_get_attribute",
+            "matmul_desc_create",
+            "matmul_desc_set_attribute",
+            "matmul_desc_get_attribute",
+            "matrix_transform_desc_create",
+            "matrix_transform_desc_set_attribute",
+            "matrix_transform_desc_get_attribute",
+            "emulation_desc_create",
+            "emulation_desc_set_attribute",
+            "emulation_desc_get_attribute",
+            "matmul_preference_create",
+            "matmul_preference_set_attribute",
+            "matmul_preference_get_attribute",
+        ),
+        "_functions.algorithms": (
+            "matmul_algo_get_heuristic",
+            "matmul_algo_get_ids",
+            "matmul_algo_init",
+            "matmul_algo_check",
+            "matmul_algo_cap_get_attribute",
+            "matmul_algo_config_set_attribute",
+            "matmul_algo_config_get_attribute",
+        ),
+        "_functions.logging": (
+            "logger_set_callback",
+            "logger_set_file",
+            "logger_open_file",
+            "logger_set_level",
+            "logger_set_mask",
+            "logger_force_disable",
+        ),
         "_objects": (
-            "destroy",
-            "matrix_layout_destroy",
-            "matmul_desc_destroy",
-            "matrix_transform_desc_destroy",
-            "emulation_desc_destroy",
-            "matmul_preference_destroy",
             "Handle",
             "MatrixLayout",
             "MatmulDesc",
             "MatrixTransformDesc",
             "MatmulPreference",
             "EmulationDesc",
+            "destroy",
+            "matrix_layout_destroy",
+            "matmul_desc_destroy",
+            "matrix_transform_desc_destroy",
+            "emulation_desc_destroy",
+            "matmul_preference_destroy",
+            "_release_cublasLtDestroy",
+            "_release_cublasLtMatrixLayoutDestroy",
+            "_release_cublasLtMatmulDescDestroy",
+            "_release_cublasLtMatrixTransformDescDestroy",
+            "_release_cublasLtEmulationDescDestroy",
+            "_release_cublasLtMatmulPreferenceDestroy",
         ),
     },
-    ["raw"],
+    modules=["raw"],
+    made=_types._tables.names,
+    make=_types._tables.get,
 )

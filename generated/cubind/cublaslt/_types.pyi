@@ -3,9 +3,9 @@
 # mypy: disable-error-code="assignment"
 # pyright: reportIncompatibleMethodOverride=false
 
-import builtins as _b  # noqa: F401
+import builtins as _builtins  # noqa: F401
 
-from .._support import hints as _h
+from .._support import stubs as _hints
 from ..runtime._types import DataType as DataType
 from ..runtime._types import EmulationMantissaControl as EmulationMantissaControl
 from ..runtime._types import LibraryPropertyType as LibraryPropertyType
@@ -16,9 +16,9 @@ from ..cublas._types import ComputeType as ComputeType
 from ..cublas._types import EmulationStrategy as EmulationStrategy
 from ..runtime import Stream as Stream
 
-_tables: _h.Tables
+_tables: _hints.Tables
 
-class MatmulTile(_h.Enum):
+class MatmulTile(_hints.Enum):
     UNDEFINED = 0
     TILE_8X8 = 1
     TILE_8X16 = 2
@@ -656,7 +656,7 @@ class MatmulTile(_h.Enum):
     TILE_512X1024 = 634
     END = 635
 
-class MatmulStages(_h.Enum):
+class MatmulStages(_hints.Enum):
     UNDEFINED = 0
     STAGES_16X1 = 1
     STAGES_16X2 = 2
@@ -696,7 +696,7 @@ class MatmulStages(_h.Enum):
     STAGES_768XAUTO = 38
     END = 39
 
-class ClusterShape(_h.Enum):
+class ClusterShape(_hints.Enum):
     AUTO = 0
     SHAPE_1X1X1 = 2
     SHAPE_2X1X1 = 3
@@ -750,7 +750,7 @@ class ClusterShape(_h.Enum):
     SHAPE_1X15X1 = 51
     END = 52
 
-class MatmulInnerShape(_h.Enum):
+class MatmulInnerShape(_hints.Enum):
     UNDEFINED = 0
     MMA884 = 1
     MMA1684 = 2
@@ -758,7 +758,7 @@ class MatmulInnerShape(_h.Enum):
     MMA16816 = 4
     END = 5
 
-class MatmulMatrixScale(_h.Enum):
+class MatmulMatrixScale(_hints.Enum):
     SCALAR_32F = 0
     VEC16_UE4M3 = 1
     VEC32_UE8M0 = 2
@@ -767,32 +767,32 @@ class MatmulMatrixScale(_h.Enum):
     BLK128X128_32F = 5
     END = 6
 
-class PointerMode(_h.Enum):
+class PointerMode(_hints.Enum):
     HOST = 0
     DEVICE = 1
     DEVICE_VECTOR = 2
     ALPHA_DEVICE_VECTOR_BETA_ZERO = 3
     ALPHA_DEVICE_VECTOR_BETA_HOST = 4
 
-class PointerModeMask(_h.Enum):
+class PointerModeMask(_hints.Enum):
     HOST = 1
     DEVICE = 2
     DEVICE_VECTOR = 4
     ALPHA_DEVICE_VECTOR_BETA_ZERO = 8
     ALPHA_DEVICE_VECTOR_BETA_HOST = 16
 
-class Order(_h.Enum):
+class Order(_hints.Enum):
     COL = 0
     ROW = 1
     COL32 = 2
     COL4_4R2_8C = 3
     COL32_2R_4R4 = 4
 
-class BatchMode(_h.Enum):
+class BatchMode(_hints.Enum):
     STRIDED = 0
     POINTER_ARRAY = 1
 
-class MatrixLayoutAttribute(_h.Enum):
+class MatrixLayoutAttribute(_hints.Enum):
     TYPE = 0
     ORDER = 1
     ROWS = 2
@@ -803,7 +803,7 @@ class MatrixLayoutAttribute(_h.Enum):
     PLANE_OFFSET = 7
     BATCH_MODE = 8
 
-class MatmulDescAttributes(_h.Enum):
+class MatmulDescAttributes(_hints.Enum):
     COMPUTE_TYPE = 0
     SCALE_TYPE = 1
     POINTER_MODE = 2
@@ -838,13 +838,13 @@ class MatmulDescAttributes(_h.Enum):
     D_OUT_SCALE_MODE = 37
     EMULATION_DESCRIPTOR = 38
 
-class MatrixTransformDescAttributes(_h.Enum):
+class MatrixTransformDescAttributes(_hints.Enum):
     SCALE_TYPE = 0
     POINTER_MODE = 1
     TRANSA = 2
     TRANSB = 3
 
-class EmulationDescAttributes(_h.Enum):
+class EmulationDescAttributes(_hints.Enum):
     STRATEGY = 0
     SPECIAL_VALUES_SUPPORT = 1
     FIXEDPOINT_MANTISSA_CONTROL = 2
@@ -852,14 +852,14 @@ class EmulationDescAttributes(_h.Enum):
     FIXEDPOINT_MANTISSA_BIT_OFFSET = 4
     FIXEDPOINT_MANTISSA_BIT_COUNT_POINTER = 5
 
-class ReductionScheme(_h.Enum):
+class ReductionScheme(_hints.Enum):
     NONE = 0
     INPLACE = 1
     COMPUTE_TYPE = 2
     OUTPUT_TYPE = 4
     MASK = 7
 
-class Epilogue(_h.Enum):
+class Epilogue(_hints.Enum):
     DEFAULT = 1
     RELU = 2
     RELU_AUX = 130
@@ -877,7 +877,7 @@ class Epilogue(_h.Enum):
     BGRADA = 256
     BGRADB = 512
 
-class MatmulSearch(_h.Enum):
+class MatmulSearch(_hints.Enum):
     BEST_FIT = 0
     LIMITED_BY_ALGO_ID = 1
     RESERVED_02 = 2
@@ -889,7 +889,7 @@ class MatmulSearch(_h.Enum):
     RESERVED_08 = 8
     RESERVED_09 = 9
 
-class MatmulPreferenceAttributes(_h.Enum):
+class MatmulPreferenceAttributes(_hints.Enum):
     SEARCH_MODE = 0
     MAX_WORKSPACE_BYTES = 1
     REDUCTION_SCHEME_MASK = 3
@@ -900,7 +900,7 @@ class MatmulPreferenceAttributes(_h.Enum):
     MAX_WAVES_COUNT = 9
     IMPL_MASK = 12
 
-class MatmulAlgoCapAttributes(_h.Enum):
+class MatmulAlgoCapAttributes(_hints.Enum):
     SPLITK_SUPPORT = 0
     REDUCTION_SCHEME_MASK = 1
     CTA_SWIZZLING_SUPPORT = 2
@@ -922,7 +922,7 @@ class MatmulAlgoCapAttributes(_h.Enum):
     POINTER_ARRAY_BATCH_SUPPORT = 21
     FLOATING_POINT_EMULATION_SUPPORT = 22
 
-class MatmulAlgoConfigAttributes(_h.Enum):
+class MatmulAlgoConfigAttributes(_hints.Enum):
     ID = 0
     TILE_ID = 1
     SPLITK_NUM = 2
@@ -933,106 +933,118 @@ class MatmulAlgoConfigAttributes(_h.Enum):
     INNER_SHAPE_ID = 7
     CLUSTER_SHAPE_ID = 8
 
-class _File(_h.Record):
-    _flags: _h.FieldOf[int, int]
-    _IO_read_ptr: _h.FieldOf[_h.Any, _h.Any]
-    _IO_read_end: _h.FieldOf[_h.Any, _h.Any]
-    _IO_read_base: _h.FieldOf[_h.Any, _h.Any]
-    _IO_write_base: _h.FieldOf[_h.Any, _h.Any]
-    _IO_write_ptr: _h.FieldOf[_h.Any, _h.Any]
-    _IO_write_end: _h.FieldOf[_h.Any, _h.Any]
-    _IO_buf_base: _h.FieldOf[_h.Any, _h.Any]
-    _IO_buf_end: _h.FieldOf[_h.Any, _h.Any]
-    _IO_save_base: _h.FieldOf[_h.Any, _h.Any]
-    _IO_backup_base: _h.FieldOf[_h.Any, _h.Any]
-    _IO_save_end: _h.FieldOf[_h.Any, _h.Any]
-    _markers: _h.FieldOf[int | None, _h.Address | _h.DeviceArray]
-    _chain: _h.FieldOf[_h.Any, _h.Any]
-    _fileno: _h.FieldOf[int, int]
-    _flags2: _h.FieldOf[int, int]
-    _old_offset: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    _cur_column: _h.FieldOf[int, int]
-    _vtable_offset: _h.FieldOf[int, int]
-    _shortbuf: _h.FieldOf[_h.CharArray, _b.str | _h.Iterable[int]]
-    _lock: _h.FieldOf[int | None, _h.Address | _h.DeviceArray]
-    _offset: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    _codecvt: _h.FieldOf[int | None, _h.Address | _h.DeviceArray]
-    _wide_data: _h.FieldOf[int | None, _h.Address | _h.DeviceArray]
-    _freeres_list: _h.FieldOf[_h.Any, _h.Any]
-    _freeres_buf: _h.FieldOf[int | None, _h.Address | _h.DeviceArray]
-    __pad5: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    _mode: _h.FieldOf[int, int]
-    _unused2: _h.FieldOf[_h.CharArray, _b.str | _h.Iterable[int]]
+class _File(_hints.Record):
+    _flags: _hints.FieldOf[int, int]
+    _IO_read_ptr: _hints.FieldOf[_hints.Any, _hints.Any]
+    _IO_read_end: _hints.FieldOf[_hints.Any, _hints.Any]
+    _IO_read_base: _hints.FieldOf[_hints.Any, _hints.Any]
+    _IO_write_base: _hints.FieldOf[_hints.Any, _hints.Any]
+    _IO_write_ptr: _hints.FieldOf[_hints.Any, _hints.Any]
+    _IO_write_end: _hints.FieldOf[_hints.Any, _hints.Any]
+    _IO_buf_base: _hints.FieldOf[_hints.Any, _hints.Any]
+    _IO_buf_end: _hints.FieldOf[_hints.Any, _hints.Any]
+    _IO_save_base: _hints.FieldOf[_hints.Any, _hints.Any]
+    _IO_backup_base: _hints.FieldOf[_hints.Any, _hints.Any]
+    _IO_save_end: _hints.FieldOf[_hints.Any, _hints.Any]
+    _markers: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
+    _chain: _hints.FieldOf[_hints.Any, _hints.Any]
+    _fileno: _hints.FieldOf[int, int]
+    _flags2: _hints.FieldOf[int, int]
+    _old_offset: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    _cur_column: _hints.FieldOf[int, int]
+    _vtable_offset: _hints.FieldOf[int, int]
+    _shortbuf: _hints.FieldOf[_hints.CharArray, _builtins.str | _hints.Iterable[int]]
+    _lock: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
+    _offset: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    _codecvt: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
+    _wide_data: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
+    _freeres_list: _hints.FieldOf[_hints.Any, _hints.Any]
+    _freeres_buf: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
+    __pad5: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    _mode: _hints.FieldOf[int, int]
+    _unused2: _hints.FieldOf[_hints.CharArray, _builtins.str | _hints.Iterable[int]]
     def __init__(
         _cubind_self,
         /,
         _flags: int = ...,
-        _IO_read_ptr: _h.Any = ...,
-        _IO_read_end: _h.Any = ...,
-        _IO_read_base: _h.Any = ...,
-        _IO_write_base: _h.Any = ...,
-        _IO_write_ptr: _h.Any = ...,
-        _IO_write_end: _h.Any = ...,
-        _IO_buf_base: _h.Any = ...,
-        _IO_buf_end: _h.Any = ...,
-        _IO_save_base: _h.Any = ...,
-        _IO_backup_base: _h.Any = ...,
-        _IO_save_end: _h.Any = ...,
-        _markers: _h.Address | _h.DeviceArray = ...,
-        _chain: _h.Any = ...,
+        _IO_read_ptr: _hints.Any = ...,
+        _IO_read_end: _hints.Any = ...,
+        _IO_read_base: _hints.Any = ...,
+        _IO_write_base: _hints.Any = ...,
+        _IO_write_ptr: _hints.Any = ...,
+        _IO_write_end: _hints.Any = ...,
+        _IO_buf_base: _hints.Any = ...,
+        _IO_buf_end: _hints.Any = ...,
+        _IO_save_base: _hints.Any = ...,
+        _IO_backup_base: _hints.Any = ...,
+        _IO_save_end: _hints.Any = ...,
+        _markers: _hints.Address | _hints.DeviceArray = ...,
+        _chain: _hints.Any = ...,
         _fileno: int = ...,
         _flags2: int = ...,
-        _old_offset: _h.Address | _h.DeviceArray = ...,
+        _old_offset: _hints.Address | _hints.DeviceArray = ...,
         _cur_column: int = ...,
         _vtable_offset: int = ...,
-        _shortbuf: _b.str | _h.Iterable[int] = ...,
-        _lock: _h.Address | _h.DeviceArray = ...,
-        _offset: _h.Address | _h.DeviceArray = ...,
-        _codecvt: _h.Address | _h.DeviceArray = ...,
-        _wide_data: _h.Address | _h.DeviceArray = ...,
-        _freeres_list: _h.Any = ...,
-        _freeres_buf: _h.Address | _h.DeviceArray = ...,
-        __pad5: _h.Address | _h.DeviceArray = ...,
+        _shortbuf: _builtins.str | _hints.Iterable[int] = ...,
+        _lock: _hints.Address | _hints.DeviceArray = ...,
+        _offset: _hints.Address | _hints.DeviceArray = ...,
+        _codecvt: _hints.Address | _hints.DeviceArray = ...,
+        _wide_data: _hints.Address | _hints.DeviceArray = ...,
+        _freeres_list: _hints.Any = ...,
+        _freeres_buf: _hints.Address | _hints.DeviceArray = ...,
+        __pad5: _hints.Address | _hints.DeviceArray = ...,
         _mode: int = ...,
-        _unused2: _b.str | _h.Iterable[int] = ...,
+        _unused2: _builtins.str | _hints.Iterable[int] = ...,
     ) -> None: ...
 
-class MatrixLayoutOpaque(_h.Record):
-    data: _h.FieldOf[_h.Array[int], _h.Iterable[_h.Address | _h.DeviceArray]]
-    def __init__(_cubind_self, /, data: _h.Iterable[_h.Address | _h.DeviceArray] = ...) -> None: ...
+class MatrixLayoutOpaque(_hints.Record):
+    data: _hints.FieldOf[_hints.Array[int], _hints.Iterable[_hints.Address | _hints.DeviceArray]]
+    def __init__(
+        _cubind_self, /, data: _hints.Iterable[_hints.Address | _hints.DeviceArray] = ...
+    ) -> None: ...
 
-class MatmulAlgo(_h.Record):
-    data: _h.FieldOf[_h.Array[int], _h.Iterable[_h.Address | _h.DeviceArray]]
-    def __init__(_cubind_self, /, data: _h.Iterable[_h.Address | _h.DeviceArray] = ...) -> None: ...
+class MatmulAlgo(_hints.Record):
+    data: _hints.FieldOf[_hints.Array[int], _hints.Iterable[_hints.Address | _hints.DeviceArray]]
+    def __init__(
+        _cubind_self, /, data: _hints.Iterable[_hints.Address | _hints.DeviceArray] = ...
+    ) -> None: ...
 
-class MatmulDescOpaque(_h.Record):
-    data: _h.FieldOf[_h.Array[int], _h.Iterable[_h.Address | _h.DeviceArray]]
-    def __init__(_cubind_self, /, data: _h.Iterable[_h.Address | _h.DeviceArray] = ...) -> None: ...
+class MatmulDescOpaque(_hints.Record):
+    data: _hints.FieldOf[_hints.Array[int], _hints.Iterable[_hints.Address | _hints.DeviceArray]]
+    def __init__(
+        _cubind_self, /, data: _hints.Iterable[_hints.Address | _hints.DeviceArray] = ...
+    ) -> None: ...
 
-class MatrixTransformDescOpaque(_h.Record):
-    data: _h.FieldOf[_h.Array[int], _h.Iterable[_h.Address | _h.DeviceArray]]
-    def __init__(_cubind_self, /, data: _h.Iterable[_h.Address | _h.DeviceArray] = ...) -> None: ...
+class MatrixTransformDescOpaque(_hints.Record):
+    data: _hints.FieldOf[_hints.Array[int], _hints.Iterable[_hints.Address | _hints.DeviceArray]]
+    def __init__(
+        _cubind_self, /, data: _hints.Iterable[_hints.Address | _hints.DeviceArray] = ...
+    ) -> None: ...
 
-class MatmulPreferenceOpaque(_h.Record):
-    data: _h.FieldOf[_h.Array[int], _h.Iterable[_h.Address | _h.DeviceArray]]
-    def __init__(_cubind_self, /, data: _h.Iterable[_h.Address | _h.DeviceArray] = ...) -> None: ...
+class MatmulPreferenceOpaque(_hints.Record):
+    data: _hints.FieldOf[_hints.Array[int], _hints.Iterable[_hints.Address | _hints.DeviceArray]]
+    def __init__(
+        _cubind_self, /, data: _hints.Iterable[_hints.Address | _hints.DeviceArray] = ...
+    ) -> None: ...
 
-class EmulationDescOpaque(_h.Record):
-    data: _h.FieldOf[_h.Array[int], _h.Iterable[_h.Address | _h.DeviceArray]]
-    def __init__(_cubind_self, /, data: _h.Iterable[_h.Address | _h.DeviceArray] = ...) -> None: ...
+class EmulationDescOpaque(_hints.Record):
+    data: _hints.FieldOf[_hints.Array[int], _hints.Iterable[_hints.Address | _hints.DeviceArray]]
+    def __init__(
+        _cubind_self, /, data: _hints.Iterable[_hints.Address | _hints.DeviceArray] = ...
+    ) -> None: ...
 
-class MatmulHeuristicResult(_h.Record):
-    algo: _h.FieldOf[MatmulAlgo, MatmulAlgo | _h.Fields]
-    workspaceSize: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    state: _h.FieldOf[Status, Status | _h.PlainInt]
-    wavesCount: _h.FieldOf[float, float]
-    reserved: _h.FieldOf[_h.Array[int], _h.Iterable[int]]
+class MatmulHeuristicResult(_hints.Record):
+    algo: _hints.FieldOf[MatmulAlgo, MatmulAlgo | _hints.Fields]
+    workspaceSize: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    state: _hints.FieldOf[Status, Status | _hints.PlainInt]
+    wavesCount: _hints.FieldOf[float, float]
+    reserved: _hints.FieldOf[_hints.Array[int], _hints.Iterable[int]]
     def __init__(
         _cubind_self,
         /,
-        algo: MatmulAlgo | _h.Fields = ...,
-        workspaceSize: _h.Address | _h.DeviceArray = ...,
-        state: Status | _h.PlainInt = ...,
+        algo: MatmulAlgo | _hints.Fields = ...,
+        workspaceSize: _hints.Address | _hints.DeviceArray = ...,
+        state: Status | _hints.PlainInt = ...,
         wavesCount: float = ...,
-        reserved: _h.Iterable[int] = ...,
+        reserved: _hints.Iterable[int] = ...,
     ) -> None: ...

@@ -4,19 +4,16 @@
 
 from __future__ import annotations
 
-from . import _library as _cubind_library
+from .._support import hints as _hints
+from .._support.c import raw as _cubind
 from . import _types as _cubind_types
-from .._support import rawcall as _cubind
+from ._functions import _library as _cubind_library
 
 _cubind_raw = _cubind.Raw(globals(), _cubind_library, _cubind_types._tables)
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     import ctypes as _cubind_ctypes  # noqa: F401
-
-    from .._support.hints import Any as _Any  # noqa: F401
-    from .._support.hints import RawFloat as _Float  # noqa: F401
-    from .._support.hints import RawInt as _Int  # noqa: F401
 
     __int64_t = _cubind_ctypes.c_int64
     __uint64_t = _cubind_ctypes.c_uint64
@@ -39,7 +36,7 @@ if TYPE_CHECKING:
     cublasEmulationStrategy_t = _cubind_ctypes.c_uint32
     __FILE = _cubind_types._File
     FILE = _cubind_types._File
-    _IO_lock_t: _Any
+    _IO_lock_t: _hints.Any
     cublasLtHandle_t = _cubind_ctypes.c_void_p
     cublasLtMatrixLayoutOpaque_t = _cubind_types.MatrixLayoutOpaque
     cublasLtMatrixLayout_t = _cubind_ctypes.c_void_p
@@ -73,7 +70,7 @@ if TYPE_CHECKING:
     cublasLtMatmulHeuristicResult_t = _cubind_types.MatmulHeuristicResult
     cublasLtMatmulAlgoCapAttributes_t = _cubind_ctypes.c_uint32
     cublasLtMatmulAlgoConfigAttributes_t = _cubind_ctypes.c_uint32
-    cublasLtLoggerCallback_t: _Any
+    cublasLtLoggerCallback_t: _hints.Any
     enum_cudaDataType_t = _cubind_ctypes.c_uint32
     enum_cudaEmulationMantissaControl_t = _cubind_ctypes.c_uint32
     enum_libraryPropertyType_t = _cubind_ctypes.c_uint32
@@ -1054,22 +1051,22 @@ CUBLASLT_NUMERICAL_IMPL_FLAGS_GAUSSIAN = 4294967296
 
 
 @_cubind_raw.function("(*ptr)@Status")
-def cublasLtCreate(lightHandle: _Any, /) -> int:
+def cublasLtCreate(lightHandle: _hints.Any, /) -> int:
     """`cublasStatus_t cublasLtCreate(cublasLtHandle_t *lightHandle)`"""
 
 
 @_cubind_raw.function("(ptr)@Status")
-def cublasLtDestroy(lightHandle: _Any, /) -> int:
+def cublasLtDestroy(lightHandle: _hints.Any, /) -> int:
     """`cublasStatus_t cublasLtDestroy(cublasLtHandle_t lightHandle)`"""
 
 
 @_cubind_raw.function("(@Status)str")
-def cublasLtGetStatusName(status: _Int, /) -> _Any:
+def cublasLtGetStatusName(status: _hints.RawInt, /) -> _hints.Any:
     """`const char *cublasLtGetStatusName(cublasStatus_t status)`"""
 
 
 @_cubind_raw.function("(@Status)str")
-def cublasLtGetStatusString(status: _Int, /) -> _Any:
+def cublasLtGetStatusString(status: _hints.RawInt, /) -> _hints.Any:
     """`const char *cublasLtGetStatusString(cublasStatus_t status)`"""
 
 
@@ -1084,22 +1081,22 @@ def cublasLtGetCudartVersion() -> int:
 
 
 @_cubind_raw.function("(@LibraryPropertyType,*i32)@Status")
-def cublasLtGetProperty(type: _Int, value: _Any, /) -> int:
+def cublasLtGetProperty(type: _hints.RawInt, value: _hints.Any, /) -> int:
     """`cublasStatus_t cublasLtGetProperty(libraryPropertyType type, int *value)`"""
 
 
 @_cubind_raw.function("(*u64)@Status")
-def cublasLtHeuristicsCacheGetCapacity(capacity: _Any, /) -> int:
+def cublasLtHeuristicsCacheGetCapacity(capacity: _hints.Any, /) -> int:
     """`cublasStatus_t cublasLtHeuristicsCacheGetCapacity(size_t *capacity)`"""
 
 
 @_cubind_raw.function("(u64)@Status")
-def cublasLtHeuristicsCacheSetCapacity(capacity: _Int, /) -> int:
+def cublasLtHeuristicsCacheSetCapacity(capacity: _hints.RawInt, /) -> int:
     """`cublasStatus_t cublasLtHeuristicsCacheSetCapacity(size_t capacity)`"""
 
 
 @_cubind_raw.function("(u32)u32")
-def cublasLtDisableCpuInstructionsSetMask(mask: _Int, /) -> int:
+def cublasLtDisableCpuInstructionsSetMask(mask: _hints.RawInt, /) -> int:
     """`unsigned int cublasLtDisableCpuInstructionsSetMask(unsigned int mask)`"""
 
 
@@ -1107,22 +1104,22 @@ def cublasLtDisableCpuInstructionsSetMask(mask: _Int, /) -> int:
     "(ptr,ptr,ptr,ptr,ptr,ptr,ptr,ptr,ptr,ptr,ptr,ptr,*@MatmulAlgo,ptr,u64,ptr)@Status"
 )
 def cublasLtMatmul(
-    lightHandle: _Any,
-    computeDesc: _Any,
-    alpha: _Any,
-    A: _Any,
-    Adesc: _Any,
-    B: _Any,
-    Bdesc: _Any,
-    beta: _Any,
-    C: _Any,
-    Cdesc: _Any,
-    D: _Any,
-    Ddesc: _Any,
-    algo: _Any,
-    workspace: _Any,
-    workspaceSizeInBytes: _Int,
-    stream: _Any,
+    lightHandle: _hints.Any,
+    computeDesc: _hints.Any,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    Adesc: _hints.Any,
+    B: _hints.Any,
+    Bdesc: _hints.Any,
+    beta: _hints.Any,
+    C: _hints.Any,
+    Cdesc: _hints.Any,
+    D: _hints.Any,
+    Ddesc: _hints.Any,
+    algo: _hints.Any,
+    workspace: _hints.Any,
+    workspaceSizeInBytes: _hints.RawInt,
+    stream: _hints.Any,
     /,
 ) -> int:
     """`cublasStatus_t cublasLtMatmul(cublasLtHandle_t lightHandle,
@@ -1136,17 +1133,17 @@ def cublasLtMatmul(
 
 @_cubind_raw.function("(ptr,ptr,ptr,ptr,ptr,ptr,ptr,ptr,ptr,ptr,ptr)@Status")
 def cublasLtMatrixTransform(
-    lightHandle: _Any,
-    transformDesc: _Any,
-    alpha: _Any,
-    A: _Any,
-    Adesc: _Any,
-    beta: _Any,
-    B: _Any,
-    Bdesc: _Any,
-    C: _Any,
-    Cdesc: _Any,
-    stream: _Any,
+    lightHandle: _hints.Any,
+    transformDesc: _hints.Any,
+    alpha: _hints.Any,
+    A: _hints.Any,
+    Adesc: _hints.Any,
+    beta: _hints.Any,
+    B: _hints.Any,
+    Bdesc: _hints.Any,
+    C: _hints.Any,
+    Cdesc: _hints.Any,
+    stream: _hints.Any,
     /,
 ) -> int:
     """`cublasStatus_t cublasLtMatrixTransform(cublasLtHandle_t lightHandle,
@@ -1159,7 +1156,13 @@ def cublasLtMatrixTransform(
 
 @_cubind_raw.function("(ptr,u64,@DataType,u64,u64,i64)@Status")
 def cublasLtMatrixLayoutInit_internal(
-    matLayout: _Any, size: _Int, type: _Int, rows: _Int, cols: _Int, ld: _Int, /
+    matLayout: _hints.Any,
+    size: _hints.RawInt,
+    type: _hints.RawInt,
+    rows: _hints.RawInt,
+    cols: _hints.RawInt,
+    ld: _hints.RawInt,
+    /,
 ) -> int:
     """`cublasStatus_t cublasLtMatrixLayoutInit_internal(cublasLtMatrixLayout_t matLayout,
     size_t size, cudaDataType type, uint64_t rows, uint64_t cols, int64_t ld)`
@@ -1168,7 +1171,12 @@ def cublasLtMatrixLayoutInit_internal(
 
 @_cubind_raw.function("(*ptr,@DataType,u64,u64,i64)@Status")
 def cublasLtMatrixLayoutCreate(
-    matLayout: _Any, type: _Int, rows: _Int, cols: _Int, ld: _Int, /
+    matLayout: _hints.Any,
+    type: _hints.RawInt,
+    rows: _hints.RawInt,
+    cols: _hints.RawInt,
+    ld: _hints.RawInt,
+    /,
 ) -> int:
     """`cublasStatus_t cublasLtMatrixLayoutCreate(cublasLtMatrixLayout_t *matLayout,
     cudaDataType type, uint64_t rows, uint64_t cols, int64_t ld)`
@@ -1176,13 +1184,13 @@ def cublasLtMatrixLayoutCreate(
 
 
 @_cubind_raw.function("(ptr)@Status")
-def cublasLtMatrixLayoutDestroy(matLayout: _Any, /) -> int:
+def cublasLtMatrixLayoutDestroy(matLayout: _hints.Any, /) -> int:
     """`cublasStatus_t cublasLtMatrixLayoutDestroy(cublasLtMatrixLayout_t matLayout)`"""
 
 
 @_cubind_raw.function("(ptr,@MatrixLayoutAttribute,ptr,u64)@Status")
 def cublasLtMatrixLayoutSetAttribute(
-    matLayout: _Any, attr: _Int, buf: _Any, sizeInBytes: _Int, /
+    matLayout: _hints.Any, attr: _hints.RawInt, buf: _hints.Any, sizeInBytes: _hints.RawInt, /
 ) -> int:
     """`cublasStatus_t cublasLtMatrixLayoutSetAttribute(cublasLtMatrixLayout_t matLayout,
     cublasLtMatrixLayoutAttribute_t attr, const void *buf, size_t sizeInBytes)`
@@ -1191,7 +1199,12 @@ def cublasLtMatrixLayoutSetAttribute(
 
 @_cubind_raw.function("(ptr,@MatrixLayoutAttribute,ptr,u64,*u64)@Status")
 def cublasLtMatrixLayoutGetAttribute(
-    matLayout: _Any, attr: _Int, buf: _Any, sizeInBytes: _Int, sizeWritten: _Any, /
+    matLayout: _hints.Any,
+    attr: _hints.RawInt,
+    buf: _hints.Any,
+    sizeInBytes: _hints.RawInt,
+    sizeWritten: _hints.Any,
+    /,
 ) -> int:
     """`cublasStatus_t cublasLtMatrixLayoutGetAttribute(cublasLtMatrixLayout_t matLayout,
     cublasLtMatrixLayoutAttribute_t attr, void *buf, size_t sizeInBytes,
@@ -1201,7 +1214,11 @@ def cublasLtMatrixLayoutGetAttribute(
 
 @_cubind_raw.function("(ptr,u64,@ComputeType,@DataType)@Status")
 def cublasLtMatmulDescInit_internal(
-    matmulDesc: _Any, size: _Int, computeType: _Int, scaleType: _Int, /
+    matmulDesc: _hints.Any,
+    size: _hints.RawInt,
+    computeType: _hints.RawInt,
+    scaleType: _hints.RawInt,
+    /,
 ) -> int:
     """`cublasStatus_t cublasLtMatmulDescInit_internal(cublasLtMatmulDesc_t matmulDesc,
     size_t size, cublasComputeType_t computeType, cudaDataType_t scaleType)`
@@ -1209,20 +1226,22 @@ def cublasLtMatmulDescInit_internal(
 
 
 @_cubind_raw.function("(*ptr,@ComputeType,@DataType)@Status")
-def cublasLtMatmulDescCreate(matmulDesc: _Any, computeType: _Int, scaleType: _Int, /) -> int:
+def cublasLtMatmulDescCreate(
+    matmulDesc: _hints.Any, computeType: _hints.RawInt, scaleType: _hints.RawInt, /
+) -> int:
     """`cublasStatus_t cublasLtMatmulDescCreate(cublasLtMatmulDesc_t *matmulDesc,
     cublasComputeType_t computeType, cudaDataType_t scaleType)`
     """
 
 
 @_cubind_raw.function("(ptr)@Status")
-def cublasLtMatmulDescDestroy(matmulDesc: _Any, /) -> int:
+def cublasLtMatmulDescDestroy(matmulDesc: _hints.Any, /) -> int:
     """`cublasStatus_t cublasLtMatmulDescDestroy(cublasLtMatmulDesc_t matmulDesc)`"""
 
 
 @_cubind_raw.function("(ptr,@MatmulDescAttributes,ptr,u64)@Status")
 def cublasLtMatmulDescSetAttribute(
-    matmulDesc: _Any, attr: _Int, buf: _Any, sizeInBytes: _Int, /
+    matmulDesc: _hints.Any, attr: _hints.RawInt, buf: _hints.Any, sizeInBytes: _hints.RawInt, /
 ) -> int:
     """`cublasStatus_t cublasLtMatmulDescSetAttribute(cublasLtMatmulDesc_t matmulDesc,
     cublasLtMatmulDescAttributes_t attr, const void *buf, size_t sizeInBytes)`
@@ -1231,7 +1250,12 @@ def cublasLtMatmulDescSetAttribute(
 
 @_cubind_raw.function("(ptr,@MatmulDescAttributes,ptr,u64,*u64)@Status")
 def cublasLtMatmulDescGetAttribute(
-    matmulDesc: _Any, attr: _Int, buf: _Any, sizeInBytes: _Int, sizeWritten: _Any, /
+    matmulDesc: _hints.Any,
+    attr: _hints.RawInt,
+    buf: _hints.Any,
+    sizeInBytes: _hints.RawInt,
+    sizeWritten: _hints.Any,
+    /,
 ) -> int:
     """`cublasStatus_t cublasLtMatmulDescGetAttribute(cublasLtMatmulDesc_t matmulDesc,
     cublasLtMatmulDescAttributes_t attr, void *buf, size_t sizeInBytes,
@@ -1241,7 +1265,7 @@ def cublasLtMatmulDescGetAttribute(
 
 @_cubind_raw.function("(ptr,u64,@DataType)@Status")
 def cublasLtMatrixTransformDescInit_internal(
-    transformDesc: _Any, size: _Int, scaleType: _Int, /
+    transformDesc: _hints.Any, size: _hints.RawInt, scaleType: _hints.RawInt, /
 ) -> int:
     """`cublasStatus_t cublasLtMatrixTransformDescInit_internal(cublasLtMatrixTransformDesc_t transformDesc,
     size_t size, cudaDataType scaleType)`
@@ -1249,20 +1273,22 @@ def cublasLtMatrixTransformDescInit_internal(
 
 
 @_cubind_raw.function("(*ptr,@DataType)@Status")
-def cublasLtMatrixTransformDescCreate(transformDesc: _Any, scaleType: _Int, /) -> int:
+def cublasLtMatrixTransformDescCreate(
+    transformDesc: _hints.Any, scaleType: _hints.RawInt, /
+) -> int:
     """`cublasStatus_t cublasLtMatrixTransformDescCreate(cublasLtMatrixTransformDesc_t *transformDesc,
     cudaDataType scaleType)`
     """
 
 
 @_cubind_raw.function("(ptr)@Status")
-def cublasLtMatrixTransformDescDestroy(transformDesc: _Any, /) -> int:
+def cublasLtMatrixTransformDescDestroy(transformDesc: _hints.Any, /) -> int:
     """`cublasStatus_t cublasLtMatrixTransformDescDestroy(cublasLtMatrixTransformDesc_t transformDesc)`"""
 
 
 @_cubind_raw.function("(ptr,@MatrixTransformDescAttributes,ptr,u64)@Status")
 def cublasLtMatrixTransformDescSetAttribute(
-    transformDesc: _Any, attr: _Int, buf: _Any, sizeInBytes: _Int, /
+    transformDesc: _hints.Any, attr: _hints.RawInt, buf: _hints.Any, sizeInBytes: _hints.RawInt, /
 ) -> int:
     """`cublasStatus_t cublasLtMatrixTransformDescSetAttribute(cublasLtMatrixTransformDesc_t transformDesc,
     cublasLtMatrixTransformDescAttributes_t attr, const void *buf, size_t sizeInBytes)`
@@ -1271,7 +1297,12 @@ def cublasLtMatrixTransformDescSetAttribute(
 
 @_cubind_raw.function("(ptr,@MatrixTransformDescAttributes,ptr,u64,*u64)@Status")
 def cublasLtMatrixTransformDescGetAttribute(
-    transformDesc: _Any, attr: _Int, buf: _Any, sizeInBytes: _Int, sizeWritten: _Any, /
+    transformDesc: _hints.Any,
+    attr: _hints.RawInt,
+    buf: _hints.Any,
+    sizeInBytes: _hints.RawInt,
+    sizeWritten: _hints.Any,
+    /,
 ) -> int:
     """`cublasStatus_t cublasLtMatrixTransformDescGetAttribute(cublasLtMatrixTransformDesc_t transformDesc,
     cublasLtMatrixTransformDescAttributes_t attr, void *buf, size_t sizeInBytes,
@@ -1280,25 +1311,25 @@ def cublasLtMatrixTransformDescGetAttribute(
 
 
 @_cubind_raw.function("(ptr,u64)@Status")
-def cublasLtEmulationDescInit_internal(emulationDesc: _Any, size: _Int, /) -> int:
+def cublasLtEmulationDescInit_internal(emulationDesc: _hints.Any, size: _hints.RawInt, /) -> int:
     """`cublasStatus_t cublasLtEmulationDescInit_internal(cublasLtEmulationDesc_t emulationDesc,
     size_t size)`
     """
 
 
 @_cubind_raw.function("(*ptr)@Status")
-def cublasLtEmulationDescCreate(emulationDesc: _Any, /) -> int:
+def cublasLtEmulationDescCreate(emulationDesc: _hints.Any, /) -> int:
     """`cublasStatus_t cublasLtEmulationDescCreate(cublasLtEmulationDesc_t *emulationDesc)`"""
 
 
 @_cubind_raw.function("(ptr)@Status")
-def cublasLtEmulationDescDestroy(emulationDesc: _Any, /) -> int:
+def cublasLtEmulationDescDestroy(emulationDesc: _hints.Any, /) -> int:
     """`cublasStatus_t cublasLtEmulationDescDestroy(cublasLtEmulationDesc_t emulationDesc)`"""
 
 
 @_cubind_raw.function("(ptr,@EmulationDescAttributes,ptr,u64)@Status")
 def cublasLtEmulationDescSetAttribute(
-    emulationDesc: _Any, attr: _Int, buf: _Any, sizeInBytes: _Int, /
+    emulationDesc: _hints.Any, attr: _hints.RawInt, buf: _hints.Any, sizeInBytes: _hints.RawInt, /
 ) -> int:
     """`cublasStatus_t cublasLtEmulationDescSetAttribute(cublasLtEmulationDesc_t emulationDesc,
     cublasLtEmulationDescAttributes_t attr, const void *buf, size_t sizeInBytes)`
@@ -1307,7 +1338,12 @@ def cublasLtEmulationDescSetAttribute(
 
 @_cubind_raw.function("(ptr,@EmulationDescAttributes,ptr,u64,*u64)@Status")
 def cublasLtEmulationDescGetAttribute(
-    emulationDesc: _Any, attr: _Int, buf: _Any, sizeInBytes: _Int, sizeWritten: _Any, /
+    emulationDesc: _hints.Any,
+    attr: _hints.RawInt,
+    buf: _hints.Any,
+    sizeInBytes: _hints.RawInt,
+    sizeWritten: _hints.Any,
+    /,
 ) -> int:
     """`cublasStatus_t cublasLtEmulationDescGetAttribute(cublasLtEmulationDesc_t emulationDesc,
     cublasLtEmulationDescAttributes_t attr, void *buf, size_t sizeInBytes,
@@ -1316,25 +1352,25 @@ def cublasLtEmulationDescGetAttribute(
 
 
 @_cubind_raw.function("(ptr,u64)@Status")
-def cublasLtMatmulPreferenceInit_internal(pref: _Any, size: _Int, /) -> int:
+def cublasLtMatmulPreferenceInit_internal(pref: _hints.Any, size: _hints.RawInt, /) -> int:
     """`cublasStatus_t cublasLtMatmulPreferenceInit_internal(cublasLtMatmulPreference_t pref,
     size_t size)`
     """
 
 
 @_cubind_raw.function("(*ptr)@Status")
-def cublasLtMatmulPreferenceCreate(pref: _Any, /) -> int:
+def cublasLtMatmulPreferenceCreate(pref: _hints.Any, /) -> int:
     """`cublasStatus_t cublasLtMatmulPreferenceCreate(cublasLtMatmulPreference_t *pref)`"""
 
 
 @_cubind_raw.function("(ptr)@Status")
-def cublasLtMatmulPreferenceDestroy(pref: _Any, /) -> int:
+def cublasLtMatmulPreferenceDestroy(pref: _hints.Any, /) -> int:
     """`cublasStatus_t cublasLtMatmulPreferenceDestroy(cublasLtMatmulPreference_t pref)`"""
 
 
 @_cubind_raw.function("(ptr,@MatmulPreferenceAttributes,ptr,u64)@Status")
 def cublasLtMatmulPreferenceSetAttribute(
-    pref: _Any, attr: _Int, buf: _Any, sizeInBytes: _Int, /
+    pref: _hints.Any, attr: _hints.RawInt, buf: _hints.Any, sizeInBytes: _hints.RawInt, /
 ) -> int:
     """`cublasStatus_t cublasLtMatmulPreferenceSetAttribute(cublasLtMatmulPreference_t pref,
     cublasLtMatmulPreferenceAttributes_t attr, const void *buf, size_t sizeInBytes)`
@@ -1343,7 +1379,12 @@ def cublasLtMatmulPreferenceSetAttribute(
 
 @_cubind_raw.function("(ptr,@MatmulPreferenceAttributes,ptr,u64,*u64)@Status")
 def cublasLtMatmulPreferenceGetAttribute(
-    pref: _Any, attr: _Int, buf: _Any, sizeInBytes: _Int, sizeWritten: _Any, /
+    pref: _hints.Any,
+    attr: _hints.RawInt,
+    buf: _hints.Any,
+    sizeInBytes: _hints.RawInt,
+    sizeWritten: _hints.Any,
+    /,
 ) -> int:
     """`cublasStatus_t cublasLtMatmulPreferenceGetAttribute(cublasLtMatmulPreference_t pref,
     cublasLtMatmulPreferenceAttributes_t attr, void *buf, size_t sizeInBytes,
@@ -1353,16 +1394,16 @@ def cublasLtMatmulPreferenceGetAttribute(
 
 @_cubind_raw.function("(ptr,ptr,ptr,ptr,ptr,ptr,ptr,i32,*@MatmulHeuristicResult,*i32)@Status")
 def cublasLtMatmulAlgoGetHeuristic(
-    lightHandle: _Any,
-    operationDesc: _Any,
-    Adesc: _Any,
-    Bdesc: _Any,
-    Cdesc: _Any,
-    Ddesc: _Any,
-    preference: _Any,
-    requestedAlgoCount: _Int,
-    heuristicResultsArray: _Any,
-    returnAlgoCount: _Any,
+    lightHandle: _hints.Any,
+    operationDesc: _hints.Any,
+    Adesc: _hints.Any,
+    Bdesc: _hints.Any,
+    Cdesc: _hints.Any,
+    Ddesc: _hints.Any,
+    preference: _hints.Any,
+    requestedAlgoCount: _hints.RawInt,
+    heuristicResultsArray: _hints.Any,
+    returnAlgoCount: _hints.Any,
     /,
 ) -> int:
     """`cublasStatus_t cublasLtMatmulAlgoGetHeuristic(cublasLtHandle_t lightHandle,
@@ -1378,16 +1419,16 @@ def cublasLtMatmulAlgoGetHeuristic(
     "(ptr,@ComputeType,@DataType,@DataType,@DataType,@DataType,@DataType,i32,*i32,*i32)@Status"
 )
 def cublasLtMatmulAlgoGetIds(
-    lightHandle: _Any,
-    computeType: _Int,
-    scaleType: _Int,
-    Atype: _Int,
-    Btype: _Int,
-    Ctype: _Int,
-    Dtype: _Int,
-    requestedAlgoCount: _Int,
-    algoIdsArray: _Any,
-    returnAlgoCount: _Any,
+    lightHandle: _hints.Any,
+    computeType: _hints.RawInt,
+    scaleType: _hints.RawInt,
+    Atype: _hints.RawInt,
+    Btype: _hints.RawInt,
+    Ctype: _hints.RawInt,
+    Dtype: _hints.RawInt,
+    requestedAlgoCount: _hints.RawInt,
+    algoIdsArray: _hints.Any,
+    returnAlgoCount: _hints.Any,
     /,
 ) -> int:
     """`cublasStatus_t cublasLtMatmulAlgoGetIds(cublasLtHandle_t lightHandle,
@@ -1401,15 +1442,15 @@ def cublasLtMatmulAlgoGetIds(
     "(ptr,@ComputeType,@DataType,@DataType,@DataType,@DataType,@DataType,i32,*@MatmulAlgo)@Status"
 )
 def cublasLtMatmulAlgoInit(
-    lightHandle: _Any,
-    computeType: _Int,
-    scaleType: _Int,
-    Atype: _Int,
-    Btype: _Int,
-    Ctype: _Int,
-    Dtype: _Int,
-    algoId: _Int,
-    algo: _Any,
+    lightHandle: _hints.Any,
+    computeType: _hints.RawInt,
+    scaleType: _hints.RawInt,
+    Atype: _hints.RawInt,
+    Btype: _hints.RawInt,
+    Ctype: _hints.RawInt,
+    Dtype: _hints.RawInt,
+    algoId: _hints.RawInt,
+    algo: _hints.Any,
     /,
 ) -> int:
     """`cublasStatus_t cublasLtMatmulAlgoInit(cublasLtHandle_t lightHandle,
@@ -1421,14 +1462,14 @@ def cublasLtMatmulAlgoInit(
 
 @_cubind_raw.function("(ptr,ptr,ptr,ptr,ptr,ptr,*@MatmulAlgo,*@MatmulHeuristicResult)@Status")
 def cublasLtMatmulAlgoCheck(
-    lightHandle: _Any,
-    operationDesc: _Any,
-    Adesc: _Any,
-    Bdesc: _Any,
-    Cdesc: _Any,
-    Ddesc: _Any,
-    algo: _Any,
-    result: _Any,
+    lightHandle: _hints.Any,
+    operationDesc: _hints.Any,
+    Adesc: _hints.Any,
+    Bdesc: _hints.Any,
+    Cdesc: _hints.Any,
+    Ddesc: _hints.Any,
+    algo: _hints.Any,
+    result: _hints.Any,
     /,
 ) -> int:
     """`cublasStatus_t cublasLtMatmulAlgoCheck(cublasLtHandle_t lightHandle,
@@ -1441,7 +1482,12 @@ def cublasLtMatmulAlgoCheck(
 
 @_cubind_raw.function("(*@MatmulAlgo,@MatmulAlgoCapAttributes,ptr,u64,*u64)@Status")
 def cublasLtMatmulAlgoCapGetAttribute(
-    algo: _Any, attr: _Int, buf: _Any, sizeInBytes: _Int, sizeWritten: _Any, /
+    algo: _hints.Any,
+    attr: _hints.RawInt,
+    buf: _hints.Any,
+    sizeInBytes: _hints.RawInt,
+    sizeWritten: _hints.Any,
+    /,
 ) -> int:
     """`cublasStatus_t cublasLtMatmulAlgoCapGetAttribute(const cublasLtMatmulAlgo_t *algo,
     cublasLtMatmulAlgoCapAttributes_t attr, void *buf, size_t sizeInBytes,
@@ -1451,7 +1497,7 @@ def cublasLtMatmulAlgoCapGetAttribute(
 
 @_cubind_raw.function("(*@MatmulAlgo,@MatmulAlgoConfigAttributes,ptr,u64)@Status")
 def cublasLtMatmulAlgoConfigSetAttribute(
-    algo: _Any, attr: _Int, buf: _Any, sizeInBytes: _Int, /
+    algo: _hints.Any, attr: _hints.RawInt, buf: _hints.Any, sizeInBytes: _hints.RawInt, /
 ) -> int:
     """`cublasStatus_t cublasLtMatmulAlgoConfigSetAttribute(cublasLtMatmulAlgo_t *algo,
     cublasLtMatmulAlgoConfigAttributes_t attr, const void *buf, size_t sizeInBytes)`
@@ -1460,7 +1506,12 @@ def cublasLtMatmulAlgoConfigSetAttribute(
 
 @_cubind_raw.function("(*@MatmulAlgo,@MatmulAlgoConfigAttributes,ptr,u64,*u64)@Status")
 def cublasLtMatmulAlgoConfigGetAttribute(
-    algo: _Any, attr: _Int, buf: _Any, sizeInBytes: _Int, sizeWritten: _Any, /
+    algo: _hints.Any,
+    attr: _hints.RawInt,
+    buf: _hints.Any,
+    sizeInBytes: _hints.RawInt,
+    sizeWritten: _hints.Any,
+    /,
 ) -> int:
     """`cublasStatus_t cublasLtMatmulAlgoConfigGetAttribute(const cublasLtMatmulAlgo_t *algo,
     cublasLtMatmulAlgoConfigAttributes_t attr, void *buf, size_t sizeInBytes,
@@ -1469,37 +1520,37 @@ def cublasLtMatmulAlgoConfigGetAttribute(
 
 
 @_cubind_raw.function("((i32,str,str)void)@Status")
-def cublasLtLoggerSetCallback(callback: _Any, /) -> int:
+def cublasLtLoggerSetCallback(callback: _hints.Any, /) -> int:
     """`cublasStatus_t cublasLtLoggerSetCallback(cublasLtLoggerCallback_t callback)`"""
 
 
 @_cubind_raw.function("(*@_File)@Status")
-def cublasLtLoggerSetFile(file: _Any, /) -> int:
+def cublasLtLoggerSetFile(file: _hints.Any, /) -> int:
     """`cublasStatus_t cublasLtLoggerSetFile(FILE *file)`"""
 
 
 @_cubind_raw.function("(str)@Status")
-def cublasLtLoggerOpenFile(logFile: _Any, /) -> int:
+def cublasLtLoggerOpenFile(logFile: _hints.Any, /) -> int:
     """`cublasStatus_t cublasLtLoggerOpenFile(const char *logFile)`"""
 
 
 @_cubind_raw.function("(i32)@Status")
-def cublasLtLoggerSetLevel(level: _Int, /) -> int:
+def cublasLtLoggerSetLevel(level: _hints.RawInt, /) -> int:
     """`cublasStatus_t cublasLtLoggerSetLevel(int level)`"""
 
 
 @_cubind_raw.function("(i32)@Status")
-def cublasLtLoggerSetMask(mask: _Int, /) -> int:
+def cublasLtLoggerSetMask(mask: _hints.RawInt, /) -> int:
     """`cublasStatus_t cublasLtLoggerSetMask(int mask)`"""
 
 
 @_cubind_raw.function("(...)@Status")
-def cublasLtLoggerForceDisable(*rest: _Any) -> int:
+def cublasLtLoggerForceDisable(*rest: _hints.Any) -> int:
     """`cublasStatus_t cublasLtLoggerForceDisable(...)`"""
 
 
 _cubind_raw.publish(
-    {
+    types={
         "__int64_t": "i64",
         "__uint64_t": "u64",
         "__off_t": "i64",
@@ -1561,12 +1612,18 @@ _cubind_raw.publish(
         "enum_libraryPropertyType_t": "u32",
         "struct__IO_FILE": "@_File",
     },
-    {
-        "cublasLtDestroy": (0, "struct cublasLtContext"),
-        "cublasLtMatrixLayoutDestroy": (0, "cublasLtMatrixLayoutOpaque_t"),
-        "cublasLtMatmulDescDestroy": (0, "cublasLtMatmulDescOpaque_t"),
-        "cublasLtMatrixTransformDescDestroy": (0, "cublasLtMatrixTransformDescOpaque_t"),
-        "cublasLtEmulationDescDestroy": (0, "cublasLtEmulationDescOpaque_t"),
-        "cublasLtMatmulPreferenceDestroy": (0, "cublasLtMatmulPreferenceOpaque_t"),
+    destroyers={
+        "cublasLtDestroy": {"position": 0, "tag": "struct cublasLtContext"},
+        "cublasLtMatrixLayoutDestroy": {"position": 0, "tag": "cublasLtMatrixLayoutOpaque_t"},
+        "cublasLtMatmulDescDestroy": {"position": 0, "tag": "cublasLtMatmulDescOpaque_t"},
+        "cublasLtMatrixTransformDescDestroy": {
+            "position": 0,
+            "tag": "cublasLtMatrixTransformDescOpaque_t",
+        },
+        "cublasLtEmulationDescDestroy": {"position": 0, "tag": "cublasLtEmulationDescOpaque_t"},
+        "cublasLtMatmulPreferenceDestroy": {
+            "position": 0,
+            "tag": "cublasLtMatmulPreferenceOpaque_t",
+        },
     },
 )

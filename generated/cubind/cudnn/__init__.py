@@ -3,17 +3,130 @@
 
 from __future__ import annotations
 
-from . import _functions as _f
-from . import _types as _t
-from .._support import calls as _a
+from .._support import errors as _errors
+from .._support.lazy import publish as _publish
+from . import _types
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
-
     from . import raw as raw
     from . import backend as backend
-    from ._functions import *  # noqa: F403
+    from ._functions import _library as _library
+    from ._functions.general import *  # noqa: F403
+    from ._functions.backend import *  # noqa: F403
+    from ._functions.tensors import *  # noqa: F403
+    from ._functions.reduction import *  # noqa: F403
+    from ._functions.activation import *  # noqa: F403
+    from ._functions.pooling import *  # noqa: F403
+    from ._functions.normalization import *  # noqa: F403
+    from ._functions.spatial_transformer import *  # noqa: F403
+    from ._functions.dropout import *  # noqa: F403
+    from ._functions.recurrent import *  # noqa: F403
+    from ._functions.attention import *  # noqa: F403
+    from ._functions.ctc import *  # noqa: F403
+    from ._functions.convolution import *  # noqa: F403
+    from ._functions.fused_ops import *  # noqa: F403
+    from ._objects import Handle as Handle
+    from ._objects import BackendDescriptor as BackendDescriptor
+    from ._objects import TensorDescriptor as TensorDescriptor
+    from ._objects import FilterDescriptor as FilterDescriptor
+    from ._objects import RNNDataDescriptor as RNNDataDescriptor
+    from ._objects import SeqDataDescriptor as SeqDataDescriptor
+    from ._objects import ReduceTensorDescriptor as ReduceTensorDescriptor
+    from ._objects import DropoutDescriptor as DropoutDescriptor
+    from ._objects import _RuntimeTag as _RuntimeTag
+    from ._objects import TensorTransformDescriptor as TensorTransformDescriptor
+    from ._objects import OpTensorDescriptor as OpTensorDescriptor
+    from ._objects import PoolingDescriptor as PoolingDescriptor
+    from ._objects import ActivationDescriptor as ActivationDescriptor
+    from ._objects import LRNDescriptor as LRNDescriptor
+    from ._objects import SpatialTransformerDescriptor as SpatialTransformerDescriptor
+    from ._objects import RNNDescriptor as RNNDescriptor
+    from ._objects import AttnDescriptor as AttnDescriptor
+    from ._objects import CTCLossDescriptor as CTCLossDescriptor
+    from ._objects import ConvolutionDescriptor as ConvolutionDescriptor
+    from ._objects import FusedOpsConstParamPack as FusedOpsConstParamPack
+    from ._objects import FusedOpsVariantParamPack as FusedOpsVariantParamPack
+    from ._objects import FusedOpsPlan as FusedOpsPlan
+    from ._objects import destroy as destroy
+    from ._objects import backend_destroy_descriptor as backend_destroy_descriptor
+    from ._objects import destroy_tensor_descriptor as destroy_tensor_descriptor
+    from ._objects import destroy_tensor_transform_descriptor as destroy_tensor_transform_descriptor
+    from ._objects import destroy_op_tensor_descriptor as destroy_op_tensor_descriptor
+    from ._objects import destroy_reduce_tensor_descriptor as destroy_reduce_tensor_descriptor
+    from ._objects import destroy_filter_descriptor as destroy_filter_descriptor
+    from ._objects import destroy_pooling_descriptor as destroy_pooling_descriptor
+    from ._objects import destroy_activation_descriptor as destroy_activation_descriptor
+    from ._objects import destroy_lrn_descriptor as destroy_lrn_descriptor
+    from ._objects import (
+        destroy_spatial_transformer_descriptor as destroy_spatial_transformer_descriptor,
+    )
+    from ._objects import destroy_dropout_descriptor as destroy_dropout_descriptor
+    from ._objects import destroy_rnn_descriptor as destroy_rnn_descriptor
+    from ._objects import destroy_rnn_data_descriptor as destroy_rnn_data_descriptor
+    from ._objects import destroy_seq_data_descriptor as destroy_seq_data_descriptor
+    from ._objects import destroy_attn_descriptor as destroy_attn_descriptor
+    from ._objects import destroy_ctc_loss_descriptor as destroy_ctc_loss_descriptor
+    from ._objects import destroy_convolution_descriptor as destroy_convolution_descriptor
+    from ._objects import destroy_fused_ops_const_param_pack as destroy_fused_ops_const_param_pack
+    from ._objects import (
+        destroy_fused_ops_variant_param_pack as destroy_fused_ops_variant_param_pack,
+    )
+    from ._objects import destroy_fused_ops_plan as destroy_fused_ops_plan
+    from ._objects import _release_cudnnDestroy as _release_cudnnDestroy
+    from ._objects import (
+        _release_cudnnBackendDestroyDescriptor as _release_cudnnBackendDestroyDescriptor,
+    )
+    from ._objects import (
+        _release_cudnnDestroyTensorDescriptor as _release_cudnnDestroyTensorDescriptor,
+    )
+    from ._objects import (
+        _release_cudnnDestroyTensorTransformDescriptor as _release_cudnnDestroyTensorTransformDescriptor,
+    )
+    from ._objects import (
+        _release_cudnnDestroyOpTensorDescriptor as _release_cudnnDestroyOpTensorDescriptor,
+    )
+    from ._objects import (
+        _release_cudnnDestroyReduceTensorDescriptor as _release_cudnnDestroyReduceTensorDescriptor,
+    )
+    from ._objects import (
+        _release_cudnnDestroyFilterDescriptor as _release_cudnnDestroyFilterDescriptor,
+    )
+    from ._objects import (
+        _release_cudnnDestroyPoolingDescriptor as _release_cudnnDestroyPoolingDescriptor,
+    )
+    from ._objects import (
+        _release_cudnnDestroyActivationDescriptor as _release_cudnnDestroyActivationDescriptor,
+    )
+    from ._objects import _release_cudnnDestroyLRNDescriptor as _release_cudnnDestroyLRNDescriptor
+    from ._objects import (
+        _release_cudnnDestroySpatialTransformerDescriptor as _release_cudnnDestroySpatialTransformerDescriptor,
+    )
+    from ._objects import (
+        _release_cudnnDestroyDropoutDescriptor as _release_cudnnDestroyDropoutDescriptor,
+    )
+    from ._objects import _release_cudnnDestroyRNNDescriptor as _release_cudnnDestroyRNNDescriptor
+    from ._objects import (
+        _release_cudnnDestroyRNNDataDescriptor as _release_cudnnDestroyRNNDataDescriptor,
+    )
+    from ._objects import (
+        _release_cudnnDestroySeqDataDescriptor as _release_cudnnDestroySeqDataDescriptor,
+    )
+    from ._objects import _release_cudnnDestroyAttnDescriptor as _release_cudnnDestroyAttnDescriptor
+    from ._objects import (
+        _release_cudnnDestroyCTCLossDescriptor as _release_cudnnDestroyCTCLossDescriptor,
+    )
+    from ._objects import (
+        _release_cudnnDestroyConvolutionDescriptor as _release_cudnnDestroyConvolutionDescriptor,
+    )
+    from ._objects import (
+        _release_cudnnDestroyFusedOpsConstParamPack as _release_cudnnDestroyFusedOpsConstParamPack,
+    )
+    from ._objects import (
+        _release_cudnnDestroyFusedOpsVariantParamPack as _release_cudnnDestroyFusedOpsVariantParamPack,
+    )
+    from ._objects import _release_cudnnDestroyFusedOpsPlan as _release_cudnnDestroyFusedOpsPlan
+    from ._objects import Reduction as Reduction
     from ._types import ActivationMode as ActivationMode
     from ._types import BackendAttributeName as BackendAttributeName
     from ._types import BackendAttributeType as BackendAttributeType
@@ -89,59 +202,6 @@ if TYPE_CHECKING:
     from ._types import Stream as Stream
     from ._types import TensorFormat as TensorFormat
     from ._types import WgradMode as WgradMode
-    from ._objects import destroy as destroy
-    from ._objects import backend_destroy_descriptor as backend_destroy_descriptor
-    from ._objects import destroy_tensor_descriptor as destroy_tensor_descriptor
-    from ._objects import destroy_tensor_transform_descriptor as destroy_tensor_transform_descriptor
-    from ._objects import destroy_op_tensor_descriptor as destroy_op_tensor_descriptor
-    from ._objects import destroy_reduce_tensor_descriptor as destroy_reduce_tensor_descriptor
-    from ._objects import destroy_filter_descriptor as destroy_filter_descriptor
-    from ._objects import destroy_pooling_descriptor as destroy_pooling_descriptor
-    from ._objects import destroy_activation_descriptor as destroy_activation_descriptor
-    from ._objects import destroy_lrn_descriptor as destroy_lrn_descriptor
-    from ._objects import (
-        destroy_spatial_transformer_descriptor as destroy_spatial_transformer_descriptor,
-    )
-    from ._objects import destroy_dropout_descriptor as destroy_dropout_descriptor
-    from ._objects import destroy_rnn_descriptor as destroy_rnn_descriptor
-    from ._objects import destroy_rnn_data_descriptor as destroy_rnn_data_descriptor
-    from ._objects import destroy_seq_data_descriptor as destroy_seq_data_descriptor
-    from ._objects import destroy_attn_descriptor as destroy_attn_descriptor
-    from ._objects import destroy_ctc_loss_descriptor as destroy_ctc_loss_descriptor
-    from ._objects import destroy_convolution_descriptor as destroy_convolution_descriptor
-    from ._objects import destroy_fused_ops_const_param_pack as destroy_fused_ops_const_param_pack
-    from ._objects import (
-        destroy_fused_ops_variant_param_pack as destroy_fused_ops_variant_param_pack,
-    )
-    from ._objects import destroy_fused_ops_plan as destroy_fused_ops_plan
-    from ._objects import Handle as Handle
-    from ._objects import BackendDescriptor as BackendDescriptor
-    from ._objects import TensorDescriptor as TensorDescriptor
-    from ._objects import FilterDescriptor as FilterDescriptor
-    from ._objects import RNNDataDescriptor as RNNDataDescriptor
-    from ._objects import SeqDataDescriptor as SeqDataDescriptor
-    from ._objects import ReduceTensorDescriptor as ReduceTensorDescriptor
-    from ._objects import DropoutDescriptor as DropoutDescriptor
-    from ._objects import _RuntimeTag as _RuntimeTag
-    from ._objects import TensorTransformDescriptor as TensorTransformDescriptor
-    from ._objects import OpTensorDescriptor as OpTensorDescriptor
-    from ._objects import PoolingDescriptor as PoolingDescriptor
-    from ._objects import ActivationDescriptor as ActivationDescriptor
-    from ._objects import LRNDescriptor as LRNDescriptor
-    from ._objects import SpatialTransformerDescriptor as SpatialTransformerDescriptor
-    from ._objects import RNNDescriptor as RNNDescriptor
-    from ._objects import AttnDescriptor as AttnDescriptor
-    from ._objects import CTCLossDescriptor as CTCLossDescriptor
-    from ._objects import ConvolutionDescriptor as ConvolutionDescriptor
-    from ._objects import FusedOpsConstParamPack as FusedOpsConstParamPack
-    from ._objects import FusedOpsVariantParamPack as FusedOpsVariantParamPack
-    from ._objects import FusedOpsPlan as FusedOpsPlan
-    from ._objects import Reduction as Reduction
-    from . import _objects
-
-    _o = _objects
-else:
-    _o = _a.stand_in(f"{__name__}._objects")
 
 MAJOR = 9
 MINOR = 19
@@ -180,195 +240,374 @@ CNN_MAJOR = 9
 CNN_MINOR = 19
 CNN_PATCH = 0
 
-_library = _a.Library(
-    __name__,
-    "libcudnn.so.9",
-    pathfinder="cudnn",
-    install="pip install nvidia-cudnn-cu13",
-    header_version=(9, 19, 0),
-    read_version=lambda: _a.split_version(
-        _f.get_version(), 10000 if _f.get_version() >= 90000 else 1000, 100, 1
-    ),
-)
-_c = _a.Symbols(
-    _library,
-    _t._tables.ctype,
-    {
-        "cudnnGetVersion": ("cudnnGetVersion", "u64"),
-        "cudnnGetMaxDeviceVersion": ("cudnnGetMaxDeviceVersion", "u64"),
-        "cudnnGetCudartVersion": ("cudnnGetCudartVersion", "u64"),
-        "cudnnGetErrorString": ("cudnnGetErrorString", "str"),
-        "cudnnGetLastErrorString": ("cudnnGetLastErrorString", "void"),
-    },
-)
 _DTYPE: dict[object, str] = {
-    0: "float32",
-    1: "float64",
-    2: "float16",
-    9: "bfloat16",
-    3: "int8",
-    6: "uint8",
-    4: "int32",
-    19: "uint32",
-    10: "int64",
-    11: "bool",
-    12: "float8_e4m3fn",
-    13: "float8_e5m2",
-    15: "float8_e8m0fnu",
-    20: "complex64",
-    21: "complex128",
-    5: "int8",
-    7: "uint8",
-    8: "int8",
+    0: "float32",  # CUDNN_DATA_FLOAT
+    1: "float64",  # CUDNN_DATA_DOUBLE
+    2: "float16",  # CUDNN_DATA_HALF
+    9: "bfloat16",  # CUDNN_DATA_BFLOAT16
+    3: "int8",  # CUDNN_DATA_INT8
+    6: "uint8",  # CUDNN_DATA_UINT8
+    4: "int32",  # CUDNN_DATA_INT32
+    19: "uint32",  # CUDNN_DATA_UINT32
+    10: "int64",  # CUDNN_DATA_INT64
+    11: "bool",  # CUDNN_DATA_BOOLEAN
+    12: "float8_e4m3fn",  # CUDNN_DATA_FP8_E4M3
+    13: "float8_e5m2",  # CUDNN_DATA_FP8_E5M2
+    15: "float8_e8m0fnu",  # CUDNN_DATA_FP8_E8M0
+    20: "complex64",  # CUDNN_DATA_COMPLEX_FP32
+    21: "complex128",  # CUDNN_DATA_COMPLEX_FP64
+    5: "int8",  # CUDNN_DATA_INT8x4
+    7: "uint8",  # CUDNN_DATA_UINT8x4
+    8: "int8",  # CUDNN_DATA_INT8x32
 }
-_FUSED_OPS_CONST_PARAM_LABEL_TYPES = {
-    0: "=^TensorDescriptor",
-    3: "=^TensorDescriptor",
-    6: "=^ActivationDescriptor",
-    7: "=^ConvolutionDescriptor",
-    8: "=^FilterDescriptor",
-    10: "=^FilterDescriptor",
-    12: "=^TensorDescriptor",
-    14: "=^TensorDescriptor",
-    16: "=^TensorDescriptor",
-    19: "=^TensorDescriptor",
-    26: "=^TensorDescriptor",
-    28: "=^TensorDescriptor",
-    31: "=^TensorDescriptor",
-    33: "=^TensorDescriptor",
-    35: "=^TensorDescriptor",
-    1: "@FusedOpsPointerPlaceHolder",
-    4: "@FusedOpsPointerPlaceHolder",
-    5: "@FusedOpsPointerPlaceHolder",
-    9: "@FusedOpsPointerPlaceHolder",
-    11: "@FusedOpsPointerPlaceHolder",
-    13: "@FusedOpsPointerPlaceHolder",
-    15: "@FusedOpsPointerPlaceHolder",
-    17: "@FusedOpsPointerPlaceHolder",
-    18: "@FusedOpsPointerPlaceHolder",
-    20: "@FusedOpsPointerPlaceHolder",
-    21: "@FusedOpsPointerPlaceHolder",
-    22: "@FusedOpsPointerPlaceHolder",
-    23: "@FusedOpsPointerPlaceHolder",
-    24: "@FusedOpsPointerPlaceHolder",
-    25: "@FusedOpsPointerPlaceHolder",
-    27: "@FusedOpsPointerPlaceHolder",
-    29: "@FusedOpsPointerPlaceHolder",
-    30: "@FusedOpsPointerPlaceHolder",
-    32: "@FusedOpsPointerPlaceHolder",
-    34: "@FusedOpsPointerPlaceHolder",
-    36: "@FusedOpsPointerPlaceHolder",
-    37: "@FusedOpsPointerPlaceHolder",
-    38: "@FusedOpsPointerPlaceHolder",
-    2: "@BatchNormMode",
+
+_FUSED_OPS_CONST_PARAM_LABEL_TYPES: dict[object, str] = {
+    0: "=^TensorDescriptor",  # CUDNN_PARAM_XDESC
+    3: "=^TensorDescriptor",  # CUDNN_PARAM_BN_EQSCALEBIAS_DESC
+    6: "=^ActivationDescriptor",  # CUDNN_PARAM_ACTIVATION_DESC
+    7: "=^ConvolutionDescriptor",  # CUDNN_PARAM_CONV_DESC
+    8: "=^FilterDescriptor",  # CUDNN_PARAM_WDESC
+    10: "=^FilterDescriptor",  # CUDNN_PARAM_DWDESC
+    12: "=^TensorDescriptor",  # CUDNN_PARAM_YDESC
+    14: "=^TensorDescriptor",  # CUDNN_PARAM_DYDESC
+    16: "=^TensorDescriptor",  # CUDNN_PARAM_YSTATS_DESC
+    19: "=^TensorDescriptor",  # CUDNN_PARAM_BN_SCALEBIAS_MEANVAR_DESC
+    26: "=^TensorDescriptor",  # CUDNN_PARAM_ZDESC
+    28: "=^TensorDescriptor",  # CUDNN_PARAM_BN_Z_EQSCALEBIAS_DESC
+    31: "=^TensorDescriptor",  # CUDNN_PARAM_ACTIVATION_BITMASK_DESC
+    33: "=^TensorDescriptor",  # CUDNN_PARAM_DXDESC
+    35: "=^TensorDescriptor",  # CUDNN_PARAM_DZDESC
+    1: "@FusedOpsPointerPlaceHolder",  # CUDNN_PARAM_XDATA_PLACEHOLDER
+    4: "@FusedOpsPointerPlaceHolder",  # CUDNN_PARAM_BN_EQSCALE_PLACEHOLDER
+    5: "@FusedOpsPointerPlaceHolder",  # CUDNN_PARAM_BN_EQBIAS_PLACEHOLDER
+    9: "@FusedOpsPointerPlaceHolder",  # CUDNN_PARAM_WDATA_PLACEHOLDER
+    11: "@FusedOpsPointerPlaceHolder",  # CUDNN_PARAM_DWDATA_PLACEHOLDER
+    13: "@FusedOpsPointerPlaceHolder",  # CUDNN_PARAM_YDATA_PLACEHOLDER
+    15: "@FusedOpsPointerPlaceHolder",  # CUDNN_PARAM_DYDATA_PLACEHOLDER
+    17: "@FusedOpsPointerPlaceHolder",  # CUDNN_PARAM_YSUM_PLACEHOLDER
+    18: "@FusedOpsPointerPlaceHolder",  # CUDNN_PARAM_YSQSUM_PLACEHOLDER
+    20: "@FusedOpsPointerPlaceHolder",  # CUDNN_PARAM_BN_SCALE_PLACEHOLDER
+    21: "@FusedOpsPointerPlaceHolder",  # CUDNN_PARAM_BN_BIAS_PLACEHOLDER
+    22: "@FusedOpsPointerPlaceHolder",  # CUDNN_PARAM_BN_SAVED_MEAN_PLACEHOLDER
+    23: "@FusedOpsPointerPlaceHolder",  # CUDNN_PARAM_BN_SAVED_INVSTD_PLACEHOLDER
+    24: "@FusedOpsPointerPlaceHolder",  # CUDNN_PARAM_BN_RUNNING_MEAN_PLACEHOLDER
+    25: "@FusedOpsPointerPlaceHolder",  # CUDNN_PARAM_BN_RUNNING_VAR_PLACEHOLDER
+    27: "@FusedOpsPointerPlaceHolder",  # CUDNN_PARAM_ZDATA_PLACEHOLDER
+    29: "@FusedOpsPointerPlaceHolder",  # CUDNN_PARAM_BN_Z_EQSCALE_PLACEHOLDER
+    30: "@FusedOpsPointerPlaceHolder",  # CUDNN_PARAM_BN_Z_EQBIAS_PLACEHOLDER
+    32: "@FusedOpsPointerPlaceHolder",  # CUDNN_PARAM_ACTIVATION_BITMASK_PLACEHOLDER
+    34: "@FusedOpsPointerPlaceHolder",  # CUDNN_PARAM_DXDATA_PLACEHOLDER
+    36: "@FusedOpsPointerPlaceHolder",  # CUDNN_PARAM_DZDATA_PLACEHOLDER
+    37: "@FusedOpsPointerPlaceHolder",  # CUDNN_PARAM_BN_DSCALE_PLACEHOLDER
+    38: "@FusedOpsPointerPlaceHolder",  # CUDNN_PARAM_BN_DBIAS_PLACEHOLDER
+    2: "@BatchNormMode",  # CUDNN_PARAM_BN_MODE
 }
-_FUSED_OPS_VARIANT_PARAM_LABEL_TYPES = {
-    0: "=device",
-    1: "=device",
-    2: "=device",
-    3: "=device",
-    4: "=device",
-    5: "=device",
-    6: "=device",
-    7: "=device",
-    8: "=device",
-    9: "=device",
-    10: "=device",
-    11: "=device",
-    12: "=device",
-    13: "=device",
-    14: "=device",
-    15: "=device",
-    16: "=device",
-    17: "=device",
-    18: "=device",
-    19: "=device",
-    20: "=device",
-    21: "=device",
-    22: "=device",
-    23: "=device",
-    100: "u64",
-    101: "i64",
-    102: "f64",
-    103: "f64",
+
+_FUSED_OPS_VARIANT_PARAM_LABEL_TYPES: dict[object, str] = {
+    0: "=device",  # CUDNN_PTR_XDATA
+    1: "=device",  # CUDNN_PTR_BN_EQSCALE
+    2: "=device",  # CUDNN_PTR_BN_EQBIAS
+    3: "=device",  # CUDNN_PTR_WDATA
+    4: "=device",  # CUDNN_PTR_DWDATA
+    5: "=device",  # CUDNN_PTR_YDATA
+    6: "=device",  # CUDNN_PTR_DYDATA
+    7: "=device",  # CUDNN_PTR_YSUM
+    8: "=device",  # CUDNN_PTR_YSQSUM
+    9: "=device",  # CUDNN_PTR_WORKSPACE
+    10: "=device",  # CUDNN_PTR_BN_SCALE
+    11: "=device",  # CUDNN_PTR_BN_BIAS
+    12: "=device",  # CUDNN_PTR_BN_SAVED_MEAN
+    13: "=device",  # CUDNN_PTR_BN_SAVED_INVSTD
+    14: "=device",  # CUDNN_PTR_BN_RUNNING_MEAN
+    15: "=device",  # CUDNN_PTR_BN_RUNNING_VAR
+    16: "=device",  # CUDNN_PTR_ZDATA
+    17: "=device",  # CUDNN_PTR_BN_Z_EQSCALE
+    18: "=device",  # CUDNN_PTR_BN_Z_EQBIAS
+    19: "=device",  # CUDNN_PTR_ACTIVATION_BITMASK
+    20: "=device",  # CUDNN_PTR_DXDATA
+    21: "=device",  # CUDNN_PTR_DZDATA
+    22: "=device",  # CUDNN_PTR_BN_DSCALE
+    23: "=device",  # CUDNN_PTR_BN_DBIAS
+    100: "u64",  # CUDNN_SCALAR_SIZE_T_WORKSPACE_SIZE_IN_BYTES
+    101: "i64",  # CUDNN_SCALAR_INT64_T_BN_ACCUMULATION_COUNT
+    102: "f64",  # CUDNN_SCALAR_DOUBLE_BN_EXP_AVG_FACTOR
+    103: "f64",  # CUDNN_SCALAR_DOUBLE_BN_EPSILON
 }
-_BACKEND_ATTRIBUTE_TYPE_TYPES = {
-    0: "^Handle",
-    1: "@DataType",
-    2: "bool",
-    3: "i64",
-    4: "f32",
-    5: "f64",
-    6: "ptr",
-    7: "@ConvolutionMode",
-    8: "@BackendHeurMode",
-    9: "@BackendKnobType",
-    10: "@NanPropagation",
-    11: "@BackendNumericalNote",
-    12: "@BackendLayoutType",
-    13: "@BackendAttributeName",
-    14: "@PointwiseMode",
-    15: "^BackendDescriptor",
-    16: "@GenStatsMode",
-    17: "@BnFinalizeStatsMode",
-    18: "@ReduceTensorOp",
-    19: "@BackendBehaviorNote",
-    20: "@BackendTensorReordering",
-    21: "@ResampleMode",
-    22: "@PaddingMode",
-    23: "i32",
-    24: "char",
-    25: "@SignalMode",
-    26: "@Fraction",
-    27: "@BackendNormMode",
-    28: "@BackendNormFwdPhase",
-    29: "@RngDistribution",
-    30: "@MoeGroupedMatmulMode",
+
+_BACKEND_ATTRIBUTE_TYPE_TYPES: dict[object, str] = {
+    0: "^Handle",  # CUDNN_TYPE_HANDLE
+    1: "@DataType",  # CUDNN_TYPE_DATA_TYPE
+    2: "bool",  # CUDNN_TYPE_BOOLEAN
+    3: "i64",  # CUDNN_TYPE_INT64
+    4: "f32",  # CUDNN_TYPE_FLOAT
+    5: "f64",  # CUDNN_TYPE_DOUBLE
+    6: "ptr",  # CUDNN_TYPE_VOID_PTR
+    7: "@ConvolutionMode",  # CUDNN_TYPE_CONVOLUTION_MODE
+    8: "@BackendHeurMode",  # CUDNN_TYPE_HEUR_MODE
+    9: "@BackendKnobType",  # CUDNN_TYPE_KNOB_TYPE
+    10: "@NanPropagation",  # CUDNN_TYPE_NAN_PROPOGATION
+    11: "@BackendNumericalNote",  # CUDNN_TYPE_NUMERICAL_NOTE
+    12: "@BackendLayoutType",  # CUDNN_TYPE_LAYOUT_TYPE
+    13: "@BackendAttributeName",  # CUDNN_TYPE_ATTRIB_NAME
+    14: "@PointwiseMode",  # CUDNN_TYPE_POINTWISE_MODE
+    15: "^BackendDescriptor",  # CUDNN_TYPE_BACKEND_DESCRIPTOR
+    16: "@GenStatsMode",  # CUDNN_TYPE_GENSTATS_MODE
+    17: "@BnFinalizeStatsMode",  # CUDNN_TYPE_BN_FINALIZE_STATS_MODE
+    18: "@ReduceTensorOp",  # CUDNN_TYPE_REDUCTION_OPERATOR_TYPE
+    19: "@BackendBehaviorNote",  # CUDNN_TYPE_BEHAVIOR_NOTE
+    20: "@BackendTensorReordering",  # CUDNN_TYPE_TENSOR_REORDERING_MODE
+    21: "@ResampleMode",  # CUDNN_TYPE_RESAMPLE_MODE
+    22: "@PaddingMode",  # CUDNN_TYPE_PADDING_MODE
+    23: "i32",  # CUDNN_TYPE_INT32
+    24: "char",  # CUDNN_TYPE_CHAR
+    25: "@SignalMode",  # CUDNN_TYPE_SIGNAL_MODE
+    26: "@Fraction",  # CUDNN_TYPE_FRACTION
+    27: "@BackendNormMode",  # CUDNN_TYPE_NORM_MODE
+    28: "@BackendNormFwdPhase",  # CUDNN_TYPE_NORM_FWD_PHASE
+    29: "@RngDistribution",  # CUDNN_TYPE_RNG_DISTRIBUTION
+    30: "@MoeGroupedMatmulMode",  # CUDNN_TYPE_MOE_GROUPED_MATMUL_MODE
 }
 
 
-class Error(_a.Error):
+class Error(_errors.Error):
     """A function of cudnn returned a failing status."""
 
-    status: Status
+    status: _types.Status
     function: str
 
 
-def _error(function: str, status: int, *remarks: Callable[[], object]) -> Error:
-    found = _t.Status(status)
-    if status in (1001,):
-        remarks += (_a.driver_hint,)
-    message = _a.describe_failure(function, found, lambda: _f.get_last_error_string(), *remarks)
-    return Error(message, found, function)
-
-
-_a.publish(
+_publish(
     globals(),
-    {
-        "_functions": _f._names,
-        "_types": _t._tables.names(),
+    files={
+        "_functions": ("_library",),
+        "_functions.general": (
+            "get_version",
+            "get_max_device_version",
+            "get_cudart_version",
+            "get_error_string",
+            "get_last_error_string",
+            "query_runtime_error",
+            "get_property",
+            "create",
+            "set_stream",
+            "get_stream",
+            "set_callback",
+            "get_callback",
+            "graph_version_check",
+            "ops_version_check",
+            "adv_version_check",
+            "cnn_version_check",
+        ),
+        "_functions.backend": (
+            "backend_create_descriptor",
+            "backend_initialize",
+            "backend_finalize",
+            "backend_set_attribute",
+            "backend_get_attribute",
+            "backend_execute",
+            "backend_populate_cuda_graph",
+            "backend_update_cuda_graph",
+        ),
+        "_functions.tensors": (
+            "create_tensor_descriptor",
+            "set_tensor_4d_descriptor",
+            "set_tensor_4d_descriptor_ex",
+            "get_tensor_4d_descriptor",
+            "set_tensor_nd_descriptor",
+            "set_tensor_nd_descriptor_ex",
+            "get_tensor_nd_descriptor",
+            "get_tensor_size_in_bytes",
+            "init_transform_dest",
+            "create_tensor_transform_descriptor",
+            "set_tensor_transform_descriptor",
+            "get_tensor_transform_descriptor",
+            "transform_tensor",
+            "transform_tensor_ex",
+            "add_tensor",
+            "create_op_tensor_descriptor",
+            "set_op_tensor_descriptor",
+            "get_op_tensor_descriptor",
+            "op_tensor",
+            "set_tensor",
+            "scale_tensor",
+            "create_filter_descriptor",
+            "set_filter_4d_descriptor",
+            "get_filter_4d_descriptor",
+            "set_filter_nd_descriptor",
+            "get_filter_nd_descriptor",
+            "get_filter_size_in_bytes",
+            "transform_filter",
+        ),
+        "_functions.reduction": (
+            "create_reduce_tensor_descriptor",
+            "set_reduce_tensor_descriptor",
+            "get_reduce_tensor_descriptor",
+            "get_reduction_indices_size",
+            "get_reduction_workspace_size",
+            "reduce_tensor",
+        ),
+        "_functions.activation": (
+            "softmax_forward",
+            "create_activation_descriptor",
+            "set_activation_descriptor",
+            "get_activation_descriptor",
+            "set_activation_descriptor_swish_beta",
+            "get_activation_descriptor_swish_beta",
+            "activation_forward",
+            "softmax_backward",
+            "activation_backward",
+        ),
+        "_functions.pooling": (
+            "create_pooling_descriptor",
+            "set_pooling_2d_descriptor",
+            "get_pooling_2d_descriptor",
+            "set_pooling_nd_descriptor",
+            "get_pooling_nd_descriptor",
+            "get_pooling_nd_forward_output_dim",
+            "get_pooling_2d_forward_output_dim",
+            "pooling_forward",
+            "pooling_backward",
+        ),
+        "_functions.normalization": (
+            "create_lrn_descriptor",
+            "set_lrn_descriptor",
+            "get_lrn_descriptor",
+            "lrn_cross_channel_forward",
+            "divisive_normalization_forward",
+            "derive_bn_tensor_descriptor",
+            "batch_normalization_forward_inference",
+            "derive_norm_tensor_descriptor",
+            "normalization_forward_inference",
+            "lrn_cross_channel_backward",
+            "divisive_normalization_backward",
+            "get_batch_normalization_forward_training_ex_workspace_size",
+            "get_batch_normalization_backward_ex_workspace_size",
+            "get_batch_normalization_training_ex_reserve_space_size",
+            "batch_normalization_forward_training",
+            "batch_normalization_forward_training_ex",
+            "batch_normalization_backward",
+            "batch_normalization_backward_ex",
+            "get_normalization_forward_training_workspace_size",
+            "get_normalization_backward_workspace_size",
+            "get_normalization_training_reserve_space_size",
+            "normalization_forward_training",
+            "normalization_backward",
+        ),
+        "_functions.spatial_transformer": (
+            "create_spatial_transformer_descriptor",
+            "set_spatial_transformer_nd_descriptor",
+            "spatial_tf_grid_generator_forward",
+            "spatial_tf_sampler_forward",
+            "spatial_tf_grid_generator_backward",
+            "spatial_tf_sampler_backward",
+        ),
+        "_functions.dropout": (
+            "create_dropout_descriptor",
+            "dropout_get_states_size",
+            "dropout_get_reserve_space_size",
+            "set_dropout_descriptor",
+            "restore_dropout_descriptor",
+            "get_dropout_descriptor",
+            "dropout_forward",
+            "dropout_backward",
+        ),
+        "_functions.recurrent": (
+            "create_rnn_descriptor",
+            "set_rnn_descriptor_v8",
+            "get_rnn_descriptor_v8",
+            "rnn_set_clip_v8",
+            "rnn_set_clip_v9",
+            "rnn_get_clip_v8",
+            "rnn_get_clip_v9",
+            "build_rnn_dynamic",
+            "get_rnn_temp_space_sizes",
+            "get_rnn_weight_space_size",
+            "get_rnn_weight_params",
+            "create_rnn_data_descriptor",
+            "set_rnn_data_descriptor",
+            "get_rnn_data_descriptor",
+            "rnn_forward",
+            "rnn_backward_data_v8",
+            "rnn_backward_weights_v8",
+        ),
+        "_functions.attention": (
+            "create_seq_data_descriptor",
+            "set_seq_data_descriptor",
+            "get_seq_data_descriptor",
+            "create_attn_descriptor",
+            "set_attn_descriptor",
+            "get_attn_descriptor",
+            "get_multi_head_attn_buffers",
+            "get_multi_head_attn_weights",
+            "multi_head_attn_forward",
+            "multi_head_attn_backward_data",
+            "multi_head_attn_backward_weights",
+        ),
+        "_functions.ctc": (
+            "create_ctc_loss_descriptor",
+            "set_ctc_loss_descriptor",
+            "set_ctc_loss_descriptor_ex",
+            "set_ctc_loss_descriptor_v8",
+            "set_ctc_loss_descriptor_v9",
+            "get_ctc_loss_descriptor",
+            "get_ctc_loss_descriptor_ex",
+            "get_ctc_loss_descriptor_v8",
+            "get_ctc_loss_descriptor_v9",
+            "ctc_loss",
+            "ctc_loss_v8",
+            "get_ctc_loss_workspace_size",
+            "get_ctc_loss_workspace_size_v8",
+        ),
+        "_functions.convolution": (
+            "create_convolution_descriptor",
+            "set_convolution_math_type",
+            "get_convolution_math_type",
+            "set_convolution_group_count",
+            "get_convolution_group_count",
+            "set_convolution_reorder_type",
+            "get_convolution_reorder_type",
+            "set_convolution_2d_descriptor",
+            "get_convolution_2d_descriptor",
+            "set_convolution_nd_descriptor",
+            "get_convolution_nd_descriptor",
+            "get_convolution_2d_forward_output_dim",
+            "get_convolution_nd_forward_output_dim",
+            "get_convolution_forward_algorithm_max_count",
+            "get_convolution_forward_algorithm_v7",
+            "find_convolution_forward_algorithm",
+            "find_convolution_forward_algorithm_ex",
+            "im2col",
+            "reorder_filter_and_bias",
+            "get_convolution_forward_workspace_size",
+            "convolution_forward",
+            "convolution_bias_activation_forward",
+            "get_convolution_backward_data_algorithm_max_count",
+            "find_convolution_backward_data_algorithm",
+            "find_convolution_backward_data_algorithm_ex",
+            "get_convolution_backward_data_algorithm_v7",
+            "get_convolution_backward_data_workspace_size",
+            "convolution_backward_data",
+            "get_folded_conv_backward_data_descriptors",
+            "get_convolution_backward_filter_algorithm_max_count",
+            "find_convolution_backward_filter_algorithm",
+            "find_convolution_backward_filter_algorithm_ex",
+            "get_convolution_backward_filter_algorithm_v7",
+            "get_convolution_backward_filter_workspace_size",
+            "convolution_backward_filter",
+            "convolution_backward_bias",
+        ),
+        "_functions.fused_ops": (
+            "create_fused_ops_const_param_pack",
+            "set_fused_ops_const_param_pack_attribute",
+            "get_fused_ops_const_param_pack_attribute",
+            "create_fused_ops_variant_param_pack",
+            "set_fused_ops_variant_param_pack_attribute",
+            "get_fused_ops_variant_param_pack_attribute",
+            "create_fused_ops_plan",
+            "make_fused_ops_plan",
+            "fused_ops_execute",
+        ),
         "_objects": (
-            "destroy",
-            "backend_destroy_descriptor",
-            "destroy_tensor_descriptor",
-            "destroy_tensor_transform_descriptor",
-            "destroy_op_tensor_descriptor",
-            "destroy_reduce_tensor_descriptor",
-            "destroy_filter_descriptor",
-            "destroy_pooling_descriptor",
-            "destroy_activation_descriptor",
-            "destroy_lrn_descriptor",
-            "destroy_spatial_transformer_descriptor",
-            "destroy_dropout_descriptor",
-            "destroy_rnn_descriptor",
-            "destroy_rnn_data_descriptor",
-            "destroy_seq_data_descriptor",
-            "destroy_attn_descriptor",
-            "destroy_ctc_loss_descriptor",
-            "destroy_convolution_descriptor",
-            "destroy_fused_ops_const_param_pack",
-            "destroy_fused_ops_variant_param_pack",
-            "destroy_fused_ops_plan",
             "Handle",
             "BackendDescriptor",
             "TensorDescriptor",
@@ -391,8 +630,52 @@ _a.publish(
             "FusedOpsConstParamPack",
             "FusedOpsVariantParamPack",
             "FusedOpsPlan",
+            "destroy",
+            "backend_destroy_descriptor",
+            "destroy_tensor_descriptor",
+            "destroy_tensor_transform_descriptor",
+            "destroy_op_tensor_descriptor",
+            "destroy_reduce_tensor_descriptor",
+            "destroy_filter_descriptor",
+            "destroy_pooling_descriptor",
+            "destroy_activation_descriptor",
+            "destroy_lrn_descriptor",
+            "destroy_spatial_transformer_descriptor",
+            "destroy_dropout_descriptor",
+            "destroy_rnn_descriptor",
+            "destroy_rnn_data_descriptor",
+            "destroy_seq_data_descriptor",
+            "destroy_attn_descriptor",
+            "destroy_ctc_loss_descriptor",
+            "destroy_convolution_descriptor",
+            "destroy_fused_ops_const_param_pack",
+            "destroy_fused_ops_variant_param_pack",
+            "destroy_fused_ops_plan",
+            "_release_cudnnDestroy",
+            "_release_cudnnBackendDestroyDescriptor",
+            "_release_cudnnDestroyTensorDescriptor",
+            "_release_cudnnDestroyTensorTransformDescriptor",
+            "_release_cudnnDestroyOpTensorDescriptor",
+            "_release_cudnnDestroyReduceTensorDescriptor",
+            "_release_cudnnDestroyFilterDescriptor",
+            "_release_cudnnDestroyPoolingDescriptor",
+            "_release_cudnnDestroyActivationDescriptor",
+            "_release_cudnnDestroyLRNDescriptor",
+            "_release_cudnnDestroySpatialTransformerDescriptor",
+            "_release_cudnnDestroyDropoutDescriptor",
+            "_release_cudnnDestroyRNNDescriptor",
+            "_release_cudnnDestroyRNNDataDescriptor",
+            "_release_cudnnDestroySeqDataDescriptor",
+            "_release_cudnnDestroyAttnDescriptor",
+            "_release_cudnnDestroyCTCLossDescriptor",
+            "_release_cudnnDestroyConvolutionDescriptor",
+            "_release_cudnnDestroyFusedOpsConstParamPack",
+            "_release_cudnnDestroyFusedOpsVariantParamPack",
+            "_release_cudnnDestroyFusedOpsPlan",
             "Reduction",
         ),
     },
-    ["raw", "backend"],
+    modules=["raw", "backend"],
+    made=_types._tables.names,
+    make=_types._tables.get,
 )

@@ -3,36 +3,30 @@
 from __future__ import annotations
 
 from math import prod
+from typing import Any, Self
 
-from .._support.buffers import any_buffer
-from .._support.memory import ITEMSIZES, itemsize
-from .._support.objects import Object
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any, Self
-
-    from .._support.hints import DeviceArray, HostBuffer
+from .. import Object
+from .._support.c.buffers import any_buffer
+from .._support.call.elements import ITEMSIZES, itemsize
+from .._support.gpu import DeviceArray
+from .._support.hints import HostBuffer
+from ._functions import _package as cudnn
 
 _LEAST_RANK, _USUAL_RANK = 3, 4
 
 
 def element_of(data_type: int) -> str | None:
-    from . import _DTYPE
-
-    return _DTYPE.get(data_type)
+    return cudnn._DTYPE.get(data_type)
 
 
 def array_layout(array: Any, rank: int | None = None) -> tuple[Any, list[int], list[int]]:
     """The data type, dimensions and strides of an array, padded with ones to `rank`."""
-    from . import _DTYPE, _types
-
     found = any_buffer(array, "array", writable=False)
     if found.shape is None:
         raise TypeError("an address has no shape; give an array")
     if found.element is None and hasattr(array, "dtype"):
         found.element = str(array.dtype)
-    types = [data_type for data_type, element in _DTYPE.items() if element == found.element]
+    types = [data_type for data_type, element in cudnn._DTYPE.items() if element == found.element]
     if not types:
         raise ValueError(f"cuDNN has no data type for {found.element or 'these'} elements")
     size = ITEMSIZES[found.element or ""]
@@ -46,7 +40,7 @@ def array_layout(array: Any, rank: int | None = None) -> tuple[Any, list[int], l
     for axis in reversed(range(len(dims))):
         if dims[axis] == 1 and strides[axis] <= 0:
             strides[axis] = 1 if axis + 1 == len(dims) else dims[axis + 1] * strides[axis + 1]
-    return _types.DataType(types[0]), dims, strides  # type: ignore[arg-type]
+    return cudnn.DataType(types[0]), dims, strides  # type: ignore[arg-type]
 
 
 class TensorBase(Object):
@@ -68,11 +62,9 @@ class FilterBase(Object):
     @classmethod
     def from_array(cls, array: DeviceArray | HostBuffer) -> Self:
         """Describe weights of shape (K, C, ...) that are contiguous or channels-last."""
-        from . import _types
-
         data_type, dims, strides = array_layout(array)
         axes = list(range(len(dims)))
-        orders = {_types.TensorFormat.NCHW: axes, _types.TensorFormat.NHWC: [0, *axes[2:], 1]}
+        orders = {cudnn.TensorFormat.NCHW: axes, cudnn.TensorFormat.NHWC: [0, *axes[2:], 1]}
         for tensor_format, order in orders.items():
             packed = {axis: prod(dims[a] for a in order[i + 1 :]) for i, axis in enumerate(order)}
             if all(dims[axis] == 1 or strides[axis] == packed[axis] for axis in axes):

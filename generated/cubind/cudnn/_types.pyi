@@ -3,16 +3,16 @@
 # mypy: disable-error-code="assignment"
 # pyright: reportIncompatibleMethodOverride=false
 
-import builtins as _b  # noqa: F401
+import builtins as _builtins  # noqa: F401
 
-from .._support import hints as _h
+from .._support import stubs as _hints
 from ..runtime._types import LibraryPropertyType as LibraryPropertyType
 from ..runtime import Stream as Stream
 from ..runtime import Graph as Graph
 
-_tables: _h.Tables
+_tables: _hints.Tables
 
-class Status(_h.Enum):
+class Status(_hints.Enum):
     SUCCESS = 0
     NOT_INITIALIZED = 1001
     SUBLIBRARY_VERSION_MISMATCH = 1002
@@ -68,12 +68,12 @@ class Status(_h.Enum):
     RUNTIME_PREREQUISITE_MISSING = 3008
     VERSION_MISMATCH = 1002
 
-class ErrQueryMode(_h.Enum):
+class ErrQueryMode(_hints.Enum):
     RAWCODE = 0
     NONBLOCKING = 1
     BLOCKING = 2
 
-class DataType(_h.Enum):
+class DataType(_hints.Enum):
     FLOAT = 0
     DOUBLE = 1
     HALF = 2
@@ -97,26 +97,26 @@ class DataType(_h.Enum):
     COMPLEX_FP32 = 20
     COMPLEX_FP64 = 21
 
-class MathType(_h.Enum):
+class MathType(_hints.Enum):
     DEFAULT_MATH = 0
     TENSOR_OP_MATH = 1
     TENSOR_OP_MATH_ALLOW_CONVERSION = 2
     FMA_MATH = 3
 
-class NanPropagation(_h.Enum):
+class NanPropagation(_hints.Enum):
     NOT_PROPAGATE_NAN = 0
     PROPAGATE_NAN = 1
 
-class CTCGradMode(_h.Enum):
+class CTCGradMode(_hints.Enum):
     ZERO_OOB_GRADIENTS = 0
     SKIP_OOB_GRADIENTS = 1
 
-class TensorFormat(_h.Enum):
+class TensorFormat(_hints.Enum):
     NCHW = 0
     NHWC = 1
     NCHW_VECT_C = 2
 
-class ReduceTensorOp(_h.Enum):
+class ReduceTensorOp(_hints.Enum):
     ADD = 0
     MUL = 1
     MIN = 2
@@ -127,7 +127,7 @@ class ReduceTensorOp(_h.Enum):
     NORM2 = 7
     MUL_NO_ZEROS = 8
 
-class ActivationMode(_h.Enum):
+class ActivationMode(_hints.Enum):
     SIGMOID = 0
     RELU = 1
     TANH = 2
@@ -136,21 +136,21 @@ class ActivationMode(_h.Enum):
     IDENTITY = 5
     SWISH = 6
 
-class Severity(_h.Enum):
+class Severity(_hints.Enum):
     FATAL = 0
     ERROR = 1
     WARNING = 2
     INFO = 3
 
-class ConvolutionMode(_h.Enum):
+class ConvolutionMode(_hints.Enum):
     CONVOLUTION = 0
     CROSS_CORRELATION = 1
 
-class ReorderType(_h.Enum):
+class ReorderType(_hints.Enum):
     DEFAULT_REORDER = 0
     NO_REORDER = 1
 
-class PointwiseMode(_h.Enum):
+class PointwiseMode(_hints.Enum):
     ADD = 0
     ADD_SQUARE = 5
     DIV = 6
@@ -203,7 +203,7 @@ class PointwiseMode(_h.Enum):
     GEN_INDEX = 501
     BINARY_SELECT = 601
 
-class ResampleMode(_h.Enum):
+class ResampleMode(_hints.Enum):
     NEAREST = 0
     BILINEAR = 1
     AVGPOOL = 2
@@ -211,28 +211,28 @@ class ResampleMode(_h.Enum):
     AVGPOOL_EXCLUDE_PADDING = 4
     MAXPOOL = 3
 
-class SignalMode(_h.Enum):
+class SignalMode(_hints.Enum):
     SET = 0
     WAIT = 1
 
-class GenStatsMode(_h.Enum):
+class GenStatsMode(_hints.Enum):
     SUM_SQSUM = 0
 
-class BnFinalizeStatsMode(_h.Enum):
+class BnFinalizeStatsMode(_hints.Enum):
     TRAINING = 0
     INFERENCE = 1
 
-class RngDistribution(_h.Enum):
+class RngDistribution(_hints.Enum):
     BERNOULLI = 0
     UNIFORM = 1
     NORMAL = 2
 
-class MoeGroupedMatmulMode(_h.Enum):
+class MoeGroupedMatmulMode(_hints.Enum):
     NONE = 0
     GATHER = 1
     SCATTER = 2
 
-class BackendAttributeName(_h.Enum):
+class BackendAttributeName(_hints.Enum):
     POINTWISE_MODE = 0
     POINTWISE_MATH_PREC = 1
     POINTWISE_NAN_PROPAGATION = 2
@@ -527,7 +527,7 @@ class BackendAttributeName(_h.Enum):
     OPERATION_MOE_GROUPED_MATMUL_TOKEN_KS_DESC = 2907
     OPERATION_MOE_GROUPED_MATMUL_TOP_K = 2908
 
-class BackendAttributeType(_h.Enum):
+class BackendAttributeType(_hints.Enum):
     HANDLE = 0
     DATA_TYPE = 1
     BOOLEAN = 2
@@ -560,7 +560,7 @@ class BackendAttributeType(_h.Enum):
     RNG_DISTRIBUTION = 29
     MOE_GROUPED_MATMUL_MODE = 30
 
-class BackendDescriptorType(_h.Enum):
+class BackendDescriptorType(_hints.Enum):
     POINTWISE_DESCRIPTOR = 0
     CONVOLUTION_DESCRIPTOR = 1
     ENGINE_DESCRIPTOR = 2
@@ -606,7 +606,7 @@ class BackendDescriptorType(_h.Enum):
     OPERATION_MOE_GROUPED_MATMUL_DESCRIPTOR = 42
     OPERATION_SDPA_BWD_DESCRIPTOR = 43
 
-class BackendNumericalNote(_h.Enum):
+class BackendNumericalNote(_hints.Enum):
     TENSOR_CORE = 0
     DOWN_CONVERT_INPUTS = 1
     REDUCED_PRECISION_REDUCTION = 2
@@ -619,7 +619,7 @@ class BackendNumericalNote(_h.Enum):
     STRICT_NAN_PROP = 9
     TYPE_COUNT = 10
 
-class BackendBehaviorNote(_h.Enum):
+class BackendBehaviorNote(_hints.Enum):
     RUNTIME_COMPILATION = 0
     REQUIRES_FILTER_INT8X32_REORDER = 1
     REQUIRES_BIAS_INT8X32_REORDER = 2
@@ -627,7 +627,7 @@ class BackendBehaviorNote(_h.Enum):
     CUBLASLT_DEPENDENCY = 4
     TYPE_COUNT = 5
 
-class BackendKnobType(_h.Enum):
+class BackendKnobType(_hints.Enum):
     SPLIT_K = 0
     SWIZZLE = 1
     TILE_SIZE = 2
@@ -674,32 +674,32 @@ class BackendKnobType(_h.Enum):
     SWAP_AB = 43
     COUNTS = 44
 
-class BackendLayoutType(_h.Enum):
+class BackendLayoutType(_hints.Enum):
     PREFERRED_NCHW = 0
     PREFERRED_NHWC = 1
     PREFERRED_PAD4CK = 2
     PREFERRED_PAD8CK = 3
     COUNT = 4
 
-class BackendHeurMode(_h.Enum):
+class BackendHeurMode(_hints.Enum):
     INSTANT = 0
     B = 1
     FALLBACK = 2
     A = 3
     COUNT = 4
 
-class BackendTensorReordering(_h.Enum):
+class BackendTensorReordering(_hints.Enum):
     NONE = 0
     INT8X32 = 1
     F16X16 = 2
     F8_128X4 = 3
 
-class PaddingMode(_h.Enum):
+class PaddingMode(_hints.Enum):
     ZERO_PAD = 0
     NEG_INF_PAD = 1
     EDGE_VAL_PAD = 2
 
-class BackendNormMode(_h.Enum):
+class BackendNormMode(_hints.Enum):
     LAYER_NORM = 0
     INSTANCE_NORM = 1
     BATCH_NORM = 2
@@ -707,19 +707,19 @@ class BackendNormMode(_h.Enum):
     RMS_NORM = 4
     ADA_LAYER_NORM = 5
 
-class BackendNormFwdPhase(_h.Enum):
+class BackendNormFwdPhase(_hints.Enum):
     INFERENCE = 0
     TRAINING = 1
 
-class Determinism(_h.Enum):
+class Determinism(_hints.Enum):
     NON_DETERMINISTIC = 0
     DETERMINISTIC = 1
 
-class FoldingDirection(_h.Enum):
+class FoldingDirection(_hints.Enum):
     FOLD = 0
     UNFOLD = 1
 
-class OpTensorOp(_h.Enum):
+class OpTensorOp(_hints.Enum):
     ADD = 0
     MUL = 1
     MIN = 2
@@ -727,64 +727,64 @@ class OpTensorOp(_h.Enum):
     SQRT = 4
     NOT = 5
 
-class ReduceTensorIndices(_h.Enum):
+class ReduceTensorIndices(_hints.Enum):
     NO_INDICES = 0
     FLATTENED_INDICES = 1
 
-class IndicesType(_h.Enum):
+class IndicesType(_hints.Enum):
     UINT32 = 0
     UINT64 = 1
     UINT16 = 2
     UINT8 = 3
 
-class SoftmaxAlgorithm(_h.Enum):
+class SoftmaxAlgorithm(_hints.Enum):
     FAST = 0
     ACCURATE = 1
     LOG = 2
 
-class SoftmaxMode(_h.Enum):
+class SoftmaxMode(_hints.Enum):
     INSTANCE = 0
     CHANNEL = 1
 
-class PoolingMode(_h.Enum):
+class PoolingMode(_hints.Enum):
     MAX = 0
     AVERAGE_COUNT_INCLUDE_PADDING = 1
     AVERAGE_COUNT_EXCLUDE_PADDING = 2
     MAX_DETERMINISTIC = 3
 
-class LRNMode(_h.Enum):
+class LRNMode(_hints.Enum):
     CROSS_CHANNEL_DIM1 = 0
 
-class DivNormMode(_h.Enum):
+class DivNormMode(_hints.Enum):
     PRECOMPUTED_MEANS = 0
 
-class BatchNormMode(_h.Enum):
+class BatchNormMode(_hints.Enum):
     PER_ACTIVATION = 0
     SPATIAL = 1
     SPATIAL_PERSISTENT = 2
 
-class BatchNormOps(_h.Enum):
+class BatchNormOps(_hints.Enum):
     BN = 0
     ACTIVATION = 1
     ADD_ACTIVATION = 2
 
-class NormMode(_h.Enum):
+class NormMode(_hints.Enum):
     ACTIVATION = 0
     CHANNEL = 1
 
-class NormAlgo(_h.Enum):
+class NormAlgo(_hints.Enum):
     STANDARD = 0
     PERSIST = 1
 
-class NormOps(_h.Enum):
+class NormOps(_hints.Enum):
     NORM = 0
     ACTIVATION = 1
     ADD_ACTIVATION = 2
 
-class SamplerType(_h.Enum):
+class SamplerType(_hints.Enum):
     BILINEAR = 0
 
-class ConvolutionFwdAlgo(_h.Enum):
+class ConvolutionFwdAlgo(_hints.Enum):
     IMPLICIT_GEMM = 0
     IMPLICIT_PRECOMP_GEMM = 1
     GEMM = 2
@@ -795,7 +795,7 @@ class ConvolutionFwdAlgo(_h.Enum):
     WINOGRAD_NONFUSED = 7
     COUNT = 8
 
-class ConvolutionBwdFilterAlgo(_h.Enum):
+class ConvolutionBwdFilterAlgo(_hints.Enum):
     ALGO_0 = 0
     ALGO_1 = 1
     FFT = 2
@@ -805,7 +805,7 @@ class ConvolutionBwdFilterAlgo(_h.Enum):
     FFT_TILING = 6
     COUNT = 7
 
-class ConvolutionBwdDataAlgo(_h.Enum):
+class ConvolutionBwdDataAlgo(_hints.Enum):
     ALGO_0 = 0
     ALGO_1 = 1
     FFT = 2
@@ -814,57 +814,57 @@ class ConvolutionBwdDataAlgo(_h.Enum):
     WINOGRAD_NONFUSED = 5
     COUNT = 6
 
-class CTCLossAlgo(_h.Enum):
+class CTCLossAlgo(_hints.Enum):
     DETERMINISTIC = 0
     NON_DETERMINISTIC = 1
 
-class RNNAlgo(_h.Enum):
+class RNNAlgo(_hints.Enum):
     STANDARD = 0
     PERSIST_STATIC = 1
     PERSIST_DYNAMIC = 2
     PERSIST_STATIC_SMALL_H = 3
     COUNT = 4
 
-class ForwardMode(_h.Enum):
+class ForwardMode(_hints.Enum):
     INFERENCE = 0
     TRAINING = 1
 
-class RNNMode(_h.Enum):
+class RNNMode(_hints.Enum):
     RNN_RELU = 0
     RNN_TANH = 1
     LSTM = 2
     GRU = 3
 
-class RNNBiasMode(_h.Enum):
+class RNNBiasMode(_hints.Enum):
     NO_BIAS = 0
     SINGLE_INP_BIAS = 1
     DOUBLE_BIAS = 2
     SINGLE_REC_BIAS = 3
 
-class DirectionMode(_h.Enum):
+class DirectionMode(_hints.Enum):
     UNIDIRECTIONAL = 0
     BIDIRECTIONAL = 1
 
-class RNNInputMode(_h.Enum):
+class RNNInputMode(_hints.Enum):
     LINEAR_INPUT = 0
     SKIP_INPUT = 1
 
-class RNNClipMode(_h.Enum):
+class RNNClipMode(_hints.Enum):
     NONE = 0
     MINMAX = 1
 
-class RNNDataLayout(_h.Enum):
+class RNNDataLayout(_hints.Enum):
     SEQ_MAJOR_UNPACKED = 0
     SEQ_MAJOR_PACKED = 1
     BATCH_MAJOR_UNPACKED = 2
 
-class SeqDataAxis(_h.Enum):
+class SeqDataAxis(_hints.Enum):
     TIME_DIM = 0
     BATCH_DIM = 1
     BEAM_DIM = 2
     VECT_DIM = 3
 
-class MultiHeadAttnWeightKind(_h.Enum):
+class MultiHeadAttnWeightKind(_hints.Enum):
     Q_WEIGHTS = 0
     K_WEIGHTS = 1
     V_WEIGHTS = 2
@@ -874,15 +874,15 @@ class MultiHeadAttnWeightKind(_h.Enum):
     V_BIASES = 6
     O_BIASES = 7
 
-class WgradMode(_h.Enum):
+class WgradMode(_hints.Enum):
     ADD = 0
     SET = 1
 
-class LossNormalizationMode(_h.Enum):
+class LossNormalizationMode(_hints.Enum):
     NONE = 0
     SOFTMAX = 1
 
-class FusedOps(_h.Enum):
+class FusedOps(_hints.Enum):
     SCALE_BIAS_ACTIVATION_CONV_BNSTATS = 0
     SCALE_BIAS_ACTIVATION_WGRAD = 1
     BN_FINALIZE_STATISTICS_TRAINING = 2
@@ -891,7 +891,7 @@ class FusedOps(_h.Enum):
     SCALE_BIAS_ADD_ACTIVATION_GEN_BITMASK = 5
     DACTIVATION_FORK_DBATCHNORM = 6
 
-class FusedOpsConstParamLabel(_h.Enum):
+class FusedOpsConstParamLabel(_hints.Enum):
     XDESC = 0
     XDATA_PLACEHOLDER = 1
     BN_MODE = 2
@@ -932,12 +932,12 @@ class FusedOpsConstParamLabel(_h.Enum):
     BN_DSCALE_PLACEHOLDER = 37
     BN_DBIAS_PLACEHOLDER = 38
 
-class FusedOpsPointerPlaceHolder(_h.Enum):
+class FusedOpsPointerPlaceHolder(_hints.Enum):
     NULL = 0
     ELEM_ALIGNED = 1
     PTR_16B_ALIGNED = 2
 
-class FusedOpsVariantParamLabel(_h.Enum):
+class FusedOpsVariantParamLabel(_hints.Enum):
     PTR_XDATA = 0
     PTR_BN_EQSCALE = 1
     PTR_BN_EQBIAS = 2
@@ -967,100 +967,100 @@ class FusedOpsVariantParamLabel(_h.Enum):
     SCALAR_DOUBLE_BN_EXP_AVG_FACTOR = 102
     SCALAR_DOUBLE_BN_EPSILON = 103
 
-class Debug(_h.Record):
-    cudnn_version: _h.FieldOf[int, int]
-    cudnnStatus: _h.FieldOf[Status, Status | _h.PlainInt]
-    time_sec: _h.FieldOf[int, int]
-    time_usec: _h.FieldOf[int, int]
-    time_delta: _h.FieldOf[int, int]
-    handle: _h.FieldOf[int | None, _h.Address | _h.DeviceArray]
-    stream: _h.FieldOf[int | None, _h.Address | _h.DeviceArray]
-    pid: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    tid: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    cudaDeviceId: _h.FieldOf[int, int]
-    reserved: _h.FieldOf[_h.Array[int], _h.Iterable[int]]
+class Debug(_hints.Record):
+    cudnn_version: _hints.FieldOf[int, int]
+    cudnnStatus: _hints.FieldOf[Status, Status | _hints.PlainInt]
+    time_sec: _hints.FieldOf[int, int]
+    time_usec: _hints.FieldOf[int, int]
+    time_delta: _hints.FieldOf[int, int]
+    handle: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
+    stream: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
+    pid: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    tid: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    cudaDeviceId: _hints.FieldOf[int, int]
+    reserved: _hints.FieldOf[_hints.Array[int], _hints.Iterable[int]]
     def __init__(
         _cubind_self,
         /,
         cudnn_version: int = ...,
-        cudnnStatus: Status | _h.PlainInt = ...,
+        cudnnStatus: Status | _hints.PlainInt = ...,
         time_sec: int = ...,
         time_usec: int = ...,
         time_delta: int = ...,
-        handle: _h.Address | _h.DeviceArray = ...,
-        stream: _h.Address | _h.DeviceArray = ...,
-        pid: _h.Address | _h.DeviceArray = ...,
-        tid: _h.Address | _h.DeviceArray = ...,
+        handle: _hints.Address | _hints.DeviceArray = ...,
+        stream: _hints.Address | _hints.DeviceArray = ...,
+        pid: _hints.Address | _hints.DeviceArray = ...,
+        tid: _hints.Address | _hints.DeviceArray = ...,
         cudaDeviceId: int = ...,
-        reserved: _h.Iterable[int] = ...,
+        reserved: _hints.Iterable[int] = ...,
     ) -> None: ...
 
-class Fraction(_h.Record):
-    numerator: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    denominator: _h.FieldOf[int, _h.Address | _h.DeviceArray]
+class Fraction(_hints.Record):
+    numerator: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    denominator: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
     def __init__(
         _cubind_self,
         /,
-        numerator: _h.Address | _h.DeviceArray = ...,
-        denominator: _h.Address | _h.DeviceArray = ...,
+        numerator: _hints.Address | _hints.DeviceArray = ...,
+        denominator: _hints.Address | _hints.DeviceArray = ...,
     ) -> None: ...
 
-class ConvolutionFwdAlgoPerf(_h.Record):
-    algo: _h.FieldOf[ConvolutionFwdAlgo, ConvolutionFwdAlgo | _h.PlainInt]
-    status: _h.FieldOf[Status, Status | _h.PlainInt]
-    time: _h.FieldOf[float, float]
-    memory: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    determinism: _h.FieldOf[Determinism, Determinism | _h.PlainInt]
-    mathType: _h.FieldOf[MathType, MathType | _h.PlainInt]
-    reserved: _h.FieldOf[_h.Array[int], _h.Iterable[int]]
+class ConvolutionFwdAlgoPerf(_hints.Record):
+    algo: _hints.FieldOf[ConvolutionFwdAlgo, ConvolutionFwdAlgo | _hints.PlainInt]
+    status: _hints.FieldOf[Status, Status | _hints.PlainInt]
+    time: _hints.FieldOf[float, float]
+    memory: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    determinism: _hints.FieldOf[Determinism, Determinism | _hints.PlainInt]
+    mathType: _hints.FieldOf[MathType, MathType | _hints.PlainInt]
+    reserved: _hints.FieldOf[_hints.Array[int], _hints.Iterable[int]]
     def __init__(
         _cubind_self,
         /,
-        algo: ConvolutionFwdAlgo | _h.PlainInt = ...,
-        status: Status | _h.PlainInt = ...,
+        algo: ConvolutionFwdAlgo | _hints.PlainInt = ...,
+        status: Status | _hints.PlainInt = ...,
         time: float = ...,
-        memory: _h.Address | _h.DeviceArray = ...,
-        determinism: Determinism | _h.PlainInt = ...,
-        mathType: MathType | _h.PlainInt = ...,
-        reserved: _h.Iterable[int] = ...,
+        memory: _hints.Address | _hints.DeviceArray = ...,
+        determinism: Determinism | _hints.PlainInt = ...,
+        mathType: MathType | _hints.PlainInt = ...,
+        reserved: _hints.Iterable[int] = ...,
     ) -> None: ...
 
-class ConvolutionBwdDataAlgoPerf(_h.Record):
-    algo: _h.FieldOf[ConvolutionBwdDataAlgo, ConvolutionBwdDataAlgo | _h.PlainInt]
-    status: _h.FieldOf[Status, Status | _h.PlainInt]
-    time: _h.FieldOf[float, float]
-    memory: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    determinism: _h.FieldOf[Determinism, Determinism | _h.PlainInt]
-    mathType: _h.FieldOf[MathType, MathType | _h.PlainInt]
-    reserved: _h.FieldOf[_h.Array[int], _h.Iterable[int]]
+class ConvolutionBwdDataAlgoPerf(_hints.Record):
+    algo: _hints.FieldOf[ConvolutionBwdDataAlgo, ConvolutionBwdDataAlgo | _hints.PlainInt]
+    status: _hints.FieldOf[Status, Status | _hints.PlainInt]
+    time: _hints.FieldOf[float, float]
+    memory: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    determinism: _hints.FieldOf[Determinism, Determinism | _hints.PlainInt]
+    mathType: _hints.FieldOf[MathType, MathType | _hints.PlainInt]
+    reserved: _hints.FieldOf[_hints.Array[int], _hints.Iterable[int]]
     def __init__(
         _cubind_self,
         /,
-        algo: ConvolutionBwdDataAlgo | _h.PlainInt = ...,
-        status: Status | _h.PlainInt = ...,
+        algo: ConvolutionBwdDataAlgo | _hints.PlainInt = ...,
+        status: Status | _hints.PlainInt = ...,
         time: float = ...,
-        memory: _h.Address | _h.DeviceArray = ...,
-        determinism: Determinism | _h.PlainInt = ...,
-        mathType: MathType | _h.PlainInt = ...,
-        reserved: _h.Iterable[int] = ...,
+        memory: _hints.Address | _hints.DeviceArray = ...,
+        determinism: Determinism | _hints.PlainInt = ...,
+        mathType: MathType | _hints.PlainInt = ...,
+        reserved: _hints.Iterable[int] = ...,
     ) -> None: ...
 
-class ConvolutionBwdFilterAlgoPerf(_h.Record):
-    algo: _h.FieldOf[ConvolutionBwdFilterAlgo, ConvolutionBwdFilterAlgo | _h.PlainInt]
-    status: _h.FieldOf[Status, Status | _h.PlainInt]
-    time: _h.FieldOf[float, float]
-    memory: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    determinism: _h.FieldOf[Determinism, Determinism | _h.PlainInt]
-    mathType: _h.FieldOf[MathType, MathType | _h.PlainInt]
-    reserved: _h.FieldOf[_h.Array[int], _h.Iterable[int]]
+class ConvolutionBwdFilterAlgoPerf(_hints.Record):
+    algo: _hints.FieldOf[ConvolutionBwdFilterAlgo, ConvolutionBwdFilterAlgo | _hints.PlainInt]
+    status: _hints.FieldOf[Status, Status | _hints.PlainInt]
+    time: _hints.FieldOf[float, float]
+    memory: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    determinism: _hints.FieldOf[Determinism, Determinism | _hints.PlainInt]
+    mathType: _hints.FieldOf[MathType, MathType | _hints.PlainInt]
+    reserved: _hints.FieldOf[_hints.Array[int], _hints.Iterable[int]]
     def __init__(
         _cubind_self,
         /,
-        algo: ConvolutionBwdFilterAlgo | _h.PlainInt = ...,
-        status: Status | _h.PlainInt = ...,
+        algo: ConvolutionBwdFilterAlgo | _hints.PlainInt = ...,
+        status: Status | _hints.PlainInt = ...,
         time: float = ...,
-        memory: _h.Address | _h.DeviceArray = ...,
-        determinism: Determinism | _h.PlainInt = ...,
-        mathType: MathType | _h.PlainInt = ...,
-        reserved: _h.Iterable[int] = ...,
+        memory: _hints.Address | _hints.DeviceArray = ...,
+        determinism: Determinism | _hints.PlainInt = ...,
+        mathType: MathType | _hints.PlainInt = ...,
+        reserved: _hints.Iterable[int] = ...,
     ) -> None: ...

@@ -3,37 +3,68 @@
 
 from __future__ import annotations
 
-from ._cudnn_graph import Descriptor as Descriptor
-from ._cudnn_graph import Plan as Plan
+from .._support import call
+from .._support import gpu
+from .._support import hints
+from ._functions import _package as cudnn
+from .._support.lazy import adopt as _adopt
+from ._cudnn_graph import Descriptor
+from ._cudnn_graph import Plan
 from ._cudnn_graph import TensorBase
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Sequence
-    from .._support.hints import DeviceArray, Fields, HostBuffer, PlainInt
-    from . import BackendAttributeName
-    from . import BackendBehaviorNote
-    from . import BackendHeurMode
-    from . import BackendKnobType
-    from . import BackendLayoutType
-    from . import BackendNormFwdPhase
-    from . import BackendNormMode
-    from . import BackendNumericalNote
-    from . import BackendTensorReordering
-    from . import BnFinalizeStatsMode
-    from . import ConvolutionMode
-    from . import DataType
-    from . import Fraction
-    from . import GenStatsMode
-    from . import Handle
-    from . import MoeGroupedMatmulMode
-    from . import NanPropagation
-    from . import PaddingMode
-    from . import PointwiseMode
-    from . import ReduceTensorOp
-    from . import ResampleMode
-    from . import RngDistribution
-    from . import SignalMode
+__all__ = [
+    "Descriptor",
+    "Plan",
+    "TensorBase",
+    "Pointwise",
+    "Convolution",
+    "Engine",
+    "EngineConfig",
+    "EngineHeuristics",
+    "ExecutionPlan",
+    "IntermediateInfo",
+    "KnobChoice",
+    "KnobInfo",
+    "LayoutInfo",
+    "OperationConvolutionForward",
+    "OperationConvolutionBackwardFilter",
+    "OperationConvolutionBackwardData",
+    "OperationPointwise",
+    "OperationGenStats",
+    "OperationGraph",
+    "VariantPack",
+    "Tensor",
+    "Matmul",
+    "OperationMatmul",
+    "OperationBnFinalizeStatistics",
+    "Reduction",
+    "OperationReduction",
+    "OperationBnBwdWeights",
+    "Resample",
+    "OperationResampleFwd",
+    "OperationResampleBwd",
+    "OperationConcat",
+    "OperationSignal",
+    "OperationNormForward",
+    "OperationNormBackward",
+    "OperationReshape",
+    "Rng",
+    "OperationRng",
+    "KernelCache",
+    "OperationPagedCacheLoad",
+    "OperationBlockScaleQuantize",
+    "OperationBlockScaleDequantize",
+    "DeviceProperties",
+    "OperationExpandBandMatrix",
+    "OperationContractBandMatrix",
+    "OperationSdpaFwd",
+    "OperationMoeGroupedMatmul",
+    "OperationSdpaBwd",
+]
+
+_adopt(__name__, "Descriptor", Descriptor)
+_adopt(__name__, "Plan", Plan)
+_adopt(__name__, "TensorBase", TensorBase)
 
 
 class Pointwise(Descriptor):
@@ -41,24 +72,24 @@ class Pointwise(Descriptor):
 
     _kind = 0
     _attributes = {
-        "mode": (0, (14,), 0, ""),
-        "math_prec": (1, (1,), 0, ""),
-        "nan_propagation": (2, (10,), 0, ""),
-        "relu_lower_clip": (3, (4, 5), 0, ""),
-        "relu_upper_clip": (4, (4, 5), 0, ""),
-        "relu_lower_clip_slope": (5, (4, 5), 0, ""),
-        "elu_alpha": (6, (4, 5), 0, ""),
-        "softplus_beta": (7, (4, 5), 0, ""),
-        "swish_beta": (8, (4, 5), 0, ""),
-        "axis": (9, (3,), 0, ""),
+        "mode": call.KindAttribute(number=0, types=(14,)),
+        "math_prec": call.KindAttribute(number=1, types=(1,)),
+        "nan_propagation": call.KindAttribute(number=2, types=(10,)),
+        "relu_lower_clip": call.KindAttribute(number=3, types=(4, 5)),
+        "relu_upper_clip": call.KindAttribute(number=4, types=(4, 5)),
+        "relu_lower_clip_slope": call.KindAttribute(number=5, types=(4, 5)),
+        "elu_alpha": call.KindAttribute(number=6, types=(4, 5)),
+        "softplus_beta": call.KindAttribute(number=7, types=(4, 5)),
+        "swish_beta": call.KindAttribute(number=8, types=(4, 5)),
+        "axis": call.KindAttribute(number=9, types=(3,)),
     }
 
     def __init__(
         self,
         *,
-        mode: PointwiseMode | PlainInt | None = None,
-        math_prec: DataType | PlainInt | None = None,
-        nan_propagation: NanPropagation | PlainInt | None = None,
+        mode: cudnn.PointwiseMode | hints.PlainInt | None = None,
+        math_prec: cudnn.DataType | hints.PlainInt | None = None,
+        nan_propagation: cudnn.NanPropagation | hints.PlainInt | None = None,
         relu_lower_clip: float | None = None,
         relu_upper_clip: float | None = None,
         relu_lower_clip_slope: float | None = None,
@@ -82,53 +113,53 @@ class Pointwise(Descriptor):
         )
 
     @property
-    def mode(self) -> PointwiseMode | None:
-        """`CUDNN_ATTR_POINTWISE_MODE`."""
+    def mode(self) -> cudnn.PointwiseMode | None:
+        """C's `CUDNN_ATTR_POINTWISE_MODE`."""
         return self._get("mode")
 
     @property
-    def math_prec(self) -> DataType | None:
-        """`CUDNN_ATTR_POINTWISE_MATH_PREC`."""
+    def math_prec(self) -> cudnn.DataType | None:
+        """C's `CUDNN_ATTR_POINTWISE_MATH_PREC`."""
         return self._get("math_prec")
 
     @property
-    def nan_propagation(self) -> NanPropagation | None:
-        """`CUDNN_ATTR_POINTWISE_NAN_PROPAGATION`."""
+    def nan_propagation(self) -> cudnn.NanPropagation | None:
+        """C's `CUDNN_ATTR_POINTWISE_NAN_PROPAGATION`."""
         return self._get("nan_propagation")
 
     @property
     def relu_lower_clip(self) -> float | None:
-        """`CUDNN_ATTR_POINTWISE_RELU_LOWER_CLIP`."""
+        """C's `CUDNN_ATTR_POINTWISE_RELU_LOWER_CLIP`."""
         return self._get("relu_lower_clip")
 
     @property
     def relu_upper_clip(self) -> float | None:
-        """`CUDNN_ATTR_POINTWISE_RELU_UPPER_CLIP`."""
+        """C's `CUDNN_ATTR_POINTWISE_RELU_UPPER_CLIP`."""
         return self._get("relu_upper_clip")
 
     @property
     def relu_lower_clip_slope(self) -> float | None:
-        """`CUDNN_ATTR_POINTWISE_RELU_LOWER_CLIP_SLOPE`."""
+        """C's `CUDNN_ATTR_POINTWISE_RELU_LOWER_CLIP_SLOPE`."""
         return self._get("relu_lower_clip_slope")
 
     @property
     def elu_alpha(self) -> float | None:
-        """`CUDNN_ATTR_POINTWISE_ELU_ALPHA`."""
+        """C's `CUDNN_ATTR_POINTWISE_ELU_ALPHA`."""
         return self._get("elu_alpha")
 
     @property
     def softplus_beta(self) -> float | None:
-        """`CUDNN_ATTR_POINTWISE_SOFTPLUS_BETA`."""
+        """C's `CUDNN_ATTR_POINTWISE_SOFTPLUS_BETA`."""
         return self._get("softplus_beta")
 
     @property
     def swish_beta(self) -> float | None:
-        """`CUDNN_ATTR_POINTWISE_SWISH_BETA`."""
+        """C's `CUDNN_ATTR_POINTWISE_SWISH_BETA`."""
         return self._get("swish_beta")
 
     @property
     def axis(self) -> int | None:
-        """`CUDNN_ATTR_POINTWISE_AXIS`."""
+        """C's `CUDNN_ATTR_POINTWISE_AXIS`."""
         return self._get("axis")
 
 
@@ -137,24 +168,24 @@ class Convolution(Descriptor):
 
     _kind = 1
     _attributes = {
-        "comp_type": (100, (1,), 0, ""),
-        "conv_mode": (101, (7,), 0, ""),
-        "dilations": (102, (3,), 1, ""),
-        "filter_strides": (103, (3,), 1, ""),
-        "post_paddings": (104, (3,), 1, ""),
-        "pre_paddings": (105, (3,), 1, ""),
-        "spatial_dims": (106, (3,), 0, ""),
+        "comp_type": call.KindAttribute(number=100, types=(1,)),
+        "conv_mode": call.KindAttribute(number=101, types=(7,)),
+        "dilations": call.KindAttribute(number=102, types=(3,), depth=1),
+        "filter_strides": call.KindAttribute(number=103, types=(3,), depth=1),
+        "post_paddings": call.KindAttribute(number=104, types=(3,), depth=1),
+        "pre_paddings": call.KindAttribute(number=105, types=(3,), depth=1),
+        "spatial_dims": call.KindAttribute(number=106, types=(3,)),
     }
 
     def __init__(
         self,
         *,
-        comp_type: DataType | PlainInt | None = None,
-        conv_mode: ConvolutionMode | PlainInt | None = None,
-        dilations: Sequence[int] | None = None,
-        filter_strides: Sequence[int] | None = None,
-        post_paddings: Sequence[int] | None = None,
-        pre_paddings: Sequence[int] | None = None,
+        comp_type: cudnn.DataType | hints.PlainInt | None = None,
+        conv_mode: cudnn.ConvolutionMode | hints.PlainInt | None = None,
+        dilations: hints.Sequence[int] | None = None,
+        filter_strides: hints.Sequence[int] | None = None,
+        post_paddings: hints.Sequence[int] | None = None,
+        pre_paddings: hints.Sequence[int] | None = None,
         spatial_dims: int | None = None,
     ) -> None:
         """Set the attributes that are not None, and finalize."""
@@ -169,38 +200,38 @@ class Convolution(Descriptor):
         )
 
     @property
-    def comp_type(self) -> DataType | None:
-        """`CUDNN_ATTR_CONVOLUTION_COMP_TYPE`."""
+    def comp_type(self) -> cudnn.DataType | None:
+        """C's `CUDNN_ATTR_CONVOLUTION_COMP_TYPE`."""
         return self._get("comp_type")
 
     @property
-    def conv_mode(self) -> ConvolutionMode | None:
-        """`CUDNN_ATTR_CONVOLUTION_CONV_MODE`."""
+    def conv_mode(self) -> cudnn.ConvolutionMode | None:
+        """C's `CUDNN_ATTR_CONVOLUTION_CONV_MODE`."""
         return self._get("conv_mode")
 
     @property
     def dilations(self) -> tuple[int, ...]:
-        """`CUDNN_ATTR_CONVOLUTION_DILATIONS`."""
+        """C's `CUDNN_ATTR_CONVOLUTION_DILATIONS`."""
         return self._get("dilations")
 
     @property
     def filter_strides(self) -> tuple[int, ...]:
-        """`CUDNN_ATTR_CONVOLUTION_FILTER_STRIDES`."""
+        """C's `CUDNN_ATTR_CONVOLUTION_FILTER_STRIDES`."""
         return self._get("filter_strides")
 
     @property
     def post_paddings(self) -> tuple[int, ...]:
-        """`CUDNN_ATTR_CONVOLUTION_POST_PADDINGS`."""
+        """C's `CUDNN_ATTR_CONVOLUTION_POST_PADDINGS`."""
         return self._get("post_paddings")
 
     @property
     def pre_paddings(self) -> tuple[int, ...]:
-        """`CUDNN_ATTR_CONVOLUTION_PRE_PADDINGS`."""
+        """C's `CUDNN_ATTR_CONVOLUTION_PRE_PADDINGS`."""
         return self._get("pre_paddings")
 
     @property
     def spatial_dims(self) -> int | None:
-        """`CUDNN_ATTR_CONVOLUTION_SPATIAL_DIMS`."""
+        """C's `CUDNN_ATTR_CONVOLUTION_SPATIAL_DIMS`."""
         return self._get("spatial_dims")
 
 
@@ -209,15 +240,15 @@ class Engine(Descriptor):
 
     _kind = 2
     _attributes = {
-        "operation_graph": (1300, (15,), 0, "OperationGraph"),
-        "global_index": (1301, (3,), 0, ""),
-        "knob_info": (1302, (15,), 1, "KnobInfo"),
-        "numerical_note": (1303, (11,), 1, ""),
-        "layout_info": (1304, (15,), 1, "LayoutInfo"),
-        "behavior_note": (1305, (19,), 1, ""),
-        "sm_count_target": (1306, (23,), 0, ""),
-        "deviceprop": (1307, (15,), 0, "DeviceProperties"),
-        "disable_cluster_cooperative": (1308, (2,), 0, ""),
+        "operation_graph": call.KindAttribute(number=1300, types=(15,), kind="OperationGraph"),
+        "global_index": call.KindAttribute(number=1301, types=(3,)),
+        "knob_info": call.KindAttribute(number=1302, types=(15,), depth=1, kind="KnobInfo"),
+        "numerical_note": call.KindAttribute(number=1303, types=(11,), depth=1),
+        "layout_info": call.KindAttribute(number=1304, types=(15,), depth=1, kind="LayoutInfo"),
+        "behavior_note": call.KindAttribute(number=1305, types=(19,), depth=1),
+        "sm_count_target": call.KindAttribute(number=1306, types=(23,)),
+        "deviceprop": call.KindAttribute(number=1307, types=(15,), kind="DeviceProperties"),
+        "disable_cluster_cooperative": call.KindAttribute(number=1308, types=(2,)),
     }
 
     def __init__(
@@ -240,47 +271,47 @@ class Engine(Descriptor):
 
     @property
     def operation_graph(self) -> OperationGraph | None:
-        """`CUDNN_ATTR_ENGINE_OPERATION_GRAPH`."""
+        """C's `CUDNN_ATTR_ENGINE_OPERATION_GRAPH`."""
         return self._get("operation_graph")
 
     @property
     def global_index(self) -> int | None:
-        """`CUDNN_ATTR_ENGINE_GLOBAL_INDEX`."""
+        """C's `CUDNN_ATTR_ENGINE_GLOBAL_INDEX`."""
         return self._get("global_index")
 
     @property
     def knob_info(self) -> tuple[KnobInfo, ...]:
-        """`CUDNN_ATTR_ENGINE_KNOB_INFO`."""
+        """C's `CUDNN_ATTR_ENGINE_KNOB_INFO`."""
         return self._get("knob_info")
 
     @property
-    def numerical_note(self) -> tuple[BackendNumericalNote, ...]:
-        """`CUDNN_ATTR_ENGINE_NUMERICAL_NOTE`."""
+    def numerical_note(self) -> tuple[cudnn.BackendNumericalNote, ...]:
+        """C's `CUDNN_ATTR_ENGINE_NUMERICAL_NOTE`."""
         return self._get("numerical_note")
 
     @property
     def layout_info(self) -> tuple[LayoutInfo, ...]:
-        """`CUDNN_ATTR_ENGINE_LAYOUT_INFO`."""
+        """C's `CUDNN_ATTR_ENGINE_LAYOUT_INFO`."""
         return self._get("layout_info")
 
     @property
-    def behavior_note(self) -> tuple[BackendBehaviorNote, ...]:
-        """`CUDNN_ATTR_ENGINE_BEHAVIOR_NOTE`."""
+    def behavior_note(self) -> tuple[cudnn.BackendBehaviorNote, ...]:
+        """C's `CUDNN_ATTR_ENGINE_BEHAVIOR_NOTE`."""
         return self._get("behavior_note")
 
     @property
     def sm_count_target(self) -> int | None:
-        """`CUDNN_ATTR_ENGINE_SM_COUNT_TARGET`."""
+        """C's `CUDNN_ATTR_ENGINE_SM_COUNT_TARGET`."""
         return self._get("sm_count_target")
 
     @property
     def deviceprop(self) -> DeviceProperties | None:
-        """`CUDNN_ATTR_ENGINE_DEVICEPROP`."""
+        """C's `CUDNN_ATTR_ENGINE_DEVICEPROP`."""
         return self._get("deviceprop")
 
     @property
     def disable_cluster_cooperative(self) -> bool | None:
-        """`CUDNN_ATTR_ENGINE_DISABLE_CLUSTER_COOPERATIVE`."""
+        """C's `CUDNN_ATTR_ENGINE_DISABLE_CLUSTER_COOPERATIVE`."""
         return self._get("disable_cluster_cooperative")
 
 
@@ -289,18 +320,20 @@ class EngineConfig(Descriptor):
 
     _kind = 3
     _attributes = {
-        "engine": (300, (15,), 0, "Engine"),
-        "intermediate_info": (301, (15,), 1, "IntermediateInfo"),
-        "knob_choices": (302, (15,), 1, "KnobChoice"),
-        "workspace_size": (303, (3,), 0, ""),
-        "shared_memory_used": (304, (23,), 0, ""),
+        "engine": call.KindAttribute(number=300, types=(15,), kind="Engine"),
+        "intermediate_info": call.KindAttribute(
+            number=301, types=(15,), depth=1, kind="IntermediateInfo"
+        ),
+        "knob_choices": call.KindAttribute(number=302, types=(15,), depth=1, kind="KnobChoice"),
+        "workspace_size": call.KindAttribute(number=303, types=(3,)),
+        "shared_memory_used": call.KindAttribute(number=304, types=(23,)),
     }
 
     def __init__(
         self,
         *,
         engine: Engine | None = None,
-        knob_choices: Sequence[KnobChoice] | None = None,
+        knob_choices: hints.Sequence[KnobChoice] | None = None,
         shared_memory_used: int | None = None,
     ) -> None:
         """Set the attributes that are not None, and finalize."""
@@ -310,27 +343,27 @@ class EngineConfig(Descriptor):
 
     @property
     def engine(self) -> Engine | None:
-        """`CUDNN_ATTR_ENGINECFG_ENGINE`."""
+        """C's `CUDNN_ATTR_ENGINECFG_ENGINE`."""
         return self._get("engine")
 
     @property
     def intermediate_info(self) -> tuple[IntermediateInfo, ...]:
-        """`CUDNN_ATTR_ENGINECFG_INTERMEDIATE_INFO`."""
+        """C's `CUDNN_ATTR_ENGINECFG_INTERMEDIATE_INFO`."""
         return self._get("intermediate_info")
 
     @property
     def knob_choices(self) -> tuple[KnobChoice, ...]:
-        """`CUDNN_ATTR_ENGINECFG_KNOB_CHOICES`."""
+        """C's `CUDNN_ATTR_ENGINECFG_KNOB_CHOICES`."""
         return self._get("knob_choices")
 
     @property
     def workspace_size(self) -> int | None:
-        """`CUDNN_ATTR_ENGINECFG_WORKSPACE_SIZE`."""
+        """C's `CUDNN_ATTR_ENGINECFG_WORKSPACE_SIZE`."""
         return self._get("workspace_size")
 
     @property
     def shared_memory_used(self) -> int | None:
-        """`CUDNN_ATTR_ENGINECFG_SHARED_MEMORY_USED`."""
+        """C's `CUDNN_ATTR_ENGINECFG_SHARED_MEMORY_USED`."""
         return self._get("shared_memory_used")
 
 
@@ -339,17 +372,17 @@ class EngineHeuristics(Descriptor):
 
     _kind = 4
     _attributes = {
-        "mode": (200, (8,), 0, ""),
-        "operation_graph": (201, (15,), 0, "OperationGraph"),
-        "results": (202, (15,), 1, "EngineConfig"),
-        "sm_count_target": (203, (23,), 0, ""),
-        "deviceprop": (204, (15,), 0, "DeviceProperties"),
+        "mode": call.KindAttribute(number=200, types=(8,)),
+        "operation_graph": call.KindAttribute(number=201, types=(15,), kind="OperationGraph"),
+        "results": call.KindAttribute(number=202, types=(15,), depth=1, kind="EngineConfig"),
+        "sm_count_target": call.KindAttribute(number=203, types=(23,)),
+        "deviceprop": call.KindAttribute(number=204, types=(15,), kind="DeviceProperties"),
     }
 
     def __init__(
         self,
         *,
-        mode: BackendHeurMode | PlainInt | None = None,
+        mode: cudnn.BackendHeurMode | hints.PlainInt | None = None,
         operation_graph: OperationGraph | None = None,
         sm_count_target: int | None = None,
         deviceprop: DeviceProperties | None = None,
@@ -363,28 +396,28 @@ class EngineHeuristics(Descriptor):
         )
 
     @property
-    def mode(self) -> BackendHeurMode | None:
-        """`CUDNN_ATTR_ENGINEHEUR_MODE`."""
+    def mode(self) -> cudnn.BackendHeurMode | None:
+        """C's `CUDNN_ATTR_ENGINEHEUR_MODE`."""
         return self._get("mode")
 
     @property
     def operation_graph(self) -> OperationGraph | None:
-        """`CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH`."""
+        """C's `CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH`."""
         return self._get("operation_graph")
 
     @property
     def results(self) -> tuple[EngineConfig, ...]:
-        """`CUDNN_ATTR_ENGINEHEUR_RESULTS`."""
+        """C's `CUDNN_ATTR_ENGINEHEUR_RESULTS`."""
         return self._get("results")
 
     @property
     def sm_count_target(self) -> int | None:
-        """`CUDNN_ATTR_ENGINEHEUR_SM_COUNT_TARGET`."""
+        """C's `CUDNN_ATTR_ENGINEHEUR_SM_COUNT_TARGET`."""
         return self._get("sm_count_target")
 
     @property
     def deviceprop(self) -> DeviceProperties | None:
-        """`CUDNN_ATTR_ENGINEHEUR_DEVICEPROP`."""
+        """C's `CUDNN_ATTR_ENGINEHEUR_DEVICEPROP`."""
         return self._get("deviceprop")
 
 
@@ -393,20 +426,20 @@ class ExecutionPlan(Descriptor):
 
     _kind = 5
     _attributes = {
-        "handle": (400, (0,), 0, ""),
-        "engine_config": (401, (15,), 0, "EngineConfig"),
-        "workspace_size": (402, (3,), 0, ""),
-        "computed_intermediate_uids": (403, (3,), 1, ""),
-        "run_only_intermediate_uids": (404, (3,), 0, ""),
-        "json_representation": (405, (24,), 1, ""),
-        "kernel_cache": (406, (15,), 0, "KernelCache"),
-        "deviceprop": (407, (15,), 0, "DeviceProperties"),
+        "handle": call.KindAttribute(number=400, types=(0,)),
+        "engine_config": call.KindAttribute(number=401, types=(15,), kind="EngineConfig"),
+        "workspace_size": call.KindAttribute(number=402, types=(3,)),
+        "computed_intermediate_uids": call.KindAttribute(number=403, types=(3,), depth=1),
+        "run_only_intermediate_uids": call.KindAttribute(number=404, types=(3,)),
+        "json_representation": call.KindAttribute(number=405, types=(24,), depth=1),
+        "kernel_cache": call.KindAttribute(number=406, types=(15,), kind="KernelCache"),
+        "deviceprop": call.KindAttribute(number=407, types=(15,), kind="DeviceProperties"),
     }
 
     def __init__(
         self,
         *,
-        handle: Handle | None = None,
+        handle: cudnn.Handle | None = None,
         engine_config: EngineConfig | None = None,
         run_only_intermediate_uids: int | None = None,
         json_representation: str | bytes | None = None,
@@ -424,43 +457,43 @@ class ExecutionPlan(Descriptor):
         )
 
     @property
-    def handle(self) -> Handle | None:
-        """`CUDNN_ATTR_EXECUTION_PLAN_HANDLE`."""
+    def handle(self) -> cudnn.Handle | None:
+        """C's `CUDNN_ATTR_EXECUTION_PLAN_HANDLE`."""
         return self._get("handle")
 
     @property
     def engine_config(self) -> EngineConfig | None:
-        """`CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG`."""
+        """C's `CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG`."""
         return self._get("engine_config")
 
     @property
     def workspace_size(self) -> int | None:
-        """`CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE`."""
+        """C's `CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE`."""
         return self._get("workspace_size")
 
     @property
     def computed_intermediate_uids(self) -> tuple[int, ...]:
-        """`CUDNN_ATTR_EXECUTION_PLAN_COMPUTED_INTERMEDIATE_UIDS`."""
+        """C's `CUDNN_ATTR_EXECUTION_PLAN_COMPUTED_INTERMEDIATE_UIDS`."""
         return self._get("computed_intermediate_uids")
 
     @property
     def run_only_intermediate_uids(self) -> int | None:
-        """`CUDNN_ATTR_EXECUTION_PLAN_RUN_ONLY_INTERMEDIATE_UIDS`."""
+        """C's `CUDNN_ATTR_EXECUTION_PLAN_RUN_ONLY_INTERMEDIATE_UIDS`."""
         return self._get("run_only_intermediate_uids")
 
     @property
     def json_representation(self) -> bytes:
-        """`CUDNN_ATTR_EXECUTION_PLAN_JSON_REPRESENTATION`."""
+        """C's `CUDNN_ATTR_EXECUTION_PLAN_JSON_REPRESENTATION`."""
         return self._get("json_representation")
 
     @property
     def kernel_cache(self) -> KernelCache | None:
-        """`CUDNN_ATTR_EXECUTION_PLAN_KERNEL_CACHE`."""
+        """C's `CUDNN_ATTR_EXECUTION_PLAN_KERNEL_CACHE`."""
         return self._get("kernel_cache")
 
     @property
     def deviceprop(self) -> DeviceProperties | None:
-        """`CUDNN_ATTR_EXECUTION_PLAN_DEVICEPROP`."""
+        """C's `CUDNN_ATTR_EXECUTION_PLAN_DEVICEPROP`."""
         return self._get("deviceprop")
 
 
@@ -469,10 +502,10 @@ class IntermediateInfo(Descriptor):
 
     _kind = 6
     _attributes = {
-        "unique_id": (500, (3,), 0, ""),
-        "size": (501, (3,), 0, ""),
-        "dependent_data_uids": (502, (3,), 1, ""),
-        "dependent_attributes": (503, (13,), 1, ""),
+        "unique_id": call.KindAttribute(number=500, types=(3,)),
+        "size": call.KindAttribute(number=501, types=(3,)),
+        "dependent_data_uids": call.KindAttribute(number=502, types=(3,), depth=1),
+        "dependent_attributes": call.KindAttribute(number=503, types=(13,), depth=1),
     }
 
     def __init__(self) -> None:
@@ -481,22 +514,22 @@ class IntermediateInfo(Descriptor):
 
     @property
     def unique_id(self) -> int | None:
-        """`CUDNN_ATTR_INTERMEDIATE_INFO_UNIQUE_ID`."""
+        """C's `CUDNN_ATTR_INTERMEDIATE_INFO_UNIQUE_ID`."""
         return self._get("unique_id")
 
     @property
     def size(self) -> int | None:
-        """`CUDNN_ATTR_INTERMEDIATE_INFO_SIZE`."""
+        """C's `CUDNN_ATTR_INTERMEDIATE_INFO_SIZE`."""
         return self._get("size")
 
     @property
     def dependent_data_uids(self) -> tuple[int, ...]:
-        """`CUDNN_ATTR_INTERMEDIATE_INFO_DEPENDENT_DATA_UIDS`."""
+        """C's `CUDNN_ATTR_INTERMEDIATE_INFO_DEPENDENT_DATA_UIDS`."""
         return self._get("dependent_data_uids")
 
     @property
-    def dependent_attributes(self) -> tuple[BackendAttributeName, ...]:
-        """`CUDNN_ATTR_INTERMEDIATE_INFO_DEPENDENT_ATTRIBUTES`."""
+    def dependent_attributes(self) -> tuple[cudnn.BackendAttributeName, ...]:
+        """C's `CUDNN_ATTR_INTERMEDIATE_INFO_DEPENDENT_ATTRIBUTES`."""
         return self._get("dependent_attributes")
 
 
@@ -504,22 +537,28 @@ class KnobChoice(Descriptor):
     """C's `CUDNN_BACKEND_KNOB_CHOICE_DESCRIPTOR`."""
 
     _kind = 7
-    _attributes = {"knob_type": (600, (9,), 0, ""), "knob_value": (601, (3,), 0, "")}
+    _attributes = {
+        "knob_type": call.KindAttribute(number=600, types=(9,)),
+        "knob_value": call.KindAttribute(number=601, types=(3,)),
+    }
 
     def __init__(
-        self, *, knob_type: BackendKnobType | PlainInt | None = None, knob_value: int | None = None
+        self,
+        *,
+        knob_type: cudnn.BackendKnobType | hints.PlainInt | None = None,
+        knob_value: int | None = None,
     ) -> None:
         """Set the attributes that are not None, and finalize."""
         self._configure(knob_type=knob_type, knob_value=knob_value)
 
     @property
-    def knob_type(self) -> BackendKnobType | None:
-        """`CUDNN_ATTR_KNOB_CHOICE_KNOB_TYPE`."""
+    def knob_type(self) -> cudnn.BackendKnobType | None:
+        """C's `CUDNN_ATTR_KNOB_CHOICE_KNOB_TYPE`."""
         return self._get("knob_type")
 
     @property
     def knob_value(self) -> int | None:
-        """`CUDNN_ATTR_KNOB_CHOICE_KNOB_VALUE`."""
+        """C's `CUDNN_ATTR_KNOB_CHOICE_KNOB_VALUE`."""
         return self._get("knob_value")
 
 
@@ -528,10 +567,10 @@ class KnobInfo(Descriptor):
 
     _kind = 8
     _attributes = {
-        "type": (1200, (9,), 0, ""),
-        "maximum_value": (1201, (3,), 0, ""),
-        "minimum_value": (1202, (3,), 0, ""),
-        "stride": (1203, (3,), 0, ""),
+        "type": call.KindAttribute(number=1200, types=(9,)),
+        "maximum_value": call.KindAttribute(number=1201, types=(3,)),
+        "minimum_value": call.KindAttribute(number=1202, types=(3,)),
+        "stride": call.KindAttribute(number=1203, types=(3,)),
     }
 
     def __init__(self) -> None:
@@ -539,23 +578,23 @@ class KnobInfo(Descriptor):
         self._configure()
 
     @property
-    def type(self) -> BackendKnobType | None:
-        """`CUDNN_ATTR_KNOB_INFO_TYPE`."""
+    def type(self) -> cudnn.BackendKnobType | None:
+        """C's `CUDNN_ATTR_KNOB_INFO_TYPE`."""
         return self._get("type")
 
     @property
     def maximum_value(self) -> int | None:
-        """`CUDNN_ATTR_KNOB_INFO_MAXIMUM_VALUE`."""
+        """C's `CUDNN_ATTR_KNOB_INFO_MAXIMUM_VALUE`."""
         return self._get("maximum_value")
 
     @property
     def minimum_value(self) -> int | None:
-        """`CUDNN_ATTR_KNOB_INFO_MINIMUM_VALUE`."""
+        """C's `CUDNN_ATTR_KNOB_INFO_MINIMUM_VALUE`."""
         return self._get("minimum_value")
 
     @property
     def stride(self) -> int | None:
-        """`CUDNN_ATTR_KNOB_INFO_STRIDE`."""
+        """C's `CUDNN_ATTR_KNOB_INFO_STRIDE`."""
         return self._get("stride")
 
 
@@ -563,7 +602,10 @@ class LayoutInfo(Descriptor):
     """C's `CUDNN_BACKEND_LAYOUT_INFO_DESCRIPTOR`."""
 
     _kind = 9
-    _attributes = {"tensor_uid": (1100, (3,), 0, ""), "types": (1101, (12,), 1, "")}
+    _attributes = {
+        "tensor_uid": call.KindAttribute(number=1100, types=(3,)),
+        "types": call.KindAttribute(number=1101, types=(12,), depth=1),
+    }
 
     def __init__(self) -> None:
         """Set the attributes that are not None, and finalize."""
@@ -571,12 +613,12 @@ class LayoutInfo(Descriptor):
 
     @property
     def tensor_uid(self) -> int | None:
-        """`CUDNN_ATTR_LAYOUT_INFO_TENSOR_UID`."""
+        """C's `CUDNN_ATTR_LAYOUT_INFO_TENSOR_UID`."""
         return self._get("tensor_uid")
 
     @property
-    def types(self) -> tuple[BackendLayoutType, ...]:
-        """`CUDNN_ATTR_LAYOUT_INFO_TYPES`."""
+    def types(self) -> tuple[cudnn.BackendLayoutType, ...]:
+        """C's `CUDNN_ATTR_LAYOUT_INFO_TYPES`."""
         return self._get("types")
 
 
@@ -585,12 +627,12 @@ class OperationConvolutionForward(Descriptor):
 
     _kind = 10
     _attributes = {
-        "alpha": (700, (4, 5), 0, ""),
-        "beta": (701, (4, 5), 0, ""),
-        "conv_desc": (702, (15,), 0, "Convolution"),
-        "w": (703, (15,), 0, "Tensor"),
-        "x": (704, (15,), 0, "Tensor"),
-        "y": (705, (15,), 0, "Tensor"),
+        "alpha": call.KindAttribute(number=700, types=(4, 5)),
+        "beta": call.KindAttribute(number=701, types=(4, 5)),
+        "conv_desc": call.KindAttribute(number=702, types=(15,), kind="Convolution"),
+        "w": call.KindAttribute(number=703, types=(15,), kind="Tensor"),
+        "x": call.KindAttribute(number=704, types=(15,), kind="Tensor"),
+        "y": call.KindAttribute(number=705, types=(15,), kind="Tensor"),
     }
 
     def __init__(
@@ -608,32 +650,32 @@ class OperationConvolutionForward(Descriptor):
 
     @property
     def alpha(self) -> float | None:
-        """`CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_ALPHA`."""
+        """C's `CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_ALPHA`."""
         return self._get("alpha")
 
     @property
     def beta(self) -> float | None:
-        """`CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_BETA`."""
+        """C's `CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_BETA`."""
         return self._get("beta")
 
     @property
     def conv_desc(self) -> Convolution | None:
-        """`CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_CONV_DESC`."""
+        """C's `CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_CONV_DESC`."""
         return self._get("conv_desc")
 
     @property
     def w(self) -> Tensor | None:
-        """`CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_W`."""
+        """C's `CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_W`."""
         return self._get("w")
 
     @property
     def x(self) -> Tensor | None:
-        """`CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_X`."""
+        """C's `CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_X`."""
         return self._get("x")
 
     @property
     def y(self) -> Tensor | None:
-        """`CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_Y`."""
+        """C's `CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_Y`."""
         return self._get("y")
 
 
@@ -642,12 +684,12 @@ class OperationConvolutionBackwardFilter(Descriptor):
 
     _kind = 11
     _attributes = {
-        "alpha": (712, (4, 5), 0, ""),
-        "beta": (713, (4, 5), 0, ""),
-        "conv_desc": (714, (15,), 0, "Convolution"),
-        "dw": (715, (15,), 0, "Tensor"),
-        "x": (716, (15,), 0, "Tensor"),
-        "dy": (717, (15,), 0, "Tensor"),
+        "alpha": call.KindAttribute(number=712, types=(4, 5)),
+        "beta": call.KindAttribute(number=713, types=(4, 5)),
+        "conv_desc": call.KindAttribute(number=714, types=(15,), kind="Convolution"),
+        "dw": call.KindAttribute(number=715, types=(15,), kind="Tensor"),
+        "x": call.KindAttribute(number=716, types=(15,), kind="Tensor"),
+        "dy": call.KindAttribute(number=717, types=(15,), kind="Tensor"),
     }
 
     def __init__(
@@ -665,32 +707,32 @@ class OperationConvolutionBackwardFilter(Descriptor):
 
     @property
     def alpha(self) -> float | None:
-        """`CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_ALPHA`."""
+        """C's `CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_ALPHA`."""
         return self._get("alpha")
 
     @property
     def beta(self) -> float | None:
-        """`CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_BETA`."""
+        """C's `CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_BETA`."""
         return self._get("beta")
 
     @property
     def conv_desc(self) -> Convolution | None:
-        """`CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_CONV_DESC`."""
+        """C's `CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_CONV_DESC`."""
         return self._get("conv_desc")
 
     @property
     def dw(self) -> Tensor | None:
-        """`CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_DW`."""
+        """C's `CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_DW`."""
         return self._get("dw")
 
     @property
     def x(self) -> Tensor | None:
-        """`CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_X`."""
+        """C's `CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_X`."""
         return self._get("x")
 
     @property
     def dy(self) -> Tensor | None:
-        """`CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_DY`."""
+        """C's `CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_DY`."""
         return self._get("dy")
 
 
@@ -699,12 +741,12 @@ class OperationConvolutionBackwardData(Descriptor):
 
     _kind = 12
     _attributes = {
-        "alpha": (706, (4, 5), 0, ""),
-        "beta": (707, (4, 5), 0, ""),
-        "conv_desc": (708, (15,), 0, "Convolution"),
-        "w": (709, (15,), 0, "Tensor"),
-        "dx": (710, (15,), 0, "Tensor"),
-        "dy": (711, (15,), 0, "Tensor"),
+        "alpha": call.KindAttribute(number=706, types=(4, 5)),
+        "beta": call.KindAttribute(number=707, types=(4, 5)),
+        "conv_desc": call.KindAttribute(number=708, types=(15,), kind="Convolution"),
+        "w": call.KindAttribute(number=709, types=(15,), kind="Tensor"),
+        "dx": call.KindAttribute(number=710, types=(15,), kind="Tensor"),
+        "dy": call.KindAttribute(number=711, types=(15,), kind="Tensor"),
     }
 
     def __init__(
@@ -722,32 +764,32 @@ class OperationConvolutionBackwardData(Descriptor):
 
     @property
     def alpha(self) -> float | None:
-        """`CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_ALPHA`."""
+        """C's `CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_ALPHA`."""
         return self._get("alpha")
 
     @property
     def beta(self) -> float | None:
-        """`CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_BETA`."""
+        """C's `CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_BETA`."""
         return self._get("beta")
 
     @property
     def conv_desc(self) -> Convolution | None:
-        """`CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_CONV_DESC`."""
+        """C's `CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_CONV_DESC`."""
         return self._get("conv_desc")
 
     @property
     def w(self) -> Tensor | None:
-        """`CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_W`."""
+        """C's `CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_W`."""
         return self._get("w")
 
     @property
     def dx(self) -> Tensor | None:
-        """`CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_DX`."""
+        """C's `CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_DX`."""
         return self._get("dx")
 
     @property
     def dy(self) -> Tensor | None:
-        """`CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_DY`."""
+        """C's `CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_DY`."""
         return self._get("dy")
 
 
@@ -756,15 +798,15 @@ class OperationPointwise(Descriptor):
 
     _kind = 13
     _attributes = {
-        "pw_descriptor": (750, (15,), 0, "Pointwise"),
-        "xdesc": (751, (15,), 0, "Tensor"),
-        "bdesc": (752, (15,), 0, "Tensor"),
-        "ydesc": (753, (15,), 0, "Tensor"),
-        "alpha1": (754, (4, 5), 0, ""),
-        "alpha2": (755, (4, 5), 0, ""),
-        "dxdesc": (756, (15,), 0, "Tensor"),
-        "dydesc": (757, (15,), 0, "Tensor"),
-        "tdesc": (758, (15,), 0, "Tensor"),
+        "pw_descriptor": call.KindAttribute(number=750, types=(15,), kind="Pointwise"),
+        "xdesc": call.KindAttribute(number=751, types=(15,), kind="Tensor"),
+        "bdesc": call.KindAttribute(number=752, types=(15,), kind="Tensor"),
+        "ydesc": call.KindAttribute(number=753, types=(15,), kind="Tensor"),
+        "alpha1": call.KindAttribute(number=754, types=(4, 5)),
+        "alpha2": call.KindAttribute(number=755, types=(4, 5)),
+        "dxdesc": call.KindAttribute(number=756, types=(15,), kind="Tensor"),
+        "dydesc": call.KindAttribute(number=757, types=(15,), kind="Tensor"),
+        "tdesc": call.KindAttribute(number=758, types=(15,), kind="Tensor"),
     }
 
     def __init__(
@@ -795,47 +837,47 @@ class OperationPointwise(Descriptor):
 
     @property
     def pw_descriptor(self) -> Pointwise | None:
-        """`CUDNN_ATTR_OPERATION_POINTWISE_PW_DESCRIPTOR`."""
+        """C's `CUDNN_ATTR_OPERATION_POINTWISE_PW_DESCRIPTOR`."""
         return self._get("pw_descriptor")
 
     @property
     def xdesc(self) -> Tensor | None:
-        """`CUDNN_ATTR_OPERATION_POINTWISE_XDESC`."""
+        """C's `CUDNN_ATTR_OPERATION_POINTWISE_XDESC`."""
         return self._get("xdesc")
 
     @property
     def bdesc(self) -> Tensor | None:
-        """`CUDNN_ATTR_OPERATION_POINTWISE_BDESC`."""
+        """C's `CUDNN_ATTR_OPERATION_POINTWISE_BDESC`."""
         return self._get("bdesc")
 
     @property
     def ydesc(self) -> Tensor | None:
-        """`CUDNN_ATTR_OPERATION_POINTWISE_YDESC`."""
+        """C's `CUDNN_ATTR_OPERATION_POINTWISE_YDESC`."""
         return self._get("ydesc")
 
     @property
     def alpha1(self) -> float | None:
-        """`CUDNN_ATTR_OPERATION_POINTWISE_ALPHA1`."""
+        """C's `CUDNN_ATTR_OPERATION_POINTWISE_ALPHA1`."""
         return self._get("alpha1")
 
     @property
     def alpha2(self) -> float | None:
-        """`CUDNN_ATTR_OPERATION_POINTWISE_ALPHA2`."""
+        """C's `CUDNN_ATTR_OPERATION_POINTWISE_ALPHA2`."""
         return self._get("alpha2")
 
     @property
     def dxdesc(self) -> Tensor | None:
-        """`CUDNN_ATTR_OPERATION_POINTWISE_DXDESC`."""
+        """C's `CUDNN_ATTR_OPERATION_POINTWISE_DXDESC`."""
         return self._get("dxdesc")
 
     @property
     def dydesc(self) -> Tensor | None:
-        """`CUDNN_ATTR_OPERATION_POINTWISE_DYDESC`."""
+        """C's `CUDNN_ATTR_OPERATION_POINTWISE_DYDESC`."""
         return self._get("dydesc")
 
     @property
     def tdesc(self) -> Tensor | None:
-        """`CUDNN_ATTR_OPERATION_POINTWISE_TDESC`."""
+        """C's `CUDNN_ATTR_OPERATION_POINTWISE_TDESC`."""
         return self._get("tdesc")
 
 
@@ -844,18 +886,18 @@ class OperationGenStats(Descriptor):
 
     _kind = 14
     _attributes = {
-        "mode": (770, (16,), 0, ""),
-        "math_prec": (771, (1,), 0, ""),
-        "xdesc": (772, (15,), 0, "Tensor"),
-        "sumdesc": (773, (15,), 0, "Tensor"),
-        "sqsumdesc": (774, (15,), 0, "Tensor"),
+        "mode": call.KindAttribute(number=770, types=(16,)),
+        "math_prec": call.KindAttribute(number=771, types=(1,)),
+        "xdesc": call.KindAttribute(number=772, types=(15,), kind="Tensor"),
+        "sumdesc": call.KindAttribute(number=773, types=(15,), kind="Tensor"),
+        "sqsumdesc": call.KindAttribute(number=774, types=(15,), kind="Tensor"),
     }
 
     def __init__(
         self,
         *,
-        mode: GenStatsMode | PlainInt | None = None,
-        math_prec: DataType | PlainInt | None = None,
+        mode: cudnn.GenStatsMode | hints.PlainInt | None = None,
+        math_prec: cudnn.DataType | hints.PlainInt | None = None,
         xdesc: Tensor | None = None,
         sumdesc: Tensor | None = None,
         sqsumdesc: Tensor | None = None,
@@ -866,28 +908,28 @@ class OperationGenStats(Descriptor):
         )
 
     @property
-    def mode(self) -> GenStatsMode | None:
-        """`CUDNN_ATTR_OPERATION_GENSTATS_MODE`."""
+    def mode(self) -> cudnn.GenStatsMode | None:
+        """C's `CUDNN_ATTR_OPERATION_GENSTATS_MODE`."""
         return self._get("mode")
 
     @property
-    def math_prec(self) -> DataType | None:
-        """`CUDNN_ATTR_OPERATION_GENSTATS_MATH_PREC`."""
+    def math_prec(self) -> cudnn.DataType | None:
+        """C's `CUDNN_ATTR_OPERATION_GENSTATS_MATH_PREC`."""
         return self._get("math_prec")
 
     @property
     def xdesc(self) -> Tensor | None:
-        """`CUDNN_ATTR_OPERATION_GENSTATS_XDESC`."""
+        """C's `CUDNN_ATTR_OPERATION_GENSTATS_XDESC`."""
         return self._get("xdesc")
 
     @property
     def sumdesc(self) -> Tensor | None:
-        """`CUDNN_ATTR_OPERATION_GENSTATS_SUMDESC`."""
+        """C's `CUDNN_ATTR_OPERATION_GENSTATS_SUMDESC`."""
         return self._get("sumdesc")
 
     @property
     def sqsumdesc(self) -> Tensor | None:
-        """`CUDNN_ATTR_OPERATION_GENSTATS_SQSUMDESC`."""
+        """C's `CUDNN_ATTR_OPERATION_GENSTATS_SQSUMDESC`."""
         return self._get("sqsumdesc")
 
 
@@ -896,45 +938,45 @@ class OperationGraph(Descriptor):
 
     _kind = 15
     _attributes = {
-        "handle": (800, (0,), 0, ""),
-        "ops": (801, (15,), 1, "Descriptor"),
-        "engine_global_count": (802, (3,), 0, ""),
-        "is_dynamic_shape_enabled": (803, (2,), 0, ""),
-        "is_same_topology": (804, (15,), 0, "OperationGraph"),
+        "handle": call.KindAttribute(number=800, types=(0,)),
+        "ops": call.KindAttribute(number=801, types=(15,), depth=1, kind="Descriptor"),
+        "engine_global_count": call.KindAttribute(number=802, types=(3,)),
+        "is_dynamic_shape_enabled": call.KindAttribute(number=803, types=(2,)),
+        "is_same_topology": call.KindAttribute(number=804, types=(15,), kind="OperationGraph"),
     }
 
     def __init__(
         self,
         *,
-        handle: Handle | None = None,
-        ops: Sequence[Descriptor] | None = None,
+        handle: cudnn.Handle | None = None,
+        ops: hints.Sequence[Descriptor] | None = None,
         is_dynamic_shape_enabled: bool | None = None,
     ) -> None:
         """Set the attributes that are not None, and finalize."""
         self._configure(handle=handle, ops=ops, is_dynamic_shape_enabled=is_dynamic_shape_enabled)
 
     @property
-    def handle(self) -> Handle | None:
-        """`CUDNN_ATTR_OPERATIONGRAPH_HANDLE`."""
+    def handle(self) -> cudnn.Handle | None:
+        """C's `CUDNN_ATTR_OPERATIONGRAPH_HANDLE`."""
         return self._get("handle")
 
     @property
     def ops(self) -> tuple[Descriptor, ...]:
-        """`CUDNN_ATTR_OPERATIONGRAPH_OPS`."""
+        """C's `CUDNN_ATTR_OPERATIONGRAPH_OPS`."""
         return self._get("ops")
 
     @property
     def engine_global_count(self) -> int | None:
-        """`CUDNN_ATTR_OPERATIONGRAPH_ENGINE_GLOBAL_COUNT`."""
+        """C's `CUDNN_ATTR_OPERATIONGRAPH_ENGINE_GLOBAL_COUNT`."""
         return self._get("engine_global_count")
 
     @property
     def is_dynamic_shape_enabled(self) -> bool | None:
-        """`CUDNN_ATTR_OPERATIONGRAPH_IS_DYNAMIC_SHAPE_ENABLED`."""
+        """C's `CUDNN_ATTR_OPERATIONGRAPH_IS_DYNAMIC_SHAPE_ENABLED`."""
         return self._get("is_dynamic_shape_enabled")
 
     def is_same_topology(self, other: OperationGraph) -> bool:
-        """`CUDNN_ATTR_OPERATIONGRAPH_IS_SAME_TOPOLOGY`."""
+        """C's `CUDNN_ATTR_OPERATIONGRAPH_IS_SAME_TOPOLOGY`."""
         return self._answer("is_same_topology", other)
 
 
@@ -943,24 +985,24 @@ class VariantPack(Descriptor):
 
     _kind = 16
     _attributes = {
-        "unique_ids": (1000, (3,), 1, ""),
-        "data_pointers": (1001, (6,), 1, ""),
-        "intermediates": (1002, (6,), 1, ""),
-        "workspace": (1003, (6,), 0, ""),
-        "override_unique_ids": (1010, (3,), 1, ""),
-        "override_shapes": (1011, (6,), 2, ""),
-        "override_strides": (1012, (6,), 2, ""),
+        "unique_ids": call.KindAttribute(number=1000, types=(3,), depth=1),
+        "data_pointers": call.KindAttribute(number=1001, types=(6,), depth=1),
+        "intermediates": call.KindAttribute(number=1002, types=(6,), depth=1),
+        "workspace": call.KindAttribute(number=1003, types=(6,)),
+        "override_unique_ids": call.KindAttribute(number=1010, types=(3,), depth=1),
+        "override_shapes": call.KindAttribute(number=1011, types=(6,), depth=2),
+        "override_strides": call.KindAttribute(number=1012, types=(6,), depth=2),
     }
 
     def __init__(
         self,
         *,
-        unique_ids: Sequence[int] | None = None,
-        data_pointers: Sequence[DeviceArray | HostBuffer] | None = None,
-        workspace: DeviceArray | HostBuffer | None = None,
-        override_unique_ids: Sequence[int] | None = None,
-        override_shapes: Sequence[Sequence[int]] | None = None,
-        override_strides: Sequence[Sequence[int]] | None = None,
+        unique_ids: hints.Sequence[int] | None = None,
+        data_pointers: hints.Sequence[gpu.DeviceArray | hints.HostBuffer] | None = None,
+        workspace: gpu.DeviceArray | hints.HostBuffer | None = None,
+        override_unique_ids: hints.Sequence[int] | None = None,
+        override_shapes: hints.Sequence[hints.Sequence[int]] | None = None,
+        override_strides: hints.Sequence[hints.Sequence[int]] | None = None,
     ) -> None:
         """Set the attributes that are not None, and finalize."""
         self._configure(
@@ -974,37 +1016,37 @@ class VariantPack(Descriptor):
 
     @property
     def unique_ids(self) -> tuple[int, ...]:
-        """`CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS`."""
+        """C's `CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS`."""
         return self._get("unique_ids")
 
     @property
     def data_pointers(self) -> tuple[int, ...]:
-        """`CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS`."""
+        """C's `CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS`."""
         return self._get("data_pointers")
 
     @property
     def intermediates(self) -> tuple[int, ...]:
-        """`CUDNN_ATTR_VARIANT_PACK_INTERMEDIATES`."""
+        """C's `CUDNN_ATTR_VARIANT_PACK_INTERMEDIATES`."""
         return self._get("intermediates")
 
     @property
     def workspace(self) -> int | None:
-        """`CUDNN_ATTR_VARIANT_PACK_WORKSPACE`."""
+        """C's `CUDNN_ATTR_VARIANT_PACK_WORKSPACE`."""
         return self._get("workspace")
 
     @property
     def override_unique_ids(self) -> tuple[int, ...]:
-        """`CUDNN_ATTR_VARIANT_PACK_OVERRIDE_UNIQUE_IDS`."""
+        """C's `CUDNN_ATTR_VARIANT_PACK_OVERRIDE_UNIQUE_IDS`."""
         return self._get("override_unique_ids")
 
     @property
-    def override_shapes(self) -> tuple[Sequence[int], ...]:
-        """`CUDNN_ATTR_VARIANT_PACK_OVERRIDE_SHAPES`."""
+    def override_shapes(self) -> tuple[hints.Sequence[int], ...]:
+        """C's `CUDNN_ATTR_VARIANT_PACK_OVERRIDE_SHAPES`."""
         return self._get("override_shapes")
 
     @property
-    def override_strides(self) -> tuple[Sequence[int], ...]:
-        """`CUDNN_ATTR_VARIANT_PACK_OVERRIDE_STRIDES`."""
+    def override_strides(self) -> tuple[hints.Sequence[int], ...]:
+        """C's `CUDNN_ATTR_VARIANT_PACK_OVERRIDE_STRIDES`."""
         return self._get("override_strides")
 
 
@@ -1013,32 +1055,32 @@ class Tensor(TensorBase):
 
     _kind = 17
     _attributes = {
-        "byte_alignment": (900, (3,), 0, ""),
-        "data_type": (901, (1,), 0, ""),
-        "dimensions": (902, (3,), 1, ""),
-        "strides": (903, (3,), 1, ""),
-        "vector_count": (904, (3,), 0, ""),
-        "vectorized_dimension": (905, (3,), 0, ""),
-        "unique_id": (906, (3,), 0, ""),
-        "is_virtual": (907, (2,), 0, ""),
-        "is_by_value": (908, (2,), 0, ""),
-        "reordering_mode": (909, (20,), 0, ""),
-        "ragged_offset_desc": (913, (15,), 0, "Tensor"),
+        "byte_alignment": call.KindAttribute(number=900, types=(3,)),
+        "data_type": call.KindAttribute(number=901, types=(1,)),
+        "dimensions": call.KindAttribute(number=902, types=(3,), depth=1),
+        "strides": call.KindAttribute(number=903, types=(3,), depth=1),
+        "vector_count": call.KindAttribute(number=904, types=(3,)),
+        "vectorized_dimension": call.KindAttribute(number=905, types=(3,)),
+        "unique_id": call.KindAttribute(number=906, types=(3,)),
+        "is_virtual": call.KindAttribute(number=907, types=(2,)),
+        "is_by_value": call.KindAttribute(number=908, types=(2,)),
+        "reordering_mode": call.KindAttribute(number=909, types=(20,)),
+        "ragged_offset_desc": call.KindAttribute(number=913, types=(15,), kind="Tensor"),
     }
 
     def __init__(
         self,
         *,
         byte_alignment: int | None = None,
-        data_type: DataType | PlainInt | None = None,
-        dimensions: Sequence[int] | None = None,
-        strides: Sequence[int] | None = None,
+        data_type: cudnn.DataType | hints.PlainInt | None = None,
+        dimensions: hints.Sequence[int] | None = None,
+        strides: hints.Sequence[int] | None = None,
         vector_count: int | None = None,
         vectorized_dimension: int | None = None,
         unique_id: int | None = None,
         is_virtual: bool | None = None,
         is_by_value: bool | None = None,
-        reordering_mode: BackendTensorReordering | PlainInt | None = None,
+        reordering_mode: cudnn.BackendTensorReordering | hints.PlainInt | None = None,
         ragged_offset_desc: Tensor | None = None,
     ) -> None:
         """Set the attributes that are not None, and finalize."""
@@ -1058,57 +1100,57 @@ class Tensor(TensorBase):
 
     @property
     def byte_alignment(self) -> int | None:
-        """`CUDNN_ATTR_TENSOR_BYTE_ALIGNMENT`."""
+        """C's `CUDNN_ATTR_TENSOR_BYTE_ALIGNMENT`."""
         return self._get("byte_alignment")
 
     @property
-    def data_type(self) -> DataType | None:
-        """`CUDNN_ATTR_TENSOR_DATA_TYPE`."""
+    def data_type(self) -> cudnn.DataType | None:
+        """C's `CUDNN_ATTR_TENSOR_DATA_TYPE`."""
         return self._get("data_type")
 
     @property
     def dimensions(self) -> tuple[int, ...]:
-        """`CUDNN_ATTR_TENSOR_DIMENSIONS`."""
+        """C's `CUDNN_ATTR_TENSOR_DIMENSIONS`."""
         return self._get("dimensions")
 
     @property
     def strides(self) -> tuple[int, ...]:
-        """`CUDNN_ATTR_TENSOR_STRIDES`."""
+        """C's `CUDNN_ATTR_TENSOR_STRIDES`."""
         return self._get("strides")
 
     @property
     def vector_count(self) -> int | None:
-        """`CUDNN_ATTR_TENSOR_VECTOR_COUNT`."""
+        """C's `CUDNN_ATTR_TENSOR_VECTOR_COUNT`."""
         return self._get("vector_count")
 
     @property
     def vectorized_dimension(self) -> int | None:
-        """`CUDNN_ATTR_TENSOR_VECTORIZED_DIMENSION`."""
+        """C's `CUDNN_ATTR_TENSOR_VECTORIZED_DIMENSION`."""
         return self._get("vectorized_dimension")
 
     @property
     def unique_id(self) -> int | None:
-        """`CUDNN_ATTR_TENSOR_UNIQUE_ID`."""
+        """C's `CUDNN_ATTR_TENSOR_UNIQUE_ID`."""
         return self._get("unique_id")
 
     @property
     def is_virtual(self) -> bool | None:
-        """`CUDNN_ATTR_TENSOR_IS_VIRTUAL`."""
+        """C's `CUDNN_ATTR_TENSOR_IS_VIRTUAL`."""
         return self._get("is_virtual")
 
     @property
     def is_by_value(self) -> bool | None:
-        """`CUDNN_ATTR_TENSOR_IS_BY_VALUE`."""
+        """C's `CUDNN_ATTR_TENSOR_IS_BY_VALUE`."""
         return self._get("is_by_value")
 
     @property
-    def reordering_mode(self) -> BackendTensorReordering | None:
-        """`CUDNN_ATTR_TENSOR_REORDERING_MODE`."""
+    def reordering_mode(self) -> cudnn.BackendTensorReordering | None:
+        """C's `CUDNN_ATTR_TENSOR_REORDERING_MODE`."""
         return self._get("reordering_mode")
 
     @property
     def ragged_offset_desc(self) -> Tensor | None:
-        """`CUDNN_ATTR_TENSOR_RAGGED_OFFSET_DESC`."""
+        """C's `CUDNN_ATTR_TENSOR_RAGGED_OFFSET_DESC`."""
         return self._get("ragged_offset_desc")
 
 
@@ -1116,22 +1158,28 @@ class Matmul(Descriptor):
     """C's `CUDNN_BACKEND_MATMUL_DESCRIPTOR`."""
 
     _kind = 18
-    _attributes = {"comp_type": (1500, (1,), 0, ""), "padding_value": (1503, (4, 5), 0, "")}
+    _attributes = {
+        "comp_type": call.KindAttribute(number=1500, types=(1,)),
+        "padding_value": call.KindAttribute(number=1503, types=(4, 5)),
+    }
 
     def __init__(
-        self, *, comp_type: DataType | PlainInt | None = None, padding_value: float | None = None
+        self,
+        *,
+        comp_type: cudnn.DataType | hints.PlainInt | None = None,
+        padding_value: float | None = None,
     ) -> None:
         """Set the attributes that are not None, and finalize."""
         self._configure(comp_type=comp_type, padding_value=padding_value)
 
     @property
-    def comp_type(self) -> DataType | None:
-        """`CUDNN_ATTR_MATMUL_COMP_TYPE`."""
+    def comp_type(self) -> cudnn.DataType | None:
+        """C's `CUDNN_ATTR_MATMUL_COMP_TYPE`."""
         return self._get("comp_type")
 
     @property
     def padding_value(self) -> float | None:
-        """`CUDNN_ATTR_MATMUL_PADDING_VALUE`."""
+        """C's `CUDNN_ATTR_MATMUL_PADDING_VALUE`."""
         return self._get("padding_value")
 
 
@@ -1140,14 +1188,14 @@ class OperationMatmul(Descriptor):
 
     _kind = 19
     _attributes = {
-        "adesc": (1520, (15,), 0, "Tensor"),
-        "bdesc": (1521, (15,), 0, "Tensor"),
-        "cdesc": (1522, (15,), 0, "Tensor"),
-        "desc": (1523, (15,), 0, "Matmul"),
-        "irregularly_strided_batch_count": (1524, (3,), 0, ""),
-        "gemm_m_override_desc": (1525, (15,), 0, "Tensor"),
-        "gemm_n_override_desc": (1526, (15,), 0, "Tensor"),
-        "gemm_k_override_desc": (1527, (15,), 0, "Tensor"),
+        "adesc": call.KindAttribute(number=1520, types=(15,), kind="Tensor"),
+        "bdesc": call.KindAttribute(number=1521, types=(15,), kind="Tensor"),
+        "cdesc": call.KindAttribute(number=1522, types=(15,), kind="Tensor"),
+        "desc": call.KindAttribute(number=1523, types=(15,), kind="Matmul"),
+        "irregularly_strided_batch_count": call.KindAttribute(number=1524, types=(3,)),
+        "gemm_m_override_desc": call.KindAttribute(number=1525, types=(15,), kind="Tensor"),
+        "gemm_n_override_desc": call.KindAttribute(number=1526, types=(15,), kind="Tensor"),
+        "gemm_k_override_desc": call.KindAttribute(number=1527, types=(15,), kind="Tensor"),
     }
 
     def __init__(
@@ -1176,42 +1224,42 @@ class OperationMatmul(Descriptor):
 
     @property
     def adesc(self) -> Tensor | None:
-        """`CUDNN_ATTR_OPERATION_MATMUL_ADESC`."""
+        """C's `CUDNN_ATTR_OPERATION_MATMUL_ADESC`."""
         return self._get("adesc")
 
     @property
     def bdesc(self) -> Tensor | None:
-        """`CUDNN_ATTR_OPERATION_MATMUL_BDESC`."""
+        """C's `CUDNN_ATTR_OPERATION_MATMUL_BDESC`."""
         return self._get("bdesc")
 
     @property
     def cdesc(self) -> Tensor | None:
-        """`CUDNN_ATTR_OPERATION_MATMUL_CDESC`."""
+        """C's `CUDNN_ATTR_OPERATION_MATMUL_CDESC`."""
         return self._get("cdesc")
 
     @property
     def desc(self) -> Matmul | None:
-        """`CUDNN_ATTR_OPERATION_MATMUL_DESC`."""
+        """C's `CUDNN_ATTR_OPERATION_MATMUL_DESC`."""
         return self._get("desc")
 
     @property
     def irregularly_strided_batch_count(self) -> int | None:
-        """`CUDNN_ATTR_OPERATION_MATMUL_IRREGULARLY_STRIDED_BATCH_COUNT`."""
+        """C's `CUDNN_ATTR_OPERATION_MATMUL_IRREGULARLY_STRIDED_BATCH_COUNT`."""
         return self._get("irregularly_strided_batch_count")
 
     @property
     def gemm_m_override_desc(self) -> Tensor | None:
-        """`CUDNN_ATTR_OPERATION_MATMUL_GEMM_M_OVERRIDE_DESC`."""
+        """C's `CUDNN_ATTR_OPERATION_MATMUL_GEMM_M_OVERRIDE_DESC`."""
         return self._get("gemm_m_override_desc")
 
     @property
     def gemm_n_override_desc(self) -> Tensor | None:
-        """`CUDNN_ATTR_OPERATION_MATMUL_GEMM_N_OVERRIDE_DESC`."""
+        """C's `CUDNN_ATTR_OPERATION_MATMUL_GEMM_N_OVERRIDE_DESC`."""
         return self._get("gemm_n_override_desc")
 
     @property
     def gemm_k_override_desc(self) -> Tensor | None:
-        """`CUDNN_ATTR_OPERATION_MATMUL_GEMM_K_OVERRIDE_DESC`."""
+        """C's `CUDNN_ATTR_OPERATION_MATMUL_GEMM_K_OVERRIDE_DESC`."""
         return self._get("gemm_k_override_desc")
 
 
@@ -1220,30 +1268,30 @@ class OperationBnFinalizeStatistics(Descriptor):
 
     _kind = 20
     _attributes = {
-        "stats_mode": (780, (17,), 0, ""),
-        "math_prec": (781, (1,), 0, ""),
-        "y_sum_desc": (782, (15,), 0, "Tensor"),
-        "y_sq_sum_desc": (783, (15,), 0, "Tensor"),
-        "scale_desc": (784, (15,), 0, "Tensor"),
-        "bias_desc": (785, (15,), 0, "Tensor"),
-        "prev_running_mean_desc": (786, (15,), 0, "Tensor"),
-        "prev_running_var_desc": (787, (15,), 0, "Tensor"),
-        "updated_running_mean_desc": (788, (15,), 0, "Tensor"),
-        "updated_running_var_desc": (789, (15,), 0, "Tensor"),
-        "saved_mean_desc": (790, (15,), 0, "Tensor"),
-        "saved_inv_std_desc": (791, (15,), 0, "Tensor"),
-        "eq_scale_desc": (792, (15,), 0, "Tensor"),
-        "eq_bias_desc": (793, (15,), 0, "Tensor"),
-        "accum_count_desc": (794, (15,), 0, "Tensor"),
-        "epsilon_desc": (795, (15,), 0, "Tensor"),
-        "exp_averate_factor_desc": (796, (15,), 0, "Tensor"),
+        "stats_mode": call.KindAttribute(number=780, types=(17,)),
+        "math_prec": call.KindAttribute(number=781, types=(1,)),
+        "y_sum_desc": call.KindAttribute(number=782, types=(15,), kind="Tensor"),
+        "y_sq_sum_desc": call.KindAttribute(number=783, types=(15,), kind="Tensor"),
+        "scale_desc": call.KindAttribute(number=784, types=(15,), kind="Tensor"),
+        "bias_desc": call.KindAttribute(number=785, types=(15,), kind="Tensor"),
+        "prev_running_mean_desc": call.KindAttribute(number=786, types=(15,), kind="Tensor"),
+        "prev_running_var_desc": call.KindAttribute(number=787, types=(15,), kind="Tensor"),
+        "updated_running_mean_desc": call.KindAttribute(number=788, types=(15,), kind="Tensor"),
+        "updated_running_var_desc": call.KindAttribute(number=789, types=(15,), kind="Tensor"),
+        "saved_mean_desc": call.KindAttribute(number=790, types=(15,), kind="Tensor"),
+        "saved_inv_std_desc": call.KindAttribute(number=791, types=(15,), kind="Tensor"),
+        "eq_scale_desc": call.KindAttribute(number=792, types=(15,), kind="Tensor"),
+        "eq_bias_desc": call.KindAttribute(number=793, types=(15,), kind="Tensor"),
+        "accum_count_desc": call.KindAttribute(number=794, types=(15,), kind="Tensor"),
+        "epsilon_desc": call.KindAttribute(number=795, types=(15,), kind="Tensor"),
+        "exp_averate_factor_desc": call.KindAttribute(number=796, types=(15,), kind="Tensor"),
     }
 
     def __init__(
         self,
         *,
-        stats_mode: BnFinalizeStatsMode | PlainInt | None = None,
-        math_prec: DataType | PlainInt | None = None,
+        stats_mode: cudnn.BnFinalizeStatsMode | hints.PlainInt | None = None,
+        math_prec: cudnn.DataType | hints.PlainInt | None = None,
         y_sum_desc: Tensor | None = None,
         y_sq_sum_desc: Tensor | None = None,
         scale_desc: Tensor | None = None,
@@ -1282,88 +1330,88 @@ class OperationBnFinalizeStatistics(Descriptor):
         )
 
     @property
-    def stats_mode(self) -> BnFinalizeStatsMode | None:
-        """`CUDNN_ATTR_OPERATION_BN_FINALIZE_STATS_MODE`."""
+    def stats_mode(self) -> cudnn.BnFinalizeStatsMode | None:
+        """C's `CUDNN_ATTR_OPERATION_BN_FINALIZE_STATS_MODE`."""
         return self._get("stats_mode")
 
     @property
-    def math_prec(self) -> DataType | None:
-        """`CUDNN_ATTR_OPERATION_BN_FINALIZE_MATH_PREC`."""
+    def math_prec(self) -> cudnn.DataType | None:
+        """C's `CUDNN_ATTR_OPERATION_BN_FINALIZE_MATH_PREC`."""
         return self._get("math_prec")
 
     @property
     def y_sum_desc(self) -> Tensor | None:
-        """`CUDNN_ATTR_OPERATION_BN_FINALIZE_Y_SUM_DESC`."""
+        """C's `CUDNN_ATTR_OPERATION_BN_FINALIZE_Y_SUM_DESC`."""
         return self._get("y_sum_desc")
 
     @property
     def y_sq_sum_desc(self) -> Tensor | None:
-        """`CUDNN_ATTR_OPERATION_BN_FINALIZE_Y_SQ_SUM_DESC`."""
+        """C's `CUDNN_ATTR_OPERATION_BN_FINALIZE_Y_SQ_SUM_DESC`."""
         return self._get("y_sq_sum_desc")
 
     @property
     def scale_desc(self) -> Tensor | None:
-        """`CUDNN_ATTR_OPERATION_BN_FINALIZE_SCALE_DESC`."""
+        """C's `CUDNN_ATTR_OPERATION_BN_FINALIZE_SCALE_DESC`."""
         return self._get("scale_desc")
 
     @property
     def bias_desc(self) -> Tensor | None:
-        """`CUDNN_ATTR_OPERATION_BN_FINALIZE_BIAS_DESC`."""
+        """C's `CUDNN_ATTR_OPERATION_BN_FINALIZE_BIAS_DESC`."""
         return self._get("bias_desc")
 
     @property
     def prev_running_mean_desc(self) -> Tensor | None:
-        """`CUDNN_ATTR_OPERATION_BN_FINALIZE_PREV_RUNNING_MEAN_DESC`."""
+        """C's `CUDNN_ATTR_OPERATION_BN_FINALIZE_PREV_RUNNING_MEAN_DESC`."""
         return self._get("prev_running_mean_desc")
 
     @property
     def prev_running_var_desc(self) -> Tensor | None:
-        """`CUDNN_ATTR_OPERATION_BN_FINALIZE_PREV_RUNNING_VAR_DESC`."""
+        """C's `CUDNN_ATTR_OPERATION_BN_FINALIZE_PREV_RUNNING_VAR_DESC`."""
         return self._get("prev_running_var_desc")
 
     @property
     def updated_running_mean_desc(self) -> Tensor | None:
-        """`CUDNN_ATTR_OPERATION_BN_FINALIZE_UPDATED_RUNNING_MEAN_DESC`."""
+        """C's `CUDNN_ATTR_OPERATION_BN_FINALIZE_UPDATED_RUNNING_MEAN_DESC`."""
         return self._get("updated_running_mean_desc")
 
     @property
     def updated_running_var_desc(self) -> Tensor | None:
-        """`CUDNN_ATTR_OPERATION_BN_FINALIZE_UPDATED_RUNNING_VAR_DESC`."""
+        """C's `CUDNN_ATTR_OPERATION_BN_FINALIZE_UPDATED_RUNNING_VAR_DESC`."""
         return self._get("updated_running_var_desc")
 
     @property
     def saved_mean_desc(self) -> Tensor | None:
-        """`CUDNN_ATTR_OPERATION_BN_FINALIZE_SAVED_MEAN_DESC`."""
+        """C's `CUDNN_ATTR_OPERATION_BN_FINALIZE_SAVED_MEAN_DESC`."""
         return self._get("saved_mean_desc")
 
     @property
     def saved_inv_std_desc(self) -> Tensor | None:
-        """`CUDNN_ATTR_OPERATION_BN_FINALIZE_SAVED_INV_STD_DESC`."""
+        """C's `CUDNN_ATTR_OPERATION_BN_FINALIZE_SAVED_INV_STD_DESC`."""
         return self._get("saved_inv_std_desc")
 
     @property
     def eq_scale_desc(self) -> Tensor | None:
-        """`CUDNN_ATTR_OPERATION_BN_FINALIZE_EQ_SCALE_DESC`."""
+        """C's `CUDNN_ATTR_OPERATION_BN_FINALIZE_EQ_SCALE_DESC`."""
         return self._get("eq_scale_desc")
 
     @property
     def eq_bias_desc(self) -> Tensor | None:
-        """`CUDNN_ATTR_OPERATION_BN_FINALIZE_EQ_BIAS_DESC`."""
+        """C's `CUDNN_ATTR_OPERATION_BN_FINALIZE_EQ_BIAS_DESC`."""
         return self._get("eq_bias_desc")
 
     @property
     def accum_count_desc(self) -> Tensor | None:
-        """`CUDNN_ATTR_OPERATION_BN_FINALIZE_ACCUM_COUNT_DESC`."""
+        """C's `CUDNN_ATTR_OPERATION_BN_FINALIZE_ACCUM_COUNT_DESC`."""
         return self._get("accum_count_desc")
 
     @property
     def epsilon_desc(self) -> Tensor | None:
-        """`CUDNN_ATTR_OPERATION_BN_FINALIZE_EPSILON_DESC`."""
+        """C's `CUDNN_ATTR_OPERATION_BN_FINALIZE_EPSILON_DESC`."""
         return self._get("epsilon_desc")
 
     @property
     def exp_averate_factor_desc(self) -> Tensor | None:
-        """`CUDNN_ATTR_OPERATION_BN_FINALIZE_EXP_AVERATE_FACTOR_DESC`."""
+        """C's `CUDNN_ATTR_OPERATION_BN_FINALIZE_EXP_AVERATE_FACTOR_DESC`."""
         return self._get("exp_averate_factor_desc")
 
 
@@ -1372,34 +1420,34 @@ class Reduction(Descriptor):
 
     _kind = 21
     _attributes = {
-        "operator": (1600, (18,), 0, ""),
-        "comp_type": (1601, (1,), 0, ""),
-        "is_deterministic": (1602, (2,), 0, ""),
+        "operator": call.KindAttribute(number=1600, types=(18,)),
+        "comp_type": call.KindAttribute(number=1601, types=(1,)),
+        "is_deterministic": call.KindAttribute(number=1602, types=(2,)),
     }
 
     def __init__(
         self,
         *,
-        operator: ReduceTensorOp | PlainInt | None = None,
-        comp_type: DataType | PlainInt | None = None,
+        operator: cudnn.ReduceTensorOp | hints.PlainInt | None = None,
+        comp_type: cudnn.DataType | hints.PlainInt | None = None,
         is_deterministic: bool | None = None,
     ) -> None:
         """Set the attributes that are not None, and finalize."""
         self._configure(operator=operator, comp_type=comp_type, is_deterministic=is_deterministic)
 
     @property
-    def operator(self) -> ReduceTensorOp | None:
-        """`CUDNN_ATTR_REDUCTION_OPERATOR`."""
+    def operator(self) -> cudnn.ReduceTensorOp | None:
+        """C's `CUDNN_ATTR_REDUCTION_OPERATOR`."""
         return self._get("operator")
 
     @property
-    def comp_type(self) -> DataType | None:
-        """`CUDNN_ATTR_REDUCTION_COMP_TYPE`."""
+    def comp_type(self) -> cudnn.DataType | None:
+        """C's `CUDNN_ATTR_REDUCTION_COMP_TYPE`."""
         return self._get("comp_type")
 
     @property
     def is_deterministic(self) -> bool | None:
-        """`CUDNN_ATTR_REDUCTION_IS_DETERMINISTIC`."""
+        """C's `CUDNN_ATTR_REDUCTION_IS_DETERMINISTIC`."""
         return self._get("is_deterministic")
 
 
@@ -1408,9 +1456,9 @@ class OperationReduction(Descriptor):
 
     _kind = 22
     _attributes = {
-        "xdesc": (1610, (15,), 0, "Tensor"),
-        "ydesc": (1611, (15,), 0, "Tensor"),
-        "desc": (1612, (15,), 0, "Reduction"),
+        "xdesc": call.KindAttribute(number=1610, types=(15,), kind="Tensor"),
+        "ydesc": call.KindAttribute(number=1611, types=(15,), kind="Tensor"),
+        "desc": call.KindAttribute(number=1612, types=(15,), kind="Reduction"),
     }
 
     def __init__(
@@ -1425,17 +1473,17 @@ class OperationReduction(Descriptor):
 
     @property
     def xdesc(self) -> Tensor | None:
-        """`CUDNN_ATTR_OPERATION_REDUCTION_XDESC`."""
+        """C's `CUDNN_ATTR_OPERATION_REDUCTION_XDESC`."""
         return self._get("xdesc")
 
     @property
     def ydesc(self) -> Tensor | None:
-        """`CUDNN_ATTR_OPERATION_REDUCTION_YDESC`."""
+        """C's `CUDNN_ATTR_OPERATION_REDUCTION_YDESC`."""
         return self._get("ydesc")
 
     @property
     def desc(self) -> Reduction | None:
-        """`CUDNN_ATTR_OPERATION_REDUCTION_DESC`."""
+        """C's `CUDNN_ATTR_OPERATION_REDUCTION_DESC`."""
         return self._get("desc")
 
 
@@ -1444,23 +1492,23 @@ class OperationBnBwdWeights(Descriptor):
 
     _kind = 23
     _attributes = {
-        "math_prec": (1620, (1,), 0, ""),
-        "mean_desc": (1621, (15,), 0, "Tensor"),
-        "invstd_desc": (1622, (15,), 0, "Tensor"),
-        "bn_scale_desc": (1623, (15,), 0, "Tensor"),
-        "x_desc": (1624, (15,), 0, "Tensor"),
-        "dy_desc": (1625, (15,), 0, "Tensor"),
-        "dbn_scale_desc": (1626, (15,), 0, "Tensor"),
-        "dbn_bias_desc": (1627, (15,), 0, "Tensor"),
-        "eq_dy_scale_desc": (1628, (15,), 0, "Tensor"),
-        "eq_x_scale_desc": (1629, (15,), 0, "Tensor"),
-        "eq_bias": (1630, (15,), 0, "Tensor"),
+        "math_prec": call.KindAttribute(number=1620, types=(1,)),
+        "mean_desc": call.KindAttribute(number=1621, types=(15,), kind="Tensor"),
+        "invstd_desc": call.KindAttribute(number=1622, types=(15,), kind="Tensor"),
+        "bn_scale_desc": call.KindAttribute(number=1623, types=(15,), kind="Tensor"),
+        "x_desc": call.KindAttribute(number=1624, types=(15,), kind="Tensor"),
+        "dy_desc": call.KindAttribute(number=1625, types=(15,), kind="Tensor"),
+        "dbn_scale_desc": call.KindAttribute(number=1626, types=(15,), kind="Tensor"),
+        "dbn_bias_desc": call.KindAttribute(number=1627, types=(15,), kind="Tensor"),
+        "eq_dy_scale_desc": call.KindAttribute(number=1628, types=(15,), kind="Tensor"),
+        "eq_x_scale_desc": call.KindAttribute(number=1629, types=(15,), kind="Tensor"),
+        "eq_bias": call.KindAttribute(number=1630, types=(15,), kind="Tensor"),
     }
 
     def __init__(
         self,
         *,
-        math_prec: DataType | PlainInt | None = None,
+        math_prec: cudnn.DataType | hints.PlainInt | None = None,
         mean_desc: Tensor | None = None,
         invstd_desc: Tensor | None = None,
         bn_scale_desc: Tensor | None = None,
@@ -1488,58 +1536,58 @@ class OperationBnBwdWeights(Descriptor):
         )
 
     @property
-    def math_prec(self) -> DataType | None:
-        """`CUDNN_ATTR_OPERATION_BN_BWD_WEIGHTS_MATH_PREC`."""
+    def math_prec(self) -> cudnn.DataType | None:
+        """C's `CUDNN_ATTR_OPERATION_BN_BWD_WEIGHTS_MATH_PREC`."""
         return self._get("math_prec")
 
     @property
     def mean_desc(self) -> Tensor | None:
-        """`CUDNN_ATTR_OPERATION_BN_BWD_WEIGHTS_MEAN_DESC`."""
+        """C's `CUDNN_ATTR_OPERATION_BN_BWD_WEIGHTS_MEAN_DESC`."""
         return self._get("mean_desc")
 
     @property
     def invstd_desc(self) -> Tensor | None:
-        """`CUDNN_ATTR_OPERATION_BN_BWD_WEIGHTS_INVSTD_DESC`."""
+        """C's `CUDNN_ATTR_OPERATION_BN_BWD_WEIGHTS_INVSTD_DESC`."""
         return self._get("invstd_desc")
 
     @property
     def bn_scale_desc(self) -> Tensor | None:
-        """`CUDNN_ATTR_OPERATION_BN_BWD_WEIGHTS_BN_SCALE_DESC`."""
+        """C's `CUDNN_ATTR_OPERATION_BN_BWD_WEIGHTS_BN_SCALE_DESC`."""
         return self._get("bn_scale_desc")
 
     @property
     def x_desc(self) -> Tensor | None:
-        """`CUDNN_ATTR_OPERATION_BN_BWD_WEIGHTS_X_DESC`."""
+        """C's `CUDNN_ATTR_OPERATION_BN_BWD_WEIGHTS_X_DESC`."""
         return self._get("x_desc")
 
     @property
     def dy_desc(self) -> Tensor | None:
-        """`CUDNN_ATTR_OPERATION_BN_BWD_WEIGHTS_DY_DESC`."""
+        """C's `CUDNN_ATTR_OPERATION_BN_BWD_WEIGHTS_DY_DESC`."""
         return self._get("dy_desc")
 
     @property
     def dbn_scale_desc(self) -> Tensor | None:
-        """`CUDNN_ATTR_OPERATION_BN_BWD_WEIGHTS_DBN_SCALE_DESC`."""
+        """C's `CUDNN_ATTR_OPERATION_BN_BWD_WEIGHTS_DBN_SCALE_DESC`."""
         return self._get("dbn_scale_desc")
 
     @property
     def dbn_bias_desc(self) -> Tensor | None:
-        """`CUDNN_ATTR_OPERATION_BN_BWD_WEIGHTS_DBN_BIAS_DESC`."""
+        """C's `CUDNN_ATTR_OPERATION_BN_BWD_WEIGHTS_DBN_BIAS_DESC`."""
         return self._get("dbn_bias_desc")
 
     @property
     def eq_dy_scale_desc(self) -> Tensor | None:
-        """`CUDNN_ATTR_OPERATION_BN_BWD_WEIGHTS_EQ_DY_SCALE_DESC`."""
+        """C's `CUDNN_ATTR_OPERATION_BN_BWD_WEIGHTS_EQ_DY_SCALE_DESC`."""
         return self._get("eq_dy_scale_desc")
 
     @property
     def eq_x_scale_desc(self) -> Tensor | None:
-        """`CUDNN_ATTR_OPERATION_BN_BWD_WEIGHTS_EQ_X_SCALE_DESC`."""
+        """C's `CUDNN_ATTR_OPERATION_BN_BWD_WEIGHTS_EQ_X_SCALE_DESC`."""
         return self._get("eq_x_scale_desc")
 
     @property
     def eq_bias(self) -> Tensor | None:
-        """`CUDNN_ATTR_OPERATION_BN_BWD_WEIGHTS_EQ_BIAS`."""
+        """C's `CUDNN_ATTR_OPERATION_BN_BWD_WEIGHTS_EQ_BIAS`."""
         return self._get("eq_bias")
 
 
@@ -1548,29 +1596,29 @@ class Resample(Descriptor):
 
     _kind = 24
     _attributes = {
-        "mode": (1700, (21,), 0, ""),
-        "comp_type": (1701, (1,), 0, ""),
-        "spatial_dims": (1702, (3,), 0, ""),
-        "post_paddings": (1703, (3, 26), 1, ""),
-        "pre_paddings": (1704, (3, 26), 1, ""),
-        "strides": (1705, (3, 26), 1, ""),
-        "window_dims": (1706, (3, 26), 1, ""),
-        "nan_propagation": (1707, (10,), 0, ""),
-        "padding_mode": (1708, (22,), 0, ""),
+        "mode": call.KindAttribute(number=1700, types=(21,)),
+        "comp_type": call.KindAttribute(number=1701, types=(1,)),
+        "spatial_dims": call.KindAttribute(number=1702, types=(3,)),
+        "post_paddings": call.KindAttribute(number=1703, types=(3, 26), depth=1),
+        "pre_paddings": call.KindAttribute(number=1704, types=(3, 26), depth=1),
+        "strides": call.KindAttribute(number=1705, types=(3, 26), depth=1),
+        "window_dims": call.KindAttribute(number=1706, types=(3, 26), depth=1),
+        "nan_propagation": call.KindAttribute(number=1707, types=(10,)),
+        "padding_mode": call.KindAttribute(number=1708, types=(22,)),
     }
 
     def __init__(
         self,
         *,
-        mode: ResampleMode | PlainInt | None = None,
-        comp_type: DataType | PlainInt | None = None,
+        mode: cudnn.ResampleMode | hints.PlainInt | None = None,
+        comp_type: cudnn.DataType | hints.PlainInt | None = None,
         spatial_dims: int | None = None,
-        post_paddings: Sequence[int | Fraction | Fields] | None = None,
-        pre_paddings: Sequence[int | Fraction | Fields] | None = None,
-        strides: Sequence[int | Fraction | Fields] | None = None,
-        window_dims: Sequence[int | Fraction | Fields] | None = None,
-        nan_propagation: NanPropagation | PlainInt | None = None,
-        padding_mode: PaddingMode | PlainInt | None = None,
+        post_paddings: hints.Sequence[int | cudnn.Fraction | hints.Fields] | None = None,
+        pre_paddings: hints.Sequence[int | cudnn.Fraction | hints.Fields] | None = None,
+        strides: hints.Sequence[int | cudnn.Fraction | hints.Fields] | None = None,
+        window_dims: hints.Sequence[int | cudnn.Fraction | hints.Fields] | None = None,
+        nan_propagation: cudnn.NanPropagation | hints.PlainInt | None = None,
+        padding_mode: cudnn.PaddingMode | hints.PlainInt | None = None,
     ) -> None:
         """Set the attributes that are not None, and finalize."""
         self._configure(
@@ -1586,48 +1634,48 @@ class Resample(Descriptor):
         )
 
     @property
-    def mode(self) -> ResampleMode | None:
-        """`CUDNN_ATTR_RESAMPLE_MODE`."""
+    def mode(self) -> cudnn.ResampleMode | None:
+        """C's `CUDNN_ATTR_RESAMPLE_MODE`."""
         return self._get("mode")
 
     @property
-    def comp_type(self) -> DataType | None:
-        """`CUDNN_ATTR_RESAMPLE_COMP_TYPE`."""
+    def comp_type(self) -> cudnn.DataType | None:
+        """C's `CUDNN_ATTR_RESAMPLE_COMP_TYPE`."""
         return self._get("comp_type")
 
     @property
     def spatial_dims(self) -> int | None:
-        """`CUDNN_ATTR_RESAMPLE_SPATIAL_DIMS`."""
+        """C's `CUDNN_ATTR_RESAMPLE_SPATIAL_DIMS`."""
         return self._get("spatial_dims")
 
     @property
-    def post_paddings(self) -> tuple[int | Fraction, ...]:
-        """`CUDNN_ATTR_RESAMPLE_POST_PADDINGS`."""
+    def post_paddings(self) -> tuple[int | cudnn.Fraction, ...]:
+        """C's `CUDNN_ATTR_RESAMPLE_POST_PADDINGS`."""
         return self._get("post_paddings")
 
     @property
-    def pre_paddings(self) -> tuple[int | Fraction, ...]:
-        """`CUDNN_ATTR_RESAMPLE_PRE_PADDINGS`."""
+    def pre_paddings(self) -> tuple[int | cudnn.Fraction, ...]:
+        """C's `CUDNN_ATTR_RESAMPLE_PRE_PADDINGS`."""
         return self._get("pre_paddings")
 
     @property
-    def strides(self) -> tuple[int | Fraction, ...]:
-        """`CUDNN_ATTR_RESAMPLE_STRIDES`."""
+    def strides(self) -> tuple[int | cudnn.Fraction, ...]:
+        """C's `CUDNN_ATTR_RESAMPLE_STRIDES`."""
         return self._get("strides")
 
     @property
-    def window_dims(self) -> tuple[int | Fraction, ...]:
-        """`CUDNN_ATTR_RESAMPLE_WINDOW_DIMS`."""
+    def window_dims(self) -> tuple[int | cudnn.Fraction, ...]:
+        """C's `CUDNN_ATTR_RESAMPLE_WINDOW_DIMS`."""
         return self._get("window_dims")
 
     @property
-    def nan_propagation(self) -> NanPropagation | None:
-        """`CUDNN_ATTR_RESAMPLE_NAN_PROPAGATION`."""
+    def nan_propagation(self) -> cudnn.NanPropagation | None:
+        """C's `CUDNN_ATTR_RESAMPLE_NAN_PROPAGATION`."""
         return self._get("nan_propagation")
 
     @property
-    def padding_mode(self) -> PaddingMode | None:
-        """`CUDNN_ATTR_RESAMPLE_PADDING_MODE`."""
+    def padding_mode(self) -> cudnn.PaddingMode | None:
+        """C's `CUDNN_ATTR_RESAMPLE_PADDING_MODE`."""
         return self._get("padding_mode")
 
 
@@ -1636,12 +1684,12 @@ class OperationResampleFwd(Descriptor):
 
     _kind = 25
     _attributes = {
-        "xdesc": (1710, (15,), 0, "Tensor"),
-        "ydesc": (1711, (15,), 0, "Tensor"),
-        "idxdesc": (1712, (15,), 0, "Tensor"),
-        "alpha": (1713, (4, 5), 0, ""),
-        "beta": (1714, (4, 5), 0, ""),
-        "desc": (1716, (15,), 0, "Resample"),
+        "xdesc": call.KindAttribute(number=1710, types=(15,), kind="Tensor"),
+        "ydesc": call.KindAttribute(number=1711, types=(15,), kind="Tensor"),
+        "idxdesc": call.KindAttribute(number=1712, types=(15,), kind="Tensor"),
+        "alpha": call.KindAttribute(number=1713, types=(4, 5)),
+        "beta": call.KindAttribute(number=1714, types=(4, 5)),
+        "desc": call.KindAttribute(number=1716, types=(15,), kind="Resample"),
     }
 
     def __init__(
@@ -1661,32 +1709,32 @@ class OperationResampleFwd(Descriptor):
 
     @property
     def xdesc(self) -> Tensor | None:
-        """`CUDNN_ATTR_OPERATION_RESAMPLE_FWD_XDESC`."""
+        """C's `CUDNN_ATTR_OPERATION_RESAMPLE_FWD_XDESC`."""
         return self._get("xdesc")
 
     @property
     def ydesc(self) -> Tensor | None:
-        """`CUDNN_ATTR_OPERATION_RESAMPLE_FWD_YDESC`."""
+        """C's `CUDNN_ATTR_OPERATION_RESAMPLE_FWD_YDESC`."""
         return self._get("ydesc")
 
     @property
     def idxdesc(self) -> Tensor | None:
-        """`CUDNN_ATTR_OPERATION_RESAMPLE_FWD_IDXDESC`."""
+        """C's `CUDNN_ATTR_OPERATION_RESAMPLE_FWD_IDXDESC`."""
         return self._get("idxdesc")
 
     @property
     def alpha(self) -> float | None:
-        """`CUDNN_ATTR_OPERATION_RESAMPLE_FWD_ALPHA`."""
+        """C's `CUDNN_ATTR_OPERATION_RESAMPLE_FWD_ALPHA`."""
         return self._get("alpha")
 
     @property
     def beta(self) -> float | None:
-        """`CUDNN_ATTR_OPERATION_RESAMPLE_FWD_BETA`."""
+        """C's `CUDNN_ATTR_OPERATION_RESAMPLE_FWD_BETA`."""
         return self._get("beta")
 
     @property
     def desc(self) -> Resample | None:
-        """`CUDNN_ATTR_OPERATION_RESAMPLE_FWD_DESC`."""
+        """C's `CUDNN_ATTR_OPERATION_RESAMPLE_FWD_DESC`."""
         return self._get("desc")
 
 
@@ -1695,14 +1743,14 @@ class OperationResampleBwd(Descriptor):
 
     _kind = 26
     _attributes = {
-        "dxdesc": (1720, (15,), 0, "Tensor"),
-        "dydesc": (1721, (15,), 0, "Tensor"),
-        "idxdesc": (1722, (15,), 0, "Tensor"),
-        "alpha": (1723, (4, 5), 0, ""),
-        "beta": (1724, (4, 5), 0, ""),
-        "desc": (1725, (15,), 0, "Resample"),
-        "xdesc": (1726, (15,), 0, "Tensor"),
-        "ydesc": (1727, (15,), 0, "Tensor"),
+        "dxdesc": call.KindAttribute(number=1720, types=(15,), kind="Tensor"),
+        "dydesc": call.KindAttribute(number=1721, types=(15,), kind="Tensor"),
+        "idxdesc": call.KindAttribute(number=1722, types=(15,), kind="Tensor"),
+        "alpha": call.KindAttribute(number=1723, types=(4, 5)),
+        "beta": call.KindAttribute(number=1724, types=(4, 5)),
+        "desc": call.KindAttribute(number=1725, types=(15,), kind="Resample"),
+        "xdesc": call.KindAttribute(number=1726, types=(15,), kind="Tensor"),
+        "ydesc": call.KindAttribute(number=1727, types=(15,), kind="Tensor"),
     }
 
     def __init__(
@@ -1731,42 +1779,42 @@ class OperationResampleBwd(Descriptor):
 
     @property
     def dxdesc(self) -> Tensor | None:
-        """`CUDNN_ATTR_OPERATION_RESAMPLE_BWD_DXDESC`."""
+        """C's `CUDNN_ATTR_OPERATION_RESAMPLE_BWD_DXDESC`."""
         return self._get("dxdesc")
 
     @property
     def dydesc(self) -> Tensor | None:
-        """`CUDNN_ATTR_OPERATION_RESAMPLE_BWD_DYDESC`."""
+        """C's `CUDNN_ATTR_OPERATION_RESAMPLE_BWD_DYDESC`."""
         return self._get("dydesc")
 
     @property
     def idxdesc(self) -> Tensor | None:
-        """`CUDNN_ATTR_OPERATION_RESAMPLE_BWD_IDXDESC`."""
+        """C's `CUDNN_ATTR_OPERATION_RESAMPLE_BWD_IDXDESC`."""
         return self._get("idxdesc")
 
     @property
     def alpha(self) -> float | None:
-        """`CUDNN_ATTR_OPERATION_RESAMPLE_BWD_ALPHA`."""
+        """C's `CUDNN_ATTR_OPERATION_RESAMPLE_BWD_ALPHA`."""
         return self._get("alpha")
 
     @property
     def beta(self) -> float | None:
-        """`CUDNN_ATTR_OPERATION_RESAMPLE_BWD_BETA`."""
+        """C's `CUDNN_ATTR_OPERATION_RESAMPLE_BWD_BETA`."""
         return self._get("beta")
 
     @property
     def desc(self) -> Resample | None:
-        """`CUDNN_ATTR_OPERATION_RESAMPLE_BWD_DESC`."""
+        """C's `CUDNN_ATTR_OPERATION_RESAMPLE_BWD_DESC`."""
         return self._get("desc")
 
     @property
     def xdesc(self) -> Tensor | None:
-        """`CUDNN_ATTR_OPERATION_RESAMPLE_BWD_XDESC`."""
+        """C's `CUDNN_ATTR_OPERATION_RESAMPLE_BWD_XDESC`."""
         return self._get("xdesc")
 
     @property
     def ydesc(self) -> Tensor | None:
-        """`CUDNN_ATTR_OPERATION_RESAMPLE_BWD_YDESC`."""
+        """C's `CUDNN_ATTR_OPERATION_RESAMPLE_BWD_YDESC`."""
         return self._get("ydesc")
 
 
@@ -1775,17 +1823,17 @@ class OperationConcat(Descriptor):
 
     _kind = 27
     _attributes = {
-        "axis": (1800, (3,), 0, ""),
-        "input_descs": (1801, (15,), 1, "Tensor"),
-        "inplace_index": (1802, (3,), 0, ""),
-        "output_desc": (1803, (15,), 0, "Tensor"),
+        "axis": call.KindAttribute(number=1800, types=(3,)),
+        "input_descs": call.KindAttribute(number=1801, types=(15,), depth=1, kind="Tensor"),
+        "inplace_index": call.KindAttribute(number=1802, types=(3,)),
+        "output_desc": call.KindAttribute(number=1803, types=(15,), kind="Tensor"),
     }
 
     def __init__(
         self,
         *,
         axis: int | None = None,
-        input_descs: Sequence[Tensor] | None = None,
+        input_descs: hints.Sequence[Tensor] | None = None,
         inplace_index: int | None = None,
         output_desc: Tensor | None = None,
     ) -> None:
@@ -1796,22 +1844,22 @@ class OperationConcat(Descriptor):
 
     @property
     def axis(self) -> int | None:
-        """`CUDNN_ATTR_OPERATION_CONCAT_AXIS`."""
+        """C's `CUDNN_ATTR_OPERATION_CONCAT_AXIS`."""
         return self._get("axis")
 
     @property
     def input_descs(self) -> tuple[Tensor, ...]:
-        """`CUDNN_ATTR_OPERATION_CONCAT_INPUT_DESCS`."""
+        """C's `CUDNN_ATTR_OPERATION_CONCAT_INPUT_DESCS`."""
         return self._get("input_descs")
 
     @property
     def inplace_index(self) -> int | None:
-        """`CUDNN_ATTR_OPERATION_CONCAT_INPLACE_INDEX`."""
+        """C's `CUDNN_ATTR_OPERATION_CONCAT_INPLACE_INDEX`."""
         return self._get("inplace_index")
 
     @property
     def output_desc(self) -> Tensor | None:
-        """`CUDNN_ATTR_OPERATION_CONCAT_OUTPUT_DESC`."""
+        """C's `CUDNN_ATTR_OPERATION_CONCAT_OUTPUT_DESC`."""
         return self._get("output_desc")
 
 
@@ -1820,17 +1868,17 @@ class OperationSignal(Descriptor):
 
     _kind = 28
     _attributes = {
-        "mode": (1900, (25,), 0, ""),
-        "flagdesc": (1901, (15,), 0, "Tensor"),
-        "value": (1902, (3,), 0, ""),
-        "xdesc": (1903, (15,), 0, "Tensor"),
-        "ydesc": (1904, (15,), 0, "Tensor"),
+        "mode": call.KindAttribute(number=1900, types=(25,)),
+        "flagdesc": call.KindAttribute(number=1901, types=(15,), kind="Tensor"),
+        "value": call.KindAttribute(number=1902, types=(3,)),
+        "xdesc": call.KindAttribute(number=1903, types=(15,), kind="Tensor"),
+        "ydesc": call.KindAttribute(number=1904, types=(15,), kind="Tensor"),
     }
 
     def __init__(
         self,
         *,
-        mode: SignalMode | PlainInt | None = None,
+        mode: cudnn.SignalMode | hints.PlainInt | None = None,
         flagdesc: Tensor | None = None,
         value: int | None = None,
         xdesc: Tensor | None = None,
@@ -1840,28 +1888,28 @@ class OperationSignal(Descriptor):
         self._configure(mode=mode, flagdesc=flagdesc, value=value, xdesc=xdesc, ydesc=ydesc)
 
     @property
-    def mode(self) -> SignalMode | None:
-        """`CUDNN_ATTR_OPERATION_SIGNAL_MODE`."""
+    def mode(self) -> cudnn.SignalMode | None:
+        """C's `CUDNN_ATTR_OPERATION_SIGNAL_MODE`."""
         return self._get("mode")
 
     @property
     def flagdesc(self) -> Tensor | None:
-        """`CUDNN_ATTR_OPERATION_SIGNAL_FLAGDESC`."""
+        """C's `CUDNN_ATTR_OPERATION_SIGNAL_FLAGDESC`."""
         return self._get("flagdesc")
 
     @property
     def value(self) -> int | None:
-        """`CUDNN_ATTR_OPERATION_SIGNAL_VALUE`."""
+        """C's `CUDNN_ATTR_OPERATION_SIGNAL_VALUE`."""
         return self._get("value")
 
     @property
     def xdesc(self) -> Tensor | None:
-        """`CUDNN_ATTR_OPERATION_SIGNAL_XDESC`."""
+        """C's `CUDNN_ATTR_OPERATION_SIGNAL_XDESC`."""
         return self._get("xdesc")
 
     @property
     def ydesc(self) -> Tensor | None:
-        """`CUDNN_ATTR_OPERATION_SIGNAL_YDESC`."""
+        """C's `CUDNN_ATTR_OPERATION_SIGNAL_YDESC`."""
         return self._get("ydesc")
 
 
@@ -1870,28 +1918,28 @@ class OperationNormForward(Descriptor):
 
     _kind = 29
     _attributes = {
-        "mode": (2000, (27,), 0, ""),
-        "phase": (2001, (28,), 0, ""),
-        "xdesc": (2002, (15,), 0, "Tensor"),
-        "mean_desc": (2003, (15,), 0, "Tensor"),
-        "inv_variance_desc": (2004, (15,), 0, "Tensor"),
-        "scale_desc": (2005, (15,), 0, "Tensor"),
-        "bias_desc": (2006, (15,), 0, "Tensor"),
-        "epsilon_desc": (2007, (15,), 0, "Tensor"),
-        "exp_avg_factor_desc": (2008, (15,), 0, "Tensor"),
-        "input_running_mean_desc": (2009, (15,), 0, "Tensor"),
-        "input_running_var_desc": (2010, (15,), 0, "Tensor"),
-        "output_running_mean_desc": (2011, (15,), 0, "Tensor"),
-        "output_running_var_desc": (2012, (15,), 0, "Tensor"),
-        "ydesc": (2013, (15,), 0, "Tensor"),
-        "peer_stat_descs": (2014, (15,), 1, "Tensor"),
+        "mode": call.KindAttribute(number=2000, types=(27,)),
+        "phase": call.KindAttribute(number=2001, types=(28,)),
+        "xdesc": call.KindAttribute(number=2002, types=(15,), kind="Tensor"),
+        "mean_desc": call.KindAttribute(number=2003, types=(15,), kind="Tensor"),
+        "inv_variance_desc": call.KindAttribute(number=2004, types=(15,), kind="Tensor"),
+        "scale_desc": call.KindAttribute(number=2005, types=(15,), kind="Tensor"),
+        "bias_desc": call.KindAttribute(number=2006, types=(15,), kind="Tensor"),
+        "epsilon_desc": call.KindAttribute(number=2007, types=(15,), kind="Tensor"),
+        "exp_avg_factor_desc": call.KindAttribute(number=2008, types=(15,), kind="Tensor"),
+        "input_running_mean_desc": call.KindAttribute(number=2009, types=(15,), kind="Tensor"),
+        "input_running_var_desc": call.KindAttribute(number=2010, types=(15,), kind="Tensor"),
+        "output_running_mean_desc": call.KindAttribute(number=2011, types=(15,), kind="Tensor"),
+        "output_running_var_desc": call.KindAttribute(number=2012, types=(15,), kind="Tensor"),
+        "ydesc": call.KindAttribute(number=2013, types=(15,), kind="Tensor"),
+        "peer_stat_descs": call.KindAttribute(number=2014, types=(15,), depth=1, kind="Tensor"),
     }
 
     def __init__(
         self,
         *,
-        mode: BackendNormMode | PlainInt | None = None,
-        phase: BackendNormFwdPhase | PlainInt | None = None,
+        mode: cudnn.BackendNormMode | hints.PlainInt | None = None,
+        phase: cudnn.BackendNormFwdPhase | hints.PlainInt | None = None,
         xdesc: Tensor | None = None,
         mean_desc: Tensor | None = None,
         inv_variance_desc: Tensor | None = None,
@@ -1904,7 +1952,7 @@ class OperationNormForward(Descriptor):
         output_running_mean_desc: Tensor | None = None,
         output_running_var_desc: Tensor | None = None,
         ydesc: Tensor | None = None,
-        peer_stat_descs: Sequence[Tensor] | None = None,
+        peer_stat_descs: hints.Sequence[Tensor] | None = None,
     ) -> None:
         """Set the attributes that are not None, and finalize."""
         self._configure(
@@ -1926,78 +1974,78 @@ class OperationNormForward(Descriptor):
         )
 
     @property
-    def mode(self) -> BackendNormMode | None:
-        """`CUDNN_ATTR_OPERATION_NORM_FWD_MODE`."""
+    def mode(self) -> cudnn.BackendNormMode | None:
+        """C's `CUDNN_ATTR_OPERATION_NORM_FWD_MODE`."""
         return self._get("mode")
 
     @property
-    def phase(self) -> BackendNormFwdPhase | None:
-        """`CUDNN_ATTR_OPERATION_NORM_FWD_PHASE`."""
+    def phase(self) -> cudnn.BackendNormFwdPhase | None:
+        """C's `CUDNN_ATTR_OPERATION_NORM_FWD_PHASE`."""
         return self._get("phase")
 
     @property
     def xdesc(self) -> Tensor | None:
-        """`CUDNN_ATTR_OPERATION_NORM_FWD_XDESC`."""
+        """C's `CUDNN_ATTR_OPERATION_NORM_FWD_XDESC`."""
         return self._get("xdesc")
 
     @property
     def mean_desc(self) -> Tensor | None:
-        """`CUDNN_ATTR_OPERATION_NORM_FWD_MEAN_DESC`."""
+        """C's `CUDNN_ATTR_OPERATION_NORM_FWD_MEAN_DESC`."""
         return self._get("mean_desc")
 
     @property
     def inv_variance_desc(self) -> Tensor | None:
-        """`CUDNN_ATTR_OPERATION_NORM_FWD_INV_VARIANCE_DESC`."""
+        """C's `CUDNN_ATTR_OPERATION_NORM_FWD_INV_VARIANCE_DESC`."""
         return self._get("inv_variance_desc")
 
     @property
     def scale_desc(self) -> Tensor | None:
-        """`CUDNN_ATTR_OPERATION_NORM_FWD_SCALE_DESC`."""
+        """C's `CUDNN_ATTR_OPERATION_NORM_FWD_SCALE_DESC`."""
         return self._get("scale_desc")
 
     @property
     def bias_desc(self) -> Tensor | None:
-        """`CUDNN_ATTR_OPERATION_NORM_FWD_BIAS_DESC`."""
+        """C's `CUDNN_ATTR_OPERATION_NORM_FWD_BIAS_DESC`."""
         return self._get("bias_desc")
 
     @property
     def epsilon_desc(self) -> Tensor | None:
-        """`CUDNN_ATTR_OPERATION_NORM_FWD_EPSILON_DESC`."""
+        """C's `CUDNN_ATTR_OPERATION_NORM_FWD_EPSILON_DESC`."""
         return self._get("epsilon_desc")
 
     @property
     def exp_avg_factor_desc(self) -> Tensor | None:
-        """`CUDNN_ATTR_OPERATION_NORM_FWD_EXP_AVG_FACTOR_DESC`."""
+        """C's `CUDNN_ATTR_OPERATION_NORM_FWD_EXP_AVG_FACTOR_DESC`."""
         return self._get("exp_avg_factor_desc")
 
     @property
     def input_running_mean_desc(self) -> Tensor | None:
-        """`CUDNN_ATTR_OPERATION_NORM_FWD_INPUT_RUNNING_MEAN_DESC`."""
+        """C's `CUDNN_ATTR_OPERATION_NORM_FWD_INPUT_RUNNING_MEAN_DESC`."""
         return self._get("input_running_mean_desc")
 
     @property
     def input_running_var_desc(self) -> Tensor | None:
-        """`CUDNN_ATTR_OPERATION_NORM_FWD_INPUT_RUNNING_VAR_DESC`."""
+        """C's `CUDNN_ATTR_OPERATION_NORM_FWD_INPUT_RUNNING_VAR_DESC`."""
         return self._get("input_running_var_desc")
 
     @property
     def output_running_mean_desc(self) -> Tensor | None:
-        """`CUDNN_ATTR_OPERATION_NORM_FWD_OUTPUT_RUNNING_MEAN_DESC`."""
+        """C's `CUDNN_ATTR_OPERATION_NORM_FWD_OUTPUT_RUNNING_MEAN_DESC`."""
         return self._get("output_running_mean_desc")
 
     @property
     def output_running_var_desc(self) -> Tensor | None:
-        """`CUDNN_ATTR_OPERATION_NORM_FWD_OUTPUT_RUNNING_VAR_DESC`."""
+        """C's `CUDNN_ATTR_OPERATION_NORM_FWD_OUTPUT_RUNNING_VAR_DESC`."""
         return self._get("output_running_var_desc")
 
     @property
     def ydesc(self) -> Tensor | None:
-        """`CUDNN_ATTR_OPERATION_NORM_FWD_YDESC`."""
+        """C's `CUDNN_ATTR_OPERATION_NORM_FWD_YDESC`."""
         return self._get("ydesc")
 
     @property
     def peer_stat_descs(self) -> tuple[Tensor, ...]:
-        """`CUDNN_ATTR_OPERATION_NORM_FWD_PEER_STAT_DESCS`."""
+        """C's `CUDNN_ATTR_OPERATION_NORM_FWD_PEER_STAT_DESCS`."""
         return self._get("peer_stat_descs")
 
 
@@ -2006,23 +2054,23 @@ class OperationNormBackward(Descriptor):
 
     _kind = 30
     _attributes = {
-        "mode": (2100, (27,), 0, ""),
-        "xdesc": (2101, (15,), 0, "Tensor"),
-        "mean_desc": (2102, (15,), 0, "Tensor"),
-        "inv_variance_desc": (2103, (15,), 0, "Tensor"),
-        "dydesc": (2104, (15,), 0, "Tensor"),
-        "scale_desc": (2105, (15,), 0, "Tensor"),
-        "epsilon_desc": (2106, (15,), 0, "Tensor"),
-        "dscale_desc": (2107, (15,), 0, "Tensor"),
-        "dbias_desc": (2108, (15,), 0, "Tensor"),
-        "dxdesc": (2109, (15,), 0, "Tensor"),
-        "peer_stat_descs": (2110, (15,), 1, "Tensor"),
+        "mode": call.KindAttribute(number=2100, types=(27,)),
+        "xdesc": call.KindAttribute(number=2101, types=(15,), kind="Tensor"),
+        "mean_desc": call.KindAttribute(number=2102, types=(15,), kind="Tensor"),
+        "inv_variance_desc": call.KindAttribute(number=2103, types=(15,), kind="Tensor"),
+        "dydesc": call.KindAttribute(number=2104, types=(15,), kind="Tensor"),
+        "scale_desc": call.KindAttribute(number=2105, types=(15,), kind="Tensor"),
+        "epsilon_desc": call.KindAttribute(number=2106, types=(15,), kind="Tensor"),
+        "dscale_desc": call.KindAttribute(number=2107, types=(15,), kind="Tensor"),
+        "dbias_desc": call.KindAttribute(number=2108, types=(15,), kind="Tensor"),
+        "dxdesc": call.KindAttribute(number=2109, types=(15,), kind="Tensor"),
+        "peer_stat_descs": call.KindAttribute(number=2110, types=(15,), depth=1, kind="Tensor"),
     }
 
     def __init__(
         self,
         *,
-        mode: BackendNormMode | PlainInt | None = None,
+        mode: cudnn.BackendNormMode | hints.PlainInt | None = None,
         xdesc: Tensor | None = None,
         mean_desc: Tensor | None = None,
         inv_variance_desc: Tensor | None = None,
@@ -2032,7 +2080,7 @@ class OperationNormBackward(Descriptor):
         dscale_desc: Tensor | None = None,
         dbias_desc: Tensor | None = None,
         dxdesc: Tensor | None = None,
-        peer_stat_descs: Sequence[Tensor] | None = None,
+        peer_stat_descs: hints.Sequence[Tensor] | None = None,
     ) -> None:
         """Set the attributes that are not None, and finalize."""
         self._configure(
@@ -2050,58 +2098,58 @@ class OperationNormBackward(Descriptor):
         )
 
     @property
-    def mode(self) -> BackendNormMode | None:
-        """`CUDNN_ATTR_OPERATION_NORM_BWD_MODE`."""
+    def mode(self) -> cudnn.BackendNormMode | None:
+        """C's `CUDNN_ATTR_OPERATION_NORM_BWD_MODE`."""
         return self._get("mode")
 
     @property
     def xdesc(self) -> Tensor | None:
-        """`CUDNN_ATTR_OPERATION_NORM_BWD_XDESC`."""
+        """C's `CUDNN_ATTR_OPERATION_NORM_BWD_XDESC`."""
         return self._get("xdesc")
 
     @property
     def mean_desc(self) -> Tensor | None:
-        """`CUDNN_ATTR_OPERATION_NORM_BWD_MEAN_DESC`."""
+        """C's `CUDNN_ATTR_OPERATION_NORM_BWD_MEAN_DESC`."""
         return self._get("mean_desc")
 
     @property
     def inv_variance_desc(self) -> Tensor | None:
-        """`CUDNN_ATTR_OPERATION_NORM_BWD_INV_VARIANCE_DESC`."""
+        """C's `CUDNN_ATTR_OPERATION_NORM_BWD_INV_VARIANCE_DESC`."""
         return self._get("inv_variance_desc")
 
     @property
     def dydesc(self) -> Tensor | None:
-        """`CUDNN_ATTR_OPERATION_NORM_BWD_DYDESC`."""
+        """C's `CUDNN_ATTR_OPERATION_NORM_BWD_DYDESC`."""
         return self._get("dydesc")
 
     @property
     def scale_desc(self) -> Tensor | None:
-        """`CUDNN_ATTR_OPERATION_NORM_BWD_SCALE_DESC`."""
+        """C's `CUDNN_ATTR_OPERATION_NORM_BWD_SCALE_DESC`."""
         return self._get("scale_desc")
 
     @property
     def epsilon_desc(self) -> Tensor | None:
-        """`CUDNN_ATTR_OPERATION_NORM_BWD_EPSILON_DESC`."""
+        """C's `CUDNN_ATTR_OPERATION_NORM_BWD_EPSILON_DESC`."""
         return self._get("epsilon_desc")
 
     @property
     def dscale_desc(self) -> Tensor | None:
-        """`CUDNN_ATTR_OPERATION_NORM_BWD_DSCALE_DESC`."""
+        """C's `CUDNN_ATTR_OPERATION_NORM_BWD_DSCALE_DESC`."""
         return self._get("dscale_desc")
 
     @property
     def dbias_desc(self) -> Tensor | None:
-        """`CUDNN_ATTR_OPERATION_NORM_BWD_DBIAS_DESC`."""
+        """C's `CUDNN_ATTR_OPERATION_NORM_BWD_DBIAS_DESC`."""
         return self._get("dbias_desc")
 
     @property
     def dxdesc(self) -> Tensor | None:
-        """`CUDNN_ATTR_OPERATION_NORM_BWD_DXDESC`."""
+        """C's `CUDNN_ATTR_OPERATION_NORM_BWD_DXDESC`."""
         return self._get("dxdesc")
 
     @property
     def peer_stat_descs(self) -> tuple[Tensor, ...]:
-        """`CUDNN_ATTR_OPERATION_NORM_BWD_PEER_STAT_DESCS`."""
+        """C's `CUDNN_ATTR_OPERATION_NORM_BWD_PEER_STAT_DESCS`."""
         return self._get("peer_stat_descs")
 
 
@@ -2109,7 +2157,10 @@ class OperationReshape(Descriptor):
     """C's `CUDNN_BACKEND_OPERATION_RESHAPE_DESCRIPTOR`."""
 
     _kind = 31
-    _attributes = {"xdesc": (2200, (15,), 0, "Tensor"), "ydesc": (2201, (15,), 0, "Tensor")}
+    _attributes = {
+        "xdesc": call.KindAttribute(number=2200, types=(15,), kind="Tensor"),
+        "ydesc": call.KindAttribute(number=2201, types=(15,), kind="Tensor"),
+    }
 
     def __init__(self, *, xdesc: Tensor | None = None, ydesc: Tensor | None = None) -> None:
         """Set the attributes that are not None, and finalize."""
@@ -2117,12 +2168,12 @@ class OperationReshape(Descriptor):
 
     @property
     def xdesc(self) -> Tensor | None:
-        """`CUDNN_ATTR_OPERATION_RESHAPE_XDESC`."""
+        """C's `CUDNN_ATTR_OPERATION_RESHAPE_XDESC`."""
         return self._get("xdesc")
 
     @property
     def ydesc(self) -> Tensor | None:
-        """`CUDNN_ATTR_OPERATION_RESHAPE_YDESC`."""
+        """C's `CUDNN_ATTR_OPERATION_RESHAPE_YDESC`."""
         return self._get("ydesc")
 
 
@@ -2131,18 +2182,18 @@ class Rng(Descriptor):
 
     _kind = 32
     _attributes = {
-        "distribution": (2300, (29,), 0, ""),
-        "normal_dist_mean": (2301, (5,), 0, ""),
-        "normal_dist_standard_deviation": (2302, (5,), 0, ""),
-        "uniform_dist_maximum": (2303, (5,), 0, ""),
-        "uniform_dist_minimum": (2304, (5,), 0, ""),
-        "bernoulli_dist_probability": (2305, (5,), 0, ""),
+        "distribution": call.KindAttribute(number=2300, types=(29,)),
+        "normal_dist_mean": call.KindAttribute(number=2301, types=(5,)),
+        "normal_dist_standard_deviation": call.KindAttribute(number=2302, types=(5,)),
+        "uniform_dist_maximum": call.KindAttribute(number=2303, types=(5,)),
+        "uniform_dist_minimum": call.KindAttribute(number=2304, types=(5,)),
+        "bernoulli_dist_probability": call.KindAttribute(number=2305, types=(5,)),
     }
 
     def __init__(
         self,
         *,
-        distribution: RngDistribution | PlainInt | None = None,
+        distribution: cudnn.RngDistribution | hints.PlainInt | None = None,
         normal_dist_mean: float | None = None,
         normal_dist_standard_deviation: float | None = None,
         uniform_dist_maximum: float | None = None,
@@ -2160,33 +2211,33 @@ class Rng(Descriptor):
         )
 
     @property
-    def distribution(self) -> RngDistribution | None:
-        """`CUDNN_ATTR_RNG_DISTRIBUTION`."""
+    def distribution(self) -> cudnn.RngDistribution | None:
+        """C's `CUDNN_ATTR_RNG_DISTRIBUTION`."""
         return self._get("distribution")
 
     @property
     def normal_dist_mean(self) -> float | None:
-        """`CUDNN_ATTR_RNG_NORMAL_DIST_MEAN`."""
+        """C's `CUDNN_ATTR_RNG_NORMAL_DIST_MEAN`."""
         return self._get("normal_dist_mean")
 
     @property
     def normal_dist_standard_deviation(self) -> float | None:
-        """`CUDNN_ATTR_RNG_NORMAL_DIST_STANDARD_DEVIATION`."""
+        """C's `CUDNN_ATTR_RNG_NORMAL_DIST_STANDARD_DEVIATION`."""
         return self._get("normal_dist_standard_deviation")
 
     @property
     def uniform_dist_maximum(self) -> float | None:
-        """`CUDNN_ATTR_RNG_UNIFORM_DIST_MAXIMUM`."""
+        """C's `CUDNN_ATTR_RNG_UNIFORM_DIST_MAXIMUM`."""
         return self._get("uniform_dist_maximum")
 
     @property
     def uniform_dist_minimum(self) -> float | None:
-        """`CUDNN_ATTR_RNG_UNIFORM_DIST_MINIMUM`."""
+        """C's `CUDNN_ATTR_RNG_UNIFORM_DIST_MINIMUM`."""
         return self._get("uniform_dist_minimum")
 
     @property
     def bernoulli_dist_probability(self) -> float | None:
-        """`CUDNN_ATTR_RNG_BERNOULLI_DIST_PROBABILITY`."""
+        """C's `CUDNN_ATTR_RNG_BERNOULLI_DIST_PROBABILITY`."""
         return self._get("bernoulli_dist_probability")
 
 
@@ -2195,10 +2246,10 @@ class OperationRng(Descriptor):
 
     _kind = 33
     _attributes = {
-        "ydesc": (2310, (15,), 0, "Tensor"),
-        "seed": (2311, (3, 15), 0, "Tensor"),
-        "desc": (2312, (15,), 0, "Rng"),
-        "offset_desc": (2313, (15,), 0, "Tensor"),
+        "ydesc": call.KindAttribute(number=2310, types=(15,), kind="Tensor"),
+        "seed": call.KindAttribute(number=2311, types=(3, 15), kind="Tensor"),
+        "desc": call.KindAttribute(number=2312, types=(15,), kind="Rng"),
+        "offset_desc": call.KindAttribute(number=2313, types=(15,), kind="Tensor"),
     }
 
     def __init__(
@@ -2214,22 +2265,22 @@ class OperationRng(Descriptor):
 
     @property
     def ydesc(self) -> Tensor | None:
-        """`CUDNN_ATTR_OPERATION_RNG_YDESC`."""
+        """C's `CUDNN_ATTR_OPERATION_RNG_YDESC`."""
         return self._get("ydesc")
 
     @property
     def seed(self) -> int | Tensor | None:
-        """`CUDNN_ATTR_OPERATION_RNG_SEED`."""
+        """C's `CUDNN_ATTR_OPERATION_RNG_SEED`."""
         return self._get("seed")
 
     @property
     def desc(self) -> Rng | None:
-        """`CUDNN_ATTR_OPERATION_RNG_DESC`."""
+        """C's `CUDNN_ATTR_OPERATION_RNG_DESC`."""
         return self._get("desc")
 
     @property
     def offset_desc(self) -> Tensor | None:
-        """`CUDNN_ATTR_OPERATION_RNG_OFFSET_DESC`."""
+        """C's `CUDNN_ATTR_OPERATION_RNG_OFFSET_DESC`."""
         return self._get("offset_desc")
 
 
@@ -2238,9 +2289,11 @@ class KernelCache(Descriptor):
 
     _kind = 34
     _attributes = {
-        "operation_graph": (2400, (15,), 0, "OperationGraph"),
-        "is_enginecfg_kernel_cached": (2401, (15,), 0, "EngineConfig"),
-        "json_representation": (2402, (24,), 1, ""),
+        "operation_graph": call.KindAttribute(number=2400, types=(15,), kind="OperationGraph"),
+        "is_enginecfg_kernel_cached": call.KindAttribute(
+            number=2401, types=(15,), kind="EngineConfig"
+        ),
+        "json_representation": call.KindAttribute(number=2402, types=(24,), depth=1),
     }
 
     def __init__(
@@ -2254,16 +2307,16 @@ class KernelCache(Descriptor):
 
     @property
     def operation_graph(self) -> OperationGraph | None:
-        """`CUDNN_ATTR_KERNEL_CACHE_OPERATION_GRAPH`."""
+        """C's `CUDNN_ATTR_KERNEL_CACHE_OPERATION_GRAPH`."""
         return self._get("operation_graph")
 
     def is_enginecfg_kernel_cached(self, other: EngineConfig) -> bool:
-        """`CUDNN_ATTR_KERNEL_CACHE_IS_ENGINECFG_KERNEL_CACHED`."""
+        """C's `CUDNN_ATTR_KERNEL_CACHE_IS_ENGINECFG_KERNEL_CACHED`."""
         return self._answer("is_enginecfg_kernel_cached", other)
 
     @property
     def json_representation(self) -> bytes:
-        """`CUDNN_ATTR_KERNEL_CACHE_JSON_REPRESENTATION`."""
+        """C's `CUDNN_ATTR_KERNEL_CACHE_JSON_REPRESENTATION`."""
         return self._get("json_representation")
 
 
@@ -2272,10 +2325,10 @@ class OperationPagedCacheLoad(Descriptor):
 
     _kind = 35
     _attributes = {
-        "container_desc": (1950, (15,), 0, "Tensor"),
-        "ydesc": (1951, (15,), 0, "Tensor"),
-        "sequence_desc": (1952, (15,), 0, "Tensor"),
-        "page_table_desc": (1953, (15,), 0, "Tensor"),
+        "container_desc": call.KindAttribute(number=1950, types=(15,), kind="Tensor"),
+        "ydesc": call.KindAttribute(number=1951, types=(15,), kind="Tensor"),
+        "sequence_desc": call.KindAttribute(number=1952, types=(15,), kind="Tensor"),
+        "page_table_desc": call.KindAttribute(number=1953, types=(15,), kind="Tensor"),
     }
 
     def __init__(
@@ -2296,22 +2349,22 @@ class OperationPagedCacheLoad(Descriptor):
 
     @property
     def container_desc(self) -> Tensor | None:
-        """`CUDNN_ATTR_OPERATION_PAGED_CACHE_LOAD_CONTAINER_DESC`."""
+        """C's `CUDNN_ATTR_OPERATION_PAGED_CACHE_LOAD_CONTAINER_DESC`."""
         return self._get("container_desc")
 
     @property
     def ydesc(self) -> Tensor | None:
-        """`CUDNN_ATTR_OPERATION_PAGED_CACHE_LOAD_YDESC`."""
+        """C's `CUDNN_ATTR_OPERATION_PAGED_CACHE_LOAD_YDESC`."""
         return self._get("ydesc")
 
     @property
     def sequence_desc(self) -> Tensor | None:
-        """`CUDNN_ATTR_OPERATION_PAGED_CACHE_LOAD_SEQUENCE_DESC`."""
+        """C's `CUDNN_ATTR_OPERATION_PAGED_CACHE_LOAD_SEQUENCE_DESC`."""
         return self._get("sequence_desc")
 
     @property
     def page_table_desc(self) -> Tensor | None:
-        """`CUDNN_ATTR_OPERATION_PAGED_CACHE_LOAD_PAGE_TABLE_DESC`."""
+        """C's `CUDNN_ATTR_OPERATION_PAGED_CACHE_LOAD_PAGE_TABLE_DESC`."""
         return self._get("page_table_desc")
 
 
@@ -2320,11 +2373,11 @@ class OperationBlockScaleQuantize(Descriptor):
 
     _kind = 36
     _attributes = {
-        "xdesc": (2500, (15,), 0, "Tensor"),
-        "ydesc": (2501, (15,), 0, "Tensor"),
-        "scale_desc": (2502, (15,), 0, "Tensor"),
-        "math_prec": (2503, (1,), 0, ""),
-        "block_size": (2504, (23,), 0, ""),
+        "xdesc": call.KindAttribute(number=2500, types=(15,), kind="Tensor"),
+        "ydesc": call.KindAttribute(number=2501, types=(15,), kind="Tensor"),
+        "scale_desc": call.KindAttribute(number=2502, types=(15,), kind="Tensor"),
+        "math_prec": call.KindAttribute(number=2503, types=(1,)),
+        "block_size": call.KindAttribute(number=2504, types=(23,)),
     }
 
     def __init__(
@@ -2333,7 +2386,7 @@ class OperationBlockScaleQuantize(Descriptor):
         xdesc: Tensor | None = None,
         ydesc: Tensor | None = None,
         scale_desc: Tensor | None = None,
-        math_prec: DataType | PlainInt | None = None,
+        math_prec: cudnn.DataType | hints.PlainInt | None = None,
         block_size: int | None = None,
     ) -> None:
         """Set the attributes that are not None, and finalize."""
@@ -2347,27 +2400,27 @@ class OperationBlockScaleQuantize(Descriptor):
 
     @property
     def xdesc(self) -> Tensor | None:
-        """`CUDNN_ATTR_OPERATION_BLOCK_SCALE_QUANTIZE_XDESC`."""
+        """C's `CUDNN_ATTR_OPERATION_BLOCK_SCALE_QUANTIZE_XDESC`."""
         return self._get("xdesc")
 
     @property
     def ydesc(self) -> Tensor | None:
-        """`CUDNN_ATTR_OPERATION_BLOCK_SCALE_QUANTIZE_YDESC`."""
+        """C's `CUDNN_ATTR_OPERATION_BLOCK_SCALE_QUANTIZE_YDESC`."""
         return self._get("ydesc")
 
     @property
     def scale_desc(self) -> Tensor | None:
-        """`CUDNN_ATTR_OPERATION_BLOCK_SCALE_QUANTIZE_SCALE_DESC`."""
+        """C's `CUDNN_ATTR_OPERATION_BLOCK_SCALE_QUANTIZE_SCALE_DESC`."""
         return self._get("scale_desc")
 
     @property
-    def math_prec(self) -> DataType | None:
-        """`CUDNN_ATTR_OPERATION_BLOCK_SCALE_QUANTIZE_MATH_PREC`."""
+    def math_prec(self) -> cudnn.DataType | None:
+        """C's `CUDNN_ATTR_OPERATION_BLOCK_SCALE_QUANTIZE_MATH_PREC`."""
         return self._get("math_prec")
 
     @property
     def block_size(self) -> int | None:
-        """`CUDNN_ATTR_OPERATION_BLOCK_SCALE_QUANTIZE_BLOCK_SIZE`."""
+        """C's `CUDNN_ATTR_OPERATION_BLOCK_SCALE_QUANTIZE_BLOCK_SIZE`."""
         return self._get("block_size")
 
 
@@ -2376,12 +2429,12 @@ class OperationBlockScaleDequantize(Descriptor):
 
     _kind = 37
     _attributes = {
-        "xdesc": (2600, (15,), 0, "Tensor"),
-        "scale_desc": (2601, (15,), 0, "Tensor"),
-        "ydesc": (2602, (15,), 0, "Tensor"),
-        "math_prec": (2603, (1,), 0, ""),
-        "block_size": (2604, (23,), 1, ""),
-        "neg_scale": (2605, (2,), 0, ""),
+        "xdesc": call.KindAttribute(number=2600, types=(15,), kind="Tensor"),
+        "scale_desc": call.KindAttribute(number=2601, types=(15,), kind="Tensor"),
+        "ydesc": call.KindAttribute(number=2602, types=(15,), kind="Tensor"),
+        "math_prec": call.KindAttribute(number=2603, types=(1,)),
+        "block_size": call.KindAttribute(number=2604, types=(23,), depth=1),
+        "neg_scale": call.KindAttribute(number=2605, types=(2,)),
     }
 
     def __init__(
@@ -2390,8 +2443,8 @@ class OperationBlockScaleDequantize(Descriptor):
         xdesc: Tensor | None = None,
         scale_desc: Tensor | None = None,
         ydesc: Tensor | None = None,
-        math_prec: DataType | PlainInt | None = None,
-        block_size: Sequence[int] | None = None,
+        math_prec: cudnn.DataType | hints.PlainInt | None = None,
+        block_size: hints.Sequence[int] | None = None,
         neg_scale: bool | None = None,
     ) -> None:
         """Set the attributes that are not None, and finalize."""
@@ -2406,32 +2459,32 @@ class OperationBlockScaleDequantize(Descriptor):
 
     @property
     def xdesc(self) -> Tensor | None:
-        """`CUDNN_ATTR_OPERATION_BLOCK_SCALE_DEQUANTIZE_XDESC`."""
+        """C's `CUDNN_ATTR_OPERATION_BLOCK_SCALE_DEQUANTIZE_XDESC`."""
         return self._get("xdesc")
 
     @property
     def scale_desc(self) -> Tensor | None:
-        """`CUDNN_ATTR_OPERATION_BLOCK_SCALE_DEQUANTIZE_SCALE_DESC`."""
+        """C's `CUDNN_ATTR_OPERATION_BLOCK_SCALE_DEQUANTIZE_SCALE_DESC`."""
         return self._get("scale_desc")
 
     @property
     def ydesc(self) -> Tensor | None:
-        """`CUDNN_ATTR_OPERATION_BLOCK_SCALE_DEQUANTIZE_YDESC`."""
+        """C's `CUDNN_ATTR_OPERATION_BLOCK_SCALE_DEQUANTIZE_YDESC`."""
         return self._get("ydesc")
 
     @property
-    def math_prec(self) -> DataType | None:
-        """`CUDNN_ATTR_OPERATION_BLOCK_SCALE_DEQUANTIZE_MATH_PREC`."""
+    def math_prec(self) -> cudnn.DataType | None:
+        """C's `CUDNN_ATTR_OPERATION_BLOCK_SCALE_DEQUANTIZE_MATH_PREC`."""
         return self._get("math_prec")
 
     @property
     def block_size(self) -> tuple[int, ...]:
-        """`CUDNN_ATTR_OPERATION_BLOCK_SCALE_DEQUANTIZE_BLOCK_SIZE`."""
+        """C's `CUDNN_ATTR_OPERATION_BLOCK_SCALE_DEQUANTIZE_BLOCK_SIZE`."""
         return self._get("block_size")
 
     @property
     def neg_scale(self) -> bool | None:
-        """`CUDNN_ATTR_OPERATION_BLOCK_SCALE_DEQUANTIZE_NEG_SCALE`."""
+        """C's `CUDNN_ATTR_OPERATION_BLOCK_SCALE_DEQUANTIZE_NEG_SCALE`."""
         return self._get("neg_scale")
 
 
@@ -2440,16 +2493,16 @@ class DeviceProperties(Descriptor):
 
     _kind = 38
     _attributes = {
-        "device_id": (2700, (23,), 0, ""),
-        "handle": (2701, (0,), 0, ""),
-        "json_representation": (2702, (24,), 1, ""),
+        "device_id": call.KindAttribute(number=2700, types=(23,)),
+        "handle": call.KindAttribute(number=2701, types=(0,)),
+        "json_representation": call.KindAttribute(number=2702, types=(24,), depth=1),
     }
 
     def __init__(
         self,
         *,
         device_id: int | None = None,
-        handle: Handle | None = None,
+        handle: cudnn.Handle | None = None,
         json_representation: str | bytes | None = None,
     ) -> None:
         """Set the attributes that are not None, and finalize."""
@@ -2457,17 +2510,17 @@ class DeviceProperties(Descriptor):
 
     @property
     def device_id(self) -> int | None:
-        """`CUDNN_ATTR_DEVICEPROP_DEVICE_ID`."""
+        """C's `CUDNN_ATTR_DEVICEPROP_DEVICE_ID`."""
         return self._get("device_id")
 
     @property
-    def handle(self) -> Handle | None:
-        """`CUDNN_ATTR_DEVICEPROP_HANDLE`."""
+    def handle(self) -> cudnn.Handle | None:
+        """C's `CUDNN_ATTR_DEVICEPROP_HANDLE`."""
         return self._get("handle")
 
     @property
     def json_representation(self) -> bytes:
-        """`CUDNN_ATTR_DEVICEPROP_JSON_REPRESENTATION`."""
+        """C's `CUDNN_ATTR_DEVICEPROP_JSON_REPRESENTATION`."""
         return self._get("json_representation")
 
 
@@ -2476,14 +2529,14 @@ class OperationExpandBandMatrix(Descriptor):
 
     _kind = 39
     _attributes = {
-        "xdesc": (2250, (15,), 0, "Tensor"),
-        "ydesc": (2251, (15,), 0, "Tensor"),
-        "lower_bandwidth": (2252, (3,), 0, ""),
-        "upper_bandwidth": (2253, (3,), 0, ""),
-        "axis": (2254, (3,), 0, ""),
-        "pad_value": (2255, (4,), 0, ""),
-        "kv_token_offset_desc": (2256, (15,), 0, "Tensor"),
-        "speculative_mask_desc": (2257, (15,), 0, "Tensor"),
+        "xdesc": call.KindAttribute(number=2250, types=(15,), kind="Tensor"),
+        "ydesc": call.KindAttribute(number=2251, types=(15,), kind="Tensor"),
+        "lower_bandwidth": call.KindAttribute(number=2252, types=(3,)),
+        "upper_bandwidth": call.KindAttribute(number=2253, types=(3,)),
+        "axis": call.KindAttribute(number=2254, types=(3,)),
+        "pad_value": call.KindAttribute(number=2255, types=(4,)),
+        "kv_token_offset_desc": call.KindAttribute(number=2256, types=(15,), kind="Tensor"),
+        "speculative_mask_desc": call.KindAttribute(number=2257, types=(15,), kind="Tensor"),
     }
 
     def __init__(
@@ -2512,42 +2565,42 @@ class OperationExpandBandMatrix(Descriptor):
 
     @property
     def xdesc(self) -> Tensor | None:
-        """`CUDNN_ATTR_OPERATION_EXPAND_BAND_MATRIX_XDESC`."""
+        """C's `CUDNN_ATTR_OPERATION_EXPAND_BAND_MATRIX_XDESC`."""
         return self._get("xdesc")
 
     @property
     def ydesc(self) -> Tensor | None:
-        """`CUDNN_ATTR_OPERATION_EXPAND_BAND_MATRIX_YDESC`."""
+        """C's `CUDNN_ATTR_OPERATION_EXPAND_BAND_MATRIX_YDESC`."""
         return self._get("ydesc")
 
     @property
     def lower_bandwidth(self) -> int | None:
-        """`CUDNN_ATTR_OPERATION_EXPAND_BAND_MATRIX_LOWER_BANDWIDTH`."""
+        """C's `CUDNN_ATTR_OPERATION_EXPAND_BAND_MATRIX_LOWER_BANDWIDTH`."""
         return self._get("lower_bandwidth")
 
     @property
     def upper_bandwidth(self) -> int | None:
-        """`CUDNN_ATTR_OPERATION_EXPAND_BAND_MATRIX_UPPER_BANDWIDTH`."""
+        """C's `CUDNN_ATTR_OPERATION_EXPAND_BAND_MATRIX_UPPER_BANDWIDTH`."""
         return self._get("upper_bandwidth")
 
     @property
     def axis(self) -> int | None:
-        """`CUDNN_ATTR_OPERATION_EXPAND_BAND_MATRIX_AXIS`."""
+        """C's `CUDNN_ATTR_OPERATION_EXPAND_BAND_MATRIX_AXIS`."""
         return self._get("axis")
 
     @property
     def pad_value(self) -> float | None:
-        """`CUDNN_ATTR_OPERATION_EXPAND_BAND_MATRIX_PAD_VALUE`."""
+        """C's `CUDNN_ATTR_OPERATION_EXPAND_BAND_MATRIX_PAD_VALUE`."""
         return self._get("pad_value")
 
     @property
     def kv_token_offset_desc(self) -> Tensor | None:
-        """`CUDNN_ATTR_OPERATION_EXPAND_BAND_MATRIX_KV_TOKEN_OFFSET_DESC`."""
+        """C's `CUDNN_ATTR_OPERATION_EXPAND_BAND_MATRIX_KV_TOKEN_OFFSET_DESC`."""
         return self._get("kv_token_offset_desc")
 
     @property
     def speculative_mask_desc(self) -> Tensor | None:
-        """`CUDNN_ATTR_OPERATION_EXPAND_BAND_MATRIX_SPECULATIVE_MASK_DESC`."""
+        """C's `CUDNN_ATTR_OPERATION_EXPAND_BAND_MATRIX_SPECULATIVE_MASK_DESC`."""
         return self._get("speculative_mask_desc")
 
 
@@ -2556,13 +2609,13 @@ class OperationContractBandMatrix(Descriptor):
 
     _kind = 40
     _attributes = {
-        "xdesc": (2270, (15,), 0, "Tensor"),
-        "ydesc": (2271, (15,), 0, "Tensor"),
-        "lower_bandwidth": (2272, (3,), 0, ""),
-        "upper_bandwidth": (2273, (3,), 0, ""),
-        "axis": (2274, (3,), 0, ""),
-        "pad_value": (2275, (4,), 0, ""),
-        "max_token_value": (2276, (3,), 0, ""),
+        "xdesc": call.KindAttribute(number=2270, types=(15,), kind="Tensor"),
+        "ydesc": call.KindAttribute(number=2271, types=(15,), kind="Tensor"),
+        "lower_bandwidth": call.KindAttribute(number=2272, types=(3,)),
+        "upper_bandwidth": call.KindAttribute(number=2273, types=(3,)),
+        "axis": call.KindAttribute(number=2274, types=(3,)),
+        "pad_value": call.KindAttribute(number=2275, types=(4,)),
+        "max_token_value": call.KindAttribute(number=2276, types=(3,)),
     }
 
     def __init__(
@@ -2589,37 +2642,37 @@ class OperationContractBandMatrix(Descriptor):
 
     @property
     def xdesc(self) -> Tensor | None:
-        """`CUDNN_ATTR_OPERATION_CONTRACT_BAND_MATRIX_XDESC`."""
+        """C's `CUDNN_ATTR_OPERATION_CONTRACT_BAND_MATRIX_XDESC`."""
         return self._get("xdesc")
 
     @property
     def ydesc(self) -> Tensor | None:
-        """`CUDNN_ATTR_OPERATION_CONTRACT_BAND_MATRIX_YDESC`."""
+        """C's `CUDNN_ATTR_OPERATION_CONTRACT_BAND_MATRIX_YDESC`."""
         return self._get("ydesc")
 
     @property
     def lower_bandwidth(self) -> int | None:
-        """`CUDNN_ATTR_OPERATION_CONTRACT_BAND_MATRIX_LOWER_BANDWIDTH`."""
+        """C's `CUDNN_ATTR_OPERATION_CONTRACT_BAND_MATRIX_LOWER_BANDWIDTH`."""
         return self._get("lower_bandwidth")
 
     @property
     def upper_bandwidth(self) -> int | None:
-        """`CUDNN_ATTR_OPERATION_CONTRACT_BAND_MATRIX_UPPER_BANDWIDTH`."""
+        """C's `CUDNN_ATTR_OPERATION_CONTRACT_BAND_MATRIX_UPPER_BANDWIDTH`."""
         return self._get("upper_bandwidth")
 
     @property
     def axis(self) -> int | None:
-        """`CUDNN_ATTR_OPERATION_CONTRACT_BAND_MATRIX_AXIS`."""
+        """C's `CUDNN_ATTR_OPERATION_CONTRACT_BAND_MATRIX_AXIS`."""
         return self._get("axis")
 
     @property
     def pad_value(self) -> float | None:
-        """`CUDNN_ATTR_OPERATION_CONTRACT_BAND_MATRIX_PAD_VALUE`."""
+        """C's `CUDNN_ATTR_OPERATION_CONTRACT_BAND_MATRIX_PAD_VALUE`."""
         return self._get("pad_value")
 
     @property
     def max_token_value(self) -> int | None:
-        """`CUDNN_ATTR_OPERATION_CONTRACT_BAND_MAX_TOKEN_VALUE`."""
+        """C's `CUDNN_ATTR_OPERATION_CONTRACT_BAND_MAX_TOKEN_VALUE`."""
         return self._get("max_token_value")
 
 
@@ -2628,17 +2681,17 @@ class OperationSdpaFwd(Descriptor):
 
     _kind = 41
     _attributes = {
-        "qdesc": (2800, (15,), 0, "Tensor"),
-        "kdesc": (2801, (15,), 0, "Tensor"),
-        "vdesc": (2802, (15,), 0, "Tensor"),
-        "odesc": (2803, (15,), 0, "Tensor"),
-        "statsdesc": (2804, (15,), 0, "Tensor"),
-        "scaledesc": (2805, (15,), 0, "Tensor"),
-        "block_mask_desc": (2806, (15,), 0, "Tensor"),
-        "page_table_kdesc": (2807, (15,), 0, "Tensor"),
-        "page_table_vdesc": (2808, (15,), 0, "Tensor"),
-        "seq_len_qdesc": (2809, (15,), 0, "Tensor"),
-        "seq_len_kvdesc": (2810, (15,), 0, "Tensor"),
+        "qdesc": call.KindAttribute(number=2800, types=(15,), kind="Tensor"),
+        "kdesc": call.KindAttribute(number=2801, types=(15,), kind="Tensor"),
+        "vdesc": call.KindAttribute(number=2802, types=(15,), kind="Tensor"),
+        "odesc": call.KindAttribute(number=2803, types=(15,), kind="Tensor"),
+        "statsdesc": call.KindAttribute(number=2804, types=(15,), kind="Tensor"),
+        "scaledesc": call.KindAttribute(number=2805, types=(15,), kind="Tensor"),
+        "block_mask_desc": call.KindAttribute(number=2806, types=(15,), kind="Tensor"),
+        "page_table_kdesc": call.KindAttribute(number=2807, types=(15,), kind="Tensor"),
+        "page_table_vdesc": call.KindAttribute(number=2808, types=(15,), kind="Tensor"),
+        "seq_len_qdesc": call.KindAttribute(number=2809, types=(15,), kind="Tensor"),
+        "seq_len_kvdesc": call.KindAttribute(number=2810, types=(15,), kind="Tensor"),
     }
 
     def __init__(
@@ -2673,57 +2726,57 @@ class OperationSdpaFwd(Descriptor):
 
     @property
     def qdesc(self) -> Tensor | None:
-        """`CUDNN_ATTR_OPERATION_SDPA_FWD_QDESC`."""
+        """C's `CUDNN_ATTR_OPERATION_SDPA_FWD_QDESC`."""
         return self._get("qdesc")
 
     @property
     def kdesc(self) -> Tensor | None:
-        """`CUDNN_ATTR_OPERATION_SDPA_FWD_KDESC`."""
+        """C's `CUDNN_ATTR_OPERATION_SDPA_FWD_KDESC`."""
         return self._get("kdesc")
 
     @property
     def vdesc(self) -> Tensor | None:
-        """`CUDNN_ATTR_OPERATION_SDPA_FWD_VDESC`."""
+        """C's `CUDNN_ATTR_OPERATION_SDPA_FWD_VDESC`."""
         return self._get("vdesc")
 
     @property
     def odesc(self) -> Tensor | None:
-        """`CUDNN_ATTR_OPERATION_SDPA_FWD_ODESC`."""
+        """C's `CUDNN_ATTR_OPERATION_SDPA_FWD_ODESC`."""
         return self._get("odesc")
 
     @property
     def statsdesc(self) -> Tensor | None:
-        """`CUDNN_ATTR_OPERATION_SDPA_FWD_STATSDESC`."""
+        """C's `CUDNN_ATTR_OPERATION_SDPA_FWD_STATSDESC`."""
         return self._get("statsdesc")
 
     @property
     def scaledesc(self) -> Tensor | None:
-        """`CUDNN_ATTR_OPERATION_SDPA_FWD_SCALEDESC`."""
+        """C's `CUDNN_ATTR_OPERATION_SDPA_FWD_SCALEDESC`."""
         return self._get("scaledesc")
 
     @property
     def block_mask_desc(self) -> Tensor | None:
-        """`CUDNN_ATTR_OPERATION_SDPA_FWD_BLOCK_MASK_DESC`."""
+        """C's `CUDNN_ATTR_OPERATION_SDPA_FWD_BLOCK_MASK_DESC`."""
         return self._get("block_mask_desc")
 
     @property
     def page_table_kdesc(self) -> Tensor | None:
-        """`CUDNN_ATTR_OPERATION_SDPA_FWD_PAGE_TABLE_KDESC`."""
+        """C's `CUDNN_ATTR_OPERATION_SDPA_FWD_PAGE_TABLE_KDESC`."""
         return self._get("page_table_kdesc")
 
     @property
     def page_table_vdesc(self) -> Tensor | None:
-        """`CUDNN_ATTR_OPERATION_SDPA_FWD_PAGE_TABLE_VDESC`."""
+        """C's `CUDNN_ATTR_OPERATION_SDPA_FWD_PAGE_TABLE_VDESC`."""
         return self._get("page_table_vdesc")
 
     @property
     def seq_len_qdesc(self) -> Tensor | None:
-        """`CUDNN_ATTR_OPERATION_SDPA_FWD_SEQ_LEN_QDESC`."""
+        """C's `CUDNN_ATTR_OPERATION_SDPA_FWD_SEQ_LEN_QDESC`."""
         return self._get("seq_len_qdesc")
 
     @property
     def seq_len_kvdesc(self) -> Tensor | None:
-        """`CUDNN_ATTR_OPERATION_SDPA_FWD_SEQ_LEN_KVDESC`."""
+        """C's `CUDNN_ATTR_OPERATION_SDPA_FWD_SEQ_LEN_KVDESC`."""
         return self._get("seq_len_kvdesc")
 
 
@@ -2732,22 +2785,22 @@ class OperationMoeGroupedMatmul(Descriptor):
 
     _kind = 42
     _attributes = {
-        "mode": (2900, (30,), 0, ""),
-        "math_prec": (2901, (1,), 0, ""),
-        "token_desc": (2902, (15,), 0, "Tensor"),
-        "weight_desc": (2903, (15,), 0, "Tensor"),
-        "first_token_offset_desc": (2904, (15,), 0, "Tensor"),
-        "output_desc": (2905, (15,), 0, "Tensor"),
-        "token_index_desc": (2906, (15,), 0, "Tensor"),
-        "token_ks_desc": (2907, (15,), 0, "Tensor"),
-        "top_k": (2908, (23,), 0, ""),
+        "mode": call.KindAttribute(number=2900, types=(30,)),
+        "math_prec": call.KindAttribute(number=2901, types=(1,)),
+        "token_desc": call.KindAttribute(number=2902, types=(15,), kind="Tensor"),
+        "weight_desc": call.KindAttribute(number=2903, types=(15,), kind="Tensor"),
+        "first_token_offset_desc": call.KindAttribute(number=2904, types=(15,), kind="Tensor"),
+        "output_desc": call.KindAttribute(number=2905, types=(15,), kind="Tensor"),
+        "token_index_desc": call.KindAttribute(number=2906, types=(15,), kind="Tensor"),
+        "token_ks_desc": call.KindAttribute(number=2907, types=(15,), kind="Tensor"),
+        "top_k": call.KindAttribute(number=2908, types=(23,)),
     }
 
     def __init__(
         self,
         *,
-        mode: MoeGroupedMatmulMode | PlainInt | None = None,
-        math_prec: DataType | PlainInt | None = None,
+        mode: cudnn.MoeGroupedMatmulMode | hints.PlainInt | None = None,
+        math_prec: cudnn.DataType | hints.PlainInt | None = None,
         token_desc: Tensor | None = None,
         weight_desc: Tensor | None = None,
         first_token_offset_desc: Tensor | None = None,
@@ -2770,48 +2823,48 @@ class OperationMoeGroupedMatmul(Descriptor):
         )
 
     @property
-    def mode(self) -> MoeGroupedMatmulMode | None:
-        """`CUDNN_ATTR_OPERATION_MOE_GROUPED_MATMUL_MODE`."""
+    def mode(self) -> cudnn.MoeGroupedMatmulMode | None:
+        """C's `CUDNN_ATTR_OPERATION_MOE_GROUPED_MATMUL_MODE`."""
         return self._get("mode")
 
     @property
-    def math_prec(self) -> DataType | None:
-        """`CUDNN_ATTR_OPERATION_MOE_GROUPED_MATMUL_MATH_PREC`."""
+    def math_prec(self) -> cudnn.DataType | None:
+        """C's `CUDNN_ATTR_OPERATION_MOE_GROUPED_MATMUL_MATH_PREC`."""
         return self._get("math_prec")
 
     @property
     def token_desc(self) -> Tensor | None:
-        """`CUDNN_ATTR_OPERATION_MOE_GROUPED_MATMUL_TOKEN_DESC`."""
+        """C's `CUDNN_ATTR_OPERATION_MOE_GROUPED_MATMUL_TOKEN_DESC`."""
         return self._get("token_desc")
 
     @property
     def weight_desc(self) -> Tensor | None:
-        """`CUDNN_ATTR_OPERATION_MOE_GROUPED_MATMUL_WEIGHT_DESC`."""
+        """C's `CUDNN_ATTR_OPERATION_MOE_GROUPED_MATMUL_WEIGHT_DESC`."""
         return self._get("weight_desc")
 
     @property
     def first_token_offset_desc(self) -> Tensor | None:
-        """`CUDNN_ATTR_OPERATION_MOE_GROUPED_MATMUL_FIRST_TOKEN_OFFSET_DESC`."""
+        """C's `CUDNN_ATTR_OPERATION_MOE_GROUPED_MATMUL_FIRST_TOKEN_OFFSET_DESC`."""
         return self._get("first_token_offset_desc")
 
     @property
     def output_desc(self) -> Tensor | None:
-        """`CUDNN_ATTR_OPERATION_MOE_GROUPED_MATMUL_OUTPUT_DESC`."""
+        """C's `CUDNN_ATTR_OPERATION_MOE_GROUPED_MATMUL_OUTPUT_DESC`."""
         return self._get("output_desc")
 
     @property
     def token_index_desc(self) -> Tensor | None:
-        """`CUDNN_ATTR_OPERATION_MOE_GROUPED_MATMUL_TOKEN_INDEX_DESC`."""
+        """C's `CUDNN_ATTR_OPERATION_MOE_GROUPED_MATMUL_TOKEN_INDEX_DESC`."""
         return self._get("token_index_desc")
 
     @property
     def token_ks_desc(self) -> Tensor | None:
-        """`CUDNN_ATTR_OPERATION_MOE_GROUPED_MATMUL_TOKEN_KS_DESC`."""
+        """C's `CUDNN_ATTR_OPERATION_MOE_GROUPED_MATMUL_TOKEN_KS_DESC`."""
         return self._get("token_ks_desc")
 
     @property
     def top_k(self) -> int | None:
-        """`CUDNN_ATTR_OPERATION_MOE_GROUPED_MATMUL_TOP_K`."""
+        """C's `CUDNN_ATTR_OPERATION_MOE_GROUPED_MATMUL_TOP_K`."""
         return self._get("top_k")
 
 
@@ -2820,18 +2873,18 @@ class OperationSdpaBwd(Descriptor):
 
     _kind = 43
     _attributes = {
-        "qdesc": (2851, (15,), 0, "Tensor"),
-        "kdesc": (2852, (15,), 0, "Tensor"),
-        "vdesc": (2853, (15,), 0, "Tensor"),
-        "odesc": (2854, (15,), 0, "Tensor"),
-        "statsdesc": (2855, (15,), 0, "Tensor"),
-        "scaledesc": (2856, (15,), 0, "Tensor"),
-        "seq_len_qdesc": (2857, (15,), 0, "Tensor"),
-        "seq_len_kvdesc": (2858, (15,), 0, "Tensor"),
-        "dqdesc": (2859, (15,), 0, "Tensor"),
-        "dkdesc": (2860, (15,), 0, "Tensor"),
-        "dvdesc": (2861, (15,), 0, "Tensor"),
-        "doddesc": (2862, (15,), 0, "Tensor"),
+        "qdesc": call.KindAttribute(number=2851, types=(15,), kind="Tensor"),
+        "kdesc": call.KindAttribute(number=2852, types=(15,), kind="Tensor"),
+        "vdesc": call.KindAttribute(number=2853, types=(15,), kind="Tensor"),
+        "odesc": call.KindAttribute(number=2854, types=(15,), kind="Tensor"),
+        "statsdesc": call.KindAttribute(number=2855, types=(15,), kind="Tensor"),
+        "scaledesc": call.KindAttribute(number=2856, types=(15,), kind="Tensor"),
+        "seq_len_qdesc": call.KindAttribute(number=2857, types=(15,), kind="Tensor"),
+        "seq_len_kvdesc": call.KindAttribute(number=2858, types=(15,), kind="Tensor"),
+        "dqdesc": call.KindAttribute(number=2859, types=(15,), kind="Tensor"),
+        "dkdesc": call.KindAttribute(number=2860, types=(15,), kind="Tensor"),
+        "dvdesc": call.KindAttribute(number=2861, types=(15,), kind="Tensor"),
+        "doddesc": call.KindAttribute(number=2862, types=(15,), kind="Tensor"),
     }
 
     def __init__(
@@ -2868,60 +2921,60 @@ class OperationSdpaBwd(Descriptor):
 
     @property
     def qdesc(self) -> Tensor | None:
-        """`CUDNN_ATTR_OPERATION_SDPA_BWD_QDESC`."""
+        """C's `CUDNN_ATTR_OPERATION_SDPA_BWD_QDESC`."""
         return self._get("qdesc")
 
     @property
     def kdesc(self) -> Tensor | None:
-        """`CUDNN_ATTR_OPERATION_SDPA_BWD_KDESC`."""
+        """C's `CUDNN_ATTR_OPERATION_SDPA_BWD_KDESC`."""
         return self._get("kdesc")
 
     @property
     def vdesc(self) -> Tensor | None:
-        """`CUDNN_ATTR_OPERATION_SDPA_BWD_VDESC`."""
+        """C's `CUDNN_ATTR_OPERATION_SDPA_BWD_VDESC`."""
         return self._get("vdesc")
 
     @property
     def odesc(self) -> Tensor | None:
-        """`CUDNN_ATTR_OPERATION_SDPA_BWD_ODESC`."""
+        """C's `CUDNN_ATTR_OPERATION_SDPA_BWD_ODESC`."""
         return self._get("odesc")
 
     @property
     def statsdesc(self) -> Tensor | None:
-        """`CUDNN_ATTR_OPERATION_SDPA_BWD_STATSDESC`."""
+        """C's `CUDNN_ATTR_OPERATION_SDPA_BWD_STATSDESC`."""
         return self._get("statsdesc")
 
     @property
     def scaledesc(self) -> Tensor | None:
-        """`CUDNN_ATTR_OPERATION_SDPA_BWD_SCALEDESC`."""
+        """C's `CUDNN_ATTR_OPERATION_SDPA_BWD_SCALEDESC`."""
         return self._get("scaledesc")
 
     @property
     def seq_len_qdesc(self) -> Tensor | None:
-        """`CUDNN_ATTR_OPERATION_SDPA_BWD_SEQ_LEN_QDESC`."""
+        """C's `CUDNN_ATTR_OPERATION_SDPA_BWD_SEQ_LEN_QDESC`."""
         return self._get("seq_len_qdesc")
 
     @property
     def seq_len_kvdesc(self) -> Tensor | None:
-        """`CUDNN_ATTR_OPERATION_SDPA_BWD_SEQ_LEN_KVDESC`."""
+        """C's `CUDNN_ATTR_OPERATION_SDPA_BWD_SEQ_LEN_KVDESC`."""
         return self._get("seq_len_kvdesc")
 
     @property
     def dqdesc(self) -> Tensor | None:
-        """`CUDNN_ATTR_OPERATION_SDPA_BWD_DQDESC`."""
+        """C's `CUDNN_ATTR_OPERATION_SDPA_BWD_DQDESC`."""
         return self._get("dqdesc")
 
     @property
     def dkdesc(self) -> Tensor | None:
-        """`CUDNN_ATTR_OPERATION_SDPA_BWD_DKDESC`."""
+        """C's `CUDNN_ATTR_OPERATION_SDPA_BWD_DKDESC`."""
         return self._get("dkdesc")
 
     @property
     def dvdesc(self) -> Tensor | None:
-        """`CUDNN_ATTR_OPERATION_SDPA_BWD_DVDESC`."""
+        """C's `CUDNN_ATTR_OPERATION_SDPA_BWD_DVDESC`."""
         return self._get("dvdesc")
 
     @property
     def doddesc(self) -> Tensor | None:
-        """`CUDNN_ATTR_OPERATION_SDPA_BWD_DODDESC`."""
+        """C's `CUDNN_ATTR_OPERATION_SDPA_BWD_DODDESC`."""
         return self._get("doddesc")

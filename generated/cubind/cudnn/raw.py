@@ -4,19 +4,16 @@
 
 from __future__ import annotations
 
-from . import _library as _cubind_library
+from .._support import hints as _hints
+from .._support.c import raw as _cubind
 from . import _types as _cubind_types
-from .._support import rawcall as _cubind
+from ._functions import _library as _cubind_library
 
 _cubind_raw = _cubind.Raw(globals(), _cubind_library, _cubind_types._tables)
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     import ctypes as _cubind_ctypes  # noqa: F401
-
-    from .._support.hints import Any as _Any  # noqa: F401
-    from .._support.hints import RawFloat as _Float  # noqa: F401
-    from .._support.hints import RawInt as _Int  # noqa: F401
 
     size_t = _cubind_ctypes.c_uint64
     cudaStream_t = _cubind_ctypes.c_void_p
@@ -31,7 +28,7 @@ if TYPE_CHECKING:
     uint32_t = _cubind_ctypes.c_uint32
     cudnnHandle_t = _cubind_ctypes.c_void_p
     cudnnStatus_t = _cubind_ctypes.c_uint32
-    cudnnRuntimeTag_t: _Any
+    cudnnRuntimeTag_t: _hints.Any
     cudnnErrQueryMode_t = _cubind_ctypes.c_uint32
     cudnnDataType_t = _cubind_ctypes.c_uint32
     cudnnMathType_t = _cubind_ctypes.c_uint32
@@ -42,7 +39,7 @@ if TYPE_CHECKING:
     cudnnActivationMode_t = _cubind_ctypes.c_uint32
     cudnnSeverity_t = _cubind_ctypes.c_uint32
     cudnnDebug_t = _cubind_types.Debug
-    cudnnCallback_t: _Any
+    cudnnCallback_t: _hints.Any
     cudnnConvolutionMode_t = _cubind_ctypes.c_uint32
     cudnnReorderType_t = _cubind_ctypes.c_uint32
     cudnnBackendDescriptor_t = _cubind_ctypes.c_void_p
@@ -1009,55 +1006,57 @@ def cudnnGetCudartVersion() -> int:
 
 
 @_cubind_raw.function("(@Status)str")
-def cudnnGetErrorString(status: _Int, /) -> _Any:
+def cudnnGetErrorString(status: _hints.RawInt, /) -> _hints.Any:
     """`const char *cudnnGetErrorString(cudnnStatus_t status)`"""
 
 
 @_cubind_raw.function("(*char,u64)void")
-def cudnnGetLastErrorString(message: _Any, max_size: _Int, /) -> None:
+def cudnnGetLastErrorString(message: _hints.Any, max_size: _hints.RawInt, /) -> None:
     """`void cudnnGetLastErrorString(char *message, size_t max_size)`"""
 
 
 @_cubind_raw.function("(ptr,*@Status,@ErrQueryMode,ptr)@Status")
 @_cubind.deprecated("cudnnQueryRuntimeError is deprecated")
-def cudnnQueryRuntimeError(handle: _Any, rstatus: _Any, mode: _Int, tag: _Any, /) -> int:
+def cudnnQueryRuntimeError(
+    handle: _hints.Any, rstatus: _hints.Any, mode: _hints.RawInt, tag: _hints.Any, /
+) -> int:
     """`cudnnStatus_t cudnnQueryRuntimeError(cudnnHandle_t handle, cudnnStatus_t *rstatus,
     cudnnErrQueryMode_t mode, cudnnRuntimeTag_t *tag)`
     """
 
 
 @_cubind_raw.function("(@LibraryPropertyType,*i32)@Status")
-def cudnnGetProperty(type: _Int, value: _Any, /) -> int:
+def cudnnGetProperty(type: _hints.RawInt, value: _hints.Any, /) -> int:
     """`cudnnStatus_t cudnnGetProperty(libraryPropertyType type, int *value)`"""
 
 
 @_cubind_raw.function("(*ptr)@Status")
-def cudnnCreate(handle: _Any, /) -> int:
+def cudnnCreate(handle: _hints.Any, /) -> int:
     """`cudnnStatus_t cudnnCreate(cudnnHandle_t *handle)`"""
 
 
 @_cubind_raw.function("(ptr)@Status")
-def cudnnDestroy(handle: _Any, /) -> int:
+def cudnnDestroy(handle: _hints.Any, /) -> int:
     """`cudnnStatus_t cudnnDestroy(cudnnHandle_t handle)`"""
 
 
 @_cubind_raw.function("(ptr,ptr)@Status")
-def cudnnSetStream(handle: _Any, streamId: _Any, /) -> int:
+def cudnnSetStream(handle: _hints.Any, streamId: _hints.Any, /) -> int:
     """`cudnnStatus_t cudnnSetStream(cudnnHandle_t handle, cudaStream_t streamId)`"""
 
 
 @_cubind_raw.function("(ptr,*ptr)@Status")
-def cudnnGetStream(handle: _Any, streamId: _Any, /) -> int:
+def cudnnGetStream(handle: _hints.Any, streamId: _hints.Any, /) -> int:
     """`cudnnStatus_t cudnnGetStream(cudnnHandle_t handle, cudaStream_t *streamId)`"""
 
 
 @_cubind_raw.function("(u32,ptr,(@Severity,ptr,*@Debug,str)void)@Status")
-def cudnnSetCallback(mask: _Int, udata: _Any, fptr: _Any, /) -> int:
+def cudnnSetCallback(mask: _hints.RawInt, udata: _hints.Any, fptr: _hints.Any, /) -> int:
     """`cudnnStatus_t cudnnSetCallback(unsigned int mask, void *udata, cudnnCallback_t fptr)`"""
 
 
 @_cubind_raw.function("(*u32,*ptr,*(@Severity,ptr,*@Debug,str)void)@Status")
-def cudnnGetCallback(mask: _Any, udata: _Any, fptr: _Any, /) -> int:
+def cudnnGetCallback(mask: _hints.Any, udata: _hints.Any, fptr: _hints.Any, /) -> int:
     """`cudnnStatus_t cudnnGetCallback(unsigned int *mask, void **udata,
     cudnnCallback_t *fptr)`
     """
@@ -1069,35 +1068,35 @@ def cudnnGraphVersionCheck() -> int:
 
 
 @_cubind_raw.function("(@BackendDescriptorType,*ptr)@Status")
-def cudnnBackendCreateDescriptor(descriptorType: _Int, descriptor: _Any, /) -> int:
+def cudnnBackendCreateDescriptor(descriptorType: _hints.RawInt, descriptor: _hints.Any, /) -> int:
     """`cudnnStatus_t cudnnBackendCreateDescriptor(cudnnBackendDescriptorType_t descriptorType,
     cudnnBackendDescriptor_t *descriptor)`
     """
 
 
 @_cubind_raw.function("(ptr)@Status")
-def cudnnBackendDestroyDescriptor(descriptor: _Any, /) -> int:
+def cudnnBackendDestroyDescriptor(descriptor: _hints.Any, /) -> int:
     """`cudnnStatus_t cudnnBackendDestroyDescriptor(cudnnBackendDescriptor_t descriptor)`"""
 
 
 @_cubind_raw.function("(ptr)@Status")
 @_cubind.deprecated("cudnnBackendInitialize is deprecated")
-def cudnnBackendInitialize(descriptor: _Any, /) -> int:
+def cudnnBackendInitialize(descriptor: _hints.Any, /) -> int:
     """`cudnnStatus_t cudnnBackendInitialize(cudnnBackendDescriptor_t descriptor)`"""
 
 
 @_cubind_raw.function("(ptr)@Status")
-def cudnnBackendFinalize(descriptor: _Any, /) -> int:
+def cudnnBackendFinalize(descriptor: _hints.Any, /) -> int:
     """`cudnnStatus_t cudnnBackendFinalize(cudnnBackendDescriptor_t descriptor)`"""
 
 
 @_cubind_raw.function("(ptr,@BackendAttributeName,@BackendAttributeType,i64,ptr)@Status")
 def cudnnBackendSetAttribute(
-    descriptor: _Any,
-    attributeName: _Int,
-    attributeType: _Int,
-    elementCount: _Int,
-    arrayOfElements: _Any,
+    descriptor: _hints.Any,
+    attributeName: _hints.RawInt,
+    attributeType: _hints.RawInt,
+    elementCount: _hints.RawInt,
+    arrayOfElements: _hints.Any,
     /,
 ) -> int:
     """`cudnnStatus_t cudnnBackendSetAttribute(cudnnBackendDescriptor_t descriptor,
@@ -1108,12 +1107,12 @@ def cudnnBackendSetAttribute(
 
 @_cubind_raw.function("(ptr,@BackendAttributeName,@BackendAttributeType,i64,*i64,ptr)@Status")
 def cudnnBackendGetAttribute(
-    descriptor: _Any,
-    attributeName: _Int,
-    attributeType: _Int,
-    requestedElementCount: _Int,
-    elementCount: _Any,
-    arrayOfElements: _Any,
+    descriptor: _hints.Any,
+    attributeName: _hints.RawInt,
+    attributeType: _hints.RawInt,
+    requestedElementCount: _hints.RawInt,
+    elementCount: _hints.Any,
+    arrayOfElements: _hints.Any,
     /,
 ) -> int:
     """`cudnnStatus_t cudnnBackendGetAttribute(cudnnBackendDescriptor_t descriptor,
@@ -1123,7 +1122,9 @@ def cudnnBackendGetAttribute(
 
 
 @_cubind_raw.function("(ptr,ptr,ptr)@Status")
-def cudnnBackendExecute(handle: _Any, executionPlan: _Any, variantPack: _Any, /) -> int:
+def cudnnBackendExecute(
+    handle: _hints.Any, executionPlan: _hints.Any, variantPack: _hints.Any, /
+) -> int:
     """`cudnnStatus_t cudnnBackendExecute(cudnnHandle_t handle,
     cudnnBackendDescriptor_t executionPlan, cudnnBackendDescriptor_t variantPack)`
     """
@@ -1131,7 +1132,7 @@ def cudnnBackendExecute(handle: _Any, executionPlan: _Any, variantPack: _Any, /)
 
 @_cubind_raw.function("(ptr,ptr,ptr,ptr)@Status")
 def cudnnBackendPopulateCudaGraph(
-    handle: _Any, executionPlan: _Any, variantPack: _Any, graph: _Any, /
+    handle: _hints.Any, executionPlan: _hints.Any, variantPack: _hints.Any, graph: _hints.Any, /
 ) -> int:
     """`cudnnStatus_t cudnnBackendPopulateCudaGraph(cudnnHandle_t handle,
     cudnnBackendDescriptor_t executionPlan, cudnnBackendDescriptor_t variantPack,
@@ -1141,7 +1142,7 @@ def cudnnBackendPopulateCudaGraph(
 
 @_cubind_raw.function("(ptr,ptr,ptr,ptr)@Status")
 def cudnnBackendUpdateCudaGraph(
-    handle: _Any, executionPlan: _Any, variantPack: _Any, graph: _Any, /
+    handle: _hints.Any, executionPlan: _hints.Any, variantPack: _hints.Any, graph: _hints.Any, /
 ) -> int:
     """`cudnnStatus_t cudnnBackendUpdateCudaGraph(cudnnHandle_t handle,
     cudnnBackendDescriptor_t executionPlan, cudnnBackendDescriptor_t variantPack,
@@ -1150,13 +1151,20 @@ def cudnnBackendUpdateCudaGraph(
 
 
 @_cubind_raw.function("(*ptr)@Status")
-def cudnnCreateTensorDescriptor(tensorDesc: _Any, /) -> int:
+def cudnnCreateTensorDescriptor(tensorDesc: _hints.Any, /) -> int:
     """`cudnnStatus_t cudnnCreateTensorDescriptor(cudnnTensorDescriptor_t *tensorDesc)`"""
 
 
 @_cubind_raw.function("(ptr,@TensorFormat,@DataType,i32,i32,i32,i32)@Status")
 def cudnnSetTensor4dDescriptor(
-    tensorDesc: _Any, format: _Int, dataType: _Int, n: _Int, c: _Int, h: _Int, w: _Int, /
+    tensorDesc: _hints.Any,
+    format: _hints.RawInt,
+    dataType: _hints.RawInt,
+    n: _hints.RawInt,
+    c: _hints.RawInt,
+    h: _hints.RawInt,
+    w: _hints.RawInt,
+    /,
 ) -> int:
     """`cudnnStatus_t cudnnSetTensor4dDescriptor(cudnnTensorDescriptor_t tensorDesc,
     cudnnTensorFormat_t format, cudnnDataType_t dataType, int n, int c, int h, int w)`
@@ -1165,16 +1173,16 @@ def cudnnSetTensor4dDescriptor(
 
 @_cubind_raw.function("(ptr,@DataType,i32,i32,i32,i32,i32,i32,i32,i32)@Status")
 def cudnnSetTensor4dDescriptorEx(
-    tensorDesc: _Any,
-    dataType: _Int,
-    n: _Int,
-    c: _Int,
-    h: _Int,
-    w: _Int,
-    nStride: _Int,
-    cStride: _Int,
-    hStride: _Int,
-    wStride: _Int,
+    tensorDesc: _hints.Any,
+    dataType: _hints.RawInt,
+    n: _hints.RawInt,
+    c: _hints.RawInt,
+    h: _hints.RawInt,
+    w: _hints.RawInt,
+    nStride: _hints.RawInt,
+    cStride: _hints.RawInt,
+    hStride: _hints.RawInt,
+    wStride: _hints.RawInt,
     /,
 ) -> int:
     """`cudnnStatus_t cudnnSetTensor4dDescriptorEx(cudnnTensorDescriptor_t tensorDesc,
@@ -1185,16 +1193,16 @@ def cudnnSetTensor4dDescriptorEx(
 
 @_cubind_raw.function("(ptr,*@DataType,*i32,*i32,*i32,*i32,*i32,*i32,*i32,*i32)@Status")
 def cudnnGetTensor4dDescriptor(
-    tensorDesc: _Any,
-    dataType: _Any,
-    n: _Any,
-    c: _Any,
-    h: _Any,
-    w: _Any,
-    nStride: _Any,
-    cStride: _Any,
-    hStride: _Any,
-    wStride: _Any,
+    tensorDesc: _hints.Any,
+    dataType: _hints.Any,
+    n: _hints.Any,
+    c: _hints.Any,
+    h: _hints.Any,
+    w: _hints.Any,
+    nStride: _hints.Any,
+    cStride: _hints.Any,
+    hStride: _hints.Any,
+    wStride: _hints.Any,
     /,
 ) -> int:
     """`cudnnStatus_t cudnnGetTensor4dDescriptor(cudnnTensorDescriptor_t tensorDesc,
@@ -1205,7 +1213,12 @@ def cudnnGetTensor4dDescriptor(
 
 @_cubind_raw.function("(ptr,@DataType,i32,*i32,*i32)@Status")
 def cudnnSetTensorNdDescriptor(
-    tensorDesc: _Any, dataType: _Int, nbDims: _Int, dimA: _Any, strideA: _Any, /
+    tensorDesc: _hints.Any,
+    dataType: _hints.RawInt,
+    nbDims: _hints.RawInt,
+    dimA: _hints.Any,
+    strideA: _hints.Any,
+    /,
 ) -> int:
     """`cudnnStatus_t cudnnSetTensorNdDescriptor(cudnnTensorDescriptor_t tensorDesc,
     cudnnDataType_t dataType, int nbDims, const int dimA[], const int strideA[])`
@@ -1214,7 +1227,12 @@ def cudnnSetTensorNdDescriptor(
 
 @_cubind_raw.function("(ptr,@TensorFormat,@DataType,i32,*i32)@Status")
 def cudnnSetTensorNdDescriptorEx(
-    tensorDesc: _Any, format: _Int, dataType: _Int, nbDims: _Int, dimA: _Any, /
+    tensorDesc: _hints.Any,
+    format: _hints.RawInt,
+    dataType: _hints.RawInt,
+    nbDims: _hints.RawInt,
+    dimA: _hints.Any,
+    /,
 ) -> int:
     """`cudnnStatus_t cudnnSetTensorNdDescriptorEx(cudnnTensorDescriptor_t tensorDesc,
     cudnnTensorFormat_t format, cudnnDataType_t dataType, int nbDims, const int dimA[])`
@@ -1223,12 +1241,12 @@ def cudnnSetTensorNdDescriptorEx(
 
 @_cubind_raw.function("(ptr,i32,*@DataType,*i32,*i32,*i32)@Status")
 def cudnnGetTensorNdDescriptor(
-    tensorDesc: _Any,
-    nbDimsRequested: _Int,
-    dataType: _Any,
-    nbDims: _Any,
-    dimA: _Any,
-    strideA: _Any,
+    tensorDesc: _hints.Any,
+    nbDimsRequested: _hints.RawInt,
+    dataType: _hints.Any,
+    nbDims: _hints.Any,
+    dimA: _hints.Any,
+    strideA: _hints.Any,
     /,
 ) -> int:
     """`cudnnStatus_t cudnnGetTensorNdDescriptor(cudnnTensorDescriptor_t tensorDesc,
@@ -1237,21 +1255,25 @@ def cudnnGetTensorNdDescriptor(
 
 
 @_cubind_raw.function("(ptr,*u64)@Status")
-def cudnnGetTensorSizeInBytes(tensorDesc: _Any, size: _Any, /) -> int:
+def cudnnGetTensorSizeInBytes(tensorDesc: _hints.Any, size: _hints.Any, /) -> int:
     """`cudnnStatus_t cudnnGetTensorSizeInBytes(cudnnTensorDescriptor_t tensorDesc,
     size_t *size)`
     """
 
 
 @_cubind_raw.function("(ptr)@Status")
-def cudnnDestroyTensorDescriptor(tensorDesc: _Any, /) -> int:
+def cudnnDestroyTensorDescriptor(tensorDesc: _hints.Any, /) -> int:
     """`cudnnStatus_t cudnnDestroyTensorDescriptor(cudnnTensorDescriptor_t tensorDesc)`"""
 
 
 @_cubind_raw.function("(ptr,ptr,ptr,*u64)@Status")
 @_cubind.deprecated("cudnnInitTransformDest is deprecated")
 def cudnnInitTransformDest(
-    transformDesc: _Any, srcDesc: _Any, destDesc: _Any, destSizeInBytes: _Any, /
+    transformDesc: _hints.Any,
+    srcDesc: _hints.Any,
+    destDesc: _hints.Any,
+    destSizeInBytes: _hints.Any,
+    /,
 ) -> int:
     """`cudnnStatus_t cudnnInitTransformDest(cudnnTensorTransformDescriptor_t transformDesc,
     cudnnTensorDescriptor_t srcDesc, cudnnTensorDescriptor_t destDesc,
@@ -1261,20 +1283,20 @@ def cudnnInitTransformDest(
 
 @_cubind_raw.function("(*ptr)@Status")
 @_cubind.deprecated("cudnnCreateTensorTransformDescriptor is deprecated")
-def cudnnCreateTensorTransformDescriptor(transformDesc: _Any, /) -> int:
+def cudnnCreateTensorTransformDescriptor(transformDesc: _hints.Any, /) -> int:
     """`cudnnStatus_t cudnnCreateTensorTransformDescriptor(cudnnTensorTransformDescriptor_t *transformDesc)`"""
 
 
 @_cubind_raw.function("(ptr,u32,@TensorFormat,*i32,*i32,*u32,@FoldingDirection)@Status")
 @_cubind.deprecated("cudnnSetTensorTransformDescriptor is deprecated")
 def cudnnSetTensorTransformDescriptor(
-    transformDesc: _Any,
-    nbDims: _Int,
-    destFormat: _Int,
-    padBeforeA: _Any,
-    padAfterA: _Any,
-    foldA: _Any,
-    direction: _Int,
+    transformDesc: _hints.Any,
+    nbDims: _hints.RawInt,
+    destFormat: _hints.RawInt,
+    padBeforeA: _hints.Any,
+    padAfterA: _hints.Any,
+    foldA: _hints.Any,
+    direction: _hints.RawInt,
     /,
 ) -> int:
     """`cudnnStatus_t cudnnSetTensorTransformDescriptor(cudnnTensorTransformDescriptor_t transformDesc,
@@ -1286,13 +1308,13 @@ def cudnnSetTensorTransformDescriptor(
 @_cubind_raw.function("(ptr,u32,*@TensorFormat,*i32,*i32,*u32,*@FoldingDirection)@Status")
 @_cubind.deprecated("cudnnGetTensorTransformDescriptor is deprecated")
 def cudnnGetTensorTransformDescriptor(
-    transformDesc: _Any,
-    nbDimsRequested: _Int,
-    destFormat: _Any,
-    padBeforeA: _Any,
-    padAfterA: _Any,
-    foldA: _Any,
-    direction: _Any,
+    transformDesc: _hints.Any,
+    nbDimsRequested: _hints.RawInt,
+    destFormat: _hints.Any,
+    padBeforeA: _hints.Any,
+    padAfterA: _hints.Any,
+    foldA: _hints.Any,
+    direction: _hints.Any,
     /,
 ) -> int:
     """`cudnnStatus_t cudnnGetTensorTransformDescriptor(cudnnTensorTransformDescriptor_t transformDesc,
@@ -1303,14 +1325,21 @@ def cudnnGetTensorTransformDescriptor(
 
 @_cubind_raw.function("(ptr)@Status")
 @_cubind.deprecated("cudnnDestroyTensorTransformDescriptor is deprecated")
-def cudnnDestroyTensorTransformDescriptor(transformDesc: _Any, /) -> int:
+def cudnnDestroyTensorTransformDescriptor(transformDesc: _hints.Any, /) -> int:
     """`cudnnStatus_t cudnnDestroyTensorTransformDescriptor(cudnnTensorTransformDescriptor_t transformDesc)`"""
 
 
 @_cubind_raw.function("(ptr,ptr,ptr,ptr,ptr,ptr,ptr)@Status")
 @_cubind.deprecated("cudnnTransformTensor is deprecated")
 def cudnnTransformTensor(
-    handle: _Any, alpha: _Any, xDesc: _Any, x: _Any, beta: _Any, yDesc: _Any, y: _Any, /
+    handle: _hints.Any,
+    alpha: _hints.Any,
+    xDesc: _hints.Any,
+    x: _hints.Any,
+    beta: _hints.Any,
+    yDesc: _hints.Any,
+    y: _hints.Any,
+    /,
 ) -> int:
     """`cudnnStatus_t cudnnTransformTensor(cudnnHandle_t handle, const void *alpha,
     cudnnTensorDescriptor_t xDesc, const void *x, const void *beta,
@@ -1321,14 +1350,14 @@ def cudnnTransformTensor(
 @_cubind_raw.function("(ptr,ptr,ptr,ptr,ptr,ptr,ptr,ptr)@Status")
 @_cubind.deprecated("cudnnTransformTensorEx is deprecated")
 def cudnnTransformTensorEx(
-    handle: _Any,
-    transDesc: _Any,
-    alpha: _Any,
-    srcDesc: _Any,
-    srcData: _Any,
-    beta: _Any,
-    destDesc: _Any,
-    destData: _Any,
+    handle: _hints.Any,
+    transDesc: _hints.Any,
+    alpha: _hints.Any,
+    srcDesc: _hints.Any,
+    srcData: _hints.Any,
+    beta: _hints.Any,
+    destDesc: _hints.Any,
+    destData: _hints.Any,
     /,
 ) -> int:
     """`cudnnStatus_t cudnnTransformTensorEx(cudnnHandle_t handle,
@@ -1341,7 +1370,14 @@ def cudnnTransformTensorEx(
 @_cubind_raw.function("(ptr,ptr,ptr,ptr,ptr,ptr,ptr)@Status")
 @_cubind.deprecated("cudnnAddTensor is deprecated")
 def cudnnAddTensor(
-    handle: _Any, alpha: _Any, aDesc: _Any, A: _Any, beta: _Any, cDesc: _Any, C: _Any, /
+    handle: _hints.Any,
+    alpha: _hints.Any,
+    aDesc: _hints.Any,
+    A: _hints.Any,
+    beta: _hints.Any,
+    cDesc: _hints.Any,
+    C: _hints.Any,
+    /,
 ) -> int:
     """`cudnnStatus_t cudnnAddTensor(cudnnHandle_t handle, const void *alpha,
     cudnnTensorDescriptor_t aDesc, const void *A, const void *beta,
@@ -1351,14 +1387,18 @@ def cudnnAddTensor(
 
 @_cubind_raw.function("(*ptr)@Status")
 @_cubind.deprecated("cudnnCreateOpTensorDescriptor is deprecated")
-def cudnnCreateOpTensorDescriptor(opTensorDesc: _Any, /) -> int:
+def cudnnCreateOpTensorDescriptor(opTensorDesc: _hints.Any, /) -> int:
     """`cudnnStatus_t cudnnCreateOpTensorDescriptor(cudnnOpTensorDescriptor_t *opTensorDesc)`"""
 
 
 @_cubind_raw.function("(ptr,@OpTensorOp,@DataType,@NanPropagation)@Status")
 @_cubind.deprecated("cudnnSetOpTensorDescriptor is deprecated")
 def cudnnSetOpTensorDescriptor(
-    opTensorDesc: _Any, opTensorOp: _Int, opTensorCompType: _Int, opTensorNanOpt: _Int, /
+    opTensorDesc: _hints.Any,
+    opTensorOp: _hints.RawInt,
+    opTensorCompType: _hints.RawInt,
+    opTensorNanOpt: _hints.RawInt,
+    /,
 ) -> int:
     """`cudnnStatus_t cudnnSetOpTensorDescriptor(cudnnOpTensorDescriptor_t opTensorDesc,
     cudnnOpTensorOp_t opTensorOp, cudnnDataType_t opTensorCompType,
@@ -1369,7 +1409,11 @@ def cudnnSetOpTensorDescriptor(
 @_cubind_raw.function("(ptr,*@OpTensorOp,*@DataType,*@NanPropagation)@Status")
 @_cubind.deprecated("cudnnGetOpTensorDescriptor is deprecated")
 def cudnnGetOpTensorDescriptor(
-    opTensorDesc: _Any, opTensorOp: _Any, opTensorCompType: _Any, opTensorNanOpt: _Any, /
+    opTensorDesc: _hints.Any,
+    opTensorOp: _hints.Any,
+    opTensorCompType: _hints.Any,
+    opTensorNanOpt: _hints.Any,
+    /,
 ) -> int:
     """`cudnnStatus_t cudnnGetOpTensorDescriptor(cudnnOpTensorDescriptor_t opTensorDesc,
     cudnnOpTensorOp_t *opTensorOp, cudnnDataType_t *opTensorCompType,
@@ -1379,24 +1423,24 @@ def cudnnGetOpTensorDescriptor(
 
 @_cubind_raw.function("(ptr)@Status")
 @_cubind.deprecated("cudnnDestroyOpTensorDescriptor is deprecated")
-def cudnnDestroyOpTensorDescriptor(opTensorDesc: _Any, /) -> int:
+def cudnnDestroyOpTensorDescriptor(opTensorDesc: _hints.Any, /) -> int:
     """`cudnnStatus_t cudnnDestroyOpTensorDescriptor(cudnnOpTensorDescriptor_t opTensorDesc)`"""
 
 
 @_cubind_raw.function("(ptr,ptr,ptr,ptr,ptr,ptr,ptr,ptr,ptr,ptr,ptr)@Status")
 @_cubind.deprecated("cudnnOpTensor is deprecated")
 def cudnnOpTensor(
-    handle: _Any,
-    opTensorDesc: _Any,
-    alpha1: _Any,
-    aDesc: _Any,
-    A: _Any,
-    alpha2: _Any,
-    bDesc: _Any,
-    B: _Any,
-    beta: _Any,
-    cDesc: _Any,
-    C: _Any,
+    handle: _hints.Any,
+    opTensorDesc: _hints.Any,
+    alpha1: _hints.Any,
+    aDesc: _hints.Any,
+    A: _hints.Any,
+    alpha2: _hints.Any,
+    bDesc: _hints.Any,
+    B: _hints.Any,
+    beta: _hints.Any,
+    cDesc: _hints.Any,
+    C: _hints.Any,
     /,
 ) -> int:
     """`cudnnStatus_t cudnnOpTensor(cudnnHandle_t handle,
@@ -1409,7 +1453,7 @@ def cudnnOpTensor(
 
 @_cubind_raw.function("(*ptr)@Status")
 @_cubind.deprecated("cudnnCreateReduceTensorDescriptor is deprecated")
-def cudnnCreateReduceTensorDescriptor(reduceTensorDesc: _Any, /) -> int:
+def cudnnCreateReduceTensorDescriptor(reduceTensorDesc: _hints.Any, /) -> int:
     """`cudnnStatus_t cudnnCreateReduceTensorDescriptor(cudnnReduceTensorDescriptor_t *reduceTensorDesc)`"""
 
 
@@ -1418,12 +1462,12 @@ def cudnnCreateReduceTensorDescriptor(reduceTensorDesc: _Any, /) -> int:
 )
 @_cubind.deprecated("cudnnSetReduceTensorDescriptor is deprecated")
 def cudnnSetReduceTensorDescriptor(
-    reduceTensorDesc: _Any,
-    reduceTensorOp: _Int,
-    reduceTensorCompType: _Int,
-    reduceTensorNanOpt: _Int,
-    reduceTensorIndices: _Int,
-    reduceTensorIndicesType: _Int,
+    reduceTensorDesc: _hints.Any,
+    reduceTensorOp: _hints.RawInt,
+    reduceTensorCompType: _hints.RawInt,
+    reduceTensorNanOpt: _hints.RawInt,
+    reduceTensorIndices: _hints.RawInt,
+    reduceTensorIndicesType: _hints.RawInt,
     /,
 ) -> int:
     """`cudnnStatus_t cudnnSetReduceTensorDescriptor(cudnnReduceTensorDescriptor_t reduceTensorDesc,
@@ -1439,12 +1483,12 @@ def cudnnSetReduceTensorDescriptor(
 )
 @_cubind.deprecated("cudnnGetReduceTensorDescriptor is deprecated")
 def cudnnGetReduceTensorDescriptor(
-    reduceTensorDesc: _Any,
-    reduceTensorOp: _Any,
-    reduceTensorCompType: _Any,
-    reduceTensorNanOpt: _Any,
-    reduceTensorIndices: _Any,
-    reduceTensorIndicesType: _Any,
+    reduceTensorDesc: _hints.Any,
+    reduceTensorOp: _hints.Any,
+    reduceTensorCompType: _hints.Any,
+    reduceTensorNanOpt: _hints.Any,
+    reduceTensorIndices: _hints.Any,
+    reduceTensorIndicesType: _hints.Any,
     /,
 ) -> int:
     """`cudnnStatus_t cudnnGetReduceTensorDescriptor(cudnnReduceTensorDescriptor_t reduceTensorDesc,
@@ -1457,14 +1501,19 @@ def cudnnGetReduceTensorDescriptor(
 
 @_cubind_raw.function("(ptr)@Status")
 @_cubind.deprecated("cudnnDestroyReduceTensorDescriptor is deprecated")
-def cudnnDestroyReduceTensorDescriptor(reduceTensorDesc: _Any, /) -> int:
+def cudnnDestroyReduceTensorDescriptor(reduceTensorDesc: _hints.Any, /) -> int:
     """`cudnnStatus_t cudnnDestroyReduceTensorDescriptor(cudnnReduceTensorDescriptor_t reduceTensorDesc)`"""
 
 
 @_cubind_raw.function("(ptr,ptr,ptr,ptr,*u64)@Status")
 @_cubind.deprecated("cudnnGetReductionIndicesSize is deprecated")
 def cudnnGetReductionIndicesSize(
-    handle: _Any, reduceTensorDesc: _Any, aDesc: _Any, cDesc: _Any, sizeInBytes: _Any, /
+    handle: _hints.Any,
+    reduceTensorDesc: _hints.Any,
+    aDesc: _hints.Any,
+    cDesc: _hints.Any,
+    sizeInBytes: _hints.Any,
+    /,
 ) -> int:
     """`cudnnStatus_t cudnnGetReductionIndicesSize(cudnnHandle_t handle,
     cudnnReduceTensorDescriptor_t reduceTensorDesc, cudnnTensorDescriptor_t aDesc,
@@ -1475,7 +1524,12 @@ def cudnnGetReductionIndicesSize(
 @_cubind_raw.function("(ptr,ptr,ptr,ptr,*u64)@Status")
 @_cubind.deprecated("cudnnGetReductionWorkspaceSize is deprecated")
 def cudnnGetReductionWorkspaceSize(
-    handle: _Any, reduceTensorDesc: _Any, aDesc: _Any, cDesc: _Any, sizeInBytes: _Any, /
+    handle: _hints.Any,
+    reduceTensorDesc: _hints.Any,
+    aDesc: _hints.Any,
+    cDesc: _hints.Any,
+    sizeInBytes: _hints.Any,
+    /,
 ) -> int:
     """`cudnnStatus_t cudnnGetReductionWorkspaceSize(cudnnHandle_t handle,
     cudnnReduceTensorDescriptor_t reduceTensorDesc, cudnnTensorDescriptor_t aDesc,
@@ -1486,18 +1540,18 @@ def cudnnGetReductionWorkspaceSize(
 @_cubind_raw.function("(ptr,ptr,ptr,u64,ptr,u64,ptr,ptr,ptr,ptr,ptr,ptr)@Status")
 @_cubind.deprecated("cudnnReduceTensor is deprecated")
 def cudnnReduceTensor(
-    handle: _Any,
-    reduceTensorDesc: _Any,
-    indices: _Any,
-    indicesSizeInBytes: _Int,
-    workspace: _Any,
-    workspaceSizeInBytes: _Int,
-    alpha: _Any,
-    aDesc: _Any,
-    A: _Any,
-    beta: _Any,
-    cDesc: _Any,
-    C: _Any,
+    handle: _hints.Any,
+    reduceTensorDesc: _hints.Any,
+    indices: _hints.Any,
+    indicesSizeInBytes: _hints.RawInt,
+    workspace: _hints.Any,
+    workspaceSizeInBytes: _hints.RawInt,
+    alpha: _hints.Any,
+    aDesc: _hints.Any,
+    A: _hints.Any,
+    beta: _hints.Any,
+    cDesc: _hints.Any,
+    C: _hints.Any,
     /,
 ) -> int:
     """`cudnnStatus_t cudnnReduceTensor(cudnnHandle_t handle,
@@ -1509,7 +1563,9 @@ def cudnnReduceTensor(
 
 
 @_cubind_raw.function("(ptr,ptr,ptr,ptr)@Status")
-def cudnnSetTensor(handle: _Any, yDesc: _Any, y: _Any, valuePtr: _Any, /) -> int:
+def cudnnSetTensor(
+    handle: _hints.Any, yDesc: _hints.Any, y: _hints.Any, valuePtr: _hints.Any, /
+) -> int:
     """`cudnnStatus_t cudnnSetTensor(cudnnHandle_t handle, cudnnTensorDescriptor_t yDesc,
     void *y, const void *valuePtr)`
     """
@@ -1517,7 +1573,9 @@ def cudnnSetTensor(handle: _Any, yDesc: _Any, y: _Any, valuePtr: _Any, /) -> int
 
 @_cubind_raw.function("(ptr,ptr,ptr,ptr)@Status")
 @_cubind.deprecated("cudnnScaleTensor is deprecated")
-def cudnnScaleTensor(handle: _Any, yDesc: _Any, y: _Any, alpha: _Any, /) -> int:
+def cudnnScaleTensor(
+    handle: _hints.Any, yDesc: _hints.Any, y: _hints.Any, alpha: _hints.Any, /
+) -> int:
     """`cudnnStatus_t cudnnScaleTensor(cudnnHandle_t handle, cudnnTensorDescriptor_t yDesc,
     void *y, const void *alpha)`
     """
@@ -1525,14 +1583,21 @@ def cudnnScaleTensor(handle: _Any, yDesc: _Any, y: _Any, alpha: _Any, /) -> int:
 
 @_cubind_raw.function("(*ptr)@Status")
 @_cubind.deprecated("cudnnCreateFilterDescriptor is deprecated")
-def cudnnCreateFilterDescriptor(filterDesc: _Any, /) -> int:
+def cudnnCreateFilterDescriptor(filterDesc: _hints.Any, /) -> int:
     """`cudnnStatus_t cudnnCreateFilterDescriptor(cudnnFilterDescriptor_t *filterDesc)`"""
 
 
 @_cubind_raw.function("(ptr,@DataType,@TensorFormat,i32,i32,i32,i32)@Status")
 @_cubind.deprecated("cudnnSetFilter4dDescriptor is deprecated")
 def cudnnSetFilter4dDescriptor(
-    filterDesc: _Any, dataType: _Int, format: _Int, k: _Int, c: _Int, h: _Int, w: _Int, /
+    filterDesc: _hints.Any,
+    dataType: _hints.RawInt,
+    format: _hints.RawInt,
+    k: _hints.RawInt,
+    c: _hints.RawInt,
+    h: _hints.RawInt,
+    w: _hints.RawInt,
+    /,
 ) -> int:
     """`cudnnStatus_t cudnnSetFilter4dDescriptor(cudnnFilterDescriptor_t filterDesc,
     cudnnDataType_t dataType, cudnnTensorFormat_t format, int k, int c, int h, int w)`
@@ -1542,7 +1607,14 @@ def cudnnSetFilter4dDescriptor(
 @_cubind_raw.function("(ptr,*@DataType,*@TensorFormat,*i32,*i32,*i32,*i32)@Status")
 @_cubind.deprecated("cudnnGetFilter4dDescriptor is deprecated")
 def cudnnGetFilter4dDescriptor(
-    filterDesc: _Any, dataType: _Any, format: _Any, k: _Any, c: _Any, h: _Any, w: _Any, /
+    filterDesc: _hints.Any,
+    dataType: _hints.Any,
+    format: _hints.Any,
+    k: _hints.Any,
+    c: _hints.Any,
+    h: _hints.Any,
+    w: _hints.Any,
+    /,
 ) -> int:
     """`cudnnStatus_t cudnnGetFilter4dDescriptor(cudnnFilterDescriptor_t filterDesc,
     cudnnDataType_t *dataType, cudnnTensorFormat_t *format, int *k, int *c, int *h, int *w)`
@@ -1552,7 +1624,12 @@ def cudnnGetFilter4dDescriptor(
 @_cubind_raw.function("(ptr,@DataType,@TensorFormat,i32,*i32)@Status")
 @_cubind.deprecated("cudnnSetFilterNdDescriptor is deprecated")
 def cudnnSetFilterNdDescriptor(
-    filterDesc: _Any, dataType: _Int, format: _Int, nbDims: _Int, filterDimA: _Any, /
+    filterDesc: _hints.Any,
+    dataType: _hints.RawInt,
+    format: _hints.RawInt,
+    nbDims: _hints.RawInt,
+    filterDimA: _hints.Any,
+    /,
 ) -> int:
     """`cudnnStatus_t cudnnSetFilterNdDescriptor(cudnnFilterDescriptor_t filterDesc,
     cudnnDataType_t dataType, cudnnTensorFormat_t format, int nbDims,
@@ -1563,12 +1640,12 @@ def cudnnSetFilterNdDescriptor(
 @_cubind_raw.function("(ptr,i32,*@DataType,*@TensorFormat,*i32,*i32)@Status")
 @_cubind.deprecated("cudnnGetFilterNdDescriptor is deprecated")
 def cudnnGetFilterNdDescriptor(
-    filterDesc: _Any,
-    nbDimsRequested: _Int,
-    dataType: _Any,
-    format: _Any,
-    nbDims: _Any,
-    filterDimA: _Any,
+    filterDesc: _hints.Any,
+    nbDimsRequested: _hints.RawInt,
+    dataType: _hints.Any,
+    format: _hints.Any,
+    nbDims: _hints.Any,
+    filterDimA: _hints.Any,
     /,
 ) -> int:
     """`cudnnStatus_t cudnnGetFilterNdDescriptor(cudnnFilterDescriptor_t filterDesc,
@@ -1579,7 +1656,7 @@ def cudnnGetFilterNdDescriptor(
 
 @_cubind_raw.function("(ptr,*u64)@Status")
 @_cubind.deprecated("cudnnGetFilterSizeInBytes is deprecated")
-def cudnnGetFilterSizeInBytes(filterDesc: _Any, size: _Any, /) -> int:
+def cudnnGetFilterSizeInBytes(filterDesc: _hints.Any, size: _hints.Any, /) -> int:
     """`cudnnStatus_t cudnnGetFilterSizeInBytes(cudnnFilterDescriptor_t filterDesc,
     size_t *size)`
     """
@@ -1588,14 +1665,14 @@ def cudnnGetFilterSizeInBytes(filterDesc: _Any, size: _Any, /) -> int:
 @_cubind_raw.function("(ptr,ptr,ptr,ptr,ptr,ptr,ptr,ptr)@Status")
 @_cubind.deprecated("cudnnTransformFilter is deprecated")
 def cudnnTransformFilter(
-    handle: _Any,
-    transDesc: _Any,
-    alpha: _Any,
-    srcDesc: _Any,
-    srcData: _Any,
-    beta: _Any,
-    destDesc: _Any,
-    destData: _Any,
+    handle: _hints.Any,
+    transDesc: _hints.Any,
+    alpha: _hints.Any,
+    srcDesc: _hints.Any,
+    srcData: _hints.Any,
+    beta: _hints.Any,
+    destDesc: _hints.Any,
+    destData: _hints.Any,
     /,
 ) -> int:
     """`cudnnStatus_t cudnnTransformFilter(cudnnHandle_t handle,
@@ -1607,21 +1684,21 @@ def cudnnTransformFilter(
 
 @_cubind_raw.function("(ptr)@Status")
 @_cubind.deprecated("cudnnDestroyFilterDescriptor is deprecated")
-def cudnnDestroyFilterDescriptor(filterDesc: _Any, /) -> int:
+def cudnnDestroyFilterDescriptor(filterDesc: _hints.Any, /) -> int:
     """`cudnnStatus_t cudnnDestroyFilterDescriptor(cudnnFilterDescriptor_t filterDesc)`"""
 
 
 @_cubind_raw.function("(ptr,@SoftmaxAlgorithm,@SoftmaxMode,ptr,ptr,ptr,ptr,ptr,ptr)@Status")
 def cudnnSoftmaxForward(
-    handle: _Any,
-    algo: _Int,
-    mode: _Int,
-    alpha: _Any,
-    xDesc: _Any,
-    x: _Any,
-    beta: _Any,
-    yDesc: _Any,
-    y: _Any,
+    handle: _hints.Any,
+    algo: _hints.RawInt,
+    mode: _hints.RawInt,
+    alpha: _hints.Any,
+    xDesc: _hints.Any,
+    x: _hints.Any,
+    beta: _hints.Any,
+    yDesc: _hints.Any,
+    y: _hints.Any,
     /,
 ) -> int:
     """`cudnnStatus_t cudnnSoftmaxForward(cudnnHandle_t handle, cudnnSoftmaxAlgorithm_t algo,
@@ -1632,22 +1709,22 @@ def cudnnSoftmaxForward(
 
 @_cubind_raw.function("(*ptr)@Status")
 @_cubind.deprecated("cudnnCreatePoolingDescriptor is deprecated")
-def cudnnCreatePoolingDescriptor(poolingDesc: _Any, /) -> int:
+def cudnnCreatePoolingDescriptor(poolingDesc: _hints.Any, /) -> int:
     """`cudnnStatus_t cudnnCreatePoolingDescriptor(cudnnPoolingDescriptor_t *poolingDesc)`"""
 
 
 @_cubind_raw.function("(ptr,@PoolingMode,@NanPropagation,i32,i32,i32,i32,i32,i32)@Status")
 @_cubind.deprecated("cudnnSetPooling2dDescriptor is deprecated")
 def cudnnSetPooling2dDescriptor(
-    poolingDesc: _Any,
-    mode: _Int,
-    maxpoolingNanOpt: _Int,
-    windowHeight: _Int,
-    windowWidth: _Int,
-    verticalPadding: _Int,
-    horizontalPadding: _Int,
-    verticalStride: _Int,
-    horizontalStride: _Int,
+    poolingDesc: _hints.Any,
+    mode: _hints.RawInt,
+    maxpoolingNanOpt: _hints.RawInt,
+    windowHeight: _hints.RawInt,
+    windowWidth: _hints.RawInt,
+    verticalPadding: _hints.RawInt,
+    horizontalPadding: _hints.RawInt,
+    verticalStride: _hints.RawInt,
+    horizontalStride: _hints.RawInt,
     /,
 ) -> int:
     """`cudnnStatus_t cudnnSetPooling2dDescriptor(cudnnPoolingDescriptor_t poolingDesc,
@@ -1660,15 +1737,15 @@ def cudnnSetPooling2dDescriptor(
 @_cubind_raw.function("(ptr,*@PoolingMode,*@NanPropagation,*i32,*i32,*i32,*i32,*i32,*i32)@Status")
 @_cubind.deprecated("cudnnGetPooling2dDescriptor is deprecated")
 def cudnnGetPooling2dDescriptor(
-    poolingDesc: _Any,
-    mode: _Any,
-    maxpoolingNanOpt: _Any,
-    windowHeight: _Any,
-    windowWidth: _Any,
-    verticalPadding: _Any,
-    horizontalPadding: _Any,
-    verticalStride: _Any,
-    horizontalStride: _Any,
+    poolingDesc: _hints.Any,
+    mode: _hints.Any,
+    maxpoolingNanOpt: _hints.Any,
+    windowHeight: _hints.Any,
+    windowWidth: _hints.Any,
+    verticalPadding: _hints.Any,
+    horizontalPadding: _hints.Any,
+    verticalStride: _hints.Any,
+    horizontalStride: _hints.Any,
     /,
 ) -> int:
     """`cudnnStatus_t cudnnGetPooling2dDescriptor(cudnnPoolingDescriptor_t poolingDesc,
@@ -1681,13 +1758,13 @@ def cudnnGetPooling2dDescriptor(
 @_cubind_raw.function("(ptr,@PoolingMode,@NanPropagation,i32,*i32,*i32,*i32)@Status")
 @_cubind.deprecated("cudnnSetPoolingNdDescriptor is deprecated")
 def cudnnSetPoolingNdDescriptor(
-    poolingDesc: _Any,
-    mode: _Int,
-    maxpoolingNanOpt: _Int,
-    nbDims: _Int,
-    windowDimA: _Any,
-    paddingA: _Any,
-    strideA: _Any,
+    poolingDesc: _hints.Any,
+    mode: _hints.RawInt,
+    maxpoolingNanOpt: _hints.RawInt,
+    nbDims: _hints.RawInt,
+    windowDimA: _hints.Any,
+    paddingA: _hints.Any,
+    strideA: _hints.Any,
     /,
 ) -> int:
     """`cudnnStatus_t cudnnSetPoolingNdDescriptor(cudnnPoolingDescriptor_t poolingDesc,
@@ -1699,14 +1776,14 @@ def cudnnSetPoolingNdDescriptor(
 @_cubind_raw.function("(ptr,i32,*@PoolingMode,*@NanPropagation,*i32,*i32,*i32,*i32)@Status")
 @_cubind.deprecated("cudnnGetPoolingNdDescriptor is deprecated")
 def cudnnGetPoolingNdDescriptor(
-    poolingDesc: _Any,
-    nbDimsRequested: _Int,
-    mode: _Any,
-    maxpoolingNanOpt: _Any,
-    nbDims: _Any,
-    windowDimA: _Any,
-    paddingA: _Any,
-    strideA: _Any,
+    poolingDesc: _hints.Any,
+    nbDimsRequested: _hints.RawInt,
+    mode: _hints.Any,
+    maxpoolingNanOpt: _hints.Any,
+    nbDims: _hints.Any,
+    windowDimA: _hints.Any,
+    paddingA: _hints.Any,
+    strideA: _hints.Any,
     /,
 ) -> int:
     """`cudnnStatus_t cudnnGetPoolingNdDescriptor(cudnnPoolingDescriptor_t poolingDesc,
@@ -1718,7 +1795,11 @@ def cudnnGetPoolingNdDescriptor(
 @_cubind_raw.function("(ptr,ptr,i32,*i32)@Status")
 @_cubind.deprecated("cudnnGetPoolingNdForwardOutputDim is deprecated")
 def cudnnGetPoolingNdForwardOutputDim(
-    poolingDesc: _Any, inputTensorDesc: _Any, nbDims: _Int, outputTensorDimA: _Any, /
+    poolingDesc: _hints.Any,
+    inputTensorDesc: _hints.Any,
+    nbDims: _hints.RawInt,
+    outputTensorDimA: _hints.Any,
+    /,
 ) -> int:
     """`cudnnStatus_t cudnnGetPoolingNdForwardOutputDim(cudnnPoolingDescriptor_t poolingDesc,
     cudnnTensorDescriptor_t inputTensorDesc, int nbDims, int outputTensorDimA[])`
@@ -1728,7 +1809,13 @@ def cudnnGetPoolingNdForwardOutputDim(
 @_cubind_raw.function("(ptr,ptr,*i32,*i32,*i32,*i32)@Status")
 @_cubind.deprecated("cudnnGetPooling2dForwardOutputDim is deprecated")
 def cudnnGetPooling2dForwardOutputDim(
-    poolingDesc: _Any, inputTensorDesc: _Any, n: _Any, c: _Any, h: _Any, w: _Any, /
+    poolingDesc: _hints.Any,
+    inputTensorDesc: _hints.Any,
+    n: _hints.Any,
+    c: _hints.Any,
+    h: _hints.Any,
+    w: _hints.Any,
+    /,
 ) -> int:
     """`cudnnStatus_t cudnnGetPooling2dForwardOutputDim(cudnnPoolingDescriptor_t poolingDesc,
     cudnnTensorDescriptor_t inputTensorDesc, int *n, int *c, int *h, int *w)`
@@ -1737,21 +1824,21 @@ def cudnnGetPooling2dForwardOutputDim(
 
 @_cubind_raw.function("(ptr)@Status")
 @_cubind.deprecated("cudnnDestroyPoolingDescriptor is deprecated")
-def cudnnDestroyPoolingDescriptor(poolingDesc: _Any, /) -> int:
+def cudnnDestroyPoolingDescriptor(poolingDesc: _hints.Any, /) -> int:
     """`cudnnStatus_t cudnnDestroyPoolingDescriptor(cudnnPoolingDescriptor_t poolingDesc)`"""
 
 
 @_cubind_raw.function("(ptr,ptr,ptr,ptr,ptr,ptr,ptr,ptr)@Status")
 @_cubind.deprecated("cudnnPoolingForward is deprecated")
 def cudnnPoolingForward(
-    handle: _Any,
-    poolingDesc: _Any,
-    alpha: _Any,
-    xDesc: _Any,
-    x: _Any,
-    beta: _Any,
-    yDesc: _Any,
-    y: _Any,
+    handle: _hints.Any,
+    poolingDesc: _hints.Any,
+    alpha: _hints.Any,
+    xDesc: _hints.Any,
+    x: _hints.Any,
+    beta: _hints.Any,
+    yDesc: _hints.Any,
+    y: _hints.Any,
     /,
 ) -> int:
     """`cudnnStatus_t cudnnPoolingForward(cudnnHandle_t handle,
@@ -1762,14 +1849,18 @@ def cudnnPoolingForward(
 
 @_cubind_raw.function("(*ptr)@Status")
 @_cubind.deprecated("cudnnCreateActivationDescriptor is deprecated")
-def cudnnCreateActivationDescriptor(activationDesc: _Any, /) -> int:
+def cudnnCreateActivationDescriptor(activationDesc: _hints.Any, /) -> int:
     """`cudnnStatus_t cudnnCreateActivationDescriptor(cudnnActivationDescriptor_t *activationDesc)`"""
 
 
 @_cubind_raw.function("(ptr,@ActivationMode,@NanPropagation,f64)@Status")
 @_cubind.deprecated("cudnnSetActivationDescriptor is deprecated")
 def cudnnSetActivationDescriptor(
-    activationDesc: _Any, mode: _Int, reluNanOpt: _Int, coef: _Float, /
+    activationDesc: _hints.Any,
+    mode: _hints.RawInt,
+    reluNanOpt: _hints.RawInt,
+    coef: _hints.RawFloat,
+    /,
 ) -> int:
     """`cudnnStatus_t cudnnSetActivationDescriptor(cudnnActivationDescriptor_t activationDesc,
     cudnnActivationMode_t mode, cudnnNanPropagation_t reluNanOpt, double coef)`
@@ -1779,7 +1870,7 @@ def cudnnSetActivationDescriptor(
 @_cubind_raw.function("(ptr,*@ActivationMode,*@NanPropagation,*f64)@Status")
 @_cubind.deprecated("cudnnGetActivationDescriptor is deprecated")
 def cudnnGetActivationDescriptor(
-    activationDesc: _Any, mode: _Any, reluNanOpt: _Any, coef: _Any, /
+    activationDesc: _hints.Any, mode: _hints.Any, reluNanOpt: _hints.Any, coef: _hints.Any, /
 ) -> int:
     """`cudnnStatus_t cudnnGetActivationDescriptor(cudnnActivationDescriptor_t activationDesc,
     cudnnActivationMode_t *mode, cudnnNanPropagation_t *reluNanOpt, double *coef)`
@@ -1788,7 +1879,9 @@ def cudnnGetActivationDescriptor(
 
 @_cubind_raw.function("(ptr,f64)@Status")
 @_cubind.deprecated("cudnnSetActivationDescriptorSwishBeta is deprecated")
-def cudnnSetActivationDescriptorSwishBeta(activationDesc: _Any, swish_beta: _Float, /) -> int:
+def cudnnSetActivationDescriptorSwishBeta(
+    activationDesc: _hints.Any, swish_beta: _hints.RawFloat, /
+) -> int:
     """`cudnnStatus_t cudnnSetActivationDescriptorSwishBeta(cudnnActivationDescriptor_t activationDesc,
     double swish_beta)`
     """
@@ -1796,7 +1889,9 @@ def cudnnSetActivationDescriptorSwishBeta(activationDesc: _Any, swish_beta: _Flo
 
 @_cubind_raw.function("(ptr,*f64)@Status")
 @_cubind.deprecated("cudnnGetActivationDescriptorSwishBeta is deprecated")
-def cudnnGetActivationDescriptorSwishBeta(activationDesc: _Any, swish_beta: _Any, /) -> int:
+def cudnnGetActivationDescriptorSwishBeta(
+    activationDesc: _hints.Any, swish_beta: _hints.Any, /
+) -> int:
     """`cudnnStatus_t cudnnGetActivationDescriptorSwishBeta(cudnnActivationDescriptor_t activationDesc,
     double *swish_beta)`
     """
@@ -1804,21 +1899,21 @@ def cudnnGetActivationDescriptorSwishBeta(activationDesc: _Any, swish_beta: _Any
 
 @_cubind_raw.function("(ptr)@Status")
 @_cubind.deprecated("cudnnDestroyActivationDescriptor is deprecated")
-def cudnnDestroyActivationDescriptor(activationDesc: _Any, /) -> int:
+def cudnnDestroyActivationDescriptor(activationDesc: _hints.Any, /) -> int:
     """`cudnnStatus_t cudnnDestroyActivationDescriptor(cudnnActivationDescriptor_t activationDesc)`"""
 
 
 @_cubind_raw.function("(ptr,ptr,ptr,ptr,ptr,ptr,ptr,ptr)@Status")
 @_cubind.deprecated("cudnnActivationForward is deprecated")
 def cudnnActivationForward(
-    handle: _Any,
-    activationDesc: _Any,
-    alpha: _Any,
-    xDesc: _Any,
-    x: _Any,
-    beta: _Any,
-    yDesc: _Any,
-    y: _Any,
+    handle: _hints.Any,
+    activationDesc: _hints.Any,
+    alpha: _hints.Any,
+    xDesc: _hints.Any,
+    x: _hints.Any,
+    beta: _hints.Any,
+    yDesc: _hints.Any,
+    y: _hints.Any,
     /,
 ) -> int:
     """`cudnnStatus_t cudnnActivationForward(cudnnHandle_t handle,
@@ -1829,13 +1924,18 @@ def cudnnActivationForward(
 
 
 @_cubind_raw.function("(*ptr)@Status")
-def cudnnCreateLRNDescriptor(normDesc: _Any, /) -> int:
+def cudnnCreateLRNDescriptor(normDesc: _hints.Any, /) -> int:
     """`cudnnStatus_t cudnnCreateLRNDescriptor(cudnnLRNDescriptor_t *normDesc)`"""
 
 
 @_cubind_raw.function("(ptr,u32,f64,f64,f64)@Status")
 def cudnnSetLRNDescriptor(
-    normDesc: _Any, lrnN: _Int, lrnAlpha: _Float, lrnBeta: _Float, lrnK: _Float, /
+    normDesc: _hints.Any,
+    lrnN: _hints.RawInt,
+    lrnAlpha: _hints.RawFloat,
+    lrnBeta: _hints.RawFloat,
+    lrnK: _hints.RawFloat,
+    /,
 ) -> int:
     """`cudnnStatus_t cudnnSetLRNDescriptor(cudnnLRNDescriptor_t normDesc, unsigned int lrnN,
     double lrnAlpha, double lrnBeta, double lrnK)`
@@ -1844,7 +1944,12 @@ def cudnnSetLRNDescriptor(
 
 @_cubind_raw.function("(ptr,*u32,*f64,*f64,*f64)@Status")
 def cudnnGetLRNDescriptor(
-    normDesc: _Any, lrnN: _Any, lrnAlpha: _Any, lrnBeta: _Any, lrnK: _Any, /
+    normDesc: _hints.Any,
+    lrnN: _hints.Any,
+    lrnAlpha: _hints.Any,
+    lrnBeta: _hints.Any,
+    lrnK: _hints.Any,
+    /,
 ) -> int:
     """`cudnnStatus_t cudnnGetLRNDescriptor(cudnnLRNDescriptor_t normDesc, unsigned int *lrnN,
     double *lrnAlpha, double *lrnBeta, double *lrnK)`
@@ -1852,21 +1957,21 @@ def cudnnGetLRNDescriptor(
 
 
 @_cubind_raw.function("(ptr)@Status")
-def cudnnDestroyLRNDescriptor(lrnDesc: _Any, /) -> int:
+def cudnnDestroyLRNDescriptor(lrnDesc: _hints.Any, /) -> int:
     """`cudnnStatus_t cudnnDestroyLRNDescriptor(cudnnLRNDescriptor_t lrnDesc)`"""
 
 
 @_cubind_raw.function("(ptr,ptr,@LRNMode,ptr,ptr,ptr,ptr,ptr,ptr)@Status")
 def cudnnLRNCrossChannelForward(
-    handle: _Any,
-    normDesc: _Any,
-    lrnMode: _Int,
-    alpha: _Any,
-    xDesc: _Any,
-    x: _Any,
-    beta: _Any,
-    yDesc: _Any,
-    y: _Any,
+    handle: _hints.Any,
+    normDesc: _hints.Any,
+    lrnMode: _hints.RawInt,
+    alpha: _hints.Any,
+    xDesc: _hints.Any,
+    x: _hints.Any,
+    beta: _hints.Any,
+    yDesc: _hints.Any,
+    y: _hints.Any,
     /,
 ) -> int:
     """`cudnnStatus_t cudnnLRNCrossChannelForward(cudnnHandle_t handle,
@@ -1878,18 +1983,18 @@ def cudnnLRNCrossChannelForward(
 
 @_cubind_raw.function("(ptr,ptr,@DivNormMode,ptr,ptr,ptr,ptr,ptr,ptr,ptr,ptr,ptr)@Status")
 def cudnnDivisiveNormalizationForward(
-    handle: _Any,
-    normDesc: _Any,
-    mode: _Int,
-    alpha: _Any,
-    xDesc: _Any,
-    x: _Any,
-    means: _Any,
-    temp: _Any,
-    temp2: _Any,
-    beta: _Any,
-    yDesc: _Any,
-    y: _Any,
+    handle: _hints.Any,
+    normDesc: _hints.Any,
+    mode: _hints.RawInt,
+    alpha: _hints.Any,
+    xDesc: _hints.Any,
+    x: _hints.Any,
+    means: _hints.Any,
+    temp: _hints.Any,
+    temp2: _hints.Any,
+    beta: _hints.Any,
+    yDesc: _hints.Any,
+    y: _hints.Any,
     /,
 ) -> int:
     """`cudnnStatus_t cudnnDivisiveNormalizationForward(cudnnHandle_t handle,
@@ -1901,7 +2006,9 @@ def cudnnDivisiveNormalizationForward(
 
 @_cubind_raw.function("(ptr,ptr,@BatchNormMode)@Status")
 @_cubind.deprecated("cudnnDeriveBNTensorDescriptor is deprecated")
-def cudnnDeriveBNTensorDescriptor(derivedBnDesc: _Any, xDesc: _Any, mode: _Int, /) -> int:
+def cudnnDeriveBNTensorDescriptor(
+    derivedBnDesc: _hints.Any, xDesc: _hints.Any, mode: _hints.RawInt, /
+) -> int:
     """`cudnnStatus_t cudnnDeriveBNTensorDescriptor(cudnnTensorDescriptor_t derivedBnDesc,
     cudnnTensorDescriptor_t xDesc, cudnnBatchNormMode_t mode)`
     """
@@ -1910,20 +2017,20 @@ def cudnnDeriveBNTensorDescriptor(derivedBnDesc: _Any, xDesc: _Any, mode: _Int, 
 @_cubind_raw.function("(ptr,@BatchNormMode,ptr,ptr,ptr,ptr,ptr,ptr,ptr,ptr,ptr,ptr,ptr,f64)@Status")
 @_cubind.deprecated("cudnnBatchNormalizationForwardInference is deprecated")
 def cudnnBatchNormalizationForwardInference(
-    handle: _Any,
-    mode: _Int,
-    alpha: _Any,
-    beta: _Any,
-    xDesc: _Any,
-    x: _Any,
-    yDesc: _Any,
-    y: _Any,
-    bnScaleBiasMeanVarDesc: _Any,
-    bnScale: _Any,
-    bnBias: _Any,
-    estimatedMean: _Any,
-    estimatedVariance: _Any,
-    epsilon: _Float,
+    handle: _hints.Any,
+    mode: _hints.RawInt,
+    alpha: _hints.Any,
+    beta: _hints.Any,
+    xDesc: _hints.Any,
+    x: _hints.Any,
+    yDesc: _hints.Any,
+    y: _hints.Any,
+    bnScaleBiasMeanVarDesc: _hints.Any,
+    bnScale: _hints.Any,
+    bnBias: _hints.Any,
+    estimatedMean: _hints.Any,
+    estimatedVariance: _hints.Any,
+    epsilon: _hints.RawFloat,
     /,
 ) -> int:
     """`cudnnStatus_t cudnnBatchNormalizationForwardInference(cudnnHandle_t handle,
@@ -1937,11 +2044,11 @@ def cudnnBatchNormalizationForwardInference(
 @_cubind_raw.function("(ptr,ptr,ptr,@NormMode,i32)@Status")
 @_cubind.deprecated("cudnnDeriveNormTensorDescriptor is deprecated")
 def cudnnDeriveNormTensorDescriptor(
-    derivedNormScaleBiasDesc: _Any,
-    derivedNormMeanVarDesc: _Any,
-    xDesc: _Any,
-    mode: _Int,
-    groupCnt: _Int,
+    derivedNormScaleBiasDesc: _hints.Any,
+    derivedNormMeanVarDesc: _hints.Any,
+    xDesc: _hints.Any,
+    mode: _hints.RawInt,
+    groupCnt: _hints.RawInt,
     /,
 ) -> int:
     """`cudnnStatus_t cudnnDeriveNormTensorDescriptor(cudnnTensorDescriptor_t derivedNormScaleBiasDesc,
@@ -1955,27 +2062,27 @@ def cudnnDeriveNormTensorDescriptor(
 )
 @_cubind.deprecated("cudnnNormalizationForwardInference is deprecated")
 def cudnnNormalizationForwardInference(
-    handle: _Any,
-    mode: _Int,
-    normOps: _Int,
-    algo: _Int,
-    alpha: _Any,
-    beta: _Any,
-    xDesc: _Any,
-    x: _Any,
-    normScaleBiasDesc: _Any,
-    normScale: _Any,
-    normBias: _Any,
-    normMeanVarDesc: _Any,
-    estimatedMean: _Any,
-    estimatedVariance: _Any,
-    zDesc: _Any,
-    z: _Any,
-    activationDesc: _Any,
-    yDesc: _Any,
-    y: _Any,
-    epsilon: _Float,
-    groupCnt: _Int,
+    handle: _hints.Any,
+    mode: _hints.RawInt,
+    normOps: _hints.RawInt,
+    algo: _hints.RawInt,
+    alpha: _hints.Any,
+    beta: _hints.Any,
+    xDesc: _hints.Any,
+    x: _hints.Any,
+    normScaleBiasDesc: _hints.Any,
+    normScale: _hints.Any,
+    normBias: _hints.Any,
+    normMeanVarDesc: _hints.Any,
+    estimatedMean: _hints.Any,
+    estimatedVariance: _hints.Any,
+    zDesc: _hints.Any,
+    z: _hints.Any,
+    activationDesc: _hints.Any,
+    yDesc: _hints.Any,
+    y: _hints.Any,
+    epsilon: _hints.RawFloat,
+    groupCnt: _hints.RawInt,
     /,
 ) -> int:
     """`cudnnStatus_t cudnnNormalizationForwardInference(cudnnHandle_t handle,
@@ -1990,13 +2097,18 @@ def cudnnNormalizationForwardInference(
 
 
 @_cubind_raw.function("(*ptr)@Status")
-def cudnnCreateSpatialTransformerDescriptor(stDesc: _Any, /) -> int:
+def cudnnCreateSpatialTransformerDescriptor(stDesc: _hints.Any, /) -> int:
     """`cudnnStatus_t cudnnCreateSpatialTransformerDescriptor(cudnnSpatialTransformerDescriptor_t *stDesc)`"""
 
 
 @_cubind_raw.function("(ptr,@SamplerType,@DataType,i32,*i32)@Status")
 def cudnnSetSpatialTransformerNdDescriptor(
-    stDesc: _Any, samplerType: _Int, dataType: _Int, nbDims: _Int, dimA: _Any, /
+    stDesc: _hints.Any,
+    samplerType: _hints.RawInt,
+    dataType: _hints.RawInt,
+    nbDims: _hints.RawInt,
+    dimA: _hints.Any,
+    /,
 ) -> int:
     """`cudnnStatus_t cudnnSetSpatialTransformerNdDescriptor(cudnnSpatialTransformerDescriptor_t stDesc,
     cudnnSamplerType_t samplerType, cudnnDataType_t dataType, int nbDims, const int dimA[])`
@@ -2004,13 +2116,13 @@ def cudnnSetSpatialTransformerNdDescriptor(
 
 
 @_cubind_raw.function("(ptr)@Status")
-def cudnnDestroySpatialTransformerDescriptor(stDesc: _Any, /) -> int:
+def cudnnDestroySpatialTransformerDescriptor(stDesc: _hints.Any, /) -> int:
     """`cudnnStatus_t cudnnDestroySpatialTransformerDescriptor(cudnnSpatialTransformerDescriptor_t stDesc)`"""
 
 
 @_cubind_raw.function("(ptr,ptr,ptr,ptr)@Status")
 def cudnnSpatialTfGridGeneratorForward(
-    handle: _Any, stDesc: _Any, theta: _Any, grid: _Any, /
+    handle: _hints.Any, stDesc: _hints.Any, theta: _hints.Any, grid: _hints.Any, /
 ) -> int:
     """`cudnnStatus_t cudnnSpatialTfGridGeneratorForward(cudnnHandle_t handle,
     cudnnSpatialTransformerDescriptor_t stDesc, const void *theta, void *grid)`
@@ -2019,15 +2131,15 @@ def cudnnSpatialTfGridGeneratorForward(
 
 @_cubind_raw.function("(ptr,ptr,ptr,ptr,ptr,ptr,ptr,ptr,ptr)@Status")
 def cudnnSpatialTfSamplerForward(
-    handle: _Any,
-    stDesc: _Any,
-    alpha: _Any,
-    xDesc: _Any,
-    x: _Any,
-    grid: _Any,
-    beta: _Any,
-    yDesc: _Any,
-    y: _Any,
+    handle: _hints.Any,
+    stDesc: _hints.Any,
+    alpha: _hints.Any,
+    xDesc: _hints.Any,
+    x: _hints.Any,
+    grid: _hints.Any,
+    beta: _hints.Any,
+    yDesc: _hints.Any,
+    y: _hints.Any,
     /,
 ) -> int:
     """`cudnnStatus_t cudnnSpatialTfSamplerForward(cudnnHandle_t handle,
@@ -2038,22 +2150,22 @@ def cudnnSpatialTfSamplerForward(
 
 
 @_cubind_raw.function("(*ptr)@Status")
-def cudnnCreateDropoutDescriptor(dropoutDesc: _Any, /) -> int:
+def cudnnCreateDropoutDescriptor(dropoutDesc: _hints.Any, /) -> int:
     """`cudnnStatus_t cudnnCreateDropoutDescriptor(cudnnDropoutDescriptor_t *dropoutDesc)`"""
 
 
 @_cubind_raw.function("(ptr)@Status")
-def cudnnDestroyDropoutDescriptor(dropoutDesc: _Any, /) -> int:
+def cudnnDestroyDropoutDescriptor(dropoutDesc: _hints.Any, /) -> int:
     """`cudnnStatus_t cudnnDestroyDropoutDescriptor(cudnnDropoutDescriptor_t dropoutDesc)`"""
 
 
 @_cubind_raw.function("(ptr,*u64)@Status")
-def cudnnDropoutGetStatesSize(handle: _Any, sizeInBytes: _Any, /) -> int:
+def cudnnDropoutGetStatesSize(handle: _hints.Any, sizeInBytes: _hints.Any, /) -> int:
     """`cudnnStatus_t cudnnDropoutGetStatesSize(cudnnHandle_t handle, size_t *sizeInBytes)`"""
 
 
 @_cubind_raw.function("(ptr,*u64)@Status")
-def cudnnDropoutGetReserveSpaceSize(xdesc: _Any, sizeInBytes: _Any, /) -> int:
+def cudnnDropoutGetReserveSpaceSize(xdesc: _hints.Any, sizeInBytes: _hints.Any, /) -> int:
     """`cudnnStatus_t cudnnDropoutGetReserveSpaceSize(cudnnTensorDescriptor_t xdesc,
     size_t *sizeInBytes)`
     """
@@ -2061,12 +2173,12 @@ def cudnnDropoutGetReserveSpaceSize(xdesc: _Any, sizeInBytes: _Any, /) -> int:
 
 @_cubind_raw.function("(ptr,ptr,f32,ptr,u64,u64)@Status")
 def cudnnSetDropoutDescriptor(
-    dropoutDesc: _Any,
-    handle: _Any,
-    dropout: _Float,
-    states: _Any,
-    stateSizeInBytes: _Int,
-    seed: _Int,
+    dropoutDesc: _hints.Any,
+    handle: _hints.Any,
+    dropout: _hints.RawFloat,
+    states: _hints.Any,
+    stateSizeInBytes: _hints.RawInt,
+    seed: _hints.RawInt,
     /,
 ) -> int:
     """`cudnnStatus_t cudnnSetDropoutDescriptor(cudnnDropoutDescriptor_t dropoutDesc,
@@ -2077,12 +2189,12 @@ def cudnnSetDropoutDescriptor(
 
 @_cubind_raw.function("(ptr,ptr,f32,ptr,u64,u64)@Status")
 def cudnnRestoreDropoutDescriptor(
-    dropoutDesc: _Any,
-    handle: _Any,
-    dropout: _Float,
-    states: _Any,
-    stateSizeInBytes: _Int,
-    seed: _Int,
+    dropoutDesc: _hints.Any,
+    handle: _hints.Any,
+    dropout: _hints.RawFloat,
+    states: _hints.Any,
+    stateSizeInBytes: _hints.RawInt,
+    seed: _hints.RawInt,
     /,
 ) -> int:
     """`cudnnStatus_t cudnnRestoreDropoutDescriptor(cudnnDropoutDescriptor_t dropoutDesc,
@@ -2093,7 +2205,12 @@ def cudnnRestoreDropoutDescriptor(
 
 @_cubind_raw.function("(ptr,ptr,*f32,*ptr,*u64)@Status")
 def cudnnGetDropoutDescriptor(
-    dropoutDesc: _Any, handle: _Any, dropout: _Any, states: _Any, seed: _Any, /
+    dropoutDesc: _hints.Any,
+    handle: _hints.Any,
+    dropout: _hints.Any,
+    states: _hints.Any,
+    seed: _hints.Any,
+    /,
 ) -> int:
     """`cudnnStatus_t cudnnGetDropoutDescriptor(cudnnDropoutDescriptor_t dropoutDesc,
     cudnnHandle_t handle, float *dropout, void **states, unsigned long long *seed)`
@@ -2102,14 +2219,14 @@ def cudnnGetDropoutDescriptor(
 
 @_cubind_raw.function("(ptr,ptr,ptr,ptr,ptr,ptr,ptr,u64)@Status")
 def cudnnDropoutForward(
-    handle: _Any,
-    dropoutDesc: _Any,
-    xdesc: _Any,
-    x: _Any,
-    ydesc: _Any,
-    y: _Any,
-    reserveSpace: _Any,
-    reserveSpaceSizeInBytes: _Int,
+    handle: _hints.Any,
+    dropoutDesc: _hints.Any,
+    xdesc: _hints.Any,
+    x: _hints.Any,
+    ydesc: _hints.Any,
+    y: _hints.Any,
+    reserveSpace: _hints.Any,
+    reserveSpaceSizeInBytes: _hints.RawInt,
     /,
 ) -> int:
     """`cudnnStatus_t cudnnDropoutForward(cudnnHandle_t handle,
@@ -2126,17 +2243,17 @@ def cudnnOpsVersionCheck() -> int:
 
 @_cubind_raw.function("(ptr,@SoftmaxAlgorithm,@SoftmaxMode,ptr,ptr,ptr,ptr,ptr,ptr,ptr,ptr)@Status")
 def cudnnSoftmaxBackward(
-    handle: _Any,
-    algo: _Int,
-    mode: _Int,
-    alpha: _Any,
-    yDesc: _Any,
-    y: _Any,
-    dyDesc: _Any,
-    dy: _Any,
-    beta: _Any,
-    dxDesc: _Any,
-    dx: _Any,
+    handle: _hints.Any,
+    algo: _hints.RawInt,
+    mode: _hints.RawInt,
+    alpha: _hints.Any,
+    yDesc: _hints.Any,
+    y: _hints.Any,
+    dyDesc: _hints.Any,
+    dy: _hints.Any,
+    beta: _hints.Any,
+    dxDesc: _hints.Any,
+    dx: _hints.Any,
     /,
 ) -> int:
     """`cudnnStatus_t cudnnSoftmaxBackward(cudnnHandle_t handle, cudnnSoftmaxAlgorithm_t algo,
@@ -2149,18 +2266,18 @@ def cudnnSoftmaxBackward(
 @_cubind_raw.function("(ptr,ptr,ptr,ptr,ptr,ptr,ptr,ptr,ptr,ptr,ptr,ptr)@Status")
 @_cubind.deprecated("cudnnPoolingBackward is deprecated")
 def cudnnPoolingBackward(
-    handle: _Any,
-    poolingDesc: _Any,
-    alpha: _Any,
-    yDesc: _Any,
-    y: _Any,
-    dyDesc: _Any,
-    dy: _Any,
-    xDesc: _Any,
-    x: _Any,
-    beta: _Any,
-    dxDesc: _Any,
-    dx: _Any,
+    handle: _hints.Any,
+    poolingDesc: _hints.Any,
+    alpha: _hints.Any,
+    yDesc: _hints.Any,
+    y: _hints.Any,
+    dyDesc: _hints.Any,
+    dy: _hints.Any,
+    xDesc: _hints.Any,
+    x: _hints.Any,
+    beta: _hints.Any,
+    dxDesc: _hints.Any,
+    dx: _hints.Any,
     /,
 ) -> int:
     """`cudnnStatus_t cudnnPoolingBackward(cudnnHandle_t handle,
@@ -2174,18 +2291,18 @@ def cudnnPoolingBackward(
 @_cubind_raw.function("(ptr,ptr,ptr,ptr,ptr,ptr,ptr,ptr,ptr,ptr,ptr,ptr)@Status")
 @_cubind.deprecated("cudnnActivationBackward is deprecated")
 def cudnnActivationBackward(
-    handle: _Any,
-    activationDesc: _Any,
-    alpha: _Any,
-    yDesc: _Any,
-    y: _Any,
-    dyDesc: _Any,
-    dy: _Any,
-    xDesc: _Any,
-    x: _Any,
-    beta: _Any,
-    dxDesc: _Any,
-    dx: _Any,
+    handle: _hints.Any,
+    activationDesc: _hints.Any,
+    alpha: _hints.Any,
+    yDesc: _hints.Any,
+    y: _hints.Any,
+    dyDesc: _hints.Any,
+    dy: _hints.Any,
+    xDesc: _hints.Any,
+    x: _hints.Any,
+    beta: _hints.Any,
+    dxDesc: _hints.Any,
+    dx: _hints.Any,
     /,
 ) -> int:
     """`cudnnStatus_t cudnnActivationBackward(cudnnHandle_t handle,
@@ -2198,19 +2315,19 @@ def cudnnActivationBackward(
 
 @_cubind_raw.function("(ptr,ptr,@LRNMode,ptr,ptr,ptr,ptr,ptr,ptr,ptr,ptr,ptr,ptr)@Status")
 def cudnnLRNCrossChannelBackward(
-    handle: _Any,
-    normDesc: _Any,
-    lrnMode: _Int,
-    alpha: _Any,
-    yDesc: _Any,
-    y: _Any,
-    dyDesc: _Any,
-    dy: _Any,
-    xDesc: _Any,
-    x: _Any,
-    beta: _Any,
-    dxDesc: _Any,
-    dx: _Any,
+    handle: _hints.Any,
+    normDesc: _hints.Any,
+    lrnMode: _hints.RawInt,
+    alpha: _hints.Any,
+    yDesc: _hints.Any,
+    y: _hints.Any,
+    dyDesc: _hints.Any,
+    dy: _hints.Any,
+    xDesc: _hints.Any,
+    x: _hints.Any,
+    beta: _hints.Any,
+    dxDesc: _hints.Any,
+    dx: _hints.Any,
     /,
 ) -> int:
     """`cudnnStatus_t cudnnLRNCrossChannelBackward(cudnnHandle_t handle,
@@ -2223,20 +2340,20 @@ def cudnnLRNCrossChannelBackward(
 
 @_cubind_raw.function("(ptr,ptr,@DivNormMode,ptr,ptr,ptr,ptr,ptr,ptr,ptr,ptr,ptr,ptr,ptr)@Status")
 def cudnnDivisiveNormalizationBackward(
-    handle: _Any,
-    normDesc: _Any,
-    mode: _Int,
-    alpha: _Any,
-    xDesc: _Any,
-    x: _Any,
-    means: _Any,
-    dy: _Any,
-    temp: _Any,
-    temp2: _Any,
-    beta: _Any,
-    dXdMeansDesc: _Any,
-    dx: _Any,
-    dMeans: _Any,
+    handle: _hints.Any,
+    normDesc: _hints.Any,
+    mode: _hints.RawInt,
+    alpha: _hints.Any,
+    xDesc: _hints.Any,
+    x: _hints.Any,
+    means: _hints.Any,
+    dy: _hints.Any,
+    temp: _hints.Any,
+    temp2: _hints.Any,
+    beta: _hints.Any,
+    dXdMeansDesc: _hints.Any,
+    dx: _hints.Any,
+    dMeans: _hints.Any,
     /,
 ) -> int:
     """`cudnnStatus_t cudnnDivisiveNormalizationBackward(cudnnHandle_t handle,
@@ -2250,15 +2367,15 @@ def cudnnDivisiveNormalizationBackward(
 @_cubind_raw.function("(ptr,@BatchNormMode,@BatchNormOps,ptr,ptr,ptr,ptr,ptr,*u64)@Status")
 @_cubind.deprecated("cudnnGetBatchNormalizationForwardTrainingExWorkspaceSize is deprecated")
 def cudnnGetBatchNormalizationForwardTrainingExWorkspaceSize(
-    handle: _Any,
-    mode: _Int,
-    bnOps: _Int,
-    xDesc: _Any,
-    zDesc: _Any,
-    yDesc: _Any,
-    bnScaleBiasMeanVarDesc: _Any,
-    activationDesc: _Any,
-    sizeInBytes: _Any,
+    handle: _hints.Any,
+    mode: _hints.RawInt,
+    bnOps: _hints.RawInt,
+    xDesc: _hints.Any,
+    zDesc: _hints.Any,
+    yDesc: _hints.Any,
+    bnScaleBiasMeanVarDesc: _hints.Any,
+    activationDesc: _hints.Any,
+    sizeInBytes: _hints.Any,
     /,
 ) -> int:
     """`cudnnStatus_t cudnnGetBatchNormalizationForwardTrainingExWorkspaceSize(cudnnHandle_t handle,
@@ -2272,17 +2389,17 @@ def cudnnGetBatchNormalizationForwardTrainingExWorkspaceSize(
 @_cubind_raw.function("(ptr,@BatchNormMode,@BatchNormOps,ptr,ptr,ptr,ptr,ptr,ptr,ptr,*u64)@Status")
 @_cubind.deprecated("cudnnGetBatchNormalizationBackwardExWorkspaceSize is deprecated")
 def cudnnGetBatchNormalizationBackwardExWorkspaceSize(
-    handle: _Any,
-    mode: _Int,
-    bnOps: _Int,
-    xDesc: _Any,
-    yDesc: _Any,
-    dyDesc: _Any,
-    dzDesc: _Any,
-    dxDesc: _Any,
-    dBnScaleBiasDesc: _Any,
-    activationDesc: _Any,
-    sizeInBytes: _Any,
+    handle: _hints.Any,
+    mode: _hints.RawInt,
+    bnOps: _hints.RawInt,
+    xDesc: _hints.Any,
+    yDesc: _hints.Any,
+    dyDesc: _hints.Any,
+    dzDesc: _hints.Any,
+    dxDesc: _hints.Any,
+    dBnScaleBiasDesc: _hints.Any,
+    activationDesc: _hints.Any,
+    sizeInBytes: _hints.Any,
     /,
 ) -> int:
     """`cudnnStatus_t cudnnGetBatchNormalizationBackwardExWorkspaceSize(cudnnHandle_t handle,
@@ -2297,7 +2414,13 @@ def cudnnGetBatchNormalizationBackwardExWorkspaceSize(
 @_cubind_raw.function("(ptr,@BatchNormMode,@BatchNormOps,ptr,ptr,*u64)@Status")
 @_cubind.deprecated("cudnnGetBatchNormalizationTrainingExReserveSpaceSize is deprecated")
 def cudnnGetBatchNormalizationTrainingExReserveSpaceSize(
-    handle: _Any, mode: _Int, bnOps: _Int, activationDesc: _Any, xDesc: _Any, sizeInBytes: _Any, /
+    handle: _hints.Any,
+    mode: _hints.RawInt,
+    bnOps: _hints.RawInt,
+    activationDesc: _hints.Any,
+    xDesc: _hints.Any,
+    sizeInBytes: _hints.Any,
+    /,
 ) -> int:
     """`cudnnStatus_t cudnnGetBatchNormalizationTrainingExReserveSpaceSize(cudnnHandle_t handle,
     cudnnBatchNormMode_t mode, cudnnBatchNormOps_t bnOps,
@@ -2311,23 +2434,23 @@ def cudnnGetBatchNormalizationTrainingExReserveSpaceSize(
 )
 @_cubind.deprecated("cudnnBatchNormalizationForwardTraining is deprecated")
 def cudnnBatchNormalizationForwardTraining(
-    handle: _Any,
-    mode: _Int,
-    alpha: _Any,
-    beta: _Any,
-    xDesc: _Any,
-    x: _Any,
-    yDesc: _Any,
-    y: _Any,
-    bnScaleBiasMeanVarDesc: _Any,
-    bnScale: _Any,
-    bnBias: _Any,
-    exponentialAverageFactor: _Float,
-    resultRunningMean: _Any,
-    resultRunningVariance: _Any,
-    epsilon: _Float,
-    resultSaveMean: _Any,
-    resultSaveInvVariance: _Any,
+    handle: _hints.Any,
+    mode: _hints.RawInt,
+    alpha: _hints.Any,
+    beta: _hints.Any,
+    xDesc: _hints.Any,
+    x: _hints.Any,
+    yDesc: _hints.Any,
+    y: _hints.Any,
+    bnScaleBiasMeanVarDesc: _hints.Any,
+    bnScale: _hints.Any,
+    bnBias: _hints.Any,
+    exponentialAverageFactor: _hints.RawFloat,
+    resultRunningMean: _hints.Any,
+    resultRunningVariance: _hints.Any,
+    epsilon: _hints.RawFloat,
+    resultSaveMean: _hints.Any,
+    resultSaveInvVariance: _hints.Any,
     /,
 ) -> int:
     """`cudnnStatus_t cudnnBatchNormalizationForwardTraining(cudnnHandle_t handle,
@@ -2344,31 +2467,31 @@ def cudnnBatchNormalizationForwardTraining(
 )
 @_cubind.deprecated("cudnnBatchNormalizationForwardTrainingEx is deprecated")
 def cudnnBatchNormalizationForwardTrainingEx(
-    handle: _Any,
-    mode: _Int,
-    bnOps: _Int,
-    alpha: _Any,
-    beta: _Any,
-    xDesc: _Any,
-    xData: _Any,
-    zDesc: _Any,
-    zData: _Any,
-    yDesc: _Any,
-    yData: _Any,
-    bnScaleBiasMeanVarDesc: _Any,
-    bnScale: _Any,
-    bnBias: _Any,
-    exponentialAverageFactor: _Float,
-    resultRunningMean: _Any,
-    resultRunningVariance: _Any,
-    epsilon: _Float,
-    resultSaveMean: _Any,
-    resultSaveInvVariance: _Any,
-    activationDesc: _Any,
-    workspace: _Any,
-    workSpaceSizeInBytes: _Int,
-    reserveSpace: _Any,
-    reserveSpaceSizeInBytes: _Int,
+    handle: _hints.Any,
+    mode: _hints.RawInt,
+    bnOps: _hints.RawInt,
+    alpha: _hints.Any,
+    beta: _hints.Any,
+    xDesc: _hints.Any,
+    xData: _hints.Any,
+    zDesc: _hints.Any,
+    zData: _hints.Any,
+    yDesc: _hints.Any,
+    yData: _hints.Any,
+    bnScaleBiasMeanVarDesc: _hints.Any,
+    bnScale: _hints.Any,
+    bnBias: _hints.Any,
+    exponentialAverageFactor: _hints.RawFloat,
+    resultRunningMean: _hints.Any,
+    resultRunningVariance: _hints.Any,
+    epsilon: _hints.RawFloat,
+    resultSaveMean: _hints.Any,
+    resultSaveInvVariance: _hints.Any,
+    activationDesc: _hints.Any,
+    workspace: _hints.Any,
+    workSpaceSizeInBytes: _hints.RawInt,
+    reserveSpace: _hints.Any,
+    reserveSpaceSizeInBytes: _hints.RawInt,
     /,
 ) -> int:
     """`cudnnStatus_t cudnnBatchNormalizationForwardTrainingEx(cudnnHandle_t handle,
@@ -2389,25 +2512,25 @@ def cudnnBatchNormalizationForwardTrainingEx(
 )
 @_cubind.deprecated("cudnnBatchNormalizationBackward is deprecated")
 def cudnnBatchNormalizationBackward(
-    handle: _Any,
-    mode: _Int,
-    alphaDataDiff: _Any,
-    betaDataDiff: _Any,
-    alphaParamDiff: _Any,
-    betaParamDiff: _Any,
-    xDesc: _Any,
-    x: _Any,
-    dyDesc: _Any,
-    dy: _Any,
-    dxDesc: _Any,
-    dx: _Any,
-    dBnScaleBiasDesc: _Any,
-    bnScale: _Any,
-    dBnScaleResult: _Any,
-    dBnBiasResult: _Any,
-    epsilon: _Float,
-    savedMean: _Any,
-    savedInvVariance: _Any,
+    handle: _hints.Any,
+    mode: _hints.RawInt,
+    alphaDataDiff: _hints.Any,
+    betaDataDiff: _hints.Any,
+    alphaParamDiff: _hints.Any,
+    betaParamDiff: _hints.Any,
+    xDesc: _hints.Any,
+    x: _hints.Any,
+    dyDesc: _hints.Any,
+    dy: _hints.Any,
+    dxDesc: _hints.Any,
+    dx: _hints.Any,
+    dBnScaleBiasDesc: _hints.Any,
+    bnScale: _hints.Any,
+    dBnScaleResult: _hints.Any,
+    dBnBiasResult: _hints.Any,
+    epsilon: _hints.RawFloat,
+    savedMean: _hints.Any,
+    savedInvVariance: _hints.Any,
     /,
 ) -> int:
     """`cudnnStatus_t cudnnBatchNormalizationBackward(cudnnHandle_t handle,
@@ -2425,36 +2548,36 @@ def cudnnBatchNormalizationBackward(
 )
 @_cubind.deprecated("cudnnBatchNormalizationBackwardEx is deprecated")
 def cudnnBatchNormalizationBackwardEx(
-    handle: _Any,
-    mode: _Int,
-    bnOps: _Int,
-    alphaDataDiff: _Any,
-    betaDataDiff: _Any,
-    alphaParamDiff: _Any,
-    betaParamDiff: _Any,
-    xDesc: _Any,
-    xData: _Any,
-    yDesc: _Any,
-    yData: _Any,
-    dyDesc: _Any,
-    dyData: _Any,
-    dzDesc: _Any,
-    dzData: _Any,
-    dxDesc: _Any,
-    dxData: _Any,
-    dBnScaleBiasDesc: _Any,
-    bnScaleData: _Any,
-    bnBiasData: _Any,
-    dBnScaleData: _Any,
-    dBnBiasData: _Any,
-    epsilon: _Float,
-    savedMean: _Any,
-    savedInvVariance: _Any,
-    activationDesc: _Any,
-    workSpace: _Any,
-    workSpaceSizeInBytes: _Int,
-    reserveSpace: _Any,
-    reserveSpaceSizeInBytes: _Int,
+    handle: _hints.Any,
+    mode: _hints.RawInt,
+    bnOps: _hints.RawInt,
+    alphaDataDiff: _hints.Any,
+    betaDataDiff: _hints.Any,
+    alphaParamDiff: _hints.Any,
+    betaParamDiff: _hints.Any,
+    xDesc: _hints.Any,
+    xData: _hints.Any,
+    yDesc: _hints.Any,
+    yData: _hints.Any,
+    dyDesc: _hints.Any,
+    dyData: _hints.Any,
+    dzDesc: _hints.Any,
+    dzData: _hints.Any,
+    dxDesc: _hints.Any,
+    dxData: _hints.Any,
+    dBnScaleBiasDesc: _hints.Any,
+    bnScaleData: _hints.Any,
+    bnBiasData: _hints.Any,
+    dBnScaleData: _hints.Any,
+    dBnBiasData: _hints.Any,
+    epsilon: _hints.RawFloat,
+    savedMean: _hints.Any,
+    savedInvVariance: _hints.Any,
+    activationDesc: _hints.Any,
+    workSpace: _hints.Any,
+    workSpaceSizeInBytes: _hints.RawInt,
+    reserveSpace: _hints.Any,
+    reserveSpaceSizeInBytes: _hints.RawInt,
     /,
 ) -> int:
     """`cudnnStatus_t cudnnBatchNormalizationBackwardEx(cudnnHandle_t handle,
@@ -2474,18 +2597,18 @@ def cudnnBatchNormalizationBackwardEx(
 @_cubind_raw.function("(ptr,@NormMode,@NormOps,@NormAlgo,ptr,ptr,ptr,ptr,ptr,ptr,*u64,i32)@Status")
 @_cubind.deprecated("cudnnGetNormalizationForwardTrainingWorkspaceSize is deprecated")
 def cudnnGetNormalizationForwardTrainingWorkspaceSize(
-    handle: _Any,
-    mode: _Int,
-    normOps: _Int,
-    algo: _Int,
-    xDesc: _Any,
-    zDesc: _Any,
-    yDesc: _Any,
-    normScaleBiasDesc: _Any,
-    activationDesc: _Any,
-    normMeanVarDesc: _Any,
-    sizeInBytes: _Any,
-    groupCnt: _Int,
+    handle: _hints.Any,
+    mode: _hints.RawInt,
+    normOps: _hints.RawInt,
+    algo: _hints.RawInt,
+    xDesc: _hints.Any,
+    zDesc: _hints.Any,
+    yDesc: _hints.Any,
+    normScaleBiasDesc: _hints.Any,
+    activationDesc: _hints.Any,
+    normMeanVarDesc: _hints.Any,
+    sizeInBytes: _hints.Any,
+    groupCnt: _hints.RawInt,
     /,
 ) -> int:
     """`cudnnStatus_t cudnnGetNormalizationForwardTrainingWorkspaceSize(cudnnHandle_t handle,
@@ -2502,20 +2625,20 @@ def cudnnGetNormalizationForwardTrainingWorkspaceSize(
 )
 @_cubind.deprecated("cudnnGetNormalizationBackwardWorkspaceSize is deprecated")
 def cudnnGetNormalizationBackwardWorkspaceSize(
-    handle: _Any,
-    mode: _Int,
-    normOps: _Int,
-    algo: _Int,
-    xDesc: _Any,
-    yDesc: _Any,
-    dyDesc: _Any,
-    dzDesc: _Any,
-    dxDesc: _Any,
-    dNormScaleBiasDesc: _Any,
-    activationDesc: _Any,
-    normMeanVarDesc: _Any,
-    sizeInBytes: _Any,
-    groupCnt: _Int,
+    handle: _hints.Any,
+    mode: _hints.RawInt,
+    normOps: _hints.RawInt,
+    algo: _hints.RawInt,
+    xDesc: _hints.Any,
+    yDesc: _hints.Any,
+    dyDesc: _hints.Any,
+    dzDesc: _hints.Any,
+    dxDesc: _hints.Any,
+    dNormScaleBiasDesc: _hints.Any,
+    activationDesc: _hints.Any,
+    normMeanVarDesc: _hints.Any,
+    sizeInBytes: _hints.Any,
+    groupCnt: _hints.RawInt,
     /,
 ) -> int:
     """`cudnnStatus_t cudnnGetNormalizationBackwardWorkspaceSize(cudnnHandle_t handle,
@@ -2531,14 +2654,14 @@ def cudnnGetNormalizationBackwardWorkspaceSize(
 @_cubind_raw.function("(ptr,@NormMode,@NormOps,@NormAlgo,ptr,ptr,*u64,i32)@Status")
 @_cubind.deprecated("cudnnGetNormalizationTrainingReserveSpaceSize is deprecated")
 def cudnnGetNormalizationTrainingReserveSpaceSize(
-    handle: _Any,
-    mode: _Int,
-    normOps: _Int,
-    algo: _Int,
-    activationDesc: _Any,
-    xDesc: _Any,
-    sizeInBytes: _Any,
-    groupCnt: _Int,
+    handle: _hints.Any,
+    mode: _hints.RawInt,
+    normOps: _hints.RawInt,
+    algo: _hints.RawInt,
+    activationDesc: _hints.Any,
+    xDesc: _hints.Any,
+    sizeInBytes: _hints.Any,
+    groupCnt: _hints.RawInt,
     /,
 ) -> int:
     """`cudnnStatus_t cudnnGetNormalizationTrainingReserveSpaceSize(cudnnHandle_t handle,
@@ -2553,34 +2676,34 @@ def cudnnGetNormalizationTrainingReserveSpaceSize(
 )
 @_cubind.deprecated("cudnnNormalizationForwardTraining is deprecated")
 def cudnnNormalizationForwardTraining(
-    handle: _Any,
-    mode: _Int,
-    normOps: _Int,
-    algo: _Int,
-    alpha: _Any,
-    beta: _Any,
-    xDesc: _Any,
-    xData: _Any,
-    normScaleBiasDesc: _Any,
-    normScale: _Any,
-    normBias: _Any,
-    exponentialAverageFactor: _Float,
-    normMeanVarDesc: _Any,
-    resultRunningMean: _Any,
-    resultRunningVariance: _Any,
-    epsilon: _Float,
-    resultSaveMean: _Any,
-    resultSaveInvVariance: _Any,
-    activationDesc: _Any,
-    zDesc: _Any,
-    zData: _Any,
-    yDesc: _Any,
-    yData: _Any,
-    workspace: _Any,
-    workSpaceSizeInBytes: _Int,
-    reserveSpace: _Any,
-    reserveSpaceSizeInBytes: _Int,
-    groupCnt: _Int,
+    handle: _hints.Any,
+    mode: _hints.RawInt,
+    normOps: _hints.RawInt,
+    algo: _hints.RawInt,
+    alpha: _hints.Any,
+    beta: _hints.Any,
+    xDesc: _hints.Any,
+    xData: _hints.Any,
+    normScaleBiasDesc: _hints.Any,
+    normScale: _hints.Any,
+    normBias: _hints.Any,
+    exponentialAverageFactor: _hints.RawFloat,
+    normMeanVarDesc: _hints.Any,
+    resultRunningMean: _hints.Any,
+    resultRunningVariance: _hints.Any,
+    epsilon: _hints.RawFloat,
+    resultSaveMean: _hints.Any,
+    resultSaveInvVariance: _hints.Any,
+    activationDesc: _hints.Any,
+    zDesc: _hints.Any,
+    zData: _hints.Any,
+    yDesc: _hints.Any,
+    yData: _hints.Any,
+    workspace: _hints.Any,
+    workSpaceSizeInBytes: _hints.RawInt,
+    reserveSpace: _hints.Any,
+    reserveSpaceSizeInBytes: _hints.RawInt,
+    groupCnt: _hints.RawInt,
     /,
 ) -> int:
     """`cudnnStatus_t cudnnNormalizationForwardTraining(cudnnHandle_t handle,
@@ -2602,39 +2725,39 @@ def cudnnNormalizationForwardTraining(
 )
 @_cubind.deprecated("cudnnNormalizationBackward is deprecated")
 def cudnnNormalizationBackward(
-    handle: _Any,
-    mode: _Int,
-    normOps: _Int,
-    algo: _Int,
-    alphaDataDiff: _Any,
-    betaDataDiff: _Any,
-    alphaParamDiff: _Any,
-    betaParamDiff: _Any,
-    xDesc: _Any,
-    xData: _Any,
-    yDesc: _Any,
-    yData: _Any,
-    dyDesc: _Any,
-    dyData: _Any,
-    dzDesc: _Any,
-    dzData: _Any,
-    dxDesc: _Any,
-    dxData: _Any,
-    dNormScaleBiasDesc: _Any,
-    normScaleData: _Any,
-    normBiasData: _Any,
-    dNormScaleData: _Any,
-    dNormBiasData: _Any,
-    epsilon: _Float,
-    normMeanVarDesc: _Any,
-    savedMean: _Any,
-    savedInvVariance: _Any,
-    activationDesc: _Any,
-    workSpace: _Any,
-    workSpaceSizeInBytes: _Int,
-    reserveSpace: _Any,
-    reserveSpaceSizeInBytes: _Int,
-    groupCnt: _Int,
+    handle: _hints.Any,
+    mode: _hints.RawInt,
+    normOps: _hints.RawInt,
+    algo: _hints.RawInt,
+    alphaDataDiff: _hints.Any,
+    betaDataDiff: _hints.Any,
+    alphaParamDiff: _hints.Any,
+    betaParamDiff: _hints.Any,
+    xDesc: _hints.Any,
+    xData: _hints.Any,
+    yDesc: _hints.Any,
+    yData: _hints.Any,
+    dyDesc: _hints.Any,
+    dyData: _hints.Any,
+    dzDesc: _hints.Any,
+    dzData: _hints.Any,
+    dxDesc: _hints.Any,
+    dxData: _hints.Any,
+    dNormScaleBiasDesc: _hints.Any,
+    normScaleData: _hints.Any,
+    normBiasData: _hints.Any,
+    dNormScaleData: _hints.Any,
+    dNormBiasData: _hints.Any,
+    epsilon: _hints.RawFloat,
+    normMeanVarDesc: _hints.Any,
+    savedMean: _hints.Any,
+    savedInvVariance: _hints.Any,
+    activationDesc: _hints.Any,
+    workSpace: _hints.Any,
+    workSpaceSizeInBytes: _hints.RawInt,
+    reserveSpace: _hints.Any,
+    reserveSpaceSizeInBytes: _hints.RawInt,
+    groupCnt: _hints.RawInt,
     /,
 ) -> int:
     """`cudnnStatus_t cudnnNormalizationBackward(cudnnHandle_t handle, cudnnNormMode_t mode,
@@ -2654,7 +2777,7 @@ def cudnnNormalizationBackward(
 
 @_cubind_raw.function("(ptr,ptr,ptr,ptr)@Status")
 def cudnnSpatialTfGridGeneratorBackward(
-    handle: _Any, stDesc: _Any, dgrid: _Any, dtheta: _Any, /
+    handle: _hints.Any, stDesc: _hints.Any, dgrid: _hints.Any, dtheta: _hints.Any, /
 ) -> int:
     """`cudnnStatus_t cudnnSpatialTfGridGeneratorBackward(cudnnHandle_t handle,
     cudnnSpatialTransformerDescriptor_t stDesc, const void *dgrid, void *dtheta)`
@@ -2663,20 +2786,20 @@ def cudnnSpatialTfGridGeneratorBackward(
 
 @_cubind_raw.function("(ptr,ptr,ptr,ptr,ptr,ptr,ptr,ptr,ptr,ptr,ptr,ptr,ptr,ptr)@Status")
 def cudnnSpatialTfSamplerBackward(
-    handle: _Any,
-    stDesc: _Any,
-    alpha: _Any,
-    xDesc: _Any,
-    x: _Any,
-    beta: _Any,
-    dxDesc: _Any,
-    dx: _Any,
-    alphaDgrid: _Any,
-    dyDesc: _Any,
-    dy: _Any,
-    grid: _Any,
-    betaDgrid: _Any,
-    dgrid: _Any,
+    handle: _hints.Any,
+    stDesc: _hints.Any,
+    alpha: _hints.Any,
+    xDesc: _hints.Any,
+    x: _hints.Any,
+    beta: _hints.Any,
+    dxDesc: _hints.Any,
+    dx: _hints.Any,
+    alphaDgrid: _hints.Any,
+    dyDesc: _hints.Any,
+    dy: _hints.Any,
+    grid: _hints.Any,
+    betaDgrid: _hints.Any,
+    dgrid: _hints.Any,
     /,
 ) -> int:
     """`cudnnStatus_t cudnnSpatialTfSamplerBackward(cudnnHandle_t handle,
@@ -2690,14 +2813,14 @@ def cudnnSpatialTfSamplerBackward(
 
 @_cubind_raw.function("(ptr,ptr,ptr,ptr,ptr,ptr,ptr,u64)@Status")
 def cudnnDropoutBackward(
-    handle: _Any,
-    dropoutDesc: _Any,
-    dydesc: _Any,
-    dy: _Any,
-    dxdesc: _Any,
-    dx: _Any,
-    reserveSpace: _Any,
-    reserveSpaceSizeInBytes: _Int,
+    handle: _hints.Any,
+    dropoutDesc: _hints.Any,
+    dydesc: _hints.Any,
+    dy: _hints.Any,
+    dxdesc: _hints.Any,
+    dx: _hints.Any,
+    reserveSpace: _hints.Any,
+    reserveSpaceSizeInBytes: _hints.RawInt,
     /,
 ) -> int:
     """`cudnnStatus_t cudnnDropoutBackward(cudnnHandle_t handle,
@@ -2708,12 +2831,12 @@ def cudnnDropoutBackward(
 
 
 @_cubind_raw.function("(*ptr)@Status")
-def cudnnCreateRNNDescriptor(rnnDesc: _Any, /) -> int:
+def cudnnCreateRNNDescriptor(rnnDesc: _hints.Any, /) -> int:
     """`cudnnStatus_t cudnnCreateRNNDescriptor(cudnnRNNDescriptor_t *rnnDesc)`"""
 
 
 @_cubind_raw.function("(ptr)@Status")
-def cudnnDestroyRNNDescriptor(rnnDesc: _Any, /) -> int:
+def cudnnDestroyRNNDescriptor(rnnDesc: _hints.Any, /) -> int:
     """`cudnnStatus_t cudnnDestroyRNNDescriptor(cudnnRNNDescriptor_t rnnDesc)`"""
 
 
@@ -2721,21 +2844,21 @@ def cudnnDestroyRNNDescriptor(rnnDesc: _Any, /) -> int:
     "(ptr,@RNNAlgo,@RNNMode,@RNNBiasMode,@DirectionMode,@RNNInputMode,@DataType,@DataType,@MathType,i32,i32,i32,i32,ptr,u32)@Status"
 )
 def cudnnSetRNNDescriptor_v8(
-    rnnDesc: _Any,
-    algo: _Int,
-    cellMode: _Int,
-    biasMode: _Int,
-    dirMode: _Int,
-    inputMode: _Int,
-    dataType: _Int,
-    mathPrec: _Int,
-    mathType: _Int,
-    inputSize: _Int,
-    hiddenSize: _Int,
-    projSize: _Int,
-    numLayers: _Int,
-    dropoutDesc: _Any,
-    auxFlags: _Int,
+    rnnDesc: _hints.Any,
+    algo: _hints.RawInt,
+    cellMode: _hints.RawInt,
+    biasMode: _hints.RawInt,
+    dirMode: _hints.RawInt,
+    inputMode: _hints.RawInt,
+    dataType: _hints.RawInt,
+    mathPrec: _hints.RawInt,
+    mathType: _hints.RawInt,
+    inputSize: _hints.RawInt,
+    hiddenSize: _hints.RawInt,
+    projSize: _hints.RawInt,
+    numLayers: _hints.RawInt,
+    dropoutDesc: _hints.Any,
+    auxFlags: _hints.RawInt,
     /,
 ) -> int:
     """`cudnnStatus_t cudnnSetRNNDescriptor_v8(cudnnRNNDescriptor_t rnnDesc,
@@ -2751,21 +2874,21 @@ def cudnnSetRNNDescriptor_v8(
     "(ptr,*@RNNAlgo,*@RNNMode,*@RNNBiasMode,*@DirectionMode,*@RNNInputMode,*@DataType,*@DataType,*@MathType,*i32,*i32,*i32,*i32,*ptr,*u32)@Status"
 )
 def cudnnGetRNNDescriptor_v8(
-    rnnDesc: _Any,
-    algo: _Any,
-    cellMode: _Any,
-    biasMode: _Any,
-    dirMode: _Any,
-    inputMode: _Any,
-    dataType: _Any,
-    mathPrec: _Any,
-    mathType: _Any,
-    inputSize: _Any,
-    hiddenSize: _Any,
-    projSize: _Any,
-    numLayers: _Any,
-    dropoutDesc: _Any,
-    auxFlags: _Any,
+    rnnDesc: _hints.Any,
+    algo: _hints.Any,
+    cellMode: _hints.Any,
+    biasMode: _hints.Any,
+    dirMode: _hints.Any,
+    inputMode: _hints.Any,
+    dataType: _hints.Any,
+    mathPrec: _hints.Any,
+    mathType: _hints.Any,
+    inputSize: _hints.Any,
+    hiddenSize: _hints.Any,
+    projSize: _hints.Any,
+    numLayers: _hints.Any,
+    dropoutDesc: _hints.Any,
+    auxFlags: _hints.Any,
     /,
 ) -> int:
     """`cudnnStatus_t cudnnGetRNNDescriptor_v8(cudnnRNNDescriptor_t rnnDesc,
@@ -2780,7 +2903,12 @@ def cudnnGetRNNDescriptor_v8(
 @_cubind_raw.function("(ptr,@RNNClipMode,@NanPropagation,f64,f64)@Status")
 @_cubind.deprecated("cudnnRNNSetClip_v8 is deprecated")
 def cudnnRNNSetClip_v8(
-    rnnDesc: _Any, clipMode: _Int, clipNanOpt: _Int, lclip: _Float, rclip: _Float, /
+    rnnDesc: _hints.Any,
+    clipMode: _hints.RawInt,
+    clipNanOpt: _hints.RawInt,
+    lclip: _hints.RawFloat,
+    rclip: _hints.RawFloat,
+    /,
 ) -> int:
     """`cudnnStatus_t cudnnRNNSetClip_v8(cudnnRNNDescriptor_t rnnDesc,
     cudnnRNNClipMode_t clipMode, cudnnNanPropagation_t clipNanOpt, double lclip,
@@ -2789,7 +2917,9 @@ def cudnnRNNSetClip_v8(
 
 
 @_cubind_raw.function("(ptr,@RNNClipMode,f64,f64)@Status")
-def cudnnRNNSetClip_v9(rnnDesc: _Any, clipMode: _Int, lclip: _Float, rclip: _Float, /) -> int:
+def cudnnRNNSetClip_v9(
+    rnnDesc: _hints.Any, clipMode: _hints.RawInt, lclip: _hints.RawFloat, rclip: _hints.RawFloat, /
+) -> int:
     """`cudnnStatus_t cudnnRNNSetClip_v9(cudnnRNNDescriptor_t rnnDesc,
     cudnnRNNClipMode_t clipMode, double lclip, double rclip)`
     """
@@ -2798,7 +2928,12 @@ def cudnnRNNSetClip_v9(rnnDesc: _Any, clipMode: _Int, lclip: _Float, rclip: _Flo
 @_cubind_raw.function("(ptr,*@RNNClipMode,*@NanPropagation,*f64,*f64)@Status")
 @_cubind.deprecated("cudnnRNNGetClip_v8 is deprecated")
 def cudnnRNNGetClip_v8(
-    rnnDesc: _Any, clipMode: _Any, clipNanOpt: _Any, lclip: _Any, rclip: _Any, /
+    rnnDesc: _hints.Any,
+    clipMode: _hints.Any,
+    clipNanOpt: _hints.Any,
+    lclip: _hints.Any,
+    rclip: _hints.Any,
+    /,
 ) -> int:
     """`cudnnStatus_t cudnnRNNGetClip_v8(cudnnRNNDescriptor_t rnnDesc,
     cudnnRNNClipMode_t *clipMode, cudnnNanPropagation_t *clipNanOpt, double *lclip,
@@ -2807,14 +2942,18 @@ def cudnnRNNGetClip_v8(
 
 
 @_cubind_raw.function("(ptr,*@RNNClipMode,*f64,*f64)@Status")
-def cudnnRNNGetClip_v9(rnnDesc: _Any, clipMode: _Any, lclip: _Any, rclip: _Any, /) -> int:
+def cudnnRNNGetClip_v9(
+    rnnDesc: _hints.Any, clipMode: _hints.Any, lclip: _hints.Any, rclip: _hints.Any, /
+) -> int:
     """`cudnnStatus_t cudnnRNNGetClip_v9(cudnnRNNDescriptor_t rnnDesc,
     cudnnRNNClipMode_t *clipMode, double *lclip, double *rclip)`
     """
 
 
 @_cubind_raw.function("(ptr,ptr,i32)@Status")
-def cudnnBuildRNNDynamic(handle: _Any, rnnDesc: _Any, miniBatch: _Int, /) -> int:
+def cudnnBuildRNNDynamic(
+    handle: _hints.Any, rnnDesc: _hints.Any, miniBatch: _hints.RawInt, /
+) -> int:
     """`cudnnStatus_t cudnnBuildRNNDynamic(cudnnHandle_t handle, cudnnRNNDescriptor_t rnnDesc,
     int miniBatch)`
     """
@@ -2822,12 +2961,12 @@ def cudnnBuildRNNDynamic(handle: _Any, rnnDesc: _Any, miniBatch: _Int, /) -> int
 
 @_cubind_raw.function("(ptr,ptr,@ForwardMode,ptr,*u64,*u64)@Status")
 def cudnnGetRNNTempSpaceSizes(
-    handle: _Any,
-    rnnDesc: _Any,
-    fwdMode: _Int,
-    xDesc: _Any,
-    workSpaceSize: _Any,
-    reserveSpaceSize: _Any,
+    handle: _hints.Any,
+    rnnDesc: _hints.Any,
+    fwdMode: _hints.RawInt,
+    xDesc: _hints.Any,
+    workSpaceSize: _hints.Any,
+    reserveSpaceSize: _hints.Any,
     /,
 ) -> int:
     """`cudnnStatus_t cudnnGetRNNTempSpaceSizes(cudnnHandle_t handle,
@@ -2837,7 +2976,9 @@ def cudnnGetRNNTempSpaceSizes(
 
 
 @_cubind_raw.function("(ptr,ptr,*u64)@Status")
-def cudnnGetRNNWeightSpaceSize(handle: _Any, rnnDesc: _Any, weightSpaceSize: _Any, /) -> int:
+def cudnnGetRNNWeightSpaceSize(
+    handle: _hints.Any, rnnDesc: _hints.Any, weightSpaceSize: _hints.Any, /
+) -> int:
     """`cudnnStatus_t cudnnGetRNNWeightSpaceSize(cudnnHandle_t handle,
     cudnnRNNDescriptor_t rnnDesc, size_t *weightSpaceSize)`
     """
@@ -2845,16 +2986,16 @@ def cudnnGetRNNWeightSpaceSize(handle: _Any, rnnDesc: _Any, weightSpaceSize: _An
 
 @_cubind_raw.function("(ptr,ptr,i32,u64,ptr,i32,ptr,*ptr,ptr,*ptr)@Status")
 def cudnnGetRNNWeightParams(
-    handle: _Any,
-    rnnDesc: _Any,
-    pseudoLayer: _Int,
-    weightSpaceSize: _Int,
-    weightSpace: _Any,
-    linLayerID: _Int,
-    mDesc: _Any,
-    mAddr: _Any,
-    bDesc: _Any,
-    bAddr: _Any,
+    handle: _hints.Any,
+    rnnDesc: _hints.Any,
+    pseudoLayer: _hints.RawInt,
+    weightSpaceSize: _hints.RawInt,
+    weightSpace: _hints.Any,
+    linLayerID: _hints.RawInt,
+    mDesc: _hints.Any,
+    mAddr: _hints.Any,
+    bDesc: _hints.Any,
+    bAddr: _hints.Any,
     /,
 ) -> int:
     """`cudnnStatus_t cudnnGetRNNWeightParams(cudnnHandle_t handle,
@@ -2865,25 +3006,25 @@ def cudnnGetRNNWeightParams(
 
 
 @_cubind_raw.function("(*ptr)@Status")
-def cudnnCreateRNNDataDescriptor(rnnDataDesc: _Any, /) -> int:
+def cudnnCreateRNNDataDescriptor(rnnDataDesc: _hints.Any, /) -> int:
     """`cudnnStatus_t cudnnCreateRNNDataDescriptor(cudnnRNNDataDescriptor_t *rnnDataDesc)`"""
 
 
 @_cubind_raw.function("(ptr)@Status")
-def cudnnDestroyRNNDataDescriptor(rnnDataDesc: _Any, /) -> int:
+def cudnnDestroyRNNDataDescriptor(rnnDataDesc: _hints.Any, /) -> int:
     """`cudnnStatus_t cudnnDestroyRNNDataDescriptor(cudnnRNNDataDescriptor_t rnnDataDesc)`"""
 
 
 @_cubind_raw.function("(ptr,@DataType,@RNNDataLayout,i32,i32,i32,*i32,ptr)@Status")
 def cudnnSetRNNDataDescriptor(
-    rnnDataDesc: _Any,
-    dataType: _Int,
-    layout: _Int,
-    maxSeqLength: _Int,
-    batchSize: _Int,
-    vectorSize: _Int,
-    seqLengthArray: _Any,
-    paddingFill: _Any,
+    rnnDataDesc: _hints.Any,
+    dataType: _hints.RawInt,
+    layout: _hints.RawInt,
+    maxSeqLength: _hints.RawInt,
+    batchSize: _hints.RawInt,
+    vectorSize: _hints.RawInt,
+    seqLengthArray: _hints.Any,
+    paddingFill: _hints.Any,
     /,
 ) -> int:
     """`cudnnStatus_t cudnnSetRNNDataDescriptor(cudnnRNNDataDescriptor_t rnnDataDesc,
@@ -2894,15 +3035,15 @@ def cudnnSetRNNDataDescriptor(
 
 @_cubind_raw.function("(ptr,*@DataType,*@RNNDataLayout,*i32,*i32,*i32,i32,*i32,ptr)@Status")
 def cudnnGetRNNDataDescriptor(
-    rnnDataDesc: _Any,
-    dataType: _Any,
-    layout: _Any,
-    maxSeqLength: _Any,
-    batchSize: _Any,
-    vectorSize: _Any,
-    arrayLengthRequested: _Int,
-    seqLengthArray: _Any,
-    paddingFill: _Any,
+    rnnDataDesc: _hints.Any,
+    dataType: _hints.Any,
+    layout: _hints.Any,
+    maxSeqLength: _hints.Any,
+    batchSize: _hints.Any,
+    vectorSize: _hints.Any,
+    arrayLengthRequested: _hints.RawInt,
+    seqLengthArray: _hints.Any,
+    paddingFill: _hints.Any,
     /,
 ) -> int:
     """`cudnnStatus_t cudnnGetRNNDataDescriptor(cudnnRNNDataDescriptor_t rnnDataDesc,
@@ -2916,26 +3057,26 @@ def cudnnGetRNNDataDescriptor(
     "(ptr,ptr,@ForwardMode,*i32,ptr,ptr,ptr,ptr,ptr,ptr,ptr,ptr,ptr,ptr,u64,ptr,u64,ptr,u64,ptr)@Status"
 )
 def cudnnRNNForward(
-    handle: _Any,
-    rnnDesc: _Any,
-    fwdMode: _Int,
-    devSeqLengths: _Any,
-    xDesc: _Any,
-    x: _Any,
-    yDesc: _Any,
-    y: _Any,
-    hDesc: _Any,
-    hx: _Any,
-    hy: _Any,
-    cDesc: _Any,
-    cx: _Any,
-    cy: _Any,
-    weightSpaceSize: _Int,
-    weightSpace: _Any,
-    workSpaceSize: _Int,
-    workSpace: _Any,
-    reserveSpaceSize: _Int,
-    reserveSpace: _Any,
+    handle: _hints.Any,
+    rnnDesc: _hints.Any,
+    fwdMode: _hints.RawInt,
+    devSeqLengths: _hints.Any,
+    xDesc: _hints.Any,
+    x: _hints.Any,
+    yDesc: _hints.Any,
+    y: _hints.Any,
+    hDesc: _hints.Any,
+    hx: _hints.Any,
+    hy: _hints.Any,
+    cDesc: _hints.Any,
+    cx: _hints.Any,
+    cy: _hints.Any,
+    weightSpaceSize: _hints.RawInt,
+    weightSpace: _hints.Any,
+    workSpaceSize: _hints.RawInt,
+    workSpace: _hints.Any,
+    reserveSpaceSize: _hints.RawInt,
+    reserveSpace: _hints.Any,
     /,
 ) -> int:
     """`cudnnStatus_t cudnnRNNForward(cudnnHandle_t handle, cudnnRNNDescriptor_t rnnDesc,
@@ -2949,27 +3090,27 @@ def cudnnRNNForward(
 
 @_cubind_raw.function("(*ptr)@Status")
 @_cubind.deprecated("cudnnCreateSeqDataDescriptor is deprecated")
-def cudnnCreateSeqDataDescriptor(seqDataDesc: _Any, /) -> int:
+def cudnnCreateSeqDataDescriptor(seqDataDesc: _hints.Any, /) -> int:
     """`cudnnStatus_t cudnnCreateSeqDataDescriptor(cudnnSeqDataDescriptor_t *seqDataDesc)`"""
 
 
 @_cubind_raw.function("(ptr)@Status")
 @_cubind.deprecated("cudnnDestroySeqDataDescriptor is deprecated")
-def cudnnDestroySeqDataDescriptor(seqDataDesc: _Any, /) -> int:
+def cudnnDestroySeqDataDescriptor(seqDataDesc: _hints.Any, /) -> int:
     """`cudnnStatus_t cudnnDestroySeqDataDescriptor(cudnnSeqDataDescriptor_t seqDataDesc)`"""
 
 
 @_cubind_raw.function("(ptr,@DataType,i32,*i32,*@SeqDataAxis,u64,*i32,ptr)@Status")
 @_cubind.deprecated("cudnnSetSeqDataDescriptor is deprecated")
 def cudnnSetSeqDataDescriptor(
-    seqDataDesc: _Any,
-    dataType: _Int,
-    nbDims: _Int,
-    dimA: _Any,
-    axes: _Any,
-    seqLengthArraySize: _Int,
-    seqLengthArray: _Any,
-    paddingFill: _Any,
+    seqDataDesc: _hints.Any,
+    dataType: _hints.RawInt,
+    nbDims: _hints.RawInt,
+    dimA: _hints.Any,
+    axes: _hints.Any,
+    seqLengthArraySize: _hints.RawInt,
+    seqLengthArray: _hints.Any,
+    paddingFill: _hints.Any,
     /,
 ) -> int:
     """`cudnnStatus_t cudnnSetSeqDataDescriptor(cudnnSeqDataDescriptor_t seqDataDesc,
@@ -2981,16 +3122,16 @@ def cudnnSetSeqDataDescriptor(
 @_cubind_raw.function("(ptr,*@DataType,*i32,i32,*i32,*@SeqDataAxis,*u64,u64,*i32,ptr)@Status")
 @_cubind.deprecated("cudnnGetSeqDataDescriptor is deprecated")
 def cudnnGetSeqDataDescriptor(
-    seqDataDesc: _Any,
-    dataType: _Any,
-    nbDims: _Any,
-    nbDimsRequested: _Int,
-    dimA: _Any,
-    axes: _Any,
-    seqLengthArraySize: _Any,
-    seqLengthSizeRequested: _Int,
-    seqLengthArray: _Any,
-    paddingFill: _Any,
+    seqDataDesc: _hints.Any,
+    dataType: _hints.Any,
+    nbDims: _hints.Any,
+    nbDimsRequested: _hints.RawInt,
+    dimA: _hints.Any,
+    axes: _hints.Any,
+    seqLengthArraySize: _hints.Any,
+    seqLengthSizeRequested: _hints.RawInt,
+    seqLengthArray: _hints.Any,
+    paddingFill: _hints.Any,
     /,
 ) -> int:
     """`cudnnStatus_t cudnnGetSeqDataDescriptor(cudnnSeqDataDescriptor_t seqDataDesc,
@@ -3002,13 +3143,13 @@ def cudnnGetSeqDataDescriptor(
 
 @_cubind_raw.function("(*ptr)@Status")
 @_cubind.deprecated("cudnnCreateAttnDescriptor is deprecated")
-def cudnnCreateAttnDescriptor(attnDesc: _Any, /) -> int:
+def cudnnCreateAttnDescriptor(attnDesc: _hints.Any, /) -> int:
     """`cudnnStatus_t cudnnCreateAttnDescriptor(cudnnAttnDescriptor_t *attnDesc)`"""
 
 
 @_cubind_raw.function("(ptr)@Status")
 @_cubind.deprecated("cudnnDestroyAttnDescriptor is deprecated")
-def cudnnDestroyAttnDescriptor(attnDesc: _Any, /) -> int:
+def cudnnDestroyAttnDescriptor(attnDesc: _hints.Any, /) -> int:
     """`cudnnStatus_t cudnnDestroyAttnDescriptor(cudnnAttnDescriptor_t attnDesc)`"""
 
 
@@ -3017,26 +3158,26 @@ def cudnnDestroyAttnDescriptor(attnDesc: _Any, /) -> int:
 )
 @_cubind.deprecated("cudnnSetAttnDescriptor is deprecated")
 def cudnnSetAttnDescriptor(
-    attnDesc: _Any,
-    attnMode: _Int,
-    nHeads: _Int,
-    smScaler: _Float,
-    dataType: _Int,
-    computePrec: _Int,
-    mathType: _Int,
-    attnDropoutDesc: _Any,
-    postDropoutDesc: _Any,
-    qSize: _Int,
-    kSize: _Int,
-    vSize: _Int,
-    qProjSize: _Int,
-    kProjSize: _Int,
-    vProjSize: _Int,
-    oProjSize: _Int,
-    qoMaxSeqLength: _Int,
-    kvMaxSeqLength: _Int,
-    maxBatchSize: _Int,
-    maxBeamSize: _Int,
+    attnDesc: _hints.Any,
+    attnMode: _hints.RawInt,
+    nHeads: _hints.RawInt,
+    smScaler: _hints.RawFloat,
+    dataType: _hints.RawInt,
+    computePrec: _hints.RawInt,
+    mathType: _hints.RawInt,
+    attnDropoutDesc: _hints.Any,
+    postDropoutDesc: _hints.Any,
+    qSize: _hints.RawInt,
+    kSize: _hints.RawInt,
+    vSize: _hints.RawInt,
+    qProjSize: _hints.RawInt,
+    kProjSize: _hints.RawInt,
+    vProjSize: _hints.RawInt,
+    oProjSize: _hints.RawInt,
+    qoMaxSeqLength: _hints.RawInt,
+    kvMaxSeqLength: _hints.RawInt,
+    maxBatchSize: _hints.RawInt,
+    maxBeamSize: _hints.RawInt,
     /,
 ) -> int:
     """`cudnnStatus_t cudnnSetAttnDescriptor(cudnnAttnDescriptor_t attnDesc,
@@ -3054,26 +3195,26 @@ def cudnnSetAttnDescriptor(
 )
 @_cubind.deprecated("cudnnGetAttnDescriptor is deprecated")
 def cudnnGetAttnDescriptor(
-    attnDesc: _Any,
-    attnMode: _Any,
-    nHeads: _Any,
-    smScaler: _Any,
-    dataType: _Any,
-    computePrec: _Any,
-    mathType: _Any,
-    attnDropoutDesc: _Any,
-    postDropoutDesc: _Any,
-    qSize: _Any,
-    kSize: _Any,
-    vSize: _Any,
-    qProjSize: _Any,
-    kProjSize: _Any,
-    vProjSize: _Any,
-    oProjSize: _Any,
-    qoMaxSeqLength: _Any,
-    kvMaxSeqLength: _Any,
-    maxBatchSize: _Any,
-    maxBeamSize: _Any,
+    attnDesc: _hints.Any,
+    attnMode: _hints.Any,
+    nHeads: _hints.Any,
+    smScaler: _hints.Any,
+    dataType: _hints.Any,
+    computePrec: _hints.Any,
+    mathType: _hints.Any,
+    attnDropoutDesc: _hints.Any,
+    postDropoutDesc: _hints.Any,
+    qSize: _hints.Any,
+    kSize: _hints.Any,
+    vSize: _hints.Any,
+    qProjSize: _hints.Any,
+    kProjSize: _hints.Any,
+    vProjSize: _hints.Any,
+    oProjSize: _hints.Any,
+    qoMaxSeqLength: _hints.Any,
+    kvMaxSeqLength: _hints.Any,
+    maxBatchSize: _hints.Any,
+    maxBeamSize: _hints.Any,
     /,
 ) -> int:
     """`cudnnStatus_t cudnnGetAttnDescriptor(cudnnAttnDescriptor_t attnDesc,
@@ -3089,11 +3230,11 @@ def cudnnGetAttnDescriptor(
 @_cubind_raw.function("(ptr,ptr,*u64,*u64,*u64)@Status")
 @_cubind.deprecated("cudnnGetMultiHeadAttnBuffers is deprecated")
 def cudnnGetMultiHeadAttnBuffers(
-    handle: _Any,
-    attnDesc: _Any,
-    weightSizeInBytes: _Any,
-    workSpaceSizeInBytes: _Any,
-    reserveSpaceSizeInBytes: _Any,
+    handle: _hints.Any,
+    attnDesc: _hints.Any,
+    weightSizeInBytes: _hints.Any,
+    workSpaceSizeInBytes: _hints.Any,
+    reserveSpaceSizeInBytes: _hints.Any,
     /,
 ) -> int:
     """`cudnnStatus_t cudnnGetMultiHeadAttnBuffers(cudnnHandle_t handle,
@@ -3105,13 +3246,13 @@ def cudnnGetMultiHeadAttnBuffers(
 @_cubind_raw.function("(ptr,ptr,@MultiHeadAttnWeightKind,u64,ptr,ptr,*ptr)@Status")
 @_cubind.deprecated("cudnnGetMultiHeadAttnWeights is deprecated")
 def cudnnGetMultiHeadAttnWeights(
-    handle: _Any,
-    attnDesc: _Any,
-    wKind: _Int,
-    weightSizeInBytes: _Int,
-    weights: _Any,
-    wDesc: _Any,
-    wAddr: _Any,
+    handle: _hints.Any,
+    attnDesc: _hints.Any,
+    wKind: _hints.RawInt,
+    weightSizeInBytes: _hints.RawInt,
+    weights: _hints.Any,
+    wDesc: _hints.Any,
+    wAddr: _hints.Any,
     /,
 ) -> int:
     """`cudnnStatus_t cudnnGetMultiHeadAttnWeights(cudnnHandle_t handle,
@@ -3126,28 +3267,28 @@ def cudnnGetMultiHeadAttnWeights(
 )
 @_cubind.deprecated("cudnnMultiHeadAttnForward is deprecated")
 def cudnnMultiHeadAttnForward(
-    handle: _Any,
-    attnDesc: _Any,
-    currIdx: _Int,
-    loWinIdx: _Any,
-    hiWinIdx: _Any,
-    devSeqLengthsQO: _Any,
-    devSeqLengthsKV: _Any,
-    qDesc: _Any,
-    queries: _Any,
-    residuals: _Any,
-    kDesc: _Any,
-    keys: _Any,
-    vDesc: _Any,
-    values: _Any,
-    oDesc: _Any,
-    out: _Any,
-    weightSizeInBytes: _Int,
-    weights: _Any,
-    workSpaceSizeInBytes: _Int,
-    workSpace: _Any,
-    reserveSpaceSizeInBytes: _Int,
-    reserveSpace: _Any,
+    handle: _hints.Any,
+    attnDesc: _hints.Any,
+    currIdx: _hints.RawInt,
+    loWinIdx: _hints.Any,
+    hiWinIdx: _hints.Any,
+    devSeqLengthsQO: _hints.Any,
+    devSeqLengthsKV: _hints.Any,
+    qDesc: _hints.Any,
+    queries: _hints.Any,
+    residuals: _hints.Any,
+    kDesc: _hints.Any,
+    keys: _hints.Any,
+    vDesc: _hints.Any,
+    values: _hints.Any,
+    oDesc: _hints.Any,
+    out: _hints.Any,
+    weightSizeInBytes: _hints.RawInt,
+    weights: _hints.Any,
+    workSpaceSizeInBytes: _hints.RawInt,
+    workSpace: _hints.Any,
+    reserveSpaceSizeInBytes: _hints.RawInt,
+    reserveSpace: _hints.Any,
     /,
 ) -> int:
     """`cudnnStatus_t cudnnMultiHeadAttnForward(cudnnHandle_t handle,
@@ -3170,28 +3311,28 @@ def cudnnAdvVersionCheck() -> int:
     "(ptr,ptr,*i32,ptr,ptr,ptr,ptr,ptr,ptr,ptr,ptr,ptr,ptr,ptr,ptr,ptr,u64,ptr,u64,ptr,u64,ptr)@Status"
 )
 def cudnnRNNBackwardData_v8(
-    handle: _Any,
-    rnnDesc: _Any,
-    devSeqLengths: _Any,
-    yDesc: _Any,
-    y: _Any,
-    dy: _Any,
-    xDesc: _Any,
-    dx: _Any,
-    hDesc: _Any,
-    hx: _Any,
-    dhy: _Any,
-    dhx: _Any,
-    cDesc: _Any,
-    cx: _Any,
-    dcy: _Any,
-    dcx: _Any,
-    weightSpaceSize: _Int,
-    weightSpace: _Any,
-    workSpaceSize: _Int,
-    workSpace: _Any,
-    reserveSpaceSize: _Int,
-    reserveSpace: _Any,
+    handle: _hints.Any,
+    rnnDesc: _hints.Any,
+    devSeqLengths: _hints.Any,
+    yDesc: _hints.Any,
+    y: _hints.Any,
+    dy: _hints.Any,
+    xDesc: _hints.Any,
+    dx: _hints.Any,
+    hDesc: _hints.Any,
+    hx: _hints.Any,
+    dhy: _hints.Any,
+    dhx: _hints.Any,
+    cDesc: _hints.Any,
+    cx: _hints.Any,
+    dcy: _hints.Any,
+    dcx: _hints.Any,
+    weightSpaceSize: _hints.RawInt,
+    weightSpace: _hints.Any,
+    workSpaceSize: _hints.RawInt,
+    workSpace: _hints.Any,
+    reserveSpaceSize: _hints.RawInt,
+    reserveSpace: _hints.Any,
     /,
 ) -> int:
     """`cudnnStatus_t cudnnRNNBackwardData_v8(cudnnHandle_t handle,
@@ -3208,22 +3349,22 @@ def cudnnRNNBackwardData_v8(
     "(ptr,ptr,@WgradMode,*i32,ptr,ptr,ptr,ptr,ptr,ptr,u64,ptr,u64,ptr,u64,ptr)@Status"
 )
 def cudnnRNNBackwardWeights_v8(
-    handle: _Any,
-    rnnDesc: _Any,
-    addGrad: _Int,
-    devSeqLengths: _Any,
-    xDesc: _Any,
-    x: _Any,
-    hDesc: _Any,
-    hx: _Any,
-    yDesc: _Any,
-    y: _Any,
-    weightSpaceSize: _Int,
-    dweightSpace: _Any,
-    workSpaceSize: _Int,
-    workSpace: _Any,
-    reserveSpaceSize: _Int,
-    reserveSpace: _Any,
+    handle: _hints.Any,
+    rnnDesc: _hints.Any,
+    addGrad: _hints.RawInt,
+    devSeqLengths: _hints.Any,
+    xDesc: _hints.Any,
+    x: _hints.Any,
+    hDesc: _hints.Any,
+    hx: _hints.Any,
+    yDesc: _hints.Any,
+    y: _hints.Any,
+    weightSpaceSize: _hints.RawInt,
+    dweightSpace: _hints.Any,
+    workSpaceSize: _hints.RawInt,
+    workSpace: _hints.Any,
+    reserveSpaceSize: _hints.RawInt,
+    reserveSpace: _hints.Any,
     /,
 ) -> int:
     """`cudnnStatus_t cudnnRNNBackwardWeights_v8(cudnnHandle_t handle,
@@ -3240,29 +3381,29 @@ def cudnnRNNBackwardWeights_v8(
 )
 @_cubind.deprecated("cudnnMultiHeadAttnBackwardData is deprecated")
 def cudnnMultiHeadAttnBackwardData(
-    handle: _Any,
-    attnDesc: _Any,
-    loWinIdx: _Any,
-    hiWinIdx: _Any,
-    devSeqLengthsDQDO: _Any,
-    devSeqLengthsDKDV: _Any,
-    doDesc: _Any,
-    dout: _Any,
-    dqDesc: _Any,
-    dqueries: _Any,
-    queries: _Any,
-    dkDesc: _Any,
-    dkeys: _Any,
-    keys: _Any,
-    dvDesc: _Any,
-    dvalues: _Any,
-    values: _Any,
-    weightSizeInBytes: _Int,
-    weights: _Any,
-    workSpaceSizeInBytes: _Int,
-    workSpace: _Any,
-    reserveSpaceSizeInBytes: _Int,
-    reserveSpace: _Any,
+    handle: _hints.Any,
+    attnDesc: _hints.Any,
+    loWinIdx: _hints.Any,
+    hiWinIdx: _hints.Any,
+    devSeqLengthsDQDO: _hints.Any,
+    devSeqLengthsDKDV: _hints.Any,
+    doDesc: _hints.Any,
+    dout: _hints.Any,
+    dqDesc: _hints.Any,
+    dqueries: _hints.Any,
+    queries: _hints.Any,
+    dkDesc: _hints.Any,
+    dkeys: _hints.Any,
+    keys: _hints.Any,
+    dvDesc: _hints.Any,
+    dvalues: _hints.Any,
+    values: _hints.Any,
+    weightSizeInBytes: _hints.RawInt,
+    weights: _hints.Any,
+    workSpaceSizeInBytes: _hints.RawInt,
+    workSpace: _hints.Any,
+    reserveSpaceSizeInBytes: _hints.RawInt,
+    reserveSpace: _hints.Any,
     /,
 ) -> int:
     """`cudnnStatus_t cudnnMultiHeadAttnBackwardData(cudnnHandle_t handle,
@@ -3281,24 +3422,24 @@ def cudnnMultiHeadAttnBackwardData(
 )
 @_cubind.deprecated("cudnnMultiHeadAttnBackwardWeights is deprecated")
 def cudnnMultiHeadAttnBackwardWeights(
-    handle: _Any,
-    attnDesc: _Any,
-    addGrad: _Int,
-    qDesc: _Any,
-    queries: _Any,
-    kDesc: _Any,
-    keys: _Any,
-    vDesc: _Any,
-    values: _Any,
-    doDesc: _Any,
-    dout: _Any,
-    weightSizeInBytes: _Int,
-    weights: _Any,
-    dweights: _Any,
-    workSpaceSizeInBytes: _Int,
-    workSpace: _Any,
-    reserveSpaceSizeInBytes: _Int,
-    reserveSpace: _Any,
+    handle: _hints.Any,
+    attnDesc: _hints.Any,
+    addGrad: _hints.RawInt,
+    qDesc: _hints.Any,
+    queries: _hints.Any,
+    kDesc: _hints.Any,
+    keys: _hints.Any,
+    vDesc: _hints.Any,
+    values: _hints.Any,
+    doDesc: _hints.Any,
+    dout: _hints.Any,
+    weightSizeInBytes: _hints.RawInt,
+    weights: _hints.Any,
+    dweights: _hints.Any,
+    workSpaceSizeInBytes: _hints.RawInt,
+    workSpace: _hints.Any,
+    reserveSpaceSizeInBytes: _hints.RawInt,
+    reserveSpace: _hints.Any,
     /,
 ) -> int:
     """`cudnnStatus_t cudnnMultiHeadAttnBackwardWeights(cudnnHandle_t handle,
@@ -3312,13 +3453,13 @@ def cudnnMultiHeadAttnBackwardWeights(
 
 
 @_cubind_raw.function("(*ptr)@Status")
-def cudnnCreateCTCLossDescriptor(ctcLossDesc: _Any, /) -> int:
+def cudnnCreateCTCLossDescriptor(ctcLossDesc: _hints.Any, /) -> int:
     """`cudnnStatus_t cudnnCreateCTCLossDescriptor(cudnnCTCLossDescriptor_t *ctcLossDesc)`"""
 
 
 @_cubind_raw.function("(ptr,@DataType)@Status")
 @_cubind.deprecated("cudnnSetCTCLossDescriptor is deprecated")
-def cudnnSetCTCLossDescriptor(ctcLossDesc: _Any, compType: _Int, /) -> int:
+def cudnnSetCTCLossDescriptor(ctcLossDesc: _hints.Any, compType: _hints.RawInt, /) -> int:
     """`cudnnStatus_t cudnnSetCTCLossDescriptor(cudnnCTCLossDescriptor_t ctcLossDesc,
     cudnnDataType_t compType)`
     """
@@ -3327,7 +3468,11 @@ def cudnnSetCTCLossDescriptor(ctcLossDesc: _Any, compType: _Int, /) -> int:
 @_cubind_raw.function("(ptr,@DataType,@LossNormalizationMode,@NanPropagation)@Status")
 @_cubind.deprecated("cudnnSetCTCLossDescriptorEx is deprecated")
 def cudnnSetCTCLossDescriptorEx(
-    ctcLossDesc: _Any, compType: _Int, normMode: _Int, gradMode: _Int, /
+    ctcLossDesc: _hints.Any,
+    compType: _hints.RawInt,
+    normMode: _hints.RawInt,
+    gradMode: _hints.RawInt,
+    /,
 ) -> int:
     """`cudnnStatus_t cudnnSetCTCLossDescriptorEx(cudnnCTCLossDescriptor_t ctcLossDesc,
     cudnnDataType_t compType, cudnnLossNormalizationMode_t normMode,
@@ -3338,7 +3483,12 @@ def cudnnSetCTCLossDescriptorEx(
 @_cubind_raw.function("(ptr,@DataType,@LossNormalizationMode,@NanPropagation,i32)@Status")
 @_cubind.deprecated("cudnnSetCTCLossDescriptor_v8 is deprecated")
 def cudnnSetCTCLossDescriptor_v8(
-    ctcLossDesc: _Any, compType: _Int, normMode: _Int, gradMode: _Int, maxLabelLength: _Int, /
+    ctcLossDesc: _hints.Any,
+    compType: _hints.RawInt,
+    normMode: _hints.RawInt,
+    gradMode: _hints.RawInt,
+    maxLabelLength: _hints.RawInt,
+    /,
 ) -> int:
     """`cudnnStatus_t cudnnSetCTCLossDescriptor_v8(cudnnCTCLossDescriptor_t ctcLossDesc,
     cudnnDataType_t compType, cudnnLossNormalizationMode_t normMode,
@@ -3348,7 +3498,12 @@ def cudnnSetCTCLossDescriptor_v8(
 
 @_cubind_raw.function("(ptr,@DataType,@LossNormalizationMode,@CTCGradMode,i32)@Status")
 def cudnnSetCTCLossDescriptor_v9(
-    ctcLossDesc: _Any, compType: _Int, normMode: _Int, ctcGradMode: _Int, maxLabelLength: _Int, /
+    ctcLossDesc: _hints.Any,
+    compType: _hints.RawInt,
+    normMode: _hints.RawInt,
+    ctcGradMode: _hints.RawInt,
+    maxLabelLength: _hints.RawInt,
+    /,
 ) -> int:
     """`cudnnStatus_t cudnnSetCTCLossDescriptor_v9(cudnnCTCLossDescriptor_t ctcLossDesc,
     cudnnDataType_t compType, cudnnLossNormalizationMode_t normMode,
@@ -3358,7 +3513,7 @@ def cudnnSetCTCLossDescriptor_v9(
 
 @_cubind_raw.function("(ptr,*@DataType)@Status")
 @_cubind.deprecated("cudnnGetCTCLossDescriptor is deprecated")
-def cudnnGetCTCLossDescriptor(ctcLossDesc: _Any, compType: _Any, /) -> int:
+def cudnnGetCTCLossDescriptor(ctcLossDesc: _hints.Any, compType: _hints.Any, /) -> int:
     """`cudnnStatus_t cudnnGetCTCLossDescriptor(cudnnCTCLossDescriptor_t ctcLossDesc,
     cudnnDataType_t *compType)`
     """
@@ -3367,7 +3522,7 @@ def cudnnGetCTCLossDescriptor(ctcLossDesc: _Any, compType: _Any, /) -> int:
 @_cubind_raw.function("(ptr,*@DataType,*@LossNormalizationMode,*@NanPropagation)@Status")
 @_cubind.deprecated("cudnnGetCTCLossDescriptorEx is deprecated")
 def cudnnGetCTCLossDescriptorEx(
-    ctcLossDesc: _Any, compType: _Any, normMode: _Any, gradMode: _Any, /
+    ctcLossDesc: _hints.Any, compType: _hints.Any, normMode: _hints.Any, gradMode: _hints.Any, /
 ) -> int:
     """`cudnnStatus_t cudnnGetCTCLossDescriptorEx(cudnnCTCLossDescriptor_t ctcLossDesc,
     cudnnDataType_t *compType, cudnnLossNormalizationMode_t *normMode,
@@ -3378,7 +3533,12 @@ def cudnnGetCTCLossDescriptorEx(
 @_cubind_raw.function("(ptr,*@DataType,*@LossNormalizationMode,*@NanPropagation,*i32)@Status")
 @_cubind.deprecated("cudnnGetCTCLossDescriptor_v8 is deprecated")
 def cudnnGetCTCLossDescriptor_v8(
-    ctcLossDesc: _Any, compType: _Any, normMode: _Any, gradMode: _Any, maxLabelLength: _Any, /
+    ctcLossDesc: _hints.Any,
+    compType: _hints.Any,
+    normMode: _hints.Any,
+    gradMode: _hints.Any,
+    maxLabelLength: _hints.Any,
+    /,
 ) -> int:
     """`cudnnStatus_t cudnnGetCTCLossDescriptor_v8(cudnnCTCLossDescriptor_t ctcLossDesc,
     cudnnDataType_t *compType, cudnnLossNormalizationMode_t *normMode,
@@ -3388,7 +3548,12 @@ def cudnnGetCTCLossDescriptor_v8(
 
 @_cubind_raw.function("(ptr,*@DataType,*@LossNormalizationMode,*@CTCGradMode,*i32)@Status")
 def cudnnGetCTCLossDescriptor_v9(
-    ctcLossDesc: _Any, compType: _Any, normMode: _Any, ctcGradMode: _Any, maxLabelLength: _Any, /
+    ctcLossDesc: _hints.Any,
+    compType: _hints.Any,
+    normMode: _hints.Any,
+    ctcGradMode: _hints.Any,
+    maxLabelLength: _hints.Any,
+    /,
 ) -> int:
     """`cudnnStatus_t cudnnGetCTCLossDescriptor_v9(cudnnCTCLossDescriptor_t ctcLossDesc,
     cudnnDataType_t *compType, cudnnLossNormalizationMode_t *normMode,
@@ -3397,25 +3562,25 @@ def cudnnGetCTCLossDescriptor_v9(
 
 
 @_cubind_raw.function("(ptr)@Status")
-def cudnnDestroyCTCLossDescriptor(ctcLossDesc: _Any, /) -> int:
+def cudnnDestroyCTCLossDescriptor(ctcLossDesc: _hints.Any, /) -> int:
     """`cudnnStatus_t cudnnDestroyCTCLossDescriptor(cudnnCTCLossDescriptor_t ctcLossDesc)`"""
 
 
 @_cubind_raw.function("(ptr,ptr,ptr,*i32,*i32,*i32,ptr,ptr,ptr,@CTCLossAlgo,ptr,ptr,u64)@Status")
 def cudnnCTCLoss(
-    handle: _Any,
-    probsDesc: _Any,
-    probs: _Any,
-    hostLabels: _Any,
-    hostLabelLengths: _Any,
-    hostInputLengths: _Any,
-    costs: _Any,
-    gradientsDesc: _Any,
-    gradients: _Any,
-    algo: _Int,
-    ctcLossDesc: _Any,
-    workspace: _Any,
-    workSpaceSizeInBytes: _Int,
+    handle: _hints.Any,
+    probsDesc: _hints.Any,
+    probs: _hints.Any,
+    hostLabels: _hints.Any,
+    hostLabelLengths: _hints.Any,
+    hostInputLengths: _hints.Any,
+    costs: _hints.Any,
+    gradientsDesc: _hints.Any,
+    gradients: _hints.Any,
+    algo: _hints.RawInt,
+    ctcLossDesc: _hints.Any,
+    workspace: _hints.Any,
+    workSpaceSizeInBytes: _hints.RawInt,
     /,
 ) -> int:
     """`cudnnStatus_t cudnnCTCLoss(cudnnHandle_t handle, cudnnTensorDescriptor_t probsDesc,
@@ -3428,19 +3593,19 @@ def cudnnCTCLoss(
 
 @_cubind_raw.function("(ptr,@CTCLossAlgo,ptr,ptr,ptr,*i32,*i32,*i32,ptr,ptr,ptr,u64,ptr)@Status")
 def cudnnCTCLoss_v8(
-    handle: _Any,
-    algo: _Int,
-    ctcLossDesc: _Any,
-    probsDesc: _Any,
-    probs: _Any,
-    labels: _Any,
-    labelLengths: _Any,
-    inputLengths: _Any,
-    costs: _Any,
-    gradientsDesc: _Any,
-    gradients: _Any,
-    workSpaceSizeInBytes: _Int,
-    workspace: _Any,
+    handle: _hints.Any,
+    algo: _hints.RawInt,
+    ctcLossDesc: _hints.Any,
+    probsDesc: _hints.Any,
+    probs: _hints.Any,
+    labels: _hints.Any,
+    labelLengths: _hints.Any,
+    inputLengths: _hints.Any,
+    costs: _hints.Any,
+    gradientsDesc: _hints.Any,
+    gradients: _hints.Any,
+    workSpaceSizeInBytes: _hints.RawInt,
+    workspace: _hints.Any,
     /,
 ) -> int:
     """`cudnnStatus_t cudnnCTCLoss_v8(cudnnHandle_t handle, cudnnCTCLossAlgo_t algo,
@@ -3453,15 +3618,15 @@ def cudnnCTCLoss_v8(
 
 @_cubind_raw.function("(ptr,ptr,ptr,*i32,*i32,*i32,@CTCLossAlgo,ptr,*u64)@Status")
 def cudnnGetCTCLossWorkspaceSize(
-    handle: _Any,
-    probsDesc: _Any,
-    gradientsDesc: _Any,
-    labels: _Any,
-    labelLengths: _Any,
-    inputLengths: _Any,
-    algo: _Int,
-    ctcLossDesc: _Any,
-    sizeInBytes: _Any,
+    handle: _hints.Any,
+    probsDesc: _hints.Any,
+    gradientsDesc: _hints.Any,
+    labels: _hints.Any,
+    labelLengths: _hints.Any,
+    inputLengths: _hints.Any,
+    algo: _hints.RawInt,
+    ctcLossDesc: _hints.Any,
+    sizeInBytes: _hints.Any,
     /,
 ) -> int:
     """`cudnnStatus_t cudnnGetCTCLossWorkspaceSize(cudnnHandle_t handle,
@@ -3473,12 +3638,12 @@ def cudnnGetCTCLossWorkspaceSize(
 
 @_cubind_raw.function("(ptr,@CTCLossAlgo,ptr,ptr,ptr,*u64)@Status")
 def cudnnGetCTCLossWorkspaceSize_v8(
-    handle: _Any,
-    algo: _Int,
-    ctcLossDesc: _Any,
-    probsDesc: _Any,
-    gradientsDesc: _Any,
-    sizeInBytes: _Any,
+    handle: _hints.Any,
+    algo: _hints.RawInt,
+    ctcLossDesc: _hints.Any,
+    probsDesc: _hints.Any,
+    gradientsDesc: _hints.Any,
+    sizeInBytes: _hints.Any,
     /,
 ) -> int:
     """`cudnnStatus_t cudnnGetCTCLossWorkspaceSize_v8(cudnnHandle_t handle,
@@ -3490,19 +3655,19 @@ def cudnnGetCTCLossWorkspaceSize_v8(
 
 @_cubind_raw.function("(*ptr)@Status")
 @_cubind.deprecated("cudnnCreateConvolutionDescriptor is deprecated")
-def cudnnCreateConvolutionDescriptor(convDesc: _Any, /) -> int:
+def cudnnCreateConvolutionDescriptor(convDesc: _hints.Any, /) -> int:
     """`cudnnStatus_t cudnnCreateConvolutionDescriptor(cudnnConvolutionDescriptor_t *convDesc)`"""
 
 
 @_cubind_raw.function("(ptr)@Status")
 @_cubind.deprecated("cudnnDestroyConvolutionDescriptor is deprecated")
-def cudnnDestroyConvolutionDescriptor(convDesc: _Any, /) -> int:
+def cudnnDestroyConvolutionDescriptor(convDesc: _hints.Any, /) -> int:
     """`cudnnStatus_t cudnnDestroyConvolutionDescriptor(cudnnConvolutionDescriptor_t convDesc)`"""
 
 
 @_cubind_raw.function("(ptr,@MathType)@Status")
 @_cubind.deprecated("cudnnSetConvolutionMathType is deprecated")
-def cudnnSetConvolutionMathType(convDesc: _Any, mathType: _Int, /) -> int:
+def cudnnSetConvolutionMathType(convDesc: _hints.Any, mathType: _hints.RawInt, /) -> int:
     """`cudnnStatus_t cudnnSetConvolutionMathType(cudnnConvolutionDescriptor_t convDesc,
     cudnnMathType_t mathType)`
     """
@@ -3510,7 +3675,7 @@ def cudnnSetConvolutionMathType(convDesc: _Any, mathType: _Int, /) -> int:
 
 @_cubind_raw.function("(ptr,*@MathType)@Status")
 @_cubind.deprecated("cudnnGetConvolutionMathType is deprecated")
-def cudnnGetConvolutionMathType(convDesc: _Any, mathType: _Any, /) -> int:
+def cudnnGetConvolutionMathType(convDesc: _hints.Any, mathType: _hints.Any, /) -> int:
     """`cudnnStatus_t cudnnGetConvolutionMathType(cudnnConvolutionDescriptor_t convDesc,
     cudnnMathType_t *mathType)`
     """
@@ -3518,7 +3683,7 @@ def cudnnGetConvolutionMathType(convDesc: _Any, mathType: _Any, /) -> int:
 
 @_cubind_raw.function("(ptr,i32)@Status")
 @_cubind.deprecated("cudnnSetConvolutionGroupCount is deprecated")
-def cudnnSetConvolutionGroupCount(convDesc: _Any, groupCount: _Int, /) -> int:
+def cudnnSetConvolutionGroupCount(convDesc: _hints.Any, groupCount: _hints.RawInt, /) -> int:
     """`cudnnStatus_t cudnnSetConvolutionGroupCount(cudnnConvolutionDescriptor_t convDesc,
     int groupCount)`
     """
@@ -3526,7 +3691,7 @@ def cudnnSetConvolutionGroupCount(convDesc: _Any, groupCount: _Int, /) -> int:
 
 @_cubind_raw.function("(ptr,*i32)@Status")
 @_cubind.deprecated("cudnnGetConvolutionGroupCount is deprecated")
-def cudnnGetConvolutionGroupCount(convDesc: _Any, groupCount: _Any, /) -> int:
+def cudnnGetConvolutionGroupCount(convDesc: _hints.Any, groupCount: _hints.Any, /) -> int:
     """`cudnnStatus_t cudnnGetConvolutionGroupCount(cudnnConvolutionDescriptor_t convDesc,
     int *groupCount)`
     """
@@ -3534,7 +3699,7 @@ def cudnnGetConvolutionGroupCount(convDesc: _Any, groupCount: _Any, /) -> int:
 
 @_cubind_raw.function("(ptr,@ReorderType)@Status")
 @_cubind.deprecated("cudnnSetConvolutionReorderType is deprecated")
-def cudnnSetConvolutionReorderType(convDesc: _Any, reorderType: _Int, /) -> int:
+def cudnnSetConvolutionReorderType(convDesc: _hints.Any, reorderType: _hints.RawInt, /) -> int:
     """`cudnnStatus_t cudnnSetConvolutionReorderType(cudnnConvolutionDescriptor_t convDesc,
     cudnnReorderType_t reorderType)`
     """
@@ -3542,7 +3707,7 @@ def cudnnSetConvolutionReorderType(convDesc: _Any, reorderType: _Int, /) -> int:
 
 @_cubind_raw.function("(ptr,*@ReorderType)@Status")
 @_cubind.deprecated("cudnnGetConvolutionReorderType is deprecated")
-def cudnnGetConvolutionReorderType(convDesc: _Any, reorderType: _Any, /) -> int:
+def cudnnGetConvolutionReorderType(convDesc: _hints.Any, reorderType: _hints.Any, /) -> int:
     """`cudnnStatus_t cudnnGetConvolutionReorderType(cudnnConvolutionDescriptor_t convDesc,
     cudnnReorderType_t *reorderType)`
     """
@@ -3551,15 +3716,15 @@ def cudnnGetConvolutionReorderType(convDesc: _Any, reorderType: _Any, /) -> int:
 @_cubind_raw.function("(ptr,i32,i32,i32,i32,i32,i32,@ConvolutionMode,@DataType)@Status")
 @_cubind.deprecated("cudnnSetConvolution2dDescriptor is deprecated")
 def cudnnSetConvolution2dDescriptor(
-    convDesc: _Any,
-    pad_h: _Int,
-    pad_w: _Int,
-    u: _Int,
-    v: _Int,
-    dilation_h: _Int,
-    dilation_w: _Int,
-    mode: _Int,
-    computeType: _Int,
+    convDesc: _hints.Any,
+    pad_h: _hints.RawInt,
+    pad_w: _hints.RawInt,
+    u: _hints.RawInt,
+    v: _hints.RawInt,
+    dilation_h: _hints.RawInt,
+    dilation_w: _hints.RawInt,
+    mode: _hints.RawInt,
+    computeType: _hints.RawInt,
     /,
 ) -> int:
     """`cudnnStatus_t cudnnSetConvolution2dDescriptor(cudnnConvolutionDescriptor_t convDesc,
@@ -3571,15 +3736,15 @@ def cudnnSetConvolution2dDescriptor(
 @_cubind_raw.function("(ptr,*i32,*i32,*i32,*i32,*i32,*i32,*@ConvolutionMode,*@DataType)@Status")
 @_cubind.deprecated("cudnnGetConvolution2dDescriptor is deprecated")
 def cudnnGetConvolution2dDescriptor(
-    convDesc: _Any,
-    pad_h: _Any,
-    pad_w: _Any,
-    u: _Any,
-    v: _Any,
-    dilation_h: _Any,
-    dilation_w: _Any,
-    mode: _Any,
-    computeType: _Any,
+    convDesc: _hints.Any,
+    pad_h: _hints.Any,
+    pad_w: _hints.Any,
+    u: _hints.Any,
+    v: _hints.Any,
+    dilation_h: _hints.Any,
+    dilation_w: _hints.Any,
+    mode: _hints.Any,
+    computeType: _hints.Any,
     /,
 ) -> int:
     """`cudnnStatus_t cudnnGetConvolution2dDescriptor(cudnnConvolutionDescriptor_t convDesc,
@@ -3591,13 +3756,13 @@ def cudnnGetConvolution2dDescriptor(
 @_cubind_raw.function("(ptr,i32,*i32,*i32,*i32,@ConvolutionMode,@DataType)@Status")
 @_cubind.deprecated("cudnnSetConvolutionNdDescriptor is deprecated")
 def cudnnSetConvolutionNdDescriptor(
-    convDesc: _Any,
-    arrayLength: _Int,
-    padA: _Any,
-    filterStrideA: _Any,
-    dilationA: _Any,
-    mode: _Int,
-    computeType: _Int,
+    convDesc: _hints.Any,
+    arrayLength: _hints.RawInt,
+    padA: _hints.Any,
+    filterStrideA: _hints.Any,
+    dilationA: _hints.Any,
+    mode: _hints.RawInt,
+    computeType: _hints.RawInt,
     /,
 ) -> int:
     """`cudnnStatus_t cudnnSetConvolutionNdDescriptor(cudnnConvolutionDescriptor_t convDesc,
@@ -3609,14 +3774,14 @@ def cudnnSetConvolutionNdDescriptor(
 @_cubind_raw.function("(ptr,i32,*i32,*i32,*i32,*i32,*@ConvolutionMode,*@DataType)@Status")
 @_cubind.deprecated("cudnnGetConvolutionNdDescriptor is deprecated")
 def cudnnGetConvolutionNdDescriptor(
-    convDesc: _Any,
-    arrayLengthRequested: _Int,
-    arrayLength: _Any,
-    padA: _Any,
-    strideA: _Any,
-    dilationA: _Any,
-    mode: _Any,
-    computeType: _Any,
+    convDesc: _hints.Any,
+    arrayLengthRequested: _hints.RawInt,
+    arrayLength: _hints.Any,
+    padA: _hints.Any,
+    strideA: _hints.Any,
+    dilationA: _hints.Any,
+    mode: _hints.Any,
+    computeType: _hints.Any,
     /,
 ) -> int:
     """`cudnnStatus_t cudnnGetConvolutionNdDescriptor(cudnnConvolutionDescriptor_t convDesc,
@@ -3628,7 +3793,14 @@ def cudnnGetConvolutionNdDescriptor(
 @_cubind_raw.function("(ptr,ptr,ptr,*i32,*i32,*i32,*i32)@Status")
 @_cubind.deprecated("cudnnGetConvolution2dForwardOutputDim is deprecated")
 def cudnnGetConvolution2dForwardOutputDim(
-    convDesc: _Any, inputTensorDesc: _Any, filterDesc: _Any, n: _Any, c: _Any, h: _Any, w: _Any, /
+    convDesc: _hints.Any,
+    inputTensorDesc: _hints.Any,
+    filterDesc: _hints.Any,
+    n: _hints.Any,
+    c: _hints.Any,
+    h: _hints.Any,
+    w: _hints.Any,
+    /,
 ) -> int:
     """`cudnnStatus_t cudnnGetConvolution2dForwardOutputDim(cudnnConvolutionDescriptor_t convDesc,
     cudnnTensorDescriptor_t inputTensorDesc, cudnnFilterDescriptor_t filterDesc, int *n,
@@ -3639,7 +3811,12 @@ def cudnnGetConvolution2dForwardOutputDim(
 @_cubind_raw.function("(ptr,ptr,ptr,i32,*i32)@Status")
 @_cubind.deprecated("cudnnGetConvolutionNdForwardOutputDim is deprecated")
 def cudnnGetConvolutionNdForwardOutputDim(
-    convDesc: _Any, inputTensorDesc: _Any, filterDesc: _Any, nbDims: _Int, tensorOuputDimA: _Any, /
+    convDesc: _hints.Any,
+    inputTensorDesc: _hints.Any,
+    filterDesc: _hints.Any,
+    nbDims: _hints.RawInt,
+    tensorOuputDimA: _hints.Any,
+    /,
 ) -> int:
     """`cudnnStatus_t cudnnGetConvolutionNdForwardOutputDim(cudnnConvolutionDescriptor_t convDesc,
     cudnnTensorDescriptor_t inputTensorDesc, cudnnFilterDescriptor_t filterDesc, int nbDims,
@@ -3649,7 +3826,7 @@ def cudnnGetConvolutionNdForwardOutputDim(
 
 @_cubind_raw.function("(ptr,*i32)@Status")
 @_cubind.deprecated("cudnnGetConvolutionForwardAlgorithmMaxCount is deprecated")
-def cudnnGetConvolutionForwardAlgorithmMaxCount(handle: _Any, count: _Any, /) -> int:
+def cudnnGetConvolutionForwardAlgorithmMaxCount(handle: _hints.Any, count: _hints.Any, /) -> int:
     """`cudnnStatus_t cudnnGetConvolutionForwardAlgorithmMaxCount(cudnnHandle_t handle,
     int *count)`
     """
@@ -3658,14 +3835,14 @@ def cudnnGetConvolutionForwardAlgorithmMaxCount(handle: _Any, count: _Any, /) ->
 @_cubind_raw.function("(ptr,ptr,ptr,ptr,ptr,i32,*i32,*@ConvolutionFwdAlgoPerf)@Status")
 @_cubind.deprecated("cudnnGetConvolutionForwardAlgorithm_v7 is deprecated")
 def cudnnGetConvolutionForwardAlgorithm_v7(
-    handle: _Any,
-    srcDesc: _Any,
-    filterDesc: _Any,
-    convDesc: _Any,
-    destDesc: _Any,
-    requestedAlgoCount: _Int,
-    returnedAlgoCount: _Any,
-    perfResults: _Any,
+    handle: _hints.Any,
+    srcDesc: _hints.Any,
+    filterDesc: _hints.Any,
+    convDesc: _hints.Any,
+    destDesc: _hints.Any,
+    requestedAlgoCount: _hints.RawInt,
+    returnedAlgoCount: _hints.Any,
+    perfResults: _hints.Any,
     /,
 ) -> int:
     """`cudnnStatus_t cudnnGetConvolutionForwardAlgorithm_v7(cudnnHandle_t handle,
@@ -3679,14 +3856,14 @@ def cudnnGetConvolutionForwardAlgorithm_v7(
 @_cubind_raw.function("(ptr,ptr,ptr,ptr,ptr,i32,*i32,*@ConvolutionFwdAlgoPerf)@Status")
 @_cubind.deprecated("cudnnFindConvolutionForwardAlgorithm is deprecated")
 def cudnnFindConvolutionForwardAlgorithm(
-    handle: _Any,
-    xDesc: _Any,
-    wDesc: _Any,
-    convDesc: _Any,
-    yDesc: _Any,
-    requestedAlgoCount: _Int,
-    returnedAlgoCount: _Any,
-    perfResults: _Any,
+    handle: _hints.Any,
+    xDesc: _hints.Any,
+    wDesc: _hints.Any,
+    convDesc: _hints.Any,
+    yDesc: _hints.Any,
+    requestedAlgoCount: _hints.RawInt,
+    returnedAlgoCount: _hints.Any,
+    perfResults: _hints.Any,
     /,
 ) -> int:
     """`cudnnStatus_t cudnnFindConvolutionForwardAlgorithm(cudnnHandle_t handle,
@@ -3702,19 +3879,19 @@ def cudnnFindConvolutionForwardAlgorithm(
 )
 @_cubind.deprecated("cudnnFindConvolutionForwardAlgorithmEx is deprecated")
 def cudnnFindConvolutionForwardAlgorithmEx(
-    handle: _Any,
-    xDesc: _Any,
-    x: _Any,
-    wDesc: _Any,
-    w: _Any,
-    convDesc: _Any,
-    yDesc: _Any,
-    y: _Any,
-    requestedAlgoCount: _Int,
-    returnedAlgoCount: _Any,
-    perfResults: _Any,
-    workSpace: _Any,
-    workSpaceSizeInBytes: _Int,
+    handle: _hints.Any,
+    xDesc: _hints.Any,
+    x: _hints.Any,
+    wDesc: _hints.Any,
+    w: _hints.Any,
+    convDesc: _hints.Any,
+    yDesc: _hints.Any,
+    y: _hints.Any,
+    requestedAlgoCount: _hints.RawInt,
+    returnedAlgoCount: _hints.Any,
+    perfResults: _hints.Any,
+    workSpace: _hints.Any,
+    workSpaceSizeInBytes: _hints.RawInt,
     /,
 ) -> int:
     """`cudnnStatus_t cudnnFindConvolutionForwardAlgorithmEx(cudnnHandle_t handle,
@@ -3729,7 +3906,13 @@ def cudnnFindConvolutionForwardAlgorithmEx(
 @_cubind_raw.function("(ptr,ptr,ptr,ptr,ptr,ptr)@Status")
 @_cubind.deprecated("cudnnIm2Col is deprecated")
 def cudnnIm2Col(
-    handle: _Any, xDesc: _Any, x: _Any, wDesc: _Any, convDesc: _Any, colBuffer: _Any, /
+    handle: _hints.Any,
+    xDesc: _hints.Any,
+    x: _hints.Any,
+    wDesc: _hints.Any,
+    convDesc: _hints.Any,
+    colBuffer: _hints.Any,
+    /,
 ) -> int:
     """`cudnnStatus_t cudnnIm2Col(cudnnHandle_t handle, cudnnTensorDescriptor_t xDesc,
     const void *x, cudnnFilterDescriptor_t wDesc, cudnnConvolutionDescriptor_t convDesc,
@@ -3740,14 +3923,14 @@ def cudnnIm2Col(
 @_cubind_raw.function("(ptr,ptr,@ReorderType,ptr,ptr,i32,ptr,ptr)@Status")
 @_cubind.deprecated("cudnnReorderFilterAndBias is deprecated")
 def cudnnReorderFilterAndBias(
-    handle: _Any,
-    filterDesc: _Any,
-    reorderType: _Int,
-    filterData: _Any,
-    reorderedFilterData: _Any,
-    reorderBias: _Int,
-    biasData: _Any,
-    reorderedBiasData: _Any,
+    handle: _hints.Any,
+    filterDesc: _hints.Any,
+    reorderType: _hints.RawInt,
+    filterData: _hints.Any,
+    reorderedFilterData: _hints.Any,
+    reorderBias: _hints.RawInt,
+    biasData: _hints.Any,
+    reorderedBiasData: _hints.Any,
     /,
 ) -> int:
     """`cudnnStatus_t cudnnReorderFilterAndBias(cudnnHandle_t handle,
@@ -3760,13 +3943,13 @@ def cudnnReorderFilterAndBias(
 @_cubind_raw.function("(ptr,ptr,ptr,ptr,ptr,@ConvolutionFwdAlgo,*u64)@Status")
 @_cubind.deprecated("cudnnGetConvolutionForwardWorkspaceSize is deprecated")
 def cudnnGetConvolutionForwardWorkspaceSize(
-    handle: _Any,
-    xDesc: _Any,
-    wDesc: _Any,
-    convDesc: _Any,
-    yDesc: _Any,
-    algo: _Int,
-    sizeInBytes: _Any,
+    handle: _hints.Any,
+    xDesc: _hints.Any,
+    wDesc: _hints.Any,
+    convDesc: _hints.Any,
+    yDesc: _hints.Any,
+    algo: _hints.RawInt,
+    sizeInBytes: _hints.Any,
     /,
 ) -> int:
     """`cudnnStatus_t cudnnGetConvolutionForwardWorkspaceSize(cudnnHandle_t handle,
@@ -3781,19 +3964,19 @@ def cudnnGetConvolutionForwardWorkspaceSize(
 )
 @_cubind.deprecated("cudnnConvolutionForward is deprecated")
 def cudnnConvolutionForward(
-    handle: _Any,
-    alpha: _Any,
-    xDesc: _Any,
-    x: _Any,
-    wDesc: _Any,
-    w: _Any,
-    convDesc: _Any,
-    algo: _Int,
-    workSpace: _Any,
-    workSpaceSizeInBytes: _Int,
-    beta: _Any,
-    yDesc: _Any,
-    y: _Any,
+    handle: _hints.Any,
+    alpha: _hints.Any,
+    xDesc: _hints.Any,
+    x: _hints.Any,
+    wDesc: _hints.Any,
+    w: _hints.Any,
+    convDesc: _hints.Any,
+    algo: _hints.RawInt,
+    workSpace: _hints.Any,
+    workSpaceSizeInBytes: _hints.RawInt,
+    beta: _hints.Any,
+    yDesc: _hints.Any,
+    y: _hints.Any,
     /,
 ) -> int:
     """`cudnnStatus_t cudnnConvolutionForward(cudnnHandle_t handle, const void *alpha,
@@ -3809,24 +3992,24 @@ def cudnnConvolutionForward(
 )
 @_cubind.deprecated("cudnnConvolutionBiasActivationForward is deprecated")
 def cudnnConvolutionBiasActivationForward(
-    handle: _Any,
-    alpha1: _Any,
-    xDesc: _Any,
-    x: _Any,
-    wDesc: _Any,
-    w: _Any,
-    convDesc: _Any,
-    algo: _Int,
-    workSpace: _Any,
-    workSpaceSizeInBytes: _Int,
-    alpha2: _Any,
-    zDesc: _Any,
-    z: _Any,
-    biasDesc: _Any,
-    bias: _Any,
-    activationDesc: _Any,
-    yDesc: _Any,
-    y: _Any,
+    handle: _hints.Any,
+    alpha1: _hints.Any,
+    xDesc: _hints.Any,
+    x: _hints.Any,
+    wDesc: _hints.Any,
+    w: _hints.Any,
+    convDesc: _hints.Any,
+    algo: _hints.RawInt,
+    workSpace: _hints.Any,
+    workSpaceSizeInBytes: _hints.RawInt,
+    alpha2: _hints.Any,
+    zDesc: _hints.Any,
+    z: _hints.Any,
+    biasDesc: _hints.Any,
+    bias: _hints.Any,
+    activationDesc: _hints.Any,
+    yDesc: _hints.Any,
+    y: _hints.Any,
     /,
 ) -> int:
     """`cudnnStatus_t cudnnConvolutionBiasActivationForward(cudnnHandle_t handle,
@@ -3841,7 +4024,9 @@ def cudnnConvolutionBiasActivationForward(
 
 @_cubind_raw.function("(ptr,*i32)@Status")
 @_cubind.deprecated("cudnnGetConvolutionBackwardDataAlgorithmMaxCount is deprecated")
-def cudnnGetConvolutionBackwardDataAlgorithmMaxCount(handle: _Any, count: _Any, /) -> int:
+def cudnnGetConvolutionBackwardDataAlgorithmMaxCount(
+    handle: _hints.Any, count: _hints.Any, /
+) -> int:
     """`cudnnStatus_t cudnnGetConvolutionBackwardDataAlgorithmMaxCount(cudnnHandle_t handle,
     int *count)`
     """
@@ -3850,14 +4035,14 @@ def cudnnGetConvolutionBackwardDataAlgorithmMaxCount(handle: _Any, count: _Any, 
 @_cubind_raw.function("(ptr,ptr,ptr,ptr,ptr,i32,*i32,*@ConvolutionBwdDataAlgoPerf)@Status")
 @_cubind.deprecated("cudnnFindConvolutionBackwardDataAlgorithm is deprecated")
 def cudnnFindConvolutionBackwardDataAlgorithm(
-    handle: _Any,
-    wDesc: _Any,
-    dyDesc: _Any,
-    convDesc: _Any,
-    dxDesc: _Any,
-    requestedAlgoCount: _Int,
-    returnedAlgoCount: _Any,
-    perfResults: _Any,
+    handle: _hints.Any,
+    wDesc: _hints.Any,
+    dyDesc: _hints.Any,
+    convDesc: _hints.Any,
+    dxDesc: _hints.Any,
+    requestedAlgoCount: _hints.RawInt,
+    returnedAlgoCount: _hints.Any,
+    perfResults: _hints.Any,
     /,
 ) -> int:
     """`cudnnStatus_t cudnnFindConvolutionBackwardDataAlgorithm(cudnnHandle_t handle,
@@ -3873,19 +4058,19 @@ def cudnnFindConvolutionBackwardDataAlgorithm(
 )
 @_cubind.deprecated("cudnnFindConvolutionBackwardDataAlgorithmEx is deprecated")
 def cudnnFindConvolutionBackwardDataAlgorithmEx(
-    handle: _Any,
-    wDesc: _Any,
-    w: _Any,
-    dyDesc: _Any,
-    dy: _Any,
-    convDesc: _Any,
-    dxDesc: _Any,
-    dx: _Any,
-    requestedAlgoCount: _Int,
-    returnedAlgoCount: _Any,
-    perfResults: _Any,
-    workSpace: _Any,
-    workSpaceSizeInBytes: _Int,
+    handle: _hints.Any,
+    wDesc: _hints.Any,
+    w: _hints.Any,
+    dyDesc: _hints.Any,
+    dy: _hints.Any,
+    convDesc: _hints.Any,
+    dxDesc: _hints.Any,
+    dx: _hints.Any,
+    requestedAlgoCount: _hints.RawInt,
+    returnedAlgoCount: _hints.Any,
+    perfResults: _hints.Any,
+    workSpace: _hints.Any,
+    workSpaceSizeInBytes: _hints.RawInt,
     /,
 ) -> int:
     """`cudnnStatus_t cudnnFindConvolutionBackwardDataAlgorithmEx(cudnnHandle_t handle,
@@ -3900,14 +4085,14 @@ def cudnnFindConvolutionBackwardDataAlgorithmEx(
 @_cubind_raw.function("(ptr,ptr,ptr,ptr,ptr,i32,*i32,*@ConvolutionBwdDataAlgoPerf)@Status")
 @_cubind.deprecated("cudnnGetConvolutionBackwardDataAlgorithm_v7 is deprecated")
 def cudnnGetConvolutionBackwardDataAlgorithm_v7(
-    handle: _Any,
-    filterDesc: _Any,
-    diffDesc: _Any,
-    convDesc: _Any,
-    gradDesc: _Any,
-    requestedAlgoCount: _Int,
-    returnedAlgoCount: _Any,
-    perfResults: _Any,
+    handle: _hints.Any,
+    filterDesc: _hints.Any,
+    diffDesc: _hints.Any,
+    convDesc: _hints.Any,
+    gradDesc: _hints.Any,
+    requestedAlgoCount: _hints.RawInt,
+    returnedAlgoCount: _hints.Any,
+    perfResults: _hints.Any,
     /,
 ) -> int:
     """`cudnnStatus_t cudnnGetConvolutionBackwardDataAlgorithm_v7(cudnnHandle_t handle,
@@ -3921,13 +4106,13 @@ def cudnnGetConvolutionBackwardDataAlgorithm_v7(
 @_cubind_raw.function("(ptr,ptr,ptr,ptr,ptr,@ConvolutionBwdDataAlgo,*u64)@Status")
 @_cubind.deprecated("cudnnGetConvolutionBackwardDataWorkspaceSize is deprecated")
 def cudnnGetConvolutionBackwardDataWorkspaceSize(
-    handle: _Any,
-    wDesc: _Any,
-    dyDesc: _Any,
-    convDesc: _Any,
-    dxDesc: _Any,
-    algo: _Int,
-    sizeInBytes: _Any,
+    handle: _hints.Any,
+    wDesc: _hints.Any,
+    dyDesc: _hints.Any,
+    convDesc: _hints.Any,
+    dxDesc: _hints.Any,
+    algo: _hints.RawInt,
+    sizeInBytes: _hints.Any,
     /,
 ) -> int:
     """`cudnnStatus_t cudnnGetConvolutionBackwardDataWorkspaceSize(cudnnHandle_t handle,
@@ -3942,19 +4127,19 @@ def cudnnGetConvolutionBackwardDataWorkspaceSize(
 )
 @_cubind.deprecated("cudnnConvolutionBackwardData is deprecated")
 def cudnnConvolutionBackwardData(
-    handle: _Any,
-    alpha: _Any,
-    wDesc: _Any,
-    w: _Any,
-    dyDesc: _Any,
-    dy: _Any,
-    convDesc: _Any,
-    algo: _Int,
-    workSpace: _Any,
-    workSpaceSizeInBytes: _Int,
-    beta: _Any,
-    dxDesc: _Any,
-    dx: _Any,
+    handle: _hints.Any,
+    alpha: _hints.Any,
+    wDesc: _hints.Any,
+    w: _hints.Any,
+    dyDesc: _hints.Any,
+    dy: _hints.Any,
+    convDesc: _hints.Any,
+    algo: _hints.RawInt,
+    workSpace: _hints.Any,
+    workSpaceSizeInBytes: _hints.RawInt,
+    beta: _hints.Any,
+    dxDesc: _hints.Any,
+    dx: _hints.Any,
     /,
 ) -> int:
     """`cudnnStatus_t cudnnConvolutionBackwardData(cudnnHandle_t handle, const void *alpha,
@@ -3968,20 +4153,20 @@ def cudnnConvolutionBackwardData(
 @_cubind_raw.function("(ptr,ptr,ptr,ptr,ptr,@TensorFormat,ptr,ptr,ptr,ptr,ptr,ptr,ptr,ptr)@Status")
 @_cubind.deprecated("cudnnGetFoldedConvBackwardDataDescriptors is deprecated")
 def cudnnGetFoldedConvBackwardDataDescriptors(
-    handle: _Any,
-    filterDesc: _Any,
-    diffDesc: _Any,
-    convDesc: _Any,
-    gradDesc: _Any,
-    transformFormat: _Int,
-    foldedFilterDesc: _Any,
-    paddedDiffDesc: _Any,
-    foldedConvDesc: _Any,
-    foldedGradDesc: _Any,
-    filterFoldTransDesc: _Any,
-    diffPadTransDesc: _Any,
-    gradFoldTransDesc: _Any,
-    gradUnfoldTransDesc: _Any,
+    handle: _hints.Any,
+    filterDesc: _hints.Any,
+    diffDesc: _hints.Any,
+    convDesc: _hints.Any,
+    gradDesc: _hints.Any,
+    transformFormat: _hints.RawInt,
+    foldedFilterDesc: _hints.Any,
+    paddedDiffDesc: _hints.Any,
+    foldedConvDesc: _hints.Any,
+    foldedGradDesc: _hints.Any,
+    filterFoldTransDesc: _hints.Any,
+    diffPadTransDesc: _hints.Any,
+    gradFoldTransDesc: _hints.Any,
+    gradUnfoldTransDesc: _hints.Any,
     /,
 ) -> int:
     """`cudnnStatus_t cudnnGetFoldedConvBackwardDataDescriptors(cudnnHandle_t handle,
@@ -4004,7 +4189,9 @@ def cudnnCnnVersionCheck() -> int:
 
 @_cubind_raw.function("(ptr,*i32)@Status")
 @_cubind.deprecated("cudnnGetConvolutionBackwardFilterAlgorithmMaxCount is deprecated")
-def cudnnGetConvolutionBackwardFilterAlgorithmMaxCount(handle: _Any, count: _Any, /) -> int:
+def cudnnGetConvolutionBackwardFilterAlgorithmMaxCount(
+    handle: _hints.Any, count: _hints.Any, /
+) -> int:
     """`cudnnStatus_t cudnnGetConvolutionBackwardFilterAlgorithmMaxCount(cudnnHandle_t handle,
     int *count)`
     """
@@ -4013,14 +4200,14 @@ def cudnnGetConvolutionBackwardFilterAlgorithmMaxCount(handle: _Any, count: _Any
 @_cubind_raw.function("(ptr,ptr,ptr,ptr,ptr,i32,*i32,*@ConvolutionBwdFilterAlgoPerf)@Status")
 @_cubind.deprecated("cudnnFindConvolutionBackwardFilterAlgorithm is deprecated")
 def cudnnFindConvolutionBackwardFilterAlgorithm(
-    handle: _Any,
-    xDesc: _Any,
-    dyDesc: _Any,
-    convDesc: _Any,
-    dwDesc: _Any,
-    requestedAlgoCount: _Int,
-    returnedAlgoCount: _Any,
-    perfResults: _Any,
+    handle: _hints.Any,
+    xDesc: _hints.Any,
+    dyDesc: _hints.Any,
+    convDesc: _hints.Any,
+    dwDesc: _hints.Any,
+    requestedAlgoCount: _hints.RawInt,
+    returnedAlgoCount: _hints.Any,
+    perfResults: _hints.Any,
     /,
 ) -> int:
     """`cudnnStatus_t cudnnFindConvolutionBackwardFilterAlgorithm(cudnnHandle_t handle,
@@ -4036,19 +4223,19 @@ def cudnnFindConvolutionBackwardFilterAlgorithm(
 )
 @_cubind.deprecated("cudnnFindConvolutionBackwardFilterAlgorithmEx is deprecated")
 def cudnnFindConvolutionBackwardFilterAlgorithmEx(
-    handle: _Any,
-    xDesc: _Any,
-    x: _Any,
-    dyDesc: _Any,
-    y: _Any,
-    convDesc: _Any,
-    dwDesc: _Any,
-    dw: _Any,
-    requestedAlgoCount: _Int,
-    returnedAlgoCount: _Any,
-    perfResults: _Any,
-    workSpace: _Any,
-    workSpaceSizeInBytes: _Int,
+    handle: _hints.Any,
+    xDesc: _hints.Any,
+    x: _hints.Any,
+    dyDesc: _hints.Any,
+    y: _hints.Any,
+    convDesc: _hints.Any,
+    dwDesc: _hints.Any,
+    dw: _hints.Any,
+    requestedAlgoCount: _hints.RawInt,
+    returnedAlgoCount: _hints.Any,
+    perfResults: _hints.Any,
+    workSpace: _hints.Any,
+    workSpaceSizeInBytes: _hints.RawInt,
     /,
 ) -> int:
     """`cudnnStatus_t cudnnFindConvolutionBackwardFilterAlgorithmEx(cudnnHandle_t handle,
@@ -4063,14 +4250,14 @@ def cudnnFindConvolutionBackwardFilterAlgorithmEx(
 @_cubind_raw.function("(ptr,ptr,ptr,ptr,ptr,i32,*i32,*@ConvolutionBwdFilterAlgoPerf)@Status")
 @_cubind.deprecated("cudnnGetConvolutionBackwardFilterAlgorithm_v7 is deprecated")
 def cudnnGetConvolutionBackwardFilterAlgorithm_v7(
-    handle: _Any,
-    srcDesc: _Any,
-    diffDesc: _Any,
-    convDesc: _Any,
-    gradDesc: _Any,
-    requestedAlgoCount: _Int,
-    returnedAlgoCount: _Any,
-    perfResults: _Any,
+    handle: _hints.Any,
+    srcDesc: _hints.Any,
+    diffDesc: _hints.Any,
+    convDesc: _hints.Any,
+    gradDesc: _hints.Any,
+    requestedAlgoCount: _hints.RawInt,
+    returnedAlgoCount: _hints.Any,
+    perfResults: _hints.Any,
     /,
 ) -> int:
     """`cudnnStatus_t cudnnGetConvolutionBackwardFilterAlgorithm_v7(cudnnHandle_t handle,
@@ -4084,13 +4271,13 @@ def cudnnGetConvolutionBackwardFilterAlgorithm_v7(
 @_cubind_raw.function("(ptr,ptr,ptr,ptr,ptr,@ConvolutionBwdFilterAlgo,*u64)@Status")
 @_cubind.deprecated("cudnnGetConvolutionBackwardFilterWorkspaceSize is deprecated")
 def cudnnGetConvolutionBackwardFilterWorkspaceSize(
-    handle: _Any,
-    xDesc: _Any,
-    dyDesc: _Any,
-    convDesc: _Any,
-    gradDesc: _Any,
-    algo: _Int,
-    sizeInBytes: _Any,
+    handle: _hints.Any,
+    xDesc: _hints.Any,
+    dyDesc: _hints.Any,
+    convDesc: _hints.Any,
+    gradDesc: _hints.Any,
+    algo: _hints.RawInt,
+    sizeInBytes: _hints.Any,
     /,
 ) -> int:
     """`cudnnStatus_t cudnnGetConvolutionBackwardFilterWorkspaceSize(cudnnHandle_t handle,
@@ -4105,19 +4292,19 @@ def cudnnGetConvolutionBackwardFilterWorkspaceSize(
 )
 @_cubind.deprecated("cudnnConvolutionBackwardFilter is deprecated")
 def cudnnConvolutionBackwardFilter(
-    handle: _Any,
-    alpha: _Any,
-    xDesc: _Any,
-    x: _Any,
-    dyDesc: _Any,
-    dy: _Any,
-    convDesc: _Any,
-    algo: _Int,
-    workSpace: _Any,
-    workSpaceSizeInBytes: _Int,
-    beta: _Any,
-    dwDesc: _Any,
-    dw: _Any,
+    handle: _hints.Any,
+    alpha: _hints.Any,
+    xDesc: _hints.Any,
+    x: _hints.Any,
+    dyDesc: _hints.Any,
+    dy: _hints.Any,
+    convDesc: _hints.Any,
+    algo: _hints.RawInt,
+    workSpace: _hints.Any,
+    workSpaceSizeInBytes: _hints.RawInt,
+    beta: _hints.Any,
+    dwDesc: _hints.Any,
+    dw: _hints.Any,
     /,
 ) -> int:
     """`cudnnStatus_t cudnnConvolutionBackwardFilter(cudnnHandle_t handle, const void *alpha,
@@ -4131,7 +4318,14 @@ def cudnnConvolutionBackwardFilter(
 @_cubind_raw.function("(ptr,ptr,ptr,ptr,ptr,ptr,ptr)@Status")
 @_cubind.deprecated("cudnnConvolutionBackwardBias is deprecated")
 def cudnnConvolutionBackwardBias(
-    handle: _Any, alpha: _Any, dyDesc: _Any, dy: _Any, beta: _Any, dbDesc: _Any, db: _Any, /
+    handle: _hints.Any,
+    alpha: _hints.Any,
+    dyDesc: _hints.Any,
+    dy: _hints.Any,
+    beta: _hints.Any,
+    dbDesc: _hints.Any,
+    db: _hints.Any,
+    /,
 ) -> int:
     """`cudnnStatus_t cudnnConvolutionBackwardBias(cudnnHandle_t handle, const void *alpha,
     cudnnTensorDescriptor_t dyDesc, const void *dy, const void *beta,
@@ -4141,7 +4335,7 @@ def cudnnConvolutionBackwardBias(
 
 @_cubind_raw.function("(*ptr,@FusedOps)@Status")
 @_cubind.deprecated("cudnnCreateFusedOpsConstParamPack is deprecated")
-def cudnnCreateFusedOpsConstParamPack(constPack: _Any, ops: _Int, /) -> int:
+def cudnnCreateFusedOpsConstParamPack(constPack: _hints.Any, ops: _hints.RawInt, /) -> int:
     """`cudnnStatus_t cudnnCreateFusedOpsConstParamPack(cudnnFusedOpsConstParamPack_t *constPack,
     cudnnFusedOps_t ops)`
     """
@@ -4149,14 +4343,14 @@ def cudnnCreateFusedOpsConstParamPack(constPack: _Any, ops: _Int, /) -> int:
 
 @_cubind_raw.function("(ptr)@Status")
 @_cubind.deprecated("cudnnDestroyFusedOpsConstParamPack is deprecated")
-def cudnnDestroyFusedOpsConstParamPack(constPack: _Any, /) -> int:
+def cudnnDestroyFusedOpsConstParamPack(constPack: _hints.Any, /) -> int:
     """`cudnnStatus_t cudnnDestroyFusedOpsConstParamPack(cudnnFusedOpsConstParamPack_t constPack)`"""
 
 
 @_cubind_raw.function("(ptr,@FusedOpsConstParamLabel,ptr)@Status")
 @_cubind.deprecated("cudnnSetFusedOpsConstParamPackAttribute is deprecated")
 def cudnnSetFusedOpsConstParamPackAttribute(
-    constPack: _Any, paramLabel: _Int, param: _Any, /
+    constPack: _hints.Any, paramLabel: _hints.RawInt, param: _hints.Any, /
 ) -> int:
     """`cudnnStatus_t cudnnSetFusedOpsConstParamPackAttribute(cudnnFusedOpsConstParamPack_t constPack,
     cudnnFusedOpsConstParamLabel_t paramLabel, const void *param)`
@@ -4166,7 +4360,7 @@ def cudnnSetFusedOpsConstParamPackAttribute(
 @_cubind_raw.function("(ptr,@FusedOpsConstParamLabel,ptr,*i32)@Status")
 @_cubind.deprecated("cudnnGetFusedOpsConstParamPackAttribute is deprecated")
 def cudnnGetFusedOpsConstParamPackAttribute(
-    constPack: _Any, paramLabel: _Int, param: _Any, isNULL: _Any, /
+    constPack: _hints.Any, paramLabel: _hints.RawInt, param: _hints.Any, isNULL: _hints.Any, /
 ) -> int:
     """`cudnnStatus_t cudnnGetFusedOpsConstParamPackAttribute(cudnnFusedOpsConstParamPack_t constPack,
     cudnnFusedOpsConstParamLabel_t paramLabel, void *param, int *isNULL)`
@@ -4175,7 +4369,7 @@ def cudnnGetFusedOpsConstParamPackAttribute(
 
 @_cubind_raw.function("(*ptr,@FusedOps)@Status")
 @_cubind.deprecated("cudnnCreateFusedOpsVariantParamPack is deprecated")
-def cudnnCreateFusedOpsVariantParamPack(varPack: _Any, ops: _Int, /) -> int:
+def cudnnCreateFusedOpsVariantParamPack(varPack: _hints.Any, ops: _hints.RawInt, /) -> int:
     """`cudnnStatus_t cudnnCreateFusedOpsVariantParamPack(cudnnFusedOpsVariantParamPack_t *varPack,
     cudnnFusedOps_t ops)`
     """
@@ -4183,13 +4377,15 @@ def cudnnCreateFusedOpsVariantParamPack(varPack: _Any, ops: _Int, /) -> int:
 
 @_cubind_raw.function("(ptr)@Status")
 @_cubind.deprecated("cudnnDestroyFusedOpsVariantParamPack is deprecated")
-def cudnnDestroyFusedOpsVariantParamPack(varPack: _Any, /) -> int:
+def cudnnDestroyFusedOpsVariantParamPack(varPack: _hints.Any, /) -> int:
     """`cudnnStatus_t cudnnDestroyFusedOpsVariantParamPack(cudnnFusedOpsVariantParamPack_t varPack)`"""
 
 
 @_cubind_raw.function("(ptr,@FusedOpsVariantParamLabel,ptr)@Status")
 @_cubind.deprecated("cudnnSetFusedOpsVariantParamPackAttribute is deprecated")
-def cudnnSetFusedOpsVariantParamPackAttribute(varPack: _Any, paramLabel: _Int, ptr: _Any, /) -> int:
+def cudnnSetFusedOpsVariantParamPackAttribute(
+    varPack: _hints.Any, paramLabel: _hints.RawInt, ptr: _hints.Any, /
+) -> int:
     """`cudnnStatus_t cudnnSetFusedOpsVariantParamPackAttribute(cudnnFusedOpsVariantParamPack_t varPack,
     cudnnFusedOpsVariantParamLabel_t paramLabel, void *ptr)`
     """
@@ -4197,7 +4393,9 @@ def cudnnSetFusedOpsVariantParamPackAttribute(varPack: _Any, paramLabel: _Int, p
 
 @_cubind_raw.function("(ptr,@FusedOpsVariantParamLabel,ptr)@Status")
 @_cubind.deprecated("cudnnGetFusedOpsVariantParamPackAttribute is deprecated")
-def cudnnGetFusedOpsVariantParamPackAttribute(varPack: _Any, paramLabel: _Int, ptr: _Any, /) -> int:
+def cudnnGetFusedOpsVariantParamPackAttribute(
+    varPack: _hints.Any, paramLabel: _hints.RawInt, ptr: _hints.Any, /
+) -> int:
     """`cudnnStatus_t cudnnGetFusedOpsVariantParamPackAttribute(cudnnFusedOpsVariantParamPack_t varPack,
     cudnnFusedOpsVariantParamLabel_t paramLabel, void *ptr)`
     """
@@ -4205,20 +4403,20 @@ def cudnnGetFusedOpsVariantParamPackAttribute(varPack: _Any, paramLabel: _Int, p
 
 @_cubind_raw.function("(*ptr,@FusedOps)@Status")
 @_cubind.deprecated("cudnnCreateFusedOpsPlan is deprecated")
-def cudnnCreateFusedOpsPlan(plan: _Any, ops: _Int, /) -> int:
+def cudnnCreateFusedOpsPlan(plan: _hints.Any, ops: _hints.RawInt, /) -> int:
     """`cudnnStatus_t cudnnCreateFusedOpsPlan(cudnnFusedOpsPlan_t *plan, cudnnFusedOps_t ops)`"""
 
 
 @_cubind_raw.function("(ptr)@Status")
 @_cubind.deprecated("cudnnDestroyFusedOpsPlan is deprecated")
-def cudnnDestroyFusedOpsPlan(plan: _Any, /) -> int:
+def cudnnDestroyFusedOpsPlan(plan: _hints.Any, /) -> int:
     """`cudnnStatus_t cudnnDestroyFusedOpsPlan(cudnnFusedOpsPlan_t plan)`"""
 
 
 @_cubind_raw.function("(ptr,ptr,ptr,*u64)@Status")
 @_cubind.deprecated("cudnnMakeFusedOpsPlan is deprecated")
 def cudnnMakeFusedOpsPlan(
-    handle: _Any, plan: _Any, constPack: _Any, workspaceSizeInBytes: _Any, /
+    handle: _hints.Any, plan: _hints.Any, constPack: _hints.Any, workspaceSizeInBytes: _hints.Any, /
 ) -> int:
     """`cudnnStatus_t cudnnMakeFusedOpsPlan(cudnnHandle_t handle, cudnnFusedOpsPlan_t plan,
     cudnnFusedOpsConstParamPack_t constPack, size_t *workspaceSizeInBytes)`
@@ -4227,14 +4425,14 @@ def cudnnMakeFusedOpsPlan(
 
 @_cubind_raw.function("(ptr,ptr,ptr)@Status")
 @_cubind.deprecated("cudnnFusedOpsExecute is deprecated")
-def cudnnFusedOpsExecute(handle: _Any, plan: _Any, varPack: _Any, /) -> int:
+def cudnnFusedOpsExecute(handle: _hints.Any, plan: _hints.Any, varPack: _hints.Any, /) -> int:
     """`cudnnStatus_t cudnnFusedOpsExecute(cudnnHandle_t handle, cudnnFusedOpsPlan_t plan,
     cudnnFusedOpsVariantParamPack_t varPack)`
     """
 
 
 _cubind_raw.publish(
-    {
+    types={
         "size_t": "u64",
         "cudaStream_t": "ptr",
         "cudaGraph_t": "ptr",
@@ -4348,27 +4546,45 @@ _cubind_raw.publish(
         "struct_cudnnConvolutionBwdDataAlgoPerfStruct": "@ConvolutionBwdDataAlgoPerf",
         "struct_cudnnConvolutionBwdFilterAlgoPerfStruct": "@ConvolutionBwdFilterAlgoPerf",
     },
-    {
-        "cudnnDestroy": (0, "struct cudnnContext"),
-        "cudnnBackendDestroyDescriptor": (0, "cudnnBackendDescriptor_t"),
-        "cudnnDestroyTensorDescriptor": (0, "struct cudnnTensorStruct"),
-        "cudnnDestroyTensorTransformDescriptor": (0, "struct cudnnTensorTransformStruct"),
-        "cudnnDestroyOpTensorDescriptor": (0, "struct cudnnOpTensorStruct"),
-        "cudnnDestroyReduceTensorDescriptor": (0, "struct cudnnReduceTensorStruct"),
-        "cudnnDestroyFilterDescriptor": (0, "struct cudnnFilterStruct"),
-        "cudnnDestroyPoolingDescriptor": (0, "struct cudnnPoolingStruct"),
-        "cudnnDestroyActivationDescriptor": (0, "struct cudnnActivationStruct"),
-        "cudnnDestroyLRNDescriptor": (0, "struct cudnnLRNStruct"),
-        "cudnnDestroySpatialTransformerDescriptor": (0, "struct cudnnSpatialTransformerStruct"),
-        "cudnnDestroyDropoutDescriptor": (0, "struct cudnnDropoutStruct"),
-        "cudnnDestroyRNNDescriptor": (0, "struct cudnnRNNStruct"),
-        "cudnnDestroyRNNDataDescriptor": (0, "struct cudnnRNNDataStruct"),
-        "cudnnDestroySeqDataDescriptor": (0, "struct cudnnSeqDataStruct"),
-        "cudnnDestroyAttnDescriptor": (0, "struct cudnnAttnStruct"),
-        "cudnnDestroyCTCLossDescriptor": (0, "struct cudnnCTCLossStruct"),
-        "cudnnDestroyConvolutionDescriptor": (0, "struct cudnnConvolutionStruct"),
-        "cudnnDestroyFusedOpsConstParamPack": (0, "struct cudnnFusedOpsConstParamStruct"),
-        "cudnnDestroyFusedOpsVariantParamPack": (0, "struct cudnnFusedOpsVariantParamStruct"),
-        "cudnnDestroyFusedOpsPlan": (0, "struct cudnnFusedOpsPlanStruct"),
+    destroyers={
+        "cudnnDestroy": {"position": 0, "tag": "struct cudnnContext"},
+        "cudnnBackendDestroyDescriptor": {"position": 0, "tag": "cudnnBackendDescriptor_t"},
+        "cudnnDestroyTensorDescriptor": {"position": 0, "tag": "struct cudnnTensorStruct"},
+        "cudnnDestroyTensorTransformDescriptor": {
+            "position": 0,
+            "tag": "struct cudnnTensorTransformStruct",
+        },
+        "cudnnDestroyOpTensorDescriptor": {"position": 0, "tag": "struct cudnnOpTensorStruct"},
+        "cudnnDestroyReduceTensorDescriptor": {
+            "position": 0,
+            "tag": "struct cudnnReduceTensorStruct",
+        },
+        "cudnnDestroyFilterDescriptor": {"position": 0, "tag": "struct cudnnFilterStruct"},
+        "cudnnDestroyPoolingDescriptor": {"position": 0, "tag": "struct cudnnPoolingStruct"},
+        "cudnnDestroyActivationDescriptor": {"position": 0, "tag": "struct cudnnActivationStruct"},
+        "cudnnDestroyLRNDescriptor": {"position": 0, "tag": "struct cudnnLRNStruct"},
+        "cudnnDestroySpatialTransformerDescriptor": {
+            "position": 0,
+            "tag": "struct cudnnSpatialTransformerStruct",
+        },
+        "cudnnDestroyDropoutDescriptor": {"position": 0, "tag": "struct cudnnDropoutStruct"},
+        "cudnnDestroyRNNDescriptor": {"position": 0, "tag": "struct cudnnRNNStruct"},
+        "cudnnDestroyRNNDataDescriptor": {"position": 0, "tag": "struct cudnnRNNDataStruct"},
+        "cudnnDestroySeqDataDescriptor": {"position": 0, "tag": "struct cudnnSeqDataStruct"},
+        "cudnnDestroyAttnDescriptor": {"position": 0, "tag": "struct cudnnAttnStruct"},
+        "cudnnDestroyCTCLossDescriptor": {"position": 0, "tag": "struct cudnnCTCLossStruct"},
+        "cudnnDestroyConvolutionDescriptor": {
+            "position": 0,
+            "tag": "struct cudnnConvolutionStruct",
+        },
+        "cudnnDestroyFusedOpsConstParamPack": {
+            "position": 0,
+            "tag": "struct cudnnFusedOpsConstParamStruct",
+        },
+        "cudnnDestroyFusedOpsVariantParamPack": {
+            "position": 0,
+            "tag": "struct cudnnFusedOpsVariantParamStruct",
+        },
+        "cudnnDestroyFusedOpsPlan": {"position": 0, "tag": "struct cudnnFusedOpsPlanStruct"},
     },
 )

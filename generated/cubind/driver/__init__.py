@@ -3,16 +3,102 @@
 
 from __future__ import annotations
 
-from . import _functions as _f
-from . import _types as _t
-from .._support import calls as _a
+from .._support import errors as _errors
+from .._support.lazy import publish as _publish
+from . import _types
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
-
     from . import raw as raw
-    from ._functions import *  # noqa: F403
+    from ._functions import _library as _library
+    from ._functions.general import *  # noqa: F403
+    from ._functions.device import *  # noqa: F403
+    from ._functions.context import *  # noqa: F403
+    from ._functions.module import *  # noqa: F403
+    from ._functions.kernel import *  # noqa: F403
+    from ._functions.memory import *  # noqa: F403
+    from ._functions.managed_memory import *  # noqa: F403
+    from ._functions.copies import *  # noqa: F403
+    from ._functions.arrays import *  # noqa: F403
+    from ._functions.virtual_memory import *  # noqa: F403
+    from ._functions.memory_pools import *  # noqa: F403
+    from ._functions.stream import *  # noqa: F403
+    from ._functions.event import *  # noqa: F403
+    from ._functions.interop import *  # noqa: F403
+    from ._functions.launch import *  # noqa: F403
+    from ._functions.graph import *  # noqa: F403
+    from ._functions.textures import *  # noqa: F403
+    from ._functions.tensor_map import *  # noqa: F403
+    from ._functions.debugging import *  # noqa: F403
+    from ._objects import Context as Context
+    from ._objects import GreenCtx as GreenCtx
+    from ._objects import Stream as Stream
+    from ._objects import Event as Event
+    from ._objects import Module as Module
+    from ._objects import Library as Library
+    from ._objects import Function as Function
+    from ._objects import Kernel as Kernel
+    from ._objects import LinkState as LinkState
+    from ._objects import Array as Array
+    from ._objects import MipmappedArray as MipmappedArray
+    from ._objects import MemoryPool as MemoryPool
+    from ._objects import MemGenericAllocationHandle as MemGenericAllocationHandle
+    from ._objects import GraphNode as GraphNode
+    from ._objects import GraphExec as GraphExec
+    from ._objects import TexRef as TexRef
+    from ._objects import TexObject as TexObject
+    from ._objects import SurfObject as SurfObject
+    from ._objects import ExternalMemory as ExternalMemory
+    from ._objects import ExternalSemaphore as ExternalSemaphore
+    from ._objects import SurfRef as SurfRef
+    from ._objects import AsyncCallbackHandle as AsyncCallbackHandle
+    from ._objects import Graph as Graph
+    from ._objects import UserObject as UserObject
+    from ._objects import GraphicsResource as GraphicsResource
+    from ._objects import DevResourceDesc as DevResourceDesc
+    from ._objects import LogsCallbackHandle as LogsCallbackHandle
+    from ._objects import ctx_destroy as ctx_destroy
+    from ._objects import module_unload as module_unload
+    from ._objects import link_destroy as link_destroy
+    from ._objects import library_unload as library_unload
+    from ._objects import mem_free as mem_free
+    from ._objects import mem_free_host as mem_free_host
+    from ._objects import ipc_close_mem_handle as ipc_close_mem_handle
+    from ._objects import array_destroy as array_destroy
+    from ._objects import mipmapped_array_destroy as mipmapped_array_destroy
+    from ._objects import mem_release as mem_release
+    from ._objects import mem_pool_destroy as mem_pool_destroy
+    from ._objects import stream_destroy as stream_destroy
+    from ._objects import event_destroy as event_destroy
+    from ._objects import destroy_external_memory as destroy_external_memory
+    from ._objects import destroy_external_semaphore as destroy_external_semaphore
+    from ._objects import graph_exec_destroy as graph_exec_destroy
+    from ._objects import graph_destroy as graph_destroy
+    from ._objects import tex_ref_destroy as tex_ref_destroy
+    from ._objects import tex_object_destroy as tex_object_destroy
+    from ._objects import surf_object_destroy as surf_object_destroy
+    from ._objects import green_ctx_destroy as green_ctx_destroy
+    from ._objects import _release_cuCtxDestroy_v2 as _release_cuCtxDestroy_v2
+    from ._objects import _release_cuModuleUnload as _release_cuModuleUnload
+    from ._objects import _release_cuLinkDestroy as _release_cuLinkDestroy
+    from ._objects import _release_cuLibraryUnload as _release_cuLibraryUnload
+    from ._objects import _release_cuMemFree_v2 as _release_cuMemFree_v2
+    from ._objects import _release_cuMemFreeHost as _release_cuMemFreeHost
+    from ._objects import _release_cuIpcCloseMemHandle as _release_cuIpcCloseMemHandle
+    from ._objects import _release_cuArrayDestroy as _release_cuArrayDestroy
+    from ._objects import _release_cuMipmappedArrayDestroy as _release_cuMipmappedArrayDestroy
+    from ._objects import _release_cuMemRelease as _release_cuMemRelease
+    from ._objects import _release_cuMemPoolDestroy as _release_cuMemPoolDestroy
+    from ._objects import _release_cuStreamDestroy_v2 as _release_cuStreamDestroy_v2
+    from ._objects import _release_cuEventDestroy_v2 as _release_cuEventDestroy_v2
+    from ._objects import _release_cuDestroyExternalMemory as _release_cuDestroyExternalMemory
+    from ._objects import _release_cuDestroyExternalSemaphore as _release_cuDestroyExternalSemaphore
+    from ._objects import _release_cuGraphExecDestroy as _release_cuGraphExecDestroy
+    from ._objects import _release_cuGraphDestroy as _release_cuGraphDestroy
+    from ._objects import _release_cuTexRefDestroy as _release_cuTexRefDestroy
+    from ._objects import _release_cuTexObjectDestroy as _release_cuTexObjectDestroy
+    from ._objects import _release_cuSurfObjectDestroy as _release_cuSurfObjectDestroy
+    from ._objects import _release_cuGreenCtxDestroy as _release_cuGreenCtxDestroy
     from ._types import AccessPolicyWindow as AccessPolicyWindow
     from ._types import AccessProperty as AccessProperty
     from ._types import AddressMode as AddressMode
@@ -266,59 +352,6 @@ if TYPE_CHECKING:
     from ._types import UserObjectFlags as UserObjectFlags
     from ._types import UserObjectRetainFlags as UserObjectRetainFlags
     from ._types import Uuid as Uuid
-    from ._objects import ctx_destroy as ctx_destroy
-    from ._objects import module_unload as module_unload
-    from ._objects import link_destroy as link_destroy
-    from ._objects import library_unload as library_unload
-    from ._objects import mem_free as mem_free
-    from ._objects import mem_free_host as mem_free_host
-    from ._objects import ipc_close_mem_handle as ipc_close_mem_handle
-    from ._objects import array_destroy as array_destroy
-    from ._objects import mipmapped_array_destroy as mipmapped_array_destroy
-    from ._objects import mem_release as mem_release
-    from ._objects import mem_pool_destroy as mem_pool_destroy
-    from ._objects import stream_destroy as stream_destroy
-    from ._objects import event_destroy as event_destroy
-    from ._objects import destroy_external_memory as destroy_external_memory
-    from ._objects import destroy_external_semaphore as destroy_external_semaphore
-    from ._objects import graph_exec_destroy as graph_exec_destroy
-    from ._objects import graph_destroy as graph_destroy
-    from ._objects import tex_ref_destroy as tex_ref_destroy
-    from ._objects import tex_object_destroy as tex_object_destroy
-    from ._objects import surf_object_destroy as surf_object_destroy
-    from ._objects import green_ctx_destroy as green_ctx_destroy
-    from ._objects import Context as Context
-    from ._objects import GreenCtx as GreenCtx
-    from ._objects import Stream as Stream
-    from ._objects import Event as Event
-    from ._objects import Module as Module
-    from ._objects import Library as Library
-    from ._objects import Function as Function
-    from ._objects import Kernel as Kernel
-    from ._objects import LinkState as LinkState
-    from ._objects import Array as Array
-    from ._objects import MipmappedArray as MipmappedArray
-    from ._objects import MemoryPool as MemoryPool
-    from ._objects import MemGenericAllocationHandle as MemGenericAllocationHandle
-    from ._objects import GraphNode as GraphNode
-    from ._objects import GraphExec as GraphExec
-    from ._objects import TexRef as TexRef
-    from ._objects import TexObject as TexObject
-    from ._objects import SurfObject as SurfObject
-    from ._objects import ExternalMemory as ExternalMemory
-    from ._objects import ExternalSemaphore as ExternalSemaphore
-    from ._objects import SurfRef as SurfRef
-    from ._objects import AsyncCallbackHandle as AsyncCallbackHandle
-    from ._objects import Graph as Graph
-    from ._objects import UserObject as UserObject
-    from ._objects import GraphicsResource as GraphicsResource
-    from ._objects import DevResourceDesc as DevResourceDesc
-    from ._objects import LogsCallbackHandle as LogsCallbackHandle
-    from . import _objects
-
-    _o = _objects
-else:
-    _o = _a.stand_in(f"{__name__}._objects")
 
 VERSION = 13000
 IPC_HANDLE_SIZE = 64
@@ -393,128 +426,570 @@ DEVICE_INVALID = -2
 RESOURCE_ABI_VERSION = 1
 RESOURCE_ABI_EXTERNAL_BYTES = 48
 
-_library = _a.Library(
-    __name__,
-    "libcuda.so.1",
-    install="install an NVIDIA driver",
-    header_version=(13, 0),
-    read_version=lambda: _a.split_version(_f.driver_get_version(), 1000, 10),
-    backward_compatible=True,
-)
-_c = _a.Symbols(_library, _t._tables.ctype, {})
-_POINTER_ATTRIBUTE_TYPES = {
-    1: "^Context",
-    2: "@MemoryType",
-    3: "u64",
-    4: "u64",
-    7: "u64",
-    11: "u64",
-    12: "u64",
-    14: "u64",
-    18: "u64",
-    19: "u64",
-    20: "u64",
-    6: "bool",
-    8: "bool",
-    10: "bool",
-    13: "bool",
-    15: "bool",
-    21: "bool",
-    5: "@PointerAttributeP2PTokens",
-    9: "i32",
-    16: "@PointerAttributeAccessFlags",
-    17: "^MemoryPool",
+_POINTER_ATTRIBUTE_TYPES: dict[object, str] = {
+    1: "^Context",  # CU_POINTER_ATTRIBUTE_CONTEXT
+    2: "@MemoryType",  # CU_POINTER_ATTRIBUTE_MEMORY_TYPE
+    3: "u64",  # CU_POINTER_ATTRIBUTE_DEVICE_POINTER
+    4: "u64",  # CU_POINTER_ATTRIBUTE_HOST_POINTER
+    7: "u64",  # CU_POINTER_ATTRIBUTE_BUFFER_ID
+    11: "u64",  # CU_POINTER_ATTRIBUTE_RANGE_START_ADDR
+    12: "u64",  # CU_POINTER_ATTRIBUTE_RANGE_SIZE
+    14: "u64",  # CU_POINTER_ATTRIBUTE_ALLOWED_HANDLE_TYPES
+    18: "u64",  # CU_POINTER_ATTRIBUTE_MAPPING_SIZE
+    19: "u64",  # CU_POINTER_ATTRIBUTE_MAPPING_BASE_ADDR
+    20: "u64",  # CU_POINTER_ATTRIBUTE_MEMORY_BLOCK_ID
+    6: "bool",  # CU_POINTER_ATTRIBUTE_SYNC_MEMOPS
+    8: "bool",  # CU_POINTER_ATTRIBUTE_IS_MANAGED
+    10: "bool",  # CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE
+    13: "bool",  # CU_POINTER_ATTRIBUTE_MAPPED
+    15: "bool",  # CU_POINTER_ATTRIBUTE_IS_GPU_DIRECT_RDMA_CAPABLE
+    21: "bool",  # CU_POINTER_ATTRIBUTE_IS_HW_DECOMPRESS_CAPABLE
+    5: "@PointerAttributeP2PTokens",  # CU_POINTER_ATTRIBUTE_P2P_TOKENS
+    9: "i32",  # CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL
+    16: "@PointerAttributeAccessFlags",  # CU_POINTER_ATTRIBUTE_ACCESS_FLAGS
+    17: "^MemoryPool",  # CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE
 }
-_MEM_RANGE_ATTRIBUTE_TYPES = {
-    1: "i32",
-    2: "i32",
-    4: "i32",
-    6: "i32",
-    8: "i32",
-    5: "@MemLocationType",
-    7: "@MemLocationType",
-    3: "[32]i32",
+
+_MEM_RANGE_ATTRIBUTE_TYPES: dict[object, str] = {
+    1: "i32",  # CU_MEM_RANGE_ATTRIBUTE_READ_MOSTLY
+    2: "i32",  # CU_MEM_RANGE_ATTRIBUTE_PREFERRED_LOCATION
+    4: "i32",  # CU_MEM_RANGE_ATTRIBUTE_LAST_PREFETCH_LOCATION
+    6: "i32",  # CU_MEM_RANGE_ATTRIBUTE_PREFERRED_LOCATION_ID
+    8: "i32",  # CU_MEM_RANGE_ATTRIBUTE_LAST_PREFETCH_LOCATION_ID
+    5: "@MemLocationType",  # CU_MEM_RANGE_ATTRIBUTE_PREFERRED_LOCATION_TYPE
+    7: "@MemLocationType",  # CU_MEM_RANGE_ATTRIBUTE_LAST_PREFETCH_LOCATION_TYPE
+    3: "[32]i32",  # CU_MEM_RANGE_ATTRIBUTE_ACCESSED_BY
 }
-_MEM_POOL_ATTRIBUTE_TYPES = {
-    1: "i32",
-    2: "i32",
-    3: "i32",
-    4: "u64",
-    5: "u64",
-    6: "u64",
-    7: "u64",
-    8: "u64",
+
+_MEM_POOL_ATTRIBUTE_TYPES: dict[object, str] = {
+    1: "i32",  # CU_MEMPOOL_ATTR_REUSE_FOLLOW_EVENT_DEPENDENCIES
+    2: "i32",  # CU_MEMPOOL_ATTR_REUSE_ALLOW_OPPORTUNISTIC
+    3: "i32",  # CU_MEMPOOL_ATTR_REUSE_ALLOW_INTERNAL_DEPENDENCIES
+    4: "u64",  # CU_MEMPOOL_ATTR_RELEASE_THRESHOLD
+    5: "u64",  # CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT
+    6: "u64",  # CU_MEMPOOL_ATTR_RESERVED_MEM_HIGH
+    7: "u64",  # CU_MEMPOOL_ATTR_USED_MEM_CURRENT
+    8: "u64",  # CU_MEMPOOL_ATTR_USED_MEM_HIGH
 }
-_GRAPH_MEM_ATTRIBUTE_TYPES = {0: "u64", 1: "u64", 2: "u64", 3: "u64"}
-_MEM_ALLOCATION_HANDLE_TYPE_TYPES = {1: "i32", 8: "@MemFabricHandle"}
-_COREDUMP_SETTINGS_TYPES = {
-    1: "bool",
-    2: "bool",
-    3: "bool",
-    4: "bool",
-    5: "[1024]char",
-    6: "[1024]char",
-    7: "u32",
+
+_GRAPH_MEM_ATTRIBUTE_TYPES: dict[object, str] = {
+    0: "u64",  # CU_GRAPH_MEM_ATTR_USED_MEM_CURRENT
+    1: "u64",  # CU_GRAPH_MEM_ATTR_USED_MEM_HIGH
+    2: "u64",  # CU_GRAPH_MEM_ATTR_RESERVED_MEM_CURRENT
+    3: "u64",  # CU_GRAPH_MEM_ATTR_RESERVED_MEM_HIGH
 }
-_LAUNCH_ATTRIBUTE_ID_TYPES = {
-    1: "@AccessPolicyWindow",
-    2: "i32",
-    6: "i32",
-    8: "i32",
-    3: "@SynchronizationPolicy",
-    4: "@LaunchAttributeValueClusterDim",
-    11: "@LaunchAttributeValuePreferredClusterDim",
-    5: "@ClusterSchedulingPolicy",
-    7: "@LaunchAttributeValueProgrammaticEvent",
-    12: "@LaunchAttributeValueLaunchCompletionEvent",
-    9: "@LaunchMemSyncDomainMap",
-    10: "@LaunchMemSyncDomain",
-    13: "@LaunchAttributeValueDeviceUpdatableKernelNode",
-    14: "u32",
-    16: "u32",
+
+_MEM_ALLOCATION_HANDLE_TYPE_TYPES: dict[object, str] = {
+    1: "i32",  # CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR
+    8: "@MemFabricHandle",  # CU_MEM_HANDLE_TYPE_FABRIC
+}
+
+_COREDUMP_SETTINGS_TYPES: dict[object, str] = {
+    1: "bool",  # CU_COREDUMP_ENABLE_ON_EXCEPTION
+    2: "bool",  # CU_COREDUMP_TRIGGER_HOST
+    3: "bool",  # CU_COREDUMP_LIGHTWEIGHT
+    4: "bool",  # CU_COREDUMP_ENABLE_USER_TRIGGER
+    5: "[1024]char",  # CU_COREDUMP_FILE
+    6: "[1024]char",  # CU_COREDUMP_PIPE
+    7: "u32",  # CU_COREDUMP_GENERATION_FLAGS
+}
+
+_LAUNCH_ATTRIBUTE_ID_TYPES: dict[object, str] = {
+    1: "@AccessPolicyWindow",  # CU_LAUNCH_ATTRIBUTE_ACCESS_POLICY_WINDOW
+    2: "i32",  # CU_LAUNCH_ATTRIBUTE_COOPERATIVE
+    6: "i32",  # CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION
+    8: "i32",  # CU_LAUNCH_ATTRIBUTE_PRIORITY
+    3: "@SynchronizationPolicy",  # CU_LAUNCH_ATTRIBUTE_SYNCHRONIZATION_POLICY
+    4: "@LaunchAttributeValueClusterDim",  # CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION
+    11: "@LaunchAttributeValuePreferredClusterDim",  # CU_LAUNCH_ATTRIBUTE_PREFERRED_CLUSTER_DIMENSION
+    5: "@ClusterSchedulingPolicy",  # CU_LAUNCH_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE
+    7: "@LaunchAttributeValueProgrammaticEvent",  # CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_EVENT
+    12: "@LaunchAttributeValueLaunchCompletionEvent",  # CU_LAUNCH_ATTRIBUTE_LAUNCH_COMPLETION_EVENT
+    9: "@LaunchMemSyncDomainMap",  # CU_LAUNCH_ATTRIBUTE_MEM_SYNC_DOMAIN_MAP
+    10: "@LaunchMemSyncDomain",  # CU_LAUNCH_ATTRIBUTE_MEM_SYNC_DOMAIN
+    13: "@LaunchAttributeValueDeviceUpdatableKernelNode",  # CU_LAUNCH_ATTRIBUTE_DEVICE_UPDATABLE_KERNEL_NODE
+    14: "u32",  # CU_LAUNCH_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT
+    16: "u32",  # CU_LAUNCH_ATTRIBUTE_NVLINK_UTIL_CENTRIC_SCHEDULING
 }
 
 
-class Error(_a.Error):
+class Error(_errors.Error):
     """A function of driver returned a failing status."""
 
-    status: Status
+    status: _types.Status
     function: str
 
 
-def _error(function: str, status: int, *remarks: Callable[[], object]) -> Error:
-    found = _t.Status(status)
-    message = _a.describe_failure(function, found, lambda: _f.get_error_string(found), *remarks)
-    return Error(message, found, function)
-
-
-_a.publish(
+_publish(
     globals(),
-    {
-        "_functions": _f._names,
-        "_types": _t._tables.names(),
+    files={
+        "_functions": ("_library",),
+        "_functions.general": (
+            "get_error_string",
+            "get_error_name",
+            "init",
+            "driver_get_version",
+            "get_proc_address",
+            "get_export_table",
+        ),
+        "_functions.device": (
+            "device_get",
+            "device_get_count",
+            "device_get_name",
+            "device_get_uuid",
+            "device_get_luid",
+            "device_total_mem",
+            "device_get_texture_1d_linear_max_width",
+            "device_get_attribute",
+            "device_get_host_atomic_capabilities",
+            "device_get_nvsci_sync_attributes",
+            "device_set_mem_pool",
+            "device_get_mem_pool",
+            "device_get_default_mem_pool",
+            "device_get_exec_affinity_support",
+            "flush_gpu_direct_rdma_writes",
+            "device_get_properties",
+            "device_compute_capability",
+            "device_register_async_notification",
+            "device_unregister_async_notification",
+            "device_get_by_pci_bus_id",
+            "device_get_pci_bus_id",
+            "device_can_access_peer",
+            "device_get_p2p_attribute",
+            "device_get_p2p_atomic_capabilities",
+        ),
+        "_functions.context": (
+            "device_primary_ctx_retain",
+            "device_primary_ctx_release",
+            "device_primary_ctx_set_flags",
+            "device_primary_ctx_get_state",
+            "device_primary_ctx_reset",
+            "ctx_create",
+            "ctx_push_current",
+            "ctx_pop_current",
+            "ctx_set_current",
+            "ctx_get_current",
+            "ctx_get_device",
+            "ctx_get_device_v2",
+            "ctx_get_flags",
+            "ctx_set_flags",
+            "ctx_get_id",
+            "ctx_synchronize",
+            "ctx_synchronize_v2",
+            "ctx_set_limit",
+            "ctx_get_limit",
+            "ctx_get_cache_config",
+            "ctx_set_cache_config",
+            "ctx_get_api_version",
+            "ctx_get_stream_priority_range",
+            "ctx_reset_persisting_l2_cache",
+            "ctx_get_exec_affinity",
+            "ctx_record_event",
+            "ctx_wait_event",
+            "ctx_get_shared_mem_config",
+            "ctx_set_shared_mem_config",
+            "ctx_enable_peer_access",
+            "ctx_disable_peer_access",
+            "green_ctx_create",
+            "ctx_from_green_ctx",
+            "device_get_dev_resource",
+            "ctx_get_dev_resource",
+            "green_ctx_get_dev_resource",
+            "dev_sm_resource_split_by_count",
+            "dev_resource_generate_desc",
+            "green_ctx_record_event",
+            "green_ctx_wait_event",
+            "green_ctx_stream_create",
+            "green_ctx_get_id",
+        ),
+        "_functions.module": (
+            "module_load",
+            "module_load_data",
+            "module_load_data_ex",
+            "module_load_fat_binary",
+            "module_get_loading_mode",
+            "module_get_function",
+            "module_get_function_count",
+            "module_enumerate_functions",
+            "module_get_global",
+            "link_create",
+            "link_add_data",
+            "link_add_file",
+            "link_complete",
+            "module_get_tex_ref",
+            "module_get_surf_ref",
+            "library_load_data",
+            "library_load_from_file",
+            "library_get_kernel",
+            "library_get_kernel_count",
+            "library_enumerate_kernels",
+            "library_get_module",
+            "library_get_global",
+            "library_get_managed",
+            "library_get_unified_function",
+        ),
+        "_functions.kernel": (
+            "kernel_get_function",
+            "kernel_get_library",
+            "kernel_get_attribute",
+            "kernel_set_attribute",
+            "kernel_set_cache_config",
+            "kernel_get_name",
+            "kernel_get_param_info",
+            "func_get_attribute",
+            "func_set_attribute",
+            "func_set_cache_config",
+            "func_get_module",
+            "func_get_name",
+            "func_get_param_info",
+            "func_is_loaded",
+            "func_load",
+            "func_set_block_shape",
+            "func_set_shared_size",
+            "func_set_shared_mem_config",
+            "occupancy_max_active_blocks_per_multiprocessor",
+            "occupancy_max_active_blocks_per_multiprocessor_with_flags",
+            "occupancy_max_potential_block_size",
+            "occupancy_max_potential_block_size_with_flags",
+            "occupancy_available_dynamic_smem_per_block",
+            "occupancy_max_potential_cluster_size",
+            "occupancy_max_active_clusters",
+        ),
+        "_functions.memory": (
+            "mem_get_info",
+            "mem_alloc",
+            "mem_alloc_pitch",
+            "mem_get_address_range",
+            "mem_alloc_host",
+            "mem_host_alloc",
+            "mem_host_get_device_pointer",
+            "mem_host_get_flags",
+            "ipc_get_event_handle",
+            "ipc_open_event_handle",
+            "ipc_get_mem_handle",
+            "ipc_open_mem_handle",
+            "mem_host_register",
+            "mem_host_unregister",
+            "mem_get_handle_for_address_range",
+            "pointer_get_attribute",
+            "pointer_set_attribute",
+            "pointer_get_attributes",
+        ),
+        "_functions.managed_memory": (
+            "mem_alloc_managed",
+            "mem_prefetch_async",
+            "mem_advise",
+            "mem_prefetch_batch_async",
+            "mem_discard_batch_async",
+            "mem_discard_and_prefetch_batch_async",
+            "mem_range_get_attribute",
+            "mem_range_get_attributes",
+        ),
+        "_functions.copies": (
+            "memcpy",
+            "memcpy_peer",
+            "memcpy_htod",
+            "memcpy_dtoh",
+            "memcpy_dtod",
+            "memcpy_dtoa",
+            "memcpy_atod",
+            "memcpy_htoa",
+            "memcpy_atoh",
+            "memcpy_atoa",
+            "memcpy_2d",
+            "memcpy_2d_unaligned",
+            "memcpy_3d",
+            "memcpy_3d_peer",
+            "memcpy_async",
+            "memcpy_peer_async",
+            "memcpy_htod_async",
+            "memcpy_dtoh_async",
+            "memcpy_dtod_async",
+            "memcpy_htoa_async",
+            "memcpy_atoh_async",
+            "memcpy_2d_async",
+            "memcpy_3d_async",
+            "memcpy_3d_peer_async",
+            "memcpy_batch_async",
+            "memcpy_3d_batch_async",
+            "memset_d8",
+            "memset_d16",
+            "memset_d32",
+            "memset_d2d8",
+            "memset_d2d16",
+            "memset_d2d32",
+            "memset_d8_async",
+            "memset_d16_async",
+            "memset_d32_async",
+            "memset_d2d8_async",
+            "memset_d2d16_async",
+            "memset_d2d32_async",
+            "mem_batch_decompress_async",
+        ),
+        "_functions.arrays": (
+            "array_create",
+            "array_get_descriptor",
+            "array_get_sparse_properties",
+            "mipmapped_array_get_sparse_properties",
+            "array_get_memory_requirements",
+            "mipmapped_array_get_memory_requirements",
+            "array_get_plane",
+            "array_3d_create",
+            "array_3d_get_descriptor",
+            "mipmapped_array_create",
+            "mipmapped_array_get_level",
+        ),
+        "_functions.virtual_memory": (
+            "mem_address_reserve",
+            "mem_address_free",
+            "mem_create",
+            "mem_map",
+            "mem_map_array_async",
+            "mem_unmap",
+            "mem_set_access",
+            "mem_get_access",
+            "mem_export_to_shareable_handle",
+            "mem_import_from_shareable_handle",
+            "mem_get_allocation_granularity",
+            "mem_get_allocation_properties_from_handle",
+            "mem_retain_allocation_handle",
+            "multicast_create",
+            "multicast_add_device",
+            "multicast_bind_mem",
+            "multicast_bind_addr",
+            "multicast_unbind",
+            "multicast_get_granularity",
+        ),
+        "_functions.memory_pools": (
+            "mem_free_async",
+            "mem_alloc_async",
+            "mem_pool_trim_to",
+            "mem_pool_set_attribute",
+            "mem_pool_get_attribute",
+            "mem_pool_set_access",
+            "mem_pool_get_access",
+            "mem_pool_create",
+            "mem_get_default_mem_pool",
+            "mem_get_mem_pool",
+            "mem_set_mem_pool",
+            "mem_alloc_from_pool_async",
+            "mem_pool_export_to_shareable_handle",
+            "mem_pool_import_from_shareable_handle",
+            "mem_pool_export_pointer",
+            "mem_pool_import_pointer",
+        ),
+        "_functions.stream": (
+            "stream_create",
+            "stream_create_with_priority",
+            "stream_get_priority",
+            "stream_get_device",
+            "stream_get_flags",
+            "stream_get_id",
+            "stream_get_ctx",
+            "stream_get_ctx_v2",
+            "stream_wait_event",
+            "stream_add_callback",
+            "stream_begin_capture",
+            "stream_begin_capture_to_graph",
+            "thread_exchange_stream_capture_mode",
+            "stream_end_capture",
+            "stream_is_capturing",
+            "stream_get_capture_info",
+            "stream_update_capture_dependencies",
+            "stream_attach_mem_async",
+            "stream_query",
+            "stream_synchronize",
+            "stream_copy_attributes",
+            "stream_get_attribute",
+            "stream_set_attribute",
+            "stream_wait_value32",
+            "stream_wait_value64",
+            "stream_write_value32",
+            "stream_write_value64",
+            "stream_batch_mem_op",
+            "stream_get_green_ctx",
+        ),
+        "_functions.event": (
+            "event_create",
+            "event_record",
+            "event_record_with_flags",
+            "event_query",
+            "event_synchronize",
+            "event_elapsed_time",
+        ),
+        "_functions.interop": (
+            "import_external_memory",
+            "external_memory_get_mapped_buffer",
+            "external_memory_get_mapped_mipmapped_array",
+            "import_external_semaphore",
+            "signal_external_semaphores_async",
+            "wait_external_semaphores_async",
+            "graphics_unregister_resource",
+            "graphics_sub_resource_get_mapped_array",
+            "graphics_resource_get_mapped_mipmapped_array",
+            "graphics_resource_get_mapped_pointer",
+            "graphics_resource_set_map_flags",
+            "graphics_map_resources",
+            "graphics_unmap_resources",
+        ),
+        "_functions.launch": (
+            "launch_kernel",
+            "launch_kernel_ex",
+            "launch_cooperative_kernel",
+            "launch_cooperative_kernel_multi_device",
+            "launch_host_func",
+            "param_set_size",
+            "param_seti",
+            "param_setf",
+            "param_setv",
+            "launch",
+            "launch_grid",
+            "launch_grid_async",
+            "param_set_tex_ref",
+        ),
+        "_functions.graph": (
+            "graph_create",
+            "graph_add_kernel_node",
+            "graph_kernel_node_get_params",
+            "graph_kernel_node_set_params",
+            "graph_add_memcpy_node",
+            "graph_memcpy_node_get_params",
+            "graph_memcpy_node_set_params",
+            "graph_add_memset_node",
+            "graph_memset_node_get_params",
+            "graph_memset_node_set_params",
+            "graph_add_host_node",
+            "graph_host_node_get_params",
+            "graph_host_node_set_params",
+            "graph_add_child_graph_node",
+            "graph_child_graph_node_get_graph",
+            "graph_add_empty_node",
+            "graph_add_event_record_node",
+            "graph_event_record_node_get_event",
+            "graph_event_record_node_set_event",
+            "graph_add_event_wait_node",
+            "graph_event_wait_node_get_event",
+            "graph_event_wait_node_set_event",
+            "graph_add_external_semaphores_signal_node",
+            "graph_external_semaphores_signal_node_get_params",
+            "graph_external_semaphores_signal_node_set_params",
+            "graph_add_external_semaphores_wait_node",
+            "graph_external_semaphores_wait_node_get_params",
+            "graph_external_semaphores_wait_node_set_params",
+            "graph_add_batch_mem_op_node",
+            "graph_batch_mem_op_node_get_params",
+            "graph_batch_mem_op_node_set_params",
+            "graph_exec_batch_mem_op_node_set_params",
+            "graph_add_mem_alloc_node",
+            "graph_mem_alloc_node_get_params",
+            "graph_add_mem_free_node",
+            "graph_mem_free_node_get_params",
+            "device_graph_mem_trim",
+            "device_get_graph_mem_attribute",
+            "device_set_graph_mem_attribute",
+            "graph_clone",
+            "graph_node_find_in_clone",
+            "graph_node_get_type",
+            "graph_get_nodes",
+            "graph_get_root_nodes",
+            "graph_get_edges",
+            "graph_node_get_dependencies",
+            "graph_node_get_dependent_nodes",
+            "graph_add_dependencies",
+            "graph_remove_dependencies",
+            "graph_destroy_node",
+            "graph_instantiate_with_flags",
+            "graph_instantiate_with_params",
+            "graph_exec_get_flags",
+            "graph_exec_kernel_node_set_params",
+            "graph_exec_memcpy_node_set_params",
+            "graph_exec_memset_node_set_params",
+            "graph_exec_host_node_set_params",
+            "graph_exec_child_graph_node_set_params",
+            "graph_exec_event_record_node_set_event",
+            "graph_exec_event_wait_node_set_event",
+            "graph_exec_external_semaphores_signal_node_set_params",
+            "graph_exec_external_semaphores_wait_node_set_params",
+            "graph_node_set_enabled",
+            "graph_node_get_enabled",
+            "graph_upload",
+            "graph_launch",
+            "graph_exec_update",
+            "graph_kernel_node_copy_attributes",
+            "graph_kernel_node_get_attribute",
+            "graph_kernel_node_set_attribute",
+            "graph_debug_dot_print",
+            "user_object_create",
+            "user_object_retain",
+            "user_object_release",
+            "graph_retain_user_object",
+            "graph_release_user_object",
+            "graph_add_node",
+            "graph_node_set_params",
+            "graph_exec_node_set_params",
+            "graph_conditional_handle_create",
+            "graph_instantiate",
+        ),
+        "_functions.textures": (
+            "tex_ref_set_array",
+            "tex_ref_set_mipmapped_array",
+            "tex_ref_set_address",
+            "tex_ref_set_address_2d",
+            "tex_ref_set_format",
+            "tex_ref_set_address_mode",
+            "tex_ref_set_filter_mode",
+            "tex_ref_set_mipmap_filter_mode",
+            "tex_ref_set_mipmap_level_bias",
+            "tex_ref_set_mipmap_level_clamp",
+            "tex_ref_set_max_anisotropy",
+            "tex_ref_set_border_color",
+            "tex_ref_set_flags",
+            "tex_ref_get_address",
+            "tex_ref_get_array",
+            "tex_ref_get_mipmapped_array",
+            "tex_ref_get_address_mode",
+            "tex_ref_get_filter_mode",
+            "tex_ref_get_format",
+            "tex_ref_get_mipmap_filter_mode",
+            "tex_ref_get_mipmap_level_bias",
+            "tex_ref_get_mipmap_level_clamp",
+            "tex_ref_get_max_anisotropy",
+            "tex_ref_get_border_color",
+            "tex_ref_get_flags",
+            "tex_ref_create",
+            "surf_ref_set_array",
+            "surf_ref_get_array",
+            "tex_object_create",
+            "tex_object_get_resource_desc",
+            "tex_object_get_texture_desc",
+            "tex_object_get_resource_view_desc",
+            "surf_object_create",
+            "surf_object_get_resource_desc",
+        ),
+        "_functions.tensor_map": (
+            "tensor_map_encode_tiled",
+            "tensor_map_encode_im2col",
+            "tensor_map_encode_im2col_wide",
+            "tensor_map_replace_address",
+        ),
+        "_functions.debugging": (
+            "coredump_get_attribute",
+            "coredump_get_attribute_global",
+            "coredump_set_attribute",
+            "coredump_set_attribute_global",
+            "logs_register_callback",
+            "logs_unregister_callback",
+            "logs_current",
+            "logs_dump_to_file",
+            "logs_dump_to_memory",
+            "checkpoint_process_get_restore_thread_id",
+            "checkpoint_process_get_state",
+            "checkpoint_process_lock",
+            "checkpoint_process_checkpoint",
+            "checkpoint_process_restore",
+            "checkpoint_process_unlock",
+        ),
         "_objects": (
-            "ctx_destroy",
-            "module_unload",
-            "link_destroy",
-            "library_unload",
-            "mem_free",
-            "mem_free_host",
-            "ipc_close_mem_handle",
-            "array_destroy",
-            "mipmapped_array_destroy",
-            "mem_release",
-            "mem_pool_destroy",
-            "stream_destroy",
-            "event_destroy",
-            "destroy_external_memory",
-            "destroy_external_semaphore",
-            "graph_exec_destroy",
-            "graph_destroy",
-            "tex_ref_destroy",
-            "tex_object_destroy",
-            "surf_object_destroy",
-            "green_ctx_destroy",
             "Context",
             "GreenCtx",
             "Stream",
@@ -542,7 +1017,51 @@ _a.publish(
             "GraphicsResource",
             "DevResourceDesc",
             "LogsCallbackHandle",
+            "ctx_destroy",
+            "module_unload",
+            "link_destroy",
+            "library_unload",
+            "mem_free",
+            "mem_free_host",
+            "ipc_close_mem_handle",
+            "array_destroy",
+            "mipmapped_array_destroy",
+            "mem_release",
+            "mem_pool_destroy",
+            "stream_destroy",
+            "event_destroy",
+            "destroy_external_memory",
+            "destroy_external_semaphore",
+            "graph_exec_destroy",
+            "graph_destroy",
+            "tex_ref_destroy",
+            "tex_object_destroy",
+            "surf_object_destroy",
+            "green_ctx_destroy",
+            "_release_cuCtxDestroy_v2",
+            "_release_cuModuleUnload",
+            "_release_cuLinkDestroy",
+            "_release_cuLibraryUnload",
+            "_release_cuMemFree_v2",
+            "_release_cuMemFreeHost",
+            "_release_cuIpcCloseMemHandle",
+            "_release_cuArrayDestroy",
+            "_release_cuMipmappedArrayDestroy",
+            "_release_cuMemRelease",
+            "_release_cuMemPoolDestroy",
+            "_release_cuStreamDestroy_v2",
+            "_release_cuEventDestroy_v2",
+            "_release_cuDestroyExternalMemory",
+            "_release_cuDestroyExternalSemaphore",
+            "_release_cuGraphExecDestroy",
+            "_release_cuGraphDestroy",
+            "_release_cuTexRefDestroy",
+            "_release_cuTexObjectDestroy",
+            "_release_cuSurfObjectDestroy",
+            "_release_cuGreenCtxDestroy",
         ),
     },
-    ["raw"],
+    modules=["raw"],
+    made=_types._tables.names,
+    make=_types._tables.get,
 )

@@ -3,21 +3,21 @@
 # mypy: disable-error-code="assignment"
 # pyright: reportIncompatibleMethodOverride=false
 
-import builtins as _b  # noqa: F401
+import builtins as _builtins  # noqa: F401
 
-from .._support import hints as _h
+from .._support import stubs as _hints
 
-_tables: _h.Tables
+_tables: _hints.Tables
 
-class IpcMemFlags(_h.Enum):
+class IpcMemFlags(_hints.Enum):
     LAZY_ENABLE_PEER_ACCESS = 1
 
-class MemAttachFlags(_h.Enum):
+class MemAttachFlags(_hints.Enum):
     GLOBAL = 1
     HOST = 2
     SINGLE = 4
 
-class CtxFlags(_h.Enum):
+class CtxFlags(_hints.Enum):
     SCHED_AUTO = 0
     SCHED_SPIN = 1
     SCHED_YIELD = 2
@@ -31,54 +31,54 @@ class CtxFlags(_h.Enum):
     SYNC_MEMOPS = 128
     FLAGS_MASK = 255
 
-class EventSchedFlags(_h.Enum):
+class EventSchedFlags(_hints.Enum):
     AUTO = 0
     SPIN = 1
     YIELD = 2
     BLOCKING_SYNC = 4
 
-class ClEventFlags(_h.Enum):
+class ClEventFlags(_hints.Enum):
     AUTO = 0
     SPIN = 1
     YIELD = 2
     BLOCKING_SYNC = 4
 
-class ClContextFlags(_h.Enum):
+class ClContextFlags(_hints.Enum):
     AUTO = 0
     SPIN = 1
     YIELD = 2
     BLOCKING_SYNC = 4
 
-class StreamFlags(_h.Enum):
+class StreamFlags(_hints.Enum):
     DEFAULT = 0
     NON_BLOCKING = 1
 
-class EventFlags(_h.Enum):
+class EventFlags(_hints.Enum):
     DEFAULT = 0
     BLOCKING_SYNC = 1
     DISABLE_TIMING = 2
     INTERPROCESS = 4
 
-class EventRecordFlags(_h.Enum):
+class EventRecordFlags(_hints.Enum):
     DEFAULT = 0
     EXTERNAL = 1
 
-class EventWaitFlags(_h.Enum):
+class EventWaitFlags(_hints.Enum):
     DEFAULT = 0
     EXTERNAL = 1
 
-class StreamWaitValueFlags(_h.Enum):
+class StreamWaitValueFlags(_hints.Enum):
     GEQ = 0
     EQ = 1
     AND = 2
     NOR = 3
     FLUSH = 1073741824
 
-class StreamWriteValueFlags(_h.Enum):
+class StreamWriteValueFlags(_hints.Enum):
     DEFAULT = 0
     NO_MEMORY_BARRIER = 1
 
-class StreamBatchMemOpType(_h.Enum):
+class StreamBatchMemOpType(_hints.Enum):
     WAIT_VALUE_32 = 1
     WRITE_VALUE_32 = 2
     WAIT_VALUE_64 = 4
@@ -86,22 +86,22 @@ class StreamBatchMemOpType(_h.Enum):
     BARRIER = 6
     FLUSH_REMOTE_WRITES = 3
 
-class StreamMemoryBarrierFlags(_h.Enum):
+class StreamMemoryBarrierFlags(_hints.Enum):
     SYS = 0
     GPU = 1
 
-class OccupancyFlags(_h.Enum):
+class OccupancyFlags(_hints.Enum):
     DEFAULT = 0
     DISABLE_CACHING_OVERRIDE = 1
 
-class StreamUpdateCaptureDependenciesFlags(_h.Enum):
+class StreamUpdateCaptureDependenciesFlags(_hints.Enum):
     ADD_CAPTURE_DEPENDENCIES = 0
     SET_CAPTURE_DEPENDENCIES = 1
 
-class AsyncNotificationType(_h.Enum):
+class AsyncNotificationType(_hints.Enum):
     OVER_BUDGET = 1
 
-class ArrayFormat(_h.Enum):
+class ArrayFormat(_hints.Enum):
     UNSIGNED_INT8 = 1
     UNSIGNED_INT16 = 2
     UNSIGNED_INT32 = 3
@@ -155,17 +155,17 @@ class ArrayFormat(_h.Enum):
     UNORM_INT_101010_2 = 80
     MAX = 2147483647
 
-class AddressMode(_h.Enum):
+class AddressMode(_hints.Enum):
     WRAP = 0
     CLAMP = 1
     MIRROR = 2
     BORDER = 3
 
-class FilterMode(_h.Enum):
+class FilterMode(_hints.Enum):
     POINT = 0
     LINEAR = 1
 
-class DeviceAttribute(_h.Enum):
+class DeviceAttribute(_hints.Enum):
     MAX_THREADS_PER_BLOCK = 1
     MAX_BLOCK_DIM_X = 2
     MAX_BLOCK_DIM_Y = 3
@@ -321,7 +321,7 @@ class DeviceAttribute(_h.Enum):
     ONLY_PARTIAL_HOST_NATIVE_ATOMIC_SUPPORTED = 147
     MAX = 148
 
-class PointerAttribute(_h.Enum):
+class PointerAttribute(_hints.Enum):
     CONTEXT = 1
     MEMORY_TYPE = 2
     DEVICE_POINTER = 3
@@ -344,7 +344,7 @@ class PointerAttribute(_h.Enum):
     MEMORY_BLOCK_ID = 20
     IS_HW_DECOMPRESS_CAPABLE = 21
 
-class FunctionAttribute(_h.Enum):
+class FunctionAttribute(_hints.Enum):
     MAX_THREADS_PER_BLOCK = 0
     SHARED_SIZE_BYTES = 1
     CONST_SIZE_BYTES = 2
@@ -363,34 +363,34 @@ class FunctionAttribute(_h.Enum):
     CLUSTER_SCHEDULING_POLICY_PREFERENCE = 15
     MAX = 16
 
-class FuncCache(_h.Enum):
+class FuncCache(_hints.Enum):
     NONE = 0
     SHARED = 1
     L1 = 2
     EQUAL = 3
 
-class SharedConfig(_h.Enum):
+class SharedConfig(_hints.Enum):
     DEFAULT_BANK_SIZE = 0
     FOUR_BYTE_BANK_SIZE = 1
     EIGHT_BYTE_BANK_SIZE = 2
 
-class SharedCarveout(_h.Enum):
+class SharedCarveout(_hints.Enum):
     DEFAULT = -1
     MAX_SHARED = 100
     MAX_L1 = 0
 
-class MemoryType(_h.Enum):
+class MemoryType(_hints.Enum):
     HOST = 1
     DEVICE = 2
     ARRAY = 3
     UNIFIED = 4
 
-class ComputeMode(_h.Enum):
+class ComputeMode(_hints.Enum):
     DEFAULT = 0
     PROHIBITED = 2
     EXCLUSIVE_PROCESS = 3
 
-class MemAdvise(_h.Enum):
+class MemAdvise(_hints.Enum):
     SET_READ_MOSTLY = 1
     UNSET_READ_MOSTLY = 2
     SET_PREFERRED_LOCATION = 3
@@ -398,7 +398,7 @@ class MemAdvise(_h.Enum):
     SET_ACCESSED_BY = 5
     UNSET_ACCESSED_BY = 6
 
-class MemRangeAttribute(_h.Enum):
+class MemRangeAttribute(_hints.Enum):
     READ_MOSTLY = 1
     PREFERRED_LOCATION = 2
     ACCESSED_BY = 3
@@ -408,7 +408,7 @@ class MemRangeAttribute(_h.Enum):
     LAST_PREFETCH_LOCATION_TYPE = 7
     LAST_PREFETCH_LOCATION_ID = 8
 
-class JitOption(_h.Enum):
+class JitOption(_hints.Enum):
     MAX_REGISTERS = 0
     THREADS_PER_BLOCK = 1
     WALL_TIME = 2
@@ -446,7 +446,7 @@ class JitOption(_h.Enum):
     SPLIT_COMPILE = 34
     NUM_OPTIONS = 35
 
-class JitTarget(_h.Enum):
+class JitTarget(_hints.Enum):
     COMPUTE_30 = 30
     COMPUTE_32 = 32
     COMPUTE_35 = 35
@@ -482,16 +482,16 @@ class JitTarget(_h.Enum):
     COMPUTE_120F = 131192
     COMPUTE_121F = 131193
 
-class JitFallback(_h.Enum):
+class JitFallback(_hints.Enum):
     PTX = 0
     BINARY = 1
 
-class JitCacheMode(_h.Enum):
+class JitCacheMode(_hints.Enum):
     NONE = 0
     CG = 1
     CA = 2
 
-class JitInputType(_h.Enum):
+class JitInputType(_hints.Enum):
     CUBIN = 0
     PTX = 1
     FATBINARY = 2
@@ -500,19 +500,19 @@ class JitInputType(_h.Enum):
     NVVM = 5
     NUM_INPUT_TYPES = 6
 
-class GraphicsRegisterFlags(_h.Enum):
+class GraphicsRegisterFlags(_hints.Enum):
     NONE = 0
     READ_ONLY = 1
     WRITE_DISCARD = 2
     SURFACE_LDST = 4
     TEXTURE_GATHER = 8
 
-class GraphicsMapResourceFlags(_h.Enum):
+class GraphicsMapResourceFlags(_hints.Enum):
     NONE = 0
     READ_ONLY = 1
     WRITE_DISCARD = 2
 
-class ArrayCubemapFace(_h.Enum):
+class ArrayCubemapFace(_hints.Enum):
     POSITIVE_X = 0
     NEGATIVE_X = 1
     POSITIVE_Y = 2
@@ -520,7 +520,7 @@ class ArrayCubemapFace(_h.Enum):
     POSITIVE_Z = 4
     NEGATIVE_Z = 5
 
-class Limit(_h.Enum):
+class Limit(_hints.Enum):
     STACK_SIZE = 0
     PRINTF_FIFO_SIZE = 1
     MALLOC_HEAP_SIZE = 2
@@ -533,23 +533,23 @@ class Limit(_h.Enum):
     CIG_SHMEM_FALLBACK_ENABLED = 9
     MAX = 10
 
-class ResourceType(_h.Enum):
+class ResourceType(_hints.Enum):
     ARRAY = 0
     MIPMAPPED_ARRAY = 1
     LINEAR = 2
     PITCH2D = 3
 
-class AccessProperty(_h.Enum):
+class AccessProperty(_hints.Enum):
     NORMAL = 0
     STREAMING = 1
     PERSISTING = 2
 
-class GraphConditionalNodeType(_h.Enum):
+class GraphConditionalNodeType(_hints.Enum):
     IF = 0
     WHILE = 1
     SWITCH = 2
 
-class GraphNodeType(_h.Enum):
+class GraphNodeType(_hints.Enum):
     KERNEL = 0
     MEMCPY = 1
     MEMSET = 2
@@ -565,11 +565,11 @@ class GraphNodeType(_h.Enum):
     BATCH_MEM_OP = 12
     CONDITIONAL = 13
 
-class GraphDependencyType(_h.Enum):
+class GraphDependencyType(_hints.Enum):
     DEFAULT = 0
     PROGRAMMATIC = 1
 
-class GraphInstantiateResult(_h.Enum):
+class GraphInstantiateResult(_hints.Enum):
     SUCCESS = 0
     ERROR = 1
     INVALID_STRUCTURE = 2
@@ -577,22 +577,22 @@ class GraphInstantiateResult(_h.Enum):
     MULTIPLE_CTXS_NOT_SUPPORTED = 4
     CONDITIONAL_HANDLE_UNUSED = 5
 
-class SynchronizationPolicy(_h.Enum):
+class SynchronizationPolicy(_hints.Enum):
     AUTO = 1
     SPIN = 2
     YIELD = 3
     BLOCKING_SYNC = 4
 
-class ClusterSchedulingPolicy(_h.Enum):
+class ClusterSchedulingPolicy(_hints.Enum):
     DEFAULT = 0
     SPREAD = 1
     LOAD_BALANCING = 2
 
-class LaunchMemSyncDomain(_h.Enum):
+class LaunchMemSyncDomain(_hints.Enum):
     DEFAULT = 0
     REMOTE = 1
 
-class LaunchAttributeID(_h.Enum):
+class LaunchAttributeID(_hints.Enum):
     IGNORE = 0
     ACCESS_POLICY_WINDOW = 1
     COOPERATIVE = 2
@@ -610,40 +610,40 @@ class LaunchAttributeID(_h.Enum):
     PREFERRED_SHARED_MEMORY_CARVEOUT = 14
     NVLINK_UTIL_CENTRIC_SCHEDULING = 16
 
-class StreamCaptureStatus(_h.Enum):
+class StreamCaptureStatus(_hints.Enum):
     NONE = 0
     ACTIVE = 1
     INVALIDATED = 2
 
-class StreamCaptureMode(_h.Enum):
+class StreamCaptureMode(_hints.Enum):
     GLOBAL = 0
     THREAD_LOCAL = 1
     RELAXED = 2
 
-class DriverProcAddressFlags(_h.Enum):
+class DriverProcAddressFlags(_hints.Enum):
     DEFAULT = 0
     LEGACY_STREAM = 1
     PER_THREAD_DEFAULT_STREAM = 2
 
-class DriverProcAddressQueryResult(_h.Enum):
+class DriverProcAddressQueryResult(_hints.Enum):
     SUCCESS = 0
     SYMBOL_NOT_FOUND = 1
     VERSION_NOT_SUFFICIENT = 2
 
-class ExecAffinityType(_h.Enum):
+class ExecAffinityType(_hints.Enum):
     SM_COUNT = 0
     MAX = 1
 
-class CigDataType(_h.Enum):
+class CigDataType(_hints.Enum):
     D3D12_COMMAND_QUEUE = 1
     NV_BLOB = 2
 
-class LibraryOption(_h.Enum):
+class LibraryOption(_hints.Enum):
     HOST_UNIVERSAL_FUNCTION_AND_DATA_TABLE = 0
     BINARY_IS_PRESERVED = 1
     NUM_OPTIONS = 2
 
-class Status(_h.Enum):
+class Status(_hints.Enum):
     SUCCESS = 0
     ERROR_INVALID_VALUE = 1
     ERROR_OUT_OF_MEMORY = 2
@@ -746,7 +746,7 @@ class Status(_h.Enum):
     ERROR_KEY_ROTATION = 916
     ERROR_UNKNOWN = 999
 
-class DeviceP2PAttribute(_h.Enum):
+class DeviceP2PAttribute(_hints.Enum):
     PERFORMANCE_RANK = 1
     ACCESS_SUPPORTED = 2
     NATIVE_ATOMIC_SUPPORTED = 3
@@ -754,7 +754,7 @@ class DeviceP2PAttribute(_h.Enum):
     CUDA_ARRAY_ACCESS_SUPPORTED = 4
     ONLY_PARTIAL_NATIVE_ATOMIC_SUPPORTED = 5
 
-class AtomicOperation(_h.Enum):
+class AtomicOperation(_hints.Enum):
     INTEGER_ADD = 0
     INTEGER_MIN = 1
     INTEGER_MAX = 2
@@ -770,7 +770,7 @@ class AtomicOperation(_h.Enum):
     FLOAT_MAX = 12
     MAX = 13
 
-class AtomicOperationCapability(_h.Enum):
+class AtomicOperationCapability(_hints.Enum):
     SIGNED = 1
     UNSIGNED = 2
     REDUCTION = 4
@@ -779,7 +779,7 @@ class AtomicOperationCapability(_h.Enum):
     SCALAR_128 = 32
     VECTOR_32X4 = 64
 
-class ResourceViewFormat(_h.Enum):
+class ResourceViewFormat(_hints.Enum):
     NONE = 0
     UINT_1X8 = 1
     UINT_2X8 = 2
@@ -816,7 +816,7 @@ class ResourceViewFormat(_h.Enum):
     SIGNED_BC6H = 33
     UNSIGNED_BC7 = 34
 
-class TensorMapDataType(_h.Enum):
+class TensorMapDataType(_hints.Enum):
     UINT8 = 0
     UINT16 = 1
     UINT32 = 2
@@ -834,12 +834,12 @@ class TensorMapDataType(_h.Enum):
     TYPE_16U4_ALIGN16B = 14
     TYPE_16U6_ALIGN16B = 15
 
-class TensorMapInterleave(_h.Enum):
+class TensorMapInterleave(_hints.Enum):
     NONE = 0
     INTERLEAVE_16B = 1
     INTERLEAVE_32B = 2
 
-class TensorMapSwizzle(_h.Enum):
+class TensorMapSwizzle(_hints.Enum):
     NONE = 0
     SWIZZLE_32B = 1
     SWIZZLE_64B = 2
@@ -848,26 +848,26 @@ class TensorMapSwizzle(_h.Enum):
     SWIZZLE_128B_ATOM_32B_FLIP_8B = 5
     SWIZZLE_128B_ATOM_64B = 6
 
-class TensorMapL2Promotion(_h.Enum):
+class TensorMapL2Promotion(_hints.Enum):
     NONE = 0
     L2_64B = 1
     L2_128B = 2
     L2_256B = 3
 
-class TensorMapFloatOOBFill(_h.Enum):
+class TensorMapFloatOOBFill(_hints.Enum):
     NONE = 0
     NAN_REQUEST_ZERO_FMA = 1
 
-class TensorMapIm2ColWideMode(_h.Enum):
+class TensorMapIm2ColWideMode(_hints.Enum):
     W = 0
     W128 = 1
 
-class PointerAttributeAccessFlags(_h.Enum):
+class PointerAttributeAccessFlags(_hints.Enum):
     NONE = 0
     READ = 1
     READWRITE = 3
 
-class ExternalMemoryHandleType(_h.Enum):
+class ExternalMemoryHandleType(_hints.Enum):
     OPAQUE_FD = 1
     OPAQUE_WIN32 = 2
     OPAQUE_WIN32_KMT = 3
@@ -878,7 +878,7 @@ class ExternalMemoryHandleType(_h.Enum):
     NVSCIBUF = 8
     DMABUF_FD = 9
 
-class ExternalSemaphoreHandleType(_h.Enum):
+class ExternalSemaphoreHandleType(_hints.Enum):
     OPAQUE_FD = 1
     OPAQUE_WIN32 = 2
     OPAQUE_WIN32_KMT = 3
@@ -890,7 +890,7 @@ class ExternalSemaphoreHandleType(_h.Enum):
     TIMELINE_SEMAPHORE_FD = 9
     TIMELINE_SEMAPHORE_WIN32 = 10
 
-class MemAllocationHandleType(_h.Enum):
+class MemAllocationHandleType(_hints.Enum):
     NONE = 0
     POSIX_FILE_DESCRIPTOR = 1
     WIN32 = 2
@@ -898,13 +898,13 @@ class MemAllocationHandleType(_h.Enum):
     FABRIC = 8
     MAX = 2147483647
 
-class MemAccessFlags(_h.Enum):
+class MemAccessFlags(_hints.Enum):
     NONE = 0
     READ = 1
     READWRITE = 3
     MAX = 2147483647
 
-class MemLocationType(_h.Enum):
+class MemLocationType(_hints.Enum):
     INVALID = 0
     NONE = 0
     DEVICE = 1
@@ -913,43 +913,43 @@ class MemLocationType(_h.Enum):
     HOST_NUMA_CURRENT = 4
     MAX = 2147483647
 
-class MemAllocationType(_h.Enum):
+class MemAllocationType(_hints.Enum):
     INVALID = 0
     PINNED = 1
     MANAGED = 2
     MAX = 2147483647
 
-class MemAllocationGranularityFlags(_h.Enum):
+class MemAllocationGranularityFlags(_hints.Enum):
     MINIMUM = 0
     RECOMMENDED = 1
 
-class MemRangeHandleType(_h.Enum):
+class MemRangeHandleType(_hints.Enum):
     DMA_BUF_FD = 1
     MAX = 2147483647
 
-class MemRangeFlags(_h.Enum):
+class MemRangeFlags(_hints.Enum):
     DMA_BUF_MAPPING_TYPE_PCIE = 1
 
-class ArraySparseSubresourceType(_h.Enum):
+class ArraySparseSubresourceType(_hints.Enum):
     SPARSE_LEVEL = 0
     MIPTAIL = 1
 
-class MemOperationType(_h.Enum):
+class MemOperationType(_hints.Enum):
     MAP = 1
     UNMAP = 2
 
-class MemHandleType(_h.Enum):
+class MemHandleType(_hints.Enum):
     GENERIC = 0
 
-class MemAllocationCompType(_h.Enum):
+class MemAllocationCompType(_hints.Enum):
     NONE = 0
     GENERIC = 1
 
-class MulticastGranularityFlags(_h.Enum):
+class MulticastGranularityFlags(_hints.Enum):
     MINIMUM = 0
     RECOMMENDED = 1
 
-class GraphExecUpdateResult(_h.Enum):
+class GraphExecUpdateResult(_hints.Enum):
     SUCCESS = 0
     ERROR = 1
     ERROR_TOPOLOGY_CHANGED = 2
@@ -960,7 +960,7 @@ class GraphExecUpdateResult(_h.Enum):
     ERROR_UNSUPPORTED_FUNCTION_CHANGE = 7
     ERROR_ATTRIBUTES_CHANGED = 8
 
-class MemPoolAttribute(_h.Enum):
+class MemPoolAttribute(_hints.Enum):
     REUSE_FOLLOW_EVENT_DEPENDENCIES = 1
     REUSE_ALLOW_OPPORTUNISTIC = 2
     REUSE_ALLOW_INTERNAL_DEPENDENCIES = 3
@@ -970,49 +970,49 @@ class MemPoolAttribute(_h.Enum):
     USED_MEM_CURRENT = 7
     USED_MEM_HIGH = 8
 
-class MemcpyFlags(_h.Enum):
+class MemcpyFlags(_hints.Enum):
     DEFAULT = 0
     PREFER_OVERLAP_WITH_COMPUTE = 1
 
-class MemcpySrcAccessOrder(_h.Enum):
+class MemcpySrcAccessOrder(_hints.Enum):
     INVALID = 0
     STREAM = 1
     DURING_API_CALL = 2
     ANY = 3
     MAX = 2147483647
 
-class Memcpy3DOperandType(_h.Enum):
+class Memcpy3DOperandType(_hints.Enum):
     POINTER = 1
     ARRAY = 2
     MAX = 2147483647
 
-class GraphMemAttribute(_h.Enum):
+class GraphMemAttribute(_hints.Enum):
     USED_MEM_CURRENT = 0
     USED_MEM_HIGH = 1
     RESERVED_MEM_CURRENT = 2
     RESERVED_MEM_HIGH = 3
 
-class GraphChildGraphNodeOwnership(_h.Enum):
+class GraphChildGraphNodeOwnership(_hints.Enum):
     CLONE = 0
     MOVE = 1
 
-class FlushGPUDirectRDMAWritesOptions(_h.Enum):
+class FlushGPUDirectRDMAWritesOptions(_hints.Enum):
     HOST = 1
     MEMOPS = 2
 
-class GPUDirectRDMAWritesOrdering(_h.Enum):
+class GPUDirectRDMAWritesOrdering(_hints.Enum):
     NONE = 0
     OWNER = 100
     ALL_DEVICES = 200
 
-class FlushGPUDirectRDMAWritesScope(_h.Enum):
+class FlushGPUDirectRDMAWritesScope(_hints.Enum):
     OWNER = 100
     ALL_DEVICES = 200
 
-class FlushGPUDirectRDMAWritesTarget(_h.Enum):
+class FlushGPUDirectRDMAWritesTarget(_hints.Enum):
     CURRENT_CTX = 0
 
-class GraphDebugDotFlags(_h.Enum):
+class GraphDebugDotFlags(_hints.Enum):
     VERBOSE = 1
     RUNTIME_TYPES = 2
     KERNEL_NODE_PARAMS = 4
@@ -1030,44 +1030,44 @@ class GraphDebugDotFlags(_h.Enum):
     EXTRA_TOPO_INFO = 16384
     CONDITIONAL_NODE_PARAMS = 32768
 
-class UserObjectFlags(_h.Enum):
+class UserObjectFlags(_hints.Enum):
     NO_DESTRUCTOR_SYNC = 1
 
-class UserObjectRetainFlags(_h.Enum):
+class UserObjectRetainFlags(_hints.Enum):
     MOVE = 1
 
-class GraphInstantiateFlags(_h.Enum):
+class GraphInstantiateFlags(_hints.Enum):
     AUTO_FREE_ON_LAUNCH = 1
     UPLOAD = 2
     DEVICE_LAUNCH = 4
     USE_NODE_PRIORITY = 8
 
-class DeviceNumaConfig(_h.Enum):
+class DeviceNumaConfig(_hints.Enum):
     NONE = 0
     NUMA_NODE = 1
 
-class ProcessState(_h.Enum):
+class ProcessState(_hints.Enum):
     RUNNING = 0
     LOCKED = 1
     CHECKPOINTED = 2
     FAILED = 3
 
-class ModuleLoadingMode(_h.Enum):
+class ModuleLoadingMode(_hints.Enum):
     EAGER_LOADING = 1
     LAZY_LOADING = 2
 
-class MemDecompressAlgorithm(_h.Enum):
+class MemDecompressAlgorithm(_hints.Enum):
     UNSUPPORTED = 0
     ALGORITHM_DEFLATE = 1
     ALGORITHM_SNAPPY = 2
     ALGORITHM_LZ4 = 4
 
-class FunctionLoadingState(_h.Enum):
+class FunctionLoadingState(_hints.Enum):
     UNLOADED = 0
     LOADED = 1
     MAX = 2
 
-class CoredumpSettings(_h.Enum):
+class CoredumpSettings(_hints.Enum):
     ENABLE_ON_EXCEPTION = 1
     TRIGGER_HOST = 2
     LIGHTWEIGHT = 3
@@ -1077,7 +1077,7 @@ class CoredumpSettings(_h.Enum):
     GENERATION_FLAGS = 7
     MAX = 8
 
-class CoredumpGenerationFlags(_h.Enum):
+class CoredumpGenerationFlags(_hints.Enum):
     DEFAULT_FLAGS = 0
     SKIP_NONRELOCATED_ELF_IMAGES = 1
     SKIP_GLOBAL_MEMORY = 2
@@ -1087,164 +1087,168 @@ class CoredumpGenerationFlags(_h.Enum):
     SKIP_CONSTBANK_MEMORY = 32
     LIGHTWEIGHT_FLAGS = 47
 
-class GreenCtxCreateFlags(_h.Enum):
+class GreenCtxCreateFlags(_hints.Enum):
     DEFAULT_STREAM = 1
 
-class DevSmResourceSplitFlags(_h.Enum):
+class DevSmResourceSplitFlags(_hints.Enum):
     IGNORE_SM_COSCHEDULING = 1
     MAX_POTENTIAL_CLUSTER_SIZE = 2
 
-class DevResourceType(_h.Enum):
+class DevResourceType(_hints.Enum):
     INVALID = 0
     SM = 1
 
-class LogLevel(_h.Enum):
+class LogLevel(_hints.Enum):
     ERROR = 0
     WARNING = 1
 
-class Uuid(_h.Record):
-    bytes: _h.FieldOf[_h.CharArray, _b.str | _h.Iterable[int]]
-    def __init__(_cubind_self, /, bytes: _b.str | _h.Iterable[int] = ...) -> None: ...
+class Uuid(_hints.Record):
+    bytes: _hints.FieldOf[_hints.CharArray, _builtins.str | _hints.Iterable[int]]
+    def __init__(_cubind_self, /, bytes: _builtins.str | _hints.Iterable[int] = ...) -> None: ...
 
-class MemFabricHandle(_h.Record):
-    data: _h.FieldOf[_h.Array[int], _h.Iterable[int]]
-    def __init__(_cubind_self, /, data: _h.Iterable[int] = ...) -> None: ...
+class MemFabricHandle(_hints.Record):
+    data: _hints.FieldOf[_hints.Array[int], _hints.Iterable[int]]
+    def __init__(_cubind_self, /, data: _hints.Iterable[int] = ...) -> None: ...
 
-class IpcEventHandle(_h.Record):
-    reserved: _h.FieldOf[_h.CharArray, _b.str | _h.Iterable[int]]
-    def __init__(_cubind_self, /, reserved: _b.str | _h.Iterable[int] = ...) -> None: ...
+class IpcEventHandle(_hints.Record):
+    reserved: _hints.FieldOf[_hints.CharArray, _builtins.str | _hints.Iterable[int]]
+    def __init__(_cubind_self, /, reserved: _builtins.str | _hints.Iterable[int] = ...) -> None: ...
 
-class IpcMemHandle(_h.Record):
-    reserved: _h.FieldOf[_h.CharArray, _b.str | _h.Iterable[int]]
-    def __init__(_cubind_self, /, reserved: _b.str | _h.Iterable[int] = ...) -> None: ...
+class IpcMemHandle(_hints.Record):
+    reserved: _hints.FieldOf[_hints.CharArray, _builtins.str | _hints.Iterable[int]]
+    def __init__(_cubind_self, /, reserved: _builtins.str | _hints.Iterable[int] = ...) -> None: ...
 
-class StreamBatchMemOpParams(_h.Record):
-    operation: _h.FieldOf[StreamBatchMemOpType, StreamBatchMemOpType | _h.PlainInt]
-    waitValue: _h.FieldOf[StreamMemOpWaitValueParams, StreamMemOpWaitValueParams | _h.Fields]
-    writeValue: _h.FieldOf[StreamMemOpWriteValueParams, StreamMemOpWriteValueParams | _h.Fields]
-    flushRemoteWrites: _h.FieldOf[
-        StreamMemOpFlushRemoteWritesParams, StreamMemOpFlushRemoteWritesParams | _h.Fields
+class StreamBatchMemOpParams(_hints.Record):
+    operation: _hints.FieldOf[StreamBatchMemOpType, StreamBatchMemOpType | _hints.PlainInt]
+    waitValue: _hints.FieldOf[
+        StreamMemOpWaitValueParams, StreamMemOpWaitValueParams | _hints.Fields
     ]
-    memoryBarrier: _h.FieldOf[
-        StreamMemOpMemoryBarrierParams, StreamMemOpMemoryBarrierParams | _h.Fields
+    writeValue: _hints.FieldOf[
+        StreamMemOpWriteValueParams, StreamMemOpWriteValueParams | _hints.Fields
     ]
-    pad: _h.FieldOf[_h.Array[int], _h.Iterable[_h.Address | _h.DeviceArray]]
+    flushRemoteWrites: _hints.FieldOf[
+        StreamMemOpFlushRemoteWritesParams, StreamMemOpFlushRemoteWritesParams | _hints.Fields
+    ]
+    memoryBarrier: _hints.FieldOf[
+        StreamMemOpMemoryBarrierParams, StreamMemOpMemoryBarrierParams | _hints.Fields
+    ]
+    pad: _hints.FieldOf[_hints.Array[int], _hints.Iterable[_hints.Address | _hints.DeviceArray]]
     def __init__(
         _cubind_self,
         /,
-        operation: StreamBatchMemOpType | _h.PlainInt = ...,
-        waitValue: StreamMemOpWaitValueParams | _h.Fields = ...,
-        writeValue: StreamMemOpWriteValueParams | _h.Fields = ...,
-        flushRemoteWrites: StreamMemOpFlushRemoteWritesParams | _h.Fields = ...,
-        memoryBarrier: StreamMemOpMemoryBarrierParams | _h.Fields = ...,
-        pad: _h.Iterable[_h.Address | _h.DeviceArray] = ...,
+        operation: StreamBatchMemOpType | _hints.PlainInt = ...,
+        waitValue: StreamMemOpWaitValueParams | _hints.Fields = ...,
+        writeValue: StreamMemOpWriteValueParams | _hints.Fields = ...,
+        flushRemoteWrites: StreamMemOpFlushRemoteWritesParams | _hints.Fields = ...,
+        memoryBarrier: StreamMemOpMemoryBarrierParams | _hints.Fields = ...,
+        pad: _hints.Iterable[_hints.Address | _hints.DeviceArray] = ...,
     ) -> None: ...
 
-class StreamMemOpWaitValueParams(_h.Record):
-    operation: _h.FieldOf[StreamBatchMemOpType, StreamBatchMemOpType | _h.PlainInt]
-    address: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    value: _h.FieldOf[int, int]
-    value64: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    flags: _h.FieldOf[int, int]
-    alias: _h.FieldOf[int, _h.Address | _h.DeviceArray]
+class StreamMemOpWaitValueParams(_hints.Record):
+    operation: _hints.FieldOf[StreamBatchMemOpType, StreamBatchMemOpType | _hints.PlainInt]
+    address: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    value: _hints.FieldOf[int, int]
+    value64: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    flags: _hints.FieldOf[int, int]
+    alias: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
     def __init__(
         _cubind_self,
         /,
-        operation: StreamBatchMemOpType | _h.PlainInt = ...,
-        address: _h.Address | _h.DeviceArray = ...,
+        operation: StreamBatchMemOpType | _hints.PlainInt = ...,
+        address: _hints.Address | _hints.DeviceArray = ...,
         value: int = ...,
-        value64: _h.Address | _h.DeviceArray = ...,
+        value64: _hints.Address | _hints.DeviceArray = ...,
         flags: int = ...,
-        alias: _h.Address | _h.DeviceArray = ...,
+        alias: _hints.Address | _hints.DeviceArray = ...,
     ) -> None: ...
 
-class StreamMemOpWriteValueParams(_h.Record):
-    operation: _h.FieldOf[StreamBatchMemOpType, StreamBatchMemOpType | _h.PlainInt]
-    address: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    value: _h.FieldOf[int, int]
-    value64: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    flags: _h.FieldOf[int, int]
-    alias: _h.FieldOf[int, _h.Address | _h.DeviceArray]
+class StreamMemOpWriteValueParams(_hints.Record):
+    operation: _hints.FieldOf[StreamBatchMemOpType, StreamBatchMemOpType | _hints.PlainInt]
+    address: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    value: _hints.FieldOf[int, int]
+    value64: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    flags: _hints.FieldOf[int, int]
+    alias: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
     def __init__(
         _cubind_self,
         /,
-        operation: StreamBatchMemOpType | _h.PlainInt = ...,
-        address: _h.Address | _h.DeviceArray = ...,
+        operation: StreamBatchMemOpType | _hints.PlainInt = ...,
+        address: _hints.Address | _hints.DeviceArray = ...,
         value: int = ...,
-        value64: _h.Address | _h.DeviceArray = ...,
+        value64: _hints.Address | _hints.DeviceArray = ...,
         flags: int = ...,
-        alias: _h.Address | _h.DeviceArray = ...,
+        alias: _hints.Address | _hints.DeviceArray = ...,
     ) -> None: ...
 
-class StreamMemOpFlushRemoteWritesParams(_h.Record):
-    operation: _h.FieldOf[StreamBatchMemOpType, StreamBatchMemOpType | _h.PlainInt]
-    flags: _h.FieldOf[int, int]
+class StreamMemOpFlushRemoteWritesParams(_hints.Record):
+    operation: _hints.FieldOf[StreamBatchMemOpType, StreamBatchMemOpType | _hints.PlainInt]
+    flags: _hints.FieldOf[int, int]
     def __init__(
-        _cubind_self, /, operation: StreamBatchMemOpType | _h.PlainInt = ..., flags: int = ...
+        _cubind_self, /, operation: StreamBatchMemOpType | _hints.PlainInt = ..., flags: int = ...
     ) -> None: ...
 
-class StreamMemOpMemoryBarrierParams(_h.Record):
-    operation: _h.FieldOf[StreamBatchMemOpType, StreamBatchMemOpType | _h.PlainInt]
-    flags: _h.FieldOf[int, int]
+class StreamMemOpMemoryBarrierParams(_hints.Record):
+    operation: _hints.FieldOf[StreamBatchMemOpType, StreamBatchMemOpType | _hints.PlainInt]
+    flags: _hints.FieldOf[int, int]
     def __init__(
-        _cubind_self, /, operation: StreamBatchMemOpType | _h.PlainInt = ..., flags: int = ...
+        _cubind_self, /, operation: StreamBatchMemOpType | _hints.PlainInt = ..., flags: int = ...
     ) -> None: ...
 
-class BatchMemOpNodeParams(_h.Record):
-    ctx: _h.FieldOf[int | None, _h.Address | _h.DeviceArray]
-    count: _h.FieldOf[int, int]
-    paramArray: _h.FieldOf[_h.Any, _h.Any]
-    flags: _h.FieldOf[int, int]
+class BatchMemOpNodeParams(_hints.Record):
+    ctx: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
+    count: _hints.FieldOf[int, int]
+    paramArray: _hints.FieldOf[_hints.Any, _hints.Any]
+    flags: _hints.FieldOf[int, int]
     def __init__(
         _cubind_self,
         /,
-        ctx: _h.Address | _h.DeviceArray = ...,
+        ctx: _hints.Address | _hints.DeviceArray = ...,
         count: int = ...,
-        paramArray: _h.Any = ...,
+        paramArray: _hints.Any = ...,
         flags: int = ...,
     ) -> None: ...
 
-class BatchMemOpNodeParamsV2(_h.Record):
-    ctx: _h.FieldOf[int | None, _h.Address | _h.DeviceArray]
-    count: _h.FieldOf[int, int]
-    paramArray: _h.FieldOf[_h.Any, _h.Any]
-    flags: _h.FieldOf[int, int]
+class BatchMemOpNodeParamsV2(_hints.Record):
+    ctx: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
+    count: _hints.FieldOf[int, int]
+    paramArray: _hints.FieldOf[_hints.Any, _hints.Any]
+    flags: _hints.FieldOf[int, int]
     def __init__(
         _cubind_self,
         /,
-        ctx: _h.Address | _h.DeviceArray = ...,
+        ctx: _hints.Address | _hints.DeviceArray = ...,
         count: int = ...,
-        paramArray: _h.Any = ...,
+        paramArray: _hints.Any = ...,
         flags: int = ...,
     ) -> None: ...
 
-class AsyncNotificationInfo(_h.Record):
-    type: _h.FieldOf[AsyncNotificationType, AsyncNotificationType | _h.PlainInt]
-    info: _h.FieldOf[AsyncNotificationInfoInfo, AsyncNotificationInfoInfo | _h.Fields]
+class AsyncNotificationInfo(_hints.Record):
+    type: _hints.FieldOf[AsyncNotificationType, AsyncNotificationType | _hints.PlainInt]
+    info: _hints.FieldOf[AsyncNotificationInfoInfo, AsyncNotificationInfoInfo | _hints.Fields]
     def __init__(
         _cubind_self,
         /,
-        type: AsyncNotificationType | _h.PlainInt = ...,
-        info: AsyncNotificationInfoInfo | _h.Fields = ...,
+        type: AsyncNotificationType | _hints.PlainInt = ...,
+        info: AsyncNotificationInfoInfo | _hints.Fields = ...,
     ) -> None: ...
 
-class DevProp(_h.Record):
-    maxThreadsPerBlock: _h.FieldOf[int, int]
-    maxThreadsDim: _h.FieldOf[_h.Array[int], _h.Iterable[int]]
-    maxGridSize: _h.FieldOf[_h.Array[int], _h.Iterable[int]]
-    sharedMemPerBlock: _h.FieldOf[int, int]
-    totalConstantMemory: _h.FieldOf[int, int]
-    SIMDWidth: _h.FieldOf[int, int]
-    memPitch: _h.FieldOf[int, int]
-    regsPerBlock: _h.FieldOf[int, int]
-    clockRate: _h.FieldOf[int, int]
-    textureAlign: _h.FieldOf[int, int]
+class DevProp(_hints.Record):
+    maxThreadsPerBlock: _hints.FieldOf[int, int]
+    maxThreadsDim: _hints.FieldOf[_hints.Array[int], _hints.Iterable[int]]
+    maxGridSize: _hints.FieldOf[_hints.Array[int], _hints.Iterable[int]]
+    sharedMemPerBlock: _hints.FieldOf[int, int]
+    totalConstantMemory: _hints.FieldOf[int, int]
+    SIMDWidth: _hints.FieldOf[int, int]
+    memPitch: _hints.FieldOf[int, int]
+    regsPerBlock: _hints.FieldOf[int, int]
+    clockRate: _hints.FieldOf[int, int]
+    textureAlign: _hints.FieldOf[int, int]
     def __init__(
         _cubind_self,
         /,
         maxThreadsPerBlock: int = ...,
-        maxThreadsDim: _h.Iterable[int] = ...,
-        maxGridSize: _h.Iterable[int] = ...,
+        maxThreadsDim: _hints.Iterable[int] = ...,
+        maxGridSize: _hints.Iterable[int] = ...,
         sharedMemPerBlock: int = ...,
         totalConstantMemory: int = ...,
         SIMDWidth: int = ...,
@@ -1254,37 +1258,37 @@ class DevProp(_h.Record):
         textureAlign: int = ...,
     ) -> None: ...
 
-class AccessPolicyWindow(_h.Record):
-    base_ptr: _h.FieldOf[int | None, _h.Address | _h.DeviceArray]
-    num_bytes: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    hitRatio: _h.FieldOf[float, float]
-    hitProp: _h.FieldOf[AccessProperty, AccessProperty | _h.PlainInt]
-    missProp: _h.FieldOf[AccessProperty, AccessProperty | _h.PlainInt]
+class AccessPolicyWindow(_hints.Record):
+    base_ptr: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
+    num_bytes: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    hitRatio: _hints.FieldOf[float, float]
+    hitProp: _hints.FieldOf[AccessProperty, AccessProperty | _hints.PlainInt]
+    missProp: _hints.FieldOf[AccessProperty, AccessProperty | _hints.PlainInt]
     def __init__(
         _cubind_self,
         /,
-        base_ptr: _h.Address | _h.DeviceArray = ...,
-        num_bytes: _h.Address | _h.DeviceArray = ...,
+        base_ptr: _hints.Address | _hints.DeviceArray = ...,
+        num_bytes: _hints.Address | _hints.DeviceArray = ...,
         hitRatio: float = ...,
-        hitProp: AccessProperty | _h.PlainInt = ...,
-        missProp: AccessProperty | _h.PlainInt = ...,
+        hitProp: AccessProperty | _hints.PlainInt = ...,
+        missProp: AccessProperty | _hints.PlainInt = ...,
     ) -> None: ...
 
-class KernelNodeParamsV1(_h.Record):
-    func: _h.FieldOf[int | None, _h.Address | _h.DeviceArray]
-    gridDimX: _h.FieldOf[int, int]
-    gridDimY: _h.FieldOf[int, int]
-    gridDimZ: _h.FieldOf[int, int]
-    blockDimX: _h.FieldOf[int, int]
-    blockDimY: _h.FieldOf[int, int]
-    blockDimZ: _h.FieldOf[int, int]
-    sharedMemBytes: _h.FieldOf[int, int]
-    kernelParams: _h.FieldOf[_h.Any, _h.Any]
-    extra: _h.FieldOf[_h.Any, _h.Any]
+class KernelNodeParamsV1(_hints.Record):
+    func: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
+    gridDimX: _hints.FieldOf[int, int]
+    gridDimY: _hints.FieldOf[int, int]
+    gridDimZ: _hints.FieldOf[int, int]
+    blockDimX: _hints.FieldOf[int, int]
+    blockDimY: _hints.FieldOf[int, int]
+    blockDimZ: _hints.FieldOf[int, int]
+    sharedMemBytes: _hints.FieldOf[int, int]
+    kernelParams: _hints.FieldOf[_hints.Any, _hints.Any]
+    extra: _hints.FieldOf[_hints.Any, _hints.Any]
     def __init__(
         _cubind_self,
         /,
-        func: _h.Address | _h.DeviceArray = ...,
+        func: _hints.Address | _hints.DeviceArray = ...,
         gridDimX: int = ...,
         gridDimY: int = ...,
         gridDimZ: int = ...,
@@ -1292,27 +1296,27 @@ class KernelNodeParamsV1(_h.Record):
         blockDimY: int = ...,
         blockDimZ: int = ...,
         sharedMemBytes: int = ...,
-        kernelParams: _h.Any = ...,
-        extra: _h.Any = ...,
+        kernelParams: _hints.Any = ...,
+        extra: _hints.Any = ...,
     ) -> None: ...
 
-class KernelNodeParams(_h.Record):
-    func: _h.FieldOf[int | None, _h.Address | _h.DeviceArray]
-    gridDimX: _h.FieldOf[int, int]
-    gridDimY: _h.FieldOf[int, int]
-    gridDimZ: _h.FieldOf[int, int]
-    blockDimX: _h.FieldOf[int, int]
-    blockDimY: _h.FieldOf[int, int]
-    blockDimZ: _h.FieldOf[int, int]
-    sharedMemBytes: _h.FieldOf[int, int]
-    kernelParams: _h.FieldOf[_h.Any, _h.Any]
-    extra: _h.FieldOf[_h.Any, _h.Any]
-    kern: _h.FieldOf[int | None, _h.Address | _h.DeviceArray]
-    ctx: _h.FieldOf[int | None, _h.Address | _h.DeviceArray]
+class KernelNodeParams(_hints.Record):
+    func: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
+    gridDimX: _hints.FieldOf[int, int]
+    gridDimY: _hints.FieldOf[int, int]
+    gridDimZ: _hints.FieldOf[int, int]
+    blockDimX: _hints.FieldOf[int, int]
+    blockDimY: _hints.FieldOf[int, int]
+    blockDimZ: _hints.FieldOf[int, int]
+    sharedMemBytes: _hints.FieldOf[int, int]
+    kernelParams: _hints.FieldOf[_hints.Any, _hints.Any]
+    extra: _hints.FieldOf[_hints.Any, _hints.Any]
+    kern: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
+    ctx: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
     def __init__(
         _cubind_self,
         /,
-        func: _h.Address | _h.DeviceArray = ...,
+        func: _hints.Address | _hints.DeviceArray = ...,
         gridDimX: int = ...,
         gridDimY: int = ...,
         gridDimZ: int = ...,
@@ -1320,29 +1324,29 @@ class KernelNodeParams(_h.Record):
         blockDimY: int = ...,
         blockDimZ: int = ...,
         sharedMemBytes: int = ...,
-        kernelParams: _h.Any = ...,
-        extra: _h.Any = ...,
-        kern: _h.Address | _h.DeviceArray = ...,
-        ctx: _h.Address | _h.DeviceArray = ...,
+        kernelParams: _hints.Any = ...,
+        extra: _hints.Any = ...,
+        kern: _hints.Address | _hints.DeviceArray = ...,
+        ctx: _hints.Address | _hints.DeviceArray = ...,
     ) -> None: ...
 
-class KernelNodeParamsV3(_h.Record):
-    func: _h.FieldOf[int | None, _h.Address | _h.DeviceArray]
-    gridDimX: _h.FieldOf[int, int]
-    gridDimY: _h.FieldOf[int, int]
-    gridDimZ: _h.FieldOf[int, int]
-    blockDimX: _h.FieldOf[int, int]
-    blockDimY: _h.FieldOf[int, int]
-    blockDimZ: _h.FieldOf[int, int]
-    sharedMemBytes: _h.FieldOf[int, int]
-    kernelParams: _h.FieldOf[_h.Any, _h.Any]
-    extra: _h.FieldOf[_h.Any, _h.Any]
-    kern: _h.FieldOf[int | None, _h.Address | _h.DeviceArray]
-    ctx: _h.FieldOf[int | None, _h.Address | _h.DeviceArray]
+class KernelNodeParamsV3(_hints.Record):
+    func: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
+    gridDimX: _hints.FieldOf[int, int]
+    gridDimY: _hints.FieldOf[int, int]
+    gridDimZ: _hints.FieldOf[int, int]
+    blockDimX: _hints.FieldOf[int, int]
+    blockDimY: _hints.FieldOf[int, int]
+    blockDimZ: _hints.FieldOf[int, int]
+    sharedMemBytes: _hints.FieldOf[int, int]
+    kernelParams: _hints.FieldOf[_hints.Any, _hints.Any]
+    extra: _hints.FieldOf[_hints.Any, _hints.Any]
+    kern: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
+    ctx: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
     def __init__(
         _cubind_self,
         /,
-        func: _h.Address | _h.DeviceArray = ...,
+        func: _hints.Address | _hints.DeviceArray = ...,
         gridDimX: int = ...,
         gridDimY: int = ...,
         gridDimZ: int = ...,
@@ -1350,188 +1354,191 @@ class KernelNodeParamsV3(_h.Record):
         blockDimY: int = ...,
         blockDimZ: int = ...,
         sharedMemBytes: int = ...,
-        kernelParams: _h.Any = ...,
-        extra: _h.Any = ...,
-        kern: _h.Address | _h.DeviceArray = ...,
-        ctx: _h.Address | _h.DeviceArray = ...,
+        kernelParams: _hints.Any = ...,
+        extra: _hints.Any = ...,
+        kern: _hints.Address | _hints.DeviceArray = ...,
+        ctx: _hints.Address | _hints.DeviceArray = ...,
     ) -> None: ...
 
-class MemsetNodeParams(_h.Record):
-    dst: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    pitch: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    value: _h.FieldOf[int, int]
-    elementSize: _h.FieldOf[int, int]
-    width: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    height: _h.FieldOf[int, _h.Address | _h.DeviceArray]
+class MemsetNodeParams(_hints.Record):
+    dst: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    pitch: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    value: _hints.FieldOf[int, int]
+    elementSize: _hints.FieldOf[int, int]
+    width: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    height: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
     def __init__(
         _cubind_self,
         /,
-        dst: _h.Address | _h.DeviceArray = ...,
-        pitch: _h.Address | _h.DeviceArray = ...,
+        dst: _hints.Address | _hints.DeviceArray = ...,
+        pitch: _hints.Address | _hints.DeviceArray = ...,
         value: int = ...,
         elementSize: int = ...,
-        width: _h.Address | _h.DeviceArray = ...,
-        height: _h.Address | _h.DeviceArray = ...,
+        width: _hints.Address | _hints.DeviceArray = ...,
+        height: _hints.Address | _hints.DeviceArray = ...,
     ) -> None: ...
 
-class MemsetNodeParamsV2(_h.Record):
-    dst: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    pitch: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    value: _h.FieldOf[int, int]
-    elementSize: _h.FieldOf[int, int]
-    width: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    height: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    ctx: _h.FieldOf[int | None, _h.Address | _h.DeviceArray]
+class MemsetNodeParamsV2(_hints.Record):
+    dst: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    pitch: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    value: _hints.FieldOf[int, int]
+    elementSize: _hints.FieldOf[int, int]
+    width: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    height: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    ctx: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
     def __init__(
         _cubind_self,
         /,
-        dst: _h.Address | _h.DeviceArray = ...,
-        pitch: _h.Address | _h.DeviceArray = ...,
+        dst: _hints.Address | _hints.DeviceArray = ...,
+        pitch: _hints.Address | _hints.DeviceArray = ...,
         value: int = ...,
         elementSize: int = ...,
-        width: _h.Address | _h.DeviceArray = ...,
-        height: _h.Address | _h.DeviceArray = ...,
-        ctx: _h.Address | _h.DeviceArray = ...,
+        width: _hints.Address | _hints.DeviceArray = ...,
+        height: _hints.Address | _hints.DeviceArray = ...,
+        ctx: _hints.Address | _hints.DeviceArray = ...,
     ) -> None: ...
 
-class HostNodeParams(_h.Record):
-    fn: _h.FieldOf[_h.Any, _h.Any]
-    userData: _h.FieldOf[int | None, _h.Address | _h.DeviceArray]
+class HostNodeParams(_hints.Record):
+    fn: _hints.FieldOf[_hints.Any, _hints.Any]
+    userData: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
     def __init__(
-        _cubind_self, /, fn: _h.Any = ..., userData: _h.Address | _h.DeviceArray = ...
+        _cubind_self, /, fn: _hints.Any = ..., userData: _hints.Address | _hints.DeviceArray = ...
     ) -> None: ...
 
-class HostNodeParamsV2(_h.Record):
-    fn: _h.FieldOf[_h.Any, _h.Any]
-    userData: _h.FieldOf[int | None, _h.Address | _h.DeviceArray]
+class HostNodeParamsV2(_hints.Record):
+    fn: _hints.FieldOf[_hints.Any, _hints.Any]
+    userData: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
     def __init__(
-        _cubind_self, /, fn: _h.Any = ..., userData: _h.Address | _h.DeviceArray = ...
+        _cubind_self, /, fn: _hints.Any = ..., userData: _hints.Address | _hints.DeviceArray = ...
     ) -> None: ...
 
-class ConditionalNodeParams(_h.Record):
-    handle: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    type: _h.FieldOf[GraphConditionalNodeType, GraphConditionalNodeType | _h.PlainInt]
-    size: _h.FieldOf[int, int]
-    phGraph_out: _h.FieldOf[_h.Any, _h.Any]
-    ctx: _h.FieldOf[int | None, _h.Address | _h.DeviceArray]
+class ConditionalNodeParams(_hints.Record):
+    handle: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    type: _hints.FieldOf[GraphConditionalNodeType, GraphConditionalNodeType | _hints.PlainInt]
+    size: _hints.FieldOf[int, int]
+    phGraph_out: _hints.FieldOf[_hints.Any, _hints.Any]
+    ctx: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
     def __init__(
         _cubind_self,
         /,
-        handle: _h.Address | _h.DeviceArray = ...,
-        type: GraphConditionalNodeType | _h.PlainInt = ...,
+        handle: _hints.Address | _hints.DeviceArray = ...,
+        type: GraphConditionalNodeType | _hints.PlainInt = ...,
         size: int = ...,
-        phGraph_out: _h.Any = ...,
-        ctx: _h.Address | _h.DeviceArray = ...,
+        phGraph_out: _hints.Any = ...,
+        ctx: _hints.Address | _hints.DeviceArray = ...,
     ) -> None: ...
 
-class GraphEdgeData(_h.Record):
-    from_port: _h.FieldOf[int, int]
-    to_port: _h.FieldOf[int, int]
-    type: _h.FieldOf[int, int]
-    reserved: _h.FieldOf[_h.Array[int], _h.Iterable[int]]
+class GraphEdgeData(_hints.Record):
+    from_port: _hints.FieldOf[int, int]
+    to_port: _hints.FieldOf[int, int]
+    type: _hints.FieldOf[int, int]
+    reserved: _hints.FieldOf[_hints.Array[int], _hints.Iterable[int]]
     def __init__(
         _cubind_self,
         /,
         from_port: int = ...,
         to_port: int = ...,
         type: int = ...,
-        reserved: _h.Iterable[int] = ...,
+        reserved: _hints.Iterable[int] = ...,
     ) -> None: ...
 
-class GraphInstantiateParams(_h.Record):
-    flags: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    hUploadStream: _h.FieldOf[int | None, _h.Address | _h.DeviceArray]
-    hErrNode_out: _h.FieldOf[int | None, _h.Address | _h.DeviceArray]
-    result_out: _h.FieldOf[GraphInstantiateResult, GraphInstantiateResult | _h.PlainInt]
+class GraphInstantiateParams(_hints.Record):
+    flags: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    hUploadStream: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
+    hErrNode_out: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
+    result_out: _hints.FieldOf[GraphInstantiateResult, GraphInstantiateResult | _hints.PlainInt]
     def __init__(
         _cubind_self,
         /,
-        flags: _h.Address | _h.DeviceArray = ...,
-        hUploadStream: _h.Address | _h.DeviceArray = ...,
-        hErrNode_out: _h.Address | _h.DeviceArray = ...,
-        result_out: GraphInstantiateResult | _h.PlainInt = ...,
+        flags: _hints.Address | _hints.DeviceArray = ...,
+        hUploadStream: _hints.Address | _hints.DeviceArray = ...,
+        hErrNode_out: _hints.Address | _hints.DeviceArray = ...,
+        result_out: GraphInstantiateResult | _hints.PlainInt = ...,
     ) -> None: ...
 
-class LaunchMemSyncDomainMap(_h.Record):
-    default_: _h.FieldOf[int, int]
-    remote: _h.FieldOf[int, int]
+class LaunchMemSyncDomainMap(_hints.Record):
+    default_: _hints.FieldOf[int, int]
+    remote: _hints.FieldOf[int, int]
     def __init__(_cubind_self, /, default_: int = ..., remote: int = ...) -> None: ...
 
-class LaunchAttributeValue(_h.Record):
-    pad: _h.FieldOf[_h.CharArray, _b.str | _h.Iterable[int]]
-    accessPolicyWindow: _h.FieldOf[AccessPolicyWindow, AccessPolicyWindow | _h.Fields]
-    cooperative: _h.FieldOf[int, int]
-    syncPolicy: _h.FieldOf[SynchronizationPolicy, SynchronizationPolicy | _h.PlainInt]
-    clusterDim: _h.FieldOf[
-        LaunchAttributeValueClusterDim, LaunchAttributeValueClusterDim | _h.Fields
+class LaunchAttributeValue(_hints.Record):
+    pad: _hints.FieldOf[_hints.CharArray, _builtins.str | _hints.Iterable[int]]
+    accessPolicyWindow: _hints.FieldOf[AccessPolicyWindow, AccessPolicyWindow | _hints.Fields]
+    cooperative: _hints.FieldOf[int, int]
+    syncPolicy: _hints.FieldOf[SynchronizationPolicy, SynchronizationPolicy | _hints.PlainInt]
+    clusterDim: _hints.FieldOf[
+        LaunchAttributeValueClusterDim, LaunchAttributeValueClusterDim | _hints.Fields
     ]
-    clusterSchedulingPolicyPreference: _h.FieldOf[
-        ClusterSchedulingPolicy, ClusterSchedulingPolicy | _h.PlainInt
+    clusterSchedulingPolicyPreference: _hints.FieldOf[
+        ClusterSchedulingPolicy, ClusterSchedulingPolicy | _hints.PlainInt
     ]
-    programmaticStreamSerializationAllowed: _h.FieldOf[int, int]
-    programmaticEvent: _h.FieldOf[
-        LaunchAttributeValueProgrammaticEvent, LaunchAttributeValueProgrammaticEvent | _h.Fields
+    programmaticStreamSerializationAllowed: _hints.FieldOf[int, int]
+    programmaticEvent: _hints.FieldOf[
+        LaunchAttributeValueProgrammaticEvent, LaunchAttributeValueProgrammaticEvent | _hints.Fields
     ]
-    launchCompletionEvent: _h.FieldOf[
+    launchCompletionEvent: _hints.FieldOf[
         LaunchAttributeValueLaunchCompletionEvent,
-        LaunchAttributeValueLaunchCompletionEvent | _h.Fields,
+        LaunchAttributeValueLaunchCompletionEvent | _hints.Fields,
     ]
-    priority: _h.FieldOf[int, int]
-    memSyncDomainMap: _h.FieldOf[LaunchMemSyncDomainMap, LaunchMemSyncDomainMap | _h.Fields]
-    memSyncDomain: _h.FieldOf[LaunchMemSyncDomain, LaunchMemSyncDomain | _h.PlainInt]
-    preferredClusterDim: _h.FieldOf[
-        LaunchAttributeValuePreferredClusterDim, LaunchAttributeValuePreferredClusterDim | _h.Fields
+    priority: _hints.FieldOf[int, int]
+    memSyncDomainMap: _hints.FieldOf[LaunchMemSyncDomainMap, LaunchMemSyncDomainMap | _hints.Fields]
+    memSyncDomain: _hints.FieldOf[LaunchMemSyncDomain, LaunchMemSyncDomain | _hints.PlainInt]
+    preferredClusterDim: _hints.FieldOf[
+        LaunchAttributeValuePreferredClusterDim,
+        LaunchAttributeValuePreferredClusterDim | _hints.Fields,
     ]
-    deviceUpdatableKernelNode: _h.FieldOf[
+    deviceUpdatableKernelNode: _hints.FieldOf[
         LaunchAttributeValueDeviceUpdatableKernelNode,
-        LaunchAttributeValueDeviceUpdatableKernelNode | _h.Fields,
+        LaunchAttributeValueDeviceUpdatableKernelNode | _hints.Fields,
     ]
-    sharedMemCarveout: _h.FieldOf[int, int]
-    nvlinkUtilCentricScheduling: _h.FieldOf[int, int]
+    sharedMemCarveout: _hints.FieldOf[int, int]
+    nvlinkUtilCentricScheduling: _hints.FieldOf[int, int]
     def __init__(
         _cubind_self,
         /,
-        pad: _b.str | _h.Iterable[int] = ...,
-        accessPolicyWindow: AccessPolicyWindow | _h.Fields = ...,
+        pad: _builtins.str | _hints.Iterable[int] = ...,
+        accessPolicyWindow: AccessPolicyWindow | _hints.Fields = ...,
         cooperative: int = ...,
-        syncPolicy: SynchronizationPolicy | _h.PlainInt = ...,
-        clusterDim: LaunchAttributeValueClusterDim | _h.Fields = ...,
-        clusterSchedulingPolicyPreference: ClusterSchedulingPolicy | _h.PlainInt = ...,
+        syncPolicy: SynchronizationPolicy | _hints.PlainInt = ...,
+        clusterDim: LaunchAttributeValueClusterDim | _hints.Fields = ...,
+        clusterSchedulingPolicyPreference: ClusterSchedulingPolicy | _hints.PlainInt = ...,
         programmaticStreamSerializationAllowed: int = ...,
-        programmaticEvent: LaunchAttributeValueProgrammaticEvent | _h.Fields = ...,
-        launchCompletionEvent: LaunchAttributeValueLaunchCompletionEvent | _h.Fields = ...,
+        programmaticEvent: LaunchAttributeValueProgrammaticEvent | _hints.Fields = ...,
+        launchCompletionEvent: LaunchAttributeValueLaunchCompletionEvent | _hints.Fields = ...,
         priority: int = ...,
-        memSyncDomainMap: LaunchMemSyncDomainMap | _h.Fields = ...,
-        memSyncDomain: LaunchMemSyncDomain | _h.PlainInt = ...,
-        preferredClusterDim: LaunchAttributeValuePreferredClusterDim | _h.Fields = ...,
-        deviceUpdatableKernelNode: LaunchAttributeValueDeviceUpdatableKernelNode | _h.Fields = ...,
+        memSyncDomainMap: LaunchMemSyncDomainMap | _hints.Fields = ...,
+        memSyncDomain: LaunchMemSyncDomain | _hints.PlainInt = ...,
+        preferredClusterDim: LaunchAttributeValuePreferredClusterDim | _hints.Fields = ...,
+        deviceUpdatableKernelNode: (
+            LaunchAttributeValueDeviceUpdatableKernelNode | _hints.Fields
+        ) = ...,
         sharedMemCarveout: int = ...,
         nvlinkUtilCentricScheduling: int = ...,
     ) -> None: ...
 
-class LaunchAttribute(_h.Record):
-    id: _h.FieldOf[LaunchAttributeID, LaunchAttributeID | _h.PlainInt]
-    pad: _h.FieldOf[_h.CharArray, _b.str | _h.Iterable[int]]
-    value: _h.FieldOf[LaunchAttributeValue, LaunchAttributeValue | _h.Fields]
+class LaunchAttribute(_hints.Record):
+    id: _hints.FieldOf[LaunchAttributeID, LaunchAttributeID | _hints.PlainInt]
+    pad: _hints.FieldOf[_hints.CharArray, _builtins.str | _hints.Iterable[int]]
+    value: _hints.FieldOf[LaunchAttributeValue, LaunchAttributeValue | _hints.Fields]
     def __init__(
         _cubind_self,
         /,
-        id: LaunchAttributeID | _h.PlainInt = ...,
-        pad: _b.str | _h.Iterable[int] = ...,
-        value: LaunchAttributeValue | _h.Fields = ...,
+        id: LaunchAttributeID | _hints.PlainInt = ...,
+        pad: _builtins.str | _hints.Iterable[int] = ...,
+        value: LaunchAttributeValue | _hints.Fields = ...,
     ) -> None: ...
 
-class LaunchConfig(_h.Record):
-    gridDimX: _h.FieldOf[int, int]
-    gridDimY: _h.FieldOf[int, int]
-    gridDimZ: _h.FieldOf[int, int]
-    blockDimX: _h.FieldOf[int, int]
-    blockDimY: _h.FieldOf[int, int]
-    blockDimZ: _h.FieldOf[int, int]
-    sharedMemBytes: _h.FieldOf[int, int]
-    hStream: _h.FieldOf[int | None, _h.Address | _h.DeviceArray]
-    attrs: _h.FieldOf[_h.Any, _h.Any]
-    numAttrs: _h.FieldOf[int, int]
+class LaunchConfig(_hints.Record):
+    gridDimX: _hints.FieldOf[int, int]
+    gridDimY: _hints.FieldOf[int, int]
+    gridDimZ: _hints.FieldOf[int, int]
+    blockDimX: _hints.FieldOf[int, int]
+    blockDimY: _hints.FieldOf[int, int]
+    blockDimZ: _hints.FieldOf[int, int]
+    sharedMemBytes: _hints.FieldOf[int, int]
+    hStream: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
+    attrs: _hints.FieldOf[_hints.Any, _hints.Any]
+    numAttrs: _hints.FieldOf[int, int]
     def __init__(
         _cubind_self,
         /,
@@ -1542,377 +1549,382 @@ class LaunchConfig(_h.Record):
         blockDimY: int = ...,
         blockDimZ: int = ...,
         sharedMemBytes: int = ...,
-        hStream: _h.Address | _h.DeviceArray = ...,
-        attrs: _h.Any = ...,
+        hStream: _hints.Address | _hints.DeviceArray = ...,
+        attrs: _hints.Any = ...,
         numAttrs: int = ...,
     ) -> None: ...
 
-class ExecAffinitySmCount(_h.Record):
-    val: _h.FieldOf[int, int]
+class ExecAffinitySmCount(_hints.Record):
+    val: _hints.FieldOf[int, int]
     def __init__(_cubind_self, /, val: int = ...) -> None: ...
 
-class ExecAffinityParam(_h.Record):
-    type: _h.FieldOf[ExecAffinityType, ExecAffinityType | _h.PlainInt]
-    param: _h.FieldOf[ExecAffinityParamParam, ExecAffinityParamParam | _h.Fields]
+class ExecAffinityParam(_hints.Record):
+    type: _hints.FieldOf[ExecAffinityType, ExecAffinityType | _hints.PlainInt]
+    param: _hints.FieldOf[ExecAffinityParamParam, ExecAffinityParamParam | _hints.Fields]
     def __init__(
         _cubind_self,
         /,
-        type: ExecAffinityType | _h.PlainInt = ...,
-        param: ExecAffinityParamParam | _h.Fields = ...,
+        type: ExecAffinityType | _hints.PlainInt = ...,
+        param: ExecAffinityParamParam | _hints.Fields = ...,
     ) -> None: ...
 
-class CtxCigParam(_h.Record):
-    sharedDataType: _h.FieldOf[CigDataType, CigDataType | _h.PlainInt]
-    sharedData: _h.FieldOf[int | None, _h.Address | _h.DeviceArray]
+class CtxCigParam(_hints.Record):
+    sharedDataType: _hints.FieldOf[CigDataType, CigDataType | _hints.PlainInt]
+    sharedData: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
     def __init__(
         _cubind_self,
         /,
-        sharedDataType: CigDataType | _h.PlainInt = ...,
-        sharedData: _h.Address | _h.DeviceArray = ...,
+        sharedDataType: CigDataType | _hints.PlainInt = ...,
+        sharedData: _hints.Address | _hints.DeviceArray = ...,
     ) -> None: ...
 
-class CtxCreateParams(_h.Record):
-    execAffinityParams: _h.FieldOf[_h.Any, _h.Any]
-    numExecAffinityParams: _h.FieldOf[int, int]
-    cigParams: _h.FieldOf[_h.Any, _h.Any]
+class CtxCreateParams(_hints.Record):
+    execAffinityParams: _hints.FieldOf[_hints.Any, _hints.Any]
+    numExecAffinityParams: _hints.FieldOf[int, int]
+    cigParams: _hints.FieldOf[_hints.Any, _hints.Any]
     def __init__(
         _cubind_self,
         /,
-        execAffinityParams: _h.Any = ...,
+        execAffinityParams: _hints.Any = ...,
         numExecAffinityParams: int = ...,
-        cigParams: _h.Any = ...,
+        cigParams: _hints.Any = ...,
     ) -> None: ...
 
-class LibraryHostUniversalFunctionAndDataTable(_h.Record):
-    functionTable: _h.FieldOf[int | None, _h.Address | _h.DeviceArray]
-    functionWindowSize: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    dataTable: _h.FieldOf[int | None, _h.Address | _h.DeviceArray]
-    dataWindowSize: _h.FieldOf[int, _h.Address | _h.DeviceArray]
+class LibraryHostUniversalFunctionAndDataTable(_hints.Record):
+    functionTable: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
+    functionWindowSize: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    dataTable: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
+    dataWindowSize: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
     def __init__(
         _cubind_self,
         /,
-        functionTable: _h.Address | _h.DeviceArray = ...,
-        functionWindowSize: _h.Address | _h.DeviceArray = ...,
-        dataTable: _h.Address | _h.DeviceArray = ...,
-        dataWindowSize: _h.Address | _h.DeviceArray = ...,
+        functionTable: _hints.Address | _hints.DeviceArray = ...,
+        functionWindowSize: _hints.Address | _hints.DeviceArray = ...,
+        dataTable: _hints.Address | _hints.DeviceArray = ...,
+        dataWindowSize: _hints.Address | _hints.DeviceArray = ...,
     ) -> None: ...
 
-class Memcpy2D(_h.Record):
-    srcXInBytes: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    srcY: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    srcMemoryType: _h.FieldOf[MemoryType, MemoryType | _h.PlainInt]
-    srcHost: _h.FieldOf[int | None, _h.Address | _h.DeviceArray]
-    srcDevice: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    srcArray: _h.FieldOf[int | None, _h.Address | _h.DeviceArray]
-    srcPitch: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    dstXInBytes: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    dstY: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    dstMemoryType: _h.FieldOf[MemoryType, MemoryType | _h.PlainInt]
-    dstHost: _h.FieldOf[int | None, _h.Address | _h.DeviceArray]
-    dstDevice: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    dstArray: _h.FieldOf[int | None, _h.Address | _h.DeviceArray]
-    dstPitch: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    WidthInBytes: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    Height: _h.FieldOf[int, _h.Address | _h.DeviceArray]
+class Memcpy2D(_hints.Record):
+    srcXInBytes: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    srcY: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    srcMemoryType: _hints.FieldOf[MemoryType, MemoryType | _hints.PlainInt]
+    srcHost: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
+    srcDevice: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    srcArray: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
+    srcPitch: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    dstXInBytes: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    dstY: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    dstMemoryType: _hints.FieldOf[MemoryType, MemoryType | _hints.PlainInt]
+    dstHost: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
+    dstDevice: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    dstArray: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
+    dstPitch: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    WidthInBytes: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    Height: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
     def __init__(
         _cubind_self,
         /,
-        srcXInBytes: _h.Address | _h.DeviceArray = ...,
-        srcY: _h.Address | _h.DeviceArray = ...,
-        srcMemoryType: MemoryType | _h.PlainInt = ...,
-        srcHost: _h.Address | _h.DeviceArray = ...,
-        srcDevice: _h.Address | _h.DeviceArray = ...,
-        srcArray: _h.Address | _h.DeviceArray = ...,
-        srcPitch: _h.Address | _h.DeviceArray = ...,
-        dstXInBytes: _h.Address | _h.DeviceArray = ...,
-        dstY: _h.Address | _h.DeviceArray = ...,
-        dstMemoryType: MemoryType | _h.PlainInt = ...,
-        dstHost: _h.Address | _h.DeviceArray = ...,
-        dstDevice: _h.Address | _h.DeviceArray = ...,
-        dstArray: _h.Address | _h.DeviceArray = ...,
-        dstPitch: _h.Address | _h.DeviceArray = ...,
-        WidthInBytes: _h.Address | _h.DeviceArray = ...,
-        Height: _h.Address | _h.DeviceArray = ...,
+        srcXInBytes: _hints.Address | _hints.DeviceArray = ...,
+        srcY: _hints.Address | _hints.DeviceArray = ...,
+        srcMemoryType: MemoryType | _hints.PlainInt = ...,
+        srcHost: _hints.Address | _hints.DeviceArray = ...,
+        srcDevice: _hints.Address | _hints.DeviceArray = ...,
+        srcArray: _hints.Address | _hints.DeviceArray = ...,
+        srcPitch: _hints.Address | _hints.DeviceArray = ...,
+        dstXInBytes: _hints.Address | _hints.DeviceArray = ...,
+        dstY: _hints.Address | _hints.DeviceArray = ...,
+        dstMemoryType: MemoryType | _hints.PlainInt = ...,
+        dstHost: _hints.Address | _hints.DeviceArray = ...,
+        dstDevice: _hints.Address | _hints.DeviceArray = ...,
+        dstArray: _hints.Address | _hints.DeviceArray = ...,
+        dstPitch: _hints.Address | _hints.DeviceArray = ...,
+        WidthInBytes: _hints.Address | _hints.DeviceArray = ...,
+        Height: _hints.Address | _hints.DeviceArray = ...,
     ) -> None: ...
 
-class Memcpy3D(_h.Record):
-    srcXInBytes: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    srcY: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    srcZ: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    srcLOD: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    srcMemoryType: _h.FieldOf[MemoryType, MemoryType | _h.PlainInt]
-    srcHost: _h.FieldOf[int | None, _h.Address | _h.DeviceArray]
-    srcDevice: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    srcArray: _h.FieldOf[int | None, _h.Address | _h.DeviceArray]
-    reserved0: _h.FieldOf[int | None, _h.Address | _h.DeviceArray]
-    srcPitch: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    srcHeight: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    dstXInBytes: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    dstY: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    dstZ: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    dstLOD: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    dstMemoryType: _h.FieldOf[MemoryType, MemoryType | _h.PlainInt]
-    dstHost: _h.FieldOf[int | None, _h.Address | _h.DeviceArray]
-    dstDevice: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    dstArray: _h.FieldOf[int | None, _h.Address | _h.DeviceArray]
-    reserved1: _h.FieldOf[int | None, _h.Address | _h.DeviceArray]
-    dstPitch: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    dstHeight: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    WidthInBytes: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    Height: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    Depth: _h.FieldOf[int, _h.Address | _h.DeviceArray]
+class Memcpy3D(_hints.Record):
+    srcXInBytes: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    srcY: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    srcZ: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    srcLOD: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    srcMemoryType: _hints.FieldOf[MemoryType, MemoryType | _hints.PlainInt]
+    srcHost: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
+    srcDevice: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    srcArray: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
+    reserved0: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
+    srcPitch: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    srcHeight: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    dstXInBytes: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    dstY: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    dstZ: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    dstLOD: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    dstMemoryType: _hints.FieldOf[MemoryType, MemoryType | _hints.PlainInt]
+    dstHost: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
+    dstDevice: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    dstArray: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
+    reserved1: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
+    dstPitch: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    dstHeight: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    WidthInBytes: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    Height: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    Depth: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
     def __init__(
         _cubind_self,
         /,
-        srcXInBytes: _h.Address | _h.DeviceArray = ...,
-        srcY: _h.Address | _h.DeviceArray = ...,
-        srcZ: _h.Address | _h.DeviceArray = ...,
-        srcLOD: _h.Address | _h.DeviceArray = ...,
-        srcMemoryType: MemoryType | _h.PlainInt = ...,
-        srcHost: _h.Address | _h.DeviceArray = ...,
-        srcDevice: _h.Address | _h.DeviceArray = ...,
-        srcArray: _h.Address | _h.DeviceArray = ...,
-        reserved0: _h.Address | _h.DeviceArray = ...,
-        srcPitch: _h.Address | _h.DeviceArray = ...,
-        srcHeight: _h.Address | _h.DeviceArray = ...,
-        dstXInBytes: _h.Address | _h.DeviceArray = ...,
-        dstY: _h.Address | _h.DeviceArray = ...,
-        dstZ: _h.Address | _h.DeviceArray = ...,
-        dstLOD: _h.Address | _h.DeviceArray = ...,
-        dstMemoryType: MemoryType | _h.PlainInt = ...,
-        dstHost: _h.Address | _h.DeviceArray = ...,
-        dstDevice: _h.Address | _h.DeviceArray = ...,
-        dstArray: _h.Address | _h.DeviceArray = ...,
-        reserved1: _h.Address | _h.DeviceArray = ...,
-        dstPitch: _h.Address | _h.DeviceArray = ...,
-        dstHeight: _h.Address | _h.DeviceArray = ...,
-        WidthInBytes: _h.Address | _h.DeviceArray = ...,
-        Height: _h.Address | _h.DeviceArray = ...,
-        Depth: _h.Address | _h.DeviceArray = ...,
+        srcXInBytes: _hints.Address | _hints.DeviceArray = ...,
+        srcY: _hints.Address | _hints.DeviceArray = ...,
+        srcZ: _hints.Address | _hints.DeviceArray = ...,
+        srcLOD: _hints.Address | _hints.DeviceArray = ...,
+        srcMemoryType: MemoryType | _hints.PlainInt = ...,
+        srcHost: _hints.Address | _hints.DeviceArray = ...,
+        srcDevice: _hints.Address | _hints.DeviceArray = ...,
+        srcArray: _hints.Address | _hints.DeviceArray = ...,
+        reserved0: _hints.Address | _hints.DeviceArray = ...,
+        srcPitch: _hints.Address | _hints.DeviceArray = ...,
+        srcHeight: _hints.Address | _hints.DeviceArray = ...,
+        dstXInBytes: _hints.Address | _hints.DeviceArray = ...,
+        dstY: _hints.Address | _hints.DeviceArray = ...,
+        dstZ: _hints.Address | _hints.DeviceArray = ...,
+        dstLOD: _hints.Address | _hints.DeviceArray = ...,
+        dstMemoryType: MemoryType | _hints.PlainInt = ...,
+        dstHost: _hints.Address | _hints.DeviceArray = ...,
+        dstDevice: _hints.Address | _hints.DeviceArray = ...,
+        dstArray: _hints.Address | _hints.DeviceArray = ...,
+        reserved1: _hints.Address | _hints.DeviceArray = ...,
+        dstPitch: _hints.Address | _hints.DeviceArray = ...,
+        dstHeight: _hints.Address | _hints.DeviceArray = ...,
+        WidthInBytes: _hints.Address | _hints.DeviceArray = ...,
+        Height: _hints.Address | _hints.DeviceArray = ...,
+        Depth: _hints.Address | _hints.DeviceArray = ...,
     ) -> None: ...
 
-class Memcpy3DPeer(_h.Record):
-    srcXInBytes: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    srcY: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    srcZ: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    srcLOD: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    srcMemoryType: _h.FieldOf[MemoryType, MemoryType | _h.PlainInt]
-    srcHost: _h.FieldOf[int | None, _h.Address | _h.DeviceArray]
-    srcDevice: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    srcArray: _h.FieldOf[int | None, _h.Address | _h.DeviceArray]
-    srcContext: _h.FieldOf[int | None, _h.Address | _h.DeviceArray]
-    srcPitch: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    srcHeight: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    dstXInBytes: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    dstY: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    dstZ: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    dstLOD: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    dstMemoryType: _h.FieldOf[MemoryType, MemoryType | _h.PlainInt]
-    dstHost: _h.FieldOf[int | None, _h.Address | _h.DeviceArray]
-    dstDevice: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    dstArray: _h.FieldOf[int | None, _h.Address | _h.DeviceArray]
-    dstContext: _h.FieldOf[int | None, _h.Address | _h.DeviceArray]
-    dstPitch: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    dstHeight: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    WidthInBytes: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    Height: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    Depth: _h.FieldOf[int, _h.Address | _h.DeviceArray]
+class Memcpy3DPeer(_hints.Record):
+    srcXInBytes: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    srcY: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    srcZ: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    srcLOD: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    srcMemoryType: _hints.FieldOf[MemoryType, MemoryType | _hints.PlainInt]
+    srcHost: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
+    srcDevice: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    srcArray: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
+    srcContext: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
+    srcPitch: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    srcHeight: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    dstXInBytes: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    dstY: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    dstZ: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    dstLOD: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    dstMemoryType: _hints.FieldOf[MemoryType, MemoryType | _hints.PlainInt]
+    dstHost: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
+    dstDevice: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    dstArray: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
+    dstContext: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
+    dstPitch: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    dstHeight: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    WidthInBytes: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    Height: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    Depth: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
     def __init__(
         _cubind_self,
         /,
-        srcXInBytes: _h.Address | _h.DeviceArray = ...,
-        srcY: _h.Address | _h.DeviceArray = ...,
-        srcZ: _h.Address | _h.DeviceArray = ...,
-        srcLOD: _h.Address | _h.DeviceArray = ...,
-        srcMemoryType: MemoryType | _h.PlainInt = ...,
-        srcHost: _h.Address | _h.DeviceArray = ...,
-        srcDevice: _h.Address | _h.DeviceArray = ...,
-        srcArray: _h.Address | _h.DeviceArray = ...,
-        srcContext: _h.Address | _h.DeviceArray = ...,
-        srcPitch: _h.Address | _h.DeviceArray = ...,
-        srcHeight: _h.Address | _h.DeviceArray = ...,
-        dstXInBytes: _h.Address | _h.DeviceArray = ...,
-        dstY: _h.Address | _h.DeviceArray = ...,
-        dstZ: _h.Address | _h.DeviceArray = ...,
-        dstLOD: _h.Address | _h.DeviceArray = ...,
-        dstMemoryType: MemoryType | _h.PlainInt = ...,
-        dstHost: _h.Address | _h.DeviceArray = ...,
-        dstDevice: _h.Address | _h.DeviceArray = ...,
-        dstArray: _h.Address | _h.DeviceArray = ...,
-        dstContext: _h.Address | _h.DeviceArray = ...,
-        dstPitch: _h.Address | _h.DeviceArray = ...,
-        dstHeight: _h.Address | _h.DeviceArray = ...,
-        WidthInBytes: _h.Address | _h.DeviceArray = ...,
-        Height: _h.Address | _h.DeviceArray = ...,
-        Depth: _h.Address | _h.DeviceArray = ...,
+        srcXInBytes: _hints.Address | _hints.DeviceArray = ...,
+        srcY: _hints.Address | _hints.DeviceArray = ...,
+        srcZ: _hints.Address | _hints.DeviceArray = ...,
+        srcLOD: _hints.Address | _hints.DeviceArray = ...,
+        srcMemoryType: MemoryType | _hints.PlainInt = ...,
+        srcHost: _hints.Address | _hints.DeviceArray = ...,
+        srcDevice: _hints.Address | _hints.DeviceArray = ...,
+        srcArray: _hints.Address | _hints.DeviceArray = ...,
+        srcContext: _hints.Address | _hints.DeviceArray = ...,
+        srcPitch: _hints.Address | _hints.DeviceArray = ...,
+        srcHeight: _hints.Address | _hints.DeviceArray = ...,
+        dstXInBytes: _hints.Address | _hints.DeviceArray = ...,
+        dstY: _hints.Address | _hints.DeviceArray = ...,
+        dstZ: _hints.Address | _hints.DeviceArray = ...,
+        dstLOD: _hints.Address | _hints.DeviceArray = ...,
+        dstMemoryType: MemoryType | _hints.PlainInt = ...,
+        dstHost: _hints.Address | _hints.DeviceArray = ...,
+        dstDevice: _hints.Address | _hints.DeviceArray = ...,
+        dstArray: _hints.Address | _hints.DeviceArray = ...,
+        dstContext: _hints.Address | _hints.DeviceArray = ...,
+        dstPitch: _hints.Address | _hints.DeviceArray = ...,
+        dstHeight: _hints.Address | _hints.DeviceArray = ...,
+        WidthInBytes: _hints.Address | _hints.DeviceArray = ...,
+        Height: _hints.Address | _hints.DeviceArray = ...,
+        Depth: _hints.Address | _hints.DeviceArray = ...,
     ) -> None: ...
 
-class MemcpyNodeParams(_h.Record):
-    flags: _h.FieldOf[int, int]
-    reserved: _h.FieldOf[int, int]
-    copyCtx: _h.FieldOf[int | None, _h.Address | _h.DeviceArray]
-    copyParams: _h.FieldOf[Memcpy3D, Memcpy3D | _h.Fields]
+class MemcpyNodeParams(_hints.Record):
+    flags: _hints.FieldOf[int, int]
+    reserved: _hints.FieldOf[int, int]
+    copyCtx: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
+    copyParams: _hints.FieldOf[Memcpy3D, Memcpy3D | _hints.Fields]
     def __init__(
         _cubind_self,
         /,
         flags: int = ...,
         reserved: int = ...,
-        copyCtx: _h.Address | _h.DeviceArray = ...,
-        copyParams: Memcpy3D | _h.Fields = ...,
+        copyCtx: _hints.Address | _hints.DeviceArray = ...,
+        copyParams: Memcpy3D | _hints.Fields = ...,
     ) -> None: ...
 
-class ArrayDescriptor(_h.Record):
-    Width: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    Height: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    Format: _h.FieldOf[ArrayFormat, ArrayFormat | _h.PlainInt]
-    NumChannels: _h.FieldOf[int, int]
+class ArrayDescriptor(_hints.Record):
+    Width: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    Height: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    Format: _hints.FieldOf[ArrayFormat, ArrayFormat | _hints.PlainInt]
+    NumChannels: _hints.FieldOf[int, int]
     def __init__(
         _cubind_self,
         /,
-        Width: _h.Address | _h.DeviceArray = ...,
-        Height: _h.Address | _h.DeviceArray = ...,
-        Format: ArrayFormat | _h.PlainInt = ...,
+        Width: _hints.Address | _hints.DeviceArray = ...,
+        Height: _hints.Address | _hints.DeviceArray = ...,
+        Format: ArrayFormat | _hints.PlainInt = ...,
         NumChannels: int = ...,
     ) -> None: ...
 
-class Array3DDescriptor(_h.Record):
-    Width: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    Height: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    Depth: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    Format: _h.FieldOf[ArrayFormat, ArrayFormat | _h.PlainInt]
-    NumChannels: _h.FieldOf[int, int]
-    Flags: _h.FieldOf[int, int]
+class Array3DDescriptor(_hints.Record):
+    Width: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    Height: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    Depth: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    Format: _hints.FieldOf[ArrayFormat, ArrayFormat | _hints.PlainInt]
+    NumChannels: _hints.FieldOf[int, int]
+    Flags: _hints.FieldOf[int, int]
     def __init__(
         _cubind_self,
         /,
-        Width: _h.Address | _h.DeviceArray = ...,
-        Height: _h.Address | _h.DeviceArray = ...,
-        Depth: _h.Address | _h.DeviceArray = ...,
-        Format: ArrayFormat | _h.PlainInt = ...,
+        Width: _hints.Address | _hints.DeviceArray = ...,
+        Height: _hints.Address | _hints.DeviceArray = ...,
+        Depth: _hints.Address | _hints.DeviceArray = ...,
+        Format: ArrayFormat | _hints.PlainInt = ...,
         NumChannels: int = ...,
         Flags: int = ...,
     ) -> None: ...
 
-class ArraySparseProperties(_h.Record):
-    tileExtent: _h.FieldOf[
-        ArraySparsePropertiesTileExtent, ArraySparsePropertiesTileExtent | _h.Fields
+class ArraySparseProperties(_hints.Record):
+    tileExtent: _hints.FieldOf[
+        ArraySparsePropertiesTileExtent, ArraySparsePropertiesTileExtent | _hints.Fields
     ]
-    miptailFirstLevel: _h.FieldOf[int, int]
-    miptailSize: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    flags: _h.FieldOf[int, int]
-    reserved: _h.FieldOf[_h.Array[int], _h.Iterable[int]]
+    miptailFirstLevel: _hints.FieldOf[int, int]
+    miptailSize: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    flags: _hints.FieldOf[int, int]
+    reserved: _hints.FieldOf[_hints.Array[int], _hints.Iterable[int]]
     def __init__(
         _cubind_self,
         /,
-        tileExtent: ArraySparsePropertiesTileExtent | _h.Fields = ...,
+        tileExtent: ArraySparsePropertiesTileExtent | _hints.Fields = ...,
         miptailFirstLevel: int = ...,
-        miptailSize: _h.Address | _h.DeviceArray = ...,
+        miptailSize: _hints.Address | _hints.DeviceArray = ...,
         flags: int = ...,
-        reserved: _h.Iterable[int] = ...,
+        reserved: _hints.Iterable[int] = ...,
     ) -> None: ...
 
-class ArrayMemoryRequirements(_h.Record):
-    size: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    alignment: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    reserved: _h.FieldOf[_h.Array[int], _h.Iterable[int]]
+class ArrayMemoryRequirements(_hints.Record):
+    size: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    alignment: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    reserved: _hints.FieldOf[_hints.Array[int], _hints.Iterable[int]]
     def __init__(
         _cubind_self,
         /,
-        size: _h.Address | _h.DeviceArray = ...,
-        alignment: _h.Address | _h.DeviceArray = ...,
-        reserved: _h.Iterable[int] = ...,
+        size: _hints.Address | _hints.DeviceArray = ...,
+        alignment: _hints.Address | _hints.DeviceArray = ...,
+        reserved: _hints.Iterable[int] = ...,
     ) -> None: ...
 
-class ResourceDesc(_h.Record):
-    resType: _h.FieldOf[ResourceType, ResourceType | _h.PlainInt]
-    res: _h.FieldOf[ResourceDescRes, ResourceDescRes | _h.Fields]
-    flags: _h.FieldOf[int, int]
+class ResourceDesc(_hints.Record):
+    resType: _hints.FieldOf[ResourceType, ResourceType | _hints.PlainInt]
+    res: _hints.FieldOf[ResourceDescRes, ResourceDescRes | _hints.Fields]
+    flags: _hints.FieldOf[int, int]
     def __init__(
         _cubind_self,
         /,
-        resType: ResourceType | _h.PlainInt = ...,
-        res: ResourceDescRes | _h.Fields = ...,
+        resType: ResourceType | _hints.PlainInt = ...,
+        res: ResourceDescRes | _hints.Fields = ...,
         flags: int = ...,
     ) -> None: ...
 
-class TextureDesc(_h.Record):
-    addressMode: _h.FieldOf[_h.Array[AddressMode], _h.Iterable[AddressMode | _h.PlainInt]]
-    filterMode: _h.FieldOf[FilterMode, FilterMode | _h.PlainInt]
-    flags: _h.FieldOf[int, int]
-    maxAnisotropy: _h.FieldOf[int, int]
-    mipmapFilterMode: _h.FieldOf[FilterMode, FilterMode | _h.PlainInt]
-    mipmapLevelBias: _h.FieldOf[float, float]
-    minMipmapLevelClamp: _h.FieldOf[float, float]
-    maxMipmapLevelClamp: _h.FieldOf[float, float]
-    borderColor: _h.FieldOf[_h.Array[float], _h.Iterable[float]]
-    reserved: _h.FieldOf[_h.Array[int], _h.Iterable[int]]
+class TextureDesc(_hints.Record):
+    addressMode: _hints.FieldOf[
+        _hints.Array[AddressMode], _hints.Iterable[AddressMode | _hints.PlainInt]
+    ]
+    filterMode: _hints.FieldOf[FilterMode, FilterMode | _hints.PlainInt]
+    flags: _hints.FieldOf[int, int]
+    maxAnisotropy: _hints.FieldOf[int, int]
+    mipmapFilterMode: _hints.FieldOf[FilterMode, FilterMode | _hints.PlainInt]
+    mipmapLevelBias: _hints.FieldOf[float, float]
+    minMipmapLevelClamp: _hints.FieldOf[float, float]
+    maxMipmapLevelClamp: _hints.FieldOf[float, float]
+    borderColor: _hints.FieldOf[_hints.Array[float], _hints.Iterable[float]]
+    reserved: _hints.FieldOf[_hints.Array[int], _hints.Iterable[int]]
     def __init__(
         _cubind_self,
         /,
-        addressMode: _h.Iterable[AddressMode | _h.PlainInt] = ...,
-        filterMode: FilterMode | _h.PlainInt = ...,
+        addressMode: _hints.Iterable[AddressMode | _hints.PlainInt] = ...,
+        filterMode: FilterMode | _hints.PlainInt = ...,
         flags: int = ...,
         maxAnisotropy: int = ...,
-        mipmapFilterMode: FilterMode | _h.PlainInt = ...,
+        mipmapFilterMode: FilterMode | _hints.PlainInt = ...,
         mipmapLevelBias: float = ...,
         minMipmapLevelClamp: float = ...,
         maxMipmapLevelClamp: float = ...,
-        borderColor: _h.Iterable[float] = ...,
-        reserved: _h.Iterable[int] = ...,
+        borderColor: _hints.Iterable[float] = ...,
+        reserved: _hints.Iterable[int] = ...,
     ) -> None: ...
 
-class ResourceViewDesc(_h.Record):
-    format: _h.FieldOf[ResourceViewFormat, ResourceViewFormat | _h.PlainInt]
-    width: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    height: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    depth: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    firstMipmapLevel: _h.FieldOf[int, int]
-    lastMipmapLevel: _h.FieldOf[int, int]
-    firstLayer: _h.FieldOf[int, int]
-    lastLayer: _h.FieldOf[int, int]
-    reserved: _h.FieldOf[_h.Array[int], _h.Iterable[int]]
+class ResourceViewDesc(_hints.Record):
+    format: _hints.FieldOf[ResourceViewFormat, ResourceViewFormat | _hints.PlainInt]
+    width: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    height: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    depth: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    firstMipmapLevel: _hints.FieldOf[int, int]
+    lastMipmapLevel: _hints.FieldOf[int, int]
+    firstLayer: _hints.FieldOf[int, int]
+    lastLayer: _hints.FieldOf[int, int]
+    reserved: _hints.FieldOf[_hints.Array[int], _hints.Iterable[int]]
     def __init__(
         _cubind_self,
         /,
-        format: ResourceViewFormat | _h.PlainInt = ...,
-        width: _h.Address | _h.DeviceArray = ...,
-        height: _h.Address | _h.DeviceArray = ...,
-        depth: _h.Address | _h.DeviceArray = ...,
+        format: ResourceViewFormat | _hints.PlainInt = ...,
+        width: _hints.Address | _hints.DeviceArray = ...,
+        height: _hints.Address | _hints.DeviceArray = ...,
+        depth: _hints.Address | _hints.DeviceArray = ...,
         firstMipmapLevel: int = ...,
         lastMipmapLevel: int = ...,
         firstLayer: int = ...,
         lastLayer: int = ...,
-        reserved: _h.Iterable[int] = ...,
+        reserved: _hints.Iterable[int] = ...,
     ) -> None: ...
 
-class TensorMap(_h.Record):
-    opaque: _h.FieldOf[_h.Array[int], _h.Iterable[_h.Address | _h.DeviceArray]]
+class TensorMap(_hints.Record):
+    opaque: _hints.FieldOf[_hints.Array[int], _hints.Iterable[_hints.Address | _hints.DeviceArray]]
     def __init__(
-        _cubind_self, /, opaque: _h.Iterable[_h.Address | _h.DeviceArray] = ...
+        _cubind_self, /, opaque: _hints.Iterable[_hints.Address | _hints.DeviceArray] = ...
     ) -> None: ...
 
-class PointerAttributeP2PTokens(_h.Record):
-    p2pToken: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    vaSpaceToken: _h.FieldOf[int, int]
-    def __init__(
-        _cubind_self, /, p2pToken: _h.Address | _h.DeviceArray = ..., vaSpaceToken: int = ...
-    ) -> None: ...
-
-class LaunchParams(_h.Record):
-    function: _h.FieldOf[int | None, _h.Address | _h.DeviceArray]
-    gridDimX: _h.FieldOf[int, int]
-    gridDimY: _h.FieldOf[int, int]
-    gridDimZ: _h.FieldOf[int, int]
-    blockDimX: _h.FieldOf[int, int]
-    blockDimY: _h.FieldOf[int, int]
-    blockDimZ: _h.FieldOf[int, int]
-    sharedMemBytes: _h.FieldOf[int, int]
-    hStream: _h.FieldOf[int | None, _h.Address | _h.DeviceArray]
-    kernelParams: _h.FieldOf[_h.Any, _h.Any]
+class PointerAttributeP2PTokens(_hints.Record):
+    p2pToken: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    vaSpaceToken: _hints.FieldOf[int, int]
     def __init__(
         _cubind_self,
         /,
-        function: _h.Address | _h.DeviceArray = ...,
+        p2pToken: _hints.Address | _hints.DeviceArray = ...,
+        vaSpaceToken: int = ...,
+    ) -> None: ...
+
+class LaunchParams(_hints.Record):
+    function: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
+    gridDimX: _hints.FieldOf[int, int]
+    gridDimY: _hints.FieldOf[int, int]
+    gridDimZ: _hints.FieldOf[int, int]
+    blockDimX: _hints.FieldOf[int, int]
+    blockDimY: _hints.FieldOf[int, int]
+    blockDimZ: _hints.FieldOf[int, int]
+    sharedMemBytes: _hints.FieldOf[int, int]
+    hStream: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
+    kernelParams: _hints.FieldOf[_hints.Any, _hints.Any]
+    def __init__(
+        _cubind_self,
+        /,
+        function: _hints.Address | _hints.DeviceArray = ...,
         gridDimX: int = ...,
         gridDimY: int = ...,
         gridDimZ: int = ...,
@@ -1920,470 +1932,502 @@ class LaunchParams(_h.Record):
         blockDimY: int = ...,
         blockDimZ: int = ...,
         sharedMemBytes: int = ...,
-        hStream: _h.Address | _h.DeviceArray = ...,
-        kernelParams: _h.Any = ...,
+        hStream: _hints.Address | _hints.DeviceArray = ...,
+        kernelParams: _hints.Any = ...,
     ) -> None: ...
 
-class ExternalMemoryHandleDesc(_h.Record):
-    type: _h.FieldOf[ExternalMemoryHandleType, ExternalMemoryHandleType | _h.PlainInt]
-    handle: _h.FieldOf[ExternalMemoryHandleDescHandle, ExternalMemoryHandleDescHandle | _h.Fields]
-    size: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    flags: _h.FieldOf[int, int]
-    reserved: _h.FieldOf[_h.Array[int], _h.Iterable[int]]
+class ExternalMemoryHandleDesc(_hints.Record):
+    type: _hints.FieldOf[ExternalMemoryHandleType, ExternalMemoryHandleType | _hints.PlainInt]
+    handle: _hints.FieldOf[
+        ExternalMemoryHandleDescHandle, ExternalMemoryHandleDescHandle | _hints.Fields
+    ]
+    size: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    flags: _hints.FieldOf[int, int]
+    reserved: _hints.FieldOf[_hints.Array[int], _hints.Iterable[int]]
     def __init__(
         _cubind_self,
         /,
-        type: ExternalMemoryHandleType | _h.PlainInt = ...,
-        handle: ExternalMemoryHandleDescHandle | _h.Fields = ...,
-        size: _h.Address | _h.DeviceArray = ...,
+        type: ExternalMemoryHandleType | _hints.PlainInt = ...,
+        handle: ExternalMemoryHandleDescHandle | _hints.Fields = ...,
+        size: _hints.Address | _hints.DeviceArray = ...,
         flags: int = ...,
-        reserved: _h.Iterable[int] = ...,
+        reserved: _hints.Iterable[int] = ...,
     ) -> None: ...
 
-class ExternalMemoryBufferDesc(_h.Record):
-    offset: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    size: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    flags: _h.FieldOf[int, int]
-    reserved: _h.FieldOf[_h.Array[int], _h.Iterable[int]]
+class ExternalMemoryBufferDesc(_hints.Record):
+    offset: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    size: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    flags: _hints.FieldOf[int, int]
+    reserved: _hints.FieldOf[_hints.Array[int], _hints.Iterable[int]]
     def __init__(
         _cubind_self,
         /,
-        offset: _h.Address | _h.DeviceArray = ...,
-        size: _h.Address | _h.DeviceArray = ...,
+        offset: _hints.Address | _hints.DeviceArray = ...,
+        size: _hints.Address | _hints.DeviceArray = ...,
         flags: int = ...,
-        reserved: _h.Iterable[int] = ...,
+        reserved: _hints.Iterable[int] = ...,
     ) -> None: ...
 
-class ExternalMemoryMipmappedArrayDesc(_h.Record):
-    offset: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    arrayDesc: _h.FieldOf[Array3DDescriptor, Array3DDescriptor | _h.Fields]
-    numLevels: _h.FieldOf[int, int]
-    reserved: _h.FieldOf[_h.Array[int], _h.Iterable[int]]
+class ExternalMemoryMipmappedArrayDesc(_hints.Record):
+    offset: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    arrayDesc: _hints.FieldOf[Array3DDescriptor, Array3DDescriptor | _hints.Fields]
+    numLevels: _hints.FieldOf[int, int]
+    reserved: _hints.FieldOf[_hints.Array[int], _hints.Iterable[int]]
     def __init__(
         _cubind_self,
         /,
-        offset: _h.Address | _h.DeviceArray = ...,
-        arrayDesc: Array3DDescriptor | _h.Fields = ...,
+        offset: _hints.Address | _hints.DeviceArray = ...,
+        arrayDesc: Array3DDescriptor | _hints.Fields = ...,
         numLevels: int = ...,
-        reserved: _h.Iterable[int] = ...,
+        reserved: _hints.Iterable[int] = ...,
     ) -> None: ...
 
-class ExternalSemaphoreHandleDesc(_h.Record):
-    type: _h.FieldOf[ExternalSemaphoreHandleType, ExternalSemaphoreHandleType | _h.PlainInt]
-    handle: _h.FieldOf[
-        ExternalSemaphoreHandleDescHandle, ExternalSemaphoreHandleDescHandle | _h.Fields
+class ExternalSemaphoreHandleDesc(_hints.Record):
+    type: _hints.FieldOf[ExternalSemaphoreHandleType, ExternalSemaphoreHandleType | _hints.PlainInt]
+    handle: _hints.FieldOf[
+        ExternalSemaphoreHandleDescHandle, ExternalSemaphoreHandleDescHandle | _hints.Fields
     ]
-    flags: _h.FieldOf[int, int]
-    reserved: _h.FieldOf[_h.Array[int], _h.Iterable[int]]
+    flags: _hints.FieldOf[int, int]
+    reserved: _hints.FieldOf[_hints.Array[int], _hints.Iterable[int]]
     def __init__(
         _cubind_self,
         /,
-        type: ExternalSemaphoreHandleType | _h.PlainInt = ...,
-        handle: ExternalSemaphoreHandleDescHandle | _h.Fields = ...,
+        type: ExternalSemaphoreHandleType | _hints.PlainInt = ...,
+        handle: ExternalSemaphoreHandleDescHandle | _hints.Fields = ...,
         flags: int = ...,
-        reserved: _h.Iterable[int] = ...,
+        reserved: _hints.Iterable[int] = ...,
     ) -> None: ...
 
-class ExternalSemaphoreSignalParams(_h.Record):
-    params: _h.FieldOf[
-        ExternalSemaphoreSignalParamsParams, ExternalSemaphoreSignalParamsParams | _h.Fields
+class ExternalSemaphoreSignalParams(_hints.Record):
+    params: _hints.FieldOf[
+        ExternalSemaphoreSignalParamsParams, ExternalSemaphoreSignalParamsParams | _hints.Fields
     ]
-    flags: _h.FieldOf[int, int]
-    reserved: _h.FieldOf[_h.Array[int], _h.Iterable[int]]
+    flags: _hints.FieldOf[int, int]
+    reserved: _hints.FieldOf[_hints.Array[int], _hints.Iterable[int]]
     def __init__(
         _cubind_self,
         /,
-        params: ExternalSemaphoreSignalParamsParams | _h.Fields = ...,
+        params: ExternalSemaphoreSignalParamsParams | _hints.Fields = ...,
         flags: int = ...,
-        reserved: _h.Iterable[int] = ...,
+        reserved: _hints.Iterable[int] = ...,
     ) -> None: ...
 
-class ExternalSemaphoreWaitParams(_h.Record):
-    params: _h.FieldOf[
-        ExternalSemaphoreWaitParamsParams, ExternalSemaphoreWaitParamsParams | _h.Fields
+class ExternalSemaphoreWaitParams(_hints.Record):
+    params: _hints.FieldOf[
+        ExternalSemaphoreWaitParamsParams, ExternalSemaphoreWaitParamsParams | _hints.Fields
     ]
-    flags: _h.FieldOf[int, int]
-    reserved: _h.FieldOf[_h.Array[int], _h.Iterable[int]]
+    flags: _hints.FieldOf[int, int]
+    reserved: _hints.FieldOf[_hints.Array[int], _hints.Iterable[int]]
     def __init__(
         _cubind_self,
         /,
-        params: ExternalSemaphoreWaitParamsParams | _h.Fields = ...,
+        params: ExternalSemaphoreWaitParamsParams | _hints.Fields = ...,
         flags: int = ...,
-        reserved: _h.Iterable[int] = ...,
+        reserved: _hints.Iterable[int] = ...,
     ) -> None: ...
 
-class ExtSemSignalNodeParams(_h.Record):
-    extSemArray: _h.FieldOf[_h.Any, _h.Any]
-    paramsArray: _h.FieldOf[_h.Any, _h.Any]
-    numExtSems: _h.FieldOf[int, int]
-    def __init__(
-        _cubind_self, /, extSemArray: _h.Any = ..., paramsArray: _h.Any = ..., numExtSems: int = ...
-    ) -> None: ...
-
-class ExtSemSignalNodeParamsV2(_h.Record):
-    extSemArray: _h.FieldOf[_h.Any, _h.Any]
-    paramsArray: _h.FieldOf[_h.Any, _h.Any]
-    numExtSems: _h.FieldOf[int, int]
-    def __init__(
-        _cubind_self, /, extSemArray: _h.Any = ..., paramsArray: _h.Any = ..., numExtSems: int = ...
-    ) -> None: ...
-
-class ExtSemWaitNodeParams(_h.Record):
-    extSemArray: _h.FieldOf[_h.Any, _h.Any]
-    paramsArray: _h.FieldOf[_h.Any, _h.Any]
-    numExtSems: _h.FieldOf[int, int]
-    def __init__(
-        _cubind_self, /, extSemArray: _h.Any = ..., paramsArray: _h.Any = ..., numExtSems: int = ...
-    ) -> None: ...
-
-class ExtSemWaitNodeParamsV2(_h.Record):
-    extSemArray: _h.FieldOf[_h.Any, _h.Any]
-    paramsArray: _h.FieldOf[_h.Any, _h.Any]
-    numExtSems: _h.FieldOf[int, int]
-    def __init__(
-        _cubind_self, /, extSemArray: _h.Any = ..., paramsArray: _h.Any = ..., numExtSems: int = ...
-    ) -> None: ...
-
-class ArrayMapInfo(_h.Record):
-    resourceType: _h.FieldOf[ResourceType, ResourceType | _h.PlainInt]
-    resource: _h.FieldOf[ArrayMapInfoResource, ArrayMapInfoResource | _h.Fields]
-    subresourceType: _h.FieldOf[
-        ArraySparseSubresourceType, ArraySparseSubresourceType | _h.PlainInt
-    ]
-    subresource: _h.FieldOf[ArrayMapInfoSubresource, ArrayMapInfoSubresource | _h.Fields]
-    memOperationType: _h.FieldOf[MemOperationType, MemOperationType | _h.PlainInt]
-    memHandleType: _h.FieldOf[MemHandleType, MemHandleType | _h.PlainInt]
-    memHandle: _h.FieldOf[ArrayMapInfoMemHandle, ArrayMapInfoMemHandle | _h.Fields]
-    offset: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    deviceBitMask: _h.FieldOf[int, int]
-    flags: _h.FieldOf[int, int]
-    reserved: _h.FieldOf[_h.Array[int], _h.Iterable[int]]
+class ExtSemSignalNodeParams(_hints.Record):
+    extSemArray: _hints.FieldOf[_hints.Any, _hints.Any]
+    paramsArray: _hints.FieldOf[_hints.Any, _hints.Any]
+    numExtSems: _hints.FieldOf[int, int]
     def __init__(
         _cubind_self,
         /,
-        resourceType: ResourceType | _h.PlainInt = ...,
-        resource: ArrayMapInfoResource | _h.Fields = ...,
-        subresourceType: ArraySparseSubresourceType | _h.PlainInt = ...,
-        subresource: ArrayMapInfoSubresource | _h.Fields = ...,
-        memOperationType: MemOperationType | _h.PlainInt = ...,
-        memHandleType: MemHandleType | _h.PlainInt = ...,
-        memHandle: ArrayMapInfoMemHandle | _h.Fields = ...,
-        offset: _h.Address | _h.DeviceArray = ...,
+        extSemArray: _hints.Any = ...,
+        paramsArray: _hints.Any = ...,
+        numExtSems: int = ...,
+    ) -> None: ...
+
+class ExtSemSignalNodeParamsV2(_hints.Record):
+    extSemArray: _hints.FieldOf[_hints.Any, _hints.Any]
+    paramsArray: _hints.FieldOf[_hints.Any, _hints.Any]
+    numExtSems: _hints.FieldOf[int, int]
+    def __init__(
+        _cubind_self,
+        /,
+        extSemArray: _hints.Any = ...,
+        paramsArray: _hints.Any = ...,
+        numExtSems: int = ...,
+    ) -> None: ...
+
+class ExtSemWaitNodeParams(_hints.Record):
+    extSemArray: _hints.FieldOf[_hints.Any, _hints.Any]
+    paramsArray: _hints.FieldOf[_hints.Any, _hints.Any]
+    numExtSems: _hints.FieldOf[int, int]
+    def __init__(
+        _cubind_self,
+        /,
+        extSemArray: _hints.Any = ...,
+        paramsArray: _hints.Any = ...,
+        numExtSems: int = ...,
+    ) -> None: ...
+
+class ExtSemWaitNodeParamsV2(_hints.Record):
+    extSemArray: _hints.FieldOf[_hints.Any, _hints.Any]
+    paramsArray: _hints.FieldOf[_hints.Any, _hints.Any]
+    numExtSems: _hints.FieldOf[int, int]
+    def __init__(
+        _cubind_self,
+        /,
+        extSemArray: _hints.Any = ...,
+        paramsArray: _hints.Any = ...,
+        numExtSems: int = ...,
+    ) -> None: ...
+
+class ArrayMapInfo(_hints.Record):
+    resourceType: _hints.FieldOf[ResourceType, ResourceType | _hints.PlainInt]
+    resource: _hints.FieldOf[ArrayMapInfoResource, ArrayMapInfoResource | _hints.Fields]
+    subresourceType: _hints.FieldOf[
+        ArraySparseSubresourceType, ArraySparseSubresourceType | _hints.PlainInt
+    ]
+    subresource: _hints.FieldOf[ArrayMapInfoSubresource, ArrayMapInfoSubresource | _hints.Fields]
+    memOperationType: _hints.FieldOf[MemOperationType, MemOperationType | _hints.PlainInt]
+    memHandleType: _hints.FieldOf[MemHandleType, MemHandleType | _hints.PlainInt]
+    memHandle: _hints.FieldOf[ArrayMapInfoMemHandle, ArrayMapInfoMemHandle | _hints.Fields]
+    offset: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    deviceBitMask: _hints.FieldOf[int, int]
+    flags: _hints.FieldOf[int, int]
+    reserved: _hints.FieldOf[_hints.Array[int], _hints.Iterable[int]]
+    def __init__(
+        _cubind_self,
+        /,
+        resourceType: ResourceType | _hints.PlainInt = ...,
+        resource: ArrayMapInfoResource | _hints.Fields = ...,
+        subresourceType: ArraySparseSubresourceType | _hints.PlainInt = ...,
+        subresource: ArrayMapInfoSubresource | _hints.Fields = ...,
+        memOperationType: MemOperationType | _hints.PlainInt = ...,
+        memHandleType: MemHandleType | _hints.PlainInt = ...,
+        memHandle: ArrayMapInfoMemHandle | _hints.Fields = ...,
+        offset: _hints.Address | _hints.DeviceArray = ...,
         deviceBitMask: int = ...,
         flags: int = ...,
-        reserved: _h.Iterable[int] = ...,
+        reserved: _hints.Iterable[int] = ...,
     ) -> None: ...
 
-class MemLocation(_h.Record):
-    type: _h.FieldOf[MemLocationType, MemLocationType | _h.PlainInt]
-    id: _h.FieldOf[int, int]
+class MemLocation(_hints.Record):
+    type: _hints.FieldOf[MemLocationType, MemLocationType | _hints.PlainInt]
+    id: _hints.FieldOf[int, int]
     def __init__(
-        _cubind_self, /, type: MemLocationType | _h.PlainInt = ..., id: int = ...
+        _cubind_self, /, type: MemLocationType | _hints.PlainInt = ..., id: int = ...
     ) -> None: ...
 
-class MemAllocationProp(_h.Record):
-    type: _h.FieldOf[MemAllocationType, MemAllocationType | _h.PlainInt]
-    requestedHandleTypes: _h.FieldOf[MemAllocationHandleType, MemAllocationHandleType | _h.PlainInt]
-    location: _h.FieldOf[MemLocation, MemLocation | _h.Fields]
-    win32HandleMetaData: _h.FieldOf[int | None, _h.Address | _h.DeviceArray]
-    allocFlags: _h.FieldOf[MemAllocationPropAllocFlags, MemAllocationPropAllocFlags | _h.Fields]
+class MemAllocationProp(_hints.Record):
+    type: _hints.FieldOf[MemAllocationType, MemAllocationType | _hints.PlainInt]
+    requestedHandleTypes: _hints.FieldOf[
+        MemAllocationHandleType, MemAllocationHandleType | _hints.PlainInt
+    ]
+    location: _hints.FieldOf[MemLocation, MemLocation | _hints.Fields]
+    win32HandleMetaData: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
+    allocFlags: _hints.FieldOf[
+        MemAllocationPropAllocFlags, MemAllocationPropAllocFlags | _hints.Fields
+    ]
     def __init__(
         _cubind_self,
         /,
-        type: MemAllocationType | _h.PlainInt = ...,
-        requestedHandleTypes: MemAllocationHandleType | _h.PlainInt = ...,
-        location: MemLocation | _h.Fields = ...,
-        win32HandleMetaData: _h.Address | _h.DeviceArray = ...,
-        allocFlags: MemAllocationPropAllocFlags | _h.Fields = ...,
+        type: MemAllocationType | _hints.PlainInt = ...,
+        requestedHandleTypes: MemAllocationHandleType | _hints.PlainInt = ...,
+        location: MemLocation | _hints.Fields = ...,
+        win32HandleMetaData: _hints.Address | _hints.DeviceArray = ...,
+        allocFlags: MemAllocationPropAllocFlags | _hints.Fields = ...,
     ) -> None: ...
 
-class MulticastObjectProp(_h.Record):
-    numDevices: _h.FieldOf[int, int]
-    size: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    handleTypes: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    flags: _h.FieldOf[int, _h.Address | _h.DeviceArray]
+class MulticastObjectProp(_hints.Record):
+    numDevices: _hints.FieldOf[int, int]
+    size: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    handleTypes: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    flags: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
     def __init__(
         _cubind_self,
         /,
         numDevices: int = ...,
-        size: _h.Address | _h.DeviceArray = ...,
-        handleTypes: _h.Address | _h.DeviceArray = ...,
-        flags: _h.Address | _h.DeviceArray = ...,
+        size: _hints.Address | _hints.DeviceArray = ...,
+        handleTypes: _hints.Address | _hints.DeviceArray = ...,
+        flags: _hints.Address | _hints.DeviceArray = ...,
     ) -> None: ...
 
-class MemAccessDesc(_h.Record):
-    location: _h.FieldOf[MemLocation, MemLocation | _h.Fields]
-    flags: _h.FieldOf[MemAccessFlags, MemAccessFlags | _h.PlainInt]
+class MemAccessDesc(_hints.Record):
+    location: _hints.FieldOf[MemLocation, MemLocation | _hints.Fields]
+    flags: _hints.FieldOf[MemAccessFlags, MemAccessFlags | _hints.PlainInt]
     def __init__(
         _cubind_self,
         /,
-        location: MemLocation | _h.Fields = ...,
-        flags: MemAccessFlags | _h.PlainInt = ...,
+        location: MemLocation | _hints.Fields = ...,
+        flags: MemAccessFlags | _hints.PlainInt = ...,
     ) -> None: ...
 
-class GraphExecUpdateResultInfo(_h.Record):
-    result: _h.FieldOf[GraphExecUpdateResult, GraphExecUpdateResult | _h.PlainInt]
-    errorNode: _h.FieldOf[int | None, _h.Address | _h.DeviceArray]
-    errorFromNode: _h.FieldOf[int | None, _h.Address | _h.DeviceArray]
+class GraphExecUpdateResultInfo(_hints.Record):
+    result: _hints.FieldOf[GraphExecUpdateResult, GraphExecUpdateResult | _hints.PlainInt]
+    errorNode: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
+    errorFromNode: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
     def __init__(
         _cubind_self,
         /,
-        result: GraphExecUpdateResult | _h.PlainInt = ...,
-        errorNode: _h.Address | _h.DeviceArray = ...,
-        errorFromNode: _h.Address | _h.DeviceArray = ...,
+        result: GraphExecUpdateResult | _hints.PlainInt = ...,
+        errorNode: _hints.Address | _hints.DeviceArray = ...,
+        errorFromNode: _hints.Address | _hints.DeviceArray = ...,
     ) -> None: ...
 
-class MemPoolProps(_h.Record):
-    allocType: _h.FieldOf[MemAllocationType, MemAllocationType | _h.PlainInt]
-    handleTypes: _h.FieldOf[MemAllocationHandleType, MemAllocationHandleType | _h.PlainInt]
-    location: _h.FieldOf[MemLocation, MemLocation | _h.Fields]
-    win32SecurityAttributes: _h.FieldOf[int | None, _h.Address | _h.DeviceArray]
-    maxSize: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    usage: _h.FieldOf[int, int]
-    reserved: _h.FieldOf[_h.Array[int], _h.Iterable[int]]
+class MemPoolProps(_hints.Record):
+    allocType: _hints.FieldOf[MemAllocationType, MemAllocationType | _hints.PlainInt]
+    handleTypes: _hints.FieldOf[MemAllocationHandleType, MemAllocationHandleType | _hints.PlainInt]
+    location: _hints.FieldOf[MemLocation, MemLocation | _hints.Fields]
+    win32SecurityAttributes: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
+    maxSize: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    usage: _hints.FieldOf[int, int]
+    reserved: _hints.FieldOf[_hints.Array[int], _hints.Iterable[int]]
     def __init__(
         _cubind_self,
         /,
-        allocType: MemAllocationType | _h.PlainInt = ...,
-        handleTypes: MemAllocationHandleType | _h.PlainInt = ...,
-        location: MemLocation | _h.Fields = ...,
-        win32SecurityAttributes: _h.Address | _h.DeviceArray = ...,
-        maxSize: _h.Address | _h.DeviceArray = ...,
+        allocType: MemAllocationType | _hints.PlainInt = ...,
+        handleTypes: MemAllocationHandleType | _hints.PlainInt = ...,
+        location: MemLocation | _hints.Fields = ...,
+        win32SecurityAttributes: _hints.Address | _hints.DeviceArray = ...,
+        maxSize: _hints.Address | _hints.DeviceArray = ...,
         usage: int = ...,
-        reserved: _h.Iterable[int] = ...,
+        reserved: _hints.Iterable[int] = ...,
     ) -> None: ...
 
-class MemPoolPtrExportData(_h.Record):
-    reserved: _h.FieldOf[_h.Array[int], _h.Iterable[int]]
-    def __init__(_cubind_self, /, reserved: _h.Iterable[int] = ...) -> None: ...
+class MemPoolPtrExportData(_hints.Record):
+    reserved: _hints.FieldOf[_hints.Array[int], _hints.Iterable[int]]
+    def __init__(_cubind_self, /, reserved: _hints.Iterable[int] = ...) -> None: ...
 
-class MemcpyAttributes(_h.Record):
-    srcAccessOrder: _h.FieldOf[MemcpySrcAccessOrder, MemcpySrcAccessOrder | _h.PlainInt]
-    srcLocHint: _h.FieldOf[MemLocation, MemLocation | _h.Fields]
-    dstLocHint: _h.FieldOf[MemLocation, MemLocation | _h.Fields]
-    flags: _h.FieldOf[int, int]
+class MemcpyAttributes(_hints.Record):
+    srcAccessOrder: _hints.FieldOf[MemcpySrcAccessOrder, MemcpySrcAccessOrder | _hints.PlainInt]
+    srcLocHint: _hints.FieldOf[MemLocation, MemLocation | _hints.Fields]
+    dstLocHint: _hints.FieldOf[MemLocation, MemLocation | _hints.Fields]
+    flags: _hints.FieldOf[int, int]
     def __init__(
         _cubind_self,
         /,
-        srcAccessOrder: MemcpySrcAccessOrder | _h.PlainInt = ...,
-        srcLocHint: MemLocation | _h.Fields = ...,
-        dstLocHint: MemLocation | _h.Fields = ...,
+        srcAccessOrder: MemcpySrcAccessOrder | _hints.PlainInt = ...,
+        srcLocHint: MemLocation | _hints.Fields = ...,
+        dstLocHint: MemLocation | _hints.Fields = ...,
         flags: int = ...,
     ) -> None: ...
 
-class Offset3D(_h.Record):
-    x: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    y: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    z: _h.FieldOf[int, _h.Address | _h.DeviceArray]
+class Offset3D(_hints.Record):
+    x: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    y: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    z: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
     def __init__(
         _cubind_self,
         /,
-        x: _h.Address | _h.DeviceArray = ...,
-        y: _h.Address | _h.DeviceArray = ...,
-        z: _h.Address | _h.DeviceArray = ...,
+        x: _hints.Address | _hints.DeviceArray = ...,
+        y: _hints.Address | _hints.DeviceArray = ...,
+        z: _hints.Address | _hints.DeviceArray = ...,
     ) -> None: ...
 
-class Extent3D(_h.Record):
-    width: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    height: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    depth: _h.FieldOf[int, _h.Address | _h.DeviceArray]
+class Extent3D(_hints.Record):
+    width: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    height: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    depth: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
     def __init__(
         _cubind_self,
         /,
-        width: _h.Address | _h.DeviceArray = ...,
-        height: _h.Address | _h.DeviceArray = ...,
-        depth: _h.Address | _h.DeviceArray = ...,
+        width: _hints.Address | _hints.DeviceArray = ...,
+        height: _hints.Address | _hints.DeviceArray = ...,
+        depth: _hints.Address | _hints.DeviceArray = ...,
     ) -> None: ...
 
-class Memcpy3DOperand(_h.Record):
-    type: _h.FieldOf[Memcpy3DOperandType, Memcpy3DOperandType | _h.PlainInt]
-    op: _h.FieldOf[Memcpy3DOperandOp, Memcpy3DOperandOp | _h.Fields]
+class Memcpy3DOperand(_hints.Record):
+    type: _hints.FieldOf[Memcpy3DOperandType, Memcpy3DOperandType | _hints.PlainInt]
+    op: _hints.FieldOf[Memcpy3DOperandOp, Memcpy3DOperandOp | _hints.Fields]
     def __init__(
         _cubind_self,
         /,
-        type: Memcpy3DOperandType | _h.PlainInt = ...,
-        op: Memcpy3DOperandOp | _h.Fields = ...,
+        type: Memcpy3DOperandType | _hints.PlainInt = ...,
+        op: Memcpy3DOperandOp | _hints.Fields = ...,
     ) -> None: ...
 
-class Memcpy3DBatchOp(_h.Record):
-    src: _h.FieldOf[Memcpy3DOperand, Memcpy3DOperand | _h.Fields]
-    dst: _h.FieldOf[Memcpy3DOperand, Memcpy3DOperand | _h.Fields]
-    extent: _h.FieldOf[Extent3D, Extent3D | _h.Fields]
-    srcAccessOrder: _h.FieldOf[MemcpySrcAccessOrder, MemcpySrcAccessOrder | _h.PlainInt]
-    flags: _h.FieldOf[int, int]
+class Memcpy3DBatchOp(_hints.Record):
+    src: _hints.FieldOf[Memcpy3DOperand, Memcpy3DOperand | _hints.Fields]
+    dst: _hints.FieldOf[Memcpy3DOperand, Memcpy3DOperand | _hints.Fields]
+    extent: _hints.FieldOf[Extent3D, Extent3D | _hints.Fields]
+    srcAccessOrder: _hints.FieldOf[MemcpySrcAccessOrder, MemcpySrcAccessOrder | _hints.PlainInt]
+    flags: _hints.FieldOf[int, int]
     def __init__(
         _cubind_self,
         /,
-        src: Memcpy3DOperand | _h.Fields = ...,
-        dst: Memcpy3DOperand | _h.Fields = ...,
-        extent: Extent3D | _h.Fields = ...,
-        srcAccessOrder: MemcpySrcAccessOrder | _h.PlainInt = ...,
+        src: Memcpy3DOperand | _hints.Fields = ...,
+        dst: Memcpy3DOperand | _hints.Fields = ...,
+        extent: Extent3D | _hints.Fields = ...,
+        srcAccessOrder: MemcpySrcAccessOrder | _hints.PlainInt = ...,
         flags: int = ...,
     ) -> None: ...
 
-class MemAllocNodeParams(_h.Record):
-    poolProps: _h.FieldOf[MemPoolProps, MemPoolProps | _h.Fields]
-    accessDescs: _h.FieldOf[_h.Any, _h.Any]
-    accessDescCount: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    bytesize: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    dptr: _h.FieldOf[int, _h.Address | _h.DeviceArray]
+class MemAllocNodeParams(_hints.Record):
+    poolProps: _hints.FieldOf[MemPoolProps, MemPoolProps | _hints.Fields]
+    accessDescs: _hints.FieldOf[_hints.Any, _hints.Any]
+    accessDescCount: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    bytesize: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    dptr: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
     def __init__(
         _cubind_self,
         /,
-        poolProps: MemPoolProps | _h.Fields = ...,
-        accessDescs: _h.Any = ...,
-        accessDescCount: _h.Address | _h.DeviceArray = ...,
-        bytesize: _h.Address | _h.DeviceArray = ...,
-        dptr: _h.Address | _h.DeviceArray = ...,
+        poolProps: MemPoolProps | _hints.Fields = ...,
+        accessDescs: _hints.Any = ...,
+        accessDescCount: _hints.Address | _hints.DeviceArray = ...,
+        bytesize: _hints.Address | _hints.DeviceArray = ...,
+        dptr: _hints.Address | _hints.DeviceArray = ...,
     ) -> None: ...
 
-class MemAllocNodeParamsV2(_h.Record):
-    poolProps: _h.FieldOf[MemPoolProps, MemPoolProps | _h.Fields]
-    accessDescs: _h.FieldOf[_h.Any, _h.Any]
-    accessDescCount: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    bytesize: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    dptr: _h.FieldOf[int, _h.Address | _h.DeviceArray]
+class MemAllocNodeParamsV2(_hints.Record):
+    poolProps: _hints.FieldOf[MemPoolProps, MemPoolProps | _hints.Fields]
+    accessDescs: _hints.FieldOf[_hints.Any, _hints.Any]
+    accessDescCount: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    bytesize: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    dptr: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
     def __init__(
         _cubind_self,
         /,
-        poolProps: MemPoolProps | _h.Fields = ...,
-        accessDescs: _h.Any = ...,
-        accessDescCount: _h.Address | _h.DeviceArray = ...,
-        bytesize: _h.Address | _h.DeviceArray = ...,
-        dptr: _h.Address | _h.DeviceArray = ...,
+        poolProps: MemPoolProps | _hints.Fields = ...,
+        accessDescs: _hints.Any = ...,
+        accessDescCount: _hints.Address | _hints.DeviceArray = ...,
+        bytesize: _hints.Address | _hints.DeviceArray = ...,
+        dptr: _hints.Address | _hints.DeviceArray = ...,
     ) -> None: ...
 
-class MemFreeNodeParams(_h.Record):
-    dptr: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    def __init__(_cubind_self, /, dptr: _h.Address | _h.DeviceArray = ...) -> None: ...
+class MemFreeNodeParams(_hints.Record):
+    dptr: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    def __init__(_cubind_self, /, dptr: _hints.Address | _hints.DeviceArray = ...) -> None: ...
 
-class ChildGraphNodeParams(_h.Record):
-    graph: _h.FieldOf[int | None, _h.Address | _h.DeviceArray]
-    ownership: _h.FieldOf[GraphChildGraphNodeOwnership, GraphChildGraphNodeOwnership | _h.PlainInt]
+class ChildGraphNodeParams(_hints.Record):
+    graph: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
+    ownership: _hints.FieldOf[
+        GraphChildGraphNodeOwnership, GraphChildGraphNodeOwnership | _hints.PlainInt
+    ]
     def __init__(
         _cubind_self,
         /,
-        graph: _h.Address | _h.DeviceArray = ...,
-        ownership: GraphChildGraphNodeOwnership | _h.PlainInt = ...,
+        graph: _hints.Address | _hints.DeviceArray = ...,
+        ownership: GraphChildGraphNodeOwnership | _hints.PlainInt = ...,
     ) -> None: ...
 
-class EventRecordNodeParams(_h.Record):
-    event: _h.FieldOf[int | None, _h.Address | _h.DeviceArray]
-    def __init__(_cubind_self, /, event: _h.Address | _h.DeviceArray = ...) -> None: ...
+class EventRecordNodeParams(_hints.Record):
+    event: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
+    def __init__(_cubind_self, /, event: _hints.Address | _hints.DeviceArray = ...) -> None: ...
 
-class EventWaitNodeParams(_h.Record):
-    event: _h.FieldOf[int | None, _h.Address | _h.DeviceArray]
-    def __init__(_cubind_self, /, event: _h.Address | _h.DeviceArray = ...) -> None: ...
+class EventWaitNodeParams(_hints.Record):
+    event: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
+    def __init__(_cubind_self, /, event: _hints.Address | _hints.DeviceArray = ...) -> None: ...
 
-class GraphNodeParams(_h.Record):
-    type: _h.FieldOf[GraphNodeType, GraphNodeType | _h.PlainInt]
-    reserved0: _h.FieldOf[_h.Array[int], _h.Iterable[int]]
-    reserved1: _h.FieldOf[_h.Array[int], _h.Iterable[_h.Address | _h.DeviceArray]]
-    kernel: _h.FieldOf[KernelNodeParamsV3, KernelNodeParamsV3 | _h.Fields]
-    memcpy: _h.FieldOf[MemcpyNodeParams, MemcpyNodeParams | _h.Fields]
-    memset: _h.FieldOf[MemsetNodeParamsV2, MemsetNodeParamsV2 | _h.Fields]
-    host: _h.FieldOf[HostNodeParamsV2, HostNodeParamsV2 | _h.Fields]
-    graph: _h.FieldOf[ChildGraphNodeParams, ChildGraphNodeParams | _h.Fields]
-    eventWait: _h.FieldOf[EventWaitNodeParams, EventWaitNodeParams | _h.Fields]
-    eventRecord: _h.FieldOf[EventRecordNodeParams, EventRecordNodeParams | _h.Fields]
-    extSemSignal: _h.FieldOf[ExtSemSignalNodeParamsV2, ExtSemSignalNodeParamsV2 | _h.Fields]
-    extSemWait: _h.FieldOf[ExtSemWaitNodeParamsV2, ExtSemWaitNodeParamsV2 | _h.Fields]
-    alloc: _h.FieldOf[MemAllocNodeParamsV2, MemAllocNodeParamsV2 | _h.Fields]
-    free: _h.FieldOf[MemFreeNodeParams, MemFreeNodeParams | _h.Fields]
-    memOp: _h.FieldOf[BatchMemOpNodeParamsV2, BatchMemOpNodeParamsV2 | _h.Fields]
-    conditional: _h.FieldOf[ConditionalNodeParams, ConditionalNodeParams | _h.Fields]
-    reserved2: _h.FieldOf[int, _h.Address | _h.DeviceArray]
+class GraphNodeParams(_hints.Record):
+    type: _hints.FieldOf[GraphNodeType, GraphNodeType | _hints.PlainInt]
+    reserved0: _hints.FieldOf[_hints.Array[int], _hints.Iterable[int]]
+    reserved1: _hints.FieldOf[
+        _hints.Array[int], _hints.Iterable[_hints.Address | _hints.DeviceArray]
+    ]
+    kernel: _hints.FieldOf[KernelNodeParamsV3, KernelNodeParamsV3 | _hints.Fields]
+    memcpy: _hints.FieldOf[MemcpyNodeParams, MemcpyNodeParams | _hints.Fields]
+    memset: _hints.FieldOf[MemsetNodeParamsV2, MemsetNodeParamsV2 | _hints.Fields]
+    host: _hints.FieldOf[HostNodeParamsV2, HostNodeParamsV2 | _hints.Fields]
+    graph: _hints.FieldOf[ChildGraphNodeParams, ChildGraphNodeParams | _hints.Fields]
+    eventWait: _hints.FieldOf[EventWaitNodeParams, EventWaitNodeParams | _hints.Fields]
+    eventRecord: _hints.FieldOf[EventRecordNodeParams, EventRecordNodeParams | _hints.Fields]
+    extSemSignal: _hints.FieldOf[ExtSemSignalNodeParamsV2, ExtSemSignalNodeParamsV2 | _hints.Fields]
+    extSemWait: _hints.FieldOf[ExtSemWaitNodeParamsV2, ExtSemWaitNodeParamsV2 | _hints.Fields]
+    alloc: _hints.FieldOf[MemAllocNodeParamsV2, MemAllocNodeParamsV2 | _hints.Fields]
+    free: _hints.FieldOf[MemFreeNodeParams, MemFreeNodeParams | _hints.Fields]
+    memOp: _hints.FieldOf[BatchMemOpNodeParamsV2, BatchMemOpNodeParamsV2 | _hints.Fields]
+    conditional: _hints.FieldOf[ConditionalNodeParams, ConditionalNodeParams | _hints.Fields]
+    reserved2: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
     def __init__(
         _cubind_self,
         /,
-        type: GraphNodeType | _h.PlainInt = ...,
-        reserved0: _h.Iterable[int] = ...,
-        reserved1: _h.Iterable[_h.Address | _h.DeviceArray] = ...,
-        kernel: KernelNodeParamsV3 | _h.Fields = ...,
-        memcpy: MemcpyNodeParams | _h.Fields = ...,
-        memset: MemsetNodeParamsV2 | _h.Fields = ...,
-        host: HostNodeParamsV2 | _h.Fields = ...,
-        graph: ChildGraphNodeParams | _h.Fields = ...,
-        eventWait: EventWaitNodeParams | _h.Fields = ...,
-        eventRecord: EventRecordNodeParams | _h.Fields = ...,
-        extSemSignal: ExtSemSignalNodeParamsV2 | _h.Fields = ...,
-        extSemWait: ExtSemWaitNodeParamsV2 | _h.Fields = ...,
-        alloc: MemAllocNodeParamsV2 | _h.Fields = ...,
-        free: MemFreeNodeParams | _h.Fields = ...,
-        memOp: BatchMemOpNodeParamsV2 | _h.Fields = ...,
-        conditional: ConditionalNodeParams | _h.Fields = ...,
-        reserved2: _h.Address | _h.DeviceArray = ...,
+        type: GraphNodeType | _hints.PlainInt = ...,
+        reserved0: _hints.Iterable[int] = ...,
+        reserved1: _hints.Iterable[_hints.Address | _hints.DeviceArray] = ...,
+        kernel: KernelNodeParamsV3 | _hints.Fields = ...,
+        memcpy: MemcpyNodeParams | _hints.Fields = ...,
+        memset: MemsetNodeParamsV2 | _hints.Fields = ...,
+        host: HostNodeParamsV2 | _hints.Fields = ...,
+        graph: ChildGraphNodeParams | _hints.Fields = ...,
+        eventWait: EventWaitNodeParams | _hints.Fields = ...,
+        eventRecord: EventRecordNodeParams | _hints.Fields = ...,
+        extSemSignal: ExtSemSignalNodeParamsV2 | _hints.Fields = ...,
+        extSemWait: ExtSemWaitNodeParamsV2 | _hints.Fields = ...,
+        alloc: MemAllocNodeParamsV2 | _hints.Fields = ...,
+        free: MemFreeNodeParams | _hints.Fields = ...,
+        memOp: BatchMemOpNodeParamsV2 | _hints.Fields = ...,
+        conditional: ConditionalNodeParams | _hints.Fields = ...,
+        reserved2: _hints.Address | _hints.DeviceArray = ...,
     ) -> None: ...
 
-class CheckpointLockArgs(_h.Record):
-    timeoutMs: _h.FieldOf[int, int]
-    reserved0: _h.FieldOf[int, int]
-    reserved1: _h.FieldOf[_h.Array[int], _h.Iterable[_h.Address | _h.DeviceArray]]
+class CheckpointLockArgs(_hints.Record):
+    timeoutMs: _hints.FieldOf[int, int]
+    reserved0: _hints.FieldOf[int, int]
+    reserved1: _hints.FieldOf[
+        _hints.Array[int], _hints.Iterable[_hints.Address | _hints.DeviceArray]
+    ]
     def __init__(
         _cubind_self,
         /,
         timeoutMs: int = ...,
         reserved0: int = ...,
-        reserved1: _h.Iterable[_h.Address | _h.DeviceArray] = ...,
+        reserved1: _hints.Iterable[_hints.Address | _hints.DeviceArray] = ...,
     ) -> None: ...
 
-class CheckpointCheckpointArgs(_h.Record):
-    reserved: _h.FieldOf[_h.Array[int], _h.Iterable[_h.Address | _h.DeviceArray]]
+class CheckpointCheckpointArgs(_hints.Record):
+    reserved: _hints.FieldOf[
+        _hints.Array[int], _hints.Iterable[_hints.Address | _hints.DeviceArray]
+    ]
     def __init__(
-        _cubind_self, /, reserved: _h.Iterable[_h.Address | _h.DeviceArray] = ...
+        _cubind_self, /, reserved: _hints.Iterable[_hints.Address | _hints.DeviceArray] = ...
     ) -> None: ...
 
-class CheckpointGpuPair(_h.Record):
-    oldUuid: _h.FieldOf[Uuid, Uuid | _h.Fields]
-    newUuid: _h.FieldOf[Uuid, Uuid | _h.Fields]
+class CheckpointGpuPair(_hints.Record):
+    oldUuid: _hints.FieldOf[Uuid, Uuid | _hints.Fields]
+    newUuid: _hints.FieldOf[Uuid, Uuid | _hints.Fields]
     def __init__(
-        _cubind_self, /, oldUuid: Uuid | _h.Fields = ..., newUuid: Uuid | _h.Fields = ...
+        _cubind_self, /, oldUuid: Uuid | _hints.Fields = ..., newUuid: Uuid | _hints.Fields = ...
     ) -> None: ...
 
-class CheckpointRestoreArgs(_h.Record):
-    gpuPairs: _h.FieldOf[_h.Any, _h.Any]
-    gpuPairsCount: _h.FieldOf[int, int]
-    reserved: _h.FieldOf[_h.CharArray, _b.str | _h.Iterable[int]]
-    reserved1: _h.FieldOf[int, _h.Address | _h.DeviceArray]
+class CheckpointRestoreArgs(_hints.Record):
+    gpuPairs: _hints.FieldOf[_hints.Any, _hints.Any]
+    gpuPairsCount: _hints.FieldOf[int, int]
+    reserved: _hints.FieldOf[_hints.CharArray, _builtins.str | _hints.Iterable[int]]
+    reserved1: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
     def __init__(
         _cubind_self,
         /,
-        gpuPairs: _h.Any = ...,
+        gpuPairs: _hints.Any = ...,
         gpuPairsCount: int = ...,
-        reserved: _b.str | _h.Iterable[int] = ...,
-        reserved1: _h.Address | _h.DeviceArray = ...,
+        reserved: _builtins.str | _hints.Iterable[int] = ...,
+        reserved1: _hints.Address | _hints.DeviceArray = ...,
     ) -> None: ...
 
-class CheckpointUnlockArgs(_h.Record):
-    reserved: _h.FieldOf[_h.Array[int], _h.Iterable[_h.Address | _h.DeviceArray]]
+class CheckpointUnlockArgs(_hints.Record):
+    reserved: _hints.FieldOf[
+        _hints.Array[int], _hints.Iterable[_hints.Address | _hints.DeviceArray]
+    ]
     def __init__(
-        _cubind_self, /, reserved: _h.Iterable[_h.Address | _h.DeviceArray] = ...
+        _cubind_self, /, reserved: _hints.Iterable[_hints.Address | _hints.DeviceArray] = ...
     ) -> None: ...
 
-class MemDecompressParams(_h.Record):
-    srcNumBytes: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    dstNumBytes: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    dstActBytes: _h.FieldOf[_h.Any, _h.Any]
-    src: _h.FieldOf[int | None, _h.Address | _h.DeviceArray]
-    dst: _h.FieldOf[int | None, _h.Address | _h.DeviceArray]
-    algo: _h.FieldOf[MemDecompressAlgorithm, MemDecompressAlgorithm | _h.PlainInt]
-    padding: _h.FieldOf[_h.Array[int], _h.Iterable[int]]
+class MemDecompressParams(_hints.Record):
+    srcNumBytes: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    dstNumBytes: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    dstActBytes: _hints.FieldOf[_hints.Any, _hints.Any]
+    src: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
+    dst: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
+    algo: _hints.FieldOf[MemDecompressAlgorithm, MemDecompressAlgorithm | _hints.PlainInt]
+    padding: _hints.FieldOf[_hints.Array[int], _hints.Iterable[int]]
     def __init__(
         _cubind_self,
         /,
-        srcNumBytes: _h.Address | _h.DeviceArray = ...,
-        dstNumBytes: _h.Address | _h.DeviceArray = ...,
-        dstActBytes: _h.Any = ...,
-        src: _h.Address | _h.DeviceArray = ...,
-        dst: _h.Address | _h.DeviceArray = ...,
-        algo: MemDecompressAlgorithm | _h.PlainInt = ...,
-        padding: _h.Iterable[int] = ...,
+        srcNumBytes: _hints.Address | _hints.DeviceArray = ...,
+        dstNumBytes: _hints.Address | _hints.DeviceArray = ...,
+        dstActBytes: _hints.Any = ...,
+        src: _hints.Address | _hints.DeviceArray = ...,
+        dst: _hints.Address | _hints.DeviceArray = ...,
+        algo: MemDecompressAlgorithm | _hints.PlainInt = ...,
+        padding: _hints.Iterable[int] = ...,
     ) -> None: ...
 
-class DevSmResource(_h.Record):
-    smCount: _h.FieldOf[int, int]
-    minSmPartitionSize: _h.FieldOf[int, int]
-    smCoscheduledAlignment: _h.FieldOf[int, int]
+class DevSmResource(_hints.Record):
+    smCount: _hints.FieldOf[int, int]
+    minSmPartitionSize: _hints.FieldOf[int, int]
+    smCoscheduledAlignment: _hints.FieldOf[int, int]
     def __init__(
         _cubind_self,
         /,
@@ -2392,333 +2436,344 @@ class DevSmResource(_h.Record):
         smCoscheduledAlignment: int = ...,
     ) -> None: ...
 
-class DevResource(_h.Record):
-    type: _h.FieldOf[DevResourceType, DevResourceType | _h.PlainInt]
-    _internal_padding: _h.FieldOf[_h.Array[int], _h.Iterable[int]]
-    sm: _h.FieldOf[DevSmResource, DevSmResource | _h.Fields]
-    _oversize: _h.FieldOf[_h.Array[int], _h.Iterable[int]]
+class DevResource(_hints.Record):
+    type: _hints.FieldOf[DevResourceType, DevResourceType | _hints.PlainInt]
+    _internal_padding: _hints.FieldOf[_hints.Array[int], _hints.Iterable[int]]
+    sm: _hints.FieldOf[DevSmResource, DevSmResource | _hints.Fields]
+    _oversize: _hints.FieldOf[_hints.Array[int], _hints.Iterable[int]]
     def __init__(
         _cubind_self,
         /,
-        type: DevResourceType | _h.PlainInt = ...,
-        _internal_padding: _h.Iterable[int] = ...,
-        sm: DevSmResource | _h.Fields = ...,
-        _oversize: _h.Iterable[int] = ...,
+        type: DevResourceType | _hints.PlainInt = ...,
+        _internal_padding: _hints.Iterable[int] = ...,
+        sm: DevSmResource | _hints.Fields = ...,
+        _oversize: _hints.Iterable[int] = ...,
     ) -> None: ...
 
-class AsyncNotificationInfoInfo(_h.Record):
-    overBudget: _h.FieldOf[
-        AsyncNotificationInfoInfoOverBudget, AsyncNotificationInfoInfoOverBudget | _h.Fields
+class AsyncNotificationInfoInfo(_hints.Record):
+    overBudget: _hints.FieldOf[
+        AsyncNotificationInfoInfoOverBudget, AsyncNotificationInfoInfoOverBudget | _hints.Fields
     ]
     def __init__(
-        _cubind_self, /, overBudget: AsyncNotificationInfoInfoOverBudget | _h.Fields = ...
+        _cubind_self, /, overBudget: AsyncNotificationInfoInfoOverBudget | _hints.Fields = ...
     ) -> None: ...
 
-class LaunchAttributeValueClusterDim(_h.Record):
-    x: _h.FieldOf[int, int]
-    y: _h.FieldOf[int, int]
-    z: _h.FieldOf[int, int]
+class LaunchAttributeValueClusterDim(_hints.Record):
+    x: _hints.FieldOf[int, int]
+    y: _hints.FieldOf[int, int]
+    z: _hints.FieldOf[int, int]
     def __init__(_cubind_self, /, x: int = ..., y: int = ..., z: int = ...) -> None: ...
 
-class LaunchAttributeValueProgrammaticEvent(_h.Record):
-    event: _h.FieldOf[int | None, _h.Address | _h.DeviceArray]
-    flags: _h.FieldOf[int, int]
-    triggerAtBlockStart: _h.FieldOf[int, int]
+class LaunchAttributeValueProgrammaticEvent(_hints.Record):
+    event: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
+    flags: _hints.FieldOf[int, int]
+    triggerAtBlockStart: _hints.FieldOf[int, int]
     def __init__(
         _cubind_self,
         /,
-        event: _h.Address | _h.DeviceArray = ...,
+        event: _hints.Address | _hints.DeviceArray = ...,
         flags: int = ...,
         triggerAtBlockStart: int = ...,
     ) -> None: ...
 
-class LaunchAttributeValueLaunchCompletionEvent(_h.Record):
-    event: _h.FieldOf[int | None, _h.Address | _h.DeviceArray]
-    flags: _h.FieldOf[int, int]
+class LaunchAttributeValueLaunchCompletionEvent(_hints.Record):
+    event: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
+    flags: _hints.FieldOf[int, int]
     def __init__(
-        _cubind_self, /, event: _h.Address | _h.DeviceArray = ..., flags: int = ...
+        _cubind_self, /, event: _hints.Address | _hints.DeviceArray = ..., flags: int = ...
     ) -> None: ...
 
-class LaunchAttributeValuePreferredClusterDim(_h.Record):
-    x: _h.FieldOf[int, int]
-    y: _h.FieldOf[int, int]
-    z: _h.FieldOf[int, int]
+class LaunchAttributeValuePreferredClusterDim(_hints.Record):
+    x: _hints.FieldOf[int, int]
+    y: _hints.FieldOf[int, int]
+    z: _hints.FieldOf[int, int]
     def __init__(_cubind_self, /, x: int = ..., y: int = ..., z: int = ...) -> None: ...
 
-class LaunchAttributeValueDeviceUpdatableKernelNode(_h.Record):
-    deviceUpdatable: _h.FieldOf[int, int]
-    devNode: _h.FieldOf[int | None, _h.Address | _h.DeviceArray]
+class LaunchAttributeValueDeviceUpdatableKernelNode(_hints.Record):
+    deviceUpdatable: _hints.FieldOf[int, int]
+    devNode: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
     def __init__(
-        _cubind_self, /, deviceUpdatable: int = ..., devNode: _h.Address | _h.DeviceArray = ...
+        _cubind_self,
+        /,
+        deviceUpdatable: int = ...,
+        devNode: _hints.Address | _hints.DeviceArray = ...,
     ) -> None: ...
 
-class ExecAffinityParamParam(_h.Record):
-    smCount: _h.FieldOf[ExecAffinitySmCount, ExecAffinitySmCount | _h.Fields]
-    def __init__(_cubind_self, /, smCount: ExecAffinitySmCount | _h.Fields = ...) -> None: ...
+class ExecAffinityParamParam(_hints.Record):
+    smCount: _hints.FieldOf[ExecAffinitySmCount, ExecAffinitySmCount | _hints.Fields]
+    def __init__(_cubind_self, /, smCount: ExecAffinitySmCount | _hints.Fields = ...) -> None: ...
 
-class ArraySparsePropertiesTileExtent(_h.Record):
-    width: _h.FieldOf[int, int]
-    height: _h.FieldOf[int, int]
-    depth: _h.FieldOf[int, int]
+class ArraySparsePropertiesTileExtent(_hints.Record):
+    width: _hints.FieldOf[int, int]
+    height: _hints.FieldOf[int, int]
+    depth: _hints.FieldOf[int, int]
     def __init__(
         _cubind_self, /, width: int = ..., height: int = ..., depth: int = ...
     ) -> None: ...
 
-class ResourceDescRes(_h.Record):
-    array: _h.FieldOf[ResourceDescResArray, ResourceDescResArray | _h.Fields]
-    mipmap: _h.FieldOf[ResourceDescResMipmap, ResourceDescResMipmap | _h.Fields]
-    linear: _h.FieldOf[ResourceDescResLinear, ResourceDescResLinear | _h.Fields]
-    pitch2D: _h.FieldOf[ResourceDescResPitch2D, ResourceDescResPitch2D | _h.Fields]
-    reserved: _h.FieldOf[ResourceDescResReserved, ResourceDescResReserved | _h.Fields]
+class ResourceDescRes(_hints.Record):
+    array: _hints.FieldOf[ResourceDescResArray, ResourceDescResArray | _hints.Fields]
+    mipmap: _hints.FieldOf[ResourceDescResMipmap, ResourceDescResMipmap | _hints.Fields]
+    linear: _hints.FieldOf[ResourceDescResLinear, ResourceDescResLinear | _hints.Fields]
+    pitch2D: _hints.FieldOf[ResourceDescResPitch2D, ResourceDescResPitch2D | _hints.Fields]
+    reserved: _hints.FieldOf[ResourceDescResReserved, ResourceDescResReserved | _hints.Fields]
     def __init__(
         _cubind_self,
         /,
-        array: ResourceDescResArray | _h.Fields = ...,
-        mipmap: ResourceDescResMipmap | _h.Fields = ...,
-        linear: ResourceDescResLinear | _h.Fields = ...,
-        pitch2D: ResourceDescResPitch2D | _h.Fields = ...,
-        reserved: ResourceDescResReserved | _h.Fields = ...,
+        array: ResourceDescResArray | _hints.Fields = ...,
+        mipmap: ResourceDescResMipmap | _hints.Fields = ...,
+        linear: ResourceDescResLinear | _hints.Fields = ...,
+        pitch2D: ResourceDescResPitch2D | _hints.Fields = ...,
+        reserved: ResourceDescResReserved | _hints.Fields = ...,
     ) -> None: ...
 
-class ExternalMemoryHandleDescHandle(_h.Record):
-    fd: _h.FieldOf[int, int]
-    win32: _h.FieldOf[
-        ExternalMemoryHandleDescHandleWin32, ExternalMemoryHandleDescHandleWin32 | _h.Fields
+class ExternalMemoryHandleDescHandle(_hints.Record):
+    fd: _hints.FieldOf[int, int]
+    win32: _hints.FieldOf[
+        ExternalMemoryHandleDescHandleWin32, ExternalMemoryHandleDescHandleWin32 | _hints.Fields
     ]
-    nvSciBufObject: _h.FieldOf[int | None, _h.Address | _h.DeviceArray]
+    nvSciBufObject: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
     def __init__(
         _cubind_self,
         /,
         fd: int = ...,
-        win32: ExternalMemoryHandleDescHandleWin32 | _h.Fields = ...,
-        nvSciBufObject: _h.Address | _h.DeviceArray = ...,
+        win32: ExternalMemoryHandleDescHandleWin32 | _hints.Fields = ...,
+        nvSciBufObject: _hints.Address | _hints.DeviceArray = ...,
     ) -> None: ...
 
-class ExternalSemaphoreHandleDescHandle(_h.Record):
-    fd: _h.FieldOf[int, int]
-    win32: _h.FieldOf[
-        ExternalSemaphoreHandleDescHandleWin32, ExternalSemaphoreHandleDescHandleWin32 | _h.Fields
+class ExternalSemaphoreHandleDescHandle(_hints.Record):
+    fd: _hints.FieldOf[int, int]
+    win32: _hints.FieldOf[
+        ExternalSemaphoreHandleDescHandleWin32,
+        ExternalSemaphoreHandleDescHandleWin32 | _hints.Fields,
     ]
-    nvSciSyncObj: _h.FieldOf[int | None, _h.Address | _h.DeviceArray]
+    nvSciSyncObj: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
     def __init__(
         _cubind_self,
         /,
         fd: int = ...,
-        win32: ExternalSemaphoreHandleDescHandleWin32 | _h.Fields = ...,
-        nvSciSyncObj: _h.Address | _h.DeviceArray = ...,
+        win32: ExternalSemaphoreHandleDescHandleWin32 | _hints.Fields = ...,
+        nvSciSyncObj: _hints.Address | _hints.DeviceArray = ...,
     ) -> None: ...
 
-class ExternalSemaphoreSignalParamsParams(_h.Record):
-    fence: _h.FieldOf[
+class ExternalSemaphoreSignalParamsParams(_hints.Record):
+    fence: _hints.FieldOf[
         ExternalSemaphoreSignalParamsParamsFence,
-        ExternalSemaphoreSignalParamsParamsFence | _h.Fields,
+        ExternalSemaphoreSignalParamsParamsFence | _hints.Fields,
     ]
-    nvSciSync: _h.FieldOf[
+    nvSciSync: _hints.FieldOf[
         ExternalSemaphoreSignalParamsParamsNvSciSync,
-        ExternalSemaphoreSignalParamsParamsNvSciSync | _h.Fields,
+        ExternalSemaphoreSignalParamsParamsNvSciSync | _hints.Fields,
     ]
-    keyedMutex: _h.FieldOf[
+    keyedMutex: _hints.FieldOf[
         ExternalSemaphoreSignalParamsParamsKeyedMutex,
-        ExternalSemaphoreSignalParamsParamsKeyedMutex | _h.Fields,
+        ExternalSemaphoreSignalParamsParamsKeyedMutex | _hints.Fields,
     ]
-    reserved: _h.FieldOf[_h.Array[int], _h.Iterable[int]]
+    reserved: _hints.FieldOf[_hints.Array[int], _hints.Iterable[int]]
     def __init__(
         _cubind_self,
         /,
-        fence: ExternalSemaphoreSignalParamsParamsFence | _h.Fields = ...,
-        nvSciSync: ExternalSemaphoreSignalParamsParamsNvSciSync | _h.Fields = ...,
-        keyedMutex: ExternalSemaphoreSignalParamsParamsKeyedMutex | _h.Fields = ...,
-        reserved: _h.Iterable[int] = ...,
+        fence: ExternalSemaphoreSignalParamsParamsFence | _hints.Fields = ...,
+        nvSciSync: ExternalSemaphoreSignalParamsParamsNvSciSync | _hints.Fields = ...,
+        keyedMutex: ExternalSemaphoreSignalParamsParamsKeyedMutex | _hints.Fields = ...,
+        reserved: _hints.Iterable[int] = ...,
     ) -> None: ...
 
-class ExternalSemaphoreWaitParamsParams(_h.Record):
-    fence: _h.FieldOf[
-        ExternalSemaphoreWaitParamsParamsFence, ExternalSemaphoreWaitParamsParamsFence | _h.Fields
+class ExternalSemaphoreWaitParamsParams(_hints.Record):
+    fence: _hints.FieldOf[
+        ExternalSemaphoreWaitParamsParamsFence,
+        ExternalSemaphoreWaitParamsParamsFence | _hints.Fields,
     ]
-    nvSciSync: _h.FieldOf[
+    nvSciSync: _hints.FieldOf[
         ExternalSemaphoreWaitParamsParamsNvSciSync,
-        ExternalSemaphoreWaitParamsParamsNvSciSync | _h.Fields,
+        ExternalSemaphoreWaitParamsParamsNvSciSync | _hints.Fields,
     ]
-    keyedMutex: _h.FieldOf[
+    keyedMutex: _hints.FieldOf[
         ExternalSemaphoreWaitParamsParamsKeyedMutex,
-        ExternalSemaphoreWaitParamsParamsKeyedMutex | _h.Fields,
+        ExternalSemaphoreWaitParamsParamsKeyedMutex | _hints.Fields,
     ]
-    reserved: _h.FieldOf[_h.Array[int], _h.Iterable[int]]
+    reserved: _hints.FieldOf[_hints.Array[int], _hints.Iterable[int]]
     def __init__(
         _cubind_self,
         /,
-        fence: ExternalSemaphoreWaitParamsParamsFence | _h.Fields = ...,
-        nvSciSync: ExternalSemaphoreWaitParamsParamsNvSciSync | _h.Fields = ...,
-        keyedMutex: ExternalSemaphoreWaitParamsParamsKeyedMutex | _h.Fields = ...,
-        reserved: _h.Iterable[int] = ...,
+        fence: ExternalSemaphoreWaitParamsParamsFence | _hints.Fields = ...,
+        nvSciSync: ExternalSemaphoreWaitParamsParamsNvSciSync | _hints.Fields = ...,
+        keyedMutex: ExternalSemaphoreWaitParamsParamsKeyedMutex | _hints.Fields = ...,
+        reserved: _hints.Iterable[int] = ...,
     ) -> None: ...
 
-class ArrayMapInfoResource(_h.Record):
-    mipmap: _h.FieldOf[int | None, _h.Address | _h.DeviceArray]
-    array: _h.FieldOf[int | None, _h.Address | _h.DeviceArray]
+class ArrayMapInfoResource(_hints.Record):
+    mipmap: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
+    array: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
     def __init__(
         _cubind_self,
         /,
-        mipmap: _h.Address | _h.DeviceArray = ...,
-        array: _h.Address | _h.DeviceArray = ...,
+        mipmap: _hints.Address | _hints.DeviceArray = ...,
+        array: _hints.Address | _hints.DeviceArray = ...,
     ) -> None: ...
 
-class ArrayMapInfoSubresource(_h.Record):
-    sparseLevel: _h.FieldOf[
-        ArrayMapInfoSubresourceSparseLevel, ArrayMapInfoSubresourceSparseLevel | _h.Fields
+class ArrayMapInfoSubresource(_hints.Record):
+    sparseLevel: _hints.FieldOf[
+        ArrayMapInfoSubresourceSparseLevel, ArrayMapInfoSubresourceSparseLevel | _hints.Fields
     ]
-    miptail: _h.FieldOf[ArrayMapInfoSubresourceMiptail, ArrayMapInfoSubresourceMiptail | _h.Fields]
+    miptail: _hints.FieldOf[
+        ArrayMapInfoSubresourceMiptail, ArrayMapInfoSubresourceMiptail | _hints.Fields
+    ]
     def __init__(
         _cubind_self,
         /,
-        sparseLevel: ArrayMapInfoSubresourceSparseLevel | _h.Fields = ...,
-        miptail: ArrayMapInfoSubresourceMiptail | _h.Fields = ...,
+        sparseLevel: ArrayMapInfoSubresourceSparseLevel | _hints.Fields = ...,
+        miptail: ArrayMapInfoSubresourceMiptail | _hints.Fields = ...,
     ) -> None: ...
 
-class ArrayMapInfoMemHandle(_h.Record):
-    memHandle: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    def __init__(_cubind_self, /, memHandle: _h.Address | _h.DeviceArray = ...) -> None: ...
+class ArrayMapInfoMemHandle(_hints.Record):
+    memHandle: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    def __init__(_cubind_self, /, memHandle: _hints.Address | _hints.DeviceArray = ...) -> None: ...
 
-class MemAllocationPropAllocFlags(_h.Record):
-    compressionType: _h.FieldOf[int, int]
-    gpuDirectRDMACapable: _h.FieldOf[int, int]
-    usage: _h.FieldOf[int, int]
-    reserved: _h.FieldOf[_h.Array[int], _h.Iterable[int]]
+class MemAllocationPropAllocFlags(_hints.Record):
+    compressionType: _hints.FieldOf[int, int]
+    gpuDirectRDMACapable: _hints.FieldOf[int, int]
+    usage: _hints.FieldOf[int, int]
+    reserved: _hints.FieldOf[_hints.Array[int], _hints.Iterable[int]]
     def __init__(
         _cubind_self,
         /,
         compressionType: int = ...,
         gpuDirectRDMACapable: int = ...,
         usage: int = ...,
-        reserved: _h.Iterable[int] = ...,
+        reserved: _hints.Iterable[int] = ...,
     ) -> None: ...
 
-class Memcpy3DOperandOp(_h.Record):
-    ptr: _h.FieldOf[Memcpy3DOperandOpPtr, Memcpy3DOperandOpPtr | _h.Fields]
-    array: _h.FieldOf[Memcpy3DOperandOpArray, Memcpy3DOperandOpArray | _h.Fields]
+class Memcpy3DOperandOp(_hints.Record):
+    ptr: _hints.FieldOf[Memcpy3DOperandOpPtr, Memcpy3DOperandOpPtr | _hints.Fields]
+    array: _hints.FieldOf[Memcpy3DOperandOpArray, Memcpy3DOperandOpArray | _hints.Fields]
     def __init__(
         _cubind_self,
         /,
-        ptr: Memcpy3DOperandOpPtr | _h.Fields = ...,
-        array: Memcpy3DOperandOpArray | _h.Fields = ...,
+        ptr: Memcpy3DOperandOpPtr | _hints.Fields = ...,
+        array: Memcpy3DOperandOpArray | _hints.Fields = ...,
     ) -> None: ...
 
-class AsyncNotificationInfoInfoOverBudget(_h.Record):
-    bytesOverBudget: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    def __init__(_cubind_self, /, bytesOverBudget: _h.Address | _h.DeviceArray = ...) -> None: ...
+class AsyncNotificationInfoInfoOverBudget(_hints.Record):
+    bytesOverBudget: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    def __init__(
+        _cubind_self, /, bytesOverBudget: _hints.Address | _hints.DeviceArray = ...
+    ) -> None: ...
 
-class ResourceDescResArray(_h.Record):
-    hArray: _h.FieldOf[int | None, _h.Address | _h.DeviceArray]
-    def __init__(_cubind_self, /, hArray: _h.Address | _h.DeviceArray = ...) -> None: ...
+class ResourceDescResArray(_hints.Record):
+    hArray: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
+    def __init__(_cubind_self, /, hArray: _hints.Address | _hints.DeviceArray = ...) -> None: ...
 
-class ResourceDescResMipmap(_h.Record):
-    hMipmappedArray: _h.FieldOf[int | None, _h.Address | _h.DeviceArray]
-    def __init__(_cubind_self, /, hMipmappedArray: _h.Address | _h.DeviceArray = ...) -> None: ...
+class ResourceDescResMipmap(_hints.Record):
+    hMipmappedArray: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
+    def __init__(
+        _cubind_self, /, hMipmappedArray: _hints.Address | _hints.DeviceArray = ...
+    ) -> None: ...
 
-class ResourceDescResLinear(_h.Record):
-    devPtr: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    format: _h.FieldOf[ArrayFormat, ArrayFormat | _h.PlainInt]
-    numChannels: _h.FieldOf[int, int]
-    sizeInBytes: _h.FieldOf[int, _h.Address | _h.DeviceArray]
+class ResourceDescResLinear(_hints.Record):
+    devPtr: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    format: _hints.FieldOf[ArrayFormat, ArrayFormat | _hints.PlainInt]
+    numChannels: _hints.FieldOf[int, int]
+    sizeInBytes: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
     def __init__(
         _cubind_self,
         /,
-        devPtr: _h.Address | _h.DeviceArray = ...,
-        format: ArrayFormat | _h.PlainInt = ...,
+        devPtr: _hints.Address | _hints.DeviceArray = ...,
+        format: ArrayFormat | _hints.PlainInt = ...,
         numChannels: int = ...,
-        sizeInBytes: _h.Address | _h.DeviceArray = ...,
+        sizeInBytes: _hints.Address | _hints.DeviceArray = ...,
     ) -> None: ...
 
-class ResourceDescResPitch2D(_h.Record):
-    devPtr: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    format: _h.FieldOf[ArrayFormat, ArrayFormat | _h.PlainInt]
-    numChannels: _h.FieldOf[int, int]
-    width: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    height: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    pitchInBytes: _h.FieldOf[int, _h.Address | _h.DeviceArray]
+class ResourceDescResPitch2D(_hints.Record):
+    devPtr: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    format: _hints.FieldOf[ArrayFormat, ArrayFormat | _hints.PlainInt]
+    numChannels: _hints.FieldOf[int, int]
+    width: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    height: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    pitchInBytes: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
     def __init__(
         _cubind_self,
         /,
-        devPtr: _h.Address | _h.DeviceArray = ...,
-        format: ArrayFormat | _h.PlainInt = ...,
+        devPtr: _hints.Address | _hints.DeviceArray = ...,
+        format: ArrayFormat | _hints.PlainInt = ...,
         numChannels: int = ...,
-        width: _h.Address | _h.DeviceArray = ...,
-        height: _h.Address | _h.DeviceArray = ...,
-        pitchInBytes: _h.Address | _h.DeviceArray = ...,
+        width: _hints.Address | _hints.DeviceArray = ...,
+        height: _hints.Address | _hints.DeviceArray = ...,
+        pitchInBytes: _hints.Address | _hints.DeviceArray = ...,
     ) -> None: ...
 
-class ResourceDescResReserved(_h.Record):
-    reserved: _h.FieldOf[_h.Array[int], _h.Iterable[int]]
-    def __init__(_cubind_self, /, reserved: _h.Iterable[int] = ...) -> None: ...
+class ResourceDescResReserved(_hints.Record):
+    reserved: _hints.FieldOf[_hints.Array[int], _hints.Iterable[int]]
+    def __init__(_cubind_self, /, reserved: _hints.Iterable[int] = ...) -> None: ...
 
-class ExternalMemoryHandleDescHandleWin32(_h.Record):
-    handle: _h.FieldOf[int | None, _h.Address | _h.DeviceArray]
-    name: _h.FieldOf[int | None, _h.Address | _h.DeviceArray]
+class ExternalMemoryHandleDescHandleWin32(_hints.Record):
+    handle: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
+    name: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
     def __init__(
         _cubind_self,
         /,
-        handle: _h.Address | _h.DeviceArray = ...,
-        name: _h.Address | _h.DeviceArray = ...,
+        handle: _hints.Address | _hints.DeviceArray = ...,
+        name: _hints.Address | _hints.DeviceArray = ...,
     ) -> None: ...
 
-class ExternalSemaphoreHandleDescHandleWin32(_h.Record):
-    handle: _h.FieldOf[int | None, _h.Address | _h.DeviceArray]
-    name: _h.FieldOf[int | None, _h.Address | _h.DeviceArray]
+class ExternalSemaphoreHandleDescHandleWin32(_hints.Record):
+    handle: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
+    name: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
     def __init__(
         _cubind_self,
         /,
-        handle: _h.Address | _h.DeviceArray = ...,
-        name: _h.Address | _h.DeviceArray = ...,
+        handle: _hints.Address | _hints.DeviceArray = ...,
+        name: _hints.Address | _hints.DeviceArray = ...,
     ) -> None: ...
 
-class ExternalSemaphoreSignalParamsParamsFence(_h.Record):
-    value: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    def __init__(_cubind_self, /, value: _h.Address | _h.DeviceArray = ...) -> None: ...
+class ExternalSemaphoreSignalParamsParamsFence(_hints.Record):
+    value: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    def __init__(_cubind_self, /, value: _hints.Address | _hints.DeviceArray = ...) -> None: ...
 
-class ExternalSemaphoreSignalParamsParamsNvSciSync(_h.Record):
-    fence: _h.FieldOf[int | None, _h.Address | _h.DeviceArray]
-    reserved: _h.FieldOf[int, _h.Address | _h.DeviceArray]
+class ExternalSemaphoreSignalParamsParamsNvSciSync(_hints.Record):
+    fence: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
+    reserved: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
     def __init__(
         _cubind_self,
         /,
-        fence: _h.Address | _h.DeviceArray = ...,
-        reserved: _h.Address | _h.DeviceArray = ...,
+        fence: _hints.Address | _hints.DeviceArray = ...,
+        reserved: _hints.Address | _hints.DeviceArray = ...,
     ) -> None: ...
 
-class ExternalSemaphoreSignalParamsParamsKeyedMutex(_h.Record):
-    key: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    def __init__(_cubind_self, /, key: _h.Address | _h.DeviceArray = ...) -> None: ...
+class ExternalSemaphoreSignalParamsParamsKeyedMutex(_hints.Record):
+    key: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    def __init__(_cubind_self, /, key: _hints.Address | _hints.DeviceArray = ...) -> None: ...
 
-class ExternalSemaphoreWaitParamsParamsFence(_h.Record):
-    value: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    def __init__(_cubind_self, /, value: _h.Address | _h.DeviceArray = ...) -> None: ...
+class ExternalSemaphoreWaitParamsParamsFence(_hints.Record):
+    value: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    def __init__(_cubind_self, /, value: _hints.Address | _hints.DeviceArray = ...) -> None: ...
 
-class ExternalSemaphoreWaitParamsParamsNvSciSync(_h.Record):
-    fence: _h.FieldOf[int | None, _h.Address | _h.DeviceArray]
-    reserved: _h.FieldOf[int, _h.Address | _h.DeviceArray]
+class ExternalSemaphoreWaitParamsParamsNvSciSync(_hints.Record):
+    fence: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
+    reserved: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
     def __init__(
         _cubind_self,
         /,
-        fence: _h.Address | _h.DeviceArray = ...,
-        reserved: _h.Address | _h.DeviceArray = ...,
+        fence: _hints.Address | _hints.DeviceArray = ...,
+        reserved: _hints.Address | _hints.DeviceArray = ...,
     ) -> None: ...
 
-class ExternalSemaphoreWaitParamsParamsKeyedMutex(_h.Record):
-    key: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    timeoutMs: _h.FieldOf[int, int]
+class ExternalSemaphoreWaitParamsParamsKeyedMutex(_hints.Record):
+    key: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    timeoutMs: _hints.FieldOf[int, int]
     def __init__(
-        _cubind_self, /, key: _h.Address | _h.DeviceArray = ..., timeoutMs: int = ...
+        _cubind_self, /, key: _hints.Address | _hints.DeviceArray = ..., timeoutMs: int = ...
     ) -> None: ...
 
-class ArrayMapInfoSubresourceSparseLevel(_h.Record):
-    level: _h.FieldOf[int, int]
-    layer: _h.FieldOf[int, int]
-    offsetX: _h.FieldOf[int, int]
-    offsetY: _h.FieldOf[int, int]
-    offsetZ: _h.FieldOf[int, int]
-    extentWidth: _h.FieldOf[int, int]
-    extentHeight: _h.FieldOf[int, int]
-    extentDepth: _h.FieldOf[int, int]
+class ArrayMapInfoSubresourceSparseLevel(_hints.Record):
+    level: _hints.FieldOf[int, int]
+    layer: _hints.FieldOf[int, int]
+    offsetX: _hints.FieldOf[int, int]
+    offsetY: _hints.FieldOf[int, int]
+    offsetZ: _hints.FieldOf[int, int]
+    extentWidth: _hints.FieldOf[int, int]
+    extentHeight: _hints.FieldOf[int, int]
+    extentDepth: _hints.FieldOf[int, int]
     def __init__(
         _cubind_self,
         /,
@@ -2732,38 +2787,38 @@ class ArrayMapInfoSubresourceSparseLevel(_h.Record):
         extentDepth: int = ...,
     ) -> None: ...
 
-class ArrayMapInfoSubresourceMiptail(_h.Record):
-    layer: _h.FieldOf[int, int]
-    offset: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    size: _h.FieldOf[int, _h.Address | _h.DeviceArray]
+class ArrayMapInfoSubresourceMiptail(_hints.Record):
+    layer: _hints.FieldOf[int, int]
+    offset: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    size: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
     def __init__(
         _cubind_self,
         /,
         layer: int = ...,
-        offset: _h.Address | _h.DeviceArray = ...,
-        size: _h.Address | _h.DeviceArray = ...,
+        offset: _hints.Address | _hints.DeviceArray = ...,
+        size: _hints.Address | _hints.DeviceArray = ...,
     ) -> None: ...
 
-class Memcpy3DOperandOpPtr(_h.Record):
-    ptr: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    rowLength: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    layerHeight: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    locHint: _h.FieldOf[MemLocation, MemLocation | _h.Fields]
+class Memcpy3DOperandOpPtr(_hints.Record):
+    ptr: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    rowLength: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    layerHeight: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    locHint: _hints.FieldOf[MemLocation, MemLocation | _hints.Fields]
     def __init__(
         _cubind_self,
         /,
-        ptr: _h.Address | _h.DeviceArray = ...,
-        rowLength: _h.Address | _h.DeviceArray = ...,
-        layerHeight: _h.Address | _h.DeviceArray = ...,
-        locHint: MemLocation | _h.Fields = ...,
+        ptr: _hints.Address | _hints.DeviceArray = ...,
+        rowLength: _hints.Address | _hints.DeviceArray = ...,
+        layerHeight: _hints.Address | _hints.DeviceArray = ...,
+        locHint: MemLocation | _hints.Fields = ...,
     ) -> None: ...
 
-class Memcpy3DOperandOpArray(_h.Record):
-    array: _h.FieldOf[int | None, _h.Address | _h.DeviceArray]
-    offset: _h.FieldOf[Offset3D, Offset3D | _h.Fields]
+class Memcpy3DOperandOpArray(_hints.Record):
+    array: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
+    offset: _hints.FieldOf[Offset3D, Offset3D | _hints.Fields]
     def __init__(
         _cubind_self,
         /,
-        array: _h.Address | _h.DeviceArray = ...,
-        offset: Offset3D | _h.Fields = ...,
+        array: _hints.Address | _hints.DeviceArray = ...,
+        offset: Offset3D | _hints.Fields = ...,
     ) -> None: ...

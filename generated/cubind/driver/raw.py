@@ -4,19 +4,16 @@
 
 from __future__ import annotations
 
-from . import _library as _cubind_library
+from .._support import hints as _hints
+from .._support.c import raw as _cubind
 from . import _types as _cubind_types
-from .._support import rawcall as _cubind
+from ._functions import _library as _cubind_library
 
 _cubind_raw = _cubind.Raw(globals(), _cubind_library, _cubind_types._tables)
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     import ctypes as _cubind_ctypes  # noqa: F401
-
-    from .._support.hints import Any as _Any  # noqa: F401
-    from .._support.hints import RawFloat as _Float  # noqa: F401
-    from .._support.hints import RawInt as _Int  # noqa: F401
 
     size_t = _cubind_ctypes.c_uint64
     __uint32_t = _cubind_ctypes.c_uint32
@@ -86,7 +83,7 @@ if TYPE_CHECKING:
     CUstreamUpdateCaptureDependencies_flags = _cubind_ctypes.c_uint32
     CUasyncNotificationType = _cubind_ctypes.c_uint32
     CUasyncNotificationInfo = _cubind_types.AsyncNotificationInfo
-    CUasyncCallback: _Any
+    CUasyncCallback: _hints.Any
     CUarray_format = _cubind_ctypes.c_uint32
     CUaddress_mode = _cubind_ctypes.c_uint32
     CUfilter_mode = _cubind_ctypes.c_uint32
@@ -113,7 +110,7 @@ if TYPE_CHECKING:
     CUarray_cubemap_face = _cubind_ctypes.c_uint32
     CUlimit = _cubind_ctypes.c_uint32
     CUresourcetype = _cubind_ctypes.c_uint32
-    CUhostFn: _Any
+    CUhostFn: _hints.Any
     CUaccessProperty = _cubind_ctypes.c_uint32
     CUaccessPolicyWindow_v1 = _cubind_types.AccessPolicyWindow
     CUaccessPolicyWindow = _cubind_types.AccessPolicyWindow
@@ -168,8 +165,8 @@ if TYPE_CHECKING:
     CUdevice_P2PAttribute = _cubind_ctypes.c_uint32
     CUatomicOperation = _cubind_ctypes.c_uint32
     CUatomicOperationCapability = _cubind_ctypes.c_uint32
-    CUstreamCallback: _Any
-    CUoccupancyB2DSize: _Any
+    CUstreamCallback: _hints.Any
+    CUoccupancyB2DSize: _hints.Any
     CUDA_MEMCPY2D_v2 = _cubind_types.Memcpy2D
     CUDA_MEMCPY2D = _cubind_types.Memcpy2D
     CUDA_MEMCPY3D_v2 = _cubind_types.Memcpy3D
@@ -309,7 +306,7 @@ if TYPE_CHECKING:
     CUdevResource = _cubind_types.DevResource
     CUlogLevel = _cubind_ctypes.c_uint32
     CUlogsCallbackHandle = _cubind_ctypes.c_void_p
-    CUlogsCallback: _Any
+    CUlogsCallback: _hints.Any
     CUlogIterator = _cubind_ctypes.c_uint32
     enum_CUipcMem_flags_enum = _cubind_ctypes.c_uint32
     enum_CUmemAttach_flags_enum = _cubind_ctypes.c_uint32
@@ -1460,58 +1457,62 @@ RESOURCE_ABI_EXTERNAL_BYTES = 48
 
 
 @_cubind_raw.function("(@Status,*str)@Status")
-def cuGetErrorString(error: _Int, pStr: _Any, /) -> int:
+def cuGetErrorString(error: _hints.RawInt, pStr: _hints.Any, /) -> int:
     """`CUresult cuGetErrorString(CUresult error, const char **pStr)`"""
 
 
 @_cubind_raw.function("(@Status,*str)@Status")
-def cuGetErrorName(error: _Int, pStr: _Any, /) -> int:
+def cuGetErrorName(error: _hints.RawInt, pStr: _hints.Any, /) -> int:
     """`CUresult cuGetErrorName(CUresult error, const char **pStr)`"""
 
 
 @_cubind_raw.function("(u32)@Status")
-def cuInit(Flags: _Int, /) -> int:
+def cuInit(Flags: _hints.RawInt, /) -> int:
     """`CUresult cuInit(unsigned int Flags)`"""
 
 
 @_cubind_raw.function("(*i32)@Status")
-def cuDriverGetVersion(driverVersion: _Any, /) -> int:
+def cuDriverGetVersion(driverVersion: _hints.Any, /) -> int:
     """`CUresult cuDriverGetVersion(int *driverVersion)`"""
 
 
 @_cubind_raw.function("(*i32,i32)@Status")
-def cuDeviceGet(device: _Any, ordinal: _Int, /) -> int:
+def cuDeviceGet(device: _hints.Any, ordinal: _hints.RawInt, /) -> int:
     """`CUresult cuDeviceGet(CUdevice *device, int ordinal)`"""
 
 
 @_cubind_raw.function("(*i32)@Status")
-def cuDeviceGetCount(count: _Any, /) -> int:
+def cuDeviceGetCount(count: _hints.Any, /) -> int:
     """`CUresult cuDeviceGetCount(int *count)`"""
 
 
 @_cubind_raw.function("(*char,i32,i32)@Status")
-def cuDeviceGetName(name: _Any, len: _Int, dev: _Int, /) -> int:
+def cuDeviceGetName(name: _hints.Any, len: _hints.RawInt, dev: _hints.RawInt, /) -> int:
     """`CUresult cuDeviceGetName(char *name, int len, CUdevice dev)`"""
 
 
 @_cubind_raw.function("(*@Uuid,i32)@Status")
-def cuDeviceGetUuid_v2(uuid: _Any, dev: _Int, /) -> int:
+def cuDeviceGetUuid_v2(uuid: _hints.Any, dev: _hints.RawInt, /) -> int:
     """`CUresult cuDeviceGetUuid_v2(CUuuid *uuid, CUdevice dev)`"""
 
 
 @_cubind_raw.function("(*char,*u32,i32)@Status")
-def cuDeviceGetLuid(luid: _Any, deviceNodeMask: _Any, dev: _Int, /) -> int:
+def cuDeviceGetLuid(luid: _hints.Any, deviceNodeMask: _hints.Any, dev: _hints.RawInt, /) -> int:
     """`CUresult cuDeviceGetLuid(char *luid, unsigned int *deviceNodeMask, CUdevice dev)`"""
 
 
 @_cubind_raw.function("(*u64,i32)@Status")
-def cuDeviceTotalMem_v2(bytes: _Any, dev: _Int, /) -> int:
+def cuDeviceTotalMem_v2(bytes: _hints.Any, dev: _hints.RawInt, /) -> int:
     """`CUresult cuDeviceTotalMem_v2(size_t *bytes, CUdevice dev)`"""
 
 
 @_cubind_raw.function("(*u64,@ArrayFormat,u32,i32)@Status")
 def cuDeviceGetTexture1DLinearMaxWidth(
-    maxWidthInElements: _Any, format: _Int, numChannels: _Int, dev: _Int, /
+    maxWidthInElements: _hints.Any,
+    format: _hints.RawInt,
+    numChannels: _hints.RawInt,
+    dev: _hints.RawInt,
+    /,
 ) -> int:
     """`CUresult cuDeviceGetTexture1DLinearMaxWidth(size_t *maxWidthInElements,
     CUarray_format format, unsigned int numChannels, CUdevice dev)`
@@ -1519,13 +1520,13 @@ def cuDeviceGetTexture1DLinearMaxWidth(
 
 
 @_cubind_raw.function("(*i32,@DeviceAttribute,i32)@Status")
-def cuDeviceGetAttribute(pi: _Any, attrib: _Int, dev: _Int, /) -> int:
+def cuDeviceGetAttribute(pi: _hints.Any, attrib: _hints.RawInt, dev: _hints.RawInt, /) -> int:
     """`CUresult cuDeviceGetAttribute(int *pi, CUdevice_attribute attrib, CUdevice dev)`"""
 
 
 @_cubind_raw.function("(*u32,*@AtomicOperation,u32,i32)@Status")
 def cuDeviceGetHostAtomicCapabilities(
-    capabilities: _Any, operations: _Any, count: _Int, dev: _Int, /
+    capabilities: _hints.Any, operations: _hints.Any, count: _hints.RawInt, dev: _hints.RawInt, /
 ) -> int:
     """`CUresult cuDeviceGetHostAtomicCapabilities(unsigned int *capabilities,
     const CUatomicOperation *operations, unsigned int count, CUdevice dev)`
@@ -1533,36 +1534,40 @@ def cuDeviceGetHostAtomicCapabilities(
 
 
 @_cubind_raw.function("(ptr,i32,i32)@Status")
-def cuDeviceGetNvSciSyncAttributes(nvSciSyncAttrList: _Any, dev: _Int, flags: _Int, /) -> int:
+def cuDeviceGetNvSciSyncAttributes(
+    nvSciSyncAttrList: _hints.Any, dev: _hints.RawInt, flags: _hints.RawInt, /
+) -> int:
     """`CUresult cuDeviceGetNvSciSyncAttributes(void *nvSciSyncAttrList, CUdevice dev,
     int flags)`
     """
 
 
 @_cubind_raw.function("(i32,ptr)@Status")
-def cuDeviceSetMemPool(dev: _Int, pool: _Any, /) -> int:
+def cuDeviceSetMemPool(dev: _hints.RawInt, pool: _hints.Any, /) -> int:
     """`CUresult cuDeviceSetMemPool(CUdevice dev, CUmemoryPool pool)`"""
 
 
 @_cubind_raw.function("(*ptr,i32)@Status")
-def cuDeviceGetMemPool(pool: _Any, dev: _Int, /) -> int:
+def cuDeviceGetMemPool(pool: _hints.Any, dev: _hints.RawInt, /) -> int:
     """`CUresult cuDeviceGetMemPool(CUmemoryPool *pool, CUdevice dev)`"""
 
 
 @_cubind_raw.function("(*ptr,i32)@Status")
-def cuDeviceGetDefaultMemPool(pool_out: _Any, dev: _Int, /) -> int:
+def cuDeviceGetDefaultMemPool(pool_out: _hints.Any, dev: _hints.RawInt, /) -> int:
     """`CUresult cuDeviceGetDefaultMemPool(CUmemoryPool *pool_out, CUdevice dev)`"""
 
 
 @_cubind_raw.function("(*i32,@ExecAffinityType,i32)@Status")
-def cuDeviceGetExecAffinitySupport(pi: _Any, type: _Int, dev: _Int, /) -> int:
+def cuDeviceGetExecAffinitySupport(
+    pi: _hints.Any, type: _hints.RawInt, dev: _hints.RawInt, /
+) -> int:
     """`CUresult cuDeviceGetExecAffinitySupport(int *pi, CUexecAffinityType type,
     CUdevice dev)`
     """
 
 
 @_cubind_raw.function("(@FlushGPUDirectRDMAWritesTarget,@FlushGPUDirectRDMAWritesScope)@Status")
-def cuFlushGPUDirectRDMAWrites(target: _Int, scope: _Int, /) -> int:
+def cuFlushGPUDirectRDMAWrites(target: _hints.RawInt, scope: _hints.RawInt, /) -> int:
     """`CUresult cuFlushGPUDirectRDMAWrites(CUflushGPUDirectRDMAWritesTarget target,
     CUflushGPUDirectRDMAWritesScope scope)`
     """
@@ -1570,95 +1575,97 @@ def cuFlushGPUDirectRDMAWrites(target: _Int, scope: _Int, /) -> int:
 
 @_cubind_raw.function("(*@DevProp,i32)@Status")
 @_cubind.deprecated("cuDeviceGetProperties is deprecated")
-def cuDeviceGetProperties(prop: _Any, dev: _Int, /) -> int:
+def cuDeviceGetProperties(prop: _hints.Any, dev: _hints.RawInt, /) -> int:
     """`CUresult cuDeviceGetProperties(CUdevprop *prop, CUdevice dev)`"""
 
 
 @_cubind_raw.function("(*i32,*i32,i32)@Status")
 @_cubind.deprecated("cuDeviceComputeCapability is deprecated")
-def cuDeviceComputeCapability(major: _Any, minor: _Any, dev: _Int, /) -> int:
+def cuDeviceComputeCapability(major: _hints.Any, minor: _hints.Any, dev: _hints.RawInt, /) -> int:
     """`CUresult cuDeviceComputeCapability(int *major, int *minor, CUdevice dev)`"""
 
 
 @_cubind_raw.function("(*ptr,i32)@Status")
-def cuDevicePrimaryCtxRetain(pctx: _Any, dev: _Int, /) -> int:
+def cuDevicePrimaryCtxRetain(pctx: _hints.Any, dev: _hints.RawInt, /) -> int:
     """`CUresult cuDevicePrimaryCtxRetain(CUcontext *pctx, CUdevice dev)`"""
 
 
 @_cubind_raw.function("(i32)@Status")
-def cuDevicePrimaryCtxRelease_v2(dev: _Int, /) -> int:
+def cuDevicePrimaryCtxRelease_v2(dev: _hints.RawInt, /) -> int:
     """`CUresult cuDevicePrimaryCtxRelease_v2(CUdevice dev)`"""
 
 
 @_cubind_raw.function("(i32,u32)@Status")
-def cuDevicePrimaryCtxSetFlags_v2(dev: _Int, flags: _Int, /) -> int:
+def cuDevicePrimaryCtxSetFlags_v2(dev: _hints.RawInt, flags: _hints.RawInt, /) -> int:
     """`CUresult cuDevicePrimaryCtxSetFlags_v2(CUdevice dev, unsigned int flags)`"""
 
 
 @_cubind_raw.function("(i32,*u32,*i32)@Status")
-def cuDevicePrimaryCtxGetState(dev: _Int, flags: _Any, active: _Any, /) -> int:
+def cuDevicePrimaryCtxGetState(dev: _hints.RawInt, flags: _hints.Any, active: _hints.Any, /) -> int:
     """`CUresult cuDevicePrimaryCtxGetState(CUdevice dev, unsigned int *flags, int *active)`"""
 
 
 @_cubind_raw.function("(i32)@Status")
-def cuDevicePrimaryCtxReset_v2(dev: _Int, /) -> int:
+def cuDevicePrimaryCtxReset_v2(dev: _hints.RawInt, /) -> int:
     """`CUresult cuDevicePrimaryCtxReset_v2(CUdevice dev)`"""
 
 
 @_cubind_raw.function("(*ptr,*@CtxCreateParams,u32,i32)@Status")
-def cuCtxCreate_v4(pctx: _Any, ctxCreateParams: _Any, flags: _Int, dev: _Int, /) -> int:
+def cuCtxCreate_v4(
+    pctx: _hints.Any, ctxCreateParams: _hints.Any, flags: _hints.RawInt, dev: _hints.RawInt, /
+) -> int:
     """`CUresult cuCtxCreate_v4(CUcontext *pctx, CUctxCreateParams *ctxCreateParams,
     unsigned int flags, CUdevice dev)`
     """
 
 
 @_cubind_raw.function("(ptr)@Status")
-def cuCtxDestroy_v2(ctx: _Any, /) -> int:
+def cuCtxDestroy_v2(ctx: _hints.Any, /) -> int:
     """`CUresult cuCtxDestroy_v2(CUcontext ctx)`"""
 
 
 @_cubind_raw.function("(ptr)@Status")
-def cuCtxPushCurrent_v2(ctx: _Any, /) -> int:
+def cuCtxPushCurrent_v2(ctx: _hints.Any, /) -> int:
     """`CUresult cuCtxPushCurrent_v2(CUcontext ctx)`"""
 
 
 @_cubind_raw.function("(*ptr)@Status")
-def cuCtxPopCurrent_v2(pctx: _Any, /) -> int:
+def cuCtxPopCurrent_v2(pctx: _hints.Any, /) -> int:
     """`CUresult cuCtxPopCurrent_v2(CUcontext *pctx)`"""
 
 
 @_cubind_raw.function("(ptr)@Status")
-def cuCtxSetCurrent(ctx: _Any, /) -> int:
+def cuCtxSetCurrent(ctx: _hints.Any, /) -> int:
     """`CUresult cuCtxSetCurrent(CUcontext ctx)`"""
 
 
 @_cubind_raw.function("(*ptr)@Status")
-def cuCtxGetCurrent(pctx: _Any, /) -> int:
+def cuCtxGetCurrent(pctx: _hints.Any, /) -> int:
     """`CUresult cuCtxGetCurrent(CUcontext *pctx)`"""
 
 
 @_cubind_raw.function("(*i32)@Status")
-def cuCtxGetDevice(device: _Any, /) -> int:
+def cuCtxGetDevice(device: _hints.Any, /) -> int:
     """`CUresult cuCtxGetDevice(CUdevice *device)`"""
 
 
 @_cubind_raw.function("(*i32,ptr)@Status")
-def cuCtxGetDevice_v2(device: _Any, ctx: _Any, /) -> int:
+def cuCtxGetDevice_v2(device: _hints.Any, ctx: _hints.Any, /) -> int:
     """`CUresult cuCtxGetDevice_v2(CUdevice *device, CUcontext ctx)`"""
 
 
 @_cubind_raw.function("(*u32)@Status")
-def cuCtxGetFlags(flags: _Any, /) -> int:
+def cuCtxGetFlags(flags: _hints.Any, /) -> int:
     """`CUresult cuCtxGetFlags(unsigned int *flags)`"""
 
 
 @_cubind_raw.function("(u32)@Status")
-def cuCtxSetFlags(flags: _Int, /) -> int:
+def cuCtxSetFlags(flags: _hints.RawInt, /) -> int:
     """`CUresult cuCtxSetFlags(unsigned int flags)`"""
 
 
 @_cubind_raw.function("(ptr,*u64)@Status")
-def cuCtxGetId(ctx: _Any, ctxId: _Any, /) -> int:
+def cuCtxGetId(ctx: _hints.Any, ctxId: _hints.Any, /) -> int:
     """`CUresult cuCtxGetId(CUcontext ctx, unsigned long long *ctxId)`"""
 
 
@@ -1668,37 +1675,37 @@ def cuCtxSynchronize() -> int:
 
 
 @_cubind_raw.function("(ptr)@Status")
-def cuCtxSynchronize_v2(ctx: _Any, /) -> int:
+def cuCtxSynchronize_v2(ctx: _hints.Any, /) -> int:
     """`CUresult cuCtxSynchronize_v2(CUcontext ctx)`"""
 
 
 @_cubind_raw.function("(@Limit,u64)@Status")
-def cuCtxSetLimit(limit: _Int, value: _Int, /) -> int:
+def cuCtxSetLimit(limit: _hints.RawInt, value: _hints.RawInt, /) -> int:
     """`CUresult cuCtxSetLimit(CUlimit limit, size_t value)`"""
 
 
 @_cubind_raw.function("(*u64,@Limit)@Status")
-def cuCtxGetLimit(pvalue: _Any, limit: _Int, /) -> int:
+def cuCtxGetLimit(pvalue: _hints.Any, limit: _hints.RawInt, /) -> int:
     """`CUresult cuCtxGetLimit(size_t *pvalue, CUlimit limit)`"""
 
 
 @_cubind_raw.function("(*@FuncCache)@Status")
-def cuCtxGetCacheConfig(pconfig: _Any, /) -> int:
+def cuCtxGetCacheConfig(pconfig: _hints.Any, /) -> int:
     """`CUresult cuCtxGetCacheConfig(CUfunc_cache *pconfig)`"""
 
 
 @_cubind_raw.function("(@FuncCache)@Status")
-def cuCtxSetCacheConfig(config: _Int, /) -> int:
+def cuCtxSetCacheConfig(config: _hints.RawInt, /) -> int:
     """`CUresult cuCtxSetCacheConfig(CUfunc_cache config)`"""
 
 
 @_cubind_raw.function("(ptr,*u32)@Status")
-def cuCtxGetApiVersion(ctx: _Any, version: _Any, /) -> int:
+def cuCtxGetApiVersion(ctx: _hints.Any, version: _hints.Any, /) -> int:
     """`CUresult cuCtxGetApiVersion(CUcontext ctx, unsigned int *version)`"""
 
 
 @_cubind_raw.function("(*i32,*i32)@Status")
-def cuCtxGetStreamPriorityRange(leastPriority: _Any, greatestPriority: _Any, /) -> int:
+def cuCtxGetStreamPriorityRange(leastPriority: _hints.Any, greatestPriority: _hints.Any, /) -> int:
     """`CUresult cuCtxGetStreamPriorityRange(int *leastPriority, int *greatestPriority)`"""
 
 
@@ -1708,59 +1715,64 @@ def cuCtxResetPersistingL2Cache() -> int:
 
 
 @_cubind_raw.function("(*@ExecAffinityParam,@ExecAffinityType)@Status")
-def cuCtxGetExecAffinity(pExecAffinity: _Any, type: _Int, /) -> int:
+def cuCtxGetExecAffinity(pExecAffinity: _hints.Any, type: _hints.RawInt, /) -> int:
     """`CUresult cuCtxGetExecAffinity(CUexecAffinityParam *pExecAffinity,
     CUexecAffinityType type)`
     """
 
 
 @_cubind_raw.function("(ptr,ptr)@Status")
-def cuCtxRecordEvent(hCtx: _Any, hEvent: _Any, /) -> int:
+def cuCtxRecordEvent(hCtx: _hints.Any, hEvent: _hints.Any, /) -> int:
     """`CUresult cuCtxRecordEvent(CUcontext hCtx, CUevent hEvent)`"""
 
 
 @_cubind_raw.function("(ptr,ptr)@Status")
-def cuCtxWaitEvent(hCtx: _Any, hEvent: _Any, /) -> int:
+def cuCtxWaitEvent(hCtx: _hints.Any, hEvent: _hints.Any, /) -> int:
     """`CUresult cuCtxWaitEvent(CUcontext hCtx, CUevent hEvent)`"""
 
 
 @_cubind_raw.function("(*ptr,u32)@Status")
 @_cubind.deprecated("cuCtxAttach is deprecated")
-def cuCtxAttach(pctx: _Any, flags: _Int, /) -> int:
+def cuCtxAttach(pctx: _hints.Any, flags: _hints.RawInt, /) -> int:
     """`CUresult cuCtxAttach(CUcontext *pctx, unsigned int flags)`"""
 
 
 @_cubind_raw.function("(ptr)@Status")
 @_cubind.deprecated("cuCtxDetach is deprecated")
-def cuCtxDetach(ctx: _Any, /) -> int:
+def cuCtxDetach(ctx: _hints.Any, /) -> int:
     """`CUresult cuCtxDetach(CUcontext ctx)`"""
 
 
 @_cubind_raw.function("(*@SharedConfig)@Status")
 @_cubind.deprecated("cuCtxGetSharedMemConfig is deprecated")
-def cuCtxGetSharedMemConfig(pConfig: _Any, /) -> int:
+def cuCtxGetSharedMemConfig(pConfig: _hints.Any, /) -> int:
     """`CUresult cuCtxGetSharedMemConfig(CUsharedconfig *pConfig)`"""
 
 
 @_cubind_raw.function("(@SharedConfig)@Status")
 @_cubind.deprecated("cuCtxSetSharedMemConfig is deprecated")
-def cuCtxSetSharedMemConfig(config: _Int, /) -> int:
+def cuCtxSetSharedMemConfig(config: _hints.RawInt, /) -> int:
     """`CUresult cuCtxSetSharedMemConfig(CUsharedconfig config)`"""
 
 
 @_cubind_raw.function("(*ptr,str)@Status")
-def cuModuleLoad(module: _Any, fname: _Any, /) -> int:
+def cuModuleLoad(module: _hints.Any, fname: _hints.Any, /) -> int:
     """`CUresult cuModuleLoad(CUmodule *module, const char *fname)`"""
 
 
 @_cubind_raw.function("(*ptr,ptr)@Status")
-def cuModuleLoadData(module: _Any, image: _Any, /) -> int:
+def cuModuleLoadData(module: _hints.Any, image: _hints.Any, /) -> int:
     """`CUresult cuModuleLoadData(CUmodule *module, const void *image)`"""
 
 
 @_cubind_raw.function("(*ptr,ptr,u32,*@JitOption,*ptr)@Status")
 def cuModuleLoadDataEx(
-    module: _Any, image: _Any, numOptions: _Int, options: _Any, optionValues: _Any, /
+    module: _hints.Any,
+    image: _hints.Any,
+    numOptions: _hints.RawInt,
+    options: _hints.Any,
+    optionValues: _hints.Any,
+    /,
 ) -> int:
     """`CUresult cuModuleLoadDataEx(CUmodule *module, const void *image,
     unsigned int numOptions, CUjit_option *options, void **optionValues)`
@@ -1768,46 +1780,56 @@ def cuModuleLoadDataEx(
 
 
 @_cubind_raw.function("(*ptr,ptr)@Status")
-def cuModuleLoadFatBinary(module: _Any, fatCubin: _Any, /) -> int:
+def cuModuleLoadFatBinary(module: _hints.Any, fatCubin: _hints.Any, /) -> int:
     """`CUresult cuModuleLoadFatBinary(CUmodule *module, const void *fatCubin)`"""
 
 
 @_cubind_raw.function("(ptr)@Status")
-def cuModuleUnload(hmod: _Any, /) -> int:
+def cuModuleUnload(hmod: _hints.Any, /) -> int:
     """`CUresult cuModuleUnload(CUmodule hmod)`"""
 
 
 @_cubind_raw.function("(*@ModuleLoadingMode)@Status")
-def cuModuleGetLoadingMode(mode: _Any, /) -> int:
+def cuModuleGetLoadingMode(mode: _hints.Any, /) -> int:
     """`CUresult cuModuleGetLoadingMode(CUmoduleLoadingMode *mode)`"""
 
 
 @_cubind_raw.function("(*ptr,ptr,str)@Status")
-def cuModuleGetFunction(hfunc: _Any, hmod: _Any, name: _Any, /) -> int:
+def cuModuleGetFunction(hfunc: _hints.Any, hmod: _hints.Any, name: _hints.Any, /) -> int:
     """`CUresult cuModuleGetFunction(CUfunction *hfunc, CUmodule hmod, const char *name)`"""
 
 
 @_cubind_raw.function("(*u32,ptr)@Status")
-def cuModuleGetFunctionCount(count: _Any, mod: _Any, /) -> int:
+def cuModuleGetFunctionCount(count: _hints.Any, mod: _hints.Any, /) -> int:
     """`CUresult cuModuleGetFunctionCount(unsigned int *count, CUmodule mod)`"""
 
 
 @_cubind_raw.function("(*ptr,u32,ptr)@Status")
-def cuModuleEnumerateFunctions(functions: _Any, numFunctions: _Int, mod: _Any, /) -> int:
+def cuModuleEnumerateFunctions(
+    functions: _hints.Any, numFunctions: _hints.RawInt, mod: _hints.Any, /
+) -> int:
     """`CUresult cuModuleEnumerateFunctions(CUfunction *functions, unsigned int numFunctions,
     CUmodule mod)`
     """
 
 
 @_cubind_raw.function("(*u64,*u64,ptr,str)@Status")
-def cuModuleGetGlobal_v2(dptr: _Any, bytes: _Any, hmod: _Any, name: _Any, /) -> int:
+def cuModuleGetGlobal_v2(
+    dptr: _hints.Any, bytes: _hints.Any, hmod: _hints.Any, name: _hints.Any, /
+) -> int:
     """`CUresult cuModuleGetGlobal_v2(CUdeviceptr *dptr, size_t *bytes, CUmodule hmod,
     const char *name)`
     """
 
 
 @_cubind_raw.function("(u32,*@JitOption,*ptr,*ptr)@Status")
-def cuLinkCreate_v2(numOptions: _Int, options: _Any, optionValues: _Any, stateOut: _Any, /) -> int:
+def cuLinkCreate_v2(
+    numOptions: _hints.RawInt,
+    options: _hints.Any,
+    optionValues: _hints.Any,
+    stateOut: _hints.Any,
+    /,
+) -> int:
     """`CUresult cuLinkCreate_v2(unsigned int numOptions, CUjit_option *options,
     void **optionValues, CUlinkState *stateOut)`
     """
@@ -1815,14 +1837,14 @@ def cuLinkCreate_v2(numOptions: _Int, options: _Any, optionValues: _Any, stateOu
 
 @_cubind_raw.function("(ptr,@JitInputType,ptr,u64,str,u32,*@JitOption,*ptr)@Status")
 def cuLinkAddData_v2(
-    state: _Any,
-    type: _Int,
-    data: _Any,
-    size: _Int,
-    name: _Any,
-    numOptions: _Int,
-    options: _Any,
-    optionValues: _Any,
+    state: _hints.Any,
+    type: _hints.RawInt,
+    data: _hints.Any,
+    size: _hints.RawInt,
+    name: _hints.Any,
+    numOptions: _hints.RawInt,
+    options: _hints.Any,
+    optionValues: _hints.Any,
     /,
 ) -> int:
     """`CUresult cuLinkAddData_v2(CUlinkState state, CUjitInputType type, void *data,
@@ -1833,7 +1855,13 @@ def cuLinkAddData_v2(
 
 @_cubind_raw.function("(ptr,@JitInputType,str,u32,*@JitOption,*ptr)@Status")
 def cuLinkAddFile_v2(
-    state: _Any, type: _Int, path: _Any, numOptions: _Int, options: _Any, optionValues: _Any, /
+    state: _hints.Any,
+    type: _hints.RawInt,
+    path: _hints.Any,
+    numOptions: _hints.RawInt,
+    options: _hints.Any,
+    optionValues: _hints.Any,
+    /,
 ) -> int:
     """`CUresult cuLinkAddFile_v2(CUlinkState state, CUjitInputType type, const char *path,
     unsigned int numOptions, CUjit_option *options, void **optionValues)`
@@ -1841,37 +1869,37 @@ def cuLinkAddFile_v2(
 
 
 @_cubind_raw.function("(ptr,*ptr,*u64)@Status")
-def cuLinkComplete(state: _Any, cubinOut: _Any, sizeOut: _Any, /) -> int:
+def cuLinkComplete(state: _hints.Any, cubinOut: _hints.Any, sizeOut: _hints.Any, /) -> int:
     """`CUresult cuLinkComplete(CUlinkState state, void **cubinOut, size_t *sizeOut)`"""
 
 
 @_cubind_raw.function("(ptr)@Status")
-def cuLinkDestroy(state: _Any, /) -> int:
+def cuLinkDestroy(state: _hints.Any, /) -> int:
     """`CUresult cuLinkDestroy(CUlinkState state)`"""
 
 
 @_cubind_raw.function("(*ptr,ptr,str)@Status")
 @_cubind.deprecated("cuModuleGetTexRef is deprecated")
-def cuModuleGetTexRef(pTexRef: _Any, hmod: _Any, name: _Any, /) -> int:
+def cuModuleGetTexRef(pTexRef: _hints.Any, hmod: _hints.Any, name: _hints.Any, /) -> int:
     """`CUresult cuModuleGetTexRef(CUtexref *pTexRef, CUmodule hmod, const char *name)`"""
 
 
 @_cubind_raw.function("(*ptr,ptr,str)@Status")
 @_cubind.deprecated("cuModuleGetSurfRef is deprecated")
-def cuModuleGetSurfRef(pSurfRef: _Any, hmod: _Any, name: _Any, /) -> int:
+def cuModuleGetSurfRef(pSurfRef: _hints.Any, hmod: _hints.Any, name: _hints.Any, /) -> int:
     """`CUresult cuModuleGetSurfRef(CUsurfref *pSurfRef, CUmodule hmod, const char *name)`"""
 
 
 @_cubind_raw.function("(*ptr,ptr,*@JitOption,*ptr,u32,*@LibraryOption,*ptr,u32)@Status")
 def cuLibraryLoadData(
-    library: _Any,
-    code: _Any,
-    jitOptions: _Any,
-    jitOptionsValues: _Any,
-    numJitOptions: _Int,
-    libraryOptions: _Any,
-    libraryOptionValues: _Any,
-    numLibraryOptions: _Int,
+    library: _hints.Any,
+    code: _hints.Any,
+    jitOptions: _hints.Any,
+    jitOptionsValues: _hints.Any,
+    numJitOptions: _hints.RawInt,
+    libraryOptions: _hints.Any,
+    libraryOptionValues: _hints.Any,
+    numLibraryOptions: _hints.RawInt,
     /,
 ) -> int:
     """`CUresult cuLibraryLoadData(CUlibrary *library, const void *code,
@@ -1883,14 +1911,14 @@ def cuLibraryLoadData(
 
 @_cubind_raw.function("(*ptr,str,*@JitOption,*ptr,u32,*@LibraryOption,*ptr,u32)@Status")
 def cuLibraryLoadFromFile(
-    library: _Any,
-    fileName: _Any,
-    jitOptions: _Any,
-    jitOptionsValues: _Any,
-    numJitOptions: _Int,
-    libraryOptions: _Any,
-    libraryOptionValues: _Any,
-    numLibraryOptions: _Int,
+    library: _hints.Any,
+    fileName: _hints.Any,
+    jitOptions: _hints.Any,
+    jitOptionsValues: _hints.Any,
+    numJitOptions: _hints.RawInt,
+    libraryOptions: _hints.Any,
+    libraryOptionValues: _hints.Any,
+    numLibraryOptions: _hints.RawInt,
     /,
 ) -> int:
     """`CUresult cuLibraryLoadFromFile(CUlibrary *library, const char *fileName,
@@ -1901,90 +1929,102 @@ def cuLibraryLoadFromFile(
 
 
 @_cubind_raw.function("(ptr)@Status")
-def cuLibraryUnload(library: _Any, /) -> int:
+def cuLibraryUnload(library: _hints.Any, /) -> int:
     """`CUresult cuLibraryUnload(CUlibrary library)`"""
 
 
 @_cubind_raw.function("(*ptr,ptr,str)@Status")
-def cuLibraryGetKernel(pKernel: _Any, library: _Any, name: _Any, /) -> int:
+def cuLibraryGetKernel(pKernel: _hints.Any, library: _hints.Any, name: _hints.Any, /) -> int:
     """`CUresult cuLibraryGetKernel(CUkernel *pKernel, CUlibrary library, const char *name)`"""
 
 
 @_cubind_raw.function("(*u32,ptr)@Status")
-def cuLibraryGetKernelCount(count: _Any, lib: _Any, /) -> int:
+def cuLibraryGetKernelCount(count: _hints.Any, lib: _hints.Any, /) -> int:
     """`CUresult cuLibraryGetKernelCount(unsigned int *count, CUlibrary lib)`"""
 
 
 @_cubind_raw.function("(*ptr,u32,ptr)@Status")
-def cuLibraryEnumerateKernels(kernels: _Any, numKernels: _Int, lib: _Any, /) -> int:
+def cuLibraryEnumerateKernels(
+    kernels: _hints.Any, numKernels: _hints.RawInt, lib: _hints.Any, /
+) -> int:
     """`CUresult cuLibraryEnumerateKernels(CUkernel *kernels, unsigned int numKernels,
     CUlibrary lib)`
     """
 
 
 @_cubind_raw.function("(*ptr,ptr)@Status")
-def cuLibraryGetModule(pMod: _Any, library: _Any, /) -> int:
+def cuLibraryGetModule(pMod: _hints.Any, library: _hints.Any, /) -> int:
     """`CUresult cuLibraryGetModule(CUmodule *pMod, CUlibrary library)`"""
 
 
 @_cubind_raw.function("(*ptr,ptr)@Status")
-def cuKernelGetFunction(pFunc: _Any, kernel: _Any, /) -> int:
+def cuKernelGetFunction(pFunc: _hints.Any, kernel: _hints.Any, /) -> int:
     """`CUresult cuKernelGetFunction(CUfunction *pFunc, CUkernel kernel)`"""
 
 
 @_cubind_raw.function("(*ptr,ptr)@Status")
-def cuKernelGetLibrary(pLib: _Any, kernel: _Any, /) -> int:
+def cuKernelGetLibrary(pLib: _hints.Any, kernel: _hints.Any, /) -> int:
     """`CUresult cuKernelGetLibrary(CUlibrary *pLib, CUkernel kernel)`"""
 
 
 @_cubind_raw.function("(*u64,*u64,ptr,str)@Status")
-def cuLibraryGetGlobal(dptr: _Any, bytes: _Any, library: _Any, name: _Any, /) -> int:
+def cuLibraryGetGlobal(
+    dptr: _hints.Any, bytes: _hints.Any, library: _hints.Any, name: _hints.Any, /
+) -> int:
     """`CUresult cuLibraryGetGlobal(CUdeviceptr *dptr, size_t *bytes, CUlibrary library,
     const char *name)`
     """
 
 
 @_cubind_raw.function("(*u64,*u64,ptr,str)@Status")
-def cuLibraryGetManaged(dptr: _Any, bytes: _Any, library: _Any, name: _Any, /) -> int:
+def cuLibraryGetManaged(
+    dptr: _hints.Any, bytes: _hints.Any, library: _hints.Any, name: _hints.Any, /
+) -> int:
     """`CUresult cuLibraryGetManaged(CUdeviceptr *dptr, size_t *bytes, CUlibrary library,
     const char *name)`
     """
 
 
 @_cubind_raw.function("(*ptr,ptr,str)@Status")
-def cuLibraryGetUnifiedFunction(fptr: _Any, library: _Any, symbol: _Any, /) -> int:
+def cuLibraryGetUnifiedFunction(
+    fptr: _hints.Any, library: _hints.Any, symbol: _hints.Any, /
+) -> int:
     """`CUresult cuLibraryGetUnifiedFunction(void **fptr, CUlibrary library,
     const char *symbol)`
     """
 
 
 @_cubind_raw.function("(*i32,@FunctionAttribute,ptr,i32)@Status")
-def cuKernelGetAttribute(pi: _Any, attrib: _Int, kernel: _Any, dev: _Int, /) -> int:
+def cuKernelGetAttribute(
+    pi: _hints.Any, attrib: _hints.RawInt, kernel: _hints.Any, dev: _hints.RawInt, /
+) -> int:
     """`CUresult cuKernelGetAttribute(int *pi, CUfunction_attribute attrib, CUkernel kernel,
     CUdevice dev)`
     """
 
 
 @_cubind_raw.function("(@FunctionAttribute,i32,ptr,i32)@Status")
-def cuKernelSetAttribute(attrib: _Int, val: _Int, kernel: _Any, dev: _Int, /) -> int:
+def cuKernelSetAttribute(
+    attrib: _hints.RawInt, val: _hints.RawInt, kernel: _hints.Any, dev: _hints.RawInt, /
+) -> int:
     """`CUresult cuKernelSetAttribute(CUfunction_attribute attrib, int val, CUkernel kernel,
     CUdevice dev)`
     """
 
 
 @_cubind_raw.function("(ptr,@FuncCache,i32)@Status")
-def cuKernelSetCacheConfig(kernel: _Any, config: _Int, dev: _Int, /) -> int:
+def cuKernelSetCacheConfig(kernel: _hints.Any, config: _hints.RawInt, dev: _hints.RawInt, /) -> int:
     """`CUresult cuKernelSetCacheConfig(CUkernel kernel, CUfunc_cache config, CUdevice dev)`"""
 
 
 @_cubind_raw.function("(*str,ptr)@Status")
-def cuKernelGetName(name: _Any, hfunc: _Any, /) -> int:
+def cuKernelGetName(name: _hints.Any, hfunc: _hints.Any, /) -> int:
     """`CUresult cuKernelGetName(const char **name, CUkernel hfunc)`"""
 
 
 @_cubind_raw.function("(ptr,u64,*u64,*u64)@Status")
 def cuKernelGetParamInfo(
-    kernel: _Any, paramIndex: _Int, paramOffset: _Any, paramSize: _Any, /
+    kernel: _hints.Any, paramIndex: _hints.RawInt, paramOffset: _hints.Any, paramSize: _hints.Any, /
 ) -> int:
     """`CUresult cuKernelGetParamInfo(CUkernel kernel, size_t paramIndex, size_t *paramOffset,
     size_t *paramSize)`
@@ -1992,18 +2032,23 @@ def cuKernelGetParamInfo(
 
 
 @_cubind_raw.function("(*u64,*u64)@Status")
-def cuMemGetInfo_v2(free: _Any, total: _Any, /) -> int:
+def cuMemGetInfo_v2(free: _hints.Any, total: _hints.Any, /) -> int:
     """`CUresult cuMemGetInfo_v2(size_t *free, size_t *total)`"""
 
 
 @_cubind_raw.function("(*u64,u64)@Status")
-def cuMemAlloc_v2(dptr: _Any, bytesize: _Int, /) -> int:
+def cuMemAlloc_v2(dptr: _hints.Any, bytesize: _hints.RawInt, /) -> int:
     """`CUresult cuMemAlloc_v2(CUdeviceptr *dptr, size_t bytesize)`"""
 
 
 @_cubind_raw.function("(*u64,*u64,u64,u64,u32)@Status")
 def cuMemAllocPitch_v2(
-    dptr: _Any, pPitch: _Any, WidthInBytes: _Int, Height: _Int, ElementSizeBytes: _Int, /
+    dptr: _hints.Any,
+    pPitch: _hints.Any,
+    WidthInBytes: _hints.RawInt,
+    Height: _hints.RawInt,
+    ElementSizeBytes: _hints.RawInt,
+    /,
 ) -> int:
     """`CUresult cuMemAllocPitch_v2(CUdeviceptr *dptr, size_t *pPitch, size_t WidthInBytes,
     size_t Height, unsigned int ElementSizeBytes)`
@@ -2011,48 +2056,48 @@ def cuMemAllocPitch_v2(
 
 
 @_cubind_raw.function("(u64)@Status")
-def cuMemFree_v2(dptr: _Int, /) -> int:
+def cuMemFree_v2(dptr: _hints.RawInt, /) -> int:
     """`CUresult cuMemFree_v2(CUdeviceptr dptr)`"""
 
 
 @_cubind_raw.function("(*u64,*u64,u64)@Status")
-def cuMemGetAddressRange_v2(pbase: _Any, psize: _Any, dptr: _Int, /) -> int:
+def cuMemGetAddressRange_v2(pbase: _hints.Any, psize: _hints.Any, dptr: _hints.RawInt, /) -> int:
     """`CUresult cuMemGetAddressRange_v2(CUdeviceptr *pbase, size_t *psize, CUdeviceptr dptr)`"""
 
 
 @_cubind_raw.function("(*ptr,u64)@Status")
-def cuMemAllocHost_v2(pp: _Any, bytesize: _Int, /) -> int:
+def cuMemAllocHost_v2(pp: _hints.Any, bytesize: _hints.RawInt, /) -> int:
     """`CUresult cuMemAllocHost_v2(void **pp, size_t bytesize)`"""
 
 
 @_cubind_raw.function("(ptr)@Status")
-def cuMemFreeHost(p: _Any, /) -> int:
+def cuMemFreeHost(p: _hints.Any, /) -> int:
     """`CUresult cuMemFreeHost(void *p)`"""
 
 
 @_cubind_raw.function("(*ptr,u64,u32)@Status")
-def cuMemHostAlloc(pp: _Any, bytesize: _Int, Flags: _Int, /) -> int:
+def cuMemHostAlloc(pp: _hints.Any, bytesize: _hints.RawInt, Flags: _hints.RawInt, /) -> int:
     """`CUresult cuMemHostAlloc(void **pp, size_t bytesize, unsigned int Flags)`"""
 
 
 @_cubind_raw.function("(*u64,ptr,u32)@Status")
-def cuMemHostGetDevicePointer_v2(pdptr: _Any, p: _Any, Flags: _Int, /) -> int:
+def cuMemHostGetDevicePointer_v2(pdptr: _hints.Any, p: _hints.Any, Flags: _hints.RawInt, /) -> int:
     """`CUresult cuMemHostGetDevicePointer_v2(CUdeviceptr *pdptr, void *p, unsigned int Flags)`"""
 
 
 @_cubind_raw.function("(*u32,ptr)@Status")
-def cuMemHostGetFlags(pFlags: _Any, p: _Any, /) -> int:
+def cuMemHostGetFlags(pFlags: _hints.Any, p: _hints.Any, /) -> int:
     """`CUresult cuMemHostGetFlags(unsigned int *pFlags, void *p)`"""
 
 
 @_cubind_raw.function("(*u64,u64,u32)@Status")
-def cuMemAllocManaged(dptr: _Any, bytesize: _Int, flags: _Int, /) -> int:
+def cuMemAllocManaged(dptr: _hints.Any, bytesize: _hints.RawInt, flags: _hints.RawInt, /) -> int:
     """`CUresult cuMemAllocManaged(CUdeviceptr *dptr, size_t bytesize, unsigned int flags)`"""
 
 
 @_cubind_raw.function("(i32,(*@AsyncNotificationInfo,ptr,ptr)void,ptr,*ptr)@Status")
 def cuDeviceRegisterAsyncNotification(
-    device: _Int, callbackFunc: _Any, userData: _Any, callback: _Any, /
+    device: _hints.RawInt, callbackFunc: _hints.Any, userData: _hints.Any, callback: _hints.Any, /
 ) -> int:
     """`CUresult cuDeviceRegisterAsyncNotification(CUdevice device,
     CUasyncCallback callbackFunc, void *userData, CUasyncCallbackHandle *callback)`
@@ -2060,67 +2105,72 @@ def cuDeviceRegisterAsyncNotification(
 
 
 @_cubind_raw.function("(i32,ptr)@Status")
-def cuDeviceUnregisterAsyncNotification(device: _Int, callback: _Any, /) -> int:
+def cuDeviceUnregisterAsyncNotification(device: _hints.RawInt, callback: _hints.Any, /) -> int:
     """`CUresult cuDeviceUnregisterAsyncNotification(CUdevice device,
     CUasyncCallbackHandle callback)`
     """
 
 
 @_cubind_raw.function("(*i32,str)@Status")
-def cuDeviceGetByPCIBusId(dev: _Any, pciBusId: _Any, /) -> int:
+def cuDeviceGetByPCIBusId(dev: _hints.Any, pciBusId: _hints.Any, /) -> int:
     """`CUresult cuDeviceGetByPCIBusId(CUdevice *dev, const char *pciBusId)`"""
 
 
 @_cubind_raw.function("(*char,i32,i32)@Status")
-def cuDeviceGetPCIBusId(pciBusId: _Any, len: _Int, dev: _Int, /) -> int:
+def cuDeviceGetPCIBusId(pciBusId: _hints.Any, len: _hints.RawInt, dev: _hints.RawInt, /) -> int:
     """`CUresult cuDeviceGetPCIBusId(char *pciBusId, int len, CUdevice dev)`"""
 
 
 @_cubind_raw.function("(*@IpcEventHandle,ptr)@Status")
-def cuIpcGetEventHandle(pHandle: _Any, event: _Any, /) -> int:
+def cuIpcGetEventHandle(pHandle: _hints.Any, event: _hints.Any, /) -> int:
     """`CUresult cuIpcGetEventHandle(CUipcEventHandle *pHandle, CUevent event)`"""
 
 
 @_cubind_raw.function("(*ptr,@IpcEventHandle)@Status")
-def cuIpcOpenEventHandle(phEvent: _Any, handle: _Any, /) -> int:
+def cuIpcOpenEventHandle(phEvent: _hints.Any, handle: _hints.Any, /) -> int:
     """`CUresult cuIpcOpenEventHandle(CUevent *phEvent, CUipcEventHandle handle)`"""
 
 
 @_cubind_raw.function("(*@IpcMemHandle,u64)@Status")
-def cuIpcGetMemHandle(pHandle: _Any, dptr: _Int, /) -> int:
+def cuIpcGetMemHandle(pHandle: _hints.Any, dptr: _hints.RawInt, /) -> int:
     """`CUresult cuIpcGetMemHandle(CUipcMemHandle *pHandle, CUdeviceptr dptr)`"""
 
 
 @_cubind_raw.function("(*u64,@IpcMemHandle,u32)@Status")
-def cuIpcOpenMemHandle_v2(pdptr: _Any, handle: _Any, Flags: _Int, /) -> int:
+def cuIpcOpenMemHandle_v2(pdptr: _hints.Any, handle: _hints.Any, Flags: _hints.RawInt, /) -> int:
     """`CUresult cuIpcOpenMemHandle_v2(CUdeviceptr *pdptr, CUipcMemHandle handle,
     unsigned int Flags)`
     """
 
 
 @_cubind_raw.function("(u64)@Status")
-def cuIpcCloseMemHandle(dptr: _Int, /) -> int:
+def cuIpcCloseMemHandle(dptr: _hints.RawInt, /) -> int:
     """`CUresult cuIpcCloseMemHandle(CUdeviceptr dptr)`"""
 
 
 @_cubind_raw.function("(ptr,u64,u32)@Status")
-def cuMemHostRegister_v2(p: _Any, bytesize: _Int, Flags: _Int, /) -> int:
+def cuMemHostRegister_v2(p: _hints.Any, bytesize: _hints.RawInt, Flags: _hints.RawInt, /) -> int:
     """`CUresult cuMemHostRegister_v2(void *p, size_t bytesize, unsigned int Flags)`"""
 
 
 @_cubind_raw.function("(ptr)@Status")
-def cuMemHostUnregister(p: _Any, /) -> int:
+def cuMemHostUnregister(p: _hints.Any, /) -> int:
     """`CUresult cuMemHostUnregister(void *p)`"""
 
 
 @_cubind_raw.function("(u64,u64,u64)@Status")
-def cuMemcpy(dst: _Int, src: _Int, ByteCount: _Int, /) -> int:
+def cuMemcpy(dst: _hints.RawInt, src: _hints.RawInt, ByteCount: _hints.RawInt, /) -> int:
     """`CUresult cuMemcpy(CUdeviceptr dst, CUdeviceptr src, size_t ByteCount)`"""
 
 
 @_cubind_raw.function("(u64,ptr,u64,ptr,u64)@Status")
 def cuMemcpyPeer(
-    dstDevice: _Int, dstContext: _Any, srcDevice: _Int, srcContext: _Any, ByteCount: _Int, /
+    dstDevice: _hints.RawInt,
+    dstContext: _hints.Any,
+    srcDevice: _hints.RawInt,
+    srcContext: _hints.Any,
+    ByteCount: _hints.RawInt,
+    /,
 ) -> int:
     """`CUresult cuMemcpyPeer(CUdeviceptr dstDevice, CUcontext dstContext,
     CUdeviceptr srcDevice, CUcontext srcContext, size_t ByteCount)`
@@ -2128,45 +2178,67 @@ def cuMemcpyPeer(
 
 
 @_cubind_raw.function("(u64,ptr,u64)@Status")
-def cuMemcpyHtoD_v2(dstDevice: _Int, srcHost: _Any, ByteCount: _Int, /) -> int:
+def cuMemcpyHtoD_v2(
+    dstDevice: _hints.RawInt, srcHost: _hints.Any, ByteCount: _hints.RawInt, /
+) -> int:
     """`CUresult cuMemcpyHtoD_v2(CUdeviceptr dstDevice, const void *srcHost, size_t ByteCount)`"""
 
 
 @_cubind_raw.function("(ptr,u64,u64)@Status")
-def cuMemcpyDtoH_v2(dstHost: _Any, srcDevice: _Int, ByteCount: _Int, /) -> int:
+def cuMemcpyDtoH_v2(
+    dstHost: _hints.Any, srcDevice: _hints.RawInt, ByteCount: _hints.RawInt, /
+) -> int:
     """`CUresult cuMemcpyDtoH_v2(void *dstHost, CUdeviceptr srcDevice, size_t ByteCount)`"""
 
 
 @_cubind_raw.function("(u64,u64,u64)@Status")
-def cuMemcpyDtoD_v2(dstDevice: _Int, srcDevice: _Int, ByteCount: _Int, /) -> int:
+def cuMemcpyDtoD_v2(
+    dstDevice: _hints.RawInt, srcDevice: _hints.RawInt, ByteCount: _hints.RawInt, /
+) -> int:
     """`CUresult cuMemcpyDtoD_v2(CUdeviceptr dstDevice, CUdeviceptr srcDevice,
     size_t ByteCount)`
     """
 
 
 @_cubind_raw.function("(ptr,u64,u64,u64)@Status")
-def cuMemcpyDtoA_v2(dstArray: _Any, dstOffset: _Int, srcDevice: _Int, ByteCount: _Int, /) -> int:
+def cuMemcpyDtoA_v2(
+    dstArray: _hints.Any,
+    dstOffset: _hints.RawInt,
+    srcDevice: _hints.RawInt,
+    ByteCount: _hints.RawInt,
+    /,
+) -> int:
     """`CUresult cuMemcpyDtoA_v2(CUarray dstArray, size_t dstOffset, CUdeviceptr srcDevice,
     size_t ByteCount)`
     """
 
 
 @_cubind_raw.function("(u64,ptr,u64,u64)@Status")
-def cuMemcpyAtoD_v2(dstDevice: _Int, srcArray: _Any, srcOffset: _Int, ByteCount: _Int, /) -> int:
+def cuMemcpyAtoD_v2(
+    dstDevice: _hints.RawInt,
+    srcArray: _hints.Any,
+    srcOffset: _hints.RawInt,
+    ByteCount: _hints.RawInt,
+    /,
+) -> int:
     """`CUresult cuMemcpyAtoD_v2(CUdeviceptr dstDevice, CUarray srcArray, size_t srcOffset,
     size_t ByteCount)`
     """
 
 
 @_cubind_raw.function("(ptr,u64,ptr,u64)@Status")
-def cuMemcpyHtoA_v2(dstArray: _Any, dstOffset: _Int, srcHost: _Any, ByteCount: _Int, /) -> int:
+def cuMemcpyHtoA_v2(
+    dstArray: _hints.Any, dstOffset: _hints.RawInt, srcHost: _hints.Any, ByteCount: _hints.RawInt, /
+) -> int:
     """`CUresult cuMemcpyHtoA_v2(CUarray dstArray, size_t dstOffset, const void *srcHost,
     size_t ByteCount)`
     """
 
 
 @_cubind_raw.function("(ptr,ptr,u64,u64)@Status")
-def cuMemcpyAtoH_v2(dstHost: _Any, srcArray: _Any, srcOffset: _Int, ByteCount: _Int, /) -> int:
+def cuMemcpyAtoH_v2(
+    dstHost: _hints.Any, srcArray: _hints.Any, srcOffset: _hints.RawInt, ByteCount: _hints.RawInt, /
+) -> int:
     """`CUresult cuMemcpyAtoH_v2(void *dstHost, CUarray srcArray, size_t srcOffset,
     size_t ByteCount)`
     """
@@ -2174,7 +2246,12 @@ def cuMemcpyAtoH_v2(dstHost: _Any, srcArray: _Any, srcOffset: _Int, ByteCount: _
 
 @_cubind_raw.function("(ptr,u64,ptr,u64,u64)@Status")
 def cuMemcpyAtoA_v2(
-    dstArray: _Any, dstOffset: _Int, srcArray: _Any, srcOffset: _Int, ByteCount: _Int, /
+    dstArray: _hints.Any,
+    dstOffset: _hints.RawInt,
+    srcArray: _hints.Any,
+    srcOffset: _hints.RawInt,
+    ByteCount: _hints.RawInt,
+    /,
 ) -> int:
     """`CUresult cuMemcpyAtoA_v2(CUarray dstArray, size_t dstOffset, CUarray srcArray,
     size_t srcOffset, size_t ByteCount)`
@@ -2182,27 +2259,29 @@ def cuMemcpyAtoA_v2(
 
 
 @_cubind_raw.function("(*@Memcpy2D)@Status")
-def cuMemcpy2D_v2(pCopy: _Any, /) -> int:
+def cuMemcpy2D_v2(pCopy: _hints.Any, /) -> int:
     """`CUresult cuMemcpy2D_v2(const CUDA_MEMCPY2D *pCopy)`"""
 
 
 @_cubind_raw.function("(*@Memcpy2D)@Status")
-def cuMemcpy2DUnaligned_v2(pCopy: _Any, /) -> int:
+def cuMemcpy2DUnaligned_v2(pCopy: _hints.Any, /) -> int:
     """`CUresult cuMemcpy2DUnaligned_v2(const CUDA_MEMCPY2D *pCopy)`"""
 
 
 @_cubind_raw.function("(*@Memcpy3D)@Status")
-def cuMemcpy3D_v2(pCopy: _Any, /) -> int:
+def cuMemcpy3D_v2(pCopy: _hints.Any, /) -> int:
     """`CUresult cuMemcpy3D_v2(const CUDA_MEMCPY3D *pCopy)`"""
 
 
 @_cubind_raw.function("(*@Memcpy3DPeer)@Status")
-def cuMemcpy3DPeer(pCopy: _Any, /) -> int:
+def cuMemcpy3DPeer(pCopy: _hints.Any, /) -> int:
     """`CUresult cuMemcpy3DPeer(const CUDA_MEMCPY3D_PEER *pCopy)`"""
 
 
 @_cubind_raw.function("(u64,u64,u64,ptr)@Status")
-def cuMemcpyAsync(dst: _Int, src: _Int, ByteCount: _Int, hStream: _Any, /) -> int:
+def cuMemcpyAsync(
+    dst: _hints.RawInt, src: _hints.RawInt, ByteCount: _hints.RawInt, hStream: _hints.Any, /
+) -> int:
     """`CUresult cuMemcpyAsync(CUdeviceptr dst, CUdeviceptr src, size_t ByteCount,
     CUstream hStream)`
     """
@@ -2210,12 +2289,12 @@ def cuMemcpyAsync(dst: _Int, src: _Int, ByteCount: _Int, hStream: _Any, /) -> in
 
 @_cubind_raw.function("(u64,ptr,u64,ptr,u64,ptr)@Status")
 def cuMemcpyPeerAsync(
-    dstDevice: _Int,
-    dstContext: _Any,
-    srcDevice: _Int,
-    srcContext: _Any,
-    ByteCount: _Int,
-    hStream: _Any,
+    dstDevice: _hints.RawInt,
+    dstContext: _hints.Any,
+    srcDevice: _hints.RawInt,
+    srcContext: _hints.Any,
+    ByteCount: _hints.RawInt,
+    hStream: _hints.Any,
     /,
 ) -> int:
     """`CUresult cuMemcpyPeerAsync(CUdeviceptr dstDevice, CUcontext dstContext,
@@ -2224,14 +2303,18 @@ def cuMemcpyPeerAsync(
 
 
 @_cubind_raw.function("(u64,ptr,u64,ptr)@Status")
-def cuMemcpyHtoDAsync_v2(dstDevice: _Int, srcHost: _Any, ByteCount: _Int, hStream: _Any, /) -> int:
+def cuMemcpyHtoDAsync_v2(
+    dstDevice: _hints.RawInt, srcHost: _hints.Any, ByteCount: _hints.RawInt, hStream: _hints.Any, /
+) -> int:
     """`CUresult cuMemcpyHtoDAsync_v2(CUdeviceptr dstDevice, const void *srcHost,
     size_t ByteCount, CUstream hStream)`
     """
 
 
 @_cubind_raw.function("(ptr,u64,u64,ptr)@Status")
-def cuMemcpyDtoHAsync_v2(dstHost: _Any, srcDevice: _Int, ByteCount: _Int, hStream: _Any, /) -> int:
+def cuMemcpyDtoHAsync_v2(
+    dstHost: _hints.Any, srcDevice: _hints.RawInt, ByteCount: _hints.RawInt, hStream: _hints.Any, /
+) -> int:
     """`CUresult cuMemcpyDtoHAsync_v2(void *dstHost, CUdeviceptr srcDevice, size_t ByteCount,
     CUstream hStream)`
     """
@@ -2239,7 +2322,11 @@ def cuMemcpyDtoHAsync_v2(dstHost: _Any, srcDevice: _Int, ByteCount: _Int, hStrea
 
 @_cubind_raw.function("(u64,u64,u64,ptr)@Status")
 def cuMemcpyDtoDAsync_v2(
-    dstDevice: _Int, srcDevice: _Int, ByteCount: _Int, hStream: _Any, /
+    dstDevice: _hints.RawInt,
+    srcDevice: _hints.RawInt,
+    ByteCount: _hints.RawInt,
+    hStream: _hints.Any,
+    /,
 ) -> int:
     """`CUresult cuMemcpyDtoDAsync_v2(CUdeviceptr dstDevice, CUdeviceptr srcDevice,
     size_t ByteCount, CUstream hStream)`
@@ -2248,7 +2335,12 @@ def cuMemcpyDtoDAsync_v2(
 
 @_cubind_raw.function("(ptr,u64,ptr,u64,ptr)@Status")
 def cuMemcpyHtoAAsync_v2(
-    dstArray: _Any, dstOffset: _Int, srcHost: _Any, ByteCount: _Int, hStream: _Any, /
+    dstArray: _hints.Any,
+    dstOffset: _hints.RawInt,
+    srcHost: _hints.Any,
+    ByteCount: _hints.RawInt,
+    hStream: _hints.Any,
+    /,
 ) -> int:
     """`CUresult cuMemcpyHtoAAsync_v2(CUarray dstArray, size_t dstOffset, const void *srcHost,
     size_t ByteCount, CUstream hStream)`
@@ -2257,7 +2349,12 @@ def cuMemcpyHtoAAsync_v2(
 
 @_cubind_raw.function("(ptr,ptr,u64,u64,ptr)@Status")
 def cuMemcpyAtoHAsync_v2(
-    dstHost: _Any, srcArray: _Any, srcOffset: _Int, ByteCount: _Int, hStream: _Any, /
+    dstHost: _hints.Any,
+    srcArray: _hints.Any,
+    srcOffset: _hints.RawInt,
+    ByteCount: _hints.RawInt,
+    hStream: _hints.Any,
+    /,
 ) -> int:
     """`CUresult cuMemcpyAtoHAsync_v2(void *dstHost, CUarray srcArray, size_t srcOffset,
     size_t ByteCount, CUstream hStream)`
@@ -2265,30 +2362,30 @@ def cuMemcpyAtoHAsync_v2(
 
 
 @_cubind_raw.function("(*@Memcpy2D,ptr)@Status")
-def cuMemcpy2DAsync_v2(pCopy: _Any, hStream: _Any, /) -> int:
+def cuMemcpy2DAsync_v2(pCopy: _hints.Any, hStream: _hints.Any, /) -> int:
     """`CUresult cuMemcpy2DAsync_v2(const CUDA_MEMCPY2D *pCopy, CUstream hStream)`"""
 
 
 @_cubind_raw.function("(*@Memcpy3D,ptr)@Status")
-def cuMemcpy3DAsync_v2(pCopy: _Any, hStream: _Any, /) -> int:
+def cuMemcpy3DAsync_v2(pCopy: _hints.Any, hStream: _hints.Any, /) -> int:
     """`CUresult cuMemcpy3DAsync_v2(const CUDA_MEMCPY3D *pCopy, CUstream hStream)`"""
 
 
 @_cubind_raw.function("(*@Memcpy3DPeer,ptr)@Status")
-def cuMemcpy3DPeerAsync(pCopy: _Any, hStream: _Any, /) -> int:
+def cuMemcpy3DPeerAsync(pCopy: _hints.Any, hStream: _hints.Any, /) -> int:
     """`CUresult cuMemcpy3DPeerAsync(const CUDA_MEMCPY3D_PEER *pCopy, CUstream hStream)`"""
 
 
 @_cubind_raw.function("(*u64,*u64,*u64,u64,*@MemcpyAttributes,*u64,u64,ptr)@Status")
 def cuMemcpyBatchAsync_v2(
-    dsts: _Any,
-    srcs: _Any,
-    sizes: _Any,
-    count: _Int,
-    attrs: _Any,
-    attrsIdxs: _Any,
-    numAttrs: _Int,
-    hStream: _Any,
+    dsts: _hints.Any,
+    srcs: _hints.Any,
+    sizes: _hints.Any,
+    count: _hints.RawInt,
+    attrs: _hints.Any,
+    attrsIdxs: _hints.Any,
+    numAttrs: _hints.RawInt,
+    hStream: _hints.Any,
     /,
 ) -> int:
     """`CUresult cuMemcpyBatchAsync_v2(CUdeviceptr *dsts, CUdeviceptr *srcs, size_t *sizes,
@@ -2298,29 +2395,38 @@ def cuMemcpyBatchAsync_v2(
 
 
 @_cubind_raw.function("(u64,*@Memcpy3DBatchOp,u64,ptr)@Status")
-def cuMemcpy3DBatchAsync_v2(numOps: _Int, opList: _Any, flags: _Int, hStream: _Any, /) -> int:
+def cuMemcpy3DBatchAsync_v2(
+    numOps: _hints.RawInt, opList: _hints.Any, flags: _hints.RawInt, hStream: _hints.Any, /
+) -> int:
     """`CUresult cuMemcpy3DBatchAsync_v2(size_t numOps, CUDA_MEMCPY3D_BATCH_OP *opList,
     unsigned long long flags, CUstream hStream)`
     """
 
 
 @_cubind_raw.function("(u64,u8,u64)@Status")
-def cuMemsetD8_v2(dstDevice: _Int, uc: _Int, N: _Int, /) -> int:
+def cuMemsetD8_v2(dstDevice: _hints.RawInt, uc: _hints.RawInt, N: _hints.RawInt, /) -> int:
     """`CUresult cuMemsetD8_v2(CUdeviceptr dstDevice, unsigned char uc, size_t N)`"""
 
 
 @_cubind_raw.function("(u64,u16,u64)@Status")
-def cuMemsetD16_v2(dstDevice: _Int, us: _Int, N: _Int, /) -> int:
+def cuMemsetD16_v2(dstDevice: _hints.RawInt, us: _hints.RawInt, N: _hints.RawInt, /) -> int:
     """`CUresult cuMemsetD16_v2(CUdeviceptr dstDevice, unsigned short us, size_t N)`"""
 
 
 @_cubind_raw.function("(u64,u32,u64)@Status")
-def cuMemsetD32_v2(dstDevice: _Int, ui: _Int, N: _Int, /) -> int:
+def cuMemsetD32_v2(dstDevice: _hints.RawInt, ui: _hints.RawInt, N: _hints.RawInt, /) -> int:
     """`CUresult cuMemsetD32_v2(CUdeviceptr dstDevice, unsigned int ui, size_t N)`"""
 
 
 @_cubind_raw.function("(u64,u64,u8,u64,u64)@Status")
-def cuMemsetD2D8_v2(dstDevice: _Int, dstPitch: _Int, uc: _Int, Width: _Int, Height: _Int, /) -> int:
+def cuMemsetD2D8_v2(
+    dstDevice: _hints.RawInt,
+    dstPitch: _hints.RawInt,
+    uc: _hints.RawInt,
+    Width: _hints.RawInt,
+    Height: _hints.RawInt,
+    /,
+) -> int:
     """`CUresult cuMemsetD2D8_v2(CUdeviceptr dstDevice, size_t dstPitch, unsigned char uc,
     size_t Width, size_t Height)`
     """
@@ -2328,7 +2434,12 @@ def cuMemsetD2D8_v2(dstDevice: _Int, dstPitch: _Int, uc: _Int, Width: _Int, Heig
 
 @_cubind_raw.function("(u64,u64,u16,u64,u64)@Status")
 def cuMemsetD2D16_v2(
-    dstDevice: _Int, dstPitch: _Int, us: _Int, Width: _Int, Height: _Int, /
+    dstDevice: _hints.RawInt,
+    dstPitch: _hints.RawInt,
+    us: _hints.RawInt,
+    Width: _hints.RawInt,
+    Height: _hints.RawInt,
+    /,
 ) -> int:
     """`CUresult cuMemsetD2D16_v2(CUdeviceptr dstDevice, size_t dstPitch, unsigned short us,
     size_t Width, size_t Height)`
@@ -2337,7 +2448,12 @@ def cuMemsetD2D16_v2(
 
 @_cubind_raw.function("(u64,u64,u32,u64,u64)@Status")
 def cuMemsetD2D32_v2(
-    dstDevice: _Int, dstPitch: _Int, ui: _Int, Width: _Int, Height: _Int, /
+    dstDevice: _hints.RawInt,
+    dstPitch: _hints.RawInt,
+    ui: _hints.RawInt,
+    Width: _hints.RawInt,
+    Height: _hints.RawInt,
+    /,
 ) -> int:
     """`CUresult cuMemsetD2D32_v2(CUdeviceptr dstDevice, size_t dstPitch, unsigned int ui,
     size_t Width, size_t Height)`
@@ -2345,21 +2461,27 @@ def cuMemsetD2D32_v2(
 
 
 @_cubind_raw.function("(u64,u8,u64,ptr)@Status")
-def cuMemsetD8Async(dstDevice: _Int, uc: _Int, N: _Int, hStream: _Any, /) -> int:
+def cuMemsetD8Async(
+    dstDevice: _hints.RawInt, uc: _hints.RawInt, N: _hints.RawInt, hStream: _hints.Any, /
+) -> int:
     """`CUresult cuMemsetD8Async(CUdeviceptr dstDevice, unsigned char uc, size_t N,
     CUstream hStream)`
     """
 
 
 @_cubind_raw.function("(u64,u16,u64,ptr)@Status")
-def cuMemsetD16Async(dstDevice: _Int, us: _Int, N: _Int, hStream: _Any, /) -> int:
+def cuMemsetD16Async(
+    dstDevice: _hints.RawInt, us: _hints.RawInt, N: _hints.RawInt, hStream: _hints.Any, /
+) -> int:
     """`CUresult cuMemsetD16Async(CUdeviceptr dstDevice, unsigned short us, size_t N,
     CUstream hStream)`
     """
 
 
 @_cubind_raw.function("(u64,u32,u64,ptr)@Status")
-def cuMemsetD32Async(dstDevice: _Int, ui: _Int, N: _Int, hStream: _Any, /) -> int:
+def cuMemsetD32Async(
+    dstDevice: _hints.RawInt, ui: _hints.RawInt, N: _hints.RawInt, hStream: _hints.Any, /
+) -> int:
     """`CUresult cuMemsetD32Async(CUdeviceptr dstDevice, unsigned int ui, size_t N,
     CUstream hStream)`
     """
@@ -2367,7 +2489,13 @@ def cuMemsetD32Async(dstDevice: _Int, ui: _Int, N: _Int, hStream: _Any, /) -> in
 
 @_cubind_raw.function("(u64,u64,u8,u64,u64,ptr)@Status")
 def cuMemsetD2D8Async(
-    dstDevice: _Int, dstPitch: _Int, uc: _Int, Width: _Int, Height: _Int, hStream: _Any, /
+    dstDevice: _hints.RawInt,
+    dstPitch: _hints.RawInt,
+    uc: _hints.RawInt,
+    Width: _hints.RawInt,
+    Height: _hints.RawInt,
+    hStream: _hints.Any,
+    /,
 ) -> int:
     """`CUresult cuMemsetD2D8Async(CUdeviceptr dstDevice, size_t dstPitch, unsigned char uc,
     size_t Width, size_t Height, CUstream hStream)`
@@ -2376,7 +2504,13 @@ def cuMemsetD2D8Async(
 
 @_cubind_raw.function("(u64,u64,u16,u64,u64,ptr)@Status")
 def cuMemsetD2D16Async(
-    dstDevice: _Int, dstPitch: _Int, us: _Int, Width: _Int, Height: _Int, hStream: _Any, /
+    dstDevice: _hints.RawInt,
+    dstPitch: _hints.RawInt,
+    us: _hints.RawInt,
+    Width: _hints.RawInt,
+    Height: _hints.RawInt,
+    hStream: _hints.Any,
+    /,
 ) -> int:
     """`CUresult cuMemsetD2D16Async(CUdeviceptr dstDevice, size_t dstPitch, unsigned short us,
     size_t Width, size_t Height, CUstream hStream)`
@@ -2385,7 +2519,13 @@ def cuMemsetD2D16Async(
 
 @_cubind_raw.function("(u64,u64,u32,u64,u64,ptr)@Status")
 def cuMemsetD2D32Async(
-    dstDevice: _Int, dstPitch: _Int, ui: _Int, Width: _Int, Height: _Int, hStream: _Any, /
+    dstDevice: _hints.RawInt,
+    dstPitch: _hints.RawInt,
+    ui: _hints.RawInt,
+    Width: _hints.RawInt,
+    Height: _hints.RawInt,
+    hStream: _hints.Any,
+    /,
 ) -> int:
     """`CUresult cuMemsetD2D32Async(CUdeviceptr dstDevice, size_t dstPitch, unsigned int ui,
     size_t Width, size_t Height, CUstream hStream)`
@@ -2393,35 +2533,37 @@ def cuMemsetD2D32Async(
 
 
 @_cubind_raw.function("(*ptr,*@ArrayDescriptor)@Status")
-def cuArrayCreate_v2(pHandle: _Any, pAllocateArray: _Any, /) -> int:
+def cuArrayCreate_v2(pHandle: _hints.Any, pAllocateArray: _hints.Any, /) -> int:
     """`CUresult cuArrayCreate_v2(CUarray *pHandle,
     const CUDA_ARRAY_DESCRIPTOR *pAllocateArray)`
     """
 
 
 @_cubind_raw.function("(*@ArrayDescriptor,ptr)@Status")
-def cuArrayGetDescriptor_v2(pArrayDescriptor: _Any, hArray: _Any, /) -> int:
+def cuArrayGetDescriptor_v2(pArrayDescriptor: _hints.Any, hArray: _hints.Any, /) -> int:
     """`CUresult cuArrayGetDescriptor_v2(CUDA_ARRAY_DESCRIPTOR *pArrayDescriptor,
     CUarray hArray)`
     """
 
 
 @_cubind_raw.function("(*@ArraySparseProperties,ptr)@Status")
-def cuArrayGetSparseProperties(sparseProperties: _Any, array: _Any, /) -> int:
+def cuArrayGetSparseProperties(sparseProperties: _hints.Any, array: _hints.Any, /) -> int:
     """`CUresult cuArrayGetSparseProperties(CUDA_ARRAY_SPARSE_PROPERTIES *sparseProperties,
     CUarray array)`
     """
 
 
 @_cubind_raw.function("(*@ArraySparseProperties,ptr)@Status")
-def cuMipmappedArrayGetSparseProperties(sparseProperties: _Any, mipmap: _Any, /) -> int:
+def cuMipmappedArrayGetSparseProperties(sparseProperties: _hints.Any, mipmap: _hints.Any, /) -> int:
     """`CUresult cuMipmappedArrayGetSparseProperties(CUDA_ARRAY_SPARSE_PROPERTIES *sparseProperties,
     CUmipmappedArray mipmap)`
     """
 
 
 @_cubind_raw.function("(*@ArrayMemoryRequirements,ptr,i32)@Status")
-def cuArrayGetMemoryRequirements(memoryRequirements: _Any, array: _Any, device: _Int, /) -> int:
+def cuArrayGetMemoryRequirements(
+    memoryRequirements: _hints.Any, array: _hints.Any, device: _hints.RawInt, /
+) -> int:
     """`CUresult cuArrayGetMemoryRequirements(CUDA_ARRAY_MEMORY_REQUIREMENTS *memoryRequirements,
     CUarray array, CUdevice device)`
     """
@@ -2429,7 +2571,7 @@ def cuArrayGetMemoryRequirements(memoryRequirements: _Any, array: _Any, device: 
 
 @_cubind_raw.function("(*@ArrayMemoryRequirements,ptr,i32)@Status")
 def cuMipmappedArrayGetMemoryRequirements(
-    memoryRequirements: _Any, mipmap: _Any, device: _Int, /
+    memoryRequirements: _hints.Any, mipmap: _hints.Any, device: _hints.RawInt, /
 ) -> int:
     """`CUresult cuMipmappedArrayGetMemoryRequirements(CUDA_ARRAY_MEMORY_REQUIREMENTS *memoryRequirements,
     CUmipmappedArray mipmap, CUdevice device)`
@@ -2437,24 +2579,24 @@ def cuMipmappedArrayGetMemoryRequirements(
 
 
 @_cubind_raw.function("(*ptr,ptr,u32)@Status")
-def cuArrayGetPlane(pPlaneArray: _Any, hArray: _Any, planeIdx: _Int, /) -> int:
+def cuArrayGetPlane(pPlaneArray: _hints.Any, hArray: _hints.Any, planeIdx: _hints.RawInt, /) -> int:
     """`CUresult cuArrayGetPlane(CUarray *pPlaneArray, CUarray hArray, unsigned int planeIdx)`"""
 
 
 @_cubind_raw.function("(ptr)@Status")
-def cuArrayDestroy(hArray: _Any, /) -> int:
+def cuArrayDestroy(hArray: _hints.Any, /) -> int:
     """`CUresult cuArrayDestroy(CUarray hArray)`"""
 
 
 @_cubind_raw.function("(*ptr,*@Array3DDescriptor)@Status")
-def cuArray3DCreate_v2(pHandle: _Any, pAllocateArray: _Any, /) -> int:
+def cuArray3DCreate_v2(pHandle: _hints.Any, pAllocateArray: _hints.Any, /) -> int:
     """`CUresult cuArray3DCreate_v2(CUarray *pHandle,
     const CUDA_ARRAY3D_DESCRIPTOR *pAllocateArray)`
     """
 
 
 @_cubind_raw.function("(*@Array3DDescriptor,ptr)@Status")
-def cuArray3DGetDescriptor_v2(pArrayDescriptor: _Any, hArray: _Any, /) -> int:
+def cuArray3DGetDescriptor_v2(pArrayDescriptor: _hints.Any, hArray: _hints.Any, /) -> int:
     """`CUresult cuArray3DGetDescriptor_v2(CUDA_ARRAY3D_DESCRIPTOR *pArrayDescriptor,
     CUarray hArray)`
     """
@@ -2462,7 +2604,7 @@ def cuArray3DGetDescriptor_v2(pArrayDescriptor: _Any, hArray: _Any, /) -> int:
 
 @_cubind_raw.function("(*ptr,*@Array3DDescriptor,u32)@Status")
 def cuMipmappedArrayCreate(
-    pHandle: _Any, pMipmappedArrayDesc: _Any, numMipmapLevels: _Int, /
+    pHandle: _hints.Any, pMipmappedArrayDesc: _hints.Any, numMipmapLevels: _hints.RawInt, /
 ) -> int:
     """`CUresult cuMipmappedArrayCreate(CUmipmappedArray *pHandle,
     const CUDA_ARRAY3D_DESCRIPTOR *pMipmappedArrayDesc, unsigned int numMipmapLevels)`
@@ -2470,20 +2612,27 @@ def cuMipmappedArrayCreate(
 
 
 @_cubind_raw.function("(*ptr,ptr,u32)@Status")
-def cuMipmappedArrayGetLevel(pLevelArray: _Any, hMipmappedArray: _Any, level: _Int, /) -> int:
+def cuMipmappedArrayGetLevel(
+    pLevelArray: _hints.Any, hMipmappedArray: _hints.Any, level: _hints.RawInt, /
+) -> int:
     """`CUresult cuMipmappedArrayGetLevel(CUarray *pLevelArray,
     CUmipmappedArray hMipmappedArray, unsigned int level)`
     """
 
 
 @_cubind_raw.function("(ptr)@Status")
-def cuMipmappedArrayDestroy(hMipmappedArray: _Any, /) -> int:
+def cuMipmappedArrayDestroy(hMipmappedArray: _hints.Any, /) -> int:
     """`CUresult cuMipmappedArrayDestroy(CUmipmappedArray hMipmappedArray)`"""
 
 
 @_cubind_raw.function("(ptr,u64,u64,@MemRangeHandleType,u64)@Status")
 def cuMemGetHandleForAddressRange(
-    handle: _Any, dptr: _Int, size: _Int, handleType: _Int, flags: _Int, /
+    handle: _hints.Any,
+    dptr: _hints.RawInt,
+    size: _hints.RawInt,
+    handleType: _hints.RawInt,
+    flags: _hints.RawInt,
+    /,
 ) -> int:
     """`CUresult cuMemGetHandleForAddressRange(void *handle, CUdeviceptr dptr, size_t size,
     CUmemRangeHandleType handleType, unsigned long long flags)`
@@ -2492,7 +2641,12 @@ def cuMemGetHandleForAddressRange(
 
 @_cubind_raw.function("(*@MemDecompressParams,u64,u32,*u64,ptr)@Status")
 def cuMemBatchDecompressAsync(
-    paramsArray: _Any, count: _Int, flags: _Int, errorIndex: _Any, stream: _Any, /
+    paramsArray: _hints.Any,
+    count: _hints.RawInt,
+    flags: _hints.RawInt,
+    errorIndex: _hints.Any,
+    stream: _hints.Any,
+    /,
 ) -> int:
     """`CUresult cuMemBatchDecompressAsync(CUmemDecompressParams *paramsArray, size_t count,
     unsigned int flags, size_t *errorIndex, CUstream stream)`
@@ -2500,57 +2654,77 @@ def cuMemBatchDecompressAsync(
 
 
 @_cubind_raw.function("(*u64,u64,u64,u64,u64)@Status")
-def cuMemAddressReserve(ptr: _Any, size: _Int, alignment: _Int, addr: _Int, flags: _Int, /) -> int:
+def cuMemAddressReserve(
+    ptr: _hints.Any,
+    size: _hints.RawInt,
+    alignment: _hints.RawInt,
+    addr: _hints.RawInt,
+    flags: _hints.RawInt,
+    /,
+) -> int:
     """`CUresult cuMemAddressReserve(CUdeviceptr *ptr, size_t size, size_t alignment,
     CUdeviceptr addr, unsigned long long flags)`
     """
 
 
 @_cubind_raw.function("(u64,u64)@Status")
-def cuMemAddressFree(ptr: _Int, size: _Int, /) -> int:
+def cuMemAddressFree(ptr: _hints.RawInt, size: _hints.RawInt, /) -> int:
     """`CUresult cuMemAddressFree(CUdeviceptr ptr, size_t size)`"""
 
 
 @_cubind_raw.function("(*u64,u64,*@MemAllocationProp,u64)@Status")
-def cuMemCreate(handle: _Any, size: _Int, prop: _Any, flags: _Int, /) -> int:
+def cuMemCreate(
+    handle: _hints.Any, size: _hints.RawInt, prop: _hints.Any, flags: _hints.RawInt, /
+) -> int:
     """`CUresult cuMemCreate(CUmemGenericAllocationHandle *handle, size_t size,
     const CUmemAllocationProp *prop, unsigned long long flags)`
     """
 
 
 @_cubind_raw.function("(u64)@Status")
-def cuMemRelease(handle: _Int, /) -> int:
+def cuMemRelease(handle: _hints.RawInt, /) -> int:
     """`CUresult cuMemRelease(CUmemGenericAllocationHandle handle)`"""
 
 
 @_cubind_raw.function("(u64,u64,u64,u64,u64)@Status")
-def cuMemMap(ptr: _Int, size: _Int, offset: _Int, handle: _Int, flags: _Int, /) -> int:
+def cuMemMap(
+    ptr: _hints.RawInt,
+    size: _hints.RawInt,
+    offset: _hints.RawInt,
+    handle: _hints.RawInt,
+    flags: _hints.RawInt,
+    /,
+) -> int:
     """`CUresult cuMemMap(CUdeviceptr ptr, size_t size, size_t offset,
     CUmemGenericAllocationHandle handle, unsigned long long flags)`
     """
 
 
 @_cubind_raw.function("(*@ArrayMapInfo,u32,ptr)@Status")
-def cuMemMapArrayAsync(mapInfoList: _Any, count: _Int, hStream: _Any, /) -> int:
+def cuMemMapArrayAsync(
+    mapInfoList: _hints.Any, count: _hints.RawInt, hStream: _hints.Any, /
+) -> int:
     """`CUresult cuMemMapArrayAsync(CUarrayMapInfo *mapInfoList, unsigned int count,
     CUstream hStream)`
     """
 
 
 @_cubind_raw.function("(u64,u64)@Status")
-def cuMemUnmap(ptr: _Int, size: _Int, /) -> int:
+def cuMemUnmap(ptr: _hints.RawInt, size: _hints.RawInt, /) -> int:
     """`CUresult cuMemUnmap(CUdeviceptr ptr, size_t size)`"""
 
 
 @_cubind_raw.function("(u64,u64,*@MemAccessDesc,u64)@Status")
-def cuMemSetAccess(ptr: _Int, size: _Int, desc: _Any, count: _Int, /) -> int:
+def cuMemSetAccess(
+    ptr: _hints.RawInt, size: _hints.RawInt, desc: _hints.Any, count: _hints.RawInt, /
+) -> int:
     """`CUresult cuMemSetAccess(CUdeviceptr ptr, size_t size, const CUmemAccessDesc *desc,
     size_t count)`
     """
 
 
 @_cubind_raw.function("(*u64,*@MemLocation,u64)@Status")
-def cuMemGetAccess(flags: _Any, location: _Any, ptr: _Int, /) -> int:
+def cuMemGetAccess(flags: _hints.Any, location: _hints.Any, ptr: _hints.RawInt, /) -> int:
     """`CUresult cuMemGetAccess(unsigned long long *flags, const CUmemLocation *location,
     CUdeviceptr ptr)`
     """
@@ -2558,7 +2732,11 @@ def cuMemGetAccess(flags: _Any, location: _Any, ptr: _Int, /) -> int:
 
 @_cubind_raw.function("(ptr,u64,@MemAllocationHandleType,u64)@Status")
 def cuMemExportToShareableHandle(
-    shareableHandle: _Any, handle: _Int, handleType: _Int, flags: _Int, /
+    shareableHandle: _hints.Any,
+    handle: _hints.RawInt,
+    handleType: _hints.RawInt,
+    flags: _hints.RawInt,
+    /,
 ) -> int:
     """`CUresult cuMemExportToShareableHandle(void *shareableHandle,
     CUmemGenericAllocationHandle handle, CUmemAllocationHandleType handleType,
@@ -2567,107 +2745,115 @@ def cuMemExportToShareableHandle(
 
 
 @_cubind_raw.function("(*u64,ptr,@MemAllocationHandleType)@Status")
-def cuMemImportFromShareableHandle(handle: _Any, osHandle: _Any, shHandleType: _Int, /) -> int:
+def cuMemImportFromShareableHandle(
+    handle: _hints.Any, osHandle: _hints.Any, shHandleType: _hints.RawInt, /
+) -> int:
     """`CUresult cuMemImportFromShareableHandle(CUmemGenericAllocationHandle *handle,
     void *osHandle, CUmemAllocationHandleType shHandleType)`
     """
 
 
 @_cubind_raw.function("(*u64,*@MemAllocationProp,@MemAllocationGranularityFlags)@Status")
-def cuMemGetAllocationGranularity(granularity: _Any, prop: _Any, option: _Int, /) -> int:
+def cuMemGetAllocationGranularity(
+    granularity: _hints.Any, prop: _hints.Any, option: _hints.RawInt, /
+) -> int:
     """`CUresult cuMemGetAllocationGranularity(size_t *granularity,
     const CUmemAllocationProp *prop, CUmemAllocationGranularity_flags option)`
     """
 
 
 @_cubind_raw.function("(*@MemAllocationProp,u64)@Status")
-def cuMemGetAllocationPropertiesFromHandle(prop: _Any, handle: _Int, /) -> int:
+def cuMemGetAllocationPropertiesFromHandle(prop: _hints.Any, handle: _hints.RawInt, /) -> int:
     """`CUresult cuMemGetAllocationPropertiesFromHandle(CUmemAllocationProp *prop,
     CUmemGenericAllocationHandle handle)`
     """
 
 
 @_cubind_raw.function("(*u64,ptr)@Status")
-def cuMemRetainAllocationHandle(handle: _Any, addr: _Any, /) -> int:
+def cuMemRetainAllocationHandle(handle: _hints.Any, addr: _hints.Any, /) -> int:
     """`CUresult cuMemRetainAllocationHandle(CUmemGenericAllocationHandle *handle, void *addr)`"""
 
 
 @_cubind_raw.function("(u64,ptr)@Status")
-def cuMemFreeAsync(dptr: _Int, hStream: _Any, /) -> int:
+def cuMemFreeAsync(dptr: _hints.RawInt, hStream: _hints.Any, /) -> int:
     """`CUresult cuMemFreeAsync(CUdeviceptr dptr, CUstream hStream)`"""
 
 
 @_cubind_raw.function("(*u64,u64,ptr)@Status")
-def cuMemAllocAsync(dptr: _Any, bytesize: _Int, hStream: _Any, /) -> int:
+def cuMemAllocAsync(dptr: _hints.Any, bytesize: _hints.RawInt, hStream: _hints.Any, /) -> int:
     """`CUresult cuMemAllocAsync(CUdeviceptr *dptr, size_t bytesize, CUstream hStream)`"""
 
 
 @_cubind_raw.function("(ptr,u64)@Status")
-def cuMemPoolTrimTo(pool: _Any, minBytesToKeep: _Int, /) -> int:
+def cuMemPoolTrimTo(pool: _hints.Any, minBytesToKeep: _hints.RawInt, /) -> int:
     """`CUresult cuMemPoolTrimTo(CUmemoryPool pool, size_t minBytesToKeep)`"""
 
 
 @_cubind_raw.function("(ptr,@MemPoolAttribute,ptr)@Status")
-def cuMemPoolSetAttribute(pool: _Any, attr: _Int, value: _Any, /) -> int:
+def cuMemPoolSetAttribute(pool: _hints.Any, attr: _hints.RawInt, value: _hints.Any, /) -> int:
     """`CUresult cuMemPoolSetAttribute(CUmemoryPool pool, CUmemPool_attribute attr,
     void *value)`
     """
 
 
 @_cubind_raw.function("(ptr,@MemPoolAttribute,ptr)@Status")
-def cuMemPoolGetAttribute(pool: _Any, attr: _Int, value: _Any, /) -> int:
+def cuMemPoolGetAttribute(pool: _hints.Any, attr: _hints.RawInt, value: _hints.Any, /) -> int:
     """`CUresult cuMemPoolGetAttribute(CUmemoryPool pool, CUmemPool_attribute attr,
     void *value)`
     """
 
 
 @_cubind_raw.function("(ptr,*@MemAccessDesc,u64)@Status")
-def cuMemPoolSetAccess(pool: _Any, map: _Any, count: _Int, /) -> int:
+def cuMemPoolSetAccess(pool: _hints.Any, map: _hints.Any, count: _hints.RawInt, /) -> int:
     """`CUresult cuMemPoolSetAccess(CUmemoryPool pool, const CUmemAccessDesc *map,
     size_t count)`
     """
 
 
 @_cubind_raw.function("(*@MemAccessFlags,ptr,*@MemLocation)@Status")
-def cuMemPoolGetAccess(flags: _Any, memPool: _Any, location: _Any, /) -> int:
+def cuMemPoolGetAccess(flags: _hints.Any, memPool: _hints.Any, location: _hints.Any, /) -> int:
     """`CUresult cuMemPoolGetAccess(CUmemAccess_flags *flags, CUmemoryPool memPool,
     CUmemLocation *location)`
     """
 
 
 @_cubind_raw.function("(*ptr,*@MemPoolProps)@Status")
-def cuMemPoolCreate(pool: _Any, poolProps: _Any, /) -> int:
+def cuMemPoolCreate(pool: _hints.Any, poolProps: _hints.Any, /) -> int:
     """`CUresult cuMemPoolCreate(CUmemoryPool *pool, const CUmemPoolProps *poolProps)`"""
 
 
 @_cubind_raw.function("(ptr)@Status")
-def cuMemPoolDestroy(pool: _Any, /) -> int:
+def cuMemPoolDestroy(pool: _hints.Any, /) -> int:
     """`CUresult cuMemPoolDestroy(CUmemoryPool pool)`"""
 
 
 @_cubind_raw.function("(*ptr,*@MemLocation,@MemAllocationType)@Status")
-def cuMemGetDefaultMemPool(pool_out: _Any, location: _Any, type: _Int, /) -> int:
+def cuMemGetDefaultMemPool(
+    pool_out: _hints.Any, location: _hints.Any, type: _hints.RawInt, /
+) -> int:
     """`CUresult cuMemGetDefaultMemPool(CUmemoryPool *pool_out, CUmemLocation *location,
     CUmemAllocationType type)`
     """
 
 
 @_cubind_raw.function("(*ptr,*@MemLocation,@MemAllocationType)@Status")
-def cuMemGetMemPool(pool: _Any, location: _Any, type: _Int, /) -> int:
+def cuMemGetMemPool(pool: _hints.Any, location: _hints.Any, type: _hints.RawInt, /) -> int:
     """`CUresult cuMemGetMemPool(CUmemoryPool *pool, CUmemLocation *location,
     CUmemAllocationType type)`
     """
 
 
 @_cubind_raw.function("(*@MemLocation,@MemAllocationType,ptr)@Status")
-def cuMemSetMemPool(location: _Any, type: _Int, pool: _Any, /) -> int:
+def cuMemSetMemPool(location: _hints.Any, type: _hints.RawInt, pool: _hints.Any, /) -> int:
     """`CUresult cuMemSetMemPool(CUmemLocation *location, CUmemAllocationType type,
     CUmemoryPool pool)`
     """
 
 
 @_cubind_raw.function("(*u64,u64,ptr,ptr)@Status")
-def cuMemAllocFromPoolAsync(dptr: _Any, bytesize: _Int, pool: _Any, hStream: _Any, /) -> int:
+def cuMemAllocFromPoolAsync(
+    dptr: _hints.Any, bytesize: _hints.RawInt, pool: _hints.Any, hStream: _hints.Any, /
+) -> int:
     """`CUresult cuMemAllocFromPoolAsync(CUdeviceptr *dptr, size_t bytesize, CUmemoryPool pool,
     CUstream hStream)`
     """
@@ -2675,7 +2861,7 @@ def cuMemAllocFromPoolAsync(dptr: _Any, bytesize: _Int, pool: _Any, hStream: _An
 
 @_cubind_raw.function("(ptr,ptr,@MemAllocationHandleType,u64)@Status")
 def cuMemPoolExportToShareableHandle(
-    handle_out: _Any, pool: _Any, handleType: _Int, flags: _Int, /
+    handle_out: _hints.Any, pool: _hints.Any, handleType: _hints.RawInt, flags: _hints.RawInt, /
 ) -> int:
     """`CUresult cuMemPoolExportToShareableHandle(void *handle_out, CUmemoryPool pool,
     CUmemAllocationHandleType handleType, unsigned long long flags)`
@@ -2684,7 +2870,7 @@ def cuMemPoolExportToShareableHandle(
 
 @_cubind_raw.function("(*ptr,ptr,@MemAllocationHandleType,u64)@Status")
 def cuMemPoolImportFromShareableHandle(
-    pool_out: _Any, handle: _Any, handleType: _Int, flags: _Int, /
+    pool_out: _hints.Any, handle: _hints.Any, handleType: _hints.RawInt, flags: _hints.RawInt, /
 ) -> int:
     """`CUresult cuMemPoolImportFromShareableHandle(CUmemoryPool *pool_out, void *handle,
     CUmemAllocationHandleType handleType, unsigned long long flags)`
@@ -2692,34 +2878,40 @@ def cuMemPoolImportFromShareableHandle(
 
 
 @_cubind_raw.function("(*@MemPoolPtrExportData,u64)@Status")
-def cuMemPoolExportPointer(shareData_out: _Any, ptr: _Int, /) -> int:
+def cuMemPoolExportPointer(shareData_out: _hints.Any, ptr: _hints.RawInt, /) -> int:
     """`CUresult cuMemPoolExportPointer(CUmemPoolPtrExportData *shareData_out,
     CUdeviceptr ptr)`
     """
 
 
 @_cubind_raw.function("(*u64,ptr,*@MemPoolPtrExportData)@Status")
-def cuMemPoolImportPointer(ptr_out: _Any, pool: _Any, shareData: _Any, /) -> int:
+def cuMemPoolImportPointer(ptr_out: _hints.Any, pool: _hints.Any, shareData: _hints.Any, /) -> int:
     """`CUresult cuMemPoolImportPointer(CUdeviceptr *ptr_out, CUmemoryPool pool,
     CUmemPoolPtrExportData *shareData)`
     """
 
 
 @_cubind_raw.function("(*u64,*@MulticastObjectProp)@Status")
-def cuMulticastCreate(mcHandle: _Any, prop: _Any, /) -> int:
+def cuMulticastCreate(mcHandle: _hints.Any, prop: _hints.Any, /) -> int:
     """`CUresult cuMulticastCreate(CUmemGenericAllocationHandle *mcHandle,
     const CUmulticastObjectProp *prop)`
     """
 
 
 @_cubind_raw.function("(u64,i32)@Status")
-def cuMulticastAddDevice(mcHandle: _Int, dev: _Int, /) -> int:
+def cuMulticastAddDevice(mcHandle: _hints.RawInt, dev: _hints.RawInt, /) -> int:
     """`CUresult cuMulticastAddDevice(CUmemGenericAllocationHandle mcHandle, CUdevice dev)`"""
 
 
 @_cubind_raw.function("(u64,u64,u64,u64,u64,u64)@Status")
 def cuMulticastBindMem(
-    mcHandle: _Int, mcOffset: _Int, memHandle: _Int, memOffset: _Int, size: _Int, flags: _Int, /
+    mcHandle: _hints.RawInt,
+    mcOffset: _hints.RawInt,
+    memHandle: _hints.RawInt,
+    memOffset: _hints.RawInt,
+    size: _hints.RawInt,
+    flags: _hints.RawInt,
+    /,
 ) -> int:
     """`CUresult cuMulticastBindMem(CUmemGenericAllocationHandle mcHandle, size_t mcOffset,
     CUmemGenericAllocationHandle memHandle, size_t memOffset, size_t size,
@@ -2729,7 +2921,12 @@ def cuMulticastBindMem(
 
 @_cubind_raw.function("(u64,u64,u64,u64,u64)@Status")
 def cuMulticastBindAddr(
-    mcHandle: _Int, mcOffset: _Int, memptr: _Int, size: _Int, flags: _Int, /
+    mcHandle: _hints.RawInt,
+    mcOffset: _hints.RawInt,
+    memptr: _hints.RawInt,
+    size: _hints.RawInt,
+    flags: _hints.RawInt,
+    /,
 ) -> int:
     """`CUresult cuMulticastBindAddr(CUmemGenericAllocationHandle mcHandle, size_t mcOffset,
     CUdeviceptr memptr, size_t size, unsigned long long flags)`
@@ -2737,21 +2934,25 @@ def cuMulticastBindAddr(
 
 
 @_cubind_raw.function("(u64,i32,u64,u64)@Status")
-def cuMulticastUnbind(mcHandle: _Int, dev: _Int, mcOffset: _Int, size: _Int, /) -> int:
+def cuMulticastUnbind(
+    mcHandle: _hints.RawInt, dev: _hints.RawInt, mcOffset: _hints.RawInt, size: _hints.RawInt, /
+) -> int:
     """`CUresult cuMulticastUnbind(CUmemGenericAllocationHandle mcHandle, CUdevice dev,
     size_t mcOffset, size_t size)`
     """
 
 
 @_cubind_raw.function("(*u64,*@MulticastObjectProp,@MulticastGranularityFlags)@Status")
-def cuMulticastGetGranularity(granularity: _Any, prop: _Any, option: _Int, /) -> int:
+def cuMulticastGetGranularity(
+    granularity: _hints.Any, prop: _hints.Any, option: _hints.RawInt, /
+) -> int:
     """`CUresult cuMulticastGetGranularity(size_t *granularity,
     const CUmulticastObjectProp *prop, CUmulticastGranularity_flags option)`
     """
 
 
 @_cubind_raw.function("(ptr,@PointerAttribute,u64)@Status")
-def cuPointerGetAttribute(data: _Any, attribute: _Int, ptr: _Int, /) -> int:
+def cuPointerGetAttribute(data: _hints.Any, attribute: _hints.RawInt, ptr: _hints.RawInt, /) -> int:
     """`CUresult cuPointerGetAttribute(void *data, CUpointer_attribute attribute,
     CUdeviceptr ptr)`
     """
@@ -2759,7 +2960,12 @@ def cuPointerGetAttribute(data: _Any, attribute: _Int, ptr: _Int, /) -> int:
 
 @_cubind_raw.function("(u64,u64,@MemLocation,u32,ptr)@Status")
 def cuMemPrefetchAsync_v2(
-    devPtr: _Int, count: _Int, location: _Any, flags: _Int, hStream: _Any, /
+    devPtr: _hints.RawInt,
+    count: _hints.RawInt,
+    location: _hints.Any,
+    flags: _hints.RawInt,
+    hStream: _hints.Any,
+    /,
 ) -> int:
     """`CUresult cuMemPrefetchAsync_v2(CUdeviceptr devPtr, size_t count,
     CUmemLocation location, unsigned int flags, CUstream hStream)`
@@ -2767,7 +2973,9 @@ def cuMemPrefetchAsync_v2(
 
 
 @_cubind_raw.function("(u64,u64,@MemAdvise,@MemLocation)@Status")
-def cuMemAdvise_v2(devPtr: _Int, count: _Int, advice: _Int, location: _Any, /) -> int:
+def cuMemAdvise_v2(
+    devPtr: _hints.RawInt, count: _hints.RawInt, advice: _hints.RawInt, location: _hints.Any, /
+) -> int:
     """`CUresult cuMemAdvise_v2(CUdeviceptr devPtr, size_t count, CUmem_advise advice,
     CUmemLocation location)`
     """
@@ -2775,14 +2983,14 @@ def cuMemAdvise_v2(devPtr: _Int, count: _Int, advice: _Int, location: _Any, /) -
 
 @_cubind_raw.function("(*u64,*u64,u64,*@MemLocation,*u64,u64,u64,ptr)@Status")
 def cuMemPrefetchBatchAsync(
-    dptrs: _Any,
-    sizes: _Any,
-    count: _Int,
-    prefetchLocs: _Any,
-    prefetchLocIdxs: _Any,
-    numPrefetchLocs: _Int,
-    flags: _Int,
-    hStream: _Any,
+    dptrs: _hints.Any,
+    sizes: _hints.Any,
+    count: _hints.RawInt,
+    prefetchLocs: _hints.Any,
+    prefetchLocIdxs: _hints.Any,
+    numPrefetchLocs: _hints.RawInt,
+    flags: _hints.RawInt,
+    hStream: _hints.Any,
     /,
 ) -> int:
     """`CUresult cuMemPrefetchBatchAsync(CUdeviceptr *dptrs, size_t *sizes, size_t count,
@@ -2793,7 +3001,12 @@ def cuMemPrefetchBatchAsync(
 
 @_cubind_raw.function("(*u64,*u64,u64,u64,ptr)@Status")
 def cuMemDiscardBatchAsync(
-    dptrs: _Any, sizes: _Any, count: _Int, flags: _Int, hStream: _Any, /
+    dptrs: _hints.Any,
+    sizes: _hints.Any,
+    count: _hints.RawInt,
+    flags: _hints.RawInt,
+    hStream: _hints.Any,
+    /,
 ) -> int:
     """`CUresult cuMemDiscardBatchAsync(CUdeviceptr *dptrs, size_t *sizes, size_t count,
     unsigned long long flags, CUstream hStream)`
@@ -2802,14 +3015,14 @@ def cuMemDiscardBatchAsync(
 
 @_cubind_raw.function("(*u64,*u64,u64,*@MemLocation,*u64,u64,u64,ptr)@Status")
 def cuMemDiscardAndPrefetchBatchAsync(
-    dptrs: _Any,
-    sizes: _Any,
-    count: _Int,
-    prefetchLocs: _Any,
-    prefetchLocIdxs: _Any,
-    numPrefetchLocs: _Int,
-    flags: _Int,
-    hStream: _Any,
+    dptrs: _hints.Any,
+    sizes: _hints.Any,
+    count: _hints.RawInt,
+    prefetchLocs: _hints.Any,
+    prefetchLocIdxs: _hints.Any,
+    numPrefetchLocs: _hints.RawInt,
+    flags: _hints.RawInt,
+    hStream: _hints.Any,
     /,
 ) -> int:
     """`CUresult cuMemDiscardAndPrefetchBatchAsync(CUdeviceptr *dptrs, size_t *sizes,
@@ -2820,7 +3033,12 @@ def cuMemDiscardAndPrefetchBatchAsync(
 
 @_cubind_raw.function("(ptr,u64,@MemRangeAttribute,u64,u64)@Status")
 def cuMemRangeGetAttribute(
-    data: _Any, dataSize: _Int, attribute: _Int, devPtr: _Int, count: _Int, /
+    data: _hints.Any,
+    dataSize: _hints.RawInt,
+    attribute: _hints.RawInt,
+    devPtr: _hints.RawInt,
+    count: _hints.RawInt,
+    /,
 ) -> int:
     """`CUresult cuMemRangeGetAttribute(void *data, size_t dataSize,
     CUmem_range_attribute attribute, CUdeviceptr devPtr, size_t count)`
@@ -2829,7 +3047,13 @@ def cuMemRangeGetAttribute(
 
 @_cubind_raw.function("(*ptr,*u64,*@MemRangeAttribute,u64,u64,u64)@Status")
 def cuMemRangeGetAttributes(
-    data: _Any, dataSizes: _Any, attributes: _Any, numAttributes: _Int, devPtr: _Int, count: _Int, /
+    data: _hints.Any,
+    dataSizes: _hints.Any,
+    attributes: _hints.Any,
+    numAttributes: _hints.RawInt,
+    devPtr: _hints.RawInt,
+    count: _hints.RawInt,
+    /,
 ) -> int:
     """`CUresult cuMemRangeGetAttributes(void **data, size_t *dataSizes,
     CUmem_range_attribute *attributes, size_t numAttributes, CUdeviceptr devPtr,
@@ -2838,86 +3062,94 @@ def cuMemRangeGetAttributes(
 
 
 @_cubind_raw.function("(ptr,@PointerAttribute,u64)@Status")
-def cuPointerSetAttribute(value: _Any, attribute: _Int, ptr: _Int, /) -> int:
+def cuPointerSetAttribute(
+    value: _hints.Any, attribute: _hints.RawInt, ptr: _hints.RawInt, /
+) -> int:
     """`CUresult cuPointerSetAttribute(const void *value, CUpointer_attribute attribute,
     CUdeviceptr ptr)`
     """
 
 
 @_cubind_raw.function("(u32,*@PointerAttribute,*ptr,u64)@Status")
-def cuPointerGetAttributes(numAttributes: _Int, attributes: _Any, data: _Any, ptr: _Int, /) -> int:
+def cuPointerGetAttributes(
+    numAttributes: _hints.RawInt, attributes: _hints.Any, data: _hints.Any, ptr: _hints.RawInt, /
+) -> int:
     """`CUresult cuPointerGetAttributes(unsigned int numAttributes,
     CUpointer_attribute *attributes, void **data, CUdeviceptr ptr)`
     """
 
 
 @_cubind_raw.function("(*ptr,u32)@Status")
-def cuStreamCreate(phStream: _Any, Flags: _Int, /) -> int:
+def cuStreamCreate(phStream: _hints.Any, Flags: _hints.RawInt, /) -> int:
     """`CUresult cuStreamCreate(CUstream *phStream, unsigned int Flags)`"""
 
 
 @_cubind_raw.function("(*ptr,u32,i32)@Status")
-def cuStreamCreateWithPriority(phStream: _Any, flags: _Int, priority: _Int, /) -> int:
+def cuStreamCreateWithPriority(
+    phStream: _hints.Any, flags: _hints.RawInt, priority: _hints.RawInt, /
+) -> int:
     """`CUresult cuStreamCreateWithPriority(CUstream *phStream, unsigned int flags,
     int priority)`
     """
 
 
 @_cubind_raw.function("(ptr,*i32)@Status")
-def cuStreamGetPriority(hStream: _Any, priority: _Any, /) -> int:
+def cuStreamGetPriority(hStream: _hints.Any, priority: _hints.Any, /) -> int:
     """`CUresult cuStreamGetPriority(CUstream hStream, int *priority)`"""
 
 
 @_cubind_raw.function("(ptr,*i32)@Status")
-def cuStreamGetDevice(hStream: _Any, device: _Any, /) -> int:
+def cuStreamGetDevice(hStream: _hints.Any, device: _hints.Any, /) -> int:
     """`CUresult cuStreamGetDevice(CUstream hStream, CUdevice *device)`"""
 
 
 @_cubind_raw.function("(ptr,*u32)@Status")
-def cuStreamGetFlags(hStream: _Any, flags: _Any, /) -> int:
+def cuStreamGetFlags(hStream: _hints.Any, flags: _hints.Any, /) -> int:
     """`CUresult cuStreamGetFlags(CUstream hStream, unsigned int *flags)`"""
 
 
 @_cubind_raw.function("(ptr,*u64)@Status")
-def cuStreamGetId(hStream: _Any, streamId: _Any, /) -> int:
+def cuStreamGetId(hStream: _hints.Any, streamId: _hints.Any, /) -> int:
     """`CUresult cuStreamGetId(CUstream hStream, unsigned long long *streamId)`"""
 
 
 @_cubind_raw.function("(ptr,*ptr)@Status")
-def cuStreamGetCtx(hStream: _Any, pctx: _Any, /) -> int:
+def cuStreamGetCtx(hStream: _hints.Any, pctx: _hints.Any, /) -> int:
     """`CUresult cuStreamGetCtx(CUstream hStream, CUcontext *pctx)`"""
 
 
 @_cubind_raw.function("(ptr,*ptr,*ptr)@Status")
-def cuStreamGetCtx_v2(hStream: _Any, pCtx: _Any, pGreenCtx: _Any, /) -> int:
+def cuStreamGetCtx_v2(hStream: _hints.Any, pCtx: _hints.Any, pGreenCtx: _hints.Any, /) -> int:
     """`CUresult cuStreamGetCtx_v2(CUstream hStream, CUcontext *pCtx, CUgreenCtx *pGreenCtx)`"""
 
 
 @_cubind_raw.function("(ptr,ptr,u32)@Status")
-def cuStreamWaitEvent(hStream: _Any, hEvent: _Any, Flags: _Int, /) -> int:
+def cuStreamWaitEvent(hStream: _hints.Any, hEvent: _hints.Any, Flags: _hints.RawInt, /) -> int:
     """`CUresult cuStreamWaitEvent(CUstream hStream, CUevent hEvent, unsigned int Flags)`"""
 
 
 @_cubind_raw.function("(ptr,(ptr,@Status,ptr)void,ptr,u32)@Status")
-def cuStreamAddCallback(hStream: _Any, callback: _Any, userData: _Any, flags: _Int, /) -> int:
+def cuStreamAddCallback(
+    hStream: _hints.Any, callback: _hints.Any, userData: _hints.Any, flags: _hints.RawInt, /
+) -> int:
     """`CUresult cuStreamAddCallback(CUstream hStream, CUstreamCallback callback,
     void *userData, unsigned int flags)`
     """
 
 
 @_cubind_raw.function("(ptr,@StreamCaptureMode)@Status")
-def cuStreamBeginCapture_v2(hStream: _Any, mode: _Int, /) -> int:
+def cuStreamBeginCapture_v2(hStream: _hints.Any, mode: _hints.RawInt, /) -> int:
     """`CUresult cuStreamBeginCapture_v2(CUstream hStream, CUstreamCaptureMode mode)`"""
 
 
 @_cubind_raw.function("(ptr,ptr,*ptr,*@GraphEdgeData,u64,@StreamCaptureMode)@Status")
 def cuStreamBeginCaptureToGraph(
-    hStream: _Any,
-    hGraph: _Any,
-    dependencies: _Any,
-    dependencyData: _Any,
-    numDependencies: _Int,
-    mode: _Int,
+    hStream: _hints.Any,
+    hGraph: _hints.Any,
+    dependencies: _hints.Any,
+    dependencyData: _hints.Any,
+    numDependencies: _hints.RawInt,
+    mode: _hints.RawInt,
     /,
 ) -> int:
     """`CUresult cuStreamBeginCaptureToGraph(CUstream hStream, CUgraph hGraph,
@@ -2927,29 +3159,29 @@ def cuStreamBeginCaptureToGraph(
 
 
 @_cubind_raw.function("(*@StreamCaptureMode)@Status")
-def cuThreadExchangeStreamCaptureMode(mode: _Any, /) -> int:
+def cuThreadExchangeStreamCaptureMode(mode: _hints.Any, /) -> int:
     """`CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode *mode)`"""
 
 
 @_cubind_raw.function("(ptr,*ptr)@Status")
-def cuStreamEndCapture(hStream: _Any, phGraph: _Any, /) -> int:
+def cuStreamEndCapture(hStream: _hints.Any, phGraph: _hints.Any, /) -> int:
     """`CUresult cuStreamEndCapture(CUstream hStream, CUgraph *phGraph)`"""
 
 
 @_cubind_raw.function("(ptr,*@StreamCaptureStatus)@Status")
-def cuStreamIsCapturing(hStream: _Any, captureStatus: _Any, /) -> int:
+def cuStreamIsCapturing(hStream: _hints.Any, captureStatus: _hints.Any, /) -> int:
     """`CUresult cuStreamIsCapturing(CUstream hStream, CUstreamCaptureStatus *captureStatus)`"""
 
 
 @_cubind_raw.function("(ptr,*@StreamCaptureStatus,*u64,*ptr,**ptr,**@GraphEdgeData,*u64)@Status")
 def cuStreamGetCaptureInfo_v3(
-    hStream: _Any,
-    captureStatus_out: _Any,
-    id_out: _Any,
-    graph_out: _Any,
-    dependencies_out: _Any,
-    edgeData_out: _Any,
-    numDependencies_out: _Any,
+    hStream: _hints.Any,
+    captureStatus_out: _hints.Any,
+    id_out: _hints.Any,
+    graph_out: _hints.Any,
+    dependencies_out: _hints.Any,
+    edgeData_out: _hints.Any,
+    numDependencies_out: _hints.Any,
     /,
 ) -> int:
     """`CUresult cuStreamGetCaptureInfo_v3(CUstream hStream,
@@ -2961,7 +3193,12 @@ def cuStreamGetCaptureInfo_v3(
 
 @_cubind_raw.function("(ptr,*ptr,*@GraphEdgeData,u64,u32)@Status")
 def cuStreamUpdateCaptureDependencies_v2(
-    hStream: _Any, dependencies: _Any, dependencyData: _Any, numDependencies: _Int, flags: _Int, /
+    hStream: _hints.Any,
+    dependencies: _hints.Any,
+    dependencyData: _hints.Any,
+    numDependencies: _hints.RawInt,
+    flags: _hints.RawInt,
+    /,
 ) -> int:
     """`CUresult cuStreamUpdateCaptureDependencies_v2(CUstream hStream,
     CUgraphNode *dependencies, const CUgraphEdgeData *dependencyData,
@@ -2970,109 +3207,117 @@ def cuStreamUpdateCaptureDependencies_v2(
 
 
 @_cubind_raw.function("(ptr,u64,u64,u32)@Status")
-def cuStreamAttachMemAsync(hStream: _Any, dptr: _Int, length: _Int, flags: _Int, /) -> int:
+def cuStreamAttachMemAsync(
+    hStream: _hints.Any, dptr: _hints.RawInt, length: _hints.RawInt, flags: _hints.RawInt, /
+) -> int:
     """`CUresult cuStreamAttachMemAsync(CUstream hStream, CUdeviceptr dptr, size_t length,
     unsigned int flags)`
     """
 
 
 @_cubind_raw.function("(ptr)@Status")
-def cuStreamQuery(hStream: _Any, /) -> int:
+def cuStreamQuery(hStream: _hints.Any, /) -> int:
     """`CUresult cuStreamQuery(CUstream hStream)`"""
 
 
 @_cubind_raw.function("(ptr)@Status")
-def cuStreamSynchronize(hStream: _Any, /) -> int:
+def cuStreamSynchronize(hStream: _hints.Any, /) -> int:
     """`CUresult cuStreamSynchronize(CUstream hStream)`"""
 
 
 @_cubind_raw.function("(ptr)@Status")
-def cuStreamDestroy_v2(hStream: _Any, /) -> int:
+def cuStreamDestroy_v2(hStream: _hints.Any, /) -> int:
     """`CUresult cuStreamDestroy_v2(CUstream hStream)`"""
 
 
 @_cubind_raw.function("(ptr,ptr)@Status")
-def cuStreamCopyAttributes(dst: _Any, src: _Any, /) -> int:
+def cuStreamCopyAttributes(dst: _hints.Any, src: _hints.Any, /) -> int:
     """`CUresult cuStreamCopyAttributes(CUstream dst, CUstream src)`"""
 
 
 @_cubind_raw.function("(ptr,@LaunchAttributeID,*@LaunchAttributeValue)@Status")
-def cuStreamGetAttribute(hStream: _Any, attr: _Int, value_out: _Any, /) -> int:
+def cuStreamGetAttribute(hStream: _hints.Any, attr: _hints.RawInt, value_out: _hints.Any, /) -> int:
     """`CUresult cuStreamGetAttribute(CUstream hStream, CUstreamAttrID attr,
     CUstreamAttrValue *value_out)`
     """
 
 
 @_cubind_raw.function("(ptr,@LaunchAttributeID,*@LaunchAttributeValue)@Status")
-def cuStreamSetAttribute(hStream: _Any, attr: _Int, value: _Any, /) -> int:
+def cuStreamSetAttribute(hStream: _hints.Any, attr: _hints.RawInt, value: _hints.Any, /) -> int:
     """`CUresult cuStreamSetAttribute(CUstream hStream, CUstreamAttrID attr,
     const CUstreamAttrValue *value)`
     """
 
 
 @_cubind_raw.function("(*ptr,u32)@Status")
-def cuEventCreate(phEvent: _Any, Flags: _Int, /) -> int:
+def cuEventCreate(phEvent: _hints.Any, Flags: _hints.RawInt, /) -> int:
     """`CUresult cuEventCreate(CUevent *phEvent, unsigned int Flags)`"""
 
 
 @_cubind_raw.function("(ptr,ptr)@Status")
-def cuEventRecord(hEvent: _Any, hStream: _Any, /) -> int:
+def cuEventRecord(hEvent: _hints.Any, hStream: _hints.Any, /) -> int:
     """`CUresult cuEventRecord(CUevent hEvent, CUstream hStream)`"""
 
 
 @_cubind_raw.function("(ptr,ptr,u32)@Status")
-def cuEventRecordWithFlags(hEvent: _Any, hStream: _Any, flags: _Int, /) -> int:
+def cuEventRecordWithFlags(hEvent: _hints.Any, hStream: _hints.Any, flags: _hints.RawInt, /) -> int:
     """`CUresult cuEventRecordWithFlags(CUevent hEvent, CUstream hStream, unsigned int flags)`"""
 
 
 @_cubind_raw.function("(ptr)@Status")
-def cuEventQuery(hEvent: _Any, /) -> int:
+def cuEventQuery(hEvent: _hints.Any, /) -> int:
     """`CUresult cuEventQuery(CUevent hEvent)`"""
 
 
 @_cubind_raw.function("(ptr)@Status")
-def cuEventSynchronize(hEvent: _Any, /) -> int:
+def cuEventSynchronize(hEvent: _hints.Any, /) -> int:
     """`CUresult cuEventSynchronize(CUevent hEvent)`"""
 
 
 @_cubind_raw.function("(ptr)@Status")
-def cuEventDestroy_v2(hEvent: _Any, /) -> int:
+def cuEventDestroy_v2(hEvent: _hints.Any, /) -> int:
     """`CUresult cuEventDestroy_v2(CUevent hEvent)`"""
 
 
 @_cubind_raw.function("(*f32,ptr,ptr)@Status")
-def cuEventElapsedTime_v2(pMilliseconds: _Any, hStart: _Any, hEnd: _Any, /) -> int:
+def cuEventElapsedTime_v2(
+    pMilliseconds: _hints.Any, hStart: _hints.Any, hEnd: _hints.Any, /
+) -> int:
     """`CUresult cuEventElapsedTime_v2(float *pMilliseconds, CUevent hStart, CUevent hEnd)`"""
 
 
 @_cubind_raw.function("(*ptr,*@ExternalMemoryHandleDesc)@Status")
-def cuImportExternalMemory(extMem_out: _Any, memHandleDesc: _Any, /) -> int:
+def cuImportExternalMemory(extMem_out: _hints.Any, memHandleDesc: _hints.Any, /) -> int:
     """`CUresult cuImportExternalMemory(CUexternalMemory *extMem_out,
     const CUDA_EXTERNAL_MEMORY_HANDLE_DESC *memHandleDesc)`
     """
 
 
 @_cubind_raw.function("(*u64,ptr,*@ExternalMemoryBufferDesc)@Status")
-def cuExternalMemoryGetMappedBuffer(devPtr: _Any, extMem: _Any, bufferDesc: _Any, /) -> int:
+def cuExternalMemoryGetMappedBuffer(
+    devPtr: _hints.Any, extMem: _hints.Any, bufferDesc: _hints.Any, /
+) -> int:
     """`CUresult cuExternalMemoryGetMappedBuffer(CUdeviceptr *devPtr, CUexternalMemory extMem,
     const CUDA_EXTERNAL_MEMORY_BUFFER_DESC *bufferDesc)`
     """
 
 
 @_cubind_raw.function("(*ptr,ptr,*@ExternalMemoryMipmappedArrayDesc)@Status")
-def cuExternalMemoryGetMappedMipmappedArray(mipmap: _Any, extMem: _Any, mipmapDesc: _Any, /) -> int:
+def cuExternalMemoryGetMappedMipmappedArray(
+    mipmap: _hints.Any, extMem: _hints.Any, mipmapDesc: _hints.Any, /
+) -> int:
     """`CUresult cuExternalMemoryGetMappedMipmappedArray(CUmipmappedArray *mipmap,
     CUexternalMemory extMem, const CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC *mipmapDesc)`
     """
 
 
 @_cubind_raw.function("(ptr)@Status")
-def cuDestroyExternalMemory(extMem: _Any, /) -> int:
+def cuDestroyExternalMemory(extMem: _hints.Any, /) -> int:
     """`CUresult cuDestroyExternalMemory(CUexternalMemory extMem)`"""
 
 
 @_cubind_raw.function("(*ptr,*@ExternalSemaphoreHandleDesc)@Status")
-def cuImportExternalSemaphore(extSem_out: _Any, semHandleDesc: _Any, /) -> int:
+def cuImportExternalSemaphore(extSem_out: _hints.Any, semHandleDesc: _hints.Any, /) -> int:
     """`CUresult cuImportExternalSemaphore(CUexternalSemaphore *extSem_out,
     const CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC *semHandleDesc)`
     """
@@ -3080,7 +3325,11 @@ def cuImportExternalSemaphore(extSem_out: _Any, semHandleDesc: _Any, /) -> int:
 
 @_cubind_raw.function("(*ptr,*@ExternalSemaphoreSignalParams,u32,ptr)@Status")
 def cuSignalExternalSemaphoresAsync(
-    extSemArray: _Any, paramsArray: _Any, numExtSems: _Int, stream: _Any, /
+    extSemArray: _hints.Any,
+    paramsArray: _hints.Any,
+    numExtSems: _hints.RawInt,
+    stream: _hints.Any,
+    /,
 ) -> int:
     """`CUresult cuSignalExternalSemaphoresAsync(const CUexternalSemaphore *extSemArray,
     const CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS *paramsArray, unsigned int numExtSems,
@@ -3090,7 +3339,11 @@ def cuSignalExternalSemaphoresAsync(
 
 @_cubind_raw.function("(*ptr,*@ExternalSemaphoreWaitParams,u32,ptr)@Status")
 def cuWaitExternalSemaphoresAsync(
-    extSemArray: _Any, paramsArray: _Any, numExtSems: _Int, stream: _Any, /
+    extSemArray: _hints.Any,
+    paramsArray: _hints.Any,
+    numExtSems: _hints.RawInt,
+    stream: _hints.Any,
+    /,
 ) -> int:
     """`CUresult cuWaitExternalSemaphoresAsync(const CUexternalSemaphore *extSemArray,
     const CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS *paramsArray, unsigned int numExtSems,
@@ -3099,100 +3352,112 @@ def cuWaitExternalSemaphoresAsync(
 
 
 @_cubind_raw.function("(ptr)@Status")
-def cuDestroyExternalSemaphore(extSem: _Any, /) -> int:
+def cuDestroyExternalSemaphore(extSem: _hints.Any, /) -> int:
     """`CUresult cuDestroyExternalSemaphore(CUexternalSemaphore extSem)`"""
 
 
 @_cubind_raw.function("(ptr,u64,u32,u32)@Status")
-def cuStreamWaitValue32_v2(stream: _Any, addr: _Int, value: _Int, flags: _Int, /) -> int:
+def cuStreamWaitValue32_v2(
+    stream: _hints.Any, addr: _hints.RawInt, value: _hints.RawInt, flags: _hints.RawInt, /
+) -> int:
     """`CUresult cuStreamWaitValue32_v2(CUstream stream, CUdeviceptr addr, cuuint32_t value,
     unsigned int flags)`
     """
 
 
 @_cubind_raw.function("(ptr,u64,u64,u32)@Status")
-def cuStreamWaitValue64_v2(stream: _Any, addr: _Int, value: _Int, flags: _Int, /) -> int:
+def cuStreamWaitValue64_v2(
+    stream: _hints.Any, addr: _hints.RawInt, value: _hints.RawInt, flags: _hints.RawInt, /
+) -> int:
     """`CUresult cuStreamWaitValue64_v2(CUstream stream, CUdeviceptr addr, cuuint64_t value,
     unsigned int flags)`
     """
 
 
 @_cubind_raw.function("(ptr,u64,u32,u32)@Status")
-def cuStreamWriteValue32_v2(stream: _Any, addr: _Int, value: _Int, flags: _Int, /) -> int:
+def cuStreamWriteValue32_v2(
+    stream: _hints.Any, addr: _hints.RawInt, value: _hints.RawInt, flags: _hints.RawInt, /
+) -> int:
     """`CUresult cuStreamWriteValue32_v2(CUstream stream, CUdeviceptr addr, cuuint32_t value,
     unsigned int flags)`
     """
 
 
 @_cubind_raw.function("(ptr,u64,u64,u32)@Status")
-def cuStreamWriteValue64_v2(stream: _Any, addr: _Int, value: _Int, flags: _Int, /) -> int:
+def cuStreamWriteValue64_v2(
+    stream: _hints.Any, addr: _hints.RawInt, value: _hints.RawInt, flags: _hints.RawInt, /
+) -> int:
     """`CUresult cuStreamWriteValue64_v2(CUstream stream, CUdeviceptr addr, cuuint64_t value,
     unsigned int flags)`
     """
 
 
 @_cubind_raw.function("(ptr,u32,*@StreamBatchMemOpParams,u32)@Status")
-def cuStreamBatchMemOp_v2(stream: _Any, count: _Int, paramArray: _Any, flags: _Int, /) -> int:
+def cuStreamBatchMemOp_v2(
+    stream: _hints.Any, count: _hints.RawInt, paramArray: _hints.Any, flags: _hints.RawInt, /
+) -> int:
     """`CUresult cuStreamBatchMemOp_v2(CUstream stream, unsigned int count,
     CUstreamBatchMemOpParams *paramArray, unsigned int flags)`
     """
 
 
 @_cubind_raw.function("(*i32,@FunctionAttribute,ptr)@Status")
-def cuFuncGetAttribute(pi: _Any, attrib: _Int, hfunc: _Any, /) -> int:
+def cuFuncGetAttribute(pi: _hints.Any, attrib: _hints.RawInt, hfunc: _hints.Any, /) -> int:
     """`CUresult cuFuncGetAttribute(int *pi, CUfunction_attribute attrib, CUfunction hfunc)`"""
 
 
 @_cubind_raw.function("(ptr,@FunctionAttribute,i32)@Status")
-def cuFuncSetAttribute(hfunc: _Any, attrib: _Int, value: _Int, /) -> int:
+def cuFuncSetAttribute(hfunc: _hints.Any, attrib: _hints.RawInt, value: _hints.RawInt, /) -> int:
     """`CUresult cuFuncSetAttribute(CUfunction hfunc, CUfunction_attribute attrib, int value)`"""
 
 
 @_cubind_raw.function("(ptr,@FuncCache)@Status")
-def cuFuncSetCacheConfig(hfunc: _Any, config: _Int, /) -> int:
+def cuFuncSetCacheConfig(hfunc: _hints.Any, config: _hints.RawInt, /) -> int:
     """`CUresult cuFuncSetCacheConfig(CUfunction hfunc, CUfunc_cache config)`"""
 
 
 @_cubind_raw.function("(*ptr,ptr)@Status")
-def cuFuncGetModule(hmod: _Any, hfunc: _Any, /) -> int:
+def cuFuncGetModule(hmod: _hints.Any, hfunc: _hints.Any, /) -> int:
     """`CUresult cuFuncGetModule(CUmodule *hmod, CUfunction hfunc)`"""
 
 
 @_cubind_raw.function("(*str,ptr)@Status")
-def cuFuncGetName(name: _Any, hfunc: _Any, /) -> int:
+def cuFuncGetName(name: _hints.Any, hfunc: _hints.Any, /) -> int:
     """`CUresult cuFuncGetName(const char **name, CUfunction hfunc)`"""
 
 
 @_cubind_raw.function("(ptr,u64,*u64,*u64)@Status")
-def cuFuncGetParamInfo(func: _Any, paramIndex: _Int, paramOffset: _Any, paramSize: _Any, /) -> int:
+def cuFuncGetParamInfo(
+    func: _hints.Any, paramIndex: _hints.RawInt, paramOffset: _hints.Any, paramSize: _hints.Any, /
+) -> int:
     """`CUresult cuFuncGetParamInfo(CUfunction func, size_t paramIndex, size_t *paramOffset,
     size_t *paramSize)`
     """
 
 
 @_cubind_raw.function("(*@FunctionLoadingState,ptr)@Status")
-def cuFuncIsLoaded(state: _Any, function: _Any, /) -> int:
+def cuFuncIsLoaded(state: _hints.Any, function: _hints.Any, /) -> int:
     """`CUresult cuFuncIsLoaded(CUfunctionLoadingState *state, CUfunction function)`"""
 
 
 @_cubind_raw.function("(ptr)@Status")
-def cuFuncLoad(function: _Any, /) -> int:
+def cuFuncLoad(function: _hints.Any, /) -> int:
     """`CUresult cuFuncLoad(CUfunction function)`"""
 
 
 @_cubind_raw.function("(ptr,u32,u32,u32,u32,u32,u32,u32,ptr,*ptr,*ptr)@Status")
 def cuLaunchKernel(
-    f: _Any,
-    gridDimX: _Int,
-    gridDimY: _Int,
-    gridDimZ: _Int,
-    blockDimX: _Int,
-    blockDimY: _Int,
-    blockDimZ: _Int,
-    sharedMemBytes: _Int,
-    hStream: _Any,
-    kernelParams: _Any,
-    extra: _Any,
+    f: _hints.Any,
+    gridDimX: _hints.RawInt,
+    gridDimY: _hints.RawInt,
+    gridDimZ: _hints.RawInt,
+    blockDimX: _hints.RawInt,
+    blockDimY: _hints.RawInt,
+    blockDimZ: _hints.RawInt,
+    sharedMemBytes: _hints.RawInt,
+    hStream: _hints.Any,
+    kernelParams: _hints.Any,
+    extra: _hints.Any,
     /,
 ) -> int:
     """`CUresult cuLaunchKernel(CUfunction f, unsigned int gridDimX, unsigned int gridDimY,
@@ -3203,7 +3468,9 @@ def cuLaunchKernel(
 
 
 @_cubind_raw.function("(*@LaunchConfig,ptr,*ptr,*ptr)@Status")
-def cuLaunchKernelEx(config: _Any, f: _Any, kernelParams: _Any, extra: _Any, /) -> int:
+def cuLaunchKernelEx(
+    config: _hints.Any, f: _hints.Any, kernelParams: _hints.Any, extra: _hints.Any, /
+) -> int:
     """`CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction f,
     void **kernelParams, void **extra)`
     """
@@ -3211,16 +3478,16 @@ def cuLaunchKernelEx(config: _Any, f: _Any, kernelParams: _Any, extra: _Any, /) 
 
 @_cubind_raw.function("(ptr,u32,u32,u32,u32,u32,u32,u32,ptr,*ptr)@Status")
 def cuLaunchCooperativeKernel(
-    f: _Any,
-    gridDimX: _Int,
-    gridDimY: _Int,
-    gridDimZ: _Int,
-    blockDimX: _Int,
-    blockDimY: _Int,
-    blockDimZ: _Int,
-    sharedMemBytes: _Int,
-    hStream: _Any,
-    kernelParams: _Any,
+    f: _hints.Any,
+    gridDimX: _hints.RawInt,
+    gridDimY: _hints.RawInt,
+    gridDimZ: _hints.RawInt,
+    blockDimX: _hints.RawInt,
+    blockDimY: _hints.RawInt,
+    blockDimZ: _hints.RawInt,
+    sharedMemBytes: _hints.RawInt,
+    hStream: _hints.Any,
+    kernelParams: _hints.Any,
     /,
 ) -> int:
     """`CUresult cuLaunchCooperativeKernel(CUfunction f, unsigned int gridDimX,
@@ -3233,7 +3500,7 @@ def cuLaunchCooperativeKernel(
 @_cubind_raw.function("(*@LaunchParams,u32,u32)@Status")
 @_cubind.deprecated("cuLaunchCooperativeKernelMultiDevice is deprecated")
 def cuLaunchCooperativeKernelMultiDevice(
-    launchParamsList: _Any, numDevices: _Int, flags: _Int, /
+    launchParamsList: _hints.Any, numDevices: _hints.RawInt, flags: _hints.RawInt, /
 ) -> int:
     """`CUresult cuLaunchCooperativeKernelMultiDevice(CUDA_LAUNCH_PARAMS *launchParamsList,
     unsigned int numDevices, unsigned int flags)`
@@ -3241,61 +3508,67 @@ def cuLaunchCooperativeKernelMultiDevice(
 
 
 @_cubind_raw.function("(ptr,(ptr)void,ptr)@Status")
-def cuLaunchHostFunc(hStream: _Any, fn: _Any, userData: _Any, /) -> int:
+def cuLaunchHostFunc(hStream: _hints.Any, fn: _hints.Any, userData: _hints.Any, /) -> int:
     """`CUresult cuLaunchHostFunc(CUstream hStream, CUhostFn fn, void *userData)`"""
 
 
 @_cubind_raw.function("(ptr,i32,i32,i32)@Status")
 @_cubind.deprecated("cuFuncSetBlockShape is deprecated")
-def cuFuncSetBlockShape(hfunc: _Any, x: _Int, y: _Int, z: _Int, /) -> int:
+def cuFuncSetBlockShape(
+    hfunc: _hints.Any, x: _hints.RawInt, y: _hints.RawInt, z: _hints.RawInt, /
+) -> int:
     """`CUresult cuFuncSetBlockShape(CUfunction hfunc, int x, int y, int z)`"""
 
 
 @_cubind_raw.function("(ptr,u32)@Status")
 @_cubind.deprecated("cuFuncSetSharedSize is deprecated")
-def cuFuncSetSharedSize(hfunc: _Any, bytes: _Int, /) -> int:
+def cuFuncSetSharedSize(hfunc: _hints.Any, bytes: _hints.RawInt, /) -> int:
     """`CUresult cuFuncSetSharedSize(CUfunction hfunc, unsigned int bytes)`"""
 
 
 @_cubind_raw.function("(ptr,u32)@Status")
 @_cubind.deprecated("cuParamSetSize is deprecated")
-def cuParamSetSize(hfunc: _Any, numbytes: _Int, /) -> int:
+def cuParamSetSize(hfunc: _hints.Any, numbytes: _hints.RawInt, /) -> int:
     """`CUresult cuParamSetSize(CUfunction hfunc, unsigned int numbytes)`"""
 
 
 @_cubind_raw.function("(ptr,i32,u32)@Status")
 @_cubind.deprecated("cuParamSeti is deprecated")
-def cuParamSeti(hfunc: _Any, offset: _Int, value: _Int, /) -> int:
+def cuParamSeti(hfunc: _hints.Any, offset: _hints.RawInt, value: _hints.RawInt, /) -> int:
     """`CUresult cuParamSeti(CUfunction hfunc, int offset, unsigned int value)`"""
 
 
 @_cubind_raw.function("(ptr,i32,f32)@Status")
 @_cubind.deprecated("cuParamSetf is deprecated")
-def cuParamSetf(hfunc: _Any, offset: _Int, value: _Float, /) -> int:
+def cuParamSetf(hfunc: _hints.Any, offset: _hints.RawInt, value: _hints.RawFloat, /) -> int:
     """`CUresult cuParamSetf(CUfunction hfunc, int offset, float value)`"""
 
 
 @_cubind_raw.function("(ptr,i32,ptr,u32)@Status")
 @_cubind.deprecated("cuParamSetv is deprecated")
-def cuParamSetv(hfunc: _Any, offset: _Int, ptr: _Any, numbytes: _Int, /) -> int:
+def cuParamSetv(
+    hfunc: _hints.Any, offset: _hints.RawInt, ptr: _hints.Any, numbytes: _hints.RawInt, /
+) -> int:
     """`CUresult cuParamSetv(CUfunction hfunc, int offset, void *ptr, unsigned int numbytes)`"""
 
 
 @_cubind_raw.function("(ptr)@Status")
 @_cubind.deprecated("cuLaunch is deprecated")
-def cuLaunch(f: _Any, /) -> int:
+def cuLaunch(f: _hints.Any, /) -> int:
     """`CUresult cuLaunch(CUfunction f)`"""
 
 
 @_cubind_raw.function("(ptr,i32,i32)@Status")
 @_cubind.deprecated("cuLaunchGrid is deprecated")
-def cuLaunchGrid(f: _Any, grid_width: _Int, grid_height: _Int, /) -> int:
+def cuLaunchGrid(f: _hints.Any, grid_width: _hints.RawInt, grid_height: _hints.RawInt, /) -> int:
     """`CUresult cuLaunchGrid(CUfunction f, int grid_width, int grid_height)`"""
 
 
 @_cubind_raw.function("(ptr,i32,i32,ptr)@Status")
 @_cubind.deprecated("cuLaunchGridAsync is deprecated")
-def cuLaunchGridAsync(f: _Any, grid_width: _Int, grid_height: _Int, hStream: _Any, /) -> int:
+def cuLaunchGridAsync(
+    f: _hints.Any, grid_width: _hints.RawInt, grid_height: _hints.RawInt, hStream: _hints.Any, /
+) -> int:
     """`CUresult cuLaunchGridAsync(CUfunction f, int grid_width, int grid_height,
     CUstream hStream)`
     """
@@ -3303,24 +3576,29 @@ def cuLaunchGridAsync(f: _Any, grid_width: _Int, grid_height: _Int, hStream: _An
 
 @_cubind_raw.function("(ptr,i32,ptr)@Status")
 @_cubind.deprecated("cuParamSetTexRef is deprecated")
-def cuParamSetTexRef(hfunc: _Any, texunit: _Int, hTexRef: _Any, /) -> int:
+def cuParamSetTexRef(hfunc: _hints.Any, texunit: _hints.RawInt, hTexRef: _hints.Any, /) -> int:
     """`CUresult cuParamSetTexRef(CUfunction hfunc, int texunit, CUtexref hTexRef)`"""
 
 
 @_cubind_raw.function("(ptr,@SharedConfig)@Status")
 @_cubind.deprecated("cuFuncSetSharedMemConfig is deprecated")
-def cuFuncSetSharedMemConfig(hfunc: _Any, config: _Int, /) -> int:
+def cuFuncSetSharedMemConfig(hfunc: _hints.Any, config: _hints.RawInt, /) -> int:
     """`CUresult cuFuncSetSharedMemConfig(CUfunction hfunc, CUsharedconfig config)`"""
 
 
 @_cubind_raw.function("(*ptr,u32)@Status")
-def cuGraphCreate(phGraph: _Any, flags: _Int, /) -> int:
+def cuGraphCreate(phGraph: _hints.Any, flags: _hints.RawInt, /) -> int:
     """`CUresult cuGraphCreate(CUgraph *phGraph, unsigned int flags)`"""
 
 
 @_cubind_raw.function("(*ptr,ptr,*ptr,u64,*@KernelNodeParams)@Status")
 def cuGraphAddKernelNode_v2(
-    phGraphNode: _Any, hGraph: _Any, dependencies: _Any, numDependencies: _Int, nodeParams: _Any, /
+    phGraphNode: _hints.Any,
+    hGraph: _hints.Any,
+    dependencies: _hints.Any,
+    numDependencies: _hints.RawInt,
+    nodeParams: _hints.Any,
+    /,
 ) -> int:
     """`CUresult cuGraphAddKernelNode_v2(CUgraphNode *phGraphNode, CUgraph hGraph,
     const CUgraphNode *dependencies, size_t numDependencies,
@@ -3329,14 +3607,14 @@ def cuGraphAddKernelNode_v2(
 
 
 @_cubind_raw.function("(ptr,*@KernelNodeParams)@Status")
-def cuGraphKernelNodeGetParams_v2(hNode: _Any, nodeParams: _Any, /) -> int:
+def cuGraphKernelNodeGetParams_v2(hNode: _hints.Any, nodeParams: _hints.Any, /) -> int:
     """`CUresult cuGraphKernelNodeGetParams_v2(CUgraphNode hNode,
     CUDA_KERNEL_NODE_PARAMS *nodeParams)`
     """
 
 
 @_cubind_raw.function("(ptr,*@KernelNodeParams)@Status")
-def cuGraphKernelNodeSetParams_v2(hNode: _Any, nodeParams: _Any, /) -> int:
+def cuGraphKernelNodeSetParams_v2(hNode: _hints.Any, nodeParams: _hints.Any, /) -> int:
     """`CUresult cuGraphKernelNodeSetParams_v2(CUgraphNode hNode,
     const CUDA_KERNEL_NODE_PARAMS *nodeParams)`
     """
@@ -3344,12 +3622,12 @@ def cuGraphKernelNodeSetParams_v2(hNode: _Any, nodeParams: _Any, /) -> int:
 
 @_cubind_raw.function("(*ptr,ptr,*ptr,u64,*@Memcpy3D,ptr)@Status")
 def cuGraphAddMemcpyNode(
-    phGraphNode: _Any,
-    hGraph: _Any,
-    dependencies: _Any,
-    numDependencies: _Int,
-    copyParams: _Any,
-    ctx: _Any,
+    phGraphNode: _hints.Any,
+    hGraph: _hints.Any,
+    dependencies: _hints.Any,
+    numDependencies: _hints.RawInt,
+    copyParams: _hints.Any,
+    ctx: _hints.Any,
     /,
 ) -> int:
     """`CUresult cuGraphAddMemcpyNode(CUgraphNode *phGraphNode, CUgraph hGraph,
@@ -3359,12 +3637,12 @@ def cuGraphAddMemcpyNode(
 
 
 @_cubind_raw.function("(ptr,*@Memcpy3D)@Status")
-def cuGraphMemcpyNodeGetParams(hNode: _Any, nodeParams: _Any, /) -> int:
+def cuGraphMemcpyNodeGetParams(hNode: _hints.Any, nodeParams: _hints.Any, /) -> int:
     """`CUresult cuGraphMemcpyNodeGetParams(CUgraphNode hNode, CUDA_MEMCPY3D *nodeParams)`"""
 
 
 @_cubind_raw.function("(ptr,*@Memcpy3D)@Status")
-def cuGraphMemcpyNodeSetParams(hNode: _Any, nodeParams: _Any, /) -> int:
+def cuGraphMemcpyNodeSetParams(hNode: _hints.Any, nodeParams: _hints.Any, /) -> int:
     """`CUresult cuGraphMemcpyNodeSetParams(CUgraphNode hNode,
     const CUDA_MEMCPY3D *nodeParams)`
     """
@@ -3372,12 +3650,12 @@ def cuGraphMemcpyNodeSetParams(hNode: _Any, nodeParams: _Any, /) -> int:
 
 @_cubind_raw.function("(*ptr,ptr,*ptr,u64,*@MemsetNodeParams,ptr)@Status")
 def cuGraphAddMemsetNode(
-    phGraphNode: _Any,
-    hGraph: _Any,
-    dependencies: _Any,
-    numDependencies: _Int,
-    memsetParams: _Any,
-    ctx: _Any,
+    phGraphNode: _hints.Any,
+    hGraph: _hints.Any,
+    dependencies: _hints.Any,
+    numDependencies: _hints.RawInt,
+    memsetParams: _hints.Any,
+    ctx: _hints.Any,
     /,
 ) -> int:
     """`CUresult cuGraphAddMemsetNode(CUgraphNode *phGraphNode, CUgraph hGraph,
@@ -3387,14 +3665,14 @@ def cuGraphAddMemsetNode(
 
 
 @_cubind_raw.function("(ptr,*@MemsetNodeParams)@Status")
-def cuGraphMemsetNodeGetParams(hNode: _Any, nodeParams: _Any, /) -> int:
+def cuGraphMemsetNodeGetParams(hNode: _hints.Any, nodeParams: _hints.Any, /) -> int:
     """`CUresult cuGraphMemsetNodeGetParams(CUgraphNode hNode,
     CUDA_MEMSET_NODE_PARAMS *nodeParams)`
     """
 
 
 @_cubind_raw.function("(ptr,*@MemsetNodeParams)@Status")
-def cuGraphMemsetNodeSetParams(hNode: _Any, nodeParams: _Any, /) -> int:
+def cuGraphMemsetNodeSetParams(hNode: _hints.Any, nodeParams: _hints.Any, /) -> int:
     """`CUresult cuGraphMemsetNodeSetParams(CUgraphNode hNode,
     const CUDA_MEMSET_NODE_PARAMS *nodeParams)`
     """
@@ -3402,7 +3680,12 @@ def cuGraphMemsetNodeSetParams(hNode: _Any, nodeParams: _Any, /) -> int:
 
 @_cubind_raw.function("(*ptr,ptr,*ptr,u64,*@HostNodeParams)@Status")
 def cuGraphAddHostNode(
-    phGraphNode: _Any, hGraph: _Any, dependencies: _Any, numDependencies: _Int, nodeParams: _Any, /
+    phGraphNode: _hints.Any,
+    hGraph: _hints.Any,
+    dependencies: _hints.Any,
+    numDependencies: _hints.RawInt,
+    nodeParams: _hints.Any,
+    /,
 ) -> int:
     """`CUresult cuGraphAddHostNode(CUgraphNode *phGraphNode, CUgraph hGraph,
     const CUgraphNode *dependencies, size_t numDependencies,
@@ -3411,14 +3694,14 @@ def cuGraphAddHostNode(
 
 
 @_cubind_raw.function("(ptr,*@HostNodeParams)@Status")
-def cuGraphHostNodeGetParams(hNode: _Any, nodeParams: _Any, /) -> int:
+def cuGraphHostNodeGetParams(hNode: _hints.Any, nodeParams: _hints.Any, /) -> int:
     """`CUresult cuGraphHostNodeGetParams(CUgraphNode hNode,
     CUDA_HOST_NODE_PARAMS *nodeParams)`
     """
 
 
 @_cubind_raw.function("(ptr,*@HostNodeParams)@Status")
-def cuGraphHostNodeSetParams(hNode: _Any, nodeParams: _Any, /) -> int:
+def cuGraphHostNodeSetParams(hNode: _hints.Any, nodeParams: _hints.Any, /) -> int:
     """`CUresult cuGraphHostNodeSetParams(CUgraphNode hNode,
     const CUDA_HOST_NODE_PARAMS *nodeParams)`
     """
@@ -3426,7 +3709,12 @@ def cuGraphHostNodeSetParams(hNode: _Any, nodeParams: _Any, /) -> int:
 
 @_cubind_raw.function("(*ptr,ptr,*ptr,u64,ptr)@Status")
 def cuGraphAddChildGraphNode(
-    phGraphNode: _Any, hGraph: _Any, dependencies: _Any, numDependencies: _Int, childGraph: _Any, /
+    phGraphNode: _hints.Any,
+    hGraph: _hints.Any,
+    dependencies: _hints.Any,
+    numDependencies: _hints.RawInt,
+    childGraph: _hints.Any,
+    /,
 ) -> int:
     """`CUresult cuGraphAddChildGraphNode(CUgraphNode *phGraphNode, CUgraph hGraph,
     const CUgraphNode *dependencies, size_t numDependencies, CUgraph childGraph)`
@@ -3434,13 +3722,17 @@ def cuGraphAddChildGraphNode(
 
 
 @_cubind_raw.function("(ptr,*ptr)@Status")
-def cuGraphChildGraphNodeGetGraph(hNode: _Any, phGraph: _Any, /) -> int:
+def cuGraphChildGraphNodeGetGraph(hNode: _hints.Any, phGraph: _hints.Any, /) -> int:
     """`CUresult cuGraphChildGraphNodeGetGraph(CUgraphNode hNode, CUgraph *phGraph)`"""
 
 
 @_cubind_raw.function("(*ptr,ptr,*ptr,u64)@Status")
 def cuGraphAddEmptyNode(
-    phGraphNode: _Any, hGraph: _Any, dependencies: _Any, numDependencies: _Int, /
+    phGraphNode: _hints.Any,
+    hGraph: _hints.Any,
+    dependencies: _hints.Any,
+    numDependencies: _hints.RawInt,
+    /,
 ) -> int:
     """`CUresult cuGraphAddEmptyNode(CUgraphNode *phGraphNode, CUgraph hGraph,
     const CUgraphNode *dependencies, size_t numDependencies)`
@@ -3449,7 +3741,12 @@ def cuGraphAddEmptyNode(
 
 @_cubind_raw.function("(*ptr,ptr,*ptr,u64,ptr)@Status")
 def cuGraphAddEventRecordNode(
-    phGraphNode: _Any, hGraph: _Any, dependencies: _Any, numDependencies: _Int, event: _Any, /
+    phGraphNode: _hints.Any,
+    hGraph: _hints.Any,
+    dependencies: _hints.Any,
+    numDependencies: _hints.RawInt,
+    event: _hints.Any,
+    /,
 ) -> int:
     """`CUresult cuGraphAddEventRecordNode(CUgraphNode *phGraphNode, CUgraph hGraph,
     const CUgraphNode *dependencies, size_t numDependencies, CUevent event)`
@@ -3457,18 +3754,23 @@ def cuGraphAddEventRecordNode(
 
 
 @_cubind_raw.function("(ptr,*ptr)@Status")
-def cuGraphEventRecordNodeGetEvent(hNode: _Any, event_out: _Any, /) -> int:
+def cuGraphEventRecordNodeGetEvent(hNode: _hints.Any, event_out: _hints.Any, /) -> int:
     """`CUresult cuGraphEventRecordNodeGetEvent(CUgraphNode hNode, CUevent *event_out)`"""
 
 
 @_cubind_raw.function("(ptr,ptr)@Status")
-def cuGraphEventRecordNodeSetEvent(hNode: _Any, event: _Any, /) -> int:
+def cuGraphEventRecordNodeSetEvent(hNode: _hints.Any, event: _hints.Any, /) -> int:
     """`CUresult cuGraphEventRecordNodeSetEvent(CUgraphNode hNode, CUevent event)`"""
 
 
 @_cubind_raw.function("(*ptr,ptr,*ptr,u64,ptr)@Status")
 def cuGraphAddEventWaitNode(
-    phGraphNode: _Any, hGraph: _Any, dependencies: _Any, numDependencies: _Int, event: _Any, /
+    phGraphNode: _hints.Any,
+    hGraph: _hints.Any,
+    dependencies: _hints.Any,
+    numDependencies: _hints.RawInt,
+    event: _hints.Any,
+    /,
 ) -> int:
     """`CUresult cuGraphAddEventWaitNode(CUgraphNode *phGraphNode, CUgraph hGraph,
     const CUgraphNode *dependencies, size_t numDependencies, CUevent event)`
@@ -3476,18 +3778,23 @@ def cuGraphAddEventWaitNode(
 
 
 @_cubind_raw.function("(ptr,*ptr)@Status")
-def cuGraphEventWaitNodeGetEvent(hNode: _Any, event_out: _Any, /) -> int:
+def cuGraphEventWaitNodeGetEvent(hNode: _hints.Any, event_out: _hints.Any, /) -> int:
     """`CUresult cuGraphEventWaitNodeGetEvent(CUgraphNode hNode, CUevent *event_out)`"""
 
 
 @_cubind_raw.function("(ptr,ptr)@Status")
-def cuGraphEventWaitNodeSetEvent(hNode: _Any, event: _Any, /) -> int:
+def cuGraphEventWaitNodeSetEvent(hNode: _hints.Any, event: _hints.Any, /) -> int:
     """`CUresult cuGraphEventWaitNodeSetEvent(CUgraphNode hNode, CUevent event)`"""
 
 
 @_cubind_raw.function("(*ptr,ptr,*ptr,u64,*@ExtSemSignalNodeParams)@Status")
 def cuGraphAddExternalSemaphoresSignalNode(
-    phGraphNode: _Any, hGraph: _Any, dependencies: _Any, numDependencies: _Int, nodeParams: _Any, /
+    phGraphNode: _hints.Any,
+    hGraph: _hints.Any,
+    dependencies: _hints.Any,
+    numDependencies: _hints.RawInt,
+    nodeParams: _hints.Any,
+    /,
 ) -> int:
     """`CUresult cuGraphAddExternalSemaphoresSignalNode(CUgraphNode *phGraphNode,
     CUgraph hGraph, const CUgraphNode *dependencies, size_t numDependencies,
@@ -3496,14 +3803,18 @@ def cuGraphAddExternalSemaphoresSignalNode(
 
 
 @_cubind_raw.function("(ptr,*@ExtSemSignalNodeParams)@Status")
-def cuGraphExternalSemaphoresSignalNodeGetParams(hNode: _Any, params_out: _Any, /) -> int:
+def cuGraphExternalSemaphoresSignalNodeGetParams(
+    hNode: _hints.Any, params_out: _hints.Any, /
+) -> int:
     """`CUresult cuGraphExternalSemaphoresSignalNodeGetParams(CUgraphNode hNode,
     CUDA_EXT_SEM_SIGNAL_NODE_PARAMS *params_out)`
     """
 
 
 @_cubind_raw.function("(ptr,*@ExtSemSignalNodeParams)@Status")
-def cuGraphExternalSemaphoresSignalNodeSetParams(hNode: _Any, nodeParams: _Any, /) -> int:
+def cuGraphExternalSemaphoresSignalNodeSetParams(
+    hNode: _hints.Any, nodeParams: _hints.Any, /
+) -> int:
     """`CUresult cuGraphExternalSemaphoresSignalNodeSetParams(CUgraphNode hNode,
     const CUDA_EXT_SEM_SIGNAL_NODE_PARAMS *nodeParams)`
     """
@@ -3511,7 +3822,12 @@ def cuGraphExternalSemaphoresSignalNodeSetParams(hNode: _Any, nodeParams: _Any, 
 
 @_cubind_raw.function("(*ptr,ptr,*ptr,u64,*@ExtSemWaitNodeParams)@Status")
 def cuGraphAddExternalSemaphoresWaitNode(
-    phGraphNode: _Any, hGraph: _Any, dependencies: _Any, numDependencies: _Int, nodeParams: _Any, /
+    phGraphNode: _hints.Any,
+    hGraph: _hints.Any,
+    dependencies: _hints.Any,
+    numDependencies: _hints.RawInt,
+    nodeParams: _hints.Any,
+    /,
 ) -> int:
     """`CUresult cuGraphAddExternalSemaphoresWaitNode(CUgraphNode *phGraphNode, CUgraph hGraph,
     const CUgraphNode *dependencies, size_t numDependencies,
@@ -3520,14 +3836,14 @@ def cuGraphAddExternalSemaphoresWaitNode(
 
 
 @_cubind_raw.function("(ptr,*@ExtSemWaitNodeParams)@Status")
-def cuGraphExternalSemaphoresWaitNodeGetParams(hNode: _Any, params_out: _Any, /) -> int:
+def cuGraphExternalSemaphoresWaitNodeGetParams(hNode: _hints.Any, params_out: _hints.Any, /) -> int:
     """`CUresult cuGraphExternalSemaphoresWaitNodeGetParams(CUgraphNode hNode,
     CUDA_EXT_SEM_WAIT_NODE_PARAMS *params_out)`
     """
 
 
 @_cubind_raw.function("(ptr,*@ExtSemWaitNodeParams)@Status")
-def cuGraphExternalSemaphoresWaitNodeSetParams(hNode: _Any, nodeParams: _Any, /) -> int:
+def cuGraphExternalSemaphoresWaitNodeSetParams(hNode: _hints.Any, nodeParams: _hints.Any, /) -> int:
     """`CUresult cuGraphExternalSemaphoresWaitNodeSetParams(CUgraphNode hNode,
     const CUDA_EXT_SEM_WAIT_NODE_PARAMS *nodeParams)`
     """
@@ -3535,7 +3851,12 @@ def cuGraphExternalSemaphoresWaitNodeSetParams(hNode: _Any, nodeParams: _Any, /)
 
 @_cubind_raw.function("(*ptr,ptr,*ptr,u64,*@BatchMemOpNodeParams)@Status")
 def cuGraphAddBatchMemOpNode(
-    phGraphNode: _Any, hGraph: _Any, dependencies: _Any, numDependencies: _Int, nodeParams: _Any, /
+    phGraphNode: _hints.Any,
+    hGraph: _hints.Any,
+    dependencies: _hints.Any,
+    numDependencies: _hints.RawInt,
+    nodeParams: _hints.Any,
+    /,
 ) -> int:
     """`CUresult cuGraphAddBatchMemOpNode(CUgraphNode *phGraphNode, CUgraph hGraph,
     const CUgraphNode *dependencies, size_t numDependencies,
@@ -3544,21 +3865,23 @@ def cuGraphAddBatchMemOpNode(
 
 
 @_cubind_raw.function("(ptr,*@BatchMemOpNodeParams)@Status")
-def cuGraphBatchMemOpNodeGetParams(hNode: _Any, nodeParams_out: _Any, /) -> int:
+def cuGraphBatchMemOpNodeGetParams(hNode: _hints.Any, nodeParams_out: _hints.Any, /) -> int:
     """`CUresult cuGraphBatchMemOpNodeGetParams(CUgraphNode hNode,
     CUDA_BATCH_MEM_OP_NODE_PARAMS *nodeParams_out)`
     """
 
 
 @_cubind_raw.function("(ptr,*@BatchMemOpNodeParams)@Status")
-def cuGraphBatchMemOpNodeSetParams(hNode: _Any, nodeParams: _Any, /) -> int:
+def cuGraphBatchMemOpNodeSetParams(hNode: _hints.Any, nodeParams: _hints.Any, /) -> int:
     """`CUresult cuGraphBatchMemOpNodeSetParams(CUgraphNode hNode,
     const CUDA_BATCH_MEM_OP_NODE_PARAMS *nodeParams)`
     """
 
 
 @_cubind_raw.function("(ptr,ptr,*@BatchMemOpNodeParams)@Status")
-def cuGraphExecBatchMemOpNodeSetParams(hGraphExec: _Any, hNode: _Any, nodeParams: _Any, /) -> int:
+def cuGraphExecBatchMemOpNodeSetParams(
+    hGraphExec: _hints.Any, hNode: _hints.Any, nodeParams: _hints.Any, /
+) -> int:
     """`CUresult cuGraphExecBatchMemOpNodeSetParams(CUgraphExec hGraphExec, CUgraphNode hNode,
     const CUDA_BATCH_MEM_OP_NODE_PARAMS *nodeParams)`
     """
@@ -3566,7 +3889,12 @@ def cuGraphExecBatchMemOpNodeSetParams(hGraphExec: _Any, hNode: _Any, nodeParams
 
 @_cubind_raw.function("(*ptr,ptr,*ptr,u64,*@MemAllocNodeParams)@Status")
 def cuGraphAddMemAllocNode(
-    phGraphNode: _Any, hGraph: _Any, dependencies: _Any, numDependencies: _Int, nodeParams: _Any, /
+    phGraphNode: _hints.Any,
+    hGraph: _hints.Any,
+    dependencies: _hints.Any,
+    numDependencies: _hints.RawInt,
+    nodeParams: _hints.Any,
+    /,
 ) -> int:
     """`CUresult cuGraphAddMemAllocNode(CUgraphNode *phGraphNode, CUgraph hGraph,
     const CUgraphNode *dependencies, size_t numDependencies,
@@ -3575,7 +3903,7 @@ def cuGraphAddMemAllocNode(
 
 
 @_cubind_raw.function("(ptr,*@MemAllocNodeParams)@Status")
-def cuGraphMemAllocNodeGetParams(hNode: _Any, params_out: _Any, /) -> int:
+def cuGraphMemAllocNodeGetParams(hNode: _hints.Any, params_out: _hints.Any, /) -> int:
     """`CUresult cuGraphMemAllocNodeGetParams(CUgraphNode hNode,
     CUDA_MEM_ALLOC_NODE_PARAMS *params_out)`
     """
@@ -3583,7 +3911,12 @@ def cuGraphMemAllocNodeGetParams(hNode: _Any, params_out: _Any, /) -> int:
 
 @_cubind_raw.function("(*ptr,ptr,*ptr,u64,u64)@Status")
 def cuGraphAddMemFreeNode(
-    phGraphNode: _Any, hGraph: _Any, dependencies: _Any, numDependencies: _Int, dptr: _Int, /
+    phGraphNode: _hints.Any,
+    hGraph: _hints.Any,
+    dependencies: _hints.Any,
+    numDependencies: _hints.RawInt,
+    dptr: _hints.RawInt,
+    /,
 ) -> int:
     """`CUresult cuGraphAddMemFreeNode(CUgraphNode *phGraphNode, CUgraph hGraph,
     const CUgraphNode *dependencies, size_t numDependencies, CUdeviceptr dptr)`
@@ -3591,53 +3924,61 @@ def cuGraphAddMemFreeNode(
 
 
 @_cubind_raw.function("(ptr,*u64)@Status")
-def cuGraphMemFreeNodeGetParams(hNode: _Any, dptr_out: _Any, /) -> int:
+def cuGraphMemFreeNodeGetParams(hNode: _hints.Any, dptr_out: _hints.Any, /) -> int:
     """`CUresult cuGraphMemFreeNodeGetParams(CUgraphNode hNode, CUdeviceptr *dptr_out)`"""
 
 
 @_cubind_raw.function("(i32)@Status")
-def cuDeviceGraphMemTrim(device: _Int, /) -> int:
+def cuDeviceGraphMemTrim(device: _hints.RawInt, /) -> int:
     """`CUresult cuDeviceGraphMemTrim(CUdevice device)`"""
 
 
 @_cubind_raw.function("(i32,@GraphMemAttribute,ptr)@Status")
-def cuDeviceGetGraphMemAttribute(device: _Int, attr: _Int, value: _Any, /) -> int:
+def cuDeviceGetGraphMemAttribute(
+    device: _hints.RawInt, attr: _hints.RawInt, value: _hints.Any, /
+) -> int:
     """`CUresult cuDeviceGetGraphMemAttribute(CUdevice device, CUgraphMem_attribute attr,
     void *value)`
     """
 
 
 @_cubind_raw.function("(i32,@GraphMemAttribute,ptr)@Status")
-def cuDeviceSetGraphMemAttribute(device: _Int, attr: _Int, value: _Any, /) -> int:
+def cuDeviceSetGraphMemAttribute(
+    device: _hints.RawInt, attr: _hints.RawInt, value: _hints.Any, /
+) -> int:
     """`CUresult cuDeviceSetGraphMemAttribute(CUdevice device, CUgraphMem_attribute attr,
     void *value)`
     """
 
 
 @_cubind_raw.function("(*ptr,ptr)@Status")
-def cuGraphClone(phGraphClone: _Any, originalGraph: _Any, /) -> int:
+def cuGraphClone(phGraphClone: _hints.Any, originalGraph: _hints.Any, /) -> int:
     """`CUresult cuGraphClone(CUgraph *phGraphClone, CUgraph originalGraph)`"""
 
 
 @_cubind_raw.function("(*ptr,ptr,ptr)@Status")
-def cuGraphNodeFindInClone(phNode: _Any, hOriginalNode: _Any, hClonedGraph: _Any, /) -> int:
+def cuGraphNodeFindInClone(
+    phNode: _hints.Any, hOriginalNode: _hints.Any, hClonedGraph: _hints.Any, /
+) -> int:
     """`CUresult cuGraphNodeFindInClone(CUgraphNode *phNode, CUgraphNode hOriginalNode,
     CUgraph hClonedGraph)`
     """
 
 
 @_cubind_raw.function("(ptr,*@GraphNodeType)@Status")
-def cuGraphNodeGetType(hNode: _Any, type: _Any, /) -> int:
+def cuGraphNodeGetType(hNode: _hints.Any, type: _hints.Any, /) -> int:
     """`CUresult cuGraphNodeGetType(CUgraphNode hNode, CUgraphNodeType *type)`"""
 
 
 @_cubind_raw.function("(ptr,*ptr,*u64)@Status")
-def cuGraphGetNodes(hGraph: _Any, nodes: _Any, numNodes: _Any, /) -> int:
+def cuGraphGetNodes(hGraph: _hints.Any, nodes: _hints.Any, numNodes: _hints.Any, /) -> int:
     """`CUresult cuGraphGetNodes(CUgraph hGraph, CUgraphNode *nodes, size_t *numNodes)`"""
 
 
 @_cubind_raw.function("(ptr,*ptr,*u64)@Status")
-def cuGraphGetRootNodes(hGraph: _Any, rootNodes: _Any, numRootNodes: _Any, /) -> int:
+def cuGraphGetRootNodes(
+    hGraph: _hints.Any, rootNodes: _hints.Any, numRootNodes: _hints.Any, /
+) -> int:
     """`CUresult cuGraphGetRootNodes(CUgraph hGraph, CUgraphNode *rootNodes,
     size_t *numRootNodes)`
     """
@@ -3645,7 +3986,12 @@ def cuGraphGetRootNodes(hGraph: _Any, rootNodes: _Any, numRootNodes: _Any, /) ->
 
 @_cubind_raw.function("(ptr,*ptr,*ptr,*@GraphEdgeData,*u64)@Status")
 def cuGraphGetEdges_v2(
-    hGraph: _Any, from_: _Any, to: _Any, edgeData: _Any, numEdges: _Any, /
+    hGraph: _hints.Any,
+    from_: _hints.Any,
+    to: _hints.Any,
+    edgeData: _hints.Any,
+    numEdges: _hints.Any,
+    /,
 ) -> int:
     """`CUresult cuGraphGetEdges_v2(CUgraph hGraph, CUgraphNode *from, CUgraphNode *to,
     CUgraphEdgeData *edgeData, size_t *numEdges)`
@@ -3654,7 +4000,11 @@ def cuGraphGetEdges_v2(
 
 @_cubind_raw.function("(ptr,*ptr,*@GraphEdgeData,*u64)@Status")
 def cuGraphNodeGetDependencies_v2(
-    hNode: _Any, dependencies: _Any, edgeData: _Any, numDependencies: _Any, /
+    hNode: _hints.Any,
+    dependencies: _hints.Any,
+    edgeData: _hints.Any,
+    numDependencies: _hints.Any,
+    /,
 ) -> int:
     """`CUresult cuGraphNodeGetDependencies_v2(CUgraphNode hNode, CUgraphNode *dependencies,
     CUgraphEdgeData *edgeData, size_t *numDependencies)`
@@ -3663,7 +4013,11 @@ def cuGraphNodeGetDependencies_v2(
 
 @_cubind_raw.function("(ptr,*ptr,*@GraphEdgeData,*u64)@Status")
 def cuGraphNodeGetDependentNodes_v2(
-    hNode: _Any, dependentNodes: _Any, edgeData: _Any, numDependentNodes: _Any, /
+    hNode: _hints.Any,
+    dependentNodes: _hints.Any,
+    edgeData: _hints.Any,
+    numDependentNodes: _hints.Any,
+    /,
 ) -> int:
     """`CUresult cuGraphNodeGetDependentNodes_v2(CUgraphNode hNode,
     CUgraphNode *dependentNodes, CUgraphEdgeData *edgeData, size_t *numDependentNodes)`
@@ -3672,7 +4026,12 @@ def cuGraphNodeGetDependentNodes_v2(
 
 @_cubind_raw.function("(ptr,*ptr,*ptr,*@GraphEdgeData,u64)@Status")
 def cuGraphAddDependencies_v2(
-    hGraph: _Any, from_: _Any, to: _Any, edgeData: _Any, numDependencies: _Int, /
+    hGraph: _hints.Any,
+    from_: _hints.Any,
+    to: _hints.Any,
+    edgeData: _hints.Any,
+    numDependencies: _hints.RawInt,
+    /,
 ) -> int:
     """`CUresult cuGraphAddDependencies_v2(CUgraph hGraph, const CUgraphNode *from,
     const CUgraphNode *to, const CUgraphEdgeData *edgeData, size_t numDependencies)`
@@ -3681,7 +4040,12 @@ def cuGraphAddDependencies_v2(
 
 @_cubind_raw.function("(ptr,*ptr,*ptr,*@GraphEdgeData,u64)@Status")
 def cuGraphRemoveDependencies_v2(
-    hGraph: _Any, from_: _Any, to: _Any, edgeData: _Any, numDependencies: _Int, /
+    hGraph: _hints.Any,
+    from_: _hints.Any,
+    to: _hints.Any,
+    edgeData: _hints.Any,
+    numDependencies: _hints.RawInt,
+    /,
 ) -> int:
     """`CUresult cuGraphRemoveDependencies_v2(CUgraph hGraph, const CUgraphNode *from,
     const CUgraphNode *to, const CUgraphEdgeData *edgeData, size_t numDependencies)`
@@ -3689,12 +4053,14 @@ def cuGraphRemoveDependencies_v2(
 
 
 @_cubind_raw.function("(ptr)@Status")
-def cuGraphDestroyNode(hNode: _Any, /) -> int:
+def cuGraphDestroyNode(hNode: _hints.Any, /) -> int:
     """`CUresult cuGraphDestroyNode(CUgraphNode hNode)`"""
 
 
 @_cubind_raw.function("(*ptr,ptr,u64)@Status")
-def cuGraphInstantiateWithFlags(phGraphExec: _Any, hGraph: _Any, flags: _Int, /) -> int:
+def cuGraphInstantiateWithFlags(
+    phGraphExec: _hints.Any, hGraph: _hints.Any, flags: _hints.RawInt, /
+) -> int:
     """`CUresult cuGraphInstantiateWithFlags(CUgraphExec *phGraphExec, CUgraph hGraph,
     unsigned long long flags)`
     """
@@ -3702,7 +4068,7 @@ def cuGraphInstantiateWithFlags(phGraphExec: _Any, hGraph: _Any, flags: _Int, /)
 
 @_cubind_raw.function("(*ptr,ptr,*@GraphInstantiateParams)@Status")
 def cuGraphInstantiateWithParams(
-    phGraphExec: _Any, hGraph: _Any, instantiateParams: _Any, /
+    phGraphExec: _hints.Any, hGraph: _hints.Any, instantiateParams: _hints.Any, /
 ) -> int:
     """`CUresult cuGraphInstantiateWithParams(CUgraphExec *phGraphExec, CUgraph hGraph,
     CUDA_GRAPH_INSTANTIATE_PARAMS *instantiateParams)`
@@ -3710,12 +4076,14 @@ def cuGraphInstantiateWithParams(
 
 
 @_cubind_raw.function("(ptr,*u64)@Status")
-def cuGraphExecGetFlags(hGraphExec: _Any, flags: _Any, /) -> int:
+def cuGraphExecGetFlags(hGraphExec: _hints.Any, flags: _hints.Any, /) -> int:
     """`CUresult cuGraphExecGetFlags(CUgraphExec hGraphExec, cuuint64_t *flags)`"""
 
 
 @_cubind_raw.function("(ptr,ptr,*@KernelNodeParams)@Status")
-def cuGraphExecKernelNodeSetParams_v2(hGraphExec: _Any, hNode: _Any, nodeParams: _Any, /) -> int:
+def cuGraphExecKernelNodeSetParams_v2(
+    hGraphExec: _hints.Any, hNode: _hints.Any, nodeParams: _hints.Any, /
+) -> int:
     """`CUresult cuGraphExecKernelNodeSetParams_v2(CUgraphExec hGraphExec, CUgraphNode hNode,
     const CUDA_KERNEL_NODE_PARAMS *nodeParams)`
     """
@@ -3723,7 +4091,7 @@ def cuGraphExecKernelNodeSetParams_v2(hGraphExec: _Any, hNode: _Any, nodeParams:
 
 @_cubind_raw.function("(ptr,ptr,*@Memcpy3D,ptr)@Status")
 def cuGraphExecMemcpyNodeSetParams(
-    hGraphExec: _Any, hNode: _Any, copyParams: _Any, ctx: _Any, /
+    hGraphExec: _hints.Any, hNode: _hints.Any, copyParams: _hints.Any, ctx: _hints.Any, /
 ) -> int:
     """`CUresult cuGraphExecMemcpyNodeSetParams(CUgraphExec hGraphExec, CUgraphNode hNode,
     const CUDA_MEMCPY3D *copyParams, CUcontext ctx)`
@@ -3732,7 +4100,7 @@ def cuGraphExecMemcpyNodeSetParams(
 
 @_cubind_raw.function("(ptr,ptr,*@MemsetNodeParams,ptr)@Status")
 def cuGraphExecMemsetNodeSetParams(
-    hGraphExec: _Any, hNode: _Any, memsetParams: _Any, ctx: _Any, /
+    hGraphExec: _hints.Any, hNode: _hints.Any, memsetParams: _hints.Any, ctx: _hints.Any, /
 ) -> int:
     """`CUresult cuGraphExecMemsetNodeSetParams(CUgraphExec hGraphExec, CUgraphNode hNode,
     const CUDA_MEMSET_NODE_PARAMS *memsetParams, CUcontext ctx)`
@@ -3740,28 +4108,36 @@ def cuGraphExecMemsetNodeSetParams(
 
 
 @_cubind_raw.function("(ptr,ptr,*@HostNodeParams)@Status")
-def cuGraphExecHostNodeSetParams(hGraphExec: _Any, hNode: _Any, nodeParams: _Any, /) -> int:
+def cuGraphExecHostNodeSetParams(
+    hGraphExec: _hints.Any, hNode: _hints.Any, nodeParams: _hints.Any, /
+) -> int:
     """`CUresult cuGraphExecHostNodeSetParams(CUgraphExec hGraphExec, CUgraphNode hNode,
     const CUDA_HOST_NODE_PARAMS *nodeParams)`
     """
 
 
 @_cubind_raw.function("(ptr,ptr,ptr)@Status")
-def cuGraphExecChildGraphNodeSetParams(hGraphExec: _Any, hNode: _Any, childGraph: _Any, /) -> int:
+def cuGraphExecChildGraphNodeSetParams(
+    hGraphExec: _hints.Any, hNode: _hints.Any, childGraph: _hints.Any, /
+) -> int:
     """`CUresult cuGraphExecChildGraphNodeSetParams(CUgraphExec hGraphExec, CUgraphNode hNode,
     CUgraph childGraph)`
     """
 
 
 @_cubind_raw.function("(ptr,ptr,ptr)@Status")
-def cuGraphExecEventRecordNodeSetEvent(hGraphExec: _Any, hNode: _Any, event: _Any, /) -> int:
+def cuGraphExecEventRecordNodeSetEvent(
+    hGraphExec: _hints.Any, hNode: _hints.Any, event: _hints.Any, /
+) -> int:
     """`CUresult cuGraphExecEventRecordNodeSetEvent(CUgraphExec hGraphExec, CUgraphNode hNode,
     CUevent event)`
     """
 
 
 @_cubind_raw.function("(ptr,ptr,ptr)@Status")
-def cuGraphExecEventWaitNodeSetEvent(hGraphExec: _Any, hNode: _Any, event: _Any, /) -> int:
+def cuGraphExecEventWaitNodeSetEvent(
+    hGraphExec: _hints.Any, hNode: _hints.Any, event: _hints.Any, /
+) -> int:
     """`CUresult cuGraphExecEventWaitNodeSetEvent(CUgraphExec hGraphExec, CUgraphNode hNode,
     CUevent event)`
     """
@@ -3769,7 +4145,7 @@ def cuGraphExecEventWaitNodeSetEvent(hGraphExec: _Any, hNode: _Any, event: _Any,
 
 @_cubind_raw.function("(ptr,ptr,*@ExtSemSignalNodeParams)@Status")
 def cuGraphExecExternalSemaphoresSignalNodeSetParams(
-    hGraphExec: _Any, hNode: _Any, nodeParams: _Any, /
+    hGraphExec: _hints.Any, hNode: _hints.Any, nodeParams: _hints.Any, /
 ) -> int:
     """`CUresult cuGraphExecExternalSemaphoresSignalNodeSetParams(CUgraphExec hGraphExec,
     CUgraphNode hNode, const CUDA_EXT_SEM_SIGNAL_NODE_PARAMS *nodeParams)`
@@ -3778,7 +4154,7 @@ def cuGraphExecExternalSemaphoresSignalNodeSetParams(
 
 @_cubind_raw.function("(ptr,ptr,*@ExtSemWaitNodeParams)@Status")
 def cuGraphExecExternalSemaphoresWaitNodeSetParams(
-    hGraphExec: _Any, hNode: _Any, nodeParams: _Any, /
+    hGraphExec: _hints.Any, hNode: _hints.Any, nodeParams: _hints.Any, /
 ) -> int:
     """`CUresult cuGraphExecExternalSemaphoresWaitNodeSetParams(CUgraphExec hGraphExec,
     CUgraphNode hNode, const CUDA_EXT_SEM_WAIT_NODE_PARAMS *nodeParams)`
@@ -3786,73 +4162,88 @@ def cuGraphExecExternalSemaphoresWaitNodeSetParams(
 
 
 @_cubind_raw.function("(ptr,ptr,u32)@Status")
-def cuGraphNodeSetEnabled(hGraphExec: _Any, hNode: _Any, isEnabled: _Int, /) -> int:
+def cuGraphNodeSetEnabled(
+    hGraphExec: _hints.Any, hNode: _hints.Any, isEnabled: _hints.RawInt, /
+) -> int:
     """`CUresult cuGraphNodeSetEnabled(CUgraphExec hGraphExec, CUgraphNode hNode,
     unsigned int isEnabled)`
     """
 
 
 @_cubind_raw.function("(ptr,ptr,*u32)@Status")
-def cuGraphNodeGetEnabled(hGraphExec: _Any, hNode: _Any, isEnabled: _Any, /) -> int:
+def cuGraphNodeGetEnabled(
+    hGraphExec: _hints.Any, hNode: _hints.Any, isEnabled: _hints.Any, /
+) -> int:
     """`CUresult cuGraphNodeGetEnabled(CUgraphExec hGraphExec, CUgraphNode hNode,
     unsigned int *isEnabled)`
     """
 
 
 @_cubind_raw.function("(ptr,ptr)@Status")
-def cuGraphUpload(hGraphExec: _Any, hStream: _Any, /) -> int:
+def cuGraphUpload(hGraphExec: _hints.Any, hStream: _hints.Any, /) -> int:
     """`CUresult cuGraphUpload(CUgraphExec hGraphExec, CUstream hStream)`"""
 
 
 @_cubind_raw.function("(ptr,ptr)@Status")
-def cuGraphLaunch(hGraphExec: _Any, hStream: _Any, /) -> int:
+def cuGraphLaunch(hGraphExec: _hints.Any, hStream: _hints.Any, /) -> int:
     """`CUresult cuGraphLaunch(CUgraphExec hGraphExec, CUstream hStream)`"""
 
 
 @_cubind_raw.function("(ptr)@Status")
-def cuGraphExecDestroy(hGraphExec: _Any, /) -> int:
+def cuGraphExecDestroy(hGraphExec: _hints.Any, /) -> int:
     """`CUresult cuGraphExecDestroy(CUgraphExec hGraphExec)`"""
 
 
 @_cubind_raw.function("(ptr)@Status")
-def cuGraphDestroy(hGraph: _Any, /) -> int:
+def cuGraphDestroy(hGraph: _hints.Any, /) -> int:
     """`CUresult cuGraphDestroy(CUgraph hGraph)`"""
 
 
 @_cubind_raw.function("(ptr,ptr,*@GraphExecUpdateResultInfo)@Status")
-def cuGraphExecUpdate_v2(hGraphExec: _Any, hGraph: _Any, resultInfo: _Any, /) -> int:
+def cuGraphExecUpdate_v2(
+    hGraphExec: _hints.Any, hGraph: _hints.Any, resultInfo: _hints.Any, /
+) -> int:
     """`CUresult cuGraphExecUpdate_v2(CUgraphExec hGraphExec, CUgraph hGraph,
     CUgraphExecUpdateResultInfo *resultInfo)`
     """
 
 
 @_cubind_raw.function("(ptr,ptr)@Status")
-def cuGraphKernelNodeCopyAttributes(dst: _Any, src: _Any, /) -> int:
+def cuGraphKernelNodeCopyAttributes(dst: _hints.Any, src: _hints.Any, /) -> int:
     """`CUresult cuGraphKernelNodeCopyAttributes(CUgraphNode dst, CUgraphNode src)`"""
 
 
 @_cubind_raw.function("(ptr,@LaunchAttributeID,*@LaunchAttributeValue)@Status")
-def cuGraphKernelNodeGetAttribute(hNode: _Any, attr: _Int, value_out: _Any, /) -> int:
+def cuGraphKernelNodeGetAttribute(
+    hNode: _hints.Any, attr: _hints.RawInt, value_out: _hints.Any, /
+) -> int:
     """`CUresult cuGraphKernelNodeGetAttribute(CUgraphNode hNode, CUkernelNodeAttrID attr,
     CUkernelNodeAttrValue *value_out)`
     """
 
 
 @_cubind_raw.function("(ptr,@LaunchAttributeID,*@LaunchAttributeValue)@Status")
-def cuGraphKernelNodeSetAttribute(hNode: _Any, attr: _Int, value: _Any, /) -> int:
+def cuGraphKernelNodeSetAttribute(
+    hNode: _hints.Any, attr: _hints.RawInt, value: _hints.Any, /
+) -> int:
     """`CUresult cuGraphKernelNodeSetAttribute(CUgraphNode hNode, CUkernelNodeAttrID attr,
     const CUkernelNodeAttrValue *value)`
     """
 
 
 @_cubind_raw.function("(ptr,str,u32)@Status")
-def cuGraphDebugDotPrint(hGraph: _Any, path: _Any, flags: _Int, /) -> int:
+def cuGraphDebugDotPrint(hGraph: _hints.Any, path: _hints.Any, flags: _hints.RawInt, /) -> int:
     """`CUresult cuGraphDebugDotPrint(CUgraph hGraph, const char *path, unsigned int flags)`"""
 
 
 @_cubind_raw.function("(*ptr,ptr,(ptr)void,u32,u32)@Status")
 def cuUserObjectCreate(
-    object_out: _Any, ptr: _Any, destroy: _Any, initialRefcount: _Int, flags: _Int, /
+    object_out: _hints.Any,
+    ptr: _hints.Any,
+    destroy: _hints.Any,
+    initialRefcount: _hints.RawInt,
+    flags: _hints.RawInt,
+    /,
 ) -> int:
     """`CUresult cuUserObjectCreate(CUuserObject *object_out, void *ptr, CUhostFn destroy,
     unsigned int initialRefcount, unsigned int flags)`
@@ -3860,24 +4251,26 @@ def cuUserObjectCreate(
 
 
 @_cubind_raw.function("(ptr,u32)@Status")
-def cuUserObjectRetain(object: _Any, count: _Int, /) -> int:
+def cuUserObjectRetain(object: _hints.Any, count: _hints.RawInt, /) -> int:
     """`CUresult cuUserObjectRetain(CUuserObject object, unsigned int count)`"""
 
 
 @_cubind_raw.function("(ptr,u32)@Status")
-def cuUserObjectRelease(object: _Any, count: _Int, /) -> int:
+def cuUserObjectRelease(object: _hints.Any, count: _hints.RawInt, /) -> int:
     """`CUresult cuUserObjectRelease(CUuserObject object, unsigned int count)`"""
 
 
 @_cubind_raw.function("(ptr,ptr,u32,u32)@Status")
-def cuGraphRetainUserObject(graph: _Any, object: _Any, count: _Int, flags: _Int, /) -> int:
+def cuGraphRetainUserObject(
+    graph: _hints.Any, object: _hints.Any, count: _hints.RawInt, flags: _hints.RawInt, /
+) -> int:
     """`CUresult cuGraphRetainUserObject(CUgraph graph, CUuserObject object,
     unsigned int count, unsigned int flags)`
     """
 
 
 @_cubind_raw.function("(ptr,ptr,u32)@Status")
-def cuGraphReleaseUserObject(graph: _Any, object: _Any, count: _Int, /) -> int:
+def cuGraphReleaseUserObject(graph: _hints.Any, object: _hints.Any, count: _hints.RawInt, /) -> int:
     """`CUresult cuGraphReleaseUserObject(CUgraph graph, CUuserObject object,
     unsigned int count)`
     """
@@ -3885,12 +4278,12 @@ def cuGraphReleaseUserObject(graph: _Any, object: _Any, count: _Int, /) -> int:
 
 @_cubind_raw.function("(*ptr,ptr,*ptr,*@GraphEdgeData,u64,*@GraphNodeParams)@Status")
 def cuGraphAddNode_v2(
-    phGraphNode: _Any,
-    hGraph: _Any,
-    dependencies: _Any,
-    dependencyData: _Any,
-    numDependencies: _Int,
-    nodeParams: _Any,
+    phGraphNode: _hints.Any,
+    hGraph: _hints.Any,
+    dependencies: _hints.Any,
+    dependencyData: _hints.Any,
+    numDependencies: _hints.RawInt,
+    nodeParams: _hints.Any,
     /,
 ) -> int:
     """`CUresult cuGraphAddNode_v2(CUgraphNode *phGraphNode, CUgraph hGraph,
@@ -3900,12 +4293,14 @@ def cuGraphAddNode_v2(
 
 
 @_cubind_raw.function("(ptr,*@GraphNodeParams)@Status")
-def cuGraphNodeSetParams(hNode: _Any, nodeParams: _Any, /) -> int:
+def cuGraphNodeSetParams(hNode: _hints.Any, nodeParams: _hints.Any, /) -> int:
     """`CUresult cuGraphNodeSetParams(CUgraphNode hNode, CUgraphNodeParams *nodeParams)`"""
 
 
 @_cubind_raw.function("(ptr,ptr,*@GraphNodeParams)@Status")
-def cuGraphExecNodeSetParams(hGraphExec: _Any, hNode: _Any, nodeParams: _Any, /) -> int:
+def cuGraphExecNodeSetParams(
+    hGraphExec: _hints.Any, hNode: _hints.Any, nodeParams: _hints.Any, /
+) -> int:
     """`CUresult cuGraphExecNodeSetParams(CUgraphExec hGraphExec, CUgraphNode hNode,
     CUgraphNodeParams *nodeParams)`
     """
@@ -3913,7 +4308,12 @@ def cuGraphExecNodeSetParams(hGraphExec: _Any, hNode: _Any, nodeParams: _Any, /)
 
 @_cubind_raw.function("(*u64,ptr,ptr,u32,u32)@Status")
 def cuGraphConditionalHandleCreate(
-    pHandle_out: _Any, hGraph: _Any, ctx: _Any, defaultLaunchValue: _Int, flags: _Int, /
+    pHandle_out: _hints.Any,
+    hGraph: _hints.Any,
+    ctx: _hints.Any,
+    defaultLaunchValue: _hints.RawInt,
+    flags: _hints.RawInt,
+    /,
 ) -> int:
     """`CUresult cuGraphConditionalHandleCreate(CUgraphConditionalHandle *pHandle_out,
     CUgraph hGraph, CUcontext ctx, unsigned int defaultLaunchValue, unsigned int flags)`
@@ -3922,7 +4322,11 @@ def cuGraphConditionalHandleCreate(
 
 @_cubind_raw.function("(*i32,ptr,i32,u64)@Status")
 def cuOccupancyMaxActiveBlocksPerMultiprocessor(
-    numBlocks: _Any, func: _Any, blockSize: _Int, dynamicSMemSize: _Int, /
+    numBlocks: _hints.Any,
+    func: _hints.Any,
+    blockSize: _hints.RawInt,
+    dynamicSMemSize: _hints.RawInt,
+    /,
 ) -> int:
     """`CUresult cuOccupancyMaxActiveBlocksPerMultiprocessor(int *numBlocks, CUfunction func,
     int blockSize, size_t dynamicSMemSize)`
@@ -3931,7 +4335,12 @@ def cuOccupancyMaxActiveBlocksPerMultiprocessor(
 
 @_cubind_raw.function("(*i32,ptr,i32,u64,u32)@Status")
 def cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(
-    numBlocks: _Any, func: _Any, blockSize: _Int, dynamicSMemSize: _Int, flags: _Int, /
+    numBlocks: _hints.Any,
+    func: _hints.Any,
+    blockSize: _hints.RawInt,
+    dynamicSMemSize: _hints.RawInt,
+    flags: _hints.RawInt,
+    /,
 ) -> int:
     """`CUresult cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(int *numBlocks,
     CUfunction func, int blockSize, size_t dynamicSMemSize, unsigned int flags)`
@@ -3940,12 +4349,12 @@ def cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(
 
 @_cubind_raw.function("(*i32,*i32,ptr,(i32)u64,u64,i32)@Status")
 def cuOccupancyMaxPotentialBlockSize(
-    minGridSize: _Any,
-    blockSize: _Any,
-    func: _Any,
-    blockSizeToDynamicSMemSize: _Any,
-    dynamicSMemSize: _Int,
-    blockSizeLimit: _Int,
+    minGridSize: _hints.Any,
+    blockSize: _hints.Any,
+    func: _hints.Any,
+    blockSizeToDynamicSMemSize: _hints.Any,
+    dynamicSMemSize: _hints.RawInt,
+    blockSizeLimit: _hints.RawInt,
     /,
 ) -> int:
     """`CUresult cuOccupancyMaxPotentialBlockSize(int *minGridSize, int *blockSize,
@@ -3956,13 +4365,13 @@ def cuOccupancyMaxPotentialBlockSize(
 
 @_cubind_raw.function("(*i32,*i32,ptr,(i32)u64,u64,i32,u32)@Status")
 def cuOccupancyMaxPotentialBlockSizeWithFlags(
-    minGridSize: _Any,
-    blockSize: _Any,
-    func: _Any,
-    blockSizeToDynamicSMemSize: _Any,
-    dynamicSMemSize: _Int,
-    blockSizeLimit: _Int,
-    flags: _Int,
+    minGridSize: _hints.Any,
+    blockSize: _hints.Any,
+    func: _hints.Any,
+    blockSizeToDynamicSMemSize: _hints.Any,
+    dynamicSMemSize: _hints.RawInt,
+    blockSizeLimit: _hints.RawInt,
+    flags: _hints.RawInt,
     /,
 ) -> int:
     """`CUresult cuOccupancyMaxPotentialBlockSizeWithFlags(int *minGridSize, int *blockSize,
@@ -3973,7 +4382,11 @@ def cuOccupancyMaxPotentialBlockSizeWithFlags(
 
 @_cubind_raw.function("(*u64,ptr,i32,i32)@Status")
 def cuOccupancyAvailableDynamicSMemPerBlock(
-    dynamicSmemSize: _Any, func: _Any, numBlocks: _Int, blockSize: _Int, /
+    dynamicSmemSize: _hints.Any,
+    func: _hints.Any,
+    numBlocks: _hints.RawInt,
+    blockSize: _hints.RawInt,
+    /,
 ) -> int:
     """`CUresult cuOccupancyAvailableDynamicSMemPerBlock(size_t *dynamicSmemSize,
     CUfunction func, int numBlocks, int blockSize)`
@@ -3981,14 +4394,18 @@ def cuOccupancyAvailableDynamicSMemPerBlock(
 
 
 @_cubind_raw.function("(*i32,ptr,*@LaunchConfig)@Status")
-def cuOccupancyMaxPotentialClusterSize(clusterSize: _Any, func: _Any, config: _Any, /) -> int:
+def cuOccupancyMaxPotentialClusterSize(
+    clusterSize: _hints.Any, func: _hints.Any, config: _hints.Any, /
+) -> int:
     """`CUresult cuOccupancyMaxPotentialClusterSize(int *clusterSize, CUfunction func,
     const CUlaunchConfig *config)`
     """
 
 
 @_cubind_raw.function("(*i32,ptr,*@LaunchConfig)@Status")
-def cuOccupancyMaxActiveClusters(numClusters: _Any, func: _Any, config: _Any, /) -> int:
+def cuOccupancyMaxActiveClusters(
+    numClusters: _hints.Any, func: _hints.Any, config: _hints.Any, /
+) -> int:
     """`CUresult cuOccupancyMaxActiveClusters(int *numClusters, CUfunction func,
     const CUlaunchConfig *config)`
     """
@@ -3996,13 +4413,15 @@ def cuOccupancyMaxActiveClusters(numClusters: _Any, func: _Any, config: _Any, /)
 
 @_cubind_raw.function("(ptr,ptr,u32)@Status")
 @_cubind.deprecated("cuTexRefSetArray is deprecated")
-def cuTexRefSetArray(hTexRef: _Any, hArray: _Any, Flags: _Int, /) -> int:
+def cuTexRefSetArray(hTexRef: _hints.Any, hArray: _hints.Any, Flags: _hints.RawInt, /) -> int:
     """`CUresult cuTexRefSetArray(CUtexref hTexRef, CUarray hArray, unsigned int Flags)`"""
 
 
 @_cubind_raw.function("(ptr,ptr,u32)@Status")
 @_cubind.deprecated("cuTexRefSetMipmappedArray is deprecated")
-def cuTexRefSetMipmappedArray(hTexRef: _Any, hMipmappedArray: _Any, Flags: _Int, /) -> int:
+def cuTexRefSetMipmappedArray(
+    hTexRef: _hints.Any, hMipmappedArray: _hints.Any, Flags: _hints.RawInt, /
+) -> int:
     """`CUresult cuTexRefSetMipmappedArray(CUtexref hTexRef, CUmipmappedArray hMipmappedArray,
     unsigned int Flags)`
     """
@@ -4010,7 +4429,9 @@ def cuTexRefSetMipmappedArray(hTexRef: _Any, hMipmappedArray: _Any, Flags: _Int,
 
 @_cubind_raw.function("(*u64,ptr,u64,u64)@Status")
 @_cubind.deprecated("cuTexRefSetAddress_v2 is deprecated")
-def cuTexRefSetAddress_v2(ByteOffset: _Any, hTexRef: _Any, dptr: _Int, bytes: _Int, /) -> int:
+def cuTexRefSetAddress_v2(
+    ByteOffset: _hints.Any, hTexRef: _hints.Any, dptr: _hints.RawInt, bytes: _hints.RawInt, /
+) -> int:
     """`CUresult cuTexRefSetAddress_v2(size_t *ByteOffset, CUtexref hTexRef, CUdeviceptr dptr,
     size_t bytes)`
     """
@@ -4018,7 +4439,9 @@ def cuTexRefSetAddress_v2(ByteOffset: _Any, hTexRef: _Any, dptr: _Int, bytes: _I
 
 @_cubind_raw.function("(ptr,*@ArrayDescriptor,u64,u64)@Status")
 @_cubind.deprecated("cuTexRefSetAddress2D_v3 is deprecated")
-def cuTexRefSetAddress2D_v3(hTexRef: _Any, desc: _Any, dptr: _Int, Pitch: _Int, /) -> int:
+def cuTexRefSetAddress2D_v3(
+    hTexRef: _hints.Any, desc: _hints.Any, dptr: _hints.RawInt, Pitch: _hints.RawInt, /
+) -> int:
     """`CUresult cuTexRefSetAddress2D_v3(CUtexref hTexRef, const CUDA_ARRAY_DESCRIPTOR *desc,
     CUdeviceptr dptr, size_t Pitch)`
     """
@@ -4026,7 +4449,9 @@ def cuTexRefSetAddress2D_v3(hTexRef: _Any, desc: _Any, dptr: _Int, Pitch: _Int, 
 
 @_cubind_raw.function("(ptr,@ArrayFormat,i32)@Status")
 @_cubind.deprecated("cuTexRefSetFormat is deprecated")
-def cuTexRefSetFormat(hTexRef: _Any, fmt: _Int, NumPackedComponents: _Int, /) -> int:
+def cuTexRefSetFormat(
+    hTexRef: _hints.Any, fmt: _hints.RawInt, NumPackedComponents: _hints.RawInt, /
+) -> int:
     """`CUresult cuTexRefSetFormat(CUtexref hTexRef, CUarray_format fmt,
     int NumPackedComponents)`
     """
@@ -4034,32 +4459,35 @@ def cuTexRefSetFormat(hTexRef: _Any, fmt: _Int, NumPackedComponents: _Int, /) ->
 
 @_cubind_raw.function("(ptr,i32,@AddressMode)@Status")
 @_cubind.deprecated("cuTexRefSetAddressMode is deprecated")
-def cuTexRefSetAddressMode(hTexRef: _Any, dim: _Int, am: _Int, /) -> int:
+def cuTexRefSetAddressMode(hTexRef: _hints.Any, dim: _hints.RawInt, am: _hints.RawInt, /) -> int:
     """`CUresult cuTexRefSetAddressMode(CUtexref hTexRef, int dim, CUaddress_mode am)`"""
 
 
 @_cubind_raw.function("(ptr,@FilterMode)@Status")
 @_cubind.deprecated("cuTexRefSetFilterMode is deprecated")
-def cuTexRefSetFilterMode(hTexRef: _Any, fm: _Int, /) -> int:
+def cuTexRefSetFilterMode(hTexRef: _hints.Any, fm: _hints.RawInt, /) -> int:
     """`CUresult cuTexRefSetFilterMode(CUtexref hTexRef, CUfilter_mode fm)`"""
 
 
 @_cubind_raw.function("(ptr,@FilterMode)@Status")
 @_cubind.deprecated("cuTexRefSetMipmapFilterMode is deprecated")
-def cuTexRefSetMipmapFilterMode(hTexRef: _Any, fm: _Int, /) -> int:
+def cuTexRefSetMipmapFilterMode(hTexRef: _hints.Any, fm: _hints.RawInt, /) -> int:
     """`CUresult cuTexRefSetMipmapFilterMode(CUtexref hTexRef, CUfilter_mode fm)`"""
 
 
 @_cubind_raw.function("(ptr,f32)@Status")
 @_cubind.deprecated("cuTexRefSetMipmapLevelBias is deprecated")
-def cuTexRefSetMipmapLevelBias(hTexRef: _Any, bias: _Float, /) -> int:
+def cuTexRefSetMipmapLevelBias(hTexRef: _hints.Any, bias: _hints.RawFloat, /) -> int:
     """`CUresult cuTexRefSetMipmapLevelBias(CUtexref hTexRef, float bias)`"""
 
 
 @_cubind_raw.function("(ptr,f32,f32)@Status")
 @_cubind.deprecated("cuTexRefSetMipmapLevelClamp is deprecated")
 def cuTexRefSetMipmapLevelClamp(
-    hTexRef: _Any, minMipmapLevelClamp: _Float, maxMipmapLevelClamp: _Float, /
+    hTexRef: _hints.Any,
+    minMipmapLevelClamp: _hints.RawFloat,
+    maxMipmapLevelClamp: _hints.RawFloat,
+    /,
 ) -> int:
     """`CUresult cuTexRefSetMipmapLevelClamp(CUtexref hTexRef, float minMipmapLevelClamp,
     float maxMipmapLevelClamp)`
@@ -4068,37 +4496,37 @@ def cuTexRefSetMipmapLevelClamp(
 
 @_cubind_raw.function("(ptr,u32)@Status")
 @_cubind.deprecated("cuTexRefSetMaxAnisotropy is deprecated")
-def cuTexRefSetMaxAnisotropy(hTexRef: _Any, maxAniso: _Int, /) -> int:
+def cuTexRefSetMaxAnisotropy(hTexRef: _hints.Any, maxAniso: _hints.RawInt, /) -> int:
     """`CUresult cuTexRefSetMaxAnisotropy(CUtexref hTexRef, unsigned int maxAniso)`"""
 
 
 @_cubind_raw.function("(ptr,*f32)@Status")
 @_cubind.deprecated("cuTexRefSetBorderColor is deprecated")
-def cuTexRefSetBorderColor(hTexRef: _Any, pBorderColor: _Any, /) -> int:
+def cuTexRefSetBorderColor(hTexRef: _hints.Any, pBorderColor: _hints.Any, /) -> int:
     """`CUresult cuTexRefSetBorderColor(CUtexref hTexRef, float *pBorderColor)`"""
 
 
 @_cubind_raw.function("(ptr,u32)@Status")
 @_cubind.deprecated("cuTexRefSetFlags is deprecated")
-def cuTexRefSetFlags(hTexRef: _Any, Flags: _Int, /) -> int:
+def cuTexRefSetFlags(hTexRef: _hints.Any, Flags: _hints.RawInt, /) -> int:
     """`CUresult cuTexRefSetFlags(CUtexref hTexRef, unsigned int Flags)`"""
 
 
 @_cubind_raw.function("(*u64,ptr)@Status")
 @_cubind.deprecated("cuTexRefGetAddress_v2 is deprecated")
-def cuTexRefGetAddress_v2(pdptr: _Any, hTexRef: _Any, /) -> int:
+def cuTexRefGetAddress_v2(pdptr: _hints.Any, hTexRef: _hints.Any, /) -> int:
     """`CUresult cuTexRefGetAddress_v2(CUdeviceptr *pdptr, CUtexref hTexRef)`"""
 
 
 @_cubind_raw.function("(*ptr,ptr)@Status")
 @_cubind.deprecated("cuTexRefGetArray is deprecated")
-def cuTexRefGetArray(phArray: _Any, hTexRef: _Any, /) -> int:
+def cuTexRefGetArray(phArray: _hints.Any, hTexRef: _hints.Any, /) -> int:
     """`CUresult cuTexRefGetArray(CUarray *phArray, CUtexref hTexRef)`"""
 
 
 @_cubind_raw.function("(*ptr,ptr)@Status")
 @_cubind.deprecated("cuTexRefGetMipmappedArray is deprecated")
-def cuTexRefGetMipmappedArray(phMipmappedArray: _Any, hTexRef: _Any, /) -> int:
+def cuTexRefGetMipmappedArray(phMipmappedArray: _hints.Any, hTexRef: _hints.Any, /) -> int:
     """`CUresult cuTexRefGetMipmappedArray(CUmipmappedArray *phMipmappedArray,
     CUtexref hTexRef)`
     """
@@ -4106,19 +4534,19 @@ def cuTexRefGetMipmappedArray(phMipmappedArray: _Any, hTexRef: _Any, /) -> int:
 
 @_cubind_raw.function("(*@AddressMode,ptr,i32)@Status")
 @_cubind.deprecated("cuTexRefGetAddressMode is deprecated")
-def cuTexRefGetAddressMode(pam: _Any, hTexRef: _Any, dim: _Int, /) -> int:
+def cuTexRefGetAddressMode(pam: _hints.Any, hTexRef: _hints.Any, dim: _hints.RawInt, /) -> int:
     """`CUresult cuTexRefGetAddressMode(CUaddress_mode *pam, CUtexref hTexRef, int dim)`"""
 
 
 @_cubind_raw.function("(*@FilterMode,ptr)@Status")
 @_cubind.deprecated("cuTexRefGetFilterMode is deprecated")
-def cuTexRefGetFilterMode(pfm: _Any, hTexRef: _Any, /) -> int:
+def cuTexRefGetFilterMode(pfm: _hints.Any, hTexRef: _hints.Any, /) -> int:
     """`CUresult cuTexRefGetFilterMode(CUfilter_mode *pfm, CUtexref hTexRef)`"""
 
 
 @_cubind_raw.function("(*@ArrayFormat,*i32,ptr)@Status")
 @_cubind.deprecated("cuTexRefGetFormat is deprecated")
-def cuTexRefGetFormat(pFormat: _Any, pNumChannels: _Any, hTexRef: _Any, /) -> int:
+def cuTexRefGetFormat(pFormat: _hints.Any, pNumChannels: _hints.Any, hTexRef: _hints.Any, /) -> int:
     """`CUresult cuTexRefGetFormat(CUarray_format *pFormat, int *pNumChannels,
     CUtexref hTexRef)`
     """
@@ -4126,20 +4554,20 @@ def cuTexRefGetFormat(pFormat: _Any, pNumChannels: _Any, hTexRef: _Any, /) -> in
 
 @_cubind_raw.function("(*@FilterMode,ptr)@Status")
 @_cubind.deprecated("cuTexRefGetMipmapFilterMode is deprecated")
-def cuTexRefGetMipmapFilterMode(pfm: _Any, hTexRef: _Any, /) -> int:
+def cuTexRefGetMipmapFilterMode(pfm: _hints.Any, hTexRef: _hints.Any, /) -> int:
     """`CUresult cuTexRefGetMipmapFilterMode(CUfilter_mode *pfm, CUtexref hTexRef)`"""
 
 
 @_cubind_raw.function("(*f32,ptr)@Status")
 @_cubind.deprecated("cuTexRefGetMipmapLevelBias is deprecated")
-def cuTexRefGetMipmapLevelBias(pbias: _Any, hTexRef: _Any, /) -> int:
+def cuTexRefGetMipmapLevelBias(pbias: _hints.Any, hTexRef: _hints.Any, /) -> int:
     """`CUresult cuTexRefGetMipmapLevelBias(float *pbias, CUtexref hTexRef)`"""
 
 
 @_cubind_raw.function("(*f32,*f32,ptr)@Status")
 @_cubind.deprecated("cuTexRefGetMipmapLevelClamp is deprecated")
 def cuTexRefGetMipmapLevelClamp(
-    pminMipmapLevelClamp: _Any, pmaxMipmapLevelClamp: _Any, hTexRef: _Any, /
+    pminMipmapLevelClamp: _hints.Any, pmaxMipmapLevelClamp: _hints.Any, hTexRef: _hints.Any, /
 ) -> int:
     """`CUresult cuTexRefGetMipmapLevelClamp(float *pminMipmapLevelClamp,
     float *pmaxMipmapLevelClamp, CUtexref hTexRef)`
@@ -4148,49 +4576,49 @@ def cuTexRefGetMipmapLevelClamp(
 
 @_cubind_raw.function("(*i32,ptr)@Status")
 @_cubind.deprecated("cuTexRefGetMaxAnisotropy is deprecated")
-def cuTexRefGetMaxAnisotropy(pmaxAniso: _Any, hTexRef: _Any, /) -> int:
+def cuTexRefGetMaxAnisotropy(pmaxAniso: _hints.Any, hTexRef: _hints.Any, /) -> int:
     """`CUresult cuTexRefGetMaxAnisotropy(int *pmaxAniso, CUtexref hTexRef)`"""
 
 
 @_cubind_raw.function("(*f32,ptr)@Status")
 @_cubind.deprecated("cuTexRefGetBorderColor is deprecated")
-def cuTexRefGetBorderColor(pBorderColor: _Any, hTexRef: _Any, /) -> int:
+def cuTexRefGetBorderColor(pBorderColor: _hints.Any, hTexRef: _hints.Any, /) -> int:
     """`CUresult cuTexRefGetBorderColor(float *pBorderColor, CUtexref hTexRef)`"""
 
 
 @_cubind_raw.function("(*u32,ptr)@Status")
 @_cubind.deprecated("cuTexRefGetFlags is deprecated")
-def cuTexRefGetFlags(pFlags: _Any, hTexRef: _Any, /) -> int:
+def cuTexRefGetFlags(pFlags: _hints.Any, hTexRef: _hints.Any, /) -> int:
     """`CUresult cuTexRefGetFlags(unsigned int *pFlags, CUtexref hTexRef)`"""
 
 
 @_cubind_raw.function("(*ptr)@Status")
 @_cubind.deprecated("cuTexRefCreate is deprecated")
-def cuTexRefCreate(pTexRef: _Any, /) -> int:
+def cuTexRefCreate(pTexRef: _hints.Any, /) -> int:
     """`CUresult cuTexRefCreate(CUtexref *pTexRef)`"""
 
 
 @_cubind_raw.function("(ptr)@Status")
 @_cubind.deprecated("cuTexRefDestroy is deprecated")
-def cuTexRefDestroy(hTexRef: _Any, /) -> int:
+def cuTexRefDestroy(hTexRef: _hints.Any, /) -> int:
     """`CUresult cuTexRefDestroy(CUtexref hTexRef)`"""
 
 
 @_cubind_raw.function("(ptr,ptr,u32)@Status")
 @_cubind.deprecated("cuSurfRefSetArray is deprecated")
-def cuSurfRefSetArray(hSurfRef: _Any, hArray: _Any, Flags: _Int, /) -> int:
+def cuSurfRefSetArray(hSurfRef: _hints.Any, hArray: _hints.Any, Flags: _hints.RawInt, /) -> int:
     """`CUresult cuSurfRefSetArray(CUsurfref hSurfRef, CUarray hArray, unsigned int Flags)`"""
 
 
 @_cubind_raw.function("(*ptr,ptr)@Status")
 @_cubind.deprecated("cuSurfRefGetArray is deprecated")
-def cuSurfRefGetArray(phArray: _Any, hSurfRef: _Any, /) -> int:
+def cuSurfRefGetArray(phArray: _hints.Any, hSurfRef: _hints.Any, /) -> int:
     """`CUresult cuSurfRefGetArray(CUarray *phArray, CUsurfref hSurfRef)`"""
 
 
 @_cubind_raw.function("(*u64,*@ResourceDesc,*@TextureDesc,*@ResourceViewDesc)@Status")
 def cuTexObjectCreate(
-    pTexObject: _Any, pResDesc: _Any, pTexDesc: _Any, pResViewDesc: _Any, /
+    pTexObject: _hints.Any, pResDesc: _hints.Any, pTexDesc: _hints.Any, pResViewDesc: _hints.Any, /
 ) -> int:
     """`CUresult cuTexObjectCreate(CUtexObject *pTexObject, const CUDA_RESOURCE_DESC *pResDesc,
     const CUDA_TEXTURE_DESC *pTexDesc, const CUDA_RESOURCE_VIEW_DESC *pResViewDesc)`
@@ -4198,43 +4626,43 @@ def cuTexObjectCreate(
 
 
 @_cubind_raw.function("(u64)@Status")
-def cuTexObjectDestroy(texObject: _Int, /) -> int:
+def cuTexObjectDestroy(texObject: _hints.RawInt, /) -> int:
     """`CUresult cuTexObjectDestroy(CUtexObject texObject)`"""
 
 
 @_cubind_raw.function("(*@ResourceDesc,u64)@Status")
-def cuTexObjectGetResourceDesc(pResDesc: _Any, texObject: _Int, /) -> int:
+def cuTexObjectGetResourceDesc(pResDesc: _hints.Any, texObject: _hints.RawInt, /) -> int:
     """`CUresult cuTexObjectGetResourceDesc(CUDA_RESOURCE_DESC *pResDesc,
     CUtexObject texObject)`
     """
 
 
 @_cubind_raw.function("(*@TextureDesc,u64)@Status")
-def cuTexObjectGetTextureDesc(pTexDesc: _Any, texObject: _Int, /) -> int:
+def cuTexObjectGetTextureDesc(pTexDesc: _hints.Any, texObject: _hints.RawInt, /) -> int:
     """`CUresult cuTexObjectGetTextureDesc(CUDA_TEXTURE_DESC *pTexDesc, CUtexObject texObject)`"""
 
 
 @_cubind_raw.function("(*@ResourceViewDesc,u64)@Status")
-def cuTexObjectGetResourceViewDesc(pResViewDesc: _Any, texObject: _Int, /) -> int:
+def cuTexObjectGetResourceViewDesc(pResViewDesc: _hints.Any, texObject: _hints.RawInt, /) -> int:
     """`CUresult cuTexObjectGetResourceViewDesc(CUDA_RESOURCE_VIEW_DESC *pResViewDesc,
     CUtexObject texObject)`
     """
 
 
 @_cubind_raw.function("(*u64,*@ResourceDesc)@Status")
-def cuSurfObjectCreate(pSurfObject: _Any, pResDesc: _Any, /) -> int:
+def cuSurfObjectCreate(pSurfObject: _hints.Any, pResDesc: _hints.Any, /) -> int:
     """`CUresult cuSurfObjectCreate(CUsurfObject *pSurfObject,
     const CUDA_RESOURCE_DESC *pResDesc)`
     """
 
 
 @_cubind_raw.function("(u64)@Status")
-def cuSurfObjectDestroy(surfObject: _Int, /) -> int:
+def cuSurfObjectDestroy(surfObject: _hints.RawInt, /) -> int:
     """`CUresult cuSurfObjectDestroy(CUsurfObject surfObject)`"""
 
 
 @_cubind_raw.function("(*@ResourceDesc,u64)@Status")
-def cuSurfObjectGetResourceDesc(pResDesc: _Any, surfObject: _Int, /) -> int:
+def cuSurfObjectGetResourceDesc(pResDesc: _hints.Any, surfObject: _hints.RawInt, /) -> int:
     """`CUresult cuSurfObjectGetResourceDesc(CUDA_RESOURCE_DESC *pResDesc,
     CUsurfObject surfObject)`
     """
@@ -4244,18 +4672,18 @@ def cuSurfObjectGetResourceDesc(pResDesc: _Any, surfObject: _Int, /) -> int:
     "(*@TensorMap,@TensorMapDataType,u32,ptr,*u64,*u64,*u32,*u32,@TensorMapInterleave,@TensorMapSwizzle,@TensorMapL2Promotion,@TensorMapFloatOOBFill)@Status"
 )
 def cuTensorMapEncodeTiled(
-    tensorMap: _Any,
-    tensorDataType: _Int,
-    tensorRank: _Int,
-    globalAddress: _Any,
-    globalDim: _Any,
-    globalStrides: _Any,
-    boxDim: _Any,
-    elementStrides: _Any,
-    interleave: _Int,
-    swizzle: _Int,
-    l2Promotion: _Int,
-    oobFill: _Int,
+    tensorMap: _hints.Any,
+    tensorDataType: _hints.RawInt,
+    tensorRank: _hints.RawInt,
+    globalAddress: _hints.Any,
+    globalDim: _hints.Any,
+    globalStrides: _hints.Any,
+    boxDim: _hints.Any,
+    elementStrides: _hints.Any,
+    interleave: _hints.RawInt,
+    swizzle: _hints.RawInt,
+    l2Promotion: _hints.RawInt,
+    oobFill: _hints.RawInt,
     /,
 ) -> int:
     """`CUresult cuTensorMapEncodeTiled(CUtensorMap *tensorMap,
@@ -4271,21 +4699,21 @@ def cuTensorMapEncodeTiled(
     "(*@TensorMap,@TensorMapDataType,u32,ptr,*u64,*u64,*i32,*i32,u32,u32,*u32,@TensorMapInterleave,@TensorMapSwizzle,@TensorMapL2Promotion,@TensorMapFloatOOBFill)@Status"
 )
 def cuTensorMapEncodeIm2col(
-    tensorMap: _Any,
-    tensorDataType: _Int,
-    tensorRank: _Int,
-    globalAddress: _Any,
-    globalDim: _Any,
-    globalStrides: _Any,
-    pixelBoxLowerCorner: _Any,
-    pixelBoxUpperCorner: _Any,
-    channelsPerPixel: _Int,
-    pixelsPerColumn: _Int,
-    elementStrides: _Any,
-    interleave: _Int,
-    swizzle: _Int,
-    l2Promotion: _Int,
-    oobFill: _Int,
+    tensorMap: _hints.Any,
+    tensorDataType: _hints.RawInt,
+    tensorRank: _hints.RawInt,
+    globalAddress: _hints.Any,
+    globalDim: _hints.Any,
+    globalStrides: _hints.Any,
+    pixelBoxLowerCorner: _hints.Any,
+    pixelBoxUpperCorner: _hints.Any,
+    channelsPerPixel: _hints.RawInt,
+    pixelsPerColumn: _hints.RawInt,
+    elementStrides: _hints.Any,
+    interleave: _hints.RawInt,
+    swizzle: _hints.RawInt,
+    l2Promotion: _hints.RawInt,
+    oobFill: _hints.RawInt,
     /,
 ) -> int:
     """`CUresult cuTensorMapEncodeIm2col(CUtensorMap *tensorMap,
@@ -4303,22 +4731,22 @@ def cuTensorMapEncodeIm2col(
     "(*@TensorMap,@TensorMapDataType,u32,ptr,*u64,*u64,i32,i32,u32,u32,*u32,@TensorMapInterleave,@TensorMapIm2ColWideMode,@TensorMapSwizzle,@TensorMapL2Promotion,@TensorMapFloatOOBFill)@Status"
 )
 def cuTensorMapEncodeIm2colWide(
-    tensorMap: _Any,
-    tensorDataType: _Int,
-    tensorRank: _Int,
-    globalAddress: _Any,
-    globalDim: _Any,
-    globalStrides: _Any,
-    pixelBoxLowerCornerWidth: _Int,
-    pixelBoxUpperCornerWidth: _Int,
-    channelsPerPixel: _Int,
-    pixelsPerColumn: _Int,
-    elementStrides: _Any,
-    interleave: _Int,
-    mode: _Int,
-    swizzle: _Int,
-    l2Promotion: _Int,
-    oobFill: _Int,
+    tensorMap: _hints.Any,
+    tensorDataType: _hints.RawInt,
+    tensorRank: _hints.RawInt,
+    globalAddress: _hints.Any,
+    globalDim: _hints.Any,
+    globalStrides: _hints.Any,
+    pixelBoxLowerCornerWidth: _hints.RawInt,
+    pixelBoxUpperCornerWidth: _hints.RawInt,
+    channelsPerPixel: _hints.RawInt,
+    pixelsPerColumn: _hints.RawInt,
+    elementStrides: _hints.Any,
+    interleave: _hints.RawInt,
+    mode: _hints.RawInt,
+    swizzle: _hints.RawInt,
+    l2Promotion: _hints.RawInt,
+    oobFill: _hints.RawInt,
     /,
 ) -> int:
     """`CUresult cuTensorMapEncodeIm2colWide(CUtensorMap *tensorMap,
@@ -4333,27 +4761,31 @@ def cuTensorMapEncodeIm2colWide(
 
 
 @_cubind_raw.function("(*@TensorMap,ptr)@Status")
-def cuTensorMapReplaceAddress(tensorMap: _Any, globalAddress: _Any, /) -> int:
+def cuTensorMapReplaceAddress(tensorMap: _hints.Any, globalAddress: _hints.Any, /) -> int:
     """`CUresult cuTensorMapReplaceAddress(CUtensorMap *tensorMap, void *globalAddress)`"""
 
 
 @_cubind_raw.function("(*i32,i32,i32)@Status")
-def cuDeviceCanAccessPeer(canAccessPeer: _Any, dev: _Int, peerDev: _Int, /) -> int:
+def cuDeviceCanAccessPeer(
+    canAccessPeer: _hints.Any, dev: _hints.RawInt, peerDev: _hints.RawInt, /
+) -> int:
     """`CUresult cuDeviceCanAccessPeer(int *canAccessPeer, CUdevice dev, CUdevice peerDev)`"""
 
 
 @_cubind_raw.function("(ptr,u32)@Status")
-def cuCtxEnablePeerAccess(peerContext: _Any, Flags: _Int, /) -> int:
+def cuCtxEnablePeerAccess(peerContext: _hints.Any, Flags: _hints.RawInt, /) -> int:
     """`CUresult cuCtxEnablePeerAccess(CUcontext peerContext, unsigned int Flags)`"""
 
 
 @_cubind_raw.function("(ptr)@Status")
-def cuCtxDisablePeerAccess(peerContext: _Any, /) -> int:
+def cuCtxDisablePeerAccess(peerContext: _hints.Any, /) -> int:
     """`CUresult cuCtxDisablePeerAccess(CUcontext peerContext)`"""
 
 
 @_cubind_raw.function("(*i32,@DeviceP2PAttribute,i32,i32)@Status")
-def cuDeviceGetP2PAttribute(value: _Any, attrib: _Int, srcDevice: _Int, dstDevice: _Int, /) -> int:
+def cuDeviceGetP2PAttribute(
+    value: _hints.Any, attrib: _hints.RawInt, srcDevice: _hints.RawInt, dstDevice: _hints.RawInt, /
+) -> int:
     """`CUresult cuDeviceGetP2PAttribute(int *value, CUdevice_P2PAttribute attrib,
     CUdevice srcDevice, CUdevice dstDevice)`
     """
@@ -4361,7 +4793,12 @@ def cuDeviceGetP2PAttribute(value: _Any, attrib: _Int, srcDevice: _Int, dstDevic
 
 @_cubind_raw.function("(*u32,*@AtomicOperation,u32,i32,i32)@Status")
 def cuDeviceGetP2PAtomicCapabilities(
-    capabilities: _Any, operations: _Any, count: _Int, srcDevice: _Int, dstDevice: _Int, /
+    capabilities: _hints.Any,
+    operations: _hints.Any,
+    count: _hints.RawInt,
+    srcDevice: _hints.RawInt,
+    dstDevice: _hints.RawInt,
+    /,
 ) -> int:
     """`CUresult cuDeviceGetP2PAtomicCapabilities(unsigned int *capabilities,
     const CUatomicOperation *operations, unsigned int count, CUdevice srcDevice,
@@ -4370,13 +4807,13 @@ def cuDeviceGetP2PAtomicCapabilities(
 
 
 @_cubind_raw.function("(ptr)@Status")
-def cuGraphicsUnregisterResource(resource: _Any, /) -> int:
+def cuGraphicsUnregisterResource(resource: _hints.Any, /) -> int:
     """`CUresult cuGraphicsUnregisterResource(CUgraphicsResource resource)`"""
 
 
 @_cubind_raw.function("(*ptr,ptr,u32,u32)@Status")
 def cuGraphicsSubResourceGetMappedArray(
-    pArray: _Any, resource: _Any, arrayIndex: _Int, mipLevel: _Int, /
+    pArray: _hints.Any, resource: _hints.Any, arrayIndex: _hints.RawInt, mipLevel: _hints.RawInt, /
 ) -> int:
     """`CUresult cuGraphicsSubResourceGetMappedArray(CUarray *pArray,
     CUgraphicsResource resource, unsigned int arrayIndex, unsigned int mipLevel)`
@@ -4384,35 +4821,43 @@ def cuGraphicsSubResourceGetMappedArray(
 
 
 @_cubind_raw.function("(*ptr,ptr)@Status")
-def cuGraphicsResourceGetMappedMipmappedArray(pMipmappedArray: _Any, resource: _Any, /) -> int:
+def cuGraphicsResourceGetMappedMipmappedArray(
+    pMipmappedArray: _hints.Any, resource: _hints.Any, /
+) -> int:
     """`CUresult cuGraphicsResourceGetMappedMipmappedArray(CUmipmappedArray *pMipmappedArray,
     CUgraphicsResource resource)`
     """
 
 
 @_cubind_raw.function("(*u64,*u64,ptr)@Status")
-def cuGraphicsResourceGetMappedPointer_v2(pDevPtr: _Any, pSize: _Any, resource: _Any, /) -> int:
+def cuGraphicsResourceGetMappedPointer_v2(
+    pDevPtr: _hints.Any, pSize: _hints.Any, resource: _hints.Any, /
+) -> int:
     """`CUresult cuGraphicsResourceGetMappedPointer_v2(CUdeviceptr *pDevPtr, size_t *pSize,
     CUgraphicsResource resource)`
     """
 
 
 @_cubind_raw.function("(ptr,u32)@Status")
-def cuGraphicsResourceSetMapFlags_v2(resource: _Any, flags: _Int, /) -> int:
+def cuGraphicsResourceSetMapFlags_v2(resource: _hints.Any, flags: _hints.RawInt, /) -> int:
     """`CUresult cuGraphicsResourceSetMapFlags_v2(CUgraphicsResource resource,
     unsigned int flags)`
     """
 
 
 @_cubind_raw.function("(u32,*ptr,ptr)@Status")
-def cuGraphicsMapResources(count: _Int, resources: _Any, hStream: _Any, /) -> int:
+def cuGraphicsMapResources(
+    count: _hints.RawInt, resources: _hints.Any, hStream: _hints.Any, /
+) -> int:
     """`CUresult cuGraphicsMapResources(unsigned int count, CUgraphicsResource *resources,
     CUstream hStream)`
     """
 
 
 @_cubind_raw.function("(u32,*ptr,ptr)@Status")
-def cuGraphicsUnmapResources(count: _Int, resources: _Any, hStream: _Any, /) -> int:
+def cuGraphicsUnmapResources(
+    count: _hints.RawInt, resources: _hints.Any, hStream: _hints.Any, /
+) -> int:
     """`CUresult cuGraphicsUnmapResources(unsigned int count, CUgraphicsResource *resources,
     CUstream hStream)`
     """
@@ -4420,7 +4865,12 @@ def cuGraphicsUnmapResources(count: _Int, resources: _Any, hStream: _Any, /) -> 
 
 @_cubind_raw.function("(str,*ptr,i32,u64,*@DriverProcAddressQueryResult)@Status")
 def cuGetProcAddress_v2(
-    symbol: _Any, pfn: _Any, cudaVersion: _Int, flags: _Int, symbolStatus: _Any, /
+    symbol: _hints.Any,
+    pfn: _hints.Any,
+    cudaVersion: _hints.RawInt,
+    flags: _hints.RawInt,
+    symbolStatus: _hints.Any,
+    /,
 ) -> int:
     """`CUresult cuGetProcAddress_v2(const char *symbol, void **pfn, int cudaVersion,
     cuuint64_t flags, CUdriverProcAddressQueryResult *symbolStatus)`
@@ -4428,67 +4878,75 @@ def cuGetProcAddress_v2(
 
 
 @_cubind_raw.function("(@CoredumpSettings,ptr,*u64)@Status")
-def cuCoredumpGetAttribute(attrib: _Int, value: _Any, size: _Any, /) -> int:
+def cuCoredumpGetAttribute(attrib: _hints.RawInt, value: _hints.Any, size: _hints.Any, /) -> int:
     """`CUresult cuCoredumpGetAttribute(CUcoredumpSettings attrib, void *value, size_t *size)`"""
 
 
 @_cubind_raw.function("(@CoredumpSettings,ptr,*u64)@Status")
-def cuCoredumpGetAttributeGlobal(attrib: _Int, value: _Any, size: _Any, /) -> int:
+def cuCoredumpGetAttributeGlobal(
+    attrib: _hints.RawInt, value: _hints.Any, size: _hints.Any, /
+) -> int:
     """`CUresult cuCoredumpGetAttributeGlobal(CUcoredumpSettings attrib, void *value,
     size_t *size)`
     """
 
 
 @_cubind_raw.function("(@CoredumpSettings,ptr,*u64)@Status")
-def cuCoredumpSetAttribute(attrib: _Int, value: _Any, size: _Any, /) -> int:
+def cuCoredumpSetAttribute(attrib: _hints.RawInt, value: _hints.Any, size: _hints.Any, /) -> int:
     """`CUresult cuCoredumpSetAttribute(CUcoredumpSettings attrib, void *value, size_t *size)`"""
 
 
 @_cubind_raw.function("(@CoredumpSettings,ptr,*u64)@Status")
-def cuCoredumpSetAttributeGlobal(attrib: _Int, value: _Any, size: _Any, /) -> int:
+def cuCoredumpSetAttributeGlobal(
+    attrib: _hints.RawInt, value: _hints.Any, size: _hints.Any, /
+) -> int:
     """`CUresult cuCoredumpSetAttributeGlobal(CUcoredumpSettings attrib, void *value,
     size_t *size)`
     """
 
 
 @_cubind_raw.function("(*ptr,*@Uuid)@Status")
-def cuGetExportTable(ppExportTable: _Any, pExportTableId: _Any, /) -> int:
+def cuGetExportTable(ppExportTable: _hints.Any, pExportTableId: _hints.Any, /) -> int:
     """`CUresult cuGetExportTable(const void **ppExportTable, const CUuuid *pExportTableId)`"""
 
 
 @_cubind_raw.function("(*ptr,ptr,i32,u32)@Status")
-def cuGreenCtxCreate(phCtx: _Any, desc: _Any, dev: _Int, flags: _Int, /) -> int:
+def cuGreenCtxCreate(
+    phCtx: _hints.Any, desc: _hints.Any, dev: _hints.RawInt, flags: _hints.RawInt, /
+) -> int:
     """`CUresult cuGreenCtxCreate(CUgreenCtx *phCtx, CUdevResourceDesc desc, CUdevice dev,
     unsigned int flags)`
     """
 
 
 @_cubind_raw.function("(ptr)@Status")
-def cuGreenCtxDestroy(hCtx: _Any, /) -> int:
+def cuGreenCtxDestroy(hCtx: _hints.Any, /) -> int:
     """`CUresult cuGreenCtxDestroy(CUgreenCtx hCtx)`"""
 
 
 @_cubind_raw.function("(*ptr,ptr)@Status")
-def cuCtxFromGreenCtx(pContext: _Any, hCtx: _Any, /) -> int:
+def cuCtxFromGreenCtx(pContext: _hints.Any, hCtx: _hints.Any, /) -> int:
     """`CUresult cuCtxFromGreenCtx(CUcontext *pContext, CUgreenCtx hCtx)`"""
 
 
 @_cubind_raw.function("(i32,*@DevResource,@DevResourceType)@Status")
-def cuDeviceGetDevResource(device: _Int, resource: _Any, type: _Int, /) -> int:
+def cuDeviceGetDevResource(
+    device: _hints.RawInt, resource: _hints.Any, type: _hints.RawInt, /
+) -> int:
     """`CUresult cuDeviceGetDevResource(CUdevice device, CUdevResource *resource,
     CUdevResourceType type)`
     """
 
 
 @_cubind_raw.function("(ptr,*@DevResource,@DevResourceType)@Status")
-def cuCtxGetDevResource(hCtx: _Any, resource: _Any, type: _Int, /) -> int:
+def cuCtxGetDevResource(hCtx: _hints.Any, resource: _hints.Any, type: _hints.RawInt, /) -> int:
     """`CUresult cuCtxGetDevResource(CUcontext hCtx, CUdevResource *resource,
     CUdevResourceType type)`
     """
 
 
 @_cubind_raw.function("(ptr,*@DevResource,@DevResourceType)@Status")
-def cuGreenCtxGetDevResource(hCtx: _Any, resource: _Any, type: _Int, /) -> int:
+def cuGreenCtxGetDevResource(hCtx: _hints.Any, resource: _hints.Any, type: _hints.RawInt, /) -> int:
     """`CUresult cuGreenCtxGetDevResource(CUgreenCtx hCtx, CUdevResource *resource,
     CUdevResourceType type)`
     """
@@ -4496,7 +4954,13 @@ def cuGreenCtxGetDevResource(hCtx: _Any, resource: _Any, type: _Int, /) -> int:
 
 @_cubind_raw.function("(*@DevResource,*u32,*@DevResource,*@DevResource,u32,u32)@Status")
 def cuDevSmResourceSplitByCount(
-    result: _Any, nbGroups: _Any, input: _Any, remaining: _Any, useFlags: _Int, minCount: _Int, /
+    result: _hints.Any,
+    nbGroups: _hints.Any,
+    input: _hints.Any,
+    remaining: _hints.Any,
+    useFlags: _hints.RawInt,
+    minCount: _hints.RawInt,
+    /,
 ) -> int:
     """`CUresult cuDevSmResourceSplitByCount(CUdevResource *result, unsigned int *nbGroups,
     const CUdevResource *input, CUdevResource *remaining, unsigned int useFlags,
@@ -4505,97 +4969,105 @@ def cuDevSmResourceSplitByCount(
 
 
 @_cubind_raw.function("(*ptr,*@DevResource,u32)@Status")
-def cuDevResourceGenerateDesc(phDesc: _Any, resources: _Any, nbResources: _Int, /) -> int:
+def cuDevResourceGenerateDesc(
+    phDesc: _hints.Any, resources: _hints.Any, nbResources: _hints.RawInt, /
+) -> int:
     """`CUresult cuDevResourceGenerateDesc(CUdevResourceDesc *phDesc, CUdevResource *resources,
     unsigned int nbResources)`
     """
 
 
 @_cubind_raw.function("(ptr,ptr)@Status")
-def cuGreenCtxRecordEvent(hCtx: _Any, hEvent: _Any, /) -> int:
+def cuGreenCtxRecordEvent(hCtx: _hints.Any, hEvent: _hints.Any, /) -> int:
     """`CUresult cuGreenCtxRecordEvent(CUgreenCtx hCtx, CUevent hEvent)`"""
 
 
 @_cubind_raw.function("(ptr,ptr)@Status")
-def cuGreenCtxWaitEvent(hCtx: _Any, hEvent: _Any, /) -> int:
+def cuGreenCtxWaitEvent(hCtx: _hints.Any, hEvent: _hints.Any, /) -> int:
     """`CUresult cuGreenCtxWaitEvent(CUgreenCtx hCtx, CUevent hEvent)`"""
 
 
 @_cubind_raw.function("(ptr,*ptr)@Status")
-def cuStreamGetGreenCtx(hStream: _Any, phCtx: _Any, /) -> int:
+def cuStreamGetGreenCtx(hStream: _hints.Any, phCtx: _hints.Any, /) -> int:
     """`CUresult cuStreamGetGreenCtx(CUstream hStream, CUgreenCtx *phCtx)`"""
 
 
 @_cubind_raw.function("(*ptr,ptr,u32,i32)@Status")
-def cuGreenCtxStreamCreate(phStream: _Any, greenCtx: _Any, flags: _Int, priority: _Int, /) -> int:
+def cuGreenCtxStreamCreate(
+    phStream: _hints.Any, greenCtx: _hints.Any, flags: _hints.RawInt, priority: _hints.RawInt, /
+) -> int:
     """`CUresult cuGreenCtxStreamCreate(CUstream *phStream, CUgreenCtx greenCtx,
     unsigned int flags, int priority)`
     """
 
 
 @_cubind_raw.function("(ptr,*u64)@Status")
-def cuGreenCtxGetId(greenCtx: _Any, greenCtxId: _Any, /) -> int:
+def cuGreenCtxGetId(greenCtx: _hints.Any, greenCtxId: _hints.Any, /) -> int:
     """`CUresult cuGreenCtxGetId(CUgreenCtx greenCtx, unsigned long long *greenCtxId)`"""
 
 
 @_cubind_raw.function("((ptr,@LogLevel,*char,u64)void,ptr,*ptr)@Status")
-def cuLogsRegisterCallback(callbackFunc: _Any, userData: _Any, callback_out: _Any, /) -> int:
+def cuLogsRegisterCallback(
+    callbackFunc: _hints.Any, userData: _hints.Any, callback_out: _hints.Any, /
+) -> int:
     """`CUresult cuLogsRegisterCallback(CUlogsCallback callbackFunc, void *userData,
     CUlogsCallbackHandle *callback_out)`
     """
 
 
 @_cubind_raw.function("(ptr)@Status")
-def cuLogsUnregisterCallback(callback: _Any, /) -> int:
+def cuLogsUnregisterCallback(callback: _hints.Any, /) -> int:
     """`CUresult cuLogsUnregisterCallback(CUlogsCallbackHandle callback)`"""
 
 
 @_cubind_raw.function("(*u32,u32)@Status")
-def cuLogsCurrent(iterator_out: _Any, flags: _Int, /) -> int:
+def cuLogsCurrent(iterator_out: _hints.Any, flags: _hints.RawInt, /) -> int:
     """`CUresult cuLogsCurrent(CUlogIterator *iterator_out, unsigned int flags)`"""
 
 
 @_cubind_raw.function("(*u32,str,u32)@Status")
-def cuLogsDumpToFile(iterator: _Any, pathToFile: _Any, flags: _Int, /) -> int:
+def cuLogsDumpToFile(iterator: _hints.Any, pathToFile: _hints.Any, flags: _hints.RawInt, /) -> int:
     """`CUresult cuLogsDumpToFile(CUlogIterator *iterator, const char *pathToFile,
     unsigned int flags)`
     """
 
 
 @_cubind_raw.function("(*u32,*char,*u64,u32)@Status")
-def cuLogsDumpToMemory(iterator: _Any, buffer: _Any, size: _Any, flags: _Int, /) -> int:
+def cuLogsDumpToMemory(
+    iterator: _hints.Any, buffer: _hints.Any, size: _hints.Any, flags: _hints.RawInt, /
+) -> int:
     """`CUresult cuLogsDumpToMemory(CUlogIterator *iterator, char *buffer, size_t *size,
     unsigned int flags)`
     """
 
 
 @_cubind_raw.function("(i32,*i32)@Status")
-def cuCheckpointProcessGetRestoreThreadId(pid: _Int, tid: _Any, /) -> int:
+def cuCheckpointProcessGetRestoreThreadId(pid: _hints.RawInt, tid: _hints.Any, /) -> int:
     """`CUresult cuCheckpointProcessGetRestoreThreadId(int pid, int *tid)`"""
 
 
 @_cubind_raw.function("(i32,*@ProcessState)@Status")
-def cuCheckpointProcessGetState(pid: _Int, state: _Any, /) -> int:
+def cuCheckpointProcessGetState(pid: _hints.RawInt, state: _hints.Any, /) -> int:
     """`CUresult cuCheckpointProcessGetState(int pid, CUprocessState *state)`"""
 
 
 @_cubind_raw.function("(i32,*@CheckpointLockArgs)@Status")
-def cuCheckpointProcessLock(pid: _Int, args: _Any, /) -> int:
+def cuCheckpointProcessLock(pid: _hints.RawInt, args: _hints.Any, /) -> int:
     """`CUresult cuCheckpointProcessLock(int pid, CUcheckpointLockArgs *args)`"""
 
 
 @_cubind_raw.function("(i32,*@CheckpointCheckpointArgs)@Status")
-def cuCheckpointProcessCheckpoint(pid: _Int, args: _Any, /) -> int:
+def cuCheckpointProcessCheckpoint(pid: _hints.RawInt, args: _hints.Any, /) -> int:
     """`CUresult cuCheckpointProcessCheckpoint(int pid, CUcheckpointCheckpointArgs *args)`"""
 
 
 @_cubind_raw.function("(i32,*@CheckpointRestoreArgs)@Status")
-def cuCheckpointProcessRestore(pid: _Int, args: _Any, /) -> int:
+def cuCheckpointProcessRestore(pid: _hints.RawInt, args: _hints.Any, /) -> int:
     """`CUresult cuCheckpointProcessRestore(int pid, CUcheckpointRestoreArgs *args)`"""
 
 
 @_cubind_raw.function("(i32,*@CheckpointUnlockArgs)@Status")
-def cuCheckpointProcessUnlock(pid: _Int, args: _Any, /) -> int:
+def cuCheckpointProcessUnlock(pid: _hints.RawInt, args: _hints.Any, /) -> int:
     """`CUresult cuCheckpointProcessUnlock(int pid, CUcheckpointUnlockArgs *args)`"""
 
 
@@ -4687,7 +5159,7 @@ cuStreamGetCaptureInfo = cuStreamGetCaptureInfo_v3
 cuStreamUpdateCaptureDependencies = cuStreamUpdateCaptureDependencies_v2
 cuMemBatchDecompressAsync = cuMemBatchDecompressAsync
 _cubind_raw.publish(
-    {
+    types={
         "size_t": "u64",
         "__uint32_t": "u32",
         "__uint64_t": "u64",
@@ -5170,29 +5642,29 @@ _cubind_raw.publish(
         "struct_CUdevSmResource_st": "@DevSmResource",
         "struct_CUdevResource_st": "@DevResource",
     },
-    {
-        "cuCtxDestroy_v2": (0, "struct CUctx_st"),
-        "cuModuleUnload": (0, "struct CUmod_st"),
-        "cuLinkDestroy": (0, "struct CUlinkState_st"),
-        "cuLibraryUnload": (0, "struct CUlib_st"),
-        "cuMemFree_v2": (0, "device memory"),
-        "cuMemFreeHost": (0, "host memory"),
-        "cuIpcCloseMemHandle": (0, "device memory"),
-        "cuArrayDestroy": (0, "struct CUarray_st"),
-        "cuMipmappedArrayDestroy": (0, "struct CUmipmappedArray_st"),
-        "cuMemRelease": (0, "CUmemGenericAllocationHandle"),
-        "cuMemFreeAsync": (0, "device memory"),
-        "cuMemPoolDestroy": (0, "struct CUmemPoolHandle_st"),
-        "cuStreamDestroy_v2": (0, "struct CUstream_st"),
-        "cuEventDestroy_v2": (0, "struct CUevent_st"),
-        "cuDestroyExternalMemory": (0, "struct CUextMemory_st"),
-        "cuDestroyExternalSemaphore": (0, "struct CUextSemaphore_st"),
-        "cuGraphDestroyNode": (0, "struct CUgraphNode_st"),
-        "cuGraphExecDestroy": (0, "struct CUgraphExec_st"),
-        "cuGraphDestroy": (0, "struct CUgraph_st"),
-        "cuTexRefDestroy": (0, "struct CUtexref_st"),
-        "cuTexObjectDestroy": (0, "CUtexObject"),
-        "cuSurfObjectDestroy": (0, "CUsurfObject"),
-        "cuGreenCtxDestroy": (0, "struct CUgreenCtx_st"),
+    destroyers={
+        "cuCtxDestroy_v2": {"position": 0, "tag": "struct CUctx_st"},
+        "cuModuleUnload": {"position": 0, "tag": "struct CUmod_st"},
+        "cuLinkDestroy": {"position": 0, "tag": "struct CUlinkState_st"},
+        "cuLibraryUnload": {"position": 0, "tag": "struct CUlib_st"},
+        "cuMemFree_v2": {"position": 0, "tag": "device memory"},
+        "cuMemFreeHost": {"position": 0, "tag": "host memory"},
+        "cuIpcCloseMemHandle": {"position": 0, "tag": "device memory"},
+        "cuArrayDestroy": {"position": 0, "tag": "struct CUarray_st"},
+        "cuMipmappedArrayDestroy": {"position": 0, "tag": "struct CUmipmappedArray_st"},
+        "cuMemRelease": {"position": 0, "tag": "CUmemGenericAllocationHandle"},
+        "cuMemFreeAsync": {"position": 0, "tag": "device memory"},
+        "cuMemPoolDestroy": {"position": 0, "tag": "struct CUmemPoolHandle_st"},
+        "cuStreamDestroy_v2": {"position": 0, "tag": "struct CUstream_st"},
+        "cuEventDestroy_v2": {"position": 0, "tag": "struct CUevent_st"},
+        "cuDestroyExternalMemory": {"position": 0, "tag": "struct CUextMemory_st"},
+        "cuDestroyExternalSemaphore": {"position": 0, "tag": "struct CUextSemaphore_st"},
+        "cuGraphDestroyNode": {"position": 0, "tag": "struct CUgraphNode_st"},
+        "cuGraphExecDestroy": {"position": 0, "tag": "struct CUgraphExec_st"},
+        "cuGraphDestroy": {"position": 0, "tag": "struct CUgraph_st"},
+        "cuTexRefDestroy": {"position": 0, "tag": "struct CUtexref_st"},
+        "cuTexObjectDestroy": {"position": 0, "tag": "CUtexObject"},
+        "cuSurfObjectDestroy": {"position": 0, "tag": "CUsurfObject"},
+        "cuGreenCtxDestroy": {"position": 0, "tag": "struct CUgreenCtx_st"},
     },
 )

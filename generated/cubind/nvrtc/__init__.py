@@ -3,56 +3,60 @@
 
 from __future__ import annotations
 
-from . import _functions as _f
-from . import _types as _t
-from .._support import calls as _a
+from .._support import errors as _errors
+from .._support.lazy import publish as _publish
+from . import _types
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
-
     from . import raw as raw
-    from ._functions import *  # noqa: F403
-    from ._types import Status as Status
-    from ._objects import destroy_program as destroy_program
+    from ._functions import _library as _library
+    from ._functions.nvrtc import *  # noqa: F403
     from ._objects import Program as Program
-    from . import _objects
-
-    _o = _objects
-else:
-    _o = _a.stand_in(f"{__name__}._objects")
+    from ._objects import destroy_program as destroy_program
+    from ._objects import _release_nvrtcDestroyProgram as _release_nvrtcDestroyProgram
+    from ._types import Status as Status
 
 
-_library = _a.Library(
-    __name__,
-    "libnvrtc.so.13",
-    pathfinder="nvrtc",
-    install="pip install 'nvidia-cuda-nvrtc>=13,<14'",
-    header_version=(13, 0),
-    read_version=lambda: _f.version(),
-)
-_c = _a.Symbols(_library, _t._tables.ctype, {"nvrtcGetErrorString": ("nvrtcGetErrorString", "str")})
-
-
-class Error(_a.Error):
+class Error(_errors.Error):
     """A function of nvrtc returned a failing status."""
 
-    status: Status
+    status: _types.Status
     function: str
 
 
-def _error(function: str, status: int, *remarks: Callable[[], object]) -> Error:
-    found = _t.Status(status)
-    message = _a.describe_failure(function, found, *remarks)
-    return Error(message, found, function)
-
-
-_a.publish(
+_publish(
     globals(),
-    {
-        "_functions": _f._names,
-        "_types": _t._tables.names(),
-        "_objects": ("destroy_program", "Program"),
+    files={
+        "_functions": ("_library",),
+        "_functions.nvrtc": (
+            "get_error_string",
+            "version",
+            "get_num_supported_archs",
+            "get_supported_archs",
+            "create_program",
+            "compile_program",
+            "get_ptx_size",
+            "get_ptx",
+            "get_cubin_size",
+            "get_cubin",
+            "get_ltoir_size",
+            "get_ltoir",
+            "get_optix_ir_size",
+            "get_optix_ir",
+            "get_program_log_size",
+            "get_program_log",
+            "add_name_expression",
+            "get_lowered_name",
+            "get_pch_heap_size",
+            "set_pch_heap_size",
+            "get_pch_create_status",
+            "get_pch_heap_size_required",
+            "set_flow_callback",
+        ),
+        "_objects": ("Program", "destroy_program", "_release_nvrtcDestroyProgram"),
     },
-    ["raw"],
+    modules=["raw"],
+    made=_types._tables.names,
+    make=_types._tables.get,
 )

@@ -3,13 +3,13 @@
 # mypy: disable-error-code="assignment"
 # pyright: reportIncompatibleMethodOverride=false
 
-import builtins as _b  # noqa: F401
+import builtins as _builtins  # noqa: F401
 
-from .._support import hints as _h
+from .._support import stubs as _hints
 
-_tables: _h.Tables
+_tables: _hints.Tables
 
-class Status(_h.Enum):
+class Status(_hints.Enum):
     SUCCESS = 0
     ERROR_OUT_OF_MEMORY = 1
     ERROR_PROGRAM_CREATION_FAILURE = 2

@@ -4,19 +4,16 @@
 
 from __future__ import annotations
 
-from . import _library as _cubind_library
+from .._support import hints as _hints
+from .._support.c import raw as _cubind
 from . import _types as _cubind_types
-from .._support import rawcall as _cubind
+from ._functions import _library as _cubind_library
 
 _cubind_raw = _cubind.Raw(globals(), _cubind_library, _cubind_types._tables)
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     import ctypes as _cubind_ctypes  # noqa: F401
-
-    from .._support.hints import Any as _Any  # noqa: F401
-    from .._support.hints import RawFloat as _Float  # noqa: F401
-    from .._support.hints import RawInt as _Int  # noqa: F401
 
     size_t = _cubind_ctypes.c_uint64
     nvrtcResult = _cubind_ctypes.c_uint32
@@ -43,28 +40,34 @@ NVRTC_ERROR_TIME_TRACE_FILE_WRITE_FAILED = 17
 
 
 @_cubind_raw.function("(@Status)str")
-def nvrtcGetErrorString(result: _Int, /) -> _Any:
+def nvrtcGetErrorString(result: _hints.RawInt, /) -> _hints.Any:
     """`const char *nvrtcGetErrorString(nvrtcResult result)`"""
 
 
 @_cubind_raw.function("(*i32,*i32)@Status")
-def nvrtcVersion(major: _Any, minor: _Any, /) -> int:
+def nvrtcVersion(major: _hints.Any, minor: _hints.Any, /) -> int:
     """`nvrtcResult nvrtcVersion(int *major, int *minor)`"""
 
 
 @_cubind_raw.function("(*i32)@Status")
-def nvrtcGetNumSupportedArchs(numArchs: _Any, /) -> int:
+def nvrtcGetNumSupportedArchs(numArchs: _hints.Any, /) -> int:
     """`nvrtcResult nvrtcGetNumSupportedArchs(int *numArchs)`"""
 
 
 @_cubind_raw.function("(*i32)@Status")
-def nvrtcGetSupportedArchs(supportedArchs: _Any, /) -> int:
+def nvrtcGetSupportedArchs(supportedArchs: _hints.Any, /) -> int:
     """`nvrtcResult nvrtcGetSupportedArchs(int *supportedArchs)`"""
 
 
 @_cubind_raw.function("(*ptr,str,str,i32,*str,*str)@Status")
 def nvrtcCreateProgram(
-    prog: _Any, src: _Any, name: _Any, numHeaders: _Int, headers: _Any, includeNames: _Any, /
+    prog: _hints.Any,
+    src: _hints.Any,
+    name: _hints.Any,
+    numHeaders: _hints.RawInt,
+    headers: _hints.Any,
+    includeNames: _hints.Any,
+    /,
 ) -> int:
     """`nvrtcResult nvrtcCreateProgram(nvrtcProgram *prog, const char *src, const char *name,
     int numHeaders, const char *const *headers, const char *const *includeNames)`
@@ -72,107 +75,109 @@ def nvrtcCreateProgram(
 
 
 @_cubind_raw.function("(*ptr)@Status")
-def nvrtcDestroyProgram(prog: _Any, /) -> int:
+def nvrtcDestroyProgram(prog: _hints.Any, /) -> int:
     """`nvrtcResult nvrtcDestroyProgram(nvrtcProgram *prog)`"""
 
 
 @_cubind_raw.function("(ptr,i32,*str)@Status")
-def nvrtcCompileProgram(prog: _Any, numOptions: _Int, options: _Any, /) -> int:
+def nvrtcCompileProgram(prog: _hints.Any, numOptions: _hints.RawInt, options: _hints.Any, /) -> int:
     """`nvrtcResult nvrtcCompileProgram(nvrtcProgram prog, int numOptions,
     const char *const *options)`
     """
 
 
 @_cubind_raw.function("(ptr,*u64)@Status")
-def nvrtcGetPTXSize(prog: _Any, ptxSizeRet: _Any, /) -> int:
+def nvrtcGetPTXSize(prog: _hints.Any, ptxSizeRet: _hints.Any, /) -> int:
     """`nvrtcResult nvrtcGetPTXSize(nvrtcProgram prog, size_t *ptxSizeRet)`"""
 
 
 @_cubind_raw.function("(ptr,*char)@Status")
-def nvrtcGetPTX(prog: _Any, ptx: _Any, /) -> int:
+def nvrtcGetPTX(prog: _hints.Any, ptx: _hints.Any, /) -> int:
     """`nvrtcResult nvrtcGetPTX(nvrtcProgram prog, char *ptx)`"""
 
 
 @_cubind_raw.function("(ptr,*u64)@Status")
-def nvrtcGetCUBINSize(prog: _Any, cubinSizeRet: _Any, /) -> int:
+def nvrtcGetCUBINSize(prog: _hints.Any, cubinSizeRet: _hints.Any, /) -> int:
     """`nvrtcResult nvrtcGetCUBINSize(nvrtcProgram prog, size_t *cubinSizeRet)`"""
 
 
 @_cubind_raw.function("(ptr,*char)@Status")
-def nvrtcGetCUBIN(prog: _Any, cubin: _Any, /) -> int:
+def nvrtcGetCUBIN(prog: _hints.Any, cubin: _hints.Any, /) -> int:
     """`nvrtcResult nvrtcGetCUBIN(nvrtcProgram prog, char *cubin)`"""
 
 
 @_cubind_raw.function("(ptr,*u64)@Status")
-def nvrtcGetLTOIRSize(prog: _Any, LTOIRSizeRet: _Any, /) -> int:
+def nvrtcGetLTOIRSize(prog: _hints.Any, LTOIRSizeRet: _hints.Any, /) -> int:
     """`nvrtcResult nvrtcGetLTOIRSize(nvrtcProgram prog, size_t *LTOIRSizeRet)`"""
 
 
 @_cubind_raw.function("(ptr,*char)@Status")
-def nvrtcGetLTOIR(prog: _Any, LTOIR: _Any, /) -> int:
+def nvrtcGetLTOIR(prog: _hints.Any, LTOIR: _hints.Any, /) -> int:
     """`nvrtcResult nvrtcGetLTOIR(nvrtcProgram prog, char *LTOIR)`"""
 
 
 @_cubind_raw.function("(ptr,*u64)@Status")
-def nvrtcGetOptiXIRSize(prog: _Any, optixirSizeRet: _Any, /) -> int:
+def nvrtcGetOptiXIRSize(prog: _hints.Any, optixirSizeRet: _hints.Any, /) -> int:
     """`nvrtcResult nvrtcGetOptiXIRSize(nvrtcProgram prog, size_t *optixirSizeRet)`"""
 
 
 @_cubind_raw.function("(ptr,*char)@Status")
-def nvrtcGetOptiXIR(prog: _Any, optixir: _Any, /) -> int:
+def nvrtcGetOptiXIR(prog: _hints.Any, optixir: _hints.Any, /) -> int:
     """`nvrtcResult nvrtcGetOptiXIR(nvrtcProgram prog, char *optixir)`"""
 
 
 @_cubind_raw.function("(ptr,*u64)@Status")
-def nvrtcGetProgramLogSize(prog: _Any, logSizeRet: _Any, /) -> int:
+def nvrtcGetProgramLogSize(prog: _hints.Any, logSizeRet: _hints.Any, /) -> int:
     """`nvrtcResult nvrtcGetProgramLogSize(nvrtcProgram prog, size_t *logSizeRet)`"""
 
 
 @_cubind_raw.function("(ptr,*char)@Status")
-def nvrtcGetProgramLog(prog: _Any, log: _Any, /) -> int:
+def nvrtcGetProgramLog(prog: _hints.Any, log: _hints.Any, /) -> int:
     """`nvrtcResult nvrtcGetProgramLog(nvrtcProgram prog, char *log)`"""
 
 
 @_cubind_raw.function("(ptr,str)@Status")
-def nvrtcAddNameExpression(prog: _Any, name_expression: _Any, /) -> int:
+def nvrtcAddNameExpression(prog: _hints.Any, name_expression: _hints.Any, /) -> int:
     """`nvrtcResult nvrtcAddNameExpression(nvrtcProgram prog, const char *name_expression)`"""
 
 
 @_cubind_raw.function("(ptr,str,*str)@Status")
-def nvrtcGetLoweredName(prog: _Any, name_expression: _Any, lowered_name: _Any, /) -> int:
+def nvrtcGetLoweredName(
+    prog: _hints.Any, name_expression: _hints.Any, lowered_name: _hints.Any, /
+) -> int:
     """`nvrtcResult nvrtcGetLoweredName(nvrtcProgram prog, const char *name_expression,
     const char **lowered_name)`
     """
 
 
 @_cubind_raw.function("(*u64)@Status")
-def nvrtcGetPCHHeapSize(ret: _Any, /) -> int:
+def nvrtcGetPCHHeapSize(ret: _hints.Any, /) -> int:
     """`nvrtcResult nvrtcGetPCHHeapSize(size_t *ret)`"""
 
 
 @_cubind_raw.function("(u64)@Status")
-def nvrtcSetPCHHeapSize(size: _Int, /) -> int:
+def nvrtcSetPCHHeapSize(size: _hints.RawInt, /) -> int:
     """`nvrtcResult nvrtcSetPCHHeapSize(size_t size)`"""
 
 
 @_cubind_raw.function("(ptr)@Status")
-def nvrtcGetPCHCreateStatus(prog: _Any, /) -> int:
+def nvrtcGetPCHCreateStatus(prog: _hints.Any, /) -> int:
     """`nvrtcResult nvrtcGetPCHCreateStatus(nvrtcProgram prog)`"""
 
 
 @_cubind_raw.function("(ptr,*u64)@Status")
-def nvrtcGetPCHHeapSizeRequired(prog: _Any, size: _Any, /) -> int:
+def nvrtcGetPCHHeapSizeRequired(prog: _hints.Any, size: _hints.Any, /) -> int:
     """`nvrtcResult nvrtcGetPCHHeapSizeRequired(nvrtcProgram prog, size_t *size)`"""
 
 
 @_cubind_raw.function("(ptr,(ptr,ptr)i32,ptr)@Status")
-def nvrtcSetFlowCallback(prog: _Any, callback: _Any, payload: _Any, /) -> int:
+def nvrtcSetFlowCallback(prog: _hints.Any, callback: _hints.Any, payload: _hints.Any, /) -> int:
     """`nvrtcResult nvrtcSetFlowCallback(nvrtcProgram prog, int (*callback)(void *, void *),
     void *payload)`
     """
 
 
 _cubind_raw.publish(
-    {"size_t": "u64", "nvrtcResult": "u32", "nvrtcProgram": "ptr"},
-    {"nvrtcDestroyProgram": (0, "device memory")},
+    types={"size_t": "u64", "nvrtcResult": "u32", "nvrtcProgram": "ptr"},
+    destroyers={"nvrtcDestroyProgram": {"position": 0, "tag": "device memory"}},
 )

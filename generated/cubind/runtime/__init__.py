@@ -3,16 +3,81 @@
 
 from __future__ import annotations
 
-from . import _functions as _f
-from . import _types as _t
-from .._support import calls as _a
+from .._support import errors as _errors
+from .._support.lazy import publish as _publish
+from . import _types
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
-
     from . import raw as raw
-    from ._functions import *  # noqa: F403
+    from ._functions import _library as _library
+    from ._functions.device import *  # noqa: F403
+    from ._functions.memory import *  # noqa: F403
+    from ._functions.general import *  # noqa: F403
+    from ._functions.stream import *  # noqa: F403
+    from ._functions.event import *  # noqa: F403
+    from ._functions.interop import *  # noqa: F403
+    from ._functions.launch import *  # noqa: F403
+    from ._functions.kernel import *  # noqa: F403
+    from ._functions.managed_memory import *  # noqa: F403
+    from ._functions.arrays import *  # noqa: F403
+    from ._functions.copies import *  # noqa: F403
+    from ._functions.memory_pools import *  # noqa: F403
+    from ._functions.textures import *  # noqa: F403
+    from ._functions.debugging import *  # noqa: F403
+    from ._functions.graph import *  # noqa: F403
+    from ._functions.module import *  # noqa: F403
+    from ._objects import Stream as Stream
+    from ._objects import Event as Event
+    from ._objects import Library as Library
+    from ._objects import Kernel as Kernel
+    from ._objects import Array as Array
+    from ._objects import MipmappedArray as MipmappedArray
+    from ._objects import GraphNode as GraphNode
+    from ._objects import GraphExec as GraphExec
+    from ._objects import TextureObject as TextureObject
+    from ._objects import SurfaceObject as SurfaceObject
+    from ._objects import ExternalMemory as ExternalMemory
+    from ._objects import ExternalSemaphore as ExternalSemaphore
+    from ._objects import AsyncCallbackHandle as AsyncCallbackHandle
+    from ._objects import MemPool as MemPool
+    from ._objects import Graph as Graph
+    from ._objects import GraphicsResource as GraphicsResource
+    from ._objects import LogsCallbackHandle as LogsCallbackHandle
+    from ._objects import UserObject as UserObject
+    from ._objects import Function as Function
+    from ._objects import ipc_close_mem_handle as ipc_close_mem_handle
+    from ._objects import stream_destroy as stream_destroy
+    from ._objects import event_destroy as event_destroy
+    from ._objects import destroy_external_memory as destroy_external_memory
+    from ._objects import destroy_external_semaphore as destroy_external_semaphore
+    from ._objects import free as free
+    from ._objects import free_host as free_host
+    from ._objects import free_array as free_array
+    from ._objects import free_mipmapped_array as free_mipmapped_array
+    from ._objects import mem_pool_destroy as mem_pool_destroy
+    from ._objects import destroy_texture_object as destroy_texture_object
+    from ._objects import destroy_surface_object as destroy_surface_object
+    from ._objects import graph_exec_destroy as graph_exec_destroy
+    from ._objects import graph_destroy as graph_destroy
+    from ._objects import library_unload as library_unload
+    from ._objects import _release_cudaIpcCloseMemHandle as _release_cudaIpcCloseMemHandle
+    from ._objects import _release_cudaStreamDestroy as _release_cudaStreamDestroy
+    from ._objects import _release_cudaEventDestroy as _release_cudaEventDestroy
+    from ._objects import _release_cudaDestroyExternalMemory as _release_cudaDestroyExternalMemory
+    from ._objects import (
+        _release_cudaDestroyExternalSemaphore as _release_cudaDestroyExternalSemaphore,
+    )
+    from ._objects import _release_cudaFree as _release_cudaFree
+    from ._objects import _release_cudaFreeHost as _release_cudaFreeHost
+    from ._objects import _release_cudaFreeArray as _release_cudaFreeArray
+    from ._objects import _release_cudaFreeMipmappedArray as _release_cudaFreeMipmappedArray
+    from ._objects import _release_cudaMemPoolDestroy as _release_cudaMemPoolDestroy
+    from ._objects import _release_cudaDestroyTextureObject as _release_cudaDestroyTextureObject
+    from ._objects import _release_cudaDestroySurfaceObject as _release_cudaDestroySurfaceObject
+    from ._objects import _release_cudaGraphExecDestroy as _release_cudaGraphExecDestroy
+    from ._objects import _release_cudaGraphDestroy as _release_cudaGraphDestroy
+    from ._objects import _release_cudaLibraryUnload as _release_cudaLibraryUnload
     from ._types import AccessPolicyWindow as AccessPolicyWindow
     from ._types import AccessProperty as AccessProperty
     from ._types import ArrayMemoryRequirements as ArrayMemoryRequirements
@@ -266,45 +331,6 @@ if TYPE_CHECKING:
     from ._types import Ushort3 as Ushort3
     from ._types import Ushort4 as Ushort4
     from ._types import Uuid as Uuid
-    from ._objects import ipc_close_mem_handle as ipc_close_mem_handle
-    from ._objects import stream_destroy as stream_destroy
-    from ._objects import event_destroy as event_destroy
-    from ._objects import destroy_external_memory as destroy_external_memory
-    from ._objects import destroy_external_semaphore as destroy_external_semaphore
-    from ._objects import free as free
-    from ._objects import free_host as free_host
-    from ._objects import free_array as free_array
-    from ._objects import free_mipmapped_array as free_mipmapped_array
-    from ._objects import mem_pool_destroy as mem_pool_destroy
-    from ._objects import destroy_texture_object as destroy_texture_object
-    from ._objects import destroy_surface_object as destroy_surface_object
-    from ._objects import graph_exec_destroy as graph_exec_destroy
-    from ._objects import graph_destroy as graph_destroy
-    from ._objects import library_unload as library_unload
-    from ._objects import Stream as Stream
-    from ._objects import Event as Event
-    from ._objects import Library as Library
-    from ._objects import Kernel as Kernel
-    from ._objects import Array as Array
-    from ._objects import MipmappedArray as MipmappedArray
-    from ._objects import GraphNode as GraphNode
-    from ._objects import GraphExec as GraphExec
-    from ._objects import TextureObject as TextureObject
-    from ._objects import SurfaceObject as SurfaceObject
-    from ._objects import ExternalMemory as ExternalMemory
-    from ._objects import ExternalSemaphore as ExternalSemaphore
-    from ._objects import AsyncCallbackHandle as AsyncCallbackHandle
-    from ._objects import MemPool as MemPool
-    from ._objects import Graph as Graph
-    from ._objects import GraphicsResource as GraphicsResource
-    from ._objects import LogsCallbackHandle as LogsCallbackHandle
-    from ._objects import UserObject as UserObject
-    from ._objects import Function as Function
-    from . import _objects
-
-    _o = _objects
-else:
-    _o = _a.stand_in(f"{__name__}._objects")
 
 VERSION = 13000
 HOST_ALLOC_DEFAULT = 0
@@ -397,101 +423,398 @@ TEXTURE_TYPE_1D_LAYERED = 241
 TEXTURE_TYPE_2D_LAYERED = 242
 TEXTURE_TYPE_CUBEMAP_LAYERED = 252
 
-_library = _a.Library(
-    __name__,
-    "libcudart.so.13",
-    pathfinder="cudart",
-    install="pip install 'nvidia-cuda-runtime>=13,<14'",
-    header_version=(13, 0),
-    read_version=lambda: _a.split_version(_f.runtime_get_version(), 1000, 10),
-)
-_c = _a.Symbols(
-    _library,
-    _t._tables.ctype,
-    {
-        "cudaGetErrorName": ("cudaGetErrorName", "str"),
-        "cudaGetErrorString": ("cudaGetErrorString", "str"),
-        "cudaCreateChannelDesc": ("cudaCreateChannelDesc", "@ChannelFormatDesc"),
-    },
-)
-_MEM_RANGE_ATTRIBUTE_TYPES = {
-    1: "i32",
-    2: "i32",
-    4: "i32",
-    6: "i32",
-    8: "i32",
-    5: "@MemLocationType",
-    7: "@MemLocationType",
-    3: "[32]i32",
+_MEM_RANGE_ATTRIBUTE_TYPES: dict[object, str] = {
+    1: "i32",  # cudaMemRangeAttributeReadMostly
+    2: "i32",  # cudaMemRangeAttributePreferredLocation
+    4: "i32",  # cudaMemRangeAttributeLastPrefetchLocation
+    6: "i32",  # cudaMemRangeAttributePreferredLocationId
+    8: "i32",  # cudaMemRangeAttributeLastPrefetchLocationId
+    5: "@MemLocationType",  # cudaMemRangeAttributePreferredLocationType
+    7: "@MemLocationType",  # cudaMemRangeAttributeLastPrefetchLocationType
+    3: "[32]i32",  # cudaMemRangeAttributeAccessedBy
 }
-_MEM_POOL_ATTR_TYPES = {
-    1: "i32",
-    2: "i32",
-    3: "i32",
-    4: "u64",
-    5: "u64",
-    6: "u64",
-    7: "u64",
-    8: "u64",
+
+_MEM_POOL_ATTR_TYPES: dict[object, str] = {
+    1: "i32",  # cudaMemPoolReuseFollowEventDependencies
+    2: "i32",  # cudaMemPoolReuseAllowOpportunistic
+    3: "i32",  # cudaMemPoolReuseAllowInternalDependencies
+    4: "u64",  # cudaMemPoolAttrReleaseThreshold
+    5: "u64",  # cudaMemPoolAttrReservedMemCurrent
+    6: "u64",  # cudaMemPoolAttrReservedMemHigh
+    7: "u64",  # cudaMemPoolAttrUsedMemCurrent
+    8: "u64",  # cudaMemPoolAttrUsedMemHigh
 }
-_GRAPH_MEM_ATTRIBUTE_TYPE_TYPES = {0: "u64", 1: "u64", 2: "u64", 3: "u64"}
-_MEM_ALLOCATION_HANDLE_TYPE_TYPES = {1: "i32", 8: "@MemFabricHandle"}
-_LAUNCH_ATTRIBUTE_ID_TYPES = {
-    1: "@AccessPolicyWindow",
-    2: "i32",
-    6: "i32",
-    8: "i32",
-    3: "@SynchronizationPolicy",
-    4: "@LaunchAttributeValueClusterDim",
-    11: "@LaunchAttributeValuePreferredClusterDim",
-    5: "@ClusterSchedulingPolicy",
-    7: "@LaunchAttributeValueProgrammaticEvent",
-    12: "@LaunchAttributeValueLaunchCompletionEvent",
-    9: "@LaunchMemSyncDomainMap",
-    10: "@LaunchMemSyncDomain",
-    13: "@LaunchAttributeValueDeviceUpdatableKernelNode",
-    14: "u32",
-    16: "u32",
+
+_GRAPH_MEM_ATTRIBUTE_TYPE_TYPES: dict[object, str] = {
+    0: "u64",  # cudaGraphMemAttrUsedMemCurrent
+    1: "u64",  # cudaGraphMemAttrUsedMemHigh
+    2: "u64",  # cudaGraphMemAttrReservedMemCurrent
+    3: "u64",  # cudaGraphMemAttrReservedMemHigh
+}
+
+_MEM_ALLOCATION_HANDLE_TYPE_TYPES: dict[object, str] = {
+    1: "i32",  # cudaMemHandleTypePosixFileDescriptor
+    8: "@MemFabricHandle",  # cudaMemHandleTypeFabric
+}
+
+_LAUNCH_ATTRIBUTE_ID_TYPES: dict[object, str] = {
+    1: "@AccessPolicyWindow",  # cudaLaunchAttributeAccessPolicyWindow
+    2: "i32",  # cudaLaunchAttributeCooperative
+    6: "i32",  # cudaLaunchAttributeProgrammaticStreamSerialization
+    8: "i32",  # cudaLaunchAttributePriority
+    3: "@SynchronizationPolicy",  # cudaLaunchAttributeSynchronizationPolicy
+    4: "@LaunchAttributeValueClusterDim",  # cudaLaunchAttributeClusterDimension
+    11: "@LaunchAttributeValuePreferredClusterDim",  # cudaLaunchAttributePreferredClusterDimension
+    5: "@ClusterSchedulingPolicy",  # cudaLaunchAttributeClusterSchedulingPolicyPreference
+    7: "@LaunchAttributeValueProgrammaticEvent",  # cudaLaunchAttributeProgrammaticEvent
+    12: "@LaunchAttributeValueLaunchCompletionEvent",  # cudaLaunchAttributeLaunchCompletionEvent
+    9: "@LaunchMemSyncDomainMap",  # cudaLaunchAttributeMemSyncDomainMap
+    10: "@LaunchMemSyncDomain",  # cudaLaunchAttributeMemSyncDomain
+    13: "@LaunchAttributeValueDeviceUpdatableKernelNode",  # cudaLaunchAttributeDeviceUpdatableKernelNode
+    14: "u32",  # cudaLaunchAttributePreferredSharedMemoryCarveout
+    16: "u32",  # cudaLaunchAttributeNvlinkUtilCentricScheduling
 }
 
 
-class Error(_a.Error):
+class Error(_errors.Error):
     """A function of runtime returned a failing status."""
 
-    status: Status
+    status: _types.Status
     function: str
 
 
-def _error(function: str, status: int, *remarks: Callable[[], object]) -> Error:
-    found = _t.Status(status)
-    if status in (35,):
-        remarks += (_a.driver_hint,)
-    message = _a.describe_failure(function, found, lambda: _f.get_error_string(found), *remarks)
-    _f.get_last_error()
-    return Error(message, found, function)
-
-
-_a.publish(
+_publish(
     globals(),
-    {
-        "_functions": _f._names,
-        "_types": _t._tables.names(),
+    files={
+        "_functions": ("_library",),
+        "_functions.device": (
+            "device_reset",
+            "device_synchronize",
+            "device_set_limit",
+            "device_get_limit",
+            "device_get_texture_1d_linear_max_width",
+            "device_get_cache_config",
+            "device_get_stream_priority_range",
+            "device_set_cache_config",
+            "device_get_by_pci_bus_id",
+            "device_get_pci_bus_id",
+            "device_flush_gpu_direct_rdma_writes",
+            "device_register_async_notification",
+            "device_unregister_async_notification",
+            "device_get_shared_mem_config",
+            "device_set_shared_mem_config",
+            "get_device_count",
+            "get_device_properties",
+            "device_get_attribute",
+            "device_get_host_atomic_capabilities",
+            "device_get_default_mem_pool",
+            "device_set_mem_pool",
+            "device_get_mem_pool",
+            "device_get_nvsci_sync_attributes",
+            "device_get_p2p_attribute",
+            "device_get_p2p_atomic_capabilities",
+            "choose_device",
+            "init_device",
+            "set_device",
+            "get_device",
+            "set_valid_devices",
+            "set_device_flags",
+            "get_device_flags",
+            "ctx_reset_persisting_l2_cache",
+            "device_can_access_peer",
+            "device_enable_peer_access",
+            "device_disable_peer_access",
+        ),
+        "_functions.memory": (
+            "ipc_get_event_handle",
+            "ipc_open_event_handle",
+            "ipc_get_mem_handle",
+            "ipc_open_mem_handle",
+            "malloc",
+            "malloc_host",
+            "malloc_pitch",
+            "host_alloc",
+            "host_register",
+            "host_unregister",
+            "host_get_device_pointer",
+            "host_get_flags",
+            "malloc_3d",
+            "mem_get_info",
+            "get_symbol_address",
+            "get_symbol_size",
+            "pointer_get_attributes",
+        ),
+        "_functions.general": (
+            "get_last_error",
+            "peek_at_last_error",
+            "get_error_name",
+            "get_error_string",
+            "driver_get_version",
+            "runtime_get_version",
+            "get_driver_entry_point",
+            "get_driver_entry_point_by_version",
+            "get_export_table",
+        ),
+        "_functions.stream": (
+            "stream_create",
+            "stream_create_with_flags",
+            "stream_create_with_priority",
+            "stream_get_priority",
+            "stream_get_flags",
+            "stream_get_id",
+            "stream_get_device",
+            "stream_copy_attributes",
+            "stream_get_attribute",
+            "stream_set_attribute",
+            "stream_wait_event",
+            "stream_add_callback",
+            "stream_synchronize",
+            "stream_query",
+            "stream_attach_mem_async",
+            "stream_begin_capture",
+            "stream_begin_capture_to_graph",
+            "thread_exchange_stream_capture_mode",
+            "stream_end_capture",
+            "stream_is_capturing",
+            "stream_get_capture_info",
+            "stream_update_capture_dependencies",
+        ),
+        "_functions.event": (
+            "event_create",
+            "event_create_with_flags",
+            "event_record",
+            "event_record_with_flags",
+            "event_query",
+            "event_synchronize",
+            "event_elapsed_time",
+        ),
+        "_functions.interop": (
+            "import_external_memory",
+            "external_memory_get_mapped_buffer",
+            "external_memory_get_mapped_mipmapped_array",
+            "import_external_semaphore",
+            "signal_external_semaphores_async",
+            "wait_external_semaphores_async",
+            "graphics_unregister_resource",
+            "graphics_resource_set_map_flags",
+            "graphics_map_resources",
+            "graphics_unmap_resources",
+            "graphics_resource_get_mapped_pointer",
+            "graphics_sub_resource_get_mapped_array",
+            "graphics_resource_get_mapped_mipmapped_array",
+        ),
+        "_functions.launch": (
+            "launch_kernel",
+            "launch_kernel_ex",
+            "launch_cooperative_kernel",
+            "launch_host_func",
+        ),
+        "_functions.kernel": (
+            "func_set_cache_config",
+            "func_get_attributes",
+            "func_set_attribute",
+            "func_get_name",
+            "func_get_param_info",
+            "func_set_shared_mem_config",
+            "occupancy_max_active_blocks_per_multiprocessor",
+            "occupancy_available_dynamic_smem_per_block",
+            "occupancy_max_active_blocks_per_multiprocessor_with_flags",
+            "occupancy_max_potential_cluster_size",
+            "occupancy_max_active_clusters",
+            "kernel_set_attribute_for_device",
+            "get_func_by_symbol",
+            "get_kernel",
+        ),
+        "_functions.managed_memory": (
+            "malloc_managed",
+            "mem_prefetch_async",
+            "mem_prefetch_batch_async",
+            "mem_discard_batch_async",
+            "mem_discard_and_prefetch_batch_async",
+            "mem_advise",
+            "mem_range_get_attribute",
+            "mem_range_get_attributes",
+        ),
+        "_functions.arrays": (
+            "malloc_array",
+            "malloc_3d_array",
+            "malloc_mipmapped_array",
+            "get_mipmapped_array_level",
+            "array_get_info",
+            "array_get_plane",
+            "array_get_memory_requirements",
+            "mipmapped_array_get_memory_requirements",
+            "array_get_sparse_properties",
+            "mipmapped_array_get_sparse_properties",
+            "get_channel_desc",
+            "create_channel_desc",
+        ),
+        "_functions.copies": (
+            "memcpy_3d",
+            "memcpy_3d_peer",
+            "memcpy_3d_async",
+            "memcpy_3d_peer_async",
+            "memcpy",
+            "memcpy_peer",
+            "memcpy_2d",
+            "memcpy_2d_to_array",
+            "memcpy_2d_from_array",
+            "memcpy_2d_array_to_array",
+            "memcpy_to_symbol",
+            "memcpy_from_symbol",
+            "memcpy_async",
+            "memcpy_peer_async",
+            "memcpy_batch_async",
+            "memcpy_3d_batch_async",
+            "memcpy_2d_async",
+            "memcpy_2d_to_array_async",
+            "memcpy_2d_from_array_async",
+            "memcpy_to_symbol_async",
+            "memcpy_from_symbol_async",
+            "memset",
+            "memset_2d",
+            "memset_3d",
+            "memset_async",
+            "memset_2d_async",
+            "memset_3d_async",
+            "memcpy_to_array",
+            "memcpy_from_array",
+            "memcpy_array_to_array",
+            "memcpy_to_array_async",
+            "memcpy_from_array_async",
+        ),
+        "_functions.memory_pools": (
+            "malloc_async",
+            "free_async",
+            "mem_pool_trim_to",
+            "mem_pool_set_attribute",
+            "mem_pool_get_attribute",
+            "mem_pool_set_access",
+            "mem_pool_get_access",
+            "mem_pool_create",
+            "mem_get_default_mem_pool",
+            "mem_get_mem_pool",
+            "mem_set_mem_pool",
+            "malloc_from_pool_async",
+            "mem_pool_export_to_shareable_handle",
+            "mem_pool_import_from_shareable_handle",
+            "mem_pool_export_pointer",
+            "mem_pool_import_pointer",
+        ),
+        "_functions.textures": (
+            "create_texture_object",
+            "get_texture_object_resource_desc",
+            "get_texture_object_texture_desc",
+            "get_texture_object_resource_view_desc",
+            "create_surface_object",
+            "get_surface_object_resource_desc",
+        ),
+        "_functions.debugging": (
+            "logs_register_callback",
+            "logs_unregister_callback",
+            "logs_current",
+            "logs_dump_to_file",
+            "logs_dump_to_memory",
+        ),
+        "_functions.graph": (
+            "graph_create",
+            "graph_add_kernel_node",
+            "graph_kernel_node_get_params",
+            "graph_kernel_node_set_params",
+            "graph_kernel_node_copy_attributes",
+            "graph_kernel_node_get_attribute",
+            "graph_kernel_node_set_attribute",
+            "graph_add_memcpy_node",
+            "graph_add_memcpy_node_to_symbol",
+            "graph_add_memcpy_node_from_symbol",
+            "graph_add_memcpy_node_1d",
+            "graph_memcpy_node_get_params",
+            "graph_memcpy_node_set_params",
+            "graph_memcpy_node_set_params_to_symbol",
+            "graph_memcpy_node_set_params_from_symbol",
+            "graph_memcpy_node_set_params_1d",
+            "graph_add_memset_node",
+            "graph_memset_node_get_params",
+            "graph_memset_node_set_params",
+            "graph_add_host_node",
+            "graph_host_node_get_params",
+            "graph_host_node_set_params",
+            "graph_add_child_graph_node",
+            "graph_child_graph_node_get_graph",
+            "graph_add_empty_node",
+            "graph_add_event_record_node",
+            "graph_event_record_node_get_event",
+            "graph_event_record_node_set_event",
+            "graph_add_event_wait_node",
+            "graph_event_wait_node_get_event",
+            "graph_event_wait_node_set_event",
+            "graph_add_external_semaphores_signal_node",
+            "graph_external_semaphores_signal_node_get_params",
+            "graph_external_semaphores_signal_node_set_params",
+            "graph_add_external_semaphores_wait_node",
+            "graph_external_semaphores_wait_node_get_params",
+            "graph_external_semaphores_wait_node_set_params",
+            "graph_add_mem_alloc_node",
+            "graph_mem_alloc_node_get_params",
+            "graph_add_mem_free_node",
+            "graph_mem_free_node_get_params",
+            "device_graph_mem_trim",
+            "device_get_graph_mem_attribute",
+            "device_set_graph_mem_attribute",
+            "graph_clone",
+            "graph_node_find_in_clone",
+            "graph_node_get_type",
+            "graph_get_nodes",
+            "graph_get_root_nodes",
+            "graph_get_edges",
+            "graph_node_get_dependencies",
+            "graph_node_get_dependent_nodes",
+            "graph_add_dependencies",
+            "graph_remove_dependencies",
+            "graph_destroy_node",
+            "graph_instantiate",
+            "graph_instantiate_with_flags",
+            "graph_instantiate_with_params",
+            "graph_exec_get_flags",
+            "graph_exec_kernel_node_set_params",
+            "graph_exec_memcpy_node_set_params",
+            "graph_exec_memcpy_node_set_params_to_symbol",
+            "graph_exec_memcpy_node_set_params_from_symbol",
+            "graph_exec_memcpy_node_set_params_1d",
+            "graph_exec_memset_node_set_params",
+            "graph_exec_host_node_set_params",
+            "graph_exec_child_graph_node_set_params",
+            "graph_exec_event_record_node_set_event",
+            "graph_exec_event_wait_node_set_event",
+            "graph_exec_external_semaphores_signal_node_set_params",
+            "graph_exec_external_semaphores_wait_node_set_params",
+            "graph_node_set_enabled",
+            "graph_node_get_enabled",
+            "graph_exec_update",
+            "graph_upload",
+            "graph_launch",
+            "graph_debug_dot_print",
+            "user_object_create",
+            "user_object_retain",
+            "user_object_release",
+            "graph_retain_user_object",
+            "graph_release_user_object",
+            "graph_add_node",
+            "graph_node_set_params",
+            "graph_exec_node_set_params",
+            "graph_conditional_handle_create",
+        ),
+        "_functions.module": (
+            "library_load_data",
+            "library_load_from_file",
+            "library_get_kernel",
+            "library_get_global",
+            "library_get_managed",
+            "library_get_unified_function",
+            "library_get_kernel_count",
+            "library_enumerate_kernels",
+        ),
         "_objects": (
-            "ipc_close_mem_handle",
-            "stream_destroy",
-            "event_destroy",
-            "destroy_external_memory",
-            "destroy_external_semaphore",
-            "free",
-            "free_host",
-            "free_array",
-            "free_mipmapped_array",
-            "mem_pool_destroy",
-            "destroy_texture_object",
-            "destroy_surface_object",
-            "graph_exec_destroy",
-            "graph_destroy",
-            "library_unload",
             "Stream",
             "Event",
             "Library",
@@ -511,7 +834,39 @@ _a.publish(
             "LogsCallbackHandle",
             "UserObject",
             "Function",
+            "ipc_close_mem_handle",
+            "stream_destroy",
+            "event_destroy",
+            "destroy_external_memory",
+            "destroy_external_semaphore",
+            "free",
+            "free_host",
+            "free_array",
+            "free_mipmapped_array",
+            "mem_pool_destroy",
+            "destroy_texture_object",
+            "destroy_surface_object",
+            "graph_exec_destroy",
+            "graph_destroy",
+            "library_unload",
+            "_release_cudaIpcCloseMemHandle",
+            "_release_cudaStreamDestroy",
+            "_release_cudaEventDestroy",
+            "_release_cudaDestroyExternalMemory",
+            "_release_cudaDestroyExternalSemaphore",
+            "_release_cudaFree",
+            "_release_cudaFreeHost",
+            "_release_cudaFreeArray",
+            "_release_cudaFreeMipmappedArray",
+            "_release_cudaMemPoolDestroy",
+            "_release_cudaDestroyTextureObject",
+            "_release_cudaDestroySurfaceObject",
+            "_release_cudaGraphExecDestroy",
+            "_release_cudaGraphDestroy",
+            "_release_cudaLibraryUnload",
         ),
     },
-    ["raw"],
+    modules=["raw"],
+    made=_types._tables.names,
+    make=_types._tables.get,
 )

@@ -3,20 +3,20 @@
 # mypy: disable-error-code="assignment"
 # pyright: reportIncompatibleMethodOverride=false
 
-import builtins as _b  # noqa: F401
+import builtins as _builtins  # noqa: F401
 
-from .._support import hints as _h
+from .._support import stubs as _hints
 from ..driver._types import Uuid as Uuid
 
-_tables: _h.Tables
+_tables: _hints.Tables
 
-class RoundMode(_h.Enum):
+class RoundMode(_hints.Enum):
     NEAREST = 0
     ZERO = 1
     POS_INF = 2
     MIN_INF = 3
 
-class Status(_h.Enum):
+class Status(_hints.Enum):
     SUCCESS = 0
     ERROR_INVALID_VALUE = 1
     ERROR_MEMORY_ALLOCATION = 2
@@ -152,7 +152,7 @@ class Status(_h.Enum):
     ERROR_UNKNOWN = 999
     ERROR_API_FAILURE_BASE = 10000
 
-class ChannelFormatKind(_h.Enum):
+class ChannelFormatKind(_hints.Enum):
     SIGNED = 0
     UNSIGNED = 1
     FLOAT = 2
@@ -186,68 +186,68 @@ class ChannelFormatKind(_h.Enum):
     UNSIGNED_BLOCK_COMPRESSED7_SRGB = 30
     UNSIGNED_NORMALIZED1010102 = 31
 
-class MemoryType(_h.Enum):
+class MemoryType(_hints.Enum):
     UNREGISTERED = 0
     HOST = 1
     DEVICE = 2
     MANAGED = 3
 
-class MemcpyKind(_h.Enum):
+class MemcpyKind(_hints.Enum):
     HOST_TO_HOST = 0
     HOST_TO_DEVICE = 1
     DEVICE_TO_HOST = 2
     DEVICE_TO_DEVICE = 3
     DEFAULT = 4
 
-class AccessProperty(_h.Enum):
+class AccessProperty(_hints.Enum):
     NORMAL = 0
     STREAMING = 1
     PERSISTING = 2
 
-class StreamCaptureStatus(_h.Enum):
+class StreamCaptureStatus(_hints.Enum):
     NONE = 0
     ACTIVE = 1
     INVALIDATED = 2
 
-class StreamCaptureMode(_h.Enum):
+class StreamCaptureMode(_hints.Enum):
     GLOBAL = 0
     THREAD_LOCAL = 1
     RELAXED = 2
 
-class SynchronizationPolicy(_h.Enum):
+class SynchronizationPolicy(_hints.Enum):
     AUTO = 1
     SPIN = 2
     YIELD = 3
     BLOCKING_SYNC = 4
 
-class ClusterSchedulingPolicy(_h.Enum):
+class ClusterSchedulingPolicy(_hints.Enum):
     DEFAULT = 0
     SPREAD = 1
     LOAD_BALANCING = 2
 
-class StreamUpdateCaptureDependenciesFlags(_h.Enum):
+class StreamUpdateCaptureDependenciesFlags(_hints.Enum):
     ADD_CAPTURE_DEPENDENCIES = 0
     SET_CAPTURE_DEPENDENCIES = 1
 
-class UserObjectFlags(_h.Enum):
+class UserObjectFlags(_hints.Enum):
     NO_DESTRUCTOR_SYNC = 1
 
-class UserObjectRetainFlags(_h.Enum):
+class UserObjectRetainFlags(_hints.Enum):
     MOVE = 1
 
-class GraphicsRegisterFlags(_h.Enum):
+class GraphicsRegisterFlags(_hints.Enum):
     NONE = 0
     READ_ONLY = 1
     WRITE_DISCARD = 2
     SURFACE_LOAD_STORE = 4
     TEXTURE_GATHER = 8
 
-class GraphicsMapFlags(_h.Enum):
+class GraphicsMapFlags(_hints.Enum):
     NONE = 0
     READ_ONLY = 1
     WRITE_DISCARD = 2
 
-class GraphicsCubeFace(_h.Enum):
+class GraphicsCubeFace(_hints.Enum):
     POSITIVE_X = 0
     NEGATIVE_X = 1
     POSITIVE_Y = 2
@@ -255,13 +255,13 @@ class GraphicsCubeFace(_h.Enum):
     POSITIVE_Z = 4
     NEGATIVE_Z = 5
 
-class ResourceType(_h.Enum):
+class ResourceType(_hints.Enum):
     ARRAY = 0
     MIPMAPPED_ARRAY = 1
     LINEAR = 2
     PITCH_2D = 3
 
-class ResourceViewFormat(_h.Enum):
+class ResourceViewFormat(_hints.Enum):
     NONE = 0
     UNSIGNED_CHAR1 = 1
     UNSIGNED_CHAR2 = 2
@@ -298,7 +298,7 @@ class ResourceViewFormat(_h.Enum):
     SIGNED_BLOCK_COMPRESSED6_H = 33
     UNSIGNED_BLOCK_COMPRESSED7 = 34
 
-class FuncAttribute(_h.Enum):
+class FuncAttribute(_hints.Enum):
     MAX_DYNAMIC_SHARED_MEMORY_SIZE = 8
     PREFERRED_SHARED_MEMORY_CARVEOUT = 9
     CLUSTER_DIM_MUST_BE_SET = 10
@@ -309,29 +309,29 @@ class FuncAttribute(_h.Enum):
     CLUSTER_SCHEDULING_POLICY_PREFERENCE = 15
     MAX = 16
 
-class FuncCache(_h.Enum):
+class FuncCache(_hints.Enum):
     NONE = 0
     SHARED = 1
     L1 = 2
     EQUAL = 3
 
-class SharedMemConfig(_h.Enum):
+class SharedMemConfig(_hints.Enum):
     DEFAULT = 0
     FOUR_BYTE = 1
     EIGHT_BYTE = 2
 
-class SharedCarveout(_h.Enum):
+class SharedCarveout(_hints.Enum):
     DEFAULT = -1
     MAX_SHARED = 100
     MAX_L1 = 0
 
-class ComputeMode(_h.Enum):
+class ComputeMode(_hints.Enum):
     DEFAULT = 0
     EXCLUSIVE = 1
     PROHIBITED = 2
     EXCLUSIVE_PROCESS = 3
 
-class Limit(_h.Enum):
+class Limit(_hints.Enum):
     STACK_SIZE = 0
     PRINTF_FIFO_SIZE = 1
     MALLOC_HEAP_SIZE = 2
@@ -340,7 +340,7 @@ class Limit(_h.Enum):
     MAX_L2_FETCH_GRANULARITY = 5
     PERSISTING_L2_CACHE_SIZE = 6
 
-class MemoryAdvise(_h.Enum):
+class MemoryAdvise(_hints.Enum):
     SET_READ_MOSTLY = 1
     UNSET_READ_MOSTLY = 2
     SET_PREFERRED_LOCATION = 3
@@ -348,7 +348,7 @@ class MemoryAdvise(_h.Enum):
     SET_ACCESSED_BY = 5
     UNSET_ACCESSED_BY = 6
 
-class MemRangeAttribute(_h.Enum):
+class MemRangeAttribute(_hints.Enum):
     READ_MOSTLY = 1
     PREFERRED_LOCATION = 2
     ACCESSED_BY = 3
@@ -358,23 +358,23 @@ class MemRangeAttribute(_h.Enum):
     LAST_PREFETCH_LOCATION_TYPE = 7
     LAST_PREFETCH_LOCATION_ID = 8
 
-class FlushGPUDirectRDMAWritesOptions(_h.Enum):
+class FlushGPUDirectRDMAWritesOptions(_hints.Enum):
     HOST = 1
     MEM_OPS = 2
 
-class GPUDirectRDMAWritesOrdering(_h.Enum):
+class GPUDirectRDMAWritesOrdering(_hints.Enum):
     NONE = 0
     OWNER = 100
     ALL_DEVICES = 200
 
-class FlushGPUDirectRDMAWritesScope(_h.Enum):
+class FlushGPUDirectRDMAWritesScope(_hints.Enum):
     OWNER = 100
     ALL_DEVICES = 200
 
-class FlushGPUDirectRDMAWritesTarget(_h.Enum):
+class FlushGPUDirectRDMAWritesTarget(_hints.Enum):
     CURRENT_DEVICE = 0
 
-class DeviceAttr(_h.Enum):
+class DeviceAttr(_hints.Enum):
     MAX_THREADS_PER_BLOCK = 1
     MAX_BLOCK_DIM_X = 2
     MAX_BLOCK_DIM_Y = 3
@@ -514,7 +514,7 @@ class DeviceAttr(_h.Enum):
     ONLY_PARTIAL_HOST_NATIVE_ATOMIC_SUPPORTED = 147
     MAX = 148
 
-class MemPoolAttr(_h.Enum):
+class MemPoolAttr(_hints.Enum):
     REUSE_FOLLOW_EVENT_DEPENDENCIES = 1
     REUSE_ALLOW_OPPORTUNISTIC = 2
     REUSE_ALLOW_INTERNAL_DEPENDENCIES = 3
@@ -524,7 +524,7 @@ class MemPoolAttr(_h.Enum):
     USED_MEM_CURRENT = 7
     USED_MEM_HIGH = 8
 
-class MemLocationType(_h.Enum):
+class MemLocationType(_hints.Enum):
     INVALID = 0
     NONE = 0
     DEVICE = 1
@@ -532,54 +532,54 @@ class MemLocationType(_h.Enum):
     HOST_NUMA = 3
     HOST_NUMA_CURRENT = 4
 
-class MemAccessFlags(_h.Enum):
+class MemAccessFlags(_hints.Enum):
     NONE = 0
     READ = 1
     READ_WRITE = 3
 
-class MemAllocationType(_h.Enum):
+class MemAllocationType(_hints.Enum):
     INVALID = 0
     PINNED = 1
     MANAGED = 2
     MAX = 2147483647
 
-class MemAllocationHandleType(_h.Enum):
+class MemAllocationHandleType(_hints.Enum):
     NONE = 0
     POSIX_FILE_DESCRIPTOR = 1
     WIN32 = 2
     WIN32_KMT = 4
     FABRIC = 8
 
-class GraphMemAttributeType(_h.Enum):
+class GraphMemAttributeType(_hints.Enum):
     USED_MEM_CURRENT = 0
     USED_MEM_HIGH = 1
     RESERVED_MEM_CURRENT = 2
     RESERVED_MEM_HIGH = 3
 
-class MemcpyFlags(_h.Enum):
+class MemcpyFlags(_hints.Enum):
     DEFAULT = 0
     PREFER_OVERLAP_WITH_COMPUTE = 1
 
-class MemcpySrcAccessOrder(_h.Enum):
+class MemcpySrcAccessOrder(_hints.Enum):
     INVALID = 0
     STREAM = 1
     DURING_API_CALL = 2
     ANY = 3
     MAX = 2147483647
 
-class Memcpy3DOperandType(_h.Enum):
+class Memcpy3DOperandType(_hints.Enum):
     POINTER = 1
     ARRAY = 2
     MAX = 2147483647
 
-class DeviceP2PAttr(_h.Enum):
+class DeviceP2PAttr(_hints.Enum):
     PERFORMANCE_RANK = 1
     ACCESS_SUPPORTED = 2
     NATIVE_ATOMIC_SUPPORTED = 3
     CUDA_ARRAY_ACCESS_SUPPORTED = 4
     ONLY_PARTIAL_NATIVE_ATOMIC_SUPPORTED = 5
 
-class AtomicOperation(_h.Enum):
+class AtomicOperation(_hints.Enum):
     INTEGER_ADD = 0
     INTEGER_MIN = 1
     INTEGER_MAX = 2
@@ -594,7 +594,7 @@ class AtomicOperation(_h.Enum):
     FLOAT_MIN = 11
     FLOAT_MAX = 12
 
-class AtomicOperationCapability(_h.Enum):
+class AtomicOperationCapability(_hints.Enum):
     SIGNED = 1
     UNSIGNED = 2
     REDUCTION = 4
@@ -603,7 +603,7 @@ class AtomicOperationCapability(_h.Enum):
     SCALAR128 = 32
     VECTOR32X4 = 64
 
-class ExternalMemoryHandleType(_h.Enum):
+class ExternalMemoryHandleType(_hints.Enum):
     OPAQUE_FD = 1
     OPAQUE_WIN32 = 2
     OPAQUE_WIN32_KMT = 3
@@ -613,7 +613,7 @@ class ExternalMemoryHandleType(_h.Enum):
     D3D11_RESOURCE_KMT = 7
     NVSCI_BUF = 8
 
-class ExternalSemaphoreHandleType(_h.Enum):
+class ExternalSemaphoreHandleType(_hints.Enum):
     OPAQUE_FD = 1
     OPAQUE_WIN32 = 2
     OPAQUE_WIN32_KMT = 3
@@ -625,7 +625,7 @@ class ExternalSemaphoreHandleType(_h.Enum):
     TIMELINE_SEMAPHORE_FD = 9
     TIMELINE_SEMAPHORE_WIN32 = 10
 
-class JitOption(_h.Enum):
+class JitOption(_hints.Enum):
     MAX_REGISTERS = 0
     THREADS_PER_BLOCK = 1
     WALL_TIME = 2
@@ -644,33 +644,33 @@ class JitOption(_h.Enum):
     MAX_THREADS_PER_BLOCK = 32
     OVERRIDE_DIRECTIVE_VALUES = 33
 
-class LibraryOption(_h.Enum):
+class LibraryOption(_hints.Enum):
     HOST_UNIVERSAL_FUNCTION_AND_DATA_TABLE = 0
     BINARY_IS_PRESERVED = 1
 
-class JitCacheMode(_h.Enum):
+class JitCacheMode(_hints.Enum):
     NONE = 0
     CG = 1
     CA = 2
 
-class JitFallback(_h.Enum):
+class JitFallback(_hints.Enum):
     PTX = 0
     BINARY = 1
 
-class CGScope(_h.Enum):
+class CGScope(_hints.Enum):
     INVALID = 0
     GRID = 1
     RESERVED = 2
 
-class GraphConditionalHandleFlags(_h.Enum):
+class GraphConditionalHandleFlags(_hints.Enum):
     ASSIGN_DEFAULT = 1
 
-class GraphConditionalNodeType(_h.Enum):
+class GraphConditionalNodeType(_hints.Enum):
     IF = 0
     WHILE = 1
     SWITCH = 2
 
-class GraphNodeType(_h.Enum):
+class GraphNodeType(_hints.Enum):
     KERNEL = 0
     MEMCPY = 1
     MEMSET = 2
@@ -686,15 +686,15 @@ class GraphNodeType(_h.Enum):
     CONDITIONAL = 13
     COUNT = 14
 
-class GraphChildGraphNodeOwnership(_h.Enum):
+class GraphChildGraphNodeOwnership(_hints.Enum):
     CLONE = 0
     MOVE = 1
 
-class GraphDependencyType(_h.Enum):
+class GraphDependencyType(_hints.Enum):
     DEFAULT = 0
     PROGRAMMATIC = 1
 
-class GraphExecUpdateResult(_h.Enum):
+class GraphExecUpdateResult(_hints.Enum):
     SUCCESS = 0
     ERROR = 1
     ERROR_TOPOLOGY_CHANGED = 2
@@ -705,7 +705,7 @@ class GraphExecUpdateResult(_h.Enum):
     ERROR_UNSUPPORTED_FUNCTION_CHANGE = 7
     ERROR_ATTRIBUTES_CHANGED = 8
 
-class GraphInstantiateResult(_h.Enum):
+class GraphInstantiateResult(_hints.Enum):
     SUCCESS = 0
     ERROR = 1
     INVALID_STRUCTURE = 2
@@ -713,23 +713,23 @@ class GraphInstantiateResult(_h.Enum):
     MULTIPLE_DEVICES_NOT_SUPPORTED = 4
     CONDITIONAL_HANDLE_UNUSED = 5
 
-class GraphKernelNodeField(_h.Enum):
+class GraphKernelNodeField(_hints.Enum):
     INVALID = 0
     GRID_DIM = 1
     PARAM = 2
     ENABLED = 3
 
-class GetDriverEntryPointFlags(_h.Enum):
+class GetDriverEntryPointFlags(_hints.Enum):
     DEFAULT = 0
     LEGACY_STREAM = 1
     PER_THREAD_DEFAULT_STREAM = 2
 
-class DriverEntryPointQueryResult(_h.Enum):
+class DriverEntryPointQueryResult(_hints.Enum):
     SUCCESS = 0
     SYMBOL_NOT_FOUND = 1
     VERSION_NOT_SUFFICENT = 2
 
-class GraphDebugDotFlags(_h.Enum):
+class GraphDebugDotFlags(_hints.Enum):
     VERBOSE = 1
     KERNEL_NODE_PARAMS = 4
     MEMCPY_NODE_PARAMS = 8
@@ -742,17 +742,17 @@ class GraphDebugDotFlags(_h.Enum):
     HANDLES = 1024
     CONDITIONAL_NODE_PARAMS = 32768
 
-class GraphInstantiateFlags(_h.Enum):
+class GraphInstantiateFlags(_hints.Enum):
     AUTO_FREE_ON_LAUNCH = 1
     UPLOAD = 2
     DEVICE_LAUNCH = 4
     USE_NODE_PRIORITY = 8
 
-class LaunchMemSyncDomain(_h.Enum):
+class LaunchMemSyncDomain(_hints.Enum):
     DEFAULT = 0
     REMOTE = 1
 
-class LaunchAttributeID(_h.Enum):
+class LaunchAttributeID(_hints.Enum):
     IGNORE = 0
     ACCESS_POLICY_WINDOW = 1
     COOPERATIVE = 2
@@ -770,41 +770,41 @@ class LaunchAttributeID(_h.Enum):
     PREFERRED_SHARED_MEMORY_CARVEOUT = 14
     NVLINK_UTIL_CENTRIC_SCHEDULING = 16
 
-class DeviceNumaConfig(_h.Enum):
+class DeviceNumaConfig(_hints.Enum):
     NONE = 0
     NUMA_NODE = 1
 
-class AsyncNotificationType(_h.Enum):
+class AsyncNotificationType(_hints.Enum):
     OVER_BUDGET = 1
 
-class LogLevel(_h.Enum):
+class LogLevel(_hints.Enum):
     ERROR = 0
     WARNING = 1
 
-class SurfaceBoundaryMode(_h.Enum):
+class SurfaceBoundaryMode(_hints.Enum):
     ZERO = 0
     CLAMP = 1
     TRAP = 2
 
-class SurfaceFormatMode(_h.Enum):
+class SurfaceFormatMode(_hints.Enum):
     FORCED = 0
     AUTO = 1
 
-class TextureAddressMode(_h.Enum):
+class TextureAddressMode(_hints.Enum):
     WRAP = 0
     CLAMP = 1
     MIRROR = 2
     BORDER = 3
 
-class TextureFilterMode(_h.Enum):
+class TextureFilterMode(_hints.Enum):
     POINT = 0
     LINEAR = 1
 
-class TextureReadMode(_h.Enum):
+class TextureReadMode(_hints.Enum):
     ELEMENT_TYPE = 0
     NORMALIZED_FLOAT = 1
 
-class DataType(_h.Enum):
+class DataType(_hints.Enum):
     R_16F = 2
     C_16F = 6
     R_16BF = 14
@@ -841,508 +841,520 @@ class DataType(_h.Enum):
     R_6F_E3M2 = 32
     R_4F_E2M1 = 33
 
-class EmulationStrategy(_h.Enum):
+class EmulationStrategy(_hints.Enum):
     DEFAULT = 0
     PERFORMANT = 1
     EAGER = 2
 
-class EmulationMantissaControl(_h.Enum):
+class EmulationMantissaControl(_hints.Enum):
     DYNAMIC = 0
     FIXED = 1
 
-class EmulationSpecialValuesSupport(_h.Enum):
+class EmulationSpecialValuesSupport(_hints.Enum):
     DEFAULT = 65535
     NONE = 0
     INFINITY = 1
     NAN = 2
 
-class LibraryPropertyType(_h.Enum):
+class LibraryPropertyType(_hints.Enum):
     MAJOR_VERSION = 0
     MINOR_VERSION = 1
     PATCH_LEVEL = 2
 
-class Char1(_h.Record):
-    x: _h.FieldOf[int, int]
+class Char1(_hints.Record):
+    x: _hints.FieldOf[int, int]
     def __init__(_cubind_self, /, x: int = ...) -> None: ...
 
-class Uchar1(_h.Record):
-    x: _h.FieldOf[int, int]
+class Uchar1(_hints.Record):
+    x: _hints.FieldOf[int, int]
     def __init__(_cubind_self, /, x: int = ...) -> None: ...
 
-class Char2(_h.Record):
-    x: _h.FieldOf[int, int]
-    y: _h.FieldOf[int, int]
+class Char2(_hints.Record):
+    x: _hints.FieldOf[int, int]
+    y: _hints.FieldOf[int, int]
     def __init__(_cubind_self, /, x: int = ..., y: int = ...) -> None: ...
 
-class Uchar2(_h.Record):
-    x: _h.FieldOf[int, int]
-    y: _h.FieldOf[int, int]
+class Uchar2(_hints.Record):
+    x: _hints.FieldOf[int, int]
+    y: _hints.FieldOf[int, int]
     def __init__(_cubind_self, /, x: int = ..., y: int = ...) -> None: ...
 
-class Char3(_h.Record):
-    x: _h.FieldOf[int, int]
-    y: _h.FieldOf[int, int]
-    z: _h.FieldOf[int, int]
+class Char3(_hints.Record):
+    x: _hints.FieldOf[int, int]
+    y: _hints.FieldOf[int, int]
+    z: _hints.FieldOf[int, int]
     def __init__(_cubind_self, /, x: int = ..., y: int = ..., z: int = ...) -> None: ...
 
-class Uchar3(_h.Record):
-    x: _h.FieldOf[int, int]
-    y: _h.FieldOf[int, int]
-    z: _h.FieldOf[int, int]
+class Uchar3(_hints.Record):
+    x: _hints.FieldOf[int, int]
+    y: _hints.FieldOf[int, int]
+    z: _hints.FieldOf[int, int]
     def __init__(_cubind_self, /, x: int = ..., y: int = ..., z: int = ...) -> None: ...
 
-class Char4(_h.Record):
-    x: _h.FieldOf[int, int]
-    y: _h.FieldOf[int, int]
-    z: _h.FieldOf[int, int]
-    w: _h.FieldOf[int, int]
+class Char4(_hints.Record):
+    x: _hints.FieldOf[int, int]
+    y: _hints.FieldOf[int, int]
+    z: _hints.FieldOf[int, int]
+    w: _hints.FieldOf[int, int]
     def __init__(
         _cubind_self, /, x: int = ..., y: int = ..., z: int = ..., w: int = ...
     ) -> None: ...
 
-class Uchar4(_h.Record):
-    x: _h.FieldOf[int, int]
-    y: _h.FieldOf[int, int]
-    z: _h.FieldOf[int, int]
-    w: _h.FieldOf[int, int]
+class Uchar4(_hints.Record):
+    x: _hints.FieldOf[int, int]
+    y: _hints.FieldOf[int, int]
+    z: _hints.FieldOf[int, int]
+    w: _hints.FieldOf[int, int]
     def __init__(
         _cubind_self, /, x: int = ..., y: int = ..., z: int = ..., w: int = ...
     ) -> None: ...
 
-class Short1(_h.Record):
-    x: _h.FieldOf[int, int]
+class Short1(_hints.Record):
+    x: _hints.FieldOf[int, int]
     def __init__(_cubind_self, /, x: int = ...) -> None: ...
 
-class Ushort1(_h.Record):
-    x: _h.FieldOf[int, int]
+class Ushort1(_hints.Record):
+    x: _hints.FieldOf[int, int]
     def __init__(_cubind_self, /, x: int = ...) -> None: ...
 
-class Short2(_h.Record):
-    x: _h.FieldOf[int, int]
-    y: _h.FieldOf[int, int]
+class Short2(_hints.Record):
+    x: _hints.FieldOf[int, int]
+    y: _hints.FieldOf[int, int]
     def __init__(_cubind_self, /, x: int = ..., y: int = ...) -> None: ...
 
-class Ushort2(_h.Record):
-    x: _h.FieldOf[int, int]
-    y: _h.FieldOf[int, int]
+class Ushort2(_hints.Record):
+    x: _hints.FieldOf[int, int]
+    y: _hints.FieldOf[int, int]
     def __init__(_cubind_self, /, x: int = ..., y: int = ...) -> None: ...
 
-class Short3(_h.Record):
-    x: _h.FieldOf[int, int]
-    y: _h.FieldOf[int, int]
-    z: _h.FieldOf[int, int]
+class Short3(_hints.Record):
+    x: _hints.FieldOf[int, int]
+    y: _hints.FieldOf[int, int]
+    z: _hints.FieldOf[int, int]
     def __init__(_cubind_self, /, x: int = ..., y: int = ..., z: int = ...) -> None: ...
 
-class Ushort3(_h.Record):
-    x: _h.FieldOf[int, int]
-    y: _h.FieldOf[int, int]
-    z: _h.FieldOf[int, int]
+class Ushort3(_hints.Record):
+    x: _hints.FieldOf[int, int]
+    y: _hints.FieldOf[int, int]
+    z: _hints.FieldOf[int, int]
     def __init__(_cubind_self, /, x: int = ..., y: int = ..., z: int = ...) -> None: ...
 
-class Short4(_h.Record):
-    x: _h.FieldOf[int, int]
-    y: _h.FieldOf[int, int]
-    z: _h.FieldOf[int, int]
-    w: _h.FieldOf[int, int]
+class Short4(_hints.Record):
+    x: _hints.FieldOf[int, int]
+    y: _hints.FieldOf[int, int]
+    z: _hints.FieldOf[int, int]
+    w: _hints.FieldOf[int, int]
     def __init__(
         _cubind_self, /, x: int = ..., y: int = ..., z: int = ..., w: int = ...
     ) -> None: ...
 
-class Ushort4(_h.Record):
-    x: _h.FieldOf[int, int]
-    y: _h.FieldOf[int, int]
-    z: _h.FieldOf[int, int]
-    w: _h.FieldOf[int, int]
+class Ushort4(_hints.Record):
+    x: _hints.FieldOf[int, int]
+    y: _hints.FieldOf[int, int]
+    z: _hints.FieldOf[int, int]
+    w: _hints.FieldOf[int, int]
     def __init__(
         _cubind_self, /, x: int = ..., y: int = ..., z: int = ..., w: int = ...
     ) -> None: ...
 
-class Int1(_h.Record):
-    x: _h.FieldOf[int, int]
+class Int1(_hints.Record):
+    x: _hints.FieldOf[int, int]
     def __init__(_cubind_self, /, x: int = ...) -> None: ...
 
-class Uint1(_h.Record):
-    x: _h.FieldOf[int, int]
+class Uint1(_hints.Record):
+    x: _hints.FieldOf[int, int]
     def __init__(_cubind_self, /, x: int = ...) -> None: ...
 
-class Int2(_h.Record):
-    x: _h.FieldOf[int, int]
-    y: _h.FieldOf[int, int]
+class Int2(_hints.Record):
+    x: _hints.FieldOf[int, int]
+    y: _hints.FieldOf[int, int]
     def __init__(_cubind_self, /, x: int = ..., y: int = ...) -> None: ...
 
-class Uint2(_h.Record):
-    x: _h.FieldOf[int, int]
-    y: _h.FieldOf[int, int]
+class Uint2(_hints.Record):
+    x: _hints.FieldOf[int, int]
+    y: _hints.FieldOf[int, int]
     def __init__(_cubind_self, /, x: int = ..., y: int = ...) -> None: ...
 
-class Int3(_h.Record):
-    x: _h.FieldOf[int, int]
-    y: _h.FieldOf[int, int]
-    z: _h.FieldOf[int, int]
+class Int3(_hints.Record):
+    x: _hints.FieldOf[int, int]
+    y: _hints.FieldOf[int, int]
+    z: _hints.FieldOf[int, int]
     def __init__(_cubind_self, /, x: int = ..., y: int = ..., z: int = ...) -> None: ...
 
-class Uint3(_h.Record):
-    x: _h.FieldOf[int, int]
-    y: _h.FieldOf[int, int]
-    z: _h.FieldOf[int, int]
+class Uint3(_hints.Record):
+    x: _hints.FieldOf[int, int]
+    y: _hints.FieldOf[int, int]
+    z: _hints.FieldOf[int, int]
     def __init__(_cubind_self, /, x: int = ..., y: int = ..., z: int = ...) -> None: ...
 
-class Int4(_h.Record):
-    x: _h.FieldOf[int, int]
-    y: _h.FieldOf[int, int]
-    z: _h.FieldOf[int, int]
-    w: _h.FieldOf[int, int]
+class Int4(_hints.Record):
+    x: _hints.FieldOf[int, int]
+    y: _hints.FieldOf[int, int]
+    z: _hints.FieldOf[int, int]
+    w: _hints.FieldOf[int, int]
     def __init__(
         _cubind_self, /, x: int = ..., y: int = ..., z: int = ..., w: int = ...
     ) -> None: ...
 
-class Uint4(_h.Record):
-    x: _h.FieldOf[int, int]
-    y: _h.FieldOf[int, int]
-    z: _h.FieldOf[int, int]
-    w: _h.FieldOf[int, int]
+class Uint4(_hints.Record):
+    x: _hints.FieldOf[int, int]
+    y: _hints.FieldOf[int, int]
+    z: _hints.FieldOf[int, int]
+    w: _hints.FieldOf[int, int]
     def __init__(
         _cubind_self, /, x: int = ..., y: int = ..., z: int = ..., w: int = ...
     ) -> None: ...
 
-class Long1(_h.Record):
-    x: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    def __init__(_cubind_self, /, x: _h.Address | _h.DeviceArray = ...) -> None: ...
+class Long1(_hints.Record):
+    x: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    def __init__(_cubind_self, /, x: _hints.Address | _hints.DeviceArray = ...) -> None: ...
 
-class Ulong1(_h.Record):
-    x: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    def __init__(_cubind_self, /, x: _h.Address | _h.DeviceArray = ...) -> None: ...
+class Ulong1(_hints.Record):
+    x: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    def __init__(_cubind_self, /, x: _hints.Address | _hints.DeviceArray = ...) -> None: ...
 
-class Long2(_h.Record):
-    x: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    y: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    def __init__(
-        _cubind_self, /, x: _h.Address | _h.DeviceArray = ..., y: _h.Address | _h.DeviceArray = ...
-    ) -> None: ...
-
-class Ulong2(_h.Record):
-    x: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    y: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    def __init__(
-        _cubind_self, /, x: _h.Address | _h.DeviceArray = ..., y: _h.Address | _h.DeviceArray = ...
-    ) -> None: ...
-
-class Long3(_h.Record):
-    x: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    y: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    z: _h.FieldOf[int, _h.Address | _h.DeviceArray]
+class Long2(_hints.Record):
+    x: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    y: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
     def __init__(
         _cubind_self,
         /,
-        x: _h.Address | _h.DeviceArray = ...,
-        y: _h.Address | _h.DeviceArray = ...,
-        z: _h.Address | _h.DeviceArray = ...,
+        x: _hints.Address | _hints.DeviceArray = ...,
+        y: _hints.Address | _hints.DeviceArray = ...,
     ) -> None: ...
 
-class Ulong3(_h.Record):
-    x: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    y: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    z: _h.FieldOf[int, _h.Address | _h.DeviceArray]
+class Ulong2(_hints.Record):
+    x: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    y: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
     def __init__(
         _cubind_self,
         /,
-        x: _h.Address | _h.DeviceArray = ...,
-        y: _h.Address | _h.DeviceArray = ...,
-        z: _h.Address | _h.DeviceArray = ...,
+        x: _hints.Address | _hints.DeviceArray = ...,
+        y: _hints.Address | _hints.DeviceArray = ...,
     ) -> None: ...
 
-class Long4(_h.Record):
-    x: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    y: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    z: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    w: _h.FieldOf[int, _h.Address | _h.DeviceArray]
+class Long3(_hints.Record):
+    x: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    y: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    z: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
     def __init__(
         _cubind_self,
         /,
-        x: _h.Address | _h.DeviceArray = ...,
-        y: _h.Address | _h.DeviceArray = ...,
-        z: _h.Address | _h.DeviceArray = ...,
-        w: _h.Address | _h.DeviceArray = ...,
+        x: _hints.Address | _hints.DeviceArray = ...,
+        y: _hints.Address | _hints.DeviceArray = ...,
+        z: _hints.Address | _hints.DeviceArray = ...,
     ) -> None: ...
 
-class Ulong4(_h.Record):
-    x: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    y: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    z: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    w: _h.FieldOf[int, _h.Address | _h.DeviceArray]
+class Ulong3(_hints.Record):
+    x: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    y: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    z: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
     def __init__(
         _cubind_self,
         /,
-        x: _h.Address | _h.DeviceArray = ...,
-        y: _h.Address | _h.DeviceArray = ...,
-        z: _h.Address | _h.DeviceArray = ...,
-        w: _h.Address | _h.DeviceArray = ...,
+        x: _hints.Address | _hints.DeviceArray = ...,
+        y: _hints.Address | _hints.DeviceArray = ...,
+        z: _hints.Address | _hints.DeviceArray = ...,
     ) -> None: ...
 
-class Long4Aligned16(_h.Record):
-    x: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    y: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    z: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    w: _h.FieldOf[int, _h.Address | _h.DeviceArray]
+class Long4(_hints.Record):
+    x: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    y: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    z: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    w: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
     def __init__(
         _cubind_self,
         /,
-        x: _h.Address | _h.DeviceArray = ...,
-        y: _h.Address | _h.DeviceArray = ...,
-        z: _h.Address | _h.DeviceArray = ...,
-        w: _h.Address | _h.DeviceArray = ...,
+        x: _hints.Address | _hints.DeviceArray = ...,
+        y: _hints.Address | _hints.DeviceArray = ...,
+        z: _hints.Address | _hints.DeviceArray = ...,
+        w: _hints.Address | _hints.DeviceArray = ...,
     ) -> None: ...
 
-class Ulong4Aligned16(_h.Record):
-    x: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    y: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    z: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    w: _h.FieldOf[int, _h.Address | _h.DeviceArray]
+class Ulong4(_hints.Record):
+    x: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    y: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    z: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    w: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
     def __init__(
         _cubind_self,
         /,
-        x: _h.Address | _h.DeviceArray = ...,
-        y: _h.Address | _h.DeviceArray = ...,
-        z: _h.Address | _h.DeviceArray = ...,
-        w: _h.Address | _h.DeviceArray = ...,
+        x: _hints.Address | _hints.DeviceArray = ...,
+        y: _hints.Address | _hints.DeviceArray = ...,
+        z: _hints.Address | _hints.DeviceArray = ...,
+        w: _hints.Address | _hints.DeviceArray = ...,
     ) -> None: ...
 
-class Long4Aligned32(_h.Record):
-    x: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    y: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    z: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    w: _h.FieldOf[int, _h.Address | _h.DeviceArray]
+class Long4Aligned16(_hints.Record):
+    x: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    y: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    z: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    w: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
     def __init__(
         _cubind_self,
         /,
-        x: _h.Address | _h.DeviceArray = ...,
-        y: _h.Address | _h.DeviceArray = ...,
-        z: _h.Address | _h.DeviceArray = ...,
-        w: _h.Address | _h.DeviceArray = ...,
+        x: _hints.Address | _hints.DeviceArray = ...,
+        y: _hints.Address | _hints.DeviceArray = ...,
+        z: _hints.Address | _hints.DeviceArray = ...,
+        w: _hints.Address | _hints.DeviceArray = ...,
     ) -> None: ...
 
-class Ulong4Aligned32(_h.Record):
-    x: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    y: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    z: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    w: _h.FieldOf[int, _h.Address | _h.DeviceArray]
+class Ulong4Aligned16(_hints.Record):
+    x: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    y: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    z: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    w: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
     def __init__(
         _cubind_self,
         /,
-        x: _h.Address | _h.DeviceArray = ...,
-        y: _h.Address | _h.DeviceArray = ...,
-        z: _h.Address | _h.DeviceArray = ...,
-        w: _h.Address | _h.DeviceArray = ...,
+        x: _hints.Address | _hints.DeviceArray = ...,
+        y: _hints.Address | _hints.DeviceArray = ...,
+        z: _hints.Address | _hints.DeviceArray = ...,
+        w: _hints.Address | _hints.DeviceArray = ...,
     ) -> None: ...
 
-class Float1(_h.Record):
-    x: _h.FieldOf[float, float]
+class Long4Aligned32(_hints.Record):
+    x: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    y: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    z: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    w: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    def __init__(
+        _cubind_self,
+        /,
+        x: _hints.Address | _hints.DeviceArray = ...,
+        y: _hints.Address | _hints.DeviceArray = ...,
+        z: _hints.Address | _hints.DeviceArray = ...,
+        w: _hints.Address | _hints.DeviceArray = ...,
+    ) -> None: ...
+
+class Ulong4Aligned32(_hints.Record):
+    x: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    y: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    z: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    w: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    def __init__(
+        _cubind_self,
+        /,
+        x: _hints.Address | _hints.DeviceArray = ...,
+        y: _hints.Address | _hints.DeviceArray = ...,
+        z: _hints.Address | _hints.DeviceArray = ...,
+        w: _hints.Address | _hints.DeviceArray = ...,
+    ) -> None: ...
+
+class Float1(_hints.Record):
+    x: _hints.FieldOf[float, float]
     def __init__(_cubind_self, /, x: float = ...) -> None: ...
 
-class Float2(_h.Record):
-    x: _h.FieldOf[float, float]
-    y: _h.FieldOf[float, float]
+class Float2(_hints.Record):
+    x: _hints.FieldOf[float, float]
+    y: _hints.FieldOf[float, float]
     def __init__(_cubind_self, /, x: float = ..., y: float = ...) -> None: ...
 
-class Float3(_h.Record):
-    x: _h.FieldOf[float, float]
-    y: _h.FieldOf[float, float]
-    z: _h.FieldOf[float, float]
+class Float3(_hints.Record):
+    x: _hints.FieldOf[float, float]
+    y: _hints.FieldOf[float, float]
+    z: _hints.FieldOf[float, float]
     def __init__(_cubind_self, /, x: float = ..., y: float = ..., z: float = ...) -> None: ...
 
-class Float4(_h.Record):
-    x: _h.FieldOf[float, float]
-    y: _h.FieldOf[float, float]
-    z: _h.FieldOf[float, float]
-    w: _h.FieldOf[float, float]
+class Float4(_hints.Record):
+    x: _hints.FieldOf[float, float]
+    y: _hints.FieldOf[float, float]
+    z: _hints.FieldOf[float, float]
+    w: _hints.FieldOf[float, float]
     def __init__(
         _cubind_self, /, x: float = ..., y: float = ..., z: float = ..., w: float = ...
     ) -> None: ...
 
-class Longlong1(_h.Record):
-    x: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    def __init__(_cubind_self, /, x: _h.Address | _h.DeviceArray = ...) -> None: ...
+class Longlong1(_hints.Record):
+    x: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    def __init__(_cubind_self, /, x: _hints.Address | _hints.DeviceArray = ...) -> None: ...
 
-class Ulonglong1(_h.Record):
-    x: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    def __init__(_cubind_self, /, x: _h.Address | _h.DeviceArray = ...) -> None: ...
+class Ulonglong1(_hints.Record):
+    x: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    def __init__(_cubind_self, /, x: _hints.Address | _hints.DeviceArray = ...) -> None: ...
 
-class Longlong2(_h.Record):
-    x: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    y: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    def __init__(
-        _cubind_self, /, x: _h.Address | _h.DeviceArray = ..., y: _h.Address | _h.DeviceArray = ...
-    ) -> None: ...
-
-class Ulonglong2(_h.Record):
-    x: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    y: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    def __init__(
-        _cubind_self, /, x: _h.Address | _h.DeviceArray = ..., y: _h.Address | _h.DeviceArray = ...
-    ) -> None: ...
-
-class Longlong3(_h.Record):
-    x: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    y: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    z: _h.FieldOf[int, _h.Address | _h.DeviceArray]
+class Longlong2(_hints.Record):
+    x: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    y: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
     def __init__(
         _cubind_self,
         /,
-        x: _h.Address | _h.DeviceArray = ...,
-        y: _h.Address | _h.DeviceArray = ...,
-        z: _h.Address | _h.DeviceArray = ...,
+        x: _hints.Address | _hints.DeviceArray = ...,
+        y: _hints.Address | _hints.DeviceArray = ...,
     ) -> None: ...
 
-class Ulonglong3(_h.Record):
-    x: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    y: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    z: _h.FieldOf[int, _h.Address | _h.DeviceArray]
+class Ulonglong2(_hints.Record):
+    x: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    y: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
     def __init__(
         _cubind_self,
         /,
-        x: _h.Address | _h.DeviceArray = ...,
-        y: _h.Address | _h.DeviceArray = ...,
-        z: _h.Address | _h.DeviceArray = ...,
+        x: _hints.Address | _hints.DeviceArray = ...,
+        y: _hints.Address | _hints.DeviceArray = ...,
     ) -> None: ...
 
-class Longlong4(_h.Record):
-    x: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    y: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    z: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    w: _h.FieldOf[int, _h.Address | _h.DeviceArray]
+class Longlong3(_hints.Record):
+    x: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    y: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    z: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
     def __init__(
         _cubind_self,
         /,
-        x: _h.Address | _h.DeviceArray = ...,
-        y: _h.Address | _h.DeviceArray = ...,
-        z: _h.Address | _h.DeviceArray = ...,
-        w: _h.Address | _h.DeviceArray = ...,
+        x: _hints.Address | _hints.DeviceArray = ...,
+        y: _hints.Address | _hints.DeviceArray = ...,
+        z: _hints.Address | _hints.DeviceArray = ...,
     ) -> None: ...
 
-class Longlong4Aligned16(_h.Record):
-    x: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    y: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    z: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    w: _h.FieldOf[int, _h.Address | _h.DeviceArray]
+class Ulonglong3(_hints.Record):
+    x: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    y: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    z: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
     def __init__(
         _cubind_self,
         /,
-        x: _h.Address | _h.DeviceArray = ...,
-        y: _h.Address | _h.DeviceArray = ...,
-        z: _h.Address | _h.DeviceArray = ...,
-        w: _h.Address | _h.DeviceArray = ...,
+        x: _hints.Address | _hints.DeviceArray = ...,
+        y: _hints.Address | _hints.DeviceArray = ...,
+        z: _hints.Address | _hints.DeviceArray = ...,
     ) -> None: ...
 
-class Longlong4Aligned32(_h.Record):
-    x: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    y: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    z: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    w: _h.FieldOf[int, _h.Address | _h.DeviceArray]
+class Longlong4(_hints.Record):
+    x: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    y: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    z: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    w: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
     def __init__(
         _cubind_self,
         /,
-        x: _h.Address | _h.DeviceArray = ...,
-        y: _h.Address | _h.DeviceArray = ...,
-        z: _h.Address | _h.DeviceArray = ...,
-        w: _h.Address | _h.DeviceArray = ...,
+        x: _hints.Address | _hints.DeviceArray = ...,
+        y: _hints.Address | _hints.DeviceArray = ...,
+        z: _hints.Address | _hints.DeviceArray = ...,
+        w: _hints.Address | _hints.DeviceArray = ...,
     ) -> None: ...
 
-class Ulonglong4(_h.Record):
-    x: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    y: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    z: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    w: _h.FieldOf[int, _h.Address | _h.DeviceArray]
+class Longlong4Aligned16(_hints.Record):
+    x: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    y: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    z: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    w: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
     def __init__(
         _cubind_self,
         /,
-        x: _h.Address | _h.DeviceArray = ...,
-        y: _h.Address | _h.DeviceArray = ...,
-        z: _h.Address | _h.DeviceArray = ...,
-        w: _h.Address | _h.DeviceArray = ...,
+        x: _hints.Address | _hints.DeviceArray = ...,
+        y: _hints.Address | _hints.DeviceArray = ...,
+        z: _hints.Address | _hints.DeviceArray = ...,
+        w: _hints.Address | _hints.DeviceArray = ...,
     ) -> None: ...
 
-class Ulonglong4Aligned16(_h.Record):
-    x: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    y: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    z: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    w: _h.FieldOf[int, _h.Address | _h.DeviceArray]
+class Longlong4Aligned32(_hints.Record):
+    x: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    y: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    z: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    w: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
     def __init__(
         _cubind_self,
         /,
-        x: _h.Address | _h.DeviceArray = ...,
-        y: _h.Address | _h.DeviceArray = ...,
-        z: _h.Address | _h.DeviceArray = ...,
-        w: _h.Address | _h.DeviceArray = ...,
+        x: _hints.Address | _hints.DeviceArray = ...,
+        y: _hints.Address | _hints.DeviceArray = ...,
+        z: _hints.Address | _hints.DeviceArray = ...,
+        w: _hints.Address | _hints.DeviceArray = ...,
     ) -> None: ...
 
-class Ulonglong4Aligned32(_h.Record):
-    x: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    y: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    z: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    w: _h.FieldOf[int, _h.Address | _h.DeviceArray]
+class Ulonglong4(_hints.Record):
+    x: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    y: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    z: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    w: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
     def __init__(
         _cubind_self,
         /,
-        x: _h.Address | _h.DeviceArray = ...,
-        y: _h.Address | _h.DeviceArray = ...,
-        z: _h.Address | _h.DeviceArray = ...,
-        w: _h.Address | _h.DeviceArray = ...,
+        x: _hints.Address | _hints.DeviceArray = ...,
+        y: _hints.Address | _hints.DeviceArray = ...,
+        z: _hints.Address | _hints.DeviceArray = ...,
+        w: _hints.Address | _hints.DeviceArray = ...,
     ) -> None: ...
 
-class Double1(_h.Record):
-    x: _h.FieldOf[float, float]
+class Ulonglong4Aligned16(_hints.Record):
+    x: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    y: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    z: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    w: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    def __init__(
+        _cubind_self,
+        /,
+        x: _hints.Address | _hints.DeviceArray = ...,
+        y: _hints.Address | _hints.DeviceArray = ...,
+        z: _hints.Address | _hints.DeviceArray = ...,
+        w: _hints.Address | _hints.DeviceArray = ...,
+    ) -> None: ...
+
+class Ulonglong4Aligned32(_hints.Record):
+    x: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    y: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    z: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    w: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    def __init__(
+        _cubind_self,
+        /,
+        x: _hints.Address | _hints.DeviceArray = ...,
+        y: _hints.Address | _hints.DeviceArray = ...,
+        z: _hints.Address | _hints.DeviceArray = ...,
+        w: _hints.Address | _hints.DeviceArray = ...,
+    ) -> None: ...
+
+class Double1(_hints.Record):
+    x: _hints.FieldOf[float, float]
     def __init__(_cubind_self, /, x: float = ...) -> None: ...
 
-class Double2(_h.Record):
-    x: _h.FieldOf[float, float]
-    y: _h.FieldOf[float, float]
+class Double2(_hints.Record):
+    x: _hints.FieldOf[float, float]
+    y: _hints.FieldOf[float, float]
     def __init__(_cubind_self, /, x: float = ..., y: float = ...) -> None: ...
 
-class Double3(_h.Record):
-    x: _h.FieldOf[float, float]
-    y: _h.FieldOf[float, float]
-    z: _h.FieldOf[float, float]
+class Double3(_hints.Record):
+    x: _hints.FieldOf[float, float]
+    y: _hints.FieldOf[float, float]
+    z: _hints.FieldOf[float, float]
     def __init__(_cubind_self, /, x: float = ..., y: float = ..., z: float = ...) -> None: ...
 
-class Double4(_h.Record):
-    x: _h.FieldOf[float, float]
-    y: _h.FieldOf[float, float]
-    z: _h.FieldOf[float, float]
-    w: _h.FieldOf[float, float]
+class Double4(_hints.Record):
+    x: _hints.FieldOf[float, float]
+    y: _hints.FieldOf[float, float]
+    z: _hints.FieldOf[float, float]
+    w: _hints.FieldOf[float, float]
     def __init__(
         _cubind_self, /, x: float = ..., y: float = ..., z: float = ..., w: float = ...
     ) -> None: ...
 
-class Double4Aligned16(_h.Record):
-    x: _h.FieldOf[float, float]
-    y: _h.FieldOf[float, float]
-    z: _h.FieldOf[float, float]
-    w: _h.FieldOf[float, float]
+class Double4Aligned16(_hints.Record):
+    x: _hints.FieldOf[float, float]
+    y: _hints.FieldOf[float, float]
+    z: _hints.FieldOf[float, float]
+    w: _hints.FieldOf[float, float]
     def __init__(
         _cubind_self, /, x: float = ..., y: float = ..., z: float = ..., w: float = ...
     ) -> None: ...
 
-class Double4Aligned32(_h.Record):
-    x: _h.FieldOf[float, float]
-    y: _h.FieldOf[float, float]
-    z: _h.FieldOf[float, float]
-    w: _h.FieldOf[float, float]
+class Double4Aligned32(_hints.Record):
+    x: _hints.FieldOf[float, float]
+    y: _hints.FieldOf[float, float]
+    z: _hints.FieldOf[float, float]
+    w: _hints.FieldOf[float, float]
     def __init__(
         _cubind_self, /, x: float = ..., y: float = ..., z: float = ..., w: float = ...
     ) -> None: ...
 
-class Dim3(_h.Record):
-    x: _h.FieldOf[int, int]
-    y: _h.FieldOf[int, int]
-    z: _h.FieldOf[int, int]
+class Dim3(_hints.Record):
+    x: _hints.FieldOf[int, int]
+    y: _hints.FieldOf[int, int]
+    z: _hints.FieldOf[int, int]
     def __init__(_cubind_self, /, x: int = ..., y: int = ..., z: int = ...) -> None: ...
 
-class ChannelFormatDesc(_h.Record):
-    x: _h.FieldOf[int, int]
-    y: _h.FieldOf[int, int]
-    z: _h.FieldOf[int, int]
-    w: _h.FieldOf[int, int]
-    f: _h.FieldOf[ChannelFormatKind, ChannelFormatKind | _h.PlainInt]
+class ChannelFormatDesc(_hints.Record):
+    x: _hints.FieldOf[int, int]
+    y: _hints.FieldOf[int, int]
+    z: _hints.FieldOf[int, int]
+    w: _hints.FieldOf[int, int]
+    f: _hints.FieldOf[ChannelFormatKind, ChannelFormatKind | _hints.PlainInt]
     def __init__(
         _cubind_self,
         /,
@@ -1350,277 +1362,279 @@ class ChannelFormatDesc(_h.Record):
         y: int = ...,
         z: int = ...,
         w: int = ...,
-        f: ChannelFormatKind | _h.PlainInt = ...,
+        f: ChannelFormatKind | _hints.PlainInt = ...,
     ) -> None: ...
 
-class ArraySparseProperties(_h.Record):
-    tileExtent: _h.FieldOf[
-        ArraySparsePropertiesTileExtent, ArraySparsePropertiesTileExtent | _h.Fields
+class ArraySparseProperties(_hints.Record):
+    tileExtent: _hints.FieldOf[
+        ArraySparsePropertiesTileExtent, ArraySparsePropertiesTileExtent | _hints.Fields
     ]
-    miptailFirstLevel: _h.FieldOf[int, int]
-    miptailSize: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    flags: _h.FieldOf[int, int]
-    reserved: _h.FieldOf[_h.Array[int], _h.Iterable[int]]
+    miptailFirstLevel: _hints.FieldOf[int, int]
+    miptailSize: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    flags: _hints.FieldOf[int, int]
+    reserved: _hints.FieldOf[_hints.Array[int], _hints.Iterable[int]]
     def __init__(
         _cubind_self,
         /,
-        tileExtent: ArraySparsePropertiesTileExtent | _h.Fields = ...,
+        tileExtent: ArraySparsePropertiesTileExtent | _hints.Fields = ...,
         miptailFirstLevel: int = ...,
-        miptailSize: _h.Address | _h.DeviceArray = ...,
+        miptailSize: _hints.Address | _hints.DeviceArray = ...,
         flags: int = ...,
-        reserved: _h.Iterable[int] = ...,
+        reserved: _hints.Iterable[int] = ...,
     ) -> None: ...
 
-class ArrayMemoryRequirements(_h.Record):
-    size: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    alignment: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    reserved: _h.FieldOf[_h.Array[int], _h.Iterable[int]]
+class ArrayMemoryRequirements(_hints.Record):
+    size: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    alignment: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    reserved: _hints.FieldOf[_hints.Array[int], _hints.Iterable[int]]
     def __init__(
         _cubind_self,
         /,
-        size: _h.Address | _h.DeviceArray = ...,
-        alignment: _h.Address | _h.DeviceArray = ...,
-        reserved: _h.Iterable[int] = ...,
+        size: _hints.Address | _hints.DeviceArray = ...,
+        alignment: _hints.Address | _hints.DeviceArray = ...,
+        reserved: _hints.Iterable[int] = ...,
     ) -> None: ...
 
-class PitchedPtr(_h.Record):
-    ptr: _h.FieldOf[int | None, _h.Address | _h.DeviceArray]
-    pitch: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    xsize: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    ysize: _h.FieldOf[int, _h.Address | _h.DeviceArray]
+class PitchedPtr(_hints.Record):
+    ptr: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
+    pitch: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    xsize: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    ysize: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
     def __init__(
         _cubind_self,
         /,
-        ptr: _h.Address | _h.DeviceArray = ...,
-        pitch: _h.Address | _h.DeviceArray = ...,
-        xsize: _h.Address | _h.DeviceArray = ...,
-        ysize: _h.Address | _h.DeviceArray = ...,
+        ptr: _hints.Address | _hints.DeviceArray = ...,
+        pitch: _hints.Address | _hints.DeviceArray = ...,
+        xsize: _hints.Address | _hints.DeviceArray = ...,
+        ysize: _hints.Address | _hints.DeviceArray = ...,
     ) -> None: ...
 
-class Extent(_h.Record):
-    width: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    height: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    depth: _h.FieldOf[int, _h.Address | _h.DeviceArray]
+class Extent(_hints.Record):
+    width: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    height: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    depth: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
     def __init__(
         _cubind_self,
         /,
-        width: _h.Address | _h.DeviceArray = ...,
-        height: _h.Address | _h.DeviceArray = ...,
-        depth: _h.Address | _h.DeviceArray = ...,
+        width: _hints.Address | _hints.DeviceArray = ...,
+        height: _hints.Address | _hints.DeviceArray = ...,
+        depth: _hints.Address | _hints.DeviceArray = ...,
     ) -> None: ...
 
-class Pos(_h.Record):
-    x: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    y: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    z: _h.FieldOf[int, _h.Address | _h.DeviceArray]
+class Pos(_hints.Record):
+    x: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    y: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    z: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
     def __init__(
         _cubind_self,
         /,
-        x: _h.Address | _h.DeviceArray = ...,
-        y: _h.Address | _h.DeviceArray = ...,
-        z: _h.Address | _h.DeviceArray = ...,
+        x: _hints.Address | _hints.DeviceArray = ...,
+        y: _hints.Address | _hints.DeviceArray = ...,
+        z: _hints.Address | _hints.DeviceArray = ...,
     ) -> None: ...
 
-class Memcpy3DParms(_h.Record):
-    srcArray: _h.FieldOf[int | None, _h.Address | _h.DeviceArray]
-    srcPos: _h.FieldOf[Pos, Pos | _h.Fields]
-    srcPtr: _h.FieldOf[PitchedPtr, PitchedPtr | _h.Fields]
-    dstArray: _h.FieldOf[int | None, _h.Address | _h.DeviceArray]
-    dstPos: _h.FieldOf[Pos, Pos | _h.Fields]
-    dstPtr: _h.FieldOf[PitchedPtr, PitchedPtr | _h.Fields]
-    extent: _h.FieldOf[Extent, Extent | _h.Fields]
-    kind: _h.FieldOf[MemcpyKind, MemcpyKind | _h.PlainInt]
+class Memcpy3DParms(_hints.Record):
+    srcArray: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
+    srcPos: _hints.FieldOf[Pos, Pos | _hints.Fields]
+    srcPtr: _hints.FieldOf[PitchedPtr, PitchedPtr | _hints.Fields]
+    dstArray: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
+    dstPos: _hints.FieldOf[Pos, Pos | _hints.Fields]
+    dstPtr: _hints.FieldOf[PitchedPtr, PitchedPtr | _hints.Fields]
+    extent: _hints.FieldOf[Extent, Extent | _hints.Fields]
+    kind: _hints.FieldOf[MemcpyKind, MemcpyKind | _hints.PlainInt]
     def __init__(
         _cubind_self,
         /,
-        srcArray: _h.Address | _h.DeviceArray = ...,
-        srcPos: Pos | _h.Fields = ...,
-        srcPtr: PitchedPtr | _h.Fields = ...,
-        dstArray: _h.Address | _h.DeviceArray = ...,
-        dstPos: Pos | _h.Fields = ...,
-        dstPtr: PitchedPtr | _h.Fields = ...,
-        extent: Extent | _h.Fields = ...,
-        kind: MemcpyKind | _h.PlainInt = ...,
+        srcArray: _hints.Address | _hints.DeviceArray = ...,
+        srcPos: Pos | _hints.Fields = ...,
+        srcPtr: PitchedPtr | _hints.Fields = ...,
+        dstArray: _hints.Address | _hints.DeviceArray = ...,
+        dstPos: Pos | _hints.Fields = ...,
+        dstPtr: PitchedPtr | _hints.Fields = ...,
+        extent: Extent | _hints.Fields = ...,
+        kind: MemcpyKind | _hints.PlainInt = ...,
     ) -> None: ...
 
-class MemcpyNodeParams(_h.Record):
-    flags: _h.FieldOf[int, int]
-    reserved: _h.FieldOf[_h.Array[int], _h.Iterable[int]]
-    copyParams: _h.FieldOf[Memcpy3DParms, Memcpy3DParms | _h.Fields]
+class MemcpyNodeParams(_hints.Record):
+    flags: _hints.FieldOf[int, int]
+    reserved: _hints.FieldOf[_hints.Array[int], _hints.Iterable[int]]
+    copyParams: _hints.FieldOf[Memcpy3DParms, Memcpy3DParms | _hints.Fields]
     def __init__(
         _cubind_self,
         /,
         flags: int = ...,
-        reserved: _h.Iterable[int] = ...,
-        copyParams: Memcpy3DParms | _h.Fields = ...,
+        reserved: _hints.Iterable[int] = ...,
+        copyParams: Memcpy3DParms | _hints.Fields = ...,
     ) -> None: ...
 
-class Memcpy3DPeerParms(_h.Record):
-    srcArray: _h.FieldOf[int | None, _h.Address | _h.DeviceArray]
-    srcPos: _h.FieldOf[Pos, Pos | _h.Fields]
-    srcPtr: _h.FieldOf[PitchedPtr, PitchedPtr | _h.Fields]
-    srcDevice: _h.FieldOf[int, int]
-    dstArray: _h.FieldOf[int | None, _h.Address | _h.DeviceArray]
-    dstPos: _h.FieldOf[Pos, Pos | _h.Fields]
-    dstPtr: _h.FieldOf[PitchedPtr, PitchedPtr | _h.Fields]
-    dstDevice: _h.FieldOf[int, int]
-    extent: _h.FieldOf[Extent, Extent | _h.Fields]
+class Memcpy3DPeerParms(_hints.Record):
+    srcArray: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
+    srcPos: _hints.FieldOf[Pos, Pos | _hints.Fields]
+    srcPtr: _hints.FieldOf[PitchedPtr, PitchedPtr | _hints.Fields]
+    srcDevice: _hints.FieldOf[int, int]
+    dstArray: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
+    dstPos: _hints.FieldOf[Pos, Pos | _hints.Fields]
+    dstPtr: _hints.FieldOf[PitchedPtr, PitchedPtr | _hints.Fields]
+    dstDevice: _hints.FieldOf[int, int]
+    extent: _hints.FieldOf[Extent, Extent | _hints.Fields]
     def __init__(
         _cubind_self,
         /,
-        srcArray: _h.Address | _h.DeviceArray = ...,
-        srcPos: Pos | _h.Fields = ...,
-        srcPtr: PitchedPtr | _h.Fields = ...,
+        srcArray: _hints.Address | _hints.DeviceArray = ...,
+        srcPos: Pos | _hints.Fields = ...,
+        srcPtr: PitchedPtr | _hints.Fields = ...,
         srcDevice: int = ...,
-        dstArray: _h.Address | _h.DeviceArray = ...,
-        dstPos: Pos | _h.Fields = ...,
-        dstPtr: PitchedPtr | _h.Fields = ...,
+        dstArray: _hints.Address | _hints.DeviceArray = ...,
+        dstPos: Pos | _hints.Fields = ...,
+        dstPtr: PitchedPtr | _hints.Fields = ...,
         dstDevice: int = ...,
-        extent: Extent | _h.Fields = ...,
+        extent: Extent | _hints.Fields = ...,
     ) -> None: ...
 
-class MemsetParams(_h.Record):
-    dst: _h.FieldOf[int | None, _h.Address | _h.DeviceArray]
-    pitch: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    value: _h.FieldOf[int, int]
-    elementSize: _h.FieldOf[int, int]
-    width: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    height: _h.FieldOf[int, _h.Address | _h.DeviceArray]
+class MemsetParams(_hints.Record):
+    dst: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
+    pitch: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    value: _hints.FieldOf[int, int]
+    elementSize: _hints.FieldOf[int, int]
+    width: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    height: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
     def __init__(
         _cubind_self,
         /,
-        dst: _h.Address | _h.DeviceArray = ...,
-        pitch: _h.Address | _h.DeviceArray = ...,
+        dst: _hints.Address | _hints.DeviceArray = ...,
+        pitch: _hints.Address | _hints.DeviceArray = ...,
         value: int = ...,
         elementSize: int = ...,
-        width: _h.Address | _h.DeviceArray = ...,
-        height: _h.Address | _h.DeviceArray = ...,
+        width: _hints.Address | _hints.DeviceArray = ...,
+        height: _hints.Address | _hints.DeviceArray = ...,
     ) -> None: ...
 
-class MemsetParamsV2(_h.Record):
-    dst: _h.FieldOf[int | None, _h.Address | _h.DeviceArray]
-    pitch: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    value: _h.FieldOf[int, int]
-    elementSize: _h.FieldOf[int, int]
-    width: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    height: _h.FieldOf[int, _h.Address | _h.DeviceArray]
+class MemsetParamsV2(_hints.Record):
+    dst: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
+    pitch: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    value: _hints.FieldOf[int, int]
+    elementSize: _hints.FieldOf[int, int]
+    width: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    height: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
     def __init__(
         _cubind_self,
         /,
-        dst: _h.Address | _h.DeviceArray = ...,
-        pitch: _h.Address | _h.DeviceArray = ...,
+        dst: _hints.Address | _hints.DeviceArray = ...,
+        pitch: _hints.Address | _hints.DeviceArray = ...,
         value: int = ...,
         elementSize: int = ...,
-        width: _h.Address | _h.DeviceArray = ...,
-        height: _h.Address | _h.DeviceArray = ...,
+        width: _hints.Address | _hints.DeviceArray = ...,
+        height: _hints.Address | _hints.DeviceArray = ...,
     ) -> None: ...
 
-class AccessPolicyWindow(_h.Record):
-    base_ptr: _h.FieldOf[int | None, _h.Address | _h.DeviceArray]
-    num_bytes: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    hitRatio: _h.FieldOf[float, float]
-    hitProp: _h.FieldOf[AccessProperty, AccessProperty | _h.PlainInt]
-    missProp: _h.FieldOf[AccessProperty, AccessProperty | _h.PlainInt]
+class AccessPolicyWindow(_hints.Record):
+    base_ptr: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
+    num_bytes: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    hitRatio: _hints.FieldOf[float, float]
+    hitProp: _hints.FieldOf[AccessProperty, AccessProperty | _hints.PlainInt]
+    missProp: _hints.FieldOf[AccessProperty, AccessProperty | _hints.PlainInt]
     def __init__(
         _cubind_self,
         /,
-        base_ptr: _h.Address | _h.DeviceArray = ...,
-        num_bytes: _h.Address | _h.DeviceArray = ...,
+        base_ptr: _hints.Address | _hints.DeviceArray = ...,
+        num_bytes: _hints.Address | _hints.DeviceArray = ...,
         hitRatio: float = ...,
-        hitProp: AccessProperty | _h.PlainInt = ...,
-        missProp: AccessProperty | _h.PlainInt = ...,
+        hitProp: AccessProperty | _hints.PlainInt = ...,
+        missProp: AccessProperty | _hints.PlainInt = ...,
     ) -> None: ...
 
-class HostNodeParams(_h.Record):
-    fn: _h.FieldOf[_h.Any, _h.Any]
-    userData: _h.FieldOf[int | None, _h.Address | _h.DeviceArray]
+class HostNodeParams(_hints.Record):
+    fn: _hints.FieldOf[_hints.Any, _hints.Any]
+    userData: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
     def __init__(
-        _cubind_self, /, fn: _h.Any = ..., userData: _h.Address | _h.DeviceArray = ...
+        _cubind_self, /, fn: _hints.Any = ..., userData: _hints.Address | _hints.DeviceArray = ...
     ) -> None: ...
 
-class HostNodeParamsV2(_h.Record):
-    fn: _h.FieldOf[_h.Any, _h.Any]
-    userData: _h.FieldOf[int | None, _h.Address | _h.DeviceArray]
+class HostNodeParamsV2(_hints.Record):
+    fn: _hints.FieldOf[_hints.Any, _hints.Any]
+    userData: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
     def __init__(
-        _cubind_self, /, fn: _h.Any = ..., userData: _h.Address | _h.DeviceArray = ...
+        _cubind_self, /, fn: _hints.Any = ..., userData: _hints.Address | _hints.DeviceArray = ...
     ) -> None: ...
 
-class ResourceDesc(_h.Record):
-    resType: _h.FieldOf[ResourceType, ResourceType | _h.PlainInt]
-    res: _h.FieldOf[ResourceDescRes, ResourceDescRes | _h.Fields]
-    flags: _h.FieldOf[int, int]
+class ResourceDesc(_hints.Record):
+    resType: _hints.FieldOf[ResourceType, ResourceType | _hints.PlainInt]
+    res: _hints.FieldOf[ResourceDescRes, ResourceDescRes | _hints.Fields]
+    flags: _hints.FieldOf[int, int]
     def __init__(
         _cubind_self,
         /,
-        resType: ResourceType | _h.PlainInt = ...,
-        res: ResourceDescRes | _h.Fields = ...,
+        resType: ResourceType | _hints.PlainInt = ...,
+        res: ResourceDescRes | _hints.Fields = ...,
         flags: int = ...,
     ) -> None: ...
 
-class ResourceViewDesc(_h.Record):
-    format: _h.FieldOf[ResourceViewFormat, ResourceViewFormat | _h.PlainInt]
-    width: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    height: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    depth: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    firstMipmapLevel: _h.FieldOf[int, int]
-    lastMipmapLevel: _h.FieldOf[int, int]
-    firstLayer: _h.FieldOf[int, int]
-    lastLayer: _h.FieldOf[int, int]
-    reserved: _h.FieldOf[_h.Array[int], _h.Iterable[int]]
+class ResourceViewDesc(_hints.Record):
+    format: _hints.FieldOf[ResourceViewFormat, ResourceViewFormat | _hints.PlainInt]
+    width: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    height: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    depth: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    firstMipmapLevel: _hints.FieldOf[int, int]
+    lastMipmapLevel: _hints.FieldOf[int, int]
+    firstLayer: _hints.FieldOf[int, int]
+    lastLayer: _hints.FieldOf[int, int]
+    reserved: _hints.FieldOf[_hints.Array[int], _hints.Iterable[int]]
     def __init__(
         _cubind_self,
         /,
-        format: ResourceViewFormat | _h.PlainInt = ...,
-        width: _h.Address | _h.DeviceArray = ...,
-        height: _h.Address | _h.DeviceArray = ...,
-        depth: _h.Address | _h.DeviceArray = ...,
+        format: ResourceViewFormat | _hints.PlainInt = ...,
+        width: _hints.Address | _hints.DeviceArray = ...,
+        height: _hints.Address | _hints.DeviceArray = ...,
+        depth: _hints.Address | _hints.DeviceArray = ...,
         firstMipmapLevel: int = ...,
         lastMipmapLevel: int = ...,
         firstLayer: int = ...,
         lastLayer: int = ...,
-        reserved: _h.Iterable[int] = ...,
+        reserved: _hints.Iterable[int] = ...,
     ) -> None: ...
 
-class PointerAttributes(_h.Record):
-    type: _h.FieldOf[MemoryType, MemoryType | _h.PlainInt]
-    device: _h.FieldOf[int, int]
-    devicePointer: _h.FieldOf[int | None, _h.Address | _h.DeviceArray]
-    hostPointer: _h.FieldOf[int | None, _h.Address | _h.DeviceArray]
-    reserved: _h.FieldOf[_h.Array[int], _h.Iterable[_h.Address | _h.DeviceArray]]
+class PointerAttributes(_hints.Record):
+    type: _hints.FieldOf[MemoryType, MemoryType | _hints.PlainInt]
+    device: _hints.FieldOf[int, int]
+    devicePointer: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
+    hostPointer: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
+    reserved: _hints.FieldOf[
+        _hints.Array[int], _hints.Iterable[_hints.Address | _hints.DeviceArray]
+    ]
     def __init__(
         _cubind_self,
         /,
-        type: MemoryType | _h.PlainInt = ...,
+        type: MemoryType | _hints.PlainInt = ...,
         device: int = ...,
-        devicePointer: _h.Address | _h.DeviceArray = ...,
-        hostPointer: _h.Address | _h.DeviceArray = ...,
-        reserved: _h.Iterable[_h.Address | _h.DeviceArray] = ...,
+        devicePointer: _hints.Address | _hints.DeviceArray = ...,
+        hostPointer: _hints.Address | _hints.DeviceArray = ...,
+        reserved: _hints.Iterable[_hints.Address | _hints.DeviceArray] = ...,
     ) -> None: ...
 
-class FuncAttributes(_h.Record):
-    sharedSizeBytes: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    constSizeBytes: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    localSizeBytes: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    maxThreadsPerBlock: _h.FieldOf[int, int]
-    numRegs: _h.FieldOf[int, int]
-    ptxVersion: _h.FieldOf[int, int]
-    binaryVersion: _h.FieldOf[int, int]
-    cacheModeCA: _h.FieldOf[int, int]
-    maxDynamicSharedSizeBytes: _h.FieldOf[int, int]
-    preferredShmemCarveout: _h.FieldOf[int, int]
-    clusterDimMustBeSet: _h.FieldOf[int, int]
-    requiredClusterWidth: _h.FieldOf[int, int]
-    requiredClusterHeight: _h.FieldOf[int, int]
-    requiredClusterDepth: _h.FieldOf[int, int]
-    clusterSchedulingPolicyPreference: _h.FieldOf[int, int]
-    nonPortableClusterSizeAllowed: _h.FieldOf[int, int]
-    reserved: _h.FieldOf[_h.Array[int], _h.Iterable[int]]
+class FuncAttributes(_hints.Record):
+    sharedSizeBytes: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    constSizeBytes: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    localSizeBytes: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    maxThreadsPerBlock: _hints.FieldOf[int, int]
+    numRegs: _hints.FieldOf[int, int]
+    ptxVersion: _hints.FieldOf[int, int]
+    binaryVersion: _hints.FieldOf[int, int]
+    cacheModeCA: _hints.FieldOf[int, int]
+    maxDynamicSharedSizeBytes: _hints.FieldOf[int, int]
+    preferredShmemCarveout: _hints.FieldOf[int, int]
+    clusterDimMustBeSet: _hints.FieldOf[int, int]
+    requiredClusterWidth: _hints.FieldOf[int, int]
+    requiredClusterHeight: _hints.FieldOf[int, int]
+    requiredClusterDepth: _hints.FieldOf[int, int]
+    clusterSchedulingPolicyPreference: _hints.FieldOf[int, int]
+    nonPortableClusterSizeAllowed: _hints.FieldOf[int, int]
+    reserved: _hints.FieldOf[_hints.Array[int], _hints.Iterable[int]]
     def __init__(
         _cubind_self,
         /,
-        sharedSizeBytes: _h.Address | _h.DeviceArray = ...,
-        constSizeBytes: _h.Address | _h.DeviceArray = ...,
-        localSizeBytes: _h.Address | _h.DeviceArray = ...,
+        sharedSizeBytes: _hints.Address | _hints.DeviceArray = ...,
+        constSizeBytes: _hints.Address | _hints.DeviceArray = ...,
+        localSizeBytes: _hints.Address | _hints.DeviceArray = ...,
         maxThreadsPerBlock: int = ...,
         numRegs: int = ...,
         ptxVersion: int = ...,
@@ -1634,275 +1648,275 @@ class FuncAttributes(_h.Record):
         requiredClusterDepth: int = ...,
         clusterSchedulingPolicyPreference: int = ...,
         nonPortableClusterSizeAllowed: int = ...,
-        reserved: _h.Iterable[int] = ...,
+        reserved: _hints.Iterable[int] = ...,
     ) -> None: ...
 
-class MemLocation(_h.Record):
-    type: _h.FieldOf[MemLocationType, MemLocationType | _h.PlainInt]
-    id: _h.FieldOf[int, int]
+class MemLocation(_hints.Record):
+    type: _hints.FieldOf[MemLocationType, MemLocationType | _hints.PlainInt]
+    id: _hints.FieldOf[int, int]
     def __init__(
-        _cubind_self, /, type: MemLocationType | _h.PlainInt = ..., id: int = ...
+        _cubind_self, /, type: MemLocationType | _hints.PlainInt = ..., id: int = ...
     ) -> None: ...
 
-class MemAccessDesc(_h.Record):
-    location: _h.FieldOf[MemLocation, MemLocation | _h.Fields]
-    flags: _h.FieldOf[MemAccessFlags, MemAccessFlags | _h.PlainInt]
-    def __init__(
-        _cubind_self,
-        /,
-        location: MemLocation | _h.Fields = ...,
-        flags: MemAccessFlags | _h.PlainInt = ...,
-    ) -> None: ...
-
-class MemPoolProps(_h.Record):
-    allocType: _h.FieldOf[MemAllocationType, MemAllocationType | _h.PlainInt]
-    handleTypes: _h.FieldOf[MemAllocationHandleType, MemAllocationHandleType | _h.PlainInt]
-    location: _h.FieldOf[MemLocation, MemLocation | _h.Fields]
-    win32SecurityAttributes: _h.FieldOf[int | None, _h.Address | _h.DeviceArray]
-    maxSize: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    usage: _h.FieldOf[int, int]
-    reserved: _h.FieldOf[_h.Array[int], _h.Iterable[int]]
+class MemAccessDesc(_hints.Record):
+    location: _hints.FieldOf[MemLocation, MemLocation | _hints.Fields]
+    flags: _hints.FieldOf[MemAccessFlags, MemAccessFlags | _hints.PlainInt]
     def __init__(
         _cubind_self,
         /,
-        allocType: MemAllocationType | _h.PlainInt = ...,
-        handleTypes: MemAllocationHandleType | _h.PlainInt = ...,
-        location: MemLocation | _h.Fields = ...,
-        win32SecurityAttributes: _h.Address | _h.DeviceArray = ...,
-        maxSize: _h.Address | _h.DeviceArray = ...,
+        location: MemLocation | _hints.Fields = ...,
+        flags: MemAccessFlags | _hints.PlainInt = ...,
+    ) -> None: ...
+
+class MemPoolProps(_hints.Record):
+    allocType: _hints.FieldOf[MemAllocationType, MemAllocationType | _hints.PlainInt]
+    handleTypes: _hints.FieldOf[MemAllocationHandleType, MemAllocationHandleType | _hints.PlainInt]
+    location: _hints.FieldOf[MemLocation, MemLocation | _hints.Fields]
+    win32SecurityAttributes: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
+    maxSize: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    usage: _hints.FieldOf[int, int]
+    reserved: _hints.FieldOf[_hints.Array[int], _hints.Iterable[int]]
+    def __init__(
+        _cubind_self,
+        /,
+        allocType: MemAllocationType | _hints.PlainInt = ...,
+        handleTypes: MemAllocationHandleType | _hints.PlainInt = ...,
+        location: MemLocation | _hints.Fields = ...,
+        win32SecurityAttributes: _hints.Address | _hints.DeviceArray = ...,
+        maxSize: _hints.Address | _hints.DeviceArray = ...,
         usage: int = ...,
-        reserved: _h.Iterable[int] = ...,
+        reserved: _hints.Iterable[int] = ...,
     ) -> None: ...
 
-class MemPoolPtrExportData(_h.Record):
-    reserved: _h.FieldOf[_h.Array[int], _h.Iterable[int]]
-    def __init__(_cubind_self, /, reserved: _h.Iterable[int] = ...) -> None: ...
+class MemPoolPtrExportData(_hints.Record):
+    reserved: _hints.FieldOf[_hints.Array[int], _hints.Iterable[int]]
+    def __init__(_cubind_self, /, reserved: _hints.Iterable[int] = ...) -> None: ...
 
-class MemAllocNodeParams(_h.Record):
-    poolProps: _h.FieldOf[MemPoolProps, MemPoolProps | _h.Fields]
-    accessDescs: _h.FieldOf[_h.Any, _h.Any]
-    accessDescCount: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    bytesize: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    dptr: _h.FieldOf[int | None, _h.Address | _h.DeviceArray]
+class MemAllocNodeParams(_hints.Record):
+    poolProps: _hints.FieldOf[MemPoolProps, MemPoolProps | _hints.Fields]
+    accessDescs: _hints.FieldOf[_hints.Any, _hints.Any]
+    accessDescCount: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    bytesize: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    dptr: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
     def __init__(
         _cubind_self,
         /,
-        poolProps: MemPoolProps | _h.Fields = ...,
-        accessDescs: _h.Any = ...,
-        accessDescCount: _h.Address | _h.DeviceArray = ...,
-        bytesize: _h.Address | _h.DeviceArray = ...,
-        dptr: _h.Address | _h.DeviceArray = ...,
+        poolProps: MemPoolProps | _hints.Fields = ...,
+        accessDescs: _hints.Any = ...,
+        accessDescCount: _hints.Address | _hints.DeviceArray = ...,
+        bytesize: _hints.Address | _hints.DeviceArray = ...,
+        dptr: _hints.Address | _hints.DeviceArray = ...,
     ) -> None: ...
 
-class MemAllocNodeParamsV2(_h.Record):
-    poolProps: _h.FieldOf[MemPoolProps, MemPoolProps | _h.Fields]
-    accessDescs: _h.FieldOf[_h.Any, _h.Any]
-    accessDescCount: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    bytesize: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    dptr: _h.FieldOf[int | None, _h.Address | _h.DeviceArray]
+class MemAllocNodeParamsV2(_hints.Record):
+    poolProps: _hints.FieldOf[MemPoolProps, MemPoolProps | _hints.Fields]
+    accessDescs: _hints.FieldOf[_hints.Any, _hints.Any]
+    accessDescCount: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    bytesize: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    dptr: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
     def __init__(
         _cubind_self,
         /,
-        poolProps: MemPoolProps | _h.Fields = ...,
-        accessDescs: _h.Any = ...,
-        accessDescCount: _h.Address | _h.DeviceArray = ...,
-        bytesize: _h.Address | _h.DeviceArray = ...,
-        dptr: _h.Address | _h.DeviceArray = ...,
+        poolProps: MemPoolProps | _hints.Fields = ...,
+        accessDescs: _hints.Any = ...,
+        accessDescCount: _hints.Address | _hints.DeviceArray = ...,
+        bytesize: _hints.Address | _hints.DeviceArray = ...,
+        dptr: _hints.Address | _hints.DeviceArray = ...,
     ) -> None: ...
 
-class MemFreeNodeParams(_h.Record):
-    dptr: _h.FieldOf[int | None, _h.Address | _h.DeviceArray]
-    def __init__(_cubind_self, /, dptr: _h.Address | _h.DeviceArray = ...) -> None: ...
+class MemFreeNodeParams(_hints.Record):
+    dptr: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
+    def __init__(_cubind_self, /, dptr: _hints.Address | _hints.DeviceArray = ...) -> None: ...
 
-class MemcpyAttributes(_h.Record):
-    srcAccessOrder: _h.FieldOf[MemcpySrcAccessOrder, MemcpySrcAccessOrder | _h.PlainInt]
-    srcLocHint: _h.FieldOf[MemLocation, MemLocation | _h.Fields]
-    dstLocHint: _h.FieldOf[MemLocation, MemLocation | _h.Fields]
-    flags: _h.FieldOf[int, int]
+class MemcpyAttributes(_hints.Record):
+    srcAccessOrder: _hints.FieldOf[MemcpySrcAccessOrder, MemcpySrcAccessOrder | _hints.PlainInt]
+    srcLocHint: _hints.FieldOf[MemLocation, MemLocation | _hints.Fields]
+    dstLocHint: _hints.FieldOf[MemLocation, MemLocation | _hints.Fields]
+    flags: _hints.FieldOf[int, int]
     def __init__(
         _cubind_self,
         /,
-        srcAccessOrder: MemcpySrcAccessOrder | _h.PlainInt = ...,
-        srcLocHint: MemLocation | _h.Fields = ...,
-        dstLocHint: MemLocation | _h.Fields = ...,
+        srcAccessOrder: MemcpySrcAccessOrder | _hints.PlainInt = ...,
+        srcLocHint: MemLocation | _hints.Fields = ...,
+        dstLocHint: MemLocation | _hints.Fields = ...,
         flags: int = ...,
     ) -> None: ...
 
-class Offset3D(_h.Record):
-    x: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    y: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    z: _h.FieldOf[int, _h.Address | _h.DeviceArray]
+class Offset3D(_hints.Record):
+    x: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    y: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    z: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
     def __init__(
         _cubind_self,
         /,
-        x: _h.Address | _h.DeviceArray = ...,
-        y: _h.Address | _h.DeviceArray = ...,
-        z: _h.Address | _h.DeviceArray = ...,
+        x: _hints.Address | _hints.DeviceArray = ...,
+        y: _hints.Address | _hints.DeviceArray = ...,
+        z: _hints.Address | _hints.DeviceArray = ...,
     ) -> None: ...
 
-class Memcpy3DOperand(_h.Record):
-    type: _h.FieldOf[Memcpy3DOperandType, Memcpy3DOperandType | _h.PlainInt]
-    op: _h.FieldOf[Memcpy3DOperandOp, Memcpy3DOperandOp | _h.Fields]
+class Memcpy3DOperand(_hints.Record):
+    type: _hints.FieldOf[Memcpy3DOperandType, Memcpy3DOperandType | _hints.PlainInt]
+    op: _hints.FieldOf[Memcpy3DOperandOp, Memcpy3DOperandOp | _hints.Fields]
     def __init__(
         _cubind_self,
         /,
-        type: Memcpy3DOperandType | _h.PlainInt = ...,
-        op: Memcpy3DOperandOp | _h.Fields = ...,
+        type: Memcpy3DOperandType | _hints.PlainInt = ...,
+        op: Memcpy3DOperandOp | _hints.Fields = ...,
     ) -> None: ...
 
-class Memcpy3DBatchOp(_h.Record):
-    src: _h.FieldOf[Memcpy3DOperand, Memcpy3DOperand | _h.Fields]
-    dst: _h.FieldOf[Memcpy3DOperand, Memcpy3DOperand | _h.Fields]
-    extent: _h.FieldOf[Extent, Extent | _h.Fields]
-    srcAccessOrder: _h.FieldOf[MemcpySrcAccessOrder, MemcpySrcAccessOrder | _h.PlainInt]
-    flags: _h.FieldOf[int, int]
+class Memcpy3DBatchOp(_hints.Record):
+    src: _hints.FieldOf[Memcpy3DOperand, Memcpy3DOperand | _hints.Fields]
+    dst: _hints.FieldOf[Memcpy3DOperand, Memcpy3DOperand | _hints.Fields]
+    extent: _hints.FieldOf[Extent, Extent | _hints.Fields]
+    srcAccessOrder: _hints.FieldOf[MemcpySrcAccessOrder, MemcpySrcAccessOrder | _hints.PlainInt]
+    flags: _hints.FieldOf[int, int]
     def __init__(
         _cubind_self,
         /,
-        src: Memcpy3DOperand | _h.Fields = ...,
-        dst: Memcpy3DOperand | _h.Fields = ...,
-        extent: Extent | _h.Fields = ...,
-        srcAccessOrder: MemcpySrcAccessOrder | _h.PlainInt = ...,
+        src: Memcpy3DOperand | _hints.Fields = ...,
+        dst: Memcpy3DOperand | _hints.Fields = ...,
+        extent: Extent | _hints.Fields = ...,
+        srcAccessOrder: MemcpySrcAccessOrder | _hints.PlainInt = ...,
         flags: int = ...,
     ) -> None: ...
 
-class DeviceProp(_h.Record):
-    name: _h.FieldOf[_h.CharArray, _b.str | _h.Iterable[int]]
-    uuid: _h.FieldOf[Uuid, Uuid | _h.Fields]
-    luid: _h.FieldOf[_h.CharArray, _b.str | _h.Iterable[int]]
-    luidDeviceNodeMask: _h.FieldOf[int, int]
-    totalGlobalMem: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    sharedMemPerBlock: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    regsPerBlock: _h.FieldOf[int, int]
-    warpSize: _h.FieldOf[int, int]
-    memPitch: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    maxThreadsPerBlock: _h.FieldOf[int, int]
-    maxThreadsDim: _h.FieldOf[_h.Array[int], _h.Iterable[int]]
-    maxGridSize: _h.FieldOf[_h.Array[int], _h.Iterable[int]]
-    totalConstMem: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    major: _h.FieldOf[int, int]
-    minor: _h.FieldOf[int, int]
-    textureAlignment: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    texturePitchAlignment: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    multiProcessorCount: _h.FieldOf[int, int]
-    integrated: _h.FieldOf[int, int]
-    canMapHostMemory: _h.FieldOf[int, int]
-    maxTexture1D: _h.FieldOf[int, int]
-    maxTexture1DMipmap: _h.FieldOf[int, int]
-    maxTexture2D: _h.FieldOf[_h.Array[int], _h.Iterable[int]]
-    maxTexture2DMipmap: _h.FieldOf[_h.Array[int], _h.Iterable[int]]
-    maxTexture2DLinear: _h.FieldOf[_h.Array[int], _h.Iterable[int]]
-    maxTexture2DGather: _h.FieldOf[_h.Array[int], _h.Iterable[int]]
-    maxTexture3D: _h.FieldOf[_h.Array[int], _h.Iterable[int]]
-    maxTexture3DAlt: _h.FieldOf[_h.Array[int], _h.Iterable[int]]
-    maxTextureCubemap: _h.FieldOf[int, int]
-    maxTexture1DLayered: _h.FieldOf[_h.Array[int], _h.Iterable[int]]
-    maxTexture2DLayered: _h.FieldOf[_h.Array[int], _h.Iterable[int]]
-    maxTextureCubemapLayered: _h.FieldOf[_h.Array[int], _h.Iterable[int]]
-    maxSurface1D: _h.FieldOf[int, int]
-    maxSurface2D: _h.FieldOf[_h.Array[int], _h.Iterable[int]]
-    maxSurface3D: _h.FieldOf[_h.Array[int], _h.Iterable[int]]
-    maxSurface1DLayered: _h.FieldOf[_h.Array[int], _h.Iterable[int]]
-    maxSurface2DLayered: _h.FieldOf[_h.Array[int], _h.Iterable[int]]
-    maxSurfaceCubemap: _h.FieldOf[int, int]
-    maxSurfaceCubemapLayered: _h.FieldOf[_h.Array[int], _h.Iterable[int]]
-    surfaceAlignment: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    concurrentKernels: _h.FieldOf[int, int]
-    ECCEnabled: _h.FieldOf[int, int]
-    pciBusID: _h.FieldOf[int, int]
-    pciDeviceID: _h.FieldOf[int, int]
-    pciDomainID: _h.FieldOf[int, int]
-    tccDriver: _h.FieldOf[int, int]
-    asyncEngineCount: _h.FieldOf[int, int]
-    unifiedAddressing: _h.FieldOf[int, int]
-    memoryBusWidth: _h.FieldOf[int, int]
-    l2CacheSize: _h.FieldOf[int, int]
-    persistingL2CacheMaxSize: _h.FieldOf[int, int]
-    maxThreadsPerMultiProcessor: _h.FieldOf[int, int]
-    streamPrioritiesSupported: _h.FieldOf[int, int]
-    globalL1CacheSupported: _h.FieldOf[int, int]
-    localL1CacheSupported: _h.FieldOf[int, int]
-    sharedMemPerMultiprocessor: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    regsPerMultiprocessor: _h.FieldOf[int, int]
-    managedMemory: _h.FieldOf[int, int]
-    isMultiGpuBoard: _h.FieldOf[int, int]
-    multiGpuBoardGroupID: _h.FieldOf[int, int]
-    hostNativeAtomicSupported: _h.FieldOf[int, int]
-    pageableMemoryAccess: _h.FieldOf[int, int]
-    concurrentManagedAccess: _h.FieldOf[int, int]
-    computePreemptionSupported: _h.FieldOf[int, int]
-    canUseHostPointerForRegisteredMem: _h.FieldOf[int, int]
-    cooperativeLaunch: _h.FieldOf[int, int]
-    sharedMemPerBlockOptin: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    pageableMemoryAccessUsesHostPageTables: _h.FieldOf[int, int]
-    directManagedMemAccessFromHost: _h.FieldOf[int, int]
-    maxBlocksPerMultiProcessor: _h.FieldOf[int, int]
-    accessPolicyMaxWindowSize: _h.FieldOf[int, int]
-    reservedSharedMemPerBlock: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    hostRegisterSupported: _h.FieldOf[int, int]
-    sparseCudaArraySupported: _h.FieldOf[int, int]
-    hostRegisterReadOnlySupported: _h.FieldOf[int, int]
-    timelineSemaphoreInteropSupported: _h.FieldOf[int, int]
-    memoryPoolsSupported: _h.FieldOf[int, int]
-    gpuDirectRDMASupported: _h.FieldOf[int, int]
-    gpuDirectRDMAFlushWritesOptions: _h.FieldOf[int, int]
-    gpuDirectRDMAWritesOrdering: _h.FieldOf[int, int]
-    memoryPoolSupportedHandleTypes: _h.FieldOf[int, int]
-    deferredMappingCudaArraySupported: _h.FieldOf[int, int]
-    ipcEventSupported: _h.FieldOf[int, int]
-    clusterLaunch: _h.FieldOf[int, int]
-    unifiedFunctionPointers: _h.FieldOf[int, int]
-    deviceNumaConfig: _h.FieldOf[int, int]
-    deviceNumaId: _h.FieldOf[int, int]
-    mpsEnabled: _h.FieldOf[int, int]
-    hostNumaId: _h.FieldOf[int, int]
-    gpuPciDeviceID: _h.FieldOf[int, int]
-    gpuPciSubsystemID: _h.FieldOf[int, int]
-    hostNumaMultinodeIpcSupported: _h.FieldOf[int, int]
-    reserved: _h.FieldOf[_h.Array[int], _h.Iterable[int]]
+class DeviceProp(_hints.Record):
+    name: _hints.FieldOf[_hints.CharArray, _builtins.str | _hints.Iterable[int]]
+    uuid: _hints.FieldOf[Uuid, Uuid | _hints.Fields]
+    luid: _hints.FieldOf[_hints.CharArray, _builtins.str | _hints.Iterable[int]]
+    luidDeviceNodeMask: _hints.FieldOf[int, int]
+    totalGlobalMem: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    sharedMemPerBlock: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    regsPerBlock: _hints.FieldOf[int, int]
+    warpSize: _hints.FieldOf[int, int]
+    memPitch: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    maxThreadsPerBlock: _hints.FieldOf[int, int]
+    maxThreadsDim: _hints.FieldOf[_hints.Array[int], _hints.Iterable[int]]
+    maxGridSize: _hints.FieldOf[_hints.Array[int], _hints.Iterable[int]]
+    totalConstMem: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    major: _hints.FieldOf[int, int]
+    minor: _hints.FieldOf[int, int]
+    textureAlignment: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    texturePitchAlignment: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    multiProcessorCount: _hints.FieldOf[int, int]
+    integrated: _hints.FieldOf[int, int]
+    canMapHostMemory: _hints.FieldOf[int, int]
+    maxTexture1D: _hints.FieldOf[int, int]
+    maxTexture1DMipmap: _hints.FieldOf[int, int]
+    maxTexture2D: _hints.FieldOf[_hints.Array[int], _hints.Iterable[int]]
+    maxTexture2DMipmap: _hints.FieldOf[_hints.Array[int], _hints.Iterable[int]]
+    maxTexture2DLinear: _hints.FieldOf[_hints.Array[int], _hints.Iterable[int]]
+    maxTexture2DGather: _hints.FieldOf[_hints.Array[int], _hints.Iterable[int]]
+    maxTexture3D: _hints.FieldOf[_hints.Array[int], _hints.Iterable[int]]
+    maxTexture3DAlt: _hints.FieldOf[_hints.Array[int], _hints.Iterable[int]]
+    maxTextureCubemap: _hints.FieldOf[int, int]
+    maxTexture1DLayered: _hints.FieldOf[_hints.Array[int], _hints.Iterable[int]]
+    maxTexture2DLayered: _hints.FieldOf[_hints.Array[int], _hints.Iterable[int]]
+    maxTextureCubemapLayered: _hints.FieldOf[_hints.Array[int], _hints.Iterable[int]]
+    maxSurface1D: _hints.FieldOf[int, int]
+    maxSurface2D: _hints.FieldOf[_hints.Array[int], _hints.Iterable[int]]
+    maxSurface3D: _hints.FieldOf[_hints.Array[int], _hints.Iterable[int]]
+    maxSurface1DLayered: _hints.FieldOf[_hints.Array[int], _hints.Iterable[int]]
+    maxSurface2DLayered: _hints.FieldOf[_hints.Array[int], _hints.Iterable[int]]
+    maxSurfaceCubemap: _hints.FieldOf[int, int]
+    maxSurfaceCubemapLayered: _hints.FieldOf[_hints.Array[int], _hints.Iterable[int]]
+    surfaceAlignment: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    concurrentKernels: _hints.FieldOf[int, int]
+    ECCEnabled: _hints.FieldOf[int, int]
+    pciBusID: _hints.FieldOf[int, int]
+    pciDeviceID: _hints.FieldOf[int, int]
+    pciDomainID: _hints.FieldOf[int, int]
+    tccDriver: _hints.FieldOf[int, int]
+    asyncEngineCount: _hints.FieldOf[int, int]
+    unifiedAddressing: _hints.FieldOf[int, int]
+    memoryBusWidth: _hints.FieldOf[int, int]
+    l2CacheSize: _hints.FieldOf[int, int]
+    persistingL2CacheMaxSize: _hints.FieldOf[int, int]
+    maxThreadsPerMultiProcessor: _hints.FieldOf[int, int]
+    streamPrioritiesSupported: _hints.FieldOf[int, int]
+    globalL1CacheSupported: _hints.FieldOf[int, int]
+    localL1CacheSupported: _hints.FieldOf[int, int]
+    sharedMemPerMultiprocessor: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    regsPerMultiprocessor: _hints.FieldOf[int, int]
+    managedMemory: _hints.FieldOf[int, int]
+    isMultiGpuBoard: _hints.FieldOf[int, int]
+    multiGpuBoardGroupID: _hints.FieldOf[int, int]
+    hostNativeAtomicSupported: _hints.FieldOf[int, int]
+    pageableMemoryAccess: _hints.FieldOf[int, int]
+    concurrentManagedAccess: _hints.FieldOf[int, int]
+    computePreemptionSupported: _hints.FieldOf[int, int]
+    canUseHostPointerForRegisteredMem: _hints.FieldOf[int, int]
+    cooperativeLaunch: _hints.FieldOf[int, int]
+    sharedMemPerBlockOptin: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    pageableMemoryAccessUsesHostPageTables: _hints.FieldOf[int, int]
+    directManagedMemAccessFromHost: _hints.FieldOf[int, int]
+    maxBlocksPerMultiProcessor: _hints.FieldOf[int, int]
+    accessPolicyMaxWindowSize: _hints.FieldOf[int, int]
+    reservedSharedMemPerBlock: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    hostRegisterSupported: _hints.FieldOf[int, int]
+    sparseCudaArraySupported: _hints.FieldOf[int, int]
+    hostRegisterReadOnlySupported: _hints.FieldOf[int, int]
+    timelineSemaphoreInteropSupported: _hints.FieldOf[int, int]
+    memoryPoolsSupported: _hints.FieldOf[int, int]
+    gpuDirectRDMASupported: _hints.FieldOf[int, int]
+    gpuDirectRDMAFlushWritesOptions: _hints.FieldOf[int, int]
+    gpuDirectRDMAWritesOrdering: _hints.FieldOf[int, int]
+    memoryPoolSupportedHandleTypes: _hints.FieldOf[int, int]
+    deferredMappingCudaArraySupported: _hints.FieldOf[int, int]
+    ipcEventSupported: _hints.FieldOf[int, int]
+    clusterLaunch: _hints.FieldOf[int, int]
+    unifiedFunctionPointers: _hints.FieldOf[int, int]
+    deviceNumaConfig: _hints.FieldOf[int, int]
+    deviceNumaId: _hints.FieldOf[int, int]
+    mpsEnabled: _hints.FieldOf[int, int]
+    hostNumaId: _hints.FieldOf[int, int]
+    gpuPciDeviceID: _hints.FieldOf[int, int]
+    gpuPciSubsystemID: _hints.FieldOf[int, int]
+    hostNumaMultinodeIpcSupported: _hints.FieldOf[int, int]
+    reserved: _hints.FieldOf[_hints.Array[int], _hints.Iterable[int]]
     def __init__(
         _cubind_self,
         /,
-        name: _b.str | _h.Iterable[int] = ...,
-        uuid: Uuid | _h.Fields = ...,
-        luid: _b.str | _h.Iterable[int] = ...,
+        name: _builtins.str | _hints.Iterable[int] = ...,
+        uuid: Uuid | _hints.Fields = ...,
+        luid: _builtins.str | _hints.Iterable[int] = ...,
         luidDeviceNodeMask: int = ...,
-        totalGlobalMem: _h.Address | _h.DeviceArray = ...,
-        sharedMemPerBlock: _h.Address | _h.DeviceArray = ...,
+        totalGlobalMem: _hints.Address | _hints.DeviceArray = ...,
+        sharedMemPerBlock: _hints.Address | _hints.DeviceArray = ...,
         regsPerBlock: int = ...,
         warpSize: int = ...,
-        memPitch: _h.Address | _h.DeviceArray = ...,
+        memPitch: _hints.Address | _hints.DeviceArray = ...,
         maxThreadsPerBlock: int = ...,
-        maxThreadsDim: _h.Iterable[int] = ...,
-        maxGridSize: _h.Iterable[int] = ...,
-        totalConstMem: _h.Address | _h.DeviceArray = ...,
+        maxThreadsDim: _hints.Iterable[int] = ...,
+        maxGridSize: _hints.Iterable[int] = ...,
+        totalConstMem: _hints.Address | _hints.DeviceArray = ...,
         major: int = ...,
         minor: int = ...,
-        textureAlignment: _h.Address | _h.DeviceArray = ...,
-        texturePitchAlignment: _h.Address | _h.DeviceArray = ...,
+        textureAlignment: _hints.Address | _hints.DeviceArray = ...,
+        texturePitchAlignment: _hints.Address | _hints.DeviceArray = ...,
         multiProcessorCount: int = ...,
         integrated: int = ...,
         canMapHostMemory: int = ...,
         maxTexture1D: int = ...,
         maxTexture1DMipmap: int = ...,
-        maxTexture2D: _h.Iterable[int] = ...,
-        maxTexture2DMipmap: _h.Iterable[int] = ...,
-        maxTexture2DLinear: _h.Iterable[int] = ...,
-        maxTexture2DGather: _h.Iterable[int] = ...,
-        maxTexture3D: _h.Iterable[int] = ...,
-        maxTexture3DAlt: _h.Iterable[int] = ...,
+        maxTexture2D: _hints.Iterable[int] = ...,
+        maxTexture2DMipmap: _hints.Iterable[int] = ...,
+        maxTexture2DLinear: _hints.Iterable[int] = ...,
+        maxTexture2DGather: _hints.Iterable[int] = ...,
+        maxTexture3D: _hints.Iterable[int] = ...,
+        maxTexture3DAlt: _hints.Iterable[int] = ...,
         maxTextureCubemap: int = ...,
-        maxTexture1DLayered: _h.Iterable[int] = ...,
-        maxTexture2DLayered: _h.Iterable[int] = ...,
-        maxTextureCubemapLayered: _h.Iterable[int] = ...,
+        maxTexture1DLayered: _hints.Iterable[int] = ...,
+        maxTexture2DLayered: _hints.Iterable[int] = ...,
+        maxTextureCubemapLayered: _hints.Iterable[int] = ...,
         maxSurface1D: int = ...,
-        maxSurface2D: _h.Iterable[int] = ...,
-        maxSurface3D: _h.Iterable[int] = ...,
-        maxSurface1DLayered: _h.Iterable[int] = ...,
-        maxSurface2DLayered: _h.Iterable[int] = ...,
+        maxSurface2D: _hints.Iterable[int] = ...,
+        maxSurface3D: _hints.Iterable[int] = ...,
+        maxSurface1DLayered: _hints.Iterable[int] = ...,
+        maxSurface2DLayered: _hints.Iterable[int] = ...,
         maxSurfaceCubemap: int = ...,
-        maxSurfaceCubemapLayered: _h.Iterable[int] = ...,
-        surfaceAlignment: _h.Address | _h.DeviceArray = ...,
+        maxSurfaceCubemapLayered: _hints.Iterable[int] = ...,
+        surfaceAlignment: _hints.Address | _hints.DeviceArray = ...,
         concurrentKernels: int = ...,
         ECCEnabled: int = ...,
         pciBusID: int = ...,
@@ -1918,7 +1932,7 @@ class DeviceProp(_h.Record):
         streamPrioritiesSupported: int = ...,
         globalL1CacheSupported: int = ...,
         localL1CacheSupported: int = ...,
-        sharedMemPerMultiprocessor: _h.Address | _h.DeviceArray = ...,
+        sharedMemPerMultiprocessor: _hints.Address | _hints.DeviceArray = ...,
         regsPerMultiprocessor: int = ...,
         managedMemory: int = ...,
         isMultiGpuBoard: int = ...,
@@ -1929,12 +1943,12 @@ class DeviceProp(_h.Record):
         computePreemptionSupported: int = ...,
         canUseHostPointerForRegisteredMem: int = ...,
         cooperativeLaunch: int = ...,
-        sharedMemPerBlockOptin: _h.Address | _h.DeviceArray = ...,
+        sharedMemPerBlockOptin: _hints.Address | _hints.DeviceArray = ...,
         pageableMemoryAccessUsesHostPageTables: int = ...,
         directManagedMemAccessFromHost: int = ...,
         maxBlocksPerMultiProcessor: int = ...,
         accessPolicyMaxWindowSize: int = ...,
-        reservedSharedMemPerBlock: _h.Address | _h.DeviceArray = ...,
+        reservedSharedMemPerBlock: _hints.Address | _hints.DeviceArray = ...,
         hostRegisterSupported: int = ...,
         sparseCudaArraySupported: int = ...,
         hostRegisterReadOnlySupported: int = ...,
@@ -1955,447 +1969,472 @@ class DeviceProp(_h.Record):
         gpuPciDeviceID: int = ...,
         gpuPciSubsystemID: int = ...,
         hostNumaMultinodeIpcSupported: int = ...,
-        reserved: _h.Iterable[int] = ...,
+        reserved: _hints.Iterable[int] = ...,
     ) -> None: ...
 
-class IpcEventHandle(_h.Record):
-    reserved: _h.FieldOf[_h.CharArray, _b.str | _h.Iterable[int]]
-    def __init__(_cubind_self, /, reserved: _b.str | _h.Iterable[int] = ...) -> None: ...
+class IpcEventHandle(_hints.Record):
+    reserved: _hints.FieldOf[_hints.CharArray, _builtins.str | _hints.Iterable[int]]
+    def __init__(_cubind_self, /, reserved: _builtins.str | _hints.Iterable[int] = ...) -> None: ...
 
-class IpcMemHandle(_h.Record):
-    reserved: _h.FieldOf[_h.CharArray, _b.str | _h.Iterable[int]]
-    def __init__(_cubind_self, /, reserved: _b.str | _h.Iterable[int] = ...) -> None: ...
+class IpcMemHandle(_hints.Record):
+    reserved: _hints.FieldOf[_hints.CharArray, _builtins.str | _hints.Iterable[int]]
+    def __init__(_cubind_self, /, reserved: _builtins.str | _hints.Iterable[int] = ...) -> None: ...
 
-class MemFabricHandle(_h.Record):
-    reserved: _h.FieldOf[_h.CharArray, _b.str | _h.Iterable[int]]
-    def __init__(_cubind_self, /, reserved: _b.str | _h.Iterable[int] = ...) -> None: ...
+class MemFabricHandle(_hints.Record):
+    reserved: _hints.FieldOf[_hints.CharArray, _builtins.str | _hints.Iterable[int]]
+    def __init__(_cubind_self, /, reserved: _builtins.str | _hints.Iterable[int] = ...) -> None: ...
 
-class ExternalMemoryHandleDesc(_h.Record):
-    type: _h.FieldOf[ExternalMemoryHandleType, ExternalMemoryHandleType | _h.PlainInt]
-    handle: _h.FieldOf[ExternalMemoryHandleDescHandle, ExternalMemoryHandleDescHandle | _h.Fields]
-    size: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    flags: _h.FieldOf[int, int]
-    reserved: _h.FieldOf[_h.Array[int], _h.Iterable[int]]
+class ExternalMemoryHandleDesc(_hints.Record):
+    type: _hints.FieldOf[ExternalMemoryHandleType, ExternalMemoryHandleType | _hints.PlainInt]
+    handle: _hints.FieldOf[
+        ExternalMemoryHandleDescHandle, ExternalMemoryHandleDescHandle | _hints.Fields
+    ]
+    size: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    flags: _hints.FieldOf[int, int]
+    reserved: _hints.FieldOf[_hints.Array[int], _hints.Iterable[int]]
     def __init__(
         _cubind_self,
         /,
-        type: ExternalMemoryHandleType | _h.PlainInt = ...,
-        handle: ExternalMemoryHandleDescHandle | _h.Fields = ...,
-        size: _h.Address | _h.DeviceArray = ...,
+        type: ExternalMemoryHandleType | _hints.PlainInt = ...,
+        handle: ExternalMemoryHandleDescHandle | _hints.Fields = ...,
+        size: _hints.Address | _hints.DeviceArray = ...,
         flags: int = ...,
-        reserved: _h.Iterable[int] = ...,
+        reserved: _hints.Iterable[int] = ...,
     ) -> None: ...
 
-class ExternalMemoryBufferDesc(_h.Record):
-    offset: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    size: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    flags: _h.FieldOf[int, int]
-    reserved: _h.FieldOf[_h.Array[int], _h.Iterable[int]]
+class ExternalMemoryBufferDesc(_hints.Record):
+    offset: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    size: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    flags: _hints.FieldOf[int, int]
+    reserved: _hints.FieldOf[_hints.Array[int], _hints.Iterable[int]]
     def __init__(
         _cubind_self,
         /,
-        offset: _h.Address | _h.DeviceArray = ...,
-        size: _h.Address | _h.DeviceArray = ...,
+        offset: _hints.Address | _hints.DeviceArray = ...,
+        size: _hints.Address | _hints.DeviceArray = ...,
         flags: int = ...,
-        reserved: _h.Iterable[int] = ...,
+        reserved: _hints.Iterable[int] = ...,
     ) -> None: ...
 
-class ExternalMemoryMipmappedArrayDesc(_h.Record):
-    offset: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    formatDesc: _h.FieldOf[ChannelFormatDesc, ChannelFormatDesc | _h.Fields]
-    extent: _h.FieldOf[Extent, Extent | _h.Fields]
-    flags: _h.FieldOf[int, int]
-    numLevels: _h.FieldOf[int, int]
-    reserved: _h.FieldOf[_h.Array[int], _h.Iterable[int]]
+class ExternalMemoryMipmappedArrayDesc(_hints.Record):
+    offset: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    formatDesc: _hints.FieldOf[ChannelFormatDesc, ChannelFormatDesc | _hints.Fields]
+    extent: _hints.FieldOf[Extent, Extent | _hints.Fields]
+    flags: _hints.FieldOf[int, int]
+    numLevels: _hints.FieldOf[int, int]
+    reserved: _hints.FieldOf[_hints.Array[int], _hints.Iterable[int]]
     def __init__(
         _cubind_self,
         /,
-        offset: _h.Address | _h.DeviceArray = ...,
-        formatDesc: ChannelFormatDesc | _h.Fields = ...,
-        extent: Extent | _h.Fields = ...,
+        offset: _hints.Address | _hints.DeviceArray = ...,
+        formatDesc: ChannelFormatDesc | _hints.Fields = ...,
+        extent: Extent | _hints.Fields = ...,
         flags: int = ...,
         numLevels: int = ...,
-        reserved: _h.Iterable[int] = ...,
+        reserved: _hints.Iterable[int] = ...,
     ) -> None: ...
 
-class ExternalSemaphoreHandleDesc(_h.Record):
-    type: _h.FieldOf[ExternalSemaphoreHandleType, ExternalSemaphoreHandleType | _h.PlainInt]
-    handle: _h.FieldOf[
-        ExternalSemaphoreHandleDescHandle, ExternalSemaphoreHandleDescHandle | _h.Fields
+class ExternalSemaphoreHandleDesc(_hints.Record):
+    type: _hints.FieldOf[ExternalSemaphoreHandleType, ExternalSemaphoreHandleType | _hints.PlainInt]
+    handle: _hints.FieldOf[
+        ExternalSemaphoreHandleDescHandle, ExternalSemaphoreHandleDescHandle | _hints.Fields
     ]
-    flags: _h.FieldOf[int, int]
-    reserved: _h.FieldOf[_h.Array[int], _h.Iterable[int]]
+    flags: _hints.FieldOf[int, int]
+    reserved: _hints.FieldOf[_hints.Array[int], _hints.Iterable[int]]
     def __init__(
         _cubind_self,
         /,
-        type: ExternalSemaphoreHandleType | _h.PlainInt = ...,
-        handle: ExternalSemaphoreHandleDescHandle | _h.Fields = ...,
+        type: ExternalSemaphoreHandleType | _hints.PlainInt = ...,
+        handle: ExternalSemaphoreHandleDescHandle | _hints.Fields = ...,
         flags: int = ...,
-        reserved: _h.Iterable[int] = ...,
+        reserved: _hints.Iterable[int] = ...,
     ) -> None: ...
 
-class ExternalSemaphoreSignalParams(_h.Record):
-    params: _h.FieldOf[
-        ExternalSemaphoreSignalParamsParams, ExternalSemaphoreSignalParamsParams | _h.Fields
+class ExternalSemaphoreSignalParams(_hints.Record):
+    params: _hints.FieldOf[
+        ExternalSemaphoreSignalParamsParams, ExternalSemaphoreSignalParamsParams | _hints.Fields
     ]
-    flags: _h.FieldOf[int, int]
-    reserved: _h.FieldOf[_h.Array[int], _h.Iterable[int]]
+    flags: _hints.FieldOf[int, int]
+    reserved: _hints.FieldOf[_hints.Array[int], _hints.Iterable[int]]
     def __init__(
         _cubind_self,
         /,
-        params: ExternalSemaphoreSignalParamsParams | _h.Fields = ...,
+        params: ExternalSemaphoreSignalParamsParams | _hints.Fields = ...,
         flags: int = ...,
-        reserved: _h.Iterable[int] = ...,
+        reserved: _hints.Iterable[int] = ...,
     ) -> None: ...
 
-class ExternalSemaphoreWaitParams(_h.Record):
-    params: _h.FieldOf[
-        ExternalSemaphoreWaitParamsParams, ExternalSemaphoreWaitParamsParams | _h.Fields
+class ExternalSemaphoreWaitParams(_hints.Record):
+    params: _hints.FieldOf[
+        ExternalSemaphoreWaitParamsParams, ExternalSemaphoreWaitParamsParams | _hints.Fields
     ]
-    flags: _h.FieldOf[int, int]
-    reserved: _h.FieldOf[_h.Array[int], _h.Iterable[int]]
+    flags: _hints.FieldOf[int, int]
+    reserved: _hints.FieldOf[_hints.Array[int], _hints.Iterable[int]]
     def __init__(
         _cubind_self,
         /,
-        params: ExternalSemaphoreWaitParamsParams | _h.Fields = ...,
+        params: ExternalSemaphoreWaitParamsParams | _hints.Fields = ...,
         flags: int = ...,
-        reserved: _h.Iterable[int] = ...,
+        reserved: _hints.Iterable[int] = ...,
     ) -> None: ...
 
-class LibraryHostUniversalFunctionAndDataTable(_h.Record):
-    functionTable: _h.FieldOf[int | None, _h.Address | _h.DeviceArray]
-    functionWindowSize: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    dataTable: _h.FieldOf[int | None, _h.Address | _h.DeviceArray]
-    dataWindowSize: _h.FieldOf[int, _h.Address | _h.DeviceArray]
+class LibraryHostUniversalFunctionAndDataTable(_hints.Record):
+    functionTable: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
+    functionWindowSize: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    dataTable: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
+    dataWindowSize: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
     def __init__(
         _cubind_self,
         /,
-        functionTable: _h.Address | _h.DeviceArray = ...,
-        functionWindowSize: _h.Address | _h.DeviceArray = ...,
-        dataTable: _h.Address | _h.DeviceArray = ...,
-        dataWindowSize: _h.Address | _h.DeviceArray = ...,
+        functionTable: _hints.Address | _hints.DeviceArray = ...,
+        functionWindowSize: _hints.Address | _hints.DeviceArray = ...,
+        dataTable: _hints.Address | _hints.DeviceArray = ...,
+        dataWindowSize: _hints.Address | _hints.DeviceArray = ...,
     ) -> None: ...
 
-class KernelNodeParams(_h.Record):
-    func: _h.FieldOf[int | None, _h.Address | _h.DeviceArray]
-    gridDim: _h.FieldOf[Dim3, Dim3 | _h.Fields]
-    blockDim: _h.FieldOf[Dim3, Dim3 | _h.Fields]
-    sharedMemBytes: _h.FieldOf[int, int]
-    kernelParams: _h.FieldOf[_h.Any, _h.Any]
-    extra: _h.FieldOf[_h.Any, _h.Any]
+class KernelNodeParams(_hints.Record):
+    func: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
+    gridDim: _hints.FieldOf[Dim3, Dim3 | _hints.Fields]
+    blockDim: _hints.FieldOf[Dim3, Dim3 | _hints.Fields]
+    sharedMemBytes: _hints.FieldOf[int, int]
+    kernelParams: _hints.FieldOf[_hints.Any, _hints.Any]
+    extra: _hints.FieldOf[_hints.Any, _hints.Any]
     def __init__(
         _cubind_self,
         /,
-        func: _h.Address | _h.DeviceArray = ...,
-        gridDim: Dim3 | _h.Fields = ...,
-        blockDim: Dim3 | _h.Fields = ...,
+        func: _hints.Address | _hints.DeviceArray = ...,
+        gridDim: Dim3 | _hints.Fields = ...,
+        blockDim: Dim3 | _hints.Fields = ...,
         sharedMemBytes: int = ...,
-        kernelParams: _h.Any = ...,
-        extra: _h.Any = ...,
+        kernelParams: _hints.Any = ...,
+        extra: _hints.Any = ...,
     ) -> None: ...
 
-class KernelNodeParamsV2(_h.Record):
-    func: _h.FieldOf[int | None, _h.Address | _h.DeviceArray]
-    gridDim: _h.FieldOf[Dim3, Dim3 | _h.Fields]
-    blockDim: _h.FieldOf[Dim3, Dim3 | _h.Fields]
-    sharedMemBytes: _h.FieldOf[int, int]
-    kernelParams: _h.FieldOf[_h.Any, _h.Any]
-    extra: _h.FieldOf[_h.Any, _h.Any]
+class KernelNodeParamsV2(_hints.Record):
+    func: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
+    gridDim: _hints.FieldOf[Dim3, Dim3 | _hints.Fields]
+    blockDim: _hints.FieldOf[Dim3, Dim3 | _hints.Fields]
+    sharedMemBytes: _hints.FieldOf[int, int]
+    kernelParams: _hints.FieldOf[_hints.Any, _hints.Any]
+    extra: _hints.FieldOf[_hints.Any, _hints.Any]
     def __init__(
         _cubind_self,
         /,
-        func: _h.Address | _h.DeviceArray = ...,
-        gridDim: Dim3 | _h.Fields = ...,
-        blockDim: Dim3 | _h.Fields = ...,
+        func: _hints.Address | _hints.DeviceArray = ...,
+        gridDim: Dim3 | _hints.Fields = ...,
+        blockDim: Dim3 | _hints.Fields = ...,
         sharedMemBytes: int = ...,
-        kernelParams: _h.Any = ...,
-        extra: _h.Any = ...,
+        kernelParams: _hints.Any = ...,
+        extra: _hints.Any = ...,
     ) -> None: ...
 
-class ExternalSemaphoreSignalNodeParams(_h.Record):
-    extSemArray: _h.FieldOf[_h.Any, _h.Any]
-    paramsArray: _h.FieldOf[_h.Any, _h.Any]
-    numExtSems: _h.FieldOf[int, int]
-    def __init__(
-        _cubind_self, /, extSemArray: _h.Any = ..., paramsArray: _h.Any = ..., numExtSems: int = ...
-    ) -> None: ...
-
-class ExternalSemaphoreSignalNodeParamsV2(_h.Record):
-    extSemArray: _h.FieldOf[_h.Any, _h.Any]
-    paramsArray: _h.FieldOf[_h.Any, _h.Any]
-    numExtSems: _h.FieldOf[int, int]
-    def __init__(
-        _cubind_self, /, extSemArray: _h.Any = ..., paramsArray: _h.Any = ..., numExtSems: int = ...
-    ) -> None: ...
-
-class ExternalSemaphoreWaitNodeParams(_h.Record):
-    extSemArray: _h.FieldOf[_h.Any, _h.Any]
-    paramsArray: _h.FieldOf[_h.Any, _h.Any]
-    numExtSems: _h.FieldOf[int, int]
-    def __init__(
-        _cubind_self, /, extSemArray: _h.Any = ..., paramsArray: _h.Any = ..., numExtSems: int = ...
-    ) -> None: ...
-
-class ExternalSemaphoreWaitNodeParamsV2(_h.Record):
-    extSemArray: _h.FieldOf[_h.Any, _h.Any]
-    paramsArray: _h.FieldOf[_h.Any, _h.Any]
-    numExtSems: _h.FieldOf[int, int]
-    def __init__(
-        _cubind_self, /, extSemArray: _h.Any = ..., paramsArray: _h.Any = ..., numExtSems: int = ...
-    ) -> None: ...
-
-class ConditionalNodeParams(_h.Record):
-    handle: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    type: _h.FieldOf[GraphConditionalNodeType, GraphConditionalNodeType | _h.PlainInt]
-    size: _h.FieldOf[int, int]
-    phGraph_out: _h.FieldOf[_h.Any, _h.Any]
+class ExternalSemaphoreSignalNodeParams(_hints.Record):
+    extSemArray: _hints.FieldOf[_hints.Any, _hints.Any]
+    paramsArray: _hints.FieldOf[_hints.Any, _hints.Any]
+    numExtSems: _hints.FieldOf[int, int]
     def __init__(
         _cubind_self,
         /,
-        handle: _h.Address | _h.DeviceArray = ...,
-        type: GraphConditionalNodeType | _h.PlainInt = ...,
+        extSemArray: _hints.Any = ...,
+        paramsArray: _hints.Any = ...,
+        numExtSems: int = ...,
+    ) -> None: ...
+
+class ExternalSemaphoreSignalNodeParamsV2(_hints.Record):
+    extSemArray: _hints.FieldOf[_hints.Any, _hints.Any]
+    paramsArray: _hints.FieldOf[_hints.Any, _hints.Any]
+    numExtSems: _hints.FieldOf[int, int]
+    def __init__(
+        _cubind_self,
+        /,
+        extSemArray: _hints.Any = ...,
+        paramsArray: _hints.Any = ...,
+        numExtSems: int = ...,
+    ) -> None: ...
+
+class ExternalSemaphoreWaitNodeParams(_hints.Record):
+    extSemArray: _hints.FieldOf[_hints.Any, _hints.Any]
+    paramsArray: _hints.FieldOf[_hints.Any, _hints.Any]
+    numExtSems: _hints.FieldOf[int, int]
+    def __init__(
+        _cubind_self,
+        /,
+        extSemArray: _hints.Any = ...,
+        paramsArray: _hints.Any = ...,
+        numExtSems: int = ...,
+    ) -> None: ...
+
+class ExternalSemaphoreWaitNodeParamsV2(_hints.Record):
+    extSemArray: _hints.FieldOf[_hints.Any, _hints.Any]
+    paramsArray: _hints.FieldOf[_hints.Any, _hints.Any]
+    numExtSems: _hints.FieldOf[int, int]
+    def __init__(
+        _cubind_self,
+        /,
+        extSemArray: _hints.Any = ...,
+        paramsArray: _hints.Any = ...,
+        numExtSems: int = ...,
+    ) -> None: ...
+
+class ConditionalNodeParams(_hints.Record):
+    handle: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    type: _hints.FieldOf[GraphConditionalNodeType, GraphConditionalNodeType | _hints.PlainInt]
+    size: _hints.FieldOf[int, int]
+    phGraph_out: _hints.FieldOf[_hints.Any, _hints.Any]
+    def __init__(
+        _cubind_self,
+        /,
+        handle: _hints.Address | _hints.DeviceArray = ...,
+        type: GraphConditionalNodeType | _hints.PlainInt = ...,
         size: int = ...,
-        phGraph_out: _h.Any = ...,
+        phGraph_out: _hints.Any = ...,
     ) -> None: ...
 
-class ChildGraphNodeParams(_h.Record):
-    graph: _h.FieldOf[int | None, _h.Address | _h.DeviceArray]
-    ownership: _h.FieldOf[GraphChildGraphNodeOwnership, GraphChildGraphNodeOwnership | _h.PlainInt]
+class ChildGraphNodeParams(_hints.Record):
+    graph: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
+    ownership: _hints.FieldOf[
+        GraphChildGraphNodeOwnership, GraphChildGraphNodeOwnership | _hints.PlainInt
+    ]
     def __init__(
         _cubind_self,
         /,
-        graph: _h.Address | _h.DeviceArray = ...,
-        ownership: GraphChildGraphNodeOwnership | _h.PlainInt = ...,
+        graph: _hints.Address | _hints.DeviceArray = ...,
+        ownership: GraphChildGraphNodeOwnership | _hints.PlainInt = ...,
     ) -> None: ...
 
-class EventRecordNodeParams(_h.Record):
-    event: _h.FieldOf[int | None, _h.Address | _h.DeviceArray]
-    def __init__(_cubind_self, /, event: _h.Address | _h.DeviceArray = ...) -> None: ...
+class EventRecordNodeParams(_hints.Record):
+    event: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
+    def __init__(_cubind_self, /, event: _hints.Address | _hints.DeviceArray = ...) -> None: ...
 
-class EventWaitNodeParams(_h.Record):
-    event: _h.FieldOf[int | None, _h.Address | _h.DeviceArray]
-    def __init__(_cubind_self, /, event: _h.Address | _h.DeviceArray = ...) -> None: ...
+class EventWaitNodeParams(_hints.Record):
+    event: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
+    def __init__(_cubind_self, /, event: _hints.Address | _hints.DeviceArray = ...) -> None: ...
 
-class GraphNodeParams(_h.Record):
-    type: _h.FieldOf[GraphNodeType, GraphNodeType | _h.PlainInt]
-    reserved0: _h.FieldOf[_h.Array[int], _h.Iterable[int]]
-    reserved1: _h.FieldOf[_h.Array[int], _h.Iterable[_h.Address | _h.DeviceArray]]
-    kernel: _h.FieldOf[KernelNodeParamsV2, KernelNodeParamsV2 | _h.Fields]
-    memcpy: _h.FieldOf[MemcpyNodeParams, MemcpyNodeParams | _h.Fields]
-    memset: _h.FieldOf[MemsetParamsV2, MemsetParamsV2 | _h.Fields]
-    host: _h.FieldOf[HostNodeParamsV2, HostNodeParamsV2 | _h.Fields]
-    graph: _h.FieldOf[ChildGraphNodeParams, ChildGraphNodeParams | _h.Fields]
-    eventWait: _h.FieldOf[EventWaitNodeParams, EventWaitNodeParams | _h.Fields]
-    eventRecord: _h.FieldOf[EventRecordNodeParams, EventRecordNodeParams | _h.Fields]
-    extSemSignal: _h.FieldOf[
-        ExternalSemaphoreSignalNodeParamsV2, ExternalSemaphoreSignalNodeParamsV2 | _h.Fields
+class GraphNodeParams(_hints.Record):
+    type: _hints.FieldOf[GraphNodeType, GraphNodeType | _hints.PlainInt]
+    reserved0: _hints.FieldOf[_hints.Array[int], _hints.Iterable[int]]
+    reserved1: _hints.FieldOf[
+        _hints.Array[int], _hints.Iterable[_hints.Address | _hints.DeviceArray]
     ]
-    extSemWait: _h.FieldOf[
-        ExternalSemaphoreWaitNodeParamsV2, ExternalSemaphoreWaitNodeParamsV2 | _h.Fields
+    kernel: _hints.FieldOf[KernelNodeParamsV2, KernelNodeParamsV2 | _hints.Fields]
+    memcpy: _hints.FieldOf[MemcpyNodeParams, MemcpyNodeParams | _hints.Fields]
+    memset: _hints.FieldOf[MemsetParamsV2, MemsetParamsV2 | _hints.Fields]
+    host: _hints.FieldOf[HostNodeParamsV2, HostNodeParamsV2 | _hints.Fields]
+    graph: _hints.FieldOf[ChildGraphNodeParams, ChildGraphNodeParams | _hints.Fields]
+    eventWait: _hints.FieldOf[EventWaitNodeParams, EventWaitNodeParams | _hints.Fields]
+    eventRecord: _hints.FieldOf[EventRecordNodeParams, EventRecordNodeParams | _hints.Fields]
+    extSemSignal: _hints.FieldOf[
+        ExternalSemaphoreSignalNodeParamsV2, ExternalSemaphoreSignalNodeParamsV2 | _hints.Fields
     ]
-    alloc: _h.FieldOf[MemAllocNodeParamsV2, MemAllocNodeParamsV2 | _h.Fields]
-    free: _h.FieldOf[MemFreeNodeParams, MemFreeNodeParams | _h.Fields]
-    conditional: _h.FieldOf[ConditionalNodeParams, ConditionalNodeParams | _h.Fields]
-    reserved2: _h.FieldOf[int, _h.Address | _h.DeviceArray]
+    extSemWait: _hints.FieldOf[
+        ExternalSemaphoreWaitNodeParamsV2, ExternalSemaphoreWaitNodeParamsV2 | _hints.Fields
+    ]
+    alloc: _hints.FieldOf[MemAllocNodeParamsV2, MemAllocNodeParamsV2 | _hints.Fields]
+    free: _hints.FieldOf[MemFreeNodeParams, MemFreeNodeParams | _hints.Fields]
+    conditional: _hints.FieldOf[ConditionalNodeParams, ConditionalNodeParams | _hints.Fields]
+    reserved2: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
     def __init__(
         _cubind_self,
         /,
-        type: GraphNodeType | _h.PlainInt = ...,
-        reserved0: _h.Iterable[int] = ...,
-        reserved1: _h.Iterable[_h.Address | _h.DeviceArray] = ...,
-        kernel: KernelNodeParamsV2 | _h.Fields = ...,
-        memcpy: MemcpyNodeParams | _h.Fields = ...,
-        memset: MemsetParamsV2 | _h.Fields = ...,
-        host: HostNodeParamsV2 | _h.Fields = ...,
-        graph: ChildGraphNodeParams | _h.Fields = ...,
-        eventWait: EventWaitNodeParams | _h.Fields = ...,
-        eventRecord: EventRecordNodeParams | _h.Fields = ...,
-        extSemSignal: ExternalSemaphoreSignalNodeParamsV2 | _h.Fields = ...,
-        extSemWait: ExternalSemaphoreWaitNodeParamsV2 | _h.Fields = ...,
-        alloc: MemAllocNodeParamsV2 | _h.Fields = ...,
-        free: MemFreeNodeParams | _h.Fields = ...,
-        conditional: ConditionalNodeParams | _h.Fields = ...,
-        reserved2: _h.Address | _h.DeviceArray = ...,
+        type: GraphNodeType | _hints.PlainInt = ...,
+        reserved0: _hints.Iterable[int] = ...,
+        reserved1: _hints.Iterable[_hints.Address | _hints.DeviceArray] = ...,
+        kernel: KernelNodeParamsV2 | _hints.Fields = ...,
+        memcpy: MemcpyNodeParams | _hints.Fields = ...,
+        memset: MemsetParamsV2 | _hints.Fields = ...,
+        host: HostNodeParamsV2 | _hints.Fields = ...,
+        graph: ChildGraphNodeParams | _hints.Fields = ...,
+        eventWait: EventWaitNodeParams | _hints.Fields = ...,
+        eventRecord: EventRecordNodeParams | _hints.Fields = ...,
+        extSemSignal: ExternalSemaphoreSignalNodeParamsV2 | _hints.Fields = ...,
+        extSemWait: ExternalSemaphoreWaitNodeParamsV2 | _hints.Fields = ...,
+        alloc: MemAllocNodeParamsV2 | _hints.Fields = ...,
+        free: MemFreeNodeParams | _hints.Fields = ...,
+        conditional: ConditionalNodeParams | _hints.Fields = ...,
+        reserved2: _hints.Address | _hints.DeviceArray = ...,
     ) -> None: ...
 
-class GraphEdgeData(_h.Record):
-    from_port: _h.FieldOf[int, int]
-    to_port: _h.FieldOf[int, int]
-    type: _h.FieldOf[int, int]
-    reserved: _h.FieldOf[_h.Array[int], _h.Iterable[int]]
+class GraphEdgeData(_hints.Record):
+    from_port: _hints.FieldOf[int, int]
+    to_port: _hints.FieldOf[int, int]
+    type: _hints.FieldOf[int, int]
+    reserved: _hints.FieldOf[_hints.Array[int], _hints.Iterable[int]]
     def __init__(
         _cubind_self,
         /,
         from_port: int = ...,
         to_port: int = ...,
         type: int = ...,
-        reserved: _h.Iterable[int] = ...,
+        reserved: _hints.Iterable[int] = ...,
     ) -> None: ...
 
-class GraphInstantiateParams(_h.Record):
-    flags: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    uploadStream: _h.FieldOf[int | None, _h.Address | _h.DeviceArray]
-    errNode_out: _h.FieldOf[int | None, _h.Address | _h.DeviceArray]
-    result_out: _h.FieldOf[GraphInstantiateResult, GraphInstantiateResult | _h.PlainInt]
+class GraphInstantiateParams(_hints.Record):
+    flags: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    uploadStream: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
+    errNode_out: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
+    result_out: _hints.FieldOf[GraphInstantiateResult, GraphInstantiateResult | _hints.PlainInt]
     def __init__(
         _cubind_self,
         /,
-        flags: _h.Address | _h.DeviceArray = ...,
-        uploadStream: _h.Address | _h.DeviceArray = ...,
-        errNode_out: _h.Address | _h.DeviceArray = ...,
-        result_out: GraphInstantiateResult | _h.PlainInt = ...,
+        flags: _hints.Address | _hints.DeviceArray = ...,
+        uploadStream: _hints.Address | _hints.DeviceArray = ...,
+        errNode_out: _hints.Address | _hints.DeviceArray = ...,
+        result_out: GraphInstantiateResult | _hints.PlainInt = ...,
     ) -> None: ...
 
-class GraphExecUpdateResultInfo(_h.Record):
-    result: _h.FieldOf[GraphExecUpdateResult, GraphExecUpdateResult | _h.PlainInt]
-    errorNode: _h.FieldOf[int | None, _h.Address | _h.DeviceArray]
-    errorFromNode: _h.FieldOf[int | None, _h.Address | _h.DeviceArray]
+class GraphExecUpdateResultInfo(_hints.Record):
+    result: _hints.FieldOf[GraphExecUpdateResult, GraphExecUpdateResult | _hints.PlainInt]
+    errorNode: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
+    errorFromNode: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
     def __init__(
         _cubind_self,
         /,
-        result: GraphExecUpdateResult | _h.PlainInt = ...,
-        errorNode: _h.Address | _h.DeviceArray = ...,
-        errorFromNode: _h.Address | _h.DeviceArray = ...,
+        result: GraphExecUpdateResult | _hints.PlainInt = ...,
+        errorNode: _hints.Address | _hints.DeviceArray = ...,
+        errorFromNode: _hints.Address | _hints.DeviceArray = ...,
     ) -> None: ...
 
-class GraphKernelNodeUpdate(_h.Record):
-    node: _h.FieldOf[int | None, _h.Address | _h.DeviceArray]
-    field: _h.FieldOf[GraphKernelNodeField, GraphKernelNodeField | _h.PlainInt]
-    updateData: _h.FieldOf[
-        GraphKernelNodeUpdateUpdateData, GraphKernelNodeUpdateUpdateData | _h.Fields
+class GraphKernelNodeUpdate(_hints.Record):
+    node: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
+    field: _hints.FieldOf[GraphKernelNodeField, GraphKernelNodeField | _hints.PlainInt]
+    updateData: _hints.FieldOf[
+        GraphKernelNodeUpdateUpdateData, GraphKernelNodeUpdateUpdateData | _hints.Fields
     ]
     def __init__(
         _cubind_self,
         /,
-        node: _h.Address | _h.DeviceArray = ...,
-        field: GraphKernelNodeField | _h.PlainInt = ...,
-        updateData: GraphKernelNodeUpdateUpdateData | _h.Fields = ...,
+        node: _hints.Address | _hints.DeviceArray = ...,
+        field: GraphKernelNodeField | _hints.PlainInt = ...,
+        updateData: GraphKernelNodeUpdateUpdateData | _hints.Fields = ...,
     ) -> None: ...
 
-class LaunchMemSyncDomainMap(_h.Record):
-    default_: _h.FieldOf[int, int]
-    remote: _h.FieldOf[int, int]
+class LaunchMemSyncDomainMap(_hints.Record):
+    default_: _hints.FieldOf[int, int]
+    remote: _hints.FieldOf[int, int]
     def __init__(_cubind_self, /, default_: int = ..., remote: int = ...) -> None: ...
 
-class LaunchAttributeValue(_h.Record):
-    pad: _h.FieldOf[_h.CharArray, _b.str | _h.Iterable[int]]
-    accessPolicyWindow: _h.FieldOf[AccessPolicyWindow, AccessPolicyWindow | _h.Fields]
-    cooperative: _h.FieldOf[int, int]
-    syncPolicy: _h.FieldOf[SynchronizationPolicy, SynchronizationPolicy | _h.PlainInt]
-    clusterDim: _h.FieldOf[
-        LaunchAttributeValueClusterDim, LaunchAttributeValueClusterDim | _h.Fields
+class LaunchAttributeValue(_hints.Record):
+    pad: _hints.FieldOf[_hints.CharArray, _builtins.str | _hints.Iterable[int]]
+    accessPolicyWindow: _hints.FieldOf[AccessPolicyWindow, AccessPolicyWindow | _hints.Fields]
+    cooperative: _hints.FieldOf[int, int]
+    syncPolicy: _hints.FieldOf[SynchronizationPolicy, SynchronizationPolicy | _hints.PlainInt]
+    clusterDim: _hints.FieldOf[
+        LaunchAttributeValueClusterDim, LaunchAttributeValueClusterDim | _hints.Fields
     ]
-    clusterSchedulingPolicyPreference: _h.FieldOf[
-        ClusterSchedulingPolicy, ClusterSchedulingPolicy | _h.PlainInt
+    clusterSchedulingPolicyPreference: _hints.FieldOf[
+        ClusterSchedulingPolicy, ClusterSchedulingPolicy | _hints.PlainInt
     ]
-    programmaticStreamSerializationAllowed: _h.FieldOf[int, int]
-    programmaticEvent: _h.FieldOf[
-        LaunchAttributeValueProgrammaticEvent, LaunchAttributeValueProgrammaticEvent | _h.Fields
+    programmaticStreamSerializationAllowed: _hints.FieldOf[int, int]
+    programmaticEvent: _hints.FieldOf[
+        LaunchAttributeValueProgrammaticEvent, LaunchAttributeValueProgrammaticEvent | _hints.Fields
     ]
-    priority: _h.FieldOf[int, int]
-    memSyncDomainMap: _h.FieldOf[LaunchMemSyncDomainMap, LaunchMemSyncDomainMap | _h.Fields]
-    memSyncDomain: _h.FieldOf[LaunchMemSyncDomain, LaunchMemSyncDomain | _h.PlainInt]
-    preferredClusterDim: _h.FieldOf[
-        LaunchAttributeValuePreferredClusterDim, LaunchAttributeValuePreferredClusterDim | _h.Fields
+    priority: _hints.FieldOf[int, int]
+    memSyncDomainMap: _hints.FieldOf[LaunchMemSyncDomainMap, LaunchMemSyncDomainMap | _hints.Fields]
+    memSyncDomain: _hints.FieldOf[LaunchMemSyncDomain, LaunchMemSyncDomain | _hints.PlainInt]
+    preferredClusterDim: _hints.FieldOf[
+        LaunchAttributeValuePreferredClusterDim,
+        LaunchAttributeValuePreferredClusterDim | _hints.Fields,
     ]
-    launchCompletionEvent: _h.FieldOf[
+    launchCompletionEvent: _hints.FieldOf[
         LaunchAttributeValueLaunchCompletionEvent,
-        LaunchAttributeValueLaunchCompletionEvent | _h.Fields,
+        LaunchAttributeValueLaunchCompletionEvent | _hints.Fields,
     ]
-    deviceUpdatableKernelNode: _h.FieldOf[
+    deviceUpdatableKernelNode: _hints.FieldOf[
         LaunchAttributeValueDeviceUpdatableKernelNode,
-        LaunchAttributeValueDeviceUpdatableKernelNode | _h.Fields,
+        LaunchAttributeValueDeviceUpdatableKernelNode | _hints.Fields,
     ]
-    sharedMemCarveout: _h.FieldOf[int, int]
-    nvlinkUtilCentricScheduling: _h.FieldOf[int, int]
+    sharedMemCarveout: _hints.FieldOf[int, int]
+    nvlinkUtilCentricScheduling: _hints.FieldOf[int, int]
     def __init__(
         _cubind_self,
         /,
-        pad: _b.str | _h.Iterable[int] = ...,
-        accessPolicyWindow: AccessPolicyWindow | _h.Fields = ...,
+        pad: _builtins.str | _hints.Iterable[int] = ...,
+        accessPolicyWindow: AccessPolicyWindow | _hints.Fields = ...,
         cooperative: int = ...,
-        syncPolicy: SynchronizationPolicy | _h.PlainInt = ...,
-        clusterDim: LaunchAttributeValueClusterDim | _h.Fields = ...,
-        clusterSchedulingPolicyPreference: ClusterSchedulingPolicy | _h.PlainInt = ...,
+        syncPolicy: SynchronizationPolicy | _hints.PlainInt = ...,
+        clusterDim: LaunchAttributeValueClusterDim | _hints.Fields = ...,
+        clusterSchedulingPolicyPreference: ClusterSchedulingPolicy | _hints.PlainInt = ...,
         programmaticStreamSerializationAllowed: int = ...,
-        programmaticEvent: LaunchAttributeValueProgrammaticEvent | _h.Fields = ...,
+        programmaticEvent: LaunchAttributeValueProgrammaticEvent | _hints.Fields = ...,
         priority: int = ...,
-        memSyncDomainMap: LaunchMemSyncDomainMap | _h.Fields = ...,
-        memSyncDomain: LaunchMemSyncDomain | _h.PlainInt = ...,
-        preferredClusterDim: LaunchAttributeValuePreferredClusterDim | _h.Fields = ...,
-        launchCompletionEvent: LaunchAttributeValueLaunchCompletionEvent | _h.Fields = ...,
-        deviceUpdatableKernelNode: LaunchAttributeValueDeviceUpdatableKernelNode | _h.Fields = ...,
+        memSyncDomainMap: LaunchMemSyncDomainMap | _hints.Fields = ...,
+        memSyncDomain: LaunchMemSyncDomain | _hints.PlainInt = ...,
+        preferredClusterDim: LaunchAttributeValuePreferredClusterDim | _hints.Fields = ...,
+        launchCompletionEvent: LaunchAttributeValueLaunchCompletionEvent | _hints.Fields = ...,
+        deviceUpdatableKernelNode: (
+            LaunchAttributeValueDeviceUpdatableKernelNode | _hints.Fields
+        ) = ...,
         sharedMemCarveout: int = ...,
         nvlinkUtilCentricScheduling: int = ...,
     ) -> None: ...
 
-class LaunchAttribute(_h.Record):
-    id: _h.FieldOf[LaunchAttributeID, LaunchAttributeID | _h.PlainInt]
-    pad: _h.FieldOf[_h.CharArray, _b.str | _h.Iterable[int]]
-    val: _h.FieldOf[LaunchAttributeValue, LaunchAttributeValue | _h.Fields]
+class LaunchAttribute(_hints.Record):
+    id: _hints.FieldOf[LaunchAttributeID, LaunchAttributeID | _hints.PlainInt]
+    pad: _hints.FieldOf[_hints.CharArray, _builtins.str | _hints.Iterable[int]]
+    val: _hints.FieldOf[LaunchAttributeValue, LaunchAttributeValue | _hints.Fields]
     def __init__(
         _cubind_self,
         /,
-        id: LaunchAttributeID | _h.PlainInt = ...,
-        pad: _b.str | _h.Iterable[int] = ...,
-        val: LaunchAttributeValue | _h.Fields = ...,
+        id: LaunchAttributeID | _hints.PlainInt = ...,
+        pad: _builtins.str | _hints.Iterable[int] = ...,
+        val: LaunchAttributeValue | _hints.Fields = ...,
     ) -> None: ...
 
-class LaunchConfig(_h.Record):
-    gridDim: _h.FieldOf[Dim3, Dim3 | _h.Fields]
-    blockDim: _h.FieldOf[Dim3, Dim3 | _h.Fields]
-    dynamicSmemBytes: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    stream: _h.FieldOf[int | None, _h.Address | _h.DeviceArray]
-    attrs: _h.FieldOf[_h.Any, _h.Any]
-    numAttrs: _h.FieldOf[int, int]
+class LaunchConfig(_hints.Record):
+    gridDim: _hints.FieldOf[Dim3, Dim3 | _hints.Fields]
+    blockDim: _hints.FieldOf[Dim3, Dim3 | _hints.Fields]
+    dynamicSmemBytes: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    stream: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
+    attrs: _hints.FieldOf[_hints.Any, _hints.Any]
+    numAttrs: _hints.FieldOf[int, int]
     def __init__(
         _cubind_self,
         /,
-        gridDim: Dim3 | _h.Fields = ...,
-        blockDim: Dim3 | _h.Fields = ...,
-        dynamicSmemBytes: _h.Address | _h.DeviceArray = ...,
-        stream: _h.Address | _h.DeviceArray = ...,
-        attrs: _h.Any = ...,
+        gridDim: Dim3 | _hints.Fields = ...,
+        blockDim: Dim3 | _hints.Fields = ...,
+        dynamicSmemBytes: _hints.Address | _hints.DeviceArray = ...,
+        stream: _hints.Address | _hints.DeviceArray = ...,
+        attrs: _hints.Any = ...,
         numAttrs: int = ...,
     ) -> None: ...
 
-class AsyncNotificationInfo(_h.Record):
-    type: _h.FieldOf[AsyncNotificationType, AsyncNotificationType | _h.PlainInt]
-    info: _h.FieldOf[AsyncNotificationInfoInfo, AsyncNotificationInfoInfo | _h.Fields]
+class AsyncNotificationInfo(_hints.Record):
+    type: _hints.FieldOf[AsyncNotificationType, AsyncNotificationType | _hints.PlainInt]
+    info: _hints.FieldOf[AsyncNotificationInfoInfo, AsyncNotificationInfoInfo | _hints.Fields]
     def __init__(
         _cubind_self,
         /,
-        type: AsyncNotificationType | _h.PlainInt = ...,
-        info: AsyncNotificationInfoInfo | _h.Fields = ...,
+        type: AsyncNotificationType | _hints.PlainInt = ...,
+        info: AsyncNotificationInfoInfo | _hints.Fields = ...,
     ) -> None: ...
 
-class TextureDesc(_h.Record):
-    addressMode: _h.FieldOf[
-        _h.Array[TextureAddressMode], _h.Iterable[TextureAddressMode | _h.PlainInt]
+class TextureDesc(_hints.Record):
+    addressMode: _hints.FieldOf[
+        _hints.Array[TextureAddressMode], _hints.Iterable[TextureAddressMode | _hints.PlainInt]
     ]
-    filterMode: _h.FieldOf[TextureFilterMode, TextureFilterMode | _h.PlainInt]
-    readMode: _h.FieldOf[TextureReadMode, TextureReadMode | _h.PlainInt]
-    sRGB: _h.FieldOf[int, int]
-    borderColor: _h.FieldOf[_h.Array[float], _h.Iterable[float]]
-    normalizedCoords: _h.FieldOf[int, int]
-    maxAnisotropy: _h.FieldOf[int, int]
-    mipmapFilterMode: _h.FieldOf[TextureFilterMode, TextureFilterMode | _h.PlainInt]
-    mipmapLevelBias: _h.FieldOf[float, float]
-    minMipmapLevelClamp: _h.FieldOf[float, float]
-    maxMipmapLevelClamp: _h.FieldOf[float, float]
-    disableTrilinearOptimization: _h.FieldOf[int, int]
-    seamlessCubemap: _h.FieldOf[int, int]
+    filterMode: _hints.FieldOf[TextureFilterMode, TextureFilterMode | _hints.PlainInt]
+    readMode: _hints.FieldOf[TextureReadMode, TextureReadMode | _hints.PlainInt]
+    sRGB: _hints.FieldOf[int, int]
+    borderColor: _hints.FieldOf[_hints.Array[float], _hints.Iterable[float]]
+    normalizedCoords: _hints.FieldOf[int, int]
+    maxAnisotropy: _hints.FieldOf[int, int]
+    mipmapFilterMode: _hints.FieldOf[TextureFilterMode, TextureFilterMode | _hints.PlainInt]
+    mipmapLevelBias: _hints.FieldOf[float, float]
+    minMipmapLevelClamp: _hints.FieldOf[float, float]
+    maxMipmapLevelClamp: _hints.FieldOf[float, float]
+    disableTrilinearOptimization: _hints.FieldOf[int, int]
+    seamlessCubemap: _hints.FieldOf[int, int]
     def __init__(
         _cubind_self,
         /,
-        addressMode: _h.Iterable[TextureAddressMode | _h.PlainInt] = ...,
-        filterMode: TextureFilterMode | _h.PlainInt = ...,
-        readMode: TextureReadMode | _h.PlainInt = ...,
+        addressMode: _hints.Iterable[TextureAddressMode | _hints.PlainInt] = ...,
+        filterMode: TextureFilterMode | _hints.PlainInt = ...,
+        readMode: TextureReadMode | _hints.PlainInt = ...,
         sRGB: int = ...,
-        borderColor: _h.Iterable[float] = ...,
+        borderColor: _hints.Iterable[float] = ...,
         normalizedCoords: int = ...,
         maxAnisotropy: int = ...,
-        mipmapFilterMode: TextureFilterMode | _h.PlainInt = ...,
+        mipmapFilterMode: TextureFilterMode | _hints.PlainInt = ...,
         mipmapLevelBias: float = ...,
         minMipmapLevelClamp: float = ...,
         maxMipmapLevelClamp: float = ...,
@@ -2403,308 +2442,315 @@ class TextureDesc(_h.Record):
         seamlessCubemap: int = ...,
     ) -> None: ...
 
-class ArraySparsePropertiesTileExtent(_h.Record):
-    width: _h.FieldOf[int, int]
-    height: _h.FieldOf[int, int]
-    depth: _h.FieldOf[int, int]
+class ArraySparsePropertiesTileExtent(_hints.Record):
+    width: _hints.FieldOf[int, int]
+    height: _hints.FieldOf[int, int]
+    depth: _hints.FieldOf[int, int]
     def __init__(
         _cubind_self, /, width: int = ..., height: int = ..., depth: int = ...
     ) -> None: ...
 
-class ResourceDescRes(_h.Record):
-    array: _h.FieldOf[ResourceDescResArray, ResourceDescResArray | _h.Fields]
-    mipmap: _h.FieldOf[ResourceDescResMipmap, ResourceDescResMipmap | _h.Fields]
-    linear: _h.FieldOf[ResourceDescResLinear, ResourceDescResLinear | _h.Fields]
-    pitch2D: _h.FieldOf[ResourceDescResPitch2D, ResourceDescResPitch2D | _h.Fields]
-    reserved: _h.FieldOf[ResourceDescResReserved, ResourceDescResReserved | _h.Fields]
+class ResourceDescRes(_hints.Record):
+    array: _hints.FieldOf[ResourceDescResArray, ResourceDescResArray | _hints.Fields]
+    mipmap: _hints.FieldOf[ResourceDescResMipmap, ResourceDescResMipmap | _hints.Fields]
+    linear: _hints.FieldOf[ResourceDescResLinear, ResourceDescResLinear | _hints.Fields]
+    pitch2D: _hints.FieldOf[ResourceDescResPitch2D, ResourceDescResPitch2D | _hints.Fields]
+    reserved: _hints.FieldOf[ResourceDescResReserved, ResourceDescResReserved | _hints.Fields]
     def __init__(
         _cubind_self,
         /,
-        array: ResourceDescResArray | _h.Fields = ...,
-        mipmap: ResourceDescResMipmap | _h.Fields = ...,
-        linear: ResourceDescResLinear | _h.Fields = ...,
-        pitch2D: ResourceDescResPitch2D | _h.Fields = ...,
-        reserved: ResourceDescResReserved | _h.Fields = ...,
+        array: ResourceDescResArray | _hints.Fields = ...,
+        mipmap: ResourceDescResMipmap | _hints.Fields = ...,
+        linear: ResourceDescResLinear | _hints.Fields = ...,
+        pitch2D: ResourceDescResPitch2D | _hints.Fields = ...,
+        reserved: ResourceDescResReserved | _hints.Fields = ...,
     ) -> None: ...
 
-class Memcpy3DOperandOp(_h.Record):
-    ptr: _h.FieldOf[Memcpy3DOperandOpPtr, Memcpy3DOperandOpPtr | _h.Fields]
-    array: _h.FieldOf[Memcpy3DOperandOpArray, Memcpy3DOperandOpArray | _h.Fields]
+class Memcpy3DOperandOp(_hints.Record):
+    ptr: _hints.FieldOf[Memcpy3DOperandOpPtr, Memcpy3DOperandOpPtr | _hints.Fields]
+    array: _hints.FieldOf[Memcpy3DOperandOpArray, Memcpy3DOperandOpArray | _hints.Fields]
     def __init__(
         _cubind_self,
         /,
-        ptr: Memcpy3DOperandOpPtr | _h.Fields = ...,
-        array: Memcpy3DOperandOpArray | _h.Fields = ...,
+        ptr: Memcpy3DOperandOpPtr | _hints.Fields = ...,
+        array: Memcpy3DOperandOpArray | _hints.Fields = ...,
     ) -> None: ...
 
-class ExternalMemoryHandleDescHandle(_h.Record):
-    fd: _h.FieldOf[int, int]
-    win32: _h.FieldOf[
-        ExternalMemoryHandleDescHandleWin32, ExternalMemoryHandleDescHandleWin32 | _h.Fields
+class ExternalMemoryHandleDescHandle(_hints.Record):
+    fd: _hints.FieldOf[int, int]
+    win32: _hints.FieldOf[
+        ExternalMemoryHandleDescHandleWin32, ExternalMemoryHandleDescHandleWin32 | _hints.Fields
     ]
-    nvSciBufObject: _h.FieldOf[int | None, _h.Address | _h.DeviceArray]
+    nvSciBufObject: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
     def __init__(
         _cubind_self,
         /,
         fd: int = ...,
-        win32: ExternalMemoryHandleDescHandleWin32 | _h.Fields = ...,
-        nvSciBufObject: _h.Address | _h.DeviceArray = ...,
+        win32: ExternalMemoryHandleDescHandleWin32 | _hints.Fields = ...,
+        nvSciBufObject: _hints.Address | _hints.DeviceArray = ...,
     ) -> None: ...
 
-class ExternalSemaphoreHandleDescHandle(_h.Record):
-    fd: _h.FieldOf[int, int]
-    win32: _h.FieldOf[
-        ExternalSemaphoreHandleDescHandleWin32, ExternalSemaphoreHandleDescHandleWin32 | _h.Fields
+class ExternalSemaphoreHandleDescHandle(_hints.Record):
+    fd: _hints.FieldOf[int, int]
+    win32: _hints.FieldOf[
+        ExternalSemaphoreHandleDescHandleWin32,
+        ExternalSemaphoreHandleDescHandleWin32 | _hints.Fields,
     ]
-    nvSciSyncObj: _h.FieldOf[int | None, _h.Address | _h.DeviceArray]
+    nvSciSyncObj: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
     def __init__(
         _cubind_self,
         /,
         fd: int = ...,
-        win32: ExternalSemaphoreHandleDescHandleWin32 | _h.Fields = ...,
-        nvSciSyncObj: _h.Address | _h.DeviceArray = ...,
+        win32: ExternalSemaphoreHandleDescHandleWin32 | _hints.Fields = ...,
+        nvSciSyncObj: _hints.Address | _hints.DeviceArray = ...,
     ) -> None: ...
 
-class ExternalSemaphoreSignalParamsParams(_h.Record):
-    fence: _h.FieldOf[
+class ExternalSemaphoreSignalParamsParams(_hints.Record):
+    fence: _hints.FieldOf[
         ExternalSemaphoreSignalParamsParamsFence,
-        ExternalSemaphoreSignalParamsParamsFence | _h.Fields,
+        ExternalSemaphoreSignalParamsParamsFence | _hints.Fields,
     ]
-    nvSciSync: _h.FieldOf[
+    nvSciSync: _hints.FieldOf[
         ExternalSemaphoreSignalParamsParamsNvSciSync,
-        ExternalSemaphoreSignalParamsParamsNvSciSync | _h.Fields,
+        ExternalSemaphoreSignalParamsParamsNvSciSync | _hints.Fields,
     ]
-    keyedMutex: _h.FieldOf[
+    keyedMutex: _hints.FieldOf[
         ExternalSemaphoreSignalParamsParamsKeyedMutex,
-        ExternalSemaphoreSignalParamsParamsKeyedMutex | _h.Fields,
+        ExternalSemaphoreSignalParamsParamsKeyedMutex | _hints.Fields,
     ]
-    reserved: _h.FieldOf[_h.Array[int], _h.Iterable[int]]
+    reserved: _hints.FieldOf[_hints.Array[int], _hints.Iterable[int]]
     def __init__(
         _cubind_self,
         /,
-        fence: ExternalSemaphoreSignalParamsParamsFence | _h.Fields = ...,
-        nvSciSync: ExternalSemaphoreSignalParamsParamsNvSciSync | _h.Fields = ...,
-        keyedMutex: ExternalSemaphoreSignalParamsParamsKeyedMutex | _h.Fields = ...,
-        reserved: _h.Iterable[int] = ...,
+        fence: ExternalSemaphoreSignalParamsParamsFence | _hints.Fields = ...,
+        nvSciSync: ExternalSemaphoreSignalParamsParamsNvSciSync | _hints.Fields = ...,
+        keyedMutex: ExternalSemaphoreSignalParamsParamsKeyedMutex | _hints.Fields = ...,
+        reserved: _hints.Iterable[int] = ...,
     ) -> None: ...
 
-class ExternalSemaphoreWaitParamsParams(_h.Record):
-    fence: _h.FieldOf[
-        ExternalSemaphoreWaitParamsParamsFence, ExternalSemaphoreWaitParamsParamsFence | _h.Fields
+class ExternalSemaphoreWaitParamsParams(_hints.Record):
+    fence: _hints.FieldOf[
+        ExternalSemaphoreWaitParamsParamsFence,
+        ExternalSemaphoreWaitParamsParamsFence | _hints.Fields,
     ]
-    nvSciSync: _h.FieldOf[
+    nvSciSync: _hints.FieldOf[
         ExternalSemaphoreWaitParamsParamsNvSciSync,
-        ExternalSemaphoreWaitParamsParamsNvSciSync | _h.Fields,
+        ExternalSemaphoreWaitParamsParamsNvSciSync | _hints.Fields,
     ]
-    keyedMutex: _h.FieldOf[
+    keyedMutex: _hints.FieldOf[
         ExternalSemaphoreWaitParamsParamsKeyedMutex,
-        ExternalSemaphoreWaitParamsParamsKeyedMutex | _h.Fields,
+        ExternalSemaphoreWaitParamsParamsKeyedMutex | _hints.Fields,
     ]
-    reserved: _h.FieldOf[_h.Array[int], _h.Iterable[int]]
+    reserved: _hints.FieldOf[_hints.Array[int], _hints.Iterable[int]]
     def __init__(
         _cubind_self,
         /,
-        fence: ExternalSemaphoreWaitParamsParamsFence | _h.Fields = ...,
-        nvSciSync: ExternalSemaphoreWaitParamsParamsNvSciSync | _h.Fields = ...,
-        keyedMutex: ExternalSemaphoreWaitParamsParamsKeyedMutex | _h.Fields = ...,
-        reserved: _h.Iterable[int] = ...,
+        fence: ExternalSemaphoreWaitParamsParamsFence | _hints.Fields = ...,
+        nvSciSync: ExternalSemaphoreWaitParamsParamsNvSciSync | _hints.Fields = ...,
+        keyedMutex: ExternalSemaphoreWaitParamsParamsKeyedMutex | _hints.Fields = ...,
+        reserved: _hints.Iterable[int] = ...,
     ) -> None: ...
 
-class GraphKernelNodeUpdateUpdateData(_h.Record):
-    gridDim: _h.FieldOf[Dim3, Dim3 | _h.Fields]
-    param: _h.FieldOf[
-        GraphKernelNodeUpdateUpdateDataParam, GraphKernelNodeUpdateUpdateDataParam | _h.Fields
+class GraphKernelNodeUpdateUpdateData(_hints.Record):
+    gridDim: _hints.FieldOf[Dim3, Dim3 | _hints.Fields]
+    param: _hints.FieldOf[
+        GraphKernelNodeUpdateUpdateDataParam, GraphKernelNodeUpdateUpdateDataParam | _hints.Fields
     ]
-    isEnabled: _h.FieldOf[int, int]
+    isEnabled: _hints.FieldOf[int, int]
     def __init__(
         _cubind_self,
         /,
-        gridDim: Dim3 | _h.Fields = ...,
-        param: GraphKernelNodeUpdateUpdateDataParam | _h.Fields = ...,
+        gridDim: Dim3 | _hints.Fields = ...,
+        param: GraphKernelNodeUpdateUpdateDataParam | _hints.Fields = ...,
         isEnabled: int = ...,
     ) -> None: ...
 
-class LaunchAttributeValueClusterDim(_h.Record):
-    x: _h.FieldOf[int, int]
-    y: _h.FieldOf[int, int]
-    z: _h.FieldOf[int, int]
+class LaunchAttributeValueClusterDim(_hints.Record):
+    x: _hints.FieldOf[int, int]
+    y: _hints.FieldOf[int, int]
+    z: _hints.FieldOf[int, int]
     def __init__(_cubind_self, /, x: int = ..., y: int = ..., z: int = ...) -> None: ...
 
-class LaunchAttributeValueProgrammaticEvent(_h.Record):
-    event: _h.FieldOf[int | None, _h.Address | _h.DeviceArray]
-    flags: _h.FieldOf[int, int]
-    triggerAtBlockStart: _h.FieldOf[int, int]
+class LaunchAttributeValueProgrammaticEvent(_hints.Record):
+    event: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
+    flags: _hints.FieldOf[int, int]
+    triggerAtBlockStart: _hints.FieldOf[int, int]
     def __init__(
         _cubind_self,
         /,
-        event: _h.Address | _h.DeviceArray = ...,
+        event: _hints.Address | _hints.DeviceArray = ...,
         flags: int = ...,
         triggerAtBlockStart: int = ...,
     ) -> None: ...
 
-class LaunchAttributeValuePreferredClusterDim(_h.Record):
-    x: _h.FieldOf[int, int]
-    y: _h.FieldOf[int, int]
-    z: _h.FieldOf[int, int]
+class LaunchAttributeValuePreferredClusterDim(_hints.Record):
+    x: _hints.FieldOf[int, int]
+    y: _hints.FieldOf[int, int]
+    z: _hints.FieldOf[int, int]
     def __init__(_cubind_self, /, x: int = ..., y: int = ..., z: int = ...) -> None: ...
 
-class LaunchAttributeValueLaunchCompletionEvent(_h.Record):
-    event: _h.FieldOf[int | None, _h.Address | _h.DeviceArray]
-    flags: _h.FieldOf[int, int]
+class LaunchAttributeValueLaunchCompletionEvent(_hints.Record):
+    event: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
+    flags: _hints.FieldOf[int, int]
     def __init__(
-        _cubind_self, /, event: _h.Address | _h.DeviceArray = ..., flags: int = ...
+        _cubind_self, /, event: _hints.Address | _hints.DeviceArray = ..., flags: int = ...
     ) -> None: ...
 
-class LaunchAttributeValueDeviceUpdatableKernelNode(_h.Record):
-    deviceUpdatable: _h.FieldOf[int, int]
-    devNode: _h.FieldOf[int | None, _h.Address | _h.DeviceArray]
+class LaunchAttributeValueDeviceUpdatableKernelNode(_hints.Record):
+    deviceUpdatable: _hints.FieldOf[int, int]
+    devNode: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
     def __init__(
-        _cubind_self, /, deviceUpdatable: int = ..., devNode: _h.Address | _h.DeviceArray = ...
+        _cubind_self,
+        /,
+        deviceUpdatable: int = ...,
+        devNode: _hints.Address | _hints.DeviceArray = ...,
     ) -> None: ...
 
-class AsyncNotificationInfoInfo(_h.Record):
-    overBudget: _h.FieldOf[
-        AsyncNotificationInfoInfoOverBudget, AsyncNotificationInfoInfoOverBudget | _h.Fields
+class AsyncNotificationInfoInfo(_hints.Record):
+    overBudget: _hints.FieldOf[
+        AsyncNotificationInfoInfoOverBudget, AsyncNotificationInfoInfoOverBudget | _hints.Fields
     ]
     def __init__(
-        _cubind_self, /, overBudget: AsyncNotificationInfoInfoOverBudget | _h.Fields = ...
+        _cubind_self, /, overBudget: AsyncNotificationInfoInfoOverBudget | _hints.Fields = ...
     ) -> None: ...
 
-class ResourceDescResArray(_h.Record):
-    array: _h.FieldOf[int | None, _h.Address | _h.DeviceArray]
-    def __init__(_cubind_self, /, array: _h.Address | _h.DeviceArray = ...) -> None: ...
+class ResourceDescResArray(_hints.Record):
+    array: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
+    def __init__(_cubind_self, /, array: _hints.Address | _hints.DeviceArray = ...) -> None: ...
 
-class ResourceDescResMipmap(_h.Record):
-    mipmap: _h.FieldOf[int | None, _h.Address | _h.DeviceArray]
-    def __init__(_cubind_self, /, mipmap: _h.Address | _h.DeviceArray = ...) -> None: ...
+class ResourceDescResMipmap(_hints.Record):
+    mipmap: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
+    def __init__(_cubind_self, /, mipmap: _hints.Address | _hints.DeviceArray = ...) -> None: ...
 
-class ResourceDescResLinear(_h.Record):
-    devPtr: _h.FieldOf[int | None, _h.Address | _h.DeviceArray]
-    desc: _h.FieldOf[ChannelFormatDesc, ChannelFormatDesc | _h.Fields]
-    sizeInBytes: _h.FieldOf[int, _h.Address | _h.DeviceArray]
+class ResourceDescResLinear(_hints.Record):
+    devPtr: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
+    desc: _hints.FieldOf[ChannelFormatDesc, ChannelFormatDesc | _hints.Fields]
+    sizeInBytes: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
     def __init__(
         _cubind_self,
         /,
-        devPtr: _h.Address | _h.DeviceArray = ...,
-        desc: ChannelFormatDesc | _h.Fields = ...,
-        sizeInBytes: _h.Address | _h.DeviceArray = ...,
+        devPtr: _hints.Address | _hints.DeviceArray = ...,
+        desc: ChannelFormatDesc | _hints.Fields = ...,
+        sizeInBytes: _hints.Address | _hints.DeviceArray = ...,
     ) -> None: ...
 
-class ResourceDescResPitch2D(_h.Record):
-    devPtr: _h.FieldOf[int | None, _h.Address | _h.DeviceArray]
-    desc: _h.FieldOf[ChannelFormatDesc, ChannelFormatDesc | _h.Fields]
-    width: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    height: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    pitchInBytes: _h.FieldOf[int, _h.Address | _h.DeviceArray]
+class ResourceDescResPitch2D(_hints.Record):
+    devPtr: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
+    desc: _hints.FieldOf[ChannelFormatDesc, ChannelFormatDesc | _hints.Fields]
+    width: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    height: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    pitchInBytes: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
     def __init__(
         _cubind_self,
         /,
-        devPtr: _h.Address | _h.DeviceArray = ...,
-        desc: ChannelFormatDesc | _h.Fields = ...,
-        width: _h.Address | _h.DeviceArray = ...,
-        height: _h.Address | _h.DeviceArray = ...,
-        pitchInBytes: _h.Address | _h.DeviceArray = ...,
+        devPtr: _hints.Address | _hints.DeviceArray = ...,
+        desc: ChannelFormatDesc | _hints.Fields = ...,
+        width: _hints.Address | _hints.DeviceArray = ...,
+        height: _hints.Address | _hints.DeviceArray = ...,
+        pitchInBytes: _hints.Address | _hints.DeviceArray = ...,
     ) -> None: ...
 
-class ResourceDescResReserved(_h.Record):
-    reserved: _h.FieldOf[_h.Array[int], _h.Iterable[int]]
-    def __init__(_cubind_self, /, reserved: _h.Iterable[int] = ...) -> None: ...
+class ResourceDescResReserved(_hints.Record):
+    reserved: _hints.FieldOf[_hints.Array[int], _hints.Iterable[int]]
+    def __init__(_cubind_self, /, reserved: _hints.Iterable[int] = ...) -> None: ...
 
-class Memcpy3DOperandOpPtr(_h.Record):
-    ptr: _h.FieldOf[int | None, _h.Address | _h.DeviceArray]
-    rowLength: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    layerHeight: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    locHint: _h.FieldOf[MemLocation, MemLocation | _h.Fields]
+class Memcpy3DOperandOpPtr(_hints.Record):
+    ptr: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
+    rowLength: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    layerHeight: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    locHint: _hints.FieldOf[MemLocation, MemLocation | _hints.Fields]
     def __init__(
         _cubind_self,
         /,
-        ptr: _h.Address | _h.DeviceArray = ...,
-        rowLength: _h.Address | _h.DeviceArray = ...,
-        layerHeight: _h.Address | _h.DeviceArray = ...,
-        locHint: MemLocation | _h.Fields = ...,
+        ptr: _hints.Address | _hints.DeviceArray = ...,
+        rowLength: _hints.Address | _hints.DeviceArray = ...,
+        layerHeight: _hints.Address | _hints.DeviceArray = ...,
+        locHint: MemLocation | _hints.Fields = ...,
     ) -> None: ...
 
-class Memcpy3DOperandOpArray(_h.Record):
-    array: _h.FieldOf[int | None, _h.Address | _h.DeviceArray]
-    offset: _h.FieldOf[Offset3D, Offset3D | _h.Fields]
+class Memcpy3DOperandOpArray(_hints.Record):
+    array: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
+    offset: _hints.FieldOf[Offset3D, Offset3D | _hints.Fields]
     def __init__(
         _cubind_self,
         /,
-        array: _h.Address | _h.DeviceArray = ...,
-        offset: Offset3D | _h.Fields = ...,
+        array: _hints.Address | _hints.DeviceArray = ...,
+        offset: Offset3D | _hints.Fields = ...,
     ) -> None: ...
 
-class ExternalMemoryHandleDescHandleWin32(_h.Record):
-    handle: _h.FieldOf[int | None, _h.Address | _h.DeviceArray]
-    name: _h.FieldOf[int | None, _h.Address | _h.DeviceArray]
+class ExternalMemoryHandleDescHandleWin32(_hints.Record):
+    handle: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
+    name: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
     def __init__(
         _cubind_self,
         /,
-        handle: _h.Address | _h.DeviceArray = ...,
-        name: _h.Address | _h.DeviceArray = ...,
+        handle: _hints.Address | _hints.DeviceArray = ...,
+        name: _hints.Address | _hints.DeviceArray = ...,
     ) -> None: ...
 
-class ExternalSemaphoreHandleDescHandleWin32(_h.Record):
-    handle: _h.FieldOf[int | None, _h.Address | _h.DeviceArray]
-    name: _h.FieldOf[int | None, _h.Address | _h.DeviceArray]
+class ExternalSemaphoreHandleDescHandleWin32(_hints.Record):
+    handle: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
+    name: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
     def __init__(
         _cubind_self,
         /,
-        handle: _h.Address | _h.DeviceArray = ...,
-        name: _h.Address | _h.DeviceArray = ...,
+        handle: _hints.Address | _hints.DeviceArray = ...,
+        name: _hints.Address | _hints.DeviceArray = ...,
     ) -> None: ...
 
-class ExternalSemaphoreSignalParamsParamsFence(_h.Record):
-    value: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    def __init__(_cubind_self, /, value: _h.Address | _h.DeviceArray = ...) -> None: ...
+class ExternalSemaphoreSignalParamsParamsFence(_hints.Record):
+    value: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    def __init__(_cubind_self, /, value: _hints.Address | _hints.DeviceArray = ...) -> None: ...
 
-class ExternalSemaphoreSignalParamsParamsNvSciSync(_h.Record):
-    fence: _h.FieldOf[int | None, _h.Address | _h.DeviceArray]
-    reserved: _h.FieldOf[int, _h.Address | _h.DeviceArray]
+class ExternalSemaphoreSignalParamsParamsNvSciSync(_hints.Record):
+    fence: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
+    reserved: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
     def __init__(
         _cubind_self,
         /,
-        fence: _h.Address | _h.DeviceArray = ...,
-        reserved: _h.Address | _h.DeviceArray = ...,
+        fence: _hints.Address | _hints.DeviceArray = ...,
+        reserved: _hints.Address | _hints.DeviceArray = ...,
     ) -> None: ...
 
-class ExternalSemaphoreSignalParamsParamsKeyedMutex(_h.Record):
-    key: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    def __init__(_cubind_self, /, key: _h.Address | _h.DeviceArray = ...) -> None: ...
+class ExternalSemaphoreSignalParamsParamsKeyedMutex(_hints.Record):
+    key: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    def __init__(_cubind_self, /, key: _hints.Address | _hints.DeviceArray = ...) -> None: ...
 
-class ExternalSemaphoreWaitParamsParamsFence(_h.Record):
-    value: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    def __init__(_cubind_self, /, value: _h.Address | _h.DeviceArray = ...) -> None: ...
+class ExternalSemaphoreWaitParamsParamsFence(_hints.Record):
+    value: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    def __init__(_cubind_self, /, value: _hints.Address | _hints.DeviceArray = ...) -> None: ...
 
-class ExternalSemaphoreWaitParamsParamsNvSciSync(_h.Record):
-    fence: _h.FieldOf[int | None, _h.Address | _h.DeviceArray]
-    reserved: _h.FieldOf[int, _h.Address | _h.DeviceArray]
+class ExternalSemaphoreWaitParamsParamsNvSciSync(_hints.Record):
+    fence: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
+    reserved: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
     def __init__(
         _cubind_self,
         /,
-        fence: _h.Address | _h.DeviceArray = ...,
-        reserved: _h.Address | _h.DeviceArray = ...,
+        fence: _hints.Address | _hints.DeviceArray = ...,
+        reserved: _hints.Address | _hints.DeviceArray = ...,
     ) -> None: ...
 
-class ExternalSemaphoreWaitParamsParamsKeyedMutex(_h.Record):
-    key: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    timeoutMs: _h.FieldOf[int, int]
+class ExternalSemaphoreWaitParamsParamsKeyedMutex(_hints.Record):
+    key: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    timeoutMs: _hints.FieldOf[int, int]
     def __init__(
-        _cubind_self, /, key: _h.Address | _h.DeviceArray = ..., timeoutMs: int = ...
+        _cubind_self, /, key: _hints.Address | _hints.DeviceArray = ..., timeoutMs: int = ...
     ) -> None: ...
 
-class GraphKernelNodeUpdateUpdateDataParam(_h.Record):
-    pValue: _h.FieldOf[int | None, _h.Address | _h.DeviceArray]
-    offset: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    size: _h.FieldOf[int, _h.Address | _h.DeviceArray]
+class GraphKernelNodeUpdateUpdateDataParam(_hints.Record):
+    pValue: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
+    offset: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    size: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
     def __init__(
         _cubind_self,
         /,
-        pValue: _h.Address | _h.DeviceArray = ...,
-        offset: _h.Address | _h.DeviceArray = ...,
-        size: _h.Address | _h.DeviceArray = ...,
+        pValue: _hints.Address | _hints.DeviceArray = ...,
+        offset: _hints.Address | _hints.DeviceArray = ...,
+        size: _hints.Address | _hints.DeviceArray = ...,
     ) -> None: ...
 
-class AsyncNotificationInfoInfoOverBudget(_h.Record):
-    bytesOverBudget: _h.FieldOf[int, _h.Address | _h.DeviceArray]
-    def __init__(_cubind_self, /, bytesOverBudget: _h.Address | _h.DeviceArray = ...) -> None: ...
+class AsyncNotificationInfoInfoOverBudget(_hints.Record):
+    bytesOverBudget: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
+    def __init__(
+        _cubind_self, /, bytesOverBudget: _hints.Address | _hints.DeviceArray = ...
+    ) -> None: ...

@@ -4,19 +4,16 @@
 
 from __future__ import annotations
 
-from . import _library as _cubind_library
+from .._support import hints as _hints
+from .._support.c import raw as _cubind
 from . import _types as _cubind_types
-from .._support import rawcall as _cubind
+from ._functions import _library as _cubind_library
 
 _cubind_raw = _cubind.Raw(globals(), _cubind_library, _cubind_types._tables)
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     import ctypes as _cubind_ctypes  # noqa: F401
-
-    from .._support.hints import Any as _Any  # noqa: F401
-    from .._support.hints import RawFloat as _Float  # noqa: F401
-    from .._support.hints import RawInt as _Int  # noqa: F401
 
     char1 = _cubind_types.Char1
     uchar1 = _cubind_types.Uchar1
@@ -82,7 +79,7 @@ if TYPE_CHECKING:
     cudaArray_const_t = _cubind_ctypes.c_void_p
     cudaMipmappedArray_t = _cubind_ctypes.c_void_p
     cudaMipmappedArray_const_t = _cubind_ctypes.c_void_p
-    cudaHostFn_t: _Any
+    cudaHostFn_t: _hints.Any
     CUuuid = _cubind_types.Uuid
     cudaUUID_t = _cubind_types.Uuid
     cudaIpcEventHandle_t = _cubind_types.IpcEventHandle
@@ -118,14 +115,14 @@ if TYPE_CHECKING:
     cudaAsyncCallbackHandle_t = _cubind_ctypes.c_void_p
     cudaAsyncNotificationType = _cubind_ctypes.c_uint32
     cudaAsyncNotificationInfo_t = _cubind_types.AsyncNotificationInfo
-    cudaAsyncCallback: _Any
+    cudaAsyncCallback: _hints.Any
     cudaLogLevel = _cubind_ctypes.c_uint32
     cudaLogsCallbackHandle = _cubind_ctypes.c_void_p
     cudaLogIterator = _cubind_ctypes.c_uint32
     cudaSurfaceObject_t = _cubind_ctypes.c_uint64
     cudaTextureObject_t = _cubind_ctypes.c_uint64
-    cudaStreamCallback_t: _Any
-    cudaLogsCallback_t: _Any
+    cudaStreamCallback_t: _hints.Any
+    cudaLogsCallback_t: _hints.Any
     cudaDataType = _cubind_ctypes.c_uint32
     cudaEmulationStrategy = _cubind_ctypes.c_uint32
     cudaEmulationMantissaControl = _cubind_ctypes.c_uint32
@@ -1144,18 +1141,18 @@ def cudaDeviceSynchronize() -> int:
 
 
 @_cubind_raw.function("(@Limit,u64)@Status")
-def cudaDeviceSetLimit(limit: _Int, value: _Int, /) -> int:
+def cudaDeviceSetLimit(limit: _hints.RawInt, value: _hints.RawInt, /) -> int:
     """`cudaError_t cudaDeviceSetLimit(enum cudaLimit limit, size_t value)`"""
 
 
 @_cubind_raw.function("(*u64,@Limit)@Status")
-def cudaDeviceGetLimit(pValue: _Any, limit: _Int, /) -> int:
+def cudaDeviceGetLimit(pValue: _hints.Any, limit: _hints.RawInt, /) -> int:
     """`cudaError_t cudaDeviceGetLimit(size_t *pValue, enum cudaLimit limit)`"""
 
 
 @_cubind_raw.function("(*u64,*@ChannelFormatDesc,i32)@Status")
 def cudaDeviceGetTexture1DLinearMaxWidth(
-    maxWidthInElements: _Any, fmtDesc: _Any, device: _Int, /
+    maxWidthInElements: _hints.Any, fmtDesc: _hints.Any, device: _hints.RawInt, /
 ) -> int:
     """`cudaError_t cudaDeviceGetTexture1DLinearMaxWidth(size_t *maxWidthInElements,
     const struct cudaChannelFormatDesc *fmtDesc, int device)`
@@ -1163,61 +1160,65 @@ def cudaDeviceGetTexture1DLinearMaxWidth(
 
 
 @_cubind_raw.function("(*@FuncCache)@Status")
-def cudaDeviceGetCacheConfig(pCacheConfig: _Any, /) -> int:
+def cudaDeviceGetCacheConfig(pCacheConfig: _hints.Any, /) -> int:
     """`cudaError_t cudaDeviceGetCacheConfig(enum cudaFuncCache *pCacheConfig)`"""
 
 
 @_cubind_raw.function("(*i32,*i32)@Status")
-def cudaDeviceGetStreamPriorityRange(leastPriority: _Any, greatestPriority: _Any, /) -> int:
+def cudaDeviceGetStreamPriorityRange(
+    leastPriority: _hints.Any, greatestPriority: _hints.Any, /
+) -> int:
     """`cudaError_t cudaDeviceGetStreamPriorityRange(int *leastPriority,
     int *greatestPriority)`
     """
 
 
 @_cubind_raw.function("(@FuncCache)@Status")
-def cudaDeviceSetCacheConfig(cacheConfig: _Int, /) -> int:
+def cudaDeviceSetCacheConfig(cacheConfig: _hints.RawInt, /) -> int:
     """`cudaError_t cudaDeviceSetCacheConfig(enum cudaFuncCache cacheConfig)`"""
 
 
 @_cubind_raw.function("(*i32,str)@Status")
-def cudaDeviceGetByPCIBusId(device: _Any, pciBusId: _Any, /) -> int:
+def cudaDeviceGetByPCIBusId(device: _hints.Any, pciBusId: _hints.Any, /) -> int:
     """`cudaError_t cudaDeviceGetByPCIBusId(int *device, const char *pciBusId)`"""
 
 
 @_cubind_raw.function("(*char,i32,i32)@Status")
-def cudaDeviceGetPCIBusId(pciBusId: _Any, len: _Int, device: _Int, /) -> int:
+def cudaDeviceGetPCIBusId(
+    pciBusId: _hints.Any, len: _hints.RawInt, device: _hints.RawInt, /
+) -> int:
     """`cudaError_t cudaDeviceGetPCIBusId(char *pciBusId, int len, int device)`"""
 
 
 @_cubind_raw.function("(*@IpcEventHandle,ptr)@Status")
-def cudaIpcGetEventHandle(handle: _Any, event: _Any, /) -> int:
+def cudaIpcGetEventHandle(handle: _hints.Any, event: _hints.Any, /) -> int:
     """`cudaError_t cudaIpcGetEventHandle(cudaIpcEventHandle_t *handle, cudaEvent_t event)`"""
 
 
 @_cubind_raw.function("(*ptr,@IpcEventHandle)@Status")
-def cudaIpcOpenEventHandle(event: _Any, handle: _Any, /) -> int:
+def cudaIpcOpenEventHandle(event: _hints.Any, handle: _hints.Any, /) -> int:
     """`cudaError_t cudaIpcOpenEventHandle(cudaEvent_t *event, cudaIpcEventHandle_t handle)`"""
 
 
 @_cubind_raw.function("(*@IpcMemHandle,ptr)@Status")
-def cudaIpcGetMemHandle(handle: _Any, devPtr: _Any, /) -> int:
+def cudaIpcGetMemHandle(handle: _hints.Any, devPtr: _hints.Any, /) -> int:
     """`cudaError_t cudaIpcGetMemHandle(cudaIpcMemHandle_t *handle, void *devPtr)`"""
 
 
 @_cubind_raw.function("(*ptr,@IpcMemHandle,u32)@Status")
-def cudaIpcOpenMemHandle(devPtr: _Any, handle: _Any, flags: _Int, /) -> int:
+def cudaIpcOpenMemHandle(devPtr: _hints.Any, handle: _hints.Any, flags: _hints.RawInt, /) -> int:
     """`cudaError_t cudaIpcOpenMemHandle(void **devPtr, cudaIpcMemHandle_t handle,
     unsigned int flags)`
     """
 
 
 @_cubind_raw.function("(ptr)@Status")
-def cudaIpcCloseMemHandle(devPtr: _Any, /) -> int:
+def cudaIpcCloseMemHandle(devPtr: _hints.Any, /) -> int:
     """`cudaError_t cudaIpcCloseMemHandle(void *devPtr)`"""
 
 
 @_cubind_raw.function("(@FlushGPUDirectRDMAWritesTarget,@FlushGPUDirectRDMAWritesScope)@Status")
-def cudaDeviceFlushGPUDirectRDMAWrites(target: _Int, scope: _Int, /) -> int:
+def cudaDeviceFlushGPUDirectRDMAWrites(target: _hints.RawInt, scope: _hints.RawInt, /) -> int:
     """`cudaError_t cudaDeviceFlushGPUDirectRDMAWrites(enum cudaFlushGPUDirectRDMAWritesTarget target,
     enum cudaFlushGPUDirectRDMAWritesScope scope)`
     """
@@ -1225,7 +1226,7 @@ def cudaDeviceFlushGPUDirectRDMAWrites(target: _Int, scope: _Int, /) -> int:
 
 @_cubind_raw.function("(i32,(*@AsyncNotificationInfo,ptr,ptr)void,ptr,*ptr)@Status")
 def cudaDeviceRegisterAsyncNotification(
-    device: _Int, callbackFunc: _Any, userData: _Any, callback: _Any, /
+    device: _hints.RawInt, callbackFunc: _hints.Any, userData: _hints.Any, callback: _hints.Any, /
 ) -> int:
     """`cudaError_t cudaDeviceRegisterAsyncNotification(int device,
     cudaAsyncCallback callbackFunc, void *userData, cudaAsyncCallbackHandle_t *callback)`
@@ -1233,7 +1234,7 @@ def cudaDeviceRegisterAsyncNotification(
 
 
 @_cubind_raw.function("(i32,ptr)@Status")
-def cudaDeviceUnregisterAsyncNotification(device: _Int, callback: _Any, /) -> int:
+def cudaDeviceUnregisterAsyncNotification(device: _hints.RawInt, callback: _hints.Any, /) -> int:
     """`cudaError_t cudaDeviceUnregisterAsyncNotification(int device,
     cudaAsyncCallbackHandle_t callback)`
     """
@@ -1241,13 +1242,13 @@ def cudaDeviceUnregisterAsyncNotification(device: _Int, callback: _Any, /) -> in
 
 @_cubind_raw.function("(*@SharedMemConfig)@Status")
 @_cubind.deprecated("cudaDeviceGetSharedMemConfig is deprecated")
-def cudaDeviceGetSharedMemConfig(pConfig: _Any, /) -> int:
+def cudaDeviceGetSharedMemConfig(pConfig: _hints.Any, /) -> int:
     """`cudaError_t cudaDeviceGetSharedMemConfig(enum cudaSharedMemConfig *pConfig)`"""
 
 
 @_cubind_raw.function("(@SharedMemConfig)@Status")
 @_cubind.deprecated("cudaDeviceSetSharedMemConfig is deprecated")
-def cudaDeviceSetSharedMemConfig(config: _Int, /) -> int:
+def cudaDeviceSetSharedMemConfig(config: _hints.RawInt, /) -> int:
     """`cudaError_t cudaDeviceSetSharedMemConfig(enum cudaSharedMemConfig config)`"""
 
 
@@ -1262,33 +1263,33 @@ def cudaPeekAtLastError() -> int:
 
 
 @_cubind_raw.function("(@Status)str")
-def cudaGetErrorName(error: _Int, /) -> _Any:
+def cudaGetErrorName(error: _hints.RawInt, /) -> _hints.Any:
     """`const char *cudaGetErrorName(cudaError_t error)`"""
 
 
 @_cubind_raw.function("(@Status)str")
-def cudaGetErrorString(error: _Int, /) -> _Any:
+def cudaGetErrorString(error: _hints.RawInt, /) -> _hints.Any:
     """`const char *cudaGetErrorString(cudaError_t error)`"""
 
 
 @_cubind_raw.function("(*i32)@Status")
-def cudaGetDeviceCount(count: _Any, /) -> int:
+def cudaGetDeviceCount(count: _hints.Any, /) -> int:
     """`cudaError_t cudaGetDeviceCount(int *count)`"""
 
 
 @_cubind_raw.function("(*@DeviceProp,i32)@Status")
-def cudaGetDeviceProperties(prop: _Any, device: _Int, /) -> int:
+def cudaGetDeviceProperties(prop: _hints.Any, device: _hints.RawInt, /) -> int:
     """`cudaError_t cudaGetDeviceProperties(struct cudaDeviceProp *prop, int device)`"""
 
 
 @_cubind_raw.function("(*i32,@DeviceAttr,i32)@Status")
-def cudaDeviceGetAttribute(value: _Any, attr: _Int, device: _Int, /) -> int:
+def cudaDeviceGetAttribute(value: _hints.Any, attr: _hints.RawInt, device: _hints.RawInt, /) -> int:
     """`cudaError_t cudaDeviceGetAttribute(int *value, enum cudaDeviceAttr attr, int device)`"""
 
 
 @_cubind_raw.function("(*u32,*@AtomicOperation,u32,i32)@Status")
 def cudaDeviceGetHostAtomicCapabilities(
-    capabilities: _Any, operations: _Any, count: _Int, device: _Int, /
+    capabilities: _hints.Any, operations: _hints.Any, count: _hints.RawInt, device: _hints.RawInt, /
 ) -> int:
     """`cudaError_t cudaDeviceGetHostAtomicCapabilities(unsigned int *capabilities,
     const enum cudaAtomicOperation *operations, unsigned int count, int device)`
@@ -1296,29 +1297,33 @@ def cudaDeviceGetHostAtomicCapabilities(
 
 
 @_cubind_raw.function("(*ptr,i32)@Status")
-def cudaDeviceGetDefaultMemPool(memPool: _Any, device: _Int, /) -> int:
+def cudaDeviceGetDefaultMemPool(memPool: _hints.Any, device: _hints.RawInt, /) -> int:
     """`cudaError_t cudaDeviceGetDefaultMemPool(cudaMemPool_t *memPool, int device)`"""
 
 
 @_cubind_raw.function("(i32,ptr)@Status")
-def cudaDeviceSetMemPool(device: _Int, memPool: _Any, /) -> int:
+def cudaDeviceSetMemPool(device: _hints.RawInt, memPool: _hints.Any, /) -> int:
     """`cudaError_t cudaDeviceSetMemPool(int device, cudaMemPool_t memPool)`"""
 
 
 @_cubind_raw.function("(*ptr,i32)@Status")
-def cudaDeviceGetMemPool(memPool: _Any, device: _Int, /) -> int:
+def cudaDeviceGetMemPool(memPool: _hints.Any, device: _hints.RawInt, /) -> int:
     """`cudaError_t cudaDeviceGetMemPool(cudaMemPool_t *memPool, int device)`"""
 
 
 @_cubind_raw.function("(ptr,i32,i32)@Status")
-def cudaDeviceGetNvSciSyncAttributes(nvSciSyncAttrList: _Any, device: _Int, flags: _Int, /) -> int:
+def cudaDeviceGetNvSciSyncAttributes(
+    nvSciSyncAttrList: _hints.Any, device: _hints.RawInt, flags: _hints.RawInt, /
+) -> int:
     """`cudaError_t cudaDeviceGetNvSciSyncAttributes(void *nvSciSyncAttrList, int device,
     int flags)`
     """
 
 
 @_cubind_raw.function("(*i32,@DeviceP2PAttr,i32,i32)@Status")
-def cudaDeviceGetP2PAttribute(value: _Any, attr: _Int, srcDevice: _Int, dstDevice: _Int, /) -> int:
+def cudaDeviceGetP2PAttribute(
+    value: _hints.Any, attr: _hints.RawInt, srcDevice: _hints.RawInt, dstDevice: _hints.RawInt, /
+) -> int:
     """`cudaError_t cudaDeviceGetP2PAttribute(int *value, enum cudaDeviceP2PAttr attr,
     int srcDevice, int dstDevice)`
     """
@@ -1326,7 +1331,12 @@ def cudaDeviceGetP2PAttribute(value: _Any, attr: _Int, srcDevice: _Int, dstDevic
 
 @_cubind_raw.function("(*u32,*@AtomicOperation,u32,i32,i32)@Status")
 def cudaDeviceGetP2PAtomicCapabilities(
-    capabilities: _Any, operations: _Any, count: _Int, srcDevice: _Int, dstDevice: _Int, /
+    capabilities: _hints.Any,
+    operations: _hints.Any,
+    count: _hints.RawInt,
+    srcDevice: _hints.RawInt,
+    dstDevice: _hints.RawInt,
+    /,
 ) -> int:
     """`cudaError_t cudaDeviceGetP2PAtomicCapabilities(unsigned int *capabilities,
     const enum cudaAtomicOperation *operations, unsigned int count, int srcDevice,
@@ -1335,74 +1345,78 @@ def cudaDeviceGetP2PAtomicCapabilities(
 
 
 @_cubind_raw.function("(*i32,*@DeviceProp)@Status")
-def cudaChooseDevice(device: _Any, prop: _Any, /) -> int:
+def cudaChooseDevice(device: _hints.Any, prop: _hints.Any, /) -> int:
     """`cudaError_t cudaChooseDevice(int *device, const struct cudaDeviceProp *prop)`"""
 
 
 @_cubind_raw.function("(i32,u32,u32)@Status")
-def cudaInitDevice(device: _Int, deviceFlags: _Int, flags: _Int, /) -> int:
+def cudaInitDevice(
+    device: _hints.RawInt, deviceFlags: _hints.RawInt, flags: _hints.RawInt, /
+) -> int:
     """`cudaError_t cudaInitDevice(int device, unsigned int deviceFlags, unsigned int flags)`"""
 
 
 @_cubind_raw.function("(i32)@Status")
-def cudaSetDevice(device: _Int, /) -> int:
+def cudaSetDevice(device: _hints.RawInt, /) -> int:
     """`cudaError_t cudaSetDevice(int device)`"""
 
 
 @_cubind_raw.function("(*i32)@Status")
-def cudaGetDevice(device: _Any, /) -> int:
+def cudaGetDevice(device: _hints.Any, /) -> int:
     """`cudaError_t cudaGetDevice(int *device)`"""
 
 
 @_cubind_raw.function("(*i32,i32)@Status")
-def cudaSetValidDevices(device_arr: _Any, len: _Int, /) -> int:
+def cudaSetValidDevices(device_arr: _hints.Any, len: _hints.RawInt, /) -> int:
     """`cudaError_t cudaSetValidDevices(int *device_arr, int len)`"""
 
 
 @_cubind_raw.function("(u32)@Status")
-def cudaSetDeviceFlags(flags: _Int, /) -> int:
+def cudaSetDeviceFlags(flags: _hints.RawInt, /) -> int:
     """`cudaError_t cudaSetDeviceFlags(unsigned int flags)`"""
 
 
 @_cubind_raw.function("(*u32)@Status")
-def cudaGetDeviceFlags(flags: _Any, /) -> int:
+def cudaGetDeviceFlags(flags: _hints.Any, /) -> int:
     """`cudaError_t cudaGetDeviceFlags(unsigned int *flags)`"""
 
 
 @_cubind_raw.function("(*ptr)@Status")
-def cudaStreamCreate(pStream: _Any, /) -> int:
+def cudaStreamCreate(pStream: _hints.Any, /) -> int:
     """`cudaError_t cudaStreamCreate(cudaStream_t *pStream)`"""
 
 
 @_cubind_raw.function("(*ptr,u32)@Status")
-def cudaStreamCreateWithFlags(pStream: _Any, flags: _Int, /) -> int:
+def cudaStreamCreateWithFlags(pStream: _hints.Any, flags: _hints.RawInt, /) -> int:
     """`cudaError_t cudaStreamCreateWithFlags(cudaStream_t *pStream, unsigned int flags)`"""
 
 
 @_cubind_raw.function("(*ptr,u32,i32)@Status")
-def cudaStreamCreateWithPriority(pStream: _Any, flags: _Int, priority: _Int, /) -> int:
+def cudaStreamCreateWithPriority(
+    pStream: _hints.Any, flags: _hints.RawInt, priority: _hints.RawInt, /
+) -> int:
     """`cudaError_t cudaStreamCreateWithPriority(cudaStream_t *pStream, unsigned int flags,
     int priority)`
     """
 
 
 @_cubind_raw.function("(ptr,*i32)@Status")
-def cudaStreamGetPriority(hStream: _Any, priority: _Any, /) -> int:
+def cudaStreamGetPriority(hStream: _hints.Any, priority: _hints.Any, /) -> int:
     """`cudaError_t cudaStreamGetPriority(cudaStream_t hStream, int *priority)`"""
 
 
 @_cubind_raw.function("(ptr,*u32)@Status")
-def cudaStreamGetFlags(hStream: _Any, flags: _Any, /) -> int:
+def cudaStreamGetFlags(hStream: _hints.Any, flags: _hints.Any, /) -> int:
     """`cudaError_t cudaStreamGetFlags(cudaStream_t hStream, unsigned int *flags)`"""
 
 
 @_cubind_raw.function("(ptr,*u64)@Status")
-def cudaStreamGetId(hStream: _Any, streamId: _Any, /) -> int:
+def cudaStreamGetId(hStream: _hints.Any, streamId: _hints.Any, /) -> int:
     """`cudaError_t cudaStreamGetId(cudaStream_t hStream, unsigned long long *streamId)`"""
 
 
 @_cubind_raw.function("(ptr,*i32)@Status")
-def cudaStreamGetDevice(hStream: _Any, device: _Any, /) -> int:
+def cudaStreamGetDevice(hStream: _hints.Any, device: _hints.Any, /) -> int:
     """`cudaError_t cudaStreamGetDevice(cudaStream_t hStream, int *device)`"""
 
 
@@ -1412,62 +1426,68 @@ def cudaCtxResetPersistingL2Cache() -> int:
 
 
 @_cubind_raw.function("(ptr,ptr)@Status")
-def cudaStreamCopyAttributes(dst: _Any, src: _Any, /) -> int:
+def cudaStreamCopyAttributes(dst: _hints.Any, src: _hints.Any, /) -> int:
     """`cudaError_t cudaStreamCopyAttributes(cudaStream_t dst, cudaStream_t src)`"""
 
 
 @_cubind_raw.function("(ptr,@LaunchAttributeID,*@LaunchAttributeValue)@Status")
-def cudaStreamGetAttribute(hStream: _Any, attr: _Int, value_out: _Any, /) -> int:
+def cudaStreamGetAttribute(
+    hStream: _hints.Any, attr: _hints.RawInt, value_out: _hints.Any, /
+) -> int:
     """`cudaError_t cudaStreamGetAttribute(cudaStream_t hStream, cudaLaunchAttributeID attr,
     cudaLaunchAttributeValue *value_out)`
     """
 
 
 @_cubind_raw.function("(ptr,@LaunchAttributeID,*@LaunchAttributeValue)@Status")
-def cudaStreamSetAttribute(hStream: _Any, attr: _Int, value: _Any, /) -> int:
+def cudaStreamSetAttribute(hStream: _hints.Any, attr: _hints.RawInt, value: _hints.Any, /) -> int:
     """`cudaError_t cudaStreamSetAttribute(cudaStream_t hStream, cudaLaunchAttributeID attr,
     const cudaLaunchAttributeValue *value)`
     """
 
 
 @_cubind_raw.function("(ptr)@Status")
-def cudaStreamDestroy(stream: _Any, /) -> int:
+def cudaStreamDestroy(stream: _hints.Any, /) -> int:
     """`cudaError_t cudaStreamDestroy(cudaStream_t stream)`"""
 
 
 @_cubind_raw.function("(ptr,ptr,u32)@Status")
-def cudaStreamWaitEvent(stream: _Any, event: _Any, flags: _Int, /) -> int:
+def cudaStreamWaitEvent(stream: _hints.Any, event: _hints.Any, flags: _hints.RawInt, /) -> int:
     """`cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event,
     unsigned int flags)`
     """
 
 
 @_cubind_raw.function("(ptr,(ptr,@Status,ptr)void,ptr,u32)@Status")
-def cudaStreamAddCallback(stream: _Any, callback: _Any, userData: _Any, flags: _Int, /) -> int:
+def cudaStreamAddCallback(
+    stream: _hints.Any, callback: _hints.Any, userData: _hints.Any, flags: _hints.RawInt, /
+) -> int:
     """`cudaError_t cudaStreamAddCallback(cudaStream_t stream, cudaStreamCallback_t callback,
     void *userData, unsigned int flags)`
     """
 
 
 @_cubind_raw.function("(ptr)@Status")
-def cudaStreamSynchronize(stream: _Any, /) -> int:
+def cudaStreamSynchronize(stream: _hints.Any, /) -> int:
     """`cudaError_t cudaStreamSynchronize(cudaStream_t stream)`"""
 
 
 @_cubind_raw.function("(ptr)@Status")
-def cudaStreamQuery(stream: _Any, /) -> int:
+def cudaStreamQuery(stream: _hints.Any, /) -> int:
     """`cudaError_t cudaStreamQuery(cudaStream_t stream)`"""
 
 
 @_cubind_raw.function("(ptr,ptr,u64,u32)@Status")
-def cudaStreamAttachMemAsync(stream: _Any, devPtr: _Any, length: _Int, flags: _Int, /) -> int:
+def cudaStreamAttachMemAsync(
+    stream: _hints.Any, devPtr: _hints.Any, length: _hints.RawInt, flags: _hints.RawInt, /
+) -> int:
     """`cudaError_t cudaStreamAttachMemAsync(cudaStream_t stream, void *devPtr, size_t length,
     unsigned int flags)`
     """
 
 
 @_cubind_raw.function("(ptr,@StreamCaptureMode)@Status")
-def cudaStreamBeginCapture(stream: _Any, mode: _Int, /) -> int:
+def cudaStreamBeginCapture(stream: _hints.Any, mode: _hints.RawInt, /) -> int:
     """`cudaError_t cudaStreamBeginCapture(cudaStream_t stream,
     enum cudaStreamCaptureMode mode)`
     """
@@ -1475,12 +1495,12 @@ def cudaStreamBeginCapture(stream: _Any, mode: _Int, /) -> int:
 
 @_cubind_raw.function("(ptr,ptr,*ptr,*@GraphEdgeData,u64,@StreamCaptureMode)@Status")
 def cudaStreamBeginCaptureToGraph(
-    stream: _Any,
-    graph: _Any,
-    dependencies: _Any,
-    dependencyData: _Any,
-    numDependencies: _Int,
-    mode: _Int,
+    stream: _hints.Any,
+    graph: _hints.Any,
+    dependencies: _hints.Any,
+    dependencyData: _hints.Any,
+    numDependencies: _hints.RawInt,
+    mode: _hints.RawInt,
     /,
 ) -> int:
     """`cudaError_t cudaStreamBeginCaptureToGraph(cudaStream_t stream, cudaGraph_t graph,
@@ -1490,17 +1510,17 @@ def cudaStreamBeginCaptureToGraph(
 
 
 @_cubind_raw.function("(*@StreamCaptureMode)@Status")
-def cudaThreadExchangeStreamCaptureMode(mode: _Any, /) -> int:
+def cudaThreadExchangeStreamCaptureMode(mode: _hints.Any, /) -> int:
     """`cudaError_t cudaThreadExchangeStreamCaptureMode(enum cudaStreamCaptureMode *mode)`"""
 
 
 @_cubind_raw.function("(ptr,*ptr)@Status")
-def cudaStreamEndCapture(stream: _Any, pGraph: _Any, /) -> int:
+def cudaStreamEndCapture(stream: _hints.Any, pGraph: _hints.Any, /) -> int:
     """`cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t *pGraph)`"""
 
 
 @_cubind_raw.function("(ptr,*@StreamCaptureStatus)@Status")
-def cudaStreamIsCapturing(stream: _Any, pCaptureStatus: _Any, /) -> int:
+def cudaStreamIsCapturing(stream: _hints.Any, pCaptureStatus: _hints.Any, /) -> int:
     """`cudaError_t cudaStreamIsCapturing(cudaStream_t stream,
     enum cudaStreamCaptureStatus *pCaptureStatus)`
     """
@@ -1508,13 +1528,13 @@ def cudaStreamIsCapturing(stream: _Any, pCaptureStatus: _Any, /) -> int:
 
 @_cubind_raw.function("(ptr,*@StreamCaptureStatus,*u64,*ptr,**ptr,**@GraphEdgeData,*u64)@Status")
 def cudaStreamGetCaptureInfo(
-    stream: _Any,
-    captureStatus_out: _Any,
-    id_out: _Any,
-    graph_out: _Any,
-    dependencies_out: _Any,
-    edgeData_out: _Any,
-    numDependencies_out: _Any,
+    stream: _hints.Any,
+    captureStatus_out: _hints.Any,
+    id_out: _hints.Any,
+    graph_out: _hints.Any,
+    dependencies_out: _hints.Any,
+    edgeData_out: _hints.Any,
+    numDependencies_out: _hints.Any,
     /,
 ) -> int:
     """`cudaError_t cudaStreamGetCaptureInfo(cudaStream_t stream,
@@ -1526,7 +1546,12 @@ def cudaStreamGetCaptureInfo(
 
 @_cubind_raw.function("(ptr,*ptr,*@GraphEdgeData,u64,u32)@Status")
 def cudaStreamUpdateCaptureDependencies(
-    stream: _Any, dependencies: _Any, dependencyData: _Any, numDependencies: _Int, flags: _Int, /
+    stream: _hints.Any,
+    dependencies: _hints.Any,
+    dependencyData: _hints.Any,
+    numDependencies: _hints.RawInt,
+    flags: _hints.RawInt,
+    /,
 ) -> int:
     """`cudaError_t cudaStreamUpdateCaptureDependencies(cudaStream_t stream,
     cudaGraphNode_t *dependencies, const cudaGraphEdgeData *dependencyData,
@@ -1535,56 +1560,58 @@ def cudaStreamUpdateCaptureDependencies(
 
 
 @_cubind_raw.function("(*ptr)@Status")
-def cudaEventCreate(event: _Any, /) -> int:
+def cudaEventCreate(event: _hints.Any, /) -> int:
     """`cudaError_t cudaEventCreate(cudaEvent_t *event)`"""
 
 
 @_cubind_raw.function("(*ptr,u32)@Status")
-def cudaEventCreateWithFlags(event: _Any, flags: _Int, /) -> int:
+def cudaEventCreateWithFlags(event: _hints.Any, flags: _hints.RawInt, /) -> int:
     """`cudaError_t cudaEventCreateWithFlags(cudaEvent_t *event, unsigned int flags)`"""
 
 
 @_cubind_raw.function("(ptr,ptr)@Status")
-def cudaEventRecord(event: _Any, stream: _Any, /) -> int:
+def cudaEventRecord(event: _hints.Any, stream: _hints.Any, /) -> int:
     """`cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream)`"""
 
 
 @_cubind_raw.function("(ptr,ptr,u32)@Status")
-def cudaEventRecordWithFlags(event: _Any, stream: _Any, flags: _Int, /) -> int:
+def cudaEventRecordWithFlags(event: _hints.Any, stream: _hints.Any, flags: _hints.RawInt, /) -> int:
     """`cudaError_t cudaEventRecordWithFlags(cudaEvent_t event, cudaStream_t stream,
     unsigned int flags)`
     """
 
 
 @_cubind_raw.function("(ptr)@Status")
-def cudaEventQuery(event: _Any, /) -> int:
+def cudaEventQuery(event: _hints.Any, /) -> int:
     """`cudaError_t cudaEventQuery(cudaEvent_t event)`"""
 
 
 @_cubind_raw.function("(ptr)@Status")
-def cudaEventSynchronize(event: _Any, /) -> int:
+def cudaEventSynchronize(event: _hints.Any, /) -> int:
     """`cudaError_t cudaEventSynchronize(cudaEvent_t event)`"""
 
 
 @_cubind_raw.function("(ptr)@Status")
-def cudaEventDestroy(event: _Any, /) -> int:
+def cudaEventDestroy(event: _hints.Any, /) -> int:
     """`cudaError_t cudaEventDestroy(cudaEvent_t event)`"""
 
 
 @_cubind_raw.function("(*f32,ptr,ptr)@Status")
-def cudaEventElapsedTime(ms: _Any, start: _Any, end: _Any, /) -> int:
+def cudaEventElapsedTime(ms: _hints.Any, start: _hints.Any, end: _hints.Any, /) -> int:
     """`cudaError_t cudaEventElapsedTime(float *ms, cudaEvent_t start, cudaEvent_t end)`"""
 
 
 @_cubind_raw.function("(*ptr,*@ExternalMemoryHandleDesc)@Status")
-def cudaImportExternalMemory(extMem_out: _Any, memHandleDesc: _Any, /) -> int:
+def cudaImportExternalMemory(extMem_out: _hints.Any, memHandleDesc: _hints.Any, /) -> int:
     """`cudaError_t cudaImportExternalMemory(cudaExternalMemory_t *extMem_out,
     const struct cudaExternalMemoryHandleDesc *memHandleDesc)`
     """
 
 
 @_cubind_raw.function("(*ptr,ptr,*@ExternalMemoryBufferDesc)@Status")
-def cudaExternalMemoryGetMappedBuffer(devPtr: _Any, extMem: _Any, bufferDesc: _Any, /) -> int:
+def cudaExternalMemoryGetMappedBuffer(
+    devPtr: _hints.Any, extMem: _hints.Any, bufferDesc: _hints.Any, /
+) -> int:
     """`cudaError_t cudaExternalMemoryGetMappedBuffer(void **devPtr,
     cudaExternalMemory_t extMem, const struct cudaExternalMemoryBufferDesc *bufferDesc)`
     """
@@ -1592,7 +1619,7 @@ def cudaExternalMemoryGetMappedBuffer(devPtr: _Any, extMem: _Any, bufferDesc: _A
 
 @_cubind_raw.function("(*ptr,ptr,*@ExternalMemoryMipmappedArrayDesc)@Status")
 def cudaExternalMemoryGetMappedMipmappedArray(
-    mipmap: _Any, extMem: _Any, mipmapDesc: _Any, /
+    mipmap: _hints.Any, extMem: _hints.Any, mipmapDesc: _hints.Any, /
 ) -> int:
     """`cudaError_t cudaExternalMemoryGetMappedMipmappedArray(cudaMipmappedArray_t *mipmap,
     cudaExternalMemory_t extMem,
@@ -1601,12 +1628,12 @@ def cudaExternalMemoryGetMappedMipmappedArray(
 
 
 @_cubind_raw.function("(ptr)@Status")
-def cudaDestroyExternalMemory(extMem: _Any, /) -> int:
+def cudaDestroyExternalMemory(extMem: _hints.Any, /) -> int:
     """`cudaError_t cudaDestroyExternalMemory(cudaExternalMemory_t extMem)`"""
 
 
 @_cubind_raw.function("(*ptr,*@ExternalSemaphoreHandleDesc)@Status")
-def cudaImportExternalSemaphore(extSem_out: _Any, semHandleDesc: _Any, /) -> int:
+def cudaImportExternalSemaphore(extSem_out: _hints.Any, semHandleDesc: _hints.Any, /) -> int:
     """`cudaError_t cudaImportExternalSemaphore(cudaExternalSemaphore_t *extSem_out,
     const struct cudaExternalSemaphoreHandleDesc *semHandleDesc)`
     """
@@ -1614,7 +1641,11 @@ def cudaImportExternalSemaphore(extSem_out: _Any, semHandleDesc: _Any, /) -> int
 
 @_cubind_raw.function("(*ptr,*@ExternalSemaphoreSignalParams,u32,ptr)@Status")
 def cudaSignalExternalSemaphoresAsync(
-    extSemArray: _Any, paramsArray: _Any, numExtSems: _Int, stream: _Any, /
+    extSemArray: _hints.Any,
+    paramsArray: _hints.Any,
+    numExtSems: _hints.RawInt,
+    stream: _hints.Any,
+    /,
 ) -> int:
     """`cudaError_t cudaSignalExternalSemaphoresAsync(const cudaExternalSemaphore_t *extSemArray,
     const struct cudaExternalSemaphoreSignalParams *paramsArray, unsigned int numExtSems,
@@ -1624,7 +1655,11 @@ def cudaSignalExternalSemaphoresAsync(
 
 @_cubind_raw.function("(*ptr,*@ExternalSemaphoreWaitParams,u32,ptr)@Status")
 def cudaWaitExternalSemaphoresAsync(
-    extSemArray: _Any, paramsArray: _Any, numExtSems: _Int, stream: _Any, /
+    extSemArray: _hints.Any,
+    paramsArray: _hints.Any,
+    numExtSems: _hints.RawInt,
+    stream: _hints.Any,
+    /,
 ) -> int:
     """`cudaError_t cudaWaitExternalSemaphoresAsync(const cudaExternalSemaphore_t *extSemArray,
     const struct cudaExternalSemaphoreWaitParams *paramsArray, unsigned int numExtSems,
@@ -1633,13 +1668,19 @@ def cudaWaitExternalSemaphoresAsync(
 
 
 @_cubind_raw.function("(ptr)@Status")
-def cudaDestroyExternalSemaphore(extSem: _Any, /) -> int:
+def cudaDestroyExternalSemaphore(extSem: _hints.Any, /) -> int:
     """`cudaError_t cudaDestroyExternalSemaphore(cudaExternalSemaphore_t extSem)`"""
 
 
 @_cubind_raw.function("(ptr,@Dim3,@Dim3,*ptr,u64,ptr)@Status")
 def cudaLaunchKernel(
-    func: _Any, gridDim: _Any, blockDim: _Any, args: _Any, sharedMem: _Int, stream: _Any, /
+    func: _hints.Any,
+    gridDim: _hints.Any,
+    blockDim: _hints.Any,
+    args: _hints.Any,
+    sharedMem: _hints.RawInt,
+    stream: _hints.Any,
+    /,
 ) -> int:
     """`cudaError_t cudaLaunchKernel(const void *func, dim3 gridDim, dim3 blockDim,
     void **args, size_t sharedMem, cudaStream_t stream)`
@@ -1647,7 +1688,7 @@ def cudaLaunchKernel(
 
 
 @_cubind_raw.function("(*@LaunchConfig,ptr,*ptr)@Status")
-def cudaLaunchKernelExC(config: _Any, func: _Any, args: _Any, /) -> int:
+def cudaLaunchKernelExC(config: _hints.Any, func: _hints.Any, args: _hints.Any, /) -> int:
     """`cudaError_t cudaLaunchKernelExC(const cudaLaunchConfig_t *config, const void *func,
     void **args)`
     """
@@ -1655,7 +1696,13 @@ def cudaLaunchKernelExC(config: _Any, func: _Any, args: _Any, /) -> int:
 
 @_cubind_raw.function("(ptr,@Dim3,@Dim3,*ptr,u64,ptr)@Status")
 def cudaLaunchCooperativeKernel(
-    func: _Any, gridDim: _Any, blockDim: _Any, args: _Any, sharedMem: _Int, stream: _Any, /
+    func: _hints.Any,
+    gridDim: _hints.Any,
+    blockDim: _hints.Any,
+    args: _hints.Any,
+    sharedMem: _hints.RawInt,
+    stream: _hints.Any,
+    /,
 ) -> int:
     """`cudaError_t cudaLaunchCooperativeKernel(const void *func, dim3 gridDim, dim3 blockDim,
     void **args, size_t sharedMem, cudaStream_t stream)`
@@ -1663,30 +1710,30 @@ def cudaLaunchCooperativeKernel(
 
 
 @_cubind_raw.function("(ptr,@FuncCache)@Status")
-def cudaFuncSetCacheConfig(func: _Any, cacheConfig: _Int, /) -> int:
+def cudaFuncSetCacheConfig(func: _hints.Any, cacheConfig: _hints.RawInt, /) -> int:
     """`cudaError_t cudaFuncSetCacheConfig(const void *func, enum cudaFuncCache cacheConfig)`"""
 
 
 @_cubind_raw.function("(*@FuncAttributes,ptr)@Status")
-def cudaFuncGetAttributes(attr: _Any, func: _Any, /) -> int:
+def cudaFuncGetAttributes(attr: _hints.Any, func: _hints.Any, /) -> int:
     """`cudaError_t cudaFuncGetAttributes(struct cudaFuncAttributes *attr, const void *func)`"""
 
 
 @_cubind_raw.function("(ptr,@FuncAttribute,i32)@Status")
-def cudaFuncSetAttribute(func: _Any, attr: _Int, value: _Int, /) -> int:
+def cudaFuncSetAttribute(func: _hints.Any, attr: _hints.RawInt, value: _hints.RawInt, /) -> int:
     """`cudaError_t cudaFuncSetAttribute(const void *func, enum cudaFuncAttribute attr,
     int value)`
     """
 
 
 @_cubind_raw.function("(*str,ptr)@Status")
-def cudaFuncGetName(name: _Any, func: _Any, /) -> int:
+def cudaFuncGetName(name: _hints.Any, func: _hints.Any, /) -> int:
     """`cudaError_t cudaFuncGetName(const char **name, const void *func)`"""
 
 
 @_cubind_raw.function("(ptr,u64,*u64,*u64)@Status")
 def cudaFuncGetParamInfo(
-    func: _Any, paramIndex: _Int, paramOffset: _Any, paramSize: _Any, /
+    func: _hints.Any, paramIndex: _hints.RawInt, paramOffset: _hints.Any, paramSize: _hints.Any, /
 ) -> int:
     """`cudaError_t cudaFuncGetParamInfo(const void *func, size_t paramIndex,
     size_t *paramOffset, size_t *paramSize)`
@@ -1694,13 +1741,13 @@ def cudaFuncGetParamInfo(
 
 
 @_cubind_raw.function("(ptr,(ptr)void,ptr)@Status")
-def cudaLaunchHostFunc(stream: _Any, fn: _Any, userData: _Any, /) -> int:
+def cudaLaunchHostFunc(stream: _hints.Any, fn: _hints.Any, userData: _hints.Any, /) -> int:
     """`cudaError_t cudaLaunchHostFunc(cudaStream_t stream, cudaHostFn_t fn, void *userData)`"""
 
 
 @_cubind_raw.function("(ptr,@SharedMemConfig)@Status")
 @_cubind.deprecated("cudaFuncSetSharedMemConfig is deprecated")
-def cudaFuncSetSharedMemConfig(func: _Any, config: _Int, /) -> int:
+def cudaFuncSetSharedMemConfig(func: _hints.Any, config: _hints.RawInt, /) -> int:
     """`cudaError_t cudaFuncSetSharedMemConfig(const void *func,
     enum cudaSharedMemConfig config)`
     """
@@ -1708,7 +1755,11 @@ def cudaFuncSetSharedMemConfig(func: _Any, config: _Int, /) -> int:
 
 @_cubind_raw.function("(*i32,ptr,i32,u64)@Status")
 def cudaOccupancyMaxActiveBlocksPerMultiprocessor(
-    numBlocks: _Any, func: _Any, blockSize: _Int, dynamicSMemSize: _Int, /
+    numBlocks: _hints.Any,
+    func: _hints.Any,
+    blockSize: _hints.RawInt,
+    dynamicSMemSize: _hints.RawInt,
+    /,
 ) -> int:
     """`cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessor(int *numBlocks,
     const void *func, int blockSize, size_t dynamicSMemSize)`
@@ -1717,7 +1768,11 @@ def cudaOccupancyMaxActiveBlocksPerMultiprocessor(
 
 @_cubind_raw.function("(*u64,ptr,i32,i32)@Status")
 def cudaOccupancyAvailableDynamicSMemPerBlock(
-    dynamicSmemSize: _Any, func: _Any, numBlocks: _Int, blockSize: _Int, /
+    dynamicSmemSize: _hints.Any,
+    func: _hints.Any,
+    numBlocks: _hints.RawInt,
+    blockSize: _hints.RawInt,
+    /,
 ) -> int:
     """`cudaError_t cudaOccupancyAvailableDynamicSMemPerBlock(size_t *dynamicSmemSize,
     const void *func, int numBlocks, int blockSize)`
@@ -1726,7 +1781,12 @@ def cudaOccupancyAvailableDynamicSMemPerBlock(
 
 @_cubind_raw.function("(*i32,ptr,i32,u64,u32)@Status")
 def cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(
-    numBlocks: _Any, func: _Any, blockSize: _Int, dynamicSMemSize: _Int, flags: _Int, /
+    numBlocks: _hints.Any,
+    func: _hints.Any,
+    blockSize: _hints.RawInt,
+    dynamicSMemSize: _hints.RawInt,
+    flags: _hints.RawInt,
+    /,
 ) -> int:
     """`cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(int *numBlocks,
     const void *func, int blockSize, size_t dynamicSMemSize, unsigned int flags)`
@@ -1735,7 +1795,7 @@ def cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(
 
 @_cubind_raw.function("(*i32,ptr,*@LaunchConfig)@Status")
 def cudaOccupancyMaxPotentialClusterSize(
-    clusterSize: _Any, func: _Any, launchConfig: _Any, /
+    clusterSize: _hints.Any, func: _hints.Any, launchConfig: _hints.Any, /
 ) -> int:
     """`cudaError_t cudaOccupancyMaxPotentialClusterSize(int *clusterSize, const void *func,
     const cudaLaunchConfig_t *launchConfig)`
@@ -1743,34 +1803,45 @@ def cudaOccupancyMaxPotentialClusterSize(
 
 
 @_cubind_raw.function("(*i32,ptr,*@LaunchConfig)@Status")
-def cudaOccupancyMaxActiveClusters(numClusters: _Any, func: _Any, launchConfig: _Any, /) -> int:
+def cudaOccupancyMaxActiveClusters(
+    numClusters: _hints.Any, func: _hints.Any, launchConfig: _hints.Any, /
+) -> int:
     """`cudaError_t cudaOccupancyMaxActiveClusters(int *numClusters, const void *func,
     const cudaLaunchConfig_t *launchConfig)`
     """
 
 
 @_cubind_raw.function("(*ptr,u64,u32)@Status")
-def cudaMallocManaged(devPtr: _Any, size: _Int, flags: _Int, /) -> int:
+def cudaMallocManaged(devPtr: _hints.Any, size: _hints.RawInt, flags: _hints.RawInt, /) -> int:
     """`cudaError_t cudaMallocManaged(void **devPtr, size_t size, unsigned int flags)`"""
 
 
 @_cubind_raw.function("(*ptr,u64)@Status")
-def cudaMalloc(devPtr: _Any, size: _Int, /) -> int:
+def cudaMalloc(devPtr: _hints.Any, size: _hints.RawInt, /) -> int:
     """`cudaError_t cudaMalloc(void **devPtr, size_t size)`"""
 
 
 @_cubind_raw.function("(*ptr,u64)@Status")
-def cudaMallocHost(ptr: _Any, size: _Int, /) -> int:
+def cudaMallocHost(ptr: _hints.Any, size: _hints.RawInt, /) -> int:
     """`cudaError_t cudaMallocHost(void **ptr, size_t size)`"""
 
 
 @_cubind_raw.function("(*ptr,*u64,u64,u64)@Status")
-def cudaMallocPitch(devPtr: _Any, pitch: _Any, width: _Int, height: _Int, /) -> int:
+def cudaMallocPitch(
+    devPtr: _hints.Any, pitch: _hints.Any, width: _hints.RawInt, height: _hints.RawInt, /
+) -> int:
     """`cudaError_t cudaMallocPitch(void **devPtr, size_t *pitch, size_t width, size_t height)`"""
 
 
 @_cubind_raw.function("(*ptr,*@ChannelFormatDesc,u64,u64,u32)@Status")
-def cudaMallocArray(array: _Any, desc: _Any, width: _Int, height: _Int, flags: _Int, /) -> int:
+def cudaMallocArray(
+    array: _hints.Any,
+    desc: _hints.Any,
+    width: _hints.RawInt,
+    height: _hints.RawInt,
+    flags: _hints.RawInt,
+    /,
+) -> int:
     """`cudaError_t cudaMallocArray(cudaArray_t *array,
     const struct cudaChannelFormatDesc *desc, size_t width, size_t height,
     unsigned int flags)`
@@ -1778,59 +1849,63 @@ def cudaMallocArray(array: _Any, desc: _Any, width: _Int, height: _Int, flags: _
 
 
 @_cubind_raw.function("(ptr)@Status")
-def cudaFree(devPtr: _Any, /) -> int:
+def cudaFree(devPtr: _hints.Any, /) -> int:
     """`cudaError_t cudaFree(void *devPtr)`"""
 
 
 @_cubind_raw.function("(ptr)@Status")
-def cudaFreeHost(ptr: _Any, /) -> int:
+def cudaFreeHost(ptr: _hints.Any, /) -> int:
     """`cudaError_t cudaFreeHost(void *ptr)`"""
 
 
 @_cubind_raw.function("(ptr)@Status")
-def cudaFreeArray(array: _Any, /) -> int:
+def cudaFreeArray(array: _hints.Any, /) -> int:
     """`cudaError_t cudaFreeArray(cudaArray_t array)`"""
 
 
 @_cubind_raw.function("(ptr)@Status")
-def cudaFreeMipmappedArray(mipmappedArray: _Any, /) -> int:
+def cudaFreeMipmappedArray(mipmappedArray: _hints.Any, /) -> int:
     """`cudaError_t cudaFreeMipmappedArray(cudaMipmappedArray_t mipmappedArray)`"""
 
 
 @_cubind_raw.function("(*ptr,u64,u32)@Status")
-def cudaHostAlloc(pHost: _Any, size: _Int, flags: _Int, /) -> int:
+def cudaHostAlloc(pHost: _hints.Any, size: _hints.RawInt, flags: _hints.RawInt, /) -> int:
     """`cudaError_t cudaHostAlloc(void **pHost, size_t size, unsigned int flags)`"""
 
 
 @_cubind_raw.function("(ptr,u64,u32)@Status")
-def cudaHostRegister(ptr: _Any, size: _Int, flags: _Int, /) -> int:
+def cudaHostRegister(ptr: _hints.Any, size: _hints.RawInt, flags: _hints.RawInt, /) -> int:
     """`cudaError_t cudaHostRegister(void *ptr, size_t size, unsigned int flags)`"""
 
 
 @_cubind_raw.function("(ptr)@Status")
-def cudaHostUnregister(ptr: _Any, /) -> int:
+def cudaHostUnregister(ptr: _hints.Any, /) -> int:
     """`cudaError_t cudaHostUnregister(void *ptr)`"""
 
 
 @_cubind_raw.function("(*ptr,ptr,u32)@Status")
-def cudaHostGetDevicePointer(pDevice: _Any, pHost: _Any, flags: _Int, /) -> int:
+def cudaHostGetDevicePointer(
+    pDevice: _hints.Any, pHost: _hints.Any, flags: _hints.RawInt, /
+) -> int:
     """`cudaError_t cudaHostGetDevicePointer(void **pDevice, void *pHost, unsigned int flags)`"""
 
 
 @_cubind_raw.function("(*u32,ptr)@Status")
-def cudaHostGetFlags(pFlags: _Any, pHost: _Any, /) -> int:
+def cudaHostGetFlags(pFlags: _hints.Any, pHost: _hints.Any, /) -> int:
     """`cudaError_t cudaHostGetFlags(unsigned int *pFlags, void *pHost)`"""
 
 
 @_cubind_raw.function("(*@PitchedPtr,@Extent)@Status")
-def cudaMalloc3D(pitchedDevPtr: _Any, extent: _Any, /) -> int:
+def cudaMalloc3D(pitchedDevPtr: _hints.Any, extent: _hints.Any, /) -> int:
     """`cudaError_t cudaMalloc3D(struct cudaPitchedPtr *pitchedDevPtr,
     struct cudaExtent extent)`
     """
 
 
 @_cubind_raw.function("(*ptr,*@ChannelFormatDesc,@Extent,u32)@Status")
-def cudaMalloc3DArray(array: _Any, desc: _Any, extent: _Any, flags: _Int, /) -> int:
+def cudaMalloc3DArray(
+    array: _hints.Any, desc: _hints.Any, extent: _hints.Any, flags: _hints.RawInt, /
+) -> int:
     """`cudaError_t cudaMalloc3DArray(cudaArray_t *array,
     const struct cudaChannelFormatDesc *desc, struct cudaExtent extent, unsigned int flags)`
     """
@@ -1838,7 +1913,12 @@ def cudaMalloc3DArray(array: _Any, desc: _Any, extent: _Any, flags: _Int, /) -> 
 
 @_cubind_raw.function("(*ptr,*@ChannelFormatDesc,@Extent,u32,u32)@Status")
 def cudaMallocMipmappedArray(
-    mipmappedArray: _Any, desc: _Any, extent: _Any, numLevels: _Int, flags: _Int, /
+    mipmappedArray: _hints.Any,
+    desc: _hints.Any,
+    extent: _hints.Any,
+    numLevels: _hints.RawInt,
+    flags: _hints.RawInt,
+    /,
 ) -> int:
     """`cudaError_t cudaMallocMipmappedArray(cudaMipmappedArray_t *mipmappedArray,
     const struct cudaChannelFormatDesc *desc, struct cudaExtent extent,
@@ -1847,55 +1927,63 @@ def cudaMallocMipmappedArray(
 
 
 @_cubind_raw.function("(*ptr,ptr,u32)@Status")
-def cudaGetMipmappedArrayLevel(levelArray: _Any, mipmappedArray: _Any, level: _Int, /) -> int:
+def cudaGetMipmappedArrayLevel(
+    levelArray: _hints.Any, mipmappedArray: _hints.Any, level: _hints.RawInt, /
+) -> int:
     """`cudaError_t cudaGetMipmappedArrayLevel(cudaArray_t *levelArray,
     cudaMipmappedArray_const_t mipmappedArray, unsigned int level)`
     """
 
 
 @_cubind_raw.function("(*@Memcpy3DParms)@Status")
-def cudaMemcpy3D(p: _Any, /) -> int:
+def cudaMemcpy3D(p: _hints.Any, /) -> int:
     """`cudaError_t cudaMemcpy3D(const struct cudaMemcpy3DParms *p)`"""
 
 
 @_cubind_raw.function("(*@Memcpy3DPeerParms)@Status")
-def cudaMemcpy3DPeer(p: _Any, /) -> int:
+def cudaMemcpy3DPeer(p: _hints.Any, /) -> int:
     """`cudaError_t cudaMemcpy3DPeer(const struct cudaMemcpy3DPeerParms *p)`"""
 
 
 @_cubind_raw.function("(*@Memcpy3DParms,ptr)@Status")
-def cudaMemcpy3DAsync(p: _Any, stream: _Any, /) -> int:
+def cudaMemcpy3DAsync(p: _hints.Any, stream: _hints.Any, /) -> int:
     """`cudaError_t cudaMemcpy3DAsync(const struct cudaMemcpy3DParms *p, cudaStream_t stream)`"""
 
 
 @_cubind_raw.function("(*@Memcpy3DPeerParms,ptr)@Status")
-def cudaMemcpy3DPeerAsync(p: _Any, stream: _Any, /) -> int:
+def cudaMemcpy3DPeerAsync(p: _hints.Any, stream: _hints.Any, /) -> int:
     """`cudaError_t cudaMemcpy3DPeerAsync(const struct cudaMemcpy3DPeerParms *p,
     cudaStream_t stream)`
     """
 
 
 @_cubind_raw.function("(*u64,*u64)@Status")
-def cudaMemGetInfo(free: _Any, total: _Any, /) -> int:
+def cudaMemGetInfo(free: _hints.Any, total: _hints.Any, /) -> int:
     """`cudaError_t cudaMemGetInfo(size_t *free, size_t *total)`"""
 
 
 @_cubind_raw.function("(*@ChannelFormatDesc,*@Extent,*u32,ptr)@Status")
-def cudaArrayGetInfo(desc: _Any, extent: _Any, flags: _Any, array: _Any, /) -> int:
+def cudaArrayGetInfo(
+    desc: _hints.Any, extent: _hints.Any, flags: _hints.Any, array: _hints.Any, /
+) -> int:
     """`cudaError_t cudaArrayGetInfo(struct cudaChannelFormatDesc *desc,
     struct cudaExtent *extent, unsigned int *flags, cudaArray_t array)`
     """
 
 
 @_cubind_raw.function("(*ptr,ptr,u32)@Status")
-def cudaArrayGetPlane(pPlaneArray: _Any, hArray: _Any, planeIdx: _Int, /) -> int:
+def cudaArrayGetPlane(
+    pPlaneArray: _hints.Any, hArray: _hints.Any, planeIdx: _hints.RawInt, /
+) -> int:
     """`cudaError_t cudaArrayGetPlane(cudaArray_t *pPlaneArray, cudaArray_t hArray,
     unsigned int planeIdx)`
     """
 
 
 @_cubind_raw.function("(*@ArrayMemoryRequirements,ptr,i32)@Status")
-def cudaArrayGetMemoryRequirements(memoryRequirements: _Any, array: _Any, device: _Int, /) -> int:
+def cudaArrayGetMemoryRequirements(
+    memoryRequirements: _hints.Any, array: _hints.Any, device: _hints.RawInt, /
+) -> int:
     """`cudaError_t cudaArrayGetMemoryRequirements(struct cudaArrayMemoryRequirements *memoryRequirements,
     cudaArray_t array, int device)`
     """
@@ -1903,7 +1991,7 @@ def cudaArrayGetMemoryRequirements(memoryRequirements: _Any, array: _Any, device
 
 @_cubind_raw.function("(*@ArrayMemoryRequirements,ptr,i32)@Status")
 def cudaMipmappedArrayGetMemoryRequirements(
-    memoryRequirements: _Any, mipmap: _Any, device: _Int, /
+    memoryRequirements: _hints.Any, mipmap: _hints.Any, device: _hints.RawInt, /
 ) -> int:
     """`cudaError_t cudaMipmappedArrayGetMemoryRequirements(struct cudaArrayMemoryRequirements *memoryRequirements,
     cudaMipmappedArray_t mipmap, int device)`
@@ -1911,28 +1999,39 @@ def cudaMipmappedArrayGetMemoryRequirements(
 
 
 @_cubind_raw.function("(*@ArraySparseProperties,ptr)@Status")
-def cudaArrayGetSparseProperties(sparseProperties: _Any, array: _Any, /) -> int:
+def cudaArrayGetSparseProperties(sparseProperties: _hints.Any, array: _hints.Any, /) -> int:
     """`cudaError_t cudaArrayGetSparseProperties(struct cudaArraySparseProperties *sparseProperties,
     cudaArray_t array)`
     """
 
 
 @_cubind_raw.function("(*@ArraySparseProperties,ptr)@Status")
-def cudaMipmappedArrayGetSparseProperties(sparseProperties: _Any, mipmap: _Any, /) -> int:
+def cudaMipmappedArrayGetSparseProperties(
+    sparseProperties: _hints.Any, mipmap: _hints.Any, /
+) -> int:
     """`cudaError_t cudaMipmappedArrayGetSparseProperties(struct cudaArraySparseProperties *sparseProperties,
     cudaMipmappedArray_t mipmap)`
     """
 
 
 @_cubind_raw.function("(ptr,ptr,u64,@MemcpyKind)@Status")
-def cudaMemcpy(dst: _Any, src: _Any, count: _Int, kind: _Int, /) -> int:
+def cudaMemcpy(
+    dst: _hints.Any, src: _hints.Any, count: _hints.RawInt, kind: _hints.RawInt, /
+) -> int:
     """`cudaError_t cudaMemcpy(void *dst, const void *src, size_t count,
     enum cudaMemcpyKind kind)`
     """
 
 
 @_cubind_raw.function("(ptr,i32,ptr,i32,u64)@Status")
-def cudaMemcpyPeer(dst: _Any, dstDevice: _Int, src: _Any, srcDevice: _Int, count: _Int, /) -> int:
+def cudaMemcpyPeer(
+    dst: _hints.Any,
+    dstDevice: _hints.RawInt,
+    src: _hints.Any,
+    srcDevice: _hints.RawInt,
+    count: _hints.RawInt,
+    /,
+) -> int:
     """`cudaError_t cudaMemcpyPeer(void *dst, int dstDevice, const void *src, int srcDevice,
     size_t count)`
     """
@@ -1940,7 +2039,14 @@ def cudaMemcpyPeer(dst: _Any, dstDevice: _Int, src: _Any, srcDevice: _Int, count
 
 @_cubind_raw.function("(ptr,u64,ptr,u64,u64,u64,@MemcpyKind)@Status")
 def cudaMemcpy2D(
-    dst: _Any, dpitch: _Int, src: _Any, spitch: _Int, width: _Int, height: _Int, kind: _Int, /
+    dst: _hints.Any,
+    dpitch: _hints.RawInt,
+    src: _hints.Any,
+    spitch: _hints.RawInt,
+    width: _hints.RawInt,
+    height: _hints.RawInt,
+    kind: _hints.RawInt,
+    /,
 ) -> int:
     """`cudaError_t cudaMemcpy2D(void *dst, size_t dpitch, const void *src, size_t spitch,
     size_t width, size_t height, enum cudaMemcpyKind kind)`
@@ -1949,14 +2055,14 @@ def cudaMemcpy2D(
 
 @_cubind_raw.function("(ptr,u64,u64,ptr,u64,u64,u64,@MemcpyKind)@Status")
 def cudaMemcpy2DToArray(
-    dst: _Any,
-    wOffset: _Int,
-    hOffset: _Int,
-    src: _Any,
-    spitch: _Int,
-    width: _Int,
-    height: _Int,
-    kind: _Int,
+    dst: _hints.Any,
+    wOffset: _hints.RawInt,
+    hOffset: _hints.RawInt,
+    src: _hints.Any,
+    spitch: _hints.RawInt,
+    width: _hints.RawInt,
+    height: _hints.RawInt,
+    kind: _hints.RawInt,
     /,
 ) -> int:
     """`cudaError_t cudaMemcpy2DToArray(cudaArray_t dst, size_t wOffset, size_t hOffset,
@@ -1966,14 +2072,14 @@ def cudaMemcpy2DToArray(
 
 @_cubind_raw.function("(ptr,u64,ptr,u64,u64,u64,u64,@MemcpyKind)@Status")
 def cudaMemcpy2DFromArray(
-    dst: _Any,
-    dpitch: _Int,
-    src: _Any,
-    wOffset: _Int,
-    hOffset: _Int,
-    width: _Int,
-    height: _Int,
-    kind: _Int,
+    dst: _hints.Any,
+    dpitch: _hints.RawInt,
+    src: _hints.Any,
+    wOffset: _hints.RawInt,
+    hOffset: _hints.RawInt,
+    width: _hints.RawInt,
+    height: _hints.RawInt,
+    kind: _hints.RawInt,
     /,
 ) -> int:
     """`cudaError_t cudaMemcpy2DFromArray(void *dst, size_t dpitch, cudaArray_const_t src,
@@ -1983,15 +2089,15 @@ def cudaMemcpy2DFromArray(
 
 @_cubind_raw.function("(ptr,u64,u64,ptr,u64,u64,u64,u64,@MemcpyKind)@Status")
 def cudaMemcpy2DArrayToArray(
-    dst: _Any,
-    wOffsetDst: _Int,
-    hOffsetDst: _Int,
-    src: _Any,
-    wOffsetSrc: _Int,
-    hOffsetSrc: _Int,
-    width: _Int,
-    height: _Int,
-    kind: _Int,
+    dst: _hints.Any,
+    wOffsetDst: _hints.RawInt,
+    hOffsetDst: _hints.RawInt,
+    src: _hints.Any,
+    wOffsetSrc: _hints.RawInt,
+    hOffsetSrc: _hints.RawInt,
+    width: _hints.RawInt,
+    height: _hints.RawInt,
+    kind: _hints.RawInt,
     /,
 ) -> int:
     """`cudaError_t cudaMemcpy2DArrayToArray(cudaArray_t dst, size_t wOffsetDst,
@@ -2001,21 +2107,42 @@ def cudaMemcpy2DArrayToArray(
 
 
 @_cubind_raw.function("(ptr,ptr,u64,u64,@MemcpyKind)@Status")
-def cudaMemcpyToSymbol(symbol: _Any, src: _Any, count: _Int, offset: _Int, kind: _Int, /) -> int:
+def cudaMemcpyToSymbol(
+    symbol: _hints.Any,
+    src: _hints.Any,
+    count: _hints.RawInt,
+    offset: _hints.RawInt,
+    kind: _hints.RawInt,
+    /,
+) -> int:
     """`cudaError_t cudaMemcpyToSymbol(const void *symbol, const void *src, size_t count,
     size_t offset, enum cudaMemcpyKind kind)`
     """
 
 
 @_cubind_raw.function("(ptr,ptr,u64,u64,@MemcpyKind)@Status")
-def cudaMemcpyFromSymbol(dst: _Any, symbol: _Any, count: _Int, offset: _Int, kind: _Int, /) -> int:
+def cudaMemcpyFromSymbol(
+    dst: _hints.Any,
+    symbol: _hints.Any,
+    count: _hints.RawInt,
+    offset: _hints.RawInt,
+    kind: _hints.RawInt,
+    /,
+) -> int:
     """`cudaError_t cudaMemcpyFromSymbol(void *dst, const void *symbol, size_t count,
     size_t offset, enum cudaMemcpyKind kind)`
     """
 
 
 @_cubind_raw.function("(ptr,ptr,u64,@MemcpyKind,ptr)@Status")
-def cudaMemcpyAsync(dst: _Any, src: _Any, count: _Int, kind: _Int, stream: _Any, /) -> int:
+def cudaMemcpyAsync(
+    dst: _hints.Any,
+    src: _hints.Any,
+    count: _hints.RawInt,
+    kind: _hints.RawInt,
+    stream: _hints.Any,
+    /,
+) -> int:
     """`cudaError_t cudaMemcpyAsync(void *dst, const void *src, size_t count,
     enum cudaMemcpyKind kind, cudaStream_t stream)`
     """
@@ -2023,7 +2150,13 @@ def cudaMemcpyAsync(dst: _Any, src: _Any, count: _Int, kind: _Int, stream: _Any,
 
 @_cubind_raw.function("(ptr,i32,ptr,i32,u64,ptr)@Status")
 def cudaMemcpyPeerAsync(
-    dst: _Any, dstDevice: _Int, src: _Any, srcDevice: _Int, count: _Int, stream: _Any, /
+    dst: _hints.Any,
+    dstDevice: _hints.RawInt,
+    src: _hints.Any,
+    srcDevice: _hints.RawInt,
+    count: _hints.RawInt,
+    stream: _hints.Any,
+    /,
 ) -> int:
     """`cudaError_t cudaMemcpyPeerAsync(void *dst, int dstDevice, const void *src,
     int srcDevice, size_t count, cudaStream_t stream)`
@@ -2032,14 +2165,14 @@ def cudaMemcpyPeerAsync(
 
 @_cubind_raw.function("(*ptr,*ptr,*u64,u64,*@MemcpyAttributes,*u64,u64,ptr)@Status")
 def cudaMemcpyBatchAsync(
-    dsts: _Any,
-    srcs: _Any,
-    sizes: _Any,
-    count: _Int,
-    attrs: _Any,
-    attrsIdxs: _Any,
-    numAttrs: _Int,
-    stream: _Any,
+    dsts: _hints.Any,
+    srcs: _hints.Any,
+    sizes: _hints.Any,
+    count: _hints.RawInt,
+    attrs: _hints.Any,
+    attrsIdxs: _hints.Any,
+    numAttrs: _hints.RawInt,
+    stream: _hints.Any,
     /,
 ) -> int:
     """`cudaError_t cudaMemcpyBatchAsync(void *const *dsts, const void *const *srcs,
@@ -2049,7 +2182,9 @@ def cudaMemcpyBatchAsync(
 
 
 @_cubind_raw.function("(u64,*@Memcpy3DBatchOp,u64,ptr)@Status")
-def cudaMemcpy3DBatchAsync(numOps: _Int, opList: _Any, flags: _Int, stream: _Any, /) -> int:
+def cudaMemcpy3DBatchAsync(
+    numOps: _hints.RawInt, opList: _hints.Any, flags: _hints.RawInt, stream: _hints.Any, /
+) -> int:
     """`cudaError_t cudaMemcpy3DBatchAsync(size_t numOps, struct cudaMemcpy3DBatchOp *opList,
     unsigned long long flags, cudaStream_t stream)`
     """
@@ -2057,14 +2192,14 @@ def cudaMemcpy3DBatchAsync(numOps: _Int, opList: _Any, flags: _Int, stream: _Any
 
 @_cubind_raw.function("(ptr,u64,ptr,u64,u64,u64,@MemcpyKind,ptr)@Status")
 def cudaMemcpy2DAsync(
-    dst: _Any,
-    dpitch: _Int,
-    src: _Any,
-    spitch: _Int,
-    width: _Int,
-    height: _Int,
-    kind: _Int,
-    stream: _Any,
+    dst: _hints.Any,
+    dpitch: _hints.RawInt,
+    src: _hints.Any,
+    spitch: _hints.RawInt,
+    width: _hints.RawInt,
+    height: _hints.RawInt,
+    kind: _hints.RawInt,
+    stream: _hints.Any,
     /,
 ) -> int:
     """`cudaError_t cudaMemcpy2DAsync(void *dst, size_t dpitch, const void *src, size_t spitch,
@@ -2074,15 +2209,15 @@ def cudaMemcpy2DAsync(
 
 @_cubind_raw.function("(ptr,u64,u64,ptr,u64,u64,u64,@MemcpyKind,ptr)@Status")
 def cudaMemcpy2DToArrayAsync(
-    dst: _Any,
-    wOffset: _Int,
-    hOffset: _Int,
-    src: _Any,
-    spitch: _Int,
-    width: _Int,
-    height: _Int,
-    kind: _Int,
-    stream: _Any,
+    dst: _hints.Any,
+    wOffset: _hints.RawInt,
+    hOffset: _hints.RawInt,
+    src: _hints.Any,
+    spitch: _hints.RawInt,
+    width: _hints.RawInt,
+    height: _hints.RawInt,
+    kind: _hints.RawInt,
+    stream: _hints.Any,
     /,
 ) -> int:
     """`cudaError_t cudaMemcpy2DToArrayAsync(cudaArray_t dst, size_t wOffset, size_t hOffset,
@@ -2093,15 +2228,15 @@ def cudaMemcpy2DToArrayAsync(
 
 @_cubind_raw.function("(ptr,u64,ptr,u64,u64,u64,u64,@MemcpyKind,ptr)@Status")
 def cudaMemcpy2DFromArrayAsync(
-    dst: _Any,
-    dpitch: _Int,
-    src: _Any,
-    wOffset: _Int,
-    hOffset: _Int,
-    width: _Int,
-    height: _Int,
-    kind: _Int,
-    stream: _Any,
+    dst: _hints.Any,
+    dpitch: _hints.RawInt,
+    src: _hints.Any,
+    wOffset: _hints.RawInt,
+    hOffset: _hints.RawInt,
+    width: _hints.RawInt,
+    height: _hints.RawInt,
+    kind: _hints.RawInt,
+    stream: _hints.Any,
     /,
 ) -> int:
     """`cudaError_t cudaMemcpy2DFromArrayAsync(void *dst, size_t dpitch, cudaArray_const_t src,
@@ -2112,7 +2247,13 @@ def cudaMemcpy2DFromArrayAsync(
 
 @_cubind_raw.function("(ptr,ptr,u64,u64,@MemcpyKind,ptr)@Status")
 def cudaMemcpyToSymbolAsync(
-    symbol: _Any, src: _Any, count: _Int, offset: _Int, kind: _Int, stream: _Any, /
+    symbol: _hints.Any,
+    src: _hints.Any,
+    count: _hints.RawInt,
+    offset: _hints.RawInt,
+    kind: _hints.RawInt,
+    stream: _hints.Any,
+    /,
 ) -> int:
     """`cudaError_t cudaMemcpyToSymbolAsync(const void *symbol, const void *src, size_t count,
     size_t offset, enum cudaMemcpyKind kind, cudaStream_t stream)`
@@ -2121,7 +2262,13 @@ def cudaMemcpyToSymbolAsync(
 
 @_cubind_raw.function("(ptr,ptr,u64,u64,@MemcpyKind,ptr)@Status")
 def cudaMemcpyFromSymbolAsync(
-    dst: _Any, symbol: _Any, count: _Int, offset: _Int, kind: _Int, stream: _Any, /
+    dst: _hints.Any,
+    symbol: _hints.Any,
+    count: _hints.RawInt,
+    offset: _hints.RawInt,
+    kind: _hints.RawInt,
+    stream: _hints.Any,
+    /,
 ) -> int:
     """`cudaError_t cudaMemcpyFromSymbolAsync(void *dst, const void *symbol, size_t count,
     size_t offset, enum cudaMemcpyKind kind, cudaStream_t stream)`
@@ -2129,26 +2276,35 @@ def cudaMemcpyFromSymbolAsync(
 
 
 @_cubind_raw.function("(ptr,i32,u64)@Status")
-def cudaMemset(devPtr: _Any, value: _Int, count: _Int, /) -> int:
+def cudaMemset(devPtr: _hints.Any, value: _hints.RawInt, count: _hints.RawInt, /) -> int:
     """`cudaError_t cudaMemset(void *devPtr, int value, size_t count)`"""
 
 
 @_cubind_raw.function("(ptr,u64,i32,u64,u64)@Status")
-def cudaMemset2D(devPtr: _Any, pitch: _Int, value: _Int, width: _Int, height: _Int, /) -> int:
+def cudaMemset2D(
+    devPtr: _hints.Any,
+    pitch: _hints.RawInt,
+    value: _hints.RawInt,
+    width: _hints.RawInt,
+    height: _hints.RawInt,
+    /,
+) -> int:
     """`cudaError_t cudaMemset2D(void *devPtr, size_t pitch, int value, size_t width,
     size_t height)`
     """
 
 
 @_cubind_raw.function("(@PitchedPtr,i32,@Extent)@Status")
-def cudaMemset3D(pitchedDevPtr: _Any, value: _Int, extent: _Any, /) -> int:
+def cudaMemset3D(pitchedDevPtr: _hints.Any, value: _hints.RawInt, extent: _hints.Any, /) -> int:
     """`cudaError_t cudaMemset3D(struct cudaPitchedPtr pitchedDevPtr, int value,
     struct cudaExtent extent)`
     """
 
 
 @_cubind_raw.function("(ptr,i32,u64,ptr)@Status")
-def cudaMemsetAsync(devPtr: _Any, value: _Int, count: _Int, stream: _Any, /) -> int:
+def cudaMemsetAsync(
+    devPtr: _hints.Any, value: _hints.RawInt, count: _hints.RawInt, stream: _hints.Any, /
+) -> int:
     """`cudaError_t cudaMemsetAsync(void *devPtr, int value, size_t count,
     cudaStream_t stream)`
     """
@@ -2156,7 +2312,13 @@ def cudaMemsetAsync(devPtr: _Any, value: _Int, count: _Int, stream: _Any, /) -> 
 
 @_cubind_raw.function("(ptr,u64,i32,u64,u64,ptr)@Status")
 def cudaMemset2DAsync(
-    devPtr: _Any, pitch: _Int, value: _Int, width: _Int, height: _Int, stream: _Any, /
+    devPtr: _hints.Any,
+    pitch: _hints.RawInt,
+    value: _hints.RawInt,
+    width: _hints.RawInt,
+    height: _hints.RawInt,
+    stream: _hints.Any,
+    /,
 ) -> int:
     """`cudaError_t cudaMemset2DAsync(void *devPtr, size_t pitch, int value, size_t width,
     size_t height, cudaStream_t stream)`
@@ -2164,25 +2326,32 @@ def cudaMemset2DAsync(
 
 
 @_cubind_raw.function("(@PitchedPtr,i32,@Extent,ptr)@Status")
-def cudaMemset3DAsync(pitchedDevPtr: _Any, value: _Int, extent: _Any, stream: _Any, /) -> int:
+def cudaMemset3DAsync(
+    pitchedDevPtr: _hints.Any, value: _hints.RawInt, extent: _hints.Any, stream: _hints.Any, /
+) -> int:
     """`cudaError_t cudaMemset3DAsync(struct cudaPitchedPtr pitchedDevPtr, int value,
     struct cudaExtent extent, cudaStream_t stream)`
     """
 
 
 @_cubind_raw.function("(*ptr,ptr)@Status")
-def cudaGetSymbolAddress(devPtr: _Any, symbol: _Any, /) -> int:
+def cudaGetSymbolAddress(devPtr: _hints.Any, symbol: _hints.Any, /) -> int:
     """`cudaError_t cudaGetSymbolAddress(void **devPtr, const void *symbol)`"""
 
 
 @_cubind_raw.function("(*u64,ptr)@Status")
-def cudaGetSymbolSize(size: _Any, symbol: _Any, /) -> int:
+def cudaGetSymbolSize(size: _hints.Any, symbol: _hints.Any, /) -> int:
     """`cudaError_t cudaGetSymbolSize(size_t *size, const void *symbol)`"""
 
 
 @_cubind_raw.function("(ptr,u64,@MemLocation,u32,ptr)@Status")
 def cudaMemPrefetchAsync(
-    devPtr: _Any, count: _Int, location: _Any, flags: _Int, stream: _Any, /
+    devPtr: _hints.Any,
+    count: _hints.RawInt,
+    location: _hints.Any,
+    flags: _hints.RawInt,
+    stream: _hints.Any,
+    /,
 ) -> int:
     """`cudaError_t cudaMemPrefetchAsync(const void *devPtr, size_t count,
     struct cudaMemLocation location, unsigned int flags, cudaStream_t stream)`
@@ -2191,14 +2360,14 @@ def cudaMemPrefetchAsync(
 
 @_cubind_raw.function("(*ptr,*u64,u64,*@MemLocation,*u64,u64,u64,ptr)@Status")
 def cudaMemPrefetchBatchAsync(
-    dptrs: _Any,
-    sizes: _Any,
-    count: _Int,
-    prefetchLocs: _Any,
-    prefetchLocIdxs: _Any,
-    numPrefetchLocs: _Int,
-    flags: _Int,
-    stream: _Any,
+    dptrs: _hints.Any,
+    sizes: _hints.Any,
+    count: _hints.RawInt,
+    prefetchLocs: _hints.Any,
+    prefetchLocIdxs: _hints.Any,
+    numPrefetchLocs: _hints.RawInt,
+    flags: _hints.RawInt,
+    stream: _hints.Any,
     /,
 ) -> int:
     """`cudaError_t cudaMemPrefetchBatchAsync(void **dptrs, size_t *sizes, size_t count,
@@ -2209,7 +2378,12 @@ def cudaMemPrefetchBatchAsync(
 
 @_cubind_raw.function("(*ptr,*u64,u64,u64,ptr)@Status")
 def cudaMemDiscardBatchAsync(
-    dptrs: _Any, sizes: _Any, count: _Int, flags: _Int, stream: _Any, /
+    dptrs: _hints.Any,
+    sizes: _hints.Any,
+    count: _hints.RawInt,
+    flags: _hints.RawInt,
+    stream: _hints.Any,
+    /,
 ) -> int:
     """`cudaError_t cudaMemDiscardBatchAsync(void **dptrs, size_t *sizes, size_t count,
     unsigned long long flags, cudaStream_t stream)`
@@ -2218,14 +2392,14 @@ def cudaMemDiscardBatchAsync(
 
 @_cubind_raw.function("(*ptr,*u64,u64,*@MemLocation,*u64,u64,u64,ptr)@Status")
 def cudaMemDiscardAndPrefetchBatchAsync(
-    dptrs: _Any,
-    sizes: _Any,
-    count: _Int,
-    prefetchLocs: _Any,
-    prefetchLocIdxs: _Any,
-    numPrefetchLocs: _Int,
-    flags: _Int,
-    stream: _Any,
+    dptrs: _hints.Any,
+    sizes: _hints.Any,
+    count: _hints.RawInt,
+    prefetchLocs: _hints.Any,
+    prefetchLocIdxs: _hints.Any,
+    numPrefetchLocs: _hints.RawInt,
+    flags: _hints.RawInt,
+    stream: _hints.Any,
     /,
 ) -> int:
     """`cudaError_t cudaMemDiscardAndPrefetchBatchAsync(void **dptrs, size_t *sizes,
@@ -2235,7 +2409,9 @@ def cudaMemDiscardAndPrefetchBatchAsync(
 
 
 @_cubind_raw.function("(ptr,u64,@MemoryAdvise,@MemLocation)@Status")
-def cudaMemAdvise(devPtr: _Any, count: _Int, advice: _Int, location: _Any, /) -> int:
+def cudaMemAdvise(
+    devPtr: _hints.Any, count: _hints.RawInt, advice: _hints.RawInt, location: _hints.Any, /
+) -> int:
     """`cudaError_t cudaMemAdvise(const void *devPtr, size_t count,
     enum cudaMemoryAdvise advice, struct cudaMemLocation location)`
     """
@@ -2243,7 +2419,12 @@ def cudaMemAdvise(devPtr: _Any, count: _Int, advice: _Int, location: _Any, /) ->
 
 @_cubind_raw.function("(ptr,u64,@MemRangeAttribute,ptr,u64)@Status")
 def cudaMemRangeGetAttribute(
-    data: _Any, dataSize: _Int, attribute: _Int, devPtr: _Any, count: _Int, /
+    data: _hints.Any,
+    dataSize: _hints.RawInt,
+    attribute: _hints.RawInt,
+    devPtr: _hints.Any,
+    count: _hints.RawInt,
+    /,
 ) -> int:
     """`cudaError_t cudaMemRangeGetAttribute(void *data, size_t dataSize,
     enum cudaMemRangeAttribute attribute, const void *devPtr, size_t count)`
@@ -2252,7 +2433,13 @@ def cudaMemRangeGetAttribute(
 
 @_cubind_raw.function("(*ptr,*u64,*@MemRangeAttribute,u64,ptr,u64)@Status")
 def cudaMemRangeGetAttributes(
-    data: _Any, dataSizes: _Any, attributes: _Any, numAttributes: _Int, devPtr: _Any, count: _Int, /
+    data: _hints.Any,
+    dataSizes: _hints.Any,
+    attributes: _hints.Any,
+    numAttributes: _hints.RawInt,
+    devPtr: _hints.Any,
+    count: _hints.RawInt,
+    /,
 ) -> int:
     """`cudaError_t cudaMemRangeGetAttributes(void **data, size_t *dataSizes,
     enum cudaMemRangeAttribute *attributes, size_t numAttributes, const void *devPtr,
@@ -2263,7 +2450,13 @@ def cudaMemRangeGetAttributes(
 @_cubind_raw.function("(ptr,u64,u64,ptr,u64,@MemcpyKind)@Status")
 @_cubind.deprecated("cudaMemcpyToArray is deprecated")
 def cudaMemcpyToArray(
-    dst: _Any, wOffset: _Int, hOffset: _Int, src: _Any, count: _Int, kind: _Int, /
+    dst: _hints.Any,
+    wOffset: _hints.RawInt,
+    hOffset: _hints.RawInt,
+    src: _hints.Any,
+    count: _hints.RawInt,
+    kind: _hints.RawInt,
+    /,
 ) -> int:
     """`cudaError_t cudaMemcpyToArray(cudaArray_t dst, size_t wOffset, size_t hOffset,
     const void *src, size_t count, enum cudaMemcpyKind kind)`
@@ -2273,7 +2466,13 @@ def cudaMemcpyToArray(
 @_cubind_raw.function("(ptr,ptr,u64,u64,u64,@MemcpyKind)@Status")
 @_cubind.deprecated("cudaMemcpyFromArray is deprecated")
 def cudaMemcpyFromArray(
-    dst: _Any, src: _Any, wOffset: _Int, hOffset: _Int, count: _Int, kind: _Int, /
+    dst: _hints.Any,
+    src: _hints.Any,
+    wOffset: _hints.RawInt,
+    hOffset: _hints.RawInt,
+    count: _hints.RawInt,
+    kind: _hints.RawInt,
+    /,
 ) -> int:
     """`cudaError_t cudaMemcpyFromArray(void *dst, cudaArray_const_t src, size_t wOffset,
     size_t hOffset, size_t count, enum cudaMemcpyKind kind)`
@@ -2283,14 +2482,14 @@ def cudaMemcpyFromArray(
 @_cubind_raw.function("(ptr,u64,u64,ptr,u64,u64,u64,@MemcpyKind)@Status")
 @_cubind.deprecated("cudaMemcpyArrayToArray is deprecated")
 def cudaMemcpyArrayToArray(
-    dst: _Any,
-    wOffsetDst: _Int,
-    hOffsetDst: _Int,
-    src: _Any,
-    wOffsetSrc: _Int,
-    hOffsetSrc: _Int,
-    count: _Int,
-    kind: _Int,
+    dst: _hints.Any,
+    wOffsetDst: _hints.RawInt,
+    hOffsetDst: _hints.RawInt,
+    src: _hints.Any,
+    wOffsetSrc: _hints.RawInt,
+    hOffsetSrc: _hints.RawInt,
+    count: _hints.RawInt,
+    kind: _hints.RawInt,
     /,
 ) -> int:
     """`cudaError_t cudaMemcpyArrayToArray(cudaArray_t dst, size_t wOffsetDst,
@@ -2302,7 +2501,14 @@ def cudaMemcpyArrayToArray(
 @_cubind_raw.function("(ptr,u64,u64,ptr,u64,@MemcpyKind,ptr)@Status")
 @_cubind.deprecated("cudaMemcpyToArrayAsync is deprecated")
 def cudaMemcpyToArrayAsync(
-    dst: _Any, wOffset: _Int, hOffset: _Int, src: _Any, count: _Int, kind: _Int, stream: _Any, /
+    dst: _hints.Any,
+    wOffset: _hints.RawInt,
+    hOffset: _hints.RawInt,
+    src: _hints.Any,
+    count: _hints.RawInt,
+    kind: _hints.RawInt,
+    stream: _hints.Any,
+    /,
 ) -> int:
     """`cudaError_t cudaMemcpyToArrayAsync(cudaArray_t dst, size_t wOffset, size_t hOffset,
     const void *src, size_t count, enum cudaMemcpyKind kind, cudaStream_t stream)`
@@ -2312,7 +2518,14 @@ def cudaMemcpyToArrayAsync(
 @_cubind_raw.function("(ptr,ptr,u64,u64,u64,@MemcpyKind,ptr)@Status")
 @_cubind.deprecated("cudaMemcpyFromArrayAsync is deprecated")
 def cudaMemcpyFromArrayAsync(
-    dst: _Any, src: _Any, wOffset: _Int, hOffset: _Int, count: _Int, kind: _Int, stream: _Any, /
+    dst: _hints.Any,
+    src: _hints.Any,
+    wOffset: _hints.RawInt,
+    hOffset: _hints.RawInt,
+    count: _hints.RawInt,
+    kind: _hints.RawInt,
+    stream: _hints.Any,
+    /,
 ) -> int:
     """`cudaError_t cudaMemcpyFromArrayAsync(void *dst, cudaArray_const_t src, size_t wOffset,
     size_t hOffset, size_t count, enum cudaMemcpyKind kind, cudaStream_t stream)`
@@ -2320,83 +2533,87 @@ def cudaMemcpyFromArrayAsync(
 
 
 @_cubind_raw.function("(*ptr,u64,ptr)@Status")
-def cudaMallocAsync(devPtr: _Any, size: _Int, hStream: _Any, /) -> int:
+def cudaMallocAsync(devPtr: _hints.Any, size: _hints.RawInt, hStream: _hints.Any, /) -> int:
     """`cudaError_t cudaMallocAsync(void **devPtr, size_t size, cudaStream_t hStream)`"""
 
 
 @_cubind_raw.function("(ptr,ptr)@Status")
-def cudaFreeAsync(devPtr: _Any, hStream: _Any, /) -> int:
+def cudaFreeAsync(devPtr: _hints.Any, hStream: _hints.Any, /) -> int:
     """`cudaError_t cudaFreeAsync(void *devPtr, cudaStream_t hStream)`"""
 
 
 @_cubind_raw.function("(ptr,u64)@Status")
-def cudaMemPoolTrimTo(memPool: _Any, minBytesToKeep: _Int, /) -> int:
+def cudaMemPoolTrimTo(memPool: _hints.Any, minBytesToKeep: _hints.RawInt, /) -> int:
     """`cudaError_t cudaMemPoolTrimTo(cudaMemPool_t memPool, size_t minBytesToKeep)`"""
 
 
 @_cubind_raw.function("(ptr,@MemPoolAttr,ptr)@Status")
-def cudaMemPoolSetAttribute(memPool: _Any, attr: _Int, value: _Any, /) -> int:
+def cudaMemPoolSetAttribute(memPool: _hints.Any, attr: _hints.RawInt, value: _hints.Any, /) -> int:
     """`cudaError_t cudaMemPoolSetAttribute(cudaMemPool_t memPool, enum cudaMemPoolAttr attr,
     void *value)`
     """
 
 
 @_cubind_raw.function("(ptr,@MemPoolAttr,ptr)@Status")
-def cudaMemPoolGetAttribute(memPool: _Any, attr: _Int, value: _Any, /) -> int:
+def cudaMemPoolGetAttribute(memPool: _hints.Any, attr: _hints.RawInt, value: _hints.Any, /) -> int:
     """`cudaError_t cudaMemPoolGetAttribute(cudaMemPool_t memPool, enum cudaMemPoolAttr attr,
     void *value)`
     """
 
 
 @_cubind_raw.function("(ptr,*@MemAccessDesc,u64)@Status")
-def cudaMemPoolSetAccess(memPool: _Any, descList: _Any, count: _Int, /) -> int:
+def cudaMemPoolSetAccess(memPool: _hints.Any, descList: _hints.Any, count: _hints.RawInt, /) -> int:
     """`cudaError_t cudaMemPoolSetAccess(cudaMemPool_t memPool,
     const struct cudaMemAccessDesc *descList, size_t count)`
     """
 
 
 @_cubind_raw.function("(*@MemAccessFlags,ptr,*@MemLocation)@Status")
-def cudaMemPoolGetAccess(flags: _Any, memPool: _Any, location: _Any, /) -> int:
+def cudaMemPoolGetAccess(flags: _hints.Any, memPool: _hints.Any, location: _hints.Any, /) -> int:
     """`cudaError_t cudaMemPoolGetAccess(enum cudaMemAccessFlags *flags, cudaMemPool_t memPool,
     struct cudaMemLocation *location)`
     """
 
 
 @_cubind_raw.function("(*ptr,*@MemPoolProps)@Status")
-def cudaMemPoolCreate(memPool: _Any, poolProps: _Any, /) -> int:
+def cudaMemPoolCreate(memPool: _hints.Any, poolProps: _hints.Any, /) -> int:
     """`cudaError_t cudaMemPoolCreate(cudaMemPool_t *memPool,
     const struct cudaMemPoolProps *poolProps)`
     """
 
 
 @_cubind_raw.function("(ptr)@Status")
-def cudaMemPoolDestroy(memPool: _Any, /) -> int:
+def cudaMemPoolDestroy(memPool: _hints.Any, /) -> int:
     """`cudaError_t cudaMemPoolDestroy(cudaMemPool_t memPool)`"""
 
 
 @_cubind_raw.function("(*ptr,*@MemLocation,@MemAllocationType)@Status")
-def cudaMemGetDefaultMemPool(memPool: _Any, location: _Any, type: _Int, /) -> int:
+def cudaMemGetDefaultMemPool(
+    memPool: _hints.Any, location: _hints.Any, type: _hints.RawInt, /
+) -> int:
     """`cudaError_t cudaMemGetDefaultMemPool(cudaMemPool_t *memPool,
     struct cudaMemLocation *location, enum cudaMemAllocationType type)`
     """
 
 
 @_cubind_raw.function("(*ptr,*@MemLocation,@MemAllocationType)@Status")
-def cudaMemGetMemPool(memPool: _Any, location: _Any, type: _Int, /) -> int:
+def cudaMemGetMemPool(memPool: _hints.Any, location: _hints.Any, type: _hints.RawInt, /) -> int:
     """`cudaError_t cudaMemGetMemPool(cudaMemPool_t *memPool, struct cudaMemLocation *location,
     enum cudaMemAllocationType type)`
     """
 
 
 @_cubind_raw.function("(*@MemLocation,@MemAllocationType,ptr)@Status")
-def cudaMemSetMemPool(location: _Any, type: _Int, memPool: _Any, /) -> int:
+def cudaMemSetMemPool(location: _hints.Any, type: _hints.RawInt, memPool: _hints.Any, /) -> int:
     """`cudaError_t cudaMemSetMemPool(struct cudaMemLocation *location,
     enum cudaMemAllocationType type, cudaMemPool_t memPool)`
     """
 
 
 @_cubind_raw.function("(*ptr,u64,ptr,ptr)@Status")
-def cudaMallocFromPoolAsync(ptr: _Any, size: _Int, memPool: _Any, stream: _Any, /) -> int:
+def cudaMallocFromPoolAsync(
+    ptr: _hints.Any, size: _hints.RawInt, memPool: _hints.Any, stream: _hints.Any, /
+) -> int:
     """`cudaError_t cudaMallocFromPoolAsync(void **ptr, size_t size, cudaMemPool_t memPool,
     cudaStream_t stream)`
     """
@@ -2404,7 +2621,11 @@ def cudaMallocFromPoolAsync(ptr: _Any, size: _Int, memPool: _Any, stream: _Any, 
 
 @_cubind_raw.function("(ptr,ptr,@MemAllocationHandleType,u32)@Status")
 def cudaMemPoolExportToShareableHandle(
-    shareableHandle: _Any, memPool: _Any, handleType: _Int, flags: _Int, /
+    shareableHandle: _hints.Any,
+    memPool: _hints.Any,
+    handleType: _hints.RawInt,
+    flags: _hints.RawInt,
+    /,
 ) -> int:
     """`cudaError_t cudaMemPoolExportToShareableHandle(void *shareableHandle,
     cudaMemPool_t memPool, enum cudaMemAllocationHandleType handleType, unsigned int flags)`
@@ -2413,7 +2634,11 @@ def cudaMemPoolExportToShareableHandle(
 
 @_cubind_raw.function("(*ptr,ptr,@MemAllocationHandleType,u32)@Status")
 def cudaMemPoolImportFromShareableHandle(
-    memPool: _Any, shareableHandle: _Any, handleType: _Int, flags: _Int, /
+    memPool: _hints.Any,
+    shareableHandle: _hints.Any,
+    handleType: _hints.RawInt,
+    flags: _hints.RawInt,
+    /,
 ) -> int:
     """`cudaError_t cudaMemPoolImportFromShareableHandle(cudaMemPool_t *memPool,
     void *shareableHandle, enum cudaMemAllocationHandleType handleType, unsigned int flags)`
@@ -2421,69 +2646,79 @@ def cudaMemPoolImportFromShareableHandle(
 
 
 @_cubind_raw.function("(*@MemPoolPtrExportData,ptr)@Status")
-def cudaMemPoolExportPointer(exportData: _Any, ptr: _Any, /) -> int:
+def cudaMemPoolExportPointer(exportData: _hints.Any, ptr: _hints.Any, /) -> int:
     """`cudaError_t cudaMemPoolExportPointer(struct cudaMemPoolPtrExportData *exportData,
     void *ptr)`
     """
 
 
 @_cubind_raw.function("(*ptr,ptr,*@MemPoolPtrExportData)@Status")
-def cudaMemPoolImportPointer(ptr: _Any, memPool: _Any, exportData: _Any, /) -> int:
+def cudaMemPoolImportPointer(
+    ptr: _hints.Any, memPool: _hints.Any, exportData: _hints.Any, /
+) -> int:
     """`cudaError_t cudaMemPoolImportPointer(void **ptr, cudaMemPool_t memPool,
     struct cudaMemPoolPtrExportData *exportData)`
     """
 
 
 @_cubind_raw.function("(*@PointerAttributes,ptr)@Status")
-def cudaPointerGetAttributes(attributes: _Any, ptr: _Any, /) -> int:
+def cudaPointerGetAttributes(attributes: _hints.Any, ptr: _hints.Any, /) -> int:
     """`cudaError_t cudaPointerGetAttributes(struct cudaPointerAttributes *attributes,
     const void *ptr)`
     """
 
 
 @_cubind_raw.function("(*i32,i32,i32)@Status")
-def cudaDeviceCanAccessPeer(canAccessPeer: _Any, device: _Int, peerDevice: _Int, /) -> int:
+def cudaDeviceCanAccessPeer(
+    canAccessPeer: _hints.Any, device: _hints.RawInt, peerDevice: _hints.RawInt, /
+) -> int:
     """`cudaError_t cudaDeviceCanAccessPeer(int *canAccessPeer, int device, int peerDevice)`"""
 
 
 @_cubind_raw.function("(i32,u32)@Status")
-def cudaDeviceEnablePeerAccess(peerDevice: _Int, flags: _Int, /) -> int:
+def cudaDeviceEnablePeerAccess(peerDevice: _hints.RawInt, flags: _hints.RawInt, /) -> int:
     """`cudaError_t cudaDeviceEnablePeerAccess(int peerDevice, unsigned int flags)`"""
 
 
 @_cubind_raw.function("(i32)@Status")
-def cudaDeviceDisablePeerAccess(peerDevice: _Int, /) -> int:
+def cudaDeviceDisablePeerAccess(peerDevice: _hints.RawInt, /) -> int:
     """`cudaError_t cudaDeviceDisablePeerAccess(int peerDevice)`"""
 
 
 @_cubind_raw.function("(ptr)@Status")
-def cudaGraphicsUnregisterResource(resource: _Any, /) -> int:
+def cudaGraphicsUnregisterResource(resource: _hints.Any, /) -> int:
     """`cudaError_t cudaGraphicsUnregisterResource(cudaGraphicsResource_t resource)`"""
 
 
 @_cubind_raw.function("(ptr,u32)@Status")
-def cudaGraphicsResourceSetMapFlags(resource: _Any, flags: _Int, /) -> int:
+def cudaGraphicsResourceSetMapFlags(resource: _hints.Any, flags: _hints.RawInt, /) -> int:
     """`cudaError_t cudaGraphicsResourceSetMapFlags(cudaGraphicsResource_t resource,
     unsigned int flags)`
     """
 
 
 @_cubind_raw.function("(i32,*ptr,ptr)@Status")
-def cudaGraphicsMapResources(count: _Int, resources: _Any, stream: _Any, /) -> int:
+def cudaGraphicsMapResources(
+    count: _hints.RawInt, resources: _hints.Any, stream: _hints.Any, /
+) -> int:
     """`cudaError_t cudaGraphicsMapResources(int count, cudaGraphicsResource_t *resources,
     cudaStream_t stream)`
     """
 
 
 @_cubind_raw.function("(i32,*ptr,ptr)@Status")
-def cudaGraphicsUnmapResources(count: _Int, resources: _Any, stream: _Any, /) -> int:
+def cudaGraphicsUnmapResources(
+    count: _hints.RawInt, resources: _hints.Any, stream: _hints.Any, /
+) -> int:
     """`cudaError_t cudaGraphicsUnmapResources(int count, cudaGraphicsResource_t *resources,
     cudaStream_t stream)`
     """
 
 
 @_cubind_raw.function("(*ptr,*u64,ptr)@Status")
-def cudaGraphicsResourceGetMappedPointer(devPtr: _Any, size: _Any, resource: _Any, /) -> int:
+def cudaGraphicsResourceGetMappedPointer(
+    devPtr: _hints.Any, size: _hints.Any, resource: _hints.Any, /
+) -> int:
     """`cudaError_t cudaGraphicsResourceGetMappedPointer(void **devPtr, size_t *size,
     cudaGraphicsResource_t resource)`
     """
@@ -2491,7 +2726,7 @@ def cudaGraphicsResourceGetMappedPointer(devPtr: _Any, size: _Any, resource: _An
 
 @_cubind_raw.function("(*ptr,ptr,u32,u32)@Status")
 def cudaGraphicsSubResourceGetMappedArray(
-    array: _Any, resource: _Any, arrayIndex: _Int, mipLevel: _Int, /
+    array: _hints.Any, resource: _hints.Any, arrayIndex: _hints.RawInt, mipLevel: _hints.RawInt, /
 ) -> int:
     """`cudaError_t cudaGraphicsSubResourceGetMappedArray(cudaArray_t *array,
     cudaGraphicsResource_t resource, unsigned int arrayIndex, unsigned int mipLevel)`
@@ -2499,14 +2734,16 @@ def cudaGraphicsSubResourceGetMappedArray(
 
 
 @_cubind_raw.function("(*ptr,ptr)@Status")
-def cudaGraphicsResourceGetMappedMipmappedArray(mipmappedArray: _Any, resource: _Any, /) -> int:
+def cudaGraphicsResourceGetMappedMipmappedArray(
+    mipmappedArray: _hints.Any, resource: _hints.Any, /
+) -> int:
     """`cudaError_t cudaGraphicsResourceGetMappedMipmappedArray(cudaMipmappedArray_t *mipmappedArray,
     cudaGraphicsResource_t resource)`
     """
 
 
 @_cubind_raw.function("(*@ChannelFormatDesc,ptr)@Status")
-def cudaGetChannelDesc(desc: _Any, array: _Any, /) -> int:
+def cudaGetChannelDesc(desc: _hints.Any, array: _hints.Any, /) -> int:
     """`cudaError_t cudaGetChannelDesc(struct cudaChannelFormatDesc *desc,
     cudaArray_const_t array)`
     """
@@ -2514,7 +2751,7 @@ def cudaGetChannelDesc(desc: _Any, array: _Any, /) -> int:
 
 @_cubind_raw.function("(i32,i32,i32,i32,@ChannelFormatKind)@ChannelFormatDesc")
 def cudaCreateChannelDesc(
-    x: _Int, y: _Int, z: _Int, w: _Int, f: _Int, /
+    x: _hints.RawInt, y: _hints.RawInt, z: _hints.RawInt, w: _hints.RawInt, f: _hints.RawInt, /
 ) -> _cubind_types.ChannelFormatDesc:
     """`struct cudaChannelFormatDesc cudaCreateChannelDesc(int x, int y, int z, int w,
     enum cudaChannelFormatKind f)`
@@ -2523,7 +2760,7 @@ def cudaCreateChannelDesc(
 
 @_cubind_raw.function("(*u64,*@ResourceDesc,*@TextureDesc,*@ResourceViewDesc)@Status")
 def cudaCreateTextureObject(
-    pTexObject: _Any, pResDesc: _Any, pTexDesc: _Any, pResViewDesc: _Any, /
+    pTexObject: _hints.Any, pResDesc: _hints.Any, pTexDesc: _hints.Any, pResViewDesc: _hints.Any, /
 ) -> int:
     """`cudaError_t cudaCreateTextureObject(cudaTextureObject_t *pTexObject,
     const struct cudaResourceDesc *pResDesc, const struct cudaTextureDesc *pTexDesc,
@@ -2532,99 +2769,112 @@ def cudaCreateTextureObject(
 
 
 @_cubind_raw.function("(u64)@Status")
-def cudaDestroyTextureObject(texObject: _Int, /) -> int:
+def cudaDestroyTextureObject(texObject: _hints.RawInt, /) -> int:
     """`cudaError_t cudaDestroyTextureObject(cudaTextureObject_t texObject)`"""
 
 
 @_cubind_raw.function("(*@ResourceDesc,u64)@Status")
-def cudaGetTextureObjectResourceDesc(pResDesc: _Any, texObject: _Int, /) -> int:
+def cudaGetTextureObjectResourceDesc(pResDesc: _hints.Any, texObject: _hints.RawInt, /) -> int:
     """`cudaError_t cudaGetTextureObjectResourceDesc(struct cudaResourceDesc *pResDesc,
     cudaTextureObject_t texObject)`
     """
 
 
 @_cubind_raw.function("(*@TextureDesc,u64)@Status")
-def cudaGetTextureObjectTextureDesc(pTexDesc: _Any, texObject: _Int, /) -> int:
+def cudaGetTextureObjectTextureDesc(pTexDesc: _hints.Any, texObject: _hints.RawInt, /) -> int:
     """`cudaError_t cudaGetTextureObjectTextureDesc(struct cudaTextureDesc *pTexDesc,
     cudaTextureObject_t texObject)`
     """
 
 
 @_cubind_raw.function("(*@ResourceViewDesc,u64)@Status")
-def cudaGetTextureObjectResourceViewDesc(pResViewDesc: _Any, texObject: _Int, /) -> int:
+def cudaGetTextureObjectResourceViewDesc(
+    pResViewDesc: _hints.Any, texObject: _hints.RawInt, /
+) -> int:
     """`cudaError_t cudaGetTextureObjectResourceViewDesc(struct cudaResourceViewDesc *pResViewDesc,
     cudaTextureObject_t texObject)`
     """
 
 
 @_cubind_raw.function("(*u64,*@ResourceDesc)@Status")
-def cudaCreateSurfaceObject(pSurfObject: _Any, pResDesc: _Any, /) -> int:
+def cudaCreateSurfaceObject(pSurfObject: _hints.Any, pResDesc: _hints.Any, /) -> int:
     """`cudaError_t cudaCreateSurfaceObject(cudaSurfaceObject_t *pSurfObject,
     const struct cudaResourceDesc *pResDesc)`
     """
 
 
 @_cubind_raw.function("(u64)@Status")
-def cudaDestroySurfaceObject(surfObject: _Int, /) -> int:
+def cudaDestroySurfaceObject(surfObject: _hints.RawInt, /) -> int:
     """`cudaError_t cudaDestroySurfaceObject(cudaSurfaceObject_t surfObject)`"""
 
 
 @_cubind_raw.function("(*@ResourceDesc,u64)@Status")
-def cudaGetSurfaceObjectResourceDesc(pResDesc: _Any, surfObject: _Int, /) -> int:
+def cudaGetSurfaceObjectResourceDesc(pResDesc: _hints.Any, surfObject: _hints.RawInt, /) -> int:
     """`cudaError_t cudaGetSurfaceObjectResourceDesc(struct cudaResourceDesc *pResDesc,
     cudaSurfaceObject_t surfObject)`
     """
 
 
 @_cubind_raw.function("(*i32)@Status")
-def cudaDriverGetVersion(driverVersion: _Any, /) -> int:
+def cudaDriverGetVersion(driverVersion: _hints.Any, /) -> int:
     """`cudaError_t cudaDriverGetVersion(int *driverVersion)`"""
 
 
 @_cubind_raw.function("(*i32)@Status")
-def cudaRuntimeGetVersion(runtimeVersion: _Any, /) -> int:
+def cudaRuntimeGetVersion(runtimeVersion: _hints.Any, /) -> int:
     """`cudaError_t cudaRuntimeGetVersion(int *runtimeVersion)`"""
 
 
 @_cubind_raw.function("((ptr,@LogLevel,*char,u64)void,ptr,*ptr)@Status")
-def cudaLogsRegisterCallback(callbackFunc: _Any, userData: _Any, callback_out: _Any, /) -> int:
+def cudaLogsRegisterCallback(
+    callbackFunc: _hints.Any, userData: _hints.Any, callback_out: _hints.Any, /
+) -> int:
     """`cudaError_t cudaLogsRegisterCallback(cudaLogsCallback_t callbackFunc, void *userData,
     cudaLogsCallbackHandle *callback_out)`
     """
 
 
 @_cubind_raw.function("(ptr)@Status")
-def cudaLogsUnregisterCallback(callback: _Any, /) -> int:
+def cudaLogsUnregisterCallback(callback: _hints.Any, /) -> int:
     """`cudaError_t cudaLogsUnregisterCallback(cudaLogsCallbackHandle callback)`"""
 
 
 @_cubind_raw.function("(*u32,u32)@Status")
-def cudaLogsCurrent(iterator_out: _Any, flags: _Int, /) -> int:
+def cudaLogsCurrent(iterator_out: _hints.Any, flags: _hints.RawInt, /) -> int:
     """`cudaError_t cudaLogsCurrent(cudaLogIterator *iterator_out, unsigned int flags)`"""
 
 
 @_cubind_raw.function("(*u32,str,u32)@Status")
-def cudaLogsDumpToFile(iterator: _Any, pathToFile: _Any, flags: _Int, /) -> int:
+def cudaLogsDumpToFile(
+    iterator: _hints.Any, pathToFile: _hints.Any, flags: _hints.RawInt, /
+) -> int:
     """`cudaError_t cudaLogsDumpToFile(cudaLogIterator *iterator, const char *pathToFile,
     unsigned int flags)`
     """
 
 
 @_cubind_raw.function("(*u32,*char,*u64,u32)@Status")
-def cudaLogsDumpToMemory(iterator: _Any, buffer: _Any, size: _Any, flags: _Int, /) -> int:
+def cudaLogsDumpToMemory(
+    iterator: _hints.Any, buffer: _hints.Any, size: _hints.Any, flags: _hints.RawInt, /
+) -> int:
     """`cudaError_t cudaLogsDumpToMemory(cudaLogIterator *iterator, char *buffer, size_t *size,
     unsigned int flags)`
     """
 
 
 @_cubind_raw.function("(*ptr,u32)@Status")
-def cudaGraphCreate(pGraph: _Any, flags: _Int, /) -> int:
+def cudaGraphCreate(pGraph: _hints.Any, flags: _hints.RawInt, /) -> int:
     """`cudaError_t cudaGraphCreate(cudaGraph_t *pGraph, unsigned int flags)`"""
 
 
 @_cubind_raw.function("(*ptr,ptr,*ptr,u64,*@KernelNodeParams)@Status")
 def cudaGraphAddKernelNode(
-    pGraphNode: _Any, graph: _Any, pDependencies: _Any, numDependencies: _Int, pNodeParams: _Any, /
+    pGraphNode: _hints.Any,
+    graph: _hints.Any,
+    pDependencies: _hints.Any,
+    numDependencies: _hints.RawInt,
+    pNodeParams: _hints.Any,
+    /,
 ) -> int:
     """`cudaError_t cudaGraphAddKernelNode(cudaGraphNode_t *pGraphNode, cudaGraph_t graph,
     const cudaGraphNode_t *pDependencies, size_t numDependencies,
@@ -2633,35 +2883,39 @@ def cudaGraphAddKernelNode(
 
 
 @_cubind_raw.function("(ptr,*@KernelNodeParams)@Status")
-def cudaGraphKernelNodeGetParams(node: _Any, pNodeParams: _Any, /) -> int:
+def cudaGraphKernelNodeGetParams(node: _hints.Any, pNodeParams: _hints.Any, /) -> int:
     """`cudaError_t cudaGraphKernelNodeGetParams(cudaGraphNode_t node,
     struct cudaKernelNodeParams *pNodeParams)`
     """
 
 
 @_cubind_raw.function("(ptr,*@KernelNodeParams)@Status")
-def cudaGraphKernelNodeSetParams(node: _Any, pNodeParams: _Any, /) -> int:
+def cudaGraphKernelNodeSetParams(node: _hints.Any, pNodeParams: _hints.Any, /) -> int:
     """`cudaError_t cudaGraphKernelNodeSetParams(cudaGraphNode_t node,
     const struct cudaKernelNodeParams *pNodeParams)`
     """
 
 
 @_cubind_raw.function("(ptr,ptr)@Status")
-def cudaGraphKernelNodeCopyAttributes(hDst: _Any, hSrc: _Any, /) -> int:
+def cudaGraphKernelNodeCopyAttributes(hDst: _hints.Any, hSrc: _hints.Any, /) -> int:
     """`cudaError_t cudaGraphKernelNodeCopyAttributes(cudaGraphNode_t hDst,
     cudaGraphNode_t hSrc)`
     """
 
 
 @_cubind_raw.function("(ptr,@LaunchAttributeID,*@LaunchAttributeValue)@Status")
-def cudaGraphKernelNodeGetAttribute(hNode: _Any, attr: _Int, value_out: _Any, /) -> int:
+def cudaGraphKernelNodeGetAttribute(
+    hNode: _hints.Any, attr: _hints.RawInt, value_out: _hints.Any, /
+) -> int:
     """`cudaError_t cudaGraphKernelNodeGetAttribute(cudaGraphNode_t hNode,
     cudaLaunchAttributeID attr, cudaLaunchAttributeValue *value_out)`
     """
 
 
 @_cubind_raw.function("(ptr,@LaunchAttributeID,*@LaunchAttributeValue)@Status")
-def cudaGraphKernelNodeSetAttribute(hNode: _Any, attr: _Int, value: _Any, /) -> int:
+def cudaGraphKernelNodeSetAttribute(
+    hNode: _hints.Any, attr: _hints.RawInt, value: _hints.Any, /
+) -> int:
     """`cudaError_t cudaGraphKernelNodeSetAttribute(cudaGraphNode_t hNode,
     cudaLaunchAttributeID attr, const cudaLaunchAttributeValue *value)`
     """
@@ -2669,7 +2923,12 @@ def cudaGraphKernelNodeSetAttribute(hNode: _Any, attr: _Int, value: _Any, /) -> 
 
 @_cubind_raw.function("(*ptr,ptr,*ptr,u64,*@Memcpy3DParms)@Status")
 def cudaGraphAddMemcpyNode(
-    pGraphNode: _Any, graph: _Any, pDependencies: _Any, numDependencies: _Int, pCopyParams: _Any, /
+    pGraphNode: _hints.Any,
+    graph: _hints.Any,
+    pDependencies: _hints.Any,
+    numDependencies: _hints.RawInt,
+    pCopyParams: _hints.Any,
+    /,
 ) -> int:
     """`cudaError_t cudaGraphAddMemcpyNode(cudaGraphNode_t *pGraphNode, cudaGraph_t graph,
     const cudaGraphNode_t *pDependencies, size_t numDependencies,
@@ -2679,15 +2938,15 @@ def cudaGraphAddMemcpyNode(
 
 @_cubind_raw.function("(*ptr,ptr,*ptr,u64,ptr,ptr,u64,u64,@MemcpyKind)@Status")
 def cudaGraphAddMemcpyNodeToSymbol(
-    pGraphNode: _Any,
-    graph: _Any,
-    pDependencies: _Any,
-    numDependencies: _Int,
-    symbol: _Any,
-    src: _Any,
-    count: _Int,
-    offset: _Int,
-    kind: _Int,
+    pGraphNode: _hints.Any,
+    graph: _hints.Any,
+    pDependencies: _hints.Any,
+    numDependencies: _hints.RawInt,
+    symbol: _hints.Any,
+    src: _hints.Any,
+    count: _hints.RawInt,
+    offset: _hints.RawInt,
+    kind: _hints.RawInt,
     /,
 ) -> int:
     """`cudaError_t cudaGraphAddMemcpyNodeToSymbol(cudaGraphNode_t *pGraphNode,
@@ -2699,15 +2958,15 @@ def cudaGraphAddMemcpyNodeToSymbol(
 
 @_cubind_raw.function("(*ptr,ptr,*ptr,u64,ptr,ptr,u64,u64,@MemcpyKind)@Status")
 def cudaGraphAddMemcpyNodeFromSymbol(
-    pGraphNode: _Any,
-    graph: _Any,
-    pDependencies: _Any,
-    numDependencies: _Int,
-    dst: _Any,
-    symbol: _Any,
-    count: _Int,
-    offset: _Int,
-    kind: _Int,
+    pGraphNode: _hints.Any,
+    graph: _hints.Any,
+    pDependencies: _hints.Any,
+    numDependencies: _hints.RawInt,
+    dst: _hints.Any,
+    symbol: _hints.Any,
+    count: _hints.RawInt,
+    offset: _hints.RawInt,
+    kind: _hints.RawInt,
     /,
 ) -> int:
     """`cudaError_t cudaGraphAddMemcpyNodeFromSymbol(cudaGraphNode_t *pGraphNode,
@@ -2718,14 +2977,14 @@ def cudaGraphAddMemcpyNodeFromSymbol(
 
 @_cubind_raw.function("(*ptr,ptr,*ptr,u64,ptr,ptr,u64,@MemcpyKind)@Status")
 def cudaGraphAddMemcpyNode1D(
-    pGraphNode: _Any,
-    graph: _Any,
-    pDependencies: _Any,
-    numDependencies: _Int,
-    dst: _Any,
-    src: _Any,
-    count: _Int,
-    kind: _Int,
+    pGraphNode: _hints.Any,
+    graph: _hints.Any,
+    pDependencies: _hints.Any,
+    numDependencies: _hints.RawInt,
+    dst: _hints.Any,
+    src: _hints.Any,
+    count: _hints.RawInt,
+    kind: _hints.RawInt,
     /,
 ) -> int:
     """`cudaError_t cudaGraphAddMemcpyNode1D(cudaGraphNode_t *pGraphNode, cudaGraph_t graph,
@@ -2735,14 +2994,14 @@ def cudaGraphAddMemcpyNode1D(
 
 
 @_cubind_raw.function("(ptr,*@Memcpy3DParms)@Status")
-def cudaGraphMemcpyNodeGetParams(node: _Any, pNodeParams: _Any, /) -> int:
+def cudaGraphMemcpyNodeGetParams(node: _hints.Any, pNodeParams: _hints.Any, /) -> int:
     """`cudaError_t cudaGraphMemcpyNodeGetParams(cudaGraphNode_t node,
     struct cudaMemcpy3DParms *pNodeParams)`
     """
 
 
 @_cubind_raw.function("(ptr,*@Memcpy3DParms)@Status")
-def cudaGraphMemcpyNodeSetParams(node: _Any, pNodeParams: _Any, /) -> int:
+def cudaGraphMemcpyNodeSetParams(node: _hints.Any, pNodeParams: _hints.Any, /) -> int:
     """`cudaError_t cudaGraphMemcpyNodeSetParams(cudaGraphNode_t node,
     const struct cudaMemcpy3DParms *pNodeParams)`
     """
@@ -2750,7 +3009,13 @@ def cudaGraphMemcpyNodeSetParams(node: _Any, pNodeParams: _Any, /) -> int:
 
 @_cubind_raw.function("(ptr,ptr,ptr,u64,u64,@MemcpyKind)@Status")
 def cudaGraphMemcpyNodeSetParamsToSymbol(
-    node: _Any, symbol: _Any, src: _Any, count: _Int, offset: _Int, kind: _Int, /
+    node: _hints.Any,
+    symbol: _hints.Any,
+    src: _hints.Any,
+    count: _hints.RawInt,
+    offset: _hints.RawInt,
+    kind: _hints.RawInt,
+    /,
 ) -> int:
     """`cudaError_t cudaGraphMemcpyNodeSetParamsToSymbol(cudaGraphNode_t node,
     const void *symbol, const void *src, size_t count, size_t offset,
@@ -2760,7 +3025,13 @@ def cudaGraphMemcpyNodeSetParamsToSymbol(
 
 @_cubind_raw.function("(ptr,ptr,ptr,u64,u64,@MemcpyKind)@Status")
 def cudaGraphMemcpyNodeSetParamsFromSymbol(
-    node: _Any, dst: _Any, symbol: _Any, count: _Int, offset: _Int, kind: _Int, /
+    node: _hints.Any,
+    dst: _hints.Any,
+    symbol: _hints.Any,
+    count: _hints.RawInt,
+    offset: _hints.RawInt,
+    kind: _hints.RawInt,
+    /,
 ) -> int:
     """`cudaError_t cudaGraphMemcpyNodeSetParamsFromSymbol(cudaGraphNode_t node, void *dst,
     const void *symbol, size_t count, size_t offset, enum cudaMemcpyKind kind)`
@@ -2769,7 +3040,7 @@ def cudaGraphMemcpyNodeSetParamsFromSymbol(
 
 @_cubind_raw.function("(ptr,ptr,ptr,u64,@MemcpyKind)@Status")
 def cudaGraphMemcpyNodeSetParams1D(
-    node: _Any, dst: _Any, src: _Any, count: _Int, kind: _Int, /
+    node: _hints.Any, dst: _hints.Any, src: _hints.Any, count: _hints.RawInt, kind: _hints.RawInt, /
 ) -> int:
     """`cudaError_t cudaGraphMemcpyNodeSetParams1D(cudaGraphNode_t node, void *dst,
     const void *src, size_t count, enum cudaMemcpyKind kind)`
@@ -2778,11 +3049,11 @@ def cudaGraphMemcpyNodeSetParams1D(
 
 @_cubind_raw.function("(*ptr,ptr,*ptr,u64,*@MemsetParams)@Status")
 def cudaGraphAddMemsetNode(
-    pGraphNode: _Any,
-    graph: _Any,
-    pDependencies: _Any,
-    numDependencies: _Int,
-    pMemsetParams: _Any,
+    pGraphNode: _hints.Any,
+    graph: _hints.Any,
+    pDependencies: _hints.Any,
+    numDependencies: _hints.RawInt,
+    pMemsetParams: _hints.Any,
     /,
 ) -> int:
     """`cudaError_t cudaGraphAddMemsetNode(cudaGraphNode_t *pGraphNode, cudaGraph_t graph,
@@ -2792,14 +3063,14 @@ def cudaGraphAddMemsetNode(
 
 
 @_cubind_raw.function("(ptr,*@MemsetParams)@Status")
-def cudaGraphMemsetNodeGetParams(node: _Any, pNodeParams: _Any, /) -> int:
+def cudaGraphMemsetNodeGetParams(node: _hints.Any, pNodeParams: _hints.Any, /) -> int:
     """`cudaError_t cudaGraphMemsetNodeGetParams(cudaGraphNode_t node,
     struct cudaMemsetParams *pNodeParams)`
     """
 
 
 @_cubind_raw.function("(ptr,*@MemsetParams)@Status")
-def cudaGraphMemsetNodeSetParams(node: _Any, pNodeParams: _Any, /) -> int:
+def cudaGraphMemsetNodeSetParams(node: _hints.Any, pNodeParams: _hints.Any, /) -> int:
     """`cudaError_t cudaGraphMemsetNodeSetParams(cudaGraphNode_t node,
     const struct cudaMemsetParams *pNodeParams)`
     """
@@ -2807,7 +3078,12 @@ def cudaGraphMemsetNodeSetParams(node: _Any, pNodeParams: _Any, /) -> int:
 
 @_cubind_raw.function("(*ptr,ptr,*ptr,u64,*@HostNodeParams)@Status")
 def cudaGraphAddHostNode(
-    pGraphNode: _Any, graph: _Any, pDependencies: _Any, numDependencies: _Int, pNodeParams: _Any, /
+    pGraphNode: _hints.Any,
+    graph: _hints.Any,
+    pDependencies: _hints.Any,
+    numDependencies: _hints.RawInt,
+    pNodeParams: _hints.Any,
+    /,
 ) -> int:
     """`cudaError_t cudaGraphAddHostNode(cudaGraphNode_t *pGraphNode, cudaGraph_t graph,
     const cudaGraphNode_t *pDependencies, size_t numDependencies,
@@ -2816,14 +3092,14 @@ def cudaGraphAddHostNode(
 
 
 @_cubind_raw.function("(ptr,*@HostNodeParams)@Status")
-def cudaGraphHostNodeGetParams(node: _Any, pNodeParams: _Any, /) -> int:
+def cudaGraphHostNodeGetParams(node: _hints.Any, pNodeParams: _hints.Any, /) -> int:
     """`cudaError_t cudaGraphHostNodeGetParams(cudaGraphNode_t node,
     struct cudaHostNodeParams *pNodeParams)`
     """
 
 
 @_cubind_raw.function("(ptr,*@HostNodeParams)@Status")
-def cudaGraphHostNodeSetParams(node: _Any, pNodeParams: _Any, /) -> int:
+def cudaGraphHostNodeSetParams(node: _hints.Any, pNodeParams: _hints.Any, /) -> int:
     """`cudaError_t cudaGraphHostNodeSetParams(cudaGraphNode_t node,
     const struct cudaHostNodeParams *pNodeParams)`
     """
@@ -2831,7 +3107,12 @@ def cudaGraphHostNodeSetParams(node: _Any, pNodeParams: _Any, /) -> int:
 
 @_cubind_raw.function("(*ptr,ptr,*ptr,u64,ptr)@Status")
 def cudaGraphAddChildGraphNode(
-    pGraphNode: _Any, graph: _Any, pDependencies: _Any, numDependencies: _Int, childGraph: _Any, /
+    pGraphNode: _hints.Any,
+    graph: _hints.Any,
+    pDependencies: _hints.Any,
+    numDependencies: _hints.RawInt,
+    childGraph: _hints.Any,
+    /,
 ) -> int:
     """`cudaError_t cudaGraphAddChildGraphNode(cudaGraphNode_t *pGraphNode, cudaGraph_t graph,
     const cudaGraphNode_t *pDependencies, size_t numDependencies, cudaGraph_t childGraph)`
@@ -2839,13 +3120,17 @@ def cudaGraphAddChildGraphNode(
 
 
 @_cubind_raw.function("(ptr,*ptr)@Status")
-def cudaGraphChildGraphNodeGetGraph(node: _Any, pGraph: _Any, /) -> int:
+def cudaGraphChildGraphNodeGetGraph(node: _hints.Any, pGraph: _hints.Any, /) -> int:
     """`cudaError_t cudaGraphChildGraphNodeGetGraph(cudaGraphNode_t node, cudaGraph_t *pGraph)`"""
 
 
 @_cubind_raw.function("(*ptr,ptr,*ptr,u64)@Status")
 def cudaGraphAddEmptyNode(
-    pGraphNode: _Any, graph: _Any, pDependencies: _Any, numDependencies: _Int, /
+    pGraphNode: _hints.Any,
+    graph: _hints.Any,
+    pDependencies: _hints.Any,
+    numDependencies: _hints.RawInt,
+    /,
 ) -> int:
     """`cudaError_t cudaGraphAddEmptyNode(cudaGraphNode_t *pGraphNode, cudaGraph_t graph,
     const cudaGraphNode_t *pDependencies, size_t numDependencies)`
@@ -2854,7 +3139,12 @@ def cudaGraphAddEmptyNode(
 
 @_cubind_raw.function("(*ptr,ptr,*ptr,u64,ptr)@Status")
 def cudaGraphAddEventRecordNode(
-    pGraphNode: _Any, graph: _Any, pDependencies: _Any, numDependencies: _Int, event: _Any, /
+    pGraphNode: _hints.Any,
+    graph: _hints.Any,
+    pDependencies: _hints.Any,
+    numDependencies: _hints.RawInt,
+    event: _hints.Any,
+    /,
 ) -> int:
     """`cudaError_t cudaGraphAddEventRecordNode(cudaGraphNode_t *pGraphNode, cudaGraph_t graph,
     const cudaGraphNode_t *pDependencies, size_t numDependencies, cudaEvent_t event)`
@@ -2862,20 +3152,25 @@ def cudaGraphAddEventRecordNode(
 
 
 @_cubind_raw.function("(ptr,*ptr)@Status")
-def cudaGraphEventRecordNodeGetEvent(node: _Any, event_out: _Any, /) -> int:
+def cudaGraphEventRecordNodeGetEvent(node: _hints.Any, event_out: _hints.Any, /) -> int:
     """`cudaError_t cudaGraphEventRecordNodeGetEvent(cudaGraphNode_t node,
     cudaEvent_t *event_out)`
     """
 
 
 @_cubind_raw.function("(ptr,ptr)@Status")
-def cudaGraphEventRecordNodeSetEvent(node: _Any, event: _Any, /) -> int:
+def cudaGraphEventRecordNodeSetEvent(node: _hints.Any, event: _hints.Any, /) -> int:
     """`cudaError_t cudaGraphEventRecordNodeSetEvent(cudaGraphNode_t node, cudaEvent_t event)`"""
 
 
 @_cubind_raw.function("(*ptr,ptr,*ptr,u64,ptr)@Status")
 def cudaGraphAddEventWaitNode(
-    pGraphNode: _Any, graph: _Any, pDependencies: _Any, numDependencies: _Int, event: _Any, /
+    pGraphNode: _hints.Any,
+    graph: _hints.Any,
+    pDependencies: _hints.Any,
+    numDependencies: _hints.RawInt,
+    event: _hints.Any,
+    /,
 ) -> int:
     """`cudaError_t cudaGraphAddEventWaitNode(cudaGraphNode_t *pGraphNode, cudaGraph_t graph,
     const cudaGraphNode_t *pDependencies, size_t numDependencies, cudaEvent_t event)`
@@ -2883,20 +3178,25 @@ def cudaGraphAddEventWaitNode(
 
 
 @_cubind_raw.function("(ptr,*ptr)@Status")
-def cudaGraphEventWaitNodeGetEvent(node: _Any, event_out: _Any, /) -> int:
+def cudaGraphEventWaitNodeGetEvent(node: _hints.Any, event_out: _hints.Any, /) -> int:
     """`cudaError_t cudaGraphEventWaitNodeGetEvent(cudaGraphNode_t node,
     cudaEvent_t *event_out)`
     """
 
 
 @_cubind_raw.function("(ptr,ptr)@Status")
-def cudaGraphEventWaitNodeSetEvent(node: _Any, event: _Any, /) -> int:
+def cudaGraphEventWaitNodeSetEvent(node: _hints.Any, event: _hints.Any, /) -> int:
     """`cudaError_t cudaGraphEventWaitNodeSetEvent(cudaGraphNode_t node, cudaEvent_t event)`"""
 
 
 @_cubind_raw.function("(*ptr,ptr,*ptr,u64,*@ExternalSemaphoreSignalNodeParams)@Status")
 def cudaGraphAddExternalSemaphoresSignalNode(
-    pGraphNode: _Any, graph: _Any, pDependencies: _Any, numDependencies: _Int, nodeParams: _Any, /
+    pGraphNode: _hints.Any,
+    graph: _hints.Any,
+    pDependencies: _hints.Any,
+    numDependencies: _hints.RawInt,
+    nodeParams: _hints.Any,
+    /,
 ) -> int:
     """`cudaError_t cudaGraphAddExternalSemaphoresSignalNode(cudaGraphNode_t *pGraphNode,
     cudaGraph_t graph, const cudaGraphNode_t *pDependencies, size_t numDependencies,
@@ -2905,14 +3205,18 @@ def cudaGraphAddExternalSemaphoresSignalNode(
 
 
 @_cubind_raw.function("(ptr,*@ExternalSemaphoreSignalNodeParams)@Status")
-def cudaGraphExternalSemaphoresSignalNodeGetParams(hNode: _Any, params_out: _Any, /) -> int:
+def cudaGraphExternalSemaphoresSignalNodeGetParams(
+    hNode: _hints.Any, params_out: _hints.Any, /
+) -> int:
     """`cudaError_t cudaGraphExternalSemaphoresSignalNodeGetParams(cudaGraphNode_t hNode,
     struct cudaExternalSemaphoreSignalNodeParams *params_out)`
     """
 
 
 @_cubind_raw.function("(ptr,*@ExternalSemaphoreSignalNodeParams)@Status")
-def cudaGraphExternalSemaphoresSignalNodeSetParams(hNode: _Any, nodeParams: _Any, /) -> int:
+def cudaGraphExternalSemaphoresSignalNodeSetParams(
+    hNode: _hints.Any, nodeParams: _hints.Any, /
+) -> int:
     """`cudaError_t cudaGraphExternalSemaphoresSignalNodeSetParams(cudaGraphNode_t hNode,
     const struct cudaExternalSemaphoreSignalNodeParams *nodeParams)`
     """
@@ -2920,7 +3224,12 @@ def cudaGraphExternalSemaphoresSignalNodeSetParams(hNode: _Any, nodeParams: _Any
 
 @_cubind_raw.function("(*ptr,ptr,*ptr,u64,*@ExternalSemaphoreWaitNodeParams)@Status")
 def cudaGraphAddExternalSemaphoresWaitNode(
-    pGraphNode: _Any, graph: _Any, pDependencies: _Any, numDependencies: _Int, nodeParams: _Any, /
+    pGraphNode: _hints.Any,
+    graph: _hints.Any,
+    pDependencies: _hints.Any,
+    numDependencies: _hints.RawInt,
+    nodeParams: _hints.Any,
+    /,
 ) -> int:
     """`cudaError_t cudaGraphAddExternalSemaphoresWaitNode(cudaGraphNode_t *pGraphNode,
     cudaGraph_t graph, const cudaGraphNode_t *pDependencies, size_t numDependencies,
@@ -2929,14 +3238,18 @@ def cudaGraphAddExternalSemaphoresWaitNode(
 
 
 @_cubind_raw.function("(ptr,*@ExternalSemaphoreWaitNodeParams)@Status")
-def cudaGraphExternalSemaphoresWaitNodeGetParams(hNode: _Any, params_out: _Any, /) -> int:
+def cudaGraphExternalSemaphoresWaitNodeGetParams(
+    hNode: _hints.Any, params_out: _hints.Any, /
+) -> int:
     """`cudaError_t cudaGraphExternalSemaphoresWaitNodeGetParams(cudaGraphNode_t hNode,
     struct cudaExternalSemaphoreWaitNodeParams *params_out)`
     """
 
 
 @_cubind_raw.function("(ptr,*@ExternalSemaphoreWaitNodeParams)@Status")
-def cudaGraphExternalSemaphoresWaitNodeSetParams(hNode: _Any, nodeParams: _Any, /) -> int:
+def cudaGraphExternalSemaphoresWaitNodeSetParams(
+    hNode: _hints.Any, nodeParams: _hints.Any, /
+) -> int:
     """`cudaError_t cudaGraphExternalSemaphoresWaitNodeSetParams(cudaGraphNode_t hNode,
     const struct cudaExternalSemaphoreWaitNodeParams *nodeParams)`
     """
@@ -2944,7 +3257,12 @@ def cudaGraphExternalSemaphoresWaitNodeSetParams(hNode: _Any, nodeParams: _Any, 
 
 @_cubind_raw.function("(*ptr,ptr,*ptr,u64,*@MemAllocNodeParams)@Status")
 def cudaGraphAddMemAllocNode(
-    pGraphNode: _Any, graph: _Any, pDependencies: _Any, numDependencies: _Int, nodeParams: _Any, /
+    pGraphNode: _hints.Any,
+    graph: _hints.Any,
+    pDependencies: _hints.Any,
+    numDependencies: _hints.RawInt,
+    nodeParams: _hints.Any,
+    /,
 ) -> int:
     """`cudaError_t cudaGraphAddMemAllocNode(cudaGraphNode_t *pGraphNode, cudaGraph_t graph,
     const cudaGraphNode_t *pDependencies, size_t numDependencies,
@@ -2953,7 +3271,7 @@ def cudaGraphAddMemAllocNode(
 
 
 @_cubind_raw.function("(ptr,*@MemAllocNodeParams)@Status")
-def cudaGraphMemAllocNodeGetParams(node: _Any, params_out: _Any, /) -> int:
+def cudaGraphMemAllocNodeGetParams(node: _hints.Any, params_out: _hints.Any, /) -> int:
     """`cudaError_t cudaGraphMemAllocNodeGetParams(cudaGraphNode_t node,
     struct cudaMemAllocNodeParams *params_out)`
     """
@@ -2961,7 +3279,12 @@ def cudaGraphMemAllocNodeGetParams(node: _Any, params_out: _Any, /) -> int:
 
 @_cubind_raw.function("(*ptr,ptr,*ptr,u64,ptr)@Status")
 def cudaGraphAddMemFreeNode(
-    pGraphNode: _Any, graph: _Any, pDependencies: _Any, numDependencies: _Int, dptr: _Any, /
+    pGraphNode: _hints.Any,
+    graph: _hints.Any,
+    pDependencies: _hints.Any,
+    numDependencies: _hints.RawInt,
+    dptr: _hints.Any,
+    /,
 ) -> int:
     """`cudaError_t cudaGraphAddMemFreeNode(cudaGraphNode_t *pGraphNode, cudaGraph_t graph,
     const cudaGraphNode_t *pDependencies, size_t numDependencies, void *dptr)`
@@ -2969,62 +3292,77 @@ def cudaGraphAddMemFreeNode(
 
 
 @_cubind_raw.function("(ptr,ptr)@Status")
-def cudaGraphMemFreeNodeGetParams(node: _Any, dptr_out: _Any, /) -> int:
+def cudaGraphMemFreeNodeGetParams(node: _hints.Any, dptr_out: _hints.Any, /) -> int:
     """`cudaError_t cudaGraphMemFreeNodeGetParams(cudaGraphNode_t node, void *dptr_out)`"""
 
 
 @_cubind_raw.function("(i32)@Status")
-def cudaDeviceGraphMemTrim(device: _Int, /) -> int:
+def cudaDeviceGraphMemTrim(device: _hints.RawInt, /) -> int:
     """`cudaError_t cudaDeviceGraphMemTrim(int device)`"""
 
 
 @_cubind_raw.function("(i32,@GraphMemAttributeType,ptr)@Status")
-def cudaDeviceGetGraphMemAttribute(device: _Int, attr: _Int, value: _Any, /) -> int:
+def cudaDeviceGetGraphMemAttribute(
+    device: _hints.RawInt, attr: _hints.RawInt, value: _hints.Any, /
+) -> int:
     """`cudaError_t cudaDeviceGetGraphMemAttribute(int device,
     enum cudaGraphMemAttributeType attr, void *value)`
     """
 
 
 @_cubind_raw.function("(i32,@GraphMemAttributeType,ptr)@Status")
-def cudaDeviceSetGraphMemAttribute(device: _Int, attr: _Int, value: _Any, /) -> int:
+def cudaDeviceSetGraphMemAttribute(
+    device: _hints.RawInt, attr: _hints.RawInt, value: _hints.Any, /
+) -> int:
     """`cudaError_t cudaDeviceSetGraphMemAttribute(int device,
     enum cudaGraphMemAttributeType attr, void *value)`
     """
 
 
 @_cubind_raw.function("(*ptr,ptr)@Status")
-def cudaGraphClone(pGraphClone: _Any, originalGraph: _Any, /) -> int:
+def cudaGraphClone(pGraphClone: _hints.Any, originalGraph: _hints.Any, /) -> int:
     """`cudaError_t cudaGraphClone(cudaGraph_t *pGraphClone, cudaGraph_t originalGraph)`"""
 
 
 @_cubind_raw.function("(*ptr,ptr,ptr)@Status")
-def cudaGraphNodeFindInClone(pNode: _Any, originalNode: _Any, clonedGraph: _Any, /) -> int:
+def cudaGraphNodeFindInClone(
+    pNode: _hints.Any, originalNode: _hints.Any, clonedGraph: _hints.Any, /
+) -> int:
     """`cudaError_t cudaGraphNodeFindInClone(cudaGraphNode_t *pNode,
     cudaGraphNode_t originalNode, cudaGraph_t clonedGraph)`
     """
 
 
 @_cubind_raw.function("(ptr,*@GraphNodeType)@Status")
-def cudaGraphNodeGetType(node: _Any, pType: _Any, /) -> int:
+def cudaGraphNodeGetType(node: _hints.Any, pType: _hints.Any, /) -> int:
     """`cudaError_t cudaGraphNodeGetType(cudaGraphNode_t node, enum cudaGraphNodeType *pType)`"""
 
 
 @_cubind_raw.function("(ptr,*ptr,*u64)@Status")
-def cudaGraphGetNodes(graph: _Any, nodes: _Any, numNodes: _Any, /) -> int:
+def cudaGraphGetNodes(graph: _hints.Any, nodes: _hints.Any, numNodes: _hints.Any, /) -> int:
     """`cudaError_t cudaGraphGetNodes(cudaGraph_t graph, cudaGraphNode_t *nodes,
     size_t *numNodes)`
     """
 
 
 @_cubind_raw.function("(ptr,*ptr,*u64)@Status")
-def cudaGraphGetRootNodes(graph: _Any, pRootNodes: _Any, pNumRootNodes: _Any, /) -> int:
+def cudaGraphGetRootNodes(
+    graph: _hints.Any, pRootNodes: _hints.Any, pNumRootNodes: _hints.Any, /
+) -> int:
     """`cudaError_t cudaGraphGetRootNodes(cudaGraph_t graph, cudaGraphNode_t *pRootNodes,
     size_t *pNumRootNodes)`
     """
 
 
 @_cubind_raw.function("(ptr,*ptr,*ptr,*@GraphEdgeData,*u64)@Status")
-def cudaGraphGetEdges(graph: _Any, from_: _Any, to: _Any, edgeData: _Any, numEdges: _Any, /) -> int:
+def cudaGraphGetEdges(
+    graph: _hints.Any,
+    from_: _hints.Any,
+    to: _hints.Any,
+    edgeData: _hints.Any,
+    numEdges: _hints.Any,
+    /,
+) -> int:
     """`cudaError_t cudaGraphGetEdges(cudaGraph_t graph, cudaGraphNode_t *from,
     cudaGraphNode_t *to, cudaGraphEdgeData *edgeData, size_t *numEdges)`
     """
@@ -3032,7 +3370,11 @@ def cudaGraphGetEdges(graph: _Any, from_: _Any, to: _Any, edgeData: _Any, numEdg
 
 @_cubind_raw.function("(ptr,*ptr,*@GraphEdgeData,*u64)@Status")
 def cudaGraphNodeGetDependencies(
-    node: _Any, pDependencies: _Any, edgeData: _Any, pNumDependencies: _Any, /
+    node: _hints.Any,
+    pDependencies: _hints.Any,
+    edgeData: _hints.Any,
+    pNumDependencies: _hints.Any,
+    /,
 ) -> int:
     """`cudaError_t cudaGraphNodeGetDependencies(cudaGraphNode_t node,
     cudaGraphNode_t *pDependencies, cudaGraphEdgeData *edgeData, size_t *pNumDependencies)`
@@ -3041,7 +3383,11 @@ def cudaGraphNodeGetDependencies(
 
 @_cubind_raw.function("(ptr,*ptr,*@GraphEdgeData,*u64)@Status")
 def cudaGraphNodeGetDependentNodes(
-    node: _Any, pDependentNodes: _Any, edgeData: _Any, pNumDependentNodes: _Any, /
+    node: _hints.Any,
+    pDependentNodes: _hints.Any,
+    edgeData: _hints.Any,
+    pNumDependentNodes: _hints.Any,
+    /,
 ) -> int:
     """`cudaError_t cudaGraphNodeGetDependentNodes(cudaGraphNode_t node,
     cudaGraphNode_t *pDependentNodes, cudaGraphEdgeData *edgeData,
@@ -3051,7 +3397,12 @@ def cudaGraphNodeGetDependentNodes(
 
 @_cubind_raw.function("(ptr,*ptr,*ptr,*@GraphEdgeData,u64)@Status")
 def cudaGraphAddDependencies(
-    graph: _Any, from_: _Any, to: _Any, edgeData: _Any, numDependencies: _Int, /
+    graph: _hints.Any,
+    from_: _hints.Any,
+    to: _hints.Any,
+    edgeData: _hints.Any,
+    numDependencies: _hints.RawInt,
+    /,
 ) -> int:
     """`cudaError_t cudaGraphAddDependencies(cudaGraph_t graph, const cudaGraphNode_t *from,
     const cudaGraphNode_t *to, const cudaGraphEdgeData *edgeData, size_t numDependencies)`
@@ -3060,7 +3411,12 @@ def cudaGraphAddDependencies(
 
 @_cubind_raw.function("(ptr,*ptr,*ptr,*@GraphEdgeData,u64)@Status")
 def cudaGraphRemoveDependencies(
-    graph: _Any, from_: _Any, to: _Any, edgeData: _Any, numDependencies: _Int, /
+    graph: _hints.Any,
+    from_: _hints.Any,
+    to: _hints.Any,
+    edgeData: _hints.Any,
+    numDependencies: _hints.RawInt,
+    /,
 ) -> int:
     """`cudaError_t cudaGraphRemoveDependencies(cudaGraph_t graph, const cudaGraphNode_t *from,
     const cudaGraphNode_t *to, const cudaGraphEdgeData *edgeData, size_t numDependencies)`
@@ -3068,19 +3424,21 @@ def cudaGraphRemoveDependencies(
 
 
 @_cubind_raw.function("(ptr)@Status")
-def cudaGraphDestroyNode(node: _Any, /) -> int:
+def cudaGraphDestroyNode(node: _hints.Any, /) -> int:
     """`cudaError_t cudaGraphDestroyNode(cudaGraphNode_t node)`"""
 
 
 @_cubind_raw.function("(*ptr,ptr,u64)@Status")
-def cudaGraphInstantiate(pGraphExec: _Any, graph: _Any, flags: _Int, /) -> int:
+def cudaGraphInstantiate(pGraphExec: _hints.Any, graph: _hints.Any, flags: _hints.RawInt, /) -> int:
     """`cudaError_t cudaGraphInstantiate(cudaGraphExec_t *pGraphExec, cudaGraph_t graph,
     unsigned long long flags)`
     """
 
 
 @_cubind_raw.function("(*ptr,ptr,u64)@Status")
-def cudaGraphInstantiateWithFlags(pGraphExec: _Any, graph: _Any, flags: _Int, /) -> int:
+def cudaGraphInstantiateWithFlags(
+    pGraphExec: _hints.Any, graph: _hints.Any, flags: _hints.RawInt, /
+) -> int:
     """`cudaError_t cudaGraphInstantiateWithFlags(cudaGraphExec_t *pGraphExec,
     cudaGraph_t graph, unsigned long long flags)`
     """
@@ -3088,7 +3446,7 @@ def cudaGraphInstantiateWithFlags(pGraphExec: _Any, graph: _Any, flags: _Int, /)
 
 @_cubind_raw.function("(*ptr,ptr,*@GraphInstantiateParams)@Status")
 def cudaGraphInstantiateWithParams(
-    pGraphExec: _Any, graph: _Any, instantiateParams: _Any, /
+    pGraphExec: _hints.Any, graph: _hints.Any, instantiateParams: _hints.Any, /
 ) -> int:
     """`cudaError_t cudaGraphInstantiateWithParams(cudaGraphExec_t *pGraphExec,
     cudaGraph_t graph, cudaGraphInstantiateParams *instantiateParams)`
@@ -3096,21 +3454,25 @@ def cudaGraphInstantiateWithParams(
 
 
 @_cubind_raw.function("(ptr,*u64)@Status")
-def cudaGraphExecGetFlags(graphExec: _Any, flags: _Any, /) -> int:
+def cudaGraphExecGetFlags(graphExec: _hints.Any, flags: _hints.Any, /) -> int:
     """`cudaError_t cudaGraphExecGetFlags(cudaGraphExec_t graphExec,
     unsigned long long *flags)`
     """
 
 
 @_cubind_raw.function("(ptr,ptr,*@KernelNodeParams)@Status")
-def cudaGraphExecKernelNodeSetParams(hGraphExec: _Any, node: _Any, pNodeParams: _Any, /) -> int:
+def cudaGraphExecKernelNodeSetParams(
+    hGraphExec: _hints.Any, node: _hints.Any, pNodeParams: _hints.Any, /
+) -> int:
     """`cudaError_t cudaGraphExecKernelNodeSetParams(cudaGraphExec_t hGraphExec,
     cudaGraphNode_t node, const struct cudaKernelNodeParams *pNodeParams)`
     """
 
 
 @_cubind_raw.function("(ptr,ptr,*@Memcpy3DParms)@Status")
-def cudaGraphExecMemcpyNodeSetParams(hGraphExec: _Any, node: _Any, pNodeParams: _Any, /) -> int:
+def cudaGraphExecMemcpyNodeSetParams(
+    hGraphExec: _hints.Any, node: _hints.Any, pNodeParams: _hints.Any, /
+) -> int:
     """`cudaError_t cudaGraphExecMemcpyNodeSetParams(cudaGraphExec_t hGraphExec,
     cudaGraphNode_t node, const struct cudaMemcpy3DParms *pNodeParams)`
     """
@@ -3118,7 +3480,14 @@ def cudaGraphExecMemcpyNodeSetParams(hGraphExec: _Any, node: _Any, pNodeParams: 
 
 @_cubind_raw.function("(ptr,ptr,ptr,ptr,u64,u64,@MemcpyKind)@Status")
 def cudaGraphExecMemcpyNodeSetParamsToSymbol(
-    hGraphExec: _Any, node: _Any, symbol: _Any, src: _Any, count: _Int, offset: _Int, kind: _Int, /
+    hGraphExec: _hints.Any,
+    node: _hints.Any,
+    symbol: _hints.Any,
+    src: _hints.Any,
+    count: _hints.RawInt,
+    offset: _hints.RawInt,
+    kind: _hints.RawInt,
+    /,
 ) -> int:
     """`cudaError_t cudaGraphExecMemcpyNodeSetParamsToSymbol(cudaGraphExec_t hGraphExec,
     cudaGraphNode_t node, const void *symbol, const void *src, size_t count, size_t offset,
@@ -3128,7 +3497,14 @@ def cudaGraphExecMemcpyNodeSetParamsToSymbol(
 
 @_cubind_raw.function("(ptr,ptr,ptr,ptr,u64,u64,@MemcpyKind)@Status")
 def cudaGraphExecMemcpyNodeSetParamsFromSymbol(
-    hGraphExec: _Any, node: _Any, dst: _Any, symbol: _Any, count: _Int, offset: _Int, kind: _Int, /
+    hGraphExec: _hints.Any,
+    node: _hints.Any,
+    dst: _hints.Any,
+    symbol: _hints.Any,
+    count: _hints.RawInt,
+    offset: _hints.RawInt,
+    kind: _hints.RawInt,
+    /,
 ) -> int:
     """`cudaError_t cudaGraphExecMemcpyNodeSetParamsFromSymbol(cudaGraphExec_t hGraphExec,
     cudaGraphNode_t node, void *dst, const void *symbol, size_t count, size_t offset,
@@ -3138,7 +3514,13 @@ def cudaGraphExecMemcpyNodeSetParamsFromSymbol(
 
 @_cubind_raw.function("(ptr,ptr,ptr,ptr,u64,@MemcpyKind)@Status")
 def cudaGraphExecMemcpyNodeSetParams1D(
-    hGraphExec: _Any, node: _Any, dst: _Any, src: _Any, count: _Int, kind: _Int, /
+    hGraphExec: _hints.Any,
+    node: _hints.Any,
+    dst: _hints.Any,
+    src: _hints.Any,
+    count: _hints.RawInt,
+    kind: _hints.RawInt,
+    /,
 ) -> int:
     """`cudaError_t cudaGraphExecMemcpyNodeSetParams1D(cudaGraphExec_t hGraphExec,
     cudaGraphNode_t node, void *dst, const void *src, size_t count,
@@ -3147,35 +3529,45 @@ def cudaGraphExecMemcpyNodeSetParams1D(
 
 
 @_cubind_raw.function("(ptr,ptr,*@MemsetParams)@Status")
-def cudaGraphExecMemsetNodeSetParams(hGraphExec: _Any, node: _Any, pNodeParams: _Any, /) -> int:
+def cudaGraphExecMemsetNodeSetParams(
+    hGraphExec: _hints.Any, node: _hints.Any, pNodeParams: _hints.Any, /
+) -> int:
     """`cudaError_t cudaGraphExecMemsetNodeSetParams(cudaGraphExec_t hGraphExec,
     cudaGraphNode_t node, const struct cudaMemsetParams *pNodeParams)`
     """
 
 
 @_cubind_raw.function("(ptr,ptr,*@HostNodeParams)@Status")
-def cudaGraphExecHostNodeSetParams(hGraphExec: _Any, node: _Any, pNodeParams: _Any, /) -> int:
+def cudaGraphExecHostNodeSetParams(
+    hGraphExec: _hints.Any, node: _hints.Any, pNodeParams: _hints.Any, /
+) -> int:
     """`cudaError_t cudaGraphExecHostNodeSetParams(cudaGraphExec_t hGraphExec,
     cudaGraphNode_t node, const struct cudaHostNodeParams *pNodeParams)`
     """
 
 
 @_cubind_raw.function("(ptr,ptr,ptr)@Status")
-def cudaGraphExecChildGraphNodeSetParams(hGraphExec: _Any, node: _Any, childGraph: _Any, /) -> int:
+def cudaGraphExecChildGraphNodeSetParams(
+    hGraphExec: _hints.Any, node: _hints.Any, childGraph: _hints.Any, /
+) -> int:
     """`cudaError_t cudaGraphExecChildGraphNodeSetParams(cudaGraphExec_t hGraphExec,
     cudaGraphNode_t node, cudaGraph_t childGraph)`
     """
 
 
 @_cubind_raw.function("(ptr,ptr,ptr)@Status")
-def cudaGraphExecEventRecordNodeSetEvent(hGraphExec: _Any, hNode: _Any, event: _Any, /) -> int:
+def cudaGraphExecEventRecordNodeSetEvent(
+    hGraphExec: _hints.Any, hNode: _hints.Any, event: _hints.Any, /
+) -> int:
     """`cudaError_t cudaGraphExecEventRecordNodeSetEvent(cudaGraphExec_t hGraphExec,
     cudaGraphNode_t hNode, cudaEvent_t event)`
     """
 
 
 @_cubind_raw.function("(ptr,ptr,ptr)@Status")
-def cudaGraphExecEventWaitNodeSetEvent(hGraphExec: _Any, hNode: _Any, event: _Any, /) -> int:
+def cudaGraphExecEventWaitNodeSetEvent(
+    hGraphExec: _hints.Any, hNode: _hints.Any, event: _hints.Any, /
+) -> int:
     """`cudaError_t cudaGraphExecEventWaitNodeSetEvent(cudaGraphExec_t hGraphExec,
     cudaGraphNode_t hNode, cudaEvent_t event)`
     """
@@ -3183,7 +3575,7 @@ def cudaGraphExecEventWaitNodeSetEvent(hGraphExec: _Any, hNode: _Any, event: _An
 
 @_cubind_raw.function("(ptr,ptr,*@ExternalSemaphoreSignalNodeParams)@Status")
 def cudaGraphExecExternalSemaphoresSignalNodeSetParams(
-    hGraphExec: _Any, hNode: _Any, nodeParams: _Any, /
+    hGraphExec: _hints.Any, hNode: _hints.Any, nodeParams: _hints.Any, /
 ) -> int:
     """`cudaError_t cudaGraphExecExternalSemaphoresSignalNodeSetParams(cudaGraphExec_t hGraphExec,
     cudaGraphNode_t hNode, const struct cudaExternalSemaphoreSignalNodeParams *nodeParams)`
@@ -3192,7 +3584,7 @@ def cudaGraphExecExternalSemaphoresSignalNodeSetParams(
 
 @_cubind_raw.function("(ptr,ptr,*@ExternalSemaphoreWaitNodeParams)@Status")
 def cudaGraphExecExternalSemaphoresWaitNodeSetParams(
-    hGraphExec: _Any, hNode: _Any, nodeParams: _Any, /
+    hGraphExec: _hints.Any, hNode: _hints.Any, nodeParams: _hints.Any, /
 ) -> int:
     """`cudaError_t cudaGraphExecExternalSemaphoresWaitNodeSetParams(cudaGraphExec_t hGraphExec,
     cudaGraphNode_t hNode, const struct cudaExternalSemaphoreWaitNodeParams *nodeParams)`
@@ -3200,48 +3592,54 @@ def cudaGraphExecExternalSemaphoresWaitNodeSetParams(
 
 
 @_cubind_raw.function("(ptr,ptr,u32)@Status")
-def cudaGraphNodeSetEnabled(hGraphExec: _Any, hNode: _Any, isEnabled: _Int, /) -> int:
+def cudaGraphNodeSetEnabled(
+    hGraphExec: _hints.Any, hNode: _hints.Any, isEnabled: _hints.RawInt, /
+) -> int:
     """`cudaError_t cudaGraphNodeSetEnabled(cudaGraphExec_t hGraphExec, cudaGraphNode_t hNode,
     unsigned int isEnabled)`
     """
 
 
 @_cubind_raw.function("(ptr,ptr,*u32)@Status")
-def cudaGraphNodeGetEnabled(hGraphExec: _Any, hNode: _Any, isEnabled: _Any, /) -> int:
+def cudaGraphNodeGetEnabled(
+    hGraphExec: _hints.Any, hNode: _hints.Any, isEnabled: _hints.Any, /
+) -> int:
     """`cudaError_t cudaGraphNodeGetEnabled(cudaGraphExec_t hGraphExec, cudaGraphNode_t hNode,
     unsigned int *isEnabled)`
     """
 
 
 @_cubind_raw.function("(ptr,ptr,*@GraphExecUpdateResultInfo)@Status")
-def cudaGraphExecUpdate(hGraphExec: _Any, hGraph: _Any, resultInfo: _Any, /) -> int:
+def cudaGraphExecUpdate(
+    hGraphExec: _hints.Any, hGraph: _hints.Any, resultInfo: _hints.Any, /
+) -> int:
     """`cudaError_t cudaGraphExecUpdate(cudaGraphExec_t hGraphExec, cudaGraph_t hGraph,
     cudaGraphExecUpdateResultInfo *resultInfo)`
     """
 
 
 @_cubind_raw.function("(ptr,ptr)@Status")
-def cudaGraphUpload(graphExec: _Any, stream: _Any, /) -> int:
+def cudaGraphUpload(graphExec: _hints.Any, stream: _hints.Any, /) -> int:
     """`cudaError_t cudaGraphUpload(cudaGraphExec_t graphExec, cudaStream_t stream)`"""
 
 
 @_cubind_raw.function("(ptr,ptr)@Status")
-def cudaGraphLaunch(graphExec: _Any, stream: _Any, /) -> int:
+def cudaGraphLaunch(graphExec: _hints.Any, stream: _hints.Any, /) -> int:
     """`cudaError_t cudaGraphLaunch(cudaGraphExec_t graphExec, cudaStream_t stream)`"""
 
 
 @_cubind_raw.function("(ptr)@Status")
-def cudaGraphExecDestroy(graphExec: _Any, /) -> int:
+def cudaGraphExecDestroy(graphExec: _hints.Any, /) -> int:
     """`cudaError_t cudaGraphExecDestroy(cudaGraphExec_t graphExec)`"""
 
 
 @_cubind_raw.function("(ptr)@Status")
-def cudaGraphDestroy(graph: _Any, /) -> int:
+def cudaGraphDestroy(graph: _hints.Any, /) -> int:
     """`cudaError_t cudaGraphDestroy(cudaGraph_t graph)`"""
 
 
 @_cubind_raw.function("(ptr,str,u32)@Status")
-def cudaGraphDebugDotPrint(graph: _Any, path: _Any, flags: _Int, /) -> int:
+def cudaGraphDebugDotPrint(graph: _hints.Any, path: _hints.Any, flags: _hints.RawInt, /) -> int:
     """`cudaError_t cudaGraphDebugDotPrint(cudaGraph_t graph, const char *path,
     unsigned int flags)`
     """
@@ -3249,7 +3647,12 @@ def cudaGraphDebugDotPrint(graph: _Any, path: _Any, flags: _Int, /) -> int:
 
 @_cubind_raw.function("(*ptr,ptr,(ptr)void,u32,u32)@Status")
 def cudaUserObjectCreate(
-    object_out: _Any, ptr: _Any, destroy: _Any, initialRefcount: _Int, flags: _Int, /
+    object_out: _hints.Any,
+    ptr: _hints.Any,
+    destroy: _hints.Any,
+    initialRefcount: _hints.RawInt,
+    flags: _hints.RawInt,
+    /,
 ) -> int:
     """`cudaError_t cudaUserObjectCreate(cudaUserObject_t *object_out, void *ptr,
     cudaHostFn_t destroy, unsigned int initialRefcount, unsigned int flags)`
@@ -3257,24 +3660,28 @@ def cudaUserObjectCreate(
 
 
 @_cubind_raw.function("(ptr,u32)@Status")
-def cudaUserObjectRetain(object: _Any, count: _Int, /) -> int:
+def cudaUserObjectRetain(object: _hints.Any, count: _hints.RawInt, /) -> int:
     """`cudaError_t cudaUserObjectRetain(cudaUserObject_t object, unsigned int count)`"""
 
 
 @_cubind_raw.function("(ptr,u32)@Status")
-def cudaUserObjectRelease(object: _Any, count: _Int, /) -> int:
+def cudaUserObjectRelease(object: _hints.Any, count: _hints.RawInt, /) -> int:
     """`cudaError_t cudaUserObjectRelease(cudaUserObject_t object, unsigned int count)`"""
 
 
 @_cubind_raw.function("(ptr,ptr,u32,u32)@Status")
-def cudaGraphRetainUserObject(graph: _Any, object: _Any, count: _Int, flags: _Int, /) -> int:
+def cudaGraphRetainUserObject(
+    graph: _hints.Any, object: _hints.Any, count: _hints.RawInt, flags: _hints.RawInt, /
+) -> int:
     """`cudaError_t cudaGraphRetainUserObject(cudaGraph_t graph, cudaUserObject_t object,
     unsigned int count, unsigned int flags)`
     """
 
 
 @_cubind_raw.function("(ptr,ptr,u32)@Status")
-def cudaGraphReleaseUserObject(graph: _Any, object: _Any, count: _Int, /) -> int:
+def cudaGraphReleaseUserObject(
+    graph: _hints.Any, object: _hints.Any, count: _hints.RawInt, /
+) -> int:
     """`cudaError_t cudaGraphReleaseUserObject(cudaGraph_t graph, cudaUserObject_t object,
     unsigned int count)`
     """
@@ -3282,12 +3689,12 @@ def cudaGraphReleaseUserObject(graph: _Any, object: _Any, count: _Int, /) -> int
 
 @_cubind_raw.function("(*ptr,ptr,*ptr,*@GraphEdgeData,u64,*@GraphNodeParams)@Status")
 def cudaGraphAddNode(
-    pGraphNode: _Any,
-    graph: _Any,
-    pDependencies: _Any,
-    dependencyData: _Any,
-    numDependencies: _Int,
-    nodeParams: _Any,
+    pGraphNode: _hints.Any,
+    graph: _hints.Any,
+    pDependencies: _hints.Any,
+    dependencyData: _hints.Any,
+    numDependencies: _hints.RawInt,
+    nodeParams: _hints.Any,
     /,
 ) -> int:
     """`cudaError_t cudaGraphAddNode(cudaGraphNode_t *pGraphNode, cudaGraph_t graph,
@@ -3297,14 +3704,16 @@ def cudaGraphAddNode(
 
 
 @_cubind_raw.function("(ptr,*@GraphNodeParams)@Status")
-def cudaGraphNodeSetParams(node: _Any, nodeParams: _Any, /) -> int:
+def cudaGraphNodeSetParams(node: _hints.Any, nodeParams: _hints.Any, /) -> int:
     """`cudaError_t cudaGraphNodeSetParams(cudaGraphNode_t node,
     struct cudaGraphNodeParams *nodeParams)`
     """
 
 
 @_cubind_raw.function("(ptr,ptr,*@GraphNodeParams)@Status")
-def cudaGraphExecNodeSetParams(graphExec: _Any, node: _Any, nodeParams: _Any, /) -> int:
+def cudaGraphExecNodeSetParams(
+    graphExec: _hints.Any, node: _hints.Any, nodeParams: _hints.Any, /
+) -> int:
     """`cudaError_t cudaGraphExecNodeSetParams(cudaGraphExec_t graphExec, cudaGraphNode_t node,
     struct cudaGraphNodeParams *nodeParams)`
     """
@@ -3312,7 +3721,11 @@ def cudaGraphExecNodeSetParams(graphExec: _Any, node: _Any, nodeParams: _Any, /)
 
 @_cubind_raw.function("(*u64,ptr,u32,u32)@Status")
 def cudaGraphConditionalHandleCreate(
-    pHandle_out: _Any, graph: _Any, defaultLaunchValue: _Int, flags: _Int, /
+    pHandle_out: _hints.Any,
+    graph: _hints.Any,
+    defaultLaunchValue: _hints.RawInt,
+    flags: _hints.RawInt,
+    /,
 ) -> int:
     """`cudaError_t cudaGraphConditionalHandleCreate(cudaGraphConditionalHandle *pHandle_out,
     cudaGraph_t graph, unsigned int defaultLaunchValue, unsigned int flags)`
@@ -3321,7 +3734,9 @@ def cudaGraphConditionalHandleCreate(
 
 @_cubind_raw.function("(str,*ptr,u64,*@DriverEntryPointQueryResult)@Status")
 @_cubind.deprecated("cudaGetDriverEntryPoint is deprecated")
-def cudaGetDriverEntryPoint(symbol: _Any, funcPtr: _Any, flags: _Int, driverStatus: _Any, /) -> int:
+def cudaGetDriverEntryPoint(
+    symbol: _hints.Any, funcPtr: _hints.Any, flags: _hints.RawInt, driverStatus: _hints.Any, /
+) -> int:
     """`cudaError_t cudaGetDriverEntryPoint(const char *symbol, void **funcPtr,
     unsigned long long flags, enum cudaDriverEntryPointQueryResult *driverStatus)`
     """
@@ -3329,7 +3744,12 @@ def cudaGetDriverEntryPoint(symbol: _Any, funcPtr: _Any, flags: _Int, driverStat
 
 @_cubind_raw.function("(str,*ptr,u32,u64,*@DriverEntryPointQueryResult)@Status")
 def cudaGetDriverEntryPointByVersion(
-    symbol: _Any, funcPtr: _Any, cudaVersion: _Int, flags: _Int, driverStatus: _Any, /
+    symbol: _hints.Any,
+    funcPtr: _hints.Any,
+    cudaVersion: _hints.RawInt,
+    flags: _hints.RawInt,
+    driverStatus: _hints.Any,
+    /,
 ) -> int:
     """`cudaError_t cudaGetDriverEntryPointByVersion(const char *symbol, void **funcPtr,
     unsigned int cudaVersion, unsigned long long flags,
@@ -3339,14 +3759,14 @@ def cudaGetDriverEntryPointByVersion(
 
 @_cubind_raw.function("(*ptr,ptr,*@JitOption,*ptr,u32,*@LibraryOption,*ptr,u32)@Status")
 def cudaLibraryLoadData(
-    library: _Any,
-    code: _Any,
-    jitOptions: _Any,
-    jitOptionsValues: _Any,
-    numJitOptions: _Int,
-    libraryOptions: _Any,
-    libraryOptionValues: _Any,
-    numLibraryOptions: _Int,
+    library: _hints.Any,
+    code: _hints.Any,
+    jitOptions: _hints.Any,
+    jitOptionsValues: _hints.Any,
+    numJitOptions: _hints.RawInt,
+    libraryOptions: _hints.Any,
+    libraryOptionValues: _hints.Any,
+    numLibraryOptions: _hints.RawInt,
     /,
 ) -> int:
     """`cudaError_t cudaLibraryLoadData(cudaLibrary_t *library, const void *code,
@@ -3358,14 +3778,14 @@ def cudaLibraryLoadData(
 
 @_cubind_raw.function("(*ptr,str,*@JitOption,*ptr,u32,*@LibraryOption,*ptr,u32)@Status")
 def cudaLibraryLoadFromFile(
-    library: _Any,
-    fileName: _Any,
-    jitOptions: _Any,
-    jitOptionsValues: _Any,
-    numJitOptions: _Int,
-    libraryOptions: _Any,
-    libraryOptionValues: _Any,
-    numLibraryOptions: _Int,
+    library: _hints.Any,
+    fileName: _hints.Any,
+    jitOptions: _hints.Any,
+    jitOptionsValues: _hints.Any,
+    numJitOptions: _hints.RawInt,
+    libraryOptions: _hints.Any,
+    libraryOptionValues: _hints.Any,
+    numLibraryOptions: _hints.RawInt,
     /,
 ) -> int:
     """`cudaError_t cudaLibraryLoadFromFile(cudaLibrary_t *library, const char *fileName,
@@ -3376,76 +3796,86 @@ def cudaLibraryLoadFromFile(
 
 
 @_cubind_raw.function("(ptr)@Status")
-def cudaLibraryUnload(library: _Any, /) -> int:
+def cudaLibraryUnload(library: _hints.Any, /) -> int:
     """`cudaError_t cudaLibraryUnload(cudaLibrary_t library)`"""
 
 
 @_cubind_raw.function("(*ptr,ptr,str)@Status")
-def cudaLibraryGetKernel(pKernel: _Any, library: _Any, name: _Any, /) -> int:
+def cudaLibraryGetKernel(pKernel: _hints.Any, library: _hints.Any, name: _hints.Any, /) -> int:
     """`cudaError_t cudaLibraryGetKernel(cudaKernel_t *pKernel, cudaLibrary_t library,
     const char *name)`
     """
 
 
 @_cubind_raw.function("(*ptr,*u64,ptr,str)@Status")
-def cudaLibraryGetGlobal(dptr: _Any, bytes: _Any, library: _Any, name: _Any, /) -> int:
+def cudaLibraryGetGlobal(
+    dptr: _hints.Any, bytes: _hints.Any, library: _hints.Any, name: _hints.Any, /
+) -> int:
     """`cudaError_t cudaLibraryGetGlobal(void **dptr, size_t *bytes, cudaLibrary_t library,
     const char *name)`
     """
 
 
 @_cubind_raw.function("(*ptr,*u64,ptr,str)@Status")
-def cudaLibraryGetManaged(dptr: _Any, bytes: _Any, library: _Any, name: _Any, /) -> int:
+def cudaLibraryGetManaged(
+    dptr: _hints.Any, bytes: _hints.Any, library: _hints.Any, name: _hints.Any, /
+) -> int:
     """`cudaError_t cudaLibraryGetManaged(void **dptr, size_t *bytes, cudaLibrary_t library,
     const char *name)`
     """
 
 
 @_cubind_raw.function("(*ptr,ptr,str)@Status")
-def cudaLibraryGetUnifiedFunction(fptr: _Any, library: _Any, symbol: _Any, /) -> int:
+def cudaLibraryGetUnifiedFunction(
+    fptr: _hints.Any, library: _hints.Any, symbol: _hints.Any, /
+) -> int:
     """`cudaError_t cudaLibraryGetUnifiedFunction(void **fptr, cudaLibrary_t library,
     const char *symbol)`
     """
 
 
 @_cubind_raw.function("(*u32,ptr)@Status")
-def cudaLibraryGetKernelCount(count: _Any, lib: _Any, /) -> int:
+def cudaLibraryGetKernelCount(count: _hints.Any, lib: _hints.Any, /) -> int:
     """`cudaError_t cudaLibraryGetKernelCount(unsigned int *count, cudaLibrary_t lib)`"""
 
 
 @_cubind_raw.function("(*ptr,u32,ptr)@Status")
-def cudaLibraryEnumerateKernels(kernels: _Any, numKernels: _Int, lib: _Any, /) -> int:
+def cudaLibraryEnumerateKernels(
+    kernels: _hints.Any, numKernels: _hints.RawInt, lib: _hints.Any, /
+) -> int:
     """`cudaError_t cudaLibraryEnumerateKernels(cudaKernel_t *kernels, unsigned int numKernels,
     cudaLibrary_t lib)`
     """
 
 
 @_cubind_raw.function("(ptr,@FuncAttribute,i32,i32)@Status")
-def cudaKernelSetAttributeForDevice(kernel: _Any, attr: _Int, value: _Int, device: _Int, /) -> int:
+def cudaKernelSetAttributeForDevice(
+    kernel: _hints.Any, attr: _hints.RawInt, value: _hints.RawInt, device: _hints.RawInt, /
+) -> int:
     """`cudaError_t cudaKernelSetAttributeForDevice(cudaKernel_t kernel,
     enum cudaFuncAttribute attr, int value, int device)`
     """
 
 
 @_cubind_raw.function("(*ptr,*@Uuid)@Status")
-def cudaGetExportTable(ppExportTable: _Any, pExportTableId: _Any, /) -> int:
+def cudaGetExportTable(ppExportTable: _hints.Any, pExportTableId: _hints.Any, /) -> int:
     """`cudaError_t cudaGetExportTable(const void **ppExportTable,
     const cudaUUID_t *pExportTableId)`
     """
 
 
 @_cubind_raw.function("(*ptr,ptr)@Status")
-def cudaGetFuncBySymbol(functionPtr: _Any, symbolPtr: _Any, /) -> int:
+def cudaGetFuncBySymbol(functionPtr: _hints.Any, symbolPtr: _hints.Any, /) -> int:
     """`cudaError_t cudaGetFuncBySymbol(cudaFunction_t *functionPtr, const void *symbolPtr)`"""
 
 
 @_cubind_raw.function("(*ptr,ptr)@Status")
-def cudaGetKernel(kernelPtr: _Any, entryFuncAddr: _Any, /) -> int:
+def cudaGetKernel(kernelPtr: _hints.Any, entryFuncAddr: _hints.Any, /) -> int:
     """`cudaError_t cudaGetKernel(cudaKernel_t *kernelPtr, const void *entryFuncAddr)`"""
 
 
 _cubind_raw.publish(
-    {
+    types={
         "char1": "@Char1",
         "uchar1": "@Uchar1",
         "char2": "@Char2",
@@ -3767,23 +4197,23 @@ _cubind_raw.publish(
         "struct_cudaAsyncNotificationInfo": "@AsyncNotificationInfo",
         "struct_cudaTextureDesc": "@TextureDesc",
     },
-    {
-        "cudaIpcCloseMemHandle": (0, "device memory"),
-        "cudaStreamDestroy": (0, "struct CUstream_st"),
-        "cudaEventDestroy": (0, "struct CUevent_st"),
-        "cudaDestroyExternalMemory": (0, "struct CUexternalMemory_st"),
-        "cudaDestroyExternalSemaphore": (0, "struct CUexternalSemaphore_st"),
-        "cudaFree": (0, "device memory"),
-        "cudaFreeHost": (0, "host memory"),
-        "cudaFreeArray": (0, "struct cudaArray"),
-        "cudaFreeMipmappedArray": (0, "struct cudaMipmappedArray"),
-        "cudaFreeAsync": (0, "device memory"),
-        "cudaMemPoolDestroy": (0, "struct CUmemPoolHandle_st"),
-        "cudaDestroyTextureObject": (0, "cudaTextureObject_t"),
-        "cudaDestroySurfaceObject": (0, "cudaSurfaceObject_t"),
-        "cudaGraphDestroyNode": (0, "struct CUgraphNode_st"),
-        "cudaGraphExecDestroy": (0, "struct CUgraphExec_st"),
-        "cudaGraphDestroy": (0, "struct CUgraph_st"),
-        "cudaLibraryUnload": (0, "struct CUlib_st"),
+    destroyers={
+        "cudaIpcCloseMemHandle": {"position": 0, "tag": "device memory"},
+        "cudaStreamDestroy": {"position": 0, "tag": "struct CUstream_st"},
+        "cudaEventDestroy": {"position": 0, "tag": "struct CUevent_st"},
+        "cudaDestroyExternalMemory": {"position": 0, "tag": "struct CUexternalMemory_st"},
+        "cudaDestroyExternalSemaphore": {"position": 0, "tag": "struct CUexternalSemaphore_st"},
+        "cudaFree": {"position": 0, "tag": "device memory"},
+        "cudaFreeHost": {"position": 0, "tag": "host memory"},
+        "cudaFreeArray": {"position": 0, "tag": "struct cudaArray"},
+        "cudaFreeMipmappedArray": {"position": 0, "tag": "struct cudaMipmappedArray"},
+        "cudaFreeAsync": {"position": 0, "tag": "device memory"},
+        "cudaMemPoolDestroy": {"position": 0, "tag": "struct CUmemPoolHandle_st"},
+        "cudaDestroyTextureObject": {"position": 0, "tag": "cudaTextureObject_t"},
+        "cudaDestroySurfaceObject": {"position": 0, "tag": "cudaSurfaceObject_t"},
+        "cudaGraphDestroyNode": {"position": 0, "tag": "struct CUgraphNode_st"},
+        "cudaGraphExecDestroy": {"position": 0, "tag": "struct CUgraphExec_st"},
+        "cudaGraphDestroy": {"position": 0, "tag": "struct CUgraph_st"},
+        "cudaLibraryUnload": {"position": 0, "tag": "struct CUlib_st"},
     },
 )

@@ -3,13 +3,13 @@
 # mypy: disable-error-code="assignment"
 # pyright: reportIncompatibleMethodOverride=false
 
-import builtins as _b  # noqa: F401
+import builtins as _builtins  # noqa: F401
 
-from ._support import hints as _h
+from ._support import stubs as _hints
 
-_tables: _h.Tables
+_tables: _hints.Tables
 
-class Rank(_h.Enum):
+class Rank(_hints.Enum):
     RANK_1D = 0
     RANK_2D = 1
     MANY = 2

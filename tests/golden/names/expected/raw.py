@@ -4,19 +4,16 @@
 
 from __future__ import annotations
 
-from . import _library as _cubind_library
+from ._support import hints as _hints
+from ._support.c import raw as _cubind
 from . import _types as _cubind_types
-from ._support import rawcall as _cubind
+from ._functions import _library as _cubind_library
 
 _cubind_raw = _cubind.Raw(globals(), _cubind_library, _cubind_types._tables)
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     import ctypes as _cubind_ctypes  # noqa: F401
-
-    from ._support.hints import Any as _Any  # noqa: F401
-    from ._support.hints import RawFloat as _Float  # noqa: F401
-    from ._support.hints import RawInt as _Int  # noqa: F401
 
     itRank = _cubind_ctypes.c_uint32
 
@@ -32,13 +29,13 @@ IT_NOWHERE = 18446744073709551615
 
 
 @_cubind_raw.function("(str,@Rank)i32")
-def itOpen_v2(hostName: _Any, lambda_: _Int, /) -> int:
+def itOpen_v2(hostName: _hints.Any, lambda_: _hints.RawInt, /) -> int:
     """`int itOpen_v2(const char *hostName, itRank lambda)`"""
 
 
-@_cubind_raw.function("(u64,f128)i32", "it_resize")
+@_cubind_raw.function("(u64,f128)i32", symbol="it_resize")
 @_cubind.deprecated("itResize2D is deprecated")
-def itResize2D(rows: _Int, from_: _Float, /) -> int:
+def itResize2D(rows: _hints.RawInt, from_: _hints.RawFloat, /) -> int:
     """`int itResize2D(unsigned long rows, long double from)`"""
 
 
@@ -48,9 +45,9 @@ def it_resize_2d() -> int:
 
 
 @_cubind_raw.function("(str,...)void")
-def itLog(format: _Any, /, *rest: _Any) -> None:
+def itLog(format: _hints.Any, /, *rest: _hints.Any) -> None:
     """`void itLog(const char *format, ...)`"""
 
 
 itOpen = itOpen_v2
-_cubind_raw.publish({"itRank": "u32"}, {})
+_cubind_raw.publish(types={"itRank": "u32"}, destroyers={})

@@ -3,44 +3,44 @@
 # mypy: disable-error-code="assignment"
 # pyright: reportIncompatibleMethodOverride=false
 
-import builtins as _b  # noqa: F401
+import builtins as _builtins  # noqa: F401
 
-from ._support import hints as _h
+from ._support import stubs as _hints
 
-_tables: _h.Tables
+_tables: _hints.Tables
 
-class Side(_h.Enum):
+class Side(_hints.Enum):
     LEFT = -1
     RIGHT = 1
 
-class Cell(_h.Record):
-    side: _h.FieldOf[Side, Side | _h.PlainInt]
-    depth: _h.FieldOf[int, int]
-    weight: _h.FieldOf[float, float]
-    range: _h.FieldOf[CellRange, CellRange | _h.Fields]
-    next: _h.FieldOf[_h.Any, _h.Any]
-    visit: _h.FieldOf[_h.Any, _h.Any]
-    label: _h.FieldOf[_h.CharArray, _b.str | _h.Iterable[int]]
-    rest: _h.FieldOf[_h.Array[float], _h.Iterable[float]]
+class Cell(_hints.Record):
+    side: _hints.FieldOf[Side, Side | _hints.PlainInt]
+    depth: _hints.FieldOf[int, int]
+    weight: _hints.FieldOf[float, float]
+    range: _hints.FieldOf[CellRange, CellRange | _hints.Fields]
+    next: _hints.FieldOf[_hints.Any, _hints.Any]
+    visit: _hints.FieldOf[_hints.Any, _hints.Any]
+    label: _hints.FieldOf[_hints.CharArray, _builtins.str | _hints.Iterable[int]]
+    rest: _hints.FieldOf[_hints.Array[float], _hints.Iterable[float]]
     def __init__(
         _cubind_self,
         /,
-        side: Side | _h.PlainInt = ...,
+        side: Side | _hints.PlainInt = ...,
         depth: int = ...,
         weight: float = ...,
-        range: CellRange | _h.Fields = ...,
-        next: _h.Any = ...,
-        visit: _h.Any = ...,
-        label: _b.str | _h.Iterable[int] = ...,
-        rest: _h.Iterable[float] = ...,
+        range: CellRange | _hints.Fields = ...,
+        next: _hints.Any = ...,
+        visit: _hints.Any = ...,
+        label: _builtins.str | _hints.Iterable[int] = ...,
+        rest: _hints.Iterable[float] = ...,
     ) -> None: ...
 
-class Pair(_h.Record):
-    id: _h.FieldOf[int, int]
-    score: _h.FieldOf[float, float]
+class Pair(_hints.Record):
+    id: _hints.FieldOf[int, int]
+    score: _hints.FieldOf[float, float]
     def __init__(_cubind_self, /, id: int = ..., score: float = ...) -> None: ...
 
-class CellRange(_h.Record):
-    low: _h.FieldOf[int, int]
-    high: _h.FieldOf[int, int]
+class CellRange(_hints.Record):
+    low: _hints.FieldOf[int, int]
+    high: _hints.FieldOf[int, int]
     def __init__(_cubind_self, /, low: int = ..., high: int = ...) -> None: ...

@@ -4,19 +4,16 @@
 
 from __future__ import annotations
 
-from . import _library as _cubind_library
+from ._support import hints as _hints
+from ._support.c import raw as _cubind
 from . import _types as _cubind_types
-from ._support import rawcall as _cubind
+from ._functions import _library as _cubind_library
 
 _cubind_raw = _cubind.Raw(globals(), _cubind_library, _cubind_types._tables)
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     import ctypes as _cubind_ctypes  # noqa: F401
-
-    from ._support.hints import Any as _Any  # noqa: F401
-    from ._support.hints import RawFloat as _Float  # noqa: F401
-    from ._support.hints import RawInt as _Int  # noqa: F401
 
     it_side_t = _cubind_ctypes.c_int32
     it_cell_t = _cubind_types.Cell
@@ -28,15 +25,21 @@ IT_SIDE_RIGHT = 1
 
 
 @_cubind_raw.function("(@Pair,@Pair)@Pair")
-def it_better(a: _Any, b: _Any, /) -> _cubind_types.Pair:
+def it_better(a: _hints.Any, b: _hints.Any, /) -> _cubind_types.Pair:
     """`it_pair_t it_better(it_pair_t a, it_pair_t b)`"""
 
 
 @_cubind_raw.function("(*@Cell)i32")
-def it_depth(cell: _Any, /) -> int:
+def it_depth(cell: _hints.Any, /) -> int:
     """`int it_depth(const it_cell_t *cell)`"""
 
 
 _cubind_raw.publish(
-    {"it_side_t": "i32", "it_cell_t": "@Cell", "it_pair_t": "@Pair", "struct_it_cell": "@Cell"}, {}
+    types={
+        "it_side_t": "i32",
+        "it_cell_t": "@Cell",
+        "it_pair_t": "@Pair",
+        "struct_it_cell": "@Cell",
+    },
+    destroyers={},
 )

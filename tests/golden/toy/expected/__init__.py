@@ -5,38 +5,38 @@ from ._support.lazy import publish as _publish
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from ._support.allocations import DeviceMemory as DeviceMemory
-    from ._support.allocations import DeviceView as DeviceView
-    from ._support.allocations import HostMemory as HostMemory
-    from ._support.allocations import ManagedMemory as ManagedMemory
-    from ._support.arrays import Array as Array
+    from ._support.c.arrays import Array as Array
+    from ._support.c.records import Record as Record
+    from ._support.c.stack import MemoryStack as MemoryStack
+    from ._support.c.toolkit import alignof as alignof
+    from ._support.c.toolkit import array as array
+    from ._support.c.toolkit import array_at as array_at
+    from ._support.c.toolkit import array_from_buffer as array_from_buffer
+    from ._support.c.toolkit import calloc as calloc
+    from ._support.c.toolkit import free as free
+    from ._support.c.toolkit import from_address as from_address
+    from ._support.c.toolkit import from_address_or_none as from_address_or_none
+    from ._support.c.toolkit import from_buffer as from_buffer
+    from ._support.c.toolkit import from_buffer_copy as from_buffer_copy
+    from ._support.c.toolkit import malloc as malloc
+    from ._support.c.toolkit import set as set
+    from ._support.c.toolkit import sizeof as sizeof
+    from ._support.call import Object as Object
     from ._support.errors import Error as Error
     from ._support.errors import LibraryError as LibraryError
-    from ._support.records import Record as Record
-    from ._support.toolkit import alignof as alignof
-    from ._support.toolkit import array as array
-    from ._support.toolkit import array_at as array_at
-    from ._support.toolkit import array_from_buffer as array_from_buffer
-    from ._support.toolkit import calloc as calloc
-    from ._support.toolkit import free as free
-    from ._support.toolkit import from_address as from_address
-    from ._support.toolkit import from_address_or_none as from_address_or_none
-    from ._support.toolkit import from_buffer as from_buffer
-    from ._support.toolkit import from_buffer_copy as from_buffer_copy
-    from ._support.toolkit import malloc as malloc
-    from ._support.toolkit import set as set
-    from ._support.toolkit import sizeof as sizeof
-    from ._support.stack import MemoryStack as MemoryStack
+    from ._support.gpu import DeviceMemory as DeviceMemory
+    from ._support.gpu import DeviceView as DeviceView
+    from ._support.gpu import HostMemory as HostMemory
+    from ._support.gpu import ManagedMemory as ManagedMemory
     from . import toy as toy
 
 _publish(
     globals(),
-    {
-        "_support.allocations": ("DeviceMemory", "DeviceView", "HostMemory", "ManagedMemory"),
-        "_support.arrays": ("Array",),
-        "_support.errors": ("Error", "LibraryError"),
-        "_support.records": ("Record",),
-        "_support.toolkit": (
+    files={
+        "_support.c.arrays": ("Array",),
+        "_support.c.records": ("Record",),
+        "_support.c.stack": ("MemoryStack",),
+        "_support.c.toolkit": (
             "alignof",
             "array",
             "array_at",
@@ -51,7 +51,9 @@ _publish(
             "set",
             "sizeof",
         ),
-        "_support.stack": ("MemoryStack",),
+        "_support.call": ("Object",),
+        "_support.errors": ("Error", "LibraryError"),
+        "_support.gpu": ("DeviceMemory", "DeviceView", "HostMemory", "ManagedMemory"),
     },
-    ["toy"],
+    modules=["toy"],
 )

@@ -3,59 +3,60 @@
 # mypy: disable-error-code="assignment, misc, overload-cannot-match, overload-overlap, override"
 # pyright: reportIncompatibleMethodOverride=false, reportOverlappingOverload=false
 
-import builtins as _b  # noqa: F401
+import builtins as _builtins  # noqa: F401
 from typing import overload  # noqa: F401
 
-from ._support import hints as _h
-from ._support.allocations import DeviceMemory as DeviceMemory
-from ._support.allocations import DeviceView as DeviceView
-from ._support.allocations import HostMemory as HostMemory
-from ._support.allocations import ManagedMemory as ManagedMemory
-from ._support.arrays import Array as Array
+from ._support import stubs as _hints
+from ._support.c.arrays import Array as Array
+from ._support.c.records import Record as Record
+from ._support.c.stack import MemoryStack as MemoryStack
+from ._support.c.toolkit import alignof as alignof
+from ._support.c.toolkit import array as array
+from ._support.c.toolkit import array_at as array_at
+from ._support.c.toolkit import array_from_buffer as array_from_buffer
+from ._support.c.toolkit import calloc as calloc
+from ._support.c.toolkit import free as free
+from ._support.c.toolkit import from_address as from_address
+from ._support.c.toolkit import from_address_or_none as from_address_or_none
+from ._support.c.toolkit import from_buffer as from_buffer
+from ._support.c.toolkit import from_buffer_copy as from_buffer_copy
+from ._support.c.toolkit import malloc as malloc
+from ._support.c.toolkit import set as set
+from ._support.c.toolkit import sizeof as sizeof
+from ._support.call import Object as Object
 from ._support.errors import Error as Error
 from ._support.errors import LibraryError as LibraryError
-from ._support.records import Record as Record
-from ._support.toolkit import alignof as alignof
-from ._support.toolkit import array as array
-from ._support.toolkit import array_at as array_at
-from ._support.toolkit import array_from_buffer as array_from_buffer
-from ._support.toolkit import calloc as calloc
-from ._support.toolkit import free as free
-from ._support.toolkit import from_address as from_address
-from ._support.toolkit import from_address_or_none as from_address_or_none
-from ._support.toolkit import from_buffer as from_buffer
-from ._support.toolkit import from_buffer_copy as from_buffer_copy
-from ._support.toolkit import malloc as malloc
-from ._support.toolkit import set as set
-from ._support.toolkit import sizeof as sizeof
-from ._support.stack import MemoryStack as MemoryStack
+from ._support.gpu import DeviceMemory as DeviceMemory
+from ._support.gpu import DeviceView as DeviceView
+from ._support.gpu import HostMemory as HostMemory
+from ._support.gpu import ManagedMemory as ManagedMemory
 
 def include_dirs() -> list[str]: ...
 
-class Vec2Axis(_h.Enum):
+class Vec2Axis(_hints.Enum):
     x = 0
     y = 1
 
-class Vec2(_h.Record):
+class Vec2(_hints.Record):
     """C++'s `it::Vec<float, 2>`."""
 
-    items: _h.FieldOf[_h.Array[float], _h.Iterable[float]]
-    Axis: _h.ClassVar[_b.type[Vec2Axis]]
-    kSize: _h.ClassVar[int]
+    items: _hints.FieldOf[_hints.Array[float], _hints.Iterable[float]]
+    Axis: _hints.ClassVar[_builtins.type[Vec2Axis]]
+    kSize: _hints.ClassVar[int]
 
     @overload
     def __init__(self) -> None: ...
     @overload
     def __init__(self, fill: float) -> None: ...
     @overload
-    def __init__(self, other: Vec2 | _h.Convertible) -> None: ...
-    @_b.property
+    def __init__(self, other: Vec2 | _hints.Convertible) -> None: ...
+    @_builtins.property
     def x(self) -> float: ...
     @x.setter
     def x(self, value: float) -> None: ...
     def __getitem__(self, i: int) -> float: ...
     def __setitem__(self, i: int, value: float) -> None: ...
     def __neg__(self) -> Vec2: ...
-    def along(self, axis: Vec2Axis | _h.Convertible) -> float: ...
+    def along(self, axis: Vec2Axis | _hints.Convertible) -> float: ...
     def __len__(self) -> int: ...
-    def __iter__(self) -> _h.Iterator[float]: ...
+    def __iter__(self) -> _hints.Iterator[float]: ...

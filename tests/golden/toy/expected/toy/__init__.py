@@ -3,78 +3,91 @@
 
 from __future__ import annotations
 
-from . import _functions as _f
-from . import _types as _t
-from .._support import calls as _a
+from .._support import errors as _errors
+from .._support.lazy import publish as _publish
+from . import _types
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
-
     from . import raw as raw
-    from ._functions import *  # noqa: F403
+    from ._functions import _library as _library
+    from ._functions.toy import *  # noqa: F403
+    from ._objects import Shape as Shape
+    from ._objects import Engine as Engine
+    from ._objects import Part as Part
+    from ._objects import destroy_shape_descriptor as destroy_shape_descriptor
+    from ._objects import engine_destroy as engine_destroy
+    from ._objects import free as free
+    from ._objects import _release_toyDestroyShapeDescriptor as _release_toyDestroyShapeDescriptor
+    from ._objects import _release_toyEngineDestroy as _release_toyEngineDestroy
+    from ._objects import _release_toyFree as _release_toyFree
+    from ._objects import Layout as Layout
     from ._types import Knob as Knob
     from ._types import Status as Status
     from ._types import Summary as Summary
     from ._types import Type as Type
-    from ._objects import destroy_shape_descriptor as destroy_shape_descriptor
-    from ._objects import engine_destroy as engine_destroy
-    from ._objects import free as free
-    from ._objects import Shape as Shape
-    from ._objects import Engine as Engine
-    from ._objects import Part as Part
-    from ._objects import Layout as Layout
-    from . import _objects
-
-    _o = _objects
-else:
-    _o = _a.stand_in(f"{__name__}._objects")
 
 VERSION = 203
 MOST_DIMS = 4
 
-_library = _a.Library(
-    __name__,
-    "libtoy.so.2",
-    install="build it",
-    header_version=(2, 3),
-    read_version=lambda: _a.split_version(_f.get_version(), 100, 1),
-)
-_c = _a.Symbols(
-    _library,
-    _t._tables.ctype,
-    {"toyGetLastError": ("toyGetLastError", "str"), "toyTakeLog": ("toyTakeLog", "str")},
-)
-_KNOB_TYPES = {0: "i16", 1: "@Type", 2: "[16]char"}
+_KNOB_TYPES: dict[object, str] = {
+    0: "i16",  # TOY_KNOB_LEVEL
+    1: "@Type",  # TOY_KNOB_TYPE
+    2: "[16]char",  # TOY_KNOB_LABEL
+}
 
 
-class Error(_a.Error):
+class Error(_errors.Error):
     """A function of toy returned a failing status."""
 
-    status: Status
+    status: _types.Status
     function: str
 
 
-def _error(function: str, status: int, *remarks: Callable[[], object]) -> Error:
-    found = _t.Status(status)
-    message = _a.describe_failure(function, found, lambda: _f.get_last_error(), *remarks)
-    return Error(message, found, function)
-
-
-_a.publish(
+_publish(
     globals(),
-    {
-        "_functions": _f._names,
-        "_types": _t._tables.names(),
+    files={
+        "_functions": ("_library",),
+        "_functions.toy": (
+            "get_version",
+            "get_last_error",
+            "take_log",
+            "create_shape_descriptor",
+            "set_shape_nd_descriptor",
+            "set_shape_2d_descriptor",
+            "get_shape_nd_descriptor",
+            "engine_create",
+            "engine_use",
+            "engine_get_shape",
+            "engine_get_parts",
+            "engine_set_knob",
+            "engine_get_knob",
+            "engine_listen",
+            "engine_notify",
+            "engine_query",
+            "alloc",
+            "copy",
+            "clear",
+            "scale",
+            "summarize",
+            "echo",
+            "wait",
+            "added_later",
+        ),
         "_objects": (
-            "destroy_shape_descriptor",
-            "engine_destroy",
-            "free",
             "Shape",
             "Engine",
             "Part",
+            "destroy_shape_descriptor",
+            "engine_destroy",
+            "free",
+            "_release_toyDestroyShapeDescriptor",
+            "_release_toyEngineDestroy",
+            "_release_toyFree",
             "Layout",
         ),
     },
-    ["raw"],
+    modules=["raw"],
+    made=_types._tables.names,
+    make=_types._tables.get,
 )

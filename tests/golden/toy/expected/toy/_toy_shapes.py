@@ -1,6 +1,6 @@
 from math import prod
 
-from .._support.objects import Object
+from .. import Object
 
 
 class ShapeBase(Object):

@@ -3,27 +3,27 @@
 # mypy: disable-error-code="assignment"
 # pyright: reportIncompatibleMethodOverride=false
 
-import builtins as _b  # noqa: F401
+import builtins as _builtins  # noqa: F401
 
-from .._support import hints as _h
+from .._support import stubs as _hints
 
-_tables: _h.Tables
+_tables: _hints.Tables
 
-class Status(_h.Enum):
+class Status(_hints.Enum):
     OK = 0
     BAD_VALUE = 1
     BUSY = 2
 
-class Type(_h.Enum):
+class Type(_hints.Enum):
     FLOAT = 0
     DOUBLE = 1
 
-class Knob(_h.Enum):
+class Knob(_hints.Enum):
     LEVEL = 0
     TYPE = 1
     LABEL = 2
 
-class Summary(_h.Record):
-    sum: _h.FieldOf[int, int]
-    mean: _h.FieldOf[float, float]
+class Summary(_hints.Record):
+    sum: _hints.FieldOf[int, int]
+    mean: _hints.FieldOf[float, float]
     def __init__(_cubind_self, /, sum: int = ..., mean: float = ...) -> None: ...

@@ -4,19 +4,16 @@
 
 from __future__ import annotations
 
-from . import _library as _cubind_library
+from .._support import hints as _hints
+from .._support.c import raw as _cubind
 from . import _types as _cubind_types
-from .._support import rawcall as _cubind
+from ._functions import _library as _cubind_library
 
 _cubind_raw = _cubind.Raw(globals(), _cubind_library, _cubind_types._tables)
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     import ctypes as _cubind_ctypes  # noqa: F401
-
-    from .._support.hints import Any as _Any  # noqa: F401
-    from .._support.hints import RawFloat as _Float  # noqa: F401
-    from .._support.hints import RawInt as _Int  # noqa: F401
 
     size_t = _cubind_ctypes.c_uint64
     __int8_t = _cubind_ctypes.c_int8
@@ -30,7 +27,7 @@ if TYPE_CHECKING:
     toyEngine_t = _cubind_ctypes.c_void_p
     toyPart_t = _cubind_ctypes.c_void_p
     toySummary_t = _cubind_types.Summary
-    toyListener_t: _Any
+    toyListener_t: _hints.Any
 
 TOY_STATUS_OK = 0
 TOY_STATUS_BAD_VALUE = 1
@@ -50,29 +47,33 @@ def toyGetVersion() -> int:
 
 
 @_cubind_raw.function("()str")
-def toyGetLastError() -> _Any:
+def toyGetLastError() -> _hints.Any:
     """`const char *toyGetLastError(void)`"""
 
 
 @_cubind_raw.function("()str")
-def toyTakeLog() -> _Any:
+def toyTakeLog() -> _hints.Any:
     """`const char *toyTakeLog(void)`"""
 
 
 @_cubind_raw.function("(*ptr)@Status")
-def toyCreateShapeDescriptor(shape: _Any, /) -> int:
+def toyCreateShapeDescriptor(shape: _hints.Any, /) -> int:
     """`toyStatus_t toyCreateShapeDescriptor(toyShape_t *shape)`"""
 
 
 @_cubind_raw.function("(ptr,@Type,i32,*i32)@Status")
-def toySetShapeNdDescriptor(shape: _Any, type: _Int, nbDims: _Int, dims: _Any, /) -> int:
+def toySetShapeNdDescriptor(
+    shape: _hints.Any, type: _hints.RawInt, nbDims: _hints.RawInt, dims: _hints.Any, /
+) -> int:
     """`toyStatus_t toySetShapeNdDescriptor(toyShape_t shape, toyType_t type, int nbDims,
     const int dims[])`
     """
 
 
 @_cubind_raw.function("(ptr,@Type,i32,i32)@Status")
-def toySetShape2dDescriptor(shape: _Any, type: _Int, rows: _Int, columns: _Int, /) -> int:
+def toySetShape2dDescriptor(
+    shape: _hints.Any, type: _hints.RawInt, rows: _hints.RawInt, columns: _hints.RawInt, /
+) -> int:
     """`toyStatus_t toySetShape2dDescriptor(toyShape_t shape, toyType_t type, int rows,
     int columns)`
     """
@@ -80,7 +81,12 @@ def toySetShape2dDescriptor(shape: _Any, type: _Int, rows: _Int, columns: _Int, 
 
 @_cubind_raw.function("(ptr,i32,*@Type,*i32,*i32)@Status")
 def toyGetShapeNdDescriptor(
-    shape: _Any, room: _Int, type: _Any, nbDims: _Any, dims: _Any, /
+    shape: _hints.Any,
+    room: _hints.RawInt,
+    type: _hints.Any,
+    nbDims: _hints.Any,
+    dims: _hints.Any,
+    /,
 ) -> int:
     """`toyStatus_t toyGetShapeNdDescriptor(toyShape_t shape, int room, toyType_t *type,
     int *nbDims, int dims[])`
@@ -88,87 +94,97 @@ def toyGetShapeNdDescriptor(
 
 
 @_cubind_raw.function("(ptr)@Status")
-def toyDestroyShapeDescriptor(shape: _Any, /) -> int:
+def toyDestroyShapeDescriptor(shape: _hints.Any, /) -> int:
     """`toyStatus_t toyDestroyShapeDescriptor(toyShape_t shape)`"""
 
 
 @_cubind_raw.function("(*ptr)@Status")
-def toyEngineCreate(engine: _Any, /) -> int:
+def toyEngineCreate(engine: _hints.Any, /) -> int:
     """`toyStatus_t toyEngineCreate(toyEngine_t *engine)`"""
 
 
 @_cubind_raw.function("(ptr)@Status")
-def toyEngineDestroy(engine: _Any, /) -> int:
+def toyEngineDestroy(engine: _hints.Any, /) -> int:
     """`toyStatus_t toyEngineDestroy(toyEngine_t engine)`"""
 
 
 @_cubind_raw.function("(ptr,ptr)@Status")
-def toyEngineUse(engine: _Any, shape: _Any, /) -> int:
+def toyEngineUse(engine: _hints.Any, shape: _hints.Any, /) -> int:
     """`toyStatus_t toyEngineUse(toyEngine_t engine, toyShape_t shape)`"""
 
 
 @_cubind_raw.function("(ptr,*ptr)@Status")
-def toyEngineGetShape(engine: _Any, shape: _Any, /) -> int:
+def toyEngineGetShape(engine: _hints.Any, shape: _hints.Any, /) -> int:
     """`toyStatus_t toyEngineGetShape(toyEngine_t engine, toyShape_t *shape)`"""
 
 
 @_cubind_raw.function("(ptr,*ptr,*u64)@Status")
-def toyEngineGetParts(engine: _Any, parts: _Any, numParts: _Any, /) -> int:
+def toyEngineGetParts(engine: _hints.Any, parts: _hints.Any, numParts: _hints.Any, /) -> int:
     """`toyStatus_t toyEngineGetParts(toyEngine_t engine, toyPart_t *parts, size_t *numParts)`"""
 
 
 @_cubind_raw.function("(ptr,@Knob,ptr,u64)@Status")
-def toyEngineSetKnob(engine: _Any, knob: _Int, value: _Any, size: _Int, /) -> int:
+def toyEngineSetKnob(
+    engine: _hints.Any, knob: _hints.RawInt, value: _hints.Any, size: _hints.RawInt, /
+) -> int:
     """`toyStatus_t toyEngineSetKnob(toyEngine_t engine, toyKnob_t knob, const void *value,
     size_t size)`
     """
 
 
 @_cubind_raw.function("(ptr,@Knob,ptr,u64)@Status")
-def toyEngineGetKnob(engine: _Any, knob: _Int, value: _Any, size: _Int, /) -> int:
+def toyEngineGetKnob(
+    engine: _hints.Any, knob: _hints.RawInt, value: _hints.Any, size: _hints.RawInt, /
+) -> int:
     """`toyStatus_t toyEngineGetKnob(toyEngine_t engine, toyKnob_t knob, void *value,
     size_t size)`
     """
 
 
 @_cubind_raw.function("(ptr,(ptr,@Type,str)i32,ptr)@Status")
-def toyEngineListen(engine: _Any, listener: _Any, data: _Any, /) -> int:
+def toyEngineListen(engine: _hints.Any, listener: _hints.Any, data: _hints.Any, /) -> int:
     """`toyStatus_t toyEngineListen(toyEngine_t engine, toyListener_t listener, void *data)`"""
 
 
 @_cubind_raw.function("(ptr,str,*i32)@Status")
-def toyEngineNotify(engine: _Any, text: _Any, answer: _Any, /) -> int:
+def toyEngineNotify(engine: _hints.Any, text: _hints.Any, answer: _hints.Any, /) -> int:
     """`toyStatus_t toyEngineNotify(toyEngine_t engine, const char *text, int *answer)`"""
 
 
 @_cubind_raw.function("(ptr)@Status")
-def toyEngineQuery(engine: _Any, /) -> int:
+def toyEngineQuery(engine: _hints.Any, /) -> int:
     """`toyStatus_t toyEngineQuery(toyEngine_t engine)`"""
 
 
 @_cubind_raw.function("(*ptr,u64)@Status")
-def toyAlloc(memory: _Any, nbytes: _Int, /) -> int:
+def toyAlloc(memory: _hints.Any, nbytes: _hints.RawInt, /) -> int:
     """`toyStatus_t toyAlloc(void **memory, size_t nbytes)`"""
 
 
 @_cubind_raw.function("(ptr)@Status")
-def toyFree(memory: _Any, /) -> int:
+def toyFree(memory: _hints.Any, /) -> int:
     """`toyStatus_t toyFree(void *memory)`"""
 
 
 @_cubind_raw.function("(ptr,ptr,u64)@Status")
-def toyCopy(to: _Any, from_: _Any, count: _Int, /) -> int:
+def toyCopy(to: _hints.Any, from_: _hints.Any, count: _hints.RawInt, /) -> int:
     """`toyStatus_t toyCopy(void *to, const void *from, size_t count)`"""
 
 
 @_cubind_raw.function("(*ptr,*u64,u64)@Status")
-def toyClear(buffers: _Any, sizes: _Any, n: _Int, /) -> int:
+def toyClear(buffers: _hints.Any, sizes: _hints.Any, n: _hints.RawInt, /) -> int:
     """`toyStatus_t toyClear(void **buffers, const size_t *sizes, size_t n)`"""
 
 
 @_cubind_raw.function("(ptr,ptr,ptr,ptr,u64,*u64)@Status")
 def toyScale(
-    alpha: _Any, xShape: _Any, x: _Any, workspace: _Any, workspaceSize: _Int, seen: _Any, /
+    alpha: _hints.Any,
+    xShape: _hints.Any,
+    x: _hints.Any,
+    workspace: _hints.Any,
+    workspaceSize: _hints.RawInt,
+    seen: _hints.Any,
+    /,
 ) -> int:
     """`toyStatus_t toyScale(const void *alpha, toyShape_t xShape, void *x, void *workspace,
     size_t workspaceSize, size_t *seen)`
@@ -176,12 +192,21 @@ def toyScale(
 
 
 @_cubind_raw.function("(*i32,i32,*@Summary)@Status")
-def toySummarize(items: _Any, count: _Int, summary: _Any, /) -> int:
+def toySummarize(items: _hints.Any, count: _hints.RawInt, summary: _hints.Any, /) -> int:
     """`toyStatus_t toySummarize(const int *items, int count, toySummary_t *summary)`"""
 
 
 @_cubind_raw.function("(i8,u32,i64,u64,f32,*char,i32)@Status")
-def toyEcho(a: _Int, b: _Int, c: _Int, d: _Int, e: _Float, text: _Any, room: _Int, /) -> int:
+def toyEcho(
+    a: _hints.RawInt,
+    b: _hints.RawInt,
+    c: _hints.RawInt,
+    d: _hints.RawInt,
+    e: _hints.RawFloat,
+    text: _hints.Any,
+    room: _hints.RawInt,
+    /,
+) -> int:
     """`toyStatus_t toyEcho(int8_t a, unsigned int b, int64_t c, size_t d, float e, char *text,
     int room)`
     """
@@ -189,12 +214,12 @@ def toyEcho(a: _Int, b: _Int, c: _Int, d: _Int, e: _Float, text: _Any, room: _In
 
 @_cubind_raw.function("(*i32)@Status")
 @_cubind.deprecated("toyWait is deprecated")
-def toyWait(flag: _Any, /) -> int:
+def toyWait(flag: _hints.Any, /) -> int:
     """`toyStatus_t toyWait(int *flag)`"""
 
 
 @_cubind_raw.function("(ptr)@Status")
-def toyMystery(what: _Any, /) -> int:
+def toyMystery(what: _hints.Any, /) -> int:
     """`toyStatus_t toyMystery(void *what)`"""
 
 
@@ -204,7 +229,7 @@ def toyAddedLater() -> int:
 
 
 _cubind_raw.publish(
-    {
+    types={
         "size_t": "u64",
         "__int8_t": "i8",
         "__int64_t": "i64",
@@ -219,9 +244,9 @@ _cubind_raw.publish(
         "toySummary_t": "@Summary",
         "toyListener_t": "(ptr,@Type,str)i32",
     },
-    {
-        "toyDestroyShapeDescriptor": (0, "struct toyShape"),
-        "toyEngineDestroy": (0, "struct toyEngine"),
-        "toyFree": (0, "device memory"),
+    destroyers={
+        "toyDestroyShapeDescriptor": {"position": 0, "tag": "struct toyShape"},
+        "toyEngineDestroy": {"position": 0, "tag": "struct toyEngine"},
+        "toyFree": {"position": 0, "tag": "device memory"},
     },
 )

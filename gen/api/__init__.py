@@ -1,0 +1,1 @@
+"""API records (`api.json`): reading, comparing and explaining them."""

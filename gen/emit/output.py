@@ -1,0 +1,113 @@
+"""Writes a package all at once, or compares it with what is on disk."""
+
+import ctypes
+import difflib
+import errno
+import fcntl
+import os
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+
+from ..errors import InputError
+
+MANIFEST = ".cubindgen"
+_HEADING = "# The files that cubindgen wrote here. It changes no others.\n"
+_AT_FDCWD, _RENAME_EXCHANGE = -100, 2
+_MOST_DIFF_LINES = 200
+
+
+def _with_manifest(files: dict[str, str]) -> dict[str, bytes]:
+    listing = _HEADING + "".join(f"{path}\n" for path in sorted(files))
+    everything = files | {MANIFEST: listing}
+    return {path: text.encode(errors="surrogateescape") for path, text in everything.items()}
+
+
+def _present(folder: Path) -> set[str]:
+    found = set()
+    for root, folders, names in os.walk(folder):
+        folders[:] = [name for name in folders if name != "__pycache__"]
+        names += [name for name in folders if Path(root, name).is_symlink()]
+        found |= {Path(root, name).relative_to(folder).as_posix() for name in names}
+    return found
+
+
+def _ours(package: Path) -> set[str]:
+    if not (package / MANIFEST).is_file():
+        return set()
+    return {MANIFEST, *(package / MANIFEST).read_text("utf-8").splitlines()}
+
+
+def write(files: dict[str, str], package: Path) -> bool:
+    """Replace the package in one step. Returns whether anything changed."""
+    package = package.resolve()
+    if package.exists() and not package.is_dir():
+        raise InputError(f"{package}: a file is in the way of the package")
+    package.parent.mkdir(parents=True, exist_ok=True)
+    lock = os.open(package.parent, os.O_RDONLY)
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        return _replace(_with_manifest(files), package)
+    finally:
+        os.close(lock)
+
+
+def _replace(wanted: dict[str, bytes], package: Path) -> bool:
+    staged = package.with_name(f".{package.name}.cubindgen-new")
+    aside = package.with_name(f".{package.name}.cubindgen-old")
+    if aside.exists() and not package.exists():  # a run was killed between two renames
+        aside.rename(package)
+    for leftover in (staged, aside):
+        shutil.rmtree(leftover, ignore_errors=True)
+    present, ours = _present(package), _ours(package)
+    foreign = present - ours
+    needed = {parent.as_posix() for path in wanted for parent in (Path(path), *Path(path).parents)}
+    if clashes := sorted(foreign & needed):
+        raise InputError(f"{package / clashes[0]}: cubindgen did not write this file; move it away")
+    same = {path for path in present & ours if wanted.get(path) == (package / path).read_bytes()}
+    if same == wanted.keys() == present & ours:
+        return False
+    if package.exists() and not os.access(package, os.W_OK):
+        raise InputError(f"{package}: {os.strerror(errno.EACCES)}")
+    try:
+        for path in (*wanted, *foreign):
+            (staged / path).parent.mkdir(parents=True, exist_ok=True)
+            if path in same or path in foreign:
+                os.link(package / path, staged / path, follow_symlinks=False)
+            else:
+                (staged / path).write_bytes(wanted[path])
+        _swap(staged, package, aside)
+    finally:
+        shutil.rmtree(staged, ignore_errors=True)
+    shutil.rmtree(aside, ignore_errors=True)
+    return True
+
+
+def _swap(staged: Path, package: Path, aside: Path) -> None:
+    if package.exists():
+        shutil.copymode(package, staged)
+        paths = _AT_FDCWD, bytes(staged), _AT_FDCWD, bytes(package)
+        if ctypes.CDLL(None).renameat2(*paths, _RENAME_EXCHANGE) == 0:
+            return
+        package.rename(aside)  # some file systems, such as NFS, cannot exchange
+    staged.rename(package)
+
+
+def differences(files: dict[str, str], package: Path, scope: Path) -> Iterator[str]:
+    """One readable entry for each changed, missing or stray file under `scope`."""
+    inside = package.relative_to(scope)
+    wanted = {(inside / path).as_posix(): data for path, data in _with_manifest(files).items()}
+    present = _present(scope)
+    for path in sorted(present | wanted.keys()):
+        shown = scope / path
+        if path not in wanted:
+            yield f"stray: {shown}"
+        elif not shown.is_file():
+            yield f"missing: {shown}"
+        elif (found := shown.read_bytes()) != wanted[path]:
+            old, new = (data.decode(errors="replace").split("\n") for data in (found, wanted[path]))
+            names = f"{shown} (on disk)", f"{shown} (generated now)"
+            lines = list(difflib.unified_diff(old, new, *names, lineterm=""))
+            rest = len(lines) - _MOST_DIFF_LINES
+            more = [f"... and {rest} more lines"] if rest > 0 else []
+            yield "\n".join([f"changed: {shown}", *lines[:_MOST_DIFF_LINES], *more])

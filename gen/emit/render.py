@@ -1,0 +1,139 @@
+"""Turns the model into the text of a package's files."""
+
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from ..errors import InputError
+from ..model.library import Calls, Library
+from ..resources import TEMPLATES
+from ..words import escaped
+from . import names
+from .record import api_json
+from .writer import Writer
+
+# What a package offers beside its libraries, by the module that has it.
+_TOOLKIT = {
+    "_support.c.arrays": ("Array",),
+    "_support.c.records": ("Record",),
+    "_support.c.stack": ("MemoryStack",),
+    "_support.c.toolkit": (
+        *("alignof", "array", "array_at", "array_from_buffer", "calloc", "free", "from_address"),
+        *("from_address_or_none", "from_buffer", "from_buffer_copy", "malloc", "set", "sizeof"),
+    ),
+    "_support.call": ("Object",),
+    "_support.errors": ("Error", "LibraryError"),
+    "_support.gpu": ("DeviceMemory", "DeviceView", "HostMemory", "ManagedMemory"),
+}
+
+
+def _files(library: Library, calls: Calls) -> dict[str, list[str]]:
+    """The names of the library's module that load with a file, by that file."""
+    files = {
+        f"_functions.{topic.name}": [f.name for f in topic.functions] for topic in calls.topics
+    }
+    files["_objects"] = [each.name for each in calls.classes + calls.destroys]
+    files["_objects"] += [f"_release_{each.name}" for each in calls.releases]
+    homes = {name: defined for defined in files.values() for name in defined}
+    for alias, target in library.aliases.items():
+        homes[target].append(alias)
+    return {file: defined for file, defined in files.items() if defined}
+
+
+def _names_within(library: Library, calls: Calls) -> Iterator[str]:
+    """Whatever could hide a module's name from the code in a file of functions or classes."""
+    yield from calls.variables
+    yield from (name for defined in _files(library, calls).values() for name in defined)
+    yield from (f"_{extra.module}" for extra in calls.extras)
+    for cls in calls.classes:
+        yield from (each.name for each in cls.constructors + cls.properties)
+        yield from (each.name for each in cls.forwards + cls.aliases)
+    for kind in calls.submodule.classes if calls.submodule else ():
+        yield from (kind.name, *(attribute.name for attribute in kind.attributes))
+
+
+def _c_files(library: Library, calls: Calls, **values: object) -> dict[str, str]:
+    taken, homes = set(_names_within(library, calls)), _files(library, calls)
+    values |= {"calls": calls, "files": homes}
+
+    def render(template: str, **more: object) -> str:
+        return Writer(names.in_functions(library.name, taken)).render(template, **values, **more)
+
+    raw = calls.raw
+    in_raw = {*raw.constants, *raw.types, *raw.renames, *(each.name for each in raw.functions)}
+    shared = names.Names.of(library="_package", call="_call", gpu="_gpu", hints="_hints")
+    files = {
+        "__init__.py": render("library.py"),
+        "raw.py": Writer(names.Names.of(hints=escaped("_hints", in_raw))).render(
+            "raw.py", **values
+        ),
+        "_types.pyi": Writer(names.in_stubs()).render("types.pyi", **values),
+        "_functions/_methods.pyi": render("methods.pyi"),
+        "_functions/__init__.py": Writer(shared).render("shared.py", **values),
+    }
+    files |= {f"_functions/{each.name}.py": render("topic.py", topic=each) for each in calls.topics}
+    if values["is_root"]:
+        files["_functions/_package.pyi"] = render("package.pyi")
+    if "_objects" in homes:
+        files["_objects.py"] = render("objects.py")
+    if calls.submodule:
+        files[f"{calls.submodule.name}.py"] = render("kinds.py", module=calls.submodule)
+    return files
+
+
+def _extras(calls: Calls, spec_folder: Path) -> Iterator[tuple[str, str]]:
+    """The hand-written modules that the spec takes base classes from."""
+    for extra in calls.extras:
+        places = [folder / f"{extra.module}.py" for folder in (spec_folder, TEMPLATES / "extras")]
+        if (source := next((path for path in places if path.is_file()), None)) is None:
+            raise InputError(f"{places[0]}: no such file, but the spec takes a base class from it")
+        if extra.module in ("functions", "objects", "support", "types"):
+            hidden = f"its copy would hide the generated _{extra.module}"
+            raise InputError(f"{source}:1: {hidden}; rename it")
+        text = source.read_text("utf-8-sig")
+        if extra.name not in re.findall(r"^class (\w+)", text, re.MULTILINE):
+            raise InputError(f"{source}:1: it has no class {extra.name}, which the spec names")
+        yield f"_{extra.module}.py", text
+
+
+def render_library(library: Library, is_root: bool, spec_folder: Path) -> dict[str, str]:
+    """The files of one library, by their paths in its folder."""
+    calls, shim, taken = library.calls, library.shim, {*library.layouts.names, *library.aliases}
+    taken.update(shim.exported if shim else ())
+    if calls:
+        taken.update(calls.constants, *_files(library, calls).values())
+    offered = _TOOLKIT.items() if is_root else ()
+    values = {
+        "model": library,
+        "is_root": is_root,
+        "support": "._support" if is_root else ".._support",
+        "exports": {home: [name for name in each if name not in taken] for home, each in offered},
+    }
+    templates = {"REPORT.md": "report.md", "_types.py": "types.py"}
+    if shim:
+        templates |= {"__init__.py": "cxx.py", "__init__.pyi": "cxx.pyi", "_shim.cpp": "shim.cpp"}
+    files = {path: Writer(names.in_stubs()).render(t, **values) for path, t in templates.items()}
+    if calls:
+        files |= _c_files(library, calls, **values) | dict(_extras(calls, spec_folder))
+    return {**files, **(shim.sources.copied if shim else {}), "api.json": api_json(library)}
+
+
+def render_package(libraries: Sequence[str]) -> dict[str, str]:
+    """The files around the libraries. With none named, the package is itself the library."""
+    writer = Writer(names.bare())
+    files = {"py.typed": "", "__main__.py": writer.render("main.py", modules=list(libraries))}
+    if libraries:
+        files["__init__.py"] = writer.render(
+            "package.py", modules=list(libraries), exports=_TOOLKIT
+        )
+    return files
+
+
+def support_files(with_cxx: bool) -> dict[str, str]:
+    folder = TEMPLATES / "support"
+    paths = (path.relative_to(folder) for path in sorted(folder.rglob("*")))
+    return {
+        f"_support/{path.as_posix()}": (folder / path).read_text("utf-8")
+        for path in paths
+        if path.suffix in (".py", ".pyi") and (with_cxx or path.parts[0] != "cxx")
+    }

@@ -1,0 +1,66 @@
+"""The rows of the run time's tables. Each is a dict, and leaves out what it need not say."""
+
+from collections.abc import Iterable
+from typing import Any, TypeAlias
+
+from ..model import types
+from ..model.cxx import Class, Group
+from ..model.functions import Symbol
+from ..model.library import Field, Imported, Record
+from .codes import code
+
+Row: TypeAlias = dict[str, Any]
+
+
+def _said(**facts: object) -> Row:
+    return {name: fact for name, fact in facts.items() if fact}
+
+
+def _field(field: Field) -> Row:
+    row: Row = {"offset": field.offset, "type": code(field.type)}
+    return row | {"first_bit": field.bits[0], "width": field.bits[1]} if field.bits else row
+
+
+def record(made: Record) -> Row:
+    row = {"c_name": made.c_name, "size": made.size, "alignment": made.alignment}
+    fields = {field.name: _field(field) for field in made.fields}
+    return row | _said(registers=made.registers, base=made.base) | {"fields": fields}
+
+
+def home(imported: Imported) -> str:
+    """The module that has a class, from the package's root."""
+    return imported.library if imported.is_handle else f"{imported.library}._types"
+
+
+def symbols(every: Iterable[Symbol]) -> dict[str, Row]:
+    """For all but `int name(...)`."""
+    rows = {}
+    for each in every:
+        symbol = each.symbol if each.symbol != each.attribute else ""
+        result = code(each.result) if each.result != types.Integer(32, signed=True) else ""
+        rows[each.attribute] = _said(symbol=symbol, result=result)
+    return _said(**rows)
+
+
+def overloads(group: Group) -> list[Row]:
+    return [
+        {
+            "thunk": each.thunk,
+            "cxx": each.member.display,
+            "parameters": {name: code(type_) for name, type_ in each.parameters.items()},
+            "result": code(each.result),
+            **_said(explicit=each.member.explicit),
+        }
+        for each in group.overloads
+    ]
+
+
+def cxx_class(cls: Class) -> Row:
+    members = {n: {"kind": g.kind, "overloads": overloads(g)} for n, g in cls.groups.items()}
+    return {"members": members} | _said(
+        length=cls.length,
+        stands_for=cls.stands_for,
+        types=dict(cls.types),
+        constants={n: {"type": code(t), "value": value} for n, (t, value) in cls.constants.items()},
+        vtables=[{"offset": offset, "owner": owner} for offset, owner in cls.vtables],
+    )

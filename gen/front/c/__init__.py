@@ -1,0 +1,60 @@
+"""The C front end: preprocess, split into declarations, parse, probe, and build the IR."""
+
+import re
+import tempfile
+from pathlib import Path
+
+from ... import cache, ir
+from ...errors import InputError
+from ..compiler import CompileError, Compiler
+from .preprocess import Request, Source, preprocess
+
+__all__ = ["Request", "read"]
+
+
+def read(request: Request) -> ir.Header:
+    with tempfile.TemporaryDirectory(prefix="cubindgen-") as work:
+        compiler = Compiler(Path(work), request.headers[0])
+        source = preprocess(request, compiler)
+        return cache.remember(
+            lambda: _analyse(request, source, compiler),
+            source.fingerprint,
+            repr((request, compiler.command)),
+        )
+
+
+def _analyse(request: Request, source: Source, compiler: Compiler) -> ir.Header:
+    # Imported here because a run that finds its IR in the cache needs no parser.
+    from .convert import Converter
+    from .declarations import split
+    from .macros import expand, read_macros
+    from .parse import parse
+    from .probe import Probe
+    from .select import select
+
+    declarations = split(source)
+    try:
+        strictly = "-fsyntax-only", "-Wfatal-errors", "-Werror=implicit-int"
+        compiler.run(source.text, "-x", "cpp-output", "-std=gnu11", *strictly)
+    except CompileError as error:
+        if not (declarations and str(error).endswith("at end of input")):
+            raise
+        # By then the compiler has left the header, so it names no place in it.
+        raise InputError(f"{declarations[-1].location}: {error.diagnostics[0].message}") from None
+    parsed, unparsed = parse(declarations)
+    unparsed += [
+        ir.Skipped(name, "a system header; --only binds it") for name in source.passed_over
+    ]
+    renamed = dict(re.findall(r"^#pragma redefine_extname (\w+) (\w+)", source.text, re.MULTILINE))
+    expansions = expand(request, source, compiler)
+
+    def convert(probe: Probe) -> ir.Header:
+        converter = Converter(probe, source.bound, renamed)
+        header = converter.convert(parsed, unparsed)
+        return read_macros(header, expansions, source, request.version_macros, probe)
+
+    # The first conversion collects the questions; the second has the compiler's answers.
+    probe = Probe()
+    convert(probe)
+    probe.compile(source.text, compiler)
+    return select(convert(probe), request.types)

@@ -1,0 +1,168 @@
+"""Turns libclang's types into IR: records with their bases flattened, and enums."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from clang.cindex import AccessSpecifier, CursorKind, TypeKind
+
+from ... import ir
+from ...errors import InputError
+from ..c.declarations import MAX_NESTING
+
+MAX_CLASSES = 1000
+
+_SCALARS: dict[ir.ScalarKind, str] = {
+    "int": "SCHAR SHORT INT LONG LONGLONG INT128",
+    "uint": "UCHAR USHORT UINT ULONG ULONGLONG UINT128 CHAR16 CHAR32",
+    "char": "CHAR_S CHAR_U",
+    "bool": "BOOL",
+    "float": "FLOAT DOUBLE LONGDOUBLE",
+}
+_KINDS = {name: kind for kind, names in _SCALARS.items() for name in names.split()}
+_STANDARD = {"std::basic_string<char>": ir.STRING, "std::basic_ostream<char>": ir.STREAM}
+
+
+def pathless(text: str) -> str:
+    """clang calls an unnamed type after the path of its header."""
+    return re.sub(r" at .*?:(\d+:\d+)\)", r" at \1)", text)
+
+
+def _as_array(type_: Any) -> tuple[Any, int] | None:
+    """The element type and length of a C array or a `std::array`."""
+    if type_.kind == TypeKind.RECORD and key_of(type_).startswith("std::array<"):
+        type_ = next(iter(type_.get_fields())).type.get_canonical()
+    if type_.kind == TypeKind.CONSTANTARRAY:
+        return type_.element_type.get_canonical(), type_.element_count
+    return None
+
+
+def key_of(type_: Any) -> str:
+    return pathless(type_.get_canonical().get_declaration().type.get_canonical().spelling)
+
+
+def location(cursor: Any) -> ir.Location:
+    place = cursor.location
+    return ir.Location(place.file.name if place.file else "", place.line)
+
+
+def is_public(cursor: Any) -> bool:
+    return cursor.access_specifier not in (AccessSpecifier.PRIVATE, AccessSpecifier.PROTECTED)
+
+
+def bases(type_: Any, offset: int = 0) -> Iterator[tuple[Any, int, bool]]:
+    """Each direct base, where it starts, and whether it is public."""
+    for base in type_.get_bases():
+        if base.is_virtual_base():
+            raise InputError(f"{location(base)}: {type_.spelling} has a virtual base")
+        start = offset + base.get_base_offsetof(type_.get_declaration()) // 8
+        yield base.type.get_canonical(), start, is_public(base)
+
+
+def _cleans_up(method: Any) -> bool:
+    if method.kind != CursorKind.DESTRUCTOR or method.is_default_method():
+        return False
+    pattern = method.specialized_template or method
+    body = [token.spelling for token in (pattern.get_definition() or pattern).get_tokens()]
+    return body[-2:] != ["{", "}"]
+
+
+class Layouts:
+    def __init__(self) -> None:
+        self.types: dict[str, Any] = {}  # of the records
+        self.records: dict[str, ir.Record] = {}
+        self.enums: dict[str, ir.Enum] = {}
+        self.vtables: dict[str, list[tuple[int, str]]] = {}
+
+    def convert(self, type_: Any) -> ir.Type:
+        type_ = type_.get_canonical()
+        kind, size = type_.kind, type_.get_size()
+        if kind == TypeKind.VOID:
+            return ir.Void()
+        if kind.name in _KINDS:
+            return ir.Scalar(_KINDS[kind.name], size, type_.spelling.removeprefix("const "))
+        if kind in (TypeKind.POINTER, TypeKind.LVALUEREFERENCE):
+            target = type_.get_pointee()
+            make = ir.Pointer if kind == TypeKind.POINTER else ir.Reference
+            return make(self.convert(target), target.spelling.startswith("const "))
+        if kind == TypeKind.CONSTANTARRAY:
+            return ir.Array(self.convert(type_.element_type), type_.element_count)
+        if kind == TypeKind.RECORD:
+            return _STANDARD.get(key_of(type_)) or ir.RecordType(key_of(type_))
+        if kind == TypeKind.ENUM:
+            return self._enum(type_.get_declaration())
+        return ir.Blob(size, type_.spelling)
+
+    def _enum(self, cursor: Any) -> ir.Type:
+        key, underlying = key_of(cursor.type), self.convert(cursor.enum_type)
+        if cursor.is_anonymous() or not isinstance(underlying, ir.Scalar):
+            return underlying
+        constants = [c for c in cursor.get_children() if c.kind == CursorKind.ENUM_CONSTANT_DECL]
+        members = tuple((f"{key}::{each.spelling}", each.enum_value) for each in constants)
+        self.enums[key] = ir.Enum(key, location(cursor), underlying, members)
+        return ir.EnumType(key)
+
+    def add(self, type_: Any, depth: int = 0) -> str:
+        """Lay out a class, with its bases and the classes of its fields."""
+        type_ = type_.get_canonical().get_declaration().type.get_canonical()
+        key, where = key_of(type_), location(type_.get_declaration())
+        if key in self.records:
+            return key
+        if depth > MAX_NESTING or len(self.records) > MAX_CLASSES:
+            limits = f"the limits of {MAX_NESTING} levels and {MAX_CLASSES} classes"
+            raise InputError(f"{where}: {key} goes past {limits}")
+        if any(map(_cleans_up, type_.get_methods())):
+            raise InputError(f"{where}: {key} is no value type, since its destructor does work")
+        fields: dict[str, ir.Field] = {}
+        is_dynamic = any(method.is_virtual_method() for method in type_.get_methods())
+        vtables = [(0, key)] if is_dynamic else []
+        parent = None
+        for base, offset, public in bases(type_):
+            inherited = self.add(base, depth + 1)
+            parent = parent or (inherited if public and not offset else None)
+            for each in self.records[inherited].fields:
+                fields[each.name] = ir.Field(each.name, each.type, each.offset + offset, each.bits)
+            # A base's table is the derived class's own; a member's is the member's.
+            found = self.vtables[inherited]
+            vtables += [(offset + at, key if owner == inherited else owner) for at, owner in found]
+        for each in self._fields(type_, 0, depth, vtables):
+            if hidden := fields.pop(each.name, None):
+                fields[f"_base_{each.name}"] = ir.Field(
+                    f"_base_{each.name}", hidden.type, hidden.offset, hidden.bits
+                )
+            fields[each.name] = each
+        size, alignment = type_.get_size(), type_.get_align()
+        self.records[key] = ir.Record(
+            key, where, size, alignment, tuple(fields.values()), base=parent
+        )
+        self.types[key], self.vtables[key] = type_, sorted(set(vtables))
+        return key
+
+    def _fields(
+        self, type_: Any, start: int, depth: int, vtables: list[tuple[int, str]]
+    ) -> Iterator[ir.Field]:
+        for field in type_.get_fields():
+            offset, shift = divmod(8 * start + field.get_field_offsetof(), 8)
+            inner, count = field.type.get_canonical(), 1
+            if inner.kind == TypeKind.RECORD and inner.get_declaration().is_anonymous_record_decl():
+                yield from self._fields(inner, offset, depth + 1, vtables)
+                continue
+            while array := _as_array(inner):
+                inner, count = array[0], count * array[1]
+            if inner.kind == TypeKind.RECORD and (
+                nested := self.vtables[self.add(inner, depth + 1)]
+            ):
+                starts = range(offset, offset + count * inner.get_size(), inner.get_size())
+                vtables += [(first + at, owner) for first in starts for at, owner in nested]
+            bits = (shift, field.get_bitfield_width()) if field.is_bitfield() else None
+            if field.spelling:
+                yield ir.Field(
+                    field.spelling, self._stored(field.type.get_canonical()), offset, bits
+                )
+
+    def _stored(self, type_: Any) -> ir.Type:
+        """A pointer in a field is only an address, so that Python never follows it."""
+        if array := _as_array(type_):
+            return ir.Array(self._stored(array[0]), array[1])
+        found = self.convert(type_)
+        return ir.Pointer(ir.Void()) if isinstance(found, ir.Pointer | ir.Reference) else found

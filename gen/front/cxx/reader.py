@@ -1,0 +1,227 @@
+"""Reads the classes in three rounds: which there are, what is in them, and which calls compile."""
+
+import os
+import struct
+from collections.abc import Iterator
+from dataclasses import astuple, replace
+from typing import Any
+
+from clang.cindex import CursorKind, TypeKind
+
+from ... import ir, thunks
+from ...errors import InputError
+from ...spec.schema import Cxx
+from ..c import Request
+from . import operators
+from .layouts import Layouts, bases, key_of, pathless
+from .members import Finder, is_floating, nested
+from .parser import Unit
+
+_TYPES = (CursorKind.TYPEDEF_DECL, CursorKind.TYPE_ALIAS_DECL, CursorKind.ENUM_DECL)
+_CLASSES = (CursorKind.STRUCT_DECL, CursorKind.CLASS_DECL, CursorKind.UNION_DECL)
+_UNBOUND = {
+    CursorKind.FUNCTION_TEMPLATE: "a member template",
+    CursorKind.CLASS_TEMPLATE: "a member template",
+    CursorKind.USING_DECLARATION: "a using-declaration",
+}
+
+
+def _visible(type_: Any, inherited: str | None) -> Iterator[Any]:
+    """What is declared in a class, and in the bases that its Python class does not inherit."""
+    for base, _, public in bases(type_):
+        if public and key_of(base) != inherited:
+            yield from _visible(base, None)
+    yield from nested(type_)
+
+
+def _questions(key: str, layouts: Layouts) -> Iterator[tuple[str, str, str]]:
+    """For each nested name: what it is, its name, and a line that asks about it as `{}`."""
+    value = (
+        "using {0} = decltype(%s::%s); enum {0}_whole : long long {{ {0}_i = (long long)%s::%s }}; "
+        "enum {0}_real : long long {{ {0}_f = __builtin_bit_cast(long long, (double)%s::%s) }};"
+    )
+    for child in _visible(layouts.types[key], layouts.records[key].base):
+        name = child.spelling
+        constants = [c for c in child.get_children() if c.kind == CursorKind.ENUM_CONSTANT_DECL]
+        if child.kind in _TYPES + _CLASSES and not child.is_anonymous():
+            # Naming a member makes the compiler instantiate a scoped enum.
+            use = f" static_assert(sizeof({{0}}::{constants[0].spelling}));" if constants else ""
+            yield "type", name, f"using {{0}} = {key}::{name};{use}"
+        if child.kind == CursorKind.ENUM_DECL and not child.is_scoped_enum():
+            yield from (("value", c.spelling, value % ((key, c.spelling) * 3)) for c in constants)
+        elif child.kind == CursorKind.VAR_DECL:
+            yield "value", name, value % ((key, name) * 3)
+        elif child.kind in _UNBOUND:
+            yield "unbound", child.displayname, _UNBOUND[child.kind]
+    needed = f"__is_constructible({key}) && !__is_trivially_constructible({key})"
+    yield "default", "", f"enum {{0}} {{{{ {{0}}_i = {needed} }}}};"
+
+
+def _first_value(cursor: Any) -> int:
+    return int(next(c for c in cursor.get_children() if c.kind.is_declaration()).enum_value)
+
+
+class _Reader:
+    def __init__(self, request: Request, wanted: Cxx, flags: list[str]) -> None:
+        self.subject, self.wanted, self.flags = request.headers[0], wanted, flags
+        self.skipped: list[ir.Skipped] = []
+        self.calls = [(name, text) for name, texts in wanted.functions.items() for text in texts]
+        self.asked_for = len(self.calls)  # the calls after these are guesses, and may fail
+        self.lines = [
+            f"using type_{i} = {spelled}; static_assert(sizeof(type_{i}));"
+            for i, spelled in enumerate(wanted.types.values())
+        ]
+
+    def parse(self, lines: list[str]) -> tuple[Unit, dict[str, Any], Layouts]:
+        unit = Unit(self.lines + lines, self.flags, self.subject)
+        declared, layouts = unit.declared(), Layouts()
+        for index, (name, spelled) in enumerate(self.wanted.types.items()):
+            if index in unit.refused:
+                raise InputError(f"{self.subject}: {name} = {spelled}: {unit.refused[index]}")
+            type_ = declared[f"type_{index}"].underlying_typedef_type.get_canonical()
+            if type_.kind not in (TypeKind.RECORD, TypeKind.ENUM):
+                raise InputError(f"{self.subject}: {name} = {spelled}: not a class or an enum")
+            layouts.add(type_) if type_.kind == TypeKind.RECORD else layouts.convert(type_)
+        return unit, declared, layouts
+
+    def function_lines(self) -> list[str]:
+        """For each call with argument types: a declaration of its parameters, and its result."""
+        names = " ".join(f"using {name} = type_{i};" for i, name in enumerate(self.wanted.types))
+        lines = []
+        for index, (_, text) in enumerate(self.calls):
+            callee, _, rest = text.partition("(")
+            lines.append(
+                f"struct call_{index} {{ {names} static void f({rest}; "
+                "template <class... A> static auto g(void (*)(A...)) -> "
+                f"decltype({callee}(arg<std::remove_reference_t<A>>(0)...)); }}; "
+                f"using result_{index} = decltype(call_{index}::g(call_{index}::f));"
+                if rest
+                else ""
+            )
+        return lines
+
+    def functions(
+        self, unit: Unit, declared: dict[str, Any], finder: Finder
+    ) -> Iterator[ir.Member]:
+        for cursor in operators.plain(unit, finder.layouts):
+            yield from finder.variants(cursor, "", cursor.spelling, cursor.result_type)
+        for index, (name, text) in enumerate(self.calls):
+            callee, _, rest = text.partition("(")
+            if reason := unit.refused.get(len(self.lines) + index):
+                if index < self.asked_for:
+                    raise InputError(f"{self.subject}: {text}: {reason}")
+                self.skipped.append(ir.Skipped(text, f"does not compile: {reason}"))
+                continue
+            if rest:
+                shape = next(
+                    c for c in declared[f"call_{index}"].get_children() if c.spelling == "f"
+                )
+                found = [(shape, declared[f"result_{index}"].underlying_typedef_type)]
+            else:
+                plain = (c for c in unit.find(callee) if c.kind == CursorKind.FUNCTION_DECL)
+                found = [
+                    (cursor, cursor.result_type) for cursor in plain if cursor.canonical == cursor
+                ]
+            if not found:
+                raise InputError(
+                    f"{self.subject}: no function {callee}; a template needs its arguments"
+                )
+            for cursor, result in found:
+                for member in finder.variants(cursor, "", callee, result):
+                    display = f"{callee}({member.display.partition('(')[2]}"
+                    yield replace(member, name=name, display=display)
+
+    def guess_operators(self, unit: Unit, layouts: Layouts) -> None:
+        for key, cursor, alike in operators.templated(unit, layouts):
+            name, count = cursor.spelling, len(list(cursor.type.argument_types()))
+            if alike:
+                self.calls.append((name, f"{name}({', '.join([f'const {key} &'] * count)})"))
+            elif name not in self.wanted.functions:
+                reason = "a template; a spec can name its calls"
+                self.skipped.append(ir.Skipped(f"{cursor.displayname} for {key}", reason))
+
+    def read(self) -> ir.Header:
+        unit, _, layouts = self.parse([])
+        self.guess_operators(unit, layouts)
+        asked = [(k, *each) for k in layouts.types for each in _questions(k, layouts)]
+        self.skipped += [
+            ir.Skipped(f"{k}::{n}", why) for k, what, n, why in asked if what == "unbound"
+        ]
+        asked = [each for each in asked if each[1] != "unbound"]
+        lines = self.function_lines()
+        first = len(self.lines) + len(lines)
+        lines += [line.format(f"q{index}") for index, (*_, line) in enumerate(asked)]
+        unit, declared, layouts = self.parse(lines)
+        finder = Finder(layouts, self.skipped)
+        classes = {
+            key: ir.Class(list(finder.of_class(key)), tuple(layouts.vtables[key]))
+            for key in layouts.types
+        }
+        for index, (key, what, name, _) in enumerate(asked):
+            if first + index in unit.refused:
+                if name:
+                    reason = "not a type or a constant number"
+                    self.skipped.append(ir.Skipped(f"{key}::{name}", reason))
+            elif what != "default":
+                self.answer(classes[key], what, name, declared, f"q{index}", layouts)
+            elif _first_value(declared[f"q{index}"]):  # perhaps one that the compiler supplies
+                signature = ir.Signature(ir.RecordType(key), ())
+                made = ir.Member(ir.CONSTRUCTOR, f"{key}()", signature, key)
+                classes[key].members.append(made)
+        functions = list(self.functions(unit, declared, finder))
+        self.vet([functions, *(cls.members for cls in classes.values())])
+        typedefs = {}
+        for index, name in enumerate(self.wanted.types):
+            type_ = layouts.convert(declared[f"type_{index}"].underlying_typedef_type)
+            typedefs[name] = ir.Typedef(name, ir.Location(self.subject, 0), type_)
+        return ir.Header(
+            layouts.records,
+            tuple(layouts.enums.values()),
+            typedefs,
+            skipped=tuple(
+                dict.fromkeys(ir.Skipped(*map(pathless, astuple(s))) for s in self.skipped)
+            ),
+            files=tuple(unit.included()),
+            classes=classes,
+            overloads=tuple(functions),
+        )
+
+    @staticmethod
+    def answer(
+        cls: ir.Class, what: str, name: str, declared: dict[str, Any], tag: str, layouts: Layouts
+    ) -> None:
+        type_ = declared[tag].underlying_typedef_type
+        if what == "type":
+            cls.types[name] = layouts.convert(type_)
+        elif is_floating(type_):
+            (real,) = struct.unpack("d", struct.pack("q", _first_value(declared[f"{tag}_real"])))
+            cls.constants[name] = layouts.convert(type_), real
+        else:
+            converted, whole = layouts.convert(type_), _first_value(declared[f"{tag}_whole"])
+            unsigned = isinstance(converted, ir.Scalar) and converted.kind == "uint"
+            cls.constants[name] = converted, whole % (1 << 64) if unsigned else whole
+
+    def vet(self, groups: list[list[ir.Member]]) -> None:
+        """Drop each call that does not compile, as members of template instances may not."""
+        while members := [member for group in groups for member in group]:
+            lines = [
+                f"void f{i}(void **a, void *out, std::ostream &text) {{ {statement} }}"
+                for i, statement in enumerate(map(thunks.statement, members))
+            ]
+            # A template's error is reported for its first use alone, hence the loop.
+            if not (refused := Unit(lines, self.flags, self.subject).refused):
+                return
+            for index, reason in sorted(refused.items()):
+                self.skipped.append(
+                    ir.Skipped(members[index].display, f"does not compile: {reason}")
+                )
+            dropped = {id(members[index]) for index in refused}
+            for group in groups:
+                group[:] = [member for member in group if id(member) not in dropped]
+
+
+def read_classes(request: Request, wanted: Cxx, flags: list[str]) -> ir.Header:
+    header = _Reader(request, wanted, flags).read()
+    folders = [os.path.dirname(path) for path in request.headers] + list(request.includes)
+    inside = tuple(os.path.join(os.path.abspath(folder), "") for folder in folders if folder)
+    return replace(header, files=tuple(path for path in header.files if path.startswith(inside)))

@@ -1,0 +1,63 @@
+"""The members of C++ classes, and the shim through which they are called."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+from .. import ir
+from .types import Type
+
+GroupKind: TypeAlias = Literal["init", "method", "static", "property", "function"]
+
+
+@dataclass(frozen=True)
+class Overload:
+    thunk: int
+    member: ir.Member
+    parameters: Mapping[str, Type]
+    result: Type
+
+
+@dataclass(frozen=True)
+class Group:
+    """The overloads behind one Python name."""
+
+    name: str
+    kind: GroupKind
+    overloads: tuple[Overload, ...]
+
+
+@dataclass(frozen=True)
+class Class:
+    name: str
+    groups: Mapping[str, Group]
+    types: Mapping[str, str]  # nested name -> class
+    constants: Mapping[str, tuple[Type, int | float]]
+    vtables: tuple[tuple[int, str], ...]
+    length: int | None  # if it is one array with `operator[]` over it
+    stands_for: str
+    is_named: bool  # the shim can name it, and so assert its layout
+
+
+@dataclass(frozen=True)
+class Sources:
+    """Where a package finds its headers when it builds its shim."""
+
+    headers: tuple[str, ...]
+    digest: str
+    defines: tuple[str, ...]
+    folders: tuple[str, ...]
+    site_includes: tuple[str, ...]
+    install: str
+    copied: Mapping[str, str]  # headers, by their paths in the package
+
+
+@dataclass(frozen=True)
+class Shim:
+    sources: Sources
+    thunks: tuple[ir.Member, ...]
+    classes: Mapping[str, Class]
+    functions: Mapping[str, Group]  # outside classes, operators among them
+    exported: tuple[str, ...]

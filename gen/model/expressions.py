@@ -1,0 +1,130 @@
+"""Expression trees. An operator is named as in Python's `ast`: Add, Eq, Not."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Node:
+    """Anything that has a value: an expression, a converted argument, a result."""
+
+
+@dataclass(frozen=True)
+class Literal(Node):
+    value: object
+
+
+@dataclass(frozen=True)
+class Variable(Node):
+    """A parameter or a local of the function."""
+
+    name: str
+
+
+@dataclass(frozen=True)
+class Member(Node):
+    enum: str
+    name: str
+
+
+@dataclass(frozen=True)
+class FunctionCall(Node):
+    """Of one of the library's Pythonic functions."""
+
+    function: str
+    arguments: tuple[Node, ...]
+
+
+@dataclass(frozen=True)
+class HelperCall(Node):
+    """Of one of the few functions that every spec may use."""
+
+    helper: str
+    arguments: tuple[Node, ...]
+
+
+@dataclass(frozen=True)
+class Lookup(Node):
+    """In one of the spec's tables. A key that it lacks gives None."""
+
+    table: str
+    key: Node
+
+
+@dataclass(frozen=True)
+class Property(Node):
+    owner: Node
+    name: str
+
+
+@dataclass(frozen=True)
+class Item(Node):
+    owner: Node
+    key: Node
+
+
+@dataclass(frozen=True)
+class Slice(Node):
+    start: Node | None
+    stop: Node | None
+    step: Node | None = None
+
+
+@dataclass(frozen=True)
+class Group(Node):
+    items: tuple[Node, ...]
+
+
+@dataclass(frozen=True)
+class Unary(Node):
+    operator: str
+    operand: Node
+
+
+@dataclass(frozen=True)
+class Binary(Node):
+    operator: str
+    left: Node
+    right: Node
+
+
+@dataclass(frozen=True)
+class Logical(Node):
+    operator: str
+    operands: tuple[Node, ...]
+
+
+@dataclass(frozen=True)
+class Comparison(Node):
+    operators: tuple[str, ...]
+    operands: tuple[Node, ...]
+
+
+@dataclass(frozen=True)
+class Conditional(Node):
+    test: Node
+    then: Node
+    otherwise: Node
+
+
+@dataclass(frozen=True)
+class Name(Node):
+    """As the spec has it, before it is resolved."""
+
+    name: str
+
+
+@dataclass(frozen=True)
+class Apply(Node):
+    """A call as the spec has it, before it is resolved."""
+
+    name: str
+    arguments: tuple[Node, ...]
+
+
+NONE, ZERO = Literal(None), Literal(0)
+
+
+def first(array: Node) -> Node:
+    return Item(array, ZERO)

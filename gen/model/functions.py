@@ -1,0 +1,104 @@
+"""A function of either layer."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from . import types
+from .expressions import Node
+from .kinds import Kind, Place
+
+
+@dataclass(frozen=True)
+class Parameter:
+    name: str
+    kind: Kind
+    optional: bool = False
+    default: Node | None = None
+    keyword_only: bool = False
+    kept_by: Node | None = None
+    consumed: bool = False
+
+
+@dataclass(frozen=True)
+class Step:
+    """One statement. With a `target`, the value is kept under that name."""
+
+    value: Node
+    target: str = ""
+
+
+@dataclass(frozen=True)
+class Result:
+    name: str  # empty for the C function's own
+    value: Node
+    made_by: Node  # the value, or what the variable that it names was set to
+
+
+@dataclass(frozen=True)
+class Check:
+    """The C function returns a status, and any but zero and those `tolerated` is an error."""
+
+    tolerated: tuple[Node, ...] = ()
+    remark: Node | None = None
+    undo: tuple[Node, ...] = ()
+
+
+@dataclass(frozen=True)
+class Call:
+    steps: tuple[Step, ...]  # before it
+    arguments: tuple[Node, ...]
+
+
+@dataclass(frozen=True)
+class Symbol:
+    """How a C function is reached."""
+
+    c_name: str
+    attribute: str  # of the library's table of symbols
+    symbol: str
+    result: types.Type
+    prototype: str
+    deprecated: bool
+
+
+@dataclass(frozen=True)
+class Function:
+    name: str
+    symbol: Symbol
+    parameters: tuple[Parameter, ...]
+    calls: tuple[Call, ...]  # a second fills in what the first has measured
+    target: str  # the variable for the C function's result, if that is used
+    check: Check | None
+    after: tuple[Step, ...]
+    results: tuple[Result, ...]
+
+
+@dataclass(frozen=True)
+class Release:
+    """Destroys an address, for whichever object owns it."""
+
+    name: str
+    symbol: Symbol
+    checked: bool
+    indirect: bool  # C takes a pointer to the handle
+
+
+@dataclass(frozen=True)
+class Destroy:
+    """A function that goes through its argument's `close()`."""
+
+    name: str
+    symbol: Symbol
+    parameter: str
+    of: types.Handle | Place
+    release: str
+
+
+@dataclass(frozen=True)
+class RawFunction:
+    name: str
+    symbol: Symbol
+    type: types.Signature
+    parameters: tuple[str, ...]
+    rest: str = ""  # the name for its variadic arguments

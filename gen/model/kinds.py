@@ -1,0 +1,271 @@
+"""How an argument is made. Each kind has a macro of its name in templates/function.py.j2."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+from . import types
+from .expressions import Node
+
+Place: TypeAlias = Literal["device", "host", "memory"]
+
+
+@dataclass(frozen=True)
+class Kind:
+    pass
+
+
+@dataclass(frozen=True)
+class Converted(Node):
+    """A value as C takes it. `name` is what an error calls it."""
+
+    kind: Kind
+    value: Node
+    name: str
+    optional: bool = False  # None goes through as NULL
+
+
+# Passed as they are.
+
+
+@dataclass(frozen=True)
+class Number(Kind):
+    type: types.Type
+
+
+@dataclass(frozen=True)
+class Enum(Kind):
+    type: types.Enum
+
+    @property
+    def is_wide(self) -> bool:
+        return isinstance(self.type.underlying, types.Integer) and self.type.underlying.bits > 32
+
+
+@dataclass(frozen=True)
+class Handle(Kind):
+    type: types.Handle
+    also: types.Handle | None = None
+    changes: bool = False  # what it describes may be another thing afterwards
+    filled_in: bool = False
+
+
+@dataclass(frozen=True)
+class Stream(Kind):
+    pass
+
+
+@dataclass(frozen=True)
+class Text(Kind):
+    pass
+
+
+@dataclass(frozen=True)
+class Path(Kind):
+    pass
+
+
+@dataclass(frozen=True)
+class Address(Kind):
+    pass
+
+
+@dataclass(frozen=True)
+class Record(Kind):
+    type: types.Record
+    pad: Node | None = None  # for the fields that are left out
+    changes: bool = False
+
+
+# Behind a pointer, on the host.
+
+
+@dataclass(frozen=True)
+class Cell(Kind):
+    type: types.Type
+    changes: bool = False
+
+
+@dataclass(frozen=True)
+class Sequence(Kind):
+    element: types.Type
+    length: Node | None = None
+    at_least: Node | None = None
+
+
+@dataclass(frozen=True)
+class Options(Kind):
+    """A mapping, for parallel arrays of keys and values."""
+
+    key: types.Type
+
+
+@dataclass(frozen=True)
+class Attribute(Kind):
+    """A value whose type is in a table, under `key`."""
+
+    table: str
+    key: Node
+    key_name: str
+    many: bool = False
+
+
+@dataclass(frozen=True)
+class Callback(Kind):
+    type: types.Signature
+    data: Node | None = None
+    pinned: bool = False  # nothing else keeps it alive
+    once: Node | None = None
+
+
+@dataclass(frozen=True)
+class UserData(Kind):
+    """Any object, for a callback to get back. C gets the callback's token in its place."""
+
+    callback: Node
+    callback_name: str
+
+
+@dataclass(frozen=True)
+class KernelArguments(Kind):
+    kernel: Node
+
+
+# Memory.
+
+
+@dataclass(frozen=True)
+class Buffer(Kind):
+    place: Place
+    written: bool = False
+    element: Node | None = None
+    nbytes: Node | None = None  # the least
+    exact: bool = False  # no other element type will do, not even as storage
+    text: bool = False  # a str will do too
+
+
+@dataclass(frozen=True)
+class Operand(Kind):
+    """Device memory that a descriptor describes."""
+
+    descriptor: Node
+    written: bool = False
+
+
+@dataclass(frozen=True)
+class SizedBuffer(Kind):
+    """Memory that supplies its own size, as a workspace does."""
+
+    place: Place
+    element: Node | None = None
+    text: bool = False
+
+
+@dataclass(frozen=True)
+class Extent(Kind):
+    """The count of a copy or a fill, which its buffers bound."""
+
+    buffers: tuple[tuple[str, Node], ...]
+    unit: Node
+
+
+@dataclass(frozen=True)
+class BufferList(Kind):
+    """A sequence of buffers. It is checked against `sizes` once both are converted."""
+
+    element: types.Type
+    written: bool
+    sizes: Node
+    sizes_name: str
+
+
+# Numbers behind a pointer, in a type that the call decides.
+
+
+@dataclass(frozen=True)
+class Scale(Kind):
+    descriptor: Node
+
+
+@dataclass(frozen=True)
+class Scalar(Kind):
+    element: Node
+    number: type[int] | type[float] | type[complex]  # the widest that it may be
+    on_device: Node | None = None
+    length: Node | None = None
+    holds: Node | None = None
+
+
+@dataclass(frozen=True)
+class ScalarResult(Kind):
+    scalar: Scalar
+    read: bool  # it goes in as well
+
+
+# Storage for C to write to, which takes no value from Python.
+
+
+@dataclass(frozen=True)
+class Output(Node):
+    type: types.Type
+
+
+@dataclass(frozen=True)
+class OutputArray(Node):
+    element: types.Type
+    room: Node
+
+
+@dataclass(frozen=True)
+class OutputBytes(Node):
+    room: Node
+
+
+@dataclass(frozen=True)
+class OutputAttribute(Node):
+    table: str
+    key: Node
+    name: str
+    room: Node | None = None
+
+
+@dataclass(frozen=True)
+class OutputAttributes(Node):
+    table: str
+    keys: Node
+    name: str
+
+
+# What is done to an argument on its way.
+
+
+@dataclass(frozen=True)
+class Reference(Node):
+    """A pointer to a record."""
+
+    record: Node
+    optional: bool = False
+
+
+@dataclass(frozen=True)
+class Listed(Node):
+    """An iterable that has to be gone through twice."""
+
+    values: Node
+    name: str
+    optional: bool = False
+
+
+@dataclass(frozen=True)
+class Length(Node):
+    array: Node
+    optional: bool = False
+
+
+@dataclass(frozen=True)
+class Part(Node):
+    """What a converted argument supplies to another parameter."""
+
+    holder: Node
+    part: Literal["size", "sizes", "count", "keys", "token"]

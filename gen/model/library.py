@@ -1,0 +1,174 @@
+"""All of one library."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from ..ir import Skipped
+from .classes import Class, Extra, Submodule
+from .cxx import Shim
+from .expressions import Node
+from .functions import Destroy, Function, RawFunction, Release
+from .types import Type
+
+
+@dataclass(frozen=True)
+class Enum:
+    name: str
+    c_name: str
+    underlying: Type
+    members: Mapping[str, int]
+
+
+@dataclass(frozen=True)
+class Field:
+    name: str
+    offset: int
+    type: Type
+    bits: tuple[int, int] | None = None  # first bit within the byte at offset, and width
+
+
+@dataclass(frozen=True)
+class Record:
+    name: str
+    c_name: str
+    size: int
+    alignment: int
+    registers: str  # that carry it by value
+    base: str
+    fields: tuple[Field, ...]
+
+
+@dataclass(frozen=True)
+class Imported:
+    """A class that another library of the package has."""
+
+    library: str
+    name: str
+    is_handle: bool
+
+
+@dataclass(frozen=True)
+class Layouts:
+    enums: tuple[Enum, ...]
+    records: tuple[Record, ...]
+    imported: Mapping[str, Imported]
+
+    @property
+    def names(self) -> list[str]:
+        return sorted({*(each.name for each in self.enums + self.records), *self.imported})
+
+
+@dataclass(frozen=True)
+class Ending:
+    """What a function destroys, so that `raw` can tell its owner."""
+
+    position: int
+    tag: str
+
+
+@dataclass(frozen=True)
+class Raw:
+    constants: Mapping[str, object]
+    types: Mapping[str, Type]
+    functions: tuple[RawFunction, ...]
+    renames: Mapping[str, str]
+
+
+@dataclass(frozen=True)
+class AttributeType:
+    type: Type
+    itself: bool = False  # the value is the `void *`, and not behind it
+
+
+@dataclass(frozen=True)
+class Row:
+    enumerator: str
+    key: int
+    value: str | AttributeType
+
+
+@dataclass(frozen=True)
+class Loader:
+    file: str
+    pathfinder: str
+    install: str
+    header_version: tuple[int, ...]
+    loaded_version: Node | None
+    backward_compatible: bool
+
+
+@dataclass(frozen=True)
+class Failure:
+    """How a failing status becomes an exception. In its expressions, that is `status`."""
+
+    is_enum: bool
+    remarks: tuple[Node, ...]
+    no_driver: tuple[int, ...]
+    clear: Node | None
+
+
+@dataclass(frozen=True)
+class Topic:
+    """Functions that load together."""
+
+    name: str
+    functions: tuple[Function, ...]
+
+
+@dataclass(frozen=True)
+class Calls:
+    """What a C library has besides its types."""
+
+    raw: Raw
+    loader: Loader
+    failure: Failure | None
+    tables: Mapping[str, tuple[Row, ...]]
+    constants: Mapping[str, object]
+    topics: tuple[Topic, ...]
+    releases: tuple[Release, ...]
+    destroys: tuple[Destroy, ...]
+    endings: Mapping[str, Ending]
+    classes: tuple[Class, ...]
+    submodule: Submodule | None
+    variables: frozenset[str]  # every name that is used within a function
+
+    @property
+    def functions(self) -> list[Function | Destroy]:
+        return [*(each for topic in self.topics for each in topic.functions), *self.destroys]
+
+    @property
+    def extras(self) -> list[Extra]:
+        bases = [cls.base for cls in self.classes if cls.base]
+        return [*bases, self.submodule.base] if self.submodule else bases
+
+
+@dataclass(frozen=True)
+class Remark:
+    """About the spec."""
+
+    line: int
+    text: str
+
+
+@dataclass(frozen=True)
+class Report:
+    summary: str
+    skipped: tuple[Skipped, ...]
+    raw_only: tuple[Skipped, ...]
+    spec_name: str
+    misfits: tuple[Remark, ...]  # entries that were written for other headers
+    faults: tuple[Remark, ...]  # entries that do nothing, or would fail at the call
+
+
+@dataclass(frozen=True)
+class Library:
+    name: str
+    layouts: Layouts
+    declarations: Mapping[str, Any]  # the C side of its API record
+    report: Report
+    aliases: Mapping[str, str] = field(default_factory=dict)  # of functions and classes
+    calls: Calls | None = None
+    shim: Shim | None = None

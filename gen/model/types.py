@@ -1,0 +1,149 @@
+"""What a value is. The run time has a codec for each."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Type:
+    pass
+
+
+@dataclass(frozen=True)
+class Void(Type):
+    pass
+
+
+@dataclass(frozen=True)
+class Integer(Type):
+    bits: int
+    signed: bool
+
+
+@dataclass(frozen=True)
+class Char(Type):
+    pass
+
+
+@dataclass(frozen=True)
+class Bool(Type):
+    pass
+
+
+@dataclass(frozen=True)
+class Real(Type):
+    bits: int
+
+
+@dataclass(frozen=True)
+class Complex(Type):
+    bits: int
+
+
+@dataclass(frozen=True)
+class Enum(Type):
+    name: str
+    underlying: Type
+    has_stand_in: bool = False  # a C++ class converts to it
+
+
+@dataclass(frozen=True)
+class Record(Type):
+    name: str
+
+
+@dataclass(frozen=True)
+class Array(Type):
+    element: Type
+    length: int | None  # None for a flexible member
+
+
+@dataclass(frozen=True)
+class Address(Type):
+    """`void *`, or a pointer to what Python cannot look into."""
+
+
+@dataclass(frozen=True)
+class String(Type):
+    """`const char *`, as bytes."""
+
+
+@dataclass(frozen=True)
+class Pointer(Type):
+    target: Type
+
+
+@dataclass(frozen=True)
+class Signature(Type):
+    """A function, or a pointer to one."""
+
+    result: Type
+    parameters: tuple[Type, ...]
+    variadic: bool = False
+
+
+# Pointers as the Pythonic layer sees them.
+
+
+@dataclass(frozen=True)
+class Handle(Type):
+    name: str
+    is_stream: bool = False
+
+
+@dataclass(frozen=True)
+class Text(Type):
+    pass
+
+
+@dataclass(frozen=True)
+class DevicePointer(Type):
+    pass
+
+
+@dataclass(frozen=True)
+class AnyPointer(Type):
+    """To memory on the host or on a device."""
+
+
+@dataclass(frozen=True)
+class Opaque(Type):
+    """A pointer that a callback gets as a number, or its user data."""
+
+    may_be_data: bool
+
+
+# Of C++ alone.
+
+
+@dataclass(frozen=True)
+class Reference(Type):
+    target: Type
+    const: bool
+
+
+@dataclass(frozen=True)
+class ArrayPointer(Type):
+    """A pointer parameter, which takes an array."""
+
+    element: Type
+    const: bool
+
+
+@dataclass(frozen=True)
+class OutputStream(Type):
+    pass
+
+
+def stored(type_: Type) -> Type:
+    """The type, but for an enum the integer under it."""
+    return type_.underlying if isinstance(type_, Enum) else type_
+
+
+def referent(type_: Type) -> Type:
+    return type_.target if isinstance(type_, Reference) else type_
+
+
+def is_writable(type_: Type) -> bool:
+    return isinstance(type_, Reference) and not type_.const

@@ -1,0 +1,189 @@
+"""Parameters that are memory, and numbers that are passed through a pointer."""
+
+from dataclasses import replace
+
+from ... import ir
+from ...model import kinds, results
+from ...model.expressions import NONE, Binary, HelperCall, Literal, Node
+from ...model.functions import Parameter, Step
+from ...spec.roles import Word
+from ..byvalue import size_of
+from ..expressions import ELEMENTS
+from ..findings import Fault, Mismatch, Unbindable
+from .call import Call, Slot
+from .inputs import has_ability
+
+PLACES: tuple[kinds.Place, ...] = ("device", "host", "memory")
+
+
+def take_place(slot: Slot) -> kinds.Place | None:
+    word = slot.words.take(*PLACES)
+    return next((place for place in PLACES if word and word.name == place), None)
+
+
+def _declared_element(call: Call, slot: Slot) -> Node | None:
+    target = slot.target
+    if isinstance(target, ir.Alias) and target.name in call.source.spec.elements:
+        return Literal(call.source.spec.elements[target.name])
+    number = ir.resolve(target)
+    if isinstance(number, ir.Scalar) and number.kind in ("int", "uint", "float"):
+        return Literal(f"{number.kind}{8 * number.size}")
+    return None
+
+
+def _element(call: Call, slot: Slot, after: bool = False) -> Node | None:
+    """The name of the element type, or None if any will do."""
+    if (word := slot.words.take("element")) is None:
+        return _declared_element(call, slot)
+    node = call.expression(word, after=True) if after else call.compute(f"{slot.name}_type", word)
+    if not call.resolver.check_element(node, word.keys) and isinstance(node, Literal):
+        return _declared_element(call, slot) or node
+    return node
+
+
+def _tolerant_element(call: Call, slot: Slot) -> Node | None:
+    """Beside a size or a span, where the first release never looked at the expression."""
+    try:
+        return _element(call, slot)
+    except Unbindable as reason:
+        text = f"{call.function.name}: {reason}"
+        call.resolver.faults.append(Fault(text, slot.words["element"].keys))
+        return _declared_element(call, slot)
+
+
+def _descriptor(call: Call, slot: Slot, word: Word) -> Node:
+    """The one that the role names, else the nearest before a buffer or the last for a scale."""
+    slots = list(call.slots.values())
+    if word.argument:
+        found = call.slot(word.argument)
+        if not has_ability(call, found, "describes"):
+            call.fault(f"{found.c_name} is no handle that describes buffers", word)
+    else:
+        candidates = slots[: slots.index(slot)] if word.name == "described" else slots
+        describing = [s for s in candidates if (h := call.handle_of(s)) and h.spec.describes]
+        if not describing:
+            raise Mismatch(f"no descriptor describes {slot.c_name}")
+        found = describing[-1]
+    if slots.index(found) > slots.index(slot):
+        call.check_first(found)
+    return found.variable
+
+
+def _least_bytes(call: Call, slot: Slot, element: Node | None) -> Node | None:
+    if "holds" in slot.words and (size := _element_size(call, slot, element)):
+        slot.words.take("holds")
+        return Binary("Mult", size, call.expression(slot.words["holds"]))
+    word = slot.words.take("bytes")
+    return call.compute(f"{slot.name}_bytes", word) if word else None
+
+
+def _element_size(call: Call, slot: Slot, element: Node | None) -> Node | None:
+    is_unknown = isinstance(element, Literal) and element.value not in ELEMENTS
+    if "element" in slot.words and element and not is_unknown:
+        return HelperCall("itemsize", (element,))
+    if call.source.is_complete(slot.target):
+        return Literal(size_of(call.source, slot.target))
+    return HelperCall("itemsize", (element,)) if element else None
+
+
+def buffer(call: Call, slot: Slot) -> None:
+    words, pointer = slot.words, ir.resolve(slot.type)
+    place = take_place(slot) or "device"
+    written = not words.take("in") and not (isinstance(pointer, ir.Pointer) and pointer.const)
+    text = place != "device" and bool(words.take("text"))
+    if word := words.take("size"):
+        _sized(call, slot, kinds.SizedBuffer(place, _tolerant_element(call, slot), text), word)
+    elif words.take("span"):
+        slot.converts(kinds.Buffer(place, written, _tolerant_element(call, slot), text=text))
+        call.hold(slot)
+    elif word := words.take("described"):
+        slot.converts(kinds.Operand(_descriptor(call, slot, word), written))
+    else:
+        element = _element(call, slot)
+        nbytes = _least_bytes(call, slot, element)
+        slot.converts(kinds.Buffer(place, written, element, nbytes, place == "device", text))
+    if words.take("registered"):
+        call.after.append(Step(results.Register(call.hold(slot))))
+    elif words.take("unregistered"):
+        call.after.append(Step(results.Unregister(call.hold(slot))))
+
+
+def _sized(call: Call, slot: Slot, kind: kinds.SizedBuffer, word: Word) -> None:
+    size = call.slot(word.argument)
+    if size.supplier is not slot:
+        call.fault(f"another parameter supplies {size.c_name}; use `bytes({size.c_name})`", word)
+    slot.words.take("optional")
+    slot.takes(kind)
+    held = call.hold(slot, kinds.Converted(kind, slot.variable, slot.name))
+    call.supply(size, kinds.Part(held, "size"))
+
+
+def extent(call: Call, slot: Slot, buffers: list[Slot]) -> bool:
+    """Bind the count of a copy or a fill, if any of its buffers does bound it."""
+    for each in buffers:
+        call.bind(each)
+    buffers = [each for each in buffers if each.words["span"] in each.words.taken]
+    if not buffers:
+        return False
+    units = [each.words["unit"] for each in buffers if "unit" in each.words]
+    for each in buffers:
+        if units and each.words.argument("unit") == units[0].argument:
+            each.words.take("unit")
+    unit = call.expression(units[0]) if units else Literal(1)
+    kind = kinds.Extent(tuple((each.name, call.hold(each)) for each in buffers), unit)
+    call.before.append(Step(kinds.Converted(kind, slot.variable, slot.name), slot.name))
+    call.supply(slot, slot.variable)
+    slot.words.take("optional")
+    slot.parameter = Parameter(slot.name, kind, default=NONE)
+    return True
+
+
+def scale(call: Call, slot: Slot) -> None:
+    slot.words.take("scale")
+    kind = kinds.Scale(_descriptor(call, slot, slot.words["scale"]))
+    slot.takes(kind)
+    slot.argument = kinds.Converted(kind, slot.variable, slot.name)
+
+
+def _widest(element: Node | None) -> type[int] | type[float] | type[complex]:
+    name = str(element.value) if isinstance(element, Literal) else ""
+    if name.startswith(("int", "uint")):
+        return int
+    return float if name.startswith("float") else complex
+
+
+def scalar(call: Call, slot: Slot) -> None:
+    """Numbers behind a pointer: on the host, or on the device if the library's mode says so."""
+    words = slot.words
+    words.take("scalar")
+    # Its type may be another output, so there is room for the largest.
+    is_late = "out" in words and not words.any("on_device", "length")
+    if (element := _element(call, slot, after=is_late)) is None:
+        call.fault(f"the type of {slot.c_name} is not known; give `element`", words["scalar"])
+    if is_late:
+        words.take("out")
+        slot.gives(
+            results.NumberIn(call.hold(slot, kinds.OutputBytes(Literal(16))), element or NONE)
+        )
+        return
+    kind = kinds.Scalar(element or NONE, _widest(element))
+    if word := words.take("on_device"):
+        kind = replace(kind, on_device=call.compute("on_device", word))
+    if word := words.take("length"):
+        kind = replace(kind, length=call.expression(word))
+    elif kind.on_device and not words.any("out", "inout") and (word := words.take("holds")):
+        kind = replace(kind, holds=call.compute("least", word))
+    direction = words.take("inout", "out", "in")
+    if direction is None or direction.name == "in":
+        slot.converts(kind)
+    else:
+        _scalar_result(call, slot, kinds.ScalarResult(kind, read=direction.name == "inout"))
+
+
+def _scalar_result(call: Call, slot: Slot, kind: kinds.ScalarResult) -> None:
+    if kind.read:
+        slot.takes(kind)
+    elif kind.scalar.on_device:
+        slot.parameter = Parameter(slot.name, kind, default=NONE, keyword_only=True)
+    given = slot.variable if slot.parameter else NONE
+    slot.gives(results.Computed(call.hold(slot, kinds.Converted(kind, given, slot.name))))

@@ -1,0 +1,278 @@
+"""One Pythonic function while its parameters are being bound."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+
+from ... import ir
+from ...model import kinds, types
+from ...model.expressions import FunctionCall, Literal, Member, Node, Property, Variable, first
+from ...model.functions import Parameter, Result, Step
+from ...model.library import Ending
+from ...spec.lines import Keys
+from ...spec.roles import RESULT, Role, Word
+from ...words import RESERVED, escaped, is_name
+from ..expressions import Resolver, Scope, parts
+from ..findings import Fault, Mismatch, Unbindable
+from ..handles import HandleType
+from .words import Words
+
+
+@dataclass
+class Slot:
+    """A C parameter, and what has been decided about it."""
+
+    c_name: str
+    name: str
+    type: ir.Type
+    is_array: bool
+    words: Words
+    supplier: Slot | None = None  # the parameter whose role supplies this one
+    started: bool = False
+    argument: Node | None = None
+    measuring: Node | None = None  # the argument of the call that only measures
+    value: Node | None = None  # what the C name means in an expression
+    late: bool = False  # that value is there only after the call
+    holds: types.Type | None = None  # the class of that value, if it is a handle or a record
+    snapshot: Node | None = None  # what a property remembers
+    parameter: Parameter | None = None
+    result: Result | None = None
+    single: bool = False  # a pointer that is taken to point at one value
+
+    @property
+    def variable(self) -> Variable:
+        return Variable(self.name)
+
+    @property
+    def target(self) -> ir.Type:
+        return ir.pointee(self.type) or ir.Void()
+
+    @property
+    def can_hold_address(self) -> bool:
+        match ir.resolve(self.type):
+            case ir.Pointer() | ir.Blob() | ir.Scalar(kind="int" | "uint", size=8):
+                return True
+        return False
+
+    def takes(self, kind: kinds.Kind) -> None:
+        """Make it a parameter in Python."""
+        self.parameter = Parameter(self.name, kind, "optional" in self.words)
+        self.value = self.value or self.variable
+
+    def converts(self, kind: kinds.Kind) -> None:
+        """Make it a parameter whose conversion is the argument, which may be NULL if optional."""
+        self.takes(kind)
+        optional = bool(self.words.take("optional"))
+        self.argument = kinds.Converted(kind, self.variable, self.name, optional)
+
+    def gives(self, value: Node) -> None:
+        self.result = Result(self.name, value, value)
+
+
+@dataclass
+class Call:
+    scope: Scope
+    function: ir.Function
+    roles: Mapping[str, Role]
+    binder: Callable[[Call, Slot], None]
+    before: list[Step] = field(default_factory=list)
+    between: list[Step] = field(default_factory=list)  # after the call that only measures
+    after: list[Step] = field(default_factory=list)
+    undo: list[Node] = field(default_factory=list)  # if it fails
+    ending: Ending | None = None
+    releases: set[str] = field(default_factory=set)  # C functions that end what it gives
+    tables: set[str] = field(default_factory=set)  # of attributes
+    properties: list[tuple[types.Type, str, Keys]] = field(default_factory=list)  # that it reads
+
+    def __post_init__(self) -> None:
+        self.types, self.source = self.scope.types, self.scope.types.source
+        self.variables = set(RESERVED)
+        self.slots: dict[str, Slot] = {}
+        signature = self.function.signature
+        for c_name, each in zip(signature.names, signature.parameters, strict=True):
+            name, words = self.local(self._python_name(c_name)), Words(self.roles[c_name])
+            self.slots[c_name] = Slot(c_name, name, each.type, each.array, words)
+        self.result_words = Words(self.roles[RESULT])
+        self.resolver = Resolver(self.scope, self._meaning)
+        self._computed: dict[str, Node] = {}
+        self._asking: tuple[Word, bool] = Word(""), False
+
+    def _python_name(self, c_name: str) -> str:
+        source = self.source
+        if word := self.roles[c_name].words.get("name"):
+            return source.identifier(word.argument, *word.keys)
+        if name := source.spec.parameters.get(c_name, ""):
+            return source.identifier(name, "parameters", c_name)
+        words, marks = source.words.split(c_name), source.spec.names.marks
+        if len(words) > 1 and words[0] in marks:
+            del words[0]
+        if len(words) > 1 and f"_{words[-1]}" in marks:
+            del words[-1]
+        name = "_".join(words).lower()
+        return name if is_name(name) else "arg"
+
+    def fault(self, text: str, word: Word) -> None:
+        self.resolver.faults.append(Fault(f"{self.function.name}: {text}", word.keys))
+
+    def slot(self, c_name: str, keys: Keys = ()) -> Slot:
+        if c_name not in self.slots:
+            raise Mismatch(f"it has no parameter {c_name}", keys)
+        return self.slots[c_name]
+
+    def handle_of(self, slot: Slot) -> HandleType | None:
+        return self.types.handles.of(slot.type)
+
+    def bind(self, slot: Slot) -> None:
+        slot = slot.supplier or slot
+        if not slot.started:
+            slot.started = True
+            try:
+                self.binder(self, slot)
+            except Unbindable as reason:
+                reason.keys = reason.keys or slot.words.role.keys
+                raise
+
+    # Variables
+
+    def local(self, name: str) -> str:
+        name = escaped(name, self.variables)
+        self.variables.add(name)
+        return name
+
+    def assign(self, hint: str, value: Node, steps: list[Step] | None = None) -> Variable:
+        name = self.local(hint)
+        (self.before if steps is None else steps).append(Step(value, name))
+        return Variable(name)
+
+    def hold(self, slot: Slot, value: Node | None = None, steps: list[Step] | None = None) -> Node:
+        """Keep the C side of a parameter in a variable: `value`, or else its argument so far."""
+        value = value or slot.argument
+        assert value is not None
+        if not isinstance(value, Variable):
+            value = self.assign(f"c_{slot.name.rstrip('_')}", value, steps)
+        slot.argument = value
+        return value
+
+    def hold_record(self, slot: Slot) -> Node:
+        """As `hold`, for a record that may go by reference."""
+        argument = slot.argument
+        if not isinstance(argument, kinds.Reference):
+            return self.hold(slot)
+        record = self.hold(slot, argument.record)
+        slot.argument = replace(argument, record=record)
+        return record
+
+    def check_first(self, slot: Slot) -> None:
+        """Convert a value before something else uses it, so that an error names the right one."""
+        self.bind(slot)
+        argument, kind = slot.argument, slot.parameter and slot.parameter.kind
+        if not isinstance(argument, kinds.Converted):
+            return
+        if kind and _is_int(kind) and not argument.optional:
+            self.before.append(Step(argument, slot.name))
+            slot.argument = slot.variable
+        elif isinstance(kind, kinds.Number | kinds.Enum | kinds.Handle):
+            self.hold(slot)
+
+    # Expressions
+
+    def expression(self, word: Word, text: str = "", after: bool = False) -> Node:
+        """A word's argument, or that part of it. Only `after` the call may it use outputs."""
+        outer, self._asking = self._asking, (word, after)
+        try:
+            node = self.resolver(text or word.argument, word.keys)
+        finally:
+            self._asking = outer
+        for each in (each for each in parts(node) if isinstance(each, Property)):
+            if owner := self.held_by(each.owner):
+                self.properties.append((owner, each.name, word.keys))
+        return node
+
+    def compute(self, hint: str, word: Word) -> Node:
+        """As `expression`, but one that calls the library is evaluated only once."""
+        if word.argument not in self._computed:
+            node = self.expression(word)
+            if any(isinstance(each, FunctionCall) for each in parts(node)):
+                node = self.assign(hint, node)
+            self._computed[word.argument] = node
+        return self._computed[word.argument]
+
+    def held_by(self, node: Node) -> types.Type | None:
+        """The class of an expression that is just a parameter's name."""
+        return next((slot.holds for slot in self.slots.values() if slot.value is node), None)
+
+    def may_be(self, node: Node, *classes: type[types.Type]) -> bool:
+        """False if an expression is known to be of none of these classes."""
+        if any(slot.value is node for slot in self.slots.values()):
+            return isinstance(self.held_by(node), classes)
+        return not isinstance(node, Literal | Member)
+
+    def _meaning(self, c_name: str, checked: bool) -> Node | None:
+        if (slot := self.slots.get(c_name)) is None:
+            return None
+        word, after = self._asking
+        self.bind(slot)
+        if not slot.value:
+            raise Mismatch(f"{c_name} has no value that an expression could use")
+        if slot.late and not after:
+            self.fault(f"`{word}` is needed before the call, but {c_name} is an output", word)
+        match slot.parameter and slot.parameter.kind:
+            case kinds.Record(changes=False):  # which may have been given as a tuple or a dict
+                slot.value = self.hold_record(slot)
+        if checked and not after:
+            self.check_first(slot)
+        return slot.value
+
+    # Parameters that Python does not have
+
+    def supply(self, slot: Slot, value: Node) -> None:
+        slot.value = value
+        if target := ir.pointee(slot.type):
+            kind: kinds.Kind = kinds.Cell(self.types.value(target))
+        else:
+            kind = by_value(self.types.value(slot.type))
+        slot.argument = kinds.Converted(kind, value, slot.name)
+
+    def counter(self, slot: Slot) -> Node:
+        """Storage in which C tells a count. Returns what reads it."""
+        if not slot.argument:
+            slot.value = first(self.hold(slot, kinds.Output(self.element(slot))))
+            slot.late = True
+            slot.words.take("out")
+        assert slot.value is not None
+        return slot.value
+
+    def element(self, slot: Slot) -> types.Type:
+        """What a pointer points at."""
+        if place := slot.words.take("device", "memory"):
+            return types.DevicePointer() if place.name == "device" else types.AnyPointer()
+        if slot.words.take("text"):
+            return types.Text()
+        if (target := ir.pointee(slot.type)) is None:
+            raise Mismatch(f"{slot.c_name} is not a pointer")
+        word = slot.words.take("as")
+        return self.types.value(self.types.named(word.argument) if word else target)
+
+
+def _is_int(kind: kinds.Kind) -> bool:
+    """Whether its conversion is a plain int, which can take the parameter's place."""
+    if isinstance(kind, kinds.Enum):
+        return not kind.is_wide
+    return kind in (kinds.Number(types.Integer(32, True)), kinds.Number(types.Integer(32, False)))
+
+
+def by_value(type_: types.Type) -> kinds.Kind:
+    """The kind of a parameter that is passed as it is."""
+    match type_:
+        case types.Enum():
+            return kinds.Enum(type_)
+        case types.Handle():
+            return kinds.Stream() if type_.is_stream else kinds.Handle(type_)
+        case types.Record():
+            return kinds.Record(type_)
+        case types.Text():
+            return kinds.Text()
+        case types.Address():
+            return kinds.Address()
+    return kinds.Number(type_)

@@ -1,0 +1,187 @@
+"""Puts one function together from its bound parameters."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+
+from ... import ir
+from ...model import functions, kinds, results, types
+from ...model.expressions import Node
+from ...model.functions import Destroy, Function, Parameter, Release, Result
+from ...model.library import Ending
+from ...spec.globs import Globs
+from ...spec.lines import Keys
+from ...spec.roles import RESULT, Word
+from ...words import RESERVED
+from ..expressions import Resolver
+from ..findings import Fault, Mismatch, Unbindable
+from ..raw import symbol
+from ..types import Types
+from . import choose, guards, relations
+from .call import Call, Slot
+from .inputs import unsuited
+from .result import bind_result, is_checked
+
+
+@dataclass(frozen=True)
+class Bound:
+    """A finished function, with what later passes need to know about it."""
+
+    function: Function | Destroy
+    declared: Mapping[str, types.Handle | None]  # of each Python parameter, by its C type
+    snapshots: Mapping[str, Node]  # what a property would remember of each
+    remembered: Mapping[str, Word]  # the parameters that `remember` names
+    called: frozenset[tuple[str, int]]
+    releases: frozenset[str]
+    tables: frozenset[str]  # of attributes
+    ending: Ending | None
+    variables: frozenset[str]
+    roles: tuple[tuple[str, str, str], ...]  # each parameter, its role and the rule behind that
+    taken: tuple[Word, ...]
+    left: tuple[tuple[Word, str], ...]  # words that did nothing, and where
+    properties: tuple[tuple[types.Type, str, Keys], ...]  # that its expressions read
+    faults: tuple[Fault, ...]
+
+
+def _parameters(call: Call) -> tuple[Parameter, ...]:
+    """A default holds only where every later parameter has one."""
+    parameters: list[Parameter] = []
+    trailing, constants = True, Resolver(call.scope)
+    for slot in reversed(call.slots.values()):
+        if (parameter := slot.parameter) is None:
+            continue
+        if word := slot.words.role.words.get("default"):
+            parameter = replace(parameter, default=constants(word.argument, word.keys))
+        trailing = trailing and parameter.default is not None
+        if not trailing and not parameter.keyword_only:
+            parameter = replace(parameter, default=None)
+        elif parameter.default and (word := slot.words.take("default")):
+            if unsuited(parameter.kind, parameter.default, parameter.optional):
+                call.fault(f"{slot.c_name} cannot be {word.argument}", word)
+        parameters.insert(0, parameter)
+    call.resolver.faults += constants.faults
+    return tuple(sorted(parameters, key=lambda parameter: parameter.keyword_only))
+
+
+def _changed_lengths(call: Call) -> Iterator[Slot]:
+    """Those that a buffer supplies through a pointer, and that C is said to change."""
+    for slot in call.slots.values():
+        match slot.argument:
+            case kinds.Converted(kind=kinds.Cell()) if slot.supplier:
+                slot.words.take("in")
+                if "inout" in slot.words:
+                    yield slot
+
+
+def _results(call: Call, own: Result | None) -> tuple[Result, ...]:
+    found = [each for each in (own, *(slot.result for slot in call.slots.values())) if each]
+    changed = list(_changed_lengths(call))
+    # Beside other results it would change the shape of what a released program gets.
+    for slot in () if found else changed:
+        slot.words.take("inout")
+        content = results.Content(call.types.value(slot.target), call.hold(slot))
+        found.append(Result(slot.name, content, content))
+    return tuple(found)
+
+
+def _calls(call: Call) -> tuple[functions.Call, ...]:
+    arguments = tuple(slot.argument for slot in call.slots.values() if slot.argument)
+    if not call.between:
+        return (functions.Call(tuple(call.before), arguments),)
+    pairs = zip(call.slots.values(), arguments, strict=True)
+    measuring = tuple(slot.measuring or argument for slot, argument in pairs)
+    first = functions.Call(tuple(call.before), measuring)
+    return first, functions.Call(tuple(call.between), arguments)
+
+
+def bind_function(call: Call, counts: Globs, is_release: bool) -> Bound:
+    """`is_release` says that some function names this one as the end of what it gives."""
+    function, words = call.function, call.result_words
+    if words.take("raw"):
+        raise Unbindable("the spec keeps it out of this layer")
+    if function.signature.variadic and "fixed" not in words:
+        raise Unbindable("its parameters are variadic, or not declared")
+    if function.signature.variadic and words.argument("fixed") == "None":
+        words.take("fixed")
+    guards.check_ending(call)
+    choose.find_suppliers(call)
+    for slot in call.slots.values():
+        call.bind(slot)
+        if not slot.argument:
+            keys = (slot.supplier or slot).words.role.keys
+            raise Mismatch(f"no role gives {slot.c_name} a value", keys)
+    guards.check_counts(call, counts)
+    for slot in call.slots.values():
+        relations.relate(call, slot)
+        if is_release and not call.ending and call.handle_of(slot):
+            relations.consume(call, slot)
+    outcome = bind_result(call)
+    returned, parameters = _results(call, outcome.result), _parameters(call)
+    reached = symbol(call.types, function)
+    made = Function(
+        call.scope.functions[function.name],
+        replace(reached, result=outcome.read_as or reached.result),
+        parameters,
+        _calls(call),
+        outcome.target,
+        outcome.check,
+        tuple(call.after),
+        returned,
+    )
+    return _bound(call, made, {each.name for each in parameters} | {each.name for each in returned})
+
+
+def release(types_: Types, function: ir.Function, checked: bool) -> Release:
+    (parameter,) = function.signature.parameters
+    handles, target = types_.handles, ir.pointee(parameter.type) or ir.Void()
+    indirect = not handles.of(parameter.type) and bool(handles.of(target))
+    return Release(function.name, symbol(types_, function), checked, indirect)
+
+
+def bind_destroy(call: Call, of: types.Handle | kinds.Place) -> Bound:
+    """A destroy function goes through `close()`, which calls C through a `Release`."""
+    if len(call.slots) != 1:
+        raise Mismatch("a function that destroys must have one parameter")
+    (slot,) = call.slots.values()
+    is_checked(call)
+    # These only say what it does in any case.
+    for names in (("consumed",), ("device", "host", "memory"), ("in", "inout", "value")):
+        slot.words.take(*names)
+    handle = call.handle_of(slot)
+    tag = relations.HOST_TAG if of == "host" else relations.DEVICE_TAG
+    call.ending = Ending(0, handle.tag if handle else tag)
+    call.releases.add(call.function.name)
+    name, reached = call.scope.functions[call.function.name], symbol(call.types, call.function)
+    made = Destroy(name, reached, slot.name, of, call.function.name)
+    roles = ((slot.c_name, "consumed", "inferred from Create and Destroy"),)
+    return replace(_bound(call, made, {slot.name}), roles=roles)
+
+
+def _bound(call: Call, function: Function | Destroy, visible: set[str]) -> Bound:
+    slots, roles = call.slots.values(), []
+    for slot in slots:
+        if slot.name in visible and not (slot.parameter and "options" in slot.words):
+            slot.words.take("name")
+        role = (slot.supplier or slot).words.role
+        said = f"supplied by {slot.supplier.c_name}" if slot.supplier else str(role) or "value"
+        roles.append((slot.c_name, said, role.rule))
+    if (role := call.result_words.role).words:
+        roles.append((RESULT, str(role), role.rule))
+    places = [(slot.words, ir.spell(slot.type, slot.c_name)) for slot in slots]
+    places.append((call.result_words, f"the result, {ir.spell(call.function.signature.result)}"))
+    given = [slot for slot in slots if slot.parameter or isinstance(function, Destroy)]
+    return Bound(
+        function,
+        {slot.name: handle.type if (handle := call.handle_of(slot)) else None for slot in given},
+        {slot.name: slot.snapshot or slot.variable for slot in given},
+        {slot.name: slot.words["remember"] for slot in given if "remember" in slot.words},
+        frozenset(call.resolver.called),
+        frozenset(call.releases),
+        frozenset(call.tables),
+        call.ending,
+        frozenset(call.variables - RESERVED),
+        tuple(roles),
+        tuple(word for words, _ in places for word in words.taken),
+        tuple((word, place) for words, place in places for word in words.left),
+        tuple(call.properties),
+        tuple(call.resolver.faults),
+    )

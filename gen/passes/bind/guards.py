@@ -1,0 +1,46 @@
+"""Where inference and patterns are not to be trusted, a function stays in `raw`."""
+
+from ...model import kinds, results, types
+from ...spec.globs import Globs
+from ..findings import Unbindable
+from .call import Call, Slot
+
+_ENDING = frozenset({"close", "delete", "destroy", "dispose", "free", "release", "unref"})
+
+
+def _takes_integer(slot: Slot) -> bool:
+    match slot.parameter and not slot.parameter.optional and slot.parameter.kind:
+        case kinds.Number(type=type_) | kinds.Cell(type=type_):
+            return isinstance(type_, types.Integer | types.Char)
+    return False
+
+
+def _gives_other_than_integer(slot: Slot) -> bool:
+    match slot.result and slot.result.made_by:
+        case results.Read(type=type_) | results.Content(type=type_):
+            return not isinstance(type_, types.Integer | types.Char | types.Address)
+    return slot.result is not None
+
+
+def check_counts(call: Call, counts: Globs) -> None:
+    """A pointer beside a count that nothing explains may well be an array."""
+    open_ = [slot for slot in call.slots.values() if not slot.words.role.exception]
+    guessed = [slot for slot in open_ if slot.single and "owned" not in slot.words]
+    for slot in open_ if guessed else ():
+        given = _takes_integer(slot) and not slot.supplier
+        if not counts.find(slot.c_name) or not (given or slot.single):
+            continue
+        # Beside a count that is itself returned, other numbers are far more likely more counts.
+        for other in guessed:
+            if other is not slot and (given or _gives_other_than_integer(other)):
+                raise Unbindable(f"{slot.c_name} may be the length of {other.c_name}")
+
+
+def check_ending(call: Call) -> None:
+    """A second function that may destroy an owned handle would let it be destroyed twice."""
+    if len(call.slots) != 1 or any(role.exception for role in call.roles.values()):
+        return
+    handle = call.handle_of(next(iter(call.slots.values())))
+    if handle and handle.destroy:
+        if _ENDING.intersection(call.source.words.lower(call.function.name)):
+            raise Unbindable(f"it may destroy its argument, as {handle.destroy} does")

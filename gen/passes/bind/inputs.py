@@ -1,0 +1,227 @@
+"""Parameters that Python passes in: values, records, sequences and callbacks."""
+
+from dataclasses import replace
+
+from ... import ir
+from ...model import kinds, results, types
+from ...model.expressions import NONE, HelperCall, Literal, Member, Node
+from ...model.functions import Parameter, Step
+from ...spec.roles import Word
+from ..findings import Mismatch, Unbindable
+from .call import Call, Slot, by_value
+
+
+def unsuited(kind: kinds.Kind, value: Node, optional: bool = False) -> bool:
+    """Whether a constant from the spec is one that a parameter would refuse."""
+    match kind, value:
+        case kinds.Enum(type=wanted), Member(enum=enum):
+            return enum != wanted.name
+        case (kinds.Number() | kinds.Enum() | kinds.Text() | kinds.Path()), Literal(value=None):
+            return not optional
+        case (kinds.Handle() | kinds.Record() | kinds.Sequence()), Literal(value=None):
+            return not optional
+        case (kinds.Buffer() | kinds.Operand() | kinds.Cell()), Literal(value=None):
+            return not optional
+        case kinds.Number(type=types.Real()), Literal(value=constant):
+            return not isinstance(constant, int | float)
+        case (kinds.Number() | kinds.Enum()), Literal(value=constant):
+            return not isinstance(constant, int)
+        case (kinds.Text() | kinds.Path()), Literal(value=constant):
+            return not isinstance(constant, str | bytes)
+        case kinds.Cell(type=inner), _:
+            return unsuited(by_value(inner), value)
+    return False
+
+
+def fixed(call: Call, slot: Slot) -> None:
+    word = slot.words["fixed"]
+    slot.words.take("fixed")
+    value = call.compute(slot.name, word)
+    if isinstance(value, Literal) and value.value is None:
+        slot.argument = slot.value = value
+        if isinstance(call.types.stored(slot.type), types.Real | types.Record):
+            call.fault(f"{slot.c_name} cannot be None", word)
+        return
+    call.supply(slot, value)
+    if isinstance(call.types.stored(slot.type), types.String) and isinstance(value, Literal):
+        slot.argument = kinds.Converted(kinds.Text(), value, slot.name)
+    if isinstance(slot.argument, kinds.Converted) and unsuited(slot.argument.kind, value):
+        call.fault(f"{slot.c_name} cannot be {word.argument}", word)
+
+
+def plain(call: Call, slot: Slot) -> None:
+    """A number, enum, handle, record or string that is passed as it is."""
+    words = slot.words
+    words.take("value")
+    if slot.can_hold_address and (word := words.take("path", "address", "text")):
+        slot.converts(
+            {"path": kinds.Path, "address": kinds.Address, "text": kinds.Text}[word.name]()
+        )
+        return
+    type_ = call.types.value(_declared(call, slot))
+    kind = by_value(type_)
+    match kind:
+        case kinds.Address():
+            raise Unbindable(f"the role of {ir.spell(slot.type, slot.c_name)} is not known")
+        case kinds.Record() if word := words.take("pad"):
+            kind = replace(kind, pad=call.expression(word))
+        case kinds.Handle():
+            kind = _handle(call, slot, kind)
+        case kinds.Enum():
+            slot.snapshot = results.Read(type_, HelperCall("int", (slot.variable,)))
+    if isinstance(type_, types.Handle):
+        words.take("in")
+    if isinstance(kind, kinds.Record) and "optional" in words:
+        slot.takes(kind)  # NULL is no record
+        slot.argument = kinds.Converted(kind, slot.variable, slot.name)
+    else:
+        slot.converts(kind)
+    slot.holds = type_
+
+
+def _declared(call: Call, slot: Slot) -> ir.Type:
+    if (word := slot.words.take("as")) is None:
+        return slot.type
+    named = call.types.named(word.argument)
+    before, after = (call.types.stored(each) for each in (slot.type, named))
+    if before != after and any(isinstance(each, types.Real) for each in (before, after)):
+        call.fault(f"C takes {ir.spell(slot.type)} in other registers than {word.argument}", word)
+    return named
+
+
+def _handle(call: Call, slot: Slot, kind: kinds.Handle) -> kinds.Handle:
+    if word := slot.words.take("also"):
+        other = call.types.value(call.types.named(word.argument))
+        if not isinstance(other, types.Handle):
+            raise Mismatch(f"{word.argument} is not a handle")
+        return replace(kind, also=other)
+    if slot.words.take("inout"):
+        return replace(kind, changes=True, filled_in=True)
+    handle, is_first = call.handle_of(slot), slot is next(iter(call.slots.values()))
+    describes = bool(handle and handle.spec.describes and is_first)
+    return replace(kind, changes=describes and "set" in call.source.words.lower(call.function.name))
+
+
+def referenced(call: Call, slot: Slot) -> None:
+    """One value that C reads through a pointer, and with `inout` may change."""
+    type_, changes = call.element(slot), "inout" in slot.words
+    slot.words.take("inout", "in")
+    slot.single, slot.holds, optional = True, type_, "optional" in slot.words
+    if isinstance(type_, types.Record):
+        slot.converts(kinds.Record(type_, changes=changes))
+        assert slot.argument is not None
+        slot.argument = kinds.Reference(slot.argument, optional)
+        return
+    slot.converts(kinds.Cell(type_, changes))
+    if changes:
+        cell = call.hold(slot)
+        content = results.Content(type_, cell)
+        slot.gives(results.Nullable(cell, content) if optional else content)
+
+
+def sequence(call: Call, slot: Slot) -> None:
+    kind = kinds.Sequence(call.element(slot))
+    slot.words.take("in")
+    word = slot.words.take("atleast", "length")
+    assert word is not None
+    counter = call.slots.get(word.argument)
+    if counter and counter.supplier is not slot:
+        counter = None
+    if word.name == "atleast" and not counter:
+        kind = replace(kind, at_least=call.expression(word))
+    elif not counter:
+        kind = replace(kind, length=call.expression(word))
+    slot.converts(kind)
+    slot.value = array = call.hold(slot)
+    slot.snapshot = results.Snapshot(array)
+    if "optional" in slot.words:
+        slot.snapshot = results.Nullable(array, slot.snapshot)
+    if counter:
+        call.supply(counter, kinds.Length(array, "optional" in slot.words))
+
+
+def buffer_list(call: Call, slot: Slot) -> None:
+    """A sequence of buffers, whose sizes are another sequence."""
+    words, optional = slot.words, "optional" in slot.words
+    call.before.append(Step(kinds.Listed(slot.variable, slot.name, optional), slot.name))
+    sequence(call, slot)
+    sizes = call.slot(words.argument("bytes"))
+    if sizes.words.argument("length") != words.argument("length"):
+        raise Mismatch(f"{sizes.c_name} is not an array as long as {slot.c_name}")
+    words.take("bytes")
+    values = call.expression(words["bytes"])
+    kind = kinds.BufferList(call.element(slot), "in" not in words, values, sizes.name)
+    slot.takes(kind)
+    call.before.append(Step(kinds.Converted(kind, slot.variable, slot.name)))
+
+
+def options(call: Call, slot: Slot) -> None:
+    """Parallel arrays of keys and `void *` values, as one mapping."""
+    keys, count = map(call.slot, option_names(slot))
+    kind = kinds.Options(call.element(keys))
+    for name in ("options", "optional"):
+        slot.words.take(name)
+    keys.words.take("name")
+    slot.name = keys.name
+    slot.takes(kind)
+    held = call.hold(slot, kinds.Converted(kind, slot.variable, slot.name))
+    keys.argument = kinds.Part(held, "keys")
+    call.supply(count, kinds.Part(held, "count"))
+
+
+def option_names(slot: Slot) -> list[str]:
+    names = [name.strip() for name in slot.words.argument("options").split(",")]
+    if len(names) != 2:
+        reason = "options takes the parameters for the keys and for their number"
+        raise Mismatch(reason, slot.words["options"].keys)
+    return names
+
+
+def kernel_arguments(call: Call, slot: Slot) -> None:
+    word = slot.words["arguments"]
+    kernel = call.slot(word.argument)
+    # The kernel is checked first, since packing asks it for the sizes of its parameters.
+    call.check_first(kernel)
+    if not has_ability(call, kernel, "kernel"):
+        call.fault(f"{kernel.c_name} is no handle that [handles] calls a kernel", word)
+    for name in ("arguments", "optional"):
+        slot.words.take(name)
+    kind = kinds.KernelArguments(kernel.variable)
+    slot.takes(kind)
+    slot.argument = kinds.Converted(kind, slot.variable, slot.name)
+
+
+def has_ability(call: Call, slot: Slot, key: str) -> bool:
+    """Whether it is a handle with that key of [handles], or with a base that may stand for it."""
+    call.bind(slot)
+    for handle in call.types.handles.by_name.values():
+        if handle.type == slot.holds:
+            foreign = handle.name in call.types.imported
+            return bool(getattr(handle.spec, key) or handle.spec.base or foreign)
+    return False
+
+
+def callback(call: Call, slot: Slot) -> None:
+    declared, words = ir.resolve(slot.target), slot.words
+    if not isinstance(declared, ir.Signature):
+        raise Mismatch(f"{slot.c_name} is not a pointer to a function")
+    signature = call.types.callback(declared)
+    word: Word = words["callback"]
+    data = call.slot(word.argument) if word.argument else None
+    if data and types.Opaque(may_be_data=True) not in signature.parameters:
+        raise Mismatch(f"{slot.c_name} takes no user data")
+    for name in ("callback", "optional"):
+        words.take(name)
+    pinned = "keep" not in words and not words.take("transient")
+    once = words.take("once") if pinned and data else None
+    kind = kinds.Callback(
+        signature, data.variable if data else None, pinned, call.expression(once) if once else None
+    )
+    slot.takes(kind)
+    held = call.hold(slot, kinds.Converted(kind, slot.variable, slot.name))
+    if pinned:
+        call.undo.append(results.Unpin(held))
+    if data:
+        data.parameter = Parameter(data.name, kinds.UserData(held, slot.name), default=NONE)
+        data.argument = kinds.Part(held, "token")
+        data.words.take("optional")

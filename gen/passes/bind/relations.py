@@ -1,0 +1,88 @@
+"""What follows a call that succeeds: who keeps, shares, remembers or has destroyed what."""
+
+from dataclasses import replace
+
+from ...model import kinds, results, types
+from ...model.expressions import Group, Literal, Node
+from ...model.functions import Step
+from ...model.library import Ending
+from ...spec.roles import Word
+from .call import Call, Slot
+
+DEVICE_TAG, HOST_TAG = "device memory", "host memory"
+
+
+def _kept(call: Call, slot: Slot) -> Node | None:
+    """What C has a pointer to: the caller's own object, or what it was converted to."""
+    if slot.parameter is None:
+        return slot.value if slot.late and isinstance(slot.holds, types.Handle) else None
+    match slot.parameter.kind:
+        case kinds.Number() | kinds.Enum() | kinds.Extent():
+            return None
+        case kinds.Record():
+            return call.hold_record(slot)
+        case kinds.Handle() | kinds.Stream() | kinds.Address() | kinds.UserData():
+            return slot.variable
+        case kinds.Attribute():
+            return Group((slot.variable, call.hold(slot)))
+    return call.hold(slot)
+
+
+def _holder(call: Call, slot: Slot, word: Word) -> tuple[Node, Node]:
+    """The holder that a word names, and the key under which it holds."""
+    holder, _, key = word.argument.partition(",")
+    found = call.expression(word, holder, after=True)
+    return found, call.expression(word, key, after=True) if key else Literal(slot.name)
+
+
+def _keep(call: Call, slot: Slot) -> None:
+    words = slot.words
+    holder, key = _holder(call, slot, words["keep"])
+    if not call.may_be(holder, types.Handle, types.Record) or not (kept := _kept(call, slot)):
+        return
+    if call.may_be(holder, types.Handle) and (word := words.take("moves")):
+        call.after.append(Step(results.HandOver(call.expression(word, after=True), holder)))
+    words.take("keep")
+    call.after.append(Step(results.Keep(holder, key, kept)))
+    if slot.parameter:
+        slot.parameter = replace(slot.parameter, kept_by=holder)
+
+
+def _share(call: Call, slot: Slot) -> None:
+    holder, key = _holder(call, slot, slot.words["share"])
+    if call.may_be(holder, types.Handle) and isinstance(slot.holds, types.Handle):
+        slot.words.take("share")
+        call.after.append(Step(results.Share(holder, key, slot.variable)))
+
+
+def _remember(call: Call, slot: Slot) -> None:
+    holder = call.expression(slot.words["remember"], after=True)
+    if call.may_be(holder, types.Handle) and slot.parameter:
+        slot.words.take("remember")
+        values = ((slot.name, slot.snapshot or slot.variable),)
+        call.after.append(Step(results.Remember(holder, values)))
+
+
+def consume(call: Call, slot: Slot) -> None:
+    match slot.parameter and slot.parameter.kind:
+        case kinds.Handle() | kinds.Stream() | kinds.Address() | kinds.Buffer() | kinds.Cell():
+            assert slot.parameter is not None
+        case _:
+            return
+    slot.words.take("consumed")
+    handle = call.handle_of(slot)
+    tag = HOST_TAG if "host" in slot.words else DEVICE_TAG
+    call.ending = Ending(list(call.slots).index(slot.c_name), handle.tag if handle else tag)
+    call.after.append(Step(results.Consume(slot.variable, "device" in slot.words)))
+    slot.parameter = replace(slot.parameter, consumed=True)
+
+
+def relate(call: Call, slot: Slot) -> None:
+    for word, effect in (
+        ("remember", _remember),
+        ("keep", _keep),
+        ("share", _share),
+        ("consumed", consume),
+    ):
+        if word in slot.words:
+            effect(call, slot)

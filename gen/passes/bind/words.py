@@ -1,0 +1,68 @@
+"""Keeps count of the words of a role that have had their effect."""
+
+from ...spec.roles import Role, Word
+
+# What a word needs in order to do anything, for the report of one that is left over.
+_NEEDS = {
+    "address": "a pointer, or a 64-bit integer",
+    "also": "a handle that is no stream",
+    "as": "a value that is not text, an address or memory",
+    "bytes": "a buffer with no size, span, descriptor or `holds`, or an allocation",
+    "consumed": "a handle or memory",
+    "default": "a Python parameter, and a default for each one after it",
+    "described": "a buffer with no size or span",
+    "element": "a buffer with no descriptor, or a scalar",
+    "explain": "a status",
+    "fixed": "`None`, and for `return` a function with variadic or undeclared parameters",
+    "flag": "an output that is a number",
+    "holds": "elements of known size, and no size, span or descriptor; on a scalar, `on_device`",
+    "inout": "one value behind a pointer, or a handle; a supplied length must be the only result",
+    "keep": "a pointer, and a handle or record to keep it",
+    "once": "user data, and neither `keep` nor `transient`",
+    "optional": "an argument that can be None, or an output that can be NULL",
+    "owned": "a handle, text with the function that frees it, or a place for memory",
+    "pad": "a record that is passed by value",
+    "ready": "a status",
+    "remember": "a Python parameter, and a handle",
+    "reused": "`owned`",
+    "share": "two handles",
+    "text": "a pointer to characters on the host",
+    "unit": "`span`, and one unit for all its buffers",
+    "within": "an output that is a handle or memory, and a handle for it to be within",
+}
+
+
+def needs(word: Word) -> str:
+    return f"; it needs {_NEEDS[word.name]}" if word.name in _NEEDS else ""
+
+
+class Words:
+    def __init__(self, role: Role) -> None:
+        self.role = role
+        self._taken: set[str] = set()
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.role.words
+
+    def __getitem__(self, name: str) -> Word:
+        return self.role.words[name]
+
+    def any(self, *names: str) -> str:
+        return next((name for name in names if name in self), "")
+
+    def argument(self, name: str) -> str:
+        return self[name].argument if name in self else ""
+
+    def take(self, *names: str) -> Word | None:
+        """The first of these that is there. The caller gives it its effect."""
+        if name := self.any(*names):
+            self._taken.add(name)
+        return self.role.words.get(name)
+
+    @property
+    def taken(self) -> list[Word]:
+        return [word for name, word in self.role.words.items() if name in self._taken]
+
+    @property
+    def left(self) -> list[Word]:
+        return [word for name, word in self.role.words.items() if name not in self._taken]

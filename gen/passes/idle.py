@@ -1,0 +1,139 @@
+"""Finds what a spec says to no effect, now that all of it has been put to use."""
+
+import dataclasses
+import re
+from collections.abc import Iterable, Iterator
+
+from ..errors import suggest
+from ..model import types
+from ..model.classes import Class, Recalled
+from ..spec.roles import RESULT, Word
+from ..spec.schema import Spec
+from .bind.words import needs
+from .classes import INHERITED
+from .expressions import Scope, unknown_element
+from .findings import Fault, Finding, RawOnly
+from .functions import Functions
+from .naming import Owners
+from .roles import Roles
+from .source import Source
+
+_FOR_CXX = {"format", "header", "defines", "wheel", "site_includes", "library", "cxx"}
+
+
+def idle_words(source: Source, roles: Roles, functions: Functions) -> Iterator[Fault]:
+    """An exception's word must count wherever it is given, and a pattern's word somewhere."""
+    taken = {word for bound in functions.bound.values() for word in bound.taken}
+    faults: dict[Word, Fault] = {}
+    for c_name, bound in functions.bound.items():
+        yield from bound.faults
+        for word, place in bound.left:
+            if word.keys and (word.is_exception or word not in taken):
+                text = f"{c_name}: `{word}` has no effect on {place}{needs(word)}"
+                faults.setdefault(word, Fault(text, word.keys, not word.is_exception))
+    reasons = {each.name: each.reason for each in functions.findings if isinstance(each, RawOnly)}
+    for c_name in (name for name in roles.of if name not in functions.bound):
+        for name, role in roles.of[c_name].items():
+            for word in role.words.values():
+                if (name, word.name) == (RESULT, "raw"):
+                    taken.add(word)
+                elif word.keys and word not in taken:
+                    why = reasons.get(c_name, "it cannot be called")
+                    text = f"{c_name}: `{word}` has no effect, since it is not Pythonic: {why}"
+                    faults.setdefault(word, Fault(text, word.keys, True))
+    for word in (word for role in roles.applied for word in role.words.values()):
+        if word not in taken:
+            text = f"`{word}` has no effect, since later rules replace it wherever it applies"
+            faults.setdefault(word, Fault(text, word.keys, True))
+    yield from faults.values()
+
+
+def missing_members(
+    scope: Scope, functions: Functions, classes: Iterable[Class]
+) -> Iterator[Fault]:
+    """Properties that an expression reads or `remember` fills, and that no class has."""
+    records = scope.types.source.header.records
+    known: dict[types.Type, set[str]] = {
+        types.Record(name): {field.name for field in records[key].fields} | {"SIZEOF", "ALIGNOF"}
+        for key, name in scope.types.classes.items()
+        if key in records
+    }
+    recalled = set()
+    for cls in classes:
+        recalled |= {each.name for each in cls.properties if isinstance(each, Recalled)}
+        if not cls.base:
+            names = (each.name for each in cls.properties)
+            known[types.Handle(cls.name, cls.is_stream)] = {*INHERITED, *names}
+    for c_name, bound in functions.bound.items():
+        for owner, name, keys in bound.properties:
+            if owner in known and not known[owner] & {name, name.removesuffix("_")}:
+                cls_name, hint = getattr(owner, "name", ""), suggest(name, known[owner])
+                yield Fault(f"{c_name}: {cls_name} has no property {name}{hint}", keys)
+        for name, word in bound.remembered.items():
+            if word in bound.taken and name not in recalled:
+                text = f"{c_name}: `{word}` makes a property only in a class's Create function"
+                yield Fault(text, word.keys)
+
+
+def _mentioned(spec: Spec) -> set[str]:
+    """The names in the spec's expressions."""
+    texts = [pattern.role for pattern in spec.patterns]
+    texts += [role for entries in spec.functions.values() for role in entries.values()]
+    texts += [*spec.expressions.values(), *spec.status.explain, spec.status.clear]
+    return set(re.findall(r"\w+", " ".join([*texts, spec.library.loaded_version])))
+
+
+def _idle_names(source: Source) -> Iterator[Finding]:
+    header, names = source.header, source.spec.names
+    parameters = {name for f in header.functions.values() for name in f.signature.names}
+    for name in (name for name in source.spec.parameters if name not in parameters):
+        yield source.unmatched(name, parameters, ("parameters", name))
+    if not (names.prefixes or names.words or names.marks):
+        return
+    declared = {*header.functions, *header.typedefs, *header.constants, *header.renames}
+    declared.update(source.values, *source.c_names.values())
+    everything = " " + " ".join(declared | parameters)
+    split = [words for name in parameters if len(words := source.words.split(name)) > 1]
+    marks = {words[0] for words in split} | {f"_{words[-1]}" for words in split}
+    for key, entries, is_used in (
+        ("prefixes", names.prefixes, lambda prefix: f" {prefix}" in everything),
+        ("words", names.words, everything.__contains__),
+        ("marks", names.marks, marks.__contains__),
+    ):
+        for position, entry in enumerate(entries):
+            if not is_used(entry):
+                yield Fault(f"names.{key}: no name has {entry}", ("names", key, position), True)
+
+
+def idle_entries(scope: Scope, functions: Functions, owners: Owners) -> Iterator[Finding]:
+    source, spec = scope.types.source, scope.types.source.spec
+    yield from _idle_names(source)
+    given = {*owners, *scope.functions.values(), *(n for _, n in scope.types.members.values())}
+    for c_name, name in spec.rename.items():
+        if name not in given:
+            yield Fault(f"{c_name} has no Python name to change", ("rename", c_name), True)
+    for name, element in spec.elements.items():
+        if complaint := unknown_element(element):
+            yield Fault(complaint, ("elements", name))
+    mentioned = _mentioned(spec)
+    # A hand-written base may read any table.
+    has_base = spec.kinds or any(handle.base for handle in spec.handles.values())
+    for table, entries in (("expressions", spec.expressions), ("tables", spec.tables)):
+        for name in (name for name in entries if name not in mentioned):
+            if table == "expressions" or not has_base:
+                yield Fault(f"no expression uses {name}", (table, name))
+    tables = {table for bound in functions.bound.values() for table in bound.tables}
+    for key, table in scope.tables.attributes.items():
+        for name in set(source.c_names[key]) & spec.attributes.keys():
+            if table not in tables and name != (spec.kinds and spec.kinds.types):
+                yield Fault(f"no `attribute` role is keyed by a {name}", ("attributes", name), True)
+
+
+def idle_for_cxx(spec: Spec) -> Iterator[Fault]:
+    blank = Spec(spec.format)
+    for key in (field.name for field in dataclasses.fields(spec) if field.name not in _FOR_CXX):
+        if getattr(spec, key) != getattr(blank, key):
+            yield Fault(f"`{key}` has no effect beside [cxx]", (key,))
+    for key, value in vars(spec.library).items():
+        if value and key != "install":
+            yield Fault(f"library.{key} has no effect beside [cxx]", ("library", key))

@@ -1,0 +1,36 @@
+"""The converters of the Pythonic layer. Each checks one kind of argument, or reads one result."""
+
+# ruff: noqa: F401
+# mypy: implicit-reexport
+
+from ctypes import byref
+from math import prod
+
+from ..c.resources import consumed
+from ..library import describe_failure, split_version
+from .attributes import Attribute, AttributeList, KindAttribute
+from .buffers import extent, host, host_sized, register, strided, unregister
+from .callbacks import Callback
+from .cells import (
+    bool_cell,
+    f32_cell,
+    f64_cell,
+    f128_cell,
+    i8_cell,
+    i16_cell,
+    i32_cell,
+    i64_cell,
+    pointer_cell,
+    text_cell,
+    u8_cell,
+    u16_cell,
+    u32_cell,
+    u64_cell,
+)
+from .elements import itemsize, number_in
+from .numbers import enum, f32, f64, f128, i32, i64, small, u32, u64, wide_enum
+from .objects import Object, changing, destroy, hand_over, handle, keep, remember, share
+from .records import address, as_pointer, mutable, pointer_to, record, reference
+from .sequences import Options, cell, empty, items, items_at, listed, sequence
+from .strings import bytes_at, characters, decode, encoded, path, take_text, text
+from .values import codec_of

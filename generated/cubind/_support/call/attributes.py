@@ -1,0 +1,110 @@
+"""Values behind a `void *` whose type depends on the attribute that is named beside it."""
+
+import ctypes
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, NamedTuple, Self
+
+from ..c.arrays import ArrayOf
+from ..c.codecs import NUMBERS, Char, Codec
+from .records import ADDRESS, named
+from .sequences import empty, items, sequence
+from .strings import text
+from .values import Handle
+
+# For an array or a string whose length only the call will tell.
+MOST_ELEMENTS = 4096
+# C may take the pointer for one to a union of all the types.
+_LEAST_BYTES = 256
+
+
+class KindAttribute(NamedTuple):
+    """A row of the table of a class that is configured through attributes."""
+
+    number: int
+    types: tuple[int, ...]  # that its value may have
+    depth: int = 0  # how deeply it is a sequence
+    kind: str = ""  # the class of a descriptor
+
+
+class Attribute:
+    """ctypes passes it as a pointer to the value.
+
+    `table` maps each attribute to a type code. After `=`, the value is itself the pointer.
+    """
+
+    _as_parameter_: Any
+
+    def __init__(
+        self, codec_of: Callable[[str], Codec], table: Mapping[object, str], key: int, name: str
+    ) -> None:
+        if key not in table:
+            raise ValueError(f"the type of {key!r} is not known; the function in raw takes any")
+        self.name, self.itself = name, table[key].startswith("=")
+        self.codec = codec_of(table[key].lstrip("="))
+        self.many = isinstance(self.codec, ArrayOf)
+        self.element = self.codec.element if isinstance(self.codec, ArrayOf) else self.codec
+        self.length = self.codec.length if isinstance(self.codec, ArrayOf) else 1
+        self.made: Any = None
+
+    def _allocate(self, length: int) -> None:
+        self.count, self.size = length, length * self.element.size
+        self._as_parameter_ = empty(self.element, max(length, _LEAST_BYTES // self.element.size))
+
+    def write(self, value: Any, many: bool = False) -> Self:
+        if value is None and isinstance(self.element, Handle) and not many:
+            self._allocate(1)
+            self._as_parameter_ = None if self.itself else self._as_parameter_
+            return self
+        if self.itself:
+            self._as_parameter_ = named(self.codec.argument, value, self.name)
+            return self
+        if isinstance(self.element, Char) and isinstance(value, str | bytes):
+            value = list(text(value, self.name) + b"\0" if isinstance(value, str) else value)
+        elif not self.many and not many:
+            value = [value]
+        given = sequence(value, self.name, self.element)
+        shorter_text = isinstance(self.element, Char) and len(given) < (self.length or 0)
+        if self.many and self.length not in (None, len(given)) and not shorter_text:
+            raise ValueError(f"{self.name} must have {self.length} elements, not {len(given)}")
+        self._allocate(len(given))
+        ctypes.memmove(self._as_parameter_, given, self.size)
+        self.given = given  # keeps text alive
+        return self
+
+    def reserve(self, length: int | None = None) -> Self:
+        cls = getattr(self.element, "cls", None)
+        if self.itself and cls is not None:  # the call fills in a descriptor of the caller's
+            self.made = cls._create()
+            self._as_parameter_ = self.made._resource.pointer
+        else:
+            self.many |= length is not None
+            self._allocate((self.length or MOST_ELEMENTS) if length is None else length)
+        return self
+
+    def read(self, nbytes: int | None = None, count: int | None = None) -> Any:
+        if self.made is not None:
+            return self.made
+        if nbytes is not None and self.length is None:
+            count = nbytes // self.element.size
+        if isinstance(self.element, Char) and self.many:
+            return str(self._as_parameter_)
+        values = items(self._as_parameter_, self.count if count is None else min(count, self.count))
+        return tuple(values) if self.many else values[0]
+
+
+class AttributeList:
+    """Several attributes that one call reads. ctypes passes it as an array of pointers."""
+
+    def __init__(
+        self,
+        codec_of: Callable[[str], Codec],
+        table: Mapping[object, str],
+        keys: Iterable[int],
+        name: str,
+    ) -> None:
+        self.values = [Attribute(codec_of, table, key, name).reserve() for key in keys]
+        self.sizes = sequence([value.size for value in self.values], name, NUMBERS["u64"])
+        self._as_parameter_ = sequence(self.values, name, ADDRESS)
+
+    def read(self) -> list[Any]:
+        return [value.read() for value in self.values]

@@ -1,0 +1,117 @@
+"""Memory as an argument: its element type and size are checked before the call."""
+
+from collections.abc import Callable
+from functools import partial
+from operator import index
+from typing import Any
+
+from ..c.buffers import Buffer, host_buffer
+from ..c.codecs import integer
+from .elements import itemsize
+
+# By the letters of the buffer protocol's formats.
+_KINDS = {
+    **dict.fromkeys("hilqn", "int"),
+    **dict.fromkeys("HILQN", "uint"),
+    **dict.fromkeys("efdg", "float"),
+    **dict.fromkeys(("Zf", "Zd", "Zg"), "complex"),
+}
+_PARTS = {"complex32": "float16", "complex64": "float32", "complex128": "float64"}
+
+
+def _element_of(found: Buffer) -> str | None:
+    if found.element or not isinstance(memory := found.holder, memoryview):
+        return found.element
+    if (kind := _KINDS.get(memory.format.lstrip("@=<>!"))) is None:
+        return None
+    order = "big-endian " if memory.format[0] in ">!" else ""
+    return f"{order}{kind}{8 * memory.itemsize}"
+
+
+def _stands_for(given: str, wanted: str) -> bool:
+    """Whether C programs keep elements of the one type in arrays of the other."""
+    if given in ("int8", "uint8") or itemsize(wanted) < 2:  # bytes are any type's storage
+        return True
+    if wanted in ("float16", "bfloat16") and given in ("int16", "uint16"):
+        return True
+    given, wanted = (_PARTS.get(each, each).removeprefix("u") for each in (given, wanted))
+    return given == wanted
+
+
+def check(
+    found: Buffer, name: str, element: str | None, nbytes: int, exact: bool = False
+) -> Buffer:
+    """With `exact`, an array must have the very element type, if it has one."""
+    if element and (given := _element_of(found)) and given != element:
+        if exact or not _stands_for(given, element):
+            raise ValueError(f"{name} has {given} elements, but {element} is expected")
+    if found.nbytes is not None and found.nbytes < nbytes:
+        raise ValueError(f"{name} has {found.nbytes} bytes, but {nbytes} are needed")
+    return found
+
+
+def host(
+    value: Any, name: str, element: str | None = None, nbytes: int = 0, *, written: bool = False
+) -> Buffer:
+    return check(host_buffer(value, name, written), name, element, nbytes)
+
+
+def strided(run: int, count: int, step: int) -> int:
+    """How far `count` runs of elements reach when they start `step` apart."""
+    run, count = index(run), index(count)
+    return (count - 1) * abs(index(step)) + run if run > 0 and count > 0 else 0
+
+
+def _whole(found: Buffer, name: str) -> int:
+    if found.nbytes is None:
+        raise TypeError(f"the size of {name} is unknown; give (address, nbytes)")
+    if not found.dense:
+        raise ValueError(f"{name} is not contiguous")
+    return found.nbytes
+
+
+def sized(find: Callable[[Any, str], Buffer], value: Any, name: str, element: str | None) -> Buffer:
+    """A buffer that goes with its size, such as a workspace: a buffer, None or a pair."""
+    if value is None:
+        return Buffer(0, 0)
+    if not isinstance(value, tuple) or len(value) != 2:
+        found = find(value, name)
+        return check(found, name, element, _whole(found, name))
+    nbytes = integer(value[1], f"the size of {name}", 0, 1 << 63)
+    found = check(find(value[0], name), name, element, nbytes)
+    return Buffer(found.address, nbytes, found.holder)
+
+
+def host_sized(value: Any, name: str, element: str | None = None) -> Buffer:
+    return sized(partial(host_buffer, writable=False), value, name, element)
+
+
+def extent(count: int | None, name: str, unit: int, /, **buffers: Buffer | None) -> int:
+    """The count of a copy or fill: checked if given, else that of the last buffer of known size."""
+    given = {key: found for key, found in buffers.items() if found is not None}
+    if count is None:
+        known = [key for key, found in given.items() if found.nbytes is not None]
+        if given and not known:
+            raise TypeError(f"{name} is needed, because an address has no size")
+        sizes = [0, *(_whole(given[key], key) for key in known)]
+        count, rest = divmod(sizes[-1], unit)
+        if rest:
+            raise ValueError(f"the size of {known[-1]} is not a multiple of {unit} bytes")
+    count = integer(count, name, -(1 << 63), (1 << 64) - 1)
+    for key, found in given.items():
+        check(found, key, None, count * unit)
+    return count
+
+
+# Buffers that a library has been told to go on using, by address.
+_REGISTERED: dict[int, Buffer] = {}
+
+
+def register(found: Buffer | None) -> None:
+    if found is not None:
+        _REGISTERED[found.address] = found
+
+
+def unregister(found: Buffer | None) -> None:
+    if found is not None:
+        _REGISTERED.pop(found.address, None)

@@ -1,0 +1,217 @@
+"""The base of handle and descriptor classes, and their conversion to arguments."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from ctypes import addressof, c_void_p
+from operator import index
+from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, Self, TypeVar
+
+from .. import PACKAGE
+from ..c.blocks import block_of, kept_by
+from ..c.buffers import Buffer, checked_address
+from ..c.resources import Resource, find_owner
+from ..errors import full_name, wrong_class
+
+T = TypeVar("T")  # whatever the generated property says
+
+_UNMADE = Resource("", 0, None)
+_UNMADE.forget()
+
+
+class Object:
+    """A C handle that is destroyed exactly once: by `close()`, `with` or the collector."""
+
+    __module__ = PACKAGE
+    # CPython reads a slot quickly, but not an attribute that hides a default in the class.
+    __slots__ = ("_resource", "__dict__", "__weakref__")
+
+    if TYPE_CHECKING:
+        _tag: ClassVar[str]  # classes with one tag wrap one C type
+        _resource: Resource
+    else:
+        _tag = ""
+
+        def __new__(cls, /, *arguments, **named):
+            self = object.__new__(cls)
+            self._resource = _UNMADE
+            return self
+
+    def __init__(self) -> None:
+        raise TypeError(f"{type(self).__name__} objects come from the library's functions")
+
+    @staticmethod
+    def _guard(release: Callable[[int], None]) -> tuple[Callable[[int], None], Resource | None]:
+        """How an object that is made now is to be released, and what it is made within."""
+        return release, None
+
+    @classmethod
+    def _owning(
+        cls, address: int | None, release: Callable[[int], None], parent: object = None
+    ) -> Self:
+        self = object.__new__(cls)
+        release, surroundings = cls._guard(release)
+        self._resource = Resource(cls._tag, address or 0, release if address else None)
+        self._resource.place_within(_resource_of(parent) or surroundings)
+        return self
+
+    @classmethod
+    def _owning_once(
+        cls, address: int | None, release: Callable[[int], None], parent: object = None
+    ) -> Self:
+        """For a call that may hand back an object that is ours already."""
+        known = find_owner(cls._tag, address or 0)
+        return cls._borrowed(address) if known else cls._owning(address, release, parent)
+
+    @classmethod
+    def _borrowed(cls, address: int | None, parent: object = None) -> Self:
+        self = object.__new__(cls)
+        self._resource = Resource(cls._tag, address or 0, None)
+        self._resource.place_within(find_owner(cls._tag, address or 0) or _resource_of(parent))
+        return self
+
+    @classmethod
+    def borrow(cls, address: int) -> Self:
+        """Wrap a handle that something else owns. Closing the wrapper destroys nothing."""
+        return cls._borrowed(checked_address(index(address), "address"))
+
+    def _adopt(
+        self, created: Object, configure: Callable[..., object] | None = None, *arguments: object
+    ) -> Self:
+        """Take over a new handle, and destroy it if it cannot be configured."""
+        self._resource = created._resource
+        if configure is not None:
+            try:
+                configure(self, *arguments)
+            except BaseException:
+                self.close()
+                raise
+        return self
+
+    def _describe(self) -> tuple[str | None, int]:
+        """For descriptors of buffers: the element type, and the number of bytes."""
+        raise TypeError(f"a {type(self).__name__} describes no buffer")
+
+    def _recall(self, name: str) -> T:  # type: ignore[type-var]
+        """A parameter that the library has no getter for."""
+        handle(self, "the object", type(self))
+        if name not in self._resource.remembered:
+            raise ValueError(f"{name} is unknown: it was not set through this object")
+        return self._resource.remembered[name]  # type: ignore[return-value]
+
+    @property
+    def closed(self) -> bool:
+        """Whether this object can no longer be used."""
+        return self._resource.pointer is None
+
+    def close(self) -> None:
+        """Destroy the C object if it is ours, as soon as no other C object points at it."""
+        self._resource.close()
+
+    def __enter__(self) -> Self:
+        handle(self, "the object", type(self))
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def __int__(self) -> int:
+        handle(self, "the object", type(self))
+        self._resource.escaped = True
+        self._resource.layout = None
+        return self._resource.address
+
+    @property
+    def _as_parameter_(self) -> c_void_p:
+        return c_void_p(int(self))
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Object):
+            return NotImplemented
+        ours, theirs = self._resource, other._resource
+        same = (ours.tag, ours.address) == (theirs.tag, theirs.address)
+        return ours is theirs or (same and not self.closed and not other.closed)
+
+    def __hash__(self) -> int:
+        return hash(self._resource.address)
+
+    def __repr__(self) -> str:
+        state = " closed" if self.closed else "" if self._resource.owned else " borrowed"
+        return f"<{full_name(type(self))} {self._resource.address:#x}{state}>"
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError(f"a {type(self).__name__} cannot be copied or pickled")
+
+
+def _resource_of(value: object) -> Resource | None:
+    return value._resource if isinstance(value, Object) else None
+
+
+def handle(value: Any, name: str, cls: type[Object], also: type[Object] | None = None) -> Any:
+    if type(value) is not cls:
+        tag = getattr(value, "_tag", None) if not isinstance(value, type) else None
+        if tag != cls._tag and (also is None or tag != also._tag):
+            raise wrong_class(name, cls, type(value))
+    pointer = value._resource.pointer
+    if pointer is None:
+        raise ValueError(f"{name} is a closed {type(value).__name__}")
+    return pointer
+
+
+def changing(value: Any, name: str, cls: type[Object]) -> Any:
+    """A descriptor that the call may rewrite."""
+    if type(value) is not cls or value._resource.pointer is None:
+        handle(value, name, cls)
+    resource = value._resource
+    resource.layout = None
+    return resource.pointer
+
+
+def destroy(value: Any, name: str, cls: type[Object], release: Callable[[int], None]) -> None:
+    """The body of a destroy function. An int is an address from outside, as memory can be."""
+    if type(value) is int and hasattr(cls, "nbytes"):
+        if owner := find_owner(cls._tag, checked_address(value, name)):
+            owner.close()
+        else:
+            release(value)
+    elif getattr(value, "_tag", None) == cls._tag:
+        value.close()
+    else:
+        raise wrong_class(name, cls, type(value))
+
+
+def hand_over(address: int | None, holder: Object) -> None:
+    """The call has made the object at `address` a part of `holder`, which is of the same type."""
+    if resource := find_owner(holder._resource.owner.tag, address or 0):
+        share(holder, "parts", resource)
+        resource.disown()
+        resource.place_within(holder._resource)
+
+
+def holdings(value: Any) -> list[object]:
+    """What has to stay alive for the library to go on using `value`."""
+    if hasattr(value, "_cubind_block"):
+        return [item for kept in kept_by(value).values() for item in holdings(kept)] + [value]
+    if isinstance(value, list | tuple):
+        return [item for each in value for item in holdings(each)]
+    if isinstance(value, Buffer) and hasattr(value.holder, "_resource"):
+        return holdings(value.holder)
+    return [getattr(value, "_resource", value)]
+
+
+def keep(holder: Any, slot: Any, value: object) -> None:
+    if isinstance(holder, Object):
+        holder._resource.keep(slot, holdings(value))
+    else:  # an opaque record, in which the library has put an address
+        block_of(holder).kept[addressof(holder)] = value
+
+
+def share(holder: Object, slot: Any, source: Object | Resource) -> None:
+    """`holder` has copied `source`, and with it the pointers that `source` kept."""
+    resource = source if isinstance(source, Resource) else source._resource
+    kept = list(resource.owner.kept.values())
+    holder._resource.keep(slot, [item for items in kept for item in items])
+
+
+def remember(target: Object, /, **values: object) -> None:
+    target._resource.remembered.update(values)

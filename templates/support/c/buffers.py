@@ -1,0 +1,136 @@
+"""Finds the address and extent of an array, on the host or on a device, without copying it."""
+
+from __future__ import annotations
+
+import ctypes
+import sys
+from ctypes import c_void_p
+from operator import index
+
+from .. import foreign_arrays
+from ..errors import wrong_type
+from .blocks import block_of
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Sequence
+    from typing import Any
+
+as_pointer: Callable[[int | None], Any] = c_void_p.from_param
+
+
+class Buffer:
+    """Memory that `holder` keeps valid. ctypes passes it as its address.
+
+    `nbytes` runs to the end of the last element. None stands for what is not known.
+    """
+
+    __slots__ = ("address", "nbytes", "holder", "element", "shape", "dense", "_strides")
+
+    def __init__(
+        self,
+        address: int,
+        nbytes: int | None = None,
+        holder: object = None,
+        element: str | None = None,
+        shape: Sequence[int] | None = None,
+    ) -> None:
+        self.address, self.nbytes, self.holder = address, nbytes, holder
+        self.element, self.shape = element, shape
+        self.dense = True  # its elements fill `nbytes` with no gaps or repeats
+        self._strides: tuple[int, ...] | None = None
+
+    @property
+    def _as_parameter_(self) -> Any:
+        return as_pointer(self.address)
+
+    @property
+    def size(self) -> int:
+        return self.nbytes or 0
+
+    @property
+    def strides(self) -> tuple[int, ...]:
+        """In bytes. An array that gave none is contiguous."""
+        if self._strides is not None:
+            return self._strides
+        steps, step = [], self.nbytes or 0
+        for length in self.shape or ():
+            steps.append(step := step // (length or 1))
+        return tuple(steps)
+
+    def laid_out(
+        self, name: str, itemsize: int, shape: Sequence[int], strides: Sequence[int] | None
+    ) -> Buffer:
+        packed, size = [], itemsize
+        for length in reversed(shape):
+            packed.append(size)
+            size *= length
+        self.shape = tuple(shape)
+        self._strides = tuple(reversed(packed) if strides is None else strides)
+        steps = [(n - 1) * step for n, step in zip(self.shape, self._strides, strict=True)]
+        if size and any(step < 0 for step in steps):
+            raise ValueError(f"{name} has negative strides")
+        self.nbytes = size and itemsize + sum(steps)
+        self.dense = self.nbytes == size
+        return self
+
+
+def checked_address(value: int, name: str) -> int:
+    if not 0 <= value < 1 << 64:
+        raise OverflowError(f"{name} is not an address: {value}")
+    return value
+
+
+def _from_address(value: Any, name: str) -> Buffer | None:
+    if isinstance(value, c_void_p | ctypes.c_uint64):
+        value = value.value or 0
+    elif isinstance(value, getattr(sys.modules.get("numpy"), "integer", ())):
+        value = index(value)  # type: ignore[arg-type]
+    return Buffer(checked_address(value, name)) if type(value) is int else None
+
+
+def device_buffer(value: Any, name: str) -> Buffer:
+    found: Buffer | None = foreign_arrays.device_array(value, name) or _from_address(value, name)
+    if found is not None:
+        return found
+    if hasattr(value, "__array__") or hasattr(value, "__array_interface__"):
+        raise TypeError(f"{name} must be device memory, but this {type(value).__name__} is not")
+    raise wrong_type(name, "a device array or an address", value)
+
+
+class _PyBuffer(ctypes.Structure):
+    _fields_ = [("buf", c_void_p), ("rest", c_void_p * 9)]
+
+
+_python = ctypes.PyDLL(None)
+_STRIDED = 0x18  # PyBUF_STRIDES
+
+
+def host_buffer(value: Any, name: str, writable: bool) -> Buffer:
+    if type(value) is int or isinstance(value, c_void_p):
+        return _from_address(value, name)  # type: ignore[return-value]
+    if hasattr(value, "_cubind_block"):
+        block_of(value)
+    element = None
+    try:
+        memory = memoryview(value._cubind_memory() if hasattr(value, "_cubind_memory") else value)
+    except (TypeError, BufferError):
+        if (foreign := foreign_arrays.host_array(value, name)) is None:
+            raise wrong_type(name, "host memory (a buffer or an address)", value) from None
+        return foreign  # type: ignore[no-any-return]
+    except ValueError:
+        if not hasattr(value, "dtype"):
+            raise
+        # The buffer protocol has no format for its elements, as for bfloat16.
+        memory, element = memoryview(value.view(f"u{value.itemsize}")), value.dtype.name
+    if writable and memory.readonly:
+        raise TypeError(f"{name} must be writable, but this {type(value).__name__} is read-only")
+    exported = _PyBuffer()
+    _python.PyObject_GetBuffer(ctypes.py_object(memory), ctypes.byref(exported), _STRIDED)
+    found = Buffer(exported.buf or 0, holder=memory, element=element)
+    _python.PyBuffer_Release(ctypes.byref(exported))
+    return found.laid_out(name, memory.itemsize, memory.shape or (), memory.strides)
+
+
+def any_buffer(value: Any, name: str, writable: bool) -> Buffer:
+    return foreign_arrays.device_array(value, name) or host_buffer(value, name, writable)

@@ -1,0 +1,442 @@
+"""Structs and unions.
+
+Fields are descriptors at the compiler's offsets, so ctypes lays nothing out. Its `_fields_` only
+give the record its size, and tell libffi which registers carry it when it is passed by value.
+"""
+
+from __future__ import annotations
+
+import ctypes
+from ctypes import addressof, sizeof
+from operator import index
+
+from .. import PACKAGE, hints
+from ..errors import wrong_class
+from . import blocks
+from .arrays import Array, array_class
+from .blocks import Block, block_of
+from .codecs import ARM, Codec, Integer, limits, read, write
+from .pointers import locate
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any, ClassVar, Generic, Self, TypeVar, overload
+
+    Read = TypeVar("Read", covariant=True)
+    Written = TypeVar("Written", contravariant=True)
+
+    class FieldOf(Generic[Read, Written]):
+        """How the stubs describe a field."""
+
+        offset: int
+        size: int
+
+        @overload
+        def __get__(self, record: None, owner: Any) -> Self: ...
+        @overload
+        def __get__(self, record: Record, owner: Any) -> Read: ...
+        def __get__(self, record: Any, owner: Any) -> Any: ...
+        def __set__(self, record: Record, value: Written) -> None: ...
+
+
+class Field:
+    __slots__ = ("name", "offset", "size", "codec")
+
+    def __init__(self, name: str, offset: int, codec: Codec) -> None:
+        self.name, self.offset, self.size, self.codec = name, offset, codec.size, codec
+
+    def __get__(self, record: Any, owner: Any = None) -> Any:
+        if record is None:
+            return self
+        block_of(record)
+        return self.codec.load(record, self.offset)
+
+    def __set__(self, record: Any, value: Any) -> None:
+        block_of(record)
+        try:
+            self.codec.store(record, self.offset, value)
+        except (TypeError, OverflowError) as error:
+            raise type(error)(f"{type(record).__name__}.{self.name}: {error}") from None
+
+    def __repr__(self) -> str:
+        return f"<field {self.name}, offset {self.offset}, size {self.size}>"
+
+
+class Bits(Codec):
+    """A bit-field, as the bytes that it touches."""
+
+    def __init__(self, declared: Integer, shift: int, width: int) -> None:
+        self.declared, self.shift, self.width = declared, shift, width
+        self.size, self.alignment, self.ctype = (shift + width + 7) // 8, 1, None
+
+    def mask(self) -> int:
+        return (1 << self.width) - 1 << self.shift
+
+    def load(self, owner: Any, offset: int) -> Any:
+        value = (
+            int.from_bytes(read(owner, offset, self.size), "little") & self.mask()
+        ) >> self.shift
+        if self.declared.signed and value >> self.width - 1:
+            value -= 1 << self.width
+        return self.declared.wrap(value)
+
+    def store(self, owner: Any, offset: int, value: Any) -> None:
+        number = self.declared.checked(value, *limits(self.width, self.declared.signed))
+        others = int.from_bytes(read(owner, offset, self.size), "little") & ~self.mask()
+        merged = others | number << self.shift & self.mask()
+        write(owner, offset, merged.to_bytes(self.size, "little"))
+
+
+class Nested(Codec):
+    """A record as a member, an element or an argument."""
+
+    def __init__(self, cls: type[Record], size: int, alignment: int) -> None:
+        self.ctype, self.size, self.alignment = cls, size, alignment
+        self._mask: int | None = None
+        self._exported: Any = None
+
+    @property
+    def exported(self) -> Any:
+        """The fields that a buffer format can express, with the gaps spelled out."""
+        if self._exported is None:
+            members: list[tuple[str, Any]] = []
+            end = 0
+            for field in sorted(self.ctype._cubind_fields.values(), key=lambda f: f.offset):
+                if field.offset < end or not field.size or isinstance(field.codec, Bits):
+                    continue
+                kind = field.codec.exported
+                if field.offset % ctypes.alignment(kind) or self.size % ctypes.alignment(kind):
+                    kind = ctypes.c_ubyte * field.size
+                if field.offset > end:
+                    members.append((f"_pad{end}", ctypes.c_ubyte * (field.offset - end)))
+                members.append((field.name, kind))
+                end = field.offset + field.size
+            if self.size > end:
+                members.append((f"_pad{end}", ctypes.c_ubyte * (self.size - end)))
+            self._exported = type(self.ctype.__name__, (ctypes.Structure,), {"_fields_": members})
+        return self._exported
+
+    def load(self, owner: Any, offset: int) -> Any:
+        return blocks.view(self.ctype, owner, offset)
+
+    def store(self, owner: Any, offset: int, value: Any) -> None:
+        blocks.copy_into(owner, offset, self.argument(value))
+
+    def argument(self, value: Any) -> Any:
+        if isinstance(value, self.ctype) and sizeof(value) == self.size:
+            block_of(value)
+            return value
+        if isinstance(value, tuple | list):
+            return self.ctype(*value)
+        if isinstance(value, dict):
+            return self.ctype(**value)
+        raise wrong_class("the value", self.ctype, type(value), ", a tuple or a dict")
+
+    def mask(self) -> int:
+        if self._mask is None:
+            mask = 0
+            for field in self.ctype._cubind_fields.values():
+                mask |= field.codec.mask() << 8 * field.offset
+            self._mask = mask
+        return self._mask
+
+
+if TYPE_CHECKING:
+    from _ctypes import _PyCStructType as _StructureType
+else:
+    _StructureType = type(ctypes.Structure)
+
+
+class _RecordType(_StructureType):
+    _cubind_codec: Nested
+
+    def __mul__(cls, length: int) -> Any:
+        return array_class(cls._cubind_codec, length)
+
+    __rmul__ = __mul__
+
+
+def _over(buffer: Any, offset: int, alignment: int, cls_for: Callable[[int], Any]) -> Any:
+    """A view of `buffer`, of the class that `cls_for` picks for the bytes after `offset`."""
+    memory = memoryview(getattr(buffer, "_cubind_memory", lambda: buffer)())
+    if memory.readonly or not memory.c_contiguous:
+        raise TypeError("a view needs a writable, contiguous buffer")
+    if not 0 <= index(offset) <= memory.nbytes:
+        raise ValueError(f"offset {offset} is outside a buffer of {memory.nbytes} bytes")
+    room = memory.nbytes - offset
+    cls = cls_for(room)
+    if sizeof(cls) > room:
+        raise ValueError(f"{cls.__name__} needs {sizeof(cls)} bytes, but the buffer has {room}")
+    anchor = (ctypes.c_char * 0).from_buffer(memory)
+    address = _aligned(addressof(anchor) + offset, alignment, cls)
+    ours = hasattr(buffer, "_cubind_block")
+    block = block_of(buffer) if ours else Block(address + room, foreign=True)
+    return blocks.place(cls, address, block, anchor)
+
+
+def _at(cls: Any, pointer: Any, alignment: int) -> Any:
+    address, holder = locate(pointer)
+    if not address:
+        raise ValueError(f"cannot make a {cls.__name__} at the NULL address")
+    _aligned(address, alignment, cls)
+    return blocks.view_at(cls, address, holder)
+
+
+def _aligned(address: int, alignment: int, cls: Any) -> int:
+    if address % alignment:
+        raise ValueError(f"{cls.__name__} needs an address aligned to {alignment}: {address:#x}")
+    return address
+
+
+def from_buffer(cls: type[hints.R], buffer: hints.Any, offset: int = 0) -> hints.R:
+    """A view of a writable buffer, which it keeps alive. ValueError if short or misaligned."""
+    return _over(buffer, offset, cls._cubind_codec.alignment, lambda room: cls)  # type: ignore[no-any-return]
+
+
+def from_buffer_copy(cls: type[hints.R], buffer: hints.Any, offset: int = 0) -> hints.R:
+    """An aligned copy of some of a buffer's bytes."""
+    record: hints.R = blocks.allocate(cls, cls._cubind_codec.alignment)
+    write(
+        record, 0, bytes((ctypes.c_char * cls._cubind_codec.size).from_buffer_copy(buffer, offset))
+    )
+    if hasattr(buffer, "_cubind_block"):
+        blocks.copy_into(record, 0, blocks.view(cls, buffer, offset))  # for what it keeps alive
+    return record
+
+
+def from_address(cls: type[hints.R], address: hints.Any) -> hints.R:
+    """A view of memory that the caller keeps valid. ValueError if NULL or misaligned."""
+    return _at(cls, address, cls._cubind_codec.alignment)  # type: ignore[no-any-return]
+
+
+def from_address_or_none(cls: type[hints.R], address: hints.Any) -> hints.R | None:
+    """Like `from_address`, but NULL gives None."""
+    return from_address(cls, address) if locate(address)[0] else None
+
+
+def array(cls: type[hints.R], length: int) -> Array[hints.R]:
+    """A zeroed, aligned, contiguous array."""
+    return array_class(cls._cubind_codec, length)()  # type: ignore[no-any-return]
+
+
+def array_at(cls: type[hints.R], address: hints.Any, length: int) -> Array[hints.R]:
+    """An array over memory that the caller keeps valid."""
+    codec = cls._cubind_codec
+    return _at(array_class(codec, length), address, codec.alignment)  # type: ignore[no-any-return]
+
+
+def array_from_buffer(cls: type[hints.R], buffer: hints.Any) -> Array[hints.R]:
+    """An array over a whole writable buffer, which it keeps alive."""
+    codec = cls._cubind_codec
+
+    def whole(room: int) -> Any:
+        if not codec.size or room % codec.size:
+            raise ValueError(f"{room} bytes are no whole number of {cls.__name__} ({codec.size})")
+        return array_class(codec, room // codec.size)
+
+    return _over(buffer, 0, codec.alignment, whole)  # type: ignore[no-any-return]
+
+
+def zeroed(cls: type[hints.R], length: int | None) -> Any:
+    alignment = cls._cubind_codec.alignment
+    return blocks.allocate(cls, alignment) if length is None else array(cls, length)
+
+
+if TYPE_CHECKING:
+
+    @overload
+    def calloc(cls: type[hints.R], n: None = None) -> hints.R: ...
+    @overload
+    def calloc(cls: type[hints.R], n: int) -> Array[hints.R]: ...
+    def calloc(cls: type[hints.R], n: int | None = None) -> Any: ...
+
+else:
+
+    def calloc(cls, n=None):
+        """One zeroed record or an array of them, valid until freed even if nothing refers to it."""
+        return blocks.to_heap(zeroed(cls, n))
+
+
+malloc = calloc
+
+
+def assign(record: hints.R, other: hints.R) -> hints.R:
+    """Copy `other` into `record`, and return `record`."""
+    record._cubind_codec.store(record, 0, other)
+    return record
+
+
+def sizeof_record(cls: type[Record] | Record) -> int:
+    """The C size of a record."""
+    return int(cls._cubind_codec.size)
+
+
+def alignof_record(cls: type[Record] | Record) -> int:
+    """The C alignment of a record."""
+    return int(cls._cubind_codec.alignment)
+
+
+class Record(ctypes.Structure, metaclass=_RecordType):
+    """A C struct or union. Takes its fields by position or keyword; the rest are zero."""
+
+    __module__ = PACKAGE
+    __slots__ = blocks.SLOTS
+
+    if TYPE_CHECKING:
+        SIZEOF: ClassVar[int]
+        ALIGNOF: ClassVar[int]
+        _cubind_c_name: ClassVar[str]
+        _cubind_codec: Any
+        _cubind_fields: ClassVar[dict[str, Field]]
+
+    def __new__(cls, /, *values: Any, **named: Any) -> Self:
+        return blocks.allocate(cls, cls._cubind_codec.alignment)  # type: ignore[no-any-return]
+
+    def __init__(self, /, *values: hints.Any, **named: hints.Any) -> None:
+        fields, name = self._cubind_fields, type(self).__name__
+        if len(values) > len(fields):
+            raise TypeError(f"{name} has {len(fields)} fields, but got {len(values)} values")
+        given = dict(zip(fields, values, strict=False))
+        for key in named:
+            if key not in fields:
+                raise TypeError(f"{name} has no field {key!r}")
+            if key in given:
+                raise TypeError(f"{name} got two values for {key!r}")
+        for key, value in (given | named).items():
+            fields[key].__set__(self, value)
+
+    if TYPE_CHECKING:
+
+        @classmethod
+        def from_buffer(cls, buffer: Any, offset: int = 0) -> Self: ...
+        @classmethod
+        def from_buffer_copy(cls, buffer: Any, offset: int = 0) -> Self: ...
+        @classmethod
+        def from_address(cls, address: Any) -> Self: ...
+        @classmethod
+        def from_address_or_none(cls, address: Any) -> Self | None: ...
+        @classmethod
+        def array(cls, length: int) -> Array[Self]: ...
+        @classmethod
+        def array_at(cls, address: Any, length: int) -> Array[Self]: ...
+        @classmethod
+        def array_from_buffer(cls, buffer: Any) -> Array[Self]: ...
+        @overload
+        @classmethod
+        def calloc(cls, n: None = None) -> Self: ...
+        @overload
+        @classmethod
+        def calloc(cls, n: int) -> Array[Self]: ...
+        @classmethod
+        def calloc(cls, n: int | None = None) -> Any: ...
+
+        malloc = calloc
+
+        def set(self, other: Self) -> Self: ...
+        def free(self) -> None: ...
+
+        # ctypes' own stubs allow any attribute, which would hide a misspelt field.
+        __getattr__: None  # type: ignore[assignment, misc]
+        __setattr__: None  # type: ignore[assignment, misc]
+
+    else:
+        from_buffer = classmethod(from_buffer)
+        from_buffer_copy = classmethod(from_buffer_copy)
+        from_address = classmethod(from_address)
+        from_address_or_none = classmethod(from_address_or_none)
+        array = classmethod(array)
+        array_at = classmethod(array_at)
+        array_from_buffer = classmethod(array_from_buffer)
+        malloc = calloc = classmethod(calloc)
+        set = assign
+        free = blocks.free
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        blocks.free(self)
+
+    def __eq__(self, other: object) -> bool:
+        """Equal if every bit but the padding is."""
+        if not isinstance(other, Record) or other._cubind_codec is not self._cubind_codec:
+            return NotImplemented
+        block_of(self)
+        block_of(other)
+        difference = int.from_bytes(bytes(self), "little") ^ int.from_bytes(bytes(other), "little")
+        return not difference & self._cubind_codec.mask()
+
+    def __repr__(self) -> str:
+        try:
+            fields = self._cubind_fields.values() if block_of(self) else ()
+        except ValueError:
+            return f"<freed {type(self).__name__}>"
+        shown = (f"{field.name}={field.codec.show(self, field.offset)}" for field in fields)
+        return f"{type(self).__name__}({', '.join(shown)})"
+
+    def __copy__(self) -> Self:
+        return blocks.duplicate(self, self._cubind_codec.alignment)  # type: ignore[no-any-return]
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self.__copy__()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        if blocks.kept_by(self):
+            raise TypeError(f"cannot pickle a {type(self).__name__} that points at Python objects")
+        return unpickle, (type(self), bytes(self))
+
+
+def unpickle(cls: type[Record], data: bytes) -> Record:
+    return from_buffer_copy(cls, data)
+
+
+# Where the pickles of every release look.
+unpickle.__module__, unpickle.__qualname__ = f"{PACKAGE}._support.records", "from_buffer_copy"
+
+
+_UNSIGNED = {1: ctypes.c_uint8, 2: ctypes.c_uint16, 4: ctypes.c_uint32, 8: ctypes.c_uint64}
+_PIECES = {"f": ctypes.c_float, "d": ctypes.c_double, "i": ctypes.c_uint32, "q": ctypes.c_uint64}
+
+
+def _carrier(size: int, alignment: int, pieces: str) -> list[tuple[str, Any]]:
+    """`pieces` is "x86-64/Arm", and empty where integer registers or memory carry the record."""
+    alignment = min(alignment, size & -size or alignment)  # a typedef can align beyond the size
+    unit = _UNSIGNED[min(alignment, 8)]
+    kinds: list[Any] = [_PIECES[piece] for piece in pieces.split("/")[-1 if ARM else 0]]
+    if not kinds:
+        count = size // sizeof(unit)
+        kinds = [unit] * count if size <= 32 else [unit * count]
+    if alignment >= 16:
+        kinds.append(ctypes.c_longdouble * 0)
+    return [(f"_cubind_{position}", kind) for position, kind in enumerate(kinds)]
+
+
+def make_record(
+    name: str,
+    module: str,
+    c_name: str,
+    size: int,
+    alignment: int,
+    pieces: str,
+    fields: list[Field],
+    base: type[Record] = Record,
+) -> type[Record]:
+    by_name = {field.name: field for field in fields}
+    namespace = {
+        "__slots__": (),
+        "__module__": module,
+        "__doc__": f"C's `{c_name}`.",
+        "SIZEOF": size,
+        "ALIGNOF": alignment,
+        "_cubind_c_name": c_name,
+        "_cubind_fields": by_name,
+        **by_name,
+    }
+    if not sizeof(base):
+        namespace["_fields_"] = _carrier(size, alignment, pieces)
+    elif size > sizeof(base):  # a C++ class that adds to its base
+        namespace["_fields_"] = [(f"_cubind_to_{size}", ctypes.c_ubyte * (size - sizeof(base)))]
+    cls: Any = _RecordType(name, (base,), namespace)
+    cls._cubind_codec = Nested(cls, size, alignment)
+    return cls  # type: ignore[no-any-return]

@@ -1,0 +1,139 @@
+"""Builds a library's enums and records from its tables, each when it is first used.
+
+The tables spell a C type as a code:
+
+    i32, u8, f64, c64, bool, char, void   numbers, with their width in bits
+    ptr, str                              `void *` or an opaque pointer; `const char *`
+    @Name                                 an enum or record class
+    *T   [4]T   []T                       pointer; array; flexible array
+    (A,B)R                                pointer to a function
+"""
+
+from __future__ import annotations
+
+from _thread import RLock
+
+from ..lazy import import_module
+from .arrays import ArrayOf
+from .codecs import NUMBERS, Codec, Enumerated
+from .enums import make_enum
+from .pointers import WIDE, FunctionPointer, Pointer, PointerTo, Text
+from .records import Bits, Field, Record, make_record
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any, NotRequired, TypedDict
+
+    class EnumRow(TypedDict):
+        c_name: str
+        type: str
+        members: dict[str, int]
+
+    class FieldRow(TypedDict):
+        offset: int
+        type: str
+        first_bit: NotRequired[int]  # of a bit-field, within the byte at `offset`
+        width: NotRequired[int]
+
+    class RecordRow(TypedDict):
+        c_name: str
+        size: int
+        alignment: int
+        registers: NotRequired[str]  # see `records._carrier`
+        base: NotRequired[str]
+        fields: dict[str, FieldRow]
+
+    class ImportRow(TypedDict):
+        module: str
+        name: str
+
+
+# One lock for all libraries, whose types refer to each other.
+_LOCK = RLock()
+
+
+def split_signature(code: str) -> list[str]:
+    """`(A,B)R` as [R, A, B]."""
+    parts, depth, start = [], 0, 1
+    for position, letter in enumerate(code):
+        depth += (letter == "(") - (letter == ")")
+        if not depth or (depth == 1 and letter == ","):
+            if position > start:
+                parts.append(code[start:position])
+            start = position + 1
+            if not depth:
+                break
+    return [code[start:], *parts]
+
+
+class Tables:
+    def __init__(
+        self,
+        namespace: dict[str, Any],
+        enums: dict[str, EnumRow],
+        records: dict[str, RecordRow],
+        imported: dict[str, ImportRow],
+    ) -> None:
+        self.namespace = namespace
+        self.enums, self.records, self.imported = enums, records, imported
+        self.names = {*enums, *records, *imported}
+        self.package: str = namespace["__package__"]
+        self.codecs: dict[str, Codec] = {**NUMBERS, **WIDE, "ptr": Pointer(), "str": Text()}
+        self.extend: Callable[[Any], None] = lambda cls: None  # adds C++ members to a new record
+
+    def get(self, name: str) -> Any:
+        """The class of that name. This is the `__getattr__` of the library's `_types`."""
+        if row := self.imported.get(name):
+            home = import_module(f"{self.package.rpartition('.')[0]}.{row['module']}")
+            return self.namespace.setdefault(name, getattr(home, row["name"]))
+        with _LOCK:
+            if name not in self.namespace:
+                self.namespace[name] = self._build(name)
+            return self.namespace[name]
+
+    def _build(self, name: str) -> Any:
+        if enum := self.enums.get(name):
+            return make_enum(name, self.package, enum["c_name"], enum["type"], enum["members"])
+        if (row := self.records.get(name)) is None:
+            raise AttributeError(f"module {self.package!r} has no attribute {name!r}")
+        cls = make_record(
+            name,
+            self.package,
+            row["c_name"],
+            row["size"],
+            row["alignment"],
+            row.get("registers", ""),
+            [self._field(*each) for each in row["fields"].items()],
+            self.get(row["base"]) if "base" in row else Record,
+        )
+        self.extend(cls)
+        return cls
+
+    def _field(self, name: str, row: FieldRow) -> Field:
+        codec: Any = self.codec(row["type"])
+        if "width" in row:
+            codec = Bits(codec, row["first_bit"], row["width"])
+        return Field(name, row["offset"], codec)
+
+    def ctype(self, code: str) -> Any:
+        return self.codec(code).ctype
+
+    def codec(self, code: str) -> Codec:
+        return self.codecs.get(code) or self.codecs.setdefault(code, self._parse(code))
+
+    def _parse(self, code: str) -> Codec:
+        mark, rest = code[0], code[1:]
+        if mark == "[":
+            length, _, element = rest.partition("]")
+            return ArrayOf(self.codec(element), int(length) if length else None)
+        if mark == "*":
+            return PointerTo(lambda: self.codec(rest))
+        if mark == "(":
+            return FunctionPointer(lambda: [self.codec(part) for part in split_signature(code)])
+        if enum := self.enums.get(rest):
+            return Enumerated(NUMBERS[enum["type"]], lambda: self.get(rest))  # type: ignore[arg-type]
+        cls = self.get(rest)
+        if hasattr(cls, "_cubind_codec"):
+            return cls._cubind_codec  # type: ignore[no-any-return]
+        return Enumerated(NUMBERS[cls._code], lambda: cls)  # type: ignore[arg-type]

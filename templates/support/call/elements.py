@@ -1,0 +1,56 @@
+"""The element types of arrays, by NumPy's names: their sizes, and one number of each."""
+
+import ctypes
+from typing import Any
+
+from ..c.codecs import NUMBERS, Codec, Complex, Integer, read
+
+_F32 = NUMBERS["f32"]
+
+
+class _BFloat16(Codec):
+    size = alignment = 2
+
+    def pack(self, value: Any, name: str) -> bytes:
+        bits = int.from_bytes(_F32.pack(value, name), "little")
+        rounded = bits if value != value else bits + 0x7FFF + (bits >> 16 & 1)  # to nearest even
+        return (rounded >> 16).to_bytes(2, "little")
+
+    def load(self, owner: Any, offset: int) -> Any:
+        return _F32.load(b"\0\0" + read(owner, offset, 2), 0)
+
+
+_CODECS: dict[str | None, Codec] = {
+    "bool": NUMBERS["bool"],
+    **{f"int{bits}": NUMBERS[f"i{bits}"] for bits in (8, 16, 32, 64)},
+    **{f"uint{bits}": NUMBERS[f"u{bits}"] for bits in (8, 16, 32, 64)},
+    **{f"float{bits}": NUMBERS[f"f{bits}"] for bits in (16, 32, 64)},
+    "bfloat16": _BFloat16(),
+    "complex32": Complex(NUMBERS["f16"]),  # type: ignore[arg-type]
+    "complex64": NUMBERS["c64"],
+    "complex128": NUMBERS["c128"],
+}
+ITEMSIZES = {
+    **{element: codec.size for element, codec in _CODECS.items() if element},
+    **dict.fromkeys(("float8_e4m3fn", "float8_e4m3fnuz", "float8_e5m2", "float8_e5m2fnuz"), 1),
+    **{"float8_e8m0fnu": 1, "float4_e2m1fn_x2": 1, "float128": 16},
+}
+
+
+def itemsize(element: str | None) -> int:
+    """Zero for an element type that is unknown or packed, which turns the size check off."""
+    return ITEMSIZES.get(element or "", 0)
+
+
+def encode(value: Any, name: str, element: str | None) -> bytes:
+    if (codec := _CODECS.get(element)) is None:
+        raise ValueError(f"{name} would have to be of a type with no Python number: {element}")
+    if isinstance(codec, Integer) and isinstance(value, float) and value.is_integer():
+        value = int(value)
+    return codec.pack(value, name)
+
+
+def number_in(filled: ctypes.Array[ctypes.c_char], element: str | None, position: int = 0) -> Any:
+    """One number of a buffer, or None if Python has no such type."""
+    codec = _CODECS.get(element)
+    return codec.load(filled, position * codec.size) if codec else None

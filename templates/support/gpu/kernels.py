@@ -1,0 +1,186 @@
+"""Packs Python values into a kernel's parameters, whose sizes the driver knows."""
+
+from __future__ import annotations
+
+import ctypes
+from _thread import get_ident
+from collections.abc import Callable, Sequence
+from struct import Struct
+from struct import error as StructError
+from typing import TYPE_CHECKING, Any
+
+from ..c.blocks import block_of
+from ..call.elements import encode
+from ..call.objects import Object, handle
+from ..errors import Error, wrong_type
+from .arrays import address_reader, is_device_array
+
+_INVALID_VALUE = 1  # what the driver and the runtime both return past the last parameter
+_NAME = "a kernel argument"
+_SLOT_ALIGNMENT = 128
+_MOST_PLANS = 64
+_INTEGERS = {1: "b", 2: "h", 4: "i", 8: "q"}
+_FLOATS = {2: "e", 4: "f", 8: "d"}
+_CData = ctypes.c_int.__mro__[2]
+
+
+def _record_bytes(record: Any) -> bytes:
+    block_of(record)
+    return bytes(record._cubind_checked() if hasattr(record, "_cubind_checked") else record)
+
+
+def _slot(value: Any, size: int) -> tuple[str | None, Callable[[Any], Any] | None]:
+    """The struct format and the conversion for values of this type; no format if none fits."""
+    pointer = "q" if size == 8 else None
+    if hasattr(value, "dtype") and hasattr(value, "tobytes") and not hasattr(value, "__len__"):
+        if not is_device_array(value):  # a NumPy scalar
+            return _exactly(size, value.nbytes, lambda item: item.tobytes())
+    if isinstance(value, int):
+        return _INTEGERS.get(size), None
+    if isinstance(value, float):
+        return _FLOATS.get(size), None
+    if isinstance(value, complex):
+        element = f"complex{8 * size}" if size in (4, 8, 16) else "complex128"
+        nbytes = len(encode(0, "", element))
+        return _exactly(size, nbytes, lambda item: encode(item, _NAME, element))
+    if isinstance(value, _CData):
+        convert = _record_bytes if hasattr(value, "_cubind_block") else bytes
+        return _exactly(size, ctypes.sizeof(value), convert)  # type: ignore[arg-type]
+    if value is None:
+        return pointer, lambda item: 0
+    if isinstance(value, Object):
+        return pointer, int
+    return pointer, address_reader(value, _NAME)
+
+
+def _exactly(size: int, found: int, convert: Callable[[Any], bytes]) -> tuple[str | None, Any]:
+    def checked(value: Any) -> bytes:
+        data = convert(value)
+        if len(data) != size:
+            raise ValueError(f"a kernel argument has {len(data)} bytes, but {size} are expected")
+        return data
+
+    return (f"{size}s" if found == size else None), checked
+
+
+class Plan:
+    """Storage for one list of arguments, and the way to fill it from values of certain types."""
+
+    def __init__(self, sizes: list[int], values: Sequence[Any]) -> None:
+        if len(values) != len(sizes):
+            raise TypeError(f"the kernel takes {len(sizes)} arguments, but got {len(values)}")
+        self.sizes, layout, offsets, end = sizes, "<", [], 0
+        self.conversions: list[Any] = []
+        for position, (value, size) in enumerate(zip(values, sizes, strict=True)):
+            letters, convert = _slot(value, size)
+            if letters is None:
+                raise ValueError(
+                    f"kernel argument {position} takes {size} bytes, "
+                    f"which this {type(value).__name__} does not have"
+                )
+            gap = -end % min(size & -size or 1, _SLOT_ALIGNMENT)  # no type is aligned to more
+            layout += f"{gap}x{letters}"
+            offsets.append(end + gap)
+            end += gap + size
+            self.conversions.append(convert)
+        self.pack_into = Struct(layout).pack_into
+        self.storage = (ctypes.c_char * (end + _SLOT_ALIGNMENT))()
+        self.start = -ctypes.addressof(self.storage) % _SLOT_ALIGNMENT
+        base = ctypes.addressof(self.storage) + self.start
+        self.pointers: Any = (ctypes.c_void_p * len(sizes))(*(base + at for at in offsets))
+        vars(self.pointers)["storage"] = self.storage
+
+        self.fill = self._compile(values)
+
+    def _compile(self, values: Sequence[Any]) -> Callable[[Sequence[Any]], Any]:
+        """Straight-line code, which returns None for other types or on another thread.
+
+        The storage is in use until the launch returns, so each thread has plans of its own.
+        """
+        scope = {**vars(self), "get_ident": get_ident, "thread": get_ident(), "signed": _signed}
+        scope |= {"StructError": StructError}
+        names, checks, converted = "", "get_ident() == thread", ""
+        for i, (value, convert) in enumerate(zip(values, self.conversions, strict=True)):
+            scope[f"type{i}"], scope[f"convert{i}"] = type(value), convert
+            names += f"a{i}, "
+            checks += f" and type(a{i}) is type{i}"
+            converted += f"a{i}, " if convert is None else f"convert{i}(a{i}), "
+        exec(
+            _FILL.format(count=len(values), names=names, checks=checks, converted=converted), scope
+        )
+        return scope["fill"]  # type: ignore[no-any-return]
+
+
+_FILL = """
+def fill(values):
+    if len(values) == {count}:
+        [{names}] = values
+        if {checks}:
+            try:
+                pack_into(storage, start, {converted})
+            except StructError:
+                pack_into(storage, start, *map(signed, [{converted}], sizes))
+            return pointers
+"""
+
+
+def _signed(value: Any, size: int) -> Any:
+    """The driver does not tell signed from unsigned, so an integer may be either."""
+    if not isinstance(value, int):
+        return value
+    bits = 8 * size
+    if not -(1 << bits - 1) <= value < 1 << bits:
+        raise OverflowError(f"the kernel argument {value} does not fit in {size} bytes")
+    return value - (1 << bits) if value >= 1 << bits - 1 else value
+
+
+class Kernel(Object):
+    """The base of handles that can be launched."""
+
+    if TYPE_CHECKING:
+        _sizes: list[int] | None
+        _plans: dict[tuple[Any, ...], Plan]
+        _latest: Callable[[Sequence[Any]], Any]
+
+    _sizes = None
+    _latest = staticmethod(lambda values: None)
+
+    def _parameter_sizes(self) -> list[int]:
+        if self._sizes is None:
+            this: Any = self
+            sizes: list[int] = []
+            try:
+                while True:
+                    sizes.append(this.get_param_info(len(sizes))[1])
+            except Error as error:
+                if error.status != _INVALID_VALUE:
+                    raise
+            self._plans, self._sizes = {}, sizes
+        return self._sizes
+
+    def pack_arguments(self, arguments: Sequence[Any]) -> ctypes.Array[ctypes.c_void_p]:
+        """A `void **` for the `kernelParams` field of a graph node. It keeps the values alive."""
+        handle(self, "the kernel", type(self))
+        pointers = Plan(self._parameter_sizes(), _as_sequence(arguments)).fill(arguments)
+        pointers.values = tuple(arguments)
+        return pointers  # type: ignore[no-any-return]
+
+
+def _as_sequence(arguments: Any) -> Sequence[Any]:
+    if not isinstance(arguments, tuple | list):
+        raise wrong_type("the kernel's arguments", "a tuple or a list", arguments)
+    return arguments
+
+
+def kernel_arguments(arguments: Any, kernel: Any) -> Any:
+    if type(arguments) is not tuple:
+        arguments = () if arguments is None else _as_sequence(arguments)
+    if (pointers := kernel._latest(arguments)) is not None:
+        return pointers
+    sizes, key = kernel._parameter_sizes(), (get_ident(), *map(type, arguments))
+    if (plan := kernel._plans.get(key)) is None:
+        if len(kernel._plans) >= _MOST_PLANS:
+            kernel._plans.clear()
+        plan = kernel._plans[key] = Plan(sizes, arguments)
+    kernel._latest = plan.fill
+    return plan.fill(arguments)

@@ -1,0 +1,66 @@
+"""Finds NVIDIA's libraries, and tells what driver and GPUs the machine has."""
+
+import ctypes
+import os
+from ctypes import byref
+
+from ..library import Library
+
+DRIVER = "libcuda.so.1"
+_CAPABILITY = (75, 76)  # CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR and _MINOR
+
+
+def already_loaded(file: str) -> ctypes.CDLL | None:
+    try:
+        return ctypes.CDLL(file, os.RTLD_NOLOAD)
+    except OSError:
+        return None
+
+
+def find_library(file: str, name: str) -> ctypes.CDLL | None:
+    """The copy that PyTorch and CuPy would take. `name` is cuda-pathfinder's for the library."""
+    if loaded := already_loaded(file):
+        return loaded
+    from cuda import pathfinder  # slow to import
+
+    try:
+        found = pathfinder.load_nvidia_dynamic_lib(name).abs_path
+    except pathfinder.DynamicLibNotFoundError:
+        return None  # the loader may still know it, and says why if it does not
+    try:
+        return ctypes.CDLL(file)
+    except OSError:
+        # One of another major version, so that the refusal can say what is there.
+        return ctypes.CDLL(found) if found else None
+
+
+def is_nvidia(library: Library) -> bool:
+    return library.find is not None or library.file == DRIVER
+
+
+def driver_hint() -> str:
+    """A remark for an error that a machine without a driver would give."""
+    try:
+        ctypes.CDLL(DRIVER)
+    except OSError:
+        return f"no NVIDIA driver is installed ({DRIVER} was not found)"
+    return ""
+
+
+def describe_gpus() -> list[str]:
+    if hint := driver_hint():
+        return [f"no GPU: {hint}"]
+    driver, count, lines = ctypes.CDLL(DRIVER), ctypes.c_int(), []
+    if status := driver.cuInit(0) or driver.cuDeviceGetCount(byref(count)):
+        return [f"no GPU: the driver returned status {status}"]
+    for ordinal in range(count.value):
+        device, name, size = ctypes.c_int(), ctypes.create_string_buffer(256), ctypes.c_size_t()
+        driver.cuDeviceGet(byref(device), ordinal)
+        driver.cuDeviceGetName(name, len(name), device)
+        driver.cuDeviceTotalMem_v2(byref(size), device)
+        major, minor = parts = ctypes.c_int(), ctypes.c_int()
+        for part, attribute in zip(parts, _CAPABILITY, strict=True):
+            driver.cuDeviceGetAttribute(byref(part), attribute, device)
+        facts = f"compute capability {major.value}.{minor.value}, {size.value >> 20} MiB"
+        lines.append(f"GPU {ordinal}: {name.value.decode()}, {facts}")
+    return lines or ["no GPU"]

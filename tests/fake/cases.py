@@ -1,0 +1,158 @@
+"""Run by `test_fake_driver.py`, in a process whose driver and cuBLAS are the fakes."""
+
+import ctypes
+import gc
+import os
+import struct
+import threading
+
+import numpy as np
+import pytest
+
+from cubind import cublas, driver, runtime
+
+from ..toy import OnDevice
+
+FAKE = ctypes.CDLL(os.environ["CUBIND_DRIVER_LIBRARY"])
+
+
+def take_log():
+    log = (ctypes.c_char * 256).in_dll(FAKE, "fakeLog")
+    text, log.value = log.value.decode(), b""
+    return text.split()
+
+
+@pytest.fixture(autouse=True)
+def context():
+    gc.collect()
+    with driver.Context(None, 0, 0) as made:
+        take_log()
+        yield made
+
+
+def launched(sizes, *arguments, function=None):
+    function = function or driver.Module(" ".join(map(str, sizes))).get_function("any")
+    function.launch_kernel(1, 1, 1, 1, 1, 1, kernel_params=arguments)
+    return bytes((ctypes.c_char * sum(sizes)).in_dll(FAKE, "fakeLaunched"))
+
+
+class Exported:
+    """A NumPy array that offers DLPack alone, and claims a device."""
+
+    def __init__(self, array, device=2):
+        self.array, self.__dlpack__ = array, array.__dlpack__
+        self.__dlpack_device__ = lambda: (device, 0)
+
+
+def test_numbers_are_packed_by_size():
+    found = launched([1, 2, 4, 8, 2, 4, 8], -1, 65535, 2**32 - 1, -(2**63), 0.5, 1.5, 0.1)
+    assert found == struct.pack("<bHIqefd", -1, 65535, 2**32 - 1, -(2**63), 0.5, 1.5, 0.1)
+    found = launched([8, 16, 4, 2], 1 + 2j, 3j, np.float32(4), ctypes.c_short(5))
+    assert found == struct.pack("<2f2dfh", 1, 2, 0, 3, 4, 5)
+
+
+def test_memory_and_records_are_packed():
+    memory, array, tensor_map = driver.mem_alloc(8), np.ones(2), driver.TensorMap(opaque=[7])
+    arguments = memory, memory.view("int32", 1, 4), OnDevice(array), Exported(array), None
+    found = launched([8] * 5 + [12, 128], *arguments, runtime.Dim3(1, 2, 3), tensor_map)
+    addresses = int(memory), int(memory) + 4, array.ctypes.data, array.ctypes.data, 0
+    assert found == struct.pack("<5Q3I", *addresses, 1, 2, 3) + bytes(tensor_map)
+
+
+@pytest.mark.parametrize(
+    "size, value, error",
+    [
+        (1, 256, OverflowError),
+        (4, -(2**31) - 1, OverflowError),
+        (1, 1.0, ValueError),
+        (4, np.float64(1), ValueError),
+        (4, None, ValueError),
+        (16, runtime.Dim3(), ValueError),
+        (8, np.ones(2), TypeError),
+        (8, "text", TypeError),
+    ],
+)
+def test_a_wrong_kernel_argument_is_refused(size, value, error):
+    with pytest.raises(error):
+        launched([size], value)
+
+
+def test_one_kernel_takes_other_types_in_turn():
+    function = driver.Module("4").get_function("any")
+    for value, letter in [(1, "i"), (1.0, "f"), (2, "i"), (np.int32(3), "i")] * 2:
+        assert launched([4], value, function=function) == struct.pack(letter, value)
+    with pytest.raises(TypeError, match="takes 1 arguments, but got 2"):
+        launched([4], 1, 2, function=function)
+    packed = function.pack_arguments([9])
+    assert ctypes.c_int.from_address(packed[0]).value == 9
+
+
+def test_dlpack_gives_the_address_type_and_extent():
+    source, found = np.arange(8, dtype="float32"), np.zeros(3, "float32")
+    driver.memcpy_dtoh(found, Exported(source[2:5]))
+    assert found.tolist() == [2, 3, 4]
+    with cublas.Handle() as handle:
+        assert handle.sdot(4, Exported(source[::2]), 2, Exported(source[:4], device=13), 1) == 28
+        for wrong, error, message in (
+            (Exported(source.astype("float64")), ValueError, "x has float64 elements"),
+            (Exported(source[:3]), ValueError, "x has 12 bytes, but 16"),
+            (Exported(source, device=1), TypeError, "x must be a device array"),
+        ):
+            with pytest.raises(error, match=message):
+                handle.sscal(4, 2.0, wrong, 1)
+    with pytest.raises(ValueError, match="not contiguous"):
+        driver.memcpy_dtoh(found, Exported(source[::4]))
+
+
+def test_an_object_is_destroyed_in_the_context_that_it_was_made_in(context):
+    held, home = [driver.mem_alloc(4), driver.Module("4")], context.get_id()
+    with driver.Context(None, 0, 0) as other:
+        held.pop()
+        assert driver.ctx_get_current() == other
+    thread = threading.Thread(target=held.clear)
+    thread.start(), thread.join()
+    assert take_log() == [f"k{home}", f"m{home}"]
+
+
+def test_closing_a_context_closes_what_is_in_it():
+    with driver.Context(None, 0, 0) as inner:
+        memory, number = driver.mem_alloc(4), inner.get_id()
+    assert memory.closed and take_log() == [f"m{number}"]
+
+
+def test_nothing_is_freed_in_a_context_that_took_another_s_address():
+    first, second = ctypes.c_void_p(), ctypes.c_void_p()
+    FAKE.cuCtxCreate_v4(ctypes.byref(first), None, 0, 0)
+    memory = driver.mem_alloc(4)
+    FAKE.cuCtxDestroy_v2(first)
+    FAKE.cuCtxCreate_v4(ctypes.byref(second), None, 0, 0)
+    memory.close()
+    FAKE.cuCtxDestroy_v2(second)
+    assert first.value == second.value and take_log() == []
+
+
+def test_scalars_follow_the_pointer_mode():
+    handle, x = cublas.Handle(), OnDevice(np.ones(2, "float32"))
+    three, result = (OnDevice(np.full(1, value, "float32")) for value in (3, 0))
+    handle.sscal(2, 2.0, x, 1)
+    assert handle.sdot(2, x, 1, x, 1) == 8
+    with pytest.raises(TypeError, match="alpha must be a number in host pointer mode"):
+        handle.sscal(2, three, x, 1)
+    with pytest.raises(TypeError, match="result is returned in host pointer mode"):
+        handle.sdot(2, x, 1, x, 1, result=result)
+    cublas.raw.cublasSetPointerMode(handle, cublas.raw.CUBLAS_POINTER_MODE_DEVICE)
+    handle.sscal(2, three, x, 1)
+    assert handle.sdot(2, x, 1, x, 1, result=result) is result and result.array[0] == 72
+    for call in (lambda: handle.sscal(2, 2.0, x, 1), lambda: handle.sdot(2, x, 1, x, 1)):
+        with pytest.raises(TypeError, match="must be a device array in device pointer mode"):
+            call()
+
+
+def test_only_calls_that_succeed_are_counted():
+    """`test_fake_driver.py` looks for these three in the count."""
+    with pytest.raises(OverflowError):
+        driver.mem_alloc(-1)
+    FAKE.cuCtxPopCurrent_v2(ctypes.byref(popped := ctypes.c_void_p()))
+    with pytest.raises(driver.Error, match="INVALID_CONTEXT"):
+        driver.ctx_pop_current()
+    driver.ctx_push_current(driver.Context.borrow(popped.value))

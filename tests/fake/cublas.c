@@ -1,0 +1,37 @@
+/* Enough of cuBLAS to have a pointer mode. It is compiled against the real cublas_v2.h. */
+#include <cublas_v2.h>
+#include <stdlib.h>
+
+struct cublasContext { cublasPointerMode_t mode; };
+
+cublasStatus_t cublasGetProperty(libraryPropertyType type, int *value) {
+    *value = type == MAJOR_VERSION ? CUBLAS_VER_MAJOR : 0;
+    return CUBLAS_STATUS_SUCCESS;
+}
+cublasStatus_t cublasCreate(cublasHandle_t *handle) {
+    *handle = calloc(1, sizeof **handle);
+    return CUBLAS_STATUS_SUCCESS;
+}
+cublasStatus_t cublasDestroy(cublasHandle_t handle) {
+    free(handle);
+    return CUBLAS_STATUS_SUCCESS;
+}
+cublasStatus_t cublasSetPointerMode(cublasHandle_t handle, cublasPointerMode_t mode) {
+    handle->mode = mode;
+    return CUBLAS_STATUS_SUCCESS;
+}
+cublasStatus_t cublasGetPointerMode(cublasHandle_t handle, cublasPointerMode_t *mode) {
+    *mode = handle->mode;
+    return CUBLAS_STATUS_SUCCESS;
+}
+cublasStatus_t cublasSscal(cublasHandle_t handle, int n, const float *alpha, float *x, int incx) {
+    (void)handle;
+    while (n--) x[n * incx] *= *alpha;
+    return CUBLAS_STATUS_SUCCESS;
+}
+cublasStatus_t cublasSdot(cublasHandle_t handle, int n, const float *x, int incx, const float *y,
+                          int incy, float *result) {
+    (void)handle;
+    for (*result = 0; n--;) *result += x[n * incx] * y[n * incy];
+    return CUBLAS_STATUS_SUCCESS;
+}

@@ -1,0 +1,3 @@
+#include "common.h"
+
+void *next_byte(void *where);

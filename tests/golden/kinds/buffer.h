@@ -1,0 +1,8 @@
+#include "common.h"
+
+float on_host(const float *values, int count);
+float anywhere(const float *values, int count);
+void on_device(void *values, int is_double);
+size_t up_to_zero(const void *data);
+void watch(void *data);
+void unwatch(void *data);

@@ -1,0 +1,4 @@
+#include "common.h"
+
+double halved(const double *value);
+void advance(long *position);

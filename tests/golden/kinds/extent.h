@@ -1,0 +1,3 @@
+#include "common.h"
+
+size_t copy_shorts(short *to, const void *from, size_t count);

@@ -1,0 +1,4 @@
+#include "common.h"
+
+float twice(const float *alpha, int on_device);
+int pair_sum(const void *pair);

@@ -1,0 +1,3 @@
+#include "common.h"
+
+double scaled(const void *alpha, box_t box);

@@ -1,0 +1,271 @@
+"""Calls the functions of each golden header in tests/golden/kinds, on the toy library."""
+
+import array
+import gc
+import weakref
+
+import numpy as np
+import pytest
+
+from . import toy
+from .support import generate
+from .toy import KINDS, OnDevice
+
+
+@pytest.fixture(scope="module")
+def library(tmp_path_factory):
+    return toy.build(tmp_path_factory.mktemp("toy"))
+
+
+@pytest.fixture
+def it(request, library, tmp_path):
+    """The bindings of the header that the test is named after."""
+    name = request.node.name.removeprefix("test_")
+    made = getattr(generate(tmp_path, KINDS / f"{name}.toml", "--library", library), name)
+    gc.collect()
+    made.count_freed()
+    return made
+
+
+def refuses(error, message, function, *arguments, **named):
+    with pytest.raises(error, match=message):
+        function(*arguments, **named)
+
+
+def floats(*values, dtype="float32"):
+    return np.array(values, dtype)
+
+
+def test_each_header_is_called():
+    assert {f"test_{path.stem}" for path in KINDS.glob("*.toml")} <= globals().keys()
+
+
+def test_number(it):
+    assert (it.weigh(-2, 4, 1 << 40), it.weigh(1, 1, 1, 2, True)) == ((1 << 39) + 1, 12)
+    assert (it.shifted(bits=3, spare=1), it.shifted(3, None)) == (13, 12)
+    refuses(OverflowError, "^small ", it.weigh, 128, 0, 0)
+    refuses(OverflowError, "^twice ", it.weigh, 0, 0, 0, 1, 2)
+    refuses(TypeError, "^ratio ", it.weigh, 0, 0, 0, "1")
+
+
+def test_enum(it):
+    assert it.opposite(it.Side.LEFT) is it.Side.RIGHT
+    assert (it.reach(it.Span.FAR), it.reach(1, it.Side.LEFT)) == (1 << 40, -1)
+    refuses(TypeError, "side must be a Side or an int, not Span.NEAR", it.opposite, it.Span.NEAR)
+
+
+def test_handle(it):
+    box = it.Box(3)
+    box.double()
+    assert (it.size_or(box, 1), it.size_or(None, 1)) == (6, 1)
+    assert it.either_size(box.get_lid()) == it.either_size(box) == 6
+    with it.Tin(4) as tin:
+        assert tin.size() == 4
+        refuses(TypeError, "box must be a Box, not Tin", it.either_size, tin)
+    assert it.count_freed() == 1
+    refuses(ValueError, "tin is a closed Tin", tin.size)
+
+
+def test_stream(it):
+    other = type("Other", (), {"__cuda_stream__": lambda self: (0, 24)})()
+    assert [it.queue_address(each) for each in (None, 8, it.Queue.borrow(16), other)] == [
+        0,
+        8,
+        16,
+        24,
+    ]
+    refuses(TypeError, "queue must be a stream", it.queue_address, it.Box(1))
+
+
+def test_text(it):
+    assert it.letters("größe") == 8
+    refuses(ValueError, "NUL", it.letters, "a\0")
+    box = it.Box(1)
+    box.label("é" * 40)
+    others = [bytes(80) for _ in range(100)]  # which would take the place of bytes that were freed
+    assert others and box.get_label() == "é" * 40
+
+
+def test_path(it, tmp_path):
+    assert it.exists(tmp_path) is True and it.exists(f"{tmp_path}/é") is False
+    refuses(TypeError, "file must be a path", it.exists, 3)
+
+
+def test_address(it):
+    data = floats(1)
+    assert [it.next_byte(each) for each in (None, 8, data)] == [0, 9, data.ctypes.data + 1]
+    refuses(TypeError, "^where: ", it.next_byte, 1.5)
+
+
+def test_record(it):
+    assert [it.volume(each) for each in (5, (2, 3), it.Point(2, 3, 4))] == [5, 6, 24]
+    assert (it.sum_of({"x": 1, "z": 2}), it.sum_of(None)) == (3, -1)
+    it.negate(point := it.Point(1, 2, 3))
+    assert point == it.Point(-1, -2, -3)
+    refuses(TypeError, "point must be a Point, not tuple", it.negate, (1, 2, 3))
+
+
+def test_cell(it):
+    assert (it.halved(3), it.advance(1 << 40), it.advance(None)) == (1.5, (1 << 40) + 1, None)
+    refuses(TypeError, "^value: ", it.halved, "3")
+
+
+def test_sequence(it):
+    assert (it.dot([1, 2], iter([3, 4])), it.second((5, 6, 7))) == (11, 6)
+    assert it.total_letters(["a", "bc"]) == 3 and it.Rack([4, 5]).heights == (4, 5)
+    refuses(ValueError, "right must have 2 elements, not 1", it.dot, [1, 2], [3])
+    refuses(ValueError, "at least 2", it.second, [1])
+
+
+def test_options(it):
+    log = bytearray(8)
+    assert (it.configure(), it.configure({it.Option.LEVEL: 3, it.Option.LOG: log})) == (0, 3)
+    assert log.rstrip(b"\0") == b"done"
+    refuses(TypeError, "options must be a mapping", it.configure, [1])
+
+
+def test_attribute(it):
+    it.set_dial(it.Dial.COUNT, -7), it.set_dial(it.Dial.RATE, 0.1)
+    assert it.get_dial(it.Dial.COUNT) == -7 and it.get_dials(list(it.Dial)) == [-7, 0.1]
+    refuses(OverflowError, "^value: ", it.set_dial, it.Dial.COUNT, 1 << 15)
+
+
+def test_callback(it):
+    assert it.apply(lambda value: value + 1, 2) == 3
+    for refuse in (0, 1):
+        seen = []
+
+        def function(data, seen=seen):
+            seen.append(data)
+
+        alive = weakref.ref(function)
+        if refuse:
+            refuses(it.Error, "INVALID", it.defer, function, "x", 1)
+        else:
+            it.defer(function, "x", 0)
+        del function
+        gc.collect()
+        it.run_deferred()
+        assert (seen, alive()) == ([] if refuse else ["x"], None)
+
+
+def test_user_data(it):
+    it.each_digit(list.append, digits := [])
+    assert digits == [0, 1, 2]
+
+
+def test_kernel_arguments(it):
+    assert it.get_kernel().launch((-3, 0.5)) == -1.5
+    refuses(TypeError, "takes 2 arguments", it.get_kernel().launch, (1,))
+
+
+def test_buffer(it):
+    values = floats(1, 2)
+    for same in (values, values.tobytes(), array.array("f", values), values.view("complex64")):
+        assert it.on_host(same, 2) == it.anywhere(same, 2) == 2
+    assert it.anywhere(OnDevice(values), 2) == 2
+    for function in (it.on_host, it.anywhere):
+        refuses(ValueError, "has float64 elements", function, values.astype("float64"), 2)
+        refuses(ValueError, "has float64 elements", function, array.array("d", values), 2)
+        refuses(ValueError, "has big-endian float32", function, values.astype(">f4"), 2)
+        refuses(ValueError, "8 bytes, but 12", function, values, 3)
+    refuses(ValueError, "has float32 elements", it.on_device, OnDevice(values), True)
+    it.on_device(OnDevice(values), False)
+    assert values.tolist() == [0, 2] and it.up_to_zero("é") == 2
+    it.watch(values)
+    address, alive = values.ctypes.data, weakref.ref(values)
+    del values, same
+    assert alive() is not None
+    it.unwatch(address)
+    assert alive() is None
+
+
+def test_operand(it):
+    source, target = floats(1, 2, dtype="float64"), floats(0, 0, dtype="float64")
+    it.Box(2).copy(OnDevice(source), OnDevice(target))
+    assert target.tolist() == [1, 2]
+    refuses(ValueError, "16 bytes, but 24", it.Box(3).copy, OnDevice(source), OnDevice(target))
+
+
+def test_scale(it):
+    assert it.scaled(0.1, it.Box(2)) == 0.2
+    refuses(TypeError, "box must be a Box", it.scaled, 0.1, None)
+
+
+def test_sized_buffer(it):
+    assert [it.scratch_size(each) for each in (None, (64, 5), OnDevice(floats(1)))] == [0, 5, 4]
+    assert it.float_bytes(floats(1, 2)) == it.float_bytes(OnDevice(floats(1, 2))) == 8
+    refuses(ValueError, "has int32 elements", it.float_bytes, floats(1, dtype="int32"))
+    assert it.read_into(data := bytearray(5)) == 3 and data == b"abc\0\0"
+
+
+def test_extent(it):
+    target, source = np.full(3, 9, "int16"), np.array([1, 2], "int16")
+    assert it.copy_shorts(OnDevice(target), source) == 2 and target.tolist() == [1, 2, 9]
+    assert it.copy_shorts(OnDevice(target), None) == 3 and not target.any()
+    refuses(ValueError, "4 bytes, but 6", it.copy_shorts, OnDevice(target), source, 3)
+    refuses(ValueError, "from_ has float32", it.copy_shorts, OnDevice(target), floats(1))
+    refuses(ValueError, "to has float32", it.copy_shorts, OnDevice(floats(1)), source)
+
+
+def test_buffer_list(it):
+    first, second = bytearray(2), np.zeros(2, "uint8")
+    it.fill_each([first, OnDevice(second)], [1, 2], 7)
+    assert (list(first), second.tolist()) == ([7, 0], [7, 7])
+    refuses(ValueError, r"buffers\[0\] has 2 bytes", it.fill_each, [first], [3], 7)
+
+
+def test_scalar(it):
+    assert it.twice(1.5, False) == it.twice(OnDevice(floats(1.5, 0)), True) == 3
+    assert it.pair_sum((3, -5)) == -2
+    refuses(TypeError, "must be a device array", it.twice, 1.5, True)
+    refuses(
+        TypeError, "must be a number in host pointer mode", it.twice, OnDevice(floats(1)), False
+    )
+    refuses(ValueError, "4 bytes, but 8", it.twice, OnDevice(floats(1)), True)
+
+
+def test_scalar_result(it):
+    assert it.square(3, False) == (9, 3) and it.get_pi() == (it.Width.SINGLE, 3.25)
+    value, root = (OnDevice(floats(each, dtype="float64")) for each in (4, 0))
+    assert it.square(value, True, root=root) == (value, root)
+    assert (value.array[0], root.array[0]) == (16, 4)
+
+
+def test_output(it):
+    assert it.tell() == (True, it.Range(1, 2), -3, "toy", None)
+    assert (it.make_name(), it.copy_name(), it.count_freed()) == ("made", "copied", 2)
+
+
+def test_output_array(it):
+    assert (it.squares(2), it.squares(9), it.primes()) == ((0, 1), (0, 1, 4), (2, 3))
+    assert (it.evens(2), it.evens(9)) == ((0, 2), (0, 2, 4))
+    assert (it.spell(), it.lend()) == ("eight", ([4, 5], b"xy"))
+
+
+def test_allocation(it):
+    with it.take(12) as memory:
+        assert memory.nbytes == 12
+    it.give_back_later(other := it.take(4))
+    assert other.closed and it.count_freed() == 2
+    box = it.Box(1)
+    box.again().close()
+    assert not box.closed and it.count_freed() == 0
+
+
+def test_relations(it):
+    first, second = it.Box(1), it.Box(2)
+    first.point_at(0, it.Box(3)), first.point_at(1, it.Box(4)), first.point_at(1, it.Box(5))
+    second.imitate(first)
+    first.close()
+    assert it.count_freed() == 2
+    second.swallow({"box": (part := it.Box(6))})
+    second.close()
+    assert part.closed and it.count_freed() == 3 and it.Crate(8).size == 8
+
+
+def test_status(it):
+    assert [it.poll_with(status) for status in (0, 2, 3)] == [True, False, False]
+    refuses(it.Error, r"INVALID: \('given', 1\)", it.poll_with, 1)
+    assert it.peek(1) is it.Status.INVALID and it.undeclared() == 1
+    assert it.raw.hidden() == 2 and not hasattr(it, "hidden")

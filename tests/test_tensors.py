@@ -1,0 +1,108 @@
+"""PyTorch's tensors are read in a way of their own, and checked anew at each call.
+
+The tensors here are fakes, because PyTorch has none on a device without a GPU.
+`gpu/test_array_libraries.py` does the same with real ones.
+"""
+
+import math
+import sys
+import types
+
+import numpy as np
+import pytest
+
+from . import toy as fixture
+from .support import bind
+
+
+class Tensor:
+    def __init__(self, array, is_cuda=True):
+        self.array, self.is_cuda, self.nbytes, self.shape = (
+            array,
+            is_cuda,
+            array.nbytes,
+            array.shape,
+        )
+        self.dtype = sys.intern(f"torch.{array.dtype}")
+        self.data_ptr, self.element_size = lambda: array.ctypes.data, lambda: array.itemsize
+        self.is_contiguous = lambda: array.flags.c_contiguous
+        self.stride = lambda: [step // array.itemsize for step in array.strides]
+
+
+@pytest.fixture(scope="module")
+def toy(tmp_path_factory):
+    return fixture.bind(tmp_path_factory.mktemp("toy"))
+
+
+@pytest.fixture
+def shape(toy, monkeypatch):
+    """Of four floats, and used with tensors already."""
+    monkeypatch.setitem(sys.modules, "torch", types.SimpleNamespace(Tensor=Tensor))
+    shape = toy.Shape(toy.Type.FLOAT, [4])
+    for _ in range(2):
+        toy.scale(1.0, shape, ones(4), ones(1))
+    return shape
+
+
+def ones(length, dtype="float32"):
+    return Tensor(np.ones(length, dtype))
+
+
+def test_the_usual_call(toy, shape):
+    x = ones(4)
+    assert toy.scale(0.5, shape, x, ones(3)) == 12 and x.array.tolist() == [0.5] * 4
+
+
+@pytest.mark.parametrize(
+    "name, value, error, message",
+    [
+        ("x", ones(4, "int32"), ValueError, "x has int32 elements"),
+        ("x", ones(3), ValueError, "x has 12 bytes"),
+        ("x", Tensor(np.broadcast_to(np.float32(1), 4)), ValueError, "x has 4 bytes"),
+        ("x", Tensor(np.ones(4, "float32"), is_cuda=False), TypeError, "x must be a device"),
+        ("workspace", Tensor(np.ones(4)[::2]), ValueError, "workspace is not contiguous"),
+        ("workspace", Tensor(np.ones(4), is_cuda=False), TypeError, "workspace must be a device"),
+        ("alpha", 1e39, OverflowError, "alpha does not fit"),
+        ("alpha", -1e39, OverflowError, "alpha does not fit"),
+        ("alpha", "1", TypeError, "alpha must be a number"),
+        ("x_shape", None, TypeError, "x_shape must be a Shape"),
+    ],
+)
+def test_wrong_arguments(toy, shape, name, value, error, message):
+    for _ in range(2):
+        with pytest.raises(error, match=f"^{message}"):
+            toy.scale(**{"alpha": 1.0, "x_shape": shape, "x": ones(4), name: value})
+
+
+@pytest.mark.parametrize("alpha", [-0.0, 3e38, math.inf, math.nan, 2, np.float64(0.1)])
+def test_unusual_scales(toy, shape, alpha):
+    toy.scale(alpha, shape, x := ones(4))
+    assert x.array.tobytes() == np.full(4, alpha, "float32").tobytes()
+
+
+def test_a_tensor_that_changes(toy, shape):
+    toy.scale(1.0, shape, x := ones(4))
+    x.__init__(x.array[:2])
+    with pytest.raises(ValueError, match="x has 8 bytes"):
+        toy.scale(1.0, shape, x)
+
+
+def test_a_descriptor_that_changes(toy, shape):
+    shape.set_nd(toy.Type.DOUBLE, [2])
+    with pytest.raises(ValueError, match="float32 elements"):
+        toy.scale(1.0, shape, ones(4))
+    for _ in range(2):
+        toy.scale(0.1, shape, x := ones(2, "float64"))
+        assert x.array.tolist() == [0.1] * 2
+    toy.raw.toySetShape2dDescriptor(shape, 1, 2, 2)
+    with pytest.raises(ValueError, match="but 32"):
+        toy.scale(1.0, shape, x)
+    shape.close()
+    with pytest.raises(ValueError, match="x_shape is a closed Shape"):
+        toy.scale(1.0, shape, x)
+
+
+def test_a_function_called_type_hides_no_builtin(tmp_path):
+    header = "int type(int n); int next(int n);"
+    it = bind(tmp_path, header, "int type(int n) { return n; } int next(int n) { return n + 1; }")
+    assert (it.type(1), it.next(1)) == (1, 2)

@@ -1,0 +1,201 @@
+/* The part of the toy library that the headers in tests/golden/kinds declare. */
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "common.h"
+
+struct box { int size; const void *kept; };
+static int freed;
+
+box_t box_create(int size) {
+    box_t box = calloc(1, sizeof *box);
+    box->size = size;
+    return box;
+}
+int box_get_size(box_t box) { return box->size; }
+void box_destroy(box_t box) { free(box), freed++; }
+int count_freed(void) {
+    int count = freed;
+    freed = 0;
+    return count;
+}
+
+#include "number.h"
+double weigh(int8_t small, unsigned count, int64_t wide, float ratio, _Bool twice) {
+    return ((double)small + count + wide) * ratio * (twice ? 2 : 1);
+}
+int shifted(int value, int by, int spare) { return (value << by) + spare; }
+
+#include "enum.h"
+side_t opposite(side_t side) { return -side; }
+long reach(span_t span, int side) { return (long)span * side; }
+
+#include "handle.h"
+int size_or(box_t box, int otherwise) { return box ? box->size : otherwise; }
+void box_double(box_t box) { box->size *= 2; }
+lid_t box_get_lid(box_t box) { return (lid_t)box; }
+int either_size(box_t box) { return box->size; }
+TIN *tin_open(int size) { return box_create(size); }
+int tin_size(TIN *tin) { return ((box_t)tin)->size; }
+void tin_shut(TIN *tin) { box_destroy(tin); }
+
+#include "stream.h"
+size_t queue_address(queue_t queue) { return (size_t)queue; }
+
+#include "text.h"
+size_t letters(const char *text, const char *suffix) { return strlen(text) + strlen(suffix); }
+void box_label(box_t box, const char *label) { box->kept = label; }
+const char *box_get_label(box_t box) { return box->kept; }
+
+#include "path.h"
+int exists(const char *file) { return !access(file, F_OK); }
+
+#include "address.h"
+void *next_byte(void *where) { return where ? (char *)where + 1 : NULL; }
+
+#include "record.h"
+int volume(point_t corner) { return corner.x * corner.y * corner.z; }
+int sum_of(const point_t *p) { return p ? p->x + p->y + p->z : -1; }
+void negate(point_t *p) { *p = (point_t){-p->x, -p->y, -p->z}; }
+
+#include "cell.h"
+double halved(const double *value) { return *value / 2; }
+void advance(long *position) { if (position) ++*position; }
+
+#include "sequence.h"
+int dot(const int *left, const int *right, int count) {
+    return count ? *left * *right + dot(left + 1, right + 1, count - 1) : 0;
+}
+int second(const short *items) { return items[1]; }
+size_t total_letters(const char **words, size_t count) {
+    return count ? strlen(*words) + total_letters(words + 1, count - 1) : 0;
+}
+void rack_create(struct rack **rack) { *rack = malloc(1); }
+void rack_set(struct rack *rack, const int *heights, int count) {}
+void rack_destroy(struct rack *rack) { free(rack); }
+
+#include "options.h"
+size_t configure(unsigned count, option_t *options, void **values) {
+    size_t level = 0;
+    while (count--) {
+        if (options[count] == OPTION_LOG) strcpy(values[count], "done");
+        else level = (size_t)values[count];
+    }
+    return level;
+}
+
+#include "attribute.h"
+static char settings[2][8];
+void set_dial(dial_t dial, const void *value, size_t size) { memcpy(settings[dial], value, size); }
+void get_dial(dial_t dial, void *value, size_t size) { memcpy(value, settings[dial], size); }
+void get_dials(const dial_t *dials, int count, void **values, size_t *sizes) {
+    while (count--) get_dial(dials[count], values[count], sizes[count]);
+}
+
+#include "callback.h"
+static void (*deferred)(void *), *deferred_data;
+int apply(int (*function)(int), int value) { return function(value); }
+status_t defer(void (*function)(void *), void *data, int refuse) {
+    deferred = function, deferred_data = data;
+    return refuse;
+}
+void run_deferred(void) { deferred(deferred_data); }
+
+#include "user_data.h"
+void each_digit(void (*visit)(void *, int), void *data) {
+    for (int digit = 0; digit < 3; digit++) visit(data, digit);
+}
+
+#include "kernel_arguments.h"
+kernel_t get_kernel(void) { return (kernel_t)settings; }
+status_t kernel_get_param_info(kernel_t kernel, size_t index, size_t *offset, size_t *size) {
+    *offset = 4 * index, *size = index ? 4 : 2;
+    return index > 1;
+}
+double launch(kernel_t kernel, void **arguments) {
+    return *(short *)arguments[0] * *(float *)arguments[1];
+}
+
+#include "buffer.h"
+float on_host(const float *values, int count) { return values[count - 1]; }
+float anywhere(const float *values, int count) { return values[count - 1]; }
+void on_device(void *values, int is_double) { memset(values, 0, is_double ? 8 : 4); }
+size_t up_to_zero(const void *data) { return strlen(data); }
+void watch(void *data) {}
+void unwatch(void *data) {}
+
+#include "operand.h"
+void box_copy(box_t box, const void *from, void *to) { memcpy(to, from, 8 * box->size); }
+
+#include "scale.h"
+double scaled(const void *alpha, box_t box) { return *(const double *)alpha * box->size; }
+
+#include "sized_buffer.h"
+size_t scratch_size(void *scratch, size_t size) { return scratch ? size : 0; }
+size_t float_bytes(const void *floats, int size) { return size; }
+void read_into(void *data, size_t *size) { memcpy(data, "abc", *size = *size < 3 ? *size : 3); }
+
+#include "extent.h"
+size_t copy_shorts(short *to, const void *from, size_t count) {
+    from ? memcpy(to, from, 2 * count) : memset(to, 0, 2 * count);
+    return count;
+}
+
+#include "buffer_list.h"
+void fill_each(void **buffers, const size_t *sizes, size_t count, char with) {
+    while (count--) memset(buffers[count], with, sizes[count]);
+}
+
+#include "scalar.h"
+float twice(const float *alpha, int on_device) { return 2 * *alpha; }
+int pair_sum(const void *pair) { return ((const short *)pair)[0] + ((const short *)pair)[1]; }
+
+#include "scalar_result.h"
+void square(double *value, int on_device, double *root) { *root = *value, *value *= *value; }
+void get_pi(width_t *width, void *value) { *width = WIDTH_SINGLE, *(float *)value = 3.25; }
+
+#include "output.h"
+void tell(int *is_set, range_t *range, void *number, const char **name, box_t *none) {
+    *is_set = 7, *range = (range_t){1, 2}, *(int *)number = -3, *name = "toy", *none = NULL;
+}
+void make_name(char **name) { *name = strdup("made"); }
+char *copy_name(void) { return strdup("copied"); }
+void free_name(void *name) { box_destroy(name); }
+
+#include "output_array.h"
+void squares(int *items, int room, int *count) {
+    for (*count = 0; *count < room && *count < 3; ++*count) items[*count] = *count * *count;
+}
+void primes(short *items, size_t *count) {
+    if (items) items[0] = 2, items[1] = 3;
+    *count = 2;
+}
+void evens(int *items, int *count) {
+    *count = *count < 3 ? *count : 3;
+    for (int i = 0; i < *count; i++) items[i] = 2 * i;
+}
+void spell(char *text, int room) { strncpy(text, "eight", room); }
+void lend(const int **items, const void **data, size_t *count) {
+    static const int kept[] = {4, 5};
+    *items = kept, *data = "xyz", *count = 2;
+}
+
+#include "allocation.h"
+void take(void **memory, size_t size) { *memory = malloc(size); }
+void give_back(void *memory) { box_destroy(memory); }
+void give_back_later(void *memory) { box_destroy(memory); }
+void box_again(box_t box, box_t *same) { *same = box; }
+
+#include "relations.h"
+void crate_create(struct crate **crate, int size) { *crate = malloc(size); }
+void crate_destroy(struct crate *crate) { free(crate); }
+void box_point_at(box_t box, int slot, box_t other) {}
+void box_imitate(box_t box, box_t other) {}
+void box_swallow(box_t box, const parcel_t *parcel) {}
+
+#include "status.h"
+status_t poll_with(int status) { return status; }
+status_t peek(int status) { return status; }
+int undeclared() { return 1; }
+int hidden(void) { return 2; }

@@ -197,6 +197,7 @@ def test_sized_buffer(it):
     assert it.float_bytes(floats(1, 2)) == it.float_bytes(OnDevice(floats(1, 2))) == 8
     refuses(ValueError, "has int32 elements", it.float_bytes, floats(1, dtype="int32"))
     assert it.read_into(data := bytearray(5)) == 3 and data == b"abc\0\0"
+    refuses(TypeError, "data must be writable", it.read_into, bytes(5))
 
 
 def test_extent(it):

@@ -56,6 +56,22 @@ FAULTS = [
     ('functions.blob.data = "arguments(n)"', "no handle that [handles] calls a kernel"),
     ('functions.two."data more" = "host size(n)"', "another parameter supplies n"),
     ('functions.put.n = "pad(zzz)"', "`pad(zzz)` has no effect on int n"),
+    ('functions.fill.values = "out length(n / 2)"', "`//` gives one"),
+    ('functions.fill.values = "out length(-1)"', "it is too small"),
+    ('functions.fill.values = "length(n) as(char)"', "C reads 4 bytes, but char has 1"),
+    ('functions.blob.data = "host bytes(n, 4)"', "it is no integer"),
+    ('functions.blob.data = "host bytes(len(n))"', "len does not take just a number"),
+    ('functions.blob.data = "host bytes(n[0])"', "a number has no items"),
+    ('functions.blob.data = "host bytes(n.size)"', "a number has no property size"),
+    ('functions.blob.data = "host element(n)"', "no name of an element type"),
+    ('functions.blob.data = "host span(n) unit(0)"', "it is too small"),
+    ("functions.blob.data = \"scalar element('float8_e5m2')\"", "Python has no number of type"),
+    ('functions.put.n = "fixed(1 << 40)"', "n cannot be 1 << 40"),
+    ('functions.put.n = "default(-1.5)"', "n cannot be -1.5"),
+    ('functions.scale.alpha = "optional"', "`optional` has no effect on float alpha"),
+    ('functions.put.return = "ready(OK)"', "no failing status"),
+    ('functions.put.return = "ready(BAD or BUSY)"', "no failing status"),
+    ('only = ["it.h", "other.h"]', "no header is called other.h"),
     ('functions.put.n = "device"', "`device` has no effect"),
     ('functions.put.n = "text"', "`text` has no effect"),
     ('functions.put.n = "also(box_t)"', "`also(box_t)` has no effect"),
@@ -138,6 +154,15 @@ def test_a_pattern_need_only_count_somewhere(tmp_path):
     spec = f"format = 1\npatterns = [{pattern}]\n{use}"
     code, printed = generate(tmp_path, spec, "--strict")
     assert code == 0, printed
+
+
+def test_a_typedef_of_void_stays_an_address_if_roles_say_so(tmp_path):
+    write(tmp_path / "v.h", "typedef void V; V *v_open(void); int v_find(V **found);")
+    roles = 'functions.v_open.return = "address"\nfunctions.v_find.found = "out"\n'
+    spec = write(tmp_path / "v.toml", f"format = 1\nhandles.V = {{}}\n{roles}")
+    code, printed = run("generate", spec, "--name", "made", "-o", tmp_path, "--no-format")
+    assert code == 0 and "v.toml:2: warning: V is no handle" in printed
+    assert "def v_find() -> tuple[int, int]" in (tmp_path / "made/v/_functions/v.py").read_text()
 
 
 def test_strict_refuses_entries_for_other_headers(tmp_path):

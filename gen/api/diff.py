@@ -107,7 +107,8 @@ def _python(before: Entry, after: Entry) -> Findings:
         yield "changed", "no longer a function", True
         return
     was, now = (_split(each["parameters"]) for each in (before, after))
-    fits = before["returns"] == after["returns"] and len(now[0]) >= len(was[0])
+    narrower = set(after["returns"].split(" | ")) <= set(before["returns"].split(" | "))
+    fits = narrower and len(now[0]) >= len(was[0])
     fits = fits and all(map(_accepts, now[0], was[0]))
     fits = fits and all(name in now[1] and _accepts(now[1][name], p) for name, p in was[1].items())
     added = now[0][len(was[0]) :] + [p for name, p in now[1].items() if name not in was[1]]

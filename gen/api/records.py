@@ -13,6 +13,7 @@ MAX_BYTES = 256 << 20
 SECTIONS = ("functions", "macros", "types", "enumerators", "constants", "records", "python")
 # The first release wrote defaults as its generated code did, through private names.
 _PRIVATE_PREFIX = re.compile(r"(?<![\w.])_[afot]\.")
+_INFINITY = "1e309", "float('inf')"  # as it wrote that, and as it is written now
 
 Api: TypeAlias = dict[str, dict[str, dict[str, Any]]]  # section -> name -> facts
 
@@ -49,7 +50,7 @@ def _read(path: Path) -> Api:
     try:
         for entry in data["python"].values():
             for parameter in entry.get("parameters", ()):
-                parameter[2] = _PRIVATE_PREFIX.sub("", parameter[2])
+                parameter[2] = _PRIVATE_PREFIX.sub("", parameter[2]).replace(*_INFINITY)
     except (TypeError, LookupError):
         raise InputError(f"{path}:1: its section 'python' is damaged") from None
     return {title: data[title] for title in SECTIONS}

@@ -160,6 +160,7 @@ class SizedBuffer(Kind):
     place: Place
     element: Node | None = None
     text: bool = False
+    written: bool = False
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,7 @@ from .layouts import build_layouts
 from .module import build_failure, build_loader
 from .raw import build_raw
 from .report import build_report
-from .roles import assign_roles
+from .roles import assign_roles, void_addresses
 from .source import Source
 from .tables import build_tables
 from .topics import build_topics
@@ -33,7 +33,10 @@ __all__ = ["Named", "Source", "bind_c", "bind_cxx", "name"]
 def name(source: Source) -> Named:
     """The first step for every library, since all have to agree on the types that they share."""
     names = naming.name_cxx_types(source) if source.spec.cxx else naming.name_types(source)
-    return Named(source, names, find_handles(source, names.owners))
+    handles = find_handles(source, names.owners)
+    if addresses := void_addresses(source, handles):
+        handles = find_handles(source, names.owners, addresses)
+    return Named(source, names, handles)
 
 
 def bind_c(ours: Named, libraries: Sequence[Named], library_file: str) -> Library:

@@ -1,6 +1,6 @@
 """Finds the opaque types, and the functions that create and destroy them."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from .. import ir
@@ -66,7 +66,8 @@ def creates(source: Source, handles: Handles, function: ir.Function) -> bool:
     return "create" in source.words.lower(function.name) and len(handles.made_by(function)) < 2
 
 
-def find_handles(source: Source, owners: Owners) -> Handles:
+def find_handles(source: Source, owners: Owners, addresses: Collection[str] = ()) -> Handles:
+    """`addresses` are entries of [handles] to leave as plain pointers."""
     header, claims = source.header, Claims(owners)
     by_name: dict[str, HandleType] = {}
     typedefs: dict[str, str] = {}
@@ -86,7 +87,10 @@ def find_handles(source: Source, owners: Owners) -> Handles:
             by_name[c_name] = HandleType(name, c_name, key or c_name, spec, here)
 
     for name in source.spec.handles:
-        if typedef := header.typedefs.get(name):
+        if name in addresses:
+            why = "roles call it an `address`, or call it `owned` though nothing destroys it"
+            claims.findings.append(Fault(f"{name} is no handle, since {why}", ("handles", name)))
+        elif typedef := header.typedefs.get(name):
             is_void = isinstance(ir.resolve(typedef.type), ir.Void)
             add(name, f"void {name}" if is_void else _record_behind(typedef.type), typedef.location)
         elif record := header.records.get(f"struct {name}"):

@@ -1,8 +1,10 @@
 """Finds what a spec says to no effect, now that all of it has been put to use."""
 
 import dataclasses
+import fnmatch
 import re
 from collections.abc import Iterable, Iterator
+from pathlib import PurePath
 
 from ..errors import suggest
 from ..model import types
@@ -115,6 +117,10 @@ def idle_entries(scope: Scope, functions: Functions, owners: Owners) -> Iterator
     for name, element in spec.elements.items():
         if complaint := unknown_element(element):
             yield Fault(complaint, ("elements", name))
+    files = [PurePath(path).name for path in source.header.files]
+    for position, glob in enumerate(spec.only):
+        if not fnmatch.filter(files, glob):
+            yield Fault(f"only: no header is called {glob}", ("only", position), True)
     mentioned = _mentioned(spec)
     # A hand-written base may read any table.
     has_base = spec.kinds or any(handle.base for handle in spec.handles.values())

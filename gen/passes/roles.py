@@ -107,6 +107,23 @@ def assign_roles(source: Source, handles: Handles) -> Roles:
     return Roles(assigned, applied, tuple(dict.fromkeys(_unmatched(source, every, used))))
 
 
+def void_addresses(source: Source, handles: Handles) -> set[str]:
+    """Typedefs of void that a spec names as handles, but binds as the first release had to."""
+    found: set[str] = set()
+    if not any(handle.tag.startswith("void ") for handle in handles.by_name.values()):
+        return found
+    for c_name, roles in assign_roles(source, handles).of.items():
+        signature = source.header.functions[c_name].signature
+        types = [*(each.type for each in signature.parameters), signature.result]
+        for type_, role in zip(types, roles.values(), strict=True):
+            handle = handles.of(type_) or handles.of(ir.pointee(type_) or type_)
+            if handle and handle.tag.startswith("void "):
+                is_ownerless = "owned" in role.words and not role.words["owned"].argument
+                if "address" in role.words or (is_ownerless and not handle.destroy):
+                    found.add(handle.c_name)
+    return found
+
+
 def _unmatched(source: Source, every: list[Rule], used: dict[Keys, set[str]]) -> Iterator[Finding]:
     functions = {*source.header.functions, *source.header.renames}
     for rule in every:

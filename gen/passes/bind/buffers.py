@@ -44,11 +44,11 @@ def _element(call: Call, slot: Slot, after: bool = False) -> Node | None:
 def _tolerant_element(call: Call, slot: Slot) -> Node | None:
     """Beside a size or a span, where the first release never looked at the expression."""
     try:
-        return _element(call, slot)
+        return _element(call, slot) if "element" in slot.words else None
     except Unbindable as reason:
         text = f"{call.function.name}: {reason}"
         call.resolver.faults.append(Fault(text, slot.words["element"].keys))
-        return _declared_element(call, slot)
+        return None
 
 
 def _descriptor(call: Call, slot: Slot, word: Word) -> Node:
@@ -92,7 +92,10 @@ def buffer(call: Call, slot: Slot) -> None:
     written = not words.take("in") and not (isinstance(pointer, ir.Pointer) and pointer.const)
     text = place != "device" and bool(words.take("text"))
     if word := words.take("size"):
-        _sized(call, slot, kinds.SizedBuffer(place, _tolerant_element(call, slot), text), word)
+        # Many a prototype lacks a `const`, so only a size that comes back tells of writing.
+        written = written and "inout" in call.slot(word.argument).words
+        kind = kinds.SizedBuffer(place, _tolerant_element(call, slot), text, written)
+        _sized(call, slot, kind, word)
     elif words.take("span"):
         slot.converts(kinds.Buffer(place, written, _tolerant_element(call, slot), text=text))
         call.hold(slot)
@@ -101,6 +104,10 @@ def buffer(call: Call, slot: Slot) -> None:
     else:
         element = _element(call, slot)
         nbytes = _least_bytes(call, slot, element)
+        # On the host, C's pointer types are too often those of some other data's storage.
+        is_bytes = element in (Literal("int8"), Literal("uint8"))
+        if place != "device" and "element" not in words and (is_bytes or "holds" not in words):
+            element = None
         slot.converts(kinds.Buffer(place, written, element, nbytes, place == "device", text))
     if words.take("registered"):
         call.after.append(Step(results.Register(call.hold(slot))))
@@ -160,6 +167,9 @@ def scalar(call: Call, slot: Slot) -> None:
     is_late = "out" in words and not words.any("on_device", "length")
     if (element := _element(call, slot, after=is_late)) is None:
         call.fault(f"the type of {slot.c_name} is not known; give `element`", words["scalar"])
+    elif isinstance(element, Literal) and str(element.value).startswith(("float8", "float4")):
+        if "on_device" not in words:
+            call.fault(f"Python has no number of type {element.value}", words["scalar"])
     if is_late:
         words.take("out")
         slot.gives(

@@ -16,7 +16,11 @@ from ...words import RESERVED, escaped, is_name
 from ..expressions import Resolver, Scope, parts
 from ..findings import Fault, Mismatch, Unbindable
 from ..handles import HandleType
+from ..sorts import Sort, WrongSort, constant, sort_of
 from .words import Words
+
+# The words whose expression is a number of bytes or elements.
+_COUNTS = frozenset({"atleast", "bytes", "holds", "length", "unit"})
 
 
 @dataclass
@@ -63,7 +67,9 @@ class Slot:
     def converts(self, kind: kinds.Kind) -> None:
         """Make it a parameter whose conversion is the argument, which may be NULL if optional."""
         self.takes(kind)
-        optional = bool(self.words.take("optional"))
+        # NULL would go in another register than a real number does.
+        is_real = isinstance(kind, kinds.Number) and isinstance(kind.type, types.Real)
+        optional = not is_real and bool(self.words.take("optional"))
         self.argument = kinds.Converted(kind, self.variable, self.name, optional)
 
     def gives(self, value: Node) -> None:
@@ -187,7 +193,32 @@ class Call:
         for each in (each for each in parts(node) if isinstance(each, Property)):
             if owner := self.held_by(each.owner):
                 self.properties.append((owner, each.name, word.keys))
+        try:
+            self._check_sort(word, node)
+        except WrongSort as reason:
+            self.fault(f"`{word}` would fail, since {reason}", word)
         return node
+
+    def _sort(self, node: Node) -> Sort:
+        for slot in self.slots.values():
+            if slot.value is node and slot.parameter and not slot.parameter.optional:
+                match slot.parameter.kind:
+                    case kinds.Number(type=types.Real()):
+                        return float
+                    case kinds.Number() | kinds.Enum():
+                        return int
+        return None
+
+    def _check_sort(self, word: Word, node: Node) -> None:
+        sort = sort_of(node, self._sort)
+        if word.name == "element" and sort in (int, float, tuple):
+            raise WrongSort("it is no name of an element type")
+        if word.name in _COUNTS and sort not in (int, None):
+            raise WrongSort("it is no integer" + ("; `//` gives one" if sort is float else ""))
+        match constant(node):
+            case Literal(value=int(count)) if word.name in _COUNTS:
+                if count < (1 if word.name == "unit" else 0):
+                    raise WrongSort("it is too small")
 
     def compute(self, hint: str, word: Word) -> Node:
         """As `expression`, but one that calls the library is evaluated only once."""

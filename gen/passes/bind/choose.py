@@ -139,4 +139,5 @@ def find_suppliers(call: Call) -> None:
                 raise Mismatch(f"{name} cannot be the length or size of {slot.c_name}", keys)
             other.supplier = other.supplier or slot
         if "span" in slot.words:
-            call.slot(slot.words.argument("span"), keys)
+            if call.slot(slot.words.argument("span"), keys) is slot:
+                call.fault(f"{slot.c_name} cannot be its own count", slot.words["span"])

@@ -7,13 +7,15 @@ from ...model import kinds, results, types
 from ...model.expressions import NONE, HelperCall, Literal, Member, Node
 from ...model.functions import Parameter, Step
 from ...spec.roles import Word
+from ..byvalue import size_of
 from ..findings import Mismatch, Unbindable
+from ..sorts import constant
 from .call import Call, Slot, by_value
 
 
 def unsuited(kind: kinds.Kind, value: Node, optional: bool = False) -> bool:
     """Whether a constant from the spec is one that a parameter would refuse."""
-    match kind, value:
+    match kind, constant(value):
         case kinds.Enum(type=wanted), Member(enum=enum):
             return enum != wanted.name
         case (kinds.Number() | kinds.Enum() | kinds.Text() | kinds.Path()), Literal(value=None):
@@ -22,12 +24,18 @@ def unsuited(kind: kinds.Kind, value: Node, optional: bool = False) -> bool:
             return not optional
         case (kinds.Buffer() | kinds.Operand() | kinds.Cell()), Literal(value=None):
             return not optional
-        case kinds.Number(type=types.Real()), Literal(value=constant):
-            return not isinstance(constant, int | float)
-        case (kinds.Number() | kinds.Enum()), Literal(value=constant):
-            return not isinstance(constant, int)
-        case (kinds.Text() | kinds.Path()), Literal(value=constant):
-            return not isinstance(constant, str | bytes)
+        case kinds.Number(type=types.Real()), Literal(value=given):
+            return not isinstance(given, int | float)
+        case kinds.Number(type=types.Integer(bits=bits, signed=signed)), Literal(value=int(given)):
+            return not 0 <= given + (1 << bits - 1 if signed else 0) < 1 << bits
+        case (kinds.Number() | kinds.Enum()), Literal(value=given):
+            return not isinstance(given, int)
+        case (kinds.Text() | kinds.Path()), Literal(value=given):
+            return not isinstance(given, str | bytes)
+        case kinds.Record(pad=None), Literal():
+            return True
+        case (kinds.Handle() | kinds.Sequence()), Literal(value=int() | float()):
+            return True
         case kinds.Cell(type=inner), _:
             return unsuited(by_value(inner), value)
     return False
@@ -65,6 +73,8 @@ def plain(call: Call, slot: Slot) -> None:
             raise Unbindable(f"the role of {ir.spell(slot.type, slot.c_name)} is not known")
         case kinds.Record() if word := words.take("pad"):
             kind = replace(kind, pad=call.expression(word))
+            if isinstance(kind.pad, Literal) and not isinstance(kind.pad.value, int | float):
+                call.fault(f"a field cannot be padded with {word.argument}", word)
         case kinds.Handle():
             kind = _handle(call, slot, kind)
         case kinds.Enum():
@@ -102,10 +112,20 @@ def _handle(call: Call, slot: Slot, kind: kinds.Handle) -> kinds.Handle:
     return replace(kind, changes=describes and "set" in call.source.words.lower(call.function.name))
 
 
+def check_room(call: Call, slot: Slot, use: str) -> None:
+    """`as` must not make an element smaller than C is declared to find it."""
+    word = slot.words.role.words.get("as")
+    if word and word in slot.words.taken and call.source.is_complete(slot.target):
+        sizes = [size_of(call.source, t) for t in (call.types.named(word.argument), slot.target)]
+        if sizes[0] < sizes[1]:
+            call.fault(f"C {use} {sizes[1]} bytes, but {word.argument} has {sizes[0]}", word)
+
+
 def referenced(call: Call, slot: Slot) -> None:
     """One value that C reads through a pointer, and with `inout` may change."""
     type_, changes = call.element(slot), "inout" in slot.words
     slot.words.take("inout", "in")
+    check_room(call, slot, "reads")
     slot.single, slot.holds, optional = True, type_, "optional" in slot.words
     if isinstance(type_, types.Record):
         slot.converts(kinds.Record(type_, changes=changes))
@@ -121,6 +141,7 @@ def referenced(call: Call, slot: Slot) -> None:
 
 def sequence(call: Call, slot: Slot) -> None:
     kind = kinds.Sequence(call.element(slot))
+    check_room(call, slot, "reads")
     slot.words.take("in")
     word = slot.words.take("atleast", "length")
     assert word is not None

@@ -6,10 +6,10 @@ from ... import ir
 from ...model import kinds, results, types
 from ...model.expressions import NONE, ZERO, Logical, Node, first
 from ...model.functions import Result, Step
-from ..byvalue import size_of
 from ..findings import Mismatch, Unbindable
 from .buffers import take_place
 from .call import Call, Slot
+from .inputs import check_room
 from .words import Words
 
 
@@ -69,22 +69,13 @@ def read(words: Words, type_: types.Type, raw: Node) -> Node:
     return results.Flag(raw) if is_number and words.take("flag") else results.Read(type_, raw)
 
 
-def _check_room(call: Call, slot: Slot) -> None:
-    """`as` must not make the cell smaller than what C is declared to write."""
-    word = slot.words.role.words.get("as")
-    if word and word in slot.words.taken and call.source.is_complete(slot.target):
-        sizes = [size_of(call.source, t) for t in (call.types.named(word.argument), slot.target)]
-        if sizes[0] < sizes[1]:
-            call.fault(f"C writes {sizes[1]} bytes, but {word.argument} has {sizes[0]}", word)
-
-
 def single(call: Call, slot: Slot) -> None:
     words = slot.words
     words.take("out")
     place = take_place(slot)
     type_ = types.Address() if place else call.element(slot)
     release = text_release(call, words) if isinstance(type_, types.Text) else ""
-    _check_room(call, slot)
+    check_room(call, slot, "writes")
     cell = call.hold(slot, kinds.Output(types.Address() if release else type_))
     raw, slot.single, slot.late, slot.holds = first(cell), True, True, type_
     if isinstance(type_, types.Record):
@@ -140,7 +131,7 @@ def array(call: Call, slot: Slot) -> None:
         slot.gives(results.Characters(held, count, text=bool(words.take("text"))))
     else:
         element = call.element(slot)
-        _check_room(call, slot)
+        check_room(call, slot, "writes")
         held = call.hold(slot, kinds.OutputArray(element, room), steps)
         parent = _parent(call, words) if isinstance(element, types.Handle) else None
         slot.gives(results.Items(element, held, count, parent))

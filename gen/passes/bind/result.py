@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from ... import ir
 from ...model import results, types
-from ...model.expressions import Group, Literal, Member, Node, Variable
+from ...model.expressions import Group, Literal, Logical, Member, Node, Variable
 from ...model.functions import Check, Result
 from ...spec.roles import Word
 from ..findings import Mismatch, Unbindable
@@ -29,12 +29,22 @@ def _tolerated(call: Call, word: Word) -> tuple[Node, ...]:
     for each in statuses:
         if isinstance(each, Member) and each.enum != "Status" and each is found:
             raise Mismatch(f"{word.argument} is not a status", word.keys)
-        is_number = isinstance(each, Literal) and isinstance(each.value, int) and each.value != 0
-        if (isinstance(each, Member) and each.enum != "Status") or (
-            isinstance(each, Literal) and not is_number
-        ):
-            call.fault(f"`{word}` names something that is no failing status", word)
+    if not statuses or not all(_may_be_failure(call, each) for each in statuses):
+        call.fault(f"`{word}` names something that is no failing status", word)
     return statuses
+
+
+def _may_be_failure(call: Call, status: Node) -> bool:
+    match status:
+        case Literal(value=value):
+            return isinstance(value, int) and value != 0
+        case Member(enum="Status", name=name):
+            members = call.types.members.items()
+            same = (
+                c for c, (key, n) in members if (call.types.classes[key], n) == ("Status", name)
+            )
+            return any(call.source.values[c_name] for c_name in same)
+    return not isinstance(status, Member | Logical)
 
 
 def _status(call: Call) -> Outcome:
@@ -54,7 +64,7 @@ def _handle(call: Call, type_: types.Handle, raw: Node) -> Node:
     words, function = call.result_words, call.function
     handle = call.types.handles.of(function.signature.result)
     if handle and handle.destroy and not words.role.keys:
-        if creates(call.source, call.types.handles, function):
+        if creates(call.source, call.types.handles, function) or handle.create == function.name:
             words = Words(inferred("owned"))
         elif "get" not in call.source.words.lower(function.name):
             raise Unbindable("who is to destroy its result is not known")
@@ -71,10 +81,6 @@ def _value(call: Call) -> Outcome:
     raw = Variable(call.local("result"))
     if "owned" not in words:
         words.take("value")
-    # To the first release, a typedef of void was no handle even if the spec said so.
-    is_void = isinstance(ir.resolve(ir.pointee(declared) or declared), ir.Void)
-    if is_void and not isinstance(declared, ir.Alias) and "address" in words:
-        type_ = types.Address()
     if stored == types.Pointer(types.Char()) and "text" in words and "address" not in words:
         type_, read_as = types.Text(), types.String()
     if isinstance(type_, types.Handle):

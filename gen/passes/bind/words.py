@@ -4,7 +4,7 @@ from ...spec.roles import Role, Word
 
 # What a word needs in order to do anything, for the report of one that is left over.
 _NEEDS = {
-    "address": "a pointer, or a 64-bit integer",
+    "address": "a pointer or a 64-bit integer, in a function that destroys no handle",
     "also": "a handle that is no stream",
     "as": "a value that is not text, an address or memory",
     "bytes": "a buffer with no size, span, descriptor or `holds`, or an allocation",
@@ -13,10 +13,10 @@ _NEEDS = {
     "described": "a buffer with no size or span",
     "element": "a buffer with no descriptor, or a scalar",
     "explain": "a status",
-    "fixed": "`None`, and for `return` a function with variadic or undeclared parameters",
+    "fixed": "a parameter that no `span` counts; for `return`, `None` and undeclared parameters",
     "flag": "an output that is a number",
     "holds": "elements of known size, and no size, span or descriptor; on a scalar, `on_device`",
-    "inout": "one value behind a pointer, or a handle; a supplied length must be the only result",
+    "inout": "a value behind a pointer, or a handle; beside other results, `bytes` and not `size`",
     "keep": "a pointer, and a handle or record to keep it",
     "once": "user data, and neither `keep` nor `transient`",
     "optional": "an argument that can be None, or an output that can be NULL",

@@ -7,7 +7,6 @@ from typing import Any
 
 from ..c.buffers import Buffer, host_buffer
 from ..c.codecs import integer
-from .elements import itemsize
 
 # By the letters of the buffer protocol's formats.
 _KINDS = {
@@ -30,9 +29,9 @@ def _element_of(found: Buffer) -> str | None:
 
 def _stands_for(given: str, wanted: str) -> bool:
     """Whether C programs keep elements of the one type in arrays of the other."""
-    if given in ("int8", "uint8") or itemsize(wanted) < 2:  # bytes are any type's storage
+    if given in ("int8", "uint8"):  # bytes are any type's storage
         return True
-    if wanted in ("float16", "bfloat16") and given in ("int16", "uint16"):
+    if {given, wanted} & {"float16", "bfloat16"} and {given, wanted} & {"int16", "uint16"}:
         return True
     given, wanted = (_PARTS.get(each, each).removeprefix("u") for each in (given, wanted))
     return given == wanted
@@ -82,8 +81,10 @@ def sized(find: Callable[[Any, str], Buffer], value: Any, name: str, element: st
     return Buffer(found.address, nbytes, found.holder)
 
 
-def host_sized(value: Any, name: str, element: str | None = None) -> Buffer:
-    return sized(partial(host_buffer, writable=False), value, name, element)
+def host_sized(
+    value: Any, name: str, element: str | None = None, *, written: bool = False
+) -> Buffer:
+    return sized(partial(host_buffer, writable=written), value, name, element)
 
 
 def extent(count: int | None, name: str, unit: int, /, **buffers: Buffer | None) -> int:

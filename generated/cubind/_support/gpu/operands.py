@@ -27,8 +27,10 @@ def device_sized(value: Any, name: str, element: str | None = None) -> Buffer:
     return sized(device_buffer, value, name, element)
 
 
-def memory_sized(value: Any, name: str, element: str | None = None) -> Buffer:
-    return sized(partial(any_buffer, writable=False), value, name, element)
+def memory_sized(
+    value: Any, name: str, element: str | None = None, *, written: bool = False
+) -> Buffer:
+    return sized(partial(any_buffer, writable=written), value, name, element)
 
 
 def each_holds(buffers: Any, name: str, sizes: Any, *, written: bool = False) -> None:

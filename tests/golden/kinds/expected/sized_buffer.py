@@ -40,7 +40,7 @@ def read_into(data: hints.HostBuffer | tuple[int, int] | None) -> int:
     `data` is host memory, with its size: a buffer, `(address, nbytes)` or None.
     Returns `size`.
     """
-    c_data = call.host_sized(data, "data")
+    c_data = call.host_sized(data, "data", written=True)
     c_size = call.cell(c_data.size, "size", _codec("u64"))
     _symbols.read_into(c_data, c_size)
     return c_size[0]

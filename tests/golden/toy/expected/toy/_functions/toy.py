@@ -375,9 +375,9 @@ def echo(a: int, b: int, c: int, d: int, e: float) -> str:
 def wait(flag: hints.HostBuffer) -> None:
     """`toyStatus_t toyWait(int *flag)`
 
-    `flag` is host memory with int32 elements, checked for size. The call may write to it.
+    `flag` is host memory, checked for size. The call may write to it.
     """
-    status = _symbols.toyWait(call.host(flag, "flag", "int32", 4, written=True))
+    status = _symbols.toyWait(call.host(flag, "flag", None, 4, written=True))
     if status:
         raise _error("toyWait", status)
 

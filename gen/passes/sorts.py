@@ -1,0 +1,60 @@
+"""Works out what sort of value an expression has, as far as a spec alone can tell."""
+
+from collections.abc import Callable
+
+from ..model import expressions as tree
+
+Sort = type | None  # None if it is not known
+_NUMBERS = (int, float)
+
+
+class WrongSort(Exception):
+    pass
+
+
+def constant(node: tree.Node) -> tree.Node:
+    """The literal that a signed number or a shift comes to; any other node as it is."""
+    match node:
+        case tree.Unary(operator="USub", operand=tree.Literal(value=int(value) | float(value))):
+            return tree.Literal(-value)
+        case tree.Binary("LShift", tree.Literal(value=int(value)), tree.Literal(value=int(bits))):
+            return tree.Literal(value << bits) if 0 <= bits <= 128 else node
+    return node
+
+
+def sort_of(node: tree.Node, known: Callable[[tree.Node], Sort]) -> Sort:
+    """`known` has the sorts of parameters."""
+    if found := known(node):
+        return found
+    match node:
+        case tree.Literal(value=value):
+            return int if isinstance(value, bool) else type(value)
+        case tree.Member() | tree.Comparison() | tree.Unary(operator="Not"):
+            return int
+        case tree.Group():
+            return tuple
+        case tree.Unary(operand=operand):
+            return sort_of(operand, known)
+        case tree.Binary(operator=operator, left=left, right=right):
+            sorts = {sort_of(left, known), sort_of(right, known)}
+            if operator == "Div" or float in sorts:
+                return float
+            return int if sorts == {int} else None
+        case tree.Conditional(then=then, otherwise=otherwise):
+            first, second = sort_of(then, known), sort_of(otherwise, known)
+            return first if first is second else None
+        case tree.Item(owner=owner) if sort_of(owner, known) in _NUMBERS:
+            raise WrongSort("a number has no items")
+        case tree.Property(owner=owner, name=name) if sort_of(owner, known) in _NUMBERS:
+            if not hasattr(int, name) and name not in ("name", "value"):  # as an enum has
+                raise WrongSort(f"a number has no property {name}")
+        case tree.HelperCall(helper=helper, arguments=arguments):
+            return _of_helper(helper, [sort_of(each, known) for each in arguments])
+    return None
+
+
+def _of_helper(helper: str, sorts: list[Sort]) -> Sort:
+    takes_number = helper in ("abs", "int") or len(sorts) != 1
+    if not takes_number and sorts[0] in _NUMBERS:
+        raise WrongSort(f"{helper} does not take just a number")
+    return int if helper in ("int", "len", "itemsize", "strided") else None

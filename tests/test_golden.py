@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from cubindgen.emit.writer import Writer
-from cubindgen.model import kinds, results
+from cubindgen.model import kinds, results, steps
 from cubindgen.model.expressions import Node
 from cubindgen.spec.roles import VOCABULARY
 
@@ -19,7 +19,7 @@ from .toy import HERE as TOY
 from .toy import KINDS
 
 GOLDEN = Path(__file__).with_name("golden")
-MODELS = kinds.__name__, results.__name__
+MODELS = kinds.__name__, results.__name__, steps.__name__
 CASES = {
     "records": [GOLDEN / "records/it.h"],
     "names": [GOLDEN / "names/it.h"],

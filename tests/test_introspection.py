@@ -78,7 +78,7 @@ def test_docstrings_are_sentences(public):
     for note in filter(None, notes):
         prose = re.sub(r"`[^`]*`", "X", " ".join(note.split()))
         assert re.fullmatch(
-            r"([A-Z][^.]*(\b(is|are|may|goes|keeps|maps|holds)\b|s )[^.]*\. ?)+", prose
+            r"([A-Z][^.]*(\b(is|are|may|must|goes|keeps|maps|holds)\b|s )[^.]*\. ?)+", prose
         ), note
         assert "..." not in note and not re.search(r"\bc_(?!desc|type)\w+\b\W*\)", note), note
 

@@ -270,3 +270,36 @@ def test_status(it):
     refuses(it.Error, r"INVALID: \('given', 1\)", it.poll_with, 1)
     assert it.peek(1) is it.Status.INVALID and it.undeclared() == 1
     assert it.raw.hidden() == 2 and not hasattr(it, "hidden")
+
+
+def test_conditions(it):
+    assert it.scaled_sum(2, floats(1, 2), 2) == 6
+    assert it.scaled_sum(0, None, 2) == it.scaled_sum(2, None, 0) == 0
+    refuses(TypeError, "values must not be None", it.scaled_sum, 2, None, 2)
+    refuses(ValueError, "count must not be negative", it.scaled_sum, 2, floats(1), -1)
+    assert (it.at_most(50), it.at_most(3, quick=True)) == ((10, 1), (-3, 0))
+    assert it.first_byte(b"text") == ord("t")
+    refuses(ValueError, "code is cut short", it.first_byte, b"\x7fELF" + bytes(10))
+    assert it.Box(3).weigh(it.Box(1)) == 2
+    refuses(ValueError, "too heavy", it.Box(1).weigh, it.Box(3))
+
+
+def test_order(it):
+    """With no driver there is nothing to order; tests/fake has the rest."""
+    data, worker = OnDevice(floats(1)), it.Worker()
+    worker.set_stream(48)
+    assert (it.run_on(data, 16), it.run_job((32,), data), worker.run(data)) == (16, 32, 48)
+    it.run_now(data), it.record_from(16), it.wait_for(None), it.advise(floats(1, 2, 3)[::2], 12)
+    refuses(ValueError, "12 bytes, but 13", it.advise, floats(1, 2, 3), 13)
+    it.take_later(8, 16).close()
+    assert it.count_freed() == 1
+
+
+def test_fields(it):
+    table = it.Table(items=[1, 2, 3], rows=np.zeros((2, 8), "uint8")[:, :4], width=4, pitch=8)
+    assert (table.count, it.table_total(table, 2), it.table_total(None, 9)) == (3, 6, 0)
+    table.items = [5]
+    assert it.tables_total([table, it.Table(items=[1, 2], count=1)], 2) == 6
+    refuses(ValueError, "table.rows has 12 bytes, but 20", it.table_total, table, 3)
+    table.width, table.pitch = 2, 5
+    refuses(ValueError, "not part of it", it.tables_total, [table], 2)

@@ -72,6 +72,12 @@ FAULTS = [
     ('functions.put.return = "ready(OK)"', "no failing status"),
     ('functions.put.return = "ready(BAD or BUSY)"', "no failing status"),
     ('only = ["it.h", "other.h"]', "no header is called other.h"),
+    ('functions.put.n = "requires(n > 0)"', "a complaint in quotes"),
+    ('functions.put.n = "captures"', "it needs a stream"),
+    ('functions.put.return = "ordered"', "`ordered` has no effect"),
+    ('functions.get.value = "out queued(1)"', "`queued(1)` has no effect"),
+    ('fields.report_t.code = "bytes(4)"', "`bytes(4)` has no effect on code"),
+    ("handles.box_t.queues = true", "get_stream and set_stream"),
     ('functions.put.n = "device"', "`device` has no effect"),
     ('functions.put.n = "text"', "`text` has no effect"),
     ('functions.put.n = "also(box_t)"', "`also(box_t)` has no effect"),
@@ -210,5 +216,5 @@ def test_lines_of_keys():
 def test_the_run_time_knows_the_same_element_types():
     from cubind._support.call.elements import ITEMSIZES
 
-    assert ELEMENTS == ITEMSIZES.keys()
+    assert ELEMENTS == {*ITEMSIZES, "bits"}
     assert all(f"`{each}`" in (ROOT / "docs/specs.md").read_text() for each in ELEMENTS)

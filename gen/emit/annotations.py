@@ -78,6 +78,8 @@ def _kind(kind: kinds.Kind, names: Names) -> list[str]:
             return [*_value(type_, names), "int"]
         case kinds.Handle(type=type_, also=types.Handle() as also):
             return [*_value(type_, names), gives(also, names)]
+        case kinds.Handle(type=type_, is_event=True):
+            return [gives(type_, names), names.gpu.member("EventLike")]
         case kinds.Number() | kinds.Enum() | kinds.Handle() | kinds.Record() | kinds.Cell():
             return _value(kind.type, names)
         case kinds.Stream():

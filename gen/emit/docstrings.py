@@ -5,7 +5,7 @@ import re
 import textwrap
 from collections.abc import Iterator
 
-from ..model import kinds, results
+from ..model import kinds, results, steps
 from ..model.expressions import Literal, Node, Variable
 from ..model.functions import Destroy, Function, Parameter, RawFunction, Result
 from . import expressions
@@ -33,9 +33,9 @@ def _listed(names: list[str]) -> str:
 
 class _Writer:
     def __init__(self, function: Function) -> None:
-        steps = (step for call in function.calls for step in call.steps)
+        self.steps = [step for call in function.calls for step in call.steps]
         # What the variables stand for that are no parameters.
-        self.meanings = {step.target: step.value for step in steps if step.target}
+        self.meanings = {step.target: step.value for step in self.steps if step.target}
         for parameter in function.parameters:
             self.meanings.pop(parameter.name, None)
 
@@ -115,6 +115,16 @@ class _Writer:
     def parameter(self, parameter: Parameter) -> str:
         name = f"`{parameter.name}`"
         sentences = list(self.about(name, parameter.kind))
+        for step in self.steps:
+            match step.value:
+                case steps.Needed(name=parameter.name):
+                    sentences.append(f"{name} may be None only where the call does not use it.")
+                case steps.Required(name=parameter.name, complaint=complaint):
+                    sentences.append(f"{name} {complaint}.")
+                case steps.FieldSizes(name=parameter.name):
+                    sentences.append(f"The arrays in {name} are checked for size.")
+        if parameter.omits:
+            sentences.append(f"With {name}, `{parameter.omits}` is not asked for, and is 0.")
         if isinstance(parameter.kept_by, Variable):
             sentences.append(f"`{parameter.kept_by.name}` keeps {name} alive.")
         if parameter.consumed:
@@ -135,6 +145,8 @@ def _result(result: Result) -> str:
             return f"The type of {name} depends on `{key}`."
         case _:
             return ""
+    if made.stream:
+        return f"The caller owns {name}, and closing it frees it in the stream's order."
     if made.release:
         return f"The caller owns {name}, and may close it."
     return f"Closing {name} destroys nothing, since it is borrowed."

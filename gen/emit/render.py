@@ -22,7 +22,7 @@ _TOOLKIT = {
         *("from_address_or_none", "from_buffer", "from_buffer_copy", "malloc", "set", "sizeof"),
     ),
     "_support.call": ("Object",),
-    "_support.errors": ("Error", "LibraryError"),
+    "_support.errors": ("Error", "LayoutWarning", "LibraryError"),
     "_support.gpu": ("DeviceMemory", "DeviceView", "HostMemory", "ManagedMemory"),
 }
 

@@ -17,7 +17,7 @@ def _said(**facts: object) -> Row:
 
 
 def _field(field: Field) -> Row:
-    row: Row = {"offset": field.offset, "type": code(field.type)}
+    row: Row = {"offset": field.offset, "type": code(field.type)} | _said(count=field.count)
     return row | {"first_bit": field.bits[0], "width": field.bits[1]} if field.bits else row
 
 

@@ -78,6 +78,8 @@ class Class:
     is_stream: bool
     is_kernel: bool
     in_context: bool
+    queues: bool
+    synchronizes: bool
     blank: Function | None  # makes one that is not yet configured
     constructors: tuple[Constructor, ...]
     properties: tuple[Getter | Recalled, ...]

@@ -18,6 +18,7 @@ class Parameter:
     keyword_only: bool = False
     kept_by: Node | None = None
     consumed: bool = False
+    omits: str = ""  # the output that C is not asked for if this is true
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,7 @@ class Check:
 class Call:
     steps: tuple[Step, ...]  # before it
     arguments: tuple[Node, ...]
+    within: Step | None = None  # a context, and the name for what it gives
 
 
 @dataclass(frozen=True)

@@ -49,6 +49,7 @@ class Handle(Kind):
     also: types.Handle | None = None
     changes: bool = False  # what it describes may be another thing afterwards
     filled_in: bool = False
+    is_event: bool = False  # other libraries' events will do too
 
 
 @dataclass(frozen=True)
@@ -169,6 +170,7 @@ class Extent(Kind):
 
     buffers: tuple[tuple[str, Node], ...]
     unit: Node
+    touches: bool = True
 
 
 @dataclass(frozen=True)
@@ -179,6 +181,8 @@ class BufferList(Kind):
     written: bool
     sizes: Node
     sizes_name: str
+    touches: bool = True
+    other_side: str = ""  # of a batch of copies
 
 
 # Numbers behind a pointer, in a type that the call decides.

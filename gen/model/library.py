@@ -28,6 +28,7 @@ class Field:
     offset: int
     type: Type
     bits: tuple[int, int] | None = None  # first bit within the byte at offset, and width
+    count: str = ""  # the field that has the length of the array that this one points at
 
 
 @dataclass(frozen=True)

@@ -38,6 +38,7 @@ class Wrapped(Node):
     reused: bool = False  # it may be ours already
     parent: Node | None = None
     nbytes: Node | None = None
+    stream: Node | None = None  # on which it is freed
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ from .classes import build_classes
 from .cxx import build_shim
 from .declarations import declarations
 from .expressions import Scope
+from .fields import build_fields
 from .functions import build_functions
 from .handles import find_handles
 from .kinds import build_kinds
@@ -41,10 +42,11 @@ def name(source: Source) -> Named:
 
 def bind_c(ours: Named, libraries: Sequence[Named], library_file: str) -> Library:
     source, types = ours.source, share_types(ours, libraries)
-    layouts, in_layouts = build_layouts(types)
+    fields = build_fields(types)
+    layouts, in_layouts = build_layouts(types, fields.counts)
     raw, in_raw = build_raw(types)
     callable_ = [function.symbol.c_name for function in raw.functions]
-    scope = Scope(types, naming.name_functions(source), build_tables(types))
+    scope = Scope(types, naming.name_functions(source), build_tables(types), fields)
     roles = assign_roles(source, ours.handles)
     functions = build_functions(scope, roles, callable_, ours.handles.owners)
     classes = build_classes(types, functions)
@@ -57,7 +59,7 @@ def bind_c(ours: Named, libraries: Sequence[Named], library_file: str) -> Librar
     findings = [
         *(*ours.names.findings, *ours.handles.findings, *in_layouts, *in_raw),
         *(*scope.tables.findings, *roles.findings, *functions.findings, *classes.findings),
-        *(*constants.findings, *in_loader, *in_failure, *in_topics, *in_kinds),
+        *(*constants.findings, *in_loader, *in_failure, *in_topics, *in_kinds, *fields.findings),
         *idle.idle_words(source, roles, functions),
         *idle.missing_members(scope, functions, classes.classes),
         *idle.idle_entries(scope, functions, constants.owners),

@@ -239,6 +239,8 @@ class _Builder:
             spec.stream,
             spec.kernel,
             spec.in_context,
+            spec.queues,
+            spec.synchronizes,
             self.create if general and constructors else None,
             constructors,
             properties,
@@ -252,6 +254,8 @@ class _Builder:
             self.fault("`describes` needs a `base` that has `_describe()`", "describes")
         if spec.kernel and not spec.base and "get_param_info" not in self.taken:
             self.fault("`kernel` needs a method that is called get_param_info", "kernel")
+        if spec.queues and not {"get_stream", "set_stream"} <= self.taken:
+            self.fault("`queues` needs methods that are called get_stream and set_stream", "queues")
         used = {word for bound in self.related for word in bound.function.name.split("_")}
         for word in (word for word in spec.words if word not in used):
             self.fault(f"no function of {self.handle.name} has the word {word}", "words")

@@ -10,6 +10,7 @@ from ..errors import suggest
 from ..model import expressions as tree
 from ..spec.expressions import Malformed, parse
 from ..spec.lines import Keys
+from .fields import Fields
 from .findings import Fault, Mismatch
 from .tables import Tables
 from .types import Types
@@ -18,16 +19,16 @@ MAX_DEPTH = 8
 
 # The fewest and the most arguments of each.
 HELPERS = {
-    **dict.fromkeys(("abs", "len", "prod", "itemsize", "layout"), (1, 1)),
+    **dict.fromkeys(("abs", "len", "prod", "itemsize", "layout", "is_zero", "is_set"), (1, 1)),
     **dict.fromkeys(("int", "sum"), (1, 2)),
     **dict.fromkeys(("max", "min"), (1, math.inf)),
-    "strided": (3, 3),
+    **dict.fromkeys(("strided", "batched"), (3, 3)),
     "split_version": (2, math.inf),
 }
 ELEMENTS = frozenset(
     "bool int8 uint8 int16 uint16 int32 uint32 int64 uint64 float16 bfloat16 float32 float64 "
     "float128 complex32 complex64 complex128 float8_e4m3fn float8_e4m3fnuz float8_e5m2 "
-    "float8_e5m2fnuz float8_e8m0fnu float4_e2m1fn_x2".split()
+    "float8_e5m2fnuz float8_e8m0fnu float4_e2m1fn_x2 bits".split()
 )
 
 
@@ -38,6 +39,7 @@ class Scope:
     types: Types
     functions: Mapping[str, str]  # C name -> Python name
     tables: Tables
+    fields: Fields
 
 
 def parts(node: tree.Node) -> Iterator[tree.Node]:

@@ -3,7 +3,7 @@
 import dataclasses
 import fnmatch
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import PurePath
 
 from ..errors import suggest
@@ -51,7 +51,7 @@ def idle_words(source: Source, roles: Roles, functions: Functions) -> Iterator[F
 
 
 def missing_members(
-    scope: Scope, functions: Functions, classes: Iterable[Class]
+    scope: Scope, functions: Functions, classes: Sequence[Class]
 ) -> Iterator[Fault]:
     """Properties that an expression reads or `remember` fills, and that no class has."""
     records = scope.types.source.header.records
@@ -66,13 +66,15 @@ def missing_members(
         if not cls.base:
             names = (each.name for each in cls.properties)
             known[types.Handle(cls.name, cls.is_stream)] = {*INHERITED, *names}
+    based = {types.Handle(cls.name, cls.is_stream) for cls in classes if cls.base}
     for c_name, bound in functions.bound.items():
         for owner, name, keys in bound.properties:
             if owner in known and not known[owner] & {name, name.removesuffix("_")}:
                 cls_name, hint = getattr(owner, "name", ""), suggest(name, known[owner])
                 yield Fault(f"{c_name}: {cls_name} has no property {name}{hint}", keys)
         for name, word in bound.remembered.items():
-            if word in bound.taken and name not in recalled:
+            is_for_base = based.intersection(bound.declared.values())
+            if word in bound.taken and name not in recalled and not is_for_base:
                 text = f"{c_name}: `{word}` makes a property only in a class's Create function"
                 yield Fault(text, word.keys)
 
@@ -80,7 +82,11 @@ def missing_members(
 def _mentioned(spec: Spec) -> set[str]:
     """The names in the spec's expressions."""
     texts = [pattern.role for pattern in spec.patterns]
-    texts += [role for entries in spec.functions.values() for role in entries.values()]
+    texts += [
+        role
+        for entries in (*spec.functions.values(), *spec.fields.values())
+        for role in entries.values()
+    ]
     texts += [*spec.expressions.values(), *spec.status.explain, spec.status.clear]
     return set(re.findall(r"\w+", " ".join([*texts, spec.library.loaded_version])))
 

@@ -1,5 +1,7 @@
 """The tables of enums and records, which both layers share."""
 
+from collections.abc import Mapping
+
 from .. import ir
 from ..model.library import Enum, Field, Layouts, Record
 from ..words import escaped
@@ -21,10 +23,16 @@ def field_name(name: str, declared: set[str]) -> str:
     return name
 
 
-def _record(types: Types, record: ir.Record) -> Record:
+def _record(types: Types, record: ir.Record, counts: Mapping[str, str]) -> Record:
     declared = {field.name for field in record.fields}
     fields = tuple(
-        Field(field_name(field.name, declared), field.offset, types.stored(field.type), field.bits)
+        Field(
+            field_name(field.name, declared),
+            field.offset,
+            types.stored(field.type),
+            field.bits,
+            field_name(counts[field.name], declared) if field.name in counts else "",
+        )
         for field in record.fields
         if field.name.isidentifier()
     )
@@ -39,7 +47,9 @@ def _record(types: Types, record: ir.Record) -> Record:
     )
 
 
-def build_layouts(types: Types) -> tuple[Layouts, list[Finding]]:
+def build_layouts(
+    types: Types, counts: Mapping[str, Mapping[str, str]] = {}
+) -> tuple[Layouts, list[Finding]]:
     enums, records = [], []
     findings: list[Finding] = []
     for key, name in types.classes.items():
@@ -52,7 +62,7 @@ def build_layouts(types: Types) -> tuple[Layouts, list[Finding]]:
             enums.append(Enum(name, key, types.stored(enum.underlying), members))
             continue
         record = types.source.header.records[key]
-        records.append(_record(types, record))
+        records.append(_record(types, record, counts.get(name, {})))
         odd = (field.name for field in record.fields if not field.name.isidentifier())
         findings += [Skipped(f"{key}.{field}", "not a name in Python") for field in odd]
     return Layouts(tuple(enums), tuple(records), types.imported), findings

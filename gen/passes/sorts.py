@@ -54,7 +54,7 @@ def sort_of(node: tree.Node, known: Callable[[tree.Node], Sort]) -> Sort:
 
 
 def _of_helper(helper: str, sorts: list[Sort]) -> Sort:
-    takes_number = helper in ("abs", "int") or len(sorts) != 1
+    takes_number = helper in ("abs", "int", "is_zero") or len(sorts) != 1
     if not takes_number and sorts[0] in _NUMBERS:
         raise WrongSort(f"{helper} does not take just a number")
     return int if helper in ("int", "len", "itemsize", "strided") else None

@@ -16,13 +16,15 @@ RESULT = "return"
 NEVER, ALWAYS, EITHER = (False,), (True,), (False, True)
 VOCABULARY = {
     **dict.fromkeys("in out inout value address text path device host memory".split(), NEVER),
-    **dict.fromkeys("optional flag scalar consumed transient registered".split(), NEVER),
-    **dict.fromkeys("unregistered reused raw".split(), NEVER),
+    **dict.fromkeys("flag scalar consumed transient registered".split(), NEVER),
+    **dict.fromkeys("unregistered reused raw untouched image settles".split(), NEVER),
     **dict.fromkeys("length atleast count measured copied bytes holds size span".split(), ALWAYS),
     **dict.fromkeys("unit element on_device fixed default keep share attribute".split(), ALWAYS),
     **dict.fromkeys("options arguments once as also pad name ready explain".split(), ALWAYS),
-    **dict.fromkeys("within moves remember".split(), ALWAYS),
-    **dict.fromkeys("described scale owned callback".split(), EITHER),
+    **dict.fromkeys("within moves remember requires becomes omit queued".split(), ALWAYS),
+    **dict.fromkeys(
+        "described scale owned callback optional captures carries ordered".split(), EITHER
+    ),
 }
 
 
@@ -100,3 +102,11 @@ def rules(spec: Spec, file: SpecFile) -> Iterator[Rule]:
             keys = "functions", function, parameter
             role = Role(_words(text, file, keys), f"exception for {function}", keys, True)
             yield Rule(shared, Globs(parameter), (), text.startswith("+"), role)
+
+
+def field_words(spec: Spec, file: SpecFile) -> Iterator[tuple[str, str, Word]]:
+    """Each word under [fields], after its record and the path of its field."""
+    for records, entries in spec.fields.items():
+        for path, text in entries.items():
+            for word in _words(text, file, ("fields", records, path)).values():
+                yield from ((record, path, word) for record in records.split())

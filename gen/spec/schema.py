@@ -53,6 +53,9 @@ class Handle:
     stream: bool = False
     kernel: bool = False
     in_context: bool = False
+    event: bool = False
+    queues: bool = False
+    synchronizes: bool = False
 
 
 @dataclass(frozen=True)
@@ -96,6 +99,7 @@ class Spec:
     patterns: list[Pattern] = field(default_factory=list)
     functions: dict[str, dict[str, str]] = field(default_factory=dict)
     handles: dict[str, Handle] = field(default_factory=dict)
+    fields: dict[str, dict[str, str]] = field(default_factory=dict)
     topics: dict[str, str] = field(default_factory=dict)
     rename: dict[str, str] = field(default_factory=dict)
     parameters: dict[str, str] = field(default_factory=dict)

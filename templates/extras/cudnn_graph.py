@@ -6,12 +6,15 @@ import ctypes
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from itertools import count
+from numbers import Integral, Number
 from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
 
 from .._support import call, gpu
 from .._support.c.buffers import any_buffer
 from .._support.call.attributes import KindAttribute
+from .._support.call.buffers import check
 from .._support.call.elements import encode
+from .._support.call.layouts import tensor as tensor_bytes
 from .._support.errors import wrong_type
 from .._support.gpu import context
 from .._support.hints import HostBuffer
@@ -102,7 +105,7 @@ class Descriptor(BackendDescriptor):
         value = self._given.get(name)
         if others == [_Type.DOUBLE]:
             return others[0] if _is_double(self) else first
-        numbers = value if isinstance(value, tuple) else [value or 0]
+        numbers = value if isinstance(value, tuple) else [0 if value is None else value]
         return first if not others or all(hasattr(n, "__index__") for n in numbers) else others[0]
 
     def _set(self, name: str, value: Any) -> None:
@@ -175,6 +178,7 @@ class Descriptor(BackendDescriptor):
         blanks = [_kind_named(kind)._blank() for _ in range(length)]
         for blank in blanks:
             call.keep(blank, "source", self)
+            blank._given["source"] = self
         pointers = (ctypes.c_void_p * length)(*(blank._resource.address for blank in blanks))
         return blanks[: get(length, pointers)]
 
@@ -201,7 +205,10 @@ class TensorBase(Descriptor):
     ) -> Self:
         """A tensor with an array's shape, strides and element type, and an id of its own."""
         found, dims, strides = array_layout(array, 0)
-        address = any_buffer(array, "array", writable=False).address | _MOST_ALIGNMENT
+        given = any_buffer(array, "array", writable=False)
+        address = given.address | _MOST_ALIGNMENT
+        if is_virtual and given.element == "bool":  # it is never stored, so never packed
+            found = cudnn.DataType.BOOLEAN
         make: Any = cls
         return make(  # type: ignore[no-any-return]
             data_type=found if data_type is None else data_type,
@@ -216,8 +223,9 @@ class TensorBase(Descriptor):
         element = element_of(self.data_type)
         if self._given.get("ragged_offset_desc") or self._given.get("vector_count", 1) > 1:
             return element, 0
-        reach = sum((n - 1) * step for n, step in zip(self.dimensions, self.strides, strict=True))
-        return element, (reach + 1) * call.itemsize(element)
+        if element == "bits":
+            return element, -(-int(tensor_bytes(1, self.dimensions, self.strides)) // 8)
+        return element, tensor_bytes(call.itemsize(element), self.dimensions, self.strides)
 
 
 def _tensors(descriptor: Any) -> Iterator[Any]:
@@ -226,6 +234,31 @@ def _tensors(descriptor: Any) -> Iterator[Any]:
     parts = descriptor._given.values() if isinstance(descriptor, Descriptor) else ()
     for part in descriptor if isinstance(descriptor, tuple) else parts:
         yield from _tensors(part)
+
+
+class VariantPackBase(Descriptor):
+    def _check(self, *others: Any) -> None:
+        """Against the tensors of an execution plan, as far as that was made from these classes."""
+        given = self._given
+        arrays = dict(
+            zip(given.get("unique_ids", ()), given.get("data_pointers", ()), strict=False)
+        )
+        if "override_unique_ids" in given or all(type(each) is int for each in arrays.values()):
+            return
+        for each in set(_tensors(others)):
+            number = each._given.get("unique_id")
+            if arrays.get(number) is not None and not each._given.get("is_by_value"):
+                found = any_buffer(arrays[number], "data_pointers", writable=False)
+                check(found, f"the array for tensor {number}", None, gpu.layout(each)[1])
+
+
+def _by_value(value: Any, name: str, element: str | None, nbytes: int) -> Any:
+    """A number is converted to the tensor's type, but an integer of NumPy's may be its bits."""
+    if isinstance(value, Number):
+        is_bits = isinstance(value, Integral) and "float" in str(element) and nbytes <= 2
+        if not (is_bits and getattr(value, "nbytes", 0) == nbytes):
+            value = encode(value.item() if hasattr(value, "item") else value, name, element)
+    return call.host(value, name, None if element == "bits" else element, int(nbytes))
 
 
 class Plan:
@@ -277,9 +310,7 @@ class Plan:
         given = self._needed[tensor]
         name = f"the array for tensor {given['unique_id']}"
         if given.get("is_by_value"):
-            element, nbytes = gpu.layout(tensor)
-            data = encode(value, name, element) if isinstance(value, int | float) else value
-            return call.host(data, name, None, nbytes)
+            return _by_value(value, name, *gpu.layout(tensor))
         address = gpu.operand(value, name, tensor).address
         if address % given["byte_alignment"]:
             raise ValueError(f"{name} is not aligned to {given['byte_alignment']} bytes")
@@ -305,9 +336,12 @@ class Plan:
         nbytes = scratch.size
         if nbytes < self.workspace_size:
             raise ValueError(f"workspace has {nbytes} bytes, but {self.workspace_size} are needed")
-        with cudnn.backend.VariantPack(
-            unique_ids=[self._needed[tensor]["unique_id"] for tensor in arrays],
-            data_pointers=[self._pointer(*pair) for pair in arrays.items()],
-            workspace=scratch.address,
-        ) as pack:
+        with (
+            cudnn.backend.VariantPack(
+                unique_ids=[self._needed[tensor]["unique_id"] for tensor in arrays],
+                data_pointers=[self._pointer(*pair) for pair in arrays.items()],
+                workspace=scratch.address,
+            ) as pack,
+            gpu.on_handle(self._handle, *arrays.values(), workspace),
+        ):
             self._handle.backend_execute(self.execution_plan, pack)

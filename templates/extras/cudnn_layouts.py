@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from math import prod
 from typing import Any, Self
 
 from .. import Object
 from .._support.c.buffers import any_buffer
 from .._support.call.elements import ITEMSIZES, itemsize
+from .._support.call.layouts import tensor
 from .._support.gpu import DeviceArray
 from .._support.hints import HostBuffer
 from ._functions import _package as cudnn
@@ -26,7 +28,9 @@ def array_layout(array: Any, rank: int | None = None) -> tuple[Any, list[int], l
         raise TypeError("an address has no shape; give an array")
     if found.element is None and hasattr(array, "dtype"):
         found.element = str(array.dtype)
-    types = [data_type for data_type, element in cudnn._DTYPE.items() if element == found.element]
+    # cuDNN's own booleans are eight to a byte.
+    wanted = "uint8" if found.element == "bool" else found.element
+    types = [data_type for data_type, element in cudnn._DTYPE.items() if element == wanted]
     if not types:
         raise ValueError(f"cuDNN has no data type for {found.element or 'these'} elements")
     size = ITEMSIZES[found.element or ""]
@@ -43,6 +47,25 @@ def array_layout(array: Any, rank: int | None = None) -> tuple[Any, list[int], l
     return cudnn.DataType(types[0]), dims, strides  # type: ignore[arg-type]
 
 
+def _described(descriptor: Any, strides: Sequence[int] | None) -> tuple[str | None, int]:
+    """With the pattern of its elements, unless they are vectors or bits."""
+    element, nbytes = element_of(descriptor.data_type), descriptor.get_size_in_bytes()
+    if element == "bits":
+        return element, 0
+    pattern = tensor(itemsize(element), descriptor.dims, strides) if strides else 0
+    return element, (
+        pattern if 0 < pattern <= nbytes and "x" not in descriptor.data_type.name else nbytes
+    )
+
+
+def _packed_strides(dims: Sequence[int], tensor_format: int) -> list[int] | None:
+    axes = list(range(len(dims)))
+    orders = {cudnn.TensorFormat.NCHW: axes, cudnn.TensorFormat.NHWC: [0, *axes[2:], 1]}
+    if (order := orders.get(tensor_format)) is None or len(dims) < 2:  # type: ignore[call-overload]
+        return None
+    return [prod(dims[inner] for inner in order[order.index(axis) + 1 :]) for axis in axes]
+
+
 class TensorBase(Object):
     @classmethod
     def from_array(cls, array: DeviceArray | HostBuffer, *, rank: int | None = None) -> Self:
@@ -55,7 +78,7 @@ class TensorBase(Object):
         return make(*array_layout(array, rank))  # type: ignore[no-any-return]
 
     def _describe(self: Any) -> tuple[str | None, int]:
-        return element_of(self.data_type), self.get_size_in_bytes()
+        return _described(self, self.strides)
 
 
 class FilterBase(Object):
@@ -63,17 +86,18 @@ class FilterBase(Object):
     def from_array(cls, array: DeviceArray | HostBuffer) -> Self:
         """Describe weights of shape (K, C, ...) that are contiguous or channels-last."""
         data_type, dims, strides = array_layout(array)
-        axes = list(range(len(dims)))
-        orders = {cudnn.TensorFormat.NCHW: axes, cudnn.TensorFormat.NHWC: [0, *axes[2:], 1]}
-        for tensor_format, order in orders.items():
-            packed = {axis: prod(dims[a] for a in order[i + 1 :]) for i, axis in enumerate(order)}
-            if all(dims[axis] == 1 or strides[axis] == packed[axis] for axis in axes):
+        for tensor_format in (cudnn.TensorFormat.NCHW, cudnn.TensorFormat.NHWC):
+            packed = _packed_strides(dims, tensor_format) or strides
+            if all(
+                n == 1 or ours == theirs
+                for n, ours, theirs in zip(dims, strides, packed, strict=True)
+            ):
                 make: Any = cls
                 return make(data_type, tensor_format, dims)  # type: ignore[no-any-return]
         raise ValueError("a filter must be contiguous or channels-last")
 
     def _describe(self: Any) -> tuple[str | None, int]:
-        return element_of(self.data_type), self.get_size_in_bytes()
+        return _described(self, _packed_strides(self.dims, self.format))
 
 
 class RNNDataBase(Object):

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import sys
+
 from . import PACKAGE
 
 
@@ -25,6 +27,22 @@ class LibraryError(Error):
     """A shared library is missing, is of another major version, or lacks a function."""
 
     __module__ = PACKAGE
+
+
+class LayoutWarning(RuntimeWarning):
+    """An array has the size that a call needs, but its elements are in another order."""
+
+    __module__ = PACKAGE
+
+
+def warn(message: str, category: type[Warning]) -> None:
+    """At the first line outside this package."""
+    import warnings  # which a program that never warns need not load
+
+    frame, level = sys._getframe(), 1
+    while frame.f_back and f"{frame.f_globals.get('__name__')}.".startswith(f"{PACKAGE}."):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, category, stacklevel=level)
 
 
 def full_name(cls: type) -> str:

@@ -148,6 +148,39 @@ def test_scalars_follow_the_pointer_mode():
             call()
 
 
+def test_a_call_with_no_stream_is_fenced_with_its_array_s():
+    array, found = OnDevice(np.ones(2, "float32")), np.zeros(2, "float32")
+    array.__cuda_array_interface__ |= {"stream": 64}
+    driver.memcpy_dtoh(found, array)
+    assert take_log() == ["64>0", "0>64"]
+    function = driver.Module("8").get_function("any")
+    function.launch_kernel(1, 1, 1, 1, 1, 1, 0, 32, [array])
+    assert take_log() == []
+
+
+def test_release_waits_for_the_end_of_a_capture(context):
+    held, home = [driver.Module("4"), driver.mem_alloc(4)], context.get_id()
+    driver.stream_begin_capture(64)
+    held.clear()
+    assert take_log() == []
+    driver.stream_end_capture(64)
+    assert sorted(take_log()) == [f"k{home}", f"m{home}"]
+
+
+def test_stream_ordered_memory_is_freed_on_its_stream(context):
+    driver.mem_alloc_async(4).close()
+    assert take_log() == [f"q{context.get_id()}"]
+
+
+def test_a_view_puts_off_the_end_of_its_memory_and_context(context):
+    with driver.Context(None, 0, 0) as inner, driver.mem_alloc(4) as memory:
+        capsule, number = memory.view("bfloat16").__dlpack__(stream=-1), inner.get_id()
+    assert memory.closed and driver.ctx_get_current() == context and take_log() == []
+    del capsule
+    driver.mem_alloc(4).close()
+    assert take_log() == [f"m{number}", f"m{context.get_id()}"]
+
+
 def test_only_calls_that_succeed_are_counted():
     """`test_fake_driver.py` looks for these three in the count."""
     with pytest.raises(OverflowError):

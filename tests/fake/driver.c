@@ -66,6 +66,36 @@ CUresult cuMemcpyDtoH(void *to, CUdeviceptr from, size_t size) {
     return CUDA_SUCCESS;
 }
 
+/* A stream is any number. At most one captures, and each fence is logged as "from>to". */
+static CUstream capturing, recorded;
+static unsigned long long captures;
+CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode mode) {
+    (void)mode, capturing = stream, captures++;
+    return CUDA_SUCCESS;
+}
+CUresult cuStreamEndCapture(CUstream stream, CUgraph *graph) {
+    (void)stream, capturing = NULL, *graph = NULL;
+    return CUDA_SUCCESS;
+}
+CUresult cuStreamGetCaptureInfo(CUstream stream, CUstreamCaptureStatus *status, cuuint64_t *id,
+                                CUgraph *graph, const CUgraphNode **nodes,
+                                const CUgraphEdgeData **edges, size_t *count) {
+    (void)graph, (void)nodes, (void)edges, (void)count;
+    *status = stream && stream == capturing, *id = captures;
+    return CUDA_SUCCESS;
+}
+CUresult cuStreamGetCtx(CUstream stream, CUcontext *context) { (void)stream; return cuCtxGetCurrent(context); }
+CUresult cuEventCreate(CUevent *event, unsigned flags) { (void)flags; *event = (CUevent)1; return CUDA_SUCCESS; }
+CUresult cuEventDestroy(CUevent event) { (void)event; return CUDA_SUCCESS; }
+CUresult cuEventRecord(CUevent event, CUstream stream) { (void)event; recorded = stream; return CUDA_SUCCESS; }
+CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned flags) {
+    (void)event, (void)flags;
+    sprintf(fakeLog + strlen(fakeLog), "%zu>%zu ", (size_t)recorded, (size_t)stream);
+    return CUDA_SUCCESS;
+}
+CUresult cuMemAllocAsync(CUdeviceptr *address, size_t size, CUstream stream) { (void)stream; return cuMemAlloc(address, size); }
+CUresult cuMemFreeAsync(CUdeviceptr address, CUstream stream) { (void)stream; return release((void *)address, 'q'); }
+
 CUresult cuModuleLoadData(CUmodule *module, const void *image) {
     *module = calloc(1, sizeof **module);
     for (char *rest = (char *)image; *rest;) (*module)->sizes[(*module)->count++] = strtoul(rest, &rest, 10);

@@ -136,6 +136,8 @@ def test_multi_head_attention(handle):
         1,
     )
     weight_bytes, *sizes = handle.get_multi_head_attn_buffers(attn)
+    for_inference = handle.get_multi_head_attn_buffers(attn, inference=True)
+    assert for_inference[::2] == (weight_bytes, 0) and for_inference[1] > 0
     weights = randn(weight_bytes // 8, dtype=torch.float64, grad=True)
     spaces, matrices = [scratch(each) for each in sizes], []
     for name in "QKVO":

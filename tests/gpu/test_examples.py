@@ -31,6 +31,15 @@ def test_example(name):
     run(name, after="import sys; assert 'torch' not in sys.modules" * name.startswith(NUMPY_ONLY))
 
 
+@pytest.mark.parametrize("name", sorted(path.name for path in EXAMPLES.glob("*.py")))
+def test_example_under_compute_sanitizer(name):
+    if name.startswith("cutlass") or not shutil.which("compute-sanitizer"):
+        pytest.skip("needs compute-sanitizer, and nothing but the wheels")
+    command = ["compute-sanitizer", "--error-exitcode", "9", sys.executable, EXAMPLES / name]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout[-3000:] + done.stderr[-1000:]
+
+
 @pytest.mark.parametrize(
     "first",
     [

@@ -199,3 +199,37 @@ status_t poll_with(int status) { return status; }
 status_t peek(int status) { return status; }
 int undeclared() { return 1; }
 int hidden(void) { return 2; }
+
+#include "conditions.h"
+int scaled_sum(double alpha, const float *values, int count) {
+    return alpha && count ? alpha * values[count - 1] + scaled_sum(alpha, values, count - 1) : 0;
+}
+int at_most(int limit, int *spare) { return spare ? *spare = 1, limit : -limit; }
+int first_byte(const void *code) { return *(const unsigned char *)code; }
+size_t box_weigh(box_t box, box_t other) { return box_get_size(box) - box_get_size(other); }
+
+#include "order.h"
+struct worker { queue_t queue; };
+size_t run_on(const void *data, queue_t queue) { return (size_t)queue; }
+size_t run_job(const job_t *job, const void *data) { return (size_t)job->queue; }
+void run_now(const void *data) {}
+void advise(const void *data, size_t size) {}
+void worker_create(worker_t *worker) { *worker = calloc(1, sizeof **worker); }
+void worker_destroy(worker_t worker) { free(worker); }
+queue_t worker_get_stream(worker_t worker) { return worker->queue; }
+void worker_set_stream(worker_t worker, queue_t queue) { worker->queue = queue; }
+size_t worker_run(worker_t worker, const void *data) { return (size_t)worker->queue; }
+void record_from(queue_t queue) {}
+void wait_for(mark_t mark) {}
+void take_later(void **memory, size_t size, queue_t queue) { take(memory, size); }
+void drop(void *memory) { give_back(memory); }
+
+#include "fields.h"
+int table_total(const table_t *table, int height) {
+    int total = 0;
+    for (unsigned i = 0; table && i < table->count; i++) total += table->items[i];
+    return total;
+}
+int tables_total(const table_t *tables, int count, int height) {
+    return count ? table_total(tables, height) + tables_total(tables + 1, count - 1, height) : 0;
+}

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from ... import ir
 from ...model import kinds, results
-from ...model.expressions import NONE, Binary, HelperCall, Literal, Node
+from ...model.expressions import NONE, Binary, Group, HelperCall, Literal, Node, Property
 from ...model.functions import Parameter, Step
 from ...spec.roles import Word
 from ..byvalue import size_of
@@ -109,6 +109,7 @@ def buffer(call: Call, slot: Slot) -> None:
         if place != "device" and "element" not in words and (is_bytes or "holds" not in words):
             element = None
         slot.converts(kinds.Buffer(place, written, element, nbytes, place == "device", text))
+    words.take("untouched")
     if words.take("registered"):
         call.after.append(Step(results.Register(call.hold(slot))))
     elif words.take("unregistered"):
@@ -122,6 +123,7 @@ def _sized(call: Call, slot: Slot, kind: kinds.SizedBuffer, word: Word) -> None:
     slot.words.take("optional")
     slot.takes(kind)
     held = call.hold(slot, kinds.Converted(kind, slot.variable, slot.name))
+    slot.snapshot = Group((Property(held, "address"), kinds.Part(held, "size")))
     call.supply(size, kinds.Part(held, "size"))
 
 
@@ -137,7 +139,8 @@ def extent(call: Call, slot: Slot, buffers: list[Slot]) -> bool:
         if units and each.words.argument("unit") == units[0].argument:
             each.words.take("unit")
     unit = call.expression(units[0]) if units else Literal(1)
-    kind = kinds.Extent(tuple((each.name, call.hold(each)) for each in buffers), unit)
+    touches = not any("untouched" in each.words for each in buffers)
+    kind = kinds.Extent(tuple((each.name, call.hold(each)) for each in buffers), unit, touches)
     call.before.append(Step(kinds.Converted(kind, slot.variable, slot.name), slot.name))
     call.supply(slot, slot.variable)
     slot.words.take("optional")

@@ -42,6 +42,7 @@ class Slot:
     snapshot: Node | None = None  # what a property remembers
     parameter: Parameter | None = None
     result: Result | None = None
+    carried: Node | None = None  # a record or a handle that holds arrays
     single: bool = False  # a pointer that is taken to point at one value
 
     @property

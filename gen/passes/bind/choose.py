@@ -11,22 +11,22 @@ from .call import Call, Slot
 
 Binder = Callable[[Call, Slot], None]
 
-_ANYWHERE = "name default optional keep share moves remember consumed value"
+_ANYWHERE = "name default optional keep share moves remember consumed value requires"
 # The words that may stand beside each binder's own. One that it then does not take is reported.
 _WORDS: dict[Binder, str] = {
     inputs.fixed: "fixed",
-    inputs.plain: "in inout as also pad text path address",
+    inputs.plain: "in inout as also pad text path address becomes captures carries image",
     inputs.referenced: "in inout as",
     inputs.sequence: "in length atleast as text device memory",
-    inputs.buffer_list: "in length bytes device memory",
+    inputs.buffer_list: "in length bytes device memory untouched",
     inputs.options: "options",
     inputs.kernel_arguments: "arguments",
     inputs.callback: "callback once transient",
     buffers.buffer: "in text described registered unregistered element bytes holds size span unit "
-    "device host memory",
+    "device host memory untouched image",
     buffers.scale: "scale",
     buffers.scalar: "scalar in out inout element on_device length holds",
-    outputs.single: "out as flag text owned reused within bytes device host memory",
+    outputs.single: "out as flag text owned reused within bytes device host memory omit queued",
     outputs.array: "out length measured count text as within",
     outputs.copied: "copied out",
     outputs.attribute: "attribute in out length count size",

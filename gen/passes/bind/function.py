@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from ... import ir
 from ...model import functions, kinds, results, types
 from ...model.expressions import Node
-from ...model.functions import Destroy, Function, Parameter, Release, Result
+from ...model.functions import Destroy, Function, Parameter, Release, Result, Step
 from ...model.library import Ending
 from ...spec.globs import Globs
 from ...spec.lines import Keys
@@ -16,7 +16,7 @@ from ..expressions import Resolver
 from ..findings import Fault, Mismatch, Unbindable
 from ..raw import symbol
 from ..types import Types
-from . import choose, guards, relations
+from . import choose, conditions, guards, order, relations
 from .call import Call, Slot
 from .inputs import unsuited
 from .result import bind_result, is_checked
@@ -83,14 +83,14 @@ def _results(call: Call, own: Result | None) -> tuple[Result, ...]:
     return tuple(found)
 
 
-def _calls(call: Call) -> tuple[functions.Call, ...]:
+def _calls(call: Call, within: Step | None) -> tuple[functions.Call, ...]:
     arguments = tuple(slot.argument for slot in call.slots.values() if slot.argument)
     if not call.between:
-        return (functions.Call(tuple(call.before), arguments),)
+        return (functions.Call(tuple(call.before), arguments, within),)
     pairs = zip(call.slots.values(), arguments, strict=True)
     measuring = tuple(slot.measuring or argument for slot, argument in pairs)
-    first = functions.Call(tuple(call.before), measuring)
-    return first, functions.Call(tuple(call.between), arguments)
+    first = functions.Call(tuple(call.before), measuring, within)
+    return first, functions.Call(tuple(call.between), arguments, within)
 
 
 def bind_function(call: Call, counts: Globs, is_release: bool) -> Bound:
@@ -114,14 +114,16 @@ def bind_function(call: Call, counts: Globs, is_release: bool) -> Bound:
         relations.relate(call, slot)
         if is_release and not call.ending and call.handle_of(slot):
             relations.consume(call, slot)
-    outcome = bind_result(call)
+    conditions.add_checks(call)
+    within, outcome = order.within(call), bind_result(call)
+    order.add_effects(call)
     returned, parameters = _results(call, outcome.result), _parameters(call)
     reached = symbol(call.types, function)
     made = Function(
         call.scope.functions[function.name],
         replace(reached, result=outcome.read_as or reached.result),
         parameters,
-        _calls(call),
+        _calls(call, within),
         outcome.target,
         outcome.check,
         tuple(call.after),
@@ -171,7 +173,10 @@ def _bound(call: Call, function: Function | Destroy, visible: set[str]) -> Bound
     given = [slot for slot in slots if slot.parameter or isinstance(function, Destroy)]
     return Bound(
         function,
-        {slot.name: handle.type if (handle := call.handle_of(slot)) else None for slot in given},
+        {
+            (slot.parameter or slot).name: handle.type if (handle := call.handle_of(slot)) else None
+            for slot in given
+        },
         {slot.name: slot.snapshot or slot.variable for slot in given},
         {slot.name: slot.words["remember"] for slot in given if "remember" in slot.words},
         frozenset(call.resolver.called),

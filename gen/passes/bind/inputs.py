@@ -81,6 +81,9 @@ def plain(call: Call, slot: Slot) -> None:
             slot.snapshot = results.Read(type_, HelperCall("int", (slot.variable,)))
     if isinstance(type_, types.Handle):
         words.take("in")
+    if word := words.take("becomes"):
+        slot.value = slot.variable
+        call.before.append(Step(call.expression(word), slot.name))
     if isinstance(kind, kinds.Record) and "optional" in words:
         slot.takes(kind)  # NULL is no record
         slot.argument = kinds.Converted(kind, slot.variable, slot.name)
@@ -108,8 +111,9 @@ def _handle(call: Call, slot: Slot, kind: kinds.Handle) -> kinds.Handle:
     if slot.words.take("inout"):
         return replace(kind, changes=True, filled_in=True)
     handle, is_first = call.handle_of(slot), slot is next(iter(call.slots.values()))
-    describes = bool(handle and handle.spec.describes and is_first)
-    return replace(kind, changes=describes and "set" in call.source.words.lower(call.function.name))
+    if handle and handle.spec.event:
+        return replace(kind, is_event=True)
+    return replace(kind, changes=is_first and "set" in call.source.words.lower(call.function.name))
 
 
 def check_room(call: Call, slot: Slot, use: str) -> None:
@@ -172,6 +176,10 @@ def buffer_list(call: Call, slot: Slot) -> None:
     words.take("bytes")
     values = call.expression(words["bytes"])
     kind = kinds.BufferList(call.element(slot), "in" not in words, values, sizes.name)
+    lists = (each.parameter for each in call.slots.values() if each.parameter)
+    other = next((each.name for each in lists if isinstance(each.kind, kinds.BufferList)), "")
+    is_pair = other != slot.name and "optional" not in words
+    kind = replace(kind, touches=not words.take("untouched"), other_side=other if is_pair else "")
     slot.takes(kind)
     call.before.append(Step(kinds.Converted(kind, slot.variable, slot.name)))
 

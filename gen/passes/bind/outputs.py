@@ -4,8 +4,8 @@ from dataclasses import replace
 
 from ... import ir
 from ...model import kinds, results, types
-from ...model.expressions import NONE, ZERO, Logical, Node, first
-from ...model.functions import Result, Step
+from ...model.expressions import NONE, ZERO, Conditional, Literal, Logical, Node, Variable, first
+from ...model.functions import Parameter, Result, Step
 from ..findings import Mismatch, Unbindable
 from .buffers import take_place
 from .call import Call, Slot
@@ -47,6 +47,10 @@ def wrapped(call: Call, words: Words, of: types.Handle | kinds.Place, raw: Node)
         found = replace(found, release=release, reused=bool(words.take("reused")))
     if not isinstance(of, types.Handle) and (word := words.take("bytes")):
         found = replace(found, nbytes=call.expression(word, after=True))
+    if of == "device" and found.release and "queued" in words:
+        stream = call.expression(words["queued"], after=True)
+        if getattr(call.held_by(stream), "is_stream", False) and words.take("queued"):
+            found = replace(found, stream=stream)
     return found
 
 
@@ -88,6 +92,14 @@ def single(call: Call, slot: Slot) -> None:
         value = results.OwnedText(raw, release) if release else read(words, type_, raw)
     if isinstance(type_, types.Handle | types.Address | types.Text) and words.take("optional"):
         value = results.Nullable(raw, value)
+    if isinstance(type_, types.Integer | types.Real) and (word := words.take("omit")):
+        switch, kind = call.local(call.source.identifier(word.argument, *word.keys)), kinds.Number(
+            types.Bool()
+        )
+        slot.parameter = Parameter(
+            switch, kind, default=Literal(False), keyword_only=True, omits=slot.name
+        )
+        slot.argument = Conditional(Variable(switch), NONE, cell)
     if of or release:
         # At once, so that nothing later can fail and leak it.
         call.after.append(Step(value, slot.name))

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from ...model import kinds, results, types
-from ...model.expressions import Group, Literal, Node
+from ...model.expressions import NONE, Group, Literal, Node
 from ...model.functions import Step
 from ...model.library import Ending
 from ...spec.roles import Word
@@ -38,7 +38,8 @@ def _holder(call: Call, slot: Slot, word: Word) -> tuple[Node, Node]:
 def _keep(call: Call, slot: Slot) -> None:
     words = slot.words
     holder, key = _holder(call, slot, words["keep"])
-    if not call.may_be(holder, types.Handle, types.Record) or not (kept := _kept(call, slot)):
+    can_hold = holder == NONE or call.may_be(holder, types.Handle, types.Record)
+    if not can_hold or not (kept := _kept(call, slot)):
         return
     if call.may_be(holder, types.Handle) and (word := words.take("moves")):
         call.after.append(Step(results.HandOver(call.expression(word, after=True), holder)))

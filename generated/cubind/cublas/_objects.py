@@ -6,6 +6,7 @@ They load together, so that whoever has an object can destroy it even as Python 
 
 from __future__ import annotations
 
+from . import _cublas_handle
 from .._support import call
 from .._support import gpu
 from ._functions import _error
@@ -27,7 +28,7 @@ def destroy(handle: cublas.Handle) -> None:
     call.destroy(handle, "handle", cublas.Handle, _release_cublasDestroy_v2)
 
 
-class Handle(gpu.InContext):
+class Handle(_cublas_handle.HandleBase, gpu.Queuing, gpu.InContext, gpu.Synchronizing):
     """C's `cublasHandle_t`."""
 
     _tag = "struct cublasContext"

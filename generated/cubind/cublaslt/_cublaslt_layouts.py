@@ -3,14 +3,17 @@
 from typing import Any
 
 from .. import Object
-from .._support.call import itemsize, strided
+from .._support.call import batched, itemsize, strided
 from ._functions import _package as cublaslt
 
 
 class MatrixLayoutBase(Object):
-    def _describe(self: Any) -> tuple[str | None, int]:
+    def _values(self: Any) -> dict[str, Any]:
         names = cublaslt.MatrixLayoutAttribute.__members__
-        value = {name: self.get_attribute(attribute) for name, attribute in names.items()}
+        return {name: self.get_attribute(attribute) for name, attribute in names.items()}
+
+    def _describe(self) -> tuple[str | None, int]:
+        value = self._values()
         if value.get("BATCH_MODE"):  # the buffer holds addresses
             return None, 8 * value["BATCH_COUNT"]
         if value["PLANE_OFFSET"]:  # complex numbers as two real arrays
@@ -21,5 +24,5 @@ class MatrixLayoutBase(Object):
         rows, columns = value["ROWS"], value["COLS"]
         run, count = (rows, columns) if order == "COL" else (columns, rows)
         one = strided(run, count, value["LD"])
-        whole = strided(one, value["BATCH_COUNT"], value["STRIDED_BATCH_OFFSET"])
+        whole = batched(one, value["BATCH_COUNT"], value["STRIDED_BATCH_OFFSET"])
         return element, whole * itemsize(element)

@@ -7,6 +7,7 @@ They load together, so that whoever has an object can destroy it even as Python 
 from __future__ import annotations
 
 from . import _cublaslt_layouts
+from . import _cublaslt_matmul
 from .._support import call
 from .._support import gpu
 from .._support import hints
@@ -108,7 +109,7 @@ def matmul_preference_destroy(pref: cublaslt.MatmulPreference) -> None:
     call.destroy(pref, "pref", cublaslt.MatmulPreference, _release_cublasLtMatmulPreferenceDestroy)
 
 
-class Handle(gpu.InContext):
+class Handle(gpu.InContext, gpu.Synchronizing):
     """C's `cublasLtHandle_t`."""
 
     _tag = "struct cublasLtContext"
@@ -142,7 +143,7 @@ class MatrixLayout(_cublaslt_layouts.MatrixLayoutBase):
     get_attribute = _methods.matrix_layout_get_attribute
 
 
-class MatmulDesc(call.Object):
+class MatmulDesc(_cublaslt_matmul.MatmulDescBase):
     """C's `cublasLtMatmulDesc_t`."""
 
     _tag = "cublasLtMatmulDescOpaque_t"

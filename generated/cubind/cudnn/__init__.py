@@ -250,7 +250,7 @@ _DTYPE: dict[object, str] = {
     4: "int32",  # CUDNN_DATA_INT32
     19: "uint32",  # CUDNN_DATA_UINT32
     10: "int64",  # CUDNN_DATA_INT64
-    11: "bool",  # CUDNN_DATA_BOOLEAN
+    11: "bits",  # CUDNN_DATA_BOOLEAN
     12: "float8_e4m3fn",  # CUDNN_DATA_FP8_E4M3
     13: "float8_e5m2",  # CUDNN_DATA_FP8_E5M2
     15: "float8_e8m0fnu",  # CUDNN_DATA_FP8_E8M0

@@ -373,7 +373,7 @@ def destroy_fused_ops_plan(plan: cudnn.FusedOpsPlan) -> None:
     call.destroy(plan, "plan", cudnn.FusedOpsPlan, _release_cudnnDestroyFusedOpsPlan)
 
 
-class Handle(gpu.InContext):
+class Handle(gpu.Queuing, gpu.InContext, gpu.Synchronizing):
     """C's `cudnnHandle_t`."""
 
     _tag = "struct cudnnContext"

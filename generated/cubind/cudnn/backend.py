@@ -10,11 +10,13 @@ from ._functions import _package as cudnn
 from .._support.lazy import adopt as _adopt
 from ._cudnn_graph import Descriptor
 from ._cudnn_graph import Plan
+from ._cudnn_graph import VariantPackBase
 from ._cudnn_graph import TensorBase
 
 __all__ = [
     "Descriptor",
     "Plan",
+    "VariantPackBase",
     "TensorBase",
     "Pointwise",
     "Convolution",
@@ -64,6 +66,7 @@ __all__ = [
 
 _adopt(__name__, "Descriptor", Descriptor)
 _adopt(__name__, "Plan", Plan)
+_adopt(__name__, "VariantPackBase", VariantPackBase)
 _adopt(__name__, "TensorBase", TensorBase)
 
 
@@ -980,7 +983,7 @@ class OperationGraph(Descriptor):
         return self._answer("is_same_topology", other)
 
 
-class VariantPack(Descriptor):
+class VariantPack(VariantPackBase):
     """C's `CUDNN_BACKEND_VARIANT_PACK_DESCRIPTOR`."""
 
     _kind = 16

@@ -6,6 +6,7 @@ They load together, so that whoever has an object can destroy it even as Python 
 
 from __future__ import annotations
 
+from . import _driver_context
 from .._support import call
 from .._support import gpu
 from .._support import hints
@@ -292,7 +293,7 @@ def green_ctx_destroy(ctx: driver.GreenCtx) -> None:
     call.destroy(ctx, "ctx", driver.GreenCtx, _release_cuGreenCtxDestroy)
 
 
-class Context(call.Object):
+class Context(_driver_context.ContextBase):
     """C's `CUcontext`."""
 
     _tag = "struct CUctx_st"
@@ -395,7 +396,7 @@ class Stream(gpu.StreamObject, gpu.InContext):
         """
         return driver.stream_get_ctx_v2(self)
 
-    def wait_event(self, event: driver.Event, flags: int = 0) -> None:
+    def wait_event(self, event: driver.Event | gpu.EventLike, flags: int = 0) -> None:
         """`CUresult cuStreamWaitEvent(CUstream hStream, CUevent hEvent, unsigned int Flags)`"""
         driver.stream_wait_event(self, event, flags)
 
@@ -540,7 +541,7 @@ class Stream(gpu.StreamObject, gpu.InContext):
         """`CUresult cuStreamWaitValue32_v2(CUstream stream, CUdeviceptr addr, cuuint32_t value,
         unsigned int flags)`
 
-        `addr` is device memory, checked for size. The call may write to it.
+        `addr` is device memory, checked for size.
         """
         driver.stream_wait_value32(self, addr, value, flags)
 
@@ -548,7 +549,7 @@ class Stream(gpu.StreamObject, gpu.InContext):
         """`CUresult cuStreamWaitValue64_v2(CUstream stream, CUdeviceptr addr, cuuint64_t value,
         unsigned int flags)`
 
-        `addr` is device memory, checked for size. The call may write to it.
+        `addr` is device memory, checked for size.
         """
         driver.stream_wait_value64(self, addr, value, flags)
 
@@ -616,7 +617,7 @@ class Event(gpu.InContext):
     elapsed_time = _methods.event_elapsed_time
 
 
-class Module(gpu.InContext):
+class Module(gpu.InContext, gpu.Synchronizing):
     """C's `CUmodule`."""
 
     _tag = "struct CUmod_st"
@@ -639,7 +640,7 @@ class Module(gpu.InContext):
     get_surf_ref = _methods.module_get_surf_ref
 
 
-class Library(call.Object):
+class Library(gpu.Synchronizing):
     """C's `CUlibrary`."""
 
     _tag = "struct CUlib_st"
@@ -752,7 +753,7 @@ class Kernel(gpu.Kernel):
     get_param_info = _methods.kernel_get_param_info
 
 
-class LinkState(call.Object):
+class LinkState(gpu.InContext):
     """C's `CUlinkState`."""
 
     _tag = "struct CUlinkState_st"
@@ -809,7 +810,7 @@ class MipmappedArray(gpu.InContext):
     destroy = mipmapped_array_destroy
 
 
-class MemoryPool(call.Object):
+class MemoryPool(gpu.Synchronizing):
     """C's `CUmemoryPool`."""
 
     _tag = "struct CUmemPoolHandle_st"
@@ -930,7 +931,7 @@ class GraphExec(gpu.InContext):
     node_set_params = _methods.graph_exec_node_set_params
 
 
-class TexRef(call.Object):
+class TexRef(gpu.InContext):
     """C's `CUtexref`."""
 
     _tag = "struct CUtexref_st"

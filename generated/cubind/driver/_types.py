@@ -1376,7 +1376,7 @@ _tables = _cubind_Tables(
             "fields": {
                 "ctx": {"offset": 0, "type": "ptr"},
                 "count": {"offset": 8, "type": "u32"},
-                "paramArray": {"offset": 16, "type": "*@StreamBatchMemOpParams"},
+                "paramArray": {"offset": 16, "type": "*@StreamBatchMemOpParams", "count": "count"},
                 "flags": {"offset": 24, "type": "u32"},
             },
         },
@@ -1387,7 +1387,7 @@ _tables = _cubind_Tables(
             "fields": {
                 "ctx": {"offset": 0, "type": "ptr"},
                 "count": {"offset": 8, "type": "u32"},
-                "paramArray": {"offset": 16, "type": "*@StreamBatchMemOpParams"},
+                "paramArray": {"offset": 16, "type": "*@StreamBatchMemOpParams", "count": "count"},
                 "flags": {"offset": 24, "type": "u32"},
             },
         },
@@ -1633,7 +1633,7 @@ _tables = _cubind_Tables(
                 "blockDimZ": {"offset": 20, "type": "u32"},
                 "sharedMemBytes": {"offset": 24, "type": "u32"},
                 "hStream": {"offset": 32, "type": "ptr"},
-                "attrs": {"offset": 40, "type": "*@LaunchAttribute"},
+                "attrs": {"offset": 40, "type": "*@LaunchAttribute", "count": "numAttrs"},
                 "numAttrs": {"offset": 48, "type": "u32"},
             },
         },
@@ -1666,7 +1666,11 @@ _tables = _cubind_Tables(
             "size": 24,
             "alignment": 8,
             "fields": {
-                "execAffinityParams": {"offset": 0, "type": "*@ExecAffinityParam"},
+                "execAffinityParams": {
+                    "offset": 0,
+                    "type": "*@ExecAffinityParam",
+                    "count": "numExecAffinityParams",
+                },
                 "numExecAffinityParams": {"offset": 8, "type": "i32"},
                 "cigParams": {"offset": 16, "type": "*@CtxCigParam"},
             },
@@ -1971,8 +1975,12 @@ _tables = _cubind_Tables(
             "size": 24,
             "alignment": 8,
             "fields": {
-                "extSemArray": {"offset": 0, "type": "*ptr"},
-                "paramsArray": {"offset": 8, "type": "*@ExternalSemaphoreSignalParams"},
+                "extSemArray": {"offset": 0, "type": "*ptr", "count": "numExtSems"},
+                "paramsArray": {
+                    "offset": 8,
+                    "type": "*@ExternalSemaphoreSignalParams",
+                    "count": "numExtSems",
+                },
                 "numExtSems": {"offset": 16, "type": "u32"},
             },
         },
@@ -1981,8 +1989,12 @@ _tables = _cubind_Tables(
             "size": 24,
             "alignment": 8,
             "fields": {
-                "extSemArray": {"offset": 0, "type": "*ptr"},
-                "paramsArray": {"offset": 8, "type": "*@ExternalSemaphoreSignalParams"},
+                "extSemArray": {"offset": 0, "type": "*ptr", "count": "numExtSems"},
+                "paramsArray": {
+                    "offset": 8,
+                    "type": "*@ExternalSemaphoreSignalParams",
+                    "count": "numExtSems",
+                },
                 "numExtSems": {"offset": 16, "type": "u32"},
             },
         },
@@ -1991,8 +2003,12 @@ _tables = _cubind_Tables(
             "size": 24,
             "alignment": 8,
             "fields": {
-                "extSemArray": {"offset": 0, "type": "*ptr"},
-                "paramsArray": {"offset": 8, "type": "*@ExternalSemaphoreWaitParams"},
+                "extSemArray": {"offset": 0, "type": "*ptr", "count": "numExtSems"},
+                "paramsArray": {
+                    "offset": 8,
+                    "type": "*@ExternalSemaphoreWaitParams",
+                    "count": "numExtSems",
+                },
                 "numExtSems": {"offset": 16, "type": "u32"},
             },
         },
@@ -2001,8 +2017,12 @@ _tables = _cubind_Tables(
             "size": 24,
             "alignment": 8,
             "fields": {
-                "extSemArray": {"offset": 0, "type": "*ptr"},
-                "paramsArray": {"offset": 8, "type": "*@ExternalSemaphoreWaitParams"},
+                "extSemArray": {"offset": 0, "type": "*ptr", "count": "numExtSems"},
+                "paramsArray": {
+                    "offset": 8,
+                    "type": "*@ExternalSemaphoreWaitParams",
+                    "count": "numExtSems",
+                },
                 "numExtSems": {"offset": 16, "type": "u32"},
             },
         },
@@ -2153,7 +2173,11 @@ _tables = _cubind_Tables(
             "alignment": 8,
             "fields": {
                 "poolProps": {"offset": 0, "type": "@MemPoolProps"},
-                "accessDescs": {"offset": 88, "type": "*@MemAccessDesc"},
+                "accessDescs": {
+                    "offset": 88,
+                    "type": "*@MemAccessDesc",
+                    "count": "accessDescCount",
+                },
                 "accessDescCount": {"offset": 96, "type": "u64"},
                 "bytesize": {"offset": 104, "type": "u64"},
                 "dptr": {"offset": 112, "type": "u64"},
@@ -2165,7 +2189,11 @@ _tables = _cubind_Tables(
             "alignment": 8,
             "fields": {
                 "poolProps": {"offset": 0, "type": "@MemPoolProps"},
-                "accessDescs": {"offset": 88, "type": "*@MemAccessDesc"},
+                "accessDescs": {
+                    "offset": 88,
+                    "type": "*@MemAccessDesc",
+                    "count": "accessDescCount",
+                },
                 "accessDescCount": {"offset": 96, "type": "u64"},
                 "bytesize": {"offset": 104, "type": "u64"},
                 "dptr": {"offset": 112, "type": "u64"},
@@ -2252,7 +2280,7 @@ _tables = _cubind_Tables(
             "size": 64,
             "alignment": 8,
             "fields": {
-                "gpuPairs": {"offset": 0, "type": "*@CheckpointGpuPair"},
+                "gpuPairs": {"offset": 0, "type": "*@CheckpointGpuPair", "count": "gpuPairsCount"},
                 "gpuPairsCount": {"offset": 8, "type": "u32"},
                 "reserved": {"offset": 12, "type": "[44]char"},
                 "reserved1": {"offset": 56, "type": "u64"},

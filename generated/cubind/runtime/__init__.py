@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from ._objects import Kernel as Kernel
     from ._objects import Array as Array
     from ._objects import MipmappedArray as MipmappedArray
+    from ._objects import MemPool as MemPool
     from ._objects import GraphNode as GraphNode
     from ._objects import GraphExec as GraphExec
     from ._objects import TextureObject as TextureObject
@@ -40,7 +41,6 @@ if TYPE_CHECKING:
     from ._objects import ExternalMemory as ExternalMemory
     from ._objects import ExternalSemaphore as ExternalSemaphore
     from ._objects import AsyncCallbackHandle as AsyncCallbackHandle
-    from ._objects import MemPool as MemPool
     from ._objects import Graph as Graph
     from ._objects import GraphicsResource as GraphicsResource
     from ._objects import LogsCallbackHandle as LogsCallbackHandle
@@ -821,6 +821,7 @@ _publish(
             "Kernel",
             "Array",
             "MipmappedArray",
+            "MemPool",
             "GraphNode",
             "GraphExec",
             "TextureObject",
@@ -828,7 +829,6 @@ _publish(
             "ExternalMemory",
             "ExternalSemaphore",
             "AsyncCallbackHandle",
-            "MemPool",
             "Graph",
             "GraphicsResource",
             "LogsCallbackHandle",

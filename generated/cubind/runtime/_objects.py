@@ -282,7 +282,7 @@ class Stream(gpu.StreamObject, gpu.InContext):
         """
         stream_destroy(self)
 
-    def wait_event(self, event: runtime.Event, flags: int = 0) -> None:
+    def wait_event(self, event: runtime.Event | gpu.EventLike, flags: int = 0) -> None:
         """`cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event,
         unsigned int flags)`
         """
@@ -425,7 +425,7 @@ class Event(gpu.InContext):
     elapsed_time = _methods.event_elapsed_time
 
 
-class Library(call.Object):
+class Library(gpu.Synchronizing):
     """C's `cudaLibrary_t`."""
 
     _tag = "struct CUlib_st"
@@ -542,6 +542,25 @@ class MipmappedArray(gpu.InContext):
     get_level = _methods.get_mipmapped_array_level
     get_memory_requirements = _methods.mipmapped_array_get_memory_requirements
     get_sparse_properties = _methods.mipmapped_array_get_sparse_properties
+
+
+class MemPool(gpu.Synchronizing):
+    """C's `cudaMemPool_t`."""
+
+    _tag = "struct CUmemPoolHandle_st"
+
+    def __init__(self, pool_props: runtime.MemPoolProps | hints.Fields) -> None:
+        """It is made through `mem_pool_create`."""
+        self._adopt(runtime.mem_pool_create(pool_props))
+
+    trim_to = _methods.mem_pool_trim_to
+    set_attribute = _methods.mem_pool_set_attribute
+    get_attribute = _methods.mem_pool_get_attribute
+    set_access = _methods.mem_pool_set_access
+    get_access = _methods.mem_pool_get_access
+    destroy = mem_pool_destroy
+    export_to_shareable_handle = _methods.mem_pool_export_to_shareable_handle
+    import_pointer = _methods.mem_pool_import_pointer
 
 
 class GraphNode(call.Object):
@@ -684,25 +703,6 @@ class AsyncCallbackHandle(call.Object):
     """C's `cudaAsyncCallbackHandle_t`."""
 
     _tag = "struct cudaAsyncCallbackEntry"
-
-
-class MemPool(call.Object):
-    """C's `cudaMemPool_t`."""
-
-    _tag = "struct CUmemPoolHandle_st"
-
-    def __init__(self, pool_props: runtime.MemPoolProps | hints.Fields) -> None:
-        """It is made through `mem_pool_create`."""
-        self._adopt(runtime.mem_pool_create(pool_props))
-
-    trim_to = _methods.mem_pool_trim_to
-    set_attribute = _methods.mem_pool_set_attribute
-    get_attribute = _methods.mem_pool_get_attribute
-    set_access = _methods.mem_pool_set_access
-    get_access = _methods.mem_pool_get_access
-    destroy = mem_pool_destroy
-    export_to_shareable_handle = _methods.mem_pool_export_to_shareable_handle
-    import_pointer = _methods.mem_pool_import_pointer
 
 
 class Graph(call.Object):

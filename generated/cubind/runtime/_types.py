@@ -1778,7 +1778,11 @@ _tables = _cubind_Tables(
             "alignment": 8,
             "fields": {
                 "poolProps": {"offset": 0, "type": "@MemPoolProps"},
-                "accessDescs": {"offset": 88, "type": "*@MemAccessDesc"},
+                "accessDescs": {
+                    "offset": 88,
+                    "type": "*@MemAccessDesc",
+                    "count": "accessDescCount",
+                },
                 "accessDescCount": {"offset": 96, "type": "u64"},
                 "bytesize": {"offset": 104, "type": "u64"},
                 "dptr": {"offset": 112, "type": "ptr"},
@@ -1790,7 +1794,11 @@ _tables = _cubind_Tables(
             "alignment": 8,
             "fields": {
                 "poolProps": {"offset": 0, "type": "@MemPoolProps"},
-                "accessDescs": {"offset": 88, "type": "*@MemAccessDesc"},
+                "accessDescs": {
+                    "offset": 88,
+                    "type": "*@MemAccessDesc",
+                    "count": "accessDescCount",
+                },
                 "accessDescCount": {"offset": 96, "type": "u64"},
                 "bytesize": {"offset": 104, "type": "u64"},
                 "dptr": {"offset": 112, "type": "ptr"},
@@ -2071,8 +2079,12 @@ _tables = _cubind_Tables(
             "size": 24,
             "alignment": 8,
             "fields": {
-                "extSemArray": {"offset": 0, "type": "*ptr"},
-                "paramsArray": {"offset": 8, "type": "*@ExternalSemaphoreSignalParams"},
+                "extSemArray": {"offset": 0, "type": "*ptr", "count": "numExtSems"},
+                "paramsArray": {
+                    "offset": 8,
+                    "type": "*@ExternalSemaphoreSignalParams",
+                    "count": "numExtSems",
+                },
                 "numExtSems": {"offset": 16, "type": "u32"},
             },
         },
@@ -2081,8 +2093,12 @@ _tables = _cubind_Tables(
             "size": 24,
             "alignment": 8,
             "fields": {
-                "extSemArray": {"offset": 0, "type": "*ptr"},
-                "paramsArray": {"offset": 8, "type": "*@ExternalSemaphoreSignalParams"},
+                "extSemArray": {"offset": 0, "type": "*ptr", "count": "numExtSems"},
+                "paramsArray": {
+                    "offset": 8,
+                    "type": "*@ExternalSemaphoreSignalParams",
+                    "count": "numExtSems",
+                },
                 "numExtSems": {"offset": 16, "type": "u32"},
             },
         },
@@ -2091,8 +2107,12 @@ _tables = _cubind_Tables(
             "size": 24,
             "alignment": 8,
             "fields": {
-                "extSemArray": {"offset": 0, "type": "*ptr"},
-                "paramsArray": {"offset": 8, "type": "*@ExternalSemaphoreWaitParams"},
+                "extSemArray": {"offset": 0, "type": "*ptr", "count": "numExtSems"},
+                "paramsArray": {
+                    "offset": 8,
+                    "type": "*@ExternalSemaphoreWaitParams",
+                    "count": "numExtSems",
+                },
                 "numExtSems": {"offset": 16, "type": "u32"},
             },
         },
@@ -2101,8 +2121,12 @@ _tables = _cubind_Tables(
             "size": 24,
             "alignment": 8,
             "fields": {
-                "extSemArray": {"offset": 0, "type": "*ptr"},
-                "paramsArray": {"offset": 8, "type": "*@ExternalSemaphoreWaitParams"},
+                "extSemArray": {"offset": 0, "type": "*ptr", "count": "numExtSems"},
+                "paramsArray": {
+                    "offset": 8,
+                    "type": "*@ExternalSemaphoreWaitParams",
+                    "count": "numExtSems",
+                },
                 "numExtSems": {"offset": 16, "type": "u32"},
             },
         },
@@ -2269,7 +2293,7 @@ _tables = _cubind_Tables(
                 "blockDim": {"offset": 12, "type": "@Dim3"},
                 "dynamicSmemBytes": {"offset": 24, "type": "u64"},
                 "stream": {"offset": 32, "type": "ptr"},
-                "attrs": {"offset": 40, "type": "*@LaunchAttribute"},
+                "attrs": {"offset": 40, "type": "*@LaunchAttribute", "count": "numAttrs"},
                 "numAttrs": {"offset": 48, "type": "u32"},
             },
         },

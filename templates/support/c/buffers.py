@@ -25,7 +25,10 @@ class Buffer:
     `nbytes` runs to the end of the last element. None stands for what is not known.
     """
 
-    __slots__ = ("address", "nbytes", "holder", "element", "shape", "dense", "_strides")
+    __slots__ = (
+        *("address", "nbytes", "holder", "element", "shape", "dense", "read_only", "in_use"),
+        *("_strides", "_itemsize"),
+    )
 
     def __init__(
         self,
@@ -38,7 +41,10 @@ class Buffer:
         self.address, self.nbytes, self.holder = address, nbytes, holder
         self.element, self.shape = element, shape
         self.dense = True  # its elements fill `nbytes` with no gaps or repeats
+        self.read_only = False  # and so says a protocol that knows
+        self.in_use: object = None  # puts off the release of our own memory
         self._strides: tuple[int, ...] | None = None
+        self._itemsize = 0
 
     @property
     def _as_parameter_(self) -> Any:
@@ -58,6 +64,19 @@ class Buffer:
             steps.append(step := step // (length or 1))
         return tuple(steps)
 
+    @property
+    def itemsize(self) -> int:
+        return self._itemsize or (self.strides or (self.size,))[-1]
+
+    @property
+    def is_contiguous(self) -> bool:
+        """In C's order. Memory with no shape is."""
+        if self._strides is None or not self.nbytes:
+            return True
+        pairs = zip(self.shape or (), self._strides, strict=True)
+        steps = [step for length, step in pairs if length > 1]
+        return self.dense and steps == sorted(steps, reverse=True)
+
     def laid_out(
         self, name: str, itemsize: int, shape: Sequence[int], strides: Sequence[int] | None
     ) -> Buffer:
@@ -65,7 +84,7 @@ class Buffer:
         for length in reversed(shape):
             packed.append(size)
             size *= length
-        self.shape = tuple(shape)
+        self.shape, self._itemsize = tuple(shape), itemsize
         self._strides = tuple(reversed(packed) if strides is None else strides)
         steps = [(n - 1) * step for n, step in zip(self.shape, self._strides, strict=True)]
         if size and any(step < 0 for step in steps):
@@ -91,7 +110,7 @@ def _from_address(value: Any, name: str) -> Buffer | None:
 
 def device_buffer(value: Any, name: str) -> Buffer:
     found: Buffer | None = foreign_arrays.device_array(value, name) or _from_address(value, name)
-    if found is not None:
+    if found is not None or (found := foreign_arrays.pinned_array(value, name)):
         return found
     if hasattr(value, "__array__") or hasattr(value, "__array_interface__"):
         raise TypeError(f"{name} must be device memory, but this {type(value).__name__} is not")
@@ -117,7 +136,7 @@ def host_buffer(value: Any, name: str, writable: bool) -> Buffer:
     except (TypeError, BufferError):
         if (foreign := foreign_arrays.host_array(value, name)) is None:
             raise wrong_type(name, "host memory (a buffer or an address)", value) from None
-        return foreign  # type: ignore[no-any-return]
+        return writable_buffer(foreign, name) if writable else foreign
     except ValueError:
         if not hasattr(value, "dtype"):
             raise
@@ -133,4 +152,13 @@ def host_buffer(value: Any, name: str, writable: bool) -> Buffer:
 
 
 def any_buffer(value: Any, name: str, writable: bool) -> Buffer:
-    return foreign_arrays.device_array(value, name) or host_buffer(value, name, writable)
+    found: Buffer | None = foreign_arrays.device_array(value, name)
+    if found is None:
+        return host_buffer(value, name, writable)
+    return writable_buffer(found, name) if writable else found
+
+
+def writable_buffer(found: Buffer, name: str) -> Buffer:
+    if found.read_only:
+        raise TypeError(f"{name} must be writable, but it is read-only")
+    return found

@@ -2,7 +2,9 @@
 
 Two relations order destruction. A *hold* says that the library keeps a pointer: closing what is
 held takes effect when its last holder is gone. A *parent* contains its children: it lives while
-they do, and closing it closes them first.
+they do, and closing it closes them first. A `Pin` is a hold on something and on all its parents.
+
+What is closed when it cannot be destroyed is postponed until `settle` finds that it can.
 """
 
 from __future__ import annotations
@@ -12,8 +14,8 @@ import sys
 from _weakref import ref
 from ctypes import c_void_p
 
-from ..errors import Error
-from .buffers import as_pointer
+from ..errors import Error, warn
+from .entries import on_lent_thread, raise_later
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -21,6 +23,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 _OWNED: dict[tuple[str, int], ref[Resource]] = {}
+_POSTPONED: list[Resource] = []
 
 
 def find_owner(tag: str, address: int) -> Resource | None:
@@ -38,15 +41,18 @@ def consumed(value: Any, tag: str = "") -> None:
 class Resource:
     __slots__ = (
         *("tag", "address", "pointer", "owned", "release", "pid", "parent", "children", "gone"),
-        *("kept", "holders", "layout", "escaped", "remembered", "__weakref__"),
+        *("kept", "holders", "layout", "escaped", "changed", "remembered", "must_wait"),
+        "__weakref__",
     )
 
     def __init__(self, tag: str, address: int, release: Callable[[int], None] | None) -> None:
         self.tag, self.address = tag, address
-        self.pointer: Any = as_pointer(address or None) or c_void_p()  # None once closed
+        # None once closed. A call has a reference to it for as long as it runs.
+        self.pointer: Any = c_void_p(address)
         self.owned, self.gone = release is not None, False
         # A list, because pop() lets exactly one thread have it.
         self.release = [release] if release else []
+        self.must_wait: Callable[[], bool] | None = None  # whether releasing now would do harm
         self.pid = os.getpid()
         self.parent: Resource | None = None
         self.children: dict[int, ref[Resource]] = {}
@@ -54,6 +60,7 @@ class Resource:
         self.holders: list[None] = []
         self.layout: Any = None  # of the buffers that it describes, once the library has told
         self.escaped = release is None  # others have the address, and may change what it holds
+        self.changed = False  # it has been given to a setter
         self.remembered: dict[str, object] = {}
         if release:
             _OWNED[tag, address] = ref(self)
@@ -81,16 +88,49 @@ class Resource:
         _let_go(before)
 
     def close(self) -> None:
-        self.pointer = None
-        if not self.holders:
-            self.destroy()
+        self._end()
+        if _POSTPONED:
+            settle()
 
-    def destroy(self) -> None:
-        self.pointer = None
+    def _family(self) -> list[Resource]:
+        """This resource and all within it."""
+        family = [self]
+        for member in family:
+            family += filter(None, (child() for child in list(member.children.values())))
+        return family
+
+    def _shut(self) -> None:
+        """No call can begin after this, and one that is under way pins the resource."""
+        if (pointer := self.pointer) is not None:
+            in_use, self.pointer, pointer = ref(pointer), None, None
+            if (pointer := in_use()) is not None:
+                pointer.pin = Pin(self)
+
+    def _end(self) -> None:
+        self._shut()
+        if self.gone or self.holders:
+            return
+        family = self._family()
+        for member in family:
+            member._shut()
+        if self.holders:
+            return
+        if self.pid == os.getpid() and any(member._is_unsafe() for member in family):
+            if self not in _POSTPONED:
+                _POSTPONED.append(self)
+        else:
+            self._destroy()
+
+    def _is_unsafe(self) -> bool:
+        return bool(self.release) and (
+            on_lent_thread() or bool(self.must_wait and self.must_wait())
+        )
+
+    def _destroy(self) -> None:
         try:
             while self.children:
                 if child := self.children.popitem()[1]():
-                    _quietly(child.destroy)
+                    _reporting(child._destroy)
             self._release()
         finally:
             self.forget()
@@ -113,30 +153,65 @@ class Resource:
 
     def forget(self) -> None:
         """Note that the C object no longer exists."""
-        self.pointer, self.gone = None, True
-        if self.release:
-            self.disown()
-        while self.children:
-            if child := self.children.popitem()[1]():
-                child.forget()
-        while self.kept:
-            _let_go(self.kept.popitem()[1])
-        self.remembered.clear()
-        parent, self.parent = self.parent, None
-        if parent:
-            parent.children.pop(id(self), None)
+        # All first, so that letting go of one does not release another that is gone too.
+        family = self._family()
+        for member in family:
+            member.pointer, member.gone = None, True
+            if member.release:
+                member.disown()
+        for member in reversed(family):
+            while member.kept:
+                _let_go(member.kept.popitem()[1])
+            member.remembered.clear()
+            parent, member.parent = member.parent, None
+            if parent:
+                parent.children.pop(id(member), None)
 
     def __del__(self, is_finalizing: Callable[[], bool] = sys.is_finalizing) -> None:
-        if not self.gone and not is_finalizing():
-            _quietly(self.close)
+        try:
+            if not self.gone and not is_finalizing():
+                _reporting(self.close)
+        except KeyboardInterrupt as interrupt:
+            raise_later(interrupt, sys._getframe().f_back)
 
 
-def _quietly(action: Callable[[], None]) -> None:
-    """After a fault on the GPU every destroy call fails, and nobody is there to be told."""
+class Pin:
+    """While this lives, neither the resource nor anything around it is destroyed."""
+
+    __slots__ = ("_held",)
+
+    def __init__(self, resource: Resource) -> None:
+        self._held: list[object] = []
+        around: Resource | None = resource
+        while around is not None:
+            around.holders.append(None)
+            self._held.append(around)
+            around = around.parent
+
+    def __del__(self, is_finalizing: Callable[[], bool] = sys.is_finalizing) -> None:
+        try:
+            if not is_finalizing():
+                _let_go(self._held)
+        except KeyboardInterrupt as interrupt:
+            raise_later(interrupt, sys._getframe().f_back)
+
+
+def settle() -> None:
+    """Destroy what was postponed, as far as that is safe now."""
+    for _ in range(0 if on_lent_thread() else len(_POSTPONED)):
+        try:
+            resource = _POSTPONED.pop(0)
+        except IndexError:  # another thread is at it too
+            return
+        _reporting(resource._end)
+
+
+def _reporting(action: Callable[[], None]) -> None:
+    """For a release that no caller is waiting for."""
     try:
         action()
-    except Error:
-        pass
+    except Error as error:
+        warn(f"an object could not be destroyed: {error}", RuntimeWarning)
 
 
 def _let_go(values: list[object]) -> None:
@@ -144,4 +219,4 @@ def _let_go(values: list[object]) -> None:
         if isinstance(value, Resource):
             value.holders.pop()
             if value.pointer is None:
-                _quietly(value.close)
+                _reporting(value._end)

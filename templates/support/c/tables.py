@@ -18,7 +18,7 @@ from .arrays import ArrayOf
 from .codecs import NUMBERS, Codec, Enumerated
 from .enums import make_enum
 from .pointers import WIDE, FunctionPointer, Pointer, PointerTo, Text
-from .records import Bits, Field, Record, make_record
+from .records import Bits, CountedField, Field, Record, make_record
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -35,6 +35,7 @@ if TYPE_CHECKING:
         type: str
         first_bit: NotRequired[int]  # of a bit-field, within the byte at `offset`
         width: NotRequired[int]
+        count: NotRequired[str]  # of a pointer: the field that has the length of its array
 
     class RecordRow(TypedDict):
         c_name: str
@@ -112,6 +113,8 @@ class Tables:
 
     def _field(self, name: str, row: FieldRow) -> Field:
         codec: Any = self.codec(row["type"])
+        if "count" in row:
+            return CountedField(name, row["offset"], codec, row["count"])
         if "width" in row:
             codec = Bits(codec, row["first_bit"], row["width"])
         return Field(name, row["offset"], codec)

@@ -5,11 +5,12 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple, Self
 
 from ..c.arrays import ArrayOf
+from ..c.buffers import Buffer, device_buffer
 from ..c.codecs import NUMBERS, Char, Codec
 from .records import ADDRESS, named
 from .sequences import empty, items, sequence
 from .strings import text
-from .values import Handle
+from .values import DevicePointer, Handle
 
 # For an array or a string whose length only the call will tell.
 MOST_ELEMENTS = 4096
@@ -45,6 +46,7 @@ class Attribute:
         self.element = self.codec.element if isinstance(self.codec, ArrayOf) else self.codec
         self.length = self.codec.length if isinstance(self.codec, ArrayOf) else 1
         self.made: Any = None
+        self.array: Buffer | None = None  # the device memory that it was set to
 
     def _allocate(self, length: int) -> None:
         self.count, self.size = length, length * self.element.size
@@ -55,6 +57,13 @@ class Attribute:
             self._allocate(1)
             self._as_parameter_ = None if self.itself else self._as_parameter_
             return self
+        if (
+            isinstance(self.element, DevicePointer)
+            and value is not None
+            and not (many or self.many)
+        ):
+            self.array = device_buffer(value, self.name)
+            self.array.in_use = None
         if self.itself:
             self._as_parameter_ = named(self.codec.argument, value, self.name)
             return self

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 from functools import partial
-from operator import index
 from typing import Any
 
 from ..c.buffers import Buffer, host_buffer
 from ..c.codecs import integer
+from .layouts import check_pattern, compare_sides
 
 # By the letters of the buffer protocol's formats.
 _KINDS = {
@@ -42,23 +42,25 @@ def check(
 ) -> Buffer:
     """With `exact`, an array must have the very element type, if it has one."""
     if element and (given := _element_of(found)) and given != element:
-        if exact or not _stands_for(given, element):
+        is_byte = given == "bool" and element in ("int8", "uint8")
+        if not is_byte and (exact or not _stands_for(given, element)):
             raise ValueError(f"{name} has {given} elements, but {element} is expected")
-    if found.nbytes is not None and found.nbytes < nbytes:
-        raise ValueError(f"{name} has {found.nbytes} bytes, but {nbytes} are needed")
+    if found.nbytes is not None:
+        _check_size(found, name, nbytes)
+        if type(nbytes) is not int or not found.dense:
+            check_pattern(found, name, nbytes)
     return found
+
+
+def _check_size(found: Buffer, name: str, nbytes: int) -> None:
+    if found.nbytes is not None and found.nbytes < nbytes:
+        raise ValueError(f"{name} has {found.nbytes} bytes, but {int(nbytes)} are needed")
 
 
 def host(
     value: Any, name: str, element: str | None = None, nbytes: int = 0, *, written: bool = False
 ) -> Buffer:
     return check(host_buffer(value, name, written), name, element, nbytes)
-
-
-def strided(run: int, count: int, step: int) -> int:
-    """How far `count` runs of elements reach when they start `step` apart."""
-    run, count = index(run), index(count)
-    return (count - 1) * abs(index(step)) + run if run > 0 and count > 0 else 0
 
 
 def _whole(found: Buffer, name: str) -> int:
@@ -78,7 +80,8 @@ def sized(find: Callable[[Any, str], Buffer], value: Any, name: str, element: st
         return check(found, name, element, _whole(found, name))
     nbytes = integer(value[1], f"the size of {name}", 0, 1 << 63)
     found = check(find(value[0], name), name, element, nbytes)
-    return Buffer(found.address, nbytes, found.holder)
+    found.nbytes, found.shape = nbytes, None
+    return found
 
 
 def host_sized(
@@ -87,7 +90,9 @@ def host_sized(
     return sized(partial(host_buffer, writable=written), value, name, element)
 
 
-def extent(count: int | None, name: str, unit: int, /, **buffers: Buffer | None) -> int:
+def extent(
+    count: int | None, name: str, unit: int, touches: bool = True, /, **buffers: Buffer | None
+) -> int:
     """The count of a copy or fill: checked if given, else that of the last buffer of known size."""
     given = {key: found for key, found in buffers.items() if found is not None}
     if count is None:
@@ -100,7 +105,11 @@ def extent(count: int | None, name: str, unit: int, /, **buffers: Buffer | None)
             raise ValueError(f"the size of {known[-1]} is not a multiple of {unit} bytes")
     count = integer(count, name, -(1 << 63), (1 << 64) - 1)
     for key, found in given.items():
-        check(found, key, None, count * unit)
+        if touches:
+            check(found, key, None, count * unit)
+        else:
+            _check_size(found, key, count * unit)
+    compare_sides(given)
     return count
 
 

@@ -10,6 +10,7 @@ from typing import Any, TypeAlias
 
 from ..c.buffers import as_pointer
 from ..c.codecs import Codec, Void, write
+from ..c.entries import entry
 from ..c.pointers import Pointer, PointerTo
 from ..c.tables import split_signature
 from ..errors import wrong_type
@@ -48,6 +49,7 @@ def _c_type(codec: Codec) -> Any:
 
 def _entry(codec_of: Codecs, code: str, find: Callable[[list[Any]], Callback | None]) -> Any:
     result, *parameters = map(codec_of, split_signature(code))
+    failed = None if isinstance(result, Void) else 0
 
     def enter(*raw: Any) -> Any:
         try:
@@ -59,11 +61,13 @@ def _entry(codec_of: Codecs, code: str, find: Callable[[list[Any]], Callback | N
                 if not isinstance(result, Void):
                     converted = result.argument(returned)
                     return getattr(converted, "value", converted)
+        except KeyboardInterrupt:
+            raise
         except BaseException as error:
             _report(error)
-        return None if isinstance(result, Void) else 0
+        return failed
 
-    return ctypes.CFUNCTYPE(_c_type(result), *map(_c_type, parameters))(enter)
+    return ctypes.CFUNCTYPE(_c_type(result), *map(_c_type, parameters))(entry(enter, failed))
 
 
 class Callback:

@@ -6,17 +6,21 @@ from collections.abc import Callable
 from ctypes import addressof, c_void_p
 from operator import index
 from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, Self, TypeVar
+from weakref import WeakValueDictionary
 
 from .. import PACKAGE
 from ..c.blocks import block_of, kept_by
 from ..c.buffers import Buffer, checked_address
-from ..c.resources import Resource, find_owner
+from ..c.resources import Resource, find_owner, settle
 from ..errors import full_name, wrong_class
 
 T = TypeVar("T")  # whatever the generated property says
 
 _UNMADE = Resource("", 0, None)
 _UNMADE.forget()
+_LENT: WeakValueDictionary[tuple[str, int], Object] = WeakValueDictionary()
+# What a library itself keeps, by key.
+_KEPT_BY_LIBRARY: dict[object, object] = {}
 
 
 class Object:
@@ -40,26 +44,30 @@ class Object:
     def __init__(self) -> None:
         raise TypeError(f"{type(self).__name__} objects come from the library's functions")
 
-    @staticmethod
-    def _guard(release: Callable[[int], None]) -> tuple[Callable[[int], None], Resource | None]:
-        """How an object that is made now is to be released, and what it is made within."""
-        return release, None
+    @classmethod
+    def _guard(cls, resource: Resource) -> None:
+        """Say of an object that has just been made how it is to be released, and within what."""
 
     @classmethod
     def _owning(
         cls, address: int | None, release: Callable[[int], None], parent: object = None
     ) -> Self:
         self = object.__new__(cls)
-        release, surroundings = cls._guard(release)
         self._resource = Resource(cls._tag, address or 0, release if address else None)
-        self._resource.place_within(_resource_of(parent) or surroundings)
+        self._resource.place_within(_resource_of(parent))
+        if address:
+            cls._guard(self._resource)
+        settle()
         return self
 
     @classmethod
     def _owning_once(
         cls, address: int | None, release: Callable[[int], None], parent: object = None
     ) -> Self:
-        """For a call that may hand back an object that is ours already."""
+        """For a call that may hand back an object that is ours already, or was lent to it."""
+        lent = _LENT.pop((cls._tag, address or 0), None)
+        if lent is not None and not lent.closed:
+            return cls._borrowed(address, lent)
         known = find_owner(cls._tag, address or 0)
         return cls._borrowed(address) if known else cls._owning(address, release, parent)
 
@@ -87,6 +95,9 @@ class Object:
                 self.close()
                 raise
         return self
+
+    def _check(self, *others: Any) -> None:
+        """For an object that carries arrays: check them against a call's other arguments."""
 
     def _describe(self) -> tuple[str | None, int]:
         """For descriptors of buffers: the element type, and the number of bytes."""
@@ -163,7 +174,7 @@ def changing(value: Any, name: str, cls: type[Object]) -> Any:
     if type(value) is not cls or value._resource.pointer is None:
         handle(value, name, cls)
     resource = value._resource
-    resource.layout = None
+    resource.layout, resource.changed = None, True
     return resource.pointer
 
 
@@ -178,6 +189,11 @@ def destroy(value: Any, name: str, cls: type[Object], release: Callable[[int], N
         value.close()
     else:
         raise wrong_class(name, cls, type(value))
+
+
+def lend(value: Object) -> None:
+    """A later call will hand this object back, and does not make it the caller's by that."""
+    _LENT[value._resource.tag, value._resource.address] = value
 
 
 def hand_over(address: int | None, holder: Object) -> None:
@@ -200,7 +216,9 @@ def holdings(value: Any) -> list[object]:
 
 
 def keep(holder: Any, slot: Any, value: object) -> None:
-    if isinstance(holder, Object):
+    if holder is None:  # only from the collector: `close()` is how a program takes it back
+        _KEPT_BY_LIBRARY[slot] = value
+    elif isinstance(holder, Object):
         holder._resource.keep(slot, holdings(value))
     else:  # an opaque record, in which the library has put an address
         block_of(holder).kept[addressof(holder)] = value

@@ -5,9 +5,21 @@
 
 from .allocations import DeviceMemory, DeviceView, HostMemory, ManagedMemory
 from .arrays import DeviceArray, Workspace
-from .context import InContext
+from .captures import begin_capture
+from .context import InContext, Synchronizing, settle
+from .images import check_image
 from .kernels import Kernel, kernel_arguments
 from .loading import driver_hint, find_library
-from .operands import device, device_sized, each_holds, layout, memory, memory_sized, operand
+from .operands import (
+    device,
+    device_sized,
+    each_holds,
+    field_holds,
+    layout,
+    memory,
+    memory_sized,
+    operand,
+)
+from .order import Queuing, on_default_stream, on_field, on_handle, on_stream
 from .scalars import ScalarResult, scalar, scale
-from .streams import StreamLike, StreamObject, stream
+from .streams import EventLike, StreamLike, StreamObject, event, stream

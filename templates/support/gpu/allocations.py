@@ -9,11 +9,14 @@ from typing import Any, Self
 
 from .. import PACKAGE
 from ..c.buffers import Buffer
-from ..c.resources import Resource
+from ..c.resources import Pin, Resource
 from ..call.elements import ITEMSIZES
 from ..call.objects import handle
 from .arrays import element_name
+from .captures import is_capturing_here
 from .context import InContext
+from .exports import Exporter
+from .queued import free_on_stream
 
 
 def _interface(address: int, shape: tuple[int, ...], element: str) -> dict[str, Any]:
@@ -22,9 +25,18 @@ def _interface(address: int, shape: tuple[int, ...], element: str) -> dict[str, 
     return {"shape": shape, "typestr": typestr, "data": (address, False), "version": 3}
 
 
-class _Allocation(InContext):
+class _Allocation(InContext, Exporter):
+    _outlives_green_context = True
+    _pin: Pin | None = None
+
     nbytes: int | None = None
     """The size, where the function that gave the memory tells it."""
+
+    @classmethod
+    def _guard(cls, resource: Resource) -> None:
+        """Freeing does a capture no harm, but it would make it wait for the device."""
+        super()._guard(resource)
+        resource.must_wait = is_capturing_here
 
     def _sized(self, nbytes: int) -> Self:
         self.nbytes = index(nbytes)
@@ -39,6 +51,15 @@ class _Allocation(InContext):
         handle(self, name, type(self))
         return self._resource.address
 
+    def _lent(self) -> int:
+        """The address, for a view of which we know only that it has a reference to this object."""
+        address = self._address()
+        self._pin = self._pin or Pin(self._resource)
+        return address
+
+    def _exported(self) -> tuple[int, str, tuple[int, ...]]:
+        return self._address(), "uint8", (self._size(),)
+
 
 class DeviceMemory(_Allocation):
     """Device memory. It has no element type; PyTorch and CuPy see it as bytes."""
@@ -47,11 +68,17 @@ class DeviceMemory(_Allocation):
     _tag = "device memory"
 
     def _cubind_device(self, name: str) -> Buffer:
-        return Buffer(self._address(name), self.nbytes, self)
+        found = Buffer(self._address(name), self.nbytes, self)
+        found.in_use = self._resource.pointer
+        return found
+
+    def _queued(self, stream: Any) -> Self:
+        free_on_stream(self._resource, stream)
+        return self
 
     @property
     def __cuda_array_interface__(self) -> dict[str, Any]:
-        return _interface(self._address(), (self._size(),), "uint8")
+        return _interface(self._lent(), (self._size(),), "uint8")
 
     def view(
         self, dtype: Any, shape: int | Sequence[int] | None = None, offset: int = 0
@@ -71,7 +98,7 @@ class DeviceMemory(_Allocation):
         return view
 
 
-class DeviceView:
+class DeviceView(Exporter):
     """A typed array over `DeviceMemory`, which it keeps alive."""
 
     __module__ = PACKAGE
@@ -80,17 +107,24 @@ class DeviceView:
         self.base, self._offset, self.dtype, self.shape = base, offset, dtype, shape
         self.nbytes = self._cubind_device("the view").nbytes or 0
         self._resource = base._resource
+        self._pin: Pin | None = None
 
     def _cubind_device(self, name: str) -> Buffer:
         found = Buffer(self.base._address(name) + self._offset, None, self, self.dtype)
+        found.in_use = self.base._resource.pointer
         return found.laid_out(name, ITEMSIZES[self.dtype], self.shape, None)
+
+    def _exported(self) -> tuple[int, str, tuple[int, ...]]:
+        return int(self), self.dtype, self.shape
 
     def __int__(self) -> int:
         return self.base._address() + self._offset
 
     @property
     def __cuda_array_interface__(self) -> dict[str, Any]:
-        return _interface(int(self), self.shape, self.dtype)
+        address = int(self)
+        self._pin = self._pin or Pin(self._resource)
+        return _interface(address, self.shape, self.dtype)
 
     def __repr__(self) -> str:
         return f"<DeviceView {self.dtype}{list(self.shape)} of {self.base!r}>"
@@ -100,8 +134,7 @@ class _HostAccessible(_Allocation):
     def _cubind_memory(self) -> memoryview:
         """A view that puts off the freeing of this memory for as long as it exists."""
         window: Any = (ctypes.c_ubyte * self._size()).from_address(self._address())
-        window.hold = Resource("", 0, None)
-        window.hold.keep("memory", [self._resource])
+        window.pin = Pin(self._resource)
         return memoryview(window).cast("B")
 
     def __buffer__(self, flags: int, /) -> memoryview:
@@ -117,6 +150,7 @@ class HostMemory(_HostAccessible):
 
     __module__ = PACKAGE
     _tag = "host memory"
+    _is_on_host = True
 
 
 class ManagedMemory(DeviceMemory, _HostAccessible):

@@ -1,18 +1,23 @@
-"""Reads the `DLTensor` of a DLPack exporter."""
+"""DLPack's structures, and the reading of an exporter's."""
 
 import ctypes
-from ctypes import POINTER, c_int32, c_int64, c_uint8, c_uint16, c_uint64, c_void_p
+from ctypes import POINTER, c_int32, c_int64, c_uint8, c_uint16, c_uint32, c_uint64, c_void_p
 from typing import Any
 
 from ..c.buffers import Buffer
 
 ON_DEVICE = (2, 13)  # kDLCUDA, kDLCUDAManaged
+ON_HOST = (1, 3)  # kDLCPU, kDLCUDAHost
+LEGACY, VERSIONED = b"dltensor", b"dltensor_versioned"
+VERSION = (1, 1)
+_READ_ONLY = 1
 
 _SIZED = {0: "int", 1: "uint", 2: "float", 4: "bfloat", 5: "complex"}
-_NAMED = {6: "bool", 10: "float8_e4m3fn", 12: "float8_e5m2", 14: "float8_e8m0fnu"}
+_NAMED = {6: "bool", 10: "float8_e4m3fn", 11: "float8_e4m3fnuz", 12: "float8_e5m2"}
+_NAMED |= {13: "float8_e5m2fnuz", 14: "float8_e8m0fnu", 17: "float4_e2m1fn_x2"}
 
 
-class _Tensor(ctypes.Structure):
+class Tensor(ctypes.Structure):
     _fields_ = [
         ("data", c_void_p),
         ("device", c_int32 * 2),
@@ -26,16 +31,48 @@ class _Tensor(ctypes.Structure):
     ]
 
 
-_open_capsule = ctypes.PYFUNCTYPE(POINTER(_Tensor), ctypes.py_object, ctypes.c_char_p)(
-    ("PyCapsule_GetPointer", ctypes.pythonapi)
-)
+class Managed(ctypes.Structure):
+    _fields_ = [("tensor", Tensor), ("context", c_void_p), ("deleter", c_void_p)]
+
+
+class ManagedVersioned(ctypes.Structure):
+    _fields_ = [
+        ("version", c_uint32 * 2),
+        ("context", c_void_p),
+        ("deleter", c_void_p),
+        ("flags", c_uint64),
+        ("tensor", Tensor),
+    ]
+
+
+def python_function(name: str, result: Any, *parameters: Any) -> Any:
+    return ctypes.PYFUNCTYPE(result, *parameters)((name, ctypes.pythonapi))
+
+
+capsule_name = python_function("PyCapsule_GetName", ctypes.c_char_p, ctypes.py_object)
+_open_capsule = python_function("PyCapsule_GetPointer", c_void_p, ctypes.py_object, ctypes.c_char_p)
+
+
+def type_code(element: str) -> int:
+    named = {name: code for code, name in _NAMED.items()}
+    sized = {name: code for code, name in _SIZED.items()}
+    return named[element] if element in named else sized[element.rstrip("0123456789")]
 
 
 def from_dlpack(value: Any, name: str) -> Buffer:
     # The capsule is not consumed, so its own destructor releases the export.
-    capsule = value.__dlpack__()
-    tensor = _open_capsule(capsule, b"dltensor").contents
+    try:
+        capsule = value.__dlpack__(max_version=VERSION)
+    except TypeError:  # from before there were versions
+        capsule = value.__dlpack__()
+    is_versioned = capsule_name(capsule) == VERSIONED
+    cls = ManagedVersioned if is_versioned else Managed
+    managed = cls.from_address(_open_capsule(capsule, VERSIONED if is_versioned else LEGACY))
+    if is_versioned and managed.version[0] != VERSION[0]:
+        raise TypeError(f"{name} exports DLPack {managed.version[0]}, which is not supported")
+    tensor = managed.tensor
     found = Buffer((tensor.data or 0) + tensor.byte_offset, holder=capsule)
+    found.read_only = is_versioned and bool(managed.flags & _READ_ONLY)
     code, itemsize = tensor.code, (tensor.bits * tensor.lanes + 7) // 8
     found.element = f"{_SIZED[code]}{tensor.bits}" if code in _SIZED else _NAMED.get(code)
     steps = [step * itemsize for step in tensor.strides[: tensor.ndim]] if tensor.strides else None

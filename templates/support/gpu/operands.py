@@ -1,19 +1,33 @@
 """Device memory as an argument: its place, element type and size are checked before the call."""
 
+from ctypes import addressof, c_void_p
 from functools import partial
 from typing import Any
 
-from ..c.buffers import Buffer, any_buffer, device_buffer
-from ..call.buffers import check, sized
+from ..c.blocks import block_of
+from ..c.buffers import Buffer, any_buffer, device_buffer, writable_buffer
+from ..call.buffers import check, extent, sized
+from ..call.layouts import compare_sides
 from ..call.objects import Object, handle
-from ..errors import wrong_type
+from ..errors import LayoutWarning, warn, wrong_type
+
+BITS = "bits"  # the element type of booleans that are packed eight to a byte
 
 
 def device(
-    value: Any, name: str, element: str | None = None, nbytes: int = 0, *, as_storage: bool = False
+    value: Any,
+    name: str,
+    element: str | None = None,
+    nbytes: int = 0,
+    *,
+    written: bool = False,
+    as_storage: bool = False,
 ) -> Buffer:
     """`as_storage` lets in the other element types that C programs keep `element` in."""
-    return check(device_buffer(value, name), name, element, nbytes, not as_storage)
+    found = device_buffer(value, name)
+    if written and found.read_only:
+        writable_buffer(found, name)
+    return check(found, name, element, nbytes, not as_storage)
 
 
 def memory(
@@ -33,10 +47,23 @@ def memory_sized(
     return sized(partial(any_buffer, writable=written), value, name, element)
 
 
-def each_holds(buffers: Any, name: str, sizes: Any, *, written: bool = False) -> None:
-    if buffers is not None and sizes is not None:
-        for position, (value, nbytes) in enumerate(zip(buffers, sizes, strict=True)):
-            memory(value, f"{name}[{position}]", None, nbytes, written=written)
+def each_holds(
+    buffers: Any,
+    name: str,
+    sizes: Any,
+    *,
+    written: bool = False,
+    touches: bool = True,
+    **others: Any,
+) -> None:
+    """`others` has the list that is the other side of a batch of copies."""
+    if buffers is None or sizes is None:
+        return
+    for i, (value, nbytes) in enumerate(zip(buffers, sizes, strict=True)):
+        sides = {f"{key}[{i}]": any_buffer(each[i], key, False) for key, each in others.items()}
+        found = any_buffer(value, f"{name}[{i}]", written)
+        extent(nbytes, "the size", 1, touches, **{f"{name}[{i}]": found})
+        compare_sides(sides | {f"{name}[{i}]": found})
 
 
 def layout(descriptor: Any) -> tuple[str | None, int]:
@@ -56,7 +83,33 @@ def layout(descriptor: Any) -> tuple[str | None, int]:
     return found
 
 
-def operand(value: Any, name: str, descriptor: Any) -> Buffer:
+def operand(value: Any, name: str, descriptor: Any, *, written: bool = False) -> Buffer:
     """A device buffer that a descriptor describes."""
     element, nbytes = (None, 0) if descriptor is None else layout(descriptor)
-    return check(device_buffer(value, name), name, element, nbytes, True)
+    if element != BITS:
+        return device(value, name, element, nbytes, written=written)
+    found = device_buffer(value, name)
+    if found.element == "bool":
+        warn(
+            f"{name} has a byte for each value, but is described as eight to a byte", LayoutWarning
+        )
+    return device(value, name, "uint8", nbytes, written=written)
+
+
+def field_holds(record: Any, path: str, name: str, nbytes: int) -> None:
+    """Check the array that a record's pointer field was given, if it was given one."""
+    *outer, last = path.split(".")
+    for each in outer:
+        record = getattr(record, each)
+    at = addressof(record) + record._cubind_fields[last].offset
+    held: Any = block_of(record).kept.get(at)
+    held, name = getattr(held, "_obj", held), f"{name}.{path}"
+    if held is None or not nbytes:
+        return
+    try:
+        found = held if isinstance(held, Buffer) else any_buffer(held, name, writable=False)
+    except TypeError:  # a handle
+        return
+    # The field may have been moved on since, through its address.
+    if found.address == c_void_p.from_address(at).value:
+        check(found, name, None, nbytes)

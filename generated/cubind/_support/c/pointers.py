@@ -238,5 +238,10 @@ class FunctionPointer(_Typed):
 
     def convert(self, value: Any) -> tuple[int, object]:
         if callable(value) and not isinstance(value, _CData):
-            value = getattr(value, "_cubind_pointer", lambda: self.ctype(value))()
+            value = getattr(value, "_cubind_pointer", lambda: self._callback(value))()
         return locate(value)
+
+    def _callback(self, function: Callable[..., Any]) -> Any:
+        from .entries import entry  # not on the way to the first record
+
+        return self.ctype(entry(function, None if self.get_parts()[0].ctype is None else 0))

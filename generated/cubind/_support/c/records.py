@@ -63,6 +63,36 @@ class Field:
         return f"<field {self.name}, offset {self.offset}, size {self.size}>"
 
 
+class CountedField(Field):
+    """A pointer to an array, whose length another field has. It takes a sequence too.
+
+    It keeps that field right, unless that has been given a number of its own.
+    """
+
+    __slots__ = ("count",)
+
+    def __init__(self, name: str, offset: int, codec: Codec, count: str) -> None:
+        super().__init__(name, offset, codec)
+        self.count = count
+
+    def __set__(self, record: Any, value: Any) -> None:
+        element = self.codec.get_target()  # type: ignore[attr-defined]
+        if isinstance(value, tuple | list):
+            value = array_class(element, len(value))(*value)
+        before = _elements(block_of(record).kept.get(addressof(record) + self.offset), element)
+        super().__set__(record, value)
+        length = 0 if value is None else _elements(value, element)
+        if length is not None and getattr(record, self.count) in (0, before):
+            setattr(record, self.count, length)
+
+
+def _elements(value: Any, element: Codec) -> int | None:
+    """How many there are, if `value` is an array or one record."""
+    value = getattr(value, "_obj", value)  # of `byref`
+    is_whole = isinstance(value, ctypes.Array | ctypes.Structure)
+    return sizeof(value) // element.size if is_whole else None
+
+
 class Bits(Codec):
     """A bit-field, as the bytes that it touches."""
 
@@ -303,8 +333,12 @@ class Record(ctypes.Structure, metaclass=_RecordType):
                 raise TypeError(f"{name} has no field {key!r}")
             if key in given:
                 raise TypeError(f"{name} got two values for {key!r}")
-        for key, value in (given | named).items():
+        given |= named
+        for key, value in given.items():
             fields[key].__set__(self, value)
+        for field in (fields[key] for key in given):
+            if isinstance(field, CountedField) and field.count in given:
+                fields[field.count].__set__(self, given[field.count])
 
     if TYPE_CHECKING:
 

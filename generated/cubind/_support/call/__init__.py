@@ -9,7 +9,7 @@ from math import prod
 from ..c.resources import consumed
 from ..library import describe_failure, split_version
 from .attributes import Attribute, AttributeList, KindAttribute
-from .buffers import extent, host, host_sized, register, strided, unregister
+from .buffers import extent, host, host_sized, register, unregister
 from .callbacks import Callback
 from .cells import (
     bool_cell,
@@ -27,7 +27,9 @@ from .cells import (
     u32_cell,
     u64_cell,
 )
+from .conditions import absent, check_carried, is_set, is_zero, require
 from .elements import itemsize, number_in
+from .layouts import batched, strided
 from .numbers import enum, f32, f64, f128, i32, i64, small, u32, u64, wide_enum
 from .objects import Object, changing, destroy, hand_over, handle, keep, remember, share
 from .records import address, as_pointer, mutable, pointer_to, record, reference

@@ -1,59 +1,137 @@
 """Destroys an object in the CUDA context that it was made in, or not at all if that is gone.
 
-The collector runs on any thread and at any time, also after a device reset has destroyed
-everything in the context and the same addresses have been given out again.
+The collector runs on any thread and at any time: during a capture, and after a device reset has
+destroyed everything in the context and the same addresses have been given out again.
 """
 
 from collections.abc import Callable
-from ctypes import byref, c_uint64, c_void_p
-from typing import Any
+from ctypes import byref, c_int, c_uint64, c_void_p
+from typing import TypeAlias
 
+from ..c import resources
+from ..c.entries import on_lent_thread
 from ..c.resources import Resource, find_owner
 from ..call.objects import Object
-from ..errors import Error
-from .loading import DRIVER, already_loaded
+from .captures import any_capture, begun
+from .driver import current_context, driver, must, within
+from .loans import collect
 
-_CONTEXT_TAG = "struct CUctx_st"
-_driver: Any = None
+Release: TypeAlias = Callable[[int], None]
+
+CONTEXT_TAG = "struct CUctx_st"
+_RELAXED = 2  # CU_STREAM_CAPTURE_MODE_RELAXED
+
+# Contexts that are not ours to destroy, by address: a number that tells each from a later one
+# there, and the parent of what was made in it.
+_OTHERS: dict[int, tuple[int | None, Resource]] = {}
+# By that number, the context that has the memory: for a green context, the primary one.
+_MEMORY_HOMES: dict[int | None, int] = {}
 
 
-def _identify(context: c_void_p) -> int | None:
+def _identify(context: int) -> int | None:
     """A number that no later context will have, or None if this one has been destroyed."""
     number = c_uint64()
-    return None if _driver.cuCtxGetId(context, byref(number)) else number.value
+    return None if driver().cuCtxGetId(c_void_p(context), byref(number)) else number.value
 
 
-def allocate(nbytes: int) -> tuple[int, Callable[[int], None]]:
-    """Device memory in the current context and the way to free it, for a library's own use."""
-    driver, address = already_loaded(DRIVER), c_uint64()
-    if driver is None or driver.cuMemAlloc_v2(byref(address), c_uint64(nbytes)):
-        raise Error(f"cannot allocate {nbytes} bytes of device memory")
-    return address.value, lambda address: driver.cuMemFree_v2(c_uint64(address))
+def _memory_home(context: int, identity: int | None) -> int:
+    if identity not in _MEMORY_HOMES:
+        green, device, home = c_void_p(), c_int(), c_void_p(context)
+        if hasattr(driver(), "cuStreamGetGreenCtx"):
+            driver().cuStreamGetGreenCtx(None, byref(green))
+        if green.value:  # which has retained the primary context already
+            must("cuCtxGetDevice", byref(device))
+            must("cuDevicePrimaryCtxRetain", byref(home), device)
+            must("cuDevicePrimaryCtxRelease_v2", device)
+        _MEMORY_HOMES[identity] = home.value or context
+    return _MEMORY_HOMES[identity]
 
 
-def _within_current_context(
-    release: Callable[[int], None],
-) -> tuple[Callable[[int], None], Resource | None]:
-    """A guarded `release`, and the current context if it is one of ours."""
-    global _driver
-    _driver = _driver or already_loaded(DRIVER)
-    context = c_void_p()
-    if _driver is None or _driver.cuCtxGetCurrent(byref(context)) or not context.value:
-        return release, None
-    identity = _identify(context)
+def _resource_of(context: int, identity: int | None) -> Resource:
+    if owner := find_owner(CONTEXT_TAG, context):
+        return owner
+    if context in _OTHERS and _OTHERS[context][0] != identity:
+        _OTHERS.pop(context)[1].forget()
+    if context not in _OTHERS:
+        _OTHERS[context] = identity, Resource(CONTEXT_TAG, context, None)
+    return _OTHERS[context][1]
 
-    def guarded(address: int) -> None:
-        if _identify(context) != identity or _driver.cuCtxPushCurrent_v2(context):
-            return
+
+def sparing_captures(release: Release) -> Release:
+    """In the usual mode, freeing on any thread would ruin a capture on any other."""
+
+    def relaxed(address: int) -> None:
+        exchange = getattr(driver(), "cuThreadExchangeStreamCaptureMode", None)
+        mode = c_int(_RELAXED)
+        if not exchange or exchange(byref(mode)):
+            return release(address)
         try:
             release(address)
         finally:
-            _driver.cuCtxPopCurrent_v2(byref(c_void_p()))
+            exchange(byref(mode))
 
-    return guarded, find_owner(_CONTEXT_TAG, context.value)
+    return relaxed
+
+
+def in_current_context(release: Release, is_memory: bool) -> tuple[Release, Resource | None]:
+    """A guarded `release`, and the context."""
+    if not (context := current_context()):
+        return sparing_captures(release), None
+    identity = _identify(context)
+    if is_memory and (home := _memory_home(context, identity)) != context:
+        context, identity = home, _identify(home)
+    relaxed = sparing_captures(release)
+
+    def guarded(address: int) -> None:
+        if _identify(context) != identity:
+            return
+        if current_context() == context:
+            return relaxed(address)
+        with within(context):
+            relaxed(address)
+
+    return guarded, _resource_of(context, identity)
 
 
 class InContext(Object):
     """The base of what lives and dies with a context."""
 
-    _guard = staticmethod(_within_current_context)
+    _outlives_green_context = False
+
+    @classmethod
+    def _guard(cls, resource: Resource) -> None:
+        super()._guard(resource)
+        release, context = in_current_context(resource.release[0], cls._outlives_green_context)
+        resource.release[0] = release
+        if resource.parent is None:
+            resource.place_within(context)
+        collect(every=False)
+
+
+class Synchronizing(Object):
+    """The base of what waits for the device as it is destroyed, which no capture survives."""
+
+    @classmethod
+    def _guard(cls, resource: Resource) -> None:
+        super()._guard(resource)
+        resource.must_wait = lambda: bool(driver()) and any_capture()
+
+
+def settle() -> None:
+    """After a call that may have ended a capture, a context, or the last use of something."""
+    if on_lent_thread():
+        return
+    for context, (identity, resource) in list(_OTHERS.items()):
+        if _identify(context) != identity:
+            _OTHERS.pop(context, None)
+            resource.forget()
+    begun()
+    collect(every=True)
+    resources.settle()
+
+
+def allocate(nbytes: int) -> tuple[int, Release]:
+    """Device memory in the current context and the way to free it, for a library's own use."""
+    address = c_uint64()
+    sparing_captures(lambda size: must("cuMemAlloc_v2", byref(address), c_uint64(size)))(nbytes)
+    return address.value, lambda address: must("cuMemFree_v2", c_uint64(address))

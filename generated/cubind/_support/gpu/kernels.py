@@ -14,8 +14,10 @@ from ..call.elements import encode
 from ..call.objects import Object, handle
 from ..errors import Error, wrong_type
 from .arrays import address_reader, is_device_array
+from .parameters import may_take_more
 
 _INVALID_VALUE = 1  # what the driver and the runtime both return past the last parameter
+_KERNEL_TAGS = ("struct CUfunc_st", "struct CUkern_st")
 _NAME = "a kernel argument"
 _SLOT_ALIGNMENT = 128
 _MOST_PLANS = 64
@@ -145,12 +147,12 @@ class Kernel(Object):
     _sizes = None
     _latest = staticmethod(lambda values: None)
 
-    def _parameter_sizes(self) -> list[int]:
+    def _parameter_sizes(self, expected: int) -> list[int]:
         if self._sizes is None:
             this: Any = self
             sizes: list[int] = []
             try:
-                while True:
+                while len(sizes) != expected or self._may_take_more(expected):
                     sizes.append(this.get_param_info(len(sizes))[1])
             except Error as error:
                 if error.status != _INVALID_VALUE:
@@ -158,10 +160,15 @@ class Kernel(Object):
             self._plans, self._sizes = {}, sizes
         return self._sizes
 
+    def _may_take_more(self, count: int) -> bool:
+        return self._tag not in _KERNEL_TAGS or may_take_more(self._resource.address, count)
+
     def pack_arguments(self, arguments: Sequence[Any]) -> ctypes.Array[ctypes.c_void_p]:
         """A `void **` for the `kernelParams` field of a graph node. It keeps the values alive."""
         handle(self, "the kernel", type(self))
-        pointers = Plan(self._parameter_sizes(), _as_sequence(arguments)).fill(arguments)
+        pointers = Plan(self._parameter_sizes(len(_as_sequence(arguments))), arguments).fill(
+            arguments
+        )
         pointers.values = tuple(arguments)
         return pointers  # type: ignore[no-any-return]
 
@@ -177,7 +184,7 @@ def kernel_arguments(arguments: Any, kernel: Any) -> Any:
         arguments = () if arguments is None else _as_sequence(arguments)
     if (pointers := kernel._latest(arguments)) is not None:
         return pointers
-    sizes, key = kernel._parameter_sizes(), (get_ident(), *map(type, arguments))
+    sizes, key = kernel._parameter_sizes(len(arguments)), (get_ident(), *map(type, arguments))
     if (plan := kernel._plans.get(key)) is None:
         if len(kernel._plans) >= _MOST_PLANS:
             kernel._plans.clear()

@@ -1,20 +1,12 @@
 """Finds NVIDIA's libraries, and tells what driver and GPUs the machine has."""
 
 import ctypes
-import os
 from ctypes import byref
 
 from ..library import Library
+from .driver import DRIVER, already_loaded
 
-DRIVER = "libcuda.so.1"
 _CAPABILITY = (75, 76)  # CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR and _MINOR
-
-
-def already_loaded(file: str) -> ctypes.CDLL | None:
-    try:
-        return ctypes.CDLL(file, os.RTLD_NOLOAD)
-    except OSError:
-        return None
 
 
 def find_library(file: str, name: str) -> ctypes.CDLL | None:

@@ -5,7 +5,7 @@ from typing import Any
 from ..call.elements import encode, itemsize, number_in
 from ..call.strings import characters
 from ..errors import wrong_type
-from .arrays import is_device_array
+from .arrays import is_device_array, pinned_array
 from .operands import device, layout
 
 
@@ -21,7 +21,7 @@ def scalar(
     """One number, or a sequence of `length`; or a device array of them, or of `holds`."""
     if on_device:
         # An int is no address here: it is far more likely a number given in the wrong mode.
-        if not is_device_array(value):
+        if not is_device_array(value) and (type(value) is int or not pinned_array(value, name)):
             raise wrong_type(name, "a device array in device pointer mode", value)
         return device(value, name, element, itemsize(element) * (length or holds))
     if length is None:

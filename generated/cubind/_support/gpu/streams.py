@@ -1,5 +1,6 @@
-"""Streams as arguments: ours, and those of any other library."""
+"""Streams and events as arguments: ours, and those of any other library."""
 
+import sys
 from typing import Any, Protocol, TypeAlias
 
 from ..c.buffers import as_pointer, checked_address
@@ -16,7 +17,12 @@ class _TorchStream(Protocol):
     def cuda_stream(self) -> int: ...
 
 
-StreamLike: TypeAlias = _Stream | _TorchStream | int | None
+class _AnyTorchStream(Protocol):
+    @property
+    def stream_id(self) -> int: ...
+
+
+StreamLike: TypeAlias = _Stream | _TorchStream | _AnyTorchStream | int | None
 
 
 class StreamObject(Object):
@@ -24,21 +30,78 @@ class StreamObject(Object):
         return 0, int(self)
 
 
-def stream(value: Any, name: str) -> Any:
+class _Event(Protocol):
+    def synchronize(self) -> Any: ...
+
+
+class _Handled(Protocol):
+    @property
+    def handle(self) -> Any: ...
+
+
+EventLike: TypeAlias = _Event | _Handled
+
+
+def _library_of(value: object) -> str:
+    """The package that has the value's class, or one of its bases."""
+    names = {cls.__module__.partition(".")[0] for cls in type(value).__mro__}
+    return next((each for each in ("torch", "cupy", "numba", "cuda") if each in names), "")
+
+
+def _number(handle_: Any) -> int:
+    return int(getattr(handle_, "value", handle_) or 0)
+
+
+def stream_address(value: Any, name: str) -> int:
     if value is None:
-        return None
+        return 0
     if hasattr(value, "_resource"):
-        if not hasattr(value, "__cuda_stream__"):
-            raise wrong_type(name, "a stream", value)
-        return handle(value, name, type(value))
-    if hasattr(value, "cuda_stream"):  # PyTorch
+        return int(stream(value, name).value or 0)
+    if type(value) is int:
+        address = value
+    elif hasattr(value, "cuda_stream"):  # PyTorch
         address = value.cuda_stream
     elif hasattr(value, "__cuda_stream__"):
         address = value.__cuda_stream__()[1]
+    elif _library_of(value) == "torch" and hasattr(value, "stream_id"):  # of any accelerator
+        if value.device.type != "cuda":
+            raise TypeError(f"{name} must be a CUDA stream, not one of {value.device}")
+        same = {key: getattr(value, key) for key in ("stream_id", "device_index", "device_type")}
+        address = sys.modules["torch"].cuda.Stream(**same).cuda_stream
     elif type(value).__module__.startswith("cupy.cuda.stream"):  # before CuPy 14
         address = value.ptr
-    elif type(value) is int:
-        address = value
+    elif _library_of(value) == "numba" and hasattr(value, "auto_synchronize"):
+        address = _number(value.handle)
     else:
         raise wrong_type(name, "a stream, an address or None", value)
-    return as_pointer(checked_address(address, name))
+    return checked_address(address, name)
+
+
+def stream(value: Any, name: str) -> Any:
+    if value is None:
+        return None
+    if not hasattr(value, "_resource"):
+        return as_pointer(stream_address(value, name))
+    if not hasattr(value, "__cuda_stream__"):
+        raise wrong_type(name, "a stream", value)
+    return handle(value, name, type(value))
+
+
+def event(value: Any, name: str, cls: type[Object]) -> Any:
+    """Ours, or PyTorch's, CuPy's, Numba's, cuda.core's or cuda.bindings'."""
+    if type(value) is cls or not any("vent" in each.__name__ for each in type(value).__mro__):
+        return handle(value, name, cls)
+    match _library_of(value):
+        case "torch":
+            address = value.cuda_event if hasattr(value, "cuda_event") else value.event_id
+        case "cupy":
+            address = value.ptr
+        case "numba" | "cuda":
+            address = _number(getattr(value, "handle", value))
+        case _:
+            return handle(value, name, cls)
+    if not address:
+        raise ValueError(
+            f"{name} has no CUDA event yet; PyTorch makes one when it first records it"
+        )
+    return as_pointer(address)

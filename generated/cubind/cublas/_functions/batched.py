@@ -100,12 +100,12 @@ def sgemv_batched(
     m: int,
     n: int,
     alpha: float | gpu.DeviceArray,
-    a_array: gpu.DeviceArray,
+    a_array: gpu.DeviceArray | None,
     lda: int,
-    x_array: gpu.DeviceArray,
+    x_array: gpu.DeviceArray | None,
     incx: int,
     beta: float | gpu.DeviceArray,
-    y_array: gpu.DeviceArray,
+    y_array: gpu.DeviceArray | None,
     incy: int,
     batch_count: int,
 ) -> None:
@@ -115,30 +115,41 @@ def sgemv_batched(
     int incy, int batchCount)`
 
     In device pointer mode, `alpha` is a device array.
-    `a_array` is device memory, checked for size.
-    `x_array` is device memory, checked for size.
+    `a_array` is device memory, checked for size. `a_array` may be None only where the call
+    does not use it.
+    `x_array` is device memory, checked for size. `x_array` may be None only where the call
+    does not use it.
     In device pointer mode, `beta` is a device array.
-    `y_array` is device memory, checked for size.
+    `y_array` is device memory, checked for size. `y_array` may be None only where the call
+    does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     batch_count = call.i32(batch_count, "batch_count")
-    status = _symbols.cublasSgemvBatched(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(trans, "trans", cublas.Operation),
-        call.i32(m, "m"),
-        call.i32(n, "n"),
-        gpu.scalar(alpha, "alpha", "float32", on_device),
-        gpu.device(a_array, "a_array", None, 8 * batch_count),
-        call.i32(lda, "lda"),
-        gpu.device(x_array, "x_array", None, 8 * batch_count),
-        call.i32(incx, "incx"),
-        gpu.scalar(beta, "beta", "float32", on_device),
-        gpu.device(y_array, "y_array", None, 8 * batch_count),
-        call.i32(incy, "incy"),
-        batch_count,
-    )
-    if status:
-        raise _error("cublasSgemvBatched", status)
+    if a_array is None:
+        call.absent("a_array", not 8 * batch_count)
+    if x_array is None:
+        call.absent("x_array", not 8 * batch_count)
+    if y_array is None:
+        call.absent("y_array", not 8 * batch_count)
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a_array, x_array, beta, y_array):
+        status = _symbols.cublasSgemvBatched(
+            c_handle,
+            call.enum(trans, "trans", cublas.Operation),
+            call.i32(m, "m"),
+            call.i32(n, "n"),
+            gpu.scalar(alpha, "alpha", "float32", on_device),
+            None if a_array is None else gpu.device(a_array, "a_array", None, 8 * batch_count),
+            call.i32(lda, "lda"),
+            None if x_array is None else gpu.device(x_array, "x_array", None, 8 * batch_count),
+            call.i32(incx, "incx"),
+            gpu.scalar(beta, "beta", "float32", on_device),
+            None if y_array is None else gpu.device(y_array, "y_array", None, 8 * batch_count),
+            call.i32(incy, "incy"),
+            batch_count,
+        )
+        if status:
+            raise _error("cublasSgemvBatched", status)
 
 
 def sgemv_batched_64(
@@ -147,12 +158,12 @@ def sgemv_batched_64(
     m: int,
     n: int,
     alpha: float | gpu.DeviceArray,
-    a_array: gpu.DeviceArray,
+    a_array: gpu.DeviceArray | None,
     lda: int,
-    x_array: gpu.DeviceArray,
+    x_array: gpu.DeviceArray | None,
     incx: int,
     beta: float | gpu.DeviceArray,
-    y_array: gpu.DeviceArray,
+    y_array: gpu.DeviceArray | None,
     incy: int,
     batch_count: int,
 ) -> None:
@@ -162,30 +173,41 @@ def sgemv_batched_64(
     int64_t incy, int64_t batchCount)`
 
     In device pointer mode, `alpha` is a device array.
-    `a_array` is device memory, checked for size.
-    `x_array` is device memory, checked for size.
+    `a_array` is device memory, checked for size. `a_array` may be None only where the call
+    does not use it.
+    `x_array` is device memory, checked for size. `x_array` may be None only where the call
+    does not use it.
     In device pointer mode, `beta` is a device array.
-    `y_array` is device memory, checked for size.
+    `y_array` is device memory, checked for size. `y_array` may be None only where the call
+    does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     c_batch_count = call.i64(batch_count, "batch_count")
-    status = _symbols.cublasSgemvBatched_64(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(trans, "trans", cublas.Operation),
-        call.i64(m, "m"),
-        call.i64(n, "n"),
-        gpu.scalar(alpha, "alpha", "float32", on_device),
-        gpu.device(a_array, "a_array", None, 8 * batch_count),
-        call.i64(lda, "lda"),
-        gpu.device(x_array, "x_array", None, 8 * batch_count),
-        call.i64(incx, "incx"),
-        gpu.scalar(beta, "beta", "float32", on_device),
-        gpu.device(y_array, "y_array", None, 8 * batch_count),
-        call.i64(incy, "incy"),
-        c_batch_count,
-    )
-    if status:
-        raise _error("cublasSgemvBatched_64", status)
+    if a_array is None:
+        call.absent("a_array", not 8 * batch_count)
+    if x_array is None:
+        call.absent("x_array", not 8 * batch_count)
+    if y_array is None:
+        call.absent("y_array", not 8 * batch_count)
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a_array, x_array, beta, y_array):
+        status = _symbols.cublasSgemvBatched_64(
+            c_handle,
+            call.enum(trans, "trans", cublas.Operation),
+            call.i64(m, "m"),
+            call.i64(n, "n"),
+            gpu.scalar(alpha, "alpha", "float32", on_device),
+            None if a_array is None else gpu.device(a_array, "a_array", None, 8 * batch_count),
+            call.i64(lda, "lda"),
+            None if x_array is None else gpu.device(x_array, "x_array", None, 8 * batch_count),
+            call.i64(incx, "incx"),
+            gpu.scalar(beta, "beta", "float32", on_device),
+            None if y_array is None else gpu.device(y_array, "y_array", None, 8 * batch_count),
+            call.i64(incy, "incy"),
+            c_batch_count,
+        )
+        if status:
+            raise _error("cublasSgemvBatched_64", status)
 
 
 def dgemv_batched(
@@ -194,12 +216,12 @@ def dgemv_batched(
     m: int,
     n: int,
     alpha: float | gpu.DeviceArray,
-    a_array: gpu.DeviceArray,
+    a_array: gpu.DeviceArray | None,
     lda: int,
-    x_array: gpu.DeviceArray,
+    x_array: gpu.DeviceArray | None,
     incx: int,
     beta: float | gpu.DeviceArray,
-    y_array: gpu.DeviceArray,
+    y_array: gpu.DeviceArray | None,
     incy: int,
     batch_count: int,
 ) -> None:
@@ -209,30 +231,41 @@ def dgemv_batched(
     int incy, int batchCount)`
 
     In device pointer mode, `alpha` is a device array.
-    `a_array` is device memory, checked for size.
-    `x_array` is device memory, checked for size.
+    `a_array` is device memory, checked for size. `a_array` may be None only where the call
+    does not use it.
+    `x_array` is device memory, checked for size. `x_array` may be None only where the call
+    does not use it.
     In device pointer mode, `beta` is a device array.
-    `y_array` is device memory, checked for size.
+    `y_array` is device memory, checked for size. `y_array` may be None only where the call
+    does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     batch_count = call.i32(batch_count, "batch_count")
-    status = _symbols.cublasDgemvBatched(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(trans, "trans", cublas.Operation),
-        call.i32(m, "m"),
-        call.i32(n, "n"),
-        gpu.scalar(alpha, "alpha", "float64", on_device),
-        gpu.device(a_array, "a_array", None, 8 * batch_count),
-        call.i32(lda, "lda"),
-        gpu.device(x_array, "x_array", None, 8 * batch_count),
-        call.i32(incx, "incx"),
-        gpu.scalar(beta, "beta", "float64", on_device),
-        gpu.device(y_array, "y_array", None, 8 * batch_count),
-        call.i32(incy, "incy"),
-        batch_count,
-    )
-    if status:
-        raise _error("cublasDgemvBatched", status)
+    if a_array is None:
+        call.absent("a_array", not 8 * batch_count)
+    if x_array is None:
+        call.absent("x_array", not 8 * batch_count)
+    if y_array is None:
+        call.absent("y_array", not 8 * batch_count)
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a_array, x_array, beta, y_array):
+        status = _symbols.cublasDgemvBatched(
+            c_handle,
+            call.enum(trans, "trans", cublas.Operation),
+            call.i32(m, "m"),
+            call.i32(n, "n"),
+            gpu.scalar(alpha, "alpha", "float64", on_device),
+            None if a_array is None else gpu.device(a_array, "a_array", None, 8 * batch_count),
+            call.i32(lda, "lda"),
+            None if x_array is None else gpu.device(x_array, "x_array", None, 8 * batch_count),
+            call.i32(incx, "incx"),
+            gpu.scalar(beta, "beta", "float64", on_device),
+            None if y_array is None else gpu.device(y_array, "y_array", None, 8 * batch_count),
+            call.i32(incy, "incy"),
+            batch_count,
+        )
+        if status:
+            raise _error("cublasDgemvBatched", status)
 
 
 def dgemv_batched_64(
@@ -241,12 +274,12 @@ def dgemv_batched_64(
     m: int,
     n: int,
     alpha: float | gpu.DeviceArray,
-    a_array: gpu.DeviceArray,
+    a_array: gpu.DeviceArray | None,
     lda: int,
-    x_array: gpu.DeviceArray,
+    x_array: gpu.DeviceArray | None,
     incx: int,
     beta: float | gpu.DeviceArray,
-    y_array: gpu.DeviceArray,
+    y_array: gpu.DeviceArray | None,
     incy: int,
     batch_count: int,
 ) -> None:
@@ -256,30 +289,41 @@ def dgemv_batched_64(
     int64_t incy, int64_t batchCount)`
 
     In device pointer mode, `alpha` is a device array.
-    `a_array` is device memory, checked for size.
-    `x_array` is device memory, checked for size.
+    `a_array` is device memory, checked for size. `a_array` may be None only where the call
+    does not use it.
+    `x_array` is device memory, checked for size. `x_array` may be None only where the call
+    does not use it.
     In device pointer mode, `beta` is a device array.
-    `y_array` is device memory, checked for size.
+    `y_array` is device memory, checked for size. `y_array` may be None only where the call
+    does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     c_batch_count = call.i64(batch_count, "batch_count")
-    status = _symbols.cublasDgemvBatched_64(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(trans, "trans", cublas.Operation),
-        call.i64(m, "m"),
-        call.i64(n, "n"),
-        gpu.scalar(alpha, "alpha", "float64", on_device),
-        gpu.device(a_array, "a_array", None, 8 * batch_count),
-        call.i64(lda, "lda"),
-        gpu.device(x_array, "x_array", None, 8 * batch_count),
-        call.i64(incx, "incx"),
-        gpu.scalar(beta, "beta", "float64", on_device),
-        gpu.device(y_array, "y_array", None, 8 * batch_count),
-        call.i64(incy, "incy"),
-        c_batch_count,
-    )
-    if status:
-        raise _error("cublasDgemvBatched_64", status)
+    if a_array is None:
+        call.absent("a_array", not 8 * batch_count)
+    if x_array is None:
+        call.absent("x_array", not 8 * batch_count)
+    if y_array is None:
+        call.absent("y_array", not 8 * batch_count)
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a_array, x_array, beta, y_array):
+        status = _symbols.cublasDgemvBatched_64(
+            c_handle,
+            call.enum(trans, "trans", cublas.Operation),
+            call.i64(m, "m"),
+            call.i64(n, "n"),
+            gpu.scalar(alpha, "alpha", "float64", on_device),
+            None if a_array is None else gpu.device(a_array, "a_array", None, 8 * batch_count),
+            call.i64(lda, "lda"),
+            None if x_array is None else gpu.device(x_array, "x_array", None, 8 * batch_count),
+            call.i64(incx, "incx"),
+            gpu.scalar(beta, "beta", "float64", on_device),
+            None if y_array is None else gpu.device(y_array, "y_array", None, 8 * batch_count),
+            call.i64(incy, "incy"),
+            c_batch_count,
+        )
+        if status:
+            raise _error("cublasDgemvBatched_64", status)
 
 
 def cgemv_batched(
@@ -288,12 +332,12 @@ def cgemv_batched(
     m: int,
     n: int,
     alpha: complex | gpu.DeviceArray,
-    a_array: gpu.DeviceArray,
+    a_array: gpu.DeviceArray | None,
     lda: int,
-    x_array: gpu.DeviceArray,
+    x_array: gpu.DeviceArray | None,
     incx: int,
     beta: complex | gpu.DeviceArray,
-    y_array: gpu.DeviceArray,
+    y_array: gpu.DeviceArray | None,
     incy: int,
     batch_count: int,
 ) -> None:
@@ -303,30 +347,41 @@ def cgemv_batched(
     cuComplex *const yarray[], int incy, int batchCount)`
 
     In device pointer mode, `alpha` is a device array.
-    `a_array` is device memory, checked for size.
-    `x_array` is device memory, checked for size.
+    `a_array` is device memory, checked for size. `a_array` may be None only where the call
+    does not use it.
+    `x_array` is device memory, checked for size. `x_array` may be None only where the call
+    does not use it.
     In device pointer mode, `beta` is a device array.
-    `y_array` is device memory, checked for size.
+    `y_array` is device memory, checked for size. `y_array` may be None only where the call
+    does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     batch_count = call.i32(batch_count, "batch_count")
-    status = _symbols.cublasCgemvBatched(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(trans, "trans", cublas.Operation),
-        call.i32(m, "m"),
-        call.i32(n, "n"),
-        gpu.scalar(alpha, "alpha", "complex64", on_device),
-        gpu.device(a_array, "a_array", None, 8 * batch_count),
-        call.i32(lda, "lda"),
-        gpu.device(x_array, "x_array", None, 8 * batch_count),
-        call.i32(incx, "incx"),
-        gpu.scalar(beta, "beta", "complex64", on_device),
-        gpu.device(y_array, "y_array", None, 8 * batch_count),
-        call.i32(incy, "incy"),
-        batch_count,
-    )
-    if status:
-        raise _error("cublasCgemvBatched", status)
+    if a_array is None:
+        call.absent("a_array", not 8 * batch_count)
+    if x_array is None:
+        call.absent("x_array", not 8 * batch_count)
+    if y_array is None:
+        call.absent("y_array", not 8 * batch_count)
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a_array, x_array, beta, y_array):
+        status = _symbols.cublasCgemvBatched(
+            c_handle,
+            call.enum(trans, "trans", cublas.Operation),
+            call.i32(m, "m"),
+            call.i32(n, "n"),
+            gpu.scalar(alpha, "alpha", "complex64", on_device),
+            None if a_array is None else gpu.device(a_array, "a_array", None, 8 * batch_count),
+            call.i32(lda, "lda"),
+            None if x_array is None else gpu.device(x_array, "x_array", None, 8 * batch_count),
+            call.i32(incx, "incx"),
+            gpu.scalar(beta, "beta", "complex64", on_device),
+            None if y_array is None else gpu.device(y_array, "y_array", None, 8 * batch_count),
+            call.i32(incy, "incy"),
+            batch_count,
+        )
+        if status:
+            raise _error("cublasCgemvBatched", status)
 
 
 def cgemv_batched_64(
@@ -335,12 +390,12 @@ def cgemv_batched_64(
     m: int,
     n: int,
     alpha: complex | gpu.DeviceArray,
-    a_array: gpu.DeviceArray,
+    a_array: gpu.DeviceArray | None,
     lda: int,
-    x_array: gpu.DeviceArray,
+    x_array: gpu.DeviceArray | None,
     incx: int,
     beta: complex | gpu.DeviceArray,
-    y_array: gpu.DeviceArray,
+    y_array: gpu.DeviceArray | None,
     incy: int,
     batch_count: int,
 ) -> None:
@@ -350,30 +405,41 @@ def cgemv_batched_64(
     cuComplex *const yarray[], int64_t incy, int64_t batchCount)`
 
     In device pointer mode, `alpha` is a device array.
-    `a_array` is device memory, checked for size.
-    `x_array` is device memory, checked for size.
+    `a_array` is device memory, checked for size. `a_array` may be None only where the call
+    does not use it.
+    `x_array` is device memory, checked for size. `x_array` may be None only where the call
+    does not use it.
     In device pointer mode, `beta` is a device array.
-    `y_array` is device memory, checked for size.
+    `y_array` is device memory, checked for size. `y_array` may be None only where the call
+    does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     c_batch_count = call.i64(batch_count, "batch_count")
-    status = _symbols.cublasCgemvBatched_64(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(trans, "trans", cublas.Operation),
-        call.i64(m, "m"),
-        call.i64(n, "n"),
-        gpu.scalar(alpha, "alpha", "complex64", on_device),
-        gpu.device(a_array, "a_array", None, 8 * batch_count),
-        call.i64(lda, "lda"),
-        gpu.device(x_array, "x_array", None, 8 * batch_count),
-        call.i64(incx, "incx"),
-        gpu.scalar(beta, "beta", "complex64", on_device),
-        gpu.device(y_array, "y_array", None, 8 * batch_count),
-        call.i64(incy, "incy"),
-        c_batch_count,
-    )
-    if status:
-        raise _error("cublasCgemvBatched_64", status)
+    if a_array is None:
+        call.absent("a_array", not 8 * batch_count)
+    if x_array is None:
+        call.absent("x_array", not 8 * batch_count)
+    if y_array is None:
+        call.absent("y_array", not 8 * batch_count)
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a_array, x_array, beta, y_array):
+        status = _symbols.cublasCgemvBatched_64(
+            c_handle,
+            call.enum(trans, "trans", cublas.Operation),
+            call.i64(m, "m"),
+            call.i64(n, "n"),
+            gpu.scalar(alpha, "alpha", "complex64", on_device),
+            None if a_array is None else gpu.device(a_array, "a_array", None, 8 * batch_count),
+            call.i64(lda, "lda"),
+            None if x_array is None else gpu.device(x_array, "x_array", None, 8 * batch_count),
+            call.i64(incx, "incx"),
+            gpu.scalar(beta, "beta", "complex64", on_device),
+            None if y_array is None else gpu.device(y_array, "y_array", None, 8 * batch_count),
+            call.i64(incy, "incy"),
+            c_batch_count,
+        )
+        if status:
+            raise _error("cublasCgemvBatched_64", status)
 
 
 def zgemv_batched(
@@ -382,12 +448,12 @@ def zgemv_batched(
     m: int,
     n: int,
     alpha: complex | gpu.DeviceArray,
-    a_array: gpu.DeviceArray,
+    a_array: gpu.DeviceArray | None,
     lda: int,
-    x_array: gpu.DeviceArray,
+    x_array: gpu.DeviceArray | None,
     incx: int,
     beta: complex | gpu.DeviceArray,
-    y_array: gpu.DeviceArray,
+    y_array: gpu.DeviceArray | None,
     incy: int,
     batch_count: int,
 ) -> None:
@@ -397,30 +463,41 @@ def zgemv_batched(
     cuDoubleComplex *const yarray[], int incy, int batchCount)`
 
     In device pointer mode, `alpha` is a device array.
-    `a_array` is device memory, checked for size.
-    `x_array` is device memory, checked for size.
+    `a_array` is device memory, checked for size. `a_array` may be None only where the call
+    does not use it.
+    `x_array` is device memory, checked for size. `x_array` may be None only where the call
+    does not use it.
     In device pointer mode, `beta` is a device array.
-    `y_array` is device memory, checked for size.
+    `y_array` is device memory, checked for size. `y_array` may be None only where the call
+    does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     batch_count = call.i32(batch_count, "batch_count")
-    status = _symbols.cublasZgemvBatched(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(trans, "trans", cublas.Operation),
-        call.i32(m, "m"),
-        call.i32(n, "n"),
-        gpu.scalar(alpha, "alpha", "complex128", on_device),
-        gpu.device(a_array, "a_array", None, 8 * batch_count),
-        call.i32(lda, "lda"),
-        gpu.device(x_array, "x_array", None, 8 * batch_count),
-        call.i32(incx, "incx"),
-        gpu.scalar(beta, "beta", "complex128", on_device),
-        gpu.device(y_array, "y_array", None, 8 * batch_count),
-        call.i32(incy, "incy"),
-        batch_count,
-    )
-    if status:
-        raise _error("cublasZgemvBatched", status)
+    if a_array is None:
+        call.absent("a_array", not 8 * batch_count)
+    if x_array is None:
+        call.absent("x_array", not 8 * batch_count)
+    if y_array is None:
+        call.absent("y_array", not 8 * batch_count)
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a_array, x_array, beta, y_array):
+        status = _symbols.cublasZgemvBatched(
+            c_handle,
+            call.enum(trans, "trans", cublas.Operation),
+            call.i32(m, "m"),
+            call.i32(n, "n"),
+            gpu.scalar(alpha, "alpha", "complex128", on_device),
+            None if a_array is None else gpu.device(a_array, "a_array", None, 8 * batch_count),
+            call.i32(lda, "lda"),
+            None if x_array is None else gpu.device(x_array, "x_array", None, 8 * batch_count),
+            call.i32(incx, "incx"),
+            gpu.scalar(beta, "beta", "complex128", on_device),
+            None if y_array is None else gpu.device(y_array, "y_array", None, 8 * batch_count),
+            call.i32(incy, "incy"),
+            batch_count,
+        )
+        if status:
+            raise _error("cublasZgemvBatched", status)
 
 
 def zgemv_batched_64(
@@ -429,12 +506,12 @@ def zgemv_batched_64(
     m: int,
     n: int,
     alpha: complex | gpu.DeviceArray,
-    a_array: gpu.DeviceArray,
+    a_array: gpu.DeviceArray | None,
     lda: int,
-    x_array: gpu.DeviceArray,
+    x_array: gpu.DeviceArray | None,
     incx: int,
     beta: complex | gpu.DeviceArray,
-    y_array: gpu.DeviceArray,
+    y_array: gpu.DeviceArray | None,
     incy: int,
     batch_count: int,
 ) -> None:
@@ -445,30 +522,41 @@ def zgemv_batched_64(
     cuDoubleComplex *const yarray[], int64_t incy, int64_t batchCount)`
 
     In device pointer mode, `alpha` is a device array.
-    `a_array` is device memory, checked for size.
-    `x_array` is device memory, checked for size.
+    `a_array` is device memory, checked for size. `a_array` may be None only where the call
+    does not use it.
+    `x_array` is device memory, checked for size. `x_array` may be None only where the call
+    does not use it.
     In device pointer mode, `beta` is a device array.
-    `y_array` is device memory, checked for size.
+    `y_array` is device memory, checked for size. `y_array` may be None only where the call
+    does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     c_batch_count = call.i64(batch_count, "batch_count")
-    status = _symbols.cublasZgemvBatched_64(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(trans, "trans", cublas.Operation),
-        call.i64(m, "m"),
-        call.i64(n, "n"),
-        gpu.scalar(alpha, "alpha", "complex128", on_device),
-        gpu.device(a_array, "a_array", None, 8 * batch_count),
-        call.i64(lda, "lda"),
-        gpu.device(x_array, "x_array", None, 8 * batch_count),
-        call.i64(incx, "incx"),
-        gpu.scalar(beta, "beta", "complex128", on_device),
-        gpu.device(y_array, "y_array", None, 8 * batch_count),
-        call.i64(incy, "incy"),
-        c_batch_count,
-    )
-    if status:
-        raise _error("cublasZgemvBatched_64", status)
+    if a_array is None:
+        call.absent("a_array", not 8 * batch_count)
+    if x_array is None:
+        call.absent("x_array", not 8 * batch_count)
+    if y_array is None:
+        call.absent("y_array", not 8 * batch_count)
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a_array, x_array, beta, y_array):
+        status = _symbols.cublasZgemvBatched_64(
+            c_handle,
+            call.enum(trans, "trans", cublas.Operation),
+            call.i64(m, "m"),
+            call.i64(n, "n"),
+            gpu.scalar(alpha, "alpha", "complex128", on_device),
+            None if a_array is None else gpu.device(a_array, "a_array", None, 8 * batch_count),
+            call.i64(lda, "lda"),
+            None if x_array is None else gpu.device(x_array, "x_array", None, 8 * batch_count),
+            call.i64(incx, "incx"),
+            gpu.scalar(beta, "beta", "complex128", on_device),
+            None if y_array is None else gpu.device(y_array, "y_array", None, 8 * batch_count),
+            call.i64(incy, "incy"),
+            c_batch_count,
+        )
+        if status:
+            raise _error("cublasZgemvBatched_64", status)
 
 
 def sgemv_strided_batched(
@@ -477,14 +565,14 @@ def sgemv_strided_batched(
     m: int,
     n: int,
     alpha: float | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
     stride_a: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
     stride_x: int,
     beta: float | gpu.DeviceArray,
-    y: gpu.DeviceArray,
+    y: gpu.DeviceArray | None,
     incy: int,
     stride_y: int,
     batch_count: int,
@@ -495,10 +583,13 @@ def sgemv_strided_batched(
     float *y, int incy, long long stridey, int batchCount)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory with float32 elements, checked for size.
-    `x` is device memory with float32 elements, checked for size.
+    `a` is device memory with float32 elements, checked for size. `a` may be None only where
+    the call does not use it.
+    `x` is device memory with float32 elements, checked for size. `x` may be None only where
+    the call does not use it.
     In device pointer mode, `beta` is a device array.
     `y` is device memory with float32 elements, checked for size. The call may write to it.
+    `y` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     m = call.i32(m, "m")
@@ -511,38 +602,76 @@ def sgemv_strided_batched(
     c_stride_x = call.i64(stride_x, "stride_x")
     incy = call.i32(incy, "incy")
     c_stride_y = call.i64(stride_y, "stride_y")
-    status = _symbols.cublasSgemvStridedBatched(
-        call.handle(handle, "handle", cublas.Handle),
-        trans,
-        m,
-        n,
-        gpu.scalar(alpha, "alpha", "float32", on_device),
-        gpu.device(
-            a, "a", "float32", 4 * call.strided(call.strided(m, n, lda), batch_count, stride_a)
-        ),
-        lda,
-        c_stride_a,
-        gpu.device(
-            x,
+    if a is None:
+        call.absent(
+            "a",
+            call.is_zero(alpha)
+            or not 4 * call.batched(call.strided(m, n, lda), batch_count, stride_a),
+        )
+    if x is None:
+        call.absent(
             "x",
-            "float32",
-            4 * call.strided(call.strided(1, m if trans else n, incx), batch_count, stride_x),
-        ),
-        incx,
-        c_stride_x,
-        gpu.scalar(beta, "beta", "float32", on_device),
-        gpu.device(
-            y,
+            call.is_zero(alpha)
+            or not 4
+            * call.batched(call.strided(1, m if trans else n, incx), batch_count, stride_x),
+        )
+    if y is None:
+        call.absent(
             "y",
-            "float32",
-            4 * call.strided(call.strided(1, n if trans else m, incy), batch_count, stride_y),
-        ),
-        incy,
-        c_stride_y,
-        batch_count,
-    )
-    if status:
-        raise _error("cublasSgemvStridedBatched", status)
+            not 4 * call.batched(call.strided(1, n if trans else m, incy), batch_count, stride_y),
+        )
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, x, beta, y):
+        status = _symbols.cublasSgemvStridedBatched(
+            c_handle,
+            trans,
+            m,
+            n,
+            gpu.scalar(alpha, "alpha", "float32", on_device),
+            (
+                None
+                if a is None
+                else gpu.device(
+                    a,
+                    "a",
+                    "float32",
+                    4 * call.batched(call.strided(m, n, lda), batch_count, stride_a),
+                )
+            ),
+            lda,
+            c_stride_a,
+            (
+                None
+                if x is None
+                else gpu.device(
+                    x,
+                    "x",
+                    "float32",
+                    4
+                    * call.batched(call.strided(1, m if trans else n, incx), batch_count, stride_x),
+                )
+            ),
+            incx,
+            c_stride_x,
+            gpu.scalar(beta, "beta", "float32", on_device),
+            (
+                None
+                if y is None
+                else gpu.device(
+                    y,
+                    "y",
+                    "float32",
+                    4
+                    * call.batched(call.strided(1, n if trans else m, incy), batch_count, stride_y),
+                    written=True,
+                )
+            ),
+            incy,
+            c_stride_y,
+            batch_count,
+        )
+        if status:
+            raise _error("cublasSgemvStridedBatched", status)
 
 
 def sgemv_strided_batched_64(
@@ -551,14 +680,14 @@ def sgemv_strided_batched_64(
     m: int,
     n: int,
     alpha: float | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
     stride_a: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
     stride_x: int,
     beta: float | gpu.DeviceArray,
-    y: gpu.DeviceArray,
+    y: gpu.DeviceArray | None,
     incy: int,
     stride_y: int,
     batch_count: int,
@@ -569,10 +698,13 @@ def sgemv_strided_batched_64(
     const float *beta, float *y, int64_t incy, long long stridey, int64_t batchCount)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory with float32 elements, checked for size.
-    `x` is device memory with float32 elements, checked for size.
+    `a` is device memory with float32 elements, checked for size. `a` may be None only where
+    the call does not use it.
+    `x` is device memory with float32 elements, checked for size. `x` may be None only where
+    the call does not use it.
     In device pointer mode, `beta` is a device array.
     `y` is device memory with float32 elements, checked for size. The call may write to it.
+    `y` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     c_m = call.i64(m, "m")
@@ -585,38 +717,76 @@ def sgemv_strided_batched_64(
     c_stride_x = call.i64(stride_x, "stride_x")
     c_incy = call.i64(incy, "incy")
     c_stride_y = call.i64(stride_y, "stride_y")
-    status = _symbols.cublasSgemvStridedBatched_64(
-        call.handle(handle, "handle", cublas.Handle),
-        trans,
-        c_m,
-        c_n,
-        gpu.scalar(alpha, "alpha", "float32", on_device),
-        gpu.device(
-            a, "a", "float32", 4 * call.strided(call.strided(m, n, lda), batch_count, stride_a)
-        ),
-        c_lda,
-        c_stride_a,
-        gpu.device(
-            x,
+    if a is None:
+        call.absent(
+            "a",
+            call.is_zero(alpha)
+            or not 4 * call.batched(call.strided(m, n, lda), batch_count, stride_a),
+        )
+    if x is None:
+        call.absent(
             "x",
-            "float32",
-            4 * call.strided(call.strided(1, m if trans else n, incx), batch_count, stride_x),
-        ),
-        c_incx,
-        c_stride_x,
-        gpu.scalar(beta, "beta", "float32", on_device),
-        gpu.device(
-            y,
+            call.is_zero(alpha)
+            or not 4
+            * call.batched(call.strided(1, m if trans else n, incx), batch_count, stride_x),
+        )
+    if y is None:
+        call.absent(
             "y",
-            "float32",
-            4 * call.strided(call.strided(1, n if trans else m, incy), batch_count, stride_y),
-        ),
-        c_incy,
-        c_stride_y,
-        c_batch_count,
-    )
-    if status:
-        raise _error("cublasSgemvStridedBatched_64", status)
+            not 4 * call.batched(call.strided(1, n if trans else m, incy), batch_count, stride_y),
+        )
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, x, beta, y):
+        status = _symbols.cublasSgemvStridedBatched_64(
+            c_handle,
+            trans,
+            c_m,
+            c_n,
+            gpu.scalar(alpha, "alpha", "float32", on_device),
+            (
+                None
+                if a is None
+                else gpu.device(
+                    a,
+                    "a",
+                    "float32",
+                    4 * call.batched(call.strided(m, n, lda), batch_count, stride_a),
+                )
+            ),
+            c_lda,
+            c_stride_a,
+            (
+                None
+                if x is None
+                else gpu.device(
+                    x,
+                    "x",
+                    "float32",
+                    4
+                    * call.batched(call.strided(1, m if trans else n, incx), batch_count, stride_x),
+                )
+            ),
+            c_incx,
+            c_stride_x,
+            gpu.scalar(beta, "beta", "float32", on_device),
+            (
+                None
+                if y is None
+                else gpu.device(
+                    y,
+                    "y",
+                    "float32",
+                    4
+                    * call.batched(call.strided(1, n if trans else m, incy), batch_count, stride_y),
+                    written=True,
+                )
+            ),
+            c_incy,
+            c_stride_y,
+            c_batch_count,
+        )
+        if status:
+            raise _error("cublasSgemvStridedBatched_64", status)
 
 
 def dgemv_strided_batched(
@@ -625,14 +795,14 @@ def dgemv_strided_batched(
     m: int,
     n: int,
     alpha: float | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
     stride_a: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
     stride_x: int,
     beta: float | gpu.DeviceArray,
-    y: gpu.DeviceArray,
+    y: gpu.DeviceArray | None,
     incy: int,
     stride_y: int,
     batch_count: int,
@@ -643,10 +813,13 @@ def dgemv_strided_batched(
     double *y, int incy, long long stridey, int batchCount)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory with float64 elements, checked for size.
-    `x` is device memory with float64 elements, checked for size.
+    `a` is device memory with float64 elements, checked for size. `a` may be None only where
+    the call does not use it.
+    `x` is device memory with float64 elements, checked for size. `x` may be None only where
+    the call does not use it.
     In device pointer mode, `beta` is a device array.
     `y` is device memory with float64 elements, checked for size. The call may write to it.
+    `y` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     m = call.i32(m, "m")
@@ -659,38 +832,76 @@ def dgemv_strided_batched(
     c_stride_x = call.i64(stride_x, "stride_x")
     incy = call.i32(incy, "incy")
     c_stride_y = call.i64(stride_y, "stride_y")
-    status = _symbols.cublasDgemvStridedBatched(
-        call.handle(handle, "handle", cublas.Handle),
-        trans,
-        m,
-        n,
-        gpu.scalar(alpha, "alpha", "float64", on_device),
-        gpu.device(
-            a, "a", "float64", 8 * call.strided(call.strided(m, n, lda), batch_count, stride_a)
-        ),
-        lda,
-        c_stride_a,
-        gpu.device(
-            x,
+    if a is None:
+        call.absent(
+            "a",
+            call.is_zero(alpha)
+            or not 8 * call.batched(call.strided(m, n, lda), batch_count, stride_a),
+        )
+    if x is None:
+        call.absent(
             "x",
-            "float64",
-            8 * call.strided(call.strided(1, m if trans else n, incx), batch_count, stride_x),
-        ),
-        incx,
-        c_stride_x,
-        gpu.scalar(beta, "beta", "float64", on_device),
-        gpu.device(
-            y,
+            call.is_zero(alpha)
+            or not 8
+            * call.batched(call.strided(1, m if trans else n, incx), batch_count, stride_x),
+        )
+    if y is None:
+        call.absent(
             "y",
-            "float64",
-            8 * call.strided(call.strided(1, n if trans else m, incy), batch_count, stride_y),
-        ),
-        incy,
-        c_stride_y,
-        batch_count,
-    )
-    if status:
-        raise _error("cublasDgemvStridedBatched", status)
+            not 8 * call.batched(call.strided(1, n if trans else m, incy), batch_count, stride_y),
+        )
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, x, beta, y):
+        status = _symbols.cublasDgemvStridedBatched(
+            c_handle,
+            trans,
+            m,
+            n,
+            gpu.scalar(alpha, "alpha", "float64", on_device),
+            (
+                None
+                if a is None
+                else gpu.device(
+                    a,
+                    "a",
+                    "float64",
+                    8 * call.batched(call.strided(m, n, lda), batch_count, stride_a),
+                )
+            ),
+            lda,
+            c_stride_a,
+            (
+                None
+                if x is None
+                else gpu.device(
+                    x,
+                    "x",
+                    "float64",
+                    8
+                    * call.batched(call.strided(1, m if trans else n, incx), batch_count, stride_x),
+                )
+            ),
+            incx,
+            c_stride_x,
+            gpu.scalar(beta, "beta", "float64", on_device),
+            (
+                None
+                if y is None
+                else gpu.device(
+                    y,
+                    "y",
+                    "float64",
+                    8
+                    * call.batched(call.strided(1, n if trans else m, incy), batch_count, stride_y),
+                    written=True,
+                )
+            ),
+            incy,
+            c_stride_y,
+            batch_count,
+        )
+        if status:
+            raise _error("cublasDgemvStridedBatched", status)
 
 
 def dgemv_strided_batched_64(
@@ -699,14 +910,14 @@ def dgemv_strided_batched_64(
     m: int,
     n: int,
     alpha: float | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
     stride_a: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
     stride_x: int,
     beta: float | gpu.DeviceArray,
-    y: gpu.DeviceArray,
+    y: gpu.DeviceArray | None,
     incy: int,
     stride_y: int,
     batch_count: int,
@@ -717,10 +928,13 @@ def dgemv_strided_batched_64(
     const double *beta, double *y, int64_t incy, long long stridey, int64_t batchCount)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory with float64 elements, checked for size.
-    `x` is device memory with float64 elements, checked for size.
+    `a` is device memory with float64 elements, checked for size. `a` may be None only where
+    the call does not use it.
+    `x` is device memory with float64 elements, checked for size. `x` may be None only where
+    the call does not use it.
     In device pointer mode, `beta` is a device array.
     `y` is device memory with float64 elements, checked for size. The call may write to it.
+    `y` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     c_m = call.i64(m, "m")
@@ -733,38 +947,76 @@ def dgemv_strided_batched_64(
     c_stride_x = call.i64(stride_x, "stride_x")
     c_incy = call.i64(incy, "incy")
     c_stride_y = call.i64(stride_y, "stride_y")
-    status = _symbols.cublasDgemvStridedBatched_64(
-        call.handle(handle, "handle", cublas.Handle),
-        trans,
-        c_m,
-        c_n,
-        gpu.scalar(alpha, "alpha", "float64", on_device),
-        gpu.device(
-            a, "a", "float64", 8 * call.strided(call.strided(m, n, lda), batch_count, stride_a)
-        ),
-        c_lda,
-        c_stride_a,
-        gpu.device(
-            x,
+    if a is None:
+        call.absent(
+            "a",
+            call.is_zero(alpha)
+            or not 8 * call.batched(call.strided(m, n, lda), batch_count, stride_a),
+        )
+    if x is None:
+        call.absent(
             "x",
-            "float64",
-            8 * call.strided(call.strided(1, m if trans else n, incx), batch_count, stride_x),
-        ),
-        c_incx,
-        c_stride_x,
-        gpu.scalar(beta, "beta", "float64", on_device),
-        gpu.device(
-            y,
+            call.is_zero(alpha)
+            or not 8
+            * call.batched(call.strided(1, m if trans else n, incx), batch_count, stride_x),
+        )
+    if y is None:
+        call.absent(
             "y",
-            "float64",
-            8 * call.strided(call.strided(1, n if trans else m, incy), batch_count, stride_y),
-        ),
-        c_incy,
-        c_stride_y,
-        c_batch_count,
-    )
-    if status:
-        raise _error("cublasDgemvStridedBatched_64", status)
+            not 8 * call.batched(call.strided(1, n if trans else m, incy), batch_count, stride_y),
+        )
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, x, beta, y):
+        status = _symbols.cublasDgemvStridedBatched_64(
+            c_handle,
+            trans,
+            c_m,
+            c_n,
+            gpu.scalar(alpha, "alpha", "float64", on_device),
+            (
+                None
+                if a is None
+                else gpu.device(
+                    a,
+                    "a",
+                    "float64",
+                    8 * call.batched(call.strided(m, n, lda), batch_count, stride_a),
+                )
+            ),
+            c_lda,
+            c_stride_a,
+            (
+                None
+                if x is None
+                else gpu.device(
+                    x,
+                    "x",
+                    "float64",
+                    8
+                    * call.batched(call.strided(1, m if trans else n, incx), batch_count, stride_x),
+                )
+            ),
+            c_incx,
+            c_stride_x,
+            gpu.scalar(beta, "beta", "float64", on_device),
+            (
+                None
+                if y is None
+                else gpu.device(
+                    y,
+                    "y",
+                    "float64",
+                    8
+                    * call.batched(call.strided(1, n if trans else m, incy), batch_count, stride_y),
+                    written=True,
+                )
+            ),
+            c_incy,
+            c_stride_y,
+            c_batch_count,
+        )
+        if status:
+            raise _error("cublasDgemvStridedBatched_64", status)
 
 
 def cgemv_strided_batched(
@@ -773,14 +1025,14 @@ def cgemv_strided_batched(
     m: int,
     n: int,
     alpha: complex | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
     stride_a: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
     stride_x: int,
     beta: complex | gpu.DeviceArray,
-    y: gpu.DeviceArray,
+    y: gpu.DeviceArray | None,
     incy: int,
     stride_y: int,
     batch_count: int,
@@ -791,11 +1043,13 @@ def cgemv_strided_batched(
     const cuComplex *beta, cuComplex *y, int incy, long long stridey, int batchCount)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex64 elements, checked for size.
-    `x` is device memory with complex64 elements, checked for size.
+    `a` is device memory with complex64 elements, checked for size. `a` may be None only
+    where the call does not use it.
+    `x` is device memory with complex64 elements, checked for size. `x` may be None only
+    where the call does not use it.
     In device pointer mode, `beta` is a device array.
     `y` is device memory with complex64 elements, checked for size. The call may write to
-    it.
+    it. `y` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     m = call.i32(m, "m")
@@ -808,38 +1062,76 @@ def cgemv_strided_batched(
     c_stride_x = call.i64(stride_x, "stride_x")
     incy = call.i32(incy, "incy")
     c_stride_y = call.i64(stride_y, "stride_y")
-    status = _symbols.cublasCgemvStridedBatched(
-        call.handle(handle, "handle", cublas.Handle),
-        trans,
-        m,
-        n,
-        gpu.scalar(alpha, "alpha", "complex64", on_device),
-        gpu.device(
-            a, "a", "complex64", 8 * call.strided(call.strided(m, n, lda), batch_count, stride_a)
-        ),
-        lda,
-        c_stride_a,
-        gpu.device(
-            x,
+    if a is None:
+        call.absent(
+            "a",
+            call.is_zero(alpha)
+            or not 8 * call.batched(call.strided(m, n, lda), batch_count, stride_a),
+        )
+    if x is None:
+        call.absent(
             "x",
-            "complex64",
-            8 * call.strided(call.strided(1, m if trans else n, incx), batch_count, stride_x),
-        ),
-        incx,
-        c_stride_x,
-        gpu.scalar(beta, "beta", "complex64", on_device),
-        gpu.device(
-            y,
+            call.is_zero(alpha)
+            or not 8
+            * call.batched(call.strided(1, m if trans else n, incx), batch_count, stride_x),
+        )
+    if y is None:
+        call.absent(
             "y",
-            "complex64",
-            8 * call.strided(call.strided(1, n if trans else m, incy), batch_count, stride_y),
-        ),
-        incy,
-        c_stride_y,
-        batch_count,
-    )
-    if status:
-        raise _error("cublasCgemvStridedBatched", status)
+            not 8 * call.batched(call.strided(1, n if trans else m, incy), batch_count, stride_y),
+        )
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, x, beta, y):
+        status = _symbols.cublasCgemvStridedBatched(
+            c_handle,
+            trans,
+            m,
+            n,
+            gpu.scalar(alpha, "alpha", "complex64", on_device),
+            (
+                None
+                if a is None
+                else gpu.device(
+                    a,
+                    "a",
+                    "complex64",
+                    8 * call.batched(call.strided(m, n, lda), batch_count, stride_a),
+                )
+            ),
+            lda,
+            c_stride_a,
+            (
+                None
+                if x is None
+                else gpu.device(
+                    x,
+                    "x",
+                    "complex64",
+                    8
+                    * call.batched(call.strided(1, m if trans else n, incx), batch_count, stride_x),
+                )
+            ),
+            incx,
+            c_stride_x,
+            gpu.scalar(beta, "beta", "complex64", on_device),
+            (
+                None
+                if y is None
+                else gpu.device(
+                    y,
+                    "y",
+                    "complex64",
+                    8
+                    * call.batched(call.strided(1, n if trans else m, incy), batch_count, stride_y),
+                    written=True,
+                )
+            ),
+            incy,
+            c_stride_y,
+            batch_count,
+        )
+        if status:
+            raise _error("cublasCgemvStridedBatched", status)
 
 
 def cgemv_strided_batched_64(
@@ -848,14 +1140,14 @@ def cgemv_strided_batched_64(
     m: int,
     n: int,
     alpha: complex | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
     stride_a: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
     stride_x: int,
     beta: complex | gpu.DeviceArray,
-    y: gpu.DeviceArray,
+    y: gpu.DeviceArray | None,
     incy: int,
     stride_y: int,
     batch_count: int,
@@ -867,11 +1159,13 @@ def cgemv_strided_batched_64(
     int64_t batchCount)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex64 elements, checked for size.
-    `x` is device memory with complex64 elements, checked for size.
+    `a` is device memory with complex64 elements, checked for size. `a` may be None only
+    where the call does not use it.
+    `x` is device memory with complex64 elements, checked for size. `x` may be None only
+    where the call does not use it.
     In device pointer mode, `beta` is a device array.
     `y` is device memory with complex64 elements, checked for size. The call may write to
-    it.
+    it. `y` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     c_m = call.i64(m, "m")
@@ -884,38 +1178,76 @@ def cgemv_strided_batched_64(
     c_stride_x = call.i64(stride_x, "stride_x")
     c_incy = call.i64(incy, "incy")
     c_stride_y = call.i64(stride_y, "stride_y")
-    status = _symbols.cublasCgemvStridedBatched_64(
-        call.handle(handle, "handle", cublas.Handle),
-        trans,
-        c_m,
-        c_n,
-        gpu.scalar(alpha, "alpha", "complex64", on_device),
-        gpu.device(
-            a, "a", "complex64", 8 * call.strided(call.strided(m, n, lda), batch_count, stride_a)
-        ),
-        c_lda,
-        c_stride_a,
-        gpu.device(
-            x,
+    if a is None:
+        call.absent(
+            "a",
+            call.is_zero(alpha)
+            or not 8 * call.batched(call.strided(m, n, lda), batch_count, stride_a),
+        )
+    if x is None:
+        call.absent(
             "x",
-            "complex64",
-            8 * call.strided(call.strided(1, m if trans else n, incx), batch_count, stride_x),
-        ),
-        c_incx,
-        c_stride_x,
-        gpu.scalar(beta, "beta", "complex64", on_device),
-        gpu.device(
-            y,
+            call.is_zero(alpha)
+            or not 8
+            * call.batched(call.strided(1, m if trans else n, incx), batch_count, stride_x),
+        )
+    if y is None:
+        call.absent(
             "y",
-            "complex64",
-            8 * call.strided(call.strided(1, n if trans else m, incy), batch_count, stride_y),
-        ),
-        c_incy,
-        c_stride_y,
-        c_batch_count,
-    )
-    if status:
-        raise _error("cublasCgemvStridedBatched_64", status)
+            not 8 * call.batched(call.strided(1, n if trans else m, incy), batch_count, stride_y),
+        )
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, x, beta, y):
+        status = _symbols.cublasCgemvStridedBatched_64(
+            c_handle,
+            trans,
+            c_m,
+            c_n,
+            gpu.scalar(alpha, "alpha", "complex64", on_device),
+            (
+                None
+                if a is None
+                else gpu.device(
+                    a,
+                    "a",
+                    "complex64",
+                    8 * call.batched(call.strided(m, n, lda), batch_count, stride_a),
+                )
+            ),
+            c_lda,
+            c_stride_a,
+            (
+                None
+                if x is None
+                else gpu.device(
+                    x,
+                    "x",
+                    "complex64",
+                    8
+                    * call.batched(call.strided(1, m if trans else n, incx), batch_count, stride_x),
+                )
+            ),
+            c_incx,
+            c_stride_x,
+            gpu.scalar(beta, "beta", "complex64", on_device),
+            (
+                None
+                if y is None
+                else gpu.device(
+                    y,
+                    "y",
+                    "complex64",
+                    8
+                    * call.batched(call.strided(1, n if trans else m, incy), batch_count, stride_y),
+                    written=True,
+                )
+            ),
+            c_incy,
+            c_stride_y,
+            c_batch_count,
+        )
+        if status:
+            raise _error("cublasCgemvStridedBatched_64", status)
 
 
 def zgemv_strided_batched(
@@ -924,14 +1256,14 @@ def zgemv_strided_batched(
     m: int,
     n: int,
     alpha: complex | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
     stride_a: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
     stride_x: int,
     beta: complex | gpu.DeviceArray,
-    y: gpu.DeviceArray,
+    y: gpu.DeviceArray | None,
     incy: int,
     stride_y: int,
     batch_count: int,
@@ -943,11 +1275,13 @@ def zgemv_strided_batched(
     long long stridey, int batchCount)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex128 elements, checked for size.
-    `x` is device memory with complex128 elements, checked for size.
+    `a` is device memory with complex128 elements, checked for size. `a` may be None only
+    where the call does not use it.
+    `x` is device memory with complex128 elements, checked for size. `x` may be None only
+    where the call does not use it.
     In device pointer mode, `beta` is a device array.
     `y` is device memory with complex128 elements, checked for size. The call may write to
-    it.
+    it. `y` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     m = call.i32(m, "m")
@@ -960,38 +1294,76 @@ def zgemv_strided_batched(
     c_stride_x = call.i64(stride_x, "stride_x")
     incy = call.i32(incy, "incy")
     c_stride_y = call.i64(stride_y, "stride_y")
-    status = _symbols.cublasZgemvStridedBatched(
-        call.handle(handle, "handle", cublas.Handle),
-        trans,
-        m,
-        n,
-        gpu.scalar(alpha, "alpha", "complex128", on_device),
-        gpu.device(
-            a, "a", "complex128", 16 * call.strided(call.strided(m, n, lda), batch_count, stride_a)
-        ),
-        lda,
-        c_stride_a,
-        gpu.device(
-            x,
+    if a is None:
+        call.absent(
+            "a",
+            call.is_zero(alpha)
+            or not 16 * call.batched(call.strided(m, n, lda), batch_count, stride_a),
+        )
+    if x is None:
+        call.absent(
             "x",
-            "complex128",
-            16 * call.strided(call.strided(1, m if trans else n, incx), batch_count, stride_x),
-        ),
-        incx,
-        c_stride_x,
-        gpu.scalar(beta, "beta", "complex128", on_device),
-        gpu.device(
-            y,
+            call.is_zero(alpha)
+            or not 16
+            * call.batched(call.strided(1, m if trans else n, incx), batch_count, stride_x),
+        )
+    if y is None:
+        call.absent(
             "y",
-            "complex128",
-            16 * call.strided(call.strided(1, n if trans else m, incy), batch_count, stride_y),
-        ),
-        incy,
-        c_stride_y,
-        batch_count,
-    )
-    if status:
-        raise _error("cublasZgemvStridedBatched", status)
+            not 16 * call.batched(call.strided(1, n if trans else m, incy), batch_count, stride_y),
+        )
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, x, beta, y):
+        status = _symbols.cublasZgemvStridedBatched(
+            c_handle,
+            trans,
+            m,
+            n,
+            gpu.scalar(alpha, "alpha", "complex128", on_device),
+            (
+                None
+                if a is None
+                else gpu.device(
+                    a,
+                    "a",
+                    "complex128",
+                    16 * call.batched(call.strided(m, n, lda), batch_count, stride_a),
+                )
+            ),
+            lda,
+            c_stride_a,
+            (
+                None
+                if x is None
+                else gpu.device(
+                    x,
+                    "x",
+                    "complex128",
+                    16
+                    * call.batched(call.strided(1, m if trans else n, incx), batch_count, stride_x),
+                )
+            ),
+            incx,
+            c_stride_x,
+            gpu.scalar(beta, "beta", "complex128", on_device),
+            (
+                None
+                if y is None
+                else gpu.device(
+                    y,
+                    "y",
+                    "complex128",
+                    16
+                    * call.batched(call.strided(1, n if trans else m, incy), batch_count, stride_y),
+                    written=True,
+                )
+            ),
+            incy,
+            c_stride_y,
+            batch_count,
+        )
+        if status:
+            raise _error("cublasZgemvStridedBatched", status)
 
 
 def zgemv_strided_batched_64(
@@ -1000,14 +1372,14 @@ def zgemv_strided_batched_64(
     m: int,
     n: int,
     alpha: complex | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
     stride_a: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
     stride_x: int,
     beta: complex | gpu.DeviceArray,
-    y: gpu.DeviceArray,
+    y: gpu.DeviceArray | None,
     incy: int,
     stride_y: int,
     batch_count: int,
@@ -1019,11 +1391,13 @@ def zgemv_strided_batched_64(
     int64_t incy, long long stridey, int64_t batchCount)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex128 elements, checked for size.
-    `x` is device memory with complex128 elements, checked for size.
+    `a` is device memory with complex128 elements, checked for size. `a` may be None only
+    where the call does not use it.
+    `x` is device memory with complex128 elements, checked for size. `x` may be None only
+    where the call does not use it.
     In device pointer mode, `beta` is a device array.
     `y` is device memory with complex128 elements, checked for size. The call may write to
-    it.
+    it. `y` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     c_m = call.i64(m, "m")
@@ -1036,38 +1410,76 @@ def zgemv_strided_batched_64(
     c_stride_x = call.i64(stride_x, "stride_x")
     c_incy = call.i64(incy, "incy")
     c_stride_y = call.i64(stride_y, "stride_y")
-    status = _symbols.cublasZgemvStridedBatched_64(
-        call.handle(handle, "handle", cublas.Handle),
-        trans,
-        c_m,
-        c_n,
-        gpu.scalar(alpha, "alpha", "complex128", on_device),
-        gpu.device(
-            a, "a", "complex128", 16 * call.strided(call.strided(m, n, lda), batch_count, stride_a)
-        ),
-        c_lda,
-        c_stride_a,
-        gpu.device(
-            x,
+    if a is None:
+        call.absent(
+            "a",
+            call.is_zero(alpha)
+            or not 16 * call.batched(call.strided(m, n, lda), batch_count, stride_a),
+        )
+    if x is None:
+        call.absent(
             "x",
-            "complex128",
-            16 * call.strided(call.strided(1, m if trans else n, incx), batch_count, stride_x),
-        ),
-        c_incx,
-        c_stride_x,
-        gpu.scalar(beta, "beta", "complex128", on_device),
-        gpu.device(
-            y,
+            call.is_zero(alpha)
+            or not 16
+            * call.batched(call.strided(1, m if trans else n, incx), batch_count, stride_x),
+        )
+    if y is None:
+        call.absent(
             "y",
-            "complex128",
-            16 * call.strided(call.strided(1, n if trans else m, incy), batch_count, stride_y),
-        ),
-        c_incy,
-        c_stride_y,
-        c_batch_count,
-    )
-    if status:
-        raise _error("cublasZgemvStridedBatched_64", status)
+            not 16 * call.batched(call.strided(1, n if trans else m, incy), batch_count, stride_y),
+        )
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, x, beta, y):
+        status = _symbols.cublasZgemvStridedBatched_64(
+            c_handle,
+            trans,
+            c_m,
+            c_n,
+            gpu.scalar(alpha, "alpha", "complex128", on_device),
+            (
+                None
+                if a is None
+                else gpu.device(
+                    a,
+                    "a",
+                    "complex128",
+                    16 * call.batched(call.strided(m, n, lda), batch_count, stride_a),
+                )
+            ),
+            c_lda,
+            c_stride_a,
+            (
+                None
+                if x is None
+                else gpu.device(
+                    x,
+                    "x",
+                    "complex128",
+                    16
+                    * call.batched(call.strided(1, m if trans else n, incx), batch_count, stride_x),
+                )
+            ),
+            c_incx,
+            c_stride_x,
+            gpu.scalar(beta, "beta", "complex128", on_device),
+            (
+                None
+                if y is None
+                else gpu.device(
+                    y,
+                    "y",
+                    "complex128",
+                    16
+                    * call.batched(call.strided(1, n if trans else m, incy), batch_count, stride_y),
+                    written=True,
+                )
+            ),
+            c_incy,
+            c_stride_y,
+            c_batch_count,
+        )
+        if status:
+            raise _error("cublasZgemvStridedBatched_64", status)
 
 
 def sgemm_batched(
@@ -1078,12 +1490,12 @@ def sgemm_batched(
     n: int,
     k: int,
     alpha: float | gpu.DeviceArray,
-    a_array: gpu.DeviceArray,
+    a_array: gpu.DeviceArray | None,
     lda: int,
-    b_array: gpu.DeviceArray,
+    b_array: gpu.DeviceArray | None,
     ldb: int,
     beta: float | gpu.DeviceArray,
-    c_array: gpu.DeviceArray,
+    c_array: gpu.DeviceArray | None,
     ldc: int,
     batch_count: int,
 ) -> None:
@@ -1093,32 +1505,43 @@ def sgemm_batched(
     const float *beta, float *const Carray[], int ldc, int batchCount)`
 
     In device pointer mode, `alpha` is a device array.
-    `a_array` is device memory, checked for size.
-    `b_array` is device memory, checked for size.
+    `a_array` is device memory, checked for size. `a_array` may be None only where the call
+    does not use it.
+    `b_array` is device memory, checked for size. `b_array` may be None only where the call
+    does not use it.
     In device pointer mode, `beta` is a device array.
-    `c_array` is device memory, checked for size.
+    `c_array` is device memory, checked for size. `c_array` may be None only where the call
+    does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     batch_count = call.i32(batch_count, "batch_count")
-    status = _symbols.cublasSgemmBatched(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(transa, "transa", cublas.Operation),
-        call.enum(transb, "transb", cublas.Operation),
-        call.i32(m, "m"),
-        call.i32(n, "n"),
-        call.i32(k, "k"),
-        gpu.scalar(alpha, "alpha", "float32", on_device),
-        gpu.device(a_array, "a_array", None, 8 * batch_count),
-        call.i32(lda, "lda"),
-        gpu.device(b_array, "b_array", None, 8 * batch_count),
-        call.i32(ldb, "ldb"),
-        gpu.scalar(beta, "beta", "float32", on_device),
-        gpu.device(c_array, "c_array", None, 8 * batch_count),
-        call.i32(ldc, "ldc"),
-        batch_count,
-    )
-    if status:
-        raise _error("cublasSgemmBatched", status)
+    if a_array is None:
+        call.absent("a_array", not 8 * batch_count)
+    if b_array is None:
+        call.absent("b_array", not 8 * batch_count)
+    if c_array is None:
+        call.absent("c_array", not 8 * batch_count)
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a_array, b_array, beta, c_array):
+        status = _symbols.cublasSgemmBatched(
+            c_handle,
+            call.enum(transa, "transa", cublas.Operation),
+            call.enum(transb, "transb", cublas.Operation),
+            call.i32(m, "m"),
+            call.i32(n, "n"),
+            call.i32(k, "k"),
+            gpu.scalar(alpha, "alpha", "float32", on_device),
+            None if a_array is None else gpu.device(a_array, "a_array", None, 8 * batch_count),
+            call.i32(lda, "lda"),
+            None if b_array is None else gpu.device(b_array, "b_array", None, 8 * batch_count),
+            call.i32(ldb, "ldb"),
+            gpu.scalar(beta, "beta", "float32", on_device),
+            None if c_array is None else gpu.device(c_array, "c_array", None, 8 * batch_count),
+            call.i32(ldc, "ldc"),
+            batch_count,
+        )
+        if status:
+            raise _error("cublasSgemmBatched", status)
 
 
 def sgemm_batched_64(
@@ -1129,12 +1552,12 @@ def sgemm_batched_64(
     n: int,
     k: int,
     alpha: float | gpu.DeviceArray,
-    a_array: gpu.DeviceArray,
+    a_array: gpu.DeviceArray | None,
     lda: int,
-    b_array: gpu.DeviceArray,
+    b_array: gpu.DeviceArray | None,
     ldb: int,
     beta: float | gpu.DeviceArray,
-    c_array: gpu.DeviceArray,
+    c_array: gpu.DeviceArray | None,
     ldc: int,
     batch_count: int,
 ) -> None:
@@ -1144,32 +1567,43 @@ def sgemm_batched_64(
     const float *beta, float *const Carray[], int64_t ldc, int64_t batchCount)`
 
     In device pointer mode, `alpha` is a device array.
-    `a_array` is device memory, checked for size.
-    `b_array` is device memory, checked for size.
+    `a_array` is device memory, checked for size. `a_array` may be None only where the call
+    does not use it.
+    `b_array` is device memory, checked for size. `b_array` may be None only where the call
+    does not use it.
     In device pointer mode, `beta` is a device array.
-    `c_array` is device memory, checked for size.
+    `c_array` is device memory, checked for size. `c_array` may be None only where the call
+    does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     c_batch_count = call.i64(batch_count, "batch_count")
-    status = _symbols.cublasSgemmBatched_64(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(transa, "transa", cublas.Operation),
-        call.enum(transb, "transb", cublas.Operation),
-        call.i64(m, "m"),
-        call.i64(n, "n"),
-        call.i64(k, "k"),
-        gpu.scalar(alpha, "alpha", "float32", on_device),
-        gpu.device(a_array, "a_array", None, 8 * batch_count),
-        call.i64(lda, "lda"),
-        gpu.device(b_array, "b_array", None, 8 * batch_count),
-        call.i64(ldb, "ldb"),
-        gpu.scalar(beta, "beta", "float32", on_device),
-        gpu.device(c_array, "c_array", None, 8 * batch_count),
-        call.i64(ldc, "ldc"),
-        c_batch_count,
-    )
-    if status:
-        raise _error("cublasSgemmBatched_64", status)
+    if a_array is None:
+        call.absent("a_array", not 8 * batch_count)
+    if b_array is None:
+        call.absent("b_array", not 8 * batch_count)
+    if c_array is None:
+        call.absent("c_array", not 8 * batch_count)
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a_array, b_array, beta, c_array):
+        status = _symbols.cublasSgemmBatched_64(
+            c_handle,
+            call.enum(transa, "transa", cublas.Operation),
+            call.enum(transb, "transb", cublas.Operation),
+            call.i64(m, "m"),
+            call.i64(n, "n"),
+            call.i64(k, "k"),
+            gpu.scalar(alpha, "alpha", "float32", on_device),
+            None if a_array is None else gpu.device(a_array, "a_array", None, 8 * batch_count),
+            call.i64(lda, "lda"),
+            None if b_array is None else gpu.device(b_array, "b_array", None, 8 * batch_count),
+            call.i64(ldb, "ldb"),
+            gpu.scalar(beta, "beta", "float32", on_device),
+            None if c_array is None else gpu.device(c_array, "c_array", None, 8 * batch_count),
+            call.i64(ldc, "ldc"),
+            c_batch_count,
+        )
+        if status:
+            raise _error("cublasSgemmBatched_64", status)
 
 
 def dgemm_batched(
@@ -1180,12 +1614,12 @@ def dgemm_batched(
     n: int,
     k: int,
     alpha: float | gpu.DeviceArray,
-    a_array: gpu.DeviceArray,
+    a_array: gpu.DeviceArray | None,
     lda: int,
-    b_array: gpu.DeviceArray,
+    b_array: gpu.DeviceArray | None,
     ldb: int,
     beta: float | gpu.DeviceArray,
-    c_array: gpu.DeviceArray,
+    c_array: gpu.DeviceArray | None,
     ldc: int,
     batch_count: int,
 ) -> None:
@@ -1195,32 +1629,43 @@ def dgemm_batched(
     const double *beta, double *const Carray[], int ldc, int batchCount)`
 
     In device pointer mode, `alpha` is a device array.
-    `a_array` is device memory, checked for size.
-    `b_array` is device memory, checked for size.
+    `a_array` is device memory, checked for size. `a_array` may be None only where the call
+    does not use it.
+    `b_array` is device memory, checked for size. `b_array` may be None only where the call
+    does not use it.
     In device pointer mode, `beta` is a device array.
-    `c_array` is device memory, checked for size.
+    `c_array` is device memory, checked for size. `c_array` may be None only where the call
+    does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     batch_count = call.i32(batch_count, "batch_count")
-    status = _symbols.cublasDgemmBatched(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(transa, "transa", cublas.Operation),
-        call.enum(transb, "transb", cublas.Operation),
-        call.i32(m, "m"),
-        call.i32(n, "n"),
-        call.i32(k, "k"),
-        gpu.scalar(alpha, "alpha", "float64", on_device),
-        gpu.device(a_array, "a_array", None, 8 * batch_count),
-        call.i32(lda, "lda"),
-        gpu.device(b_array, "b_array", None, 8 * batch_count),
-        call.i32(ldb, "ldb"),
-        gpu.scalar(beta, "beta", "float64", on_device),
-        gpu.device(c_array, "c_array", None, 8 * batch_count),
-        call.i32(ldc, "ldc"),
-        batch_count,
-    )
-    if status:
-        raise _error("cublasDgemmBatched", status)
+    if a_array is None:
+        call.absent("a_array", not 8 * batch_count)
+    if b_array is None:
+        call.absent("b_array", not 8 * batch_count)
+    if c_array is None:
+        call.absent("c_array", not 8 * batch_count)
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a_array, b_array, beta, c_array):
+        status = _symbols.cublasDgemmBatched(
+            c_handle,
+            call.enum(transa, "transa", cublas.Operation),
+            call.enum(transb, "transb", cublas.Operation),
+            call.i32(m, "m"),
+            call.i32(n, "n"),
+            call.i32(k, "k"),
+            gpu.scalar(alpha, "alpha", "float64", on_device),
+            None if a_array is None else gpu.device(a_array, "a_array", None, 8 * batch_count),
+            call.i32(lda, "lda"),
+            None if b_array is None else gpu.device(b_array, "b_array", None, 8 * batch_count),
+            call.i32(ldb, "ldb"),
+            gpu.scalar(beta, "beta", "float64", on_device),
+            None if c_array is None else gpu.device(c_array, "c_array", None, 8 * batch_count),
+            call.i32(ldc, "ldc"),
+            batch_count,
+        )
+        if status:
+            raise _error("cublasDgemmBatched", status)
 
 
 def dgemm_batched_64(
@@ -1231,12 +1676,12 @@ def dgemm_batched_64(
     n: int,
     k: int,
     alpha: float | gpu.DeviceArray,
-    a_array: gpu.DeviceArray,
+    a_array: gpu.DeviceArray | None,
     lda: int,
-    b_array: gpu.DeviceArray,
+    b_array: gpu.DeviceArray | None,
     ldb: int,
     beta: float | gpu.DeviceArray,
-    c_array: gpu.DeviceArray,
+    c_array: gpu.DeviceArray | None,
     ldc: int,
     batch_count: int,
 ) -> None:
@@ -1246,32 +1691,43 @@ def dgemm_batched_64(
     const double *beta, double *const Carray[], int64_t ldc, int64_t batchCount)`
 
     In device pointer mode, `alpha` is a device array.
-    `a_array` is device memory, checked for size.
-    `b_array` is device memory, checked for size.
+    `a_array` is device memory, checked for size. `a_array` may be None only where the call
+    does not use it.
+    `b_array` is device memory, checked for size. `b_array` may be None only where the call
+    does not use it.
     In device pointer mode, `beta` is a device array.
-    `c_array` is device memory, checked for size.
+    `c_array` is device memory, checked for size. `c_array` may be None only where the call
+    does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     c_batch_count = call.i64(batch_count, "batch_count")
-    status = _symbols.cublasDgemmBatched_64(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(transa, "transa", cublas.Operation),
-        call.enum(transb, "transb", cublas.Operation),
-        call.i64(m, "m"),
-        call.i64(n, "n"),
-        call.i64(k, "k"),
-        gpu.scalar(alpha, "alpha", "float64", on_device),
-        gpu.device(a_array, "a_array", None, 8 * batch_count),
-        call.i64(lda, "lda"),
-        gpu.device(b_array, "b_array", None, 8 * batch_count),
-        call.i64(ldb, "ldb"),
-        gpu.scalar(beta, "beta", "float64", on_device),
-        gpu.device(c_array, "c_array", None, 8 * batch_count),
-        call.i64(ldc, "ldc"),
-        c_batch_count,
-    )
-    if status:
-        raise _error("cublasDgemmBatched_64", status)
+    if a_array is None:
+        call.absent("a_array", not 8 * batch_count)
+    if b_array is None:
+        call.absent("b_array", not 8 * batch_count)
+    if c_array is None:
+        call.absent("c_array", not 8 * batch_count)
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a_array, b_array, beta, c_array):
+        status = _symbols.cublasDgemmBatched_64(
+            c_handle,
+            call.enum(transa, "transa", cublas.Operation),
+            call.enum(transb, "transb", cublas.Operation),
+            call.i64(m, "m"),
+            call.i64(n, "n"),
+            call.i64(k, "k"),
+            gpu.scalar(alpha, "alpha", "float64", on_device),
+            None if a_array is None else gpu.device(a_array, "a_array", None, 8 * batch_count),
+            call.i64(lda, "lda"),
+            None if b_array is None else gpu.device(b_array, "b_array", None, 8 * batch_count),
+            call.i64(ldb, "ldb"),
+            gpu.scalar(beta, "beta", "float64", on_device),
+            None if c_array is None else gpu.device(c_array, "c_array", None, 8 * batch_count),
+            call.i64(ldc, "ldc"),
+            c_batch_count,
+        )
+        if status:
+            raise _error("cublasDgemmBatched_64", status)
 
 
 def cgemm_batched(
@@ -1282,12 +1738,12 @@ def cgemm_batched(
     n: int,
     k: int,
     alpha: complex | gpu.DeviceArray,
-    a_array: gpu.DeviceArray,
+    a_array: gpu.DeviceArray | None,
     lda: int,
-    b_array: gpu.DeviceArray,
+    b_array: gpu.DeviceArray | None,
     ldb: int,
     beta: complex | gpu.DeviceArray,
-    c_array: gpu.DeviceArray,
+    c_array: gpu.DeviceArray | None,
     ldc: int,
     batch_count: int,
 ) -> None:
@@ -1297,32 +1753,43 @@ def cgemm_batched(
     const cuComplex *beta, cuComplex *const Carray[], int ldc, int batchCount)`
 
     In device pointer mode, `alpha` is a device array.
-    `a_array` is device memory, checked for size.
-    `b_array` is device memory, checked for size.
+    `a_array` is device memory, checked for size. `a_array` may be None only where the call
+    does not use it.
+    `b_array` is device memory, checked for size. `b_array` may be None only where the call
+    does not use it.
     In device pointer mode, `beta` is a device array.
-    `c_array` is device memory, checked for size.
+    `c_array` is device memory, checked for size. `c_array` may be None only where the call
+    does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     batch_count = call.i32(batch_count, "batch_count")
-    status = _symbols.cublasCgemmBatched(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(transa, "transa", cublas.Operation),
-        call.enum(transb, "transb", cublas.Operation),
-        call.i32(m, "m"),
-        call.i32(n, "n"),
-        call.i32(k, "k"),
-        gpu.scalar(alpha, "alpha", "complex64", on_device),
-        gpu.device(a_array, "a_array", None, 8 * batch_count),
-        call.i32(lda, "lda"),
-        gpu.device(b_array, "b_array", None, 8 * batch_count),
-        call.i32(ldb, "ldb"),
-        gpu.scalar(beta, "beta", "complex64", on_device),
-        gpu.device(c_array, "c_array", None, 8 * batch_count),
-        call.i32(ldc, "ldc"),
-        batch_count,
-    )
-    if status:
-        raise _error("cublasCgemmBatched", status)
+    if a_array is None:
+        call.absent("a_array", not 8 * batch_count)
+    if b_array is None:
+        call.absent("b_array", not 8 * batch_count)
+    if c_array is None:
+        call.absent("c_array", not 8 * batch_count)
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a_array, b_array, beta, c_array):
+        status = _symbols.cublasCgemmBatched(
+            c_handle,
+            call.enum(transa, "transa", cublas.Operation),
+            call.enum(transb, "transb", cublas.Operation),
+            call.i32(m, "m"),
+            call.i32(n, "n"),
+            call.i32(k, "k"),
+            gpu.scalar(alpha, "alpha", "complex64", on_device),
+            None if a_array is None else gpu.device(a_array, "a_array", None, 8 * batch_count),
+            call.i32(lda, "lda"),
+            None if b_array is None else gpu.device(b_array, "b_array", None, 8 * batch_count),
+            call.i32(ldb, "ldb"),
+            gpu.scalar(beta, "beta", "complex64", on_device),
+            None if c_array is None else gpu.device(c_array, "c_array", None, 8 * batch_count),
+            call.i32(ldc, "ldc"),
+            batch_count,
+        )
+        if status:
+            raise _error("cublasCgemmBatched", status)
 
 
 def cgemm_batched_64(
@@ -1333,12 +1800,12 @@ def cgemm_batched_64(
     n: int,
     k: int,
     alpha: complex | gpu.DeviceArray,
-    a_array: gpu.DeviceArray,
+    a_array: gpu.DeviceArray | None,
     lda: int,
-    b_array: gpu.DeviceArray,
+    b_array: gpu.DeviceArray | None,
     ldb: int,
     beta: complex | gpu.DeviceArray,
-    c_array: gpu.DeviceArray,
+    c_array: gpu.DeviceArray | None,
     ldc: int,
     batch_count: int,
 ) -> None:
@@ -1349,32 +1816,43 @@ def cgemm_batched_64(
     int64_t batchCount)`
 
     In device pointer mode, `alpha` is a device array.
-    `a_array` is device memory, checked for size.
-    `b_array` is device memory, checked for size.
+    `a_array` is device memory, checked for size. `a_array` may be None only where the call
+    does not use it.
+    `b_array` is device memory, checked for size. `b_array` may be None only where the call
+    does not use it.
     In device pointer mode, `beta` is a device array.
-    `c_array` is device memory, checked for size.
+    `c_array` is device memory, checked for size. `c_array` may be None only where the call
+    does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     c_batch_count = call.i64(batch_count, "batch_count")
-    status = _symbols.cublasCgemmBatched_64(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(transa, "transa", cublas.Operation),
-        call.enum(transb, "transb", cublas.Operation),
-        call.i64(m, "m"),
-        call.i64(n, "n"),
-        call.i64(k, "k"),
-        gpu.scalar(alpha, "alpha", "complex64", on_device),
-        gpu.device(a_array, "a_array", None, 8 * batch_count),
-        call.i64(lda, "lda"),
-        gpu.device(b_array, "b_array", None, 8 * batch_count),
-        call.i64(ldb, "ldb"),
-        gpu.scalar(beta, "beta", "complex64", on_device),
-        gpu.device(c_array, "c_array", None, 8 * batch_count),
-        call.i64(ldc, "ldc"),
-        c_batch_count,
-    )
-    if status:
-        raise _error("cublasCgemmBatched_64", status)
+    if a_array is None:
+        call.absent("a_array", not 8 * batch_count)
+    if b_array is None:
+        call.absent("b_array", not 8 * batch_count)
+    if c_array is None:
+        call.absent("c_array", not 8 * batch_count)
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a_array, b_array, beta, c_array):
+        status = _symbols.cublasCgemmBatched_64(
+            c_handle,
+            call.enum(transa, "transa", cublas.Operation),
+            call.enum(transb, "transb", cublas.Operation),
+            call.i64(m, "m"),
+            call.i64(n, "n"),
+            call.i64(k, "k"),
+            gpu.scalar(alpha, "alpha", "complex64", on_device),
+            None if a_array is None else gpu.device(a_array, "a_array", None, 8 * batch_count),
+            call.i64(lda, "lda"),
+            None if b_array is None else gpu.device(b_array, "b_array", None, 8 * batch_count),
+            call.i64(ldb, "ldb"),
+            gpu.scalar(beta, "beta", "complex64", on_device),
+            None if c_array is None else gpu.device(c_array, "c_array", None, 8 * batch_count),
+            call.i64(ldc, "ldc"),
+            c_batch_count,
+        )
+        if status:
+            raise _error("cublasCgemmBatched_64", status)
 
 
 def cgemm3m_batched(
@@ -1385,12 +1863,12 @@ def cgemm3m_batched(
     n: int,
     k: int,
     alpha: complex | gpu.DeviceArray,
-    a_array: gpu.DeviceArray,
+    a_array: gpu.DeviceArray | None,
     lda: int,
-    b_array: gpu.DeviceArray,
+    b_array: gpu.DeviceArray | None,
     ldb: int,
     beta: complex | gpu.DeviceArray,
-    c_array: gpu.DeviceArray,
+    c_array: gpu.DeviceArray | None,
     ldc: int,
     batch_count: int,
 ) -> None:
@@ -1400,32 +1878,43 @@ def cgemm3m_batched(
     const cuComplex *beta, cuComplex *const Carray[], int ldc, int batchCount)`
 
     In device pointer mode, `alpha` is a device array.
-    `a_array` is device memory, checked for size.
-    `b_array` is device memory, checked for size.
+    `a_array` is device memory, checked for size. `a_array` may be None only where the call
+    does not use it.
+    `b_array` is device memory, checked for size. `b_array` may be None only where the call
+    does not use it.
     In device pointer mode, `beta` is a device array.
-    `c_array` is device memory, checked for size.
+    `c_array` is device memory, checked for size. `c_array` may be None only where the call
+    does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     batch_count = call.i32(batch_count, "batch_count")
-    status = _symbols.cublasCgemm3mBatched(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(transa, "transa", cublas.Operation),
-        call.enum(transb, "transb", cublas.Operation),
-        call.i32(m, "m"),
-        call.i32(n, "n"),
-        call.i32(k, "k"),
-        gpu.scalar(alpha, "alpha", "complex64", on_device),
-        gpu.device(a_array, "a_array", None, 8 * batch_count),
-        call.i32(lda, "lda"),
-        gpu.device(b_array, "b_array", None, 8 * batch_count),
-        call.i32(ldb, "ldb"),
-        gpu.scalar(beta, "beta", "complex64", on_device),
-        gpu.device(c_array, "c_array", None, 8 * batch_count),
-        call.i32(ldc, "ldc"),
-        batch_count,
-    )
-    if status:
-        raise _error("cublasCgemm3mBatched", status)
+    if a_array is None:
+        call.absent("a_array", not 8 * batch_count)
+    if b_array is None:
+        call.absent("b_array", not 8 * batch_count)
+    if c_array is None:
+        call.absent("c_array", not 8 * batch_count)
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a_array, b_array, beta, c_array):
+        status = _symbols.cublasCgemm3mBatched(
+            c_handle,
+            call.enum(transa, "transa", cublas.Operation),
+            call.enum(transb, "transb", cublas.Operation),
+            call.i32(m, "m"),
+            call.i32(n, "n"),
+            call.i32(k, "k"),
+            gpu.scalar(alpha, "alpha", "complex64", on_device),
+            None if a_array is None else gpu.device(a_array, "a_array", None, 8 * batch_count),
+            call.i32(lda, "lda"),
+            None if b_array is None else gpu.device(b_array, "b_array", None, 8 * batch_count),
+            call.i32(ldb, "ldb"),
+            gpu.scalar(beta, "beta", "complex64", on_device),
+            None if c_array is None else gpu.device(c_array, "c_array", None, 8 * batch_count),
+            call.i32(ldc, "ldc"),
+            batch_count,
+        )
+        if status:
+            raise _error("cublasCgemm3mBatched", status)
 
 
 def cgemm3m_batched_64(
@@ -1436,12 +1925,12 @@ def cgemm3m_batched_64(
     n: int,
     k: int,
     alpha: complex | gpu.DeviceArray,
-    a_array: gpu.DeviceArray,
+    a_array: gpu.DeviceArray | None,
     lda: int,
-    b_array: gpu.DeviceArray,
+    b_array: gpu.DeviceArray | None,
     ldb: int,
     beta: complex | gpu.DeviceArray,
-    c_array: gpu.DeviceArray,
+    c_array: gpu.DeviceArray | None,
     ldc: int,
     batch_count: int,
 ) -> None:
@@ -1452,32 +1941,43 @@ def cgemm3m_batched_64(
     int64_t batchCount)`
 
     In device pointer mode, `alpha` is a device array.
-    `a_array` is device memory, checked for size.
-    `b_array` is device memory, checked for size.
+    `a_array` is device memory, checked for size. `a_array` may be None only where the call
+    does not use it.
+    `b_array` is device memory, checked for size. `b_array` may be None only where the call
+    does not use it.
     In device pointer mode, `beta` is a device array.
-    `c_array` is device memory, checked for size.
+    `c_array` is device memory, checked for size. `c_array` may be None only where the call
+    does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     c_batch_count = call.i64(batch_count, "batch_count")
-    status = _symbols.cublasCgemm3mBatched_64(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(transa, "transa", cublas.Operation),
-        call.enum(transb, "transb", cublas.Operation),
-        call.i64(m, "m"),
-        call.i64(n, "n"),
-        call.i64(k, "k"),
-        gpu.scalar(alpha, "alpha", "complex64", on_device),
-        gpu.device(a_array, "a_array", None, 8 * batch_count),
-        call.i64(lda, "lda"),
-        gpu.device(b_array, "b_array", None, 8 * batch_count),
-        call.i64(ldb, "ldb"),
-        gpu.scalar(beta, "beta", "complex64", on_device),
-        gpu.device(c_array, "c_array", None, 8 * batch_count),
-        call.i64(ldc, "ldc"),
-        c_batch_count,
-    )
-    if status:
-        raise _error("cublasCgemm3mBatched_64", status)
+    if a_array is None:
+        call.absent("a_array", not 8 * batch_count)
+    if b_array is None:
+        call.absent("b_array", not 8 * batch_count)
+    if c_array is None:
+        call.absent("c_array", not 8 * batch_count)
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a_array, b_array, beta, c_array):
+        status = _symbols.cublasCgemm3mBatched_64(
+            c_handle,
+            call.enum(transa, "transa", cublas.Operation),
+            call.enum(transb, "transb", cublas.Operation),
+            call.i64(m, "m"),
+            call.i64(n, "n"),
+            call.i64(k, "k"),
+            gpu.scalar(alpha, "alpha", "complex64", on_device),
+            None if a_array is None else gpu.device(a_array, "a_array", None, 8 * batch_count),
+            call.i64(lda, "lda"),
+            None if b_array is None else gpu.device(b_array, "b_array", None, 8 * batch_count),
+            call.i64(ldb, "ldb"),
+            gpu.scalar(beta, "beta", "complex64", on_device),
+            None if c_array is None else gpu.device(c_array, "c_array", None, 8 * batch_count),
+            call.i64(ldc, "ldc"),
+            c_batch_count,
+        )
+        if status:
+            raise _error("cublasCgemm3mBatched_64", status)
 
 
 def zgemm_batched(
@@ -1488,12 +1988,12 @@ def zgemm_batched(
     n: int,
     k: int,
     alpha: complex | gpu.DeviceArray,
-    a_array: gpu.DeviceArray,
+    a_array: gpu.DeviceArray | None,
     lda: int,
-    b_array: gpu.DeviceArray,
+    b_array: gpu.DeviceArray | None,
     ldb: int,
     beta: complex | gpu.DeviceArray,
-    c_array: gpu.DeviceArray,
+    c_array: gpu.DeviceArray | None,
     ldc: int,
     batch_count: int,
 ) -> None:
@@ -1504,32 +2004,43 @@ def zgemm_batched(
     int batchCount)`
 
     In device pointer mode, `alpha` is a device array.
-    `a_array` is device memory, checked for size.
-    `b_array` is device memory, checked for size.
+    `a_array` is device memory, checked for size. `a_array` may be None only where the call
+    does not use it.
+    `b_array` is device memory, checked for size. `b_array` may be None only where the call
+    does not use it.
     In device pointer mode, `beta` is a device array.
-    `c_array` is device memory, checked for size.
+    `c_array` is device memory, checked for size. `c_array` may be None only where the call
+    does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     batch_count = call.i32(batch_count, "batch_count")
-    status = _symbols.cublasZgemmBatched(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(transa, "transa", cublas.Operation),
-        call.enum(transb, "transb", cublas.Operation),
-        call.i32(m, "m"),
-        call.i32(n, "n"),
-        call.i32(k, "k"),
-        gpu.scalar(alpha, "alpha", "complex128", on_device),
-        gpu.device(a_array, "a_array", None, 8 * batch_count),
-        call.i32(lda, "lda"),
-        gpu.device(b_array, "b_array", None, 8 * batch_count),
-        call.i32(ldb, "ldb"),
-        gpu.scalar(beta, "beta", "complex128", on_device),
-        gpu.device(c_array, "c_array", None, 8 * batch_count),
-        call.i32(ldc, "ldc"),
-        batch_count,
-    )
-    if status:
-        raise _error("cublasZgemmBatched", status)
+    if a_array is None:
+        call.absent("a_array", not 8 * batch_count)
+    if b_array is None:
+        call.absent("b_array", not 8 * batch_count)
+    if c_array is None:
+        call.absent("c_array", not 8 * batch_count)
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a_array, b_array, beta, c_array):
+        status = _symbols.cublasZgemmBatched(
+            c_handle,
+            call.enum(transa, "transa", cublas.Operation),
+            call.enum(transb, "transb", cublas.Operation),
+            call.i32(m, "m"),
+            call.i32(n, "n"),
+            call.i32(k, "k"),
+            gpu.scalar(alpha, "alpha", "complex128", on_device),
+            None if a_array is None else gpu.device(a_array, "a_array", None, 8 * batch_count),
+            call.i32(lda, "lda"),
+            None if b_array is None else gpu.device(b_array, "b_array", None, 8 * batch_count),
+            call.i32(ldb, "ldb"),
+            gpu.scalar(beta, "beta", "complex128", on_device),
+            None if c_array is None else gpu.device(c_array, "c_array", None, 8 * batch_count),
+            call.i32(ldc, "ldc"),
+            batch_count,
+        )
+        if status:
+            raise _error("cublasZgemmBatched", status)
 
 
 def zgemm_batched_64(
@@ -1540,12 +2051,12 @@ def zgemm_batched_64(
     n: int,
     k: int,
     alpha: complex | gpu.DeviceArray,
-    a_array: gpu.DeviceArray,
+    a_array: gpu.DeviceArray | None,
     lda: int,
-    b_array: gpu.DeviceArray,
+    b_array: gpu.DeviceArray | None,
     ldb: int,
     beta: complex | gpu.DeviceArray,
-    c_array: gpu.DeviceArray,
+    c_array: gpu.DeviceArray | None,
     ldc: int,
     batch_count: int,
 ) -> None:
@@ -1556,32 +2067,43 @@ def zgemm_batched_64(
     cuDoubleComplex *const Carray[], int64_t ldc, int64_t batchCount)`
 
     In device pointer mode, `alpha` is a device array.
-    `a_array` is device memory, checked for size.
-    `b_array` is device memory, checked for size.
+    `a_array` is device memory, checked for size. `a_array` may be None only where the call
+    does not use it.
+    `b_array` is device memory, checked for size. `b_array` may be None only where the call
+    does not use it.
     In device pointer mode, `beta` is a device array.
-    `c_array` is device memory, checked for size.
+    `c_array` is device memory, checked for size. `c_array` may be None only where the call
+    does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     c_batch_count = call.i64(batch_count, "batch_count")
-    status = _symbols.cublasZgemmBatched_64(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(transa, "transa", cublas.Operation),
-        call.enum(transb, "transb", cublas.Operation),
-        call.i64(m, "m"),
-        call.i64(n, "n"),
-        call.i64(k, "k"),
-        gpu.scalar(alpha, "alpha", "complex128", on_device),
-        gpu.device(a_array, "a_array", None, 8 * batch_count),
-        call.i64(lda, "lda"),
-        gpu.device(b_array, "b_array", None, 8 * batch_count),
-        call.i64(ldb, "ldb"),
-        gpu.scalar(beta, "beta", "complex128", on_device),
-        gpu.device(c_array, "c_array", None, 8 * batch_count),
-        call.i64(ldc, "ldc"),
-        c_batch_count,
-    )
-    if status:
-        raise _error("cublasZgemmBatched_64", status)
+    if a_array is None:
+        call.absent("a_array", not 8 * batch_count)
+    if b_array is None:
+        call.absent("b_array", not 8 * batch_count)
+    if c_array is None:
+        call.absent("c_array", not 8 * batch_count)
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a_array, b_array, beta, c_array):
+        status = _symbols.cublasZgemmBatched_64(
+            c_handle,
+            call.enum(transa, "transa", cublas.Operation),
+            call.enum(transb, "transb", cublas.Operation),
+            call.i64(m, "m"),
+            call.i64(n, "n"),
+            call.i64(k, "k"),
+            gpu.scalar(alpha, "alpha", "complex128", on_device),
+            None if a_array is None else gpu.device(a_array, "a_array", None, 8 * batch_count),
+            call.i64(lda, "lda"),
+            None if b_array is None else gpu.device(b_array, "b_array", None, 8 * batch_count),
+            call.i64(ldb, "ldb"),
+            gpu.scalar(beta, "beta", "complex128", on_device),
+            None if c_array is None else gpu.device(c_array, "c_array", None, 8 * batch_count),
+            call.i64(ldc, "ldc"),
+            c_batch_count,
+        )
+        if status:
+            raise _error("cublasZgemmBatched_64", status)
 
 
 def sgemm_strided_batched(
@@ -1592,14 +2114,14 @@ def sgemm_strided_batched(
     n: int,
     k: int,
     alpha: float | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
     stride_a: int,
-    b: gpu.DeviceArray,
+    b: gpu.DeviceArray | None,
     ldb: int,
     stride_b: int,
     beta: float | gpu.DeviceArray,
-    c: gpu.DeviceArray,
+    c: gpu.DeviceArray | None,
     ldc: int,
     stride_c: int,
     batch_count: int,
@@ -1611,10 +2133,13 @@ def sgemm_strided_batched(
     int batchCount)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory with float32 elements, checked for size.
-    `b` is device memory with float32 elements, checked for size.
+    `a` is device memory with float32 elements, checked for size. `a` may be None only where
+    the call does not use it.
+    `b` is device memory with float32 elements, checked for size. `b` may be None only where
+    the call does not use it.
     In device pointer mode, `beta` is a device array.
     `c` is device memory with float32 elements, checked for size. The call may write to it.
+    `c` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     transa = call.enum(transa, "transa", cublas.Operation)
@@ -1629,50 +2154,92 @@ def sgemm_strided_batched(
     c_stride_b = call.i64(stride_b, "stride_b")
     ldc = call.i32(ldc, "ldc")
     c_stride_c = call.i64(stride_c, "stride_c")
-    status = _symbols.cublasSgemmStridedBatched(
-        call.handle(handle, "handle", cublas.Handle),
-        transa,
-        transb,
-        m,
-        n,
-        k,
-        gpu.scalar(alpha, "alpha", "float32", on_device),
-        gpu.device(
-            a,
+    if a is None:
+        call.absent(
             "a",
-            "float32",
-            4
-            * call.strided(
+            (call.is_zero(alpha) or not m or (not n))
+            or not 4
+            * call.batched(
                 call.strided(k, m, lda) if transa else call.strided(m, k, lda),
                 batch_count,
                 stride_a,
             ),
-        ),
-        lda,
-        c_stride_a,
-        gpu.device(
-            b,
+        )
+    if b is None:
+        call.absent(
             "b",
-            "float32",
-            4
-            * call.strided(
+            (call.is_zero(alpha) or not m or (not n))
+            or not 4
+            * call.batched(
                 call.strided(n, k, ldb) if transb else call.strided(k, n, ldb),
                 batch_count,
                 stride_b,
             ),
-        ),
-        ldb,
-        c_stride_b,
-        gpu.scalar(beta, "beta", "float32", on_device),
-        gpu.device(
-            c, "c", "float32", 4 * call.strided(call.strided(m, n, ldc), batch_count, stride_c)
-        ),
-        ldc,
-        c_stride_c,
-        batch_count,
-    )
-    if status:
-        raise _error("cublasSgemmStridedBatched", status)
+        )
+    if c is None:
+        call.absent("c", not 4 * call.batched(call.strided(m, n, ldc), batch_count, stride_c))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, b, beta, c):
+        status = _symbols.cublasSgemmStridedBatched(
+            c_handle,
+            transa,
+            transb,
+            m,
+            n,
+            k,
+            gpu.scalar(alpha, "alpha", "float32", on_device),
+            (
+                None
+                if a is None
+                else gpu.device(
+                    a,
+                    "a",
+                    "float32",
+                    4
+                    * call.batched(
+                        call.strided(k, m, lda) if transa else call.strided(m, k, lda),
+                        batch_count,
+                        stride_a,
+                    ),
+                )
+            ),
+            lda,
+            c_stride_a,
+            (
+                None
+                if b is None
+                else gpu.device(
+                    b,
+                    "b",
+                    "float32",
+                    4
+                    * call.batched(
+                        call.strided(n, k, ldb) if transb else call.strided(k, n, ldb),
+                        batch_count,
+                        stride_b,
+                    ),
+                )
+            ),
+            ldb,
+            c_stride_b,
+            gpu.scalar(beta, "beta", "float32", on_device),
+            (
+                None
+                if c is None
+                else gpu.device(
+                    c,
+                    "c",
+                    "float32",
+                    4 * call.batched(call.strided(m, n, ldc), batch_count, stride_c),
+                    written=True,
+                )
+            ),
+            ldc,
+            c_stride_c,
+            batch_count,
+        )
+        if status:
+            raise _error("cublasSgemmStridedBatched", status)
 
 
 def sgemm_strided_batched_64(
@@ -1683,14 +2250,14 @@ def sgemm_strided_batched_64(
     n: int,
     k: int,
     alpha: float | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
     stride_a: int,
-    b: gpu.DeviceArray,
+    b: gpu.DeviceArray | None,
     ldb: int,
     stride_b: int,
     beta: float | gpu.DeviceArray,
-    c: gpu.DeviceArray,
+    c: gpu.DeviceArray | None,
     ldc: int,
     stride_c: int,
     batch_count: int,
@@ -1702,10 +2269,13 @@ def sgemm_strided_batched_64(
     long long strideC, int64_t batchCount)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory with float32 elements, checked for size.
-    `b` is device memory with float32 elements, checked for size.
+    `a` is device memory with float32 elements, checked for size. `a` may be None only where
+    the call does not use it.
+    `b` is device memory with float32 elements, checked for size. `b` may be None only where
+    the call does not use it.
     In device pointer mode, `beta` is a device array.
     `c` is device memory with float32 elements, checked for size. The call may write to it.
+    `c` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     transa = call.enum(transa, "transa", cublas.Operation)
@@ -1720,50 +2290,92 @@ def sgemm_strided_batched_64(
     c_stride_b = call.i64(stride_b, "stride_b")
     c_ldc = call.i64(ldc, "ldc")
     c_stride_c = call.i64(stride_c, "stride_c")
-    status = _symbols.cublasSgemmStridedBatched_64(
-        call.handle(handle, "handle", cublas.Handle),
-        transa,
-        transb,
-        c_m,
-        c_n,
-        c_k,
-        gpu.scalar(alpha, "alpha", "float32", on_device),
-        gpu.device(
-            a,
+    if a is None:
+        call.absent(
             "a",
-            "float32",
-            4
-            * call.strided(
+            (call.is_zero(alpha) or not m or (not n))
+            or not 4
+            * call.batched(
                 call.strided(k, m, lda) if transa else call.strided(m, k, lda),
                 batch_count,
                 stride_a,
             ),
-        ),
-        c_lda,
-        c_stride_a,
-        gpu.device(
-            b,
+        )
+    if b is None:
+        call.absent(
             "b",
-            "float32",
-            4
-            * call.strided(
+            (call.is_zero(alpha) or not m or (not n))
+            or not 4
+            * call.batched(
                 call.strided(n, k, ldb) if transb else call.strided(k, n, ldb),
                 batch_count,
                 stride_b,
             ),
-        ),
-        c_ldb,
-        c_stride_b,
-        gpu.scalar(beta, "beta", "float32", on_device),
-        gpu.device(
-            c, "c", "float32", 4 * call.strided(call.strided(m, n, ldc), batch_count, stride_c)
-        ),
-        c_ldc,
-        c_stride_c,
-        c_batch_count,
-    )
-    if status:
-        raise _error("cublasSgemmStridedBatched_64", status)
+        )
+    if c is None:
+        call.absent("c", not 4 * call.batched(call.strided(m, n, ldc), batch_count, stride_c))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, b, beta, c):
+        status = _symbols.cublasSgemmStridedBatched_64(
+            c_handle,
+            transa,
+            transb,
+            c_m,
+            c_n,
+            c_k,
+            gpu.scalar(alpha, "alpha", "float32", on_device),
+            (
+                None
+                if a is None
+                else gpu.device(
+                    a,
+                    "a",
+                    "float32",
+                    4
+                    * call.batched(
+                        call.strided(k, m, lda) if transa else call.strided(m, k, lda),
+                        batch_count,
+                        stride_a,
+                    ),
+                )
+            ),
+            c_lda,
+            c_stride_a,
+            (
+                None
+                if b is None
+                else gpu.device(
+                    b,
+                    "b",
+                    "float32",
+                    4
+                    * call.batched(
+                        call.strided(n, k, ldb) if transb else call.strided(k, n, ldb),
+                        batch_count,
+                        stride_b,
+                    ),
+                )
+            ),
+            c_ldb,
+            c_stride_b,
+            gpu.scalar(beta, "beta", "float32", on_device),
+            (
+                None
+                if c is None
+                else gpu.device(
+                    c,
+                    "c",
+                    "float32",
+                    4 * call.batched(call.strided(m, n, ldc), batch_count, stride_c),
+                    written=True,
+                )
+            ),
+            c_ldc,
+            c_stride_c,
+            c_batch_count,
+        )
+        if status:
+            raise _error("cublasSgemmStridedBatched_64", status)
 
 
 def dgemm_strided_batched(
@@ -1774,14 +2386,14 @@ def dgemm_strided_batched(
     n: int,
     k: int,
     alpha: float | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
     stride_a: int,
-    b: gpu.DeviceArray,
+    b: gpu.DeviceArray | None,
     ldb: int,
     stride_b: int,
     beta: float | gpu.DeviceArray,
-    c: gpu.DeviceArray,
+    c: gpu.DeviceArray | None,
     ldc: int,
     stride_c: int,
     batch_count: int,
@@ -1793,10 +2405,13 @@ def dgemm_strided_batched(
     int batchCount)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory with float64 elements, checked for size.
-    `b` is device memory with float64 elements, checked for size.
+    `a` is device memory with float64 elements, checked for size. `a` may be None only where
+    the call does not use it.
+    `b` is device memory with float64 elements, checked for size. `b` may be None only where
+    the call does not use it.
     In device pointer mode, `beta` is a device array.
     `c` is device memory with float64 elements, checked for size. The call may write to it.
+    `c` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     transa = call.enum(transa, "transa", cublas.Operation)
@@ -1811,50 +2426,92 @@ def dgemm_strided_batched(
     c_stride_b = call.i64(stride_b, "stride_b")
     ldc = call.i32(ldc, "ldc")
     c_stride_c = call.i64(stride_c, "stride_c")
-    status = _symbols.cublasDgemmStridedBatched(
-        call.handle(handle, "handle", cublas.Handle),
-        transa,
-        transb,
-        m,
-        n,
-        k,
-        gpu.scalar(alpha, "alpha", "float64", on_device),
-        gpu.device(
-            a,
+    if a is None:
+        call.absent(
             "a",
-            "float64",
-            8
-            * call.strided(
+            (call.is_zero(alpha) or not m or (not n))
+            or not 8
+            * call.batched(
                 call.strided(k, m, lda) if transa else call.strided(m, k, lda),
                 batch_count,
                 stride_a,
             ),
-        ),
-        lda,
-        c_stride_a,
-        gpu.device(
-            b,
+        )
+    if b is None:
+        call.absent(
             "b",
-            "float64",
-            8
-            * call.strided(
+            (call.is_zero(alpha) or not m or (not n))
+            or not 8
+            * call.batched(
                 call.strided(n, k, ldb) if transb else call.strided(k, n, ldb),
                 batch_count,
                 stride_b,
             ),
-        ),
-        ldb,
-        c_stride_b,
-        gpu.scalar(beta, "beta", "float64", on_device),
-        gpu.device(
-            c, "c", "float64", 8 * call.strided(call.strided(m, n, ldc), batch_count, stride_c)
-        ),
-        ldc,
-        c_stride_c,
-        batch_count,
-    )
-    if status:
-        raise _error("cublasDgemmStridedBatched", status)
+        )
+    if c is None:
+        call.absent("c", not 8 * call.batched(call.strided(m, n, ldc), batch_count, stride_c))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, b, beta, c):
+        status = _symbols.cublasDgemmStridedBatched(
+            c_handle,
+            transa,
+            transb,
+            m,
+            n,
+            k,
+            gpu.scalar(alpha, "alpha", "float64", on_device),
+            (
+                None
+                if a is None
+                else gpu.device(
+                    a,
+                    "a",
+                    "float64",
+                    8
+                    * call.batched(
+                        call.strided(k, m, lda) if transa else call.strided(m, k, lda),
+                        batch_count,
+                        stride_a,
+                    ),
+                )
+            ),
+            lda,
+            c_stride_a,
+            (
+                None
+                if b is None
+                else gpu.device(
+                    b,
+                    "b",
+                    "float64",
+                    8
+                    * call.batched(
+                        call.strided(n, k, ldb) if transb else call.strided(k, n, ldb),
+                        batch_count,
+                        stride_b,
+                    ),
+                )
+            ),
+            ldb,
+            c_stride_b,
+            gpu.scalar(beta, "beta", "float64", on_device),
+            (
+                None
+                if c is None
+                else gpu.device(
+                    c,
+                    "c",
+                    "float64",
+                    8 * call.batched(call.strided(m, n, ldc), batch_count, stride_c),
+                    written=True,
+                )
+            ),
+            ldc,
+            c_stride_c,
+            batch_count,
+        )
+        if status:
+            raise _error("cublasDgemmStridedBatched", status)
 
 
 def dgemm_strided_batched_64(
@@ -1865,14 +2522,14 @@ def dgemm_strided_batched_64(
     n: int,
     k: int,
     alpha: float | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
     stride_a: int,
-    b: gpu.DeviceArray,
+    b: gpu.DeviceArray | None,
     ldb: int,
     stride_b: int,
     beta: float | gpu.DeviceArray,
-    c: gpu.DeviceArray,
+    c: gpu.DeviceArray | None,
     ldc: int,
     stride_c: int,
     batch_count: int,
@@ -1884,10 +2541,13 @@ def dgemm_strided_batched_64(
     long long strideC, int64_t batchCount)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory with float64 elements, checked for size.
-    `b` is device memory with float64 elements, checked for size.
+    `a` is device memory with float64 elements, checked for size. `a` may be None only where
+    the call does not use it.
+    `b` is device memory with float64 elements, checked for size. `b` may be None only where
+    the call does not use it.
     In device pointer mode, `beta` is a device array.
     `c` is device memory with float64 elements, checked for size. The call may write to it.
+    `c` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     transa = call.enum(transa, "transa", cublas.Operation)
@@ -1902,50 +2562,92 @@ def dgemm_strided_batched_64(
     c_stride_b = call.i64(stride_b, "stride_b")
     c_ldc = call.i64(ldc, "ldc")
     c_stride_c = call.i64(stride_c, "stride_c")
-    status = _symbols.cublasDgemmStridedBatched_64(
-        call.handle(handle, "handle", cublas.Handle),
-        transa,
-        transb,
-        c_m,
-        c_n,
-        c_k,
-        gpu.scalar(alpha, "alpha", "float64", on_device),
-        gpu.device(
-            a,
+    if a is None:
+        call.absent(
             "a",
-            "float64",
-            8
-            * call.strided(
+            (call.is_zero(alpha) or not m or (not n))
+            or not 8
+            * call.batched(
                 call.strided(k, m, lda) if transa else call.strided(m, k, lda),
                 batch_count,
                 stride_a,
             ),
-        ),
-        c_lda,
-        c_stride_a,
-        gpu.device(
-            b,
+        )
+    if b is None:
+        call.absent(
             "b",
-            "float64",
-            8
-            * call.strided(
+            (call.is_zero(alpha) or not m or (not n))
+            or not 8
+            * call.batched(
                 call.strided(n, k, ldb) if transb else call.strided(k, n, ldb),
                 batch_count,
                 stride_b,
             ),
-        ),
-        c_ldb,
-        c_stride_b,
-        gpu.scalar(beta, "beta", "float64", on_device),
-        gpu.device(
-            c, "c", "float64", 8 * call.strided(call.strided(m, n, ldc), batch_count, stride_c)
-        ),
-        c_ldc,
-        c_stride_c,
-        c_batch_count,
-    )
-    if status:
-        raise _error("cublasDgemmStridedBatched_64", status)
+        )
+    if c is None:
+        call.absent("c", not 8 * call.batched(call.strided(m, n, ldc), batch_count, stride_c))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, b, beta, c):
+        status = _symbols.cublasDgemmStridedBatched_64(
+            c_handle,
+            transa,
+            transb,
+            c_m,
+            c_n,
+            c_k,
+            gpu.scalar(alpha, "alpha", "float64", on_device),
+            (
+                None
+                if a is None
+                else gpu.device(
+                    a,
+                    "a",
+                    "float64",
+                    8
+                    * call.batched(
+                        call.strided(k, m, lda) if transa else call.strided(m, k, lda),
+                        batch_count,
+                        stride_a,
+                    ),
+                )
+            ),
+            c_lda,
+            c_stride_a,
+            (
+                None
+                if b is None
+                else gpu.device(
+                    b,
+                    "b",
+                    "float64",
+                    8
+                    * call.batched(
+                        call.strided(n, k, ldb) if transb else call.strided(k, n, ldb),
+                        batch_count,
+                        stride_b,
+                    ),
+                )
+            ),
+            c_ldb,
+            c_stride_b,
+            gpu.scalar(beta, "beta", "float64", on_device),
+            (
+                None
+                if c is None
+                else gpu.device(
+                    c,
+                    "c",
+                    "float64",
+                    8 * call.batched(call.strided(m, n, ldc), batch_count, stride_c),
+                    written=True,
+                )
+            ),
+            c_ldc,
+            c_stride_c,
+            c_batch_count,
+        )
+        if status:
+            raise _error("cublasDgemmStridedBatched_64", status)
 
 
 def cgemm_strided_batched(
@@ -1956,14 +2658,14 @@ def cgemm_strided_batched(
     n: int,
     k: int,
     alpha: complex | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
     stride_a: int,
-    b: gpu.DeviceArray,
+    b: gpu.DeviceArray | None,
     ldb: int,
     stride_b: int,
     beta: complex | gpu.DeviceArray,
-    c: gpu.DeviceArray,
+    c: gpu.DeviceArray | None,
     ldc: int,
     stride_c: int,
     batch_count: int,
@@ -1975,11 +2677,13 @@ def cgemm_strided_batched(
     int ldc, long long strideC, int batchCount)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex64 elements, checked for size.
-    `b` is device memory with complex64 elements, checked for size.
+    `a` is device memory with complex64 elements, checked for size. `a` may be None only
+    where the call does not use it.
+    `b` is device memory with complex64 elements, checked for size. `b` may be None only
+    where the call does not use it.
     In device pointer mode, `beta` is a device array.
     `c` is device memory with complex64 elements, checked for size. The call may write to
-    it.
+    it. `c` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     transa = call.enum(transa, "transa", cublas.Operation)
@@ -1994,50 +2698,92 @@ def cgemm_strided_batched(
     c_stride_b = call.i64(stride_b, "stride_b")
     ldc = call.i32(ldc, "ldc")
     c_stride_c = call.i64(stride_c, "stride_c")
-    status = _symbols.cublasCgemmStridedBatched(
-        call.handle(handle, "handle", cublas.Handle),
-        transa,
-        transb,
-        m,
-        n,
-        k,
-        gpu.scalar(alpha, "alpha", "complex64", on_device),
-        gpu.device(
-            a,
+    if a is None:
+        call.absent(
             "a",
-            "complex64",
-            8
-            * call.strided(
+            (call.is_zero(alpha) or not m or (not n))
+            or not 8
+            * call.batched(
                 call.strided(k, m, lda) if transa else call.strided(m, k, lda),
                 batch_count,
                 stride_a,
             ),
-        ),
-        lda,
-        c_stride_a,
-        gpu.device(
-            b,
+        )
+    if b is None:
+        call.absent(
             "b",
-            "complex64",
-            8
-            * call.strided(
+            (call.is_zero(alpha) or not m or (not n))
+            or not 8
+            * call.batched(
                 call.strided(n, k, ldb) if transb else call.strided(k, n, ldb),
                 batch_count,
                 stride_b,
             ),
-        ),
-        ldb,
-        c_stride_b,
-        gpu.scalar(beta, "beta", "complex64", on_device),
-        gpu.device(
-            c, "c", "complex64", 8 * call.strided(call.strided(m, n, ldc), batch_count, stride_c)
-        ),
-        ldc,
-        c_stride_c,
-        batch_count,
-    )
-    if status:
-        raise _error("cublasCgemmStridedBatched", status)
+        )
+    if c is None:
+        call.absent("c", not 8 * call.batched(call.strided(m, n, ldc), batch_count, stride_c))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, b, beta, c):
+        status = _symbols.cublasCgemmStridedBatched(
+            c_handle,
+            transa,
+            transb,
+            m,
+            n,
+            k,
+            gpu.scalar(alpha, "alpha", "complex64", on_device),
+            (
+                None
+                if a is None
+                else gpu.device(
+                    a,
+                    "a",
+                    "complex64",
+                    8
+                    * call.batched(
+                        call.strided(k, m, lda) if transa else call.strided(m, k, lda),
+                        batch_count,
+                        stride_a,
+                    ),
+                )
+            ),
+            lda,
+            c_stride_a,
+            (
+                None
+                if b is None
+                else gpu.device(
+                    b,
+                    "b",
+                    "complex64",
+                    8
+                    * call.batched(
+                        call.strided(n, k, ldb) if transb else call.strided(k, n, ldb),
+                        batch_count,
+                        stride_b,
+                    ),
+                )
+            ),
+            ldb,
+            c_stride_b,
+            gpu.scalar(beta, "beta", "complex64", on_device),
+            (
+                None
+                if c is None
+                else gpu.device(
+                    c,
+                    "c",
+                    "complex64",
+                    8 * call.batched(call.strided(m, n, ldc), batch_count, stride_c),
+                    written=True,
+                )
+            ),
+            ldc,
+            c_stride_c,
+            batch_count,
+        )
+        if status:
+            raise _error("cublasCgemmStridedBatched", status)
 
 
 def cgemm_strided_batched_64(
@@ -2048,14 +2794,14 @@ def cgemm_strided_batched_64(
     n: int,
     k: int,
     alpha: complex | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
     stride_a: int,
-    b: gpu.DeviceArray,
+    b: gpu.DeviceArray | None,
     ldb: int,
     stride_b: int,
     beta: complex | gpu.DeviceArray,
-    c: gpu.DeviceArray,
+    c: gpu.DeviceArray | None,
     ldc: int,
     stride_c: int,
     batch_count: int,
@@ -2067,11 +2813,13 @@ def cgemm_strided_batched_64(
     int64_t ldc, long long strideC, int64_t batchCount)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex64 elements, checked for size.
-    `b` is device memory with complex64 elements, checked for size.
+    `a` is device memory with complex64 elements, checked for size. `a` may be None only
+    where the call does not use it.
+    `b` is device memory with complex64 elements, checked for size. `b` may be None only
+    where the call does not use it.
     In device pointer mode, `beta` is a device array.
     `c` is device memory with complex64 elements, checked for size. The call may write to
-    it.
+    it. `c` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     transa = call.enum(transa, "transa", cublas.Operation)
@@ -2086,50 +2834,92 @@ def cgemm_strided_batched_64(
     c_stride_b = call.i64(stride_b, "stride_b")
     c_ldc = call.i64(ldc, "ldc")
     c_stride_c = call.i64(stride_c, "stride_c")
-    status = _symbols.cublasCgemmStridedBatched_64(
-        call.handle(handle, "handle", cublas.Handle),
-        transa,
-        transb,
-        c_m,
-        c_n,
-        c_k,
-        gpu.scalar(alpha, "alpha", "complex64", on_device),
-        gpu.device(
-            a,
+    if a is None:
+        call.absent(
             "a",
-            "complex64",
-            8
-            * call.strided(
+            (call.is_zero(alpha) or not m or (not n))
+            or not 8
+            * call.batched(
                 call.strided(k, m, lda) if transa else call.strided(m, k, lda),
                 batch_count,
                 stride_a,
             ),
-        ),
-        c_lda,
-        c_stride_a,
-        gpu.device(
-            b,
+        )
+    if b is None:
+        call.absent(
             "b",
-            "complex64",
-            8
-            * call.strided(
+            (call.is_zero(alpha) or not m or (not n))
+            or not 8
+            * call.batched(
                 call.strided(n, k, ldb) if transb else call.strided(k, n, ldb),
                 batch_count,
                 stride_b,
             ),
-        ),
-        c_ldb,
-        c_stride_b,
-        gpu.scalar(beta, "beta", "complex64", on_device),
-        gpu.device(
-            c, "c", "complex64", 8 * call.strided(call.strided(m, n, ldc), batch_count, stride_c)
-        ),
-        c_ldc,
-        c_stride_c,
-        c_batch_count,
-    )
-    if status:
-        raise _error("cublasCgemmStridedBatched_64", status)
+        )
+    if c is None:
+        call.absent("c", not 8 * call.batched(call.strided(m, n, ldc), batch_count, stride_c))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, b, beta, c):
+        status = _symbols.cublasCgemmStridedBatched_64(
+            c_handle,
+            transa,
+            transb,
+            c_m,
+            c_n,
+            c_k,
+            gpu.scalar(alpha, "alpha", "complex64", on_device),
+            (
+                None
+                if a is None
+                else gpu.device(
+                    a,
+                    "a",
+                    "complex64",
+                    8
+                    * call.batched(
+                        call.strided(k, m, lda) if transa else call.strided(m, k, lda),
+                        batch_count,
+                        stride_a,
+                    ),
+                )
+            ),
+            c_lda,
+            c_stride_a,
+            (
+                None
+                if b is None
+                else gpu.device(
+                    b,
+                    "b",
+                    "complex64",
+                    8
+                    * call.batched(
+                        call.strided(n, k, ldb) if transb else call.strided(k, n, ldb),
+                        batch_count,
+                        stride_b,
+                    ),
+                )
+            ),
+            c_ldb,
+            c_stride_b,
+            gpu.scalar(beta, "beta", "complex64", on_device),
+            (
+                None
+                if c is None
+                else gpu.device(
+                    c,
+                    "c",
+                    "complex64",
+                    8 * call.batched(call.strided(m, n, ldc), batch_count, stride_c),
+                    written=True,
+                )
+            ),
+            c_ldc,
+            c_stride_c,
+            c_batch_count,
+        )
+        if status:
+            raise _error("cublasCgemmStridedBatched_64", status)
 
 
 def cgemm3m_strided_batched(
@@ -2140,14 +2930,14 @@ def cgemm3m_strided_batched(
     n: int,
     k: int,
     alpha: complex | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
     stride_a: int,
-    b: gpu.DeviceArray,
+    b: gpu.DeviceArray | None,
     ldb: int,
     stride_b: int,
     beta: complex | gpu.DeviceArray,
-    c: gpu.DeviceArray,
+    c: gpu.DeviceArray | None,
     ldc: int,
     stride_c: int,
     batch_count: int,
@@ -2159,11 +2949,13 @@ def cgemm3m_strided_batched(
     int ldc, long long strideC, int batchCount)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex64 elements, checked for size.
-    `b` is device memory with complex64 elements, checked for size.
+    `a` is device memory with complex64 elements, checked for size. `a` may be None only
+    where the call does not use it.
+    `b` is device memory with complex64 elements, checked for size. `b` may be None only
+    where the call does not use it.
     In device pointer mode, `beta` is a device array.
     `c` is device memory with complex64 elements, checked for size. The call may write to
-    it.
+    it. `c` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     transa = call.enum(transa, "transa", cublas.Operation)
@@ -2178,50 +2970,92 @@ def cgemm3m_strided_batched(
     c_stride_b = call.i64(stride_b, "stride_b")
     ldc = call.i32(ldc, "ldc")
     c_stride_c = call.i64(stride_c, "stride_c")
-    status = _symbols.cublasCgemm3mStridedBatched(
-        call.handle(handle, "handle", cublas.Handle),
-        transa,
-        transb,
-        m,
-        n,
-        k,
-        gpu.scalar(alpha, "alpha", "complex64", on_device),
-        gpu.device(
-            a,
+    if a is None:
+        call.absent(
             "a",
-            "complex64",
-            8
-            * call.strided(
+            (call.is_zero(alpha) or not m or (not n))
+            or not 8
+            * call.batched(
                 call.strided(k, m, lda) if transa else call.strided(m, k, lda),
                 batch_count,
                 stride_a,
             ),
-        ),
-        lda,
-        c_stride_a,
-        gpu.device(
-            b,
+        )
+    if b is None:
+        call.absent(
             "b",
-            "complex64",
-            8
-            * call.strided(
+            (call.is_zero(alpha) or not m or (not n))
+            or not 8
+            * call.batched(
                 call.strided(n, k, ldb) if transb else call.strided(k, n, ldb),
                 batch_count,
                 stride_b,
             ),
-        ),
-        ldb,
-        c_stride_b,
-        gpu.scalar(beta, "beta", "complex64", on_device),
-        gpu.device(
-            c, "c", "complex64", 8 * call.strided(call.strided(m, n, ldc), batch_count, stride_c)
-        ),
-        ldc,
-        c_stride_c,
-        batch_count,
-    )
-    if status:
-        raise _error("cublasCgemm3mStridedBatched", status)
+        )
+    if c is None:
+        call.absent("c", not 8 * call.batched(call.strided(m, n, ldc), batch_count, stride_c))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, b, beta, c):
+        status = _symbols.cublasCgemm3mStridedBatched(
+            c_handle,
+            transa,
+            transb,
+            m,
+            n,
+            k,
+            gpu.scalar(alpha, "alpha", "complex64", on_device),
+            (
+                None
+                if a is None
+                else gpu.device(
+                    a,
+                    "a",
+                    "complex64",
+                    8
+                    * call.batched(
+                        call.strided(k, m, lda) if transa else call.strided(m, k, lda),
+                        batch_count,
+                        stride_a,
+                    ),
+                )
+            ),
+            lda,
+            c_stride_a,
+            (
+                None
+                if b is None
+                else gpu.device(
+                    b,
+                    "b",
+                    "complex64",
+                    8
+                    * call.batched(
+                        call.strided(n, k, ldb) if transb else call.strided(k, n, ldb),
+                        batch_count,
+                        stride_b,
+                    ),
+                )
+            ),
+            ldb,
+            c_stride_b,
+            gpu.scalar(beta, "beta", "complex64", on_device),
+            (
+                None
+                if c is None
+                else gpu.device(
+                    c,
+                    "c",
+                    "complex64",
+                    8 * call.batched(call.strided(m, n, ldc), batch_count, stride_c),
+                    written=True,
+                )
+            ),
+            ldc,
+            c_stride_c,
+            batch_count,
+        )
+        if status:
+            raise _error("cublasCgemm3mStridedBatched", status)
 
 
 def cgemm3m_strided_batched_64(
@@ -2232,14 +3066,14 @@ def cgemm3m_strided_batched_64(
     n: int,
     k: int,
     alpha: complex | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
     stride_a: int,
-    b: gpu.DeviceArray,
+    b: gpu.DeviceArray | None,
     ldb: int,
     stride_b: int,
     beta: complex | gpu.DeviceArray,
-    c: gpu.DeviceArray,
+    c: gpu.DeviceArray | None,
     ldc: int,
     stride_c: int,
     batch_count: int,
@@ -2251,11 +3085,13 @@ def cgemm3m_strided_batched_64(
     int64_t ldc, long long strideC, int64_t batchCount)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex64 elements, checked for size.
-    `b` is device memory with complex64 elements, checked for size.
+    `a` is device memory with complex64 elements, checked for size. `a` may be None only
+    where the call does not use it.
+    `b` is device memory with complex64 elements, checked for size. `b` may be None only
+    where the call does not use it.
     In device pointer mode, `beta` is a device array.
     `c` is device memory with complex64 elements, checked for size. The call may write to
-    it.
+    it. `c` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     transa = call.enum(transa, "transa", cublas.Operation)
@@ -2270,50 +3106,92 @@ def cgemm3m_strided_batched_64(
     c_stride_b = call.i64(stride_b, "stride_b")
     c_ldc = call.i64(ldc, "ldc")
     c_stride_c = call.i64(stride_c, "stride_c")
-    status = _symbols.cublasCgemm3mStridedBatched_64(
-        call.handle(handle, "handle", cublas.Handle),
-        transa,
-        transb,
-        c_m,
-        c_n,
-        c_k,
-        gpu.scalar(alpha, "alpha", "complex64", on_device),
-        gpu.device(
-            a,
+    if a is None:
+        call.absent(
             "a",
-            "complex64",
-            8
-            * call.strided(
+            (call.is_zero(alpha) or not m or (not n))
+            or not 8
+            * call.batched(
                 call.strided(k, m, lda) if transa else call.strided(m, k, lda),
                 batch_count,
                 stride_a,
             ),
-        ),
-        c_lda,
-        c_stride_a,
-        gpu.device(
-            b,
+        )
+    if b is None:
+        call.absent(
             "b",
-            "complex64",
-            8
-            * call.strided(
+            (call.is_zero(alpha) or not m or (not n))
+            or not 8
+            * call.batched(
                 call.strided(n, k, ldb) if transb else call.strided(k, n, ldb),
                 batch_count,
                 stride_b,
             ),
-        ),
-        c_ldb,
-        c_stride_b,
-        gpu.scalar(beta, "beta", "complex64", on_device),
-        gpu.device(
-            c, "c", "complex64", 8 * call.strided(call.strided(m, n, ldc), batch_count, stride_c)
-        ),
-        c_ldc,
-        c_stride_c,
-        c_batch_count,
-    )
-    if status:
-        raise _error("cublasCgemm3mStridedBatched_64", status)
+        )
+    if c is None:
+        call.absent("c", not 8 * call.batched(call.strided(m, n, ldc), batch_count, stride_c))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, b, beta, c):
+        status = _symbols.cublasCgemm3mStridedBatched_64(
+            c_handle,
+            transa,
+            transb,
+            c_m,
+            c_n,
+            c_k,
+            gpu.scalar(alpha, "alpha", "complex64", on_device),
+            (
+                None
+                if a is None
+                else gpu.device(
+                    a,
+                    "a",
+                    "complex64",
+                    8
+                    * call.batched(
+                        call.strided(k, m, lda) if transa else call.strided(m, k, lda),
+                        batch_count,
+                        stride_a,
+                    ),
+                )
+            ),
+            c_lda,
+            c_stride_a,
+            (
+                None
+                if b is None
+                else gpu.device(
+                    b,
+                    "b",
+                    "complex64",
+                    8
+                    * call.batched(
+                        call.strided(n, k, ldb) if transb else call.strided(k, n, ldb),
+                        batch_count,
+                        stride_b,
+                    ),
+                )
+            ),
+            c_ldb,
+            c_stride_b,
+            gpu.scalar(beta, "beta", "complex64", on_device),
+            (
+                None
+                if c is None
+                else gpu.device(
+                    c,
+                    "c",
+                    "complex64",
+                    8 * call.batched(call.strided(m, n, ldc), batch_count, stride_c),
+                    written=True,
+                )
+            ),
+            c_ldc,
+            c_stride_c,
+            c_batch_count,
+        )
+        if status:
+            raise _error("cublasCgemm3mStridedBatched_64", status)
 
 
 def zgemm_strided_batched(
@@ -2324,14 +3202,14 @@ def zgemm_strided_batched(
     n: int,
     k: int,
     alpha: complex | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
     stride_a: int,
-    b: gpu.DeviceArray,
+    b: gpu.DeviceArray | None,
     ldb: int,
     stride_b: int,
     beta: complex | gpu.DeviceArray,
-    c: gpu.DeviceArray,
+    c: gpu.DeviceArray | None,
     ldc: int,
     stride_c: int,
     batch_count: int,
@@ -2343,11 +3221,13 @@ def zgemm_strided_batched(
     cuDoubleComplex *C, int ldc, long long strideC, int batchCount)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex128 elements, checked for size.
-    `b` is device memory with complex128 elements, checked for size.
+    `a` is device memory with complex128 elements, checked for size. `a` may be None only
+    where the call does not use it.
+    `b` is device memory with complex128 elements, checked for size. `b` may be None only
+    where the call does not use it.
     In device pointer mode, `beta` is a device array.
     `c` is device memory with complex128 elements, checked for size. The call may write to
-    it.
+    it. `c` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     transa = call.enum(transa, "transa", cublas.Operation)
@@ -2362,50 +3242,92 @@ def zgemm_strided_batched(
     c_stride_b = call.i64(stride_b, "stride_b")
     ldc = call.i32(ldc, "ldc")
     c_stride_c = call.i64(stride_c, "stride_c")
-    status = _symbols.cublasZgemmStridedBatched(
-        call.handle(handle, "handle", cublas.Handle),
-        transa,
-        transb,
-        m,
-        n,
-        k,
-        gpu.scalar(alpha, "alpha", "complex128", on_device),
-        gpu.device(
-            a,
+    if a is None:
+        call.absent(
             "a",
-            "complex128",
-            16
-            * call.strided(
+            (call.is_zero(alpha) or not m or (not n))
+            or not 16
+            * call.batched(
                 call.strided(k, m, lda) if transa else call.strided(m, k, lda),
                 batch_count,
                 stride_a,
             ),
-        ),
-        lda,
-        c_stride_a,
-        gpu.device(
-            b,
+        )
+    if b is None:
+        call.absent(
             "b",
-            "complex128",
-            16
-            * call.strided(
+            (call.is_zero(alpha) or not m or (not n))
+            or not 16
+            * call.batched(
                 call.strided(n, k, ldb) if transb else call.strided(k, n, ldb),
                 batch_count,
                 stride_b,
             ),
-        ),
-        ldb,
-        c_stride_b,
-        gpu.scalar(beta, "beta", "complex128", on_device),
-        gpu.device(
-            c, "c", "complex128", 16 * call.strided(call.strided(m, n, ldc), batch_count, stride_c)
-        ),
-        ldc,
-        c_stride_c,
-        batch_count,
-    )
-    if status:
-        raise _error("cublasZgemmStridedBatched", status)
+        )
+    if c is None:
+        call.absent("c", not 16 * call.batched(call.strided(m, n, ldc), batch_count, stride_c))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, b, beta, c):
+        status = _symbols.cublasZgemmStridedBatched(
+            c_handle,
+            transa,
+            transb,
+            m,
+            n,
+            k,
+            gpu.scalar(alpha, "alpha", "complex128", on_device),
+            (
+                None
+                if a is None
+                else gpu.device(
+                    a,
+                    "a",
+                    "complex128",
+                    16
+                    * call.batched(
+                        call.strided(k, m, lda) if transa else call.strided(m, k, lda),
+                        batch_count,
+                        stride_a,
+                    ),
+                )
+            ),
+            lda,
+            c_stride_a,
+            (
+                None
+                if b is None
+                else gpu.device(
+                    b,
+                    "b",
+                    "complex128",
+                    16
+                    * call.batched(
+                        call.strided(n, k, ldb) if transb else call.strided(k, n, ldb),
+                        batch_count,
+                        stride_b,
+                    ),
+                )
+            ),
+            ldb,
+            c_stride_b,
+            gpu.scalar(beta, "beta", "complex128", on_device),
+            (
+                None
+                if c is None
+                else gpu.device(
+                    c,
+                    "c",
+                    "complex128",
+                    16 * call.batched(call.strided(m, n, ldc), batch_count, stride_c),
+                    written=True,
+                )
+            ),
+            ldc,
+            c_stride_c,
+            batch_count,
+        )
+        if status:
+            raise _error("cublasZgemmStridedBatched", status)
 
 
 def zgemm_strided_batched_64(
@@ -2416,14 +3338,14 @@ def zgemm_strided_batched_64(
     n: int,
     k: int,
     alpha: complex | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
     stride_a: int,
-    b: gpu.DeviceArray,
+    b: gpu.DeviceArray | None,
     ldb: int,
     stride_b: int,
     beta: complex | gpu.DeviceArray,
-    c: gpu.DeviceArray,
+    c: gpu.DeviceArray | None,
     ldc: int,
     stride_c: int,
     batch_count: int,
@@ -2435,11 +3357,13 @@ def zgemm_strided_batched_64(
     cuDoubleComplex *C, int64_t ldc, long long strideC, int64_t batchCount)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex128 elements, checked for size.
-    `b` is device memory with complex128 elements, checked for size.
+    `a` is device memory with complex128 elements, checked for size. `a` may be None only
+    where the call does not use it.
+    `b` is device memory with complex128 elements, checked for size. `b` may be None only
+    where the call does not use it.
     In device pointer mode, `beta` is a device array.
     `c` is device memory with complex128 elements, checked for size. The call may write to
-    it.
+    it. `c` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     transa = call.enum(transa, "transa", cublas.Operation)
@@ -2454,50 +3378,92 @@ def zgemm_strided_batched_64(
     c_stride_b = call.i64(stride_b, "stride_b")
     c_ldc = call.i64(ldc, "ldc")
     c_stride_c = call.i64(stride_c, "stride_c")
-    status = _symbols.cublasZgemmStridedBatched_64(
-        call.handle(handle, "handle", cublas.Handle),
-        transa,
-        transb,
-        c_m,
-        c_n,
-        c_k,
-        gpu.scalar(alpha, "alpha", "complex128", on_device),
-        gpu.device(
-            a,
+    if a is None:
+        call.absent(
             "a",
-            "complex128",
-            16
-            * call.strided(
+            (call.is_zero(alpha) or not m or (not n))
+            or not 16
+            * call.batched(
                 call.strided(k, m, lda) if transa else call.strided(m, k, lda),
                 batch_count,
                 stride_a,
             ),
-        ),
-        c_lda,
-        c_stride_a,
-        gpu.device(
-            b,
+        )
+    if b is None:
+        call.absent(
             "b",
-            "complex128",
-            16
-            * call.strided(
+            (call.is_zero(alpha) or not m or (not n))
+            or not 16
+            * call.batched(
                 call.strided(n, k, ldb) if transb else call.strided(k, n, ldb),
                 batch_count,
                 stride_b,
             ),
-        ),
-        c_ldb,
-        c_stride_b,
-        gpu.scalar(beta, "beta", "complex128", on_device),
-        gpu.device(
-            c, "c", "complex128", 16 * call.strided(call.strided(m, n, ldc), batch_count, stride_c)
-        ),
-        c_ldc,
-        c_stride_c,
-        c_batch_count,
-    )
-    if status:
-        raise _error("cublasZgemmStridedBatched_64", status)
+        )
+    if c is None:
+        call.absent("c", not 16 * call.batched(call.strided(m, n, ldc), batch_count, stride_c))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, b, beta, c):
+        status = _symbols.cublasZgemmStridedBatched_64(
+            c_handle,
+            transa,
+            transb,
+            c_m,
+            c_n,
+            c_k,
+            gpu.scalar(alpha, "alpha", "complex128", on_device),
+            (
+                None
+                if a is None
+                else gpu.device(
+                    a,
+                    "a",
+                    "complex128",
+                    16
+                    * call.batched(
+                        call.strided(k, m, lda) if transa else call.strided(m, k, lda),
+                        batch_count,
+                        stride_a,
+                    ),
+                )
+            ),
+            c_lda,
+            c_stride_a,
+            (
+                None
+                if b is None
+                else gpu.device(
+                    b,
+                    "b",
+                    "complex128",
+                    16
+                    * call.batched(
+                        call.strided(n, k, ldb) if transb else call.strided(k, n, ldb),
+                        batch_count,
+                        stride_b,
+                    ),
+                )
+            ),
+            c_ldb,
+            c_stride_b,
+            gpu.scalar(beta, "beta", "complex128", on_device),
+            (
+                None
+                if c is None
+                else gpu.device(
+                    c,
+                    "c",
+                    "complex128",
+                    16 * call.batched(call.strided(m, n, ldc), batch_count, stride_c),
+                    written=True,
+                )
+            ),
+            c_ldc,
+            c_stride_c,
+            c_batch_count,
+        )
+        if status:
+            raise _error("cublasZgemmStridedBatched_64", status)
 
 
 def gemm_batched_ex(
@@ -2508,14 +3474,14 @@ def gemm_batched_ex(
     n: int,
     k: int,
     alpha: complex | gpu.DeviceArray,
-    a_array: gpu.DeviceArray,
+    a_array: gpu.DeviceArray | None,
     a_type: cublas.DataType | hints.PlainInt,
     lda: int,
-    b_array: gpu.DeviceArray,
+    b_array: gpu.DeviceArray | None,
     b_type: cublas.DataType | hints.PlainInt,
     ldb: int,
     beta: complex | gpu.DeviceArray,
-    c_array: gpu.DeviceArray,
+    c_array: gpu.DeviceArray | None,
     c_type: cublas.DataType | hints.PlainInt,
     ldc: int,
     batch_count: int,
@@ -2529,57 +3495,68 @@ def gemm_batched_ex(
     int ldc, int batchCount, cublasComputeType_t computeType, cublasGemmAlgo_t algo)`
 
     In device pointer mode, `alpha` is a device array.
-    `a_array` is device memory, checked for size.
-    `b_array` is device memory, checked for size.
+    `a_array` is device memory, checked for size. `a_array` may be None only where the call
+    does not use it.
+    `b_array` is device memory, checked for size. `b_array` may be None only where the call
+    does not use it.
     In device pointer mode, `beta` is a device array.
-    `c_array` is device memory, checked for size.
+    `c_array` is device memory, checked for size. `c_array` may be None only where the call
+    does not use it.
     """
     c_type = call.enum(c_type, "c_type", cublas.DataType)
     compute_type = call.enum(compute_type, "compute_type", cublas.ComputeType)
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     batch_count = call.i32(batch_count, "batch_count")
-    status = _symbols.cublasGemmBatchedEx(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(transa, "transa", cublas.Operation),
-        call.enum(transb, "transb", cublas.Operation),
-        call.i32(m, "m"),
-        call.i32(n, "n"),
-        call.i32(k, "k"),
-        gpu.scalar(
-            alpha,
-            "alpha",
-            (
-                cublas._COMPLEX_SCALE.get(compute_type)
-                if c_type in (cublas.DataType.C_32F, cublas.DataType.C_64F)
-                else cublas._REAL_SCALE.get(compute_type)
+    if a_array is None:
+        call.absent("a_array", not 8 * batch_count)
+    if b_array is None:
+        call.absent("b_array", not 8 * batch_count)
+    if c_array is None:
+        call.absent("c_array", not 8 * batch_count)
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a_array, b_array, beta, c_array):
+        status = _symbols.cublasGemmBatchedEx(
+            c_handle,
+            call.enum(transa, "transa", cublas.Operation),
+            call.enum(transb, "transb", cublas.Operation),
+            call.i32(m, "m"),
+            call.i32(n, "n"),
+            call.i32(k, "k"),
+            gpu.scalar(
+                alpha,
+                "alpha",
+                (
+                    cublas._COMPLEX_SCALE.get(compute_type)
+                    if c_type in (cublas.DataType.C_32F, cublas.DataType.C_64F)
+                    else cublas._REAL_SCALE.get(compute_type)
+                ),
+                on_device,
             ),
-            on_device,
-        ),
-        gpu.device(a_array, "a_array", None, 8 * batch_count),
-        call.enum(a_type, "a_type", cublas.DataType),
-        call.i32(lda, "lda"),
-        gpu.device(b_array, "b_array", None, 8 * batch_count),
-        call.enum(b_type, "b_type", cublas.DataType),
-        call.i32(ldb, "ldb"),
-        gpu.scalar(
-            beta,
-            "beta",
-            (
-                cublas._COMPLEX_SCALE.get(compute_type)
-                if c_type in (cublas.DataType.C_32F, cublas.DataType.C_64F)
-                else cublas._REAL_SCALE.get(compute_type)
+            None if a_array is None else gpu.device(a_array, "a_array", None, 8 * batch_count),
+            call.enum(a_type, "a_type", cublas.DataType),
+            call.i32(lda, "lda"),
+            None if b_array is None else gpu.device(b_array, "b_array", None, 8 * batch_count),
+            call.enum(b_type, "b_type", cublas.DataType),
+            call.i32(ldb, "ldb"),
+            gpu.scalar(
+                beta,
+                "beta",
+                (
+                    cublas._COMPLEX_SCALE.get(compute_type)
+                    if c_type in (cublas.DataType.C_32F, cublas.DataType.C_64F)
+                    else cublas._REAL_SCALE.get(compute_type)
+                ),
+                on_device,
             ),
-            on_device,
-        ),
-        gpu.device(c_array, "c_array", None, 8 * batch_count),
-        c_type,
-        call.i32(ldc, "ldc"),
-        batch_count,
-        compute_type,
-        call.enum(algo, "algo", cublas.GemmAlgo),
-    )
-    if status:
-        raise _error("cublasGemmBatchedEx", status)
+            None if c_array is None else gpu.device(c_array, "c_array", None, 8 * batch_count),
+            c_type,
+            call.i32(ldc, "ldc"),
+            batch_count,
+            compute_type,
+            call.enum(algo, "algo", cublas.GemmAlgo),
+        )
+        if status:
+            raise _error("cublasGemmBatchedEx", status)
 
 
 def gemm_batched_ex_64(
@@ -2590,14 +3567,14 @@ def gemm_batched_ex_64(
     n: int,
     k: int,
     alpha: complex | gpu.DeviceArray,
-    a_array: gpu.DeviceArray,
+    a_array: gpu.DeviceArray | None,
     a_type: cublas.DataType | hints.PlainInt,
     lda: int,
-    b_array: gpu.DeviceArray,
+    b_array: gpu.DeviceArray | None,
     b_type: cublas.DataType | hints.PlainInt,
     ldb: int,
     beta: complex | gpu.DeviceArray,
-    c_array: gpu.DeviceArray,
+    c_array: gpu.DeviceArray | None,
     c_type: cublas.DataType | hints.PlainInt,
     ldc: int,
     batch_count: int,
@@ -2612,57 +3589,68 @@ def gemm_batched_ex_64(
     cublasGemmAlgo_t algo)`
 
     In device pointer mode, `alpha` is a device array.
-    `a_array` is device memory, checked for size.
-    `b_array` is device memory, checked for size.
+    `a_array` is device memory, checked for size. `a_array` may be None only where the call
+    does not use it.
+    `b_array` is device memory, checked for size. `b_array` may be None only where the call
+    does not use it.
     In device pointer mode, `beta` is a device array.
-    `c_array` is device memory, checked for size.
+    `c_array` is device memory, checked for size. `c_array` may be None only where the call
+    does not use it.
     """
     c_type = call.enum(c_type, "c_type", cublas.DataType)
     compute_type = call.enum(compute_type, "compute_type", cublas.ComputeType)
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     c_batch_count = call.i64(batch_count, "batch_count")
-    status = _symbols.cublasGemmBatchedEx_64(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(transa, "transa", cublas.Operation),
-        call.enum(transb, "transb", cublas.Operation),
-        call.i64(m, "m"),
-        call.i64(n, "n"),
-        call.i64(k, "k"),
-        gpu.scalar(
-            alpha,
-            "alpha",
-            (
-                cublas._COMPLEX_SCALE.get(compute_type)
-                if c_type in (cublas.DataType.C_32F, cublas.DataType.C_64F)
-                else cublas._REAL_SCALE.get(compute_type)
+    if a_array is None:
+        call.absent("a_array", not 8 * batch_count)
+    if b_array is None:
+        call.absent("b_array", not 8 * batch_count)
+    if c_array is None:
+        call.absent("c_array", not 8 * batch_count)
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a_array, b_array, beta, c_array):
+        status = _symbols.cublasGemmBatchedEx_64(
+            c_handle,
+            call.enum(transa, "transa", cublas.Operation),
+            call.enum(transb, "transb", cublas.Operation),
+            call.i64(m, "m"),
+            call.i64(n, "n"),
+            call.i64(k, "k"),
+            gpu.scalar(
+                alpha,
+                "alpha",
+                (
+                    cublas._COMPLEX_SCALE.get(compute_type)
+                    if c_type in (cublas.DataType.C_32F, cublas.DataType.C_64F)
+                    else cublas._REAL_SCALE.get(compute_type)
+                ),
+                on_device,
             ),
-            on_device,
-        ),
-        gpu.device(a_array, "a_array", None, 8 * batch_count),
-        call.enum(a_type, "a_type", cublas.DataType),
-        call.i64(lda, "lda"),
-        gpu.device(b_array, "b_array", None, 8 * batch_count),
-        call.enum(b_type, "b_type", cublas.DataType),
-        call.i64(ldb, "ldb"),
-        gpu.scalar(
-            beta,
-            "beta",
-            (
-                cublas._COMPLEX_SCALE.get(compute_type)
-                if c_type in (cublas.DataType.C_32F, cublas.DataType.C_64F)
-                else cublas._REAL_SCALE.get(compute_type)
+            None if a_array is None else gpu.device(a_array, "a_array", None, 8 * batch_count),
+            call.enum(a_type, "a_type", cublas.DataType),
+            call.i64(lda, "lda"),
+            None if b_array is None else gpu.device(b_array, "b_array", None, 8 * batch_count),
+            call.enum(b_type, "b_type", cublas.DataType),
+            call.i64(ldb, "ldb"),
+            gpu.scalar(
+                beta,
+                "beta",
+                (
+                    cublas._COMPLEX_SCALE.get(compute_type)
+                    if c_type in (cublas.DataType.C_32F, cublas.DataType.C_64F)
+                    else cublas._REAL_SCALE.get(compute_type)
+                ),
+                on_device,
             ),
-            on_device,
-        ),
-        gpu.device(c_array, "c_array", None, 8 * batch_count),
-        c_type,
-        call.i64(ldc, "ldc"),
-        c_batch_count,
-        compute_type,
-        call.enum(algo, "algo", cublas.GemmAlgo),
-    )
-    if status:
-        raise _error("cublasGemmBatchedEx_64", status)
+            None if c_array is None else gpu.device(c_array, "c_array", None, 8 * batch_count),
+            c_type,
+            call.i64(ldc, "ldc"),
+            c_batch_count,
+            compute_type,
+            call.enum(algo, "algo", cublas.GemmAlgo),
+        )
+        if status:
+            raise _error("cublasGemmBatchedEx_64", status)
 
 
 def gemm_strided_batched_ex(
@@ -2673,16 +3661,16 @@ def gemm_strided_batched_ex(
     n: int,
     k: int,
     alpha: complex | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     a_type: cublas.DataType | hints.PlainInt,
     lda: int,
     stride_a: int,
-    b: gpu.DeviceArray,
+    b: gpu.DeviceArray | None,
     b_type: cublas.DataType | hints.PlainInt,
     ldb: int,
     stride_b: int,
     beta: complex | gpu.DeviceArray,
-    c: gpu.DeviceArray,
+    c: gpu.DeviceArray | None,
     c_type: cublas.DataType | hints.PlainInt,
     ldc: int,
     stride_c: int,
@@ -2698,10 +3686,13 @@ def gemm_strided_batched_ex(
     cublasComputeType_t computeType, cublasGemmAlgo_t algo)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory, checked for size.
-    `b` is device memory, checked for size.
+    `a` is device memory, checked for size. `a` may be None only where the call does not use
+    it.
+    `b` is device memory, checked for size. `b` may be None only where the call does not use
+    it.
     In device pointer mode, `beta` is a device array.
-    `c` is device memory, checked for size. The call may write to it.
+    `c` is device memory, checked for size. The call may write to it. `c` may be None only
+    where the call does not use it.
     """
     c_type = call.enum(c_type, "c_type", cublas.DataType)
     compute_type = call.enum(compute_type, "compute_type", cublas.ComputeType)
@@ -2720,77 +3711,120 @@ def gemm_strided_batched_ex(
     c_stride_b = call.i64(stride_b, "stride_b")
     ldc = call.i32(ldc, "ldc")
     c_stride_c = call.i64(stride_c, "stride_c")
-    status = _symbols.cublasGemmStridedBatchedEx(
-        call.handle(handle, "handle", cublas.Handle),
-        transa,
-        transb,
-        m,
-        n,
-        k,
-        gpu.scalar(
-            alpha,
-            "alpha",
-            (
-                cublas._COMPLEX_SCALE.get(compute_type)
-                if c_type in (cublas.DataType.C_32F, cublas.DataType.C_64F)
-                else cublas._REAL_SCALE.get(compute_type)
-            ),
-            on_device,
-        ),
-        gpu.device(
-            a,
+    if a is None:
+        call.absent(
             "a",
-            cublas._DTYPE.get(a_type),
-            call.itemsize(cublas._DTYPE.get(a_type))
-            * call.strided(
+            (call.is_zero(alpha) or not m or (not n))
+            or not call.itemsize(cublas._DTYPE.get(a_type))
+            * call.batched(
                 call.strided(k, m, lda) if transa else call.strided(m, k, lda),
                 batch_count,
                 stride_a,
             ),
-        ),
-        a_type,
-        lda,
-        c_stride_a,
-        gpu.device(
-            b,
+        )
+    if b is None:
+        call.absent(
             "b",
-            cublas._DTYPE.get(b_type),
-            call.itemsize(cublas._DTYPE.get(b_type))
-            * call.strided(
+            (call.is_zero(alpha) or not m or (not n))
+            or not call.itemsize(cublas._DTYPE.get(b_type))
+            * call.batched(
                 call.strided(n, k, ldb) if transb else call.strided(k, n, ldb),
                 batch_count,
                 stride_b,
             ),
-        ),
-        b_type,
-        ldb,
-        c_stride_b,
-        gpu.scalar(
-            beta,
-            "beta",
-            (
-                cublas._COMPLEX_SCALE.get(compute_type)
-                if c_type in (cublas.DataType.C_32F, cublas.DataType.C_64F)
-                else cublas._REAL_SCALE.get(compute_type)
-            ),
-            on_device,
-        ),
-        gpu.device(
-            c,
+        )
+    if c is None:
+        call.absent(
             "c",
-            cublas._DTYPE.get(c_type),
-            call.itemsize(cublas._DTYPE.get(c_type))
-            * call.strided(call.strided(m, n, ldc), batch_count, stride_c),
-        ),
-        c_type,
-        ldc,
-        c_stride_c,
-        batch_count,
-        compute_type,
-        call.enum(algo, "algo", cublas.GemmAlgo),
-    )
-    if status:
-        raise _error("cublasGemmStridedBatchedEx", status)
+            not call.itemsize(cublas._DTYPE.get(c_type))
+            * call.batched(call.strided(m, n, ldc), batch_count, stride_c),
+        )
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, b, beta, c):
+        status = _symbols.cublasGemmStridedBatchedEx(
+            c_handle,
+            transa,
+            transb,
+            m,
+            n,
+            k,
+            gpu.scalar(
+                alpha,
+                "alpha",
+                (
+                    cublas._COMPLEX_SCALE.get(compute_type)
+                    if c_type in (cublas.DataType.C_32F, cublas.DataType.C_64F)
+                    else cublas._REAL_SCALE.get(compute_type)
+                ),
+                on_device,
+            ),
+            (
+                None
+                if a is None
+                else gpu.device(
+                    a,
+                    "a",
+                    cublas._DTYPE.get(a_type),
+                    call.itemsize(cublas._DTYPE.get(a_type))
+                    * call.batched(
+                        call.strided(k, m, lda) if transa else call.strided(m, k, lda),
+                        batch_count,
+                        stride_a,
+                    ),
+                )
+            ),
+            a_type,
+            lda,
+            c_stride_a,
+            (
+                None
+                if b is None
+                else gpu.device(
+                    b,
+                    "b",
+                    cublas._DTYPE.get(b_type),
+                    call.itemsize(cublas._DTYPE.get(b_type))
+                    * call.batched(
+                        call.strided(n, k, ldb) if transb else call.strided(k, n, ldb),
+                        batch_count,
+                        stride_b,
+                    ),
+                )
+            ),
+            b_type,
+            ldb,
+            c_stride_b,
+            gpu.scalar(
+                beta,
+                "beta",
+                (
+                    cublas._COMPLEX_SCALE.get(compute_type)
+                    if c_type in (cublas.DataType.C_32F, cublas.DataType.C_64F)
+                    else cublas._REAL_SCALE.get(compute_type)
+                ),
+                on_device,
+            ),
+            (
+                None
+                if c is None
+                else gpu.device(
+                    c,
+                    "c",
+                    cublas._DTYPE.get(c_type),
+                    call.itemsize(cublas._DTYPE.get(c_type))
+                    * call.batched(call.strided(m, n, ldc), batch_count, stride_c),
+                    written=True,
+                )
+            ),
+            c_type,
+            ldc,
+            c_stride_c,
+            batch_count,
+            compute_type,
+            call.enum(algo, "algo", cublas.GemmAlgo),
+        )
+        if status:
+            raise _error("cublasGemmStridedBatchedEx", status)
 
 
 def gemm_strided_batched_ex_64(
@@ -2801,16 +3835,16 @@ def gemm_strided_batched_ex_64(
     n: int,
     k: int,
     alpha: complex | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     a_type: cublas.DataType | hints.PlainInt,
     lda: int,
     stride_a: int,
-    b: gpu.DeviceArray,
+    b: gpu.DeviceArray | None,
     b_type: cublas.DataType | hints.PlainInt,
     ldb: int,
     stride_b: int,
     beta: complex | gpu.DeviceArray,
-    c: gpu.DeviceArray,
+    c: gpu.DeviceArray | None,
     c_type: cublas.DataType | hints.PlainInt,
     ldc: int,
     stride_c: int,
@@ -2826,10 +3860,13 @@ def gemm_strided_batched_ex_64(
     cublasComputeType_t computeType, cublasGemmAlgo_t algo)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory, checked for size.
-    `b` is device memory, checked for size.
+    `a` is device memory, checked for size. `a` may be None only where the call does not use
+    it.
+    `b` is device memory, checked for size. `b` may be None only where the call does not use
+    it.
     In device pointer mode, `beta` is a device array.
-    `c` is device memory, checked for size. The call may write to it.
+    `c` is device memory, checked for size. The call may write to it. `c` may be None only
+    where the call does not use it.
     """
     c_type = call.enum(c_type, "c_type", cublas.DataType)
     compute_type = call.enum(compute_type, "compute_type", cublas.ComputeType)
@@ -2848,77 +3885,120 @@ def gemm_strided_batched_ex_64(
     c_stride_b = call.i64(stride_b, "stride_b")
     c_ldc = call.i64(ldc, "ldc")
     c_stride_c = call.i64(stride_c, "stride_c")
-    status = _symbols.cublasGemmStridedBatchedEx_64(
-        call.handle(handle, "handle", cublas.Handle),
-        transa,
-        transb,
-        c_m,
-        c_n,
-        c_k,
-        gpu.scalar(
-            alpha,
-            "alpha",
-            (
-                cublas._COMPLEX_SCALE.get(compute_type)
-                if c_type in (cublas.DataType.C_32F, cublas.DataType.C_64F)
-                else cublas._REAL_SCALE.get(compute_type)
-            ),
-            on_device,
-        ),
-        gpu.device(
-            a,
+    if a is None:
+        call.absent(
             "a",
-            cublas._DTYPE.get(a_type),
-            call.itemsize(cublas._DTYPE.get(a_type))
-            * call.strided(
+            (call.is_zero(alpha) or not m or (not n))
+            or not call.itemsize(cublas._DTYPE.get(a_type))
+            * call.batched(
                 call.strided(k, m, lda) if transa else call.strided(m, k, lda),
                 batch_count,
                 stride_a,
             ),
-        ),
-        a_type,
-        c_lda,
-        c_stride_a,
-        gpu.device(
-            b,
+        )
+    if b is None:
+        call.absent(
             "b",
-            cublas._DTYPE.get(b_type),
-            call.itemsize(cublas._DTYPE.get(b_type))
-            * call.strided(
+            (call.is_zero(alpha) or not m or (not n))
+            or not call.itemsize(cublas._DTYPE.get(b_type))
+            * call.batched(
                 call.strided(n, k, ldb) if transb else call.strided(k, n, ldb),
                 batch_count,
                 stride_b,
             ),
-        ),
-        b_type,
-        c_ldb,
-        c_stride_b,
-        gpu.scalar(
-            beta,
-            "beta",
-            (
-                cublas._COMPLEX_SCALE.get(compute_type)
-                if c_type in (cublas.DataType.C_32F, cublas.DataType.C_64F)
-                else cublas._REAL_SCALE.get(compute_type)
-            ),
-            on_device,
-        ),
-        gpu.device(
-            c,
+        )
+    if c is None:
+        call.absent(
             "c",
-            cublas._DTYPE.get(c_type),
-            call.itemsize(cublas._DTYPE.get(c_type))
-            * call.strided(call.strided(m, n, ldc), batch_count, stride_c),
-        ),
-        c_type,
-        c_ldc,
-        c_stride_c,
-        c_batch_count,
-        compute_type,
-        call.enum(algo, "algo", cublas.GemmAlgo),
-    )
-    if status:
-        raise _error("cublasGemmStridedBatchedEx_64", status)
+            not call.itemsize(cublas._DTYPE.get(c_type))
+            * call.batched(call.strided(m, n, ldc), batch_count, stride_c),
+        )
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, b, beta, c):
+        status = _symbols.cublasGemmStridedBatchedEx_64(
+            c_handle,
+            transa,
+            transb,
+            c_m,
+            c_n,
+            c_k,
+            gpu.scalar(
+                alpha,
+                "alpha",
+                (
+                    cublas._COMPLEX_SCALE.get(compute_type)
+                    if c_type in (cublas.DataType.C_32F, cublas.DataType.C_64F)
+                    else cublas._REAL_SCALE.get(compute_type)
+                ),
+                on_device,
+            ),
+            (
+                None
+                if a is None
+                else gpu.device(
+                    a,
+                    "a",
+                    cublas._DTYPE.get(a_type),
+                    call.itemsize(cublas._DTYPE.get(a_type))
+                    * call.batched(
+                        call.strided(k, m, lda) if transa else call.strided(m, k, lda),
+                        batch_count,
+                        stride_a,
+                    ),
+                )
+            ),
+            a_type,
+            c_lda,
+            c_stride_a,
+            (
+                None
+                if b is None
+                else gpu.device(
+                    b,
+                    "b",
+                    cublas._DTYPE.get(b_type),
+                    call.itemsize(cublas._DTYPE.get(b_type))
+                    * call.batched(
+                        call.strided(n, k, ldb) if transb else call.strided(k, n, ldb),
+                        batch_count,
+                        stride_b,
+                    ),
+                )
+            ),
+            b_type,
+            c_ldb,
+            c_stride_b,
+            gpu.scalar(
+                beta,
+                "beta",
+                (
+                    cublas._COMPLEX_SCALE.get(compute_type)
+                    if c_type in (cublas.DataType.C_32F, cublas.DataType.C_64F)
+                    else cublas._REAL_SCALE.get(compute_type)
+                ),
+                on_device,
+            ),
+            (
+                None
+                if c is None
+                else gpu.device(
+                    c,
+                    "c",
+                    cublas._DTYPE.get(c_type),
+                    call.itemsize(cublas._DTYPE.get(c_type))
+                    * call.batched(call.strided(m, n, ldc), batch_count, stride_c),
+                    written=True,
+                )
+            ),
+            c_type,
+            c_ldc,
+            c_stride_c,
+            c_batch_count,
+            compute_type,
+            call.enum(algo, "algo", cublas.GemmAlgo),
+        )
+        if status:
+            raise _error("cublasGemmStridedBatchedEx_64", status)
 
 
 def sgemm_grouped_batched(
@@ -2929,12 +4009,12 @@ def sgemm_grouped_batched(
     n_array: hints.Sequence[int],
     k_array: hints.Sequence[int],
     alpha_array: hints.Sequence[float],
-    a_array: gpu.DeviceArray,
+    a_array: gpu.DeviceArray | None,
     lda_array: hints.Sequence[int],
-    b_array: gpu.DeviceArray,
+    b_array: gpu.DeviceArray | None,
     ldb_array: hints.Sequence[int],
     beta_array: hints.Sequence[float],
-    c_array: gpu.DeviceArray,
+    c_array: gpu.DeviceArray | None,
     ldc_array: hints.Sequence[int],
     group_size: hints.Sequence[int],
 ) -> None:
@@ -2951,12 +4031,15 @@ def sgemm_grouped_batched(
     `n_array` is a sequence on the host, of length `len(transa_array)`.
     `k_array` is a sequence on the host, of length `len(transa_array)`.
     `alpha_array` is a sequence on the host, of length `len(transa_array)`.
-    `a_array` is device memory, checked for size.
+    `a_array` is device memory, checked for size. `a_array` may be None only where the call
+    does not use it.
     `lda_array` is a sequence on the host, of length `len(transa_array)`.
-    `b_array` is device memory, checked for size.
+    `b_array` is device memory, checked for size. `b_array` may be None only where the call
+    does not use it.
     `ldb_array` is a sequence on the host, of length `len(transa_array)`.
     `beta_array` is a sequence on the host, of length `len(transa_array)`.
-    `c_array` is device memory, checked for size.
+    `c_array` is device memory, checked for size. `c_array` may be None only where the call
+    does not use it.
     `ldc_array` is a sequence on the host, of length `len(transa_array)`.
     `group_size` is a sequence on the host, of length `len(transa_array)`.
     """
@@ -2979,26 +4062,46 @@ def sgemm_grouped_batched(
         beta_array, "beta_array", _codec("f32"), length=len(c_transa_array)
     )
     c_ldc_array = call.sequence(ldc_array, "ldc_array", _codec("i32"), length=len(c_transa_array))
-    status = _symbols.cublasSgemmGroupedBatched(
-        call.handle(handle, "handle", cublas.Handle),
-        c_transa_array,
-        c_transb_array,
-        c_m_array,
-        c_n_array,
-        c_k_array,
-        c_alpha_array,
-        gpu.device(a_array, "a_array", None, 8 * sum(c_group_size)),
-        c_lda_array,
-        gpu.device(b_array, "b_array", None, 8 * sum(c_group_size)),
-        c_ldb_array,
-        c_beta_array,
-        gpu.device(c_array, "c_array", None, 8 * sum(c_group_size)),
-        c_ldc_array,
-        call.i32(len(c_transa_array), "group_count"),
-        c_group_size,
-    )
-    if status:
-        raise _error("cublasSgemmGroupedBatched", status)
+    if a_array is None:
+        call.absent("a_array", not 8 * sum(c_group_size))
+    if b_array is None:
+        call.absent("b_array", not 8 * sum(c_group_size))
+    if c_array is None:
+        call.absent("c_array", not 8 * sum(c_group_size))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, a_array, b_array, c_array):
+        status = _symbols.cublasSgemmGroupedBatched(
+            c_handle,
+            c_transa_array,
+            c_transb_array,
+            c_m_array,
+            c_n_array,
+            c_k_array,
+            c_alpha_array,
+            (
+                None
+                if a_array is None
+                else gpu.device(a_array, "a_array", None, 8 * sum(c_group_size))
+            ),
+            c_lda_array,
+            (
+                None
+                if b_array is None
+                else gpu.device(b_array, "b_array", None, 8 * sum(c_group_size))
+            ),
+            c_ldb_array,
+            c_beta_array,
+            (
+                None
+                if c_array is None
+                else gpu.device(c_array, "c_array", None, 8 * sum(c_group_size))
+            ),
+            c_ldc_array,
+            call.i32(len(c_transa_array), "group_count"),
+            c_group_size,
+        )
+        if status:
+            raise _error("cublasSgemmGroupedBatched", status)
 
 
 def sgemm_grouped_batched_64(
@@ -3009,12 +4112,12 @@ def sgemm_grouped_batched_64(
     n_array: hints.Sequence[int],
     k_array: hints.Sequence[int],
     alpha_array: hints.Sequence[float],
-    a_array: gpu.DeviceArray,
+    a_array: gpu.DeviceArray | None,
     lda_array: hints.Sequence[int],
-    b_array: gpu.DeviceArray,
+    b_array: gpu.DeviceArray | None,
     ldb_array: hints.Sequence[int],
     beta_array: hints.Sequence[float],
-    c_array: gpu.DeviceArray,
+    c_array: gpu.DeviceArray | None,
     ldc_array: hints.Sequence[int],
     group_size: hints.Sequence[int],
 ) -> None:
@@ -3032,12 +4135,15 @@ def sgemm_grouped_batched_64(
     `n_array` is a sequence on the host, of length `len(transa_array)`.
     `k_array` is a sequence on the host, of length `len(transa_array)`.
     `alpha_array` is a sequence on the host, of length `len(transa_array)`.
-    `a_array` is device memory, checked for size.
+    `a_array` is device memory, checked for size. `a_array` may be None only where the call
+    does not use it.
     `lda_array` is a sequence on the host, of length `len(transa_array)`.
-    `b_array` is device memory, checked for size.
+    `b_array` is device memory, checked for size. `b_array` may be None only where the call
+    does not use it.
     `ldb_array` is a sequence on the host, of length `len(transa_array)`.
     `beta_array` is a sequence on the host, of length `len(transa_array)`.
-    `c_array` is device memory, checked for size.
+    `c_array` is device memory, checked for size. `c_array` may be None only where the call
+    does not use it.
     `ldc_array` is a sequence on the host, of length `len(transa_array)`.
     `group_size` is a sequence on the host, of length `len(transa_array)`.
     """
@@ -3060,26 +4166,46 @@ def sgemm_grouped_batched_64(
         beta_array, "beta_array", _codec("f32"), length=len(c_transa_array)
     )
     c_ldc_array = call.sequence(ldc_array, "ldc_array", _codec("i64"), length=len(c_transa_array))
-    status = _symbols.cublasSgemmGroupedBatched_64(
-        call.handle(handle, "handle", cublas.Handle),
-        c_transa_array,
-        c_transb_array,
-        c_m_array,
-        c_n_array,
-        c_k_array,
-        c_alpha_array,
-        gpu.device(a_array, "a_array", None, 8 * sum(c_group_size)),
-        c_lda_array,
-        gpu.device(b_array, "b_array", None, 8 * sum(c_group_size)),
-        c_ldb_array,
-        c_beta_array,
-        gpu.device(c_array, "c_array", None, 8 * sum(c_group_size)),
-        c_ldc_array,
-        call.i64(len(c_transa_array), "group_count"),
-        c_group_size,
-    )
-    if status:
-        raise _error("cublasSgemmGroupedBatched_64", status)
+    if a_array is None:
+        call.absent("a_array", not 8 * sum(c_group_size))
+    if b_array is None:
+        call.absent("b_array", not 8 * sum(c_group_size))
+    if c_array is None:
+        call.absent("c_array", not 8 * sum(c_group_size))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, a_array, b_array, c_array):
+        status = _symbols.cublasSgemmGroupedBatched_64(
+            c_handle,
+            c_transa_array,
+            c_transb_array,
+            c_m_array,
+            c_n_array,
+            c_k_array,
+            c_alpha_array,
+            (
+                None
+                if a_array is None
+                else gpu.device(a_array, "a_array", None, 8 * sum(c_group_size))
+            ),
+            c_lda_array,
+            (
+                None
+                if b_array is None
+                else gpu.device(b_array, "b_array", None, 8 * sum(c_group_size))
+            ),
+            c_ldb_array,
+            c_beta_array,
+            (
+                None
+                if c_array is None
+                else gpu.device(c_array, "c_array", None, 8 * sum(c_group_size))
+            ),
+            c_ldc_array,
+            call.i64(len(c_transa_array), "group_count"),
+            c_group_size,
+        )
+        if status:
+            raise _error("cublasSgemmGroupedBatched_64", status)
 
 
 def dgemm_grouped_batched(
@@ -3090,12 +4216,12 @@ def dgemm_grouped_batched(
     n_array: hints.Sequence[int],
     k_array: hints.Sequence[int],
     alpha_array: hints.Sequence[float],
-    a_array: gpu.DeviceArray,
+    a_array: gpu.DeviceArray | None,
     lda_array: hints.Sequence[int],
-    b_array: gpu.DeviceArray,
+    b_array: gpu.DeviceArray | None,
     ldb_array: hints.Sequence[int],
     beta_array: hints.Sequence[float],
-    c_array: gpu.DeviceArray,
+    c_array: gpu.DeviceArray | None,
     ldc_array: hints.Sequence[int],
     group_size: hints.Sequence[int],
 ) -> None:
@@ -3112,12 +4238,15 @@ def dgemm_grouped_batched(
     `n_array` is a sequence on the host, of length `len(transa_array)`.
     `k_array` is a sequence on the host, of length `len(transa_array)`.
     `alpha_array` is a sequence on the host, of length `len(transa_array)`.
-    `a_array` is device memory, checked for size.
+    `a_array` is device memory, checked for size. `a_array` may be None only where the call
+    does not use it.
     `lda_array` is a sequence on the host, of length `len(transa_array)`.
-    `b_array` is device memory, checked for size.
+    `b_array` is device memory, checked for size. `b_array` may be None only where the call
+    does not use it.
     `ldb_array` is a sequence on the host, of length `len(transa_array)`.
     `beta_array` is a sequence on the host, of length `len(transa_array)`.
-    `c_array` is device memory, checked for size.
+    `c_array` is device memory, checked for size. `c_array` may be None only where the call
+    does not use it.
     `ldc_array` is a sequence on the host, of length `len(transa_array)`.
     `group_size` is a sequence on the host, of length `len(transa_array)`.
     """
@@ -3140,26 +4269,46 @@ def dgemm_grouped_batched(
         beta_array, "beta_array", _codec("f64"), length=len(c_transa_array)
     )
     c_ldc_array = call.sequence(ldc_array, "ldc_array", _codec("i32"), length=len(c_transa_array))
-    status = _symbols.cublasDgemmGroupedBatched(
-        call.handle(handle, "handle", cublas.Handle),
-        c_transa_array,
-        c_transb_array,
-        c_m_array,
-        c_n_array,
-        c_k_array,
-        c_alpha_array,
-        gpu.device(a_array, "a_array", None, 8 * sum(c_group_size)),
-        c_lda_array,
-        gpu.device(b_array, "b_array", None, 8 * sum(c_group_size)),
-        c_ldb_array,
-        c_beta_array,
-        gpu.device(c_array, "c_array", None, 8 * sum(c_group_size)),
-        c_ldc_array,
-        call.i32(len(c_transa_array), "group_count"),
-        c_group_size,
-    )
-    if status:
-        raise _error("cublasDgemmGroupedBatched", status)
+    if a_array is None:
+        call.absent("a_array", not 8 * sum(c_group_size))
+    if b_array is None:
+        call.absent("b_array", not 8 * sum(c_group_size))
+    if c_array is None:
+        call.absent("c_array", not 8 * sum(c_group_size))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, a_array, b_array, c_array):
+        status = _symbols.cublasDgemmGroupedBatched(
+            c_handle,
+            c_transa_array,
+            c_transb_array,
+            c_m_array,
+            c_n_array,
+            c_k_array,
+            c_alpha_array,
+            (
+                None
+                if a_array is None
+                else gpu.device(a_array, "a_array", None, 8 * sum(c_group_size))
+            ),
+            c_lda_array,
+            (
+                None
+                if b_array is None
+                else gpu.device(b_array, "b_array", None, 8 * sum(c_group_size))
+            ),
+            c_ldb_array,
+            c_beta_array,
+            (
+                None
+                if c_array is None
+                else gpu.device(c_array, "c_array", None, 8 * sum(c_group_size))
+            ),
+            c_ldc_array,
+            call.i32(len(c_transa_array), "group_count"),
+            c_group_size,
+        )
+        if status:
+            raise _error("cublasDgemmGroupedBatched", status)
 
 
 def dgemm_grouped_batched_64(
@@ -3170,12 +4319,12 @@ def dgemm_grouped_batched_64(
     n_array: hints.Sequence[int],
     k_array: hints.Sequence[int],
     alpha_array: hints.Sequence[float],
-    a_array: gpu.DeviceArray,
+    a_array: gpu.DeviceArray | None,
     lda_array: hints.Sequence[int],
-    b_array: gpu.DeviceArray,
+    b_array: gpu.DeviceArray | None,
     ldb_array: hints.Sequence[int],
     beta_array: hints.Sequence[float],
-    c_array: gpu.DeviceArray,
+    c_array: gpu.DeviceArray | None,
     ldc_array: hints.Sequence[int],
     group_size: hints.Sequence[int],
 ) -> None:
@@ -3193,12 +4342,15 @@ def dgemm_grouped_batched_64(
     `n_array` is a sequence on the host, of length `len(transa_array)`.
     `k_array` is a sequence on the host, of length `len(transa_array)`.
     `alpha_array` is a sequence on the host, of length `len(transa_array)`.
-    `a_array` is device memory, checked for size.
+    `a_array` is device memory, checked for size. `a_array` may be None only where the call
+    does not use it.
     `lda_array` is a sequence on the host, of length `len(transa_array)`.
-    `b_array` is device memory, checked for size.
+    `b_array` is device memory, checked for size. `b_array` may be None only where the call
+    does not use it.
     `ldb_array` is a sequence on the host, of length `len(transa_array)`.
     `beta_array` is a sequence on the host, of length `len(transa_array)`.
-    `c_array` is device memory, checked for size.
+    `c_array` is device memory, checked for size. `c_array` may be None only where the call
+    does not use it.
     `ldc_array` is a sequence on the host, of length `len(transa_array)`.
     `group_size` is a sequence on the host, of length `len(transa_array)`.
     """
@@ -3221,26 +4373,46 @@ def dgemm_grouped_batched_64(
         beta_array, "beta_array", _codec("f64"), length=len(c_transa_array)
     )
     c_ldc_array = call.sequence(ldc_array, "ldc_array", _codec("i64"), length=len(c_transa_array))
-    status = _symbols.cublasDgemmGroupedBatched_64(
-        call.handle(handle, "handle", cublas.Handle),
-        c_transa_array,
-        c_transb_array,
-        c_m_array,
-        c_n_array,
-        c_k_array,
-        c_alpha_array,
-        gpu.device(a_array, "a_array", None, 8 * sum(c_group_size)),
-        c_lda_array,
-        gpu.device(b_array, "b_array", None, 8 * sum(c_group_size)),
-        c_ldb_array,
-        c_beta_array,
-        gpu.device(c_array, "c_array", None, 8 * sum(c_group_size)),
-        c_ldc_array,
-        call.i64(len(c_transa_array), "group_count"),
-        c_group_size,
-    )
-    if status:
-        raise _error("cublasDgemmGroupedBatched_64", status)
+    if a_array is None:
+        call.absent("a_array", not 8 * sum(c_group_size))
+    if b_array is None:
+        call.absent("b_array", not 8 * sum(c_group_size))
+    if c_array is None:
+        call.absent("c_array", not 8 * sum(c_group_size))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, a_array, b_array, c_array):
+        status = _symbols.cublasDgemmGroupedBatched_64(
+            c_handle,
+            c_transa_array,
+            c_transb_array,
+            c_m_array,
+            c_n_array,
+            c_k_array,
+            c_alpha_array,
+            (
+                None
+                if a_array is None
+                else gpu.device(a_array, "a_array", None, 8 * sum(c_group_size))
+            ),
+            c_lda_array,
+            (
+                None
+                if b_array is None
+                else gpu.device(b_array, "b_array", None, 8 * sum(c_group_size))
+            ),
+            c_ldb_array,
+            c_beta_array,
+            (
+                None
+                if c_array is None
+                else gpu.device(c_array, "c_array", None, 8 * sum(c_group_size))
+            ),
+            c_ldc_array,
+            call.i64(len(c_transa_array), "group_count"),
+            c_group_size,
+        )
+        if status:
+            raise _error("cublasDgemmGroupedBatched_64", status)
 
 
 def gemm_grouped_batched_ex(
@@ -3251,14 +4423,14 @@ def gemm_grouped_batched_ex(
     n_array: hints.Sequence[int],
     k_array: hints.Sequence[int],
     alpha_array: hints.Sequence[complex],
-    a_array: gpu.DeviceArray,
+    a_array: gpu.DeviceArray | None,
     a_type: cublas.DataType | hints.PlainInt,
     lda_array: hints.Sequence[int],
-    b_array: gpu.DeviceArray,
+    b_array: gpu.DeviceArray | None,
     b_type: cublas.DataType | hints.PlainInt,
     ldb_array: hints.Sequence[int],
     beta_array: hints.Sequence[complex],
-    c_array: gpu.DeviceArray,
+    c_array: gpu.DeviceArray | None,
     c_type: cublas.DataType | hints.PlainInt,
     ldc_array: hints.Sequence[int],
     group_size: hints.Sequence[int],
@@ -3278,11 +4450,14 @@ def gemm_grouped_batched_ex(
     `m_array` is a sequence on the host, of length `len(transa_array)`.
     `n_array` is a sequence on the host, of length `len(transa_array)`.
     `k_array` is a sequence on the host, of length `len(transa_array)`.
-    `a_array` is device memory, checked for size.
+    `a_array` is device memory, checked for size. `a_array` may be None only where the call
+    does not use it.
     `lda_array` is a sequence on the host, of length `len(transa_array)`.
-    `b_array` is device memory, checked for size.
+    `b_array` is device memory, checked for size. `b_array` may be None only where the call
+    does not use it.
     `ldb_array` is a sequence on the host, of length `len(transa_array)`.
-    `c_array` is device memory, checked for size.
+    `c_array` is device memory, checked for size. `c_array` may be None only where the call
+    does not use it.
     `ldc_array` is a sequence on the host, of length `len(transa_array)`.
     `group_size` is a sequence on the host, of length `len(transa_array)`.
     """
@@ -3301,48 +4476,68 @@ def gemm_grouped_batched_ex(
     c_lda_array = call.sequence(lda_array, "lda_array", _codec("i32"), length=len(c_transa_array))
     c_ldb_array = call.sequence(ldb_array, "ldb_array", _codec("i32"), length=len(c_transa_array))
     c_ldc_array = call.sequence(ldc_array, "ldc_array", _codec("i32"), length=len(c_transa_array))
-    status = _symbols.cublasGemmGroupedBatchedEx(
-        call.handle(handle, "handle", cublas.Handle),
-        c_transa_array,
-        c_transb_array,
-        c_m_array,
-        c_n_array,
-        c_k_array,
-        gpu.scalar(
-            alpha_array,
-            "alpha_array",
-            (
-                cublas._COMPLEX_SCALE.get(compute_type)
-                if c_type in (cublas.DataType.C_32F, cublas.DataType.C_64F)
-                else cublas._REAL_SCALE.get(compute_type)
+    if a_array is None:
+        call.absent("a_array", not 8 * sum(c_group_size))
+    if b_array is None:
+        call.absent("b_array", not 8 * sum(c_group_size))
+    if c_array is None:
+        call.absent("c_array", not 8 * sum(c_group_size))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, a_array, b_array, c_array):
+        status = _symbols.cublasGemmGroupedBatchedEx(
+            c_handle,
+            c_transa_array,
+            c_transb_array,
+            c_m_array,
+            c_n_array,
+            c_k_array,
+            gpu.scalar(
+                alpha_array,
+                "alpha_array",
+                (
+                    cublas._COMPLEX_SCALE.get(compute_type)
+                    if c_type in (cublas.DataType.C_32F, cublas.DataType.C_64F)
+                    else cublas._REAL_SCALE.get(compute_type)
+                ),
+                length=len(c_transa_array),
             ),
-            length=len(c_transa_array),
-        ),
-        gpu.device(a_array, "a_array", None, 8 * sum(c_group_size)),
-        call.enum(a_type, "a_type", cublas.DataType),
-        c_lda_array,
-        gpu.device(b_array, "b_array", None, 8 * sum(c_group_size)),
-        call.enum(b_type, "b_type", cublas.DataType),
-        c_ldb_array,
-        gpu.scalar(
-            beta_array,
-            "beta_array",
             (
-                cublas._COMPLEX_SCALE.get(compute_type)
-                if c_type in (cublas.DataType.C_32F, cublas.DataType.C_64F)
-                else cublas._REAL_SCALE.get(compute_type)
+                None
+                if a_array is None
+                else gpu.device(a_array, "a_array", None, 8 * sum(c_group_size))
             ),
-            length=len(c_transa_array),
-        ),
-        gpu.device(c_array, "c_array", None, 8 * sum(c_group_size)),
-        c_type,
-        c_ldc_array,
-        call.i32(len(c_transa_array), "group_count"),
-        c_group_size,
-        compute_type,
-    )
-    if status:
-        raise _error("cublasGemmGroupedBatchedEx", status)
+            call.enum(a_type, "a_type", cublas.DataType),
+            c_lda_array,
+            (
+                None
+                if b_array is None
+                else gpu.device(b_array, "b_array", None, 8 * sum(c_group_size))
+            ),
+            call.enum(b_type, "b_type", cublas.DataType),
+            c_ldb_array,
+            gpu.scalar(
+                beta_array,
+                "beta_array",
+                (
+                    cublas._COMPLEX_SCALE.get(compute_type)
+                    if c_type in (cublas.DataType.C_32F, cublas.DataType.C_64F)
+                    else cublas._REAL_SCALE.get(compute_type)
+                ),
+                length=len(c_transa_array),
+            ),
+            (
+                None
+                if c_array is None
+                else gpu.device(c_array, "c_array", None, 8 * sum(c_group_size))
+            ),
+            c_type,
+            c_ldc_array,
+            call.i32(len(c_transa_array), "group_count"),
+            c_group_size,
+            compute_type,
+        )
+        if status:
+            raise _error("cublasGemmGroupedBatchedEx", status)
 
 
 def gemm_grouped_batched_ex_64(
@@ -3353,14 +4548,14 @@ def gemm_grouped_batched_ex_64(
     n_array: hints.Sequence[int],
     k_array: hints.Sequence[int],
     alpha_array: hints.Sequence[complex],
-    a_array: gpu.DeviceArray,
+    a_array: gpu.DeviceArray | None,
     a_type: cublas.DataType | hints.PlainInt,
     lda_array: hints.Sequence[int],
-    b_array: gpu.DeviceArray,
+    b_array: gpu.DeviceArray | None,
     b_type: cublas.DataType | hints.PlainInt,
     ldb_array: hints.Sequence[int],
     beta_array: hints.Sequence[complex],
-    c_array: gpu.DeviceArray,
+    c_array: gpu.DeviceArray | None,
     c_type: cublas.DataType | hints.PlainInt,
     ldc_array: hints.Sequence[int],
     group_size: hints.Sequence[int],
@@ -3380,11 +4575,14 @@ def gemm_grouped_batched_ex_64(
     `m_array` is a sequence on the host, of length `len(transa_array)`.
     `n_array` is a sequence on the host, of length `len(transa_array)`.
     `k_array` is a sequence on the host, of length `len(transa_array)`.
-    `a_array` is device memory, checked for size.
+    `a_array` is device memory, checked for size. `a_array` may be None only where the call
+    does not use it.
     `lda_array` is a sequence on the host, of length `len(transa_array)`.
-    `b_array` is device memory, checked for size.
+    `b_array` is device memory, checked for size. `b_array` may be None only where the call
+    does not use it.
     `ldb_array` is a sequence on the host, of length `len(transa_array)`.
-    `c_array` is device memory, checked for size.
+    `c_array` is device memory, checked for size. `c_array` may be None only where the call
+    does not use it.
     `ldc_array` is a sequence on the host, of length `len(transa_array)`.
     `group_size` is a sequence on the host, of length `len(transa_array)`.
     """
@@ -3403,48 +4601,68 @@ def gemm_grouped_batched_ex_64(
     c_lda_array = call.sequence(lda_array, "lda_array", _codec("i64"), length=len(c_transa_array))
     c_ldb_array = call.sequence(ldb_array, "ldb_array", _codec("i64"), length=len(c_transa_array))
     c_ldc_array = call.sequence(ldc_array, "ldc_array", _codec("i64"), length=len(c_transa_array))
-    status = _symbols.cublasGemmGroupedBatchedEx_64(
-        call.handle(handle, "handle", cublas.Handle),
-        c_transa_array,
-        c_transb_array,
-        c_m_array,
-        c_n_array,
-        c_k_array,
-        gpu.scalar(
-            alpha_array,
-            "alpha_array",
-            (
-                cublas._COMPLEX_SCALE.get(compute_type)
-                if c_type in (cublas.DataType.C_32F, cublas.DataType.C_64F)
-                else cublas._REAL_SCALE.get(compute_type)
+    if a_array is None:
+        call.absent("a_array", not 8 * sum(c_group_size))
+    if b_array is None:
+        call.absent("b_array", not 8 * sum(c_group_size))
+    if c_array is None:
+        call.absent("c_array", not 8 * sum(c_group_size))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, a_array, b_array, c_array):
+        status = _symbols.cublasGemmGroupedBatchedEx_64(
+            c_handle,
+            c_transa_array,
+            c_transb_array,
+            c_m_array,
+            c_n_array,
+            c_k_array,
+            gpu.scalar(
+                alpha_array,
+                "alpha_array",
+                (
+                    cublas._COMPLEX_SCALE.get(compute_type)
+                    if c_type in (cublas.DataType.C_32F, cublas.DataType.C_64F)
+                    else cublas._REAL_SCALE.get(compute_type)
+                ),
+                length=len(c_transa_array),
             ),
-            length=len(c_transa_array),
-        ),
-        gpu.device(a_array, "a_array", None, 8 * sum(c_group_size)),
-        call.enum(a_type, "a_type", cublas.DataType),
-        c_lda_array,
-        gpu.device(b_array, "b_array", None, 8 * sum(c_group_size)),
-        call.enum(b_type, "b_type", cublas.DataType),
-        c_ldb_array,
-        gpu.scalar(
-            beta_array,
-            "beta_array",
             (
-                cublas._COMPLEX_SCALE.get(compute_type)
-                if c_type in (cublas.DataType.C_32F, cublas.DataType.C_64F)
-                else cublas._REAL_SCALE.get(compute_type)
+                None
+                if a_array is None
+                else gpu.device(a_array, "a_array", None, 8 * sum(c_group_size))
             ),
-            length=len(c_transa_array),
-        ),
-        gpu.device(c_array, "c_array", None, 8 * sum(c_group_size)),
-        c_type,
-        c_ldc_array,
-        call.i64(len(c_transa_array), "group_count"),
-        c_group_size,
-        compute_type,
-    )
-    if status:
-        raise _error("cublasGemmGroupedBatchedEx_64", status)
+            call.enum(a_type, "a_type", cublas.DataType),
+            c_lda_array,
+            (
+                None
+                if b_array is None
+                else gpu.device(b_array, "b_array", None, 8 * sum(c_group_size))
+            ),
+            call.enum(b_type, "b_type", cublas.DataType),
+            c_ldb_array,
+            gpu.scalar(
+                beta_array,
+                "beta_array",
+                (
+                    cublas._COMPLEX_SCALE.get(compute_type)
+                    if c_type in (cublas.DataType.C_32F, cublas.DataType.C_64F)
+                    else cublas._REAL_SCALE.get(compute_type)
+                ),
+                length=len(c_transa_array),
+            ),
+            (
+                None
+                if c_array is None
+                else gpu.device(c_array, "c_array", None, 8 * sum(c_group_size))
+            ),
+            c_type,
+            c_ldc_array,
+            call.i64(len(c_transa_array), "group_count"),
+            c_group_size,
+            compute_type,
+        )
+        if status:
+            raise _error("cublasGemmGroupedBatchedEx_64", status)
 
 
 def strsm_batched(
@@ -3456,9 +4674,9 @@ def strsm_batched(
     m: int,
     n: int,
     alpha: float | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    b: gpu.DeviceArray,
+    b: gpu.DeviceArray | None,
     ldb: int,
     batch_count: int,
 ) -> None:
@@ -3468,28 +4686,36 @@ def strsm_batched(
     int batchCount)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory, checked for size.
-    `b` is device memory, checked for size.
+    `a` is device memory, checked for size. `a` may be None only where the call does not use
+    it.
+    `b` is device memory, checked for size. `b` may be None only where the call does not use
+    it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     batch_count = call.i32(batch_count, "batch_count")
-    status = _symbols.cublasStrsmBatched(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(side, "side", cublas.SideMode),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        call.enum(trans, "trans", cublas.Operation),
-        call.enum(diag, "diag", cublas.DiagType),
-        call.i32(m, "m"),
-        call.i32(n, "n"),
-        gpu.scalar(alpha, "alpha", "float32", on_device),
-        gpu.device(a, "a", None, 8 * batch_count),
-        call.i32(lda, "lda"),
-        gpu.device(b, "b", None, 8 * batch_count),
-        call.i32(ldb, "ldb"),
-        batch_count,
-    )
-    if status:
-        raise _error("cublasStrsmBatched", status)
+    if a is None:
+        call.absent("a", not 8 * batch_count)
+    if b is None:
+        call.absent("b", not 8 * batch_count)
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, b):
+        status = _symbols.cublasStrsmBatched(
+            c_handle,
+            call.enum(side, "side", cublas.SideMode),
+            call.enum(uplo, "uplo", cublas.FillMode),
+            call.enum(trans, "trans", cublas.Operation),
+            call.enum(diag, "diag", cublas.DiagType),
+            call.i32(m, "m"),
+            call.i32(n, "n"),
+            gpu.scalar(alpha, "alpha", "float32", on_device),
+            None if a is None else gpu.device(a, "a", None, 8 * batch_count),
+            call.i32(lda, "lda"),
+            None if b is None else gpu.device(b, "b", None, 8 * batch_count),
+            call.i32(ldb, "ldb"),
+            batch_count,
+        )
+        if status:
+            raise _error("cublasStrsmBatched", status)
 
 
 def strsm_batched_64(
@@ -3501,9 +4727,9 @@ def strsm_batched_64(
     m: int,
     n: int,
     alpha: float | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    b: gpu.DeviceArray,
+    b: gpu.DeviceArray | None,
     ldb: int,
     batch_count: int,
 ) -> None:
@@ -3513,28 +4739,36 @@ def strsm_batched_64(
     int64_t ldb, int64_t batchCount)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory, checked for size.
-    `b` is device memory, checked for size.
+    `a` is device memory, checked for size. `a` may be None only where the call does not use
+    it.
+    `b` is device memory, checked for size. `b` may be None only where the call does not use
+    it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     c_batch_count = call.i64(batch_count, "batch_count")
-    status = _symbols.cublasStrsmBatched_64(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(side, "side", cublas.SideMode),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        call.enum(trans, "trans", cublas.Operation),
-        call.enum(diag, "diag", cublas.DiagType),
-        call.i64(m, "m"),
-        call.i64(n, "n"),
-        gpu.scalar(alpha, "alpha", "float32", on_device),
-        gpu.device(a, "a", None, 8 * batch_count),
-        call.i64(lda, "lda"),
-        gpu.device(b, "b", None, 8 * batch_count),
-        call.i64(ldb, "ldb"),
-        c_batch_count,
-    )
-    if status:
-        raise _error("cublasStrsmBatched_64", status)
+    if a is None:
+        call.absent("a", not 8 * batch_count)
+    if b is None:
+        call.absent("b", not 8 * batch_count)
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, b):
+        status = _symbols.cublasStrsmBatched_64(
+            c_handle,
+            call.enum(side, "side", cublas.SideMode),
+            call.enum(uplo, "uplo", cublas.FillMode),
+            call.enum(trans, "trans", cublas.Operation),
+            call.enum(diag, "diag", cublas.DiagType),
+            call.i64(m, "m"),
+            call.i64(n, "n"),
+            gpu.scalar(alpha, "alpha", "float32", on_device),
+            None if a is None else gpu.device(a, "a", None, 8 * batch_count),
+            call.i64(lda, "lda"),
+            None if b is None else gpu.device(b, "b", None, 8 * batch_count),
+            call.i64(ldb, "ldb"),
+            c_batch_count,
+        )
+        if status:
+            raise _error("cublasStrsmBatched_64", status)
 
 
 def dtrsm_batched(
@@ -3546,9 +4780,9 @@ def dtrsm_batched(
     m: int,
     n: int,
     alpha: float | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    b: gpu.DeviceArray,
+    b: gpu.DeviceArray | None,
     ldb: int,
     batch_count: int,
 ) -> None:
@@ -3558,28 +4792,36 @@ def dtrsm_batched(
     int batchCount)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory, checked for size.
-    `b` is device memory, checked for size.
+    `a` is device memory, checked for size. `a` may be None only where the call does not use
+    it.
+    `b` is device memory, checked for size. `b` may be None only where the call does not use
+    it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     batch_count = call.i32(batch_count, "batch_count")
-    status = _symbols.cublasDtrsmBatched(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(side, "side", cublas.SideMode),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        call.enum(trans, "trans", cublas.Operation),
-        call.enum(diag, "diag", cublas.DiagType),
-        call.i32(m, "m"),
-        call.i32(n, "n"),
-        gpu.scalar(alpha, "alpha", "float64", on_device),
-        gpu.device(a, "a", None, 8 * batch_count),
-        call.i32(lda, "lda"),
-        gpu.device(b, "b", None, 8 * batch_count),
-        call.i32(ldb, "ldb"),
-        batch_count,
-    )
-    if status:
-        raise _error("cublasDtrsmBatched", status)
+    if a is None:
+        call.absent("a", not 8 * batch_count)
+    if b is None:
+        call.absent("b", not 8 * batch_count)
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, b):
+        status = _symbols.cublasDtrsmBatched(
+            c_handle,
+            call.enum(side, "side", cublas.SideMode),
+            call.enum(uplo, "uplo", cublas.FillMode),
+            call.enum(trans, "trans", cublas.Operation),
+            call.enum(diag, "diag", cublas.DiagType),
+            call.i32(m, "m"),
+            call.i32(n, "n"),
+            gpu.scalar(alpha, "alpha", "float64", on_device),
+            None if a is None else gpu.device(a, "a", None, 8 * batch_count),
+            call.i32(lda, "lda"),
+            None if b is None else gpu.device(b, "b", None, 8 * batch_count),
+            call.i32(ldb, "ldb"),
+            batch_count,
+        )
+        if status:
+            raise _error("cublasDtrsmBatched", status)
 
 
 def dtrsm_batched_64(
@@ -3591,9 +4833,9 @@ def dtrsm_batched_64(
     m: int,
     n: int,
     alpha: float | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    b: gpu.DeviceArray,
+    b: gpu.DeviceArray | None,
     ldb: int,
     batch_count: int,
 ) -> None:
@@ -3603,28 +4845,36 @@ def dtrsm_batched_64(
     int64_t ldb, int64_t batchCount)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory, checked for size.
-    `b` is device memory, checked for size.
+    `a` is device memory, checked for size. `a` may be None only where the call does not use
+    it.
+    `b` is device memory, checked for size. `b` may be None only where the call does not use
+    it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     c_batch_count = call.i64(batch_count, "batch_count")
-    status = _symbols.cublasDtrsmBatched_64(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(side, "side", cublas.SideMode),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        call.enum(trans, "trans", cublas.Operation),
-        call.enum(diag, "diag", cublas.DiagType),
-        call.i64(m, "m"),
-        call.i64(n, "n"),
-        gpu.scalar(alpha, "alpha", "float64", on_device),
-        gpu.device(a, "a", None, 8 * batch_count),
-        call.i64(lda, "lda"),
-        gpu.device(b, "b", None, 8 * batch_count),
-        call.i64(ldb, "ldb"),
-        c_batch_count,
-    )
-    if status:
-        raise _error("cublasDtrsmBatched_64", status)
+    if a is None:
+        call.absent("a", not 8 * batch_count)
+    if b is None:
+        call.absent("b", not 8 * batch_count)
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, b):
+        status = _symbols.cublasDtrsmBatched_64(
+            c_handle,
+            call.enum(side, "side", cublas.SideMode),
+            call.enum(uplo, "uplo", cublas.FillMode),
+            call.enum(trans, "trans", cublas.Operation),
+            call.enum(diag, "diag", cublas.DiagType),
+            call.i64(m, "m"),
+            call.i64(n, "n"),
+            gpu.scalar(alpha, "alpha", "float64", on_device),
+            None if a is None else gpu.device(a, "a", None, 8 * batch_count),
+            call.i64(lda, "lda"),
+            None if b is None else gpu.device(b, "b", None, 8 * batch_count),
+            call.i64(ldb, "ldb"),
+            c_batch_count,
+        )
+        if status:
+            raise _error("cublasDtrsmBatched_64", status)
 
 
 def ctrsm_batched(
@@ -3636,9 +4886,9 @@ def ctrsm_batched(
     m: int,
     n: int,
     alpha: complex | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    b: gpu.DeviceArray,
+    b: gpu.DeviceArray | None,
     ldb: int,
     batch_count: int,
 ) -> None:
@@ -3648,28 +4898,36 @@ def ctrsm_batched(
     int ldb, int batchCount)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory, checked for size.
-    `b` is device memory, checked for size.
+    `a` is device memory, checked for size. `a` may be None only where the call does not use
+    it.
+    `b` is device memory, checked for size. `b` may be None only where the call does not use
+    it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     batch_count = call.i32(batch_count, "batch_count")
-    status = _symbols.cublasCtrsmBatched(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(side, "side", cublas.SideMode),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        call.enum(trans, "trans", cublas.Operation),
-        call.enum(diag, "diag", cublas.DiagType),
-        call.i32(m, "m"),
-        call.i32(n, "n"),
-        gpu.scalar(alpha, "alpha", "complex64", on_device),
-        gpu.device(a, "a", None, 8 * batch_count),
-        call.i32(lda, "lda"),
-        gpu.device(b, "b", None, 8 * batch_count),
-        call.i32(ldb, "ldb"),
-        batch_count,
-    )
-    if status:
-        raise _error("cublasCtrsmBatched", status)
+    if a is None:
+        call.absent("a", not 8 * batch_count)
+    if b is None:
+        call.absent("b", not 8 * batch_count)
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, b):
+        status = _symbols.cublasCtrsmBatched(
+            c_handle,
+            call.enum(side, "side", cublas.SideMode),
+            call.enum(uplo, "uplo", cublas.FillMode),
+            call.enum(trans, "trans", cublas.Operation),
+            call.enum(diag, "diag", cublas.DiagType),
+            call.i32(m, "m"),
+            call.i32(n, "n"),
+            gpu.scalar(alpha, "alpha", "complex64", on_device),
+            None if a is None else gpu.device(a, "a", None, 8 * batch_count),
+            call.i32(lda, "lda"),
+            None if b is None else gpu.device(b, "b", None, 8 * batch_count),
+            call.i32(ldb, "ldb"),
+            batch_count,
+        )
+        if status:
+            raise _error("cublasCtrsmBatched", status)
 
 
 def ctrsm_batched_64(
@@ -3681,9 +4939,9 @@ def ctrsm_batched_64(
     m: int,
     n: int,
     alpha: complex | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    b: gpu.DeviceArray,
+    b: gpu.DeviceArray | None,
     ldb: int,
     batch_count: int,
 ) -> None:
@@ -3693,28 +4951,36 @@ def ctrsm_batched_64(
     cuComplex *const B[], int64_t ldb, int64_t batchCount)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory, checked for size.
-    `b` is device memory, checked for size.
+    `a` is device memory, checked for size. `a` may be None only where the call does not use
+    it.
+    `b` is device memory, checked for size. `b` may be None only where the call does not use
+    it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     c_batch_count = call.i64(batch_count, "batch_count")
-    status = _symbols.cublasCtrsmBatched_64(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(side, "side", cublas.SideMode),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        call.enum(trans, "trans", cublas.Operation),
-        call.enum(diag, "diag", cublas.DiagType),
-        call.i64(m, "m"),
-        call.i64(n, "n"),
-        gpu.scalar(alpha, "alpha", "complex64", on_device),
-        gpu.device(a, "a", None, 8 * batch_count),
-        call.i64(lda, "lda"),
-        gpu.device(b, "b", None, 8 * batch_count),
-        call.i64(ldb, "ldb"),
-        c_batch_count,
-    )
-    if status:
-        raise _error("cublasCtrsmBatched_64", status)
+    if a is None:
+        call.absent("a", not 8 * batch_count)
+    if b is None:
+        call.absent("b", not 8 * batch_count)
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, b):
+        status = _symbols.cublasCtrsmBatched_64(
+            c_handle,
+            call.enum(side, "side", cublas.SideMode),
+            call.enum(uplo, "uplo", cublas.FillMode),
+            call.enum(trans, "trans", cublas.Operation),
+            call.enum(diag, "diag", cublas.DiagType),
+            call.i64(m, "m"),
+            call.i64(n, "n"),
+            gpu.scalar(alpha, "alpha", "complex64", on_device),
+            None if a is None else gpu.device(a, "a", None, 8 * batch_count),
+            call.i64(lda, "lda"),
+            None if b is None else gpu.device(b, "b", None, 8 * batch_count),
+            call.i64(ldb, "ldb"),
+            c_batch_count,
+        )
+        if status:
+            raise _error("cublasCtrsmBatched_64", status)
 
 
 def ztrsm_batched(
@@ -3726,9 +4992,9 @@ def ztrsm_batched(
     m: int,
     n: int,
     alpha: complex | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    b: gpu.DeviceArray,
+    b: gpu.DeviceArray | None,
     ldb: int,
     batch_count: int,
 ) -> None:
@@ -3738,28 +5004,36 @@ def ztrsm_batched(
     cuDoubleComplex *const B[], int ldb, int batchCount)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory, checked for size.
-    `b` is device memory, checked for size.
+    `a` is device memory, checked for size. `a` may be None only where the call does not use
+    it.
+    `b` is device memory, checked for size. `b` may be None only where the call does not use
+    it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     batch_count = call.i32(batch_count, "batch_count")
-    status = _symbols.cublasZtrsmBatched(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(side, "side", cublas.SideMode),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        call.enum(trans, "trans", cublas.Operation),
-        call.enum(diag, "diag", cublas.DiagType),
-        call.i32(m, "m"),
-        call.i32(n, "n"),
-        gpu.scalar(alpha, "alpha", "complex128", on_device),
-        gpu.device(a, "a", None, 8 * batch_count),
-        call.i32(lda, "lda"),
-        gpu.device(b, "b", None, 8 * batch_count),
-        call.i32(ldb, "ldb"),
-        batch_count,
-    )
-    if status:
-        raise _error("cublasZtrsmBatched", status)
+    if a is None:
+        call.absent("a", not 8 * batch_count)
+    if b is None:
+        call.absent("b", not 8 * batch_count)
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, b):
+        status = _symbols.cublasZtrsmBatched(
+            c_handle,
+            call.enum(side, "side", cublas.SideMode),
+            call.enum(uplo, "uplo", cublas.FillMode),
+            call.enum(trans, "trans", cublas.Operation),
+            call.enum(diag, "diag", cublas.DiagType),
+            call.i32(m, "m"),
+            call.i32(n, "n"),
+            gpu.scalar(alpha, "alpha", "complex128", on_device),
+            None if a is None else gpu.device(a, "a", None, 8 * batch_count),
+            call.i32(lda, "lda"),
+            None if b is None else gpu.device(b, "b", None, 8 * batch_count),
+            call.i32(ldb, "ldb"),
+            batch_count,
+        )
+        if status:
+            raise _error("cublasZtrsmBatched", status)
 
 
 def ztrsm_batched_64(
@@ -3771,9 +5045,9 @@ def ztrsm_batched_64(
     m: int,
     n: int,
     alpha: complex | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    b: gpu.DeviceArray,
+    b: gpu.DeviceArray | None,
     ldb: int,
     batch_count: int,
 ) -> None:
@@ -3783,34 +5057,42 @@ def ztrsm_batched_64(
     cuDoubleComplex *const B[], int64_t ldb, int64_t batchCount)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory, checked for size.
-    `b` is device memory, checked for size.
+    `a` is device memory, checked for size. `a` may be None only where the call does not use
+    it.
+    `b` is device memory, checked for size. `b` may be None only where the call does not use
+    it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     c_batch_count = call.i64(batch_count, "batch_count")
-    status = _symbols.cublasZtrsmBatched_64(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(side, "side", cublas.SideMode),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        call.enum(trans, "trans", cublas.Operation),
-        call.enum(diag, "diag", cublas.DiagType),
-        call.i64(m, "m"),
-        call.i64(n, "n"),
-        gpu.scalar(alpha, "alpha", "complex128", on_device),
-        gpu.device(a, "a", None, 8 * batch_count),
-        call.i64(lda, "lda"),
-        gpu.device(b, "b", None, 8 * batch_count),
-        call.i64(ldb, "ldb"),
-        c_batch_count,
-    )
-    if status:
-        raise _error("cublasZtrsmBatched_64", status)
+    if a is None:
+        call.absent("a", not 8 * batch_count)
+    if b is None:
+        call.absent("b", not 8 * batch_count)
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, b):
+        status = _symbols.cublasZtrsmBatched_64(
+            c_handle,
+            call.enum(side, "side", cublas.SideMode),
+            call.enum(uplo, "uplo", cublas.FillMode),
+            call.enum(trans, "trans", cublas.Operation),
+            call.enum(diag, "diag", cublas.DiagType),
+            call.i64(m, "m"),
+            call.i64(n, "n"),
+            gpu.scalar(alpha, "alpha", "complex128", on_device),
+            None if a is None else gpu.device(a, "a", None, 8 * batch_count),
+            call.i64(lda, "lda"),
+            None if b is None else gpu.device(b, "b", None, 8 * batch_count),
+            call.i64(ldb, "ldb"),
+            c_batch_count,
+        )
+        if status:
+            raise _error("cublasZtrsmBatched_64", status)
 
 
 def smatinv_batched(
     handle: cublas.Handle,
     n: int,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
     a_inv: gpu.DeviceArray,
     lda_inv: int,
@@ -3821,29 +5103,34 @@ def smatinv_batched(
     const float *const A[], int lda, float *const Ainv[], int lda_inv, int *info,
     int batchSize)`
 
-    `a` is device memory, checked for size.
+    `a` is device memory, checked for size. `a` may be None only where the call does not use
+    it.
     `a_inv` is device memory, checked for size.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     """
     batch_size = call.i32(batch_size, "batch_size")
-    status = _symbols.cublasSmatinvBatched(
-        call.handle(handle, "handle", cublas.Handle),
-        call.i32(n, "n"),
-        gpu.device(a, "a", None, 8 * batch_size),
-        call.i32(lda, "lda"),
-        gpu.device(a_inv, "a_inv", None, 8 * batch_size),
-        call.i32(lda_inv, "lda_inv"),
-        gpu.device(info, "info", "int32", 4 * batch_size),
-        batch_size,
-    )
-    if status:
-        raise _error("cublasSmatinvBatched", status)
+    if a is None:
+        call.absent("a", not 8 * batch_size)
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, a, a_inv, info):
+        status = _symbols.cublasSmatinvBatched(
+            c_handle,
+            call.i32(n, "n"),
+            None if a is None else gpu.device(a, "a", None, 8 * batch_size),
+            call.i32(lda, "lda"),
+            gpu.device(a_inv, "a_inv", None, 8 * batch_size),
+            call.i32(lda_inv, "lda_inv"),
+            gpu.device(info, "info", "int32", 4 * batch_size, written=True),
+            batch_size,
+        )
+        if status:
+            raise _error("cublasSmatinvBatched", status)
 
 
 def dmatinv_batched(
     handle: cublas.Handle,
     n: int,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
     a_inv: gpu.DeviceArray,
     lda_inv: int,
@@ -3854,29 +5141,34 @@ def dmatinv_batched(
     const double *const A[], int lda, double *const Ainv[], int lda_inv, int *info,
     int batchSize)`
 
-    `a` is device memory, checked for size.
+    `a` is device memory, checked for size. `a` may be None only where the call does not use
+    it.
     `a_inv` is device memory, checked for size.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     """
     batch_size = call.i32(batch_size, "batch_size")
-    status = _symbols.cublasDmatinvBatched(
-        call.handle(handle, "handle", cublas.Handle),
-        call.i32(n, "n"),
-        gpu.device(a, "a", None, 8 * batch_size),
-        call.i32(lda, "lda"),
-        gpu.device(a_inv, "a_inv", None, 8 * batch_size),
-        call.i32(lda_inv, "lda_inv"),
-        gpu.device(info, "info", "int32", 4 * batch_size),
-        batch_size,
-    )
-    if status:
-        raise _error("cublasDmatinvBatched", status)
+    if a is None:
+        call.absent("a", not 8 * batch_size)
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, a, a_inv, info):
+        status = _symbols.cublasDmatinvBatched(
+            c_handle,
+            call.i32(n, "n"),
+            None if a is None else gpu.device(a, "a", None, 8 * batch_size),
+            call.i32(lda, "lda"),
+            gpu.device(a_inv, "a_inv", None, 8 * batch_size),
+            call.i32(lda_inv, "lda_inv"),
+            gpu.device(info, "info", "int32", 4 * batch_size, written=True),
+            batch_size,
+        )
+        if status:
+            raise _error("cublasDmatinvBatched", status)
 
 
 def cmatinv_batched(
     handle: cublas.Handle,
     n: int,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
     a_inv: gpu.DeviceArray,
     lda_inv: int,
@@ -3887,29 +5179,34 @@ def cmatinv_batched(
     const cuComplex *const A[], int lda, cuComplex *const Ainv[], int lda_inv, int *info,
     int batchSize)`
 
-    `a` is device memory, checked for size.
+    `a` is device memory, checked for size. `a` may be None only where the call does not use
+    it.
     `a_inv` is device memory, checked for size.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     """
     batch_size = call.i32(batch_size, "batch_size")
-    status = _symbols.cublasCmatinvBatched(
-        call.handle(handle, "handle", cublas.Handle),
-        call.i32(n, "n"),
-        gpu.device(a, "a", None, 8 * batch_size),
-        call.i32(lda, "lda"),
-        gpu.device(a_inv, "a_inv", None, 8 * batch_size),
-        call.i32(lda_inv, "lda_inv"),
-        gpu.device(info, "info", "int32", 4 * batch_size),
-        batch_size,
-    )
-    if status:
-        raise _error("cublasCmatinvBatched", status)
+    if a is None:
+        call.absent("a", not 8 * batch_size)
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, a, a_inv, info):
+        status = _symbols.cublasCmatinvBatched(
+            c_handle,
+            call.i32(n, "n"),
+            None if a is None else gpu.device(a, "a", None, 8 * batch_size),
+            call.i32(lda, "lda"),
+            gpu.device(a_inv, "a_inv", None, 8 * batch_size),
+            call.i32(lda_inv, "lda_inv"),
+            gpu.device(info, "info", "int32", 4 * batch_size, written=True),
+            batch_size,
+        )
+        if status:
+            raise _error("cublasCmatinvBatched", status)
 
 
 def zmatinv_batched(
     handle: cublas.Handle,
     n: int,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
     a_inv: gpu.DeviceArray,
     lda_inv: int,
@@ -3920,30 +5217,35 @@ def zmatinv_batched(
     const cuDoubleComplex *const A[], int lda, cuDoubleComplex *const Ainv[], int lda_inv,
     int *info, int batchSize)`
 
-    `a` is device memory, checked for size.
+    `a` is device memory, checked for size. `a` may be None only where the call does not use
+    it.
     `a_inv` is device memory, checked for size.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     """
     batch_size = call.i32(batch_size, "batch_size")
-    status = _symbols.cublasZmatinvBatched(
-        call.handle(handle, "handle", cublas.Handle),
-        call.i32(n, "n"),
-        gpu.device(a, "a", None, 8 * batch_size),
-        call.i32(lda, "lda"),
-        gpu.device(a_inv, "a_inv", None, 8 * batch_size),
-        call.i32(lda_inv, "lda_inv"),
-        gpu.device(info, "info", "int32", 4 * batch_size),
-        batch_size,
-    )
-    if status:
-        raise _error("cublasZmatinvBatched", status)
+    if a is None:
+        call.absent("a", not 8 * batch_size)
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, a, a_inv, info):
+        status = _symbols.cublasZmatinvBatched(
+            c_handle,
+            call.i32(n, "n"),
+            None if a is None else gpu.device(a, "a", None, 8 * batch_size),
+            call.i32(lda, "lda"),
+            gpu.device(a_inv, "a_inv", None, 8 * batch_size),
+            call.i32(lda_inv, "lda_inv"),
+            gpu.device(info, "info", "int32", 4 * batch_size, written=True),
+            batch_size,
+        )
+        if status:
+            raise _error("cublasZmatinvBatched", status)
 
 
 def sgeqrf_batched(
     handle: cublas.Handle,
     m: int,
     n: int,
-    a_array: gpu.DeviceArray,
+    a_array: gpu.DeviceArray | None,
     lda: int,
     tau_array: gpu.DeviceArray,
     batch_size: int,
@@ -3951,24 +5253,29 @@ def sgeqrf_batched(
     """`cublasStatus_t cublasSgeqrfBatched(cublasHandle_t handle, int m, int n,
     float *const Aarray[], int lda, float *const TauArray[], int *info, int batchSize)`
 
-    `a_array` is device memory, checked for size.
+    `a_array` is device memory, checked for size. `a_array` may be None only where the call
+    does not use it.
     `tau_array` is device memory, checked for size.
     Returns `info`.
     """
     batch_size = call.i32(batch_size, "batch_size")
     c_info = call.i32_cell()
-    status = _symbols.cublasSgeqrfBatched(
-        call.handle(handle, "handle", cublas.Handle),
-        call.i32(m, "m"),
-        call.i32(n, "n"),
-        gpu.device(a_array, "a_array", None, 8 * batch_size),
-        call.i32(lda, "lda"),
-        gpu.device(tau_array, "tau_array", None, 8 * batch_size),
-        c_info,
-        batch_size,
-    )
-    if status:
-        raise _error("cublasSgeqrfBatched", status)
+    if a_array is None:
+        call.absent("a_array", not 8 * batch_size)
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, a_array, tau_array):
+        status = _symbols.cublasSgeqrfBatched(
+            c_handle,
+            call.i32(m, "m"),
+            call.i32(n, "n"),
+            None if a_array is None else gpu.device(a_array, "a_array", None, 8 * batch_size),
+            call.i32(lda, "lda"),
+            gpu.device(tau_array, "tau_array", None, 8 * batch_size),
+            c_info,
+            batch_size,
+        )
+        if status:
+            raise _error("cublasSgeqrfBatched", status)
     return c_info[0]
 
 
@@ -3976,7 +5283,7 @@ def dgeqrf_batched(
     handle: cublas.Handle,
     m: int,
     n: int,
-    a_array: gpu.DeviceArray,
+    a_array: gpu.DeviceArray | None,
     lda: int,
     tau_array: gpu.DeviceArray,
     batch_size: int,
@@ -3984,24 +5291,29 @@ def dgeqrf_batched(
     """`cublasStatus_t cublasDgeqrfBatched(cublasHandle_t handle, int m, int n,
     double *const Aarray[], int lda, double *const TauArray[], int *info, int batchSize)`
 
-    `a_array` is device memory, checked for size.
+    `a_array` is device memory, checked for size. `a_array` may be None only where the call
+    does not use it.
     `tau_array` is device memory, checked for size.
     Returns `info`.
     """
     batch_size = call.i32(batch_size, "batch_size")
     c_info = call.i32_cell()
-    status = _symbols.cublasDgeqrfBatched(
-        call.handle(handle, "handle", cublas.Handle),
-        call.i32(m, "m"),
-        call.i32(n, "n"),
-        gpu.device(a_array, "a_array", None, 8 * batch_size),
-        call.i32(lda, "lda"),
-        gpu.device(tau_array, "tau_array", None, 8 * batch_size),
-        c_info,
-        batch_size,
-    )
-    if status:
-        raise _error("cublasDgeqrfBatched", status)
+    if a_array is None:
+        call.absent("a_array", not 8 * batch_size)
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, a_array, tau_array):
+        status = _symbols.cublasDgeqrfBatched(
+            c_handle,
+            call.i32(m, "m"),
+            call.i32(n, "n"),
+            None if a_array is None else gpu.device(a_array, "a_array", None, 8 * batch_size),
+            call.i32(lda, "lda"),
+            gpu.device(tau_array, "tau_array", None, 8 * batch_size),
+            c_info,
+            batch_size,
+        )
+        if status:
+            raise _error("cublasDgeqrfBatched", status)
     return c_info[0]
 
 
@@ -4009,7 +5321,7 @@ def cgeqrf_batched(
     handle: cublas.Handle,
     m: int,
     n: int,
-    a_array: gpu.DeviceArray,
+    a_array: gpu.DeviceArray | None,
     lda: int,
     tau_array: gpu.DeviceArray,
     batch_size: int,
@@ -4018,24 +5330,29 @@ def cgeqrf_batched(
     cuComplex *const Aarray[], int lda, cuComplex *const TauArray[], int *info,
     int batchSize)`
 
-    `a_array` is device memory, checked for size.
+    `a_array` is device memory, checked for size. `a_array` may be None only where the call
+    does not use it.
     `tau_array` is device memory, checked for size.
     Returns `info`.
     """
     batch_size = call.i32(batch_size, "batch_size")
     c_info = call.i32_cell()
-    status = _symbols.cublasCgeqrfBatched(
-        call.handle(handle, "handle", cublas.Handle),
-        call.i32(m, "m"),
-        call.i32(n, "n"),
-        gpu.device(a_array, "a_array", None, 8 * batch_size),
-        call.i32(lda, "lda"),
-        gpu.device(tau_array, "tau_array", None, 8 * batch_size),
-        c_info,
-        batch_size,
-    )
-    if status:
-        raise _error("cublasCgeqrfBatched", status)
+    if a_array is None:
+        call.absent("a_array", not 8 * batch_size)
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, a_array, tau_array):
+        status = _symbols.cublasCgeqrfBatched(
+            c_handle,
+            call.i32(m, "m"),
+            call.i32(n, "n"),
+            None if a_array is None else gpu.device(a_array, "a_array", None, 8 * batch_size),
+            call.i32(lda, "lda"),
+            gpu.device(tau_array, "tau_array", None, 8 * batch_size),
+            c_info,
+            batch_size,
+        )
+        if status:
+            raise _error("cublasCgeqrfBatched", status)
     return c_info[0]
 
 
@@ -4043,7 +5360,7 @@ def zgeqrf_batched(
     handle: cublas.Handle,
     m: int,
     n: int,
-    a_array: gpu.DeviceArray,
+    a_array: gpu.DeviceArray | None,
     lda: int,
     tau_array: gpu.DeviceArray,
     batch_size: int,
@@ -4052,24 +5369,29 @@ def zgeqrf_batched(
     cuDoubleComplex *const Aarray[], int lda, cuDoubleComplex *const TauArray[], int *info,
     int batchSize)`
 
-    `a_array` is device memory, checked for size.
+    `a_array` is device memory, checked for size. `a_array` may be None only where the call
+    does not use it.
     `tau_array` is device memory, checked for size.
     Returns `info`.
     """
     batch_size = call.i32(batch_size, "batch_size")
     c_info = call.i32_cell()
-    status = _symbols.cublasZgeqrfBatched(
-        call.handle(handle, "handle", cublas.Handle),
-        call.i32(m, "m"),
-        call.i32(n, "n"),
-        gpu.device(a_array, "a_array", None, 8 * batch_size),
-        call.i32(lda, "lda"),
-        gpu.device(tau_array, "tau_array", None, 8 * batch_size),
-        c_info,
-        batch_size,
-    )
-    if status:
-        raise _error("cublasZgeqrfBatched", status)
+    if a_array is None:
+        call.absent("a_array", not 8 * batch_size)
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, a_array, tau_array):
+        status = _symbols.cublasZgeqrfBatched(
+            c_handle,
+            call.i32(m, "m"),
+            call.i32(n, "n"),
+            None if a_array is None else gpu.device(a_array, "a_array", None, 8 * batch_size),
+            call.i32(lda, "lda"),
+            gpu.device(tau_array, "tau_array", None, 8 * batch_size),
+            c_info,
+            batch_size,
+        )
+        if status:
+            raise _error("cublasZgeqrfBatched", status)
     return c_info[0]
 
 
@@ -4079,9 +5401,9 @@ def sgels_batched(
     m: int,
     n: int,
     nrhs: int,
-    a_array: gpu.DeviceArray,
+    a_array: gpu.DeviceArray | None,
     lda: int,
-    c_array: gpu.DeviceArray,
+    c_array: gpu.DeviceArray | None,
     ldc: int,
     dev_info_array: gpu.DeviceArray | None,
     batch_size: int,
@@ -4090,34 +5412,44 @@ def sgels_batched(
     int m, int n, int nrhs, float *const Aarray[], int lda, float *const Carray[], int ldc,
     int *info, int *devInfoArray, int batchSize)`
 
-    `a_array` is device memory, checked for size.
-    `c_array` is device memory, checked for size.
+    `a_array` is device memory, checked for size. `a_array` may be None only where the call
+    does not use it.
+    `c_array` is device memory, checked for size. `c_array` may be None only where the call
+    does not use it.
     `dev_info_array` is device memory with int32 elements, checked for size. The call may
     write to it.
     Returns `info`.
     """
     batch_size = call.i32(batch_size, "batch_size")
     c_info = call.i32_cell()
-    status = _symbols.cublasSgelsBatched(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(trans, "trans", cublas.Operation),
-        call.i32(m, "m"),
-        call.i32(n, "n"),
-        call.i32(nrhs, "nrhs"),
-        gpu.device(a_array, "a_array", None, 8 * batch_size),
-        call.i32(lda, "lda"),
-        gpu.device(c_array, "c_array", None, 8 * batch_size),
-        call.i32(ldc, "ldc"),
-        c_info,
-        (
-            None
-            if dev_info_array is None
-            else gpu.device(dev_info_array, "dev_info_array", "int32", 4 * batch_size)
-        ),
-        batch_size,
-    )
-    if status:
-        raise _error("cublasSgelsBatched", status)
+    if a_array is None:
+        call.absent("a_array", not 8 * batch_size)
+    if c_array is None:
+        call.absent("c_array", not 8 * batch_size)
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, a_array, c_array, dev_info_array):
+        status = _symbols.cublasSgelsBatched(
+            c_handle,
+            call.enum(trans, "trans", cublas.Operation),
+            call.i32(m, "m"),
+            call.i32(n, "n"),
+            call.i32(nrhs, "nrhs"),
+            None if a_array is None else gpu.device(a_array, "a_array", None, 8 * batch_size),
+            call.i32(lda, "lda"),
+            None if c_array is None else gpu.device(c_array, "c_array", None, 8 * batch_size),
+            call.i32(ldc, "ldc"),
+            c_info,
+            (
+                None
+                if dev_info_array is None
+                else gpu.device(
+                    dev_info_array, "dev_info_array", "int32", 4 * batch_size, written=True
+                )
+            ),
+            batch_size,
+        )
+        if status:
+            raise _error("cublasSgelsBatched", status)
     return c_info[0]
 
 
@@ -4127,9 +5459,9 @@ def dgels_batched(
     m: int,
     n: int,
     nrhs: int,
-    a_array: gpu.DeviceArray,
+    a_array: gpu.DeviceArray | None,
     lda: int,
-    c_array: gpu.DeviceArray,
+    c_array: gpu.DeviceArray | None,
     ldc: int,
     dev_info_array: gpu.DeviceArray | None,
     batch_size: int,
@@ -4138,34 +5470,44 @@ def dgels_batched(
     int m, int n, int nrhs, double *const Aarray[], int lda, double *const Carray[],
     int ldc, int *info, int *devInfoArray, int batchSize)`
 
-    `a_array` is device memory, checked for size.
-    `c_array` is device memory, checked for size.
+    `a_array` is device memory, checked for size. `a_array` may be None only where the call
+    does not use it.
+    `c_array` is device memory, checked for size. `c_array` may be None only where the call
+    does not use it.
     `dev_info_array` is device memory with int32 elements, checked for size. The call may
     write to it.
     Returns `info`.
     """
     batch_size = call.i32(batch_size, "batch_size")
     c_info = call.i32_cell()
-    status = _symbols.cublasDgelsBatched(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(trans, "trans", cublas.Operation),
-        call.i32(m, "m"),
-        call.i32(n, "n"),
-        call.i32(nrhs, "nrhs"),
-        gpu.device(a_array, "a_array", None, 8 * batch_size),
-        call.i32(lda, "lda"),
-        gpu.device(c_array, "c_array", None, 8 * batch_size),
-        call.i32(ldc, "ldc"),
-        c_info,
-        (
-            None
-            if dev_info_array is None
-            else gpu.device(dev_info_array, "dev_info_array", "int32", 4 * batch_size)
-        ),
-        batch_size,
-    )
-    if status:
-        raise _error("cublasDgelsBatched", status)
+    if a_array is None:
+        call.absent("a_array", not 8 * batch_size)
+    if c_array is None:
+        call.absent("c_array", not 8 * batch_size)
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, a_array, c_array, dev_info_array):
+        status = _symbols.cublasDgelsBatched(
+            c_handle,
+            call.enum(trans, "trans", cublas.Operation),
+            call.i32(m, "m"),
+            call.i32(n, "n"),
+            call.i32(nrhs, "nrhs"),
+            None if a_array is None else gpu.device(a_array, "a_array", None, 8 * batch_size),
+            call.i32(lda, "lda"),
+            None if c_array is None else gpu.device(c_array, "c_array", None, 8 * batch_size),
+            call.i32(ldc, "ldc"),
+            c_info,
+            (
+                None
+                if dev_info_array is None
+                else gpu.device(
+                    dev_info_array, "dev_info_array", "int32", 4 * batch_size, written=True
+                )
+            ),
+            batch_size,
+        )
+        if status:
+            raise _error("cublasDgelsBatched", status)
     return c_info[0]
 
 
@@ -4175,9 +5517,9 @@ def cgels_batched(
     m: int,
     n: int,
     nrhs: int,
-    a_array: gpu.DeviceArray,
+    a_array: gpu.DeviceArray | None,
     lda: int,
-    c_array: gpu.DeviceArray,
+    c_array: gpu.DeviceArray | None,
     ldc: int,
     dev_info_array: gpu.DeviceArray | None,
     batch_size: int,
@@ -4186,34 +5528,44 @@ def cgels_batched(
     int m, int n, int nrhs, cuComplex *const Aarray[], int lda, cuComplex *const Carray[],
     int ldc, int *info, int *devInfoArray, int batchSize)`
 
-    `a_array` is device memory, checked for size.
-    `c_array` is device memory, checked for size.
+    `a_array` is device memory, checked for size. `a_array` may be None only where the call
+    does not use it.
+    `c_array` is device memory, checked for size. `c_array` may be None only where the call
+    does not use it.
     `dev_info_array` is device memory with int32 elements, checked for size. The call may
     write to it.
     Returns `info`.
     """
     batch_size = call.i32(batch_size, "batch_size")
     c_info = call.i32_cell()
-    status = _symbols.cublasCgelsBatched(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(trans, "trans", cublas.Operation),
-        call.i32(m, "m"),
-        call.i32(n, "n"),
-        call.i32(nrhs, "nrhs"),
-        gpu.device(a_array, "a_array", None, 8 * batch_size),
-        call.i32(lda, "lda"),
-        gpu.device(c_array, "c_array", None, 8 * batch_size),
-        call.i32(ldc, "ldc"),
-        c_info,
-        (
-            None
-            if dev_info_array is None
-            else gpu.device(dev_info_array, "dev_info_array", "int32", 4 * batch_size)
-        ),
-        batch_size,
-    )
-    if status:
-        raise _error("cublasCgelsBatched", status)
+    if a_array is None:
+        call.absent("a_array", not 8 * batch_size)
+    if c_array is None:
+        call.absent("c_array", not 8 * batch_size)
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, a_array, c_array, dev_info_array):
+        status = _symbols.cublasCgelsBatched(
+            c_handle,
+            call.enum(trans, "trans", cublas.Operation),
+            call.i32(m, "m"),
+            call.i32(n, "n"),
+            call.i32(nrhs, "nrhs"),
+            None if a_array is None else gpu.device(a_array, "a_array", None, 8 * batch_size),
+            call.i32(lda, "lda"),
+            None if c_array is None else gpu.device(c_array, "c_array", None, 8 * batch_size),
+            call.i32(ldc, "ldc"),
+            c_info,
+            (
+                None
+                if dev_info_array is None
+                else gpu.device(
+                    dev_info_array, "dev_info_array", "int32", 4 * batch_size, written=True
+                )
+            ),
+            batch_size,
+        )
+        if status:
+            raise _error("cublasCgelsBatched", status)
     return c_info[0]
 
 
@@ -4223,9 +5575,9 @@ def zgels_batched(
     m: int,
     n: int,
     nrhs: int,
-    a_array: gpu.DeviceArray,
+    a_array: gpu.DeviceArray | None,
     lda: int,
-    c_array: gpu.DeviceArray,
+    c_array: gpu.DeviceArray | None,
     ldc: int,
     dev_info_array: gpu.DeviceArray | None,
     batch_size: int,
@@ -4234,41 +5586,51 @@ def zgels_batched(
     int m, int n, int nrhs, cuDoubleComplex *const Aarray[], int lda,
     cuDoubleComplex *const Carray[], int ldc, int *info, int *devInfoArray, int batchSize)`
 
-    `a_array` is device memory, checked for size.
-    `c_array` is device memory, checked for size.
+    `a_array` is device memory, checked for size. `a_array` may be None only where the call
+    does not use it.
+    `c_array` is device memory, checked for size. `c_array` may be None only where the call
+    does not use it.
     `dev_info_array` is device memory with int32 elements, checked for size. The call may
     write to it.
     Returns `info`.
     """
     batch_size = call.i32(batch_size, "batch_size")
     c_info = call.i32_cell()
-    status = _symbols.cublasZgelsBatched(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(trans, "trans", cublas.Operation),
-        call.i32(m, "m"),
-        call.i32(n, "n"),
-        call.i32(nrhs, "nrhs"),
-        gpu.device(a_array, "a_array", None, 8 * batch_size),
-        call.i32(lda, "lda"),
-        gpu.device(c_array, "c_array", None, 8 * batch_size),
-        call.i32(ldc, "ldc"),
-        c_info,
-        (
-            None
-            if dev_info_array is None
-            else gpu.device(dev_info_array, "dev_info_array", "int32", 4 * batch_size)
-        ),
-        batch_size,
-    )
-    if status:
-        raise _error("cublasZgelsBatched", status)
+    if a_array is None:
+        call.absent("a_array", not 8 * batch_size)
+    if c_array is None:
+        call.absent("c_array", not 8 * batch_size)
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, a_array, c_array, dev_info_array):
+        status = _symbols.cublasZgelsBatched(
+            c_handle,
+            call.enum(trans, "trans", cublas.Operation),
+            call.i32(m, "m"),
+            call.i32(n, "n"),
+            call.i32(nrhs, "nrhs"),
+            None if a_array is None else gpu.device(a_array, "a_array", None, 8 * batch_size),
+            call.i32(lda, "lda"),
+            None if c_array is None else gpu.device(c_array, "c_array", None, 8 * batch_size),
+            call.i32(ldc, "ldc"),
+            c_info,
+            (
+                None
+                if dev_info_array is None
+                else gpu.device(
+                    dev_info_array, "dev_info_array", "int32", 4 * batch_size, written=True
+                )
+            ),
+            batch_size,
+        )
+        if status:
+            raise _error("cublasZgelsBatched", status)
     return c_info[0]
 
 
 def sgetrf_batched(
     handle: cublas.Handle,
     n: int,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
     p: gpu.DeviceArray | None,
     info: gpu.DeviceArray | None,
@@ -4277,29 +5639,41 @@ def sgetrf_batched(
     """`cublasStatus_t cublasSgetrfBatched(cublasHandle_t handle, int n, float *const A[],
     int lda, int *P, int *info, int batchSize)`
 
-    `a` is device memory, checked for size.
+    `a` is device memory, checked for size. `a` may be None only where the call does not use
+    it.
     `p` is device memory with int32 elements, checked for size. The call may write to it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    `info` may be None only where the call does not use it.
     """
     batch_size = call.i32(batch_size, "batch_size")
     n = call.i32(n, "n")
-    status = _symbols.cublasSgetrfBatched(
-        call.handle(handle, "handle", cublas.Handle),
-        n,
-        gpu.device(a, "a", None, 8 * batch_size),
-        call.i32(lda, "lda"),
-        None if p is None else gpu.device(p, "p", "int32", 4 * (n * batch_size)),
-        None if info is None else gpu.device(info, "info", "int32", 4 * batch_size),
-        batch_size,
-    )
-    if status:
-        raise _error("cublasSgetrfBatched", status)
+    if a is None:
+        call.absent("a", not 8 * batch_size)
+    if info is None:
+        call.absent("info", p is None or not 4 * batch_size)
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, a, p, info):
+        status = _symbols.cublasSgetrfBatched(
+            c_handle,
+            n,
+            None if a is None else gpu.device(a, "a", None, 8 * batch_size),
+            call.i32(lda, "lda"),
+            None if p is None else gpu.device(p, "p", "int32", 4 * (n * batch_size), written=True),
+            (
+                None
+                if info is None
+                else gpu.device(info, "info", "int32", 4 * batch_size, written=True)
+            ),
+            batch_size,
+        )
+        if status:
+            raise _error("cublasSgetrfBatched", status)
 
 
 def dgetrf_batched(
     handle: cublas.Handle,
     n: int,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
     p: gpu.DeviceArray | None,
     info: gpu.DeviceArray | None,
@@ -4308,29 +5682,41 @@ def dgetrf_batched(
     """`cublasStatus_t cublasDgetrfBatched(cublasHandle_t handle, int n, double *const A[],
     int lda, int *P, int *info, int batchSize)`
 
-    `a` is device memory, checked for size.
+    `a` is device memory, checked for size. `a` may be None only where the call does not use
+    it.
     `p` is device memory with int32 elements, checked for size. The call may write to it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    `info` may be None only where the call does not use it.
     """
     batch_size = call.i32(batch_size, "batch_size")
     n = call.i32(n, "n")
-    status = _symbols.cublasDgetrfBatched(
-        call.handle(handle, "handle", cublas.Handle),
-        n,
-        gpu.device(a, "a", None, 8 * batch_size),
-        call.i32(lda, "lda"),
-        None if p is None else gpu.device(p, "p", "int32", 4 * (n * batch_size)),
-        None if info is None else gpu.device(info, "info", "int32", 4 * batch_size),
-        batch_size,
-    )
-    if status:
-        raise _error("cublasDgetrfBatched", status)
+    if a is None:
+        call.absent("a", not 8 * batch_size)
+    if info is None:
+        call.absent("info", p is None or not 4 * batch_size)
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, a, p, info):
+        status = _symbols.cublasDgetrfBatched(
+            c_handle,
+            n,
+            None if a is None else gpu.device(a, "a", None, 8 * batch_size),
+            call.i32(lda, "lda"),
+            None if p is None else gpu.device(p, "p", "int32", 4 * (n * batch_size), written=True),
+            (
+                None
+                if info is None
+                else gpu.device(info, "info", "int32", 4 * batch_size, written=True)
+            ),
+            batch_size,
+        )
+        if status:
+            raise _error("cublasDgetrfBatched", status)
 
 
 def cgetrf_batched(
     handle: cublas.Handle,
     n: int,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
     p: gpu.DeviceArray | None,
     info: gpu.DeviceArray | None,
@@ -4339,29 +5725,41 @@ def cgetrf_batched(
     """`cublasStatus_t cublasCgetrfBatched(cublasHandle_t handle, int n, cuComplex *const A[],
     int lda, int *P, int *info, int batchSize)`
 
-    `a` is device memory, checked for size.
+    `a` is device memory, checked for size. `a` may be None only where the call does not use
+    it.
     `p` is device memory with int32 elements, checked for size. The call may write to it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    `info` may be None only where the call does not use it.
     """
     batch_size = call.i32(batch_size, "batch_size")
     n = call.i32(n, "n")
-    status = _symbols.cublasCgetrfBatched(
-        call.handle(handle, "handle", cublas.Handle),
-        n,
-        gpu.device(a, "a", None, 8 * batch_size),
-        call.i32(lda, "lda"),
-        None if p is None else gpu.device(p, "p", "int32", 4 * (n * batch_size)),
-        None if info is None else gpu.device(info, "info", "int32", 4 * batch_size),
-        batch_size,
-    )
-    if status:
-        raise _error("cublasCgetrfBatched", status)
+    if a is None:
+        call.absent("a", not 8 * batch_size)
+    if info is None:
+        call.absent("info", p is None or not 4 * batch_size)
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, a, p, info):
+        status = _symbols.cublasCgetrfBatched(
+            c_handle,
+            n,
+            None if a is None else gpu.device(a, "a", None, 8 * batch_size),
+            call.i32(lda, "lda"),
+            None if p is None else gpu.device(p, "p", "int32", 4 * (n * batch_size), written=True),
+            (
+                None
+                if info is None
+                else gpu.device(info, "info", "int32", 4 * batch_size, written=True)
+            ),
+            batch_size,
+        )
+        if status:
+            raise _error("cublasCgetrfBatched", status)
 
 
 def zgetrf_batched(
     handle: cublas.Handle,
     n: int,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
     p: gpu.DeviceArray | None,
     info: gpu.DeviceArray | None,
@@ -4370,32 +5768,44 @@ def zgetrf_batched(
     """`cublasStatus_t cublasZgetrfBatched(cublasHandle_t handle, int n,
     cuDoubleComplex *const A[], int lda, int *P, int *info, int batchSize)`
 
-    `a` is device memory, checked for size.
+    `a` is device memory, checked for size. `a` may be None only where the call does not use
+    it.
     `p` is device memory with int32 elements, checked for size. The call may write to it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    `info` may be None only where the call does not use it.
     """
     batch_size = call.i32(batch_size, "batch_size")
     n = call.i32(n, "n")
-    status = _symbols.cublasZgetrfBatched(
-        call.handle(handle, "handle", cublas.Handle),
-        n,
-        gpu.device(a, "a", None, 8 * batch_size),
-        call.i32(lda, "lda"),
-        None if p is None else gpu.device(p, "p", "int32", 4 * (n * batch_size)),
-        None if info is None else gpu.device(info, "info", "int32", 4 * batch_size),
-        batch_size,
-    )
-    if status:
-        raise _error("cublasZgetrfBatched", status)
+    if a is None:
+        call.absent("a", not 8 * batch_size)
+    if info is None:
+        call.absent("info", p is None or not 4 * batch_size)
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, a, p, info):
+        status = _symbols.cublasZgetrfBatched(
+            c_handle,
+            n,
+            None if a is None else gpu.device(a, "a", None, 8 * batch_size),
+            call.i32(lda, "lda"),
+            None if p is None else gpu.device(p, "p", "int32", 4 * (n * batch_size), written=True),
+            (
+                None
+                if info is None
+                else gpu.device(info, "info", "int32", 4 * batch_size, written=True)
+            ),
+            batch_size,
+        )
+        if status:
+            raise _error("cublasZgetrfBatched", status)
 
 
 def sgetri_batched(
     handle: cublas.Handle,
     n: int,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
     p: gpu.DeviceArray | None,
-    c: gpu.DeviceArray,
+    c: gpu.DeviceArray | None,
     ldc: int,
     info: gpu.DeviceArray,
     batch_size: int,
@@ -4404,35 +5814,43 @@ def sgetri_batched(
     const float *const A[], int lda, const int *P, float *const C[], int ldc, int *info,
     int batchSize)`
 
-    `a` is device memory, checked for size.
+    `a` is device memory, checked for size. `a` may be None only where the call does not use
+    it.
     `p` is device memory with int32 elements, checked for size.
-    `c` is device memory, checked for size.
+    `c` is device memory, checked for size. `c` may be None only where the call does not use
+    it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     """
     batch_size = call.i32(batch_size, "batch_size")
     n = call.i32(n, "n")
-    status = _symbols.cublasSgetriBatched(
-        call.handle(handle, "handle", cublas.Handle),
-        n,
-        gpu.device(a, "a", None, 8 * batch_size),
-        call.i32(lda, "lda"),
-        None if p is None else gpu.device(p, "p", "int32", 4 * (n * batch_size)),
-        gpu.device(c, "c", None, 8 * batch_size),
-        call.i32(ldc, "ldc"),
-        gpu.device(info, "info", "int32", 4 * batch_size),
-        batch_size,
-    )
-    if status:
-        raise _error("cublasSgetriBatched", status)
+    if a is None:
+        call.absent("a", not 8 * batch_size)
+    if c is None:
+        call.absent("c", not 8 * batch_size)
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, a, p, c, info):
+        status = _symbols.cublasSgetriBatched(
+            c_handle,
+            n,
+            None if a is None else gpu.device(a, "a", None, 8 * batch_size),
+            call.i32(lda, "lda"),
+            None if p is None else gpu.device(p, "p", "int32", 4 * (n * batch_size)),
+            None if c is None else gpu.device(c, "c", None, 8 * batch_size),
+            call.i32(ldc, "ldc"),
+            gpu.device(info, "info", "int32", 4 * batch_size, written=True),
+            batch_size,
+        )
+        if status:
+            raise _error("cublasSgetriBatched", status)
 
 
 def dgetri_batched(
     handle: cublas.Handle,
     n: int,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
     p: gpu.DeviceArray | None,
-    c: gpu.DeviceArray,
+    c: gpu.DeviceArray | None,
     ldc: int,
     info: gpu.DeviceArray,
     batch_size: int,
@@ -4441,35 +5859,43 @@ def dgetri_batched(
     const double *const A[], int lda, const int *P, double *const C[], int ldc, int *info,
     int batchSize)`
 
-    `a` is device memory, checked for size.
+    `a` is device memory, checked for size. `a` may be None only where the call does not use
+    it.
     `p` is device memory with int32 elements, checked for size.
-    `c` is device memory, checked for size.
+    `c` is device memory, checked for size. `c` may be None only where the call does not use
+    it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     """
     batch_size = call.i32(batch_size, "batch_size")
     n = call.i32(n, "n")
-    status = _symbols.cublasDgetriBatched(
-        call.handle(handle, "handle", cublas.Handle),
-        n,
-        gpu.device(a, "a", None, 8 * batch_size),
-        call.i32(lda, "lda"),
-        None if p is None else gpu.device(p, "p", "int32", 4 * (n * batch_size)),
-        gpu.device(c, "c", None, 8 * batch_size),
-        call.i32(ldc, "ldc"),
-        gpu.device(info, "info", "int32", 4 * batch_size),
-        batch_size,
-    )
-    if status:
-        raise _error("cublasDgetriBatched", status)
+    if a is None:
+        call.absent("a", not 8 * batch_size)
+    if c is None:
+        call.absent("c", not 8 * batch_size)
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, a, p, c, info):
+        status = _symbols.cublasDgetriBatched(
+            c_handle,
+            n,
+            None if a is None else gpu.device(a, "a", None, 8 * batch_size),
+            call.i32(lda, "lda"),
+            None if p is None else gpu.device(p, "p", "int32", 4 * (n * batch_size)),
+            None if c is None else gpu.device(c, "c", None, 8 * batch_size),
+            call.i32(ldc, "ldc"),
+            gpu.device(info, "info", "int32", 4 * batch_size, written=True),
+            batch_size,
+        )
+        if status:
+            raise _error("cublasDgetriBatched", status)
 
 
 def cgetri_batched(
     handle: cublas.Handle,
     n: int,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
     p: gpu.DeviceArray | None,
-    c: gpu.DeviceArray,
+    c: gpu.DeviceArray | None,
     ldc: int,
     info: gpu.DeviceArray,
     batch_size: int,
@@ -4478,35 +5904,43 @@ def cgetri_batched(
     const cuComplex *const A[], int lda, const int *P, cuComplex *const C[], int ldc,
     int *info, int batchSize)`
 
-    `a` is device memory, checked for size.
+    `a` is device memory, checked for size. `a` may be None only where the call does not use
+    it.
     `p` is device memory with int32 elements, checked for size.
-    `c` is device memory, checked for size.
+    `c` is device memory, checked for size. `c` may be None only where the call does not use
+    it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     """
     batch_size = call.i32(batch_size, "batch_size")
     n = call.i32(n, "n")
-    status = _symbols.cublasCgetriBatched(
-        call.handle(handle, "handle", cublas.Handle),
-        n,
-        gpu.device(a, "a", None, 8 * batch_size),
-        call.i32(lda, "lda"),
-        None if p is None else gpu.device(p, "p", "int32", 4 * (n * batch_size)),
-        gpu.device(c, "c", None, 8 * batch_size),
-        call.i32(ldc, "ldc"),
-        gpu.device(info, "info", "int32", 4 * batch_size),
-        batch_size,
-    )
-    if status:
-        raise _error("cublasCgetriBatched", status)
+    if a is None:
+        call.absent("a", not 8 * batch_size)
+    if c is None:
+        call.absent("c", not 8 * batch_size)
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, a, p, c, info):
+        status = _symbols.cublasCgetriBatched(
+            c_handle,
+            n,
+            None if a is None else gpu.device(a, "a", None, 8 * batch_size),
+            call.i32(lda, "lda"),
+            None if p is None else gpu.device(p, "p", "int32", 4 * (n * batch_size)),
+            None if c is None else gpu.device(c, "c", None, 8 * batch_size),
+            call.i32(ldc, "ldc"),
+            gpu.device(info, "info", "int32", 4 * batch_size, written=True),
+            batch_size,
+        )
+        if status:
+            raise _error("cublasCgetriBatched", status)
 
 
 def zgetri_batched(
     handle: cublas.Handle,
     n: int,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
     p: gpu.DeviceArray | None,
-    c: gpu.DeviceArray,
+    c: gpu.DeviceArray | None,
     ldc: int,
     info: gpu.DeviceArray,
     batch_size: int,
@@ -4515,26 +5949,34 @@ def zgetri_batched(
     const cuDoubleComplex *const A[], int lda, const int *P, cuDoubleComplex *const C[],
     int ldc, int *info, int batchSize)`
 
-    `a` is device memory, checked for size.
+    `a` is device memory, checked for size. `a` may be None only where the call does not use
+    it.
     `p` is device memory with int32 elements, checked for size.
-    `c` is device memory, checked for size.
+    `c` is device memory, checked for size. `c` may be None only where the call does not use
+    it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     """
     batch_size = call.i32(batch_size, "batch_size")
     n = call.i32(n, "n")
-    status = _symbols.cublasZgetriBatched(
-        call.handle(handle, "handle", cublas.Handle),
-        n,
-        gpu.device(a, "a", None, 8 * batch_size),
-        call.i32(lda, "lda"),
-        None if p is None else gpu.device(p, "p", "int32", 4 * (n * batch_size)),
-        gpu.device(c, "c", None, 8 * batch_size),
-        call.i32(ldc, "ldc"),
-        gpu.device(info, "info", "int32", 4 * batch_size),
-        batch_size,
-    )
-    if status:
-        raise _error("cublasZgetriBatched", status)
+    if a is None:
+        call.absent("a", not 8 * batch_size)
+    if c is None:
+        call.absent("c", not 8 * batch_size)
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, a, p, c, info):
+        status = _symbols.cublasZgetriBatched(
+            c_handle,
+            n,
+            None if a is None else gpu.device(a, "a", None, 8 * batch_size),
+            call.i32(lda, "lda"),
+            None if p is None else gpu.device(p, "p", "int32", 4 * (n * batch_size)),
+            None if c is None else gpu.device(c, "c", None, 8 * batch_size),
+            call.i32(ldc, "ldc"),
+            gpu.device(info, "info", "int32", 4 * batch_size, written=True),
+            batch_size,
+        )
+        if status:
+            raise _error("cublasZgetriBatched", status)
 
 
 def sgetrs_batched(
@@ -4542,10 +5984,10 @@ def sgetrs_batched(
     trans: cublas.Operation | hints.PlainInt | hints.StandsForEnum,
     n: int,
     nrhs: int,
-    a_array: gpu.DeviceArray,
+    a_array: gpu.DeviceArray | None,
     lda: int,
     dev_ipiv: gpu.DeviceArray | None,
-    b_array: gpu.DeviceArray,
+    b_array: gpu.DeviceArray | None,
     ldb: int,
     batch_size: int,
 ) -> int:
@@ -4553,33 +5995,41 @@ def sgetrs_batched(
     int n, int nrhs, const float *const Aarray[], int lda, const int *devIpiv,
     float *const Barray[], int ldb, int *info, int batchSize)`
 
-    `a_array` is device memory, checked for size.
+    `a_array` is device memory, checked for size. `a_array` may be None only where the call
+    does not use it.
     `dev_ipiv` is device memory with int32 elements, checked for size.
-    `b_array` is device memory, checked for size.
+    `b_array` is device memory, checked for size. `b_array` may be None only where the call
+    does not use it.
     Returns `info`.
     """
     batch_size = call.i32(batch_size, "batch_size")
     n = call.i32(n, "n")
     c_info = call.i32_cell()
-    status = _symbols.cublasSgetrsBatched(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(trans, "trans", cublas.Operation),
-        n,
-        call.i32(nrhs, "nrhs"),
-        gpu.device(a_array, "a_array", None, 8 * batch_size),
-        call.i32(lda, "lda"),
-        (
-            None
-            if dev_ipiv is None
-            else gpu.device(dev_ipiv, "dev_ipiv", "int32", 4 * (n * batch_size))
-        ),
-        gpu.device(b_array, "b_array", None, 8 * batch_size),
-        call.i32(ldb, "ldb"),
-        c_info,
-        batch_size,
-    )
-    if status:
-        raise _error("cublasSgetrsBatched", status)
+    if a_array is None:
+        call.absent("a_array", not 8 * batch_size)
+    if b_array is None:
+        call.absent("b_array", not 8 * batch_size)
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, a_array, dev_ipiv, b_array):
+        status = _symbols.cublasSgetrsBatched(
+            c_handle,
+            call.enum(trans, "trans", cublas.Operation),
+            n,
+            call.i32(nrhs, "nrhs"),
+            None if a_array is None else gpu.device(a_array, "a_array", None, 8 * batch_size),
+            call.i32(lda, "lda"),
+            (
+                None
+                if dev_ipiv is None
+                else gpu.device(dev_ipiv, "dev_ipiv", "int32", 4 * (n * batch_size))
+            ),
+            None if b_array is None else gpu.device(b_array, "b_array", None, 8 * batch_size),
+            call.i32(ldb, "ldb"),
+            c_info,
+            batch_size,
+        )
+        if status:
+            raise _error("cublasSgetrsBatched", status)
     return c_info[0]
 
 
@@ -4588,10 +6038,10 @@ def dgetrs_batched(
     trans: cublas.Operation | hints.PlainInt | hints.StandsForEnum,
     n: int,
     nrhs: int,
-    a_array: gpu.DeviceArray,
+    a_array: gpu.DeviceArray | None,
     lda: int,
     dev_ipiv: gpu.DeviceArray | None,
-    b_array: gpu.DeviceArray,
+    b_array: gpu.DeviceArray | None,
     ldb: int,
     batch_size: int,
 ) -> int:
@@ -4599,33 +6049,41 @@ def dgetrs_batched(
     int n, int nrhs, const double *const Aarray[], int lda, const int *devIpiv,
     double *const Barray[], int ldb, int *info, int batchSize)`
 
-    `a_array` is device memory, checked for size.
+    `a_array` is device memory, checked for size. `a_array` may be None only where the call
+    does not use it.
     `dev_ipiv` is device memory with int32 elements, checked for size.
-    `b_array` is device memory, checked for size.
+    `b_array` is device memory, checked for size. `b_array` may be None only where the call
+    does not use it.
     Returns `info`.
     """
     batch_size = call.i32(batch_size, "batch_size")
     n = call.i32(n, "n")
     c_info = call.i32_cell()
-    status = _symbols.cublasDgetrsBatched(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(trans, "trans", cublas.Operation),
-        n,
-        call.i32(nrhs, "nrhs"),
-        gpu.device(a_array, "a_array", None, 8 * batch_size),
-        call.i32(lda, "lda"),
-        (
-            None
-            if dev_ipiv is None
-            else gpu.device(dev_ipiv, "dev_ipiv", "int32", 4 * (n * batch_size))
-        ),
-        gpu.device(b_array, "b_array", None, 8 * batch_size),
-        call.i32(ldb, "ldb"),
-        c_info,
-        batch_size,
-    )
-    if status:
-        raise _error("cublasDgetrsBatched", status)
+    if a_array is None:
+        call.absent("a_array", not 8 * batch_size)
+    if b_array is None:
+        call.absent("b_array", not 8 * batch_size)
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, a_array, dev_ipiv, b_array):
+        status = _symbols.cublasDgetrsBatched(
+            c_handle,
+            call.enum(trans, "trans", cublas.Operation),
+            n,
+            call.i32(nrhs, "nrhs"),
+            None if a_array is None else gpu.device(a_array, "a_array", None, 8 * batch_size),
+            call.i32(lda, "lda"),
+            (
+                None
+                if dev_ipiv is None
+                else gpu.device(dev_ipiv, "dev_ipiv", "int32", 4 * (n * batch_size))
+            ),
+            None if b_array is None else gpu.device(b_array, "b_array", None, 8 * batch_size),
+            call.i32(ldb, "ldb"),
+            c_info,
+            batch_size,
+        )
+        if status:
+            raise _error("cublasDgetrsBatched", status)
     return c_info[0]
 
 
@@ -4634,10 +6092,10 @@ def cgetrs_batched(
     trans: cublas.Operation | hints.PlainInt | hints.StandsForEnum,
     n: int,
     nrhs: int,
-    a_array: gpu.DeviceArray,
+    a_array: gpu.DeviceArray | None,
     lda: int,
     dev_ipiv: gpu.DeviceArray | None,
-    b_array: gpu.DeviceArray,
+    b_array: gpu.DeviceArray | None,
     ldb: int,
     batch_size: int,
 ) -> int:
@@ -4645,33 +6103,41 @@ def cgetrs_batched(
     int n, int nrhs, const cuComplex *const Aarray[], int lda, const int *devIpiv,
     cuComplex *const Barray[], int ldb, int *info, int batchSize)`
 
-    `a_array` is device memory, checked for size.
+    `a_array` is device memory, checked for size. `a_array` may be None only where the call
+    does not use it.
     `dev_ipiv` is device memory with int32 elements, checked for size.
-    `b_array` is device memory, checked for size.
+    `b_array` is device memory, checked for size. `b_array` may be None only where the call
+    does not use it.
     Returns `info`.
     """
     batch_size = call.i32(batch_size, "batch_size")
     n = call.i32(n, "n")
     c_info = call.i32_cell()
-    status = _symbols.cublasCgetrsBatched(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(trans, "trans", cublas.Operation),
-        n,
-        call.i32(nrhs, "nrhs"),
-        gpu.device(a_array, "a_array", None, 8 * batch_size),
-        call.i32(lda, "lda"),
-        (
-            None
-            if dev_ipiv is None
-            else gpu.device(dev_ipiv, "dev_ipiv", "int32", 4 * (n * batch_size))
-        ),
-        gpu.device(b_array, "b_array", None, 8 * batch_size),
-        call.i32(ldb, "ldb"),
-        c_info,
-        batch_size,
-    )
-    if status:
-        raise _error("cublasCgetrsBatched", status)
+    if a_array is None:
+        call.absent("a_array", not 8 * batch_size)
+    if b_array is None:
+        call.absent("b_array", not 8 * batch_size)
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, a_array, dev_ipiv, b_array):
+        status = _symbols.cublasCgetrsBatched(
+            c_handle,
+            call.enum(trans, "trans", cublas.Operation),
+            n,
+            call.i32(nrhs, "nrhs"),
+            None if a_array is None else gpu.device(a_array, "a_array", None, 8 * batch_size),
+            call.i32(lda, "lda"),
+            (
+                None
+                if dev_ipiv is None
+                else gpu.device(dev_ipiv, "dev_ipiv", "int32", 4 * (n * batch_size))
+            ),
+            None if b_array is None else gpu.device(b_array, "b_array", None, 8 * batch_size),
+            call.i32(ldb, "ldb"),
+            c_info,
+            batch_size,
+        )
+        if status:
+            raise _error("cublasCgetrsBatched", status)
     return c_info[0]
 
 
@@ -4680,10 +6146,10 @@ def zgetrs_batched(
     trans: cublas.Operation | hints.PlainInt | hints.StandsForEnum,
     n: int,
     nrhs: int,
-    a_array: gpu.DeviceArray,
+    a_array: gpu.DeviceArray | None,
     lda: int,
     dev_ipiv: gpu.DeviceArray | None,
-    b_array: gpu.DeviceArray,
+    b_array: gpu.DeviceArray | None,
     ldb: int,
     batch_size: int,
 ) -> int:
@@ -4691,31 +6157,39 @@ def zgetrs_batched(
     int n, int nrhs, const cuDoubleComplex *const Aarray[], int lda, const int *devIpiv,
     cuDoubleComplex *const Barray[], int ldb, int *info, int batchSize)`
 
-    `a_array` is device memory, checked for size.
+    `a_array` is device memory, checked for size. `a_array` may be None only where the call
+    does not use it.
     `dev_ipiv` is device memory with int32 elements, checked for size.
-    `b_array` is device memory, checked for size.
+    `b_array` is device memory, checked for size. `b_array` may be None only where the call
+    does not use it.
     Returns `info`.
     """
     batch_size = call.i32(batch_size, "batch_size")
     n = call.i32(n, "n")
     c_info = call.i32_cell()
-    status = _symbols.cublasZgetrsBatched(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(trans, "trans", cublas.Operation),
-        n,
-        call.i32(nrhs, "nrhs"),
-        gpu.device(a_array, "a_array", None, 8 * batch_size),
-        call.i32(lda, "lda"),
-        (
-            None
-            if dev_ipiv is None
-            else gpu.device(dev_ipiv, "dev_ipiv", "int32", 4 * (n * batch_size))
-        ),
-        gpu.device(b_array, "b_array", None, 8 * batch_size),
-        call.i32(ldb, "ldb"),
-        c_info,
-        batch_size,
-    )
-    if status:
-        raise _error("cublasZgetrsBatched", status)
+    if a_array is None:
+        call.absent("a_array", not 8 * batch_size)
+    if b_array is None:
+        call.absent("b_array", not 8 * batch_size)
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, a_array, dev_ipiv, b_array):
+        status = _symbols.cublasZgetrsBatched(
+            c_handle,
+            call.enum(trans, "trans", cublas.Operation),
+            n,
+            call.i32(nrhs, "nrhs"),
+            None if a_array is None else gpu.device(a_array, "a_array", None, 8 * batch_size),
+            call.i32(lda, "lda"),
+            (
+                None
+                if dev_ipiv is None
+                else gpu.device(dev_ipiv, "dev_ipiv", "int32", 4 * (n * batch_size))
+            ),
+            None if b_array is None else gpu.device(b_array, "b_array", None, 8 * batch_size),
+            call.i32(ldb, "ldb"),
+            c_info,
+            batch_size,
+        )
+        if status:
+            raise _error("cublasZgetrsBatched", status)
     return c_info[0]

@@ -36,6 +36,7 @@ def set_vector(
     """`cublasStatus_t cublasSetVector(int n, int elemSize, const void *x, int incx,
     void *devicePtr, int incy)`
 
+    `n` must not be negative.
     `x` is host memory, checked for size.
     `device_ptr` is device memory, checked for size. The call may write to it.
     """
@@ -43,16 +44,20 @@ def set_vector(
     n = call.i32(n, "n")
     incx = call.i32(incx, "incx")
     incy = call.i32(incy, "incy")
-    status = _symbols.cublasSetVector(
-        n,
-        elem_size,
-        call.host(x, "x", None, elem_size * call.strided(1, n, incx)),
-        incx,
-        gpu.device(device_ptr, "device_ptr", None, elem_size * call.strided(1, n, incy)),
-        incy,
-    )
-    if status:
-        raise _error("cublasSetVector", status)
+    call.require(n >= 0, "n must not be negative")
+    with gpu.on_default_stream(x, device_ptr):
+        status = _symbols.cublasSetVector(
+            n,
+            elem_size,
+            call.host(x, "x", None, elem_size * call.strided(1, n, incx)),
+            incx,
+            gpu.device(
+                device_ptr, "device_ptr", None, elem_size * call.strided(1, n, incy), written=True
+            ),
+            incy,
+        )
+        if status:
+            raise _error("cublasSetVector", status)
 
 
 def set_vector_64(
@@ -61,6 +66,7 @@ def set_vector_64(
     """`cublasStatus_t cublasSetVector_64(int64_t n, int64_t elemSize, const void *x,
     int64_t incx, void *devicePtr, int64_t incy)`
 
+    `n` must not be negative.
     `x` is host memory, checked for size.
     `device_ptr` is device memory, checked for size. The call may write to it.
     """
@@ -68,16 +74,20 @@ def set_vector_64(
     c_n = call.i64(n, "n")
     c_incx = call.i64(incx, "incx")
     c_incy = call.i64(incy, "incy")
-    status = _symbols.cublasSetVector_64(
-        c_n,
-        c_elem_size,
-        call.host(x, "x", None, elem_size * call.strided(1, n, incx)),
-        c_incx,
-        gpu.device(device_ptr, "device_ptr", None, elem_size * call.strided(1, n, incy)),
-        c_incy,
-    )
-    if status:
-        raise _error("cublasSetVector_64", status)
+    call.require(n >= 0, "n must not be negative")
+    with gpu.on_default_stream(x, device_ptr):
+        status = _symbols.cublasSetVector_64(
+            c_n,
+            c_elem_size,
+            call.host(x, "x", None, elem_size * call.strided(1, n, incx)),
+            c_incx,
+            gpu.device(
+                device_ptr, "device_ptr", None, elem_size * call.strided(1, n, incy), written=True
+            ),
+            c_incy,
+        )
+        if status:
+            raise _error("cublasSetVector_64", status)
 
 
 def get_vector(
@@ -86,6 +96,7 @@ def get_vector(
     """`cublasStatus_t cublasGetVector(int n, int elemSize, const void *x, int incx, void *y,
     int incy)`
 
+    `n` must not be negative.
     `x` is device memory, checked for size.
     `y` is host memory, checked for size. The call may write to it.
     """
@@ -93,16 +104,18 @@ def get_vector(
     n = call.i32(n, "n")
     incx = call.i32(incx, "incx")
     incy = call.i32(incy, "incy")
-    status = _symbols.cublasGetVector(
-        n,
-        elem_size,
-        gpu.device(x, "x", None, elem_size * call.strided(1, n, incx)),
-        incx,
-        call.host(y, "y", None, elem_size * call.strided(1, n, incy), written=True),
-        incy,
-    )
-    if status:
-        raise _error("cublasGetVector", status)
+    call.require(n >= 0, "n must not be negative")
+    with gpu.on_default_stream(x, y):
+        status = _symbols.cublasGetVector(
+            n,
+            elem_size,
+            gpu.device(x, "x", None, elem_size * call.strided(1, n, incx)),
+            incx,
+            call.host(y, "y", None, elem_size * call.strided(1, n, incy), written=True),
+            incy,
+        )
+        if status:
+            raise _error("cublasGetVector", status)
 
 
 def get_vector_64(
@@ -111,6 +124,7 @@ def get_vector_64(
     """`cublasStatus_t cublasGetVector_64(int64_t n, int64_t elemSize, const void *x,
     int64_t incx, void *y, int64_t incy)`
 
+    `n` must not be negative.
     `x` is device memory, checked for size.
     `y` is host memory, checked for size. The call may write to it.
     """
@@ -118,16 +132,18 @@ def get_vector_64(
     c_n = call.i64(n, "n")
     c_incx = call.i64(incx, "incx")
     c_incy = call.i64(incy, "incy")
-    status = _symbols.cublasGetVector_64(
-        c_n,
-        c_elem_size,
-        gpu.device(x, "x", None, elem_size * call.strided(1, n, incx)),
-        c_incx,
-        call.host(y, "y", None, elem_size * call.strided(1, n, incy), written=True),
-        c_incy,
-    )
-    if status:
-        raise _error("cublasGetVector_64", status)
+    call.require(n >= 0, "n must not be negative")
+    with gpu.on_default_stream(x, y):
+        status = _symbols.cublasGetVector_64(
+            c_n,
+            c_elem_size,
+            gpu.device(x, "x", None, elem_size * call.strided(1, n, incx)),
+            c_incx,
+            call.host(y, "y", None, elem_size * call.strided(1, n, incy), written=True),
+            c_incy,
+        )
+        if status:
+            raise _error("cublasGetVector_64", status)
 
 
 def set_matrix(
@@ -150,17 +166,18 @@ def set_matrix(
     cols = call.i32(cols, "cols")
     lda = call.i32(lda, "lda")
     ldb = call.i32(ldb, "ldb")
-    status = _symbols.cublasSetMatrix(
-        rows,
-        cols,
-        elem_size,
-        call.host(a, "a", None, elem_size * call.strided(rows, cols, lda)),
-        lda,
-        gpu.device(b, "b", None, elem_size * call.strided(rows, cols, ldb)),
-        ldb,
-    )
-    if status:
-        raise _error("cublasSetMatrix", status)
+    with gpu.on_default_stream(a, b):
+        status = _symbols.cublasSetMatrix(
+            rows,
+            cols,
+            elem_size,
+            call.host(a, "a", None, elem_size * call.strided(rows, cols, lda)),
+            lda,
+            gpu.device(b, "b", None, elem_size * call.strided(rows, cols, ldb), written=True),
+            ldb,
+        )
+        if status:
+            raise _error("cublasSetMatrix", status)
 
 
 def set_matrix_64(
@@ -183,17 +200,18 @@ def set_matrix_64(
     c_cols = call.i64(cols, "cols")
     c_lda = call.i64(lda, "lda")
     c_ldb = call.i64(ldb, "ldb")
-    status = _symbols.cublasSetMatrix_64(
-        c_rows,
-        c_cols,
-        c_elem_size,
-        call.host(a, "a", None, elem_size * call.strided(rows, cols, lda)),
-        c_lda,
-        gpu.device(b, "b", None, elem_size * call.strided(rows, cols, ldb)),
-        c_ldb,
-    )
-    if status:
-        raise _error("cublasSetMatrix_64", status)
+    with gpu.on_default_stream(a, b):
+        status = _symbols.cublasSetMatrix_64(
+            c_rows,
+            c_cols,
+            c_elem_size,
+            call.host(a, "a", None, elem_size * call.strided(rows, cols, lda)),
+            c_lda,
+            gpu.device(b, "b", None, elem_size * call.strided(rows, cols, ldb), written=True),
+            c_ldb,
+        )
+        if status:
+            raise _error("cublasSetMatrix_64", status)
 
 
 def get_matrix(
@@ -216,17 +234,18 @@ def get_matrix(
     cols = call.i32(cols, "cols")
     lda = call.i32(lda, "lda")
     ldb = call.i32(ldb, "ldb")
-    status = _symbols.cublasGetMatrix(
-        rows,
-        cols,
-        elem_size,
-        gpu.device(a, "a", None, elem_size * call.strided(rows, cols, lda)),
-        lda,
-        call.host(b, "b", None, elem_size * call.strided(rows, cols, ldb), written=True),
-        ldb,
-    )
-    if status:
-        raise _error("cublasGetMatrix", status)
+    with gpu.on_default_stream(a, b):
+        status = _symbols.cublasGetMatrix(
+            rows,
+            cols,
+            elem_size,
+            gpu.device(a, "a", None, elem_size * call.strided(rows, cols, lda)),
+            lda,
+            call.host(b, "b", None, elem_size * call.strided(rows, cols, ldb), written=True),
+            ldb,
+        )
+        if status:
+            raise _error("cublasGetMatrix", status)
 
 
 def get_matrix_64(
@@ -249,17 +268,18 @@ def get_matrix_64(
     c_cols = call.i64(cols, "cols")
     c_lda = call.i64(lda, "lda")
     c_ldb = call.i64(ldb, "ldb")
-    status = _symbols.cublasGetMatrix_64(
-        c_rows,
-        c_cols,
-        c_elem_size,
-        gpu.device(a, "a", None, elem_size * call.strided(rows, cols, lda)),
-        c_lda,
-        call.host(b, "b", None, elem_size * call.strided(rows, cols, ldb), written=True),
-        c_ldb,
-    )
-    if status:
-        raise _error("cublasGetMatrix_64", status)
+    with gpu.on_default_stream(a, b):
+        status = _symbols.cublasGetMatrix_64(
+            c_rows,
+            c_cols,
+            c_elem_size,
+            gpu.device(a, "a", None, elem_size * call.strided(rows, cols, lda)),
+            c_lda,
+            call.host(b, "b", None, elem_size * call.strided(rows, cols, ldb), written=True),
+            c_ldb,
+        )
+        if status:
+            raise _error("cublasGetMatrix_64", status)
 
 
 def set_vector_async(
@@ -274,6 +294,7 @@ def set_vector_async(
     """`cublasStatus_t cublasSetVectorAsync(int n, int elemSize, const void *hostPtr, int incx,
     void *devicePtr, int incy, cudaStream_t stream)`
 
+    `n` must not be negative.
     `host_ptr` is host memory, checked for size.
     `device_ptr` is device memory, checked for size. The call may write to it.
     """
@@ -281,17 +302,21 @@ def set_vector_async(
     n = call.i32(n, "n")
     incx = call.i32(incx, "incx")
     incy = call.i32(incy, "incy")
-    status = _symbols.cublasSetVectorAsync(
-        n,
-        elem_size,
-        call.host(host_ptr, "host_ptr", None, elem_size * call.strided(1, n, incx)),
-        incx,
-        gpu.device(device_ptr, "device_ptr", None, elem_size * call.strided(1, n, incy)),
-        incy,
-        gpu.stream(stream, "stream"),
-    )
-    if status:
-        raise _error("cublasSetVectorAsync", status)
+    call.require(n >= 0, "n must not be negative")
+    with gpu.on_stream(stream, "stream", host_ptr, device_ptr) as c_stream:
+        status = _symbols.cublasSetVectorAsync(
+            n,
+            elem_size,
+            call.host(host_ptr, "host_ptr", None, elem_size * call.strided(1, n, incx)),
+            incx,
+            gpu.device(
+                device_ptr, "device_ptr", None, elem_size * call.strided(1, n, incy), written=True
+            ),
+            incy,
+            c_stream,
+        )
+        if status:
+            raise _error("cublasSetVectorAsync", status)
 
 
 def set_vector_async_64(
@@ -306,6 +331,7 @@ def set_vector_async_64(
     """`cublasStatus_t cublasSetVectorAsync_64(int64_t n, int64_t elemSize,
     const void *hostPtr, int64_t incx, void *devicePtr, int64_t incy, cudaStream_t stream)`
 
+    `n` must not be negative.
     `host_ptr` is host memory, checked for size.
     `device_ptr` is device memory, checked for size. The call may write to it.
     """
@@ -313,17 +339,21 @@ def set_vector_async_64(
     c_n = call.i64(n, "n")
     c_incx = call.i64(incx, "incx")
     c_incy = call.i64(incy, "incy")
-    status = _symbols.cublasSetVectorAsync_64(
-        c_n,
-        c_elem_size,
-        call.host(host_ptr, "host_ptr", None, elem_size * call.strided(1, n, incx)),
-        c_incx,
-        gpu.device(device_ptr, "device_ptr", None, elem_size * call.strided(1, n, incy)),
-        c_incy,
-        gpu.stream(stream, "stream"),
-    )
-    if status:
-        raise _error("cublasSetVectorAsync_64", status)
+    call.require(n >= 0, "n must not be negative")
+    with gpu.on_stream(stream, "stream", host_ptr, device_ptr) as c_stream:
+        status = _symbols.cublasSetVectorAsync_64(
+            c_n,
+            c_elem_size,
+            call.host(host_ptr, "host_ptr", None, elem_size * call.strided(1, n, incx)),
+            c_incx,
+            gpu.device(
+                device_ptr, "device_ptr", None, elem_size * call.strided(1, n, incy), written=True
+            ),
+            c_incy,
+            c_stream,
+        )
+        if status:
+            raise _error("cublasSetVectorAsync_64", status)
 
 
 def get_vector_async(
@@ -338,6 +368,7 @@ def get_vector_async(
     """`cublasStatus_t cublasGetVectorAsync(int n, int elemSize, const void *devicePtr,
     int incx, void *hostPtr, int incy, cudaStream_t stream)`
 
+    `n` must not be negative.
     `device_ptr` is device memory, checked for size.
     `host_ptr` is host memory, checked for size. The call may write to it.
     """
@@ -345,17 +376,21 @@ def get_vector_async(
     n = call.i32(n, "n")
     incx = call.i32(incx, "incx")
     incy = call.i32(incy, "incy")
-    status = _symbols.cublasGetVectorAsync(
-        n,
-        elem_size,
-        gpu.device(device_ptr, "device_ptr", None, elem_size * call.strided(1, n, incx)),
-        incx,
-        call.host(host_ptr, "host_ptr", None, elem_size * call.strided(1, n, incy), written=True),
-        incy,
-        gpu.stream(stream, "stream"),
-    )
-    if status:
-        raise _error("cublasGetVectorAsync", status)
+    call.require(n >= 0, "n must not be negative")
+    with gpu.on_stream(stream, "stream", device_ptr, host_ptr) as c_stream:
+        status = _symbols.cublasGetVectorAsync(
+            n,
+            elem_size,
+            gpu.device(device_ptr, "device_ptr", None, elem_size * call.strided(1, n, incx)),
+            incx,
+            call.host(
+                host_ptr, "host_ptr", None, elem_size * call.strided(1, n, incy), written=True
+            ),
+            incy,
+            c_stream,
+        )
+        if status:
+            raise _error("cublasGetVectorAsync", status)
 
 
 def get_vector_async_64(
@@ -370,6 +405,7 @@ def get_vector_async_64(
     """`cublasStatus_t cublasGetVectorAsync_64(int64_t n, int64_t elemSize,
     const void *devicePtr, int64_t incx, void *hostPtr, int64_t incy, cudaStream_t stream)`
 
+    `n` must not be negative.
     `device_ptr` is device memory, checked for size.
     `host_ptr` is host memory, checked for size. The call may write to it.
     """
@@ -377,17 +413,21 @@ def get_vector_async_64(
     c_n = call.i64(n, "n")
     c_incx = call.i64(incx, "incx")
     c_incy = call.i64(incy, "incy")
-    status = _symbols.cublasGetVectorAsync_64(
-        c_n,
-        c_elem_size,
-        gpu.device(device_ptr, "device_ptr", None, elem_size * call.strided(1, n, incx)),
-        c_incx,
-        call.host(host_ptr, "host_ptr", None, elem_size * call.strided(1, n, incy), written=True),
-        c_incy,
-        gpu.stream(stream, "stream"),
-    )
-    if status:
-        raise _error("cublasGetVectorAsync_64", status)
+    call.require(n >= 0, "n must not be negative")
+    with gpu.on_stream(stream, "stream", device_ptr, host_ptr) as c_stream:
+        status = _symbols.cublasGetVectorAsync_64(
+            c_n,
+            c_elem_size,
+            gpu.device(device_ptr, "device_ptr", None, elem_size * call.strided(1, n, incx)),
+            c_incx,
+            call.host(
+                host_ptr, "host_ptr", None, elem_size * call.strided(1, n, incy), written=True
+            ),
+            c_incy,
+            c_stream,
+        )
+        if status:
+            raise _error("cublasGetVectorAsync_64", status)
 
 
 def set_matrix_async(
@@ -411,18 +451,19 @@ def set_matrix_async(
     cols = call.i32(cols, "cols")
     lda = call.i32(lda, "lda")
     ldb = call.i32(ldb, "ldb")
-    status = _symbols.cublasSetMatrixAsync(
-        rows,
-        cols,
-        elem_size,
-        call.host(a, "a", None, elem_size * call.strided(rows, cols, lda)),
-        lda,
-        gpu.device(b, "b", None, elem_size * call.strided(rows, cols, ldb)),
-        ldb,
-        gpu.stream(stream, "stream"),
-    )
-    if status:
-        raise _error("cublasSetMatrixAsync", status)
+    with gpu.on_stream(stream, "stream", a, b) as c_stream:
+        status = _symbols.cublasSetMatrixAsync(
+            rows,
+            cols,
+            elem_size,
+            call.host(a, "a", None, elem_size * call.strided(rows, cols, lda)),
+            lda,
+            gpu.device(b, "b", None, elem_size * call.strided(rows, cols, ldb), written=True),
+            ldb,
+            c_stream,
+        )
+        if status:
+            raise _error("cublasSetMatrixAsync", status)
 
 
 def set_matrix_async_64(
@@ -446,18 +487,19 @@ def set_matrix_async_64(
     c_cols = call.i64(cols, "cols")
     c_lda = call.i64(lda, "lda")
     c_ldb = call.i64(ldb, "ldb")
-    status = _symbols.cublasSetMatrixAsync_64(
-        c_rows,
-        c_cols,
-        c_elem_size,
-        call.host(a, "a", None, elem_size * call.strided(rows, cols, lda)),
-        c_lda,
-        gpu.device(b, "b", None, elem_size * call.strided(rows, cols, ldb)),
-        c_ldb,
-        gpu.stream(stream, "stream"),
-    )
-    if status:
-        raise _error("cublasSetMatrixAsync_64", status)
+    with gpu.on_stream(stream, "stream", a, b) as c_stream:
+        status = _symbols.cublasSetMatrixAsync_64(
+            c_rows,
+            c_cols,
+            c_elem_size,
+            call.host(a, "a", None, elem_size * call.strided(rows, cols, lda)),
+            c_lda,
+            gpu.device(b, "b", None, elem_size * call.strided(rows, cols, ldb), written=True),
+            c_ldb,
+            c_stream,
+        )
+        if status:
+            raise _error("cublasSetMatrixAsync_64", status)
 
 
 def get_matrix_async(
@@ -481,18 +523,19 @@ def get_matrix_async(
     cols = call.i32(cols, "cols")
     lda = call.i32(lda, "lda")
     ldb = call.i32(ldb, "ldb")
-    status = _symbols.cublasGetMatrixAsync(
-        rows,
-        cols,
-        elem_size,
-        gpu.device(a, "a", None, elem_size * call.strided(rows, cols, lda)),
-        lda,
-        call.host(b, "b", None, elem_size * call.strided(rows, cols, ldb), written=True),
-        ldb,
-        gpu.stream(stream, "stream"),
-    )
-    if status:
-        raise _error("cublasGetMatrixAsync", status)
+    with gpu.on_stream(stream, "stream", a, b) as c_stream:
+        status = _symbols.cublasGetMatrixAsync(
+            rows,
+            cols,
+            elem_size,
+            gpu.device(a, "a", None, elem_size * call.strided(rows, cols, lda)),
+            lda,
+            call.host(b, "b", None, elem_size * call.strided(rows, cols, ldb), written=True),
+            ldb,
+            c_stream,
+        )
+        if status:
+            raise _error("cublasGetMatrixAsync", status)
 
 
 def get_matrix_async_64(
@@ -516,15 +559,16 @@ def get_matrix_async_64(
     c_cols = call.i64(cols, "cols")
     c_lda = call.i64(lda, "lda")
     c_ldb = call.i64(ldb, "ldb")
-    status = _symbols.cublasGetMatrixAsync_64(
-        c_rows,
-        c_cols,
-        c_elem_size,
-        gpu.device(a, "a", None, elem_size * call.strided(rows, cols, lda)),
-        c_lda,
-        call.host(b, "b", None, elem_size * call.strided(rows, cols, ldb), written=True),
-        c_ldb,
-        gpu.stream(stream, "stream"),
-    )
-    if status:
-        raise _error("cublasGetMatrixAsync_64", status)
+    with gpu.on_stream(stream, "stream", a, b) as c_stream:
+        status = _symbols.cublasGetMatrixAsync_64(
+            c_rows,
+            c_cols,
+            c_elem_size,
+            gpu.device(a, "a", None, elem_size * call.strided(rows, cols, lda)),
+            c_lda,
+            call.host(b, "b", None, elem_size * call.strided(rows, cols, ldb), written=True),
+            c_ldb,
+            c_stream,
+        )
+        if status:
+            raise _error("cublasGetMatrixAsync_64", status)

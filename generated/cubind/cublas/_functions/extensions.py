@@ -51,7 +51,7 @@ def sgeam(
     beta: float | gpu.DeviceArray,
     b: gpu.DeviceArray | None,
     ldb: int,
-    c: gpu.DeviceArray,
+    c: gpu.DeviceArray | None,
     ldc: int,
 ) -> None:
     """`cublasStatus_t cublasSgeam(cublasHandle_t handle, cublasOperation_t transa,
@@ -59,10 +59,13 @@ def sgeam(
     const float *beta, const float *B, int ldb, float *C, int ldc)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory with float32 elements, checked for size.
+    `a` is device memory with float32 elements, checked for size. `a` may be None only where
+    the call does not use it.
     In device pointer mode, `beta` is a device array.
-    `b` is device memory with float32 elements, checked for size.
+    `b` is device memory with float32 elements, checked for size. `b` may be None only where
+    the call does not use it.
     `c` is device memory with float32 elements, checked for size. The call may write to it.
+    `c` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     transa = call.enum(transa, "transa", cublas.Operation)
@@ -72,41 +75,61 @@ def sgeam(
     transb = call.enum(transb, "transb", cublas.Operation)
     ldb = call.i32(ldb, "ldb")
     ldc = call.i32(ldc, "ldc")
-    status = _symbols.cublasSgeam(
-        call.handle(handle, "handle", cublas.Handle),
-        transa,
-        transb,
-        m,
-        n,
-        gpu.scalar(alpha, "alpha", "float32", on_device),
-        (
-            None
-            if a is None
-            else gpu.device(
-                a,
-                "a",
-                "float32",
-                4 * (call.strided(n, m, lda) if transa else call.strided(m, n, lda)),
-            )
-        ),
-        lda,
-        gpu.scalar(beta, "beta", "float32", on_device),
-        (
-            None
-            if b is None
-            else gpu.device(
-                b,
-                "b",
-                "float32",
-                4 * (call.strided(n, m, ldb) if transb else call.strided(m, n, ldb)),
-            )
-        ),
-        ldb,
-        gpu.device(c, "c", "float32", 4 * call.strided(m, n, ldc)),
-        ldc,
-    )
-    if status:
-        raise _error("cublasSgeam", status)
+    if a is None:
+        call.absent(
+            "a",
+            (call.is_zero(alpha) or cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE)
+            or not 4 * (call.strided(n, m, lda) if transa else call.strided(m, n, lda)),
+        )
+    if b is None:
+        call.absent(
+            "b",
+            (call.is_zero(beta) or cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE)
+            or not 4 * (call.strided(n, m, ldb) if transb else call.strided(m, n, ldb)),
+        )
+    if c is None:
+        call.absent("c", not 4 * call.strided(m, n, ldc))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, beta, b, c):
+        status = _symbols.cublasSgeam(
+            c_handle,
+            transa,
+            transb,
+            m,
+            n,
+            gpu.scalar(alpha, "alpha", "float32", on_device),
+            (
+                None
+                if a is None
+                else gpu.device(
+                    a,
+                    "a",
+                    "float32",
+                    4 * (call.strided(n, m, lda) if transa else call.strided(m, n, lda)),
+                )
+            ),
+            lda,
+            gpu.scalar(beta, "beta", "float32", on_device),
+            (
+                None
+                if b is None
+                else gpu.device(
+                    b,
+                    "b",
+                    "float32",
+                    4 * (call.strided(n, m, ldb) if transb else call.strided(m, n, ldb)),
+                )
+            ),
+            ldb,
+            (
+                None
+                if c is None
+                else gpu.device(c, "c", "float32", 4 * call.strided(m, n, ldc), written=True)
+            ),
+            ldc,
+        )
+        if status:
+            raise _error("cublasSgeam", status)
 
 
 def sgeam_64(
@@ -121,7 +144,7 @@ def sgeam_64(
     beta: float | gpu.DeviceArray,
     b: gpu.DeviceArray | None,
     ldb: int,
-    c: gpu.DeviceArray,
+    c: gpu.DeviceArray | None,
     ldc: int,
 ) -> None:
     """`cublasStatus_t cublasSgeam_64(cublasHandle_t handle, cublasOperation_t transa,
@@ -129,10 +152,13 @@ def sgeam_64(
     int64_t lda, const float *beta, const float *B, int64_t ldb, float *C, int64_t ldc)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory with float32 elements, checked for size.
+    `a` is device memory with float32 elements, checked for size. `a` may be None only where
+    the call does not use it.
     In device pointer mode, `beta` is a device array.
-    `b` is device memory with float32 elements, checked for size.
+    `b` is device memory with float32 elements, checked for size. `b` may be None only where
+    the call does not use it.
     `c` is device memory with float32 elements, checked for size. The call may write to it.
+    `c` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     transa = call.enum(transa, "transa", cublas.Operation)
@@ -142,41 +168,61 @@ def sgeam_64(
     transb = call.enum(transb, "transb", cublas.Operation)
     c_ldb = call.i64(ldb, "ldb")
     c_ldc = call.i64(ldc, "ldc")
-    status = _symbols.cublasSgeam_64(
-        call.handle(handle, "handle", cublas.Handle),
-        transa,
-        transb,
-        c_m,
-        c_n,
-        gpu.scalar(alpha, "alpha", "float32", on_device),
-        (
-            None
-            if a is None
-            else gpu.device(
-                a,
-                "a",
-                "float32",
-                4 * (call.strided(n, m, lda) if transa else call.strided(m, n, lda)),
-            )
-        ),
-        c_lda,
-        gpu.scalar(beta, "beta", "float32", on_device),
-        (
-            None
-            if b is None
-            else gpu.device(
-                b,
-                "b",
-                "float32",
-                4 * (call.strided(n, m, ldb) if transb else call.strided(m, n, ldb)),
-            )
-        ),
-        c_ldb,
-        gpu.device(c, "c", "float32", 4 * call.strided(m, n, ldc)),
-        c_ldc,
-    )
-    if status:
-        raise _error("cublasSgeam_64", status)
+    if a is None:
+        call.absent(
+            "a",
+            (call.is_zero(alpha) or cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE)
+            or not 4 * (call.strided(n, m, lda) if transa else call.strided(m, n, lda)),
+        )
+    if b is None:
+        call.absent(
+            "b",
+            (call.is_zero(beta) or cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE)
+            or not 4 * (call.strided(n, m, ldb) if transb else call.strided(m, n, ldb)),
+        )
+    if c is None:
+        call.absent("c", not 4 * call.strided(m, n, ldc))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, beta, b, c):
+        status = _symbols.cublasSgeam_64(
+            c_handle,
+            transa,
+            transb,
+            c_m,
+            c_n,
+            gpu.scalar(alpha, "alpha", "float32", on_device),
+            (
+                None
+                if a is None
+                else gpu.device(
+                    a,
+                    "a",
+                    "float32",
+                    4 * (call.strided(n, m, lda) if transa else call.strided(m, n, lda)),
+                )
+            ),
+            c_lda,
+            gpu.scalar(beta, "beta", "float32", on_device),
+            (
+                None
+                if b is None
+                else gpu.device(
+                    b,
+                    "b",
+                    "float32",
+                    4 * (call.strided(n, m, ldb) if transb else call.strided(m, n, ldb)),
+                )
+            ),
+            c_ldb,
+            (
+                None
+                if c is None
+                else gpu.device(c, "c", "float32", 4 * call.strided(m, n, ldc), written=True)
+            ),
+            c_ldc,
+        )
+        if status:
+            raise _error("cublasSgeam_64", status)
 
 
 def dgeam(
@@ -191,7 +237,7 @@ def dgeam(
     beta: float | gpu.DeviceArray,
     b: gpu.DeviceArray | None,
     ldb: int,
-    c: gpu.DeviceArray,
+    c: gpu.DeviceArray | None,
     ldc: int,
 ) -> None:
     """`cublasStatus_t cublasDgeam(cublasHandle_t handle, cublasOperation_t transa,
@@ -199,10 +245,13 @@ def dgeam(
     const double *beta, const double *B, int ldb, double *C, int ldc)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory with float64 elements, checked for size.
+    `a` is device memory with float64 elements, checked for size. `a` may be None only where
+    the call does not use it.
     In device pointer mode, `beta` is a device array.
-    `b` is device memory with float64 elements, checked for size.
+    `b` is device memory with float64 elements, checked for size. `b` may be None only where
+    the call does not use it.
     `c` is device memory with float64 elements, checked for size. The call may write to it.
+    `c` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     transa = call.enum(transa, "transa", cublas.Operation)
@@ -212,41 +261,61 @@ def dgeam(
     transb = call.enum(transb, "transb", cublas.Operation)
     ldb = call.i32(ldb, "ldb")
     ldc = call.i32(ldc, "ldc")
-    status = _symbols.cublasDgeam(
-        call.handle(handle, "handle", cublas.Handle),
-        transa,
-        transb,
-        m,
-        n,
-        gpu.scalar(alpha, "alpha", "float64", on_device),
-        (
-            None
-            if a is None
-            else gpu.device(
-                a,
-                "a",
-                "float64",
-                8 * (call.strided(n, m, lda) if transa else call.strided(m, n, lda)),
-            )
-        ),
-        lda,
-        gpu.scalar(beta, "beta", "float64", on_device),
-        (
-            None
-            if b is None
-            else gpu.device(
-                b,
-                "b",
-                "float64",
-                8 * (call.strided(n, m, ldb) if transb else call.strided(m, n, ldb)),
-            )
-        ),
-        ldb,
-        gpu.device(c, "c", "float64", 8 * call.strided(m, n, ldc)),
-        ldc,
-    )
-    if status:
-        raise _error("cublasDgeam", status)
+    if a is None:
+        call.absent(
+            "a",
+            (call.is_zero(alpha) or cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE)
+            or not 8 * (call.strided(n, m, lda) if transa else call.strided(m, n, lda)),
+        )
+    if b is None:
+        call.absent(
+            "b",
+            (call.is_zero(beta) or cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE)
+            or not 8 * (call.strided(n, m, ldb) if transb else call.strided(m, n, ldb)),
+        )
+    if c is None:
+        call.absent("c", not 8 * call.strided(m, n, ldc))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, beta, b, c):
+        status = _symbols.cublasDgeam(
+            c_handle,
+            transa,
+            transb,
+            m,
+            n,
+            gpu.scalar(alpha, "alpha", "float64", on_device),
+            (
+                None
+                if a is None
+                else gpu.device(
+                    a,
+                    "a",
+                    "float64",
+                    8 * (call.strided(n, m, lda) if transa else call.strided(m, n, lda)),
+                )
+            ),
+            lda,
+            gpu.scalar(beta, "beta", "float64", on_device),
+            (
+                None
+                if b is None
+                else gpu.device(
+                    b,
+                    "b",
+                    "float64",
+                    8 * (call.strided(n, m, ldb) if transb else call.strided(m, n, ldb)),
+                )
+            ),
+            ldb,
+            (
+                None
+                if c is None
+                else gpu.device(c, "c", "float64", 8 * call.strided(m, n, ldc), written=True)
+            ),
+            ldc,
+        )
+        if status:
+            raise _error("cublasDgeam", status)
 
 
 def dgeam_64(
@@ -261,7 +330,7 @@ def dgeam_64(
     beta: float | gpu.DeviceArray,
     b: gpu.DeviceArray | None,
     ldb: int,
-    c: gpu.DeviceArray,
+    c: gpu.DeviceArray | None,
     ldc: int,
 ) -> None:
     """`cublasStatus_t cublasDgeam_64(cublasHandle_t handle, cublasOperation_t transa,
@@ -269,10 +338,13 @@ def dgeam_64(
     int64_t lda, const double *beta, const double *B, int64_t ldb, double *C, int64_t ldc)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory with float64 elements, checked for size.
+    `a` is device memory with float64 elements, checked for size. `a` may be None only where
+    the call does not use it.
     In device pointer mode, `beta` is a device array.
-    `b` is device memory with float64 elements, checked for size.
+    `b` is device memory with float64 elements, checked for size. `b` may be None only where
+    the call does not use it.
     `c` is device memory with float64 elements, checked for size. The call may write to it.
+    `c` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     transa = call.enum(transa, "transa", cublas.Operation)
@@ -282,41 +354,61 @@ def dgeam_64(
     transb = call.enum(transb, "transb", cublas.Operation)
     c_ldb = call.i64(ldb, "ldb")
     c_ldc = call.i64(ldc, "ldc")
-    status = _symbols.cublasDgeam_64(
-        call.handle(handle, "handle", cublas.Handle),
-        transa,
-        transb,
-        c_m,
-        c_n,
-        gpu.scalar(alpha, "alpha", "float64", on_device),
-        (
-            None
-            if a is None
-            else gpu.device(
-                a,
-                "a",
-                "float64",
-                8 * (call.strided(n, m, lda) if transa else call.strided(m, n, lda)),
-            )
-        ),
-        c_lda,
-        gpu.scalar(beta, "beta", "float64", on_device),
-        (
-            None
-            if b is None
-            else gpu.device(
-                b,
-                "b",
-                "float64",
-                8 * (call.strided(n, m, ldb) if transb else call.strided(m, n, ldb)),
-            )
-        ),
-        c_ldb,
-        gpu.device(c, "c", "float64", 8 * call.strided(m, n, ldc)),
-        c_ldc,
-    )
-    if status:
-        raise _error("cublasDgeam_64", status)
+    if a is None:
+        call.absent(
+            "a",
+            (call.is_zero(alpha) or cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE)
+            or not 8 * (call.strided(n, m, lda) if transa else call.strided(m, n, lda)),
+        )
+    if b is None:
+        call.absent(
+            "b",
+            (call.is_zero(beta) or cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE)
+            or not 8 * (call.strided(n, m, ldb) if transb else call.strided(m, n, ldb)),
+        )
+    if c is None:
+        call.absent("c", not 8 * call.strided(m, n, ldc))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, beta, b, c):
+        status = _symbols.cublasDgeam_64(
+            c_handle,
+            transa,
+            transb,
+            c_m,
+            c_n,
+            gpu.scalar(alpha, "alpha", "float64", on_device),
+            (
+                None
+                if a is None
+                else gpu.device(
+                    a,
+                    "a",
+                    "float64",
+                    8 * (call.strided(n, m, lda) if transa else call.strided(m, n, lda)),
+                )
+            ),
+            c_lda,
+            gpu.scalar(beta, "beta", "float64", on_device),
+            (
+                None
+                if b is None
+                else gpu.device(
+                    b,
+                    "b",
+                    "float64",
+                    8 * (call.strided(n, m, ldb) if transb else call.strided(m, n, ldb)),
+                )
+            ),
+            c_ldb,
+            (
+                None
+                if c is None
+                else gpu.device(c, "c", "float64", 8 * call.strided(m, n, ldc), written=True)
+            ),
+            c_ldc,
+        )
+        if status:
+            raise _error("cublasDgeam_64", status)
 
 
 def cgeam(
@@ -331,7 +423,7 @@ def cgeam(
     beta: complex | gpu.DeviceArray,
     b: gpu.DeviceArray | None,
     ldb: int,
-    c: gpu.DeviceArray,
+    c: gpu.DeviceArray | None,
     ldc: int,
 ) -> None:
     """`cublasStatus_t cublasCgeam(cublasHandle_t handle, cublasOperation_t transa,
@@ -339,11 +431,13 @@ def cgeam(
     int lda, const cuComplex *beta, const cuComplex *B, int ldb, cuComplex *C, int ldc)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex64 elements, checked for size.
+    `a` is device memory with complex64 elements, checked for size. `a` may be None only
+    where the call does not use it.
     In device pointer mode, `beta` is a device array.
-    `b` is device memory with complex64 elements, checked for size.
+    `b` is device memory with complex64 elements, checked for size. `b` may be None only
+    where the call does not use it.
     `c` is device memory with complex64 elements, checked for size. The call may write to
-    it.
+    it. `c` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     transa = call.enum(transa, "transa", cublas.Operation)
@@ -353,41 +447,61 @@ def cgeam(
     transb = call.enum(transb, "transb", cublas.Operation)
     ldb = call.i32(ldb, "ldb")
     ldc = call.i32(ldc, "ldc")
-    status = _symbols.cublasCgeam(
-        call.handle(handle, "handle", cublas.Handle),
-        transa,
-        transb,
-        m,
-        n,
-        gpu.scalar(alpha, "alpha", "complex64", on_device),
-        (
-            None
-            if a is None
-            else gpu.device(
-                a,
-                "a",
-                "complex64",
-                8 * (call.strided(n, m, lda) if transa else call.strided(m, n, lda)),
-            )
-        ),
-        lda,
-        gpu.scalar(beta, "beta", "complex64", on_device),
-        (
-            None
-            if b is None
-            else gpu.device(
-                b,
-                "b",
-                "complex64",
-                8 * (call.strided(n, m, ldb) if transb else call.strided(m, n, ldb)),
-            )
-        ),
-        ldb,
-        gpu.device(c, "c", "complex64", 8 * call.strided(m, n, ldc)),
-        ldc,
-    )
-    if status:
-        raise _error("cublasCgeam", status)
+    if a is None:
+        call.absent(
+            "a",
+            (call.is_zero(alpha) or cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE)
+            or not 8 * (call.strided(n, m, lda) if transa else call.strided(m, n, lda)),
+        )
+    if b is None:
+        call.absent(
+            "b",
+            (call.is_zero(beta) or cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE)
+            or not 8 * (call.strided(n, m, ldb) if transb else call.strided(m, n, ldb)),
+        )
+    if c is None:
+        call.absent("c", not 8 * call.strided(m, n, ldc))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, beta, b, c):
+        status = _symbols.cublasCgeam(
+            c_handle,
+            transa,
+            transb,
+            m,
+            n,
+            gpu.scalar(alpha, "alpha", "complex64", on_device),
+            (
+                None
+                if a is None
+                else gpu.device(
+                    a,
+                    "a",
+                    "complex64",
+                    8 * (call.strided(n, m, lda) if transa else call.strided(m, n, lda)),
+                )
+            ),
+            lda,
+            gpu.scalar(beta, "beta", "complex64", on_device),
+            (
+                None
+                if b is None
+                else gpu.device(
+                    b,
+                    "b",
+                    "complex64",
+                    8 * (call.strided(n, m, ldb) if transb else call.strided(m, n, ldb)),
+                )
+            ),
+            ldb,
+            (
+                None
+                if c is None
+                else gpu.device(c, "c", "complex64", 8 * call.strided(m, n, ldc), written=True)
+            ),
+            ldc,
+        )
+        if status:
+            raise _error("cublasCgeam", status)
 
 
 def cgeam_64(
@@ -402,7 +516,7 @@ def cgeam_64(
     beta: complex | gpu.DeviceArray,
     b: gpu.DeviceArray | None,
     ldb: int,
-    c: gpu.DeviceArray,
+    c: gpu.DeviceArray | None,
     ldc: int,
 ) -> None:
     """`cublasStatus_t cublasCgeam_64(cublasHandle_t handle, cublasOperation_t transa,
@@ -411,11 +525,13 @@ def cgeam_64(
     cuComplex *C, int64_t ldc)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex64 elements, checked for size.
+    `a` is device memory with complex64 elements, checked for size. `a` may be None only
+    where the call does not use it.
     In device pointer mode, `beta` is a device array.
-    `b` is device memory with complex64 elements, checked for size.
+    `b` is device memory with complex64 elements, checked for size. `b` may be None only
+    where the call does not use it.
     `c` is device memory with complex64 elements, checked for size. The call may write to
-    it.
+    it. `c` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     transa = call.enum(transa, "transa", cublas.Operation)
@@ -425,41 +541,61 @@ def cgeam_64(
     transb = call.enum(transb, "transb", cublas.Operation)
     c_ldb = call.i64(ldb, "ldb")
     c_ldc = call.i64(ldc, "ldc")
-    status = _symbols.cublasCgeam_64(
-        call.handle(handle, "handle", cublas.Handle),
-        transa,
-        transb,
-        c_m,
-        c_n,
-        gpu.scalar(alpha, "alpha", "complex64", on_device),
-        (
-            None
-            if a is None
-            else gpu.device(
-                a,
-                "a",
-                "complex64",
-                8 * (call.strided(n, m, lda) if transa else call.strided(m, n, lda)),
-            )
-        ),
-        c_lda,
-        gpu.scalar(beta, "beta", "complex64", on_device),
-        (
-            None
-            if b is None
-            else gpu.device(
-                b,
-                "b",
-                "complex64",
-                8 * (call.strided(n, m, ldb) if transb else call.strided(m, n, ldb)),
-            )
-        ),
-        c_ldb,
-        gpu.device(c, "c", "complex64", 8 * call.strided(m, n, ldc)),
-        c_ldc,
-    )
-    if status:
-        raise _error("cublasCgeam_64", status)
+    if a is None:
+        call.absent(
+            "a",
+            (call.is_zero(alpha) or cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE)
+            or not 8 * (call.strided(n, m, lda) if transa else call.strided(m, n, lda)),
+        )
+    if b is None:
+        call.absent(
+            "b",
+            (call.is_zero(beta) or cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE)
+            or not 8 * (call.strided(n, m, ldb) if transb else call.strided(m, n, ldb)),
+        )
+    if c is None:
+        call.absent("c", not 8 * call.strided(m, n, ldc))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, beta, b, c):
+        status = _symbols.cublasCgeam_64(
+            c_handle,
+            transa,
+            transb,
+            c_m,
+            c_n,
+            gpu.scalar(alpha, "alpha", "complex64", on_device),
+            (
+                None
+                if a is None
+                else gpu.device(
+                    a,
+                    "a",
+                    "complex64",
+                    8 * (call.strided(n, m, lda) if transa else call.strided(m, n, lda)),
+                )
+            ),
+            c_lda,
+            gpu.scalar(beta, "beta", "complex64", on_device),
+            (
+                None
+                if b is None
+                else gpu.device(
+                    b,
+                    "b",
+                    "complex64",
+                    8 * (call.strided(n, m, ldb) if transb else call.strided(m, n, ldb)),
+                )
+            ),
+            c_ldb,
+            (
+                None
+                if c is None
+                else gpu.device(c, "c", "complex64", 8 * call.strided(m, n, ldc), written=True)
+            ),
+            c_ldc,
+        )
+        if status:
+            raise _error("cublasCgeam_64", status)
 
 
 def zgeam(
@@ -474,7 +610,7 @@ def zgeam(
     beta: complex | gpu.DeviceArray,
     b: gpu.DeviceArray | None,
     ldb: int,
-    c: gpu.DeviceArray,
+    c: gpu.DeviceArray | None,
     ldc: int,
 ) -> None:
     """`cublasStatus_t cublasZgeam(cublasHandle_t handle, cublasOperation_t transa,
@@ -483,11 +619,13 @@ def zgeam(
     const cuDoubleComplex *B, int ldb, cuDoubleComplex *C, int ldc)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex128 elements, checked for size.
+    `a` is device memory with complex128 elements, checked for size. `a` may be None only
+    where the call does not use it.
     In device pointer mode, `beta` is a device array.
-    `b` is device memory with complex128 elements, checked for size.
+    `b` is device memory with complex128 elements, checked for size. `b` may be None only
+    where the call does not use it.
     `c` is device memory with complex128 elements, checked for size. The call may write to
-    it.
+    it. `c` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     transa = call.enum(transa, "transa", cublas.Operation)
@@ -497,41 +635,61 @@ def zgeam(
     transb = call.enum(transb, "transb", cublas.Operation)
     ldb = call.i32(ldb, "ldb")
     ldc = call.i32(ldc, "ldc")
-    status = _symbols.cublasZgeam(
-        call.handle(handle, "handle", cublas.Handle),
-        transa,
-        transb,
-        m,
-        n,
-        gpu.scalar(alpha, "alpha", "complex128", on_device),
-        (
-            None
-            if a is None
-            else gpu.device(
-                a,
-                "a",
-                "complex128",
-                16 * (call.strided(n, m, lda) if transa else call.strided(m, n, lda)),
-            )
-        ),
-        lda,
-        gpu.scalar(beta, "beta", "complex128", on_device),
-        (
-            None
-            if b is None
-            else gpu.device(
-                b,
-                "b",
-                "complex128",
-                16 * (call.strided(n, m, ldb) if transb else call.strided(m, n, ldb)),
-            )
-        ),
-        ldb,
-        gpu.device(c, "c", "complex128", 16 * call.strided(m, n, ldc)),
-        ldc,
-    )
-    if status:
-        raise _error("cublasZgeam", status)
+    if a is None:
+        call.absent(
+            "a",
+            (call.is_zero(alpha) or cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE)
+            or not 16 * (call.strided(n, m, lda) if transa else call.strided(m, n, lda)),
+        )
+    if b is None:
+        call.absent(
+            "b",
+            (call.is_zero(beta) or cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE)
+            or not 16 * (call.strided(n, m, ldb) if transb else call.strided(m, n, ldb)),
+        )
+    if c is None:
+        call.absent("c", not 16 * call.strided(m, n, ldc))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, beta, b, c):
+        status = _symbols.cublasZgeam(
+            c_handle,
+            transa,
+            transb,
+            m,
+            n,
+            gpu.scalar(alpha, "alpha", "complex128", on_device),
+            (
+                None
+                if a is None
+                else gpu.device(
+                    a,
+                    "a",
+                    "complex128",
+                    16 * (call.strided(n, m, lda) if transa else call.strided(m, n, lda)),
+                )
+            ),
+            lda,
+            gpu.scalar(beta, "beta", "complex128", on_device),
+            (
+                None
+                if b is None
+                else gpu.device(
+                    b,
+                    "b",
+                    "complex128",
+                    16 * (call.strided(n, m, ldb) if transb else call.strided(m, n, ldb)),
+                )
+            ),
+            ldb,
+            (
+                None
+                if c is None
+                else gpu.device(c, "c", "complex128", 16 * call.strided(m, n, ldc), written=True)
+            ),
+            ldc,
+        )
+        if status:
+            raise _error("cublasZgeam", status)
 
 
 def zgeam_64(
@@ -546,7 +704,7 @@ def zgeam_64(
     beta: complex | gpu.DeviceArray,
     b: gpu.DeviceArray | None,
     ldb: int,
-    c: gpu.DeviceArray,
+    c: gpu.DeviceArray | None,
     ldc: int,
 ) -> None:
     """`cublasStatus_t cublasZgeam_64(cublasHandle_t handle, cublasOperation_t transa,
@@ -555,11 +713,13 @@ def zgeam_64(
     const cuDoubleComplex *B, int64_t ldb, cuDoubleComplex *C, int64_t ldc)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex128 elements, checked for size.
+    `a` is device memory with complex128 elements, checked for size. `a` may be None only
+    where the call does not use it.
     In device pointer mode, `beta` is a device array.
-    `b` is device memory with complex128 elements, checked for size.
+    `b` is device memory with complex128 elements, checked for size. `b` may be None only
+    where the call does not use it.
     `c` is device memory with complex128 elements, checked for size. The call may write to
-    it.
+    it. `c` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     transa = call.enum(transa, "transa", cublas.Operation)
@@ -569,41 +729,61 @@ def zgeam_64(
     transb = call.enum(transb, "transb", cublas.Operation)
     c_ldb = call.i64(ldb, "ldb")
     c_ldc = call.i64(ldc, "ldc")
-    status = _symbols.cublasZgeam_64(
-        call.handle(handle, "handle", cublas.Handle),
-        transa,
-        transb,
-        c_m,
-        c_n,
-        gpu.scalar(alpha, "alpha", "complex128", on_device),
-        (
-            None
-            if a is None
-            else gpu.device(
-                a,
-                "a",
-                "complex128",
-                16 * (call.strided(n, m, lda) if transa else call.strided(m, n, lda)),
-            )
-        ),
-        c_lda,
-        gpu.scalar(beta, "beta", "complex128", on_device),
-        (
-            None
-            if b is None
-            else gpu.device(
-                b,
-                "b",
-                "complex128",
-                16 * (call.strided(n, m, ldb) if transb else call.strided(m, n, ldb)),
-            )
-        ),
-        c_ldb,
-        gpu.device(c, "c", "complex128", 16 * call.strided(m, n, ldc)),
-        c_ldc,
-    )
-    if status:
-        raise _error("cublasZgeam_64", status)
+    if a is None:
+        call.absent(
+            "a",
+            (call.is_zero(alpha) or cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE)
+            or not 16 * (call.strided(n, m, lda) if transa else call.strided(m, n, lda)),
+        )
+    if b is None:
+        call.absent(
+            "b",
+            (call.is_zero(beta) or cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE)
+            or not 16 * (call.strided(n, m, ldb) if transb else call.strided(m, n, ldb)),
+        )
+    if c is None:
+        call.absent("c", not 16 * call.strided(m, n, ldc))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, beta, b, c):
+        status = _symbols.cublasZgeam_64(
+            c_handle,
+            transa,
+            transb,
+            c_m,
+            c_n,
+            gpu.scalar(alpha, "alpha", "complex128", on_device),
+            (
+                None
+                if a is None
+                else gpu.device(
+                    a,
+                    "a",
+                    "complex128",
+                    16 * (call.strided(n, m, lda) if transa else call.strided(m, n, lda)),
+                )
+            ),
+            c_lda,
+            gpu.scalar(beta, "beta", "complex128", on_device),
+            (
+                None
+                if b is None
+                else gpu.device(
+                    b,
+                    "b",
+                    "complex128",
+                    16 * (call.strided(n, m, ldb) if transb else call.strided(m, n, ldb)),
+                )
+            ),
+            c_ldb,
+            (
+                None
+                if c is None
+                else gpu.device(c, "c", "complex128", 16 * call.strided(m, n, ldc), written=True)
+            ),
+            c_ldc,
+        )
+        if status:
+            raise _error("cublasZgeam_64", status)
 
 
 def sdgmm(
@@ -611,19 +791,22 @@ def sdgmm(
     mode: cublas.SideMode | hints.PlainInt,
     m: int,
     n: int,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
-    c: gpu.DeviceArray,
+    c: gpu.DeviceArray | None,
     ldc: int,
 ) -> None:
     """`cublasStatus_t cublasSdgmm(cublasHandle_t handle, cublasSideMode_t mode, int m, int n,
     const float *A, int lda, const float *x, int incx, float *C, int ldc)`
 
-    `a` is device memory with float32 elements, checked for size.
-    `x` is device memory with float32 elements, checked for size.
+    `a` is device memory with float32 elements, checked for size. `a` may be None only where
+    the call does not use it.
+    `x` is device memory with float32 elements, checked for size. `x` may be None only where
+    the call does not use it.
     `c` is device memory with float32 elements, checked for size. The call may write to it.
+    `c` may be None only where the call does not use it.
     """
     m = call.i32(m, "m")
     n = call.i32(n, "n")
@@ -631,22 +814,41 @@ def sdgmm(
     mode = call.enum(mode, "mode", cublas.SideMode)
     incx = call.i32(incx, "incx")
     ldc = call.i32(ldc, "ldc")
-    status = _symbols.cublasSdgmm(
-        call.handle(handle, "handle", cublas.Handle),
-        mode,
-        m,
-        n,
-        gpu.device(a, "a", "float32", 4 * call.strided(m, n, lda)),
-        lda,
-        gpu.device(
-            x, "x", "float32", 4 * call.strided(1, m if mode == cublas.SideMode.LEFT else n, incx)
-        ),
-        incx,
-        gpu.device(c, "c", "float32", 4 * call.strided(m, n, ldc)),
-        ldc,
-    )
-    if status:
-        raise _error("cublasSdgmm", status)
+    if a is None:
+        call.absent("a", not 4 * call.strided(m, n, lda))
+    if x is None:
+        call.absent("x", not 4 * call.strided(1, m if mode == cublas.SideMode.LEFT else n, incx))
+    if c is None:
+        call.absent("c", not 4 * call.strided(m, n, ldc))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, a, x, c):
+        status = _symbols.cublasSdgmm(
+            c_handle,
+            mode,
+            m,
+            n,
+            None if a is None else gpu.device(a, "a", "float32", 4 * call.strided(m, n, lda)),
+            lda,
+            (
+                None
+                if x is None
+                else gpu.device(
+                    x,
+                    "x",
+                    "float32",
+                    4 * call.strided(1, m if mode == cublas.SideMode.LEFT else n, incx),
+                )
+            ),
+            incx,
+            (
+                None
+                if c is None
+                else gpu.device(c, "c", "float32", 4 * call.strided(m, n, ldc), written=True)
+            ),
+            ldc,
+        )
+        if status:
+            raise _error("cublasSdgmm", status)
 
 
 def sdgmm_64(
@@ -654,20 +856,23 @@ def sdgmm_64(
     mode: cublas.SideMode | hints.PlainInt,
     m: int,
     n: int,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
-    c: gpu.DeviceArray,
+    c: gpu.DeviceArray | None,
     ldc: int,
 ) -> None:
     """`cublasStatus_t cublasSdgmm_64(cublasHandle_t handle, cublasSideMode_t mode, int64_t m,
     int64_t n, const float *A, int64_t lda, const float *x, int64_t incx, float *C,
     int64_t ldc)`
 
-    `a` is device memory with float32 elements, checked for size.
-    `x` is device memory with float32 elements, checked for size.
+    `a` is device memory with float32 elements, checked for size. `a` may be None only where
+    the call does not use it.
+    `x` is device memory with float32 elements, checked for size. `x` may be None only where
+    the call does not use it.
     `c` is device memory with float32 elements, checked for size. The call may write to it.
+    `c` may be None only where the call does not use it.
     """
     c_m = call.i64(m, "m")
     c_n = call.i64(n, "n")
@@ -675,22 +880,41 @@ def sdgmm_64(
     mode = call.enum(mode, "mode", cublas.SideMode)
     c_incx = call.i64(incx, "incx")
     c_ldc = call.i64(ldc, "ldc")
-    status = _symbols.cublasSdgmm_64(
-        call.handle(handle, "handle", cublas.Handle),
-        mode,
-        c_m,
-        c_n,
-        gpu.device(a, "a", "float32", 4 * call.strided(m, n, lda)),
-        c_lda,
-        gpu.device(
-            x, "x", "float32", 4 * call.strided(1, m if mode == cublas.SideMode.LEFT else n, incx)
-        ),
-        c_incx,
-        gpu.device(c, "c", "float32", 4 * call.strided(m, n, ldc)),
-        c_ldc,
-    )
-    if status:
-        raise _error("cublasSdgmm_64", status)
+    if a is None:
+        call.absent("a", not 4 * call.strided(m, n, lda))
+    if x is None:
+        call.absent("x", not 4 * call.strided(1, m if mode == cublas.SideMode.LEFT else n, incx))
+    if c is None:
+        call.absent("c", not 4 * call.strided(m, n, ldc))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, a, x, c):
+        status = _symbols.cublasSdgmm_64(
+            c_handle,
+            mode,
+            c_m,
+            c_n,
+            None if a is None else gpu.device(a, "a", "float32", 4 * call.strided(m, n, lda)),
+            c_lda,
+            (
+                None
+                if x is None
+                else gpu.device(
+                    x,
+                    "x",
+                    "float32",
+                    4 * call.strided(1, m if mode == cublas.SideMode.LEFT else n, incx),
+                )
+            ),
+            c_incx,
+            (
+                None
+                if c is None
+                else gpu.device(c, "c", "float32", 4 * call.strided(m, n, ldc), written=True)
+            ),
+            c_ldc,
+        )
+        if status:
+            raise _error("cublasSdgmm_64", status)
 
 
 def ddgmm(
@@ -698,19 +922,22 @@ def ddgmm(
     mode: cublas.SideMode | hints.PlainInt,
     m: int,
     n: int,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
-    c: gpu.DeviceArray,
+    c: gpu.DeviceArray | None,
     ldc: int,
 ) -> None:
     """`cublasStatus_t cublasDdgmm(cublasHandle_t handle, cublasSideMode_t mode, int m, int n,
     const double *A, int lda, const double *x, int incx, double *C, int ldc)`
 
-    `a` is device memory with float64 elements, checked for size.
-    `x` is device memory with float64 elements, checked for size.
+    `a` is device memory with float64 elements, checked for size. `a` may be None only where
+    the call does not use it.
+    `x` is device memory with float64 elements, checked for size. `x` may be None only where
+    the call does not use it.
     `c` is device memory with float64 elements, checked for size. The call may write to it.
+    `c` may be None only where the call does not use it.
     """
     m = call.i32(m, "m")
     n = call.i32(n, "n")
@@ -718,22 +945,41 @@ def ddgmm(
     mode = call.enum(mode, "mode", cublas.SideMode)
     incx = call.i32(incx, "incx")
     ldc = call.i32(ldc, "ldc")
-    status = _symbols.cublasDdgmm(
-        call.handle(handle, "handle", cublas.Handle),
-        mode,
-        m,
-        n,
-        gpu.device(a, "a", "float64", 8 * call.strided(m, n, lda)),
-        lda,
-        gpu.device(
-            x, "x", "float64", 8 * call.strided(1, m if mode == cublas.SideMode.LEFT else n, incx)
-        ),
-        incx,
-        gpu.device(c, "c", "float64", 8 * call.strided(m, n, ldc)),
-        ldc,
-    )
-    if status:
-        raise _error("cublasDdgmm", status)
+    if a is None:
+        call.absent("a", not 8 * call.strided(m, n, lda))
+    if x is None:
+        call.absent("x", not 8 * call.strided(1, m if mode == cublas.SideMode.LEFT else n, incx))
+    if c is None:
+        call.absent("c", not 8 * call.strided(m, n, ldc))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, a, x, c):
+        status = _symbols.cublasDdgmm(
+            c_handle,
+            mode,
+            m,
+            n,
+            None if a is None else gpu.device(a, "a", "float64", 8 * call.strided(m, n, lda)),
+            lda,
+            (
+                None
+                if x is None
+                else gpu.device(
+                    x,
+                    "x",
+                    "float64",
+                    8 * call.strided(1, m if mode == cublas.SideMode.LEFT else n, incx),
+                )
+            ),
+            incx,
+            (
+                None
+                if c is None
+                else gpu.device(c, "c", "float64", 8 * call.strided(m, n, ldc), written=True)
+            ),
+            ldc,
+        )
+        if status:
+            raise _error("cublasDdgmm", status)
 
 
 def ddgmm_64(
@@ -741,20 +987,23 @@ def ddgmm_64(
     mode: cublas.SideMode | hints.PlainInt,
     m: int,
     n: int,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
-    c: gpu.DeviceArray,
+    c: gpu.DeviceArray | None,
     ldc: int,
 ) -> None:
     """`cublasStatus_t cublasDdgmm_64(cublasHandle_t handle, cublasSideMode_t mode, int64_t m,
     int64_t n, const double *A, int64_t lda, const double *x, int64_t incx, double *C,
     int64_t ldc)`
 
-    `a` is device memory with float64 elements, checked for size.
-    `x` is device memory with float64 elements, checked for size.
+    `a` is device memory with float64 elements, checked for size. `a` may be None only where
+    the call does not use it.
+    `x` is device memory with float64 elements, checked for size. `x` may be None only where
+    the call does not use it.
     `c` is device memory with float64 elements, checked for size. The call may write to it.
+    `c` may be None only where the call does not use it.
     """
     c_m = call.i64(m, "m")
     c_n = call.i64(n, "n")
@@ -762,22 +1011,41 @@ def ddgmm_64(
     mode = call.enum(mode, "mode", cublas.SideMode)
     c_incx = call.i64(incx, "incx")
     c_ldc = call.i64(ldc, "ldc")
-    status = _symbols.cublasDdgmm_64(
-        call.handle(handle, "handle", cublas.Handle),
-        mode,
-        c_m,
-        c_n,
-        gpu.device(a, "a", "float64", 8 * call.strided(m, n, lda)),
-        c_lda,
-        gpu.device(
-            x, "x", "float64", 8 * call.strided(1, m if mode == cublas.SideMode.LEFT else n, incx)
-        ),
-        c_incx,
-        gpu.device(c, "c", "float64", 8 * call.strided(m, n, ldc)),
-        c_ldc,
-    )
-    if status:
-        raise _error("cublasDdgmm_64", status)
+    if a is None:
+        call.absent("a", not 8 * call.strided(m, n, lda))
+    if x is None:
+        call.absent("x", not 8 * call.strided(1, m if mode == cublas.SideMode.LEFT else n, incx))
+    if c is None:
+        call.absent("c", not 8 * call.strided(m, n, ldc))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, a, x, c):
+        status = _symbols.cublasDdgmm_64(
+            c_handle,
+            mode,
+            c_m,
+            c_n,
+            None if a is None else gpu.device(a, "a", "float64", 8 * call.strided(m, n, lda)),
+            c_lda,
+            (
+                None
+                if x is None
+                else gpu.device(
+                    x,
+                    "x",
+                    "float64",
+                    8 * call.strided(1, m if mode == cublas.SideMode.LEFT else n, incx),
+                )
+            ),
+            c_incx,
+            (
+                None
+                if c is None
+                else gpu.device(c, "c", "float64", 8 * call.strided(m, n, ldc), written=True)
+            ),
+            c_ldc,
+        )
+        if status:
+            raise _error("cublasDdgmm_64", status)
 
 
 def cdgmm(
@@ -785,20 +1053,22 @@ def cdgmm(
     mode: cublas.SideMode | hints.PlainInt,
     m: int,
     n: int,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
-    c: gpu.DeviceArray,
+    c: gpu.DeviceArray | None,
     ldc: int,
 ) -> None:
     """`cublasStatus_t cublasCdgmm(cublasHandle_t handle, cublasSideMode_t mode, int m, int n,
     const cuComplex *A, int lda, const cuComplex *x, int incx, cuComplex *C, int ldc)`
 
-    `a` is device memory with complex64 elements, checked for size.
-    `x` is device memory with complex64 elements, checked for size.
+    `a` is device memory with complex64 elements, checked for size. `a` may be None only
+    where the call does not use it.
+    `x` is device memory with complex64 elements, checked for size. `x` may be None only
+    where the call does not use it.
     `c` is device memory with complex64 elements, checked for size. The call may write to
-    it.
+    it. `c` may be None only where the call does not use it.
     """
     m = call.i32(m, "m")
     n = call.i32(n, "n")
@@ -806,22 +1076,41 @@ def cdgmm(
     mode = call.enum(mode, "mode", cublas.SideMode)
     incx = call.i32(incx, "incx")
     ldc = call.i32(ldc, "ldc")
-    status = _symbols.cublasCdgmm(
-        call.handle(handle, "handle", cublas.Handle),
-        mode,
-        m,
-        n,
-        gpu.device(a, "a", "complex64", 8 * call.strided(m, n, lda)),
-        lda,
-        gpu.device(
-            x, "x", "complex64", 8 * call.strided(1, m if mode == cublas.SideMode.LEFT else n, incx)
-        ),
-        incx,
-        gpu.device(c, "c", "complex64", 8 * call.strided(m, n, ldc)),
-        ldc,
-    )
-    if status:
-        raise _error("cublasCdgmm", status)
+    if a is None:
+        call.absent("a", not 8 * call.strided(m, n, lda))
+    if x is None:
+        call.absent("x", not 8 * call.strided(1, m if mode == cublas.SideMode.LEFT else n, incx))
+    if c is None:
+        call.absent("c", not 8 * call.strided(m, n, ldc))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, a, x, c):
+        status = _symbols.cublasCdgmm(
+            c_handle,
+            mode,
+            m,
+            n,
+            None if a is None else gpu.device(a, "a", "complex64", 8 * call.strided(m, n, lda)),
+            lda,
+            (
+                None
+                if x is None
+                else gpu.device(
+                    x,
+                    "x",
+                    "complex64",
+                    8 * call.strided(1, m if mode == cublas.SideMode.LEFT else n, incx),
+                )
+            ),
+            incx,
+            (
+                None
+                if c is None
+                else gpu.device(c, "c", "complex64", 8 * call.strided(m, n, ldc), written=True)
+            ),
+            ldc,
+        )
+        if status:
+            raise _error("cublasCdgmm", status)
 
 
 def cdgmm_64(
@@ -829,21 +1118,23 @@ def cdgmm_64(
     mode: cublas.SideMode | hints.PlainInt,
     m: int,
     n: int,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
-    c: gpu.DeviceArray,
+    c: gpu.DeviceArray | None,
     ldc: int,
 ) -> None:
     """`cublasStatus_t cublasCdgmm_64(cublasHandle_t handle, cublasSideMode_t mode, int64_t m,
     int64_t n, const cuComplex *A, int64_t lda, const cuComplex *x, int64_t incx,
     cuComplex *C, int64_t ldc)`
 
-    `a` is device memory with complex64 elements, checked for size.
-    `x` is device memory with complex64 elements, checked for size.
+    `a` is device memory with complex64 elements, checked for size. `a` may be None only
+    where the call does not use it.
+    `x` is device memory with complex64 elements, checked for size. `x` may be None only
+    where the call does not use it.
     `c` is device memory with complex64 elements, checked for size. The call may write to
-    it.
+    it. `c` may be None only where the call does not use it.
     """
     c_m = call.i64(m, "m")
     c_n = call.i64(n, "n")
@@ -851,22 +1142,41 @@ def cdgmm_64(
     mode = call.enum(mode, "mode", cublas.SideMode)
     c_incx = call.i64(incx, "incx")
     c_ldc = call.i64(ldc, "ldc")
-    status = _symbols.cublasCdgmm_64(
-        call.handle(handle, "handle", cublas.Handle),
-        mode,
-        c_m,
-        c_n,
-        gpu.device(a, "a", "complex64", 8 * call.strided(m, n, lda)),
-        c_lda,
-        gpu.device(
-            x, "x", "complex64", 8 * call.strided(1, m if mode == cublas.SideMode.LEFT else n, incx)
-        ),
-        c_incx,
-        gpu.device(c, "c", "complex64", 8 * call.strided(m, n, ldc)),
-        c_ldc,
-    )
-    if status:
-        raise _error("cublasCdgmm_64", status)
+    if a is None:
+        call.absent("a", not 8 * call.strided(m, n, lda))
+    if x is None:
+        call.absent("x", not 8 * call.strided(1, m if mode == cublas.SideMode.LEFT else n, incx))
+    if c is None:
+        call.absent("c", not 8 * call.strided(m, n, ldc))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, a, x, c):
+        status = _symbols.cublasCdgmm_64(
+            c_handle,
+            mode,
+            c_m,
+            c_n,
+            None if a is None else gpu.device(a, "a", "complex64", 8 * call.strided(m, n, lda)),
+            c_lda,
+            (
+                None
+                if x is None
+                else gpu.device(
+                    x,
+                    "x",
+                    "complex64",
+                    8 * call.strided(1, m if mode == cublas.SideMode.LEFT else n, incx),
+                )
+            ),
+            c_incx,
+            (
+                None
+                if c is None
+                else gpu.device(c, "c", "complex64", 8 * call.strided(m, n, ldc), written=True)
+            ),
+            c_ldc,
+        )
+        if status:
+            raise _error("cublasCdgmm_64", status)
 
 
 def zdgmm(
@@ -874,21 +1184,23 @@ def zdgmm(
     mode: cublas.SideMode | hints.PlainInt,
     m: int,
     n: int,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
-    c: gpu.DeviceArray,
+    c: gpu.DeviceArray | None,
     ldc: int,
 ) -> None:
     """`cublasStatus_t cublasZdgmm(cublasHandle_t handle, cublasSideMode_t mode, int m, int n,
     const cuDoubleComplex *A, int lda, const cuDoubleComplex *x, int incx,
     cuDoubleComplex *C, int ldc)`
 
-    `a` is device memory with complex128 elements, checked for size.
-    `x` is device memory with complex128 elements, checked for size.
+    `a` is device memory with complex128 elements, checked for size. `a` may be None only
+    where the call does not use it.
+    `x` is device memory with complex128 elements, checked for size. `x` may be None only
+    where the call does not use it.
     `c` is device memory with complex128 elements, checked for size. The call may write to
-    it.
+    it. `c` may be None only where the call does not use it.
     """
     m = call.i32(m, "m")
     n = call.i32(n, "n")
@@ -896,25 +1208,41 @@ def zdgmm(
     mode = call.enum(mode, "mode", cublas.SideMode)
     incx = call.i32(incx, "incx")
     ldc = call.i32(ldc, "ldc")
-    status = _symbols.cublasZdgmm(
-        call.handle(handle, "handle", cublas.Handle),
-        mode,
-        m,
-        n,
-        gpu.device(a, "a", "complex128", 16 * call.strided(m, n, lda)),
-        lda,
-        gpu.device(
-            x,
-            "x",
-            "complex128",
-            16 * call.strided(1, m if mode == cublas.SideMode.LEFT else n, incx),
-        ),
-        incx,
-        gpu.device(c, "c", "complex128", 16 * call.strided(m, n, ldc)),
-        ldc,
-    )
-    if status:
-        raise _error("cublasZdgmm", status)
+    if a is None:
+        call.absent("a", not 16 * call.strided(m, n, lda))
+    if x is None:
+        call.absent("x", not 16 * call.strided(1, m if mode == cublas.SideMode.LEFT else n, incx))
+    if c is None:
+        call.absent("c", not 16 * call.strided(m, n, ldc))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, a, x, c):
+        status = _symbols.cublasZdgmm(
+            c_handle,
+            mode,
+            m,
+            n,
+            None if a is None else gpu.device(a, "a", "complex128", 16 * call.strided(m, n, lda)),
+            lda,
+            (
+                None
+                if x is None
+                else gpu.device(
+                    x,
+                    "x",
+                    "complex128",
+                    16 * call.strided(1, m if mode == cublas.SideMode.LEFT else n, incx),
+                )
+            ),
+            incx,
+            (
+                None
+                if c is None
+                else gpu.device(c, "c", "complex128", 16 * call.strided(m, n, ldc), written=True)
+            ),
+            ldc,
+        )
+        if status:
+            raise _error("cublasZdgmm", status)
 
 
 def zdgmm_64(
@@ -922,21 +1250,23 @@ def zdgmm_64(
     mode: cublas.SideMode | hints.PlainInt,
     m: int,
     n: int,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
-    c: gpu.DeviceArray,
+    c: gpu.DeviceArray | None,
     ldc: int,
 ) -> None:
     """`cublasStatus_t cublasZdgmm_64(cublasHandle_t handle, cublasSideMode_t mode, int64_t m,
     int64_t n, const cuDoubleComplex *A, int64_t lda, const cuDoubleComplex *x,
     int64_t incx, cuDoubleComplex *C, int64_t ldc)`
 
-    `a` is device memory with complex128 elements, checked for size.
-    `x` is device memory with complex128 elements, checked for size.
+    `a` is device memory with complex128 elements, checked for size. `a` may be None only
+    where the call does not use it.
+    `x` is device memory with complex128 elements, checked for size. `x` may be None only
+    where the call does not use it.
     `c` is device memory with complex128 elements, checked for size. The call may write to
-    it.
+    it. `c` may be None only where the call does not use it.
     """
     c_m = call.i64(m, "m")
     c_n = call.i64(n, "n")
@@ -944,250 +1274,358 @@ def zdgmm_64(
     mode = call.enum(mode, "mode", cublas.SideMode)
     c_incx = call.i64(incx, "incx")
     c_ldc = call.i64(ldc, "ldc")
-    status = _symbols.cublasZdgmm_64(
-        call.handle(handle, "handle", cublas.Handle),
-        mode,
-        c_m,
-        c_n,
-        gpu.device(a, "a", "complex128", 16 * call.strided(m, n, lda)),
-        c_lda,
-        gpu.device(
-            x,
-            "x",
-            "complex128",
-            16 * call.strided(1, m if mode == cublas.SideMode.LEFT else n, incx),
-        ),
-        c_incx,
-        gpu.device(c, "c", "complex128", 16 * call.strided(m, n, ldc)),
-        c_ldc,
-    )
-    if status:
-        raise _error("cublasZdgmm_64", status)
+    if a is None:
+        call.absent("a", not 16 * call.strided(m, n, lda))
+    if x is None:
+        call.absent("x", not 16 * call.strided(1, m if mode == cublas.SideMode.LEFT else n, incx))
+    if c is None:
+        call.absent("c", not 16 * call.strided(m, n, ldc))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, a, x, c):
+        status = _symbols.cublasZdgmm_64(
+            c_handle,
+            mode,
+            c_m,
+            c_n,
+            None if a is None else gpu.device(a, "a", "complex128", 16 * call.strided(m, n, lda)),
+            c_lda,
+            (
+                None
+                if x is None
+                else gpu.device(
+                    x,
+                    "x",
+                    "complex128",
+                    16 * call.strided(1, m if mode == cublas.SideMode.LEFT else n, incx),
+                )
+            ),
+            c_incx,
+            (
+                None
+                if c is None
+                else gpu.device(c, "c", "complex128", 16 * call.strided(m, n, ldc), written=True)
+            ),
+            c_ldc,
+        )
+        if status:
+            raise _error("cublasZdgmm_64", status)
 
 
 def stpttr(
     handle: cublas.Handle,
     uplo: cublas.FillMode | hints.PlainInt,
     n: int,
-    ap: gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    ap: gpu.DeviceArray | None,
+    a: gpu.DeviceArray | None,
     lda: int,
 ) -> None:
     """`cublasStatus_t cublasStpttr(cublasHandle_t handle, cublasFillMode_t uplo, int n,
     const float *AP, float *A, int lda)`
 
-    `ap` is device memory with float32 elements, checked for size.
+    `ap` is device memory with float32 elements, checked for size. `ap` may be None only
+    where the call does not use it.
     `a` is device memory with float32 elements, checked for size. The call may write to it.
+    `a` may be None only where the call does not use it.
     """
     n = call.i32(n, "n")
     lda = call.i32(lda, "lda")
-    status = _symbols.cublasStpttr(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        n,
-        gpu.device(ap, "ap", "float32", 4 * (n * (n + 1) // 2)),
-        gpu.device(a, "a", "float32", 4 * call.strided(n, n, lda)),
-        lda,
-    )
-    if status:
-        raise _error("cublasStpttr", status)
+    if ap is None:
+        call.absent("ap", not 4 * (n * (n + 1) // 2))
+    if a is None:
+        call.absent("a", not 4 * call.strided(n, n, lda))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, ap, a):
+        status = _symbols.cublasStpttr(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            n,
+            None if ap is None else gpu.device(ap, "ap", "float32", 4 * (n * (n + 1) // 2)),
+            (
+                None
+                if a is None
+                else gpu.device(a, "a", "float32", 4 * call.strided(n, n, lda), written=True)
+            ),
+            lda,
+        )
+        if status:
+            raise _error("cublasStpttr", status)
 
 
 def dtpttr(
     handle: cublas.Handle,
     uplo: cublas.FillMode | hints.PlainInt,
     n: int,
-    ap: gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    ap: gpu.DeviceArray | None,
+    a: gpu.DeviceArray | None,
     lda: int,
 ) -> None:
     """`cublasStatus_t cublasDtpttr(cublasHandle_t handle, cublasFillMode_t uplo, int n,
     const double *AP, double *A, int lda)`
 
-    `ap` is device memory with float64 elements, checked for size.
+    `ap` is device memory with float64 elements, checked for size. `ap` may be None only
+    where the call does not use it.
     `a` is device memory with float64 elements, checked for size. The call may write to it.
+    `a` may be None only where the call does not use it.
     """
     n = call.i32(n, "n")
     lda = call.i32(lda, "lda")
-    status = _symbols.cublasDtpttr(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        n,
-        gpu.device(ap, "ap", "float64", 8 * (n * (n + 1) // 2)),
-        gpu.device(a, "a", "float64", 8 * call.strided(n, n, lda)),
-        lda,
-    )
-    if status:
-        raise _error("cublasDtpttr", status)
+    if ap is None:
+        call.absent("ap", not 8 * (n * (n + 1) // 2))
+    if a is None:
+        call.absent("a", not 8 * call.strided(n, n, lda))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, ap, a):
+        status = _symbols.cublasDtpttr(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            n,
+            None if ap is None else gpu.device(ap, "ap", "float64", 8 * (n * (n + 1) // 2)),
+            (
+                None
+                if a is None
+                else gpu.device(a, "a", "float64", 8 * call.strided(n, n, lda), written=True)
+            ),
+            lda,
+        )
+        if status:
+            raise _error("cublasDtpttr", status)
 
 
 def ctpttr(
     handle: cublas.Handle,
     uplo: cublas.FillMode | hints.PlainInt,
     n: int,
-    ap: gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    ap: gpu.DeviceArray | None,
+    a: gpu.DeviceArray | None,
     lda: int,
 ) -> None:
     """`cublasStatus_t cublasCtpttr(cublasHandle_t handle, cublasFillMode_t uplo, int n,
     const cuComplex *AP, cuComplex *A, int lda)`
 
-    `ap` is device memory with complex64 elements, checked for size.
+    `ap` is device memory with complex64 elements, checked for size. `ap` may be None only
+    where the call does not use it.
     `a` is device memory with complex64 elements, checked for size. The call may write to
-    it.
+    it. `a` may be None only where the call does not use it.
     """
     n = call.i32(n, "n")
     lda = call.i32(lda, "lda")
-    status = _symbols.cublasCtpttr(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        n,
-        gpu.device(ap, "ap", "complex64", 8 * (n * (n + 1) // 2)),
-        gpu.device(a, "a", "complex64", 8 * call.strided(n, n, lda)),
-        lda,
-    )
-    if status:
-        raise _error("cublasCtpttr", status)
+    if ap is None:
+        call.absent("ap", not 8 * (n * (n + 1) // 2))
+    if a is None:
+        call.absent("a", not 8 * call.strided(n, n, lda))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, ap, a):
+        status = _symbols.cublasCtpttr(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            n,
+            None if ap is None else gpu.device(ap, "ap", "complex64", 8 * (n * (n + 1) // 2)),
+            (
+                None
+                if a is None
+                else gpu.device(a, "a", "complex64", 8 * call.strided(n, n, lda), written=True)
+            ),
+            lda,
+        )
+        if status:
+            raise _error("cublasCtpttr", status)
 
 
 def ztpttr(
     handle: cublas.Handle,
     uplo: cublas.FillMode | hints.PlainInt,
     n: int,
-    ap: gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    ap: gpu.DeviceArray | None,
+    a: gpu.DeviceArray | None,
     lda: int,
 ) -> None:
     """`cublasStatus_t cublasZtpttr(cublasHandle_t handle, cublasFillMode_t uplo, int n,
     const cuDoubleComplex *AP, cuDoubleComplex *A, int lda)`
 
-    `ap` is device memory with complex128 elements, checked for size.
+    `ap` is device memory with complex128 elements, checked for size. `ap` may be None only
+    where the call does not use it.
     `a` is device memory with complex128 elements, checked for size. The call may write to
-    it.
+    it. `a` may be None only where the call does not use it.
     """
     n = call.i32(n, "n")
     lda = call.i32(lda, "lda")
-    status = _symbols.cublasZtpttr(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        n,
-        gpu.device(ap, "ap", "complex128", 16 * (n * (n + 1) // 2)),
-        gpu.device(a, "a", "complex128", 16 * call.strided(n, n, lda)),
-        lda,
-    )
-    if status:
-        raise _error("cublasZtpttr", status)
+    if ap is None:
+        call.absent("ap", not 16 * (n * (n + 1) // 2))
+    if a is None:
+        call.absent("a", not 16 * call.strided(n, n, lda))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, ap, a):
+        status = _symbols.cublasZtpttr(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            n,
+            None if ap is None else gpu.device(ap, "ap", "complex128", 16 * (n * (n + 1) // 2)),
+            (
+                None
+                if a is None
+                else gpu.device(a, "a", "complex128", 16 * call.strided(n, n, lda), written=True)
+            ),
+            lda,
+        )
+        if status:
+            raise _error("cublasZtpttr", status)
 
 
 def strttp(
     handle: cublas.Handle,
     uplo: cublas.FillMode | hints.PlainInt,
     n: int,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    ap: gpu.DeviceArray,
+    ap: gpu.DeviceArray | None,
 ) -> None:
     """`cublasStatus_t cublasStrttp(cublasHandle_t handle, cublasFillMode_t uplo, int n,
     const float *A, int lda, float *AP)`
 
-    `a` is device memory with float32 elements, checked for size.
+    `a` is device memory with float32 elements, checked for size. `a` may be None only where
+    the call does not use it.
     `ap` is device memory with float32 elements, checked for size. The call may write to it.
+    `ap` may be None only where the call does not use it.
     """
     n = call.i32(n, "n")
     lda = call.i32(lda, "lda")
-    status = _symbols.cublasStrttp(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        n,
-        gpu.device(a, "a", "float32", 4 * call.strided(n, n, lda)),
-        lda,
-        gpu.device(ap, "ap", "float32", 4 * (n * (n + 1) // 2)),
-    )
-    if status:
-        raise _error("cublasStrttp", status)
+    if a is None:
+        call.absent("a", not 4 * call.strided(n, n, lda))
+    if ap is None:
+        call.absent("ap", not 4 * (n * (n + 1) // 2))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, a, ap):
+        status = _symbols.cublasStrttp(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            n,
+            None if a is None else gpu.device(a, "a", "float32", 4 * call.strided(n, n, lda)),
+            lda,
+            (
+                None
+                if ap is None
+                else gpu.device(ap, "ap", "float32", 4 * (n * (n + 1) // 2), written=True)
+            ),
+        )
+        if status:
+            raise _error("cublasStrttp", status)
 
 
 def dtrttp(
     handle: cublas.Handle,
     uplo: cublas.FillMode | hints.PlainInt,
     n: int,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    ap: gpu.DeviceArray,
+    ap: gpu.DeviceArray | None,
 ) -> None:
     """`cublasStatus_t cublasDtrttp(cublasHandle_t handle, cublasFillMode_t uplo, int n,
     const double *A, int lda, double *AP)`
 
-    `a` is device memory with float64 elements, checked for size.
+    `a` is device memory with float64 elements, checked for size. `a` may be None only where
+    the call does not use it.
     `ap` is device memory with float64 elements, checked for size. The call may write to it.
+    `ap` may be None only where the call does not use it.
     """
     n = call.i32(n, "n")
     lda = call.i32(lda, "lda")
-    status = _symbols.cublasDtrttp(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        n,
-        gpu.device(a, "a", "float64", 8 * call.strided(n, n, lda)),
-        lda,
-        gpu.device(ap, "ap", "float64", 8 * (n * (n + 1) // 2)),
-    )
-    if status:
-        raise _error("cublasDtrttp", status)
+    if a is None:
+        call.absent("a", not 8 * call.strided(n, n, lda))
+    if ap is None:
+        call.absent("ap", not 8 * (n * (n + 1) // 2))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, a, ap):
+        status = _symbols.cublasDtrttp(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            n,
+            None if a is None else gpu.device(a, "a", "float64", 8 * call.strided(n, n, lda)),
+            lda,
+            (
+                None
+                if ap is None
+                else gpu.device(ap, "ap", "float64", 8 * (n * (n + 1) // 2), written=True)
+            ),
+        )
+        if status:
+            raise _error("cublasDtrttp", status)
 
 
 def ctrttp(
     handle: cublas.Handle,
     uplo: cublas.FillMode | hints.PlainInt,
     n: int,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    ap: gpu.DeviceArray,
+    ap: gpu.DeviceArray | None,
 ) -> None:
     """`cublasStatus_t cublasCtrttp(cublasHandle_t handle, cublasFillMode_t uplo, int n,
     const cuComplex *A, int lda, cuComplex *AP)`
 
-    `a` is device memory with complex64 elements, checked for size.
+    `a` is device memory with complex64 elements, checked for size. `a` may be None only
+    where the call does not use it.
     `ap` is device memory with complex64 elements, checked for size. The call may write to
-    it.
+    it. `ap` may be None only where the call does not use it.
     """
     n = call.i32(n, "n")
     lda = call.i32(lda, "lda")
-    status = _symbols.cublasCtrttp(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        n,
-        gpu.device(a, "a", "complex64", 8 * call.strided(n, n, lda)),
-        lda,
-        gpu.device(ap, "ap", "complex64", 8 * (n * (n + 1) // 2)),
-    )
-    if status:
-        raise _error("cublasCtrttp", status)
+    if a is None:
+        call.absent("a", not 8 * call.strided(n, n, lda))
+    if ap is None:
+        call.absent("ap", not 8 * (n * (n + 1) // 2))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, a, ap):
+        status = _symbols.cublasCtrttp(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            n,
+            None if a is None else gpu.device(a, "a", "complex64", 8 * call.strided(n, n, lda)),
+            lda,
+            (
+                None
+                if ap is None
+                else gpu.device(ap, "ap", "complex64", 8 * (n * (n + 1) // 2), written=True)
+            ),
+        )
+        if status:
+            raise _error("cublasCtrttp", status)
 
 
 def ztrttp(
     handle: cublas.Handle,
     uplo: cublas.FillMode | hints.PlainInt,
     n: int,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    ap: gpu.DeviceArray,
+    ap: gpu.DeviceArray | None,
 ) -> None:
     """`cublasStatus_t cublasZtrttp(cublasHandle_t handle, cublasFillMode_t uplo, int n,
     const cuDoubleComplex *A, int lda, cuDoubleComplex *AP)`
 
-    `a` is device memory with complex128 elements, checked for size.
+    `a` is device memory with complex128 elements, checked for size. `a` may be None only
+    where the call does not use it.
     `ap` is device memory with complex128 elements, checked for size. The call may write to
-    it.
+    it. `ap` may be None only where the call does not use it.
     """
     n = call.i32(n, "n")
     lda = call.i32(lda, "lda")
-    status = _symbols.cublasZtrttp(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        n,
-        gpu.device(a, "a", "complex128", 16 * call.strided(n, n, lda)),
-        lda,
-        gpu.device(ap, "ap", "complex128", 16 * (n * (n + 1) // 2)),
-    )
-    if status:
-        raise _error("cublasZtrttp", status)
+    if a is None:
+        call.absent("a", not 16 * call.strided(n, n, lda))
+    if ap is None:
+        call.absent("ap", not 16 * (n * (n + 1) // 2))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, a, ap):
+        status = _symbols.cublasZtrttp(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            n,
+            None if a is None else gpu.device(a, "a", "complex128", 16 * call.strided(n, n, lda)),
+            lda,
+            (
+                None
+                if ap is None
+                else gpu.device(ap, "ap", "complex128", 16 * (n * (n + 1) // 2), written=True)
+            ),
+        )
+        if status:
+            raise _error("cublasZtrttp", status)

@@ -44,12 +44,12 @@ def sgemm(
     n: int,
     k: int,
     alpha: float | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    b: gpu.DeviceArray,
+    b: gpu.DeviceArray | None,
     ldb: int,
     beta: float | gpu.DeviceArray,
-    c: gpu.DeviceArray,
+    c: gpu.DeviceArray | None,
     ldc: int,
 ) -> None:
     """`cublasStatus_t cublasSgemm_v2(cublasHandle_t handle, cublasOperation_t transa,
@@ -57,10 +57,13 @@ def sgemm(
     int lda, const float *B, int ldb, const float *beta, float *C, int ldc)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory with float32 elements, checked for size.
-    `b` is device memory with float32 elements, checked for size.
+    `a` is device memory with float32 elements, checked for size. `a` may be None only where
+    the call does not use it.
+    `b` is device memory with float32 elements, checked for size. `b` may be None only where
+    the call does not use it.
     In device pointer mode, `beta` is a device array.
     `c` is device memory with float32 elements, checked for size. The call may write to it.
+    `c` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     transa = call.enum(transa, "transa", cublas.Operation)
@@ -71,28 +74,62 @@ def sgemm(
     n = call.i32(n, "n")
     ldb = call.i32(ldb, "ldb")
     ldc = call.i32(ldc, "ldc")
-    status = _symbols.cublasSgemm_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        transa,
-        transb,
-        m,
-        n,
-        k,
-        gpu.scalar(alpha, "alpha", "float32", on_device),
-        gpu.device(
-            a, "a", "float32", 4 * (call.strided(k, m, lda) if transa else call.strided(m, k, lda))
-        ),
-        lda,
-        gpu.device(
-            b, "b", "float32", 4 * (call.strided(n, k, ldb) if transb else call.strided(k, n, ldb))
-        ),
-        ldb,
-        gpu.scalar(beta, "beta", "float32", on_device),
-        gpu.device(c, "c", "float32", 4 * call.strided(m, n, ldc)),
-        ldc,
-    )
-    if status:
-        raise _error("cublasSgemm_v2", status)
+    if a is None:
+        call.absent(
+            "a",
+            (call.is_zero(alpha) or not m or (not n))
+            or not 4 * (call.strided(k, m, lda) if transa else call.strided(m, k, lda)),
+        )
+    if b is None:
+        call.absent(
+            "b",
+            (call.is_zero(alpha) or not m or (not n))
+            or not 4 * (call.strided(n, k, ldb) if transb else call.strided(k, n, ldb)),
+        )
+    if c is None:
+        call.absent("c", not 4 * call.strided(m, n, ldc))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, b, beta, c):
+        status = _symbols.cublasSgemm_v2(
+            c_handle,
+            transa,
+            transb,
+            m,
+            n,
+            k,
+            gpu.scalar(alpha, "alpha", "float32", on_device),
+            (
+                None
+                if a is None
+                else gpu.device(
+                    a,
+                    "a",
+                    "float32",
+                    4 * (call.strided(k, m, lda) if transa else call.strided(m, k, lda)),
+                )
+            ),
+            lda,
+            (
+                None
+                if b is None
+                else gpu.device(
+                    b,
+                    "b",
+                    "float32",
+                    4 * (call.strided(n, k, ldb) if transb else call.strided(k, n, ldb)),
+                )
+            ),
+            ldb,
+            gpu.scalar(beta, "beta", "float32", on_device),
+            (
+                None
+                if c is None
+                else gpu.device(c, "c", "float32", 4 * call.strided(m, n, ldc), written=True)
+            ),
+            ldc,
+        )
+        if status:
+            raise _error("cublasSgemm_v2", status)
 
 
 def sgemm_64(
@@ -103,12 +140,12 @@ def sgemm_64(
     n: int,
     k: int,
     alpha: float | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    b: gpu.DeviceArray,
+    b: gpu.DeviceArray | None,
     ldb: int,
     beta: float | gpu.DeviceArray,
-    c: gpu.DeviceArray,
+    c: gpu.DeviceArray | None,
     ldc: int,
 ) -> None:
     """`cublasStatus_t cublasSgemm_v2_64(cublasHandle_t handle, cublasOperation_t transa,
@@ -117,10 +154,13 @@ def sgemm_64(
     int64_t ldc)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory with float32 elements, checked for size.
-    `b` is device memory with float32 elements, checked for size.
+    `a` is device memory with float32 elements, checked for size. `a` may be None only where
+    the call does not use it.
+    `b` is device memory with float32 elements, checked for size. `b` may be None only where
+    the call does not use it.
     In device pointer mode, `beta` is a device array.
     `c` is device memory with float32 elements, checked for size. The call may write to it.
+    `c` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     transa = call.enum(transa, "transa", cublas.Operation)
@@ -131,28 +171,62 @@ def sgemm_64(
     c_n = call.i64(n, "n")
     c_ldb = call.i64(ldb, "ldb")
     c_ldc = call.i64(ldc, "ldc")
-    status = _symbols.cublasSgemm_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        transa,
-        transb,
-        c_m,
-        c_n,
-        c_k,
-        gpu.scalar(alpha, "alpha", "float32", on_device),
-        gpu.device(
-            a, "a", "float32", 4 * (call.strided(k, m, lda) if transa else call.strided(m, k, lda))
-        ),
-        c_lda,
-        gpu.device(
-            b, "b", "float32", 4 * (call.strided(n, k, ldb) if transb else call.strided(k, n, ldb))
-        ),
-        c_ldb,
-        gpu.scalar(beta, "beta", "float32", on_device),
-        gpu.device(c, "c", "float32", 4 * call.strided(m, n, ldc)),
-        c_ldc,
-    )
-    if status:
-        raise _error("cublasSgemm_v2_64", status)
+    if a is None:
+        call.absent(
+            "a",
+            (call.is_zero(alpha) or not m or (not n))
+            or not 4 * (call.strided(k, m, lda) if transa else call.strided(m, k, lda)),
+        )
+    if b is None:
+        call.absent(
+            "b",
+            (call.is_zero(alpha) or not m or (not n))
+            or not 4 * (call.strided(n, k, ldb) if transb else call.strided(k, n, ldb)),
+        )
+    if c is None:
+        call.absent("c", not 4 * call.strided(m, n, ldc))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, b, beta, c):
+        status = _symbols.cublasSgemm_v2_64(
+            c_handle,
+            transa,
+            transb,
+            c_m,
+            c_n,
+            c_k,
+            gpu.scalar(alpha, "alpha", "float32", on_device),
+            (
+                None
+                if a is None
+                else gpu.device(
+                    a,
+                    "a",
+                    "float32",
+                    4 * (call.strided(k, m, lda) if transa else call.strided(m, k, lda)),
+                )
+            ),
+            c_lda,
+            (
+                None
+                if b is None
+                else gpu.device(
+                    b,
+                    "b",
+                    "float32",
+                    4 * (call.strided(n, k, ldb) if transb else call.strided(k, n, ldb)),
+                )
+            ),
+            c_ldb,
+            gpu.scalar(beta, "beta", "float32", on_device),
+            (
+                None
+                if c is None
+                else gpu.device(c, "c", "float32", 4 * call.strided(m, n, ldc), written=True)
+            ),
+            c_ldc,
+        )
+        if status:
+            raise _error("cublasSgemm_v2_64", status)
 
 
 def dgemm(
@@ -163,12 +237,12 @@ def dgemm(
     n: int,
     k: int,
     alpha: float | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    b: gpu.DeviceArray,
+    b: gpu.DeviceArray | None,
     ldb: int,
     beta: float | gpu.DeviceArray,
-    c: gpu.DeviceArray,
+    c: gpu.DeviceArray | None,
     ldc: int,
 ) -> None:
     """`cublasStatus_t cublasDgemm_v2(cublasHandle_t handle, cublasOperation_t transa,
@@ -176,10 +250,13 @@ def dgemm(
     int lda, const double *B, int ldb, const double *beta, double *C, int ldc)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory with float64 elements, checked for size.
-    `b` is device memory with float64 elements, checked for size.
+    `a` is device memory with float64 elements, checked for size. `a` may be None only where
+    the call does not use it.
+    `b` is device memory with float64 elements, checked for size. `b` may be None only where
+    the call does not use it.
     In device pointer mode, `beta` is a device array.
     `c` is device memory with float64 elements, checked for size. The call may write to it.
+    `c` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     transa = call.enum(transa, "transa", cublas.Operation)
@@ -190,28 +267,62 @@ def dgemm(
     n = call.i32(n, "n")
     ldb = call.i32(ldb, "ldb")
     ldc = call.i32(ldc, "ldc")
-    status = _symbols.cublasDgemm_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        transa,
-        transb,
-        m,
-        n,
-        k,
-        gpu.scalar(alpha, "alpha", "float64", on_device),
-        gpu.device(
-            a, "a", "float64", 8 * (call.strided(k, m, lda) if transa else call.strided(m, k, lda))
-        ),
-        lda,
-        gpu.device(
-            b, "b", "float64", 8 * (call.strided(n, k, ldb) if transb else call.strided(k, n, ldb))
-        ),
-        ldb,
-        gpu.scalar(beta, "beta", "float64", on_device),
-        gpu.device(c, "c", "float64", 8 * call.strided(m, n, ldc)),
-        ldc,
-    )
-    if status:
-        raise _error("cublasDgemm_v2", status)
+    if a is None:
+        call.absent(
+            "a",
+            (call.is_zero(alpha) or not m or (not n))
+            or not 8 * (call.strided(k, m, lda) if transa else call.strided(m, k, lda)),
+        )
+    if b is None:
+        call.absent(
+            "b",
+            (call.is_zero(alpha) or not m or (not n))
+            or not 8 * (call.strided(n, k, ldb) if transb else call.strided(k, n, ldb)),
+        )
+    if c is None:
+        call.absent("c", not 8 * call.strided(m, n, ldc))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, b, beta, c):
+        status = _symbols.cublasDgemm_v2(
+            c_handle,
+            transa,
+            transb,
+            m,
+            n,
+            k,
+            gpu.scalar(alpha, "alpha", "float64", on_device),
+            (
+                None
+                if a is None
+                else gpu.device(
+                    a,
+                    "a",
+                    "float64",
+                    8 * (call.strided(k, m, lda) if transa else call.strided(m, k, lda)),
+                )
+            ),
+            lda,
+            (
+                None
+                if b is None
+                else gpu.device(
+                    b,
+                    "b",
+                    "float64",
+                    8 * (call.strided(n, k, ldb) if transb else call.strided(k, n, ldb)),
+                )
+            ),
+            ldb,
+            gpu.scalar(beta, "beta", "float64", on_device),
+            (
+                None
+                if c is None
+                else gpu.device(c, "c", "float64", 8 * call.strided(m, n, ldc), written=True)
+            ),
+            ldc,
+        )
+        if status:
+            raise _error("cublasDgemm_v2", status)
 
 
 def dgemm_64(
@@ -222,12 +333,12 @@ def dgemm_64(
     n: int,
     k: int,
     alpha: float | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    b: gpu.DeviceArray,
+    b: gpu.DeviceArray | None,
     ldb: int,
     beta: float | gpu.DeviceArray,
-    c: gpu.DeviceArray,
+    c: gpu.DeviceArray | None,
     ldc: int,
 ) -> None:
     """`cublasStatus_t cublasDgemm_v2_64(cublasHandle_t handle, cublasOperation_t transa,
@@ -236,10 +347,13 @@ def dgemm_64(
     double *C, int64_t ldc)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory with float64 elements, checked for size.
-    `b` is device memory with float64 elements, checked for size.
+    `a` is device memory with float64 elements, checked for size. `a` may be None only where
+    the call does not use it.
+    `b` is device memory with float64 elements, checked for size. `b` may be None only where
+    the call does not use it.
     In device pointer mode, `beta` is a device array.
     `c` is device memory with float64 elements, checked for size. The call may write to it.
+    `c` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     transa = call.enum(transa, "transa", cublas.Operation)
@@ -250,28 +364,62 @@ def dgemm_64(
     c_n = call.i64(n, "n")
     c_ldb = call.i64(ldb, "ldb")
     c_ldc = call.i64(ldc, "ldc")
-    status = _symbols.cublasDgemm_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        transa,
-        transb,
-        c_m,
-        c_n,
-        c_k,
-        gpu.scalar(alpha, "alpha", "float64", on_device),
-        gpu.device(
-            a, "a", "float64", 8 * (call.strided(k, m, lda) if transa else call.strided(m, k, lda))
-        ),
-        c_lda,
-        gpu.device(
-            b, "b", "float64", 8 * (call.strided(n, k, ldb) if transb else call.strided(k, n, ldb))
-        ),
-        c_ldb,
-        gpu.scalar(beta, "beta", "float64", on_device),
-        gpu.device(c, "c", "float64", 8 * call.strided(m, n, ldc)),
-        c_ldc,
-    )
-    if status:
-        raise _error("cublasDgemm_v2_64", status)
+    if a is None:
+        call.absent(
+            "a",
+            (call.is_zero(alpha) or not m or (not n))
+            or not 8 * (call.strided(k, m, lda) if transa else call.strided(m, k, lda)),
+        )
+    if b is None:
+        call.absent(
+            "b",
+            (call.is_zero(alpha) or not m or (not n))
+            or not 8 * (call.strided(n, k, ldb) if transb else call.strided(k, n, ldb)),
+        )
+    if c is None:
+        call.absent("c", not 8 * call.strided(m, n, ldc))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, b, beta, c):
+        status = _symbols.cublasDgemm_v2_64(
+            c_handle,
+            transa,
+            transb,
+            c_m,
+            c_n,
+            c_k,
+            gpu.scalar(alpha, "alpha", "float64", on_device),
+            (
+                None
+                if a is None
+                else gpu.device(
+                    a,
+                    "a",
+                    "float64",
+                    8 * (call.strided(k, m, lda) if transa else call.strided(m, k, lda)),
+                )
+            ),
+            c_lda,
+            (
+                None
+                if b is None
+                else gpu.device(
+                    b,
+                    "b",
+                    "float64",
+                    8 * (call.strided(n, k, ldb) if transb else call.strided(k, n, ldb)),
+                )
+            ),
+            c_ldb,
+            gpu.scalar(beta, "beta", "float64", on_device),
+            (
+                None
+                if c is None
+                else gpu.device(c, "c", "float64", 8 * call.strided(m, n, ldc), written=True)
+            ),
+            c_ldc,
+        )
+        if status:
+            raise _error("cublasDgemm_v2_64", status)
 
 
 def cgemm(
@@ -282,12 +430,12 @@ def cgemm(
     n: int,
     k: int,
     alpha: complex | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    b: gpu.DeviceArray,
+    b: gpu.DeviceArray | None,
     ldb: int,
     beta: complex | gpu.DeviceArray,
-    c: gpu.DeviceArray,
+    c: gpu.DeviceArray | None,
     ldc: int,
 ) -> None:
     """`cublasStatus_t cublasCgemm_v2(cublasHandle_t handle, cublasOperation_t transa,
@@ -296,11 +444,13 @@ def cgemm(
     cuComplex *C, int ldc)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex64 elements, checked for size.
-    `b` is device memory with complex64 elements, checked for size.
+    `a` is device memory with complex64 elements, checked for size. `a` may be None only
+    where the call does not use it.
+    `b` is device memory with complex64 elements, checked for size. `b` may be None only
+    where the call does not use it.
     In device pointer mode, `beta` is a device array.
     `c` is device memory with complex64 elements, checked for size. The call may write to
-    it.
+    it. `c` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     transa = call.enum(transa, "transa", cublas.Operation)
@@ -311,34 +461,62 @@ def cgemm(
     n = call.i32(n, "n")
     ldb = call.i32(ldb, "ldb")
     ldc = call.i32(ldc, "ldc")
-    status = _symbols.cublasCgemm_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        transa,
-        transb,
-        m,
-        n,
-        k,
-        gpu.scalar(alpha, "alpha", "complex64", on_device),
-        gpu.device(
-            a,
+    if a is None:
+        call.absent(
             "a",
-            "complex64",
-            8 * (call.strided(k, m, lda) if transa else call.strided(m, k, lda)),
-        ),
-        lda,
-        gpu.device(
-            b,
+            (call.is_zero(alpha) or not m or (not n))
+            or not 8 * (call.strided(k, m, lda) if transa else call.strided(m, k, lda)),
+        )
+    if b is None:
+        call.absent(
             "b",
-            "complex64",
-            8 * (call.strided(n, k, ldb) if transb else call.strided(k, n, ldb)),
-        ),
-        ldb,
-        gpu.scalar(beta, "beta", "complex64", on_device),
-        gpu.device(c, "c", "complex64", 8 * call.strided(m, n, ldc)),
-        ldc,
-    )
-    if status:
-        raise _error("cublasCgemm_v2", status)
+            (call.is_zero(alpha) or not m or (not n))
+            or not 8 * (call.strided(n, k, ldb) if transb else call.strided(k, n, ldb)),
+        )
+    if c is None:
+        call.absent("c", not 8 * call.strided(m, n, ldc))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, b, beta, c):
+        status = _symbols.cublasCgemm_v2(
+            c_handle,
+            transa,
+            transb,
+            m,
+            n,
+            k,
+            gpu.scalar(alpha, "alpha", "complex64", on_device),
+            (
+                None
+                if a is None
+                else gpu.device(
+                    a,
+                    "a",
+                    "complex64",
+                    8 * (call.strided(k, m, lda) if transa else call.strided(m, k, lda)),
+                )
+            ),
+            lda,
+            (
+                None
+                if b is None
+                else gpu.device(
+                    b,
+                    "b",
+                    "complex64",
+                    8 * (call.strided(n, k, ldb) if transb else call.strided(k, n, ldb)),
+                )
+            ),
+            ldb,
+            gpu.scalar(beta, "beta", "complex64", on_device),
+            (
+                None
+                if c is None
+                else gpu.device(c, "c", "complex64", 8 * call.strided(m, n, ldc), written=True)
+            ),
+            ldc,
+        )
+        if status:
+            raise _error("cublasCgemm_v2", status)
 
 
 def cgemm_64(
@@ -349,12 +527,12 @@ def cgemm_64(
     n: int,
     k: int,
     alpha: complex | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    b: gpu.DeviceArray,
+    b: gpu.DeviceArray | None,
     ldb: int,
     beta: complex | gpu.DeviceArray,
-    c: gpu.DeviceArray,
+    c: gpu.DeviceArray | None,
     ldc: int,
 ) -> None:
     """`cublasStatus_t cublasCgemm_v2_64(cublasHandle_t handle, cublasOperation_t transa,
@@ -363,11 +541,13 @@ def cgemm_64(
     cuComplex *C, int64_t ldc)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex64 elements, checked for size.
-    `b` is device memory with complex64 elements, checked for size.
+    `a` is device memory with complex64 elements, checked for size. `a` may be None only
+    where the call does not use it.
+    `b` is device memory with complex64 elements, checked for size. `b` may be None only
+    where the call does not use it.
     In device pointer mode, `beta` is a device array.
     `c` is device memory with complex64 elements, checked for size. The call may write to
-    it.
+    it. `c` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     transa = call.enum(transa, "transa", cublas.Operation)
@@ -378,34 +558,62 @@ def cgemm_64(
     c_n = call.i64(n, "n")
     c_ldb = call.i64(ldb, "ldb")
     c_ldc = call.i64(ldc, "ldc")
-    status = _symbols.cublasCgemm_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        transa,
-        transb,
-        c_m,
-        c_n,
-        c_k,
-        gpu.scalar(alpha, "alpha", "complex64", on_device),
-        gpu.device(
-            a,
+    if a is None:
+        call.absent(
             "a",
-            "complex64",
-            8 * (call.strided(k, m, lda) if transa else call.strided(m, k, lda)),
-        ),
-        c_lda,
-        gpu.device(
-            b,
+            (call.is_zero(alpha) or not m or (not n))
+            or not 8 * (call.strided(k, m, lda) if transa else call.strided(m, k, lda)),
+        )
+    if b is None:
+        call.absent(
             "b",
-            "complex64",
-            8 * (call.strided(n, k, ldb) if transb else call.strided(k, n, ldb)),
-        ),
-        c_ldb,
-        gpu.scalar(beta, "beta", "complex64", on_device),
-        gpu.device(c, "c", "complex64", 8 * call.strided(m, n, ldc)),
-        c_ldc,
-    )
-    if status:
-        raise _error("cublasCgemm_v2_64", status)
+            (call.is_zero(alpha) or not m or (not n))
+            or not 8 * (call.strided(n, k, ldb) if transb else call.strided(k, n, ldb)),
+        )
+    if c is None:
+        call.absent("c", not 8 * call.strided(m, n, ldc))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, b, beta, c):
+        status = _symbols.cublasCgemm_v2_64(
+            c_handle,
+            transa,
+            transb,
+            c_m,
+            c_n,
+            c_k,
+            gpu.scalar(alpha, "alpha", "complex64", on_device),
+            (
+                None
+                if a is None
+                else gpu.device(
+                    a,
+                    "a",
+                    "complex64",
+                    8 * (call.strided(k, m, lda) if transa else call.strided(m, k, lda)),
+                )
+            ),
+            c_lda,
+            (
+                None
+                if b is None
+                else gpu.device(
+                    b,
+                    "b",
+                    "complex64",
+                    8 * (call.strided(n, k, ldb) if transb else call.strided(k, n, ldb)),
+                )
+            ),
+            c_ldb,
+            gpu.scalar(beta, "beta", "complex64", on_device),
+            (
+                None
+                if c is None
+                else gpu.device(c, "c", "complex64", 8 * call.strided(m, n, ldc), written=True)
+            ),
+            c_ldc,
+        )
+        if status:
+            raise _error("cublasCgemm_v2_64", status)
 
 
 def cgemm3m(
@@ -416,12 +624,12 @@ def cgemm3m(
     n: int,
     k: int,
     alpha: complex | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    b: gpu.DeviceArray,
+    b: gpu.DeviceArray | None,
     ldb: int,
     beta: complex | gpu.DeviceArray,
-    c: gpu.DeviceArray,
+    c: gpu.DeviceArray | None,
     ldc: int,
 ) -> None:
     """`cublasStatus_t cublasCgemm3m(cublasHandle_t handle, cublasOperation_t transa,
@@ -430,11 +638,13 @@ def cgemm3m(
     cuComplex *C, int ldc)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex64 elements, checked for size.
-    `b` is device memory with complex64 elements, checked for size.
+    `a` is device memory with complex64 elements, checked for size. `a` may be None only
+    where the call does not use it.
+    `b` is device memory with complex64 elements, checked for size. `b` may be None only
+    where the call does not use it.
     In device pointer mode, `beta` is a device array.
     `c` is device memory with complex64 elements, checked for size. The call may write to
-    it.
+    it. `c` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     transa = call.enum(transa, "transa", cublas.Operation)
@@ -445,34 +655,62 @@ def cgemm3m(
     n = call.i32(n, "n")
     ldb = call.i32(ldb, "ldb")
     ldc = call.i32(ldc, "ldc")
-    status = _symbols.cublasCgemm3m(
-        call.handle(handle, "handle", cublas.Handle),
-        transa,
-        transb,
-        m,
-        n,
-        k,
-        gpu.scalar(alpha, "alpha", "complex64", on_device),
-        gpu.device(
-            a,
+    if a is None:
+        call.absent(
             "a",
-            "complex64",
-            8 * (call.strided(k, m, lda) if transa else call.strided(m, k, lda)),
-        ),
-        lda,
-        gpu.device(
-            b,
+            (call.is_zero(alpha) or not m or (not n))
+            or not 8 * (call.strided(k, m, lda) if transa else call.strided(m, k, lda)),
+        )
+    if b is None:
+        call.absent(
             "b",
-            "complex64",
-            8 * (call.strided(n, k, ldb) if transb else call.strided(k, n, ldb)),
-        ),
-        ldb,
-        gpu.scalar(beta, "beta", "complex64", on_device),
-        gpu.device(c, "c", "complex64", 8 * call.strided(m, n, ldc)),
-        ldc,
-    )
-    if status:
-        raise _error("cublasCgemm3m", status)
+            (call.is_zero(alpha) or not m or (not n))
+            or not 8 * (call.strided(n, k, ldb) if transb else call.strided(k, n, ldb)),
+        )
+    if c is None:
+        call.absent("c", not 8 * call.strided(m, n, ldc))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, b, beta, c):
+        status = _symbols.cublasCgemm3m(
+            c_handle,
+            transa,
+            transb,
+            m,
+            n,
+            k,
+            gpu.scalar(alpha, "alpha", "complex64", on_device),
+            (
+                None
+                if a is None
+                else gpu.device(
+                    a,
+                    "a",
+                    "complex64",
+                    8 * (call.strided(k, m, lda) if transa else call.strided(m, k, lda)),
+                )
+            ),
+            lda,
+            (
+                None
+                if b is None
+                else gpu.device(
+                    b,
+                    "b",
+                    "complex64",
+                    8 * (call.strided(n, k, ldb) if transb else call.strided(k, n, ldb)),
+                )
+            ),
+            ldb,
+            gpu.scalar(beta, "beta", "complex64", on_device),
+            (
+                None
+                if c is None
+                else gpu.device(c, "c", "complex64", 8 * call.strided(m, n, ldc), written=True)
+            ),
+            ldc,
+        )
+        if status:
+            raise _error("cublasCgemm3m", status)
 
 
 def cgemm3m_64(
@@ -483,12 +721,12 @@ def cgemm3m_64(
     n: int,
     k: int,
     alpha: complex | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    b: gpu.DeviceArray,
+    b: gpu.DeviceArray | None,
     ldb: int,
     beta: complex | gpu.DeviceArray,
-    c: gpu.DeviceArray,
+    c: gpu.DeviceArray | None,
     ldc: int,
 ) -> None:
     """`cublasStatus_t cublasCgemm3m_64(cublasHandle_t handle, cublasOperation_t transa,
@@ -497,11 +735,13 @@ def cgemm3m_64(
     cuComplex *C, int64_t ldc)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex64 elements, checked for size.
-    `b` is device memory with complex64 elements, checked for size.
+    `a` is device memory with complex64 elements, checked for size. `a` may be None only
+    where the call does not use it.
+    `b` is device memory with complex64 elements, checked for size. `b` may be None only
+    where the call does not use it.
     In device pointer mode, `beta` is a device array.
     `c` is device memory with complex64 elements, checked for size. The call may write to
-    it.
+    it. `c` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     transa = call.enum(transa, "transa", cublas.Operation)
@@ -512,34 +752,62 @@ def cgemm3m_64(
     c_n = call.i64(n, "n")
     c_ldb = call.i64(ldb, "ldb")
     c_ldc = call.i64(ldc, "ldc")
-    status = _symbols.cublasCgemm3m_64(
-        call.handle(handle, "handle", cublas.Handle),
-        transa,
-        transb,
-        c_m,
-        c_n,
-        c_k,
-        gpu.scalar(alpha, "alpha", "complex64", on_device),
-        gpu.device(
-            a,
+    if a is None:
+        call.absent(
             "a",
-            "complex64",
-            8 * (call.strided(k, m, lda) if transa else call.strided(m, k, lda)),
-        ),
-        c_lda,
-        gpu.device(
-            b,
+            (call.is_zero(alpha) or not m or (not n))
+            or not 8 * (call.strided(k, m, lda) if transa else call.strided(m, k, lda)),
+        )
+    if b is None:
+        call.absent(
             "b",
-            "complex64",
-            8 * (call.strided(n, k, ldb) if transb else call.strided(k, n, ldb)),
-        ),
-        c_ldb,
-        gpu.scalar(beta, "beta", "complex64", on_device),
-        gpu.device(c, "c", "complex64", 8 * call.strided(m, n, ldc)),
-        c_ldc,
-    )
-    if status:
-        raise _error("cublasCgemm3m_64", status)
+            (call.is_zero(alpha) or not m or (not n))
+            or not 8 * (call.strided(n, k, ldb) if transb else call.strided(k, n, ldb)),
+        )
+    if c is None:
+        call.absent("c", not 8 * call.strided(m, n, ldc))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, b, beta, c):
+        status = _symbols.cublasCgemm3m_64(
+            c_handle,
+            transa,
+            transb,
+            c_m,
+            c_n,
+            c_k,
+            gpu.scalar(alpha, "alpha", "complex64", on_device),
+            (
+                None
+                if a is None
+                else gpu.device(
+                    a,
+                    "a",
+                    "complex64",
+                    8 * (call.strided(k, m, lda) if transa else call.strided(m, k, lda)),
+                )
+            ),
+            c_lda,
+            (
+                None
+                if b is None
+                else gpu.device(
+                    b,
+                    "b",
+                    "complex64",
+                    8 * (call.strided(n, k, ldb) if transb else call.strided(k, n, ldb)),
+                )
+            ),
+            c_ldb,
+            gpu.scalar(beta, "beta", "complex64", on_device),
+            (
+                None
+                if c is None
+                else gpu.device(c, "c", "complex64", 8 * call.strided(m, n, ldc), written=True)
+            ),
+            c_ldc,
+        )
+        if status:
+            raise _error("cublasCgemm3m_64", status)
 
 
 def cgemm3m_ex(
@@ -550,14 +818,14 @@ def cgemm3m_ex(
     n: int,
     k: int,
     alpha: complex | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     a_type: cublas.DataType | hints.PlainInt,
     lda: int,
-    b: gpu.DeviceArray,
+    b: gpu.DeviceArray | None,
     b_type: cublas.DataType | hints.PlainInt,
     ldb: int,
     beta: complex | gpu.DeviceArray,
-    c: gpu.DeviceArray,
+    c: gpu.DeviceArray | None,
     c_type: cublas.DataType | hints.PlainInt,
     ldc: int,
 ) -> None:
@@ -567,10 +835,13 @@ def cgemm3m_ex(
     const cuComplex *beta, void *C, cudaDataType Ctype, int ldc)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory, checked for size.
-    `b` is device memory, checked for size.
+    `a` is device memory, checked for size. `a` may be None only where the call does not use
+    it.
+    `b` is device memory, checked for size. `b` may be None only where the call does not use
+    it.
     In device pointer mode, `beta` is a device array.
-    `c` is device memory, checked for size. The call may write to it.
+    `c` is device memory, checked for size. The call may write to it. `c` may be None only
+    where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     a_type = call.enum(a_type, "a_type", cublas.DataType)
@@ -584,44 +855,75 @@ def cgemm3m_ex(
     ldb = call.i32(ldb, "ldb")
     c_type = call.enum(c_type, "c_type", cublas.DataType)
     ldc = call.i32(ldc, "ldc")
-    status = _symbols.cublasCgemm3mEx(
-        call.handle(handle, "handle", cublas.Handle),
-        transa,
-        transb,
-        m,
-        n,
-        k,
-        gpu.scalar(alpha, "alpha", "complex64", on_device),
-        gpu.device(
-            a,
+    if a is None:
+        call.absent(
             "a",
-            cublas._DTYPE.get(a_type),
-            call.itemsize(cublas._DTYPE.get(a_type))
+            (call.is_zero(alpha) or not m or (not n))
+            or not call.itemsize(cublas._DTYPE.get(a_type))
             * (call.strided(k, m, lda) if transa else call.strided(m, k, lda)),
-        ),
-        a_type,
-        lda,
-        gpu.device(
-            b,
+        )
+    if b is None:
+        call.absent(
             "b",
-            cublas._DTYPE.get(b_type),
-            call.itemsize(cublas._DTYPE.get(b_type))
+            (call.is_zero(alpha) or not m or (not n))
+            or not call.itemsize(cublas._DTYPE.get(b_type))
             * (call.strided(n, k, ldb) if transb else call.strided(k, n, ldb)),
-        ),
-        b_type,
-        ldb,
-        gpu.scalar(beta, "beta", "complex64", on_device),
-        gpu.device(
-            c,
-            "c",
-            cublas._DTYPE.get(c_type),
-            call.itemsize(cublas._DTYPE.get(c_type)) * call.strided(m, n, ldc),
-        ),
-        c_type,
-        ldc,
-    )
-    if status:
-        raise _error("cublasCgemm3mEx", status)
+        )
+    if c is None:
+        call.absent("c", not call.itemsize(cublas._DTYPE.get(c_type)) * call.strided(m, n, ldc))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, b, beta, c):
+        status = _symbols.cublasCgemm3mEx(
+            c_handle,
+            transa,
+            transb,
+            m,
+            n,
+            k,
+            gpu.scalar(alpha, "alpha", "complex64", on_device),
+            (
+                None
+                if a is None
+                else gpu.device(
+                    a,
+                    "a",
+                    cublas._DTYPE.get(a_type),
+                    call.itemsize(cublas._DTYPE.get(a_type))
+                    * (call.strided(k, m, lda) if transa else call.strided(m, k, lda)),
+                )
+            ),
+            a_type,
+            lda,
+            (
+                None
+                if b is None
+                else gpu.device(
+                    b,
+                    "b",
+                    cublas._DTYPE.get(b_type),
+                    call.itemsize(cublas._DTYPE.get(b_type))
+                    * (call.strided(n, k, ldb) if transb else call.strided(k, n, ldb)),
+                )
+            ),
+            b_type,
+            ldb,
+            gpu.scalar(beta, "beta", "complex64", on_device),
+            (
+                None
+                if c is None
+                else gpu.device(
+                    c,
+                    "c",
+                    cublas._DTYPE.get(c_type),
+                    call.itemsize(cublas._DTYPE.get(c_type)) * call.strided(m, n, ldc),
+                    written=True,
+                )
+            ),
+            c_type,
+            ldc,
+        )
+        if status:
+            raise _error("cublasCgemm3mEx", status)
 
 
 def cgemm3m_ex_64(
@@ -632,14 +934,14 @@ def cgemm3m_ex_64(
     n: int,
     k: int,
     alpha: complex | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     a_type: cublas.DataType | hints.PlainInt,
     lda: int,
-    b: gpu.DeviceArray,
+    b: gpu.DeviceArray | None,
     b_type: cublas.DataType | hints.PlainInt,
     ldb: int,
     beta: complex | gpu.DeviceArray,
-    c: gpu.DeviceArray,
+    c: gpu.DeviceArray | None,
     c_type: cublas.DataType | hints.PlainInt,
     ldc: int,
 ) -> None:
@@ -649,10 +951,13 @@ def cgemm3m_ex_64(
     int64_t ldb, const cuComplex *beta, void *C, cudaDataType Ctype, int64_t ldc)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory, checked for size.
-    `b` is device memory, checked for size.
+    `a` is device memory, checked for size. `a` may be None only where the call does not use
+    it.
+    `b` is device memory, checked for size. `b` may be None only where the call does not use
+    it.
     In device pointer mode, `beta` is a device array.
-    `c` is device memory, checked for size. The call may write to it.
+    `c` is device memory, checked for size. The call may write to it. `c` may be None only
+    where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     a_type = call.enum(a_type, "a_type", cublas.DataType)
@@ -666,44 +971,75 @@ def cgemm3m_ex_64(
     c_ldb = call.i64(ldb, "ldb")
     c_type = call.enum(c_type, "c_type", cublas.DataType)
     c_ldc = call.i64(ldc, "ldc")
-    status = _symbols.cublasCgemm3mEx_64(
-        call.handle(handle, "handle", cublas.Handle),
-        transa,
-        transb,
-        c_m,
-        c_n,
-        c_k,
-        gpu.scalar(alpha, "alpha", "complex64", on_device),
-        gpu.device(
-            a,
+    if a is None:
+        call.absent(
             "a",
-            cublas._DTYPE.get(a_type),
-            call.itemsize(cublas._DTYPE.get(a_type))
+            (call.is_zero(alpha) or not m or (not n))
+            or not call.itemsize(cublas._DTYPE.get(a_type))
             * (call.strided(k, m, lda) if transa else call.strided(m, k, lda)),
-        ),
-        a_type,
-        c_lda,
-        gpu.device(
-            b,
+        )
+    if b is None:
+        call.absent(
             "b",
-            cublas._DTYPE.get(b_type),
-            call.itemsize(cublas._DTYPE.get(b_type))
+            (call.is_zero(alpha) or not m or (not n))
+            or not call.itemsize(cublas._DTYPE.get(b_type))
             * (call.strided(n, k, ldb) if transb else call.strided(k, n, ldb)),
-        ),
-        b_type,
-        c_ldb,
-        gpu.scalar(beta, "beta", "complex64", on_device),
-        gpu.device(
-            c,
-            "c",
-            cublas._DTYPE.get(c_type),
-            call.itemsize(cublas._DTYPE.get(c_type)) * call.strided(m, n, ldc),
-        ),
-        c_type,
-        c_ldc,
-    )
-    if status:
-        raise _error("cublasCgemm3mEx_64", status)
+        )
+    if c is None:
+        call.absent("c", not call.itemsize(cublas._DTYPE.get(c_type)) * call.strided(m, n, ldc))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, b, beta, c):
+        status = _symbols.cublasCgemm3mEx_64(
+            c_handle,
+            transa,
+            transb,
+            c_m,
+            c_n,
+            c_k,
+            gpu.scalar(alpha, "alpha", "complex64", on_device),
+            (
+                None
+                if a is None
+                else gpu.device(
+                    a,
+                    "a",
+                    cublas._DTYPE.get(a_type),
+                    call.itemsize(cublas._DTYPE.get(a_type))
+                    * (call.strided(k, m, lda) if transa else call.strided(m, k, lda)),
+                )
+            ),
+            a_type,
+            c_lda,
+            (
+                None
+                if b is None
+                else gpu.device(
+                    b,
+                    "b",
+                    cublas._DTYPE.get(b_type),
+                    call.itemsize(cublas._DTYPE.get(b_type))
+                    * (call.strided(n, k, ldb) if transb else call.strided(k, n, ldb)),
+                )
+            ),
+            b_type,
+            c_ldb,
+            gpu.scalar(beta, "beta", "complex64", on_device),
+            (
+                None
+                if c is None
+                else gpu.device(
+                    c,
+                    "c",
+                    cublas._DTYPE.get(c_type),
+                    call.itemsize(cublas._DTYPE.get(c_type)) * call.strided(m, n, ldc),
+                    written=True,
+                )
+            ),
+            c_type,
+            c_ldc,
+        )
+        if status:
+            raise _error("cublasCgemm3mEx_64", status)
 
 
 def zgemm(
@@ -714,12 +1050,12 @@ def zgemm(
     n: int,
     k: int,
     alpha: complex | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    b: gpu.DeviceArray,
+    b: gpu.DeviceArray | None,
     ldb: int,
     beta: complex | gpu.DeviceArray,
-    c: gpu.DeviceArray,
+    c: gpu.DeviceArray | None,
     ldc: int,
 ) -> None:
     """`cublasStatus_t cublasZgemm_v2(cublasHandle_t handle, cublasOperation_t transa,
@@ -728,11 +1064,13 @@ def zgemm(
     const cuDoubleComplex *beta, cuDoubleComplex *C, int ldc)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex128 elements, checked for size.
-    `b` is device memory with complex128 elements, checked for size.
+    `a` is device memory with complex128 elements, checked for size. `a` may be None only
+    where the call does not use it.
+    `b` is device memory with complex128 elements, checked for size. `b` may be None only
+    where the call does not use it.
     In device pointer mode, `beta` is a device array.
     `c` is device memory with complex128 elements, checked for size. The call may write to
-    it.
+    it. `c` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     transa = call.enum(transa, "transa", cublas.Operation)
@@ -743,34 +1081,62 @@ def zgemm(
     n = call.i32(n, "n")
     ldb = call.i32(ldb, "ldb")
     ldc = call.i32(ldc, "ldc")
-    status = _symbols.cublasZgemm_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        transa,
-        transb,
-        m,
-        n,
-        k,
-        gpu.scalar(alpha, "alpha", "complex128", on_device),
-        gpu.device(
-            a,
+    if a is None:
+        call.absent(
             "a",
-            "complex128",
-            16 * (call.strided(k, m, lda) if transa else call.strided(m, k, lda)),
-        ),
-        lda,
-        gpu.device(
-            b,
+            (call.is_zero(alpha) or not m or (not n))
+            or not 16 * (call.strided(k, m, lda) if transa else call.strided(m, k, lda)),
+        )
+    if b is None:
+        call.absent(
             "b",
-            "complex128",
-            16 * (call.strided(n, k, ldb) if transb else call.strided(k, n, ldb)),
-        ),
-        ldb,
-        gpu.scalar(beta, "beta", "complex128", on_device),
-        gpu.device(c, "c", "complex128", 16 * call.strided(m, n, ldc)),
-        ldc,
-    )
-    if status:
-        raise _error("cublasZgemm_v2", status)
+            (call.is_zero(alpha) or not m or (not n))
+            or not 16 * (call.strided(n, k, ldb) if transb else call.strided(k, n, ldb)),
+        )
+    if c is None:
+        call.absent("c", not 16 * call.strided(m, n, ldc))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, b, beta, c):
+        status = _symbols.cublasZgemm_v2(
+            c_handle,
+            transa,
+            transb,
+            m,
+            n,
+            k,
+            gpu.scalar(alpha, "alpha", "complex128", on_device),
+            (
+                None
+                if a is None
+                else gpu.device(
+                    a,
+                    "a",
+                    "complex128",
+                    16 * (call.strided(k, m, lda) if transa else call.strided(m, k, lda)),
+                )
+            ),
+            lda,
+            (
+                None
+                if b is None
+                else gpu.device(
+                    b,
+                    "b",
+                    "complex128",
+                    16 * (call.strided(n, k, ldb) if transb else call.strided(k, n, ldb)),
+                )
+            ),
+            ldb,
+            gpu.scalar(beta, "beta", "complex128", on_device),
+            (
+                None
+                if c is None
+                else gpu.device(c, "c", "complex128", 16 * call.strided(m, n, ldc), written=True)
+            ),
+            ldc,
+        )
+        if status:
+            raise _error("cublasZgemm_v2", status)
 
 
 def zgemm_64(
@@ -781,12 +1147,12 @@ def zgemm_64(
     n: int,
     k: int,
     alpha: complex | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    b: gpu.DeviceArray,
+    b: gpu.DeviceArray | None,
     ldb: int,
     beta: complex | gpu.DeviceArray,
-    c: gpu.DeviceArray,
+    c: gpu.DeviceArray | None,
     ldc: int,
 ) -> None:
     """`cublasStatus_t cublasZgemm_v2_64(cublasHandle_t handle, cublasOperation_t transa,
@@ -795,11 +1161,13 @@ def zgemm_64(
     const cuDoubleComplex *beta, cuDoubleComplex *C, int64_t ldc)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex128 elements, checked for size.
-    `b` is device memory with complex128 elements, checked for size.
+    `a` is device memory with complex128 elements, checked for size. `a` may be None only
+    where the call does not use it.
+    `b` is device memory with complex128 elements, checked for size. `b` may be None only
+    where the call does not use it.
     In device pointer mode, `beta` is a device array.
     `c` is device memory with complex128 elements, checked for size. The call may write to
-    it.
+    it. `c` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     transa = call.enum(transa, "transa", cublas.Operation)
@@ -810,34 +1178,62 @@ def zgemm_64(
     c_n = call.i64(n, "n")
     c_ldb = call.i64(ldb, "ldb")
     c_ldc = call.i64(ldc, "ldc")
-    status = _symbols.cublasZgemm_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        transa,
-        transb,
-        c_m,
-        c_n,
-        c_k,
-        gpu.scalar(alpha, "alpha", "complex128", on_device),
-        gpu.device(
-            a,
+    if a is None:
+        call.absent(
             "a",
-            "complex128",
-            16 * (call.strided(k, m, lda) if transa else call.strided(m, k, lda)),
-        ),
-        c_lda,
-        gpu.device(
-            b,
+            (call.is_zero(alpha) or not m or (not n))
+            or not 16 * (call.strided(k, m, lda) if transa else call.strided(m, k, lda)),
+        )
+    if b is None:
+        call.absent(
             "b",
-            "complex128",
-            16 * (call.strided(n, k, ldb) if transb else call.strided(k, n, ldb)),
-        ),
-        c_ldb,
-        gpu.scalar(beta, "beta", "complex128", on_device),
-        gpu.device(c, "c", "complex128", 16 * call.strided(m, n, ldc)),
-        c_ldc,
-    )
-    if status:
-        raise _error("cublasZgemm_v2_64", status)
+            (call.is_zero(alpha) or not m or (not n))
+            or not 16 * (call.strided(n, k, ldb) if transb else call.strided(k, n, ldb)),
+        )
+    if c is None:
+        call.absent("c", not 16 * call.strided(m, n, ldc))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, b, beta, c):
+        status = _symbols.cublasZgemm_v2_64(
+            c_handle,
+            transa,
+            transb,
+            c_m,
+            c_n,
+            c_k,
+            gpu.scalar(alpha, "alpha", "complex128", on_device),
+            (
+                None
+                if a is None
+                else gpu.device(
+                    a,
+                    "a",
+                    "complex128",
+                    16 * (call.strided(k, m, lda) if transa else call.strided(m, k, lda)),
+                )
+            ),
+            c_lda,
+            (
+                None
+                if b is None
+                else gpu.device(
+                    b,
+                    "b",
+                    "complex128",
+                    16 * (call.strided(n, k, ldb) if transb else call.strided(k, n, ldb)),
+                )
+            ),
+            c_ldb,
+            gpu.scalar(beta, "beta", "complex128", on_device),
+            (
+                None
+                if c is None
+                else gpu.device(c, "c", "complex128", 16 * call.strided(m, n, ldc), written=True)
+            ),
+            c_ldc,
+        )
+        if status:
+            raise _error("cublasZgemm_v2_64", status)
 
 
 def zgemm3m(
@@ -848,12 +1244,12 @@ def zgemm3m(
     n: int,
     k: int,
     alpha: complex | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    b: gpu.DeviceArray,
+    b: gpu.DeviceArray | None,
     ldb: int,
     beta: complex | gpu.DeviceArray,
-    c: gpu.DeviceArray,
+    c: gpu.DeviceArray | None,
     ldc: int,
 ) -> None:
     """`cublasStatus_t cublasZgemm3m(cublasHandle_t handle, cublasOperation_t transa,
@@ -862,11 +1258,13 @@ def zgemm3m(
     const cuDoubleComplex *beta, cuDoubleComplex *C, int ldc)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex128 elements, checked for size.
-    `b` is device memory with complex128 elements, checked for size.
+    `a` is device memory with complex128 elements, checked for size. `a` may be None only
+    where the call does not use it.
+    `b` is device memory with complex128 elements, checked for size. `b` may be None only
+    where the call does not use it.
     In device pointer mode, `beta` is a device array.
     `c` is device memory with complex128 elements, checked for size. The call may write to
-    it.
+    it. `c` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     transa = call.enum(transa, "transa", cublas.Operation)
@@ -877,34 +1275,62 @@ def zgemm3m(
     n = call.i32(n, "n")
     ldb = call.i32(ldb, "ldb")
     ldc = call.i32(ldc, "ldc")
-    status = _symbols.cublasZgemm3m(
-        call.handle(handle, "handle", cublas.Handle),
-        transa,
-        transb,
-        m,
-        n,
-        k,
-        gpu.scalar(alpha, "alpha", "complex128", on_device),
-        gpu.device(
-            a,
+    if a is None:
+        call.absent(
             "a",
-            "complex128",
-            16 * (call.strided(k, m, lda) if transa else call.strided(m, k, lda)),
-        ),
-        lda,
-        gpu.device(
-            b,
+            (call.is_zero(alpha) or not m or (not n))
+            or not 16 * (call.strided(k, m, lda) if transa else call.strided(m, k, lda)),
+        )
+    if b is None:
+        call.absent(
             "b",
-            "complex128",
-            16 * (call.strided(n, k, ldb) if transb else call.strided(k, n, ldb)),
-        ),
-        ldb,
-        gpu.scalar(beta, "beta", "complex128", on_device),
-        gpu.device(c, "c", "complex128", 16 * call.strided(m, n, ldc)),
-        ldc,
-    )
-    if status:
-        raise _error("cublasZgemm3m", status)
+            (call.is_zero(alpha) or not m or (not n))
+            or not 16 * (call.strided(n, k, ldb) if transb else call.strided(k, n, ldb)),
+        )
+    if c is None:
+        call.absent("c", not 16 * call.strided(m, n, ldc))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, b, beta, c):
+        status = _symbols.cublasZgemm3m(
+            c_handle,
+            transa,
+            transb,
+            m,
+            n,
+            k,
+            gpu.scalar(alpha, "alpha", "complex128", on_device),
+            (
+                None
+                if a is None
+                else gpu.device(
+                    a,
+                    "a",
+                    "complex128",
+                    16 * (call.strided(k, m, lda) if transa else call.strided(m, k, lda)),
+                )
+            ),
+            lda,
+            (
+                None
+                if b is None
+                else gpu.device(
+                    b,
+                    "b",
+                    "complex128",
+                    16 * (call.strided(n, k, ldb) if transb else call.strided(k, n, ldb)),
+                )
+            ),
+            ldb,
+            gpu.scalar(beta, "beta", "complex128", on_device),
+            (
+                None
+                if c is None
+                else gpu.device(c, "c", "complex128", 16 * call.strided(m, n, ldc), written=True)
+            ),
+            ldc,
+        )
+        if status:
+            raise _error("cublasZgemm3m", status)
 
 
 def zgemm3m_64(
@@ -915,12 +1341,12 @@ def zgemm3m_64(
     n: int,
     k: int,
     alpha: complex | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    b: gpu.DeviceArray,
+    b: gpu.DeviceArray | None,
     ldb: int,
     beta: complex | gpu.DeviceArray,
-    c: gpu.DeviceArray,
+    c: gpu.DeviceArray | None,
     ldc: int,
 ) -> None:
     """`cublasStatus_t cublasZgemm3m_64(cublasHandle_t handle, cublasOperation_t transa,
@@ -929,11 +1355,13 @@ def zgemm3m_64(
     const cuDoubleComplex *beta, cuDoubleComplex *C, int64_t ldc)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex128 elements, checked for size.
-    `b` is device memory with complex128 elements, checked for size.
+    `a` is device memory with complex128 elements, checked for size. `a` may be None only
+    where the call does not use it.
+    `b` is device memory with complex128 elements, checked for size. `b` may be None only
+    where the call does not use it.
     In device pointer mode, `beta` is a device array.
     `c` is device memory with complex128 elements, checked for size. The call may write to
-    it.
+    it. `c` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     transa = call.enum(transa, "transa", cublas.Operation)
@@ -944,34 +1372,62 @@ def zgemm3m_64(
     c_n = call.i64(n, "n")
     c_ldb = call.i64(ldb, "ldb")
     c_ldc = call.i64(ldc, "ldc")
-    status = _symbols.cublasZgemm3m_64(
-        call.handle(handle, "handle", cublas.Handle),
-        transa,
-        transb,
-        c_m,
-        c_n,
-        c_k,
-        gpu.scalar(alpha, "alpha", "complex128", on_device),
-        gpu.device(
-            a,
+    if a is None:
+        call.absent(
             "a",
-            "complex128",
-            16 * (call.strided(k, m, lda) if transa else call.strided(m, k, lda)),
-        ),
-        c_lda,
-        gpu.device(
-            b,
+            (call.is_zero(alpha) or not m or (not n))
+            or not 16 * (call.strided(k, m, lda) if transa else call.strided(m, k, lda)),
+        )
+    if b is None:
+        call.absent(
             "b",
-            "complex128",
-            16 * (call.strided(n, k, ldb) if transb else call.strided(k, n, ldb)),
-        ),
-        c_ldb,
-        gpu.scalar(beta, "beta", "complex128", on_device),
-        gpu.device(c, "c", "complex128", 16 * call.strided(m, n, ldc)),
-        c_ldc,
-    )
-    if status:
-        raise _error("cublasZgemm3m_64", status)
+            (call.is_zero(alpha) or not m or (not n))
+            or not 16 * (call.strided(n, k, ldb) if transb else call.strided(k, n, ldb)),
+        )
+    if c is None:
+        call.absent("c", not 16 * call.strided(m, n, ldc))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, b, beta, c):
+        status = _symbols.cublasZgemm3m_64(
+            c_handle,
+            transa,
+            transb,
+            c_m,
+            c_n,
+            c_k,
+            gpu.scalar(alpha, "alpha", "complex128", on_device),
+            (
+                None
+                if a is None
+                else gpu.device(
+                    a,
+                    "a",
+                    "complex128",
+                    16 * (call.strided(k, m, lda) if transa else call.strided(m, k, lda)),
+                )
+            ),
+            c_lda,
+            (
+                None
+                if b is None
+                else gpu.device(
+                    b,
+                    "b",
+                    "complex128",
+                    16 * (call.strided(n, k, ldb) if transb else call.strided(k, n, ldb)),
+                )
+            ),
+            c_ldb,
+            gpu.scalar(beta, "beta", "complex128", on_device),
+            (
+                None
+                if c is None
+                else gpu.device(c, "c", "complex128", 16 * call.strided(m, n, ldc), written=True)
+            ),
+            c_ldc,
+        )
+        if status:
+            raise _error("cublasZgemm3m_64", status)
 
 
 def sgemm_ex(
@@ -982,14 +1438,14 @@ def sgemm_ex(
     n: int,
     k: int,
     alpha: float | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     a_type: cublas.DataType | hints.PlainInt,
     lda: int,
-    b: gpu.DeviceArray,
+    b: gpu.DeviceArray | None,
     b_type: cublas.DataType | hints.PlainInt,
     ldb: int,
     beta: float | gpu.DeviceArray,
-    c: gpu.DeviceArray,
+    c: gpu.DeviceArray | None,
     c_type: cublas.DataType | hints.PlainInt,
     ldc: int,
 ) -> None:
@@ -999,10 +1455,13 @@ def sgemm_ex(
     const float *beta, void *C, cudaDataType Ctype, int ldc)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory, checked for size.
-    `b` is device memory, checked for size.
+    `a` is device memory, checked for size. `a` may be None only where the call does not use
+    it.
+    `b` is device memory, checked for size. `b` may be None only where the call does not use
+    it.
     In device pointer mode, `beta` is a device array.
-    `c` is device memory, checked for size. The call may write to it.
+    `c` is device memory, checked for size. The call may write to it. `c` may be None only
+    where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     a_type = call.enum(a_type, "a_type", cublas.DataType)
@@ -1016,44 +1475,75 @@ def sgemm_ex(
     ldb = call.i32(ldb, "ldb")
     c_type = call.enum(c_type, "c_type", cublas.DataType)
     ldc = call.i32(ldc, "ldc")
-    status = _symbols.cublasSgemmEx(
-        call.handle(handle, "handle", cublas.Handle),
-        transa,
-        transb,
-        m,
-        n,
-        k,
-        gpu.scalar(alpha, "alpha", "float32", on_device),
-        gpu.device(
-            a,
+    if a is None:
+        call.absent(
             "a",
-            cublas._DTYPE.get(a_type),
-            call.itemsize(cublas._DTYPE.get(a_type))
+            (call.is_zero(alpha) or not m or (not n))
+            or not call.itemsize(cublas._DTYPE.get(a_type))
             * (call.strided(k, m, lda) if transa else call.strided(m, k, lda)),
-        ),
-        a_type,
-        lda,
-        gpu.device(
-            b,
+        )
+    if b is None:
+        call.absent(
             "b",
-            cublas._DTYPE.get(b_type),
-            call.itemsize(cublas._DTYPE.get(b_type))
+            (call.is_zero(alpha) or not m or (not n))
+            or not call.itemsize(cublas._DTYPE.get(b_type))
             * (call.strided(n, k, ldb) if transb else call.strided(k, n, ldb)),
-        ),
-        b_type,
-        ldb,
-        gpu.scalar(beta, "beta", "float32", on_device),
-        gpu.device(
-            c,
-            "c",
-            cublas._DTYPE.get(c_type),
-            call.itemsize(cublas._DTYPE.get(c_type)) * call.strided(m, n, ldc),
-        ),
-        c_type,
-        ldc,
-    )
-    if status:
-        raise _error("cublasSgemmEx", status)
+        )
+    if c is None:
+        call.absent("c", not call.itemsize(cublas._DTYPE.get(c_type)) * call.strided(m, n, ldc))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, b, beta, c):
+        status = _symbols.cublasSgemmEx(
+            c_handle,
+            transa,
+            transb,
+            m,
+            n,
+            k,
+            gpu.scalar(alpha, "alpha", "float32", on_device),
+            (
+                None
+                if a is None
+                else gpu.device(
+                    a,
+                    "a",
+                    cublas._DTYPE.get(a_type),
+                    call.itemsize(cublas._DTYPE.get(a_type))
+                    * (call.strided(k, m, lda) if transa else call.strided(m, k, lda)),
+                )
+            ),
+            a_type,
+            lda,
+            (
+                None
+                if b is None
+                else gpu.device(
+                    b,
+                    "b",
+                    cublas._DTYPE.get(b_type),
+                    call.itemsize(cublas._DTYPE.get(b_type))
+                    * (call.strided(n, k, ldb) if transb else call.strided(k, n, ldb)),
+                )
+            ),
+            b_type,
+            ldb,
+            gpu.scalar(beta, "beta", "float32", on_device),
+            (
+                None
+                if c is None
+                else gpu.device(
+                    c,
+                    "c",
+                    cublas._DTYPE.get(c_type),
+                    call.itemsize(cublas._DTYPE.get(c_type)) * call.strided(m, n, ldc),
+                    written=True,
+                )
+            ),
+            c_type,
+            ldc,
+        )
+        if status:
+            raise _error("cublasSgemmEx", status)
 
 
 def sgemm_ex_64(
@@ -1064,14 +1554,14 @@ def sgemm_ex_64(
     n: int,
     k: int,
     alpha: float | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     a_type: cublas.DataType | hints.PlainInt,
     lda: int,
-    b: gpu.DeviceArray,
+    b: gpu.DeviceArray | None,
     b_type: cublas.DataType | hints.PlainInt,
     ldb: int,
     beta: float | gpu.DeviceArray,
-    c: gpu.DeviceArray,
+    c: gpu.DeviceArray | None,
     c_type: cublas.DataType | hints.PlainInt,
     ldc: int,
 ) -> None:
@@ -1081,10 +1571,13 @@ def sgemm_ex_64(
     int64_t ldb, const float *beta, void *C, cudaDataType Ctype, int64_t ldc)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory, checked for size.
-    `b` is device memory, checked for size.
+    `a` is device memory, checked for size. `a` may be None only where the call does not use
+    it.
+    `b` is device memory, checked for size. `b` may be None only where the call does not use
+    it.
     In device pointer mode, `beta` is a device array.
-    `c` is device memory, checked for size. The call may write to it.
+    `c` is device memory, checked for size. The call may write to it. `c` may be None only
+    where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     a_type = call.enum(a_type, "a_type", cublas.DataType)
@@ -1098,44 +1591,75 @@ def sgemm_ex_64(
     c_ldb = call.i64(ldb, "ldb")
     c_type = call.enum(c_type, "c_type", cublas.DataType)
     c_ldc = call.i64(ldc, "ldc")
-    status = _symbols.cublasSgemmEx_64(
-        call.handle(handle, "handle", cublas.Handle),
-        transa,
-        transb,
-        c_m,
-        c_n,
-        c_k,
-        gpu.scalar(alpha, "alpha", "float32", on_device),
-        gpu.device(
-            a,
+    if a is None:
+        call.absent(
             "a",
-            cublas._DTYPE.get(a_type),
-            call.itemsize(cublas._DTYPE.get(a_type))
+            (call.is_zero(alpha) or not m or (not n))
+            or not call.itemsize(cublas._DTYPE.get(a_type))
             * (call.strided(k, m, lda) if transa else call.strided(m, k, lda)),
-        ),
-        a_type,
-        c_lda,
-        gpu.device(
-            b,
+        )
+    if b is None:
+        call.absent(
             "b",
-            cublas._DTYPE.get(b_type),
-            call.itemsize(cublas._DTYPE.get(b_type))
+            (call.is_zero(alpha) or not m or (not n))
+            or not call.itemsize(cublas._DTYPE.get(b_type))
             * (call.strided(n, k, ldb) if transb else call.strided(k, n, ldb)),
-        ),
-        b_type,
-        c_ldb,
-        gpu.scalar(beta, "beta", "float32", on_device),
-        gpu.device(
-            c,
-            "c",
-            cublas._DTYPE.get(c_type),
-            call.itemsize(cublas._DTYPE.get(c_type)) * call.strided(m, n, ldc),
-        ),
-        c_type,
-        c_ldc,
-    )
-    if status:
-        raise _error("cublasSgemmEx_64", status)
+        )
+    if c is None:
+        call.absent("c", not call.itemsize(cublas._DTYPE.get(c_type)) * call.strided(m, n, ldc))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, b, beta, c):
+        status = _symbols.cublasSgemmEx_64(
+            c_handle,
+            transa,
+            transb,
+            c_m,
+            c_n,
+            c_k,
+            gpu.scalar(alpha, "alpha", "float32", on_device),
+            (
+                None
+                if a is None
+                else gpu.device(
+                    a,
+                    "a",
+                    cublas._DTYPE.get(a_type),
+                    call.itemsize(cublas._DTYPE.get(a_type))
+                    * (call.strided(k, m, lda) if transa else call.strided(m, k, lda)),
+                )
+            ),
+            a_type,
+            c_lda,
+            (
+                None
+                if b is None
+                else gpu.device(
+                    b,
+                    "b",
+                    cublas._DTYPE.get(b_type),
+                    call.itemsize(cublas._DTYPE.get(b_type))
+                    * (call.strided(n, k, ldb) if transb else call.strided(k, n, ldb)),
+                )
+            ),
+            b_type,
+            c_ldb,
+            gpu.scalar(beta, "beta", "float32", on_device),
+            (
+                None
+                if c is None
+                else gpu.device(
+                    c,
+                    "c",
+                    cublas._DTYPE.get(c_type),
+                    call.itemsize(cublas._DTYPE.get(c_type)) * call.strided(m, n, ldc),
+                    written=True,
+                )
+            ),
+            c_type,
+            c_ldc,
+        )
+        if status:
+            raise _error("cublasSgemmEx_64", status)
 
 
 def gemm_ex(
@@ -1146,14 +1670,14 @@ def gemm_ex(
     n: int,
     k: int,
     alpha: complex | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     a_type: cublas.DataType | hints.PlainInt,
     lda: int,
-    b: gpu.DeviceArray,
+    b: gpu.DeviceArray | None,
     b_type: cublas.DataType | hints.PlainInt,
     ldb: int,
     beta: complex | gpu.DeviceArray,
-    c: gpu.DeviceArray,
+    c: gpu.DeviceArray | None,
     c_type: cublas.DataType | hints.PlainInt,
     ldc: int,
     compute_type: cublas.ComputeType | hints.PlainInt,
@@ -1166,10 +1690,13 @@ def gemm_ex(
     cublasGemmAlgo_t algo)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory, checked for size.
-    `b` is device memory, checked for size.
+    `a` is device memory, checked for size. `a` may be None only where the call does not use
+    it.
+    `b` is device memory, checked for size. `b` may be None only where the call does not use
+    it.
     In device pointer mode, `beta` is a device array.
-    `c` is device memory, checked for size. The call may write to it.
+    `c` is device memory, checked for size. The call may write to it. `c` may be None only
+    where the call does not use it.
     """
     c_type = call.enum(c_type, "c_type", cublas.DataType)
     compute_type = call.enum(compute_type, "compute_type", cublas.ComputeType)
@@ -1184,64 +1711,95 @@ def gemm_ex(
     n = call.i32(n, "n")
     ldb = call.i32(ldb, "ldb")
     ldc = call.i32(ldc, "ldc")
-    status = _symbols.cublasGemmEx(
-        call.handle(handle, "handle", cublas.Handle),
-        transa,
-        transb,
-        m,
-        n,
-        k,
-        gpu.scalar(
-            alpha,
-            "alpha",
-            (
-                cublas._COMPLEX_SCALE.get(compute_type)
-                if c_type in (cublas.DataType.C_32F, cublas.DataType.C_64F)
-                else cublas._REAL_SCALE.get(compute_type)
-            ),
-            on_device,
-        ),
-        gpu.device(
-            a,
+    if a is None:
+        call.absent(
             "a",
-            cublas._DTYPE.get(a_type),
-            call.itemsize(cublas._DTYPE.get(a_type))
+            (call.is_zero(alpha) or not m or (not n))
+            or not call.itemsize(cublas._DTYPE.get(a_type))
             * (call.strided(k, m, lda) if transa else call.strided(m, k, lda)),
-        ),
-        a_type,
-        lda,
-        gpu.device(
-            b,
+        )
+    if b is None:
+        call.absent(
             "b",
-            cublas._DTYPE.get(b_type),
-            call.itemsize(cublas._DTYPE.get(b_type))
+            (call.is_zero(alpha) or not m or (not n))
+            or not call.itemsize(cublas._DTYPE.get(b_type))
             * (call.strided(n, k, ldb) if transb else call.strided(k, n, ldb)),
-        ),
-        b_type,
-        ldb,
-        gpu.scalar(
-            beta,
-            "beta",
-            (
-                cublas._COMPLEX_SCALE.get(compute_type)
-                if c_type in (cublas.DataType.C_32F, cublas.DataType.C_64F)
-                else cublas._REAL_SCALE.get(compute_type)
+        )
+    if c is None:
+        call.absent("c", not call.itemsize(cublas._DTYPE.get(c_type)) * call.strided(m, n, ldc))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, b, beta, c):
+        status = _symbols.cublasGemmEx(
+            c_handle,
+            transa,
+            transb,
+            m,
+            n,
+            k,
+            gpu.scalar(
+                alpha,
+                "alpha",
+                (
+                    cublas._COMPLEX_SCALE.get(compute_type)
+                    if c_type in (cublas.DataType.C_32F, cublas.DataType.C_64F)
+                    else cublas._REAL_SCALE.get(compute_type)
+                ),
+                on_device,
             ),
-            on_device,
-        ),
-        gpu.device(
-            c,
-            "c",
-            cublas._DTYPE.get(c_type),
-            call.itemsize(cublas._DTYPE.get(c_type)) * call.strided(m, n, ldc),
-        ),
-        c_type,
-        ldc,
-        compute_type,
-        call.enum(algo, "algo", cublas.GemmAlgo),
-    )
-    if status:
-        raise _error("cublasGemmEx", status)
+            (
+                None
+                if a is None
+                else gpu.device(
+                    a,
+                    "a",
+                    cublas._DTYPE.get(a_type),
+                    call.itemsize(cublas._DTYPE.get(a_type))
+                    * (call.strided(k, m, lda) if transa else call.strided(m, k, lda)),
+                )
+            ),
+            a_type,
+            lda,
+            (
+                None
+                if b is None
+                else gpu.device(
+                    b,
+                    "b",
+                    cublas._DTYPE.get(b_type),
+                    call.itemsize(cublas._DTYPE.get(b_type))
+                    * (call.strided(n, k, ldb) if transb else call.strided(k, n, ldb)),
+                )
+            ),
+            b_type,
+            ldb,
+            gpu.scalar(
+                beta,
+                "beta",
+                (
+                    cublas._COMPLEX_SCALE.get(compute_type)
+                    if c_type in (cublas.DataType.C_32F, cublas.DataType.C_64F)
+                    else cublas._REAL_SCALE.get(compute_type)
+                ),
+                on_device,
+            ),
+            (
+                None
+                if c is None
+                else gpu.device(
+                    c,
+                    "c",
+                    cublas._DTYPE.get(c_type),
+                    call.itemsize(cublas._DTYPE.get(c_type)) * call.strided(m, n, ldc),
+                    written=True,
+                )
+            ),
+            c_type,
+            ldc,
+            compute_type,
+            call.enum(algo, "algo", cublas.GemmAlgo),
+        )
+        if status:
+            raise _error("cublasGemmEx", status)
 
 
 def gemm_ex_64(
@@ -1252,14 +1810,14 @@ def gemm_ex_64(
     n: int,
     k: int,
     alpha: complex | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     a_type: cublas.DataType | hints.PlainInt,
     lda: int,
-    b: gpu.DeviceArray,
+    b: gpu.DeviceArray | None,
     b_type: cublas.DataType | hints.PlainInt,
     ldb: int,
     beta: complex | gpu.DeviceArray,
-    c: gpu.DeviceArray,
+    c: gpu.DeviceArray | None,
     c_type: cublas.DataType | hints.PlainInt,
     ldc: int,
     compute_type: cublas.ComputeType | hints.PlainInt,
@@ -1272,10 +1830,13 @@ def gemm_ex_64(
     cublasComputeType_t computeType, cublasGemmAlgo_t algo)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory, checked for size.
-    `b` is device memory, checked for size.
+    `a` is device memory, checked for size. `a` may be None only where the call does not use
+    it.
+    `b` is device memory, checked for size. `b` may be None only where the call does not use
+    it.
     In device pointer mode, `beta` is a device array.
-    `c` is device memory, checked for size. The call may write to it.
+    `c` is device memory, checked for size. The call may write to it. `c` may be None only
+    where the call does not use it.
     """
     c_type = call.enum(c_type, "c_type", cublas.DataType)
     compute_type = call.enum(compute_type, "compute_type", cublas.ComputeType)
@@ -1290,64 +1851,95 @@ def gemm_ex_64(
     c_n = call.i64(n, "n")
     c_ldb = call.i64(ldb, "ldb")
     c_ldc = call.i64(ldc, "ldc")
-    status = _symbols.cublasGemmEx_64(
-        call.handle(handle, "handle", cublas.Handle),
-        transa,
-        transb,
-        c_m,
-        c_n,
-        c_k,
-        gpu.scalar(
-            alpha,
-            "alpha",
-            (
-                cublas._COMPLEX_SCALE.get(compute_type)
-                if c_type in (cublas.DataType.C_32F, cublas.DataType.C_64F)
-                else cublas._REAL_SCALE.get(compute_type)
-            ),
-            on_device,
-        ),
-        gpu.device(
-            a,
+    if a is None:
+        call.absent(
             "a",
-            cublas._DTYPE.get(a_type),
-            call.itemsize(cublas._DTYPE.get(a_type))
+            (call.is_zero(alpha) or not m or (not n))
+            or not call.itemsize(cublas._DTYPE.get(a_type))
             * (call.strided(k, m, lda) if transa else call.strided(m, k, lda)),
-        ),
-        a_type,
-        c_lda,
-        gpu.device(
-            b,
+        )
+    if b is None:
+        call.absent(
             "b",
-            cublas._DTYPE.get(b_type),
-            call.itemsize(cublas._DTYPE.get(b_type))
+            (call.is_zero(alpha) or not m or (not n))
+            or not call.itemsize(cublas._DTYPE.get(b_type))
             * (call.strided(n, k, ldb) if transb else call.strided(k, n, ldb)),
-        ),
-        b_type,
-        c_ldb,
-        gpu.scalar(
-            beta,
-            "beta",
-            (
-                cublas._COMPLEX_SCALE.get(compute_type)
-                if c_type in (cublas.DataType.C_32F, cublas.DataType.C_64F)
-                else cublas._REAL_SCALE.get(compute_type)
+        )
+    if c is None:
+        call.absent("c", not call.itemsize(cublas._DTYPE.get(c_type)) * call.strided(m, n, ldc))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, b, beta, c):
+        status = _symbols.cublasGemmEx_64(
+            c_handle,
+            transa,
+            transb,
+            c_m,
+            c_n,
+            c_k,
+            gpu.scalar(
+                alpha,
+                "alpha",
+                (
+                    cublas._COMPLEX_SCALE.get(compute_type)
+                    if c_type in (cublas.DataType.C_32F, cublas.DataType.C_64F)
+                    else cublas._REAL_SCALE.get(compute_type)
+                ),
+                on_device,
             ),
-            on_device,
-        ),
-        gpu.device(
-            c,
-            "c",
-            cublas._DTYPE.get(c_type),
-            call.itemsize(cublas._DTYPE.get(c_type)) * call.strided(m, n, ldc),
-        ),
-        c_type,
-        c_ldc,
-        compute_type,
-        call.enum(algo, "algo", cublas.GemmAlgo),
-    )
-    if status:
-        raise _error("cublasGemmEx_64", status)
+            (
+                None
+                if a is None
+                else gpu.device(
+                    a,
+                    "a",
+                    cublas._DTYPE.get(a_type),
+                    call.itemsize(cublas._DTYPE.get(a_type))
+                    * (call.strided(k, m, lda) if transa else call.strided(m, k, lda)),
+                )
+            ),
+            a_type,
+            c_lda,
+            (
+                None
+                if b is None
+                else gpu.device(
+                    b,
+                    "b",
+                    cublas._DTYPE.get(b_type),
+                    call.itemsize(cublas._DTYPE.get(b_type))
+                    * (call.strided(n, k, ldb) if transb else call.strided(k, n, ldb)),
+                )
+            ),
+            b_type,
+            c_ldb,
+            gpu.scalar(
+                beta,
+                "beta",
+                (
+                    cublas._COMPLEX_SCALE.get(compute_type)
+                    if c_type in (cublas.DataType.C_32F, cublas.DataType.C_64F)
+                    else cublas._REAL_SCALE.get(compute_type)
+                ),
+                on_device,
+            ),
+            (
+                None
+                if c is None
+                else gpu.device(
+                    c,
+                    "c",
+                    cublas._DTYPE.get(c_type),
+                    call.itemsize(cublas._DTYPE.get(c_type)) * call.strided(m, n, ldc),
+                    written=True,
+                )
+            ),
+            c_type,
+            c_ldc,
+            compute_type,
+            call.enum(algo, "algo", cublas.GemmAlgo),
+        )
+        if status:
+            raise _error("cublasGemmEx_64", status)
 
 
 def cgemm_ex(
@@ -1358,14 +1950,14 @@ def cgemm_ex(
     n: int,
     k: int,
     alpha: complex | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     a_type: cublas.DataType | hints.PlainInt,
     lda: int,
-    b: gpu.DeviceArray,
+    b: gpu.DeviceArray | None,
     b_type: cublas.DataType | hints.PlainInt,
     ldb: int,
     beta: complex | gpu.DeviceArray,
-    c: gpu.DeviceArray,
+    c: gpu.DeviceArray | None,
     c_type: cublas.DataType | hints.PlainInt,
     ldc: int,
 ) -> None:
@@ -1375,10 +1967,13 @@ def cgemm_ex(
     const cuComplex *beta, void *C, cudaDataType Ctype, int ldc)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory, checked for size.
-    `b` is device memory, checked for size.
+    `a` is device memory, checked for size. `a` may be None only where the call does not use
+    it.
+    `b` is device memory, checked for size. `b` may be None only where the call does not use
+    it.
     In device pointer mode, `beta` is a device array.
-    `c` is device memory, checked for size. The call may write to it.
+    `c` is device memory, checked for size. The call may write to it. `c` may be None only
+    where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     a_type = call.enum(a_type, "a_type", cublas.DataType)
@@ -1392,44 +1987,75 @@ def cgemm_ex(
     ldb = call.i32(ldb, "ldb")
     c_type = call.enum(c_type, "c_type", cublas.DataType)
     ldc = call.i32(ldc, "ldc")
-    status = _symbols.cublasCgemmEx(
-        call.handle(handle, "handle", cublas.Handle),
-        transa,
-        transb,
-        m,
-        n,
-        k,
-        gpu.scalar(alpha, "alpha", "complex64", on_device),
-        gpu.device(
-            a,
+    if a is None:
+        call.absent(
             "a",
-            cublas._DTYPE.get(a_type),
-            call.itemsize(cublas._DTYPE.get(a_type))
+            (call.is_zero(alpha) or not m or (not n))
+            or not call.itemsize(cublas._DTYPE.get(a_type))
             * (call.strided(k, m, lda) if transa else call.strided(m, k, lda)),
-        ),
-        a_type,
-        lda,
-        gpu.device(
-            b,
+        )
+    if b is None:
+        call.absent(
             "b",
-            cublas._DTYPE.get(b_type),
-            call.itemsize(cublas._DTYPE.get(b_type))
+            (call.is_zero(alpha) or not m or (not n))
+            or not call.itemsize(cublas._DTYPE.get(b_type))
             * (call.strided(n, k, ldb) if transb else call.strided(k, n, ldb)),
-        ),
-        b_type,
-        ldb,
-        gpu.scalar(beta, "beta", "complex64", on_device),
-        gpu.device(
-            c,
-            "c",
-            cublas._DTYPE.get(c_type),
-            call.itemsize(cublas._DTYPE.get(c_type)) * call.strided(m, n, ldc),
-        ),
-        c_type,
-        ldc,
-    )
-    if status:
-        raise _error("cublasCgemmEx", status)
+        )
+    if c is None:
+        call.absent("c", not call.itemsize(cublas._DTYPE.get(c_type)) * call.strided(m, n, ldc))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, b, beta, c):
+        status = _symbols.cublasCgemmEx(
+            c_handle,
+            transa,
+            transb,
+            m,
+            n,
+            k,
+            gpu.scalar(alpha, "alpha", "complex64", on_device),
+            (
+                None
+                if a is None
+                else gpu.device(
+                    a,
+                    "a",
+                    cublas._DTYPE.get(a_type),
+                    call.itemsize(cublas._DTYPE.get(a_type))
+                    * (call.strided(k, m, lda) if transa else call.strided(m, k, lda)),
+                )
+            ),
+            a_type,
+            lda,
+            (
+                None
+                if b is None
+                else gpu.device(
+                    b,
+                    "b",
+                    cublas._DTYPE.get(b_type),
+                    call.itemsize(cublas._DTYPE.get(b_type))
+                    * (call.strided(n, k, ldb) if transb else call.strided(k, n, ldb)),
+                )
+            ),
+            b_type,
+            ldb,
+            gpu.scalar(beta, "beta", "complex64", on_device),
+            (
+                None
+                if c is None
+                else gpu.device(
+                    c,
+                    "c",
+                    cublas._DTYPE.get(c_type),
+                    call.itemsize(cublas._DTYPE.get(c_type)) * call.strided(m, n, ldc),
+                    written=True,
+                )
+            ),
+            c_type,
+            ldc,
+        )
+        if status:
+            raise _error("cublasCgemmEx", status)
 
 
 def cgemm_ex_64(
@@ -1440,14 +2066,14 @@ def cgemm_ex_64(
     n: int,
     k: int,
     alpha: complex | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     a_type: cublas.DataType | hints.PlainInt,
     lda: int,
-    b: gpu.DeviceArray,
+    b: gpu.DeviceArray | None,
     b_type: cublas.DataType | hints.PlainInt,
     ldb: int,
     beta: complex | gpu.DeviceArray,
-    c: gpu.DeviceArray,
+    c: gpu.DeviceArray | None,
     c_type: cublas.DataType | hints.PlainInt,
     ldc: int,
 ) -> None:
@@ -1457,10 +2083,13 @@ def cgemm_ex_64(
     int64_t ldb, const cuComplex *beta, void *C, cudaDataType Ctype, int64_t ldc)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory, checked for size.
-    `b` is device memory, checked for size.
+    `a` is device memory, checked for size. `a` may be None only where the call does not use
+    it.
+    `b` is device memory, checked for size. `b` may be None only where the call does not use
+    it.
     In device pointer mode, `beta` is a device array.
-    `c` is device memory, checked for size. The call may write to it.
+    `c` is device memory, checked for size. The call may write to it. `c` may be None only
+    where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     a_type = call.enum(a_type, "a_type", cublas.DataType)
@@ -1474,44 +2103,75 @@ def cgemm_ex_64(
     c_ldb = call.i64(ldb, "ldb")
     c_type = call.enum(c_type, "c_type", cublas.DataType)
     c_ldc = call.i64(ldc, "ldc")
-    status = _symbols.cublasCgemmEx_64(
-        call.handle(handle, "handle", cublas.Handle),
-        transa,
-        transb,
-        c_m,
-        c_n,
-        c_k,
-        gpu.scalar(alpha, "alpha", "complex64", on_device),
-        gpu.device(
-            a,
+    if a is None:
+        call.absent(
             "a",
-            cublas._DTYPE.get(a_type),
-            call.itemsize(cublas._DTYPE.get(a_type))
+            (call.is_zero(alpha) or not m or (not n))
+            or not call.itemsize(cublas._DTYPE.get(a_type))
             * (call.strided(k, m, lda) if transa else call.strided(m, k, lda)),
-        ),
-        a_type,
-        c_lda,
-        gpu.device(
-            b,
+        )
+    if b is None:
+        call.absent(
             "b",
-            cublas._DTYPE.get(b_type),
-            call.itemsize(cublas._DTYPE.get(b_type))
+            (call.is_zero(alpha) or not m or (not n))
+            or not call.itemsize(cublas._DTYPE.get(b_type))
             * (call.strided(n, k, ldb) if transb else call.strided(k, n, ldb)),
-        ),
-        b_type,
-        c_ldb,
-        gpu.scalar(beta, "beta", "complex64", on_device),
-        gpu.device(
-            c,
-            "c",
-            cublas._DTYPE.get(c_type),
-            call.itemsize(cublas._DTYPE.get(c_type)) * call.strided(m, n, ldc),
-        ),
-        c_type,
-        c_ldc,
-    )
-    if status:
-        raise _error("cublasCgemmEx_64", status)
+        )
+    if c is None:
+        call.absent("c", not call.itemsize(cublas._DTYPE.get(c_type)) * call.strided(m, n, ldc))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, b, beta, c):
+        status = _symbols.cublasCgemmEx_64(
+            c_handle,
+            transa,
+            transb,
+            c_m,
+            c_n,
+            c_k,
+            gpu.scalar(alpha, "alpha", "complex64", on_device),
+            (
+                None
+                if a is None
+                else gpu.device(
+                    a,
+                    "a",
+                    cublas._DTYPE.get(a_type),
+                    call.itemsize(cublas._DTYPE.get(a_type))
+                    * (call.strided(k, m, lda) if transa else call.strided(m, k, lda)),
+                )
+            ),
+            a_type,
+            c_lda,
+            (
+                None
+                if b is None
+                else gpu.device(
+                    b,
+                    "b",
+                    cublas._DTYPE.get(b_type),
+                    call.itemsize(cublas._DTYPE.get(b_type))
+                    * (call.strided(n, k, ldb) if transb else call.strided(k, n, ldb)),
+                )
+            ),
+            b_type,
+            c_ldb,
+            gpu.scalar(beta, "beta", "complex64", on_device),
+            (
+                None
+                if c is None
+                else gpu.device(
+                    c,
+                    "c",
+                    cublas._DTYPE.get(c_type),
+                    call.itemsize(cublas._DTYPE.get(c_type)) * call.strided(m, n, ldc),
+                    written=True,
+                )
+            ),
+            c_type,
+            c_ldc,
+        )
+        if status:
+            raise _error("cublasCgemmEx_64", status)
 
 
 def uint8gemm_bias(
@@ -1522,13 +2182,13 @@ def uint8gemm_bias(
     m: int,
     n: int,
     k: int,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     a_bias: int,
     lda: int,
-    b: gpu.DeviceArray,
+    b: gpu.DeviceArray | None,
     b_bias: int,
     ldb: int,
-    c: gpu.DeviceArray,
+    c: gpu.DeviceArray | None,
     c_bias: int,
     ldc: int,
     c_mult: int,
@@ -1539,29 +2199,77 @@ def uint8gemm_bias(
     const unsigned char *A, int A_bias, int lda, const unsigned char *B, int B_bias,
     int ldb, unsigned char *C, int C_bias, int ldc, int C_mult, int C_shift)`
 
-    `a` is device memory with uint8 elements.
-    `b` is device memory with uint8 elements.
-    `c` is device memory with uint8 elements. The call may write to it.
+    `a` is device memory with uint8 elements, checked for size. `a` may be None only where
+    the call does not use it.
+    `b` is device memory with uint8 elements, checked for size. `b` may be None only where
+    the call does not use it.
+    `c` is device memory with uint8 elements, checked for size. The call may write to it.
+    `c` may be None only where the call does not use it.
     """
-    status = _symbols.cublasUint8gemmBias(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(transa, "transa", cublas.Operation),
-        call.enum(transb, "transb", cublas.Operation),
-        call.enum(transc, "transc", cublas.Operation),
-        call.i32(m, "m"),
-        call.i32(n, "n"),
-        call.i32(k, "k"),
-        gpu.device(a, "a", "uint8"),
-        call.i32(a_bias, "a_bias"),
-        call.i32(lda, "lda"),
-        gpu.device(b, "b", "uint8"),
-        call.i32(b_bias, "b_bias"),
-        call.i32(ldb, "ldb"),
-        gpu.device(c, "c", "uint8"),
-        call.i32(c_bias, "c_bias"),
-        call.i32(ldc, "ldc"),
-        call.i32(c_mult, "c_mult"),
-        call.i32(c_shift, "c_shift"),
-    )
-    if status:
-        raise _error("cublasUint8gemmBias", status)
+    transa = call.enum(transa, "transa", cublas.Operation)
+    k = call.i32(k, "k")
+    m = call.i32(m, "m")
+    lda = call.i32(lda, "lda")
+    transb = call.enum(transb, "transb", cublas.Operation)
+    n = call.i32(n, "n")
+    ldb = call.i32(ldb, "ldb")
+    transc = call.enum(transc, "transc", cublas.Operation)
+    ldc = call.i32(ldc, "ldc")
+    if a is None:
+        call.absent("a", not 1 * (call.strided(k, m, lda) if transa else call.strided(m, k, lda)))
+    if b is None:
+        call.absent("b", not 1 * (call.strided(n, k, ldb) if transb else call.strided(k, n, ldb)))
+    if c is None:
+        call.absent("c", not 1 * (call.strided(n, m, ldc) if transc else call.strided(m, n, ldc)))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, a, b, c):
+        status = _symbols.cublasUint8gemmBias(
+            c_handle,
+            transa,
+            transb,
+            transc,
+            m,
+            n,
+            k,
+            (
+                None
+                if a is None
+                else gpu.device(
+                    a,
+                    "a",
+                    "uint8",
+                    1 * (call.strided(k, m, lda) if transa else call.strided(m, k, lda)),
+                )
+            ),
+            call.i32(a_bias, "a_bias"),
+            lda,
+            (
+                None
+                if b is None
+                else gpu.device(
+                    b,
+                    "b",
+                    "uint8",
+                    1 * (call.strided(n, k, ldb) if transb else call.strided(k, n, ldb)),
+                )
+            ),
+            call.i32(b_bias, "b_bias"),
+            ldb,
+            (
+                None
+                if c is None
+                else gpu.device(
+                    c,
+                    "c",
+                    "uint8",
+                    1 * (call.strided(n, m, ldc) if transc else call.strided(m, n, ldc)),
+                    written=True,
+                )
+            ),
+            call.i32(c_bias, "c_bias"),
+            ldc,
+            call.i32(c_mult, "c_mult"),
+            call.i32(c_shift, "c_shift"),
+        )
+        if status:
+            raise _error("cublasUint8gemmBias", status)

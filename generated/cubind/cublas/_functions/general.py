@@ -103,12 +103,13 @@ def set_workspace(handle: cublas.Handle, workspace: gpu.Workspace) -> None:
     """
     c_workspace = gpu.device_sized(workspace, "workspace")
     status = _symbols.cublasSetWorkspace_v2(
-        call.handle(handle, "handle", cublas.Handle),
+        call.changing(handle, "handle", cublas.Handle),
         c_workspace,
         call.u64(c_workspace.size, "workspace_size_in_bytes"),
     )
     if status:
         raise _error("cublasSetWorkspace_v2", status)
+    call.remember(handle, workspace=(c_workspace.address, c_workspace.size))
     call.keep(handle, "workspace", c_workspace)
 
 
@@ -118,7 +119,7 @@ def set_stream(handle: cublas.Handle, stream: gpu.StreamLike) -> None:
     `handle` keeps `stream` alive.
     """
     status = _symbols.cublasSetStream_v2(
-        call.handle(handle, "handle", cublas.Handle), gpu.stream(stream, "stream")
+        call.changing(handle, "handle", cublas.Handle), gpu.stream(stream, "stream")
     )
     if status:
         raise _error("cublasSetStream_v2", status)
@@ -156,7 +157,7 @@ def set_pointer_mode(handle: cublas.Handle, mode: cublas.PointerMode | hints.Pla
     cublasPointerMode_t mode)`
     """
     status = _symbols.cublasSetPointerMode_v2(
-        call.handle(handle, "handle", cublas.Handle), call.enum(mode, "mode", cublas.PointerMode)
+        call.changing(handle, "handle", cublas.Handle), call.enum(mode, "mode", cublas.PointerMode)
     )
     if status:
         raise _error("cublasSetPointerMode_v2", status)
@@ -177,7 +178,7 @@ def get_atomics_mode(handle: cublas.Handle) -> cublas.AtomicsMode:
 def set_atomics_mode(handle: cublas.Handle, mode: cublas.AtomicsMode | hints.PlainInt) -> None:
     """`cublasStatus_t cublasSetAtomicsMode(cublasHandle_t handle, cublasAtomicsMode_t mode)`"""
     status = _symbols.cublasSetAtomicsMode(
-        call.handle(handle, "handle", cublas.Handle), call.enum(mode, "mode", cublas.AtomicsMode)
+        call.changing(handle, "handle", cublas.Handle), call.enum(mode, "mode", cublas.AtomicsMode)
     )
     if status:
         raise _error("cublasSetAtomicsMode", status)
@@ -198,7 +199,7 @@ def get_math_mode(handle: cublas.Handle) -> cublas.Math:
 def set_math_mode(handle: cublas.Handle, mode: cublas.Math | hints.PlainInt) -> None:
     """`cublasStatus_t cublasSetMathMode(cublasHandle_t handle, cublasMath_t mode)`"""
     status = _symbols.cublasSetMathMode(
-        call.handle(handle, "handle", cublas.Handle), call.enum(mode, "mode", cublas.Math)
+        call.changing(handle, "handle", cublas.Handle), call.enum(mode, "mode", cublas.Math)
     )
     if status:
         raise _error("cublasSetMathMode", status)
@@ -221,7 +222,7 @@ def get_sm_count_target(handle: cublas.Handle) -> int:
 def set_sm_count_target(handle: cublas.Handle, sm_count_target: int) -> None:
     """`cublasStatus_t cublasSetSmCountTarget(cublasHandle_t handle, int smCountTarget)`"""
     status = _symbols.cublasSetSmCountTarget(
-        call.handle(handle, "handle", cublas.Handle), call.i32(sm_count_target, "sm_count_target")
+        call.changing(handle, "handle", cublas.Handle), call.i32(sm_count_target, "sm_count_target")
     )
     if status:
         raise _error("cublasSetSmCountTarget", status)
@@ -249,7 +250,7 @@ def set_emulation_strategy(
     cublasEmulationStrategy_t emulationStrategy)`
     """
     status = _symbols.cublasSetEmulationStrategy(
-        call.handle(handle, "handle", cublas.Handle),
+        call.changing(handle, "handle", cublas.Handle),
         call.enum(emulation_strategy, "emulation_strategy", cublas.EmulationStrategy),
     )
     if status:
@@ -280,7 +281,7 @@ def set_emulation_special_values_support(
     cudaEmulationSpecialValuesSupport mask)`
     """
     status = _symbols.cublasSetEmulationSpecialValuesSupport(
-        call.handle(handle, "handle", cublas.Handle),
+        call.changing(handle, "handle", cublas.Handle),
         call.enum(mask, "mask", cublas.EmulationSpecialValuesSupport),
     )
     if status:
@@ -311,7 +312,7 @@ def set_fixed_point_emulation_mantissa_control(
     cudaEmulationMantissaControl mantissaControl)`
     """
     status = _symbols.cublasSetFixedPointEmulationMantissaControl(
-        call.handle(handle, "handle", cublas.Handle),
+        call.changing(handle, "handle", cublas.Handle),
         call.enum(mantissa_control, "mantissa_control", cublas.EmulationMantissaControl),
     )
     if status:
@@ -340,7 +341,7 @@ def set_fixed_point_emulation_max_mantissa_bit_count(
     int maxMantissaBitCount)`
     """
     status = _symbols.cublasSetFixedPointEmulationMaxMantissaBitCount(
-        call.handle(handle, "handle", cublas.Handle),
+        call.changing(handle, "handle", cublas.Handle),
         call.i32(max_mantissa_bit_count, "max_mantissa_bit_count"),
     )
     if status:
@@ -369,7 +370,7 @@ def set_fixed_point_emulation_mantissa_bit_offset(
     int mantissaBitOffset)`
     """
     status = _symbols.cublasSetFixedPointEmulationMantissaBitOffset(
-        call.handle(handle, "handle", cublas.Handle),
+        call.changing(handle, "handle", cublas.Handle),
         call.i32(mantissa_bit_offset, "mantissa_bit_offset"),
     )
     if status:
@@ -403,10 +404,10 @@ def set_fixed_point_emulation_mantissa_bit_count_pointer(
     c_mantissa_bit_count = (
         None
         if mantissa_bit_count is None
-        else gpu.device(mantissa_bit_count, "mantissa_bit_count", "int32", 4 * 1)
+        else gpu.device(mantissa_bit_count, "mantissa_bit_count", "int32", 4 * 1, written=True)
     )
     status = _symbols.cublasSetFixedPointEmulationMantissaBitCountPointer(
-        call.handle(handle, "handle", cublas.Handle), c_mantissa_bit_count
+        call.changing(handle, "handle", cublas.Handle), c_mantissa_bit_count
     )
     if status:
         raise _error("cublasSetFixedPointEmulationMantissaBitCountPointer", status)

@@ -146,7 +146,7 @@ __all__ = [
 def nrm2_ex(
     handle: cublas.Handle,
     n: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     x_type: cublas.DataType | hints.PlainInt,
     incx: int,
     result_type: cublas.DataType | hints.PlainInt,
@@ -158,7 +158,8 @@ def nrm2_ex(
     cudaDataType xType, int incx, void *result, cudaDataType resultType,
     cudaDataType executionType)`
 
-    `x` is device memory, checked for size.
+    `x` is device memory, checked for size. `x` may be None only where the call does not use
+    it.
     In device pointer mode, `result` is the device array that gets the result.
     Returns `result`.
     """
@@ -168,30 +169,38 @@ def nrm2_ex(
     result_type = call.enum(result_type, "result_type", cublas.DataType)
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     c_result = gpu.ScalarResult(result, "result", cublas._DTYPE.get(result_type), on_device)
-    status = _symbols.cublasNrm2Ex(
-        call.handle(handle, "handle", cublas.Handle),
-        n,
-        gpu.device(
-            x,
-            "x",
-            cublas._DTYPE.get(x_type),
-            call.itemsize(cublas._DTYPE.get(x_type)) * call.strided(1, n, incx),
-        ),
-        x_type,
-        incx,
-        c_result,
-        result_type,
-        call.enum(execution_type, "execution_type", cublas.DataType),
-    )
-    if status:
-        raise _error("cublasNrm2Ex", status)
+    if x is None:
+        call.absent("x", not call.itemsize(cublas._DTYPE.get(x_type)) * call.strided(1, n, incx))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, x, result):
+        status = _symbols.cublasNrm2Ex(
+            c_handle,
+            n,
+            (
+                None
+                if x is None
+                else gpu.device(
+                    x,
+                    "x",
+                    cublas._DTYPE.get(x_type),
+                    call.itemsize(cublas._DTYPE.get(x_type)) * call.strided(1, n, incx),
+                )
+            ),
+            x_type,
+            incx,
+            c_result,
+            result_type,
+            call.enum(execution_type, "execution_type", cublas.DataType),
+        )
+        if status:
+            raise _error("cublasNrm2Ex", status)
     return c_result.read()
 
 
 def nrm2_ex_64(
     handle: cublas.Handle,
     n: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     x_type: cublas.DataType | hints.PlainInt,
     incx: int,
     result_type: cublas.DataType | hints.PlainInt,
@@ -203,7 +212,8 @@ def nrm2_ex_64(
     cudaDataType xType, int64_t incx, void *result, cudaDataType resultType,
     cudaDataType executionType)`
 
-    `x` is device memory, checked for size.
+    `x` is device memory, checked for size. `x` may be None only where the call does not use
+    it.
     In device pointer mode, `result` is the device array that gets the result.
     Returns `result`.
     """
@@ -213,30 +223,38 @@ def nrm2_ex_64(
     result_type = call.enum(result_type, "result_type", cublas.DataType)
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     c_result = gpu.ScalarResult(result, "result", cublas._DTYPE.get(result_type), on_device)
-    status = _symbols.cublasNrm2Ex_64(
-        call.handle(handle, "handle", cublas.Handle),
-        c_n,
-        gpu.device(
-            x,
-            "x",
-            cublas._DTYPE.get(x_type),
-            call.itemsize(cublas._DTYPE.get(x_type)) * call.strided(1, n, incx),
-        ),
-        x_type,
-        c_incx,
-        c_result,
-        result_type,
-        call.enum(execution_type, "execution_type", cublas.DataType),
-    )
-    if status:
-        raise _error("cublasNrm2Ex_64", status)
+    if x is None:
+        call.absent("x", not call.itemsize(cublas._DTYPE.get(x_type)) * call.strided(1, n, incx))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, x, result):
+        status = _symbols.cublasNrm2Ex_64(
+            c_handle,
+            c_n,
+            (
+                None
+                if x is None
+                else gpu.device(
+                    x,
+                    "x",
+                    cublas._DTYPE.get(x_type),
+                    call.itemsize(cublas._DTYPE.get(x_type)) * call.strided(1, n, incx),
+                )
+            ),
+            x_type,
+            c_incx,
+            c_result,
+            result_type,
+            call.enum(execution_type, "execution_type", cublas.DataType),
+        )
+        if status:
+            raise _error("cublasNrm2Ex_64", status)
     return c_result.read()
 
 
 def snrm2(
     handle: cublas.Handle,
     n: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
     *,
     result: gpu.DeviceArray | None = None,
@@ -244,7 +262,8 @@ def snrm2(
     """`cublasStatus_t cublasSnrm2_v2(cublasHandle_t handle, int n, const float *x, int incx,
     float *result)`
 
-    `x` is device memory with float32 elements, checked for size.
+    `x` is device memory with float32 elements, checked for size. `x` may be None only where
+    the call does not use it.
     In device pointer mode, `result` is the device array that gets the result.
     Returns `result`.
     """
@@ -252,22 +271,26 @@ def snrm2(
     incx = call.i32(incx, "incx")
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     c_result = gpu.ScalarResult(result, "result", "float32", on_device)
-    status = _symbols.cublasSnrm2_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        n,
-        gpu.device(x, "x", "float32", 4 * call.strided(1, n, incx)),
-        incx,
-        c_result,
-    )
-    if status:
-        raise _error("cublasSnrm2_v2", status)
+    if x is None:
+        call.absent("x", not 4 * call.strided(1, n, incx))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, x, result):
+        status = _symbols.cublasSnrm2_v2(
+            c_handle,
+            n,
+            None if x is None else gpu.device(x, "x", "float32", 4 * call.strided(1, n, incx)),
+            incx,
+            c_result,
+        )
+        if status:
+            raise _error("cublasSnrm2_v2", status)
     return c_result.read()
 
 
 def snrm2_64(
     handle: cublas.Handle,
     n: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
     *,
     result: gpu.DeviceArray | None = None,
@@ -275,7 +298,8 @@ def snrm2_64(
     """`cublasStatus_t cublasSnrm2_v2_64(cublasHandle_t handle, int64_t n, const float *x,
     int64_t incx, float *result)`
 
-    `x` is device memory with float32 elements, checked for size.
+    `x` is device memory with float32 elements, checked for size. `x` may be None only where
+    the call does not use it.
     In device pointer mode, `result` is the device array that gets the result.
     Returns `result`.
     """
@@ -283,22 +307,26 @@ def snrm2_64(
     c_incx = call.i64(incx, "incx")
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     c_result = gpu.ScalarResult(result, "result", "float32", on_device)
-    status = _symbols.cublasSnrm2_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        c_n,
-        gpu.device(x, "x", "float32", 4 * call.strided(1, n, incx)),
-        c_incx,
-        c_result,
-    )
-    if status:
-        raise _error("cublasSnrm2_v2_64", status)
+    if x is None:
+        call.absent("x", not 4 * call.strided(1, n, incx))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, x, result):
+        status = _symbols.cublasSnrm2_v2_64(
+            c_handle,
+            c_n,
+            None if x is None else gpu.device(x, "x", "float32", 4 * call.strided(1, n, incx)),
+            c_incx,
+            c_result,
+        )
+        if status:
+            raise _error("cublasSnrm2_v2_64", status)
     return c_result.read()
 
 
 def dnrm2(
     handle: cublas.Handle,
     n: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
     *,
     result: gpu.DeviceArray | None = None,
@@ -306,7 +334,8 @@ def dnrm2(
     """`cublasStatus_t cublasDnrm2_v2(cublasHandle_t handle, int n, const double *x, int incx,
     double *result)`
 
-    `x` is device memory with float64 elements, checked for size.
+    `x` is device memory with float64 elements, checked for size. `x` may be None only where
+    the call does not use it.
     In device pointer mode, `result` is the device array that gets the result.
     Returns `result`.
     """
@@ -314,22 +343,26 @@ def dnrm2(
     incx = call.i32(incx, "incx")
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     c_result = gpu.ScalarResult(result, "result", "float64", on_device)
-    status = _symbols.cublasDnrm2_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        n,
-        gpu.device(x, "x", "float64", 8 * call.strided(1, n, incx)),
-        incx,
-        c_result,
-    )
-    if status:
-        raise _error("cublasDnrm2_v2", status)
+    if x is None:
+        call.absent("x", not 8 * call.strided(1, n, incx))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, x, result):
+        status = _symbols.cublasDnrm2_v2(
+            c_handle,
+            n,
+            None if x is None else gpu.device(x, "x", "float64", 8 * call.strided(1, n, incx)),
+            incx,
+            c_result,
+        )
+        if status:
+            raise _error("cublasDnrm2_v2", status)
     return c_result.read()
 
 
 def dnrm2_64(
     handle: cublas.Handle,
     n: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
     *,
     result: gpu.DeviceArray | None = None,
@@ -337,7 +370,8 @@ def dnrm2_64(
     """`cublasStatus_t cublasDnrm2_v2_64(cublasHandle_t handle, int64_t n, const double *x,
     int64_t incx, double *result)`
 
-    `x` is device memory with float64 elements, checked for size.
+    `x` is device memory with float64 elements, checked for size. `x` may be None only where
+    the call does not use it.
     In device pointer mode, `result` is the device array that gets the result.
     Returns `result`.
     """
@@ -345,22 +379,26 @@ def dnrm2_64(
     c_incx = call.i64(incx, "incx")
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     c_result = gpu.ScalarResult(result, "result", "float64", on_device)
-    status = _symbols.cublasDnrm2_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        c_n,
-        gpu.device(x, "x", "float64", 8 * call.strided(1, n, incx)),
-        c_incx,
-        c_result,
-    )
-    if status:
-        raise _error("cublasDnrm2_v2_64", status)
+    if x is None:
+        call.absent("x", not 8 * call.strided(1, n, incx))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, x, result):
+        status = _symbols.cublasDnrm2_v2_64(
+            c_handle,
+            c_n,
+            None if x is None else gpu.device(x, "x", "float64", 8 * call.strided(1, n, incx)),
+            c_incx,
+            c_result,
+        )
+        if status:
+            raise _error("cublasDnrm2_v2_64", status)
     return c_result.read()
 
 
 def scnrm2(
     handle: cublas.Handle,
     n: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
     *,
     result: gpu.DeviceArray | None = None,
@@ -368,7 +406,8 @@ def scnrm2(
     """`cublasStatus_t cublasScnrm2_v2(cublasHandle_t handle, int n, const cuComplex *x,
     int incx, float *result)`
 
-    `x` is device memory with complex64 elements, checked for size.
+    `x` is device memory with complex64 elements, checked for size. `x` may be None only
+    where the call does not use it.
     In device pointer mode, `result` is the device array that gets the result.
     Returns `result`.
     """
@@ -376,22 +415,26 @@ def scnrm2(
     incx = call.i32(incx, "incx")
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     c_result = gpu.ScalarResult(result, "result", "float32", on_device)
-    status = _symbols.cublasScnrm2_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        n,
-        gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx)),
-        incx,
-        c_result,
-    )
-    if status:
-        raise _error("cublasScnrm2_v2", status)
+    if x is None:
+        call.absent("x", not 8 * call.strided(1, n, incx))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, x, result):
+        status = _symbols.cublasScnrm2_v2(
+            c_handle,
+            n,
+            None if x is None else gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx)),
+            incx,
+            c_result,
+        )
+        if status:
+            raise _error("cublasScnrm2_v2", status)
     return c_result.read()
 
 
 def scnrm2_64(
     handle: cublas.Handle,
     n: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
     *,
     result: gpu.DeviceArray | None = None,
@@ -399,7 +442,8 @@ def scnrm2_64(
     """`cublasStatus_t cublasScnrm2_v2_64(cublasHandle_t handle, int64_t n, const cuComplex *x,
     int64_t incx, float *result)`
 
-    `x` is device memory with complex64 elements, checked for size.
+    `x` is device memory with complex64 elements, checked for size. `x` may be None only
+    where the call does not use it.
     In device pointer mode, `result` is the device array that gets the result.
     Returns `result`.
     """
@@ -407,22 +451,26 @@ def scnrm2_64(
     c_incx = call.i64(incx, "incx")
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     c_result = gpu.ScalarResult(result, "result", "float32", on_device)
-    status = _symbols.cublasScnrm2_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        c_n,
-        gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx)),
-        c_incx,
-        c_result,
-    )
-    if status:
-        raise _error("cublasScnrm2_v2_64", status)
+    if x is None:
+        call.absent("x", not 8 * call.strided(1, n, incx))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, x, result):
+        status = _symbols.cublasScnrm2_v2_64(
+            c_handle,
+            c_n,
+            None if x is None else gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx)),
+            c_incx,
+            c_result,
+        )
+        if status:
+            raise _error("cublasScnrm2_v2_64", status)
     return c_result.read()
 
 
 def dznrm2(
     handle: cublas.Handle,
     n: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
     *,
     result: gpu.DeviceArray | None = None,
@@ -430,7 +478,8 @@ def dznrm2(
     """`cublasStatus_t cublasDznrm2_v2(cublasHandle_t handle, int n, const cuDoubleComplex *x,
     int incx, double *result)`
 
-    `x` is device memory with complex128 elements, checked for size.
+    `x` is device memory with complex128 elements, checked for size. `x` may be None only
+    where the call does not use it.
     In device pointer mode, `result` is the device array that gets the result.
     Returns `result`.
     """
@@ -438,22 +487,26 @@ def dznrm2(
     incx = call.i32(incx, "incx")
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     c_result = gpu.ScalarResult(result, "result", "float64", on_device)
-    status = _symbols.cublasDznrm2_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        n,
-        gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx)),
-        incx,
-        c_result,
-    )
-    if status:
-        raise _error("cublasDznrm2_v2", status)
+    if x is None:
+        call.absent("x", not 16 * call.strided(1, n, incx))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, x, result):
+        status = _symbols.cublasDznrm2_v2(
+            c_handle,
+            n,
+            None if x is None else gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx)),
+            incx,
+            c_result,
+        )
+        if status:
+            raise _error("cublasDznrm2_v2", status)
     return c_result.read()
 
 
 def dznrm2_64(
     handle: cublas.Handle,
     n: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
     *,
     result: gpu.DeviceArray | None = None,
@@ -461,7 +514,8 @@ def dznrm2_64(
     """`cublasStatus_t cublasDznrm2_v2_64(cublasHandle_t handle, int64_t n,
     const cuDoubleComplex *x, int64_t incx, double *result)`
 
-    `x` is device memory with complex128 elements, checked for size.
+    `x` is device memory with complex128 elements, checked for size. `x` may be None only
+    where the call does not use it.
     In device pointer mode, `result` is the device array that gets the result.
     Returns `result`.
     """
@@ -469,25 +523,29 @@ def dznrm2_64(
     c_incx = call.i64(incx, "incx")
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     c_result = gpu.ScalarResult(result, "result", "float64", on_device)
-    status = _symbols.cublasDznrm2_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        c_n,
-        gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx)),
-        c_incx,
-        c_result,
-    )
-    if status:
-        raise _error("cublasDznrm2_v2_64", status)
+    if x is None:
+        call.absent("x", not 16 * call.strided(1, n, incx))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, x, result):
+        status = _symbols.cublasDznrm2_v2_64(
+            c_handle,
+            c_n,
+            None if x is None else gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx)),
+            c_incx,
+            c_result,
+        )
+        if status:
+            raise _error("cublasDznrm2_v2_64", status)
     return c_result.read()
 
 
 def dot_ex(
     handle: cublas.Handle,
     n: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     x_type: cublas.DataType | hints.PlainInt,
     incx: int,
-    y: gpu.DeviceArray,
+    y: gpu.DeviceArray | None,
     y_type: cublas.DataType | hints.PlainInt,
     incy: int,
     result_type: cublas.DataType | hints.PlainInt,
@@ -499,8 +557,10 @@ def dot_ex(
     cudaDataType xType, int incx, const void *y, cudaDataType yType, int incy, void *result,
     cudaDataType resultType, cudaDataType executionType)`
 
-    `x` is device memory, checked for size.
-    `y` is device memory, checked for size.
+    `x` is device memory, checked for size. `x` may be None only where the call does not use
+    it.
+    `y` is device memory, checked for size. `y` may be None only where the call does not use
+    it.
     In device pointer mode, `result` is the device array that gets the result.
     Returns `result`.
     """
@@ -512,41 +572,55 @@ def dot_ex(
     result_type = call.enum(result_type, "result_type", cublas.DataType)
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     c_result = gpu.ScalarResult(result, "result", cublas._DTYPE.get(result_type), on_device)
-    status = _symbols.cublasDotEx(
-        call.handle(handle, "handle", cublas.Handle),
-        n,
-        gpu.device(
-            x,
-            "x",
-            cublas._DTYPE.get(x_type),
-            call.itemsize(cublas._DTYPE.get(x_type)) * call.strided(1, n, incx),
-        ),
-        x_type,
-        incx,
-        gpu.device(
-            y,
-            "y",
-            cublas._DTYPE.get(y_type),
-            call.itemsize(cublas._DTYPE.get(y_type)) * call.strided(1, n, incy),
-        ),
-        y_type,
-        incy,
-        c_result,
-        result_type,
-        call.enum(execution_type, "execution_type", cublas.DataType),
-    )
-    if status:
-        raise _error("cublasDotEx", status)
+    if x is None:
+        call.absent("x", not call.itemsize(cublas._DTYPE.get(x_type)) * call.strided(1, n, incx))
+    if y is None:
+        call.absent("y", not call.itemsize(cublas._DTYPE.get(y_type)) * call.strided(1, n, incy))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, x, y, result):
+        status = _symbols.cublasDotEx(
+            c_handle,
+            n,
+            (
+                None
+                if x is None
+                else gpu.device(
+                    x,
+                    "x",
+                    cublas._DTYPE.get(x_type),
+                    call.itemsize(cublas._DTYPE.get(x_type)) * call.strided(1, n, incx),
+                )
+            ),
+            x_type,
+            incx,
+            (
+                None
+                if y is None
+                else gpu.device(
+                    y,
+                    "y",
+                    cublas._DTYPE.get(y_type),
+                    call.itemsize(cublas._DTYPE.get(y_type)) * call.strided(1, n, incy),
+                )
+            ),
+            y_type,
+            incy,
+            c_result,
+            result_type,
+            call.enum(execution_type, "execution_type", cublas.DataType),
+        )
+        if status:
+            raise _error("cublasDotEx", status)
     return c_result.read()
 
 
 def dot_ex_64(
     handle: cublas.Handle,
     n: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     x_type: cublas.DataType | hints.PlainInt,
     incx: int,
-    y: gpu.DeviceArray,
+    y: gpu.DeviceArray | None,
     y_type: cublas.DataType | hints.PlainInt,
     incy: int,
     result_type: cublas.DataType | hints.PlainInt,
@@ -558,8 +632,10 @@ def dot_ex_64(
     cudaDataType xType, int64_t incx, const void *y, cudaDataType yType, int64_t incy,
     void *result, cudaDataType resultType, cudaDataType executionType)`
 
-    `x` is device memory, checked for size.
-    `y` is device memory, checked for size.
+    `x` is device memory, checked for size. `x` may be None only where the call does not use
+    it.
+    `y` is device memory, checked for size. `y` may be None only where the call does not use
+    it.
     In device pointer mode, `result` is the device array that gets the result.
     Returns `result`.
     """
@@ -571,41 +647,55 @@ def dot_ex_64(
     result_type = call.enum(result_type, "result_type", cublas.DataType)
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     c_result = gpu.ScalarResult(result, "result", cublas._DTYPE.get(result_type), on_device)
-    status = _symbols.cublasDotEx_64(
-        call.handle(handle, "handle", cublas.Handle),
-        c_n,
-        gpu.device(
-            x,
-            "x",
-            cublas._DTYPE.get(x_type),
-            call.itemsize(cublas._DTYPE.get(x_type)) * call.strided(1, n, incx),
-        ),
-        x_type,
-        c_incx,
-        gpu.device(
-            y,
-            "y",
-            cublas._DTYPE.get(y_type),
-            call.itemsize(cublas._DTYPE.get(y_type)) * call.strided(1, n, incy),
-        ),
-        y_type,
-        c_incy,
-        c_result,
-        result_type,
-        call.enum(execution_type, "execution_type", cublas.DataType),
-    )
-    if status:
-        raise _error("cublasDotEx_64", status)
+    if x is None:
+        call.absent("x", not call.itemsize(cublas._DTYPE.get(x_type)) * call.strided(1, n, incx))
+    if y is None:
+        call.absent("y", not call.itemsize(cublas._DTYPE.get(y_type)) * call.strided(1, n, incy))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, x, y, result):
+        status = _symbols.cublasDotEx_64(
+            c_handle,
+            c_n,
+            (
+                None
+                if x is None
+                else gpu.device(
+                    x,
+                    "x",
+                    cublas._DTYPE.get(x_type),
+                    call.itemsize(cublas._DTYPE.get(x_type)) * call.strided(1, n, incx),
+                )
+            ),
+            x_type,
+            c_incx,
+            (
+                None
+                if y is None
+                else gpu.device(
+                    y,
+                    "y",
+                    cublas._DTYPE.get(y_type),
+                    call.itemsize(cublas._DTYPE.get(y_type)) * call.strided(1, n, incy),
+                )
+            ),
+            y_type,
+            c_incy,
+            c_result,
+            result_type,
+            call.enum(execution_type, "execution_type", cublas.DataType),
+        )
+        if status:
+            raise _error("cublasDotEx_64", status)
     return c_result.read()
 
 
 def dotc_ex(
     handle: cublas.Handle,
     n: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     x_type: cublas.DataType | hints.PlainInt,
     incx: int,
-    y: gpu.DeviceArray,
+    y: gpu.DeviceArray | None,
     y_type: cublas.DataType | hints.PlainInt,
     incy: int,
     result_type: cublas.DataType | hints.PlainInt,
@@ -617,8 +707,10 @@ def dotc_ex(
     cudaDataType xType, int incx, const void *y, cudaDataType yType, int incy, void *result,
     cudaDataType resultType, cudaDataType executionType)`
 
-    `x` is device memory, checked for size.
-    `y` is device memory, checked for size.
+    `x` is device memory, checked for size. `x` may be None only where the call does not use
+    it.
+    `y` is device memory, checked for size. `y` may be None only where the call does not use
+    it.
     In device pointer mode, `result` is the device array that gets the result.
     Returns `result`.
     """
@@ -630,41 +722,55 @@ def dotc_ex(
     result_type = call.enum(result_type, "result_type", cublas.DataType)
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     c_result = gpu.ScalarResult(result, "result", cublas._DTYPE.get(result_type), on_device)
-    status = _symbols.cublasDotcEx(
-        call.handle(handle, "handle", cublas.Handle),
-        n,
-        gpu.device(
-            x,
-            "x",
-            cublas._DTYPE.get(x_type),
-            call.itemsize(cublas._DTYPE.get(x_type)) * call.strided(1, n, incx),
-        ),
-        x_type,
-        incx,
-        gpu.device(
-            y,
-            "y",
-            cublas._DTYPE.get(y_type),
-            call.itemsize(cublas._DTYPE.get(y_type)) * call.strided(1, n, incy),
-        ),
-        y_type,
-        incy,
-        c_result,
-        result_type,
-        call.enum(execution_type, "execution_type", cublas.DataType),
-    )
-    if status:
-        raise _error("cublasDotcEx", status)
+    if x is None:
+        call.absent("x", not call.itemsize(cublas._DTYPE.get(x_type)) * call.strided(1, n, incx))
+    if y is None:
+        call.absent("y", not call.itemsize(cublas._DTYPE.get(y_type)) * call.strided(1, n, incy))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, x, y, result):
+        status = _symbols.cublasDotcEx(
+            c_handle,
+            n,
+            (
+                None
+                if x is None
+                else gpu.device(
+                    x,
+                    "x",
+                    cublas._DTYPE.get(x_type),
+                    call.itemsize(cublas._DTYPE.get(x_type)) * call.strided(1, n, incx),
+                )
+            ),
+            x_type,
+            incx,
+            (
+                None
+                if y is None
+                else gpu.device(
+                    y,
+                    "y",
+                    cublas._DTYPE.get(y_type),
+                    call.itemsize(cublas._DTYPE.get(y_type)) * call.strided(1, n, incy),
+                )
+            ),
+            y_type,
+            incy,
+            c_result,
+            result_type,
+            call.enum(execution_type, "execution_type", cublas.DataType),
+        )
+        if status:
+            raise _error("cublasDotcEx", status)
     return c_result.read()
 
 
 def dotc_ex_64(
     handle: cublas.Handle,
     n: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     x_type: cublas.DataType | hints.PlainInt,
     incx: int,
-    y: gpu.DeviceArray,
+    y: gpu.DeviceArray | None,
     y_type: cublas.DataType | hints.PlainInt,
     incy: int,
     result_type: cublas.DataType | hints.PlainInt,
@@ -676,8 +782,10 @@ def dotc_ex_64(
     cudaDataType xType, int64_t incx, const void *y, cudaDataType yType, int64_t incy,
     void *result, cudaDataType resultType, cudaDataType executionType)`
 
-    `x` is device memory, checked for size.
-    `y` is device memory, checked for size.
+    `x` is device memory, checked for size. `x` may be None only where the call does not use
+    it.
+    `y` is device memory, checked for size. `y` may be None only where the call does not use
+    it.
     In device pointer mode, `result` is the device array that gets the result.
     Returns `result`.
     """
@@ -689,40 +797,54 @@ def dotc_ex_64(
     result_type = call.enum(result_type, "result_type", cublas.DataType)
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     c_result = gpu.ScalarResult(result, "result", cublas._DTYPE.get(result_type), on_device)
-    status = _symbols.cublasDotcEx_64(
-        call.handle(handle, "handle", cublas.Handle),
-        c_n,
-        gpu.device(
-            x,
-            "x",
-            cublas._DTYPE.get(x_type),
-            call.itemsize(cublas._DTYPE.get(x_type)) * call.strided(1, n, incx),
-        ),
-        x_type,
-        c_incx,
-        gpu.device(
-            y,
-            "y",
-            cublas._DTYPE.get(y_type),
-            call.itemsize(cublas._DTYPE.get(y_type)) * call.strided(1, n, incy),
-        ),
-        y_type,
-        c_incy,
-        c_result,
-        result_type,
-        call.enum(execution_type, "execution_type", cublas.DataType),
-    )
-    if status:
-        raise _error("cublasDotcEx_64", status)
+    if x is None:
+        call.absent("x", not call.itemsize(cublas._DTYPE.get(x_type)) * call.strided(1, n, incx))
+    if y is None:
+        call.absent("y", not call.itemsize(cublas._DTYPE.get(y_type)) * call.strided(1, n, incy))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, x, y, result):
+        status = _symbols.cublasDotcEx_64(
+            c_handle,
+            c_n,
+            (
+                None
+                if x is None
+                else gpu.device(
+                    x,
+                    "x",
+                    cublas._DTYPE.get(x_type),
+                    call.itemsize(cublas._DTYPE.get(x_type)) * call.strided(1, n, incx),
+                )
+            ),
+            x_type,
+            c_incx,
+            (
+                None
+                if y is None
+                else gpu.device(
+                    y,
+                    "y",
+                    cublas._DTYPE.get(y_type),
+                    call.itemsize(cublas._DTYPE.get(y_type)) * call.strided(1, n, incy),
+                )
+            ),
+            y_type,
+            c_incy,
+            c_result,
+            result_type,
+            call.enum(execution_type, "execution_type", cublas.DataType),
+        )
+        if status:
+            raise _error("cublasDotcEx_64", status)
     return c_result.read()
 
 
 def sdot(
     handle: cublas.Handle,
     n: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
-    y: gpu.DeviceArray,
+    y: gpu.DeviceArray | None,
     incy: int,
     *,
     result: gpu.DeviceArray | None = None,
@@ -730,8 +852,10 @@ def sdot(
     """`cublasStatus_t cublasSdot_v2(cublasHandle_t handle, int n, const float *x, int incx,
     const float *y, int incy, float *result)`
 
-    `x` is device memory with float32 elements, checked for size.
-    `y` is device memory with float32 elements, checked for size.
+    `x` is device memory with float32 elements, checked for size. `x` may be None only where
+    the call does not use it.
+    `y` is device memory with float32 elements, checked for size. `y` may be None only where
+    the call does not use it.
     In device pointer mode, `result` is the device array that gets the result.
     Returns `result`.
     """
@@ -740,26 +864,32 @@ def sdot(
     incy = call.i32(incy, "incy")
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     c_result = gpu.ScalarResult(result, "result", "float32", on_device)
-    status = _symbols.cublasSdot_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        n,
-        gpu.device(x, "x", "float32", 4 * call.strided(1, n, incx)),
-        incx,
-        gpu.device(y, "y", "float32", 4 * call.strided(1, n, incy)),
-        incy,
-        c_result,
-    )
-    if status:
-        raise _error("cublasSdot_v2", status)
+    if x is None:
+        call.absent("x", not 4 * call.strided(1, n, incx))
+    if y is None:
+        call.absent("y", not 4 * call.strided(1, n, incy))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, x, y, result):
+        status = _symbols.cublasSdot_v2(
+            c_handle,
+            n,
+            None if x is None else gpu.device(x, "x", "float32", 4 * call.strided(1, n, incx)),
+            incx,
+            None if y is None else gpu.device(y, "y", "float32", 4 * call.strided(1, n, incy)),
+            incy,
+            c_result,
+        )
+        if status:
+            raise _error("cublasSdot_v2", status)
     return c_result.read()
 
 
 def sdot_64(
     handle: cublas.Handle,
     n: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
-    y: gpu.DeviceArray,
+    y: gpu.DeviceArray | None,
     incy: int,
     *,
     result: gpu.DeviceArray | None = None,
@@ -767,8 +897,10 @@ def sdot_64(
     """`cublasStatus_t cublasSdot_v2_64(cublasHandle_t handle, int64_t n, const float *x,
     int64_t incx, const float *y, int64_t incy, float *result)`
 
-    `x` is device memory with float32 elements, checked for size.
-    `y` is device memory with float32 elements, checked for size.
+    `x` is device memory with float32 elements, checked for size. `x` may be None only where
+    the call does not use it.
+    `y` is device memory with float32 elements, checked for size. `y` may be None only where
+    the call does not use it.
     In device pointer mode, `result` is the device array that gets the result.
     Returns `result`.
     """
@@ -777,26 +909,32 @@ def sdot_64(
     c_incy = call.i64(incy, "incy")
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     c_result = gpu.ScalarResult(result, "result", "float32", on_device)
-    status = _symbols.cublasSdot_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        c_n,
-        gpu.device(x, "x", "float32", 4 * call.strided(1, n, incx)),
-        c_incx,
-        gpu.device(y, "y", "float32", 4 * call.strided(1, n, incy)),
-        c_incy,
-        c_result,
-    )
-    if status:
-        raise _error("cublasSdot_v2_64", status)
+    if x is None:
+        call.absent("x", not 4 * call.strided(1, n, incx))
+    if y is None:
+        call.absent("y", not 4 * call.strided(1, n, incy))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, x, y, result):
+        status = _symbols.cublasSdot_v2_64(
+            c_handle,
+            c_n,
+            None if x is None else gpu.device(x, "x", "float32", 4 * call.strided(1, n, incx)),
+            c_incx,
+            None if y is None else gpu.device(y, "y", "float32", 4 * call.strided(1, n, incy)),
+            c_incy,
+            c_result,
+        )
+        if status:
+            raise _error("cublasSdot_v2_64", status)
     return c_result.read()
 
 
 def ddot(
     handle: cublas.Handle,
     n: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
-    y: gpu.DeviceArray,
+    y: gpu.DeviceArray | None,
     incy: int,
     *,
     result: gpu.DeviceArray | None = None,
@@ -804,8 +942,10 @@ def ddot(
     """`cublasStatus_t cublasDdot_v2(cublasHandle_t handle, int n, const double *x, int incx,
     const double *y, int incy, double *result)`
 
-    `x` is device memory with float64 elements, checked for size.
-    `y` is device memory with float64 elements, checked for size.
+    `x` is device memory with float64 elements, checked for size. `x` may be None only where
+    the call does not use it.
+    `y` is device memory with float64 elements, checked for size. `y` may be None only where
+    the call does not use it.
     In device pointer mode, `result` is the device array that gets the result.
     Returns `result`.
     """
@@ -814,26 +954,32 @@ def ddot(
     incy = call.i32(incy, "incy")
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     c_result = gpu.ScalarResult(result, "result", "float64", on_device)
-    status = _symbols.cublasDdot_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        n,
-        gpu.device(x, "x", "float64", 8 * call.strided(1, n, incx)),
-        incx,
-        gpu.device(y, "y", "float64", 8 * call.strided(1, n, incy)),
-        incy,
-        c_result,
-    )
-    if status:
-        raise _error("cublasDdot_v2", status)
+    if x is None:
+        call.absent("x", not 8 * call.strided(1, n, incx))
+    if y is None:
+        call.absent("y", not 8 * call.strided(1, n, incy))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, x, y, result):
+        status = _symbols.cublasDdot_v2(
+            c_handle,
+            n,
+            None if x is None else gpu.device(x, "x", "float64", 8 * call.strided(1, n, incx)),
+            incx,
+            None if y is None else gpu.device(y, "y", "float64", 8 * call.strided(1, n, incy)),
+            incy,
+            c_result,
+        )
+        if status:
+            raise _error("cublasDdot_v2", status)
     return c_result.read()
 
 
 def ddot_64(
     handle: cublas.Handle,
     n: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
-    y: gpu.DeviceArray,
+    y: gpu.DeviceArray | None,
     incy: int,
     *,
     result: gpu.DeviceArray | None = None,
@@ -841,8 +987,10 @@ def ddot_64(
     """`cublasStatus_t cublasDdot_v2_64(cublasHandle_t handle, int64_t n, const double *x,
     int64_t incx, const double *y, int64_t incy, double *result)`
 
-    `x` is device memory with float64 elements, checked for size.
-    `y` is device memory with float64 elements, checked for size.
+    `x` is device memory with float64 elements, checked for size. `x` may be None only where
+    the call does not use it.
+    `y` is device memory with float64 elements, checked for size. `y` may be None only where
+    the call does not use it.
     In device pointer mode, `result` is the device array that gets the result.
     Returns `result`.
     """
@@ -851,26 +999,32 @@ def ddot_64(
     c_incy = call.i64(incy, "incy")
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     c_result = gpu.ScalarResult(result, "result", "float64", on_device)
-    status = _symbols.cublasDdot_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        c_n,
-        gpu.device(x, "x", "float64", 8 * call.strided(1, n, incx)),
-        c_incx,
-        gpu.device(y, "y", "float64", 8 * call.strided(1, n, incy)),
-        c_incy,
-        c_result,
-    )
-    if status:
-        raise _error("cublasDdot_v2_64", status)
+    if x is None:
+        call.absent("x", not 8 * call.strided(1, n, incx))
+    if y is None:
+        call.absent("y", not 8 * call.strided(1, n, incy))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, x, y, result):
+        status = _symbols.cublasDdot_v2_64(
+            c_handle,
+            c_n,
+            None if x is None else gpu.device(x, "x", "float64", 8 * call.strided(1, n, incx)),
+            c_incx,
+            None if y is None else gpu.device(y, "y", "float64", 8 * call.strided(1, n, incy)),
+            c_incy,
+            c_result,
+        )
+        if status:
+            raise _error("cublasDdot_v2_64", status)
     return c_result.read()
 
 
 def cdotu(
     handle: cublas.Handle,
     n: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
-    y: gpu.DeviceArray,
+    y: gpu.DeviceArray | None,
     incy: int,
     *,
     result: gpu.DeviceArray | None = None,
@@ -878,8 +1032,10 @@ def cdotu(
     """`cublasStatus_t cublasCdotu_v2(cublasHandle_t handle, int n, const cuComplex *x,
     int incx, const cuComplex *y, int incy, cuComplex *result)`
 
-    `x` is device memory with complex64 elements, checked for size.
-    `y` is device memory with complex64 elements, checked for size.
+    `x` is device memory with complex64 elements, checked for size. `x` may be None only
+    where the call does not use it.
+    `y` is device memory with complex64 elements, checked for size. `y` may be None only
+    where the call does not use it.
     In device pointer mode, `result` is the device array that gets the result.
     Returns `result`.
     """
@@ -888,26 +1044,32 @@ def cdotu(
     incy = call.i32(incy, "incy")
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     c_result = gpu.ScalarResult(result, "result", "complex64", on_device)
-    status = _symbols.cublasCdotu_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        n,
-        gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx)),
-        incx,
-        gpu.device(y, "y", "complex64", 8 * call.strided(1, n, incy)),
-        incy,
-        c_result,
-    )
-    if status:
-        raise _error("cublasCdotu_v2", status)
+    if x is None:
+        call.absent("x", not 8 * call.strided(1, n, incx))
+    if y is None:
+        call.absent("y", not 8 * call.strided(1, n, incy))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, x, y, result):
+        status = _symbols.cublasCdotu_v2(
+            c_handle,
+            n,
+            None if x is None else gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx)),
+            incx,
+            None if y is None else gpu.device(y, "y", "complex64", 8 * call.strided(1, n, incy)),
+            incy,
+            c_result,
+        )
+        if status:
+            raise _error("cublasCdotu_v2", status)
     return c_result.read()
 
 
 def cdotu_64(
     handle: cublas.Handle,
     n: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
-    y: gpu.DeviceArray,
+    y: gpu.DeviceArray | None,
     incy: int,
     *,
     result: gpu.DeviceArray | None = None,
@@ -915,8 +1077,10 @@ def cdotu_64(
     """`cublasStatus_t cublasCdotu_v2_64(cublasHandle_t handle, int64_t n, const cuComplex *x,
     int64_t incx, const cuComplex *y, int64_t incy, cuComplex *result)`
 
-    `x` is device memory with complex64 elements, checked for size.
-    `y` is device memory with complex64 elements, checked for size.
+    `x` is device memory with complex64 elements, checked for size. `x` may be None only
+    where the call does not use it.
+    `y` is device memory with complex64 elements, checked for size. `y` may be None only
+    where the call does not use it.
     In device pointer mode, `result` is the device array that gets the result.
     Returns `result`.
     """
@@ -925,26 +1089,32 @@ def cdotu_64(
     c_incy = call.i64(incy, "incy")
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     c_result = gpu.ScalarResult(result, "result", "complex64", on_device)
-    status = _symbols.cublasCdotu_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        c_n,
-        gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx)),
-        c_incx,
-        gpu.device(y, "y", "complex64", 8 * call.strided(1, n, incy)),
-        c_incy,
-        c_result,
-    )
-    if status:
-        raise _error("cublasCdotu_v2_64", status)
+    if x is None:
+        call.absent("x", not 8 * call.strided(1, n, incx))
+    if y is None:
+        call.absent("y", not 8 * call.strided(1, n, incy))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, x, y, result):
+        status = _symbols.cublasCdotu_v2_64(
+            c_handle,
+            c_n,
+            None if x is None else gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx)),
+            c_incx,
+            None if y is None else gpu.device(y, "y", "complex64", 8 * call.strided(1, n, incy)),
+            c_incy,
+            c_result,
+        )
+        if status:
+            raise _error("cublasCdotu_v2_64", status)
     return c_result.read()
 
 
 def cdotc(
     handle: cublas.Handle,
     n: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
-    y: gpu.DeviceArray,
+    y: gpu.DeviceArray | None,
     incy: int,
     *,
     result: gpu.DeviceArray | None = None,
@@ -952,8 +1122,10 @@ def cdotc(
     """`cublasStatus_t cublasCdotc_v2(cublasHandle_t handle, int n, const cuComplex *x,
     int incx, const cuComplex *y, int incy, cuComplex *result)`
 
-    `x` is device memory with complex64 elements, checked for size.
-    `y` is device memory with complex64 elements, checked for size.
+    `x` is device memory with complex64 elements, checked for size. `x` may be None only
+    where the call does not use it.
+    `y` is device memory with complex64 elements, checked for size. `y` may be None only
+    where the call does not use it.
     In device pointer mode, `result` is the device array that gets the result.
     Returns `result`.
     """
@@ -962,26 +1134,32 @@ def cdotc(
     incy = call.i32(incy, "incy")
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     c_result = gpu.ScalarResult(result, "result", "complex64", on_device)
-    status = _symbols.cublasCdotc_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        n,
-        gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx)),
-        incx,
-        gpu.device(y, "y", "complex64", 8 * call.strided(1, n, incy)),
-        incy,
-        c_result,
-    )
-    if status:
-        raise _error("cublasCdotc_v2", status)
+    if x is None:
+        call.absent("x", not 8 * call.strided(1, n, incx))
+    if y is None:
+        call.absent("y", not 8 * call.strided(1, n, incy))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, x, y, result):
+        status = _symbols.cublasCdotc_v2(
+            c_handle,
+            n,
+            None if x is None else gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx)),
+            incx,
+            None if y is None else gpu.device(y, "y", "complex64", 8 * call.strided(1, n, incy)),
+            incy,
+            c_result,
+        )
+        if status:
+            raise _error("cublasCdotc_v2", status)
     return c_result.read()
 
 
 def cdotc_64(
     handle: cublas.Handle,
     n: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
-    y: gpu.DeviceArray,
+    y: gpu.DeviceArray | None,
     incy: int,
     *,
     result: gpu.DeviceArray | None = None,
@@ -989,8 +1167,10 @@ def cdotc_64(
     """`cublasStatus_t cublasCdotc_v2_64(cublasHandle_t handle, int64_t n, const cuComplex *x,
     int64_t incx, const cuComplex *y, int64_t incy, cuComplex *result)`
 
-    `x` is device memory with complex64 elements, checked for size.
-    `y` is device memory with complex64 elements, checked for size.
+    `x` is device memory with complex64 elements, checked for size. `x` may be None only
+    where the call does not use it.
+    `y` is device memory with complex64 elements, checked for size. `y` may be None only
+    where the call does not use it.
     In device pointer mode, `result` is the device array that gets the result.
     Returns `result`.
     """
@@ -999,26 +1179,32 @@ def cdotc_64(
     c_incy = call.i64(incy, "incy")
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     c_result = gpu.ScalarResult(result, "result", "complex64", on_device)
-    status = _symbols.cublasCdotc_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        c_n,
-        gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx)),
-        c_incx,
-        gpu.device(y, "y", "complex64", 8 * call.strided(1, n, incy)),
-        c_incy,
-        c_result,
-    )
-    if status:
-        raise _error("cublasCdotc_v2_64", status)
+    if x is None:
+        call.absent("x", not 8 * call.strided(1, n, incx))
+    if y is None:
+        call.absent("y", not 8 * call.strided(1, n, incy))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, x, y, result):
+        status = _symbols.cublasCdotc_v2_64(
+            c_handle,
+            c_n,
+            None if x is None else gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx)),
+            c_incx,
+            None if y is None else gpu.device(y, "y", "complex64", 8 * call.strided(1, n, incy)),
+            c_incy,
+            c_result,
+        )
+        if status:
+            raise _error("cublasCdotc_v2_64", status)
     return c_result.read()
 
 
 def zdotu(
     handle: cublas.Handle,
     n: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
-    y: gpu.DeviceArray,
+    y: gpu.DeviceArray | None,
     incy: int,
     *,
     result: gpu.DeviceArray | None = None,
@@ -1026,8 +1212,10 @@ def zdotu(
     """`cublasStatus_t cublasZdotu_v2(cublasHandle_t handle, int n, const cuDoubleComplex *x,
     int incx, const cuDoubleComplex *y, int incy, cuDoubleComplex *result)`
 
-    `x` is device memory with complex128 elements, checked for size.
-    `y` is device memory with complex128 elements, checked for size.
+    `x` is device memory with complex128 elements, checked for size. `x` may be None only
+    where the call does not use it.
+    `y` is device memory with complex128 elements, checked for size. `y` may be None only
+    where the call does not use it.
     In device pointer mode, `result` is the device array that gets the result.
     Returns `result`.
     """
@@ -1036,26 +1224,32 @@ def zdotu(
     incy = call.i32(incy, "incy")
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     c_result = gpu.ScalarResult(result, "result", "complex128", on_device)
-    status = _symbols.cublasZdotu_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        n,
-        gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx)),
-        incx,
-        gpu.device(y, "y", "complex128", 16 * call.strided(1, n, incy)),
-        incy,
-        c_result,
-    )
-    if status:
-        raise _error("cublasZdotu_v2", status)
+    if x is None:
+        call.absent("x", not 16 * call.strided(1, n, incx))
+    if y is None:
+        call.absent("y", not 16 * call.strided(1, n, incy))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, x, y, result):
+        status = _symbols.cublasZdotu_v2(
+            c_handle,
+            n,
+            None if x is None else gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx)),
+            incx,
+            None if y is None else gpu.device(y, "y", "complex128", 16 * call.strided(1, n, incy)),
+            incy,
+            c_result,
+        )
+        if status:
+            raise _error("cublasZdotu_v2", status)
     return c_result.read()
 
 
 def zdotu_64(
     handle: cublas.Handle,
     n: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
-    y: gpu.DeviceArray,
+    y: gpu.DeviceArray | None,
     incy: int,
     *,
     result: gpu.DeviceArray | None = None,
@@ -1064,8 +1258,10 @@ def zdotu_64(
     const cuDoubleComplex *x, int64_t incx, const cuDoubleComplex *y, int64_t incy,
     cuDoubleComplex *result)`
 
-    `x` is device memory with complex128 elements, checked for size.
-    `y` is device memory with complex128 elements, checked for size.
+    `x` is device memory with complex128 elements, checked for size. `x` may be None only
+    where the call does not use it.
+    `y` is device memory with complex128 elements, checked for size. `y` may be None only
+    where the call does not use it.
     In device pointer mode, `result` is the device array that gets the result.
     Returns `result`.
     """
@@ -1074,26 +1270,32 @@ def zdotu_64(
     c_incy = call.i64(incy, "incy")
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     c_result = gpu.ScalarResult(result, "result", "complex128", on_device)
-    status = _symbols.cublasZdotu_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        c_n,
-        gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx)),
-        c_incx,
-        gpu.device(y, "y", "complex128", 16 * call.strided(1, n, incy)),
-        c_incy,
-        c_result,
-    )
-    if status:
-        raise _error("cublasZdotu_v2_64", status)
+    if x is None:
+        call.absent("x", not 16 * call.strided(1, n, incx))
+    if y is None:
+        call.absent("y", not 16 * call.strided(1, n, incy))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, x, y, result):
+        status = _symbols.cublasZdotu_v2_64(
+            c_handle,
+            c_n,
+            None if x is None else gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx)),
+            c_incx,
+            None if y is None else gpu.device(y, "y", "complex128", 16 * call.strided(1, n, incy)),
+            c_incy,
+            c_result,
+        )
+        if status:
+            raise _error("cublasZdotu_v2_64", status)
     return c_result.read()
 
 
 def zdotc(
     handle: cublas.Handle,
     n: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
-    y: gpu.DeviceArray,
+    y: gpu.DeviceArray | None,
     incy: int,
     *,
     result: gpu.DeviceArray | None = None,
@@ -1101,8 +1303,10 @@ def zdotc(
     """`cublasStatus_t cublasZdotc_v2(cublasHandle_t handle, int n, const cuDoubleComplex *x,
     int incx, const cuDoubleComplex *y, int incy, cuDoubleComplex *result)`
 
-    `x` is device memory with complex128 elements, checked for size.
-    `y` is device memory with complex128 elements, checked for size.
+    `x` is device memory with complex128 elements, checked for size. `x` may be None only
+    where the call does not use it.
+    `y` is device memory with complex128 elements, checked for size. `y` may be None only
+    where the call does not use it.
     In device pointer mode, `result` is the device array that gets the result.
     Returns `result`.
     """
@@ -1111,26 +1315,32 @@ def zdotc(
     incy = call.i32(incy, "incy")
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     c_result = gpu.ScalarResult(result, "result", "complex128", on_device)
-    status = _symbols.cublasZdotc_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        n,
-        gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx)),
-        incx,
-        gpu.device(y, "y", "complex128", 16 * call.strided(1, n, incy)),
-        incy,
-        c_result,
-    )
-    if status:
-        raise _error("cublasZdotc_v2", status)
+    if x is None:
+        call.absent("x", not 16 * call.strided(1, n, incx))
+    if y is None:
+        call.absent("y", not 16 * call.strided(1, n, incy))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, x, y, result):
+        status = _symbols.cublasZdotc_v2(
+            c_handle,
+            n,
+            None if x is None else gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx)),
+            incx,
+            None if y is None else gpu.device(y, "y", "complex128", 16 * call.strided(1, n, incy)),
+            incy,
+            c_result,
+        )
+        if status:
+            raise _error("cublasZdotc_v2", status)
     return c_result.read()
 
 
 def zdotc_64(
     handle: cublas.Handle,
     n: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
-    y: gpu.DeviceArray,
+    y: gpu.DeviceArray | None,
     incy: int,
     *,
     result: gpu.DeviceArray | None = None,
@@ -1139,8 +1349,10 @@ def zdotc_64(
     const cuDoubleComplex *x, int64_t incx, const cuDoubleComplex *y, int64_t incy,
     cuDoubleComplex *result)`
 
-    `x` is device memory with complex128 elements, checked for size.
-    `y` is device memory with complex128 elements, checked for size.
+    `x` is device memory with complex128 elements, checked for size. `x` may be None only
+    where the call does not use it.
+    `y` is device memory with complex128 elements, checked for size. `y` may be None only
+    where the call does not use it.
     In device pointer mode, `result` is the device array that gets the result.
     Returns `result`.
     """
@@ -1149,17 +1361,23 @@ def zdotc_64(
     c_incy = call.i64(incy, "incy")
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     c_result = gpu.ScalarResult(result, "result", "complex128", on_device)
-    status = _symbols.cublasZdotc_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        c_n,
-        gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx)),
-        c_incx,
-        gpu.device(y, "y", "complex128", 16 * call.strided(1, n, incy)),
-        c_incy,
-        c_result,
-    )
-    if status:
-        raise _error("cublasZdotc_v2_64", status)
+    if x is None:
+        call.absent("x", not 16 * call.strided(1, n, incx))
+    if y is None:
+        call.absent("y", not 16 * call.strided(1, n, incy))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, x, y, result):
+        status = _symbols.cublasZdotc_v2_64(
+            c_handle,
+            c_n,
+            None if x is None else gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx)),
+            c_incx,
+            None if y is None else gpu.device(y, "y", "complex128", 16 * call.strided(1, n, incy)),
+            c_incy,
+            c_result,
+        )
+        if status:
+            raise _error("cublasZdotc_v2_64", status)
     return c_result.read()
 
 
@@ -1168,7 +1386,7 @@ def scal_ex(
     n: int,
     alpha: complex | gpu.DeviceArray,
     alpha_type: cublas.DataType | hints.PlainInt,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     x_type: cublas.DataType | hints.PlainInt,
     incx: int,
     execution_type: cublas.DataType | hints.PlainInt,
@@ -1178,30 +1396,40 @@ def scal_ex(
     cudaDataType executionType)`
 
     In device pointer mode, `alpha` is a device array.
-    `x` is device memory, checked for size. The call may write to it.
+    `x` is device memory, checked for size. The call may write to it. `x` may be None only
+    where the call does not use it.
     """
     alpha_type = call.enum(alpha_type, "alpha_type", cublas.DataType)
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     x_type = call.enum(x_type, "x_type", cublas.DataType)
     n = call.i32(n, "n")
     incx = call.i32(incx, "incx")
-    status = _symbols.cublasScalEx(
-        call.handle(handle, "handle", cublas.Handle),
-        n,
-        gpu.scalar(alpha, "alpha", cublas._DTYPE.get(alpha_type), on_device),
-        alpha_type,
-        gpu.device(
-            x,
-            "x",
-            cublas._DTYPE.get(x_type),
-            call.itemsize(cublas._DTYPE.get(x_type)) * call.strided(1, n, incx),
-        ),
-        x_type,
-        incx,
-        call.enum(execution_type, "execution_type", cublas.DataType),
-    )
-    if status:
-        raise _error("cublasScalEx", status)
+    if x is None:
+        call.absent("x", not call.itemsize(cublas._DTYPE.get(x_type)) * call.strided(1, n, incx))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, x):
+        status = _symbols.cublasScalEx(
+            c_handle,
+            n,
+            gpu.scalar(alpha, "alpha", cublas._DTYPE.get(alpha_type), on_device),
+            alpha_type,
+            (
+                None
+                if x is None
+                else gpu.device(
+                    x,
+                    "x",
+                    cublas._DTYPE.get(x_type),
+                    call.itemsize(cublas._DTYPE.get(x_type)) * call.strided(1, n, incx),
+                    written=True,
+                )
+            ),
+            x_type,
+            incx,
+            call.enum(execution_type, "execution_type", cublas.DataType),
+        )
+        if status:
+            raise _error("cublasScalEx", status)
 
 
 def scal_ex_64(
@@ -1209,7 +1437,7 @@ def scal_ex_64(
     n: int,
     alpha: complex | gpu.DeviceArray,
     alpha_type: cublas.DataType | hints.PlainInt,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     x_type: cublas.DataType | hints.PlainInt,
     incx: int,
     execution_type: cublas.DataType | hints.PlainInt,
@@ -1219,314 +1447,472 @@ def scal_ex_64(
     cudaDataType executionType)`
 
     In device pointer mode, `alpha` is a device array.
-    `x` is device memory, checked for size. The call may write to it.
+    `x` is device memory, checked for size. The call may write to it. `x` may be None only
+    where the call does not use it.
     """
     alpha_type = call.enum(alpha_type, "alpha_type", cublas.DataType)
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     x_type = call.enum(x_type, "x_type", cublas.DataType)
     c_n = call.i64(n, "n")
     c_incx = call.i64(incx, "incx")
-    status = _symbols.cublasScalEx_64(
-        call.handle(handle, "handle", cublas.Handle),
-        c_n,
-        gpu.scalar(alpha, "alpha", cublas._DTYPE.get(alpha_type), on_device),
-        alpha_type,
-        gpu.device(
-            x,
-            "x",
-            cublas._DTYPE.get(x_type),
-            call.itemsize(cublas._DTYPE.get(x_type)) * call.strided(1, n, incx),
-        ),
-        x_type,
-        c_incx,
-        call.enum(execution_type, "execution_type", cublas.DataType),
-    )
-    if status:
-        raise _error("cublasScalEx_64", status)
+    if x is None:
+        call.absent("x", not call.itemsize(cublas._DTYPE.get(x_type)) * call.strided(1, n, incx))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, x):
+        status = _symbols.cublasScalEx_64(
+            c_handle,
+            c_n,
+            gpu.scalar(alpha, "alpha", cublas._DTYPE.get(alpha_type), on_device),
+            alpha_type,
+            (
+                None
+                if x is None
+                else gpu.device(
+                    x,
+                    "x",
+                    cublas._DTYPE.get(x_type),
+                    call.itemsize(cublas._DTYPE.get(x_type)) * call.strided(1, n, incx),
+                    written=True,
+                )
+            ),
+            x_type,
+            c_incx,
+            call.enum(execution_type, "execution_type", cublas.DataType),
+        )
+        if status:
+            raise _error("cublasScalEx_64", status)
 
 
 def sscal(
-    handle: cublas.Handle, n: int, alpha: float | gpu.DeviceArray, x: gpu.DeviceArray, incx: int
+    handle: cublas.Handle,
+    n: int,
+    alpha: float | gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
+    incx: int,
 ) -> None:
     """`cublasStatus_t cublasSscal_v2(cublasHandle_t handle, int n, const float *alpha,
     float *x, int incx)`
 
     In device pointer mode, `alpha` is a device array.
     `x` is device memory with float32 elements, checked for size. The call may write to it.
+    `x` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     n = call.i32(n, "n")
     incx = call.i32(incx, "incx")
-    status = _symbols.cublasSscal_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        n,
-        gpu.scalar(alpha, "alpha", "float32", on_device),
-        gpu.device(x, "x", "float32", 4 * call.strided(1, n, incx)),
-        incx,
-    )
-    if status:
-        raise _error("cublasSscal_v2", status)
+    if x is None:
+        call.absent("x", not 4 * call.strided(1, n, incx))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, x):
+        status = _symbols.cublasSscal_v2(
+            c_handle,
+            n,
+            gpu.scalar(alpha, "alpha", "float32", on_device),
+            (
+                None
+                if x is None
+                else gpu.device(x, "x", "float32", 4 * call.strided(1, n, incx), written=True)
+            ),
+            incx,
+        )
+        if status:
+            raise _error("cublasSscal_v2", status)
 
 
 def sscal_64(
-    handle: cublas.Handle, n: int, alpha: float | gpu.DeviceArray, x: gpu.DeviceArray, incx: int
+    handle: cublas.Handle,
+    n: int,
+    alpha: float | gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
+    incx: int,
 ) -> None:
     """`cublasStatus_t cublasSscal_v2_64(cublasHandle_t handle, int64_t n, const float *alpha,
     float *x, int64_t incx)`
 
     In device pointer mode, `alpha` is a device array.
     `x` is device memory with float32 elements, checked for size. The call may write to it.
+    `x` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     c_n = call.i64(n, "n")
     c_incx = call.i64(incx, "incx")
-    status = _symbols.cublasSscal_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        c_n,
-        gpu.scalar(alpha, "alpha", "float32", on_device),
-        gpu.device(x, "x", "float32", 4 * call.strided(1, n, incx)),
-        c_incx,
-    )
-    if status:
-        raise _error("cublasSscal_v2_64", status)
+    if x is None:
+        call.absent("x", not 4 * call.strided(1, n, incx))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, x):
+        status = _symbols.cublasSscal_v2_64(
+            c_handle,
+            c_n,
+            gpu.scalar(alpha, "alpha", "float32", on_device),
+            (
+                None
+                if x is None
+                else gpu.device(x, "x", "float32", 4 * call.strided(1, n, incx), written=True)
+            ),
+            c_incx,
+        )
+        if status:
+            raise _error("cublasSscal_v2_64", status)
 
 
 def dscal(
-    handle: cublas.Handle, n: int, alpha: float | gpu.DeviceArray, x: gpu.DeviceArray, incx: int
+    handle: cublas.Handle,
+    n: int,
+    alpha: float | gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
+    incx: int,
 ) -> None:
     """`cublasStatus_t cublasDscal_v2(cublasHandle_t handle, int n, const double *alpha,
     double *x, int incx)`
 
     In device pointer mode, `alpha` is a device array.
     `x` is device memory with float64 elements, checked for size. The call may write to it.
+    `x` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     n = call.i32(n, "n")
     incx = call.i32(incx, "incx")
-    status = _symbols.cublasDscal_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        n,
-        gpu.scalar(alpha, "alpha", "float64", on_device),
-        gpu.device(x, "x", "float64", 8 * call.strided(1, n, incx)),
-        incx,
-    )
-    if status:
-        raise _error("cublasDscal_v2", status)
+    if x is None:
+        call.absent("x", not 8 * call.strided(1, n, incx))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, x):
+        status = _symbols.cublasDscal_v2(
+            c_handle,
+            n,
+            gpu.scalar(alpha, "alpha", "float64", on_device),
+            (
+                None
+                if x is None
+                else gpu.device(x, "x", "float64", 8 * call.strided(1, n, incx), written=True)
+            ),
+            incx,
+        )
+        if status:
+            raise _error("cublasDscal_v2", status)
 
 
 def dscal_64(
-    handle: cublas.Handle, n: int, alpha: float | gpu.DeviceArray, x: gpu.DeviceArray, incx: int
+    handle: cublas.Handle,
+    n: int,
+    alpha: float | gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
+    incx: int,
 ) -> None:
     """`cublasStatus_t cublasDscal_v2_64(cublasHandle_t handle, int64_t n, const double *alpha,
     double *x, int64_t incx)`
 
     In device pointer mode, `alpha` is a device array.
     `x` is device memory with float64 elements, checked for size. The call may write to it.
+    `x` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     c_n = call.i64(n, "n")
     c_incx = call.i64(incx, "incx")
-    status = _symbols.cublasDscal_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        c_n,
-        gpu.scalar(alpha, "alpha", "float64", on_device),
-        gpu.device(x, "x", "float64", 8 * call.strided(1, n, incx)),
-        c_incx,
-    )
-    if status:
-        raise _error("cublasDscal_v2_64", status)
+    if x is None:
+        call.absent("x", not 8 * call.strided(1, n, incx))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, x):
+        status = _symbols.cublasDscal_v2_64(
+            c_handle,
+            c_n,
+            gpu.scalar(alpha, "alpha", "float64", on_device),
+            (
+                None
+                if x is None
+                else gpu.device(x, "x", "float64", 8 * call.strided(1, n, incx), written=True)
+            ),
+            c_incx,
+        )
+        if status:
+            raise _error("cublasDscal_v2_64", status)
 
 
 def cscal(
-    handle: cublas.Handle, n: int, alpha: complex | gpu.DeviceArray, x: gpu.DeviceArray, incx: int
+    handle: cublas.Handle,
+    n: int,
+    alpha: complex | gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
+    incx: int,
 ) -> None:
     """`cublasStatus_t cublasCscal_v2(cublasHandle_t handle, int n, const cuComplex *alpha,
     cuComplex *x, int incx)`
 
     In device pointer mode, `alpha` is a device array.
     `x` is device memory with complex64 elements, checked for size. The call may write to
-    it.
+    it. `x` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     n = call.i32(n, "n")
     incx = call.i32(incx, "incx")
-    status = _symbols.cublasCscal_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        n,
-        gpu.scalar(alpha, "alpha", "complex64", on_device),
-        gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx)),
-        incx,
-    )
-    if status:
-        raise _error("cublasCscal_v2", status)
+    if x is None:
+        call.absent("x", not 8 * call.strided(1, n, incx))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, x):
+        status = _symbols.cublasCscal_v2(
+            c_handle,
+            n,
+            gpu.scalar(alpha, "alpha", "complex64", on_device),
+            (
+                None
+                if x is None
+                else gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx), written=True)
+            ),
+            incx,
+        )
+        if status:
+            raise _error("cublasCscal_v2", status)
 
 
 def cscal_64(
-    handle: cublas.Handle, n: int, alpha: complex | gpu.DeviceArray, x: gpu.DeviceArray, incx: int
+    handle: cublas.Handle,
+    n: int,
+    alpha: complex | gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
+    incx: int,
 ) -> None:
     """`cublasStatus_t cublasCscal_v2_64(cublasHandle_t handle, int64_t n,
     const cuComplex *alpha, cuComplex *x, int64_t incx)`
 
     In device pointer mode, `alpha` is a device array.
     `x` is device memory with complex64 elements, checked for size. The call may write to
-    it.
+    it. `x` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     c_n = call.i64(n, "n")
     c_incx = call.i64(incx, "incx")
-    status = _symbols.cublasCscal_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        c_n,
-        gpu.scalar(alpha, "alpha", "complex64", on_device),
-        gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx)),
-        c_incx,
-    )
-    if status:
-        raise _error("cublasCscal_v2_64", status)
+    if x is None:
+        call.absent("x", not 8 * call.strided(1, n, incx))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, x):
+        status = _symbols.cublasCscal_v2_64(
+            c_handle,
+            c_n,
+            gpu.scalar(alpha, "alpha", "complex64", on_device),
+            (
+                None
+                if x is None
+                else gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx), written=True)
+            ),
+            c_incx,
+        )
+        if status:
+            raise _error("cublasCscal_v2_64", status)
 
 
 def csscal(
-    handle: cublas.Handle, n: int, alpha: float | gpu.DeviceArray, x: gpu.DeviceArray, incx: int
+    handle: cublas.Handle,
+    n: int,
+    alpha: float | gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
+    incx: int,
 ) -> None:
     """`cublasStatus_t cublasCsscal_v2(cublasHandle_t handle, int n, const float *alpha,
     cuComplex *x, int incx)`
 
     In device pointer mode, `alpha` is a device array.
     `x` is device memory with complex64 elements, checked for size. The call may write to
-    it.
+    it. `x` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     n = call.i32(n, "n")
     incx = call.i32(incx, "incx")
-    status = _symbols.cublasCsscal_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        n,
-        gpu.scalar(alpha, "alpha", "float32", on_device),
-        gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx)),
-        incx,
-    )
-    if status:
-        raise _error("cublasCsscal_v2", status)
+    if x is None:
+        call.absent("x", not 8 * call.strided(1, n, incx))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, x):
+        status = _symbols.cublasCsscal_v2(
+            c_handle,
+            n,
+            gpu.scalar(alpha, "alpha", "float32", on_device),
+            (
+                None
+                if x is None
+                else gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx), written=True)
+            ),
+            incx,
+        )
+        if status:
+            raise _error("cublasCsscal_v2", status)
 
 
 def csscal_64(
-    handle: cublas.Handle, n: int, alpha: float | gpu.DeviceArray, x: gpu.DeviceArray, incx: int
+    handle: cublas.Handle,
+    n: int,
+    alpha: float | gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
+    incx: int,
 ) -> None:
     """`cublasStatus_t cublasCsscal_v2_64(cublasHandle_t handle, int64_t n, const float *alpha,
     cuComplex *x, int64_t incx)`
 
     In device pointer mode, `alpha` is a device array.
     `x` is device memory with complex64 elements, checked for size. The call may write to
-    it.
+    it. `x` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     c_n = call.i64(n, "n")
     c_incx = call.i64(incx, "incx")
-    status = _symbols.cublasCsscal_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        c_n,
-        gpu.scalar(alpha, "alpha", "float32", on_device),
-        gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx)),
-        c_incx,
-    )
-    if status:
-        raise _error("cublasCsscal_v2_64", status)
+    if x is None:
+        call.absent("x", not 8 * call.strided(1, n, incx))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, x):
+        status = _symbols.cublasCsscal_v2_64(
+            c_handle,
+            c_n,
+            gpu.scalar(alpha, "alpha", "float32", on_device),
+            (
+                None
+                if x is None
+                else gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx), written=True)
+            ),
+            c_incx,
+        )
+        if status:
+            raise _error("cublasCsscal_v2_64", status)
 
 
 def zscal(
-    handle: cublas.Handle, n: int, alpha: complex | gpu.DeviceArray, x: gpu.DeviceArray, incx: int
+    handle: cublas.Handle,
+    n: int,
+    alpha: complex | gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
+    incx: int,
 ) -> None:
     """`cublasStatus_t cublasZscal_v2(cublasHandle_t handle, int n,
     const cuDoubleComplex *alpha, cuDoubleComplex *x, int incx)`
 
     In device pointer mode, `alpha` is a device array.
     `x` is device memory with complex128 elements, checked for size. The call may write to
-    it.
+    it. `x` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     n = call.i32(n, "n")
     incx = call.i32(incx, "incx")
-    status = _symbols.cublasZscal_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        n,
-        gpu.scalar(alpha, "alpha", "complex128", on_device),
-        gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx)),
-        incx,
-    )
-    if status:
-        raise _error("cublasZscal_v2", status)
+    if x is None:
+        call.absent("x", not 16 * call.strided(1, n, incx))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, x):
+        status = _symbols.cublasZscal_v2(
+            c_handle,
+            n,
+            gpu.scalar(alpha, "alpha", "complex128", on_device),
+            (
+                None
+                if x is None
+                else gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx), written=True)
+            ),
+            incx,
+        )
+        if status:
+            raise _error("cublasZscal_v2", status)
 
 
 def zscal_64(
-    handle: cublas.Handle, n: int, alpha: complex | gpu.DeviceArray, x: gpu.DeviceArray, incx: int
+    handle: cublas.Handle,
+    n: int,
+    alpha: complex | gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
+    incx: int,
 ) -> None:
     """`cublasStatus_t cublasZscal_v2_64(cublasHandle_t handle, int64_t n,
     const cuDoubleComplex *alpha, cuDoubleComplex *x, int64_t incx)`
 
     In device pointer mode, `alpha` is a device array.
     `x` is device memory with complex128 elements, checked for size. The call may write to
-    it.
+    it. `x` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     c_n = call.i64(n, "n")
     c_incx = call.i64(incx, "incx")
-    status = _symbols.cublasZscal_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        c_n,
-        gpu.scalar(alpha, "alpha", "complex128", on_device),
-        gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx)),
-        c_incx,
-    )
-    if status:
-        raise _error("cublasZscal_v2_64", status)
+    if x is None:
+        call.absent("x", not 16 * call.strided(1, n, incx))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, x):
+        status = _symbols.cublasZscal_v2_64(
+            c_handle,
+            c_n,
+            gpu.scalar(alpha, "alpha", "complex128", on_device),
+            (
+                None
+                if x is None
+                else gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx), written=True)
+            ),
+            c_incx,
+        )
+        if status:
+            raise _error("cublasZscal_v2_64", status)
 
 
 def zdscal(
-    handle: cublas.Handle, n: int, alpha: float | gpu.DeviceArray, x: gpu.DeviceArray, incx: int
+    handle: cublas.Handle,
+    n: int,
+    alpha: float | gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
+    incx: int,
 ) -> None:
     """`cublasStatus_t cublasZdscal_v2(cublasHandle_t handle, int n, const double *alpha,
     cuDoubleComplex *x, int incx)`
 
     In device pointer mode, `alpha` is a device array.
     `x` is device memory with complex128 elements, checked for size. The call may write to
-    it.
+    it. `x` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     n = call.i32(n, "n")
     incx = call.i32(incx, "incx")
-    status = _symbols.cublasZdscal_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        n,
-        gpu.scalar(alpha, "alpha", "float64", on_device),
-        gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx)),
-        incx,
-    )
-    if status:
-        raise _error("cublasZdscal_v2", status)
+    if x is None:
+        call.absent("x", not 16 * call.strided(1, n, incx))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, x):
+        status = _symbols.cublasZdscal_v2(
+            c_handle,
+            n,
+            gpu.scalar(alpha, "alpha", "float64", on_device),
+            (
+                None
+                if x is None
+                else gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx), written=True)
+            ),
+            incx,
+        )
+        if status:
+            raise _error("cublasZdscal_v2", status)
 
 
 def zdscal_64(
-    handle: cublas.Handle, n: int, alpha: float | gpu.DeviceArray, x: gpu.DeviceArray, incx: int
+    handle: cublas.Handle,
+    n: int,
+    alpha: float | gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
+    incx: int,
 ) -> None:
     """`cublasStatus_t cublasZdscal_v2_64(cublasHandle_t handle, int64_t n,
     const double *alpha, cuDoubleComplex *x, int64_t incx)`
 
     In device pointer mode, `alpha` is a device array.
     `x` is device memory with complex128 elements, checked for size. The call may write to
-    it.
+    it. `x` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     c_n = call.i64(n, "n")
     c_incx = call.i64(incx, "incx")
-    status = _symbols.cublasZdscal_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        c_n,
-        gpu.scalar(alpha, "alpha", "float64", on_device),
-        gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx)),
-        c_incx,
-    )
-    if status:
-        raise _error("cublasZdscal_v2_64", status)
+    if x is None:
+        call.absent("x", not 16 * call.strided(1, n, incx))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, x):
+        status = _symbols.cublasZdscal_v2_64(
+            c_handle,
+            c_n,
+            gpu.scalar(alpha, "alpha", "float64", on_device),
+            (
+                None
+                if x is None
+                else gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx), written=True)
+            ),
+            c_incx,
+        )
+        if status:
+            raise _error("cublasZdscal_v2_64", status)
 
 
 def axpy_ex(
@@ -1534,10 +1920,10 @@ def axpy_ex(
     n: int,
     alpha: complex | gpu.DeviceArray,
     alpha_type: cublas.DataType | hints.PlainInt,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     x_type: cublas.DataType | hints.PlainInt,
     incx: int,
-    y: gpu.DeviceArray,
+    y: gpu.DeviceArray | None,
     y_type: cublas.DataType | hints.PlainInt,
     incy: int,
     execution_type: cublas.DataType | hints.PlainInt,
@@ -1547,8 +1933,10 @@ def axpy_ex(
     cudaDataType yType, int incy, cudaDataType executiontype)`
 
     In device pointer mode, `alpha` is a device array.
-    `x` is device memory, checked for size.
-    `y` is device memory, checked for size. The call may write to it.
+    `x` is device memory, checked for size. `x` may be None only where the call does not use
+    it.
+    `y` is device memory, checked for size. The call may write to it. `y` may be None only
+    where the call does not use it.
     """
     alpha_type = call.enum(alpha_type, "alpha_type", cublas.DataType)
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
@@ -1557,31 +1945,50 @@ def axpy_ex(
     incx = call.i32(incx, "incx")
     y_type = call.enum(y_type, "y_type", cublas.DataType)
     incy = call.i32(incy, "incy")
-    status = _symbols.cublasAxpyEx(
-        call.handle(handle, "handle", cublas.Handle),
-        n,
-        gpu.scalar(alpha, "alpha", cublas._DTYPE.get(alpha_type), on_device),
-        alpha_type,
-        gpu.device(
-            x,
+    if x is None:
+        call.absent(
             "x",
-            cublas._DTYPE.get(x_type),
-            call.itemsize(cublas._DTYPE.get(x_type)) * call.strided(1, n, incx),
-        ),
-        x_type,
-        incx,
-        gpu.device(
-            y,
-            "y",
-            cublas._DTYPE.get(y_type),
-            call.itemsize(cublas._DTYPE.get(y_type)) * call.strided(1, n, incy),
-        ),
-        y_type,
-        incy,
-        call.enum(execution_type, "execution_type", cublas.DataType),
-    )
-    if status:
-        raise _error("cublasAxpyEx", status)
+            call.is_zero(alpha)
+            or not call.itemsize(cublas._DTYPE.get(x_type)) * call.strided(1, n, incx),
+        )
+    if y is None:
+        call.absent("y", not call.itemsize(cublas._DTYPE.get(y_type)) * call.strided(1, n, incy))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, x, y):
+        status = _symbols.cublasAxpyEx(
+            c_handle,
+            n,
+            gpu.scalar(alpha, "alpha", cublas._DTYPE.get(alpha_type), on_device),
+            alpha_type,
+            (
+                None
+                if x is None
+                else gpu.device(
+                    x,
+                    "x",
+                    cublas._DTYPE.get(x_type),
+                    call.itemsize(cublas._DTYPE.get(x_type)) * call.strided(1, n, incx),
+                )
+            ),
+            x_type,
+            incx,
+            (
+                None
+                if y is None
+                else gpu.device(
+                    y,
+                    "y",
+                    cublas._DTYPE.get(y_type),
+                    call.itemsize(cublas._DTYPE.get(y_type)) * call.strided(1, n, incy),
+                    written=True,
+                )
+            ),
+            y_type,
+            incy,
+            call.enum(execution_type, "execution_type", cublas.DataType),
+        )
+        if status:
+            raise _error("cublasAxpyEx", status)
 
 
 def axpy_ex_64(
@@ -1589,10 +1996,10 @@ def axpy_ex_64(
     n: int,
     alpha: complex | gpu.DeviceArray,
     alpha_type: cublas.DataType | hints.PlainInt,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     x_type: cublas.DataType | hints.PlainInt,
     incx: int,
-    y: gpu.DeviceArray,
+    y: gpu.DeviceArray | None,
     y_type: cublas.DataType | hints.PlainInt,
     incy: int,
     execution_type: cublas.DataType | hints.PlainInt,
@@ -1602,8 +2009,10 @@ def axpy_ex_64(
     cudaDataType yType, int64_t incy, cudaDataType executiontype)`
 
     In device pointer mode, `alpha` is a device array.
-    `x` is device memory, checked for size.
-    `y` is device memory, checked for size. The call may write to it.
+    `x` is device memory, checked for size. `x` may be None only where the call does not use
+    it.
+    `y` is device memory, checked for size. The call may write to it. `y` may be None only
+    where the call does not use it.
     """
     alpha_type = call.enum(alpha_type, "alpha_type", cublas.DataType)
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
@@ -1612,240 +2021,329 @@ def axpy_ex_64(
     c_incx = call.i64(incx, "incx")
     y_type = call.enum(y_type, "y_type", cublas.DataType)
     c_incy = call.i64(incy, "incy")
-    status = _symbols.cublasAxpyEx_64(
-        call.handle(handle, "handle", cublas.Handle),
-        c_n,
-        gpu.scalar(alpha, "alpha", cublas._DTYPE.get(alpha_type), on_device),
-        alpha_type,
-        gpu.device(
-            x,
+    if x is None:
+        call.absent(
             "x",
-            cublas._DTYPE.get(x_type),
-            call.itemsize(cublas._DTYPE.get(x_type)) * call.strided(1, n, incx),
-        ),
-        x_type,
-        c_incx,
-        gpu.device(
-            y,
-            "y",
-            cublas._DTYPE.get(y_type),
-            call.itemsize(cublas._DTYPE.get(y_type)) * call.strided(1, n, incy),
-        ),
-        y_type,
-        c_incy,
-        call.enum(execution_type, "execution_type", cublas.DataType),
-    )
-    if status:
-        raise _error("cublasAxpyEx_64", status)
+            call.is_zero(alpha)
+            or not call.itemsize(cublas._DTYPE.get(x_type)) * call.strided(1, n, incx),
+        )
+    if y is None:
+        call.absent("y", not call.itemsize(cublas._DTYPE.get(y_type)) * call.strided(1, n, incy))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, x, y):
+        status = _symbols.cublasAxpyEx_64(
+            c_handle,
+            c_n,
+            gpu.scalar(alpha, "alpha", cublas._DTYPE.get(alpha_type), on_device),
+            alpha_type,
+            (
+                None
+                if x is None
+                else gpu.device(
+                    x,
+                    "x",
+                    cublas._DTYPE.get(x_type),
+                    call.itemsize(cublas._DTYPE.get(x_type)) * call.strided(1, n, incx),
+                )
+            ),
+            x_type,
+            c_incx,
+            (
+                None
+                if y is None
+                else gpu.device(
+                    y,
+                    "y",
+                    cublas._DTYPE.get(y_type),
+                    call.itemsize(cublas._DTYPE.get(y_type)) * call.strided(1, n, incy),
+                    written=True,
+                )
+            ),
+            y_type,
+            c_incy,
+            call.enum(execution_type, "execution_type", cublas.DataType),
+        )
+        if status:
+            raise _error("cublasAxpyEx_64", status)
 
 
 def saxpy(
     handle: cublas.Handle,
     n: int,
     alpha: float | gpu.DeviceArray,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
-    y: gpu.DeviceArray,
+    y: gpu.DeviceArray | None,
     incy: int,
 ) -> None:
     """`cublasStatus_t cublasSaxpy_v2(cublasHandle_t handle, int n, const float *alpha,
     const float *x, int incx, float *y, int incy)`
 
     In device pointer mode, `alpha` is a device array.
-    `x` is device memory with float32 elements, checked for size.
+    `x` is device memory with float32 elements, checked for size. `x` may be None only where
+    the call does not use it.
     `y` is device memory with float32 elements, checked for size. The call may write to it.
+    `y` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     n = call.i32(n, "n")
     incx = call.i32(incx, "incx")
     incy = call.i32(incy, "incy")
-    status = _symbols.cublasSaxpy_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        n,
-        gpu.scalar(alpha, "alpha", "float32", on_device),
-        gpu.device(x, "x", "float32", 4 * call.strided(1, n, incx)),
-        incx,
-        gpu.device(y, "y", "float32", 4 * call.strided(1, n, incy)),
-        incy,
-    )
-    if status:
-        raise _error("cublasSaxpy_v2", status)
+    if x is None:
+        call.absent("x", call.is_zero(alpha) or not 4 * call.strided(1, n, incx))
+    if y is None:
+        call.absent("y", not 4 * call.strided(1, n, incy))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, x, y):
+        status = _symbols.cublasSaxpy_v2(
+            c_handle,
+            n,
+            gpu.scalar(alpha, "alpha", "float32", on_device),
+            None if x is None else gpu.device(x, "x", "float32", 4 * call.strided(1, n, incx)),
+            incx,
+            (
+                None
+                if y is None
+                else gpu.device(y, "y", "float32", 4 * call.strided(1, n, incy), written=True)
+            ),
+            incy,
+        )
+        if status:
+            raise _error("cublasSaxpy_v2", status)
 
 
 def saxpy_64(
     handle: cublas.Handle,
     n: int,
     alpha: float | gpu.DeviceArray,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
-    y: gpu.DeviceArray,
+    y: gpu.DeviceArray | None,
     incy: int,
 ) -> None:
     """`cublasStatus_t cublasSaxpy_v2_64(cublasHandle_t handle, int64_t n, const float *alpha,
     const float *x, int64_t incx, float *y, int64_t incy)`
 
     In device pointer mode, `alpha` is a device array.
-    `x` is device memory with float32 elements, checked for size.
+    `x` is device memory with float32 elements, checked for size. `x` may be None only where
+    the call does not use it.
     `y` is device memory with float32 elements, checked for size. The call may write to it.
+    `y` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     c_n = call.i64(n, "n")
     c_incx = call.i64(incx, "incx")
     c_incy = call.i64(incy, "incy")
-    status = _symbols.cublasSaxpy_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        c_n,
-        gpu.scalar(alpha, "alpha", "float32", on_device),
-        gpu.device(x, "x", "float32", 4 * call.strided(1, n, incx)),
-        c_incx,
-        gpu.device(y, "y", "float32", 4 * call.strided(1, n, incy)),
-        c_incy,
-    )
-    if status:
-        raise _error("cublasSaxpy_v2_64", status)
+    if x is None:
+        call.absent("x", call.is_zero(alpha) or not 4 * call.strided(1, n, incx))
+    if y is None:
+        call.absent("y", not 4 * call.strided(1, n, incy))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, x, y):
+        status = _symbols.cublasSaxpy_v2_64(
+            c_handle,
+            c_n,
+            gpu.scalar(alpha, "alpha", "float32", on_device),
+            None if x is None else gpu.device(x, "x", "float32", 4 * call.strided(1, n, incx)),
+            c_incx,
+            (
+                None
+                if y is None
+                else gpu.device(y, "y", "float32", 4 * call.strided(1, n, incy), written=True)
+            ),
+            c_incy,
+        )
+        if status:
+            raise _error("cublasSaxpy_v2_64", status)
 
 
 def daxpy(
     handle: cublas.Handle,
     n: int,
     alpha: float | gpu.DeviceArray,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
-    y: gpu.DeviceArray,
+    y: gpu.DeviceArray | None,
     incy: int,
 ) -> None:
     """`cublasStatus_t cublasDaxpy_v2(cublasHandle_t handle, int n, const double *alpha,
     const double *x, int incx, double *y, int incy)`
 
     In device pointer mode, `alpha` is a device array.
-    `x` is device memory with float64 elements, checked for size.
+    `x` is device memory with float64 elements, checked for size. `x` may be None only where
+    the call does not use it.
     `y` is device memory with float64 elements, checked for size. The call may write to it.
+    `y` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     n = call.i32(n, "n")
     incx = call.i32(incx, "incx")
     incy = call.i32(incy, "incy")
-    status = _symbols.cublasDaxpy_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        n,
-        gpu.scalar(alpha, "alpha", "float64", on_device),
-        gpu.device(x, "x", "float64", 8 * call.strided(1, n, incx)),
-        incx,
-        gpu.device(y, "y", "float64", 8 * call.strided(1, n, incy)),
-        incy,
-    )
-    if status:
-        raise _error("cublasDaxpy_v2", status)
+    if x is None:
+        call.absent("x", call.is_zero(alpha) or not 8 * call.strided(1, n, incx))
+    if y is None:
+        call.absent("y", not 8 * call.strided(1, n, incy))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, x, y):
+        status = _symbols.cublasDaxpy_v2(
+            c_handle,
+            n,
+            gpu.scalar(alpha, "alpha", "float64", on_device),
+            None if x is None else gpu.device(x, "x", "float64", 8 * call.strided(1, n, incx)),
+            incx,
+            (
+                None
+                if y is None
+                else gpu.device(y, "y", "float64", 8 * call.strided(1, n, incy), written=True)
+            ),
+            incy,
+        )
+        if status:
+            raise _error("cublasDaxpy_v2", status)
 
 
 def daxpy_64(
     handle: cublas.Handle,
     n: int,
     alpha: float | gpu.DeviceArray,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
-    y: gpu.DeviceArray,
+    y: gpu.DeviceArray | None,
     incy: int,
 ) -> None:
     """`cublasStatus_t cublasDaxpy_v2_64(cublasHandle_t handle, int64_t n, const double *alpha,
     const double *x, int64_t incx, double *y, int64_t incy)`
 
     In device pointer mode, `alpha` is a device array.
-    `x` is device memory with float64 elements, checked for size.
+    `x` is device memory with float64 elements, checked for size. `x` may be None only where
+    the call does not use it.
     `y` is device memory with float64 elements, checked for size. The call may write to it.
+    `y` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     c_n = call.i64(n, "n")
     c_incx = call.i64(incx, "incx")
     c_incy = call.i64(incy, "incy")
-    status = _symbols.cublasDaxpy_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        c_n,
-        gpu.scalar(alpha, "alpha", "float64", on_device),
-        gpu.device(x, "x", "float64", 8 * call.strided(1, n, incx)),
-        c_incx,
-        gpu.device(y, "y", "float64", 8 * call.strided(1, n, incy)),
-        c_incy,
-    )
-    if status:
-        raise _error("cublasDaxpy_v2_64", status)
+    if x is None:
+        call.absent("x", call.is_zero(alpha) or not 8 * call.strided(1, n, incx))
+    if y is None:
+        call.absent("y", not 8 * call.strided(1, n, incy))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, x, y):
+        status = _symbols.cublasDaxpy_v2_64(
+            c_handle,
+            c_n,
+            gpu.scalar(alpha, "alpha", "float64", on_device),
+            None if x is None else gpu.device(x, "x", "float64", 8 * call.strided(1, n, incx)),
+            c_incx,
+            (
+                None
+                if y is None
+                else gpu.device(y, "y", "float64", 8 * call.strided(1, n, incy), written=True)
+            ),
+            c_incy,
+        )
+        if status:
+            raise _error("cublasDaxpy_v2_64", status)
 
 
 def caxpy(
     handle: cublas.Handle,
     n: int,
     alpha: complex | gpu.DeviceArray,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
-    y: gpu.DeviceArray,
+    y: gpu.DeviceArray | None,
     incy: int,
 ) -> None:
     """`cublasStatus_t cublasCaxpy_v2(cublasHandle_t handle, int n, const cuComplex *alpha,
     const cuComplex *x, int incx, cuComplex *y, int incy)`
 
     In device pointer mode, `alpha` is a device array.
-    `x` is device memory with complex64 elements, checked for size.
+    `x` is device memory with complex64 elements, checked for size. `x` may be None only
+    where the call does not use it.
     `y` is device memory with complex64 elements, checked for size. The call may write to
-    it.
+    it. `y` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     n = call.i32(n, "n")
     incx = call.i32(incx, "incx")
     incy = call.i32(incy, "incy")
-    status = _symbols.cublasCaxpy_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        n,
-        gpu.scalar(alpha, "alpha", "complex64", on_device),
-        gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx)),
-        incx,
-        gpu.device(y, "y", "complex64", 8 * call.strided(1, n, incy)),
-        incy,
-    )
-    if status:
-        raise _error("cublasCaxpy_v2", status)
+    if x is None:
+        call.absent("x", call.is_zero(alpha) or not 8 * call.strided(1, n, incx))
+    if y is None:
+        call.absent("y", not 8 * call.strided(1, n, incy))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, x, y):
+        status = _symbols.cublasCaxpy_v2(
+            c_handle,
+            n,
+            gpu.scalar(alpha, "alpha", "complex64", on_device),
+            None if x is None else gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx)),
+            incx,
+            (
+                None
+                if y is None
+                else gpu.device(y, "y", "complex64", 8 * call.strided(1, n, incy), written=True)
+            ),
+            incy,
+        )
+        if status:
+            raise _error("cublasCaxpy_v2", status)
 
 
 def caxpy_64(
     handle: cublas.Handle,
     n: int,
     alpha: complex | gpu.DeviceArray,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
-    y: gpu.DeviceArray,
+    y: gpu.DeviceArray | None,
     incy: int,
 ) -> None:
     """`cublasStatus_t cublasCaxpy_v2_64(cublasHandle_t handle, int64_t n,
     const cuComplex *alpha, const cuComplex *x, int64_t incx, cuComplex *y, int64_t incy)`
 
     In device pointer mode, `alpha` is a device array.
-    `x` is device memory with complex64 elements, checked for size.
+    `x` is device memory with complex64 elements, checked for size. `x` may be None only
+    where the call does not use it.
     `y` is device memory with complex64 elements, checked for size. The call may write to
-    it.
+    it. `y` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     c_n = call.i64(n, "n")
     c_incx = call.i64(incx, "incx")
     c_incy = call.i64(incy, "incy")
-    status = _symbols.cublasCaxpy_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        c_n,
-        gpu.scalar(alpha, "alpha", "complex64", on_device),
-        gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx)),
-        c_incx,
-        gpu.device(y, "y", "complex64", 8 * call.strided(1, n, incy)),
-        c_incy,
-    )
-    if status:
-        raise _error("cublasCaxpy_v2_64", status)
+    if x is None:
+        call.absent("x", call.is_zero(alpha) or not 8 * call.strided(1, n, incx))
+    if y is None:
+        call.absent("y", not 8 * call.strided(1, n, incy))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, x, y):
+        status = _symbols.cublasCaxpy_v2_64(
+            c_handle,
+            c_n,
+            gpu.scalar(alpha, "alpha", "complex64", on_device),
+            None if x is None else gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx)),
+            c_incx,
+            (
+                None
+                if y is None
+                else gpu.device(y, "y", "complex64", 8 * call.strided(1, n, incy), written=True)
+            ),
+            c_incy,
+        )
+        if status:
+            raise _error("cublasCaxpy_v2_64", status)
 
 
 def zaxpy(
     handle: cublas.Handle,
     n: int,
     alpha: complex | gpu.DeviceArray,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
-    y: gpu.DeviceArray,
+    y: gpu.DeviceArray | None,
     incy: int,
 ) -> None:
     """`cublasStatus_t cublasZaxpy_v2(cublasHandle_t handle, int n,
@@ -1853,34 +2351,45 @@ def zaxpy(
     int incy)`
 
     In device pointer mode, `alpha` is a device array.
-    `x` is device memory with complex128 elements, checked for size.
+    `x` is device memory with complex128 elements, checked for size. `x` may be None only
+    where the call does not use it.
     `y` is device memory with complex128 elements, checked for size. The call may write to
-    it.
+    it. `y` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     n = call.i32(n, "n")
     incx = call.i32(incx, "incx")
     incy = call.i32(incy, "incy")
-    status = _symbols.cublasZaxpy_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        n,
-        gpu.scalar(alpha, "alpha", "complex128", on_device),
-        gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx)),
-        incx,
-        gpu.device(y, "y", "complex128", 16 * call.strided(1, n, incy)),
-        incy,
-    )
-    if status:
-        raise _error("cublasZaxpy_v2", status)
+    if x is None:
+        call.absent("x", call.is_zero(alpha) or not 16 * call.strided(1, n, incx))
+    if y is None:
+        call.absent("y", not 16 * call.strided(1, n, incy))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, x, y):
+        status = _symbols.cublasZaxpy_v2(
+            c_handle,
+            n,
+            gpu.scalar(alpha, "alpha", "complex128", on_device),
+            None if x is None else gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx)),
+            incx,
+            (
+                None
+                if y is None
+                else gpu.device(y, "y", "complex128", 16 * call.strided(1, n, incy), written=True)
+            ),
+            incy,
+        )
+        if status:
+            raise _error("cublasZaxpy_v2", status)
 
 
 def zaxpy_64(
     handle: cublas.Handle,
     n: int,
     alpha: complex | gpu.DeviceArray,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
-    y: gpu.DeviceArray,
+    y: gpu.DeviceArray | None,
     incy: int,
 ) -> None:
     """`cublasStatus_t cublasZaxpy_v2_64(cublasHandle_t handle, int64_t n,
@@ -1888,607 +2397,980 @@ def zaxpy_64(
     cuDoubleComplex *y, int64_t incy)`
 
     In device pointer mode, `alpha` is a device array.
-    `x` is device memory with complex128 elements, checked for size.
+    `x` is device memory with complex128 elements, checked for size. `x` may be None only
+    where the call does not use it.
     `y` is device memory with complex128 elements, checked for size. The call may write to
-    it.
+    it. `y` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     c_n = call.i64(n, "n")
     c_incx = call.i64(incx, "incx")
     c_incy = call.i64(incy, "incy")
-    status = _symbols.cublasZaxpy_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        c_n,
-        gpu.scalar(alpha, "alpha", "complex128", on_device),
-        gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx)),
-        c_incx,
-        gpu.device(y, "y", "complex128", 16 * call.strided(1, n, incy)),
-        c_incy,
-    )
-    if status:
-        raise _error("cublasZaxpy_v2_64", status)
+    if x is None:
+        call.absent("x", call.is_zero(alpha) or not 16 * call.strided(1, n, incx))
+    if y is None:
+        call.absent("y", not 16 * call.strided(1, n, incy))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, x, y):
+        status = _symbols.cublasZaxpy_v2_64(
+            c_handle,
+            c_n,
+            gpu.scalar(alpha, "alpha", "complex128", on_device),
+            None if x is None else gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx)),
+            c_incx,
+            (
+                None
+                if y is None
+                else gpu.device(y, "y", "complex128", 16 * call.strided(1, n, incy), written=True)
+            ),
+            c_incy,
+        )
+        if status:
+            raise _error("cublasZaxpy_v2_64", status)
 
 
 def copy_ex(
     handle: cublas.Handle,
     n: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     x_type: cublas.DataType | hints.PlainInt,
     incx: int,
-    y: gpu.DeviceArray,
+    y: gpu.DeviceArray | None,
     y_type: cublas.DataType | hints.PlainInt,
     incy: int,
 ) -> None:
     """`cublasStatus_t cublasCopyEx(cublasHandle_t handle, int n, const void *x,
     cudaDataType xType, int incx, void *y, cudaDataType yType, int incy)`
 
-    `x` is device memory, checked for size.
-    `y` is device memory, checked for size. The call may write to it.
+    `x` is device memory, checked for size. `x` may be None only where the call does not use
+    it.
+    `y` is device memory, checked for size. The call may write to it. `y` may be None only
+    where the call does not use it.
     """
     x_type = call.enum(x_type, "x_type", cublas.DataType)
     n = call.i32(n, "n")
     incx = call.i32(incx, "incx")
     y_type = call.enum(y_type, "y_type", cublas.DataType)
     incy = call.i32(incy, "incy")
-    status = _symbols.cublasCopyEx(
-        call.handle(handle, "handle", cublas.Handle),
-        n,
-        gpu.device(
-            x,
-            "x",
-            cublas._DTYPE.get(x_type),
-            call.itemsize(cublas._DTYPE.get(x_type)) * call.strided(1, n, incx),
-        ),
-        x_type,
-        incx,
-        gpu.device(
-            y,
-            "y",
-            cublas._DTYPE.get(y_type),
-            call.itemsize(cublas._DTYPE.get(y_type)) * call.strided(1, n, incy),
-        ),
-        y_type,
-        incy,
-    )
-    if status:
-        raise _error("cublasCopyEx", status)
+    if x is None:
+        call.absent("x", not call.itemsize(cublas._DTYPE.get(x_type)) * call.strided(1, n, incx))
+    if y is None:
+        call.absent("y", not call.itemsize(cublas._DTYPE.get(y_type)) * call.strided(1, n, incy))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, x, y):
+        status = _symbols.cublasCopyEx(
+            c_handle,
+            n,
+            (
+                None
+                if x is None
+                else gpu.device(
+                    x,
+                    "x",
+                    cublas._DTYPE.get(x_type),
+                    call.itemsize(cublas._DTYPE.get(x_type)) * call.strided(1, n, incx),
+                )
+            ),
+            x_type,
+            incx,
+            (
+                None
+                if y is None
+                else gpu.device(
+                    y,
+                    "y",
+                    cublas._DTYPE.get(y_type),
+                    call.itemsize(cublas._DTYPE.get(y_type)) * call.strided(1, n, incy),
+                    written=True,
+                )
+            ),
+            y_type,
+            incy,
+        )
+        if status:
+            raise _error("cublasCopyEx", status)
 
 
 def copy_ex_64(
     handle: cublas.Handle,
     n: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     x_type: cublas.DataType | hints.PlainInt,
     incx: int,
-    y: gpu.DeviceArray,
+    y: gpu.DeviceArray | None,
     y_type: cublas.DataType | hints.PlainInt,
     incy: int,
 ) -> None:
     """`cublasStatus_t cublasCopyEx_64(cublasHandle_t handle, int64_t n, const void *x,
     cudaDataType xType, int64_t incx, void *y, cudaDataType yType, int64_t incy)`
 
-    `x` is device memory, checked for size.
-    `y` is device memory, checked for size. The call may write to it.
+    `x` is device memory, checked for size. `x` may be None only where the call does not use
+    it.
+    `y` is device memory, checked for size. The call may write to it. `y` may be None only
+    where the call does not use it.
     """
     x_type = call.enum(x_type, "x_type", cublas.DataType)
     c_n = call.i64(n, "n")
     c_incx = call.i64(incx, "incx")
     y_type = call.enum(y_type, "y_type", cublas.DataType)
     c_incy = call.i64(incy, "incy")
-    status = _symbols.cublasCopyEx_64(
-        call.handle(handle, "handle", cublas.Handle),
-        c_n,
-        gpu.device(
-            x,
-            "x",
-            cublas._DTYPE.get(x_type),
-            call.itemsize(cublas._DTYPE.get(x_type)) * call.strided(1, n, incx),
-        ),
-        x_type,
-        c_incx,
-        gpu.device(
-            y,
-            "y",
-            cublas._DTYPE.get(y_type),
-            call.itemsize(cublas._DTYPE.get(y_type)) * call.strided(1, n, incy),
-        ),
-        y_type,
-        c_incy,
-    )
-    if status:
-        raise _error("cublasCopyEx_64", status)
+    if x is None:
+        call.absent("x", not call.itemsize(cublas._DTYPE.get(x_type)) * call.strided(1, n, incx))
+    if y is None:
+        call.absent("y", not call.itemsize(cublas._DTYPE.get(y_type)) * call.strided(1, n, incy))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, x, y):
+        status = _symbols.cublasCopyEx_64(
+            c_handle,
+            c_n,
+            (
+                None
+                if x is None
+                else gpu.device(
+                    x,
+                    "x",
+                    cublas._DTYPE.get(x_type),
+                    call.itemsize(cublas._DTYPE.get(x_type)) * call.strided(1, n, incx),
+                )
+            ),
+            x_type,
+            c_incx,
+            (
+                None
+                if y is None
+                else gpu.device(
+                    y,
+                    "y",
+                    cublas._DTYPE.get(y_type),
+                    call.itemsize(cublas._DTYPE.get(y_type)) * call.strided(1, n, incy),
+                    written=True,
+                )
+            ),
+            y_type,
+            c_incy,
+        )
+        if status:
+            raise _error("cublasCopyEx_64", status)
 
 
 def scopy(
-    handle: cublas.Handle, n: int, x: gpu.DeviceArray, incx: int, y: gpu.DeviceArray, incy: int
+    handle: cublas.Handle,
+    n: int,
+    x: gpu.DeviceArray | None,
+    incx: int,
+    y: gpu.DeviceArray | None,
+    incy: int,
 ) -> None:
     """`cublasStatus_t cublasScopy_v2(cublasHandle_t handle, int n, const float *x, int incx,
     float *y, int incy)`
 
-    `x` is device memory with float32 elements, checked for size.
+    `x` is device memory with float32 elements, checked for size. `x` may be None only where
+    the call does not use it.
     `y` is device memory with float32 elements, checked for size. The call may write to it.
+    `y` may be None only where the call does not use it.
     """
     n = call.i32(n, "n")
     incx = call.i32(incx, "incx")
     incy = call.i32(incy, "incy")
-    status = _symbols.cublasScopy_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        n,
-        gpu.device(x, "x", "float32", 4 * call.strided(1, n, incx)),
-        incx,
-        gpu.device(y, "y", "float32", 4 * call.strided(1, n, incy)),
-        incy,
-    )
-    if status:
-        raise _error("cublasScopy_v2", status)
+    if x is None:
+        call.absent("x", not 4 * call.strided(1, n, incx))
+    if y is None:
+        call.absent("y", not 4 * call.strided(1, n, incy))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, x, y):
+        status = _symbols.cublasScopy_v2(
+            c_handle,
+            n,
+            None if x is None else gpu.device(x, "x", "float32", 4 * call.strided(1, n, incx)),
+            incx,
+            (
+                None
+                if y is None
+                else gpu.device(y, "y", "float32", 4 * call.strided(1, n, incy), written=True)
+            ),
+            incy,
+        )
+        if status:
+            raise _error("cublasScopy_v2", status)
 
 
 def scopy_64(
-    handle: cublas.Handle, n: int, x: gpu.DeviceArray, incx: int, y: gpu.DeviceArray, incy: int
+    handle: cublas.Handle,
+    n: int,
+    x: gpu.DeviceArray | None,
+    incx: int,
+    y: gpu.DeviceArray | None,
+    incy: int,
 ) -> None:
     """`cublasStatus_t cublasScopy_v2_64(cublasHandle_t handle, int64_t n, const float *x,
     int64_t incx, float *y, int64_t incy)`
 
-    `x` is device memory with float32 elements, checked for size.
+    `x` is device memory with float32 elements, checked for size. `x` may be None only where
+    the call does not use it.
     `y` is device memory with float32 elements, checked for size. The call may write to it.
+    `y` may be None only where the call does not use it.
     """
     c_n = call.i64(n, "n")
     c_incx = call.i64(incx, "incx")
     c_incy = call.i64(incy, "incy")
-    status = _symbols.cublasScopy_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        c_n,
-        gpu.device(x, "x", "float32", 4 * call.strided(1, n, incx)),
-        c_incx,
-        gpu.device(y, "y", "float32", 4 * call.strided(1, n, incy)),
-        c_incy,
-    )
-    if status:
-        raise _error("cublasScopy_v2_64", status)
+    if x is None:
+        call.absent("x", not 4 * call.strided(1, n, incx))
+    if y is None:
+        call.absent("y", not 4 * call.strided(1, n, incy))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, x, y):
+        status = _symbols.cublasScopy_v2_64(
+            c_handle,
+            c_n,
+            None if x is None else gpu.device(x, "x", "float32", 4 * call.strided(1, n, incx)),
+            c_incx,
+            (
+                None
+                if y is None
+                else gpu.device(y, "y", "float32", 4 * call.strided(1, n, incy), written=True)
+            ),
+            c_incy,
+        )
+        if status:
+            raise _error("cublasScopy_v2_64", status)
 
 
 def dcopy(
-    handle: cublas.Handle, n: int, x: gpu.DeviceArray, incx: int, y: gpu.DeviceArray, incy: int
+    handle: cublas.Handle,
+    n: int,
+    x: gpu.DeviceArray | None,
+    incx: int,
+    y: gpu.DeviceArray | None,
+    incy: int,
 ) -> None:
     """`cublasStatus_t cublasDcopy_v2(cublasHandle_t handle, int n, const double *x, int incx,
     double *y, int incy)`
 
-    `x` is device memory with float64 elements, checked for size.
+    `x` is device memory with float64 elements, checked for size. `x` may be None only where
+    the call does not use it.
     `y` is device memory with float64 elements, checked for size. The call may write to it.
+    `y` may be None only where the call does not use it.
     """
     n = call.i32(n, "n")
     incx = call.i32(incx, "incx")
     incy = call.i32(incy, "incy")
-    status = _symbols.cublasDcopy_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        n,
-        gpu.device(x, "x", "float64", 8 * call.strided(1, n, incx)),
-        incx,
-        gpu.device(y, "y", "float64", 8 * call.strided(1, n, incy)),
-        incy,
-    )
-    if status:
-        raise _error("cublasDcopy_v2", status)
+    if x is None:
+        call.absent("x", not 8 * call.strided(1, n, incx))
+    if y is None:
+        call.absent("y", not 8 * call.strided(1, n, incy))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, x, y):
+        status = _symbols.cublasDcopy_v2(
+            c_handle,
+            n,
+            None if x is None else gpu.device(x, "x", "float64", 8 * call.strided(1, n, incx)),
+            incx,
+            (
+                None
+                if y is None
+                else gpu.device(y, "y", "float64", 8 * call.strided(1, n, incy), written=True)
+            ),
+            incy,
+        )
+        if status:
+            raise _error("cublasDcopy_v2", status)
 
 
 def dcopy_64(
-    handle: cublas.Handle, n: int, x: gpu.DeviceArray, incx: int, y: gpu.DeviceArray, incy: int
+    handle: cublas.Handle,
+    n: int,
+    x: gpu.DeviceArray | None,
+    incx: int,
+    y: gpu.DeviceArray | None,
+    incy: int,
 ) -> None:
     """`cublasStatus_t cublasDcopy_v2_64(cublasHandle_t handle, int64_t n, const double *x,
     int64_t incx, double *y, int64_t incy)`
 
-    `x` is device memory with float64 elements, checked for size.
+    `x` is device memory with float64 elements, checked for size. `x` may be None only where
+    the call does not use it.
     `y` is device memory with float64 elements, checked for size. The call may write to it.
+    `y` may be None only where the call does not use it.
     """
     c_n = call.i64(n, "n")
     c_incx = call.i64(incx, "incx")
     c_incy = call.i64(incy, "incy")
-    status = _symbols.cublasDcopy_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        c_n,
-        gpu.device(x, "x", "float64", 8 * call.strided(1, n, incx)),
-        c_incx,
-        gpu.device(y, "y", "float64", 8 * call.strided(1, n, incy)),
-        c_incy,
-    )
-    if status:
-        raise _error("cublasDcopy_v2_64", status)
+    if x is None:
+        call.absent("x", not 8 * call.strided(1, n, incx))
+    if y is None:
+        call.absent("y", not 8 * call.strided(1, n, incy))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, x, y):
+        status = _symbols.cublasDcopy_v2_64(
+            c_handle,
+            c_n,
+            None if x is None else gpu.device(x, "x", "float64", 8 * call.strided(1, n, incx)),
+            c_incx,
+            (
+                None
+                if y is None
+                else gpu.device(y, "y", "float64", 8 * call.strided(1, n, incy), written=True)
+            ),
+            c_incy,
+        )
+        if status:
+            raise _error("cublasDcopy_v2_64", status)
 
 
 def ccopy(
-    handle: cublas.Handle, n: int, x: gpu.DeviceArray, incx: int, y: gpu.DeviceArray, incy: int
+    handle: cublas.Handle,
+    n: int,
+    x: gpu.DeviceArray | None,
+    incx: int,
+    y: gpu.DeviceArray | None,
+    incy: int,
 ) -> None:
     """`cublasStatus_t cublasCcopy_v2(cublasHandle_t handle, int n, const cuComplex *x,
     int incx, cuComplex *y, int incy)`
 
-    `x` is device memory with complex64 elements, checked for size.
+    `x` is device memory with complex64 elements, checked for size. `x` may be None only
+    where the call does not use it.
     `y` is device memory with complex64 elements, checked for size. The call may write to
-    it.
+    it. `y` may be None only where the call does not use it.
     """
     n = call.i32(n, "n")
     incx = call.i32(incx, "incx")
     incy = call.i32(incy, "incy")
-    status = _symbols.cublasCcopy_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        n,
-        gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx)),
-        incx,
-        gpu.device(y, "y", "complex64", 8 * call.strided(1, n, incy)),
-        incy,
-    )
-    if status:
-        raise _error("cublasCcopy_v2", status)
+    if x is None:
+        call.absent("x", not 8 * call.strided(1, n, incx))
+    if y is None:
+        call.absent("y", not 8 * call.strided(1, n, incy))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, x, y):
+        status = _symbols.cublasCcopy_v2(
+            c_handle,
+            n,
+            None if x is None else gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx)),
+            incx,
+            (
+                None
+                if y is None
+                else gpu.device(y, "y", "complex64", 8 * call.strided(1, n, incy), written=True)
+            ),
+            incy,
+        )
+        if status:
+            raise _error("cublasCcopy_v2", status)
 
 
 def ccopy_64(
-    handle: cublas.Handle, n: int, x: gpu.DeviceArray, incx: int, y: gpu.DeviceArray, incy: int
+    handle: cublas.Handle,
+    n: int,
+    x: gpu.DeviceArray | None,
+    incx: int,
+    y: gpu.DeviceArray | None,
+    incy: int,
 ) -> None:
     """`cublasStatus_t cublasCcopy_v2_64(cublasHandle_t handle, int64_t n, const cuComplex *x,
     int64_t incx, cuComplex *y, int64_t incy)`
 
-    `x` is device memory with complex64 elements, checked for size.
+    `x` is device memory with complex64 elements, checked for size. `x` may be None only
+    where the call does not use it.
     `y` is device memory with complex64 elements, checked for size. The call may write to
-    it.
+    it. `y` may be None only where the call does not use it.
     """
     c_n = call.i64(n, "n")
     c_incx = call.i64(incx, "incx")
     c_incy = call.i64(incy, "incy")
-    status = _symbols.cublasCcopy_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        c_n,
-        gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx)),
-        c_incx,
-        gpu.device(y, "y", "complex64", 8 * call.strided(1, n, incy)),
-        c_incy,
-    )
-    if status:
-        raise _error("cublasCcopy_v2_64", status)
+    if x is None:
+        call.absent("x", not 8 * call.strided(1, n, incx))
+    if y is None:
+        call.absent("y", not 8 * call.strided(1, n, incy))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, x, y):
+        status = _symbols.cublasCcopy_v2_64(
+            c_handle,
+            c_n,
+            None if x is None else gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx)),
+            c_incx,
+            (
+                None
+                if y is None
+                else gpu.device(y, "y", "complex64", 8 * call.strided(1, n, incy), written=True)
+            ),
+            c_incy,
+        )
+        if status:
+            raise _error("cublasCcopy_v2_64", status)
 
 
 def zcopy(
-    handle: cublas.Handle, n: int, x: gpu.DeviceArray, incx: int, y: gpu.DeviceArray, incy: int
+    handle: cublas.Handle,
+    n: int,
+    x: gpu.DeviceArray | None,
+    incx: int,
+    y: gpu.DeviceArray | None,
+    incy: int,
 ) -> None:
     """`cublasStatus_t cublasZcopy_v2(cublasHandle_t handle, int n, const cuDoubleComplex *x,
     int incx, cuDoubleComplex *y, int incy)`
 
-    `x` is device memory with complex128 elements, checked for size.
+    `x` is device memory with complex128 elements, checked for size. `x` may be None only
+    where the call does not use it.
     `y` is device memory with complex128 elements, checked for size. The call may write to
-    it.
+    it. `y` may be None only where the call does not use it.
     """
     n = call.i32(n, "n")
     incx = call.i32(incx, "incx")
     incy = call.i32(incy, "incy")
-    status = _symbols.cublasZcopy_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        n,
-        gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx)),
-        incx,
-        gpu.device(y, "y", "complex128", 16 * call.strided(1, n, incy)),
-        incy,
-    )
-    if status:
-        raise _error("cublasZcopy_v2", status)
+    if x is None:
+        call.absent("x", not 16 * call.strided(1, n, incx))
+    if y is None:
+        call.absent("y", not 16 * call.strided(1, n, incy))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, x, y):
+        status = _symbols.cublasZcopy_v2(
+            c_handle,
+            n,
+            None if x is None else gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx)),
+            incx,
+            (
+                None
+                if y is None
+                else gpu.device(y, "y", "complex128", 16 * call.strided(1, n, incy), written=True)
+            ),
+            incy,
+        )
+        if status:
+            raise _error("cublasZcopy_v2", status)
 
 
 def zcopy_64(
-    handle: cublas.Handle, n: int, x: gpu.DeviceArray, incx: int, y: gpu.DeviceArray, incy: int
+    handle: cublas.Handle,
+    n: int,
+    x: gpu.DeviceArray | None,
+    incx: int,
+    y: gpu.DeviceArray | None,
+    incy: int,
 ) -> None:
     """`cublasStatus_t cublasZcopy_v2_64(cublasHandle_t handle, int64_t n,
     const cuDoubleComplex *x, int64_t incx, cuDoubleComplex *y, int64_t incy)`
 
-    `x` is device memory with complex128 elements, checked for size.
+    `x` is device memory with complex128 elements, checked for size. `x` may be None only
+    where the call does not use it.
     `y` is device memory with complex128 elements, checked for size. The call may write to
-    it.
+    it. `y` may be None only where the call does not use it.
     """
     c_n = call.i64(n, "n")
     c_incx = call.i64(incx, "incx")
     c_incy = call.i64(incy, "incy")
-    status = _symbols.cublasZcopy_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        c_n,
-        gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx)),
-        c_incx,
-        gpu.device(y, "y", "complex128", 16 * call.strided(1, n, incy)),
-        c_incy,
-    )
-    if status:
-        raise _error("cublasZcopy_v2_64", status)
+    if x is None:
+        call.absent("x", not 16 * call.strided(1, n, incx))
+    if y is None:
+        call.absent("y", not 16 * call.strided(1, n, incy))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, x, y):
+        status = _symbols.cublasZcopy_v2_64(
+            c_handle,
+            c_n,
+            None if x is None else gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx)),
+            c_incx,
+            (
+                None
+                if y is None
+                else gpu.device(y, "y", "complex128", 16 * call.strided(1, n, incy), written=True)
+            ),
+            c_incy,
+        )
+        if status:
+            raise _error("cublasZcopy_v2_64", status)
 
 
 def sswap(
-    handle: cublas.Handle, n: int, x: gpu.DeviceArray, incx: int, y: gpu.DeviceArray, incy: int
+    handle: cublas.Handle,
+    n: int,
+    x: gpu.DeviceArray | None,
+    incx: int,
+    y: gpu.DeviceArray | None,
+    incy: int,
 ) -> None:
     """`cublasStatus_t cublasSswap_v2(cublasHandle_t handle, int n, float *x, int incx,
     float *y, int incy)`
 
     `x` is device memory with float32 elements, checked for size. The call may write to it.
+    `x` may be None only where the call does not use it.
     `y` is device memory with float32 elements, checked for size. The call may write to it.
+    `y` may be None only where the call does not use it.
     """
     n = call.i32(n, "n")
     incx = call.i32(incx, "incx")
     incy = call.i32(incy, "incy")
-    status = _symbols.cublasSswap_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        n,
-        gpu.device(x, "x", "float32", 4 * call.strided(1, n, incx)),
-        incx,
-        gpu.device(y, "y", "float32", 4 * call.strided(1, n, incy)),
-        incy,
-    )
-    if status:
-        raise _error("cublasSswap_v2", status)
+    if x is None:
+        call.absent("x", not 4 * call.strided(1, n, incx))
+    if y is None:
+        call.absent("y", not 4 * call.strided(1, n, incy))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, x, y):
+        status = _symbols.cublasSswap_v2(
+            c_handle,
+            n,
+            (
+                None
+                if x is None
+                else gpu.device(x, "x", "float32", 4 * call.strided(1, n, incx), written=True)
+            ),
+            incx,
+            (
+                None
+                if y is None
+                else gpu.device(y, "y", "float32", 4 * call.strided(1, n, incy), written=True)
+            ),
+            incy,
+        )
+        if status:
+            raise _error("cublasSswap_v2", status)
 
 
 def sswap_64(
-    handle: cublas.Handle, n: int, x: gpu.DeviceArray, incx: int, y: gpu.DeviceArray, incy: int
+    handle: cublas.Handle,
+    n: int,
+    x: gpu.DeviceArray | None,
+    incx: int,
+    y: gpu.DeviceArray | None,
+    incy: int,
 ) -> None:
     """`cublasStatus_t cublasSswap_v2_64(cublasHandle_t handle, int64_t n, float *x,
     int64_t incx, float *y, int64_t incy)`
 
     `x` is device memory with float32 elements, checked for size. The call may write to it.
+    `x` may be None only where the call does not use it.
     `y` is device memory with float32 elements, checked for size. The call may write to it.
+    `y` may be None only where the call does not use it.
     """
     c_n = call.i64(n, "n")
     c_incx = call.i64(incx, "incx")
     c_incy = call.i64(incy, "incy")
-    status = _symbols.cublasSswap_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        c_n,
-        gpu.device(x, "x", "float32", 4 * call.strided(1, n, incx)),
-        c_incx,
-        gpu.device(y, "y", "float32", 4 * call.strided(1, n, incy)),
-        c_incy,
-    )
-    if status:
-        raise _error("cublasSswap_v2_64", status)
+    if x is None:
+        call.absent("x", not 4 * call.strided(1, n, incx))
+    if y is None:
+        call.absent("y", not 4 * call.strided(1, n, incy))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, x, y):
+        status = _symbols.cublasSswap_v2_64(
+            c_handle,
+            c_n,
+            (
+                None
+                if x is None
+                else gpu.device(x, "x", "float32", 4 * call.strided(1, n, incx), written=True)
+            ),
+            c_incx,
+            (
+                None
+                if y is None
+                else gpu.device(y, "y", "float32", 4 * call.strided(1, n, incy), written=True)
+            ),
+            c_incy,
+        )
+        if status:
+            raise _error("cublasSswap_v2_64", status)
 
 
 def dswap(
-    handle: cublas.Handle, n: int, x: gpu.DeviceArray, incx: int, y: gpu.DeviceArray, incy: int
+    handle: cublas.Handle,
+    n: int,
+    x: gpu.DeviceArray | None,
+    incx: int,
+    y: gpu.DeviceArray | None,
+    incy: int,
 ) -> None:
     """`cublasStatus_t cublasDswap_v2(cublasHandle_t handle, int n, double *x, int incx,
     double *y, int incy)`
 
     `x` is device memory with float64 elements, checked for size. The call may write to it.
+    `x` may be None only where the call does not use it.
     `y` is device memory with float64 elements, checked for size. The call may write to it.
+    `y` may be None only where the call does not use it.
     """
     n = call.i32(n, "n")
     incx = call.i32(incx, "incx")
     incy = call.i32(incy, "incy")
-    status = _symbols.cublasDswap_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        n,
-        gpu.device(x, "x", "float64", 8 * call.strided(1, n, incx)),
-        incx,
-        gpu.device(y, "y", "float64", 8 * call.strided(1, n, incy)),
-        incy,
-    )
-    if status:
-        raise _error("cublasDswap_v2", status)
+    if x is None:
+        call.absent("x", not 8 * call.strided(1, n, incx))
+    if y is None:
+        call.absent("y", not 8 * call.strided(1, n, incy))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, x, y):
+        status = _symbols.cublasDswap_v2(
+            c_handle,
+            n,
+            (
+                None
+                if x is None
+                else gpu.device(x, "x", "float64", 8 * call.strided(1, n, incx), written=True)
+            ),
+            incx,
+            (
+                None
+                if y is None
+                else gpu.device(y, "y", "float64", 8 * call.strided(1, n, incy), written=True)
+            ),
+            incy,
+        )
+        if status:
+            raise _error("cublasDswap_v2", status)
 
 
 def dswap_64(
-    handle: cublas.Handle, n: int, x: gpu.DeviceArray, incx: int, y: gpu.DeviceArray, incy: int
+    handle: cublas.Handle,
+    n: int,
+    x: gpu.DeviceArray | None,
+    incx: int,
+    y: gpu.DeviceArray | None,
+    incy: int,
 ) -> None:
     """`cublasStatus_t cublasDswap_v2_64(cublasHandle_t handle, int64_t n, double *x,
     int64_t incx, double *y, int64_t incy)`
 
     `x` is device memory with float64 elements, checked for size. The call may write to it.
+    `x` may be None only where the call does not use it.
     `y` is device memory with float64 elements, checked for size. The call may write to it.
+    `y` may be None only where the call does not use it.
     """
     c_n = call.i64(n, "n")
     c_incx = call.i64(incx, "incx")
     c_incy = call.i64(incy, "incy")
-    status = _symbols.cublasDswap_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        c_n,
-        gpu.device(x, "x", "float64", 8 * call.strided(1, n, incx)),
-        c_incx,
-        gpu.device(y, "y", "float64", 8 * call.strided(1, n, incy)),
-        c_incy,
-    )
-    if status:
-        raise _error("cublasDswap_v2_64", status)
+    if x is None:
+        call.absent("x", not 8 * call.strided(1, n, incx))
+    if y is None:
+        call.absent("y", not 8 * call.strided(1, n, incy))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, x, y):
+        status = _symbols.cublasDswap_v2_64(
+            c_handle,
+            c_n,
+            (
+                None
+                if x is None
+                else gpu.device(x, "x", "float64", 8 * call.strided(1, n, incx), written=True)
+            ),
+            c_incx,
+            (
+                None
+                if y is None
+                else gpu.device(y, "y", "float64", 8 * call.strided(1, n, incy), written=True)
+            ),
+            c_incy,
+        )
+        if status:
+            raise _error("cublasDswap_v2_64", status)
 
 
 def cswap(
-    handle: cublas.Handle, n: int, x: gpu.DeviceArray, incx: int, y: gpu.DeviceArray, incy: int
+    handle: cublas.Handle,
+    n: int,
+    x: gpu.DeviceArray | None,
+    incx: int,
+    y: gpu.DeviceArray | None,
+    incy: int,
 ) -> None:
     """`cublasStatus_t cublasCswap_v2(cublasHandle_t handle, int n, cuComplex *x, int incx,
     cuComplex *y, int incy)`
 
     `x` is device memory with complex64 elements, checked for size. The call may write to
-    it.
+    it. `x` may be None only where the call does not use it.
     `y` is device memory with complex64 elements, checked for size. The call may write to
-    it.
+    it. `y` may be None only where the call does not use it.
     """
     n = call.i32(n, "n")
     incx = call.i32(incx, "incx")
     incy = call.i32(incy, "incy")
-    status = _symbols.cublasCswap_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        n,
-        gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx)),
-        incx,
-        gpu.device(y, "y", "complex64", 8 * call.strided(1, n, incy)),
-        incy,
-    )
-    if status:
-        raise _error("cublasCswap_v2", status)
+    if x is None:
+        call.absent("x", not 8 * call.strided(1, n, incx))
+    if y is None:
+        call.absent("y", not 8 * call.strided(1, n, incy))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, x, y):
+        status = _symbols.cublasCswap_v2(
+            c_handle,
+            n,
+            (
+                None
+                if x is None
+                else gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx), written=True)
+            ),
+            incx,
+            (
+                None
+                if y is None
+                else gpu.device(y, "y", "complex64", 8 * call.strided(1, n, incy), written=True)
+            ),
+            incy,
+        )
+        if status:
+            raise _error("cublasCswap_v2", status)
 
 
 def cswap_64(
-    handle: cublas.Handle, n: int, x: gpu.DeviceArray, incx: int, y: gpu.DeviceArray, incy: int
+    handle: cublas.Handle,
+    n: int,
+    x: gpu.DeviceArray | None,
+    incx: int,
+    y: gpu.DeviceArray | None,
+    incy: int,
 ) -> None:
     """`cublasStatus_t cublasCswap_v2_64(cublasHandle_t handle, int64_t n, cuComplex *x,
     int64_t incx, cuComplex *y, int64_t incy)`
 
     `x` is device memory with complex64 elements, checked for size. The call may write to
-    it.
+    it. `x` may be None only where the call does not use it.
     `y` is device memory with complex64 elements, checked for size. The call may write to
-    it.
+    it. `y` may be None only where the call does not use it.
     """
     c_n = call.i64(n, "n")
     c_incx = call.i64(incx, "incx")
     c_incy = call.i64(incy, "incy")
-    status = _symbols.cublasCswap_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        c_n,
-        gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx)),
-        c_incx,
-        gpu.device(y, "y", "complex64", 8 * call.strided(1, n, incy)),
-        c_incy,
-    )
-    if status:
-        raise _error("cublasCswap_v2_64", status)
+    if x is None:
+        call.absent("x", not 8 * call.strided(1, n, incx))
+    if y is None:
+        call.absent("y", not 8 * call.strided(1, n, incy))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, x, y):
+        status = _symbols.cublasCswap_v2_64(
+            c_handle,
+            c_n,
+            (
+                None
+                if x is None
+                else gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx), written=True)
+            ),
+            c_incx,
+            (
+                None
+                if y is None
+                else gpu.device(y, "y", "complex64", 8 * call.strided(1, n, incy), written=True)
+            ),
+            c_incy,
+        )
+        if status:
+            raise _error("cublasCswap_v2_64", status)
 
 
 def zswap(
-    handle: cublas.Handle, n: int, x: gpu.DeviceArray, incx: int, y: gpu.DeviceArray, incy: int
+    handle: cublas.Handle,
+    n: int,
+    x: gpu.DeviceArray | None,
+    incx: int,
+    y: gpu.DeviceArray | None,
+    incy: int,
 ) -> None:
     """`cublasStatus_t cublasZswap_v2(cublasHandle_t handle, int n, cuDoubleComplex *x,
     int incx, cuDoubleComplex *y, int incy)`
 
     `x` is device memory with complex128 elements, checked for size. The call may write to
-    it.
+    it. `x` may be None only where the call does not use it.
     `y` is device memory with complex128 elements, checked for size. The call may write to
-    it.
+    it. `y` may be None only where the call does not use it.
     """
     n = call.i32(n, "n")
     incx = call.i32(incx, "incx")
     incy = call.i32(incy, "incy")
-    status = _symbols.cublasZswap_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        n,
-        gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx)),
-        incx,
-        gpu.device(y, "y", "complex128", 16 * call.strided(1, n, incy)),
-        incy,
-    )
-    if status:
-        raise _error("cublasZswap_v2", status)
+    if x is None:
+        call.absent("x", not 16 * call.strided(1, n, incx))
+    if y is None:
+        call.absent("y", not 16 * call.strided(1, n, incy))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, x, y):
+        status = _symbols.cublasZswap_v2(
+            c_handle,
+            n,
+            (
+                None
+                if x is None
+                else gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx), written=True)
+            ),
+            incx,
+            (
+                None
+                if y is None
+                else gpu.device(y, "y", "complex128", 16 * call.strided(1, n, incy), written=True)
+            ),
+            incy,
+        )
+        if status:
+            raise _error("cublasZswap_v2", status)
 
 
 def zswap_64(
-    handle: cublas.Handle, n: int, x: gpu.DeviceArray, incx: int, y: gpu.DeviceArray, incy: int
+    handle: cublas.Handle,
+    n: int,
+    x: gpu.DeviceArray | None,
+    incx: int,
+    y: gpu.DeviceArray | None,
+    incy: int,
 ) -> None:
     """`cublasStatus_t cublasZswap_v2_64(cublasHandle_t handle, int64_t n, cuDoubleComplex *x,
     int64_t incx, cuDoubleComplex *y, int64_t incy)`
 
     `x` is device memory with complex128 elements, checked for size. The call may write to
-    it.
+    it. `x` may be None only where the call does not use it.
     `y` is device memory with complex128 elements, checked for size. The call may write to
-    it.
+    it. `y` may be None only where the call does not use it.
     """
     c_n = call.i64(n, "n")
     c_incx = call.i64(incx, "incx")
     c_incy = call.i64(incy, "incy")
-    status = _symbols.cublasZswap_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        c_n,
-        gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx)),
-        c_incx,
-        gpu.device(y, "y", "complex128", 16 * call.strided(1, n, incy)),
-        c_incy,
-    )
-    if status:
-        raise _error("cublasZswap_v2_64", status)
+    if x is None:
+        call.absent("x", not 16 * call.strided(1, n, incx))
+    if y is None:
+        call.absent("y", not 16 * call.strided(1, n, incy))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, x, y):
+        status = _symbols.cublasZswap_v2_64(
+            c_handle,
+            c_n,
+            (
+                None
+                if x is None
+                else gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx), written=True)
+            ),
+            c_incx,
+            (
+                None
+                if y is None
+                else gpu.device(y, "y", "complex128", 16 * call.strided(1, n, incy), written=True)
+            ),
+            c_incy,
+        )
+        if status:
+            raise _error("cublasZswap_v2_64", status)
 
 
 def swap_ex(
     handle: cublas.Handle,
     n: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     x_type: cublas.DataType | hints.PlainInt,
     incx: int,
-    y: gpu.DeviceArray,
+    y: gpu.DeviceArray | None,
     y_type: cublas.DataType | hints.PlainInt,
     incy: int,
 ) -> None:
     """`cublasStatus_t cublasSwapEx(cublasHandle_t handle, int n, void *x, cudaDataType xType,
     int incx, void *y, cudaDataType yType, int incy)`
 
-    `x` is device memory, checked for size. The call may write to it.
-    `y` is device memory, checked for size. The call may write to it.
+    `x` is device memory, checked for size. The call may write to it. `x` may be None only
+    where the call does not use it.
+    `y` is device memory, checked for size. The call may write to it. `y` may be None only
+    where the call does not use it.
     """
     x_type = call.enum(x_type, "x_type", cublas.DataType)
     n = call.i32(n, "n")
     incx = call.i32(incx, "incx")
     y_type = call.enum(y_type, "y_type", cublas.DataType)
     incy = call.i32(incy, "incy")
-    status = _symbols.cublasSwapEx(
-        call.handle(handle, "handle", cublas.Handle),
-        n,
-        gpu.device(
-            x,
-            "x",
-            cublas._DTYPE.get(x_type),
-            call.itemsize(cublas._DTYPE.get(x_type)) * call.strided(1, n, incx),
-        ),
-        x_type,
-        incx,
-        gpu.device(
-            y,
-            "y",
-            cublas._DTYPE.get(y_type),
-            call.itemsize(cublas._DTYPE.get(y_type)) * call.strided(1, n, incy),
-        ),
-        y_type,
-        incy,
-    )
-    if status:
-        raise _error("cublasSwapEx", status)
+    if x is None:
+        call.absent("x", not call.itemsize(cublas._DTYPE.get(x_type)) * call.strided(1, n, incx))
+    if y is None:
+        call.absent("y", not call.itemsize(cublas._DTYPE.get(y_type)) * call.strided(1, n, incy))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, x, y):
+        status = _symbols.cublasSwapEx(
+            c_handle,
+            n,
+            (
+                None
+                if x is None
+                else gpu.device(
+                    x,
+                    "x",
+                    cublas._DTYPE.get(x_type),
+                    call.itemsize(cublas._DTYPE.get(x_type)) * call.strided(1, n, incx),
+                    written=True,
+                )
+            ),
+            x_type,
+            incx,
+            (
+                None
+                if y is None
+                else gpu.device(
+                    y,
+                    "y",
+                    cublas._DTYPE.get(y_type),
+                    call.itemsize(cublas._DTYPE.get(y_type)) * call.strided(1, n, incy),
+                    written=True,
+                )
+            ),
+            y_type,
+            incy,
+        )
+        if status:
+            raise _error("cublasSwapEx", status)
 
 
 def swap_ex_64(
     handle: cublas.Handle,
     n: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     x_type: cublas.DataType | hints.PlainInt,
     incx: int,
-    y: gpu.DeviceArray,
+    y: gpu.DeviceArray | None,
     y_type: cublas.DataType | hints.PlainInt,
     incy: int,
 ) -> None:
     """`cublasStatus_t cublasSwapEx_64(cublasHandle_t handle, int64_t n, void *x,
     cudaDataType xType, int64_t incx, void *y, cudaDataType yType, int64_t incy)`
 
-    `x` is device memory, checked for size. The call may write to it.
-    `y` is device memory, checked for size. The call may write to it.
+    `x` is device memory, checked for size. The call may write to it. `x` may be None only
+    where the call does not use it.
+    `y` is device memory, checked for size. The call may write to it. `y` may be None only
+    where the call does not use it.
     """
     x_type = call.enum(x_type, "x_type", cublas.DataType)
     c_n = call.i64(n, "n")
     c_incx = call.i64(incx, "incx")
     y_type = call.enum(y_type, "y_type", cublas.DataType)
     c_incy = call.i64(incy, "incy")
-    status = _symbols.cublasSwapEx_64(
-        call.handle(handle, "handle", cublas.Handle),
-        c_n,
-        gpu.device(
-            x,
-            "x",
-            cublas._DTYPE.get(x_type),
-            call.itemsize(cublas._DTYPE.get(x_type)) * call.strided(1, n, incx),
-        ),
-        x_type,
-        c_incx,
-        gpu.device(
-            y,
-            "y",
-            cublas._DTYPE.get(y_type),
-            call.itemsize(cublas._DTYPE.get(y_type)) * call.strided(1, n, incy),
-        ),
-        y_type,
-        c_incy,
-    )
-    if status:
-        raise _error("cublasSwapEx_64", status)
+    if x is None:
+        call.absent("x", not call.itemsize(cublas._DTYPE.get(x_type)) * call.strided(1, n, incx))
+    if y is None:
+        call.absent("y", not call.itemsize(cublas._DTYPE.get(y_type)) * call.strided(1, n, incy))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, x, y):
+        status = _symbols.cublasSwapEx_64(
+            c_handle,
+            c_n,
+            (
+                None
+                if x is None
+                else gpu.device(
+                    x,
+                    "x",
+                    cublas._DTYPE.get(x_type),
+                    call.itemsize(cublas._DTYPE.get(x_type)) * call.strided(1, n, incx),
+                    written=True,
+                )
+            ),
+            x_type,
+            c_incx,
+            (
+                None
+                if y is None
+                else gpu.device(
+                    y,
+                    "y",
+                    cublas._DTYPE.get(y_type),
+                    call.itemsize(cublas._DTYPE.get(y_type)) * call.strided(1, n, incy),
+                    written=True,
+                )
+            ),
+            y_type,
+            c_incy,
+        )
+        if status:
+            raise _error("cublasSwapEx_64", status)
 
 
 def isamax(
     handle: cublas.Handle,
     n: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
     *,
     result: gpu.DeviceArray | None = None,
@@ -2496,7 +3378,8 @@ def isamax(
     """`cublasStatus_t cublasIsamax_v2(cublasHandle_t handle, int n, const float *x, int incx,
     int *result)`
 
-    `x` is device memory with float32 elements, checked for size.
+    `x` is device memory with float32 elements, checked for size. `x` may be None only where
+    the call does not use it.
     In device pointer mode, `result` is the device array that gets the result.
     Returns `result`.
     """
@@ -2504,22 +3387,26 @@ def isamax(
     incx = call.i32(incx, "incx")
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     c_result = gpu.ScalarResult(result, "result", "int32", on_device)
-    status = _symbols.cublasIsamax_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        n,
-        gpu.device(x, "x", "float32", 4 * call.strided(1, n, incx)),
-        incx,
-        c_result,
-    )
-    if status:
-        raise _error("cublasIsamax_v2", status)
+    if x is None:
+        call.absent("x", not 4 * call.strided(1, n, incx))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, x, result):
+        status = _symbols.cublasIsamax_v2(
+            c_handle,
+            n,
+            None if x is None else gpu.device(x, "x", "float32", 4 * call.strided(1, n, incx)),
+            incx,
+            c_result,
+        )
+        if status:
+            raise _error("cublasIsamax_v2", status)
     return c_result.read()
 
 
 def isamax_64(
     handle: cublas.Handle,
     n: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
     *,
     result: gpu.DeviceArray | None = None,
@@ -2527,7 +3414,8 @@ def isamax_64(
     """`cublasStatus_t cublasIsamax_v2_64(cublasHandle_t handle, int64_t n, const float *x,
     int64_t incx, int64_t *result)`
 
-    `x` is device memory with float32 elements, checked for size.
+    `x` is device memory with float32 elements, checked for size. `x` may be None only where
+    the call does not use it.
     In device pointer mode, `result` is the device array that gets the result.
     Returns `result`.
     """
@@ -2535,22 +3423,26 @@ def isamax_64(
     c_incx = call.i64(incx, "incx")
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     c_result = gpu.ScalarResult(result, "result", "int64", on_device)
-    status = _symbols.cublasIsamax_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        c_n,
-        gpu.device(x, "x", "float32", 4 * call.strided(1, n, incx)),
-        c_incx,
-        c_result,
-    )
-    if status:
-        raise _error("cublasIsamax_v2_64", status)
+    if x is None:
+        call.absent("x", not 4 * call.strided(1, n, incx))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, x, result):
+        status = _symbols.cublasIsamax_v2_64(
+            c_handle,
+            c_n,
+            None if x is None else gpu.device(x, "x", "float32", 4 * call.strided(1, n, incx)),
+            c_incx,
+            c_result,
+        )
+        if status:
+            raise _error("cublasIsamax_v2_64", status)
     return c_result.read()
 
 
 def idamax(
     handle: cublas.Handle,
     n: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
     *,
     result: gpu.DeviceArray | None = None,
@@ -2558,7 +3450,8 @@ def idamax(
     """`cublasStatus_t cublasIdamax_v2(cublasHandle_t handle, int n, const double *x, int incx,
     int *result)`
 
-    `x` is device memory with float64 elements, checked for size.
+    `x` is device memory with float64 elements, checked for size. `x` may be None only where
+    the call does not use it.
     In device pointer mode, `result` is the device array that gets the result.
     Returns `result`.
     """
@@ -2566,22 +3459,26 @@ def idamax(
     incx = call.i32(incx, "incx")
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     c_result = gpu.ScalarResult(result, "result", "int32", on_device)
-    status = _symbols.cublasIdamax_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        n,
-        gpu.device(x, "x", "float64", 8 * call.strided(1, n, incx)),
-        incx,
-        c_result,
-    )
-    if status:
-        raise _error("cublasIdamax_v2", status)
+    if x is None:
+        call.absent("x", not 8 * call.strided(1, n, incx))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, x, result):
+        status = _symbols.cublasIdamax_v2(
+            c_handle,
+            n,
+            None if x is None else gpu.device(x, "x", "float64", 8 * call.strided(1, n, incx)),
+            incx,
+            c_result,
+        )
+        if status:
+            raise _error("cublasIdamax_v2", status)
     return c_result.read()
 
 
 def idamax_64(
     handle: cublas.Handle,
     n: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
     *,
     result: gpu.DeviceArray | None = None,
@@ -2589,7 +3486,8 @@ def idamax_64(
     """`cublasStatus_t cublasIdamax_v2_64(cublasHandle_t handle, int64_t n, const double *x,
     int64_t incx, int64_t *result)`
 
-    `x` is device memory with float64 elements, checked for size.
+    `x` is device memory with float64 elements, checked for size. `x` may be None only where
+    the call does not use it.
     In device pointer mode, `result` is the device array that gets the result.
     Returns `result`.
     """
@@ -2597,22 +3495,26 @@ def idamax_64(
     c_incx = call.i64(incx, "incx")
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     c_result = gpu.ScalarResult(result, "result", "int64", on_device)
-    status = _symbols.cublasIdamax_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        c_n,
-        gpu.device(x, "x", "float64", 8 * call.strided(1, n, incx)),
-        c_incx,
-        c_result,
-    )
-    if status:
-        raise _error("cublasIdamax_v2_64", status)
+    if x is None:
+        call.absent("x", not 8 * call.strided(1, n, incx))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, x, result):
+        status = _symbols.cublasIdamax_v2_64(
+            c_handle,
+            c_n,
+            None if x is None else gpu.device(x, "x", "float64", 8 * call.strided(1, n, incx)),
+            c_incx,
+            c_result,
+        )
+        if status:
+            raise _error("cublasIdamax_v2_64", status)
     return c_result.read()
 
 
 def icamax(
     handle: cublas.Handle,
     n: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
     *,
     result: gpu.DeviceArray | None = None,
@@ -2620,7 +3522,8 @@ def icamax(
     """`cublasStatus_t cublasIcamax_v2(cublasHandle_t handle, int n, const cuComplex *x,
     int incx, int *result)`
 
-    `x` is device memory with complex64 elements, checked for size.
+    `x` is device memory with complex64 elements, checked for size. `x` may be None only
+    where the call does not use it.
     In device pointer mode, `result` is the device array that gets the result.
     Returns `result`.
     """
@@ -2628,22 +3531,26 @@ def icamax(
     incx = call.i32(incx, "incx")
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     c_result = gpu.ScalarResult(result, "result", "int32", on_device)
-    status = _symbols.cublasIcamax_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        n,
-        gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx)),
-        incx,
-        c_result,
-    )
-    if status:
-        raise _error("cublasIcamax_v2", status)
+    if x is None:
+        call.absent("x", not 8 * call.strided(1, n, incx))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, x, result):
+        status = _symbols.cublasIcamax_v2(
+            c_handle,
+            n,
+            None if x is None else gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx)),
+            incx,
+            c_result,
+        )
+        if status:
+            raise _error("cublasIcamax_v2", status)
     return c_result.read()
 
 
 def icamax_64(
     handle: cublas.Handle,
     n: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
     *,
     result: gpu.DeviceArray | None = None,
@@ -2651,7 +3558,8 @@ def icamax_64(
     """`cublasStatus_t cublasIcamax_v2_64(cublasHandle_t handle, int64_t n, const cuComplex *x,
     int64_t incx, int64_t *result)`
 
-    `x` is device memory with complex64 elements, checked for size.
+    `x` is device memory with complex64 elements, checked for size. `x` may be None only
+    where the call does not use it.
     In device pointer mode, `result` is the device array that gets the result.
     Returns `result`.
     """
@@ -2659,22 +3567,26 @@ def icamax_64(
     c_incx = call.i64(incx, "incx")
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     c_result = gpu.ScalarResult(result, "result", "int64", on_device)
-    status = _symbols.cublasIcamax_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        c_n,
-        gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx)),
-        c_incx,
-        c_result,
-    )
-    if status:
-        raise _error("cublasIcamax_v2_64", status)
+    if x is None:
+        call.absent("x", not 8 * call.strided(1, n, incx))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, x, result):
+        status = _symbols.cublasIcamax_v2_64(
+            c_handle,
+            c_n,
+            None if x is None else gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx)),
+            c_incx,
+            c_result,
+        )
+        if status:
+            raise _error("cublasIcamax_v2_64", status)
     return c_result.read()
 
 
 def izamax(
     handle: cublas.Handle,
     n: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
     *,
     result: gpu.DeviceArray | None = None,
@@ -2682,7 +3594,8 @@ def izamax(
     """`cublasStatus_t cublasIzamax_v2(cublasHandle_t handle, int n, const cuDoubleComplex *x,
     int incx, int *result)`
 
-    `x` is device memory with complex128 elements, checked for size.
+    `x` is device memory with complex128 elements, checked for size. `x` may be None only
+    where the call does not use it.
     In device pointer mode, `result` is the device array that gets the result.
     Returns `result`.
     """
@@ -2690,22 +3603,26 @@ def izamax(
     incx = call.i32(incx, "incx")
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     c_result = gpu.ScalarResult(result, "result", "int32", on_device)
-    status = _symbols.cublasIzamax_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        n,
-        gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx)),
-        incx,
-        c_result,
-    )
-    if status:
-        raise _error("cublasIzamax_v2", status)
+    if x is None:
+        call.absent("x", not 16 * call.strided(1, n, incx))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, x, result):
+        status = _symbols.cublasIzamax_v2(
+            c_handle,
+            n,
+            None if x is None else gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx)),
+            incx,
+            c_result,
+        )
+        if status:
+            raise _error("cublasIzamax_v2", status)
     return c_result.read()
 
 
 def izamax_64(
     handle: cublas.Handle,
     n: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
     *,
     result: gpu.DeviceArray | None = None,
@@ -2713,7 +3630,8 @@ def izamax_64(
     """`cublasStatus_t cublasIzamax_v2_64(cublasHandle_t handle, int64_t n,
     const cuDoubleComplex *x, int64_t incx, int64_t *result)`
 
-    `x` is device memory with complex128 elements, checked for size.
+    `x` is device memory with complex128 elements, checked for size. `x` may be None only
+    where the call does not use it.
     In device pointer mode, `result` is the device array that gets the result.
     Returns `result`.
     """
@@ -2721,22 +3639,26 @@ def izamax_64(
     c_incx = call.i64(incx, "incx")
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     c_result = gpu.ScalarResult(result, "result", "int64", on_device)
-    status = _symbols.cublasIzamax_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        c_n,
-        gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx)),
-        c_incx,
-        c_result,
-    )
-    if status:
-        raise _error("cublasIzamax_v2_64", status)
+    if x is None:
+        call.absent("x", not 16 * call.strided(1, n, incx))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, x, result):
+        status = _symbols.cublasIzamax_v2_64(
+            c_handle,
+            c_n,
+            None if x is None else gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx)),
+            c_incx,
+            c_result,
+        )
+        if status:
+            raise _error("cublasIzamax_v2_64", status)
     return c_result.read()
 
 
 def iamax_ex(
     handle: cublas.Handle,
     n: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     x_type: cublas.DataType | hints.PlainInt,
     incx: int,
     *,
@@ -2745,7 +3667,8 @@ def iamax_ex(
     """`cublasStatus_t cublasIamaxEx(cublasHandle_t handle, int n, const void *x,
     cudaDataType xType, int incx, int *result)`
 
-    `x` is device memory, checked for size.
+    `x` is device memory, checked for size. `x` may be None only where the call does not use
+    it.
     In device pointer mode, `result` is the device array that gets the result.
     Returns `result`.
     """
@@ -2754,28 +3677,36 @@ def iamax_ex(
     incx = call.i32(incx, "incx")
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     c_result = gpu.ScalarResult(result, "result", "int32", on_device)
-    status = _symbols.cublasIamaxEx(
-        call.handle(handle, "handle", cublas.Handle),
-        n,
-        gpu.device(
-            x,
-            "x",
-            cublas._DTYPE.get(x_type),
-            call.itemsize(cublas._DTYPE.get(x_type)) * call.strided(1, n, incx),
-        ),
-        x_type,
-        incx,
-        c_result,
-    )
-    if status:
-        raise _error("cublasIamaxEx", status)
+    if x is None:
+        call.absent("x", not call.itemsize(cublas._DTYPE.get(x_type)) * call.strided(1, n, incx))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, x, result):
+        status = _symbols.cublasIamaxEx(
+            c_handle,
+            n,
+            (
+                None
+                if x is None
+                else gpu.device(
+                    x,
+                    "x",
+                    cublas._DTYPE.get(x_type),
+                    call.itemsize(cublas._DTYPE.get(x_type)) * call.strided(1, n, incx),
+                )
+            ),
+            x_type,
+            incx,
+            c_result,
+        )
+        if status:
+            raise _error("cublasIamaxEx", status)
     return c_result.read()
 
 
 def iamax_ex_64(
     handle: cublas.Handle,
     n: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     x_type: cublas.DataType | hints.PlainInt,
     incx: int,
     *,
@@ -2784,7 +3715,8 @@ def iamax_ex_64(
     """`cublasStatus_t cublasIamaxEx_64(cublasHandle_t handle, int64_t n, const void *x,
     cudaDataType xType, int64_t incx, int64_t *result)`
 
-    `x` is device memory, checked for size.
+    `x` is device memory, checked for size. `x` may be None only where the call does not use
+    it.
     In device pointer mode, `result` is the device array that gets the result.
     Returns `result`.
     """
@@ -2793,28 +3725,36 @@ def iamax_ex_64(
     c_incx = call.i64(incx, "incx")
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     c_result = gpu.ScalarResult(result, "result", "int64", on_device)
-    status = _symbols.cublasIamaxEx_64(
-        call.handle(handle, "handle", cublas.Handle),
-        c_n,
-        gpu.device(
-            x,
-            "x",
-            cublas._DTYPE.get(x_type),
-            call.itemsize(cublas._DTYPE.get(x_type)) * call.strided(1, n, incx),
-        ),
-        x_type,
-        c_incx,
-        c_result,
-    )
-    if status:
-        raise _error("cublasIamaxEx_64", status)
+    if x is None:
+        call.absent("x", not call.itemsize(cublas._DTYPE.get(x_type)) * call.strided(1, n, incx))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, x, result):
+        status = _symbols.cublasIamaxEx_64(
+            c_handle,
+            c_n,
+            (
+                None
+                if x is None
+                else gpu.device(
+                    x,
+                    "x",
+                    cublas._DTYPE.get(x_type),
+                    call.itemsize(cublas._DTYPE.get(x_type)) * call.strided(1, n, incx),
+                )
+            ),
+            x_type,
+            c_incx,
+            c_result,
+        )
+        if status:
+            raise _error("cublasIamaxEx_64", status)
     return c_result.read()
 
 
 def isamin(
     handle: cublas.Handle,
     n: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
     *,
     result: gpu.DeviceArray | None = None,
@@ -2822,7 +3762,8 @@ def isamin(
     """`cublasStatus_t cublasIsamin_v2(cublasHandle_t handle, int n, const float *x, int incx,
     int *result)`
 
-    `x` is device memory with float32 elements, checked for size.
+    `x` is device memory with float32 elements, checked for size. `x` may be None only where
+    the call does not use it.
     In device pointer mode, `result` is the device array that gets the result.
     Returns `result`.
     """
@@ -2830,22 +3771,26 @@ def isamin(
     incx = call.i32(incx, "incx")
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     c_result = gpu.ScalarResult(result, "result", "int32", on_device)
-    status = _symbols.cublasIsamin_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        n,
-        gpu.device(x, "x", "float32", 4 * call.strided(1, n, incx)),
-        incx,
-        c_result,
-    )
-    if status:
-        raise _error("cublasIsamin_v2", status)
+    if x is None:
+        call.absent("x", not 4 * call.strided(1, n, incx))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, x, result):
+        status = _symbols.cublasIsamin_v2(
+            c_handle,
+            n,
+            None if x is None else gpu.device(x, "x", "float32", 4 * call.strided(1, n, incx)),
+            incx,
+            c_result,
+        )
+        if status:
+            raise _error("cublasIsamin_v2", status)
     return c_result.read()
 
 
 def isamin_64(
     handle: cublas.Handle,
     n: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
     *,
     result: gpu.DeviceArray | None = None,
@@ -2853,7 +3798,8 @@ def isamin_64(
     """`cublasStatus_t cublasIsamin_v2_64(cublasHandle_t handle, int64_t n, const float *x,
     int64_t incx, int64_t *result)`
 
-    `x` is device memory with float32 elements, checked for size.
+    `x` is device memory with float32 elements, checked for size. `x` may be None only where
+    the call does not use it.
     In device pointer mode, `result` is the device array that gets the result.
     Returns `result`.
     """
@@ -2861,22 +3807,26 @@ def isamin_64(
     c_incx = call.i64(incx, "incx")
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     c_result = gpu.ScalarResult(result, "result", "int64", on_device)
-    status = _symbols.cublasIsamin_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        c_n,
-        gpu.device(x, "x", "float32", 4 * call.strided(1, n, incx)),
-        c_incx,
-        c_result,
-    )
-    if status:
-        raise _error("cublasIsamin_v2_64", status)
+    if x is None:
+        call.absent("x", not 4 * call.strided(1, n, incx))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, x, result):
+        status = _symbols.cublasIsamin_v2_64(
+            c_handle,
+            c_n,
+            None if x is None else gpu.device(x, "x", "float32", 4 * call.strided(1, n, incx)),
+            c_incx,
+            c_result,
+        )
+        if status:
+            raise _error("cublasIsamin_v2_64", status)
     return c_result.read()
 
 
 def idamin(
     handle: cublas.Handle,
     n: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
     *,
     result: gpu.DeviceArray | None = None,
@@ -2884,7 +3834,8 @@ def idamin(
     """`cublasStatus_t cublasIdamin_v2(cublasHandle_t handle, int n, const double *x, int incx,
     int *result)`
 
-    `x` is device memory with float64 elements, checked for size.
+    `x` is device memory with float64 elements, checked for size. `x` may be None only where
+    the call does not use it.
     In device pointer mode, `result` is the device array that gets the result.
     Returns `result`.
     """
@@ -2892,22 +3843,26 @@ def idamin(
     incx = call.i32(incx, "incx")
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     c_result = gpu.ScalarResult(result, "result", "int32", on_device)
-    status = _symbols.cublasIdamin_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        n,
-        gpu.device(x, "x", "float64", 8 * call.strided(1, n, incx)),
-        incx,
-        c_result,
-    )
-    if status:
-        raise _error("cublasIdamin_v2", status)
+    if x is None:
+        call.absent("x", not 8 * call.strided(1, n, incx))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, x, result):
+        status = _symbols.cublasIdamin_v2(
+            c_handle,
+            n,
+            None if x is None else gpu.device(x, "x", "float64", 8 * call.strided(1, n, incx)),
+            incx,
+            c_result,
+        )
+        if status:
+            raise _error("cublasIdamin_v2", status)
     return c_result.read()
 
 
 def idamin_64(
     handle: cublas.Handle,
     n: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
     *,
     result: gpu.DeviceArray | None = None,
@@ -2915,7 +3870,8 @@ def idamin_64(
     """`cublasStatus_t cublasIdamin_v2_64(cublasHandle_t handle, int64_t n, const double *x,
     int64_t incx, int64_t *result)`
 
-    `x` is device memory with float64 elements, checked for size.
+    `x` is device memory with float64 elements, checked for size. `x` may be None only where
+    the call does not use it.
     In device pointer mode, `result` is the device array that gets the result.
     Returns `result`.
     """
@@ -2923,22 +3879,26 @@ def idamin_64(
     c_incx = call.i64(incx, "incx")
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     c_result = gpu.ScalarResult(result, "result", "int64", on_device)
-    status = _symbols.cublasIdamin_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        c_n,
-        gpu.device(x, "x", "float64", 8 * call.strided(1, n, incx)),
-        c_incx,
-        c_result,
-    )
-    if status:
-        raise _error("cublasIdamin_v2_64", status)
+    if x is None:
+        call.absent("x", not 8 * call.strided(1, n, incx))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, x, result):
+        status = _symbols.cublasIdamin_v2_64(
+            c_handle,
+            c_n,
+            None if x is None else gpu.device(x, "x", "float64", 8 * call.strided(1, n, incx)),
+            c_incx,
+            c_result,
+        )
+        if status:
+            raise _error("cublasIdamin_v2_64", status)
     return c_result.read()
 
 
 def icamin(
     handle: cublas.Handle,
     n: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
     *,
     result: gpu.DeviceArray | None = None,
@@ -2946,7 +3906,8 @@ def icamin(
     """`cublasStatus_t cublasIcamin_v2(cublasHandle_t handle, int n, const cuComplex *x,
     int incx, int *result)`
 
-    `x` is device memory with complex64 elements, checked for size.
+    `x` is device memory with complex64 elements, checked for size. `x` may be None only
+    where the call does not use it.
     In device pointer mode, `result` is the device array that gets the result.
     Returns `result`.
     """
@@ -2954,22 +3915,26 @@ def icamin(
     incx = call.i32(incx, "incx")
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     c_result = gpu.ScalarResult(result, "result", "int32", on_device)
-    status = _symbols.cublasIcamin_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        n,
-        gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx)),
-        incx,
-        c_result,
-    )
-    if status:
-        raise _error("cublasIcamin_v2", status)
+    if x is None:
+        call.absent("x", not 8 * call.strided(1, n, incx))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, x, result):
+        status = _symbols.cublasIcamin_v2(
+            c_handle,
+            n,
+            None if x is None else gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx)),
+            incx,
+            c_result,
+        )
+        if status:
+            raise _error("cublasIcamin_v2", status)
     return c_result.read()
 
 
 def icamin_64(
     handle: cublas.Handle,
     n: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
     *,
     result: gpu.DeviceArray | None = None,
@@ -2977,7 +3942,8 @@ def icamin_64(
     """`cublasStatus_t cublasIcamin_v2_64(cublasHandle_t handle, int64_t n, const cuComplex *x,
     int64_t incx, int64_t *result)`
 
-    `x` is device memory with complex64 elements, checked for size.
+    `x` is device memory with complex64 elements, checked for size. `x` may be None only
+    where the call does not use it.
     In device pointer mode, `result` is the device array that gets the result.
     Returns `result`.
     """
@@ -2985,22 +3951,26 @@ def icamin_64(
     c_incx = call.i64(incx, "incx")
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     c_result = gpu.ScalarResult(result, "result", "int64", on_device)
-    status = _symbols.cublasIcamin_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        c_n,
-        gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx)),
-        c_incx,
-        c_result,
-    )
-    if status:
-        raise _error("cublasIcamin_v2_64", status)
+    if x is None:
+        call.absent("x", not 8 * call.strided(1, n, incx))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, x, result):
+        status = _symbols.cublasIcamin_v2_64(
+            c_handle,
+            c_n,
+            None if x is None else gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx)),
+            c_incx,
+            c_result,
+        )
+        if status:
+            raise _error("cublasIcamin_v2_64", status)
     return c_result.read()
 
 
 def izamin(
     handle: cublas.Handle,
     n: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
     *,
     result: gpu.DeviceArray | None = None,
@@ -3008,7 +3978,8 @@ def izamin(
     """`cublasStatus_t cublasIzamin_v2(cublasHandle_t handle, int n, const cuDoubleComplex *x,
     int incx, int *result)`
 
-    `x` is device memory with complex128 elements, checked for size.
+    `x` is device memory with complex128 elements, checked for size. `x` may be None only
+    where the call does not use it.
     In device pointer mode, `result` is the device array that gets the result.
     Returns `result`.
     """
@@ -3016,22 +3987,26 @@ def izamin(
     incx = call.i32(incx, "incx")
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     c_result = gpu.ScalarResult(result, "result", "int32", on_device)
-    status = _symbols.cublasIzamin_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        n,
-        gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx)),
-        incx,
-        c_result,
-    )
-    if status:
-        raise _error("cublasIzamin_v2", status)
+    if x is None:
+        call.absent("x", not 16 * call.strided(1, n, incx))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, x, result):
+        status = _symbols.cublasIzamin_v2(
+            c_handle,
+            n,
+            None if x is None else gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx)),
+            incx,
+            c_result,
+        )
+        if status:
+            raise _error("cublasIzamin_v2", status)
     return c_result.read()
 
 
 def izamin_64(
     handle: cublas.Handle,
     n: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
     *,
     result: gpu.DeviceArray | None = None,
@@ -3039,7 +4014,8 @@ def izamin_64(
     """`cublasStatus_t cublasIzamin_v2_64(cublasHandle_t handle, int64_t n,
     const cuDoubleComplex *x, int64_t incx, int64_t *result)`
 
-    `x` is device memory with complex128 elements, checked for size.
+    `x` is device memory with complex128 elements, checked for size. `x` may be None only
+    where the call does not use it.
     In device pointer mode, `result` is the device array that gets the result.
     Returns `result`.
     """
@@ -3047,22 +4023,26 @@ def izamin_64(
     c_incx = call.i64(incx, "incx")
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     c_result = gpu.ScalarResult(result, "result", "int64", on_device)
-    status = _symbols.cublasIzamin_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        c_n,
-        gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx)),
-        c_incx,
-        c_result,
-    )
-    if status:
-        raise _error("cublasIzamin_v2_64", status)
+    if x is None:
+        call.absent("x", not 16 * call.strided(1, n, incx))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, x, result):
+        status = _symbols.cublasIzamin_v2_64(
+            c_handle,
+            c_n,
+            None if x is None else gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx)),
+            c_incx,
+            c_result,
+        )
+        if status:
+            raise _error("cublasIzamin_v2_64", status)
     return c_result.read()
 
 
 def iamin_ex(
     handle: cublas.Handle,
     n: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     x_type: cublas.DataType | hints.PlainInt,
     incx: int,
     *,
@@ -3071,7 +4051,8 @@ def iamin_ex(
     """`cublasStatus_t cublasIaminEx(cublasHandle_t handle, int n, const void *x,
     cudaDataType xType, int incx, int *result)`
 
-    `x` is device memory, checked for size.
+    `x` is device memory, checked for size. `x` may be None only where the call does not use
+    it.
     In device pointer mode, `result` is the device array that gets the result.
     Returns `result`.
     """
@@ -3080,28 +4061,36 @@ def iamin_ex(
     incx = call.i32(incx, "incx")
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     c_result = gpu.ScalarResult(result, "result", "int32", on_device)
-    status = _symbols.cublasIaminEx(
-        call.handle(handle, "handle", cublas.Handle),
-        n,
-        gpu.device(
-            x,
-            "x",
-            cublas._DTYPE.get(x_type),
-            call.itemsize(cublas._DTYPE.get(x_type)) * call.strided(1, n, incx),
-        ),
-        x_type,
-        incx,
-        c_result,
-    )
-    if status:
-        raise _error("cublasIaminEx", status)
+    if x is None:
+        call.absent("x", not call.itemsize(cublas._DTYPE.get(x_type)) * call.strided(1, n, incx))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, x, result):
+        status = _symbols.cublasIaminEx(
+            c_handle,
+            n,
+            (
+                None
+                if x is None
+                else gpu.device(
+                    x,
+                    "x",
+                    cublas._DTYPE.get(x_type),
+                    call.itemsize(cublas._DTYPE.get(x_type)) * call.strided(1, n, incx),
+                )
+            ),
+            x_type,
+            incx,
+            c_result,
+        )
+        if status:
+            raise _error("cublasIaminEx", status)
     return c_result.read()
 
 
 def iamin_ex_64(
     handle: cublas.Handle,
     n: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     x_type: cublas.DataType | hints.PlainInt,
     incx: int,
     *,
@@ -3110,7 +4099,8 @@ def iamin_ex_64(
     """`cublasStatus_t cublasIaminEx_64(cublasHandle_t handle, int64_t n, const void *x,
     cudaDataType xType, int64_t incx, int64_t *result)`
 
-    `x` is device memory, checked for size.
+    `x` is device memory, checked for size. `x` may be None only where the call does not use
+    it.
     In device pointer mode, `result` is the device array that gets the result.
     Returns `result`.
     """
@@ -3119,28 +4109,36 @@ def iamin_ex_64(
     c_incx = call.i64(incx, "incx")
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     c_result = gpu.ScalarResult(result, "result", "int64", on_device)
-    status = _symbols.cublasIaminEx_64(
-        call.handle(handle, "handle", cublas.Handle),
-        c_n,
-        gpu.device(
-            x,
-            "x",
-            cublas._DTYPE.get(x_type),
-            call.itemsize(cublas._DTYPE.get(x_type)) * call.strided(1, n, incx),
-        ),
-        x_type,
-        c_incx,
-        c_result,
-    )
-    if status:
-        raise _error("cublasIaminEx_64", status)
+    if x is None:
+        call.absent("x", not call.itemsize(cublas._DTYPE.get(x_type)) * call.strided(1, n, incx))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, x, result):
+        status = _symbols.cublasIaminEx_64(
+            c_handle,
+            c_n,
+            (
+                None
+                if x is None
+                else gpu.device(
+                    x,
+                    "x",
+                    cublas._DTYPE.get(x_type),
+                    call.itemsize(cublas._DTYPE.get(x_type)) * call.strided(1, n, incx),
+                )
+            ),
+            x_type,
+            c_incx,
+            c_result,
+        )
+        if status:
+            raise _error("cublasIaminEx_64", status)
     return c_result.read()
 
 
 def asum_ex(
     handle: cublas.Handle,
     n: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     x_type: cublas.DataType | hints.PlainInt,
     incx: int,
     result_type: cublas.DataType | hints.PlainInt,
@@ -3152,7 +4150,8 @@ def asum_ex(
     cudaDataType xType, int incx, void *result, cudaDataType resultType,
     cudaDataType executiontype)`
 
-    `x` is device memory, checked for size.
+    `x` is device memory, checked for size. `x` may be None only where the call does not use
+    it.
     In device pointer mode, `result` is the device array that gets the result.
     Returns `result`.
     """
@@ -3162,30 +4161,38 @@ def asum_ex(
     result_type = call.enum(result_type, "result_type", cublas.DataType)
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     c_result = gpu.ScalarResult(result, "result", cublas._DTYPE.get(result_type), on_device)
-    status = _symbols.cublasAsumEx(
-        call.handle(handle, "handle", cublas.Handle),
-        n,
-        gpu.device(
-            x,
-            "x",
-            cublas._DTYPE.get(x_type),
-            call.itemsize(cublas._DTYPE.get(x_type)) * call.strided(1, n, incx),
-        ),
-        x_type,
-        incx,
-        c_result,
-        result_type,
-        call.enum(execution_type, "execution_type", cublas.DataType),
-    )
-    if status:
-        raise _error("cublasAsumEx", status)
+    if x is None:
+        call.absent("x", not call.itemsize(cublas._DTYPE.get(x_type)) * call.strided(1, n, incx))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, x, result):
+        status = _symbols.cublasAsumEx(
+            c_handle,
+            n,
+            (
+                None
+                if x is None
+                else gpu.device(
+                    x,
+                    "x",
+                    cublas._DTYPE.get(x_type),
+                    call.itemsize(cublas._DTYPE.get(x_type)) * call.strided(1, n, incx),
+                )
+            ),
+            x_type,
+            incx,
+            c_result,
+            result_type,
+            call.enum(execution_type, "execution_type", cublas.DataType),
+        )
+        if status:
+            raise _error("cublasAsumEx", status)
     return c_result.read()
 
 
 def asum_ex_64(
     handle: cublas.Handle,
     n: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     x_type: cublas.DataType | hints.PlainInt,
     incx: int,
     result_type: cublas.DataType | hints.PlainInt,
@@ -3197,7 +4204,8 @@ def asum_ex_64(
     cudaDataType xType, int64_t incx, void *result, cudaDataType resultType,
     cudaDataType executiontype)`
 
-    `x` is device memory, checked for size.
+    `x` is device memory, checked for size. `x` may be None only where the call does not use
+    it.
     In device pointer mode, `result` is the device array that gets the result.
     Returns `result`.
     """
@@ -3207,30 +4215,38 @@ def asum_ex_64(
     result_type = call.enum(result_type, "result_type", cublas.DataType)
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     c_result = gpu.ScalarResult(result, "result", cublas._DTYPE.get(result_type), on_device)
-    status = _symbols.cublasAsumEx_64(
-        call.handle(handle, "handle", cublas.Handle),
-        c_n,
-        gpu.device(
-            x,
-            "x",
-            cublas._DTYPE.get(x_type),
-            call.itemsize(cublas._DTYPE.get(x_type)) * call.strided(1, n, incx),
-        ),
-        x_type,
-        c_incx,
-        c_result,
-        result_type,
-        call.enum(execution_type, "execution_type", cublas.DataType),
-    )
-    if status:
-        raise _error("cublasAsumEx_64", status)
+    if x is None:
+        call.absent("x", not call.itemsize(cublas._DTYPE.get(x_type)) * call.strided(1, n, incx))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, x, result):
+        status = _symbols.cublasAsumEx_64(
+            c_handle,
+            c_n,
+            (
+                None
+                if x is None
+                else gpu.device(
+                    x,
+                    "x",
+                    cublas._DTYPE.get(x_type),
+                    call.itemsize(cublas._DTYPE.get(x_type)) * call.strided(1, n, incx),
+                )
+            ),
+            x_type,
+            c_incx,
+            c_result,
+            result_type,
+            call.enum(execution_type, "execution_type", cublas.DataType),
+        )
+        if status:
+            raise _error("cublasAsumEx_64", status)
     return c_result.read()
 
 
 def sasum(
     handle: cublas.Handle,
     n: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
     *,
     result: gpu.DeviceArray | None = None,
@@ -3238,7 +4254,8 @@ def sasum(
     """`cublasStatus_t cublasSasum_v2(cublasHandle_t handle, int n, const float *x, int incx,
     float *result)`
 
-    `x` is device memory with float32 elements, checked for size.
+    `x` is device memory with float32 elements, checked for size. `x` may be None only where
+    the call does not use it.
     In device pointer mode, `result` is the device array that gets the result.
     Returns `result`.
     """
@@ -3246,22 +4263,26 @@ def sasum(
     incx = call.i32(incx, "incx")
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     c_result = gpu.ScalarResult(result, "result", "float32", on_device)
-    status = _symbols.cublasSasum_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        n,
-        gpu.device(x, "x", "float32", 4 * call.strided(1, n, incx)),
-        incx,
-        c_result,
-    )
-    if status:
-        raise _error("cublasSasum_v2", status)
+    if x is None:
+        call.absent("x", not 4 * call.strided(1, n, incx))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, x, result):
+        status = _symbols.cublasSasum_v2(
+            c_handle,
+            n,
+            None if x is None else gpu.device(x, "x", "float32", 4 * call.strided(1, n, incx)),
+            incx,
+            c_result,
+        )
+        if status:
+            raise _error("cublasSasum_v2", status)
     return c_result.read()
 
 
 def sasum_64(
     handle: cublas.Handle,
     n: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
     *,
     result: gpu.DeviceArray | None = None,
@@ -3269,7 +4290,8 @@ def sasum_64(
     """`cublasStatus_t cublasSasum_v2_64(cublasHandle_t handle, int64_t n, const float *x,
     int64_t incx, float *result)`
 
-    `x` is device memory with float32 elements, checked for size.
+    `x` is device memory with float32 elements, checked for size. `x` may be None only where
+    the call does not use it.
     In device pointer mode, `result` is the device array that gets the result.
     Returns `result`.
     """
@@ -3277,22 +4299,26 @@ def sasum_64(
     c_incx = call.i64(incx, "incx")
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     c_result = gpu.ScalarResult(result, "result", "float32", on_device)
-    status = _symbols.cublasSasum_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        c_n,
-        gpu.device(x, "x", "float32", 4 * call.strided(1, n, incx)),
-        c_incx,
-        c_result,
-    )
-    if status:
-        raise _error("cublasSasum_v2_64", status)
+    if x is None:
+        call.absent("x", not 4 * call.strided(1, n, incx))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, x, result):
+        status = _symbols.cublasSasum_v2_64(
+            c_handle,
+            c_n,
+            None if x is None else gpu.device(x, "x", "float32", 4 * call.strided(1, n, incx)),
+            c_incx,
+            c_result,
+        )
+        if status:
+            raise _error("cublasSasum_v2_64", status)
     return c_result.read()
 
 
 def dasum(
     handle: cublas.Handle,
     n: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
     *,
     result: gpu.DeviceArray | None = None,
@@ -3300,7 +4326,8 @@ def dasum(
     """`cublasStatus_t cublasDasum_v2(cublasHandle_t handle, int n, const double *x, int incx,
     double *result)`
 
-    `x` is device memory with float64 elements, checked for size.
+    `x` is device memory with float64 elements, checked for size. `x` may be None only where
+    the call does not use it.
     In device pointer mode, `result` is the device array that gets the result.
     Returns `result`.
     """
@@ -3308,22 +4335,26 @@ def dasum(
     incx = call.i32(incx, "incx")
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     c_result = gpu.ScalarResult(result, "result", "float64", on_device)
-    status = _symbols.cublasDasum_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        n,
-        gpu.device(x, "x", "float64", 8 * call.strided(1, n, incx)),
-        incx,
-        c_result,
-    )
-    if status:
-        raise _error("cublasDasum_v2", status)
+    if x is None:
+        call.absent("x", not 8 * call.strided(1, n, incx))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, x, result):
+        status = _symbols.cublasDasum_v2(
+            c_handle,
+            n,
+            None if x is None else gpu.device(x, "x", "float64", 8 * call.strided(1, n, incx)),
+            incx,
+            c_result,
+        )
+        if status:
+            raise _error("cublasDasum_v2", status)
     return c_result.read()
 
 
 def dasum_64(
     handle: cublas.Handle,
     n: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
     *,
     result: gpu.DeviceArray | None = None,
@@ -3331,7 +4362,8 @@ def dasum_64(
     """`cublasStatus_t cublasDasum_v2_64(cublasHandle_t handle, int64_t n, const double *x,
     int64_t incx, double *result)`
 
-    `x` is device memory with float64 elements, checked for size.
+    `x` is device memory with float64 elements, checked for size. `x` may be None only where
+    the call does not use it.
     In device pointer mode, `result` is the device array that gets the result.
     Returns `result`.
     """
@@ -3339,22 +4371,26 @@ def dasum_64(
     c_incx = call.i64(incx, "incx")
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     c_result = gpu.ScalarResult(result, "result", "float64", on_device)
-    status = _symbols.cublasDasum_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        c_n,
-        gpu.device(x, "x", "float64", 8 * call.strided(1, n, incx)),
-        c_incx,
-        c_result,
-    )
-    if status:
-        raise _error("cublasDasum_v2_64", status)
+    if x is None:
+        call.absent("x", not 8 * call.strided(1, n, incx))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, x, result):
+        status = _symbols.cublasDasum_v2_64(
+            c_handle,
+            c_n,
+            None if x is None else gpu.device(x, "x", "float64", 8 * call.strided(1, n, incx)),
+            c_incx,
+            c_result,
+        )
+        if status:
+            raise _error("cublasDasum_v2_64", status)
     return c_result.read()
 
 
 def scasum(
     handle: cublas.Handle,
     n: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
     *,
     result: gpu.DeviceArray | None = None,
@@ -3362,7 +4398,8 @@ def scasum(
     """`cublasStatus_t cublasScasum_v2(cublasHandle_t handle, int n, const cuComplex *x,
     int incx, float *result)`
 
-    `x` is device memory with complex64 elements, checked for size.
+    `x` is device memory with complex64 elements, checked for size. `x` may be None only
+    where the call does not use it.
     In device pointer mode, `result` is the device array that gets the result.
     Returns `result`.
     """
@@ -3370,22 +4407,26 @@ def scasum(
     incx = call.i32(incx, "incx")
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     c_result = gpu.ScalarResult(result, "result", "float32", on_device)
-    status = _symbols.cublasScasum_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        n,
-        gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx)),
-        incx,
-        c_result,
-    )
-    if status:
-        raise _error("cublasScasum_v2", status)
+    if x is None:
+        call.absent("x", not 8 * call.strided(1, n, incx))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, x, result):
+        status = _symbols.cublasScasum_v2(
+            c_handle,
+            n,
+            None if x is None else gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx)),
+            incx,
+            c_result,
+        )
+        if status:
+            raise _error("cublasScasum_v2", status)
     return c_result.read()
 
 
 def scasum_64(
     handle: cublas.Handle,
     n: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
     *,
     result: gpu.DeviceArray | None = None,
@@ -3393,7 +4434,8 @@ def scasum_64(
     """`cublasStatus_t cublasScasum_v2_64(cublasHandle_t handle, int64_t n, const cuComplex *x,
     int64_t incx, float *result)`
 
-    `x` is device memory with complex64 elements, checked for size.
+    `x` is device memory with complex64 elements, checked for size. `x` may be None only
+    where the call does not use it.
     In device pointer mode, `result` is the device array that gets the result.
     Returns `result`.
     """
@@ -3401,22 +4443,26 @@ def scasum_64(
     c_incx = call.i64(incx, "incx")
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     c_result = gpu.ScalarResult(result, "result", "float32", on_device)
-    status = _symbols.cublasScasum_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        c_n,
-        gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx)),
-        c_incx,
-        c_result,
-    )
-    if status:
-        raise _error("cublasScasum_v2_64", status)
+    if x is None:
+        call.absent("x", not 8 * call.strided(1, n, incx))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, x, result):
+        status = _symbols.cublasScasum_v2_64(
+            c_handle,
+            c_n,
+            None if x is None else gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx)),
+            c_incx,
+            c_result,
+        )
+        if status:
+            raise _error("cublasScasum_v2_64", status)
     return c_result.read()
 
 
 def dzasum(
     handle: cublas.Handle,
     n: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
     *,
     result: gpu.DeviceArray | None = None,
@@ -3424,7 +4470,8 @@ def dzasum(
     """`cublasStatus_t cublasDzasum_v2(cublasHandle_t handle, int n, const cuDoubleComplex *x,
     int incx, double *result)`
 
-    `x` is device memory with complex128 elements, checked for size.
+    `x` is device memory with complex128 elements, checked for size. `x` may be None only
+    where the call does not use it.
     In device pointer mode, `result` is the device array that gets the result.
     Returns `result`.
     """
@@ -3432,22 +4479,26 @@ def dzasum(
     incx = call.i32(incx, "incx")
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     c_result = gpu.ScalarResult(result, "result", "float64", on_device)
-    status = _symbols.cublasDzasum_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        n,
-        gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx)),
-        incx,
-        c_result,
-    )
-    if status:
-        raise _error("cublasDzasum_v2", status)
+    if x is None:
+        call.absent("x", not 16 * call.strided(1, n, incx))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, x, result):
+        status = _symbols.cublasDzasum_v2(
+            c_handle,
+            n,
+            None if x is None else gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx)),
+            incx,
+            c_result,
+        )
+        if status:
+            raise _error("cublasDzasum_v2", status)
     return c_result.read()
 
 
 def dzasum_64(
     handle: cublas.Handle,
     n: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
     *,
     result: gpu.DeviceArray | None = None,
@@ -3455,7 +4506,8 @@ def dzasum_64(
     """`cublasStatus_t cublasDzasum_v2_64(cublasHandle_t handle, int64_t n,
     const cuDoubleComplex *x, int64_t incx, double *result)`
 
-    `x` is device memory with complex128 elements, checked for size.
+    `x` is device memory with complex128 elements, checked for size. `x` may be None only
+    where the call does not use it.
     In device pointer mode, `result` is the device array that gets the result.
     Returns `result`.
     """
@@ -3463,24 +4515,28 @@ def dzasum_64(
     c_incx = call.i64(incx, "incx")
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     c_result = gpu.ScalarResult(result, "result", "float64", on_device)
-    status = _symbols.cublasDzasum_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        c_n,
-        gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx)),
-        c_incx,
-        c_result,
-    )
-    if status:
-        raise _error("cublasDzasum_v2_64", status)
+    if x is None:
+        call.absent("x", not 16 * call.strided(1, n, incx))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, x, result):
+        status = _symbols.cublasDzasum_v2_64(
+            c_handle,
+            c_n,
+            None if x is None else gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx)),
+            c_incx,
+            c_result,
+        )
+        if status:
+            raise _error("cublasDzasum_v2_64", status)
     return c_result.read()
 
 
 def srot(
     handle: cublas.Handle,
     n: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
-    y: gpu.DeviceArray,
+    y: gpu.DeviceArray | None,
     incy: int,
     c: float | gpu.DeviceArray,
     s: float | gpu.DeviceArray,
@@ -3489,7 +4545,9 @@ def srot(
     float *y, int incy, const float *c, const float *s)`
 
     `x` is device memory with float32 elements, checked for size. The call may write to it.
+    `x` may be None only where the call does not use it.
     `y` is device memory with float32 elements, checked for size. The call may write to it.
+    `y` may be None only where the call does not use it.
     In device pointer mode, `c` is a device array.
     In device pointer mode, `s` is a device array.
     """
@@ -3497,26 +4555,40 @@ def srot(
     incx = call.i32(incx, "incx")
     incy = call.i32(incy, "incy")
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
-    status = _symbols.cublasSrot_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        n,
-        gpu.device(x, "x", "float32", 4 * call.strided(1, n, incx)),
-        incx,
-        gpu.device(y, "y", "float32", 4 * call.strided(1, n, incy)),
-        incy,
-        gpu.scalar(c, "c", "float32", on_device),
-        gpu.scalar(s, "s", "float32", on_device),
-    )
-    if status:
-        raise _error("cublasSrot_v2", status)
+    if x is None:
+        call.absent("x", not 4 * call.strided(1, n, incx))
+    if y is None:
+        call.absent("y", not 4 * call.strided(1, n, incy))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, x, y, c, s):
+        status = _symbols.cublasSrot_v2(
+            c_handle,
+            n,
+            (
+                None
+                if x is None
+                else gpu.device(x, "x", "float32", 4 * call.strided(1, n, incx), written=True)
+            ),
+            incx,
+            (
+                None
+                if y is None
+                else gpu.device(y, "y", "float32", 4 * call.strided(1, n, incy), written=True)
+            ),
+            incy,
+            gpu.scalar(c, "c", "float32", on_device),
+            gpu.scalar(s, "s", "float32", on_device),
+        )
+        if status:
+            raise _error("cublasSrot_v2", status)
 
 
 def srot_64(
     handle: cublas.Handle,
     n: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
-    y: gpu.DeviceArray,
+    y: gpu.DeviceArray | None,
     incy: int,
     c: float | gpu.DeviceArray,
     s: float | gpu.DeviceArray,
@@ -3525,7 +4597,9 @@ def srot_64(
     int64_t incx, float *y, int64_t incy, const float *c, const float *s)`
 
     `x` is device memory with float32 elements, checked for size. The call may write to it.
+    `x` may be None only where the call does not use it.
     `y` is device memory with float32 elements, checked for size. The call may write to it.
+    `y` may be None only where the call does not use it.
     In device pointer mode, `c` is a device array.
     In device pointer mode, `s` is a device array.
     """
@@ -3533,26 +4607,40 @@ def srot_64(
     c_incx = call.i64(incx, "incx")
     c_incy = call.i64(incy, "incy")
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
-    status = _symbols.cublasSrot_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        c_n,
-        gpu.device(x, "x", "float32", 4 * call.strided(1, n, incx)),
-        c_incx,
-        gpu.device(y, "y", "float32", 4 * call.strided(1, n, incy)),
-        c_incy,
-        gpu.scalar(c, "c", "float32", on_device),
-        gpu.scalar(s, "s", "float32", on_device),
-    )
-    if status:
-        raise _error("cublasSrot_v2_64", status)
+    if x is None:
+        call.absent("x", not 4 * call.strided(1, n, incx))
+    if y is None:
+        call.absent("y", not 4 * call.strided(1, n, incy))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, x, y, c, s):
+        status = _symbols.cublasSrot_v2_64(
+            c_handle,
+            c_n,
+            (
+                None
+                if x is None
+                else gpu.device(x, "x", "float32", 4 * call.strided(1, n, incx), written=True)
+            ),
+            c_incx,
+            (
+                None
+                if y is None
+                else gpu.device(y, "y", "float32", 4 * call.strided(1, n, incy), written=True)
+            ),
+            c_incy,
+            gpu.scalar(c, "c", "float32", on_device),
+            gpu.scalar(s, "s", "float32", on_device),
+        )
+        if status:
+            raise _error("cublasSrot_v2_64", status)
 
 
 def drot(
     handle: cublas.Handle,
     n: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
-    y: gpu.DeviceArray,
+    y: gpu.DeviceArray | None,
     incy: int,
     c: float | gpu.DeviceArray,
     s: float | gpu.DeviceArray,
@@ -3561,7 +4649,9 @@ def drot(
     double *y, int incy, const double *c, const double *s)`
 
     `x` is device memory with float64 elements, checked for size. The call may write to it.
+    `x` may be None only where the call does not use it.
     `y` is device memory with float64 elements, checked for size. The call may write to it.
+    `y` may be None only where the call does not use it.
     In device pointer mode, `c` is a device array.
     In device pointer mode, `s` is a device array.
     """
@@ -3569,26 +4659,40 @@ def drot(
     incx = call.i32(incx, "incx")
     incy = call.i32(incy, "incy")
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
-    status = _symbols.cublasDrot_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        n,
-        gpu.device(x, "x", "float64", 8 * call.strided(1, n, incx)),
-        incx,
-        gpu.device(y, "y", "float64", 8 * call.strided(1, n, incy)),
-        incy,
-        gpu.scalar(c, "c", "float64", on_device),
-        gpu.scalar(s, "s", "float64", on_device),
-    )
-    if status:
-        raise _error("cublasDrot_v2", status)
+    if x is None:
+        call.absent("x", not 8 * call.strided(1, n, incx))
+    if y is None:
+        call.absent("y", not 8 * call.strided(1, n, incy))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, x, y, c, s):
+        status = _symbols.cublasDrot_v2(
+            c_handle,
+            n,
+            (
+                None
+                if x is None
+                else gpu.device(x, "x", "float64", 8 * call.strided(1, n, incx), written=True)
+            ),
+            incx,
+            (
+                None
+                if y is None
+                else gpu.device(y, "y", "float64", 8 * call.strided(1, n, incy), written=True)
+            ),
+            incy,
+            gpu.scalar(c, "c", "float64", on_device),
+            gpu.scalar(s, "s", "float64", on_device),
+        )
+        if status:
+            raise _error("cublasDrot_v2", status)
 
 
 def drot_64(
     handle: cublas.Handle,
     n: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
-    y: gpu.DeviceArray,
+    y: gpu.DeviceArray | None,
     incy: int,
     c: float | gpu.DeviceArray,
     s: float | gpu.DeviceArray,
@@ -3597,7 +4701,9 @@ def drot_64(
     int64_t incx, double *y, int64_t incy, const double *c, const double *s)`
 
     `x` is device memory with float64 elements, checked for size. The call may write to it.
+    `x` may be None only where the call does not use it.
     `y` is device memory with float64 elements, checked for size. The call may write to it.
+    `y` may be None only where the call does not use it.
     In device pointer mode, `c` is a device array.
     In device pointer mode, `s` is a device array.
     """
@@ -3605,26 +4711,40 @@ def drot_64(
     c_incx = call.i64(incx, "incx")
     c_incy = call.i64(incy, "incy")
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
-    status = _symbols.cublasDrot_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        c_n,
-        gpu.device(x, "x", "float64", 8 * call.strided(1, n, incx)),
-        c_incx,
-        gpu.device(y, "y", "float64", 8 * call.strided(1, n, incy)),
-        c_incy,
-        gpu.scalar(c, "c", "float64", on_device),
-        gpu.scalar(s, "s", "float64", on_device),
-    )
-    if status:
-        raise _error("cublasDrot_v2_64", status)
+    if x is None:
+        call.absent("x", not 8 * call.strided(1, n, incx))
+    if y is None:
+        call.absent("y", not 8 * call.strided(1, n, incy))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, x, y, c, s):
+        status = _symbols.cublasDrot_v2_64(
+            c_handle,
+            c_n,
+            (
+                None
+                if x is None
+                else gpu.device(x, "x", "float64", 8 * call.strided(1, n, incx), written=True)
+            ),
+            c_incx,
+            (
+                None
+                if y is None
+                else gpu.device(y, "y", "float64", 8 * call.strided(1, n, incy), written=True)
+            ),
+            c_incy,
+            gpu.scalar(c, "c", "float64", on_device),
+            gpu.scalar(s, "s", "float64", on_device),
+        )
+        if status:
+            raise _error("cublasDrot_v2_64", status)
 
 
 def crot(
     handle: cublas.Handle,
     n: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
-    y: gpu.DeviceArray,
+    y: gpu.DeviceArray | None,
     incy: int,
     c: float | gpu.DeviceArray,
     s: complex | gpu.DeviceArray,
@@ -3633,9 +4753,9 @@ def crot(
     cuComplex *y, int incy, const float *c, const cuComplex *s)`
 
     `x` is device memory with complex64 elements, checked for size. The call may write to
-    it.
+    it. `x` may be None only where the call does not use it.
     `y` is device memory with complex64 elements, checked for size. The call may write to
-    it.
+    it. `y` may be None only where the call does not use it.
     In device pointer mode, `c` is a device array.
     In device pointer mode, `s` is a device array.
     """
@@ -3643,26 +4763,40 @@ def crot(
     incx = call.i32(incx, "incx")
     incy = call.i32(incy, "incy")
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
-    status = _symbols.cublasCrot_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        n,
-        gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx)),
-        incx,
-        gpu.device(y, "y", "complex64", 8 * call.strided(1, n, incy)),
-        incy,
-        gpu.scalar(c, "c", "float32", on_device),
-        gpu.scalar(s, "s", "complex64", on_device),
-    )
-    if status:
-        raise _error("cublasCrot_v2", status)
+    if x is None:
+        call.absent("x", not 8 * call.strided(1, n, incx))
+    if y is None:
+        call.absent("y", not 8 * call.strided(1, n, incy))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, x, y, c, s):
+        status = _symbols.cublasCrot_v2(
+            c_handle,
+            n,
+            (
+                None
+                if x is None
+                else gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx), written=True)
+            ),
+            incx,
+            (
+                None
+                if y is None
+                else gpu.device(y, "y", "complex64", 8 * call.strided(1, n, incy), written=True)
+            ),
+            incy,
+            gpu.scalar(c, "c", "float32", on_device),
+            gpu.scalar(s, "s", "complex64", on_device),
+        )
+        if status:
+            raise _error("cublasCrot_v2", status)
 
 
 def crot_64(
     handle: cublas.Handle,
     n: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
-    y: gpu.DeviceArray,
+    y: gpu.DeviceArray | None,
     incy: int,
     c: float | gpu.DeviceArray,
     s: complex | gpu.DeviceArray,
@@ -3671,9 +4805,9 @@ def crot_64(
     int64_t incx, cuComplex *y, int64_t incy, const float *c, const cuComplex *s)`
 
     `x` is device memory with complex64 elements, checked for size. The call may write to
-    it.
+    it. `x` may be None only where the call does not use it.
     `y` is device memory with complex64 elements, checked for size. The call may write to
-    it.
+    it. `y` may be None only where the call does not use it.
     In device pointer mode, `c` is a device array.
     In device pointer mode, `s` is a device array.
     """
@@ -3681,26 +4815,40 @@ def crot_64(
     c_incx = call.i64(incx, "incx")
     c_incy = call.i64(incy, "incy")
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
-    status = _symbols.cublasCrot_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        c_n,
-        gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx)),
-        c_incx,
-        gpu.device(y, "y", "complex64", 8 * call.strided(1, n, incy)),
-        c_incy,
-        gpu.scalar(c, "c", "float32", on_device),
-        gpu.scalar(s, "s", "complex64", on_device),
-    )
-    if status:
-        raise _error("cublasCrot_v2_64", status)
+    if x is None:
+        call.absent("x", not 8 * call.strided(1, n, incx))
+    if y is None:
+        call.absent("y", not 8 * call.strided(1, n, incy))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, x, y, c, s):
+        status = _symbols.cublasCrot_v2_64(
+            c_handle,
+            c_n,
+            (
+                None
+                if x is None
+                else gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx), written=True)
+            ),
+            c_incx,
+            (
+                None
+                if y is None
+                else gpu.device(y, "y", "complex64", 8 * call.strided(1, n, incy), written=True)
+            ),
+            c_incy,
+            gpu.scalar(c, "c", "float32", on_device),
+            gpu.scalar(s, "s", "complex64", on_device),
+        )
+        if status:
+            raise _error("cublasCrot_v2_64", status)
 
 
 def csrot(
     handle: cublas.Handle,
     n: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
-    y: gpu.DeviceArray,
+    y: gpu.DeviceArray | None,
     incy: int,
     c: float | gpu.DeviceArray,
     s: float | gpu.DeviceArray,
@@ -3709,9 +4857,9 @@ def csrot(
     cuComplex *y, int incy, const float *c, const float *s)`
 
     `x` is device memory with complex64 elements, checked for size. The call may write to
-    it.
+    it. `x` may be None only where the call does not use it.
     `y` is device memory with complex64 elements, checked for size. The call may write to
-    it.
+    it. `y` may be None only where the call does not use it.
     In device pointer mode, `c` is a device array.
     In device pointer mode, `s` is a device array.
     """
@@ -3719,26 +4867,40 @@ def csrot(
     incx = call.i32(incx, "incx")
     incy = call.i32(incy, "incy")
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
-    status = _symbols.cublasCsrot_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        n,
-        gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx)),
-        incx,
-        gpu.device(y, "y", "complex64", 8 * call.strided(1, n, incy)),
-        incy,
-        gpu.scalar(c, "c", "float32", on_device),
-        gpu.scalar(s, "s", "float32", on_device),
-    )
-    if status:
-        raise _error("cublasCsrot_v2", status)
+    if x is None:
+        call.absent("x", not 8 * call.strided(1, n, incx))
+    if y is None:
+        call.absent("y", not 8 * call.strided(1, n, incy))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, x, y, c, s):
+        status = _symbols.cublasCsrot_v2(
+            c_handle,
+            n,
+            (
+                None
+                if x is None
+                else gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx), written=True)
+            ),
+            incx,
+            (
+                None
+                if y is None
+                else gpu.device(y, "y", "complex64", 8 * call.strided(1, n, incy), written=True)
+            ),
+            incy,
+            gpu.scalar(c, "c", "float32", on_device),
+            gpu.scalar(s, "s", "float32", on_device),
+        )
+        if status:
+            raise _error("cublasCsrot_v2", status)
 
 
 def csrot_64(
     handle: cublas.Handle,
     n: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
-    y: gpu.DeviceArray,
+    y: gpu.DeviceArray | None,
     incy: int,
     c: float | gpu.DeviceArray,
     s: float | gpu.DeviceArray,
@@ -3747,9 +4909,9 @@ def csrot_64(
     int64_t incx, cuComplex *y, int64_t incy, const float *c, const float *s)`
 
     `x` is device memory with complex64 elements, checked for size. The call may write to
-    it.
+    it. `x` may be None only where the call does not use it.
     `y` is device memory with complex64 elements, checked for size. The call may write to
-    it.
+    it. `y` may be None only where the call does not use it.
     In device pointer mode, `c` is a device array.
     In device pointer mode, `s` is a device array.
     """
@@ -3757,26 +4919,40 @@ def csrot_64(
     c_incx = call.i64(incx, "incx")
     c_incy = call.i64(incy, "incy")
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
-    status = _symbols.cublasCsrot_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        c_n,
-        gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx)),
-        c_incx,
-        gpu.device(y, "y", "complex64", 8 * call.strided(1, n, incy)),
-        c_incy,
-        gpu.scalar(c, "c", "float32", on_device),
-        gpu.scalar(s, "s", "float32", on_device),
-    )
-    if status:
-        raise _error("cublasCsrot_v2_64", status)
+    if x is None:
+        call.absent("x", not 8 * call.strided(1, n, incx))
+    if y is None:
+        call.absent("y", not 8 * call.strided(1, n, incy))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, x, y, c, s):
+        status = _symbols.cublasCsrot_v2_64(
+            c_handle,
+            c_n,
+            (
+                None
+                if x is None
+                else gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx), written=True)
+            ),
+            c_incx,
+            (
+                None
+                if y is None
+                else gpu.device(y, "y", "complex64", 8 * call.strided(1, n, incy), written=True)
+            ),
+            c_incy,
+            gpu.scalar(c, "c", "float32", on_device),
+            gpu.scalar(s, "s", "float32", on_device),
+        )
+        if status:
+            raise _error("cublasCsrot_v2_64", status)
 
 
 def zrot(
     handle: cublas.Handle,
     n: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
-    y: gpu.DeviceArray,
+    y: gpu.DeviceArray | None,
     incy: int,
     c: float | gpu.DeviceArray,
     s: complex | gpu.DeviceArray,
@@ -3785,9 +4961,9 @@ def zrot(
     int incx, cuDoubleComplex *y, int incy, const double *c, const cuDoubleComplex *s)`
 
     `x` is device memory with complex128 elements, checked for size. The call may write to
-    it.
+    it. `x` may be None only where the call does not use it.
     `y` is device memory with complex128 elements, checked for size. The call may write to
-    it.
+    it. `y` may be None only where the call does not use it.
     In device pointer mode, `c` is a device array.
     In device pointer mode, `s` is a device array.
     """
@@ -3795,26 +4971,40 @@ def zrot(
     incx = call.i32(incx, "incx")
     incy = call.i32(incy, "incy")
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
-    status = _symbols.cublasZrot_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        n,
-        gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx)),
-        incx,
-        gpu.device(y, "y", "complex128", 16 * call.strided(1, n, incy)),
-        incy,
-        gpu.scalar(c, "c", "float64", on_device),
-        gpu.scalar(s, "s", "complex128", on_device),
-    )
-    if status:
-        raise _error("cublasZrot_v2", status)
+    if x is None:
+        call.absent("x", not 16 * call.strided(1, n, incx))
+    if y is None:
+        call.absent("y", not 16 * call.strided(1, n, incy))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, x, y, c, s):
+        status = _symbols.cublasZrot_v2(
+            c_handle,
+            n,
+            (
+                None
+                if x is None
+                else gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx), written=True)
+            ),
+            incx,
+            (
+                None
+                if y is None
+                else gpu.device(y, "y", "complex128", 16 * call.strided(1, n, incy), written=True)
+            ),
+            incy,
+            gpu.scalar(c, "c", "float64", on_device),
+            gpu.scalar(s, "s", "complex128", on_device),
+        )
+        if status:
+            raise _error("cublasZrot_v2", status)
 
 
 def zrot_64(
     handle: cublas.Handle,
     n: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
-    y: gpu.DeviceArray,
+    y: gpu.DeviceArray | None,
     incy: int,
     c: float | gpu.DeviceArray,
     s: complex | gpu.DeviceArray,
@@ -3824,9 +5014,9 @@ def zrot_64(
     const cuDoubleComplex *s)`
 
     `x` is device memory with complex128 elements, checked for size. The call may write to
-    it.
+    it. `x` may be None only where the call does not use it.
     `y` is device memory with complex128 elements, checked for size. The call may write to
-    it.
+    it. `y` may be None only where the call does not use it.
     In device pointer mode, `c` is a device array.
     In device pointer mode, `s` is a device array.
     """
@@ -3834,26 +5024,40 @@ def zrot_64(
     c_incx = call.i64(incx, "incx")
     c_incy = call.i64(incy, "incy")
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
-    status = _symbols.cublasZrot_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        c_n,
-        gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx)),
-        c_incx,
-        gpu.device(y, "y", "complex128", 16 * call.strided(1, n, incy)),
-        c_incy,
-        gpu.scalar(c, "c", "float64", on_device),
-        gpu.scalar(s, "s", "complex128", on_device),
-    )
-    if status:
-        raise _error("cublasZrot_v2_64", status)
+    if x is None:
+        call.absent("x", not 16 * call.strided(1, n, incx))
+    if y is None:
+        call.absent("y", not 16 * call.strided(1, n, incy))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, x, y, c, s):
+        status = _symbols.cublasZrot_v2_64(
+            c_handle,
+            c_n,
+            (
+                None
+                if x is None
+                else gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx), written=True)
+            ),
+            c_incx,
+            (
+                None
+                if y is None
+                else gpu.device(y, "y", "complex128", 16 * call.strided(1, n, incy), written=True)
+            ),
+            c_incy,
+            gpu.scalar(c, "c", "float64", on_device),
+            gpu.scalar(s, "s", "complex128", on_device),
+        )
+        if status:
+            raise _error("cublasZrot_v2_64", status)
 
 
 def zdrot(
     handle: cublas.Handle,
     n: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
-    y: gpu.DeviceArray,
+    y: gpu.DeviceArray | None,
     incy: int,
     c: float | gpu.DeviceArray,
     s: float | gpu.DeviceArray,
@@ -3862,9 +5066,9 @@ def zdrot(
     int incx, cuDoubleComplex *y, int incy, const double *c, const double *s)`
 
     `x` is device memory with complex128 elements, checked for size. The call may write to
-    it.
+    it. `x` may be None only where the call does not use it.
     `y` is device memory with complex128 elements, checked for size. The call may write to
-    it.
+    it. `y` may be None only where the call does not use it.
     In device pointer mode, `c` is a device array.
     In device pointer mode, `s` is a device array.
     """
@@ -3872,26 +5076,40 @@ def zdrot(
     incx = call.i32(incx, "incx")
     incy = call.i32(incy, "incy")
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
-    status = _symbols.cublasZdrot_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        n,
-        gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx)),
-        incx,
-        gpu.device(y, "y", "complex128", 16 * call.strided(1, n, incy)),
-        incy,
-        gpu.scalar(c, "c", "float64", on_device),
-        gpu.scalar(s, "s", "float64", on_device),
-    )
-    if status:
-        raise _error("cublasZdrot_v2", status)
+    if x is None:
+        call.absent("x", not 16 * call.strided(1, n, incx))
+    if y is None:
+        call.absent("y", not 16 * call.strided(1, n, incy))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, x, y, c, s):
+        status = _symbols.cublasZdrot_v2(
+            c_handle,
+            n,
+            (
+                None
+                if x is None
+                else gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx), written=True)
+            ),
+            incx,
+            (
+                None
+                if y is None
+                else gpu.device(y, "y", "complex128", 16 * call.strided(1, n, incy), written=True)
+            ),
+            incy,
+            gpu.scalar(c, "c", "float64", on_device),
+            gpu.scalar(s, "s", "float64", on_device),
+        )
+        if status:
+            raise _error("cublasZdrot_v2", status)
 
 
 def zdrot_64(
     handle: cublas.Handle,
     n: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
-    y: gpu.DeviceArray,
+    y: gpu.DeviceArray | None,
     incy: int,
     c: float | gpu.DeviceArray,
     s: float | gpu.DeviceArray,
@@ -3900,9 +5118,9 @@ def zdrot_64(
     int64_t incx, cuDoubleComplex *y, int64_t incy, const double *c, const double *s)`
 
     `x` is device memory with complex128 elements, checked for size. The call may write to
-    it.
+    it. `x` may be None only where the call does not use it.
     `y` is device memory with complex128 elements, checked for size. The call may write to
-    it.
+    it. `y` may be None only where the call does not use it.
     In device pointer mode, `c` is a device array.
     In device pointer mode, `s` is a device array.
     """
@@ -3910,27 +5128,41 @@ def zdrot_64(
     c_incx = call.i64(incx, "incx")
     c_incy = call.i64(incy, "incy")
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
-    status = _symbols.cublasZdrot_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        c_n,
-        gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx)),
-        c_incx,
-        gpu.device(y, "y", "complex128", 16 * call.strided(1, n, incy)),
-        c_incy,
-        gpu.scalar(c, "c", "float64", on_device),
-        gpu.scalar(s, "s", "float64", on_device),
-    )
-    if status:
-        raise _error("cublasZdrot_v2_64", status)
+    if x is None:
+        call.absent("x", not 16 * call.strided(1, n, incx))
+    if y is None:
+        call.absent("y", not 16 * call.strided(1, n, incy))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, x, y, c, s):
+        status = _symbols.cublasZdrot_v2_64(
+            c_handle,
+            c_n,
+            (
+                None
+                if x is None
+                else gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx), written=True)
+            ),
+            c_incx,
+            (
+                None
+                if y is None
+                else gpu.device(y, "y", "complex128", 16 * call.strided(1, n, incy), written=True)
+            ),
+            c_incy,
+            gpu.scalar(c, "c", "float64", on_device),
+            gpu.scalar(s, "s", "float64", on_device),
+        )
+        if status:
+            raise _error("cublasZdrot_v2_64", status)
 
 
 def rot_ex(
     handle: cublas.Handle,
     n: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     x_type: cublas.DataType | hints.PlainInt,
     incx: int,
-    y: gpu.DeviceArray,
+    y: gpu.DeviceArray | None,
     y_type: cublas.DataType | hints.PlainInt,
     incy: int,
     c: complex | gpu.DeviceArray,
@@ -3942,8 +5174,10 @@ def rot_ex(
     int incx, void *y, cudaDataType yType, int incy, const void *c, const void *s,
     cudaDataType csType, cudaDataType executiontype)`
 
-    `x` is device memory, checked for size. The call may write to it.
-    `y` is device memory, checked for size. The call may write to it.
+    `x` is device memory, checked for size. The call may write to it. `x` may be None only
+    where the call does not use it.
+    `y` is device memory, checked for size. The call may write to it. `y` may be None only
+    where the call does not use it.
     In device pointer mode, `c` is a device array.
     In device pointer mode, `s` is a device array.
     """
@@ -3954,41 +5188,57 @@ def rot_ex(
     incy = call.i32(incy, "incy")
     cs_type = call.enum(cs_type, "cs_type", cublas.DataType)
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
-    status = _symbols.cublasRotEx(
-        call.handle(handle, "handle", cublas.Handle),
-        n,
-        gpu.device(
-            x,
-            "x",
-            cublas._DTYPE.get(x_type),
-            call.itemsize(cublas._DTYPE.get(x_type)) * call.strided(1, n, incx),
-        ),
-        x_type,
-        incx,
-        gpu.device(
-            y,
-            "y",
-            cublas._DTYPE.get(y_type),
-            call.itemsize(cublas._DTYPE.get(y_type)) * call.strided(1, n, incy),
-        ),
-        y_type,
-        incy,
-        gpu.scalar(c, "c", cublas._DTYPE.get(cs_type), on_device),
-        gpu.scalar(s, "s", cublas._DTYPE.get(cs_type), on_device),
-        cs_type,
-        call.enum(execution_type, "execution_type", cublas.DataType),
-    )
-    if status:
-        raise _error("cublasRotEx", status)
+    if x is None:
+        call.absent("x", not call.itemsize(cublas._DTYPE.get(x_type)) * call.strided(1, n, incx))
+    if y is None:
+        call.absent("y", not call.itemsize(cublas._DTYPE.get(y_type)) * call.strided(1, n, incy))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, x, y, c, s):
+        status = _symbols.cublasRotEx(
+            c_handle,
+            n,
+            (
+                None
+                if x is None
+                else gpu.device(
+                    x,
+                    "x",
+                    cublas._DTYPE.get(x_type),
+                    call.itemsize(cublas._DTYPE.get(x_type)) * call.strided(1, n, incx),
+                    written=True,
+                )
+            ),
+            x_type,
+            incx,
+            (
+                None
+                if y is None
+                else gpu.device(
+                    y,
+                    "y",
+                    cublas._DTYPE.get(y_type),
+                    call.itemsize(cublas._DTYPE.get(y_type)) * call.strided(1, n, incy),
+                    written=True,
+                )
+            ),
+            y_type,
+            incy,
+            gpu.scalar(c, "c", cublas._DTYPE.get(cs_type), on_device),
+            gpu.scalar(s, "s", cublas._DTYPE.get(cs_type), on_device),
+            cs_type,
+            call.enum(execution_type, "execution_type", cublas.DataType),
+        )
+        if status:
+            raise _error("cublasRotEx", status)
 
 
 def rot_ex_64(
     handle: cublas.Handle,
     n: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     x_type: cublas.DataType | hints.PlainInt,
     incx: int,
-    y: gpu.DeviceArray,
+    y: gpu.DeviceArray | None,
     y_type: cublas.DataType | hints.PlainInt,
     incy: int,
     c: complex | gpu.DeviceArray,
@@ -4000,8 +5250,10 @@ def rot_ex_64(
     cudaDataType xType, int64_t incx, void *y, cudaDataType yType, int64_t incy,
     const void *c, const void *s, cudaDataType csType, cudaDataType executiontype)`
 
-    `x` is device memory, checked for size. The call may write to it.
-    `y` is device memory, checked for size. The call may write to it.
+    `x` is device memory, checked for size. The call may write to it. `x` may be None only
+    where the call does not use it.
+    `y` is device memory, checked for size. The call may write to it. `y` may be None only
+    where the call does not use it.
     In device pointer mode, `c` is a device array.
     In device pointer mode, `s` is a device array.
     """
@@ -4012,32 +5264,48 @@ def rot_ex_64(
     c_incy = call.i64(incy, "incy")
     cs_type = call.enum(cs_type, "cs_type", cublas.DataType)
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
-    status = _symbols.cublasRotEx_64(
-        call.handle(handle, "handle", cublas.Handle),
-        c_n,
-        gpu.device(
-            x,
-            "x",
-            cublas._DTYPE.get(x_type),
-            call.itemsize(cublas._DTYPE.get(x_type)) * call.strided(1, n, incx),
-        ),
-        x_type,
-        c_incx,
-        gpu.device(
-            y,
-            "y",
-            cublas._DTYPE.get(y_type),
-            call.itemsize(cublas._DTYPE.get(y_type)) * call.strided(1, n, incy),
-        ),
-        y_type,
-        c_incy,
-        gpu.scalar(c, "c", cublas._DTYPE.get(cs_type), on_device),
-        gpu.scalar(s, "s", cublas._DTYPE.get(cs_type), on_device),
-        cs_type,
-        call.enum(execution_type, "execution_type", cublas.DataType),
-    )
-    if status:
-        raise _error("cublasRotEx_64", status)
+    if x is None:
+        call.absent("x", not call.itemsize(cublas._DTYPE.get(x_type)) * call.strided(1, n, incx))
+    if y is None:
+        call.absent("y", not call.itemsize(cublas._DTYPE.get(y_type)) * call.strided(1, n, incy))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, x, y, c, s):
+        status = _symbols.cublasRotEx_64(
+            c_handle,
+            c_n,
+            (
+                None
+                if x is None
+                else gpu.device(
+                    x,
+                    "x",
+                    cublas._DTYPE.get(x_type),
+                    call.itemsize(cublas._DTYPE.get(x_type)) * call.strided(1, n, incx),
+                    written=True,
+                )
+            ),
+            x_type,
+            c_incx,
+            (
+                None
+                if y is None
+                else gpu.device(
+                    y,
+                    "y",
+                    cublas._DTYPE.get(y_type),
+                    call.itemsize(cublas._DTYPE.get(y_type)) * call.strided(1, n, incy),
+                    written=True,
+                )
+            ),
+            y_type,
+            c_incy,
+            gpu.scalar(c, "c", cublas._DTYPE.get(cs_type), on_device),
+            gpu.scalar(s, "s", cublas._DTYPE.get(cs_type), on_device),
+            cs_type,
+            call.enum(execution_type, "execution_type", cublas.DataType),
+        )
+        if status:
+            raise _error("cublasRotEx_64", status)
 
 
 def srotg(
@@ -4062,11 +5330,11 @@ def srotg(
     c_b = gpu.ScalarResult(b, "b", "float32", on_device, read=True)
     c_c = gpu.ScalarResult(c, "c", "float32", on_device)
     c_s = gpu.ScalarResult(s, "s", "float32", on_device)
-    status = _symbols.cublasSrotg_v2(
-        call.handle(handle, "handle", cublas.Handle), c_a, c_b, c_c, c_s
-    )
-    if status:
-        raise _error("cublasSrotg_v2", status)
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, a, b, c, s):
+        status = _symbols.cublasSrotg_v2(c_handle, c_a, c_b, c_c, c_s)
+        if status:
+            raise _error("cublasSrotg_v2", status)
     return c_a.read(), c_b.read(), c_c.read(), c_s.read()
 
 
@@ -4092,11 +5360,11 @@ def drotg(
     c_b = gpu.ScalarResult(b, "b", "float64", on_device, read=True)
     c_c = gpu.ScalarResult(c, "c", "float64", on_device)
     c_s = gpu.ScalarResult(s, "s", "float64", on_device)
-    status = _symbols.cublasDrotg_v2(
-        call.handle(handle, "handle", cublas.Handle), c_a, c_b, c_c, c_s
-    )
-    if status:
-        raise _error("cublasDrotg_v2", status)
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, a, b, c, s):
+        status = _symbols.cublasDrotg_v2(c_handle, c_a, c_b, c_c, c_s)
+        if status:
+            raise _error("cublasDrotg_v2", status)
     return c_a.read(), c_b.read(), c_c.read(), c_s.read()
 
 
@@ -4122,11 +5390,11 @@ def crotg(
     c_b = gpu.ScalarResult(b, "b", "complex64", on_device, read=True)
     c_c = gpu.ScalarResult(c, "c", "float32", on_device)
     c_s = gpu.ScalarResult(s, "s", "complex64", on_device)
-    status = _symbols.cublasCrotg_v2(
-        call.handle(handle, "handle", cublas.Handle), c_a, c_b, c_c, c_s
-    )
-    if status:
-        raise _error("cublasCrotg_v2", status)
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, a, b, c, s):
+        status = _symbols.cublasCrotg_v2(c_handle, c_a, c_b, c_c, c_s)
+        if status:
+            raise _error("cublasCrotg_v2", status)
     return c_a.read(), c_b.read(), c_c.read(), c_s.read()
 
 
@@ -4152,11 +5420,11 @@ def zrotg(
     c_b = gpu.ScalarResult(b, "b", "complex128", on_device, read=True)
     c_c = gpu.ScalarResult(c, "c", "float64", on_device)
     c_s = gpu.ScalarResult(s, "s", "complex128", on_device)
-    status = _symbols.cublasZrotg_v2(
-        call.handle(handle, "handle", cublas.Handle), c_a, c_b, c_c, c_s
-    )
-    if status:
-        raise _error("cublasZrotg_v2", status)
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, a, b, c, s):
+        status = _symbols.cublasZrotg_v2(c_handle, c_a, c_b, c_c, c_s)
+        if status:
+            raise _error("cublasZrotg_v2", status)
     return c_a.read(), c_b.read(), c_c.read(), c_s.read()
 
 
@@ -4187,27 +5455,29 @@ def rotg_ex(
     cs_type = call.enum(cs_type, "cs_type", cublas.DataType)
     c_c = gpu.ScalarResult(c, "c", cublas._DTYPE.get(cs_type), on_device)
     c_s = gpu.ScalarResult(s, "s", cublas._DTYPE.get(cs_type), on_device)
-    status = _symbols.cublasRotgEx(
-        call.handle(handle, "handle", cublas.Handle),
-        c_a,
-        c_b,
-        ab_type,
-        c_c,
-        c_s,
-        cs_type,
-        call.enum(execution_type, "execution_type", cublas.DataType),
-    )
-    if status:
-        raise _error("cublasRotgEx", status)
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, a, b, c, s):
+        status = _symbols.cublasRotgEx(
+            c_handle,
+            c_a,
+            c_b,
+            ab_type,
+            c_c,
+            c_s,
+            cs_type,
+            call.enum(execution_type, "execution_type", cublas.DataType),
+        )
+        if status:
+            raise _error("cublasRotgEx", status)
     return c_a.read(), c_b.read(), c_c.read(), c_s.read()
 
 
 def srotm(
     handle: cublas.Handle,
     n: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
-    y: gpu.DeviceArray,
+    y: gpu.DeviceArray | None,
     incy: int,
     param: hints.Sequence[float] | gpu.DeviceArray,
 ) -> None:
@@ -4215,32 +5485,48 @@ def srotm(
     float *y, int incy, const float *param)`
 
     `x` is device memory with float32 elements, checked for size. The call may write to it.
+    `x` may be None only where the call does not use it.
     `y` is device memory with float32 elements, checked for size. The call may write to it.
+    `y` may be None only where the call does not use it.
     In device pointer mode, `param` is a device array.
     """
     n = call.i32(n, "n")
     incx = call.i32(incx, "incx")
     incy = call.i32(incy, "incy")
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
-    status = _symbols.cublasSrotm_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        n,
-        gpu.device(x, "x", "float32", 4 * call.strided(1, n, incx)),
-        incx,
-        gpu.device(y, "y", "float32", 4 * call.strided(1, n, incy)),
-        incy,
-        gpu.scalar(param, "param", "float32", on_device, length=5),
-    )
-    if status:
-        raise _error("cublasSrotm_v2", status)
+    if x is None:
+        call.absent("x", not 4 * call.strided(1, n, incx))
+    if y is None:
+        call.absent("y", not 4 * call.strided(1, n, incy))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, x, y, param):
+        status = _symbols.cublasSrotm_v2(
+            c_handle,
+            n,
+            (
+                None
+                if x is None
+                else gpu.device(x, "x", "float32", 4 * call.strided(1, n, incx), written=True)
+            ),
+            incx,
+            (
+                None
+                if y is None
+                else gpu.device(y, "y", "float32", 4 * call.strided(1, n, incy), written=True)
+            ),
+            incy,
+            gpu.scalar(param, "param", "float32", on_device, length=5),
+        )
+        if status:
+            raise _error("cublasSrotm_v2", status)
 
 
 def srotm_64(
     handle: cublas.Handle,
     n: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
-    y: gpu.DeviceArray,
+    y: gpu.DeviceArray | None,
     incy: int,
     param: hints.Sequence[float] | gpu.DeviceArray,
 ) -> None:
@@ -4248,32 +5534,48 @@ def srotm_64(
     int64_t incx, float *y, int64_t incy, const float *param)`
 
     `x` is device memory with float32 elements, checked for size. The call may write to it.
+    `x` may be None only where the call does not use it.
     `y` is device memory with float32 elements, checked for size. The call may write to it.
+    `y` may be None only where the call does not use it.
     In device pointer mode, `param` is a device array.
     """
     c_n = call.i64(n, "n")
     c_incx = call.i64(incx, "incx")
     c_incy = call.i64(incy, "incy")
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
-    status = _symbols.cublasSrotm_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        c_n,
-        gpu.device(x, "x", "float32", 4 * call.strided(1, n, incx)),
-        c_incx,
-        gpu.device(y, "y", "float32", 4 * call.strided(1, n, incy)),
-        c_incy,
-        gpu.scalar(param, "param", "float32", on_device, length=5),
-    )
-    if status:
-        raise _error("cublasSrotm_v2_64", status)
+    if x is None:
+        call.absent("x", not 4 * call.strided(1, n, incx))
+    if y is None:
+        call.absent("y", not 4 * call.strided(1, n, incy))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, x, y, param):
+        status = _symbols.cublasSrotm_v2_64(
+            c_handle,
+            c_n,
+            (
+                None
+                if x is None
+                else gpu.device(x, "x", "float32", 4 * call.strided(1, n, incx), written=True)
+            ),
+            c_incx,
+            (
+                None
+                if y is None
+                else gpu.device(y, "y", "float32", 4 * call.strided(1, n, incy), written=True)
+            ),
+            c_incy,
+            gpu.scalar(param, "param", "float32", on_device, length=5),
+        )
+        if status:
+            raise _error("cublasSrotm_v2_64", status)
 
 
 def drotm(
     handle: cublas.Handle,
     n: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
-    y: gpu.DeviceArray,
+    y: gpu.DeviceArray | None,
     incy: int,
     param: hints.Sequence[float] | gpu.DeviceArray,
 ) -> None:
@@ -4281,32 +5583,48 @@ def drotm(
     double *y, int incy, const double *param)`
 
     `x` is device memory with float64 elements, checked for size. The call may write to it.
+    `x` may be None only where the call does not use it.
     `y` is device memory with float64 elements, checked for size. The call may write to it.
+    `y` may be None only where the call does not use it.
     In device pointer mode, `param` is a device array.
     """
     n = call.i32(n, "n")
     incx = call.i32(incx, "incx")
     incy = call.i32(incy, "incy")
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
-    status = _symbols.cublasDrotm_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        n,
-        gpu.device(x, "x", "float64", 8 * call.strided(1, n, incx)),
-        incx,
-        gpu.device(y, "y", "float64", 8 * call.strided(1, n, incy)),
-        incy,
-        gpu.scalar(param, "param", "float64", on_device, length=5),
-    )
-    if status:
-        raise _error("cublasDrotm_v2", status)
+    if x is None:
+        call.absent("x", not 8 * call.strided(1, n, incx))
+    if y is None:
+        call.absent("y", not 8 * call.strided(1, n, incy))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, x, y, param):
+        status = _symbols.cublasDrotm_v2(
+            c_handle,
+            n,
+            (
+                None
+                if x is None
+                else gpu.device(x, "x", "float64", 8 * call.strided(1, n, incx), written=True)
+            ),
+            incx,
+            (
+                None
+                if y is None
+                else gpu.device(y, "y", "float64", 8 * call.strided(1, n, incy), written=True)
+            ),
+            incy,
+            gpu.scalar(param, "param", "float64", on_device, length=5),
+        )
+        if status:
+            raise _error("cublasDrotm_v2", status)
 
 
 def drotm_64(
     handle: cublas.Handle,
     n: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
-    y: gpu.DeviceArray,
+    y: gpu.DeviceArray | None,
     incy: int,
     param: hints.Sequence[float] | gpu.DeviceArray,
 ) -> None:
@@ -4314,33 +5632,49 @@ def drotm_64(
     int64_t incx, double *y, int64_t incy, const double *param)`
 
     `x` is device memory with float64 elements, checked for size. The call may write to it.
+    `x` may be None only where the call does not use it.
     `y` is device memory with float64 elements, checked for size. The call may write to it.
+    `y` may be None only where the call does not use it.
     In device pointer mode, `param` is a device array.
     """
     c_n = call.i64(n, "n")
     c_incx = call.i64(incx, "incx")
     c_incy = call.i64(incy, "incy")
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
-    status = _symbols.cublasDrotm_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        c_n,
-        gpu.device(x, "x", "float64", 8 * call.strided(1, n, incx)),
-        c_incx,
-        gpu.device(y, "y", "float64", 8 * call.strided(1, n, incy)),
-        c_incy,
-        gpu.scalar(param, "param", "float64", on_device, length=5),
-    )
-    if status:
-        raise _error("cublasDrotm_v2_64", status)
+    if x is None:
+        call.absent("x", not 8 * call.strided(1, n, incx))
+    if y is None:
+        call.absent("y", not 8 * call.strided(1, n, incy))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, x, y, param):
+        status = _symbols.cublasDrotm_v2_64(
+            c_handle,
+            c_n,
+            (
+                None
+                if x is None
+                else gpu.device(x, "x", "float64", 8 * call.strided(1, n, incx), written=True)
+            ),
+            c_incx,
+            (
+                None
+                if y is None
+                else gpu.device(y, "y", "float64", 8 * call.strided(1, n, incy), written=True)
+            ),
+            c_incy,
+            gpu.scalar(param, "param", "float64", on_device, length=5),
+        )
+        if status:
+            raise _error("cublasDrotm_v2_64", status)
 
 
 def rotm_ex(
     handle: cublas.Handle,
     n: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     x_type: cublas.DataType | hints.PlainInt,
     incx: int,
-    y: gpu.DeviceArray,
+    y: gpu.DeviceArray | None,
     y_type: cublas.DataType | hints.PlainInt,
     incy: int,
     param: hints.Sequence[complex] | gpu.DeviceArray,
@@ -4351,8 +5685,10 @@ def rotm_ex(
     int incx, void *y, cudaDataType yType, int incy, const void *param,
     cudaDataType paramType, cudaDataType executiontype)`
 
-    `x` is device memory, checked for size. The call may write to it.
-    `y` is device memory, checked for size. The call may write to it.
+    `x` is device memory, checked for size. The call may write to it. `x` may be None only
+    where the call does not use it.
+    `y` is device memory, checked for size. The call may write to it. `y` may be None only
+    where the call does not use it.
     In device pointer mode, `param` is a device array.
     """
     x_type = call.enum(x_type, "x_type", cublas.DataType)
@@ -4362,40 +5698,56 @@ def rotm_ex(
     incy = call.i32(incy, "incy")
     param_type = call.enum(param_type, "param_type", cublas.DataType)
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
-    status = _symbols.cublasRotmEx(
-        call.handle(handle, "handle", cublas.Handle),
-        n,
-        gpu.device(
-            x,
-            "x",
-            cublas._DTYPE.get(x_type),
-            call.itemsize(cublas._DTYPE.get(x_type)) * call.strided(1, n, incx),
-        ),
-        x_type,
-        incx,
-        gpu.device(
-            y,
-            "y",
-            cublas._DTYPE.get(y_type),
-            call.itemsize(cublas._DTYPE.get(y_type)) * call.strided(1, n, incy),
-        ),
-        y_type,
-        incy,
-        gpu.scalar(param, "param", cublas._DTYPE.get(param_type), on_device, length=5),
-        param_type,
-        call.enum(execution_type, "execution_type", cublas.DataType),
-    )
-    if status:
-        raise _error("cublasRotmEx", status)
+    if x is None:
+        call.absent("x", not call.itemsize(cublas._DTYPE.get(x_type)) * call.strided(1, n, incx))
+    if y is None:
+        call.absent("y", not call.itemsize(cublas._DTYPE.get(y_type)) * call.strided(1, n, incy))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, x, y, param):
+        status = _symbols.cublasRotmEx(
+            c_handle,
+            n,
+            (
+                None
+                if x is None
+                else gpu.device(
+                    x,
+                    "x",
+                    cublas._DTYPE.get(x_type),
+                    call.itemsize(cublas._DTYPE.get(x_type)) * call.strided(1, n, incx),
+                    written=True,
+                )
+            ),
+            x_type,
+            incx,
+            (
+                None
+                if y is None
+                else gpu.device(
+                    y,
+                    "y",
+                    cublas._DTYPE.get(y_type),
+                    call.itemsize(cublas._DTYPE.get(y_type)) * call.strided(1, n, incy),
+                    written=True,
+                )
+            ),
+            y_type,
+            incy,
+            gpu.scalar(param, "param", cublas._DTYPE.get(param_type), on_device, length=5),
+            param_type,
+            call.enum(execution_type, "execution_type", cublas.DataType),
+        )
+        if status:
+            raise _error("cublasRotmEx", status)
 
 
 def rotm_ex_64(
     handle: cublas.Handle,
     n: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     x_type: cublas.DataType | hints.PlainInt,
     incx: int,
-    y: gpu.DeviceArray,
+    y: gpu.DeviceArray | None,
     y_type: cublas.DataType | hints.PlainInt,
     incy: int,
     param: hints.Sequence[complex] | gpu.DeviceArray,
@@ -4406,8 +5758,10 @@ def rotm_ex_64(
     cudaDataType xType, int64_t incx, void *y, cudaDataType yType, int64_t incy,
     const void *param, cudaDataType paramType, cudaDataType executiontype)`
 
-    `x` is device memory, checked for size. The call may write to it.
-    `y` is device memory, checked for size. The call may write to it.
+    `x` is device memory, checked for size. The call may write to it. `x` may be None only
+    where the call does not use it.
+    `y` is device memory, checked for size. The call may write to it. `y` may be None only
+    where the call does not use it.
     In device pointer mode, `param` is a device array.
     """
     x_type = call.enum(x_type, "x_type", cublas.DataType)
@@ -4417,31 +5771,47 @@ def rotm_ex_64(
     c_incy = call.i64(incy, "incy")
     param_type = call.enum(param_type, "param_type", cublas.DataType)
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
-    status = _symbols.cublasRotmEx_64(
-        call.handle(handle, "handle", cublas.Handle),
-        c_n,
-        gpu.device(
-            x,
-            "x",
-            cublas._DTYPE.get(x_type),
-            call.itemsize(cublas._DTYPE.get(x_type)) * call.strided(1, n, incx),
-        ),
-        x_type,
-        c_incx,
-        gpu.device(
-            y,
-            "y",
-            cublas._DTYPE.get(y_type),
-            call.itemsize(cublas._DTYPE.get(y_type)) * call.strided(1, n, incy),
-        ),
-        y_type,
-        c_incy,
-        gpu.scalar(param, "param", cublas._DTYPE.get(param_type), on_device, length=5),
-        param_type,
-        call.enum(execution_type, "execution_type", cublas.DataType),
-    )
-    if status:
-        raise _error("cublasRotmEx_64", status)
+    if x is None:
+        call.absent("x", not call.itemsize(cublas._DTYPE.get(x_type)) * call.strided(1, n, incx))
+    if y is None:
+        call.absent("y", not call.itemsize(cublas._DTYPE.get(y_type)) * call.strided(1, n, incy))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, x, y, param):
+        status = _symbols.cublasRotmEx_64(
+            c_handle,
+            c_n,
+            (
+                None
+                if x is None
+                else gpu.device(
+                    x,
+                    "x",
+                    cublas._DTYPE.get(x_type),
+                    call.itemsize(cublas._DTYPE.get(x_type)) * call.strided(1, n, incx),
+                    written=True,
+                )
+            ),
+            x_type,
+            c_incx,
+            (
+                None
+                if y is None
+                else gpu.device(
+                    y,
+                    "y",
+                    cublas._DTYPE.get(y_type),
+                    call.itemsize(cublas._DTYPE.get(y_type)) * call.strided(1, n, incy),
+                    written=True,
+                )
+            ),
+            y_type,
+            c_incy,
+            gpu.scalar(param, "param", cublas._DTYPE.get(param_type), on_device, length=5),
+            param_type,
+            call.enum(execution_type, "execution_type", cublas.DataType),
+        )
+        if status:
+            raise _error("cublasRotmEx_64", status)
 
 
 def srotmg(
@@ -4468,16 +5838,13 @@ def srotmg(
     c_d2 = gpu.ScalarResult(d2, "d2", "float32", on_device, read=True)
     c_x1 = gpu.ScalarResult(x1, "x1", "float32", on_device, read=True)
     c_param = gpu.ScalarResult(param, "param", "float32", on_device, length=5)
-    status = _symbols.cublasSrotmg_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        c_d1,
-        c_d2,
-        c_x1,
-        gpu.scalar(y1, "y1", "float32", on_device),
-        c_param,
-    )
-    if status:
-        raise _error("cublasSrotmg_v2", status)
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, d1, d2, x1, y1, param):
+        status = _symbols.cublasSrotmg_v2(
+            c_handle, c_d1, c_d2, c_x1, gpu.scalar(y1, "y1", "float32", on_device), c_param
+        )
+        if status:
+            raise _error("cublasSrotmg_v2", status)
     return c_d1.read(), c_d2.read(), c_x1.read(), c_param.read()
 
 
@@ -4505,16 +5872,13 @@ def drotmg(
     c_d2 = gpu.ScalarResult(d2, "d2", "float64", on_device, read=True)
     c_x1 = gpu.ScalarResult(x1, "x1", "float64", on_device, read=True)
     c_param = gpu.ScalarResult(param, "param", "float64", on_device, length=5)
-    status = _symbols.cublasDrotmg_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        c_d1,
-        c_d2,
-        c_x1,
-        gpu.scalar(y1, "y1", "float64", on_device),
-        c_param,
-    )
-    if status:
-        raise _error("cublasDrotmg_v2", status)
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, d1, d2, x1, y1, param):
+        status = _symbols.cublasDrotmg_v2(
+            c_handle, c_d1, c_d2, c_x1, gpu.scalar(y1, "y1", "float64", on_device), c_param
+        )
+        if status:
+            raise _error("cublasDrotmg_v2", status)
     return c_d1.read(), c_d2.read(), c_x1.read(), c_param.read()
 
 
@@ -4554,20 +5918,22 @@ def rotmg_ex(
     y1_type = call.enum(y1_type, "y1_type", cublas.DataType)
     param_type = call.enum(param_type, "param_type", cublas.DataType)
     c_param = gpu.ScalarResult(param, "param", cublas._DTYPE.get(param_type), on_device, length=5)
-    status = _symbols.cublasRotmgEx(
-        call.handle(handle, "handle", cublas.Handle),
-        c_d1,
-        d1_type,
-        c_d2,
-        d2_type,
-        c_x1,
-        x1_type,
-        gpu.scalar(y1, "y1", cublas._DTYPE.get(y1_type), on_device),
-        y1_type,
-        c_param,
-        param_type,
-        call.enum(execution_type, "execution_type", cublas.DataType),
-    )
-    if status:
-        raise _error("cublasRotmgEx", status)
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, d1, d2, x1, y1, param):
+        status = _symbols.cublasRotmgEx(
+            c_handle,
+            c_d1,
+            d1_type,
+            c_d2,
+            d2_type,
+            c_x1,
+            x1_type,
+            gpu.scalar(y1, "y1", cublas._DTYPE.get(y1_type), on_device),
+            y1_type,
+            c_param,
+            param_type,
+            call.enum(execution_type, "execution_type", cublas.DataType),
+        )
+        if status:
+            raise _error("cublasRotmgEx", status)
     return c_d1.read(), c_d2.read(), c_x1.read(), c_param.read()

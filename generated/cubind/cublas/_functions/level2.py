@@ -165,12 +165,12 @@ def sgemv(
     m: int,
     n: int,
     alpha: float | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
     beta: float | gpu.DeviceArray,
-    y: gpu.DeviceArray,
+    y: gpu.DeviceArray | None,
     incy: int,
 ) -> None:
     """`cublasStatus_t cublasSgemv_v2(cublasHandle_t handle, cublasOperation_t trans, int m,
@@ -178,10 +178,13 @@ def sgemv(
     const float *beta, float *y, int incy)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory with float32 elements, checked for size.
-    `x` is device memory with float32 elements, checked for size.
+    `a` is device memory with float32 elements, checked for size. `a` may be None only where
+    the call does not use it.
+    `x` is device memory with float32 elements, checked for size. `x` may be None only where
+    the call does not use it.
     In device pointer mode, `beta` is a device array.
     `y` is device memory with float32 elements, checked for size. The call may write to it.
+    `y` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     m = call.i32(m, "m")
@@ -190,22 +193,40 @@ def sgemv(
     trans = call.enum(trans, "trans", cublas.Operation)
     incx = call.i32(incx, "incx")
     incy = call.i32(incy, "incy")
-    status = _symbols.cublasSgemv_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        trans,
-        m,
-        n,
-        gpu.scalar(alpha, "alpha", "float32", on_device),
-        gpu.device(a, "a", "float32", 4 * call.strided(m, n, lda)),
-        lda,
-        gpu.device(x, "x", "float32", 4 * call.strided(1, m if trans else n, incx)),
-        incx,
-        gpu.scalar(beta, "beta", "float32", on_device),
-        gpu.device(y, "y", "float32", 4 * call.strided(1, n if trans else m, incy)),
-        incy,
-    )
-    if status:
-        raise _error("cublasSgemv_v2", status)
+    if a is None:
+        call.absent("a", call.is_zero(alpha) or not 4 * call.strided(m, n, lda))
+    if x is None:
+        call.absent("x", call.is_zero(alpha) or not 4 * call.strided(1, m if trans else n, incx))
+    if y is None:
+        call.absent("y", not 4 * call.strided(1, n if trans else m, incy))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, x, beta, y):
+        status = _symbols.cublasSgemv_v2(
+            c_handle,
+            trans,
+            m,
+            n,
+            gpu.scalar(alpha, "alpha", "float32", on_device),
+            None if a is None else gpu.device(a, "a", "float32", 4 * call.strided(m, n, lda)),
+            lda,
+            (
+                None
+                if x is None
+                else gpu.device(x, "x", "float32", 4 * call.strided(1, m if trans else n, incx))
+            ),
+            incx,
+            gpu.scalar(beta, "beta", "float32", on_device),
+            (
+                None
+                if y is None
+                else gpu.device(
+                    y, "y", "float32", 4 * call.strided(1, n if trans else m, incy), written=True
+                )
+            ),
+            incy,
+        )
+        if status:
+            raise _error("cublasSgemv_v2", status)
 
 
 def sgemv_64(
@@ -214,12 +235,12 @@ def sgemv_64(
     m: int,
     n: int,
     alpha: float | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
     beta: float | gpu.DeviceArray,
-    y: gpu.DeviceArray,
+    y: gpu.DeviceArray | None,
     incy: int,
 ) -> None:
     """`cublasStatus_t cublasSgemv_v2_64(cublasHandle_t handle, cublasOperation_t trans,
@@ -227,10 +248,13 @@ def sgemv_64(
     int64_t incx, const float *beta, float *y, int64_t incy)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory with float32 elements, checked for size.
-    `x` is device memory with float32 elements, checked for size.
+    `a` is device memory with float32 elements, checked for size. `a` may be None only where
+    the call does not use it.
+    `x` is device memory with float32 elements, checked for size. `x` may be None only where
+    the call does not use it.
     In device pointer mode, `beta` is a device array.
     `y` is device memory with float32 elements, checked for size. The call may write to it.
+    `y` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     c_m = call.i64(m, "m")
@@ -239,22 +263,40 @@ def sgemv_64(
     trans = call.enum(trans, "trans", cublas.Operation)
     c_incx = call.i64(incx, "incx")
     c_incy = call.i64(incy, "incy")
-    status = _symbols.cublasSgemv_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        trans,
-        c_m,
-        c_n,
-        gpu.scalar(alpha, "alpha", "float32", on_device),
-        gpu.device(a, "a", "float32", 4 * call.strided(m, n, lda)),
-        c_lda,
-        gpu.device(x, "x", "float32", 4 * call.strided(1, m if trans else n, incx)),
-        c_incx,
-        gpu.scalar(beta, "beta", "float32", on_device),
-        gpu.device(y, "y", "float32", 4 * call.strided(1, n if trans else m, incy)),
-        c_incy,
-    )
-    if status:
-        raise _error("cublasSgemv_v2_64", status)
+    if a is None:
+        call.absent("a", call.is_zero(alpha) or not 4 * call.strided(m, n, lda))
+    if x is None:
+        call.absent("x", call.is_zero(alpha) or not 4 * call.strided(1, m if trans else n, incx))
+    if y is None:
+        call.absent("y", not 4 * call.strided(1, n if trans else m, incy))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, x, beta, y):
+        status = _symbols.cublasSgemv_v2_64(
+            c_handle,
+            trans,
+            c_m,
+            c_n,
+            gpu.scalar(alpha, "alpha", "float32", on_device),
+            None if a is None else gpu.device(a, "a", "float32", 4 * call.strided(m, n, lda)),
+            c_lda,
+            (
+                None
+                if x is None
+                else gpu.device(x, "x", "float32", 4 * call.strided(1, m if trans else n, incx))
+            ),
+            c_incx,
+            gpu.scalar(beta, "beta", "float32", on_device),
+            (
+                None
+                if y is None
+                else gpu.device(
+                    y, "y", "float32", 4 * call.strided(1, n if trans else m, incy), written=True
+                )
+            ),
+            c_incy,
+        )
+        if status:
+            raise _error("cublasSgemv_v2_64", status)
 
 
 def dgemv(
@@ -263,12 +305,12 @@ def dgemv(
     m: int,
     n: int,
     alpha: float | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
     beta: float | gpu.DeviceArray,
-    y: gpu.DeviceArray,
+    y: gpu.DeviceArray | None,
     incy: int,
 ) -> None:
     """`cublasStatus_t cublasDgemv_v2(cublasHandle_t handle, cublasOperation_t trans, int m,
@@ -276,10 +318,13 @@ def dgemv(
     const double *beta, double *y, int incy)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory with float64 elements, checked for size.
-    `x` is device memory with float64 elements, checked for size.
+    `a` is device memory with float64 elements, checked for size. `a` may be None only where
+    the call does not use it.
+    `x` is device memory with float64 elements, checked for size. `x` may be None only where
+    the call does not use it.
     In device pointer mode, `beta` is a device array.
     `y` is device memory with float64 elements, checked for size. The call may write to it.
+    `y` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     m = call.i32(m, "m")
@@ -288,22 +333,40 @@ def dgemv(
     trans = call.enum(trans, "trans", cublas.Operation)
     incx = call.i32(incx, "incx")
     incy = call.i32(incy, "incy")
-    status = _symbols.cublasDgemv_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        trans,
-        m,
-        n,
-        gpu.scalar(alpha, "alpha", "float64", on_device),
-        gpu.device(a, "a", "float64", 8 * call.strided(m, n, lda)),
-        lda,
-        gpu.device(x, "x", "float64", 8 * call.strided(1, m if trans else n, incx)),
-        incx,
-        gpu.scalar(beta, "beta", "float64", on_device),
-        gpu.device(y, "y", "float64", 8 * call.strided(1, n if trans else m, incy)),
-        incy,
-    )
-    if status:
-        raise _error("cublasDgemv_v2", status)
+    if a is None:
+        call.absent("a", call.is_zero(alpha) or not 8 * call.strided(m, n, lda))
+    if x is None:
+        call.absent("x", call.is_zero(alpha) or not 8 * call.strided(1, m if trans else n, incx))
+    if y is None:
+        call.absent("y", not 8 * call.strided(1, n if trans else m, incy))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, x, beta, y):
+        status = _symbols.cublasDgemv_v2(
+            c_handle,
+            trans,
+            m,
+            n,
+            gpu.scalar(alpha, "alpha", "float64", on_device),
+            None if a is None else gpu.device(a, "a", "float64", 8 * call.strided(m, n, lda)),
+            lda,
+            (
+                None
+                if x is None
+                else gpu.device(x, "x", "float64", 8 * call.strided(1, m if trans else n, incx))
+            ),
+            incx,
+            gpu.scalar(beta, "beta", "float64", on_device),
+            (
+                None
+                if y is None
+                else gpu.device(
+                    y, "y", "float64", 8 * call.strided(1, n if trans else m, incy), written=True
+                )
+            ),
+            incy,
+        )
+        if status:
+            raise _error("cublasDgemv_v2", status)
 
 
 def dgemv_64(
@@ -312,12 +375,12 @@ def dgemv_64(
     m: int,
     n: int,
     alpha: float | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
     beta: float | gpu.DeviceArray,
-    y: gpu.DeviceArray,
+    y: gpu.DeviceArray | None,
     incy: int,
 ) -> None:
     """`cublasStatus_t cublasDgemv_v2_64(cublasHandle_t handle, cublasOperation_t trans,
@@ -325,10 +388,13 @@ def dgemv_64(
     const double *x, int64_t incx, const double *beta, double *y, int64_t incy)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory with float64 elements, checked for size.
-    `x` is device memory with float64 elements, checked for size.
+    `a` is device memory with float64 elements, checked for size. `a` may be None only where
+    the call does not use it.
+    `x` is device memory with float64 elements, checked for size. `x` may be None only where
+    the call does not use it.
     In device pointer mode, `beta` is a device array.
     `y` is device memory with float64 elements, checked for size. The call may write to it.
+    `y` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     c_m = call.i64(m, "m")
@@ -337,22 +403,40 @@ def dgemv_64(
     trans = call.enum(trans, "trans", cublas.Operation)
     c_incx = call.i64(incx, "incx")
     c_incy = call.i64(incy, "incy")
-    status = _symbols.cublasDgemv_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        trans,
-        c_m,
-        c_n,
-        gpu.scalar(alpha, "alpha", "float64", on_device),
-        gpu.device(a, "a", "float64", 8 * call.strided(m, n, lda)),
-        c_lda,
-        gpu.device(x, "x", "float64", 8 * call.strided(1, m if trans else n, incx)),
-        c_incx,
-        gpu.scalar(beta, "beta", "float64", on_device),
-        gpu.device(y, "y", "float64", 8 * call.strided(1, n if trans else m, incy)),
-        c_incy,
-    )
-    if status:
-        raise _error("cublasDgemv_v2_64", status)
+    if a is None:
+        call.absent("a", call.is_zero(alpha) or not 8 * call.strided(m, n, lda))
+    if x is None:
+        call.absent("x", call.is_zero(alpha) or not 8 * call.strided(1, m if trans else n, incx))
+    if y is None:
+        call.absent("y", not 8 * call.strided(1, n if trans else m, incy))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, x, beta, y):
+        status = _symbols.cublasDgemv_v2_64(
+            c_handle,
+            trans,
+            c_m,
+            c_n,
+            gpu.scalar(alpha, "alpha", "float64", on_device),
+            None if a is None else gpu.device(a, "a", "float64", 8 * call.strided(m, n, lda)),
+            c_lda,
+            (
+                None
+                if x is None
+                else gpu.device(x, "x", "float64", 8 * call.strided(1, m if trans else n, incx))
+            ),
+            c_incx,
+            gpu.scalar(beta, "beta", "float64", on_device),
+            (
+                None
+                if y is None
+                else gpu.device(
+                    y, "y", "float64", 8 * call.strided(1, n if trans else m, incy), written=True
+                )
+            ),
+            c_incy,
+        )
+        if status:
+            raise _error("cublasDgemv_v2_64", status)
 
 
 def cgemv(
@@ -361,12 +445,12 @@ def cgemv(
     m: int,
     n: int,
     alpha: complex | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
     beta: complex | gpu.DeviceArray,
-    y: gpu.DeviceArray,
+    y: gpu.DeviceArray | None,
     incy: int,
 ) -> None:
     """`cublasStatus_t cublasCgemv_v2(cublasHandle_t handle, cublasOperation_t trans, int m,
@@ -374,11 +458,13 @@ def cgemv(
     int incx, const cuComplex *beta, cuComplex *y, int incy)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex64 elements, checked for size.
-    `x` is device memory with complex64 elements, checked for size.
+    `a` is device memory with complex64 elements, checked for size. `a` may be None only
+    where the call does not use it.
+    `x` is device memory with complex64 elements, checked for size. `x` may be None only
+    where the call does not use it.
     In device pointer mode, `beta` is a device array.
     `y` is device memory with complex64 elements, checked for size. The call may write to
-    it.
+    it. `y` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     m = call.i32(m, "m")
@@ -387,22 +473,40 @@ def cgemv(
     trans = call.enum(trans, "trans", cublas.Operation)
     incx = call.i32(incx, "incx")
     incy = call.i32(incy, "incy")
-    status = _symbols.cublasCgemv_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        trans,
-        m,
-        n,
-        gpu.scalar(alpha, "alpha", "complex64", on_device),
-        gpu.device(a, "a", "complex64", 8 * call.strided(m, n, lda)),
-        lda,
-        gpu.device(x, "x", "complex64", 8 * call.strided(1, m if trans else n, incx)),
-        incx,
-        gpu.scalar(beta, "beta", "complex64", on_device),
-        gpu.device(y, "y", "complex64", 8 * call.strided(1, n if trans else m, incy)),
-        incy,
-    )
-    if status:
-        raise _error("cublasCgemv_v2", status)
+    if a is None:
+        call.absent("a", call.is_zero(alpha) or not 8 * call.strided(m, n, lda))
+    if x is None:
+        call.absent("x", call.is_zero(alpha) or not 8 * call.strided(1, m if trans else n, incx))
+    if y is None:
+        call.absent("y", not 8 * call.strided(1, n if trans else m, incy))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, x, beta, y):
+        status = _symbols.cublasCgemv_v2(
+            c_handle,
+            trans,
+            m,
+            n,
+            gpu.scalar(alpha, "alpha", "complex64", on_device),
+            None if a is None else gpu.device(a, "a", "complex64", 8 * call.strided(m, n, lda)),
+            lda,
+            (
+                None
+                if x is None
+                else gpu.device(x, "x", "complex64", 8 * call.strided(1, m if trans else n, incx))
+            ),
+            incx,
+            gpu.scalar(beta, "beta", "complex64", on_device),
+            (
+                None
+                if y is None
+                else gpu.device(
+                    y, "y", "complex64", 8 * call.strided(1, n if trans else m, incy), written=True
+                )
+            ),
+            incy,
+        )
+        if status:
+            raise _error("cublasCgemv_v2", status)
 
 
 def cgemv_64(
@@ -411,12 +515,12 @@ def cgemv_64(
     m: int,
     n: int,
     alpha: complex | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
     beta: complex | gpu.DeviceArray,
-    y: gpu.DeviceArray,
+    y: gpu.DeviceArray | None,
     incy: int,
 ) -> None:
     """`cublasStatus_t cublasCgemv_v2_64(cublasHandle_t handle, cublasOperation_t trans,
@@ -424,11 +528,13 @@ def cgemv_64(
     const cuComplex *x, int64_t incx, const cuComplex *beta, cuComplex *y, int64_t incy)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex64 elements, checked for size.
-    `x` is device memory with complex64 elements, checked for size.
+    `a` is device memory with complex64 elements, checked for size. `a` may be None only
+    where the call does not use it.
+    `x` is device memory with complex64 elements, checked for size. `x` may be None only
+    where the call does not use it.
     In device pointer mode, `beta` is a device array.
     `y` is device memory with complex64 elements, checked for size. The call may write to
-    it.
+    it. `y` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     c_m = call.i64(m, "m")
@@ -437,22 +543,40 @@ def cgemv_64(
     trans = call.enum(trans, "trans", cublas.Operation)
     c_incx = call.i64(incx, "incx")
     c_incy = call.i64(incy, "incy")
-    status = _symbols.cublasCgemv_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        trans,
-        c_m,
-        c_n,
-        gpu.scalar(alpha, "alpha", "complex64", on_device),
-        gpu.device(a, "a", "complex64", 8 * call.strided(m, n, lda)),
-        c_lda,
-        gpu.device(x, "x", "complex64", 8 * call.strided(1, m if trans else n, incx)),
-        c_incx,
-        gpu.scalar(beta, "beta", "complex64", on_device),
-        gpu.device(y, "y", "complex64", 8 * call.strided(1, n if trans else m, incy)),
-        c_incy,
-    )
-    if status:
-        raise _error("cublasCgemv_v2_64", status)
+    if a is None:
+        call.absent("a", call.is_zero(alpha) or not 8 * call.strided(m, n, lda))
+    if x is None:
+        call.absent("x", call.is_zero(alpha) or not 8 * call.strided(1, m if trans else n, incx))
+    if y is None:
+        call.absent("y", not 8 * call.strided(1, n if trans else m, incy))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, x, beta, y):
+        status = _symbols.cublasCgemv_v2_64(
+            c_handle,
+            trans,
+            c_m,
+            c_n,
+            gpu.scalar(alpha, "alpha", "complex64", on_device),
+            None if a is None else gpu.device(a, "a", "complex64", 8 * call.strided(m, n, lda)),
+            c_lda,
+            (
+                None
+                if x is None
+                else gpu.device(x, "x", "complex64", 8 * call.strided(1, m if trans else n, incx))
+            ),
+            c_incx,
+            gpu.scalar(beta, "beta", "complex64", on_device),
+            (
+                None
+                if y is None
+                else gpu.device(
+                    y, "y", "complex64", 8 * call.strided(1, n if trans else m, incy), written=True
+                )
+            ),
+            c_incy,
+        )
+        if status:
+            raise _error("cublasCgemv_v2_64", status)
 
 
 def zgemv(
@@ -461,12 +585,12 @@ def zgemv(
     m: int,
     n: int,
     alpha: complex | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
     beta: complex | gpu.DeviceArray,
-    y: gpu.DeviceArray,
+    y: gpu.DeviceArray | None,
     incy: int,
 ) -> None:
     """`cublasStatus_t cublasZgemv_v2(cublasHandle_t handle, cublasOperation_t trans, int m,
@@ -475,11 +599,13 @@ def zgemv(
     int incy)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex128 elements, checked for size.
-    `x` is device memory with complex128 elements, checked for size.
+    `a` is device memory with complex128 elements, checked for size. `a` may be None only
+    where the call does not use it.
+    `x` is device memory with complex128 elements, checked for size. `x` may be None only
+    where the call does not use it.
     In device pointer mode, `beta` is a device array.
     `y` is device memory with complex128 elements, checked for size. The call may write to
-    it.
+    it. `y` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     m = call.i32(m, "m")
@@ -488,22 +614,44 @@ def zgemv(
     trans = call.enum(trans, "trans", cublas.Operation)
     incx = call.i32(incx, "incx")
     incy = call.i32(incy, "incy")
-    status = _symbols.cublasZgemv_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        trans,
-        m,
-        n,
-        gpu.scalar(alpha, "alpha", "complex128", on_device),
-        gpu.device(a, "a", "complex128", 16 * call.strided(m, n, lda)),
-        lda,
-        gpu.device(x, "x", "complex128", 16 * call.strided(1, m if trans else n, incx)),
-        incx,
-        gpu.scalar(beta, "beta", "complex128", on_device),
-        gpu.device(y, "y", "complex128", 16 * call.strided(1, n if trans else m, incy)),
-        incy,
-    )
-    if status:
-        raise _error("cublasZgemv_v2", status)
+    if a is None:
+        call.absent("a", call.is_zero(alpha) or not 16 * call.strided(m, n, lda))
+    if x is None:
+        call.absent("x", call.is_zero(alpha) or not 16 * call.strided(1, m if trans else n, incx))
+    if y is None:
+        call.absent("y", not 16 * call.strided(1, n if trans else m, incy))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, x, beta, y):
+        status = _symbols.cublasZgemv_v2(
+            c_handle,
+            trans,
+            m,
+            n,
+            gpu.scalar(alpha, "alpha", "complex128", on_device),
+            None if a is None else gpu.device(a, "a", "complex128", 16 * call.strided(m, n, lda)),
+            lda,
+            (
+                None
+                if x is None
+                else gpu.device(x, "x", "complex128", 16 * call.strided(1, m if trans else n, incx))
+            ),
+            incx,
+            gpu.scalar(beta, "beta", "complex128", on_device),
+            (
+                None
+                if y is None
+                else gpu.device(
+                    y,
+                    "y",
+                    "complex128",
+                    16 * call.strided(1, n if trans else m, incy),
+                    written=True,
+                )
+            ),
+            incy,
+        )
+        if status:
+            raise _error("cublasZgemv_v2", status)
 
 
 def zgemv_64(
@@ -512,12 +660,12 @@ def zgemv_64(
     m: int,
     n: int,
     alpha: complex | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
     beta: complex | gpu.DeviceArray,
-    y: gpu.DeviceArray,
+    y: gpu.DeviceArray | None,
     incy: int,
 ) -> None:
     """`cublasStatus_t cublasZgemv_v2_64(cublasHandle_t handle, cublasOperation_t trans,
@@ -526,11 +674,13 @@ def zgemv_64(
     cuDoubleComplex *y, int64_t incy)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex128 elements, checked for size.
-    `x` is device memory with complex128 elements, checked for size.
+    `a` is device memory with complex128 elements, checked for size. `a` may be None only
+    where the call does not use it.
+    `x` is device memory with complex128 elements, checked for size. `x` may be None only
+    where the call does not use it.
     In device pointer mode, `beta` is a device array.
     `y` is device memory with complex128 elements, checked for size. The call may write to
-    it.
+    it. `y` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     c_m = call.i64(m, "m")
@@ -539,22 +689,44 @@ def zgemv_64(
     trans = call.enum(trans, "trans", cublas.Operation)
     c_incx = call.i64(incx, "incx")
     c_incy = call.i64(incy, "incy")
-    status = _symbols.cublasZgemv_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        trans,
-        c_m,
-        c_n,
-        gpu.scalar(alpha, "alpha", "complex128", on_device),
-        gpu.device(a, "a", "complex128", 16 * call.strided(m, n, lda)),
-        c_lda,
-        gpu.device(x, "x", "complex128", 16 * call.strided(1, m if trans else n, incx)),
-        c_incx,
-        gpu.scalar(beta, "beta", "complex128", on_device),
-        gpu.device(y, "y", "complex128", 16 * call.strided(1, n if trans else m, incy)),
-        c_incy,
-    )
-    if status:
-        raise _error("cublasZgemv_v2_64", status)
+    if a is None:
+        call.absent("a", call.is_zero(alpha) or not 16 * call.strided(m, n, lda))
+    if x is None:
+        call.absent("x", call.is_zero(alpha) or not 16 * call.strided(1, m if trans else n, incx))
+    if y is None:
+        call.absent("y", not 16 * call.strided(1, n if trans else m, incy))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, x, beta, y):
+        status = _symbols.cublasZgemv_v2_64(
+            c_handle,
+            trans,
+            c_m,
+            c_n,
+            gpu.scalar(alpha, "alpha", "complex128", on_device),
+            None if a is None else gpu.device(a, "a", "complex128", 16 * call.strided(m, n, lda)),
+            c_lda,
+            (
+                None
+                if x is None
+                else gpu.device(x, "x", "complex128", 16 * call.strided(1, m if trans else n, incx))
+            ),
+            c_incx,
+            gpu.scalar(beta, "beta", "complex128", on_device),
+            (
+                None
+                if y is None
+                else gpu.device(
+                    y,
+                    "y",
+                    "complex128",
+                    16 * call.strided(1, n if trans else m, incy),
+                    written=True,
+                )
+            ),
+            c_incy,
+        )
+        if status:
+            raise _error("cublasZgemv_v2_64", status)
 
 
 def sgbmv(
@@ -565,12 +737,12 @@ def sgbmv(
     kl: int,
     ku: int,
     alpha: float | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
     beta: float | gpu.DeviceArray,
-    y: gpu.DeviceArray,
+    y: gpu.DeviceArray | None,
     incy: int,
 ) -> None:
     """`cublasStatus_t cublasSgbmv_v2(cublasHandle_t handle, cublasOperation_t trans, int m,
@@ -578,10 +750,13 @@ def sgbmv(
     int incx, const float *beta, float *y, int incy)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory with float32 elements, checked for size.
-    `x` is device memory with float32 elements, checked for size.
+    `a` is device memory with float32 elements, checked for size. `a` may be None only where
+    the call does not use it.
+    `x` is device memory with float32 elements, checked for size. `x` may be None only where
+    the call does not use it.
     In device pointer mode, `beta` is a device array.
     `y` is device memory with float32 elements, checked for size. The call may write to it.
+    `y` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     kl = call.i32(kl, "kl")
@@ -592,24 +767,46 @@ def sgbmv(
     m = call.i32(m, "m")
     incx = call.i32(incx, "incx")
     incy = call.i32(incy, "incy")
-    status = _symbols.cublasSgbmv_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        trans,
-        m,
-        n,
-        kl,
-        ku,
-        gpu.scalar(alpha, "alpha", "float32", on_device),
-        gpu.device(a, "a", "float32", 4 * call.strided(kl + ku + 1, n, lda)),
-        lda,
-        gpu.device(x, "x", "float32", 4 * call.strided(1, m if trans else n, incx)),
-        incx,
-        gpu.scalar(beta, "beta", "float32", on_device),
-        gpu.device(y, "y", "float32", 4 * call.strided(1, n if trans else m, incy)),
-        incy,
-    )
-    if status:
-        raise _error("cublasSgbmv_v2", status)
+    if a is None:
+        call.absent("a", not 4 * call.strided(kl + ku + 1, n, lda))
+    if x is None:
+        call.absent("x", not 4 * call.strided(1, m if trans else n, incx))
+    if y is None:
+        call.absent("y", not 4 * call.strided(1, n if trans else m, incy))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, x, beta, y):
+        status = _symbols.cublasSgbmv_v2(
+            c_handle,
+            trans,
+            m,
+            n,
+            kl,
+            ku,
+            gpu.scalar(alpha, "alpha", "float32", on_device),
+            (
+                None
+                if a is None
+                else gpu.device(a, "a", "float32", 4 * call.strided(kl + ku + 1, n, lda))
+            ),
+            lda,
+            (
+                None
+                if x is None
+                else gpu.device(x, "x", "float32", 4 * call.strided(1, m if trans else n, incx))
+            ),
+            incx,
+            gpu.scalar(beta, "beta", "float32", on_device),
+            (
+                None
+                if y is None
+                else gpu.device(
+                    y, "y", "float32", 4 * call.strided(1, n if trans else m, incy), written=True
+                )
+            ),
+            incy,
+        )
+        if status:
+            raise _error("cublasSgbmv_v2", status)
 
 
 def sgbmv_64(
@@ -620,12 +817,12 @@ def sgbmv_64(
     kl: int,
     ku: int,
     alpha: float | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
     beta: float | gpu.DeviceArray,
-    y: gpu.DeviceArray,
+    y: gpu.DeviceArray | None,
     incy: int,
 ) -> None:
     """`cublasStatus_t cublasSgbmv_v2_64(cublasHandle_t handle, cublasOperation_t trans,
@@ -633,10 +830,13 @@ def sgbmv_64(
     int64_t lda, const float *x, int64_t incx, const float *beta, float *y, int64_t incy)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory with float32 elements, checked for size.
-    `x` is device memory with float32 elements, checked for size.
+    `a` is device memory with float32 elements, checked for size. `a` may be None only where
+    the call does not use it.
+    `x` is device memory with float32 elements, checked for size. `x` may be None only where
+    the call does not use it.
     In device pointer mode, `beta` is a device array.
     `y` is device memory with float32 elements, checked for size. The call may write to it.
+    `y` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     c_kl = call.i64(kl, "kl")
@@ -647,24 +847,46 @@ def sgbmv_64(
     c_m = call.i64(m, "m")
     c_incx = call.i64(incx, "incx")
     c_incy = call.i64(incy, "incy")
-    status = _symbols.cublasSgbmv_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        trans,
-        c_m,
-        c_n,
-        c_kl,
-        c_ku,
-        gpu.scalar(alpha, "alpha", "float32", on_device),
-        gpu.device(a, "a", "float32", 4 * call.strided(kl + ku + 1, n, lda)),
-        c_lda,
-        gpu.device(x, "x", "float32", 4 * call.strided(1, m if trans else n, incx)),
-        c_incx,
-        gpu.scalar(beta, "beta", "float32", on_device),
-        gpu.device(y, "y", "float32", 4 * call.strided(1, n if trans else m, incy)),
-        c_incy,
-    )
-    if status:
-        raise _error("cublasSgbmv_v2_64", status)
+    if a is None:
+        call.absent("a", not 4 * call.strided(kl + ku + 1, n, lda))
+    if x is None:
+        call.absent("x", not 4 * call.strided(1, m if trans else n, incx))
+    if y is None:
+        call.absent("y", not 4 * call.strided(1, n if trans else m, incy))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, x, beta, y):
+        status = _symbols.cublasSgbmv_v2_64(
+            c_handle,
+            trans,
+            c_m,
+            c_n,
+            c_kl,
+            c_ku,
+            gpu.scalar(alpha, "alpha", "float32", on_device),
+            (
+                None
+                if a is None
+                else gpu.device(a, "a", "float32", 4 * call.strided(kl + ku + 1, n, lda))
+            ),
+            c_lda,
+            (
+                None
+                if x is None
+                else gpu.device(x, "x", "float32", 4 * call.strided(1, m if trans else n, incx))
+            ),
+            c_incx,
+            gpu.scalar(beta, "beta", "float32", on_device),
+            (
+                None
+                if y is None
+                else gpu.device(
+                    y, "y", "float32", 4 * call.strided(1, n if trans else m, incy), written=True
+                )
+            ),
+            c_incy,
+        )
+        if status:
+            raise _error("cublasSgbmv_v2_64", status)
 
 
 def dgbmv(
@@ -675,12 +897,12 @@ def dgbmv(
     kl: int,
     ku: int,
     alpha: float | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
     beta: float | gpu.DeviceArray,
-    y: gpu.DeviceArray,
+    y: gpu.DeviceArray | None,
     incy: int,
 ) -> None:
     """`cublasStatus_t cublasDgbmv_v2(cublasHandle_t handle, cublasOperation_t trans, int m,
@@ -688,10 +910,13 @@ def dgbmv(
     int incx, const double *beta, double *y, int incy)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory with float64 elements, checked for size.
-    `x` is device memory with float64 elements, checked for size.
+    `a` is device memory with float64 elements, checked for size. `a` may be None only where
+    the call does not use it.
+    `x` is device memory with float64 elements, checked for size. `x` may be None only where
+    the call does not use it.
     In device pointer mode, `beta` is a device array.
     `y` is device memory with float64 elements, checked for size. The call may write to it.
+    `y` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     kl = call.i32(kl, "kl")
@@ -702,24 +927,46 @@ def dgbmv(
     m = call.i32(m, "m")
     incx = call.i32(incx, "incx")
     incy = call.i32(incy, "incy")
-    status = _symbols.cublasDgbmv_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        trans,
-        m,
-        n,
-        kl,
-        ku,
-        gpu.scalar(alpha, "alpha", "float64", on_device),
-        gpu.device(a, "a", "float64", 8 * call.strided(kl + ku + 1, n, lda)),
-        lda,
-        gpu.device(x, "x", "float64", 8 * call.strided(1, m if trans else n, incx)),
-        incx,
-        gpu.scalar(beta, "beta", "float64", on_device),
-        gpu.device(y, "y", "float64", 8 * call.strided(1, n if trans else m, incy)),
-        incy,
-    )
-    if status:
-        raise _error("cublasDgbmv_v2", status)
+    if a is None:
+        call.absent("a", not 8 * call.strided(kl + ku + 1, n, lda))
+    if x is None:
+        call.absent("x", not 8 * call.strided(1, m if trans else n, incx))
+    if y is None:
+        call.absent("y", not 8 * call.strided(1, n if trans else m, incy))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, x, beta, y):
+        status = _symbols.cublasDgbmv_v2(
+            c_handle,
+            trans,
+            m,
+            n,
+            kl,
+            ku,
+            gpu.scalar(alpha, "alpha", "float64", on_device),
+            (
+                None
+                if a is None
+                else gpu.device(a, "a", "float64", 8 * call.strided(kl + ku + 1, n, lda))
+            ),
+            lda,
+            (
+                None
+                if x is None
+                else gpu.device(x, "x", "float64", 8 * call.strided(1, m if trans else n, incx))
+            ),
+            incx,
+            gpu.scalar(beta, "beta", "float64", on_device),
+            (
+                None
+                if y is None
+                else gpu.device(
+                    y, "y", "float64", 8 * call.strided(1, n if trans else m, incy), written=True
+                )
+            ),
+            incy,
+        )
+        if status:
+            raise _error("cublasDgbmv_v2", status)
 
 
 def dgbmv_64(
@@ -730,12 +977,12 @@ def dgbmv_64(
     kl: int,
     ku: int,
     alpha: float | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
     beta: float | gpu.DeviceArray,
-    y: gpu.DeviceArray,
+    y: gpu.DeviceArray | None,
     incy: int,
 ) -> None:
     """`cublasStatus_t cublasDgbmv_v2_64(cublasHandle_t handle, cublasOperation_t trans,
@@ -744,10 +991,13 @@ def dgbmv_64(
     int64_t incy)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory with float64 elements, checked for size.
-    `x` is device memory with float64 elements, checked for size.
+    `a` is device memory with float64 elements, checked for size. `a` may be None only where
+    the call does not use it.
+    `x` is device memory with float64 elements, checked for size. `x` may be None only where
+    the call does not use it.
     In device pointer mode, `beta` is a device array.
     `y` is device memory with float64 elements, checked for size. The call may write to it.
+    `y` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     c_kl = call.i64(kl, "kl")
@@ -758,24 +1008,46 @@ def dgbmv_64(
     c_m = call.i64(m, "m")
     c_incx = call.i64(incx, "incx")
     c_incy = call.i64(incy, "incy")
-    status = _symbols.cublasDgbmv_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        trans,
-        c_m,
-        c_n,
-        c_kl,
-        c_ku,
-        gpu.scalar(alpha, "alpha", "float64", on_device),
-        gpu.device(a, "a", "float64", 8 * call.strided(kl + ku + 1, n, lda)),
-        c_lda,
-        gpu.device(x, "x", "float64", 8 * call.strided(1, m if trans else n, incx)),
-        c_incx,
-        gpu.scalar(beta, "beta", "float64", on_device),
-        gpu.device(y, "y", "float64", 8 * call.strided(1, n if trans else m, incy)),
-        c_incy,
-    )
-    if status:
-        raise _error("cublasDgbmv_v2_64", status)
+    if a is None:
+        call.absent("a", not 8 * call.strided(kl + ku + 1, n, lda))
+    if x is None:
+        call.absent("x", not 8 * call.strided(1, m if trans else n, incx))
+    if y is None:
+        call.absent("y", not 8 * call.strided(1, n if trans else m, incy))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, x, beta, y):
+        status = _symbols.cublasDgbmv_v2_64(
+            c_handle,
+            trans,
+            c_m,
+            c_n,
+            c_kl,
+            c_ku,
+            gpu.scalar(alpha, "alpha", "float64", on_device),
+            (
+                None
+                if a is None
+                else gpu.device(a, "a", "float64", 8 * call.strided(kl + ku + 1, n, lda))
+            ),
+            c_lda,
+            (
+                None
+                if x is None
+                else gpu.device(x, "x", "float64", 8 * call.strided(1, m if trans else n, incx))
+            ),
+            c_incx,
+            gpu.scalar(beta, "beta", "float64", on_device),
+            (
+                None
+                if y is None
+                else gpu.device(
+                    y, "y", "float64", 8 * call.strided(1, n if trans else m, incy), written=True
+                )
+            ),
+            c_incy,
+        )
+        if status:
+            raise _error("cublasDgbmv_v2_64", status)
 
 
 def cgbmv(
@@ -786,12 +1058,12 @@ def cgbmv(
     kl: int,
     ku: int,
     alpha: complex | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
     beta: complex | gpu.DeviceArray,
-    y: gpu.DeviceArray,
+    y: gpu.DeviceArray | None,
     incy: int,
 ) -> None:
     """`cublasStatus_t cublasCgbmv_v2(cublasHandle_t handle, cublasOperation_t trans, int m,
@@ -799,11 +1071,13 @@ def cgbmv(
     const cuComplex *x, int incx, const cuComplex *beta, cuComplex *y, int incy)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex64 elements, checked for size.
-    `x` is device memory with complex64 elements, checked for size.
+    `a` is device memory with complex64 elements, checked for size. `a` may be None only
+    where the call does not use it.
+    `x` is device memory with complex64 elements, checked for size. `x` may be None only
+    where the call does not use it.
     In device pointer mode, `beta` is a device array.
     `y` is device memory with complex64 elements, checked for size. The call may write to
-    it.
+    it. `y` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     kl = call.i32(kl, "kl")
@@ -814,24 +1088,46 @@ def cgbmv(
     m = call.i32(m, "m")
     incx = call.i32(incx, "incx")
     incy = call.i32(incy, "incy")
-    status = _symbols.cublasCgbmv_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        trans,
-        m,
-        n,
-        kl,
-        ku,
-        gpu.scalar(alpha, "alpha", "complex64", on_device),
-        gpu.device(a, "a", "complex64", 8 * call.strided(kl + ku + 1, n, lda)),
-        lda,
-        gpu.device(x, "x", "complex64", 8 * call.strided(1, m if trans else n, incx)),
-        incx,
-        gpu.scalar(beta, "beta", "complex64", on_device),
-        gpu.device(y, "y", "complex64", 8 * call.strided(1, n if trans else m, incy)),
-        incy,
-    )
-    if status:
-        raise _error("cublasCgbmv_v2", status)
+    if a is None:
+        call.absent("a", not 8 * call.strided(kl + ku + 1, n, lda))
+    if x is None:
+        call.absent("x", not 8 * call.strided(1, m if trans else n, incx))
+    if y is None:
+        call.absent("y", not 8 * call.strided(1, n if trans else m, incy))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, x, beta, y):
+        status = _symbols.cublasCgbmv_v2(
+            c_handle,
+            trans,
+            m,
+            n,
+            kl,
+            ku,
+            gpu.scalar(alpha, "alpha", "complex64", on_device),
+            (
+                None
+                if a is None
+                else gpu.device(a, "a", "complex64", 8 * call.strided(kl + ku + 1, n, lda))
+            ),
+            lda,
+            (
+                None
+                if x is None
+                else gpu.device(x, "x", "complex64", 8 * call.strided(1, m if trans else n, incx))
+            ),
+            incx,
+            gpu.scalar(beta, "beta", "complex64", on_device),
+            (
+                None
+                if y is None
+                else gpu.device(
+                    y, "y", "complex64", 8 * call.strided(1, n if trans else m, incy), written=True
+                )
+            ),
+            incy,
+        )
+        if status:
+            raise _error("cublasCgbmv_v2", status)
 
 
 def cgbmv_64(
@@ -842,12 +1138,12 @@ def cgbmv_64(
     kl: int,
     ku: int,
     alpha: complex | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
     beta: complex | gpu.DeviceArray,
-    y: gpu.DeviceArray,
+    y: gpu.DeviceArray | None,
     incy: int,
 ) -> None:
     """`cublasStatus_t cublasCgbmv_v2_64(cublasHandle_t handle, cublasOperation_t trans,
@@ -856,11 +1152,13 @@ def cgbmv_64(
     const cuComplex *beta, cuComplex *y, int64_t incy)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex64 elements, checked for size.
-    `x` is device memory with complex64 elements, checked for size.
+    `a` is device memory with complex64 elements, checked for size. `a` may be None only
+    where the call does not use it.
+    `x` is device memory with complex64 elements, checked for size. `x` may be None only
+    where the call does not use it.
     In device pointer mode, `beta` is a device array.
     `y` is device memory with complex64 elements, checked for size. The call may write to
-    it.
+    it. `y` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     c_kl = call.i64(kl, "kl")
@@ -871,24 +1169,46 @@ def cgbmv_64(
     c_m = call.i64(m, "m")
     c_incx = call.i64(incx, "incx")
     c_incy = call.i64(incy, "incy")
-    status = _symbols.cublasCgbmv_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        trans,
-        c_m,
-        c_n,
-        c_kl,
-        c_ku,
-        gpu.scalar(alpha, "alpha", "complex64", on_device),
-        gpu.device(a, "a", "complex64", 8 * call.strided(kl + ku + 1, n, lda)),
-        c_lda,
-        gpu.device(x, "x", "complex64", 8 * call.strided(1, m if trans else n, incx)),
-        c_incx,
-        gpu.scalar(beta, "beta", "complex64", on_device),
-        gpu.device(y, "y", "complex64", 8 * call.strided(1, n if trans else m, incy)),
-        c_incy,
-    )
-    if status:
-        raise _error("cublasCgbmv_v2_64", status)
+    if a is None:
+        call.absent("a", not 8 * call.strided(kl + ku + 1, n, lda))
+    if x is None:
+        call.absent("x", not 8 * call.strided(1, m if trans else n, incx))
+    if y is None:
+        call.absent("y", not 8 * call.strided(1, n if trans else m, incy))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, x, beta, y):
+        status = _symbols.cublasCgbmv_v2_64(
+            c_handle,
+            trans,
+            c_m,
+            c_n,
+            c_kl,
+            c_ku,
+            gpu.scalar(alpha, "alpha", "complex64", on_device),
+            (
+                None
+                if a is None
+                else gpu.device(a, "a", "complex64", 8 * call.strided(kl + ku + 1, n, lda))
+            ),
+            c_lda,
+            (
+                None
+                if x is None
+                else gpu.device(x, "x", "complex64", 8 * call.strided(1, m if trans else n, incx))
+            ),
+            c_incx,
+            gpu.scalar(beta, "beta", "complex64", on_device),
+            (
+                None
+                if y is None
+                else gpu.device(
+                    y, "y", "complex64", 8 * call.strided(1, n if trans else m, incy), written=True
+                )
+            ),
+            c_incy,
+        )
+        if status:
+            raise _error("cublasCgbmv_v2_64", status)
 
 
 def zgbmv(
@@ -899,12 +1219,12 @@ def zgbmv(
     kl: int,
     ku: int,
     alpha: complex | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
     beta: complex | gpu.DeviceArray,
-    y: gpu.DeviceArray,
+    y: gpu.DeviceArray | None,
     incy: int,
 ) -> None:
     """`cublasStatus_t cublasZgbmv_v2(cublasHandle_t handle, cublasOperation_t trans, int m,
@@ -913,11 +1233,13 @@ def zgbmv(
     int incy)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex128 elements, checked for size.
-    `x` is device memory with complex128 elements, checked for size.
+    `a` is device memory with complex128 elements, checked for size. `a` may be None only
+    where the call does not use it.
+    `x` is device memory with complex128 elements, checked for size. `x` may be None only
+    where the call does not use it.
     In device pointer mode, `beta` is a device array.
     `y` is device memory with complex128 elements, checked for size. The call may write to
-    it.
+    it. `y` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     kl = call.i32(kl, "kl")
@@ -928,24 +1250,50 @@ def zgbmv(
     m = call.i32(m, "m")
     incx = call.i32(incx, "incx")
     incy = call.i32(incy, "incy")
-    status = _symbols.cublasZgbmv_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        trans,
-        m,
-        n,
-        kl,
-        ku,
-        gpu.scalar(alpha, "alpha", "complex128", on_device),
-        gpu.device(a, "a", "complex128", 16 * call.strided(kl + ku + 1, n, lda)),
-        lda,
-        gpu.device(x, "x", "complex128", 16 * call.strided(1, m if trans else n, incx)),
-        incx,
-        gpu.scalar(beta, "beta", "complex128", on_device),
-        gpu.device(y, "y", "complex128", 16 * call.strided(1, n if trans else m, incy)),
-        incy,
-    )
-    if status:
-        raise _error("cublasZgbmv_v2", status)
+    if a is None:
+        call.absent("a", not 16 * call.strided(kl + ku + 1, n, lda))
+    if x is None:
+        call.absent("x", not 16 * call.strided(1, m if trans else n, incx))
+    if y is None:
+        call.absent("y", not 16 * call.strided(1, n if trans else m, incy))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, x, beta, y):
+        status = _symbols.cublasZgbmv_v2(
+            c_handle,
+            trans,
+            m,
+            n,
+            kl,
+            ku,
+            gpu.scalar(alpha, "alpha", "complex128", on_device),
+            (
+                None
+                if a is None
+                else gpu.device(a, "a", "complex128", 16 * call.strided(kl + ku + 1, n, lda))
+            ),
+            lda,
+            (
+                None
+                if x is None
+                else gpu.device(x, "x", "complex128", 16 * call.strided(1, m if trans else n, incx))
+            ),
+            incx,
+            gpu.scalar(beta, "beta", "complex128", on_device),
+            (
+                None
+                if y is None
+                else gpu.device(
+                    y,
+                    "y",
+                    "complex128",
+                    16 * call.strided(1, n if trans else m, incy),
+                    written=True,
+                )
+            ),
+            incy,
+        )
+        if status:
+            raise _error("cublasZgbmv_v2", status)
 
 
 def zgbmv_64(
@@ -956,12 +1304,12 @@ def zgbmv_64(
     kl: int,
     ku: int,
     alpha: complex | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
     beta: complex | gpu.DeviceArray,
-    y: gpu.DeviceArray,
+    y: gpu.DeviceArray | None,
     incy: int,
 ) -> None:
     """`cublasStatus_t cublasZgbmv_v2_64(cublasHandle_t handle, cublasOperation_t trans,
@@ -970,11 +1318,13 @@ def zgbmv_64(
     const cuDoubleComplex *beta, cuDoubleComplex *y, int64_t incy)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex128 elements, checked for size.
-    `x` is device memory with complex128 elements, checked for size.
+    `a` is device memory with complex128 elements, checked for size. `a` may be None only
+    where the call does not use it.
+    `x` is device memory with complex128 elements, checked for size. `x` may be None only
+    where the call does not use it.
     In device pointer mode, `beta` is a device array.
     `y` is device memory with complex128 elements, checked for size. The call may write to
-    it.
+    it. `y` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     c_kl = call.i64(kl, "kl")
@@ -985,24 +1335,50 @@ def zgbmv_64(
     c_m = call.i64(m, "m")
     c_incx = call.i64(incx, "incx")
     c_incy = call.i64(incy, "incy")
-    status = _symbols.cublasZgbmv_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        trans,
-        c_m,
-        c_n,
-        c_kl,
-        c_ku,
-        gpu.scalar(alpha, "alpha", "complex128", on_device),
-        gpu.device(a, "a", "complex128", 16 * call.strided(kl + ku + 1, n, lda)),
-        c_lda,
-        gpu.device(x, "x", "complex128", 16 * call.strided(1, m if trans else n, incx)),
-        c_incx,
-        gpu.scalar(beta, "beta", "complex128", on_device),
-        gpu.device(y, "y", "complex128", 16 * call.strided(1, n if trans else m, incy)),
-        c_incy,
-    )
-    if status:
-        raise _error("cublasZgbmv_v2_64", status)
+    if a is None:
+        call.absent("a", not 16 * call.strided(kl + ku + 1, n, lda))
+    if x is None:
+        call.absent("x", not 16 * call.strided(1, m if trans else n, incx))
+    if y is None:
+        call.absent("y", not 16 * call.strided(1, n if trans else m, incy))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, x, beta, y):
+        status = _symbols.cublasZgbmv_v2_64(
+            c_handle,
+            trans,
+            c_m,
+            c_n,
+            c_kl,
+            c_ku,
+            gpu.scalar(alpha, "alpha", "complex128", on_device),
+            (
+                None
+                if a is None
+                else gpu.device(a, "a", "complex128", 16 * call.strided(kl + ku + 1, n, lda))
+            ),
+            c_lda,
+            (
+                None
+                if x is None
+                else gpu.device(x, "x", "complex128", 16 * call.strided(1, m if trans else n, incx))
+            ),
+            c_incx,
+            gpu.scalar(beta, "beta", "complex128", on_device),
+            (
+                None
+                if y is None
+                else gpu.device(
+                    y,
+                    "y",
+                    "complex128",
+                    16 * call.strided(1, n if trans else m, incy),
+                    written=True,
+                )
+            ),
+            c_incy,
+        )
+        if status:
+            raise _error("cublasZgbmv_v2_64", status)
 
 
 def strmv(
@@ -1011,34 +1387,46 @@ def strmv(
     trans: cublas.Operation | hints.PlainInt | hints.StandsForEnum,
     diag: cublas.DiagType | hints.PlainInt,
     n: int,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
 ) -> None:
     """`cublasStatus_t cublasStrmv_v2(cublasHandle_t handle, cublasFillMode_t uplo,
     cublasOperation_t trans, cublasDiagType_t diag, int n, const float *A, int lda,
     float *x, int incx)`
 
-    `a` is device memory with float32 elements, checked for size.
+    `a` is device memory with float32 elements, checked for size. `a` may be None only where
+    the call does not use it.
     `x` is device memory with float32 elements, checked for size. The call may write to it.
+    `x` may be None only where the call does not use it.
     """
     n = call.i32(n, "n")
     lda = call.i32(lda, "lda")
     incx = call.i32(incx, "incx")
-    status = _symbols.cublasStrmv_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        call.enum(trans, "trans", cublas.Operation),
-        call.enum(diag, "diag", cublas.DiagType),
-        n,
-        gpu.device(a, "a", "float32", 4 * call.strided(n, n, lda)),
-        lda,
-        gpu.device(x, "x", "float32", 4 * call.strided(1, n, incx)),
-        incx,
-    )
-    if status:
-        raise _error("cublasStrmv_v2", status)
+    if a is None:
+        call.absent("a", not 4 * call.strided(n, n, lda))
+    if x is None:
+        call.absent("x", not 4 * call.strided(1, n, incx))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, a, x):
+        status = _symbols.cublasStrmv_v2(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            call.enum(trans, "trans", cublas.Operation),
+            call.enum(diag, "diag", cublas.DiagType),
+            n,
+            None if a is None else gpu.device(a, "a", "float32", 4 * call.strided(n, n, lda)),
+            lda,
+            (
+                None
+                if x is None
+                else gpu.device(x, "x", "float32", 4 * call.strided(1, n, incx), written=True)
+            ),
+            incx,
+        )
+        if status:
+            raise _error("cublasStrmv_v2", status)
 
 
 def strmv_64(
@@ -1047,34 +1435,46 @@ def strmv_64(
     trans: cublas.Operation | hints.PlainInt | hints.StandsForEnum,
     diag: cublas.DiagType | hints.PlainInt,
     n: int,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
 ) -> None:
     """`cublasStatus_t cublasStrmv_v2_64(cublasHandle_t handle, cublasFillMode_t uplo,
     cublasOperation_t trans, cublasDiagType_t diag, int64_t n, const float *A, int64_t lda,
     float *x, int64_t incx)`
 
-    `a` is device memory with float32 elements, checked for size.
+    `a` is device memory with float32 elements, checked for size. `a` may be None only where
+    the call does not use it.
     `x` is device memory with float32 elements, checked for size. The call may write to it.
+    `x` may be None only where the call does not use it.
     """
     c_n = call.i64(n, "n")
     c_lda = call.i64(lda, "lda")
     c_incx = call.i64(incx, "incx")
-    status = _symbols.cublasStrmv_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        call.enum(trans, "trans", cublas.Operation),
-        call.enum(diag, "diag", cublas.DiagType),
-        c_n,
-        gpu.device(a, "a", "float32", 4 * call.strided(n, n, lda)),
-        c_lda,
-        gpu.device(x, "x", "float32", 4 * call.strided(1, n, incx)),
-        c_incx,
-    )
-    if status:
-        raise _error("cublasStrmv_v2_64", status)
+    if a is None:
+        call.absent("a", not 4 * call.strided(n, n, lda))
+    if x is None:
+        call.absent("x", not 4 * call.strided(1, n, incx))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, a, x):
+        status = _symbols.cublasStrmv_v2_64(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            call.enum(trans, "trans", cublas.Operation),
+            call.enum(diag, "diag", cublas.DiagType),
+            c_n,
+            None if a is None else gpu.device(a, "a", "float32", 4 * call.strided(n, n, lda)),
+            c_lda,
+            (
+                None
+                if x is None
+                else gpu.device(x, "x", "float32", 4 * call.strided(1, n, incx), written=True)
+            ),
+            c_incx,
+        )
+        if status:
+            raise _error("cublasStrmv_v2_64", status)
 
 
 def dtrmv(
@@ -1083,34 +1483,46 @@ def dtrmv(
     trans: cublas.Operation | hints.PlainInt | hints.StandsForEnum,
     diag: cublas.DiagType | hints.PlainInt,
     n: int,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
 ) -> None:
     """`cublasStatus_t cublasDtrmv_v2(cublasHandle_t handle, cublasFillMode_t uplo,
     cublasOperation_t trans, cublasDiagType_t diag, int n, const double *A, int lda,
     double *x, int incx)`
 
-    `a` is device memory with float64 elements, checked for size.
+    `a` is device memory with float64 elements, checked for size. `a` may be None only where
+    the call does not use it.
     `x` is device memory with float64 elements, checked for size. The call may write to it.
+    `x` may be None only where the call does not use it.
     """
     n = call.i32(n, "n")
     lda = call.i32(lda, "lda")
     incx = call.i32(incx, "incx")
-    status = _symbols.cublasDtrmv_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        call.enum(trans, "trans", cublas.Operation),
-        call.enum(diag, "diag", cublas.DiagType),
-        n,
-        gpu.device(a, "a", "float64", 8 * call.strided(n, n, lda)),
-        lda,
-        gpu.device(x, "x", "float64", 8 * call.strided(1, n, incx)),
-        incx,
-    )
-    if status:
-        raise _error("cublasDtrmv_v2", status)
+    if a is None:
+        call.absent("a", not 8 * call.strided(n, n, lda))
+    if x is None:
+        call.absent("x", not 8 * call.strided(1, n, incx))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, a, x):
+        status = _symbols.cublasDtrmv_v2(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            call.enum(trans, "trans", cublas.Operation),
+            call.enum(diag, "diag", cublas.DiagType),
+            n,
+            None if a is None else gpu.device(a, "a", "float64", 8 * call.strided(n, n, lda)),
+            lda,
+            (
+                None
+                if x is None
+                else gpu.device(x, "x", "float64", 8 * call.strided(1, n, incx), written=True)
+            ),
+            incx,
+        )
+        if status:
+            raise _error("cublasDtrmv_v2", status)
 
 
 def dtrmv_64(
@@ -1119,34 +1531,46 @@ def dtrmv_64(
     trans: cublas.Operation | hints.PlainInt | hints.StandsForEnum,
     diag: cublas.DiagType | hints.PlainInt,
     n: int,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
 ) -> None:
     """`cublasStatus_t cublasDtrmv_v2_64(cublasHandle_t handle, cublasFillMode_t uplo,
     cublasOperation_t trans, cublasDiagType_t diag, int64_t n, const double *A, int64_t lda,
     double *x, int64_t incx)`
 
-    `a` is device memory with float64 elements, checked for size.
+    `a` is device memory with float64 elements, checked for size. `a` may be None only where
+    the call does not use it.
     `x` is device memory with float64 elements, checked for size. The call may write to it.
+    `x` may be None only where the call does not use it.
     """
     c_n = call.i64(n, "n")
     c_lda = call.i64(lda, "lda")
     c_incx = call.i64(incx, "incx")
-    status = _symbols.cublasDtrmv_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        call.enum(trans, "trans", cublas.Operation),
-        call.enum(diag, "diag", cublas.DiagType),
-        c_n,
-        gpu.device(a, "a", "float64", 8 * call.strided(n, n, lda)),
-        c_lda,
-        gpu.device(x, "x", "float64", 8 * call.strided(1, n, incx)),
-        c_incx,
-    )
-    if status:
-        raise _error("cublasDtrmv_v2_64", status)
+    if a is None:
+        call.absent("a", not 8 * call.strided(n, n, lda))
+    if x is None:
+        call.absent("x", not 8 * call.strided(1, n, incx))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, a, x):
+        status = _symbols.cublasDtrmv_v2_64(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            call.enum(trans, "trans", cublas.Operation),
+            call.enum(diag, "diag", cublas.DiagType),
+            c_n,
+            None if a is None else gpu.device(a, "a", "float64", 8 * call.strided(n, n, lda)),
+            c_lda,
+            (
+                None
+                if x is None
+                else gpu.device(x, "x", "float64", 8 * call.strided(1, n, incx), written=True)
+            ),
+            c_incx,
+        )
+        if status:
+            raise _error("cublasDtrmv_v2_64", status)
 
 
 def ctrmv(
@@ -1155,35 +1579,46 @@ def ctrmv(
     trans: cublas.Operation | hints.PlainInt | hints.StandsForEnum,
     diag: cublas.DiagType | hints.PlainInt,
     n: int,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
 ) -> None:
     """`cublasStatus_t cublasCtrmv_v2(cublasHandle_t handle, cublasFillMode_t uplo,
     cublasOperation_t trans, cublasDiagType_t diag, int n, const cuComplex *A, int lda,
     cuComplex *x, int incx)`
 
-    `a` is device memory with complex64 elements, checked for size.
+    `a` is device memory with complex64 elements, checked for size. `a` may be None only
+    where the call does not use it.
     `x` is device memory with complex64 elements, checked for size. The call may write to
-    it.
+    it. `x` may be None only where the call does not use it.
     """
     n = call.i32(n, "n")
     lda = call.i32(lda, "lda")
     incx = call.i32(incx, "incx")
-    status = _symbols.cublasCtrmv_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        call.enum(trans, "trans", cublas.Operation),
-        call.enum(diag, "diag", cublas.DiagType),
-        n,
-        gpu.device(a, "a", "complex64", 8 * call.strided(n, n, lda)),
-        lda,
-        gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx)),
-        incx,
-    )
-    if status:
-        raise _error("cublasCtrmv_v2", status)
+    if a is None:
+        call.absent("a", not 8 * call.strided(n, n, lda))
+    if x is None:
+        call.absent("x", not 8 * call.strided(1, n, incx))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, a, x):
+        status = _symbols.cublasCtrmv_v2(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            call.enum(trans, "trans", cublas.Operation),
+            call.enum(diag, "diag", cublas.DiagType),
+            n,
+            None if a is None else gpu.device(a, "a", "complex64", 8 * call.strided(n, n, lda)),
+            lda,
+            (
+                None
+                if x is None
+                else gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx), written=True)
+            ),
+            incx,
+        )
+        if status:
+            raise _error("cublasCtrmv_v2", status)
 
 
 def ctrmv_64(
@@ -1192,35 +1627,46 @@ def ctrmv_64(
     trans: cublas.Operation | hints.PlainInt | hints.StandsForEnum,
     diag: cublas.DiagType | hints.PlainInt,
     n: int,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
 ) -> None:
     """`cublasStatus_t cublasCtrmv_v2_64(cublasHandle_t handle, cublasFillMode_t uplo,
     cublasOperation_t trans, cublasDiagType_t diag, int64_t n, const cuComplex *A,
     int64_t lda, cuComplex *x, int64_t incx)`
 
-    `a` is device memory with complex64 elements, checked for size.
+    `a` is device memory with complex64 elements, checked for size. `a` may be None only
+    where the call does not use it.
     `x` is device memory with complex64 elements, checked for size. The call may write to
-    it.
+    it. `x` may be None only where the call does not use it.
     """
     c_n = call.i64(n, "n")
     c_lda = call.i64(lda, "lda")
     c_incx = call.i64(incx, "incx")
-    status = _symbols.cublasCtrmv_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        call.enum(trans, "trans", cublas.Operation),
-        call.enum(diag, "diag", cublas.DiagType),
-        c_n,
-        gpu.device(a, "a", "complex64", 8 * call.strided(n, n, lda)),
-        c_lda,
-        gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx)),
-        c_incx,
-    )
-    if status:
-        raise _error("cublasCtrmv_v2_64", status)
+    if a is None:
+        call.absent("a", not 8 * call.strided(n, n, lda))
+    if x is None:
+        call.absent("x", not 8 * call.strided(1, n, incx))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, a, x):
+        status = _symbols.cublasCtrmv_v2_64(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            call.enum(trans, "trans", cublas.Operation),
+            call.enum(diag, "diag", cublas.DiagType),
+            c_n,
+            None if a is None else gpu.device(a, "a", "complex64", 8 * call.strided(n, n, lda)),
+            c_lda,
+            (
+                None
+                if x is None
+                else gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx), written=True)
+            ),
+            c_incx,
+        )
+        if status:
+            raise _error("cublasCtrmv_v2_64", status)
 
 
 def ztrmv(
@@ -1229,35 +1675,46 @@ def ztrmv(
     trans: cublas.Operation | hints.PlainInt | hints.StandsForEnum,
     diag: cublas.DiagType | hints.PlainInt,
     n: int,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
 ) -> None:
     """`cublasStatus_t cublasZtrmv_v2(cublasHandle_t handle, cublasFillMode_t uplo,
     cublasOperation_t trans, cublasDiagType_t diag, int n, const cuDoubleComplex *A,
     int lda, cuDoubleComplex *x, int incx)`
 
-    `a` is device memory with complex128 elements, checked for size.
+    `a` is device memory with complex128 elements, checked for size. `a` may be None only
+    where the call does not use it.
     `x` is device memory with complex128 elements, checked for size. The call may write to
-    it.
+    it. `x` may be None only where the call does not use it.
     """
     n = call.i32(n, "n")
     lda = call.i32(lda, "lda")
     incx = call.i32(incx, "incx")
-    status = _symbols.cublasZtrmv_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        call.enum(trans, "trans", cublas.Operation),
-        call.enum(diag, "diag", cublas.DiagType),
-        n,
-        gpu.device(a, "a", "complex128", 16 * call.strided(n, n, lda)),
-        lda,
-        gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx)),
-        incx,
-    )
-    if status:
-        raise _error("cublasZtrmv_v2", status)
+    if a is None:
+        call.absent("a", not 16 * call.strided(n, n, lda))
+    if x is None:
+        call.absent("x", not 16 * call.strided(1, n, incx))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, a, x):
+        status = _symbols.cublasZtrmv_v2(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            call.enum(trans, "trans", cublas.Operation),
+            call.enum(diag, "diag", cublas.DiagType),
+            n,
+            None if a is None else gpu.device(a, "a", "complex128", 16 * call.strided(n, n, lda)),
+            lda,
+            (
+                None
+                if x is None
+                else gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx), written=True)
+            ),
+            incx,
+        )
+        if status:
+            raise _error("cublasZtrmv_v2", status)
 
 
 def ztrmv_64(
@@ -1266,35 +1723,46 @@ def ztrmv_64(
     trans: cublas.Operation | hints.PlainInt | hints.StandsForEnum,
     diag: cublas.DiagType | hints.PlainInt,
     n: int,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
 ) -> None:
     """`cublasStatus_t cublasZtrmv_v2_64(cublasHandle_t handle, cublasFillMode_t uplo,
     cublasOperation_t trans, cublasDiagType_t diag, int64_t n, const cuDoubleComplex *A,
     int64_t lda, cuDoubleComplex *x, int64_t incx)`
 
-    `a` is device memory with complex128 elements, checked for size.
+    `a` is device memory with complex128 elements, checked for size. `a` may be None only
+    where the call does not use it.
     `x` is device memory with complex128 elements, checked for size. The call may write to
-    it.
+    it. `x` may be None only where the call does not use it.
     """
     c_n = call.i64(n, "n")
     c_lda = call.i64(lda, "lda")
     c_incx = call.i64(incx, "incx")
-    status = _symbols.cublasZtrmv_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        call.enum(trans, "trans", cublas.Operation),
-        call.enum(diag, "diag", cublas.DiagType),
-        c_n,
-        gpu.device(a, "a", "complex128", 16 * call.strided(n, n, lda)),
-        c_lda,
-        gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx)),
-        c_incx,
-    )
-    if status:
-        raise _error("cublasZtrmv_v2_64", status)
+    if a is None:
+        call.absent("a", not 16 * call.strided(n, n, lda))
+    if x is None:
+        call.absent("x", not 16 * call.strided(1, n, incx))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, a, x):
+        status = _symbols.cublasZtrmv_v2_64(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            call.enum(trans, "trans", cublas.Operation),
+            call.enum(diag, "diag", cublas.DiagType),
+            c_n,
+            None if a is None else gpu.device(a, "a", "complex128", 16 * call.strided(n, n, lda)),
+            c_lda,
+            (
+                None
+                if x is None
+                else gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx), written=True)
+            ),
+            c_incx,
+        )
+        if status:
+            raise _error("cublasZtrmv_v2_64", status)
 
 
 def stbmv(
@@ -1304,36 +1772,48 @@ def stbmv(
     diag: cublas.DiagType | hints.PlainInt,
     n: int,
     k: int,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
 ) -> None:
     """`cublasStatus_t cublasStbmv_v2(cublasHandle_t handle, cublasFillMode_t uplo,
     cublasOperation_t trans, cublasDiagType_t diag, int n, int k, const float *A, int lda,
     float *x, int incx)`
 
-    `a` is device memory with float32 elements, checked for size.
+    `a` is device memory with float32 elements, checked for size. `a` may be None only where
+    the call does not use it.
     `x` is device memory with float32 elements, checked for size. The call may write to it.
+    `x` may be None only where the call does not use it.
     """
     k = call.i32(k, "k")
     n = call.i32(n, "n")
     lda = call.i32(lda, "lda")
     incx = call.i32(incx, "incx")
-    status = _symbols.cublasStbmv_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        call.enum(trans, "trans", cublas.Operation),
-        call.enum(diag, "diag", cublas.DiagType),
-        n,
-        k,
-        gpu.device(a, "a", "float32", 4 * call.strided(k + 1, n, lda)),
-        lda,
-        gpu.device(x, "x", "float32", 4 * call.strided(1, n, incx)),
-        incx,
-    )
-    if status:
-        raise _error("cublasStbmv_v2", status)
+    if a is None:
+        call.absent("a", not 4 * call.strided(k + 1, n, lda))
+    if x is None:
+        call.absent("x", not 4 * call.strided(1, n, incx))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, a, x):
+        status = _symbols.cublasStbmv_v2(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            call.enum(trans, "trans", cublas.Operation),
+            call.enum(diag, "diag", cublas.DiagType),
+            n,
+            k,
+            None if a is None else gpu.device(a, "a", "float32", 4 * call.strided(k + 1, n, lda)),
+            lda,
+            (
+                None
+                if x is None
+                else gpu.device(x, "x", "float32", 4 * call.strided(1, n, incx), written=True)
+            ),
+            incx,
+        )
+        if status:
+            raise _error("cublasStbmv_v2", status)
 
 
 def stbmv_64(
@@ -1343,36 +1823,48 @@ def stbmv_64(
     diag: cublas.DiagType | hints.PlainInt,
     n: int,
     k: int,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
 ) -> None:
     """`cublasStatus_t cublasStbmv_v2_64(cublasHandle_t handle, cublasFillMode_t uplo,
     cublasOperation_t trans, cublasDiagType_t diag, int64_t n, int64_t k, const float *A,
     int64_t lda, float *x, int64_t incx)`
 
-    `a` is device memory with float32 elements, checked for size.
+    `a` is device memory with float32 elements, checked for size. `a` may be None only where
+    the call does not use it.
     `x` is device memory with float32 elements, checked for size. The call may write to it.
+    `x` may be None only where the call does not use it.
     """
     c_k = call.i64(k, "k")
     c_n = call.i64(n, "n")
     c_lda = call.i64(lda, "lda")
     c_incx = call.i64(incx, "incx")
-    status = _symbols.cublasStbmv_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        call.enum(trans, "trans", cublas.Operation),
-        call.enum(diag, "diag", cublas.DiagType),
-        c_n,
-        c_k,
-        gpu.device(a, "a", "float32", 4 * call.strided(k + 1, n, lda)),
-        c_lda,
-        gpu.device(x, "x", "float32", 4 * call.strided(1, n, incx)),
-        c_incx,
-    )
-    if status:
-        raise _error("cublasStbmv_v2_64", status)
+    if a is None:
+        call.absent("a", not 4 * call.strided(k + 1, n, lda))
+    if x is None:
+        call.absent("x", not 4 * call.strided(1, n, incx))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, a, x):
+        status = _symbols.cublasStbmv_v2_64(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            call.enum(trans, "trans", cublas.Operation),
+            call.enum(diag, "diag", cublas.DiagType),
+            c_n,
+            c_k,
+            None if a is None else gpu.device(a, "a", "float32", 4 * call.strided(k + 1, n, lda)),
+            c_lda,
+            (
+                None
+                if x is None
+                else gpu.device(x, "x", "float32", 4 * call.strided(1, n, incx), written=True)
+            ),
+            c_incx,
+        )
+        if status:
+            raise _error("cublasStbmv_v2_64", status)
 
 
 def dtbmv(
@@ -1382,36 +1874,48 @@ def dtbmv(
     diag: cublas.DiagType | hints.PlainInt,
     n: int,
     k: int,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
 ) -> None:
     """`cublasStatus_t cublasDtbmv_v2(cublasHandle_t handle, cublasFillMode_t uplo,
     cublasOperation_t trans, cublasDiagType_t diag, int n, int k, const double *A, int lda,
     double *x, int incx)`
 
-    `a` is device memory with float64 elements, checked for size.
+    `a` is device memory with float64 elements, checked for size. `a` may be None only where
+    the call does not use it.
     `x` is device memory with float64 elements, checked for size. The call may write to it.
+    `x` may be None only where the call does not use it.
     """
     k = call.i32(k, "k")
     n = call.i32(n, "n")
     lda = call.i32(lda, "lda")
     incx = call.i32(incx, "incx")
-    status = _symbols.cublasDtbmv_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        call.enum(trans, "trans", cublas.Operation),
-        call.enum(diag, "diag", cublas.DiagType),
-        n,
-        k,
-        gpu.device(a, "a", "float64", 8 * call.strided(k + 1, n, lda)),
-        lda,
-        gpu.device(x, "x", "float64", 8 * call.strided(1, n, incx)),
-        incx,
-    )
-    if status:
-        raise _error("cublasDtbmv_v2", status)
+    if a is None:
+        call.absent("a", not 8 * call.strided(k + 1, n, lda))
+    if x is None:
+        call.absent("x", not 8 * call.strided(1, n, incx))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, a, x):
+        status = _symbols.cublasDtbmv_v2(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            call.enum(trans, "trans", cublas.Operation),
+            call.enum(diag, "diag", cublas.DiagType),
+            n,
+            k,
+            None if a is None else gpu.device(a, "a", "float64", 8 * call.strided(k + 1, n, lda)),
+            lda,
+            (
+                None
+                if x is None
+                else gpu.device(x, "x", "float64", 8 * call.strided(1, n, incx), written=True)
+            ),
+            incx,
+        )
+        if status:
+            raise _error("cublasDtbmv_v2", status)
 
 
 def dtbmv_64(
@@ -1421,36 +1925,48 @@ def dtbmv_64(
     diag: cublas.DiagType | hints.PlainInt,
     n: int,
     k: int,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
 ) -> None:
     """`cublasStatus_t cublasDtbmv_v2_64(cublasHandle_t handle, cublasFillMode_t uplo,
     cublasOperation_t trans, cublasDiagType_t diag, int64_t n, int64_t k, const double *A,
     int64_t lda, double *x, int64_t incx)`
 
-    `a` is device memory with float64 elements, checked for size.
+    `a` is device memory with float64 elements, checked for size. `a` may be None only where
+    the call does not use it.
     `x` is device memory with float64 elements, checked for size. The call may write to it.
+    `x` may be None only where the call does not use it.
     """
     c_k = call.i64(k, "k")
     c_n = call.i64(n, "n")
     c_lda = call.i64(lda, "lda")
     c_incx = call.i64(incx, "incx")
-    status = _symbols.cublasDtbmv_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        call.enum(trans, "trans", cublas.Operation),
-        call.enum(diag, "diag", cublas.DiagType),
-        c_n,
-        c_k,
-        gpu.device(a, "a", "float64", 8 * call.strided(k + 1, n, lda)),
-        c_lda,
-        gpu.device(x, "x", "float64", 8 * call.strided(1, n, incx)),
-        c_incx,
-    )
-    if status:
-        raise _error("cublasDtbmv_v2_64", status)
+    if a is None:
+        call.absent("a", not 8 * call.strided(k + 1, n, lda))
+    if x is None:
+        call.absent("x", not 8 * call.strided(1, n, incx))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, a, x):
+        status = _symbols.cublasDtbmv_v2_64(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            call.enum(trans, "trans", cublas.Operation),
+            call.enum(diag, "diag", cublas.DiagType),
+            c_n,
+            c_k,
+            None if a is None else gpu.device(a, "a", "float64", 8 * call.strided(k + 1, n, lda)),
+            c_lda,
+            (
+                None
+                if x is None
+                else gpu.device(x, "x", "float64", 8 * call.strided(1, n, incx), written=True)
+            ),
+            c_incx,
+        )
+        if status:
+            raise _error("cublasDtbmv_v2_64", status)
 
 
 def ctbmv(
@@ -1460,37 +1976,48 @@ def ctbmv(
     diag: cublas.DiagType | hints.PlainInt,
     n: int,
     k: int,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
 ) -> None:
     """`cublasStatus_t cublasCtbmv_v2(cublasHandle_t handle, cublasFillMode_t uplo,
     cublasOperation_t trans, cublasDiagType_t diag, int n, int k, const cuComplex *A,
     int lda, cuComplex *x, int incx)`
 
-    `a` is device memory with complex64 elements, checked for size.
+    `a` is device memory with complex64 elements, checked for size. `a` may be None only
+    where the call does not use it.
     `x` is device memory with complex64 elements, checked for size. The call may write to
-    it.
+    it. `x` may be None only where the call does not use it.
     """
     k = call.i32(k, "k")
     n = call.i32(n, "n")
     lda = call.i32(lda, "lda")
     incx = call.i32(incx, "incx")
-    status = _symbols.cublasCtbmv_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        call.enum(trans, "trans", cublas.Operation),
-        call.enum(diag, "diag", cublas.DiagType),
-        n,
-        k,
-        gpu.device(a, "a", "complex64", 8 * call.strided(k + 1, n, lda)),
-        lda,
-        gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx)),
-        incx,
-    )
-    if status:
-        raise _error("cublasCtbmv_v2", status)
+    if a is None:
+        call.absent("a", not 8 * call.strided(k + 1, n, lda))
+    if x is None:
+        call.absent("x", not 8 * call.strided(1, n, incx))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, a, x):
+        status = _symbols.cublasCtbmv_v2(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            call.enum(trans, "trans", cublas.Operation),
+            call.enum(diag, "diag", cublas.DiagType),
+            n,
+            k,
+            None if a is None else gpu.device(a, "a", "complex64", 8 * call.strided(k + 1, n, lda)),
+            lda,
+            (
+                None
+                if x is None
+                else gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx), written=True)
+            ),
+            incx,
+        )
+        if status:
+            raise _error("cublasCtbmv_v2", status)
 
 
 def ctbmv_64(
@@ -1500,37 +2027,48 @@ def ctbmv_64(
     diag: cublas.DiagType | hints.PlainInt,
     n: int,
     k: int,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
 ) -> None:
     """`cublasStatus_t cublasCtbmv_v2_64(cublasHandle_t handle, cublasFillMode_t uplo,
     cublasOperation_t trans, cublasDiagType_t diag, int64_t n, int64_t k,
     const cuComplex *A, int64_t lda, cuComplex *x, int64_t incx)`
 
-    `a` is device memory with complex64 elements, checked for size.
+    `a` is device memory with complex64 elements, checked for size. `a` may be None only
+    where the call does not use it.
     `x` is device memory with complex64 elements, checked for size. The call may write to
-    it.
+    it. `x` may be None only where the call does not use it.
     """
     c_k = call.i64(k, "k")
     c_n = call.i64(n, "n")
     c_lda = call.i64(lda, "lda")
     c_incx = call.i64(incx, "incx")
-    status = _symbols.cublasCtbmv_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        call.enum(trans, "trans", cublas.Operation),
-        call.enum(diag, "diag", cublas.DiagType),
-        c_n,
-        c_k,
-        gpu.device(a, "a", "complex64", 8 * call.strided(k + 1, n, lda)),
-        c_lda,
-        gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx)),
-        c_incx,
-    )
-    if status:
-        raise _error("cublasCtbmv_v2_64", status)
+    if a is None:
+        call.absent("a", not 8 * call.strided(k + 1, n, lda))
+    if x is None:
+        call.absent("x", not 8 * call.strided(1, n, incx))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, a, x):
+        status = _symbols.cublasCtbmv_v2_64(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            call.enum(trans, "trans", cublas.Operation),
+            call.enum(diag, "diag", cublas.DiagType),
+            c_n,
+            c_k,
+            None if a is None else gpu.device(a, "a", "complex64", 8 * call.strided(k + 1, n, lda)),
+            c_lda,
+            (
+                None
+                if x is None
+                else gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx), written=True)
+            ),
+            c_incx,
+        )
+        if status:
+            raise _error("cublasCtbmv_v2_64", status)
 
 
 def ztbmv(
@@ -1540,37 +2078,52 @@ def ztbmv(
     diag: cublas.DiagType | hints.PlainInt,
     n: int,
     k: int,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
 ) -> None:
     """`cublasStatus_t cublasZtbmv_v2(cublasHandle_t handle, cublasFillMode_t uplo,
     cublasOperation_t trans, cublasDiagType_t diag, int n, int k, const cuDoubleComplex *A,
     int lda, cuDoubleComplex *x, int incx)`
 
-    `a` is device memory with complex128 elements, checked for size.
+    `a` is device memory with complex128 elements, checked for size. `a` may be None only
+    where the call does not use it.
     `x` is device memory with complex128 elements, checked for size. The call may write to
-    it.
+    it. `x` may be None only where the call does not use it.
     """
     k = call.i32(k, "k")
     n = call.i32(n, "n")
     lda = call.i32(lda, "lda")
     incx = call.i32(incx, "incx")
-    status = _symbols.cublasZtbmv_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        call.enum(trans, "trans", cublas.Operation),
-        call.enum(diag, "diag", cublas.DiagType),
-        n,
-        k,
-        gpu.device(a, "a", "complex128", 16 * call.strided(k + 1, n, lda)),
-        lda,
-        gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx)),
-        incx,
-    )
-    if status:
-        raise _error("cublasZtbmv_v2", status)
+    if a is None:
+        call.absent("a", not 16 * call.strided(k + 1, n, lda))
+    if x is None:
+        call.absent("x", not 16 * call.strided(1, n, incx))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, a, x):
+        status = _symbols.cublasZtbmv_v2(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            call.enum(trans, "trans", cublas.Operation),
+            call.enum(diag, "diag", cublas.DiagType),
+            n,
+            k,
+            (
+                None
+                if a is None
+                else gpu.device(a, "a", "complex128", 16 * call.strided(k + 1, n, lda))
+            ),
+            lda,
+            (
+                None
+                if x is None
+                else gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx), written=True)
+            ),
+            incx,
+        )
+        if status:
+            raise _error("cublasZtbmv_v2", status)
 
 
 def ztbmv_64(
@@ -1580,37 +2133,52 @@ def ztbmv_64(
     diag: cublas.DiagType | hints.PlainInt,
     n: int,
     k: int,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
 ) -> None:
     """`cublasStatus_t cublasZtbmv_v2_64(cublasHandle_t handle, cublasFillMode_t uplo,
     cublasOperation_t trans, cublasDiagType_t diag, int64_t n, int64_t k,
     const cuDoubleComplex *A, int64_t lda, cuDoubleComplex *x, int64_t incx)`
 
-    `a` is device memory with complex128 elements, checked for size.
+    `a` is device memory with complex128 elements, checked for size. `a` may be None only
+    where the call does not use it.
     `x` is device memory with complex128 elements, checked for size. The call may write to
-    it.
+    it. `x` may be None only where the call does not use it.
     """
     c_k = call.i64(k, "k")
     c_n = call.i64(n, "n")
     c_lda = call.i64(lda, "lda")
     c_incx = call.i64(incx, "incx")
-    status = _symbols.cublasZtbmv_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        call.enum(trans, "trans", cublas.Operation),
-        call.enum(diag, "diag", cublas.DiagType),
-        c_n,
-        c_k,
-        gpu.device(a, "a", "complex128", 16 * call.strided(k + 1, n, lda)),
-        c_lda,
-        gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx)),
-        c_incx,
-    )
-    if status:
-        raise _error("cublasZtbmv_v2_64", status)
+    if a is None:
+        call.absent("a", not 16 * call.strided(k + 1, n, lda))
+    if x is None:
+        call.absent("x", not 16 * call.strided(1, n, incx))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, a, x):
+        status = _symbols.cublasZtbmv_v2_64(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            call.enum(trans, "trans", cublas.Operation),
+            call.enum(diag, "diag", cublas.DiagType),
+            c_n,
+            c_k,
+            (
+                None
+                if a is None
+                else gpu.device(a, "a", "complex128", 16 * call.strided(k + 1, n, lda))
+            ),
+            c_lda,
+            (
+                None
+                if x is None
+                else gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx), written=True)
+            ),
+            c_incx,
+        )
+        if status:
+            raise _error("cublasZtbmv_v2_64", status)
 
 
 def stpmv(
@@ -1619,31 +2187,43 @@ def stpmv(
     trans: cublas.Operation | hints.PlainInt | hints.StandsForEnum,
     diag: cublas.DiagType | hints.PlainInt,
     n: int,
-    ap: gpu.DeviceArray,
-    x: gpu.DeviceArray,
+    ap: gpu.DeviceArray | None,
+    x: gpu.DeviceArray | None,
     incx: int,
 ) -> None:
     """`cublasStatus_t cublasStpmv_v2(cublasHandle_t handle, cublasFillMode_t uplo,
     cublasOperation_t trans, cublasDiagType_t diag, int n, const float *AP, float *x,
     int incx)`
 
-    `ap` is device memory with float32 elements, checked for size.
+    `ap` is device memory with float32 elements, checked for size. `ap` may be None only
+    where the call does not use it.
     `x` is device memory with float32 elements, checked for size. The call may write to it.
+    `x` may be None only where the call does not use it.
     """
     n = call.i32(n, "n")
     incx = call.i32(incx, "incx")
-    status = _symbols.cublasStpmv_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        call.enum(trans, "trans", cublas.Operation),
-        call.enum(diag, "diag", cublas.DiagType),
-        n,
-        gpu.device(ap, "ap", "float32", 4 * (n * (n + 1) // 2)),
-        gpu.device(x, "x", "float32", 4 * call.strided(1, n, incx)),
-        incx,
-    )
-    if status:
-        raise _error("cublasStpmv_v2", status)
+    if ap is None:
+        call.absent("ap", not 4 * (n * (n + 1) // 2))
+    if x is None:
+        call.absent("x", not 4 * call.strided(1, n, incx))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, ap, x):
+        status = _symbols.cublasStpmv_v2(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            call.enum(trans, "trans", cublas.Operation),
+            call.enum(diag, "diag", cublas.DiagType),
+            n,
+            None if ap is None else gpu.device(ap, "ap", "float32", 4 * (n * (n + 1) // 2)),
+            (
+                None
+                if x is None
+                else gpu.device(x, "x", "float32", 4 * call.strided(1, n, incx), written=True)
+            ),
+            incx,
+        )
+        if status:
+            raise _error("cublasStpmv_v2", status)
 
 
 def stpmv_64(
@@ -1652,31 +2232,43 @@ def stpmv_64(
     trans: cublas.Operation | hints.PlainInt | hints.StandsForEnum,
     diag: cublas.DiagType | hints.PlainInt,
     n: int,
-    ap: gpu.DeviceArray,
-    x: gpu.DeviceArray,
+    ap: gpu.DeviceArray | None,
+    x: gpu.DeviceArray | None,
     incx: int,
 ) -> None:
     """`cublasStatus_t cublasStpmv_v2_64(cublasHandle_t handle, cublasFillMode_t uplo,
     cublasOperation_t trans, cublasDiagType_t diag, int64_t n, const float *AP, float *x,
     int64_t incx)`
 
-    `ap` is device memory with float32 elements, checked for size.
+    `ap` is device memory with float32 elements, checked for size. `ap` may be None only
+    where the call does not use it.
     `x` is device memory with float32 elements, checked for size. The call may write to it.
+    `x` may be None only where the call does not use it.
     """
     c_n = call.i64(n, "n")
     c_incx = call.i64(incx, "incx")
-    status = _symbols.cublasStpmv_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        call.enum(trans, "trans", cublas.Operation),
-        call.enum(diag, "diag", cublas.DiagType),
-        c_n,
-        gpu.device(ap, "ap", "float32", 4 * (n * (n + 1) // 2)),
-        gpu.device(x, "x", "float32", 4 * call.strided(1, n, incx)),
-        c_incx,
-    )
-    if status:
-        raise _error("cublasStpmv_v2_64", status)
+    if ap is None:
+        call.absent("ap", not 4 * (n * (n + 1) // 2))
+    if x is None:
+        call.absent("x", not 4 * call.strided(1, n, incx))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, ap, x):
+        status = _symbols.cublasStpmv_v2_64(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            call.enum(trans, "trans", cublas.Operation),
+            call.enum(diag, "diag", cublas.DiagType),
+            c_n,
+            None if ap is None else gpu.device(ap, "ap", "float32", 4 * (n * (n + 1) // 2)),
+            (
+                None
+                if x is None
+                else gpu.device(x, "x", "float32", 4 * call.strided(1, n, incx), written=True)
+            ),
+            c_incx,
+        )
+        if status:
+            raise _error("cublasStpmv_v2_64", status)
 
 
 def dtpmv(
@@ -1685,31 +2277,43 @@ def dtpmv(
     trans: cublas.Operation | hints.PlainInt | hints.StandsForEnum,
     diag: cublas.DiagType | hints.PlainInt,
     n: int,
-    ap: gpu.DeviceArray,
-    x: gpu.DeviceArray,
+    ap: gpu.DeviceArray | None,
+    x: gpu.DeviceArray | None,
     incx: int,
 ) -> None:
     """`cublasStatus_t cublasDtpmv_v2(cublasHandle_t handle, cublasFillMode_t uplo,
     cublasOperation_t trans, cublasDiagType_t diag, int n, const double *AP, double *x,
     int incx)`
 
-    `ap` is device memory with float64 elements, checked for size.
+    `ap` is device memory with float64 elements, checked for size. `ap` may be None only
+    where the call does not use it.
     `x` is device memory with float64 elements, checked for size. The call may write to it.
+    `x` may be None only where the call does not use it.
     """
     n = call.i32(n, "n")
     incx = call.i32(incx, "incx")
-    status = _symbols.cublasDtpmv_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        call.enum(trans, "trans", cublas.Operation),
-        call.enum(diag, "diag", cublas.DiagType),
-        n,
-        gpu.device(ap, "ap", "float64", 8 * (n * (n + 1) // 2)),
-        gpu.device(x, "x", "float64", 8 * call.strided(1, n, incx)),
-        incx,
-    )
-    if status:
-        raise _error("cublasDtpmv_v2", status)
+    if ap is None:
+        call.absent("ap", not 8 * (n * (n + 1) // 2))
+    if x is None:
+        call.absent("x", not 8 * call.strided(1, n, incx))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, ap, x):
+        status = _symbols.cublasDtpmv_v2(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            call.enum(trans, "trans", cublas.Operation),
+            call.enum(diag, "diag", cublas.DiagType),
+            n,
+            None if ap is None else gpu.device(ap, "ap", "float64", 8 * (n * (n + 1) // 2)),
+            (
+                None
+                if x is None
+                else gpu.device(x, "x", "float64", 8 * call.strided(1, n, incx), written=True)
+            ),
+            incx,
+        )
+        if status:
+            raise _error("cublasDtpmv_v2", status)
 
 
 def dtpmv_64(
@@ -1718,31 +2322,43 @@ def dtpmv_64(
     trans: cublas.Operation | hints.PlainInt | hints.StandsForEnum,
     diag: cublas.DiagType | hints.PlainInt,
     n: int,
-    ap: gpu.DeviceArray,
-    x: gpu.DeviceArray,
+    ap: gpu.DeviceArray | None,
+    x: gpu.DeviceArray | None,
     incx: int,
 ) -> None:
     """`cublasStatus_t cublasDtpmv_v2_64(cublasHandle_t handle, cublasFillMode_t uplo,
     cublasOperation_t trans, cublasDiagType_t diag, int64_t n, const double *AP, double *x,
     int64_t incx)`
 
-    `ap` is device memory with float64 elements, checked for size.
+    `ap` is device memory with float64 elements, checked for size. `ap` may be None only
+    where the call does not use it.
     `x` is device memory with float64 elements, checked for size. The call may write to it.
+    `x` may be None only where the call does not use it.
     """
     c_n = call.i64(n, "n")
     c_incx = call.i64(incx, "incx")
-    status = _symbols.cublasDtpmv_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        call.enum(trans, "trans", cublas.Operation),
-        call.enum(diag, "diag", cublas.DiagType),
-        c_n,
-        gpu.device(ap, "ap", "float64", 8 * (n * (n + 1) // 2)),
-        gpu.device(x, "x", "float64", 8 * call.strided(1, n, incx)),
-        c_incx,
-    )
-    if status:
-        raise _error("cublasDtpmv_v2_64", status)
+    if ap is None:
+        call.absent("ap", not 8 * (n * (n + 1) // 2))
+    if x is None:
+        call.absent("x", not 8 * call.strided(1, n, incx))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, ap, x):
+        status = _symbols.cublasDtpmv_v2_64(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            call.enum(trans, "trans", cublas.Operation),
+            call.enum(diag, "diag", cublas.DiagType),
+            c_n,
+            None if ap is None else gpu.device(ap, "ap", "float64", 8 * (n * (n + 1) // 2)),
+            (
+                None
+                if x is None
+                else gpu.device(x, "x", "float64", 8 * call.strided(1, n, incx), written=True)
+            ),
+            c_incx,
+        )
+        if status:
+            raise _error("cublasDtpmv_v2_64", status)
 
 
 def ctpmv(
@@ -1751,32 +2367,43 @@ def ctpmv(
     trans: cublas.Operation | hints.PlainInt | hints.StandsForEnum,
     diag: cublas.DiagType | hints.PlainInt,
     n: int,
-    ap: gpu.DeviceArray,
-    x: gpu.DeviceArray,
+    ap: gpu.DeviceArray | None,
+    x: gpu.DeviceArray | None,
     incx: int,
 ) -> None:
     """`cublasStatus_t cublasCtpmv_v2(cublasHandle_t handle, cublasFillMode_t uplo,
     cublasOperation_t trans, cublasDiagType_t diag, int n, const cuComplex *AP,
     cuComplex *x, int incx)`
 
-    `ap` is device memory with complex64 elements, checked for size.
+    `ap` is device memory with complex64 elements, checked for size. `ap` may be None only
+    where the call does not use it.
     `x` is device memory with complex64 elements, checked for size. The call may write to
-    it.
+    it. `x` may be None only where the call does not use it.
     """
     n = call.i32(n, "n")
     incx = call.i32(incx, "incx")
-    status = _symbols.cublasCtpmv_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        call.enum(trans, "trans", cublas.Operation),
-        call.enum(diag, "diag", cublas.DiagType),
-        n,
-        gpu.device(ap, "ap", "complex64", 8 * (n * (n + 1) // 2)),
-        gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx)),
-        incx,
-    )
-    if status:
-        raise _error("cublasCtpmv_v2", status)
+    if ap is None:
+        call.absent("ap", not 8 * (n * (n + 1) // 2))
+    if x is None:
+        call.absent("x", not 8 * call.strided(1, n, incx))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, ap, x):
+        status = _symbols.cublasCtpmv_v2(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            call.enum(trans, "trans", cublas.Operation),
+            call.enum(diag, "diag", cublas.DiagType),
+            n,
+            None if ap is None else gpu.device(ap, "ap", "complex64", 8 * (n * (n + 1) // 2)),
+            (
+                None
+                if x is None
+                else gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx), written=True)
+            ),
+            incx,
+        )
+        if status:
+            raise _error("cublasCtpmv_v2", status)
 
 
 def ctpmv_64(
@@ -1785,32 +2412,43 @@ def ctpmv_64(
     trans: cublas.Operation | hints.PlainInt | hints.StandsForEnum,
     diag: cublas.DiagType | hints.PlainInt,
     n: int,
-    ap: gpu.DeviceArray,
-    x: gpu.DeviceArray,
+    ap: gpu.DeviceArray | None,
+    x: gpu.DeviceArray | None,
     incx: int,
 ) -> None:
     """`cublasStatus_t cublasCtpmv_v2_64(cublasHandle_t handle, cublasFillMode_t uplo,
     cublasOperation_t trans, cublasDiagType_t diag, int64_t n, const cuComplex *AP,
     cuComplex *x, int64_t incx)`
 
-    `ap` is device memory with complex64 elements, checked for size.
+    `ap` is device memory with complex64 elements, checked for size. `ap` may be None only
+    where the call does not use it.
     `x` is device memory with complex64 elements, checked for size. The call may write to
-    it.
+    it. `x` may be None only where the call does not use it.
     """
     c_n = call.i64(n, "n")
     c_incx = call.i64(incx, "incx")
-    status = _symbols.cublasCtpmv_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        call.enum(trans, "trans", cublas.Operation),
-        call.enum(diag, "diag", cublas.DiagType),
-        c_n,
-        gpu.device(ap, "ap", "complex64", 8 * (n * (n + 1) // 2)),
-        gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx)),
-        c_incx,
-    )
-    if status:
-        raise _error("cublasCtpmv_v2_64", status)
+    if ap is None:
+        call.absent("ap", not 8 * (n * (n + 1) // 2))
+    if x is None:
+        call.absent("x", not 8 * call.strided(1, n, incx))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, ap, x):
+        status = _symbols.cublasCtpmv_v2_64(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            call.enum(trans, "trans", cublas.Operation),
+            call.enum(diag, "diag", cublas.DiagType),
+            c_n,
+            None if ap is None else gpu.device(ap, "ap", "complex64", 8 * (n * (n + 1) // 2)),
+            (
+                None
+                if x is None
+                else gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx), written=True)
+            ),
+            c_incx,
+        )
+        if status:
+            raise _error("cublasCtpmv_v2_64", status)
 
 
 def ztpmv(
@@ -1819,32 +2457,43 @@ def ztpmv(
     trans: cublas.Operation | hints.PlainInt | hints.StandsForEnum,
     diag: cublas.DiagType | hints.PlainInt,
     n: int,
-    ap: gpu.DeviceArray,
-    x: gpu.DeviceArray,
+    ap: gpu.DeviceArray | None,
+    x: gpu.DeviceArray | None,
     incx: int,
 ) -> None:
     """`cublasStatus_t cublasZtpmv_v2(cublasHandle_t handle, cublasFillMode_t uplo,
     cublasOperation_t trans, cublasDiagType_t diag, int n, const cuDoubleComplex *AP,
     cuDoubleComplex *x, int incx)`
 
-    `ap` is device memory with complex128 elements, checked for size.
+    `ap` is device memory with complex128 elements, checked for size. `ap` may be None only
+    where the call does not use it.
     `x` is device memory with complex128 elements, checked for size. The call may write to
-    it.
+    it. `x` may be None only where the call does not use it.
     """
     n = call.i32(n, "n")
     incx = call.i32(incx, "incx")
-    status = _symbols.cublasZtpmv_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        call.enum(trans, "trans", cublas.Operation),
-        call.enum(diag, "diag", cublas.DiagType),
-        n,
-        gpu.device(ap, "ap", "complex128", 16 * (n * (n + 1) // 2)),
-        gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx)),
-        incx,
-    )
-    if status:
-        raise _error("cublasZtpmv_v2", status)
+    if ap is None:
+        call.absent("ap", not 16 * (n * (n + 1) // 2))
+    if x is None:
+        call.absent("x", not 16 * call.strided(1, n, incx))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, ap, x):
+        status = _symbols.cublasZtpmv_v2(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            call.enum(trans, "trans", cublas.Operation),
+            call.enum(diag, "diag", cublas.DiagType),
+            n,
+            None if ap is None else gpu.device(ap, "ap", "complex128", 16 * (n * (n + 1) // 2)),
+            (
+                None
+                if x is None
+                else gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx), written=True)
+            ),
+            incx,
+        )
+        if status:
+            raise _error("cublasZtpmv_v2", status)
 
 
 def ztpmv_64(
@@ -1853,32 +2502,43 @@ def ztpmv_64(
     trans: cublas.Operation | hints.PlainInt | hints.StandsForEnum,
     diag: cublas.DiagType | hints.PlainInt,
     n: int,
-    ap: gpu.DeviceArray,
-    x: gpu.DeviceArray,
+    ap: gpu.DeviceArray | None,
+    x: gpu.DeviceArray | None,
     incx: int,
 ) -> None:
     """`cublasStatus_t cublasZtpmv_v2_64(cublasHandle_t handle, cublasFillMode_t uplo,
     cublasOperation_t trans, cublasDiagType_t diag, int64_t n, const cuDoubleComplex *AP,
     cuDoubleComplex *x, int64_t incx)`
 
-    `ap` is device memory with complex128 elements, checked for size.
+    `ap` is device memory with complex128 elements, checked for size. `ap` may be None only
+    where the call does not use it.
     `x` is device memory with complex128 elements, checked for size. The call may write to
-    it.
+    it. `x` may be None only where the call does not use it.
     """
     c_n = call.i64(n, "n")
     c_incx = call.i64(incx, "incx")
-    status = _symbols.cublasZtpmv_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        call.enum(trans, "trans", cublas.Operation),
-        call.enum(diag, "diag", cublas.DiagType),
-        c_n,
-        gpu.device(ap, "ap", "complex128", 16 * (n * (n + 1) // 2)),
-        gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx)),
-        c_incx,
-    )
-    if status:
-        raise _error("cublasZtpmv_v2_64", status)
+    if ap is None:
+        call.absent("ap", not 16 * (n * (n + 1) // 2))
+    if x is None:
+        call.absent("x", not 16 * call.strided(1, n, incx))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, ap, x):
+        status = _symbols.cublasZtpmv_v2_64(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            call.enum(trans, "trans", cublas.Operation),
+            call.enum(diag, "diag", cublas.DiagType),
+            c_n,
+            None if ap is None else gpu.device(ap, "ap", "complex128", 16 * (n * (n + 1) // 2)),
+            (
+                None
+                if x is None
+                else gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx), written=True)
+            ),
+            c_incx,
+        )
+        if status:
+            raise _error("cublasZtpmv_v2_64", status)
 
 
 def strsv(
@@ -1887,34 +2547,46 @@ def strsv(
     trans: cublas.Operation | hints.PlainInt | hints.StandsForEnum,
     diag: cublas.DiagType | hints.PlainInt,
     n: int,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
 ) -> None:
     """`cublasStatus_t cublasStrsv_v2(cublasHandle_t handle, cublasFillMode_t uplo,
     cublasOperation_t trans, cublasDiagType_t diag, int n, const float *A, int lda,
     float *x, int incx)`
 
-    `a` is device memory with float32 elements, checked for size.
+    `a` is device memory with float32 elements, checked for size. `a` may be None only where
+    the call does not use it.
     `x` is device memory with float32 elements, checked for size. The call may write to it.
+    `x` may be None only where the call does not use it.
     """
     n = call.i32(n, "n")
     lda = call.i32(lda, "lda")
     incx = call.i32(incx, "incx")
-    status = _symbols.cublasStrsv_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        call.enum(trans, "trans", cublas.Operation),
-        call.enum(diag, "diag", cublas.DiagType),
-        n,
-        gpu.device(a, "a", "float32", 4 * call.strided(n, n, lda)),
-        lda,
-        gpu.device(x, "x", "float32", 4 * call.strided(1, n, incx)),
-        incx,
-    )
-    if status:
-        raise _error("cublasStrsv_v2", status)
+    if a is None:
+        call.absent("a", not 4 * call.strided(n, n, lda))
+    if x is None:
+        call.absent("x", not 4 * call.strided(1, n, incx))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, a, x):
+        status = _symbols.cublasStrsv_v2(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            call.enum(trans, "trans", cublas.Operation),
+            call.enum(diag, "diag", cublas.DiagType),
+            n,
+            None if a is None else gpu.device(a, "a", "float32", 4 * call.strided(n, n, lda)),
+            lda,
+            (
+                None
+                if x is None
+                else gpu.device(x, "x", "float32", 4 * call.strided(1, n, incx), written=True)
+            ),
+            incx,
+        )
+        if status:
+            raise _error("cublasStrsv_v2", status)
 
 
 def strsv_64(
@@ -1923,34 +2595,46 @@ def strsv_64(
     trans: cublas.Operation | hints.PlainInt | hints.StandsForEnum,
     diag: cublas.DiagType | hints.PlainInt,
     n: int,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
 ) -> None:
     """`cublasStatus_t cublasStrsv_v2_64(cublasHandle_t handle, cublasFillMode_t uplo,
     cublasOperation_t trans, cublasDiagType_t diag, int64_t n, const float *A, int64_t lda,
     float *x, int64_t incx)`
 
-    `a` is device memory with float32 elements, checked for size.
+    `a` is device memory with float32 elements, checked for size. `a` may be None only where
+    the call does not use it.
     `x` is device memory with float32 elements, checked for size. The call may write to it.
+    `x` may be None only where the call does not use it.
     """
     c_n = call.i64(n, "n")
     c_lda = call.i64(lda, "lda")
     c_incx = call.i64(incx, "incx")
-    status = _symbols.cublasStrsv_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        call.enum(trans, "trans", cublas.Operation),
-        call.enum(diag, "diag", cublas.DiagType),
-        c_n,
-        gpu.device(a, "a", "float32", 4 * call.strided(n, n, lda)),
-        c_lda,
-        gpu.device(x, "x", "float32", 4 * call.strided(1, n, incx)),
-        c_incx,
-    )
-    if status:
-        raise _error("cublasStrsv_v2_64", status)
+    if a is None:
+        call.absent("a", not 4 * call.strided(n, n, lda))
+    if x is None:
+        call.absent("x", not 4 * call.strided(1, n, incx))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, a, x):
+        status = _symbols.cublasStrsv_v2_64(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            call.enum(trans, "trans", cublas.Operation),
+            call.enum(diag, "diag", cublas.DiagType),
+            c_n,
+            None if a is None else gpu.device(a, "a", "float32", 4 * call.strided(n, n, lda)),
+            c_lda,
+            (
+                None
+                if x is None
+                else gpu.device(x, "x", "float32", 4 * call.strided(1, n, incx), written=True)
+            ),
+            c_incx,
+        )
+        if status:
+            raise _error("cublasStrsv_v2_64", status)
 
 
 def dtrsv(
@@ -1959,34 +2643,46 @@ def dtrsv(
     trans: cublas.Operation | hints.PlainInt | hints.StandsForEnum,
     diag: cublas.DiagType | hints.PlainInt,
     n: int,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
 ) -> None:
     """`cublasStatus_t cublasDtrsv_v2(cublasHandle_t handle, cublasFillMode_t uplo,
     cublasOperation_t trans, cublasDiagType_t diag, int n, const double *A, int lda,
     double *x, int incx)`
 
-    `a` is device memory with float64 elements, checked for size.
+    `a` is device memory with float64 elements, checked for size. `a` may be None only where
+    the call does not use it.
     `x` is device memory with float64 elements, checked for size. The call may write to it.
+    `x` may be None only where the call does not use it.
     """
     n = call.i32(n, "n")
     lda = call.i32(lda, "lda")
     incx = call.i32(incx, "incx")
-    status = _symbols.cublasDtrsv_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        call.enum(trans, "trans", cublas.Operation),
-        call.enum(diag, "diag", cublas.DiagType),
-        n,
-        gpu.device(a, "a", "float64", 8 * call.strided(n, n, lda)),
-        lda,
-        gpu.device(x, "x", "float64", 8 * call.strided(1, n, incx)),
-        incx,
-    )
-    if status:
-        raise _error("cublasDtrsv_v2", status)
+    if a is None:
+        call.absent("a", not 8 * call.strided(n, n, lda))
+    if x is None:
+        call.absent("x", not 8 * call.strided(1, n, incx))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, a, x):
+        status = _symbols.cublasDtrsv_v2(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            call.enum(trans, "trans", cublas.Operation),
+            call.enum(diag, "diag", cublas.DiagType),
+            n,
+            None if a is None else gpu.device(a, "a", "float64", 8 * call.strided(n, n, lda)),
+            lda,
+            (
+                None
+                if x is None
+                else gpu.device(x, "x", "float64", 8 * call.strided(1, n, incx), written=True)
+            ),
+            incx,
+        )
+        if status:
+            raise _error("cublasDtrsv_v2", status)
 
 
 def dtrsv_64(
@@ -1995,34 +2691,46 @@ def dtrsv_64(
     trans: cublas.Operation | hints.PlainInt | hints.StandsForEnum,
     diag: cublas.DiagType | hints.PlainInt,
     n: int,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
 ) -> None:
     """`cublasStatus_t cublasDtrsv_v2_64(cublasHandle_t handle, cublasFillMode_t uplo,
     cublasOperation_t trans, cublasDiagType_t diag, int64_t n, const double *A, int64_t lda,
     double *x, int64_t incx)`
 
-    `a` is device memory with float64 elements, checked for size.
+    `a` is device memory with float64 elements, checked for size. `a` may be None only where
+    the call does not use it.
     `x` is device memory with float64 elements, checked for size. The call may write to it.
+    `x` may be None only where the call does not use it.
     """
     c_n = call.i64(n, "n")
     c_lda = call.i64(lda, "lda")
     c_incx = call.i64(incx, "incx")
-    status = _symbols.cublasDtrsv_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        call.enum(trans, "trans", cublas.Operation),
-        call.enum(diag, "diag", cublas.DiagType),
-        c_n,
-        gpu.device(a, "a", "float64", 8 * call.strided(n, n, lda)),
-        c_lda,
-        gpu.device(x, "x", "float64", 8 * call.strided(1, n, incx)),
-        c_incx,
-    )
-    if status:
-        raise _error("cublasDtrsv_v2_64", status)
+    if a is None:
+        call.absent("a", not 8 * call.strided(n, n, lda))
+    if x is None:
+        call.absent("x", not 8 * call.strided(1, n, incx))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, a, x):
+        status = _symbols.cublasDtrsv_v2_64(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            call.enum(trans, "trans", cublas.Operation),
+            call.enum(diag, "diag", cublas.DiagType),
+            c_n,
+            None if a is None else gpu.device(a, "a", "float64", 8 * call.strided(n, n, lda)),
+            c_lda,
+            (
+                None
+                if x is None
+                else gpu.device(x, "x", "float64", 8 * call.strided(1, n, incx), written=True)
+            ),
+            c_incx,
+        )
+        if status:
+            raise _error("cublasDtrsv_v2_64", status)
 
 
 def ctrsv(
@@ -2031,35 +2739,46 @@ def ctrsv(
     trans: cublas.Operation | hints.PlainInt | hints.StandsForEnum,
     diag: cublas.DiagType | hints.PlainInt,
     n: int,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
 ) -> None:
     """`cublasStatus_t cublasCtrsv_v2(cublasHandle_t handle, cublasFillMode_t uplo,
     cublasOperation_t trans, cublasDiagType_t diag, int n, const cuComplex *A, int lda,
     cuComplex *x, int incx)`
 
-    `a` is device memory with complex64 elements, checked for size.
+    `a` is device memory with complex64 elements, checked for size. `a` may be None only
+    where the call does not use it.
     `x` is device memory with complex64 elements, checked for size. The call may write to
-    it.
+    it. `x` may be None only where the call does not use it.
     """
     n = call.i32(n, "n")
     lda = call.i32(lda, "lda")
     incx = call.i32(incx, "incx")
-    status = _symbols.cublasCtrsv_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        call.enum(trans, "trans", cublas.Operation),
-        call.enum(diag, "diag", cublas.DiagType),
-        n,
-        gpu.device(a, "a", "complex64", 8 * call.strided(n, n, lda)),
-        lda,
-        gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx)),
-        incx,
-    )
-    if status:
-        raise _error("cublasCtrsv_v2", status)
+    if a is None:
+        call.absent("a", not 8 * call.strided(n, n, lda))
+    if x is None:
+        call.absent("x", not 8 * call.strided(1, n, incx))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, a, x):
+        status = _symbols.cublasCtrsv_v2(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            call.enum(trans, "trans", cublas.Operation),
+            call.enum(diag, "diag", cublas.DiagType),
+            n,
+            None if a is None else gpu.device(a, "a", "complex64", 8 * call.strided(n, n, lda)),
+            lda,
+            (
+                None
+                if x is None
+                else gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx), written=True)
+            ),
+            incx,
+        )
+        if status:
+            raise _error("cublasCtrsv_v2", status)
 
 
 def ctrsv_64(
@@ -2068,35 +2787,46 @@ def ctrsv_64(
     trans: cublas.Operation | hints.PlainInt | hints.StandsForEnum,
     diag: cublas.DiagType | hints.PlainInt,
     n: int,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
 ) -> None:
     """`cublasStatus_t cublasCtrsv_v2_64(cublasHandle_t handle, cublasFillMode_t uplo,
     cublasOperation_t trans, cublasDiagType_t diag, int64_t n, const cuComplex *A,
     int64_t lda, cuComplex *x, int64_t incx)`
 
-    `a` is device memory with complex64 elements, checked for size.
+    `a` is device memory with complex64 elements, checked for size. `a` may be None only
+    where the call does not use it.
     `x` is device memory with complex64 elements, checked for size. The call may write to
-    it.
+    it. `x` may be None only where the call does not use it.
     """
     c_n = call.i64(n, "n")
     c_lda = call.i64(lda, "lda")
     c_incx = call.i64(incx, "incx")
-    status = _symbols.cublasCtrsv_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        call.enum(trans, "trans", cublas.Operation),
-        call.enum(diag, "diag", cublas.DiagType),
-        c_n,
-        gpu.device(a, "a", "complex64", 8 * call.strided(n, n, lda)),
-        c_lda,
-        gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx)),
-        c_incx,
-    )
-    if status:
-        raise _error("cublasCtrsv_v2_64", status)
+    if a is None:
+        call.absent("a", not 8 * call.strided(n, n, lda))
+    if x is None:
+        call.absent("x", not 8 * call.strided(1, n, incx))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, a, x):
+        status = _symbols.cublasCtrsv_v2_64(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            call.enum(trans, "trans", cublas.Operation),
+            call.enum(diag, "diag", cublas.DiagType),
+            c_n,
+            None if a is None else gpu.device(a, "a", "complex64", 8 * call.strided(n, n, lda)),
+            c_lda,
+            (
+                None
+                if x is None
+                else gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx), written=True)
+            ),
+            c_incx,
+        )
+        if status:
+            raise _error("cublasCtrsv_v2_64", status)
 
 
 def ztrsv(
@@ -2105,35 +2835,46 @@ def ztrsv(
     trans: cublas.Operation | hints.PlainInt | hints.StandsForEnum,
     diag: cublas.DiagType | hints.PlainInt,
     n: int,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
 ) -> None:
     """`cublasStatus_t cublasZtrsv_v2(cublasHandle_t handle, cublasFillMode_t uplo,
     cublasOperation_t trans, cublasDiagType_t diag, int n, const cuDoubleComplex *A,
     int lda, cuDoubleComplex *x, int incx)`
 
-    `a` is device memory with complex128 elements, checked for size.
+    `a` is device memory with complex128 elements, checked for size. `a` may be None only
+    where the call does not use it.
     `x` is device memory with complex128 elements, checked for size. The call may write to
-    it.
+    it. `x` may be None only where the call does not use it.
     """
     n = call.i32(n, "n")
     lda = call.i32(lda, "lda")
     incx = call.i32(incx, "incx")
-    status = _symbols.cublasZtrsv_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        call.enum(trans, "trans", cublas.Operation),
-        call.enum(diag, "diag", cublas.DiagType),
-        n,
-        gpu.device(a, "a", "complex128", 16 * call.strided(n, n, lda)),
-        lda,
-        gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx)),
-        incx,
-    )
-    if status:
-        raise _error("cublasZtrsv_v2", status)
+    if a is None:
+        call.absent("a", not 16 * call.strided(n, n, lda))
+    if x is None:
+        call.absent("x", not 16 * call.strided(1, n, incx))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, a, x):
+        status = _symbols.cublasZtrsv_v2(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            call.enum(trans, "trans", cublas.Operation),
+            call.enum(diag, "diag", cublas.DiagType),
+            n,
+            None if a is None else gpu.device(a, "a", "complex128", 16 * call.strided(n, n, lda)),
+            lda,
+            (
+                None
+                if x is None
+                else gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx), written=True)
+            ),
+            incx,
+        )
+        if status:
+            raise _error("cublasZtrsv_v2", status)
 
 
 def ztrsv_64(
@@ -2142,35 +2883,46 @@ def ztrsv_64(
     trans: cublas.Operation | hints.PlainInt | hints.StandsForEnum,
     diag: cublas.DiagType | hints.PlainInt,
     n: int,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
 ) -> None:
     """`cublasStatus_t cublasZtrsv_v2_64(cublasHandle_t handle, cublasFillMode_t uplo,
     cublasOperation_t trans, cublasDiagType_t diag, int64_t n, const cuDoubleComplex *A,
     int64_t lda, cuDoubleComplex *x, int64_t incx)`
 
-    `a` is device memory with complex128 elements, checked for size.
+    `a` is device memory with complex128 elements, checked for size. `a` may be None only
+    where the call does not use it.
     `x` is device memory with complex128 elements, checked for size. The call may write to
-    it.
+    it. `x` may be None only where the call does not use it.
     """
     c_n = call.i64(n, "n")
     c_lda = call.i64(lda, "lda")
     c_incx = call.i64(incx, "incx")
-    status = _symbols.cublasZtrsv_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        call.enum(trans, "trans", cublas.Operation),
-        call.enum(diag, "diag", cublas.DiagType),
-        c_n,
-        gpu.device(a, "a", "complex128", 16 * call.strided(n, n, lda)),
-        c_lda,
-        gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx)),
-        c_incx,
-    )
-    if status:
-        raise _error("cublasZtrsv_v2_64", status)
+    if a is None:
+        call.absent("a", not 16 * call.strided(n, n, lda))
+    if x is None:
+        call.absent("x", not 16 * call.strided(1, n, incx))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, a, x):
+        status = _symbols.cublasZtrsv_v2_64(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            call.enum(trans, "trans", cublas.Operation),
+            call.enum(diag, "diag", cublas.DiagType),
+            c_n,
+            None if a is None else gpu.device(a, "a", "complex128", 16 * call.strided(n, n, lda)),
+            c_lda,
+            (
+                None
+                if x is None
+                else gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx), written=True)
+            ),
+            c_incx,
+        )
+        if status:
+            raise _error("cublasZtrsv_v2_64", status)
 
 
 def stpsv(
@@ -2179,31 +2931,43 @@ def stpsv(
     trans: cublas.Operation | hints.PlainInt | hints.StandsForEnum,
     diag: cublas.DiagType | hints.PlainInt,
     n: int,
-    ap: gpu.DeviceArray,
-    x: gpu.DeviceArray,
+    ap: gpu.DeviceArray | None,
+    x: gpu.DeviceArray | None,
     incx: int,
 ) -> None:
     """`cublasStatus_t cublasStpsv_v2(cublasHandle_t handle, cublasFillMode_t uplo,
     cublasOperation_t trans, cublasDiagType_t diag, int n, const float *AP, float *x,
     int incx)`
 
-    `ap` is device memory with float32 elements, checked for size.
+    `ap` is device memory with float32 elements, checked for size. `ap` may be None only
+    where the call does not use it.
     `x` is device memory with float32 elements, checked for size. The call may write to it.
+    `x` may be None only where the call does not use it.
     """
     n = call.i32(n, "n")
     incx = call.i32(incx, "incx")
-    status = _symbols.cublasStpsv_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        call.enum(trans, "trans", cublas.Operation),
-        call.enum(diag, "diag", cublas.DiagType),
-        n,
-        gpu.device(ap, "ap", "float32", 4 * (n * (n + 1) // 2)),
-        gpu.device(x, "x", "float32", 4 * call.strided(1, n, incx)),
-        incx,
-    )
-    if status:
-        raise _error("cublasStpsv_v2", status)
+    if ap is None:
+        call.absent("ap", not 4 * (n * (n + 1) // 2))
+    if x is None:
+        call.absent("x", not 4 * call.strided(1, n, incx))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, ap, x):
+        status = _symbols.cublasStpsv_v2(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            call.enum(trans, "trans", cublas.Operation),
+            call.enum(diag, "diag", cublas.DiagType),
+            n,
+            None if ap is None else gpu.device(ap, "ap", "float32", 4 * (n * (n + 1) // 2)),
+            (
+                None
+                if x is None
+                else gpu.device(x, "x", "float32", 4 * call.strided(1, n, incx), written=True)
+            ),
+            incx,
+        )
+        if status:
+            raise _error("cublasStpsv_v2", status)
 
 
 def stpsv_64(
@@ -2212,31 +2976,43 @@ def stpsv_64(
     trans: cublas.Operation | hints.PlainInt | hints.StandsForEnum,
     diag: cublas.DiagType | hints.PlainInt,
     n: int,
-    ap: gpu.DeviceArray,
-    x: gpu.DeviceArray,
+    ap: gpu.DeviceArray | None,
+    x: gpu.DeviceArray | None,
     incx: int,
 ) -> None:
     """`cublasStatus_t cublasStpsv_v2_64(cublasHandle_t handle, cublasFillMode_t uplo,
     cublasOperation_t trans, cublasDiagType_t diag, int64_t n, const float *AP, float *x,
     int64_t incx)`
 
-    `ap` is device memory with float32 elements, checked for size.
+    `ap` is device memory with float32 elements, checked for size. `ap` may be None only
+    where the call does not use it.
     `x` is device memory with float32 elements, checked for size. The call may write to it.
+    `x` may be None only where the call does not use it.
     """
     c_n = call.i64(n, "n")
     c_incx = call.i64(incx, "incx")
-    status = _symbols.cublasStpsv_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        call.enum(trans, "trans", cublas.Operation),
-        call.enum(diag, "diag", cublas.DiagType),
-        c_n,
-        gpu.device(ap, "ap", "float32", 4 * (n * (n + 1) // 2)),
-        gpu.device(x, "x", "float32", 4 * call.strided(1, n, incx)),
-        c_incx,
-    )
-    if status:
-        raise _error("cublasStpsv_v2_64", status)
+    if ap is None:
+        call.absent("ap", not 4 * (n * (n + 1) // 2))
+    if x is None:
+        call.absent("x", not 4 * call.strided(1, n, incx))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, ap, x):
+        status = _symbols.cublasStpsv_v2_64(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            call.enum(trans, "trans", cublas.Operation),
+            call.enum(diag, "diag", cublas.DiagType),
+            c_n,
+            None if ap is None else gpu.device(ap, "ap", "float32", 4 * (n * (n + 1) // 2)),
+            (
+                None
+                if x is None
+                else gpu.device(x, "x", "float32", 4 * call.strided(1, n, incx), written=True)
+            ),
+            c_incx,
+        )
+        if status:
+            raise _error("cublasStpsv_v2_64", status)
 
 
 def dtpsv(
@@ -2245,31 +3021,43 @@ def dtpsv(
     trans: cublas.Operation | hints.PlainInt | hints.StandsForEnum,
     diag: cublas.DiagType | hints.PlainInt,
     n: int,
-    ap: gpu.DeviceArray,
-    x: gpu.DeviceArray,
+    ap: gpu.DeviceArray | None,
+    x: gpu.DeviceArray | None,
     incx: int,
 ) -> None:
     """`cublasStatus_t cublasDtpsv_v2(cublasHandle_t handle, cublasFillMode_t uplo,
     cublasOperation_t trans, cublasDiagType_t diag, int n, const double *AP, double *x,
     int incx)`
 
-    `ap` is device memory with float64 elements, checked for size.
+    `ap` is device memory with float64 elements, checked for size. `ap` may be None only
+    where the call does not use it.
     `x` is device memory with float64 elements, checked for size. The call may write to it.
+    `x` may be None only where the call does not use it.
     """
     n = call.i32(n, "n")
     incx = call.i32(incx, "incx")
-    status = _symbols.cublasDtpsv_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        call.enum(trans, "trans", cublas.Operation),
-        call.enum(diag, "diag", cublas.DiagType),
-        n,
-        gpu.device(ap, "ap", "float64", 8 * (n * (n + 1) // 2)),
-        gpu.device(x, "x", "float64", 8 * call.strided(1, n, incx)),
-        incx,
-    )
-    if status:
-        raise _error("cublasDtpsv_v2", status)
+    if ap is None:
+        call.absent("ap", not 8 * (n * (n + 1) // 2))
+    if x is None:
+        call.absent("x", not 8 * call.strided(1, n, incx))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, ap, x):
+        status = _symbols.cublasDtpsv_v2(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            call.enum(trans, "trans", cublas.Operation),
+            call.enum(diag, "diag", cublas.DiagType),
+            n,
+            None if ap is None else gpu.device(ap, "ap", "float64", 8 * (n * (n + 1) // 2)),
+            (
+                None
+                if x is None
+                else gpu.device(x, "x", "float64", 8 * call.strided(1, n, incx), written=True)
+            ),
+            incx,
+        )
+        if status:
+            raise _error("cublasDtpsv_v2", status)
 
 
 def dtpsv_64(
@@ -2278,31 +3066,43 @@ def dtpsv_64(
     trans: cublas.Operation | hints.PlainInt | hints.StandsForEnum,
     diag: cublas.DiagType | hints.PlainInt,
     n: int,
-    ap: gpu.DeviceArray,
-    x: gpu.DeviceArray,
+    ap: gpu.DeviceArray | None,
+    x: gpu.DeviceArray | None,
     incx: int,
 ) -> None:
     """`cublasStatus_t cublasDtpsv_v2_64(cublasHandle_t handle, cublasFillMode_t uplo,
     cublasOperation_t trans, cublasDiagType_t diag, int64_t n, const double *AP, double *x,
     int64_t incx)`
 
-    `ap` is device memory with float64 elements, checked for size.
+    `ap` is device memory with float64 elements, checked for size. `ap` may be None only
+    where the call does not use it.
     `x` is device memory with float64 elements, checked for size. The call may write to it.
+    `x` may be None only where the call does not use it.
     """
     c_n = call.i64(n, "n")
     c_incx = call.i64(incx, "incx")
-    status = _symbols.cublasDtpsv_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        call.enum(trans, "trans", cublas.Operation),
-        call.enum(diag, "diag", cublas.DiagType),
-        c_n,
-        gpu.device(ap, "ap", "float64", 8 * (n * (n + 1) // 2)),
-        gpu.device(x, "x", "float64", 8 * call.strided(1, n, incx)),
-        c_incx,
-    )
-    if status:
-        raise _error("cublasDtpsv_v2_64", status)
+    if ap is None:
+        call.absent("ap", not 8 * (n * (n + 1) // 2))
+    if x is None:
+        call.absent("x", not 8 * call.strided(1, n, incx))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, ap, x):
+        status = _symbols.cublasDtpsv_v2_64(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            call.enum(trans, "trans", cublas.Operation),
+            call.enum(diag, "diag", cublas.DiagType),
+            c_n,
+            None if ap is None else gpu.device(ap, "ap", "float64", 8 * (n * (n + 1) // 2)),
+            (
+                None
+                if x is None
+                else gpu.device(x, "x", "float64", 8 * call.strided(1, n, incx), written=True)
+            ),
+            c_incx,
+        )
+        if status:
+            raise _error("cublasDtpsv_v2_64", status)
 
 
 def ctpsv(
@@ -2311,32 +3111,43 @@ def ctpsv(
     trans: cublas.Operation | hints.PlainInt | hints.StandsForEnum,
     diag: cublas.DiagType | hints.PlainInt,
     n: int,
-    ap: gpu.DeviceArray,
-    x: gpu.DeviceArray,
+    ap: gpu.DeviceArray | None,
+    x: gpu.DeviceArray | None,
     incx: int,
 ) -> None:
     """`cublasStatus_t cublasCtpsv_v2(cublasHandle_t handle, cublasFillMode_t uplo,
     cublasOperation_t trans, cublasDiagType_t diag, int n, const cuComplex *AP,
     cuComplex *x, int incx)`
 
-    `ap` is device memory with complex64 elements, checked for size.
+    `ap` is device memory with complex64 elements, checked for size. `ap` may be None only
+    where the call does not use it.
     `x` is device memory with complex64 elements, checked for size. The call may write to
-    it.
+    it. `x` may be None only where the call does not use it.
     """
     n = call.i32(n, "n")
     incx = call.i32(incx, "incx")
-    status = _symbols.cublasCtpsv_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        call.enum(trans, "trans", cublas.Operation),
-        call.enum(diag, "diag", cublas.DiagType),
-        n,
-        gpu.device(ap, "ap", "complex64", 8 * (n * (n + 1) // 2)),
-        gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx)),
-        incx,
-    )
-    if status:
-        raise _error("cublasCtpsv_v2", status)
+    if ap is None:
+        call.absent("ap", not 8 * (n * (n + 1) // 2))
+    if x is None:
+        call.absent("x", not 8 * call.strided(1, n, incx))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, ap, x):
+        status = _symbols.cublasCtpsv_v2(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            call.enum(trans, "trans", cublas.Operation),
+            call.enum(diag, "diag", cublas.DiagType),
+            n,
+            None if ap is None else gpu.device(ap, "ap", "complex64", 8 * (n * (n + 1) // 2)),
+            (
+                None
+                if x is None
+                else gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx), written=True)
+            ),
+            incx,
+        )
+        if status:
+            raise _error("cublasCtpsv_v2", status)
 
 
 def ctpsv_64(
@@ -2345,32 +3156,43 @@ def ctpsv_64(
     trans: cublas.Operation | hints.PlainInt | hints.StandsForEnum,
     diag: cublas.DiagType | hints.PlainInt,
     n: int,
-    ap: gpu.DeviceArray,
-    x: gpu.DeviceArray,
+    ap: gpu.DeviceArray | None,
+    x: gpu.DeviceArray | None,
     incx: int,
 ) -> None:
     """`cublasStatus_t cublasCtpsv_v2_64(cublasHandle_t handle, cublasFillMode_t uplo,
     cublasOperation_t trans, cublasDiagType_t diag, int64_t n, const cuComplex *AP,
     cuComplex *x, int64_t incx)`
 
-    `ap` is device memory with complex64 elements, checked for size.
+    `ap` is device memory with complex64 elements, checked for size. `ap` may be None only
+    where the call does not use it.
     `x` is device memory with complex64 elements, checked for size. The call may write to
-    it.
+    it. `x` may be None only where the call does not use it.
     """
     c_n = call.i64(n, "n")
     c_incx = call.i64(incx, "incx")
-    status = _symbols.cublasCtpsv_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        call.enum(trans, "trans", cublas.Operation),
-        call.enum(diag, "diag", cublas.DiagType),
-        c_n,
-        gpu.device(ap, "ap", "complex64", 8 * (n * (n + 1) // 2)),
-        gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx)),
-        c_incx,
-    )
-    if status:
-        raise _error("cublasCtpsv_v2_64", status)
+    if ap is None:
+        call.absent("ap", not 8 * (n * (n + 1) // 2))
+    if x is None:
+        call.absent("x", not 8 * call.strided(1, n, incx))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, ap, x):
+        status = _symbols.cublasCtpsv_v2_64(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            call.enum(trans, "trans", cublas.Operation),
+            call.enum(diag, "diag", cublas.DiagType),
+            c_n,
+            None if ap is None else gpu.device(ap, "ap", "complex64", 8 * (n * (n + 1) // 2)),
+            (
+                None
+                if x is None
+                else gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx), written=True)
+            ),
+            c_incx,
+        )
+        if status:
+            raise _error("cublasCtpsv_v2_64", status)
 
 
 def ztpsv(
@@ -2379,32 +3201,43 @@ def ztpsv(
     trans: cublas.Operation | hints.PlainInt | hints.StandsForEnum,
     diag: cublas.DiagType | hints.PlainInt,
     n: int,
-    ap: gpu.DeviceArray,
-    x: gpu.DeviceArray,
+    ap: gpu.DeviceArray | None,
+    x: gpu.DeviceArray | None,
     incx: int,
 ) -> None:
     """`cublasStatus_t cublasZtpsv_v2(cublasHandle_t handle, cublasFillMode_t uplo,
     cublasOperation_t trans, cublasDiagType_t diag, int n, const cuDoubleComplex *AP,
     cuDoubleComplex *x, int incx)`
 
-    `ap` is device memory with complex128 elements, checked for size.
+    `ap` is device memory with complex128 elements, checked for size. `ap` may be None only
+    where the call does not use it.
     `x` is device memory with complex128 elements, checked for size. The call may write to
-    it.
+    it. `x` may be None only where the call does not use it.
     """
     n = call.i32(n, "n")
     incx = call.i32(incx, "incx")
-    status = _symbols.cublasZtpsv_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        call.enum(trans, "trans", cublas.Operation),
-        call.enum(diag, "diag", cublas.DiagType),
-        n,
-        gpu.device(ap, "ap", "complex128", 16 * (n * (n + 1) // 2)),
-        gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx)),
-        incx,
-    )
-    if status:
-        raise _error("cublasZtpsv_v2", status)
+    if ap is None:
+        call.absent("ap", not 16 * (n * (n + 1) // 2))
+    if x is None:
+        call.absent("x", not 16 * call.strided(1, n, incx))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, ap, x):
+        status = _symbols.cublasZtpsv_v2(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            call.enum(trans, "trans", cublas.Operation),
+            call.enum(diag, "diag", cublas.DiagType),
+            n,
+            None if ap is None else gpu.device(ap, "ap", "complex128", 16 * (n * (n + 1) // 2)),
+            (
+                None
+                if x is None
+                else gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx), written=True)
+            ),
+            incx,
+        )
+        if status:
+            raise _error("cublasZtpsv_v2", status)
 
 
 def ztpsv_64(
@@ -2413,32 +3246,43 @@ def ztpsv_64(
     trans: cublas.Operation | hints.PlainInt | hints.StandsForEnum,
     diag: cublas.DiagType | hints.PlainInt,
     n: int,
-    ap: gpu.DeviceArray,
-    x: gpu.DeviceArray,
+    ap: gpu.DeviceArray | None,
+    x: gpu.DeviceArray | None,
     incx: int,
 ) -> None:
     """`cublasStatus_t cublasZtpsv_v2_64(cublasHandle_t handle, cublasFillMode_t uplo,
     cublasOperation_t trans, cublasDiagType_t diag, int64_t n, const cuDoubleComplex *AP,
     cuDoubleComplex *x, int64_t incx)`
 
-    `ap` is device memory with complex128 elements, checked for size.
+    `ap` is device memory with complex128 elements, checked for size. `ap` may be None only
+    where the call does not use it.
     `x` is device memory with complex128 elements, checked for size. The call may write to
-    it.
+    it. `x` may be None only where the call does not use it.
     """
     c_n = call.i64(n, "n")
     c_incx = call.i64(incx, "incx")
-    status = _symbols.cublasZtpsv_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        call.enum(trans, "trans", cublas.Operation),
-        call.enum(diag, "diag", cublas.DiagType),
-        c_n,
-        gpu.device(ap, "ap", "complex128", 16 * (n * (n + 1) // 2)),
-        gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx)),
-        c_incx,
-    )
-    if status:
-        raise _error("cublasZtpsv_v2_64", status)
+    if ap is None:
+        call.absent("ap", not 16 * (n * (n + 1) // 2))
+    if x is None:
+        call.absent("x", not 16 * call.strided(1, n, incx))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, ap, x):
+        status = _symbols.cublasZtpsv_v2_64(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            call.enum(trans, "trans", cublas.Operation),
+            call.enum(diag, "diag", cublas.DiagType),
+            c_n,
+            None if ap is None else gpu.device(ap, "ap", "complex128", 16 * (n * (n + 1) // 2)),
+            (
+                None
+                if x is None
+                else gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx), written=True)
+            ),
+            c_incx,
+        )
+        if status:
+            raise _error("cublasZtpsv_v2_64", status)
 
 
 def stbsv(
@@ -2448,36 +3292,48 @@ def stbsv(
     diag: cublas.DiagType | hints.PlainInt,
     n: int,
     k: int,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
 ) -> None:
     """`cublasStatus_t cublasStbsv_v2(cublasHandle_t handle, cublasFillMode_t uplo,
     cublasOperation_t trans, cublasDiagType_t diag, int n, int k, const float *A, int lda,
     float *x, int incx)`
 
-    `a` is device memory with float32 elements, checked for size.
+    `a` is device memory with float32 elements, checked for size. `a` may be None only where
+    the call does not use it.
     `x` is device memory with float32 elements, checked for size. The call may write to it.
+    `x` may be None only where the call does not use it.
     """
     k = call.i32(k, "k")
     n = call.i32(n, "n")
     lda = call.i32(lda, "lda")
     incx = call.i32(incx, "incx")
-    status = _symbols.cublasStbsv_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        call.enum(trans, "trans", cublas.Operation),
-        call.enum(diag, "diag", cublas.DiagType),
-        n,
-        k,
-        gpu.device(a, "a", "float32", 4 * call.strided(k + 1, n, lda)),
-        lda,
-        gpu.device(x, "x", "float32", 4 * call.strided(1, n, incx)),
-        incx,
-    )
-    if status:
-        raise _error("cublasStbsv_v2", status)
+    if a is None:
+        call.absent("a", not 4 * call.strided(k + 1, n, lda))
+    if x is None:
+        call.absent("x", not 4 * call.strided(1, n, incx))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, a, x):
+        status = _symbols.cublasStbsv_v2(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            call.enum(trans, "trans", cublas.Operation),
+            call.enum(diag, "diag", cublas.DiagType),
+            n,
+            k,
+            None if a is None else gpu.device(a, "a", "float32", 4 * call.strided(k + 1, n, lda)),
+            lda,
+            (
+                None
+                if x is None
+                else gpu.device(x, "x", "float32", 4 * call.strided(1, n, incx), written=True)
+            ),
+            incx,
+        )
+        if status:
+            raise _error("cublasStbsv_v2", status)
 
 
 def stbsv_64(
@@ -2487,36 +3343,48 @@ def stbsv_64(
     diag: cublas.DiagType | hints.PlainInt,
     n: int,
     k: int,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
 ) -> None:
     """`cublasStatus_t cublasStbsv_v2_64(cublasHandle_t handle, cublasFillMode_t uplo,
     cublasOperation_t trans, cublasDiagType_t diag, int64_t n, int64_t k, const float *A,
     int64_t lda, float *x, int64_t incx)`
 
-    `a` is device memory with float32 elements, checked for size.
+    `a` is device memory with float32 elements, checked for size. `a` may be None only where
+    the call does not use it.
     `x` is device memory with float32 elements, checked for size. The call may write to it.
+    `x` may be None only where the call does not use it.
     """
     c_k = call.i64(k, "k")
     c_n = call.i64(n, "n")
     c_lda = call.i64(lda, "lda")
     c_incx = call.i64(incx, "incx")
-    status = _symbols.cublasStbsv_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        call.enum(trans, "trans", cublas.Operation),
-        call.enum(diag, "diag", cublas.DiagType),
-        c_n,
-        c_k,
-        gpu.device(a, "a", "float32", 4 * call.strided(k + 1, n, lda)),
-        c_lda,
-        gpu.device(x, "x", "float32", 4 * call.strided(1, n, incx)),
-        c_incx,
-    )
-    if status:
-        raise _error("cublasStbsv_v2_64", status)
+    if a is None:
+        call.absent("a", not 4 * call.strided(k + 1, n, lda))
+    if x is None:
+        call.absent("x", not 4 * call.strided(1, n, incx))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, a, x):
+        status = _symbols.cublasStbsv_v2_64(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            call.enum(trans, "trans", cublas.Operation),
+            call.enum(diag, "diag", cublas.DiagType),
+            c_n,
+            c_k,
+            None if a is None else gpu.device(a, "a", "float32", 4 * call.strided(k + 1, n, lda)),
+            c_lda,
+            (
+                None
+                if x is None
+                else gpu.device(x, "x", "float32", 4 * call.strided(1, n, incx), written=True)
+            ),
+            c_incx,
+        )
+        if status:
+            raise _error("cublasStbsv_v2_64", status)
 
 
 def dtbsv(
@@ -2526,36 +3394,48 @@ def dtbsv(
     diag: cublas.DiagType | hints.PlainInt,
     n: int,
     k: int,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
 ) -> None:
     """`cublasStatus_t cublasDtbsv_v2(cublasHandle_t handle, cublasFillMode_t uplo,
     cublasOperation_t trans, cublasDiagType_t diag, int n, int k, const double *A, int lda,
     double *x, int incx)`
 
-    `a` is device memory with float64 elements, checked for size.
+    `a` is device memory with float64 elements, checked for size. `a` may be None only where
+    the call does not use it.
     `x` is device memory with float64 elements, checked for size. The call may write to it.
+    `x` may be None only where the call does not use it.
     """
     k = call.i32(k, "k")
     n = call.i32(n, "n")
     lda = call.i32(lda, "lda")
     incx = call.i32(incx, "incx")
-    status = _symbols.cublasDtbsv_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        call.enum(trans, "trans", cublas.Operation),
-        call.enum(diag, "diag", cublas.DiagType),
-        n,
-        k,
-        gpu.device(a, "a", "float64", 8 * call.strided(k + 1, n, lda)),
-        lda,
-        gpu.device(x, "x", "float64", 8 * call.strided(1, n, incx)),
-        incx,
-    )
-    if status:
-        raise _error("cublasDtbsv_v2", status)
+    if a is None:
+        call.absent("a", not 8 * call.strided(k + 1, n, lda))
+    if x is None:
+        call.absent("x", not 8 * call.strided(1, n, incx))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, a, x):
+        status = _symbols.cublasDtbsv_v2(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            call.enum(trans, "trans", cublas.Operation),
+            call.enum(diag, "diag", cublas.DiagType),
+            n,
+            k,
+            None if a is None else gpu.device(a, "a", "float64", 8 * call.strided(k + 1, n, lda)),
+            lda,
+            (
+                None
+                if x is None
+                else gpu.device(x, "x", "float64", 8 * call.strided(1, n, incx), written=True)
+            ),
+            incx,
+        )
+        if status:
+            raise _error("cublasDtbsv_v2", status)
 
 
 def dtbsv_64(
@@ -2565,36 +3445,48 @@ def dtbsv_64(
     diag: cublas.DiagType | hints.PlainInt,
     n: int,
     k: int,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
 ) -> None:
     """`cublasStatus_t cublasDtbsv_v2_64(cublasHandle_t handle, cublasFillMode_t uplo,
     cublasOperation_t trans, cublasDiagType_t diag, int64_t n, int64_t k, const double *A,
     int64_t lda, double *x, int64_t incx)`
 
-    `a` is device memory with float64 elements, checked for size.
+    `a` is device memory with float64 elements, checked for size. `a` may be None only where
+    the call does not use it.
     `x` is device memory with float64 elements, checked for size. The call may write to it.
+    `x` may be None only where the call does not use it.
     """
     c_k = call.i64(k, "k")
     c_n = call.i64(n, "n")
     c_lda = call.i64(lda, "lda")
     c_incx = call.i64(incx, "incx")
-    status = _symbols.cublasDtbsv_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        call.enum(trans, "trans", cublas.Operation),
-        call.enum(diag, "diag", cublas.DiagType),
-        c_n,
-        c_k,
-        gpu.device(a, "a", "float64", 8 * call.strided(k + 1, n, lda)),
-        c_lda,
-        gpu.device(x, "x", "float64", 8 * call.strided(1, n, incx)),
-        c_incx,
-    )
-    if status:
-        raise _error("cublasDtbsv_v2_64", status)
+    if a is None:
+        call.absent("a", not 8 * call.strided(k + 1, n, lda))
+    if x is None:
+        call.absent("x", not 8 * call.strided(1, n, incx))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, a, x):
+        status = _symbols.cublasDtbsv_v2_64(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            call.enum(trans, "trans", cublas.Operation),
+            call.enum(diag, "diag", cublas.DiagType),
+            c_n,
+            c_k,
+            None if a is None else gpu.device(a, "a", "float64", 8 * call.strided(k + 1, n, lda)),
+            c_lda,
+            (
+                None
+                if x is None
+                else gpu.device(x, "x", "float64", 8 * call.strided(1, n, incx), written=True)
+            ),
+            c_incx,
+        )
+        if status:
+            raise _error("cublasDtbsv_v2_64", status)
 
 
 def ctbsv(
@@ -2604,37 +3496,48 @@ def ctbsv(
     diag: cublas.DiagType | hints.PlainInt,
     n: int,
     k: int,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
 ) -> None:
     """`cublasStatus_t cublasCtbsv_v2(cublasHandle_t handle, cublasFillMode_t uplo,
     cublasOperation_t trans, cublasDiagType_t diag, int n, int k, const cuComplex *A,
     int lda, cuComplex *x, int incx)`
 
-    `a` is device memory with complex64 elements, checked for size.
+    `a` is device memory with complex64 elements, checked for size. `a` may be None only
+    where the call does not use it.
     `x` is device memory with complex64 elements, checked for size. The call may write to
-    it.
+    it. `x` may be None only where the call does not use it.
     """
     k = call.i32(k, "k")
     n = call.i32(n, "n")
     lda = call.i32(lda, "lda")
     incx = call.i32(incx, "incx")
-    status = _symbols.cublasCtbsv_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        call.enum(trans, "trans", cublas.Operation),
-        call.enum(diag, "diag", cublas.DiagType),
-        n,
-        k,
-        gpu.device(a, "a", "complex64", 8 * call.strided(k + 1, n, lda)),
-        lda,
-        gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx)),
-        incx,
-    )
-    if status:
-        raise _error("cublasCtbsv_v2", status)
+    if a is None:
+        call.absent("a", not 8 * call.strided(k + 1, n, lda))
+    if x is None:
+        call.absent("x", not 8 * call.strided(1, n, incx))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, a, x):
+        status = _symbols.cublasCtbsv_v2(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            call.enum(trans, "trans", cublas.Operation),
+            call.enum(diag, "diag", cublas.DiagType),
+            n,
+            k,
+            None if a is None else gpu.device(a, "a", "complex64", 8 * call.strided(k + 1, n, lda)),
+            lda,
+            (
+                None
+                if x is None
+                else gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx), written=True)
+            ),
+            incx,
+        )
+        if status:
+            raise _error("cublasCtbsv_v2", status)
 
 
 def ctbsv_64(
@@ -2644,37 +3547,48 @@ def ctbsv_64(
     diag: cublas.DiagType | hints.PlainInt,
     n: int,
     k: int,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
 ) -> None:
     """`cublasStatus_t cublasCtbsv_v2_64(cublasHandle_t handle, cublasFillMode_t uplo,
     cublasOperation_t trans, cublasDiagType_t diag, int64_t n, int64_t k,
     const cuComplex *A, int64_t lda, cuComplex *x, int64_t incx)`
 
-    `a` is device memory with complex64 elements, checked for size.
+    `a` is device memory with complex64 elements, checked for size. `a` may be None only
+    where the call does not use it.
     `x` is device memory with complex64 elements, checked for size. The call may write to
-    it.
+    it. `x` may be None only where the call does not use it.
     """
     c_k = call.i64(k, "k")
     c_n = call.i64(n, "n")
     c_lda = call.i64(lda, "lda")
     c_incx = call.i64(incx, "incx")
-    status = _symbols.cublasCtbsv_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        call.enum(trans, "trans", cublas.Operation),
-        call.enum(diag, "diag", cublas.DiagType),
-        c_n,
-        c_k,
-        gpu.device(a, "a", "complex64", 8 * call.strided(k + 1, n, lda)),
-        c_lda,
-        gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx)),
-        c_incx,
-    )
-    if status:
-        raise _error("cublasCtbsv_v2_64", status)
+    if a is None:
+        call.absent("a", not 8 * call.strided(k + 1, n, lda))
+    if x is None:
+        call.absent("x", not 8 * call.strided(1, n, incx))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, a, x):
+        status = _symbols.cublasCtbsv_v2_64(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            call.enum(trans, "trans", cublas.Operation),
+            call.enum(diag, "diag", cublas.DiagType),
+            c_n,
+            c_k,
+            None if a is None else gpu.device(a, "a", "complex64", 8 * call.strided(k + 1, n, lda)),
+            c_lda,
+            (
+                None
+                if x is None
+                else gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx), written=True)
+            ),
+            c_incx,
+        )
+        if status:
+            raise _error("cublasCtbsv_v2_64", status)
 
 
 def ztbsv(
@@ -2684,37 +3598,52 @@ def ztbsv(
     diag: cublas.DiagType | hints.PlainInt,
     n: int,
     k: int,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
 ) -> None:
     """`cublasStatus_t cublasZtbsv_v2(cublasHandle_t handle, cublasFillMode_t uplo,
     cublasOperation_t trans, cublasDiagType_t diag, int n, int k, const cuDoubleComplex *A,
     int lda, cuDoubleComplex *x, int incx)`
 
-    `a` is device memory with complex128 elements, checked for size.
+    `a` is device memory with complex128 elements, checked for size. `a` may be None only
+    where the call does not use it.
     `x` is device memory with complex128 elements, checked for size. The call may write to
-    it.
+    it. `x` may be None only where the call does not use it.
     """
     k = call.i32(k, "k")
     n = call.i32(n, "n")
     lda = call.i32(lda, "lda")
     incx = call.i32(incx, "incx")
-    status = _symbols.cublasZtbsv_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        call.enum(trans, "trans", cublas.Operation),
-        call.enum(diag, "diag", cublas.DiagType),
-        n,
-        k,
-        gpu.device(a, "a", "complex128", 16 * call.strided(k + 1, n, lda)),
-        lda,
-        gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx)),
-        incx,
-    )
-    if status:
-        raise _error("cublasZtbsv_v2", status)
+    if a is None:
+        call.absent("a", not 16 * call.strided(k + 1, n, lda))
+    if x is None:
+        call.absent("x", not 16 * call.strided(1, n, incx))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, a, x):
+        status = _symbols.cublasZtbsv_v2(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            call.enum(trans, "trans", cublas.Operation),
+            call.enum(diag, "diag", cublas.DiagType),
+            n,
+            k,
+            (
+                None
+                if a is None
+                else gpu.device(a, "a", "complex128", 16 * call.strided(k + 1, n, lda))
+            ),
+            lda,
+            (
+                None
+                if x is None
+                else gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx), written=True)
+            ),
+            incx,
+        )
+        if status:
+            raise _error("cublasZtbsv_v2", status)
 
 
 def ztbsv_64(
@@ -2724,37 +3653,52 @@ def ztbsv_64(
     diag: cublas.DiagType | hints.PlainInt,
     n: int,
     k: int,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
 ) -> None:
     """`cublasStatus_t cublasZtbsv_v2_64(cublasHandle_t handle, cublasFillMode_t uplo,
     cublasOperation_t trans, cublasDiagType_t diag, int64_t n, int64_t k,
     const cuDoubleComplex *A, int64_t lda, cuDoubleComplex *x, int64_t incx)`
 
-    `a` is device memory with complex128 elements, checked for size.
+    `a` is device memory with complex128 elements, checked for size. `a` may be None only
+    where the call does not use it.
     `x` is device memory with complex128 elements, checked for size. The call may write to
-    it.
+    it. `x` may be None only where the call does not use it.
     """
     c_k = call.i64(k, "k")
     c_n = call.i64(n, "n")
     c_lda = call.i64(lda, "lda")
     c_incx = call.i64(incx, "incx")
-    status = _symbols.cublasZtbsv_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        call.enum(trans, "trans", cublas.Operation),
-        call.enum(diag, "diag", cublas.DiagType),
-        c_n,
-        c_k,
-        gpu.device(a, "a", "complex128", 16 * call.strided(k + 1, n, lda)),
-        c_lda,
-        gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx)),
-        c_incx,
-    )
-    if status:
-        raise _error("cublasZtbsv_v2_64", status)
+    if a is None:
+        call.absent("a", not 16 * call.strided(k + 1, n, lda))
+    if x is None:
+        call.absent("x", not 16 * call.strided(1, n, incx))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, a, x):
+        status = _symbols.cublasZtbsv_v2_64(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            call.enum(trans, "trans", cublas.Operation),
+            call.enum(diag, "diag", cublas.DiagType),
+            c_n,
+            c_k,
+            (
+                None
+                if a is None
+                else gpu.device(a, "a", "complex128", 16 * call.strided(k + 1, n, lda))
+            ),
+            c_lda,
+            (
+                None
+                if x is None
+                else gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx), written=True)
+            ),
+            c_incx,
+        )
+        if status:
+            raise _error("cublasZtbsv_v2_64", status)
 
 
 def ssymv(
@@ -2762,12 +3706,12 @@ def ssymv(
     uplo: cublas.FillMode | hints.PlainInt,
     n: int,
     alpha: float | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
     beta: float | gpu.DeviceArray,
-    y: gpu.DeviceArray,
+    y: gpu.DeviceArray | None,
     incy: int,
 ) -> None:
     """`cublasStatus_t cublasSsymv_v2(cublasHandle_t handle, cublasFillMode_t uplo, int n,
@@ -2775,31 +3719,46 @@ def ssymv(
     const float *beta, float *y, int incy)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory with float32 elements, checked for size.
-    `x` is device memory with float32 elements, checked for size.
+    `a` is device memory with float32 elements, checked for size. `a` may be None only where
+    the call does not use it.
+    `x` is device memory with float32 elements, checked for size. `x` may be None only where
+    the call does not use it.
     In device pointer mode, `beta` is a device array.
     `y` is device memory with float32 elements, checked for size. The call may write to it.
+    `y` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     n = call.i32(n, "n")
     lda = call.i32(lda, "lda")
     incx = call.i32(incx, "incx")
     incy = call.i32(incy, "incy")
-    status = _symbols.cublasSsymv_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        n,
-        gpu.scalar(alpha, "alpha", "float32", on_device),
-        gpu.device(a, "a", "float32", 4 * call.strided(n, n, lda)),
-        lda,
-        gpu.device(x, "x", "float32", 4 * call.strided(1, n, incx)),
-        incx,
-        gpu.scalar(beta, "beta", "float32", on_device),
-        gpu.device(y, "y", "float32", 4 * call.strided(1, n, incy)),
-        incy,
-    )
-    if status:
-        raise _error("cublasSsymv_v2", status)
+    if a is None:
+        call.absent("a", not 4 * call.strided(n, n, lda))
+    if x is None:
+        call.absent("x", not 4 * call.strided(1, n, incx))
+    if y is None:
+        call.absent("y", not 4 * call.strided(1, n, incy))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, x, beta, y):
+        status = _symbols.cublasSsymv_v2(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            n,
+            gpu.scalar(alpha, "alpha", "float32", on_device),
+            None if a is None else gpu.device(a, "a", "float32", 4 * call.strided(n, n, lda)),
+            lda,
+            None if x is None else gpu.device(x, "x", "float32", 4 * call.strided(1, n, incx)),
+            incx,
+            gpu.scalar(beta, "beta", "float32", on_device),
+            (
+                None
+                if y is None
+                else gpu.device(y, "y", "float32", 4 * call.strided(1, n, incy), written=True)
+            ),
+            incy,
+        )
+        if status:
+            raise _error("cublasSsymv_v2", status)
 
 
 def ssymv_64(
@@ -2807,12 +3766,12 @@ def ssymv_64(
     uplo: cublas.FillMode | hints.PlainInt,
     n: int,
     alpha: float | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
     beta: float | gpu.DeviceArray,
-    y: gpu.DeviceArray,
+    y: gpu.DeviceArray | None,
     incy: int,
 ) -> None:
     """`cublasStatus_t cublasSsymv_v2_64(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -2820,31 +3779,46 @@ def ssymv_64(
     int64_t incx, const float *beta, float *y, int64_t incy)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory with float32 elements, checked for size.
-    `x` is device memory with float32 elements, checked for size.
+    `a` is device memory with float32 elements, checked for size. `a` may be None only where
+    the call does not use it.
+    `x` is device memory with float32 elements, checked for size. `x` may be None only where
+    the call does not use it.
     In device pointer mode, `beta` is a device array.
     `y` is device memory with float32 elements, checked for size. The call may write to it.
+    `y` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     c_n = call.i64(n, "n")
     c_lda = call.i64(lda, "lda")
     c_incx = call.i64(incx, "incx")
     c_incy = call.i64(incy, "incy")
-    status = _symbols.cublasSsymv_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        c_n,
-        gpu.scalar(alpha, "alpha", "float32", on_device),
-        gpu.device(a, "a", "float32", 4 * call.strided(n, n, lda)),
-        c_lda,
-        gpu.device(x, "x", "float32", 4 * call.strided(1, n, incx)),
-        c_incx,
-        gpu.scalar(beta, "beta", "float32", on_device),
-        gpu.device(y, "y", "float32", 4 * call.strided(1, n, incy)),
-        c_incy,
-    )
-    if status:
-        raise _error("cublasSsymv_v2_64", status)
+    if a is None:
+        call.absent("a", not 4 * call.strided(n, n, lda))
+    if x is None:
+        call.absent("x", not 4 * call.strided(1, n, incx))
+    if y is None:
+        call.absent("y", not 4 * call.strided(1, n, incy))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, x, beta, y):
+        status = _symbols.cublasSsymv_v2_64(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            c_n,
+            gpu.scalar(alpha, "alpha", "float32", on_device),
+            None if a is None else gpu.device(a, "a", "float32", 4 * call.strided(n, n, lda)),
+            c_lda,
+            None if x is None else gpu.device(x, "x", "float32", 4 * call.strided(1, n, incx)),
+            c_incx,
+            gpu.scalar(beta, "beta", "float32", on_device),
+            (
+                None
+                if y is None
+                else gpu.device(y, "y", "float32", 4 * call.strided(1, n, incy), written=True)
+            ),
+            c_incy,
+        )
+        if status:
+            raise _error("cublasSsymv_v2_64", status)
 
 
 def dsymv(
@@ -2852,12 +3826,12 @@ def dsymv(
     uplo: cublas.FillMode | hints.PlainInt,
     n: int,
     alpha: float | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
     beta: float | gpu.DeviceArray,
-    y: gpu.DeviceArray,
+    y: gpu.DeviceArray | None,
     incy: int,
 ) -> None:
     """`cublasStatus_t cublasDsymv_v2(cublasHandle_t handle, cublasFillMode_t uplo, int n,
@@ -2865,31 +3839,46 @@ def dsymv(
     const double *beta, double *y, int incy)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory with float64 elements, checked for size.
-    `x` is device memory with float64 elements, checked for size.
+    `a` is device memory with float64 elements, checked for size. `a` may be None only where
+    the call does not use it.
+    `x` is device memory with float64 elements, checked for size. `x` may be None only where
+    the call does not use it.
     In device pointer mode, `beta` is a device array.
     `y` is device memory with float64 elements, checked for size. The call may write to it.
+    `y` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     n = call.i32(n, "n")
     lda = call.i32(lda, "lda")
     incx = call.i32(incx, "incx")
     incy = call.i32(incy, "incy")
-    status = _symbols.cublasDsymv_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        n,
-        gpu.scalar(alpha, "alpha", "float64", on_device),
-        gpu.device(a, "a", "float64", 8 * call.strided(n, n, lda)),
-        lda,
-        gpu.device(x, "x", "float64", 8 * call.strided(1, n, incx)),
-        incx,
-        gpu.scalar(beta, "beta", "float64", on_device),
-        gpu.device(y, "y", "float64", 8 * call.strided(1, n, incy)),
-        incy,
-    )
-    if status:
-        raise _error("cublasDsymv_v2", status)
+    if a is None:
+        call.absent("a", not 8 * call.strided(n, n, lda))
+    if x is None:
+        call.absent("x", not 8 * call.strided(1, n, incx))
+    if y is None:
+        call.absent("y", not 8 * call.strided(1, n, incy))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, x, beta, y):
+        status = _symbols.cublasDsymv_v2(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            n,
+            gpu.scalar(alpha, "alpha", "float64", on_device),
+            None if a is None else gpu.device(a, "a", "float64", 8 * call.strided(n, n, lda)),
+            lda,
+            None if x is None else gpu.device(x, "x", "float64", 8 * call.strided(1, n, incx)),
+            incx,
+            gpu.scalar(beta, "beta", "float64", on_device),
+            (
+                None
+                if y is None
+                else gpu.device(y, "y", "float64", 8 * call.strided(1, n, incy), written=True)
+            ),
+            incy,
+        )
+        if status:
+            raise _error("cublasDsymv_v2", status)
 
 
 def dsymv_64(
@@ -2897,12 +3886,12 @@ def dsymv_64(
     uplo: cublas.FillMode | hints.PlainInt,
     n: int,
     alpha: float | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
     beta: float | gpu.DeviceArray,
-    y: gpu.DeviceArray,
+    y: gpu.DeviceArray | None,
     incy: int,
 ) -> None:
     """`cublasStatus_t cublasDsymv_v2_64(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -2910,31 +3899,46 @@ def dsymv_64(
     int64_t incx, const double *beta, double *y, int64_t incy)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory with float64 elements, checked for size.
-    `x` is device memory with float64 elements, checked for size.
+    `a` is device memory with float64 elements, checked for size. `a` may be None only where
+    the call does not use it.
+    `x` is device memory with float64 elements, checked for size. `x` may be None only where
+    the call does not use it.
     In device pointer mode, `beta` is a device array.
     `y` is device memory with float64 elements, checked for size. The call may write to it.
+    `y` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     c_n = call.i64(n, "n")
     c_lda = call.i64(lda, "lda")
     c_incx = call.i64(incx, "incx")
     c_incy = call.i64(incy, "incy")
-    status = _symbols.cublasDsymv_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        c_n,
-        gpu.scalar(alpha, "alpha", "float64", on_device),
-        gpu.device(a, "a", "float64", 8 * call.strided(n, n, lda)),
-        c_lda,
-        gpu.device(x, "x", "float64", 8 * call.strided(1, n, incx)),
-        c_incx,
-        gpu.scalar(beta, "beta", "float64", on_device),
-        gpu.device(y, "y", "float64", 8 * call.strided(1, n, incy)),
-        c_incy,
-    )
-    if status:
-        raise _error("cublasDsymv_v2_64", status)
+    if a is None:
+        call.absent("a", not 8 * call.strided(n, n, lda))
+    if x is None:
+        call.absent("x", not 8 * call.strided(1, n, incx))
+    if y is None:
+        call.absent("y", not 8 * call.strided(1, n, incy))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, x, beta, y):
+        status = _symbols.cublasDsymv_v2_64(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            c_n,
+            gpu.scalar(alpha, "alpha", "float64", on_device),
+            None if a is None else gpu.device(a, "a", "float64", 8 * call.strided(n, n, lda)),
+            c_lda,
+            None if x is None else gpu.device(x, "x", "float64", 8 * call.strided(1, n, incx)),
+            c_incx,
+            gpu.scalar(beta, "beta", "float64", on_device),
+            (
+                None
+                if y is None
+                else gpu.device(y, "y", "float64", 8 * call.strided(1, n, incy), written=True)
+            ),
+            c_incy,
+        )
+        if status:
+            raise _error("cublasDsymv_v2_64", status)
 
 
 def csymv(
@@ -2942,12 +3946,12 @@ def csymv(
     uplo: cublas.FillMode | hints.PlainInt,
     n: int,
     alpha: complex | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
     beta: complex | gpu.DeviceArray,
-    y: gpu.DeviceArray,
+    y: gpu.DeviceArray | None,
     incy: int,
 ) -> None:
     """`cublasStatus_t cublasCsymv_v2(cublasHandle_t handle, cublasFillMode_t uplo, int n,
@@ -2955,32 +3959,46 @@ def csymv(
     const cuComplex *beta, cuComplex *y, int incy)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex64 elements, checked for size.
-    `x` is device memory with complex64 elements, checked for size.
+    `a` is device memory with complex64 elements, checked for size. `a` may be None only
+    where the call does not use it.
+    `x` is device memory with complex64 elements, checked for size. `x` may be None only
+    where the call does not use it.
     In device pointer mode, `beta` is a device array.
     `y` is device memory with complex64 elements, checked for size. The call may write to
-    it.
+    it. `y` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     n = call.i32(n, "n")
     lda = call.i32(lda, "lda")
     incx = call.i32(incx, "incx")
     incy = call.i32(incy, "incy")
-    status = _symbols.cublasCsymv_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        n,
-        gpu.scalar(alpha, "alpha", "complex64", on_device),
-        gpu.device(a, "a", "complex64", 8 * call.strided(n, n, lda)),
-        lda,
-        gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx)),
-        incx,
-        gpu.scalar(beta, "beta", "complex64", on_device),
-        gpu.device(y, "y", "complex64", 8 * call.strided(1, n, incy)),
-        incy,
-    )
-    if status:
-        raise _error("cublasCsymv_v2", status)
+    if a is None:
+        call.absent("a", not 8 * call.strided(n, n, lda))
+    if x is None:
+        call.absent("x", not 8 * call.strided(1, n, incx))
+    if y is None:
+        call.absent("y", not 8 * call.strided(1, n, incy))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, x, beta, y):
+        status = _symbols.cublasCsymv_v2(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            n,
+            gpu.scalar(alpha, "alpha", "complex64", on_device),
+            None if a is None else gpu.device(a, "a", "complex64", 8 * call.strided(n, n, lda)),
+            lda,
+            None if x is None else gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx)),
+            incx,
+            gpu.scalar(beta, "beta", "complex64", on_device),
+            (
+                None
+                if y is None
+                else gpu.device(y, "y", "complex64", 8 * call.strided(1, n, incy), written=True)
+            ),
+            incy,
+        )
+        if status:
+            raise _error("cublasCsymv_v2", status)
 
 
 def csymv_64(
@@ -2988,12 +4006,12 @@ def csymv_64(
     uplo: cublas.FillMode | hints.PlainInt,
     n: int,
     alpha: complex | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
     beta: complex | gpu.DeviceArray,
-    y: gpu.DeviceArray,
+    y: gpu.DeviceArray | None,
     incy: int,
 ) -> None:
     """`cublasStatus_t cublasCsymv_v2_64(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -3001,32 +4019,46 @@ def csymv_64(
     int64_t incx, const cuComplex *beta, cuComplex *y, int64_t incy)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex64 elements, checked for size.
-    `x` is device memory with complex64 elements, checked for size.
+    `a` is device memory with complex64 elements, checked for size. `a` may be None only
+    where the call does not use it.
+    `x` is device memory with complex64 elements, checked for size. `x` may be None only
+    where the call does not use it.
     In device pointer mode, `beta` is a device array.
     `y` is device memory with complex64 elements, checked for size. The call may write to
-    it.
+    it. `y` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     c_n = call.i64(n, "n")
     c_lda = call.i64(lda, "lda")
     c_incx = call.i64(incx, "incx")
     c_incy = call.i64(incy, "incy")
-    status = _symbols.cublasCsymv_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        c_n,
-        gpu.scalar(alpha, "alpha", "complex64", on_device),
-        gpu.device(a, "a", "complex64", 8 * call.strided(n, n, lda)),
-        c_lda,
-        gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx)),
-        c_incx,
-        gpu.scalar(beta, "beta", "complex64", on_device),
-        gpu.device(y, "y", "complex64", 8 * call.strided(1, n, incy)),
-        c_incy,
-    )
-    if status:
-        raise _error("cublasCsymv_v2_64", status)
+    if a is None:
+        call.absent("a", not 8 * call.strided(n, n, lda))
+    if x is None:
+        call.absent("x", not 8 * call.strided(1, n, incx))
+    if y is None:
+        call.absent("y", not 8 * call.strided(1, n, incy))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, x, beta, y):
+        status = _symbols.cublasCsymv_v2_64(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            c_n,
+            gpu.scalar(alpha, "alpha", "complex64", on_device),
+            None if a is None else gpu.device(a, "a", "complex64", 8 * call.strided(n, n, lda)),
+            c_lda,
+            None if x is None else gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx)),
+            c_incx,
+            gpu.scalar(beta, "beta", "complex64", on_device),
+            (
+                None
+                if y is None
+                else gpu.device(y, "y", "complex64", 8 * call.strided(1, n, incy), written=True)
+            ),
+            c_incy,
+        )
+        if status:
+            raise _error("cublasCsymv_v2_64", status)
 
 
 def zsymv(
@@ -3034,12 +4066,12 @@ def zsymv(
     uplo: cublas.FillMode | hints.PlainInt,
     n: int,
     alpha: complex | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
     beta: complex | gpu.DeviceArray,
-    y: gpu.DeviceArray,
+    y: gpu.DeviceArray | None,
     incy: int,
 ) -> None:
     """`cublasStatus_t cublasZsymv_v2(cublasHandle_t handle, cublasFillMode_t uplo, int n,
@@ -3048,32 +4080,46 @@ def zsymv(
     int incy)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex128 elements, checked for size.
-    `x` is device memory with complex128 elements, checked for size.
+    `a` is device memory with complex128 elements, checked for size. `a` may be None only
+    where the call does not use it.
+    `x` is device memory with complex128 elements, checked for size. `x` may be None only
+    where the call does not use it.
     In device pointer mode, `beta` is a device array.
     `y` is device memory with complex128 elements, checked for size. The call may write to
-    it.
+    it. `y` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     n = call.i32(n, "n")
     lda = call.i32(lda, "lda")
     incx = call.i32(incx, "incx")
     incy = call.i32(incy, "incy")
-    status = _symbols.cublasZsymv_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        n,
-        gpu.scalar(alpha, "alpha", "complex128", on_device),
-        gpu.device(a, "a", "complex128", 16 * call.strided(n, n, lda)),
-        lda,
-        gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx)),
-        incx,
-        gpu.scalar(beta, "beta", "complex128", on_device),
-        gpu.device(y, "y", "complex128", 16 * call.strided(1, n, incy)),
-        incy,
-    )
-    if status:
-        raise _error("cublasZsymv_v2", status)
+    if a is None:
+        call.absent("a", not 16 * call.strided(n, n, lda))
+    if x is None:
+        call.absent("x", not 16 * call.strided(1, n, incx))
+    if y is None:
+        call.absent("y", not 16 * call.strided(1, n, incy))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, x, beta, y):
+        status = _symbols.cublasZsymv_v2(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            n,
+            gpu.scalar(alpha, "alpha", "complex128", on_device),
+            None if a is None else gpu.device(a, "a", "complex128", 16 * call.strided(n, n, lda)),
+            lda,
+            None if x is None else gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx)),
+            incx,
+            gpu.scalar(beta, "beta", "complex128", on_device),
+            (
+                None
+                if y is None
+                else gpu.device(y, "y", "complex128", 16 * call.strided(1, n, incy), written=True)
+            ),
+            incy,
+        )
+        if status:
+            raise _error("cublasZsymv_v2", status)
 
 
 def zsymv_64(
@@ -3081,12 +4127,12 @@ def zsymv_64(
     uplo: cublas.FillMode | hints.PlainInt,
     n: int,
     alpha: complex | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
     beta: complex | gpu.DeviceArray,
-    y: gpu.DeviceArray,
+    y: gpu.DeviceArray | None,
     incy: int,
 ) -> None:
     """`cublasStatus_t cublasZsymv_v2_64(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -3095,32 +4141,46 @@ def zsymv_64(
     int64_t incy)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex128 elements, checked for size.
-    `x` is device memory with complex128 elements, checked for size.
+    `a` is device memory with complex128 elements, checked for size. `a` may be None only
+    where the call does not use it.
+    `x` is device memory with complex128 elements, checked for size. `x` may be None only
+    where the call does not use it.
     In device pointer mode, `beta` is a device array.
     `y` is device memory with complex128 elements, checked for size. The call may write to
-    it.
+    it. `y` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     c_n = call.i64(n, "n")
     c_lda = call.i64(lda, "lda")
     c_incx = call.i64(incx, "incx")
     c_incy = call.i64(incy, "incy")
-    status = _symbols.cublasZsymv_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        c_n,
-        gpu.scalar(alpha, "alpha", "complex128", on_device),
-        gpu.device(a, "a", "complex128", 16 * call.strided(n, n, lda)),
-        c_lda,
-        gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx)),
-        c_incx,
-        gpu.scalar(beta, "beta", "complex128", on_device),
-        gpu.device(y, "y", "complex128", 16 * call.strided(1, n, incy)),
-        c_incy,
-    )
-    if status:
-        raise _error("cublasZsymv_v2_64", status)
+    if a is None:
+        call.absent("a", not 16 * call.strided(n, n, lda))
+    if x is None:
+        call.absent("x", not 16 * call.strided(1, n, incx))
+    if y is None:
+        call.absent("y", not 16 * call.strided(1, n, incy))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, x, beta, y):
+        status = _symbols.cublasZsymv_v2_64(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            c_n,
+            gpu.scalar(alpha, "alpha", "complex128", on_device),
+            None if a is None else gpu.device(a, "a", "complex128", 16 * call.strided(n, n, lda)),
+            c_lda,
+            None if x is None else gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx)),
+            c_incx,
+            gpu.scalar(beta, "beta", "complex128", on_device),
+            (
+                None
+                if y is None
+                else gpu.device(y, "y", "complex128", 16 * call.strided(1, n, incy), written=True)
+            ),
+            c_incy,
+        )
+        if status:
+            raise _error("cublasZsymv_v2_64", status)
 
 
 def chemv(
@@ -3128,12 +4188,12 @@ def chemv(
     uplo: cublas.FillMode | hints.PlainInt,
     n: int,
     alpha: complex | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
     beta: complex | gpu.DeviceArray,
-    y: gpu.DeviceArray,
+    y: gpu.DeviceArray | None,
     incy: int,
 ) -> None:
     """`cublasStatus_t cublasChemv_v2(cublasHandle_t handle, cublasFillMode_t uplo, int n,
@@ -3141,32 +4201,46 @@ def chemv(
     const cuComplex *beta, cuComplex *y, int incy)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex64 elements, checked for size.
-    `x` is device memory with complex64 elements, checked for size.
+    `a` is device memory with complex64 elements, checked for size. `a` may be None only
+    where the call does not use it.
+    `x` is device memory with complex64 elements, checked for size. `x` may be None only
+    where the call does not use it.
     In device pointer mode, `beta` is a device array.
     `y` is device memory with complex64 elements, checked for size. The call may write to
-    it.
+    it. `y` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     n = call.i32(n, "n")
     lda = call.i32(lda, "lda")
     incx = call.i32(incx, "incx")
     incy = call.i32(incy, "incy")
-    status = _symbols.cublasChemv_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        n,
-        gpu.scalar(alpha, "alpha", "complex64", on_device),
-        gpu.device(a, "a", "complex64", 8 * call.strided(n, n, lda)),
-        lda,
-        gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx)),
-        incx,
-        gpu.scalar(beta, "beta", "complex64", on_device),
-        gpu.device(y, "y", "complex64", 8 * call.strided(1, n, incy)),
-        incy,
-    )
-    if status:
-        raise _error("cublasChemv_v2", status)
+    if a is None:
+        call.absent("a", not 8 * call.strided(n, n, lda))
+    if x is None:
+        call.absent("x", not 8 * call.strided(1, n, incx))
+    if y is None:
+        call.absent("y", not 8 * call.strided(1, n, incy))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, x, beta, y):
+        status = _symbols.cublasChemv_v2(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            n,
+            gpu.scalar(alpha, "alpha", "complex64", on_device),
+            None if a is None else gpu.device(a, "a", "complex64", 8 * call.strided(n, n, lda)),
+            lda,
+            None if x is None else gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx)),
+            incx,
+            gpu.scalar(beta, "beta", "complex64", on_device),
+            (
+                None
+                if y is None
+                else gpu.device(y, "y", "complex64", 8 * call.strided(1, n, incy), written=True)
+            ),
+            incy,
+        )
+        if status:
+            raise _error("cublasChemv_v2", status)
 
 
 def chemv_64(
@@ -3174,12 +4248,12 @@ def chemv_64(
     uplo: cublas.FillMode | hints.PlainInt,
     n: int,
     alpha: complex | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
     beta: complex | gpu.DeviceArray,
-    y: gpu.DeviceArray,
+    y: gpu.DeviceArray | None,
     incy: int,
 ) -> None:
     """`cublasStatus_t cublasChemv_v2_64(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -3187,32 +4261,46 @@ def chemv_64(
     int64_t incx, const cuComplex *beta, cuComplex *y, int64_t incy)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex64 elements, checked for size.
-    `x` is device memory with complex64 elements, checked for size.
+    `a` is device memory with complex64 elements, checked for size. `a` may be None only
+    where the call does not use it.
+    `x` is device memory with complex64 elements, checked for size. `x` may be None only
+    where the call does not use it.
     In device pointer mode, `beta` is a device array.
     `y` is device memory with complex64 elements, checked for size. The call may write to
-    it.
+    it. `y` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     c_n = call.i64(n, "n")
     c_lda = call.i64(lda, "lda")
     c_incx = call.i64(incx, "incx")
     c_incy = call.i64(incy, "incy")
-    status = _symbols.cublasChemv_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        c_n,
-        gpu.scalar(alpha, "alpha", "complex64", on_device),
-        gpu.device(a, "a", "complex64", 8 * call.strided(n, n, lda)),
-        c_lda,
-        gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx)),
-        c_incx,
-        gpu.scalar(beta, "beta", "complex64", on_device),
-        gpu.device(y, "y", "complex64", 8 * call.strided(1, n, incy)),
-        c_incy,
-    )
-    if status:
-        raise _error("cublasChemv_v2_64", status)
+    if a is None:
+        call.absent("a", not 8 * call.strided(n, n, lda))
+    if x is None:
+        call.absent("x", not 8 * call.strided(1, n, incx))
+    if y is None:
+        call.absent("y", not 8 * call.strided(1, n, incy))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, x, beta, y):
+        status = _symbols.cublasChemv_v2_64(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            c_n,
+            gpu.scalar(alpha, "alpha", "complex64", on_device),
+            None if a is None else gpu.device(a, "a", "complex64", 8 * call.strided(n, n, lda)),
+            c_lda,
+            None if x is None else gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx)),
+            c_incx,
+            gpu.scalar(beta, "beta", "complex64", on_device),
+            (
+                None
+                if y is None
+                else gpu.device(y, "y", "complex64", 8 * call.strided(1, n, incy), written=True)
+            ),
+            c_incy,
+        )
+        if status:
+            raise _error("cublasChemv_v2_64", status)
 
 
 def zhemv(
@@ -3220,12 +4308,12 @@ def zhemv(
     uplo: cublas.FillMode | hints.PlainInt,
     n: int,
     alpha: complex | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
     beta: complex | gpu.DeviceArray,
-    y: gpu.DeviceArray,
+    y: gpu.DeviceArray | None,
     incy: int,
 ) -> None:
     """`cublasStatus_t cublasZhemv_v2(cublasHandle_t handle, cublasFillMode_t uplo, int n,
@@ -3234,32 +4322,46 @@ def zhemv(
     int incy)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex128 elements, checked for size.
-    `x` is device memory with complex128 elements, checked for size.
+    `a` is device memory with complex128 elements, checked for size. `a` may be None only
+    where the call does not use it.
+    `x` is device memory with complex128 elements, checked for size. `x` may be None only
+    where the call does not use it.
     In device pointer mode, `beta` is a device array.
     `y` is device memory with complex128 elements, checked for size. The call may write to
-    it.
+    it. `y` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     n = call.i32(n, "n")
     lda = call.i32(lda, "lda")
     incx = call.i32(incx, "incx")
     incy = call.i32(incy, "incy")
-    status = _symbols.cublasZhemv_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        n,
-        gpu.scalar(alpha, "alpha", "complex128", on_device),
-        gpu.device(a, "a", "complex128", 16 * call.strided(n, n, lda)),
-        lda,
-        gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx)),
-        incx,
-        gpu.scalar(beta, "beta", "complex128", on_device),
-        gpu.device(y, "y", "complex128", 16 * call.strided(1, n, incy)),
-        incy,
-    )
-    if status:
-        raise _error("cublasZhemv_v2", status)
+    if a is None:
+        call.absent("a", not 16 * call.strided(n, n, lda))
+    if x is None:
+        call.absent("x", not 16 * call.strided(1, n, incx))
+    if y is None:
+        call.absent("y", not 16 * call.strided(1, n, incy))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, x, beta, y):
+        status = _symbols.cublasZhemv_v2(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            n,
+            gpu.scalar(alpha, "alpha", "complex128", on_device),
+            None if a is None else gpu.device(a, "a", "complex128", 16 * call.strided(n, n, lda)),
+            lda,
+            None if x is None else gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx)),
+            incx,
+            gpu.scalar(beta, "beta", "complex128", on_device),
+            (
+                None
+                if y is None
+                else gpu.device(y, "y", "complex128", 16 * call.strided(1, n, incy), written=True)
+            ),
+            incy,
+        )
+        if status:
+            raise _error("cublasZhemv_v2", status)
 
 
 def zhemv_64(
@@ -3267,12 +4369,12 @@ def zhemv_64(
     uplo: cublas.FillMode | hints.PlainInt,
     n: int,
     alpha: complex | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
     beta: complex | gpu.DeviceArray,
-    y: gpu.DeviceArray,
+    y: gpu.DeviceArray | None,
     incy: int,
 ) -> None:
     """`cublasStatus_t cublasZhemv_v2_64(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -3281,32 +4383,46 @@ def zhemv_64(
     int64_t incy)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex128 elements, checked for size.
-    `x` is device memory with complex128 elements, checked for size.
+    `a` is device memory with complex128 elements, checked for size. `a` may be None only
+    where the call does not use it.
+    `x` is device memory with complex128 elements, checked for size. `x` may be None only
+    where the call does not use it.
     In device pointer mode, `beta` is a device array.
     `y` is device memory with complex128 elements, checked for size. The call may write to
-    it.
+    it. `y` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     c_n = call.i64(n, "n")
     c_lda = call.i64(lda, "lda")
     c_incx = call.i64(incx, "incx")
     c_incy = call.i64(incy, "incy")
-    status = _symbols.cublasZhemv_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        c_n,
-        gpu.scalar(alpha, "alpha", "complex128", on_device),
-        gpu.device(a, "a", "complex128", 16 * call.strided(n, n, lda)),
-        c_lda,
-        gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx)),
-        c_incx,
-        gpu.scalar(beta, "beta", "complex128", on_device),
-        gpu.device(y, "y", "complex128", 16 * call.strided(1, n, incy)),
-        c_incy,
-    )
-    if status:
-        raise _error("cublasZhemv_v2_64", status)
+    if a is None:
+        call.absent("a", not 16 * call.strided(n, n, lda))
+    if x is None:
+        call.absent("x", not 16 * call.strided(1, n, incx))
+    if y is None:
+        call.absent("y", not 16 * call.strided(1, n, incy))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, x, beta, y):
+        status = _symbols.cublasZhemv_v2_64(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            c_n,
+            gpu.scalar(alpha, "alpha", "complex128", on_device),
+            None if a is None else gpu.device(a, "a", "complex128", 16 * call.strided(n, n, lda)),
+            c_lda,
+            None if x is None else gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx)),
+            c_incx,
+            gpu.scalar(beta, "beta", "complex128", on_device),
+            (
+                None
+                if y is None
+                else gpu.device(y, "y", "complex128", 16 * call.strided(1, n, incy), written=True)
+            ),
+            c_incy,
+        )
+        if status:
+            raise _error("cublasZhemv_v2_64", status)
 
 
 def ssbmv(
@@ -3315,12 +4431,12 @@ def ssbmv(
     n: int,
     k: int,
     alpha: float | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
     beta: float | gpu.DeviceArray,
-    y: gpu.DeviceArray,
+    y: gpu.DeviceArray | None,
     incy: int,
 ) -> None:
     """`cublasStatus_t cublasSsbmv_v2(cublasHandle_t handle, cublasFillMode_t uplo, int n,
@@ -3328,10 +4444,13 @@ def ssbmv(
     const float *beta, float *y, int incy)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory with float32 elements, checked for size.
-    `x` is device memory with float32 elements, checked for size.
+    `a` is device memory with float32 elements, checked for size. `a` may be None only where
+    the call does not use it.
+    `x` is device memory with float32 elements, checked for size. `x` may be None only where
+    the call does not use it.
     In device pointer mode, `beta` is a device array.
     `y` is device memory with float32 elements, checked for size. The call may write to it.
+    `y` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     k = call.i32(k, "k")
@@ -3339,22 +4458,34 @@ def ssbmv(
     lda = call.i32(lda, "lda")
     incx = call.i32(incx, "incx")
     incy = call.i32(incy, "incy")
-    status = _symbols.cublasSsbmv_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        n,
-        k,
-        gpu.scalar(alpha, "alpha", "float32", on_device),
-        gpu.device(a, "a", "float32", 4 * call.strided(k + 1, n, lda)),
-        lda,
-        gpu.device(x, "x", "float32", 4 * call.strided(1, n, incx)),
-        incx,
-        gpu.scalar(beta, "beta", "float32", on_device),
-        gpu.device(y, "y", "float32", 4 * call.strided(1, n, incy)),
-        incy,
-    )
-    if status:
-        raise _error("cublasSsbmv_v2", status)
+    if a is None:
+        call.absent("a", not 4 * call.strided(k + 1, n, lda))
+    if x is None:
+        call.absent("x", not 4 * call.strided(1, n, incx))
+    if y is None:
+        call.absent("y", not 4 * call.strided(1, n, incy))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, x, beta, y):
+        status = _symbols.cublasSsbmv_v2(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            n,
+            k,
+            gpu.scalar(alpha, "alpha", "float32", on_device),
+            None if a is None else gpu.device(a, "a", "float32", 4 * call.strided(k + 1, n, lda)),
+            lda,
+            None if x is None else gpu.device(x, "x", "float32", 4 * call.strided(1, n, incx)),
+            incx,
+            gpu.scalar(beta, "beta", "float32", on_device),
+            (
+                None
+                if y is None
+                else gpu.device(y, "y", "float32", 4 * call.strided(1, n, incy), written=True)
+            ),
+            incy,
+        )
+        if status:
+            raise _error("cublasSsbmv_v2", status)
 
 
 def ssbmv_64(
@@ -3363,12 +4494,12 @@ def ssbmv_64(
     n: int,
     k: int,
     alpha: float | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
     beta: float | gpu.DeviceArray,
-    y: gpu.DeviceArray,
+    y: gpu.DeviceArray | None,
     incy: int,
 ) -> None:
     """`cublasStatus_t cublasSsbmv_v2_64(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -3376,10 +4507,13 @@ def ssbmv_64(
     int64_t incx, const float *beta, float *y, int64_t incy)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory with float32 elements, checked for size.
-    `x` is device memory with float32 elements, checked for size.
+    `a` is device memory with float32 elements, checked for size. `a` may be None only where
+    the call does not use it.
+    `x` is device memory with float32 elements, checked for size. `x` may be None only where
+    the call does not use it.
     In device pointer mode, `beta` is a device array.
     `y` is device memory with float32 elements, checked for size. The call may write to it.
+    `y` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     c_k = call.i64(k, "k")
@@ -3387,22 +4521,34 @@ def ssbmv_64(
     c_lda = call.i64(lda, "lda")
     c_incx = call.i64(incx, "incx")
     c_incy = call.i64(incy, "incy")
-    status = _symbols.cublasSsbmv_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        c_n,
-        c_k,
-        gpu.scalar(alpha, "alpha", "float32", on_device),
-        gpu.device(a, "a", "float32", 4 * call.strided(k + 1, n, lda)),
-        c_lda,
-        gpu.device(x, "x", "float32", 4 * call.strided(1, n, incx)),
-        c_incx,
-        gpu.scalar(beta, "beta", "float32", on_device),
-        gpu.device(y, "y", "float32", 4 * call.strided(1, n, incy)),
-        c_incy,
-    )
-    if status:
-        raise _error("cublasSsbmv_v2_64", status)
+    if a is None:
+        call.absent("a", not 4 * call.strided(k + 1, n, lda))
+    if x is None:
+        call.absent("x", not 4 * call.strided(1, n, incx))
+    if y is None:
+        call.absent("y", not 4 * call.strided(1, n, incy))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, x, beta, y):
+        status = _symbols.cublasSsbmv_v2_64(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            c_n,
+            c_k,
+            gpu.scalar(alpha, "alpha", "float32", on_device),
+            None if a is None else gpu.device(a, "a", "float32", 4 * call.strided(k + 1, n, lda)),
+            c_lda,
+            None if x is None else gpu.device(x, "x", "float32", 4 * call.strided(1, n, incx)),
+            c_incx,
+            gpu.scalar(beta, "beta", "float32", on_device),
+            (
+                None
+                if y is None
+                else gpu.device(y, "y", "float32", 4 * call.strided(1, n, incy), written=True)
+            ),
+            c_incy,
+        )
+        if status:
+            raise _error("cublasSsbmv_v2_64", status)
 
 
 def dsbmv(
@@ -3411,12 +4557,12 @@ def dsbmv(
     n: int,
     k: int,
     alpha: float | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
     beta: float | gpu.DeviceArray,
-    y: gpu.DeviceArray,
+    y: gpu.DeviceArray | None,
     incy: int,
 ) -> None:
     """`cublasStatus_t cublasDsbmv_v2(cublasHandle_t handle, cublasFillMode_t uplo, int n,
@@ -3424,10 +4570,13 @@ def dsbmv(
     const double *beta, double *y, int incy)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory with float64 elements, checked for size.
-    `x` is device memory with float64 elements, checked for size.
+    `a` is device memory with float64 elements, checked for size. `a` may be None only where
+    the call does not use it.
+    `x` is device memory with float64 elements, checked for size. `x` may be None only where
+    the call does not use it.
     In device pointer mode, `beta` is a device array.
     `y` is device memory with float64 elements, checked for size. The call may write to it.
+    `y` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     k = call.i32(k, "k")
@@ -3435,22 +4584,34 @@ def dsbmv(
     lda = call.i32(lda, "lda")
     incx = call.i32(incx, "incx")
     incy = call.i32(incy, "incy")
-    status = _symbols.cublasDsbmv_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        n,
-        k,
-        gpu.scalar(alpha, "alpha", "float64", on_device),
-        gpu.device(a, "a", "float64", 8 * call.strided(k + 1, n, lda)),
-        lda,
-        gpu.device(x, "x", "float64", 8 * call.strided(1, n, incx)),
-        incx,
-        gpu.scalar(beta, "beta", "float64", on_device),
-        gpu.device(y, "y", "float64", 8 * call.strided(1, n, incy)),
-        incy,
-    )
-    if status:
-        raise _error("cublasDsbmv_v2", status)
+    if a is None:
+        call.absent("a", not 8 * call.strided(k + 1, n, lda))
+    if x is None:
+        call.absent("x", not 8 * call.strided(1, n, incx))
+    if y is None:
+        call.absent("y", not 8 * call.strided(1, n, incy))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, x, beta, y):
+        status = _symbols.cublasDsbmv_v2(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            n,
+            k,
+            gpu.scalar(alpha, "alpha", "float64", on_device),
+            None if a is None else gpu.device(a, "a", "float64", 8 * call.strided(k + 1, n, lda)),
+            lda,
+            None if x is None else gpu.device(x, "x", "float64", 8 * call.strided(1, n, incx)),
+            incx,
+            gpu.scalar(beta, "beta", "float64", on_device),
+            (
+                None
+                if y is None
+                else gpu.device(y, "y", "float64", 8 * call.strided(1, n, incy), written=True)
+            ),
+            incy,
+        )
+        if status:
+            raise _error("cublasDsbmv_v2", status)
 
 
 def dsbmv_64(
@@ -3459,12 +4620,12 @@ def dsbmv_64(
     n: int,
     k: int,
     alpha: float | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
     beta: float | gpu.DeviceArray,
-    y: gpu.DeviceArray,
+    y: gpu.DeviceArray | None,
     incy: int,
 ) -> None:
     """`cublasStatus_t cublasDsbmv_v2_64(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -3472,10 +4633,13 @@ def dsbmv_64(
     const double *x, int64_t incx, const double *beta, double *y, int64_t incy)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory with float64 elements, checked for size.
-    `x` is device memory with float64 elements, checked for size.
+    `a` is device memory with float64 elements, checked for size. `a` may be None only where
+    the call does not use it.
+    `x` is device memory with float64 elements, checked for size. `x` may be None only where
+    the call does not use it.
     In device pointer mode, `beta` is a device array.
     `y` is device memory with float64 elements, checked for size. The call may write to it.
+    `y` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     c_k = call.i64(k, "k")
@@ -3483,22 +4647,34 @@ def dsbmv_64(
     c_lda = call.i64(lda, "lda")
     c_incx = call.i64(incx, "incx")
     c_incy = call.i64(incy, "incy")
-    status = _symbols.cublasDsbmv_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        c_n,
-        c_k,
-        gpu.scalar(alpha, "alpha", "float64", on_device),
-        gpu.device(a, "a", "float64", 8 * call.strided(k + 1, n, lda)),
-        c_lda,
-        gpu.device(x, "x", "float64", 8 * call.strided(1, n, incx)),
-        c_incx,
-        gpu.scalar(beta, "beta", "float64", on_device),
-        gpu.device(y, "y", "float64", 8 * call.strided(1, n, incy)),
-        c_incy,
-    )
-    if status:
-        raise _error("cublasDsbmv_v2_64", status)
+    if a is None:
+        call.absent("a", not 8 * call.strided(k + 1, n, lda))
+    if x is None:
+        call.absent("x", not 8 * call.strided(1, n, incx))
+    if y is None:
+        call.absent("y", not 8 * call.strided(1, n, incy))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, x, beta, y):
+        status = _symbols.cublasDsbmv_v2_64(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            c_n,
+            c_k,
+            gpu.scalar(alpha, "alpha", "float64", on_device),
+            None if a is None else gpu.device(a, "a", "float64", 8 * call.strided(k + 1, n, lda)),
+            c_lda,
+            None if x is None else gpu.device(x, "x", "float64", 8 * call.strided(1, n, incx)),
+            c_incx,
+            gpu.scalar(beta, "beta", "float64", on_device),
+            (
+                None
+                if y is None
+                else gpu.device(y, "y", "float64", 8 * call.strided(1, n, incy), written=True)
+            ),
+            c_incy,
+        )
+        if status:
+            raise _error("cublasDsbmv_v2_64", status)
 
 
 def chbmv(
@@ -3507,12 +4683,12 @@ def chbmv(
     n: int,
     k: int,
     alpha: complex | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
     beta: complex | gpu.DeviceArray,
-    y: gpu.DeviceArray,
+    y: gpu.DeviceArray | None,
     incy: int,
 ) -> None:
     """`cublasStatus_t cublasChbmv_v2(cublasHandle_t handle, cublasFillMode_t uplo, int n,
@@ -3520,11 +4696,13 @@ def chbmv(
     int incx, const cuComplex *beta, cuComplex *y, int incy)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex64 elements, checked for size.
-    `x` is device memory with complex64 elements, checked for size.
+    `a` is device memory with complex64 elements, checked for size. `a` may be None only
+    where the call does not use it.
+    `x` is device memory with complex64 elements, checked for size. `x` may be None only
+    where the call does not use it.
     In device pointer mode, `beta` is a device array.
     `y` is device memory with complex64 elements, checked for size. The call may write to
-    it.
+    it. `y` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     k = call.i32(k, "k")
@@ -3532,22 +4710,34 @@ def chbmv(
     lda = call.i32(lda, "lda")
     incx = call.i32(incx, "incx")
     incy = call.i32(incy, "incy")
-    status = _symbols.cublasChbmv_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        n,
-        k,
-        gpu.scalar(alpha, "alpha", "complex64", on_device),
-        gpu.device(a, "a", "complex64", 8 * call.strided(k + 1, n, lda)),
-        lda,
-        gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx)),
-        incx,
-        gpu.scalar(beta, "beta", "complex64", on_device),
-        gpu.device(y, "y", "complex64", 8 * call.strided(1, n, incy)),
-        incy,
-    )
-    if status:
-        raise _error("cublasChbmv_v2", status)
+    if a is None:
+        call.absent("a", not 8 * call.strided(k + 1, n, lda))
+    if x is None:
+        call.absent("x", not 8 * call.strided(1, n, incx))
+    if y is None:
+        call.absent("y", not 8 * call.strided(1, n, incy))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, x, beta, y):
+        status = _symbols.cublasChbmv_v2(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            n,
+            k,
+            gpu.scalar(alpha, "alpha", "complex64", on_device),
+            None if a is None else gpu.device(a, "a", "complex64", 8 * call.strided(k + 1, n, lda)),
+            lda,
+            None if x is None else gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx)),
+            incx,
+            gpu.scalar(beta, "beta", "complex64", on_device),
+            (
+                None
+                if y is None
+                else gpu.device(y, "y", "complex64", 8 * call.strided(1, n, incy), written=True)
+            ),
+            incy,
+        )
+        if status:
+            raise _error("cublasChbmv_v2", status)
 
 
 def chbmv_64(
@@ -3556,12 +4746,12 @@ def chbmv_64(
     n: int,
     k: int,
     alpha: complex | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
     beta: complex | gpu.DeviceArray,
-    y: gpu.DeviceArray,
+    y: gpu.DeviceArray | None,
     incy: int,
 ) -> None:
     """`cublasStatus_t cublasChbmv_v2_64(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -3569,11 +4759,13 @@ def chbmv_64(
     const cuComplex *x, int64_t incx, const cuComplex *beta, cuComplex *y, int64_t incy)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex64 elements, checked for size.
-    `x` is device memory with complex64 elements, checked for size.
+    `a` is device memory with complex64 elements, checked for size. `a` may be None only
+    where the call does not use it.
+    `x` is device memory with complex64 elements, checked for size. `x` may be None only
+    where the call does not use it.
     In device pointer mode, `beta` is a device array.
     `y` is device memory with complex64 elements, checked for size. The call may write to
-    it.
+    it. `y` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     c_k = call.i64(k, "k")
@@ -3581,22 +4773,34 @@ def chbmv_64(
     c_lda = call.i64(lda, "lda")
     c_incx = call.i64(incx, "incx")
     c_incy = call.i64(incy, "incy")
-    status = _symbols.cublasChbmv_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        c_n,
-        c_k,
-        gpu.scalar(alpha, "alpha", "complex64", on_device),
-        gpu.device(a, "a", "complex64", 8 * call.strided(k + 1, n, lda)),
-        c_lda,
-        gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx)),
-        c_incx,
-        gpu.scalar(beta, "beta", "complex64", on_device),
-        gpu.device(y, "y", "complex64", 8 * call.strided(1, n, incy)),
-        c_incy,
-    )
-    if status:
-        raise _error("cublasChbmv_v2_64", status)
+    if a is None:
+        call.absent("a", not 8 * call.strided(k + 1, n, lda))
+    if x is None:
+        call.absent("x", not 8 * call.strided(1, n, incx))
+    if y is None:
+        call.absent("y", not 8 * call.strided(1, n, incy))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, x, beta, y):
+        status = _symbols.cublasChbmv_v2_64(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            c_n,
+            c_k,
+            gpu.scalar(alpha, "alpha", "complex64", on_device),
+            None if a is None else gpu.device(a, "a", "complex64", 8 * call.strided(k + 1, n, lda)),
+            c_lda,
+            None if x is None else gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx)),
+            c_incx,
+            gpu.scalar(beta, "beta", "complex64", on_device),
+            (
+                None
+                if y is None
+                else gpu.device(y, "y", "complex64", 8 * call.strided(1, n, incy), written=True)
+            ),
+            c_incy,
+        )
+        if status:
+            raise _error("cublasChbmv_v2_64", status)
 
 
 def zhbmv(
@@ -3605,12 +4809,12 @@ def zhbmv(
     n: int,
     k: int,
     alpha: complex | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
     beta: complex | gpu.DeviceArray,
-    y: gpu.DeviceArray,
+    y: gpu.DeviceArray | None,
     incy: int,
 ) -> None:
     """`cublasStatus_t cublasZhbmv_v2(cublasHandle_t handle, cublasFillMode_t uplo, int n,
@@ -3619,11 +4823,13 @@ def zhbmv(
     int incy)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex128 elements, checked for size.
-    `x` is device memory with complex128 elements, checked for size.
+    `a` is device memory with complex128 elements, checked for size. `a` may be None only
+    where the call does not use it.
+    `x` is device memory with complex128 elements, checked for size. `x` may be None only
+    where the call does not use it.
     In device pointer mode, `beta` is a device array.
     `y` is device memory with complex128 elements, checked for size. The call may write to
-    it.
+    it. `y` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     k = call.i32(k, "k")
@@ -3631,22 +4837,38 @@ def zhbmv(
     lda = call.i32(lda, "lda")
     incx = call.i32(incx, "incx")
     incy = call.i32(incy, "incy")
-    status = _symbols.cublasZhbmv_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        n,
-        k,
-        gpu.scalar(alpha, "alpha", "complex128", on_device),
-        gpu.device(a, "a", "complex128", 16 * call.strided(k + 1, n, lda)),
-        lda,
-        gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx)),
-        incx,
-        gpu.scalar(beta, "beta", "complex128", on_device),
-        gpu.device(y, "y", "complex128", 16 * call.strided(1, n, incy)),
-        incy,
-    )
-    if status:
-        raise _error("cublasZhbmv_v2", status)
+    if a is None:
+        call.absent("a", not 16 * call.strided(k + 1, n, lda))
+    if x is None:
+        call.absent("x", not 16 * call.strided(1, n, incx))
+    if y is None:
+        call.absent("y", not 16 * call.strided(1, n, incy))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, x, beta, y):
+        status = _symbols.cublasZhbmv_v2(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            n,
+            k,
+            gpu.scalar(alpha, "alpha", "complex128", on_device),
+            (
+                None
+                if a is None
+                else gpu.device(a, "a", "complex128", 16 * call.strided(k + 1, n, lda))
+            ),
+            lda,
+            None if x is None else gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx)),
+            incx,
+            gpu.scalar(beta, "beta", "complex128", on_device),
+            (
+                None
+                if y is None
+                else gpu.device(y, "y", "complex128", 16 * call.strided(1, n, incy), written=True)
+            ),
+            incy,
+        )
+        if status:
+            raise _error("cublasZhbmv_v2", status)
 
 
 def zhbmv_64(
@@ -3655,12 +4877,12 @@ def zhbmv_64(
     n: int,
     k: int,
     alpha: complex | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
     beta: complex | gpu.DeviceArray,
-    y: gpu.DeviceArray,
+    y: gpu.DeviceArray | None,
     incy: int,
 ) -> None:
     """`cublasStatus_t cublasZhbmv_v2_64(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -3669,11 +4891,13 @@ def zhbmv_64(
     cuDoubleComplex *y, int64_t incy)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex128 elements, checked for size.
-    `x` is device memory with complex128 elements, checked for size.
+    `a` is device memory with complex128 elements, checked for size. `a` may be None only
+    where the call does not use it.
+    `x` is device memory with complex128 elements, checked for size. `x` may be None only
+    where the call does not use it.
     In device pointer mode, `beta` is a device array.
     `y` is device memory with complex128 elements, checked for size. The call may write to
-    it.
+    it. `y` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     c_k = call.i64(k, "k")
@@ -3681,22 +4905,38 @@ def zhbmv_64(
     c_lda = call.i64(lda, "lda")
     c_incx = call.i64(incx, "incx")
     c_incy = call.i64(incy, "incy")
-    status = _symbols.cublasZhbmv_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        c_n,
-        c_k,
-        gpu.scalar(alpha, "alpha", "complex128", on_device),
-        gpu.device(a, "a", "complex128", 16 * call.strided(k + 1, n, lda)),
-        c_lda,
-        gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx)),
-        c_incx,
-        gpu.scalar(beta, "beta", "complex128", on_device),
-        gpu.device(y, "y", "complex128", 16 * call.strided(1, n, incy)),
-        c_incy,
-    )
-    if status:
-        raise _error("cublasZhbmv_v2_64", status)
+    if a is None:
+        call.absent("a", not 16 * call.strided(k + 1, n, lda))
+    if x is None:
+        call.absent("x", not 16 * call.strided(1, n, incx))
+    if y is None:
+        call.absent("y", not 16 * call.strided(1, n, incy))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, x, beta, y):
+        status = _symbols.cublasZhbmv_v2_64(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            c_n,
+            c_k,
+            gpu.scalar(alpha, "alpha", "complex128", on_device),
+            (
+                None
+                if a is None
+                else gpu.device(a, "a", "complex128", 16 * call.strided(k + 1, n, lda))
+            ),
+            c_lda,
+            None if x is None else gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx)),
+            c_incx,
+            gpu.scalar(beta, "beta", "complex128", on_device),
+            (
+                None
+                if y is None
+                else gpu.device(y, "y", "complex128", 16 * call.strided(1, n, incy), written=True)
+            ),
+            c_incy,
+        )
+        if status:
+            raise _error("cublasZhbmv_v2_64", status)
 
 
 def sspmv(
@@ -3704,11 +4944,11 @@ def sspmv(
     uplo: cublas.FillMode | hints.PlainInt,
     n: int,
     alpha: float | gpu.DeviceArray,
-    ap: gpu.DeviceArray,
-    x: gpu.DeviceArray,
+    ap: gpu.DeviceArray | None,
+    x: gpu.DeviceArray | None,
     incx: int,
     beta: float | gpu.DeviceArray,
-    y: gpu.DeviceArray,
+    y: gpu.DeviceArray | None,
     incy: int,
 ) -> None:
     """`cublasStatus_t cublasSspmv_v2(cublasHandle_t handle, cublasFillMode_t uplo, int n,
@@ -3716,29 +4956,44 @@ def sspmv(
     float *y, int incy)`
 
     In device pointer mode, `alpha` is a device array.
-    `ap` is device memory with float32 elements, checked for size.
-    `x` is device memory with float32 elements, checked for size.
+    `ap` is device memory with float32 elements, checked for size. `ap` may be None only
+    where the call does not use it.
+    `x` is device memory with float32 elements, checked for size. `x` may be None only where
+    the call does not use it.
     In device pointer mode, `beta` is a device array.
     `y` is device memory with float32 elements, checked for size. The call may write to it.
+    `y` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     n = call.i32(n, "n")
     incx = call.i32(incx, "incx")
     incy = call.i32(incy, "incy")
-    status = _symbols.cublasSspmv_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        n,
-        gpu.scalar(alpha, "alpha", "float32", on_device),
-        gpu.device(ap, "ap", "float32", 4 * (n * (n + 1) // 2)),
-        gpu.device(x, "x", "float32", 4 * call.strided(1, n, incx)),
-        incx,
-        gpu.scalar(beta, "beta", "float32", on_device),
-        gpu.device(y, "y", "float32", 4 * call.strided(1, n, incy)),
-        incy,
-    )
-    if status:
-        raise _error("cublasSspmv_v2", status)
+    if ap is None:
+        call.absent("ap", not 4 * (n * (n + 1) // 2))
+    if x is None:
+        call.absent("x", not 4 * call.strided(1, n, incx))
+    if y is None:
+        call.absent("y", not 4 * call.strided(1, n, incy))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, ap, x, beta, y):
+        status = _symbols.cublasSspmv_v2(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            n,
+            gpu.scalar(alpha, "alpha", "float32", on_device),
+            None if ap is None else gpu.device(ap, "ap", "float32", 4 * (n * (n + 1) // 2)),
+            None if x is None else gpu.device(x, "x", "float32", 4 * call.strided(1, n, incx)),
+            incx,
+            gpu.scalar(beta, "beta", "float32", on_device),
+            (
+                None
+                if y is None
+                else gpu.device(y, "y", "float32", 4 * call.strided(1, n, incy), written=True)
+            ),
+            incy,
+        )
+        if status:
+            raise _error("cublasSspmv_v2", status)
 
 
 def sspmv_64(
@@ -3746,11 +5001,11 @@ def sspmv_64(
     uplo: cublas.FillMode | hints.PlainInt,
     n: int,
     alpha: float | gpu.DeviceArray,
-    ap: gpu.DeviceArray,
-    x: gpu.DeviceArray,
+    ap: gpu.DeviceArray | None,
+    x: gpu.DeviceArray | None,
     incx: int,
     beta: float | gpu.DeviceArray,
-    y: gpu.DeviceArray,
+    y: gpu.DeviceArray | None,
     incy: int,
 ) -> None:
     """`cublasStatus_t cublasSspmv_v2_64(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -3758,29 +5013,44 @@ def sspmv_64(
     const float *beta, float *y, int64_t incy)`
 
     In device pointer mode, `alpha` is a device array.
-    `ap` is device memory with float32 elements, checked for size.
-    `x` is device memory with float32 elements, checked for size.
+    `ap` is device memory with float32 elements, checked for size. `ap` may be None only
+    where the call does not use it.
+    `x` is device memory with float32 elements, checked for size. `x` may be None only where
+    the call does not use it.
     In device pointer mode, `beta` is a device array.
     `y` is device memory with float32 elements, checked for size. The call may write to it.
+    `y` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     c_n = call.i64(n, "n")
     c_incx = call.i64(incx, "incx")
     c_incy = call.i64(incy, "incy")
-    status = _symbols.cublasSspmv_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        c_n,
-        gpu.scalar(alpha, "alpha", "float32", on_device),
-        gpu.device(ap, "ap", "float32", 4 * (n * (n + 1) // 2)),
-        gpu.device(x, "x", "float32", 4 * call.strided(1, n, incx)),
-        c_incx,
-        gpu.scalar(beta, "beta", "float32", on_device),
-        gpu.device(y, "y", "float32", 4 * call.strided(1, n, incy)),
-        c_incy,
-    )
-    if status:
-        raise _error("cublasSspmv_v2_64", status)
+    if ap is None:
+        call.absent("ap", not 4 * (n * (n + 1) // 2))
+    if x is None:
+        call.absent("x", not 4 * call.strided(1, n, incx))
+    if y is None:
+        call.absent("y", not 4 * call.strided(1, n, incy))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, ap, x, beta, y):
+        status = _symbols.cublasSspmv_v2_64(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            c_n,
+            gpu.scalar(alpha, "alpha", "float32", on_device),
+            None if ap is None else gpu.device(ap, "ap", "float32", 4 * (n * (n + 1) // 2)),
+            None if x is None else gpu.device(x, "x", "float32", 4 * call.strided(1, n, incx)),
+            c_incx,
+            gpu.scalar(beta, "beta", "float32", on_device),
+            (
+                None
+                if y is None
+                else gpu.device(y, "y", "float32", 4 * call.strided(1, n, incy), written=True)
+            ),
+            c_incy,
+        )
+        if status:
+            raise _error("cublasSspmv_v2_64", status)
 
 
 def dspmv(
@@ -3788,11 +5058,11 @@ def dspmv(
     uplo: cublas.FillMode | hints.PlainInt,
     n: int,
     alpha: float | gpu.DeviceArray,
-    ap: gpu.DeviceArray,
-    x: gpu.DeviceArray,
+    ap: gpu.DeviceArray | None,
+    x: gpu.DeviceArray | None,
     incx: int,
     beta: float | gpu.DeviceArray,
-    y: gpu.DeviceArray,
+    y: gpu.DeviceArray | None,
     incy: int,
 ) -> None:
     """`cublasStatus_t cublasDspmv_v2(cublasHandle_t handle, cublasFillMode_t uplo, int n,
@@ -3800,29 +5070,44 @@ def dspmv(
     double *y, int incy)`
 
     In device pointer mode, `alpha` is a device array.
-    `ap` is device memory with float64 elements, checked for size.
-    `x` is device memory with float64 elements, checked for size.
+    `ap` is device memory with float64 elements, checked for size. `ap` may be None only
+    where the call does not use it.
+    `x` is device memory with float64 elements, checked for size. `x` may be None only where
+    the call does not use it.
     In device pointer mode, `beta` is a device array.
     `y` is device memory with float64 elements, checked for size. The call may write to it.
+    `y` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     n = call.i32(n, "n")
     incx = call.i32(incx, "incx")
     incy = call.i32(incy, "incy")
-    status = _symbols.cublasDspmv_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        n,
-        gpu.scalar(alpha, "alpha", "float64", on_device),
-        gpu.device(ap, "ap", "float64", 8 * (n * (n + 1) // 2)),
-        gpu.device(x, "x", "float64", 8 * call.strided(1, n, incx)),
-        incx,
-        gpu.scalar(beta, "beta", "float64", on_device),
-        gpu.device(y, "y", "float64", 8 * call.strided(1, n, incy)),
-        incy,
-    )
-    if status:
-        raise _error("cublasDspmv_v2", status)
+    if ap is None:
+        call.absent("ap", not 8 * (n * (n + 1) // 2))
+    if x is None:
+        call.absent("x", not 8 * call.strided(1, n, incx))
+    if y is None:
+        call.absent("y", not 8 * call.strided(1, n, incy))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, ap, x, beta, y):
+        status = _symbols.cublasDspmv_v2(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            n,
+            gpu.scalar(alpha, "alpha", "float64", on_device),
+            None if ap is None else gpu.device(ap, "ap", "float64", 8 * (n * (n + 1) // 2)),
+            None if x is None else gpu.device(x, "x", "float64", 8 * call.strided(1, n, incx)),
+            incx,
+            gpu.scalar(beta, "beta", "float64", on_device),
+            (
+                None
+                if y is None
+                else gpu.device(y, "y", "float64", 8 * call.strided(1, n, incy), written=True)
+            ),
+            incy,
+        )
+        if status:
+            raise _error("cublasDspmv_v2", status)
 
 
 def dspmv_64(
@@ -3830,11 +5115,11 @@ def dspmv_64(
     uplo: cublas.FillMode | hints.PlainInt,
     n: int,
     alpha: float | gpu.DeviceArray,
-    ap: gpu.DeviceArray,
-    x: gpu.DeviceArray,
+    ap: gpu.DeviceArray | None,
+    x: gpu.DeviceArray | None,
     incx: int,
     beta: float | gpu.DeviceArray,
-    y: gpu.DeviceArray,
+    y: gpu.DeviceArray | None,
     incy: int,
 ) -> None:
     """`cublasStatus_t cublasDspmv_v2_64(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -3842,29 +5127,44 @@ def dspmv_64(
     const double *beta, double *y, int64_t incy)`
 
     In device pointer mode, `alpha` is a device array.
-    `ap` is device memory with float64 elements, checked for size.
-    `x` is device memory with float64 elements, checked for size.
+    `ap` is device memory with float64 elements, checked for size. `ap` may be None only
+    where the call does not use it.
+    `x` is device memory with float64 elements, checked for size. `x` may be None only where
+    the call does not use it.
     In device pointer mode, `beta` is a device array.
     `y` is device memory with float64 elements, checked for size. The call may write to it.
+    `y` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     c_n = call.i64(n, "n")
     c_incx = call.i64(incx, "incx")
     c_incy = call.i64(incy, "incy")
-    status = _symbols.cublasDspmv_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        c_n,
-        gpu.scalar(alpha, "alpha", "float64", on_device),
-        gpu.device(ap, "ap", "float64", 8 * (n * (n + 1) // 2)),
-        gpu.device(x, "x", "float64", 8 * call.strided(1, n, incx)),
-        c_incx,
-        gpu.scalar(beta, "beta", "float64", on_device),
-        gpu.device(y, "y", "float64", 8 * call.strided(1, n, incy)),
-        c_incy,
-    )
-    if status:
-        raise _error("cublasDspmv_v2_64", status)
+    if ap is None:
+        call.absent("ap", not 8 * (n * (n + 1) // 2))
+    if x is None:
+        call.absent("x", not 8 * call.strided(1, n, incx))
+    if y is None:
+        call.absent("y", not 8 * call.strided(1, n, incy))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, ap, x, beta, y):
+        status = _symbols.cublasDspmv_v2_64(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            c_n,
+            gpu.scalar(alpha, "alpha", "float64", on_device),
+            None if ap is None else gpu.device(ap, "ap", "float64", 8 * (n * (n + 1) // 2)),
+            None if x is None else gpu.device(x, "x", "float64", 8 * call.strided(1, n, incx)),
+            c_incx,
+            gpu.scalar(beta, "beta", "float64", on_device),
+            (
+                None
+                if y is None
+                else gpu.device(y, "y", "float64", 8 * call.strided(1, n, incy), written=True)
+            ),
+            c_incy,
+        )
+        if status:
+            raise _error("cublasDspmv_v2_64", status)
 
 
 def chpmv(
@@ -3872,11 +5172,11 @@ def chpmv(
     uplo: cublas.FillMode | hints.PlainInt,
     n: int,
     alpha: complex | gpu.DeviceArray,
-    ap: gpu.DeviceArray,
-    x: gpu.DeviceArray,
+    ap: gpu.DeviceArray | None,
+    x: gpu.DeviceArray | None,
     incx: int,
     beta: complex | gpu.DeviceArray,
-    y: gpu.DeviceArray,
+    y: gpu.DeviceArray | None,
     incy: int,
 ) -> None:
     """`cublasStatus_t cublasChpmv_v2(cublasHandle_t handle, cublasFillMode_t uplo, int n,
@@ -3884,30 +5184,44 @@ def chpmv(
     const cuComplex *beta, cuComplex *y, int incy)`
 
     In device pointer mode, `alpha` is a device array.
-    `ap` is device memory with complex64 elements, checked for size.
-    `x` is device memory with complex64 elements, checked for size.
+    `ap` is device memory with complex64 elements, checked for size. `ap` may be None only
+    where the call does not use it.
+    `x` is device memory with complex64 elements, checked for size. `x` may be None only
+    where the call does not use it.
     In device pointer mode, `beta` is a device array.
     `y` is device memory with complex64 elements, checked for size. The call may write to
-    it.
+    it. `y` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     n = call.i32(n, "n")
     incx = call.i32(incx, "incx")
     incy = call.i32(incy, "incy")
-    status = _symbols.cublasChpmv_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        n,
-        gpu.scalar(alpha, "alpha", "complex64", on_device),
-        gpu.device(ap, "ap", "complex64", 8 * (n * (n + 1) // 2)),
-        gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx)),
-        incx,
-        gpu.scalar(beta, "beta", "complex64", on_device),
-        gpu.device(y, "y", "complex64", 8 * call.strided(1, n, incy)),
-        incy,
-    )
-    if status:
-        raise _error("cublasChpmv_v2", status)
+    if ap is None:
+        call.absent("ap", not 8 * (n * (n + 1) // 2))
+    if x is None:
+        call.absent("x", not 8 * call.strided(1, n, incx))
+    if y is None:
+        call.absent("y", not 8 * call.strided(1, n, incy))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, ap, x, beta, y):
+        status = _symbols.cublasChpmv_v2(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            n,
+            gpu.scalar(alpha, "alpha", "complex64", on_device),
+            None if ap is None else gpu.device(ap, "ap", "complex64", 8 * (n * (n + 1) // 2)),
+            None if x is None else gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx)),
+            incx,
+            gpu.scalar(beta, "beta", "complex64", on_device),
+            (
+                None
+                if y is None
+                else gpu.device(y, "y", "complex64", 8 * call.strided(1, n, incy), written=True)
+            ),
+            incy,
+        )
+        if status:
+            raise _error("cublasChpmv_v2", status)
 
 
 def chpmv_64(
@@ -3915,11 +5229,11 @@ def chpmv_64(
     uplo: cublas.FillMode | hints.PlainInt,
     n: int,
     alpha: complex | gpu.DeviceArray,
-    ap: gpu.DeviceArray,
-    x: gpu.DeviceArray,
+    ap: gpu.DeviceArray | None,
+    x: gpu.DeviceArray | None,
     incx: int,
     beta: complex | gpu.DeviceArray,
-    y: gpu.DeviceArray,
+    y: gpu.DeviceArray | None,
     incy: int,
 ) -> None:
     """`cublasStatus_t cublasChpmv_v2_64(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -3927,30 +5241,44 @@ def chpmv_64(
     int64_t incx, const cuComplex *beta, cuComplex *y, int64_t incy)`
 
     In device pointer mode, `alpha` is a device array.
-    `ap` is device memory with complex64 elements, checked for size.
-    `x` is device memory with complex64 elements, checked for size.
+    `ap` is device memory with complex64 elements, checked for size. `ap` may be None only
+    where the call does not use it.
+    `x` is device memory with complex64 elements, checked for size. `x` may be None only
+    where the call does not use it.
     In device pointer mode, `beta` is a device array.
     `y` is device memory with complex64 elements, checked for size. The call may write to
-    it.
+    it. `y` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     c_n = call.i64(n, "n")
     c_incx = call.i64(incx, "incx")
     c_incy = call.i64(incy, "incy")
-    status = _symbols.cublasChpmv_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        c_n,
-        gpu.scalar(alpha, "alpha", "complex64", on_device),
-        gpu.device(ap, "ap", "complex64", 8 * (n * (n + 1) // 2)),
-        gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx)),
-        c_incx,
-        gpu.scalar(beta, "beta", "complex64", on_device),
-        gpu.device(y, "y", "complex64", 8 * call.strided(1, n, incy)),
-        c_incy,
-    )
-    if status:
-        raise _error("cublasChpmv_v2_64", status)
+    if ap is None:
+        call.absent("ap", not 8 * (n * (n + 1) // 2))
+    if x is None:
+        call.absent("x", not 8 * call.strided(1, n, incx))
+    if y is None:
+        call.absent("y", not 8 * call.strided(1, n, incy))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, ap, x, beta, y):
+        status = _symbols.cublasChpmv_v2_64(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            c_n,
+            gpu.scalar(alpha, "alpha", "complex64", on_device),
+            None if ap is None else gpu.device(ap, "ap", "complex64", 8 * (n * (n + 1) // 2)),
+            None if x is None else gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx)),
+            c_incx,
+            gpu.scalar(beta, "beta", "complex64", on_device),
+            (
+                None
+                if y is None
+                else gpu.device(y, "y", "complex64", 8 * call.strided(1, n, incy), written=True)
+            ),
+            c_incy,
+        )
+        if status:
+            raise _error("cublasChpmv_v2_64", status)
 
 
 def zhpmv(
@@ -3958,11 +5286,11 @@ def zhpmv(
     uplo: cublas.FillMode | hints.PlainInt,
     n: int,
     alpha: complex | gpu.DeviceArray,
-    ap: gpu.DeviceArray,
-    x: gpu.DeviceArray,
+    ap: gpu.DeviceArray | None,
+    x: gpu.DeviceArray | None,
     incx: int,
     beta: complex | gpu.DeviceArray,
-    y: gpu.DeviceArray,
+    y: gpu.DeviceArray | None,
     incy: int,
 ) -> None:
     """`cublasStatus_t cublasZhpmv_v2(cublasHandle_t handle, cublasFillMode_t uplo, int n,
@@ -3970,30 +5298,44 @@ def zhpmv(
     int incx, const cuDoubleComplex *beta, cuDoubleComplex *y, int incy)`
 
     In device pointer mode, `alpha` is a device array.
-    `ap` is device memory with complex128 elements, checked for size.
-    `x` is device memory with complex128 elements, checked for size.
+    `ap` is device memory with complex128 elements, checked for size. `ap` may be None only
+    where the call does not use it.
+    `x` is device memory with complex128 elements, checked for size. `x` may be None only
+    where the call does not use it.
     In device pointer mode, `beta` is a device array.
     `y` is device memory with complex128 elements, checked for size. The call may write to
-    it.
+    it. `y` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     n = call.i32(n, "n")
     incx = call.i32(incx, "incx")
     incy = call.i32(incy, "incy")
-    status = _symbols.cublasZhpmv_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        n,
-        gpu.scalar(alpha, "alpha", "complex128", on_device),
-        gpu.device(ap, "ap", "complex128", 16 * (n * (n + 1) // 2)),
-        gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx)),
-        incx,
-        gpu.scalar(beta, "beta", "complex128", on_device),
-        gpu.device(y, "y", "complex128", 16 * call.strided(1, n, incy)),
-        incy,
-    )
-    if status:
-        raise _error("cublasZhpmv_v2", status)
+    if ap is None:
+        call.absent("ap", not 16 * (n * (n + 1) // 2))
+    if x is None:
+        call.absent("x", not 16 * call.strided(1, n, incx))
+    if y is None:
+        call.absent("y", not 16 * call.strided(1, n, incy))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, ap, x, beta, y):
+        status = _symbols.cublasZhpmv_v2(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            n,
+            gpu.scalar(alpha, "alpha", "complex128", on_device),
+            None if ap is None else gpu.device(ap, "ap", "complex128", 16 * (n * (n + 1) // 2)),
+            None if x is None else gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx)),
+            incx,
+            gpu.scalar(beta, "beta", "complex128", on_device),
+            (
+                None
+                if y is None
+                else gpu.device(y, "y", "complex128", 16 * call.strided(1, n, incy), written=True)
+            ),
+            incy,
+        )
+        if status:
+            raise _error("cublasZhpmv_v2", status)
 
 
 def zhpmv_64(
@@ -4001,11 +5343,11 @@ def zhpmv_64(
     uplo: cublas.FillMode | hints.PlainInt,
     n: int,
     alpha: complex | gpu.DeviceArray,
-    ap: gpu.DeviceArray,
-    x: gpu.DeviceArray,
+    ap: gpu.DeviceArray | None,
+    x: gpu.DeviceArray | None,
     incx: int,
     beta: complex | gpu.DeviceArray,
-    y: gpu.DeviceArray,
+    y: gpu.DeviceArray | None,
     incy: int,
 ) -> None:
     """`cublasStatus_t cublasZhpmv_v2_64(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -4014,30 +5356,44 @@ def zhpmv_64(
     int64_t incy)`
 
     In device pointer mode, `alpha` is a device array.
-    `ap` is device memory with complex128 elements, checked for size.
-    `x` is device memory with complex128 elements, checked for size.
+    `ap` is device memory with complex128 elements, checked for size. `ap` may be None only
+    where the call does not use it.
+    `x` is device memory with complex128 elements, checked for size. `x` may be None only
+    where the call does not use it.
     In device pointer mode, `beta` is a device array.
     `y` is device memory with complex128 elements, checked for size. The call may write to
-    it.
+    it. `y` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     c_n = call.i64(n, "n")
     c_incx = call.i64(incx, "incx")
     c_incy = call.i64(incy, "incy")
-    status = _symbols.cublasZhpmv_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        c_n,
-        gpu.scalar(alpha, "alpha", "complex128", on_device),
-        gpu.device(ap, "ap", "complex128", 16 * (n * (n + 1) // 2)),
-        gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx)),
-        c_incx,
-        gpu.scalar(beta, "beta", "complex128", on_device),
-        gpu.device(y, "y", "complex128", 16 * call.strided(1, n, incy)),
-        c_incy,
-    )
-    if status:
-        raise _error("cublasZhpmv_v2_64", status)
+    if ap is None:
+        call.absent("ap", not 16 * (n * (n + 1) // 2))
+    if x is None:
+        call.absent("x", not 16 * call.strided(1, n, incx))
+    if y is None:
+        call.absent("y", not 16 * call.strided(1, n, incy))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, ap, x, beta, y):
+        status = _symbols.cublasZhpmv_v2_64(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            c_n,
+            gpu.scalar(alpha, "alpha", "complex128", on_device),
+            None if ap is None else gpu.device(ap, "ap", "complex128", 16 * (n * (n + 1) // 2)),
+            None if x is None else gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx)),
+            c_incx,
+            gpu.scalar(beta, "beta", "complex128", on_device),
+            (
+                None
+                if y is None
+                else gpu.device(y, "y", "complex128", 16 * call.strided(1, n, incy), written=True)
+            ),
+            c_incy,
+        )
+        if status:
+            raise _error("cublasZhpmv_v2_64", status)
 
 
 def sger(
@@ -4045,20 +5401,23 @@ def sger(
     m: int,
     n: int,
     alpha: float | gpu.DeviceArray,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
-    y: gpu.DeviceArray,
+    y: gpu.DeviceArray | None,
     incy: int,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
 ) -> None:
     """`cublasStatus_t cublasSger_v2(cublasHandle_t handle, int m, int n, const float *alpha,
     const float *x, int incx, const float *y, int incy, float *A, int lda)`
 
     In device pointer mode, `alpha` is a device array.
-    `x` is device memory with float32 elements, checked for size.
-    `y` is device memory with float32 elements, checked for size.
+    `x` is device memory with float32 elements, checked for size. `x` may be None only where
+    the call does not use it.
+    `y` is device memory with float32 elements, checked for size. `y` may be None only where
+    the call does not use it.
     `a` is device memory with float32 elements, checked for size. The call may write to it.
+    `a` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     m = call.i32(m, "m")
@@ -4066,20 +5425,32 @@ def sger(
     n = call.i32(n, "n")
     incy = call.i32(incy, "incy")
     lda = call.i32(lda, "lda")
-    status = _symbols.cublasSger_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        m,
-        n,
-        gpu.scalar(alpha, "alpha", "float32", on_device),
-        gpu.device(x, "x", "float32", 4 * call.strided(1, m, incx)),
-        incx,
-        gpu.device(y, "y", "float32", 4 * call.strided(1, n, incy)),
-        incy,
-        gpu.device(a, "a", "float32", 4 * call.strided(m, n, lda)),
-        lda,
-    )
-    if status:
-        raise _error("cublasSger_v2", status)
+    if x is None:
+        call.absent("x", call.is_zero(alpha) or not 4 * call.strided(1, m, incx))
+    if y is None:
+        call.absent("y", call.is_zero(alpha) or not 4 * call.strided(1, n, incy))
+    if a is None:
+        call.absent("a", not 4 * call.strided(m, n, lda))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, x, y, a):
+        status = _symbols.cublasSger_v2(
+            c_handle,
+            m,
+            n,
+            gpu.scalar(alpha, "alpha", "float32", on_device),
+            None if x is None else gpu.device(x, "x", "float32", 4 * call.strided(1, m, incx)),
+            incx,
+            None if y is None else gpu.device(y, "y", "float32", 4 * call.strided(1, n, incy)),
+            incy,
+            (
+                None
+                if a is None
+                else gpu.device(a, "a", "float32", 4 * call.strided(m, n, lda), written=True)
+            ),
+            lda,
+        )
+        if status:
+            raise _error("cublasSger_v2", status)
 
 
 def sger_64(
@@ -4087,11 +5458,11 @@ def sger_64(
     m: int,
     n: int,
     alpha: float | gpu.DeviceArray,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
-    y: gpu.DeviceArray,
+    y: gpu.DeviceArray | None,
     incy: int,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
 ) -> None:
     """`cublasStatus_t cublasSger_v2_64(cublasHandle_t handle, int64_t m, int64_t n,
@@ -4099,9 +5470,12 @@ def sger_64(
     float *A, int64_t lda)`
 
     In device pointer mode, `alpha` is a device array.
-    `x` is device memory with float32 elements, checked for size.
-    `y` is device memory with float32 elements, checked for size.
+    `x` is device memory with float32 elements, checked for size. `x` may be None only where
+    the call does not use it.
+    `y` is device memory with float32 elements, checked for size. `y` may be None only where
+    the call does not use it.
     `a` is device memory with float32 elements, checked for size. The call may write to it.
+    `a` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     c_m = call.i64(m, "m")
@@ -4109,20 +5483,32 @@ def sger_64(
     c_n = call.i64(n, "n")
     c_incy = call.i64(incy, "incy")
     c_lda = call.i64(lda, "lda")
-    status = _symbols.cublasSger_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        c_m,
-        c_n,
-        gpu.scalar(alpha, "alpha", "float32", on_device),
-        gpu.device(x, "x", "float32", 4 * call.strided(1, m, incx)),
-        c_incx,
-        gpu.device(y, "y", "float32", 4 * call.strided(1, n, incy)),
-        c_incy,
-        gpu.device(a, "a", "float32", 4 * call.strided(m, n, lda)),
-        c_lda,
-    )
-    if status:
-        raise _error("cublasSger_v2_64", status)
+    if x is None:
+        call.absent("x", call.is_zero(alpha) or not 4 * call.strided(1, m, incx))
+    if y is None:
+        call.absent("y", call.is_zero(alpha) or not 4 * call.strided(1, n, incy))
+    if a is None:
+        call.absent("a", not 4 * call.strided(m, n, lda))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, x, y, a):
+        status = _symbols.cublasSger_v2_64(
+            c_handle,
+            c_m,
+            c_n,
+            gpu.scalar(alpha, "alpha", "float32", on_device),
+            None if x is None else gpu.device(x, "x", "float32", 4 * call.strided(1, m, incx)),
+            c_incx,
+            None if y is None else gpu.device(y, "y", "float32", 4 * call.strided(1, n, incy)),
+            c_incy,
+            (
+                None
+                if a is None
+                else gpu.device(a, "a", "float32", 4 * call.strided(m, n, lda), written=True)
+            ),
+            c_lda,
+        )
+        if status:
+            raise _error("cublasSger_v2_64", status)
 
 
 def dger(
@@ -4130,20 +5516,23 @@ def dger(
     m: int,
     n: int,
     alpha: float | gpu.DeviceArray,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
-    y: gpu.DeviceArray,
+    y: gpu.DeviceArray | None,
     incy: int,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
 ) -> None:
     """`cublasStatus_t cublasDger_v2(cublasHandle_t handle, int m, int n, const double *alpha,
     const double *x, int incx, const double *y, int incy, double *A, int lda)`
 
     In device pointer mode, `alpha` is a device array.
-    `x` is device memory with float64 elements, checked for size.
-    `y` is device memory with float64 elements, checked for size.
+    `x` is device memory with float64 elements, checked for size. `x` may be None only where
+    the call does not use it.
+    `y` is device memory with float64 elements, checked for size. `y` may be None only where
+    the call does not use it.
     `a` is device memory with float64 elements, checked for size. The call may write to it.
+    `a` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     m = call.i32(m, "m")
@@ -4151,20 +5540,32 @@ def dger(
     n = call.i32(n, "n")
     incy = call.i32(incy, "incy")
     lda = call.i32(lda, "lda")
-    status = _symbols.cublasDger_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        m,
-        n,
-        gpu.scalar(alpha, "alpha", "float64", on_device),
-        gpu.device(x, "x", "float64", 8 * call.strided(1, m, incx)),
-        incx,
-        gpu.device(y, "y", "float64", 8 * call.strided(1, n, incy)),
-        incy,
-        gpu.device(a, "a", "float64", 8 * call.strided(m, n, lda)),
-        lda,
-    )
-    if status:
-        raise _error("cublasDger_v2", status)
+    if x is None:
+        call.absent("x", call.is_zero(alpha) or not 8 * call.strided(1, m, incx))
+    if y is None:
+        call.absent("y", call.is_zero(alpha) or not 8 * call.strided(1, n, incy))
+    if a is None:
+        call.absent("a", not 8 * call.strided(m, n, lda))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, x, y, a):
+        status = _symbols.cublasDger_v2(
+            c_handle,
+            m,
+            n,
+            gpu.scalar(alpha, "alpha", "float64", on_device),
+            None if x is None else gpu.device(x, "x", "float64", 8 * call.strided(1, m, incx)),
+            incx,
+            None if y is None else gpu.device(y, "y", "float64", 8 * call.strided(1, n, incy)),
+            incy,
+            (
+                None
+                if a is None
+                else gpu.device(a, "a", "float64", 8 * call.strided(m, n, lda), written=True)
+            ),
+            lda,
+        )
+        if status:
+            raise _error("cublasDger_v2", status)
 
 
 def dger_64(
@@ -4172,11 +5573,11 @@ def dger_64(
     m: int,
     n: int,
     alpha: float | gpu.DeviceArray,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
-    y: gpu.DeviceArray,
+    y: gpu.DeviceArray | None,
     incy: int,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
 ) -> None:
     """`cublasStatus_t cublasDger_v2_64(cublasHandle_t handle, int64_t m, int64_t n,
@@ -4184,9 +5585,12 @@ def dger_64(
     double *A, int64_t lda)`
 
     In device pointer mode, `alpha` is a device array.
-    `x` is device memory with float64 elements, checked for size.
-    `y` is device memory with float64 elements, checked for size.
+    `x` is device memory with float64 elements, checked for size. `x` may be None only where
+    the call does not use it.
+    `y` is device memory with float64 elements, checked for size. `y` may be None only where
+    the call does not use it.
     `a` is device memory with float64 elements, checked for size. The call may write to it.
+    `a` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     c_m = call.i64(m, "m")
@@ -4194,20 +5598,32 @@ def dger_64(
     c_n = call.i64(n, "n")
     c_incy = call.i64(incy, "incy")
     c_lda = call.i64(lda, "lda")
-    status = _symbols.cublasDger_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        c_m,
-        c_n,
-        gpu.scalar(alpha, "alpha", "float64", on_device),
-        gpu.device(x, "x", "float64", 8 * call.strided(1, m, incx)),
-        c_incx,
-        gpu.device(y, "y", "float64", 8 * call.strided(1, n, incy)),
-        c_incy,
-        gpu.device(a, "a", "float64", 8 * call.strided(m, n, lda)),
-        c_lda,
-    )
-    if status:
-        raise _error("cublasDger_v2_64", status)
+    if x is None:
+        call.absent("x", call.is_zero(alpha) or not 8 * call.strided(1, m, incx))
+    if y is None:
+        call.absent("y", call.is_zero(alpha) or not 8 * call.strided(1, n, incy))
+    if a is None:
+        call.absent("a", not 8 * call.strided(m, n, lda))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, x, y, a):
+        status = _symbols.cublasDger_v2_64(
+            c_handle,
+            c_m,
+            c_n,
+            gpu.scalar(alpha, "alpha", "float64", on_device),
+            None if x is None else gpu.device(x, "x", "float64", 8 * call.strided(1, m, incx)),
+            c_incx,
+            None if y is None else gpu.device(y, "y", "float64", 8 * call.strided(1, n, incy)),
+            c_incy,
+            (
+                None
+                if a is None
+                else gpu.device(a, "a", "float64", 8 * call.strided(m, n, lda), written=True)
+            ),
+            c_lda,
+        )
+        if status:
+            raise _error("cublasDger_v2_64", status)
 
 
 def cgeru(
@@ -4215,11 +5631,11 @@ def cgeru(
     m: int,
     n: int,
     alpha: complex | gpu.DeviceArray,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
-    y: gpu.DeviceArray,
+    y: gpu.DeviceArray | None,
     incy: int,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
 ) -> None:
     """`cublasStatus_t cublasCgeru_v2(cublasHandle_t handle, int m, int n,
@@ -4227,10 +5643,12 @@ def cgeru(
     cuComplex *A, int lda)`
 
     In device pointer mode, `alpha` is a device array.
-    `x` is device memory with complex64 elements, checked for size.
-    `y` is device memory with complex64 elements, checked for size.
+    `x` is device memory with complex64 elements, checked for size. `x` may be None only
+    where the call does not use it.
+    `y` is device memory with complex64 elements, checked for size. `y` may be None only
+    where the call does not use it.
     `a` is device memory with complex64 elements, checked for size. The call may write to
-    it.
+    it. `a` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     m = call.i32(m, "m")
@@ -4238,20 +5656,32 @@ def cgeru(
     n = call.i32(n, "n")
     incy = call.i32(incy, "incy")
     lda = call.i32(lda, "lda")
-    status = _symbols.cublasCgeru_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        m,
-        n,
-        gpu.scalar(alpha, "alpha", "complex64", on_device),
-        gpu.device(x, "x", "complex64", 8 * call.strided(1, m, incx)),
-        incx,
-        gpu.device(y, "y", "complex64", 8 * call.strided(1, n, incy)),
-        incy,
-        gpu.device(a, "a", "complex64", 8 * call.strided(m, n, lda)),
-        lda,
-    )
-    if status:
-        raise _error("cublasCgeru_v2", status)
+    if x is None:
+        call.absent("x", call.is_zero(alpha) or not 8 * call.strided(1, m, incx))
+    if y is None:
+        call.absent("y", call.is_zero(alpha) or not 8 * call.strided(1, n, incy))
+    if a is None:
+        call.absent("a", not 8 * call.strided(m, n, lda))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, x, y, a):
+        status = _symbols.cublasCgeru_v2(
+            c_handle,
+            m,
+            n,
+            gpu.scalar(alpha, "alpha", "complex64", on_device),
+            None if x is None else gpu.device(x, "x", "complex64", 8 * call.strided(1, m, incx)),
+            incx,
+            None if y is None else gpu.device(y, "y", "complex64", 8 * call.strided(1, n, incy)),
+            incy,
+            (
+                None
+                if a is None
+                else gpu.device(a, "a", "complex64", 8 * call.strided(m, n, lda), written=True)
+            ),
+            lda,
+        )
+        if status:
+            raise _error("cublasCgeru_v2", status)
 
 
 def cgeru_64(
@@ -4259,11 +5689,11 @@ def cgeru_64(
     m: int,
     n: int,
     alpha: complex | gpu.DeviceArray,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
-    y: gpu.DeviceArray,
+    y: gpu.DeviceArray | None,
     incy: int,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
 ) -> None:
     """`cublasStatus_t cublasCgeru_v2_64(cublasHandle_t handle, int64_t m, int64_t n,
@@ -4271,10 +5701,12 @@ def cgeru_64(
     int64_t incy, cuComplex *A, int64_t lda)`
 
     In device pointer mode, `alpha` is a device array.
-    `x` is device memory with complex64 elements, checked for size.
-    `y` is device memory with complex64 elements, checked for size.
+    `x` is device memory with complex64 elements, checked for size. `x` may be None only
+    where the call does not use it.
+    `y` is device memory with complex64 elements, checked for size. `y` may be None only
+    where the call does not use it.
     `a` is device memory with complex64 elements, checked for size. The call may write to
-    it.
+    it. `a` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     c_m = call.i64(m, "m")
@@ -4282,20 +5714,32 @@ def cgeru_64(
     c_n = call.i64(n, "n")
     c_incy = call.i64(incy, "incy")
     c_lda = call.i64(lda, "lda")
-    status = _symbols.cublasCgeru_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        c_m,
-        c_n,
-        gpu.scalar(alpha, "alpha", "complex64", on_device),
-        gpu.device(x, "x", "complex64", 8 * call.strided(1, m, incx)),
-        c_incx,
-        gpu.device(y, "y", "complex64", 8 * call.strided(1, n, incy)),
-        c_incy,
-        gpu.device(a, "a", "complex64", 8 * call.strided(m, n, lda)),
-        c_lda,
-    )
-    if status:
-        raise _error("cublasCgeru_v2_64", status)
+    if x is None:
+        call.absent("x", call.is_zero(alpha) or not 8 * call.strided(1, m, incx))
+    if y is None:
+        call.absent("y", call.is_zero(alpha) or not 8 * call.strided(1, n, incy))
+    if a is None:
+        call.absent("a", not 8 * call.strided(m, n, lda))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, x, y, a):
+        status = _symbols.cublasCgeru_v2_64(
+            c_handle,
+            c_m,
+            c_n,
+            gpu.scalar(alpha, "alpha", "complex64", on_device),
+            None if x is None else gpu.device(x, "x", "complex64", 8 * call.strided(1, m, incx)),
+            c_incx,
+            None if y is None else gpu.device(y, "y", "complex64", 8 * call.strided(1, n, incy)),
+            c_incy,
+            (
+                None
+                if a is None
+                else gpu.device(a, "a", "complex64", 8 * call.strided(m, n, lda), written=True)
+            ),
+            c_lda,
+        )
+        if status:
+            raise _error("cublasCgeru_v2_64", status)
 
 
 def cgerc(
@@ -4303,11 +5747,11 @@ def cgerc(
     m: int,
     n: int,
     alpha: complex | gpu.DeviceArray,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
-    y: gpu.DeviceArray,
+    y: gpu.DeviceArray | None,
     incy: int,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
 ) -> None:
     """`cublasStatus_t cublasCgerc_v2(cublasHandle_t handle, int m, int n,
@@ -4315,10 +5759,12 @@ def cgerc(
     cuComplex *A, int lda)`
 
     In device pointer mode, `alpha` is a device array.
-    `x` is device memory with complex64 elements, checked for size.
-    `y` is device memory with complex64 elements, checked for size.
+    `x` is device memory with complex64 elements, checked for size. `x` may be None only
+    where the call does not use it.
+    `y` is device memory with complex64 elements, checked for size. `y` may be None only
+    where the call does not use it.
     `a` is device memory with complex64 elements, checked for size. The call may write to
-    it.
+    it. `a` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     m = call.i32(m, "m")
@@ -4326,20 +5772,32 @@ def cgerc(
     n = call.i32(n, "n")
     incy = call.i32(incy, "incy")
     lda = call.i32(lda, "lda")
-    status = _symbols.cublasCgerc_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        m,
-        n,
-        gpu.scalar(alpha, "alpha", "complex64", on_device),
-        gpu.device(x, "x", "complex64", 8 * call.strided(1, m, incx)),
-        incx,
-        gpu.device(y, "y", "complex64", 8 * call.strided(1, n, incy)),
-        incy,
-        gpu.device(a, "a", "complex64", 8 * call.strided(m, n, lda)),
-        lda,
-    )
-    if status:
-        raise _error("cublasCgerc_v2", status)
+    if x is None:
+        call.absent("x", call.is_zero(alpha) or not 8 * call.strided(1, m, incx))
+    if y is None:
+        call.absent("y", call.is_zero(alpha) or not 8 * call.strided(1, n, incy))
+    if a is None:
+        call.absent("a", not 8 * call.strided(m, n, lda))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, x, y, a):
+        status = _symbols.cublasCgerc_v2(
+            c_handle,
+            m,
+            n,
+            gpu.scalar(alpha, "alpha", "complex64", on_device),
+            None if x is None else gpu.device(x, "x", "complex64", 8 * call.strided(1, m, incx)),
+            incx,
+            None if y is None else gpu.device(y, "y", "complex64", 8 * call.strided(1, n, incy)),
+            incy,
+            (
+                None
+                if a is None
+                else gpu.device(a, "a", "complex64", 8 * call.strided(m, n, lda), written=True)
+            ),
+            lda,
+        )
+        if status:
+            raise _error("cublasCgerc_v2", status)
 
 
 def cgerc_64(
@@ -4347,11 +5805,11 @@ def cgerc_64(
     m: int,
     n: int,
     alpha: complex | gpu.DeviceArray,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
-    y: gpu.DeviceArray,
+    y: gpu.DeviceArray | None,
     incy: int,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
 ) -> None:
     """`cublasStatus_t cublasCgerc_v2_64(cublasHandle_t handle, int64_t m, int64_t n,
@@ -4359,10 +5817,12 @@ def cgerc_64(
     int64_t incy, cuComplex *A, int64_t lda)`
 
     In device pointer mode, `alpha` is a device array.
-    `x` is device memory with complex64 elements, checked for size.
-    `y` is device memory with complex64 elements, checked for size.
+    `x` is device memory with complex64 elements, checked for size. `x` may be None only
+    where the call does not use it.
+    `y` is device memory with complex64 elements, checked for size. `y` may be None only
+    where the call does not use it.
     `a` is device memory with complex64 elements, checked for size. The call may write to
-    it.
+    it. `a` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     c_m = call.i64(m, "m")
@@ -4370,20 +5830,32 @@ def cgerc_64(
     c_n = call.i64(n, "n")
     c_incy = call.i64(incy, "incy")
     c_lda = call.i64(lda, "lda")
-    status = _symbols.cublasCgerc_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        c_m,
-        c_n,
-        gpu.scalar(alpha, "alpha", "complex64", on_device),
-        gpu.device(x, "x", "complex64", 8 * call.strided(1, m, incx)),
-        c_incx,
-        gpu.device(y, "y", "complex64", 8 * call.strided(1, n, incy)),
-        c_incy,
-        gpu.device(a, "a", "complex64", 8 * call.strided(m, n, lda)),
-        c_lda,
-    )
-    if status:
-        raise _error("cublasCgerc_v2_64", status)
+    if x is None:
+        call.absent("x", call.is_zero(alpha) or not 8 * call.strided(1, m, incx))
+    if y is None:
+        call.absent("y", call.is_zero(alpha) or not 8 * call.strided(1, n, incy))
+    if a is None:
+        call.absent("a", not 8 * call.strided(m, n, lda))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, x, y, a):
+        status = _symbols.cublasCgerc_v2_64(
+            c_handle,
+            c_m,
+            c_n,
+            gpu.scalar(alpha, "alpha", "complex64", on_device),
+            None if x is None else gpu.device(x, "x", "complex64", 8 * call.strided(1, m, incx)),
+            c_incx,
+            None if y is None else gpu.device(y, "y", "complex64", 8 * call.strided(1, n, incy)),
+            c_incy,
+            (
+                None
+                if a is None
+                else gpu.device(a, "a", "complex64", 8 * call.strided(m, n, lda), written=True)
+            ),
+            c_lda,
+        )
+        if status:
+            raise _error("cublasCgerc_v2_64", status)
 
 
 def zgeru(
@@ -4391,11 +5863,11 @@ def zgeru(
     m: int,
     n: int,
     alpha: complex | gpu.DeviceArray,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
-    y: gpu.DeviceArray,
+    y: gpu.DeviceArray | None,
     incy: int,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
 ) -> None:
     """`cublasStatus_t cublasZgeru_v2(cublasHandle_t handle, int m, int n,
@@ -4403,10 +5875,12 @@ def zgeru(
     const cuDoubleComplex *y, int incy, cuDoubleComplex *A, int lda)`
 
     In device pointer mode, `alpha` is a device array.
-    `x` is device memory with complex128 elements, checked for size.
-    `y` is device memory with complex128 elements, checked for size.
+    `x` is device memory with complex128 elements, checked for size. `x` may be None only
+    where the call does not use it.
+    `y` is device memory with complex128 elements, checked for size. `y` may be None only
+    where the call does not use it.
     `a` is device memory with complex128 elements, checked for size. The call may write to
-    it.
+    it. `a` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     m = call.i32(m, "m")
@@ -4414,20 +5888,32 @@ def zgeru(
     n = call.i32(n, "n")
     incy = call.i32(incy, "incy")
     lda = call.i32(lda, "lda")
-    status = _symbols.cublasZgeru_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        m,
-        n,
-        gpu.scalar(alpha, "alpha", "complex128", on_device),
-        gpu.device(x, "x", "complex128", 16 * call.strided(1, m, incx)),
-        incx,
-        gpu.device(y, "y", "complex128", 16 * call.strided(1, n, incy)),
-        incy,
-        gpu.device(a, "a", "complex128", 16 * call.strided(m, n, lda)),
-        lda,
-    )
-    if status:
-        raise _error("cublasZgeru_v2", status)
+    if x is None:
+        call.absent("x", call.is_zero(alpha) or not 16 * call.strided(1, m, incx))
+    if y is None:
+        call.absent("y", call.is_zero(alpha) or not 16 * call.strided(1, n, incy))
+    if a is None:
+        call.absent("a", not 16 * call.strided(m, n, lda))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, x, y, a):
+        status = _symbols.cublasZgeru_v2(
+            c_handle,
+            m,
+            n,
+            gpu.scalar(alpha, "alpha", "complex128", on_device),
+            None if x is None else gpu.device(x, "x", "complex128", 16 * call.strided(1, m, incx)),
+            incx,
+            None if y is None else gpu.device(y, "y", "complex128", 16 * call.strided(1, n, incy)),
+            incy,
+            (
+                None
+                if a is None
+                else gpu.device(a, "a", "complex128", 16 * call.strided(m, n, lda), written=True)
+            ),
+            lda,
+        )
+        if status:
+            raise _error("cublasZgeru_v2", status)
 
 
 def zgeru_64(
@@ -4435,11 +5921,11 @@ def zgeru_64(
     m: int,
     n: int,
     alpha: complex | gpu.DeviceArray,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
-    y: gpu.DeviceArray,
+    y: gpu.DeviceArray | None,
     incy: int,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
 ) -> None:
     """`cublasStatus_t cublasZgeru_v2_64(cublasHandle_t handle, int64_t m, int64_t n,
@@ -4447,10 +5933,12 @@ def zgeru_64(
     const cuDoubleComplex *y, int64_t incy, cuDoubleComplex *A, int64_t lda)`
 
     In device pointer mode, `alpha` is a device array.
-    `x` is device memory with complex128 elements, checked for size.
-    `y` is device memory with complex128 elements, checked for size.
+    `x` is device memory with complex128 elements, checked for size. `x` may be None only
+    where the call does not use it.
+    `y` is device memory with complex128 elements, checked for size. `y` may be None only
+    where the call does not use it.
     `a` is device memory with complex128 elements, checked for size. The call may write to
-    it.
+    it. `a` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     c_m = call.i64(m, "m")
@@ -4458,20 +5946,32 @@ def zgeru_64(
     c_n = call.i64(n, "n")
     c_incy = call.i64(incy, "incy")
     c_lda = call.i64(lda, "lda")
-    status = _symbols.cublasZgeru_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        c_m,
-        c_n,
-        gpu.scalar(alpha, "alpha", "complex128", on_device),
-        gpu.device(x, "x", "complex128", 16 * call.strided(1, m, incx)),
-        c_incx,
-        gpu.device(y, "y", "complex128", 16 * call.strided(1, n, incy)),
-        c_incy,
-        gpu.device(a, "a", "complex128", 16 * call.strided(m, n, lda)),
-        c_lda,
-    )
-    if status:
-        raise _error("cublasZgeru_v2_64", status)
+    if x is None:
+        call.absent("x", call.is_zero(alpha) or not 16 * call.strided(1, m, incx))
+    if y is None:
+        call.absent("y", call.is_zero(alpha) or not 16 * call.strided(1, n, incy))
+    if a is None:
+        call.absent("a", not 16 * call.strided(m, n, lda))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, x, y, a):
+        status = _symbols.cublasZgeru_v2_64(
+            c_handle,
+            c_m,
+            c_n,
+            gpu.scalar(alpha, "alpha", "complex128", on_device),
+            None if x is None else gpu.device(x, "x", "complex128", 16 * call.strided(1, m, incx)),
+            c_incx,
+            None if y is None else gpu.device(y, "y", "complex128", 16 * call.strided(1, n, incy)),
+            c_incy,
+            (
+                None
+                if a is None
+                else gpu.device(a, "a", "complex128", 16 * call.strided(m, n, lda), written=True)
+            ),
+            c_lda,
+        )
+        if status:
+            raise _error("cublasZgeru_v2_64", status)
 
 
 def zgerc(
@@ -4479,11 +5979,11 @@ def zgerc(
     m: int,
     n: int,
     alpha: complex | gpu.DeviceArray,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
-    y: gpu.DeviceArray,
+    y: gpu.DeviceArray | None,
     incy: int,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
 ) -> None:
     """`cublasStatus_t cublasZgerc_v2(cublasHandle_t handle, int m, int n,
@@ -4491,10 +5991,12 @@ def zgerc(
     const cuDoubleComplex *y, int incy, cuDoubleComplex *A, int lda)`
 
     In device pointer mode, `alpha` is a device array.
-    `x` is device memory with complex128 elements, checked for size.
-    `y` is device memory with complex128 elements, checked for size.
+    `x` is device memory with complex128 elements, checked for size. `x` may be None only
+    where the call does not use it.
+    `y` is device memory with complex128 elements, checked for size. `y` may be None only
+    where the call does not use it.
     `a` is device memory with complex128 elements, checked for size. The call may write to
-    it.
+    it. `a` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     m = call.i32(m, "m")
@@ -4502,20 +6004,32 @@ def zgerc(
     n = call.i32(n, "n")
     incy = call.i32(incy, "incy")
     lda = call.i32(lda, "lda")
-    status = _symbols.cublasZgerc_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        m,
-        n,
-        gpu.scalar(alpha, "alpha", "complex128", on_device),
-        gpu.device(x, "x", "complex128", 16 * call.strided(1, m, incx)),
-        incx,
-        gpu.device(y, "y", "complex128", 16 * call.strided(1, n, incy)),
-        incy,
-        gpu.device(a, "a", "complex128", 16 * call.strided(m, n, lda)),
-        lda,
-    )
-    if status:
-        raise _error("cublasZgerc_v2", status)
+    if x is None:
+        call.absent("x", call.is_zero(alpha) or not 16 * call.strided(1, m, incx))
+    if y is None:
+        call.absent("y", call.is_zero(alpha) or not 16 * call.strided(1, n, incy))
+    if a is None:
+        call.absent("a", not 16 * call.strided(m, n, lda))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, x, y, a):
+        status = _symbols.cublasZgerc_v2(
+            c_handle,
+            m,
+            n,
+            gpu.scalar(alpha, "alpha", "complex128", on_device),
+            None if x is None else gpu.device(x, "x", "complex128", 16 * call.strided(1, m, incx)),
+            incx,
+            None if y is None else gpu.device(y, "y", "complex128", 16 * call.strided(1, n, incy)),
+            incy,
+            (
+                None
+                if a is None
+                else gpu.device(a, "a", "complex128", 16 * call.strided(m, n, lda), written=True)
+            ),
+            lda,
+        )
+        if status:
+            raise _error("cublasZgerc_v2", status)
 
 
 def zgerc_64(
@@ -4523,11 +6037,11 @@ def zgerc_64(
     m: int,
     n: int,
     alpha: complex | gpu.DeviceArray,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
-    y: gpu.DeviceArray,
+    y: gpu.DeviceArray | None,
     incy: int,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
 ) -> None:
     """`cublasStatus_t cublasZgerc_v2_64(cublasHandle_t handle, int64_t m, int64_t n,
@@ -4535,10 +6049,12 @@ def zgerc_64(
     const cuDoubleComplex *y, int64_t incy, cuDoubleComplex *A, int64_t lda)`
 
     In device pointer mode, `alpha` is a device array.
-    `x` is device memory with complex128 elements, checked for size.
-    `y` is device memory with complex128 elements, checked for size.
+    `x` is device memory with complex128 elements, checked for size. `x` may be None only
+    where the call does not use it.
+    `y` is device memory with complex128 elements, checked for size. `y` may be None only
+    where the call does not use it.
     `a` is device memory with complex128 elements, checked for size. The call may write to
-    it.
+    it. `a` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     c_m = call.i64(m, "m")
@@ -4546,20 +6062,32 @@ def zgerc_64(
     c_n = call.i64(n, "n")
     c_incy = call.i64(incy, "incy")
     c_lda = call.i64(lda, "lda")
-    status = _symbols.cublasZgerc_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        c_m,
-        c_n,
-        gpu.scalar(alpha, "alpha", "complex128", on_device),
-        gpu.device(x, "x", "complex128", 16 * call.strided(1, m, incx)),
-        c_incx,
-        gpu.device(y, "y", "complex128", 16 * call.strided(1, n, incy)),
-        c_incy,
-        gpu.device(a, "a", "complex128", 16 * call.strided(m, n, lda)),
-        c_lda,
-    )
-    if status:
-        raise _error("cublasZgerc_v2_64", status)
+    if x is None:
+        call.absent("x", call.is_zero(alpha) or not 16 * call.strided(1, m, incx))
+    if y is None:
+        call.absent("y", call.is_zero(alpha) or not 16 * call.strided(1, n, incy))
+    if a is None:
+        call.absent("a", not 16 * call.strided(m, n, lda))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, x, y, a):
+        status = _symbols.cublasZgerc_v2_64(
+            c_handle,
+            c_m,
+            c_n,
+            gpu.scalar(alpha, "alpha", "complex128", on_device),
+            None if x is None else gpu.device(x, "x", "complex128", 16 * call.strided(1, m, incx)),
+            c_incx,
+            None if y is None else gpu.device(y, "y", "complex128", 16 * call.strided(1, n, incy)),
+            c_incy,
+            (
+                None
+                if a is None
+                else gpu.device(a, "a", "complex128", 16 * call.strided(m, n, lda), written=True)
+            ),
+            c_lda,
+        )
+        if status:
+            raise _error("cublasZgerc_v2_64", status)
 
 
 def ssyr(
@@ -4567,34 +6095,46 @@ def ssyr(
     uplo: cublas.FillMode | hints.PlainInt,
     n: int,
     alpha: float | gpu.DeviceArray,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
 ) -> None:
     """`cublasStatus_t cublasSsyr_v2(cublasHandle_t handle, cublasFillMode_t uplo, int n,
     const float *alpha, const float *x, int incx, float *A, int lda)`
 
     In device pointer mode, `alpha` is a device array.
-    `x` is device memory with float32 elements, checked for size.
+    `x` is device memory with float32 elements, checked for size. `x` may be None only where
+    the call does not use it.
     `a` is device memory with float32 elements, checked for size. The call may write to it.
+    `a` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     n = call.i32(n, "n")
     incx = call.i32(incx, "incx")
     lda = call.i32(lda, "lda")
-    status = _symbols.cublasSsyr_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        n,
-        gpu.scalar(alpha, "alpha", "float32", on_device),
-        gpu.device(x, "x", "float32", 4 * call.strided(1, n, incx)),
-        incx,
-        gpu.device(a, "a", "float32", 4 * call.strided(n, n, lda)),
-        lda,
-    )
-    if status:
-        raise _error("cublasSsyr_v2", status)
+    if x is None:
+        call.absent("x", call.is_zero(alpha) or not 4 * call.strided(1, n, incx))
+    if a is None:
+        call.absent("a", not 4 * call.strided(n, n, lda))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, x, a):
+        status = _symbols.cublasSsyr_v2(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            n,
+            gpu.scalar(alpha, "alpha", "float32", on_device),
+            None if x is None else gpu.device(x, "x", "float32", 4 * call.strided(1, n, incx)),
+            incx,
+            (
+                None
+                if a is None
+                else gpu.device(a, "a", "float32", 4 * call.strided(n, n, lda), written=True)
+            ),
+            lda,
+        )
+        if status:
+            raise _error("cublasSsyr_v2", status)
 
 
 def ssyr_64(
@@ -4602,34 +6142,46 @@ def ssyr_64(
     uplo: cublas.FillMode | hints.PlainInt,
     n: int,
     alpha: float | gpu.DeviceArray,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
 ) -> None:
     """`cublasStatus_t cublasSsyr_v2_64(cublasHandle_t handle, cublasFillMode_t uplo,
     int64_t n, const float *alpha, const float *x, int64_t incx, float *A, int64_t lda)`
 
     In device pointer mode, `alpha` is a device array.
-    `x` is device memory with float32 elements, checked for size.
+    `x` is device memory with float32 elements, checked for size. `x` may be None only where
+    the call does not use it.
     `a` is device memory with float32 elements, checked for size. The call may write to it.
+    `a` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     c_n = call.i64(n, "n")
     c_incx = call.i64(incx, "incx")
     c_lda = call.i64(lda, "lda")
-    status = _symbols.cublasSsyr_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        c_n,
-        gpu.scalar(alpha, "alpha", "float32", on_device),
-        gpu.device(x, "x", "float32", 4 * call.strided(1, n, incx)),
-        c_incx,
-        gpu.device(a, "a", "float32", 4 * call.strided(n, n, lda)),
-        c_lda,
-    )
-    if status:
-        raise _error("cublasSsyr_v2_64", status)
+    if x is None:
+        call.absent("x", call.is_zero(alpha) or not 4 * call.strided(1, n, incx))
+    if a is None:
+        call.absent("a", not 4 * call.strided(n, n, lda))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, x, a):
+        status = _symbols.cublasSsyr_v2_64(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            c_n,
+            gpu.scalar(alpha, "alpha", "float32", on_device),
+            None if x is None else gpu.device(x, "x", "float32", 4 * call.strided(1, n, incx)),
+            c_incx,
+            (
+                None
+                if a is None
+                else gpu.device(a, "a", "float32", 4 * call.strided(n, n, lda), written=True)
+            ),
+            c_lda,
+        )
+        if status:
+            raise _error("cublasSsyr_v2_64", status)
 
 
 def dsyr(
@@ -4637,34 +6189,46 @@ def dsyr(
     uplo: cublas.FillMode | hints.PlainInt,
     n: int,
     alpha: float | gpu.DeviceArray,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
 ) -> None:
     """`cublasStatus_t cublasDsyr_v2(cublasHandle_t handle, cublasFillMode_t uplo, int n,
     const double *alpha, const double *x, int incx, double *A, int lda)`
 
     In device pointer mode, `alpha` is a device array.
-    `x` is device memory with float64 elements, checked for size.
+    `x` is device memory with float64 elements, checked for size. `x` may be None only where
+    the call does not use it.
     `a` is device memory with float64 elements, checked for size. The call may write to it.
+    `a` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     n = call.i32(n, "n")
     incx = call.i32(incx, "incx")
     lda = call.i32(lda, "lda")
-    status = _symbols.cublasDsyr_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        n,
-        gpu.scalar(alpha, "alpha", "float64", on_device),
-        gpu.device(x, "x", "float64", 8 * call.strided(1, n, incx)),
-        incx,
-        gpu.device(a, "a", "float64", 8 * call.strided(n, n, lda)),
-        lda,
-    )
-    if status:
-        raise _error("cublasDsyr_v2", status)
+    if x is None:
+        call.absent("x", call.is_zero(alpha) or not 8 * call.strided(1, n, incx))
+    if a is None:
+        call.absent("a", not 8 * call.strided(n, n, lda))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, x, a):
+        status = _symbols.cublasDsyr_v2(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            n,
+            gpu.scalar(alpha, "alpha", "float64", on_device),
+            None if x is None else gpu.device(x, "x", "float64", 8 * call.strided(1, n, incx)),
+            incx,
+            (
+                None
+                if a is None
+                else gpu.device(a, "a", "float64", 8 * call.strided(n, n, lda), written=True)
+            ),
+            lda,
+        )
+        if status:
+            raise _error("cublasDsyr_v2", status)
 
 
 def dsyr_64(
@@ -4672,34 +6236,46 @@ def dsyr_64(
     uplo: cublas.FillMode | hints.PlainInt,
     n: int,
     alpha: float | gpu.DeviceArray,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
 ) -> None:
     """`cublasStatus_t cublasDsyr_v2_64(cublasHandle_t handle, cublasFillMode_t uplo,
     int64_t n, const double *alpha, const double *x, int64_t incx, double *A, int64_t lda)`
 
     In device pointer mode, `alpha` is a device array.
-    `x` is device memory with float64 elements, checked for size.
+    `x` is device memory with float64 elements, checked for size. `x` may be None only where
+    the call does not use it.
     `a` is device memory with float64 elements, checked for size. The call may write to it.
+    `a` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     c_n = call.i64(n, "n")
     c_incx = call.i64(incx, "incx")
     c_lda = call.i64(lda, "lda")
-    status = _symbols.cublasDsyr_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        c_n,
-        gpu.scalar(alpha, "alpha", "float64", on_device),
-        gpu.device(x, "x", "float64", 8 * call.strided(1, n, incx)),
-        c_incx,
-        gpu.device(a, "a", "float64", 8 * call.strided(n, n, lda)),
-        c_lda,
-    )
-    if status:
-        raise _error("cublasDsyr_v2_64", status)
+    if x is None:
+        call.absent("x", call.is_zero(alpha) or not 8 * call.strided(1, n, incx))
+    if a is None:
+        call.absent("a", not 8 * call.strided(n, n, lda))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, x, a):
+        status = _symbols.cublasDsyr_v2_64(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            c_n,
+            gpu.scalar(alpha, "alpha", "float64", on_device),
+            None if x is None else gpu.device(x, "x", "float64", 8 * call.strided(1, n, incx)),
+            c_incx,
+            (
+                None
+                if a is None
+                else gpu.device(a, "a", "float64", 8 * call.strided(n, n, lda), written=True)
+            ),
+            c_lda,
+        )
+        if status:
+            raise _error("cublasDsyr_v2_64", status)
 
 
 def csyr(
@@ -4707,35 +6283,46 @@ def csyr(
     uplo: cublas.FillMode | hints.PlainInt,
     n: int,
     alpha: complex | gpu.DeviceArray,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
 ) -> None:
     """`cublasStatus_t cublasCsyr_v2(cublasHandle_t handle, cublasFillMode_t uplo, int n,
     const cuComplex *alpha, const cuComplex *x, int incx, cuComplex *A, int lda)`
 
     In device pointer mode, `alpha` is a device array.
-    `x` is device memory with complex64 elements, checked for size.
+    `x` is device memory with complex64 elements, checked for size. `x` may be None only
+    where the call does not use it.
     `a` is device memory with complex64 elements, checked for size. The call may write to
-    it.
+    it. `a` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     n = call.i32(n, "n")
     incx = call.i32(incx, "incx")
     lda = call.i32(lda, "lda")
-    status = _symbols.cublasCsyr_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        n,
-        gpu.scalar(alpha, "alpha", "complex64", on_device),
-        gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx)),
-        incx,
-        gpu.device(a, "a", "complex64", 8 * call.strided(n, n, lda)),
-        lda,
-    )
-    if status:
-        raise _error("cublasCsyr_v2", status)
+    if x is None:
+        call.absent("x", call.is_zero(alpha) or not 8 * call.strided(1, n, incx))
+    if a is None:
+        call.absent("a", not 8 * call.strided(n, n, lda))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, x, a):
+        status = _symbols.cublasCsyr_v2(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            n,
+            gpu.scalar(alpha, "alpha", "complex64", on_device),
+            None if x is None else gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx)),
+            incx,
+            (
+                None
+                if a is None
+                else gpu.device(a, "a", "complex64", 8 * call.strided(n, n, lda), written=True)
+            ),
+            lda,
+        )
+        if status:
+            raise _error("cublasCsyr_v2", status)
 
 
 def csyr_64(
@@ -4743,9 +6330,9 @@ def csyr_64(
     uplo: cublas.FillMode | hints.PlainInt,
     n: int,
     alpha: complex | gpu.DeviceArray,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
 ) -> None:
     """`cublasStatus_t cublasCsyr_v2_64(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -4753,26 +6340,37 @@ def csyr_64(
     int64_t lda)`
 
     In device pointer mode, `alpha` is a device array.
-    `x` is device memory with complex64 elements, checked for size.
+    `x` is device memory with complex64 elements, checked for size. `x` may be None only
+    where the call does not use it.
     `a` is device memory with complex64 elements, checked for size. The call may write to
-    it.
+    it. `a` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     c_n = call.i64(n, "n")
     c_incx = call.i64(incx, "incx")
     c_lda = call.i64(lda, "lda")
-    status = _symbols.cublasCsyr_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        c_n,
-        gpu.scalar(alpha, "alpha", "complex64", on_device),
-        gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx)),
-        c_incx,
-        gpu.device(a, "a", "complex64", 8 * call.strided(n, n, lda)),
-        c_lda,
-    )
-    if status:
-        raise _error("cublasCsyr_v2_64", status)
+    if x is None:
+        call.absent("x", call.is_zero(alpha) or not 8 * call.strided(1, n, incx))
+    if a is None:
+        call.absent("a", not 8 * call.strided(n, n, lda))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, x, a):
+        status = _symbols.cublasCsyr_v2_64(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            c_n,
+            gpu.scalar(alpha, "alpha", "complex64", on_device),
+            None if x is None else gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx)),
+            c_incx,
+            (
+                None
+                if a is None
+                else gpu.device(a, "a", "complex64", 8 * call.strided(n, n, lda), written=True)
+            ),
+            c_lda,
+        )
+        if status:
+            raise _error("cublasCsyr_v2_64", status)
 
 
 def zsyr(
@@ -4780,9 +6378,9 @@ def zsyr(
     uplo: cublas.FillMode | hints.PlainInt,
     n: int,
     alpha: complex | gpu.DeviceArray,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
 ) -> None:
     """`cublasStatus_t cublasZsyr_v2(cublasHandle_t handle, cublasFillMode_t uplo, int n,
@@ -4790,26 +6388,37 @@ def zsyr(
     int lda)`
 
     In device pointer mode, `alpha` is a device array.
-    `x` is device memory with complex128 elements, checked for size.
+    `x` is device memory with complex128 elements, checked for size. `x` may be None only
+    where the call does not use it.
     `a` is device memory with complex128 elements, checked for size. The call may write to
-    it.
+    it. `a` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     n = call.i32(n, "n")
     incx = call.i32(incx, "incx")
     lda = call.i32(lda, "lda")
-    status = _symbols.cublasZsyr_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        n,
-        gpu.scalar(alpha, "alpha", "complex128", on_device),
-        gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx)),
-        incx,
-        gpu.device(a, "a", "complex128", 16 * call.strided(n, n, lda)),
-        lda,
-    )
-    if status:
-        raise _error("cublasZsyr_v2", status)
+    if x is None:
+        call.absent("x", call.is_zero(alpha) or not 16 * call.strided(1, n, incx))
+    if a is None:
+        call.absent("a", not 16 * call.strided(n, n, lda))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, x, a):
+        status = _symbols.cublasZsyr_v2(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            n,
+            gpu.scalar(alpha, "alpha", "complex128", on_device),
+            None if x is None else gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx)),
+            incx,
+            (
+                None
+                if a is None
+                else gpu.device(a, "a", "complex128", 16 * call.strided(n, n, lda), written=True)
+            ),
+            lda,
+        )
+        if status:
+            raise _error("cublasZsyr_v2", status)
 
 
 def zsyr_64(
@@ -4817,9 +6426,9 @@ def zsyr_64(
     uplo: cublas.FillMode | hints.PlainInt,
     n: int,
     alpha: complex | gpu.DeviceArray,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
 ) -> None:
     """`cublasStatus_t cublasZsyr_v2_64(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -4827,26 +6436,37 @@ def zsyr_64(
     cuDoubleComplex *A, int64_t lda)`
 
     In device pointer mode, `alpha` is a device array.
-    `x` is device memory with complex128 elements, checked for size.
+    `x` is device memory with complex128 elements, checked for size. `x` may be None only
+    where the call does not use it.
     `a` is device memory with complex128 elements, checked for size. The call may write to
-    it.
+    it. `a` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     c_n = call.i64(n, "n")
     c_incx = call.i64(incx, "incx")
     c_lda = call.i64(lda, "lda")
-    status = _symbols.cublasZsyr_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        c_n,
-        gpu.scalar(alpha, "alpha", "complex128", on_device),
-        gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx)),
-        c_incx,
-        gpu.device(a, "a", "complex128", 16 * call.strided(n, n, lda)),
-        c_lda,
-    )
-    if status:
-        raise _error("cublasZsyr_v2_64", status)
+    if x is None:
+        call.absent("x", call.is_zero(alpha) or not 16 * call.strided(1, n, incx))
+    if a is None:
+        call.absent("a", not 16 * call.strided(n, n, lda))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, x, a):
+        status = _symbols.cublasZsyr_v2_64(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            c_n,
+            gpu.scalar(alpha, "alpha", "complex128", on_device),
+            None if x is None else gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx)),
+            c_incx,
+            (
+                None
+                if a is None
+                else gpu.device(a, "a", "complex128", 16 * call.strided(n, n, lda), written=True)
+            ),
+            c_lda,
+        )
+        if status:
+            raise _error("cublasZsyr_v2_64", status)
 
 
 def cher(
@@ -4854,35 +6474,46 @@ def cher(
     uplo: cublas.FillMode | hints.PlainInt,
     n: int,
     alpha: float | gpu.DeviceArray,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
 ) -> None:
     """`cublasStatus_t cublasCher_v2(cublasHandle_t handle, cublasFillMode_t uplo, int n,
     const float *alpha, const cuComplex *x, int incx, cuComplex *A, int lda)`
 
     In device pointer mode, `alpha` is a device array.
-    `x` is device memory with complex64 elements, checked for size.
+    `x` is device memory with complex64 elements, checked for size. `x` may be None only
+    where the call does not use it.
     `a` is device memory with complex64 elements, checked for size. The call may write to
-    it.
+    it. `a` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     n = call.i32(n, "n")
     incx = call.i32(incx, "incx")
     lda = call.i32(lda, "lda")
-    status = _symbols.cublasCher_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        n,
-        gpu.scalar(alpha, "alpha", "float32", on_device),
-        gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx)),
-        incx,
-        gpu.device(a, "a", "complex64", 8 * call.strided(n, n, lda)),
-        lda,
-    )
-    if status:
-        raise _error("cublasCher_v2", status)
+    if x is None:
+        call.absent("x", call.is_zero(alpha) or not 8 * call.strided(1, n, incx))
+    if a is None:
+        call.absent("a", not 8 * call.strided(n, n, lda))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, x, a):
+        status = _symbols.cublasCher_v2(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            n,
+            gpu.scalar(alpha, "alpha", "float32", on_device),
+            None if x is None else gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx)),
+            incx,
+            (
+                None
+                if a is None
+                else gpu.device(a, "a", "complex64", 8 * call.strided(n, n, lda), written=True)
+            ),
+            lda,
+        )
+        if status:
+            raise _error("cublasCher_v2", status)
 
 
 def cher_64(
@@ -4890,9 +6521,9 @@ def cher_64(
     uplo: cublas.FillMode | hints.PlainInt,
     n: int,
     alpha: float | gpu.DeviceArray,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
 ) -> None:
     """`cublasStatus_t cublasCher_v2_64(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -4900,26 +6531,37 @@ def cher_64(
     int64_t lda)`
 
     In device pointer mode, `alpha` is a device array.
-    `x` is device memory with complex64 elements, checked for size.
+    `x` is device memory with complex64 elements, checked for size. `x` may be None only
+    where the call does not use it.
     `a` is device memory with complex64 elements, checked for size. The call may write to
-    it.
+    it. `a` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     c_n = call.i64(n, "n")
     c_incx = call.i64(incx, "incx")
     c_lda = call.i64(lda, "lda")
-    status = _symbols.cublasCher_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        c_n,
-        gpu.scalar(alpha, "alpha", "float32", on_device),
-        gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx)),
-        c_incx,
-        gpu.device(a, "a", "complex64", 8 * call.strided(n, n, lda)),
-        c_lda,
-    )
-    if status:
-        raise _error("cublasCher_v2_64", status)
+    if x is None:
+        call.absent("x", call.is_zero(alpha) or not 8 * call.strided(1, n, incx))
+    if a is None:
+        call.absent("a", not 8 * call.strided(n, n, lda))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, x, a):
+        status = _symbols.cublasCher_v2_64(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            c_n,
+            gpu.scalar(alpha, "alpha", "float32", on_device),
+            None if x is None else gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx)),
+            c_incx,
+            (
+                None
+                if a is None
+                else gpu.device(a, "a", "complex64", 8 * call.strided(n, n, lda), written=True)
+            ),
+            c_lda,
+        )
+        if status:
+            raise _error("cublasCher_v2_64", status)
 
 
 def zher(
@@ -4927,35 +6569,46 @@ def zher(
     uplo: cublas.FillMode | hints.PlainInt,
     n: int,
     alpha: float | gpu.DeviceArray,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
 ) -> None:
     """`cublasStatus_t cublasZher_v2(cublasHandle_t handle, cublasFillMode_t uplo, int n,
     const double *alpha, const cuDoubleComplex *x, int incx, cuDoubleComplex *A, int lda)`
 
     In device pointer mode, `alpha` is a device array.
-    `x` is device memory with complex128 elements, checked for size.
+    `x` is device memory with complex128 elements, checked for size. `x` may be None only
+    where the call does not use it.
     `a` is device memory with complex128 elements, checked for size. The call may write to
-    it.
+    it. `a` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     n = call.i32(n, "n")
     incx = call.i32(incx, "incx")
     lda = call.i32(lda, "lda")
-    status = _symbols.cublasZher_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        n,
-        gpu.scalar(alpha, "alpha", "float64", on_device),
-        gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx)),
-        incx,
-        gpu.device(a, "a", "complex128", 16 * call.strided(n, n, lda)),
-        lda,
-    )
-    if status:
-        raise _error("cublasZher_v2", status)
+    if x is None:
+        call.absent("x", call.is_zero(alpha) or not 16 * call.strided(1, n, incx))
+    if a is None:
+        call.absent("a", not 16 * call.strided(n, n, lda))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, x, a):
+        status = _symbols.cublasZher_v2(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            n,
+            gpu.scalar(alpha, "alpha", "float64", on_device),
+            None if x is None else gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx)),
+            incx,
+            (
+                None
+                if a is None
+                else gpu.device(a, "a", "complex128", 16 * call.strided(n, n, lda), written=True)
+            ),
+            lda,
+        )
+        if status:
+            raise _error("cublasZher_v2", status)
 
 
 def zher_64(
@@ -4963,9 +6616,9 @@ def zher_64(
     uplo: cublas.FillMode | hints.PlainInt,
     n: int,
     alpha: float | gpu.DeviceArray,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
 ) -> None:
     """`cublasStatus_t cublasZher_v2_64(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -4973,26 +6626,37 @@ def zher_64(
     cuDoubleComplex *A, int64_t lda)`
 
     In device pointer mode, `alpha` is a device array.
-    `x` is device memory with complex128 elements, checked for size.
+    `x` is device memory with complex128 elements, checked for size. `x` may be None only
+    where the call does not use it.
     `a` is device memory with complex128 elements, checked for size. The call may write to
-    it.
+    it. `a` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     c_n = call.i64(n, "n")
     c_incx = call.i64(incx, "incx")
     c_lda = call.i64(lda, "lda")
-    status = _symbols.cublasZher_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        c_n,
-        gpu.scalar(alpha, "alpha", "float64", on_device),
-        gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx)),
-        c_incx,
-        gpu.device(a, "a", "complex128", 16 * call.strided(n, n, lda)),
-        c_lda,
-    )
-    if status:
-        raise _error("cublasZher_v2_64", status)
+    if x is None:
+        call.absent("x", call.is_zero(alpha) or not 16 * call.strided(1, n, incx))
+    if a is None:
+        call.absent("a", not 16 * call.strided(n, n, lda))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, x, a):
+        status = _symbols.cublasZher_v2_64(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            c_n,
+            gpu.scalar(alpha, "alpha", "float64", on_device),
+            None if x is None else gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx)),
+            c_incx,
+            (
+                None
+                if a is None
+                else gpu.device(a, "a", "complex128", 16 * call.strided(n, n, lda), written=True)
+            ),
+            c_lda,
+        )
+        if status:
+            raise _error("cublasZher_v2_64", status)
 
 
 def sspr(
@@ -5000,31 +6664,43 @@ def sspr(
     uplo: cublas.FillMode | hints.PlainInt,
     n: int,
     alpha: float | gpu.DeviceArray,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
-    ap: gpu.DeviceArray,
+    ap: gpu.DeviceArray | None,
 ) -> None:
     """`cublasStatus_t cublasSspr_v2(cublasHandle_t handle, cublasFillMode_t uplo, int n,
     const float *alpha, const float *x, int incx, float *AP)`
 
     In device pointer mode, `alpha` is a device array.
-    `x` is device memory with float32 elements, checked for size.
+    `x` is device memory with float32 elements, checked for size. `x` may be None only where
+    the call does not use it.
     `ap` is device memory with float32 elements, checked for size. The call may write to it.
+    `ap` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     n = call.i32(n, "n")
     incx = call.i32(incx, "incx")
-    status = _symbols.cublasSspr_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        n,
-        gpu.scalar(alpha, "alpha", "float32", on_device),
-        gpu.device(x, "x", "float32", 4 * call.strided(1, n, incx)),
-        incx,
-        gpu.device(ap, "ap", "float32", 4 * (n * (n + 1) // 2)),
-    )
-    if status:
-        raise _error("cublasSspr_v2", status)
+    if x is None:
+        call.absent("x", call.is_zero(alpha) or not 4 * call.strided(1, n, incx))
+    if ap is None:
+        call.absent("ap", not 4 * (n * (n + 1) // 2))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, x, ap):
+        status = _symbols.cublasSspr_v2(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            n,
+            gpu.scalar(alpha, "alpha", "float32", on_device),
+            None if x is None else gpu.device(x, "x", "float32", 4 * call.strided(1, n, incx)),
+            incx,
+            (
+                None
+                if ap is None
+                else gpu.device(ap, "ap", "float32", 4 * (n * (n + 1) // 2), written=True)
+            ),
+        )
+        if status:
+            raise _error("cublasSspr_v2", status)
 
 
 def sspr_64(
@@ -5032,31 +6708,43 @@ def sspr_64(
     uplo: cublas.FillMode | hints.PlainInt,
     n: int,
     alpha: float | gpu.DeviceArray,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
-    ap: gpu.DeviceArray,
+    ap: gpu.DeviceArray | None,
 ) -> None:
     """`cublasStatus_t cublasSspr_v2_64(cublasHandle_t handle, cublasFillMode_t uplo,
     int64_t n, const float *alpha, const float *x, int64_t incx, float *AP)`
 
     In device pointer mode, `alpha` is a device array.
-    `x` is device memory with float32 elements, checked for size.
+    `x` is device memory with float32 elements, checked for size. `x` may be None only where
+    the call does not use it.
     `ap` is device memory with float32 elements, checked for size. The call may write to it.
+    `ap` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     c_n = call.i64(n, "n")
     c_incx = call.i64(incx, "incx")
-    status = _symbols.cublasSspr_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        c_n,
-        gpu.scalar(alpha, "alpha", "float32", on_device),
-        gpu.device(x, "x", "float32", 4 * call.strided(1, n, incx)),
-        c_incx,
-        gpu.device(ap, "ap", "float32", 4 * (n * (n + 1) // 2)),
-    )
-    if status:
-        raise _error("cublasSspr_v2_64", status)
+    if x is None:
+        call.absent("x", call.is_zero(alpha) or not 4 * call.strided(1, n, incx))
+    if ap is None:
+        call.absent("ap", not 4 * (n * (n + 1) // 2))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, x, ap):
+        status = _symbols.cublasSspr_v2_64(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            c_n,
+            gpu.scalar(alpha, "alpha", "float32", on_device),
+            None if x is None else gpu.device(x, "x", "float32", 4 * call.strided(1, n, incx)),
+            c_incx,
+            (
+                None
+                if ap is None
+                else gpu.device(ap, "ap", "float32", 4 * (n * (n + 1) // 2), written=True)
+            ),
+        )
+        if status:
+            raise _error("cublasSspr_v2_64", status)
 
 
 def dspr(
@@ -5064,31 +6752,43 @@ def dspr(
     uplo: cublas.FillMode | hints.PlainInt,
     n: int,
     alpha: float | gpu.DeviceArray,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
-    ap: gpu.DeviceArray,
+    ap: gpu.DeviceArray | None,
 ) -> None:
     """`cublasStatus_t cublasDspr_v2(cublasHandle_t handle, cublasFillMode_t uplo, int n,
     const double *alpha, const double *x, int incx, double *AP)`
 
     In device pointer mode, `alpha` is a device array.
-    `x` is device memory with float64 elements, checked for size.
+    `x` is device memory with float64 elements, checked for size. `x` may be None only where
+    the call does not use it.
     `ap` is device memory with float64 elements, checked for size. The call may write to it.
+    `ap` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     n = call.i32(n, "n")
     incx = call.i32(incx, "incx")
-    status = _symbols.cublasDspr_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        n,
-        gpu.scalar(alpha, "alpha", "float64", on_device),
-        gpu.device(x, "x", "float64", 8 * call.strided(1, n, incx)),
-        incx,
-        gpu.device(ap, "ap", "float64", 8 * (n * (n + 1) // 2)),
-    )
-    if status:
-        raise _error("cublasDspr_v2", status)
+    if x is None:
+        call.absent("x", call.is_zero(alpha) or not 8 * call.strided(1, n, incx))
+    if ap is None:
+        call.absent("ap", not 8 * (n * (n + 1) // 2))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, x, ap):
+        status = _symbols.cublasDspr_v2(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            n,
+            gpu.scalar(alpha, "alpha", "float64", on_device),
+            None if x is None else gpu.device(x, "x", "float64", 8 * call.strided(1, n, incx)),
+            incx,
+            (
+                None
+                if ap is None
+                else gpu.device(ap, "ap", "float64", 8 * (n * (n + 1) // 2), written=True)
+            ),
+        )
+        if status:
+            raise _error("cublasDspr_v2", status)
 
 
 def dspr_64(
@@ -5096,31 +6796,43 @@ def dspr_64(
     uplo: cublas.FillMode | hints.PlainInt,
     n: int,
     alpha: float | gpu.DeviceArray,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
-    ap: gpu.DeviceArray,
+    ap: gpu.DeviceArray | None,
 ) -> None:
     """`cublasStatus_t cublasDspr_v2_64(cublasHandle_t handle, cublasFillMode_t uplo,
     int64_t n, const double *alpha, const double *x, int64_t incx, double *AP)`
 
     In device pointer mode, `alpha` is a device array.
-    `x` is device memory with float64 elements, checked for size.
+    `x` is device memory with float64 elements, checked for size. `x` may be None only where
+    the call does not use it.
     `ap` is device memory with float64 elements, checked for size. The call may write to it.
+    `ap` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     c_n = call.i64(n, "n")
     c_incx = call.i64(incx, "incx")
-    status = _symbols.cublasDspr_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        c_n,
-        gpu.scalar(alpha, "alpha", "float64", on_device),
-        gpu.device(x, "x", "float64", 8 * call.strided(1, n, incx)),
-        c_incx,
-        gpu.device(ap, "ap", "float64", 8 * (n * (n + 1) // 2)),
-    )
-    if status:
-        raise _error("cublasDspr_v2_64", status)
+    if x is None:
+        call.absent("x", call.is_zero(alpha) or not 8 * call.strided(1, n, incx))
+    if ap is None:
+        call.absent("ap", not 8 * (n * (n + 1) // 2))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, x, ap):
+        status = _symbols.cublasDspr_v2_64(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            c_n,
+            gpu.scalar(alpha, "alpha", "float64", on_device),
+            None if x is None else gpu.device(x, "x", "float64", 8 * call.strided(1, n, incx)),
+            c_incx,
+            (
+                None
+                if ap is None
+                else gpu.device(ap, "ap", "float64", 8 * (n * (n + 1) // 2), written=True)
+            ),
+        )
+        if status:
+            raise _error("cublasDspr_v2_64", status)
 
 
 def chpr(
@@ -5128,32 +6840,43 @@ def chpr(
     uplo: cublas.FillMode | hints.PlainInt,
     n: int,
     alpha: float | gpu.DeviceArray,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
-    ap: gpu.DeviceArray,
+    ap: gpu.DeviceArray | None,
 ) -> None:
     """`cublasStatus_t cublasChpr_v2(cublasHandle_t handle, cublasFillMode_t uplo, int n,
     const float *alpha, const cuComplex *x, int incx, cuComplex *AP)`
 
     In device pointer mode, `alpha` is a device array.
-    `x` is device memory with complex64 elements, checked for size.
+    `x` is device memory with complex64 elements, checked for size. `x` may be None only
+    where the call does not use it.
     `ap` is device memory with complex64 elements, checked for size. The call may write to
-    it.
+    it. `ap` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     n = call.i32(n, "n")
     incx = call.i32(incx, "incx")
-    status = _symbols.cublasChpr_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        n,
-        gpu.scalar(alpha, "alpha", "float32", on_device),
-        gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx)),
-        incx,
-        gpu.device(ap, "ap", "complex64", 8 * (n * (n + 1) // 2)),
-    )
-    if status:
-        raise _error("cublasChpr_v2", status)
+    if x is None:
+        call.absent("x", call.is_zero(alpha) or not 8 * call.strided(1, n, incx))
+    if ap is None:
+        call.absent("ap", not 8 * (n * (n + 1) // 2))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, x, ap):
+        status = _symbols.cublasChpr_v2(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            n,
+            gpu.scalar(alpha, "alpha", "float32", on_device),
+            None if x is None else gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx)),
+            incx,
+            (
+                None
+                if ap is None
+                else gpu.device(ap, "ap", "complex64", 8 * (n * (n + 1) // 2), written=True)
+            ),
+        )
+        if status:
+            raise _error("cublasChpr_v2", status)
 
 
 def chpr_64(
@@ -5161,32 +6884,43 @@ def chpr_64(
     uplo: cublas.FillMode | hints.PlainInt,
     n: int,
     alpha: float | gpu.DeviceArray,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
-    ap: gpu.DeviceArray,
+    ap: gpu.DeviceArray | None,
 ) -> None:
     """`cublasStatus_t cublasChpr_v2_64(cublasHandle_t handle, cublasFillMode_t uplo,
     int64_t n, const float *alpha, const cuComplex *x, int64_t incx, cuComplex *AP)`
 
     In device pointer mode, `alpha` is a device array.
-    `x` is device memory with complex64 elements, checked for size.
+    `x` is device memory with complex64 elements, checked for size. `x` may be None only
+    where the call does not use it.
     `ap` is device memory with complex64 elements, checked for size. The call may write to
-    it.
+    it. `ap` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     c_n = call.i64(n, "n")
     c_incx = call.i64(incx, "incx")
-    status = _symbols.cublasChpr_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        c_n,
-        gpu.scalar(alpha, "alpha", "float32", on_device),
-        gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx)),
-        c_incx,
-        gpu.device(ap, "ap", "complex64", 8 * (n * (n + 1) // 2)),
-    )
-    if status:
-        raise _error("cublasChpr_v2_64", status)
+    if x is None:
+        call.absent("x", call.is_zero(alpha) or not 8 * call.strided(1, n, incx))
+    if ap is None:
+        call.absent("ap", not 8 * (n * (n + 1) // 2))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, x, ap):
+        status = _symbols.cublasChpr_v2_64(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            c_n,
+            gpu.scalar(alpha, "alpha", "float32", on_device),
+            None if x is None else gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx)),
+            c_incx,
+            (
+                None
+                if ap is None
+                else gpu.device(ap, "ap", "complex64", 8 * (n * (n + 1) // 2), written=True)
+            ),
+        )
+        if status:
+            raise _error("cublasChpr_v2_64", status)
 
 
 def zhpr(
@@ -5194,32 +6928,43 @@ def zhpr(
     uplo: cublas.FillMode | hints.PlainInt,
     n: int,
     alpha: float | gpu.DeviceArray,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
-    ap: gpu.DeviceArray,
+    ap: gpu.DeviceArray | None,
 ) -> None:
     """`cublasStatus_t cublasZhpr_v2(cublasHandle_t handle, cublasFillMode_t uplo, int n,
     const double *alpha, const cuDoubleComplex *x, int incx, cuDoubleComplex *AP)`
 
     In device pointer mode, `alpha` is a device array.
-    `x` is device memory with complex128 elements, checked for size.
+    `x` is device memory with complex128 elements, checked for size. `x` may be None only
+    where the call does not use it.
     `ap` is device memory with complex128 elements, checked for size. The call may write to
-    it.
+    it. `ap` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     n = call.i32(n, "n")
     incx = call.i32(incx, "incx")
-    status = _symbols.cublasZhpr_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        n,
-        gpu.scalar(alpha, "alpha", "float64", on_device),
-        gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx)),
-        incx,
-        gpu.device(ap, "ap", "complex128", 16 * (n * (n + 1) // 2)),
-    )
-    if status:
-        raise _error("cublasZhpr_v2", status)
+    if x is None:
+        call.absent("x", call.is_zero(alpha) or not 16 * call.strided(1, n, incx))
+    if ap is None:
+        call.absent("ap", not 16 * (n * (n + 1) // 2))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, x, ap):
+        status = _symbols.cublasZhpr_v2(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            n,
+            gpu.scalar(alpha, "alpha", "float64", on_device),
+            None if x is None else gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx)),
+            incx,
+            (
+                None
+                if ap is None
+                else gpu.device(ap, "ap", "complex128", 16 * (n * (n + 1) // 2), written=True)
+            ),
+        )
+        if status:
+            raise _error("cublasZhpr_v2", status)
 
 
 def zhpr_64(
@@ -5227,33 +6972,44 @@ def zhpr_64(
     uplo: cublas.FillMode | hints.PlainInt,
     n: int,
     alpha: float | gpu.DeviceArray,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
-    ap: gpu.DeviceArray,
+    ap: gpu.DeviceArray | None,
 ) -> None:
     """`cublasStatus_t cublasZhpr_v2_64(cublasHandle_t handle, cublasFillMode_t uplo,
     int64_t n, const double *alpha, const cuDoubleComplex *x, int64_t incx,
     cuDoubleComplex *AP)`
 
     In device pointer mode, `alpha` is a device array.
-    `x` is device memory with complex128 elements, checked for size.
+    `x` is device memory with complex128 elements, checked for size. `x` may be None only
+    where the call does not use it.
     `ap` is device memory with complex128 elements, checked for size. The call may write to
-    it.
+    it. `ap` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     c_n = call.i64(n, "n")
     c_incx = call.i64(incx, "incx")
-    status = _symbols.cublasZhpr_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        c_n,
-        gpu.scalar(alpha, "alpha", "float64", on_device),
-        gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx)),
-        c_incx,
-        gpu.device(ap, "ap", "complex128", 16 * (n * (n + 1) // 2)),
-    )
-    if status:
-        raise _error("cublasZhpr_v2_64", status)
+    if x is None:
+        call.absent("x", call.is_zero(alpha) or not 16 * call.strided(1, n, incx))
+    if ap is None:
+        call.absent("ap", not 16 * (n * (n + 1) // 2))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, x, ap):
+        status = _symbols.cublasZhpr_v2_64(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            c_n,
+            gpu.scalar(alpha, "alpha", "float64", on_device),
+            None if x is None else gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx)),
+            c_incx,
+            (
+                None
+                if ap is None
+                else gpu.device(ap, "ap", "complex128", 16 * (n * (n + 1) // 2), written=True)
+            ),
+        )
+        if status:
+            raise _error("cublasZhpr_v2_64", status)
 
 
 def ssyr2(
@@ -5261,11 +7017,11 @@ def ssyr2(
     uplo: cublas.FillMode | hints.PlainInt,
     n: int,
     alpha: float | gpu.DeviceArray,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
-    y: gpu.DeviceArray,
+    y: gpu.DeviceArray | None,
     incy: int,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
 ) -> None:
     """`cublasStatus_t cublasSsyr2_v2(cublasHandle_t handle, cublasFillMode_t uplo, int n,
@@ -5273,29 +7029,44 @@ def ssyr2(
     int lda)`
 
     In device pointer mode, `alpha` is a device array.
-    `x` is device memory with float32 elements, checked for size.
-    `y` is device memory with float32 elements, checked for size.
+    `x` is device memory with float32 elements, checked for size. `x` may be None only where
+    the call does not use it.
+    `y` is device memory with float32 elements, checked for size. `y` may be None only where
+    the call does not use it.
     `a` is device memory with float32 elements, checked for size. The call may write to it.
+    `a` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     n = call.i32(n, "n")
     incx = call.i32(incx, "incx")
     incy = call.i32(incy, "incy")
     lda = call.i32(lda, "lda")
-    status = _symbols.cublasSsyr2_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        n,
-        gpu.scalar(alpha, "alpha", "float32", on_device),
-        gpu.device(x, "x", "float32", 4 * call.strided(1, n, incx)),
-        incx,
-        gpu.device(y, "y", "float32", 4 * call.strided(1, n, incy)),
-        incy,
-        gpu.device(a, "a", "float32", 4 * call.strided(n, n, lda)),
-        lda,
-    )
-    if status:
-        raise _error("cublasSsyr2_v2", status)
+    if x is None:
+        call.absent("x", call.is_zero(alpha) or not 4 * call.strided(1, n, incx))
+    if y is None:
+        call.absent("y", call.is_zero(alpha) or not 4 * call.strided(1, n, incy))
+    if a is None:
+        call.absent("a", not 4 * call.strided(n, n, lda))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, x, y, a):
+        status = _symbols.cublasSsyr2_v2(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            n,
+            gpu.scalar(alpha, "alpha", "float32", on_device),
+            None if x is None else gpu.device(x, "x", "float32", 4 * call.strided(1, n, incx)),
+            incx,
+            None if y is None else gpu.device(y, "y", "float32", 4 * call.strided(1, n, incy)),
+            incy,
+            (
+                None
+                if a is None
+                else gpu.device(a, "a", "float32", 4 * call.strided(n, n, lda), written=True)
+            ),
+            lda,
+        )
+        if status:
+            raise _error("cublasSsyr2_v2", status)
 
 
 def ssyr2_64(
@@ -5303,11 +7074,11 @@ def ssyr2_64(
     uplo: cublas.FillMode | hints.PlainInt,
     n: int,
     alpha: float | gpu.DeviceArray,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
-    y: gpu.DeviceArray,
+    y: gpu.DeviceArray | None,
     incy: int,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
 ) -> None:
     """`cublasStatus_t cublasSsyr2_v2_64(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -5315,29 +7086,44 @@ def ssyr2_64(
     int64_t incy, float *A, int64_t lda)`
 
     In device pointer mode, `alpha` is a device array.
-    `x` is device memory with float32 elements, checked for size.
-    `y` is device memory with float32 elements, checked for size.
+    `x` is device memory with float32 elements, checked for size. `x` may be None only where
+    the call does not use it.
+    `y` is device memory with float32 elements, checked for size. `y` may be None only where
+    the call does not use it.
     `a` is device memory with float32 elements, checked for size. The call may write to it.
+    `a` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     c_n = call.i64(n, "n")
     c_incx = call.i64(incx, "incx")
     c_incy = call.i64(incy, "incy")
     c_lda = call.i64(lda, "lda")
-    status = _symbols.cublasSsyr2_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        c_n,
-        gpu.scalar(alpha, "alpha", "float32", on_device),
-        gpu.device(x, "x", "float32", 4 * call.strided(1, n, incx)),
-        c_incx,
-        gpu.device(y, "y", "float32", 4 * call.strided(1, n, incy)),
-        c_incy,
-        gpu.device(a, "a", "float32", 4 * call.strided(n, n, lda)),
-        c_lda,
-    )
-    if status:
-        raise _error("cublasSsyr2_v2_64", status)
+    if x is None:
+        call.absent("x", call.is_zero(alpha) or not 4 * call.strided(1, n, incx))
+    if y is None:
+        call.absent("y", call.is_zero(alpha) or not 4 * call.strided(1, n, incy))
+    if a is None:
+        call.absent("a", not 4 * call.strided(n, n, lda))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, x, y, a):
+        status = _symbols.cublasSsyr2_v2_64(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            c_n,
+            gpu.scalar(alpha, "alpha", "float32", on_device),
+            None if x is None else gpu.device(x, "x", "float32", 4 * call.strided(1, n, incx)),
+            c_incx,
+            None if y is None else gpu.device(y, "y", "float32", 4 * call.strided(1, n, incy)),
+            c_incy,
+            (
+                None
+                if a is None
+                else gpu.device(a, "a", "float32", 4 * call.strided(n, n, lda), written=True)
+            ),
+            c_lda,
+        )
+        if status:
+            raise _error("cublasSsyr2_v2_64", status)
 
 
 def dsyr2(
@@ -5345,11 +7131,11 @@ def dsyr2(
     uplo: cublas.FillMode | hints.PlainInt,
     n: int,
     alpha: float | gpu.DeviceArray,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
-    y: gpu.DeviceArray,
+    y: gpu.DeviceArray | None,
     incy: int,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
 ) -> None:
     """`cublasStatus_t cublasDsyr2_v2(cublasHandle_t handle, cublasFillMode_t uplo, int n,
@@ -5357,29 +7143,44 @@ def dsyr2(
     int lda)`
 
     In device pointer mode, `alpha` is a device array.
-    `x` is device memory with float64 elements, checked for size.
-    `y` is device memory with float64 elements, checked for size.
+    `x` is device memory with float64 elements, checked for size. `x` may be None only where
+    the call does not use it.
+    `y` is device memory with float64 elements, checked for size. `y` may be None only where
+    the call does not use it.
     `a` is device memory with float64 elements, checked for size. The call may write to it.
+    `a` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     n = call.i32(n, "n")
     incx = call.i32(incx, "incx")
     incy = call.i32(incy, "incy")
     lda = call.i32(lda, "lda")
-    status = _symbols.cublasDsyr2_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        n,
-        gpu.scalar(alpha, "alpha", "float64", on_device),
-        gpu.device(x, "x", "float64", 8 * call.strided(1, n, incx)),
-        incx,
-        gpu.device(y, "y", "float64", 8 * call.strided(1, n, incy)),
-        incy,
-        gpu.device(a, "a", "float64", 8 * call.strided(n, n, lda)),
-        lda,
-    )
-    if status:
-        raise _error("cublasDsyr2_v2", status)
+    if x is None:
+        call.absent("x", call.is_zero(alpha) or not 8 * call.strided(1, n, incx))
+    if y is None:
+        call.absent("y", call.is_zero(alpha) or not 8 * call.strided(1, n, incy))
+    if a is None:
+        call.absent("a", not 8 * call.strided(n, n, lda))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, x, y, a):
+        status = _symbols.cublasDsyr2_v2(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            n,
+            gpu.scalar(alpha, "alpha", "float64", on_device),
+            None if x is None else gpu.device(x, "x", "float64", 8 * call.strided(1, n, incx)),
+            incx,
+            None if y is None else gpu.device(y, "y", "float64", 8 * call.strided(1, n, incy)),
+            incy,
+            (
+                None
+                if a is None
+                else gpu.device(a, "a", "float64", 8 * call.strided(n, n, lda), written=True)
+            ),
+            lda,
+        )
+        if status:
+            raise _error("cublasDsyr2_v2", status)
 
 
 def dsyr2_64(
@@ -5387,11 +7188,11 @@ def dsyr2_64(
     uplo: cublas.FillMode | hints.PlainInt,
     n: int,
     alpha: float | gpu.DeviceArray,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
-    y: gpu.DeviceArray,
+    y: gpu.DeviceArray | None,
     incy: int,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
 ) -> None:
     """`cublasStatus_t cublasDsyr2_v2_64(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -5399,29 +7200,44 @@ def dsyr2_64(
     int64_t incy, double *A, int64_t lda)`
 
     In device pointer mode, `alpha` is a device array.
-    `x` is device memory with float64 elements, checked for size.
-    `y` is device memory with float64 elements, checked for size.
+    `x` is device memory with float64 elements, checked for size. `x` may be None only where
+    the call does not use it.
+    `y` is device memory with float64 elements, checked for size. `y` may be None only where
+    the call does not use it.
     `a` is device memory with float64 elements, checked for size. The call may write to it.
+    `a` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     c_n = call.i64(n, "n")
     c_incx = call.i64(incx, "incx")
     c_incy = call.i64(incy, "incy")
     c_lda = call.i64(lda, "lda")
-    status = _symbols.cublasDsyr2_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        c_n,
-        gpu.scalar(alpha, "alpha", "float64", on_device),
-        gpu.device(x, "x", "float64", 8 * call.strided(1, n, incx)),
-        c_incx,
-        gpu.device(y, "y", "float64", 8 * call.strided(1, n, incy)),
-        c_incy,
-        gpu.device(a, "a", "float64", 8 * call.strided(n, n, lda)),
-        c_lda,
-    )
-    if status:
-        raise _error("cublasDsyr2_v2_64", status)
+    if x is None:
+        call.absent("x", call.is_zero(alpha) or not 8 * call.strided(1, n, incx))
+    if y is None:
+        call.absent("y", call.is_zero(alpha) or not 8 * call.strided(1, n, incy))
+    if a is None:
+        call.absent("a", not 8 * call.strided(n, n, lda))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, x, y, a):
+        status = _symbols.cublasDsyr2_v2_64(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            c_n,
+            gpu.scalar(alpha, "alpha", "float64", on_device),
+            None if x is None else gpu.device(x, "x", "float64", 8 * call.strided(1, n, incx)),
+            c_incx,
+            None if y is None else gpu.device(y, "y", "float64", 8 * call.strided(1, n, incy)),
+            c_incy,
+            (
+                None
+                if a is None
+                else gpu.device(a, "a", "float64", 8 * call.strided(n, n, lda), written=True)
+            ),
+            c_lda,
+        )
+        if status:
+            raise _error("cublasDsyr2_v2_64", status)
 
 
 def csyr2(
@@ -5429,11 +7245,11 @@ def csyr2(
     uplo: cublas.FillMode | hints.PlainInt,
     n: int,
     alpha: complex | gpu.DeviceArray,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
-    y: gpu.DeviceArray,
+    y: gpu.DeviceArray | None,
     incy: int,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
 ) -> None:
     """`cublasStatus_t cublasCsyr2_v2(cublasHandle_t handle, cublasFillMode_t uplo, int n,
@@ -5441,30 +7257,44 @@ def csyr2(
     cuComplex *A, int lda)`
 
     In device pointer mode, `alpha` is a device array.
-    `x` is device memory with complex64 elements, checked for size.
-    `y` is device memory with complex64 elements, checked for size.
+    `x` is device memory with complex64 elements, checked for size. `x` may be None only
+    where the call does not use it.
+    `y` is device memory with complex64 elements, checked for size. `y` may be None only
+    where the call does not use it.
     `a` is device memory with complex64 elements, checked for size. The call may write to
-    it.
+    it. `a` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     n = call.i32(n, "n")
     incx = call.i32(incx, "incx")
     incy = call.i32(incy, "incy")
     lda = call.i32(lda, "lda")
-    status = _symbols.cublasCsyr2_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        n,
-        gpu.scalar(alpha, "alpha", "complex64", on_device),
-        gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx)),
-        incx,
-        gpu.device(y, "y", "complex64", 8 * call.strided(1, n, incy)),
-        incy,
-        gpu.device(a, "a", "complex64", 8 * call.strided(n, n, lda)),
-        lda,
-    )
-    if status:
-        raise _error("cublasCsyr2_v2", status)
+    if x is None:
+        call.absent("x", call.is_zero(alpha) or not 8 * call.strided(1, n, incx))
+    if y is None:
+        call.absent("y", call.is_zero(alpha) or not 8 * call.strided(1, n, incy))
+    if a is None:
+        call.absent("a", not 8 * call.strided(n, n, lda))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, x, y, a):
+        status = _symbols.cublasCsyr2_v2(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            n,
+            gpu.scalar(alpha, "alpha", "complex64", on_device),
+            None if x is None else gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx)),
+            incx,
+            None if y is None else gpu.device(y, "y", "complex64", 8 * call.strided(1, n, incy)),
+            incy,
+            (
+                None
+                if a is None
+                else gpu.device(a, "a", "complex64", 8 * call.strided(n, n, lda), written=True)
+            ),
+            lda,
+        )
+        if status:
+            raise _error("cublasCsyr2_v2", status)
 
 
 def csyr2_64(
@@ -5472,11 +7302,11 @@ def csyr2_64(
     uplo: cublas.FillMode | hints.PlainInt,
     n: int,
     alpha: complex | gpu.DeviceArray,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
-    y: gpu.DeviceArray,
+    y: gpu.DeviceArray | None,
     incy: int,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
 ) -> None:
     """`cublasStatus_t cublasCsyr2_v2_64(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -5484,30 +7314,44 @@ def csyr2_64(
     int64_t incy, cuComplex *A, int64_t lda)`
 
     In device pointer mode, `alpha` is a device array.
-    `x` is device memory with complex64 elements, checked for size.
-    `y` is device memory with complex64 elements, checked for size.
+    `x` is device memory with complex64 elements, checked for size. `x` may be None only
+    where the call does not use it.
+    `y` is device memory with complex64 elements, checked for size. `y` may be None only
+    where the call does not use it.
     `a` is device memory with complex64 elements, checked for size. The call may write to
-    it.
+    it. `a` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     c_n = call.i64(n, "n")
     c_incx = call.i64(incx, "incx")
     c_incy = call.i64(incy, "incy")
     c_lda = call.i64(lda, "lda")
-    status = _symbols.cublasCsyr2_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        c_n,
-        gpu.scalar(alpha, "alpha", "complex64", on_device),
-        gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx)),
-        c_incx,
-        gpu.device(y, "y", "complex64", 8 * call.strided(1, n, incy)),
-        c_incy,
-        gpu.device(a, "a", "complex64", 8 * call.strided(n, n, lda)),
-        c_lda,
-    )
-    if status:
-        raise _error("cublasCsyr2_v2_64", status)
+    if x is None:
+        call.absent("x", call.is_zero(alpha) or not 8 * call.strided(1, n, incx))
+    if y is None:
+        call.absent("y", call.is_zero(alpha) or not 8 * call.strided(1, n, incy))
+    if a is None:
+        call.absent("a", not 8 * call.strided(n, n, lda))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, x, y, a):
+        status = _symbols.cublasCsyr2_v2_64(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            c_n,
+            gpu.scalar(alpha, "alpha", "complex64", on_device),
+            None if x is None else gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx)),
+            c_incx,
+            None if y is None else gpu.device(y, "y", "complex64", 8 * call.strided(1, n, incy)),
+            c_incy,
+            (
+                None
+                if a is None
+                else gpu.device(a, "a", "complex64", 8 * call.strided(n, n, lda), written=True)
+            ),
+            c_lda,
+        )
+        if status:
+            raise _error("cublasCsyr2_v2_64", status)
 
 
 def zsyr2(
@@ -5515,11 +7359,11 @@ def zsyr2(
     uplo: cublas.FillMode | hints.PlainInt,
     n: int,
     alpha: complex | gpu.DeviceArray,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
-    y: gpu.DeviceArray,
+    y: gpu.DeviceArray | None,
     incy: int,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
 ) -> None:
     """`cublasStatus_t cublasZsyr2_v2(cublasHandle_t handle, cublasFillMode_t uplo, int n,
@@ -5527,30 +7371,44 @@ def zsyr2(
     const cuDoubleComplex *y, int incy, cuDoubleComplex *A, int lda)`
 
     In device pointer mode, `alpha` is a device array.
-    `x` is device memory with complex128 elements, checked for size.
-    `y` is device memory with complex128 elements, checked for size.
+    `x` is device memory with complex128 elements, checked for size. `x` may be None only
+    where the call does not use it.
+    `y` is device memory with complex128 elements, checked for size. `y` may be None only
+    where the call does not use it.
     `a` is device memory with complex128 elements, checked for size. The call may write to
-    it.
+    it. `a` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     n = call.i32(n, "n")
     incx = call.i32(incx, "incx")
     incy = call.i32(incy, "incy")
     lda = call.i32(lda, "lda")
-    status = _symbols.cublasZsyr2_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        n,
-        gpu.scalar(alpha, "alpha", "complex128", on_device),
-        gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx)),
-        incx,
-        gpu.device(y, "y", "complex128", 16 * call.strided(1, n, incy)),
-        incy,
-        gpu.device(a, "a", "complex128", 16 * call.strided(n, n, lda)),
-        lda,
-    )
-    if status:
-        raise _error("cublasZsyr2_v2", status)
+    if x is None:
+        call.absent("x", call.is_zero(alpha) or not 16 * call.strided(1, n, incx))
+    if y is None:
+        call.absent("y", call.is_zero(alpha) or not 16 * call.strided(1, n, incy))
+    if a is None:
+        call.absent("a", not 16 * call.strided(n, n, lda))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, x, y, a):
+        status = _symbols.cublasZsyr2_v2(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            n,
+            gpu.scalar(alpha, "alpha", "complex128", on_device),
+            None if x is None else gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx)),
+            incx,
+            None if y is None else gpu.device(y, "y", "complex128", 16 * call.strided(1, n, incy)),
+            incy,
+            (
+                None
+                if a is None
+                else gpu.device(a, "a", "complex128", 16 * call.strided(n, n, lda), written=True)
+            ),
+            lda,
+        )
+        if status:
+            raise _error("cublasZsyr2_v2", status)
 
 
 def zsyr2_64(
@@ -5558,11 +7416,11 @@ def zsyr2_64(
     uplo: cublas.FillMode | hints.PlainInt,
     n: int,
     alpha: complex | gpu.DeviceArray,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
-    y: gpu.DeviceArray,
+    y: gpu.DeviceArray | None,
     incy: int,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
 ) -> None:
     """`cublasStatus_t cublasZsyr2_v2_64(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -5570,30 +7428,44 @@ def zsyr2_64(
     const cuDoubleComplex *y, int64_t incy, cuDoubleComplex *A, int64_t lda)`
 
     In device pointer mode, `alpha` is a device array.
-    `x` is device memory with complex128 elements, checked for size.
-    `y` is device memory with complex128 elements, checked for size.
+    `x` is device memory with complex128 elements, checked for size. `x` may be None only
+    where the call does not use it.
+    `y` is device memory with complex128 elements, checked for size. `y` may be None only
+    where the call does not use it.
     `a` is device memory with complex128 elements, checked for size. The call may write to
-    it.
+    it. `a` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     c_n = call.i64(n, "n")
     c_incx = call.i64(incx, "incx")
     c_incy = call.i64(incy, "incy")
     c_lda = call.i64(lda, "lda")
-    status = _symbols.cublasZsyr2_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        c_n,
-        gpu.scalar(alpha, "alpha", "complex128", on_device),
-        gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx)),
-        c_incx,
-        gpu.device(y, "y", "complex128", 16 * call.strided(1, n, incy)),
-        c_incy,
-        gpu.device(a, "a", "complex128", 16 * call.strided(n, n, lda)),
-        c_lda,
-    )
-    if status:
-        raise _error("cublasZsyr2_v2_64", status)
+    if x is None:
+        call.absent("x", call.is_zero(alpha) or not 16 * call.strided(1, n, incx))
+    if y is None:
+        call.absent("y", call.is_zero(alpha) or not 16 * call.strided(1, n, incy))
+    if a is None:
+        call.absent("a", not 16 * call.strided(n, n, lda))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, x, y, a):
+        status = _symbols.cublasZsyr2_v2_64(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            c_n,
+            gpu.scalar(alpha, "alpha", "complex128", on_device),
+            None if x is None else gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx)),
+            c_incx,
+            None if y is None else gpu.device(y, "y", "complex128", 16 * call.strided(1, n, incy)),
+            c_incy,
+            (
+                None
+                if a is None
+                else gpu.device(a, "a", "complex128", 16 * call.strided(n, n, lda), written=True)
+            ),
+            c_lda,
+        )
+        if status:
+            raise _error("cublasZsyr2_v2_64", status)
 
 
 def cher2(
@@ -5601,11 +7473,11 @@ def cher2(
     uplo: cublas.FillMode | hints.PlainInt,
     n: int,
     alpha: complex | gpu.DeviceArray,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
-    y: gpu.DeviceArray,
+    y: gpu.DeviceArray | None,
     incy: int,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
 ) -> None:
     """`cublasStatus_t cublasCher2_v2(cublasHandle_t handle, cublasFillMode_t uplo, int n,
@@ -5613,30 +7485,44 @@ def cher2(
     cuComplex *A, int lda)`
 
     In device pointer mode, `alpha` is a device array.
-    `x` is device memory with complex64 elements, checked for size.
-    `y` is device memory with complex64 elements, checked for size.
+    `x` is device memory with complex64 elements, checked for size. `x` may be None only
+    where the call does not use it.
+    `y` is device memory with complex64 elements, checked for size. `y` may be None only
+    where the call does not use it.
     `a` is device memory with complex64 elements, checked for size. The call may write to
-    it.
+    it. `a` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     n = call.i32(n, "n")
     incx = call.i32(incx, "incx")
     incy = call.i32(incy, "incy")
     lda = call.i32(lda, "lda")
-    status = _symbols.cublasCher2_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        n,
-        gpu.scalar(alpha, "alpha", "complex64", on_device),
-        gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx)),
-        incx,
-        gpu.device(y, "y", "complex64", 8 * call.strided(1, n, incy)),
-        incy,
-        gpu.device(a, "a", "complex64", 8 * call.strided(n, n, lda)),
-        lda,
-    )
-    if status:
-        raise _error("cublasCher2_v2", status)
+    if x is None:
+        call.absent("x", call.is_zero(alpha) or not 8 * call.strided(1, n, incx))
+    if y is None:
+        call.absent("y", call.is_zero(alpha) or not 8 * call.strided(1, n, incy))
+    if a is None:
+        call.absent("a", not 8 * call.strided(n, n, lda))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, x, y, a):
+        status = _symbols.cublasCher2_v2(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            n,
+            gpu.scalar(alpha, "alpha", "complex64", on_device),
+            None if x is None else gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx)),
+            incx,
+            None if y is None else gpu.device(y, "y", "complex64", 8 * call.strided(1, n, incy)),
+            incy,
+            (
+                None
+                if a is None
+                else gpu.device(a, "a", "complex64", 8 * call.strided(n, n, lda), written=True)
+            ),
+            lda,
+        )
+        if status:
+            raise _error("cublasCher2_v2", status)
 
 
 def cher2_64(
@@ -5644,11 +7530,11 @@ def cher2_64(
     uplo: cublas.FillMode | hints.PlainInt,
     n: int,
     alpha: complex | gpu.DeviceArray,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
-    y: gpu.DeviceArray,
+    y: gpu.DeviceArray | None,
     incy: int,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
 ) -> None:
     """`cublasStatus_t cublasCher2_v2_64(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -5656,30 +7542,44 @@ def cher2_64(
     int64_t incy, cuComplex *A, int64_t lda)`
 
     In device pointer mode, `alpha` is a device array.
-    `x` is device memory with complex64 elements, checked for size.
-    `y` is device memory with complex64 elements, checked for size.
+    `x` is device memory with complex64 elements, checked for size. `x` may be None only
+    where the call does not use it.
+    `y` is device memory with complex64 elements, checked for size. `y` may be None only
+    where the call does not use it.
     `a` is device memory with complex64 elements, checked for size. The call may write to
-    it.
+    it. `a` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     c_n = call.i64(n, "n")
     c_incx = call.i64(incx, "incx")
     c_incy = call.i64(incy, "incy")
     c_lda = call.i64(lda, "lda")
-    status = _symbols.cublasCher2_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        c_n,
-        gpu.scalar(alpha, "alpha", "complex64", on_device),
-        gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx)),
-        c_incx,
-        gpu.device(y, "y", "complex64", 8 * call.strided(1, n, incy)),
-        c_incy,
-        gpu.device(a, "a", "complex64", 8 * call.strided(n, n, lda)),
-        c_lda,
-    )
-    if status:
-        raise _error("cublasCher2_v2_64", status)
+    if x is None:
+        call.absent("x", call.is_zero(alpha) or not 8 * call.strided(1, n, incx))
+    if y is None:
+        call.absent("y", call.is_zero(alpha) or not 8 * call.strided(1, n, incy))
+    if a is None:
+        call.absent("a", not 8 * call.strided(n, n, lda))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, x, y, a):
+        status = _symbols.cublasCher2_v2_64(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            c_n,
+            gpu.scalar(alpha, "alpha", "complex64", on_device),
+            None if x is None else gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx)),
+            c_incx,
+            None if y is None else gpu.device(y, "y", "complex64", 8 * call.strided(1, n, incy)),
+            c_incy,
+            (
+                None
+                if a is None
+                else gpu.device(a, "a", "complex64", 8 * call.strided(n, n, lda), written=True)
+            ),
+            c_lda,
+        )
+        if status:
+            raise _error("cublasCher2_v2_64", status)
 
 
 def zher2(
@@ -5687,11 +7587,11 @@ def zher2(
     uplo: cublas.FillMode | hints.PlainInt,
     n: int,
     alpha: complex | gpu.DeviceArray,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
-    y: gpu.DeviceArray,
+    y: gpu.DeviceArray | None,
     incy: int,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
 ) -> None:
     """`cublasStatus_t cublasZher2_v2(cublasHandle_t handle, cublasFillMode_t uplo, int n,
@@ -5699,30 +7599,44 @@ def zher2(
     const cuDoubleComplex *y, int incy, cuDoubleComplex *A, int lda)`
 
     In device pointer mode, `alpha` is a device array.
-    `x` is device memory with complex128 elements, checked for size.
-    `y` is device memory with complex128 elements, checked for size.
+    `x` is device memory with complex128 elements, checked for size. `x` may be None only
+    where the call does not use it.
+    `y` is device memory with complex128 elements, checked for size. `y` may be None only
+    where the call does not use it.
     `a` is device memory with complex128 elements, checked for size. The call may write to
-    it.
+    it. `a` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     n = call.i32(n, "n")
     incx = call.i32(incx, "incx")
     incy = call.i32(incy, "incy")
     lda = call.i32(lda, "lda")
-    status = _symbols.cublasZher2_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        n,
-        gpu.scalar(alpha, "alpha", "complex128", on_device),
-        gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx)),
-        incx,
-        gpu.device(y, "y", "complex128", 16 * call.strided(1, n, incy)),
-        incy,
-        gpu.device(a, "a", "complex128", 16 * call.strided(n, n, lda)),
-        lda,
-    )
-    if status:
-        raise _error("cublasZher2_v2", status)
+    if x is None:
+        call.absent("x", call.is_zero(alpha) or not 16 * call.strided(1, n, incx))
+    if y is None:
+        call.absent("y", call.is_zero(alpha) or not 16 * call.strided(1, n, incy))
+    if a is None:
+        call.absent("a", not 16 * call.strided(n, n, lda))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, x, y, a):
+        status = _symbols.cublasZher2_v2(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            n,
+            gpu.scalar(alpha, "alpha", "complex128", on_device),
+            None if x is None else gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx)),
+            incx,
+            None if y is None else gpu.device(y, "y", "complex128", 16 * call.strided(1, n, incy)),
+            incy,
+            (
+                None
+                if a is None
+                else gpu.device(a, "a", "complex128", 16 * call.strided(n, n, lda), written=True)
+            ),
+            lda,
+        )
+        if status:
+            raise _error("cublasZher2_v2", status)
 
 
 def zher2_64(
@@ -5730,11 +7644,11 @@ def zher2_64(
     uplo: cublas.FillMode | hints.PlainInt,
     n: int,
     alpha: complex | gpu.DeviceArray,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
-    y: gpu.DeviceArray,
+    y: gpu.DeviceArray | None,
     incy: int,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
 ) -> None:
     """`cublasStatus_t cublasZher2_v2_64(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -5742,30 +7656,44 @@ def zher2_64(
     const cuDoubleComplex *y, int64_t incy, cuDoubleComplex *A, int64_t lda)`
 
     In device pointer mode, `alpha` is a device array.
-    `x` is device memory with complex128 elements, checked for size.
-    `y` is device memory with complex128 elements, checked for size.
+    `x` is device memory with complex128 elements, checked for size. `x` may be None only
+    where the call does not use it.
+    `y` is device memory with complex128 elements, checked for size. `y` may be None only
+    where the call does not use it.
     `a` is device memory with complex128 elements, checked for size. The call may write to
-    it.
+    it. `a` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     c_n = call.i64(n, "n")
     c_incx = call.i64(incx, "incx")
     c_incy = call.i64(incy, "incy")
     c_lda = call.i64(lda, "lda")
-    status = _symbols.cublasZher2_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        c_n,
-        gpu.scalar(alpha, "alpha", "complex128", on_device),
-        gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx)),
-        c_incx,
-        gpu.device(y, "y", "complex128", 16 * call.strided(1, n, incy)),
-        c_incy,
-        gpu.device(a, "a", "complex128", 16 * call.strided(n, n, lda)),
-        c_lda,
-    )
-    if status:
-        raise _error("cublasZher2_v2_64", status)
+    if x is None:
+        call.absent("x", call.is_zero(alpha) or not 16 * call.strided(1, n, incx))
+    if y is None:
+        call.absent("y", call.is_zero(alpha) or not 16 * call.strided(1, n, incy))
+    if a is None:
+        call.absent("a", not 16 * call.strided(n, n, lda))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, x, y, a):
+        status = _symbols.cublasZher2_v2_64(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            c_n,
+            gpu.scalar(alpha, "alpha", "complex128", on_device),
+            None if x is None else gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx)),
+            c_incx,
+            None if y is None else gpu.device(y, "y", "complex128", 16 * call.strided(1, n, incy)),
+            c_incy,
+            (
+                None
+                if a is None
+                else gpu.device(a, "a", "complex128", 16 * call.strided(n, n, lda), written=True)
+            ),
+            c_lda,
+        )
+        if status:
+            raise _error("cublasZher2_v2_64", status)
 
 
 def sspr2(
@@ -5773,37 +7701,52 @@ def sspr2(
     uplo: cublas.FillMode | hints.PlainInt,
     n: int,
     alpha: float | gpu.DeviceArray,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
-    y: gpu.DeviceArray,
+    y: gpu.DeviceArray | None,
     incy: int,
-    ap: gpu.DeviceArray,
+    ap: gpu.DeviceArray | None,
 ) -> None:
     """`cublasStatus_t cublasSspr2_v2(cublasHandle_t handle, cublasFillMode_t uplo, int n,
     const float *alpha, const float *x, int incx, const float *y, int incy, float *AP)`
 
     In device pointer mode, `alpha` is a device array.
-    `x` is device memory with float32 elements, checked for size.
-    `y` is device memory with float32 elements, checked for size.
+    `x` is device memory with float32 elements, checked for size. `x` may be None only where
+    the call does not use it.
+    `y` is device memory with float32 elements, checked for size. `y` may be None only where
+    the call does not use it.
     `ap` is device memory with float32 elements, checked for size. The call may write to it.
+    `ap` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     n = call.i32(n, "n")
     incx = call.i32(incx, "incx")
     incy = call.i32(incy, "incy")
-    status = _symbols.cublasSspr2_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        n,
-        gpu.scalar(alpha, "alpha", "float32", on_device),
-        gpu.device(x, "x", "float32", 4 * call.strided(1, n, incx)),
-        incx,
-        gpu.device(y, "y", "float32", 4 * call.strided(1, n, incy)),
-        incy,
-        gpu.device(ap, "ap", "float32", 4 * (n * (n + 1) // 2)),
-    )
-    if status:
-        raise _error("cublasSspr2_v2", status)
+    if x is None:
+        call.absent("x", call.is_zero(alpha) or not 4 * call.strided(1, n, incx))
+    if y is None:
+        call.absent("y", call.is_zero(alpha) or not 4 * call.strided(1, n, incy))
+    if ap is None:
+        call.absent("ap", not 4 * (n * (n + 1) // 2))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, x, y, ap):
+        status = _symbols.cublasSspr2_v2(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            n,
+            gpu.scalar(alpha, "alpha", "float32", on_device),
+            None if x is None else gpu.device(x, "x", "float32", 4 * call.strided(1, n, incx)),
+            incx,
+            None if y is None else gpu.device(y, "y", "float32", 4 * call.strided(1, n, incy)),
+            incy,
+            (
+                None
+                if ap is None
+                else gpu.device(ap, "ap", "float32", 4 * (n * (n + 1) // 2), written=True)
+            ),
+        )
+        if status:
+            raise _error("cublasSspr2_v2", status)
 
 
 def sspr2_64(
@@ -5811,38 +7754,53 @@ def sspr2_64(
     uplo: cublas.FillMode | hints.PlainInt,
     n: int,
     alpha: float | gpu.DeviceArray,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
-    y: gpu.DeviceArray,
+    y: gpu.DeviceArray | None,
     incy: int,
-    ap: gpu.DeviceArray,
+    ap: gpu.DeviceArray | None,
 ) -> None:
     """`cublasStatus_t cublasSspr2_v2_64(cublasHandle_t handle, cublasFillMode_t uplo,
     int64_t n, const float *alpha, const float *x, int64_t incx, const float *y,
     int64_t incy, float *AP)`
 
     In device pointer mode, `alpha` is a device array.
-    `x` is device memory with float32 elements, checked for size.
-    `y` is device memory with float32 elements, checked for size.
+    `x` is device memory with float32 elements, checked for size. `x` may be None only where
+    the call does not use it.
+    `y` is device memory with float32 elements, checked for size. `y` may be None only where
+    the call does not use it.
     `ap` is device memory with float32 elements, checked for size. The call may write to it.
+    `ap` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     c_n = call.i64(n, "n")
     c_incx = call.i64(incx, "incx")
     c_incy = call.i64(incy, "incy")
-    status = _symbols.cublasSspr2_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        c_n,
-        gpu.scalar(alpha, "alpha", "float32", on_device),
-        gpu.device(x, "x", "float32", 4 * call.strided(1, n, incx)),
-        c_incx,
-        gpu.device(y, "y", "float32", 4 * call.strided(1, n, incy)),
-        c_incy,
-        gpu.device(ap, "ap", "float32", 4 * (n * (n + 1) // 2)),
-    )
-    if status:
-        raise _error("cublasSspr2_v2_64", status)
+    if x is None:
+        call.absent("x", call.is_zero(alpha) or not 4 * call.strided(1, n, incx))
+    if y is None:
+        call.absent("y", call.is_zero(alpha) or not 4 * call.strided(1, n, incy))
+    if ap is None:
+        call.absent("ap", not 4 * (n * (n + 1) // 2))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, x, y, ap):
+        status = _symbols.cublasSspr2_v2_64(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            c_n,
+            gpu.scalar(alpha, "alpha", "float32", on_device),
+            None if x is None else gpu.device(x, "x", "float32", 4 * call.strided(1, n, incx)),
+            c_incx,
+            None if y is None else gpu.device(y, "y", "float32", 4 * call.strided(1, n, incy)),
+            c_incy,
+            (
+                None
+                if ap is None
+                else gpu.device(ap, "ap", "float32", 4 * (n * (n + 1) // 2), written=True)
+            ),
+        )
+        if status:
+            raise _error("cublasSspr2_v2_64", status)
 
 
 def dspr2(
@@ -5850,37 +7808,52 @@ def dspr2(
     uplo: cublas.FillMode | hints.PlainInt,
     n: int,
     alpha: float | gpu.DeviceArray,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
-    y: gpu.DeviceArray,
+    y: gpu.DeviceArray | None,
     incy: int,
-    ap: gpu.DeviceArray,
+    ap: gpu.DeviceArray | None,
 ) -> None:
     """`cublasStatus_t cublasDspr2_v2(cublasHandle_t handle, cublasFillMode_t uplo, int n,
     const double *alpha, const double *x, int incx, const double *y, int incy, double *AP)`
 
     In device pointer mode, `alpha` is a device array.
-    `x` is device memory with float64 elements, checked for size.
-    `y` is device memory with float64 elements, checked for size.
+    `x` is device memory with float64 elements, checked for size. `x` may be None only where
+    the call does not use it.
+    `y` is device memory with float64 elements, checked for size. `y` may be None only where
+    the call does not use it.
     `ap` is device memory with float64 elements, checked for size. The call may write to it.
+    `ap` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     n = call.i32(n, "n")
     incx = call.i32(incx, "incx")
     incy = call.i32(incy, "incy")
-    status = _symbols.cublasDspr2_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        n,
-        gpu.scalar(alpha, "alpha", "float64", on_device),
-        gpu.device(x, "x", "float64", 8 * call.strided(1, n, incx)),
-        incx,
-        gpu.device(y, "y", "float64", 8 * call.strided(1, n, incy)),
-        incy,
-        gpu.device(ap, "ap", "float64", 8 * (n * (n + 1) // 2)),
-    )
-    if status:
-        raise _error("cublasDspr2_v2", status)
+    if x is None:
+        call.absent("x", call.is_zero(alpha) or not 8 * call.strided(1, n, incx))
+    if y is None:
+        call.absent("y", call.is_zero(alpha) or not 8 * call.strided(1, n, incy))
+    if ap is None:
+        call.absent("ap", not 8 * (n * (n + 1) // 2))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, x, y, ap):
+        status = _symbols.cublasDspr2_v2(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            n,
+            gpu.scalar(alpha, "alpha", "float64", on_device),
+            None if x is None else gpu.device(x, "x", "float64", 8 * call.strided(1, n, incx)),
+            incx,
+            None if y is None else gpu.device(y, "y", "float64", 8 * call.strided(1, n, incy)),
+            incy,
+            (
+                None
+                if ap is None
+                else gpu.device(ap, "ap", "float64", 8 * (n * (n + 1) // 2), written=True)
+            ),
+        )
+        if status:
+            raise _error("cublasDspr2_v2", status)
 
 
 def dspr2_64(
@@ -5888,38 +7861,53 @@ def dspr2_64(
     uplo: cublas.FillMode | hints.PlainInt,
     n: int,
     alpha: float | gpu.DeviceArray,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
-    y: gpu.DeviceArray,
+    y: gpu.DeviceArray | None,
     incy: int,
-    ap: gpu.DeviceArray,
+    ap: gpu.DeviceArray | None,
 ) -> None:
     """`cublasStatus_t cublasDspr2_v2_64(cublasHandle_t handle, cublasFillMode_t uplo,
     int64_t n, const double *alpha, const double *x, int64_t incx, const double *y,
     int64_t incy, double *AP)`
 
     In device pointer mode, `alpha` is a device array.
-    `x` is device memory with float64 elements, checked for size.
-    `y` is device memory with float64 elements, checked for size.
+    `x` is device memory with float64 elements, checked for size. `x` may be None only where
+    the call does not use it.
+    `y` is device memory with float64 elements, checked for size. `y` may be None only where
+    the call does not use it.
     `ap` is device memory with float64 elements, checked for size. The call may write to it.
+    `ap` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     c_n = call.i64(n, "n")
     c_incx = call.i64(incx, "incx")
     c_incy = call.i64(incy, "incy")
-    status = _symbols.cublasDspr2_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        c_n,
-        gpu.scalar(alpha, "alpha", "float64", on_device),
-        gpu.device(x, "x", "float64", 8 * call.strided(1, n, incx)),
-        c_incx,
-        gpu.device(y, "y", "float64", 8 * call.strided(1, n, incy)),
-        c_incy,
-        gpu.device(ap, "ap", "float64", 8 * (n * (n + 1) // 2)),
-    )
-    if status:
-        raise _error("cublasDspr2_v2_64", status)
+    if x is None:
+        call.absent("x", call.is_zero(alpha) or not 8 * call.strided(1, n, incx))
+    if y is None:
+        call.absent("y", call.is_zero(alpha) or not 8 * call.strided(1, n, incy))
+    if ap is None:
+        call.absent("ap", not 8 * (n * (n + 1) // 2))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, x, y, ap):
+        status = _symbols.cublasDspr2_v2_64(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            c_n,
+            gpu.scalar(alpha, "alpha", "float64", on_device),
+            None if x is None else gpu.device(x, "x", "float64", 8 * call.strided(1, n, incx)),
+            c_incx,
+            None if y is None else gpu.device(y, "y", "float64", 8 * call.strided(1, n, incy)),
+            c_incy,
+            (
+                None
+                if ap is None
+                else gpu.device(ap, "ap", "float64", 8 * (n * (n + 1) // 2), written=True)
+            ),
+        )
+        if status:
+            raise _error("cublasDspr2_v2_64", status)
 
 
 def chpr2(
@@ -5927,39 +7915,53 @@ def chpr2(
     uplo: cublas.FillMode | hints.PlainInt,
     n: int,
     alpha: complex | gpu.DeviceArray,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
-    y: gpu.DeviceArray,
+    y: gpu.DeviceArray | None,
     incy: int,
-    ap: gpu.DeviceArray,
+    ap: gpu.DeviceArray | None,
 ) -> None:
     """`cublasStatus_t cublasChpr2_v2(cublasHandle_t handle, cublasFillMode_t uplo, int n,
     const cuComplex *alpha, const cuComplex *x, int incx, const cuComplex *y, int incy,
     cuComplex *AP)`
 
     In device pointer mode, `alpha` is a device array.
-    `x` is device memory with complex64 elements, checked for size.
-    `y` is device memory with complex64 elements, checked for size.
+    `x` is device memory with complex64 elements, checked for size. `x` may be None only
+    where the call does not use it.
+    `y` is device memory with complex64 elements, checked for size. `y` may be None only
+    where the call does not use it.
     `ap` is device memory with complex64 elements, checked for size. The call may write to
-    it.
+    it. `ap` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     n = call.i32(n, "n")
     incx = call.i32(incx, "incx")
     incy = call.i32(incy, "incy")
-    status = _symbols.cublasChpr2_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        n,
-        gpu.scalar(alpha, "alpha", "complex64", on_device),
-        gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx)),
-        incx,
-        gpu.device(y, "y", "complex64", 8 * call.strided(1, n, incy)),
-        incy,
-        gpu.device(ap, "ap", "complex64", 8 * (n * (n + 1) // 2)),
-    )
-    if status:
-        raise _error("cublasChpr2_v2", status)
+    if x is None:
+        call.absent("x", call.is_zero(alpha) or not 8 * call.strided(1, n, incx))
+    if y is None:
+        call.absent("y", call.is_zero(alpha) or not 8 * call.strided(1, n, incy))
+    if ap is None:
+        call.absent("ap", not 8 * (n * (n + 1) // 2))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, x, y, ap):
+        status = _symbols.cublasChpr2_v2(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            n,
+            gpu.scalar(alpha, "alpha", "complex64", on_device),
+            None if x is None else gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx)),
+            incx,
+            None if y is None else gpu.device(y, "y", "complex64", 8 * call.strided(1, n, incy)),
+            incy,
+            (
+                None
+                if ap is None
+                else gpu.device(ap, "ap", "complex64", 8 * (n * (n + 1) // 2), written=True)
+            ),
+        )
+        if status:
+            raise _error("cublasChpr2_v2", status)
 
 
 def chpr2_64(
@@ -5967,39 +7969,53 @@ def chpr2_64(
     uplo: cublas.FillMode | hints.PlainInt,
     n: int,
     alpha: complex | gpu.DeviceArray,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
-    y: gpu.DeviceArray,
+    y: gpu.DeviceArray | None,
     incy: int,
-    ap: gpu.DeviceArray,
+    ap: gpu.DeviceArray | None,
 ) -> None:
     """`cublasStatus_t cublasChpr2_v2_64(cublasHandle_t handle, cublasFillMode_t uplo,
     int64_t n, const cuComplex *alpha, const cuComplex *x, int64_t incx, const cuComplex *y,
     int64_t incy, cuComplex *AP)`
 
     In device pointer mode, `alpha` is a device array.
-    `x` is device memory with complex64 elements, checked for size.
-    `y` is device memory with complex64 elements, checked for size.
+    `x` is device memory with complex64 elements, checked for size. `x` may be None only
+    where the call does not use it.
+    `y` is device memory with complex64 elements, checked for size. `y` may be None only
+    where the call does not use it.
     `ap` is device memory with complex64 elements, checked for size. The call may write to
-    it.
+    it. `ap` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     c_n = call.i64(n, "n")
     c_incx = call.i64(incx, "incx")
     c_incy = call.i64(incy, "incy")
-    status = _symbols.cublasChpr2_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        c_n,
-        gpu.scalar(alpha, "alpha", "complex64", on_device),
-        gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx)),
-        c_incx,
-        gpu.device(y, "y", "complex64", 8 * call.strided(1, n, incy)),
-        c_incy,
-        gpu.device(ap, "ap", "complex64", 8 * (n * (n + 1) // 2)),
-    )
-    if status:
-        raise _error("cublasChpr2_v2_64", status)
+    if x is None:
+        call.absent("x", call.is_zero(alpha) or not 8 * call.strided(1, n, incx))
+    if y is None:
+        call.absent("y", call.is_zero(alpha) or not 8 * call.strided(1, n, incy))
+    if ap is None:
+        call.absent("ap", not 8 * (n * (n + 1) // 2))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, x, y, ap):
+        status = _symbols.cublasChpr2_v2_64(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            c_n,
+            gpu.scalar(alpha, "alpha", "complex64", on_device),
+            None if x is None else gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx)),
+            c_incx,
+            None if y is None else gpu.device(y, "y", "complex64", 8 * call.strided(1, n, incy)),
+            c_incy,
+            (
+                None
+                if ap is None
+                else gpu.device(ap, "ap", "complex64", 8 * (n * (n + 1) // 2), written=True)
+            ),
+        )
+        if status:
+            raise _error("cublasChpr2_v2_64", status)
 
 
 def zhpr2(
@@ -6007,39 +8023,53 @@ def zhpr2(
     uplo: cublas.FillMode | hints.PlainInt,
     n: int,
     alpha: complex | gpu.DeviceArray,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
-    y: gpu.DeviceArray,
+    y: gpu.DeviceArray | None,
     incy: int,
-    ap: gpu.DeviceArray,
+    ap: gpu.DeviceArray | None,
 ) -> None:
     """`cublasStatus_t cublasZhpr2_v2(cublasHandle_t handle, cublasFillMode_t uplo, int n,
     const cuDoubleComplex *alpha, const cuDoubleComplex *x, int incx,
     const cuDoubleComplex *y, int incy, cuDoubleComplex *AP)`
 
     In device pointer mode, `alpha` is a device array.
-    `x` is device memory with complex128 elements, checked for size.
-    `y` is device memory with complex128 elements, checked for size.
+    `x` is device memory with complex128 elements, checked for size. `x` may be None only
+    where the call does not use it.
+    `y` is device memory with complex128 elements, checked for size. `y` may be None only
+    where the call does not use it.
     `ap` is device memory with complex128 elements, checked for size. The call may write to
-    it.
+    it. `ap` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     n = call.i32(n, "n")
     incx = call.i32(incx, "incx")
     incy = call.i32(incy, "incy")
-    status = _symbols.cublasZhpr2_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        n,
-        gpu.scalar(alpha, "alpha", "complex128", on_device),
-        gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx)),
-        incx,
-        gpu.device(y, "y", "complex128", 16 * call.strided(1, n, incy)),
-        incy,
-        gpu.device(ap, "ap", "complex128", 16 * (n * (n + 1) // 2)),
-    )
-    if status:
-        raise _error("cublasZhpr2_v2", status)
+    if x is None:
+        call.absent("x", call.is_zero(alpha) or not 16 * call.strided(1, n, incx))
+    if y is None:
+        call.absent("y", call.is_zero(alpha) or not 16 * call.strided(1, n, incy))
+    if ap is None:
+        call.absent("ap", not 16 * (n * (n + 1) // 2))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, x, y, ap):
+        status = _symbols.cublasZhpr2_v2(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            n,
+            gpu.scalar(alpha, "alpha", "complex128", on_device),
+            None if x is None else gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx)),
+            incx,
+            None if y is None else gpu.device(y, "y", "complex128", 16 * call.strided(1, n, incy)),
+            incy,
+            (
+                None
+                if ap is None
+                else gpu.device(ap, "ap", "complex128", 16 * (n * (n + 1) // 2), written=True)
+            ),
+        )
+        if status:
+            raise _error("cublasZhpr2_v2", status)
 
 
 def zhpr2_64(
@@ -6047,36 +8077,50 @@ def zhpr2_64(
     uplo: cublas.FillMode | hints.PlainInt,
     n: int,
     alpha: complex | gpu.DeviceArray,
-    x: gpu.DeviceArray,
+    x: gpu.DeviceArray | None,
     incx: int,
-    y: gpu.DeviceArray,
+    y: gpu.DeviceArray | None,
     incy: int,
-    ap: gpu.DeviceArray,
+    ap: gpu.DeviceArray | None,
 ) -> None:
     """`cublasStatus_t cublasZhpr2_v2_64(cublasHandle_t handle, cublasFillMode_t uplo,
     int64_t n, const cuDoubleComplex *alpha, const cuDoubleComplex *x, int64_t incx,
     const cuDoubleComplex *y, int64_t incy, cuDoubleComplex *AP)`
 
     In device pointer mode, `alpha` is a device array.
-    `x` is device memory with complex128 elements, checked for size.
-    `y` is device memory with complex128 elements, checked for size.
+    `x` is device memory with complex128 elements, checked for size. `x` may be None only
+    where the call does not use it.
+    `y` is device memory with complex128 elements, checked for size. `y` may be None only
+    where the call does not use it.
     `ap` is device memory with complex128 elements, checked for size. The call may write to
-    it.
+    it. `ap` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     c_n = call.i64(n, "n")
     c_incx = call.i64(incx, "incx")
     c_incy = call.i64(incy, "incy")
-    status = _symbols.cublasZhpr2_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        c_n,
-        gpu.scalar(alpha, "alpha", "complex128", on_device),
-        gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx)),
-        c_incx,
-        gpu.device(y, "y", "complex128", 16 * call.strided(1, n, incy)),
-        c_incy,
-        gpu.device(ap, "ap", "complex128", 16 * (n * (n + 1) // 2)),
-    )
-    if status:
-        raise _error("cublasZhpr2_v2_64", status)
+    if x is None:
+        call.absent("x", call.is_zero(alpha) or not 16 * call.strided(1, n, incx))
+    if y is None:
+        call.absent("y", call.is_zero(alpha) or not 16 * call.strided(1, n, incy))
+    if ap is None:
+        call.absent("ap", not 16 * (n * (n + 1) // 2))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, x, y, ap):
+        status = _symbols.cublasZhpr2_v2_64(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            c_n,
+            gpu.scalar(alpha, "alpha", "complex128", on_device),
+            None if x is None else gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx)),
+            c_incx,
+            None if y is None else gpu.device(y, "y", "complex128", 16 * call.strided(1, n, incy)),
+            c_incy,
+            (
+                None
+                if ap is None
+                else gpu.device(ap, "ap", "complex128", 16 * (n * (n + 1) // 2), written=True)
+            ),
+        )
+        if status:
+            raise _error("cublasZhpr2_v2_64", status)

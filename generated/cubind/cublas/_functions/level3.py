@@ -94,10 +94,10 @@ def ssyrk(
     n: int,
     k: int,
     alpha: float | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
     beta: float | gpu.DeviceArray,
-    c: gpu.DeviceArray,
+    c: gpu.DeviceArray | None,
     ldc: int,
 ) -> None:
     """`cublasStatus_t cublasSsyrk_v2(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -105,9 +105,11 @@ def ssyrk(
     const float *beta, float *C, int ldc)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory with float32 elements, checked for size.
+    `a` is device memory with float32 elements, checked for size. `a` may be None only where
+    the call does not use it.
     In device pointer mode, `beta` is a device array.
     `c` is device memory with float32 elements, checked for size. The call may write to it.
+    `c` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     trans = call.enum(trans, "trans", cublas.Operation)
@@ -115,23 +117,40 @@ def ssyrk(
     n = call.i32(n, "n")
     lda = call.i32(lda, "lda")
     ldc = call.i32(ldc, "ldc")
-    status = _symbols.cublasSsyrk_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        trans,
-        n,
-        k,
-        gpu.scalar(alpha, "alpha", "float32", on_device),
-        gpu.device(
-            a, "a", "float32", 4 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda))
-        ),
-        lda,
-        gpu.scalar(beta, "beta", "float32", on_device),
-        gpu.device(c, "c", "float32", 4 * call.strided(n, n, ldc)),
-        ldc,
-    )
-    if status:
-        raise _error("cublasSsyrk_v2", status)
+    if a is None:
+        call.absent("a", not 4 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)))
+    if c is None:
+        call.absent("c", not 4 * call.strided(n, n, ldc))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, beta, c):
+        status = _symbols.cublasSsyrk_v2(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            trans,
+            n,
+            k,
+            gpu.scalar(alpha, "alpha", "float32", on_device),
+            (
+                None
+                if a is None
+                else gpu.device(
+                    a,
+                    "a",
+                    "float32",
+                    4 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)),
+                )
+            ),
+            lda,
+            gpu.scalar(beta, "beta", "float32", on_device),
+            (
+                None
+                if c is None
+                else gpu.device(c, "c", "float32", 4 * call.strided(n, n, ldc), written=True)
+            ),
+            ldc,
+        )
+        if status:
+            raise _error("cublasSsyrk_v2", status)
 
 
 def ssyrk_64(
@@ -141,10 +160,10 @@ def ssyrk_64(
     n: int,
     k: int,
     alpha: float | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
     beta: float | gpu.DeviceArray,
-    c: gpu.DeviceArray,
+    c: gpu.DeviceArray | None,
     ldc: int,
 ) -> None:
     """`cublasStatus_t cublasSsyrk_v2_64(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -152,9 +171,11 @@ def ssyrk_64(
     int64_t lda, const float *beta, float *C, int64_t ldc)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory with float32 elements, checked for size.
+    `a` is device memory with float32 elements, checked for size. `a` may be None only where
+    the call does not use it.
     In device pointer mode, `beta` is a device array.
     `c` is device memory with float32 elements, checked for size. The call may write to it.
+    `c` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     trans = call.enum(trans, "trans", cublas.Operation)
@@ -162,23 +183,40 @@ def ssyrk_64(
     c_n = call.i64(n, "n")
     c_lda = call.i64(lda, "lda")
     c_ldc = call.i64(ldc, "ldc")
-    status = _symbols.cublasSsyrk_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        trans,
-        c_n,
-        c_k,
-        gpu.scalar(alpha, "alpha", "float32", on_device),
-        gpu.device(
-            a, "a", "float32", 4 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda))
-        ),
-        c_lda,
-        gpu.scalar(beta, "beta", "float32", on_device),
-        gpu.device(c, "c", "float32", 4 * call.strided(n, n, ldc)),
-        c_ldc,
-    )
-    if status:
-        raise _error("cublasSsyrk_v2_64", status)
+    if a is None:
+        call.absent("a", not 4 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)))
+    if c is None:
+        call.absent("c", not 4 * call.strided(n, n, ldc))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, beta, c):
+        status = _symbols.cublasSsyrk_v2_64(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            trans,
+            c_n,
+            c_k,
+            gpu.scalar(alpha, "alpha", "float32", on_device),
+            (
+                None
+                if a is None
+                else gpu.device(
+                    a,
+                    "a",
+                    "float32",
+                    4 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)),
+                )
+            ),
+            c_lda,
+            gpu.scalar(beta, "beta", "float32", on_device),
+            (
+                None
+                if c is None
+                else gpu.device(c, "c", "float32", 4 * call.strided(n, n, ldc), written=True)
+            ),
+            c_ldc,
+        )
+        if status:
+            raise _error("cublasSsyrk_v2_64", status)
 
 
 def dsyrk(
@@ -188,10 +226,10 @@ def dsyrk(
     n: int,
     k: int,
     alpha: float | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
     beta: float | gpu.DeviceArray,
-    c: gpu.DeviceArray,
+    c: gpu.DeviceArray | None,
     ldc: int,
 ) -> None:
     """`cublasStatus_t cublasDsyrk_v2(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -199,9 +237,11 @@ def dsyrk(
     const double *beta, double *C, int ldc)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory with float64 elements, checked for size.
+    `a` is device memory with float64 elements, checked for size. `a` may be None only where
+    the call does not use it.
     In device pointer mode, `beta` is a device array.
     `c` is device memory with float64 elements, checked for size. The call may write to it.
+    `c` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     trans = call.enum(trans, "trans", cublas.Operation)
@@ -209,23 +249,40 @@ def dsyrk(
     n = call.i32(n, "n")
     lda = call.i32(lda, "lda")
     ldc = call.i32(ldc, "ldc")
-    status = _symbols.cublasDsyrk_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        trans,
-        n,
-        k,
-        gpu.scalar(alpha, "alpha", "float64", on_device),
-        gpu.device(
-            a, "a", "float64", 8 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda))
-        ),
-        lda,
-        gpu.scalar(beta, "beta", "float64", on_device),
-        gpu.device(c, "c", "float64", 8 * call.strided(n, n, ldc)),
-        ldc,
-    )
-    if status:
-        raise _error("cublasDsyrk_v2", status)
+    if a is None:
+        call.absent("a", not 8 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)))
+    if c is None:
+        call.absent("c", not 8 * call.strided(n, n, ldc))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, beta, c):
+        status = _symbols.cublasDsyrk_v2(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            trans,
+            n,
+            k,
+            gpu.scalar(alpha, "alpha", "float64", on_device),
+            (
+                None
+                if a is None
+                else gpu.device(
+                    a,
+                    "a",
+                    "float64",
+                    8 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)),
+                )
+            ),
+            lda,
+            gpu.scalar(beta, "beta", "float64", on_device),
+            (
+                None
+                if c is None
+                else gpu.device(c, "c", "float64", 8 * call.strided(n, n, ldc), written=True)
+            ),
+            ldc,
+        )
+        if status:
+            raise _error("cublasDsyrk_v2", status)
 
 
 def dsyrk_64(
@@ -235,10 +292,10 @@ def dsyrk_64(
     n: int,
     k: int,
     alpha: float | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
     beta: float | gpu.DeviceArray,
-    c: gpu.DeviceArray,
+    c: gpu.DeviceArray | None,
     ldc: int,
 ) -> None:
     """`cublasStatus_t cublasDsyrk_v2_64(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -246,9 +303,11 @@ def dsyrk_64(
     int64_t lda, const double *beta, double *C, int64_t ldc)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory with float64 elements, checked for size.
+    `a` is device memory with float64 elements, checked for size. `a` may be None only where
+    the call does not use it.
     In device pointer mode, `beta` is a device array.
     `c` is device memory with float64 elements, checked for size. The call may write to it.
+    `c` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     trans = call.enum(trans, "trans", cublas.Operation)
@@ -256,23 +315,40 @@ def dsyrk_64(
     c_n = call.i64(n, "n")
     c_lda = call.i64(lda, "lda")
     c_ldc = call.i64(ldc, "ldc")
-    status = _symbols.cublasDsyrk_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        trans,
-        c_n,
-        c_k,
-        gpu.scalar(alpha, "alpha", "float64", on_device),
-        gpu.device(
-            a, "a", "float64", 8 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda))
-        ),
-        c_lda,
-        gpu.scalar(beta, "beta", "float64", on_device),
-        gpu.device(c, "c", "float64", 8 * call.strided(n, n, ldc)),
-        c_ldc,
-    )
-    if status:
-        raise _error("cublasDsyrk_v2_64", status)
+    if a is None:
+        call.absent("a", not 8 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)))
+    if c is None:
+        call.absent("c", not 8 * call.strided(n, n, ldc))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, beta, c):
+        status = _symbols.cublasDsyrk_v2_64(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            trans,
+            c_n,
+            c_k,
+            gpu.scalar(alpha, "alpha", "float64", on_device),
+            (
+                None
+                if a is None
+                else gpu.device(
+                    a,
+                    "a",
+                    "float64",
+                    8 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)),
+                )
+            ),
+            c_lda,
+            gpu.scalar(beta, "beta", "float64", on_device),
+            (
+                None
+                if c is None
+                else gpu.device(c, "c", "float64", 8 * call.strided(n, n, ldc), written=True)
+            ),
+            c_ldc,
+        )
+        if status:
+            raise _error("cublasDsyrk_v2_64", status)
 
 
 def csyrk(
@@ -282,10 +358,10 @@ def csyrk(
     n: int,
     k: int,
     alpha: complex | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
     beta: complex | gpu.DeviceArray,
-    c: gpu.DeviceArray,
+    c: gpu.DeviceArray | None,
     ldc: int,
 ) -> None:
     """`cublasStatus_t cublasCsyrk_v2(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -293,10 +369,11 @@ def csyrk(
     int lda, const cuComplex *beta, cuComplex *C, int ldc)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex64 elements, checked for size.
+    `a` is device memory with complex64 elements, checked for size. `a` may be None only
+    where the call does not use it.
     In device pointer mode, `beta` is a device array.
     `c` is device memory with complex64 elements, checked for size. The call may write to
-    it.
+    it. `c` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     trans = call.enum(trans, "trans", cublas.Operation)
@@ -304,23 +381,40 @@ def csyrk(
     n = call.i32(n, "n")
     lda = call.i32(lda, "lda")
     ldc = call.i32(ldc, "ldc")
-    status = _symbols.cublasCsyrk_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        trans,
-        n,
-        k,
-        gpu.scalar(alpha, "alpha", "complex64", on_device),
-        gpu.device(
-            a, "a", "complex64", 8 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda))
-        ),
-        lda,
-        gpu.scalar(beta, "beta", "complex64", on_device),
-        gpu.device(c, "c", "complex64", 8 * call.strided(n, n, ldc)),
-        ldc,
-    )
-    if status:
-        raise _error("cublasCsyrk_v2", status)
+    if a is None:
+        call.absent("a", not 8 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)))
+    if c is None:
+        call.absent("c", not 8 * call.strided(n, n, ldc))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, beta, c):
+        status = _symbols.cublasCsyrk_v2(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            trans,
+            n,
+            k,
+            gpu.scalar(alpha, "alpha", "complex64", on_device),
+            (
+                None
+                if a is None
+                else gpu.device(
+                    a,
+                    "a",
+                    "complex64",
+                    8 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)),
+                )
+            ),
+            lda,
+            gpu.scalar(beta, "beta", "complex64", on_device),
+            (
+                None
+                if c is None
+                else gpu.device(c, "c", "complex64", 8 * call.strided(n, n, ldc), written=True)
+            ),
+            ldc,
+        )
+        if status:
+            raise _error("cublasCsyrk_v2", status)
 
 
 def csyrk_64(
@@ -330,10 +424,10 @@ def csyrk_64(
     n: int,
     k: int,
     alpha: complex | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
     beta: complex | gpu.DeviceArray,
-    c: gpu.DeviceArray,
+    c: gpu.DeviceArray | None,
     ldc: int,
 ) -> None:
     """`cublasStatus_t cublasCsyrk_v2_64(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -341,10 +435,11 @@ def csyrk_64(
     const cuComplex *A, int64_t lda, const cuComplex *beta, cuComplex *C, int64_t ldc)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex64 elements, checked for size.
+    `a` is device memory with complex64 elements, checked for size. `a` may be None only
+    where the call does not use it.
     In device pointer mode, `beta` is a device array.
     `c` is device memory with complex64 elements, checked for size. The call may write to
-    it.
+    it. `c` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     trans = call.enum(trans, "trans", cublas.Operation)
@@ -352,23 +447,40 @@ def csyrk_64(
     c_n = call.i64(n, "n")
     c_lda = call.i64(lda, "lda")
     c_ldc = call.i64(ldc, "ldc")
-    status = _symbols.cublasCsyrk_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        trans,
-        c_n,
-        c_k,
-        gpu.scalar(alpha, "alpha", "complex64", on_device),
-        gpu.device(
-            a, "a", "complex64", 8 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda))
-        ),
-        c_lda,
-        gpu.scalar(beta, "beta", "complex64", on_device),
-        gpu.device(c, "c", "complex64", 8 * call.strided(n, n, ldc)),
-        c_ldc,
-    )
-    if status:
-        raise _error("cublasCsyrk_v2_64", status)
+    if a is None:
+        call.absent("a", not 8 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)))
+    if c is None:
+        call.absent("c", not 8 * call.strided(n, n, ldc))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, beta, c):
+        status = _symbols.cublasCsyrk_v2_64(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            trans,
+            c_n,
+            c_k,
+            gpu.scalar(alpha, "alpha", "complex64", on_device),
+            (
+                None
+                if a is None
+                else gpu.device(
+                    a,
+                    "a",
+                    "complex64",
+                    8 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)),
+                )
+            ),
+            c_lda,
+            gpu.scalar(beta, "beta", "complex64", on_device),
+            (
+                None
+                if c is None
+                else gpu.device(c, "c", "complex64", 8 * call.strided(n, n, ldc), written=True)
+            ),
+            c_ldc,
+        )
+        if status:
+            raise _error("cublasCsyrk_v2_64", status)
 
 
 def zsyrk(
@@ -378,10 +490,10 @@ def zsyrk(
     n: int,
     k: int,
     alpha: complex | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
     beta: complex | gpu.DeviceArray,
-    c: gpu.DeviceArray,
+    c: gpu.DeviceArray | None,
     ldc: int,
 ) -> None:
     """`cublasStatus_t cublasZsyrk_v2(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -390,10 +502,11 @@ def zsyrk(
     int ldc)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex128 elements, checked for size.
+    `a` is device memory with complex128 elements, checked for size. `a` may be None only
+    where the call does not use it.
     In device pointer mode, `beta` is a device array.
     `c` is device memory with complex128 elements, checked for size. The call may write to
-    it.
+    it. `c` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     trans = call.enum(trans, "trans", cublas.Operation)
@@ -401,26 +514,40 @@ def zsyrk(
     n = call.i32(n, "n")
     lda = call.i32(lda, "lda")
     ldc = call.i32(ldc, "ldc")
-    status = _symbols.cublasZsyrk_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        trans,
-        n,
-        k,
-        gpu.scalar(alpha, "alpha", "complex128", on_device),
-        gpu.device(
-            a,
-            "a",
-            "complex128",
-            16 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)),
-        ),
-        lda,
-        gpu.scalar(beta, "beta", "complex128", on_device),
-        gpu.device(c, "c", "complex128", 16 * call.strided(n, n, ldc)),
-        ldc,
-    )
-    if status:
-        raise _error("cublasZsyrk_v2", status)
+    if a is None:
+        call.absent("a", not 16 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)))
+    if c is None:
+        call.absent("c", not 16 * call.strided(n, n, ldc))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, beta, c):
+        status = _symbols.cublasZsyrk_v2(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            trans,
+            n,
+            k,
+            gpu.scalar(alpha, "alpha", "complex128", on_device),
+            (
+                None
+                if a is None
+                else gpu.device(
+                    a,
+                    "a",
+                    "complex128",
+                    16 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)),
+                )
+            ),
+            lda,
+            gpu.scalar(beta, "beta", "complex128", on_device),
+            (
+                None
+                if c is None
+                else gpu.device(c, "c", "complex128", 16 * call.strided(n, n, ldc), written=True)
+            ),
+            ldc,
+        )
+        if status:
+            raise _error("cublasZsyrk_v2", status)
 
 
 def zsyrk_64(
@@ -430,10 +557,10 @@ def zsyrk_64(
     n: int,
     k: int,
     alpha: complex | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
     beta: complex | gpu.DeviceArray,
-    c: gpu.DeviceArray,
+    c: gpu.DeviceArray | None,
     ldc: int,
 ) -> None:
     """`cublasStatus_t cublasZsyrk_v2_64(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -442,10 +569,11 @@ def zsyrk_64(
     int64_t ldc)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex128 elements, checked for size.
+    `a` is device memory with complex128 elements, checked for size. `a` may be None only
+    where the call does not use it.
     In device pointer mode, `beta` is a device array.
     `c` is device memory with complex128 elements, checked for size. The call may write to
-    it.
+    it. `c` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     trans = call.enum(trans, "trans", cublas.Operation)
@@ -453,26 +581,40 @@ def zsyrk_64(
     c_n = call.i64(n, "n")
     c_lda = call.i64(lda, "lda")
     c_ldc = call.i64(ldc, "ldc")
-    status = _symbols.cublasZsyrk_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        trans,
-        c_n,
-        c_k,
-        gpu.scalar(alpha, "alpha", "complex128", on_device),
-        gpu.device(
-            a,
-            "a",
-            "complex128",
-            16 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)),
-        ),
-        c_lda,
-        gpu.scalar(beta, "beta", "complex128", on_device),
-        gpu.device(c, "c", "complex128", 16 * call.strided(n, n, ldc)),
-        c_ldc,
-    )
-    if status:
-        raise _error("cublasZsyrk_v2_64", status)
+    if a is None:
+        call.absent("a", not 16 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)))
+    if c is None:
+        call.absent("c", not 16 * call.strided(n, n, ldc))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, beta, c):
+        status = _symbols.cublasZsyrk_v2_64(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            trans,
+            c_n,
+            c_k,
+            gpu.scalar(alpha, "alpha", "complex128", on_device),
+            (
+                None
+                if a is None
+                else gpu.device(
+                    a,
+                    "a",
+                    "complex128",
+                    16 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)),
+                )
+            ),
+            c_lda,
+            gpu.scalar(beta, "beta", "complex128", on_device),
+            (
+                None
+                if c is None
+                else gpu.device(c, "c", "complex128", 16 * call.strided(n, n, ldc), written=True)
+            ),
+            c_ldc,
+        )
+        if status:
+            raise _error("cublasZsyrk_v2_64", status)
 
 
 def csyrk_ex(
@@ -482,11 +624,11 @@ def csyrk_ex(
     n: int,
     k: int,
     alpha: complex | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     a_type: cublas.DataType | hints.PlainInt,
     lda: int,
     beta: complex | gpu.DeviceArray,
-    c: gpu.DeviceArray,
+    c: gpu.DeviceArray | None,
     c_type: cublas.DataType | hints.PlainInt,
     ldc: int,
 ) -> None:
@@ -496,9 +638,11 @@ def csyrk_ex(
     int ldc)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory, checked for size.
+    `a` is device memory, checked for size. `a` may be None only where the call does not use
+    it.
     In device pointer mode, `beta` is a device array.
-    `c` is device memory, checked for size. The call may write to it.
+    `c` is device memory, checked for size. The call may write to it. `c` may be None only
+    where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     a_type = call.enum(a_type, "a_type", cublas.DataType)
@@ -508,34 +652,53 @@ def csyrk_ex(
     lda = call.i32(lda, "lda")
     c_type = call.enum(c_type, "c_type", cublas.DataType)
     ldc = call.i32(ldc, "ldc")
-    status = _symbols.cublasCsyrkEx(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        trans,
-        n,
-        k,
-        gpu.scalar(alpha, "alpha", "complex64", on_device),
-        gpu.device(
-            a,
+    if a is None:
+        call.absent(
             "a",
-            cublas._DTYPE.get(a_type),
-            call.itemsize(cublas._DTYPE.get(a_type))
+            not call.itemsize(cublas._DTYPE.get(a_type))
             * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)),
-        ),
-        a_type,
-        lda,
-        gpu.scalar(beta, "beta", "complex64", on_device),
-        gpu.device(
-            c,
-            "c",
-            cublas._DTYPE.get(c_type),
-            call.itemsize(cublas._DTYPE.get(c_type)) * call.strided(n, n, ldc),
-        ),
-        c_type,
-        ldc,
-    )
-    if status:
-        raise _error("cublasCsyrkEx", status)
+        )
+    if c is None:
+        call.absent("c", not call.itemsize(cublas._DTYPE.get(c_type)) * call.strided(n, n, ldc))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, beta, c):
+        status = _symbols.cublasCsyrkEx(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            trans,
+            n,
+            k,
+            gpu.scalar(alpha, "alpha", "complex64", on_device),
+            (
+                None
+                if a is None
+                else gpu.device(
+                    a,
+                    "a",
+                    cublas._DTYPE.get(a_type),
+                    call.itemsize(cublas._DTYPE.get(a_type))
+                    * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)),
+                )
+            ),
+            a_type,
+            lda,
+            gpu.scalar(beta, "beta", "complex64", on_device),
+            (
+                None
+                if c is None
+                else gpu.device(
+                    c,
+                    "c",
+                    cublas._DTYPE.get(c_type),
+                    call.itemsize(cublas._DTYPE.get(c_type)) * call.strided(n, n, ldc),
+                    written=True,
+                )
+            ),
+            c_type,
+            ldc,
+        )
+        if status:
+            raise _error("cublasCsyrkEx", status)
 
 
 def csyrk_ex_64(
@@ -545,11 +708,11 @@ def csyrk_ex_64(
     n: int,
     k: int,
     alpha: complex | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     a_type: cublas.DataType | hints.PlainInt,
     lda: int,
     beta: complex | gpu.DeviceArray,
-    c: gpu.DeviceArray,
+    c: gpu.DeviceArray | None,
     c_type: cublas.DataType | hints.PlainInt,
     ldc: int,
 ) -> None:
@@ -559,9 +722,11 @@ def csyrk_ex_64(
     int64_t ldc)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory, checked for size.
+    `a` is device memory, checked for size. `a` may be None only where the call does not use
+    it.
     In device pointer mode, `beta` is a device array.
-    `c` is device memory, checked for size. The call may write to it.
+    `c` is device memory, checked for size. The call may write to it. `c` may be None only
+    where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     a_type = call.enum(a_type, "a_type", cublas.DataType)
@@ -571,34 +736,53 @@ def csyrk_ex_64(
     c_lda = call.i64(lda, "lda")
     c_type = call.enum(c_type, "c_type", cublas.DataType)
     c_ldc = call.i64(ldc, "ldc")
-    status = _symbols.cublasCsyrkEx_64(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        trans,
-        c_n,
-        c_k,
-        gpu.scalar(alpha, "alpha", "complex64", on_device),
-        gpu.device(
-            a,
+    if a is None:
+        call.absent(
             "a",
-            cublas._DTYPE.get(a_type),
-            call.itemsize(cublas._DTYPE.get(a_type))
+            not call.itemsize(cublas._DTYPE.get(a_type))
             * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)),
-        ),
-        a_type,
-        c_lda,
-        gpu.scalar(beta, "beta", "complex64", on_device),
-        gpu.device(
-            c,
-            "c",
-            cublas._DTYPE.get(c_type),
-            call.itemsize(cublas._DTYPE.get(c_type)) * call.strided(n, n, ldc),
-        ),
-        c_type,
-        c_ldc,
-    )
-    if status:
-        raise _error("cublasCsyrkEx_64", status)
+        )
+    if c is None:
+        call.absent("c", not call.itemsize(cublas._DTYPE.get(c_type)) * call.strided(n, n, ldc))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, beta, c):
+        status = _symbols.cublasCsyrkEx_64(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            trans,
+            c_n,
+            c_k,
+            gpu.scalar(alpha, "alpha", "complex64", on_device),
+            (
+                None
+                if a is None
+                else gpu.device(
+                    a,
+                    "a",
+                    cublas._DTYPE.get(a_type),
+                    call.itemsize(cublas._DTYPE.get(a_type))
+                    * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)),
+                )
+            ),
+            a_type,
+            c_lda,
+            gpu.scalar(beta, "beta", "complex64", on_device),
+            (
+                None
+                if c is None
+                else gpu.device(
+                    c,
+                    "c",
+                    cublas._DTYPE.get(c_type),
+                    call.itemsize(cublas._DTYPE.get(c_type)) * call.strided(n, n, ldc),
+                    written=True,
+                )
+            ),
+            c_type,
+            c_ldc,
+        )
+        if status:
+            raise _error("cublasCsyrkEx_64", status)
 
 
 def csyrk3m_ex(
@@ -608,11 +792,11 @@ def csyrk3m_ex(
     n: int,
     k: int,
     alpha: complex | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     a_type: cublas.DataType | hints.PlainInt,
     lda: int,
     beta: complex | gpu.DeviceArray,
-    c: gpu.DeviceArray,
+    c: gpu.DeviceArray | None,
     c_type: cublas.DataType | hints.PlainInt,
     ldc: int,
 ) -> None:
@@ -622,9 +806,11 @@ def csyrk3m_ex(
     int ldc)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory, checked for size.
+    `a` is device memory, checked for size. `a` may be None only where the call does not use
+    it.
     In device pointer mode, `beta` is a device array.
-    `c` is device memory, checked for size. The call may write to it.
+    `c` is device memory, checked for size. The call may write to it. `c` may be None only
+    where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     a_type = call.enum(a_type, "a_type", cublas.DataType)
@@ -634,34 +820,53 @@ def csyrk3m_ex(
     lda = call.i32(lda, "lda")
     c_type = call.enum(c_type, "c_type", cublas.DataType)
     ldc = call.i32(ldc, "ldc")
-    status = _symbols.cublasCsyrk3mEx(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        trans,
-        n,
-        k,
-        gpu.scalar(alpha, "alpha", "complex64", on_device),
-        gpu.device(
-            a,
+    if a is None:
+        call.absent(
             "a",
-            cublas._DTYPE.get(a_type),
-            call.itemsize(cublas._DTYPE.get(a_type))
+            not call.itemsize(cublas._DTYPE.get(a_type))
             * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)),
-        ),
-        a_type,
-        lda,
-        gpu.scalar(beta, "beta", "complex64", on_device),
-        gpu.device(
-            c,
-            "c",
-            cublas._DTYPE.get(c_type),
-            call.itemsize(cublas._DTYPE.get(c_type)) * call.strided(n, n, ldc),
-        ),
-        c_type,
-        ldc,
-    )
-    if status:
-        raise _error("cublasCsyrk3mEx", status)
+        )
+    if c is None:
+        call.absent("c", not call.itemsize(cublas._DTYPE.get(c_type)) * call.strided(n, n, ldc))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, beta, c):
+        status = _symbols.cublasCsyrk3mEx(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            trans,
+            n,
+            k,
+            gpu.scalar(alpha, "alpha", "complex64", on_device),
+            (
+                None
+                if a is None
+                else gpu.device(
+                    a,
+                    "a",
+                    cublas._DTYPE.get(a_type),
+                    call.itemsize(cublas._DTYPE.get(a_type))
+                    * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)),
+                )
+            ),
+            a_type,
+            lda,
+            gpu.scalar(beta, "beta", "complex64", on_device),
+            (
+                None
+                if c is None
+                else gpu.device(
+                    c,
+                    "c",
+                    cublas._DTYPE.get(c_type),
+                    call.itemsize(cublas._DTYPE.get(c_type)) * call.strided(n, n, ldc),
+                    written=True,
+                )
+            ),
+            c_type,
+            ldc,
+        )
+        if status:
+            raise _error("cublasCsyrk3mEx", status)
 
 
 def csyrk3m_ex_64(
@@ -671,11 +876,11 @@ def csyrk3m_ex_64(
     n: int,
     k: int,
     alpha: complex | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     a_type: cublas.DataType | hints.PlainInt,
     lda: int,
     beta: complex | gpu.DeviceArray,
-    c: gpu.DeviceArray,
+    c: gpu.DeviceArray | None,
     c_type: cublas.DataType | hints.PlainInt,
     ldc: int,
 ) -> None:
@@ -685,9 +890,11 @@ def csyrk3m_ex_64(
     int64_t ldc)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory, checked for size.
+    `a` is device memory, checked for size. `a` may be None only where the call does not use
+    it.
     In device pointer mode, `beta` is a device array.
-    `c` is device memory, checked for size. The call may write to it.
+    `c` is device memory, checked for size. The call may write to it. `c` may be None only
+    where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     a_type = call.enum(a_type, "a_type", cublas.DataType)
@@ -697,34 +904,53 @@ def csyrk3m_ex_64(
     c_lda = call.i64(lda, "lda")
     c_type = call.enum(c_type, "c_type", cublas.DataType)
     c_ldc = call.i64(ldc, "ldc")
-    status = _symbols.cublasCsyrk3mEx_64(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        trans,
-        c_n,
-        c_k,
-        gpu.scalar(alpha, "alpha", "complex64", on_device),
-        gpu.device(
-            a,
+    if a is None:
+        call.absent(
             "a",
-            cublas._DTYPE.get(a_type),
-            call.itemsize(cublas._DTYPE.get(a_type))
+            not call.itemsize(cublas._DTYPE.get(a_type))
             * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)),
-        ),
-        a_type,
-        c_lda,
-        gpu.scalar(beta, "beta", "complex64", on_device),
-        gpu.device(
-            c,
-            "c",
-            cublas._DTYPE.get(c_type),
-            call.itemsize(cublas._DTYPE.get(c_type)) * call.strided(n, n, ldc),
-        ),
-        c_type,
-        c_ldc,
-    )
-    if status:
-        raise _error("cublasCsyrk3mEx_64", status)
+        )
+    if c is None:
+        call.absent("c", not call.itemsize(cublas._DTYPE.get(c_type)) * call.strided(n, n, ldc))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, beta, c):
+        status = _symbols.cublasCsyrk3mEx_64(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            trans,
+            c_n,
+            c_k,
+            gpu.scalar(alpha, "alpha", "complex64", on_device),
+            (
+                None
+                if a is None
+                else gpu.device(
+                    a,
+                    "a",
+                    cublas._DTYPE.get(a_type),
+                    call.itemsize(cublas._DTYPE.get(a_type))
+                    * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)),
+                )
+            ),
+            a_type,
+            c_lda,
+            gpu.scalar(beta, "beta", "complex64", on_device),
+            (
+                None
+                if c is None
+                else gpu.device(
+                    c,
+                    "c",
+                    cublas._DTYPE.get(c_type),
+                    call.itemsize(cublas._DTYPE.get(c_type)) * call.strided(n, n, ldc),
+                    written=True,
+                )
+            ),
+            c_type,
+            c_ldc,
+        )
+        if status:
+            raise _error("cublasCsyrk3mEx_64", status)
 
 
 def cherk(
@@ -734,10 +960,10 @@ def cherk(
     n: int,
     k: int,
     alpha: float | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
     beta: float | gpu.DeviceArray,
-    c: gpu.DeviceArray,
+    c: gpu.DeviceArray | None,
     ldc: int,
 ) -> None:
     """`cublasStatus_t cublasCherk_v2(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -745,10 +971,11 @@ def cherk(
     const float *beta, cuComplex *C, int ldc)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex64 elements, checked for size.
+    `a` is device memory with complex64 elements, checked for size. `a` may be None only
+    where the call does not use it.
     In device pointer mode, `beta` is a device array.
     `c` is device memory with complex64 elements, checked for size. The call may write to
-    it.
+    it. `c` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     trans = call.enum(trans, "trans", cublas.Operation)
@@ -756,23 +983,40 @@ def cherk(
     n = call.i32(n, "n")
     lda = call.i32(lda, "lda")
     ldc = call.i32(ldc, "ldc")
-    status = _symbols.cublasCherk_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        trans,
-        n,
-        k,
-        gpu.scalar(alpha, "alpha", "float32", on_device),
-        gpu.device(
-            a, "a", "complex64", 8 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda))
-        ),
-        lda,
-        gpu.scalar(beta, "beta", "float32", on_device),
-        gpu.device(c, "c", "complex64", 8 * call.strided(n, n, ldc)),
-        ldc,
-    )
-    if status:
-        raise _error("cublasCherk_v2", status)
+    if a is None:
+        call.absent("a", not 8 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)))
+    if c is None:
+        call.absent("c", not 8 * call.strided(n, n, ldc))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, beta, c):
+        status = _symbols.cublasCherk_v2(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            trans,
+            n,
+            k,
+            gpu.scalar(alpha, "alpha", "float32", on_device),
+            (
+                None
+                if a is None
+                else gpu.device(
+                    a,
+                    "a",
+                    "complex64",
+                    8 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)),
+                )
+            ),
+            lda,
+            gpu.scalar(beta, "beta", "float32", on_device),
+            (
+                None
+                if c is None
+                else gpu.device(c, "c", "complex64", 8 * call.strided(n, n, ldc), written=True)
+            ),
+            ldc,
+        )
+        if status:
+            raise _error("cublasCherk_v2", status)
 
 
 def cherk_64(
@@ -782,10 +1026,10 @@ def cherk_64(
     n: int,
     k: int,
     alpha: float | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
     beta: float | gpu.DeviceArray,
-    c: gpu.DeviceArray,
+    c: gpu.DeviceArray | None,
     ldc: int,
 ) -> None:
     """`cublasStatus_t cublasCherk_v2_64(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -793,10 +1037,11 @@ def cherk_64(
     int64_t lda, const float *beta, cuComplex *C, int64_t ldc)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex64 elements, checked for size.
+    `a` is device memory with complex64 elements, checked for size. `a` may be None only
+    where the call does not use it.
     In device pointer mode, `beta` is a device array.
     `c` is device memory with complex64 elements, checked for size. The call may write to
-    it.
+    it. `c` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     trans = call.enum(trans, "trans", cublas.Operation)
@@ -804,23 +1049,40 @@ def cherk_64(
     c_n = call.i64(n, "n")
     c_lda = call.i64(lda, "lda")
     c_ldc = call.i64(ldc, "ldc")
-    status = _symbols.cublasCherk_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        trans,
-        c_n,
-        c_k,
-        gpu.scalar(alpha, "alpha", "float32", on_device),
-        gpu.device(
-            a, "a", "complex64", 8 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda))
-        ),
-        c_lda,
-        gpu.scalar(beta, "beta", "float32", on_device),
-        gpu.device(c, "c", "complex64", 8 * call.strided(n, n, ldc)),
-        c_ldc,
-    )
-    if status:
-        raise _error("cublasCherk_v2_64", status)
+    if a is None:
+        call.absent("a", not 8 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)))
+    if c is None:
+        call.absent("c", not 8 * call.strided(n, n, ldc))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, beta, c):
+        status = _symbols.cublasCherk_v2_64(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            trans,
+            c_n,
+            c_k,
+            gpu.scalar(alpha, "alpha", "float32", on_device),
+            (
+                None
+                if a is None
+                else gpu.device(
+                    a,
+                    "a",
+                    "complex64",
+                    8 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)),
+                )
+            ),
+            c_lda,
+            gpu.scalar(beta, "beta", "float32", on_device),
+            (
+                None
+                if c is None
+                else gpu.device(c, "c", "complex64", 8 * call.strided(n, n, ldc), written=True)
+            ),
+            c_ldc,
+        )
+        if status:
+            raise _error("cublasCherk_v2_64", status)
 
 
 def zherk(
@@ -830,10 +1092,10 @@ def zherk(
     n: int,
     k: int,
     alpha: float | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
     beta: float | gpu.DeviceArray,
-    c: gpu.DeviceArray,
+    c: gpu.DeviceArray | None,
     ldc: int,
 ) -> None:
     """`cublasStatus_t cublasZherk_v2(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -841,10 +1103,11 @@ def zherk(
     int lda, const double *beta, cuDoubleComplex *C, int ldc)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex128 elements, checked for size.
+    `a` is device memory with complex128 elements, checked for size. `a` may be None only
+    where the call does not use it.
     In device pointer mode, `beta` is a device array.
     `c` is device memory with complex128 elements, checked for size. The call may write to
-    it.
+    it. `c` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     trans = call.enum(trans, "trans", cublas.Operation)
@@ -852,26 +1115,40 @@ def zherk(
     n = call.i32(n, "n")
     lda = call.i32(lda, "lda")
     ldc = call.i32(ldc, "ldc")
-    status = _symbols.cublasZherk_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        trans,
-        n,
-        k,
-        gpu.scalar(alpha, "alpha", "float64", on_device),
-        gpu.device(
-            a,
-            "a",
-            "complex128",
-            16 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)),
-        ),
-        lda,
-        gpu.scalar(beta, "beta", "float64", on_device),
-        gpu.device(c, "c", "complex128", 16 * call.strided(n, n, ldc)),
-        ldc,
-    )
-    if status:
-        raise _error("cublasZherk_v2", status)
+    if a is None:
+        call.absent("a", not 16 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)))
+    if c is None:
+        call.absent("c", not 16 * call.strided(n, n, ldc))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, beta, c):
+        status = _symbols.cublasZherk_v2(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            trans,
+            n,
+            k,
+            gpu.scalar(alpha, "alpha", "float64", on_device),
+            (
+                None
+                if a is None
+                else gpu.device(
+                    a,
+                    "a",
+                    "complex128",
+                    16 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)),
+                )
+            ),
+            lda,
+            gpu.scalar(beta, "beta", "float64", on_device),
+            (
+                None
+                if c is None
+                else gpu.device(c, "c", "complex128", 16 * call.strided(n, n, ldc), written=True)
+            ),
+            ldc,
+        )
+        if status:
+            raise _error("cublasZherk_v2", status)
 
 
 def zherk_64(
@@ -881,10 +1158,10 @@ def zherk_64(
     n: int,
     k: int,
     alpha: float | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
     beta: float | gpu.DeviceArray,
-    c: gpu.DeviceArray,
+    c: gpu.DeviceArray | None,
     ldc: int,
 ) -> None:
     """`cublasStatus_t cublasZherk_v2_64(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -893,10 +1170,11 @@ def zherk_64(
     int64_t ldc)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex128 elements, checked for size.
+    `a` is device memory with complex128 elements, checked for size. `a` may be None only
+    where the call does not use it.
     In device pointer mode, `beta` is a device array.
     `c` is device memory with complex128 elements, checked for size. The call may write to
-    it.
+    it. `c` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     trans = call.enum(trans, "trans", cublas.Operation)
@@ -904,26 +1182,40 @@ def zherk_64(
     c_n = call.i64(n, "n")
     c_lda = call.i64(lda, "lda")
     c_ldc = call.i64(ldc, "ldc")
-    status = _symbols.cublasZherk_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        trans,
-        c_n,
-        c_k,
-        gpu.scalar(alpha, "alpha", "float64", on_device),
-        gpu.device(
-            a,
-            "a",
-            "complex128",
-            16 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)),
-        ),
-        c_lda,
-        gpu.scalar(beta, "beta", "float64", on_device),
-        gpu.device(c, "c", "complex128", 16 * call.strided(n, n, ldc)),
-        c_ldc,
-    )
-    if status:
-        raise _error("cublasZherk_v2_64", status)
+    if a is None:
+        call.absent("a", not 16 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)))
+    if c is None:
+        call.absent("c", not 16 * call.strided(n, n, ldc))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, beta, c):
+        status = _symbols.cublasZherk_v2_64(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            trans,
+            c_n,
+            c_k,
+            gpu.scalar(alpha, "alpha", "float64", on_device),
+            (
+                None
+                if a is None
+                else gpu.device(
+                    a,
+                    "a",
+                    "complex128",
+                    16 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)),
+                )
+            ),
+            c_lda,
+            gpu.scalar(beta, "beta", "float64", on_device),
+            (
+                None
+                if c is None
+                else gpu.device(c, "c", "complex128", 16 * call.strided(n, n, ldc), written=True)
+            ),
+            c_ldc,
+        )
+        if status:
+            raise _error("cublasZherk_v2_64", status)
 
 
 def cherk_ex(
@@ -933,11 +1225,11 @@ def cherk_ex(
     n: int,
     k: int,
     alpha: float | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     a_type: cublas.DataType | hints.PlainInt,
     lda: int,
     beta: float | gpu.DeviceArray,
-    c: gpu.DeviceArray,
+    c: gpu.DeviceArray | None,
     c_type: cublas.DataType | hints.PlainInt,
     ldc: int,
 ) -> None:
@@ -946,9 +1238,11 @@ def cherk_ex(
     cudaDataType Atype, int lda, const float *beta, void *C, cudaDataType Ctype, int ldc)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory, checked for size.
+    `a` is device memory, checked for size. `a` may be None only where the call does not use
+    it.
     In device pointer mode, `beta` is a device array.
-    `c` is device memory, checked for size. The call may write to it.
+    `c` is device memory, checked for size. The call may write to it. `c` may be None only
+    where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     a_type = call.enum(a_type, "a_type", cublas.DataType)
@@ -958,34 +1252,53 @@ def cherk_ex(
     lda = call.i32(lda, "lda")
     c_type = call.enum(c_type, "c_type", cublas.DataType)
     ldc = call.i32(ldc, "ldc")
-    status = _symbols.cublasCherkEx(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        trans,
-        n,
-        k,
-        gpu.scalar(alpha, "alpha", "float32", on_device),
-        gpu.device(
-            a,
+    if a is None:
+        call.absent(
             "a",
-            cublas._DTYPE.get(a_type),
-            call.itemsize(cublas._DTYPE.get(a_type))
+            not call.itemsize(cublas._DTYPE.get(a_type))
             * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)),
-        ),
-        a_type,
-        lda,
-        gpu.scalar(beta, "beta", "float32", on_device),
-        gpu.device(
-            c,
-            "c",
-            cublas._DTYPE.get(c_type),
-            call.itemsize(cublas._DTYPE.get(c_type)) * call.strided(n, n, ldc),
-        ),
-        c_type,
-        ldc,
-    )
-    if status:
-        raise _error("cublasCherkEx", status)
+        )
+    if c is None:
+        call.absent("c", not call.itemsize(cublas._DTYPE.get(c_type)) * call.strided(n, n, ldc))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, beta, c):
+        status = _symbols.cublasCherkEx(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            trans,
+            n,
+            k,
+            gpu.scalar(alpha, "alpha", "float32", on_device),
+            (
+                None
+                if a is None
+                else gpu.device(
+                    a,
+                    "a",
+                    cublas._DTYPE.get(a_type),
+                    call.itemsize(cublas._DTYPE.get(a_type))
+                    * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)),
+                )
+            ),
+            a_type,
+            lda,
+            gpu.scalar(beta, "beta", "float32", on_device),
+            (
+                None
+                if c is None
+                else gpu.device(
+                    c,
+                    "c",
+                    cublas._DTYPE.get(c_type),
+                    call.itemsize(cublas._DTYPE.get(c_type)) * call.strided(n, n, ldc),
+                    written=True,
+                )
+            ),
+            c_type,
+            ldc,
+        )
+        if status:
+            raise _error("cublasCherkEx", status)
 
 
 def cherk_ex_64(
@@ -995,11 +1308,11 @@ def cherk_ex_64(
     n: int,
     k: int,
     alpha: float | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     a_type: cublas.DataType | hints.PlainInt,
     lda: int,
     beta: float | gpu.DeviceArray,
-    c: gpu.DeviceArray,
+    c: gpu.DeviceArray | None,
     c_type: cublas.DataType | hints.PlainInt,
     ldc: int,
 ) -> None:
@@ -1009,9 +1322,11 @@ def cherk_ex_64(
     int64_t ldc)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory, checked for size.
+    `a` is device memory, checked for size. `a` may be None only where the call does not use
+    it.
     In device pointer mode, `beta` is a device array.
-    `c` is device memory, checked for size. The call may write to it.
+    `c` is device memory, checked for size. The call may write to it. `c` may be None only
+    where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     a_type = call.enum(a_type, "a_type", cublas.DataType)
@@ -1021,34 +1336,53 @@ def cherk_ex_64(
     c_lda = call.i64(lda, "lda")
     c_type = call.enum(c_type, "c_type", cublas.DataType)
     c_ldc = call.i64(ldc, "ldc")
-    status = _symbols.cublasCherkEx_64(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        trans,
-        c_n,
-        c_k,
-        gpu.scalar(alpha, "alpha", "float32", on_device),
-        gpu.device(
-            a,
+    if a is None:
+        call.absent(
             "a",
-            cublas._DTYPE.get(a_type),
-            call.itemsize(cublas._DTYPE.get(a_type))
+            not call.itemsize(cublas._DTYPE.get(a_type))
             * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)),
-        ),
-        a_type,
-        c_lda,
-        gpu.scalar(beta, "beta", "float32", on_device),
-        gpu.device(
-            c,
-            "c",
-            cublas._DTYPE.get(c_type),
-            call.itemsize(cublas._DTYPE.get(c_type)) * call.strided(n, n, ldc),
-        ),
-        c_type,
-        c_ldc,
-    )
-    if status:
-        raise _error("cublasCherkEx_64", status)
+        )
+    if c is None:
+        call.absent("c", not call.itemsize(cublas._DTYPE.get(c_type)) * call.strided(n, n, ldc))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, beta, c):
+        status = _symbols.cublasCherkEx_64(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            trans,
+            c_n,
+            c_k,
+            gpu.scalar(alpha, "alpha", "float32", on_device),
+            (
+                None
+                if a is None
+                else gpu.device(
+                    a,
+                    "a",
+                    cublas._DTYPE.get(a_type),
+                    call.itemsize(cublas._DTYPE.get(a_type))
+                    * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)),
+                )
+            ),
+            a_type,
+            c_lda,
+            gpu.scalar(beta, "beta", "float32", on_device),
+            (
+                None
+                if c is None
+                else gpu.device(
+                    c,
+                    "c",
+                    cublas._DTYPE.get(c_type),
+                    call.itemsize(cublas._DTYPE.get(c_type)) * call.strided(n, n, ldc),
+                    written=True,
+                )
+            ),
+            c_type,
+            c_ldc,
+        )
+        if status:
+            raise _error("cublasCherkEx_64", status)
 
 
 def cherk3m_ex(
@@ -1058,11 +1392,11 @@ def cherk3m_ex(
     n: int,
     k: int,
     alpha: float | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     a_type: cublas.DataType | hints.PlainInt,
     lda: int,
     beta: float | gpu.DeviceArray,
-    c: gpu.DeviceArray,
+    c: gpu.DeviceArray | None,
     c_type: cublas.DataType | hints.PlainInt,
     ldc: int,
 ) -> None:
@@ -1071,9 +1405,11 @@ def cherk3m_ex(
     cudaDataType Atype, int lda, const float *beta, void *C, cudaDataType Ctype, int ldc)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory, checked for size.
+    `a` is device memory, checked for size. `a` may be None only where the call does not use
+    it.
     In device pointer mode, `beta` is a device array.
-    `c` is device memory, checked for size. The call may write to it.
+    `c` is device memory, checked for size. The call may write to it. `c` may be None only
+    where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     a_type = call.enum(a_type, "a_type", cublas.DataType)
@@ -1083,34 +1419,53 @@ def cherk3m_ex(
     lda = call.i32(lda, "lda")
     c_type = call.enum(c_type, "c_type", cublas.DataType)
     ldc = call.i32(ldc, "ldc")
-    status = _symbols.cublasCherk3mEx(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        trans,
-        n,
-        k,
-        gpu.scalar(alpha, "alpha", "float32", on_device),
-        gpu.device(
-            a,
+    if a is None:
+        call.absent(
             "a",
-            cublas._DTYPE.get(a_type),
-            call.itemsize(cublas._DTYPE.get(a_type))
+            not call.itemsize(cublas._DTYPE.get(a_type))
             * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)),
-        ),
-        a_type,
-        lda,
-        gpu.scalar(beta, "beta", "float32", on_device),
-        gpu.device(
-            c,
-            "c",
-            cublas._DTYPE.get(c_type),
-            call.itemsize(cublas._DTYPE.get(c_type)) * call.strided(n, n, ldc),
-        ),
-        c_type,
-        ldc,
-    )
-    if status:
-        raise _error("cublasCherk3mEx", status)
+        )
+    if c is None:
+        call.absent("c", not call.itemsize(cublas._DTYPE.get(c_type)) * call.strided(n, n, ldc))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, beta, c):
+        status = _symbols.cublasCherk3mEx(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            trans,
+            n,
+            k,
+            gpu.scalar(alpha, "alpha", "float32", on_device),
+            (
+                None
+                if a is None
+                else gpu.device(
+                    a,
+                    "a",
+                    cublas._DTYPE.get(a_type),
+                    call.itemsize(cublas._DTYPE.get(a_type))
+                    * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)),
+                )
+            ),
+            a_type,
+            lda,
+            gpu.scalar(beta, "beta", "float32", on_device),
+            (
+                None
+                if c is None
+                else gpu.device(
+                    c,
+                    "c",
+                    cublas._DTYPE.get(c_type),
+                    call.itemsize(cublas._DTYPE.get(c_type)) * call.strided(n, n, ldc),
+                    written=True,
+                )
+            ),
+            c_type,
+            ldc,
+        )
+        if status:
+            raise _error("cublasCherk3mEx", status)
 
 
 def cherk3m_ex_64(
@@ -1120,11 +1475,11 @@ def cherk3m_ex_64(
     n: int,
     k: int,
     alpha: float | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     a_type: cublas.DataType | hints.PlainInt,
     lda: int,
     beta: float | gpu.DeviceArray,
-    c: gpu.DeviceArray,
+    c: gpu.DeviceArray | None,
     c_type: cublas.DataType | hints.PlainInt,
     ldc: int,
 ) -> None:
@@ -1134,9 +1489,11 @@ def cherk3m_ex_64(
     int64_t ldc)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory, checked for size.
+    `a` is device memory, checked for size. `a` may be None only where the call does not use
+    it.
     In device pointer mode, `beta` is a device array.
-    `c` is device memory, checked for size. The call may write to it.
+    `c` is device memory, checked for size. The call may write to it. `c` may be None only
+    where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     a_type = call.enum(a_type, "a_type", cublas.DataType)
@@ -1146,34 +1503,53 @@ def cherk3m_ex_64(
     c_lda = call.i64(lda, "lda")
     c_type = call.enum(c_type, "c_type", cublas.DataType)
     c_ldc = call.i64(ldc, "ldc")
-    status = _symbols.cublasCherk3mEx_64(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        trans,
-        c_n,
-        c_k,
-        gpu.scalar(alpha, "alpha", "float32", on_device),
-        gpu.device(
-            a,
+    if a is None:
+        call.absent(
             "a",
-            cublas._DTYPE.get(a_type),
-            call.itemsize(cublas._DTYPE.get(a_type))
+            not call.itemsize(cublas._DTYPE.get(a_type))
             * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)),
-        ),
-        a_type,
-        c_lda,
-        gpu.scalar(beta, "beta", "float32", on_device),
-        gpu.device(
-            c,
-            "c",
-            cublas._DTYPE.get(c_type),
-            call.itemsize(cublas._DTYPE.get(c_type)) * call.strided(n, n, ldc),
-        ),
-        c_type,
-        c_ldc,
-    )
-    if status:
-        raise _error("cublasCherk3mEx_64", status)
+        )
+    if c is None:
+        call.absent("c", not call.itemsize(cublas._DTYPE.get(c_type)) * call.strided(n, n, ldc))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, beta, c):
+        status = _symbols.cublasCherk3mEx_64(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            trans,
+            c_n,
+            c_k,
+            gpu.scalar(alpha, "alpha", "float32", on_device),
+            (
+                None
+                if a is None
+                else gpu.device(
+                    a,
+                    "a",
+                    cublas._DTYPE.get(a_type),
+                    call.itemsize(cublas._DTYPE.get(a_type))
+                    * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)),
+                )
+            ),
+            a_type,
+            c_lda,
+            gpu.scalar(beta, "beta", "float32", on_device),
+            (
+                None
+                if c is None
+                else gpu.device(
+                    c,
+                    "c",
+                    cublas._DTYPE.get(c_type),
+                    call.itemsize(cublas._DTYPE.get(c_type)) * call.strided(n, n, ldc),
+                    written=True,
+                )
+            ),
+            c_type,
+            c_ldc,
+        )
+        if status:
+            raise _error("cublasCherk3mEx_64", status)
 
 
 def ssyr2k(
@@ -1183,12 +1559,12 @@ def ssyr2k(
     n: int,
     k: int,
     alpha: float | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    b: gpu.DeviceArray,
+    b: gpu.DeviceArray | None,
     ldb: int,
     beta: float | gpu.DeviceArray,
-    c: gpu.DeviceArray,
+    c: gpu.DeviceArray | None,
     ldc: int,
 ) -> None:
     """`cublasStatus_t cublasSsyr2k_v2(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -1196,10 +1572,13 @@ def ssyr2k(
     const float *B, int ldb, const float *beta, float *C, int ldc)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory with float32 elements, checked for size.
-    `b` is device memory with float32 elements, checked for size.
+    `a` is device memory with float32 elements, checked for size. `a` may be None only where
+    the call does not use it.
+    `b` is device memory with float32 elements, checked for size. `b` may be None only where
+    the call does not use it.
     In device pointer mode, `beta` is a device array.
     `c` is device memory with float32 elements, checked for size. The call may write to it.
+    `c` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     trans = call.enum(trans, "trans", cublas.Operation)
@@ -1208,27 +1587,53 @@ def ssyr2k(
     lda = call.i32(lda, "lda")
     ldb = call.i32(ldb, "ldb")
     ldc = call.i32(ldc, "ldc")
-    status = _symbols.cublasSsyr2k_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        trans,
-        n,
-        k,
-        gpu.scalar(alpha, "alpha", "float32", on_device),
-        gpu.device(
-            a, "a", "float32", 4 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda))
-        ),
-        lda,
-        gpu.device(
-            b, "b", "float32", 4 * (call.strided(k, n, ldb) if trans else call.strided(n, k, ldb))
-        ),
-        ldb,
-        gpu.scalar(beta, "beta", "float32", on_device),
-        gpu.device(c, "c", "float32", 4 * call.strided(n, n, ldc)),
-        ldc,
-    )
-    if status:
-        raise _error("cublasSsyr2k_v2", status)
+    if a is None:
+        call.absent("a", not 4 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)))
+    if b is None:
+        call.absent("b", not 4 * (call.strided(k, n, ldb) if trans else call.strided(n, k, ldb)))
+    if c is None:
+        call.absent("c", not 4 * call.strided(n, n, ldc))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, b, beta, c):
+        status = _symbols.cublasSsyr2k_v2(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            trans,
+            n,
+            k,
+            gpu.scalar(alpha, "alpha", "float32", on_device),
+            (
+                None
+                if a is None
+                else gpu.device(
+                    a,
+                    "a",
+                    "float32",
+                    4 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)),
+                )
+            ),
+            lda,
+            (
+                None
+                if b is None
+                else gpu.device(
+                    b,
+                    "b",
+                    "float32",
+                    4 * (call.strided(k, n, ldb) if trans else call.strided(n, k, ldb)),
+                )
+            ),
+            ldb,
+            gpu.scalar(beta, "beta", "float32", on_device),
+            (
+                None
+                if c is None
+                else gpu.device(c, "c", "float32", 4 * call.strided(n, n, ldc), written=True)
+            ),
+            ldc,
+        )
+        if status:
+            raise _error("cublasSsyr2k_v2", status)
 
 
 def ssyr2k_64(
@@ -1238,12 +1643,12 @@ def ssyr2k_64(
     n: int,
     k: int,
     alpha: float | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    b: gpu.DeviceArray,
+    b: gpu.DeviceArray | None,
     ldb: int,
     beta: float | gpu.DeviceArray,
-    c: gpu.DeviceArray,
+    c: gpu.DeviceArray | None,
     ldc: int,
 ) -> None:
     """`cublasStatus_t cublasSsyr2k_v2_64(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -1251,10 +1656,13 @@ def ssyr2k_64(
     int64_t lda, const float *B, int64_t ldb, const float *beta, float *C, int64_t ldc)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory with float32 elements, checked for size.
-    `b` is device memory with float32 elements, checked for size.
+    `a` is device memory with float32 elements, checked for size. `a` may be None only where
+    the call does not use it.
+    `b` is device memory with float32 elements, checked for size. `b` may be None only where
+    the call does not use it.
     In device pointer mode, `beta` is a device array.
     `c` is device memory with float32 elements, checked for size. The call may write to it.
+    `c` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     trans = call.enum(trans, "trans", cublas.Operation)
@@ -1263,27 +1671,53 @@ def ssyr2k_64(
     c_lda = call.i64(lda, "lda")
     c_ldb = call.i64(ldb, "ldb")
     c_ldc = call.i64(ldc, "ldc")
-    status = _symbols.cublasSsyr2k_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        trans,
-        c_n,
-        c_k,
-        gpu.scalar(alpha, "alpha", "float32", on_device),
-        gpu.device(
-            a, "a", "float32", 4 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda))
-        ),
-        c_lda,
-        gpu.device(
-            b, "b", "float32", 4 * (call.strided(k, n, ldb) if trans else call.strided(n, k, ldb))
-        ),
-        c_ldb,
-        gpu.scalar(beta, "beta", "float32", on_device),
-        gpu.device(c, "c", "float32", 4 * call.strided(n, n, ldc)),
-        c_ldc,
-    )
-    if status:
-        raise _error("cublasSsyr2k_v2_64", status)
+    if a is None:
+        call.absent("a", not 4 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)))
+    if b is None:
+        call.absent("b", not 4 * (call.strided(k, n, ldb) if trans else call.strided(n, k, ldb)))
+    if c is None:
+        call.absent("c", not 4 * call.strided(n, n, ldc))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, b, beta, c):
+        status = _symbols.cublasSsyr2k_v2_64(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            trans,
+            c_n,
+            c_k,
+            gpu.scalar(alpha, "alpha", "float32", on_device),
+            (
+                None
+                if a is None
+                else gpu.device(
+                    a,
+                    "a",
+                    "float32",
+                    4 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)),
+                )
+            ),
+            c_lda,
+            (
+                None
+                if b is None
+                else gpu.device(
+                    b,
+                    "b",
+                    "float32",
+                    4 * (call.strided(k, n, ldb) if trans else call.strided(n, k, ldb)),
+                )
+            ),
+            c_ldb,
+            gpu.scalar(beta, "beta", "float32", on_device),
+            (
+                None
+                if c is None
+                else gpu.device(c, "c", "float32", 4 * call.strided(n, n, ldc), written=True)
+            ),
+            c_ldc,
+        )
+        if status:
+            raise _error("cublasSsyr2k_v2_64", status)
 
 
 def dsyr2k(
@@ -1293,12 +1727,12 @@ def dsyr2k(
     n: int,
     k: int,
     alpha: float | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    b: gpu.DeviceArray,
+    b: gpu.DeviceArray | None,
     ldb: int,
     beta: float | gpu.DeviceArray,
-    c: gpu.DeviceArray,
+    c: gpu.DeviceArray | None,
     ldc: int,
 ) -> None:
     """`cublasStatus_t cublasDsyr2k_v2(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -1306,10 +1740,13 @@ def dsyr2k(
     const double *B, int ldb, const double *beta, double *C, int ldc)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory with float64 elements, checked for size.
-    `b` is device memory with float64 elements, checked for size.
+    `a` is device memory with float64 elements, checked for size. `a` may be None only where
+    the call does not use it.
+    `b` is device memory with float64 elements, checked for size. `b` may be None only where
+    the call does not use it.
     In device pointer mode, `beta` is a device array.
     `c` is device memory with float64 elements, checked for size. The call may write to it.
+    `c` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     trans = call.enum(trans, "trans", cublas.Operation)
@@ -1318,27 +1755,53 @@ def dsyr2k(
     lda = call.i32(lda, "lda")
     ldb = call.i32(ldb, "ldb")
     ldc = call.i32(ldc, "ldc")
-    status = _symbols.cublasDsyr2k_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        trans,
-        n,
-        k,
-        gpu.scalar(alpha, "alpha", "float64", on_device),
-        gpu.device(
-            a, "a", "float64", 8 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda))
-        ),
-        lda,
-        gpu.device(
-            b, "b", "float64", 8 * (call.strided(k, n, ldb) if trans else call.strided(n, k, ldb))
-        ),
-        ldb,
-        gpu.scalar(beta, "beta", "float64", on_device),
-        gpu.device(c, "c", "float64", 8 * call.strided(n, n, ldc)),
-        ldc,
-    )
-    if status:
-        raise _error("cublasDsyr2k_v2", status)
+    if a is None:
+        call.absent("a", not 8 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)))
+    if b is None:
+        call.absent("b", not 8 * (call.strided(k, n, ldb) if trans else call.strided(n, k, ldb)))
+    if c is None:
+        call.absent("c", not 8 * call.strided(n, n, ldc))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, b, beta, c):
+        status = _symbols.cublasDsyr2k_v2(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            trans,
+            n,
+            k,
+            gpu.scalar(alpha, "alpha", "float64", on_device),
+            (
+                None
+                if a is None
+                else gpu.device(
+                    a,
+                    "a",
+                    "float64",
+                    8 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)),
+                )
+            ),
+            lda,
+            (
+                None
+                if b is None
+                else gpu.device(
+                    b,
+                    "b",
+                    "float64",
+                    8 * (call.strided(k, n, ldb) if trans else call.strided(n, k, ldb)),
+                )
+            ),
+            ldb,
+            gpu.scalar(beta, "beta", "float64", on_device),
+            (
+                None
+                if c is None
+                else gpu.device(c, "c", "float64", 8 * call.strided(n, n, ldc), written=True)
+            ),
+            ldc,
+        )
+        if status:
+            raise _error("cublasDsyr2k_v2", status)
 
 
 def dsyr2k_64(
@@ -1348,12 +1811,12 @@ def dsyr2k_64(
     n: int,
     k: int,
     alpha: float | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    b: gpu.DeviceArray,
+    b: gpu.DeviceArray | None,
     ldb: int,
     beta: float | gpu.DeviceArray,
-    c: gpu.DeviceArray,
+    c: gpu.DeviceArray | None,
     ldc: int,
 ) -> None:
     """`cublasStatus_t cublasDsyr2k_v2_64(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -1361,10 +1824,13 @@ def dsyr2k_64(
     int64_t lda, const double *B, int64_t ldb, const double *beta, double *C, int64_t ldc)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory with float64 elements, checked for size.
-    `b` is device memory with float64 elements, checked for size.
+    `a` is device memory with float64 elements, checked for size. `a` may be None only where
+    the call does not use it.
+    `b` is device memory with float64 elements, checked for size. `b` may be None only where
+    the call does not use it.
     In device pointer mode, `beta` is a device array.
     `c` is device memory with float64 elements, checked for size. The call may write to it.
+    `c` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     trans = call.enum(trans, "trans", cublas.Operation)
@@ -1373,27 +1839,53 @@ def dsyr2k_64(
     c_lda = call.i64(lda, "lda")
     c_ldb = call.i64(ldb, "ldb")
     c_ldc = call.i64(ldc, "ldc")
-    status = _symbols.cublasDsyr2k_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        trans,
-        c_n,
-        c_k,
-        gpu.scalar(alpha, "alpha", "float64", on_device),
-        gpu.device(
-            a, "a", "float64", 8 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda))
-        ),
-        c_lda,
-        gpu.device(
-            b, "b", "float64", 8 * (call.strided(k, n, ldb) if trans else call.strided(n, k, ldb))
-        ),
-        c_ldb,
-        gpu.scalar(beta, "beta", "float64", on_device),
-        gpu.device(c, "c", "float64", 8 * call.strided(n, n, ldc)),
-        c_ldc,
-    )
-    if status:
-        raise _error("cublasDsyr2k_v2_64", status)
+    if a is None:
+        call.absent("a", not 8 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)))
+    if b is None:
+        call.absent("b", not 8 * (call.strided(k, n, ldb) if trans else call.strided(n, k, ldb)))
+    if c is None:
+        call.absent("c", not 8 * call.strided(n, n, ldc))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, b, beta, c):
+        status = _symbols.cublasDsyr2k_v2_64(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            trans,
+            c_n,
+            c_k,
+            gpu.scalar(alpha, "alpha", "float64", on_device),
+            (
+                None
+                if a is None
+                else gpu.device(
+                    a,
+                    "a",
+                    "float64",
+                    8 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)),
+                )
+            ),
+            c_lda,
+            (
+                None
+                if b is None
+                else gpu.device(
+                    b,
+                    "b",
+                    "float64",
+                    8 * (call.strided(k, n, ldb) if trans else call.strided(n, k, ldb)),
+                )
+            ),
+            c_ldb,
+            gpu.scalar(beta, "beta", "float64", on_device),
+            (
+                None
+                if c is None
+                else gpu.device(c, "c", "float64", 8 * call.strided(n, n, ldc), written=True)
+            ),
+            c_ldc,
+        )
+        if status:
+            raise _error("cublasDsyr2k_v2_64", status)
 
 
 def csyr2k(
@@ -1403,12 +1895,12 @@ def csyr2k(
     n: int,
     k: int,
     alpha: complex | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    b: gpu.DeviceArray,
+    b: gpu.DeviceArray | None,
     ldb: int,
     beta: complex | gpu.DeviceArray,
-    c: gpu.DeviceArray,
+    c: gpu.DeviceArray | None,
     ldc: int,
 ) -> None:
     """`cublasStatus_t cublasCsyr2k_v2(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -1416,11 +1908,13 @@ def csyr2k(
     int lda, const cuComplex *B, int ldb, const cuComplex *beta, cuComplex *C, int ldc)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex64 elements, checked for size.
-    `b` is device memory with complex64 elements, checked for size.
+    `a` is device memory with complex64 elements, checked for size. `a` may be None only
+    where the call does not use it.
+    `b` is device memory with complex64 elements, checked for size. `b` may be None only
+    where the call does not use it.
     In device pointer mode, `beta` is a device array.
     `c` is device memory with complex64 elements, checked for size. The call may write to
-    it.
+    it. `c` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     trans = call.enum(trans, "trans", cublas.Operation)
@@ -1429,27 +1923,53 @@ def csyr2k(
     lda = call.i32(lda, "lda")
     ldb = call.i32(ldb, "ldb")
     ldc = call.i32(ldc, "ldc")
-    status = _symbols.cublasCsyr2k_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        trans,
-        n,
-        k,
-        gpu.scalar(alpha, "alpha", "complex64", on_device),
-        gpu.device(
-            a, "a", "complex64", 8 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda))
-        ),
-        lda,
-        gpu.device(
-            b, "b", "complex64", 8 * (call.strided(k, n, ldb) if trans else call.strided(n, k, ldb))
-        ),
-        ldb,
-        gpu.scalar(beta, "beta", "complex64", on_device),
-        gpu.device(c, "c", "complex64", 8 * call.strided(n, n, ldc)),
-        ldc,
-    )
-    if status:
-        raise _error("cublasCsyr2k_v2", status)
+    if a is None:
+        call.absent("a", not 8 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)))
+    if b is None:
+        call.absent("b", not 8 * (call.strided(k, n, ldb) if trans else call.strided(n, k, ldb)))
+    if c is None:
+        call.absent("c", not 8 * call.strided(n, n, ldc))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, b, beta, c):
+        status = _symbols.cublasCsyr2k_v2(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            trans,
+            n,
+            k,
+            gpu.scalar(alpha, "alpha", "complex64", on_device),
+            (
+                None
+                if a is None
+                else gpu.device(
+                    a,
+                    "a",
+                    "complex64",
+                    8 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)),
+                )
+            ),
+            lda,
+            (
+                None
+                if b is None
+                else gpu.device(
+                    b,
+                    "b",
+                    "complex64",
+                    8 * (call.strided(k, n, ldb) if trans else call.strided(n, k, ldb)),
+                )
+            ),
+            ldb,
+            gpu.scalar(beta, "beta", "complex64", on_device),
+            (
+                None
+                if c is None
+                else gpu.device(c, "c", "complex64", 8 * call.strided(n, n, ldc), written=True)
+            ),
+            ldc,
+        )
+        if status:
+            raise _error("cublasCsyr2k_v2", status)
 
 
 def csyr2k_64(
@@ -1459,12 +1979,12 @@ def csyr2k_64(
     n: int,
     k: int,
     alpha: complex | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    b: gpu.DeviceArray,
+    b: gpu.DeviceArray | None,
     ldb: int,
     beta: complex | gpu.DeviceArray,
-    c: gpu.DeviceArray,
+    c: gpu.DeviceArray | None,
     ldc: int,
 ) -> None:
     """`cublasStatus_t cublasCsyr2k_v2_64(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -1473,11 +1993,13 @@ def csyr2k_64(
     cuComplex *C, int64_t ldc)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex64 elements, checked for size.
-    `b` is device memory with complex64 elements, checked for size.
+    `a` is device memory with complex64 elements, checked for size. `a` may be None only
+    where the call does not use it.
+    `b` is device memory with complex64 elements, checked for size. `b` may be None only
+    where the call does not use it.
     In device pointer mode, `beta` is a device array.
     `c` is device memory with complex64 elements, checked for size. The call may write to
-    it.
+    it. `c` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     trans = call.enum(trans, "trans", cublas.Operation)
@@ -1486,27 +2008,53 @@ def csyr2k_64(
     c_lda = call.i64(lda, "lda")
     c_ldb = call.i64(ldb, "ldb")
     c_ldc = call.i64(ldc, "ldc")
-    status = _symbols.cublasCsyr2k_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        trans,
-        c_n,
-        c_k,
-        gpu.scalar(alpha, "alpha", "complex64", on_device),
-        gpu.device(
-            a, "a", "complex64", 8 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda))
-        ),
-        c_lda,
-        gpu.device(
-            b, "b", "complex64", 8 * (call.strided(k, n, ldb) if trans else call.strided(n, k, ldb))
-        ),
-        c_ldb,
-        gpu.scalar(beta, "beta", "complex64", on_device),
-        gpu.device(c, "c", "complex64", 8 * call.strided(n, n, ldc)),
-        c_ldc,
-    )
-    if status:
-        raise _error("cublasCsyr2k_v2_64", status)
+    if a is None:
+        call.absent("a", not 8 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)))
+    if b is None:
+        call.absent("b", not 8 * (call.strided(k, n, ldb) if trans else call.strided(n, k, ldb)))
+    if c is None:
+        call.absent("c", not 8 * call.strided(n, n, ldc))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, b, beta, c):
+        status = _symbols.cublasCsyr2k_v2_64(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            trans,
+            c_n,
+            c_k,
+            gpu.scalar(alpha, "alpha", "complex64", on_device),
+            (
+                None
+                if a is None
+                else gpu.device(
+                    a,
+                    "a",
+                    "complex64",
+                    8 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)),
+                )
+            ),
+            c_lda,
+            (
+                None
+                if b is None
+                else gpu.device(
+                    b,
+                    "b",
+                    "complex64",
+                    8 * (call.strided(k, n, ldb) if trans else call.strided(n, k, ldb)),
+                )
+            ),
+            c_ldb,
+            gpu.scalar(beta, "beta", "complex64", on_device),
+            (
+                None
+                if c is None
+                else gpu.device(c, "c", "complex64", 8 * call.strided(n, n, ldc), written=True)
+            ),
+            c_ldc,
+        )
+        if status:
+            raise _error("cublasCsyr2k_v2_64", status)
 
 
 def zsyr2k(
@@ -1516,12 +2064,12 @@ def zsyr2k(
     n: int,
     k: int,
     alpha: complex | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    b: gpu.DeviceArray,
+    b: gpu.DeviceArray | None,
     ldb: int,
     beta: complex | gpu.DeviceArray,
-    c: gpu.DeviceArray,
+    c: gpu.DeviceArray | None,
     ldc: int,
 ) -> None:
     """`cublasStatus_t cublasZsyr2k_v2(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -1530,11 +2078,13 @@ def zsyr2k(
     const cuDoubleComplex *beta, cuDoubleComplex *C, int ldc)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex128 elements, checked for size.
-    `b` is device memory with complex128 elements, checked for size.
+    `a` is device memory with complex128 elements, checked for size. `a` may be None only
+    where the call does not use it.
+    `b` is device memory with complex128 elements, checked for size. `b` may be None only
+    where the call does not use it.
     In device pointer mode, `beta` is a device array.
     `c` is device memory with complex128 elements, checked for size. The call may write to
-    it.
+    it. `c` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     trans = call.enum(trans, "trans", cublas.Operation)
@@ -1543,33 +2093,53 @@ def zsyr2k(
     lda = call.i32(lda, "lda")
     ldb = call.i32(ldb, "ldb")
     ldc = call.i32(ldc, "ldc")
-    status = _symbols.cublasZsyr2k_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        trans,
-        n,
-        k,
-        gpu.scalar(alpha, "alpha", "complex128", on_device),
-        gpu.device(
-            a,
-            "a",
-            "complex128",
-            16 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)),
-        ),
-        lda,
-        gpu.device(
-            b,
-            "b",
-            "complex128",
-            16 * (call.strided(k, n, ldb) if trans else call.strided(n, k, ldb)),
-        ),
-        ldb,
-        gpu.scalar(beta, "beta", "complex128", on_device),
-        gpu.device(c, "c", "complex128", 16 * call.strided(n, n, ldc)),
-        ldc,
-    )
-    if status:
-        raise _error("cublasZsyr2k_v2", status)
+    if a is None:
+        call.absent("a", not 16 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)))
+    if b is None:
+        call.absent("b", not 16 * (call.strided(k, n, ldb) if trans else call.strided(n, k, ldb)))
+    if c is None:
+        call.absent("c", not 16 * call.strided(n, n, ldc))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, b, beta, c):
+        status = _symbols.cublasZsyr2k_v2(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            trans,
+            n,
+            k,
+            gpu.scalar(alpha, "alpha", "complex128", on_device),
+            (
+                None
+                if a is None
+                else gpu.device(
+                    a,
+                    "a",
+                    "complex128",
+                    16 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)),
+                )
+            ),
+            lda,
+            (
+                None
+                if b is None
+                else gpu.device(
+                    b,
+                    "b",
+                    "complex128",
+                    16 * (call.strided(k, n, ldb) if trans else call.strided(n, k, ldb)),
+                )
+            ),
+            ldb,
+            gpu.scalar(beta, "beta", "complex128", on_device),
+            (
+                None
+                if c is None
+                else gpu.device(c, "c", "complex128", 16 * call.strided(n, n, ldc), written=True)
+            ),
+            ldc,
+        )
+        if status:
+            raise _error("cublasZsyr2k_v2", status)
 
 
 def zsyr2k_64(
@@ -1579,12 +2149,12 @@ def zsyr2k_64(
     n: int,
     k: int,
     alpha: complex | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    b: gpu.DeviceArray,
+    b: gpu.DeviceArray | None,
     ldb: int,
     beta: complex | gpu.DeviceArray,
-    c: gpu.DeviceArray,
+    c: gpu.DeviceArray | None,
     ldc: int,
 ) -> None:
     """`cublasStatus_t cublasZsyr2k_v2_64(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -1593,11 +2163,13 @@ def zsyr2k_64(
     const cuDoubleComplex *beta, cuDoubleComplex *C, int64_t ldc)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex128 elements, checked for size.
-    `b` is device memory with complex128 elements, checked for size.
+    `a` is device memory with complex128 elements, checked for size. `a` may be None only
+    where the call does not use it.
+    `b` is device memory with complex128 elements, checked for size. `b` may be None only
+    where the call does not use it.
     In device pointer mode, `beta` is a device array.
     `c` is device memory with complex128 elements, checked for size. The call may write to
-    it.
+    it. `c` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     trans = call.enum(trans, "trans", cublas.Operation)
@@ -1606,33 +2178,53 @@ def zsyr2k_64(
     c_lda = call.i64(lda, "lda")
     c_ldb = call.i64(ldb, "ldb")
     c_ldc = call.i64(ldc, "ldc")
-    status = _symbols.cublasZsyr2k_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        trans,
-        c_n,
-        c_k,
-        gpu.scalar(alpha, "alpha", "complex128", on_device),
-        gpu.device(
-            a,
-            "a",
-            "complex128",
-            16 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)),
-        ),
-        c_lda,
-        gpu.device(
-            b,
-            "b",
-            "complex128",
-            16 * (call.strided(k, n, ldb) if trans else call.strided(n, k, ldb)),
-        ),
-        c_ldb,
-        gpu.scalar(beta, "beta", "complex128", on_device),
-        gpu.device(c, "c", "complex128", 16 * call.strided(n, n, ldc)),
-        c_ldc,
-    )
-    if status:
-        raise _error("cublasZsyr2k_v2_64", status)
+    if a is None:
+        call.absent("a", not 16 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)))
+    if b is None:
+        call.absent("b", not 16 * (call.strided(k, n, ldb) if trans else call.strided(n, k, ldb)))
+    if c is None:
+        call.absent("c", not 16 * call.strided(n, n, ldc))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, b, beta, c):
+        status = _symbols.cublasZsyr2k_v2_64(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            trans,
+            c_n,
+            c_k,
+            gpu.scalar(alpha, "alpha", "complex128", on_device),
+            (
+                None
+                if a is None
+                else gpu.device(
+                    a,
+                    "a",
+                    "complex128",
+                    16 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)),
+                )
+            ),
+            c_lda,
+            (
+                None
+                if b is None
+                else gpu.device(
+                    b,
+                    "b",
+                    "complex128",
+                    16 * (call.strided(k, n, ldb) if trans else call.strided(n, k, ldb)),
+                )
+            ),
+            c_ldb,
+            gpu.scalar(beta, "beta", "complex128", on_device),
+            (
+                None
+                if c is None
+                else gpu.device(c, "c", "complex128", 16 * call.strided(n, n, ldc), written=True)
+            ),
+            c_ldc,
+        )
+        if status:
+            raise _error("cublasZsyr2k_v2_64", status)
 
 
 def cher2k(
@@ -1642,12 +2234,12 @@ def cher2k(
     n: int,
     k: int,
     alpha: complex | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    b: gpu.DeviceArray,
+    b: gpu.DeviceArray | None,
     ldb: int,
     beta: float | gpu.DeviceArray,
-    c: gpu.DeviceArray,
+    c: gpu.DeviceArray | None,
     ldc: int,
 ) -> None:
     """`cublasStatus_t cublasCher2k_v2(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -1655,11 +2247,13 @@ def cher2k(
     int lda, const cuComplex *B, int ldb, const float *beta, cuComplex *C, int ldc)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex64 elements, checked for size.
-    `b` is device memory with complex64 elements, checked for size.
+    `a` is device memory with complex64 elements, checked for size. `a` may be None only
+    where the call does not use it.
+    `b` is device memory with complex64 elements, checked for size. `b` may be None only
+    where the call does not use it.
     In device pointer mode, `beta` is a device array.
     `c` is device memory with complex64 elements, checked for size. The call may write to
-    it.
+    it. `c` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     trans = call.enum(trans, "trans", cublas.Operation)
@@ -1668,27 +2262,53 @@ def cher2k(
     lda = call.i32(lda, "lda")
     ldb = call.i32(ldb, "ldb")
     ldc = call.i32(ldc, "ldc")
-    status = _symbols.cublasCher2k_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        trans,
-        n,
-        k,
-        gpu.scalar(alpha, "alpha", "complex64", on_device),
-        gpu.device(
-            a, "a", "complex64", 8 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda))
-        ),
-        lda,
-        gpu.device(
-            b, "b", "complex64", 8 * (call.strided(k, n, ldb) if trans else call.strided(n, k, ldb))
-        ),
-        ldb,
-        gpu.scalar(beta, "beta", "float32", on_device),
-        gpu.device(c, "c", "complex64", 8 * call.strided(n, n, ldc)),
-        ldc,
-    )
-    if status:
-        raise _error("cublasCher2k_v2", status)
+    if a is None:
+        call.absent("a", not 8 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)))
+    if b is None:
+        call.absent("b", not 8 * (call.strided(k, n, ldb) if trans else call.strided(n, k, ldb)))
+    if c is None:
+        call.absent("c", not 8 * call.strided(n, n, ldc))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, b, beta, c):
+        status = _symbols.cublasCher2k_v2(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            trans,
+            n,
+            k,
+            gpu.scalar(alpha, "alpha", "complex64", on_device),
+            (
+                None
+                if a is None
+                else gpu.device(
+                    a,
+                    "a",
+                    "complex64",
+                    8 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)),
+                )
+            ),
+            lda,
+            (
+                None
+                if b is None
+                else gpu.device(
+                    b,
+                    "b",
+                    "complex64",
+                    8 * (call.strided(k, n, ldb) if trans else call.strided(n, k, ldb)),
+                )
+            ),
+            ldb,
+            gpu.scalar(beta, "beta", "float32", on_device),
+            (
+                None
+                if c is None
+                else gpu.device(c, "c", "complex64", 8 * call.strided(n, n, ldc), written=True)
+            ),
+            ldc,
+        )
+        if status:
+            raise _error("cublasCher2k_v2", status)
 
 
 def cher2k_64(
@@ -1698,12 +2318,12 @@ def cher2k_64(
     n: int,
     k: int,
     alpha: complex | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    b: gpu.DeviceArray,
+    b: gpu.DeviceArray | None,
     ldb: int,
     beta: float | gpu.DeviceArray,
-    c: gpu.DeviceArray,
+    c: gpu.DeviceArray | None,
     ldc: int,
 ) -> None:
     """`cublasStatus_t cublasCher2k_v2_64(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -1712,11 +2332,13 @@ def cher2k_64(
     cuComplex *C, int64_t ldc)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex64 elements, checked for size.
-    `b` is device memory with complex64 elements, checked for size.
+    `a` is device memory with complex64 elements, checked for size. `a` may be None only
+    where the call does not use it.
+    `b` is device memory with complex64 elements, checked for size. `b` may be None only
+    where the call does not use it.
     In device pointer mode, `beta` is a device array.
     `c` is device memory with complex64 elements, checked for size. The call may write to
-    it.
+    it. `c` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     trans = call.enum(trans, "trans", cublas.Operation)
@@ -1725,27 +2347,53 @@ def cher2k_64(
     c_lda = call.i64(lda, "lda")
     c_ldb = call.i64(ldb, "ldb")
     c_ldc = call.i64(ldc, "ldc")
-    status = _symbols.cublasCher2k_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        trans,
-        c_n,
-        c_k,
-        gpu.scalar(alpha, "alpha", "complex64", on_device),
-        gpu.device(
-            a, "a", "complex64", 8 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda))
-        ),
-        c_lda,
-        gpu.device(
-            b, "b", "complex64", 8 * (call.strided(k, n, ldb) if trans else call.strided(n, k, ldb))
-        ),
-        c_ldb,
-        gpu.scalar(beta, "beta", "float32", on_device),
-        gpu.device(c, "c", "complex64", 8 * call.strided(n, n, ldc)),
-        c_ldc,
-    )
-    if status:
-        raise _error("cublasCher2k_v2_64", status)
+    if a is None:
+        call.absent("a", not 8 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)))
+    if b is None:
+        call.absent("b", not 8 * (call.strided(k, n, ldb) if trans else call.strided(n, k, ldb)))
+    if c is None:
+        call.absent("c", not 8 * call.strided(n, n, ldc))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, b, beta, c):
+        status = _symbols.cublasCher2k_v2_64(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            trans,
+            c_n,
+            c_k,
+            gpu.scalar(alpha, "alpha", "complex64", on_device),
+            (
+                None
+                if a is None
+                else gpu.device(
+                    a,
+                    "a",
+                    "complex64",
+                    8 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)),
+                )
+            ),
+            c_lda,
+            (
+                None
+                if b is None
+                else gpu.device(
+                    b,
+                    "b",
+                    "complex64",
+                    8 * (call.strided(k, n, ldb) if trans else call.strided(n, k, ldb)),
+                )
+            ),
+            c_ldb,
+            gpu.scalar(beta, "beta", "float32", on_device),
+            (
+                None
+                if c is None
+                else gpu.device(c, "c", "complex64", 8 * call.strided(n, n, ldc), written=True)
+            ),
+            c_ldc,
+        )
+        if status:
+            raise _error("cublasCher2k_v2_64", status)
 
 
 def zher2k(
@@ -1755,12 +2403,12 @@ def zher2k(
     n: int,
     k: int,
     alpha: complex | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    b: gpu.DeviceArray,
+    b: gpu.DeviceArray | None,
     ldb: int,
     beta: float | gpu.DeviceArray,
-    c: gpu.DeviceArray,
+    c: gpu.DeviceArray | None,
     ldc: int,
 ) -> None:
     """`cublasStatus_t cublasZher2k_v2(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -1769,11 +2417,13 @@ def zher2k(
     const double *beta, cuDoubleComplex *C, int ldc)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex128 elements, checked for size.
-    `b` is device memory with complex128 elements, checked for size.
+    `a` is device memory with complex128 elements, checked for size. `a` may be None only
+    where the call does not use it.
+    `b` is device memory with complex128 elements, checked for size. `b` may be None only
+    where the call does not use it.
     In device pointer mode, `beta` is a device array.
     `c` is device memory with complex128 elements, checked for size. The call may write to
-    it.
+    it. `c` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     trans = call.enum(trans, "trans", cublas.Operation)
@@ -1782,33 +2432,53 @@ def zher2k(
     lda = call.i32(lda, "lda")
     ldb = call.i32(ldb, "ldb")
     ldc = call.i32(ldc, "ldc")
-    status = _symbols.cublasZher2k_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        trans,
-        n,
-        k,
-        gpu.scalar(alpha, "alpha", "complex128", on_device),
-        gpu.device(
-            a,
-            "a",
-            "complex128",
-            16 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)),
-        ),
-        lda,
-        gpu.device(
-            b,
-            "b",
-            "complex128",
-            16 * (call.strided(k, n, ldb) if trans else call.strided(n, k, ldb)),
-        ),
-        ldb,
-        gpu.scalar(beta, "beta", "float64", on_device),
-        gpu.device(c, "c", "complex128", 16 * call.strided(n, n, ldc)),
-        ldc,
-    )
-    if status:
-        raise _error("cublasZher2k_v2", status)
+    if a is None:
+        call.absent("a", not 16 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)))
+    if b is None:
+        call.absent("b", not 16 * (call.strided(k, n, ldb) if trans else call.strided(n, k, ldb)))
+    if c is None:
+        call.absent("c", not 16 * call.strided(n, n, ldc))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, b, beta, c):
+        status = _symbols.cublasZher2k_v2(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            trans,
+            n,
+            k,
+            gpu.scalar(alpha, "alpha", "complex128", on_device),
+            (
+                None
+                if a is None
+                else gpu.device(
+                    a,
+                    "a",
+                    "complex128",
+                    16 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)),
+                )
+            ),
+            lda,
+            (
+                None
+                if b is None
+                else gpu.device(
+                    b,
+                    "b",
+                    "complex128",
+                    16 * (call.strided(k, n, ldb) if trans else call.strided(n, k, ldb)),
+                )
+            ),
+            ldb,
+            gpu.scalar(beta, "beta", "float64", on_device),
+            (
+                None
+                if c is None
+                else gpu.device(c, "c", "complex128", 16 * call.strided(n, n, ldc), written=True)
+            ),
+            ldc,
+        )
+        if status:
+            raise _error("cublasZher2k_v2", status)
 
 
 def zher2k_64(
@@ -1818,12 +2488,12 @@ def zher2k_64(
     n: int,
     k: int,
     alpha: complex | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    b: gpu.DeviceArray,
+    b: gpu.DeviceArray | None,
     ldb: int,
     beta: float | gpu.DeviceArray,
-    c: gpu.DeviceArray,
+    c: gpu.DeviceArray | None,
     ldc: int,
 ) -> None:
     """`cublasStatus_t cublasZher2k_v2_64(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -1832,11 +2502,13 @@ def zher2k_64(
     const double *beta, cuDoubleComplex *C, int64_t ldc)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex128 elements, checked for size.
-    `b` is device memory with complex128 elements, checked for size.
+    `a` is device memory with complex128 elements, checked for size. `a` may be None only
+    where the call does not use it.
+    `b` is device memory with complex128 elements, checked for size. `b` may be None only
+    where the call does not use it.
     In device pointer mode, `beta` is a device array.
     `c` is device memory with complex128 elements, checked for size. The call may write to
-    it.
+    it. `c` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     trans = call.enum(trans, "trans", cublas.Operation)
@@ -1845,33 +2517,53 @@ def zher2k_64(
     c_lda = call.i64(lda, "lda")
     c_ldb = call.i64(ldb, "ldb")
     c_ldc = call.i64(ldc, "ldc")
-    status = _symbols.cublasZher2k_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        trans,
-        c_n,
-        c_k,
-        gpu.scalar(alpha, "alpha", "complex128", on_device),
-        gpu.device(
-            a,
-            "a",
-            "complex128",
-            16 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)),
-        ),
-        c_lda,
-        gpu.device(
-            b,
-            "b",
-            "complex128",
-            16 * (call.strided(k, n, ldb) if trans else call.strided(n, k, ldb)),
-        ),
-        c_ldb,
-        gpu.scalar(beta, "beta", "float64", on_device),
-        gpu.device(c, "c", "complex128", 16 * call.strided(n, n, ldc)),
-        c_ldc,
-    )
-    if status:
-        raise _error("cublasZher2k_v2_64", status)
+    if a is None:
+        call.absent("a", not 16 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)))
+    if b is None:
+        call.absent("b", not 16 * (call.strided(k, n, ldb) if trans else call.strided(n, k, ldb)))
+    if c is None:
+        call.absent("c", not 16 * call.strided(n, n, ldc))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, b, beta, c):
+        status = _symbols.cublasZher2k_v2_64(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            trans,
+            c_n,
+            c_k,
+            gpu.scalar(alpha, "alpha", "complex128", on_device),
+            (
+                None
+                if a is None
+                else gpu.device(
+                    a,
+                    "a",
+                    "complex128",
+                    16 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)),
+                )
+            ),
+            c_lda,
+            (
+                None
+                if b is None
+                else gpu.device(
+                    b,
+                    "b",
+                    "complex128",
+                    16 * (call.strided(k, n, ldb) if trans else call.strided(n, k, ldb)),
+                )
+            ),
+            c_ldb,
+            gpu.scalar(beta, "beta", "float64", on_device),
+            (
+                None
+                if c is None
+                else gpu.device(c, "c", "complex128", 16 * call.strided(n, n, ldc), written=True)
+            ),
+            c_ldc,
+        )
+        if status:
+            raise _error("cublasZher2k_v2_64", status)
 
 
 def ssyrkx(
@@ -1881,12 +2573,12 @@ def ssyrkx(
     n: int,
     k: int,
     alpha: float | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    b: gpu.DeviceArray,
+    b: gpu.DeviceArray | None,
     ldb: int,
     beta: float | gpu.DeviceArray,
-    c: gpu.DeviceArray,
+    c: gpu.DeviceArray | None,
     ldc: int,
 ) -> None:
     """`cublasStatus_t cublasSsyrkx(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -1894,10 +2586,13 @@ def ssyrkx(
     const float *B, int ldb, const float *beta, float *C, int ldc)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory with float32 elements, checked for size.
-    `b` is device memory with float32 elements, checked for size.
+    `a` is device memory with float32 elements, checked for size. `a` may be None only where
+    the call does not use it.
+    `b` is device memory with float32 elements, checked for size. `b` may be None only where
+    the call does not use it.
     In device pointer mode, `beta` is a device array.
     `c` is device memory with float32 elements, checked for size. The call may write to it.
+    `c` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     trans = call.enum(trans, "trans", cublas.Operation)
@@ -1906,27 +2601,53 @@ def ssyrkx(
     lda = call.i32(lda, "lda")
     ldb = call.i32(ldb, "ldb")
     ldc = call.i32(ldc, "ldc")
-    status = _symbols.cublasSsyrkx(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        trans,
-        n,
-        k,
-        gpu.scalar(alpha, "alpha", "float32", on_device),
-        gpu.device(
-            a, "a", "float32", 4 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda))
-        ),
-        lda,
-        gpu.device(
-            b, "b", "float32", 4 * (call.strided(k, n, ldb) if trans else call.strided(n, k, ldb))
-        ),
-        ldb,
-        gpu.scalar(beta, "beta", "float32", on_device),
-        gpu.device(c, "c", "float32", 4 * call.strided(n, n, ldc)),
-        ldc,
-    )
-    if status:
-        raise _error("cublasSsyrkx", status)
+    if a is None:
+        call.absent("a", not 4 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)))
+    if b is None:
+        call.absent("b", not 4 * (call.strided(k, n, ldb) if trans else call.strided(n, k, ldb)))
+    if c is None:
+        call.absent("c", not 4 * call.strided(n, n, ldc))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, b, beta, c):
+        status = _symbols.cublasSsyrkx(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            trans,
+            n,
+            k,
+            gpu.scalar(alpha, "alpha", "float32", on_device),
+            (
+                None
+                if a is None
+                else gpu.device(
+                    a,
+                    "a",
+                    "float32",
+                    4 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)),
+                )
+            ),
+            lda,
+            (
+                None
+                if b is None
+                else gpu.device(
+                    b,
+                    "b",
+                    "float32",
+                    4 * (call.strided(k, n, ldb) if trans else call.strided(n, k, ldb)),
+                )
+            ),
+            ldb,
+            gpu.scalar(beta, "beta", "float32", on_device),
+            (
+                None
+                if c is None
+                else gpu.device(c, "c", "float32", 4 * call.strided(n, n, ldc), written=True)
+            ),
+            ldc,
+        )
+        if status:
+            raise _error("cublasSsyrkx", status)
 
 
 def ssyrkx_64(
@@ -1936,12 +2657,12 @@ def ssyrkx_64(
     n: int,
     k: int,
     alpha: float | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    b: gpu.DeviceArray,
+    b: gpu.DeviceArray | None,
     ldb: int,
     beta: float | gpu.DeviceArray,
-    c: gpu.DeviceArray,
+    c: gpu.DeviceArray | None,
     ldc: int,
 ) -> None:
     """`cublasStatus_t cublasSsyrkx_64(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -1949,10 +2670,13 @@ def ssyrkx_64(
     int64_t lda, const float *B, int64_t ldb, const float *beta, float *C, int64_t ldc)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory with float32 elements, checked for size.
-    `b` is device memory with float32 elements, checked for size.
+    `a` is device memory with float32 elements, checked for size. `a` may be None only where
+    the call does not use it.
+    `b` is device memory with float32 elements, checked for size. `b` may be None only where
+    the call does not use it.
     In device pointer mode, `beta` is a device array.
     `c` is device memory with float32 elements, checked for size. The call may write to it.
+    `c` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     trans = call.enum(trans, "trans", cublas.Operation)
@@ -1961,27 +2685,53 @@ def ssyrkx_64(
     c_lda = call.i64(lda, "lda")
     c_ldb = call.i64(ldb, "ldb")
     c_ldc = call.i64(ldc, "ldc")
-    status = _symbols.cublasSsyrkx_64(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        trans,
-        c_n,
-        c_k,
-        gpu.scalar(alpha, "alpha", "float32", on_device),
-        gpu.device(
-            a, "a", "float32", 4 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda))
-        ),
-        c_lda,
-        gpu.device(
-            b, "b", "float32", 4 * (call.strided(k, n, ldb) if trans else call.strided(n, k, ldb))
-        ),
-        c_ldb,
-        gpu.scalar(beta, "beta", "float32", on_device),
-        gpu.device(c, "c", "float32", 4 * call.strided(n, n, ldc)),
-        c_ldc,
-    )
-    if status:
-        raise _error("cublasSsyrkx_64", status)
+    if a is None:
+        call.absent("a", not 4 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)))
+    if b is None:
+        call.absent("b", not 4 * (call.strided(k, n, ldb) if trans else call.strided(n, k, ldb)))
+    if c is None:
+        call.absent("c", not 4 * call.strided(n, n, ldc))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, b, beta, c):
+        status = _symbols.cublasSsyrkx_64(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            trans,
+            c_n,
+            c_k,
+            gpu.scalar(alpha, "alpha", "float32", on_device),
+            (
+                None
+                if a is None
+                else gpu.device(
+                    a,
+                    "a",
+                    "float32",
+                    4 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)),
+                )
+            ),
+            c_lda,
+            (
+                None
+                if b is None
+                else gpu.device(
+                    b,
+                    "b",
+                    "float32",
+                    4 * (call.strided(k, n, ldb) if trans else call.strided(n, k, ldb)),
+                )
+            ),
+            c_ldb,
+            gpu.scalar(beta, "beta", "float32", on_device),
+            (
+                None
+                if c is None
+                else gpu.device(c, "c", "float32", 4 * call.strided(n, n, ldc), written=True)
+            ),
+            c_ldc,
+        )
+        if status:
+            raise _error("cublasSsyrkx_64", status)
 
 
 def dsyrkx(
@@ -1991,12 +2741,12 @@ def dsyrkx(
     n: int,
     k: int,
     alpha: float | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    b: gpu.DeviceArray,
+    b: gpu.DeviceArray | None,
     ldb: int,
     beta: float | gpu.DeviceArray,
-    c: gpu.DeviceArray,
+    c: gpu.DeviceArray | None,
     ldc: int,
 ) -> None:
     """`cublasStatus_t cublasDsyrkx(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -2004,10 +2754,13 @@ def dsyrkx(
     const double *B, int ldb, const double *beta, double *C, int ldc)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory with float64 elements, checked for size.
-    `b` is device memory with float64 elements, checked for size.
+    `a` is device memory with float64 elements, checked for size. `a` may be None only where
+    the call does not use it.
+    `b` is device memory with float64 elements, checked for size. `b` may be None only where
+    the call does not use it.
     In device pointer mode, `beta` is a device array.
     `c` is device memory with float64 elements, checked for size. The call may write to it.
+    `c` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     trans = call.enum(trans, "trans", cublas.Operation)
@@ -2016,27 +2769,53 @@ def dsyrkx(
     lda = call.i32(lda, "lda")
     ldb = call.i32(ldb, "ldb")
     ldc = call.i32(ldc, "ldc")
-    status = _symbols.cublasDsyrkx(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        trans,
-        n,
-        k,
-        gpu.scalar(alpha, "alpha", "float64", on_device),
-        gpu.device(
-            a, "a", "float64", 8 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda))
-        ),
-        lda,
-        gpu.device(
-            b, "b", "float64", 8 * (call.strided(k, n, ldb) if trans else call.strided(n, k, ldb))
-        ),
-        ldb,
-        gpu.scalar(beta, "beta", "float64", on_device),
-        gpu.device(c, "c", "float64", 8 * call.strided(n, n, ldc)),
-        ldc,
-    )
-    if status:
-        raise _error("cublasDsyrkx", status)
+    if a is None:
+        call.absent("a", not 8 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)))
+    if b is None:
+        call.absent("b", not 8 * (call.strided(k, n, ldb) if trans else call.strided(n, k, ldb)))
+    if c is None:
+        call.absent("c", not 8 * call.strided(n, n, ldc))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, b, beta, c):
+        status = _symbols.cublasDsyrkx(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            trans,
+            n,
+            k,
+            gpu.scalar(alpha, "alpha", "float64", on_device),
+            (
+                None
+                if a is None
+                else gpu.device(
+                    a,
+                    "a",
+                    "float64",
+                    8 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)),
+                )
+            ),
+            lda,
+            (
+                None
+                if b is None
+                else gpu.device(
+                    b,
+                    "b",
+                    "float64",
+                    8 * (call.strided(k, n, ldb) if trans else call.strided(n, k, ldb)),
+                )
+            ),
+            ldb,
+            gpu.scalar(beta, "beta", "float64", on_device),
+            (
+                None
+                if c is None
+                else gpu.device(c, "c", "float64", 8 * call.strided(n, n, ldc), written=True)
+            ),
+            ldc,
+        )
+        if status:
+            raise _error("cublasDsyrkx", status)
 
 
 def dsyrkx_64(
@@ -2046,12 +2825,12 @@ def dsyrkx_64(
     n: int,
     k: int,
     alpha: float | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    b: gpu.DeviceArray,
+    b: gpu.DeviceArray | None,
     ldb: int,
     beta: float | gpu.DeviceArray,
-    c: gpu.DeviceArray,
+    c: gpu.DeviceArray | None,
     ldc: int,
 ) -> None:
     """`cublasStatus_t cublasDsyrkx_64(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -2059,10 +2838,13 @@ def dsyrkx_64(
     int64_t lda, const double *B, int64_t ldb, const double *beta, double *C, int64_t ldc)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory with float64 elements, checked for size.
-    `b` is device memory with float64 elements, checked for size.
+    `a` is device memory with float64 elements, checked for size. `a` may be None only where
+    the call does not use it.
+    `b` is device memory with float64 elements, checked for size. `b` may be None only where
+    the call does not use it.
     In device pointer mode, `beta` is a device array.
     `c` is device memory with float64 elements, checked for size. The call may write to it.
+    `c` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     trans = call.enum(trans, "trans", cublas.Operation)
@@ -2071,27 +2853,53 @@ def dsyrkx_64(
     c_lda = call.i64(lda, "lda")
     c_ldb = call.i64(ldb, "ldb")
     c_ldc = call.i64(ldc, "ldc")
-    status = _symbols.cublasDsyrkx_64(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        trans,
-        c_n,
-        c_k,
-        gpu.scalar(alpha, "alpha", "float64", on_device),
-        gpu.device(
-            a, "a", "float64", 8 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda))
-        ),
-        c_lda,
-        gpu.device(
-            b, "b", "float64", 8 * (call.strided(k, n, ldb) if trans else call.strided(n, k, ldb))
-        ),
-        c_ldb,
-        gpu.scalar(beta, "beta", "float64", on_device),
-        gpu.device(c, "c", "float64", 8 * call.strided(n, n, ldc)),
-        c_ldc,
-    )
-    if status:
-        raise _error("cublasDsyrkx_64", status)
+    if a is None:
+        call.absent("a", not 8 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)))
+    if b is None:
+        call.absent("b", not 8 * (call.strided(k, n, ldb) if trans else call.strided(n, k, ldb)))
+    if c is None:
+        call.absent("c", not 8 * call.strided(n, n, ldc))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, b, beta, c):
+        status = _symbols.cublasDsyrkx_64(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            trans,
+            c_n,
+            c_k,
+            gpu.scalar(alpha, "alpha", "float64", on_device),
+            (
+                None
+                if a is None
+                else gpu.device(
+                    a,
+                    "a",
+                    "float64",
+                    8 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)),
+                )
+            ),
+            c_lda,
+            (
+                None
+                if b is None
+                else gpu.device(
+                    b,
+                    "b",
+                    "float64",
+                    8 * (call.strided(k, n, ldb) if trans else call.strided(n, k, ldb)),
+                )
+            ),
+            c_ldb,
+            gpu.scalar(beta, "beta", "float64", on_device),
+            (
+                None
+                if c is None
+                else gpu.device(c, "c", "float64", 8 * call.strided(n, n, ldc), written=True)
+            ),
+            c_ldc,
+        )
+        if status:
+            raise _error("cublasDsyrkx_64", status)
 
 
 def csyrkx(
@@ -2101,12 +2909,12 @@ def csyrkx(
     n: int,
     k: int,
     alpha: complex | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    b: gpu.DeviceArray,
+    b: gpu.DeviceArray | None,
     ldb: int,
     beta: complex | gpu.DeviceArray,
-    c: gpu.DeviceArray,
+    c: gpu.DeviceArray | None,
     ldc: int,
 ) -> None:
     """`cublasStatus_t cublasCsyrkx(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -2114,11 +2922,13 @@ def csyrkx(
     int lda, const cuComplex *B, int ldb, const cuComplex *beta, cuComplex *C, int ldc)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex64 elements, checked for size.
-    `b` is device memory with complex64 elements, checked for size.
+    `a` is device memory with complex64 elements, checked for size. `a` may be None only
+    where the call does not use it.
+    `b` is device memory with complex64 elements, checked for size. `b` may be None only
+    where the call does not use it.
     In device pointer mode, `beta` is a device array.
     `c` is device memory with complex64 elements, checked for size. The call may write to
-    it.
+    it. `c` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     trans = call.enum(trans, "trans", cublas.Operation)
@@ -2127,27 +2937,53 @@ def csyrkx(
     lda = call.i32(lda, "lda")
     ldb = call.i32(ldb, "ldb")
     ldc = call.i32(ldc, "ldc")
-    status = _symbols.cublasCsyrkx(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        trans,
-        n,
-        k,
-        gpu.scalar(alpha, "alpha", "complex64", on_device),
-        gpu.device(
-            a, "a", "complex64", 8 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda))
-        ),
-        lda,
-        gpu.device(
-            b, "b", "complex64", 8 * (call.strided(k, n, ldb) if trans else call.strided(n, k, ldb))
-        ),
-        ldb,
-        gpu.scalar(beta, "beta", "complex64", on_device),
-        gpu.device(c, "c", "complex64", 8 * call.strided(n, n, ldc)),
-        ldc,
-    )
-    if status:
-        raise _error("cublasCsyrkx", status)
+    if a is None:
+        call.absent("a", not 8 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)))
+    if b is None:
+        call.absent("b", not 8 * (call.strided(k, n, ldb) if trans else call.strided(n, k, ldb)))
+    if c is None:
+        call.absent("c", not 8 * call.strided(n, n, ldc))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, b, beta, c):
+        status = _symbols.cublasCsyrkx(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            trans,
+            n,
+            k,
+            gpu.scalar(alpha, "alpha", "complex64", on_device),
+            (
+                None
+                if a is None
+                else gpu.device(
+                    a,
+                    "a",
+                    "complex64",
+                    8 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)),
+                )
+            ),
+            lda,
+            (
+                None
+                if b is None
+                else gpu.device(
+                    b,
+                    "b",
+                    "complex64",
+                    8 * (call.strided(k, n, ldb) if trans else call.strided(n, k, ldb)),
+                )
+            ),
+            ldb,
+            gpu.scalar(beta, "beta", "complex64", on_device),
+            (
+                None
+                if c is None
+                else gpu.device(c, "c", "complex64", 8 * call.strided(n, n, ldc), written=True)
+            ),
+            ldc,
+        )
+        if status:
+            raise _error("cublasCsyrkx", status)
 
 
 def csyrkx_64(
@@ -2157,12 +2993,12 @@ def csyrkx_64(
     n: int,
     k: int,
     alpha: complex | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    b: gpu.DeviceArray,
+    b: gpu.DeviceArray | None,
     ldb: int,
     beta: complex | gpu.DeviceArray,
-    c: gpu.DeviceArray,
+    c: gpu.DeviceArray | None,
     ldc: int,
 ) -> None:
     """`cublasStatus_t cublasCsyrkx_64(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -2171,11 +3007,13 @@ def csyrkx_64(
     cuComplex *C, int64_t ldc)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex64 elements, checked for size.
-    `b` is device memory with complex64 elements, checked for size.
+    `a` is device memory with complex64 elements, checked for size. `a` may be None only
+    where the call does not use it.
+    `b` is device memory with complex64 elements, checked for size. `b` may be None only
+    where the call does not use it.
     In device pointer mode, `beta` is a device array.
     `c` is device memory with complex64 elements, checked for size. The call may write to
-    it.
+    it. `c` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     trans = call.enum(trans, "trans", cublas.Operation)
@@ -2184,27 +3022,53 @@ def csyrkx_64(
     c_lda = call.i64(lda, "lda")
     c_ldb = call.i64(ldb, "ldb")
     c_ldc = call.i64(ldc, "ldc")
-    status = _symbols.cublasCsyrkx_64(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        trans,
-        c_n,
-        c_k,
-        gpu.scalar(alpha, "alpha", "complex64", on_device),
-        gpu.device(
-            a, "a", "complex64", 8 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda))
-        ),
-        c_lda,
-        gpu.device(
-            b, "b", "complex64", 8 * (call.strided(k, n, ldb) if trans else call.strided(n, k, ldb))
-        ),
-        c_ldb,
-        gpu.scalar(beta, "beta", "complex64", on_device),
-        gpu.device(c, "c", "complex64", 8 * call.strided(n, n, ldc)),
-        c_ldc,
-    )
-    if status:
-        raise _error("cublasCsyrkx_64", status)
+    if a is None:
+        call.absent("a", not 8 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)))
+    if b is None:
+        call.absent("b", not 8 * (call.strided(k, n, ldb) if trans else call.strided(n, k, ldb)))
+    if c is None:
+        call.absent("c", not 8 * call.strided(n, n, ldc))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, b, beta, c):
+        status = _symbols.cublasCsyrkx_64(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            trans,
+            c_n,
+            c_k,
+            gpu.scalar(alpha, "alpha", "complex64", on_device),
+            (
+                None
+                if a is None
+                else gpu.device(
+                    a,
+                    "a",
+                    "complex64",
+                    8 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)),
+                )
+            ),
+            c_lda,
+            (
+                None
+                if b is None
+                else gpu.device(
+                    b,
+                    "b",
+                    "complex64",
+                    8 * (call.strided(k, n, ldb) if trans else call.strided(n, k, ldb)),
+                )
+            ),
+            c_ldb,
+            gpu.scalar(beta, "beta", "complex64", on_device),
+            (
+                None
+                if c is None
+                else gpu.device(c, "c", "complex64", 8 * call.strided(n, n, ldc), written=True)
+            ),
+            c_ldc,
+        )
+        if status:
+            raise _error("cublasCsyrkx_64", status)
 
 
 def zsyrkx(
@@ -2214,12 +3078,12 @@ def zsyrkx(
     n: int,
     k: int,
     alpha: complex | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    b: gpu.DeviceArray,
+    b: gpu.DeviceArray | None,
     ldb: int,
     beta: complex | gpu.DeviceArray,
-    c: gpu.DeviceArray,
+    c: gpu.DeviceArray | None,
     ldc: int,
 ) -> None:
     """`cublasStatus_t cublasZsyrkx(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -2228,11 +3092,13 @@ def zsyrkx(
     const cuDoubleComplex *beta, cuDoubleComplex *C, int ldc)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex128 elements, checked for size.
-    `b` is device memory with complex128 elements, checked for size.
+    `a` is device memory with complex128 elements, checked for size. `a` may be None only
+    where the call does not use it.
+    `b` is device memory with complex128 elements, checked for size. `b` may be None only
+    where the call does not use it.
     In device pointer mode, `beta` is a device array.
     `c` is device memory with complex128 elements, checked for size. The call may write to
-    it.
+    it. `c` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     trans = call.enum(trans, "trans", cublas.Operation)
@@ -2241,33 +3107,53 @@ def zsyrkx(
     lda = call.i32(lda, "lda")
     ldb = call.i32(ldb, "ldb")
     ldc = call.i32(ldc, "ldc")
-    status = _symbols.cublasZsyrkx(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        trans,
-        n,
-        k,
-        gpu.scalar(alpha, "alpha", "complex128", on_device),
-        gpu.device(
-            a,
-            "a",
-            "complex128",
-            16 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)),
-        ),
-        lda,
-        gpu.device(
-            b,
-            "b",
-            "complex128",
-            16 * (call.strided(k, n, ldb) if trans else call.strided(n, k, ldb)),
-        ),
-        ldb,
-        gpu.scalar(beta, "beta", "complex128", on_device),
-        gpu.device(c, "c", "complex128", 16 * call.strided(n, n, ldc)),
-        ldc,
-    )
-    if status:
-        raise _error("cublasZsyrkx", status)
+    if a is None:
+        call.absent("a", not 16 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)))
+    if b is None:
+        call.absent("b", not 16 * (call.strided(k, n, ldb) if trans else call.strided(n, k, ldb)))
+    if c is None:
+        call.absent("c", not 16 * call.strided(n, n, ldc))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, b, beta, c):
+        status = _symbols.cublasZsyrkx(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            trans,
+            n,
+            k,
+            gpu.scalar(alpha, "alpha", "complex128", on_device),
+            (
+                None
+                if a is None
+                else gpu.device(
+                    a,
+                    "a",
+                    "complex128",
+                    16 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)),
+                )
+            ),
+            lda,
+            (
+                None
+                if b is None
+                else gpu.device(
+                    b,
+                    "b",
+                    "complex128",
+                    16 * (call.strided(k, n, ldb) if trans else call.strided(n, k, ldb)),
+                )
+            ),
+            ldb,
+            gpu.scalar(beta, "beta", "complex128", on_device),
+            (
+                None
+                if c is None
+                else gpu.device(c, "c", "complex128", 16 * call.strided(n, n, ldc), written=True)
+            ),
+            ldc,
+        )
+        if status:
+            raise _error("cublasZsyrkx", status)
 
 
 def zsyrkx_64(
@@ -2277,12 +3163,12 @@ def zsyrkx_64(
     n: int,
     k: int,
     alpha: complex | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    b: gpu.DeviceArray,
+    b: gpu.DeviceArray | None,
     ldb: int,
     beta: complex | gpu.DeviceArray,
-    c: gpu.DeviceArray,
+    c: gpu.DeviceArray | None,
     ldc: int,
 ) -> None:
     """`cublasStatus_t cublasZsyrkx_64(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -2291,11 +3177,13 @@ def zsyrkx_64(
     const cuDoubleComplex *beta, cuDoubleComplex *C, int64_t ldc)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex128 elements, checked for size.
-    `b` is device memory with complex128 elements, checked for size.
+    `a` is device memory with complex128 elements, checked for size. `a` may be None only
+    where the call does not use it.
+    `b` is device memory with complex128 elements, checked for size. `b` may be None only
+    where the call does not use it.
     In device pointer mode, `beta` is a device array.
     `c` is device memory with complex128 elements, checked for size. The call may write to
-    it.
+    it. `c` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     trans = call.enum(trans, "trans", cublas.Operation)
@@ -2304,33 +3192,53 @@ def zsyrkx_64(
     c_lda = call.i64(lda, "lda")
     c_ldb = call.i64(ldb, "ldb")
     c_ldc = call.i64(ldc, "ldc")
-    status = _symbols.cublasZsyrkx_64(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        trans,
-        c_n,
-        c_k,
-        gpu.scalar(alpha, "alpha", "complex128", on_device),
-        gpu.device(
-            a,
-            "a",
-            "complex128",
-            16 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)),
-        ),
-        c_lda,
-        gpu.device(
-            b,
-            "b",
-            "complex128",
-            16 * (call.strided(k, n, ldb) if trans else call.strided(n, k, ldb)),
-        ),
-        c_ldb,
-        gpu.scalar(beta, "beta", "complex128", on_device),
-        gpu.device(c, "c", "complex128", 16 * call.strided(n, n, ldc)),
-        c_ldc,
-    )
-    if status:
-        raise _error("cublasZsyrkx_64", status)
+    if a is None:
+        call.absent("a", not 16 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)))
+    if b is None:
+        call.absent("b", not 16 * (call.strided(k, n, ldb) if trans else call.strided(n, k, ldb)))
+    if c is None:
+        call.absent("c", not 16 * call.strided(n, n, ldc))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, b, beta, c):
+        status = _symbols.cublasZsyrkx_64(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            trans,
+            c_n,
+            c_k,
+            gpu.scalar(alpha, "alpha", "complex128", on_device),
+            (
+                None
+                if a is None
+                else gpu.device(
+                    a,
+                    "a",
+                    "complex128",
+                    16 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)),
+                )
+            ),
+            c_lda,
+            (
+                None
+                if b is None
+                else gpu.device(
+                    b,
+                    "b",
+                    "complex128",
+                    16 * (call.strided(k, n, ldb) if trans else call.strided(n, k, ldb)),
+                )
+            ),
+            c_ldb,
+            gpu.scalar(beta, "beta", "complex128", on_device),
+            (
+                None
+                if c is None
+                else gpu.device(c, "c", "complex128", 16 * call.strided(n, n, ldc), written=True)
+            ),
+            c_ldc,
+        )
+        if status:
+            raise _error("cublasZsyrkx_64", status)
 
 
 def cherkx(
@@ -2340,12 +3248,12 @@ def cherkx(
     n: int,
     k: int,
     alpha: complex | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    b: gpu.DeviceArray,
+    b: gpu.DeviceArray | None,
     ldb: int,
     beta: float | gpu.DeviceArray,
-    c: gpu.DeviceArray,
+    c: gpu.DeviceArray | None,
     ldc: int,
 ) -> None:
     """`cublasStatus_t cublasCherkx(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -2353,11 +3261,13 @@ def cherkx(
     int lda, const cuComplex *B, int ldb, const float *beta, cuComplex *C, int ldc)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex64 elements, checked for size.
-    `b` is device memory with complex64 elements, checked for size.
+    `a` is device memory with complex64 elements, checked for size. `a` may be None only
+    where the call does not use it.
+    `b` is device memory with complex64 elements, checked for size. `b` may be None only
+    where the call does not use it.
     In device pointer mode, `beta` is a device array.
     `c` is device memory with complex64 elements, checked for size. The call may write to
-    it.
+    it. `c` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     trans = call.enum(trans, "trans", cublas.Operation)
@@ -2366,27 +3276,53 @@ def cherkx(
     lda = call.i32(lda, "lda")
     ldb = call.i32(ldb, "ldb")
     ldc = call.i32(ldc, "ldc")
-    status = _symbols.cublasCherkx(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        trans,
-        n,
-        k,
-        gpu.scalar(alpha, "alpha", "complex64", on_device),
-        gpu.device(
-            a, "a", "complex64", 8 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda))
-        ),
-        lda,
-        gpu.device(
-            b, "b", "complex64", 8 * (call.strided(k, n, ldb) if trans else call.strided(n, k, ldb))
-        ),
-        ldb,
-        gpu.scalar(beta, "beta", "float32", on_device),
-        gpu.device(c, "c", "complex64", 8 * call.strided(n, n, ldc)),
-        ldc,
-    )
-    if status:
-        raise _error("cublasCherkx", status)
+    if a is None:
+        call.absent("a", not 8 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)))
+    if b is None:
+        call.absent("b", not 8 * (call.strided(k, n, ldb) if trans else call.strided(n, k, ldb)))
+    if c is None:
+        call.absent("c", not 8 * call.strided(n, n, ldc))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, b, beta, c):
+        status = _symbols.cublasCherkx(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            trans,
+            n,
+            k,
+            gpu.scalar(alpha, "alpha", "complex64", on_device),
+            (
+                None
+                if a is None
+                else gpu.device(
+                    a,
+                    "a",
+                    "complex64",
+                    8 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)),
+                )
+            ),
+            lda,
+            (
+                None
+                if b is None
+                else gpu.device(
+                    b,
+                    "b",
+                    "complex64",
+                    8 * (call.strided(k, n, ldb) if trans else call.strided(n, k, ldb)),
+                )
+            ),
+            ldb,
+            gpu.scalar(beta, "beta", "float32", on_device),
+            (
+                None
+                if c is None
+                else gpu.device(c, "c", "complex64", 8 * call.strided(n, n, ldc), written=True)
+            ),
+            ldc,
+        )
+        if status:
+            raise _error("cublasCherkx", status)
 
 
 def cherkx_64(
@@ -2396,12 +3332,12 @@ def cherkx_64(
     n: int,
     k: int,
     alpha: complex | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    b: gpu.DeviceArray,
+    b: gpu.DeviceArray | None,
     ldb: int,
     beta: float | gpu.DeviceArray,
-    c: gpu.DeviceArray,
+    c: gpu.DeviceArray | None,
     ldc: int,
 ) -> None:
     """`cublasStatus_t cublasCherkx_64(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -2410,11 +3346,13 @@ def cherkx_64(
     cuComplex *C, int64_t ldc)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex64 elements, checked for size.
-    `b` is device memory with complex64 elements, checked for size.
+    `a` is device memory with complex64 elements, checked for size. `a` may be None only
+    where the call does not use it.
+    `b` is device memory with complex64 elements, checked for size. `b` may be None only
+    where the call does not use it.
     In device pointer mode, `beta` is a device array.
     `c` is device memory with complex64 elements, checked for size. The call may write to
-    it.
+    it. `c` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     trans = call.enum(trans, "trans", cublas.Operation)
@@ -2423,27 +3361,53 @@ def cherkx_64(
     c_lda = call.i64(lda, "lda")
     c_ldb = call.i64(ldb, "ldb")
     c_ldc = call.i64(ldc, "ldc")
-    status = _symbols.cublasCherkx_64(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        trans,
-        c_n,
-        c_k,
-        gpu.scalar(alpha, "alpha", "complex64", on_device),
-        gpu.device(
-            a, "a", "complex64", 8 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda))
-        ),
-        c_lda,
-        gpu.device(
-            b, "b", "complex64", 8 * (call.strided(k, n, ldb) if trans else call.strided(n, k, ldb))
-        ),
-        c_ldb,
-        gpu.scalar(beta, "beta", "float32", on_device),
-        gpu.device(c, "c", "complex64", 8 * call.strided(n, n, ldc)),
-        c_ldc,
-    )
-    if status:
-        raise _error("cublasCherkx_64", status)
+    if a is None:
+        call.absent("a", not 8 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)))
+    if b is None:
+        call.absent("b", not 8 * (call.strided(k, n, ldb) if trans else call.strided(n, k, ldb)))
+    if c is None:
+        call.absent("c", not 8 * call.strided(n, n, ldc))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, b, beta, c):
+        status = _symbols.cublasCherkx_64(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            trans,
+            c_n,
+            c_k,
+            gpu.scalar(alpha, "alpha", "complex64", on_device),
+            (
+                None
+                if a is None
+                else gpu.device(
+                    a,
+                    "a",
+                    "complex64",
+                    8 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)),
+                )
+            ),
+            c_lda,
+            (
+                None
+                if b is None
+                else gpu.device(
+                    b,
+                    "b",
+                    "complex64",
+                    8 * (call.strided(k, n, ldb) if trans else call.strided(n, k, ldb)),
+                )
+            ),
+            c_ldb,
+            gpu.scalar(beta, "beta", "float32", on_device),
+            (
+                None
+                if c is None
+                else gpu.device(c, "c", "complex64", 8 * call.strided(n, n, ldc), written=True)
+            ),
+            c_ldc,
+        )
+        if status:
+            raise _error("cublasCherkx_64", status)
 
 
 def zherkx(
@@ -2453,12 +3417,12 @@ def zherkx(
     n: int,
     k: int,
     alpha: complex | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    b: gpu.DeviceArray,
+    b: gpu.DeviceArray | None,
     ldb: int,
     beta: float | gpu.DeviceArray,
-    c: gpu.DeviceArray,
+    c: gpu.DeviceArray | None,
     ldc: int,
 ) -> None:
     """`cublasStatus_t cublasZherkx(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -2467,11 +3431,13 @@ def zherkx(
     const double *beta, cuDoubleComplex *C, int ldc)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex128 elements, checked for size.
-    `b` is device memory with complex128 elements, checked for size.
+    `a` is device memory with complex128 elements, checked for size. `a` may be None only
+    where the call does not use it.
+    `b` is device memory with complex128 elements, checked for size. `b` may be None only
+    where the call does not use it.
     In device pointer mode, `beta` is a device array.
     `c` is device memory with complex128 elements, checked for size. The call may write to
-    it.
+    it. `c` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     trans = call.enum(trans, "trans", cublas.Operation)
@@ -2480,33 +3446,53 @@ def zherkx(
     lda = call.i32(lda, "lda")
     ldb = call.i32(ldb, "ldb")
     ldc = call.i32(ldc, "ldc")
-    status = _symbols.cublasZherkx(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        trans,
-        n,
-        k,
-        gpu.scalar(alpha, "alpha", "complex128", on_device),
-        gpu.device(
-            a,
-            "a",
-            "complex128",
-            16 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)),
-        ),
-        lda,
-        gpu.device(
-            b,
-            "b",
-            "complex128",
-            16 * (call.strided(k, n, ldb) if trans else call.strided(n, k, ldb)),
-        ),
-        ldb,
-        gpu.scalar(beta, "beta", "float64", on_device),
-        gpu.device(c, "c", "complex128", 16 * call.strided(n, n, ldc)),
-        ldc,
-    )
-    if status:
-        raise _error("cublasZherkx", status)
+    if a is None:
+        call.absent("a", not 16 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)))
+    if b is None:
+        call.absent("b", not 16 * (call.strided(k, n, ldb) if trans else call.strided(n, k, ldb)))
+    if c is None:
+        call.absent("c", not 16 * call.strided(n, n, ldc))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, b, beta, c):
+        status = _symbols.cublasZherkx(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            trans,
+            n,
+            k,
+            gpu.scalar(alpha, "alpha", "complex128", on_device),
+            (
+                None
+                if a is None
+                else gpu.device(
+                    a,
+                    "a",
+                    "complex128",
+                    16 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)),
+                )
+            ),
+            lda,
+            (
+                None
+                if b is None
+                else gpu.device(
+                    b,
+                    "b",
+                    "complex128",
+                    16 * (call.strided(k, n, ldb) if trans else call.strided(n, k, ldb)),
+                )
+            ),
+            ldb,
+            gpu.scalar(beta, "beta", "float64", on_device),
+            (
+                None
+                if c is None
+                else gpu.device(c, "c", "complex128", 16 * call.strided(n, n, ldc), written=True)
+            ),
+            ldc,
+        )
+        if status:
+            raise _error("cublasZherkx", status)
 
 
 def zherkx_64(
@@ -2516,12 +3502,12 @@ def zherkx_64(
     n: int,
     k: int,
     alpha: complex | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    b: gpu.DeviceArray,
+    b: gpu.DeviceArray | None,
     ldb: int,
     beta: float | gpu.DeviceArray,
-    c: gpu.DeviceArray,
+    c: gpu.DeviceArray | None,
     ldc: int,
 ) -> None:
     """`cublasStatus_t cublasZherkx_64(cublasHandle_t handle, cublasFillMode_t uplo,
@@ -2530,11 +3516,13 @@ def zherkx_64(
     const double *beta, cuDoubleComplex *C, int64_t ldc)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex128 elements, checked for size.
-    `b` is device memory with complex128 elements, checked for size.
+    `a` is device memory with complex128 elements, checked for size. `a` may be None only
+    where the call does not use it.
+    `b` is device memory with complex128 elements, checked for size. `b` may be None only
+    where the call does not use it.
     In device pointer mode, `beta` is a device array.
     `c` is device memory with complex128 elements, checked for size. The call may write to
-    it.
+    it. `c` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     trans = call.enum(trans, "trans", cublas.Operation)
@@ -2543,33 +3531,53 @@ def zherkx_64(
     c_lda = call.i64(lda, "lda")
     c_ldb = call.i64(ldb, "ldb")
     c_ldc = call.i64(ldc, "ldc")
-    status = _symbols.cublasZherkx_64(
-        call.handle(handle, "handle", cublas.Handle),
-        call.enum(uplo, "uplo", cublas.FillMode),
-        trans,
-        c_n,
-        c_k,
-        gpu.scalar(alpha, "alpha", "complex128", on_device),
-        gpu.device(
-            a,
-            "a",
-            "complex128",
-            16 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)),
-        ),
-        c_lda,
-        gpu.device(
-            b,
-            "b",
-            "complex128",
-            16 * (call.strided(k, n, ldb) if trans else call.strided(n, k, ldb)),
-        ),
-        c_ldb,
-        gpu.scalar(beta, "beta", "float64", on_device),
-        gpu.device(c, "c", "complex128", 16 * call.strided(n, n, ldc)),
-        c_ldc,
-    )
-    if status:
-        raise _error("cublasZherkx_64", status)
+    if a is None:
+        call.absent("a", not 16 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)))
+    if b is None:
+        call.absent("b", not 16 * (call.strided(k, n, ldb) if trans else call.strided(n, k, ldb)))
+    if c is None:
+        call.absent("c", not 16 * call.strided(n, n, ldc))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, b, beta, c):
+        status = _symbols.cublasZherkx_64(
+            c_handle,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            trans,
+            c_n,
+            c_k,
+            gpu.scalar(alpha, "alpha", "complex128", on_device),
+            (
+                None
+                if a is None
+                else gpu.device(
+                    a,
+                    "a",
+                    "complex128",
+                    16 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)),
+                )
+            ),
+            c_lda,
+            (
+                None
+                if b is None
+                else gpu.device(
+                    b,
+                    "b",
+                    "complex128",
+                    16 * (call.strided(k, n, ldb) if trans else call.strided(n, k, ldb)),
+                )
+            ),
+            c_ldb,
+            gpu.scalar(beta, "beta", "float64", on_device),
+            (
+                None
+                if c is None
+                else gpu.device(c, "c", "complex128", 16 * call.strided(n, n, ldc), written=True)
+            ),
+            c_ldc,
+        )
+        if status:
+            raise _error("cublasZherkx_64", status)
 
 
 def ssymm(
@@ -2579,12 +3587,12 @@ def ssymm(
     m: int,
     n: int,
     alpha: float | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    b: gpu.DeviceArray,
+    b: gpu.DeviceArray | None,
     ldb: int,
     beta: float | gpu.DeviceArray,
-    c: gpu.DeviceArray,
+    c: gpu.DeviceArray | None,
     ldc: int,
 ) -> None:
     """`cublasStatus_t cublasSsymm_v2(cublasHandle_t handle, cublasSideMode_t side,
@@ -2592,10 +3600,13 @@ def ssymm(
     const float *B, int ldb, const float *beta, float *C, int ldc)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory with float32 elements, checked for size.
-    `b` is device memory with float32 elements, checked for size.
+    `a` is device memory with float32 elements, checked for size. `a` may be None only where
+    the call does not use it.
+    `b` is device memory with float32 elements, checked for size. `b` may be None only where
+    the call does not use it.
     In device pointer mode, `beta` is a device array.
     `c` is device memory with float32 elements, checked for size. The call may write to it.
+    `c` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     side = call.enum(side, "side", cublas.SideMode)
@@ -2604,31 +3615,55 @@ def ssymm(
     n = call.i32(n, "n")
     ldb = call.i32(ldb, "ldb")
     ldc = call.i32(ldc, "ldc")
-    status = _symbols.cublasSsymm_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        side,
-        call.enum(uplo, "uplo", cublas.FillMode),
-        m,
-        n,
-        gpu.scalar(alpha, "alpha", "float32", on_device),
-        gpu.device(
-            a,
+    if a is None:
+        call.absent(
             "a",
-            "float32",
-            4
+            not 4
             * (
                 call.strided(m, m, lda) if side == cublas.SideMode.LEFT else call.strided(n, n, lda)
             ),
-        ),
-        lda,
-        gpu.device(b, "b", "float32", 4 * call.strided(m, n, ldb)),
-        ldb,
-        gpu.scalar(beta, "beta", "float32", on_device),
-        gpu.device(c, "c", "float32", 4 * call.strided(m, n, ldc)),
-        ldc,
-    )
-    if status:
-        raise _error("cublasSsymm_v2", status)
+        )
+    if b is None:
+        call.absent("b", not 4 * call.strided(m, n, ldb))
+    if c is None:
+        call.absent("c", not 4 * call.strided(m, n, ldc))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, b, beta, c):
+        status = _symbols.cublasSsymm_v2(
+            c_handle,
+            side,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            m,
+            n,
+            gpu.scalar(alpha, "alpha", "float32", on_device),
+            (
+                None
+                if a is None
+                else gpu.device(
+                    a,
+                    "a",
+                    "float32",
+                    4
+                    * (
+                        call.strided(m, m, lda)
+                        if side == cublas.SideMode.LEFT
+                        else call.strided(n, n, lda)
+                    ),
+                )
+            ),
+            lda,
+            None if b is None else gpu.device(b, "b", "float32", 4 * call.strided(m, n, ldb)),
+            ldb,
+            gpu.scalar(beta, "beta", "float32", on_device),
+            (
+                None
+                if c is None
+                else gpu.device(c, "c", "float32", 4 * call.strided(m, n, ldc), written=True)
+            ),
+            ldc,
+        )
+        if status:
+            raise _error("cublasSsymm_v2", status)
 
 
 def ssymm_64(
@@ -2638,12 +3673,12 @@ def ssymm_64(
     m: int,
     n: int,
     alpha: float | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    b: gpu.DeviceArray,
+    b: gpu.DeviceArray | None,
     ldb: int,
     beta: float | gpu.DeviceArray,
-    c: gpu.DeviceArray,
+    c: gpu.DeviceArray | None,
     ldc: int,
 ) -> None:
     """`cublasStatus_t cublasSsymm_v2_64(cublasHandle_t handle, cublasSideMode_t side,
@@ -2651,10 +3686,13 @@ def ssymm_64(
     int64_t lda, const float *B, int64_t ldb, const float *beta, float *C, int64_t ldc)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory with float32 elements, checked for size.
-    `b` is device memory with float32 elements, checked for size.
+    `a` is device memory with float32 elements, checked for size. `a` may be None only where
+    the call does not use it.
+    `b` is device memory with float32 elements, checked for size. `b` may be None only where
+    the call does not use it.
     In device pointer mode, `beta` is a device array.
     `c` is device memory with float32 elements, checked for size. The call may write to it.
+    `c` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     side = call.enum(side, "side", cublas.SideMode)
@@ -2663,31 +3701,55 @@ def ssymm_64(
     c_n = call.i64(n, "n")
     c_ldb = call.i64(ldb, "ldb")
     c_ldc = call.i64(ldc, "ldc")
-    status = _symbols.cublasSsymm_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        side,
-        call.enum(uplo, "uplo", cublas.FillMode),
-        c_m,
-        c_n,
-        gpu.scalar(alpha, "alpha", "float32", on_device),
-        gpu.device(
-            a,
+    if a is None:
+        call.absent(
             "a",
-            "float32",
-            4
+            not 4
             * (
                 call.strided(m, m, lda) if side == cublas.SideMode.LEFT else call.strided(n, n, lda)
             ),
-        ),
-        c_lda,
-        gpu.device(b, "b", "float32", 4 * call.strided(m, n, ldb)),
-        c_ldb,
-        gpu.scalar(beta, "beta", "float32", on_device),
-        gpu.device(c, "c", "float32", 4 * call.strided(m, n, ldc)),
-        c_ldc,
-    )
-    if status:
-        raise _error("cublasSsymm_v2_64", status)
+        )
+    if b is None:
+        call.absent("b", not 4 * call.strided(m, n, ldb))
+    if c is None:
+        call.absent("c", not 4 * call.strided(m, n, ldc))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, b, beta, c):
+        status = _symbols.cublasSsymm_v2_64(
+            c_handle,
+            side,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            c_m,
+            c_n,
+            gpu.scalar(alpha, "alpha", "float32", on_device),
+            (
+                None
+                if a is None
+                else gpu.device(
+                    a,
+                    "a",
+                    "float32",
+                    4
+                    * (
+                        call.strided(m, m, lda)
+                        if side == cublas.SideMode.LEFT
+                        else call.strided(n, n, lda)
+                    ),
+                )
+            ),
+            c_lda,
+            None if b is None else gpu.device(b, "b", "float32", 4 * call.strided(m, n, ldb)),
+            c_ldb,
+            gpu.scalar(beta, "beta", "float32", on_device),
+            (
+                None
+                if c is None
+                else gpu.device(c, "c", "float32", 4 * call.strided(m, n, ldc), written=True)
+            ),
+            c_ldc,
+        )
+        if status:
+            raise _error("cublasSsymm_v2_64", status)
 
 
 def dsymm(
@@ -2697,12 +3759,12 @@ def dsymm(
     m: int,
     n: int,
     alpha: float | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    b: gpu.DeviceArray,
+    b: gpu.DeviceArray | None,
     ldb: int,
     beta: float | gpu.DeviceArray,
-    c: gpu.DeviceArray,
+    c: gpu.DeviceArray | None,
     ldc: int,
 ) -> None:
     """`cublasStatus_t cublasDsymm_v2(cublasHandle_t handle, cublasSideMode_t side,
@@ -2710,10 +3772,13 @@ def dsymm(
     const double *B, int ldb, const double *beta, double *C, int ldc)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory with float64 elements, checked for size.
-    `b` is device memory with float64 elements, checked for size.
+    `a` is device memory with float64 elements, checked for size. `a` may be None only where
+    the call does not use it.
+    `b` is device memory with float64 elements, checked for size. `b` may be None only where
+    the call does not use it.
     In device pointer mode, `beta` is a device array.
     `c` is device memory with float64 elements, checked for size. The call may write to it.
+    `c` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     side = call.enum(side, "side", cublas.SideMode)
@@ -2722,31 +3787,55 @@ def dsymm(
     n = call.i32(n, "n")
     ldb = call.i32(ldb, "ldb")
     ldc = call.i32(ldc, "ldc")
-    status = _symbols.cublasDsymm_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        side,
-        call.enum(uplo, "uplo", cublas.FillMode),
-        m,
-        n,
-        gpu.scalar(alpha, "alpha", "float64", on_device),
-        gpu.device(
-            a,
+    if a is None:
+        call.absent(
             "a",
-            "float64",
-            8
+            not 8
             * (
                 call.strided(m, m, lda) if side == cublas.SideMode.LEFT else call.strided(n, n, lda)
             ),
-        ),
-        lda,
-        gpu.device(b, "b", "float64", 8 * call.strided(m, n, ldb)),
-        ldb,
-        gpu.scalar(beta, "beta", "float64", on_device),
-        gpu.device(c, "c", "float64", 8 * call.strided(m, n, ldc)),
-        ldc,
-    )
-    if status:
-        raise _error("cublasDsymm_v2", status)
+        )
+    if b is None:
+        call.absent("b", not 8 * call.strided(m, n, ldb))
+    if c is None:
+        call.absent("c", not 8 * call.strided(m, n, ldc))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, b, beta, c):
+        status = _symbols.cublasDsymm_v2(
+            c_handle,
+            side,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            m,
+            n,
+            gpu.scalar(alpha, "alpha", "float64", on_device),
+            (
+                None
+                if a is None
+                else gpu.device(
+                    a,
+                    "a",
+                    "float64",
+                    8
+                    * (
+                        call.strided(m, m, lda)
+                        if side == cublas.SideMode.LEFT
+                        else call.strided(n, n, lda)
+                    ),
+                )
+            ),
+            lda,
+            None if b is None else gpu.device(b, "b", "float64", 8 * call.strided(m, n, ldb)),
+            ldb,
+            gpu.scalar(beta, "beta", "float64", on_device),
+            (
+                None
+                if c is None
+                else gpu.device(c, "c", "float64", 8 * call.strided(m, n, ldc), written=True)
+            ),
+            ldc,
+        )
+        if status:
+            raise _error("cublasDsymm_v2", status)
 
 
 def dsymm_64(
@@ -2756,12 +3845,12 @@ def dsymm_64(
     m: int,
     n: int,
     alpha: float | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    b: gpu.DeviceArray,
+    b: gpu.DeviceArray | None,
     ldb: int,
     beta: float | gpu.DeviceArray,
-    c: gpu.DeviceArray,
+    c: gpu.DeviceArray | None,
     ldc: int,
 ) -> None:
     """`cublasStatus_t cublasDsymm_v2_64(cublasHandle_t handle, cublasSideMode_t side,
@@ -2769,10 +3858,13 @@ def dsymm_64(
     int64_t lda, const double *B, int64_t ldb, const double *beta, double *C, int64_t ldc)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory with float64 elements, checked for size.
-    `b` is device memory with float64 elements, checked for size.
+    `a` is device memory with float64 elements, checked for size. `a` may be None only where
+    the call does not use it.
+    `b` is device memory with float64 elements, checked for size. `b` may be None only where
+    the call does not use it.
     In device pointer mode, `beta` is a device array.
     `c` is device memory with float64 elements, checked for size. The call may write to it.
+    `c` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     side = call.enum(side, "side", cublas.SideMode)
@@ -2781,31 +3873,55 @@ def dsymm_64(
     c_n = call.i64(n, "n")
     c_ldb = call.i64(ldb, "ldb")
     c_ldc = call.i64(ldc, "ldc")
-    status = _symbols.cublasDsymm_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        side,
-        call.enum(uplo, "uplo", cublas.FillMode),
-        c_m,
-        c_n,
-        gpu.scalar(alpha, "alpha", "float64", on_device),
-        gpu.device(
-            a,
+    if a is None:
+        call.absent(
             "a",
-            "float64",
-            8
+            not 8
             * (
                 call.strided(m, m, lda) if side == cublas.SideMode.LEFT else call.strided(n, n, lda)
             ),
-        ),
-        c_lda,
-        gpu.device(b, "b", "float64", 8 * call.strided(m, n, ldb)),
-        c_ldb,
-        gpu.scalar(beta, "beta", "float64", on_device),
-        gpu.device(c, "c", "float64", 8 * call.strided(m, n, ldc)),
-        c_ldc,
-    )
-    if status:
-        raise _error("cublasDsymm_v2_64", status)
+        )
+    if b is None:
+        call.absent("b", not 8 * call.strided(m, n, ldb))
+    if c is None:
+        call.absent("c", not 8 * call.strided(m, n, ldc))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, b, beta, c):
+        status = _symbols.cublasDsymm_v2_64(
+            c_handle,
+            side,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            c_m,
+            c_n,
+            gpu.scalar(alpha, "alpha", "float64", on_device),
+            (
+                None
+                if a is None
+                else gpu.device(
+                    a,
+                    "a",
+                    "float64",
+                    8
+                    * (
+                        call.strided(m, m, lda)
+                        if side == cublas.SideMode.LEFT
+                        else call.strided(n, n, lda)
+                    ),
+                )
+            ),
+            c_lda,
+            None if b is None else gpu.device(b, "b", "float64", 8 * call.strided(m, n, ldb)),
+            c_ldb,
+            gpu.scalar(beta, "beta", "float64", on_device),
+            (
+                None
+                if c is None
+                else gpu.device(c, "c", "float64", 8 * call.strided(m, n, ldc), written=True)
+            ),
+            c_ldc,
+        )
+        if status:
+            raise _error("cublasDsymm_v2_64", status)
 
 
 def csymm(
@@ -2815,12 +3931,12 @@ def csymm(
     m: int,
     n: int,
     alpha: complex | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    b: gpu.DeviceArray,
+    b: gpu.DeviceArray | None,
     ldb: int,
     beta: complex | gpu.DeviceArray,
-    c: gpu.DeviceArray,
+    c: gpu.DeviceArray | None,
     ldc: int,
 ) -> None:
     """`cublasStatus_t cublasCsymm_v2(cublasHandle_t handle, cublasSideMode_t side,
@@ -2828,11 +3944,13 @@ def csymm(
     int lda, const cuComplex *B, int ldb, const cuComplex *beta, cuComplex *C, int ldc)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex64 elements, checked for size.
-    `b` is device memory with complex64 elements, checked for size.
+    `a` is device memory with complex64 elements, checked for size. `a` may be None only
+    where the call does not use it.
+    `b` is device memory with complex64 elements, checked for size. `b` may be None only
+    where the call does not use it.
     In device pointer mode, `beta` is a device array.
     `c` is device memory with complex64 elements, checked for size. The call may write to
-    it.
+    it. `c` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     side = call.enum(side, "side", cublas.SideMode)
@@ -2841,31 +3959,55 @@ def csymm(
     n = call.i32(n, "n")
     ldb = call.i32(ldb, "ldb")
     ldc = call.i32(ldc, "ldc")
-    status = _symbols.cublasCsymm_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        side,
-        call.enum(uplo, "uplo", cublas.FillMode),
-        m,
-        n,
-        gpu.scalar(alpha, "alpha", "complex64", on_device),
-        gpu.device(
-            a,
+    if a is None:
+        call.absent(
             "a",
-            "complex64",
-            8
+            not 8
             * (
                 call.strided(m, m, lda) if side == cublas.SideMode.LEFT else call.strided(n, n, lda)
             ),
-        ),
-        lda,
-        gpu.device(b, "b", "complex64", 8 * call.strided(m, n, ldb)),
-        ldb,
-        gpu.scalar(beta, "beta", "complex64", on_device),
-        gpu.device(c, "c", "complex64", 8 * call.strided(m, n, ldc)),
-        ldc,
-    )
-    if status:
-        raise _error("cublasCsymm_v2", status)
+        )
+    if b is None:
+        call.absent("b", not 8 * call.strided(m, n, ldb))
+    if c is None:
+        call.absent("c", not 8 * call.strided(m, n, ldc))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, b, beta, c):
+        status = _symbols.cublasCsymm_v2(
+            c_handle,
+            side,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            m,
+            n,
+            gpu.scalar(alpha, "alpha", "complex64", on_device),
+            (
+                None
+                if a is None
+                else gpu.device(
+                    a,
+                    "a",
+                    "complex64",
+                    8
+                    * (
+                        call.strided(m, m, lda)
+                        if side == cublas.SideMode.LEFT
+                        else call.strided(n, n, lda)
+                    ),
+                )
+            ),
+            lda,
+            None if b is None else gpu.device(b, "b", "complex64", 8 * call.strided(m, n, ldb)),
+            ldb,
+            gpu.scalar(beta, "beta", "complex64", on_device),
+            (
+                None
+                if c is None
+                else gpu.device(c, "c", "complex64", 8 * call.strided(m, n, ldc), written=True)
+            ),
+            ldc,
+        )
+        if status:
+            raise _error("cublasCsymm_v2", status)
 
 
 def csymm_64(
@@ -2875,12 +4017,12 @@ def csymm_64(
     m: int,
     n: int,
     alpha: complex | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    b: gpu.DeviceArray,
+    b: gpu.DeviceArray | None,
     ldb: int,
     beta: complex | gpu.DeviceArray,
-    c: gpu.DeviceArray,
+    c: gpu.DeviceArray | None,
     ldc: int,
 ) -> None:
     """`cublasStatus_t cublasCsymm_v2_64(cublasHandle_t handle, cublasSideMode_t side,
@@ -2889,11 +4031,13 @@ def csymm_64(
     int64_t ldc)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex64 elements, checked for size.
-    `b` is device memory with complex64 elements, checked for size.
+    `a` is device memory with complex64 elements, checked for size. `a` may be None only
+    where the call does not use it.
+    `b` is device memory with complex64 elements, checked for size. `b` may be None only
+    where the call does not use it.
     In device pointer mode, `beta` is a device array.
     `c` is device memory with complex64 elements, checked for size. The call may write to
-    it.
+    it. `c` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     side = call.enum(side, "side", cublas.SideMode)
@@ -2902,31 +4046,55 @@ def csymm_64(
     c_n = call.i64(n, "n")
     c_ldb = call.i64(ldb, "ldb")
     c_ldc = call.i64(ldc, "ldc")
-    status = _symbols.cublasCsymm_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        side,
-        call.enum(uplo, "uplo", cublas.FillMode),
-        c_m,
-        c_n,
-        gpu.scalar(alpha, "alpha", "complex64", on_device),
-        gpu.device(
-            a,
+    if a is None:
+        call.absent(
             "a",
-            "complex64",
-            8
+            not 8
             * (
                 call.strided(m, m, lda) if side == cublas.SideMode.LEFT else call.strided(n, n, lda)
             ),
-        ),
-        c_lda,
-        gpu.device(b, "b", "complex64", 8 * call.strided(m, n, ldb)),
-        c_ldb,
-        gpu.scalar(beta, "beta", "complex64", on_device),
-        gpu.device(c, "c", "complex64", 8 * call.strided(m, n, ldc)),
-        c_ldc,
-    )
-    if status:
-        raise _error("cublasCsymm_v2_64", status)
+        )
+    if b is None:
+        call.absent("b", not 8 * call.strided(m, n, ldb))
+    if c is None:
+        call.absent("c", not 8 * call.strided(m, n, ldc))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, b, beta, c):
+        status = _symbols.cublasCsymm_v2_64(
+            c_handle,
+            side,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            c_m,
+            c_n,
+            gpu.scalar(alpha, "alpha", "complex64", on_device),
+            (
+                None
+                if a is None
+                else gpu.device(
+                    a,
+                    "a",
+                    "complex64",
+                    8
+                    * (
+                        call.strided(m, m, lda)
+                        if side == cublas.SideMode.LEFT
+                        else call.strided(n, n, lda)
+                    ),
+                )
+            ),
+            c_lda,
+            None if b is None else gpu.device(b, "b", "complex64", 8 * call.strided(m, n, ldb)),
+            c_ldb,
+            gpu.scalar(beta, "beta", "complex64", on_device),
+            (
+                None
+                if c is None
+                else gpu.device(c, "c", "complex64", 8 * call.strided(m, n, ldc), written=True)
+            ),
+            c_ldc,
+        )
+        if status:
+            raise _error("cublasCsymm_v2_64", status)
 
 
 def zsymm(
@@ -2936,12 +4104,12 @@ def zsymm(
     m: int,
     n: int,
     alpha: complex | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    b: gpu.DeviceArray,
+    b: gpu.DeviceArray | None,
     ldb: int,
     beta: complex | gpu.DeviceArray,
-    c: gpu.DeviceArray,
+    c: gpu.DeviceArray | None,
     ldc: int,
 ) -> None:
     """`cublasStatus_t cublasZsymm_v2(cublasHandle_t handle, cublasSideMode_t side,
@@ -2950,11 +4118,13 @@ def zsymm(
     const cuDoubleComplex *beta, cuDoubleComplex *C, int ldc)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex128 elements, checked for size.
-    `b` is device memory with complex128 elements, checked for size.
+    `a` is device memory with complex128 elements, checked for size. `a` may be None only
+    where the call does not use it.
+    `b` is device memory with complex128 elements, checked for size. `b` may be None only
+    where the call does not use it.
     In device pointer mode, `beta` is a device array.
     `c` is device memory with complex128 elements, checked for size. The call may write to
-    it.
+    it. `c` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     side = call.enum(side, "side", cublas.SideMode)
@@ -2963,31 +4133,55 @@ def zsymm(
     n = call.i32(n, "n")
     ldb = call.i32(ldb, "ldb")
     ldc = call.i32(ldc, "ldc")
-    status = _symbols.cublasZsymm_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        side,
-        call.enum(uplo, "uplo", cublas.FillMode),
-        m,
-        n,
-        gpu.scalar(alpha, "alpha", "complex128", on_device),
-        gpu.device(
-            a,
+    if a is None:
+        call.absent(
             "a",
-            "complex128",
-            16
+            not 16
             * (
                 call.strided(m, m, lda) if side == cublas.SideMode.LEFT else call.strided(n, n, lda)
             ),
-        ),
-        lda,
-        gpu.device(b, "b", "complex128", 16 * call.strided(m, n, ldb)),
-        ldb,
-        gpu.scalar(beta, "beta", "complex128", on_device),
-        gpu.device(c, "c", "complex128", 16 * call.strided(m, n, ldc)),
-        ldc,
-    )
-    if status:
-        raise _error("cublasZsymm_v2", status)
+        )
+    if b is None:
+        call.absent("b", not 16 * call.strided(m, n, ldb))
+    if c is None:
+        call.absent("c", not 16 * call.strided(m, n, ldc))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, b, beta, c):
+        status = _symbols.cublasZsymm_v2(
+            c_handle,
+            side,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            m,
+            n,
+            gpu.scalar(alpha, "alpha", "complex128", on_device),
+            (
+                None
+                if a is None
+                else gpu.device(
+                    a,
+                    "a",
+                    "complex128",
+                    16
+                    * (
+                        call.strided(m, m, lda)
+                        if side == cublas.SideMode.LEFT
+                        else call.strided(n, n, lda)
+                    ),
+                )
+            ),
+            lda,
+            None if b is None else gpu.device(b, "b", "complex128", 16 * call.strided(m, n, ldb)),
+            ldb,
+            gpu.scalar(beta, "beta", "complex128", on_device),
+            (
+                None
+                if c is None
+                else gpu.device(c, "c", "complex128", 16 * call.strided(m, n, ldc), written=True)
+            ),
+            ldc,
+        )
+        if status:
+            raise _error("cublasZsymm_v2", status)
 
 
 def zsymm_64(
@@ -2997,12 +4191,12 @@ def zsymm_64(
     m: int,
     n: int,
     alpha: complex | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    b: gpu.DeviceArray,
+    b: gpu.DeviceArray | None,
     ldb: int,
     beta: complex | gpu.DeviceArray,
-    c: gpu.DeviceArray,
+    c: gpu.DeviceArray | None,
     ldc: int,
 ) -> None:
     """`cublasStatus_t cublasZsymm_v2_64(cublasHandle_t handle, cublasSideMode_t side,
@@ -3011,11 +4205,13 @@ def zsymm_64(
     const cuDoubleComplex *beta, cuDoubleComplex *C, int64_t ldc)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex128 elements, checked for size.
-    `b` is device memory with complex128 elements, checked for size.
+    `a` is device memory with complex128 elements, checked for size. `a` may be None only
+    where the call does not use it.
+    `b` is device memory with complex128 elements, checked for size. `b` may be None only
+    where the call does not use it.
     In device pointer mode, `beta` is a device array.
     `c` is device memory with complex128 elements, checked for size. The call may write to
-    it.
+    it. `c` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     side = call.enum(side, "side", cublas.SideMode)
@@ -3024,31 +4220,55 @@ def zsymm_64(
     c_n = call.i64(n, "n")
     c_ldb = call.i64(ldb, "ldb")
     c_ldc = call.i64(ldc, "ldc")
-    status = _symbols.cublasZsymm_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        side,
-        call.enum(uplo, "uplo", cublas.FillMode),
-        c_m,
-        c_n,
-        gpu.scalar(alpha, "alpha", "complex128", on_device),
-        gpu.device(
-            a,
+    if a is None:
+        call.absent(
             "a",
-            "complex128",
-            16
+            not 16
             * (
                 call.strided(m, m, lda) if side == cublas.SideMode.LEFT else call.strided(n, n, lda)
             ),
-        ),
-        c_lda,
-        gpu.device(b, "b", "complex128", 16 * call.strided(m, n, ldb)),
-        c_ldb,
-        gpu.scalar(beta, "beta", "complex128", on_device),
-        gpu.device(c, "c", "complex128", 16 * call.strided(m, n, ldc)),
-        c_ldc,
-    )
-    if status:
-        raise _error("cublasZsymm_v2_64", status)
+        )
+    if b is None:
+        call.absent("b", not 16 * call.strided(m, n, ldb))
+    if c is None:
+        call.absent("c", not 16 * call.strided(m, n, ldc))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, b, beta, c):
+        status = _symbols.cublasZsymm_v2_64(
+            c_handle,
+            side,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            c_m,
+            c_n,
+            gpu.scalar(alpha, "alpha", "complex128", on_device),
+            (
+                None
+                if a is None
+                else gpu.device(
+                    a,
+                    "a",
+                    "complex128",
+                    16
+                    * (
+                        call.strided(m, m, lda)
+                        if side == cublas.SideMode.LEFT
+                        else call.strided(n, n, lda)
+                    ),
+                )
+            ),
+            c_lda,
+            None if b is None else gpu.device(b, "b", "complex128", 16 * call.strided(m, n, ldb)),
+            c_ldb,
+            gpu.scalar(beta, "beta", "complex128", on_device),
+            (
+                None
+                if c is None
+                else gpu.device(c, "c", "complex128", 16 * call.strided(m, n, ldc), written=True)
+            ),
+            c_ldc,
+        )
+        if status:
+            raise _error("cublasZsymm_v2_64", status)
 
 
 def chemm(
@@ -3058,12 +4278,12 @@ def chemm(
     m: int,
     n: int,
     alpha: complex | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    b: gpu.DeviceArray,
+    b: gpu.DeviceArray | None,
     ldb: int,
     beta: complex | gpu.DeviceArray,
-    c: gpu.DeviceArray,
+    c: gpu.DeviceArray | None,
     ldc: int,
 ) -> None:
     """`cublasStatus_t cublasChemm_v2(cublasHandle_t handle, cublasSideMode_t side,
@@ -3071,11 +4291,13 @@ def chemm(
     int lda, const cuComplex *B, int ldb, const cuComplex *beta, cuComplex *C, int ldc)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex64 elements, checked for size.
-    `b` is device memory with complex64 elements, checked for size.
+    `a` is device memory with complex64 elements, checked for size. `a` may be None only
+    where the call does not use it.
+    `b` is device memory with complex64 elements, checked for size. `b` may be None only
+    where the call does not use it.
     In device pointer mode, `beta` is a device array.
     `c` is device memory with complex64 elements, checked for size. The call may write to
-    it.
+    it. `c` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     side = call.enum(side, "side", cublas.SideMode)
@@ -3084,31 +4306,55 @@ def chemm(
     n = call.i32(n, "n")
     ldb = call.i32(ldb, "ldb")
     ldc = call.i32(ldc, "ldc")
-    status = _symbols.cublasChemm_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        side,
-        call.enum(uplo, "uplo", cublas.FillMode),
-        m,
-        n,
-        gpu.scalar(alpha, "alpha", "complex64", on_device),
-        gpu.device(
-            a,
+    if a is None:
+        call.absent(
             "a",
-            "complex64",
-            8
+            not 8
             * (
                 call.strided(m, m, lda) if side == cublas.SideMode.LEFT else call.strided(n, n, lda)
             ),
-        ),
-        lda,
-        gpu.device(b, "b", "complex64", 8 * call.strided(m, n, ldb)),
-        ldb,
-        gpu.scalar(beta, "beta", "complex64", on_device),
-        gpu.device(c, "c", "complex64", 8 * call.strided(m, n, ldc)),
-        ldc,
-    )
-    if status:
-        raise _error("cublasChemm_v2", status)
+        )
+    if b is None:
+        call.absent("b", not 8 * call.strided(m, n, ldb))
+    if c is None:
+        call.absent("c", not 8 * call.strided(m, n, ldc))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, b, beta, c):
+        status = _symbols.cublasChemm_v2(
+            c_handle,
+            side,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            m,
+            n,
+            gpu.scalar(alpha, "alpha", "complex64", on_device),
+            (
+                None
+                if a is None
+                else gpu.device(
+                    a,
+                    "a",
+                    "complex64",
+                    8
+                    * (
+                        call.strided(m, m, lda)
+                        if side == cublas.SideMode.LEFT
+                        else call.strided(n, n, lda)
+                    ),
+                )
+            ),
+            lda,
+            None if b is None else gpu.device(b, "b", "complex64", 8 * call.strided(m, n, ldb)),
+            ldb,
+            gpu.scalar(beta, "beta", "complex64", on_device),
+            (
+                None
+                if c is None
+                else gpu.device(c, "c", "complex64", 8 * call.strided(m, n, ldc), written=True)
+            ),
+            ldc,
+        )
+        if status:
+            raise _error("cublasChemm_v2", status)
 
 
 def chemm_64(
@@ -3118,12 +4364,12 @@ def chemm_64(
     m: int,
     n: int,
     alpha: complex | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    b: gpu.DeviceArray,
+    b: gpu.DeviceArray | None,
     ldb: int,
     beta: complex | gpu.DeviceArray,
-    c: gpu.DeviceArray,
+    c: gpu.DeviceArray | None,
     ldc: int,
 ) -> None:
     """`cublasStatus_t cublasChemm_v2_64(cublasHandle_t handle, cublasSideMode_t side,
@@ -3132,11 +4378,13 @@ def chemm_64(
     int64_t ldc)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex64 elements, checked for size.
-    `b` is device memory with complex64 elements, checked for size.
+    `a` is device memory with complex64 elements, checked for size. `a` may be None only
+    where the call does not use it.
+    `b` is device memory with complex64 elements, checked for size. `b` may be None only
+    where the call does not use it.
     In device pointer mode, `beta` is a device array.
     `c` is device memory with complex64 elements, checked for size. The call may write to
-    it.
+    it. `c` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     side = call.enum(side, "side", cublas.SideMode)
@@ -3145,31 +4393,55 @@ def chemm_64(
     c_n = call.i64(n, "n")
     c_ldb = call.i64(ldb, "ldb")
     c_ldc = call.i64(ldc, "ldc")
-    status = _symbols.cublasChemm_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        side,
-        call.enum(uplo, "uplo", cublas.FillMode),
-        c_m,
-        c_n,
-        gpu.scalar(alpha, "alpha", "complex64", on_device),
-        gpu.device(
-            a,
+    if a is None:
+        call.absent(
             "a",
-            "complex64",
-            8
+            not 8
             * (
                 call.strided(m, m, lda) if side == cublas.SideMode.LEFT else call.strided(n, n, lda)
             ),
-        ),
-        c_lda,
-        gpu.device(b, "b", "complex64", 8 * call.strided(m, n, ldb)),
-        c_ldb,
-        gpu.scalar(beta, "beta", "complex64", on_device),
-        gpu.device(c, "c", "complex64", 8 * call.strided(m, n, ldc)),
-        c_ldc,
-    )
-    if status:
-        raise _error("cublasChemm_v2_64", status)
+        )
+    if b is None:
+        call.absent("b", not 8 * call.strided(m, n, ldb))
+    if c is None:
+        call.absent("c", not 8 * call.strided(m, n, ldc))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, b, beta, c):
+        status = _symbols.cublasChemm_v2_64(
+            c_handle,
+            side,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            c_m,
+            c_n,
+            gpu.scalar(alpha, "alpha", "complex64", on_device),
+            (
+                None
+                if a is None
+                else gpu.device(
+                    a,
+                    "a",
+                    "complex64",
+                    8
+                    * (
+                        call.strided(m, m, lda)
+                        if side == cublas.SideMode.LEFT
+                        else call.strided(n, n, lda)
+                    ),
+                )
+            ),
+            c_lda,
+            None if b is None else gpu.device(b, "b", "complex64", 8 * call.strided(m, n, ldb)),
+            c_ldb,
+            gpu.scalar(beta, "beta", "complex64", on_device),
+            (
+                None
+                if c is None
+                else gpu.device(c, "c", "complex64", 8 * call.strided(m, n, ldc), written=True)
+            ),
+            c_ldc,
+        )
+        if status:
+            raise _error("cublasChemm_v2_64", status)
 
 
 def zhemm(
@@ -3179,12 +4451,12 @@ def zhemm(
     m: int,
     n: int,
     alpha: complex | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    b: gpu.DeviceArray,
+    b: gpu.DeviceArray | None,
     ldb: int,
     beta: complex | gpu.DeviceArray,
-    c: gpu.DeviceArray,
+    c: gpu.DeviceArray | None,
     ldc: int,
 ) -> None:
     """`cublasStatus_t cublasZhemm_v2(cublasHandle_t handle, cublasSideMode_t side,
@@ -3193,11 +4465,13 @@ def zhemm(
     const cuDoubleComplex *beta, cuDoubleComplex *C, int ldc)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex128 elements, checked for size.
-    `b` is device memory with complex128 elements, checked for size.
+    `a` is device memory with complex128 elements, checked for size. `a` may be None only
+    where the call does not use it.
+    `b` is device memory with complex128 elements, checked for size. `b` may be None only
+    where the call does not use it.
     In device pointer mode, `beta` is a device array.
     `c` is device memory with complex128 elements, checked for size. The call may write to
-    it.
+    it. `c` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     side = call.enum(side, "side", cublas.SideMode)
@@ -3206,31 +4480,55 @@ def zhemm(
     n = call.i32(n, "n")
     ldb = call.i32(ldb, "ldb")
     ldc = call.i32(ldc, "ldc")
-    status = _symbols.cublasZhemm_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        side,
-        call.enum(uplo, "uplo", cublas.FillMode),
-        m,
-        n,
-        gpu.scalar(alpha, "alpha", "complex128", on_device),
-        gpu.device(
-            a,
+    if a is None:
+        call.absent(
             "a",
-            "complex128",
-            16
+            not 16
             * (
                 call.strided(m, m, lda) if side == cublas.SideMode.LEFT else call.strided(n, n, lda)
             ),
-        ),
-        lda,
-        gpu.device(b, "b", "complex128", 16 * call.strided(m, n, ldb)),
-        ldb,
-        gpu.scalar(beta, "beta", "complex128", on_device),
-        gpu.device(c, "c", "complex128", 16 * call.strided(m, n, ldc)),
-        ldc,
-    )
-    if status:
-        raise _error("cublasZhemm_v2", status)
+        )
+    if b is None:
+        call.absent("b", not 16 * call.strided(m, n, ldb))
+    if c is None:
+        call.absent("c", not 16 * call.strided(m, n, ldc))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, b, beta, c):
+        status = _symbols.cublasZhemm_v2(
+            c_handle,
+            side,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            m,
+            n,
+            gpu.scalar(alpha, "alpha", "complex128", on_device),
+            (
+                None
+                if a is None
+                else gpu.device(
+                    a,
+                    "a",
+                    "complex128",
+                    16
+                    * (
+                        call.strided(m, m, lda)
+                        if side == cublas.SideMode.LEFT
+                        else call.strided(n, n, lda)
+                    ),
+                )
+            ),
+            lda,
+            None if b is None else gpu.device(b, "b", "complex128", 16 * call.strided(m, n, ldb)),
+            ldb,
+            gpu.scalar(beta, "beta", "complex128", on_device),
+            (
+                None
+                if c is None
+                else gpu.device(c, "c", "complex128", 16 * call.strided(m, n, ldc), written=True)
+            ),
+            ldc,
+        )
+        if status:
+            raise _error("cublasZhemm_v2", status)
 
 
 def zhemm_64(
@@ -3240,12 +4538,12 @@ def zhemm_64(
     m: int,
     n: int,
     alpha: complex | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    b: gpu.DeviceArray,
+    b: gpu.DeviceArray | None,
     ldb: int,
     beta: complex | gpu.DeviceArray,
-    c: gpu.DeviceArray,
+    c: gpu.DeviceArray | None,
     ldc: int,
 ) -> None:
     """`cublasStatus_t cublasZhemm_v2_64(cublasHandle_t handle, cublasSideMode_t side,
@@ -3254,11 +4552,13 @@ def zhemm_64(
     const cuDoubleComplex *beta, cuDoubleComplex *C, int64_t ldc)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex128 elements, checked for size.
-    `b` is device memory with complex128 elements, checked for size.
+    `a` is device memory with complex128 elements, checked for size. `a` may be None only
+    where the call does not use it.
+    `b` is device memory with complex128 elements, checked for size. `b` may be None only
+    where the call does not use it.
     In device pointer mode, `beta` is a device array.
     `c` is device memory with complex128 elements, checked for size. The call may write to
-    it.
+    it. `c` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     side = call.enum(side, "side", cublas.SideMode)
@@ -3267,31 +4567,55 @@ def zhemm_64(
     c_n = call.i64(n, "n")
     c_ldb = call.i64(ldb, "ldb")
     c_ldc = call.i64(ldc, "ldc")
-    status = _symbols.cublasZhemm_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        side,
-        call.enum(uplo, "uplo", cublas.FillMode),
-        c_m,
-        c_n,
-        gpu.scalar(alpha, "alpha", "complex128", on_device),
-        gpu.device(
-            a,
+    if a is None:
+        call.absent(
             "a",
-            "complex128",
-            16
+            not 16
             * (
                 call.strided(m, m, lda) if side == cublas.SideMode.LEFT else call.strided(n, n, lda)
             ),
-        ),
-        c_lda,
-        gpu.device(b, "b", "complex128", 16 * call.strided(m, n, ldb)),
-        c_ldb,
-        gpu.scalar(beta, "beta", "complex128", on_device),
-        gpu.device(c, "c", "complex128", 16 * call.strided(m, n, ldc)),
-        c_ldc,
-    )
-    if status:
-        raise _error("cublasZhemm_v2_64", status)
+        )
+    if b is None:
+        call.absent("b", not 16 * call.strided(m, n, ldb))
+    if c is None:
+        call.absent("c", not 16 * call.strided(m, n, ldc))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, b, beta, c):
+        status = _symbols.cublasZhemm_v2_64(
+            c_handle,
+            side,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            c_m,
+            c_n,
+            gpu.scalar(alpha, "alpha", "complex128", on_device),
+            (
+                None
+                if a is None
+                else gpu.device(
+                    a,
+                    "a",
+                    "complex128",
+                    16
+                    * (
+                        call.strided(m, m, lda)
+                        if side == cublas.SideMode.LEFT
+                        else call.strided(n, n, lda)
+                    ),
+                )
+            ),
+            c_lda,
+            None if b is None else gpu.device(b, "b", "complex128", 16 * call.strided(m, n, ldb)),
+            c_ldb,
+            gpu.scalar(beta, "beta", "complex128", on_device),
+            (
+                None
+                if c is None
+                else gpu.device(c, "c", "complex128", 16 * call.strided(m, n, ldc), written=True)
+            ),
+            c_ldc,
+        )
+        if status:
+            raise _error("cublasZhemm_v2_64", status)
 
 
 def strsm(
@@ -3303,9 +4627,9 @@ def strsm(
     m: int,
     n: int,
     alpha: float | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    b: gpu.DeviceArray,
+    b: gpu.DeviceArray | None,
     ldb: int,
 ) -> None:
     """`cublasStatus_t cublasStrsm_v2(cublasHandle_t handle, cublasSideMode_t side,
@@ -3313,8 +4637,10 @@ def strsm(
     const float *alpha, const float *A, int lda, float *B, int ldb)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory with float32 elements, checked for size.
+    `a` is device memory with float32 elements, checked for size. `a` may be None only where
+    the call does not use it.
     `b` is device memory with float32 elements, checked for size. The call may write to it.
+    `b` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     side = call.enum(side, "side", cublas.SideMode)
@@ -3322,30 +4648,52 @@ def strsm(
     lda = call.i32(lda, "lda")
     n = call.i32(n, "n")
     ldb = call.i32(ldb, "ldb")
-    status = _symbols.cublasStrsm_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        side,
-        call.enum(uplo, "uplo", cublas.FillMode),
-        call.enum(trans, "trans", cublas.Operation),
-        call.enum(diag, "diag", cublas.DiagType),
-        m,
-        n,
-        gpu.scalar(alpha, "alpha", "float32", on_device),
-        gpu.device(
-            a,
+    if a is None:
+        call.absent(
             "a",
-            "float32",
-            4
+            not 4
             * (
                 call.strided(m, m, lda) if side == cublas.SideMode.LEFT else call.strided(n, n, lda)
             ),
-        ),
-        lda,
-        gpu.device(b, "b", "float32", 4 * call.strided(m, n, ldb)),
-        ldb,
-    )
-    if status:
-        raise _error("cublasStrsm_v2", status)
+        )
+    if b is None:
+        call.absent("b", not 4 * call.strided(m, n, ldb))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, b):
+        status = _symbols.cublasStrsm_v2(
+            c_handle,
+            side,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            call.enum(trans, "trans", cublas.Operation),
+            call.enum(diag, "diag", cublas.DiagType),
+            m,
+            n,
+            gpu.scalar(alpha, "alpha", "float32", on_device),
+            (
+                None
+                if a is None
+                else gpu.device(
+                    a,
+                    "a",
+                    "float32",
+                    4
+                    * (
+                        call.strided(m, m, lda)
+                        if side == cublas.SideMode.LEFT
+                        else call.strided(n, n, lda)
+                    ),
+                )
+            ),
+            lda,
+            (
+                None
+                if b is None
+                else gpu.device(b, "b", "float32", 4 * call.strided(m, n, ldb), written=True)
+            ),
+            ldb,
+        )
+        if status:
+            raise _error("cublasStrsm_v2", status)
 
 
 def strsm_64(
@@ -3357,9 +4705,9 @@ def strsm_64(
     m: int,
     n: int,
     alpha: float | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    b: gpu.DeviceArray,
+    b: gpu.DeviceArray | None,
     ldb: int,
 ) -> None:
     """`cublasStatus_t cublasStrsm_v2_64(cublasHandle_t handle, cublasSideMode_t side,
@@ -3367,8 +4715,10 @@ def strsm_64(
     int64_t n, const float *alpha, const float *A, int64_t lda, float *B, int64_t ldb)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory with float32 elements, checked for size.
+    `a` is device memory with float32 elements, checked for size. `a` may be None only where
+    the call does not use it.
     `b` is device memory with float32 elements, checked for size. The call may write to it.
+    `b` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     side = call.enum(side, "side", cublas.SideMode)
@@ -3376,30 +4726,52 @@ def strsm_64(
     c_lda = call.i64(lda, "lda")
     c_n = call.i64(n, "n")
     c_ldb = call.i64(ldb, "ldb")
-    status = _symbols.cublasStrsm_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        side,
-        call.enum(uplo, "uplo", cublas.FillMode),
-        call.enum(trans, "trans", cublas.Operation),
-        call.enum(diag, "diag", cublas.DiagType),
-        c_m,
-        c_n,
-        gpu.scalar(alpha, "alpha", "float32", on_device),
-        gpu.device(
-            a,
+    if a is None:
+        call.absent(
             "a",
-            "float32",
-            4
+            not 4
             * (
                 call.strided(m, m, lda) if side == cublas.SideMode.LEFT else call.strided(n, n, lda)
             ),
-        ),
-        c_lda,
-        gpu.device(b, "b", "float32", 4 * call.strided(m, n, ldb)),
-        c_ldb,
-    )
-    if status:
-        raise _error("cublasStrsm_v2_64", status)
+        )
+    if b is None:
+        call.absent("b", not 4 * call.strided(m, n, ldb))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, b):
+        status = _symbols.cublasStrsm_v2_64(
+            c_handle,
+            side,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            call.enum(trans, "trans", cublas.Operation),
+            call.enum(diag, "diag", cublas.DiagType),
+            c_m,
+            c_n,
+            gpu.scalar(alpha, "alpha", "float32", on_device),
+            (
+                None
+                if a is None
+                else gpu.device(
+                    a,
+                    "a",
+                    "float32",
+                    4
+                    * (
+                        call.strided(m, m, lda)
+                        if side == cublas.SideMode.LEFT
+                        else call.strided(n, n, lda)
+                    ),
+                )
+            ),
+            c_lda,
+            (
+                None
+                if b is None
+                else gpu.device(b, "b", "float32", 4 * call.strided(m, n, ldb), written=True)
+            ),
+            c_ldb,
+        )
+        if status:
+            raise _error("cublasStrsm_v2_64", status)
 
 
 def dtrsm(
@@ -3411,9 +4783,9 @@ def dtrsm(
     m: int,
     n: int,
     alpha: float | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    b: gpu.DeviceArray,
+    b: gpu.DeviceArray | None,
     ldb: int,
 ) -> None:
     """`cublasStatus_t cublasDtrsm_v2(cublasHandle_t handle, cublasSideMode_t side,
@@ -3421,8 +4793,10 @@ def dtrsm(
     const double *alpha, const double *A, int lda, double *B, int ldb)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory with float64 elements, checked for size.
+    `a` is device memory with float64 elements, checked for size. `a` may be None only where
+    the call does not use it.
     `b` is device memory with float64 elements, checked for size. The call may write to it.
+    `b` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     side = call.enum(side, "side", cublas.SideMode)
@@ -3430,30 +4804,52 @@ def dtrsm(
     lda = call.i32(lda, "lda")
     n = call.i32(n, "n")
     ldb = call.i32(ldb, "ldb")
-    status = _symbols.cublasDtrsm_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        side,
-        call.enum(uplo, "uplo", cublas.FillMode),
-        call.enum(trans, "trans", cublas.Operation),
-        call.enum(diag, "diag", cublas.DiagType),
-        m,
-        n,
-        gpu.scalar(alpha, "alpha", "float64", on_device),
-        gpu.device(
-            a,
+    if a is None:
+        call.absent(
             "a",
-            "float64",
-            8
+            not 8
             * (
                 call.strided(m, m, lda) if side == cublas.SideMode.LEFT else call.strided(n, n, lda)
             ),
-        ),
-        lda,
-        gpu.device(b, "b", "float64", 8 * call.strided(m, n, ldb)),
-        ldb,
-    )
-    if status:
-        raise _error("cublasDtrsm_v2", status)
+        )
+    if b is None:
+        call.absent("b", not 8 * call.strided(m, n, ldb))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, b):
+        status = _symbols.cublasDtrsm_v2(
+            c_handle,
+            side,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            call.enum(trans, "trans", cublas.Operation),
+            call.enum(diag, "diag", cublas.DiagType),
+            m,
+            n,
+            gpu.scalar(alpha, "alpha", "float64", on_device),
+            (
+                None
+                if a is None
+                else gpu.device(
+                    a,
+                    "a",
+                    "float64",
+                    8
+                    * (
+                        call.strided(m, m, lda)
+                        if side == cublas.SideMode.LEFT
+                        else call.strided(n, n, lda)
+                    ),
+                )
+            ),
+            lda,
+            (
+                None
+                if b is None
+                else gpu.device(b, "b", "float64", 8 * call.strided(m, n, ldb), written=True)
+            ),
+            ldb,
+        )
+        if status:
+            raise _error("cublasDtrsm_v2", status)
 
 
 def dtrsm_64(
@@ -3465,9 +4861,9 @@ def dtrsm_64(
     m: int,
     n: int,
     alpha: float | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    b: gpu.DeviceArray,
+    b: gpu.DeviceArray | None,
     ldb: int,
 ) -> None:
     """`cublasStatus_t cublasDtrsm_v2_64(cublasHandle_t handle, cublasSideMode_t side,
@@ -3475,8 +4871,10 @@ def dtrsm_64(
     int64_t n, const double *alpha, const double *A, int64_t lda, double *B, int64_t ldb)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory with float64 elements, checked for size.
+    `a` is device memory with float64 elements, checked for size. `a` may be None only where
+    the call does not use it.
     `b` is device memory with float64 elements, checked for size. The call may write to it.
+    `b` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     side = call.enum(side, "side", cublas.SideMode)
@@ -3484,30 +4882,52 @@ def dtrsm_64(
     c_lda = call.i64(lda, "lda")
     c_n = call.i64(n, "n")
     c_ldb = call.i64(ldb, "ldb")
-    status = _symbols.cublasDtrsm_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        side,
-        call.enum(uplo, "uplo", cublas.FillMode),
-        call.enum(trans, "trans", cublas.Operation),
-        call.enum(diag, "diag", cublas.DiagType),
-        c_m,
-        c_n,
-        gpu.scalar(alpha, "alpha", "float64", on_device),
-        gpu.device(
-            a,
+    if a is None:
+        call.absent(
             "a",
-            "float64",
-            8
+            not 8
             * (
                 call.strided(m, m, lda) if side == cublas.SideMode.LEFT else call.strided(n, n, lda)
             ),
-        ),
-        c_lda,
-        gpu.device(b, "b", "float64", 8 * call.strided(m, n, ldb)),
-        c_ldb,
-    )
-    if status:
-        raise _error("cublasDtrsm_v2_64", status)
+        )
+    if b is None:
+        call.absent("b", not 8 * call.strided(m, n, ldb))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, b):
+        status = _symbols.cublasDtrsm_v2_64(
+            c_handle,
+            side,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            call.enum(trans, "trans", cublas.Operation),
+            call.enum(diag, "diag", cublas.DiagType),
+            c_m,
+            c_n,
+            gpu.scalar(alpha, "alpha", "float64", on_device),
+            (
+                None
+                if a is None
+                else gpu.device(
+                    a,
+                    "a",
+                    "float64",
+                    8
+                    * (
+                        call.strided(m, m, lda)
+                        if side == cublas.SideMode.LEFT
+                        else call.strided(n, n, lda)
+                    ),
+                )
+            ),
+            c_lda,
+            (
+                None
+                if b is None
+                else gpu.device(b, "b", "float64", 8 * call.strided(m, n, ldb), written=True)
+            ),
+            c_ldb,
+        )
+        if status:
+            raise _error("cublasDtrsm_v2_64", status)
 
 
 def ctrsm(
@@ -3519,9 +4939,9 @@ def ctrsm(
     m: int,
     n: int,
     alpha: complex | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    b: gpu.DeviceArray,
+    b: gpu.DeviceArray | None,
     ldb: int,
 ) -> None:
     """`cublasStatus_t cublasCtrsm_v2(cublasHandle_t handle, cublasSideMode_t side,
@@ -3529,9 +4949,10 @@ def ctrsm(
     const cuComplex *alpha, const cuComplex *A, int lda, cuComplex *B, int ldb)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex64 elements, checked for size.
+    `a` is device memory with complex64 elements, checked for size. `a` may be None only
+    where the call does not use it.
     `b` is device memory with complex64 elements, checked for size. The call may write to
-    it.
+    it. `b` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     side = call.enum(side, "side", cublas.SideMode)
@@ -3539,30 +4960,52 @@ def ctrsm(
     lda = call.i32(lda, "lda")
     n = call.i32(n, "n")
     ldb = call.i32(ldb, "ldb")
-    status = _symbols.cublasCtrsm_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        side,
-        call.enum(uplo, "uplo", cublas.FillMode),
-        call.enum(trans, "trans", cublas.Operation),
-        call.enum(diag, "diag", cublas.DiagType),
-        m,
-        n,
-        gpu.scalar(alpha, "alpha", "complex64", on_device),
-        gpu.device(
-            a,
+    if a is None:
+        call.absent(
             "a",
-            "complex64",
-            8
+            not 8
             * (
                 call.strided(m, m, lda) if side == cublas.SideMode.LEFT else call.strided(n, n, lda)
             ),
-        ),
-        lda,
-        gpu.device(b, "b", "complex64", 8 * call.strided(m, n, ldb)),
-        ldb,
-    )
-    if status:
-        raise _error("cublasCtrsm_v2", status)
+        )
+    if b is None:
+        call.absent("b", not 8 * call.strided(m, n, ldb))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, b):
+        status = _symbols.cublasCtrsm_v2(
+            c_handle,
+            side,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            call.enum(trans, "trans", cublas.Operation),
+            call.enum(diag, "diag", cublas.DiagType),
+            m,
+            n,
+            gpu.scalar(alpha, "alpha", "complex64", on_device),
+            (
+                None
+                if a is None
+                else gpu.device(
+                    a,
+                    "a",
+                    "complex64",
+                    8
+                    * (
+                        call.strided(m, m, lda)
+                        if side == cublas.SideMode.LEFT
+                        else call.strided(n, n, lda)
+                    ),
+                )
+            ),
+            lda,
+            (
+                None
+                if b is None
+                else gpu.device(b, "b", "complex64", 8 * call.strided(m, n, ldb), written=True)
+            ),
+            ldb,
+        )
+        if status:
+            raise _error("cublasCtrsm_v2", status)
 
 
 def ctrsm_64(
@@ -3574,9 +5017,9 @@ def ctrsm_64(
     m: int,
     n: int,
     alpha: complex | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    b: gpu.DeviceArray,
+    b: gpu.DeviceArray | None,
     ldb: int,
 ) -> None:
     """`cublasStatus_t cublasCtrsm_v2_64(cublasHandle_t handle, cublasSideMode_t side,
@@ -3585,9 +5028,10 @@ def ctrsm_64(
     int64_t ldb)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex64 elements, checked for size.
+    `a` is device memory with complex64 elements, checked for size. `a` may be None only
+    where the call does not use it.
     `b` is device memory with complex64 elements, checked for size. The call may write to
-    it.
+    it. `b` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     side = call.enum(side, "side", cublas.SideMode)
@@ -3595,30 +5039,52 @@ def ctrsm_64(
     c_lda = call.i64(lda, "lda")
     c_n = call.i64(n, "n")
     c_ldb = call.i64(ldb, "ldb")
-    status = _symbols.cublasCtrsm_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        side,
-        call.enum(uplo, "uplo", cublas.FillMode),
-        call.enum(trans, "trans", cublas.Operation),
-        call.enum(diag, "diag", cublas.DiagType),
-        c_m,
-        c_n,
-        gpu.scalar(alpha, "alpha", "complex64", on_device),
-        gpu.device(
-            a,
+    if a is None:
+        call.absent(
             "a",
-            "complex64",
-            8
+            not 8
             * (
                 call.strided(m, m, lda) if side == cublas.SideMode.LEFT else call.strided(n, n, lda)
             ),
-        ),
-        c_lda,
-        gpu.device(b, "b", "complex64", 8 * call.strided(m, n, ldb)),
-        c_ldb,
-    )
-    if status:
-        raise _error("cublasCtrsm_v2_64", status)
+        )
+    if b is None:
+        call.absent("b", not 8 * call.strided(m, n, ldb))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, b):
+        status = _symbols.cublasCtrsm_v2_64(
+            c_handle,
+            side,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            call.enum(trans, "trans", cublas.Operation),
+            call.enum(diag, "diag", cublas.DiagType),
+            c_m,
+            c_n,
+            gpu.scalar(alpha, "alpha", "complex64", on_device),
+            (
+                None
+                if a is None
+                else gpu.device(
+                    a,
+                    "a",
+                    "complex64",
+                    8
+                    * (
+                        call.strided(m, m, lda)
+                        if side == cublas.SideMode.LEFT
+                        else call.strided(n, n, lda)
+                    ),
+                )
+            ),
+            c_lda,
+            (
+                None
+                if b is None
+                else gpu.device(b, "b", "complex64", 8 * call.strided(m, n, ldb), written=True)
+            ),
+            c_ldb,
+        )
+        if status:
+            raise _error("cublasCtrsm_v2_64", status)
 
 
 def ztrsm(
@@ -3630,9 +5096,9 @@ def ztrsm(
     m: int,
     n: int,
     alpha: complex | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    b: gpu.DeviceArray,
+    b: gpu.DeviceArray | None,
     ldb: int,
 ) -> None:
     """`cublasStatus_t cublasZtrsm_v2(cublasHandle_t handle, cublasSideMode_t side,
@@ -3641,9 +5107,10 @@ def ztrsm(
     int ldb)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex128 elements, checked for size.
+    `a` is device memory with complex128 elements, checked for size. `a` may be None only
+    where the call does not use it.
     `b` is device memory with complex128 elements, checked for size. The call may write to
-    it.
+    it. `b` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     side = call.enum(side, "side", cublas.SideMode)
@@ -3651,30 +5118,52 @@ def ztrsm(
     lda = call.i32(lda, "lda")
     n = call.i32(n, "n")
     ldb = call.i32(ldb, "ldb")
-    status = _symbols.cublasZtrsm_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        side,
-        call.enum(uplo, "uplo", cublas.FillMode),
-        call.enum(trans, "trans", cublas.Operation),
-        call.enum(diag, "diag", cublas.DiagType),
-        m,
-        n,
-        gpu.scalar(alpha, "alpha", "complex128", on_device),
-        gpu.device(
-            a,
+    if a is None:
+        call.absent(
             "a",
-            "complex128",
-            16
+            not 16
             * (
                 call.strided(m, m, lda) if side == cublas.SideMode.LEFT else call.strided(n, n, lda)
             ),
-        ),
-        lda,
-        gpu.device(b, "b", "complex128", 16 * call.strided(m, n, ldb)),
-        ldb,
-    )
-    if status:
-        raise _error("cublasZtrsm_v2", status)
+        )
+    if b is None:
+        call.absent("b", not 16 * call.strided(m, n, ldb))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, b):
+        status = _symbols.cublasZtrsm_v2(
+            c_handle,
+            side,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            call.enum(trans, "trans", cublas.Operation),
+            call.enum(diag, "diag", cublas.DiagType),
+            m,
+            n,
+            gpu.scalar(alpha, "alpha", "complex128", on_device),
+            (
+                None
+                if a is None
+                else gpu.device(
+                    a,
+                    "a",
+                    "complex128",
+                    16
+                    * (
+                        call.strided(m, m, lda)
+                        if side == cublas.SideMode.LEFT
+                        else call.strided(n, n, lda)
+                    ),
+                )
+            ),
+            lda,
+            (
+                None
+                if b is None
+                else gpu.device(b, "b", "complex128", 16 * call.strided(m, n, ldb), written=True)
+            ),
+            ldb,
+        )
+        if status:
+            raise _error("cublasZtrsm_v2", status)
 
 
 def ztrsm_64(
@@ -3686,9 +5175,9 @@ def ztrsm_64(
     m: int,
     n: int,
     alpha: complex | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    b: gpu.DeviceArray,
+    b: gpu.DeviceArray | None,
     ldb: int,
 ) -> None:
     """`cublasStatus_t cublasZtrsm_v2_64(cublasHandle_t handle, cublasSideMode_t side,
@@ -3697,9 +5186,10 @@ def ztrsm_64(
     cuDoubleComplex *B, int64_t ldb)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex128 elements, checked for size.
+    `a` is device memory with complex128 elements, checked for size. `a` may be None only
+    where the call does not use it.
     `b` is device memory with complex128 elements, checked for size. The call may write to
-    it.
+    it. `b` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     side = call.enum(side, "side", cublas.SideMode)
@@ -3707,30 +5197,52 @@ def ztrsm_64(
     c_lda = call.i64(lda, "lda")
     c_n = call.i64(n, "n")
     c_ldb = call.i64(ldb, "ldb")
-    status = _symbols.cublasZtrsm_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        side,
-        call.enum(uplo, "uplo", cublas.FillMode),
-        call.enum(trans, "trans", cublas.Operation),
-        call.enum(diag, "diag", cublas.DiagType),
-        c_m,
-        c_n,
-        gpu.scalar(alpha, "alpha", "complex128", on_device),
-        gpu.device(
-            a,
+    if a is None:
+        call.absent(
             "a",
-            "complex128",
-            16
+            not 16
             * (
                 call.strided(m, m, lda) if side == cublas.SideMode.LEFT else call.strided(n, n, lda)
             ),
-        ),
-        c_lda,
-        gpu.device(b, "b", "complex128", 16 * call.strided(m, n, ldb)),
-        c_ldb,
-    )
-    if status:
-        raise _error("cublasZtrsm_v2_64", status)
+        )
+    if b is None:
+        call.absent("b", not 16 * call.strided(m, n, ldb))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, b):
+        status = _symbols.cublasZtrsm_v2_64(
+            c_handle,
+            side,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            call.enum(trans, "trans", cublas.Operation),
+            call.enum(diag, "diag", cublas.DiagType),
+            c_m,
+            c_n,
+            gpu.scalar(alpha, "alpha", "complex128", on_device),
+            (
+                None
+                if a is None
+                else gpu.device(
+                    a,
+                    "a",
+                    "complex128",
+                    16
+                    * (
+                        call.strided(m, m, lda)
+                        if side == cublas.SideMode.LEFT
+                        else call.strided(n, n, lda)
+                    ),
+                )
+            ),
+            c_lda,
+            (
+                None
+                if b is None
+                else gpu.device(b, "b", "complex128", 16 * call.strided(m, n, ldb), written=True)
+            ),
+            c_ldb,
+        )
+        if status:
+            raise _error("cublasZtrsm_v2_64", status)
 
 
 def strmm(
@@ -3742,11 +5254,11 @@ def strmm(
     m: int,
     n: int,
     alpha: float | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    b: gpu.DeviceArray,
+    b: gpu.DeviceArray | None,
     ldb: int,
-    c: gpu.DeviceArray,
+    c: gpu.DeviceArray | None,
     ldc: int,
 ) -> None:
     """`cublasStatus_t cublasStrmm_v2(cublasHandle_t handle, cublasSideMode_t side,
@@ -3755,9 +5267,12 @@ def strmm(
     int ldc)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory with float32 elements, checked for size.
-    `b` is device memory with float32 elements, checked for size.
+    `a` is device memory with float32 elements, checked for size. `a` may be None only where
+    the call does not use it.
+    `b` is device memory with float32 elements, checked for size. `b` may be None only where
+    the call does not use it.
     `c` is device memory with float32 elements, checked for size. The call may write to it.
+    `c` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     side = call.enum(side, "side", cublas.SideMode)
@@ -3766,32 +5281,56 @@ def strmm(
     n = call.i32(n, "n")
     ldb = call.i32(ldb, "ldb")
     ldc = call.i32(ldc, "ldc")
-    status = _symbols.cublasStrmm_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        side,
-        call.enum(uplo, "uplo", cublas.FillMode),
-        call.enum(trans, "trans", cublas.Operation),
-        call.enum(diag, "diag", cublas.DiagType),
-        m,
-        n,
-        gpu.scalar(alpha, "alpha", "float32", on_device),
-        gpu.device(
-            a,
+    if a is None:
+        call.absent(
             "a",
-            "float32",
-            4
+            not 4
             * (
                 call.strided(m, m, lda) if side == cublas.SideMode.LEFT else call.strided(n, n, lda)
             ),
-        ),
-        lda,
-        gpu.device(b, "b", "float32", 4 * call.strided(m, n, ldb)),
-        ldb,
-        gpu.device(c, "c", "float32", 4 * call.strided(m, n, ldc)),
-        ldc,
-    )
-    if status:
-        raise _error("cublasStrmm_v2", status)
+        )
+    if b is None:
+        call.absent("b", not 4 * call.strided(m, n, ldb))
+    if c is None:
+        call.absent("c", not 4 * call.strided(m, n, ldc))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, b, c):
+        status = _symbols.cublasStrmm_v2(
+            c_handle,
+            side,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            call.enum(trans, "trans", cublas.Operation),
+            call.enum(diag, "diag", cublas.DiagType),
+            m,
+            n,
+            gpu.scalar(alpha, "alpha", "float32", on_device),
+            (
+                None
+                if a is None
+                else gpu.device(
+                    a,
+                    "a",
+                    "float32",
+                    4
+                    * (
+                        call.strided(m, m, lda)
+                        if side == cublas.SideMode.LEFT
+                        else call.strided(n, n, lda)
+                    ),
+                )
+            ),
+            lda,
+            None if b is None else gpu.device(b, "b", "float32", 4 * call.strided(m, n, ldb)),
+            ldb,
+            (
+                None
+                if c is None
+                else gpu.device(c, "c", "float32", 4 * call.strided(m, n, ldc), written=True)
+            ),
+            ldc,
+        )
+        if status:
+            raise _error("cublasStrmm_v2", status)
 
 
 def strmm_64(
@@ -3803,11 +5342,11 @@ def strmm_64(
     m: int,
     n: int,
     alpha: float | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    b: gpu.DeviceArray,
+    b: gpu.DeviceArray | None,
     ldb: int,
-    c: gpu.DeviceArray,
+    c: gpu.DeviceArray | None,
     ldc: int,
 ) -> None:
     """`cublasStatus_t cublasStrmm_v2_64(cublasHandle_t handle, cublasSideMode_t side,
@@ -3816,9 +5355,12 @@ def strmm_64(
     float *C, int64_t ldc)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory with float32 elements, checked for size.
-    `b` is device memory with float32 elements, checked for size.
+    `a` is device memory with float32 elements, checked for size. `a` may be None only where
+    the call does not use it.
+    `b` is device memory with float32 elements, checked for size. `b` may be None only where
+    the call does not use it.
     `c` is device memory with float32 elements, checked for size. The call may write to it.
+    `c` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     side = call.enum(side, "side", cublas.SideMode)
@@ -3827,32 +5369,56 @@ def strmm_64(
     c_n = call.i64(n, "n")
     c_ldb = call.i64(ldb, "ldb")
     c_ldc = call.i64(ldc, "ldc")
-    status = _symbols.cublasStrmm_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        side,
-        call.enum(uplo, "uplo", cublas.FillMode),
-        call.enum(trans, "trans", cublas.Operation),
-        call.enum(diag, "diag", cublas.DiagType),
-        c_m,
-        c_n,
-        gpu.scalar(alpha, "alpha", "float32", on_device),
-        gpu.device(
-            a,
+    if a is None:
+        call.absent(
             "a",
-            "float32",
-            4
+            not 4
             * (
                 call.strided(m, m, lda) if side == cublas.SideMode.LEFT else call.strided(n, n, lda)
             ),
-        ),
-        c_lda,
-        gpu.device(b, "b", "float32", 4 * call.strided(m, n, ldb)),
-        c_ldb,
-        gpu.device(c, "c", "float32", 4 * call.strided(m, n, ldc)),
-        c_ldc,
-    )
-    if status:
-        raise _error("cublasStrmm_v2_64", status)
+        )
+    if b is None:
+        call.absent("b", not 4 * call.strided(m, n, ldb))
+    if c is None:
+        call.absent("c", not 4 * call.strided(m, n, ldc))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, b, c):
+        status = _symbols.cublasStrmm_v2_64(
+            c_handle,
+            side,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            call.enum(trans, "trans", cublas.Operation),
+            call.enum(diag, "diag", cublas.DiagType),
+            c_m,
+            c_n,
+            gpu.scalar(alpha, "alpha", "float32", on_device),
+            (
+                None
+                if a is None
+                else gpu.device(
+                    a,
+                    "a",
+                    "float32",
+                    4
+                    * (
+                        call.strided(m, m, lda)
+                        if side == cublas.SideMode.LEFT
+                        else call.strided(n, n, lda)
+                    ),
+                )
+            ),
+            c_lda,
+            None if b is None else gpu.device(b, "b", "float32", 4 * call.strided(m, n, ldb)),
+            c_ldb,
+            (
+                None
+                if c is None
+                else gpu.device(c, "c", "float32", 4 * call.strided(m, n, ldc), written=True)
+            ),
+            c_ldc,
+        )
+        if status:
+            raise _error("cublasStrmm_v2_64", status)
 
 
 def dtrmm(
@@ -3864,11 +5430,11 @@ def dtrmm(
     m: int,
     n: int,
     alpha: float | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    b: gpu.DeviceArray,
+    b: gpu.DeviceArray | None,
     ldb: int,
-    c: gpu.DeviceArray,
+    c: gpu.DeviceArray | None,
     ldc: int,
 ) -> None:
     """`cublasStatus_t cublasDtrmm_v2(cublasHandle_t handle, cublasSideMode_t side,
@@ -3877,9 +5443,12 @@ def dtrmm(
     int ldc)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory with float64 elements, checked for size.
-    `b` is device memory with float64 elements, checked for size.
+    `a` is device memory with float64 elements, checked for size. `a` may be None only where
+    the call does not use it.
+    `b` is device memory with float64 elements, checked for size. `b` may be None only where
+    the call does not use it.
     `c` is device memory with float64 elements, checked for size. The call may write to it.
+    `c` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     side = call.enum(side, "side", cublas.SideMode)
@@ -3888,32 +5457,56 @@ def dtrmm(
     n = call.i32(n, "n")
     ldb = call.i32(ldb, "ldb")
     ldc = call.i32(ldc, "ldc")
-    status = _symbols.cublasDtrmm_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        side,
-        call.enum(uplo, "uplo", cublas.FillMode),
-        call.enum(trans, "trans", cublas.Operation),
-        call.enum(diag, "diag", cublas.DiagType),
-        m,
-        n,
-        gpu.scalar(alpha, "alpha", "float64", on_device),
-        gpu.device(
-            a,
+    if a is None:
+        call.absent(
             "a",
-            "float64",
-            8
+            not 8
             * (
                 call.strided(m, m, lda) if side == cublas.SideMode.LEFT else call.strided(n, n, lda)
             ),
-        ),
-        lda,
-        gpu.device(b, "b", "float64", 8 * call.strided(m, n, ldb)),
-        ldb,
-        gpu.device(c, "c", "float64", 8 * call.strided(m, n, ldc)),
-        ldc,
-    )
-    if status:
-        raise _error("cublasDtrmm_v2", status)
+        )
+    if b is None:
+        call.absent("b", not 8 * call.strided(m, n, ldb))
+    if c is None:
+        call.absent("c", not 8 * call.strided(m, n, ldc))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, b, c):
+        status = _symbols.cublasDtrmm_v2(
+            c_handle,
+            side,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            call.enum(trans, "trans", cublas.Operation),
+            call.enum(diag, "diag", cublas.DiagType),
+            m,
+            n,
+            gpu.scalar(alpha, "alpha", "float64", on_device),
+            (
+                None
+                if a is None
+                else gpu.device(
+                    a,
+                    "a",
+                    "float64",
+                    8
+                    * (
+                        call.strided(m, m, lda)
+                        if side == cublas.SideMode.LEFT
+                        else call.strided(n, n, lda)
+                    ),
+                )
+            ),
+            lda,
+            None if b is None else gpu.device(b, "b", "float64", 8 * call.strided(m, n, ldb)),
+            ldb,
+            (
+                None
+                if c is None
+                else gpu.device(c, "c", "float64", 8 * call.strided(m, n, ldc), written=True)
+            ),
+            ldc,
+        )
+        if status:
+            raise _error("cublasDtrmm_v2", status)
 
 
 def dtrmm_64(
@@ -3925,11 +5518,11 @@ def dtrmm_64(
     m: int,
     n: int,
     alpha: float | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    b: gpu.DeviceArray,
+    b: gpu.DeviceArray | None,
     ldb: int,
-    c: gpu.DeviceArray,
+    c: gpu.DeviceArray | None,
     ldc: int,
 ) -> None:
     """`cublasStatus_t cublasDtrmm_v2_64(cublasHandle_t handle, cublasSideMode_t side,
@@ -3938,9 +5531,12 @@ def dtrmm_64(
     int64_t ldb, double *C, int64_t ldc)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory with float64 elements, checked for size.
-    `b` is device memory with float64 elements, checked for size.
+    `a` is device memory with float64 elements, checked for size. `a` may be None only where
+    the call does not use it.
+    `b` is device memory with float64 elements, checked for size. `b` may be None only where
+    the call does not use it.
     `c` is device memory with float64 elements, checked for size. The call may write to it.
+    `c` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     side = call.enum(side, "side", cublas.SideMode)
@@ -3949,32 +5545,56 @@ def dtrmm_64(
     c_n = call.i64(n, "n")
     c_ldb = call.i64(ldb, "ldb")
     c_ldc = call.i64(ldc, "ldc")
-    status = _symbols.cublasDtrmm_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        side,
-        call.enum(uplo, "uplo", cublas.FillMode),
-        call.enum(trans, "trans", cublas.Operation),
-        call.enum(diag, "diag", cublas.DiagType),
-        c_m,
-        c_n,
-        gpu.scalar(alpha, "alpha", "float64", on_device),
-        gpu.device(
-            a,
+    if a is None:
+        call.absent(
             "a",
-            "float64",
-            8
+            not 8
             * (
                 call.strided(m, m, lda) if side == cublas.SideMode.LEFT else call.strided(n, n, lda)
             ),
-        ),
-        c_lda,
-        gpu.device(b, "b", "float64", 8 * call.strided(m, n, ldb)),
-        c_ldb,
-        gpu.device(c, "c", "float64", 8 * call.strided(m, n, ldc)),
-        c_ldc,
-    )
-    if status:
-        raise _error("cublasDtrmm_v2_64", status)
+        )
+    if b is None:
+        call.absent("b", not 8 * call.strided(m, n, ldb))
+    if c is None:
+        call.absent("c", not 8 * call.strided(m, n, ldc))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, b, c):
+        status = _symbols.cublasDtrmm_v2_64(
+            c_handle,
+            side,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            call.enum(trans, "trans", cublas.Operation),
+            call.enum(diag, "diag", cublas.DiagType),
+            c_m,
+            c_n,
+            gpu.scalar(alpha, "alpha", "float64", on_device),
+            (
+                None
+                if a is None
+                else gpu.device(
+                    a,
+                    "a",
+                    "float64",
+                    8
+                    * (
+                        call.strided(m, m, lda)
+                        if side == cublas.SideMode.LEFT
+                        else call.strided(n, n, lda)
+                    ),
+                )
+            ),
+            c_lda,
+            None if b is None else gpu.device(b, "b", "float64", 8 * call.strided(m, n, ldb)),
+            c_ldb,
+            (
+                None
+                if c is None
+                else gpu.device(c, "c", "float64", 8 * call.strided(m, n, ldc), written=True)
+            ),
+            c_ldc,
+        )
+        if status:
+            raise _error("cublasDtrmm_v2_64", status)
 
 
 def ctrmm(
@@ -3986,11 +5606,11 @@ def ctrmm(
     m: int,
     n: int,
     alpha: complex | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    b: gpu.DeviceArray,
+    b: gpu.DeviceArray | None,
     ldb: int,
-    c: gpu.DeviceArray,
+    c: gpu.DeviceArray | None,
     ldc: int,
 ) -> None:
     """`cublasStatus_t cublasCtrmm_v2(cublasHandle_t handle, cublasSideMode_t side,
@@ -3999,10 +5619,12 @@ def ctrmm(
     cuComplex *C, int ldc)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex64 elements, checked for size.
-    `b` is device memory with complex64 elements, checked for size.
+    `a` is device memory with complex64 elements, checked for size. `a` may be None only
+    where the call does not use it.
+    `b` is device memory with complex64 elements, checked for size. `b` may be None only
+    where the call does not use it.
     `c` is device memory with complex64 elements, checked for size. The call may write to
-    it.
+    it. `c` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     side = call.enum(side, "side", cublas.SideMode)
@@ -4011,32 +5633,56 @@ def ctrmm(
     n = call.i32(n, "n")
     ldb = call.i32(ldb, "ldb")
     ldc = call.i32(ldc, "ldc")
-    status = _symbols.cublasCtrmm_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        side,
-        call.enum(uplo, "uplo", cublas.FillMode),
-        call.enum(trans, "trans", cublas.Operation),
-        call.enum(diag, "diag", cublas.DiagType),
-        m,
-        n,
-        gpu.scalar(alpha, "alpha", "complex64", on_device),
-        gpu.device(
-            a,
+    if a is None:
+        call.absent(
             "a",
-            "complex64",
-            8
+            not 8
             * (
                 call.strided(m, m, lda) if side == cublas.SideMode.LEFT else call.strided(n, n, lda)
             ),
-        ),
-        lda,
-        gpu.device(b, "b", "complex64", 8 * call.strided(m, n, ldb)),
-        ldb,
-        gpu.device(c, "c", "complex64", 8 * call.strided(m, n, ldc)),
-        ldc,
-    )
-    if status:
-        raise _error("cublasCtrmm_v2", status)
+        )
+    if b is None:
+        call.absent("b", not 8 * call.strided(m, n, ldb))
+    if c is None:
+        call.absent("c", not 8 * call.strided(m, n, ldc))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, b, c):
+        status = _symbols.cublasCtrmm_v2(
+            c_handle,
+            side,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            call.enum(trans, "trans", cublas.Operation),
+            call.enum(diag, "diag", cublas.DiagType),
+            m,
+            n,
+            gpu.scalar(alpha, "alpha", "complex64", on_device),
+            (
+                None
+                if a is None
+                else gpu.device(
+                    a,
+                    "a",
+                    "complex64",
+                    8
+                    * (
+                        call.strided(m, m, lda)
+                        if side == cublas.SideMode.LEFT
+                        else call.strided(n, n, lda)
+                    ),
+                )
+            ),
+            lda,
+            None if b is None else gpu.device(b, "b", "complex64", 8 * call.strided(m, n, ldb)),
+            ldb,
+            (
+                None
+                if c is None
+                else gpu.device(c, "c", "complex64", 8 * call.strided(m, n, ldc), written=True)
+            ),
+            ldc,
+        )
+        if status:
+            raise _error("cublasCtrmm_v2", status)
 
 
 def ctrmm_64(
@@ -4048,11 +5694,11 @@ def ctrmm_64(
     m: int,
     n: int,
     alpha: complex | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    b: gpu.DeviceArray,
+    b: gpu.DeviceArray | None,
     ldb: int,
-    c: gpu.DeviceArray,
+    c: gpu.DeviceArray | None,
     ldc: int,
 ) -> None:
     """`cublasStatus_t cublasCtrmm_v2_64(cublasHandle_t handle, cublasSideMode_t side,
@@ -4061,10 +5707,12 @@ def ctrmm_64(
     int64_t ldb, cuComplex *C, int64_t ldc)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex64 elements, checked for size.
-    `b` is device memory with complex64 elements, checked for size.
+    `a` is device memory with complex64 elements, checked for size. `a` may be None only
+    where the call does not use it.
+    `b` is device memory with complex64 elements, checked for size. `b` may be None only
+    where the call does not use it.
     `c` is device memory with complex64 elements, checked for size. The call may write to
-    it.
+    it. `c` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     side = call.enum(side, "side", cublas.SideMode)
@@ -4073,32 +5721,56 @@ def ctrmm_64(
     c_n = call.i64(n, "n")
     c_ldb = call.i64(ldb, "ldb")
     c_ldc = call.i64(ldc, "ldc")
-    status = _symbols.cublasCtrmm_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        side,
-        call.enum(uplo, "uplo", cublas.FillMode),
-        call.enum(trans, "trans", cublas.Operation),
-        call.enum(diag, "diag", cublas.DiagType),
-        c_m,
-        c_n,
-        gpu.scalar(alpha, "alpha", "complex64", on_device),
-        gpu.device(
-            a,
+    if a is None:
+        call.absent(
             "a",
-            "complex64",
-            8
+            not 8
             * (
                 call.strided(m, m, lda) if side == cublas.SideMode.LEFT else call.strided(n, n, lda)
             ),
-        ),
-        c_lda,
-        gpu.device(b, "b", "complex64", 8 * call.strided(m, n, ldb)),
-        c_ldb,
-        gpu.device(c, "c", "complex64", 8 * call.strided(m, n, ldc)),
-        c_ldc,
-    )
-    if status:
-        raise _error("cublasCtrmm_v2_64", status)
+        )
+    if b is None:
+        call.absent("b", not 8 * call.strided(m, n, ldb))
+    if c is None:
+        call.absent("c", not 8 * call.strided(m, n, ldc))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, b, c):
+        status = _symbols.cublasCtrmm_v2_64(
+            c_handle,
+            side,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            call.enum(trans, "trans", cublas.Operation),
+            call.enum(diag, "diag", cublas.DiagType),
+            c_m,
+            c_n,
+            gpu.scalar(alpha, "alpha", "complex64", on_device),
+            (
+                None
+                if a is None
+                else gpu.device(
+                    a,
+                    "a",
+                    "complex64",
+                    8
+                    * (
+                        call.strided(m, m, lda)
+                        if side == cublas.SideMode.LEFT
+                        else call.strided(n, n, lda)
+                    ),
+                )
+            ),
+            c_lda,
+            None if b is None else gpu.device(b, "b", "complex64", 8 * call.strided(m, n, ldb)),
+            c_ldb,
+            (
+                None
+                if c is None
+                else gpu.device(c, "c", "complex64", 8 * call.strided(m, n, ldc), written=True)
+            ),
+            c_ldc,
+        )
+        if status:
+            raise _error("cublasCtrmm_v2_64", status)
 
 
 def ztrmm(
@@ -4110,11 +5782,11 @@ def ztrmm(
     m: int,
     n: int,
     alpha: complex | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    b: gpu.DeviceArray,
+    b: gpu.DeviceArray | None,
     ldb: int,
-    c: gpu.DeviceArray,
+    c: gpu.DeviceArray | None,
     ldc: int,
 ) -> None:
     """`cublasStatus_t cublasZtrmm_v2(cublasHandle_t handle, cublasSideMode_t side,
@@ -4123,10 +5795,12 @@ def ztrmm(
     const cuDoubleComplex *B, int ldb, cuDoubleComplex *C, int ldc)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex128 elements, checked for size.
-    `b` is device memory with complex128 elements, checked for size.
+    `a` is device memory with complex128 elements, checked for size. `a` may be None only
+    where the call does not use it.
+    `b` is device memory with complex128 elements, checked for size. `b` may be None only
+    where the call does not use it.
     `c` is device memory with complex128 elements, checked for size. The call may write to
-    it.
+    it. `c` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     side = call.enum(side, "side", cublas.SideMode)
@@ -4135,32 +5809,56 @@ def ztrmm(
     n = call.i32(n, "n")
     ldb = call.i32(ldb, "ldb")
     ldc = call.i32(ldc, "ldc")
-    status = _symbols.cublasZtrmm_v2(
-        call.handle(handle, "handle", cublas.Handle),
-        side,
-        call.enum(uplo, "uplo", cublas.FillMode),
-        call.enum(trans, "trans", cublas.Operation),
-        call.enum(diag, "diag", cublas.DiagType),
-        m,
-        n,
-        gpu.scalar(alpha, "alpha", "complex128", on_device),
-        gpu.device(
-            a,
+    if a is None:
+        call.absent(
             "a",
-            "complex128",
-            16
+            not 16
             * (
                 call.strided(m, m, lda) if side == cublas.SideMode.LEFT else call.strided(n, n, lda)
             ),
-        ),
-        lda,
-        gpu.device(b, "b", "complex128", 16 * call.strided(m, n, ldb)),
-        ldb,
-        gpu.device(c, "c", "complex128", 16 * call.strided(m, n, ldc)),
-        ldc,
-    )
-    if status:
-        raise _error("cublasZtrmm_v2", status)
+        )
+    if b is None:
+        call.absent("b", not 16 * call.strided(m, n, ldb))
+    if c is None:
+        call.absent("c", not 16 * call.strided(m, n, ldc))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, b, c):
+        status = _symbols.cublasZtrmm_v2(
+            c_handle,
+            side,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            call.enum(trans, "trans", cublas.Operation),
+            call.enum(diag, "diag", cublas.DiagType),
+            m,
+            n,
+            gpu.scalar(alpha, "alpha", "complex128", on_device),
+            (
+                None
+                if a is None
+                else gpu.device(
+                    a,
+                    "a",
+                    "complex128",
+                    16
+                    * (
+                        call.strided(m, m, lda)
+                        if side == cublas.SideMode.LEFT
+                        else call.strided(n, n, lda)
+                    ),
+                )
+            ),
+            lda,
+            None if b is None else gpu.device(b, "b", "complex128", 16 * call.strided(m, n, ldb)),
+            ldb,
+            (
+                None
+                if c is None
+                else gpu.device(c, "c", "complex128", 16 * call.strided(m, n, ldc), written=True)
+            ),
+            ldc,
+        )
+        if status:
+            raise _error("cublasZtrmm_v2", status)
 
 
 def ztrmm_64(
@@ -4172,11 +5870,11 @@ def ztrmm_64(
     m: int,
     n: int,
     alpha: complex | gpu.DeviceArray,
-    a: gpu.DeviceArray,
+    a: gpu.DeviceArray | None,
     lda: int,
-    b: gpu.DeviceArray,
+    b: gpu.DeviceArray | None,
     ldb: int,
-    c: gpu.DeviceArray,
+    c: gpu.DeviceArray | None,
     ldc: int,
 ) -> None:
     """`cublasStatus_t cublasZtrmm_v2_64(cublasHandle_t handle, cublasSideMode_t side,
@@ -4185,10 +5883,12 @@ def ztrmm_64(
     const cuDoubleComplex *B, int64_t ldb, cuDoubleComplex *C, int64_t ldc)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex128 elements, checked for size.
-    `b` is device memory with complex128 elements, checked for size.
+    `a` is device memory with complex128 elements, checked for size. `a` may be None only
+    where the call does not use it.
+    `b` is device memory with complex128 elements, checked for size. `b` may be None only
+    where the call does not use it.
     `c` is device memory with complex128 elements, checked for size. The call may write to
-    it.
+    it. `c` may be None only where the call does not use it.
     """
     on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
     side = call.enum(side, "side", cublas.SideMode)
@@ -4197,29 +5897,53 @@ def ztrmm_64(
     c_n = call.i64(n, "n")
     c_ldb = call.i64(ldb, "ldb")
     c_ldc = call.i64(ldc, "ldc")
-    status = _symbols.cublasZtrmm_v2_64(
-        call.handle(handle, "handle", cublas.Handle),
-        side,
-        call.enum(uplo, "uplo", cublas.FillMode),
-        call.enum(trans, "trans", cublas.Operation),
-        call.enum(diag, "diag", cublas.DiagType),
-        c_m,
-        c_n,
-        gpu.scalar(alpha, "alpha", "complex128", on_device),
-        gpu.device(
-            a,
+    if a is None:
+        call.absent(
             "a",
-            "complex128",
-            16
+            not 16
             * (
                 call.strided(m, m, lda) if side == cublas.SideMode.LEFT else call.strided(n, n, lda)
             ),
-        ),
-        c_lda,
-        gpu.device(b, "b", "complex128", 16 * call.strided(m, n, ldb)),
-        c_ldb,
-        gpu.device(c, "c", "complex128", 16 * call.strided(m, n, ldc)),
-        c_ldc,
-    )
-    if status:
-        raise _error("cublasZtrmm_v2_64", status)
+        )
+    if b is None:
+        call.absent("b", not 16 * call.strided(m, n, ldb))
+    if c is None:
+        call.absent("c", not 16 * call.strided(m, n, ldc))
+    c_handle = call.handle(handle, "handle", cublas.Handle)
+    with gpu.on_handle(handle, alpha, a, b, c):
+        status = _symbols.cublasZtrmm_v2_64(
+            c_handle,
+            side,
+            call.enum(uplo, "uplo", cublas.FillMode),
+            call.enum(trans, "trans", cublas.Operation),
+            call.enum(diag, "diag", cublas.DiagType),
+            c_m,
+            c_n,
+            gpu.scalar(alpha, "alpha", "complex128", on_device),
+            (
+                None
+                if a is None
+                else gpu.device(
+                    a,
+                    "a",
+                    "complex128",
+                    16
+                    * (
+                        call.strided(m, m, lda)
+                        if side == cublas.SideMode.LEFT
+                        else call.strided(n, n, lda)
+                    ),
+                )
+            ),
+            c_lda,
+            None if b is None else gpu.device(b, "b", "complex128", 16 * call.strided(m, n, ldb)),
+            c_ldb,
+            (
+                None
+                if c is None
+                else gpu.device(c, "c", "complex128", 16 * call.strided(m, n, ldc), written=True)
+            ),
+            c_ldc,
+        )
+        if status:
+            raise _error("cublasZtrmm_v2_64", status)

@@ -42,7 +42,8 @@ def matmul(
     `a` is device memory, checked against `a_desc`.
     `b` is device memory, checked against `b_desc`.
     In device pointer mode, `beta` is a device array.
-    `c` is device memory, checked against `c_desc`.
+    `c` is device memory, checked against `c_desc`. `c` may be None only where the call does
+    not use it.
     `d` is device memory, checked against `d_desc`. The call may write to it.
     `workspace` is device memory, with its size: a buffer, `(address, nbytes)` or None.
     """
@@ -68,26 +69,41 @@ def matmul(
     c_c_desc = call.handle(c_desc, "c_desc", cublaslt.MatrixLayout)
     c_d_desc = call.handle(d_desc, "d_desc", cublaslt.MatrixLayout)
     c_workspace = gpu.device_sized(workspace, "workspace")
-    status = _symbols.cublasLtMatmul(
-        call.handle(handle, "handle", cublaslt.Handle),
-        call.handle(compute_desc, "compute_desc", cublaslt.MatmulDesc),
-        gpu.scalar(alpha, "alpha", alpha_type, on_device, holds=least),
-        gpu.operand(a, "a", a_desc),
-        c_a_desc,
-        gpu.operand(b, "b", b_desc),
-        c_b_desc,
-        gpu.scalar(beta, "beta", alpha_type, on_device_, holds=least),
-        None if c is None else gpu.operand(c, "c", c_desc),
-        c_c_desc,
-        gpu.operand(d, "d", d_desc),
-        c_d_desc,
-        call.reference(None if algo is None else call.record(algo, "algo", cublaslt.MatmulAlgo)),
-        c_workspace,
-        call.u64(c_workspace.size, "workspace_size_in_bytes"),
-        gpu.stream(stream, "stream"),
-    )
-    if status:
-        raise _error("cublasLtMatmul", status)
+    c_compute_desc = call.handle(compute_desc, "compute_desc", cublaslt.MatmulDesc)
+    call.check_carried(compute_desc, a_desc, d_desc)
+    if c is None:
+        call.absent(
+            "c",
+            call.is_zero(beta)
+            or cublaslt.matmul_desc_get_attribute(
+                compute_desc, cublaslt.MatmulDescAttributes.POINTER_MODE
+            ),
+        )
+    with gpu.on_stream(
+        stream, "stream", compute_desc, alpha, a, b, beta, c, d, workspace
+    ) as c_stream:
+        status = _symbols.cublasLtMatmul(
+            call.handle(handle, "handle", cublaslt.Handle),
+            c_compute_desc,
+            gpu.scalar(alpha, "alpha", alpha_type, on_device, holds=least),
+            gpu.operand(a, "a", a_desc),
+            c_a_desc,
+            gpu.operand(b, "b", b_desc),
+            c_b_desc,
+            gpu.scalar(beta, "beta", alpha_type, on_device_, holds=least),
+            None if c is None else gpu.operand(c, "c", c_desc),
+            c_c_desc,
+            gpu.operand(d, "d", d_desc, written=True),
+            c_d_desc,
+            call.reference(
+                None if algo is None else call.record(algo, "algo", cublaslt.MatmulAlgo)
+            ),
+            c_workspace,
+            call.u64(c_workspace.size, "workspace_size_in_bytes"),
+            c_stream,
+        )
+        if status:
+            raise _error("cublasLtMatmul", status)
 
 
 def matrix_transform(
@@ -110,9 +126,13 @@ def matrix_transform(
     cudaStream_t stream)`
 
     In device pointer mode, `alpha` is a device array.
-    `a` is device memory, checked against `a_desc`.
+    `a` is device memory, checked against `a_desc`. `a` may be None only where the call does
+    not use it.
+    `a_desc` may be None only where the call does not use it.
     In device pointer mode, `beta` is a device array.
-    `b` is device memory, checked against `b_desc`.
+    `b` is device memory, checked against `b_desc`. `b` may be None only where the call does
+    not use it.
+    `b_desc` may be None only where the call does not use it.
     `c` is device memory, checked against `c_desc`. The call may write to it.
     """
     alpha_type = cublaslt._DTYPE.get(
@@ -126,18 +146,51 @@ def matrix_transform(
     c_a_desc = None if a_desc is None else call.handle(a_desc, "a_desc", cublaslt.MatrixLayout)
     c_b_desc = None if b_desc is None else call.handle(b_desc, "b_desc", cublaslt.MatrixLayout)
     c_c_desc = call.handle(c_desc, "c_desc", cublaslt.MatrixLayout)
-    status = _symbols.cublasLtMatrixTransform(
-        call.handle(handle, "handle", cublaslt.Handle),
-        call.handle(transform_desc, "transform_desc", cublaslt.MatrixTransformDesc),
-        gpu.scalar(alpha, "alpha", alpha_type, on_device),
-        None if a is None else gpu.operand(a, "a", a_desc),
-        c_a_desc,
-        gpu.scalar(beta, "beta", alpha_type, on_device),
-        None if b is None else gpu.operand(b, "b", b_desc),
-        c_b_desc,
-        gpu.operand(c, "c", c_desc),
-        c_c_desc,
-        gpu.stream(stream, "stream"),
-    )
-    if status:
-        raise _error("cublasLtMatrixTransform", status)
+    if a is None:
+        call.absent(
+            "a",
+            call.is_zero(alpha)
+            or cublaslt.matrix_transform_desc_get_attribute(
+                transform_desc, cublaslt.MatrixTransformDescAttributes.POINTER_MODE
+            ),
+        )
+    if a_desc is None:
+        call.absent(
+            "a_desc",
+            call.is_zero(alpha)
+            or cublaslt.matrix_transform_desc_get_attribute(
+                transform_desc, cublaslt.MatrixTransformDescAttributes.POINTER_MODE
+            ),
+        )
+    if b is None:
+        call.absent(
+            "b",
+            call.is_zero(beta)
+            or cublaslt.matrix_transform_desc_get_attribute(
+                transform_desc, cublaslt.MatrixTransformDescAttributes.POINTER_MODE
+            ),
+        )
+    if b_desc is None:
+        call.absent(
+            "b_desc",
+            call.is_zero(beta)
+            or cublaslt.matrix_transform_desc_get_attribute(
+                transform_desc, cublaslt.MatrixTransformDescAttributes.POINTER_MODE
+            ),
+        )
+    with gpu.on_stream(stream, "stream", alpha, a, beta, b, c) as c_stream:
+        status = _symbols.cublasLtMatrixTransform(
+            call.handle(handle, "handle", cublaslt.Handle),
+            call.handle(transform_desc, "transform_desc", cublaslt.MatrixTransformDesc),
+            gpu.scalar(alpha, "alpha", alpha_type, on_device),
+            None if a is None else gpu.operand(a, "a", a_desc),
+            c_a_desc,
+            gpu.scalar(beta, "beta", alpha_type, on_device),
+            None if b is None else gpu.operand(b, "b", b_desc),
+            c_b_desc,
+            gpu.operand(c, "c", c_desc, written=True),
+            c_c_desc,
+            c_stream,
+        )
+        if status:
+            raise _error("cublasLtMatrixTransform", status)

@@ -142,7 +142,7 @@ def matmul_desc_set_attribute(
         _codec, cublaslt._MATMUL_DESC_ATTRIBUTES_TYPES, attribute, "value"
     ).write(value)
     status = _symbols.cublasLtMatmulDescSetAttribute(
-        call.handle(matmul_desc, "matmul_desc", cublaslt.MatmulDesc),
+        call.changing(matmul_desc, "matmul_desc", cublaslt.MatmulDesc),
         attribute,
         c_value,
         call.u64(c_value.size, "size_in_bytes"),
@@ -213,7 +213,7 @@ def matrix_transform_desc_set_attribute(
         _codec, cublaslt._MATRIX_TRANSFORM_DESC_ATTRIBUTES_TYPES, attribute, "value"
     ).write(value)
     status = _symbols.cublasLtMatrixTransformDescSetAttribute(
-        call.handle(transform_desc, "transform_desc", cublaslt.MatrixTransformDesc),
+        call.changing(transform_desc, "transform_desc", cublaslt.MatrixTransformDesc),
         attribute,
         c_value,
         call.u64(c_value.size, "size_in_bytes"),
@@ -279,7 +279,7 @@ def emulation_desc_set_attribute(
         _codec, cublaslt._EMULATION_DESC_ATTRIBUTES_TYPES, attribute, "value"
     ).write(value)
     status = _symbols.cublasLtEmulationDescSetAttribute(
-        call.handle(emulation_desc, "emulation_desc", cublaslt.EmulationDesc),
+        call.changing(emulation_desc, "emulation_desc", cublaslt.EmulationDesc),
         attribute,
         c_value,
         call.u64(c_value.size, "size_in_bytes"),
@@ -346,7 +346,7 @@ def matmul_preference_set_attribute(
         _codec, cublaslt._MATMUL_PREFERENCE_ATTRIBUTES_TYPES, attribute, "value"
     ).write(value)
     status = _symbols.cublasLtMatmulPreferenceSetAttribute(
-        call.handle(pref, "pref", cublaslt.MatmulPreference),
+        call.changing(pref, "pref", cublaslt.MatmulPreference),
         attribute,
         c_value,
         call.u64(c_value.size, "size_in_bytes"),

@@ -46,19 +46,21 @@ def softmax_forward(
     `y` is device memory, checked against `y_desc`. The call may write to it.
     """
     c_y_desc = call.handle(y_desc, "y_desc", cudnn.TensorDescriptor)
-    status = _symbols.cudnnSoftmaxForward(
-        call.handle(handle, "handle", cudnn.Handle),
-        call.enum(algo, "algo", cudnn.SoftmaxAlgorithm),
-        call.enum(mode, "mode", cudnn.SoftmaxMode),
-        gpu.scale(alpha, "alpha", y_desc),
-        call.handle(x_desc, "x_desc", cudnn.TensorDescriptor),
-        gpu.operand(x, "x", x_desc),
-        gpu.scale(beta, "beta", y_desc),
-        c_y_desc,
-        gpu.operand(y, "y", y_desc),
-    )
-    if status:
-        raise _error("cudnnSoftmaxForward", status)
+    c_handle = call.handle(handle, "handle", cudnn.Handle)
+    with gpu.on_handle(handle, x, y):
+        status = _symbols.cudnnSoftmaxForward(
+            c_handle,
+            call.enum(algo, "algo", cudnn.SoftmaxAlgorithm),
+            call.enum(mode, "mode", cudnn.SoftmaxMode),
+            gpu.scale(alpha, "alpha", y_desc),
+            call.handle(x_desc, "x_desc", cudnn.TensorDescriptor),
+            gpu.operand(x, "x", x_desc),
+            gpu.scale(beta, "beta", y_desc),
+            c_y_desc,
+            gpu.operand(y, "y", y_desc, written=True),
+        )
+        if status:
+            raise _error("cudnnSoftmaxForward", status)
 
 
 @deprecated("cudnnCreateActivationDescriptor is deprecated")
@@ -88,7 +90,7 @@ def set_activation_descriptor(
     cudnnActivationMode_t mode, cudnnNanPropagation_t reluNanOpt, double coef)`
     """
     status = _symbols.cudnnSetActivationDescriptor(
-        call.handle(activation_desc, "activation_desc", cudnn.ActivationDescriptor),
+        call.changing(activation_desc, "activation_desc", cudnn.ActivationDescriptor),
         call.enum(mode, "mode", cudnn.ActivationMode),
         call.enum(relu_nan_opt, "relu_nan_opt", cudnn.NanPropagation),
         call.f64(coef, "coef"),
@@ -128,7 +130,7 @@ def set_activation_descriptor_swish_beta(
     double swish_beta)`
     """
     status = _symbols.cudnnSetActivationDescriptorSwishBeta(
-        call.handle(activation_desc, "activation_desc", cudnn.ActivationDescriptor),
+        call.changing(activation_desc, "activation_desc", cudnn.ActivationDescriptor),
         call.f64(swish_beta, "swish_beta"),
     )
     if status:
@@ -173,18 +175,20 @@ def activation_forward(
     `y` is device memory, checked against `y_desc`. The call may write to it.
     """
     c_y_desc = call.handle(y_desc, "y_desc", cudnn.TensorDescriptor)
-    status = _symbols.cudnnActivationForward(
-        call.handle(handle, "handle", cudnn.Handle),
-        call.handle(activation_desc, "activation_desc", cudnn.ActivationDescriptor),
-        gpu.scale(alpha, "alpha", y_desc),
-        call.handle(x_desc, "x_desc", cudnn.TensorDescriptor),
-        gpu.operand(x, "x", x_desc),
-        gpu.scale(beta, "beta", y_desc),
-        c_y_desc,
-        gpu.operand(y, "y", y_desc),
-    )
-    if status:
-        raise _error("cudnnActivationForward", status)
+    c_handle = call.handle(handle, "handle", cudnn.Handle)
+    with gpu.on_handle(handle, x, y):
+        status = _symbols.cudnnActivationForward(
+            c_handle,
+            call.handle(activation_desc, "activation_desc", cudnn.ActivationDescriptor),
+            gpu.scale(alpha, "alpha", y_desc),
+            call.handle(x_desc, "x_desc", cudnn.TensorDescriptor),
+            gpu.operand(x, "x", x_desc),
+            gpu.scale(beta, "beta", y_desc),
+            c_y_desc,
+            gpu.operand(y, "y", y_desc, written=True),
+        )
+        if status:
+            raise _error("cudnnActivationForward", status)
 
 
 def softmax_backward(
@@ -212,21 +216,23 @@ def softmax_backward(
     `dx` is device memory, checked against `dx_desc`. The call may write to it.
     """
     c_dx_desc = call.handle(dx_desc, "dx_desc", cudnn.TensorDescriptor)
-    status = _symbols.cudnnSoftmaxBackward(
-        call.handle(handle, "handle", cudnn.Handle),
-        call.enum(algo, "algo", cudnn.SoftmaxAlgorithm),
-        call.enum(mode, "mode", cudnn.SoftmaxMode),
-        gpu.scale(alpha, "alpha", dx_desc),
-        call.handle(y_desc, "y_desc", cudnn.TensorDescriptor),
-        gpu.operand(y, "y", y_desc),
-        call.handle(dy_desc, "dy_desc", cudnn.TensorDescriptor),
-        gpu.operand(dy, "dy", dy_desc),
-        gpu.scale(beta, "beta", dx_desc),
-        c_dx_desc,
-        gpu.operand(dx, "dx", dx_desc),
-    )
-    if status:
-        raise _error("cudnnSoftmaxBackward", status)
+    c_handle = call.handle(handle, "handle", cudnn.Handle)
+    with gpu.on_handle(handle, y, dy, dx):
+        status = _symbols.cudnnSoftmaxBackward(
+            c_handle,
+            call.enum(algo, "algo", cudnn.SoftmaxAlgorithm),
+            call.enum(mode, "mode", cudnn.SoftmaxMode),
+            gpu.scale(alpha, "alpha", dx_desc),
+            call.handle(y_desc, "y_desc", cudnn.TensorDescriptor),
+            gpu.operand(y, "y", y_desc),
+            call.handle(dy_desc, "dy_desc", cudnn.TensorDescriptor),
+            gpu.operand(dy, "dy", dy_desc),
+            gpu.scale(beta, "beta", dx_desc),
+            c_dx_desc,
+            gpu.operand(dx, "dx", dx_desc, written=True),
+        )
+        if status:
+            raise _error("cudnnSoftmaxBackward", status)
 
 
 @deprecated("cudnnActivationBackward is deprecated")
@@ -258,19 +264,21 @@ def activation_backward(
     `dx` is device memory, checked against `dx_desc`. The call may write to it.
     """
     c_dx_desc = call.handle(dx_desc, "dx_desc", cudnn.TensorDescriptor)
-    status = _symbols.cudnnActivationBackward(
-        call.handle(handle, "handle", cudnn.Handle),
-        call.handle(activation_desc, "activation_desc", cudnn.ActivationDescriptor),
-        gpu.scale(alpha, "alpha", dx_desc),
-        call.handle(y_desc, "y_desc", cudnn.TensorDescriptor),
-        gpu.operand(y, "y", y_desc),
-        call.handle(dy_desc, "dy_desc", cudnn.TensorDescriptor),
-        gpu.operand(dy, "dy", dy_desc),
-        call.handle(x_desc, "x_desc", cudnn.TensorDescriptor),
-        gpu.operand(x, "x", x_desc),
-        gpu.scale(beta, "beta", dx_desc),
-        c_dx_desc,
-        gpu.operand(dx, "dx", dx_desc),
-    )
-    if status:
-        raise _error("cudnnActivationBackward", status)
+    c_handle = call.handle(handle, "handle", cudnn.Handle)
+    with gpu.on_handle(handle, y, dy, x, dx):
+        status = _symbols.cudnnActivationBackward(
+            c_handle,
+            call.handle(activation_desc, "activation_desc", cudnn.ActivationDescriptor),
+            gpu.scale(alpha, "alpha", dx_desc),
+            call.handle(y_desc, "y_desc", cudnn.TensorDescriptor),
+            gpu.operand(y, "y", y_desc),
+            call.handle(dy_desc, "dy_desc", cudnn.TensorDescriptor),
+            gpu.operand(dy, "dy", dy_desc),
+            call.handle(x_desc, "x_desc", cudnn.TensorDescriptor),
+            gpu.operand(x, "x", x_desc),
+            gpu.scale(beta, "beta", dx_desc),
+            c_dx_desc,
+            gpu.operand(dx, "dx", dx_desc, written=True),
+        )
+        if status:
+            raise _error("cudnnActivationBackward", status)

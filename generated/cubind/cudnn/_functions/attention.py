@@ -191,7 +191,7 @@ def set_attn_descriptor(
     `attn_desc` keeps `post_dropout_desc` alive.
     """
     status = _symbols.cudnnSetAttnDescriptor(
-        call.handle(attn_desc, "attn_desc", cudnn.AttnDescriptor),
+        call.changing(attn_desc, "attn_desc", cudnn.AttnDescriptor),
         call.u32(attn_mode, "attn_mode"),
         call.i32(n_heads, "n_heads"),
         call.f64(sm_scaler, "sm_scaler"),
@@ -343,12 +343,13 @@ def get_attn_descriptor(
 
 @deprecated("cudnnGetMultiHeadAttnBuffers is deprecated")
 def get_multi_head_attn_buffers(
-    handle: cudnn.Handle, attn_desc: cudnn.AttnDescriptor
+    handle: cudnn.Handle, attn_desc: cudnn.AttnDescriptor, *, inference: bool = False
 ) -> tuple[int, int, int]:
     """`cudnnStatus_t cudnnGetMultiHeadAttnBuffers(cudnnHandle_t handle,
     cudnnAttnDescriptor_t attnDesc, size_t *weightSizeInBytes, size_t *workSpaceSizeInBytes,
     size_t *reserveSpaceSizeInBytes)`
 
+    With `inference`, `reserve_space_size_in_bytes` is not asked for, and is 0.
     Returns `weight_size_in_bytes`, `workspace_size_in_bytes` and
     `reserve_space_size_in_bytes`.
     """
@@ -360,7 +361,7 @@ def get_multi_head_attn_buffers(
         call.handle(attn_desc, "attn_desc", cudnn.AttnDescriptor),
         c_weight_size_in_bytes,
         c_workspace_size_in_bytes,
-        c_reserve_space_size_in_bytes,
+        None if inference else c_reserve_space_size_in_bytes,
     )
     if status:
         raise _error("cudnnGetMultiHeadAttnBuffers", status)
@@ -386,17 +387,19 @@ def get_multi_head_attn_weights(
     """
     c_weights = gpu.device_sized(weights, "weights")
     c_w_addr = call.pointer_cell()
-    status = _symbols.cudnnGetMultiHeadAttnWeights(
-        call.handle(handle, "handle", cudnn.Handle),
-        call.handle(attn_desc, "attn_desc", cudnn.AttnDescriptor),
-        call.enum(w_kind, "w_kind", cudnn.MultiHeadAttnWeightKind),
-        call.u64(c_weights.size, "weight_size_in_bytes"),
-        c_weights,
-        call.changing(w_desc, "w_desc", cudnn.TensorDescriptor),
-        c_w_addr,
-    )
-    if status:
-        raise _error("cudnnGetMultiHeadAttnWeights", status)
+    c_handle = call.handle(handle, "handle", cudnn.Handle)
+    with gpu.on_handle(handle, weights):
+        status = _symbols.cudnnGetMultiHeadAttnWeights(
+            c_handle,
+            call.handle(attn_desc, "attn_desc", cudnn.AttnDescriptor),
+            call.enum(w_kind, "w_kind", cudnn.MultiHeadAttnWeightKind),
+            call.u64(c_weights.size, "weight_size_in_bytes"),
+            c_weights,
+            call.changing(w_desc, "w_desc", cudnn.TensorDescriptor),
+            c_w_addr,
+        )
+        if status:
+            raise _error("cudnnGetMultiHeadAttnWeights", status)
     return c_w_addr[0] or 0
 
 
@@ -464,32 +467,50 @@ def multi_head_attn_forward(
     c_weights = gpu.device_sized(weights, "weights")
     c_workspace = gpu.device_sized(workspace, "workspace")
     c_reserve_space = gpu.device_sized(reserve_space, "reserve_space")
-    status = _symbols.cudnnMultiHeadAttnForward(
-        call.handle(handle, "handle", cudnn.Handle),
-        call.handle(attn_desc, "attn_desc", cudnn.AttnDescriptor),
-        curr_idx,
-        c_lo_win_idx,
-        c_hi_win_idx,
-        gpu.device(dev_seq_lengths_qo, "dev_seq_lengths_qo", "int32", 4 * len(q_desc.seq_lengths)),
-        gpu.device(dev_seq_lengths_kv, "dev_seq_lengths_kv", "int32", 4 * len(k_desc.seq_lengths)),
-        c_q_desc,
-        gpu.operand(queries, "queries", q_desc),
-        None if residuals is None else gpu.operand(residuals, "residuals", q_desc),
-        c_k_desc,
-        gpu.operand(keys, "keys", k_desc),
-        call.handle(v_desc, "v_desc", cudnn.SeqDataDescriptor),
-        gpu.operand(values, "values", v_desc),
-        call.handle(o_desc, "o_desc", cudnn.SeqDataDescriptor),
-        gpu.operand(out, "out", o_desc),
-        call.u64(c_weights.size, "weight_size_in_bytes"),
-        c_weights,
-        call.u64(c_workspace.size, "workspace_size_in_bytes"),
-        c_workspace,
-        call.u64(c_reserve_space.size, "reserve_space_size_in_bytes"),
-        c_reserve_space,
-    )
-    if status:
-        raise _error("cudnnMultiHeadAttnForward", status)
+    c_handle = call.handle(handle, "handle", cudnn.Handle)
+    with gpu.on_handle(
+        handle,
+        dev_seq_lengths_qo,
+        dev_seq_lengths_kv,
+        queries,
+        residuals,
+        keys,
+        values,
+        out,
+        weights,
+        workspace,
+        reserve_space,
+    ):
+        status = _symbols.cudnnMultiHeadAttnForward(
+            c_handle,
+            call.handle(attn_desc, "attn_desc", cudnn.AttnDescriptor),
+            curr_idx,
+            c_lo_win_idx,
+            c_hi_win_idx,
+            gpu.device(
+                dev_seq_lengths_qo, "dev_seq_lengths_qo", "int32", 4 * len(q_desc.seq_lengths)
+            ),
+            gpu.device(
+                dev_seq_lengths_kv, "dev_seq_lengths_kv", "int32", 4 * len(k_desc.seq_lengths)
+            ),
+            c_q_desc,
+            gpu.operand(queries, "queries", q_desc),
+            None if residuals is None else gpu.operand(residuals, "residuals", q_desc),
+            c_k_desc,
+            gpu.operand(keys, "keys", k_desc),
+            call.handle(v_desc, "v_desc", cudnn.SeqDataDescriptor),
+            gpu.operand(values, "values", v_desc),
+            call.handle(o_desc, "o_desc", cudnn.SeqDataDescriptor),
+            gpu.operand(out, "out", o_desc, written=True),
+            call.u64(c_weights.size, "weight_size_in_bytes"),
+            c_weights,
+            call.u64(c_workspace.size, "workspace_size_in_bytes"),
+            c_workspace,
+            call.u64(c_reserve_space.size, "reserve_space_size_in_bytes"),
+            c_reserve_space,
+        )
+        if status:
+            raise _error("cudnnMultiHeadAttnForward", status)
 
 
 @deprecated("cudnnMultiHeadAttnBackwardData is deprecated")
@@ -552,37 +573,53 @@ def multi_head_attn_backward_data(
     c_weights = gpu.device_sized(weights, "weights")
     c_workspace = gpu.device_sized(workspace, "workspace")
     c_reserve_space = gpu.device_sized(reserve_space, "reserve_space")
-    status = _symbols.cudnnMultiHeadAttnBackwardData(
-        call.handle(handle, "handle", cudnn.Handle),
-        call.handle(attn_desc, "attn_desc", cudnn.AttnDescriptor),
-        c_lo_win_idx,
-        c_hi_win_idx,
-        gpu.device(
-            dev_seq_lengths_dqdo, "dev_seq_lengths_dqdo", "int32", 4 * len(dq_desc.seq_lengths)
-        ),
-        gpu.device(
-            dev_seq_lengths_dkdv, "dev_seq_lengths_dkdv", "int32", 4 * len(dk_desc.seq_lengths)
-        ),
-        call.handle(do_desc, "do_desc", cudnn.SeqDataDescriptor),
-        gpu.operand(dout, "dout", do_desc),
-        c_dq_desc,
-        gpu.operand(dqueries, "dqueries", dq_desc),
-        gpu.operand(queries, "queries", dq_desc),
-        c_dk_desc,
-        gpu.operand(dkeys, "dkeys", dk_desc),
-        gpu.operand(keys, "keys", dk_desc),
-        call.handle(dv_desc, "dv_desc", cudnn.SeqDataDescriptor),
-        gpu.operand(dvalues, "dvalues", dv_desc),
-        gpu.operand(values, "values", dv_desc),
-        call.u64(c_weights.size, "weight_size_in_bytes"),
-        c_weights,
-        call.u64(c_workspace.size, "workspace_size_in_bytes"),
-        c_workspace,
-        call.u64(c_reserve_space.size, "reserve_space_size_in_bytes"),
-        c_reserve_space,
-    )
-    if status:
-        raise _error("cudnnMultiHeadAttnBackwardData", status)
+    c_handle = call.handle(handle, "handle", cudnn.Handle)
+    with gpu.on_handle(
+        handle,
+        dev_seq_lengths_dqdo,
+        dev_seq_lengths_dkdv,
+        dout,
+        dqueries,
+        queries,
+        dkeys,
+        keys,
+        dvalues,
+        values,
+        weights,
+        workspace,
+        reserve_space,
+    ):
+        status = _symbols.cudnnMultiHeadAttnBackwardData(
+            c_handle,
+            call.handle(attn_desc, "attn_desc", cudnn.AttnDescriptor),
+            c_lo_win_idx,
+            c_hi_win_idx,
+            gpu.device(
+                dev_seq_lengths_dqdo, "dev_seq_lengths_dqdo", "int32", 4 * len(dq_desc.seq_lengths)
+            ),
+            gpu.device(
+                dev_seq_lengths_dkdv, "dev_seq_lengths_dkdv", "int32", 4 * len(dk_desc.seq_lengths)
+            ),
+            call.handle(do_desc, "do_desc", cudnn.SeqDataDescriptor),
+            gpu.operand(dout, "dout", do_desc),
+            c_dq_desc,
+            gpu.operand(dqueries, "dqueries", dq_desc, written=True),
+            gpu.operand(queries, "queries", dq_desc),
+            c_dk_desc,
+            gpu.operand(dkeys, "dkeys", dk_desc, written=True),
+            gpu.operand(keys, "keys", dk_desc),
+            call.handle(dv_desc, "dv_desc", cudnn.SeqDataDescriptor),
+            gpu.operand(dvalues, "dvalues", dv_desc, written=True),
+            gpu.operand(values, "values", dv_desc),
+            call.u64(c_weights.size, "weight_size_in_bytes"),
+            c_weights,
+            call.u64(c_workspace.size, "workspace_size_in_bytes"),
+            c_workspace,
+            call.u64(c_reserve_space.size, "reserve_space_size_in_bytes"),
+            c_reserve_space,
+        )
+        if status:
+            raise _error("cudnnMultiHeadAttnBackwardData", status)
 
 
 @deprecated("cudnnMultiHeadAttnBackwardWeights is deprecated")
@@ -623,25 +660,29 @@ def multi_head_attn_backward_weights(
     c_weights = gpu.device_sized(weights, "weights")
     c_workspace = gpu.device_sized(workspace, "workspace")
     c_reserve_space = gpu.device_sized(reserve_space, "reserve_space")
-    status = _symbols.cudnnMultiHeadAttnBackwardWeights(
-        call.handle(handle, "handle", cudnn.Handle),
-        call.handle(attn_desc, "attn_desc", cudnn.AttnDescriptor),
-        call.enum(add_grad, "add_grad", cudnn.WgradMode),
-        call.handle(q_desc, "q_desc", cudnn.SeqDataDescriptor),
-        gpu.operand(queries, "queries", q_desc),
-        call.handle(k_desc, "k_desc", cudnn.SeqDataDescriptor),
-        gpu.operand(keys, "keys", k_desc),
-        call.handle(v_desc, "v_desc", cudnn.SeqDataDescriptor),
-        gpu.operand(values, "values", v_desc),
-        call.handle(do_desc, "do_desc", cudnn.SeqDataDescriptor),
-        gpu.operand(dout, "dout", do_desc),
-        call.u64(c_weights.size, "weight_size_in_bytes"),
-        c_weights,
-        gpu.device(dweights, "dweights", None, c_weights.size),
-        call.u64(c_workspace.size, "workspace_size_in_bytes"),
-        c_workspace,
-        call.u64(c_reserve_space.size, "reserve_space_size_in_bytes"),
-        c_reserve_space,
-    )
-    if status:
-        raise _error("cudnnMultiHeadAttnBackwardWeights", status)
+    c_handle = call.handle(handle, "handle", cudnn.Handle)
+    with gpu.on_handle(
+        handle, queries, keys, values, dout, weights, dweights, workspace, reserve_space
+    ):
+        status = _symbols.cudnnMultiHeadAttnBackwardWeights(
+            c_handle,
+            call.handle(attn_desc, "attn_desc", cudnn.AttnDescriptor),
+            call.enum(add_grad, "add_grad", cudnn.WgradMode),
+            call.handle(q_desc, "q_desc", cudnn.SeqDataDescriptor),
+            gpu.operand(queries, "queries", q_desc),
+            call.handle(k_desc, "k_desc", cudnn.SeqDataDescriptor),
+            gpu.operand(keys, "keys", k_desc),
+            call.handle(v_desc, "v_desc", cudnn.SeqDataDescriptor),
+            gpu.operand(values, "values", v_desc),
+            call.handle(do_desc, "do_desc", cudnn.SeqDataDescriptor),
+            gpu.operand(dout, "dout", do_desc),
+            call.u64(c_weights.size, "weight_size_in_bytes"),
+            c_weights,
+            gpu.device(dweights, "dweights", None, c_weights.size, written=True),
+            call.u64(c_workspace.size, "workspace_size_in_bytes"),
+            c_workspace,
+            call.u64(c_reserve_space.size, "reserve_space_size_in_bytes"),
+            c_reserve_space,
+        )
+        if status:
+            raise _error("cudnnMultiHeadAttnBackwardWeights", status)

@@ -5,6 +5,7 @@
 from __future__ import annotations
 
 from ..._support import call
+from ..._support import gpu
 from ..._support import hints
 from ..._support.library import deprecated
 from . import _codec
@@ -80,7 +81,7 @@ def backend_set_attribute(
         _codec, cudnn._BACKEND_ATTRIBUTE_TYPE_TYPES, attribute_type, "elements"
     ).write(elements, many=True)
     status = _symbols.cudnnBackendSetAttribute(
-        call.handle(descriptor, "descriptor", cudnn.BackendDescriptor),
+        call.changing(descriptor, "descriptor", cudnn.BackendDescriptor),
         call.enum(attribute_name, "attribute_name", cudnn.BackendAttributeName),
         attribute_type,
         call.i64(c_elements.count, "element_count"),
@@ -130,13 +131,14 @@ def backend_execute(
     """`cudnnStatus_t cudnnBackendExecute(cudnnHandle_t handle,
     cudnnBackendDescriptor_t executionPlan, cudnnBackendDescriptor_t variantPack)`
     """
-    status = _symbols.cudnnBackendExecute(
-        call.handle(handle, "handle", cudnn.Handle),
-        call.handle(execution_plan, "execution_plan", cudnn.BackendDescriptor),
-        call.handle(variant_pack, "variant_pack", cudnn.BackendDescriptor),
-    )
-    if status:
-        raise _error("cudnnBackendExecute", status)
+    c_variant_pack = call.handle(variant_pack, "variant_pack", cudnn.BackendDescriptor)
+    c_execution_plan = call.handle(execution_plan, "execution_plan", cudnn.BackendDescriptor)
+    call.check_carried(variant_pack, execution_plan)
+    c_handle = call.handle(handle, "handle", cudnn.Handle)
+    with gpu.on_handle(handle, variant_pack):
+        status = _symbols.cudnnBackendExecute(c_handle, c_execution_plan, c_variant_pack)
+        if status:
+            raise _error("cudnnBackendExecute", status)
 
 
 def backend_populate_cuda_graph(

@@ -77,7 +77,7 @@ def set_convolution_math_type(
     cudnnMathType_t mathType)`
     """
     status = _symbols.cudnnSetConvolutionMathType(
-        call.handle(conv_desc, "conv_desc", cudnn.ConvolutionDescriptor),
+        call.changing(conv_desc, "conv_desc", cudnn.ConvolutionDescriptor),
         call.enum(math_type, "math_type", cudnn.MathType),
     )
     if status:
@@ -106,7 +106,7 @@ def set_convolution_group_count(conv_desc: cudnn.ConvolutionDescriptor, group_co
     int groupCount)`
     """
     status = _symbols.cudnnSetConvolutionGroupCount(
-        call.handle(conv_desc, "conv_desc", cudnn.ConvolutionDescriptor),
+        call.changing(conv_desc, "conv_desc", cudnn.ConvolutionDescriptor),
         call.i32(group_count, "group_count"),
     )
     if status:
@@ -137,7 +137,7 @@ def set_convolution_reorder_type(
     cudnnReorderType_t reorderType)`
     """
     status = _symbols.cudnnSetConvolutionReorderType(
-        call.handle(conv_desc, "conv_desc", cudnn.ConvolutionDescriptor),
+        call.changing(conv_desc, "conv_desc", cudnn.ConvolutionDescriptor),
         call.enum(reorder_type, "reorder_type", cudnn.ReorderType),
     )
     if status:
@@ -177,7 +177,7 @@ def set_convolution_2d_descriptor(
     cudnnConvolutionMode_t mode, cudnnDataType_t computeType)`
     """
     status = _symbols.cudnnSetConvolution2dDescriptor(
-        call.handle(conv_desc, "conv_desc", cudnn.ConvolutionDescriptor),
+        call.changing(conv_desc, "conv_desc", cudnn.ConvolutionDescriptor),
         call.i32(pad_h, "pad_h"),
         call.i32(pad_w, "pad_w"),
         call.i32(u, "u"),
@@ -256,7 +256,7 @@ def set_convolution_nd_descriptor(
     c_strides = call.sequence(strides, "strides", _codec("i32"), length=len(c_paddings))
     c_dilations = call.sequence(dilations, "dilations", _codec("i32"), length=len(c_paddings))
     status = _symbols.cudnnSetConvolutionNdDescriptor(
-        call.handle(conv_desc, "conv_desc", cudnn.ConvolutionDescriptor),
+        call.changing(conv_desc, "conv_desc", cudnn.ConvolutionDescriptor),
         call.i32(len(c_paddings), "array_length"),
         c_paddings,
         c_strides,
@@ -398,6 +398,11 @@ def get_convolution_forward_algorithm_v7(
 
     Returns `perf_results`.
     """
+    requested_algo_count = (
+        cudnn.get_convolution_forward_algorithm_max_count(handle)
+        if requested_algo_count is cudnn.ConvolutionFwdAlgo.COUNT
+        else requested_algo_count
+    )
     c_returned_algo_count = call.i32_cell()
     requested_algo_count = call.i32(requested_algo_count, "requested_algo_count")
     c_perf_results = call.empty(_codec("@ConvolutionFwdAlgoPerf"), requested_algo_count)
@@ -433,6 +438,11 @@ def find_convolution_forward_algorithm(
 
     Returns `perf_results`.
     """
+    requested_algo_count = (
+        cudnn.get_convolution_forward_algorithm_max_count(handle)
+        if requested_algo_count is cudnn.ConvolutionFwdAlgo.COUNT
+        else requested_algo_count
+    )
     c_returned_algo_count = call.i32_cell()
     requested_algo_count = call.i32(requested_algo_count, "requested_algo_count")
     c_perf_results = call.empty(_codec("@ConvolutionFwdAlgoPerf"), requested_algo_count)
@@ -477,27 +487,34 @@ def find_convolution_forward_algorithm_ex(
     `workspace` is device memory, with its size: a buffer, `(address, nbytes)` or None.
     Returns `perf_results`.
     """
+    requested_algo_count = (
+        cudnn.get_convolution_forward_algorithm_max_count(handle)
+        if requested_algo_count is cudnn.ConvolutionFwdAlgo.COUNT
+        else requested_algo_count
+    )
     c_returned_algo_count = call.i32_cell()
     requested_algo_count = call.i32(requested_algo_count, "requested_algo_count")
     c_perf_results = call.empty(_codec("@ConvolutionFwdAlgoPerf"), requested_algo_count)
     c_workspace = gpu.device_sized(workspace, "workspace")
-    status = _symbols.cudnnFindConvolutionForwardAlgorithmEx(
-        call.handle(handle, "handle", cudnn.Handle),
-        call.handle(x_desc, "x_desc", cudnn.TensorDescriptor),
-        gpu.operand(x, "x", x_desc),
-        call.handle(w_desc, "w_desc", cudnn.FilterDescriptor),
-        gpu.operand(w, "w", w_desc),
-        call.handle(conv_desc, "conv_desc", cudnn.ConvolutionDescriptor),
-        call.handle(y_desc, "y_desc", cudnn.TensorDescriptor),
-        gpu.operand(y, "y", y_desc),
-        requested_algo_count,
-        c_returned_algo_count,
-        c_perf_results,
-        c_workspace,
-        call.u64(c_workspace.size, "workspace_size_in_bytes"),
-    )
-    if status:
-        raise _error("cudnnFindConvolutionForwardAlgorithmEx", status)
+    c_handle = call.handle(handle, "handle", cudnn.Handle)
+    with gpu.on_handle(handle, x, w, y, workspace):
+        status = _symbols.cudnnFindConvolutionForwardAlgorithmEx(
+            c_handle,
+            call.handle(x_desc, "x_desc", cudnn.TensorDescriptor),
+            gpu.operand(x, "x", x_desc),
+            call.handle(w_desc, "w_desc", cudnn.FilterDescriptor),
+            gpu.operand(w, "w", w_desc),
+            call.handle(conv_desc, "conv_desc", cudnn.ConvolutionDescriptor),
+            call.handle(y_desc, "y_desc", cudnn.TensorDescriptor),
+            gpu.operand(y, "y", y_desc, written=True),
+            requested_algo_count,
+            c_returned_algo_count,
+            c_perf_results,
+            c_workspace,
+            call.u64(c_workspace.size, "workspace_size_in_bytes"),
+        )
+        if status:
+            raise _error("cudnnFindConvolutionForwardAlgorithmEx", status)
     return call.items(c_perf_results, c_returned_algo_count[0])
 
 
@@ -519,28 +536,31 @@ def im2col(
     """
     c_x_desc = call.handle(x_desc, "x_desc", cudnn.TensorDescriptor)
     c_w_desc = call.handle(w_desc, "w_desc", cudnn.FilterDescriptor)
-    status = _symbols.cudnnIm2Col(
-        call.handle(handle, "handle", cudnn.Handle),
-        c_x_desc,
-        gpu.operand(x, "x", x_desc),
-        c_w_desc,
-        call.handle(conv_desc, "conv_desc", cudnn.ConvolutionDescriptor),
-        gpu.device(
-            col_buffer,
-            "col_buffer",
-            gpu.layout(x_desc)[0],
-            call.itemsize(gpu.layout(x_desc)[0])
-            * (
-                call.prod(w_desc.dims[1:])
-                * x_desc.dims[0]
-                * call.prod(
-                    cudnn.get_convolution_nd_forward_output_dim(conv_desc, x_desc, w_desc)[2:]
-                )
+    c_handle = call.handle(handle, "handle", cudnn.Handle)
+    with gpu.on_handle(handle, x, col_buffer):
+        status = _symbols.cudnnIm2Col(
+            c_handle,
+            c_x_desc,
+            gpu.operand(x, "x", x_desc),
+            c_w_desc,
+            call.handle(conv_desc, "conv_desc", cudnn.ConvolutionDescriptor),
+            gpu.device(
+                col_buffer,
+                "col_buffer",
+                gpu.layout(x_desc)[0],
+                call.itemsize(gpu.layout(x_desc)[0])
+                * (
+                    call.prod(w_desc.dims[1:])
+                    * x_desc.dims[0]
+                    * call.prod(
+                        cudnn.get_convolution_nd_forward_output_dim(conv_desc, x_desc, w_desc)[2:]
+                    )
+                ),
+                written=True,
             ),
-        ),
-    )
-    if status:
-        raise _error("cudnnIm2Col", status)
+        )
+        if status:
+            raise _error("cudnnIm2Col", status)
 
 
 @deprecated("cudnnReorderFilterAndBias is deprecated")
@@ -567,33 +587,39 @@ def reorder_filter_and_bias(
     may write to it.
     """
     c_filter_desc = call.handle(filter_desc, "filter_desc", cudnn.FilterDescriptor)
-    status = _symbols.cudnnReorderFilterAndBias(
-        call.handle(handle, "handle", cudnn.Handle),
-        c_filter_desc,
-        call.enum(reorder_type, "reorder_type", cudnn.ReorderType),
-        gpu.operand(filter_data, "filter_data", filter_desc),
-        gpu.operand(reordered_filter_data, "reordered_filter_data", filter_desc),
-        call.i32(reorder_bias, "reorder_bias"),
-        (
-            None
-            if bias_data is None
-            else gpu.device(
-                bias_data, "bias_data", "float32", call.itemsize("float32") * filter_desc.dims[0]
-            )
-        ),
-        (
-            None
-            if reordered_bias_data is None
-            else gpu.device(
-                reordered_bias_data,
-                "reordered_bias_data",
-                "float32",
-                call.itemsize("float32") * filter_desc.dims[0],
-            )
-        ),
-    )
-    if status:
-        raise _error("cudnnReorderFilterAndBias", status)
+    c_handle = call.handle(handle, "handle", cudnn.Handle)
+    with gpu.on_handle(handle, filter_data, reordered_filter_data, bias_data, reordered_bias_data):
+        status = _symbols.cudnnReorderFilterAndBias(
+            c_handle,
+            c_filter_desc,
+            call.enum(reorder_type, "reorder_type", cudnn.ReorderType),
+            gpu.operand(filter_data, "filter_data", filter_desc),
+            gpu.operand(reordered_filter_data, "reordered_filter_data", filter_desc, written=True),
+            call.i32(reorder_bias, "reorder_bias"),
+            (
+                None
+                if bias_data is None
+                else gpu.device(
+                    bias_data,
+                    "bias_data",
+                    "float32",
+                    call.itemsize("float32") * filter_desc.dims[0],
+                )
+            ),
+            (
+                None
+                if reordered_bias_data is None
+                else gpu.device(
+                    reordered_bias_data,
+                    "reordered_bias_data",
+                    "float32",
+                    call.itemsize("float32") * filter_desc.dims[0],
+                    written=True,
+                )
+            ),
+        )
+        if status:
+            raise _error("cudnnReorderFilterAndBias", status)
 
 
 @deprecated("cudnnGetConvolutionForwardWorkspaceSize is deprecated")
@@ -657,23 +683,25 @@ def convolution_forward(
     """
     c_y_desc = call.handle(y_desc, "y_desc", cudnn.TensorDescriptor)
     c_workspace = gpu.device_sized(workspace, "workspace")
-    status = _symbols.cudnnConvolutionForward(
-        call.handle(handle, "handle", cudnn.Handle),
-        gpu.scale(alpha, "alpha", y_desc),
-        call.handle(x_desc, "x_desc", cudnn.TensorDescriptor),
-        gpu.operand(x, "x", x_desc),
-        call.handle(w_desc, "w_desc", cudnn.FilterDescriptor),
-        gpu.operand(w, "w", w_desc),
-        call.handle(conv_desc, "conv_desc", cudnn.ConvolutionDescriptor),
-        call.enum(algo, "algo", cudnn.ConvolutionFwdAlgo),
-        c_workspace,
-        call.u64(c_workspace.size, "workspace_size_in_bytes"),
-        gpu.scale(beta, "beta", y_desc),
-        c_y_desc,
-        gpu.operand(y, "y", y_desc),
-    )
-    if status:
-        raise _error("cudnnConvolutionForward", status)
+    c_handle = call.handle(handle, "handle", cudnn.Handle)
+    with gpu.on_handle(handle, x, w, workspace, y):
+        status = _symbols.cudnnConvolutionForward(
+            c_handle,
+            gpu.scale(alpha, "alpha", y_desc),
+            call.handle(x_desc, "x_desc", cudnn.TensorDescriptor),
+            gpu.operand(x, "x", x_desc),
+            call.handle(w_desc, "w_desc", cudnn.FilterDescriptor),
+            gpu.operand(w, "w", w_desc),
+            call.handle(conv_desc, "conv_desc", cudnn.ConvolutionDescriptor),
+            call.enum(algo, "algo", cudnn.ConvolutionFwdAlgo),
+            c_workspace,
+            call.u64(c_workspace.size, "workspace_size_in_bytes"),
+            gpu.scale(beta, "beta", y_desc),
+            c_y_desc,
+            gpu.operand(y, "y", y_desc, written=True),
+        )
+        if status:
+            raise _error("cudnnConvolutionForward", status)
 
 
 @deprecated("cudnnConvolutionBiasActivationForward is deprecated")
@@ -715,28 +743,30 @@ def convolution_bias_activation_forward(
     """
     c_y_desc = call.handle(y_desc, "y_desc", cudnn.TensorDescriptor)
     c_workspace = gpu.device_sized(workspace, "workspace")
-    status = _symbols.cudnnConvolutionBiasActivationForward(
-        call.handle(handle, "handle", cudnn.Handle),
-        gpu.scale(alpha1, "alpha1", y_desc),
-        call.handle(x_desc, "x_desc", cudnn.TensorDescriptor),
-        gpu.operand(x, "x", x_desc),
-        call.handle(w_desc, "w_desc", cudnn.FilterDescriptor),
-        gpu.operand(w, "w", w_desc),
-        call.handle(conv_desc, "conv_desc", cudnn.ConvolutionDescriptor),
-        call.enum(algo, "algo", cudnn.ConvolutionFwdAlgo),
-        c_workspace,
-        call.u64(c_workspace.size, "workspace_size_in_bytes"),
-        gpu.scale(alpha2, "alpha2", y_desc),
-        call.handle(z_desc, "z_desc", cudnn.TensorDescriptor),
-        gpu.operand(z, "z", z_desc),
-        call.handle(bias_desc, "bias_desc", cudnn.TensorDescriptor),
-        gpu.operand(bias, "bias", bias_desc),
-        call.handle(activation_desc, "activation_desc", cudnn.ActivationDescriptor),
-        c_y_desc,
-        gpu.operand(y, "y", y_desc),
-    )
-    if status:
-        raise _error("cudnnConvolutionBiasActivationForward", status)
+    c_handle = call.handle(handle, "handle", cudnn.Handle)
+    with gpu.on_handle(handle, x, w, workspace, z, bias, y):
+        status = _symbols.cudnnConvolutionBiasActivationForward(
+            c_handle,
+            gpu.scale(alpha1, "alpha1", y_desc),
+            call.handle(x_desc, "x_desc", cudnn.TensorDescriptor),
+            gpu.operand(x, "x", x_desc),
+            call.handle(w_desc, "w_desc", cudnn.FilterDescriptor),
+            gpu.operand(w, "w", w_desc),
+            call.handle(conv_desc, "conv_desc", cudnn.ConvolutionDescriptor),
+            call.enum(algo, "algo", cudnn.ConvolutionFwdAlgo),
+            c_workspace,
+            call.u64(c_workspace.size, "workspace_size_in_bytes"),
+            gpu.scale(alpha2, "alpha2", y_desc),
+            call.handle(z_desc, "z_desc", cudnn.TensorDescriptor),
+            gpu.operand(z, "z", z_desc),
+            call.handle(bias_desc, "bias_desc", cudnn.TensorDescriptor),
+            gpu.operand(bias, "bias", bias_desc),
+            call.handle(activation_desc, "activation_desc", cudnn.ActivationDescriptor),
+            c_y_desc,
+            gpu.operand(y, "y", y_desc, written=True),
+        )
+        if status:
+            raise _error("cudnnConvolutionBiasActivationForward", status)
 
 
 @deprecated("cudnnGetConvolutionBackwardDataAlgorithmMaxCount is deprecated")
@@ -772,6 +802,11 @@ def find_convolution_backward_data_algorithm(
 
     Returns `perf_results`.
     """
+    requested_algo_count = (
+        cudnn.get_convolution_backward_data_algorithm_max_count(handle)
+        if requested_algo_count is cudnn.ConvolutionFwdAlgo.COUNT
+        else requested_algo_count
+    )
     c_returned_algo_count = call.i32_cell()
     requested_algo_count = call.i32(requested_algo_count, "requested_algo_count")
     c_perf_results = call.empty(_codec("@ConvolutionBwdDataAlgoPerf"), requested_algo_count)
@@ -816,27 +851,34 @@ def find_convolution_backward_data_algorithm_ex(
     `workspace` is device memory, with its size: a buffer, `(address, nbytes)` or None.
     Returns `perf_results`.
     """
+    requested_algo_count = (
+        cudnn.get_convolution_backward_data_algorithm_max_count(handle)
+        if requested_algo_count is cudnn.ConvolutionFwdAlgo.COUNT
+        else requested_algo_count
+    )
     c_returned_algo_count = call.i32_cell()
     requested_algo_count = call.i32(requested_algo_count, "requested_algo_count")
     c_perf_results = call.empty(_codec("@ConvolutionBwdDataAlgoPerf"), requested_algo_count)
     c_workspace = gpu.device_sized(workspace, "workspace")
-    status = _symbols.cudnnFindConvolutionBackwardDataAlgorithmEx(
-        call.handle(handle, "handle", cudnn.Handle),
-        call.handle(w_desc, "w_desc", cudnn.FilterDescriptor),
-        gpu.operand(w, "w", w_desc),
-        call.handle(dy_desc, "dy_desc", cudnn.TensorDescriptor),
-        gpu.operand(dy, "dy", dy_desc),
-        call.handle(conv_desc, "conv_desc", cudnn.ConvolutionDescriptor),
-        call.handle(dx_desc, "dx_desc", cudnn.TensorDescriptor),
-        gpu.operand(dx, "dx", dx_desc),
-        requested_algo_count,
-        c_returned_algo_count,
-        c_perf_results,
-        c_workspace,
-        call.u64(c_workspace.size, "workspace_size_in_bytes"),
-    )
-    if status:
-        raise _error("cudnnFindConvolutionBackwardDataAlgorithmEx", status)
+    c_handle = call.handle(handle, "handle", cudnn.Handle)
+    with gpu.on_handle(handle, w, dy, dx, workspace):
+        status = _symbols.cudnnFindConvolutionBackwardDataAlgorithmEx(
+            c_handle,
+            call.handle(w_desc, "w_desc", cudnn.FilterDescriptor),
+            gpu.operand(w, "w", w_desc),
+            call.handle(dy_desc, "dy_desc", cudnn.TensorDescriptor),
+            gpu.operand(dy, "dy", dy_desc),
+            call.handle(conv_desc, "conv_desc", cudnn.ConvolutionDescriptor),
+            call.handle(dx_desc, "dx_desc", cudnn.TensorDescriptor),
+            gpu.operand(dx, "dx", dx_desc, written=True),
+            requested_algo_count,
+            c_returned_algo_count,
+            c_perf_results,
+            c_workspace,
+            call.u64(c_workspace.size, "workspace_size_in_bytes"),
+        )
+        if status:
+            raise _error("cudnnFindConvolutionBackwardDataAlgorithmEx", status)
     return call.items(c_perf_results, c_returned_algo_count[0])
 
 
@@ -857,6 +899,11 @@ def get_convolution_backward_data_algorithm_v7(
 
     Returns `perf_results`.
     """
+    requested_algo_count = (
+        cudnn.get_convolution_backward_data_algorithm_max_count(handle)
+        if requested_algo_count is cudnn.ConvolutionFwdAlgo.COUNT
+        else requested_algo_count
+    )
     c_returned_algo_count = call.i32_cell()
     requested_algo_count = call.i32(requested_algo_count, "requested_algo_count")
     c_perf_results = call.empty(_codec("@ConvolutionBwdDataAlgoPerf"), requested_algo_count)
@@ -936,23 +983,25 @@ def convolution_backward_data(
     """
     c_dx_desc = call.handle(dx_desc, "dx_desc", cudnn.TensorDescriptor)
     c_workspace = gpu.device_sized(workspace, "workspace")
-    status = _symbols.cudnnConvolutionBackwardData(
-        call.handle(handle, "handle", cudnn.Handle),
-        gpu.scale(alpha, "alpha", dx_desc),
-        call.handle(w_desc, "w_desc", cudnn.FilterDescriptor),
-        gpu.operand(w, "w", w_desc),
-        call.handle(dy_desc, "dy_desc", cudnn.TensorDescriptor),
-        gpu.operand(dy, "dy", dy_desc),
-        call.handle(conv_desc, "conv_desc", cudnn.ConvolutionDescriptor),
-        call.enum(algo, "algo", cudnn.ConvolutionBwdDataAlgo),
-        c_workspace,
-        call.u64(c_workspace.size, "workspace_size_in_bytes"),
-        gpu.scale(beta, "beta", dx_desc),
-        c_dx_desc,
-        gpu.operand(dx, "dx", dx_desc),
-    )
-    if status:
-        raise _error("cudnnConvolutionBackwardData", status)
+    c_handle = call.handle(handle, "handle", cudnn.Handle)
+    with gpu.on_handle(handle, w, dy, workspace, dx):
+        status = _symbols.cudnnConvolutionBackwardData(
+            c_handle,
+            gpu.scale(alpha, "alpha", dx_desc),
+            call.handle(w_desc, "w_desc", cudnn.FilterDescriptor),
+            gpu.operand(w, "w", w_desc),
+            call.handle(dy_desc, "dy_desc", cudnn.TensorDescriptor),
+            gpu.operand(dy, "dy", dy_desc),
+            call.handle(conv_desc, "conv_desc", cudnn.ConvolutionDescriptor),
+            call.enum(algo, "algo", cudnn.ConvolutionBwdDataAlgo),
+            c_workspace,
+            call.u64(c_workspace.size, "workspace_size_in_bytes"),
+            gpu.scale(beta, "beta", dx_desc),
+            c_dx_desc,
+            gpu.operand(dx, "dx", dx_desc, written=True),
+        )
+        if status:
+            raise _error("cudnnConvolutionBackwardData", status)
 
 
 @deprecated("cudnnGetFoldedConvBackwardDataDescriptors is deprecated")
@@ -983,6 +1032,7 @@ def get_folded_conv_backward_data_descriptors(
     cudnnTensorTransformDescriptor_t gradFoldTransDesc,
     cudnnTensorTransformDescriptor_t gradUnfoldTransDesc)`
 
+    `conv_desc` must have been set.
     The call fills in `folded_filter_desc`.
     The call fills in `padded_diff_desc`.
     The call fills in `folded_conv_desc`.
@@ -992,11 +1042,13 @@ def get_folded_conv_backward_data_descriptors(
     The call fills in `grad_fold_trans_desc`.
     The call fills in `grad_unfold_trans_desc`.
     """
+    c_conv_desc = call.handle(conv_desc, "conv_desc", cudnn.ConvolutionDescriptor)
+    call.require(call.is_set(conv_desc), "conv_desc must have been set")
     status = _symbols.cudnnGetFoldedConvBackwardDataDescriptors(
         call.handle(handle, "handle", cudnn.Handle),
         call.handle(filter_desc, "filter_desc", cudnn.FilterDescriptor),
         call.handle(diff_desc, "diff_desc", cudnn.TensorDescriptor),
-        call.handle(conv_desc, "conv_desc", cudnn.ConvolutionDescriptor),
+        c_conv_desc,
         call.handle(grad_desc, "grad_desc", cudnn.TensorDescriptor),
         call.enum(transform_format, "transform_format", cudnn.TensorFormat),
         call.changing(folded_filter_desc, "folded_filter_desc", cudnn.FilterDescriptor),
@@ -1051,6 +1103,11 @@ def find_convolution_backward_filter_algorithm(
 
     Returns `perf_results`.
     """
+    requested_algo_count = (
+        cudnn.get_convolution_backward_filter_algorithm_max_count(handle)
+        if requested_algo_count is cudnn.ConvolutionFwdAlgo.COUNT
+        else requested_algo_count
+    )
     c_returned_algo_count = call.i32_cell()
     requested_algo_count = call.i32(requested_algo_count, "requested_algo_count")
     c_perf_results = call.empty(_codec("@ConvolutionBwdFilterAlgoPerf"), requested_algo_count)
@@ -1095,27 +1152,34 @@ def find_convolution_backward_filter_algorithm_ex(
     `workspace` is device memory, with its size: a buffer, `(address, nbytes)` or None.
     Returns `perf_results`.
     """
+    requested_algo_count = (
+        cudnn.get_convolution_backward_filter_algorithm_max_count(handle)
+        if requested_algo_count is cudnn.ConvolutionFwdAlgo.COUNT
+        else requested_algo_count
+    )
     c_returned_algo_count = call.i32_cell()
     requested_algo_count = call.i32(requested_algo_count, "requested_algo_count")
     c_perf_results = call.empty(_codec("@ConvolutionBwdFilterAlgoPerf"), requested_algo_count)
     c_workspace = gpu.device_sized(workspace, "workspace")
-    status = _symbols.cudnnFindConvolutionBackwardFilterAlgorithmEx(
-        call.handle(handle, "handle", cudnn.Handle),
-        call.handle(x_desc, "x_desc", cudnn.TensorDescriptor),
-        gpu.operand(x, "x", x_desc),
-        call.handle(dy_desc, "dy_desc", cudnn.TensorDescriptor),
-        gpu.operand(y, "y", dy_desc),
-        call.handle(conv_desc, "conv_desc", cudnn.ConvolutionDescriptor),
-        call.handle(dw_desc, "dw_desc", cudnn.FilterDescriptor),
-        gpu.operand(dw, "dw", dw_desc),
-        requested_algo_count,
-        c_returned_algo_count,
-        c_perf_results,
-        c_workspace,
-        call.u64(c_workspace.size, "workspace_size_in_bytes"),
-    )
-    if status:
-        raise _error("cudnnFindConvolutionBackwardFilterAlgorithmEx", status)
+    c_handle = call.handle(handle, "handle", cudnn.Handle)
+    with gpu.on_handle(handle, x, y, dw, workspace):
+        status = _symbols.cudnnFindConvolutionBackwardFilterAlgorithmEx(
+            c_handle,
+            call.handle(x_desc, "x_desc", cudnn.TensorDescriptor),
+            gpu.operand(x, "x", x_desc),
+            call.handle(dy_desc, "dy_desc", cudnn.TensorDescriptor),
+            gpu.operand(y, "y", dy_desc),
+            call.handle(conv_desc, "conv_desc", cudnn.ConvolutionDescriptor),
+            call.handle(dw_desc, "dw_desc", cudnn.FilterDescriptor),
+            gpu.operand(dw, "dw", dw_desc, written=True),
+            requested_algo_count,
+            c_returned_algo_count,
+            c_perf_results,
+            c_workspace,
+            call.u64(c_workspace.size, "workspace_size_in_bytes"),
+        )
+        if status:
+            raise _error("cudnnFindConvolutionBackwardFilterAlgorithmEx", status)
     return call.items(c_perf_results, c_returned_algo_count[0])
 
 
@@ -1136,6 +1200,11 @@ def get_convolution_backward_filter_algorithm_v7(
 
     Returns `perf_results`.
     """
+    requested_algo_count = (
+        cudnn.get_convolution_backward_filter_algorithm_max_count(handle)
+        if requested_algo_count is cudnn.ConvolutionFwdAlgo.COUNT
+        else requested_algo_count
+    )
     c_returned_algo_count = call.i32_cell()
     requested_algo_count = call.i32(requested_algo_count, "requested_algo_count")
     c_perf_results = call.empty(_codec("@ConvolutionBwdFilterAlgoPerf"), requested_algo_count)
@@ -1215,23 +1284,25 @@ def convolution_backward_filter(
     """
     c_dw_desc = call.handle(dw_desc, "dw_desc", cudnn.FilterDescriptor)
     c_workspace = gpu.device_sized(workspace, "workspace")
-    status = _symbols.cudnnConvolutionBackwardFilter(
-        call.handle(handle, "handle", cudnn.Handle),
-        gpu.scale(alpha, "alpha", dw_desc),
-        call.handle(x_desc, "x_desc", cudnn.TensorDescriptor),
-        gpu.operand(x, "x", x_desc),
-        call.handle(dy_desc, "dy_desc", cudnn.TensorDescriptor),
-        gpu.operand(dy, "dy", dy_desc),
-        call.handle(conv_desc, "conv_desc", cudnn.ConvolutionDescriptor),
-        call.enum(algo, "algo", cudnn.ConvolutionBwdFilterAlgo),
-        c_workspace,
-        call.u64(c_workspace.size, "workspace_size_in_bytes"),
-        gpu.scale(beta, "beta", dw_desc),
-        c_dw_desc,
-        gpu.operand(dw, "dw", dw_desc),
-    )
-    if status:
-        raise _error("cudnnConvolutionBackwardFilter", status)
+    c_handle = call.handle(handle, "handle", cudnn.Handle)
+    with gpu.on_handle(handle, x, dy, workspace, dw):
+        status = _symbols.cudnnConvolutionBackwardFilter(
+            c_handle,
+            gpu.scale(alpha, "alpha", dw_desc),
+            call.handle(x_desc, "x_desc", cudnn.TensorDescriptor),
+            gpu.operand(x, "x", x_desc),
+            call.handle(dy_desc, "dy_desc", cudnn.TensorDescriptor),
+            gpu.operand(dy, "dy", dy_desc),
+            call.handle(conv_desc, "conv_desc", cudnn.ConvolutionDescriptor),
+            call.enum(algo, "algo", cudnn.ConvolutionBwdFilterAlgo),
+            c_workspace,
+            call.u64(c_workspace.size, "workspace_size_in_bytes"),
+            gpu.scale(beta, "beta", dw_desc),
+            c_dw_desc,
+            gpu.operand(dw, "dw", dw_desc, written=True),
+        )
+        if status:
+            raise _error("cudnnConvolutionBackwardFilter", status)
 
 
 @deprecated("cudnnConvolutionBackwardBias is deprecated")
@@ -1254,14 +1325,16 @@ def convolution_backward_bias(
     `db` is device memory, checked against `db_desc`. The call may write to it.
     """
     c_db_desc = call.handle(db_desc, "db_desc", cudnn.TensorDescriptor)
-    status = _symbols.cudnnConvolutionBackwardBias(
-        call.handle(handle, "handle", cudnn.Handle),
-        gpu.scale(alpha, "alpha", db_desc),
-        call.handle(dy_desc, "dy_desc", cudnn.TensorDescriptor),
-        gpu.operand(dy, "dy", dy_desc),
-        gpu.scale(beta, "beta", db_desc),
-        c_db_desc,
-        gpu.operand(db, "db", db_desc),
-    )
-    if status:
-        raise _error("cudnnConvolutionBackwardBias", status)
+    c_handle = call.handle(handle, "handle", cudnn.Handle)
+    with gpu.on_handle(handle, dy, db):
+        status = _symbols.cudnnConvolutionBackwardBias(
+            c_handle,
+            gpu.scale(alpha, "alpha", db_desc),
+            call.handle(dy_desc, "dy_desc", cudnn.TensorDescriptor),
+            gpu.operand(dy, "dy", dy_desc),
+            gpu.scale(beta, "beta", db_desc),
+            c_db_desc,
+            gpu.operand(db, "db", db_desc, written=True),
+        )
+        if status:
+            raise _error("cudnnConvolutionBackwardBias", status)

@@ -53,7 +53,7 @@ def set_ctc_loss_descriptor(
     cudnnDataType_t compType)`
     """
     status = _symbols.cudnnSetCTCLossDescriptor(
-        call.handle(ctc_loss_desc, "ctc_loss_desc", cudnn.CTCLossDescriptor),
+        call.changing(ctc_loss_desc, "ctc_loss_desc", cudnn.CTCLossDescriptor),
         call.enum(comp_type, "comp_type", cudnn.DataType),
     )
     if status:
@@ -72,7 +72,7 @@ def set_ctc_loss_descriptor_ex(
     cudnnNanPropagation_t gradMode)`
     """
     status = _symbols.cudnnSetCTCLossDescriptorEx(
-        call.handle(ctc_loss_desc, "ctc_loss_desc", cudnn.CTCLossDescriptor),
+        call.changing(ctc_loss_desc, "ctc_loss_desc", cudnn.CTCLossDescriptor),
         call.enum(comp_type, "comp_type", cudnn.DataType),
         call.enum(norm_mode, "norm_mode", cudnn.LossNormalizationMode),
         call.enum(grad_mode, "grad_mode", cudnn.NanPropagation),
@@ -94,7 +94,7 @@ def set_ctc_loss_descriptor_v8(
     cudnnNanPropagation_t gradMode, int maxLabelLength)`
     """
     status = _symbols.cudnnSetCTCLossDescriptor_v8(
-        call.handle(ctc_loss_desc, "ctc_loss_desc", cudnn.CTCLossDescriptor),
+        call.changing(ctc_loss_desc, "ctc_loss_desc", cudnn.CTCLossDescriptor),
         call.enum(comp_type, "comp_type", cudnn.DataType),
         call.enum(norm_mode, "norm_mode", cudnn.LossNormalizationMode),
         call.enum(grad_mode, "grad_mode", cudnn.NanPropagation),
@@ -116,7 +116,7 @@ def set_ctc_loss_descriptor_v9(
     cudnnCTCGradMode_t ctcGradMode, int maxLabelLength)`
     """
     status = _symbols.cudnnSetCTCLossDescriptor_v9(
-        call.handle(ctc_loss_desc, "ctc_loss_desc", cudnn.CTCLossDescriptor),
+        call.changing(ctc_loss_desc, "ctc_loss_desc", cudnn.CTCLossDescriptor),
         call.enum(comp_type, "comp_type", cudnn.DataType),
         call.enum(norm_mode, "norm_mode", cudnn.LossNormalizationMode),
         call.enum(ctc_grad_mode, "ctc_grad_mode", cudnn.CTCGradMode),
@@ -254,10 +254,12 @@ def ctc_loss(
     `probs` is device memory, checked against `probs_desc`.
     `host_labels` is a sequence on the host, at least `sum(host_label_lengths)` long.
     `host_label_lengths` is a sequence on the host, of length `probs_desc.dims[1]`.
+    `host_label_lengths` must not be negative.
     `host_input_lengths` is a sequence on the host, of length `probs_desc.dims[1]`.
     `costs` is device memory, checked for size. The call may write to it.
+    `gradients_desc` may be None only where the call does not use it.
     `gradients` is device memory, checked against `gradients_desc`. The call may write to
-    it.
+    it. `gradients` may be None only where the call does not use it.
     `workspace` is device memory, with its size: a buffer, `(address, nbytes)` or None.
     """
     c_probs_desc = call.handle(probs_desc, "probs_desc", cudnn.TensorDescriptor)
@@ -271,32 +273,48 @@ def ctc_loss(
         host_input_lengths, "host_input_lengths", _codec("i32"), length=probs_desc.dims[1]
     )
     c_workspace = gpu.device_sized(workspace, "workspace")
-    status = _symbols.cudnnCTCLoss(
-        call.handle(handle, "handle", cudnn.Handle),
-        c_probs_desc,
-        gpu.operand(probs, "probs", probs_desc),
-        c_host_labels,
-        c_host_label_lengths,
-        c_host_input_lengths,
-        gpu.device(
-            costs,
-            "costs",
-            gpu.layout(probs_desc)[0],
-            call.itemsize(gpu.layout(probs_desc)[0]) * probs_desc.dims[1],
-        ),
-        (
-            None
-            if gradients_desc is None
-            else call.handle(gradients_desc, "gradients_desc", cudnn.TensorDescriptor)
-        ),
-        None if gradients is None else gpu.operand(gradients, "gradients", gradients_desc),
-        call.enum(algo, "algo", cudnn.CTCLossAlgo),
-        call.handle(ctc_loss_desc, "ctc_loss_desc", cudnn.CTCLossDescriptor),
-        c_workspace,
-        call.u64(c_workspace.size, "workspace_size_in_bytes"),
+    call.require(
+        not len(c_host_label_lengths) or min(c_host_label_lengths) >= 0,
+        "host_label_lengths must not be negative",
     )
-    if status:
-        raise _error("cudnnCTCLoss", status)
+    if gradients_desc is None:
+        call.absent("gradients_desc", gradients is None)
+    c_gradients_desc = (
+        None
+        if gradients_desc is None
+        else call.handle(gradients_desc, "gradients_desc", cudnn.TensorDescriptor)
+    )
+    if gradients is None:
+        call.absent("gradients", gradients_desc is None)
+    c_handle = call.handle(handle, "handle", cudnn.Handle)
+    with gpu.on_handle(handle, probs, costs, gradients, workspace):
+        status = _symbols.cudnnCTCLoss(
+            c_handle,
+            c_probs_desc,
+            gpu.operand(probs, "probs", probs_desc),
+            c_host_labels,
+            c_host_label_lengths,
+            c_host_input_lengths,
+            gpu.device(
+                costs,
+                "costs",
+                gpu.layout(probs_desc)[0],
+                call.itemsize(gpu.layout(probs_desc)[0]) * probs_desc.dims[1],
+                written=True,
+            ),
+            c_gradients_desc,
+            (
+                None
+                if gradients is None
+                else gpu.operand(gradients, "gradients", gradients_desc, written=True)
+            ),
+            call.enum(algo, "algo", cudnn.CTCLossAlgo),
+            call.handle(ctc_loss_desc, "ctc_loss_desc", cudnn.CTCLossDescriptor),
+            c_workspace,
+            call.u64(c_workspace.size, "workspace_size_in_bytes"),
+        )
+        if status:
+            raise _error("cudnnCTCLoss", status)
 
 
 def ctc_loss_v8(
@@ -319,43 +337,69 @@ def ctc_loss_v8(
     const int inputLengths[], void *costs, cudnnTensorDescriptor_t gradientsDesc,
     void *gradients, size_t workSpaceSizeInBytes, void *workspace)`
 
+    `ctc_loss_desc` must have been set.
     `probs` is device memory, checked against `probs_desc`.
     `labels` is device memory with int32 elements.
     `label_lengths` is device memory with int32 elements, checked for size.
     `input_lengths` is device memory with int32 elements, checked for size.
     `costs` is device memory, checked for size. The call may write to it.
+    `gradients_desc` may be None only where the call does not use it.
     `gradients` is device memory, checked against `gradients_desc`. The call may write to
-    it.
+    it. `gradients` may be None only where the call does not use it.
     `workspace` is device memory, with its size: a buffer, `(address, nbytes)` or None.
+    `workspace` must be as large as cuDNN asks.
     """
     c_probs_desc = call.handle(probs_desc, "probs_desc", cudnn.TensorDescriptor)
     c_workspace = gpu.device_sized(workspace, "workspace")
-    status = _symbols.cudnnCTCLoss_v8(
-        call.handle(handle, "handle", cudnn.Handle),
-        call.enum(algo, "algo", cudnn.CTCLossAlgo),
-        call.handle(ctc_loss_desc, "ctc_loss_desc", cudnn.CTCLossDescriptor),
-        c_probs_desc,
-        gpu.operand(probs, "probs", probs_desc),
-        gpu.device(labels, "labels", "int32"),
-        gpu.device(label_lengths, "label_lengths", "int32", 4 * probs_desc.dims[1]),
-        gpu.device(input_lengths, "input_lengths", "int32", 4 * probs_desc.dims[1]),
-        gpu.device(
-            costs,
-            "costs",
-            gpu.layout(probs_desc)[0],
-            call.itemsize(gpu.layout(probs_desc)[0]) * probs_desc.dims[1],
-        ),
-        (
-            None
-            if gradients_desc is None
-            else call.handle(gradients_desc, "gradients_desc", cudnn.TensorDescriptor)
-        ),
-        None if gradients is None else gpu.operand(gradients, "gradients", gradients_desc),
-        call.u64(c_workspace.size, "workspace_size_in_bytes"),
-        c_workspace,
+    c_ctc_loss_desc = call.handle(ctc_loss_desc, "ctc_loss_desc", cudnn.CTCLossDescriptor)
+    call.require(call.is_set(ctc_loss_desc), "ctc_loss_desc must have been set")
+    if gradients_desc is None:
+        call.absent("gradients_desc", gradients is None)
+    c_gradients_desc = (
+        None
+        if gradients_desc is None
+        else call.handle(gradients_desc, "gradients_desc", cudnn.TensorDescriptor)
     )
-    if status:
-        raise _error("cudnnCTCLoss_v8", status)
+    if gradients is None:
+        call.absent("gradients", gradients_desc is None)
+    call.require(
+        c_workspace.size
+        >= cudnn.get_ctc_loss_workspace_size_v8(
+            handle, algo, ctc_loss_desc, probs_desc, gradients_desc
+        ),
+        "workspace must be as large as cuDNN asks",
+    )
+    c_handle = call.handle(handle, "handle", cudnn.Handle)
+    with gpu.on_handle(
+        handle, probs, labels, label_lengths, input_lengths, costs, gradients, workspace
+    ):
+        status = _symbols.cudnnCTCLoss_v8(
+            c_handle,
+            call.enum(algo, "algo", cudnn.CTCLossAlgo),
+            c_ctc_loss_desc,
+            c_probs_desc,
+            gpu.operand(probs, "probs", probs_desc),
+            gpu.device(labels, "labels", "int32"),
+            gpu.device(label_lengths, "label_lengths", "int32", 4 * probs_desc.dims[1]),
+            gpu.device(input_lengths, "input_lengths", "int32", 4 * probs_desc.dims[1]),
+            gpu.device(
+                costs,
+                "costs",
+                gpu.layout(probs_desc)[0],
+                call.itemsize(gpu.layout(probs_desc)[0]) * probs_desc.dims[1],
+                written=True,
+            ),
+            c_gradients_desc,
+            (
+                None
+                if gradients is None
+                else gpu.operand(gradients, "gradients", gradients_desc, written=True)
+            ),
+            call.u64(c_workspace.size, "workspace_size_in_bytes"),
+            c_workspace,
+        )
+        if status:
+            raise _error("cudnnCTCLoss_v8", status)
 
 
 def get_ctc_loss_workspace_size(

@@ -81,18 +81,26 @@ def set_dropout_descriptor(
     `dropout_desc` keeps `states` alive.
     """
     c_states = gpu.device_sized(states, "states")
-    status = _symbols.cudnnSetDropoutDescriptor(
-        call.handle(dropout_desc, "dropout_desc", cudnn.DropoutDescriptor),
-        call.handle(handle, "handle", cudnn.Handle),
-        call.f32(dropout, "dropout"),
-        c_states,
-        call.u64(c_states.size, "state_size_in_bytes"),
-        call.u64(seed, "seed"),
-    )
-    if status:
-        raise _error("cudnnSetDropoutDescriptor", status)
+    c_handle = call.handle(handle, "handle", cudnn.Handle)
+    with gpu.on_handle(handle, states):
+        status = _symbols.cudnnSetDropoutDescriptor(
+            call.changing(dropout_desc, "dropout_desc", cudnn.DropoutDescriptor),
+            c_handle,
+            call.f32(dropout, "dropout"),
+            c_states,
+            call.u64(c_states.size, "state_size_in_bytes"),
+            call.u64(seed, "seed"),
+        )
+        if status:
+            raise _error("cudnnSetDropoutDescriptor", status)
     call.keep(dropout_desc, states is None, c_states)
-    call.remember(dropout_desc, handle=handle, dropout=dropout, states=states, seed=seed)
+    call.remember(
+        dropout_desc,
+        handle=handle,
+        dropout=dropout,
+        states=(c_states.address, c_states.size),
+        seed=seed,
+    )
 
 
 def restore_dropout_descriptor(
@@ -110,18 +118,26 @@ def restore_dropout_descriptor(
     `dropout_desc` keeps `states` alive.
     """
     c_states = gpu.device_sized(states, "states")
-    status = _symbols.cudnnRestoreDropoutDescriptor(
-        call.handle(dropout_desc, "dropout_desc", cudnn.DropoutDescriptor),
-        call.handle(handle, "handle", cudnn.Handle),
-        call.f32(dropout, "dropout"),
-        c_states,
-        call.u64(c_states.size, "state_size_in_bytes"),
-        call.u64(seed, "seed"),
-    )
-    if status:
-        raise _error("cudnnRestoreDropoutDescriptor", status)
+    c_handle = call.handle(handle, "handle", cudnn.Handle)
+    with gpu.on_handle(handle, states):
+        status = _symbols.cudnnRestoreDropoutDescriptor(
+            call.handle(dropout_desc, "dropout_desc", cudnn.DropoutDescriptor),
+            c_handle,
+            call.f32(dropout, "dropout"),
+            c_states,
+            call.u64(c_states.size, "state_size_in_bytes"),
+            call.u64(seed, "seed"),
+        )
+        if status:
+            raise _error("cudnnRestoreDropoutDescriptor", status)
     call.keep(dropout_desc, states is None, c_states)
-    call.remember(dropout_desc, handle=handle, dropout=dropout, states=states, seed=seed)
+    call.remember(
+        dropout_desc,
+        handle=handle,
+        dropout=dropout,
+        states=(c_states.address, c_states.size),
+        seed=seed,
+    )
 
 
 def get_dropout_descriptor(
@@ -166,18 +182,20 @@ def dropout_forward(
     `reserve_space` is device memory, with its size: a buffer, `(address, nbytes)` or None.
     """
     c_reserve_space = gpu.device_sized(reserve_space, "reserve_space")
-    status = _symbols.cudnnDropoutForward(
-        call.handle(handle, "handle", cudnn.Handle),
-        call.handle(dropout_desc, "dropout_desc", cudnn.DropoutDescriptor),
-        call.handle(x_desc, "x_desc", cudnn.TensorDescriptor),
-        gpu.operand(x, "x", x_desc),
-        call.handle(y_desc, "y_desc", cudnn.TensorDescriptor),
-        gpu.operand(y, "y", y_desc),
-        c_reserve_space,
-        call.u64(c_reserve_space.size, "reserve_space_size_in_bytes"),
-    )
-    if status:
-        raise _error("cudnnDropoutForward", status)
+    c_handle = call.handle(handle, "handle", cudnn.Handle)
+    with gpu.on_handle(handle, x, y, reserve_space):
+        status = _symbols.cudnnDropoutForward(
+            c_handle,
+            call.handle(dropout_desc, "dropout_desc", cudnn.DropoutDescriptor),
+            call.handle(x_desc, "x_desc", cudnn.TensorDescriptor),
+            gpu.operand(x, "x", x_desc),
+            call.handle(y_desc, "y_desc", cudnn.TensorDescriptor),
+            gpu.operand(y, "y", y_desc, written=True),
+            c_reserve_space,
+            call.u64(c_reserve_space.size, "reserve_space_size_in_bytes"),
+        )
+        if status:
+            raise _error("cudnnDropoutForward", status)
 
 
 def dropout_backward(
@@ -199,15 +217,17 @@ def dropout_backward(
     `reserve_space` is device memory, with its size: a buffer, `(address, nbytes)` or None.
     """
     c_reserve_space = gpu.device_sized(reserve_space, "reserve_space")
-    status = _symbols.cudnnDropoutBackward(
-        call.handle(handle, "handle", cudnn.Handle),
-        call.handle(dropout_desc, "dropout_desc", cudnn.DropoutDescriptor),
-        call.handle(dy_desc, "dy_desc", cudnn.TensorDescriptor),
-        gpu.operand(dy, "dy", dy_desc),
-        call.handle(dx_desc, "dx_desc", cudnn.TensorDescriptor),
-        gpu.operand(dx, "dx", dx_desc),
-        c_reserve_space,
-        call.u64(c_reserve_space.size, "reserve_space_size_in_bytes"),
-    )
-    if status:
-        raise _error("cudnnDropoutBackward", status)
+    c_handle = call.handle(handle, "handle", cudnn.Handle)
+    with gpu.on_handle(handle, dy, dx, reserve_space):
+        status = _symbols.cudnnDropoutBackward(
+            c_handle,
+            call.handle(dropout_desc, "dropout_desc", cudnn.DropoutDescriptor),
+            call.handle(dy_desc, "dy_desc", cudnn.TensorDescriptor),
+            gpu.operand(dy, "dy", dy_desc),
+            call.handle(dx_desc, "dx_desc", cudnn.TensorDescriptor),
+            gpu.operand(dx, "dx", dx_desc, written=True),
+            c_reserve_space,
+            call.u64(c_reserve_space.size, "reserve_space_size_in_bytes"),
+        )
+        if status:
+            raise _error("cudnnDropoutBackward", status)

@@ -63,7 +63,7 @@ def set_fused_ops_const_param_pack_attribute(
         _codec, cudnn._FUSED_OPS_CONST_PARAM_LABEL_TYPES, param_label, "param"
     ).write(param)
     status = _symbols.cudnnSetFusedOpsConstParamPackAttribute(
-        call.handle(const_pack, "const_pack", cudnn.FusedOpsConstParamPack), param_label, c_param
+        call.changing(const_pack, "const_pack", cudnn.FusedOpsConstParamPack), param_label, c_param
     )
     if status:
         raise _error("cudnnSetFusedOpsConstParamPackAttribute", status)
@@ -134,7 +134,7 @@ def set_fused_ops_variant_param_pack_attribute(
         _codec, cudnn._FUSED_OPS_VARIANT_PARAM_LABEL_TYPES, param_label, "value"
     ).write(value)
     status = _symbols.cudnnSetFusedOpsVariantParamPackAttribute(
-        call.handle(var_pack, "var_pack", cudnn.FusedOpsVariantParamPack), param_label, c_value
+        call.changing(var_pack, "var_pack", cudnn.FusedOpsVariantParamPack), param_label, c_value
     )
     if status:
         raise _error("cudnnSetFusedOpsVariantParamPackAttribute", status)

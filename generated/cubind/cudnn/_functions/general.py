@@ -119,7 +119,7 @@ def set_stream(handle: cudnn.Handle, stream: gpu.StreamLike) -> None:
     `handle` keeps `stream` alive.
     """
     status = _symbols.cudnnSetStream(
-        call.handle(handle, "handle", cudnn.Handle), gpu.stream(stream, "stream")
+        call.changing(handle, "handle", cudnn.Handle), gpu.stream(stream, "stream")
     )
     if status:
         raise _error("cudnnSetStream", status)

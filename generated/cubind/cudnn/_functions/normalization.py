@@ -61,7 +61,7 @@ def set_lrn_descriptor(
     double lrnAlpha, double lrnBeta, double lrnK)`
     """
     status = _symbols.cudnnSetLRNDescriptor(
-        call.handle(norm_desc, "norm_desc", cudnn.LRNDescriptor),
+        call.changing(norm_desc, "norm_desc", cudnn.LRNDescriptor),
         call.u32(lrn_n, "lrn_n"),
         call.f64(lrn_alpha, "lrn_alpha"),
         call.f64(lrn_beta, "lrn_beta"),
@@ -115,19 +115,21 @@ def lrn_cross_channel_forward(
     `y` is device memory, checked against `y_desc`. The call may write to it.
     """
     c_y_desc = call.handle(y_desc, "y_desc", cudnn.TensorDescriptor)
-    status = _symbols.cudnnLRNCrossChannelForward(
-        call.handle(handle, "handle", cudnn.Handle),
-        call.handle(norm_desc, "norm_desc", cudnn.LRNDescriptor),
-        call.enum(lrn_mode, "lrn_mode", cudnn.LRNMode),
-        gpu.scale(alpha, "alpha", y_desc),
-        call.handle(x_desc, "x_desc", cudnn.TensorDescriptor),
-        gpu.operand(x, "x", x_desc),
-        gpu.scale(beta, "beta", y_desc),
-        c_y_desc,
-        gpu.operand(y, "y", y_desc),
-    )
-    if status:
-        raise _error("cudnnLRNCrossChannelForward", status)
+    c_handle = call.handle(handle, "handle", cudnn.Handle)
+    with gpu.on_handle(handle, x, y):
+        status = _symbols.cudnnLRNCrossChannelForward(
+            c_handle,
+            call.handle(norm_desc, "norm_desc", cudnn.LRNDescriptor),
+            call.enum(lrn_mode, "lrn_mode", cudnn.LRNMode),
+            gpu.scale(alpha, "alpha", y_desc),
+            call.handle(x_desc, "x_desc", cudnn.TensorDescriptor),
+            gpu.operand(x, "x", x_desc),
+            gpu.scale(beta, "beta", y_desc),
+            c_y_desc,
+            gpu.operand(y, "y", y_desc, written=True),
+        )
+        if status:
+            raise _error("cudnnLRNCrossChannelForward", status)
 
 
 def divisive_normalization_forward(
@@ -158,22 +160,24 @@ def divisive_normalization_forward(
     `y` is device memory, checked against `y_desc`. The call may write to it.
     """
     c_y_desc = call.handle(y_desc, "y_desc", cudnn.TensorDescriptor)
-    status = _symbols.cudnnDivisiveNormalizationForward(
-        call.handle(handle, "handle", cudnn.Handle),
-        call.handle(norm_desc, "norm_desc", cudnn.LRNDescriptor),
-        call.enum(mode, "mode", cudnn.DivNormMode),
-        gpu.scale(alpha, "alpha", y_desc),
-        call.handle(x_desc, "x_desc", cudnn.TensorDescriptor),
-        gpu.operand(x, "x", x_desc),
-        None if means is None else gpu.operand(means, "means", x_desc),
-        gpu.operand(temp, "temp", x_desc),
-        gpu.operand(temp2, "temp2", x_desc),
-        gpu.scale(beta, "beta", y_desc),
-        c_y_desc,
-        gpu.operand(y, "y", y_desc),
-    )
-    if status:
-        raise _error("cudnnDivisiveNormalizationForward", status)
+    c_handle = call.handle(handle, "handle", cudnn.Handle)
+    with gpu.on_handle(handle, x, means, temp, temp2, y):
+        status = _symbols.cudnnDivisiveNormalizationForward(
+            c_handle,
+            call.handle(norm_desc, "norm_desc", cudnn.LRNDescriptor),
+            call.enum(mode, "mode", cudnn.DivNormMode),
+            gpu.scale(alpha, "alpha", y_desc),
+            call.handle(x_desc, "x_desc", cudnn.TensorDescriptor),
+            gpu.operand(x, "x", x_desc),
+            None if means is None else gpu.operand(means, "means", x_desc),
+            gpu.operand(temp, "temp", x_desc, written=True),
+            gpu.operand(temp2, "temp2", x_desc, written=True),
+            gpu.scale(beta, "beta", y_desc),
+            c_y_desc,
+            gpu.operand(y, "y", y_desc, written=True),
+        )
+        if status:
+            raise _error("cudnnDivisiveNormalizationForward", status)
 
 
 @deprecated("cudnnDeriveBNTensorDescriptor is deprecated")
@@ -233,24 +237,26 @@ def batch_normalization_forward_inference(
     c_bn_scale_bias_mean_var_desc = call.handle(
         bn_scale_bias_mean_var_desc, "bn_scale_bias_mean_var_desc", cudnn.TensorDescriptor
     )
-    status = _symbols.cudnnBatchNormalizationForwardInference(
-        call.handle(handle, "handle", cudnn.Handle),
-        call.enum(mode, "mode", cudnn.BatchNormMode),
-        gpu.scale(alpha, "alpha", bn_scale_bias_mean_var_desc),
-        gpu.scale(beta, "beta", bn_scale_bias_mean_var_desc),
-        call.handle(x_desc, "x_desc", cudnn.TensorDescriptor),
-        gpu.operand(x, "x", x_desc),
-        call.handle(y_desc, "y_desc", cudnn.TensorDescriptor),
-        gpu.operand(y, "y", y_desc),
-        c_bn_scale_bias_mean_var_desc,
-        gpu.operand(bn_scale, "bn_scale", bn_scale_bias_mean_var_desc),
-        gpu.operand(bn_bias, "bn_bias", bn_scale_bias_mean_var_desc),
-        gpu.operand(estimated_mean, "estimated_mean", bn_scale_bias_mean_var_desc),
-        gpu.operand(estimated_variance, "estimated_variance", bn_scale_bias_mean_var_desc),
-        call.f64(epsilon, "epsilon"),
-    )
-    if status:
-        raise _error("cudnnBatchNormalizationForwardInference", status)
+    c_handle = call.handle(handle, "handle", cudnn.Handle)
+    with gpu.on_handle(handle, x, y, bn_scale, bn_bias, estimated_mean, estimated_variance):
+        status = _symbols.cudnnBatchNormalizationForwardInference(
+            c_handle,
+            call.enum(mode, "mode", cudnn.BatchNormMode),
+            gpu.scale(alpha, "alpha", bn_scale_bias_mean_var_desc),
+            gpu.scale(beta, "beta", bn_scale_bias_mean_var_desc),
+            call.handle(x_desc, "x_desc", cudnn.TensorDescriptor),
+            gpu.operand(x, "x", x_desc),
+            call.handle(y_desc, "y_desc", cudnn.TensorDescriptor),
+            gpu.operand(y, "y", y_desc, written=True),
+            c_bn_scale_bias_mean_var_desc,
+            gpu.operand(bn_scale, "bn_scale", bn_scale_bias_mean_var_desc),
+            gpu.operand(bn_bias, "bn_bias", bn_scale_bias_mean_var_desc),
+            gpu.operand(estimated_mean, "estimated_mean", bn_scale_bias_mean_var_desc),
+            gpu.operand(estimated_variance, "estimated_variance", bn_scale_bias_mean_var_desc),
+            call.f64(epsilon, "epsilon"),
+        )
+        if status:
+            raise _error("cudnnBatchNormalizationForwardInference", status)
 
 
 @deprecated("cudnnDeriveNormTensorDescriptor is deprecated")
@@ -327,35 +333,37 @@ def normalization_forward_inference(
     `y` is device memory, checked against `y_desc`. The call may write to it.
     """
     c_y_desc = call.handle(y_desc, "y_desc", cudnn.TensorDescriptor)
-    status = _symbols.cudnnNormalizationForwardInference(
-        call.handle(handle, "handle", cudnn.Handle),
-        call.enum(mode, "mode", cudnn.NormMode),
-        call.enum(norm_ops, "norm_ops", cudnn.NormOps),
-        call.enum(algo, "algo", cudnn.NormAlgo),
-        gpu.scale(alpha, "alpha", y_desc),
-        gpu.scale(beta, "beta", y_desc),
-        call.handle(x_desc, "x_desc", cudnn.TensorDescriptor),
-        gpu.operand(x, "x", x_desc),
-        call.handle(norm_scale_bias_desc, "norm_scale_bias_desc", cudnn.TensorDescriptor),
-        gpu.operand(norm_scale, "norm_scale", norm_scale_bias_desc),
-        gpu.operand(norm_bias, "norm_bias", norm_scale_bias_desc),
-        call.handle(norm_mean_var_desc, "norm_mean_var_desc", cudnn.TensorDescriptor),
-        gpu.operand(estimated_mean, "estimated_mean", norm_mean_var_desc),
-        gpu.operand(estimated_variance, "estimated_variance", norm_mean_var_desc),
-        None if z_desc is None else call.handle(z_desc, "z_desc", cudnn.TensorDescriptor),
-        None if z is None else gpu.operand(z, "z", z_desc),
-        (
-            None
-            if activation_desc is None
-            else call.handle(activation_desc, "activation_desc", cudnn.ActivationDescriptor)
-        ),
-        c_y_desc,
-        gpu.operand(y, "y", y_desc),
-        call.f64(epsilon, "epsilon"),
-        call.i32(group_cnt, "group_cnt"),
-    )
-    if status:
-        raise _error("cudnnNormalizationForwardInference", status)
+    c_handle = call.handle(handle, "handle", cudnn.Handle)
+    with gpu.on_handle(handle, x, norm_scale, norm_bias, estimated_mean, estimated_variance, z, y):
+        status = _symbols.cudnnNormalizationForwardInference(
+            c_handle,
+            call.enum(mode, "mode", cudnn.NormMode),
+            call.enum(norm_ops, "norm_ops", cudnn.NormOps),
+            call.enum(algo, "algo", cudnn.NormAlgo),
+            gpu.scale(alpha, "alpha", y_desc),
+            gpu.scale(beta, "beta", y_desc),
+            call.handle(x_desc, "x_desc", cudnn.TensorDescriptor),
+            gpu.operand(x, "x", x_desc),
+            call.handle(norm_scale_bias_desc, "norm_scale_bias_desc", cudnn.TensorDescriptor),
+            gpu.operand(norm_scale, "norm_scale", norm_scale_bias_desc),
+            gpu.operand(norm_bias, "norm_bias", norm_scale_bias_desc),
+            call.handle(norm_mean_var_desc, "norm_mean_var_desc", cudnn.TensorDescriptor),
+            gpu.operand(estimated_mean, "estimated_mean", norm_mean_var_desc),
+            gpu.operand(estimated_variance, "estimated_variance", norm_mean_var_desc),
+            None if z_desc is None else call.handle(z_desc, "z_desc", cudnn.TensorDescriptor),
+            None if z is None else gpu.operand(z, "z", z_desc),
+            (
+                None
+                if activation_desc is None
+                else call.handle(activation_desc, "activation_desc", cudnn.ActivationDescriptor)
+            ),
+            c_y_desc,
+            gpu.operand(y, "y", y_desc, written=True),
+            call.f64(epsilon, "epsilon"),
+            call.i32(group_cnt, "group_cnt"),
+        )
+        if status:
+            raise _error("cudnnNormalizationForwardInference", status)
 
 
 def lrn_cross_channel_backward(
@@ -387,23 +395,25 @@ def lrn_cross_channel_backward(
     `dx` is device memory, checked against `dx_desc`. The call may write to it.
     """
     c_dx_desc = call.handle(dx_desc, "dx_desc", cudnn.TensorDescriptor)
-    status = _symbols.cudnnLRNCrossChannelBackward(
-        call.handle(handle, "handle", cudnn.Handle),
-        call.handle(norm_desc, "norm_desc", cudnn.LRNDescriptor),
-        call.enum(lrn_mode, "lrn_mode", cudnn.LRNMode),
-        gpu.scale(alpha, "alpha", dx_desc),
-        call.handle(y_desc, "y_desc", cudnn.TensorDescriptor),
-        gpu.operand(y, "y", y_desc),
-        call.handle(dy_desc, "dy_desc", cudnn.TensorDescriptor),
-        gpu.operand(dy, "dy", dy_desc),
-        call.handle(x_desc, "x_desc", cudnn.TensorDescriptor),
-        gpu.operand(x, "x", x_desc),
-        gpu.scale(beta, "beta", dx_desc),
-        c_dx_desc,
-        gpu.operand(dx, "dx", dx_desc),
-    )
-    if status:
-        raise _error("cudnnLRNCrossChannelBackward", status)
+    c_handle = call.handle(handle, "handle", cudnn.Handle)
+    with gpu.on_handle(handle, y, dy, x, dx):
+        status = _symbols.cudnnLRNCrossChannelBackward(
+            c_handle,
+            call.handle(norm_desc, "norm_desc", cudnn.LRNDescriptor),
+            call.enum(lrn_mode, "lrn_mode", cudnn.LRNMode),
+            gpu.scale(alpha, "alpha", dx_desc),
+            call.handle(y_desc, "y_desc", cudnn.TensorDescriptor),
+            gpu.operand(y, "y", y_desc),
+            call.handle(dy_desc, "dy_desc", cudnn.TensorDescriptor),
+            gpu.operand(dy, "dy", dy_desc),
+            call.handle(x_desc, "x_desc", cudnn.TensorDescriptor),
+            gpu.operand(x, "x", x_desc),
+            gpu.scale(beta, "beta", dx_desc),
+            c_dx_desc,
+            gpu.operand(dx, "dx", dx_desc, written=True),
+        )
+        if status:
+            raise _error("cudnnLRNCrossChannelBackward", status)
 
 
 def divisive_normalization_backward(
@@ -440,24 +450,30 @@ def divisive_normalization_backward(
     `d_means` is device memory, checked against `dx_dmeans_desc`. The call may write to it.
     """
     c_dx_dmeans_desc = call.handle(dx_dmeans_desc, "dx_dmeans_desc", cudnn.TensorDescriptor)
-    status = _symbols.cudnnDivisiveNormalizationBackward(
-        call.handle(handle, "handle", cudnn.Handle),
-        call.handle(norm_desc, "norm_desc", cudnn.LRNDescriptor),
-        call.enum(mode, "mode", cudnn.DivNormMode),
-        gpu.scale(alpha, "alpha", dx_dmeans_desc),
-        call.handle(x_desc, "x_desc", cudnn.TensorDescriptor),
-        gpu.operand(x, "x", x_desc),
-        None if means is None else gpu.operand(means, "means", x_desc),
-        gpu.operand(dy, "dy", x_desc),
-        gpu.operand(temp, "temp", x_desc),
-        gpu.operand(temp2, "temp2", x_desc),
-        gpu.scale(beta, "beta", dx_dmeans_desc),
-        c_dx_dmeans_desc,
-        gpu.operand(dx, "dx", dx_dmeans_desc),
-        None if d_means is None else gpu.operand(d_means, "d_means", dx_dmeans_desc),
-    )
-    if status:
-        raise _error("cudnnDivisiveNormalizationBackward", status)
+    c_handle = call.handle(handle, "handle", cudnn.Handle)
+    with gpu.on_handle(handle, x, means, dy, temp, temp2, dx, d_means):
+        status = _symbols.cudnnDivisiveNormalizationBackward(
+            c_handle,
+            call.handle(norm_desc, "norm_desc", cudnn.LRNDescriptor),
+            call.enum(mode, "mode", cudnn.DivNormMode),
+            gpu.scale(alpha, "alpha", dx_dmeans_desc),
+            call.handle(x_desc, "x_desc", cudnn.TensorDescriptor),
+            gpu.operand(x, "x", x_desc),
+            None if means is None else gpu.operand(means, "means", x_desc),
+            gpu.operand(dy, "dy", x_desc),
+            gpu.operand(temp, "temp", x_desc, written=True),
+            gpu.operand(temp2, "temp2", x_desc, written=True),
+            gpu.scale(beta, "beta", dx_dmeans_desc),
+            c_dx_dmeans_desc,
+            gpu.operand(dx, "dx", dx_dmeans_desc, written=True),
+            (
+                None
+                if d_means is None
+                else gpu.operand(d_means, "d_means", dx_dmeans_desc, written=True)
+            ),
+        )
+        if status:
+            raise _error("cudnnDivisiveNormalizationBackward", status)
 
 
 @deprecated("cudnnGetBatchNormalizationForwardTrainingExWorkspaceSize is deprecated")
@@ -627,49 +643,72 @@ def batch_normalization_forward_training(
     c_bn_scale_bias_mean_var_desc = call.handle(
         bn_scale_bias_mean_var_desc, "bn_scale_bias_mean_var_desc", cudnn.TensorDescriptor
     )
-    status = _symbols.cudnnBatchNormalizationForwardTraining(
-        call.handle(handle, "handle", cudnn.Handle),
-        call.enum(mode, "mode", cudnn.BatchNormMode),
-        gpu.scale(alpha, "alpha", bn_scale_bias_mean_var_desc),
-        gpu.scale(beta, "beta", bn_scale_bias_mean_var_desc),
-        call.handle(x_desc, "x_desc", cudnn.TensorDescriptor),
-        gpu.operand(x, "x", x_desc),
-        call.handle(y_desc, "y_desc", cudnn.TensorDescriptor),
-        gpu.operand(y, "y", y_desc),
-        c_bn_scale_bias_mean_var_desc,
-        gpu.operand(bn_scale, "bn_scale", bn_scale_bias_mean_var_desc),
-        gpu.operand(bn_bias, "bn_bias", bn_scale_bias_mean_var_desc),
-        call.f64(exponential_average_factor, "exponential_average_factor"),
-        (
-            None
-            if result_running_mean is None
-            else gpu.operand(
-                result_running_mean, "result_running_mean", bn_scale_bias_mean_var_desc
-            )
-        ),
-        (
-            None
-            if result_running_variance is None
-            else gpu.operand(
-                result_running_variance, "result_running_variance", bn_scale_bias_mean_var_desc
-            )
-        ),
-        call.f64(epsilon, "epsilon"),
-        (
-            None
-            if result_save_mean is None
-            else gpu.operand(result_save_mean, "result_save_mean", bn_scale_bias_mean_var_desc)
-        ),
-        (
-            None
-            if result_save_inv_variance is None
-            else gpu.operand(
-                result_save_inv_variance, "result_save_inv_variance", bn_scale_bias_mean_var_desc
-            )
-        ),
-    )
-    if status:
-        raise _error("cudnnBatchNormalizationForwardTraining", status)
+    c_handle = call.handle(handle, "handle", cudnn.Handle)
+    with gpu.on_handle(
+        handle,
+        x,
+        y,
+        bn_scale,
+        bn_bias,
+        result_running_mean,
+        result_running_variance,
+        result_save_mean,
+        result_save_inv_variance,
+    ):
+        status = _symbols.cudnnBatchNormalizationForwardTraining(
+            c_handle,
+            call.enum(mode, "mode", cudnn.BatchNormMode),
+            gpu.scale(alpha, "alpha", bn_scale_bias_mean_var_desc),
+            gpu.scale(beta, "beta", bn_scale_bias_mean_var_desc),
+            call.handle(x_desc, "x_desc", cudnn.TensorDescriptor),
+            gpu.operand(x, "x", x_desc),
+            call.handle(y_desc, "y_desc", cudnn.TensorDescriptor),
+            gpu.operand(y, "y", y_desc, written=True),
+            c_bn_scale_bias_mean_var_desc,
+            gpu.operand(bn_scale, "bn_scale", bn_scale_bias_mean_var_desc),
+            gpu.operand(bn_bias, "bn_bias", bn_scale_bias_mean_var_desc),
+            call.f64(exponential_average_factor, "exponential_average_factor"),
+            (
+                None
+                if result_running_mean is None
+                else gpu.operand(
+                    result_running_mean,
+                    "result_running_mean",
+                    bn_scale_bias_mean_var_desc,
+                    written=True,
+                )
+            ),
+            (
+                None
+                if result_running_variance is None
+                else gpu.operand(
+                    result_running_variance,
+                    "result_running_variance",
+                    bn_scale_bias_mean_var_desc,
+                    written=True,
+                )
+            ),
+            call.f64(epsilon, "epsilon"),
+            (
+                None
+                if result_save_mean is None
+                else gpu.operand(
+                    result_save_mean, "result_save_mean", bn_scale_bias_mean_var_desc, written=True
+                )
+            ),
+            (
+                None
+                if result_save_inv_variance is None
+                else gpu.operand(
+                    result_save_inv_variance,
+                    "result_save_inv_variance",
+                    bn_scale_bias_mean_var_desc,
+                    written=True,
+                )
+            ),
+        )
+        if status:
+            raise _error("cudnnBatchNormalizationForwardTraining", status)
 
 
 @deprecated("cudnnBatchNormalizationForwardTrainingEx is deprecated")
@@ -734,61 +773,87 @@ def batch_normalization_forward_training_ex(
     )
     c_workspace = gpu.device_sized(workspace, "workspace")
     c_reserve_space = gpu.device_sized(reserve_space, "reserve_space")
-    status = _symbols.cudnnBatchNormalizationForwardTrainingEx(
-        call.handle(handle, "handle", cudnn.Handle),
-        call.enum(mode, "mode", cudnn.BatchNormMode),
-        call.enum(bn_ops, "bn_ops", cudnn.BatchNormOps),
-        gpu.scale(alpha, "alpha", bn_scale_bias_mean_var_desc),
-        gpu.scale(beta, "beta", bn_scale_bias_mean_var_desc),
-        call.handle(x_desc, "x_desc", cudnn.TensorDescriptor),
-        gpu.operand(x_data, "x_data", x_desc),
-        None if z_desc is None else call.handle(z_desc, "z_desc", cudnn.TensorDescriptor),
-        None if z_data is None else gpu.operand(z_data, "z_data", z_desc),
-        call.handle(y_desc, "y_desc", cudnn.TensorDescriptor),
-        gpu.operand(y_data, "y_data", y_desc),
-        c_bn_scale_bias_mean_var_desc,
-        gpu.operand(bn_scale, "bn_scale", bn_scale_bias_mean_var_desc),
-        gpu.operand(bn_bias, "bn_bias", bn_scale_bias_mean_var_desc),
-        call.f64(exponential_average_factor, "exponential_average_factor"),
-        (
-            None
-            if result_running_mean is None
-            else gpu.operand(
-                result_running_mean, "result_running_mean", bn_scale_bias_mean_var_desc
-            )
-        ),
-        (
-            None
-            if result_running_variance is None
-            else gpu.operand(
-                result_running_variance, "result_running_variance", bn_scale_bias_mean_var_desc
-            )
-        ),
-        call.f64(epsilon, "epsilon"),
-        (
-            None
-            if result_save_mean is None
-            else gpu.operand(result_save_mean, "result_save_mean", bn_scale_bias_mean_var_desc)
-        ),
-        (
-            None
-            if result_save_inv_variance is None
-            else gpu.operand(
-                result_save_inv_variance, "result_save_inv_variance", bn_scale_bias_mean_var_desc
-            )
-        ),
-        (
-            None
-            if activation_desc is None
-            else call.handle(activation_desc, "activation_desc", cudnn.ActivationDescriptor)
-        ),
-        c_workspace,
-        call.u64(c_workspace.size, "workspace_size_in_bytes"),
-        c_reserve_space,
-        call.u64(c_reserve_space.size, "reserve_space_size_in_bytes"),
-    )
-    if status:
-        raise _error("cudnnBatchNormalizationForwardTrainingEx", status)
+    c_handle = call.handle(handle, "handle", cudnn.Handle)
+    with gpu.on_handle(
+        handle,
+        x_data,
+        z_data,
+        y_data,
+        bn_scale,
+        bn_bias,
+        result_running_mean,
+        result_running_variance,
+        result_save_mean,
+        result_save_inv_variance,
+        workspace,
+        reserve_space,
+    ):
+        status = _symbols.cudnnBatchNormalizationForwardTrainingEx(
+            c_handle,
+            call.enum(mode, "mode", cudnn.BatchNormMode),
+            call.enum(bn_ops, "bn_ops", cudnn.BatchNormOps),
+            gpu.scale(alpha, "alpha", bn_scale_bias_mean_var_desc),
+            gpu.scale(beta, "beta", bn_scale_bias_mean_var_desc),
+            call.handle(x_desc, "x_desc", cudnn.TensorDescriptor),
+            gpu.operand(x_data, "x_data", x_desc),
+            None if z_desc is None else call.handle(z_desc, "z_desc", cudnn.TensorDescriptor),
+            None if z_data is None else gpu.operand(z_data, "z_data", z_desc),
+            call.handle(y_desc, "y_desc", cudnn.TensorDescriptor),
+            gpu.operand(y_data, "y_data", y_desc, written=True),
+            c_bn_scale_bias_mean_var_desc,
+            gpu.operand(bn_scale, "bn_scale", bn_scale_bias_mean_var_desc),
+            gpu.operand(bn_bias, "bn_bias", bn_scale_bias_mean_var_desc),
+            call.f64(exponential_average_factor, "exponential_average_factor"),
+            (
+                None
+                if result_running_mean is None
+                else gpu.operand(
+                    result_running_mean,
+                    "result_running_mean",
+                    bn_scale_bias_mean_var_desc,
+                    written=True,
+                )
+            ),
+            (
+                None
+                if result_running_variance is None
+                else gpu.operand(
+                    result_running_variance,
+                    "result_running_variance",
+                    bn_scale_bias_mean_var_desc,
+                    written=True,
+                )
+            ),
+            call.f64(epsilon, "epsilon"),
+            (
+                None
+                if result_save_mean is None
+                else gpu.operand(
+                    result_save_mean, "result_save_mean", bn_scale_bias_mean_var_desc, written=True
+                )
+            ),
+            (
+                None
+                if result_save_inv_variance is None
+                else gpu.operand(
+                    result_save_inv_variance,
+                    "result_save_inv_variance",
+                    bn_scale_bias_mean_var_desc,
+                    written=True,
+                )
+            ),
+            (
+                None
+                if activation_desc is None
+                else call.handle(activation_desc, "activation_desc", cudnn.ActivationDescriptor)
+            ),
+            c_workspace,
+            call.u64(c_workspace.size, "workspace_size_in_bytes"),
+            c_reserve_space,
+            call.u64(c_reserve_space.size, "reserve_space_size_in_bytes"),
+        )
+        if status:
+            raise _error("cudnnBatchNormalizationForwardTrainingEx", status)
 
 
 @deprecated("cudnnBatchNormalizationBackward is deprecated")
@@ -843,33 +908,49 @@ def batch_normalization_backward(
     c_d_bn_scale_bias_desc = call.handle(
         d_bn_scale_bias_desc, "d_bn_scale_bias_desc", cudnn.TensorDescriptor
     )
-    status = _symbols.cudnnBatchNormalizationBackward(
-        call.handle(handle, "handle", cudnn.Handle),
-        call.enum(mode, "mode", cudnn.BatchNormMode),
-        gpu.scale(alpha_data_diff, "alpha_data_diff", d_bn_scale_bias_desc),
-        gpu.scale(beta_data_diff, "beta_data_diff", d_bn_scale_bias_desc),
-        gpu.scale(alpha_param_diff, "alpha_param_diff", d_bn_scale_bias_desc),
-        gpu.scale(beta_param_diff, "beta_param_diff", d_bn_scale_bias_desc),
-        call.handle(x_desc, "x_desc", cudnn.TensorDescriptor),
-        gpu.operand(x, "x", x_desc),
-        call.handle(dy_desc, "dy_desc", cudnn.TensorDescriptor),
-        gpu.operand(dy, "dy", dy_desc),
-        call.handle(dx_desc, "dx_desc", cudnn.TensorDescriptor),
-        gpu.operand(dx, "dx", dx_desc),
-        c_d_bn_scale_bias_desc,
-        gpu.operand(bn_scale, "bn_scale", d_bn_scale_bias_desc),
-        gpu.operand(d_bn_scale_result, "d_bn_scale_result", d_bn_scale_bias_desc),
-        gpu.operand(d_bn_bias_result, "d_bn_bias_result", d_bn_scale_bias_desc),
-        call.f64(epsilon, "epsilon"),
-        None if saved_mean is None else gpu.operand(saved_mean, "saved_mean", d_bn_scale_bias_desc),
-        (
-            None
-            if saved_inv_variance is None
-            else gpu.operand(saved_inv_variance, "saved_inv_variance", d_bn_scale_bias_desc)
-        ),
-    )
-    if status:
-        raise _error("cudnnBatchNormalizationBackward", status)
+    c_handle = call.handle(handle, "handle", cudnn.Handle)
+    with gpu.on_handle(
+        handle,
+        x,
+        dy,
+        dx,
+        bn_scale,
+        d_bn_scale_result,
+        d_bn_bias_result,
+        saved_mean,
+        saved_inv_variance,
+    ):
+        status = _symbols.cudnnBatchNormalizationBackward(
+            c_handle,
+            call.enum(mode, "mode", cudnn.BatchNormMode),
+            gpu.scale(alpha_data_diff, "alpha_data_diff", d_bn_scale_bias_desc),
+            gpu.scale(beta_data_diff, "beta_data_diff", d_bn_scale_bias_desc),
+            gpu.scale(alpha_param_diff, "alpha_param_diff", d_bn_scale_bias_desc),
+            gpu.scale(beta_param_diff, "beta_param_diff", d_bn_scale_bias_desc),
+            call.handle(x_desc, "x_desc", cudnn.TensorDescriptor),
+            gpu.operand(x, "x", x_desc),
+            call.handle(dy_desc, "dy_desc", cudnn.TensorDescriptor),
+            gpu.operand(dy, "dy", dy_desc),
+            call.handle(dx_desc, "dx_desc", cudnn.TensorDescriptor),
+            gpu.operand(dx, "dx", dx_desc, written=True),
+            c_d_bn_scale_bias_desc,
+            gpu.operand(bn_scale, "bn_scale", d_bn_scale_bias_desc),
+            gpu.operand(d_bn_scale_result, "d_bn_scale_result", d_bn_scale_bias_desc, written=True),
+            gpu.operand(d_bn_bias_result, "d_bn_bias_result", d_bn_scale_bias_desc, written=True),
+            call.f64(epsilon, "epsilon"),
+            (
+                None
+                if saved_mean is None
+                else gpu.operand(saved_mean, "saved_mean", d_bn_scale_bias_desc)
+            ),
+            (
+                None
+                if saved_inv_variance is None
+                else gpu.operand(saved_inv_variance, "saved_inv_variance", d_bn_scale_bias_desc)
+            ),
+        )
+        if status:
+            raise _error("cudnnBatchNormalizationBackward", status)
 
 
 @deprecated("cudnnBatchNormalizationBackwardEx is deprecated")
@@ -944,52 +1025,73 @@ def batch_normalization_backward_ex(
     )
     c_workspace = gpu.device_sized(workspace, "workspace")
     c_reserve_space = gpu.device_sized(reserve_space, "reserve_space")
-    status = _symbols.cudnnBatchNormalizationBackwardEx(
-        call.handle(handle, "handle", cudnn.Handle),
-        call.enum(mode, "mode", cudnn.BatchNormMode),
-        call.enum(bn_ops, "bn_ops", cudnn.BatchNormOps),
-        gpu.scale(alpha_data_diff, "alpha_data_diff", d_bn_scale_bias_desc),
-        gpu.scale(beta_data_diff, "beta_data_diff", d_bn_scale_bias_desc),
-        gpu.scale(alpha_param_diff, "alpha_param_diff", d_bn_scale_bias_desc),
-        gpu.scale(beta_param_diff, "beta_param_diff", d_bn_scale_bias_desc),
-        call.handle(x_desc, "x_desc", cudnn.TensorDescriptor),
-        gpu.operand(x_data, "x_data", x_desc),
-        None if y_desc is None else call.handle(y_desc, "y_desc", cudnn.TensorDescriptor),
-        None if y_data is None else gpu.operand(y_data, "y_data", y_desc),
-        call.handle(dy_desc, "dy_desc", cudnn.TensorDescriptor),
-        gpu.operand(dy_data, "dy_data", dy_desc),
-        None if dz_desc is None else call.handle(dz_desc, "dz_desc", cudnn.TensorDescriptor),
-        None if dz_data is None else gpu.operand(dz_data, "dz_data", dz_desc),
-        call.handle(dx_desc, "dx_desc", cudnn.TensorDescriptor),
-        gpu.operand(dx_data, "dx_data", dx_desc),
-        c_d_bn_scale_bias_desc,
-        gpu.operand(bn_scale_data, "bn_scale_data", d_bn_scale_bias_desc),
-        (
-            None
-            if bn_bias_data is None
-            else gpu.operand(bn_bias_data, "bn_bias_data", d_bn_scale_bias_desc)
-        ),
-        gpu.operand(d_bn_scale_data, "d_bn_scale_data", d_bn_scale_bias_desc),
-        gpu.operand(d_bn_bias_data, "d_bn_bias_data", d_bn_scale_bias_desc),
-        call.f64(epsilon, "epsilon"),
-        None if saved_mean is None else gpu.operand(saved_mean, "saved_mean", d_bn_scale_bias_desc),
-        (
-            None
-            if saved_inv_variance is None
-            else gpu.operand(saved_inv_variance, "saved_inv_variance", d_bn_scale_bias_desc)
-        ),
-        (
-            None
-            if activation_desc is None
-            else call.handle(activation_desc, "activation_desc", cudnn.ActivationDescriptor)
-        ),
-        c_workspace,
-        call.u64(c_workspace.size, "workspace_size_in_bytes"),
-        c_reserve_space,
-        call.u64(c_reserve_space.size, "reserve_space_size_in_bytes"),
-    )
-    if status:
-        raise _error("cudnnBatchNormalizationBackwardEx", status)
+    c_handle = call.handle(handle, "handle", cudnn.Handle)
+    with gpu.on_handle(
+        handle,
+        x_data,
+        y_data,
+        dy_data,
+        dz_data,
+        dx_data,
+        bn_scale_data,
+        bn_bias_data,
+        d_bn_scale_data,
+        d_bn_bias_data,
+        saved_mean,
+        saved_inv_variance,
+        workspace,
+        reserve_space,
+    ):
+        status = _symbols.cudnnBatchNormalizationBackwardEx(
+            c_handle,
+            call.enum(mode, "mode", cudnn.BatchNormMode),
+            call.enum(bn_ops, "bn_ops", cudnn.BatchNormOps),
+            gpu.scale(alpha_data_diff, "alpha_data_diff", d_bn_scale_bias_desc),
+            gpu.scale(beta_data_diff, "beta_data_diff", d_bn_scale_bias_desc),
+            gpu.scale(alpha_param_diff, "alpha_param_diff", d_bn_scale_bias_desc),
+            gpu.scale(beta_param_diff, "beta_param_diff", d_bn_scale_bias_desc),
+            call.handle(x_desc, "x_desc", cudnn.TensorDescriptor),
+            gpu.operand(x_data, "x_data", x_desc),
+            None if y_desc is None else call.handle(y_desc, "y_desc", cudnn.TensorDescriptor),
+            None if y_data is None else gpu.operand(y_data, "y_data", y_desc),
+            call.handle(dy_desc, "dy_desc", cudnn.TensorDescriptor),
+            gpu.operand(dy_data, "dy_data", dy_desc),
+            None if dz_desc is None else call.handle(dz_desc, "dz_desc", cudnn.TensorDescriptor),
+            None if dz_data is None else gpu.operand(dz_data, "dz_data", dz_desc, written=True),
+            call.handle(dx_desc, "dx_desc", cudnn.TensorDescriptor),
+            gpu.operand(dx_data, "dx_data", dx_desc, written=True),
+            c_d_bn_scale_bias_desc,
+            gpu.operand(bn_scale_data, "bn_scale_data", d_bn_scale_bias_desc),
+            (
+                None
+                if bn_bias_data is None
+                else gpu.operand(bn_bias_data, "bn_bias_data", d_bn_scale_bias_desc)
+            ),
+            gpu.operand(d_bn_scale_data, "d_bn_scale_data", d_bn_scale_bias_desc, written=True),
+            gpu.operand(d_bn_bias_data, "d_bn_bias_data", d_bn_scale_bias_desc, written=True),
+            call.f64(epsilon, "epsilon"),
+            (
+                None
+                if saved_mean is None
+                else gpu.operand(saved_mean, "saved_mean", d_bn_scale_bias_desc)
+            ),
+            (
+                None
+                if saved_inv_variance is None
+                else gpu.operand(saved_inv_variance, "saved_inv_variance", d_bn_scale_bias_desc)
+            ),
+            (
+                None
+                if activation_desc is None
+                else call.handle(activation_desc, "activation_desc", cudnn.ActivationDescriptor)
+            ),
+            c_workspace,
+            call.u64(c_workspace.size, "workspace_size_in_bytes"),
+            c_reserve_space,
+            call.u64(c_reserve_space.size, "reserve_space_size_in_bytes"),
+        )
+        if status:
+            raise _error("cudnnBatchNormalizationBackwardEx", status)
 
 
 @deprecated("cudnnGetNormalizationForwardTrainingWorkspaceSize is deprecated")
@@ -1190,60 +1292,87 @@ def normalization_forward_training(
     c_y_desc = call.handle(y_desc, "y_desc", cudnn.TensorDescriptor)
     c_workspace = gpu.device_sized(workspace, "workspace")
     c_reserve_space = gpu.device_sized(reserve_space, "reserve_space")
-    status = _symbols.cudnnNormalizationForwardTraining(
-        call.handle(handle, "handle", cudnn.Handle),
-        call.enum(mode, "mode", cudnn.NormMode),
-        call.enum(norm_ops, "norm_ops", cudnn.NormOps),
-        call.enum(algo, "algo", cudnn.NormAlgo),
-        gpu.scale(alpha, "alpha", y_desc),
-        gpu.scale(beta, "beta", y_desc),
-        call.handle(x_desc, "x_desc", cudnn.TensorDescriptor),
-        gpu.operand(x_data, "x_data", x_desc),
-        call.handle(norm_scale_bias_desc, "norm_scale_bias_desc", cudnn.TensorDescriptor),
-        gpu.operand(norm_scale, "norm_scale", norm_scale_bias_desc),
-        gpu.operand(norm_bias, "norm_bias", norm_scale_bias_desc),
-        call.f64(exponential_average_factor, "exponential_average_factor"),
-        call.handle(norm_mean_var_desc, "norm_mean_var_desc", cudnn.TensorDescriptor),
-        (
-            None
-            if result_running_mean is None
-            else gpu.operand(result_running_mean, "result_running_mean", norm_mean_var_desc)
-        ),
-        (
-            None
-            if result_running_variance is None
-            else gpu.operand(result_running_variance, "result_running_variance", norm_mean_var_desc)
-        ),
-        call.f64(epsilon, "epsilon"),
-        (
-            None
-            if result_save_mean is None
-            else gpu.operand(result_save_mean, "result_save_mean", norm_mean_var_desc)
-        ),
-        (
-            None
-            if result_save_inv_variance is None
-            else gpu.operand(
-                result_save_inv_variance, "result_save_inv_variance", norm_mean_var_desc
-            )
-        ),
-        (
-            None
-            if activation_desc is None
-            else call.handle(activation_desc, "activation_desc", cudnn.ActivationDescriptor)
-        ),
-        None if z_desc is None else call.handle(z_desc, "z_desc", cudnn.TensorDescriptor),
-        None if z_data is None else gpu.operand(z_data, "z_data", z_desc),
-        c_y_desc,
-        gpu.operand(y_data, "y_data", y_desc),
-        c_workspace,
-        call.u64(c_workspace.size, "workspace_size_in_bytes"),
-        c_reserve_space,
-        call.u64(c_reserve_space.size, "reserve_space_size_in_bytes"),
-        call.i32(group_cnt, "group_cnt"),
-    )
-    if status:
-        raise _error("cudnnNormalizationForwardTraining", status)
+    c_handle = call.handle(handle, "handle", cudnn.Handle)
+    with gpu.on_handle(
+        handle,
+        x_data,
+        norm_scale,
+        norm_bias,
+        result_running_mean,
+        result_running_variance,
+        result_save_mean,
+        result_save_inv_variance,
+        z_data,
+        y_data,
+        workspace,
+        reserve_space,
+    ):
+        status = _symbols.cudnnNormalizationForwardTraining(
+            c_handle,
+            call.enum(mode, "mode", cudnn.NormMode),
+            call.enum(norm_ops, "norm_ops", cudnn.NormOps),
+            call.enum(algo, "algo", cudnn.NormAlgo),
+            gpu.scale(alpha, "alpha", y_desc),
+            gpu.scale(beta, "beta", y_desc),
+            call.handle(x_desc, "x_desc", cudnn.TensorDescriptor),
+            gpu.operand(x_data, "x_data", x_desc),
+            call.handle(norm_scale_bias_desc, "norm_scale_bias_desc", cudnn.TensorDescriptor),
+            gpu.operand(norm_scale, "norm_scale", norm_scale_bias_desc),
+            gpu.operand(norm_bias, "norm_bias", norm_scale_bias_desc),
+            call.f64(exponential_average_factor, "exponential_average_factor"),
+            call.handle(norm_mean_var_desc, "norm_mean_var_desc", cudnn.TensorDescriptor),
+            (
+                None
+                if result_running_mean is None
+                else gpu.operand(
+                    result_running_mean, "result_running_mean", norm_mean_var_desc, written=True
+                )
+            ),
+            (
+                None
+                if result_running_variance is None
+                else gpu.operand(
+                    result_running_variance,
+                    "result_running_variance",
+                    norm_mean_var_desc,
+                    written=True,
+                )
+            ),
+            call.f64(epsilon, "epsilon"),
+            (
+                None
+                if result_save_mean is None
+                else gpu.operand(
+                    result_save_mean, "result_save_mean", norm_mean_var_desc, written=True
+                )
+            ),
+            (
+                None
+                if result_save_inv_variance is None
+                else gpu.operand(
+                    result_save_inv_variance,
+                    "result_save_inv_variance",
+                    norm_mean_var_desc,
+                    written=True,
+                )
+            ),
+            (
+                None
+                if activation_desc is None
+                else call.handle(activation_desc, "activation_desc", cudnn.ActivationDescriptor)
+            ),
+            None if z_desc is None else call.handle(z_desc, "z_desc", cudnn.TensorDescriptor),
+            None if z_data is None else gpu.operand(z_data, "z_data", z_desc),
+            c_y_desc,
+            gpu.operand(y_data, "y_data", y_desc, written=True),
+            c_workspace,
+            call.u64(c_workspace.size, "workspace_size_in_bytes"),
+            c_reserve_space,
+            call.u64(c_reserve_space.size, "reserve_space_size_in_bytes"),
+            call.i32(group_cnt, "group_cnt"),
+        )
+        if status:
+            raise _error("cudnnNormalizationForwardTraining", status)
 
 
 @deprecated("cudnnNormalizationBackward is deprecated")
@@ -1322,52 +1451,75 @@ def normalization_backward(
     )
     c_workspace = gpu.device_sized(workspace, "workspace")
     c_reserve_space = gpu.device_sized(reserve_space, "reserve_space")
-    status = _symbols.cudnnNormalizationBackward(
-        call.handle(handle, "handle", cudnn.Handle),
-        call.enum(mode, "mode", cudnn.NormMode),
-        call.enum(norm_ops, "norm_ops", cudnn.NormOps),
-        call.enum(algo, "algo", cudnn.NormAlgo),
-        gpu.scale(alpha_data_diff, "alpha_data_diff", norm_mean_var_desc),
-        gpu.scale(beta_data_diff, "beta_data_diff", norm_mean_var_desc),
-        gpu.scale(alpha_param_diff, "alpha_param_diff", norm_mean_var_desc),
-        gpu.scale(beta_param_diff, "beta_param_diff", norm_mean_var_desc),
-        call.handle(x_desc, "x_desc", cudnn.TensorDescriptor),
-        gpu.operand(x_data, "x_data", x_desc),
-        None if y_desc is None else call.handle(y_desc, "y_desc", cudnn.TensorDescriptor),
-        None if y_data is None else gpu.operand(y_data, "y_data", y_desc),
-        call.handle(dy_desc, "dy_desc", cudnn.TensorDescriptor),
-        gpu.operand(dy_data, "dy_data", dy_desc),
-        None if dz_desc is None else call.handle(dz_desc, "dz_desc", cudnn.TensorDescriptor),
-        None if dz_data is None else gpu.operand(dz_data, "dz_data", dz_desc),
-        call.handle(dx_desc, "dx_desc", cudnn.TensorDescriptor),
-        gpu.operand(dx_data, "dx_data", dx_desc),
-        call.handle(d_norm_scale_bias_desc, "d_norm_scale_bias_desc", cudnn.TensorDescriptor),
-        gpu.operand(norm_scale_data, "norm_scale_data", d_norm_scale_bias_desc),
-        (
-            None
-            if norm_bias_data is None
-            else gpu.operand(norm_bias_data, "norm_bias_data", d_norm_scale_bias_desc)
-        ),
-        gpu.operand(d_norm_scale_data, "d_norm_scale_data", d_norm_scale_bias_desc),
-        gpu.operand(d_norm_bias_data, "d_norm_bias_data", d_norm_scale_bias_desc),
-        call.f64(epsilon, "epsilon"),
-        c_norm_mean_var_desc,
-        None if saved_mean is None else gpu.operand(saved_mean, "saved_mean", norm_mean_var_desc),
-        (
-            None
-            if saved_inv_variance is None
-            else gpu.operand(saved_inv_variance, "saved_inv_variance", norm_mean_var_desc)
-        ),
-        (
-            None
-            if activation_desc is None
-            else call.handle(activation_desc, "activation_desc", cudnn.ActivationDescriptor)
-        ),
-        c_workspace,
-        call.u64(c_workspace.size, "workspace_size_in_bytes"),
-        c_reserve_space,
-        call.u64(c_reserve_space.size, "reserve_space_size_in_bytes"),
-        call.i32(group_cnt, "group_cnt"),
-    )
-    if status:
-        raise _error("cudnnNormalizationBackward", status)
+    c_handle = call.handle(handle, "handle", cudnn.Handle)
+    with gpu.on_handle(
+        handle,
+        x_data,
+        y_data,
+        dy_data,
+        dz_data,
+        dx_data,
+        norm_scale_data,
+        norm_bias_data,
+        d_norm_scale_data,
+        d_norm_bias_data,
+        saved_mean,
+        saved_inv_variance,
+        workspace,
+        reserve_space,
+    ):
+        status = _symbols.cudnnNormalizationBackward(
+            c_handle,
+            call.enum(mode, "mode", cudnn.NormMode),
+            call.enum(norm_ops, "norm_ops", cudnn.NormOps),
+            call.enum(algo, "algo", cudnn.NormAlgo),
+            gpu.scale(alpha_data_diff, "alpha_data_diff", norm_mean_var_desc),
+            gpu.scale(beta_data_diff, "beta_data_diff", norm_mean_var_desc),
+            gpu.scale(alpha_param_diff, "alpha_param_diff", norm_mean_var_desc),
+            gpu.scale(beta_param_diff, "beta_param_diff", norm_mean_var_desc),
+            call.handle(x_desc, "x_desc", cudnn.TensorDescriptor),
+            gpu.operand(x_data, "x_data", x_desc),
+            None if y_desc is None else call.handle(y_desc, "y_desc", cudnn.TensorDescriptor),
+            None if y_data is None else gpu.operand(y_data, "y_data", y_desc),
+            call.handle(dy_desc, "dy_desc", cudnn.TensorDescriptor),
+            gpu.operand(dy_data, "dy_data", dy_desc),
+            None if dz_desc is None else call.handle(dz_desc, "dz_desc", cudnn.TensorDescriptor),
+            None if dz_data is None else gpu.operand(dz_data, "dz_data", dz_desc, written=True),
+            call.handle(dx_desc, "dx_desc", cudnn.TensorDescriptor),
+            gpu.operand(dx_data, "dx_data", dx_desc, written=True),
+            call.handle(d_norm_scale_bias_desc, "d_norm_scale_bias_desc", cudnn.TensorDescriptor),
+            gpu.operand(norm_scale_data, "norm_scale_data", d_norm_scale_bias_desc),
+            (
+                None
+                if norm_bias_data is None
+                else gpu.operand(norm_bias_data, "norm_bias_data", d_norm_scale_bias_desc)
+            ),
+            gpu.operand(
+                d_norm_scale_data, "d_norm_scale_data", d_norm_scale_bias_desc, written=True
+            ),
+            gpu.operand(d_norm_bias_data, "d_norm_bias_data", d_norm_scale_bias_desc, written=True),
+            call.f64(epsilon, "epsilon"),
+            c_norm_mean_var_desc,
+            (
+                None
+                if saved_mean is None
+                else gpu.operand(saved_mean, "saved_mean", norm_mean_var_desc)
+            ),
+            (
+                None
+                if saved_inv_variance is None
+                else gpu.operand(saved_inv_variance, "saved_inv_variance", norm_mean_var_desc)
+            ),
+            (
+                None
+                if activation_desc is None
+                else call.handle(activation_desc, "activation_desc", cudnn.ActivationDescriptor)
+            ),
+            c_workspace,
+            call.u64(c_workspace.size, "workspace_size_in_bytes"),
+            c_reserve_space,
+            call.u64(c_reserve_space.size, "reserve_space_size_in_bytes"),
+            call.i32(group_cnt, "group_cnt"),
+        )
+        if status:
+            raise _error("cudnnNormalizationBackward", status)

@@ -60,7 +60,7 @@ def set_pooling_2d_descriptor(
     int horizontalStride)`
     """
     status = _symbols.cudnnSetPooling2dDescriptor(
-        call.handle(pooling_desc, "pooling_desc", cudnn.PoolingDescriptor),
+        call.changing(pooling_desc, "pooling_desc", cudnn.PoolingDescriptor),
         call.enum(mode, "mode", cudnn.PoolingMode),
         call.enum(maxpooling_nan_opt, "maxpooling_nan_opt", cudnn.NanPropagation),
         call.i32(window_height, "window_height"),
@@ -140,7 +140,7 @@ def set_pooling_nd_descriptor(
     c_paddings = call.sequence(paddings, "paddings", _codec("i32"), length=len(c_window_dims))
     c_strides = call.sequence(strides, "strides", _codec("i32"), length=len(c_window_dims))
     status = _symbols.cudnnSetPoolingNdDescriptor(
-        call.handle(pooling_desc, "pooling_desc", cudnn.PoolingDescriptor),
+        call.changing(pooling_desc, "pooling_desc", cudnn.PoolingDescriptor),
         call.enum(mode, "mode", cudnn.PoolingMode),
         call.enum(maxpooling_nan_opt, "maxpooling_nan_opt", cudnn.NanPropagation),
         call.i32(len(c_window_dims), "nb_dims"),
@@ -262,18 +262,20 @@ def pooling_forward(
     `y` is device memory, checked against `y_desc`. The call may write to it.
     """
     c_y_desc = call.handle(y_desc, "y_desc", cudnn.TensorDescriptor)
-    status = _symbols.cudnnPoolingForward(
-        call.handle(handle, "handle", cudnn.Handle),
-        call.handle(pooling_desc, "pooling_desc", cudnn.PoolingDescriptor),
-        gpu.scale(alpha, "alpha", y_desc),
-        call.handle(x_desc, "x_desc", cudnn.TensorDescriptor),
-        gpu.operand(x, "x", x_desc),
-        gpu.scale(beta, "beta", y_desc),
-        c_y_desc,
-        gpu.operand(y, "y", y_desc),
-    )
-    if status:
-        raise _error("cudnnPoolingForward", status)
+    c_handle = call.handle(handle, "handle", cudnn.Handle)
+    with gpu.on_handle(handle, x, y):
+        status = _symbols.cudnnPoolingForward(
+            c_handle,
+            call.handle(pooling_desc, "pooling_desc", cudnn.PoolingDescriptor),
+            gpu.scale(alpha, "alpha", y_desc),
+            call.handle(x_desc, "x_desc", cudnn.TensorDescriptor),
+            gpu.operand(x, "x", x_desc),
+            gpu.scale(beta, "beta", y_desc),
+            c_y_desc,
+            gpu.operand(y, "y", y_desc, written=True),
+        )
+        if status:
+            raise _error("cudnnPoolingForward", status)
 
 
 @deprecated("cudnnPoolingBackward is deprecated")
@@ -302,22 +304,26 @@ def pooling_backward(
     `dy` is device memory, checked against `dy_desc`.
     `x` is device memory, checked against `x_desc`.
     `beta` goes as a double if `dx_desc` describes doubles, and otherwise as a float.
+    `dx_desc` must have been set.
     `dx` is device memory, checked against `dx_desc`. The call may write to it.
     """
     c_dx_desc = call.handle(dx_desc, "dx_desc", cudnn.TensorDescriptor)
-    status = _symbols.cudnnPoolingBackward(
-        call.handle(handle, "handle", cudnn.Handle),
-        call.handle(pooling_desc, "pooling_desc", cudnn.PoolingDescriptor),
-        gpu.scale(alpha, "alpha", dx_desc),
-        None if y_desc is None else call.handle(y_desc, "y_desc", cudnn.TensorDescriptor),
-        None if y is None else gpu.operand(y, "y", y_desc),
-        call.handle(dy_desc, "dy_desc", cudnn.TensorDescriptor),
-        gpu.operand(dy, "dy", dy_desc),
-        None if x_desc is None else call.handle(x_desc, "x_desc", cudnn.TensorDescriptor),
-        None if x is None else gpu.operand(x, "x", x_desc),
-        gpu.scale(beta, "beta", dx_desc),
-        c_dx_desc,
-        gpu.operand(dx, "dx", dx_desc),
-    )
-    if status:
-        raise _error("cudnnPoolingBackward", status)
+    call.require(call.is_set(dx_desc), "dx_desc must have been set")
+    c_handle = call.handle(handle, "handle", cudnn.Handle)
+    with gpu.on_handle(handle, y, dy, x, dx):
+        status = _symbols.cudnnPoolingBackward(
+            c_handle,
+            call.handle(pooling_desc, "pooling_desc", cudnn.PoolingDescriptor),
+            gpu.scale(alpha, "alpha", dx_desc),
+            None if y_desc is None else call.handle(y_desc, "y_desc", cudnn.TensorDescriptor),
+            None if y is None else gpu.operand(y, "y", y_desc),
+            call.handle(dy_desc, "dy_desc", cudnn.TensorDescriptor),
+            gpu.operand(dy, "dy", dy_desc),
+            None if x_desc is None else call.handle(x_desc, "x_desc", cudnn.TensorDescriptor),
+            None if x is None else gpu.operand(x, "x", x_desc),
+            gpu.scale(beta, "beta", dx_desc),
+            c_dx_desc,
+            gpu.operand(dx, "dx", dx_desc, written=True),
+        )
+        if status:
+            raise _error("cudnnPoolingBackward", status)

@@ -74,7 +74,7 @@ def set_rnn_descriptor_v8(
     `rnn_desc` keeps `dropout_desc` alive.
     """
     status = _symbols.cudnnSetRNNDescriptor_v8(
-        call.handle(rnn_desc, "rnn_desc", cudnn.RNNDescriptor),
+        call.changing(rnn_desc, "rnn_desc", cudnn.RNNDescriptor),
         call.enum(algo, "algo", cudnn.RNNAlgo),
         call.enum(cell_mode, "cell_mode", cudnn.RNNMode),
         call.enum(bias_mode, "bias_mode", cudnn.RNNBiasMode),
@@ -196,7 +196,7 @@ def rnn_set_clip_v8(
     double rclip)`
     """
     status = _symbols.cudnnRNNSetClip_v8(
-        call.handle(rnn_desc, "rnn_desc", cudnn.RNNDescriptor),
+        call.changing(rnn_desc, "rnn_desc", cudnn.RNNDescriptor),
         call.enum(clip_mode, "clip_mode", cudnn.RNNClipMode),
         call.enum(clip_nan_opt, "clip_nan_opt", cudnn.NanPropagation),
         call.f64(lclip, "lclip"),
@@ -216,7 +216,7 @@ def rnn_set_clip_v9(
     cudnnRNNClipMode_t clipMode, double lclip, double rclip)`
     """
     status = _symbols.cudnnRNNSetClip_v9(
-        call.handle(rnn_desc, "rnn_desc", cudnn.RNNDescriptor),
+        call.changing(rnn_desc, "rnn_desc", cudnn.RNNDescriptor),
         call.enum(clip_mode, "clip_mode", cudnn.RNNClipMode),
         call.f64(lclip, "lclip"),
         call.f64(rclip, "rclip"),
@@ -352,20 +352,22 @@ def get_rnn_weight_params(
     c_weight_space = gpu.device_sized(weight_space, "weight_space")
     c_m_addr = call.pointer_cell()
     c_b_addr = call.pointer_cell()
-    status = _symbols.cudnnGetRNNWeightParams(
-        call.handle(handle, "handle", cudnn.Handle),
-        call.handle(rnn_desc, "rnn_desc", cudnn.RNNDescriptor),
-        call.i32(pseudo_layer, "pseudo_layer"),
-        call.u64(c_weight_space.size, "weight_space_size"),
-        c_weight_space,
-        call.i32(lin_layer_id, "lin_layer_id"),
-        call.changing(m_desc, "m_desc", cudnn.TensorDescriptor),
-        c_m_addr,
-        call.changing(b_desc, "b_desc", cudnn.TensorDescriptor),
-        c_b_addr,
-    )
-    if status:
-        raise _error("cudnnGetRNNWeightParams", status)
+    c_handle = call.handle(handle, "handle", cudnn.Handle)
+    with gpu.on_handle(handle, weight_space):
+        status = _symbols.cudnnGetRNNWeightParams(
+            c_handle,
+            call.handle(rnn_desc, "rnn_desc", cudnn.RNNDescriptor),
+            call.i32(pseudo_layer, "pseudo_layer"),
+            call.u64(c_weight_space.size, "weight_space_size"),
+            c_weight_space,
+            call.i32(lin_layer_id, "lin_layer_id"),
+            call.changing(m_desc, "m_desc", cudnn.TensorDescriptor),
+            c_m_addr,
+            call.changing(b_desc, "b_desc", cudnn.TensorDescriptor),
+            c_b_addr,
+        )
+        if status:
+            raise _error("cudnnGetRNNWeightParams", status)
     return c_m_addr[0] or 0, c_b_addr[0] or 0
 
 
@@ -514,36 +516,40 @@ def rnn_forward(
     c_weight_space = gpu.device_sized(weight_space, "weight_space")
     c_workspace = gpu.device_sized(workspace, "workspace")
     c_reserve_space = gpu.device_sized(reserve_space, "reserve_space")
-    status = _symbols.cudnnRNNForward(
-        call.handle(handle, "handle", cudnn.Handle),
-        call.handle(rnn_desc, "rnn_desc", cudnn.RNNDescriptor),
-        call.enum(fwd_mode, "fwd_mode", cudnn.ForwardMode),
-        (
-            None
-            if dev_seq_lengths is None
-            else gpu.device(
-                dev_seq_lengths, "dev_seq_lengths", "int32", 4 * len(x_desc.seq_lengths)
-            )
-        ),
-        c_x_desc,
-        gpu.operand(x, "x", x_desc),
-        call.handle(y_desc, "y_desc", cudnn.RNNDataDescriptor),
-        gpu.operand(y, "y", y_desc),
-        call.handle(h_desc, "h_desc", cudnn.TensorDescriptor),
-        None if hx is None else gpu.operand(hx, "hx", h_desc),
-        None if hy is None else gpu.operand(hy, "hy", h_desc),
-        None if c_desc is None else call.handle(c_desc, "c_desc", cudnn.TensorDescriptor),
-        None if cx is None else gpu.operand(cx, "cx", c_desc),
-        None if cy is None else gpu.operand(cy, "cy", c_desc),
-        call.u64(c_weight_space.size, "weight_space_size"),
-        c_weight_space,
-        call.u64(c_workspace.size, "workspace_size"),
-        c_workspace,
-        call.u64(c_reserve_space.size, "reserve_space_size"),
-        c_reserve_space,
-    )
-    if status:
-        raise _error("cudnnRNNForward", status)
+    c_handle = call.handle(handle, "handle", cudnn.Handle)
+    with gpu.on_handle(
+        handle, dev_seq_lengths, x, y, hx, hy, cx, cy, weight_space, workspace, reserve_space
+    ):
+        status = _symbols.cudnnRNNForward(
+            c_handle,
+            call.handle(rnn_desc, "rnn_desc", cudnn.RNNDescriptor),
+            call.enum(fwd_mode, "fwd_mode", cudnn.ForwardMode),
+            (
+                None
+                if dev_seq_lengths is None
+                else gpu.device(
+                    dev_seq_lengths, "dev_seq_lengths", "int32", 4 * len(x_desc.seq_lengths)
+                )
+            ),
+            c_x_desc,
+            gpu.operand(x, "x", x_desc),
+            call.handle(y_desc, "y_desc", cudnn.RNNDataDescriptor),
+            gpu.operand(y, "y", y_desc, written=True),
+            call.handle(h_desc, "h_desc", cudnn.TensorDescriptor),
+            None if hx is None else gpu.operand(hx, "hx", h_desc),
+            None if hy is None else gpu.operand(hy, "hy", h_desc, written=True),
+            None if c_desc is None else call.handle(c_desc, "c_desc", cudnn.TensorDescriptor),
+            None if cx is None else gpu.operand(cx, "cx", c_desc),
+            None if cy is None else gpu.operand(cy, "cy", c_desc, written=True),
+            call.u64(c_weight_space.size, "weight_space_size"),
+            c_weight_space,
+            call.u64(c_workspace.size, "workspace_size"),
+            c_workspace,
+            call.u64(c_reserve_space.size, "reserve_space_size"),
+            c_reserve_space,
+        )
+        if status:
+            raise _error("cudnnRNNForward", status)
 
 
 def rnn_backward_data_v8(
@@ -593,38 +599,55 @@ def rnn_backward_data_v8(
     c_weight_space = gpu.device_sized(weight_space, "weight_space")
     c_workspace = gpu.device_sized(workspace, "workspace")
     c_reserve_space = gpu.device_sized(reserve_space, "reserve_space")
-    status = _symbols.cudnnRNNBackwardData_v8(
-        call.handle(handle, "handle", cudnn.Handle),
-        call.handle(rnn_desc, "rnn_desc", cudnn.RNNDescriptor),
-        (
-            None
-            if dev_seq_lengths is None
-            else gpu.device(
-                dev_seq_lengths, "dev_seq_lengths", "int32", 4 * len(x_desc.seq_lengths)
-            )
-        ),
-        call.handle(y_desc, "y_desc", cudnn.RNNDataDescriptor),
-        gpu.operand(y, "y", y_desc),
-        gpu.operand(dy, "dy", y_desc),
-        c_x_desc,
-        gpu.operand(dx, "dx", x_desc),
-        call.handle(h_desc, "h_desc", cudnn.TensorDescriptor),
-        None if hx is None else gpu.operand(hx, "hx", h_desc),
-        None if dhy is None else gpu.operand(dhy, "dhy", h_desc),
-        None if dhx is None else gpu.operand(dhx, "dhx", h_desc),
-        None if c_desc is None else call.handle(c_desc, "c_desc", cudnn.TensorDescriptor),
-        None if cx is None else gpu.operand(cx, "cx", c_desc),
-        None if dcy is None else gpu.operand(dcy, "dcy", c_desc),
-        None if dcx is None else gpu.operand(dcx, "dcx", c_desc),
-        call.u64(c_weight_space.size, "weight_space_size"),
-        c_weight_space,
-        call.u64(c_workspace.size, "workspace_size"),
-        c_workspace,
-        call.u64(c_reserve_space.size, "reserve_space_size"),
-        c_reserve_space,
-    )
-    if status:
-        raise _error("cudnnRNNBackwardData_v8", status)
+    c_handle = call.handle(handle, "handle", cudnn.Handle)
+    with gpu.on_handle(
+        handle,
+        dev_seq_lengths,
+        y,
+        dy,
+        dx,
+        hx,
+        dhy,
+        dhx,
+        cx,
+        dcy,
+        dcx,
+        weight_space,
+        workspace,
+        reserve_space,
+    ):
+        status = _symbols.cudnnRNNBackwardData_v8(
+            c_handle,
+            call.handle(rnn_desc, "rnn_desc", cudnn.RNNDescriptor),
+            (
+                None
+                if dev_seq_lengths is None
+                else gpu.device(
+                    dev_seq_lengths, "dev_seq_lengths", "int32", 4 * len(x_desc.seq_lengths)
+                )
+            ),
+            call.handle(y_desc, "y_desc", cudnn.RNNDataDescriptor),
+            gpu.operand(y, "y", y_desc),
+            gpu.operand(dy, "dy", y_desc),
+            c_x_desc,
+            gpu.operand(dx, "dx", x_desc, written=True),
+            call.handle(h_desc, "h_desc", cudnn.TensorDescriptor),
+            None if hx is None else gpu.operand(hx, "hx", h_desc),
+            None if dhy is None else gpu.operand(dhy, "dhy", h_desc),
+            None if dhx is None else gpu.operand(dhx, "dhx", h_desc, written=True),
+            None if c_desc is None else call.handle(c_desc, "c_desc", cudnn.TensorDescriptor),
+            None if cx is None else gpu.operand(cx, "cx", c_desc),
+            None if dcy is None else gpu.operand(dcy, "dcy", c_desc),
+            None if dcx is None else gpu.operand(dcx, "dcx", c_desc, written=True),
+            call.u64(c_weight_space.size, "weight_space_size"),
+            c_weight_space,
+            call.u64(c_workspace.size, "workspace_size"),
+            c_workspace,
+            call.u64(c_reserve_space.size, "reserve_space_size"),
+            c_reserve_space,
+        )
+        if status:
+            raise _error("cudnnRNNBackwardData_v8", status)
 
 
 def rnn_backward_weights_v8(
@@ -661,29 +684,31 @@ def rnn_backward_weights_v8(
     c_dweight_space = gpu.device_sized(dweight_space, "dweight_space")
     c_workspace = gpu.device_sized(workspace, "workspace")
     c_reserve_space = gpu.device_sized(reserve_space, "reserve_space")
-    status = _symbols.cudnnRNNBackwardWeights_v8(
-        call.handle(handle, "handle", cudnn.Handle),
-        call.handle(rnn_desc, "rnn_desc", cudnn.RNNDescriptor),
-        call.enum(add_grad, "add_grad", cudnn.WgradMode),
-        (
-            None
-            if dev_seq_lengths is None
-            else gpu.device(
-                dev_seq_lengths, "dev_seq_lengths", "int32", 4 * len(x_desc.seq_lengths)
-            )
-        ),
-        c_x_desc,
-        gpu.operand(x, "x", x_desc),
-        call.handle(h_desc, "h_desc", cudnn.TensorDescriptor),
-        None if hx is None else gpu.operand(hx, "hx", h_desc),
-        call.handle(y_desc, "y_desc", cudnn.RNNDataDescriptor),
-        gpu.operand(y, "y", y_desc),
-        call.u64(c_dweight_space.size, "weight_space_size"),
-        c_dweight_space,
-        call.u64(c_workspace.size, "workspace_size"),
-        c_workspace,
-        call.u64(c_reserve_space.size, "reserve_space_size"),
-        c_reserve_space,
-    )
-    if status:
-        raise _error("cudnnRNNBackwardWeights_v8", status)
+    c_handle = call.handle(handle, "handle", cudnn.Handle)
+    with gpu.on_handle(handle, dev_seq_lengths, x, hx, y, dweight_space, workspace, reserve_space):
+        status = _symbols.cudnnRNNBackwardWeights_v8(
+            c_handle,
+            call.handle(rnn_desc, "rnn_desc", cudnn.RNNDescriptor),
+            call.enum(add_grad, "add_grad", cudnn.WgradMode),
+            (
+                None
+                if dev_seq_lengths is None
+                else gpu.device(
+                    dev_seq_lengths, "dev_seq_lengths", "int32", 4 * len(x_desc.seq_lengths)
+                )
+            ),
+            c_x_desc,
+            gpu.operand(x, "x", x_desc),
+            call.handle(h_desc, "h_desc", cudnn.TensorDescriptor),
+            None if hx is None else gpu.operand(hx, "hx", h_desc),
+            call.handle(y_desc, "y_desc", cudnn.RNNDataDescriptor),
+            gpu.operand(y, "y", y_desc),
+            call.u64(c_dweight_space.size, "weight_space_size"),
+            c_dweight_space,
+            call.u64(c_workspace.size, "workspace_size"),
+            c_workspace,
+            call.u64(c_reserve_space.size, "reserve_space_size"),
+            c_reserve_space,
+        )
+        if status:
+            raise _error("cudnnRNNBackwardWeights_v8", status)

@@ -58,7 +58,7 @@ def set_reduce_tensor_descriptor(
     cudnnIndicesType_t reduceTensorIndicesType)`
     """
     status = _symbols.cudnnSetReduceTensorDescriptor(
-        call.handle(reduce_tensor_desc, "reduce_tensor_desc", cudnn.ReduceTensorDescriptor),
+        call.changing(reduce_tensor_desc, "reduce_tensor_desc", cudnn.ReduceTensorDescriptor),
         call.enum(reduce_tensor_op, "reduce_tensor_op", cudnn.ReduceTensorOp),
         call.enum(reduce_tensor_comp_type, "reduce_tensor_comp_type", cudnn.DataType),
         call.enum(reduce_tensor_nan_opt, "reduce_tensor_nan_opt", cudnn.NanPropagation),
@@ -123,12 +123,17 @@ def get_reduction_indices_size(
     cudnnReduceTensorDescriptor_t reduceTensorDesc, cudnnTensorDescriptor_t aDesc,
     cudnnTensorDescriptor_t cDesc, size_t *sizeInBytes)`
 
+    `reduce_tensor_desc` must have been set.
     Returns `size_in_bytes`.
     """
     c_size_in_bytes = call.u64_cell()
+    c_reduce_tensor_desc = call.handle(
+        reduce_tensor_desc, "reduce_tensor_desc", cudnn.ReduceTensorDescriptor
+    )
+    call.require(call.is_set(reduce_tensor_desc), "reduce_tensor_desc must have been set")
     status = _symbols.cudnnGetReductionIndicesSize(
         call.handle(handle, "handle", cudnn.Handle),
-        call.handle(reduce_tensor_desc, "reduce_tensor_desc", cudnn.ReduceTensorDescriptor),
+        c_reduce_tensor_desc,
         call.handle(a_desc, "a_desc", cudnn.TensorDescriptor),
         call.handle(c_desc, "c_desc", cudnn.TensorDescriptor),
         c_size_in_bytes,
@@ -149,12 +154,17 @@ def get_reduction_workspace_size(
     cudnnReduceTensorDescriptor_t reduceTensorDesc, cudnnTensorDescriptor_t aDesc,
     cudnnTensorDescriptor_t cDesc, size_t *sizeInBytes)`
 
+    `reduce_tensor_desc` must have been set.
     Returns `size_in_bytes`.
     """
     c_size_in_bytes = call.u64_cell()
+    c_reduce_tensor_desc = call.handle(
+        reduce_tensor_desc, "reduce_tensor_desc", cudnn.ReduceTensorDescriptor
+    )
+    call.require(call.is_set(reduce_tensor_desc), "reduce_tensor_desc must have been set")
     status = _symbols.cudnnGetReductionWorkspaceSize(
         call.handle(handle, "handle", cudnn.Handle),
-        call.handle(reduce_tensor_desc, "reduce_tensor_desc", cudnn.ReduceTensorDescriptor),
+        c_reduce_tensor_desc,
         call.handle(a_desc, "a_desc", cudnn.TensorDescriptor),
         call.handle(c_desc, "c_desc", cudnn.TensorDescriptor),
         c_size_in_bytes,
@@ -183,6 +193,7 @@ def reduce_tensor(
     const void *alpha, cudnnTensorDescriptor_t aDesc, const void *A, const void *beta,
     cudnnTensorDescriptor_t cDesc, void *C)`
 
+    `reduce_tensor_desc` must have been set.
     `indices` is device memory, with its size: a buffer, `(address, nbytes)` or None.
     `workspace` is device memory, with its size: a buffer, `(address, nbytes)` or None.
     `alpha` goes as a double if `c_desc` describes doubles, and otherwise as a float.
@@ -193,19 +204,25 @@ def reduce_tensor(
     c_indices = gpu.device_sized(indices, "indices")
     c_workspace = gpu.device_sized(workspace, "workspace")
     c_c_desc = call.handle(c_desc, "c_desc", cudnn.TensorDescriptor)
-    status = _symbols.cudnnReduceTensor(
-        call.handle(handle, "handle", cudnn.Handle),
-        call.handle(reduce_tensor_desc, "reduce_tensor_desc", cudnn.ReduceTensorDescriptor),
-        c_indices,
-        call.u64(c_indices.size, "indices_size_in_bytes"),
-        c_workspace,
-        call.u64(c_workspace.size, "workspace_size_in_bytes"),
-        gpu.scale(alpha, "alpha", c_desc),
-        call.handle(a_desc, "a_desc", cudnn.TensorDescriptor),
-        gpu.operand(a, "a", a_desc),
-        gpu.scale(beta, "beta", c_desc),
-        c_c_desc,
-        gpu.operand(c, "c", c_desc),
+    c_reduce_tensor_desc = call.handle(
+        reduce_tensor_desc, "reduce_tensor_desc", cudnn.ReduceTensorDescriptor
     )
-    if status:
-        raise _error("cudnnReduceTensor", status)
+    call.require(call.is_set(reduce_tensor_desc), "reduce_tensor_desc must have been set")
+    c_handle = call.handle(handle, "handle", cudnn.Handle)
+    with gpu.on_handle(handle, indices, workspace, a, c):
+        status = _symbols.cudnnReduceTensor(
+            c_handle,
+            c_reduce_tensor_desc,
+            c_indices,
+            call.u64(c_indices.size, "indices_size_in_bytes"),
+            c_workspace,
+            call.u64(c_workspace.size, "workspace_size_in_bytes"),
+            gpu.scale(alpha, "alpha", c_desc),
+            call.handle(a_desc, "a_desc", cudnn.TensorDescriptor),
+            gpu.operand(a, "a", a_desc),
+            gpu.scale(beta, "beta", c_desc),
+            c_c_desc,
+            gpu.operand(c, "c", c_desc, written=True),
+        )
+        if status:
+            raise _error("cudnnReduceTensor", status)

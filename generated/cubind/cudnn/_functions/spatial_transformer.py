@@ -46,11 +46,13 @@ def set_spatial_transformer_nd_descriptor(
     """`cudnnStatus_t cudnnSetSpatialTransformerNdDescriptor(cudnnSpatialTransformerDescriptor_t stDesc,
     cudnnSamplerType_t samplerType, cudnnDataType_t dataType, int nbDims, const int dimA[])`
 
-    `dims` is a sequence on the host, and C is told its length.
+    `dims` is a sequence on the host, and C is told its length. `dims` must have at most 8
+    items.
     """
     c_dims = call.sequence(dims, "dims", _codec("i32"))
+    call.require(len(c_dims) <= 8, "dims must have at most 8 items")
     status = _symbols.cudnnSetSpatialTransformerNdDescriptor(
-        call.handle(st_desc, "st_desc", cudnn.SpatialTransformerDescriptor),
+        call.changing(st_desc, "st_desc", cudnn.SpatialTransformerDescriptor),
         call.enum(sampler_type, "sampler_type", cudnn.SamplerType),
         call.enum(data_type, "data_type", cudnn.DataType),
         call.i32(len(c_dims), "nb_dims"),
@@ -79,25 +81,28 @@ def spatial_tf_grid_generator_forward(
     `grid` is device memory, checked for size. The call may write to it.
     """
     c_st_desc = call.handle(st_desc, "st_desc", cudnn.SpatialTransformerDescriptor)
-    status = _symbols.cudnnSpatialTfGridGeneratorForward(
-        call.handle(handle, "handle", cudnn.Handle),
-        c_st_desc,
-        gpu.device(
-            theta,
-            "theta",
-            cudnn._DTYPE.get(st_desc.data_type),
-            call.itemsize(cudnn._DTYPE.get(st_desc.data_type)) * (st_desc.dims[0] * 6),
-        ),
-        gpu.device(
-            grid,
-            "grid",
-            cudnn._DTYPE.get(st_desc.data_type),
-            call.itemsize(cudnn._DTYPE.get(st_desc.data_type))
-            * (st_desc.dims[0] * st_desc.dims[2] * st_desc.dims[3] * 2),
-        ),
-    )
-    if status:
-        raise _error("cudnnSpatialTfGridGeneratorForward", status)
+    c_handle = call.handle(handle, "handle", cudnn.Handle)
+    with gpu.on_handle(handle, theta, grid):
+        status = _symbols.cudnnSpatialTfGridGeneratorForward(
+            c_handle,
+            c_st_desc,
+            gpu.device(
+                theta,
+                "theta",
+                cudnn._DTYPE.get(st_desc.data_type),
+                call.itemsize(cudnn._DTYPE.get(st_desc.data_type)) * (st_desc.dims[0] * 6),
+            ),
+            gpu.device(
+                grid,
+                "grid",
+                cudnn._DTYPE.get(st_desc.data_type),
+                call.itemsize(cudnn._DTYPE.get(st_desc.data_type))
+                * (st_desc.dims[0] * st_desc.dims[2] * st_desc.dims[3] * 2),
+                written=True,
+            ),
+        )
+        if status:
+            raise _error("cudnnSpatialTfGridGeneratorForward", status)
 
 
 def spatial_tf_sampler_forward(
@@ -120,29 +125,33 @@ def spatial_tf_sampler_forward(
     `x` is device memory, checked against `x_desc`.
     `grid` is device memory, checked for size.
     `beta` goes as a double if `y_desc` describes doubles, and otherwise as a float.
+    `y_desc` must have been set.
     `y` is device memory, checked against `y_desc`. The call may write to it.
     """
     c_y_desc = call.handle(y_desc, "y_desc", cudnn.TensorDescriptor)
     c_st_desc = call.handle(st_desc, "st_desc", cudnn.SpatialTransformerDescriptor)
-    status = _symbols.cudnnSpatialTfSamplerForward(
-        call.handle(handle, "handle", cudnn.Handle),
-        c_st_desc,
-        gpu.scale(alpha, "alpha", y_desc),
-        call.handle(x_desc, "x_desc", cudnn.TensorDescriptor),
-        gpu.operand(x, "x", x_desc),
-        gpu.device(
-            grid,
-            "grid",
-            cudnn._DTYPE.get(st_desc.data_type),
-            call.itemsize(cudnn._DTYPE.get(st_desc.data_type))
-            * (st_desc.dims[0] * st_desc.dims[2] * st_desc.dims[3] * 2),
-        ),
-        gpu.scale(beta, "beta", y_desc),
-        c_y_desc,
-        gpu.operand(y, "y", y_desc),
-    )
-    if status:
-        raise _error("cudnnSpatialTfSamplerForward", status)
+    call.require(call.is_set(y_desc), "y_desc must have been set")
+    c_handle = call.handle(handle, "handle", cudnn.Handle)
+    with gpu.on_handle(handle, x, grid, y):
+        status = _symbols.cudnnSpatialTfSamplerForward(
+            c_handle,
+            c_st_desc,
+            gpu.scale(alpha, "alpha", y_desc),
+            call.handle(x_desc, "x_desc", cudnn.TensorDescriptor),
+            gpu.operand(x, "x", x_desc),
+            gpu.device(
+                grid,
+                "grid",
+                cudnn._DTYPE.get(st_desc.data_type),
+                call.itemsize(cudnn._DTYPE.get(st_desc.data_type))
+                * (st_desc.dims[0] * st_desc.dims[2] * st_desc.dims[3] * 2),
+            ),
+            gpu.scale(beta, "beta", y_desc),
+            c_y_desc,
+            gpu.operand(y, "y", y_desc, written=True),
+        )
+        if status:
+            raise _error("cudnnSpatialTfSamplerForward", status)
 
 
 def spatial_tf_grid_generator_backward(
@@ -158,25 +167,28 @@ def spatial_tf_grid_generator_backward(
     `dtheta` is device memory, checked for size. The call may write to it.
     """
     c_st_desc = call.handle(st_desc, "st_desc", cudnn.SpatialTransformerDescriptor)
-    status = _symbols.cudnnSpatialTfGridGeneratorBackward(
-        call.handle(handle, "handle", cudnn.Handle),
-        c_st_desc,
-        gpu.device(
-            dgrid,
-            "dgrid",
-            cudnn._DTYPE.get(st_desc.data_type),
-            call.itemsize(cudnn._DTYPE.get(st_desc.data_type))
-            * (st_desc.dims[0] * st_desc.dims[2] * st_desc.dims[3] * 2),
-        ),
-        gpu.device(
-            dtheta,
-            "dtheta",
-            cudnn._DTYPE.get(st_desc.data_type),
-            call.itemsize(cudnn._DTYPE.get(st_desc.data_type)) * (st_desc.dims[0] * 6),
-        ),
-    )
-    if status:
-        raise _error("cudnnSpatialTfGridGeneratorBackward", status)
+    c_handle = call.handle(handle, "handle", cudnn.Handle)
+    with gpu.on_handle(handle, dgrid, dtheta):
+        status = _symbols.cudnnSpatialTfGridGeneratorBackward(
+            c_handle,
+            c_st_desc,
+            gpu.device(
+                dgrid,
+                "dgrid",
+                cudnn._DTYPE.get(st_desc.data_type),
+                call.itemsize(cudnn._DTYPE.get(st_desc.data_type))
+                * (st_desc.dims[0] * st_desc.dims[2] * st_desc.dims[3] * 2),
+            ),
+            gpu.device(
+                dtheta,
+                "dtheta",
+                cudnn._DTYPE.get(st_desc.data_type),
+                call.itemsize(cudnn._DTYPE.get(st_desc.data_type)) * (st_desc.dims[0] * 6),
+                written=True,
+            ),
+        )
+        if status:
+            raise _error("cudnnSpatialTfGridGeneratorBackward", status)
 
 
 def spatial_tf_sampler_backward(
@@ -214,33 +226,36 @@ def spatial_tf_sampler_backward(
     """
     c_dy_desc = call.handle(dy_desc, "dy_desc", cudnn.TensorDescriptor)
     c_st_desc = call.handle(st_desc, "st_desc", cudnn.SpatialTransformerDescriptor)
-    status = _symbols.cudnnSpatialTfSamplerBackward(
-        call.handle(handle, "handle", cudnn.Handle),
-        c_st_desc,
-        gpu.scale(alpha, "alpha", dy_desc),
-        call.handle(x_desc, "x_desc", cudnn.TensorDescriptor),
-        gpu.operand(x, "x", x_desc),
-        gpu.scale(beta, "beta", dy_desc),
-        call.handle(dx_desc, "dx_desc", cudnn.TensorDescriptor),
-        gpu.operand(dx, "dx", dx_desc),
-        gpu.scale(alpha_dgrid, "alpha_dgrid", dy_desc),
-        c_dy_desc,
-        gpu.operand(dy, "dy", dy_desc),
-        gpu.device(
-            grid,
-            "grid",
-            cudnn._DTYPE.get(st_desc.data_type),
-            call.itemsize(cudnn._DTYPE.get(st_desc.data_type))
-            * (st_desc.dims[0] * st_desc.dims[2] * st_desc.dims[3] * 2),
-        ),
-        gpu.scale(beta_dgrid, "beta_dgrid", dy_desc),
-        gpu.device(
-            dgrid,
-            "dgrid",
-            cudnn._DTYPE.get(st_desc.data_type),
-            call.itemsize(cudnn._DTYPE.get(st_desc.data_type))
-            * (st_desc.dims[0] * st_desc.dims[2] * st_desc.dims[3] * 2),
-        ),
-    )
-    if status:
-        raise _error("cudnnSpatialTfSamplerBackward", status)
+    c_handle = call.handle(handle, "handle", cudnn.Handle)
+    with gpu.on_handle(handle, x, dx, dy, grid, dgrid):
+        status = _symbols.cudnnSpatialTfSamplerBackward(
+            c_handle,
+            c_st_desc,
+            gpu.scale(alpha, "alpha", dy_desc),
+            call.handle(x_desc, "x_desc", cudnn.TensorDescriptor),
+            gpu.operand(x, "x", x_desc),
+            gpu.scale(beta, "beta", dy_desc),
+            call.handle(dx_desc, "dx_desc", cudnn.TensorDescriptor),
+            gpu.operand(dx, "dx", dx_desc, written=True),
+            gpu.scale(alpha_dgrid, "alpha_dgrid", dy_desc),
+            c_dy_desc,
+            gpu.operand(dy, "dy", dy_desc),
+            gpu.device(
+                grid,
+                "grid",
+                cudnn._DTYPE.get(st_desc.data_type),
+                call.itemsize(cudnn._DTYPE.get(st_desc.data_type))
+                * (st_desc.dims[0] * st_desc.dims[2] * st_desc.dims[3] * 2),
+            ),
+            gpu.scale(beta_dgrid, "beta_dgrid", dy_desc),
+            gpu.device(
+                dgrid,
+                "dgrid",
+                cudnn._DTYPE.get(st_desc.data_type),
+                call.itemsize(cudnn._DTYPE.get(st_desc.data_type))
+                * (st_desc.dims[0] * st_desc.dims[2] * st_desc.dims[3] * 2),
+                written=True,
+            ),
+        )
+        if status:
+            raise _error("cudnnSpatialTfSamplerBackward", status)

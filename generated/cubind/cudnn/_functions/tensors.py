@@ -197,9 +197,11 @@ def set_tensor_nd_descriptor_ex(
     """`cudnnStatus_t cudnnSetTensorNdDescriptorEx(cudnnTensorDescriptor_t tensorDesc,
     cudnnTensorFormat_t format, cudnnDataType_t dataType, int nbDims, const int dimA[])`
 
-    `dims` is a sequence on the host, and C is told its length.
+    `dims` is a sequence on the host, and C is told its length. `dims` must have at most 8
+    items.
     """
     c_dims = call.sequence(dims, "dims", _codec("i32"))
+    call.require(len(c_dims) <= 8, "dims must have at most 8 items")
     status = _symbols.cudnnSetTensorNdDescriptorEx(
         call.changing(tensor_desc, "tensor_desc", cudnn.TensorDescriptor),
         call.enum(format, "format", cudnn.TensorFormat),
@@ -329,7 +331,7 @@ def set_tensor_transform_descriptor(
         None if fold is None else call.sequence(fold, "fold", _codec("u32"), length=nb_dims - 2)
     )
     status = _symbols.cudnnSetTensorTransformDescriptor(
-        call.handle(transform_desc, "transform_desc", cudnn.TensorTransformDescriptor),
+        call.changing(transform_desc, "transform_desc", cudnn.TensorTransformDescriptor),
         nb_dims,
         call.enum(dest_format, "dest_format", cudnn.TensorFormat),
         c_pad_before,
@@ -402,23 +404,25 @@ def transform_tensor(
     cudnnTensorDescriptor_t xDesc, const void *x, const void *beta,
     cudnnTensorDescriptor_t yDesc, void *y)`
 
-    `alpha` goes as a double if `y_desc` describes doubles, and otherwise as a float.
+    `alpha` goes as a double if `x_desc` describes doubles, and otherwise as a float.
     `x` is device memory, checked against `x_desc`.
-    `beta` goes as a double if `y_desc` describes doubles, and otherwise as a float.
+    `beta` goes as a double if `x_desc` describes doubles, and otherwise as a float.
     `y` is device memory, checked against `y_desc`. The call may write to it.
     """
-    c_y_desc = call.handle(y_desc, "y_desc", cudnn.TensorDescriptor)
-    status = _symbols.cudnnTransformTensor(
-        call.handle(handle, "handle", cudnn.Handle),
-        gpu.scale(alpha, "alpha", y_desc),
-        call.handle(x_desc, "x_desc", cudnn.TensorDescriptor),
-        gpu.operand(x, "x", x_desc),
-        gpu.scale(beta, "beta", y_desc),
-        c_y_desc,
-        gpu.operand(y, "y", y_desc),
-    )
-    if status:
-        raise _error("cudnnTransformTensor", status)
+    c_x_desc = call.handle(x_desc, "x_desc", cudnn.TensorDescriptor)
+    c_handle = call.handle(handle, "handle", cudnn.Handle)
+    with gpu.on_handle(handle, x, y):
+        status = _symbols.cudnnTransformTensor(
+            c_handle,
+            gpu.scale(alpha, "alpha", x_desc),
+            c_x_desc,
+            gpu.operand(x, "x", x_desc),
+            gpu.scale(beta, "beta", x_desc),
+            call.handle(y_desc, "y_desc", cudnn.TensorDescriptor),
+            gpu.operand(y, "y", y_desc, written=True),
+        )
+        if status:
+            raise _error("cudnnTransformTensor", status)
 
 
 @deprecated("cudnnTransformTensorEx is deprecated")
@@ -437,24 +441,26 @@ def transform_tensor_ex(
     cudnnTensorDescriptor_t srcDesc, const void *srcData, const void *beta,
     cudnnTensorDescriptor_t destDesc, void *destData)`
 
-    `alpha` goes as a double if `dest_desc` describes doubles, and otherwise as a float.
+    `alpha` goes as a double if `src_desc` describes doubles, and otherwise as a float.
     `src_data` is device memory, checked against `src_desc`.
-    `beta` goes as a double if `dest_desc` describes doubles, and otherwise as a float.
+    `beta` goes as a double if `src_desc` describes doubles, and otherwise as a float.
     `dest_data` is device memory, checked against `dest_desc`. The call may write to it.
     """
-    c_dest_desc = call.handle(dest_desc, "dest_desc", cudnn.TensorDescriptor)
-    status = _symbols.cudnnTransformTensorEx(
-        call.handle(handle, "handle", cudnn.Handle),
-        call.handle(trans_desc, "trans_desc", cudnn.TensorTransformDescriptor),
-        gpu.scale(alpha, "alpha", dest_desc),
-        call.handle(src_desc, "src_desc", cudnn.TensorDescriptor),
-        gpu.operand(src_data, "src_data", src_desc),
-        gpu.scale(beta, "beta", dest_desc),
-        c_dest_desc,
-        gpu.operand(dest_data, "dest_data", dest_desc),
-    )
-    if status:
-        raise _error("cudnnTransformTensorEx", status)
+    c_src_desc = call.handle(src_desc, "src_desc", cudnn.TensorDescriptor)
+    c_handle = call.handle(handle, "handle", cudnn.Handle)
+    with gpu.on_handle(handle, src_data, dest_data):
+        status = _symbols.cudnnTransformTensorEx(
+            c_handle,
+            call.handle(trans_desc, "trans_desc", cudnn.TensorTransformDescriptor),
+            gpu.scale(alpha, "alpha", src_desc),
+            c_src_desc,
+            gpu.operand(src_data, "src_data", src_desc),
+            gpu.scale(beta, "beta", src_desc),
+            call.handle(dest_desc, "dest_desc", cudnn.TensorDescriptor),
+            gpu.operand(dest_data, "dest_data", dest_desc, written=True),
+        )
+        if status:
+            raise _error("cudnnTransformTensorEx", status)
 
 
 @deprecated("cudnnAddTensor is deprecated")
@@ -477,17 +483,19 @@ def add_tensor(
     `c` is device memory, checked against `c_desc`. The call may write to it.
     """
     c_c_desc = call.handle(c_desc, "c_desc", cudnn.TensorDescriptor)
-    status = _symbols.cudnnAddTensor(
-        call.handle(handle, "handle", cudnn.Handle),
-        gpu.scale(alpha, "alpha", c_desc),
-        call.handle(a_desc, "a_desc", cudnn.TensorDescriptor),
-        gpu.operand(a, "a", a_desc),
-        gpu.scale(beta, "beta", c_desc),
-        c_c_desc,
-        gpu.operand(c, "c", c_desc),
-    )
-    if status:
-        raise _error("cudnnAddTensor", status)
+    c_handle = call.handle(handle, "handle", cudnn.Handle)
+    with gpu.on_handle(handle, a, c):
+        status = _symbols.cudnnAddTensor(
+            c_handle,
+            gpu.scale(alpha, "alpha", c_desc),
+            call.handle(a_desc, "a_desc", cudnn.TensorDescriptor),
+            gpu.operand(a, "a", a_desc),
+            gpu.scale(beta, "beta", c_desc),
+            c_c_desc,
+            gpu.operand(c, "c", c_desc, written=True),
+        )
+        if status:
+            raise _error("cudnnAddTensor", status)
 
 
 @deprecated("cudnnCreateOpTensorDescriptor is deprecated")
@@ -520,7 +528,7 @@ def set_op_tensor_descriptor(
     cudnnNanPropagation_t opTensorNanOpt)`
     """
     status = _symbols.cudnnSetOpTensorDescriptor(
-        call.handle(op_tensor_desc, "op_tensor_desc", cudnn.OpTensorDescriptor),
+        call.changing(op_tensor_desc, "op_tensor_desc", cudnn.OpTensorDescriptor),
         call.enum(op_tensor_op, "op_tensor_op", cudnn.OpTensorOp),
         call.enum(op_tensor_comp_type, "op_tensor_comp_type", cudnn.DataType),
         call.enum(op_tensor_nan_opt, "op_tensor_nan_opt", cudnn.NanPropagation),
@@ -585,21 +593,23 @@ def op_tensor(
     `c` is device memory, checked against `c_desc`. The call may write to it.
     """
     c_c_desc = call.handle(c_desc, "c_desc", cudnn.TensorDescriptor)
-    status = _symbols.cudnnOpTensor(
-        call.handle(handle, "handle", cudnn.Handle),
-        call.handle(op_tensor_desc, "op_tensor_desc", cudnn.OpTensorDescriptor),
-        gpu.scale(alpha1, "alpha1", c_desc),
-        call.handle(a_desc, "a_desc", cudnn.TensorDescriptor),
-        gpu.operand(a, "a", a_desc),
-        gpu.scale(alpha2, "alpha2", c_desc),
-        call.handle(b_desc, "b_desc", cudnn.TensorDescriptor),
-        gpu.operand(b, "b", b_desc),
-        gpu.scale(beta, "beta", c_desc),
-        c_c_desc,
-        gpu.operand(c, "c", c_desc),
-    )
-    if status:
-        raise _error("cudnnOpTensor", status)
+    c_handle = call.handle(handle, "handle", cudnn.Handle)
+    with gpu.on_handle(handle, a, b, c):
+        status = _symbols.cudnnOpTensor(
+            c_handle,
+            call.handle(op_tensor_desc, "op_tensor_desc", cudnn.OpTensorDescriptor),
+            gpu.scale(alpha1, "alpha1", c_desc),
+            call.handle(a_desc, "a_desc", cudnn.TensorDescriptor),
+            gpu.operand(a, "a", a_desc),
+            gpu.scale(alpha2, "alpha2", c_desc),
+            call.handle(b_desc, "b_desc", cudnn.TensorDescriptor),
+            gpu.operand(b, "b", b_desc),
+            gpu.scale(beta, "beta", c_desc),
+            c_c_desc,
+            gpu.operand(c, "c", c_desc, written=True),
+        )
+        if status:
+            raise _error("cudnnOpTensor", status)
 
 
 def set_tensor(
@@ -611,14 +621,16 @@ def set_tensor(
     `y` is device memory, checked against `y_desc`. The call may write to it.
     `value` goes as a double if `y_desc` describes doubles, and otherwise as a float.
     """
-    status = _symbols.cudnnSetTensor(
-        call.handle(handle, "handle", cudnn.Handle),
-        call.handle(y_desc, "y_desc", cudnn.TensorDescriptor),
-        gpu.operand(y, "y", y_desc),
-        gpu.scale(value, "value", y_desc),
-    )
-    if status:
-        raise _error("cudnnSetTensor", status)
+    c_handle = call.changing(handle, "handle", cudnn.Handle)
+    with gpu.on_handle(handle, y):
+        status = _symbols.cudnnSetTensor(
+            c_handle,
+            call.handle(y_desc, "y_desc", cudnn.TensorDescriptor),
+            gpu.operand(y, "y", y_desc, written=True),
+            gpu.scale(value, "value", y_desc),
+        )
+        if status:
+            raise _error("cudnnSetTensor", status)
 
 
 @deprecated("cudnnScaleTensor is deprecated")
@@ -631,14 +643,16 @@ def scale_tensor(
     `y` is device memory, checked against `y_desc`. The call may write to it.
     `alpha` goes as a double if `y_desc` describes doubles, and otherwise as a float.
     """
-    status = _symbols.cudnnScaleTensor(
-        call.handle(handle, "handle", cudnn.Handle),
-        call.handle(y_desc, "y_desc", cudnn.TensorDescriptor),
-        gpu.operand(y, "y", y_desc),
-        gpu.scale(alpha, "alpha", y_desc),
-    )
-    if status:
-        raise _error("cudnnScaleTensor", status)
+    c_handle = call.handle(handle, "handle", cudnn.Handle)
+    with gpu.on_handle(handle, y):
+        status = _symbols.cudnnScaleTensor(
+            c_handle,
+            call.handle(y_desc, "y_desc", cudnn.TensorDescriptor),
+            gpu.operand(y, "y", y_desc, written=True),
+            gpu.scale(alpha, "alpha", y_desc),
+        )
+        if status:
+            raise _error("cudnnScaleTensor", status)
 
 
 @deprecated("cudnnCreateFilterDescriptor is deprecated")
@@ -807,21 +821,23 @@ def transform_filter(
     cudnnFilterDescriptor_t srcDesc, const void *srcData, const void *beta,
     cudnnFilterDescriptor_t destDesc, void *destData)`
 
-    `alpha` goes as a double if `dest_desc` describes doubles, and otherwise as a float.
+    `alpha` goes as a double if `src_desc` describes doubles, and otherwise as a float.
     `src_data` is device memory, checked against `src_desc`.
-    `beta` goes as a double if `dest_desc` describes doubles, and otherwise as a float.
+    `beta` goes as a double if `src_desc` describes doubles, and otherwise as a float.
     `dest_data` is device memory, checked against `dest_desc`. The call may write to it.
     """
-    c_dest_desc = call.handle(dest_desc, "dest_desc", cudnn.FilterDescriptor)
-    status = _symbols.cudnnTransformFilter(
-        call.handle(handle, "handle", cudnn.Handle),
-        call.handle(trans_desc, "trans_desc", cudnn.TensorTransformDescriptor),
-        gpu.scale(alpha, "alpha", dest_desc),
-        call.handle(src_desc, "src_desc", cudnn.FilterDescriptor),
-        gpu.operand(src_data, "src_data", src_desc),
-        gpu.scale(beta, "beta", dest_desc),
-        c_dest_desc,
-        gpu.operand(dest_data, "dest_data", dest_desc),
-    )
-    if status:
-        raise _error("cudnnTransformFilter", status)
+    c_src_desc = call.handle(src_desc, "src_desc", cudnn.FilterDescriptor)
+    c_handle = call.handle(handle, "handle", cudnn.Handle)
+    with gpu.on_handle(handle, src_data, dest_data):
+        status = _symbols.cudnnTransformFilter(
+            c_handle,
+            call.handle(trans_desc, "trans_desc", cudnn.TensorTransformDescriptor),
+            gpu.scale(alpha, "alpha", src_desc),
+            c_src_desc,
+            gpu.operand(src_data, "src_data", src_desc),
+            gpu.scale(beta, "beta", src_desc),
+            call.handle(dest_desc, "dest_desc", cudnn.FilterDescriptor),
+            gpu.operand(dest_data, "dest_data", dest_desc, written=True),
+        )
+        if status:
+            raise _error("cudnnTransformFilter", status)

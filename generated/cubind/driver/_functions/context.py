@@ -5,6 +5,7 @@
 from __future__ import annotations
 
 from ..._support import call
+from ..._support import gpu
 from ..._support import hints
 from ..._support.library import deprecated
 from . import _codec
@@ -76,6 +77,7 @@ def device_primary_ctx_release(device: int) -> None:
     status = _symbols.cuDevicePrimaryCtxRelease_v2(call.i32(device, "device"))
     if status:
         raise _error("cuDevicePrimaryCtxRelease_v2", status)
+    gpu.settle()
 
 
 def device_primary_ctx_set_flags(device: int, flags: int = 0) -> None:
@@ -105,6 +107,7 @@ def device_primary_ctx_reset(device: int) -> None:
     status = _symbols.cuDevicePrimaryCtxReset_v2(call.i32(device, "device"))
     if status:
         raise _error("cuDevicePrimaryCtxReset_v2", status)
+    gpu.settle()
 
 
 def ctx_create(
@@ -155,7 +158,7 @@ def ctx_pop_current() -> driver.Context:
 def ctx_set_current(ctx: driver.Context | None) -> None:
     """`CUresult cuCtxSetCurrent(CUcontext ctx)`"""
     status = _symbols.cuCtxSetCurrent(
-        None if ctx is None else call.handle(ctx, "ctx", driver.Context)
+        None if ctx is None else call.changing(ctx, "ctx", driver.Context)
     )
     if status:
         raise _error("cuCtxSetCurrent", status)
@@ -238,6 +241,7 @@ def ctx_synchronize() -> None:
     status = _symbols.cuCtxSynchronize()
     if status:
         raise _error("cuCtxSynchronize", status)
+    gpu.settle()
 
 
 def ctx_synchronize_v2(ctx: driver.Context | None) -> None:
@@ -247,6 +251,7 @@ def ctx_synchronize_v2(ctx: driver.Context | None) -> None:
     )
     if status:
         raise _error("cuCtxSynchronize_v2", status)
+    gpu.settle()
 
 
 def ctx_set_limit(limit: driver.Limit | hints.PlainInt, value: int) -> None:
@@ -340,19 +345,19 @@ def ctx_get_exec_affinity(
     return c_exec_affinity
 
 
-def ctx_record_event(ctx: driver.Context, event: driver.Event) -> None:
+def ctx_record_event(ctx: driver.Context, event: driver.Event | gpu.EventLike) -> None:
     """`CUresult cuCtxRecordEvent(CUcontext hCtx, CUevent hEvent)`"""
     status = _symbols.cuCtxRecordEvent(
-        call.handle(ctx, "ctx", driver.Context), call.handle(event, "event", driver.Event)
+        call.handle(ctx, "ctx", driver.Context), gpu.event(event, "event", driver.Event)
     )
     if status:
         raise _error("cuCtxRecordEvent", status)
 
 
-def ctx_wait_event(ctx: driver.Context, event: driver.Event) -> None:
+def ctx_wait_event(ctx: driver.Context, event: driver.Event | gpu.EventLike) -> None:
     """`CUresult cuCtxWaitEvent(CUcontext hCtx, CUevent hEvent)`"""
     status = _symbols.cuCtxWaitEvent(
-        call.handle(ctx, "ctx", driver.Context), call.handle(event, "event", driver.Event)
+        call.handle(ctx, "ctx", driver.Context), gpu.event(event, "event", driver.Event)
     )
     if status:
         raise _error("cuCtxWaitEvent", status)
@@ -531,11 +536,13 @@ def dev_resource_generate_desc(
     """`CUresult cuDevResourceGenerateDesc(CUdevResourceDesc *phDesc, CUdevResource *resources,
     unsigned int nbResources)`
 
-    `resources` is a sequence on the host, and C is told its length.
+    `resources` is a sequence on the host, and C is told its length. `resources` must not be
+    empty.
     Returns `desc`. Closing `desc` destroys nothing, since it is borrowed.
     """
     c_desc = call.pointer_cell()
     c_resources = call.sequence(resources, "resources", _codec("@DevResource"))
+    call.require(len(c_resources), "resources must not be empty")
     status = _symbols.cuDevResourceGenerateDesc(
         c_desc, c_resources, call.u32(len(c_resources), "nb_resources")
     )
@@ -545,19 +552,19 @@ def dev_resource_generate_desc(
     return desc
 
 
-def green_ctx_record_event(ctx: driver.GreenCtx, event: driver.Event) -> None:
+def green_ctx_record_event(ctx: driver.GreenCtx, event: driver.Event | gpu.EventLike) -> None:
     """`CUresult cuGreenCtxRecordEvent(CUgreenCtx hCtx, CUevent hEvent)`"""
     status = _symbols.cuGreenCtxRecordEvent(
-        call.handle(ctx, "ctx", driver.GreenCtx), call.handle(event, "event", driver.Event)
+        call.handle(ctx, "ctx", driver.GreenCtx), gpu.event(event, "event", driver.Event)
     )
     if status:
         raise _error("cuGreenCtxRecordEvent", status)
 
 
-def green_ctx_wait_event(ctx: driver.GreenCtx, event: driver.Event) -> None:
+def green_ctx_wait_event(ctx: driver.GreenCtx, event: driver.Event | gpu.EventLike) -> None:
     """`CUresult cuGreenCtxWaitEvent(CUgreenCtx hCtx, CUevent hEvent)`"""
     status = _symbols.cuGreenCtxWaitEvent(
-        call.handle(ctx, "ctx", driver.GreenCtx), call.handle(event, "event", driver.Event)
+        call.handle(ctx, "ctx", driver.GreenCtx), gpu.event(event, "event", driver.Event)
     )
     if status:
         raise _error("cuGreenCtxWaitEvent", status)

@@ -69,9 +69,10 @@ def memcpy(
     c_dst = gpu.memory(dst, "dst", written=True)
     c_src = gpu.memory(src, "src")
     byte_count = call.extent(byte_count, "byte_count", 1, dst=c_dst, src=c_src)
-    status = _symbols.cuMemcpy(c_dst, c_src, call.u64(byte_count, "byte_count"))
-    if status:
-        raise _error("cuMemcpy", status)
+    with gpu.on_default_stream(dst, src):
+        status = _symbols.cuMemcpy(c_dst, c_src, call.u64(byte_count, "byte_count"))
+        if status:
+            raise _error("cuMemcpy", status)
 
 
 def memcpy_peer(
@@ -89,20 +90,21 @@ def memcpy_peer(
     `byte_count` is checked against `dst_device` and `src_device`. None stands for all of
     `src_device`.
     """
-    c_dst_device = gpu.device(dst_device, "dst_device")
+    c_dst_device = gpu.device(dst_device, "dst_device", written=True)
     c_src_device = gpu.device(src_device, "src_device")
     byte_count = call.extent(
         byte_count, "byte_count", 1, dst_device=c_dst_device, src_device=c_src_device
     )
-    status = _symbols.cuMemcpyPeer(
-        c_dst_device,
-        call.handle(dst_context, "dst_context", driver.Context),
-        c_src_device,
-        call.handle(src_context, "src_context", driver.Context),
-        call.u64(byte_count, "byte_count"),
-    )
-    if status:
-        raise _error("cuMemcpyPeer", status)
+    with gpu.on_default_stream(dst_device, src_device):
+        status = _symbols.cuMemcpyPeer(
+            c_dst_device,
+            call.handle(dst_context, "dst_context", driver.Context),
+            c_src_device,
+            call.handle(src_context, "src_context", driver.Context),
+            call.u64(byte_count, "byte_count"),
+        )
+        if status:
+            raise _error("cuMemcpyPeer", status)
 
 
 def memcpy_htod(
@@ -115,14 +117,17 @@ def memcpy_htod(
     `byte_count` is checked against `dst_device` and `src_host`. None stands for all of
     `src_host`.
     """
-    c_dst_device = gpu.device(dst_device, "dst_device")
+    c_dst_device = gpu.device(dst_device, "dst_device", written=True)
     c_src_host = call.host(src_host, "src_host")
     byte_count = call.extent(
         byte_count, "byte_count", 1, dst_device=c_dst_device, src_host=c_src_host
     )
-    status = _symbols.cuMemcpyHtoD_v2(c_dst_device, c_src_host, call.u64(byte_count, "byte_count"))
-    if status:
-        raise _error("cuMemcpyHtoD_v2", status)
+    with gpu.on_default_stream(dst_device, src_host):
+        status = _symbols.cuMemcpyHtoD_v2(
+            c_dst_device, c_src_host, call.u64(byte_count, "byte_count")
+        )
+        if status:
+            raise _error("cuMemcpyHtoD_v2", status)
 
 
 def memcpy_dtoh(
@@ -140,9 +145,12 @@ def memcpy_dtoh(
     byte_count = call.extent(
         byte_count, "byte_count", 1, dst_host=c_dst_host, src_device=c_src_device
     )
-    status = _symbols.cuMemcpyDtoH_v2(c_dst_host, c_src_device, call.u64(byte_count, "byte_count"))
-    if status:
-        raise _error("cuMemcpyDtoH_v2", status)
+    with gpu.on_default_stream(dst_host, src_device):
+        status = _symbols.cuMemcpyDtoH_v2(
+            c_dst_host, c_src_device, call.u64(byte_count, "byte_count")
+        )
+        if status:
+            raise _error("cuMemcpyDtoH_v2", status)
 
 
 def memcpy_dtod(
@@ -156,16 +164,17 @@ def memcpy_dtod(
     `byte_count` is checked against `dst_device` and `src_device`. None stands for all of
     `src_device`.
     """
-    c_dst_device = gpu.device(dst_device, "dst_device")
+    c_dst_device = gpu.device(dst_device, "dst_device", written=True)
     c_src_device = gpu.device(src_device, "src_device")
     byte_count = call.extent(
         byte_count, "byte_count", 1, dst_device=c_dst_device, src_device=c_src_device
     )
-    status = _symbols.cuMemcpyDtoD_v2(
-        c_dst_device, c_src_device, call.u64(byte_count, "byte_count")
-    )
-    if status:
-        raise _error("cuMemcpyDtoD_v2", status)
+    with gpu.on_default_stream(dst_device, src_device):
+        status = _symbols.cuMemcpyDtoD_v2(
+            c_dst_device, c_src_device, call.u64(byte_count, "byte_count")
+        )
+        if status:
+            raise _error("cuMemcpyDtoD_v2", status)
 
 
 def memcpy_dtoa(
@@ -182,14 +191,15 @@ def memcpy_dtoa(
     """
     c_src_device = gpu.device(src_device, "src_device")
     byte_count = call.extent(byte_count, "byte_count", 1, src_device=c_src_device)
-    status = _symbols.cuMemcpyDtoA_v2(
-        call.handle(dst_array, "dst_array", driver.Array),
-        call.u64(dst_offset, "dst_offset"),
-        c_src_device,
-        call.u64(byte_count, "byte_count"),
-    )
-    if status:
-        raise _error("cuMemcpyDtoA_v2", status)
+    with gpu.on_default_stream(src_device):
+        status = _symbols.cuMemcpyDtoA_v2(
+            call.handle(dst_array, "dst_array", driver.Array),
+            call.u64(dst_offset, "dst_offset"),
+            c_src_device,
+            call.u64(byte_count, "byte_count"),
+        )
+        if status:
+            raise _error("cuMemcpyDtoA_v2", status)
 
 
 def memcpy_atod(
@@ -204,16 +214,17 @@ def memcpy_atod(
     `dst_device` is device memory. The call may write to it.
     `byte_count` is checked against `dst_device`. None stands for all of `dst_device`.
     """
-    c_dst_device = gpu.device(dst_device, "dst_device")
+    c_dst_device = gpu.device(dst_device, "dst_device", written=True)
     byte_count = call.extent(byte_count, "byte_count", 1, dst_device=c_dst_device)
-    status = _symbols.cuMemcpyAtoD_v2(
-        c_dst_device,
-        call.handle(src_array, "src_array", driver.Array),
-        call.u64(src_offset, "src_offset"),
-        call.u64(byte_count, "byte_count"),
-    )
-    if status:
-        raise _error("cuMemcpyAtoD_v2", status)
+    with gpu.on_default_stream(dst_device):
+        status = _symbols.cuMemcpyAtoD_v2(
+            c_dst_device,
+            call.handle(src_array, "src_array", driver.Array),
+            call.u64(src_offset, "src_offset"),
+            call.u64(byte_count, "byte_count"),
+        )
+        if status:
+            raise _error("cuMemcpyAtoD_v2", status)
 
 
 def memcpy_htoa(
@@ -230,14 +241,15 @@ def memcpy_htoa(
     """
     c_src_host = call.host(src_host, "src_host")
     byte_count = call.extent(byte_count, "byte_count", 1, src_host=c_src_host)
-    status = _symbols.cuMemcpyHtoA_v2(
-        call.handle(dst_array, "dst_array", driver.Array),
-        call.u64(dst_offset, "dst_offset"),
-        c_src_host,
-        call.u64(byte_count, "byte_count"),
-    )
-    if status:
-        raise _error("cuMemcpyHtoA_v2", status)
+    with gpu.on_default_stream(src_host):
+        status = _symbols.cuMemcpyHtoA_v2(
+            call.handle(dst_array, "dst_array", driver.Array),
+            call.u64(dst_offset, "dst_offset"),
+            c_src_host,
+            call.u64(byte_count, "byte_count"),
+        )
+        if status:
+            raise _error("cuMemcpyHtoA_v2", status)
 
 
 def memcpy_atoh(
@@ -254,14 +266,15 @@ def memcpy_atoh(
     """
     c_dst_host = call.host(dst_host, "dst_host", written=True)
     byte_count = call.extent(byte_count, "byte_count", 1, dst_host=c_dst_host)
-    status = _symbols.cuMemcpyAtoH_v2(
-        c_dst_host,
-        call.handle(src_array, "src_array", driver.Array),
-        call.u64(src_offset, "src_offset"),
-        call.u64(byte_count, "byte_count"),
-    )
-    if status:
-        raise _error("cuMemcpyAtoH_v2", status)
+    with gpu.on_default_stream(dst_host):
+        status = _symbols.cuMemcpyAtoH_v2(
+            c_dst_host,
+            call.handle(src_array, "src_array", driver.Array),
+            call.u64(src_offset, "src_offset"),
+            call.u64(byte_count, "byte_count"),
+        )
+        if status:
+            raise _error("cuMemcpyAtoH_v2", status)
 
 
 def memcpy_atoa(
@@ -286,31 +299,219 @@ def memcpy_atoa(
 
 
 def memcpy_2d(copy: driver.Memcpy2D | hints.Fields) -> None:
-    """`CUresult cuMemcpy2D_v2(const CUDA_MEMCPY2D *pCopy)`"""
-    status = _symbols.cuMemcpy2D_v2(call.byref(call.record(copy, "copy", driver.Memcpy2D)))
-    if status:
-        raise _error("cuMemcpy2D_v2", status)
+    """`CUresult cuMemcpy2D_v2(const CUDA_MEMCPY2D *pCopy)`
+
+    The arrays in `copy` are checked for size.
+    """
+    c_copy = call.record(copy, "copy", driver.Memcpy2D)
+    gpu.field_holds(
+        c_copy,
+        "srcHost",
+        "copy",
+        c_copy.srcMemoryType == driver.MemoryType.HOST
+        and call.strided(c_copy.WidthInBytes, c_copy.Height, c_copy.srcPitch)
+        + (c_copy.srcY * c_copy.srcPitch + c_copy.srcXInBytes),
+    )
+    gpu.field_holds(
+        c_copy,
+        "srcDevice",
+        "copy",
+        c_copy.srcMemoryType in (driver.MemoryType.DEVICE, driver.MemoryType.UNIFIED)
+        and call.strided(c_copy.WidthInBytes, c_copy.Height, c_copy.srcPitch)
+        + (c_copy.srcY * c_copy.srcPitch + c_copy.srcXInBytes),
+    )
+    gpu.field_holds(
+        c_copy,
+        "dstHost",
+        "copy",
+        c_copy.dstMemoryType == driver.MemoryType.HOST
+        and call.strided(c_copy.WidthInBytes, c_copy.Height, c_copy.dstPitch)
+        + (c_copy.dstY * c_copy.dstPitch + c_copy.dstXInBytes),
+    )
+    gpu.field_holds(
+        c_copy,
+        "dstDevice",
+        "copy",
+        c_copy.dstMemoryType in (driver.MemoryType.DEVICE, driver.MemoryType.UNIFIED)
+        and call.strided(c_copy.WidthInBytes, c_copy.Height, c_copy.dstPitch)
+        + (c_copy.dstY * c_copy.dstPitch + c_copy.dstXInBytes),
+    )
+    with gpu.on_default_stream(c_copy):
+        status = _symbols.cuMemcpy2D_v2(call.byref(c_copy))
+        if status:
+            raise _error("cuMemcpy2D_v2", status)
 
 
 def memcpy_2d_unaligned(copy: driver.Memcpy2D | hints.Fields) -> None:
-    """`CUresult cuMemcpy2DUnaligned_v2(const CUDA_MEMCPY2D *pCopy)`"""
-    status = _symbols.cuMemcpy2DUnaligned_v2(call.byref(call.record(copy, "copy", driver.Memcpy2D)))
-    if status:
-        raise _error("cuMemcpy2DUnaligned_v2", status)
+    """`CUresult cuMemcpy2DUnaligned_v2(const CUDA_MEMCPY2D *pCopy)`
+
+    The arrays in `copy` are checked for size.
+    """
+    c_copy = call.record(copy, "copy", driver.Memcpy2D)
+    gpu.field_holds(
+        c_copy,
+        "srcHost",
+        "copy",
+        c_copy.srcMemoryType == driver.MemoryType.HOST
+        and call.strided(c_copy.WidthInBytes, c_copy.Height, c_copy.srcPitch)
+        + (c_copy.srcY * c_copy.srcPitch + c_copy.srcXInBytes),
+    )
+    gpu.field_holds(
+        c_copy,
+        "srcDevice",
+        "copy",
+        c_copy.srcMemoryType in (driver.MemoryType.DEVICE, driver.MemoryType.UNIFIED)
+        and call.strided(c_copy.WidthInBytes, c_copy.Height, c_copy.srcPitch)
+        + (c_copy.srcY * c_copy.srcPitch + c_copy.srcXInBytes),
+    )
+    gpu.field_holds(
+        c_copy,
+        "dstHost",
+        "copy",
+        c_copy.dstMemoryType == driver.MemoryType.HOST
+        and call.strided(c_copy.WidthInBytes, c_copy.Height, c_copy.dstPitch)
+        + (c_copy.dstY * c_copy.dstPitch + c_copy.dstXInBytes),
+    )
+    gpu.field_holds(
+        c_copy,
+        "dstDevice",
+        "copy",
+        c_copy.dstMemoryType in (driver.MemoryType.DEVICE, driver.MemoryType.UNIFIED)
+        and call.strided(c_copy.WidthInBytes, c_copy.Height, c_copy.dstPitch)
+        + (c_copy.dstY * c_copy.dstPitch + c_copy.dstXInBytes),
+    )
+    with gpu.on_default_stream(c_copy):
+        status = _symbols.cuMemcpy2DUnaligned_v2(call.byref(c_copy))
+        if status:
+            raise _error("cuMemcpy2DUnaligned_v2", status)
 
 
 def memcpy_3d(copy: driver.Memcpy3D | hints.Fields) -> None:
-    """`CUresult cuMemcpy3D_v2(const CUDA_MEMCPY3D *pCopy)`"""
-    status = _symbols.cuMemcpy3D_v2(call.byref(call.record(copy, "copy", driver.Memcpy3D)))
-    if status:
-        raise _error("cuMemcpy3D_v2", status)
+    """`CUresult cuMemcpy3D_v2(const CUDA_MEMCPY3D *pCopy)`
+
+    The arrays in `copy` are checked for size.
+    """
+    c_copy = call.record(copy, "copy", driver.Memcpy3D)
+    gpu.field_holds(
+        c_copy,
+        "srcHost",
+        "copy",
+        c_copy.srcMemoryType == driver.MemoryType.HOST
+        and call.strided(
+            call.strided(c_copy.WidthInBytes, c_copy.Height, c_copy.srcPitch)
+            + (c_copy.srcY * c_copy.srcPitch + c_copy.srcXInBytes),
+            c_copy.Depth,
+            c_copy.srcHeight * c_copy.srcPitch,
+        )
+        + c_copy.srcZ * c_copy.srcHeight * c_copy.srcPitch,
+    )
+    gpu.field_holds(
+        c_copy,
+        "srcDevice",
+        "copy",
+        c_copy.srcMemoryType in (driver.MemoryType.DEVICE, driver.MemoryType.UNIFIED)
+        and call.strided(
+            call.strided(c_copy.WidthInBytes, c_copy.Height, c_copy.srcPitch)
+            + (c_copy.srcY * c_copy.srcPitch + c_copy.srcXInBytes),
+            c_copy.Depth,
+            c_copy.srcHeight * c_copy.srcPitch,
+        )
+        + c_copy.srcZ * c_copy.srcHeight * c_copy.srcPitch,
+    )
+    gpu.field_holds(
+        c_copy,
+        "dstHost",
+        "copy",
+        c_copy.dstMemoryType == driver.MemoryType.HOST
+        and call.strided(
+            call.strided(c_copy.WidthInBytes, c_copy.Height, c_copy.dstPitch)
+            + (c_copy.dstY * c_copy.dstPitch + c_copy.dstXInBytes),
+            c_copy.Depth,
+            c_copy.dstHeight * c_copy.dstPitch,
+        )
+        + c_copy.dstZ * c_copy.dstHeight * c_copy.dstPitch,
+    )
+    gpu.field_holds(
+        c_copy,
+        "dstDevice",
+        "copy",
+        c_copy.dstMemoryType in (driver.MemoryType.DEVICE, driver.MemoryType.UNIFIED)
+        and call.strided(
+            call.strided(c_copy.WidthInBytes, c_copy.Height, c_copy.dstPitch)
+            + (c_copy.dstY * c_copy.dstPitch + c_copy.dstXInBytes),
+            c_copy.Depth,
+            c_copy.dstHeight * c_copy.dstPitch,
+        )
+        + c_copy.dstZ * c_copy.dstHeight * c_copy.dstPitch,
+    )
+    with gpu.on_default_stream(c_copy):
+        status = _symbols.cuMemcpy3D_v2(call.byref(c_copy))
+        if status:
+            raise _error("cuMemcpy3D_v2", status)
 
 
 def memcpy_3d_peer(copy: driver.Memcpy3DPeer | hints.Fields) -> None:
-    """`CUresult cuMemcpy3DPeer(const CUDA_MEMCPY3D_PEER *pCopy)`"""
-    status = _symbols.cuMemcpy3DPeer(call.byref(call.record(copy, "copy", driver.Memcpy3DPeer)))
-    if status:
-        raise _error("cuMemcpy3DPeer", status)
+    """`CUresult cuMemcpy3DPeer(const CUDA_MEMCPY3D_PEER *pCopy)`
+
+    The arrays in `copy` are checked for size.
+    """
+    c_copy = call.record(copy, "copy", driver.Memcpy3DPeer)
+    gpu.field_holds(
+        c_copy,
+        "srcHost",
+        "copy",
+        c_copy.srcMemoryType == driver.MemoryType.HOST
+        and call.strided(
+            call.strided(c_copy.WidthInBytes, c_copy.Height, c_copy.srcPitch)
+            + (c_copy.srcY * c_copy.srcPitch + c_copy.srcXInBytes),
+            c_copy.Depth,
+            c_copy.srcHeight * c_copy.srcPitch,
+        )
+        + c_copy.srcZ * c_copy.srcHeight * c_copy.srcPitch,
+    )
+    gpu.field_holds(
+        c_copy,
+        "srcDevice",
+        "copy",
+        c_copy.srcMemoryType in (driver.MemoryType.DEVICE, driver.MemoryType.UNIFIED)
+        and call.strided(
+            call.strided(c_copy.WidthInBytes, c_copy.Height, c_copy.srcPitch)
+            + (c_copy.srcY * c_copy.srcPitch + c_copy.srcXInBytes),
+            c_copy.Depth,
+            c_copy.srcHeight * c_copy.srcPitch,
+        )
+        + c_copy.srcZ * c_copy.srcHeight * c_copy.srcPitch,
+    )
+    gpu.field_holds(
+        c_copy,
+        "dstHost",
+        "copy",
+        c_copy.dstMemoryType == driver.MemoryType.HOST
+        and call.strided(
+            call.strided(c_copy.WidthInBytes, c_copy.Height, c_copy.dstPitch)
+            + (c_copy.dstY * c_copy.dstPitch + c_copy.dstXInBytes),
+            c_copy.Depth,
+            c_copy.dstHeight * c_copy.dstPitch,
+        )
+        + c_copy.dstZ * c_copy.dstHeight * c_copy.dstPitch,
+    )
+    gpu.field_holds(
+        c_copy,
+        "dstDevice",
+        "copy",
+        c_copy.dstMemoryType in (driver.MemoryType.DEVICE, driver.MemoryType.UNIFIED)
+        and call.strided(
+            call.strided(c_copy.WidthInBytes, c_copy.Height, c_copy.dstPitch)
+            + (c_copy.dstY * c_copy.dstPitch + c_copy.dstXInBytes),
+            c_copy.Depth,
+            c_copy.dstHeight * c_copy.dstPitch,
+        )
+        + c_copy.dstZ * c_copy.dstHeight * c_copy.dstPitch,
+    )
+    with gpu.on_default_stream(c_copy):
+        status = _symbols.cuMemcpy3DPeer(call.byref(c_copy))
+        if status:
+            raise _error("cuMemcpy3DPeer", status)
 
 
 def memcpy_async(
@@ -329,11 +530,10 @@ def memcpy_async(
     c_dst = gpu.memory(dst, "dst", written=True)
     c_src = gpu.memory(src, "src")
     byte_count = call.extent(byte_count, "byte_count", 1, dst=c_dst, src=c_src)
-    status = _symbols.cuMemcpyAsync(
-        c_dst, c_src, call.u64(byte_count, "byte_count"), gpu.stream(stream, "stream")
-    )
-    if status:
-        raise _error("cuMemcpyAsync", status)
+    with gpu.on_stream(stream, "stream", dst, src) as c_stream:
+        status = _symbols.cuMemcpyAsync(c_dst, c_src, call.u64(byte_count, "byte_count"), c_stream)
+        if status:
+            raise _error("cuMemcpyAsync", status)
 
 
 def memcpy_peer_async(
@@ -352,21 +552,22 @@ def memcpy_peer_async(
     `byte_count` is checked against `dst_device` and `src_device`. None stands for all of
     `src_device`.
     """
-    c_dst_device = gpu.device(dst_device, "dst_device")
+    c_dst_device = gpu.device(dst_device, "dst_device", written=True)
     c_src_device = gpu.device(src_device, "src_device")
     byte_count = call.extent(
         byte_count, "byte_count", 1, dst_device=c_dst_device, src_device=c_src_device
     )
-    status = _symbols.cuMemcpyPeerAsync(
-        c_dst_device,
-        call.handle(dst_context, "dst_context", driver.Context),
-        c_src_device,
-        call.handle(src_context, "src_context", driver.Context),
-        call.u64(byte_count, "byte_count"),
-        gpu.stream(stream, "stream"),
-    )
-    if status:
-        raise _error("cuMemcpyPeerAsync", status)
+    with gpu.on_stream(stream, "stream", dst_device, src_device) as c_stream:
+        status = _symbols.cuMemcpyPeerAsync(
+            c_dst_device,
+            call.handle(dst_context, "dst_context", driver.Context),
+            c_src_device,
+            call.handle(src_context, "src_context", driver.Context),
+            call.u64(byte_count, "byte_count"),
+            c_stream,
+        )
+        if status:
+            raise _error("cuMemcpyPeerAsync", status)
 
 
 def memcpy_htod_async(
@@ -383,16 +584,17 @@ def memcpy_htod_async(
     `byte_count` is checked against `dst_device` and `src_host`. None stands for all of
     `src_host`.
     """
-    c_dst_device = gpu.device(dst_device, "dst_device")
+    c_dst_device = gpu.device(dst_device, "dst_device", written=True)
     c_src_host = call.host(src_host, "src_host")
     byte_count = call.extent(
         byte_count, "byte_count", 1, dst_device=c_dst_device, src_host=c_src_host
     )
-    status = _symbols.cuMemcpyHtoDAsync_v2(
-        c_dst_device, c_src_host, call.u64(byte_count, "byte_count"), gpu.stream(stream, "stream")
-    )
-    if status:
-        raise _error("cuMemcpyHtoDAsync_v2", status)
+    with gpu.on_stream(stream, "stream", dst_device, src_host) as c_stream:
+        status = _symbols.cuMemcpyHtoDAsync_v2(
+            c_dst_device, c_src_host, call.u64(byte_count, "byte_count"), c_stream
+        )
+        if status:
+            raise _error("cuMemcpyHtoDAsync_v2", status)
 
 
 def memcpy_dtoh_async(
@@ -414,11 +616,12 @@ def memcpy_dtoh_async(
     byte_count = call.extent(
         byte_count, "byte_count", 1, dst_host=c_dst_host, src_device=c_src_device
     )
-    status = _symbols.cuMemcpyDtoHAsync_v2(
-        c_dst_host, c_src_device, call.u64(byte_count, "byte_count"), gpu.stream(stream, "stream")
-    )
-    if status:
-        raise _error("cuMemcpyDtoHAsync_v2", status)
+    with gpu.on_stream(stream, "stream", dst_host, src_device) as c_stream:
+        status = _symbols.cuMemcpyDtoHAsync_v2(
+            c_dst_host, c_src_device, call.u64(byte_count, "byte_count"), c_stream
+        )
+        if status:
+            raise _error("cuMemcpyDtoHAsync_v2", status)
 
 
 def memcpy_dtod_async(
@@ -435,16 +638,17 @@ def memcpy_dtod_async(
     `byte_count` is checked against `dst_device` and `src_device`. None stands for all of
     `src_device`.
     """
-    c_dst_device = gpu.device(dst_device, "dst_device")
+    c_dst_device = gpu.device(dst_device, "dst_device", written=True)
     c_src_device = gpu.device(src_device, "src_device")
     byte_count = call.extent(
         byte_count, "byte_count", 1, dst_device=c_dst_device, src_device=c_src_device
     )
-    status = _symbols.cuMemcpyDtoDAsync_v2(
-        c_dst_device, c_src_device, call.u64(byte_count, "byte_count"), gpu.stream(stream, "stream")
-    )
-    if status:
-        raise _error("cuMemcpyDtoDAsync_v2", status)
+    with gpu.on_stream(stream, "stream", dst_device, src_device) as c_stream:
+        status = _symbols.cuMemcpyDtoDAsync_v2(
+            c_dst_device, c_src_device, call.u64(byte_count, "byte_count"), c_stream
+        )
+        if status:
+            raise _error("cuMemcpyDtoDAsync_v2", status)
 
 
 def memcpy_htoa_async(
@@ -462,15 +666,16 @@ def memcpy_htoa_async(
     """
     c_src_host = call.host(src_host, "src_host")
     byte_count = call.extent(byte_count, "byte_count", 1, src_host=c_src_host)
-    status = _symbols.cuMemcpyHtoAAsync_v2(
-        call.handle(dst_array, "dst_array", driver.Array),
-        call.u64(dst_offset, "dst_offset"),
-        c_src_host,
-        call.u64(byte_count, "byte_count"),
-        gpu.stream(stream, "stream"),
-    )
-    if status:
-        raise _error("cuMemcpyHtoAAsync_v2", status)
+    with gpu.on_stream(stream, "stream", src_host) as c_stream:
+        status = _symbols.cuMemcpyHtoAAsync_v2(
+            call.handle(dst_array, "dst_array", driver.Array),
+            call.u64(dst_offset, "dst_offset"),
+            c_src_host,
+            call.u64(byte_count, "byte_count"),
+            c_stream,
+        )
+        if status:
+            raise _error("cuMemcpyHtoAAsync_v2", status)
 
 
 def memcpy_atoh_async(
@@ -488,44 +693,190 @@ def memcpy_atoh_async(
     """
     c_dst_host = call.host(dst_host, "dst_host", written=True)
     byte_count = call.extent(byte_count, "byte_count", 1, dst_host=c_dst_host)
-    status = _symbols.cuMemcpyAtoHAsync_v2(
-        c_dst_host,
-        call.handle(src_array, "src_array", driver.Array),
-        call.u64(src_offset, "src_offset"),
-        call.u64(byte_count, "byte_count"),
-        gpu.stream(stream, "stream"),
-    )
-    if status:
-        raise _error("cuMemcpyAtoHAsync_v2", status)
+    with gpu.on_stream(stream, "stream", dst_host) as c_stream:
+        status = _symbols.cuMemcpyAtoHAsync_v2(
+            c_dst_host,
+            call.handle(src_array, "src_array", driver.Array),
+            call.u64(src_offset, "src_offset"),
+            call.u64(byte_count, "byte_count"),
+            c_stream,
+        )
+        if status:
+            raise _error("cuMemcpyAtoHAsync_v2", status)
 
 
 def memcpy_2d_async(copy: driver.Memcpy2D | hints.Fields, stream: gpu.StreamLike = None) -> None:
-    """`CUresult cuMemcpy2DAsync_v2(const CUDA_MEMCPY2D *pCopy, CUstream hStream)`"""
-    status = _symbols.cuMemcpy2DAsync_v2(
-        call.byref(call.record(copy, "copy", driver.Memcpy2D)), gpu.stream(stream, "stream")
+    """`CUresult cuMemcpy2DAsync_v2(const CUDA_MEMCPY2D *pCopy, CUstream hStream)`
+
+    The arrays in `copy` are checked for size.
+    """
+    c_copy = call.record(copy, "copy", driver.Memcpy2D)
+    gpu.field_holds(
+        c_copy,
+        "srcHost",
+        "copy",
+        c_copy.srcMemoryType == driver.MemoryType.HOST
+        and call.strided(c_copy.WidthInBytes, c_copy.Height, c_copy.srcPitch)
+        + (c_copy.srcY * c_copy.srcPitch + c_copy.srcXInBytes),
     )
-    if status:
-        raise _error("cuMemcpy2DAsync_v2", status)
+    gpu.field_holds(
+        c_copy,
+        "srcDevice",
+        "copy",
+        c_copy.srcMemoryType in (driver.MemoryType.DEVICE, driver.MemoryType.UNIFIED)
+        and call.strided(c_copy.WidthInBytes, c_copy.Height, c_copy.srcPitch)
+        + (c_copy.srcY * c_copy.srcPitch + c_copy.srcXInBytes),
+    )
+    gpu.field_holds(
+        c_copy,
+        "dstHost",
+        "copy",
+        c_copy.dstMemoryType == driver.MemoryType.HOST
+        and call.strided(c_copy.WidthInBytes, c_copy.Height, c_copy.dstPitch)
+        + (c_copy.dstY * c_copy.dstPitch + c_copy.dstXInBytes),
+    )
+    gpu.field_holds(
+        c_copy,
+        "dstDevice",
+        "copy",
+        c_copy.dstMemoryType in (driver.MemoryType.DEVICE, driver.MemoryType.UNIFIED)
+        and call.strided(c_copy.WidthInBytes, c_copy.Height, c_copy.dstPitch)
+        + (c_copy.dstY * c_copy.dstPitch + c_copy.dstXInBytes),
+    )
+    with gpu.on_stream(stream, "stream", c_copy) as c_stream:
+        status = _symbols.cuMemcpy2DAsync_v2(call.byref(c_copy), c_stream)
+        if status:
+            raise _error("cuMemcpy2DAsync_v2", status)
 
 
 def memcpy_3d_async(copy: driver.Memcpy3D | hints.Fields, stream: gpu.StreamLike = None) -> None:
-    """`CUresult cuMemcpy3DAsync_v2(const CUDA_MEMCPY3D *pCopy, CUstream hStream)`"""
-    status = _symbols.cuMemcpy3DAsync_v2(
-        call.byref(call.record(copy, "copy", driver.Memcpy3D)), gpu.stream(stream, "stream")
+    """`CUresult cuMemcpy3DAsync_v2(const CUDA_MEMCPY3D *pCopy, CUstream hStream)`
+
+    The arrays in `copy` are checked for size.
+    """
+    c_copy = call.record(copy, "copy", driver.Memcpy3D)
+    gpu.field_holds(
+        c_copy,
+        "srcHost",
+        "copy",
+        c_copy.srcMemoryType == driver.MemoryType.HOST
+        and call.strided(
+            call.strided(c_copy.WidthInBytes, c_copy.Height, c_copy.srcPitch)
+            + (c_copy.srcY * c_copy.srcPitch + c_copy.srcXInBytes),
+            c_copy.Depth,
+            c_copy.srcHeight * c_copy.srcPitch,
+        )
+        + c_copy.srcZ * c_copy.srcHeight * c_copy.srcPitch,
     )
-    if status:
-        raise _error("cuMemcpy3DAsync_v2", status)
+    gpu.field_holds(
+        c_copy,
+        "srcDevice",
+        "copy",
+        c_copy.srcMemoryType in (driver.MemoryType.DEVICE, driver.MemoryType.UNIFIED)
+        and call.strided(
+            call.strided(c_copy.WidthInBytes, c_copy.Height, c_copy.srcPitch)
+            + (c_copy.srcY * c_copy.srcPitch + c_copy.srcXInBytes),
+            c_copy.Depth,
+            c_copy.srcHeight * c_copy.srcPitch,
+        )
+        + c_copy.srcZ * c_copy.srcHeight * c_copy.srcPitch,
+    )
+    gpu.field_holds(
+        c_copy,
+        "dstHost",
+        "copy",
+        c_copy.dstMemoryType == driver.MemoryType.HOST
+        and call.strided(
+            call.strided(c_copy.WidthInBytes, c_copy.Height, c_copy.dstPitch)
+            + (c_copy.dstY * c_copy.dstPitch + c_copy.dstXInBytes),
+            c_copy.Depth,
+            c_copy.dstHeight * c_copy.dstPitch,
+        )
+        + c_copy.dstZ * c_copy.dstHeight * c_copy.dstPitch,
+    )
+    gpu.field_holds(
+        c_copy,
+        "dstDevice",
+        "copy",
+        c_copy.dstMemoryType in (driver.MemoryType.DEVICE, driver.MemoryType.UNIFIED)
+        and call.strided(
+            call.strided(c_copy.WidthInBytes, c_copy.Height, c_copy.dstPitch)
+            + (c_copy.dstY * c_copy.dstPitch + c_copy.dstXInBytes),
+            c_copy.Depth,
+            c_copy.dstHeight * c_copy.dstPitch,
+        )
+        + c_copy.dstZ * c_copy.dstHeight * c_copy.dstPitch,
+    )
+    with gpu.on_stream(stream, "stream", c_copy) as c_stream:
+        status = _symbols.cuMemcpy3DAsync_v2(call.byref(c_copy), c_stream)
+        if status:
+            raise _error("cuMemcpy3DAsync_v2", status)
 
 
 def memcpy_3d_peer_async(
     copy: driver.Memcpy3DPeer | hints.Fields, stream: gpu.StreamLike = None
 ) -> None:
-    """`CUresult cuMemcpy3DPeerAsync(const CUDA_MEMCPY3D_PEER *pCopy, CUstream hStream)`"""
-    status = _symbols.cuMemcpy3DPeerAsync(
-        call.byref(call.record(copy, "copy", driver.Memcpy3DPeer)), gpu.stream(stream, "stream")
+    """`CUresult cuMemcpy3DPeerAsync(const CUDA_MEMCPY3D_PEER *pCopy, CUstream hStream)`
+
+    The arrays in `copy` are checked for size.
+    """
+    c_copy = call.record(copy, "copy", driver.Memcpy3DPeer)
+    gpu.field_holds(
+        c_copy,
+        "srcHost",
+        "copy",
+        c_copy.srcMemoryType == driver.MemoryType.HOST
+        and call.strided(
+            call.strided(c_copy.WidthInBytes, c_copy.Height, c_copy.srcPitch)
+            + (c_copy.srcY * c_copy.srcPitch + c_copy.srcXInBytes),
+            c_copy.Depth,
+            c_copy.srcHeight * c_copy.srcPitch,
+        )
+        + c_copy.srcZ * c_copy.srcHeight * c_copy.srcPitch,
     )
-    if status:
-        raise _error("cuMemcpy3DPeerAsync", status)
+    gpu.field_holds(
+        c_copy,
+        "srcDevice",
+        "copy",
+        c_copy.srcMemoryType in (driver.MemoryType.DEVICE, driver.MemoryType.UNIFIED)
+        and call.strided(
+            call.strided(c_copy.WidthInBytes, c_copy.Height, c_copy.srcPitch)
+            + (c_copy.srcY * c_copy.srcPitch + c_copy.srcXInBytes),
+            c_copy.Depth,
+            c_copy.srcHeight * c_copy.srcPitch,
+        )
+        + c_copy.srcZ * c_copy.srcHeight * c_copy.srcPitch,
+    )
+    gpu.field_holds(
+        c_copy,
+        "dstHost",
+        "copy",
+        c_copy.dstMemoryType == driver.MemoryType.HOST
+        and call.strided(
+            call.strided(c_copy.WidthInBytes, c_copy.Height, c_copy.dstPitch)
+            + (c_copy.dstY * c_copy.dstPitch + c_copy.dstXInBytes),
+            c_copy.Depth,
+            c_copy.dstHeight * c_copy.dstPitch,
+        )
+        + c_copy.dstZ * c_copy.dstHeight * c_copy.dstPitch,
+    )
+    gpu.field_holds(
+        c_copy,
+        "dstDevice",
+        "copy",
+        c_copy.dstMemoryType in (driver.MemoryType.DEVICE, driver.MemoryType.UNIFIED)
+        and call.strided(
+            call.strided(c_copy.WidthInBytes, c_copy.Height, c_copy.dstPitch)
+            + (c_copy.dstY * c_copy.dstPitch + c_copy.dstXInBytes),
+            c_copy.Depth,
+            c_copy.dstHeight * c_copy.dstPitch,
+        )
+        + c_copy.dstZ * c_copy.dstHeight * c_copy.dstPitch,
+    )
+    with gpu.on_stream(stream, "stream", c_copy) as c_stream:
+        status = _symbols.cuMemcpy3DPeerAsync(call.byref(c_copy), c_stream)
+        if status:
+            raise _error("cuMemcpy3DPeerAsync", status)
 
 
 def memcpy_batch_async(
@@ -552,21 +903,22 @@ def memcpy_batch_async(
     gpu.each_holds(dsts, "dsts", c_sizes, written=True)
     srcs = call.listed(srcs, "srcs")
     c_srcs = call.sequence(srcs, "srcs", _codec("ptr"), length=len(c_dsts))
-    gpu.each_holds(srcs, "srcs", c_sizes)
+    gpu.each_holds(srcs, "srcs", c_sizes, dsts=dsts)
     c_attrs = call.sequence(attrs, "attrs", _codec("@MemcpyAttributes"))
     c_attrs_idxs = call.sequence(attrs_idxs, "attrs_idxs", _codec("u64"), length=len(c_attrs))
-    status = _symbols.cuMemcpyBatchAsync_v2(
-        c_dsts,
-        c_srcs,
-        c_sizes,
-        call.u64(len(c_dsts), "count"),
-        c_attrs,
-        c_attrs_idxs,
-        call.u64(len(c_attrs), "num_attrs"),
-        gpu.stream(stream, "stream"),
-    )
-    if status:
-        raise _error("cuMemcpyBatchAsync_v2", status)
+    with gpu.on_stream(stream, "stream", dsts, srcs) as c_stream:
+        status = _symbols.cuMemcpyBatchAsync_v2(
+            c_dsts,
+            c_srcs,
+            c_sizes,
+            call.u64(len(c_dsts), "count"),
+            c_attrs,
+            c_attrs_idxs,
+            call.u64(len(c_attrs), "num_attrs"),
+            c_stream,
+        )
+        if status:
+            raise _error("cuMemcpyBatchAsync_v2", status)
 
 
 def memcpy_3d_batch_async(
@@ -577,17 +929,47 @@ def memcpy_3d_batch_async(
     """`CUresult cuMemcpy3DBatchAsync_v2(size_t numOps, CUDA_MEMCPY3D_BATCH_OP *opList,
     unsigned long long flags, CUstream hStream)`
 
-    `op_list` is a sequence on the host, and C is told its length.
+    `op_list` is a sequence on the host, and C is told its length. The arrays in `op_list`
+    are checked for size.
     """
     c_op_list = call.sequence(op_list, "op_list", _codec("@Memcpy3DBatchOp"))
-    status = _symbols.cuMemcpy3DBatchAsync_v2(
-        call.u64(len(c_op_list), "num_ops"),
-        c_op_list,
-        call.u64(flags, "flags"),
-        gpu.stream(stream, "stream"),
-    )
-    if status:
-        raise _error("cuMemcpy3DBatchAsync_v2", status)
+    for each in c_op_list:
+        gpu.field_holds(
+            each,
+            "src.op.ptr.ptr",
+            "op_list",
+            each.src.type == each.dst.type == driver.Memcpy3DOperandType.POINTER
+            and call.strided(
+                each.extent.width,
+                (each.extent.height, each.extent.depth),
+                (
+                    each.src.op.ptr.rowLength or each.extent.width,
+                    (each.src.op.ptr.rowLength or each.extent.width)
+                    * (each.src.op.ptr.layerHeight or each.extent.height),
+                ),
+            ),
+        )
+        gpu.field_holds(
+            each,
+            "dst.op.ptr.ptr",
+            "op_list",
+            each.src.type == each.dst.type == driver.Memcpy3DOperandType.POINTER
+            and call.strided(
+                each.extent.width,
+                (each.extent.height, each.extent.depth),
+                (
+                    each.dst.op.ptr.rowLength or each.extent.width,
+                    (each.dst.op.ptr.rowLength or each.extent.width)
+                    * (each.dst.op.ptr.layerHeight or each.extent.height),
+                ),
+            ),
+        )
+    with gpu.on_stream(stream, "stream", c_op_list) as c_stream:
+        status = _symbols.cuMemcpy3DBatchAsync_v2(
+            call.u64(len(c_op_list), "num_ops"), c_op_list, call.u64(flags, "flags"), c_stream
+        )
+        if status:
+            raise _error("cuMemcpy3DBatchAsync_v2", status)
 
 
 def memset_d8(dst_device: gpu.DeviceArray, value: int, count: int | None = None) -> None:
@@ -596,13 +978,14 @@ def memset_d8(dst_device: gpu.DeviceArray, value: int, count: int | None = None)
     `dst_device` is device memory. The call may write to it.
     `count` is checked against `dst_device`. None stands for all of `dst_device`.
     """
-    c_dst_device = gpu.device(dst_device, "dst_device")
+    c_dst_device = gpu.device(dst_device, "dst_device", written=True)
     count = call.extent(count, "count", 1, dst_device=c_dst_device)
-    status = _symbols.cuMemsetD8_v2(
-        c_dst_device, call.small(value, "value", "u8"), call.u64(count, "count")
-    )
-    if status:
-        raise _error("cuMemsetD8_v2", status)
+    with gpu.on_default_stream(dst_device):
+        status = _symbols.cuMemsetD8_v2(
+            c_dst_device, call.small(value, "value", "u8"), call.u64(count, "count")
+        )
+        if status:
+            raise _error("cuMemsetD8_v2", status)
 
 
 def memset_d16(dst_device: gpu.DeviceArray, value: int, count: int | None = None) -> None:
@@ -611,13 +994,14 @@ def memset_d16(dst_device: gpu.DeviceArray, value: int, count: int | None = None
     `dst_device` is device memory. The call may write to it.
     `count` is checked against `dst_device`. None stands for all of `dst_device`.
     """
-    c_dst_device = gpu.device(dst_device, "dst_device")
+    c_dst_device = gpu.device(dst_device, "dst_device", written=True)
     count = call.extent(count, "count", 2, dst_device=c_dst_device)
-    status = _symbols.cuMemsetD16_v2(
-        c_dst_device, call.small(value, "value", "u16"), call.u64(count, "count")
-    )
-    if status:
-        raise _error("cuMemsetD16_v2", status)
+    with gpu.on_default_stream(dst_device):
+        status = _symbols.cuMemsetD16_v2(
+            c_dst_device, call.small(value, "value", "u16"), call.u64(count, "count")
+        )
+        if status:
+            raise _error("cuMemsetD16_v2", status)
 
 
 def memset_d32(dst_device: gpu.DeviceArray, value: int, count: int | None = None) -> None:
@@ -626,13 +1010,14 @@ def memset_d32(dst_device: gpu.DeviceArray, value: int, count: int | None = None
     `dst_device` is device memory. The call may write to it.
     `count` is checked against `dst_device`. None stands for all of `dst_device`.
     """
-    c_dst_device = gpu.device(dst_device, "dst_device")
+    c_dst_device = gpu.device(dst_device, "dst_device", written=True)
     count = call.extent(count, "count", 4, dst_device=c_dst_device)
-    status = _symbols.cuMemsetD32_v2(
-        c_dst_device, call.u32(value, "value"), call.u64(count, "count")
-    )
-    if status:
-        raise _error("cuMemsetD32_v2", status)
+    with gpu.on_default_stream(dst_device):
+        status = _symbols.cuMemsetD32_v2(
+            c_dst_device, call.u32(value, "value"), call.u64(count, "count")
+        )
+        if status:
+            raise _error("cuMemsetD32_v2", status)
 
 
 def memset_d2d8(
@@ -646,15 +1031,18 @@ def memset_d2d8(
     c_width = call.u64(width, "width")
     c_height = call.u64(height, "height")
     c_dst_pitch = call.u64(dst_pitch, "dst_pitch")
-    status = _symbols.cuMemsetD2D8_v2(
-        gpu.device(dst_device, "dst_device", None, call.strided(width, height, dst_pitch)),
-        c_dst_pitch,
-        call.small(value, "value", "u8"),
-        c_width,
-        c_height,
-    )
-    if status:
-        raise _error("cuMemsetD2D8_v2", status)
+    with gpu.on_default_stream(dst_device):
+        status = _symbols.cuMemsetD2D8_v2(
+            gpu.device(
+                dst_device, "dst_device", None, call.strided(width, height, dst_pitch), written=True
+            ),
+            c_dst_pitch,
+            call.small(value, "value", "u8"),
+            c_width,
+            c_height,
+        )
+        if status:
+            raise _error("cuMemsetD2D8_v2", status)
 
 
 def memset_d2d16(
@@ -668,15 +1056,22 @@ def memset_d2d16(
     c_width = call.u64(width, "width")
     c_height = call.u64(height, "height")
     c_dst_pitch = call.u64(dst_pitch, "dst_pitch")
-    status = _symbols.cuMemsetD2D16_v2(
-        gpu.device(dst_device, "dst_device", None, call.strided(2 * width, height, dst_pitch)),
-        c_dst_pitch,
-        call.small(value, "value", "u16"),
-        c_width,
-        c_height,
-    )
-    if status:
-        raise _error("cuMemsetD2D16_v2", status)
+    with gpu.on_default_stream(dst_device):
+        status = _symbols.cuMemsetD2D16_v2(
+            gpu.device(
+                dst_device,
+                "dst_device",
+                None,
+                call.strided(2 * width, height, dst_pitch),
+                written=True,
+            ),
+            c_dst_pitch,
+            call.small(value, "value", "u16"),
+            c_width,
+            c_height,
+        )
+        if status:
+            raise _error("cuMemsetD2D16_v2", status)
 
 
 def memset_d2d32(
@@ -690,15 +1085,22 @@ def memset_d2d32(
     c_width = call.u64(width, "width")
     c_height = call.u64(height, "height")
     c_dst_pitch = call.u64(dst_pitch, "dst_pitch")
-    status = _symbols.cuMemsetD2D32_v2(
-        gpu.device(dst_device, "dst_device", None, call.strided(4 * width, height, dst_pitch)),
-        c_dst_pitch,
-        call.u32(value, "value"),
-        c_width,
-        c_height,
-    )
-    if status:
-        raise _error("cuMemsetD2D32_v2", status)
+    with gpu.on_default_stream(dst_device):
+        status = _symbols.cuMemsetD2D32_v2(
+            gpu.device(
+                dst_device,
+                "dst_device",
+                None,
+                call.strided(4 * width, height, dst_pitch),
+                written=True,
+            ),
+            c_dst_pitch,
+            call.u32(value, "value"),
+            c_width,
+            c_height,
+        )
+        if status:
+            raise _error("cuMemsetD2D32_v2", status)
 
 
 def memset_d8_async(
@@ -710,16 +1112,14 @@ def memset_d8_async(
     `dst_device` is device memory. The call may write to it.
     `count` is checked against `dst_device`. None stands for all of `dst_device`.
     """
-    c_dst_device = gpu.device(dst_device, "dst_device")
+    c_dst_device = gpu.device(dst_device, "dst_device", written=True)
     count = call.extent(count, "count", 1, dst_device=c_dst_device)
-    status = _symbols.cuMemsetD8Async(
-        c_dst_device,
-        call.small(value, "value", "u8"),
-        call.u64(count, "count"),
-        gpu.stream(stream, "stream"),
-    )
-    if status:
-        raise _error("cuMemsetD8Async", status)
+    with gpu.on_stream(stream, "stream", dst_device) as c_stream:
+        status = _symbols.cuMemsetD8Async(
+            c_dst_device, call.small(value, "value", "u8"), call.u64(count, "count"), c_stream
+        )
+        if status:
+            raise _error("cuMemsetD8Async", status)
 
 
 def memset_d16_async(
@@ -731,16 +1131,14 @@ def memset_d16_async(
     `dst_device` is device memory. The call may write to it.
     `count` is checked against `dst_device`. None stands for all of `dst_device`.
     """
-    c_dst_device = gpu.device(dst_device, "dst_device")
+    c_dst_device = gpu.device(dst_device, "dst_device", written=True)
     count = call.extent(count, "count", 2, dst_device=c_dst_device)
-    status = _symbols.cuMemsetD16Async(
-        c_dst_device,
-        call.small(value, "value", "u16"),
-        call.u64(count, "count"),
-        gpu.stream(stream, "stream"),
-    )
-    if status:
-        raise _error("cuMemsetD16Async", status)
+    with gpu.on_stream(stream, "stream", dst_device) as c_stream:
+        status = _symbols.cuMemsetD16Async(
+            c_dst_device, call.small(value, "value", "u16"), call.u64(count, "count"), c_stream
+        )
+        if status:
+            raise _error("cuMemsetD16Async", status)
 
 
 def memset_d32_async(
@@ -752,16 +1150,14 @@ def memset_d32_async(
     `dst_device` is device memory. The call may write to it.
     `count` is checked against `dst_device`. None stands for all of `dst_device`.
     """
-    c_dst_device = gpu.device(dst_device, "dst_device")
+    c_dst_device = gpu.device(dst_device, "dst_device", written=True)
     count = call.extent(count, "count", 4, dst_device=c_dst_device)
-    status = _symbols.cuMemsetD32Async(
-        c_dst_device,
-        call.u32(value, "value"),
-        call.u64(count, "count"),
-        gpu.stream(stream, "stream"),
-    )
-    if status:
-        raise _error("cuMemsetD32Async", status)
+    with gpu.on_stream(stream, "stream", dst_device) as c_stream:
+        status = _symbols.cuMemsetD32Async(
+            c_dst_device, call.u32(value, "value"), call.u64(count, "count"), c_stream
+        )
+        if status:
+            raise _error("cuMemsetD32Async", status)
 
 
 def memset_d2d8_async(
@@ -780,16 +1176,19 @@ def memset_d2d8_async(
     c_width = call.u64(width, "width")
     c_height = call.u64(height, "height")
     c_dst_pitch = call.u64(dst_pitch, "dst_pitch")
-    status = _symbols.cuMemsetD2D8Async(
-        gpu.device(dst_device, "dst_device", None, call.strided(width, height, dst_pitch)),
-        c_dst_pitch,
-        call.small(value, "value", "u8"),
-        c_width,
-        c_height,
-        gpu.stream(stream, "stream"),
-    )
-    if status:
-        raise _error("cuMemsetD2D8Async", status)
+    with gpu.on_stream(stream, "stream", dst_device) as c_stream:
+        status = _symbols.cuMemsetD2D8Async(
+            gpu.device(
+                dst_device, "dst_device", None, call.strided(width, height, dst_pitch), written=True
+            ),
+            c_dst_pitch,
+            call.small(value, "value", "u8"),
+            c_width,
+            c_height,
+            c_stream,
+        )
+        if status:
+            raise _error("cuMemsetD2D8Async", status)
 
 
 def memset_d2d16_async(
@@ -808,16 +1207,23 @@ def memset_d2d16_async(
     c_width = call.u64(width, "width")
     c_height = call.u64(height, "height")
     c_dst_pitch = call.u64(dst_pitch, "dst_pitch")
-    status = _symbols.cuMemsetD2D16Async(
-        gpu.device(dst_device, "dst_device", None, call.strided(2 * width, height, dst_pitch)),
-        c_dst_pitch,
-        call.small(value, "value", "u16"),
-        c_width,
-        c_height,
-        gpu.stream(stream, "stream"),
-    )
-    if status:
-        raise _error("cuMemsetD2D16Async", status)
+    with gpu.on_stream(stream, "stream", dst_device) as c_stream:
+        status = _symbols.cuMemsetD2D16Async(
+            gpu.device(
+                dst_device,
+                "dst_device",
+                None,
+                call.strided(2 * width, height, dst_pitch),
+                written=True,
+            ),
+            c_dst_pitch,
+            call.small(value, "value", "u16"),
+            c_width,
+            c_height,
+            c_stream,
+        )
+        if status:
+            raise _error("cuMemsetD2D16Async", status)
 
 
 def memset_d2d32_async(
@@ -836,16 +1242,23 @@ def memset_d2d32_async(
     c_width = call.u64(width, "width")
     c_height = call.u64(height, "height")
     c_dst_pitch = call.u64(dst_pitch, "dst_pitch")
-    status = _symbols.cuMemsetD2D32Async(
-        gpu.device(dst_device, "dst_device", None, call.strided(4 * width, height, dst_pitch)),
-        c_dst_pitch,
-        call.u32(value, "value"),
-        c_width,
-        c_height,
-        gpu.stream(stream, "stream"),
-    )
-    if status:
-        raise _error("cuMemsetD2D32Async", status)
+    with gpu.on_stream(stream, "stream", dst_device) as c_stream:
+        status = _symbols.cuMemsetD2D32Async(
+            gpu.device(
+                dst_device,
+                "dst_device",
+                None,
+                call.strided(4 * width, height, dst_pitch),
+                written=True,
+            ),
+            c_dst_pitch,
+            call.u32(value, "value"),
+            c_width,
+            c_height,
+            c_stream,
+        )
+        if status:
+            raise _error("cuMemsetD2D32Async", status)
 
 
 def mem_batch_decompress_async(

@@ -193,6 +193,7 @@ def device_set_mem_pool(device: int, pool: driver.MemoryPool) -> None:
     )
     if status:
         raise _error("cuDeviceSetMemPool", status)
+    call.keep(None, ("pool", device), pool)
 
 
 def device_get_mem_pool(device: int) -> driver.MemoryPool:

@@ -33,21 +33,21 @@ def event_create(flags: int = 0) -> driver.Event:
     return event
 
 
-def event_record(event: driver.Event, stream: gpu.StreamLike = None) -> None:
+def event_record(event: driver.Event | gpu.EventLike, stream: gpu.StreamLike = None) -> None:
     """`CUresult cuEventRecord(CUevent hEvent, CUstream hStream)`"""
     status = _symbols.cuEventRecord(
-        call.handle(event, "event", driver.Event), gpu.stream(stream, "stream")
+        gpu.event(event, "event", driver.Event), gpu.stream(stream, "stream")
     )
     if status:
         raise _error("cuEventRecord", status)
 
 
 def event_record_with_flags(
-    event: driver.Event, stream: gpu.StreamLike = None, flags: int = 0
+    event: driver.Event | gpu.EventLike, stream: gpu.StreamLike = None, flags: int = 0
 ) -> None:
     """`CUresult cuEventRecordWithFlags(CUevent hEvent, CUstream hStream, unsigned int flags)`"""
     status = _symbols.cuEventRecordWithFlags(
-        call.handle(event, "event", driver.Event),
+        gpu.event(event, "event", driver.Event),
         gpu.stream(stream, "stream"),
         call.u32(flags, "flags"),
     )
@@ -55,34 +55,35 @@ def event_record_with_flags(
         raise _error("cuEventRecordWithFlags", status)
 
 
-def event_query(event: driver.Event) -> bool:
+def event_query(event: driver.Event | gpu.EventLike) -> bool:
     """`CUresult cuEventQuery(CUevent hEvent)`
 
     Returns False if the work is not done yet, and True if it is.
     """
-    status = _symbols.cuEventQuery(call.handle(event, "event", driver.Event))
+    status = _symbols.cuEventQuery(gpu.event(event, "event", driver.Event))
     if status and status != (driver.Status.ERROR_NOT_READY):
         raise _error("cuEventQuery", status)
     return not status
 
 
-def event_synchronize(event: driver.Event) -> None:
+def event_synchronize(event: driver.Event | gpu.EventLike) -> None:
     """`CUresult cuEventSynchronize(CUevent hEvent)`"""
-    status = _symbols.cuEventSynchronize(call.handle(event, "event", driver.Event))
+    status = _symbols.cuEventSynchronize(gpu.event(event, "event", driver.Event))
     if status:
         raise _error("cuEventSynchronize", status)
+    gpu.settle()
 
 
-def event_elapsed_time(start: driver.Event, end: driver.Event) -> float:
+def event_elapsed_time(
+    start: driver.Event | gpu.EventLike, end: driver.Event | gpu.EventLike
+) -> float:
     """`CUresult cuEventElapsedTime_v2(float *pMilliseconds, CUevent hStart, CUevent hEnd)`
 
     Returns `milliseconds`.
     """
     c_milliseconds = call.f32_cell()
     status = _symbols.cuEventElapsedTime_v2(
-        c_milliseconds,
-        call.handle(start, "start", driver.Event),
-        call.handle(end, "end", driver.Event),
+        c_milliseconds, gpu.event(start, "start", driver.Event), gpu.event(end, "end", driver.Event)
     )
     if status:
         raise _error("cuEventElapsedTime_v2", status)

@@ -165,7 +165,7 @@ def graph_kernel_node_set_params(
     """
     c_node_params = call.record(node_params, "node_params", driver.KernelNodeParams)
     status = _symbols.cuGraphKernelNodeSetParams_v2(
-        call.handle(node, "node", driver.GraphNode), call.byref(c_node_params)
+        call.changing(node, "node", driver.GraphNode), call.byref(c_node_params)
     )
     if status:
         raise _error("cuGraphKernelNodeSetParams_v2", status)
@@ -183,12 +183,65 @@ def graph_add_memcpy_node(
     const CUDA_MEMCPY3D *copyParams, CUcontext ctx)`
 
     `dependencies` is a sequence on the host, and C is told its length.
-    `graph_node` keeps `copy_params` alive.
+    The arrays in `copy_params` are checked for size. `graph_node` keeps `copy_params`
+    alive.
     Returns `graph_node`. Closing `graph_node` destroys nothing, since it is borrowed.
     """
     c_graph_node = call.pointer_cell()
     c_dependencies = call.sequence(dependencies, "dependencies", _codec("^GraphNode"))
     c_copy_params = call.record(copy_params, "copy_params", driver.Memcpy3D)
+    gpu.field_holds(
+        c_copy_params,
+        "srcHost",
+        "copy_params",
+        c_copy_params.srcMemoryType == driver.MemoryType.HOST
+        and call.strided(
+            call.strided(c_copy_params.WidthInBytes, c_copy_params.Height, c_copy_params.srcPitch)
+            + (c_copy_params.srcY * c_copy_params.srcPitch + c_copy_params.srcXInBytes),
+            c_copy_params.Depth,
+            c_copy_params.srcHeight * c_copy_params.srcPitch,
+        )
+        + c_copy_params.srcZ * c_copy_params.srcHeight * c_copy_params.srcPitch,
+    )
+    gpu.field_holds(
+        c_copy_params,
+        "srcDevice",
+        "copy_params",
+        c_copy_params.srcMemoryType in (driver.MemoryType.DEVICE, driver.MemoryType.UNIFIED)
+        and call.strided(
+            call.strided(c_copy_params.WidthInBytes, c_copy_params.Height, c_copy_params.srcPitch)
+            + (c_copy_params.srcY * c_copy_params.srcPitch + c_copy_params.srcXInBytes),
+            c_copy_params.Depth,
+            c_copy_params.srcHeight * c_copy_params.srcPitch,
+        )
+        + c_copy_params.srcZ * c_copy_params.srcHeight * c_copy_params.srcPitch,
+    )
+    gpu.field_holds(
+        c_copy_params,
+        "dstHost",
+        "copy_params",
+        c_copy_params.dstMemoryType == driver.MemoryType.HOST
+        and call.strided(
+            call.strided(c_copy_params.WidthInBytes, c_copy_params.Height, c_copy_params.dstPitch)
+            + (c_copy_params.dstY * c_copy_params.dstPitch + c_copy_params.dstXInBytes),
+            c_copy_params.Depth,
+            c_copy_params.dstHeight * c_copy_params.dstPitch,
+        )
+        + c_copy_params.dstZ * c_copy_params.dstHeight * c_copy_params.dstPitch,
+    )
+    gpu.field_holds(
+        c_copy_params,
+        "dstDevice",
+        "copy_params",
+        c_copy_params.dstMemoryType in (driver.MemoryType.DEVICE, driver.MemoryType.UNIFIED)
+        and call.strided(
+            call.strided(c_copy_params.WidthInBytes, c_copy_params.Height, c_copy_params.dstPitch)
+            + (c_copy_params.dstY * c_copy_params.dstPitch + c_copy_params.dstXInBytes),
+            c_copy_params.Depth,
+            c_copy_params.dstHeight * c_copy_params.dstPitch,
+        )
+        + c_copy_params.dstZ * c_copy_params.dstHeight * c_copy_params.dstPitch,
+    )
     status = _symbols.cuGraphAddMemcpyNode(
         c_graph_node,
         call.handle(graph, "graph", driver.Graph),
@@ -224,11 +277,63 @@ def graph_memcpy_node_set_params(
     """`CUresult cuGraphMemcpyNodeSetParams(CUgraphNode hNode,
     const CUDA_MEMCPY3D *nodeParams)`
 
-    `node` keeps `node_params` alive.
+    The arrays in `node_params` are checked for size. `node` keeps `node_params` alive.
     """
     c_node_params = call.record(node_params, "node_params", driver.Memcpy3D)
+    gpu.field_holds(
+        c_node_params,
+        "srcHost",
+        "node_params",
+        c_node_params.srcMemoryType == driver.MemoryType.HOST
+        and call.strided(
+            call.strided(c_node_params.WidthInBytes, c_node_params.Height, c_node_params.srcPitch)
+            + (c_node_params.srcY * c_node_params.srcPitch + c_node_params.srcXInBytes),
+            c_node_params.Depth,
+            c_node_params.srcHeight * c_node_params.srcPitch,
+        )
+        + c_node_params.srcZ * c_node_params.srcHeight * c_node_params.srcPitch,
+    )
+    gpu.field_holds(
+        c_node_params,
+        "srcDevice",
+        "node_params",
+        c_node_params.srcMemoryType in (driver.MemoryType.DEVICE, driver.MemoryType.UNIFIED)
+        and call.strided(
+            call.strided(c_node_params.WidthInBytes, c_node_params.Height, c_node_params.srcPitch)
+            + (c_node_params.srcY * c_node_params.srcPitch + c_node_params.srcXInBytes),
+            c_node_params.Depth,
+            c_node_params.srcHeight * c_node_params.srcPitch,
+        )
+        + c_node_params.srcZ * c_node_params.srcHeight * c_node_params.srcPitch,
+    )
+    gpu.field_holds(
+        c_node_params,
+        "dstHost",
+        "node_params",
+        c_node_params.dstMemoryType == driver.MemoryType.HOST
+        and call.strided(
+            call.strided(c_node_params.WidthInBytes, c_node_params.Height, c_node_params.dstPitch)
+            + (c_node_params.dstY * c_node_params.dstPitch + c_node_params.dstXInBytes),
+            c_node_params.Depth,
+            c_node_params.dstHeight * c_node_params.dstPitch,
+        )
+        + c_node_params.dstZ * c_node_params.dstHeight * c_node_params.dstPitch,
+    )
+    gpu.field_holds(
+        c_node_params,
+        "dstDevice",
+        "node_params",
+        c_node_params.dstMemoryType in (driver.MemoryType.DEVICE, driver.MemoryType.UNIFIED)
+        and call.strided(
+            call.strided(c_node_params.WidthInBytes, c_node_params.Height, c_node_params.dstPitch)
+            + (c_node_params.dstY * c_node_params.dstPitch + c_node_params.dstXInBytes),
+            c_node_params.Depth,
+            c_node_params.dstHeight * c_node_params.dstPitch,
+        )
+        + c_node_params.dstZ * c_node_params.dstHeight * c_node_params.dstPitch,
+    )
     status = _symbols.cuGraphMemcpyNodeSetParams(
-        call.handle(node, "node", driver.GraphNode), call.byref(c_node_params)
+        call.changing(node, "node", driver.GraphNode), call.byref(c_node_params)
     )
     if status:
         raise _error("cuGraphMemcpyNodeSetParams", status)
@@ -246,12 +351,23 @@ def graph_add_memset_node(
     const CUDA_MEMSET_NODE_PARAMS *memsetParams, CUcontext ctx)`
 
     `dependencies` is a sequence on the host, and C is told its length.
-    `graph_node` keeps `memset_params` alive.
+    The arrays in `memset_params` are checked for size. `graph_node` keeps `memset_params`
+    alive.
     Returns `graph_node`. Closing `graph_node` destroys nothing, since it is borrowed.
     """
     c_graph_node = call.pointer_cell()
     c_dependencies = call.sequence(dependencies, "dependencies", _codec("^GraphNode"))
     c_memset_params = call.record(memset_params, "memset_params", driver.MemsetNodeParams)
+    gpu.field_holds(
+        c_memset_params,
+        "dst",
+        "memset_params",
+        call.strided(
+            c_memset_params.width * c_memset_params.elementSize,
+            c_memset_params.height,
+            c_memset_params.pitch,
+        ),
+    )
     status = _symbols.cuGraphAddMemsetNode(
         c_graph_node,
         call.handle(graph, "graph", driver.Graph),
@@ -288,11 +404,21 @@ def graph_memset_node_set_params(
     """`CUresult cuGraphMemsetNodeSetParams(CUgraphNode hNode,
     const CUDA_MEMSET_NODE_PARAMS *nodeParams)`
 
-    `node` keeps `node_params` alive.
+    The arrays in `node_params` are checked for size. `node` keeps `node_params` alive.
     """
     c_node_params = call.record(node_params, "node_params", driver.MemsetNodeParams)
+    gpu.field_holds(
+        c_node_params,
+        "dst",
+        "node_params",
+        call.strided(
+            c_node_params.width * c_node_params.elementSize,
+            c_node_params.height,
+            c_node_params.pitch,
+        ),
+    )
     status = _symbols.cuGraphMemsetNodeSetParams(
-        call.handle(node, "node", driver.GraphNode), call.byref(c_node_params)
+        call.changing(node, "node", driver.GraphNode), call.byref(c_node_params)
     )
     if status:
         raise _error("cuGraphMemsetNodeSetParams", status)
@@ -354,7 +480,7 @@ def graph_host_node_set_params(
     """
     c_node_params = call.record(node_params, "node_params", driver.HostNodeParams)
     status = _symbols.cuGraphHostNodeSetParams(
-        call.handle(node, "node", driver.GraphNode), call.byref(c_node_params)
+        call.changing(node, "node", driver.GraphNode), call.byref(c_node_params)
     )
     if status:
         raise _error("cuGraphHostNodeSetParams", status)
@@ -425,7 +551,9 @@ def graph_add_empty_node(
 
 
 def graph_add_event_record_node(
-    graph: driver.Graph, dependencies: hints.Sequence[driver.GraphNode], event: driver.Event
+    graph: driver.Graph,
+    dependencies: hints.Sequence[driver.GraphNode],
+    event: driver.Event | gpu.EventLike,
 ) -> driver.GraphNode:
     """`CUresult cuGraphAddEventRecordNode(CUgraphNode *phGraphNode, CUgraph hGraph,
     const CUgraphNode *dependencies, size_t numDependencies, CUevent event)`
@@ -441,7 +569,7 @@ def graph_add_event_record_node(
         call.handle(graph, "graph", driver.Graph),
         c_dependencies,
         call.u64(len(c_dependencies), "num_dependencies"),
-        call.handle(event, "event", driver.Event),
+        gpu.event(event, "event", driver.Event),
     )
     if status:
         raise _error("cuGraphAddEventRecordNode", status)
@@ -465,13 +593,15 @@ def graph_event_record_node_get_event(node: driver.GraphNode) -> driver.Event:
     return event
 
 
-def graph_event_record_node_set_event(node: driver.GraphNode, event: driver.Event) -> None:
+def graph_event_record_node_set_event(
+    node: driver.GraphNode, event: driver.Event | gpu.EventLike
+) -> None:
     """`CUresult cuGraphEventRecordNodeSetEvent(CUgraphNode hNode, CUevent event)`
 
     `node` keeps `event` alive.
     """
     status = _symbols.cuGraphEventRecordNodeSetEvent(
-        call.handle(node, "node", driver.GraphNode), call.handle(event, "event", driver.Event)
+        call.changing(node, "node", driver.GraphNode), gpu.event(event, "event", driver.Event)
     )
     if status:
         raise _error("cuGraphEventRecordNodeSetEvent", status)
@@ -479,7 +609,9 @@ def graph_event_record_node_set_event(node: driver.GraphNode, event: driver.Even
 
 
 def graph_add_event_wait_node(
-    graph: driver.Graph, dependencies: hints.Sequence[driver.GraphNode], event: driver.Event
+    graph: driver.Graph,
+    dependencies: hints.Sequence[driver.GraphNode],
+    event: driver.Event | gpu.EventLike,
 ) -> driver.GraphNode:
     """`CUresult cuGraphAddEventWaitNode(CUgraphNode *phGraphNode, CUgraph hGraph,
     const CUgraphNode *dependencies, size_t numDependencies, CUevent event)`
@@ -495,7 +627,7 @@ def graph_add_event_wait_node(
         call.handle(graph, "graph", driver.Graph),
         c_dependencies,
         call.u64(len(c_dependencies), "num_dependencies"),
-        call.handle(event, "event", driver.Event),
+        gpu.event(event, "event", driver.Event),
     )
     if status:
         raise _error("cuGraphAddEventWaitNode", status)
@@ -519,13 +651,15 @@ def graph_event_wait_node_get_event(node: driver.GraphNode) -> driver.Event:
     return event
 
 
-def graph_event_wait_node_set_event(node: driver.GraphNode, event: driver.Event) -> None:
+def graph_event_wait_node_set_event(
+    node: driver.GraphNode, event: driver.Event | gpu.EventLike
+) -> None:
     """`CUresult cuGraphEventWaitNodeSetEvent(CUgraphNode hNode, CUevent event)`
 
     `node` keeps `event` alive.
     """
     status = _symbols.cuGraphEventWaitNodeSetEvent(
-        call.handle(node, "node", driver.GraphNode), call.handle(event, "event", driver.Event)
+        call.changing(node, "node", driver.GraphNode), gpu.event(event, "event", driver.Event)
     )
     if status:
         raise _error("cuGraphEventWaitNodeSetEvent", status)
@@ -589,7 +723,7 @@ def graph_external_semaphores_signal_node_set_params(
     """
     c_node_params = call.record(node_params, "node_params", driver.ExtSemSignalNodeParams)
     status = _symbols.cuGraphExternalSemaphoresSignalNodeSetParams(
-        call.handle(node, "node", driver.GraphNode), call.byref(c_node_params)
+        call.changing(node, "node", driver.GraphNode), call.byref(c_node_params)
     )
     if status:
         raise _error("cuGraphExternalSemaphoresSignalNodeSetParams", status)
@@ -653,7 +787,7 @@ def graph_external_semaphores_wait_node_set_params(
     """
     c_node_params = call.record(node_params, "node_params", driver.ExtSemWaitNodeParams)
     status = _symbols.cuGraphExternalSemaphoresWaitNodeSetParams(
-        call.handle(node, "node", driver.GraphNode), call.byref(c_node_params)
+        call.changing(node, "node", driver.GraphNode), call.byref(c_node_params)
     )
     if status:
         raise _error("cuGraphExternalSemaphoresWaitNodeSetParams", status)
@@ -715,7 +849,7 @@ def graph_batch_mem_op_node_set_params(
     """
     c_node_params = call.record(node_params, "node_params", driver.BatchMemOpNodeParams)
     status = _symbols.cuGraphBatchMemOpNodeSetParams(
-        call.handle(node, "node", driver.GraphNode), call.byref(c_node_params)
+        call.changing(node, "node", driver.GraphNode), call.byref(c_node_params)
     )
     if status:
         raise _error("cuGraphBatchMemOpNodeSetParams", status)
@@ -734,7 +868,7 @@ def graph_exec_batch_mem_op_node_set_params(
     """
     c_node_params = call.record(node_params, "node_params", driver.BatchMemOpNodeParams)
     status = _symbols.cuGraphExecBatchMemOpNodeSetParams(
-        call.handle(graph_exec, "graph_exec", driver.GraphExec),
+        call.changing(graph_exec, "graph_exec", driver.GraphExec),
         call.handle(node, "node", driver.GraphNode),
         call.byref(c_node_params),
     )
@@ -805,7 +939,7 @@ def graph_add_mem_free_node(
         call.handle(graph, "graph", driver.Graph),
         c_dependencies,
         call.u64(len(c_dependencies), "num_dependencies"),
-        gpu.device(dptr, "dptr"),
+        gpu.device(dptr, "dptr", written=True),
     )
     if status:
         raise _error("cuGraphAddMemFreeNode", status)
@@ -1191,7 +1325,7 @@ def graph_exec_kernel_node_set_params(
     """
     c_node_params = call.record(node_params, "node_params", driver.KernelNodeParams)
     status = _symbols.cuGraphExecKernelNodeSetParams_v2(
-        call.handle(graph_exec, "graph_exec", driver.GraphExec),
+        call.changing(graph_exec, "graph_exec", driver.GraphExec),
         call.handle(node, "node", driver.GraphNode),
         call.byref(c_node_params),
     )
@@ -1209,11 +1343,64 @@ def graph_exec_memcpy_node_set_params(
     """`CUresult cuGraphExecMemcpyNodeSetParams(CUgraphExec hGraphExec, CUgraphNode hNode,
     const CUDA_MEMCPY3D *copyParams, CUcontext ctx)`
 
-    `graph_exec` keeps `copy_params` alive.
+    The arrays in `copy_params` are checked for size. `graph_exec` keeps `copy_params`
+    alive.
     """
     c_copy_params = call.record(copy_params, "copy_params", driver.Memcpy3D)
+    gpu.field_holds(
+        c_copy_params,
+        "srcHost",
+        "copy_params",
+        c_copy_params.srcMemoryType == driver.MemoryType.HOST
+        and call.strided(
+            call.strided(c_copy_params.WidthInBytes, c_copy_params.Height, c_copy_params.srcPitch)
+            + (c_copy_params.srcY * c_copy_params.srcPitch + c_copy_params.srcXInBytes),
+            c_copy_params.Depth,
+            c_copy_params.srcHeight * c_copy_params.srcPitch,
+        )
+        + c_copy_params.srcZ * c_copy_params.srcHeight * c_copy_params.srcPitch,
+    )
+    gpu.field_holds(
+        c_copy_params,
+        "srcDevice",
+        "copy_params",
+        c_copy_params.srcMemoryType in (driver.MemoryType.DEVICE, driver.MemoryType.UNIFIED)
+        and call.strided(
+            call.strided(c_copy_params.WidthInBytes, c_copy_params.Height, c_copy_params.srcPitch)
+            + (c_copy_params.srcY * c_copy_params.srcPitch + c_copy_params.srcXInBytes),
+            c_copy_params.Depth,
+            c_copy_params.srcHeight * c_copy_params.srcPitch,
+        )
+        + c_copy_params.srcZ * c_copy_params.srcHeight * c_copy_params.srcPitch,
+    )
+    gpu.field_holds(
+        c_copy_params,
+        "dstHost",
+        "copy_params",
+        c_copy_params.dstMemoryType == driver.MemoryType.HOST
+        and call.strided(
+            call.strided(c_copy_params.WidthInBytes, c_copy_params.Height, c_copy_params.dstPitch)
+            + (c_copy_params.dstY * c_copy_params.dstPitch + c_copy_params.dstXInBytes),
+            c_copy_params.Depth,
+            c_copy_params.dstHeight * c_copy_params.dstPitch,
+        )
+        + c_copy_params.dstZ * c_copy_params.dstHeight * c_copy_params.dstPitch,
+    )
+    gpu.field_holds(
+        c_copy_params,
+        "dstDevice",
+        "copy_params",
+        c_copy_params.dstMemoryType in (driver.MemoryType.DEVICE, driver.MemoryType.UNIFIED)
+        and call.strided(
+            call.strided(c_copy_params.WidthInBytes, c_copy_params.Height, c_copy_params.dstPitch)
+            + (c_copy_params.dstY * c_copy_params.dstPitch + c_copy_params.dstXInBytes),
+            c_copy_params.Depth,
+            c_copy_params.dstHeight * c_copy_params.dstPitch,
+        )
+        + c_copy_params.dstZ * c_copy_params.dstHeight * c_copy_params.dstPitch,
+    )
     status = _symbols.cuGraphExecMemcpyNodeSetParams(
-        call.handle(graph_exec, "graph_exec", driver.GraphExec),
+        call.changing(graph_exec, "graph_exec", driver.GraphExec),
         call.handle(node, "node", driver.GraphNode),
         call.byref(c_copy_params),
         call.handle(ctx, "ctx", driver.Context),
@@ -1232,11 +1419,22 @@ def graph_exec_memset_node_set_params(
     """`CUresult cuGraphExecMemsetNodeSetParams(CUgraphExec hGraphExec, CUgraphNode hNode,
     const CUDA_MEMSET_NODE_PARAMS *memsetParams, CUcontext ctx)`
 
-    `graph_exec` keeps `memset_params` alive.
+    The arrays in `memset_params` are checked for size. `graph_exec` keeps `memset_params`
+    alive.
     """
     c_memset_params = call.record(memset_params, "memset_params", driver.MemsetNodeParams)
+    gpu.field_holds(
+        c_memset_params,
+        "dst",
+        "memset_params",
+        call.strided(
+            c_memset_params.width * c_memset_params.elementSize,
+            c_memset_params.height,
+            c_memset_params.pitch,
+        ),
+    )
     status = _symbols.cuGraphExecMemsetNodeSetParams(
-        call.handle(graph_exec, "graph_exec", driver.GraphExec),
+        call.changing(graph_exec, "graph_exec", driver.GraphExec),
         call.handle(node, "node", driver.GraphNode),
         call.byref(c_memset_params),
         call.handle(ctx, "ctx", driver.Context),
@@ -1258,7 +1456,7 @@ def graph_exec_host_node_set_params(
     """
     c_node_params = call.record(node_params, "node_params", driver.HostNodeParams)
     status = _symbols.cuGraphExecHostNodeSetParams(
-        call.handle(graph_exec, "graph_exec", driver.GraphExec),
+        call.changing(graph_exec, "graph_exec", driver.GraphExec),
         call.handle(node, "node", driver.GraphNode),
         call.byref(c_node_params),
     )
@@ -1274,7 +1472,7 @@ def graph_exec_child_graph_node_set_params(
     CUgraph childGraph)`
     """
     status = _symbols.cuGraphExecChildGraphNodeSetParams(
-        call.handle(graph_exec, "graph_exec", driver.GraphExec),
+        call.changing(graph_exec, "graph_exec", driver.GraphExec),
         call.handle(node, "node", driver.GraphNode),
         call.handle(child_graph, "child_graph", driver.Graph),
     )
@@ -1284,7 +1482,7 @@ def graph_exec_child_graph_node_set_params(
 
 
 def graph_exec_event_record_node_set_event(
-    graph_exec: driver.GraphExec, node: driver.GraphNode, event: driver.Event
+    graph_exec: driver.GraphExec, node: driver.GraphNode, event: driver.Event | gpu.EventLike
 ) -> None:
     """`CUresult cuGraphExecEventRecordNodeSetEvent(CUgraphExec hGraphExec, CUgraphNode hNode,
     CUevent event)`
@@ -1292,9 +1490,9 @@ def graph_exec_event_record_node_set_event(
     `graph_exec` keeps `event` alive.
     """
     status = _symbols.cuGraphExecEventRecordNodeSetEvent(
-        call.handle(graph_exec, "graph_exec", driver.GraphExec),
+        call.changing(graph_exec, "graph_exec", driver.GraphExec),
         call.handle(node, "node", driver.GraphNode),
-        call.handle(event, "event", driver.Event),
+        gpu.event(event, "event", driver.Event),
     )
     if status:
         raise _error("cuGraphExecEventRecordNodeSetEvent", status)
@@ -1302,7 +1500,7 @@ def graph_exec_event_record_node_set_event(
 
 
 def graph_exec_event_wait_node_set_event(
-    graph_exec: driver.GraphExec, node: driver.GraphNode, event: driver.Event
+    graph_exec: driver.GraphExec, node: driver.GraphNode, event: driver.Event | gpu.EventLike
 ) -> None:
     """`CUresult cuGraphExecEventWaitNodeSetEvent(CUgraphExec hGraphExec, CUgraphNode hNode,
     CUevent event)`
@@ -1310,9 +1508,9 @@ def graph_exec_event_wait_node_set_event(
     `graph_exec` keeps `event` alive.
     """
     status = _symbols.cuGraphExecEventWaitNodeSetEvent(
-        call.handle(graph_exec, "graph_exec", driver.GraphExec),
+        call.changing(graph_exec, "graph_exec", driver.GraphExec),
         call.handle(node, "node", driver.GraphNode),
-        call.handle(event, "event", driver.Event),
+        gpu.event(event, "event", driver.Event),
     )
     if status:
         raise _error("cuGraphExecEventWaitNodeSetEvent", status)
@@ -1331,7 +1529,7 @@ def graph_exec_external_semaphores_signal_node_set_params(
     """
     c_node_params = call.record(node_params, "node_params", driver.ExtSemSignalNodeParams)
     status = _symbols.cuGraphExecExternalSemaphoresSignalNodeSetParams(
-        call.handle(graph_exec, "graph_exec", driver.GraphExec),
+        call.changing(graph_exec, "graph_exec", driver.GraphExec),
         call.handle(node, "node", driver.GraphNode),
         call.byref(c_node_params),
     )
@@ -1352,7 +1550,7 @@ def graph_exec_external_semaphores_wait_node_set_params(
     """
     c_node_params = call.record(node_params, "node_params", driver.ExtSemWaitNodeParams)
     status = _symbols.cuGraphExecExternalSemaphoresWaitNodeSetParams(
-        call.handle(graph_exec, "graph_exec", driver.GraphExec),
+        call.changing(graph_exec, "graph_exec", driver.GraphExec),
         call.handle(node, "node", driver.GraphNode),
         call.byref(c_node_params),
     )
@@ -1368,7 +1566,7 @@ def graph_node_set_enabled(
     unsigned int isEnabled)`
     """
     status = _symbols.cuGraphNodeSetEnabled(
-        call.handle(graph_exec, "graph_exec", driver.GraphExec),
+        call.changing(graph_exec, "graph_exec", driver.GraphExec),
         call.handle(node, "node", driver.GraphNode),
         call.u32(is_enabled, "is_enabled"),
     )
@@ -1427,7 +1625,7 @@ def graph_exec_update(
     )
     if status:
         raise _error("cuGraphExecUpdate_v2", status, lambda: c_result_info)
-    call.share(graph_exec, graph, graph)
+    call.share(graph_exec, "graph", graph)
     return c_result_info
 
 
@@ -1473,7 +1671,7 @@ def graph_kernel_node_set_attribute(
         value
     )
     status = _symbols.cuGraphKernelNodeSetAttribute(
-        call.handle(node, "node", driver.GraphNode), attribute, c_value
+        call.changing(node, "node", driver.GraphNode), attribute, c_value
     )
     if status:
         raise _error("cuGraphKernelNodeSetAttribute", status)
@@ -1619,7 +1817,7 @@ def graph_node_set_params(node: driver.GraphNode, node_params: driver.GraphNodeP
     """
     c_node_params = call.mutable(node_params, "node_params", driver.GraphNodeParams)
     status = _symbols.cuGraphNodeSetParams(
-        call.handle(node, "node", driver.GraphNode), call.byref(c_node_params)
+        call.changing(node, "node", driver.GraphNode), call.byref(c_node_params)
     )
     if status:
         raise _error("cuGraphNodeSetParams", status)
@@ -1636,7 +1834,7 @@ def graph_exec_node_set_params(
     """
     c_node_params = call.mutable(node_params, "node_params", driver.GraphNodeParams)
     status = _symbols.cuGraphExecNodeSetParams(
-        call.handle(graph_exec, "graph_exec", driver.GraphExec),
+        call.changing(graph_exec, "graph_exec", driver.GraphExec),
         call.handle(node, "node", driver.GraphNode),
         call.byref(c_node_params),
     )

@@ -246,7 +246,7 @@ def graphics_resource_set_map_flags(resource: driver.GraphicsResource, flags: in
     unsigned int flags)`
     """
     status = _symbols.cuGraphicsResourceSetMapFlags_v2(
-        call.handle(resource, "resource", driver.GraphicsResource), call.u32(flags, "flags")
+        call.changing(resource, "resource", driver.GraphicsResource), call.u32(flags, "flags")
     )
     if status:
         raise _error("cuGraphicsResourceSetMapFlags_v2", status)

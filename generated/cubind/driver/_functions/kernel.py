@@ -111,7 +111,7 @@ def kernel_set_cache_config(
 ) -> None:
     """`CUresult cuKernelSetCacheConfig(CUkernel kernel, CUfunc_cache config, CUdevice dev)`"""
     status = _symbols.cuKernelSetCacheConfig(
-        call.handle(kernel, "kernel", driver.Kernel),
+        call.changing(kernel, "kernel", driver.Kernel),
         call.enum(config, "config", driver.FuncCache),
         call.i32(device, "device"),
     )
@@ -173,7 +173,7 @@ def func_set_attribute(
 ) -> None:
     """`CUresult cuFuncSetAttribute(CUfunction hfunc, CUfunction_attribute attrib, int value)`"""
     status = _symbols.cuFuncSetAttribute(
-        call.handle(function, "function", driver.Function),
+        call.changing(function, "function", driver.Function),
         call.enum(attribute, "attribute", driver.FunctionAttribute),
         call.i32(value, "value"),
     )
@@ -186,7 +186,7 @@ def func_set_cache_config(
 ) -> None:
     """`CUresult cuFuncSetCacheConfig(CUfunction hfunc, CUfunc_cache config)`"""
     status = _symbols.cuFuncSetCacheConfig(
-        call.handle(function, "function", driver.Function),
+        call.changing(function, "function", driver.Function),
         call.enum(config, "config", driver.FuncCache),
     )
     if status:
@@ -260,7 +260,7 @@ def func_load(function: driver.Function) -> None:
 def func_set_block_shape(function: driver.Function, x: int, y: int, z: int) -> None:
     """`CUresult cuFuncSetBlockShape(CUfunction hfunc, int x, int y, int z)`"""
     status = _symbols.cuFuncSetBlockShape(
-        call.handle(function, "function", driver.Function),
+        call.changing(function, "function", driver.Function),
         call.i32(x, "x"),
         call.i32(y, "y"),
         call.i32(z, "z"),
@@ -273,7 +273,7 @@ def func_set_block_shape(function: driver.Function, x: int, y: int, z: int) -> N
 def func_set_shared_size(function: driver.Function, nbytes: int) -> None:
     """`CUresult cuFuncSetSharedSize(CUfunction hfunc, unsigned int bytes)`"""
     status = _symbols.cuFuncSetSharedSize(
-        call.handle(function, "function", driver.Function), call.u32(nbytes, "nbytes")
+        call.changing(function, "function", driver.Function), call.u32(nbytes, "nbytes")
     )
     if status:
         raise _error("cuFuncSetSharedSize", status)
@@ -285,7 +285,7 @@ def func_set_shared_mem_config(
 ) -> None:
     """`CUresult cuFuncSetSharedMemConfig(CUfunction hfunc, CUsharedconfig config)`"""
     status = _symbols.cuFuncSetSharedMemConfig(
-        call.handle(function, "function", driver.Function),
+        call.changing(function, "function", driver.Function),
         call.enum(config, "config", driver.SharedConfig),
     )
     if status:

@@ -50,21 +50,22 @@ def launch_kernel(
     `kernel_params` holds numbers, records and device arrays, checked by size.
     """
     c_function = call.handle(function, "function", driver.Function, driver.Kernel)
-    status = _symbols.cuLaunchKernel(
-        c_function,
-        call.u32(grid_dim_x, "grid_dim_x"),
-        call.u32(grid_dim_y, "grid_dim_y"),
-        call.u32(grid_dim_z, "grid_dim_z"),
-        call.u32(block_dim_x, "block_dim_x"),
-        call.u32(block_dim_y, "block_dim_y"),
-        call.u32(block_dim_z, "block_dim_z"),
-        call.u32(shared_mem_bytes, "shared_mem_bytes"),
-        gpu.stream(stream, "stream"),
-        gpu.kernel_arguments(kernel_params, function),
-        None,
-    )
-    if status:
-        raise _error("cuLaunchKernel", status)
+    with gpu.on_stream(stream, "stream", kernel_params, kernel=function) as c_stream:
+        status = _symbols.cuLaunchKernel(
+            c_function,
+            call.u32(grid_dim_x, "grid_dim_x"),
+            call.u32(grid_dim_y, "grid_dim_y"),
+            call.u32(grid_dim_z, "grid_dim_z"),
+            call.u32(block_dim_x, "block_dim_x"),
+            call.u32(block_dim_y, "block_dim_y"),
+            call.u32(block_dim_z, "block_dim_z"),
+            call.u32(shared_mem_bytes, "shared_mem_bytes"),
+            c_stream,
+            gpu.kernel_arguments(kernel_params, function),
+            None,
+        )
+        if status:
+            raise _error("cuLaunchKernel", status)
 
 
 def launch_kernel_ex(
@@ -78,14 +79,13 @@ def launch_kernel_ex(
     `kernel_params` holds numbers, records and device arrays, checked by size.
     """
     c_function = call.handle(function, "function", driver.Function, driver.Kernel)
-    status = _symbols.cuLaunchKernelEx(
-        call.byref(call.record(config, "config", driver.LaunchConfig)),
-        c_function,
-        gpu.kernel_arguments(kernel_params, function),
-        None,
-    )
-    if status:
-        raise _error("cuLaunchKernelEx", status)
+    c_config = call.record(config, "config", driver.LaunchConfig)
+    with gpu.on_field(c_config, "hStream", kernel_params, kernel=function):
+        status = _symbols.cuLaunchKernelEx(
+            call.byref(c_config), c_function, gpu.kernel_arguments(kernel_params, function), None
+        )
+        if status:
+            raise _error("cuLaunchKernelEx", status)
 
 
 def launch_cooperative_kernel(
@@ -108,20 +108,21 @@ def launch_cooperative_kernel(
     `kernel_params` holds numbers, records and device arrays, checked by size.
     """
     c_function = call.handle(function, "function", driver.Function, driver.Kernel)
-    status = _symbols.cuLaunchCooperativeKernel(
-        c_function,
-        call.u32(grid_dim_x, "grid_dim_x"),
-        call.u32(grid_dim_y, "grid_dim_y"),
-        call.u32(grid_dim_z, "grid_dim_z"),
-        call.u32(block_dim_x, "block_dim_x"),
-        call.u32(block_dim_y, "block_dim_y"),
-        call.u32(block_dim_z, "block_dim_z"),
-        call.u32(shared_mem_bytes, "shared_mem_bytes"),
-        gpu.stream(stream, "stream"),
-        gpu.kernel_arguments(kernel_params, function),
-    )
-    if status:
-        raise _error("cuLaunchCooperativeKernel", status)
+    with gpu.on_stream(stream, "stream", kernel_params, kernel=function) as c_stream:
+        status = _symbols.cuLaunchCooperativeKernel(
+            c_function,
+            call.u32(grid_dim_x, "grid_dim_x"),
+            call.u32(grid_dim_y, "grid_dim_y"),
+            call.u32(grid_dim_z, "grid_dim_z"),
+            call.u32(block_dim_x, "block_dim_x"),
+            call.u32(block_dim_y, "block_dim_y"),
+            call.u32(block_dim_z, "block_dim_z"),
+            call.u32(shared_mem_bytes, "shared_mem_bytes"),
+            c_stream,
+            gpu.kernel_arguments(kernel_params, function),
+        )
+        if status:
+            raise _error("cuLaunchCooperativeKernel", status)
 
 
 @deprecated("cuLaunchCooperativeKernelMultiDevice is deprecated")
@@ -166,7 +167,7 @@ def launch_host_func(
 def param_set_size(function: driver.Function, numbytes: int) -> None:
     """`CUresult cuParamSetSize(CUfunction hfunc, unsigned int numbytes)`"""
     status = _symbols.cuParamSetSize(
-        call.handle(function, "function", driver.Function), call.u32(numbytes, "numbytes")
+        call.changing(function, "function", driver.Function), call.u32(numbytes, "numbytes")
     )
     if status:
         raise _error("cuParamSetSize", status)
@@ -256,7 +257,7 @@ def launch_grid_async(
 def param_set_tex_ref(function: driver.Function, texunit: int, tex_ref: driver.TexRef) -> None:
     """`CUresult cuParamSetTexRef(CUfunction hfunc, int texunit, CUtexref hTexRef)`"""
     status = _symbols.cuParamSetTexRef(
-        call.handle(function, "function", driver.Function),
+        call.changing(function, "function", driver.Function),
         call.i32(texunit, "texunit"),
         call.handle(tex_ref, "tex_ref", driver.TexRef),
     )

@@ -53,7 +53,7 @@ def mem_prefetch_async(
     `count` is checked against `dev_ptr`. None stands for all of `dev_ptr`.
     """
     c_dev_ptr = gpu.memory(dev_ptr, "dev_ptr")
-    count = call.extent(count, "count", 1, dev_ptr=c_dev_ptr)
+    count = call.extent(count, "count", 1, False, dev_ptr=c_dev_ptr)
     status = _symbols.cuMemPrefetchAsync_v2(
         c_dev_ptr,
         call.u64(count, "count"),
@@ -78,7 +78,7 @@ def mem_advise(
     `count` is checked against `dev_ptr`. None stands for all of `dev_ptr`.
     """
     c_dev_ptr = gpu.memory(dev_ptr, "dev_ptr")
-    count = call.extent(count, "count", 1, dev_ptr=c_dev_ptr)
+    count = call.extent(count, "count", 1, False, dev_ptr=c_dev_ptr)
     status = _symbols.cuMemAdvise_v2(
         c_dev_ptr,
         call.u64(count, "count"),
@@ -109,7 +109,7 @@ def mem_prefetch_batch_async(
     dptrs = call.listed(dptrs, "dptrs")
     c_dptrs = call.sequence(dptrs, "dptrs", _codec("ptr"))
     c_sizes = call.sequence(sizes, "sizes", _codec("u64"), length=len(c_dptrs))
-    gpu.each_holds(dptrs, "dptrs", c_sizes)
+    gpu.each_holds(dptrs, "dptrs", c_sizes, touches=False)
     c_prefetch_locs = call.sequence(prefetch_locs, "prefetch_locs", _codec("@MemLocation"))
     c_prefetch_loc_idxs = call.sequence(
         prefetch_loc_idxs, "prefetch_loc_idxs", _codec("u64"), length=len(c_prefetch_locs)
@@ -144,15 +144,12 @@ def mem_discard_batch_async(
     c_dptrs = call.sequence(dptrs, "dptrs", _codec("ptr"))
     c_sizes = call.sequence(sizes, "sizes", _codec("u64"), length=len(c_dptrs))
     gpu.each_holds(dptrs, "dptrs", c_sizes)
-    status = _symbols.cuMemDiscardBatchAsync(
-        c_dptrs,
-        c_sizes,
-        call.u64(len(c_dptrs), "count"),
-        call.u64(flags, "flags"),
-        gpu.stream(stream, "stream"),
-    )
-    if status:
-        raise _error("cuMemDiscardBatchAsync", status)
+    with gpu.on_stream(stream, "stream", dptrs) as c_stream:
+        status = _symbols.cuMemDiscardBatchAsync(
+            c_dptrs, c_sizes, call.u64(len(c_dptrs), "count"), call.u64(flags, "flags"), c_stream
+        )
+        if status:
+            raise _error("cuMemDiscardBatchAsync", status)
 
 
 def mem_discard_and_prefetch_batch_async(
@@ -180,18 +177,19 @@ def mem_discard_and_prefetch_batch_async(
     c_prefetch_loc_idxs = call.sequence(
         prefetch_loc_idxs, "prefetch_loc_idxs", _codec("u64"), length=len(c_prefetch_locs)
     )
-    status = _symbols.cuMemDiscardAndPrefetchBatchAsync(
-        c_dptrs,
-        c_sizes,
-        call.u64(len(c_dptrs), "count"),
-        c_prefetch_locs,
-        c_prefetch_loc_idxs,
-        call.u64(len(c_prefetch_locs), "num_prefetch_locs"),
-        call.u64(flags, "flags"),
-        gpu.stream(stream, "stream"),
-    )
-    if status:
-        raise _error("cuMemDiscardAndPrefetchBatchAsync", status)
+    with gpu.on_stream(stream, "stream", dptrs) as c_stream:
+        status = _symbols.cuMemDiscardAndPrefetchBatchAsync(
+            c_dptrs,
+            c_sizes,
+            call.u64(len(c_dptrs), "count"),
+            c_prefetch_locs,
+            c_prefetch_loc_idxs,
+            call.u64(len(c_prefetch_locs), "num_prefetch_locs"),
+            call.u64(flags, "flags"),
+            c_stream,
+        )
+        if status:
+            raise _error("cuMemDiscardAndPrefetchBatchAsync", status)
 
 
 def mem_range_get_attribute(
@@ -209,7 +207,7 @@ def mem_range_get_attribute(
     attribute = call.enum(attribute, "attribute", driver.MemRangeAttribute)
     c_data = call.Attribute(_codec, driver._MEM_RANGE_ATTRIBUTE_TYPES, attribute, "data").reserve()
     c_dev_ptr = gpu.memory(dev_ptr, "dev_ptr")
-    count = call.extent(count, "count", 1, dev_ptr=c_dev_ptr)
+    count = call.extent(count, "count", 1, False, dev_ptr=c_dev_ptr)
     status = _symbols.cuMemRangeGetAttribute(
         c_data, call.u64(c_data.size, "data_size"), attribute, c_dev_ptr, call.u64(count, "count")
     )
@@ -235,7 +233,7 @@ def mem_range_get_attributes(
     c_attributes = call.sequence(attributes, "attributes", _codec("@MemRangeAttribute"))
     c_data = call.AttributeList(_codec, driver._MEM_RANGE_ATTRIBUTE_TYPES, c_attributes, "data")
     c_dev_ptr = gpu.memory(dev_ptr, "dev_ptr")
-    count = call.extent(count, "count", 1, dev_ptr=c_dev_ptr)
+    count = call.extent(count, "count", 1, False, dev_ptr=c_dev_ptr)
     status = _symbols.cuMemRangeGetAttributes(
         c_data,
         c_data.sizes,

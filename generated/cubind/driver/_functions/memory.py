@@ -93,7 +93,9 @@ def mem_get_address_range(dptr: gpu.DeviceArray) -> tuple[int, int]:
     """
     c_base = call.u64_cell()
     c_size = call.u64_cell()
-    status = _symbols.cuMemGetAddressRange_v2(c_base, c_size, gpu.device(dptr, "dptr"))
+    status = _symbols.cuMemGetAddressRange_v2(
+        c_base, c_size, gpu.device(dptr, "dptr", written=True)
+    )
     if status:
         raise _error("cuMemGetAddressRange_v2", status)
     return c_base[0], c_size[0]
@@ -153,14 +155,14 @@ def mem_host_get_flags(ptr: hints.HostBuffer) -> int:
     return c_flags[0]
 
 
-def ipc_get_event_handle(event: driver.Event) -> driver.IpcEventHandle:
+def ipc_get_event_handle(event: driver.Event | gpu.EventLike) -> driver.IpcEventHandle:
     """`CUresult cuIpcGetEventHandle(CUipcEventHandle *pHandle, CUevent event)`
 
     Returns `handle`.
     """
     c_handle = driver.IpcEventHandle()
     status = _symbols.cuIpcGetEventHandle(
-        call.byref(c_handle), call.handle(event, "event", driver.Event)
+        call.byref(c_handle), gpu.event(event, "event", driver.Event)
     )
     if status:
         raise _error("cuIpcGetEventHandle", status)
@@ -189,7 +191,9 @@ def ipc_get_mem_handle(dptr: gpu.DeviceArray) -> driver.IpcMemHandle:
     Returns `handle`.
     """
     c_handle = driver.IpcMemHandle()
-    status = _symbols.cuIpcGetMemHandle(call.byref(c_handle), gpu.device(dptr, "dptr"))
+    status = _symbols.cuIpcGetMemHandle(
+        call.byref(c_handle), gpu.device(dptr, "dptr", written=True)
+    )
     if status:
         raise _error("cuIpcGetMemHandle", status)
     return c_handle
@@ -221,7 +225,7 @@ def mem_host_register(ptr: hints.HostBuffer, nbytes: int | None = None, flags: i
     `nbytes` is checked against `ptr`. None stands for all of `ptr`.
     """
     c_ptr = call.host(ptr, "ptr")
-    nbytes = call.extent(nbytes, "nbytes", 1, ptr=c_ptr)
+    nbytes = call.extent(nbytes, "nbytes", 1, False, ptr=c_ptr)
     status = _symbols.cuMemHostRegister_v2(
         c_ptr, call.u64(nbytes, "nbytes"), call.u32(flags, "flags")
     )

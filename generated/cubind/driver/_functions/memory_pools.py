@@ -37,16 +37,17 @@ def mem_free_async(dptr: gpu.DeviceArray, stream: gpu.StreamLike = None) -> None
 
     `dptr` is device memory. The call may write to it. The call destroys `dptr`.
     """
-    status = _symbols.cuMemFreeAsync(gpu.device(dptr, "dptr"), gpu.stream(stream, "stream"))
-    if status:
-        raise _error("cuMemFreeAsync", status)
+    with gpu.on_stream(stream, "stream", dptr) as c_stream:
+        status = _symbols.cuMemFreeAsync(gpu.device(dptr, "dptr", written=True), c_stream)
+        if status:
+            raise _error("cuMemFreeAsync", status)
     call.consumed(dptr, gpu.DeviceMemory._tag)
 
 
 def mem_alloc_async(nbytes: int, stream: gpu.StreamLike = None) -> gpu.DeviceMemory:
     """`CUresult cuMemAllocAsync(CUdeviceptr *dptr, size_t bytesize, CUstream hStream)`
 
-    Returns `dptr`. The caller owns `dptr`, and may close it.
+    Returns `dptr`. The caller owns `dptr`, and closing it frees it in the stream's order.
     """
     c_dptr = call.pointer_cell()
     status = _symbols.cuMemAllocAsync(
@@ -54,7 +55,11 @@ def mem_alloc_async(nbytes: int, stream: gpu.StreamLike = None) -> gpu.DeviceMem
     )
     if status:
         raise _error("cuMemAllocAsync", status)
-    dptr = gpu.DeviceMemory._owning(c_dptr[0], driver._release_cuMemFree_v2)._sized(nbytes)
+    dptr = (
+        gpu.DeviceMemory._owning(c_dptr[0], driver._release_cuMemFree_v2)
+        ._sized(nbytes)
+        ._queued(stream)
+    )
     return dptr
 
 
@@ -81,7 +86,7 @@ def mem_pool_set_attribute(
         value
     )
     status = _symbols.cuMemPoolSetAttribute(
-        call.handle(pool, "pool", driver.MemoryPool), attribute, c_value
+        call.changing(pool, "pool", driver.MemoryPool), attribute, c_value
     )
     if status:
         raise _error("cuMemPoolSetAttribute", status)
@@ -115,7 +120,7 @@ def mem_pool_set_access(
     """
     c_map = call.sequence(map, "map", _codec("@MemAccessDesc"))
     status = _symbols.cuMemPoolSetAccess(
-        call.handle(pool, "pool", driver.MemoryPool), c_map, call.u64(len(c_map), "count")
+        call.changing(pool, "pool", driver.MemoryPool), c_map, call.u64(len(c_map), "count")
     )
     if status:
         raise _error("cuMemPoolSetAccess", status)
@@ -203,13 +208,15 @@ def mem_set_mem_pool(
     """`CUresult cuMemSetMemPool(CUmemLocation *location, CUmemAllocationType type,
     CUmemoryPool pool)`
     """
+    c_location = call.record(location, "location", driver.MemLocation)
     status = _symbols.cuMemSetMemPool(
-        call.byref(call.record(location, "location", driver.MemLocation)),
+        call.byref(c_location),
         call.enum(type, "type", driver.MemAllocationType),
         call.handle(pool, "pool", driver.MemoryPool),
     )
     if status:
         raise _error("cuMemSetMemPool", status)
+    call.keep(None, ("pool", int(c_location.type), c_location.id, int(type)), pool)
 
 
 def mem_alloc_from_pool_async(
@@ -218,7 +225,7 @@ def mem_alloc_from_pool_async(
     """`CUresult cuMemAllocFromPoolAsync(CUdeviceptr *dptr, size_t bytesize, CUmemoryPool pool,
     CUstream hStream)`
 
-    Returns `dptr`. The caller owns `dptr`, and may close it.
+    Returns `dptr`. The caller owns `dptr`, and closing it frees it in the stream's order.
     """
     c_dptr = call.pointer_cell()
     status = _symbols.cuMemAllocFromPoolAsync(
@@ -229,7 +236,11 @@ def mem_alloc_from_pool_async(
     )
     if status:
         raise _error("cuMemAllocFromPoolAsync", status)
-    dptr = gpu.DeviceMemory._owning(c_dptr[0], driver._release_cuMemFree_v2)._sized(nbytes)
+    dptr = (
+        gpu.DeviceMemory._owning(c_dptr[0], driver._release_cuMemFree_v2)
+        ._sized(nbytes)
+        ._queued(stream)
+    )
     return dptr
 
 
@@ -289,7 +300,9 @@ def mem_pool_export_pointer(ptr: gpu.DeviceArray) -> driver.MemPoolPtrExportData
     Returns `share_data`.
     """
     c_share_data = driver.MemPoolPtrExportData()
-    status = _symbols.cuMemPoolExportPointer(call.byref(c_share_data), gpu.device(ptr, "ptr"))
+    status = _symbols.cuMemPoolExportPointer(
+        call.byref(c_share_data), gpu.device(ptr, "ptr", written=True)
+    )
     if status:
         raise _error("cuMemPoolExportPointer", status)
     return c_share_data

@@ -47,7 +47,9 @@ def module_load(path: hints.PathLike) -> driver.Module:
     Returns `module`. The caller owns `module`, and may close it.
     """
     c_module = call.pointer_cell()
-    status = _symbols.cuModuleLoad(c_module, call.path(path, "path"))
+    c_path = call.path(path, "path")
+    gpu.check_image(c_path, "path")
+    status = _symbols.cuModuleLoad(c_module, c_path)
     if status:
         raise _error("cuModuleLoad", status)
     module = driver.Module._owning(c_module[0], driver._release_cuModuleUnload)
@@ -61,7 +63,9 @@ def module_load_data(image: hints.HostBuffer | str) -> driver.Module:
     Returns `module`. The caller owns `module`, and may close it.
     """
     c_module = call.pointer_cell()
-    status = _symbols.cuModuleLoadData(c_module, call.host(call.encoded(image), "image"))
+    c_image = call.host(call.encoded(image), "image")
+    gpu.check_image(c_image, "image")
+    status = _symbols.cuModuleLoadData(c_module, c_image)
     if status:
         raise _error("cuModuleLoadData", status)
     module = driver.Module._owning(c_module[0], driver._release_cuModuleUnload)
@@ -80,12 +84,10 @@ def module_load_data_ex(
     """
     c_module = call.pointer_cell()
     c_options = call.Options(options, "options", _codec("@JitOption"))
+    c_image = call.host(call.encoded(image), "image")
+    gpu.check_image(c_image, "image")
     status = _symbols.cuModuleLoadDataEx(
-        c_module,
-        call.host(call.encoded(image), "image"),
-        call.u32(c_options.count, "num_options"),
-        c_options.keys,
-        c_options,
+        c_module, c_image, call.u32(c_options.count, "num_options"), c_options.keys, c_options
     )
     if status:
         raise _error("cuModuleLoadDataEx", status)
@@ -100,9 +102,9 @@ def module_load_fat_binary(fat_cubin: hints.HostBuffer | str) -> driver.Module:
     Returns `module`. The caller owns `module`, and may close it.
     """
     c_module = call.pointer_cell()
-    status = _symbols.cuModuleLoadFatBinary(
-        c_module, call.host(call.encoded(fat_cubin), "fat_cubin")
-    )
+    c_fat_cubin = call.host(call.encoded(fat_cubin), "fat_cubin")
+    gpu.check_image(c_fat_cubin, "fat_cubin")
+    status = _symbols.cuModuleLoadFatBinary(c_module, c_fat_cubin)
     if status:
         raise _error("cuModuleLoadFatBinary", status)
     module = driver.Module._owning(c_module[0], driver._release_cuModuleUnload)
@@ -222,6 +224,7 @@ def link_add_data(
     """
     c_data = call.host_sized(call.encoded(data), "data")
     c_options = call.Options(options, "options", _codec("@JitOption"))
+    gpu.check_image(c_data, "data")
     status = _symbols.cuLinkAddData_v2(
         call.handle(state, "state", driver.LinkState),
         call.enum(type, "type", driver.JitInputType),
@@ -248,10 +251,12 @@ def link_add_file(
     `options` maps each option to a number or a buffer.
     """
     c_options = call.Options(options, "options", _codec("@JitOption"))
+    c_path = call.path(path, "path")
+    gpu.check_image(c_path, "path")
     status = _symbols.cuLinkAddFile_v2(
         call.handle(state, "state", driver.LinkState),
         call.enum(type, "type", driver.JitInputType),
-        call.path(path, "path"),
+        c_path,
         call.u32(c_options.count, "num_options"),
         c_options.keys,
         c_options,
@@ -326,6 +331,7 @@ def library_load_data(
     c_jit_options = call.Options(jit_options, "jit_options", _codec("@JitOption"))
     c_library_options = call.Options(library_options, "library_options", _codec("@LibraryOption"))
     c_code = call.host(call.encoded(code), "code")
+    gpu.check_image(c_code, "code")
     status = _symbols.cuLibraryLoadData(
         c_library,
         c_code,
@@ -364,9 +370,11 @@ def library_load_from_file(
     c_library = call.pointer_cell()
     c_jit_options = call.Options(jit_options, "jit_options", _codec("@JitOption"))
     c_library_options = call.Options(library_options, "library_options", _codec("@LibraryOption"))
+    c_path = call.path(path, "path")
+    gpu.check_image(c_path, "path")
     status = _symbols.cuLibraryLoadFromFile(
         c_library,
-        call.path(path, "path"),
+        c_path,
         c_jit_options.keys,
         c_jit_options,
         call.u32(c_jit_options.count, "num_jit_options"),

@@ -153,11 +153,13 @@ def stream_get_ctx_v2(
     return ctx, green_ctx
 
 
-def stream_wait_event(stream: gpu.StreamLike, event: driver.Event, flags: int = 0) -> None:
+def stream_wait_event(
+    stream: gpu.StreamLike, event: driver.Event | gpu.EventLike, flags: int = 0
+) -> None:
     """`CUresult cuStreamWaitEvent(CUstream hStream, CUevent hEvent, unsigned int Flags)`"""
     status = _symbols.cuStreamWaitEvent(
         gpu.stream(stream, "stream"),
-        call.handle(event, "event", driver.Event),
+        gpu.event(event, "event", driver.Event),
         call.u32(flags, "flags"),
     )
     if status:
@@ -197,6 +199,7 @@ def stream_begin_capture(
     )
     if status:
         raise _error("cuStreamBeginCapture_v2", status)
+    gpu.begin_capture(stream)
 
 
 def stream_begin_capture_to_graph(
@@ -231,6 +234,7 @@ def stream_begin_capture_to_graph(
     )
     if status:
         raise _error("cuStreamBeginCaptureToGraph", status)
+    gpu.begin_capture(stream, graph)
 
 
 def thread_exchange_stream_capture_mode(
@@ -258,6 +262,7 @@ def stream_end_capture(stream: gpu.StreamLike = None) -> driver.Graph:
     if status:
         raise _error("cuStreamEndCapture", status)
     graph = driver.Graph._owning_once(c_graph[0], driver._release_cuGraphDestroy)
+    gpu.settle()
     return graph
 
 
@@ -386,6 +391,7 @@ def stream_synchronize(stream: gpu.StreamLike = None) -> None:
     status = _symbols.cuStreamSynchronize(gpu.stream(stream, "stream"))
     if status:
         raise _error("cuStreamSynchronize", status)
+    gpu.settle()
 
 
 def stream_copy_attributes(dst: gpu.StreamLike = None, src: gpu.StreamLike = None) -> None:
@@ -436,7 +442,7 @@ def stream_wait_value32(
     """`CUresult cuStreamWaitValue32_v2(CUstream stream, CUdeviceptr addr, cuuint32_t value,
     unsigned int flags)`
 
-    `addr` is device memory, checked for size. The call may write to it.
+    `addr` is device memory, checked for size.
     """
     status = _symbols.cuStreamWaitValue32_v2(
         gpu.stream(stream, "stream"),
@@ -454,7 +460,7 @@ def stream_wait_value64(
     """`CUresult cuStreamWaitValue64_v2(CUstream stream, CUdeviceptr addr, cuuint64_t value,
     unsigned int flags)`
 
-    `addr` is device memory, checked for size. The call may write to it.
+    `addr` is device memory, checked for size.
     """
     status = _symbols.cuStreamWaitValue64_v2(
         gpu.stream(stream, "stream"),
@@ -474,14 +480,15 @@ def stream_write_value32(
 
     `addr` is device memory, checked for size. The call may write to it.
     """
-    status = _symbols.cuStreamWriteValue32_v2(
-        gpu.stream(stream, "stream"),
-        gpu.device(addr, "addr", None, 4),
-        call.u32(value, "value"),
-        call.u32(flags, "flags"),
-    )
-    if status:
-        raise _error("cuStreamWriteValue32_v2", status)
+    with gpu.on_stream(stream, "stream", addr) as c_stream:
+        status = _symbols.cuStreamWriteValue32_v2(
+            c_stream,
+            gpu.device(addr, "addr", None, 4, written=True),
+            call.u32(value, "value"),
+            call.u32(flags, "flags"),
+        )
+        if status:
+            raise _error("cuStreamWriteValue32_v2", status)
 
 
 def stream_write_value64(
@@ -492,14 +499,15 @@ def stream_write_value64(
 
     `addr` is device memory, checked for size. The call may write to it.
     """
-    status = _symbols.cuStreamWriteValue64_v2(
-        gpu.stream(stream, "stream"),
-        gpu.device(addr, "addr", None, 8),
-        call.u64(value, "value"),
-        call.u32(flags, "flags"),
-    )
-    if status:
-        raise _error("cuStreamWriteValue64_v2", status)
+    with gpu.on_stream(stream, "stream", addr) as c_stream:
+        status = _symbols.cuStreamWriteValue64_v2(
+            c_stream,
+            gpu.device(addr, "addr", None, 8, written=True),
+            call.u64(value, "value"),
+            call.u32(flags, "flags"),
+        )
+        if status:
+            raise _error("cuStreamWriteValue64_v2", status)
 
 
 def stream_batch_mem_op(

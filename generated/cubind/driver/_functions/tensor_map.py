@@ -39,7 +39,7 @@ def tensor_map_encode_tiled(
     CUtensorMapSwizzle swizzle, CUtensorMapL2promotion l2Promotion,
     CUtensorMapFloatOOBfill oobFill)`
 
-    `global_address` is device memory. The call may write to it.
+    `global_address` is device memory, checked for size.
     `global_dim` is a sequence on the host, and C is told its length.
     `global_strides` is a sequence on the host, of length `len(global_dim) - 1`.
     `box_dim` is a sequence on the host, of length `len(global_dim)`.
@@ -48,6 +48,8 @@ def tensor_map_encode_tiled(
     """
     c_tensor_map = driver.TensorMap()
     c_global_dim = call.sequence(global_dim, "global_dim", _codec("u64"))
+    interleave = call.enum(interleave, "interleave", driver.TensorMapInterleave)
+    tensor_data_type = call.enum(tensor_data_type, "tensor_data_type", driver.TensorMapDataType)
     c_global_strides = call.sequence(
         global_strides, "global_strides", _codec("u64"), length=len(c_global_dim) - 1
     )
@@ -55,17 +57,30 @@ def tensor_map_encode_tiled(
     c_element_strides = call.sequence(
         element_strides, "element_strides", _codec("u32"), length=len(c_global_dim)
     )
-    c_global_address = gpu.device(global_address, "global_address")
+    c_global_address = gpu.device(
+        global_address,
+        "global_address",
+        None,
+        (
+            0
+            if interleave
+            else call.strided(
+                c_global_dim[0] * call.itemsize(driver._MAP_ELEMENT.get(tensor_data_type)),
+                c_global_dim[1:],
+                c_global_strides,
+            )
+        ),
+    )
     status = _symbols.cuTensorMapEncodeTiled(
         call.byref(c_tensor_map),
-        call.enum(tensor_data_type, "tensor_data_type", driver.TensorMapDataType),
+        tensor_data_type,
         call.u32(len(c_global_dim), "tensor_rank"),
         c_global_address,
         c_global_dim,
         c_global_strides,
         c_box_dim,
         c_element_strides,
-        call.enum(interleave, "interleave", driver.TensorMapInterleave),
+        interleave,
         call.enum(swizzle, "swizzle", driver.TensorMapSwizzle),
         call.enum(l2_promotion, "l2_promotion", driver.TensorMapL2Promotion),
         call.enum(oob_fill, "oob_fill", driver.TensorMapFloatOOBFill),
@@ -100,7 +115,7 @@ def tensor_map_encode_im2col(
     CUtensorMapSwizzle swizzle, CUtensorMapL2promotion l2Promotion,
     CUtensorMapFloatOOBfill oobFill)`
 
-    `global_address` is device memory. The call may write to it.
+    `global_address` is device memory, checked for size.
     `global_dim` is a sequence on the host, and C is told its length.
     `global_strides` is a sequence on the host, of length `len(global_dim) - 1`.
     `pixel_box_lower_corner` is a sequence on the host, of length `len(global_dim) - 2`.
@@ -110,6 +125,8 @@ def tensor_map_encode_im2col(
     """
     c_tensor_map = driver.TensorMap()
     c_global_dim = call.sequence(global_dim, "global_dim", _codec("u64"))
+    interleave = call.enum(interleave, "interleave", driver.TensorMapInterleave)
+    tensor_data_type = call.enum(tensor_data_type, "tensor_data_type", driver.TensorMapDataType)
     c_global_strides = call.sequence(
         global_strides, "global_strides", _codec("u64"), length=len(c_global_dim) - 1
     )
@@ -128,10 +145,23 @@ def tensor_map_encode_im2col(
     c_element_strides = call.sequence(
         element_strides, "element_strides", _codec("u32"), length=len(c_global_dim)
     )
-    c_global_address = gpu.device(global_address, "global_address")
+    c_global_address = gpu.device(
+        global_address,
+        "global_address",
+        None,
+        (
+            0
+            if interleave
+            else call.strided(
+                c_global_dim[0] * call.itemsize(driver._MAP_ELEMENT.get(tensor_data_type)),
+                c_global_dim[1:],
+                c_global_strides,
+            )
+        ),
+    )
     status = _symbols.cuTensorMapEncodeIm2col(
         call.byref(c_tensor_map),
-        call.enum(tensor_data_type, "tensor_data_type", driver.TensorMapDataType),
+        tensor_data_type,
         call.u32(len(c_global_dim), "tensor_rank"),
         c_global_address,
         c_global_dim,
@@ -141,7 +171,7 @@ def tensor_map_encode_im2col(
         call.u32(channels_per_pixel, "channels_per_pixel"),
         call.u32(pixels_per_column, "pixels_per_column"),
         c_element_strides,
-        call.enum(interleave, "interleave", driver.TensorMapInterleave),
+        interleave,
         call.enum(swizzle, "swizzle", driver.TensorMapSwizzle),
         call.enum(l2_promotion, "l2_promotion", driver.TensorMapL2Promotion),
         call.enum(oob_fill, "oob_fill", driver.TensorMapFloatOOBFill),
@@ -177,7 +207,7 @@ def tensor_map_encode_im2col_wide(
     CUtensorMapSwizzle swizzle, CUtensorMapL2promotion l2Promotion,
     CUtensorMapFloatOOBfill oobFill)`
 
-    `global_address` is device memory. The call may write to it.
+    `global_address` is device memory, checked for size.
     `global_dim` is a sequence on the host, and C is told its length.
     `global_strides` is a sequence on the host, of length `len(global_dim) - 1`.
     `element_strides` is a sequence on the host, of length `len(global_dim)`.
@@ -185,16 +215,31 @@ def tensor_map_encode_im2col_wide(
     """
     c_tensor_map = driver.TensorMap()
     c_global_dim = call.sequence(global_dim, "global_dim", _codec("u64"))
+    interleave = call.enum(interleave, "interleave", driver.TensorMapInterleave)
+    tensor_data_type = call.enum(tensor_data_type, "tensor_data_type", driver.TensorMapDataType)
     c_global_strides = call.sequence(
         global_strides, "global_strides", _codec("u64"), length=len(c_global_dim) - 1
     )
     c_element_strides = call.sequence(
         element_strides, "element_strides", _codec("u32"), length=len(c_global_dim)
     )
-    c_global_address = gpu.device(global_address, "global_address")
+    c_global_address = gpu.device(
+        global_address,
+        "global_address",
+        None,
+        (
+            0
+            if interleave
+            else call.strided(
+                c_global_dim[0] * call.itemsize(driver._MAP_ELEMENT.get(tensor_data_type)),
+                c_global_dim[1:],
+                c_global_strides,
+            )
+        ),
+    )
     status = _symbols.cuTensorMapEncodeIm2colWide(
         call.byref(c_tensor_map),
-        call.enum(tensor_data_type, "tensor_data_type", driver.TensorMapDataType),
+        tensor_data_type,
         call.u32(len(c_global_dim), "tensor_rank"),
         c_global_address,
         c_global_dim,
@@ -204,7 +249,7 @@ def tensor_map_encode_im2col_wide(
         call.u32(channels_per_pixel, "channels_per_pixel"),
         call.u32(pixels_per_column, "pixels_per_column"),
         c_element_strides,
-        call.enum(interleave, "interleave", driver.TensorMapInterleave),
+        interleave,
         call.enum(mode, "mode", driver.TensorMapIm2ColWideMode),
         call.enum(swizzle, "swizzle", driver.TensorMapSwizzle),
         call.enum(l2_promotion, "l2_promotion", driver.TensorMapL2Promotion),
@@ -222,8 +267,7 @@ def tensor_map_replace_address(
     """`CUresult cuTensorMapReplaceAddress(CUtensorMap *tensorMap, void *globalAddress)`
 
     The call changes `tensor_map`.
-    `global_address` is device memory. The call may write to it. `tensor_map` keeps
-    `global_address` alive.
+    `global_address` is device memory. `tensor_map` keeps `global_address` alive.
     """
     c_global_address = gpu.device(global_address, "global_address")
     status = _symbols.cuTensorMapReplaceAddress(

@@ -55,7 +55,7 @@ __all__ = [
 def tex_ref_set_array(tex_ref: driver.TexRef, array: driver.Array, flags: int = 0) -> None:
     """`CUresult cuTexRefSetArray(CUtexref hTexRef, CUarray hArray, unsigned int Flags)`"""
     status = _symbols.cuTexRefSetArray(
-        call.handle(tex_ref, "tex_ref", driver.TexRef),
+        call.changing(tex_ref, "tex_ref", driver.TexRef),
         call.handle(array, "array", driver.Array),
         call.u32(flags, "flags"),
     )
@@ -71,7 +71,7 @@ def tex_ref_set_mipmapped_array(
     unsigned int Flags)`
     """
     status = _symbols.cuTexRefSetMipmappedArray(
-        call.handle(tex_ref, "tex_ref", driver.TexRef),
+        call.changing(tex_ref, "tex_ref", driver.TexRef),
         call.handle(mipmapped_array, "mipmapped_array", driver.MipmappedArray),
         call.u32(flags, "flags"),
     )
@@ -91,7 +91,7 @@ def tex_ref_set_address(tex_ref: driver.TexRef, dptr: gpu.DeviceArray, nbytes: i
     status = _symbols.cuTexRefSetAddress_v2(
         c_byte_offset,
         call.handle(tex_ref, "tex_ref", driver.TexRef),
-        gpu.device(dptr, "dptr"),
+        gpu.device(dptr, "dptr", written=True),
         call.u64(nbytes, "nbytes"),
     )
     if status:
@@ -112,9 +112,9 @@ def tex_ref_set_address_2d(
     `dptr` is device memory. The call may write to it.
     """
     status = _symbols.cuTexRefSetAddress2D_v3(
-        call.handle(tex_ref, "tex_ref", driver.TexRef),
+        call.changing(tex_ref, "tex_ref", driver.TexRef),
         call.byref(call.record(desc, "desc", driver.ArrayDescriptor)),
-        gpu.device(dptr, "dptr"),
+        gpu.device(dptr, "dptr", written=True),
         call.u64(pitch, "pitch"),
     )
     if status:
@@ -129,7 +129,7 @@ def tex_ref_set_format(
     int NumPackedComponents)`
     """
     status = _symbols.cuTexRefSetFormat(
-        call.handle(tex_ref, "tex_ref", driver.TexRef),
+        call.changing(tex_ref, "tex_ref", driver.TexRef),
         call.enum(format, "format", driver.ArrayFormat),
         call.i32(num_packed_components, "num_packed_components"),
     )
@@ -143,7 +143,7 @@ def tex_ref_set_address_mode(
 ) -> None:
     """`CUresult cuTexRefSetAddressMode(CUtexref hTexRef, int dim, CUaddress_mode am)`"""
     status = _symbols.cuTexRefSetAddressMode(
-        call.handle(tex_ref, "tex_ref", driver.TexRef),
+        call.changing(tex_ref, "tex_ref", driver.TexRef),
         call.i32(dim, "dim"),
         call.enum(address_mode, "address_mode", driver.AddressMode),
     )
@@ -157,7 +157,7 @@ def tex_ref_set_filter_mode(
 ) -> None:
     """`CUresult cuTexRefSetFilterMode(CUtexref hTexRef, CUfilter_mode fm)`"""
     status = _symbols.cuTexRefSetFilterMode(
-        call.handle(tex_ref, "tex_ref", driver.TexRef),
+        call.changing(tex_ref, "tex_ref", driver.TexRef),
         call.enum(filter_mode, "filter_mode", driver.FilterMode),
     )
     if status:
@@ -170,7 +170,7 @@ def tex_ref_set_mipmap_filter_mode(
 ) -> None:
     """`CUresult cuTexRefSetMipmapFilterMode(CUtexref hTexRef, CUfilter_mode fm)`"""
     status = _symbols.cuTexRefSetMipmapFilterMode(
-        call.handle(tex_ref, "tex_ref", driver.TexRef),
+        call.changing(tex_ref, "tex_ref", driver.TexRef),
         call.enum(filter_mode, "filter_mode", driver.FilterMode),
     )
     if status:
@@ -181,7 +181,7 @@ def tex_ref_set_mipmap_filter_mode(
 def tex_ref_set_mipmap_level_bias(tex_ref: driver.TexRef, bias: float) -> None:
     """`CUresult cuTexRefSetMipmapLevelBias(CUtexref hTexRef, float bias)`"""
     status = _symbols.cuTexRefSetMipmapLevelBias(
-        call.handle(tex_ref, "tex_ref", driver.TexRef), call.f32(bias, "bias")
+        call.changing(tex_ref, "tex_ref", driver.TexRef), call.f32(bias, "bias")
     )
     if status:
         raise _error("cuTexRefSetMipmapLevelBias", status)
@@ -195,7 +195,7 @@ def tex_ref_set_mipmap_level_clamp(
     float maxMipmapLevelClamp)`
     """
     status = _symbols.cuTexRefSetMipmapLevelClamp(
-        call.handle(tex_ref, "tex_ref", driver.TexRef),
+        call.changing(tex_ref, "tex_ref", driver.TexRef),
         call.f32(min_mipmap_level_clamp, "min_mipmap_level_clamp"),
         call.f32(max_mipmap_level_clamp, "max_mipmap_level_clamp"),
     )
@@ -207,7 +207,7 @@ def tex_ref_set_mipmap_level_clamp(
 def tex_ref_set_max_anisotropy(tex_ref: driver.TexRef, max_aniso: int) -> None:
     """`CUresult cuTexRefSetMaxAnisotropy(CUtexref hTexRef, unsigned int maxAniso)`"""
     status = _symbols.cuTexRefSetMaxAnisotropy(
-        call.handle(tex_ref, "tex_ref", driver.TexRef), call.u32(max_aniso, "max_aniso")
+        call.changing(tex_ref, "tex_ref", driver.TexRef), call.u32(max_aniso, "max_aniso")
     )
     if status:
         raise _error("cuTexRefSetMaxAnisotropy", status)
@@ -221,7 +221,7 @@ def tex_ref_set_border_color(tex_ref: driver.TexRef, border_color: hints.Sequenc
     """
     c_border_color = call.sequence(border_color, "border_color", _codec("f32"), length=4)
     status = _symbols.cuTexRefSetBorderColor(
-        call.handle(tex_ref, "tex_ref", driver.TexRef), c_border_color
+        call.changing(tex_ref, "tex_ref", driver.TexRef), c_border_color
     )
     if status:
         raise _error("cuTexRefSetBorderColor", status)
@@ -231,7 +231,7 @@ def tex_ref_set_border_color(tex_ref: driver.TexRef, border_color: hints.Sequenc
 def tex_ref_set_flags(tex_ref: driver.TexRef, flags: int = 0) -> None:
     """`CUresult cuTexRefSetFlags(CUtexref hTexRef, unsigned int Flags)`"""
     status = _symbols.cuTexRefSetFlags(
-        call.handle(tex_ref, "tex_ref", driver.TexRef), call.u32(flags, "flags")
+        call.changing(tex_ref, "tex_ref", driver.TexRef), call.u32(flags, "flags")
     )
     if status:
         raise _error("cuTexRefSetFlags", status)
@@ -437,7 +437,7 @@ def tex_ref_create() -> driver.TexRef:
 def surf_ref_set_array(surf_ref: driver.SurfRef, array: driver.Array, flags: int = 0) -> None:
     """`CUresult cuSurfRefSetArray(CUsurfref hSurfRef, CUarray hArray, unsigned int Flags)`"""
     status = _symbols.cuSurfRefSetArray(
-        call.handle(surf_ref, "surf_ref", driver.SurfRef),
+        call.changing(surf_ref, "surf_ref", driver.SurfRef),
         call.handle(array, "array", driver.Array),
         call.u32(flags, "flags"),
     )

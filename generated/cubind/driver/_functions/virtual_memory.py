@@ -59,7 +59,7 @@ def mem_address_free(ptr: gpu.DeviceArray, size: int) -> None:
 
     `ptr` is device memory. The call may write to it.
     """
-    status = _symbols.cuMemAddressFree(gpu.device(ptr, "ptr"), call.u64(size, "size"))
+    status = _symbols.cuMemAddressFree(gpu.device(ptr, "ptr", written=True), call.u64(size, "size"))
     if status:
         raise _error("cuMemAddressFree", status)
 
@@ -98,7 +98,7 @@ def mem_map(
     `ptr` is device memory. The call may write to it.
     """
     status = _symbols.cuMemMap(
-        gpu.device(ptr, "ptr"),
+        gpu.device(ptr, "ptr", written=True),
         call.u64(size, "size"),
         call.u64(offset, "offset"),
         call.handle(handle, "handle", driver.MemGenericAllocationHandle),
@@ -129,7 +129,7 @@ def mem_unmap(ptr: gpu.DeviceArray, size: int) -> None:
 
     `ptr` is device memory. The call may write to it.
     """
-    status = _symbols.cuMemUnmap(gpu.device(ptr, "ptr"), call.u64(size, "size"))
+    status = _symbols.cuMemUnmap(gpu.device(ptr, "ptr", written=True), call.u64(size, "size"))
     if status:
         raise _error("cuMemUnmap", status)
 
@@ -145,7 +145,10 @@ def mem_set_access(
     """
     c_desc = call.sequence(desc, "desc", _codec("@MemAccessDesc"))
     status = _symbols.cuMemSetAccess(
-        gpu.device(ptr, "ptr"), call.u64(size, "size"), c_desc, call.u64(len(c_desc), "count")
+        gpu.device(ptr, "ptr", written=True),
+        call.u64(size, "size"),
+        c_desc,
+        call.u64(len(c_desc), "count"),
     )
     if status:
         raise _error("cuMemSetAccess", status)
@@ -162,7 +165,7 @@ def mem_get_access(location: driver.MemLocation | hints.Fields, ptr: gpu.DeviceA
     status = _symbols.cuMemGetAccess(
         c_flags,
         call.byref(call.record(location, "location", driver.MemLocation)),
-        gpu.device(ptr, "ptr"),
+        gpu.device(ptr, "ptr", written=True),
     )
     if status:
         raise _error("cuMemGetAccess", status)
@@ -334,7 +337,7 @@ def multicast_bind_addr(
     status = _symbols.cuMulticastBindAddr(
         call.handle(mc_handle, "mc_handle", driver.MemGenericAllocationHandle),
         call.u64(mc_offset, "mc_offset"),
-        gpu.device(memptr, "memptr"),
+        gpu.device(memptr, "memptr", written=True),
         call.u64(size, "size"),
         call.u64(flags, "flags"),
     )

@@ -343,7 +343,7 @@ def set_flow_callback(
     """
     c_callback = call.Callback(_codec, "(ptr,ptr)i32", callback, "callback", payload)
     status = _symbols.nvrtcSetFlowCallback(
-        call.handle(program, "program", nvrtc.Program), c_callback, c_callback.token
+        call.changing(program, "program", nvrtc.Program), c_callback, c_callback.token
     )
     if status:
         raise _error("nvrtcSetFlowCallback", status)

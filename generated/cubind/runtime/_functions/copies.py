@@ -50,31 +50,125 @@ __all__ = [
 
 
 def memcpy_3d(params: runtime.Memcpy3DParms | hints.Fields) -> None:
-    """`cudaError_t cudaMemcpy3D(const struct cudaMemcpy3DParms *p)`"""
-    status = _symbols.cudaMemcpy3D(call.byref(call.record(params, "params", runtime.Memcpy3DParms)))
-    if status:
-        raise _error("cudaMemcpy3D", status)
+    """`cudaError_t cudaMemcpy3D(const struct cudaMemcpy3DParms *p)`
+
+    The arrays in `params` are checked for size.
+    """
+    c_params = call.record(params, "params", runtime.Memcpy3DParms)
+    gpu.field_holds(
+        c_params,
+        "srcPtr.ptr",
+        "params",
+        call.strided(
+            c_params.extent.width,
+            (c_params.extent.height, c_params.extent.depth),
+            (c_params.srcPtr.pitch, c_params.srcPtr.pitch * c_params.srcPtr.ysize),
+        )
+        + (
+            (c_params.srcPos.z * c_params.srcPtr.ysize + c_params.srcPos.y) * c_params.srcPtr.pitch
+            + c_params.srcPos.x
+        ),
+    )
+    gpu.field_holds(
+        c_params,
+        "dstPtr.ptr",
+        "params",
+        call.strided(
+            c_params.extent.width,
+            (c_params.extent.height, c_params.extent.depth),
+            (c_params.dstPtr.pitch, c_params.dstPtr.pitch * c_params.dstPtr.ysize),
+        )
+        + (
+            (c_params.dstPos.z * c_params.dstPtr.ysize + c_params.dstPos.y) * c_params.dstPtr.pitch
+            + c_params.dstPos.x
+        ),
+    )
+    with gpu.on_default_stream(c_params):
+        status = _symbols.cudaMemcpy3D(call.byref(c_params))
+        if status:
+            raise _error("cudaMemcpy3D", status)
 
 
 def memcpy_3d_peer(params: runtime.Memcpy3DPeerParms | hints.Fields) -> None:
-    """`cudaError_t cudaMemcpy3DPeer(const struct cudaMemcpy3DPeerParms *p)`"""
-    status = _symbols.cudaMemcpy3DPeer(
-        call.byref(call.record(params, "params", runtime.Memcpy3DPeerParms))
+    """`cudaError_t cudaMemcpy3DPeer(const struct cudaMemcpy3DPeerParms *p)`
+
+    The arrays in `params` are checked for size.
+    """
+    c_params = call.record(params, "params", runtime.Memcpy3DPeerParms)
+    gpu.field_holds(
+        c_params,
+        "srcPtr.ptr",
+        "params",
+        call.strided(
+            c_params.extent.width,
+            (c_params.extent.height, c_params.extent.depth),
+            (c_params.srcPtr.pitch, c_params.srcPtr.pitch * c_params.srcPtr.ysize),
+        )
+        + (
+            (c_params.srcPos.z * c_params.srcPtr.ysize + c_params.srcPos.y) * c_params.srcPtr.pitch
+            + c_params.srcPos.x
+        ),
     )
-    if status:
-        raise _error("cudaMemcpy3DPeer", status)
+    gpu.field_holds(
+        c_params,
+        "dstPtr.ptr",
+        "params",
+        call.strided(
+            c_params.extent.width,
+            (c_params.extent.height, c_params.extent.depth),
+            (c_params.dstPtr.pitch, c_params.dstPtr.pitch * c_params.dstPtr.ysize),
+        )
+        + (
+            (c_params.dstPos.z * c_params.dstPtr.ysize + c_params.dstPos.y) * c_params.dstPtr.pitch
+            + c_params.dstPos.x
+        ),
+    )
+    with gpu.on_default_stream(c_params):
+        status = _symbols.cudaMemcpy3DPeer(call.byref(c_params))
+        if status:
+            raise _error("cudaMemcpy3DPeer", status)
 
 
 def memcpy_3d_async(
     params: runtime.Memcpy3DParms | hints.Fields, stream: gpu.StreamLike = None
 ) -> None:
-    """`cudaError_t cudaMemcpy3DAsync(const struct cudaMemcpy3DParms *p, cudaStream_t stream)`"""
-    status = _symbols.cudaMemcpy3DAsync(
-        call.byref(call.record(params, "params", runtime.Memcpy3DParms)),
-        gpu.stream(stream, "stream"),
+    """`cudaError_t cudaMemcpy3DAsync(const struct cudaMemcpy3DParms *p, cudaStream_t stream)`
+
+    The arrays in `params` are checked for size.
+    """
+    c_params = call.record(params, "params", runtime.Memcpy3DParms)
+    gpu.field_holds(
+        c_params,
+        "srcPtr.ptr",
+        "params",
+        call.strided(
+            c_params.extent.width,
+            (c_params.extent.height, c_params.extent.depth),
+            (c_params.srcPtr.pitch, c_params.srcPtr.pitch * c_params.srcPtr.ysize),
+        )
+        + (
+            (c_params.srcPos.z * c_params.srcPtr.ysize + c_params.srcPos.y) * c_params.srcPtr.pitch
+            + c_params.srcPos.x
+        ),
     )
-    if status:
-        raise _error("cudaMemcpy3DAsync", status)
+    gpu.field_holds(
+        c_params,
+        "dstPtr.ptr",
+        "params",
+        call.strided(
+            c_params.extent.width,
+            (c_params.extent.height, c_params.extent.depth),
+            (c_params.dstPtr.pitch, c_params.dstPtr.pitch * c_params.dstPtr.ysize),
+        )
+        + (
+            (c_params.dstPos.z * c_params.dstPtr.ysize + c_params.dstPos.y) * c_params.dstPtr.pitch
+            + c_params.dstPos.x
+        ),
+    )
+    with gpu.on_stream(stream, "stream", c_params) as c_stream:
+        status = _symbols.cudaMemcpy3DAsync(call.byref(c_params), c_stream)
+        if status:
+            raise _error("cudaMemcpy3DAsync", status)
 
 
 def memcpy_3d_peer_async(
@@ -82,13 +176,42 @@ def memcpy_3d_peer_async(
 ) -> None:
     """`cudaError_t cudaMemcpy3DPeerAsync(const struct cudaMemcpy3DPeerParms *p,
     cudaStream_t stream)`
+
+    The arrays in `params` are checked for size.
     """
-    status = _symbols.cudaMemcpy3DPeerAsync(
-        call.byref(call.record(params, "params", runtime.Memcpy3DPeerParms)),
-        gpu.stream(stream, "stream"),
+    c_params = call.record(params, "params", runtime.Memcpy3DPeerParms)
+    gpu.field_holds(
+        c_params,
+        "srcPtr.ptr",
+        "params",
+        call.strided(
+            c_params.extent.width,
+            (c_params.extent.height, c_params.extent.depth),
+            (c_params.srcPtr.pitch, c_params.srcPtr.pitch * c_params.srcPtr.ysize),
+        )
+        + (
+            (c_params.srcPos.z * c_params.srcPtr.ysize + c_params.srcPos.y) * c_params.srcPtr.pitch
+            + c_params.srcPos.x
+        ),
     )
-    if status:
-        raise _error("cudaMemcpy3DPeerAsync", status)
+    gpu.field_holds(
+        c_params,
+        "dstPtr.ptr",
+        "params",
+        call.strided(
+            c_params.extent.width,
+            (c_params.extent.height, c_params.extent.depth),
+            (c_params.dstPtr.pitch, c_params.dstPtr.pitch * c_params.dstPtr.ysize),
+        )
+        + (
+            (c_params.dstPos.z * c_params.dstPtr.ysize + c_params.dstPos.y) * c_params.dstPtr.pitch
+            + c_params.dstPos.x
+        ),
+    )
+    with gpu.on_stream(stream, "stream", c_params) as c_stream:
+        status = _symbols.cudaMemcpy3DPeerAsync(call.byref(c_params), c_stream)
+        if status:
+            raise _error("cudaMemcpy3DPeerAsync", status)
 
 
 def memcpy(
@@ -107,11 +230,12 @@ def memcpy(
     c_dst = gpu.memory(dst, "dst", written=True)
     c_src = gpu.memory(src, "src")
     count = call.extent(count, "count", 1, dst=c_dst, src=c_src)
-    status = _symbols.cudaMemcpy(
-        c_dst, c_src, call.u64(count, "count"), call.enum(kind, "kind", runtime.MemcpyKind)
-    )
-    if status:
-        raise _error("cudaMemcpy", status)
+    with gpu.on_default_stream(dst, src):
+        status = _symbols.cudaMemcpy(
+            c_dst, c_src, call.u64(count, "count"), call.enum(kind, "kind", runtime.MemcpyKind)
+        )
+        if status:
+            raise _error("cudaMemcpy", status)
 
 
 def memcpy_peer(
@@ -131,15 +255,16 @@ def memcpy_peer(
     c_dst = gpu.memory(dst, "dst", written=True)
     c_src = gpu.memory(src, "src")
     count = call.extent(count, "count", 1, dst=c_dst, src=c_src)
-    status = _symbols.cudaMemcpyPeer(
-        c_dst,
-        call.i32(dst_device, "dst_device"),
-        c_src,
-        call.i32(src_device, "src_device"),
-        call.u64(count, "count"),
-    )
-    if status:
-        raise _error("cudaMemcpyPeer", status)
+    with gpu.on_default_stream(dst, src):
+        status = _symbols.cudaMemcpyPeer(
+            c_dst,
+            call.i32(dst_device, "dst_device"),
+            c_src,
+            call.i32(src_device, "src_device"),
+            call.u64(count, "count"),
+        )
+        if status:
+            raise _error("cudaMemcpyPeer", status)
 
 
 def memcpy_2d(
@@ -161,17 +286,18 @@ def memcpy_2d(
     c_height = call.u64(height, "height")
     c_dpitch = call.u64(dpitch, "dpitch")
     c_spitch = call.u64(spitch, "spitch")
-    status = _symbols.cudaMemcpy2D(
-        gpu.memory(dst, "dst", None, call.strided(width, height, dpitch), written=True),
-        c_dpitch,
-        gpu.memory(src, "src", None, call.strided(width, height, spitch)),
-        c_spitch,
-        c_width,
-        c_height,
-        call.enum(kind, "kind", runtime.MemcpyKind),
-    )
-    if status:
-        raise _error("cudaMemcpy2D", status)
+    with gpu.on_default_stream(dst, src):
+        status = _symbols.cudaMemcpy2D(
+            gpu.memory(dst, "dst", None, call.strided(width, height, dpitch), written=True),
+            c_dpitch,
+            gpu.memory(src, "src", None, call.strided(width, height, spitch)),
+            c_spitch,
+            c_width,
+            c_height,
+            call.enum(kind, "kind", runtime.MemcpyKind),
+        )
+        if status:
+            raise _error("cudaMemcpy2D", status)
 
 
 def memcpy_2d_to_array(
@@ -192,18 +318,19 @@ def memcpy_2d_to_array(
     c_width = call.u64(width, "width")
     c_height = call.u64(height, "height")
     c_spitch = call.u64(spitch, "spitch")
-    status = _symbols.cudaMemcpy2DToArray(
-        call.handle(dst, "dst", runtime.Array),
-        call.u64(w_offset, "w_offset"),
-        call.u64(h_offset, "h_offset"),
-        gpu.memory(src, "src", None, call.strided(width, height, spitch)),
-        c_spitch,
-        c_width,
-        c_height,
-        call.enum(kind, "kind", runtime.MemcpyKind),
-    )
-    if status:
-        raise _error("cudaMemcpy2DToArray", status)
+    with gpu.on_default_stream(src):
+        status = _symbols.cudaMemcpy2DToArray(
+            call.handle(dst, "dst", runtime.Array),
+            call.u64(w_offset, "w_offset"),
+            call.u64(h_offset, "h_offset"),
+            gpu.memory(src, "src", None, call.strided(width, height, spitch)),
+            c_spitch,
+            c_width,
+            c_height,
+            call.enum(kind, "kind", runtime.MemcpyKind),
+        )
+        if status:
+            raise _error("cudaMemcpy2DToArray", status)
 
 
 def memcpy_2d_from_array(
@@ -224,18 +351,19 @@ def memcpy_2d_from_array(
     c_width = call.u64(width, "width")
     c_height = call.u64(height, "height")
     c_dpitch = call.u64(dpitch, "dpitch")
-    status = _symbols.cudaMemcpy2DFromArray(
-        gpu.memory(dst, "dst", None, call.strided(width, height, dpitch), written=True),
-        c_dpitch,
-        call.handle(src, "src", runtime.Array),
-        call.u64(w_offset, "w_offset"),
-        call.u64(h_offset, "h_offset"),
-        c_width,
-        c_height,
-        call.enum(kind, "kind", runtime.MemcpyKind),
-    )
-    if status:
-        raise _error("cudaMemcpy2DFromArray", status)
+    with gpu.on_default_stream(dst):
+        status = _symbols.cudaMemcpy2DFromArray(
+            gpu.memory(dst, "dst", None, call.strided(width, height, dpitch), written=True),
+            c_dpitch,
+            call.handle(src, "src", runtime.Array),
+            call.u64(w_offset, "w_offset"),
+            call.u64(h_offset, "h_offset"),
+            c_width,
+            c_height,
+            call.enum(kind, "kind", runtime.MemcpyKind),
+        )
+        if status:
+            raise _error("cudaMemcpy2DFromArray", status)
 
 
 def memcpy_2d_array_to_array(
@@ -283,15 +411,16 @@ def memcpy_to_symbol(
     """
     c_src = gpu.memory(src, "src")
     count = call.extent(count, "count", 1, src=c_src)
-    status = _symbols.cudaMemcpyToSymbol(
-        call.address(symbol, "symbol"),
-        c_src,
-        call.u64(count, "count"),
-        call.u64(offset, "offset"),
-        call.enum(kind, "kind", runtime.MemcpyKind),
-    )
-    if status:
-        raise _error("cudaMemcpyToSymbol", status)
+    with gpu.on_default_stream(src):
+        status = _symbols.cudaMemcpyToSymbol(
+            call.address(symbol, "symbol"),
+            c_src,
+            call.u64(count, "count"),
+            call.u64(offset, "offset"),
+            call.enum(kind, "kind", runtime.MemcpyKind),
+        )
+        if status:
+            raise _error("cudaMemcpyToSymbol", status)
 
 
 def memcpy_from_symbol(
@@ -309,15 +438,16 @@ def memcpy_from_symbol(
     """
     c_dst = gpu.memory(dst, "dst", written=True)
     count = call.extent(count, "count", 1, dst=c_dst)
-    status = _symbols.cudaMemcpyFromSymbol(
-        c_dst,
-        call.address(symbol, "symbol"),
-        call.u64(count, "count"),
-        call.u64(offset, "offset"),
-        call.enum(kind, "kind", runtime.MemcpyKind),
-    )
-    if status:
-        raise _error("cudaMemcpyFromSymbol", status)
+    with gpu.on_default_stream(dst):
+        status = _symbols.cudaMemcpyFromSymbol(
+            c_dst,
+            call.address(symbol, "symbol"),
+            call.u64(count, "count"),
+            call.u64(offset, "offset"),
+            call.enum(kind, "kind", runtime.MemcpyKind),
+        )
+        if status:
+            raise _error("cudaMemcpyFromSymbol", status)
 
 
 def memcpy_async(
@@ -337,15 +467,16 @@ def memcpy_async(
     c_dst = gpu.memory(dst, "dst", written=True)
     c_src = gpu.memory(src, "src")
     count = call.extent(count, "count", 1, dst=c_dst, src=c_src)
-    status = _symbols.cudaMemcpyAsync(
-        c_dst,
-        c_src,
-        call.u64(count, "count"),
-        call.enum(kind, "kind", runtime.MemcpyKind),
-        gpu.stream(stream, "stream"),
-    )
-    if status:
-        raise _error("cudaMemcpyAsync", status)
+    with gpu.on_stream(stream, "stream", dst, src) as c_stream:
+        status = _symbols.cudaMemcpyAsync(
+            c_dst,
+            c_src,
+            call.u64(count, "count"),
+            call.enum(kind, "kind", runtime.MemcpyKind),
+            c_stream,
+        )
+        if status:
+            raise _error("cudaMemcpyAsync", status)
 
 
 def memcpy_peer_async(
@@ -366,16 +497,17 @@ def memcpy_peer_async(
     c_dst = gpu.memory(dst, "dst", written=True)
     c_src = gpu.memory(src, "src")
     count = call.extent(count, "count", 1, dst=c_dst, src=c_src)
-    status = _symbols.cudaMemcpyPeerAsync(
-        c_dst,
-        call.i32(dst_device, "dst_device"),
-        c_src,
-        call.i32(src_device, "src_device"),
-        call.u64(count, "count"),
-        gpu.stream(stream, "stream"),
-    )
-    if status:
-        raise _error("cudaMemcpyPeerAsync", status)
+    with gpu.on_stream(stream, "stream", dst, src) as c_stream:
+        status = _symbols.cudaMemcpyPeerAsync(
+            c_dst,
+            call.i32(dst_device, "dst_device"),
+            c_src,
+            call.i32(src_device, "src_device"),
+            call.u64(count, "count"),
+            c_stream,
+        )
+        if status:
+            raise _error("cudaMemcpyPeerAsync", status)
 
 
 def memcpy_batch_async(
@@ -402,21 +534,22 @@ def memcpy_batch_async(
     gpu.each_holds(dsts, "dsts", c_sizes, written=True)
     srcs = call.listed(srcs, "srcs")
     c_srcs = call.sequence(srcs, "srcs", _codec("ptr"), length=len(c_dsts))
-    gpu.each_holds(srcs, "srcs", c_sizes)
+    gpu.each_holds(srcs, "srcs", c_sizes, dsts=dsts)
     c_attrs = call.sequence(attrs, "attrs", _codec("@MemcpyAttributes"))
     c_attrs_idxs = call.sequence(attrs_idxs, "attrs_idxs", _codec("u64"), length=len(c_attrs))
-    status = _symbols.cudaMemcpyBatchAsync(
-        c_dsts,
-        c_srcs,
-        c_sizes,
-        call.u64(len(c_dsts), "count"),
-        c_attrs,
-        c_attrs_idxs,
-        call.u64(len(c_attrs), "num_attrs"),
-        gpu.stream(stream, "stream"),
-    )
-    if status:
-        raise _error("cudaMemcpyBatchAsync", status)
+    with gpu.on_stream(stream, "stream", dsts, srcs) as c_stream:
+        status = _symbols.cudaMemcpyBatchAsync(
+            c_dsts,
+            c_srcs,
+            c_sizes,
+            call.u64(len(c_dsts), "count"),
+            c_attrs,
+            c_attrs_idxs,
+            call.u64(len(c_attrs), "num_attrs"),
+            c_stream,
+        )
+        if status:
+            raise _error("cudaMemcpyBatchAsync", status)
 
 
 def memcpy_3d_batch_async(
@@ -427,17 +560,47 @@ def memcpy_3d_batch_async(
     """`cudaError_t cudaMemcpy3DBatchAsync(size_t numOps, struct cudaMemcpy3DBatchOp *opList,
     unsigned long long flags, cudaStream_t stream)`
 
-    `op_list` is a sequence on the host, and C is told its length.
+    `op_list` is a sequence on the host, and C is told its length. The arrays in `op_list`
+    are checked for size.
     """
     c_op_list = call.sequence(op_list, "op_list", _codec("@Memcpy3DBatchOp"))
-    status = _symbols.cudaMemcpy3DBatchAsync(
-        call.u64(len(c_op_list), "num_ops"),
-        c_op_list,
-        call.u64(flags, "flags"),
-        gpu.stream(stream, "stream"),
-    )
-    if status:
-        raise _error("cudaMemcpy3DBatchAsync", status)
+    for each in c_op_list:
+        gpu.field_holds(
+            each,
+            "src.op.ptr.ptr",
+            "op_list",
+            each.src.type == each.dst.type == runtime.Memcpy3DOperandType.POINTER
+            and call.strided(
+                each.extent.width,
+                (each.extent.height, each.extent.depth),
+                (
+                    each.src.op.ptr.rowLength or each.extent.width,
+                    (each.src.op.ptr.rowLength or each.extent.width)
+                    * (each.src.op.ptr.layerHeight or each.extent.height),
+                ),
+            ),
+        )
+        gpu.field_holds(
+            each,
+            "dst.op.ptr.ptr",
+            "op_list",
+            each.src.type == each.dst.type == runtime.Memcpy3DOperandType.POINTER
+            and call.strided(
+                each.extent.width,
+                (each.extent.height, each.extent.depth),
+                (
+                    each.dst.op.ptr.rowLength or each.extent.width,
+                    (each.dst.op.ptr.rowLength or each.extent.width)
+                    * (each.dst.op.ptr.layerHeight or each.extent.height),
+                ),
+            ),
+        )
+    with gpu.on_stream(stream, "stream", c_op_list) as c_stream:
+        status = _symbols.cudaMemcpy3DBatchAsync(
+            call.u64(len(c_op_list), "num_ops"), c_op_list, call.u64(flags, "flags"), c_stream
+        )
+        if status:
+            raise _error("cudaMemcpy3DBatchAsync", status)
 
 
 def memcpy_2d_async(
@@ -460,18 +623,19 @@ def memcpy_2d_async(
     c_height = call.u64(height, "height")
     c_dpitch = call.u64(dpitch, "dpitch")
     c_spitch = call.u64(spitch, "spitch")
-    status = _symbols.cudaMemcpy2DAsync(
-        gpu.memory(dst, "dst", None, call.strided(width, height, dpitch), written=True),
-        c_dpitch,
-        gpu.memory(src, "src", None, call.strided(width, height, spitch)),
-        c_spitch,
-        c_width,
-        c_height,
-        call.enum(kind, "kind", runtime.MemcpyKind),
-        gpu.stream(stream, "stream"),
-    )
-    if status:
-        raise _error("cudaMemcpy2DAsync", status)
+    with gpu.on_stream(stream, "stream", dst, src) as c_stream:
+        status = _symbols.cudaMemcpy2DAsync(
+            gpu.memory(dst, "dst", None, call.strided(width, height, dpitch), written=True),
+            c_dpitch,
+            gpu.memory(src, "src", None, call.strided(width, height, spitch)),
+            c_spitch,
+            c_width,
+            c_height,
+            call.enum(kind, "kind", runtime.MemcpyKind),
+            c_stream,
+        )
+        if status:
+            raise _error("cudaMemcpy2DAsync", status)
 
 
 def memcpy_2d_to_array_async(
@@ -494,19 +658,20 @@ def memcpy_2d_to_array_async(
     c_width = call.u64(width, "width")
     c_height = call.u64(height, "height")
     c_spitch = call.u64(spitch, "spitch")
-    status = _symbols.cudaMemcpy2DToArrayAsync(
-        call.handle(dst, "dst", runtime.Array),
-        call.u64(w_offset, "w_offset"),
-        call.u64(h_offset, "h_offset"),
-        gpu.memory(src, "src", None, call.strided(width, height, spitch)),
-        c_spitch,
-        c_width,
-        c_height,
-        call.enum(kind, "kind", runtime.MemcpyKind),
-        gpu.stream(stream, "stream"),
-    )
-    if status:
-        raise _error("cudaMemcpy2DToArrayAsync", status)
+    with gpu.on_stream(stream, "stream", src) as c_stream:
+        status = _symbols.cudaMemcpy2DToArrayAsync(
+            call.handle(dst, "dst", runtime.Array),
+            call.u64(w_offset, "w_offset"),
+            call.u64(h_offset, "h_offset"),
+            gpu.memory(src, "src", None, call.strided(width, height, spitch)),
+            c_spitch,
+            c_width,
+            c_height,
+            call.enum(kind, "kind", runtime.MemcpyKind),
+            c_stream,
+        )
+        if status:
+            raise _error("cudaMemcpy2DToArrayAsync", status)
 
 
 def memcpy_2d_from_array_async(
@@ -529,19 +694,20 @@ def memcpy_2d_from_array_async(
     c_width = call.u64(width, "width")
     c_height = call.u64(height, "height")
     c_dpitch = call.u64(dpitch, "dpitch")
-    status = _symbols.cudaMemcpy2DFromArrayAsync(
-        gpu.memory(dst, "dst", None, call.strided(width, height, dpitch), written=True),
-        c_dpitch,
-        call.handle(src, "src", runtime.Array),
-        call.u64(w_offset, "w_offset"),
-        call.u64(h_offset, "h_offset"),
-        c_width,
-        c_height,
-        call.enum(kind, "kind", runtime.MemcpyKind),
-        gpu.stream(stream, "stream"),
-    )
-    if status:
-        raise _error("cudaMemcpy2DFromArrayAsync", status)
+    with gpu.on_stream(stream, "stream", dst) as c_stream:
+        status = _symbols.cudaMemcpy2DFromArrayAsync(
+            gpu.memory(dst, "dst", None, call.strided(width, height, dpitch), written=True),
+            c_dpitch,
+            call.handle(src, "src", runtime.Array),
+            call.u64(w_offset, "w_offset"),
+            call.u64(h_offset, "h_offset"),
+            c_width,
+            c_height,
+            call.enum(kind, "kind", runtime.MemcpyKind),
+            c_stream,
+        )
+        if status:
+            raise _error("cudaMemcpy2DFromArrayAsync", status)
 
 
 def memcpy_to_symbol_async(
@@ -560,16 +726,17 @@ def memcpy_to_symbol_async(
     """
     c_src = gpu.memory(src, "src")
     count = call.extent(count, "count", 1, src=c_src)
-    status = _symbols.cudaMemcpyToSymbolAsync(
-        call.address(symbol, "symbol"),
-        c_src,
-        call.u64(count, "count"),
-        call.u64(offset, "offset"),
-        call.enum(kind, "kind", runtime.MemcpyKind),
-        gpu.stream(stream, "stream"),
-    )
-    if status:
-        raise _error("cudaMemcpyToSymbolAsync", status)
+    with gpu.on_stream(stream, "stream", src) as c_stream:
+        status = _symbols.cudaMemcpyToSymbolAsync(
+            call.address(symbol, "symbol"),
+            c_src,
+            call.u64(count, "count"),
+            call.u64(offset, "offset"),
+            call.enum(kind, "kind", runtime.MemcpyKind),
+            c_stream,
+        )
+        if status:
+            raise _error("cudaMemcpyToSymbolAsync", status)
 
 
 def memcpy_from_symbol_async(
@@ -588,16 +755,17 @@ def memcpy_from_symbol_async(
     """
     c_dst = gpu.memory(dst, "dst", written=True)
     count = call.extent(count, "count", 1, dst=c_dst)
-    status = _symbols.cudaMemcpyFromSymbolAsync(
-        c_dst,
-        call.address(symbol, "symbol"),
-        call.u64(count, "count"),
-        call.u64(offset, "offset"),
-        call.enum(kind, "kind", runtime.MemcpyKind),
-        gpu.stream(stream, "stream"),
-    )
-    if status:
-        raise _error("cudaMemcpyFromSymbolAsync", status)
+    with gpu.on_stream(stream, "stream", dst) as c_stream:
+        status = _symbols.cudaMemcpyFromSymbolAsync(
+            c_dst,
+            call.address(symbol, "symbol"),
+            call.u64(count, "count"),
+            call.u64(offset, "offset"),
+            call.enum(kind, "kind", runtime.MemcpyKind),
+            c_stream,
+        )
+        if status:
+            raise _error("cudaMemcpyFromSymbolAsync", status)
 
 
 def memset(dev_ptr: gpu.DeviceArray, value: int, count: int | None = None) -> None:
@@ -606,11 +774,12 @@ def memset(dev_ptr: gpu.DeviceArray, value: int, count: int | None = None) -> No
     `dev_ptr` is device memory. The call may write to it.
     `count` is checked against `dev_ptr`. None stands for all of `dev_ptr`.
     """
-    c_dev_ptr = gpu.device(dev_ptr, "dev_ptr")
+    c_dev_ptr = gpu.device(dev_ptr, "dev_ptr", written=True)
     count = call.extent(count, "count", 1, dev_ptr=c_dev_ptr)
-    status = _symbols.cudaMemset(c_dev_ptr, call.i32(value, "value"), call.u64(count, "count"))
-    if status:
-        raise _error("cudaMemset", status)
+    with gpu.on_default_stream(dev_ptr):
+        status = _symbols.cudaMemset(c_dev_ptr, call.i32(value, "value"), call.u64(count, "count"))
+        if status:
+            raise _error("cudaMemset", status)
 
 
 def memset_2d(dev_ptr: gpu.DeviceArray, pitch: int, value: int, width: int, height: int) -> None:
@@ -622,15 +791,16 @@ def memset_2d(dev_ptr: gpu.DeviceArray, pitch: int, value: int, width: int, heig
     c_width = call.u64(width, "width")
     c_height = call.u64(height, "height")
     c_pitch = call.u64(pitch, "pitch")
-    status = _symbols.cudaMemset2D(
-        gpu.device(dev_ptr, "dev_ptr", None, call.strided(width, height, pitch)),
-        c_pitch,
-        call.i32(value, "value"),
-        c_width,
-        c_height,
-    )
-    if status:
-        raise _error("cudaMemset2D", status)
+    with gpu.on_default_stream(dev_ptr):
+        status = _symbols.cudaMemset2D(
+            gpu.device(dev_ptr, "dev_ptr", None, call.strided(width, height, pitch), written=True),
+            c_pitch,
+            call.i32(value, "value"),
+            c_width,
+            c_height,
+        )
+        if status:
+            raise _error("cudaMemset2D", status)
 
 
 def memset_3d(
@@ -640,14 +810,25 @@ def memset_3d(
 ) -> None:
     """`cudaError_t cudaMemset3D(struct cudaPitchedPtr pitchedDevPtr, int value,
     struct cudaExtent extent)`
+
+    The arrays in `pitched_dev_ptr` are checked for size.
     """
-    status = _symbols.cudaMemset3D(
-        call.record(pitched_dev_ptr, "pitched_dev_ptr", runtime.PitchedPtr),
-        call.i32(value, "value"),
-        call.record(extent, "extent", runtime.Extent),
+    c_pitched_dev_ptr = call.record(pitched_dev_ptr, "pitched_dev_ptr", runtime.PitchedPtr)
+    c_extent = call.record(extent, "extent", runtime.Extent)
+    gpu.field_holds(
+        c_pitched_dev_ptr,
+        "ptr",
+        "pitched_dev_ptr",
+        call.strided(
+            c_extent.width,
+            (c_extent.height, c_extent.depth),
+            (c_pitched_dev_ptr.pitch, c_pitched_dev_ptr.pitch * c_pitched_dev_ptr.ysize),
+        ),
     )
-    if status:
-        raise _error("cudaMemset3D", status)
+    with gpu.on_default_stream(c_pitched_dev_ptr):
+        status = _symbols.cudaMemset3D(c_pitched_dev_ptr, call.i32(value, "value"), c_extent)
+        if status:
+            raise _error("cudaMemset3D", status)
 
 
 def memset_async(
@@ -659,13 +840,14 @@ def memset_async(
     `dev_ptr` is device memory. The call may write to it.
     `count` is checked against `dev_ptr`. None stands for all of `dev_ptr`.
     """
-    c_dev_ptr = gpu.device(dev_ptr, "dev_ptr")
+    c_dev_ptr = gpu.device(dev_ptr, "dev_ptr", written=True)
     count = call.extent(count, "count", 1, dev_ptr=c_dev_ptr)
-    status = _symbols.cudaMemsetAsync(
-        c_dev_ptr, call.i32(value, "value"), call.u64(count, "count"), gpu.stream(stream, "stream")
-    )
-    if status:
-        raise _error("cudaMemsetAsync", status)
+    with gpu.on_stream(stream, "stream", dev_ptr) as c_stream:
+        status = _symbols.cudaMemsetAsync(
+            c_dev_ptr, call.i32(value, "value"), call.u64(count, "count"), c_stream
+        )
+        if status:
+            raise _error("cudaMemsetAsync", status)
 
 
 def memset_2d_async(
@@ -684,16 +866,17 @@ def memset_2d_async(
     c_width = call.u64(width, "width")
     c_height = call.u64(height, "height")
     c_pitch = call.u64(pitch, "pitch")
-    status = _symbols.cudaMemset2DAsync(
-        gpu.device(dev_ptr, "dev_ptr", None, call.strided(width, height, pitch)),
-        c_pitch,
-        call.i32(value, "value"),
-        c_width,
-        c_height,
-        gpu.stream(stream, "stream"),
-    )
-    if status:
-        raise _error("cudaMemset2DAsync", status)
+    with gpu.on_stream(stream, "stream", dev_ptr) as c_stream:
+        status = _symbols.cudaMemset2DAsync(
+            gpu.device(dev_ptr, "dev_ptr", None, call.strided(width, height, pitch), written=True),
+            c_pitch,
+            call.i32(value, "value"),
+            c_width,
+            c_height,
+            c_stream,
+        )
+        if status:
+            raise _error("cudaMemset2DAsync", status)
 
 
 def memset_3d_async(
@@ -704,15 +887,27 @@ def memset_3d_async(
 ) -> None:
     """`cudaError_t cudaMemset3DAsync(struct cudaPitchedPtr pitchedDevPtr, int value,
     struct cudaExtent extent, cudaStream_t stream)`
+
+    The arrays in `pitched_dev_ptr` are checked for size.
     """
-    status = _symbols.cudaMemset3DAsync(
-        call.record(pitched_dev_ptr, "pitched_dev_ptr", runtime.PitchedPtr),
-        call.i32(value, "value"),
-        call.record(extent, "extent", runtime.Extent),
-        gpu.stream(stream, "stream"),
+    c_pitched_dev_ptr = call.record(pitched_dev_ptr, "pitched_dev_ptr", runtime.PitchedPtr)
+    c_extent = call.record(extent, "extent", runtime.Extent)
+    gpu.field_holds(
+        c_pitched_dev_ptr,
+        "ptr",
+        "pitched_dev_ptr",
+        call.strided(
+            c_extent.width,
+            (c_extent.height, c_extent.depth),
+            (c_pitched_dev_ptr.pitch, c_pitched_dev_ptr.pitch * c_pitched_dev_ptr.ysize),
+        ),
     )
-    if status:
-        raise _error("cudaMemset3DAsync", status)
+    with gpu.on_stream(stream, "stream", c_pitched_dev_ptr) as c_stream:
+        status = _symbols.cudaMemset3DAsync(
+            c_pitched_dev_ptr, call.i32(value, "value"), c_extent, c_stream
+        )
+        if status:
+            raise _error("cudaMemset3DAsync", status)
 
 
 @deprecated("cudaMemcpyToArray is deprecated")
@@ -732,16 +927,17 @@ def memcpy_to_array(
     """
     c_src = gpu.memory(src, "src")
     count = call.extent(count, "count", 1, src=c_src)
-    status = _symbols.cudaMemcpyToArray(
-        call.handle(dst, "dst", runtime.Array),
-        call.u64(w_offset, "w_offset"),
-        call.u64(h_offset, "h_offset"),
-        c_src,
-        call.u64(count, "count"),
-        call.enum(kind, "kind", runtime.MemcpyKind),
-    )
-    if status:
-        raise _error("cudaMemcpyToArray", status)
+    with gpu.on_default_stream(src):
+        status = _symbols.cudaMemcpyToArray(
+            call.handle(dst, "dst", runtime.Array),
+            call.u64(w_offset, "w_offset"),
+            call.u64(h_offset, "h_offset"),
+            c_src,
+            call.u64(count, "count"),
+            call.enum(kind, "kind", runtime.MemcpyKind),
+        )
+        if status:
+            raise _error("cudaMemcpyToArray", status)
 
 
 @deprecated("cudaMemcpyFromArray is deprecated")
@@ -761,16 +957,17 @@ def memcpy_from_array(
     """
     c_dst = gpu.memory(dst, "dst", written=True)
     count = call.extent(count, "count", 1, dst=c_dst)
-    status = _symbols.cudaMemcpyFromArray(
-        c_dst,
-        call.handle(src, "src", runtime.Array),
-        call.u64(w_offset, "w_offset"),
-        call.u64(h_offset, "h_offset"),
-        call.u64(count, "count"),
-        call.enum(kind, "kind", runtime.MemcpyKind),
-    )
-    if status:
-        raise _error("cudaMemcpyFromArray", status)
+    with gpu.on_default_stream(dst):
+        status = _symbols.cudaMemcpyFromArray(
+            c_dst,
+            call.handle(src, "src", runtime.Array),
+            call.u64(w_offset, "w_offset"),
+            call.u64(h_offset, "h_offset"),
+            call.u64(count, "count"),
+            call.enum(kind, "kind", runtime.MemcpyKind),
+        )
+        if status:
+            raise _error("cudaMemcpyFromArray", status)
 
 
 @deprecated("cudaMemcpyArrayToArray is deprecated")
@@ -820,17 +1017,18 @@ def memcpy_to_array_async(
     """
     c_src = gpu.memory(src, "src")
     count = call.extent(count, "count", 1, src=c_src)
-    status = _symbols.cudaMemcpyToArrayAsync(
-        call.handle(dst, "dst", runtime.Array),
-        call.u64(w_offset, "w_offset"),
-        call.u64(h_offset, "h_offset"),
-        c_src,
-        call.u64(count, "count"),
-        call.enum(kind, "kind", runtime.MemcpyKind),
-        gpu.stream(stream, "stream"),
-    )
-    if status:
-        raise _error("cudaMemcpyToArrayAsync", status)
+    with gpu.on_stream(stream, "stream", src) as c_stream:
+        status = _symbols.cudaMemcpyToArrayAsync(
+            call.handle(dst, "dst", runtime.Array),
+            call.u64(w_offset, "w_offset"),
+            call.u64(h_offset, "h_offset"),
+            c_src,
+            call.u64(count, "count"),
+            call.enum(kind, "kind", runtime.MemcpyKind),
+            c_stream,
+        )
+        if status:
+            raise _error("cudaMemcpyToArrayAsync", status)
 
 
 @deprecated("cudaMemcpyFromArrayAsync is deprecated")
@@ -851,14 +1049,15 @@ def memcpy_from_array_async(
     """
     c_dst = gpu.memory(dst, "dst", written=True)
     count = call.extent(count, "count", 1, dst=c_dst)
-    status = _symbols.cudaMemcpyFromArrayAsync(
-        c_dst,
-        call.handle(src, "src", runtime.Array),
-        call.u64(w_offset, "w_offset"),
-        call.u64(h_offset, "h_offset"),
-        call.u64(count, "count"),
-        call.enum(kind, "kind", runtime.MemcpyKind),
-        gpu.stream(stream, "stream"),
-    )
-    if status:
-        raise _error("cudaMemcpyFromArrayAsync", status)
+    with gpu.on_stream(stream, "stream", dst) as c_stream:
+        status = _symbols.cudaMemcpyFromArrayAsync(
+            c_dst,
+            call.handle(src, "src", runtime.Array),
+            call.u64(w_offset, "w_offset"),
+            call.u64(h_offset, "h_offset"),
+            call.u64(count, "count"),
+            call.enum(kind, "kind", runtime.MemcpyKind),
+            c_stream,
+        )
+        if status:
+            raise _error("cudaMemcpyFromArrayAsync", status)

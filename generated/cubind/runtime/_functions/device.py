@@ -5,6 +5,7 @@
 from __future__ import annotations
 
 from ..._support import call
+from ..._support import gpu
 from ..._support import hints
 from ..._support.library import deprecated
 from . import _codec
@@ -57,6 +58,7 @@ def device_reset() -> None:
     status = _symbols.cudaDeviceReset()
     if status:
         raise _error("cudaDeviceReset", status)
+    gpu.settle()
 
 
 def device_synchronize() -> None:
@@ -64,6 +66,7 @@ def device_synchronize() -> None:
     status = _symbols.cudaDeviceSynchronize()
     if status:
         raise _error("cudaDeviceSynchronize", status)
+    gpu.settle()
 
 
 def device_set_limit(limit: runtime.Limit | hints.PlainInt, value: int) -> None:
@@ -330,6 +333,7 @@ def device_set_mem_pool(device: int, mem_pool: runtime.MemPool) -> None:
     )
     if status:
         raise _error("cudaDeviceSetMemPool", status)
+    call.keep(None, ("pool", device), mem_pool)
 
 
 def device_get_mem_pool(device: int) -> runtime.MemPool:

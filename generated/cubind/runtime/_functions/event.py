@@ -47,23 +47,23 @@ def event_create_with_flags(flags: int = 0) -> runtime.Event:
     return event
 
 
-def event_record(event: runtime.Event, stream: gpu.StreamLike = None) -> None:
+def event_record(event: runtime.Event | gpu.EventLike, stream: gpu.StreamLike = None) -> None:
     """`cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream)`"""
     status = _symbols.cudaEventRecord(
-        call.handle(event, "event", runtime.Event), gpu.stream(stream, "stream")
+        gpu.event(event, "event", runtime.Event), gpu.stream(stream, "stream")
     )
     if status:
         raise _error("cudaEventRecord", status)
 
 
 def event_record_with_flags(
-    event: runtime.Event, stream: gpu.StreamLike = None, flags: int = 0
+    event: runtime.Event | gpu.EventLike, stream: gpu.StreamLike = None, flags: int = 0
 ) -> None:
     """`cudaError_t cudaEventRecordWithFlags(cudaEvent_t event, cudaStream_t stream,
     unsigned int flags)`
     """
     status = _symbols.cudaEventRecordWithFlags(
-        call.handle(event, "event", runtime.Event),
+        gpu.event(event, "event", runtime.Event),
         gpu.stream(stream, "stream"),
         call.u32(flags, "flags"),
     )
@@ -71,32 +71,35 @@ def event_record_with_flags(
         raise _error("cudaEventRecordWithFlags", status)
 
 
-def event_query(event: runtime.Event) -> bool:
+def event_query(event: runtime.Event | gpu.EventLike) -> bool:
     """`cudaError_t cudaEventQuery(cudaEvent_t event)`
 
     Returns False if the work is not done yet, and True if it is.
     """
-    status = _symbols.cudaEventQuery(call.handle(event, "event", runtime.Event))
+    status = _symbols.cudaEventQuery(gpu.event(event, "event", runtime.Event))
     if status and status != (runtime.Status.ERROR_NOT_READY):
         raise _error("cudaEventQuery", status)
     return not status
 
 
-def event_synchronize(event: runtime.Event) -> None:
+def event_synchronize(event: runtime.Event | gpu.EventLike) -> None:
     """`cudaError_t cudaEventSynchronize(cudaEvent_t event)`"""
-    status = _symbols.cudaEventSynchronize(call.handle(event, "event", runtime.Event))
+    status = _symbols.cudaEventSynchronize(gpu.event(event, "event", runtime.Event))
     if status:
         raise _error("cudaEventSynchronize", status)
+    gpu.settle()
 
 
-def event_elapsed_time(start: runtime.Event, end: runtime.Event) -> float:
+def event_elapsed_time(
+    start: runtime.Event | gpu.EventLike, end: runtime.Event | gpu.EventLike
+) -> float:
     """`cudaError_t cudaEventElapsedTime(float *ms, cudaEvent_t start, cudaEvent_t end)`
 
     Returns `ms`.
     """
     c_ms = call.f32_cell()
     status = _symbols.cudaEventElapsedTime(
-        c_ms, call.handle(start, "start", runtime.Event), call.handle(end, "end", runtime.Event)
+        c_ms, gpu.event(start, "start", runtime.Event), gpu.event(end, "end", runtime.Event)
     )
     if status:
         raise _error("cudaEventElapsedTime", status)

@@ -170,7 +170,7 @@ def graph_kernel_node_set_params(
     """
     c_node_params = call.record(node_params, "node_params", runtime.KernelNodeParams)
     status = _symbols.cudaGraphKernelNodeSetParams(
-        call.handle(node, "node", runtime.GraphNode), call.byref(c_node_params)
+        call.changing(node, "node", runtime.GraphNode), call.byref(c_node_params)
     )
     if status:
         raise _error("cudaGraphKernelNodeSetParams", status)
@@ -221,7 +221,7 @@ def graph_kernel_node_set_attribute(
         value
     )
     status = _symbols.cudaGraphKernelNodeSetAttribute(
-        call.handle(node, "node", runtime.GraphNode), attribute, c_value
+        call.changing(node, "node", runtime.GraphNode), attribute, c_value
     )
     if status:
         raise _error("cudaGraphKernelNodeSetAttribute", status)
@@ -237,12 +237,43 @@ def graph_add_memcpy_node(
     const struct cudaMemcpy3DParms *pCopyParams)`
 
     `dependencies` is a sequence on the host, and C is told its length.
-    `graph_node` keeps `copy_params` alive.
+    The arrays in `copy_params` are checked for size. `graph_node` keeps `copy_params`
+    alive.
     Returns `graph_node`. Closing `graph_node` destroys nothing, since it is borrowed.
     """
     c_graph_node = call.pointer_cell()
     c_dependencies = call.sequence(dependencies, "dependencies", _codec("^GraphNode"))
     c_copy_params = call.record(copy_params, "copy_params", runtime.Memcpy3DParms)
+    gpu.field_holds(
+        c_copy_params,
+        "srcPtr.ptr",
+        "copy_params",
+        call.strided(
+            c_copy_params.extent.width,
+            (c_copy_params.extent.height, c_copy_params.extent.depth),
+            (c_copy_params.srcPtr.pitch, c_copy_params.srcPtr.pitch * c_copy_params.srcPtr.ysize),
+        )
+        + (
+            (c_copy_params.srcPos.z * c_copy_params.srcPtr.ysize + c_copy_params.srcPos.y)
+            * c_copy_params.srcPtr.pitch
+            + c_copy_params.srcPos.x
+        ),
+    )
+    gpu.field_holds(
+        c_copy_params,
+        "dstPtr.ptr",
+        "copy_params",
+        call.strided(
+            c_copy_params.extent.width,
+            (c_copy_params.extent.height, c_copy_params.extent.depth),
+            (c_copy_params.dstPtr.pitch, c_copy_params.dstPtr.pitch * c_copy_params.dstPtr.ysize),
+        )
+        + (
+            (c_copy_params.dstPos.z * c_copy_params.dstPtr.ysize + c_copy_params.dstPos.y)
+            * c_copy_params.dstPtr.pitch
+            + c_copy_params.dstPos.x
+        ),
+    )
     status = _symbols.cudaGraphAddMemcpyNode(
         c_graph_node,
         call.handle(graph, "graph", runtime.Graph),
@@ -402,11 +433,41 @@ def graph_memcpy_node_set_params(
     """`cudaError_t cudaGraphMemcpyNodeSetParams(cudaGraphNode_t node,
     const struct cudaMemcpy3DParms *pNodeParams)`
 
-    `node` keeps `node_params` alive.
+    The arrays in `node_params` are checked for size. `node` keeps `node_params` alive.
     """
     c_node_params = call.record(node_params, "node_params", runtime.Memcpy3DParms)
+    gpu.field_holds(
+        c_node_params,
+        "srcPtr.ptr",
+        "node_params",
+        call.strided(
+            c_node_params.extent.width,
+            (c_node_params.extent.height, c_node_params.extent.depth),
+            (c_node_params.srcPtr.pitch, c_node_params.srcPtr.pitch * c_node_params.srcPtr.ysize),
+        )
+        + (
+            (c_node_params.srcPos.z * c_node_params.srcPtr.ysize + c_node_params.srcPos.y)
+            * c_node_params.srcPtr.pitch
+            + c_node_params.srcPos.x
+        ),
+    )
+    gpu.field_holds(
+        c_node_params,
+        "dstPtr.ptr",
+        "node_params",
+        call.strided(
+            c_node_params.extent.width,
+            (c_node_params.extent.height, c_node_params.extent.depth),
+            (c_node_params.dstPtr.pitch, c_node_params.dstPtr.pitch * c_node_params.dstPtr.ysize),
+        )
+        + (
+            (c_node_params.dstPos.z * c_node_params.dstPtr.ysize + c_node_params.dstPos.y)
+            * c_node_params.dstPtr.pitch
+            + c_node_params.dstPos.x
+        ),
+    )
     status = _symbols.cudaGraphMemcpyNodeSetParams(
-        call.handle(node, "node", runtime.GraphNode), call.byref(c_node_params)
+        call.changing(node, "node", runtime.GraphNode), call.byref(c_node_params)
     )
     if status:
         raise _error("cudaGraphMemcpyNodeSetParams", status)
@@ -431,7 +492,7 @@ def graph_memcpy_node_set_params_to_symbol(
     c_src = gpu.memory(src, "src")
     count = call.extent(count, "count", 1, src=c_src)
     status = _symbols.cudaGraphMemcpyNodeSetParamsToSymbol(
-        call.handle(node, "node", runtime.GraphNode),
+        call.changing(node, "node", runtime.GraphNode),
         call.address(symbol, "symbol"),
         c_src,
         call.u64(count, "count"),
@@ -460,7 +521,7 @@ def graph_memcpy_node_set_params_from_symbol(
     c_dst = gpu.memory(dst, "dst", written=True)
     count = call.extent(count, "count", 1, dst=c_dst)
     status = _symbols.cudaGraphMemcpyNodeSetParamsFromSymbol(
-        call.handle(node, "node", runtime.GraphNode),
+        call.changing(node, "node", runtime.GraphNode),
         c_dst,
         call.address(symbol, "symbol"),
         call.u64(count, "count"),
@@ -490,7 +551,7 @@ def graph_memcpy_node_set_params_1d(
     c_src = gpu.memory(src, "src")
     count = call.extent(count, "count", 1, dst=c_dst, src=c_src)
     status = _symbols.cudaGraphMemcpyNodeSetParams1D(
-        call.handle(node, "node", runtime.GraphNode),
+        call.changing(node, "node", runtime.GraphNode),
         c_dst,
         c_src,
         call.u64(count, "count"),
@@ -512,12 +573,23 @@ def graph_add_memset_node(
     const struct cudaMemsetParams *pMemsetParams)`
 
     `dependencies` is a sequence on the host, and C is told its length.
-    `graph_node` keeps `memset_params` alive.
+    The arrays in `memset_params` are checked for size. `graph_node` keeps `memset_params`
+    alive.
     Returns `graph_node`. Closing `graph_node` destroys nothing, since it is borrowed.
     """
     c_graph_node = call.pointer_cell()
     c_dependencies = call.sequence(dependencies, "dependencies", _codec("^GraphNode"))
     c_memset_params = call.record(memset_params, "memset_params", runtime.MemsetParams)
+    gpu.field_holds(
+        c_memset_params,
+        "dst",
+        "memset_params",
+        call.strided(
+            c_memset_params.width * c_memset_params.elementSize,
+            c_memset_params.height,
+            c_memset_params.pitch,
+        ),
+    )
     status = _symbols.cudaGraphAddMemsetNode(
         c_graph_node,
         call.handle(graph, "graph", runtime.Graph),
@@ -553,11 +625,21 @@ def graph_memset_node_set_params(
     """`cudaError_t cudaGraphMemsetNodeSetParams(cudaGraphNode_t node,
     const struct cudaMemsetParams *pNodeParams)`
 
-    `node` keeps `node_params` alive.
+    The arrays in `node_params` are checked for size. `node` keeps `node_params` alive.
     """
     c_node_params = call.record(node_params, "node_params", runtime.MemsetParams)
+    gpu.field_holds(
+        c_node_params,
+        "dst",
+        "node_params",
+        call.strided(
+            c_node_params.width * c_node_params.elementSize,
+            c_node_params.height,
+            c_node_params.pitch,
+        ),
+    )
     status = _symbols.cudaGraphMemsetNodeSetParams(
-        call.handle(node, "node", runtime.GraphNode), call.byref(c_node_params)
+        call.changing(node, "node", runtime.GraphNode), call.byref(c_node_params)
     )
     if status:
         raise _error("cudaGraphMemsetNodeSetParams", status)
@@ -619,7 +701,7 @@ def graph_host_node_set_params(
     """
     c_node_params = call.record(node_params, "node_params", runtime.HostNodeParams)
     status = _symbols.cudaGraphHostNodeSetParams(
-        call.handle(node, "node", runtime.GraphNode), call.byref(c_node_params)
+        call.changing(node, "node", runtime.GraphNode), call.byref(c_node_params)
     )
     if status:
         raise _error("cudaGraphHostNodeSetParams", status)
@@ -692,7 +774,9 @@ def graph_add_empty_node(
 
 
 def graph_add_event_record_node(
-    graph: runtime.Graph, dependencies: hints.Sequence[runtime.GraphNode], event: runtime.Event
+    graph: runtime.Graph,
+    dependencies: hints.Sequence[runtime.GraphNode],
+    event: runtime.Event | gpu.EventLike,
 ) -> runtime.GraphNode:
     """`cudaError_t cudaGraphAddEventRecordNode(cudaGraphNode_t *pGraphNode, cudaGraph_t graph,
     const cudaGraphNode_t *pDependencies, size_t numDependencies, cudaEvent_t event)`
@@ -708,7 +792,7 @@ def graph_add_event_record_node(
         call.handle(graph, "graph", runtime.Graph),
         c_dependencies,
         call.u64(len(c_dependencies), "num_dependencies"),
-        call.handle(event, "event", runtime.Event),
+        gpu.event(event, "event", runtime.Event),
     )
     if status:
         raise _error("cudaGraphAddEventRecordNode", status)
@@ -733,13 +817,15 @@ def graph_event_record_node_get_event(node: runtime.GraphNode) -> runtime.Event:
     return event
 
 
-def graph_event_record_node_set_event(node: runtime.GraphNode, event: runtime.Event) -> None:
+def graph_event_record_node_set_event(
+    node: runtime.GraphNode, event: runtime.Event | gpu.EventLike
+) -> None:
     """`cudaError_t cudaGraphEventRecordNodeSetEvent(cudaGraphNode_t node, cudaEvent_t event)`
 
     `node` keeps `event` alive.
     """
     status = _symbols.cudaGraphEventRecordNodeSetEvent(
-        call.handle(node, "node", runtime.GraphNode), call.handle(event, "event", runtime.Event)
+        call.changing(node, "node", runtime.GraphNode), gpu.event(event, "event", runtime.Event)
     )
     if status:
         raise _error("cudaGraphEventRecordNodeSetEvent", status)
@@ -747,7 +833,9 @@ def graph_event_record_node_set_event(node: runtime.GraphNode, event: runtime.Ev
 
 
 def graph_add_event_wait_node(
-    graph: runtime.Graph, dependencies: hints.Sequence[runtime.GraphNode], event: runtime.Event
+    graph: runtime.Graph,
+    dependencies: hints.Sequence[runtime.GraphNode],
+    event: runtime.Event | gpu.EventLike,
 ) -> runtime.GraphNode:
     """`cudaError_t cudaGraphAddEventWaitNode(cudaGraphNode_t *pGraphNode, cudaGraph_t graph,
     const cudaGraphNode_t *pDependencies, size_t numDependencies, cudaEvent_t event)`
@@ -763,7 +851,7 @@ def graph_add_event_wait_node(
         call.handle(graph, "graph", runtime.Graph),
         c_dependencies,
         call.u64(len(c_dependencies), "num_dependencies"),
-        call.handle(event, "event", runtime.Event),
+        gpu.event(event, "event", runtime.Event),
     )
     if status:
         raise _error("cudaGraphAddEventWaitNode", status)
@@ -788,13 +876,15 @@ def graph_event_wait_node_get_event(node: runtime.GraphNode) -> runtime.Event:
     return event
 
 
-def graph_event_wait_node_set_event(node: runtime.GraphNode, event: runtime.Event) -> None:
+def graph_event_wait_node_set_event(
+    node: runtime.GraphNode, event: runtime.Event | gpu.EventLike
+) -> None:
     """`cudaError_t cudaGraphEventWaitNodeSetEvent(cudaGraphNode_t node, cudaEvent_t event)`
 
     `node` keeps `event` alive.
     """
     status = _symbols.cudaGraphEventWaitNodeSetEvent(
-        call.handle(node, "node", runtime.GraphNode), call.handle(event, "event", runtime.Event)
+        call.changing(node, "node", runtime.GraphNode), gpu.event(event, "event", runtime.Event)
     )
     if status:
         raise _error("cudaGraphEventWaitNodeSetEvent", status)
@@ -862,7 +952,7 @@ def graph_external_semaphores_signal_node_set_params(
         node_params, "node_params", runtime.ExternalSemaphoreSignalNodeParams
     )
     status = _symbols.cudaGraphExternalSemaphoresSignalNodeSetParams(
-        call.handle(node, "node", runtime.GraphNode), call.byref(c_node_params)
+        call.changing(node, "node", runtime.GraphNode), call.byref(c_node_params)
     )
     if status:
         raise _error("cudaGraphExternalSemaphoresSignalNodeSetParams", status)
@@ -926,7 +1016,7 @@ def graph_external_semaphores_wait_node_set_params(
     """
     c_node_params = call.record(node_params, "node_params", runtime.ExternalSemaphoreWaitNodeParams)
     status = _symbols.cudaGraphExternalSemaphoresWaitNodeSetParams(
-        call.handle(node, "node", runtime.GraphNode), call.byref(c_node_params)
+        call.changing(node, "node", runtime.GraphNode), call.byref(c_node_params)
     )
     if status:
         raise _error("cudaGraphExternalSemaphoresWaitNodeSetParams", status)
@@ -995,7 +1085,7 @@ def graph_add_mem_free_node(
         call.handle(graph, "graph", runtime.Graph),
         c_dependencies,
         call.u64(len(c_dependencies), "num_dependencies"),
-        gpu.device(dptr, "dptr"),
+        gpu.device(dptr, "dptr", written=True),
     )
     if status:
         raise _error("cudaGraphAddMemFreeNode", status)
@@ -1403,7 +1493,7 @@ def graph_exec_kernel_node_set_params(
     """
     c_node_params = call.record(node_params, "node_params", runtime.KernelNodeParams)
     status = _symbols.cudaGraphExecKernelNodeSetParams(
-        call.handle(graph_exec, "graph_exec", runtime.GraphExec),
+        call.changing(graph_exec, "graph_exec", runtime.GraphExec),
         call.handle(node, "node", runtime.GraphNode),
         call.byref(c_node_params),
     )
@@ -1420,11 +1510,42 @@ def graph_exec_memcpy_node_set_params(
     """`cudaError_t cudaGraphExecMemcpyNodeSetParams(cudaGraphExec_t hGraphExec,
     cudaGraphNode_t node, const struct cudaMemcpy3DParms *pNodeParams)`
 
-    `graph_exec` keeps `node_params` alive.
+    The arrays in `node_params` are checked for size. `graph_exec` keeps `node_params`
+    alive.
     """
     c_node_params = call.record(node_params, "node_params", runtime.Memcpy3DParms)
+    gpu.field_holds(
+        c_node_params,
+        "srcPtr.ptr",
+        "node_params",
+        call.strided(
+            c_node_params.extent.width,
+            (c_node_params.extent.height, c_node_params.extent.depth),
+            (c_node_params.srcPtr.pitch, c_node_params.srcPtr.pitch * c_node_params.srcPtr.ysize),
+        )
+        + (
+            (c_node_params.srcPos.z * c_node_params.srcPtr.ysize + c_node_params.srcPos.y)
+            * c_node_params.srcPtr.pitch
+            + c_node_params.srcPos.x
+        ),
+    )
+    gpu.field_holds(
+        c_node_params,
+        "dstPtr.ptr",
+        "node_params",
+        call.strided(
+            c_node_params.extent.width,
+            (c_node_params.extent.height, c_node_params.extent.depth),
+            (c_node_params.dstPtr.pitch, c_node_params.dstPtr.pitch * c_node_params.dstPtr.ysize),
+        )
+        + (
+            (c_node_params.dstPos.z * c_node_params.dstPtr.ysize + c_node_params.dstPos.y)
+            * c_node_params.dstPtr.pitch
+            + c_node_params.dstPos.x
+        ),
+    )
     status = _symbols.cudaGraphExecMemcpyNodeSetParams(
-        call.handle(graph_exec, "graph_exec", runtime.GraphExec),
+        call.changing(graph_exec, "graph_exec", runtime.GraphExec),
         call.handle(node, "node", runtime.GraphNode),
         call.byref(c_node_params),
     )
@@ -1452,7 +1573,7 @@ def graph_exec_memcpy_node_set_params_to_symbol(
     c_src = gpu.memory(src, "src")
     count = call.extent(count, "count", 1, src=c_src)
     status = _symbols.cudaGraphExecMemcpyNodeSetParamsToSymbol(
-        call.handle(graph_exec, "graph_exec", runtime.GraphExec),
+        call.changing(graph_exec, "graph_exec", runtime.GraphExec),
         call.handle(node, "node", runtime.GraphNode),
         call.address(symbol, "symbol"),
         c_src,
@@ -1485,7 +1606,7 @@ def graph_exec_memcpy_node_set_params_from_symbol(
     c_dst = gpu.memory(dst, "dst", written=True)
     count = call.extent(count, "count", 1, dst=c_dst)
     status = _symbols.cudaGraphExecMemcpyNodeSetParamsFromSymbol(
-        call.handle(graph_exec, "graph_exec", runtime.GraphExec),
+        call.changing(graph_exec, "graph_exec", runtime.GraphExec),
         call.handle(node, "node", runtime.GraphNode),
         c_dst,
         call.address(symbol, "symbol"),
@@ -1519,7 +1640,7 @@ def graph_exec_memcpy_node_set_params_1d(
     c_src = gpu.memory(src, "src")
     count = call.extent(count, "count", 1, dst=c_dst, src=c_src)
     status = _symbols.cudaGraphExecMemcpyNodeSetParams1D(
-        call.handle(graph_exec, "graph_exec", runtime.GraphExec),
+        call.changing(graph_exec, "graph_exec", runtime.GraphExec),
         call.handle(node, "node", runtime.GraphNode),
         c_dst,
         c_src,
@@ -1540,11 +1661,22 @@ def graph_exec_memset_node_set_params(
     """`cudaError_t cudaGraphExecMemsetNodeSetParams(cudaGraphExec_t hGraphExec,
     cudaGraphNode_t node, const struct cudaMemsetParams *pNodeParams)`
 
-    `graph_exec` keeps `node_params` alive.
+    The arrays in `node_params` are checked for size. `graph_exec` keeps `node_params`
+    alive.
     """
     c_node_params = call.record(node_params, "node_params", runtime.MemsetParams)
+    gpu.field_holds(
+        c_node_params,
+        "dst",
+        "node_params",
+        call.strided(
+            c_node_params.width * c_node_params.elementSize,
+            c_node_params.height,
+            c_node_params.pitch,
+        ),
+    )
     status = _symbols.cudaGraphExecMemsetNodeSetParams(
-        call.handle(graph_exec, "graph_exec", runtime.GraphExec),
+        call.changing(graph_exec, "graph_exec", runtime.GraphExec),
         call.handle(node, "node", runtime.GraphNode),
         call.byref(c_node_params),
     )
@@ -1565,7 +1697,7 @@ def graph_exec_host_node_set_params(
     """
     c_node_params = call.record(node_params, "node_params", runtime.HostNodeParams)
     status = _symbols.cudaGraphExecHostNodeSetParams(
-        call.handle(graph_exec, "graph_exec", runtime.GraphExec),
+        call.changing(graph_exec, "graph_exec", runtime.GraphExec),
         call.handle(node, "node", runtime.GraphNode),
         call.byref(c_node_params),
     )
@@ -1581,7 +1713,7 @@ def graph_exec_child_graph_node_set_params(
     cudaGraphNode_t node, cudaGraph_t childGraph)`
     """
     status = _symbols.cudaGraphExecChildGraphNodeSetParams(
-        call.handle(graph_exec, "graph_exec", runtime.GraphExec),
+        call.changing(graph_exec, "graph_exec", runtime.GraphExec),
         call.handle(node, "node", runtime.GraphNode),
         call.handle(child_graph, "child_graph", runtime.Graph),
     )
@@ -1591,7 +1723,7 @@ def graph_exec_child_graph_node_set_params(
 
 
 def graph_exec_event_record_node_set_event(
-    graph_exec: runtime.GraphExec, node: runtime.GraphNode, event: runtime.Event
+    graph_exec: runtime.GraphExec, node: runtime.GraphNode, event: runtime.Event | gpu.EventLike
 ) -> None:
     """`cudaError_t cudaGraphExecEventRecordNodeSetEvent(cudaGraphExec_t hGraphExec,
     cudaGraphNode_t hNode, cudaEvent_t event)`
@@ -1599,9 +1731,9 @@ def graph_exec_event_record_node_set_event(
     `graph_exec` keeps `event` alive.
     """
     status = _symbols.cudaGraphExecEventRecordNodeSetEvent(
-        call.handle(graph_exec, "graph_exec", runtime.GraphExec),
+        call.changing(graph_exec, "graph_exec", runtime.GraphExec),
         call.handle(node, "node", runtime.GraphNode),
-        call.handle(event, "event", runtime.Event),
+        gpu.event(event, "event", runtime.Event),
     )
     if status:
         raise _error("cudaGraphExecEventRecordNodeSetEvent", status)
@@ -1609,7 +1741,7 @@ def graph_exec_event_record_node_set_event(
 
 
 def graph_exec_event_wait_node_set_event(
-    graph_exec: runtime.GraphExec, node: runtime.GraphNode, event: runtime.Event
+    graph_exec: runtime.GraphExec, node: runtime.GraphNode, event: runtime.Event | gpu.EventLike
 ) -> None:
     """`cudaError_t cudaGraphExecEventWaitNodeSetEvent(cudaGraphExec_t hGraphExec,
     cudaGraphNode_t hNode, cudaEvent_t event)`
@@ -1617,9 +1749,9 @@ def graph_exec_event_wait_node_set_event(
     `graph_exec` keeps `event` alive.
     """
     status = _symbols.cudaGraphExecEventWaitNodeSetEvent(
-        call.handle(graph_exec, "graph_exec", runtime.GraphExec),
+        call.changing(graph_exec, "graph_exec", runtime.GraphExec),
         call.handle(node, "node", runtime.GraphNode),
-        call.handle(event, "event", runtime.Event),
+        gpu.event(event, "event", runtime.Event),
     )
     if status:
         raise _error("cudaGraphExecEventWaitNodeSetEvent", status)
@@ -1640,7 +1772,7 @@ def graph_exec_external_semaphores_signal_node_set_params(
         node_params, "node_params", runtime.ExternalSemaphoreSignalNodeParams
     )
     status = _symbols.cudaGraphExecExternalSemaphoresSignalNodeSetParams(
-        call.handle(graph_exec, "graph_exec", runtime.GraphExec),
+        call.changing(graph_exec, "graph_exec", runtime.GraphExec),
         call.handle(node, "node", runtime.GraphNode),
         call.byref(c_node_params),
     )
@@ -1661,7 +1793,7 @@ def graph_exec_external_semaphores_wait_node_set_params(
     """
     c_node_params = call.record(node_params, "node_params", runtime.ExternalSemaphoreWaitNodeParams)
     status = _symbols.cudaGraphExecExternalSemaphoresWaitNodeSetParams(
-        call.handle(graph_exec, "graph_exec", runtime.GraphExec),
+        call.changing(graph_exec, "graph_exec", runtime.GraphExec),
         call.handle(node, "node", runtime.GraphNode),
         call.byref(c_node_params),
     )
@@ -1677,7 +1809,7 @@ def graph_node_set_enabled(
     unsigned int isEnabled)`
     """
     status = _symbols.cudaGraphNodeSetEnabled(
-        call.handle(graph_exec, "graph_exec", runtime.GraphExec),
+        call.changing(graph_exec, "graph_exec", runtime.GraphExec),
         call.handle(node, "node", runtime.GraphNode),
         call.u32(is_enabled, "is_enabled"),
     )
@@ -1718,7 +1850,7 @@ def graph_exec_update(
     )
     if status:
         raise _error("cudaGraphExecUpdate", status, lambda: c_result_info)
-    call.share(graph_exec, graph, graph)
+    call.share(graph_exec, "graph", graph)
     return c_result_info
 
 
@@ -1885,7 +2017,7 @@ def graph_node_set_params(node: runtime.GraphNode, node_params: runtime.GraphNod
     """
     c_node_params = call.mutable(node_params, "node_params", runtime.GraphNodeParams)
     status = _symbols.cudaGraphNodeSetParams(
-        call.handle(node, "node", runtime.GraphNode), call.byref(c_node_params)
+        call.changing(node, "node", runtime.GraphNode), call.byref(c_node_params)
     )
     if status:
         raise _error("cudaGraphNodeSetParams", status)
@@ -1902,7 +2034,7 @@ def graph_exec_node_set_params(
     """
     c_node_params = call.mutable(node_params, "node_params", runtime.GraphNodeParams)
     status = _symbols.cudaGraphExecNodeSetParams(
-        call.handle(graph_exec, "graph_exec", runtime.GraphExec),
+        call.changing(graph_exec, "graph_exec", runtime.GraphExec),
         call.handle(node, "node", runtime.GraphNode),
         call.byref(c_node_params),
     )

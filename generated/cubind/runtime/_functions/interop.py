@@ -193,7 +193,7 @@ def graphics_resource_set_map_flags(resource: runtime.GraphicsResource, flags: i
     unsigned int flags)`
     """
     status = _symbols.cudaGraphicsResourceSetMapFlags(
-        call.handle(resource, "resource", runtime.GraphicsResource), call.u32(flags, "flags")
+        call.changing(resource, "resource", runtime.GraphicsResource), call.u32(flags, "flags")
     )
     if status:
         raise _error("cudaGraphicsResourceSetMapFlags", status)

@@ -34,7 +34,7 @@ def func_set_cache_config(
 ) -> None:
     """`cudaError_t cudaFuncSetCacheConfig(const void *func, enum cudaFuncCache cacheConfig)`"""
     status = _symbols.cudaFuncSetCacheConfig(
-        call.handle(kernel, "kernel", runtime.Kernel),
+        call.changing(kernel, "kernel", runtime.Kernel),
         call.enum(cache_config, "cache_config", runtime.FuncCache),
     )
     if status:
@@ -62,7 +62,7 @@ def func_set_attribute(
     int value)`
     """
     status = _symbols.cudaFuncSetAttribute(
-        call.handle(kernel, "kernel", runtime.Kernel),
+        call.changing(kernel, "kernel", runtime.Kernel),
         call.enum(attribute, "attribute", runtime.FuncAttribute),
         call.i32(value, "value"),
     )
@@ -109,7 +109,7 @@ def func_set_shared_mem_config(
     enum cudaSharedMemConfig config)`
     """
     status = _symbols.cudaFuncSetSharedMemConfig(
-        call.handle(kernel, "kernel", runtime.Kernel),
+        call.changing(kernel, "kernel", runtime.Kernel),
         call.enum(config, "config", runtime.SharedMemConfig),
     )
     if status:
@@ -225,7 +225,7 @@ def kernel_set_attribute_for_device(
     enum cudaFuncAttribute attr, int value, int device)`
     """
     status = _symbols.cudaKernelSetAttributeForDevice(
-        call.handle(kernel, "kernel", runtime.Kernel),
+        call.changing(kernel, "kernel", runtime.Kernel),
         call.enum(attribute, "attribute", runtime.FuncAttribute),
         call.i32(value, "value"),
         call.i32(device, "device"),

@@ -31,16 +31,17 @@ def launch_kernel(
     `args` holds numbers, records and device arrays, checked by size.
     """
     c_kernel = call.handle(kernel, "kernel", runtime.Kernel)
-    status = _symbols.cudaLaunchKernel(
-        c_kernel,
-        call.record(grid_dim, "grid_dim", runtime.Dim3, pad=1),
-        call.record(block_dim, "block_dim", runtime.Dim3, pad=1),
-        gpu.kernel_arguments(args, kernel),
-        call.u64(shared_mem, "shared_mem"),
-        gpu.stream(stream, "stream"),
-    )
-    if status:
-        raise _error("cudaLaunchKernel", status)
+    with gpu.on_stream(stream, "stream", args, kernel=kernel) as c_stream:
+        status = _symbols.cudaLaunchKernel(
+            c_kernel,
+            call.record(grid_dim, "grid_dim", runtime.Dim3, pad=1),
+            call.record(block_dim, "block_dim", runtime.Dim3, pad=1),
+            gpu.kernel_arguments(args, kernel),
+            call.u64(shared_mem, "shared_mem"),
+            c_stream,
+        )
+        if status:
+            raise _error("cudaLaunchKernel", status)
 
 
 def launch_kernel_ex(
@@ -54,13 +55,13 @@ def launch_kernel_ex(
     `args` holds numbers, records and device arrays, checked by size.
     """
     c_kernel = call.handle(kernel, "kernel", runtime.Kernel)
-    status = _symbols.cudaLaunchKernelExC(
-        call.byref(call.record(config, "config", runtime.LaunchConfig)),
-        c_kernel,
-        gpu.kernel_arguments(args, kernel),
-    )
-    if status:
-        raise _error("cudaLaunchKernelExC", status)
+    c_config = call.record(config, "config", runtime.LaunchConfig)
+    with gpu.on_field(c_config, "stream", args, kernel=kernel):
+        status = _symbols.cudaLaunchKernelExC(
+            call.byref(c_config), c_kernel, gpu.kernel_arguments(args, kernel)
+        )
+        if status:
+            raise _error("cudaLaunchKernelExC", status)
 
 
 def launch_cooperative_kernel(
@@ -79,16 +80,17 @@ def launch_cooperative_kernel(
     `args` holds numbers, records and device arrays, checked by size.
     """
     c_kernel = call.handle(kernel, "kernel", runtime.Kernel)
-    status = _symbols.cudaLaunchCooperativeKernel(
-        c_kernel,
-        call.record(grid_dim, "grid_dim", runtime.Dim3, pad=1),
-        call.record(block_dim, "block_dim", runtime.Dim3, pad=1),
-        gpu.kernel_arguments(args, kernel),
-        call.u64(shared_mem, "shared_mem"),
-        gpu.stream(stream, "stream"),
-    )
-    if status:
-        raise _error("cudaLaunchCooperativeKernel", status)
+    with gpu.on_stream(stream, "stream", args, kernel=kernel) as c_stream:
+        status = _symbols.cudaLaunchCooperativeKernel(
+            c_kernel,
+            call.record(grid_dim, "grid_dim", runtime.Dim3, pad=1),
+            call.record(block_dim, "block_dim", runtime.Dim3, pad=1),
+            gpu.kernel_arguments(args, kernel),
+            call.u64(shared_mem, "shared_mem"),
+            c_stream,
+        )
+        if status:
+            raise _error("cudaLaunchCooperativeKernel", status)
 
 
 def launch_host_func(

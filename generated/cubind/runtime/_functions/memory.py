@@ -32,14 +32,14 @@ __all__ = [
 ]
 
 
-def ipc_get_event_handle(event: runtime.Event) -> runtime.IpcEventHandle:
+def ipc_get_event_handle(event: runtime.Event | gpu.EventLike) -> runtime.IpcEventHandle:
     """`cudaError_t cudaIpcGetEventHandle(cudaIpcEventHandle_t *handle, cudaEvent_t event)`
 
     Returns `handle`.
     """
     c_handle = runtime.IpcEventHandle()
     status = _symbols.cudaIpcGetEventHandle(
-        call.byref(c_handle), call.handle(event, "event", runtime.Event)
+        call.byref(c_handle), gpu.event(event, "event", runtime.Event)
     )
     if status:
         raise _error("cudaIpcGetEventHandle", status)
@@ -68,7 +68,9 @@ def ipc_get_mem_handle(dev_ptr: gpu.DeviceArray) -> runtime.IpcMemHandle:
     Returns `handle`.
     """
     c_handle = runtime.IpcMemHandle()
-    status = _symbols.cudaIpcGetMemHandle(call.byref(c_handle), gpu.device(dev_ptr, "dev_ptr"))
+    status = _symbols.cudaIpcGetMemHandle(
+        call.byref(c_handle), gpu.device(dev_ptr, "dev_ptr", written=True)
+    )
     if status:
         raise _error("cudaIpcGetMemHandle", status)
     return c_handle
@@ -156,7 +158,7 @@ def host_register(ptr: hints.HostBuffer, size: int | None = None, flags: int = 0
     `size` is checked against `ptr`. None stands for all of `ptr`.
     """
     c_ptr = call.host(ptr, "ptr")
-    size = call.extent(size, "size", 1, ptr=c_ptr)
+    size = call.extent(size, "size", 1, False, ptr=c_ptr)
     status = _symbols.cudaHostRegister(c_ptr, call.u64(size, "size"), call.u32(flags, "flags"))
     if status:
         raise _error("cudaHostRegister", status)

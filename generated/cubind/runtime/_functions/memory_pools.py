@@ -35,7 +35,8 @@ __all__ = [
 def malloc_async(size: int, stream: gpu.StreamLike = None) -> gpu.DeviceMemory:
     """`cudaError_t cudaMallocAsync(void **devPtr, size_t size, cudaStream_t hStream)`
 
-    Returns `dev_ptr`. The caller owns `dev_ptr`, and may close it.
+    Returns `dev_ptr`. The caller owns `dev_ptr`, and closing it frees it in the stream's
+    order.
     """
     c_dev_ptr = call.pointer_cell()
     status = _symbols.cudaMallocAsync(
@@ -43,7 +44,11 @@ def malloc_async(size: int, stream: gpu.StreamLike = None) -> gpu.DeviceMemory:
     )
     if status:
         raise _error("cudaMallocAsync", status)
-    dev_ptr = gpu.DeviceMemory._owning(c_dev_ptr[0], runtime._release_cudaFree)._sized(size)
+    dev_ptr = (
+        gpu.DeviceMemory._owning(c_dev_ptr[0], runtime._release_cudaFree)
+        ._sized(size)
+        ._queued(stream)
+    )
     return dev_ptr
 
 
@@ -52,9 +57,10 @@ def free_async(dev_ptr: gpu.DeviceArray, stream: gpu.StreamLike = None) -> None:
 
     `dev_ptr` is device memory. The call may write to it. The call destroys `dev_ptr`.
     """
-    status = _symbols.cudaFreeAsync(gpu.device(dev_ptr, "dev_ptr"), gpu.stream(stream, "stream"))
-    if status:
-        raise _error("cudaFreeAsync", status)
+    with gpu.on_stream(stream, "stream", dev_ptr) as c_stream:
+        status = _symbols.cudaFreeAsync(gpu.device(dev_ptr, "dev_ptr", written=True), c_stream)
+        if status:
+            raise _error("cudaFreeAsync", status)
     call.consumed(dev_ptr, gpu.DeviceMemory._tag)
 
 
@@ -79,7 +85,7 @@ def mem_pool_set_attribute(
     attribute = call.enum(attribute, "attribute", runtime.MemPoolAttr)
     c_value = call.Attribute(_codec, runtime._MEM_POOL_ATTR_TYPES, attribute, "value").write(value)
     status = _symbols.cudaMemPoolSetAttribute(
-        call.handle(mem_pool, "mem_pool", runtime.MemPool), attribute, c_value
+        call.changing(mem_pool, "mem_pool", runtime.MemPool), attribute, c_value
     )
     if status:
         raise _error("cudaMemPoolSetAttribute", status)
@@ -113,7 +119,7 @@ def mem_pool_set_access(
     """
     c_desc_list = call.sequence(desc_list, "desc_list", _codec("@MemAccessDesc"))
     status = _symbols.cudaMemPoolSetAccess(
-        call.handle(mem_pool, "mem_pool", runtime.MemPool),
+        call.changing(mem_pool, "mem_pool", runtime.MemPool),
         c_desc_list,
         call.u64(len(c_desc_list), "count"),
     )
@@ -204,13 +210,15 @@ def mem_set_mem_pool(
     """`cudaError_t cudaMemSetMemPool(struct cudaMemLocation *location,
     enum cudaMemAllocationType type, cudaMemPool_t memPool)`
     """
+    c_location = call.record(location, "location", runtime.MemLocation)
     status = _symbols.cudaMemSetMemPool(
-        call.byref(call.record(location, "location", runtime.MemLocation)),
+        call.byref(c_location),
         call.enum(type, "type", runtime.MemAllocationType),
         call.handle(mem_pool, "mem_pool", runtime.MemPool),
     )
     if status:
         raise _error("cudaMemSetMemPool", status)
+    call.keep(None, ("pool", int(c_location.type), c_location.id, int(type)), mem_pool)
 
 
 def malloc_from_pool_async(
@@ -219,7 +227,7 @@ def malloc_from_pool_async(
     """`cudaError_t cudaMallocFromPoolAsync(void **ptr, size_t size, cudaMemPool_t memPool,
     cudaStream_t stream)`
 
-    Returns `ptr`. The caller owns `ptr`, and may close it.
+    Returns `ptr`. The caller owns `ptr`, and closing it frees it in the stream's order.
     """
     c_ptr = call.pointer_cell()
     status = _symbols.cudaMallocFromPoolAsync(
@@ -230,7 +238,7 @@ def malloc_from_pool_async(
     )
     if status:
         raise _error("cudaMallocFromPoolAsync", status)
-    ptr = gpu.DeviceMemory._owning(c_ptr[0], runtime._release_cudaFree)._sized(size)
+    ptr = gpu.DeviceMemory._owning(c_ptr[0], runtime._release_cudaFree)._sized(size)._queued(stream)
     return ptr
 
 
@@ -290,7 +298,9 @@ def mem_pool_export_pointer(ptr: gpu.DeviceArray) -> runtime.MemPoolPtrExportDat
     Returns `export_data`.
     """
     c_export_data = runtime.MemPoolPtrExportData()
-    status = _symbols.cudaMemPoolExportPointer(call.byref(c_export_data), gpu.device(ptr, "ptr"))
+    status = _symbols.cudaMemPoolExportPointer(
+        call.byref(c_export_data), gpu.device(ptr, "ptr", written=True)
+    )
     if status:
         raise _error("cudaMemPoolExportPointer", status)
     return c_export_data

@@ -45,6 +45,7 @@ def library_load_data(
     c_jit_options = call.Options(jit_options, "jit_options", _codec("@JitOption"))
     c_library_options = call.Options(library_options, "library_options", _codec("@LibraryOption"))
     c_code = call.host(call.encoded(code), "code")
+    gpu.check_image(c_code, "code")
     status = _symbols.cudaLibraryLoadData(
         c_library,
         c_code,
@@ -83,9 +84,11 @@ def library_load_from_file(
     c_library = call.pointer_cell()
     c_jit_options = call.Options(jit_options, "jit_options", _codec("@JitOption"))
     c_library_options = call.Options(library_options, "library_options", _codec("@LibraryOption"))
+    c_path = call.path(path, "path")
+    gpu.check_image(c_path, "path")
     status = _symbols.cudaLibraryLoadFromFile(
         c_library,
-        call.path(path, "path"),
+        c_path,
         c_jit_options.keys,
         c_jit_options,
         call.u32(c_jit_options.count, "num_jit_options"),

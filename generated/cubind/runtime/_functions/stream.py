@@ -170,13 +170,15 @@ def stream_set_attribute(
         raise _error("cudaStreamSetAttribute", status)
 
 
-def stream_wait_event(stream: gpu.StreamLike, event: runtime.Event, flags: int = 0) -> None:
+def stream_wait_event(
+    stream: gpu.StreamLike, event: runtime.Event | gpu.EventLike, flags: int = 0
+) -> None:
     """`cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event,
     unsigned int flags)`
     """
     status = _symbols.cudaStreamWaitEvent(
         gpu.stream(stream, "stream"),
-        call.handle(event, "event", runtime.Event),
+        gpu.event(event, "event", runtime.Event),
         call.u32(flags, "flags"),
     )
     if status:
@@ -211,6 +213,7 @@ def stream_synchronize(stream: gpu.StreamLike = None) -> None:
     status = _symbols.cudaStreamSynchronize(gpu.stream(stream, "stream"))
     if status:
         raise _error("cudaStreamSynchronize", status)
+    gpu.settle()
 
 
 def stream_query(stream: gpu.StreamLike = None) -> bool:
@@ -257,6 +260,7 @@ def stream_begin_capture(
     )
     if status:
         raise _error("cudaStreamBeginCapture", status)
+    gpu.begin_capture(stream)
 
 
 def stream_begin_capture_to_graph(
@@ -291,6 +295,7 @@ def stream_begin_capture_to_graph(
     )
     if status:
         raise _error("cudaStreamBeginCaptureToGraph", status)
+    gpu.begin_capture(stream, graph)
 
 
 def thread_exchange_stream_capture_mode(
@@ -318,6 +323,7 @@ def stream_end_capture(stream: gpu.StreamLike = None) -> runtime.Graph:
     if status:
         raise _error("cudaStreamEndCapture", status)
     graph = runtime.Graph._owning_once(c_graph[0], runtime._release_cudaGraphDestroy)
+    gpu.settle()
     return graph
 
 

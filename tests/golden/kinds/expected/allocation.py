@@ -28,7 +28,7 @@ def give_back_later(memory: gpu.DeviceArray) -> None:
 
     `memory` is device memory. The call may write to it. The call destroys `memory`.
     """
-    _symbols.give_back_later(gpu.device(memory, "memory"))
+    _symbols.give_back_later(gpu.device(memory, "memory", written=True))
     call.consumed(memory, gpu.DeviceMemory._tag)
 
 

@@ -44,6 +44,7 @@ def on_device(values: gpu.DeviceArray, is_double: int) -> None:
             "values",
             "float64" if is_double else "float32",
             call.itemsize("float64" if is_double else "float32") * 1,
+            written=True,
         ),
         is_double,
     )

@@ -21,7 +21,7 @@ def copy_shorts(
     `from_` is host memory with int16 elements.
     `count` is checked against `to` and `from_`. None stands for all of `from_`.
     """
-    c_to = gpu.device(to, "to", "int16", as_storage=True)
+    c_to = gpu.device(to, "to", "int16", written=True, as_storage=True)
     c_from = None if from_ is None else call.host(from_, "from_", "int16")
     count = call.extent(count, "count", 2, to=c_to, from_=c_from)
     result = _symbols.copy_shorts(c_to, c_from, call.u64(count, "count"))

@@ -21,5 +21,5 @@ def box_copy(box: operand.Box, from_: gpu.DeviceArray, to: gpu.DeviceArray) -> N
     _symbols.box_copy(
         call.handle(box, "box", operand.Box),
         gpu.operand(from_, "from_", box),
-        gpu.operand(to, "to", box),
+        gpu.operand(to, "to", box, written=True),
     )

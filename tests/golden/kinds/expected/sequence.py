@@ -63,6 +63,6 @@ def rack_set(rack: sequence.Rack, heights: hints.Sequence[int]) -> None:
     """
     c_heights = call.sequence(heights, "heights", _codec("i32"))
     _symbols.rack_set(
-        call.handle(rack, "rack", sequence.Rack), c_heights, call.i32(len(c_heights), "count")
+        call.changing(rack, "rack", sequence.Rack), c_heights, call.i32(len(c_heights), "count")
     )
     call.remember(rack, heights=tuple(c_heights))

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from ._support.c.toolkit import sizeof as sizeof
     from ._support.call import Object as Object
     from ._support.errors import Error as Error
+    from ._support.errors import LayoutWarning as LayoutWarning
     from ._support.errors import LibraryError as LibraryError
     from ._support.gpu import DeviceMemory as DeviceMemory
     from ._support.gpu import DeviceView as DeviceView
@@ -68,7 +69,7 @@ _publish(
             "sizeof",
         ),
         "_support.call": ("Object",),
-        "_support.errors": ("Error", "LibraryError"),
+        "_support.errors": ("Error", "LayoutWarning", "LibraryError"),
         "_support.gpu": ("DeviceMemory", "DeviceView", "HostMemory", "ManagedMemory"),
     },
     modules=["raw"],

@@ -118,7 +118,7 @@ _publish(
             "sizeof",
         ],
         "_support.call": ["Object"],
-        "_support.errors": ["Error", "LibraryError"],
+        "_support.errors": ["Error", "LayoutWarning", "LibraryError"],
         "_support.gpu": ["DeviceMemory", "DeviceView", "HostMemory", "ManagedMemory"],
     },
     made=_types._tables.names,

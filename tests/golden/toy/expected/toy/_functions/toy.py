@@ -193,7 +193,7 @@ def engine_set_knob(engine: toy.Engine, knob: toy.Knob | hints.PlainInt, value: 
     knob = call.enum(knob, "knob", toy.Knob)
     c_value = call.Attribute(_codec, toy._KNOB_TYPES, knob, "value").write(value)
     status = _symbols.toyEngineSetKnob(
-        call.handle(engine, "engine", toy.Engine), knob, c_value, call.u64(c_value.size, "size")
+        call.changing(engine, "engine", toy.Engine), knob, c_value, call.u64(c_value.size, "size")
     )
     if status:
         raise _error("toyEngineSetKnob", status)
@@ -326,7 +326,7 @@ def scale(
     status = _symbols.toyScale(
         gpu.scale(alpha, "alpha", x_shape),
         c_x_shape,
-        gpu.operand(x, "x", x_shape),
+        gpu.operand(x, "x", x_shape, written=True),
         c_workspace,
         call.u64(c_workspace.size, "workspace_size"),
         c_seen,

@@ -1,0 +1,89 @@
+"""Checks that involve several arguments, and the order of a call. Each has a macro of its name."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from .expressions import Node
+
+
+@dataclass(frozen=True)
+class Needed(Node):
+    """An optional parameter may be None only if it is `unused`."""
+
+    name: str
+    unused: Node
+
+
+@dataclass(frozen=True)
+class Required(Node):
+    name: str
+    condition: Node
+    complaint: str
+
+
+@dataclass(frozen=True)
+class WholeImage(Node):
+    """Compiled code, or the path of it."""
+
+    name: str
+    image: Node
+
+
+@dataclass(frozen=True)
+class CarriedArrays(Node):
+    """An object checks the arrays that it keeps against other arguments."""
+
+    holder: Node
+    others: tuple[Node, ...]
+
+
+@dataclass(frozen=True)
+class FieldSizes(Node):
+    """The least bytes behind a record's pointers. With `each`, `record` is an array of them."""
+
+    name: str
+    record: Node
+    sizes: tuple[tuple[str, Node], ...]  # by the path of each field
+    each: str = ""  # the variable that goes through the array
+    optional: bool = False
+
+
+# What a call runs within, so that it is in order with the work on its arrays.
+
+
+@dataclass(frozen=True)
+class OnStream(Node):
+    name: str
+    arrays: tuple[Node, ...]
+    kernel: Node | None = None
+
+
+@dataclass(frozen=True)
+class OnHandle(Node):
+    handle: Node
+    arrays: tuple[Node, ...]
+
+
+@dataclass(frozen=True)
+class OnField(Node):
+    record: Node
+    field: str
+    arrays: tuple[Node, ...]
+    kernel: Node | None = None
+
+
+@dataclass(frozen=True)
+class OnDefaultStream(Node):
+    arrays: tuple[Node, ...]
+
+
+@dataclass(frozen=True)
+class BeginCapture(Node):
+    stream: Node
+    graph: Node | None = None
+
+
+@dataclass(frozen=True)
+class Settle(Node):
+    """A safe point: what was waiting to be destroyed may be now."""

@@ -1,0 +1,96 @@
+"""Checks the bias, scale and auxiliary buffers that a matmul descriptor has been given."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any, TypeAlias
+
+from .. import Object
+from .._support.call import batched, itemsize, strided
+from .._support.call.buffers import check
+from ._functions import _package as cublaslt
+
+Need: TypeAlias = tuple[str, str | None, int]  # an attribute, its element type, its least bytes
+
+# Block scales are a byte each, and are stored in whole tiles.
+_BLOCKS, _TILE_OUTER, _TILE_INNER = {"VEC16_UE4M3": 16, "VEC32_UE8M0": 32}, 128, 4
+_WIDE_BLOCK, _FLOAT = 128, 4
+
+
+def _blocks(length: int, block: int) -> int:
+    return -(-length // block)
+
+
+def _scale_bytes(mode: str, outer: int, inner: int) -> int:
+    if mode in _BLOCKS:
+        tiles = _blocks(outer, _TILE_OUTER) * _blocks(inner, _BLOCKS[mode] * _TILE_INNER)
+        return tiles * _TILE_OUTER * _TILE_INNER
+    rows = _blocks(inner, _WIDE_BLOCK)
+    floats = {
+        "OUTER_VEC_32F": outer,
+        "VEC128_32F": outer * rows,
+        "BLK128x128_32F": _blocks(outer, _WIDE_BLOCK) * rows,
+    }
+    return _FLOAT * floats.get(mode, 1)
+
+
+class _Problem:
+    def __init__(self, descriptor: Any, a_layout: Any, d_layout: Any) -> None:
+        self.descriptor, self.a, self.d = descriptor, a_layout._values(), d_layout._values()
+        self.m, self.n, self.batch = self.d["ROWS"], self.d["COLS"], self.d["BATCH_COUNT"]
+        self.k = self.a["ROWS"] * self.a["COLS"] // (self.m or 1)
+
+    def get(self, name: str) -> Any:
+        return self.descriptor.get_attribute(cublaslt.MatmulDescAttributes[name])
+
+    def element(self, attribute: str) -> tuple[str | None, int]:
+        """Its type, where that is certain, and the least size that it can have."""
+        element, of_a, of_d = map(
+            cublaslt._DTYPE.get, (self.get(attribute), self.a["TYPE"], self.d["TYPE"])
+        )
+        if element is None and min(itemsize(of_a), itemsize(of_d)) < 2:  # it depends on the kernel
+            return None, 2 if attribute == "BIAS_DATA_TYPE" else 1
+        return element or of_d, itemsize(element or of_d)
+
+    def epilogue(self) -> Iterator[Need]:
+        words = self.get("EPILOGUE").name.split("_")
+        if words[-1].startswith(("BIAS", "BGRAD")):
+            element, size = self.element("BIAS_DATA_TYPE")
+            length = self.n if words == ["BGRADB"] else self.m
+            whole = batched(length, self.batch, self.get("BIAS_BATCH_STRIDE"))
+            yield "BIAS_POINTER", element, whole * size
+        if "AUX" in words or words[0] in ("DRELU", "DGELU"):
+            step, apart = self.get("EPILOGUE_AUX_LD"), self.get("EPILOGUE_AUX_BATCH_STRIDE")
+            whole = batched(strided(self.m, self.n, step), self.batch, apart)
+            if words[0].endswith("RELU"):  # a bit for each
+                yield "EPILOGUE_AUX_POINTER", None, _blocks(int(whole), 8)
+            else:
+                element, size = self.element("EPILOGUE_AUX_DATA_TYPE")
+                yield "EPILOGUE_AUX_POINTER", element, whole * size
+
+    def needs(self, given: dict[str, Any]) -> Iterator[Need]:
+        yield from self.epilogue()
+        shapes = {"A_SCALE": (self.m, self.k), "B_SCALE": (self.n, self.k)}
+        for name in given:
+            if (scale := name.removesuffix("_POINTER")).endswith("_SCALE"):
+                has_mode = f"{scale}_MODE" in cublaslt.MatmulDescAttributes.__members__
+                mode = self.get(f"{scale}_MODE").name if has_mode else ""
+                element = None if mode in _BLOCKS else "float32"
+                yield name, element, _scale_bytes(mode, *shapes.get(scale, (self.n, self.m)))
+            elif "AMAX" in name:
+                yield name, "float32", _FLOAT
+
+
+class MatmulDescBase(Object):
+    def _check(self, *others: Any) -> None:
+        """`others` are the layouts of A and D."""
+        given = {}
+        kept: dict[Any, list[Any]] = self._resource.kept
+        for (_, attribute), held in kept.items():
+            name = cublaslt.MatmulDescAttributes(attribute).name
+            if name.endswith("_POINTER") and (array := held[-1].array) is not None:
+                given[name] = array
+        if given and not (problem := _Problem(self, *others)).d.get("BATCH_MODE"):
+            for name, element, nbytes in problem.needs(given):
+                if name in given:
+                    check(given[name], name, element, nbytes)

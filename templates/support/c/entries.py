@@ -1,0 +1,72 @@
+"""Python code that C runs: callbacks and finalizers. Neither can raise to its caller."""
+
+from __future__ import annotations
+
+import sys
+from _thread import get_ident
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from types import FrameType
+    from typing import Any
+
+# Threads of a library's own that are running a callback, where it may forbid calls into itself.
+_LENT_THREADS: set[int] = set()
+_hooked = False
+
+
+def on_lent_thread() -> bool:
+    return bool(_LENT_THREADS) and get_ident() in _LENT_THREADS
+
+
+def raise_later(interrupt: BaseException, frame: FrameType | None) -> bool:
+    """Raise a Ctrl-C in `frame` as soon as that goes on. False if there is no such frame.
+
+    Sending the signal again would not do: it would land in the next finalizer or callback.
+    """
+    if frame is None:
+        return False
+
+    def trace(*event: object) -> Any:
+        raise interrupt  # which also ends the tracing
+
+    frame.f_trace, frame.f_trace_opcodes = trace, True
+    sys.settrace(lambda *event: None)
+    return True
+
+
+def _catch_interrupts_on_entry() -> None:
+    """A Ctrl-C during a C call strikes before the next callback's first line, out of any `try`."""
+    global _hooked
+    _hooked, earlier = True, sys.unraisablehook
+
+    def hook(report: Any) -> None:
+        ours = report.exc_traceback and report.exc_traceback.tb_frame.f_globals is globals()
+        is_interrupt = ours and isinstance(report.exc_value, KeyboardInterrupt)
+        if not (is_interrupt and raise_later(report.exc_value, sys._getframe().f_back)):
+            earlier(report)
+
+    sys.unraisablehook = hook
+
+
+def entry(function: Callable[..., Any], failed: object) -> Callable[..., Any]:
+    """`function` as C is to call it. C gets `failed` if it is interrupted."""
+    if not _hooked:
+        _catch_interrupts_on_entry()
+
+    def enter(*arguments: Any) -> Any:
+        try:
+            if sys._getframe().f_back is not None:
+                return function(*arguments)
+            _LENT_THREADS.add(get_ident())
+            try:
+                return function(*arguments)
+            finally:
+                _LENT_THREADS.discard(get_ident())
+        except KeyboardInterrupt as interrupt:
+            if not raise_later(interrupt, sys._getframe().f_back):
+                raise
+            return failed
+
+    return enter

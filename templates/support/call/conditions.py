@@ -1,0 +1,29 @@
+"""What a spec demands of a call beyond the type of each argument."""
+
+from typing import Any
+
+
+def require(holds: object, complaint: str) -> None:
+    if not holds:
+        raise ValueError(complaint)
+
+
+def check_carried(holder: Any, *others: object) -> None:
+    if holder is not None:
+        holder._check(*others)
+
+
+def absent(name: str, is_unused: object) -> None:
+    """For an argument that may be None only where the call has no use for it."""
+    if not is_unused:
+        raise TypeError(f"{name} must not be None, since this call uses it")
+
+
+def is_zero(value: Any) -> bool:
+    """False for an array, whose value the host cannot know."""
+    return not hasattr(value, "__len__") and bool(value == 0)
+
+
+def is_set(descriptor: Any) -> bool:
+    """False for a descriptor that has only been created."""
+    return descriptor is None or descriptor._resource.changed or descriptor._resource.escaped

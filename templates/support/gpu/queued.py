@@ -1,0 +1,48 @@
+"""Frees stream-ordered memory on the stream that it was allocated on."""
+
+import contextlib
+from ctypes import c_uint64, c_void_p
+from typing import Any
+
+from ..c.resources import Resource, find_owner
+from ..errors import Error
+from .captures import any_capture, begun, capture_of, torch_streams
+from .context import in_current_context
+from .driver import LEGACY_STREAMS, driver, must
+from .streams import stream_address
+
+_STREAM_TAG = "struct CUstream_st"
+_PER_THREAD = 2  # CU_STREAM_PER_THREAD, which is another stream on the collector's thread
+
+
+def _will_exist(stream: Any, address: int, owner: Resource | None) -> bool:
+    """Whether keeping the stream's object keeps the stream. A bare address may dangle."""
+    is_bare = type(stream) is int or hasattr(stream, "_resource") or address == _PER_THREAD
+    return not is_bare or bool(owner) or address in LEGACY_STREAMS or address in torch_streams()
+
+
+def free_on_stream(memory: Resource, stream: Any) -> None:
+    if not memory.release or not driver():
+        return
+    address, at_once = stream_address(stream, "stream"), memory.release[0]
+    owner, capture = find_owner(_STREAM_TAG, address), capture_of(address)
+    will_exist = _will_exist(stream, address, owner)
+    memory.keep("stream", [owner or stream])
+
+    def is_usable() -> bool:
+        return (will_exist and not (owner and owner.gone)) or address in begun()
+
+    def must_wait() -> bool:
+        return capture_of(address) not in (0, capture) if is_usable() else any_capture()
+
+    def release(pointer: int) -> None:
+        if is_usable() and capture_of(address) == capture:
+            must("cuMemFreeAsync", c_uint64(pointer), c_void_p(address))
+        elif capture:  # it is a graph's, and exists only if that has been launched
+            with contextlib.suppress(Error):
+                at_once(pointer)
+        else:
+            must("cuCtxSynchronize")
+            at_once(pointer)
+
+    memory.release[0], memory.must_wait = in_current_context(release, is_memory=True)[0], must_wait

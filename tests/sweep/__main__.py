@@ -1,0 +1,63 @@
+"""Runs each share of the tests under the plugin, until no wrong call ends it early."""
+
+import argparse
+import collections
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+ROOT = Path(__file__).parents[2]
+# These make their calls in other processes.
+_ELSEWHERE = {"test_examples", "test_manual", "test_faults"}
+_MOST_RUNS, _MOST_RETRIES, _MOST_WORKERS = 100, 3, 12
+
+
+def run(paths, journal, share):
+    """A wrong call that succeeds may fail the test around it, which gets further the next time."""
+    command = [sys.executable, "-m", "pytest", "-q", "-p", "tests.sweep.plugin", "--tb=no"]
+    environment, retries = os.environ | {"SWEEP_JOURNAL": journal, "SWEEP_SHARE": share}, 0
+    for _ in range(_MOST_RUNS):
+        done = subprocess.run([*command, *paths], cwd=ROOT, env=environment, capture_output=True)
+        retries += done.returncode == 1
+        if done.returncode in (0, 5) or retries == _MOST_RETRIES:
+            return
+
+
+def report(journal):
+    states, functions = collections.Counter(), collections.Counter()
+    for file in sorted(Path(journal).glob("*.*")):
+        calls = collections.defaultdict(dict)
+        for facts in map(json.loads, file.read_text().splitlines()):
+            calls[facts["call"]] |= facts
+        functions[file.name.partition(".")[0]] += 1
+        for call in calls.values():
+            states[call["state"]] += 1
+            if call["state"] != "clean":
+                print(f"{call['state']}: {file.name}({call['argument']})")
+    print(f"{states.total()} calls: {states['crash']} crashes, {states['fault']} sticky faults")
+    print("functions:", ", ".join(f"{name} {count}" for name, count in functions.items()))
+    return not states or states.total() != states["clean"]
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("paths", nargs="*", help="test files; by default all that make calls")
+    parser.add_argument("--journal", help="a folder for the record, from which a later run goes on")
+    options = parser.parse_args()
+    found = [*ROOT.glob("tests/gpu/test_*.py"), *ROOT.glob("tests/libraries/test_*.py")]
+    paths = options.paths or [path for path in sorted(found) if path.stem not in _ELSEWHERE]
+    with tempfile.TemporaryDirectory() as scratch:
+        journal = os.path.abspath(options.journal or scratch)
+        os.makedirs(journal, exist_ok=True)
+        count = min(_MOST_WORKERS, os.cpu_count())
+        with ThreadPoolExecutor(count) as pool:
+            list(pool.map(lambda first: run(paths, journal, f"{first}/{count}"), range(count)))
+        return report(journal)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,119 @@
+"""The part that runs within pytest. Each wrong call is noted before it is made, and after."""
+
+import contextlib
+import fcntl
+import functools
+import importlib
+import inspect
+import json
+import os
+import re
+import signal
+import threading
+import warnings
+from pathlib import Path
+
+import cubind
+from cubind._support.gpu.captures import any_capture
+from cubind._support.gpu.driver import current_context, driver
+
+from .wrong import is_bare_address, wrong_values
+
+JOURNAL = Path(os.environ["SWEEP_JOURNAL"])
+PASSED = JOURNAL / "passed"
+# What changes a device's settings or the whole process, takes managed memory, ends its argument,
+# waits for a value, or runs a kernel of the test's own.
+LEFT_OUT = re.compile(
+    "checkpoint|coredump|managed|prefetch|discard|advise|reset|release|destroy|free|unmap|"
+    "set_limit|set_flags|set_device|_config$|set_valid|enable_peer|logger|logs_|set_callback|"
+    "wait_value|^launch|_capture|^ctx_(set|push|pop|create)|^init|graph_launch|^user_object"
+)
+_SECONDS = 20
+_busy, _swept = threading.Lock(), set()
+
+
+def _note(journal, **facts):
+    journal.write(json.dumps(facts) + "\n")
+    journal.flush()
+
+
+def _is_faulted():
+    return current_context() and driver().cuCtxSynchronize()
+
+
+def _sweep(function, entry, given, journal):
+    journal.seek(0)
+    begun = {json.loads(line).get("call") for line in journal}
+    annotations = {name: annotation for name, annotation, _ in entry["parameters"]}
+    for name, value in given.items():
+        choices = wrong_values(name, value, annotations[name], not entry["has_addresses"])
+        for position, wrong in enumerate(choices):
+            if (call := f"{name} {position}") in begun or wrong is value:
+                continue
+            shown = "an array" if hasattr(wrong, "nbytes") else repr(wrong)[:60]
+            _note(journal, call=call, state="crash", argument=f"{name}={shown}")
+            signal.alarm(_SECONDS)
+            with warnings.catch_warnings(action="ignore"), contextlib.suppress(Exception):
+                function(**given | {name: wrong})
+            is_sticky = _is_faulted()
+            signal.alarm(0)
+            _note(journal, call=call, state="fault" if is_sticky else "clean")
+            if is_sticky:
+                os._exit(3)
+    if "set" in function.__name__.split("_"):
+        function(**given)
+
+
+def _wrapped(function, entry, key):
+    signature = inspect.signature(function)
+    annotations = {name: annotation for name, annotation, _ in entry["parameters"]}
+
+    @functools.wraps(function)
+    def sweeping(*arguments, **named):
+        if key in _swept or _busy.locked() or threading.current_thread().name != "MainThread":
+            return function(*arguments, **named)
+        with _busy:
+            result = function(*arguments, **named)
+            bound = signature.bind(*arguments, **named)
+            bound.apply_defaults()
+            given = bound.arguments
+            if any(is_bare_address(value, annotations[name]) for name, value in given.items()):
+                return result
+            if driver() and (any_capture() or _is_faulted()):
+                return result
+            _swept.add(key)
+            with open(JOURNAL / key, "a+") as journal, contextlib.suppress(BlockingIOError):
+                fcntl.flock(journal, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                _sweep(function, entry, given, journal)
+        return result
+
+    return sweeping
+
+
+def pytest_collection_modifyitems(items):
+    done = set(PASSED.read_text().splitlines()) if PASSED.exists() else set()
+    first, step = map(int, os.environ["SWEEP_SHARE"].split("/"))
+    items[:] = [item for item in items[first::step] if item.nodeid not in done]
+
+
+def pytest_runtest_logreport(report):
+    if report.failed and driver() and _is_faulted():  # it went on with what a wrong call left
+        with PASSED.open("a") as file:
+            print(report.nodeid, file=file)
+        os._exit(4)
+    if report.when == "call" and report.passed:
+        with PASSED.open("a") as file:
+            print(report.nodeid, file=file)
+
+
+def pytest_configure():
+    for record in Path(cubind.__file__).parent.glob("*/api.json"):
+        api, library = json.loads(record.read_text()), record.parent.name
+        roles = {each.get("python"): str(each.get("roles")) for each in api["functions"].values()}
+        for path in record.parent.glob("_functions/[!_]*.py"):
+            module = importlib.import_module(f"cubind.{library}._functions.{path.stem}")
+            for name in roles.keys() & vars(module).keys():
+                if not LEFT_OUT.search(name):
+                    # An array of addresses tells nothing of the memory behind them.
+                    entry = api["python"][name] | {"has_addresses": "bytes(8 *" in roles[name]}
+                    setattr(module, name, _wrapped(vars(module)[name], entry, f"{library}.{name}"))

@@ -299,6 +299,7 @@ def test_fields(it):
     table = it.Table(items=[1, 2, 3], rows=np.zeros((2, 8), "uint8")[:, :4], width=4, pitch=8)
     assert (table.count, it.table_total(table, 2), it.table_total(None, 9)) == (3, 6, 0)
     table.items = [5]
+    refuses(ValueError, "count is more than the 1 items", it.Table, items=[1], count=2)
     assert it.tables_total([table, it.Table(items=[1, 2], count=1)], 2) == 6
     refuses(ValueError, "table.rows has 12 bytes, but 20", it.table_total, table, 3)
     table.width, table.pitch = 2, 5

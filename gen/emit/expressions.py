@@ -48,7 +48,7 @@ def write(
             case tree.FunctionCall(function=function, arguments=arguments):
                 return call(names.library.member(function), *arguments)
             case tree.HelperCall(helper=helper, arguments=arguments):
-                room = names.gpu if helper == "layout" else names.call
+                room = names.gpu if helper in ("layout", "device_sum") else names.call
                 return call(helper if helper in _BUILT_IN else room.member(helper), *arguments)
             case tree.Lookup(table=table, key=key):
                 return call(names.library.member(f"_{table}.get"), key)

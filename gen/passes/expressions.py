@@ -22,7 +22,7 @@ HELPERS = {
     **dict.fromkeys(("abs", "len", "prod", "itemsize", "layout", "is_zero", "is_set"), (1, 1)),
     **dict.fromkeys(("int", "sum"), (1, 2)),
     **dict.fromkeys(("max", "min"), (1, math.inf)),
-    **dict.fromkeys(("strided", "batched"), (3, 3)),
+    **dict.fromkeys(("strided", "batched", "device_sum"), (3, 3)),
     "split_version": (2, math.inf),
 }
 ELEMENTS = frozenset(

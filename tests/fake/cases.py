@@ -174,11 +174,22 @@ def test_stream_ordered_memory_is_freed_on_its_stream(context):
 
 def test_a_view_puts_off_the_end_of_its_memory_and_context(context):
     with driver.Context(None, 0, 0) as inner, driver.mem_alloc(4) as memory:
+        other = driver.Module("4")
         capsule, number = memory.view("bfloat16").__dlpack__(stream=-1), inner.get_id()
-    assert memory.closed and driver.ctx_get_current() == context and take_log() == []
+    assert other.closed and driver.ctx_get_current() == context and take_log() == []
     del capsule
     driver.mem_alloc(4).close()
-    assert take_log() == [f"m{number}", f"m{context.get_id()}"]
+    assert take_log() == [f"m{number}", f"k{number}", f"m{context.get_id()}"]
+
+
+def test_closing_frees_at_once_when_no_view_or_call_is_left(context):
+    viewed, refused = driver.mem_alloc(4), driver.mem_alloc(4)
+    viewed.__dlpack__(stream=-1)
+    viewed.close()
+    with pytest.raises(ValueError, match="4 bytes, but 8") as caught:
+        driver.memcpy_dtoh(bytearray(8), refused, 8)
+    refused.close()
+    assert caught.traceback and take_log() == [f"m{context.get_id()}"] * 2
 
 
 def test_only_calls_that_succeed_are_counted():

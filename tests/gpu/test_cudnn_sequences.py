@@ -46,6 +46,8 @@ def test_ctc_loss(handle, on_host):
         space = scratch(handle.get_ctc_loss_workspace_size_v8(algo, op, xd, xd))
         arrays = list(map(on_device, lists))
         handle.ctc_loss_v8(algo, op, xd, x, *arrays, costs, xd, dx, space)
+        with pytest.raises(ValueError, match="labels has 4 bytes"):
+            handle.ctc_loss_v8(algo, op, xd, x, arrays[0][:1], *arrays[1:], costs, xd, dx, space)
         with pytest.raises(TypeError, match="labels must be a device array"):
             handle.ctc_loss_v8(algo, op, xd, x, *lists, costs, xd, dx, space)
     expected = torch.nn.functional.ctc_loss(

@@ -13,7 +13,7 @@ from pathlib import Path
 ROOT = Path(__file__).parents[2]
 # These make their calls in other processes.
 _ELSEWHERE = {"test_examples", "test_manual", "test_faults"}
-_MOST_RUNS, _MOST_RETRIES, _MOST_WORKERS = 100, 3, 12
+_MOST_RUNS, _MOST_RETRIES, _MOST_WORKERS = 100, 5, 12
 
 
 def run(paths, journal, share):
@@ -38,6 +38,8 @@ def report(journal):
             states[call["state"]] += 1
             if call["state"] != "clean":
                 print(f"{call['state']}: {file.name}({call['argument']})")
+    for file in Path(journal).glob("abandoned"):
+        print(file.read_text(), end="")
     print(f"{states.total()} calls: {states['crash']} crashes, {states['fault']} sticky faults")
     print("functions:", ", ".join(f"{name} {count}" for name, count in functions.items()))
     return not states or states.total() != states["clean"]

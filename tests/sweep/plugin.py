@@ -13,6 +13,8 @@ import threading
 import warnings
 from pathlib import Path
 
+import pytest
+
 import cubind
 from cubind._support.gpu.captures import any_capture
 from cubind._support.gpu.driver import current_context, driver
@@ -45,6 +47,8 @@ def _sweep(function, entry, given, journal):
     journal.seek(0)
     begun = {json.loads(line).get("call") for line in journal}
     annotations = {name: annotation for name, annotation, _ in entry["parameters"]}
+    tensors = [each.detach() for each in given.values() if hasattr(each, "is_cuda")]
+    contents = [each.clone() for each in tensors]
     for name, value in given.items():
         choices = wrong_values(name, value, annotations[name], not entry["has_addresses"])
         for position, wrong in enumerate(choices):
@@ -60,6 +64,9 @@ def _sweep(function, entry, given, journal):
             _note(journal, call=call, state="fault" if is_sticky else "clean")
             if is_sticky:
                 os._exit(3)
+    for tensor, content in zip(tensors, contents, strict=True):
+        with contextlib.suppress(RuntimeError):  # an expanded tensor cannot be written
+            tensor.data.copy_(content)
     if "set" in function.__name__.split("_"):
         function(**given)
 
@@ -96,14 +103,28 @@ def pytest_collection_modifyitems(items):
     items[:] = [item for item in items[first::step] if item.nodeid not in done]
 
 
-def pytest_runtest_logreport(report):
-    if report.failed and driver() and _is_faulted():  # it went on with what a wrong call left
-        with PASSED.open("a") as file:
-            print(report.nodeid, file=file)
+def _be_done_with(test, remark=""):
+    with PASSED.open("a") as file:
+        print(test, file=file)
+    if remark:  # it went on with what a wrong call left behind
+        with (JOURNAL / "abandoned").open("a") as file:
+            print(test, remark, file=file)
         os._exit(4)
+
+
+@pytest.fixture(autouse=True)
+def _limited(request):
+    timer = threading.Timer(3 * _SECONDS, _be_done_with, (request.node.nodeid, "did not end"))
+    timer.start()
+    yield
+    timer.cancel()
+
+
+def pytest_runtest_logreport(report):
+    if report.failed and driver() and _is_faulted():
+        _be_done_with(report.nodeid, "faulted")
     if report.when == "call" and report.passed:
-        with PASSED.open("a") as file:
-            print(report.nodeid, file=file)
+        _be_done_with(report.nodeid)
 
 
 def pytest_configure():

@@ -15,7 +15,7 @@ _ANYWHERE = "name default optional keep share moves remember consumed value requ
 # The words that may stand beside each binder's own. One that it then does not take is reported.
 _WORDS: dict[Binder, str] = {
     inputs.fixed: "fixed",
-    inputs.plain: "in inout as also pad text path address becomes captures carries image",
+    inputs.plain: "in inout as also pad text path address becomes captures carries untouched image",
     inputs.referenced: "in inout as",
     inputs.sequence: "in length atleast as text device memory",
     inputs.buffer_list: "in length bytes device memory untouched",

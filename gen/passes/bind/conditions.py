@@ -30,6 +30,7 @@ def _required(call: Call, slot: Slot) -> Iterator[Node]:
 def _carried(call: Call, slot: Slot) -> Iterator[Node]:
     word = slot.words["carries"]
     slot.words.take("carries")
+    slot.words.take("untouched")
     slot.carried = slot.variable
     if word.argument:
         call.check_first(slot)

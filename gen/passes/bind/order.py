@@ -8,7 +8,9 @@ from .call import Call, Slot
 
 def _array(slot: Slot) -> Node | None:
     """What may be, or hold, an array that the call works on."""
-    if slot.carried or not slot.parameter or "untouched" in slot.words:
+    if "untouched" in slot.words:
+        return None
+    if slot.carried or not slot.parameter:
         return slot.carried
     match slot.parameter.kind:
         case kinds.Buffer() | kinds.Operand() | kinds.SizedBuffer() | kinds.BufferList():

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from ... import ir
-from ...model import kinds, results, types
+from ...model import kinds, results, steps, types
 from ...model.expressions import NONE, ZERO, Conditional, Literal, Logical, Node, Variable, first
 from ...model.functions import Parameter, Result, Step
 from ..findings import Mismatch, Unbindable
@@ -44,6 +44,8 @@ def wrapped(call: Call, words: Words, of: types.Handle | kinds.Place, raw: Node)
     found = results.Wrapped(of, raw, parent=_parent(call, words))
     if words.take("owned") and (release := _release(call, words, of)):
         call.releases.add(release)
+        if not isinstance(of, types.Handle):  # so that a second try may find room
+            call.undo.append(steps.Settle())
         found = replace(found, release=release, reused=bool(words.take("reused")))
     if not isinstance(of, types.Handle) and (word := words.take("bytes")):
         found = replace(found, nbytes=call.expression(word, after=True))
@@ -136,15 +138,15 @@ def array(call: Call, slot: Slot) -> None:
     words = slot.words
     words.take("out")
     room, count = _room_and_count(call, slot)
-    steps = call.between if slot.measuring else call.before
+    when = call.between if slot.measuring else call.before
     is_bytes = isinstance(call.types.stored(slot.target), types.Char | types.Void)
     if "text" in words or (is_bytes and "as" not in words):
-        held = call.hold(slot, kinds.OutputBytes(room), steps)
+        held = call.hold(slot, kinds.OutputBytes(room), when)
         slot.gives(results.Characters(held, count, text=bool(words.take("text"))))
     else:
         element = call.element(slot)
         check_room(call, slot, "writes")
-        held = call.hold(slot, kinds.OutputArray(element, room), steps)
+        held = call.hold(slot, kinds.OutputArray(element, room), when)
         parent = _parent(call, words) if isinstance(element, types.Handle) else None
         slot.gives(results.Items(element, held, count, parent))
     if slot.measuring:

@@ -254,11 +254,12 @@ class VariantPackBase(Descriptor):
 
 def _by_value(value: Any, name: str, element: str | None, nbytes: int) -> Any:
     """A number is converted to the tensor's type, but an integer of NumPy's may be its bits."""
+    element = "bool" if element == "bits" else element
     if isinstance(value, Number):
-        is_bits = isinstance(value, Integral) and "float" in str(element) and nbytes <= 2
+        is_bits = isinstance(value, Integral) and ("float" not in str(element) or nbytes <= 2)
         if not (is_bits and getattr(value, "nbytes", 0) == nbytes):
             value = encode(value.item() if hasattr(value, "item") else value, name, element)
-    return call.host(value, name, None if element == "bits" else element, int(nbytes))
+    return call.host(value, name, element, int(nbytes))
 
 
 class Plan:

@@ -66,7 +66,8 @@ class Field:
 class CountedField(Field):
     """A pointer to an array, whose length another field has. It takes a sequence too.
 
-    It keeps that field right, unless that has been given a number of its own.
+    A sequence sets that field. An array does so only in the constructor, since a program may
+    attach an empty one and count as it fills it.
     """
 
     __slots__ = ("count",)
@@ -76,21 +77,20 @@ class CountedField(Field):
         self.count = count
 
     def __set__(self, record: Any, value: Any) -> None:
-        element = self.codec.get_target()  # type: ignore[attr-defined]
         if isinstance(value, tuple | list):
+            element = self.codec.get_target()  # type: ignore[attr-defined]
             value = array_class(element, len(value))(*value)
-        before = _elements(block_of(record).kept.get(addressof(record) + self.offset), element)
+            setattr(record, self.count, len(value))
         super().__set__(record, value)
-        length = 0 if value is None else _elements(value, element)
-        if length is not None and getattr(record, self.count) in (0, before):
-            setattr(record, self.count, length)
 
-
-def _elements(value: Any, element: Codec) -> int | None:
-    """How many there are, if `value` is an array or one record."""
-    value = getattr(value, "_obj", value)  # of `byref`
-    is_whole = isinstance(value, ctypes.Array | ctypes.Structure)
-    return sizeof(value) // element.size if is_whole else None
+    def settle_count(self, record: Any, given: dict[str, Any]) -> None:
+        held = block_of(record).kept.get(addressof(record) + self.offset)
+        held = getattr(held, "_obj", held)  # of `byref`
+        if isinstance(held, ctypes.Array | ctypes.Structure):
+            length = sizeof(held) // self.codec.get_target().size  # type: ignore[attr-defined]
+            setattr(record, self.count, given.get(self.count, length))
+            if getattr(record, self.count) > length:
+                raise ValueError(f"{self.count} is more than the {length} items of {self.name}")
 
 
 class Bits(Codec):
@@ -337,8 +337,8 @@ class Record(ctypes.Structure, metaclass=_RecordType):
         for key, value in given.items():
             fields[key].__set__(self, value)
         for field in (fields[key] for key in given):
-            if isinstance(field, CountedField) and field.count in given:
-                fields[field.count].__set__(self, given[field.count])
+            if isinstance(field, CountedField):
+                field.settle_count(self, given)
 
     if TYPE_CHECKING:
 

@@ -2,7 +2,8 @@
 
 Two relations order destruction. A *hold* says that the library keeps a pointer: closing what is
 held takes effect when its last holder is gone. A *parent* contains its children: it lives while
-they do, and closing it closes them first. A `Pin` is a hold on something and on all its parents.
+they do, and closing it closes them first. A `Pin` lets something and its parents be closed,
+but puts off their destruction.
 
 What is closed when it cannot be destroyed is postponed until `settle` finds that it can.
 """
@@ -20,10 +21,13 @@ from .entries import on_lent_thread, raise_later
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Hashable, Iterable
+    from types import FrameType
     from typing import Any
 
 _OWNED: dict[tuple[str, int], ref[Resource]] = {}
 _POSTPONED: list[Resource] = []
+# Each drops the pins that it has no more use for.
+UNPINNERS: list[Callable[[], None]] = []
 
 
 def find_owner(tag: str, address: int) -> Resource | None:
@@ -41,7 +45,7 @@ def consumed(value: Any, tag: str = "") -> None:
 class Resource:
     __slots__ = (
         *("tag", "address", "pointer", "owned", "release", "pid", "parent", "children", "gone"),
-        *("kept", "holders", "layout", "escaped", "changed", "remembered", "must_wait"),
+        *("kept", "holders", "pins", "layout", "escaped", "changed", "remembered", "must_wait"),
         "__weakref__",
     )
 
@@ -58,6 +62,7 @@ class Resource:
         self.children: dict[int, ref[Resource]] = {}
         self.kept: dict[Hashable, list[object]] = {}
         self.holders: list[None] = []
+        self.pins: list[None] = []
         self.layout: Any = None  # of the buffers that it describes, once the library has told
         self.escaped = release is None  # others have the address, and may change what it holds
         self.changed = False  # it has been given to a setter
@@ -88,6 +93,8 @@ class Resource:
         _let_go(before)
 
     def close(self) -> None:
+        for unpin in UNPINNERS if self.pins else ():
+            unpin()
         self._end()
         if _POSTPONED:
             settle()
@@ -103,7 +110,7 @@ class Resource:
         """No call can begin after this, and one that is under way pins the resource."""
         if (pointer := self.pointer) is not None:
             in_use, self.pointer, pointer = ref(pointer), None, None
-            if (pointer := in_use()) is not None:
+            if (pointer := in_use()) is not None and _is_any_call_running():
                 pointer.pin = Pin(self)
 
     def _end(self) -> None:
@@ -113,7 +120,7 @@ class Resource:
         family = self._family()
         for member in family:
             member._shut()
-        if self.holders:
+        if self.pins:
             return
         if self.pid == os.getpid() and any(member._is_unsafe() for member in family):
             if self not in _POSTPONED:
@@ -180,20 +187,33 @@ class Pin:
 
     __slots__ = ("_held",)
 
-    def __init__(self, resource: Resource) -> None:
-        self._held: list[object] = []
+    def __init__(self, resource: Resource, with_parents: bool = True) -> None:
+        self._held: list[Resource] = []
         around: Resource | None = resource
         while around is not None:
-            around.holders.append(None)
+            around.pins.append(None)
             self._held.append(around)
-            around = around.parent
+            around = around.parent if with_parents else None
 
     def __del__(self, is_finalizing: Callable[[], bool] = sys.is_finalizing) -> None:
         try:
-            if not is_finalizing():
-                _let_go(self._held)
+            for resource in () if is_finalizing() else self._held:
+                resource.pins.pop()
+                if resource.pointer is None:
+                    _reporting(resource._end)
         except KeyboardInterrupt as interrupt:
             raise_later(interrupt, sys._getframe().f_back)
+
+
+def _is_any_call_running() -> bool:
+    """If none is, what refers to a pointer is a traceback."""
+    for frame in sys._current_frames().values():
+        running: FrameType | None = frame
+        while running is not None:
+            if "._functions" in running.f_globals.get("__name__", ""):
+                return True
+            running = running.f_back
+    return False
 
 
 def settle() -> None:

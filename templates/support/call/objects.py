@@ -19,6 +19,7 @@ T = TypeVar("T")  # whatever the generated property says
 _UNMADE = Resource("", 0, None)
 _UNMADE.forget()
 _LENT: WeakValueDictionary[tuple[str, int], Object] = WeakValueDictionary()
+_LENT_BY_OTHERS: set[tuple[str, int]] = set()  # which outlive their wrappers
 # What a library itself keeps, by key.
 _KEPT_BY_LIBRARY: dict[object, object] = {}
 
@@ -68,7 +69,9 @@ class Object:
         lent = _LENT.pop((cls._tag, address or 0), None)
         if lent is not None and not lent.closed:
             return cls._borrowed(address, lent)
-        known = find_owner(cls._tag, address or 0)
+        key = cls._tag, address or 0
+        known = find_owner(*key) or key in _LENT_BY_OTHERS
+        _LENT_BY_OTHERS.discard(key)
         return cls._borrowed(address) if known else cls._owning(address, release, parent)
 
     @classmethod
@@ -193,7 +196,10 @@ def destroy(value: Any, name: str, cls: type[Object], release: Callable[[int], N
 
 def lend(value: Object) -> None:
     """A later call will hand this object back, and does not make it the caller's by that."""
-    _LENT[value._resource.tag, value._resource.address] = value
+    key = value._resource.tag, value._resource.address
+    _LENT[key] = value
+    if not find_owner(*key):
+        _LENT_BY_OTHERS.add(key)
 
 
 def hand_over(address: int | None, holder: Object) -> None:

@@ -16,9 +16,11 @@ _PER_THREAD = 2  # CU_STREAM_PER_THREAD, which is another stream on the collecto
 
 
 def _will_exist(stream: Any, address: int, owner: Resource | None) -> bool:
-    """Whether keeping the stream's object keeps the stream. A bare address may dangle."""
-    is_bare = type(stream) is int or hasattr(stream, "_resource") or address == _PER_THREAD
-    return not is_bare or bool(owner) or address in LEGACY_STREAMS or address in torch_streams()
+    """Whether keeping the stream's object keeps the stream. Most objects only name one."""
+    owns = (type(stream).__module__, type(stream).__name__) == ("cupy.cuda.stream", "Stream")
+    if address == _PER_THREAD:
+        return False
+    return owns or bool(owner) or address in LEGACY_STREAMS or address in torch_streams()
 
 
 def free_on_stream(memory: Resource, stream: Any) -> None:

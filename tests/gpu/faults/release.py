@@ -44,7 +44,8 @@ def case_dropped_in_a_torch_capture():
         doomed.clear()
     graph.replay()
     driver.ctx_synchronize()
-    assert y[0].item() == 2 and not is_allocated(address)
+    assert not is_allocated(address)  # first, since `item()` allocates, and may get that address
+    assert y[0].item() == 2
 
 
 def case_last_reference_in_a_host_callback():
@@ -96,7 +97,11 @@ def case_each_kind_dropped_on_another_thread_in_each_kind_of_capture():
     import cupy
 
     late, x = start(), torch.zeros(1, dtype=torch.int32, device="cuda")
-    ours, theirs, graph = driver.Stream(1), cupy.cuda.Stream(True), torch.cuda.CUDAGraph()
+    ours, theirs, graph = (
+        driver.Stream(1),
+        cupy.cuda.Stream(non_blocking=True),
+        torch.cuda.CUDAGraph(),
+    )
     warnings.simplefilter("error", RuntimeWarning)
 
     def drop(doomed, stream):

@@ -21,7 +21,8 @@ def absent(name: str, is_unused: object) -> None:
 
 def is_zero(value: Any) -> bool:
     """False for an array, whose value the host cannot know."""
-    return not hasattr(value, "__len__") and bool(value == 0)
+    is_on_host = hasattr(value, "__array_interface__") and value.shape == ()
+    return (is_on_host or not hasattr(value, "__len__")) and bool(value == 0)
 
 
 def is_set(descriptor: Any) -> bool:

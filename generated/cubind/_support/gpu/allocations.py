@@ -68,8 +68,8 @@ class DeviceMemory(_Allocation):
     _tag = "device memory"
 
     def _cubind_device(self, name: str) -> Buffer:
-        found = Buffer(self._address(name), self.nbytes, self)
-        found.in_use = self._resource.pointer
+        found = Buffer(self._resource.address, self.nbytes, self)
+        found.in_use = handle(self, name, type(self))
         return found
 
     def _queued(self, stream: Any) -> Self:
@@ -110,8 +110,8 @@ class DeviceView(Exporter):
         self._pin: Pin | None = None
 
     def _cubind_device(self, name: str) -> Buffer:
-        found = Buffer(self.base._address(name) + self._offset, None, self, self.dtype)
-        found.in_use = self.base._resource.pointer
+        found = Buffer(self.base._resource.address + self._offset, None, self, self.dtype)
+        found.in_use = handle(self.base, name, type(self.base))
         return found.laid_out(name, ITEMSIZES[self.dtype], self.shape, None)
 
     def _exported(self) -> tuple[int, str, tuple[int, ...]]:

@@ -103,7 +103,7 @@ def any_capture() -> bool:
 
 class _Held:
     def __init__(self, key: tuple[int, int], resource: Resource) -> None:
-        self.key, self.pin = key, Pin(resource)
+        self.key, self.pin = key, Pin(resource, with_parents=False)
         _HELD.add(key)
 
     def __del__(self, held: set[tuple[int, int]] = _HELD) -> None:

@@ -9,6 +9,8 @@ from collections import deque
 from collections.abc import Callable
 from ctypes import c_size_t, c_uint64, c_void_p
 
+from ..c.resources import UNPINNERS
+
 _libc = ctypes.CDLL(None)
 _libc.calloc.restype = c_void_p
 
@@ -49,3 +51,6 @@ def collect(every: bool) -> None:
             loan.kept.clear()
         else:
             _LOANS.append(loan)
+
+
+UNPINNERS.append(lambda: collect(every=True))

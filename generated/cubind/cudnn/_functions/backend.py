@@ -151,10 +151,13 @@ def backend_populate_cuda_graph(
     cudnnBackendDescriptor_t executionPlan, cudnnBackendDescriptor_t variantPack,
     cudaGraph_t graph)`
     """
+    c_variant_pack = call.handle(variant_pack, "variant_pack", cudnn.BackendDescriptor)
+    c_execution_plan = call.handle(execution_plan, "execution_plan", cudnn.BackendDescriptor)
+    call.check_carried(variant_pack, execution_plan)
     status = _symbols.cudnnBackendPopulateCudaGraph(
         call.handle(handle, "handle", cudnn.Handle),
-        call.handle(execution_plan, "execution_plan", cudnn.BackendDescriptor),
-        call.handle(variant_pack, "variant_pack", cudnn.BackendDescriptor),
+        c_execution_plan,
+        c_variant_pack,
         call.handle(graph, "graph", cudnn.Graph),
     )
     if status:
@@ -171,10 +174,13 @@ def backend_update_cuda_graph(
     cudnnBackendDescriptor_t executionPlan, cudnnBackendDescriptor_t variantPack,
     cudaGraph_t graph)`
     """
+    c_variant_pack = call.handle(variant_pack, "variant_pack", cudnn.BackendDescriptor)
+    c_execution_plan = call.handle(execution_plan, "execution_plan", cudnn.BackendDescriptor)
+    call.check_carried(variant_pack, execution_plan)
     status = _symbols.cudnnBackendUpdateCudaGraph(
         call.handle(handle, "handle", cudnn.Handle),
-        call.handle(execution_plan, "execution_plan", cudnn.BackendDescriptor),
-        call.handle(variant_pack, "variant_pack", cudnn.BackendDescriptor),
+        c_execution_plan,
+        c_variant_pack,
         call.handle(graph, "graph", cudnn.Graph),
     )
     if status:

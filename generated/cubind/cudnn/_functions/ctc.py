@@ -339,7 +339,7 @@ def ctc_loss_v8(
 
     `ctc_loss_desc` must have been set.
     `probs` is device memory, checked against `probs_desc`.
-    `labels` is device memory with int32 elements.
+    `labels` is device memory with int32 elements, checked for size.
     `label_lengths` is device memory with int32 elements, checked for size.
     `input_lengths` is device memory with int32 elements, checked for size.
     `costs` is device memory, checked for size. The call may write to it.
@@ -349,6 +349,7 @@ def ctc_loss_v8(
     `workspace` is device memory, with its size: a buffer, `(address, nbytes)` or None.
     `workspace` must be as large as cuDNN asks.
     """
+    c_handle = call.handle(handle, "handle", cudnn.Handle)
     c_probs_desc = call.handle(probs_desc, "probs_desc", cudnn.TensorDescriptor)
     c_workspace = gpu.device_sized(workspace, "workspace")
     c_ctc_loss_desc = call.handle(ctc_loss_desc, "ctc_loss_desc", cudnn.CTCLossDescriptor)
@@ -369,7 +370,6 @@ def ctc_loss_v8(
         ),
         "workspace must be as large as cuDNN asks",
     )
-    c_handle = call.handle(handle, "handle", cudnn.Handle)
     with gpu.on_handle(
         handle, probs, labels, label_lengths, input_lengths, costs, gradients, workspace
     ):
@@ -379,7 +379,12 @@ def ctc_loss_v8(
             c_ctc_loss_desc,
             c_probs_desc,
             gpu.operand(probs, "probs", probs_desc),
-            gpu.device(labels, "labels", "int32"),
+            gpu.device(
+                labels,
+                "labels",
+                "int32",
+                4 * gpu.device_sum(handle, label_lengths, probs_desc.dims[1]),
+            ),
             gpu.device(label_lengths, "label_lengths", "int32", 4 * probs_desc.dims[1]),
             gpu.device(input_lengths, "input_lengths", "int32", 4 * probs_desc.dims[1]),
             gpu.device(

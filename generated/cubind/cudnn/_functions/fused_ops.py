@@ -5,6 +5,7 @@
 from __future__ import annotations
 
 from ..._support import call
+from ..._support import gpu
 from ..._support import hints
 from ..._support.library import deprecated
 from . import _codec
@@ -208,10 +209,12 @@ def fused_ops_execute(
     """`cudnnStatus_t cudnnFusedOpsExecute(cudnnHandle_t handle, cudnnFusedOpsPlan_t plan,
     cudnnFusedOpsVariantParamPack_t varPack)`
     """
-    status = _symbols.cudnnFusedOpsExecute(
-        call.handle(handle, "handle", cudnn.Handle),
-        call.handle(plan, "plan", cudnn.FusedOpsPlan),
-        call.handle(var_pack, "var_pack", cudnn.FusedOpsVariantParamPack),
-    )
-    if status:
-        raise _error("cudnnFusedOpsExecute", status)
+    c_handle = call.handle(handle, "handle", cudnn.Handle)
+    with gpu.on_handle(handle, var_pack):
+        status = _symbols.cudnnFusedOpsExecute(
+            c_handle,
+            call.handle(plan, "plan", cudnn.FusedOpsPlan),
+            call.handle(var_pack, "var_pack", cudnn.FusedOpsVariantParamPack),
+        )
+        if status:
+            raise _error("cudnnFusedOpsExecute", status)

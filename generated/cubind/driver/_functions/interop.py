@@ -65,6 +65,7 @@ def external_memory_get_mapped_buffer(
         call.byref(call.record(buffer_desc, "buffer_desc", driver.ExternalMemoryBufferDesc)),
     )
     if status:
+        gpu.settle()
         raise _error("cuExternalMemoryGetMappedBuffer", status)
     dev_ptr = gpu.DeviceMemory._owning(c_dev_ptr[0], driver._release_cuMemFree_v2, ext_mem)
     return dev_ptr

@@ -34,6 +34,7 @@ def mem_alloc_managed(nbytes: int, flags: int = driver.MemAttachFlags.GLOBAL) ->
         c_dptr, call.u64(nbytes, "nbytes"), call.u32(flags, "flags")
     )
     if status:
+        gpu.settle()
         raise _error("cuMemAllocManaged", status)
     dptr = gpu.ManagedMemory._owning(c_dptr[0], driver._release_cuMemFree_v2)._sized(nbytes)
     return dptr

@@ -55,6 +55,7 @@ def mem_alloc(nbytes: int) -> gpu.DeviceMemory:
     c_dptr = call.pointer_cell()
     status = _symbols.cuMemAlloc_v2(c_dptr, call.u64(nbytes, "nbytes"))
     if status:
+        gpu.settle()
         raise _error("cuMemAlloc_v2", status)
     dptr = gpu.DeviceMemory._owning(c_dptr[0], driver._release_cuMemFree_v2)._sized(nbytes)
     return dptr
@@ -78,6 +79,7 @@ def mem_alloc_pitch(
         call.u32(element_size_bytes, "element_size_bytes"),
     )
     if status:
+        gpu.settle()
         raise _error("cuMemAllocPitch_v2", status)
     dptr = gpu.DeviceMemory._owning(c_dptr[0], driver._release_cuMemFree_v2)._sized(
         c_pitch[0] * height
@@ -109,6 +111,7 @@ def mem_alloc_host(nbytes: int) -> gpu.HostMemory:
     c_ptr = call.pointer_cell()
     status = _symbols.cuMemAllocHost_v2(c_ptr, call.u64(nbytes, "nbytes"))
     if status:
+        gpu.settle()
         raise _error("cuMemAllocHost_v2", status)
     ptr = gpu.HostMemory._owning(c_ptr[0], driver._release_cuMemFreeHost)._sized(nbytes)
     return ptr
@@ -122,6 +125,7 @@ def mem_host_alloc(nbytes: int, flags: int = 0) -> gpu.HostMemory:
     c_ptr = call.pointer_cell()
     status = _symbols.cuMemHostAlloc(c_ptr, call.u64(nbytes, "nbytes"), call.u32(flags, "flags"))
     if status:
+        gpu.settle()
         raise _error("cuMemHostAlloc", status)
     ptr = gpu.HostMemory._owning(c_ptr[0], driver._release_cuMemFreeHost)._sized(nbytes)
     return ptr
@@ -213,6 +217,7 @@ def ipc_open_mem_handle(
         c_dptr, call.record(handle, "handle", driver.IpcMemHandle), call.u32(flags, "flags")
     )
     if status:
+        gpu.settle()
         raise _error("cuIpcOpenMemHandle_v2", status)
     dptr = gpu.DeviceMemory._owning(c_dptr[0], driver._release_cuIpcCloseMemHandle)
     return dptr

@@ -54,6 +54,7 @@ def mem_alloc_async(nbytes: int, stream: gpu.StreamLike = None) -> gpu.DeviceMem
         c_dptr, call.u64(nbytes, "nbytes"), gpu.stream(stream, "stream")
     )
     if status:
+        gpu.settle()
         raise _error("cuMemAllocAsync", status)
     dptr = (
         gpu.DeviceMemory._owning(c_dptr[0], driver._release_cuMemFree_v2)
@@ -235,6 +236,7 @@ def mem_alloc_from_pool_async(
         gpu.stream(stream, "stream"),
     )
     if status:
+        gpu.settle()
         raise _error("cuMemAllocFromPoolAsync", status)
     dptr = (
         gpu.DeviceMemory._owning(c_dptr[0], driver._release_cuMemFree_v2)
@@ -323,6 +325,7 @@ def mem_pool_import_pointer(
         call.byref(call.record(share_data, "share_data", driver.MemPoolPtrExportData)),
     )
     if status:
+        gpu.settle()
         raise _error("cuMemPoolImportPointer", status)
     ptr = gpu.DeviceMemory._owning(c_ptr[0], driver._release_cuMemFree_v2)
     return ptr

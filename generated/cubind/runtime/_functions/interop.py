@@ -67,6 +67,7 @@ def external_memory_get_mapped_buffer(
         call.byref(call.record(buffer_desc, "buffer_desc", runtime.ExternalMemoryBufferDesc)),
     )
     if status:
+        gpu.settle()
         raise _error("cudaExternalMemoryGetMappedBuffer", status)
     dev_ptr = gpu.DeviceMemory._owning(c_dev_ptr[0], runtime._release_cudaFree, ext_mem)
     return dev_ptr

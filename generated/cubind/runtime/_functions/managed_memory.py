@@ -32,6 +32,7 @@ def malloc_managed(size: int, flags: int = 1) -> gpu.ManagedMemory:
     c_dev_ptr = call.pointer_cell()
     status = _symbols.cudaMallocManaged(c_dev_ptr, call.u64(size, "size"), call.u32(flags, "flags"))
     if status:
+        gpu.settle()
         raise _error("cudaMallocManaged", status)
     dev_ptr = gpu.ManagedMemory._owning(c_dev_ptr[0], runtime._release_cudaFree)._sized(size)
     return dev_ptr

@@ -89,6 +89,7 @@ def ipc_open_mem_handle(
         c_dev_ptr, call.record(handle, "handle", runtime.IpcMemHandle), call.u32(flags, "flags")
     )
     if status:
+        gpu.settle()
         raise _error("cudaIpcOpenMemHandle", status)
     dev_ptr = gpu.DeviceMemory._owning(c_dev_ptr[0], runtime._release_cudaIpcCloseMemHandle)
     return dev_ptr
@@ -102,6 +103,7 @@ def malloc(size: int) -> gpu.DeviceMemory:
     c_dev_ptr = call.pointer_cell()
     status = _symbols.cudaMalloc(c_dev_ptr, call.u64(size, "size"))
     if status:
+        gpu.settle()
         raise _error("cudaMalloc", status)
     dev_ptr = gpu.DeviceMemory._owning(c_dev_ptr[0], runtime._release_cudaFree)._sized(size)
     return dev_ptr
@@ -115,6 +117,7 @@ def malloc_host(size: int) -> gpu.HostMemory:
     c_ptr = call.pointer_cell()
     status = _symbols.cudaMallocHost(c_ptr, call.u64(size, "size"))
     if status:
+        gpu.settle()
         raise _error("cudaMallocHost", status)
     ptr = gpu.HostMemory._owning(c_ptr[0], runtime._release_cudaFreeHost)._sized(size)
     return ptr
@@ -131,6 +134,7 @@ def malloc_pitch(width: int, height: int) -> tuple[gpu.DeviceMemory, int]:
         c_dev_ptr, c_pitch, call.u64(width, "width"), call.u64(height, "height")
     )
     if status:
+        gpu.settle()
         raise _error("cudaMallocPitch", status)
     dev_ptr = gpu.DeviceMemory._owning(c_dev_ptr[0], runtime._release_cudaFree)._sized(
         c_pitch[0] * height
@@ -146,6 +150,7 @@ def host_alloc(size: int, flags: int = 0) -> gpu.HostMemory:
     c_host = call.pointer_cell()
     status = _symbols.cudaHostAlloc(c_host, call.u64(size, "size"), call.u32(flags, "flags"))
     if status:
+        gpu.settle()
         raise _error("cudaHostAlloc", status)
     host = gpu.HostMemory._owning(c_host[0], runtime._release_cudaFreeHost)._sized(size)
     return host

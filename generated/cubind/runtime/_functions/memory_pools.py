@@ -43,6 +43,7 @@ def malloc_async(size: int, stream: gpu.StreamLike = None) -> gpu.DeviceMemory:
         c_dev_ptr, call.u64(size, "size"), gpu.stream(stream, "stream")
     )
     if status:
+        gpu.settle()
         raise _error("cudaMallocAsync", status)
     dev_ptr = (
         gpu.DeviceMemory._owning(c_dev_ptr[0], runtime._release_cudaFree)
@@ -237,6 +238,7 @@ def malloc_from_pool_async(
         gpu.stream(stream, "stream"),
     )
     if status:
+        gpu.settle()
         raise _error("cudaMallocFromPoolAsync", status)
     ptr = gpu.DeviceMemory._owning(c_ptr[0], runtime._release_cudaFree)._sized(size)._queued(stream)
     return ptr
@@ -321,6 +323,7 @@ def mem_pool_import_pointer(
         call.byref(call.record(export_data, "export_data", runtime.MemPoolPtrExportData)),
     )
     if status:
+        gpu.settle()
         raise _error("cudaMemPoolImportPointer", status)
     ptr = gpu.DeviceMemory._owning(c_ptr[0], runtime._release_cudaFree)
     return ptr

@@ -268,6 +268,7 @@ def alloc(nbytes: int) -> gpu.DeviceMemory:
     c_memory = call.pointer_cell()
     status = _symbols.toyAlloc(c_memory, call.u64(nbytes, "nbytes"))
     if status:
+        gpu.settle()
         raise _error("toyAlloc", status)
     memory = gpu.DeviceMemory._owning(c_memory[0], toy._release_toyFree)._sized(nbytes)
     return memory

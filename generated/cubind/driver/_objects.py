@@ -684,6 +684,7 @@ class Function(gpu.Kernel):
     def get_attribute(self, attribute: driver.FunctionAttribute | hints.PlainInt) -> int:
         """`CUresult cuFuncGetAttribute(int *pi, CUfunction_attribute attrib, CUfunction hfunc)`
 
+        `attribute` must not be negative.
         Returns `value`.
         """
         return driver.func_get_attribute(attribute, self)
@@ -734,6 +735,7 @@ class Kernel(gpu.Kernel):
         """`CUresult cuKernelGetAttribute(int *pi, CUfunction_attribute attrib, CUkernel kernel,
         CUdevice dev)`
 
+        `attribute` must not be negative.
         Returns `value`.
         """
         return driver.kernel_get_attribute(attribute, self, device)
@@ -743,6 +745,8 @@ class Kernel(gpu.Kernel):
     ) -> None:
         """`CUresult cuKernelSetAttribute(CUfunction_attribute attrib, int val, CUkernel kernel,
         CUdevice dev)`
+
+        `attribute` must not be negative.
         """
         driver.kernel_set_attribute(attribute, value, self, device)
 

@@ -11,9 +11,12 @@ from .order import on_handle, streams_of
 
 def device_sum(handle: Any, values: Any, count: int) -> int:
     """Of 32-bit integers, once the handle's stream has got to them. Zero during a capture."""
-    found, stream = device(values, "the lengths"), int(handle.get_stream())
-    is_short = found.nbytes is not None and found.nbytes < 4 * count  # which another check reports
-    if is_short or not driver() or any(map(capture_of, [stream, *streams_of([values])])):
+    try:
+        found = device(values, "the lengths", "int32", 4 * count)
+    except (TypeError, ValueError):  # which their own check reports, under their own name
+        return 0
+    stream = int(handle.get_stream())
+    if not driver() or any(map(capture_of, [stream, *streams_of([values])])):
         return 0
     numbers = (c_int32 * count)()
     with on_handle(handle, values):

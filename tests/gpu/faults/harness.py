@@ -39,11 +39,11 @@ def first_int(memory):
 
 
 def is_allocated(address):
+    """For a block of 4 MiB. A small one that has its address now is another's."""
     try:
-        driver.mem_get_address_range(address)
+        return driver.mem_get_address_range(address) == (address, 4 << 20)
     except driver.Error:
         return False
-    return True
 
 
 @contextmanager

@@ -44,8 +44,7 @@ def case_dropped_in_a_torch_capture():
         doomed.clear()
     graph.replay()
     driver.ctx_synchronize()
-    assert not is_allocated(address)  # first, since `item()` allocates, and may get that address
-    assert y[0].item() == 2
+    assert y[0].item() == 2 and not is_allocated(address)
 
 
 def case_last_reference_in_a_host_callback():
@@ -111,6 +110,7 @@ def case_each_kind_dropped_on_another_thread_in_each_kind_of_capture():
 
     batches = [_one_of_each() for _ in range(3)]
     addresses = [int(batch[4]) for batch in batches]
+    assert all(map(is_allocated, addresses))
     driver.ctx_synchronize()
     ours.begin_capture()
     drop(batches[0], ours)
@@ -122,7 +122,8 @@ def case_each_kind_dropped_on_another_thread_in_each_kind_of_capture():
     with torch.cuda.graph(graph):
         drop(batches[2], None)
     graph.replay()
-    assert first_int(x) == 5 and not any(map(is_allocated, addresses))
+    assert first_int(x) == 5
+    assert not any(map(is_allocated, addresses))
 
 
 def case_close_waits_for_a_call_on_another_thread():

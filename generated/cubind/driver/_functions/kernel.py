@@ -73,14 +73,14 @@ def kernel_get_attribute(
     """`CUresult cuKernelGetAttribute(int *pi, CUfunction_attribute attrib, CUkernel kernel,
     CUdevice dev)`
 
+    `attribute` must not be negative.
     Returns `value`.
     """
     c_value = call.i32_cell()
+    attribute = call.enum(attribute, "attribute", driver.FunctionAttribute)
+    call.require(attribute >= 0, "attribute must not be negative")
     status = _symbols.cuKernelGetAttribute(
-        c_value,
-        call.enum(attribute, "attribute", driver.FunctionAttribute),
-        call.handle(kernel, "kernel", driver.Kernel),
-        call.i32(device, "device"),
+        c_value, attribute, call.handle(kernel, "kernel", driver.Kernel), call.i32(device, "device")
     )
     if status:
         raise _error("cuKernelGetAttribute", status)
@@ -95,9 +95,13 @@ def kernel_set_attribute(
 ) -> None:
     """`CUresult cuKernelSetAttribute(CUfunction_attribute attrib, int val, CUkernel kernel,
     CUdevice dev)`
+
+    `attribute` must not be negative.
     """
+    attribute = call.enum(attribute, "attribute", driver.FunctionAttribute)
+    call.require(attribute >= 0, "attribute must not be negative")
     status = _symbols.cuKernelSetAttribute(
-        call.enum(attribute, "attribute", driver.FunctionAttribute),
+        attribute,
         call.i32(value, "value"),
         call.handle(kernel, "kernel", driver.Kernel),
         call.i32(device, "device"),
@@ -155,13 +159,14 @@ def func_get_attribute(
 ) -> int:
     """`CUresult cuFuncGetAttribute(int *pi, CUfunction_attribute attrib, CUfunction hfunc)`
 
+    `attribute` must not be negative.
     Returns `value`.
     """
     c_value = call.i32_cell()
+    attribute = call.enum(attribute, "attribute", driver.FunctionAttribute)
+    call.require(attribute >= 0, "attribute must not be negative")
     status = _symbols.cuFuncGetAttribute(
-        c_value,
-        call.enum(attribute, "attribute", driver.FunctionAttribute),
-        call.handle(function, "function", driver.Function),
+        c_value, attribute, call.handle(function, "function", driver.Function)
     )
     if status:
         raise _error("cuFuncGetAttribute", status)
@@ -171,11 +176,14 @@ def func_get_attribute(
 def func_set_attribute(
     function: driver.Function, attribute: driver.FunctionAttribute | hints.PlainInt, value: int
 ) -> None:
-    """`CUresult cuFuncSetAttribute(CUfunction hfunc, CUfunction_attribute attrib, int value)`"""
+    """`CUresult cuFuncSetAttribute(CUfunction hfunc, CUfunction_attribute attrib, int value)`
+
+    `attribute` must not be negative.
+    """
+    attribute = call.enum(attribute, "attribute", driver.FunctionAttribute)
+    call.require(attribute >= 0, "attribute must not be negative")
     status = _symbols.cuFuncSetAttribute(
-        call.changing(function, "function", driver.Function),
-        call.enum(attribute, "attribute", driver.FunctionAttribute),
-        call.i32(value, "value"),
+        call.changing(function, "function", driver.Function), attribute, call.i32(value, "value")
     )
     if status:
         raise _error("cuFuncSetAttribute", status)

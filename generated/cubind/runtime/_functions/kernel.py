@@ -60,11 +60,13 @@ def func_set_attribute(
 ) -> None:
     """`cudaError_t cudaFuncSetAttribute(const void *func, enum cudaFuncAttribute attr,
     int value)`
+
+    `attribute` must not be negative.
     """
+    attribute = call.enum(attribute, "attribute", runtime.FuncAttribute)
+    call.require(attribute >= 0, "attribute must not be negative")
     status = _symbols.cudaFuncSetAttribute(
-        call.changing(kernel, "kernel", runtime.Kernel),
-        call.enum(attribute, "attribute", runtime.FuncAttribute),
-        call.i32(value, "value"),
+        call.changing(kernel, "kernel", runtime.Kernel), attribute, call.i32(value, "value")
     )
     if status:
         raise _error("cudaFuncSetAttribute", status)
@@ -223,10 +225,14 @@ def kernel_set_attribute_for_device(
 ) -> None:
     """`cudaError_t cudaKernelSetAttributeForDevice(cudaKernel_t kernel,
     enum cudaFuncAttribute attr, int value, int device)`
+
+    `attribute` must not be negative.
     """
+    attribute = call.enum(attribute, "attribute", runtime.FuncAttribute)
+    call.require(attribute >= 0, "attribute must not be negative")
     status = _symbols.cudaKernelSetAttributeForDevice(
         call.changing(kernel, "kernel", runtime.Kernel),
-        call.enum(attribute, "attribute", runtime.FuncAttribute),
+        attribute,
         call.i32(value, "value"),
         call.i32(device, "device"),
     )

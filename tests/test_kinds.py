@@ -2,6 +2,7 @@
 
 import array
 import gc
+import time
 import weakref
 
 import numpy as np
@@ -304,3 +305,16 @@ def test_fields(it):
     refuses(ValueError, "table.rows has 12 bytes, but 20", it.table_total, table, 3)
     table.width, table.pitch = 2, 5
     refuses(ValueError, "not part of it", it.tables_total, [table], 2)
+
+
+def test_an_interrupt_in_a_finalizer_is_raised_afterwards(library, tmp_path):
+    box = generate(tmp_path, KINDS / "handle.toml", "--library", library).handle.Box(1)
+
+    def interrupted(address):
+        raise KeyboardInterrupt
+
+    box._resource.release[0] = interrupted
+    with pytest.raises(KeyboardInterrupt):
+        del box
+        for _ in range(500):
+            time.sleep(0.01)

@@ -18,7 +18,7 @@ from .arrays import ArrayOf
 from .codecs import NUMBERS, Codec, Enumerated
 from .enums import make_enum
 from .pointers import WIDE, FunctionPointer, Pointer, PointerTo, Text
-from .records import Bits, CountedField, Field, Record, make_record
+from .records import Bits, Field, Record, make_record
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -114,6 +114,8 @@ class Tables:
     def _field(self, name: str, row: FieldRow) -> Field:
         codec: Any = self.codec(row["type"])
         if "count" in row:
+            from .counted import CountedField
+
             return CountedField(name, row["offset"], codec, row["count"])
         if "width" in row:
             codec = Bits(codec, row["first_bit"], row["width"])

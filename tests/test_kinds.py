@@ -279,6 +279,9 @@ def test_conditions(it):
     refuses(TypeError, "values must not be None", it.scaled_sum, 2, None, 2)
     refuses(ValueError, "count must not be negative", it.scaled_sum, 2, floats(1), -1)
     assert (it.at_most(50), it.at_most(3, quick=True)) == ((10, 1), (-3, 0))
+    with pytest.warns(RuntimeWarning, match=r"but from_ has shape \(2, 2\) and strides \(1, 2\)"):
+        it.copy_rows(target := np.zeros((2, 2), "float32"), floats([1, 2], [3, 4]).T, 16)
+    assert target.tolist() == [[1, 2], [3, 4]]
     assert it.first_byte(b"text") == ord("t")
     refuses(ValueError, "code is cut short", it.first_byte, b"\x7fELF" + bytes(10))
     assert it.Box(3).weigh(it.Box(1)) == 2

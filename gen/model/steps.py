@@ -49,6 +49,11 @@ class FieldSizes(Node):
     optional: bool = False
 
 
+@dataclass(frozen=True)
+class SameArrangement(Node):
+    sides: tuple[tuple[str, Node], ...]  # of a copy
+
+
 # What a call runs within, so that it is in order with the work on its arrays.
 
 

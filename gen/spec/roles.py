@@ -21,7 +21,7 @@ VOCABULARY = {
     **dict.fromkeys("length atleast count measured copied bytes holds size span".split(), ALWAYS),
     **dict.fromkeys("unit element on_device fixed default keep share attribute".split(), ALWAYS),
     **dict.fromkeys("options arguments once as also pad name ready explain".split(), ALWAYS),
-    **dict.fromkeys("within moves remember requires becomes omit queued".split(), ALWAYS),
+    **dict.fromkeys("within moves remember requires becomes omit queued copies".split(), ALWAYS),
     **dict.fromkeys(
         "described scale owned callback optional captures carries ordered".split(), EITHER
     ),

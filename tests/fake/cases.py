@@ -5,11 +5,12 @@ import gc
 import os
 import struct
 import threading
+import warnings
 
 import numpy as np
 import pytest
 
-from cubind import cublas, driver, runtime
+from cubind import LayoutWarning, cublas, driver, runtime
 
 from ..toy import OnDevice
 
@@ -190,6 +191,20 @@ def test_closing_frees_at_once_when_no_view_or_call_is_left(context):
         driver.memcpy_dtoh(bytearray(8), refused, 8)
     refused.close()
     assert caught.traceback and take_log() == [f"m{context.get_id()}"] * 2
+
+
+def test_the_sides_of_a_copy_record_are_compared():
+    kinds = dict(srcMemoryType=driver.MemoryType.HOST, dstMemoryType=driver.MemoryType.DEVICE)
+    square, sizes = np.zeros((2, 2), "uint8"), dict(
+        srcPitch=2, dstPitch=2, WidthInBytes=2, Height=2
+    )
+    with (
+        warnings.catch_warnings(action="error"),
+        pytest.raises(LayoutWarning, match="copy.srcHost"),
+    ):
+        driver.memcpy_2d(dict(srcHost=square.T, dstDevice=OnDevice(square), **kinds, **sizes))
+    with pytest.raises(ValueError, match="copy.dstDevice has 2 bytes, but 4"):
+        driver.memcpy_2d(dict(srcHost=square, dstDevice=driver.mem_alloc(2), **kinds, **sizes))
 
 
 def test_only_calls_that_succeed_are_counted():

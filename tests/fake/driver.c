@@ -96,6 +96,7 @@ CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned flags) {
 CUresult cuMemAllocAsync(CUdeviceptr *address, size_t size, CUstream stream) { (void)stream; return cuMemAlloc(address, size); }
 CUresult cuMemFreeAsync(CUdeviceptr address, CUstream stream) { (void)stream; return release((void *)address, 'q'); }
 
+CUresult cuMemcpy2D(const CUDA_MEMCPY2D *copy) { (void)copy; return CUDA_SUCCESS; }
 CUresult cuModuleLoadData(CUmodule *module, const void *image) {
     *module = calloc(1, sizeof **module);
     for (char *rest = (char *)image; *rest;) (*module)->sizes[(*module)->count++] = strtoul(rest, &rest, 10);

@@ -205,6 +205,7 @@ int scaled_sum(double alpha, const float *values, int count) {
     return alpha && count ? alpha * values[count - 1] + scaled_sum(alpha, values, count - 1) : 0;
 }
 int at_most(int limit, int *spare) { return spare ? *spare = 1, limit : -limit; }
+void copy_rows(void *to, const void *from, size_t size) { memcpy(to, from, size); }
 int first_byte(const void *code) { return *(const unsigned char *)code; }
 size_t box_weigh(box_t box, box_t other) { return box_get_size(box) - box_get_size(other); }
 

@@ -23,7 +23,7 @@ _WORDS: dict[Binder, str] = {
     inputs.kernel_arguments: "arguments",
     inputs.callback: "callback once transient",
     buffers.buffer: "in text described registered unregistered element bytes holds size span unit "
-    "device host memory untouched image",
+    "device host memory untouched image copies",
     buffers.scale: "scale",
     buffers.scalar: "scalar in out inout element on_device length holds",
     outputs.single: "out as flag text owned reused within bytes device host memory omit queued",

@@ -64,6 +64,12 @@ def _checks(call: Call, slot: Slot, kind: kinds.Kind) -> Iterator[Node]:
         yield from _needed(call, slot, kind)
     if "requires" in words:
         yield from _required(call, slot)
+    if isinstance(kind, kinds.Buffer) and "copies" in words:
+        other = call.slot(words.argument("copies"), words["copies"].keys)
+        if other is not slot and other.parameter and isinstance(other.parameter.kind, kinds.Buffer):
+            words.take("copies")
+            sides = (each for each in call.slots.values() if each is slot or each is other)
+            yield steps.SameArrangement(tuple((each.name, call.hold(each)) for each in sides))
     match kind:
         case kinds.Handle() if "carries" in words:
             yield from _carried(call, slot)

@@ -12,6 +12,7 @@ _NEEDS = {
     "captures": "a stream",
     "carries": "a handle",
     "consumed": "a handle or memory",
+    "copies": "two buffers with no `size` or descriptor",
     "default": "a Python parameter, and a default for each one after it",
     "described": "a buffer with no size or span",
     "element": "a buffer with no descriptor, or a scalar",

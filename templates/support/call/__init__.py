@@ -29,7 +29,7 @@ from .cells import (
 )
 from .conditions import absent, check_carried, is_set, is_zero, require
 from .elements import itemsize, number_in
-from .layouts import batched, strided
+from .layouts import batched, compare_sides, strided
 from .numbers import enum, f32, f64, f128, i32, i64, small, u32, u64, wide_enum
 from .objects import Object, changing, destroy, hand_over, handle, keep, remember, share
 from .records import address, as_pointer, mutable, pointer_to, record, reference

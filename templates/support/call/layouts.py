@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import islice, product
 from operator import index
 from typing import Any, TypeAlias
@@ -172,10 +172,12 @@ def check_pattern(found: Buffer, name: str, needed: int) -> None:
             )
 
 
-def compare_sides(sides: dict[str, Buffer]) -> None:
+def compare_sides(sides: Mapping[str, Buffer | None]) -> None:
     """A copy moves bytes, so two arrays of one shape had better have them in one order."""
     if len(sides) == 2:
         (first, ours), (second, theirs) = sides.items()
+        if ours is None or theirs is None:
+            return
         if not (ours.is_contiguous and theirs.is_contiguous) and ours.dense and theirs.dense:
             if _is_rearranged(_axes(ours), _axes(theirs)):
                 warn(

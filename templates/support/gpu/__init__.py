@@ -14,7 +14,7 @@ from .operands import (
     device,
     device_sized,
     each_holds,
-    field_holds,
+    fields_hold,
     layout,
     memory,
     memory_sized,

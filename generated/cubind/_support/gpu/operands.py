@@ -96,20 +96,26 @@ def operand(value: Any, name: str, descriptor: Any, *, written: bool = False) ->
     return device(value, name, "uint8", nbytes, written=written)
 
 
-def field_holds(record: Any, path: str, name: str, nbytes: int) -> None:
-    """Check the array that a record's pointer field was given, if it was given one."""
+def _array_in(record: Any, path: str) -> Buffer | None:
     *outer, last = path.split(".")
     for each in outer:
         record = getattr(record, each)
     at = addressof(record) + record._cubind_fields[last].offset
     held: Any = block_of(record).kept.get(at)
-    held, name = getattr(held, "_obj", held), f"{name}.{path}"
-    if held is None or not nbytes:
-        return
+    if (held := getattr(held, "_obj", held)) is None:
+        return None
     try:
-        found = held if isinstance(held, Buffer) else any_buffer(held, name, writable=False)
+        found = held if isinstance(held, Buffer) else any_buffer(held, path, writable=False)
     except TypeError:  # a handle
-        return
+        return None
     # The field may have been moved on since, through its address.
-    if found.address == c_void_p.from_address(at).value:
-        check(found, name, None, nbytes)
+    return found if found.address == c_void_p.from_address(at).value else None
+
+
+def fields_hold(record: Any, name: str, sizes: dict[str, int]) -> None:
+    """Check the arrays that a record's pointer fields were given. Two are the sides of a copy."""
+    sides = {}
+    for path, nbytes in sizes.items():
+        if nbytes and (found := _array_in(record, path)):
+            sides[f"{name}.{path}"] = check(found, f"{name}.{path}", None, nbytes)
+    compare_sides(sides)

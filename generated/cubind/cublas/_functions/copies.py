@@ -166,16 +166,11 @@ def set_matrix(
     cols = call.i32(cols, "cols")
     lda = call.i32(lda, "lda")
     ldb = call.i32(ldb, "ldb")
+    c_a = call.host(a, "a", None, elem_size * call.strided(rows, cols, lda))
+    c_b = gpu.device(b, "b", None, elem_size * call.strided(rows, cols, ldb), written=True)
+    call.compare_sides({"a": c_a, "b": c_b})
     with gpu.on_default_stream(a, b):
-        status = _symbols.cublasSetMatrix(
-            rows,
-            cols,
-            elem_size,
-            call.host(a, "a", None, elem_size * call.strided(rows, cols, lda)),
-            lda,
-            gpu.device(b, "b", None, elem_size * call.strided(rows, cols, ldb), written=True),
-            ldb,
-        )
+        status = _symbols.cublasSetMatrix(rows, cols, elem_size, c_a, lda, c_b, ldb)
         if status:
             raise _error("cublasSetMatrix", status)
 
@@ -200,16 +195,11 @@ def set_matrix_64(
     c_cols = call.i64(cols, "cols")
     c_lda = call.i64(lda, "lda")
     c_ldb = call.i64(ldb, "ldb")
+    c_a = call.host(a, "a", None, elem_size * call.strided(rows, cols, lda))
+    c_b = gpu.device(b, "b", None, elem_size * call.strided(rows, cols, ldb), written=True)
+    call.compare_sides({"a": c_a, "b": c_b})
     with gpu.on_default_stream(a, b):
-        status = _symbols.cublasSetMatrix_64(
-            c_rows,
-            c_cols,
-            c_elem_size,
-            call.host(a, "a", None, elem_size * call.strided(rows, cols, lda)),
-            c_lda,
-            gpu.device(b, "b", None, elem_size * call.strided(rows, cols, ldb), written=True),
-            c_ldb,
-        )
+        status = _symbols.cublasSetMatrix_64(c_rows, c_cols, c_elem_size, c_a, c_lda, c_b, c_ldb)
         if status:
             raise _error("cublasSetMatrix_64", status)
 
@@ -234,16 +224,11 @@ def get_matrix(
     cols = call.i32(cols, "cols")
     lda = call.i32(lda, "lda")
     ldb = call.i32(ldb, "ldb")
+    c_a = gpu.device(a, "a", None, elem_size * call.strided(rows, cols, lda))
+    c_b = call.host(b, "b", None, elem_size * call.strided(rows, cols, ldb), written=True)
+    call.compare_sides({"a": c_a, "b": c_b})
     with gpu.on_default_stream(a, b):
-        status = _symbols.cublasGetMatrix(
-            rows,
-            cols,
-            elem_size,
-            gpu.device(a, "a", None, elem_size * call.strided(rows, cols, lda)),
-            lda,
-            call.host(b, "b", None, elem_size * call.strided(rows, cols, ldb), written=True),
-            ldb,
-        )
+        status = _symbols.cublasGetMatrix(rows, cols, elem_size, c_a, lda, c_b, ldb)
         if status:
             raise _error("cublasGetMatrix", status)
 
@@ -268,16 +253,11 @@ def get_matrix_64(
     c_cols = call.i64(cols, "cols")
     c_lda = call.i64(lda, "lda")
     c_ldb = call.i64(ldb, "ldb")
+    c_a = gpu.device(a, "a", None, elem_size * call.strided(rows, cols, lda))
+    c_b = call.host(b, "b", None, elem_size * call.strided(rows, cols, ldb), written=True)
+    call.compare_sides({"a": c_a, "b": c_b})
     with gpu.on_default_stream(a, b):
-        status = _symbols.cublasGetMatrix_64(
-            c_rows,
-            c_cols,
-            c_elem_size,
-            gpu.device(a, "a", None, elem_size * call.strided(rows, cols, lda)),
-            c_lda,
-            call.host(b, "b", None, elem_size * call.strided(rows, cols, ldb), written=True),
-            c_ldb,
-        )
+        status = _symbols.cublasGetMatrix_64(c_rows, c_cols, c_elem_size, c_a, c_lda, c_b, c_ldb)
         if status:
             raise _error("cublasGetMatrix_64", status)
 
@@ -451,17 +431,11 @@ def set_matrix_async(
     cols = call.i32(cols, "cols")
     lda = call.i32(lda, "lda")
     ldb = call.i32(ldb, "ldb")
+    c_a = call.host(a, "a", None, elem_size * call.strided(rows, cols, lda))
+    c_b = gpu.device(b, "b", None, elem_size * call.strided(rows, cols, ldb), written=True)
+    call.compare_sides({"a": c_a, "b": c_b})
     with gpu.on_stream(stream, "stream", a, b) as c_stream:
-        status = _symbols.cublasSetMatrixAsync(
-            rows,
-            cols,
-            elem_size,
-            call.host(a, "a", None, elem_size * call.strided(rows, cols, lda)),
-            lda,
-            gpu.device(b, "b", None, elem_size * call.strided(rows, cols, ldb), written=True),
-            ldb,
-            c_stream,
-        )
+        status = _symbols.cublasSetMatrixAsync(rows, cols, elem_size, c_a, lda, c_b, ldb, c_stream)
         if status:
             raise _error("cublasSetMatrixAsync", status)
 
@@ -487,16 +461,12 @@ def set_matrix_async_64(
     c_cols = call.i64(cols, "cols")
     c_lda = call.i64(lda, "lda")
     c_ldb = call.i64(ldb, "ldb")
+    c_a = call.host(a, "a", None, elem_size * call.strided(rows, cols, lda))
+    c_b = gpu.device(b, "b", None, elem_size * call.strided(rows, cols, ldb), written=True)
+    call.compare_sides({"a": c_a, "b": c_b})
     with gpu.on_stream(stream, "stream", a, b) as c_stream:
         status = _symbols.cublasSetMatrixAsync_64(
-            c_rows,
-            c_cols,
-            c_elem_size,
-            call.host(a, "a", None, elem_size * call.strided(rows, cols, lda)),
-            c_lda,
-            gpu.device(b, "b", None, elem_size * call.strided(rows, cols, ldb), written=True),
-            c_ldb,
-            c_stream,
+            c_rows, c_cols, c_elem_size, c_a, c_lda, c_b, c_ldb, c_stream
         )
         if status:
             raise _error("cublasSetMatrixAsync_64", status)
@@ -523,17 +493,11 @@ def get_matrix_async(
     cols = call.i32(cols, "cols")
     lda = call.i32(lda, "lda")
     ldb = call.i32(ldb, "ldb")
+    c_a = gpu.device(a, "a", None, elem_size * call.strided(rows, cols, lda))
+    c_b = call.host(b, "b", None, elem_size * call.strided(rows, cols, ldb), written=True)
+    call.compare_sides({"a": c_a, "b": c_b})
     with gpu.on_stream(stream, "stream", a, b) as c_stream:
-        status = _symbols.cublasGetMatrixAsync(
-            rows,
-            cols,
-            elem_size,
-            gpu.device(a, "a", None, elem_size * call.strided(rows, cols, lda)),
-            lda,
-            call.host(b, "b", None, elem_size * call.strided(rows, cols, ldb), written=True),
-            ldb,
-            c_stream,
-        )
+        status = _symbols.cublasGetMatrixAsync(rows, cols, elem_size, c_a, lda, c_b, ldb, c_stream)
         if status:
             raise _error("cublasGetMatrixAsync", status)
 
@@ -559,16 +523,12 @@ def get_matrix_async_64(
     c_cols = call.i64(cols, "cols")
     c_lda = call.i64(lda, "lda")
     c_ldb = call.i64(ldb, "ldb")
+    c_a = gpu.device(a, "a", None, elem_size * call.strided(rows, cols, lda))
+    c_b = call.host(b, "b", None, elem_size * call.strided(rows, cols, ldb), written=True)
+    call.compare_sides({"a": c_a, "b": c_b})
     with gpu.on_stream(stream, "stream", a, b) as c_stream:
         status = _symbols.cublasGetMatrixAsync_64(
-            c_rows,
-            c_cols,
-            c_elem_size,
-            gpu.device(a, "a", None, elem_size * call.strided(rows, cols, lda)),
-            c_lda,
-            call.host(b, "b", None, elem_size * call.strided(rows, cols, ldb), written=True),
-            c_ldb,
-            c_stream,
+            c_rows, c_cols, c_elem_size, c_a, c_lda, c_b, c_ldb, c_stream
         )
         if status:
             raise _error("cublasGetMatrixAsync_64", status)

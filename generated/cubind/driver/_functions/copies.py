@@ -304,37 +304,25 @@ def memcpy_2d(copy: driver.Memcpy2D | hints.Fields) -> None:
     The arrays in `copy` are checked for size.
     """
     c_copy = call.record(copy, "copy", driver.Memcpy2D)
-    gpu.field_holds(
+    gpu.fields_hold(
         c_copy,
-        "srcHost",
         "copy",
-        c_copy.srcMemoryType == driver.MemoryType.HOST
-        and call.strided(c_copy.WidthInBytes, c_copy.Height, c_copy.srcPitch)
-        + (c_copy.srcY * c_copy.srcPitch + c_copy.srcXInBytes),
-    )
-    gpu.field_holds(
-        c_copy,
-        "srcDevice",
-        "copy",
-        c_copy.srcMemoryType in (driver.MemoryType.DEVICE, driver.MemoryType.UNIFIED)
-        and call.strided(c_copy.WidthInBytes, c_copy.Height, c_copy.srcPitch)
-        + (c_copy.srcY * c_copy.srcPitch + c_copy.srcXInBytes),
-    )
-    gpu.field_holds(
-        c_copy,
-        "dstHost",
-        "copy",
-        c_copy.dstMemoryType == driver.MemoryType.HOST
-        and call.strided(c_copy.WidthInBytes, c_copy.Height, c_copy.dstPitch)
-        + (c_copy.dstY * c_copy.dstPitch + c_copy.dstXInBytes),
-    )
-    gpu.field_holds(
-        c_copy,
-        "dstDevice",
-        "copy",
-        c_copy.dstMemoryType in (driver.MemoryType.DEVICE, driver.MemoryType.UNIFIED)
-        and call.strided(c_copy.WidthInBytes, c_copy.Height, c_copy.dstPitch)
-        + (c_copy.dstY * c_copy.dstPitch + c_copy.dstXInBytes),
+        {
+            "srcHost": c_copy.srcMemoryType == driver.MemoryType.HOST
+            and call.strided(c_copy.WidthInBytes, c_copy.Height, c_copy.srcPitch)
+            + (c_copy.srcY * c_copy.srcPitch + c_copy.srcXInBytes),
+            "srcDevice": c_copy.srcMemoryType
+            in (driver.MemoryType.DEVICE, driver.MemoryType.UNIFIED)
+            and call.strided(c_copy.WidthInBytes, c_copy.Height, c_copy.srcPitch)
+            + (c_copy.srcY * c_copy.srcPitch + c_copy.srcXInBytes),
+            "dstHost": c_copy.dstMemoryType == driver.MemoryType.HOST
+            and call.strided(c_copy.WidthInBytes, c_copy.Height, c_copy.dstPitch)
+            + (c_copy.dstY * c_copy.dstPitch + c_copy.dstXInBytes),
+            "dstDevice": c_copy.dstMemoryType
+            in (driver.MemoryType.DEVICE, driver.MemoryType.UNIFIED)
+            and call.strided(c_copy.WidthInBytes, c_copy.Height, c_copy.dstPitch)
+            + (c_copy.dstY * c_copy.dstPitch + c_copy.dstXInBytes),
+        },
     )
     with gpu.on_default_stream(c_copy):
         status = _symbols.cuMemcpy2D_v2(call.byref(c_copy))
@@ -348,37 +336,25 @@ def memcpy_2d_unaligned(copy: driver.Memcpy2D | hints.Fields) -> None:
     The arrays in `copy` are checked for size.
     """
     c_copy = call.record(copy, "copy", driver.Memcpy2D)
-    gpu.field_holds(
+    gpu.fields_hold(
         c_copy,
-        "srcHost",
         "copy",
-        c_copy.srcMemoryType == driver.MemoryType.HOST
-        and call.strided(c_copy.WidthInBytes, c_copy.Height, c_copy.srcPitch)
-        + (c_copy.srcY * c_copy.srcPitch + c_copy.srcXInBytes),
-    )
-    gpu.field_holds(
-        c_copy,
-        "srcDevice",
-        "copy",
-        c_copy.srcMemoryType in (driver.MemoryType.DEVICE, driver.MemoryType.UNIFIED)
-        and call.strided(c_copy.WidthInBytes, c_copy.Height, c_copy.srcPitch)
-        + (c_copy.srcY * c_copy.srcPitch + c_copy.srcXInBytes),
-    )
-    gpu.field_holds(
-        c_copy,
-        "dstHost",
-        "copy",
-        c_copy.dstMemoryType == driver.MemoryType.HOST
-        and call.strided(c_copy.WidthInBytes, c_copy.Height, c_copy.dstPitch)
-        + (c_copy.dstY * c_copy.dstPitch + c_copy.dstXInBytes),
-    )
-    gpu.field_holds(
-        c_copy,
-        "dstDevice",
-        "copy",
-        c_copy.dstMemoryType in (driver.MemoryType.DEVICE, driver.MemoryType.UNIFIED)
-        and call.strided(c_copy.WidthInBytes, c_copy.Height, c_copy.dstPitch)
-        + (c_copy.dstY * c_copy.dstPitch + c_copy.dstXInBytes),
+        {
+            "srcHost": c_copy.srcMemoryType == driver.MemoryType.HOST
+            and call.strided(c_copy.WidthInBytes, c_copy.Height, c_copy.srcPitch)
+            + (c_copy.srcY * c_copy.srcPitch + c_copy.srcXInBytes),
+            "srcDevice": c_copy.srcMemoryType
+            in (driver.MemoryType.DEVICE, driver.MemoryType.UNIFIED)
+            and call.strided(c_copy.WidthInBytes, c_copy.Height, c_copy.srcPitch)
+            + (c_copy.srcY * c_copy.srcPitch + c_copy.srcXInBytes),
+            "dstHost": c_copy.dstMemoryType == driver.MemoryType.HOST
+            and call.strided(c_copy.WidthInBytes, c_copy.Height, c_copy.dstPitch)
+            + (c_copy.dstY * c_copy.dstPitch + c_copy.dstXInBytes),
+            "dstDevice": c_copy.dstMemoryType
+            in (driver.MemoryType.DEVICE, driver.MemoryType.UNIFIED)
+            and call.strided(c_copy.WidthInBytes, c_copy.Height, c_copy.dstPitch)
+            + (c_copy.dstY * c_copy.dstPitch + c_copy.dstXInBytes),
+        },
     )
     with gpu.on_default_stream(c_copy):
         status = _symbols.cuMemcpy2DUnaligned_v2(call.byref(c_copy))
@@ -392,57 +368,45 @@ def memcpy_3d(copy: driver.Memcpy3D | hints.Fields) -> None:
     The arrays in `copy` are checked for size.
     """
     c_copy = call.record(copy, "copy", driver.Memcpy3D)
-    gpu.field_holds(
+    gpu.fields_hold(
         c_copy,
-        "srcHost",
         "copy",
-        c_copy.srcMemoryType == driver.MemoryType.HOST
-        and call.strided(
-            call.strided(c_copy.WidthInBytes, c_copy.Height, c_copy.srcPitch)
-            + (c_copy.srcY * c_copy.srcPitch + c_copy.srcXInBytes),
-            c_copy.Depth,
-            c_copy.srcHeight * c_copy.srcPitch,
-        )
-        + c_copy.srcZ * c_copy.srcHeight * c_copy.srcPitch,
-    )
-    gpu.field_holds(
-        c_copy,
-        "srcDevice",
-        "copy",
-        c_copy.srcMemoryType in (driver.MemoryType.DEVICE, driver.MemoryType.UNIFIED)
-        and call.strided(
-            call.strided(c_copy.WidthInBytes, c_copy.Height, c_copy.srcPitch)
-            + (c_copy.srcY * c_copy.srcPitch + c_copy.srcXInBytes),
-            c_copy.Depth,
-            c_copy.srcHeight * c_copy.srcPitch,
-        )
-        + c_copy.srcZ * c_copy.srcHeight * c_copy.srcPitch,
-    )
-    gpu.field_holds(
-        c_copy,
-        "dstHost",
-        "copy",
-        c_copy.dstMemoryType == driver.MemoryType.HOST
-        and call.strided(
-            call.strided(c_copy.WidthInBytes, c_copy.Height, c_copy.dstPitch)
-            + (c_copy.dstY * c_copy.dstPitch + c_copy.dstXInBytes),
-            c_copy.Depth,
-            c_copy.dstHeight * c_copy.dstPitch,
-        )
-        + c_copy.dstZ * c_copy.dstHeight * c_copy.dstPitch,
-    )
-    gpu.field_holds(
-        c_copy,
-        "dstDevice",
-        "copy",
-        c_copy.dstMemoryType in (driver.MemoryType.DEVICE, driver.MemoryType.UNIFIED)
-        and call.strided(
-            call.strided(c_copy.WidthInBytes, c_copy.Height, c_copy.dstPitch)
-            + (c_copy.dstY * c_copy.dstPitch + c_copy.dstXInBytes),
-            c_copy.Depth,
-            c_copy.dstHeight * c_copy.dstPitch,
-        )
-        + c_copy.dstZ * c_copy.dstHeight * c_copy.dstPitch,
+        {
+            "srcHost": c_copy.srcMemoryType == driver.MemoryType.HOST
+            and call.strided(
+                call.strided(c_copy.WidthInBytes, c_copy.Height, c_copy.srcPitch)
+                + (c_copy.srcY * c_copy.srcPitch + c_copy.srcXInBytes),
+                c_copy.Depth,
+                c_copy.srcHeight * c_copy.srcPitch,
+            )
+            + c_copy.srcZ * c_copy.srcHeight * c_copy.srcPitch,
+            "srcDevice": c_copy.srcMemoryType
+            in (driver.MemoryType.DEVICE, driver.MemoryType.UNIFIED)
+            and call.strided(
+                call.strided(c_copy.WidthInBytes, c_copy.Height, c_copy.srcPitch)
+                + (c_copy.srcY * c_copy.srcPitch + c_copy.srcXInBytes),
+                c_copy.Depth,
+                c_copy.srcHeight * c_copy.srcPitch,
+            )
+            + c_copy.srcZ * c_copy.srcHeight * c_copy.srcPitch,
+            "dstHost": c_copy.dstMemoryType == driver.MemoryType.HOST
+            and call.strided(
+                call.strided(c_copy.WidthInBytes, c_copy.Height, c_copy.dstPitch)
+                + (c_copy.dstY * c_copy.dstPitch + c_copy.dstXInBytes),
+                c_copy.Depth,
+                c_copy.dstHeight * c_copy.dstPitch,
+            )
+            + c_copy.dstZ * c_copy.dstHeight * c_copy.dstPitch,
+            "dstDevice": c_copy.dstMemoryType
+            in (driver.MemoryType.DEVICE, driver.MemoryType.UNIFIED)
+            and call.strided(
+                call.strided(c_copy.WidthInBytes, c_copy.Height, c_copy.dstPitch)
+                + (c_copy.dstY * c_copy.dstPitch + c_copy.dstXInBytes),
+                c_copy.Depth,
+                c_copy.dstHeight * c_copy.dstPitch,
+            )
+            + c_copy.dstZ * c_copy.dstHeight * c_copy.dstPitch,
+        },
     )
     with gpu.on_default_stream(c_copy):
         status = _symbols.cuMemcpy3D_v2(call.byref(c_copy))
@@ -456,57 +420,45 @@ def memcpy_3d_peer(copy: driver.Memcpy3DPeer | hints.Fields) -> None:
     The arrays in `copy` are checked for size.
     """
     c_copy = call.record(copy, "copy", driver.Memcpy3DPeer)
-    gpu.field_holds(
+    gpu.fields_hold(
         c_copy,
-        "srcHost",
         "copy",
-        c_copy.srcMemoryType == driver.MemoryType.HOST
-        and call.strided(
-            call.strided(c_copy.WidthInBytes, c_copy.Height, c_copy.srcPitch)
-            + (c_copy.srcY * c_copy.srcPitch + c_copy.srcXInBytes),
-            c_copy.Depth,
-            c_copy.srcHeight * c_copy.srcPitch,
-        )
-        + c_copy.srcZ * c_copy.srcHeight * c_copy.srcPitch,
-    )
-    gpu.field_holds(
-        c_copy,
-        "srcDevice",
-        "copy",
-        c_copy.srcMemoryType in (driver.MemoryType.DEVICE, driver.MemoryType.UNIFIED)
-        and call.strided(
-            call.strided(c_copy.WidthInBytes, c_copy.Height, c_copy.srcPitch)
-            + (c_copy.srcY * c_copy.srcPitch + c_copy.srcXInBytes),
-            c_copy.Depth,
-            c_copy.srcHeight * c_copy.srcPitch,
-        )
-        + c_copy.srcZ * c_copy.srcHeight * c_copy.srcPitch,
-    )
-    gpu.field_holds(
-        c_copy,
-        "dstHost",
-        "copy",
-        c_copy.dstMemoryType == driver.MemoryType.HOST
-        and call.strided(
-            call.strided(c_copy.WidthInBytes, c_copy.Height, c_copy.dstPitch)
-            + (c_copy.dstY * c_copy.dstPitch + c_copy.dstXInBytes),
-            c_copy.Depth,
-            c_copy.dstHeight * c_copy.dstPitch,
-        )
-        + c_copy.dstZ * c_copy.dstHeight * c_copy.dstPitch,
-    )
-    gpu.field_holds(
-        c_copy,
-        "dstDevice",
-        "copy",
-        c_copy.dstMemoryType in (driver.MemoryType.DEVICE, driver.MemoryType.UNIFIED)
-        and call.strided(
-            call.strided(c_copy.WidthInBytes, c_copy.Height, c_copy.dstPitch)
-            + (c_copy.dstY * c_copy.dstPitch + c_copy.dstXInBytes),
-            c_copy.Depth,
-            c_copy.dstHeight * c_copy.dstPitch,
-        )
-        + c_copy.dstZ * c_copy.dstHeight * c_copy.dstPitch,
+        {
+            "srcHost": c_copy.srcMemoryType == driver.MemoryType.HOST
+            and call.strided(
+                call.strided(c_copy.WidthInBytes, c_copy.Height, c_copy.srcPitch)
+                + (c_copy.srcY * c_copy.srcPitch + c_copy.srcXInBytes),
+                c_copy.Depth,
+                c_copy.srcHeight * c_copy.srcPitch,
+            )
+            + c_copy.srcZ * c_copy.srcHeight * c_copy.srcPitch,
+            "srcDevice": c_copy.srcMemoryType
+            in (driver.MemoryType.DEVICE, driver.MemoryType.UNIFIED)
+            and call.strided(
+                call.strided(c_copy.WidthInBytes, c_copy.Height, c_copy.srcPitch)
+                + (c_copy.srcY * c_copy.srcPitch + c_copy.srcXInBytes),
+                c_copy.Depth,
+                c_copy.srcHeight * c_copy.srcPitch,
+            )
+            + c_copy.srcZ * c_copy.srcHeight * c_copy.srcPitch,
+            "dstHost": c_copy.dstMemoryType == driver.MemoryType.HOST
+            and call.strided(
+                call.strided(c_copy.WidthInBytes, c_copy.Height, c_copy.dstPitch)
+                + (c_copy.dstY * c_copy.dstPitch + c_copy.dstXInBytes),
+                c_copy.Depth,
+                c_copy.dstHeight * c_copy.dstPitch,
+            )
+            + c_copy.dstZ * c_copy.dstHeight * c_copy.dstPitch,
+            "dstDevice": c_copy.dstMemoryType
+            in (driver.MemoryType.DEVICE, driver.MemoryType.UNIFIED)
+            and call.strided(
+                call.strided(c_copy.WidthInBytes, c_copy.Height, c_copy.dstPitch)
+                + (c_copy.dstY * c_copy.dstPitch + c_copy.dstXInBytes),
+                c_copy.Depth,
+                c_copy.dstHeight * c_copy.dstPitch,
+            )
+            + c_copy.dstZ * c_copy.dstHeight * c_copy.dstPitch,
+        },
     )
     with gpu.on_default_stream(c_copy):
         status = _symbols.cuMemcpy3DPeer(call.byref(c_copy))
@@ -711,37 +663,25 @@ def memcpy_2d_async(copy: driver.Memcpy2D | hints.Fields, stream: gpu.StreamLike
     The arrays in `copy` are checked for size.
     """
     c_copy = call.record(copy, "copy", driver.Memcpy2D)
-    gpu.field_holds(
+    gpu.fields_hold(
         c_copy,
-        "srcHost",
         "copy",
-        c_copy.srcMemoryType == driver.MemoryType.HOST
-        and call.strided(c_copy.WidthInBytes, c_copy.Height, c_copy.srcPitch)
-        + (c_copy.srcY * c_copy.srcPitch + c_copy.srcXInBytes),
-    )
-    gpu.field_holds(
-        c_copy,
-        "srcDevice",
-        "copy",
-        c_copy.srcMemoryType in (driver.MemoryType.DEVICE, driver.MemoryType.UNIFIED)
-        and call.strided(c_copy.WidthInBytes, c_copy.Height, c_copy.srcPitch)
-        + (c_copy.srcY * c_copy.srcPitch + c_copy.srcXInBytes),
-    )
-    gpu.field_holds(
-        c_copy,
-        "dstHost",
-        "copy",
-        c_copy.dstMemoryType == driver.MemoryType.HOST
-        and call.strided(c_copy.WidthInBytes, c_copy.Height, c_copy.dstPitch)
-        + (c_copy.dstY * c_copy.dstPitch + c_copy.dstXInBytes),
-    )
-    gpu.field_holds(
-        c_copy,
-        "dstDevice",
-        "copy",
-        c_copy.dstMemoryType in (driver.MemoryType.DEVICE, driver.MemoryType.UNIFIED)
-        and call.strided(c_copy.WidthInBytes, c_copy.Height, c_copy.dstPitch)
-        + (c_copy.dstY * c_copy.dstPitch + c_copy.dstXInBytes),
+        {
+            "srcHost": c_copy.srcMemoryType == driver.MemoryType.HOST
+            and call.strided(c_copy.WidthInBytes, c_copy.Height, c_copy.srcPitch)
+            + (c_copy.srcY * c_copy.srcPitch + c_copy.srcXInBytes),
+            "srcDevice": c_copy.srcMemoryType
+            in (driver.MemoryType.DEVICE, driver.MemoryType.UNIFIED)
+            and call.strided(c_copy.WidthInBytes, c_copy.Height, c_copy.srcPitch)
+            + (c_copy.srcY * c_copy.srcPitch + c_copy.srcXInBytes),
+            "dstHost": c_copy.dstMemoryType == driver.MemoryType.HOST
+            and call.strided(c_copy.WidthInBytes, c_copy.Height, c_copy.dstPitch)
+            + (c_copy.dstY * c_copy.dstPitch + c_copy.dstXInBytes),
+            "dstDevice": c_copy.dstMemoryType
+            in (driver.MemoryType.DEVICE, driver.MemoryType.UNIFIED)
+            and call.strided(c_copy.WidthInBytes, c_copy.Height, c_copy.dstPitch)
+            + (c_copy.dstY * c_copy.dstPitch + c_copy.dstXInBytes),
+        },
     )
     with gpu.on_stream(stream, "stream", c_copy) as c_stream:
         status = _symbols.cuMemcpy2DAsync_v2(call.byref(c_copy), c_stream)
@@ -755,57 +695,45 @@ def memcpy_3d_async(copy: driver.Memcpy3D | hints.Fields, stream: gpu.StreamLike
     The arrays in `copy` are checked for size.
     """
     c_copy = call.record(copy, "copy", driver.Memcpy3D)
-    gpu.field_holds(
+    gpu.fields_hold(
         c_copy,
-        "srcHost",
         "copy",
-        c_copy.srcMemoryType == driver.MemoryType.HOST
-        and call.strided(
-            call.strided(c_copy.WidthInBytes, c_copy.Height, c_copy.srcPitch)
-            + (c_copy.srcY * c_copy.srcPitch + c_copy.srcXInBytes),
-            c_copy.Depth,
-            c_copy.srcHeight * c_copy.srcPitch,
-        )
-        + c_copy.srcZ * c_copy.srcHeight * c_copy.srcPitch,
-    )
-    gpu.field_holds(
-        c_copy,
-        "srcDevice",
-        "copy",
-        c_copy.srcMemoryType in (driver.MemoryType.DEVICE, driver.MemoryType.UNIFIED)
-        and call.strided(
-            call.strided(c_copy.WidthInBytes, c_copy.Height, c_copy.srcPitch)
-            + (c_copy.srcY * c_copy.srcPitch + c_copy.srcXInBytes),
-            c_copy.Depth,
-            c_copy.srcHeight * c_copy.srcPitch,
-        )
-        + c_copy.srcZ * c_copy.srcHeight * c_copy.srcPitch,
-    )
-    gpu.field_holds(
-        c_copy,
-        "dstHost",
-        "copy",
-        c_copy.dstMemoryType == driver.MemoryType.HOST
-        and call.strided(
-            call.strided(c_copy.WidthInBytes, c_copy.Height, c_copy.dstPitch)
-            + (c_copy.dstY * c_copy.dstPitch + c_copy.dstXInBytes),
-            c_copy.Depth,
-            c_copy.dstHeight * c_copy.dstPitch,
-        )
-        + c_copy.dstZ * c_copy.dstHeight * c_copy.dstPitch,
-    )
-    gpu.field_holds(
-        c_copy,
-        "dstDevice",
-        "copy",
-        c_copy.dstMemoryType in (driver.MemoryType.DEVICE, driver.MemoryType.UNIFIED)
-        and call.strided(
-            call.strided(c_copy.WidthInBytes, c_copy.Height, c_copy.dstPitch)
-            + (c_copy.dstY * c_copy.dstPitch + c_copy.dstXInBytes),
-            c_copy.Depth,
-            c_copy.dstHeight * c_copy.dstPitch,
-        )
-        + c_copy.dstZ * c_copy.dstHeight * c_copy.dstPitch,
+        {
+            "srcHost": c_copy.srcMemoryType == driver.MemoryType.HOST
+            and call.strided(
+                call.strided(c_copy.WidthInBytes, c_copy.Height, c_copy.srcPitch)
+                + (c_copy.srcY * c_copy.srcPitch + c_copy.srcXInBytes),
+                c_copy.Depth,
+                c_copy.srcHeight * c_copy.srcPitch,
+            )
+            + c_copy.srcZ * c_copy.srcHeight * c_copy.srcPitch,
+            "srcDevice": c_copy.srcMemoryType
+            in (driver.MemoryType.DEVICE, driver.MemoryType.UNIFIED)
+            and call.strided(
+                call.strided(c_copy.WidthInBytes, c_copy.Height, c_copy.srcPitch)
+                + (c_copy.srcY * c_copy.srcPitch + c_copy.srcXInBytes),
+                c_copy.Depth,
+                c_copy.srcHeight * c_copy.srcPitch,
+            )
+            + c_copy.srcZ * c_copy.srcHeight * c_copy.srcPitch,
+            "dstHost": c_copy.dstMemoryType == driver.MemoryType.HOST
+            and call.strided(
+                call.strided(c_copy.WidthInBytes, c_copy.Height, c_copy.dstPitch)
+                + (c_copy.dstY * c_copy.dstPitch + c_copy.dstXInBytes),
+                c_copy.Depth,
+                c_copy.dstHeight * c_copy.dstPitch,
+            )
+            + c_copy.dstZ * c_copy.dstHeight * c_copy.dstPitch,
+            "dstDevice": c_copy.dstMemoryType
+            in (driver.MemoryType.DEVICE, driver.MemoryType.UNIFIED)
+            and call.strided(
+                call.strided(c_copy.WidthInBytes, c_copy.Height, c_copy.dstPitch)
+                + (c_copy.dstY * c_copy.dstPitch + c_copy.dstXInBytes),
+                c_copy.Depth,
+                c_copy.dstHeight * c_copy.dstPitch,
+            )
+            + c_copy.dstZ * c_copy.dstHeight * c_copy.dstPitch,
+        },
     )
     with gpu.on_stream(stream, "stream", c_copy) as c_stream:
         status = _symbols.cuMemcpy3DAsync_v2(call.byref(c_copy), c_stream)
@@ -821,57 +749,45 @@ def memcpy_3d_peer_async(
     The arrays in `copy` are checked for size.
     """
     c_copy = call.record(copy, "copy", driver.Memcpy3DPeer)
-    gpu.field_holds(
+    gpu.fields_hold(
         c_copy,
-        "srcHost",
         "copy",
-        c_copy.srcMemoryType == driver.MemoryType.HOST
-        and call.strided(
-            call.strided(c_copy.WidthInBytes, c_copy.Height, c_copy.srcPitch)
-            + (c_copy.srcY * c_copy.srcPitch + c_copy.srcXInBytes),
-            c_copy.Depth,
-            c_copy.srcHeight * c_copy.srcPitch,
-        )
-        + c_copy.srcZ * c_copy.srcHeight * c_copy.srcPitch,
-    )
-    gpu.field_holds(
-        c_copy,
-        "srcDevice",
-        "copy",
-        c_copy.srcMemoryType in (driver.MemoryType.DEVICE, driver.MemoryType.UNIFIED)
-        and call.strided(
-            call.strided(c_copy.WidthInBytes, c_copy.Height, c_copy.srcPitch)
-            + (c_copy.srcY * c_copy.srcPitch + c_copy.srcXInBytes),
-            c_copy.Depth,
-            c_copy.srcHeight * c_copy.srcPitch,
-        )
-        + c_copy.srcZ * c_copy.srcHeight * c_copy.srcPitch,
-    )
-    gpu.field_holds(
-        c_copy,
-        "dstHost",
-        "copy",
-        c_copy.dstMemoryType == driver.MemoryType.HOST
-        and call.strided(
-            call.strided(c_copy.WidthInBytes, c_copy.Height, c_copy.dstPitch)
-            + (c_copy.dstY * c_copy.dstPitch + c_copy.dstXInBytes),
-            c_copy.Depth,
-            c_copy.dstHeight * c_copy.dstPitch,
-        )
-        + c_copy.dstZ * c_copy.dstHeight * c_copy.dstPitch,
-    )
-    gpu.field_holds(
-        c_copy,
-        "dstDevice",
-        "copy",
-        c_copy.dstMemoryType in (driver.MemoryType.DEVICE, driver.MemoryType.UNIFIED)
-        and call.strided(
-            call.strided(c_copy.WidthInBytes, c_copy.Height, c_copy.dstPitch)
-            + (c_copy.dstY * c_copy.dstPitch + c_copy.dstXInBytes),
-            c_copy.Depth,
-            c_copy.dstHeight * c_copy.dstPitch,
-        )
-        + c_copy.dstZ * c_copy.dstHeight * c_copy.dstPitch,
+        {
+            "srcHost": c_copy.srcMemoryType == driver.MemoryType.HOST
+            and call.strided(
+                call.strided(c_copy.WidthInBytes, c_copy.Height, c_copy.srcPitch)
+                + (c_copy.srcY * c_copy.srcPitch + c_copy.srcXInBytes),
+                c_copy.Depth,
+                c_copy.srcHeight * c_copy.srcPitch,
+            )
+            + c_copy.srcZ * c_copy.srcHeight * c_copy.srcPitch,
+            "srcDevice": c_copy.srcMemoryType
+            in (driver.MemoryType.DEVICE, driver.MemoryType.UNIFIED)
+            and call.strided(
+                call.strided(c_copy.WidthInBytes, c_copy.Height, c_copy.srcPitch)
+                + (c_copy.srcY * c_copy.srcPitch + c_copy.srcXInBytes),
+                c_copy.Depth,
+                c_copy.srcHeight * c_copy.srcPitch,
+            )
+            + c_copy.srcZ * c_copy.srcHeight * c_copy.srcPitch,
+            "dstHost": c_copy.dstMemoryType == driver.MemoryType.HOST
+            and call.strided(
+                call.strided(c_copy.WidthInBytes, c_copy.Height, c_copy.dstPitch)
+                + (c_copy.dstY * c_copy.dstPitch + c_copy.dstXInBytes),
+                c_copy.Depth,
+                c_copy.dstHeight * c_copy.dstPitch,
+            )
+            + c_copy.dstZ * c_copy.dstHeight * c_copy.dstPitch,
+            "dstDevice": c_copy.dstMemoryType
+            in (driver.MemoryType.DEVICE, driver.MemoryType.UNIFIED)
+            and call.strided(
+                call.strided(c_copy.WidthInBytes, c_copy.Height, c_copy.dstPitch)
+                + (c_copy.dstY * c_copy.dstPitch + c_copy.dstXInBytes),
+                c_copy.Depth,
+                c_copy.dstHeight * c_copy.dstPitch,
+            )
+            + c_copy.dstZ * c_copy.dstHeight * c_copy.dstPitch,
+        },
     )
     with gpu.on_stream(stream, "stream", c_copy) as c_stream:
         status = _symbols.cuMemcpy3DPeerAsync(call.byref(c_copy), c_stream)
@@ -934,35 +850,35 @@ def memcpy_3d_batch_async(
     """
     c_op_list = call.sequence(op_list, "op_list", _codec("@Memcpy3DBatchOp"))
     for each in c_op_list:
-        gpu.field_holds(
+        gpu.fields_hold(
             each,
-            "src.op.ptr.ptr",
             "op_list",
-            each.src.type == each.dst.type == driver.Memcpy3DOperandType.POINTER
-            and call.strided(
-                each.extent.width,
-                (each.extent.height, each.extent.depth),
-                (
-                    each.src.op.ptr.rowLength or each.extent.width,
-                    (each.src.op.ptr.rowLength or each.extent.width)
-                    * (each.src.op.ptr.layerHeight or each.extent.height),
+            {
+                "src.op.ptr.ptr": each.src.type
+                == each.dst.type
+                == driver.Memcpy3DOperandType.POINTER
+                and call.strided(
+                    each.extent.width,
+                    (each.extent.height, each.extent.depth),
+                    (
+                        each.src.op.ptr.rowLength or each.extent.width,
+                        (each.src.op.ptr.rowLength or each.extent.width)
+                        * (each.src.op.ptr.layerHeight or each.extent.height),
+                    ),
                 ),
-            ),
-        )
-        gpu.field_holds(
-            each,
-            "dst.op.ptr.ptr",
-            "op_list",
-            each.src.type == each.dst.type == driver.Memcpy3DOperandType.POINTER
-            and call.strided(
-                each.extent.width,
-                (each.extent.height, each.extent.depth),
-                (
-                    each.dst.op.ptr.rowLength or each.extent.width,
-                    (each.dst.op.ptr.rowLength or each.extent.width)
-                    * (each.dst.op.ptr.layerHeight or each.extent.height),
+                "dst.op.ptr.ptr": each.src.type
+                == each.dst.type
+                == driver.Memcpy3DOperandType.POINTER
+                and call.strided(
+                    each.extent.width,
+                    (each.extent.height, each.extent.depth),
+                    (
+                        each.dst.op.ptr.rowLength or each.extent.width,
+                        (each.dst.op.ptr.rowLength or each.extent.width)
+                        * (each.dst.op.ptr.layerHeight or each.extent.height),
+                    ),
                 ),
-            ),
+            },
         )
     with gpu.on_stream(stream, "stream", c_op_list) as c_stream:
         status = _symbols.cuMemcpy3DBatchAsync_v2(

@@ -190,57 +190,53 @@ def graph_add_memcpy_node(
     c_graph_node = call.pointer_cell()
     c_dependencies = call.sequence(dependencies, "dependencies", _codec("^GraphNode"))
     c_copy_params = call.record(copy_params, "copy_params", driver.Memcpy3D)
-    gpu.field_holds(
+    gpu.fields_hold(
         c_copy_params,
-        "srcHost",
         "copy_params",
-        c_copy_params.srcMemoryType == driver.MemoryType.HOST
-        and call.strided(
-            call.strided(c_copy_params.WidthInBytes, c_copy_params.Height, c_copy_params.srcPitch)
-            + (c_copy_params.srcY * c_copy_params.srcPitch + c_copy_params.srcXInBytes),
-            c_copy_params.Depth,
-            c_copy_params.srcHeight * c_copy_params.srcPitch,
-        )
-        + c_copy_params.srcZ * c_copy_params.srcHeight * c_copy_params.srcPitch,
-    )
-    gpu.field_holds(
-        c_copy_params,
-        "srcDevice",
-        "copy_params",
-        c_copy_params.srcMemoryType in (driver.MemoryType.DEVICE, driver.MemoryType.UNIFIED)
-        and call.strided(
-            call.strided(c_copy_params.WidthInBytes, c_copy_params.Height, c_copy_params.srcPitch)
-            + (c_copy_params.srcY * c_copy_params.srcPitch + c_copy_params.srcXInBytes),
-            c_copy_params.Depth,
-            c_copy_params.srcHeight * c_copy_params.srcPitch,
-        )
-        + c_copy_params.srcZ * c_copy_params.srcHeight * c_copy_params.srcPitch,
-    )
-    gpu.field_holds(
-        c_copy_params,
-        "dstHost",
-        "copy_params",
-        c_copy_params.dstMemoryType == driver.MemoryType.HOST
-        and call.strided(
-            call.strided(c_copy_params.WidthInBytes, c_copy_params.Height, c_copy_params.dstPitch)
-            + (c_copy_params.dstY * c_copy_params.dstPitch + c_copy_params.dstXInBytes),
-            c_copy_params.Depth,
-            c_copy_params.dstHeight * c_copy_params.dstPitch,
-        )
-        + c_copy_params.dstZ * c_copy_params.dstHeight * c_copy_params.dstPitch,
-    )
-    gpu.field_holds(
-        c_copy_params,
-        "dstDevice",
-        "copy_params",
-        c_copy_params.dstMemoryType in (driver.MemoryType.DEVICE, driver.MemoryType.UNIFIED)
-        and call.strided(
-            call.strided(c_copy_params.WidthInBytes, c_copy_params.Height, c_copy_params.dstPitch)
-            + (c_copy_params.dstY * c_copy_params.dstPitch + c_copy_params.dstXInBytes),
-            c_copy_params.Depth,
-            c_copy_params.dstHeight * c_copy_params.dstPitch,
-        )
-        + c_copy_params.dstZ * c_copy_params.dstHeight * c_copy_params.dstPitch,
+        {
+            "srcHost": c_copy_params.srcMemoryType == driver.MemoryType.HOST
+            and call.strided(
+                call.strided(
+                    c_copy_params.WidthInBytes, c_copy_params.Height, c_copy_params.srcPitch
+                )
+                + (c_copy_params.srcY * c_copy_params.srcPitch + c_copy_params.srcXInBytes),
+                c_copy_params.Depth,
+                c_copy_params.srcHeight * c_copy_params.srcPitch,
+            )
+            + c_copy_params.srcZ * c_copy_params.srcHeight * c_copy_params.srcPitch,
+            "srcDevice": c_copy_params.srcMemoryType
+            in (driver.MemoryType.DEVICE, driver.MemoryType.UNIFIED)
+            and call.strided(
+                call.strided(
+                    c_copy_params.WidthInBytes, c_copy_params.Height, c_copy_params.srcPitch
+                )
+                + (c_copy_params.srcY * c_copy_params.srcPitch + c_copy_params.srcXInBytes),
+                c_copy_params.Depth,
+                c_copy_params.srcHeight * c_copy_params.srcPitch,
+            )
+            + c_copy_params.srcZ * c_copy_params.srcHeight * c_copy_params.srcPitch,
+            "dstHost": c_copy_params.dstMemoryType == driver.MemoryType.HOST
+            and call.strided(
+                call.strided(
+                    c_copy_params.WidthInBytes, c_copy_params.Height, c_copy_params.dstPitch
+                )
+                + (c_copy_params.dstY * c_copy_params.dstPitch + c_copy_params.dstXInBytes),
+                c_copy_params.Depth,
+                c_copy_params.dstHeight * c_copy_params.dstPitch,
+            )
+            + c_copy_params.dstZ * c_copy_params.dstHeight * c_copy_params.dstPitch,
+            "dstDevice": c_copy_params.dstMemoryType
+            in (driver.MemoryType.DEVICE, driver.MemoryType.UNIFIED)
+            and call.strided(
+                call.strided(
+                    c_copy_params.WidthInBytes, c_copy_params.Height, c_copy_params.dstPitch
+                )
+                + (c_copy_params.dstY * c_copy_params.dstPitch + c_copy_params.dstXInBytes),
+                c_copy_params.Depth,
+                c_copy_params.dstHeight * c_copy_params.dstPitch,
+            )
+            + c_copy_params.dstZ * c_copy_params.dstHeight * c_copy_params.dstPitch,
+        },
     )
     status = _symbols.cuGraphAddMemcpyNode(
         c_graph_node,
@@ -280,57 +276,53 @@ def graph_memcpy_node_set_params(
     The arrays in `node_params` are checked for size. `node` keeps `node_params` alive.
     """
     c_node_params = call.record(node_params, "node_params", driver.Memcpy3D)
-    gpu.field_holds(
+    gpu.fields_hold(
         c_node_params,
-        "srcHost",
         "node_params",
-        c_node_params.srcMemoryType == driver.MemoryType.HOST
-        and call.strided(
-            call.strided(c_node_params.WidthInBytes, c_node_params.Height, c_node_params.srcPitch)
-            + (c_node_params.srcY * c_node_params.srcPitch + c_node_params.srcXInBytes),
-            c_node_params.Depth,
-            c_node_params.srcHeight * c_node_params.srcPitch,
-        )
-        + c_node_params.srcZ * c_node_params.srcHeight * c_node_params.srcPitch,
-    )
-    gpu.field_holds(
-        c_node_params,
-        "srcDevice",
-        "node_params",
-        c_node_params.srcMemoryType in (driver.MemoryType.DEVICE, driver.MemoryType.UNIFIED)
-        and call.strided(
-            call.strided(c_node_params.WidthInBytes, c_node_params.Height, c_node_params.srcPitch)
-            + (c_node_params.srcY * c_node_params.srcPitch + c_node_params.srcXInBytes),
-            c_node_params.Depth,
-            c_node_params.srcHeight * c_node_params.srcPitch,
-        )
-        + c_node_params.srcZ * c_node_params.srcHeight * c_node_params.srcPitch,
-    )
-    gpu.field_holds(
-        c_node_params,
-        "dstHost",
-        "node_params",
-        c_node_params.dstMemoryType == driver.MemoryType.HOST
-        and call.strided(
-            call.strided(c_node_params.WidthInBytes, c_node_params.Height, c_node_params.dstPitch)
-            + (c_node_params.dstY * c_node_params.dstPitch + c_node_params.dstXInBytes),
-            c_node_params.Depth,
-            c_node_params.dstHeight * c_node_params.dstPitch,
-        )
-        + c_node_params.dstZ * c_node_params.dstHeight * c_node_params.dstPitch,
-    )
-    gpu.field_holds(
-        c_node_params,
-        "dstDevice",
-        "node_params",
-        c_node_params.dstMemoryType in (driver.MemoryType.DEVICE, driver.MemoryType.UNIFIED)
-        and call.strided(
-            call.strided(c_node_params.WidthInBytes, c_node_params.Height, c_node_params.dstPitch)
-            + (c_node_params.dstY * c_node_params.dstPitch + c_node_params.dstXInBytes),
-            c_node_params.Depth,
-            c_node_params.dstHeight * c_node_params.dstPitch,
-        )
-        + c_node_params.dstZ * c_node_params.dstHeight * c_node_params.dstPitch,
+        {
+            "srcHost": c_node_params.srcMemoryType == driver.MemoryType.HOST
+            and call.strided(
+                call.strided(
+                    c_node_params.WidthInBytes, c_node_params.Height, c_node_params.srcPitch
+                )
+                + (c_node_params.srcY * c_node_params.srcPitch + c_node_params.srcXInBytes),
+                c_node_params.Depth,
+                c_node_params.srcHeight * c_node_params.srcPitch,
+            )
+            + c_node_params.srcZ * c_node_params.srcHeight * c_node_params.srcPitch,
+            "srcDevice": c_node_params.srcMemoryType
+            in (driver.MemoryType.DEVICE, driver.MemoryType.UNIFIED)
+            and call.strided(
+                call.strided(
+                    c_node_params.WidthInBytes, c_node_params.Height, c_node_params.srcPitch
+                )
+                + (c_node_params.srcY * c_node_params.srcPitch + c_node_params.srcXInBytes),
+                c_node_params.Depth,
+                c_node_params.srcHeight * c_node_params.srcPitch,
+            )
+            + c_node_params.srcZ * c_node_params.srcHeight * c_node_params.srcPitch,
+            "dstHost": c_node_params.dstMemoryType == driver.MemoryType.HOST
+            and call.strided(
+                call.strided(
+                    c_node_params.WidthInBytes, c_node_params.Height, c_node_params.dstPitch
+                )
+                + (c_node_params.dstY * c_node_params.dstPitch + c_node_params.dstXInBytes),
+                c_node_params.Depth,
+                c_node_params.dstHeight * c_node_params.dstPitch,
+            )
+            + c_node_params.dstZ * c_node_params.dstHeight * c_node_params.dstPitch,
+            "dstDevice": c_node_params.dstMemoryType
+            in (driver.MemoryType.DEVICE, driver.MemoryType.UNIFIED)
+            and call.strided(
+                call.strided(
+                    c_node_params.WidthInBytes, c_node_params.Height, c_node_params.dstPitch
+                )
+                + (c_node_params.dstY * c_node_params.dstPitch + c_node_params.dstXInBytes),
+                c_node_params.Depth,
+                c_node_params.dstHeight * c_node_params.dstPitch,
+            )
+            + c_node_params.dstZ * c_node_params.dstHeight * c_node_params.dstPitch,
+        },
     )
     status = _symbols.cuGraphMemcpyNodeSetParams(
         call.changing(node, "node", driver.GraphNode), call.byref(c_node_params)
@@ -358,15 +350,16 @@ def graph_add_memset_node(
     c_graph_node = call.pointer_cell()
     c_dependencies = call.sequence(dependencies, "dependencies", _codec("^GraphNode"))
     c_memset_params = call.record(memset_params, "memset_params", driver.MemsetNodeParams)
-    gpu.field_holds(
+    gpu.fields_hold(
         c_memset_params,
-        "dst",
         "memset_params",
-        call.strided(
-            c_memset_params.width * c_memset_params.elementSize,
-            c_memset_params.height,
-            c_memset_params.pitch,
-        ),
+        {
+            "dst": call.strided(
+                c_memset_params.width * c_memset_params.elementSize,
+                c_memset_params.height,
+                c_memset_params.pitch,
+            )
+        },
     )
     status = _symbols.cuGraphAddMemsetNode(
         c_graph_node,
@@ -407,15 +400,16 @@ def graph_memset_node_set_params(
     The arrays in `node_params` are checked for size. `node` keeps `node_params` alive.
     """
     c_node_params = call.record(node_params, "node_params", driver.MemsetNodeParams)
-    gpu.field_holds(
+    gpu.fields_hold(
         c_node_params,
-        "dst",
         "node_params",
-        call.strided(
-            c_node_params.width * c_node_params.elementSize,
-            c_node_params.height,
-            c_node_params.pitch,
-        ),
+        {
+            "dst": call.strided(
+                c_node_params.width * c_node_params.elementSize,
+                c_node_params.height,
+                c_node_params.pitch,
+            )
+        },
     )
     status = _symbols.cuGraphMemsetNodeSetParams(
         call.changing(node, "node", driver.GraphNode), call.byref(c_node_params)
@@ -1347,57 +1341,53 @@ def graph_exec_memcpy_node_set_params(
     alive.
     """
     c_copy_params = call.record(copy_params, "copy_params", driver.Memcpy3D)
-    gpu.field_holds(
+    gpu.fields_hold(
         c_copy_params,
-        "srcHost",
         "copy_params",
-        c_copy_params.srcMemoryType == driver.MemoryType.HOST
-        and call.strided(
-            call.strided(c_copy_params.WidthInBytes, c_copy_params.Height, c_copy_params.srcPitch)
-            + (c_copy_params.srcY * c_copy_params.srcPitch + c_copy_params.srcXInBytes),
-            c_copy_params.Depth,
-            c_copy_params.srcHeight * c_copy_params.srcPitch,
-        )
-        + c_copy_params.srcZ * c_copy_params.srcHeight * c_copy_params.srcPitch,
-    )
-    gpu.field_holds(
-        c_copy_params,
-        "srcDevice",
-        "copy_params",
-        c_copy_params.srcMemoryType in (driver.MemoryType.DEVICE, driver.MemoryType.UNIFIED)
-        and call.strided(
-            call.strided(c_copy_params.WidthInBytes, c_copy_params.Height, c_copy_params.srcPitch)
-            + (c_copy_params.srcY * c_copy_params.srcPitch + c_copy_params.srcXInBytes),
-            c_copy_params.Depth,
-            c_copy_params.srcHeight * c_copy_params.srcPitch,
-        )
-        + c_copy_params.srcZ * c_copy_params.srcHeight * c_copy_params.srcPitch,
-    )
-    gpu.field_holds(
-        c_copy_params,
-        "dstHost",
-        "copy_params",
-        c_copy_params.dstMemoryType == driver.MemoryType.HOST
-        and call.strided(
-            call.strided(c_copy_params.WidthInBytes, c_copy_params.Height, c_copy_params.dstPitch)
-            + (c_copy_params.dstY * c_copy_params.dstPitch + c_copy_params.dstXInBytes),
-            c_copy_params.Depth,
-            c_copy_params.dstHeight * c_copy_params.dstPitch,
-        )
-        + c_copy_params.dstZ * c_copy_params.dstHeight * c_copy_params.dstPitch,
-    )
-    gpu.field_holds(
-        c_copy_params,
-        "dstDevice",
-        "copy_params",
-        c_copy_params.dstMemoryType in (driver.MemoryType.DEVICE, driver.MemoryType.UNIFIED)
-        and call.strided(
-            call.strided(c_copy_params.WidthInBytes, c_copy_params.Height, c_copy_params.dstPitch)
-            + (c_copy_params.dstY * c_copy_params.dstPitch + c_copy_params.dstXInBytes),
-            c_copy_params.Depth,
-            c_copy_params.dstHeight * c_copy_params.dstPitch,
-        )
-        + c_copy_params.dstZ * c_copy_params.dstHeight * c_copy_params.dstPitch,
+        {
+            "srcHost": c_copy_params.srcMemoryType == driver.MemoryType.HOST
+            and call.strided(
+                call.strided(
+                    c_copy_params.WidthInBytes, c_copy_params.Height, c_copy_params.srcPitch
+                )
+                + (c_copy_params.srcY * c_copy_params.srcPitch + c_copy_params.srcXInBytes),
+                c_copy_params.Depth,
+                c_copy_params.srcHeight * c_copy_params.srcPitch,
+            )
+            + c_copy_params.srcZ * c_copy_params.srcHeight * c_copy_params.srcPitch,
+            "srcDevice": c_copy_params.srcMemoryType
+            in (driver.MemoryType.DEVICE, driver.MemoryType.UNIFIED)
+            and call.strided(
+                call.strided(
+                    c_copy_params.WidthInBytes, c_copy_params.Height, c_copy_params.srcPitch
+                )
+                + (c_copy_params.srcY * c_copy_params.srcPitch + c_copy_params.srcXInBytes),
+                c_copy_params.Depth,
+                c_copy_params.srcHeight * c_copy_params.srcPitch,
+            )
+            + c_copy_params.srcZ * c_copy_params.srcHeight * c_copy_params.srcPitch,
+            "dstHost": c_copy_params.dstMemoryType == driver.MemoryType.HOST
+            and call.strided(
+                call.strided(
+                    c_copy_params.WidthInBytes, c_copy_params.Height, c_copy_params.dstPitch
+                )
+                + (c_copy_params.dstY * c_copy_params.dstPitch + c_copy_params.dstXInBytes),
+                c_copy_params.Depth,
+                c_copy_params.dstHeight * c_copy_params.dstPitch,
+            )
+            + c_copy_params.dstZ * c_copy_params.dstHeight * c_copy_params.dstPitch,
+            "dstDevice": c_copy_params.dstMemoryType
+            in (driver.MemoryType.DEVICE, driver.MemoryType.UNIFIED)
+            and call.strided(
+                call.strided(
+                    c_copy_params.WidthInBytes, c_copy_params.Height, c_copy_params.dstPitch
+                )
+                + (c_copy_params.dstY * c_copy_params.dstPitch + c_copy_params.dstXInBytes),
+                c_copy_params.Depth,
+                c_copy_params.dstHeight * c_copy_params.dstPitch,
+            )
+            + c_copy_params.dstZ * c_copy_params.dstHeight * c_copy_params.dstPitch,
+        },
     )
     status = _symbols.cuGraphExecMemcpyNodeSetParams(
         call.changing(graph_exec, "graph_exec", driver.GraphExec),
@@ -1423,15 +1413,16 @@ def graph_exec_memset_node_set_params(
     alive.
     """
     c_memset_params = call.record(memset_params, "memset_params", driver.MemsetNodeParams)
-    gpu.field_holds(
+    gpu.fields_hold(
         c_memset_params,
-        "dst",
         "memset_params",
-        call.strided(
-            c_memset_params.width * c_memset_params.elementSize,
-            c_memset_params.height,
-            c_memset_params.pitch,
-        ),
+        {
+            "dst": call.strided(
+                c_memset_params.width * c_memset_params.elementSize,
+                c_memset_params.height,
+                c_memset_params.pitch,
+            )
+        },
     )
     status = _symbols.cuGraphExecMemsetNodeSetParams(
         call.changing(graph_exec, "graph_exec", driver.GraphExec),

@@ -55,33 +55,31 @@ def memcpy_3d(params: runtime.Memcpy3DParms | hints.Fields) -> None:
     The arrays in `params` are checked for size.
     """
     c_params = call.record(params, "params", runtime.Memcpy3DParms)
-    gpu.field_holds(
+    gpu.fields_hold(
         c_params,
-        "srcPtr.ptr",
         "params",
-        call.strided(
-            c_params.extent.width,
-            (c_params.extent.height, c_params.extent.depth),
-            (c_params.srcPtr.pitch, c_params.srcPtr.pitch * c_params.srcPtr.ysize),
-        )
-        + (
-            (c_params.srcPos.z * c_params.srcPtr.ysize + c_params.srcPos.y) * c_params.srcPtr.pitch
-            + c_params.srcPos.x
-        ),
-    )
-    gpu.field_holds(
-        c_params,
-        "dstPtr.ptr",
-        "params",
-        call.strided(
-            c_params.extent.width,
-            (c_params.extent.height, c_params.extent.depth),
-            (c_params.dstPtr.pitch, c_params.dstPtr.pitch * c_params.dstPtr.ysize),
-        )
-        + (
-            (c_params.dstPos.z * c_params.dstPtr.ysize + c_params.dstPos.y) * c_params.dstPtr.pitch
-            + c_params.dstPos.x
-        ),
+        {
+            "srcPtr.ptr": call.strided(
+                c_params.extent.width,
+                (c_params.extent.height, c_params.extent.depth),
+                (c_params.srcPtr.pitch, c_params.srcPtr.pitch * c_params.srcPtr.ysize),
+            )
+            + (
+                (c_params.srcPos.z * c_params.srcPtr.ysize + c_params.srcPos.y)
+                * c_params.srcPtr.pitch
+                + c_params.srcPos.x
+            ),
+            "dstPtr.ptr": call.strided(
+                c_params.extent.width,
+                (c_params.extent.height, c_params.extent.depth),
+                (c_params.dstPtr.pitch, c_params.dstPtr.pitch * c_params.dstPtr.ysize),
+            )
+            + (
+                (c_params.dstPos.z * c_params.dstPtr.ysize + c_params.dstPos.y)
+                * c_params.dstPtr.pitch
+                + c_params.dstPos.x
+            ),
+        },
     )
     with gpu.on_default_stream(c_params):
         status = _symbols.cudaMemcpy3D(call.byref(c_params))
@@ -95,33 +93,31 @@ def memcpy_3d_peer(params: runtime.Memcpy3DPeerParms | hints.Fields) -> None:
     The arrays in `params` are checked for size.
     """
     c_params = call.record(params, "params", runtime.Memcpy3DPeerParms)
-    gpu.field_holds(
+    gpu.fields_hold(
         c_params,
-        "srcPtr.ptr",
         "params",
-        call.strided(
-            c_params.extent.width,
-            (c_params.extent.height, c_params.extent.depth),
-            (c_params.srcPtr.pitch, c_params.srcPtr.pitch * c_params.srcPtr.ysize),
-        )
-        + (
-            (c_params.srcPos.z * c_params.srcPtr.ysize + c_params.srcPos.y) * c_params.srcPtr.pitch
-            + c_params.srcPos.x
-        ),
-    )
-    gpu.field_holds(
-        c_params,
-        "dstPtr.ptr",
-        "params",
-        call.strided(
-            c_params.extent.width,
-            (c_params.extent.height, c_params.extent.depth),
-            (c_params.dstPtr.pitch, c_params.dstPtr.pitch * c_params.dstPtr.ysize),
-        )
-        + (
-            (c_params.dstPos.z * c_params.dstPtr.ysize + c_params.dstPos.y) * c_params.dstPtr.pitch
-            + c_params.dstPos.x
-        ),
+        {
+            "srcPtr.ptr": call.strided(
+                c_params.extent.width,
+                (c_params.extent.height, c_params.extent.depth),
+                (c_params.srcPtr.pitch, c_params.srcPtr.pitch * c_params.srcPtr.ysize),
+            )
+            + (
+                (c_params.srcPos.z * c_params.srcPtr.ysize + c_params.srcPos.y)
+                * c_params.srcPtr.pitch
+                + c_params.srcPos.x
+            ),
+            "dstPtr.ptr": call.strided(
+                c_params.extent.width,
+                (c_params.extent.height, c_params.extent.depth),
+                (c_params.dstPtr.pitch, c_params.dstPtr.pitch * c_params.dstPtr.ysize),
+            )
+            + (
+                (c_params.dstPos.z * c_params.dstPtr.ysize + c_params.dstPos.y)
+                * c_params.dstPtr.pitch
+                + c_params.dstPos.x
+            ),
+        },
     )
     with gpu.on_default_stream(c_params):
         status = _symbols.cudaMemcpy3DPeer(call.byref(c_params))
@@ -137,33 +133,31 @@ def memcpy_3d_async(
     The arrays in `params` are checked for size.
     """
     c_params = call.record(params, "params", runtime.Memcpy3DParms)
-    gpu.field_holds(
+    gpu.fields_hold(
         c_params,
-        "srcPtr.ptr",
         "params",
-        call.strided(
-            c_params.extent.width,
-            (c_params.extent.height, c_params.extent.depth),
-            (c_params.srcPtr.pitch, c_params.srcPtr.pitch * c_params.srcPtr.ysize),
-        )
-        + (
-            (c_params.srcPos.z * c_params.srcPtr.ysize + c_params.srcPos.y) * c_params.srcPtr.pitch
-            + c_params.srcPos.x
-        ),
-    )
-    gpu.field_holds(
-        c_params,
-        "dstPtr.ptr",
-        "params",
-        call.strided(
-            c_params.extent.width,
-            (c_params.extent.height, c_params.extent.depth),
-            (c_params.dstPtr.pitch, c_params.dstPtr.pitch * c_params.dstPtr.ysize),
-        )
-        + (
-            (c_params.dstPos.z * c_params.dstPtr.ysize + c_params.dstPos.y) * c_params.dstPtr.pitch
-            + c_params.dstPos.x
-        ),
+        {
+            "srcPtr.ptr": call.strided(
+                c_params.extent.width,
+                (c_params.extent.height, c_params.extent.depth),
+                (c_params.srcPtr.pitch, c_params.srcPtr.pitch * c_params.srcPtr.ysize),
+            )
+            + (
+                (c_params.srcPos.z * c_params.srcPtr.ysize + c_params.srcPos.y)
+                * c_params.srcPtr.pitch
+                + c_params.srcPos.x
+            ),
+            "dstPtr.ptr": call.strided(
+                c_params.extent.width,
+                (c_params.extent.height, c_params.extent.depth),
+                (c_params.dstPtr.pitch, c_params.dstPtr.pitch * c_params.dstPtr.ysize),
+            )
+            + (
+                (c_params.dstPos.z * c_params.dstPtr.ysize + c_params.dstPos.y)
+                * c_params.dstPtr.pitch
+                + c_params.dstPos.x
+            ),
+        },
     )
     with gpu.on_stream(stream, "stream", c_params) as c_stream:
         status = _symbols.cudaMemcpy3DAsync(call.byref(c_params), c_stream)
@@ -180,33 +174,31 @@ def memcpy_3d_peer_async(
     The arrays in `params` are checked for size.
     """
     c_params = call.record(params, "params", runtime.Memcpy3DPeerParms)
-    gpu.field_holds(
+    gpu.fields_hold(
         c_params,
-        "srcPtr.ptr",
         "params",
-        call.strided(
-            c_params.extent.width,
-            (c_params.extent.height, c_params.extent.depth),
-            (c_params.srcPtr.pitch, c_params.srcPtr.pitch * c_params.srcPtr.ysize),
-        )
-        + (
-            (c_params.srcPos.z * c_params.srcPtr.ysize + c_params.srcPos.y) * c_params.srcPtr.pitch
-            + c_params.srcPos.x
-        ),
-    )
-    gpu.field_holds(
-        c_params,
-        "dstPtr.ptr",
-        "params",
-        call.strided(
-            c_params.extent.width,
-            (c_params.extent.height, c_params.extent.depth),
-            (c_params.dstPtr.pitch, c_params.dstPtr.pitch * c_params.dstPtr.ysize),
-        )
-        + (
-            (c_params.dstPos.z * c_params.dstPtr.ysize + c_params.dstPos.y) * c_params.dstPtr.pitch
-            + c_params.dstPos.x
-        ),
+        {
+            "srcPtr.ptr": call.strided(
+                c_params.extent.width,
+                (c_params.extent.height, c_params.extent.depth),
+                (c_params.srcPtr.pitch, c_params.srcPtr.pitch * c_params.srcPtr.ysize),
+            )
+            + (
+                (c_params.srcPos.z * c_params.srcPtr.ysize + c_params.srcPos.y)
+                * c_params.srcPtr.pitch
+                + c_params.srcPos.x
+            ),
+            "dstPtr.ptr": call.strided(
+                c_params.extent.width,
+                (c_params.extent.height, c_params.extent.depth),
+                (c_params.dstPtr.pitch, c_params.dstPtr.pitch * c_params.dstPtr.ysize),
+            )
+            + (
+                (c_params.dstPos.z * c_params.dstPtr.ysize + c_params.dstPos.y)
+                * c_params.dstPtr.pitch
+                + c_params.dstPos.x
+            ),
+        },
     )
     with gpu.on_stream(stream, "stream", c_params) as c_stream:
         status = _symbols.cudaMemcpy3DPeerAsync(call.byref(c_params), c_stream)
@@ -286,11 +278,14 @@ def memcpy_2d(
     c_height = call.u64(height, "height")
     c_dpitch = call.u64(dpitch, "dpitch")
     c_spitch = call.u64(spitch, "spitch")
+    c_dst = gpu.memory(dst, "dst", None, call.strided(width, height, dpitch), written=True)
+    c_src = gpu.memory(src, "src", None, call.strided(width, height, spitch))
+    call.compare_sides({"dst": c_dst, "src": c_src})
     with gpu.on_default_stream(dst, src):
         status = _symbols.cudaMemcpy2D(
-            gpu.memory(dst, "dst", None, call.strided(width, height, dpitch), written=True),
+            c_dst,
             c_dpitch,
-            gpu.memory(src, "src", None, call.strided(width, height, spitch)),
+            c_src,
             c_spitch,
             c_width,
             c_height,
@@ -565,35 +560,35 @@ def memcpy_3d_batch_async(
     """
     c_op_list = call.sequence(op_list, "op_list", _codec("@Memcpy3DBatchOp"))
     for each in c_op_list:
-        gpu.field_holds(
+        gpu.fields_hold(
             each,
-            "src.op.ptr.ptr",
             "op_list",
-            each.src.type == each.dst.type == runtime.Memcpy3DOperandType.POINTER
-            and call.strided(
-                each.extent.width,
-                (each.extent.height, each.extent.depth),
-                (
-                    each.src.op.ptr.rowLength or each.extent.width,
-                    (each.src.op.ptr.rowLength or each.extent.width)
-                    * (each.src.op.ptr.layerHeight or each.extent.height),
+            {
+                "src.op.ptr.ptr": each.src.type
+                == each.dst.type
+                == runtime.Memcpy3DOperandType.POINTER
+                and call.strided(
+                    each.extent.width,
+                    (each.extent.height, each.extent.depth),
+                    (
+                        each.src.op.ptr.rowLength or each.extent.width,
+                        (each.src.op.ptr.rowLength or each.extent.width)
+                        * (each.src.op.ptr.layerHeight or each.extent.height),
+                    ),
                 ),
-            ),
-        )
-        gpu.field_holds(
-            each,
-            "dst.op.ptr.ptr",
-            "op_list",
-            each.src.type == each.dst.type == runtime.Memcpy3DOperandType.POINTER
-            and call.strided(
-                each.extent.width,
-                (each.extent.height, each.extent.depth),
-                (
-                    each.dst.op.ptr.rowLength or each.extent.width,
-                    (each.dst.op.ptr.rowLength or each.extent.width)
-                    * (each.dst.op.ptr.layerHeight or each.extent.height),
+                "dst.op.ptr.ptr": each.src.type
+                == each.dst.type
+                == runtime.Memcpy3DOperandType.POINTER
+                and call.strided(
+                    each.extent.width,
+                    (each.extent.height, each.extent.depth),
+                    (
+                        each.dst.op.ptr.rowLength or each.extent.width,
+                        (each.dst.op.ptr.rowLength or each.extent.width)
+                        * (each.dst.op.ptr.layerHeight or each.extent.height),
+                    ),
                 ),
-            ),
+            },
         )
     with gpu.on_stream(stream, "stream", c_op_list) as c_stream:
         status = _symbols.cudaMemcpy3DBatchAsync(
@@ -623,11 +618,14 @@ def memcpy_2d_async(
     c_height = call.u64(height, "height")
     c_dpitch = call.u64(dpitch, "dpitch")
     c_spitch = call.u64(spitch, "spitch")
+    c_dst = gpu.memory(dst, "dst", None, call.strided(width, height, dpitch), written=True)
+    c_src = gpu.memory(src, "src", None, call.strided(width, height, spitch))
+    call.compare_sides({"dst": c_dst, "src": c_src})
     with gpu.on_stream(stream, "stream", dst, src) as c_stream:
         status = _symbols.cudaMemcpy2DAsync(
-            gpu.memory(dst, "dst", None, call.strided(width, height, dpitch), written=True),
+            c_dst,
             c_dpitch,
-            gpu.memory(src, "src", None, call.strided(width, height, spitch)),
+            c_src,
             c_spitch,
             c_width,
             c_height,
@@ -815,15 +813,16 @@ def memset_3d(
     """
     c_pitched_dev_ptr = call.record(pitched_dev_ptr, "pitched_dev_ptr", runtime.PitchedPtr)
     c_extent = call.record(extent, "extent", runtime.Extent)
-    gpu.field_holds(
+    gpu.fields_hold(
         c_pitched_dev_ptr,
-        "ptr",
         "pitched_dev_ptr",
-        call.strided(
-            c_extent.width,
-            (c_extent.height, c_extent.depth),
-            (c_pitched_dev_ptr.pitch, c_pitched_dev_ptr.pitch * c_pitched_dev_ptr.ysize),
-        ),
+        {
+            "ptr": call.strided(
+                c_extent.width,
+                (c_extent.height, c_extent.depth),
+                (c_pitched_dev_ptr.pitch, c_pitched_dev_ptr.pitch * c_pitched_dev_ptr.ysize),
+            )
+        },
     )
     with gpu.on_default_stream(c_pitched_dev_ptr):
         status = _symbols.cudaMemset3D(c_pitched_dev_ptr, call.i32(value, "value"), c_extent)
@@ -892,15 +891,16 @@ def memset_3d_async(
     """
     c_pitched_dev_ptr = call.record(pitched_dev_ptr, "pitched_dev_ptr", runtime.PitchedPtr)
     c_extent = call.record(extent, "extent", runtime.Extent)
-    gpu.field_holds(
+    gpu.fields_hold(
         c_pitched_dev_ptr,
-        "ptr",
         "pitched_dev_ptr",
-        call.strided(
-            c_extent.width,
-            (c_extent.height, c_extent.depth),
-            (c_pitched_dev_ptr.pitch, c_pitched_dev_ptr.pitch * c_pitched_dev_ptr.ysize),
-        ),
+        {
+            "ptr": call.strided(
+                c_extent.width,
+                (c_extent.height, c_extent.depth),
+                (c_pitched_dev_ptr.pitch, c_pitched_dev_ptr.pitch * c_pitched_dev_ptr.ysize),
+            )
+        },
     )
     with gpu.on_stream(stream, "stream", c_pitched_dev_ptr) as c_stream:
         status = _symbols.cudaMemset3DAsync(

@@ -244,35 +244,37 @@ def graph_add_memcpy_node(
     c_graph_node = call.pointer_cell()
     c_dependencies = call.sequence(dependencies, "dependencies", _codec("^GraphNode"))
     c_copy_params = call.record(copy_params, "copy_params", runtime.Memcpy3DParms)
-    gpu.field_holds(
+    gpu.fields_hold(
         c_copy_params,
-        "srcPtr.ptr",
         "copy_params",
-        call.strided(
-            c_copy_params.extent.width,
-            (c_copy_params.extent.height, c_copy_params.extent.depth),
-            (c_copy_params.srcPtr.pitch, c_copy_params.srcPtr.pitch * c_copy_params.srcPtr.ysize),
-        )
-        + (
-            (c_copy_params.srcPos.z * c_copy_params.srcPtr.ysize + c_copy_params.srcPos.y)
-            * c_copy_params.srcPtr.pitch
-            + c_copy_params.srcPos.x
-        ),
-    )
-    gpu.field_holds(
-        c_copy_params,
-        "dstPtr.ptr",
-        "copy_params",
-        call.strided(
-            c_copy_params.extent.width,
-            (c_copy_params.extent.height, c_copy_params.extent.depth),
-            (c_copy_params.dstPtr.pitch, c_copy_params.dstPtr.pitch * c_copy_params.dstPtr.ysize),
-        )
-        + (
-            (c_copy_params.dstPos.z * c_copy_params.dstPtr.ysize + c_copy_params.dstPos.y)
-            * c_copy_params.dstPtr.pitch
-            + c_copy_params.dstPos.x
-        ),
+        {
+            "srcPtr.ptr": call.strided(
+                c_copy_params.extent.width,
+                (c_copy_params.extent.height, c_copy_params.extent.depth),
+                (
+                    c_copy_params.srcPtr.pitch,
+                    c_copy_params.srcPtr.pitch * c_copy_params.srcPtr.ysize,
+                ),
+            )
+            + (
+                (c_copy_params.srcPos.z * c_copy_params.srcPtr.ysize + c_copy_params.srcPos.y)
+                * c_copy_params.srcPtr.pitch
+                + c_copy_params.srcPos.x
+            ),
+            "dstPtr.ptr": call.strided(
+                c_copy_params.extent.width,
+                (c_copy_params.extent.height, c_copy_params.extent.depth),
+                (
+                    c_copy_params.dstPtr.pitch,
+                    c_copy_params.dstPtr.pitch * c_copy_params.dstPtr.ysize,
+                ),
+            )
+            + (
+                (c_copy_params.dstPos.z * c_copy_params.dstPtr.ysize + c_copy_params.dstPos.y)
+                * c_copy_params.dstPtr.pitch
+                + c_copy_params.dstPos.x
+            ),
+        },
     )
     status = _symbols.cudaGraphAddMemcpyNode(
         c_graph_node,
@@ -436,35 +438,37 @@ def graph_memcpy_node_set_params(
     The arrays in `node_params` are checked for size. `node` keeps `node_params` alive.
     """
     c_node_params = call.record(node_params, "node_params", runtime.Memcpy3DParms)
-    gpu.field_holds(
+    gpu.fields_hold(
         c_node_params,
-        "srcPtr.ptr",
         "node_params",
-        call.strided(
-            c_node_params.extent.width,
-            (c_node_params.extent.height, c_node_params.extent.depth),
-            (c_node_params.srcPtr.pitch, c_node_params.srcPtr.pitch * c_node_params.srcPtr.ysize),
-        )
-        + (
-            (c_node_params.srcPos.z * c_node_params.srcPtr.ysize + c_node_params.srcPos.y)
-            * c_node_params.srcPtr.pitch
-            + c_node_params.srcPos.x
-        ),
-    )
-    gpu.field_holds(
-        c_node_params,
-        "dstPtr.ptr",
-        "node_params",
-        call.strided(
-            c_node_params.extent.width,
-            (c_node_params.extent.height, c_node_params.extent.depth),
-            (c_node_params.dstPtr.pitch, c_node_params.dstPtr.pitch * c_node_params.dstPtr.ysize),
-        )
-        + (
-            (c_node_params.dstPos.z * c_node_params.dstPtr.ysize + c_node_params.dstPos.y)
-            * c_node_params.dstPtr.pitch
-            + c_node_params.dstPos.x
-        ),
+        {
+            "srcPtr.ptr": call.strided(
+                c_node_params.extent.width,
+                (c_node_params.extent.height, c_node_params.extent.depth),
+                (
+                    c_node_params.srcPtr.pitch,
+                    c_node_params.srcPtr.pitch * c_node_params.srcPtr.ysize,
+                ),
+            )
+            + (
+                (c_node_params.srcPos.z * c_node_params.srcPtr.ysize + c_node_params.srcPos.y)
+                * c_node_params.srcPtr.pitch
+                + c_node_params.srcPos.x
+            ),
+            "dstPtr.ptr": call.strided(
+                c_node_params.extent.width,
+                (c_node_params.extent.height, c_node_params.extent.depth),
+                (
+                    c_node_params.dstPtr.pitch,
+                    c_node_params.dstPtr.pitch * c_node_params.dstPtr.ysize,
+                ),
+            )
+            + (
+                (c_node_params.dstPos.z * c_node_params.dstPtr.ysize + c_node_params.dstPos.y)
+                * c_node_params.dstPtr.pitch
+                + c_node_params.dstPos.x
+            ),
+        },
     )
     status = _symbols.cudaGraphMemcpyNodeSetParams(
         call.changing(node, "node", runtime.GraphNode), call.byref(c_node_params)
@@ -580,15 +584,16 @@ def graph_add_memset_node(
     c_graph_node = call.pointer_cell()
     c_dependencies = call.sequence(dependencies, "dependencies", _codec("^GraphNode"))
     c_memset_params = call.record(memset_params, "memset_params", runtime.MemsetParams)
-    gpu.field_holds(
+    gpu.fields_hold(
         c_memset_params,
-        "dst",
         "memset_params",
-        call.strided(
-            c_memset_params.width * c_memset_params.elementSize,
-            c_memset_params.height,
-            c_memset_params.pitch,
-        ),
+        {
+            "dst": call.strided(
+                c_memset_params.width * c_memset_params.elementSize,
+                c_memset_params.height,
+                c_memset_params.pitch,
+            )
+        },
     )
     status = _symbols.cudaGraphAddMemsetNode(
         c_graph_node,
@@ -628,15 +633,16 @@ def graph_memset_node_set_params(
     The arrays in `node_params` are checked for size. `node` keeps `node_params` alive.
     """
     c_node_params = call.record(node_params, "node_params", runtime.MemsetParams)
-    gpu.field_holds(
+    gpu.fields_hold(
         c_node_params,
-        "dst",
         "node_params",
-        call.strided(
-            c_node_params.width * c_node_params.elementSize,
-            c_node_params.height,
-            c_node_params.pitch,
-        ),
+        {
+            "dst": call.strided(
+                c_node_params.width * c_node_params.elementSize,
+                c_node_params.height,
+                c_node_params.pitch,
+            )
+        },
     )
     status = _symbols.cudaGraphMemsetNodeSetParams(
         call.changing(node, "node", runtime.GraphNode), call.byref(c_node_params)
@@ -1514,35 +1520,37 @@ def graph_exec_memcpy_node_set_params(
     alive.
     """
     c_node_params = call.record(node_params, "node_params", runtime.Memcpy3DParms)
-    gpu.field_holds(
+    gpu.fields_hold(
         c_node_params,
-        "srcPtr.ptr",
         "node_params",
-        call.strided(
-            c_node_params.extent.width,
-            (c_node_params.extent.height, c_node_params.extent.depth),
-            (c_node_params.srcPtr.pitch, c_node_params.srcPtr.pitch * c_node_params.srcPtr.ysize),
-        )
-        + (
-            (c_node_params.srcPos.z * c_node_params.srcPtr.ysize + c_node_params.srcPos.y)
-            * c_node_params.srcPtr.pitch
-            + c_node_params.srcPos.x
-        ),
-    )
-    gpu.field_holds(
-        c_node_params,
-        "dstPtr.ptr",
-        "node_params",
-        call.strided(
-            c_node_params.extent.width,
-            (c_node_params.extent.height, c_node_params.extent.depth),
-            (c_node_params.dstPtr.pitch, c_node_params.dstPtr.pitch * c_node_params.dstPtr.ysize),
-        )
-        + (
-            (c_node_params.dstPos.z * c_node_params.dstPtr.ysize + c_node_params.dstPos.y)
-            * c_node_params.dstPtr.pitch
-            + c_node_params.dstPos.x
-        ),
+        {
+            "srcPtr.ptr": call.strided(
+                c_node_params.extent.width,
+                (c_node_params.extent.height, c_node_params.extent.depth),
+                (
+                    c_node_params.srcPtr.pitch,
+                    c_node_params.srcPtr.pitch * c_node_params.srcPtr.ysize,
+                ),
+            )
+            + (
+                (c_node_params.srcPos.z * c_node_params.srcPtr.ysize + c_node_params.srcPos.y)
+                * c_node_params.srcPtr.pitch
+                + c_node_params.srcPos.x
+            ),
+            "dstPtr.ptr": call.strided(
+                c_node_params.extent.width,
+                (c_node_params.extent.height, c_node_params.extent.depth),
+                (
+                    c_node_params.dstPtr.pitch,
+                    c_node_params.dstPtr.pitch * c_node_params.dstPtr.ysize,
+                ),
+            )
+            + (
+                (c_node_params.dstPos.z * c_node_params.dstPtr.ysize + c_node_params.dstPos.y)
+                * c_node_params.dstPtr.pitch
+                + c_node_params.dstPos.x
+            ),
+        },
     )
     status = _symbols.cudaGraphExecMemcpyNodeSetParams(
         call.changing(graph_exec, "graph_exec", runtime.GraphExec),
@@ -1665,15 +1673,16 @@ def graph_exec_memset_node_set_params(
     alive.
     """
     c_node_params = call.record(node_params, "node_params", runtime.MemsetParams)
-    gpu.field_holds(
+    gpu.fields_hold(
         c_node_params,
-        "dst",
         "node_params",
-        call.strided(
-            c_node_params.width * c_node_params.elementSize,
-            c_node_params.height,
-            c_node_params.pitch,
-        ),
+        {
+            "dst": call.strided(
+                c_node_params.width * c_node_params.elementSize,
+                c_node_params.height,
+                c_node_params.pitch,
+            )
+        },
     )
     status = _symbols.cudaGraphExecMemsetNodeSetParams(
         call.changing(graph_exec, "graph_exec", runtime.GraphExec),

@@ -10,7 +10,7 @@ from ..._support import hints
 from . import _symbols
 from . import _package as conditions
 
-__all__ = ["scaled_sum", "at_most", "first_byte", "box_weigh"]
+__all__ = ["scaled_sum", "at_most", "copy_rows", "first_byte", "box_weigh"]
 
 
 def scaled_sum(alpha: float, values: hints.HostBuffer | None, count: int) -> int:
@@ -43,6 +43,19 @@ def at_most(limit: int, *, quick: bool = False) -> tuple[int, int]:
     c_spare = call.i32_cell()
     result = _symbols.at_most(call.i32(limit, "limit"), None if quick else c_spare)
     return result, c_spare[0]
+
+
+def copy_rows(to: hints.HostBuffer, from_: hints.HostBuffer, size: int) -> None:
+    """`void copy_rows(void *to, const void *from, size_t size)`
+
+    `to` is host memory, checked for size. The call may write to it.
+    `from_` is host memory, checked for size.
+    """
+    c_size = call.u64(size, "size")
+    c_to = call.host(to, "to", None, size, written=True)
+    c_from = call.host(from_, "from_", None, size)
+    call.compare_sides({"to": c_to, "from_": c_from})
+    _symbols.copy_rows(c_to, c_from, c_size)
 
 
 def first_byte(code: hints.HostBuffer) -> int:

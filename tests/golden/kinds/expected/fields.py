@@ -22,8 +22,8 @@ def table_total(table: fields.Table | hints.Fields | None, height: int) -> int:
     c_table = None if table is None else call.record(table, "table", fields.Table)
     height = call.i32(height, "height")
     if c_table is not None:
-        gpu.field_holds(
-            c_table, "rows", "table", call.strided(c_table.width, height, c_table.pitch)
+        gpu.fields_hold(
+            c_table, "table", {"rows": call.strided(c_table.width, height, c_table.pitch)}
         )
     result = _symbols.table_total(call.reference(c_table), height)
     return result
@@ -38,6 +38,6 @@ def tables_total(tables: hints.Sequence[fields.Table | hints.Fields], height: in
     c_tables = call.sequence(tables, "tables", _codec("@Table"))
     height = call.i32(height, "height")
     for each in c_tables:
-        gpu.field_holds(each, "rows", "tables", call.strided(each.width, height, each.pitch))
+        gpu.fields_hold(each, "tables", {"rows": call.strided(each.width, height, each.pitch)})
     result = _symbols.tables_total(c_tables, call.i32(len(c_tables), "count"), height)
     return result

@@ -4,14 +4,39 @@ import argparse
 import atexit
 import gc
 import json
+import re
 import signal
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from .errors import InputError
 
+if TYPE_CHECKING:
+    from .targets import Options
+
 _DRIFT, _BAD_INPUT, _INTERRUPTED = 1, 2, 130
+
+# Options that may be repeated: the flag, the key of `targets.Options`, the value and the purpose.
+_FOR_READING = (
+    ("-I", "includes", "DIR", "search here first for included files"),
+    ("-D", "defines", "NAME[=VALUE]", "define a macro"),
+    ("--only", "only", "GLOB", "bind only the files with such names"),
+    ("--allow", "allow", "GLOB", "bind only the declarations with such names"),
+    ("--deny", "deny", "GLOB", "leave out the declarations with such names"),
+    ("--shim", "shim", "GLOB", "compile these inline functions at first use"),
+)
+_FOR_CXX = ("--type", "types", "NAME=C++TYPE", "bind a C++ value type")
+
+
+def _add_header_options(add: Callable[..., object], *repeated: tuple[str, str, str, str]) -> None:
+    add("--library", default="", metavar="FILE", help="the shared library (libNAME.so)")
+    add("--pkg-config", default="", metavar="NAME", help="take -I, -D and the library from it")
+    for flag, dest, metavar, text in repeated:
+        add(flag, dest=dest, action="append", default=[], metavar=metavar, help=text)
+    add("--comments", action="store_true", help="carry the header's comments into docstrings")
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -19,6 +44,12 @@ def _parser() -> argparse.ArgumentParser:
         prog="cubindgen", description="Generate typed ctypes bindings from C and C++ headers."
     )
     commands = parser.add_subparsers(dest="command", required=True)
+    purpose = "draft a spec from what a C header states"
+    add = commands.add_parser("init", help=purpose, description=purpose).add_argument
+    add("header")
+    add("--name", help="the spec's name, which will be its module's (the header's)")
+    add("-o", "--output", type=Path, metavar="PATH", help="a folder, or a new .toml file (here)")
+    _add_header_options(add, *_FOR_READING)
     for name, purpose in (
         ("generate", "write a package of bindings"),
         ("check", "generate in memory; show a diff and exit 1 if the package on disk differs"),
@@ -26,15 +57,8 @@ def _parser() -> argparse.ArgumentParser:
         add = commands.add_parser(name, help=purpose, description=purpose).add_argument
         add("inputs", nargs="*", help="headers, .toml specs or shipped specs (headers/*.toml)")
         add("--name", help="the package's name (the first header's, or cubind for specs)")
-        add("--library", default="", metavar="FILE", help="the shared library (libNAME.so)")
         add("-o", "--output", type=Path, metavar="DIR", help="where the package goes (generated)")
-        for flag, dest, metavar, text in (
-            ("-I", "includes", "DIR", "search here first for included files"),
-            ("-D", "defines", "NAME[=VALUE]", "define a macro"),
-            ("--only", "only", "GLOB", "bind only the files with such names"),
-            ("--type", "types", "NAME=C++TYPE", "bind a C++ value type"),
-        ):
-            add(flag, dest=dest, action="append", default=[], metavar=metavar, help=text)
+        _add_header_options(add, *_FOR_READING, _FOR_CXX)
         add("--no-format", action="store_true", help="skip black")
         add("--strict", action="store_true", help="refuse a spec with an entry that does nothing")
     purpose = "what changed between two generated packages; exit 1 if it breaks callers"
@@ -53,6 +77,27 @@ def _say(text: str) -> None:
     print(text, file=sys.stderr, flush=True)
 
 
+def _options(arguments: argparse.Namespace, name: str) -> "Options":
+    from .targets import Options, check_name
+
+    options = Options(check_name(name, "--name:"), arguments.library)
+    lists: dict[str, Any] = {
+        key: tuple(getattr(arguments, key, ())) for _, key, _, _ in (*_FOR_READING, _FOR_CXX)
+    }
+    return replace(options, pkg_config=arguments.pkg_config, comments=arguments.comments, **lists)
+
+
+def _init(arguments: argparse.Namespace) -> int:
+    from . import draft
+
+    path = arguments.output or Path()
+    is_file = path.suffix.lower() == ".toml"
+    name = arguments.name or re.sub(r"\W", "_", (path if is_file else Path(arguments.header)).stem)
+    path = path if is_file else path / f"{name}.toml"
+    print(draft.write(arguments.header, _options(arguments, name), path))
+    return 0
+
+
 def _generate(arguments: argparse.Namespace) -> int:
     # The run makes many objects and almost no cycles, so collecting, at exit too, is wasted time.
     gc.set_threshold(300_000, 50, 100)
@@ -62,12 +107,7 @@ def _generate(arguments: argparse.Namespace) -> int:
 
     first = Path((arguments.inputs or [""])[0])
     name = arguments.name or (first.stem if first.suffix.lower() not in ("", ".toml") else "cubind")
-    options = targets.Options(
-        targets.check_name(name, "--name:"),
-        arguments.library,
-        *(tuple(getattr(arguments, key)) for key in ("includes", "defines", "only", "types")),
-    )
-    chosen = targets.resolve(arguments.inputs, options)
+    chosen = targets.resolve(arguments.inputs, _options(arguments, name))
     files, libraries = pipeline.build(chosen, not arguments.no_format, arguments.strict, _say)
     folder = arguments.output or Path("generated")
     package = folder / name
@@ -110,7 +150,8 @@ def _explain(arguments: argparse.Namespace) -> int:
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = _parser().parse_args(argv)
     try:
-        return {"diff": _diff, "explain": _explain}.get(arguments.command, _generate)(arguments)
+        commands = {"diff": _diff, "explain": _explain, "init": _init}
+        return commands.get(arguments.command, _generate)(arguments)
     except InputError as error:
         _say(f"cubindgen: {error}")
     except BrokenPipeError:

@@ -124,6 +124,9 @@ class Record:
     union: bool = False
     padding_bits: bool = False  # has members that are not among the fields, as `int : 3;`
     base: str | None = None  # the record that this one is but for its alignment, or its C++ base
+    aliases: tuple[Field, ...] = ()  # members further in, which macros give a name here
+    transparent: bool = False  # a union that a parameter of any member's type stands for
+    data_size: int | None = None  # of a C++ class, whose tail padding another object may be using
 
 
 @dataclass(frozen=True)
@@ -142,16 +145,49 @@ class Typedef:
 
 
 @dataclass(frozen=True)
+class Attribute:
+    name: str
+    arguments: tuple[str, ...] = ()
+
+
+# Where a function's code is. Only one that frees a result is in a variable or in the process.
+Home: TypeAlias = Literal["library", "header", "macro", "plain macro", "variable", "process"]
+
+
+@dataclass(frozen=True)
 class Function:
     name: str
     location: Location
     signature: Signature
     symbol: str
     deprecated: bool = False
+    home: Home = "library"
+    attributes: tuple[Attribute, ...] = ()
 
     @cached_property
     def prototype(self) -> str:
         return spell(self.signature, self.name)
+
+
+@dataclass(frozen=True)
+class Variable:
+    name: str
+    location: Location
+    type: Type
+    symbol: str
+    const: bool = False
+
+
+@dataclass(frozen=True)
+class Image:
+    """The value of a record or an array."""
+
+    type: Type
+    data: bytes
+
+
+# The `type_name` of a constant that is cast to a function pointer with no typedef.
+ANY_FUNCTION = "(*)()"
 
 
 @dataclass(frozen=True)
@@ -207,6 +243,13 @@ class Header:
     functions: Mapping[str, Function] = field(default_factory=dict)
     constants: Mapping[str, Constant] = field(default_factory=dict)
     renames: Mapping[str, str] = field(default_factory=dict)  # macro -> function or typedef
+    forwards: frozenset[str] = frozenset()  # the renames that pass their arguments on
+    minor: frozenset[str] = frozenset()  # names and keys that give way when Python names clash
+    variables: Mapping[str, Variable] = field(default_factory=dict)
+    images: Mapping[str, Image] = field(default_factory=dict)
+    comments: Mapping[str, str] = field(default_factory=dict)  # by a function's name or a key
+    char_signed: bool | None = None  # if plain `char` is not as the platform usually has it
+    idle_globs: tuple[str, ...] = ()  # of those asked for by symbol, the ones that match none
     skipped: tuple[Skipped, ...] = ()
     files: tuple[str, ...] = ()  # paths of the bound files
     version: tuple[int, ...] = ()
@@ -221,6 +264,19 @@ def resolve(type_: Type) -> Type:
 def pointee(type_: Type) -> Type | None:
     resolved = resolve(type_)
     return resolved.target if isinstance(resolved, Pointer) else None
+
+
+def plain(type_: Type) -> Type:
+    """Without typedefs, qualifiers and parameters' names, for comparing."""
+    match type_ := resolve(type_):
+        case Pointer(target=target):
+            return Pointer(plain(target))
+        case Array(element=element):
+            return Array(plain(element), type_.length, type_.vector)
+        case Signature(result=result, parameters=parameters, variadic=variadic):
+            unnamed = tuple(Parameter("", plain(each.type)) for each in parameters)
+            return Signature(plain(result), unnamed, variadic)
+    return type_
 
 
 def children(type_: Type) -> tuple[Type, ...]:

@@ -1,4 +1,4 @@
-"""Where a generated package will find its C++ headers when it builds its shim."""
+"""Where a generated package will find its headers when it builds its shim."""
 
 import importlib.metadata
 import os
@@ -17,13 +17,13 @@ def locate(target: Target, header: ir.Header) -> Sources:
     """Named headers and their neighbours are copied; wheels and `-I` folders are referred to."""
     request, spec = target.request, target.spec
     copied = {}
-    home = os.path.dirname(request.headers[0])
+    home = os.path.dirname(request.headers[0]) if os.path.isabs(request.headers[0]) else ""
     sites = [each for each in request.includes if each.endswith(tuple(spec.site_includes))]
     given = [os.path.abspath(each) for each in request.includes if each not in sites]
     folders = [each for each in given if each != home]
     versions = []
     for path in header.files:
-        if not any(_is_under(path, site) for site in sites):
+        if os.path.isfile(path) and not any(_is_under(path, site) for site in sites):
             text = os.fsdecode(Path(path).read_bytes())
             versions.append(text)
             elsewhere = any(_is_under(path, each) and not _is_under(home, each) for each in folders)

@@ -2,13 +2,16 @@
 
 import importlib.metadata
 import os
+import re
 import sys
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from . import ir, pkg_config
 from .errors import InputError, suggest
-from .front.c import Request
+from .front.c import MACRO_MARK, Prototype, Request
 from .resources import HEADERS
+from .spec.expressions import MAX_CHARACTERS
 from .spec.file import SpecFile, load
 from .spec.schema import FORMAT, Cxx, Names, Spec
 from .words import escaped, is_name
@@ -24,6 +27,15 @@ class Options:
     defines: tuple[str, ...] = ()
     only: tuple[str, ...] = ()
     types: tuple[str, ...] = ()
+    allow: tuple[str, ...] = ()
+    deny: tuple[str, ...] = ()
+    shim: tuple[str, ...] = ()
+    pkg_config: str = ""
+    comments: bool = False
+
+    @property
+    def globs(self) -> tuple[str, ...]:
+        return tuple(" ".join((*self.allow, *self.deny, *self.shim)).split())
 
 
 @dataclass(frozen=True)
@@ -34,12 +46,16 @@ class Target:
     request: Request
     is_root: bool = False  # the package is this library, and holds no other
     library_file: str = ""
+    chosen: tuple[str, ...] = ()  # the command line's globs of symbols
+    is_narrowed: bool = False  # the command line leaves out some of what the spec is about
 
     def is_pinned(self, bound_files: tuple[str, ...]) -> bool:
         """Whether these are the headers that the spec was written for."""
-        if self.is_root or not self.spec.wheel:
-            return not self.is_root
-        pins = self.file.path.with_name(_PINS)
+        if self.is_root or self.is_narrowed:
+            return False
+        if not self.spec.wheel:
+            return True
+        pins = self.file.place(("wheel",))[0].with_name(_PINS)
         try:
             wheel = importlib.metadata.distribution(self.spec.wheel)
         except importlib.metadata.PackageNotFoundError:
@@ -68,10 +84,10 @@ def resolve(inputs: list[str], options: Options) -> list[Target]:
         inputs = list(map(str, found))
     paths = [_spec_path(each) for each in inputs]
     if not any(paths):
-        return [_from_headers(inputs, options)]
+        return [from_headers(inputs, options)]
     if not all(paths) or options.types:
         raise InputError("give specs, or headers with their options, but not both")
-    targets = [_from_spec(path, options) for path in dict.fromkeys(paths) if path]
+    targets = [from_spec(*load(path), options) for path in dict.fromkeys(paths) if path]
     if len({target.name for target in targets}) < len(targets):
         raise InputError("two specs have the same name")
     if options.library and len(targets) > 1:
@@ -88,32 +104,98 @@ def _spec_path(given: str) -> Path | None:
     return shipped.get(given)
 
 
-def _library_file(options: Options) -> str:
+def library_file(options: Options) -> str:
     return os.path.abspath(options.library) if os.sep in options.library else options.library
 
 
-def _from_spec(path: Path, options: Options) -> Target:
-    spec, file = load(path)
-    header = path.parent / (spec.header or f"{path.stem}.{'hpp' if spec.cxx else 'h'}")
-    if not header.is_file():
-        raise file.error(f"its header, {header}, does not exist", "header")
+def _header(spec: Spec, file: SpecFile) -> str:
+    """The spec's own, before one that comes with a spec that it includes."""
+    said_in = file.place(("header",))[0] if spec.header else None
+    usual = ".hpp" if spec.cxx else ".h"
+    for each in (file, *reversed(file.included)):
+        path = (
+            each.path.parent / spec.header if each.path == said_in else each.path.with_suffix(usual)
+        )
+        if os.path.isfile(path):
+            return os.path.abspath(path)
+        if found := each.path == said_in and re.fullmatch(r"<(.+)>", spec.header):
+            return found[1]  # for the compiler to search for
+        if each.path == said_in:
+            break
+    wanted = said_in.parent / spec.header if said_in else file.path.with_suffix(usual)
+    raise file.error(f"its header, {wanted}, does not exist", "header")
+
+
+def _prototype(text: str, position: int, file: SpecFile) -> Prototype:
+    text, (path, line) = " ".join(text.split()).removesuffix(";"), file.place(("macros", position))
+    name = re.search(r"(?<=[ *(])([A-Za-z_]\w*) ?\((?! ?\*)", text)
+    is_plain = len(text) <= MAX_CHARACTERS and re.fullmatch(r"[\w *(),\[\]]+", text, re.ASCII)
+    if not name or not is_plain or text.count("(") != text.count(")"):
+        raise file.error(
+            "a macro needs a prototype, such as `int MAX(int a, int b)`", "macros", position
+        )
+    marked = text[: name.start()] + MACRO_MARK + text[name.start() :]
+    return Prototype(name[1], marked, ir.Location(str(path), line))
+
+
+def _with_options(spec: Spec, options: Options) -> Spec:
+    return replace(
+        spec,
+        allow=[*spec.allow, *options.allow],
+        deny=[*spec.deny, *options.deny],
+        shim=[*spec.shim, *options.shim],
+        comments=spec.comments or options.comments,
+    )
+
+
+def _request(
+    headers: list[str], spec: Spec, options: Options, package: pkg_config.Package
+) -> Request:
+    return Request(
+        tuple(headers),
+        (*options.includes, *package.includes),
+        (*package.defines, *spec.defines, *options.defines),
+        options.only or tuple(spec.only),
+        types=tuple(spec.types),
+        allow=tuple(spec.allow),
+        deny=tuple(spec.deny),
+        shim=tuple(spec.shim),
+    )
+
+
+def from_spec(spec: Spec, file: SpecFile, options: Options) -> Target:
+    spec, path = _with_options(spec, options), file.path
+    try:
+        package = pkg_config.find(options.pkg_config or spec.pkg_config)
+    except InputError as error:
+        raise error if options.pkg_config else file.error(str(error), "pkg_config") from None
     installed = [
         os.path.join(site, each) for each in spec.site_includes for site in sys.path if site
     ]
     versions = {f"CUBINDGEN_VERSION_{i}": x for i, x in enumerate(spec.library.header_version)}
-    request = Request(
-        (os.path.abspath(header),),
-        (*options.includes, *filter(os.path.isdir, installed)),
-        (*spec.defines, *options.defines, *(f"{name}=({x})" for name, x in versions.items())),
-        options.only or tuple(spec.only),
-        tuple(versions),
-        tuple(spec.types),
+    request = _request([_header(spec, file)], spec, options, package)
+    request = replace(
+        request,
+        includes=(*request.includes, *filter(os.path.isdir, installed)),
+        defines=(*request.defines, *(f"{name}=({x})" for name, x in versions.items())),
+        version_macros=tuple(versions),
+        prototypes=tuple(_prototype(text, i, file) for i, text in enumerate(spec.macros)),
     )
     name = check_name(path.stem, f"{path}: the file's name,")
-    return Target(name, spec, file, request, library_file=_library_file(options))
+    library = library_file(options) or ("" if spec.library.file else package.library)
+    return Target(
+        name,
+        spec,
+        file,
+        request,
+        False,
+        library,
+        options.globs,
+        bool(options.allow or options.deny),
+    )
 
 
-def _from_headers(inputs: list[str], options: Options) -> Target:
+def from_headers(inputs: list[str], options: Options) -> Target:
     headers = []
     for given in inputs:
         if os.path.exists(given) and not os.path.isfile(given):
@@ -124,7 +206,7 @@ def _from_headers(inputs: list[str], options: Options) -> Target:
         headers.append(os.path.abspath(given) if os.path.exists(given) else given)
     name = options.name
     prefixes = [f"{name}_", f"{name.upper()}_", name, name.upper(), name.capitalize()]
-    spec = Spec(FORMAT, names=Names(prefixes=prefixes, counts="*"))
+    spec = _with_options(Spec(FORMAT, names=Names(prefixes=prefixes, counts="*")), options)
     if options.types:
         pairs = [each.partition("=") for each in options.types]
         if not all(key.strip() and value.strip() for key, _, value in pairs):
@@ -132,5 +214,14 @@ def _from_headers(inputs: list[str], options: Options) -> Target:
         spec = replace(spec, cxx=Cxx({key.strip(): value.strip() for key, _, value in pairs}))
     elif inputs[0].endswith((".hpp", ".hh", ".hxx", ".cuh")):
         raise InputError(f"{inputs[0]}: name the C++ types to bind, with --type NAME=C++TYPE")
-    request = Request(tuple(headers), options.includes, options.defines, options.only)
-    return Target(name, spec, SpecFile(Path(inputs[0])), request, True, _library_file(options))
+    package = pkg_config.find(options.pkg_config)
+    request, library = _request(headers, spec, options, package), library_file(options)
+    return Target(
+        name,
+        spec,
+        SpecFile(Path(inputs[0])),
+        request,
+        True,
+        library or package.library,
+        options.globs,
+    )

@@ -1,9 +1,12 @@
 """Spells the C++ statement that makes one call, for the front end to try and the shim to compile.
 
-The arguments are at `a`. The result or its address goes to `out`, and text to `text`.
+The arguments are at `cubind_a`. The result or its address goes to `cubind_out`, and text to
+`cubind_text`. Every name of ours that is in scope has that prefix, so that it hides no class.
 """
 
 from . import ir
+
+PARAMETERS = "void **cubind_a, void *cubind_out, std::ostream &cubind_text"
 
 
 def _spell(type_: ir.Type) -> str:
@@ -18,18 +21,18 @@ def _spell(type_: ir.Type) -> str:
 def _argument(type_: ir.Type, position: int) -> str:
     spelled = _spell(type_)
     if spelled == _spell(ir.STREAM):
-        return "text"
+        return "cubind_text"
     if spelled == _spell(ir.STRING):
-        return f"std::string(arg<const char *>(a[{position}]))"
+        return f"std::string(cubind_arg<const char *>(cubind_a[{position}]))"
     if isinstance(type_, ir.Reference) and type_.const and not spelled.endswith("*"):
         spelled = f"const {spelled}"
-    return f"arg<{spelled}>(a[{position}])"
+    return f"cubind_arg<{spelled}>(cubind_a[{position}])"
 
 
 def _callee(member: ir.Member) -> str:
     if member.has_self:
         receiver = f"{member.owner} const" if member.const else member.owner
-        return f"arg<{receiver}>(a[0]).{member.callee}"
+        return f"cubind_arg<{receiver}>(cubind_a[0]).{member.callee}"
     if member.name == ir.CONSTRUCTOR:
         return member.owner
     return f"{member.owner}::{member.callee}" if member.owner else member.callee
@@ -41,11 +44,11 @@ def statement(member: ir.Member) -> str:
     call, result = f"{_callee(member)}({arguments})", member.signature.result
     target = result.target if isinstance(result, ir.Reference) else result
     if member.name == ir.CONSTRUCTOR:
-        return f"new (out) {call};"
+        return f"new (cubind_out) {call};"
     if isinstance(target, ir.Void) or target == ir.STREAM:
         return f"{call};"
     if target == ir.STRING or result == ir.C_STRING:
-        return f"text << {call};"
+        return f"cubind_text << {call};"
     if isinstance(result, ir.Reference):
-        return f"arg<const void *>(out) = std::addressof({call});"
-    return f"new (out) auto({call});"
+        return f"cubind_arg<const void *>(cubind_out) = std::addressof({call});"
+    return f"new (cubind_out) auto({call});"

@@ -16,9 +16,24 @@ RESERVED = frozenset(
 )
 
 
+def ends_word(name: str, at: int) -> bool:
+    """Whether a word of `name` ends before that position, as in my_x, myX, CUstream, CUGPUInfo."""
+    before, after = name[at - 1], name[at : at + 1]
+    if not (before.isalpha() and after.isalpha()):
+        return True
+    if before.islower():
+        return after.isupper()
+    if after.isupper():  # among words in mixed case, a run of capitals may be two
+        return not name[at:].partition("_")[0].isupper()
+    return at > 1 and name[at - 2].isupper()
+
+
 class Splitter:
-    def __init__(self, prefixes: Iterable[str], words: Iterable[str]) -> None:
-        self.prefixes = sorted(prefixes, key=len, reverse=True)
+    def __init__(
+        self, prefixes: Iterable[str], words: Iterable[str], greedy: Container[str] = ()
+    ) -> None:
+        """A prefix is dropped only at the end of a word, unless it is among the `greedy`."""
+        self.prefixes, self.greedy = sorted(filter(None, prefixes), key=len, reverse=True), greedy
         known = "|".join(map(re.escape, sorted(filter(None, words), key=len, reverse=True)))
         known = known or "(?!)"
         self._word = re.compile(
@@ -33,7 +48,8 @@ class Splitter:
         for prefix in self.prefixes:
             rest = name.removeprefix(prefix).lstrip("_")
             if name.startswith(prefix) and rest[:1].isalpha():
-                return rest
+                if prefix in self.greedy or ends_word(name, len(prefix)):
+                    return rest
         return name
 
     def lower(self, name: str) -> list[str]:

@@ -18,16 +18,11 @@
 
 namespace cubind {
 
-// In the order of the exceptions in `_support/shim.py`.
+// In the order of the exceptions in `_support/cxx/shim.py`.
 enum Outcome { done, zero_division, overflow, bad_index, bad_address, failed };
 
 using Thunk = void (*)(void **, void *, std::ostream &);
 extern const Thunk thunks[];
-
-template <class T>
-T &arg(void *address) {
-    return *static_cast<T *>(address);
-}
 
 struct Frame {
     jmp_buf escape;

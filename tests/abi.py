@@ -53,7 +53,7 @@ def _find(owner, name):
 class Check:
     def __init__(self, raw, header, flags, only, compiler="gcc"):
         self.raw, self.only, self.tables = raw, only, raw._cubind_types._tables
-        self.command = [compiler, "-std=gnu11", "-w", *flags, "-include", str(header), "-xc", "-"]
+        self.command = [compiler, "-std=gnu17", "-w", *flags, "-include", str(header), "-xc", "-"]
         self.faults, self.counts, self.assertions = (
             [],
             dict.fromkeys("functions enumerators records constants".split(), 0),

@@ -76,6 +76,16 @@ def bind(folder, header, source=None):
     return generate(folder, path, *options)
 
 
+def with_spec(folder, header, spec, source=None, *options):
+    """As `bind`, through a spec that must have no fault."""
+    path = write(folder / "it.h", header)
+    if source is not None:
+        options += ("--library", compile_library(source, folder / "libit.so", "-include", path))
+    return generate(
+        folder, write(folder / "it.toml", f"format = 1\n{spec}"), "--strict", *options
+    ).it
+
+
 def report(module):
     return Path(module.__file__).with_name("REPORT.md").read_text()
 

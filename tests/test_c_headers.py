@@ -49,10 +49,10 @@ def test_what_cannot_be_passed_is_skipped_with_a_reason(tmp_path):
         """
         typedef struct __attribute__((packed)) { char a; double b; } packed_t;
         typedef struct { _Alignas(32) int a; } aligned_t;
-        typedef float four_t __attribute__((vector_size(16)));
+        typedef float eight_t __attribute__((vector_size(32)));
         packed_t packed(packed_t); void aligned(aligned_t);
-        four_t vector(four_t); __int128 wide(void);
-        static inline int inlined(void) { return 1; } extern int variable;
+        eight_t vector(eight_t); __int128 wide(void);
+        static inline int inlined(void) { return 1; } static int variable;
         """,
     )
     for name in ("packed", "aligned", "vector", "wide", "inlined", "variable"):

@@ -1,7 +1,10 @@
 """Calls the functions of each golden header in tests/golden/kinds, on the toy library."""
 
 import array
+import errno
 import gc
+import pickle
+import sys
 import time
 import weakref
 
@@ -321,3 +324,89 @@ def test_an_interrupt_in_a_finalizer_is_raised_afterwards(library, tmp_path):
         del box
         for _ in range(500):
             time.sleep(0.01)
+
+
+def test_counted_text(it):
+    assert [it.count_nuls(each) for each in ("é\0\0", b"\0", "", None)] == [2, 1, 0, -1]
+    assert (it.count_units("a\U0001f600"), it.wide_greeting()) == (3, "grüß")
+    refuses(ValueError, "NUL", it.count_units, "a\0")
+    refuses(TypeError, "^text ", it.count_nuls, 5)
+
+
+def test_variadic(it):
+    box, seen = it.Box(6), []
+    given = {it.OPTION_LEVEL: -(1 << 40), it.OPTION_RATIO: 0.5, it.OPTION_LABEL: "é"}
+    given |= {it.OPTION_BOX: box, it.OPTION_SINK: lambda data: seen.append(data) or 8}
+    assert [box.set_option(*pair) for pair in given.items()] == [-(1 << 40), 50, 2, 6, 8]
+    assert seen == [b"a\0b"] and it.halve_next(number=3) == 1.5
+    assert (it.get_option(it.OPTION_LEVEL), it.get_option(it.OPTION_LABEL)) == (-(1 << 40), "label")
+    refuses(ValueError, "type of 6 is not known", box.set_option, it.OPTION_SECRET, 1)
+    for option, wrong in zip(given, ("1", "1", 1, 1, 1), strict=True):
+        refuses(TypeError, "^value", box.set_option, option, wrong)
+
+
+def test_failure(it):
+    assert (it.open_slot(0), it.lock_slot(0), it.seek_slot(5), it.pack_size(8)) == (0, None, 5, 4)
+    assert it.find_box(2).get_size() == 2 and it.count_freed() == 1
+    for function, argument, number, cls in (
+        (it.open_slot, -1, errno.EACCES, PermissionError),
+        (it.find_box, 0, errno.ENOENT, FileNotFoundError),
+        (it.lock_slot, 1, errno.EBUSY, OSError),
+        (it.seek_slot, -1, errno.EINVAL, OSError),
+    ):
+        with pytest.raises(it.Error, match=f"^{function.__name__} failed") as caught:
+            function(argument)
+        for error in (caught.value, pickle.loads(pickle.dumps(caught.value))):
+            assert isinstance(error, cls) and error.errno == number
+    refuses(it.Error, "too large", it.pack_size, 101)
+    assert (it.judge(0), it.judge(3), it.check_slot(3)) == (it.Status.OK, it.Status.ASLEEP, 3)
+    refuses(it.Error, "judge failed with BUSY: 20", it.judge, 2)
+    refuses(it.Error, "check_slot failed with INVALID", it.check_slot, 1)
+    refuses(it.Error, "INVALID: -3", it.connect_box, -3)
+    assert it.count_freed() == 1 and it.connect_box(3).get_size() == 3
+
+
+def test_copied(it):
+    assert (it.peek_data(), it.peek_name(1), it.peek_name(0)) == (b"a\0b", "", None)
+    assert (it.list_squares(3), it.join_twice("ab")) == ([0, 1, 4], "abab")
+    assert (it.find_range(1), it.find_range(0)) == (it.Bounds(1, 9), None)
+    assert (it.take_data(), it.count_freed(), it.make_block(0)) == (b"\0z", 1, None)
+    with it.make_block(3) as block:
+        assert bytes(block.view()) == b"\7\7\7"
+    assert it.count_freed() == 1
+    assert (it.read_some(4, 2), it.squeeze(b"xyz")) == (b"\1\1", b"\6x")
+    for count in (-1, 5):
+        refuses(Exception, f"returned {count}, which is no count", it.read_some, 4, count)
+    refuses(ValueError, "-1 as a length", it.list_squares, -1)
+
+
+def test_callback_roles(it, monkeypatch):
+    seen = []
+
+    def source(into, used, context):
+        into[:2], used[0] = context, len(into) - 1
+        return 0
+
+    def rows(cells, widths, extent):
+        seen.append((cells, widths))
+        extent.height = 7
+
+    assert (it.drain(source, b"\1\2"), it.tabulate(rows)) == (12, 7)
+    assert it.announce(lambda *given: seen.append(given) or 5) == 5
+    assert seen == [(["a", None], [3, -4]), ("a\0b", 3, None)]
+    monkeypatch.setattr(sys, "unraisablehook", seen.append)
+    assert it.drain(source, b"too long") == -1 and seen[-1].exc_type is ValueError
+
+
+def test_placed(it):
+    near, far, numbers = it.box_create_on_host(2), it.Box(3), floats(0, 0)
+    near.draw(numbers, 1)
+    far.draw(OnDevice(numbers[1:]), 1)
+    it.Box.borrow(int(near)).draw(numbers, 1)
+    assert list(numbers) == [2, 3]
+    refuses(TypeError, "numbers must be host memory", near.draw, OnDevice(numbers), 1)
+    refuses(TypeError, "numbers must be device memory", far.draw, numbers, 1)
+    refuses(ValueError, "float64 elements", near.draw, np.zeros(2), 1)
+    it.draw_where(0, data := bytearray(2))
+    refuses(TypeError, "data must be a device array", it.draw_where, 1, data)
+    assert data == b"\1\1"

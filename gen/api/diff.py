@@ -1,5 +1,6 @@
 """Compares the API records of two generated packages."""
 
+import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -11,8 +12,14 @@ from .records import SECTIONS, Api, signature
 _MOVING = re.compile(r"(?:^|_)(?:VERSION|MAJOR|MINOR|PATCH|PATCHLEVEL|BUILD)(?:_|$)")
 _SENTINEL = re.compile(r"(?:_MAX|_END|_COUNTS?|_NUM_[A-Z]+|[a-z](?:Max|Count))$")
 _NOUNS = dict(
-    zip(SECTIONS, "function macro type enumerator constant layout python".split(), strict=True)
+    zip(
+        SECTIONS,
+        "function macro type enumerator constant layout python variable".split(),
+        strict=True,
+    )
 )
+
+_WITH_CLASSES = {"abi", "fields", "parameters", "python", "returns"}
 
 Entry = dict[str, Any]
 Findings = Iterator[tuple[str, str, bool]]  # change, detail, whether it breaks callers
@@ -41,22 +48,43 @@ def compare(old: dict[str, Api], new: dict[str, Api]) -> list[Change]:
             gone = library in old
             changes.append(Change("", "library", library, "removed" if gone else "added", "", gone))
             continue
+        before = _in_new_terms(old[library], new[library])
         for section in SECTIONS:
-            for name in old[library][section] | new[library][section]:
-                for finding in _findings(section, name, old[library], new[library]):
+            for name in before[section] | new[library][section]:
+                for finding in _findings(section, name, before, new[library]):
                     changes.append(Change(library, _NOUNS[section], name, *finding))
     return changes
+
+
+def _in_new_terms(old: Api, new: Api) -> Api:
+    """A class whose old name is an alias now is the same class, wherever it is mentioned."""
+    aliases = (
+        (name, entry.get("is")) for name, entry in new["python"].items() if name[0].isupper()
+    )
+    renamed = {name: target for name, target in aliases if target and old["python"].get(name) == {}}
+
+    def updated(entry: Entry) -> Entry:
+        said = {key: entry[key] for key in entry.keys() & _WITH_CLASSES}
+        text = re.sub(r"\w+", lambda word: renamed.get(word[0], word[0]), json.dumps(said))
+        return entry | dict(json.loads(text))
+
+    if not renamed:
+        return old
+    return {title: {name: updated(e) for name, e in each.items()} for title, each in old.items()}
 
 
 def _target(api: Api, section: str, name: str) -> Entry | None:
     """What a name leads to, since callers cannot tell an alias from the thing itself."""
     entry = api[section].get(name)
     if section == "python":
+        owner, dot, member = name.partition(".")
+        if entry is None and dot and "is" in api[section].get(owner, {}):
+            entry = api[section].get(f"{api[section][owner]['is']}.{member}")
         return api[section].get(entry["is"]) if entry and "is" in entry else entry
     if section not in ("functions", "macros", "types"):
         return entry
     name = api["macros"].get(name, {}).get("is", name)
-    return api["functions"].get(name) or api["types"].get(name)
+    return api["functions"].get(name) or api["types"].get(name) or api["variables"].get(name)
 
 
 def _findings(section: str, name: str, old: Api, new: Api) -> Findings:

@@ -10,7 +10,7 @@ from .records import Api, signature
 def _index(library: str, api: Api) -> dict[str, list[tuple[str, str]]]:
     """Each name that a user may type, with the sections and entries that it leads to."""
     found: dict[str, list[tuple[str, str]]] = {}
-    for section in ("functions", "records", "types", "enumerators", "constants"):
+    for section in ("functions", "records", "types", "enumerators", "constants", "variables"):
         for name, entry in api[section].items():
             for known in dict.fromkeys((name, entry.get("python", name))):
                 found.setdefault(known, []).append((section, name))
@@ -46,6 +46,8 @@ def _describe(prefix: str, api: Api, section: str, name: str) -> Iterator[str]:
         yield f"C:      {entry['prototype']}{' (deprecated)' if 'deprecated' in entry else ''}"
     elif section == "records":
         yield f"C:      {name}, {entry['size']} bytes, aligned to {entry['alignment']}"
+    elif section == "variables":
+        yield f"C:      {name}, a variable of the type {entry['abi']}"
     elif section != "python":
         yield f"C:      {name} = {entry.get('value', entry.get('abi'))}"
     if python:

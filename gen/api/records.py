@@ -10,7 +10,16 @@ from ..errors import InputError
 
 FORMAT = 1
 MAX_BYTES = 256 << 20
-SECTIONS = ("functions", "macros", "types", "enumerators", "constants", "records", "python")
+SECTIONS: tuple[str, ...] = (
+    "functions",
+    "macros",
+    "types",
+    "enumerators",
+    "constants",
+    "records",
+    "python",
+)
+SECTIONS += ("variables",)
 # The first release wrote defaults as its generated code did, through private names.
 _PRIVATE_PREFIX = re.compile(r"(?<![\w.])_[afot]\.")
 _INFINITY = "1e309", "float('inf')"  # as it wrote that, and as it is written now
@@ -43,6 +52,7 @@ def _read(path: Path) -> Api:
         raise InputError(f"{path}:{getattr(error, 'lineno', 1)}: not JSON") from None
     if not isinstance(data, dict) or data.get("format") != FORMAT:
         raise InputError(f"{path}:1: this cubindgen reads API records of format {FORMAT}")
+    data.setdefault("variables", {})  # which a record has only if the library has any
     for title in SECTIONS:
         section = data.get(title)
         if not isinstance(section, dict) or not all(isinstance(e, dict) for e in section.values()):

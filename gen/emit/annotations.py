@@ -26,12 +26,16 @@ def gives(type_: types.Type, names: Names) -> str:
     match type_:
         case types.Enum(name=name) | types.Record(name=name) | types.Handle(name=name):
             return names.library.member(name)
-        case types.Pointer(target=target):
+        case types.Pointer(target=target) | types.Reference(target=target):
             return f"{gives(target, names)} | None"
+        case types.Array(element=element):
+            return _sequence([gives(element, names)], names)
+        case types.Complex():
+            return "complex"
         case types.Opaque():
             return names.hints.member("Any")
-        case types.Text():
-            return "str"
+        case types.Text(optional=optional):
+            return "str | None" if optional else "str"
         case types.Bool():
             return "bool"
         case types.Real():
@@ -50,8 +54,9 @@ def _value(type_: types.Type, names: Names, any_int: bool = True) -> list[str]:
         case types.Enum(has_stand_in=has_stand_in):
             found = [gives(type_, names), hint("PlainInt")] if any_int else [gives(type_, names)]
             return [*found, hint("StandsForEnum")] if has_stand_in else found
-        case types.Record():
-            return [gives(type_, names), hint("Fields")]
+        case types.Record(is_transparent=is_transparent):
+            found = [gives(type_, names), hint("Fields")]
+            return [*found, hint("Address")] if is_transparent else found
         case types.Handle(is_stream=True):
             return [names.gpu.member("StreamLike")]
         case types.Address():
@@ -67,6 +72,23 @@ def _value(type_: types.Type, names: Names, any_int: bool = True) -> list[str]:
 
 def _sequence(alternatives: list[str], names: Names) -> str:
     return f"{names.hints.member('Sequence')}[{_union(alternatives)}]"
+
+
+def _callback_array(array: kinds.CallbackArray, names: Names) -> str:
+    if array.element is None:
+        found = "memoryview" if array.written else "str" if array.text_width else "bytes"
+    else:
+        cls = names.hints.member("MutableSequence") if array.written else "list"
+        found = f"{cls}[{gives(array.element, names)}]"
+    return f"{found} | None" if array.optional else found
+
+
+def _callable(kind: kinds.Callback, names: Names) -> str:
+    given = {position: gives(each, names) for position, each in enumerate(kind.type.parameters)}
+    given |= {each.position: _callback_array(each, names) for each in kind.arrays}
+    parameters = ", ".join(each for position, each in given.items() if position not in kind.hidden)
+    returned = _union(_value(kind.type.result, names))
+    return f"{names.hints.member('Callable')}[[{parameters}], {returned}]"
 
 
 def _kind(kind: kinds.Kind, names: Names) -> list[str]:
@@ -86,6 +108,8 @@ def _kind(kind: kinds.Kind, names: Names) -> list[str]:
             return [names.gpu.member("StreamLike")]
         case kinds.Text():
             return ["str"]
+        case kinds.CountedText():
+            return ["str", "bytes"]
         case kinds.Path():
             return [hint("PathLike")]
         case kinds.Address():
@@ -94,15 +118,12 @@ def _kind(kind: kinds.Kind, names: Names) -> list[str]:
             return [_sequence(_value(element, names), names)]
         case kinds.Options(key=key):
             return [f"{hint('Mapping')}[{gives(key, names)}, {hint('Any')}]", "None"]
-        case kinds.Attribute(many=False):
+        case kinds.Attribute(many=False) | kinds.Variadic():
             return [hint("Any")]
         case kinds.Attribute() | kinds.KernelArguments():
             return [_sequence([hint("Any")], names)]
-        case kinds.Callback(type=signature):
-            parameters = ", ".join(gives(each, names) for each in signature.parameters)
-            return [
-                f"{hint('Callable')}[[{parameters}], {_union(_value(signature.result, names))}]"
-            ]
+        case kinds.Callback(constants=constants):
+            return [_callable(kind, names), "int"] if constants else [_callable(kind, names)]
         case kinds.UserData():
             return ["object"]
         case kinds.Buffer(place=place, text=text):
@@ -164,7 +185,11 @@ def result(value: Node, names: Names) -> str:
             return class_of(of, names)
         case results.Nullable(value=inner):
             return f"{result(inner, names)} | None"
-        case results.OwnedText() | results.Characters(text=True):
+        case results.Freed(value=inner):
+            return result(inner, names)
+        case results.Copied(element=types.Type() as element, count=None):
+            return gives(element, names)
+        case results.CopiedText() | results.Characters(text=True):
             return "str"
         case results.Characters() | results.Copied(element=None):
             return "bytes"
@@ -249,6 +274,8 @@ def raw_result(type_: types.Type, names: Names) -> str:
             return "int"
         case types.Real():
             return "float"
+        case types.Complex():
+            return "complex"
         case types.Void():
             return "None"
         case types.Address():

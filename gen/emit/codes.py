@@ -1,16 +1,15 @@
 """Spells types as the run time's codes, which `_support/c/tables.py` describes."""
 
 from ..model import types
+from ..model.functions import Symbol
 from ..model.library import AttributeType
 
 _SIMPLE: dict[type[types.Type], str] = {
     types.Void: "void",
     types.Bool: "bool",
-    types.Char: "char",
     types.Address: "ptr",
     types.AnyPointer: "ptr",
     types.String: "str",
-    types.Text: "text",
     types.DevicePointer: "device",
     types.OutputStream: "stream",
 }
@@ -30,6 +29,13 @@ def code(type_: types.Type) -> str:
             return f"^{name}"
         case types.Array(element=element, length=length):
             return f"[{'' if length is None else length}]{code(element)}"
+        case types.Char(signed=signed):
+            return {None: "char", True: "schar", False: "uchar"}[signed]
+        case types.Text(width=width, optional=optional):
+            text = f"text{8 * width}" if width > 1 else "text"
+            return f"?{text}" if optional else text
+        case types.Pointer(target=target, is_text=True):
+            return f"L*{code(target)}"
         case types.Pointer(target=target):
             return f"*{code(target)}"
         case types.Signature(result=result, parameters=parameters, variadic=variadic):
@@ -48,7 +54,7 @@ def callback_code(signature: types.Signature) -> str:
     """A callback gives C a number or an address."""
     result = types.stored(signature.result)
     if isinstance(result, types.Handle | types.Text):
-        result = types.Address()
+        result = types.Address() if isinstance(result, types.Handle) else types.String()
     return code(types.Signature(result, signature.parameters))
 
 
@@ -65,8 +71,8 @@ def cell(type_: types.Type) -> str:
             return "text_cell"
         case types.Handle() | types.Address():
             return "pointer_cell"
-        case types.Char():
-            return "i8_cell"
+        case types.Char(signed=bool(signed)):
+            return "i8_cell" if signed else "u8_cell"
     return f"{code(type_)}_cell"
 
 
@@ -77,5 +83,12 @@ def ctypes_name(type_: types.Type) -> str:
             return f"c_int{bits}" if signed else f"c_uint{bits}"
         case types.Real(bits=bits):
             return {32: "c_float", 64: "c_double", 128: "c_longdouble"}.get(bits, "")
-    known = {"bool": "c_bool", "char": "c_char", "ptr": "c_void_p", "str": "c_char_p"}
+        case types.Char():
+            return "c_char"
+    known = {"bool": "c_bool", "ptr": "c_void_p", "str": "c_char_p"}
     return known.get(_SIMPLE.get(type(type_), ""), "")
+
+
+def symbol(reached: Symbol) -> str:
+    """As `_support/library.py` takes it."""
+    return f"{reached.route}:{reached.symbol}" if reached.route else reached.symbol

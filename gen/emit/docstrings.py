@@ -6,6 +6,7 @@ import textwrap
 from collections.abc import Iterator
 
 from ..model import kinds, results, steps
+from ..model.classes import Class
 from ..model.expressions import Literal, Node, Variable
 from ..model.functions import Destroy, Function, Parameter, RawFunction, Result
 from . import expressions
@@ -78,7 +79,9 @@ class _Writer:
                 yield f"{name} is a sequence of buffers, each checked against `{sizes}`."
             case kinds.Options():
                 yield f"{name} maps each option to a number or a buffer."
-            case kinds.Attribute(key_name=key):
+            case kinds.CountedText():
+                yield f"C is told the length of {name}, in bytes of UTF-8."
+            case kinds.Attribute(key_name=key) | kinds.Variadic(key_name=key):
                 yield f"The type of {name} depends on `{key}`."
             case kinds.Callback():
                 yield f"{name} is kept alive for as long as the library may call it."
@@ -121,6 +124,8 @@ class _Writer:
                     sentences.append(f"{name} may be None only where the call does not use it.")
                 case steps.Required(name=parameter.name, complaint=complaint):
                     sentences.append(f"{name} {complaint}.")
+                case steps.Placed(name=parameter.name, on_device=where):
+                    sentences.append(f"{self.shown(where)} decides which of the two.")
                 case steps.FieldSizes(name=parameter.name):
                     sentences.append(f"The arrays in {name} are checked for size.")
         if parameter.omits:
@@ -163,6 +168,8 @@ def _paragraphs(function: Function | Destroy | RawFunction) -> list[str]:
     if named:
         own = "its own result, then " if len(named) < len(function.results) else ""
         sentences.insert(0, f"Returns {own}{_listed(named)}.")
+    if function.check and function.check.errno:
+        sentences.append("If it fails, the exception is also the `OSError` for `errno`.")
     return list(filter(None, [*found, " ".join(filter(None, sentences))]))
 
 
@@ -175,4 +182,25 @@ def docstring(function: Function | Destroy | RawFunction) -> str:
         # It may quote an expression from the spec.
         text = re.sub(r'[\\"\s]+', " ", paragraph)
         lines += textwrap.wrap(text, _WIDTH) if len(text) > _WIDTH else [text]
+    return _quoted(lines, function.symbol.comment)
+
+
+def class_docstring(cls: Class) -> str:
+    return _quoted([f"C's `{cls.c_name}`."], cls.comment)
+
+
+def _escaped(line: str) -> str:
+    """A header's comment stays text, whatever it holds."""
+    return "".join(
+        (
+            letter
+            if letter.isprintable() and letter not in '\\"'
+            else ascii(letter)[1:-1].replace('"', '\\"')
+        )
+        for letter in line
+    )
+
+
+def _quoted(lines: list[str], comment: str) -> str:
+    lines = [*lines, "", *map(_escaped, comment.split("\n"))] if comment else lines
     return f'"""{lines[0]}"""' if len(lines) == 1 else '"""' + "\n".join(lines) + '\n"""'

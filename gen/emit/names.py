@@ -30,6 +30,7 @@ class Names:
     builtins: Alias
     symbols: Alias
     error: Alias
+    failure: Alias
     codec: Alias
     deprecated: Alias
     methods: Alias
@@ -53,8 +54,8 @@ def in_stubs() -> Names:
 def in_functions(library: str, taken: Iterable[str]) -> Names:
     """The plain names, but for those that a function, parameter or method has."""
     wanted = {"call": "call", "gpu": "gpu", "hints": "hints", "deprecated": "deprecated"}
-    wanted |= {name: f"_{name}" for name in ("symbols", "error", "codec", "methods")}
-    used, names = {*RESERVED, *taken, "annotations", "status", "address", "result"}, {}
+    wanted |= {name: f"_{name}" for name in ("symbols", "error", "failure", "codec", "methods")}
+    used, names = {*RESERVED, *taken, "annotations", "status", "address", "result", "errno"}, {}
     for key, name in {**wanted, "library": library}.items():
         used.add(name := escaped(name, used))
         names[key] = name

@@ -15,6 +15,8 @@ MANIFEST = ".cubindgen"
 _HEADING = "# The files that cubindgen wrote here. It changes no others.\n"
 _AT_FDCWD, _RENAME_EXCHANGE = -100, 2
 _MOST_DIFF_LINES = 200
+# The end of a report depends on the machine, so it is no difference.
+_ABOUT_THE_LIBRARY = b"\n## Declared, but not in the library\n"
 
 
 def _with_manifest(files: dict[str, str]) -> dict[str, bytes]:
@@ -93,6 +95,11 @@ def _swap(staged: Path, package: Path, aside: Path) -> None:
     staged.rename(package)
 
 
+def _comparable(path: str, *contents: bytes) -> list[bytes]:
+    is_report = Path(path).name == "REPORT.md"
+    return [each.partition(_ABOUT_THE_LIBRARY)[0] if is_report else each for each in contents]
+
+
 def differences(files: dict[str, str], package: Path, scope: Path) -> Iterator[str]:
     """One readable entry for each changed, missing or stray file under `scope`."""
     inside = package.relative_to(scope)
@@ -104,8 +111,8 @@ def differences(files: dict[str, str], package: Path, scope: Path) -> Iterator[s
             yield f"stray: {shown}"
         elif not shown.is_file():
             yield f"missing: {shown}"
-        elif (found := shown.read_bytes()) != wanted[path]:
-            old, new = (data.decode(errors="replace").split("\n") for data in (found, wanted[path]))
+        elif len(set(both := _comparable(path, shown.read_bytes(), wanted[path]))) > 1:
+            old, new = (data.decode(errors="replace").split("\n") for data in both)
             names = f"{shown} (on disk)", f"{shown} (generated now)"
             lines = list(difflib.unified_diff(old, new, *names, lineterm=""))
             rest = len(lines) - _MOST_DIFF_LINES

@@ -48,9 +48,11 @@ def _python(library: Library) -> Entries:
         names, functions = bare(), {each.symbol.c_name: each for each in calls.functions}
         for c_name in (name for name in library.declarations["functions"] if name in functions):
             yield functions[c_name].name, signatures.of(functions[c_name], names)
-        yield from ((name, {}) for name in calls.constants)
+        yield from ((name, {}) for name in (*calls.constants, *calls.images))
     yield from ((name, {}) for name in library.layouts.names if name[0] != "_")
-    yield from ((name, {"is": target}) for name, target in library.aliases.items())
+    yield from (
+        (name, {"is": target}) for name, target in {**library.aliases, **library.former}.items()
+    )
     if calls:
         yield from _members(calls)
     if library.shim:

@@ -60,7 +60,14 @@ def _c_files(library: Library, calls: Calls, **values: object) -> dict[str, str]
         return Writer(names.in_functions(library.name, taken)).render(template, **values, **more)
 
     raw = calls.raw
-    in_raw = {*raw.constants, *raw.types, *raw.renames, *(each.name for each in raw.functions)}
+    in_raw = {
+        *raw.constants,
+        *raw.types,
+        *raw.renames,
+        *raw.variables,
+        *raw.images,
+        *(each.name for each in raw.functions),
+    }
     shared = names.Names.of(library="_package", call="_call", gpu="_gpu", hints="_hints")
     files = {
         "__init__.py": render("library.py"),
@@ -76,15 +83,18 @@ def _c_files(library: Library, calls: Calls, **values: object) -> dict[str, str]
         files["_functions/_package.pyi"] = render("package.pyi")
     if "_objects" in homes:
         files["_objects.py"] = render("objects.py")
+    if calls.shim:
+        files["_shim.c"] = render("shim.c")
+        files |= calls.shim.sources.copied if calls.shim.sources else {}
     if calls.submodule:
         files[f"{calls.submodule.name}.py"] = render("kinds.py", module=calls.submodule)
     return files
 
 
-def _extras(calls: Calls, spec_folder: Path) -> Iterator[tuple[str, str]]:
+def _extras(calls: Calls, folders: Sequence[Path]) -> Iterator[tuple[str, str]]:
     """The hand-written modules that the spec takes base classes from."""
     for extra in calls.extras:
-        places = [folder / f"{extra.module}.py" for folder in (spec_folder, TEMPLATES / "extras")]
+        places = [folder / f"{extra.module}.py" for folder in (*folders, TEMPLATES / "extras")]
         if (source := next((path for path in places if path.is_file()), None)) is None:
             raise InputError(f"{places[0]}: no such file, but the spec takes a base class from it")
         if extra.module in ("functions", "objects", "support", "types"):
@@ -96,12 +106,14 @@ def _extras(calls: Calls, spec_folder: Path) -> Iterator[tuple[str, str]]:
         yield f"_{extra.module}.py", text
 
 
-def render_library(library: Library, is_root: bool, spec_folder: Path) -> dict[str, str]:
+def render_library(library: Library, is_root: bool, folders: Sequence[Path]) -> dict[str, str]:
     """The files of one library, by their paths in its folder."""
     calls, shim, taken = library.calls, library.shim, {*library.layouts.names, *library.aliases}
     taken.update(shim.exported if shim else ())
     if calls:
-        taken.update(calls.constants, *_files(library, calls).values())
+        taken.update(
+            calls.constants, calls.images, library.former, *_files(library, calls).values()
+        )
     offered = _TOOLKIT.items() if is_root else ()
     values = {
         "model": library,
@@ -114,7 +126,7 @@ def render_library(library: Library, is_root: bool, spec_folder: Path) -> dict[s
         templates |= {"__init__.py": "cxx.py", "__init__.pyi": "cxx.pyi", "_shim.cpp": "shim.cpp"}
     files = {path: Writer(names.in_stubs()).render(t, **values) for path, t in templates.items()}
     if calls:
-        files |= _c_files(library, calls, **values) | dict(_extras(calls, spec_folder))
+        files |= _c_files(library, calls, **values) | dict(_extras(calls, folders))
     return {**files, **(shim.sources.copied if shim else {}), "api.json": api_json(library)}
 
 

@@ -1,13 +1,13 @@
 """The rows of the run time's tables. Each is a dict, and leaves out what it need not say."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any, TypeAlias
 
 from ..model import types
 from ..model.cxx import Class, Group
 from ..model.functions import Symbol
-from ..model.library import Field, Imported, Record
-from .codes import code
+from ..model.library import Enum, Field, Image, Imported, Record, Variable
+from .codes import code, symbol
 
 Row: TypeAlias = dict[str, Any]
 
@@ -17,14 +17,35 @@ def _said(**facts: object) -> Row:
 
 
 def _field(field: Field) -> Row:
-    row: Row = {"offset": field.offset, "type": code(field.type)} | _said(count=field.count)
+    row: Row = {"offset": field.offset, "type": code(field.type)} | _said(
+        count=field.count, default=field.default
+    )
     return row | {"first_bit": field.bits[0], "width": field.bits[1]} if field.bits else row
 
 
 def record(made: Record) -> Row:
-    row = {"c_name": made.c_name, "size": made.size, "alignment": made.alignment}
+    row: Row = {"c_name": made.c_name, "size": made.size, "alignment": made.alignment}
     fields = {field.name: _field(field) for field in made.fields}
-    return row | _said(registers=made.registers, base=made.base) | {"fields": fields}
+    row |= _said(registers=made.registers, base=made.base) | {"fields": fields}
+    aliases = {field.name: _field(field) for field in made.aliases}
+    row |= _said(aliases=aliases, transparent=made.is_transparent, doc=made.comment)
+    return row if made.data_size is None else row | {"data_size": made.data_size}
+
+
+def enum(made: Enum) -> Row:
+    row = {"c_name": made.c_name, "type": code(made.underlying), "members": made.members}
+    return row | _said(doc=made.comment)
+
+
+def images(every: Mapping[str, Image]) -> dict[str, Row]:
+    return {
+        name: {"type": code(each.type), "data": each.data.hex()} for name, each in every.items()
+    }
+
+
+def variable(name: str, made: Variable) -> Row:
+    other = made.symbol if made.symbol != name else ""
+    return {"type": code(made.type)} | _said(symbol=other, const=made.const)
 
 
 def home(imported: Imported) -> str:
@@ -36,9 +57,9 @@ def symbols(every: Iterable[Symbol]) -> dict[str, Row]:
     """For all but `int name(...)`."""
     rows = {}
     for each in every:
-        symbol = each.symbol if each.symbol != each.attribute else ""
+        other = symbol(each) if symbol(each) != each.attribute else ""
         result = code(each.result) if each.result != types.Integer(32, signed=True) else ""
-        rows[each.attribute] = _said(symbol=symbol, result=result)
+        rows[each.attribute] = _said(symbol=other, result=result, errno=each.errno)
     return _said(**rows)
 
 

@@ -10,8 +10,8 @@ from ..api.records import signature
 from ..model import kinds
 from ..model.expressions import Node
 from ..resources import TEMPLATES
-from . import annotations, codes, cxx_stubs, expressions, rows, signatures
-from .docstrings import docstring
+from . import annotations, c_shim, codes, cxx_stubs, expressions, rows, signatures
+from .docstrings import class_docstring, docstring
 from .names import Names
 
 
@@ -38,8 +38,9 @@ def _environment() -> jinja2.Environment:
         keep_trailing_newline=True,
     )
     environment.filters |= {"literal": expressions.literal, "docstring": docstring}
+    environment.filters["class_docstring"] = class_docstring
     environment.tests["a"] = lambda value, name: type(value).__name__ == name
-    modules = annotations, codes, cxx_stubs, rows, thunks
+    modules = annotations, c_shim, codes, cxx_stubs, rows, thunks
     environment.globals |= {module.__name__.rpartition(".")[2]: module for module in modules}
     return environment
 

@@ -66,6 +66,12 @@ class Compiler:
     def command(self) -> list[str]:
         return shlex.split(os.environ.get(self.variable) or self.default)
 
+    @property
+    def dialect(self) -> list[str]:
+        """The flag for C's standard, unless the command has its own."""
+        chosen = any(word.startswith(("-std=", "--std", "-ansi")) for word in self.command)
+        return [] if chosen else ["-std=gnu17"]
+
     def run(self, source: str, *flags: str) -> bytes:
         """Compile `source` and return the output file, which is empty if none was written."""
         given, output = self.work / "input", self.work / "output"

@@ -85,6 +85,7 @@ class Class:
     properties: tuple[Getter | Recalled, ...]
     forwards: tuple[Forward, ...]
     aliases: tuple[Alias, ...]
+    comment: str = ""
 
 
 @dataclass(frozen=True)

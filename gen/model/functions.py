@@ -3,10 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Literal, TypeAlias
 
 from . import types
 from .expressions import Node
 from .kinds import Kind, Place
+
+# Other than straight into the library. A `wrapped` function is called through the shim.
+Route: TypeAlias = Literal["", "shim", "wrapped", "variable", "process"]
 
 
 @dataclass(frozen=True)
@@ -38,11 +42,15 @@ class Result:
 
 @dataclass(frozen=True)
 class Check:
-    """The C function returns a status, and any but zero and those `tolerated` is an error."""
+    """When a call has failed, and what is raised then."""
 
-    tolerated: tuple[Node, ...] = ()
+    failed: Node
+    status: Node  # what the exception carries
+    is_status: bool = True  # it is one of the library's, which [status] explains
+    errno: Node | None = None
     remark: Node | None = None
     undo: tuple[Node, ...] = ()
+    closed: tuple[Node, ...] = ()  # what the call gave all the same, once the remark has used it
 
 
 @dataclass(frozen=True)
@@ -50,6 +58,7 @@ class Call:
     steps: tuple[Step, ...]  # before it
     arguments: tuple[Node, ...]
     within: Step | None = None  # a context, and the name for what it gives
+    then: tuple[Step, ...] = ()  # before its result is checked
 
 
 @dataclass(frozen=True)
@@ -62,6 +71,9 @@ class Symbol:
     result: types.Type
     prototype: str
     deprecated: bool
+    route: Route = ""
+    errno: bool = False  # a role reads it
+    comment: str = ""
 
 
 @dataclass(frozen=True)
@@ -82,8 +94,10 @@ class Release:
 
     name: str
     symbol: Symbol
-    checked: bool
     indirect: bool  # C takes a pointer to the handle
+    target: str
+    call: Call  # with no arguments
+    check: Check | None
 
 
 @dataclass(frozen=True)

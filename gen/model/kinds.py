@@ -59,7 +59,12 @@ class Stream(Kind):
 
 @dataclass(frozen=True)
 class Text(Kind):
-    pass
+    width: int = 1  # of a character, in bytes
+
+
+@dataclass(frozen=True)
+class CountedText(Kind):
+    """It goes with its length in bytes, so it may have NULs."""
 
 
 @dataclass(frozen=True)
@@ -113,11 +118,39 @@ class Attribute(Kind):
 
 
 @dataclass(frozen=True)
+class CallbackArray(Node):
+    """What a callback gets for a pointer that has a length. With no `element`, it is bytes."""
+
+    position: int
+    parameters: tuple[str, ...]  # of the callback, which `length` may use
+    length: Node
+    element: types.Type | None
+    text_width: int = 0
+    read: bool = True
+    written: bool = False
+    optional: bool = False
+
+
+@dataclass(frozen=True)
 class Callback(Kind):
     type: types.Signature
     data: Node | None = None
     pinned: bool = False  # nothing else keeps it alive
     once: Node | None = None
+    arrays: tuple[CallbackArray, ...] = ()
+    hidden: tuple[int, ...] = ()  # the positions of their lengths
+    constants: tuple[int, ...] = ()  # that the header has for a pointer of this type
+    failed: Node | None = None  # what C gets if it raises, unless that is zero
+
+
+@dataclass(frozen=True)
+class Variadic(Kind):
+    """An argument for `...`, whose type is in a table, under `key`."""
+
+    table: str
+    key: Node
+    key_name: str
+    callbacks: tuple[tuple[tuple[int, ...], Callback], ...] = ()  # each with its keys
 
 
 @dataclass(frozen=True)

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
+from .. import ir
 from ..ir import Skipped
 from .classes import Class, Extra, Submodule
-from .cxx import Shim
+from .cxx import Shim, Sources
 from .expressions import Node
 from .functions import Destroy, Function, RawFunction, Release
 from .types import Type
@@ -20,6 +22,7 @@ class Enum:
     c_name: str
     underlying: Type
     members: Mapping[str, int]
+    comment: str = ""
 
 
 @dataclass(frozen=True)
@@ -28,7 +31,8 @@ class Field:
     offset: int
     type: Type
     bits: tuple[int, int] | None = None  # first bit within the byte at offset, and width
-    count: str = ""  # the field that has the length of the array that this one points at
+    count: str = ""  # the field that has the length of this one's array
+    default: int | float | None = None
 
 
 @dataclass(frozen=True)
@@ -40,6 +44,10 @@ class Record:
     registers: str  # that carry it by value
     base: str
     fields: tuple[Field, ...]
+    aliases: tuple[Field, ...] = ()
+    is_transparent: bool = False
+    data_size: int | None = None  # if C++ may put something else in the padding after that
+    comment: str = ""
 
 
 @dataclass(frozen=True)
@@ -68,6 +76,22 @@ class Ending:
 
     position: int
     tag: str
+    always: bool = False  # zero is not what tells of success
+
+
+@dataclass(frozen=True)
+class Variable:
+    symbol: str
+    type: Type
+    const: bool
+
+
+@dataclass(frozen=True)
+class Image:
+    """A constant that is a record or an array."""
+
+    type: Type
+    data: bytes
 
 
 @dataclass(frozen=True)
@@ -76,12 +100,30 @@ class Raw:
     types: Mapping[str, Type]
     functions: tuple[RawFunction, ...]
     renames: Mapping[str, str]
+    variables: Mapping[str, Variable]
+    images: Mapping[str, Image]
+
+    @property
+    def symbols(self) -> dict[str, str]:
+        """What the library is to export, by the name in C."""
+        every = (each.symbol for each in self.functions if each.symbol.route != "shim")
+        variables = {name: each.symbol for name, each in self.variables.items()}
+        return {each.c_name: each.symbol for each in every} | variables
+
+
+@dataclass(frozen=True)
+class CShim:
+    """The functions that Python cannot call without a compiler's help."""
+
+    functions: tuple[ir.Function, ...]
+    sources: Sources | None  # if any of them needs the headers
 
 
 @dataclass(frozen=True)
 class AttributeType:
     type: Type
     itself: bool = False  # the value is the `void *`, and not behind it
+    declared: ir.Type | None = None
 
 
 @dataclass(frozen=True)
@@ -105,6 +147,8 @@ class Loader:
 class Failure:
     """How a failing status becomes an exception. In its expressions, that is `status`."""
 
+    has_statuses: bool
+    has_others: bool  # some functions fail with a result that is no status
     is_enum: bool
     remarks: tuple[Node, ...]
     no_driver: tuple[int, ...]
@@ -135,6 +179,8 @@ class Calls:
     classes: tuple[Class, ...]
     submodule: Submodule | None
     variables: frozenset[str]  # every name that is used within a function
+    images: Mapping[str, Image]
+    shim: CShim | None
 
     @property
     def functions(self) -> list[Function | Destroy]:
@@ -150,8 +196,10 @@ class Calls:
 class Remark:
     """About the spec."""
 
+    path: Path
     line: int
     text: str
+    is_included: bool = False  # it is in a spec that this one includes
 
 
 @dataclass(frozen=True)
@@ -159,9 +207,10 @@ class Report:
     summary: str
     skipped: tuple[Skipped, ...]
     raw_only: tuple[Skipped, ...]
-    spec_name: str
     misfits: tuple[Remark, ...]  # entries that were written for other headers
     faults: tuple[Remark, ...]  # entries that do nothing, or would fail at the call
+    doubts: tuple[Skipped, ...] = ()
+    missing: tuple[str, ...] = ()  # declared, but not in the library
 
 
 @dataclass(frozen=True)
@@ -171,5 +220,6 @@ class Library:
     declarations: Mapping[str, Any]  # the C side of its API record
     report: Report
     aliases: Mapping[str, str] = field(default_factory=dict)  # of functions and classes
+    former: Mapping[str, str] = field(default_factory=dict)  # what the first release called them
     calls: Calls | None = None
     shim: Shim | None = None

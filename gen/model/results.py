@@ -25,7 +25,7 @@ class Flag(Node):
 
 @dataclass(frozen=True)
 class Ready(Node):
-    status: Node
+    succeeded: Node
 
 
 @dataclass(frozen=True)
@@ -39,12 +39,16 @@ class Wrapped(Node):
     parent: Node | None = None
     nbytes: Node | None = None
     stream: Node | None = None  # on which it is freed
+    on_device: bool | None = None  # where the buffers are that go with the handle
 
 
 @dataclass(frozen=True)
-class OwnedText(Node):
+class Freed(Node):
+    """A copy of what is at `raw`, which is then released."""
+
     raw: Node
     release: str
+    value: Node
 
 
 @dataclass(frozen=True)
@@ -82,11 +86,32 @@ class Characters(Node):
 
 @dataclass(frozen=True)
 class Copied(Node):
-    """An array that the library goes on owning. With no `element`, it is bytes."""
+    """What is at an address. With no `element`, it is bytes; with no `count`, one element."""
 
     element: types.Type | None
     raw: Node
+    count: Node | None
+
+
+@dataclass(frozen=True)
+class CopiedText(Node):
+    raw: Node
+    width: int = 1
+    count: Node | None = None  # or else it ends at a NUL
+
+
+@dataclass(frozen=True)
+class Filled(Node):
+    """The function's result as the count of an output, which it has to fit."""
+
     count: Node
+    array: Node
+    function: str
+
+
+@dataclass(frozen=True)
+class Errno(Node):
+    """As the call has left it."""
 
 
 @dataclass(frozen=True)

@@ -50,6 +50,19 @@ class FieldSizes(Node):
 
 
 @dataclass(frozen=True)
+class Placed(Node):
+    """A buffer is on a device or on the host, as a condition or a handle says."""
+
+    name: str
+    on_device: Node
+
+
+@dataclass(frozen=True)
+class ClearErrno(Node):
+    pass
+
+
+@dataclass(frozen=True)
 class SameArrangement(Node):
     sides: tuple[tuple[str, Node], ...]  # of a copy
 

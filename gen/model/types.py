@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Integer(Type):
 
 @dataclass(frozen=True)
 class Char(Type):
-    pass
+    signed: bool | None = field(default=None, compare=False)  # None for the platform's own way
 
 
 @dataclass(frozen=True)
@@ -51,6 +51,7 @@ class Enum(Type):
 @dataclass(frozen=True)
 class Record(Type):
     name: str
+    is_transparent: bool = field(default=False, compare=False)
 
 
 @dataclass(frozen=True)
@@ -72,6 +73,7 @@ class String(Type):
 @dataclass(frozen=True)
 class Pointer(Type):
     target: Type
+    is_text: bool = field(default=False, compare=False)  # of wide characters
 
 
 @dataclass(frozen=True)
@@ -94,7 +96,8 @@ class Handle(Type):
 
 @dataclass(frozen=True)
 class Text(Type):
-    pass
+    width: int = 1  # of a character, in bytes
+    optional: bool = False  # NULL is None
 
 
 @dataclass(frozen=True)
@@ -114,13 +117,15 @@ class Opaque(Type):
     may_be_data: bool
 
 
-# Of C++ alone.
-
-
 @dataclass(frozen=True)
 class Reference(Type):
+    """In C++, or to a record that a callback may change."""
+
     target: Type
     const: bool
+
+
+# Of C++ alone.
 
 
 @dataclass(frozen=True)

@@ -3,16 +3,17 @@
 Each pass takes what it needs, changes none of it, and returns its result with its findings.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from ..model.cxx import Sources
 from ..model.functions import Destroy, Function
 from ..model.library import Calls, Library
 from ..spec.schema import Cxx
-from . import idle, naming
+from . import former, idle, naming
 from .classes import build_classes
 from .cxx import build_shim
 from .declarations import declarations
+from .doubts import find_doubts
 from .expressions import Scope
 from .fields import build_fields
 from .functions import build_functions
@@ -20,7 +21,7 @@ from .handles import find_handles
 from .kinds import build_kinds
 from .layouts import build_layouts
 from .module import build_failure, build_loader
-from .raw import build_raw
+from .raw import build_c_shim, build_raw, image
 from .report import build_report
 from .roles import assign_roles, void_addresses
 from .source import Source
@@ -40,21 +41,36 @@ def name(source: Source) -> Named:
     return Named(source, names, handles)
 
 
-def bind_c(ours: Named, libraries: Sequence[Named], library_file: str) -> Library:
+def bind_c(
+    ours: Named, libraries: Sequence[Named], library_file: str, sources_of: Callable[[], Sources]
+) -> Library:
+    library, owners = _bind_c(ours, libraries, library_file, sources_of)
+    if source := former.as_released(ours.source):
+        old = name(source)
+        others = [old if each is ours else each for each in libraries]
+        return former.with_former_names(library, owners, *_bind_c(old, others, "", sources_of))
+    return library
+
+
+def _bind_c(
+    ours: Named, libraries: Sequence[Named], library_file: str, sources_of: Callable[[], Sources]
+) -> tuple[Library, naming.Owners]:
     source, types = ours.source, share_types(ours, libraries)
     fields = build_fields(types)
-    layouts, in_layouts = build_layouts(types, fields.counts)
+    layouts, in_layouts = build_layouts(types, fields)
     raw, in_raw = build_raw(types)
     callable_ = [function.symbol.c_name for function in raw.functions]
-    scope = Scope(types, naming.name_functions(source), build_tables(types), fields)
     roles = assign_roles(source, ours.handles)
+    scope = Scope(types, naming.name_functions(source), build_tables(types), fields, roles)
     functions = build_functions(scope, roles, callable_, ours.handles.owners)
     classes = build_classes(types, functions)
     constants = naming.name_constants(source, types.members, classes.owners)
-    loader, in_loader = build_loader(scope, functions.bound, library_file)
-    failure, in_failure = build_failure(scope, functions.bound)
     final = [classes.remembering.get(n, bound.function) for n, bound in functions.bound.items()]
-    topics, in_topics = build_topics(source, (f for f in final if isinstance(f, Function)))
+    defined = [each for each in final if isinstance(each, Function)]
+    checks = [*(each.check for each in defined), *(each.check for each in functions.releases)]
+    loader, in_loader = build_loader(scope, functions.bound, library_file)
+    failure, in_failure = build_failure(scope, functions.bound, list(filter(None, checks)))
+    topics, in_topics = build_topics(source, defined)
     submodule, in_kinds = build_kinds(types, constants.owners)
     findings = [
         *(*ours.names.findings, *ours.handles.findings, *in_layouts, *in_raw),
@@ -63,6 +79,7 @@ def bind_c(ours: Named, libraries: Sequence[Named], library_file: str) -> Librar
         *idle.idle_words(source, roles, functions),
         *idle.missing_members(scope, functions, classes.classes),
         *idle.idle_entries(scope, functions, constants.owners),
+        *find_doubts(source, roles, functions.bound),
     ]
     calls = Calls(
         raw,
@@ -77,18 +94,21 @@ def bind_c(ours: Named, libraries: Sequence[Named], library_file: str) -> Librar
         classes.classes,
         submodule,
         frozenset().union(*(bound.variables for bound in functions.bound.values())),
+        {name: image(types, c_name) for name, c_name in constants.images.items()},
+        build_c_shim(types, raw, sources_of),
     )
     declared = declarations(types, constants.owners, callable_, functions.bound, findings)
-    summary = (
-        f"{len(callable_)} functions ({len(final)} Pythonic), {len(source.values)} enumerators, "
-        f"{len(declared['records'])} records, {len(source.header.constants)} constants, "
-        f"{len(classes.classes)} classes"
-    )
-    report, aliases = build_report(source, summary, findings), {
-        **functions.aliases,
-        **classes.aliases,
-    }
-    return Library(source.name, layouts, declared, report, aliases, calls=calls)
+    counts = [
+        f"{len(callable_)} functions ({len(final)} Pythonic)",
+        *([f"{len(source.header.variables)} variables"] if raw.variables else []),
+        f"{len(source.values)} enumerators",
+        f"{len(declared['records'])} records",
+        f"{len(declared['constants'])} constants",
+        f"{len(classes.classes)} classes",
+    ]
+    report = build_report(source, ", ".join(counts), findings)
+    aliases = {**functions.aliases, **classes.aliases}
+    return Library(source.name, layouts, declared, report, aliases, calls=calls), constants.owners
 
 
 def bind_cxx(ours: Named, libraries: Sequence[Named], wanted: Cxx, sources: Sources) -> Library:

@@ -9,7 +9,6 @@ from .. import ir
 from .findings import Unbindable
 from .source import Source
 
-_LARGEST_IN_REGISTERS = 32  # four doubles on Arm; 16 bytes on x86-64
 _INTEGER_REGISTERS, _FLOAT_REGISTERS = 6, 8
 
 
@@ -34,6 +33,23 @@ def _is_ordinary(type_: ir.Type) -> bool:
     return isinstance(type_, ir.Pointer | ir.EnumType)
 
 
+def vector_size(source: Source, type_: ir.Type) -> int:
+    """Of a vector that fills one float register, or half of one. Otherwise zero."""
+    match ir.resolve(type_):
+        case ir.Array(vector=True, length=int(length)) if length > 1:
+            return size if (size := size_of(source, type_)) in (8, 16) else 0
+    return 0
+
+
+def needs_shim(source: Source, signature: ir.Signature) -> bool:
+    """libffi fills only the lower half of a register."""
+    return any(vector_size(source, each) == 16 for each in ir.children(signature))
+
+
+def _is_complex(type_: ir.Type) -> bool:
+    return isinstance(type_, ir.Scalar) and type_.kind == "complex" and type_.size in (8, 16)
+
+
 def _leaves(source: Source, type_: ir.Type, offset: int) -> Iterator[tuple[int, int, bool]]:
     """The offset and size of each number in a small record, and whether it is a float."""
     type_, size = ir.resolve(type_), size_of(source, type_)
@@ -53,6 +69,9 @@ def _leaves(source: Source, type_: ir.Type, offset: int) -> Iterator[tuple[int, 
         step = size_of(source, type_.element)
         for start in range(offset, offset + size, step):
             yield from _leaves(source, type_.element, start)
+    elif _is_complex(type_):
+        part = ir.Scalar("float", size // 2, "")
+        yield from _leaves(source, ir.Array(part, 2), offset)
     elif not _is_ordinary(type_):
         raise Unbindable("has a member that libffi cannot describe")
     elif offset % size:
@@ -64,9 +83,9 @@ def _leaves(source: Source, type_: ir.Type, offset: int) -> Iterator[tuple[int, 
 def _classify(source: Source, record: ir.Record) -> tuple[list[bool], str]:
     """For x86-64, which eightbytes go in float registers; for Arm, the floats if all are alike."""
     size = record.size or 0
-    if not size or record.alignment > 8 or record.base:
+    if not size or record.alignment > 16 or record.base:
         raise Unbindable("is specially aligned" if size else "is empty or incomplete")
-    if size > _LARGEST_IN_REGISTERS:
+    if size > 4 * max(record.alignment, 8):  # Arm has four registers for one; x86-64 has two
         return [], ""
     leaves = set(_leaves(source, ir.RecordType(record.key), 0))
     if any(is_float and width > record.alignment for _, width, is_float in leaves):
@@ -74,8 +93,6 @@ def _classify(source: Source, record: ir.Record) -> tuple[list[bool], str]:
     kinds = {(width, is_float) for _, width, is_float in leaves}
     uniform = ""
     if kinds in ({(4, True)}, {(8, True)}) and len(leaves) * min(kinds)[0] == size:
-        if min(kinds)[0] != record.alignment:
-            raise Unbindable("is specially aligned")
         if len(leaves) <= 4:
             uniform = ("f" if min(kinds)[0] == 4 else "d") * len(leaves)
     if size > 16:
@@ -87,12 +104,12 @@ def _classify(source: Source, record: ir.Record) -> tuple[list[bool], str]:
 
 
 def pieces(source: Source, record: ir.Record) -> str:
-    """The stand-in members for the run time: see `records._carrier`."""
+    """The stand-in members for the run time: see `layouts._carrier`."""
     try:
         floats, arm = _classify(source, record)
     except Unbindable:
         return ""
-    unit, letters = (8, "qd") if record.alignment == 8 else (4, "if")
+    unit, letters = (8, "qd") if record.alignment >= 8 else (4, "if")
     starts = range(0, record.size or 0, unit) if any(floats) else ()
     x86 = "".join(letters[floats[start // 8]] for start in starts)
     return x86 if x86 == arm else f"{x86}/{arm}"
@@ -100,6 +117,8 @@ def pieces(source: Source, record: ir.Record) -> str:
 
 def check_call(source: Source, signature: ir.Signature) -> None:
     """Raise Unbindable unless every argument and the result would arrive unchanged."""
+    if needs_shim(source, signature) and signature.variadic:
+        raise Unbindable("the shim, which a vector of 16 bytes needs, cannot pass on `...`")
     integers = floats = 0
     result = _registers(source, signature.result)
     if isinstance(ir.resolve(signature.result), ir.RecordType) and not result:
@@ -125,6 +144,10 @@ def _registers(source: Source, declared: ir.Type) -> list[bool]:
         isinstance(type_, ir.Scalar) and (type_.kind, type_.size) == ("float", 16)
     ):
         return []
+    if _is_complex(type_):
+        return [True] * (size_of(source, type_) // 8)
+    if size := vector_size(source, type_):
+        return [True] if size == 8 else [False, False]
     if _is_ordinary(type_) or is_va_list(type_):
         return [isinstance(type_, ir.Scalar) and type_.kind == "float"]
     raise Unbindable(f"ctypes cannot pass {ir.spell(declared)} by value")

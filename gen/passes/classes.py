@@ -246,6 +246,7 @@ class _Builder:
             properties,
             tuple(forwards),
             tuple(same),
+            self.source.header.comments.get(handle.tag, ""),
         )
 
     def check_keys(self) -> None:
@@ -256,6 +257,13 @@ class _Builder:
             self.fault("`kernel` needs a method that is called get_param_info", "kernel")
         if spec.queues and not {"get_stream", "set_stream"} <= self.taken:
             self.fault("`queues` needs methods that are called get_stream and set_stream", "queues")
+        for position, name in enumerate(spec.host):
+            if not (found := self.source.function(name)) or not self.function(found.name):
+                self.findings.append(
+                    self.source.unmatched(
+                        name, self.functions.bound, (*self.keys, "host", position)
+                    )
+                )
         used = {word for bound in self.related for word in bound.function.name.split("_")}
         for word in (word for word in spec.words if word not in used):
             self.fault(f"no function of {self.handle.name} has the word {word}", "words")

@@ -50,7 +50,10 @@ def _typedef(types: Types, typedef: ir.Typedef) -> dict[str, str]:
 
 
 def _layout(types: Types, record: ir.Record) -> dict[str, Any]:
-    fields = {f.name: [f.offset, _abi(types, f.type), *(f.bits or ())] for f in record.fields}
+    fields = {
+        f.name: [f.offset, _abi(types, f.type), *(f.bits or ())]
+        for f in (*record.fields, *record.aliases)
+    }
     name = types.classes[record.key]
     return {"python": name, "size": record.size, "alignment": record.alignment, "fields": fields}
 
@@ -69,6 +72,9 @@ def declarations(
         enumerators[name]["python"] = f"{types.classes[key]}.{member}"
     public = {c_name: name for name, c_name in owners.items()}
     why = {each.name: each.reason for each in findings if isinstance(each, RawOnly)}
+    variables = {name: {"abi": _abi(types, each.type)} for name, each in header.variables.items()}
+    values: dict[str, object] = {name: each.value for name, each in header.constants.items()}
+    values |= {name: each.data for name, each in header.images.items()}
     return {
         "version": list(header.version),
         "functions": {
@@ -79,12 +85,13 @@ def declarations(
         "types": {name: _typedef(types, typedef) for name, typedef in header.typedefs.items()},
         "enumerators": enumerators,
         "constants": {
-            name: {"value": each.value} | ({"python": public[name]} if name in public else {})
-            for name, each in header.constants.items()
+            name: {"value": value} | ({"python": public[name]} if name in public else {})
+            for name, value in values.items()
         },
         "records": {
             (source.c_names[key] or [types.classes[key]])[0]: _layout(types, record)
             for key, record in header.records.items()
             if key in types.classes
         },
+        **({"variables": variables} if variables else {}),
     }

@@ -12,6 +12,7 @@ from ..spec.expressions import Malformed, parse
 from ..spec.lines import Keys
 from .fields import Fields
 from .findings import Fault, Mismatch
+from .roles import Roles
 from .tables import Tables
 from .types import Types
 
@@ -40,6 +41,7 @@ class Scope:
     functions: Mapping[str, str]  # C name -> Python name
     tables: Tables
     fields: Fields
+    roles: Roles
 
 
 def parts(node: tree.Node) -> Iterator[tree.Node]:

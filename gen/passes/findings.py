@@ -25,11 +25,20 @@ class RawOnly(Finding):
 
 
 @dataclass(frozen=True)
+class Doubt(Finding):
+    """A declaration that is bound in a way that may not be what the header means."""
+
+    name: str
+    reason: str
+
+
+@dataclass(frozen=True)
 class Misfit(Finding):
     """An entry that does not fit the headers. It is an error if the spec is for these headers."""
 
     text: str
     keys: Keys
+    about: str = ""  # the declaration
 
 
 @dataclass(frozen=True)

@@ -7,14 +7,14 @@ from dataclasses import dataclass
 from ..model import kinds, types
 from ..model.functions import Destroy, Release
 from ..spec.globs import Globs
-from ..spec.roles import RESULT, Word
+from ..spec.roles import Word
 from .bind import choose
 from .bind.buffers import PLACES
 from .bind.call import Call
 from .bind.function import Bound, bind_destroy, bind_function, release
 from .expressions import Scope
 from .findings import Finding, Misfit, Mismatch, RawOnly, Unbindable
-from .naming import Claims, Owners, function_name
+from .naming import Claims, Owners, function_name, precedence, rightful_owner
 from .roles import Roles
 
 
@@ -80,26 +80,32 @@ def build_functions(
             claims.findings.append(RawOnly(c_name, str(reason)))
             if isinstance(reason, Mismatch):
                 keys = reason.keys or ("functions", c_name)
-                claims.findings.append(Misfit(f"{c_name}: {reason}", keys))
+                claims.findings.append(Misfit(f"{c_name}: {reason}", keys, c_name))
             continue
         releases |= made.releases
-        if claims.take(made.function.name, c_name):
-            bound[c_name] = made
+        bound[c_name] = made
+    for c_name in sorted(
+        bound, key=lambda each: precedence(source, each, bound[each].function.name)
+    ):
+        name = bound[c_name].function.name
+        if claims.is_free(name, c_name) and rightful_owner(source, c_name, name):
+            claims.findings.append(RawOnly(c_name, f"its name, {name}, is another function's in C"))
+            del bound[c_name]
+        elif not claims.take(name, c_name):
+            del bound[c_name]
     while broken := {n: why for n, b in bound.items() if (why := wrong_calls(b.called, bound))}:
         for c_name, why in broken.items():
             keys = next((word.keys for word in bound.pop(c_name).taken if "(" in word.argument), ())
             claims.findings += [RawOnly(c_name, why), Misfit(f"{c_name}: {why}", keys)]
     aliases = {}
-    for macro, target in source.header.renames.items():
+    for macro, target in sorted(
+        source.header.renames.items(), key=lambda each: each[0] in source.header.minor
+    ):
         if target in bound and source.plain.get(target) != macro:
             name = function_name(source, macro)
-            if name != bound[target].function.name and claims.take(name, macro):
+            is_other = name != bound[target].function.name
+            if is_other and not rightful_owner(source, macro, name) and claims.take(name, macro):
                 aliases[name] = bound[target].function.name
-    helpers = []
-    for c_name, function in source.header.functions.items():
-        if c_name in releases:
-            raises = (
-                source.returns_status(function) and "value" not in roles.of[c_name][RESULT].words
-            )
-            helpers.append(release(scope.types, function, raises))
+    ordered = [*(name for name in source.header.functions if name in releases), *sorted(releases)]
+    helpers = (release(scope, f) for name in dict.fromkeys(ordered) if (f := source.releaser(name)))
     return Functions(bound, tuple(helpers), aliases, claims.owners, tuple(claims.findings))

@@ -63,7 +63,7 @@ def _target_key(type_: ir.Type) -> str:
 
 
 def creates(source: Source, handles: Handles, function: ir.Function) -> bool:
-    return "create" in source.words.lower(function.name) and len(handles.made_by(function)) < 2
+    return "create" in source.stems.lower(function.name) and len(handles.made_by(function)) < 2
 
 
 def find_handles(source: Source, owners: Owners, addresses: Collection[str] = ()) -> Handles:
@@ -127,7 +127,7 @@ def _with_lifetimes(source: Source, handles: Handles) -> dict[str, HandleType]:
     creators: dict[str, list[str]] = {}
     destroyers: dict[str, list[str]] = {}
     for name, function in source.header.functions.items():
-        words, parameters = source.words.lower(name), function.signature.parameters
+        words, parameters = source.stems.lower(name), function.signature.parameters
         if "create" not in words and "destroy" not in words:
             continue
         made = handles.made_by(function)
@@ -150,7 +150,7 @@ def _with_lifetime(
         return handle
 
     def words(name: str) -> list[str]:
-        return source.words.lower(source.plain.get(name, name))
+        return source.stems.lower(source.plain.get(name, name))
 
     # `box_destroy_children` is not the end of a box.
     known = {"destroy", *(word for each in (handle.c_name, *creators) for word in words(each))}

@@ -21,6 +21,7 @@ from .roles import Roles
 from .source import Source
 
 _FOR_CXX = {"format", "header", "defines", "wheel", "site_includes", "library", "cxx"}
+_FOR_CXX |= {"include", "pkg_config"}
 
 
 def idle_words(source: Source, roles: Roles, functions: Functions) -> Iterator[Fault]:
@@ -47,6 +48,10 @@ def idle_words(source: Source, roles: Roles, functions: Functions) -> Iterator[F
         if word not in taken:
             text = f"`{word}` has no effect, since later rules replace it wherever it applies"
             faults.setdefault(word, Fault(text, word.keys, True))
+    for _, _, role in roles.callbacks:
+        for word in (word for word in role.words.values() if word not in taken):
+            text = f"`{word}` has no effect: no Pythonic function takes a callback {role.keys[1]}"
+            faults.setdefault(word, Fault(f"{text} that has {role.keys[2]}", word.keys, True))
     yield from faults.values()
 
 
@@ -84,7 +89,7 @@ def _mentioned(spec: Spec) -> set[str]:
     texts = [pattern.role for pattern in spec.patterns]
     texts += [
         role
-        for entries in (*spec.functions.values(), *spec.fields.values())
+        for entries in (*spec.functions.values(), *spec.fields.values(), *spec.callbacks.values())
         for role in entries.values()
     ]
     texts += [*spec.expressions.values(), *spec.status.explain, spec.status.clear]
@@ -98,9 +103,7 @@ def _idle_names(source: Source) -> Iterator[Finding]:
         yield source.unmatched(name, parameters, ("parameters", name))
     if not (names.prefixes or names.words or names.marks):
         return
-    declared = {*header.functions, *header.typedefs, *header.constants, *header.renames}
-    declared.update(source.values, *source.c_names.values())
-    everything = " " + " ".join(declared | parameters)
+    everything = " " + " ".join(source.declared | parameters)
     split = [words for name in parameters if len(words := source.words.split(name)) > 1]
     marks = {words[0] for words in split} | {f"_{words[-1]}" for words in split}
     for key, entries, is_used in (
@@ -111,6 +114,14 @@ def _idle_names(source: Source) -> Iterator[Finding]:
         for position, entry in enumerate(entries):
             if not is_used(entry):
                 yield Fault(f"names.{key}: no name has {entry}", ("names", key, position), True)
+
+
+def _idle_globs(source: Source) -> Iterator[Finding]:
+    for key in ("allow", "deny", "shim"):
+        for position, globs in enumerate(getattr(source.spec, key)):
+            for glob in set(globs.split()).intersection(source.header.idle_globs):
+                if glob in source.file.text or any(glob in f.text for f in source.file.included):
+                    yield source.unmatched(glob, source.declared, (key, position))
 
 
 def idle_entries(scope: Scope, functions: Functions, owners: Owners) -> Iterator[Finding]:
@@ -127,6 +138,7 @@ def idle_entries(scope: Scope, functions: Functions, owners: Owners) -> Iterator
     for position, glob in enumerate(spec.only):
         if not fnmatch.filter(files, glob):
             yield Fault(f"only: no header is called {glob}", ("only", position), True)
+    yield from _idle_globs(source)
     mentioned = _mentioned(spec)
     # A hand-written base may read any table.
     has_base = spec.kinds or any(handle.base for handle in spec.handles.values())
@@ -136,7 +148,7 @@ def idle_entries(scope: Scope, functions: Functions, owners: Owners) -> Iterator
                 yield Fault(f"no expression uses {name}", (table, name))
     tables = {table for bound in functions.bound.values() for table in bound.tables}
     for key, table in scope.tables.attributes.items():
-        for name in set(source.c_names[key]) & spec.attributes.keys():
+        for name in set(source.c_names.get(key, [key])) & spec.attributes.keys():
             if table not in tables and name != (spec.kinds and spec.kinds.types):
                 yield Fault(f"no `attribute` role is keyed by a {name}", ("attributes", name), True)
 

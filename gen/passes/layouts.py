@@ -1,11 +1,10 @@
 """The tables of enums and records, which both layers share."""
 
-from collections.abc import Mapping
-
 from .. import ir
 from ..model.library import Enum, Field, Layouts, Record
 from ..words import escaped
 from . import byvalue
+from .fields import Fields
 from .findings import Finding, Skipped
 from .types import Types
 
@@ -23,33 +22,42 @@ def field_name(name: str, declared: set[str]) -> str:
     return name
 
 
-def _record(types: Types, record: ir.Record, counts: Mapping[str, str]) -> Record:
-    declared = {field.name for field in record.fields}
-    fields = tuple(
-        Field(
-            field_name(field.name, declared),
-            field.offset,
-            types.stored(field.type),
-            field.bits,
-            field_name(counts[field.name], declared) if field.name in counts else "",
-        )
-        for field in record.fields
-        if field.name.isidentifier()
+def _record(types: Types, record: ir.Record, said: Fields | None) -> Record:
+    name, declared = types.classes[record.key], {field.name for field in record.fields}
+    counts, defaults = (
+        (said.counts.get(name, {}), said.defaults.get(name, {})) if said else ({}, {})
     )
+
+    def bound(fields: tuple[ir.Field, ...]) -> tuple[Field, ...]:
+        return tuple(
+            Field(
+                field_name(field.name, declared),
+                field.offset,
+                types.stored(field.type),
+                field.bits,
+                field_name(counts[field.name], declared) if field.name in counts else "",
+                defaults.get(field.name),
+            )
+            for field in fields
+            if field.name.isidentifier()
+        )
+
     return Record(
-        types.classes[record.key],
+        name,
         record.key,
         record.size or 0,
         record.alignment,
         byvalue.pieces(types.source, record),
         types.classes[record.base] if record.base else "",
-        fields,
+        bound(record.fields),
+        bound(record.aliases),
+        record.transparent,
+        record.data_size if record.data_size != record.size else None,
+        types.source.header.comments.get(record.key, ""),
     )
 
 
-def build_layouts(
-    types: Types, counts: Mapping[str, Mapping[str, str]] = {}
-) -> tuple[Layouts, list[Finding]]:
+def build_layouts(types: Types, said: Fields | None = None) -> tuple[Layouts, list[Finding]]:
     enums, records = [], []
     findings: list[Finding] = []
     for key, name in types.classes.items():
@@ -59,10 +67,11 @@ def build_layouts(
             members = {
                 types.members[c][1]: value for c, value in enum.members if c in types.members
             }
-            enums.append(Enum(name, key, types.stored(enum.underlying), members))
+            comment = types.source.header.comments.get(key, "")
+            enums.append(Enum(name, key, types.stored(enum.underlying), members, comment))
             continue
         record = types.source.header.records[key]
-        records.append(_record(types, record, counts.get(name, {})))
+        records.append(_record(types, record, said))
         odd = (field.name for field in record.fields if not field.name.isidentifier())
         findings += [Skipped(f"{key}.{field}", "not a name in Python") for field in odd]
     return Layouts(tuple(enums), tuple(records), types.imported), findings

@@ -1,9 +1,11 @@
 """What stands around a library's functions: its loader and its errors."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Collection, Iterator, Mapping
 
 from .. import ir
 from ..model.expressions import Node, Variable
+from ..model.functions import Check
 from ..model.library import Failure, Loader
 from ..spec.file import dotted
 from ..spec.lines import Keys
@@ -11,6 +13,7 @@ from .bind.function import Bound
 from .expressions import Resolver, Scope
 from .findings import Fault, Finding, Misfit, Unbindable
 from .functions import wrong_calls
+from .source import Source
 from .tables import matching, unmatched
 
 
@@ -58,25 +61,40 @@ def build_loader(
     return loader, findings
 
 
-def build_failure(scope: Scope, bound: Mapping[str, Bound]) -> tuple[Failure | None, list[Finding]]:
+def _check_status(source: Source) -> Iterator[Finding]:
+    status, functions = source.spec.status, source.header.functions.values()
+    returned = {re.sub(r"^(enum|struct) ", "", ir.spell(f.signature.result)) for f in functions}
+    if status.type not in returned:
+        yield source.unmatched(status.type, returned, ("status", "type"))
+    elif status.field and not source.status_field:
+        yield Misfit(f"{status.type} has no number called {status.field}", ("status", "field"))
+    elif not any(map(source.returns_status, functions)):
+        text = f"{status.type} cannot be a status, unless status.field names a number in it"
+        yield Fault(text, ("status", "type"))
+
+
+def build_failure(
+    scope: Scope, bound: Mapping[str, Bound], checks: Collection[Check]
+) -> tuple[Failure | None, list[Finding]]:
     source, expression = scope.types.source, _Expressions(scope, bound, "status")
     status, findings = source.spec.status, expression.findings
-    if not status.type:
-        said = (key for key in ("explain", "no_driver", "clear") if getattr(status, key))
-        return None, [Fault(f"status.{key} needs status.type", ("status", key)) for key in said]
-    functions = source.header.functions.values()
-    returned = {ir.spell(function.signature.result) for function in functions}
-    if returned.isdisjoint({status.type, f"enum {status.type}"}):
-        findings.append(source.unmatched(status.type, returned, ("status", "type")))
-    elif not any(map(source.returns_status, functions)):
-        text = f"{status.type} cannot be a status, since it is no number, enum or pointer"
-        findings.append(Fault(text, ("status", "type")))
+    has_others = any(not check.is_status for check in checks)
+    if not status.type and not any(check.is_status for check in checks):
+        said = (key for key, value in vars(status).items() if value)
+        faults = [Fault(f"status.{key} needs status.type", ("status", key)) for key in said]
+        return Failure(False, True, False, (), (), None) if has_others else None, [*faults]
+    findings += _check_status(source) if status.type else ()
+    for position, globs in enumerate(status.success):
+        if not globs.lstrip("-").isdigit():
+            findings += unmatched(source, globs, source.numbers, ("status", "success", position))
     remarks = [expression(text, ("status", "explain", i)) for i, text in enumerate(status.explain)]
     no_driver: list[int] = []
     for position, globs in enumerate(status.no_driver):
         no_driver += (value for _, value in matching(globs, source.values))
         findings += unmatched(source, globs, source.values, ("status", "no_driver", position))
     failure = Failure(
+        True,
+        has_others,
         "Status" in (scope.types.classes.get(key) for key in source.enums),
         tuple(filter(None, remarks)),
         tuple(no_driver),

@@ -32,7 +32,7 @@ class Claims:
             reason = "it has no Python name"
         self.findings.append(RawOnly(c_name, reason))
         advice = f"{c_name}: {reason}; give it one under [rename]"
-        self.findings.append(Misfit(advice, ("rename", c_name)))
+        self.findings.append(Misfit(advice, ("rename", c_name), c_name))
         return False
 
 
@@ -49,11 +49,11 @@ def name_types(source: Source) -> TypeNames:
     claims, words = Claims({}), source.words
     classes: dict[str, str] = {}
     # Outer records first, since an unnamed member's type is called after them.
-    for key in sorted(source.c_names, key=lambda key: key.count(".")):
+    for key in sorted(source.c_names, key=lambda key: (key.count("."), key in source.header.minor)):
         if key not in source.enums and not source.is_complete(ir.RecordType(key)):
             continue
         names = source.c_names[key]
-        if source.spec.status.type in names:
+        if source.is_status(key):
             name = "Status"
         elif names:
             name = source.renamed(words.capitalized(names[0]), *names)
@@ -73,7 +73,7 @@ def name_types(source: Source) -> TypeNames:
             if name in taken or not is_name(name) or name[0] == "_" or name == "mro":
                 claims.findings.append(RawOnly(member, f"its name, {name}, is not free"))
                 advice = f"{member} needs a name of its own under [rename]"
-                claims.findings.append(Misfit(advice, ("rename", member)))
+                claims.findings.append(Misfit(advice, ("rename", member), member))
             else:
                 taken.add(name)
                 members[member] = key, name
@@ -144,9 +144,7 @@ def _member_names(source: Source, enum: ir.Enum) -> Iterator[tuple[str, str]]:
 
 def _entries(source: Source) -> Iterator[Finding]:
     """Of the spec's tables that are keyed by C names."""
-    header, spec = source.header, source.spec
-    known = {*header.typedefs, *header.functions, *header.renames, *header.constants}
-    known.update(source.values, *source.c_names.values())
+    known, spec = source.declared, source.spec
     for table, entries in (("rename", spec.rename), ("enums", spec.enums)):
         yield from (source.unmatched(n, known, (table, n)) for n in entries if n not in known)
     for name in (name for name in spec.elements if name not in known):
@@ -176,9 +174,28 @@ def function_name(source: Source, *c_names: str) -> str:
     return source.renamed("_".join(source.words.lower(c_names[0])), *c_names)
 
 
+def precedence(source: Source, c_name: str, name: str) -> tuple[bool, ...]:
+    """Of declarations that want one name, the least gets it."""
+    if source.as_released:
+        return (c_name in source.header.minor,)
+    spellings = c_name, source.plain.get(c_name, c_name)
+    is_renamed = any(each in source.spec.rename for each in spellings)
+    return c_name in source.header.minor, not is_renamed, name not in spellings
+
+
+def rightful_owner(source: Source, c_name: str, name: str) -> str:
+    """The other function that is called exactly `name` in C, and has no other name here."""
+    other, own = source.function(name), source.function(c_name)
+    if other is None or other is own or source.as_released or name in source.header.minor:
+        return ""
+    spellings = c_name, source.plain.get(c_name, c_name), name, other.name
+    return "" if any(each in source.spec.rename for each in spellings) else name
+
+
 @dataclass(frozen=True)
 class Constants:
     values: Mapping[str, object]
+    images: Mapping[str, str]  # their C names
     owners: Owners
     findings: tuple[Finding, ...]
 
@@ -186,11 +203,20 @@ class Constants:
 def name_constants(source: Source, members: Mapping[str, object], owners: Owners) -> Constants:
     header, claims = source.header, Claims(owners)
     loose = {name: value for enum in header.enums if not enum.key for name, value in enum.members}
-    macros = {name: constant.value for name, constant in header.constants.items()}
-    values = {}
-    for c_name, value in (loose | macros).items():
-        if c_name[0] != "_" and is_name(c_name) and c_name not in members:
-            words = source.words.upper(source.words.unprefixed(c_name))
-            if claims.take(name := source.renamed("_".join(words), c_name), c_name):
-                values[name] = value
-    return Constants(values, claims.owners, tuple(claims.findings))
+    values = loose | {name: constant.value for name, constant in header.constants.items()}
+    names = {
+        c_name: source.renamed(
+            "_".join(source.words.upper(source.words.unprefixed(c_name))), c_name
+        )
+        for c_name in (*values, *header.images)
+        if c_name[0] != "_" and is_name(c_name) and c_name not in members
+    }
+    for c_name in sorted(names, key=lambda c_name: precedence(source, c_name, names[c_name])):
+        if not claims.take(names[c_name], c_name):
+            del names[c_name]
+    return Constants(
+        {name: values[c_name] for c_name, name in names.items() if c_name in values},
+        {name: c_name for c_name, name in names.items() if c_name not in values},
+        claims.owners,
+        tuple(claims.findings),
+    )

@@ -1,14 +1,26 @@
 """The first layer: every declaration under its C name."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 from .. import ir
 from ..model import types as model
-from ..model.functions import RawFunction, Symbol
-from ..model.library import Raw
+from ..model.cxx import Sources
+from ..model.functions import RawFunction, Route, Symbol
+from ..model.library import CShim, Image, Raw, Variable
 from ..words import escaped, is_name
+from .byvalue import needs_shim
 from .findings import Finding, Skipped, Unbindable
 from .types import Types
+
+
+def _route(types: Types, function: ir.Function) -> Route:
+    match function.home:
+        case "library":
+            return "wrapped" if needs_shim(types.source, function.signature) else ""
+        case "variable" | "process" as home:
+            return home
+    return "shim"
 
 
 def symbol(types: Types, function: ir.Function) -> Symbol:
@@ -17,14 +29,32 @@ def symbol(types: Types, function: ir.Function) -> Symbol:
     if name != function.name:
         name = escaped(name, types.source.header.functions)
     match result := model.stored(types.stored(function.signature.result)):
-        case model.Char():
-            result = model.Integer(8, signed=True)
         case model.Pointer() | model.Signature():
             result = model.Address()
         case model.Integer(bits=32) if types.source.returns_status(function):
             result = model.Integer(32, signed=True)
-    prototype = function.prototype
-    return Symbol(function.name, name, function.symbol, result, prototype, function.deprecated)
+    route = _route(types, function)
+    return Symbol(
+        function.name,
+        name,
+        function.name if route == "shim" else function.symbol,
+        result,
+        function.prototype,
+        function.deprecated,
+        route,
+        comment=types.source.header.comments.get(function.name, ""),
+    )
+
+
+def _check_route(types: Types, function: ir.Function) -> None:
+    route, signature = _route(types, function), function.signature
+    if route == "shim" and signature.variadic and signature.parameters:
+        raise Unbindable("the shim cannot pass on `...`")
+    has_record = any(isinstance(ir.resolve(each), ir.RecordType) for each in ir.children(signature))
+    if route == "wrapped" and (has_record or not is_name(function.symbol)):
+        raise Unbindable(
+            "ctypes cannot pass a vector of 16 bytes, nor the shim a record beside one"
+        )
 
 
 def _typedefs(types: Types, declared: set[str]) -> Iterator[tuple[str, ir.Type]]:
@@ -40,6 +70,7 @@ def _typedefs(types: Types, declared: set[str]) -> Iterator[tuple[str, ir.Type]]
 
 
 def _function(types: Types, name: str, function: ir.Function) -> RawFunction:
+    _check_route(types, function)
     names: list[str] = []
     for position, parameter in enumerate(function.signature.parameters):
         bare = parameter.name.lstrip("_")
@@ -49,10 +80,17 @@ def _function(types: Types, name: str, function: ir.Function) -> RawFunction:
     return RawFunction(name, symbol(types, function), signature, tuple(names), rest)
 
 
+def _variable(types: Types, variable: ir.Variable) -> Variable:
+    type_ = model.stored(types.stored(variable.type))
+    if isinstance(type_, model.Void):  # of an opaque type, so only its address means something
+        type_ = model.Array(model.Integer(8, signed=False), None)
+    return Variable(variable.symbol, type_, variable.const)
+
+
 def build_raw(types: Types) -> tuple[Raw, list[Finding]]:
     source, header = types.source, types.source.header
     declared = {*header.functions, *header.typedefs, *header.constants, *header.renames}
-    declared.update(source.values)
+    declared.update(source.values, header.variables, header.images)
     findings: list[Finding] = []
 
     def python_name(c_name: str) -> str:
@@ -85,4 +123,47 @@ def build_raw(types: Types) -> tuple[Raw, list[Finding]]:
         for macro, target in header.renames.items()
         if target in functions and (name := python_name(macro))
     }
-    return Raw(constants, typedefs, tuple(functions.values()), renames), findings
+    variables = {
+        name: _variable(types, each)
+        for c_name in (*header.variables, *header.renames)
+        if (each := header.variables.get(header.renames.get(c_name, c_name)))
+        and (c_name not in constants and (name := python_name(c_name)))
+    }
+    images = {
+        name: image(types, c_name) for c_name in header.images if (name := python_name(c_name))
+    }
+    return Raw(constants, typedefs, tuple(functions.values()), renames, variables, images), findings
+
+
+def image(types: Types, c_name: str) -> Image:
+    found = types.source.header.images[c_name]
+    return Image(types.stored(found.type), found.data)
+
+
+def _bare(types: Types, type_: ir.Type) -> ir.Type:
+    """A type that is passed in the same way, and can be spelled with no header."""
+    match found := ir.resolve(type_):
+        case ir.Pointer() | ir.Blob():
+            return ir.Pointer(ir.Void())
+        case ir.EnumType(key=key):
+            return _bare(types, types.source.enums[key].underlying)
+        case ir.Scalar(kind="int" | "uint", size=size):
+            name = {1: "char", 2: "short", 4: "int", 8: "long long"}[size]
+            return replace(
+                found, spelling=f"{'signed' if found.kind == 'int' else 'unsigned'} {name}"
+            )
+    return found
+
+
+def build_c_shim(types: Types, raw: Raw, sources_of: Callable[[], Sources]) -> CShim | None:
+    functions: dict[str, ir.Function] = {}
+    for reached in (each.symbol for each in raw.functions if each.symbol.route):
+        function = types.source.header.functions[reached.c_name]
+        if reached.route == "wrapped":
+            result, *parameters = (_bare(types, each) for each in ir.children(function.signature))
+            bare = ir.Signature(result, tuple(ir.Parameter("", each) for each in parameters))
+            function = replace(function, name=function.symbol, signature=bare)
+        functions[function.name] = function
+    needs_headers = any(each.home != "library" for each in functions.values())
+    sources = sources_of() if needs_headers else None
+    return CShim(tuple(functions.values()), sources) if functions else None

@@ -5,14 +5,19 @@ from collections.abc import Iterable, Sequence
 from .. import ir
 from ..errors import InputError
 from ..model.library import Remark, Report
-from .findings import Fault, Finding, Misfit, RawOnly, Skipped
+from .findings import Doubt, Fault, Finding, Misfit, RawOnly, Skipped
 from .source import Source
 
 _MOST_SHOWN = 20
 
 
-def messages(source: Source, remarks: Iterable[Remark], label: str = "") -> list[str]:
-    return [f"{source.file.path}:{each.line}: {label}{each.text}" for each in remarks]
+def messages(remarks: Iterable[Remark], label: str = "") -> list[str]:
+    return [f"{each.path}:{each.line}: {label}{each.text}" for each in remarks]
+
+
+def own_misfits(misfits: Iterable[Remark]) -> list[Remark]:
+    """An included spec is for more than these headers, so it need not fit them."""
+    return [each for each in misfits if not each.is_included]
 
 
 def refuse(lines: Sequence[str]) -> None:
@@ -22,26 +27,37 @@ def refuse(lines: Sequence[str]) -> None:
         raise InputError("\n".join(lines))
 
 
+def _sorted(remarks: Iterable[Remark]) -> tuple[Remark, ...]:
+    return tuple(sorted(dict.fromkeys(remarks), key=lambda each: (each.path.name, each.line)))
+
+
 def build_report(source: Source, summary: str, findings: Iterable[Finding]) -> Report:
-    skipped, raw_only = list(source.header.skipped), []
-    misfits: dict[Remark, None] = {}
-    faults: dict[Remark, None] = {}
+    skipped, raw_only, doubts = list(source.header.skipped), [], []
+    misfits: list[Remark] = []
+    faults: list[Remark] = []
     for finding in findings:
         match finding:
             case Skipped(name=name, reason=reason):
                 skipped.append(ir.Skipped(name, reason))
             case RawOnly(name=name, reason=reason):
                 raw_only.append(ir.Skipped(name, reason))
+            case Doubt(name=name, reason=reason):
+                doubts.append(ir.Skipped(name, reason))
+            case Misfit(about=name) if name and name in source.header.minor:
+                continue
             case Misfit(text=text, keys=keys) | Fault(text=text, keys=keys) if source.file.text:
-                is_fault = isinstance(finding, Fault) and (source.pinned or not finding.versioned)
-                (faults if is_fault else misfits)[Remark(source.file.line(keys), text)] = None
+                path, line = source.file.place(keys)
+                remark = Remark(path, line, text, is_included=path != source.file.path)
+                is_exact = source.pinned and not remark.is_included
+                is_fault = isinstance(finding, Fault) and (is_exact or not finding.versioned)
+                (faults if is_fault else misfits).append(remark)
     if source.pinned:
-        refuse(messages(source, misfits))
+        refuse(messages(own_misfits(dict.fromkeys(misfits))))
     return Report(
         f"{summary}; {len(skipped)} skipped.",
         tuple(skipped),
         tuple(raw_only),
-        source.file.path.name,
-        tuple(sorted(misfits, key=lambda remark: remark.line)),
-        tuple(sorted(faults, key=lambda remark: remark.line)),
+        _sorted(misfits),
+        _sorted(faults),
+        tuple(doubts),
     )

@@ -1,21 +1,36 @@
 """Gives each parameter its role: by inference, then the spec's patterns, then its exceptions."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from .. import ir
+from ..spec.globs import Globs
 from ..spec.lines import Keys
-from ..spec.roles import RESULT, Role, Rule, Word, rules
+from ..spec.roles import REST, RESULT, Role, Rule, Word, callback_roles, rules
 from .findings import Finding
 from .handles import Handles, creates
 from .source import Source
+from .types import is_wide_character
 
 
 @dataclass(frozen=True)
 class Roles:
     of: Mapping[str, Mapping[str, Role]]  # by function, then by parameter or RESULT
     applied: tuple[Role, ...]  # of each rule that matched something
+    callbacks: tuple[tuple[Globs, Globs, Role], ...]
     findings: tuple[Finding, ...]
+
+    def of_callback(self, names: Sequence[str], parameter: str) -> Role:
+        """A callback goes by its typedef, and by `function.parameter`. The last entry wins."""
+        for callbacks, parameters, role in reversed(self.callbacks):
+            if callbacks.find(*names) and _matches(parameters, parameter):
+                return role
+        return Role()
+
+
+def _matches(globs: Globs, name: str) -> str:
+    """The glob that does. No wildcard stands for the result, or for `...`."""
+    return globs.find(name) if name not in (RESULT, REST) or name in globs.globs else ""
 
 
 def inferred(*words: Word | str, rule: str = "inferred from the C type") -> Role:
@@ -47,7 +62,7 @@ def _infer(
     if parameter.array:
         fixed = parameter.length is not None and general.startswith("const")
         return inferred(Word("length", str(parameter.length))) if fixed else Role()
-    if spelled == "const char *":
+    if spelled == "const char *" or (is_wide_character(source, target) and "const" in general):
         return inferred("text")
     if general == "const <record> *":
         return inferred("in")
@@ -88,13 +103,12 @@ def assign_roles(source: Source, handles: Handles) -> Roles:
         signature = function.signature
         parameters = dict(zip(signature.names, signature.parameters, strict=True))
         roles = {name: _infer(source, handles, function, each) for name, each in parameters.items()}
-        roles[RESULT] = Role()
+        roles |= {name: Role() for name in ((RESULT, REST) if signature.variadic else (RESULT,))}
+        parameters[RESULT] = ir.Parameter("", signature.result)
         plain = source.plain.get(c_name, c_name)
         for rule in (every[at] for at in sorted(positions[c_name] | positions[plain])):
             for name, role in roles.items():
-                if name == RESULT and RESULT not in rule.parameters.globs:
-                    continue
-                glob = rule.parameters.find(name)
+                glob = _matches(rule.parameters, name)
                 if not glob or not _has_type(rule, handles, parameters.get(name)):
                     continue
                 if not _is_settled(role, rule):
@@ -104,7 +118,10 @@ def assign_roles(source: Source, handles: Handles) -> Roles:
                     roles[name] = _merged(role, rule.role) if rule.adds else rule.role
         assigned[c_name] = roles
     applied = tuple(rule.role for rule in every if rule.role.keys in used)
-    return Roles(assigned, applied, tuple(dict.fromkeys(_unmatched(source, every, used))))
+    callbacks = tuple(callback_roles(source.spec, source.file))
+    return Roles(
+        assigned, applied, callbacks, tuple(dict.fromkeys(_unmatched(source, every, used)))
+    )
 
 
 def void_addresses(source: Source, handles: Handles) -> set[str]:
@@ -115,7 +132,7 @@ def void_addresses(source: Source, handles: Handles) -> set[str]:
     for c_name, roles in assign_roles(source, handles).of.items():
         signature = source.header.functions[c_name].signature
         types = [*(each.type for each in signature.parameters), signature.result]
-        for type_, role in zip(types, roles.values(), strict=True):
+        for type_, role in zip(types, roles.values(), strict=False):
             handle = handles.of(type_) or handles.of(ir.pointee(type_) or type_)
             if handle and handle.tag.startswith("void "):
                 is_ownerless = "owned" in role.words and not role.words["owned"].argument

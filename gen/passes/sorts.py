@@ -1,8 +1,11 @@
 """Works out what sort of value an expression has, as far as a spec alone can tell."""
 
-from collections.abc import Callable
+import operator
+from collections.abc import Callable, Mapping
+from typing import Any
 
 from ..model import expressions as tree
+from .findings import Mismatch
 
 Sort = type | None  # None if it is not known
 _NUMBERS = (int, float)
@@ -22,6 +25,44 @@ def constant(node: tree.Node) -> tree.Node:
     return node
 
 
+_OPERATORS: dict[str, Callable[..., Any]] = {
+    "Add": operator.add,
+    "Sub": operator.sub,
+    "Mult": operator.mul,
+    "Div": operator.truediv,
+    "FloorDiv": operator.floordiv,
+    "BitOr": operator.or_,
+    "BitAnd": operator.and_,
+    "BitXor": operator.xor,
+    "RShift": operator.rshift,
+    "LShift": lambda value, bits: value << min(bits, 256),
+    "USub": operator.neg,
+    "Invert": operator.invert,
+}
+
+
+def fold(node: tree.Node, known: Mapping[str, object]) -> int | float:
+    """The number that arithmetic on constants comes to."""
+    value: object = None
+    try:
+        match node:
+            case tree.Literal():
+                value = node.value
+            case tree.Name(name=name) if name not in known:
+                raise Mismatch(f"no constant is called {name}")
+            case tree.Name(name=name):
+                value = known[name]
+            case tree.Unary(operator=name, operand=operand):
+                value = _OPERATORS[name](fold(operand, known))
+            case tree.Binary(operator=name, left=left, right=right):
+                value = _OPERATORS[name](fold(left, known), fold(right, known))
+    except (ArithmeticError, KeyError, TypeError, ValueError, RecursionError):
+        value = None
+    if not isinstance(value, int | float):
+        raise Mismatch("it must be a number, made of constants and arithmetic")
+    return value
+
+
 def sort_of(node: tree.Node, known: Callable[[tree.Node], Sort]) -> Sort:
     """`known` has the sorts of parameters."""
     if found := known(node):
@@ -35,9 +76,9 @@ def sort_of(node: tree.Node, known: Callable[[tree.Node], Sort]) -> Sort:
             return tuple
         case tree.Unary(operand=operand):
             return sort_of(operand, known)
-        case tree.Binary(operator=operator, left=left, right=right):
+        case tree.Binary(operator=name, left=left, right=right):
             sorts = {sort_of(left, known), sort_of(right, known)}
-            if operator == "Div" or float in sorts:
+            if name == "Div" or float in sorts:
                 return float
             return int if sorts == {int} else None
         case tree.Conditional(then=then, otherwise=otherwise):

@@ -10,7 +10,7 @@ from ..errors import suggest
 from ..spec.file import SpecFile
 from ..spec.lines import Keys
 from ..spec.schema import Spec
-from ..words import Splitter, escaped, is_name
+from ..words import Splitter, ends_word, escaped, is_name
 from .findings import Misfit
 
 
@@ -21,10 +21,33 @@ class Source:
     spec: Spec
     file: SpecFile
     pinned: bool  # these are the headers that the spec was written for
+    as_released: bool = False  # name things as the first release did
+
+    @cached_property
+    def declared(self) -> set[str]:
+        header = self.header
+        names = {*header.functions, *header.typedefs, *header.constants, *header.renames}
+        return names.union(header.images, header.variables, self.values, *self.c_names.values())
+
+    def _never_ends_word(self, prefix: str) -> bool:
+        """As `gz` in a header that has only the likes of `gzopen`. A spec must mean that."""
+        starting = (name for name in self.declared if name.startswith(prefix))
+        return bool(self.file.text) and not any(ends_word(name, len(prefix)) for name in starting)
 
     @cached_property
     def words(self) -> Splitter:
-        return Splitter(self.spec.names.prefixes, self.spec.names.words)
+        if self.as_released:
+            return self.stems
+        prefixes = list(filter(None, self.spec.names.prefixes))
+        return Splitter(
+            prefixes, self.spec.names.words, set(filter(self._never_ends_word, prefixes))
+        )
+
+    @cached_property
+    def stems(self) -> Splitter:
+        """Not for names, but to find the verb in `foocreate` too."""
+        names = self.spec.names
+        return Splitter(names.prefixes, names.words, names.prefixes)
 
     @cached_property
     def enums(self) -> Mapping[str, ir.Enum]:
@@ -36,10 +59,22 @@ class Source:
         return {name: value for enum in self.header.enums for name, value in enum.members}
 
     @cached_property
+    def numbers(self) -> Mapping[str, int]:
+        """Of those, and of every macro that is an integer."""
+        constants = self.header.constants.values()
+        return {**self.values, **{c.name: c.value for c in constants if isinstance(c.value, int)}}
+
+    @cached_property
     def plain(self) -> Mapping[str, str]:
-        """`open_v2` goes by `open` if a macro says so."""
-        renames = self.header.renames.items()
-        return {target: macro for macro, target in renames if re.sub(r"_v\d+", "", target) == macro}
+        """`open_v2` goes by `open` if a macro says so, and so does a private `_open_13`."""
+        header, found = self.header, {}
+        for name, target in header.renames.items():
+            is_forward = name in header.forwards
+            is_public = is_forward and target[0] == "_" != name[0] and target not in found
+            if is_public or re.sub(r"_v\d+", "", target) == name:
+                if not (is_forward and self.as_released):
+                    found[target] = name
+        return found
 
     @cached_property
     def c_names(self) -> Mapping[str, list[str]]:
@@ -59,17 +94,50 @@ class Source:
         """The one that a spec means by that name, which may be a macro's."""
         return self.header.functions.get(self.header.renames.get(name, name))
 
+    def releaser(self, name: str) -> ir.Function | None:
+        """As `function`, but a variable that points at one will do too, and so will C's `free`."""
+        where = ir.Location("", 0)
+        if variable := self.header.variables.get(self.header.renames.get(name, name)):
+            if isinstance(
+                found := ir.resolve(ir.pointee(variable.type) or ir.Void()), ir.Signature
+            ):
+                return ir.Function(variable.name, where, found, variable.symbol, home="variable")
+        if name == "free" and not self.function(name):
+            signature = ir.Signature(ir.Void(), (ir.Parameter("block", ir.Pointer(ir.Void())),))
+            return ir.Function(name, where, signature, name, home="process")
+        return self.function(name)
+
     def is_complete(self, type_: ir.Type) -> bool:
         type_ = ir.resolve(type_)
         if isinstance(type_, ir.RecordType):
             return self.header.records[type_.key].size is not None
         return not isinstance(type_, ir.Void)
 
+    @cached_property
+    def status_field(self) -> ir.Field | None:
+        """The number in the record that functions return, if the spec says that they do."""
+        status = self.spec.status
+        for key, record in self.header.records.items() if status.field else ():
+            for field in record.fields if status.type in self.c_names[key] else ():
+                is_number = isinstance(ir.resolve(field.type), ir.EnumType | ir.Scalar)
+                if field.name == status.field and is_number:
+                    return field
+        return None
+
+    def is_status(self, key: str) -> bool:
+        """Whether this is the enum that is called Status."""
+        if self.status_field:
+            return ir.resolve(self.status_field.type) == ir.EnumType(key)
+        return self.spec.status.type in self.c_names[key]
+
     def returns_status(self, function: ir.Function) -> bool:
         """Only a number or a pointer can be told from zero."""
         result = function.signature.result
-        is_named = ir.spell(result).removeprefix("enum ") == self.spec.status.type
-        return is_named and not isinstance(ir.resolve(result), ir.RecordType | ir.Void)
+        if re.sub(r"^(enum|struct) ", "", ir.spell(result)) != self.spec.status.type:
+            return False
+        if isinstance(ir.resolve(result), ir.RecordType):
+            return self.status_field is not None
+        return not isinstance(ir.resolve(result), ir.Void)
 
     def identifier(self, name: str, *keys: str | int) -> str:
         """A name from the spec, which must not be able to change the code around it."""

@@ -1,5 +1,6 @@
 """The spec's tables that are keyed by enumerators."""
 
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
@@ -15,7 +16,7 @@ from .types import Types
 class Tables:
     rows: Mapping[str, tuple[Row, ...]]  # by the name of the table in the model
     lookups: Mapping[str, str]  # the spec's name for one of [tables] -> that name
-    attributes: Mapping[str, str]  # an enum's key -> that name
+    attributes: Mapping[str, str]  # an enum's key, a typedef or `function.parameter` -> that name
     findings: tuple[Finding, ...]
 
 
@@ -30,6 +31,30 @@ def unmatched(source: Source, text: str, known: Mapping[str, object], keys: Keys
     return [source.unmatched(glob, known, keys) for glob in globs.besides(used)]
 
 
+def successes(source: Source) -> tuple[int, ...]:
+    """The statuses that are no failure."""
+    if not (said := source.spec.status.success):
+        return (0,)
+    numbers = [int(each) for each in said if re.fullmatch(r"-?[0-9]{1,20}", each)]
+    numbers += [value for globs in said for _, value in matching(globs, source.numbers)]
+    return tuple(dict.fromkeys(numbers)) or (0,)
+
+
+def _keys(types: Types, name: str) -> tuple[str, str, Mapping[str, int]] | None:
+    """What a table of attributes goes by, what to call it, and the keys that it may have."""
+    source, header = types.source, types.source.header
+    for key, enum in source.enums.items():
+        if name in source.c_names[key]:
+            return key, types.classes[key], dict(enum.members)
+    c_name, _, parameter = name.partition(".")
+    function = source.function(c_name)
+    if function and parameter in function.signature.names:
+        name = f"{function.name}.{parameter}"
+    elif name not in header.typedefs:
+        return None
+    return name, re.sub(r"\W", "_", name, flags=re.ASCII), source.numbers
+
+
 def build_tables(types: Types) -> Tables:
     """In each, a later entry wins."""
     source, rows, lookups, attributes = types.source, {}, {}, {}
@@ -41,12 +66,12 @@ def build_tables(types: Types) -> Tables:
             table |= {v: Row(c_name, v, text) for c_name, v in matching(globs, source.values)}
             findings += unmatched(source, globs, source.values, ("tables", name, globs))
         rows[lookups[name]] = tuple(table.values())
-    enums = {name: key for key in source.enums for name in source.c_names[key]}
     for name, entries in source.spec.attributes.items():
-        if name not in enums:
+        if (found := _keys(types, name)) is None:
+            enums = (each for key in source.enums for each in source.c_names[key])
             findings.append(source.unmatched(name, enums, ("attributes", name)))
             continue
-        members, table = dict(source.enums[enums[name]].members), {}
+        (key, title, members), table = found, {}
         for globs, text in entries.items():
             keys = "attributes", name, globs
             findings += unmatched(source, globs, members, keys)
@@ -55,7 +80,6 @@ def build_tables(types: Types) -> Tables:
                     table[value] = Row(c_name, value, types.attribute(text))
             except Unbindable as reason:
                 findings.append(Misfit(f"attributes of {name}: {reason}", keys))
-        words = source.words.upper(types.classes[enums[name]])
-        attributes[enums[name]] = "_".join([*words, "TYPES"])
-        rows[attributes[enums[name]]] = tuple(table.values())
+        attributes[key] = "_".join([*source.words.upper(title), "TYPES"])
+        rows[attributes[key]] = tuple(table.values())
     return Tables(rows, lookups, attributes, tuple(findings))

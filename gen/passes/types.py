@@ -18,6 +18,14 @@ _BUILT_IN: dict[str, ir.Type] = {
     "char": ir.Scalar("char", 1, "char"),
     "int": ir.Scalar("int", 4, "int"),
     "unsigned": ir.Scalar("uint", 4, "unsigned"),
+    "short": ir.Scalar("int", 2, "short"),
+    "long": ir.Scalar("int", 8, "long"),
+    "long long": ir.Scalar("int", 8, "long long"),
+    "unsigned char": ir.Scalar("uint", 1, "unsigned char"),
+    "unsigned short": ir.Scalar("uint", 2, "unsigned short"),
+    "unsigned int": ir.Scalar("uint", 4, "unsigned int"),
+    "unsigned long": ir.Scalar("uint", 8, "unsigned long"),
+    "unsigned long long": ir.Scalar("uint", 8, "unsigned long long"),
     "size_t": ir.Scalar("uint", 8, "size_t"),
     "float": ir.Scalar("float", 4, "float"),
     "double": ir.Scalar("float", 8, "double"),
@@ -25,10 +33,11 @@ _BUILT_IN: dict[str, ir.Type] = {
     **{f"int{8 * n}_t": ir.Scalar("int", n, f"int{8 * n}_t") for n in (1, 2, 4, 8)},
     **{f"uint{8 * n}_t": ir.Scalar("uint", n, f"uint{8 * n}_t") for n in (1, 2, 4, 8)},
 }
+_WIDE_CHARACTERS = ("wchar_t", "char16_t", "char32_t")
 _POINTERS = {"device": types.DevicePointer(), "pointer": types.AnyPointer(), "text": types.Text()}
 
 
-def _number(scalar: ir.Scalar) -> types.Type:
+def _number(scalar: ir.Scalar, char_signed: bool | None = None) -> types.Type:
     match scalar.kind:
         case "int" | "uint":
             return types.Integer(8 * scalar.size, signed=scalar.kind == "int")
@@ -36,7 +45,13 @@ def _number(scalar: ir.Scalar) -> types.Type:
             return types.Real(8 * scalar.size)
         case "complex":
             return types.Complex(8 * scalar.size)
-    return types.Bool() if scalar.kind == "bool" else types.Char()
+    return types.Bool() if scalar.kind == "bool" else types.Char(char_signed)
+
+
+def is_wide_character(source: Source, type_: ir.Type) -> bool:
+    while isinstance(type_, ir.Alias) and type_.name not in _WIDE_CHARACTERS:
+        type_ = source.header.typedefs[type_.name].type
+    return isinstance(type_, ir.Alias) and isinstance(type_.target, ir.Scalar)
 
 
 @dataclass(frozen=True)
@@ -52,7 +67,7 @@ class Types:
         """As a record holds it, and as `raw` passes it."""
         match ir.resolve(type_):
             case ir.Scalar() as scalar:
-                return _number(scalar)
+                return _number(scalar, self.source.header.char_signed)
             case ir.Blob(size=size):
                 return types.Array(types.Integer(8, signed=False), size)
             case ir.Array(element=element, length=length):
@@ -63,7 +78,7 @@ class Types:
             case ir.EnumType():
                 return types.Integer(32, signed=False)
             case ir.RecordType(key=key) if key in self.classes:
-                return types.Record(self.classes[key])
+                return types.Record(self.classes[key], self.source.header.records[key].transparent)
             case ir.Pointer() as pointer:
                 return types.Address() if self.handles.of(type_) else self._pointer(pointer)
             case ir.Signature() as signature:
@@ -76,12 +91,25 @@ class Types:
             return target
         if isinstance(target, types.Char) and pointer.const:
             return types.String()
-        return types.Address() if isinstance(target, types.Void) else types.Pointer(target)
+        if isinstance(target, types.Void):
+            return types.Address()
+        return types.Pointer(target, is_text=is_wide_character(self.source, pointer.target))
+
+    def text_width(self, type_: ir.Type) -> int:
+        """Of the characters that a pointer may be to. Zero if it cannot be to any."""
+        match ir.pointee(type_) and self.stored(ir.pointee(type_) or type_):
+            case types.Char() | types.Void() | types.Integer(bits=8):
+                return 1
+            case types.Integer(bits=16 | 32 as bits):
+                return bits // 8 if getattr(self.stored(type_), "is_text", False) else 0
+        return 0
 
     def _function_pointer(self, signature: ir.Signature) -> types.Type:
         """A plain pointer where ctypes could not call a Python function correctly."""
-        parts = map(ir.resolve, ir.children(signature))
-        if signature.variadic or any(isinstance(part, ir.RecordType) for part in parts):
+        is_plain = not isinstance(
+            self.stored(signature.result), types.Record | types.Complex | types.Array
+        )
+        if signature.variadic or not is_plain or byvalue.needs_shim(self.source, signature):
             return types.Address()
         try:
             return self.signature(signature)
@@ -107,6 +135,10 @@ class Types:
                 return found
             case types.Integer(bits=8 | 16 | 32 | 64) | types.Real(bits=32 | 64 | 128):
                 return found
+            case types.Complex(bits=64 | 128):
+                return found
+            case types.Array() if byvalue.vector_size(self.source, type_):
+                return found
         if ir.pointee(type_):
             return types.Address()
         raise Unbindable(f"{ir.spell(type_)} has no Python type")
@@ -115,17 +147,23 @@ class Types:
         """As a Python function sees its parameters and gives its result."""
         if not isinstance(self.stored(signature), types.Signature):
             raise Unbindable("ctypes cannot make a callback of this type")
-        parameters = tuple(self._callback_parameter(each.type) for each in signature.parameters)
+        parameters = tuple(self.callback_parameter(each.type) for each in signature.parameters)
         is_void = isinstance(ir.resolve(signature.result), ir.Void)
         return types.Signature(
             types.Void() if is_void else self.value(signature.result), parameters
         )
 
-    def _callback_parameter(self, type_: ir.Type) -> types.Type:
+    def callback_parameter(self, type_: ir.Type) -> types.Type:
         match found := self.stored(type_):
             case types.Pointer(target=types.Char()):
                 return types.Text()
-            case types.Pointer(target=types.Record() | types.Enum()):
+            case types.Pointer(target=types.Record() as record):
+                return (
+                    found
+                    if getattr(ir.resolve(type_), "const", False)
+                    else types.Reference(record, False)
+                )
+            case types.Pointer(target=types.Enum()):
                 return found
             case types.Pointer() | types.Signature():
                 return types.Opaque(may_be_data=False)
@@ -152,15 +190,23 @@ class Types:
             raise Mismatch(f"no type is called {text}")
         return type_
 
+    def handle_or_value(self, type_: ir.Type) -> types.Type:
+        """The name of an opaque record or of a function's type stands for a pointer to one."""
+        is_opaque = not self.source.is_complete(type_) or isinstance(
+            ir.resolve(type_), ir.Signature
+        )
+        return self.value(ir.Pointer(type_) if is_opaque else type_)
+
     def attribute(self, text: str) -> AttributeType:
         """An entry of an attribute table."""
-        if not (found := re.fullmatch(r"(=?)([\w.]+)(?:\[(\d{0,4})\])?", text, re.ASCII)):
+        if not (found := re.fullmatch(r"(=?)(\w[\w. ]*)(?:\[(\d{0,4})\])?", text, re.ASCII)):
             raise Mismatch(f"{text!r} is not a type")
         itself, name, length = found.groups()
-        type_ = _POINTERS.get(name) or self.value(self.named(name))
+        declared = ir.Void() if name in _POINTERS else self.named(name)
+        type_ = _POINTERS.get(name) or self.handle_or_value(declared)
         if length is not None:
             type_ = types.Array(type_, int(length) if length else None)
-        return AttributeType(type_, bool(itself))
+        return AttributeType(type_, bool(itself), declared)
 
 
 @dataclass(frozen=True)

@@ -10,20 +10,21 @@ from .globs import Globs
 from .lines import Keys
 from .schema import Spec
 
-RESULT = "return"
+RESULT, REST = "return", "..."
 
 # Each word, and whether it takes an argument: never, always or either way.
 NEVER, ALWAYS, EITHER = (False,), (True,), (False, True)
 VOCABULARY = {
     **dict.fromkeys("in out inout value address text path device host memory".split(), NEVER),
     **dict.fromkeys("flag scalar consumed transient registered".split(), NEVER),
-    **dict.fromkeys("unregistered reused raw untouched image settles".split(), NEVER),
-    **dict.fromkeys("length atleast count measured copied bytes holds size span".split(), ALWAYS),
+    **dict.fromkeys("unregistered reused raw untouched image settles status anyway".split(), NEVER),
+    **dict.fromkeys("length atleast count measured fails bytes holds size span".split(), ALWAYS),
     **dict.fromkeys("unit element on_device fixed default keep share attribute".split(), ALWAYS),
     **dict.fromkeys("options arguments once as also pad name ready explain".split(), ALWAYS),
     **dict.fromkeys("within moves remember requires becomes omit queued copies".split(), ALWAYS),
     **dict.fromkeys(
-        "described scale owned callback optional captures carries ordered".split(), EITHER
+        "described scale owned callback optional captures carries ordered errno copied".split(),
+        EITHER,
     ),
 }
 
@@ -36,7 +37,7 @@ class Word:
 
     @property
     def is_exception(self) -> bool:
-        return self.keys[:1] == ("functions",)
+        return self.keys[:1] in (("functions",), ("callbacks",))
 
     def __str__(self) -> str:
         return f"{self.name}({self.argument})" if self.argument else self.name
@@ -100,8 +101,16 @@ def rules(spec: Spec, file: SpecFile) -> Iterator[Rule]:
         shared = Globs(function)
         for parameter, text in entries.items():
             keys = "functions", function, parameter
-            role = Role(_words(text, file, keys), f"exception for {function}", keys, True)
+            role = Role(_words(text, file, keys), f"exception for {function.strip()}", keys, True)
             yield Rule(shared, Globs(parameter), (), text.startswith("+"), role)
+
+
+def callback_roles(spec: Spec, file: SpecFile) -> Iterator[tuple[Globs, Globs, Role]]:
+    """Each role under [callbacks], after the callbacks and the parameter that it is for."""
+    for callbacks, entries in spec.callbacks.items():
+        for parameter, text in entries.items():
+            keys = "callbacks", callbacks, parameter
+            yield Globs(callbacks), Globs(parameter), Role(_words(text, file, keys), "", keys, True)
 
 
 def field_words(spec: Spec, file: SpecFile) -> Iterator[tuple[str, str, Word]]:

@@ -18,9 +18,11 @@ class Library:
 @dataclass(frozen=True)
 class Status:
     type: str = ""
+    success: list[str] = field(default_factory=list)
     explain: list[str] = field(default_factory=list)
     no_driver: list[str] = field(default_factory=list)
     clear: str = ""
+    field: str = ""
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,7 @@ class Handle:
     aliases: list[str] = field(default_factory=list)
     words: list[str] = field(default_factory=list)
     base: str = ""
+    host: list[str] = field(default_factory=list)
     borrowed: bool = False
     describes: bool = False
     stream: bool = False
@@ -87,8 +90,15 @@ class Cxx:
 @dataclass(frozen=True)
 class Spec:
     format: int
+    include: list[str] = field(default_factory=list)
     header: str = ""
+    pkg_config: str = ""
     only: list[str] = field(default_factory=list)
+    allow: list[str] = field(default_factory=list)
+    deny: list[str] = field(default_factory=list)
+    shim: list[str] = field(default_factory=list)
+    macros: list[str] = field(default_factory=list)
+    comments: bool = False
     defines: list[str] = field(default_factory=list)
     types: list[str] = field(default_factory=list)
     wheel: str = ""
@@ -98,6 +108,7 @@ class Spec:
     names: Names = field(default_factory=Names)
     patterns: list[Pattern] = field(default_factory=list)
     functions: dict[str, dict[str, str]] = field(default_factory=dict)
+    callbacks: dict[str, dict[str, str]] = field(default_factory=dict)
     handles: dict[str, Handle] = field(default_factory=dict)
     fields: dict[str, dict[str, str]] = field(default_factory=dict)
     topics: dict[str, str] = field(default_factory=dict)

@@ -5,7 +5,7 @@
 
 import ctypes
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, MutableSequence, Sequence
 from typing import Any, ClassVar, Protocol, Self, SupportsFloat, SupportsIndex, TypeAlias, TypeVar
 
 

@@ -41,19 +41,23 @@ def publish(
     modules: Collection[str] = (),
     made: Collection[str] = (),
     make: Callable[[str], Any] = str,
+    fresh: Mapping[str, Callable[[], Any]] = {},
+    unstarred: Collection[str] = (),
+    former: Mapping[str, str] = {},
 ) -> None:
     """Give a module `dir()`, `__all__`, and attributes that appear at first use.
 
     `files` lists names by the private submodule that has them, `modules` are public submodules,
-    and the names in `made` come from `make`.
+    and the names in `made` come from `make`. Those in `fresh` are made anew each time, and
+    `import *` leaves out the `unstarred`. `former` has names that still work, but are not listed.
     """
     module = namespace["__name__"]
-    if any("annotations" in names for names in (made, *files.values())):
+    if any("annotations" in names for names in (made, fresh, *files.values())):
         namespace.pop("annotations", None)  # of __future__
     defined = namespace.keys() - _PLUMBING
 
     def public() -> list[str]:
-        names = defined.union(modules, made, *files.values())
+        names = defined.union(modules, made, fresh, *files.values())
         return sorted(name for name in names if name[0] != "_")
 
     def original(name: str) -> Any:
@@ -69,14 +73,19 @@ def publish(
         return found[name]
 
     def __getattr__(name: str) -> Any:
+        if name in fresh:
+            return fresh[name]()
         if name in made:
             value = make(name)
+        elif name in former:
+            value = getattr(import_module(module), former[name])
         elif any(name in names for names in files.values()):
             value = original(name)
         elif name in modules:
             value = import_module(f"{module}.{name}")
         elif name == "__all__":
-            value = [each for each in public() if each != "set"]  # which would hide the builtin
+            hidden = {*unstarred, "set"}  # which would hide the builtin
+            value = [each for each in (*public(), *former) if each not in hidden]
         else:
             raise _missing(module, name)
         return namespace.setdefault(name, value)

@@ -3,7 +3,7 @@
 from .c.arrays import Array as Array
 from .c.arrays import CharArray as CharArray
 from .c.enums import Enum as Enum
-from .c.records import FieldOf as FieldOf
+from .c.fields import FieldOf as FieldOf
 from .c.records import Record as Record
 from .c.tables import Tables as Tables
 from .gpu import DeviceArray as DeviceArray

@@ -1,4 +1,6 @@
 /* The part of the toy library that the headers in tests/golden/kinds declare. */
+#include <errno.h>
+#include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -234,3 +236,93 @@ int table_total(const table_t *table, int height) {
 int tables_total(const table_t *tables, int count, int height) {
     return count ? table_total(tables, height) + tables_total(tables + 1, count - 1, height) : 0;
 }
+
+#include "counted_text.h"
+int count_nuls(const char *text, size_t length) {
+    int found = text ? 0 : -1;
+    while (length--) found += !text[length];
+    return found;
+}
+int count_units(const char16_t *text) { return *text ? 1 + count_units(text + 1) : 0; }
+const wchar_t *wide_greeting(void) { return L"gr\u00fc\u00df"; }
+
+#include "variadic.h"
+long set_option(box_t box, choice_t option, ...) {
+    va_list rest;
+    va_start(rest, option);
+    switch (option) {
+    case OPTION_LEVEL: return va_arg(rest, long);
+    case OPTION_RATIO: return 100 * va_arg(rest, double);
+    case OPTION_LABEL: return strlen(va_arg(rest, const char *));
+    case OPTION_SINK: return va_arg(rest, sink_t)("a\0bc", 3);
+    }
+    return va_arg(rest, box_t)->size;
+}
+void get_option(choice_t option, ...) {
+    va_list rest;
+    va_start(rest, option);
+    if (option == OPTION_LEVEL) *va_arg(rest, long *) = -(1L << 40);
+    else *va_arg(rest, const char **) = "label";
+}
+double halve_next(int unused, ...) {
+    va_list rest;
+    va_start(rest, unused);
+    return va_arg(rest, double) / 2;
+}
+
+#include "failure.h"
+int open_slot(int slot) { return slot < 0 ? errno = EACCES, -1 : slot; }
+box_t find_box(int size) { return size ? box_create(size) : (errno = ENOENT, NULL); }
+int lock_slot(int slot) { return slot ? EBUSY : 0; }
+long seek_slot(long offset) { return offset < 0 ? -EINVAL : offset; }
+size_t pack_size(size_t size) { return size > 100 ? (size_t)-7 : size / 2; }
+unsigned is_failure(size_t code) { return code > (size_t)-100; }
+int check_slot(int slot) { return slot; }
+verdict_t judge(int code) { return (verdict_t){code, 10 * code}; }
+verdict_t connect_box(int size, box_t *box) {
+    *box = box_create(size);
+    return (verdict_t){size < 0};
+}
+
+#include "copied.h"
+const char *peek_data(size_t *length) { return *length = 3, "a\0bcd"; }
+const unsigned char *peek_name(int exists) { return exists ? (const unsigned char *)"" : NULL; }
+short *list_squares(int count) {
+    short *squares = malloc(64);
+    for (int i = 0; i < count; i++) squares[i] = i * i;
+    return squares;
+}
+const bounds_t *find_range(int exists) {
+    static const bounds_t range = {1, 9};
+    return exists ? &range : NULL;
+}
+void take_data(void **data, int *length) { *data = memcpy(malloc(2), "\0z", *length = 2); }
+char *join_twice(const char *text) { return strcat(strcpy(malloc(64), text), text); }
+void *make_block(size_t size) { return size ? memset(malloc(size), 7, size) : NULL; }
+void drop_block(void *block) { free(block), freed++; }
+long read_some(void *into, size_t room, long count) { return memset(into, 1, room), count; }
+void squeeze(unsigned char *into, unsigned long *room, const void *data, size_t size) {
+    into[0] = *room, into[1] = *(const char *)data, *room = 2;
+}
+
+#include "callback_roles.h"
+int drain(source_t source, void *context) {
+    unsigned char bytes[4] = {9, 9, 9, 9};
+    size_t used = 0;
+    int status = source(bytes, 3, &used, context), sum = bytes[3];
+    while (used--) sum += bytes[used];
+    return status ? status : sum;
+}
+int tabulate(rows_t rows) {
+    extent_t extent = {1, 2};
+    rows(2, (const char *[]){"a", NULL}, (short[]){3, -4}, &extent);
+    return extent.width * extent.height;
+}
+int announce(int (*listener)(const char *, int, const char *)) { return listener("a\0bc", 3, NULL); }
+
+#include "placed.h"
+box_t box_create_on_host(int size) { return box_create(size); }
+void draw(box_t box, float *numbers, size_t count) {
+    while (count--) numbers[count] = box->size;
+}
+void draw_where(int is_remote, void *data, size_t size) { memset(data, 1, size); }

@@ -2,14 +2,15 @@
 
 import re
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 from ... import cache, ir
 from ...errors import InputError
 from ..compiler import CompileError, Compiler
-from .preprocess import Request, Source, preprocess
+from .preprocess import MACRO_MARK, Prototype, Request, Source, preprocess
 
-__all__ = ["Request", "read"]
+__all__ = ["MACRO_MARK", "Prototype", "Request", "read"]
 
 
 def read(request: Request) -> ir.Header:
@@ -31,11 +32,12 @@ def _analyse(request: Request, source: Source, compiler: Compiler) -> ir.Header:
     from .parse import parse
     from .probe import Probe
     from .select import select
+    from .stand_ins import alias_members, sort_functions
 
     declarations = split(source)
     try:
         strictly = "-fsyntax-only", "-Wfatal-errors", "-Werror=implicit-int"
-        compiler.run(source.text, "-x", "cpp-output", "-std=gnu11", *strictly)
+        compiler.run(source.text, "-x", "cpp-output", *compiler.dialect, *strictly)
     except CompileError as error:
         if not (declarations and str(error).endswith("at end of input")):
             raise
@@ -50,11 +52,14 @@ def _analyse(request: Request, source: Source, compiler: Compiler) -> ir.Header:
 
     def convert(probe: Probe) -> ir.Header:
         converter = Converter(probe, source.bound, renamed)
-        header = converter.convert(parsed, unparsed)
+        header = sort_functions(converter.convert(parsed, unparsed), source, request)
+        header = alias_members(header, source, probe)
         return read_macros(header, expansions, source, request.version_macros, probe)
 
     # The first conversion collects the questions; the second has the compiler's answers.
     probe = Probe()
     convert(probe)
     probe.compile(source.text, compiler)
-    return select(convert(probe), request.types)
+    signed, usual = ("__CHAR_UNSIGNED__" not in source.macros), "__aarch64__" not in source.macros
+    header = replace(convert(probe), char_signed=None if signed == usual else signed)
+    return select(header, request, source.parts)

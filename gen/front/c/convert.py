@@ -14,14 +14,14 @@ from ... import ir
 from ...errors import InputError
 from . import scalars
 from .declarations import MAX_NESTING, Declaration
-from .macros import evaluate
 from .parse import Parsed
 from .probe import Probe, Unanswered
+from .symbols import ALTERING, CONVENTIONS, Symbols
 
 MAX_TYPE_PARTS = 10_000
 
-_ALTERING = ("mode", "vector_size", "ext_vector_type")
-_CONVENTIONS = ("ms_abi", "regcall", "vectorcall")
+# True with -fms-extensions, where a member with a type's name and none of its own is anonymous.
+_HAS_NAMED_ANONYMOUS = "sizeof(struct { struct __probe_number; char last; }) > 1"
 
 
 def _is_const(node: Any) -> bool:
@@ -39,17 +39,14 @@ def _pointer(target: ir.Type, node: Any) -> ir.Pointer:
 class Converter:
     current: Parsed
 
-    def __init__(self, probe: Probe, bound: Iterable[str], symbols: dict[str, str]) -> None:
-        self.probe, self.symbols = probe, symbols
+    def __init__(self, probe: Probe, bound: Iterable[str], renamed: dict[str, str]) -> None:
+        self.probe, self.symbols = probe, Symbols(probe, renamed)
         self.files = tuple(bound)
         self.records: dict[str, ir.Record] = {}
         self.enums: list[ir.Enum] = []
         self.typedefs: dict[str, ir.Typedef] = {}
         self.aliases: dict[str, ir.Alias] = {}
-        self.functions: dict[str, ir.Function] = {}
-        self.constants: dict[str, ir.Constant] = {}
-        self.skipped: dict[str, str] = {}
-        self.inline_only: set[str] = set()
+        self.skipped = self.symbols.skipped
         self.objects: dict[str, ir.Type] = {}  # for typeof(name)
         self.bodies: dict[int, ir.Type] = {}  # declarators share the node of a definition
         self.depths: dict[str, int] = {}
@@ -68,12 +65,17 @@ class Converter:
                         name = node.name or getattr(node.type, "name", None) or "a type"
                         self.skipped[name] = "the compiler cannot measure its type"
         skipped = [ir.Skipped(*item) for item in self.skipped.items()]
+        symbols = self.symbols
         return ir.Header(
             self.records,
             tuple(self.enums),
             self.typedefs,
-            {name: f for name, f in self.functions.items() if name not in self.skipped},
-            self.constants,
+            {name: f for name, f in symbols.functions.items() if name not in self.skipped},
+            symbols.constants,
+            {k: v for k, v in symbols.forwards.items() if symbols.functions[k].home == "header"},
+            minor=frozenset(symbols.pointers),
+            variables=symbols.variables,
+            images=symbols.images,
             skipped=(*unparsed, *skipped),
             files=self.files,
         )
@@ -91,9 +93,11 @@ class Converter:
             if not self.declaration.bound:
                 return
             if isinstance(signature := ir.resolve(type_), ir.Signature):
-                self.function(node, signature, index)
-            else:
-                self.variable(node, type_)
+                self.symbols.function(node.name, signature, node.storage, self.declaration, index)
+                return
+            const = _is_const(node.type) or (isinstance(type_, ir.Alias) and type_.const)
+            static = "static" in node.storage
+            self.symbols.variable(node.name, type_, const, static, self.declaration, index)
 
     def typedef(self, node: Any) -> None:
         name = node.name
@@ -101,11 +105,13 @@ class Converter:
             return
         type_ = self.type(node.type, f"(*({name} *)0)", name)
         self.check_depth(type_)
-        if self.declaration.has(*_CONVENTIONS) and not isinstance(type_, ir.RecordType):
+        if self.declaration.has(*CONVENTIONS) and not isinstance(type_, ir.RecordType):
             # Only an address, so that nothing is called through it in the wrong way.
             type_ = ir.Pointer(ir.Void()) if isinstance(type_, ir.Pointer) else ir.Void()
         target = ir.resolve(type_)
         record = self.records[target.key] if isinstance(target, ir.RecordType) else None
+        if record and record.union and self.declaration.has("transparent_union"):
+            record = self.records[record.key] = replace(record, transparent=True)
         if record and record.size is not None and self.declaration.has("aligned"):
             alignment = self.probe.number(f"_Alignof({name})")
             if alignment != record.alignment:
@@ -117,41 +123,6 @@ class Converter:
         const = _is_const(node.type) or (isinstance(type_, ir.Alias) and type_.const)
         self.typedefs[name] = ir.Typedef(name, self.declaration.location, type_)
         self.aliases[name] = ir.Alias(name, target, const)
-
-    def function(self, node: Any, signature: ir.Signature, index: int) -> None:
-        declaration, name = self.declaration, node.name
-        earlier = self.functions.get(name)
-        if "static" in node.storage or (declaration.has_body and not earlier):
-            self.skipped[name] = "defined in the header, so no library exports it"
-            self.inline_only |= {name} if "static" not in node.storage else set()
-        elif declaration.has(*_ALTERING):
-            self.skipped[name] = "an attribute changes a type in its prototype"
-        elif declaration.has(*_CONVENTIONS):
-            self.skipped[name] = "uses a calling convention that ctypes lacks"
-        elif "extern" in node.storage and name in self.inline_only:
-            self.skipped.pop(name, None)  # as in C99, this declaration makes the symbol
-        deprecated = "deprecated" in declaration.attributes.get(index, ())
-        function = earlier or ir.Function(
-            name, declaration.location, signature, self.symbols.get(name, name)
-        )
-        if not any(parameter.name for parameter in function.signature.parameters):
-            function = replace(function, signature=signature) if signature.parameters else function
-        self.functions[name] = replace(
-            function,
-            symbol=declaration.labels.get(index, function.symbol),
-            deprecated=deprecated or function.deprecated,
-        )
-
-    def variable(self, node: Any, type_: ir.Type) -> None:
-        arithmetic = isinstance(ir.resolve(type_), ir.Scalar | ir.EnumType)
-        if "static" in node.storage and arithmetic and _is_const(node.type):
-            if (value := evaluate([node.name], self.probe)) is not None:
-                self.constants[node.name] = ir.Constant(node.name, self.declaration.location, value)
-                return
-        is_function = isinstance(ir.resolve(type_), ir.Void)
-        self.skipped[node.name] = (
-            "uses a calling convention that ctypes lacks" if is_function else "a variable"
-        )
 
     def check_depth(self, type_: ir.Type) -> int:
         """How deeply the type nests, through typedefs and members."""
@@ -196,6 +167,8 @@ class Converter:
         if id(node) not in self.bodies:
             define = self.enum if isinstance(node, c_ast.Enum) else self.record
             self.bodies[id(node)] = define(node, lvalue, key)
+        if isinstance(node, c_ast.Enum) and node.name:
+            return self.narrowed(self.bodies[id(node)], f"enum {node.name}", lvalue)
         return self.bodies[id(node)]
 
     def length(self, dim: Any, lvalue: str | None) -> int | None:
@@ -216,9 +189,16 @@ class Converter:
             return scalars.measured(None, lvalue, self.probe)
         type_ = self.aliases.get(name) or scalars.named(names, self.probe)
         target = ir.resolve(type_)
-        if lvalue and isinstance(target, ir.Scalar) and self.declaration.has(*_ALTERING):
+        if lvalue and isinstance(target, ir.Scalar) and self.declaration.has(*ALTERING):
             return scalars.measured(target, lvalue, self.probe)
-        return type_
+        return self.narrowed(type_, name, lvalue) if isinstance(target, ir.EnumType) else type_
+
+    def narrowed(self, enum: ir.Type, spelling: str, lvalue: str | None) -> ir.Type:
+        """An enum, or the integer of another width that `mode` has made of it."""
+        if not lvalue or not self.declaration.has("mode"):
+            return enum
+        measured = scalars.integer_like(lvalue, self.probe)
+        return enum if measured.size == self.probe.number(f"sizeof({spelling})") else measured
 
     def signature(self, node: Any) -> ir.Signature:
         result = self.type(node.type, None, "")
@@ -255,8 +235,7 @@ class Converter:
             return ir.EnumType(key)
         members = tuple((e.name, self.probe.integer(e.name)) for e in node.values.enumerators)
         if lvalue:
-            signed = self.probe.number(f"(__typeof__({lvalue}))-1 < 0")
-            underlying = scalars.integer(self.probe.number(f"sizeof({lvalue})"), bool(signed))
+            underlying = scalars.integer_like(lvalue, self.probe)
         else:
             wide = any(not -(1 << 31) <= value < 1 << 32 for _, value in members)
             underlying = scalars.integer(8 if wide else 4, any(v < 0 for _, v in members))
@@ -285,6 +264,7 @@ class Converter:
                 fields,
                 union,
                 padding_bits=len(fields) < len(members),
+                transparent=union and self.declaration.has("transparent_union"),
             )
         return ir.RecordType(key)
 
@@ -295,17 +275,23 @@ class Converter:
                 yield member
             elif isinstance(inner, c_ast.Struct | c_ast.Union) and not inner.name:
                 yield from self.members(inner)
-            elif not isinstance(inner, c_ast.IdentifierType):
-                self.type(inner, None, "")  # declares a tag or enumerators, but no member
+            elif isinstance(named := ir.resolve(self.type(inner, None, "")), ir.RecordType):
+                # Without the extension it may declare a tag, but no member.
+                if self.probe.number(_HAS_NAMED_ANONYMOUS):
+                    record = self.records[named.key]
+                    yield from record.fields
+                    yield from [ir.Field("", ir.Void(), 0)] if record.padding_bits else []
 
     def field(self, node: Any, lvalue: str, key: str, is_last: bool) -> ir.Field:
+        """`node` is a member's, or a field that comes with an anonymous member of a named type."""
         name, outer = node.name, f"__typeof__({lvalue})"
-        if node.bitsize is None:
-            type_ = self.type(node.type, f"{lvalue}.{name}", f"{key}.{name}")
+        taken = node.type if isinstance(node, ir.Field) else None
+        if (node.bits if taken else node.bitsize) is None:
+            type_ = taken or self.type(node.type, f"{lvalue}.{name}", f"{key}.{name}")
             if isinstance(type_, ir.Array) and type_.length == 0 and is_last:  # GNU's spelling
                 type_ = ir.Array(type_.element, None)
             return ir.Field(name, type_, self.probe.number(f"__builtin_offsetof({outer}, {name})"))
         ones = int.from_bytes(self.probe.image(outer, f"{{ .{name} = -1 }}"), "little")
         offset, shift = divmod((ones & -ones).bit_length() - 1, 8)
-        type_ = self.type(node.type, None, f"{key}.{name}")
+        type_ = taken or self.type(node.type, None, f"{key}.{name}")
         return ir.Field(name, type_, offset, (shift, ones.bit_count()))

@@ -5,13 +5,17 @@ Attributes, bodies and every expression are dropped: their effects are measured 
 
 import bisect
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from ...errors import InputError
-from ...ir import Location
-from .preprocess import MARKER, Source, marker_path
+from ...ir import Attribute, Location
+from .preprocess import MACRO_MARK, MARKER, Source, marker_path
 
 MAX_NESTING = 64
+
+# pycparser has a keyword of this name, and C has not.
+RESERVED_BY_PARSER = {"offsetof": "__cubind_offsetof"}
 
 TOKEN = re.compile(
     r"""(?:u8|[LuU])?(?:"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')"""
@@ -31,6 +35,7 @@ _RESPELLED = {
     **dict.fromkeys(("volatile", "__volatile", "__volatile__", "_Atomic", "_Noreturn"), ""),
     **dict.fromkeys(("restrict", "__restrict", "__restrict__", "__extension__"), ""),
     **dict.fromkeys(("__thread", "_Thread_local", "_Nonnull", "_Nullable"), ""),
+    **RESERVED_BY_PARSER,
 }
 _SPECIAL = {*_ATTRIBUTE, *_ASM, *_DROPPED_CALLS, *_RESPELLED, *TYPEOF, *"()[{};=:,*"}
 _TYPE_WORDS = frozenset({"typedef", "{"})
@@ -43,12 +48,42 @@ class Declaration:
     tokens: list[str] = field(default_factory=list)
     # These are keyed by the index of the declarator, for `int f() __asm__("g"), h();`.
     labels: dict[int, str] = field(default_factory=dict)
-    attributes: dict[int, set[str]] = field(default_factory=dict)
-    has_body: bool = False
+    attributes: dict[int, list[Attribute]] = field(default_factory=dict)
+    initializers: dict[int, list[str]] = field(default_factory=dict)
+    body: list[str] | None = None
     typeofs: dict[str, list[str]] = field(default_factory=dict)  # placeholder -> operand
 
     def has(self, *names: str) -> bool:
-        return any(not found.isdisjoint(names) for found in self.attributes.values())
+        return any(each.name in names for found in self.attributes.values() for each in found)
+
+
+def unwrapped(tokens: list[str]) -> list[str]:
+    """Without the brackets that are around all of it."""
+    while tokens[:1] == ["("] and len(separated(tokens[1:-1])) and tokens[-1] == ")":
+        tokens = tokens[1:-1]
+    return tokens
+
+
+def separated(tokens: list[str]) -> list[list[str]]:
+    """The pieces between its outermost commas, or none if its brackets do not match."""
+    pieces: list[list[str]] = [[]]
+    depth = 0
+    for token in tokens:
+        depth += (token in OPENERS) - (token in CLOSERS)
+        if depth < 0:
+            return []
+        if token == "," and not depth:
+            pieces.append([])
+        else:
+            pieces[-1].append(token)
+    return [] if depth else pieces
+
+
+def _attributes(tokens: list[str]) -> Iterator[Attribute]:
+    for piece in filter(None, separated(tokens[1:-1])):
+        name, *call = piece[3:] if piece[1:3] == [":", ":"] and piece[3:] else piece
+        arguments = ("".join(each) for each in separated(call[1:-1]) if each)
+        yield Attribute(name.strip("_"), tuple(arguments))
 
 
 def split(source: Source) -> list[Declaration]:
@@ -57,6 +92,7 @@ def split(source: Source) -> list[Declaration]:
     found = []
     while splitter.position < len(splitter.tokens):
         declaration = splitter.declaration()
+        declaration.bound |= any(token.startswith(MACRO_MARK) for token in declaration.tokens)
         wanted = declaration.bound or not _TYPE_WORDS.isdisjoint(declaration.tokens)
         if wanted and len(declaration.tokens) > 1:
             found.append(declaration)
@@ -119,6 +155,7 @@ class _Splitter:
         found = Declaration(location, location.path in self.bound)
         out, tokens = found.tokens, self.tokens
         depth = stars = declarator = 0
+        of_members: list[bool] = []  # for each open brace
         while self.position < len(tokens):
             token = tokens[self.position]
             self.position += 1
@@ -126,16 +163,18 @@ class _Splitter:
                 out.append(token)
                 stars = 0
             elif token == "{" and not depth and (not out or out[-1] in ")]"):
-                self.rest_of_group()
-                found.has_body = True
+                found.body = self.rest_of_group()
                 out.append(";")
                 break
             elif token in "({":
                 depth += 1
                 self.check(depth)
+                of_members += ["enum" not in out[-2:]] if token == "{" else []
                 out.append(token)
             elif token in ")}":
                 depth -= 1
+                if token == "}" and of_members and of_members.pop() and out[-1] not in ";{":
+                    out.append(";")  # which gcc lets the last member do without
                 out.append(token)
             elif token == "*":
                 stars += 1
@@ -157,13 +196,13 @@ class _Splitter:
         out = found.tokens
         if token in _ATTRIBUTE or (token == "[" and self.peek() == "["):
             words = self.rest_of_group() if token == "[" else self.group()
-            found.attributes.setdefault(declarator, set()).update(w.strip("_") for w in words)
+            found.attributes.setdefault(declarator, []).extend(_attributes(words))
         elif token == "[":
             inside = self.rest_of_group()
             literal = len(inside) == 1 and re.fullmatch(r"0|[1-9]\d*", inside[0])
             out += ["[", *(inside if literal or not inside else ["__measured"]), "]"]
         elif token == "=":
-            self.until(",;")
+            found.initializers[declarator] = self.until(",;")
         elif token == ":":
             self.until(",;")
             out += [":", "1"]

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from ... import ir
 from ..compiler import CompileError, Compiler
-from .declarations import CLOSERS, MAX_NESTING, OPENERS, TOKEN
+from .declarations import CLOSERS, MAX_NESTING, OPENERS, TOKEN, unwrapped
 from .preprocess import Request, Source
 from .probe import Probe, Unanswered
 from .scalars import POINTER_CLASS
@@ -45,10 +45,11 @@ def expand(request: Request, source: Source, compiler: Compiler) -> dict[str, li
     # An unclosed call would swallow the macros after it.
     unsafe = [name for name, m in macros.items() if not _is_balanced(TOKEN.findall(m.body))]
     lines = [f"#undef {name}" for name in _CIRCUMSTANTIAL + unsafe]
-    lines += [f'@@ "{name}" {name}' for name in names if not macros[name].function_like]
+    lines += [f'@@ "{name}" {name}' for name in names if macros[name].parameters is None]
+    flags = *compiler.dialect, *request.flags, "-E", "-w", "-P"
     while True:
         try:
-            text = os.fsdecode(compiler.run("\n".join(lines), *request.flags, "-P"))
+            text = os.fsdecode(compiler.run("\n".join(lines), *flags))
             break
         except CompileError as error:
             # A macro that cannot be expanded is an error only for code that uses it.
@@ -72,20 +73,30 @@ def read_macros(
     tags = {key.partition(" ")[2] for key in (*header.records, *(e.key for e in header.enums))}
     fields = {field.name for record in header.records.values() for field in record.fields}
     known = {*_KEYWORDS, *enumerators, *header.typedefs, *header.constants, *tags, *fields}
-    constants, renames, skipped = dict(header.constants), {}, list(header.skipped)
+    constants, renames, skipped = dict(header.constants), dict(header.renames), list(header.skipped)
+    images, aliases = dict(header.images), {
+        f.name for r in header.records.values() for f in r.aliases
+    }
     for name, macro in source.macros.items():
         tokens = expansions.get(name, [name])
         if macro.location.path not in source.bound or tokens == []:
             continue
-        if macro.function_like:
-            skipped.append(ir.Skipped(name, "a function-like macro"))
-        elif tokens == [name] and macro.body == name:
+        only = header.renames.get(tokens[0], tokens[0]) if len(tokens) == 1 else ""
+        if name in header.renames or name in aliases or (only == name and macro.body == name):
             continue
-        elif len(tokens) == 1 and (tokens[0] in header.functions or tokens[0] in header.typedefs):
-            renames[name] = tokens[0]
+        if macro.parameters is not None:
+            if name not in header.functions:
+                skipped.append(ir.Skipped(name, "a function-like macro; `macros` gives its types"))
+        elif name in header.functions and header.functions[name].home == "plain macro":
+            continue
+        elif only in header.functions or only in header.typedefs or only in header.variables:
+            renames[name] = only
+        elif found := header.images.get(only) or _compound(tokens, header, known, probe):
+            images[name] = found
         elif _may_be_value(tokens, known) and (value := evaluate(tokens, probe)) is not None:
             cast = next((token for token in tokens if token != "("), "")
-            type_name = cast if cast in header.typedefs else ""
+            type_name = ir.ANY_FUNCTION if "( * ) (" in " ".join(tokens) else ""
+            type_name = cast if cast in header.typedefs else type_name
             constants[name] = ir.Constant(name, macro.location, value, type_name)
         else:
             skipped.append(ir.Skipped(name, "a macro that is not a constant value"))
@@ -94,6 +105,7 @@ def read_macros(
         header,
         constants=constants,
         renames=renames,
+        images=images,
         skipped=tuple(skipped),
         version=tuple(part for part in parts if isinstance(part, int)),
     )
@@ -111,6 +123,36 @@ def _may_be_value(tokens: list[str], known: set[str]) -> bool:
             if token.isidentifier() or token in "{};#@\\"
         )
     )
+
+
+def _compound(
+    tokens: list[str], header: ir.Header, known: set[str], probe: Probe
+) -> ir.Image | None:
+    """The value of a record's compound literal."""
+    tokens = unwrapped([token for token in tokens if token not in ("const", "__extension__")])
+    if tokens[:1] != ["("] or tokens[-1] != "}" or not _may_be_value(tokens, {*"{}"} | known):
+        return None
+    end = tokens.index(")")
+    spelling = " ".join(tokens[1:end])
+    typedef = header.typedefs.get(spelling)
+    type_ = ir.resolve(typedef.type) if typedef else ir.RecordType(spelling)
+    if not isinstance(type_, ir.RecordType) or type_.key not in header.records:
+        return None
+    return image(type_, spelling, tokens[end + 1 :], probe)
+
+
+def image(type_: ir.Type, spelling: str, given: list[str], probe: Probe) -> ir.Image | None:
+    """None unless every byte is known before linking."""
+    if len(given) > MAX_TOKENS:
+        return None
+    try:
+        data = probe.image(spelling, " ".join(given))
+        if isinstance(type_, ir.Array):  # whose length may be the initializer's
+            count = probe.number(f"sizeof({spelling}) / (sizeof((*({spelling} *)0)[0]) ?: 1)")
+            type_ = replace(type_, length=count)
+    except Unanswered:
+        return None
+    return ir.Image(type_, data)
 
 
 def evaluate(tokens: list[str], probe: Probe) -> int | float | str | bytes | None:
@@ -137,7 +179,6 @@ def _number(value: str, probe: Probe) -> int | float | None:
     kind = f"__builtin_classify_type({value})"
     whole = f"__builtin_choose_expr({kind} >= {_REAL_CLASS}, 0, {value})"
     real = f"__builtin_choose_expr({kind} == {_REAL_CLASS}, {value}, 0)"
-    # An address is known only to the linker: the object file would hold a zero in its place.
     bits = f"(unsigned long long){whole}"
     usable = f"sizeof({whole}) <= 8 && ({kind} != {POINTER_CLASS} || __builtin_constant_p({bits}))"
     negative = f"__builtin_choose_expr({kind} == {POINTER_CLASS}, 0, {whole}) < 0"

@@ -6,7 +6,7 @@ from typing import Any
 from pycparser import c_ast, c_parser
 
 from ...ir import Skipped
-from .declarations import Declaration
+from .declarations import RESERVED_BY_PARSER, Declaration
 
 # Types that gcc and clang know without a declaration.
 BUILTIN_TYPES = frozenset(
@@ -52,7 +52,27 @@ def _at_once(declarations: list[Declaration]) -> list[Parsed] | None:
     return parsed
 
 
+def _restore_names(node: Any) -> None:
+    original = {stand_in: name for name, stand_in in RESERVED_BY_PARSER.items()}
+    for key in ("name", "declname"):
+        if getattr(node, key, None) in original:
+            setattr(node, key, original[getattr(node, key)])
+    if isinstance(node, c_ast.IdentifierType):
+        node.names = [original.get(name, name) for name in node.names]
+    for _, child in node.children():
+        _restore_names(child)
+
+
 def parse(declarations: list[Declaration]) -> tuple[list[Parsed], list[Skipped]]:
+    parsed, skipped = _parse(declarations)
+    stand_ins = set(RESERVED_BY_PARSER.values())
+    for each in parsed:
+        for node in () if stand_ins.isdisjoint(each.declaration.tokens) else each.nodes:
+            _restore_names(node)
+    return parsed, skipped
+
+
+def _parse(declarations: list[Declaration]) -> tuple[list[Parsed], list[Skipped]]:
     if not any(each.typeofs for each in declarations) and (whole := _at_once(declarations)):
         return whole, []
     parser = _Parser()

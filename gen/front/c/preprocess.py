@@ -12,7 +12,24 @@ from ..compiler import Compiler
 
 MARKER = re.compile(r'# (\d+) "(.*)"((?: \d)*)$')
 _DEFINE = re.compile(r"#(define|undef) ([^\s(]+)(\([^)]*\))? ?(.*)")
+_INCLUDE = re.compile(r'#(?:include|include_next|import) ([<"])(.*?)[>"]')
 _ESCAPE = re.compile(r"\\([0-7]{3}|.)")
+
+# Folders of the C library whose headers stand each for itself, and those with its headers' parts.
+_SHARED_FOLDERS = frozenset({"arpa", "gnu", "linux", "net", "netinet", "sys"})
+_KERNEL_FOLDERS = frozenset({"asm", "asm-generic", "linux"})
+
+# Before a macro's name, in the prototype that stands for it.
+MACRO_MARK = "cubind_macro_"
+
+
+@dataclass(frozen=True)
+class Prototype:
+    """Of a macro, as a spec gives it."""
+
+    name: str
+    text: str  # with MACRO_MARK before the name
+    location: Location
 
 
 @dataclass(frozen=True)
@@ -23,6 +40,10 @@ class Request:
     only: tuple[str, ...] = ()
     version_macros: tuple[str, ...] = ()
     types: tuple[str, ...] = ()  # typedefs to keep although nothing bound needs them
+    allow: tuple[str, ...] = ()  # globs of symbols, as are the next two
+    deny: tuple[str, ...] = ()
+    shim: tuple[str, ...] = ()
+    prototypes: tuple[Prototype, ...] = ()
 
     @property
     def search_flags(self) -> list[str]:
@@ -33,14 +54,14 @@ class Request:
     def flags(self) -> list[str]:
         # -include takes any path, whereas `#include` cannot spell one with a quote in it.
         named = [part for header in self.headers for part in ("-include", header)]
-        return ["-E", "-x", "c", "-std=gnu11", "-w", *self.search_flags, *named]
+        return ["-x", "c", *self.search_flags, *named]
 
 
 @dataclass(frozen=True)
 class Macro:
     location: Location
     body: str
-    function_like: bool
+    parameters: str | None  # with their brackets, if it is function-like
 
 
 @dataclass(frozen=True)
@@ -50,6 +71,7 @@ class Source:
     bound: dict[str, None]  # paths of the files to bind, in order
     fingerprint: str
     passed_over: tuple[str, ...]  # the names of system headers that bound files include
+    parts: frozenset[str]  # the bound files that lie among the system's headers, and were not named
 
 
 def marker_path(marker: re.Match[str]) -> str:
@@ -59,27 +81,38 @@ def marker_path(marker: re.Match[str]) -> str:
     return os.fsdecode(os.fsencode(_ESCAPE.sub(byte, marker[2])))
 
 
+def _declared(prototype: Prototype) -> str:
+    path = "".join(f"\\{byte:03o}" for byte in os.fsencode(prototype.location.path))
+    return f'#line {prototype.location.line} "{path}"\n{prototype.text};\n'
+
+
 def preprocess(request: Request, compiler: Compiler) -> Source:
     # Without -Wfatal-errors a header that includes itself twice takes 2^200 steps.
-    output = os.fsdecode(compiler.run("", *request.flags, "-dD", "-Wfatal-errors"))
+    flags = *compiler.dialect, *request.flags, "-E", "-w", "-dD", "-dI", "-Wfatal-errors"
+    output = os.fsdecode(compiler.run("".join(map(_declared, request.prototypes)), *flags))
     output = output.replace(str(compiler.work), "")
     lines = output.split("\n")
     macros: dict[str, Macro] = {}
     bound: dict[str, None] = {}
     passed_over: dict[str, None] = {}
     entered: list[bool] = []  # for each open file, whether it is bound
-    path, number = "", 0
+    parts = set()
+    path, number, include = "", 0, None
     for index, line in enumerate(lines):
         number += 1
         if not line.startswith("#"):
             continue
         if marker := MARKER.match(line):
-            path, number, flags = marker_path(marker), int(marker[1]) - 1, marker[3].split()
-            if "1" in flags:
-                entered.append(_is_bound(path, "3" in flags, request))
+            outer, marks = path, marker[3].split()
+            path, number = marker_path(marker), int(marker[1]) - 1
+            if "1" in marks:
+                entered.append(_is_bound(path, "3" in marks, request))
+                if entered[-2:] == [True, False] and include and not request.only:
+                    entered[-1] = _is_part(path, outer, include)
+                    parts |= {path} if entered[-1] else set()
                 if entered[-2:] == [True, False] and not request.only:
                     passed_over[os.path.basename(path)] = None
-            elif "2" in flags and entered:
+            elif "2" in marks and entered:
                 entered.pop()
             # After `#line` a bound file goes by another name.
             if entered and entered[-1]:
@@ -88,11 +121,26 @@ def preprocess(request: Request, compiler: Compiler) -> Source:
             macros.pop(directive[2], None)
             if directive[1] == "define":
                 where = Location(path, number)
-                macros[directive[2]] = Macro(where, directive[4], directive[3] is not None)
+                macros[directive[2]] = Macro(where, directive[4], directive[3])
             lines[index] = ""
+        elif directive := _INCLUDE.match(line):
+            include, lines[index] = directive, ""
     if not bound:
         raise InputError(f"{request.headers[0]}: no included file matches {' '.join(request.only)}")
-    return Source("\n".join(lines), macros, bound, cache.key(output), tuple(passed_over))
+    text, fingerprint = "\n".join(lines), cache.key(output)
+    return Source(text, macros, bound, fingerprint, tuple(passed_over), frozenset(parts))
+
+
+def _is_part(path: str, outer: str, include: re.Match[str]) -> bool:
+    """Whether a header among the system's belongs to `outer`, which includes it."""
+    folder, home = os.path.dirname(include[2]).partition("/")[0], os.path.dirname(outer)
+    if folder == "bits":
+        return True
+    if folder in _KERNEL_FOLDERS and os.path.basename(home) in ("bits", *_KERNEL_FOLDERS):
+        return os.path.basename(path).startswith(os.path.basename(outer).removesuffix(".h"))
+    is_beside = path.startswith(home + os.sep)
+    is_own_folder = folder not in ("", *_SHARED_FOLDERS) and folder in home.split(os.sep)
+    return is_beside and (include[1] == '"' or is_own_folder)
 
 
 def _is_bound(path: str, system: bool, request: Request) -> bool:

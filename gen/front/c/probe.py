@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import struct
 
 from ...errors import InputError
@@ -10,6 +11,9 @@ from ..compiler import CompileError, Compiler
 _FILE = "<probe>"
 _PRELUDE = "struct __probe_number { unsigned long long whole[4]; double real; };"
 _HEAD = struct.Struct("<3Q")
+_FLAGS = "-x", "cpp-output", "-w", "-fno-lto", "-fdata-sections", "-c"
+# An address is known only to the linker: the object file holds a zero, and a relocation for it.
+_RELOCATED = re.compile(rb"\.rela[\w.]*\.__probe_(\d+)\0")
 
 
 class Unanswered(Exception):
@@ -50,9 +54,7 @@ class Probe:
             lines = self._lines(mark)
             source = "\n".join([text, _PRELUDE, f'# 1 "{_FILE}"', *lines, ""])
             try:
-                data = compiler.run(
-                    source, "-x", "cpp-output", "-std=gnu11", "-w", "-fno-lto", "-c"
-                )
+                data = compiler.run(source, *compiler.dialect, *_FLAGS)
                 break
             except CompileError as error:
                 if not self._drop({d.line for d in error.diagnostics if d.path == _FILE}):
@@ -64,7 +66,8 @@ class Probe:
         if width != 8:
             raise InputError(f"{compiler.subject}: the compiler's target is not 64-bit")
         self._numbers = dict(zip(self._numbers, numbers, strict=True))
-        self._images = {key: found[index] for index, key in enumerate(self._images, 1)}
+        unknown = set(map(int, _RELOCATED.findall(data)))
+        self._images = {key: found[i] for i, key in enumerate(self._images, 1) if i not in unknown}
         self.compiled = True
 
     def _lines(self, mark: str) -> list[str]:

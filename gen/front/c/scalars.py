@@ -70,4 +70,10 @@ def measured(declared: ir.Type | None, lvalue: str, probe: Probe) -> ir.Type:
 
 
 def integer(size: int, signed: bool) -> ir.Scalar:
-    return ir.Scalar("int" if signed else "uint", size, f"{'u' * (not signed)}int{8 * size}_t")
+    kind: ir.ScalarKind = "int" if signed else "uint"
+    return ir.Scalar(kind, size, f"{kind}{8 * size}_t")
+
+
+def integer_like(lvalue: str, probe: Probe) -> ir.Scalar:
+    signed = probe.number(f"(__typeof__({lvalue}))-1 < 0")
+    return integer(probe.number(f"sizeof({lvalue})"), bool(signed))

@@ -1,18 +1,84 @@
 """Keeps what the bound files declare, and the types from elsewhere that it needs."""
 
+from collections.abc import Mapping
 from dataclasses import replace
+from typing import TypeVar
 
 from ... import ir
+from ...spec.globs import Globs
+from .preprocess import Request
+
+T = TypeVar("T", ir.Function, ir.Variable, ir.Constant)
 
 
-def select(header: ir.Header, wanted: tuple[str, ...]) -> ir.Header:
-    bound = set(header.files)
+def _names(header: ir.Header) -> set[str]:
+    keys = (*header.records, *(enum.key for enum in header.enums))
+    names = {*header.functions, *header.variables, *header.constants, *header.images}
+    names.update(header.renames, header.typedefs, (each.name for each in header.skipped))
+    members = (name for enum in header.enums for name, _ in enum.members)
+    return names.union(members, (key.rpartition(" ")[2] for key in keys))
+
+
+class _Choice:
+    def __init__(self, request: Request, header: ir.Header) -> None:
+        self.allow, self.deny = Globs(" ".join(request.allow)), Globs(" ".join(request.deny))
+        self.others: dict[str, list[str]] = {}
+        for name, target in header.renames.items():
+            self.others.setdefault(target, []).append(name)
+
+    def __call__(self, *names: str) -> bool:
+        """Whether a declaration with these names is wanted. Its other names count too."""
+        every = [*names, *(other for name in names for other in self.others.get(name, ()))]
+        return bool(self.allow.find(*every) or not self.allow.globs) and not self.deny.find(*every)
+
+
+def _narrowed(header: ir.Header, is_wanted: _Choice, parts: frozenset[str]) -> ir.Header:
+    def kept(declared: Mapping[str, T]) -> dict[str, T]:
+        """The parts' declarations come last, so that they take no Python name from the rest."""
+        ordered = sorted(declared.values(), key=lambda each: each.location.path in parts)
+        return {each.name: each for each in ordered if is_wanted(each.name)}
+
+    return replace(
+        header,
+        functions=kept(header.functions),
+        variables=kept(header.variables),
+        constants=kept(header.constants),
+        images={name: each for name, each in header.images.items() if is_wanted(name)},
+        renames={name: target for name, target in header.renames.items() if is_wanted(target)},
+        skipped=tuple(each for each in header.skipped if is_wanted(each.name)),
+    )
+
+
+def _idle(header: ir.Header, request: Request) -> tuple[str, ...]:
+    globs = " ".join((*request.allow, *request.deny, *request.shim)).split()
+    names = _names(header) if globs else set()
+    return tuple(glob for glob in globs if not Globs(glob).among(names))
+
+
+def _minor(header: ir.Header, parts: frozenset[str]) -> frozenset[str]:
+    """What format 1 of specs has no say in, so that it cannot make one of them wrong."""
+    declared = (header.functions, header.constants, header.records, header.typedefs)
+    names = {n for each in declared for n, one in each.items() if one.location.path in parts}
+    for enum in (each for each in header.enums if each.location.path in parts):
+        names.update(dict(enum.members), [enum.key])
+    return header.minor.union(names, header.forwards, header.images)
+
+
+def select(header: ir.Header, request: Request, parts: frozenset[str]) -> ir.Header:
+    bound, idle, is_wanted = set(header.files), _idle(header, request), _Choice(request, header)
+    header = _narrowed(header, is_wanted, parts)
     typedefs, records = header.typedefs, header.records
     pending: list[ir.Type] = [function.signature for function in header.functions.values()]
-    names = [name for name, typedef in typedefs.items() if typedef.location.path in bound]
-    names += [name for name in (*header.renames.values(), *wanted) if name in typedefs]
+    pending += [each.type for each in header.variables.values()]
+    pending += [each.type for each in header.images.values()]
+    names = [n for n, each in typedefs.items() if each.location.path in bound and is_wanted(n)]
+    names += [name for name in (*header.renames.values(), *request.types) if name in typedefs]
     pending += [ir.Alias(name, ir.Void()) for name in names]
-    pending += [ir.RecordType(key) for key, r in records.items() if r.location.path in bound]
+    pending += [
+        ir.RecordType(key)
+        for key, record in records.items()
+        if record.location.path in bound and is_wanted(key.rpartition(" ")[2].partition(".")[0])
+    ]
     needed: set[ir.Type | str] = set()
     while pending:
         type_ = pending.pop()
@@ -28,12 +94,23 @@ def select(header: ir.Header, wanted: tuple[str, ...]) -> ir.Header:
             needed.add(type_)
         else:
             pending += ir.children(type_)
+
+    def enum_kept(enum: ir.Enum) -> ir.Enum | None:
+        """One with a name is whole or absent."""
+        if ir.EnumType(enum.key) in needed:
+            return enum
+        tag = enum.key.rpartition(" ")[2]
+        members = tuple(each for each in enum.members if is_wanted(tag, each[0]))
+        if not members or enum.location.path not in bound:
+            return None
+        return enum if enum.key else replace(enum, members=members)
+
     return replace(
         header,
         records={key: r for key, r in records.items() if ir.RecordType(key) in needed},
-        enums=tuple(
-            e for e in header.enums if e.location.path in bound or ir.EnumType(e.key) in needed
-        ),
+        enums=tuple(filter(None, map(enum_kept, header.enums))),
+        idle_globs=idle,
+        minor=_minor(header, parts),
         # Every name of a needed record or enum is kept, so that its class is named alike
         # in each library that uses it.
         typedefs={

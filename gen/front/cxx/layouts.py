@@ -132,11 +132,40 @@ class Layouts:
                 )
             fields[each.name] = each
         size, alignment = type_.get_size(), type_.get_align()
+        ends = [*map(self._end, fields.values()), *(offset + 8 for offset, _ in vtables)]
         self.records[key] = ir.Record(
-            key, where, size, alignment, tuple(fields.values()), base=parent
+            key,
+            where,
+            size,
+            alignment,
+            tuple(fields.values()),
+            base=parent,
+            data_size=min(max(ends, default=0), size),
         )
         self.types[key], self.vtables[key] = type_, sorted(set(vtables))
         return key
+
+    def _end(self, field: ir.Field) -> int:
+        """Of its data. A member that may overlap others ends where its own data does."""
+        if field.bits:
+            return field.offset + (sum(field.bits) + 7) // 8
+        if isinstance(field.type, ir.RecordType) and field.type.key in self.records:
+            return field.offset + (self.records[field.type.key].data_size or 0)
+        return field.offset + self._size(field.type)
+
+    def _size(self, type_: ir.Type) -> int:
+        match type_:
+            case ir.Array(element=element, length=length):
+                return self._size(element) * (length or 0)
+            case ir.RecordType(key=key):
+                return self.records[key].size or 0
+            case ir.EnumType(key=key):
+                return self.enums[key].underlying.size
+            case ir.Scalar(size=size) | ir.Blob(size=size) if size:
+                return size
+            case ir.Pointer():
+                return 8
+        return 1 << 63  # not known, so all the rest of the class
 
     def _fields(
         self, type_: Any, start: int, depth: int, vtables: list[tuple[int, str]]

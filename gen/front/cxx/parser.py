@@ -11,7 +11,7 @@ from ...errors import InputError
 FILE = "cubindgen-probe.cpp"
 _PRELUDE = (
     "#include <memory>\n#include <new>\n#include <ostream>\n#include <string>\n"
-    "namespace cubind { template <class T> T &arg(void *);\n"
+    "namespace cubind_thunks { template <class T> T &cubind_arg(void *);\n"
 )
 _FIRST_LINE = _PRELUDE.count("\n") + 1
 
@@ -20,7 +20,7 @@ cindex.Config.libcxx_dir = None
 
 
 class Unit:
-    """`lines` stand in the namespace `cubind`. `refused` has the reason for each bad one."""
+    """`lines` stand in a namespace of ours. `refused` has the reason for each bad one."""
 
     def __init__(self, lines: list[str], flags: list[str], subject: str) -> None:
         source = _PRELUDE + "\n".join(lines) + "\n}\n"

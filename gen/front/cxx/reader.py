@@ -91,10 +91,10 @@ class _Reader:
         for index, (_, text) in enumerate(self.calls):
             callee, _, rest = text.partition("(")
             lines.append(
-                f"struct call_{index} {{ {names} static void f({rest}; "
-                "template <class... A> static auto g(void (*)(A...)) -> "
-                f"decltype({callee}(arg<std::remove_reference_t<A>>(0)...)); }}; "
-                f"using result_{index} = decltype(call_{index}::g(call_{index}::f));"
+                f"struct call_{index} {{ {names} static void cubind_f({rest}; "
+                "template <class... cubind_A> static auto cubind_g(void (*)(cubind_A...)) -> "
+                f"decltype({callee}(cubind_arg<std::remove_reference_t<cubind_A>>(0)...)); }}; "
+                f"using result_{index} = decltype(call_{index}::cubind_g(call_{index}::cubind_f));"
                 if rest
                 else ""
             )
@@ -113,9 +113,8 @@ class _Reader:
                 self.skipped.append(ir.Skipped(text, f"does not compile: {reason}"))
                 continue
             if rest:
-                shape = next(
-                    c for c in declared[f"call_{index}"].get_children() if c.spelling == "f"
-                )
+                inside = declared[f"call_{index}"].get_children()
+                shape = next(each for each in inside if each.spelling == "cubind_f")
                 found = [(shape, declared[f"result_{index}"].underlying_typedef_type)]
             else:
                 plain = (c for c in unit.find(callee) if c.kind == CursorKind.FUNCTION_DECL)
@@ -205,7 +204,7 @@ class _Reader:
         """Drop each call that does not compile, as members of template instances may not."""
         while members := [member for group in groups for member in group]:
             lines = [
-                f"void f{i}(void **a, void *out, std::ostream &text) {{ {statement} }}"
+                f"void cubind_f{i}({thunks.PARAMETERS}) {{ {statement} }}"
                 for i, statement in enumerate(map(thunks.statement, members))
             ]
             # A template's error is reported for its first use alone, hence the loop.

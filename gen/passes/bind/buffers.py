@@ -88,7 +88,8 @@ def _element_size(call: Call, slot: Slot, element: Node | None) -> Node | None:
 
 def buffer(call: Call, slot: Slot) -> None:
     words, pointer = slot.words, ir.resolve(slot.type)
-    place = take_place(slot) or "device"
+    place = take_place(slot) or ("memory" if "on_device" in words else "device")
+    is_typed = place == "device" or "on_device" in words
     written = not words.take("in") and not (isinstance(pointer, ir.Pointer) and pointer.const)
     text = place != "device" and bool(words.take("text"))
     if word := words.take("size"):
@@ -106,7 +107,7 @@ def buffer(call: Call, slot: Slot) -> None:
         nbytes = _least_bytes(call, slot, element)
         # On the host, C's pointer types are too often those of some other data's storage.
         is_bytes = element in (Literal("int8"), Literal("uint8"))
-        if place != "device" and "element" not in words and (is_bytes or "holds" not in words):
+        if not is_typed and "element" not in words and (is_bytes or "holds" not in words):
             element = None
         slot.converts(kinds.Buffer(place, written, element, nbytes, place == "device", text))
     words.take("untouched")

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from ... import ir
-from ...model import kinds, types
+from ...model import kinds, results, types
 from ...model.expressions import FunctionCall, Literal, Member, Node, Property, Variable, first
 from ...model.functions import Parameter, Result, Step
 from ...model.library import Ending
 from ...spec.lines import Keys
-from ...spec.roles import RESULT, Role, Word
+from ...spec.roles import REST, RESULT, Role, Word
 from ...words import RESERVED, escaped, is_name
 from ..expressions import Resolver, Scope, parts
 from ..findings import Fault, Mismatch, Unbindable
@@ -85,8 +86,10 @@ class Call:
     binder: Callable[[Call, Slot], None]
     before: list[Step] = field(default_factory=list)
     between: list[Step] = field(default_factory=list)  # after the call that only measures
+    then: list[Step] = field(default_factory=list)  # after the call, even if it has failed
     after: list[Step] = field(default_factory=list)
     undo: list[Node] = field(default_factory=list)  # if it fails
+    closed: list[Node] = field(default_factory=list)  # if it fails, and has given them anyway
     ending: Ending | None = None
     releases: set[str] = field(default_factory=set)  # C functions that end what it gives
     tables: set[str] = field(default_factory=set)  # of attributes
@@ -100,7 +103,13 @@ class Call:
         for c_name, each in zip(signature.names, signature.parameters, strict=True):
             name, words = self.local(self._python_name(c_name)), Words(self.roles[c_name])
             self.slots[c_name] = Slot(c_name, name, each.type, each.array, words)
+        if (rest := self.roles.get(REST)) and rest.words:
+            name = self.local(self._python_name(REST) if "name" in rest.words else "value")
+            self.slots[REST] = Slot(REST, name, ir.Void(), False, Words(rest))
         self.result_words = Words(self.roles[RESULT])
+        self.inner_words: list[tuple[Words, str]] = []  # of callbacks' parameters, and where
+        self.is_counted = False  # its result is the count of an output
+        self.errno: Node | None = None
         self.resolver = Resolver(self.scope, self._meaning)
         self._computed: dict[str, Node] = {}
         self._asking: tuple[Word, bool] = Word(""), False
@@ -140,7 +149,38 @@ class Call:
                 reason.keys = reason.keys or slot.words.role.keys
                 raise
 
+    @property
+    def is_status(self) -> bool:
+        """Whether the C function's result is one of the library's statuses."""
+        words = self.result_words
+        if "status" in words and not self.source.returns_status(self.function):
+            return isinstance(
+                self.types.stored(self.function.signature.result), types.Integer | types.Enum
+            )
+        return self.source.returns_status(self.function) and "value" not in words
+
     # Variables
+
+    @cached_property
+    def result(self) -> Variable:
+        """What the C function has returned."""
+        is_record = isinstance(ir.resolve(self.function.signature.result), ir.RecordType)
+        return Variable(self.local("status" if self.is_status and not is_record else "result"))
+
+    def read_errno(self) -> Node:
+        if self.errno is None:
+            self.errno = Variable(name := self.local("errno"))
+            self.then.insert(0, Step(results.Errno(), name))
+        return self.errno
+
+    def _outcome(self, name: str) -> Node | None:
+        """`result` or `errno`. With an underscore after it, no parameter hides it."""
+        is_void = isinstance(ir.resolve(self.function.signature.result), ir.Void)
+        if not self._asking[1] or name in self.source.spec.expressions:
+            return None
+        if name in ("result", "result_") and not is_void:
+            return self.result
+        return self.read_errno() if name in ("errno", "errno_") else None
 
     def local(self, name: str) -> str:
         name = escaped(name, self.variables)
@@ -242,7 +282,7 @@ class Call:
 
     def _meaning(self, c_name: str, checked: bool) -> Node | None:
         if (slot := self.slots.get(c_name)) is None:
-            return None
+            return self._outcome(c_name)
         word, after = self._asking
         self.bind(slot)
         if not slot.value:
@@ -304,7 +344,7 @@ def by_value(type_: types.Type) -> kinds.Kind:
         case types.Record():
             return kinds.Record(type_)
         case types.Text():
-            return kinds.Text()
+            return kinds.Text(type_.width)
         case types.Address():
             return kinds.Address()
     return kinds.Number(type_)

@@ -4,8 +4,9 @@ from collections.abc import Callable
 
 from ... import ir
 from ...model import types
+from ...spec.roles import REST, RESULT
 from ..findings import Mismatch
-from . import buffers, inputs, outputs
+from . import buffers, callbacks, inputs, outputs, pointed, variadic
 from .buffers import PLACES
 from .call import Call, Slot
 
@@ -21,14 +22,17 @@ _WORDS: dict[Binder, str] = {
     inputs.buffer_list: "in length bytes device memory untouched",
     inputs.options: "options",
     inputs.kernel_arguments: "arguments",
-    inputs.callback: "callback once transient",
+    inputs.counted_text: "in length text",
+    callbacks.callback: "callback once transient",
+    variadic.by_option: "attribute transient",
     buffers.buffer: "in text described registered unregistered element bytes holds size span unit "
-    "device host memory untouched image copies",
+    "device host memory untouched image copies on_device",
     buffers.scale: "scale",
     buffers.scalar: "scalar in out inout element on_device length holds",
-    outputs.single: "out as flag text owned reused within bytes device host memory omit queued",
+    outputs.single: "out as flag text owned reused within bytes device host memory omit queued "
+    "anyway",
     outputs.array: "out length measured count text as within",
-    outputs.copied: "copied out",
+    outputs.copied: "copied out text owned as anyway",
     outputs.attribute: "attribute in out length count size",
 }
 # These would hand an address to a parameter that takes a number.
@@ -37,6 +41,8 @@ _BY_ADDRESS = (buffers.buffer, buffers.scale, buffers.scalar, inputs.kernel_argu
 
 def _binder(call: Call, slot: Slot) -> Binder:
     words = slot.words
+    if slot.c_name == REST and "attribute" in words and "out" not in words:
+        return variadic.by_option
     for word, binder in (
         ("fixed", inputs.fixed),
         ("attribute", outputs.attribute),
@@ -50,14 +56,16 @@ def _binder(call: Call, slot: Slot) -> Binder:
         return outputs.array if words.any("length", "measured") else outputs.single
     if "length" in words and "bytes" in words and words.any("device", "memory"):
         return inputs.buffer_list
+    if "length" in words and "text" in words and call.types.text_width(slot.type) == 1:
+        return inputs.counted_text
     if words.any("length", "atleast"):
         return inputs.sequence
-    if words.any(*PLACES, "described"):
+    if words.any(*PLACES, "described", "on_device"):
         return buffers.buffer
     for word, binder in (
         ("options", inputs.options),
         ("arguments", inputs.kernel_arguments),
-        ("callback", inputs.callback),
+        ("callback", callbacks.callback),
     ):
         if word in words:
             return binder
@@ -67,8 +75,9 @@ def _binder(call: Call, slot: Slot) -> Binder:
 
 
 def _is_text(target: types.Type, indirect: bool) -> bool:
+    byte = types.Integer(8, signed=False)
     if indirect:
-        return target in (types.String(), types.Pointer(types.Char()))
+        return target in (types.String(), *(types.Pointer(each) for each in (types.Char(), byte)))
     return isinstance(target, types.Char | types.Void) or (
         isinstance(target, types.Integer) and target.bits == 8
     )
@@ -83,7 +92,9 @@ def _misfit(call: Call, slot: Slot, binder: Binder) -> str:
         return "is const, so it is no output"
     if binder in (outputs.single, inputs.referenced) and slot.is_array:
         return "is an array, so it needs a length"
-    if words.any("text", "path") and not _is_text(target, indirect):
+    is_wide = binder is inputs.plain and "text" in words and call.types.text_width(slot.type)
+    is_text = is_wide or binder is outputs.copied or _is_text(target, indirect)
+    if words.any("text", "path") and not is_text:
         return "is not text in that form; an output in a buffer needs a length"
     if indirect and words.any(*PLACES) and not is_address and target != types.Integer(64, False):
         return "does not point at addresses"
@@ -98,8 +109,10 @@ def bind(call: Call, slot: Slot) -> None:
     spans = [each for each in call.slots.values() if each.words.argument("span") == slot.c_name]
     if spans and buffers.extent(call, slot, spans):
         return
+    if slot.c_name == REST:
+        variadic.declare(call, slot)
     binder, role = _binder(call, slot), slot.words.role
-    allowed = f"{_ANYWHERE} {_WORDS[binder]}".split()
+    allowed = f"{_ANYWHERE} {_WORDS[binder]} {'as' if slot.c_name == REST else ''}".split()
     if odd := [word for word in role.words.values() if word.name not in allowed]:
         raise Mismatch(f"the role {odd[0].name} does not go with the rest of `{role}`")
     if reason := _misfit(call, slot, binder):
@@ -117,14 +130,16 @@ def _is_count(type_: ir.Type) -> bool:
 def _supplied(call: Call, slot: Slot) -> list[str]:
     """The parameters that a role fills in."""
     words = slot.words
-    names = [words.argument(name) for name in ("size", "count", "measured", "copied", "callback")]
+    names = [words.argument(name) for name in ("size", "count", "measured", "callback")]
+    if counter := pointed.counting_slot(call, words):
+        names.append(counter.c_name)
     if "options" in words:
         names += inputs.option_names(slot)
     length = call.slots.get(words.argument("length"))
     if length and not length.words.any("value", "fixed"):
         if "measured" in words or not words.any("out", "scalar"):
             names.append(length.c_name)
-    return [name for name in names if name]
+    return [name for name in names if name and name != RESULT]
 
 
 def find_suppliers(call: Call) -> None:
@@ -132,7 +147,8 @@ def find_suppliers(call: Call) -> None:
         keys = slot.words.role.keys
         for name in _supplied(call, slot):
             other = call.slot(name, keys)
-            if "fixed" in other.words:
+            is_room = slot.words.argument("count") == slot.words.argument("length") == name
+            if "fixed" in other.words and not is_room:
                 raise Mismatch(f"{name} is fixed, but {slot.c_name} also supplies it", keys)
             is_data = slot.words.any("callback", "options")
             if other is slot or not (_is_count(other.type) or is_data):

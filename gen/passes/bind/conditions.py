@@ -70,6 +70,9 @@ def _checks(call: Call, slot: Slot, kind: kinds.Kind) -> Iterator[Node]:
             words.take("copies")
             sides = (each for each in call.slots.values() if each is slot or each is other)
             yield steps.SameArrangement(tuple((each.name, call.hold(each)) for each in sides))
+    if isinstance(kind, kinds.Buffer | kinds.SizedBuffer) and kind.place == "memory":
+        if word := words.take("on_device"):
+            yield steps.Placed(slot.name, call.expression(word))
     match kind:
         case kinds.Handle() if "carries" in words:
             yield from _carried(call, slot)

@@ -4,22 +4,21 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from ... import ir
-from ...model import functions, kinds, results, types
-from ...model.expressions import Node
-from ...model.functions import Destroy, Function, Parameter, Release, Result, Step
+from ...model import functions, kinds, results, steps, types
+from ...model.expressions import NONE, Node
+from ...model.functions import Check, Destroy, Function, Parameter, Release, Result, Step
 from ...model.library import Ending
 from ...spec.globs import Globs
 from ...spec.lines import Keys
-from ...spec.roles import RESULT, Word
+from ...spec.roles import REST, RESULT, Role, Word
 from ...words import RESERVED
-from ..expressions import Resolver
+from ..expressions import Resolver, Scope
 from ..findings import Fault, Mismatch, Unbindable
 from ..raw import symbol
-from ..types import Types
-from . import choose, conditions, guards, order, relations
+from . import choose, conditions, failure, guards, order, relations
 from .call import Call, Slot
 from .inputs import unsuited
-from .result import bind_result, is_checked
+from .result import Outcome, bind_result, claim_counter
 
 
 @dataclass(frozen=True)
@@ -51,6 +50,8 @@ def _parameters(call: Call) -> tuple[Parameter, ...]:
             continue
         if word := slot.words.role.words.get("default"):
             parameter = replace(parameter, default=constants(word.argument, word.keys))
+            if parameter.default == NONE and isinstance(parameter.kind, kinds.Callback):
+                parameter = replace(parameter, optional=True)
         trailing = trailing and parameter.default is not None
         if not trailing and not parameter.keyword_only:
             parameter = replace(parameter, default=None)
@@ -72,7 +73,8 @@ def _changed_lengths(call: Call) -> Iterator[Slot]:
                     yield slot
 
 
-def _results(call: Call, own: Result | None) -> tuple[Result, ...]:
+def _results(call: Call, outcome: Outcome) -> tuple[Result, ...]:
+    own = None if outcome.is_spare else outcome.result
     found = [each for each in (own, *(slot.result for slot in call.slots.values())) if each]
     changed = list(_changed_lengths(call))
     # Beside other results it would change the shape of what a released program gets.
@@ -80,17 +82,18 @@ def _results(call: Call, own: Result | None) -> tuple[Result, ...]:
         slot.words.take("inout")
         content = results.Content(call.types.value(slot.target), call.hold(slot))
         found.append(Result(slot.name, content, content))
-    return tuple(found)
+    return tuple(found or filter(None, [outcome.result]))
 
 
 def _calls(call: Call, within: Step | None) -> tuple[functions.Call, ...]:
     arguments = tuple(slot.argument for slot in call.slots.values() if slot.argument)
+    then, clear = tuple(call.then), [Step(steps.ClearErrno())] if call.errno else []
     if not call.between:
-        return (functions.Call(tuple(call.before), arguments, within),)
+        return (functions.Call((*call.before, *clear), arguments, within, then),)
     pairs = zip(call.slots.values(), arguments, strict=True)
     measuring = tuple(slot.measuring or argument for slot, argument in pairs)
-    first = functions.Call(tuple(call.before), measuring, within)
-    return first, functions.Call(tuple(call.between), arguments, within)
+    first = functions.Call((*call.before, *clear), measuring, within, then)
+    return first, functions.Call((*call.between, *clear), arguments, within, then)
 
 
 def bind_function(call: Call, counts: Globs, is_release: bool) -> Bound:
@@ -98,12 +101,13 @@ def bind_function(call: Call, counts: Globs, is_release: bool) -> Bound:
     function, words = call.function, call.result_words
     if words.take("raw"):
         raise Unbindable("the spec keeps it out of this layer")
-    if function.signature.variadic and "fixed" not in words:
+    if function.signature.variadic and "fixed" not in words and REST not in call.slots:
         raise Unbindable("its parameters are variadic, or not declared")
     if function.signature.variadic and words.argument("fixed") == "None":
         words.take("fixed")
     guards.check_ending(call)
     choose.find_suppliers(call)
+    claim_counter(call)
     for slot in call.slots.values():
         call.bind(slot)
         if not slot.argument:
@@ -117,11 +121,16 @@ def bind_function(call: Call, counts: Globs, is_release: bool) -> Bound:
     conditions.add_checks(call)
     within, outcome = order.within(call), bind_result(call)
     order.add_effects(call)
-    returned, parameters = _results(call, outcome.result), _parameters(call)
+    returned, parameters = _results(call, outcome), _parameters(call)
+    if call.ending:
+        call.ending = replace(call.ending, always=not _is_plain(call, outcome.check))
+    if any(name == function.name for name, _ in call.resolver.called):
+        word = next(w for role in call.roles.values() for w in role.words.values() if w.argument)
+        call.fault("a role of its own calls it, and so never ends", word)
     reached = symbol(call.types, function)
     made = Function(
         call.scope.functions[function.name],
-        replace(reached, result=outcome.read_as or reached.result),
+        replace(reached, result=outcome.read_as or reached.result, errno=bool(call.errno)),
         parameters,
         _calls(call, within),
         outcome.target,
@@ -132,11 +141,34 @@ def bind_function(call: Call, counts: Globs, is_release: bool) -> Bound:
     return _bound(call, made, {each.name for each in parameters} | {each.name for each in returned})
 
 
-def release(types_: Types, function: ir.Function, checked: bool) -> Release:
-    (parameter,) = function.signature.parameters
-    handles, target = types_.handles, ir.pointee(parameter.type) or ir.Void()
+def _is_plain(call: Call, check: Check | None) -> bool:
+    """Whether a result of zero is what tells of success."""
+    return check is None or check.failed == call.result
+
+
+def _release_check(call: Call) -> Check | None:
+    """A release has only an address, so its check can use no parameter."""
+    slots, call.slots = call.slots, {}
+    try:
+        return failure.find_check(call, explains=False)
+    finally:
+        call.slots = slots
+
+
+def release(scope: Scope, function: ir.Function) -> Release:
+    (name,), (parameter,) = function.signature.names, function.signature.parameters
+    handles, target = scope.types.handles, ir.pointee(parameter.type) or ir.Void()
     indirect = not handles.of(parameter.type) and bool(handles.of(target))
-    return Release(function.name, symbol(types_, function), checked, indirect)
+    roles = {name: Role(), RESULT: scope.roles.of.get(function.name, {}).get(RESULT, Role())}
+    call = Call(scope, function, roles, choose.bind)
+    try:
+        check = _release_check(call)
+    except Mismatch:  # which the function's own binding reports
+        check = None
+    clear = (Step(steps.ClearErrno()),) if call.errno else ()
+    reached = replace(symbol(scope.types, function), errno=bool(call.errno))
+    made = functions.Call(clear, (), then=tuple(call.then))
+    return Release(function.name, reached, indirect, call.result.name if check else "", made, check)
 
 
 def bind_destroy(call: Call, of: types.Handle | kinds.Place) -> Bound:
@@ -144,13 +176,13 @@ def bind_destroy(call: Call, of: types.Handle | kinds.Place) -> Bound:
     if len(call.slots) != 1:
         raise Mismatch("a function that destroys must have one parameter")
     (slot,) = call.slots.values()
-    is_checked(call)
+    check = _release_check(call)
     # These only say what it does in any case.
     for names in (("consumed",), ("device", "host", "memory"), ("in", "inout", "value")):
         slot.words.take(*names)
     handle = call.handle_of(slot)
     tag = relations.HOST_TAG if of == "host" else relations.DEVICE_TAG
-    call.ending = Ending(0, handle.tag if handle else tag)
+    call.ending = Ending(0, handle.tag if handle else tag, not _is_plain(call, check))
     call.releases.add(call.function.name)
     name, reached = call.scope.functions[call.function.name], symbol(call.types, call.function)
     made = Destroy(name, reached, slot.name, of, call.function.name)
@@ -169,6 +201,7 @@ def _bound(call: Call, function: Function | Destroy, visible: set[str]) -> Bound
     if (role := call.result_words.role).words:
         roles.append((RESULT, str(role), role.rule))
     places = [(slot.words, ir.spell(slot.type, slot.c_name)) for slot in slots]
+    places += call.inner_words
     places.append((call.result_words, f"the result, {ir.spell(call.function.signature.result)}"))
     given = [slot for slot in slots if slot.parameter or isinstance(function, Destroy)]
     return Bound(

@@ -5,7 +5,7 @@ from ...spec.globs import Globs
 from ..findings import Unbindable
 from .call import Call, Slot
 
-_ENDING = frozenset({"close", "delete", "destroy", "dispose", "free", "release", "unref"})
+ENDING = frozenset({"close", "delete", "destroy", "dispose", "free", "release", "unref"})
 
 
 def _takes_integer(slot: Slot) -> bool:
@@ -28,12 +28,13 @@ def check_counts(call: Call, counts: Globs) -> None:
     guessed = [slot for slot in open_ if slot.single and "owned" not in slot.words]
     for slot in open_ if guessed else ():
         given = _takes_integer(slot) and not slot.supplier
-        if not counts.find(slot.c_name) or not (given or slot.single):
+        if not (glob := counts.find(slot.c_name)) or not (given or slot.single):
             continue
         # Beside a count that is itself returned, other numbers are far more likely more counts.
         for other in guessed:
             if other is not slot and (given or _gives_other_than_integer(other)):
-                raise Unbindable(f"{slot.c_name} may be the length of {other.c_name}")
+                why = f"since names.counts has `{glob}`; a role under [functions] settles it"
+                raise Unbindable(f"{slot.c_name} may be the length of {other.c_name}, {why}")
 
 
 def check_ending(call: Call) -> None:
@@ -42,5 +43,5 @@ def check_ending(call: Call) -> None:
         return
     handle = call.handle_of(next(iter(call.slots.values())))
     if handle and handle.destroy:
-        if _ENDING.intersection(call.source.words.lower(call.function.name)):
+        if ENDING.intersection(call.source.stems.lower(call.function.name)):
             raise Unbindable(f"it may destroy its argument, as {handle.destroy} does")

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 from ... import ir
 from ...model import kinds, results, types
-from ...model.expressions import NONE, HelperCall, Literal, Member, Node
-from ...model.functions import Parameter, Step
-from ...spec.roles import Word
+from ...model.expressions import HelperCall, Literal, Member, Node
+from ...model.functions import Step
+from ...spec.roles import REST
 from ..byvalue import size_of
 from ..findings import Mismatch, Unbindable
 from ..sorts import constant
@@ -50,6 +50,11 @@ def fixed(call: Call, slot: Slot) -> None:
         if isinstance(call.types.stored(slot.type), types.Real | types.Record):
             call.fault(f"{slot.c_name} cannot be None", word)
         return
+    is_opaque = ir.pointee(slot.type) and not call.source.is_complete(slot.target)
+    if is_opaque or isinstance(ir.resolve(slot.target), ir.Signature):
+        if isinstance(number := constant(value), Literal) and isinstance(number.value, int):
+            slot.argument, slot.value = kinds.Converted(kinds.Address(), value, slot.name), value
+            return
     call.supply(slot, value)
     if isinstance(call.types.stored(slot.type), types.String) and isinstance(value, Literal):
         slot.argument = kinds.Converted(kinds.Text(), value, slot.name)
@@ -62,9 +67,8 @@ def plain(call: Call, slot: Slot) -> None:
     words = slot.words
     words.take("value")
     if slot.can_hold_address and (word := words.take("path", "address", "text")):
-        slot.converts(
-            {"path": kinds.Path, "address": kinds.Address, "text": kinds.Text}[word.name]()
-        )
+        text = kinds.Text(call.types.text_width(slot.type) or 1)
+        slot.converts({"path": kinds.Path(), "address": kinds.Address(), "text": text}[word.name])
         return
     type_ = call.types.value(_declared(call, slot))
     kind = by_value(type_)
@@ -93,7 +97,7 @@ def plain(call: Call, slot: Slot) -> None:
 
 
 def _declared(call: Call, slot: Slot) -> ir.Type:
-    if (word := slot.words.take("as")) is None:
+    if (word := slot.words.take("as")) is None or slot.c_name == REST:
         return slot.type
     named = call.types.named(word.argument)
     before, after = (call.types.stored(each) for each in (slot.type, named))
@@ -113,7 +117,7 @@ def _handle(call: Call, slot: Slot, kind: kinds.Handle) -> kinds.Handle:
     handle, is_first = call.handle_of(slot), slot is next(iter(call.slots.values()))
     if handle and handle.spec.event:
         return replace(kind, is_event=True)
-    return replace(kind, changes=is_first and "set" in call.source.words.lower(call.function.name))
+    return replace(kind, changes=is_first and "set" in call.source.stems.lower(call.function.name))
 
 
 def check_room(call: Call, slot: Slot, use: str) -> None:
@@ -163,6 +167,16 @@ def sequence(call: Call, slot: Slot) -> None:
         slot.snapshot = results.Nullable(array, slot.snapshot)
     if counter:
         call.supply(counter, kinds.Length(array, "optional" in slot.words))
+
+
+def counted_text(call: Call, slot: Slot) -> None:
+    counter = call.slots.get(slot.words.argument("length"))
+    if counter is None or counter.supplier is not slot:
+        raise Mismatch(f"the length of {slot.c_name} must be a parameter that it can supply")
+    for name in ("text", "length", "in"):
+        slot.words.take(name)
+    slot.converts(kinds.CountedText())
+    call.supply(counter, kinds.Length(call.hold(slot), "optional" in slot.words))
 
 
 def buffer_list(call: Call, slot: Slot) -> None:
@@ -228,29 +242,3 @@ def has_ability(call: Call, slot: Slot, key: str) -> bool:
             foreign = handle.name in call.types.imported
             return bool(getattr(handle.spec, key) or handle.spec.base or foreign)
     return False
-
-
-def callback(call: Call, slot: Slot) -> None:
-    declared, words = ir.resolve(slot.target), slot.words
-    if not isinstance(declared, ir.Signature):
-        raise Mismatch(f"{slot.c_name} is not a pointer to a function")
-    signature = call.types.callback(declared)
-    word: Word = words["callback"]
-    data = call.slot(word.argument) if word.argument else None
-    if data and types.Opaque(may_be_data=True) not in signature.parameters:
-        raise Mismatch(f"{slot.c_name} takes no user data")
-    for name in ("callback", "optional"):
-        words.take(name)
-    pinned = "keep" not in words and not words.take("transient")
-    once = words.take("once") if pinned and data else None
-    kind = kinds.Callback(
-        signature, data.variable if data else None, pinned, call.expression(once) if once else None
-    )
-    slot.takes(kind)
-    held = call.hold(slot, kinds.Converted(kind, slot.variable, slot.name))
-    if pinned:
-        call.undo.append(results.Unpin(held))
-    if data:
-        data.parameter = Parameter(data.name, kinds.UserData(held, slot.name), default=NONE)
-        data.argument = kinds.Part(held, "token")
-        data.words.take("optional")

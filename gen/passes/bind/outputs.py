@@ -1,73 +1,26 @@
 """Parameters that C writes and Python returns, and values whose type an attribute decides."""
 
-from dataclasses import replace
-
 from ... import ir
-from ...model import kinds, results, steps, types
-from ...model.expressions import NONE, ZERO, Conditional, Literal, Logical, Node, Variable, first
+from ...model import kinds, results, types
+from ...model.expressions import (
+    NONE,
+    ZERO,
+    Comparison,
+    Conditional,
+    Literal,
+    Logical,
+    Node,
+    Variable,
+    first,
+)
 from ...model.functions import Parameter, Result, Step
+from ...spec.roles import RESULT, Word
 from ..findings import Mismatch, Unbindable
 from .buffers import take_place
 from .call import Call, Slot
 from .inputs import check_room
+from .pointed import copy, copy_release, parent_of, wrapped
 from .words import Words
-
-
-def _parent(call: Call, words: Words) -> Node | None:
-    if "within" not in words:
-        return None
-    parent = call.expression(words["within"], after=True)
-    return parent if call.may_be(parent, types.Handle) and words.take("within") else None
-
-
-def _release(call: Call, words: Words, of: types.Handle | kinds.Place) -> str:
-    """The C function that ends an owned output."""
-    handles = call.types.handles.by_name.values()
-    usual = next((each.destroy for each in handles if each.type == of), "")
-    word = words["owned"]
-    function = call.source.function(word.argument or usual)
-    if function is None:
-        noun = of.name if isinstance(of, types.Handle) else f"block of {of} memory"
-        raise Mismatch(f"no function is known to destroy a {noun}")
-    if not isinstance(of, types.Handle) and any(h.destroy == function.name for h in handles):
-        raise Mismatch(f"{function.name} destroys a handle, and not memory")
-    if len(function.signature.parameters) != 1:
-        if not isinstance(of, types.Handle) or function.name == usual:
-            raise Mismatch("a function that destroys must have one parameter")
-        call.fault(f"{function.name} cannot destroy, since it has not one parameter", word)
-        return usual
-    return function.name
-
-
-def wrapped(call: Call, words: Words, of: types.Handle | kinds.Place, raw: Node) -> Node:
-    """The object for a handle or an allocation that the call has given."""
-    found = results.Wrapped(of, raw, parent=_parent(call, words))
-    if words.take("owned") and (release := _release(call, words, of)):
-        call.releases.add(release)
-        if not isinstance(of, types.Handle):  # so that a second try may find room
-            call.undo.append(steps.Settle())
-        found = replace(found, release=release, reused=bool(words.take("reused")))
-    if not isinstance(of, types.Handle) and (word := words.take("bytes")):
-        found = replace(found, nbytes=call.expression(word, after=True))
-    if of == "device" and found.release and "queued" in words:
-        stream = call.expression(words["queued"], after=True)
-        if getattr(call.held_by(stream), "is_stream", False) and words.take("queued"):
-            found = replace(found, stream=stream)
-    return found
-
-
-def text_release(call: Call, words: Words) -> str:
-    """The C function that frees a text, if the role names one that can."""
-    if not words.argument("owned") or (word := words.take("owned")) is None:
-        return ""
-    if (function := call.source.function(word.argument)) is None:
-        call.fault(f"no function is called {word.argument}", word)
-    elif [bool(ir.pointee(each.type)) for each in function.signature.parameters] != [True]:
-        call.fault(f"{word.argument} cannot free text, since it takes not just a pointer", word)
-    else:
-        call.releases.add(function.name)
-        return function.name
-    return ""
 
 
 def read(words: Words, type_: types.Type, raw: Node) -> Node:
@@ -75,12 +28,22 @@ def read(words: Words, type_: types.Type, raw: Node) -> Node:
     return results.Flag(raw) if is_number and words.take("flag") else results.Read(type_, raw)
 
 
+def is_given(text: Node) -> Node:
+    """Empty text is false too."""
+    return Comparison(("IsNot",), (text, NONE))
+
+
+def _at_once(call: Call, slot: Slot, value: Node) -> None:
+    """Take over what the call has given, before something later can fail and leak it."""
+    (call.then if slot.words.take("anyway") else call.after).append(Step(value, slot.name))
+
+
 def single(call: Call, slot: Slot) -> None:
     words = slot.words
     words.take("out")
     place = take_place(slot)
     type_ = types.Address() if place else call.element(slot)
-    release = text_release(call, words) if isinstance(type_, types.Text) else ""
+    release = copy_release(call, words) if isinstance(type_, types.Text) else ""
     check_room(call, slot, "writes")
     cell = call.hold(slot, kinds.Output(types.Address() if release else type_))
     raw, slot.single, slot.late, slot.holds = first(cell), True, True, type_
@@ -90,10 +53,12 @@ def single(call: Call, slot: Slot) -> None:
     if of:
         value = wrapped(call, words, of, raw)
         slot.holds = types.Handle("") if place else type_
+    elif release:
+        value = results.Freed(raw, release, results.CopiedText(raw))
     else:
-        value = results.OwnedText(raw, release) if release else read(words, type_, raw)
+        value = read(words, type_, raw)
     if isinstance(type_, types.Handle | types.Address | types.Text) and words.take("optional"):
-        value = results.Nullable(raw, value)
+        value = results.Nullable(is_given(raw) if isinstance(type_, types.Text) else raw, value)
     if isinstance(type_, types.Integer | types.Real) and (word := words.take("omit")):
         switch, kind = call.local(call.source.identifier(word.argument, *word.keys)), kinds.Number(
             types.Bool()
@@ -103,8 +68,9 @@ def single(call: Call, slot: Slot) -> None:
         )
         slot.argument = Conditional(Variable(switch), NONE, cell)
     if of or release:
-        # At once, so that nothing later can fail and leak it.
-        call.after.append(Step(value, slot.name))
+        _at_once(call, slot, value)
+        if of and "anyway" in words:
+            call.closed.append(slot.variable)
     slot.value = slot.variable if of or release else value
     slot.result = Result(slot.name, slot.value, value)
 
@@ -124,14 +90,35 @@ def _room_and_count(call: Call, slot: Slot) -> tuple[Node, Node | None]:
     assert length is not None
     if (word := words.take("count")) is None:
         return call.compute(f"{slot.name}_length", length), None
+    if word.argument == RESULT:
+        if not isinstance(call.types.stored(call.function.signature.result), types.Integer):
+            raise Mismatch("its result is no integer, so it cannot be a count", word.keys)
+        call.is_counted = True
+        return call.compute(f"{slot.name}_length", length), call.result
     counter = call.slot(word.argument)
-    if word.argument == length.argument and not counter.argument:
-        # It goes in as the room, which only the caller knows, and comes back as the count.
-        counter.converts(kinds.Cell(call.element(counter)))
-        counter.value = first(call.hold(counter))
-        counter.words.take("inout", "in", "out")
-    count = call.counter(counter)
-    return call.compute(f"{slot.name}_length", length), count
+    if counter.argument or not (word.argument == length.argument or "inout" in counter.words):
+        count = call.counter(counter)
+        return call.compute(f"{slot.name}_length", length), count
+    return _room_in(call, slot, counter, length), call.counter(counter)
+
+
+def _room_in(call: Call, slot: Slot, counter: Slot, length: Word) -> Node:
+    """For a length that goes in as the room, and comes back as the count."""
+    kind, given = kinds.Cell(call.element(counter)), counter.words.take("fixed")
+    counter.words.take("inout", "in", "out")
+    if given or length.argument != counter.c_name:
+        room = call.compute(f"{slot.name}_length", given or length)
+        counter.argument = kinds.Converted(kind, room, counter.name)
+    else:  # only the caller knows
+        counter.converts(kind)
+    counter.value = first(call.hold(counter))
+    return counter.value
+
+
+def _checked(call: Call, slot: Slot, count: Node | None, held: Node) -> Node | None:
+    if count and slot.words.argument("count") == RESULT:
+        return results.Filled(count, held, call.function.name)
+    return count
 
 
 def array(call: Call, slot: Slot) -> None:
@@ -140,29 +127,47 @@ def array(call: Call, slot: Slot) -> None:
     room, count = _room_and_count(call, slot)
     when = call.between if slot.measuring else call.before
     is_bytes = isinstance(call.types.stored(slot.target), types.Char | types.Void)
-    if "text" in words or (is_bytes and "as" not in words):
+    if words.argument("as") == "char" and call.types.text_width(slot.type) == 1:
+        is_bytes = bool(words.take("as"))
+    elif "as" in words:
+        is_bytes = False
+    if "text" in words or is_bytes:
         held = call.hold(slot, kinds.OutputBytes(room), when)
+        count = _checked(call, slot, count, held)
         slot.gives(results.Characters(held, count, text=bool(words.take("text"))))
     else:
         element = call.element(slot)
         check_room(call, slot, "writes")
         held = call.hold(slot, kinds.OutputArray(element, room), when)
-        parent = _parent(call, words) if isinstance(element, types.Handle) else None
+        count = _checked(call, slot, count, held)
+        parent = parent_of(call, words) if isinstance(element, types.Handle) else None
         slot.gives(results.Items(element, held, count, parent))
     if slot.measuring:
         slot.argument = Logical("Or", (held, NONE))
 
 
 def copied(call: Call, slot: Slot) -> None:
-    """A pointer to an array that the library goes on owning."""
-    for name in ("copied", "out"):
-        slot.words.take(name)
-    count = call.counter(call.slot(slot.words.argument("copied")))
-    if (target := ir.pointee(slot.target)) is None:
+    """A pointer to something that is not Python's to keep."""
+    slot.words.take("out")
+    if ir.pointee(slot.target) is None:
         raise Mismatch(f"{slot.c_name} is not a pointer to a pointer")
     raw = first(call.hold(slot, kinds.Output(types.Address())))
-    is_bytes = isinstance(call.types.stored(target), types.Char | types.Void)
-    slot.gives(results.Copied(None if is_bytes else call.types.value(target), raw, count))
+    slot.gives(value := copy(call, slot.words, slot.target, raw, "text" in slot.words))
+    if "owned" in slot.words:
+        _at_once(call, slot, value)
+        slot.result = Result(slot.name, slot.variable, value)
+
+
+def attribute_table(call: Call, key: Slot) -> str:
+    declared, tables = ir.pointee(key.type) or key.type, call.scope.tables.attributes
+    names = [f"{call.function.name}.{key.c_name}", ir.spell(declared)]
+    if isinstance(enum := ir.resolve(declared), ir.EnumType):
+        names.append(enum.key)
+    table = next((tables[name] for name in names if name in tables), None)
+    if table is None or key.value is None:
+        raise Unbindable(f"the spec has no table of attributes for {ir.spell(key.type)}")
+    call.tables.add(table)
+    return table
 
 
 def attribute(call: Call, slot: Slot) -> None:
@@ -170,11 +175,8 @@ def attribute(call: Call, slot: Slot) -> None:
     words.take("attribute")
     key = call.slot(words.argument("attribute"))
     call.check_first(key)
-    enum = ir.resolve(ir.pointee(key.type) or key.type)
-    table = call.scope.tables.attributes.get(enum.key) if isinstance(enum, ir.EnumType) else None
-    if table is None or key.value is None:
-        raise Unbindable(f"the spec has no table of attributes for {ir.spell(key.type)}")
-    call.tables.add(table)
+    table = attribute_table(call, key)
+    assert key.value is not None
     size = call.slot(word.argument) if (word := words.take("size")) else None
     if ir.pointee(key.type):  # several, which one call reads
         words.take("out")

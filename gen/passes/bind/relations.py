@@ -23,7 +23,7 @@ def _kept(call: Call, slot: Slot) -> Node | None:
             return call.hold_record(slot)
         case kinds.Handle() | kinds.Stream() | kinds.Address() | kinds.UserData():
             return slot.variable
-        case kinds.Attribute():
+        case kinds.Attribute() | kinds.Variadic():
             return Group((slot.variable, call.hold(slot)))
     return call.hold(slot)
 

@@ -1,16 +1,17 @@
 """The C function's own result: a status to check, or a value to return."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from ... import ir
 from ...model import results, types
-from ...model.expressions import Group, Literal, Logical, Member, Node, Variable
+from ...model.expressions import ZERO, Comparison, Node, Unary
 from ...model.functions import Check, Result
-from ...spec.roles import Word
-from ..findings import Mismatch, Unbindable
+from ..findings import Unbindable
 from ..handles import creates
 from ..roles import inferred
-from . import outputs
+from ..tables import successes
+from . import failure, outputs, pointed
+from .buffers import PLACES
 from .call import Call
 from .words import Words
 
@@ -21,87 +22,109 @@ class Outcome:
     check: Check | None = None
     result: Result | None = None
     read_as: types.Type | None = None  # where that is not how C declares it
+    is_spare: bool = False  # it is returned only if nothing else is
 
 
-def _tolerated(call: Call, word: Word) -> tuple[Node, ...]:
-    found = call.expression(word, after=True)
-    statuses = found.items if isinstance(found, Group) else (found,)
-    for each in statuses:
-        if isinstance(each, Member) and each.enum != "Status" and each is found:
-            raise Mismatch(f"{word.argument} is not a status", word.keys)
-    if not statuses or not all(_may_be_failure(call, each) for each in statuses):
-        call.fault(f"`{word}` names something that is no failing status", word)
-    return statuses
+def claim_counter(call: Call) -> None:
+    """The pointer that tells the length of the result is no parameter, and no result, in Python."""
+    if (slot := pointed.counting_slot(call, call.result_words)) and not slot.supplier:
+        slot.started = True
+        call.counter(slot)
 
 
-def _may_be_failure(call: Call, status: Node) -> bool:
-    match status:
-        case Literal(value=value):
-            return isinstance(value, int) and value != 0
-        case Member(enum="Status", name=name):
-            members = call.types.members.items()
-            same = (
-                c for c, (key, n) in members if (call.types.classes[key], n) == ("Status", name)
-            )
-            return any(call.source.values[c_name] for c_name in same)
-    return not isinstance(status, Member | Logical)
+def _unless_null(call: Call, check: Check | None, value: Node) -> Node:
+    """A call that fails by giving NULL never returns None."""
+    null = Unary("Not", call.result), Comparison(("Eq",), (call.result, ZERO))
+    if check and check.failed in null:
+        return value.value if isinstance(value, results.Nullable) else value
+    call.result_words.take("optional")
+    return value if isinstance(value, results.Nullable) else results.Nullable(call.result, value)
 
 
-def _status(call: Call) -> Outcome:
-    words, target = call.result_words, call.local("status")
-    check = Check(undo=tuple(call.undo))
-    if word := words.take("explain"):
-        check = replace(check, remark=call.expression(word, after=True))
-    if (word := words.take("ready")) is None:
-        return Outcome(target, check)
-    ready = results.Ready(Variable(target))
-    return Outcome(
-        target, replace(check, tolerated=_tolerated(call, word)), Result("", ready, ready)
-    )
-
-
-def _handle(call: Call, type_: types.Handle, raw: Node) -> Node:
+def _handle(call: Call, type_: types.Handle) -> Node:
     words, function = call.result_words, call.function
     handle = call.types.handles.of(function.signature.result)
-    if handle and handle.destroy and not words.role.keys:
+    is_about_failure = words.role.words.keys() <= {"fails", "errno", "explain"}
+    if (
+        handle
+        and handle.destroy
+        and (not words.role.keys or (words.role.words and is_about_failure))
+    ):
         if creates(call.source, call.types.handles, function) or handle.create == function.name:
             words = Words(inferred("owned"))
-        elif "get" not in call.source.words.lower(function.name):
+        elif "get" not in call.source.stems.lower(function.name):
             raise Unbindable("who is to destroy its result is not known")
-    words.take("optional")
-    return results.Nullable(raw, outputs.wrapped(call, words, type_, raw))
+    return pointed.wrapped(call, words, type_, call.result)
 
 
-def _value(call: Call) -> Outcome:
+def _pointer(call: Call, check: Check | None) -> Node | None:
+    """What a role makes of an address, if any does."""
     words, declared = call.result_words, call.function.signature.result
-    if isinstance(ir.resolve(declared), ir.Void):
-        return Outcome()
-    type_, stored = call.types.value(declared), call.types.stored(declared)
-    read_as: types.Type | None = None
-    raw = Variable(call.local("result"))
+    if "address" in words and words.any("text", "flag"):
+        return None
+    if not words.any("text", "copied") and (place := next((p for p in PLACES if p in words), None)):
+        if words.take(place) and "address" not in words:
+            return _unless_null(call, check, pointed.wrapped(call, words, place, call.result))
+    is_wide = call.types.text_width(declared) > 1 and getattr(ir.resolve(declared), "const", False)
+    is_plain = is_wide or call.types.value(declared) == types.Text()
+    is_text = "text" in words or (is_plain and not words.any("copied", "address"))
+    if "copied" in words or (is_text and call.types.text_width(declared)):
+        value = pointed.copy(call, words, declared, call.result, is_text)
+        return _unless_null(call, check, value) if isinstance(value, results.Nullable) else value
+    return None
+
+
+def _value(call: Call, check: Check | None) -> tuple[Node, types.Type | None]:
+    words, declared = call.result_words, call.function.signature.result
+    type_ = call.types.value(declared)
     if "owned" not in words:
         words.take("value")
-    if stored == types.Pointer(types.Char()) and "text" in words and "address" not in words:
-        type_, read_as = types.Text(), types.String()
     if isinstance(type_, types.Handle):
-        value = _handle(call, type_, raw)
-    elif isinstance(type_, types.Text):
+        return _unless_null(call, check, _handle(call, type_)), None
+    if not ir.pointee(declared):
+        return outputs.read(words, type_, call.result), None
+    is_text = type_ == types.Text() or ("text" in words and call.types.text_width(declared) == 1)
+    if is_text and words.take("flag"):
         words.take("text")
-        value = results.Read(type_, raw)
-        if words.take("flag"):
-            value = results.Flag(raw)
-        elif release := outputs.text_release(call, words):
-            value, read_as = results.OwnedText(raw, release), types.Address()
-    elif isinstance(type_, types.Address) and not words.take("address"):
-        raise Unbindable(f"the role of its result, {ir.spell(declared)}, is not known")
-    else:
-        value = outputs.read(words, type_, raw)
-    return Outcome(raw.name, None, Result("", value, value), read_as)
+        return results.Flag(call.result), types.String()
+    if is_text and not check and not words.any("copied", "owned", "optional", "address"):
+        words.take("text")
+        return results.Read(types.Text(), call.result), types.String()
+    if value := _pointer(call, check):
+        return value, types.Address()
+    if type_ == types.Text():  # which `address` has never changed
+        return results.CopiedText(call.result), types.Address()
+    if words.take("address"):
+        return outputs.read(words, types.Address(), call.result), types.Address()
+    raise Unbindable(f"the role of its result, {ir.spell(declared)}, is not known")
 
 
-def is_checked(call: Call) -> bool:
-    return call.source.returns_status(call.function) and not call.result_words.take("value")
+def _status(call: Call, check: Check) -> Outcome:
+    words, target = call.result_words, call.result.name
+    if "ready" in words and words["ready"] in words.taken:
+        ready = results.Ready(Unary("Not", failure.is_no_success(call, check.status)))
+        return Outcome(target, check, Result("", ready, ready))
+    field = call.source.status_field if check.status != call.result else None
+    declared = field.type if field else call.function.signature.result
+    if ir.pointee(declared) or call.is_counted:
+        return Outcome(target, check)
+    value = results.Read(call.types.value(declared), check.status)
+    if "fails" in words:
+        return Outcome(target, check, None if "status" in words else Result("", value, value))
+    has_choice = len(successes(call.source)) > 1
+    return Outcome(target, check, Result("", value, value) if has_choice else None, is_spare=True)
 
 
 def bind_result(call: Call) -> Outcome:
-    return _status(call) if is_checked(call) else _value(call)
+    check, declared = failure.find_check(call), call.function.signature.result
+    if check and ir.pointee(declared) and not (check.is_status and check.failed == call.result):
+        call.then.append(failure.as_number(call))
+    if check and check.is_status:
+        return _status(call, check)
+    if isinstance(ir.resolve(declared), ir.Void):
+        return Outcome("", check)
+    is_number = call.result_words.argument("errno") and "fails" not in call.result_words
+    if call.is_counted or (is_number and check and check.errno == call.result):
+        return Outcome(call.result.name, check)
+    value, read_as = _value(call, check)
+    return Outcome(call.result.name, check, Result("", value, value), read_as)

@@ -6,16 +6,23 @@ import ctypes
 import os
 from _thread import RLock
 
-from .errors import Error, LibraryError
+from .errors import LibraryError
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any, TypeVar
 
+    from .shims import CShim
+
     F = TypeVar("F", bound=Callable[..., Any])
 
 _RTLD_DI_LINKMAP = 2
+_PROCESS = ctypes.CDLL(None)
+
+
+def _address_in(dll: ctypes.CDLL, symbol: str) -> int:
+    return int.from_bytes(bytes(dll[symbol]), "little")
 
 
 def dotted(version: tuple[int, ...]) -> str:
@@ -42,11 +49,12 @@ class Library:
         header_version: tuple[int, ...] = (),
         read_version: Callable[[], int | tuple[int, ...]] | None = None,
         backward_compatible: bool = False,
+        shim: CShim | None = None,
     ) -> None:
         """`find` is given the file's name, and looks for it before the system's loader does."""
         self.package, self.file, self.find, self.install = package, file, find, install
         self.header_version, self.read_version = header_version, read_version
-        self.backward_compatible = backward_compatible
+        self.backward_compatible, self._shim = backward_compatible, shim
         self.variable = f"{package.upper().replace('.', '_')}_LIBRARY"
         self.version: tuple[int, ...] = ()
         self._dll: ctypes.CDLL | None = None
@@ -93,26 +101,59 @@ class Library:
             )
 
     @property
+    def is_loaded(self) -> bool:
+        return self._dll is not None
+
+    @property
     def path(self) -> str:
         link_map = ctypes.POINTER(ctypes.c_char_p)()
         handle = ctypes.c_void_p(self.load()._handle)
-        ctypes.CDLL(None).dlinfo(handle, _RTLD_DI_LINKMAP, ctypes.byref(link_map))
+        _PROCESS.dlinfo(handle, _RTLD_DI_LINKMAP, ctypes.byref(link_map))
         return os.fsdecode(link_map[1])  # l_name
 
-    def function(self, symbol: str, result: Any = ctypes.c_int) -> Any:
-        """A function without argtypes: callers convert, which is both stricter and faster."""
-        dll = self.load()
+    def _find(self, symbol: str, noun: str) -> int:
         try:
-            function = dll[symbol]
+            return _address_in(self.load(), symbol)
         except AttributeError:
-            message = f"{self.path} has no function {symbol}"
+            message = f"{self.path} has no {noun} {symbol}"
             if self.version:
                 message += (
                     f": it is version {dotted(self.version)}, and {self.package} was generated "
                     f"from {dotted(self.header_version)}; install that version or a later one"
                 )
             raise LibraryError(message, function=symbol) from None
-        function.restype = result
+
+    def variable(self, symbol: str) -> int:
+        """Its address. If the program has a copy, that is the one which the library uses."""
+        own = self._find(symbol, "variable")
+        return _address_in(_PROCESS, symbol) if hasattr(_PROCESS, symbol) else own
+
+    def _in_shim(self, name: str) -> int:
+        assert self._shim is not None
+        return _address_in(self._shim.load(self), f"cubind_shim_{name}")
+
+    def entry_point(self, symbol: str) -> int:
+        """Where C would call a function. Before a colon, `symbol` may say how that is reached."""
+        match symbol.rpartition(":"):
+            case "shim", _, name:
+                return self._in_shim(name)
+            case "variable", _, name:
+                return ctypes.c_void_p.from_address(self.variable(name)).value or 0
+            case "process", _, name:
+                return _address_in(_PROCESS, name)
+        return self._find(symbol.removeprefix("wrapped:"), "function")
+
+    def function(self, symbol: str, result: Any = ctypes.c_int, errno: bool = False) -> Any:
+        """A function without argtypes: callers convert, which is both stricter and faster."""
+        cls, address = ctypes.CFUNCTYPE(result, use_errno=errno), self.entry_point(symbol)
+        how, _, name = symbol.rpartition(":")
+        if how == "variable":  # which a program may change
+            return lambda *arguments: cls(self.entry_point(symbol))(*arguments)
+        if how == "wrapped":
+            wrapper = cls(self._in_shim(name))
+            return lambda *arguments: wrapper(ctypes.c_void_p(address), *arguments)
+        function = cls(address)
+        function.argtypes = None  # type: ignore[assignment]
         return function
 
 
@@ -120,17 +161,21 @@ class Symbols:
     """A library's functions as attributes."""
 
     def __init__(
-        self, library: Library, ctype: Callable[[str], Any], unusual: dict[str, dict[str, str]]
+        self, library: Library, restype: Callable[[str], Any], unusual: dict[str, dict[str, Any]]
     ) -> None:
-        """`unusual` has the `symbol` and the `result` type where they are not the name and int."""
-        self.__library, self.__ctype, self.__unusual = library, ctype, unusual
+        """`unusual` has the `symbol` and the `result` type where they are not the name and int.
+
+        A library that has its own `find` is spared the cost of keeping `errno`, unless a row asks.
+        """
+        self.__library, self.__restype, self.__unusual = library, restype, unusual
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("__") and name.endswith("__"):
             raise AttributeError(name)
         facts = self.__unusual.get(name, {})
-        result = self.__ctype(facts.get("result", "i32"))
-        function = self.__library.function(facts.get("symbol", name), result)
+        result = self.__restype(facts.get("result", "i32"))
+        errno = facts.get("errno", self.__library.find is None)
+        function = self.__library.function(facts.get("symbol", name), result, errno)
         setattr(self, name, function)
         return function
 
@@ -147,17 +192,3 @@ else:
             return function
 
         return mark
-
-
-def describe_failure(function: str, status: Any, *remarks: Callable[[], object]) -> str:
-    """The message for a failing status, with whatever the library has to say about it."""
-    name = getattr(status, "name", status)
-    parts = [f"{function} failed with {name}"]
-    for remark in remarks:
-        try:
-            text = str(remark()).strip()
-        except Error:
-            continue
-        if text and not text.endswith(f"_{name}"):
-            parts.append(text)
-    return ": ".join(parts)

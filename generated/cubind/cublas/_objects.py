@@ -16,7 +16,8 @@ from ._functions import _package as cublas
 
 
 def _release_cublasDestroy_v2(address: int) -> None:
-    if status := _symbols.cublasDestroy_v2(call.as_pointer(address)):
+    status = _symbols.cublasDestroy_v2(call.as_pointer(address))
+    if status:
         raise _error("cublasDestroy_v2", status)
 
 

@@ -18,32 +18,38 @@ from ._functions import _package as cublaslt
 
 
 def _release_cublasLtDestroy(address: int) -> None:
-    if status := _symbols.cublasLtDestroy(call.as_pointer(address)):
+    status = _symbols.cublasLtDestroy(call.as_pointer(address))
+    if status:
         raise _error("cublasLtDestroy", status)
 
 
 def _release_cublasLtMatrixLayoutDestroy(address: int) -> None:
-    if status := _symbols.cublasLtMatrixLayoutDestroy(call.as_pointer(address)):
+    status = _symbols.cublasLtMatrixLayoutDestroy(call.as_pointer(address))
+    if status:
         raise _error("cublasLtMatrixLayoutDestroy", status)
 
 
 def _release_cublasLtMatmulDescDestroy(address: int) -> None:
-    if status := _symbols.cublasLtMatmulDescDestroy(call.as_pointer(address)):
+    status = _symbols.cublasLtMatmulDescDestroy(call.as_pointer(address))
+    if status:
         raise _error("cublasLtMatmulDescDestroy", status)
 
 
 def _release_cublasLtMatrixTransformDescDestroy(address: int) -> None:
-    if status := _symbols.cublasLtMatrixTransformDescDestroy(call.as_pointer(address)):
+    status = _symbols.cublasLtMatrixTransformDescDestroy(call.as_pointer(address))
+    if status:
         raise _error("cublasLtMatrixTransformDescDestroy", status)
 
 
 def _release_cublasLtEmulationDescDestroy(address: int) -> None:
-    if status := _symbols.cublasLtEmulationDescDestroy(call.as_pointer(address)):
+    status = _symbols.cublasLtEmulationDescDestroy(call.as_pointer(address))
+    if status:
         raise _error("cublasLtEmulationDescDestroy", status)
 
 
 def _release_cublasLtMatmulPreferenceDestroy(address: int) -> None:
-    if status := _symbols.cublasLtMatmulPreferenceDestroy(call.as_pointer(address)):
+    status = _symbols.cublasLtMatmulPreferenceDestroy(call.as_pointer(address))
+    if status:
         raise _error("cublasLtMatmulPreferenceDestroy", status)
 
 

@@ -18,107 +18,128 @@ from ._functions import _package as cudnn
 
 
 def _release_cudnnDestroy(address: int) -> None:
-    if status := _symbols.cudnnDestroy(call.as_pointer(address)):
+    status = _symbols.cudnnDestroy(call.as_pointer(address))
+    if status:
         raise _error("cudnnDestroy", status)
 
 
 def _release_cudnnBackendDestroyDescriptor(address: int) -> None:
-    if status := _symbols.cudnnBackendDestroyDescriptor(call.as_pointer(address)):
+    status = _symbols.cudnnBackendDestroyDescriptor(call.as_pointer(address))
+    if status:
         raise _error("cudnnBackendDestroyDescriptor", status)
 
 
 def _release_cudnnDestroyTensorDescriptor(address: int) -> None:
-    if status := _symbols.cudnnDestroyTensorDescriptor(call.as_pointer(address)):
+    status = _symbols.cudnnDestroyTensorDescriptor(call.as_pointer(address))
+    if status:
         raise _error("cudnnDestroyTensorDescriptor", status)
 
 
 def _release_cudnnDestroyTensorTransformDescriptor(address: int) -> None:
-    if status := _symbols.cudnnDestroyTensorTransformDescriptor(call.as_pointer(address)):
+    status = _symbols.cudnnDestroyTensorTransformDescriptor(call.as_pointer(address))
+    if status:
         raise _error("cudnnDestroyTensorTransformDescriptor", status)
 
 
 def _release_cudnnDestroyOpTensorDescriptor(address: int) -> None:
-    if status := _symbols.cudnnDestroyOpTensorDescriptor(call.as_pointer(address)):
+    status = _symbols.cudnnDestroyOpTensorDescriptor(call.as_pointer(address))
+    if status:
         raise _error("cudnnDestroyOpTensorDescriptor", status)
 
 
 def _release_cudnnDestroyReduceTensorDescriptor(address: int) -> None:
-    if status := _symbols.cudnnDestroyReduceTensorDescriptor(call.as_pointer(address)):
+    status = _symbols.cudnnDestroyReduceTensorDescriptor(call.as_pointer(address))
+    if status:
         raise _error("cudnnDestroyReduceTensorDescriptor", status)
 
 
 def _release_cudnnDestroyFilterDescriptor(address: int) -> None:
-    if status := _symbols.cudnnDestroyFilterDescriptor(call.as_pointer(address)):
+    status = _symbols.cudnnDestroyFilterDescriptor(call.as_pointer(address))
+    if status:
         raise _error("cudnnDestroyFilterDescriptor", status)
 
 
 def _release_cudnnDestroyPoolingDescriptor(address: int) -> None:
-    if status := _symbols.cudnnDestroyPoolingDescriptor(call.as_pointer(address)):
+    status = _symbols.cudnnDestroyPoolingDescriptor(call.as_pointer(address))
+    if status:
         raise _error("cudnnDestroyPoolingDescriptor", status)
 
 
 def _release_cudnnDestroyActivationDescriptor(address: int) -> None:
-    if status := _symbols.cudnnDestroyActivationDescriptor(call.as_pointer(address)):
+    status = _symbols.cudnnDestroyActivationDescriptor(call.as_pointer(address))
+    if status:
         raise _error("cudnnDestroyActivationDescriptor", status)
 
 
 def _release_cudnnDestroyLRNDescriptor(address: int) -> None:
-    if status := _symbols.cudnnDestroyLRNDescriptor(call.as_pointer(address)):
+    status = _symbols.cudnnDestroyLRNDescriptor(call.as_pointer(address))
+    if status:
         raise _error("cudnnDestroyLRNDescriptor", status)
 
 
 def _release_cudnnDestroySpatialTransformerDescriptor(address: int) -> None:
-    if status := _symbols.cudnnDestroySpatialTransformerDescriptor(call.as_pointer(address)):
+    status = _symbols.cudnnDestroySpatialTransformerDescriptor(call.as_pointer(address))
+    if status:
         raise _error("cudnnDestroySpatialTransformerDescriptor", status)
 
 
 def _release_cudnnDestroyDropoutDescriptor(address: int) -> None:
-    if status := _symbols.cudnnDestroyDropoutDescriptor(call.as_pointer(address)):
+    status = _symbols.cudnnDestroyDropoutDescriptor(call.as_pointer(address))
+    if status:
         raise _error("cudnnDestroyDropoutDescriptor", status)
 
 
 def _release_cudnnDestroyRNNDescriptor(address: int) -> None:
-    if status := _symbols.cudnnDestroyRNNDescriptor(call.as_pointer(address)):
+    status = _symbols.cudnnDestroyRNNDescriptor(call.as_pointer(address))
+    if status:
         raise _error("cudnnDestroyRNNDescriptor", status)
 
 
 def _release_cudnnDestroyRNNDataDescriptor(address: int) -> None:
-    if status := _symbols.cudnnDestroyRNNDataDescriptor(call.as_pointer(address)):
+    status = _symbols.cudnnDestroyRNNDataDescriptor(call.as_pointer(address))
+    if status:
         raise _error("cudnnDestroyRNNDataDescriptor", status)
 
 
 def _release_cudnnDestroySeqDataDescriptor(address: int) -> None:
-    if status := _symbols.cudnnDestroySeqDataDescriptor(call.as_pointer(address)):
+    status = _symbols.cudnnDestroySeqDataDescriptor(call.as_pointer(address))
+    if status:
         raise _error("cudnnDestroySeqDataDescriptor", status)
 
 
 def _release_cudnnDestroyAttnDescriptor(address: int) -> None:
-    if status := _symbols.cudnnDestroyAttnDescriptor(call.as_pointer(address)):
+    status = _symbols.cudnnDestroyAttnDescriptor(call.as_pointer(address))
+    if status:
         raise _error("cudnnDestroyAttnDescriptor", status)
 
 
 def _release_cudnnDestroyCTCLossDescriptor(address: int) -> None:
-    if status := _symbols.cudnnDestroyCTCLossDescriptor(call.as_pointer(address)):
+    status = _symbols.cudnnDestroyCTCLossDescriptor(call.as_pointer(address))
+    if status:
         raise _error("cudnnDestroyCTCLossDescriptor", status)
 
 
 def _release_cudnnDestroyConvolutionDescriptor(address: int) -> None:
-    if status := _symbols.cudnnDestroyConvolutionDescriptor(call.as_pointer(address)):
+    status = _symbols.cudnnDestroyConvolutionDescriptor(call.as_pointer(address))
+    if status:
         raise _error("cudnnDestroyConvolutionDescriptor", status)
 
 
 def _release_cudnnDestroyFusedOpsConstParamPack(address: int) -> None:
-    if status := _symbols.cudnnDestroyFusedOpsConstParamPack(call.as_pointer(address)):
+    status = _symbols.cudnnDestroyFusedOpsConstParamPack(call.as_pointer(address))
+    if status:
         raise _error("cudnnDestroyFusedOpsConstParamPack", status)
 
 
 def _release_cudnnDestroyFusedOpsVariantParamPack(address: int) -> None:
-    if status := _symbols.cudnnDestroyFusedOpsVariantParamPack(call.as_pointer(address)):
+    status = _symbols.cudnnDestroyFusedOpsVariantParamPack(call.as_pointer(address))
+    if status:
         raise _error("cudnnDestroyFusedOpsVariantParamPack", status)
 
 
 def _release_cudnnDestroyFusedOpsPlan(address: int) -> None:
-    if status := _symbols.cudnnDestroyFusedOpsPlan(call.as_pointer(address)):
+    status = _symbols.cudnnDestroyFusedOpsPlan(call.as_pointer(address))
+    if status:
         raise _error("cudnnDestroyFusedOpsPlan", status)
 
 

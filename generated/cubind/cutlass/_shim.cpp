@@ -21,16 +21,11 @@
 
 namespace cubind {
 
-// In the order of the exceptions in `_support/shim.py`.
+// In the order of the exceptions in `_support/cxx/shim.py`.
 enum Outcome { done, zero_division, overflow, bad_index, bad_address, failed };
 
 using Thunk = void (*)(void **, void *, std::ostream &);
 extern const Thunk thunks[];
-
-template <class T>
-T &arg(void *address) {
-    return *static_cast<T *>(address);
-}
 
 struct Frame {
     jmp_buf escape;
@@ -141,7 +136,10 @@ extern "C" CUBIND_UNCHECKED __attribute__((visibility("default"))) int cubind_ca
     return outcome;
 }
 
-namespace cubind {
+template <class T>
+static T &cubind_arg(void *address) {
+    return *static_cast<T *>(address);
+}
 
 static_assert(sizeof(cutlass::Coord<2>) == 8 && alignof(cutlass::Coord<2>) == 4, "the header has changed");
 static_assert(sizeof(cutlass::Coord<3>) == 12 && alignof(cutlass::Coord<3>) == 4, "the header has changed");
@@ -171,479 +169,513 @@ static_assert(sizeof(cutlass::ZipTensorRef<cutlass::TensorRef<double, cutlass::l
 static_assert(sizeof(cutlass::printable_t) == 8 && alignof(cutlass::printable_t) == 8, "the header has changed");
 static_assert(sizeof(cutlass::matrix_transform_t) == 16 && alignof(cutlass::matrix_transform_t) == 8, "the header has changed");
 
-static void f0(void **a, void *out, std::ostream &text) { new (out) auto(cutlass::make_ZipTensorRef(arg<cutlass::TensorRef<float, cutlass::layout::TensorNHWC>>(a[0]), arg<cutlass::TensorRef<float, cutlass::layout::TensorNHWC>>(a[1]))); }
-static void f1(void **a, void *out, std::ostream &text) { new (out) auto(cutlass::make_ZipTensorRef(arg<cutlass::TensorRef<float, cutlass::layout::TensorNHWC>>(a[0]), arg<cutlass::TensorRef<double, cutlass::layout::TensorNHWC>>(a[1]))); }
-static void f2(void **a, void *out, std::ostream &text) { new (out) auto(cutlass::make_ZipTensorRef(arg<cutlass::TensorRef<double, cutlass::layout::TensorNHWC>>(a[0]), arg<cutlass::TensorRef<float, cutlass::layout::TensorNHWC>>(a[1]))); }
-static void f3(void **a, void *out, std::ostream &text) { new (out) auto(cutlass::make_ZipTensorRef(arg<cutlass::TensorRef<double, cutlass::layout::TensorNHWC>>(a[0]), arg<cutlass::TensorRef<double, cutlass::layout::TensorNHWC>>(a[1]))); }
-static void f4(void **a, void *out, std::ostream &text) { new (out) auto(cutlass::make_Coord(arg<int>(a[0]), arg<int>(a[1]))); }
-static void f5(void **a, void *out, std::ostream &text) { new (out) auto(cutlass::make_Coord(arg<int>(a[0]), arg<int>(a[1]), arg<int>(a[2]))); }
-static void f6(void **a, void *out, std::ostream &text) { new (out) auto(cutlass::make_Coord(arg<int>(a[0]), arg<int>(a[1]), arg<int>(a[2]), arg<int>(a[3]))); }
-static void f7(void **a, void *out, std::ostream &text) { new (out) auto(cutlass::make_Coord(arg<int>(a[0]), arg<int>(a[1]), arg<int>(a[2]), arg<int>(a[3]), arg<int>(a[4]))); }
-static void f8(void **a, void *out, std::ostream &text) { new (out) auto(operator*(arg<cutlass::Coord<2>>(a[0]), arg<int>(a[1]))); }
-static void f9(void **a, void *out, std::ostream &text) { new (out) auto(operator*(arg<int>(a[0]), arg<cutlass::Coord<2>>(a[1]))); }
-static void f10(void **a, void *out, std::ostream &text) { new (out) auto(operator*(arg<cutlass::Coord<3>>(a[0]), arg<int>(a[1]))); }
-static void f11(void **a, void *out, std::ostream &text) { new (out) auto(operator*(arg<int>(a[0]), arg<cutlass::Coord<3>>(a[1]))); }
-static void f12(void **a, void *out, std::ostream &text) { new (out) auto(operator*(arg<cutlass::Coord<4>>(a[0]), arg<int>(a[1]))); }
-static void f13(void **a, void *out, std::ostream &text) { new (out) auto(operator*(arg<int>(a[0]), arg<cutlass::Coord<4>>(a[1]))); }
-static void f14(void **a, void *out, std::ostream &text) { new (out) auto(operator*(arg<cutlass::Coord<5>>(a[0]), arg<int>(a[1]))); }
-static void f15(void **a, void *out, std::ostream &text) { new (out) auto(operator*(arg<int>(a[0]), arg<cutlass::Coord<5>>(a[1]))); }
-static void f16(void **a, void *out, std::ostream &text) { new (out) auto(operator/(arg<cutlass::Coord<2>>(a[0]), arg<int>(a[1]))); }
-static void f17(void **a, void *out, std::ostream &text) { new (out) auto(operator/(arg<int>(a[0]), arg<cutlass::Coord<2>>(a[1]))); }
-static void f18(void **a, void *out, std::ostream &text) { new (out) auto(operator/(arg<cutlass::Coord<3>>(a[0]), arg<int>(a[1]))); }
-static void f19(void **a, void *out, std::ostream &text) { new (out) auto(operator/(arg<int>(a[0]), arg<cutlass::Coord<3>>(a[1]))); }
-static void f20(void **a, void *out, std::ostream &text) { new (out) auto(operator/(arg<cutlass::Coord<4>>(a[0]), arg<int>(a[1]))); }
-static void f21(void **a, void *out, std::ostream &text) { new (out) auto(operator/(arg<int>(a[0]), arg<cutlass::Coord<4>>(a[1]))); }
-static void f22(void **a, void *out, std::ostream &text) { new (out) auto(operator/(arg<cutlass::Coord<5>>(a[0]), arg<int>(a[1]))); }
-static void f23(void **a, void *out, std::ostream &text) { new (out) auto(operator/(arg<int>(a[0]), arg<cutlass::Coord<5>>(a[1]))); }
-static void f24(void **a, void *out, std::ostream &text) { new (out) cutlass::Coord<2>(); }
-static void f25(void **a, void *out, std::ostream &text) { new (out) cutlass::Coord<2>(arg<int>(a[0])); }
-static void f26(void **a, void *out, std::ostream &text) { new (out) cutlass::Coord<2>(arg<const int [2]>(a[0])); }
-static void f27(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::Coord<2> const>(a[0]).min_dim_index()); }
-static void f28(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::Coord<2> const>(a[0]).max_dim_index()); }
-static void f29(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::Coord<2> const>(a[0]).operator bool()); }
-static void f30(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::Coord<2> const>(a[0]).operator+(arg<const cutlass::Coord<2>>(a[1]))); }
-static void f31(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::Coord<2> const>(a[0]).operator-(arg<const cutlass::Coord<2>>(a[1]))); }
-static void f32(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::Coord<2> const>(a[0]).operator*(arg<const cutlass::Coord<2>>(a[1]))); }
-static void f33(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::Coord<2> const>(a[0]).operator/(arg<const cutlass::Coord<2>>(a[1]))); }
-static void f34(void **a, void *out, std::ostream &text) { arg<const void *>(out) = std::addressof(arg<cutlass::Coord<2>>(a[0]).operator+=(arg<const cutlass::Coord<2>>(a[1]))); }
-static void f35(void **a, void *out, std::ostream &text) { arg<const void *>(out) = std::addressof(arg<cutlass::Coord<2>>(a[0]).operator-=(arg<const cutlass::Coord<2>>(a[1]))); }
-static void f36(void **a, void *out, std::ostream &text) { arg<const void *>(out) = std::addressof(arg<cutlass::Coord<2>>(a[0]).operator*=(arg<const cutlass::Coord<2>>(a[1]))); }
-static void f37(void **a, void *out, std::ostream &text) { arg<const void *>(out) = std::addressof(arg<cutlass::Coord<2>>(a[0]).operator/=(arg<const cutlass::Coord<2>>(a[1]))); }
-static void f38(void **a, void *out, std::ostream &text) { arg<const void *>(out) = std::addressof(arg<cutlass::Coord<2>>(a[0]).operator[](arg<int>(a[1]))); }
-static void f39(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::Coord<2> const>(a[0]).dot(arg<const cutlass::Coord<2>>(a[1]))); }
-static void f40(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::Coord<2> const>(a[0]).dot(arg<const cutlass::Coord<2>>(a[1]), arg<long>(a[2]))); }
-static void f41(void **a, void *out, std::ostream &text) { arg<const void *>(out) = std::addressof(arg<cutlass::Coord<2>>(a[0]).at(arg<int>(a[1]))); }
-static void f42(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::Coord<2> const>(a[0]).operator==(arg<const cutlass::Coord<2>>(a[1]))); }
-static void f43(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::Coord<2> const>(a[0]).operator!=(arg<const cutlass::Coord<2>>(a[1]))); }
-static void f44(void **a, void *out, std::ostream &text) { arg<const void *>(out) = std::addressof(arg<cutlass::Coord<2>>(a[0]).clamp(arg<const cutlass::Coord<2>>(a[1]))); }
-static void f45(void **a, void *out, std::ostream &text) { arg<const void *>(out) = std::addressof(arg<cutlass::Coord<2>>(a[0]).clamp(arg<const cutlass::Coord<2>>(a[1]), arg<const cutlass::Coord<2>>(a[2]))); }
-static void f46(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::Coord<2> const>(a[0]).sum()); }
-static void f47(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::Coord<2> const>(a[0]).product()); }
-static void f48(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::Coord<2> const>(a[0]).operator<(arg<const cutlass::Coord<2>>(a[1]))); }
-static void f49(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::Coord<2> const>(a[0]).operator<=(arg<const cutlass::Coord<2>>(a[1]))); }
-static void f50(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::Coord<2> const>(a[0]).operator>(arg<const cutlass::Coord<2>>(a[1]))); }
-static void f51(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::Coord<2> const>(a[0]).operator>=(arg<const cutlass::Coord<2>>(a[1]))); }
-static void f52(void **a, void *out, std::ostream &text) { new (out) cutlass::Coord<3>(); }
-static void f53(void **a, void *out, std::ostream &text) { new (out) cutlass::Coord<3>(arg<int>(a[0])); }
-static void f54(void **a, void *out, std::ostream &text) { new (out) cutlass::Coord<3>(arg<const int [3]>(a[0])); }
-static void f55(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::Coord<3> const>(a[0]).min_dim_index()); }
-static void f56(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::Coord<3> const>(a[0]).max_dim_index()); }
-static void f57(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::Coord<3> const>(a[0]).operator bool()); }
-static void f58(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::Coord<3> const>(a[0]).operator+(arg<const cutlass::Coord<3>>(a[1]))); }
-static void f59(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::Coord<3> const>(a[0]).operator-(arg<const cutlass::Coord<3>>(a[1]))); }
-static void f60(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::Coord<3> const>(a[0]).operator*(arg<const cutlass::Coord<3>>(a[1]))); }
-static void f61(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::Coord<3> const>(a[0]).operator/(arg<const cutlass::Coord<3>>(a[1]))); }
-static void f62(void **a, void *out, std::ostream &text) { arg<const void *>(out) = std::addressof(arg<cutlass::Coord<3>>(a[0]).operator+=(arg<const cutlass::Coord<3>>(a[1]))); }
-static void f63(void **a, void *out, std::ostream &text) { arg<const void *>(out) = std::addressof(arg<cutlass::Coord<3>>(a[0]).operator-=(arg<const cutlass::Coord<3>>(a[1]))); }
-static void f64(void **a, void *out, std::ostream &text) { arg<const void *>(out) = std::addressof(arg<cutlass::Coord<3>>(a[0]).operator*=(arg<const cutlass::Coord<3>>(a[1]))); }
-static void f65(void **a, void *out, std::ostream &text) { arg<const void *>(out) = std::addressof(arg<cutlass::Coord<3>>(a[0]).operator/=(arg<const cutlass::Coord<3>>(a[1]))); }
-static void f66(void **a, void *out, std::ostream &text) { arg<const void *>(out) = std::addressof(arg<cutlass::Coord<3>>(a[0]).operator[](arg<int>(a[1]))); }
-static void f67(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::Coord<3> const>(a[0]).dot(arg<const cutlass::Coord<3>>(a[1]))); }
-static void f68(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::Coord<3> const>(a[0]).dot(arg<const cutlass::Coord<3>>(a[1]), arg<long>(a[2]))); }
-static void f69(void **a, void *out, std::ostream &text) { arg<const void *>(out) = std::addressof(arg<cutlass::Coord<3>>(a[0]).at(arg<int>(a[1]))); }
-static void f70(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::Coord<3> const>(a[0]).operator==(arg<const cutlass::Coord<3>>(a[1]))); }
-static void f71(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::Coord<3> const>(a[0]).operator!=(arg<const cutlass::Coord<3>>(a[1]))); }
-static void f72(void **a, void *out, std::ostream &text) { arg<const void *>(out) = std::addressof(arg<cutlass::Coord<3>>(a[0]).clamp(arg<const cutlass::Coord<3>>(a[1]))); }
-static void f73(void **a, void *out, std::ostream &text) { arg<const void *>(out) = std::addressof(arg<cutlass::Coord<3>>(a[0]).clamp(arg<const cutlass::Coord<3>>(a[1]), arg<const cutlass::Coord<3>>(a[2]))); }
-static void f74(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::Coord<3> const>(a[0]).sum()); }
-static void f75(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::Coord<3> const>(a[0]).product()); }
-static void f76(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::Coord<3> const>(a[0]).operator<(arg<const cutlass::Coord<3>>(a[1]))); }
-static void f77(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::Coord<3> const>(a[0]).operator<=(arg<const cutlass::Coord<3>>(a[1]))); }
-static void f78(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::Coord<3> const>(a[0]).operator>(arg<const cutlass::Coord<3>>(a[1]))); }
-static void f79(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::Coord<3> const>(a[0]).operator>=(arg<const cutlass::Coord<3>>(a[1]))); }
-static void f80(void **a, void *out, std::ostream &text) { new (out) cutlass::Coord<4>(); }
-static void f81(void **a, void *out, std::ostream &text) { new (out) cutlass::Coord<4>(arg<int>(a[0])); }
-static void f82(void **a, void *out, std::ostream &text) { new (out) cutlass::Coord<4>(arg<const int [4]>(a[0])); }
-static void f83(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::Coord<4> const>(a[0]).min_dim_index()); }
-static void f84(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::Coord<4> const>(a[0]).max_dim_index()); }
-static void f85(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::Coord<4> const>(a[0]).operator bool()); }
-static void f86(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::Coord<4> const>(a[0]).operator+(arg<const cutlass::Coord<4>>(a[1]))); }
-static void f87(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::Coord<4> const>(a[0]).operator-(arg<const cutlass::Coord<4>>(a[1]))); }
-static void f88(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::Coord<4> const>(a[0]).operator*(arg<const cutlass::Coord<4>>(a[1]))); }
-static void f89(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::Coord<4> const>(a[0]).operator/(arg<const cutlass::Coord<4>>(a[1]))); }
-static void f90(void **a, void *out, std::ostream &text) { arg<const void *>(out) = std::addressof(arg<cutlass::Coord<4>>(a[0]).operator+=(arg<const cutlass::Coord<4>>(a[1]))); }
-static void f91(void **a, void *out, std::ostream &text) { arg<const void *>(out) = std::addressof(arg<cutlass::Coord<4>>(a[0]).operator-=(arg<const cutlass::Coord<4>>(a[1]))); }
-static void f92(void **a, void *out, std::ostream &text) { arg<const void *>(out) = std::addressof(arg<cutlass::Coord<4>>(a[0]).operator*=(arg<const cutlass::Coord<4>>(a[1]))); }
-static void f93(void **a, void *out, std::ostream &text) { arg<const void *>(out) = std::addressof(arg<cutlass::Coord<4>>(a[0]).operator/=(arg<const cutlass::Coord<4>>(a[1]))); }
-static void f94(void **a, void *out, std::ostream &text) { arg<const void *>(out) = std::addressof(arg<cutlass::Coord<4>>(a[0]).operator[](arg<int>(a[1]))); }
-static void f95(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::Coord<4> const>(a[0]).dot(arg<const cutlass::Coord<4>>(a[1]))); }
-static void f96(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::Coord<4> const>(a[0]).dot(arg<const cutlass::Coord<4>>(a[1]), arg<long>(a[2]))); }
-static void f97(void **a, void *out, std::ostream &text) { arg<const void *>(out) = std::addressof(arg<cutlass::Coord<4>>(a[0]).at(arg<int>(a[1]))); }
-static void f98(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::Coord<4> const>(a[0]).operator==(arg<const cutlass::Coord<4>>(a[1]))); }
-static void f99(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::Coord<4> const>(a[0]).operator!=(arg<const cutlass::Coord<4>>(a[1]))); }
-static void f100(void **a, void *out, std::ostream &text) { arg<const void *>(out) = std::addressof(arg<cutlass::Coord<4>>(a[0]).clamp(arg<const cutlass::Coord<4>>(a[1]))); }
-static void f101(void **a, void *out, std::ostream &text) { arg<const void *>(out) = std::addressof(arg<cutlass::Coord<4>>(a[0]).clamp(arg<const cutlass::Coord<4>>(a[1]), arg<const cutlass::Coord<4>>(a[2]))); }
-static void f102(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::Coord<4> const>(a[0]).sum()); }
-static void f103(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::Coord<4> const>(a[0]).product()); }
-static void f104(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::Coord<4> const>(a[0]).operator<(arg<const cutlass::Coord<4>>(a[1]))); }
-static void f105(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::Coord<4> const>(a[0]).operator<=(arg<const cutlass::Coord<4>>(a[1]))); }
-static void f106(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::Coord<4> const>(a[0]).operator>(arg<const cutlass::Coord<4>>(a[1]))); }
-static void f107(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::Coord<4> const>(a[0]).operator>=(arg<const cutlass::Coord<4>>(a[1]))); }
-static void f108(void **a, void *out, std::ostream &text) { new (out) cutlass::Coord<5>(); }
-static void f109(void **a, void *out, std::ostream &text) { new (out) cutlass::Coord<5>(arg<int>(a[0])); }
-static void f110(void **a, void *out, std::ostream &text) { new (out) cutlass::Coord<5>(arg<const int [5]>(a[0])); }
-static void f111(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::Coord<5> const>(a[0]).min_dim_index()); }
-static void f112(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::Coord<5> const>(a[0]).max_dim_index()); }
-static void f113(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::Coord<5> const>(a[0]).operator bool()); }
-static void f114(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::Coord<5> const>(a[0]).operator+(arg<const cutlass::Coord<5>>(a[1]))); }
-static void f115(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::Coord<5> const>(a[0]).operator-(arg<const cutlass::Coord<5>>(a[1]))); }
-static void f116(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::Coord<5> const>(a[0]).operator*(arg<const cutlass::Coord<5>>(a[1]))); }
-static void f117(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::Coord<5> const>(a[0]).operator/(arg<const cutlass::Coord<5>>(a[1]))); }
-static void f118(void **a, void *out, std::ostream &text) { arg<const void *>(out) = std::addressof(arg<cutlass::Coord<5>>(a[0]).operator+=(arg<const cutlass::Coord<5>>(a[1]))); }
-static void f119(void **a, void *out, std::ostream &text) { arg<const void *>(out) = std::addressof(arg<cutlass::Coord<5>>(a[0]).operator-=(arg<const cutlass::Coord<5>>(a[1]))); }
-static void f120(void **a, void *out, std::ostream &text) { arg<const void *>(out) = std::addressof(arg<cutlass::Coord<5>>(a[0]).operator*=(arg<const cutlass::Coord<5>>(a[1]))); }
-static void f121(void **a, void *out, std::ostream &text) { arg<const void *>(out) = std::addressof(arg<cutlass::Coord<5>>(a[0]).operator/=(arg<const cutlass::Coord<5>>(a[1]))); }
-static void f122(void **a, void *out, std::ostream &text) { arg<const void *>(out) = std::addressof(arg<cutlass::Coord<5>>(a[0]).operator[](arg<int>(a[1]))); }
-static void f123(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::Coord<5> const>(a[0]).dot(arg<const cutlass::Coord<5>>(a[1]))); }
-static void f124(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::Coord<5> const>(a[0]).dot(arg<const cutlass::Coord<5>>(a[1]), arg<long>(a[2]))); }
-static void f125(void **a, void *out, std::ostream &text) { arg<const void *>(out) = std::addressof(arg<cutlass::Coord<5>>(a[0]).at(arg<int>(a[1]))); }
-static void f126(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::Coord<5> const>(a[0]).operator==(arg<const cutlass::Coord<5>>(a[1]))); }
-static void f127(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::Coord<5> const>(a[0]).operator!=(arg<const cutlass::Coord<5>>(a[1]))); }
-static void f128(void **a, void *out, std::ostream &text) { arg<const void *>(out) = std::addressof(arg<cutlass::Coord<5>>(a[0]).clamp(arg<const cutlass::Coord<5>>(a[1]))); }
-static void f129(void **a, void *out, std::ostream &text) { arg<const void *>(out) = std::addressof(arg<cutlass::Coord<5>>(a[0]).clamp(arg<const cutlass::Coord<5>>(a[1]), arg<const cutlass::Coord<5>>(a[2]))); }
-static void f130(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::Coord<5> const>(a[0]).sum()); }
-static void f131(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::Coord<5> const>(a[0]).product()); }
-static void f132(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::Coord<5> const>(a[0]).operator<(arg<const cutlass::Coord<5>>(a[1]))); }
-static void f133(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::Coord<5> const>(a[0]).operator<=(arg<const cutlass::Coord<5>>(a[1]))); }
-static void f134(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::Coord<5> const>(a[0]).operator>(arg<const cutlass::Coord<5>>(a[1]))); }
-static void f135(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::Coord<5> const>(a[0]).operator>=(arg<const cutlass::Coord<5>>(a[1]))); }
-static void f136(void **a, void *out, std::ostream &text) { new (out) cutlass::Coord<1, long>(); }
-static void f137(void **a, void *out, std::ostream &text) { new (out) cutlass::Coord<1, long>(arg<long>(a[0])); }
-static void f138(void **a, void *out, std::ostream &text) { new (out) cutlass::Coord<1, long>(arg<const long [1]>(a[0])); }
-static void f139(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::Coord<1, long> const>(a[0]).min_dim_index()); }
-static void f140(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::Coord<1, long> const>(a[0]).max_dim_index()); }
-static void f141(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::Coord<1, long> const>(a[0]).operator bool()); }
-static void f142(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::Coord<1, long> const>(a[0]).operator+(arg<const cutlass::Coord<1, long>>(a[1]))); }
-static void f143(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::Coord<1, long> const>(a[0]).operator-(arg<const cutlass::Coord<1, long>>(a[1]))); }
-static void f144(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::Coord<1, long> const>(a[0]).operator*(arg<const cutlass::Coord<1, long>>(a[1]))); }
-static void f145(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::Coord<1, long> const>(a[0]).operator/(arg<const cutlass::Coord<1, long>>(a[1]))); }
-static void f146(void **a, void *out, std::ostream &text) { arg<const void *>(out) = std::addressof(arg<cutlass::Coord<1, long>>(a[0]).operator+=(arg<const cutlass::Coord<1, long>>(a[1]))); }
-static void f147(void **a, void *out, std::ostream &text) { arg<const void *>(out) = std::addressof(arg<cutlass::Coord<1, long>>(a[0]).operator-=(arg<const cutlass::Coord<1, long>>(a[1]))); }
-static void f148(void **a, void *out, std::ostream &text) { arg<const void *>(out) = std::addressof(arg<cutlass::Coord<1, long>>(a[0]).operator*=(arg<const cutlass::Coord<1, long>>(a[1]))); }
-static void f149(void **a, void *out, std::ostream &text) { arg<const void *>(out) = std::addressof(arg<cutlass::Coord<1, long>>(a[0]).operator/=(arg<const cutlass::Coord<1, long>>(a[1]))); }
-static void f150(void **a, void *out, std::ostream &text) { arg<const void *>(out) = std::addressof(arg<cutlass::Coord<1, long>>(a[0]).operator[](arg<int>(a[1]))); }
-static void f151(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::Coord<1, long> const>(a[0]).dot(arg<const cutlass::Coord<1, long>>(a[1]))); }
-static void f152(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::Coord<1, long> const>(a[0]).dot(arg<const cutlass::Coord<1, long>>(a[1]), arg<long>(a[2]))); }
-static void f153(void **a, void *out, std::ostream &text) { arg<const void *>(out) = std::addressof(arg<cutlass::Coord<1, long>>(a[0]).at(arg<int>(a[1]))); }
-static void f154(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::Coord<1, long> const>(a[0]).operator==(arg<const cutlass::Coord<1, long>>(a[1]))); }
-static void f155(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::Coord<1, long> const>(a[0]).operator!=(arg<const cutlass::Coord<1, long>>(a[1]))); }
-static void f156(void **a, void *out, std::ostream &text) { arg<const void *>(out) = std::addressof(arg<cutlass::Coord<1, long>>(a[0]).clamp(arg<const cutlass::Coord<1, long>>(a[1]))); }
-static void f157(void **a, void *out, std::ostream &text) { arg<const void *>(out) = std::addressof(arg<cutlass::Coord<1, long>>(a[0]).clamp(arg<const cutlass::Coord<1, long>>(a[1]), arg<const cutlass::Coord<1, long>>(a[2]))); }
-static void f158(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::Coord<1, long> const>(a[0]).sum()); }
-static void f159(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::Coord<1, long> const>(a[0]).product()); }
-static void f160(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::Coord<1, long> const>(a[0]).operator<(arg<const cutlass::Coord<1, long>>(a[1]))); }
-static void f161(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::Coord<1, long> const>(a[0]).operator<=(arg<const cutlass::Coord<1, long>>(a[1]))); }
-static void f162(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::Coord<1, long> const>(a[0]).operator>(arg<const cutlass::Coord<1, long>>(a[1]))); }
-static void f163(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::Coord<1, long> const>(a[0]).operator>=(arg<const cutlass::Coord<1, long>>(a[1]))); }
-static void f164(void **a, void *out, std::ostream &text) { new (out) cutlass::Tensor4DCoord(); }
-static void f165(void **a, void *out, std::ostream &text) { new (out) cutlass::Tensor4DCoord(arg<const cutlass::Coord<4>>(a[0])); }
-static void f166(void **a, void *out, std::ostream &text) { new (out) cutlass::Tensor4DCoord(arg<int>(a[0]), arg<int>(a[1]), arg<int>(a[2]), arg<int>(a[3])); }
-static void f167(void **a, void *out, std::ostream &text) { arg<const void *>(out) = std::addressof(arg<cutlass::Tensor4DCoord>(a[0]).n()); }
-static void f168(void **a, void *out, std::ostream &text) { arg<const void *>(out) = std::addressof(arg<cutlass::Tensor4DCoord>(a[0]).h()); }
-static void f169(void **a, void *out, std::ostream &text) { arg<const void *>(out) = std::addressof(arg<cutlass::Tensor4DCoord>(a[0]).w()); }
-static void f170(void **a, void *out, std::ostream &text) { arg<const void *>(out) = std::addressof(arg<cutlass::Tensor4DCoord>(a[0]).c()); }
-static void f171(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::Tensor4DCoord const>(a[0]).operator+(arg<const cutlass::Coord<4>>(a[1]))); }
-static void f172(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::Tensor4DCoord const>(a[0]).operator-(arg<const cutlass::Coord<4>>(a[1]))); }
-static void f173(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::Tensor4DCoord const>(a[0]).operator*(arg<const cutlass::Coord<4>>(a[1]))); }
-static void f174(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::Tensor4DCoord const>(a[0]).operator/(arg<const cutlass::Coord<4>>(a[1]))); }
-static void f175(void **a, void *out, std::ostream &text) { arg<const void *>(out) = std::addressof(arg<cutlass::Tensor4DCoord>(a[0]).operator+=(arg<const cutlass::Coord<4>>(a[1]))); }
-static void f176(void **a, void *out, std::ostream &text) { arg<const void *>(out) = std::addressof(arg<cutlass::Tensor4DCoord>(a[0]).operator-=(arg<const cutlass::Coord<4>>(a[1]))); }
-static void f177(void **a, void *out, std::ostream &text) { arg<const void *>(out) = std::addressof(arg<cutlass::Tensor4DCoord>(a[0]).operator*=(arg<const cutlass::Coord<4>>(a[1]))); }
-static void f178(void **a, void *out, std::ostream &text) { arg<const void *>(out) = std::addressof(arg<cutlass::Tensor4DCoord>(a[0]).operator/=(arg<const cutlass::Coord<4>>(a[1]))); }
-static void f179(void **a, void *out, std::ostream &text) { new (out) cutlass::Tensor5DCoord(); }
-static void f180(void **a, void *out, std::ostream &text) { new (out) cutlass::Tensor5DCoord(arg<const cutlass::Coord<5>>(a[0])); }
-static void f181(void **a, void *out, std::ostream &text) { new (out) cutlass::Tensor5DCoord(arg<int>(a[0]), arg<int>(a[1]), arg<int>(a[2]), arg<int>(a[3]), arg<int>(a[4])); }
-static void f182(void **a, void *out, std::ostream &text) { arg<const void *>(out) = std::addressof(arg<cutlass::Tensor5DCoord>(a[0]).n()); }
-static void f183(void **a, void *out, std::ostream &text) { arg<const void *>(out) = std::addressof(arg<cutlass::Tensor5DCoord>(a[0]).d()); }
-static void f184(void **a, void *out, std::ostream &text) { arg<const void *>(out) = std::addressof(arg<cutlass::Tensor5DCoord>(a[0]).h()); }
-static void f185(void **a, void *out, std::ostream &text) { arg<const void *>(out) = std::addressof(arg<cutlass::Tensor5DCoord>(a[0]).w()); }
-static void f186(void **a, void *out, std::ostream &text) { arg<const void *>(out) = std::addressof(arg<cutlass::Tensor5DCoord>(a[0]).c()); }
-static void f187(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::Tensor5DCoord const>(a[0]).operator+(arg<const cutlass::Coord<5>>(a[1]))); }
-static void f188(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::Tensor5DCoord const>(a[0]).operator-(arg<const cutlass::Coord<5>>(a[1]))); }
-static void f189(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::Tensor5DCoord const>(a[0]).operator*(arg<const cutlass::Coord<5>>(a[1]))); }
-static void f190(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::Tensor5DCoord const>(a[0]).operator/(arg<const cutlass::Coord<5>>(a[1]))); }
-static void f191(void **a, void *out, std::ostream &text) { arg<const void *>(out) = std::addressof(arg<cutlass::Tensor5DCoord>(a[0]).operator+=(arg<const cutlass::Coord<5>>(a[1]))); }
-static void f192(void **a, void *out, std::ostream &text) { arg<const void *>(out) = std::addressof(arg<cutlass::Tensor5DCoord>(a[0]).operator-=(arg<const cutlass::Coord<5>>(a[1]))); }
-static void f193(void **a, void *out, std::ostream &text) { arg<const void *>(out) = std::addressof(arg<cutlass::Tensor5DCoord>(a[0]).operator*=(arg<const cutlass::Coord<5>>(a[1]))); }
-static void f194(void **a, void *out, std::ostream &text) { arg<const void *>(out) = std::addressof(arg<cutlass::Tensor5DCoord>(a[0]).operator/=(arg<const cutlass::Coord<5>>(a[1]))); }
-static void f195(void **a, void *out, std::ostream &text) { new (out) cutlass::MatrixCoord(); }
-static void f196(void **a, void *out, std::ostream &text) { new (out) cutlass::MatrixCoord(arg<const cutlass::Coord<2>>(a[0])); }
-static void f197(void **a, void *out, std::ostream &text) { new (out) cutlass::MatrixCoord(arg<int>(a[0]), arg<int>(a[1])); }
-static void f198(void **a, void *out, std::ostream &text) { arg<const void *>(out) = std::addressof(arg<cutlass::MatrixCoord>(a[0]).row()); }
-static void f199(void **a, void *out, std::ostream &text) { arg<const void *>(out) = std::addressof(arg<cutlass::MatrixCoord>(a[0]).column()); }
-static void f200(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::MatrixCoord const>(a[0]).operator+(arg<const cutlass::Coord<2>>(a[1]))); }
-static void f201(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::MatrixCoord const>(a[0]).operator-(arg<const cutlass::Coord<2>>(a[1]))); }
-static void f202(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::MatrixCoord const>(a[0]).operator*(arg<const cutlass::Coord<2>>(a[1]))); }
-static void f203(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::MatrixCoord const>(a[0]).operator/(arg<const cutlass::Coord<2>>(a[1]))); }
-static void f204(void **a, void *out, std::ostream &text) { arg<const void *>(out) = std::addressof(arg<cutlass::MatrixCoord>(a[0]).operator+=(arg<const cutlass::Coord<2>>(a[1]))); }
-static void f205(void **a, void *out, std::ostream &text) { arg<const void *>(out) = std::addressof(arg<cutlass::MatrixCoord>(a[0]).operator-=(arg<const cutlass::Coord<2>>(a[1]))); }
-static void f206(void **a, void *out, std::ostream &text) { arg<const void *>(out) = std::addressof(arg<cutlass::MatrixCoord>(a[0]).operator*=(arg<const cutlass::Coord<2>>(a[1]))); }
-static void f207(void **a, void *out, std::ostream &text) { arg<const void *>(out) = std::addressof(arg<cutlass::MatrixCoord>(a[0]).operator/=(arg<const cutlass::Coord<2>>(a[1]))); }
-static void f208(void **a, void *out, std::ostream &text) { new (out) cutlass::gemm::GemmCoord(); }
-static void f209(void **a, void *out, std::ostream &text) { new (out) cutlass::gemm::GemmCoord(arg<const cutlass::Coord<3>>(a[0])); }
-static void f210(void **a, void *out, std::ostream &text) { new (out) cutlass::gemm::GemmCoord(arg<int>(a[0]), arg<int>(a[1]), arg<int>(a[2])); }
-static void f211(void **a, void *out, std::ostream &text) { arg<const void *>(out) = std::addressof(arg<cutlass::gemm::GemmCoord>(a[0]).m()); }
-static void f212(void **a, void *out, std::ostream &text) { arg<const void *>(out) = std::addressof(arg<cutlass::gemm::GemmCoord>(a[0]).n()); }
-static void f213(void **a, void *out, std::ostream &text) { arg<const void *>(out) = std::addressof(arg<cutlass::gemm::GemmCoord>(a[0]).k()); }
-static void f214(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::gemm::GemmCoord const>(a[0]).mnk()); }
-static void f215(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::gemm::GemmCoord const>(a[0]).knm()); }
-static void f216(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::gemm::GemmCoord const>(a[0]).nm()); }
-static void f217(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::gemm::GemmCoord const>(a[0]).mn()); }
-static void f218(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::gemm::GemmCoord const>(a[0]).mk()); }
-static void f219(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::gemm::GemmCoord const>(a[0]).km()); }
-static void f220(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::gemm::GemmCoord const>(a[0]).nk()); }
-static void f221(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::gemm::GemmCoord const>(a[0]).kn()); }
-static void f222(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::gemm::GemmCoord const>(a[0]).operator+(arg<const cutlass::Coord<3>>(a[1]))); }
-static void f223(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::gemm::GemmCoord const>(a[0]).operator-(arg<const cutlass::Coord<3>>(a[1]))); }
-static void f224(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::gemm::GemmCoord const>(a[0]).operator*(arg<const cutlass::Coord<3>>(a[1]))); }
-static void f225(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::gemm::GemmCoord const>(a[0]).operator/(arg<const cutlass::Coord<3>>(a[1]))); }
-static void f226(void **a, void *out, std::ostream &text) { arg<const void *>(out) = std::addressof(arg<cutlass::gemm::GemmCoord>(a[0]).operator+=(arg<const cutlass::Coord<3>>(a[1]))); }
-static void f227(void **a, void *out, std::ostream &text) { arg<const void *>(out) = std::addressof(arg<cutlass::gemm::GemmCoord>(a[0]).operator-=(arg<const cutlass::Coord<3>>(a[1]))); }
-static void f228(void **a, void *out, std::ostream &text) { arg<const void *>(out) = std::addressof(arg<cutlass::gemm::GemmCoord>(a[0]).operator*=(arg<const cutlass::Coord<3>>(a[1]))); }
-static void f229(void **a, void *out, std::ostream &text) { arg<const void *>(out) = std::addressof(arg<cutlass::gemm::GemmCoord>(a[0]).operator/=(arg<const cutlass::Coord<3>>(a[1]))); }
-static void f230(void **a, void *out, std::ostream &text) { new (out) cutlass::layout::TensorNHWC(); }
-static void f231(void **a, void *out, std::ostream &text) { new (out) cutlass::layout::TensorNHWC(arg<const cutlass::Coord<3>>(a[0])); }
-static void f232(void **a, void *out, std::ostream &text) { new (out) cutlass::layout::TensorNHWC(arg<int>(a[0]), arg<int>(a[1]), arg<int>(a[2])); }
-static void f233(void **a, void *out, std::ostream &text) { new (out) auto(cutlass::layout::TensorNHWC::packed(arg<const cutlass::Tensor4DCoord>(a[0]))); }
-static void f234(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::layout::TensorNHWC const>(a[0]).operator()(arg<const cutlass::Tensor4DCoord>(a[1]))); }
-static void f235(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::layout::TensorNHWC const>(a[0]).inverse(arg<long>(a[1]))); }
-static void f236(void **a, void *out, std::ostream &text) { arg<const void *>(out) = std::addressof(arg<cutlass::layout::TensorNHWC>(a[0]).stride()); }
-static void f237(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::layout::TensorNHWC const>(a[0]).capacity(arg<const cutlass::Tensor4DCoord>(a[1]))); }
-static void f238(void **a, void *out, std::ostream &text) { new (out) cutlass::layout::TensorNCHW(); }
-static void f239(void **a, void *out, std::ostream &text) { new (out) cutlass::layout::TensorNCHW(arg<const cutlass::Coord<3>>(a[0])); }
-static void f240(void **a, void *out, std::ostream &text) { new (out) auto(cutlass::layout::TensorNCHW::packed(arg<const cutlass::Tensor4DCoord>(a[0]))); }
-static void f241(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::layout::TensorNCHW const>(a[0]).operator()(arg<const cutlass::Tensor4DCoord>(a[1]))); }
-static void f242(void **a, void *out, std::ostream &text) { arg<const void *>(out) = std::addressof(arg<cutlass::layout::TensorNCHW>(a[0]).stride()); }
-static void f243(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::layout::TensorNCHW const>(a[0]).capacity(arg<const cutlass::Tensor4DCoord>(a[1]))); }
-static void f244(void **a, void *out, std::ostream &text) { new (out) cutlass::layout::RowMajor(); }
-static void f245(void **a, void *out, std::ostream &text) { new (out) cutlass::layout::RowMajor(arg<long>(a[0])); }
-static void f246(void **a, void *out, std::ostream &text) { new (out) cutlass::layout::RowMajor(arg<cutlass::Coord<1, long>>(a[0])); }
-static void f247(void **a, void *out, std::ostream &text) { new (out) auto(cutlass::layout::RowMajor::packed(arg<const cutlass::MatrixCoord>(a[0]))); }
-static void f248(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::layout::RowMajor const>(a[0]).operator()(arg<const cutlass::MatrixCoord>(a[1]))); }
-static void f249(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::layout::RowMajor const>(a[0]).inverse(arg<long>(a[1]))); }
-static void f250(void **a, void *out, std::ostream &text) { arg<const void *>(out) = std::addressof(arg<cutlass::layout::RowMajor>(a[0]).stride()); }
-static void f251(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::layout::RowMajor const>(a[0]).capacity(arg<const cutlass::MatrixCoord>(a[1]))); }
-static void f252(void **a, void *out, std::ostream &text) { new (out) cutlass::layout::ColumnMajor(); }
-static void f253(void **a, void *out, std::ostream &text) { new (out) cutlass::layout::ColumnMajor(arg<long>(a[0])); }
-static void f254(void **a, void *out, std::ostream &text) { new (out) cutlass::layout::ColumnMajor(arg<cutlass::Coord<1, long>>(a[0])); }
-static void f255(void **a, void *out, std::ostream &text) { new (out) auto(cutlass::layout::ColumnMajor::packed(arg<const cutlass::MatrixCoord>(a[0]))); }
-static void f256(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::layout::ColumnMajor const>(a[0]).operator()(arg<const cutlass::MatrixCoord>(a[1]))); }
-static void f257(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::layout::ColumnMajor const>(a[0]).inverse(arg<long>(a[1]))); }
-static void f258(void **a, void *out, std::ostream &text) { arg<const void *>(out) = std::addressof(arg<cutlass::layout::ColumnMajor>(a[0]).stride()); }
-static void f259(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::layout::ColumnMajor const>(a[0]).capacity(arg<const cutlass::MatrixCoord>(a[1]))); }
-static void f260(void **a, void *out, std::ostream &text) { new (out) cutlass::TensorRef<float, cutlass::layout::TensorNHWC>(); }
-static void f261(void **a, void *out, std::ostream &text) { new (out) cutlass::TensorRef<float, cutlass::layout::TensorNHWC>(arg<float *>(a[0]), arg<const cutlass::layout::TensorNHWC>(a[1])); }
-static void f262(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::TensorRef<float, cutlass::layout::TensorNHWC> const>(a[0]).non_const_ref()); }
-static void f263(void **a, void *out, std::ostream &text) { arg<cutlass::TensorRef<float, cutlass::layout::TensorNHWC>>(a[0]).reset(); }
-static void f264(void **a, void *out, std::ostream &text) { arg<cutlass::TensorRef<float, cutlass::layout::TensorNHWC>>(a[0]).reset(arg<float *>(a[1])); }
-static void f265(void **a, void *out, std::ostream &text) { arg<cutlass::TensorRef<float, cutlass::layout::TensorNHWC>>(a[0]).reset(arg<float *>(a[1]), arg<const cutlass::layout::TensorNHWC>(a[2])); }
-static void f266(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::TensorRef<float, cutlass::layout::TensorNHWC> const>(a[0]).good()); }
-static void f267(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::TensorRef<float, cutlass::layout::TensorNHWC> const>(a[0]).data()); }
-static void f268(void **a, void *out, std::ostream &text) { arg<const void *>(out) = std::addressof(arg<cutlass::TensorRef<float, cutlass::layout::TensorNHWC> const>(a[0]).data(arg<long>(a[1]))); }
-static void f269(void **a, void *out, std::ostream &text) { arg<const void *>(out) = std::addressof(arg<cutlass::TensorRef<float, cutlass::layout::TensorNHWC>>(a[0]).layout()); }
-static void f270(void **a, void *out, std::ostream &text) { arg<const void *>(out) = std::addressof(arg<cutlass::TensorRef<float, cutlass::layout::TensorNHWC>>(a[0]).stride()); }
-static void f271(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::TensorRef<float, cutlass::layout::TensorNHWC> const>(a[0]).offset(arg<const cutlass::Tensor4DCoord>(a[1]))); }
-static void f272(void **a, void *out, std::ostream &text) { arg<const void *>(out) = std::addressof(arg<cutlass::TensorRef<float, cutlass::layout::TensorNHWC> const>(a[0]).at(arg<const cutlass::Tensor4DCoord>(a[1]))); }
-static void f273(void **a, void *out, std::ostream &text) { arg<const void *>(out) = std::addressof(arg<cutlass::TensorRef<float, cutlass::layout::TensorNHWC> const>(a[0]).operator[](arg<const cutlass::Tensor4DCoord>(a[1]))); }
-static void f274(void **a, void *out, std::ostream &text) { arg<const void *>(out) = std::addressof(arg<cutlass::TensorRef<float, cutlass::layout::TensorNHWC>>(a[0]).add_pointer_offset(arg<long>(a[1]))); }
-static void f275(void **a, void *out, std::ostream &text) { arg<const void *>(out) = std::addressof(arg<cutlass::TensorRef<float, cutlass::layout::TensorNHWC>>(a[0]).add_coord_offset(arg<const cutlass::Tensor4DCoord>(a[1]))); }
-static void f276(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::TensorRef<float, cutlass::layout::TensorNHWC> const>(a[0]).operator+(arg<const cutlass::Tensor4DCoord>(a[1]))); }
-static void f277(void **a, void *out, std::ostream &text) { arg<const void *>(out) = std::addressof(arg<cutlass::TensorRef<float, cutlass::layout::TensorNHWC>>(a[0]).operator+=(arg<const cutlass::Tensor4DCoord>(a[1]))); }
-static void f278(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::TensorRef<float, cutlass::layout::TensorNHWC> const>(a[0]).operator-(arg<const cutlass::Tensor4DCoord>(a[1]))); }
-static void f279(void **a, void *out, std::ostream &text) { arg<const void *>(out) = std::addressof(arg<cutlass::TensorRef<float, cutlass::layout::TensorNHWC>>(a[0]).operator-=(arg<const cutlass::Tensor4DCoord>(a[1]))); }
-static void f280(void **a, void *out, std::ostream &text) { new (out) cutlass::TensorRef<double, cutlass::layout::TensorNHWC>(); }
-static void f281(void **a, void *out, std::ostream &text) { new (out) cutlass::TensorRef<double, cutlass::layout::TensorNHWC>(arg<double *>(a[0]), arg<const cutlass::layout::TensorNHWC>(a[1])); }
-static void f282(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::TensorRef<double, cutlass::layout::TensorNHWC> const>(a[0]).non_const_ref()); }
-static void f283(void **a, void *out, std::ostream &text) { arg<cutlass::TensorRef<double, cutlass::layout::TensorNHWC>>(a[0]).reset(); }
-static void f284(void **a, void *out, std::ostream &text) { arg<cutlass::TensorRef<double, cutlass::layout::TensorNHWC>>(a[0]).reset(arg<double *>(a[1])); }
-static void f285(void **a, void *out, std::ostream &text) { arg<cutlass::TensorRef<double, cutlass::layout::TensorNHWC>>(a[0]).reset(arg<double *>(a[1]), arg<const cutlass::layout::TensorNHWC>(a[2])); }
-static void f286(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::TensorRef<double, cutlass::layout::TensorNHWC> const>(a[0]).good()); }
-static void f287(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::TensorRef<double, cutlass::layout::TensorNHWC> const>(a[0]).data()); }
-static void f288(void **a, void *out, std::ostream &text) { arg<const void *>(out) = std::addressof(arg<cutlass::TensorRef<double, cutlass::layout::TensorNHWC> const>(a[0]).data(arg<long>(a[1]))); }
-static void f289(void **a, void *out, std::ostream &text) { arg<const void *>(out) = std::addressof(arg<cutlass::TensorRef<double, cutlass::layout::TensorNHWC>>(a[0]).layout()); }
-static void f290(void **a, void *out, std::ostream &text) { arg<const void *>(out) = std::addressof(arg<cutlass::TensorRef<double, cutlass::layout::TensorNHWC>>(a[0]).stride()); }
-static void f291(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::TensorRef<double, cutlass::layout::TensorNHWC> const>(a[0]).offset(arg<const cutlass::Tensor4DCoord>(a[1]))); }
-static void f292(void **a, void *out, std::ostream &text) { arg<const void *>(out) = std::addressof(arg<cutlass::TensorRef<double, cutlass::layout::TensorNHWC> const>(a[0]).at(arg<const cutlass::Tensor4DCoord>(a[1]))); }
-static void f293(void **a, void *out, std::ostream &text) { arg<const void *>(out) = std::addressof(arg<cutlass::TensorRef<double, cutlass::layout::TensorNHWC> const>(a[0]).operator[](arg<const cutlass::Tensor4DCoord>(a[1]))); }
-static void f294(void **a, void *out, std::ostream &text) { arg<const void *>(out) = std::addressof(arg<cutlass::TensorRef<double, cutlass::layout::TensorNHWC>>(a[0]).add_pointer_offset(arg<long>(a[1]))); }
-static void f295(void **a, void *out, std::ostream &text) { arg<const void *>(out) = std::addressof(arg<cutlass::TensorRef<double, cutlass::layout::TensorNHWC>>(a[0]).add_coord_offset(arg<const cutlass::Tensor4DCoord>(a[1]))); }
-static void f296(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::TensorRef<double, cutlass::layout::TensorNHWC> const>(a[0]).operator+(arg<const cutlass::Tensor4DCoord>(a[1]))); }
-static void f297(void **a, void *out, std::ostream &text) { arg<const void *>(out) = std::addressof(arg<cutlass::TensorRef<double, cutlass::layout::TensorNHWC>>(a[0]).operator+=(arg<const cutlass::Tensor4DCoord>(a[1]))); }
-static void f298(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::TensorRef<double, cutlass::layout::TensorNHWC> const>(a[0]).operator-(arg<const cutlass::Tensor4DCoord>(a[1]))); }
-static void f299(void **a, void *out, std::ostream &text) { arg<const void *>(out) = std::addressof(arg<cutlass::TensorRef<double, cutlass::layout::TensorNHWC>>(a[0]).operator-=(arg<const cutlass::Tensor4DCoord>(a[1]))); }
-static void f300(void **a, void *out, std::ostream &text) { new (out) cutlass::TensorRef<float, cutlass::layout::TensorNCHW>(); }
-static void f301(void **a, void *out, std::ostream &text) { new (out) cutlass::TensorRef<float, cutlass::layout::TensorNCHW>(arg<float *>(a[0]), arg<const cutlass::layout::TensorNCHW>(a[1])); }
-static void f302(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::TensorRef<float, cutlass::layout::TensorNCHW> const>(a[0]).non_const_ref()); }
-static void f303(void **a, void *out, std::ostream &text) { arg<cutlass::TensorRef<float, cutlass::layout::TensorNCHW>>(a[0]).reset(); }
-static void f304(void **a, void *out, std::ostream &text) { arg<cutlass::TensorRef<float, cutlass::layout::TensorNCHW>>(a[0]).reset(arg<float *>(a[1])); }
-static void f305(void **a, void *out, std::ostream &text) { arg<cutlass::TensorRef<float, cutlass::layout::TensorNCHW>>(a[0]).reset(arg<float *>(a[1]), arg<const cutlass::layout::TensorNCHW>(a[2])); }
-static void f306(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::TensorRef<float, cutlass::layout::TensorNCHW> const>(a[0]).good()); }
-static void f307(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::TensorRef<float, cutlass::layout::TensorNCHW> const>(a[0]).data()); }
-static void f308(void **a, void *out, std::ostream &text) { arg<const void *>(out) = std::addressof(arg<cutlass::TensorRef<float, cutlass::layout::TensorNCHW> const>(a[0]).data(arg<long>(a[1]))); }
-static void f309(void **a, void *out, std::ostream &text) { arg<const void *>(out) = std::addressof(arg<cutlass::TensorRef<float, cutlass::layout::TensorNCHW>>(a[0]).layout()); }
-static void f310(void **a, void *out, std::ostream &text) { arg<const void *>(out) = std::addressof(arg<cutlass::TensorRef<float, cutlass::layout::TensorNCHW>>(a[0]).stride()); }
-static void f311(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::TensorRef<float, cutlass::layout::TensorNCHW> const>(a[0]).offset(arg<const cutlass::Tensor4DCoord>(a[1]))); }
-static void f312(void **a, void *out, std::ostream &text) { arg<const void *>(out) = std::addressof(arg<cutlass::TensorRef<float, cutlass::layout::TensorNCHW> const>(a[0]).at(arg<const cutlass::Tensor4DCoord>(a[1]))); }
-static void f313(void **a, void *out, std::ostream &text) { arg<const void *>(out) = std::addressof(arg<cutlass::TensorRef<float, cutlass::layout::TensorNCHW> const>(a[0]).operator[](arg<const cutlass::Tensor4DCoord>(a[1]))); }
-static void f314(void **a, void *out, std::ostream &text) { arg<const void *>(out) = std::addressof(arg<cutlass::TensorRef<float, cutlass::layout::TensorNCHW>>(a[0]).add_pointer_offset(arg<long>(a[1]))); }
-static void f315(void **a, void *out, std::ostream &text) { arg<const void *>(out) = std::addressof(arg<cutlass::TensorRef<float, cutlass::layout::TensorNCHW>>(a[0]).add_coord_offset(arg<const cutlass::Tensor4DCoord>(a[1]))); }
-static void f316(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::TensorRef<float, cutlass::layout::TensorNCHW> const>(a[0]).operator+(arg<const cutlass::Tensor4DCoord>(a[1]))); }
-static void f317(void **a, void *out, std::ostream &text) { arg<const void *>(out) = std::addressof(arg<cutlass::TensorRef<float, cutlass::layout::TensorNCHW>>(a[0]).operator+=(arg<const cutlass::Tensor4DCoord>(a[1]))); }
-static void f318(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::TensorRef<float, cutlass::layout::TensorNCHW> const>(a[0]).operator-(arg<const cutlass::Tensor4DCoord>(a[1]))); }
-static void f319(void **a, void *out, std::ostream &text) { arg<const void *>(out) = std::addressof(arg<cutlass::TensorRef<float, cutlass::layout::TensorNCHW>>(a[0]).operator-=(arg<const cutlass::Tensor4DCoord>(a[1]))); }
-static void f320(void **a, void *out, std::ostream &text) { new (out) cutlass::TensorRef<double, cutlass::layout::TensorNCHW>(); }
-static void f321(void **a, void *out, std::ostream &text) { new (out) cutlass::TensorRef<double, cutlass::layout::TensorNCHW>(arg<double *>(a[0]), arg<const cutlass::layout::TensorNCHW>(a[1])); }
-static void f322(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::TensorRef<double, cutlass::layout::TensorNCHW> const>(a[0]).non_const_ref()); }
-static void f323(void **a, void *out, std::ostream &text) { arg<cutlass::TensorRef<double, cutlass::layout::TensorNCHW>>(a[0]).reset(); }
-static void f324(void **a, void *out, std::ostream &text) { arg<cutlass::TensorRef<double, cutlass::layout::TensorNCHW>>(a[0]).reset(arg<double *>(a[1])); }
-static void f325(void **a, void *out, std::ostream &text) { arg<cutlass::TensorRef<double, cutlass::layout::TensorNCHW>>(a[0]).reset(arg<double *>(a[1]), arg<const cutlass::layout::TensorNCHW>(a[2])); }
-static void f326(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::TensorRef<double, cutlass::layout::TensorNCHW> const>(a[0]).good()); }
-static void f327(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::TensorRef<double, cutlass::layout::TensorNCHW> const>(a[0]).data()); }
-static void f328(void **a, void *out, std::ostream &text) { arg<const void *>(out) = std::addressof(arg<cutlass::TensorRef<double, cutlass::layout::TensorNCHW> const>(a[0]).data(arg<long>(a[1]))); }
-static void f329(void **a, void *out, std::ostream &text) { arg<const void *>(out) = std::addressof(arg<cutlass::TensorRef<double, cutlass::layout::TensorNCHW>>(a[0]).layout()); }
-static void f330(void **a, void *out, std::ostream &text) { arg<const void *>(out) = std::addressof(arg<cutlass::TensorRef<double, cutlass::layout::TensorNCHW>>(a[0]).stride()); }
-static void f331(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::TensorRef<double, cutlass::layout::TensorNCHW> const>(a[0]).offset(arg<const cutlass::Tensor4DCoord>(a[1]))); }
-static void f332(void **a, void *out, std::ostream &text) { arg<const void *>(out) = std::addressof(arg<cutlass::TensorRef<double, cutlass::layout::TensorNCHW> const>(a[0]).at(arg<const cutlass::Tensor4DCoord>(a[1]))); }
-static void f333(void **a, void *out, std::ostream &text) { arg<const void *>(out) = std::addressof(arg<cutlass::TensorRef<double, cutlass::layout::TensorNCHW> const>(a[0]).operator[](arg<const cutlass::Tensor4DCoord>(a[1]))); }
-static void f334(void **a, void *out, std::ostream &text) { arg<const void *>(out) = std::addressof(arg<cutlass::TensorRef<double, cutlass::layout::TensorNCHW>>(a[0]).add_pointer_offset(arg<long>(a[1]))); }
-static void f335(void **a, void *out, std::ostream &text) { arg<const void *>(out) = std::addressof(arg<cutlass::TensorRef<double, cutlass::layout::TensorNCHW>>(a[0]).add_coord_offset(arg<const cutlass::Tensor4DCoord>(a[1]))); }
-static void f336(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::TensorRef<double, cutlass::layout::TensorNCHW> const>(a[0]).operator+(arg<const cutlass::Tensor4DCoord>(a[1]))); }
-static void f337(void **a, void *out, std::ostream &text) { arg<const void *>(out) = std::addressof(arg<cutlass::TensorRef<double, cutlass::layout::TensorNCHW>>(a[0]).operator+=(arg<const cutlass::Tensor4DCoord>(a[1]))); }
-static void f338(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::TensorRef<double, cutlass::layout::TensorNCHW> const>(a[0]).operator-(arg<const cutlass::Tensor4DCoord>(a[1]))); }
-static void f339(void **a, void *out, std::ostream &text) { arg<const void *>(out) = std::addressof(arg<cutlass::TensorRef<double, cutlass::layout::TensorNCHW>>(a[0]).operator-=(arg<const cutlass::Tensor4DCoord>(a[1]))); }
-static void f340(void **a, void *out, std::ostream &text) { new (out) cutlass::TensorRef<float, cutlass::layout::RowMajor>(); }
-static void f341(void **a, void *out, std::ostream &text) { new (out) cutlass::TensorRef<float, cutlass::layout::RowMajor>(arg<float *>(a[0]), arg<const cutlass::layout::RowMajor>(a[1])); }
-static void f342(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::TensorRef<float, cutlass::layout::RowMajor> const>(a[0]).non_const_ref()); }
-static void f343(void **a, void *out, std::ostream &text) { arg<cutlass::TensorRef<float, cutlass::layout::RowMajor>>(a[0]).reset(); }
-static void f344(void **a, void *out, std::ostream &text) { arg<cutlass::TensorRef<float, cutlass::layout::RowMajor>>(a[0]).reset(arg<float *>(a[1])); }
-static void f345(void **a, void *out, std::ostream &text) { arg<cutlass::TensorRef<float, cutlass::layout::RowMajor>>(a[0]).reset(arg<float *>(a[1]), arg<const cutlass::layout::RowMajor>(a[2])); }
-static void f346(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::TensorRef<float, cutlass::layout::RowMajor> const>(a[0]).good()); }
-static void f347(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::TensorRef<float, cutlass::layout::RowMajor> const>(a[0]).data()); }
-static void f348(void **a, void *out, std::ostream &text) { arg<const void *>(out) = std::addressof(arg<cutlass::TensorRef<float, cutlass::layout::RowMajor> const>(a[0]).data(arg<long>(a[1]))); }
-static void f349(void **a, void *out, std::ostream &text) { arg<const void *>(out) = std::addressof(arg<cutlass::TensorRef<float, cutlass::layout::RowMajor>>(a[0]).layout()); }
-static void f350(void **a, void *out, std::ostream &text) { arg<const void *>(out) = std::addressof(arg<cutlass::TensorRef<float, cutlass::layout::RowMajor>>(a[0]).stride()); }
-static void f351(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::TensorRef<float, cutlass::layout::RowMajor> const>(a[0]).offset(arg<const cutlass::MatrixCoord>(a[1]))); }
-static void f352(void **a, void *out, std::ostream &text) { arg<const void *>(out) = std::addressof(arg<cutlass::TensorRef<float, cutlass::layout::RowMajor> const>(a[0]).at(arg<const cutlass::MatrixCoord>(a[1]))); }
-static void f353(void **a, void *out, std::ostream &text) { arg<const void *>(out) = std::addressof(arg<cutlass::TensorRef<float, cutlass::layout::RowMajor> const>(a[0]).operator[](arg<const cutlass::MatrixCoord>(a[1]))); }
-static void f354(void **a, void *out, std::ostream &text) { arg<const void *>(out) = std::addressof(arg<cutlass::TensorRef<float, cutlass::layout::RowMajor>>(a[0]).add_pointer_offset(arg<long>(a[1]))); }
-static void f355(void **a, void *out, std::ostream &text) { arg<const void *>(out) = std::addressof(arg<cutlass::TensorRef<float, cutlass::layout::RowMajor>>(a[0]).add_coord_offset(arg<const cutlass::MatrixCoord>(a[1]))); }
-static void f356(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::TensorRef<float, cutlass::layout::RowMajor> const>(a[0]).operator+(arg<const cutlass::MatrixCoord>(a[1]))); }
-static void f357(void **a, void *out, std::ostream &text) { arg<const void *>(out) = std::addressof(arg<cutlass::TensorRef<float, cutlass::layout::RowMajor>>(a[0]).operator+=(arg<const cutlass::MatrixCoord>(a[1]))); }
-static void f358(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::TensorRef<float, cutlass::layout::RowMajor> const>(a[0]).operator-(arg<const cutlass::MatrixCoord>(a[1]))); }
-static void f359(void **a, void *out, std::ostream &text) { arg<const void *>(out) = std::addressof(arg<cutlass::TensorRef<float, cutlass::layout::RowMajor>>(a[0]).operator-=(arg<const cutlass::MatrixCoord>(a[1]))); }
-static void f360(void **a, void *out, std::ostream &text) { new (out) cutlass::TensorRef<double, cutlass::layout::RowMajor>(); }
-static void f361(void **a, void *out, std::ostream &text) { new (out) cutlass::TensorRef<double, cutlass::layout::RowMajor>(arg<double *>(a[0]), arg<const cutlass::layout::RowMajor>(a[1])); }
-static void f362(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::TensorRef<double, cutlass::layout::RowMajor> const>(a[0]).non_const_ref()); }
-static void f363(void **a, void *out, std::ostream &text) { arg<cutlass::TensorRef<double, cutlass::layout::RowMajor>>(a[0]).reset(); }
-static void f364(void **a, void *out, std::ostream &text) { arg<cutlass::TensorRef<double, cutlass::layout::RowMajor>>(a[0]).reset(arg<double *>(a[1])); }
-static void f365(void **a, void *out, std::ostream &text) { arg<cutlass::TensorRef<double, cutlass::layout::RowMajor>>(a[0]).reset(arg<double *>(a[1]), arg<const cutlass::layout::RowMajor>(a[2])); }
-static void f366(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::TensorRef<double, cutlass::layout::RowMajor> const>(a[0]).good()); }
-static void f367(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::TensorRef<double, cutlass::layout::RowMajor> const>(a[0]).data()); }
-static void f368(void **a, void *out, std::ostream &text) { arg<const void *>(out) = std::addressof(arg<cutlass::TensorRef<double, cutlass::layout::RowMajor> const>(a[0]).data(arg<long>(a[1]))); }
-static void f369(void **a, void *out, std::ostream &text) { arg<const void *>(out) = std::addressof(arg<cutlass::TensorRef<double, cutlass::layout::RowMajor>>(a[0]).layout()); }
-static void f370(void **a, void *out, std::ostream &text) { arg<const void *>(out) = std::addressof(arg<cutlass::TensorRef<double, cutlass::layout::RowMajor>>(a[0]).stride()); }
-static void f371(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::TensorRef<double, cutlass::layout::RowMajor> const>(a[0]).offset(arg<const cutlass::MatrixCoord>(a[1]))); }
-static void f372(void **a, void *out, std::ostream &text) { arg<const void *>(out) = std::addressof(arg<cutlass::TensorRef<double, cutlass::layout::RowMajor> const>(a[0]).at(arg<const cutlass::MatrixCoord>(a[1]))); }
-static void f373(void **a, void *out, std::ostream &text) { arg<const void *>(out) = std::addressof(arg<cutlass::TensorRef<double, cutlass::layout::RowMajor> const>(a[0]).operator[](arg<const cutlass::MatrixCoord>(a[1]))); }
-static void f374(void **a, void *out, std::ostream &text) { arg<const void *>(out) = std::addressof(arg<cutlass::TensorRef<double, cutlass::layout::RowMajor>>(a[0]).add_pointer_offset(arg<long>(a[1]))); }
-static void f375(void **a, void *out, std::ostream &text) { arg<const void *>(out) = std::addressof(arg<cutlass::TensorRef<double, cutlass::layout::RowMajor>>(a[0]).add_coord_offset(arg<const cutlass::MatrixCoord>(a[1]))); }
-static void f376(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::TensorRef<double, cutlass::layout::RowMajor> const>(a[0]).operator+(arg<const cutlass::MatrixCoord>(a[1]))); }
-static void f377(void **a, void *out, std::ostream &text) { arg<const void *>(out) = std::addressof(arg<cutlass::TensorRef<double, cutlass::layout::RowMajor>>(a[0]).operator+=(arg<const cutlass::MatrixCoord>(a[1]))); }
-static void f378(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::TensorRef<double, cutlass::layout::RowMajor> const>(a[0]).operator-(arg<const cutlass::MatrixCoord>(a[1]))); }
-static void f379(void **a, void *out, std::ostream &text) { arg<const void *>(out) = std::addressof(arg<cutlass::TensorRef<double, cutlass::layout::RowMajor>>(a[0]).operator-=(arg<const cutlass::MatrixCoord>(a[1]))); }
-static void f380(void **a, void *out, std::ostream &text) { new (out) cutlass::TensorRef<float, cutlass::layout::ColumnMajor>(); }
-static void f381(void **a, void *out, std::ostream &text) { new (out) cutlass::TensorRef<float, cutlass::layout::ColumnMajor>(arg<float *>(a[0]), arg<const cutlass::layout::ColumnMajor>(a[1])); }
-static void f382(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::TensorRef<float, cutlass::layout::ColumnMajor> const>(a[0]).non_const_ref()); }
-static void f383(void **a, void *out, std::ostream &text) { arg<cutlass::TensorRef<float, cutlass::layout::ColumnMajor>>(a[0]).reset(); }
-static void f384(void **a, void *out, std::ostream &text) { arg<cutlass::TensorRef<float, cutlass::layout::ColumnMajor>>(a[0]).reset(arg<float *>(a[1])); }
-static void f385(void **a, void *out, std::ostream &text) { arg<cutlass::TensorRef<float, cutlass::layout::ColumnMajor>>(a[0]).reset(arg<float *>(a[1]), arg<const cutlass::layout::ColumnMajor>(a[2])); }
-static void f386(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::TensorRef<float, cutlass::layout::ColumnMajor> const>(a[0]).good()); }
-static void f387(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::TensorRef<float, cutlass::layout::ColumnMajor> const>(a[0]).data()); }
-static void f388(void **a, void *out, std::ostream &text) { arg<const void *>(out) = std::addressof(arg<cutlass::TensorRef<float, cutlass::layout::ColumnMajor> const>(a[0]).data(arg<long>(a[1]))); }
-static void f389(void **a, void *out, std::ostream &text) { arg<const void *>(out) = std::addressof(arg<cutlass::TensorRef<float, cutlass::layout::ColumnMajor>>(a[0]).layout()); }
-static void f390(void **a, void *out, std::ostream &text) { arg<const void *>(out) = std::addressof(arg<cutlass::TensorRef<float, cutlass::layout::ColumnMajor>>(a[0]).stride()); }
-static void f391(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::TensorRef<float, cutlass::layout::ColumnMajor> const>(a[0]).offset(arg<const cutlass::MatrixCoord>(a[1]))); }
-static void f392(void **a, void *out, std::ostream &text) { arg<const void *>(out) = std::addressof(arg<cutlass::TensorRef<float, cutlass::layout::ColumnMajor> const>(a[0]).at(arg<const cutlass::MatrixCoord>(a[1]))); }
-static void f393(void **a, void *out, std::ostream &text) { arg<const void *>(out) = std::addressof(arg<cutlass::TensorRef<float, cutlass::layout::ColumnMajor> const>(a[0]).operator[](arg<const cutlass::MatrixCoord>(a[1]))); }
-static void f394(void **a, void *out, std::ostream &text) { arg<const void *>(out) = std::addressof(arg<cutlass::TensorRef<float, cutlass::layout::ColumnMajor>>(a[0]).add_pointer_offset(arg<long>(a[1]))); }
-static void f395(void **a, void *out, std::ostream &text) { arg<const void *>(out) = std::addressof(arg<cutlass::TensorRef<float, cutlass::layout::ColumnMajor>>(a[0]).add_coord_offset(arg<const cutlass::MatrixCoord>(a[1]))); }
-static void f396(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::TensorRef<float, cutlass::layout::ColumnMajor> const>(a[0]).operator+(arg<const cutlass::MatrixCoord>(a[1]))); }
-static void f397(void **a, void *out, std::ostream &text) { arg<const void *>(out) = std::addressof(arg<cutlass::TensorRef<float, cutlass::layout::ColumnMajor>>(a[0]).operator+=(arg<const cutlass::MatrixCoord>(a[1]))); }
-static void f398(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::TensorRef<float, cutlass::layout::ColumnMajor> const>(a[0]).operator-(arg<const cutlass::MatrixCoord>(a[1]))); }
-static void f399(void **a, void *out, std::ostream &text) { arg<const void *>(out) = std::addressof(arg<cutlass::TensorRef<float, cutlass::layout::ColumnMajor>>(a[0]).operator-=(arg<const cutlass::MatrixCoord>(a[1]))); }
-static void f400(void **a, void *out, std::ostream &text) { new (out) cutlass::TensorRef<double, cutlass::layout::ColumnMajor>(); }
-static void f401(void **a, void *out, std::ostream &text) { new (out) cutlass::TensorRef<double, cutlass::layout::ColumnMajor>(arg<double *>(a[0]), arg<const cutlass::layout::ColumnMajor>(a[1])); }
-static void f402(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::TensorRef<double, cutlass::layout::ColumnMajor> const>(a[0]).non_const_ref()); }
-static void f403(void **a, void *out, std::ostream &text) { arg<cutlass::TensorRef<double, cutlass::layout::ColumnMajor>>(a[0]).reset(); }
-static void f404(void **a, void *out, std::ostream &text) { arg<cutlass::TensorRef<double, cutlass::layout::ColumnMajor>>(a[0]).reset(arg<double *>(a[1])); }
-static void f405(void **a, void *out, std::ostream &text) { arg<cutlass::TensorRef<double, cutlass::layout::ColumnMajor>>(a[0]).reset(arg<double *>(a[1]), arg<const cutlass::layout::ColumnMajor>(a[2])); }
-static void f406(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::TensorRef<double, cutlass::layout::ColumnMajor> const>(a[0]).good()); }
-static void f407(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::TensorRef<double, cutlass::layout::ColumnMajor> const>(a[0]).data()); }
-static void f408(void **a, void *out, std::ostream &text) { arg<const void *>(out) = std::addressof(arg<cutlass::TensorRef<double, cutlass::layout::ColumnMajor> const>(a[0]).data(arg<long>(a[1]))); }
-static void f409(void **a, void *out, std::ostream &text) { arg<const void *>(out) = std::addressof(arg<cutlass::TensorRef<double, cutlass::layout::ColumnMajor>>(a[0]).layout()); }
-static void f410(void **a, void *out, std::ostream &text) { arg<const void *>(out) = std::addressof(arg<cutlass::TensorRef<double, cutlass::layout::ColumnMajor>>(a[0]).stride()); }
-static void f411(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::TensorRef<double, cutlass::layout::ColumnMajor> const>(a[0]).offset(arg<const cutlass::MatrixCoord>(a[1]))); }
-static void f412(void **a, void *out, std::ostream &text) { arg<const void *>(out) = std::addressof(arg<cutlass::TensorRef<double, cutlass::layout::ColumnMajor> const>(a[0]).at(arg<const cutlass::MatrixCoord>(a[1]))); }
-static void f413(void **a, void *out, std::ostream &text) { arg<const void *>(out) = std::addressof(arg<cutlass::TensorRef<double, cutlass::layout::ColumnMajor> const>(a[0]).operator[](arg<const cutlass::MatrixCoord>(a[1]))); }
-static void f414(void **a, void *out, std::ostream &text) { arg<const void *>(out) = std::addressof(arg<cutlass::TensorRef<double, cutlass::layout::ColumnMajor>>(a[0]).add_pointer_offset(arg<long>(a[1]))); }
-static void f415(void **a, void *out, std::ostream &text) { arg<const void *>(out) = std::addressof(arg<cutlass::TensorRef<double, cutlass::layout::ColumnMajor>>(a[0]).add_coord_offset(arg<const cutlass::MatrixCoord>(a[1]))); }
-static void f416(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::TensorRef<double, cutlass::layout::ColumnMajor> const>(a[0]).operator+(arg<const cutlass::MatrixCoord>(a[1]))); }
-static void f417(void **a, void *out, std::ostream &text) { arg<const void *>(out) = std::addressof(arg<cutlass::TensorRef<double, cutlass::layout::ColumnMajor>>(a[0]).operator+=(arg<const cutlass::MatrixCoord>(a[1]))); }
-static void f418(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::TensorRef<double, cutlass::layout::ColumnMajor> const>(a[0]).operator-(arg<const cutlass::MatrixCoord>(a[1]))); }
-static void f419(void **a, void *out, std::ostream &text) { arg<const void *>(out) = std::addressof(arg<cutlass::TensorRef<double, cutlass::layout::ColumnMajor>>(a[0]).operator-=(arg<const cutlass::MatrixCoord>(a[1]))); }
-static void f420(void **a, void *out, std::ostream &text) { new (out) cutlass::ZipTensorRef<cutlass::TensorRef<float, cutlass::layout::TensorNHWC>, cutlass::TensorRef<float, cutlass::layout::TensorNHWC>>(); }
-static void f421(void **a, void *out, std::ostream &text) { new (out) cutlass::ZipTensorRef<cutlass::TensorRef<float, cutlass::layout::TensorNHWC>, cutlass::TensorRef<float, cutlass::layout::TensorNHWC>>(arg<const cutlass::TensorRef<float, cutlass::layout::TensorNHWC>>(a[0]), arg<const cutlass::TensorRef<float, cutlass::layout::TensorNHWC>>(a[1])); }
-static void f422(void **a, void *out, std::ostream &text) { new (out) cutlass::ZipTensorRef<cutlass::TensorRef<float, cutlass::layout::TensorNHWC>, cutlass::TensorRef<double, cutlass::layout::TensorNHWC>>(); }
-static void f423(void **a, void *out, std::ostream &text) { new (out) cutlass::ZipTensorRef<cutlass::TensorRef<float, cutlass::layout::TensorNHWC>, cutlass::TensorRef<double, cutlass::layout::TensorNHWC>>(arg<const cutlass::TensorRef<float, cutlass::layout::TensorNHWC>>(a[0]), arg<const cutlass::TensorRef<double, cutlass::layout::TensorNHWC>>(a[1])); }
-static void f424(void **a, void *out, std::ostream &text) { new (out) cutlass::ZipTensorRef<cutlass::TensorRef<double, cutlass::layout::TensorNHWC>, cutlass::TensorRef<float, cutlass::layout::TensorNHWC>>(); }
-static void f425(void **a, void *out, std::ostream &text) { new (out) cutlass::ZipTensorRef<cutlass::TensorRef<double, cutlass::layout::TensorNHWC>, cutlass::TensorRef<float, cutlass::layout::TensorNHWC>>(arg<const cutlass::TensorRef<double, cutlass::layout::TensorNHWC>>(a[0]), arg<const cutlass::TensorRef<float, cutlass::layout::TensorNHWC>>(a[1])); }
-static void f426(void **a, void *out, std::ostream &text) { new (out) cutlass::ZipTensorRef<cutlass::TensorRef<double, cutlass::layout::TensorNHWC>, cutlass::TensorRef<double, cutlass::layout::TensorNHWC>>(); }
-static void f427(void **a, void *out, std::ostream &text) { new (out) cutlass::ZipTensorRef<cutlass::TensorRef<double, cutlass::layout::TensorNHWC>, cutlass::TensorRef<double, cutlass::layout::TensorNHWC>>(arg<const cutlass::TensorRef<double, cutlass::layout::TensorNHWC>>(a[0]), arg<const cutlass::TensorRef<double, cutlass::layout::TensorNHWC>>(a[1])); }
-static void f428(void **a, void *out, std::ostream &text) { text << arg<cutlass::printable_t const>(a[0]).to_string(); }
-static void f429(void **a, void *out, std::ostream &text) { arg<cutlass::printable_t const>(a[0]).print(text); }
-static void f430(void **a, void *out, std::ostream &text) { new (out) cutlass::matrix_transform_t(); }
-static void f431(void **a, void *out, std::ostream &text) { new (out) cutlass::matrix_transform_t(arg<cutlass::matrix_transform_t::kind_t>(a[0])); }
-static void f432(void **a, void *out, std::ostream &text) { new (out) auto(arg<cutlass::matrix_transform_t const>(a[0]).operator cutlass::matrix_transform_t::kind_t()); }
-static void f433(void **a, void *out, std::ostream &text) { text << arg<cutlass::matrix_transform_t const>(a[0]).to_string(); }
+static void cubind_f0(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cutlass::make_ZipTensorRef(cubind_arg<cutlass::TensorRef<float, cutlass::layout::TensorNHWC>>(cubind_a[0]), cubind_arg<cutlass::TensorRef<float, cutlass::layout::TensorNHWC>>(cubind_a[1]))); }
+static void cubind_f1(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cutlass::make_ZipTensorRef(cubind_arg<cutlass::TensorRef<float, cutlass::layout::TensorNHWC>>(cubind_a[0]), cubind_arg<cutlass::TensorRef<double, cutlass::layout::TensorNHWC>>(cubind_a[1]))); }
+static void cubind_f2(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cutlass::make_ZipTensorRef(cubind_arg<cutlass::TensorRef<double, cutlass::layout::TensorNHWC>>(cubind_a[0]), cubind_arg<cutlass::TensorRef<float, cutlass::layout::TensorNHWC>>(cubind_a[1]))); }
+static void cubind_f3(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cutlass::make_ZipTensorRef(cubind_arg<cutlass::TensorRef<double, cutlass::layout::TensorNHWC>>(cubind_a[0]), cubind_arg<cutlass::TensorRef<double, cutlass::layout::TensorNHWC>>(cubind_a[1]))); }
+static void cubind_f4(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cutlass::make_Coord(cubind_arg<int>(cubind_a[0]), cubind_arg<int>(cubind_a[1]))); }
+static void cubind_f5(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cutlass::make_Coord(cubind_arg<int>(cubind_a[0]), cubind_arg<int>(cubind_a[1]), cubind_arg<int>(cubind_a[2]))); }
+static void cubind_f6(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cutlass::make_Coord(cubind_arg<int>(cubind_a[0]), cubind_arg<int>(cubind_a[1]), cubind_arg<int>(cubind_a[2]), cubind_arg<int>(cubind_a[3]))); }
+static void cubind_f7(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cutlass::make_Coord(cubind_arg<int>(cubind_a[0]), cubind_arg<int>(cubind_a[1]), cubind_arg<int>(cubind_a[2]), cubind_arg<int>(cubind_a[3]), cubind_arg<int>(cubind_a[4]))); }
+static void cubind_f8(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(operator*(cubind_arg<cutlass::Coord<2>>(cubind_a[0]), cubind_arg<int>(cubind_a[1]))); }
+static void cubind_f9(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(operator*(cubind_arg<int>(cubind_a[0]), cubind_arg<cutlass::Coord<2>>(cubind_a[1]))); }
+static void cubind_f10(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(operator*(cubind_arg<cutlass::Coord<3>>(cubind_a[0]), cubind_arg<int>(cubind_a[1]))); }
+static void cubind_f11(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(operator*(cubind_arg<int>(cubind_a[0]), cubind_arg<cutlass::Coord<3>>(cubind_a[1]))); }
+static void cubind_f12(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(operator*(cubind_arg<cutlass::Coord<4>>(cubind_a[0]), cubind_arg<int>(cubind_a[1]))); }
+static void cubind_f13(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(operator*(cubind_arg<int>(cubind_a[0]), cubind_arg<cutlass::Coord<4>>(cubind_a[1]))); }
+static void cubind_f14(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(operator*(cubind_arg<cutlass::Coord<5>>(cubind_a[0]), cubind_arg<int>(cubind_a[1]))); }
+static void cubind_f15(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(operator*(cubind_arg<int>(cubind_a[0]), cubind_arg<cutlass::Coord<5>>(cubind_a[1]))); }
+static void cubind_f16(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(operator/(cubind_arg<cutlass::Coord<2>>(cubind_a[0]), cubind_arg<int>(cubind_a[1]))); }
+static void cubind_f17(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(operator/(cubind_arg<int>(cubind_a[0]), cubind_arg<cutlass::Coord<2>>(cubind_a[1]))); }
+static void cubind_f18(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(operator/(cubind_arg<cutlass::Coord<3>>(cubind_a[0]), cubind_arg<int>(cubind_a[1]))); }
+static void cubind_f19(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(operator/(cubind_arg<int>(cubind_a[0]), cubind_arg<cutlass::Coord<3>>(cubind_a[1]))); }
+static void cubind_f20(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(operator/(cubind_arg<cutlass::Coord<4>>(cubind_a[0]), cubind_arg<int>(cubind_a[1]))); }
+static void cubind_f21(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(operator/(cubind_arg<int>(cubind_a[0]), cubind_arg<cutlass::Coord<4>>(cubind_a[1]))); }
+static void cubind_f22(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(operator/(cubind_arg<cutlass::Coord<5>>(cubind_a[0]), cubind_arg<int>(cubind_a[1]))); }
+static void cubind_f23(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(operator/(cubind_arg<int>(cubind_a[0]), cubind_arg<cutlass::Coord<5>>(cubind_a[1]))); }
+static void cubind_f24(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) cutlass::Coord<2>(); }
+static void cubind_f25(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) cutlass::Coord<2>(cubind_arg<int>(cubind_a[0])); }
+static void cubind_f26(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) cutlass::Coord<2>(cubind_arg<const int [2]>(cubind_a[0])); }
+static void cubind_f27(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::Coord<2> const>(cubind_a[0]).min_dim_index()); }
+static void cubind_f28(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::Coord<2> const>(cubind_a[0]).max_dim_index()); }
+static void cubind_f29(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::Coord<2> const>(cubind_a[0]).operator bool()); }
+static void cubind_f30(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::Coord<2> const>(cubind_a[0]).operator+(cubind_arg<const cutlass::Coord<2>>(cubind_a[1]))); }
+static void cubind_f31(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::Coord<2> const>(cubind_a[0]).operator-(cubind_arg<const cutlass::Coord<2>>(cubind_a[1]))); }
+static void cubind_f32(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::Coord<2> const>(cubind_a[0]).operator*(cubind_arg<const cutlass::Coord<2>>(cubind_a[1]))); }
+static void cubind_f33(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::Coord<2> const>(cubind_a[0]).operator/(cubind_arg<const cutlass::Coord<2>>(cubind_a[1]))); }
+static void cubind_f34(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<cutlass::Coord<2>>(cubind_a[0]).operator+=(cubind_arg<const cutlass::Coord<2>>(cubind_a[1]))); }
+static void cubind_f35(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<cutlass::Coord<2>>(cubind_a[0]).operator-=(cubind_arg<const cutlass::Coord<2>>(cubind_a[1]))); }
+static void cubind_f36(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<cutlass::Coord<2>>(cubind_a[0]).operator*=(cubind_arg<const cutlass::Coord<2>>(cubind_a[1]))); }
+static void cubind_f37(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<cutlass::Coord<2>>(cubind_a[0]).operator/=(cubind_arg<const cutlass::Coord<2>>(cubind_a[1]))); }
+static void cubind_f38(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<cutlass::Coord<2>>(cubind_a[0]).operator[](cubind_arg<int>(cubind_a[1]))); }
+static void cubind_f39(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::Coord<2> const>(cubind_a[0]).dot(cubind_arg<const cutlass::Coord<2>>(cubind_a[1]))); }
+static void cubind_f40(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::Coord<2> const>(cubind_a[0]).dot(cubind_arg<const cutlass::Coord<2>>(cubind_a[1]), cubind_arg<long>(cubind_a[2]))); }
+static void cubind_f41(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<cutlass::Coord<2>>(cubind_a[0]).at(cubind_arg<int>(cubind_a[1]))); }
+static void cubind_f42(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::Coord<2> const>(cubind_a[0]).operator==(cubind_arg<const cutlass::Coord<2>>(cubind_a[1]))); }
+static void cubind_f43(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::Coord<2> const>(cubind_a[0]).operator!=(cubind_arg<const cutlass::Coord<2>>(cubind_a[1]))); }
+static void cubind_f44(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<cutlass::Coord<2>>(cubind_a[0]).clamp(cubind_arg<const cutlass::Coord<2>>(cubind_a[1]))); }
+static void cubind_f45(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<cutlass::Coord<2>>(cubind_a[0]).clamp(cubind_arg<const cutlass::Coord<2>>(cubind_a[1]), cubind_arg<const cutlass::Coord<2>>(cubind_a[2]))); }
+static void cubind_f46(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::Coord<2> const>(cubind_a[0]).sum()); }
+static void cubind_f47(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::Coord<2> const>(cubind_a[0]).product()); }
+static void cubind_f48(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::Coord<2> const>(cubind_a[0]).operator<(cubind_arg<const cutlass::Coord<2>>(cubind_a[1]))); }
+static void cubind_f49(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::Coord<2> const>(cubind_a[0]).operator<=(cubind_arg<const cutlass::Coord<2>>(cubind_a[1]))); }
+static void cubind_f50(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::Coord<2> const>(cubind_a[0]).operator>(cubind_arg<const cutlass::Coord<2>>(cubind_a[1]))); }
+static void cubind_f51(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::Coord<2> const>(cubind_a[0]).operator>=(cubind_arg<const cutlass::Coord<2>>(cubind_a[1]))); }
+static void cubind_f52(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) cutlass::Coord<3>(); }
+static void cubind_f53(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) cutlass::Coord<3>(cubind_arg<int>(cubind_a[0])); }
+static void cubind_f54(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) cutlass::Coord<3>(cubind_arg<const int [3]>(cubind_a[0])); }
+static void cubind_f55(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::Coord<3> const>(cubind_a[0]).min_dim_index()); }
+static void cubind_f56(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::Coord<3> const>(cubind_a[0]).max_dim_index()); }
+static void cubind_f57(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::Coord<3> const>(cubind_a[0]).operator bool()); }
+static void cubind_f58(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::Coord<3> const>(cubind_a[0]).operator+(cubind_arg<const cutlass::Coord<3>>(cubind_a[1]))); }
+static void cubind_f59(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::Coord<3> const>(cubind_a[0]).operator-(cubind_arg<const cutlass::Coord<3>>(cubind_a[1]))); }
+static void cubind_f60(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::Coord<3> const>(cubind_a[0]).operator*(cubind_arg<const cutlass::Coord<3>>(cubind_a[1]))); }
+static void cubind_f61(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::Coord<3> const>(cubind_a[0]).operator/(cubind_arg<const cutlass::Coord<3>>(cubind_a[1]))); }
+static void cubind_f62(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<cutlass::Coord<3>>(cubind_a[0]).operator+=(cubind_arg<const cutlass::Coord<3>>(cubind_a[1]))); }
+static void cubind_f63(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<cutlass::Coord<3>>(cubind_a[0]).operator-=(cubind_arg<const cutlass::Coord<3>>(cubind_a[1]))); }
+static void cubind_f64(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<cutlass::Coord<3>>(cubind_a[0]).operator*=(cubind_arg<const cutlass::Coord<3>>(cubind_a[1]))); }
+static void cubind_f65(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<cutlass::Coord<3>>(cubind_a[0]).operator/=(cubind_arg<const cutlass::Coord<3>>(cubind_a[1]))); }
+static void cubind_f66(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<cutlass::Coord<3>>(cubind_a[0]).operator[](cubind_arg<int>(cubind_a[1]))); }
+static void cubind_f67(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::Coord<3> const>(cubind_a[0]).dot(cubind_arg<const cutlass::Coord<3>>(cubind_a[1]))); }
+static void cubind_f68(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::Coord<3> const>(cubind_a[0]).dot(cubind_arg<const cutlass::Coord<3>>(cubind_a[1]), cubind_arg<long>(cubind_a[2]))); }
+static void cubind_f69(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<cutlass::Coord<3>>(cubind_a[0]).at(cubind_arg<int>(cubind_a[1]))); }
+static void cubind_f70(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::Coord<3> const>(cubind_a[0]).operator==(cubind_arg<const cutlass::Coord<3>>(cubind_a[1]))); }
+static void cubind_f71(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::Coord<3> const>(cubind_a[0]).operator!=(cubind_arg<const cutlass::Coord<3>>(cubind_a[1]))); }
+static void cubind_f72(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<cutlass::Coord<3>>(cubind_a[0]).clamp(cubind_arg<const cutlass::Coord<3>>(cubind_a[1]))); }
+static void cubind_f73(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<cutlass::Coord<3>>(cubind_a[0]).clamp(cubind_arg<const cutlass::Coord<3>>(cubind_a[1]), cubind_arg<const cutlass::Coord<3>>(cubind_a[2]))); }
+static void cubind_f74(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::Coord<3> const>(cubind_a[0]).sum()); }
+static void cubind_f75(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::Coord<3> const>(cubind_a[0]).product()); }
+static void cubind_f76(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::Coord<3> const>(cubind_a[0]).operator<(cubind_arg<const cutlass::Coord<3>>(cubind_a[1]))); }
+static void cubind_f77(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::Coord<3> const>(cubind_a[0]).operator<=(cubind_arg<const cutlass::Coord<3>>(cubind_a[1]))); }
+static void cubind_f78(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::Coord<3> const>(cubind_a[0]).operator>(cubind_arg<const cutlass::Coord<3>>(cubind_a[1]))); }
+static void cubind_f79(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::Coord<3> const>(cubind_a[0]).operator>=(cubind_arg<const cutlass::Coord<3>>(cubind_a[1]))); }
+static void cubind_f80(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) cutlass::Coord<4>(); }
+static void cubind_f81(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) cutlass::Coord<4>(cubind_arg<int>(cubind_a[0])); }
+static void cubind_f82(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) cutlass::Coord<4>(cubind_arg<const int [4]>(cubind_a[0])); }
+static void cubind_f83(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::Coord<4> const>(cubind_a[0]).min_dim_index()); }
+static void cubind_f84(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::Coord<4> const>(cubind_a[0]).max_dim_index()); }
+static void cubind_f85(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::Coord<4> const>(cubind_a[0]).operator bool()); }
+static void cubind_f86(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::Coord<4> const>(cubind_a[0]).operator+(cubind_arg<const cutlass::Coord<4>>(cubind_a[1]))); }
+static void cubind_f87(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::Coord<4> const>(cubind_a[0]).operator-(cubind_arg<const cutlass::Coord<4>>(cubind_a[1]))); }
+static void cubind_f88(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::Coord<4> const>(cubind_a[0]).operator*(cubind_arg<const cutlass::Coord<4>>(cubind_a[1]))); }
+static void cubind_f89(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::Coord<4> const>(cubind_a[0]).operator/(cubind_arg<const cutlass::Coord<4>>(cubind_a[1]))); }
+static void cubind_f90(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<cutlass::Coord<4>>(cubind_a[0]).operator+=(cubind_arg<const cutlass::Coord<4>>(cubind_a[1]))); }
+static void cubind_f91(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<cutlass::Coord<4>>(cubind_a[0]).operator-=(cubind_arg<const cutlass::Coord<4>>(cubind_a[1]))); }
+static void cubind_f92(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<cutlass::Coord<4>>(cubind_a[0]).operator*=(cubind_arg<const cutlass::Coord<4>>(cubind_a[1]))); }
+static void cubind_f93(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<cutlass::Coord<4>>(cubind_a[0]).operator/=(cubind_arg<const cutlass::Coord<4>>(cubind_a[1]))); }
+static void cubind_f94(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<cutlass::Coord<4>>(cubind_a[0]).operator[](cubind_arg<int>(cubind_a[1]))); }
+static void cubind_f95(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::Coord<4> const>(cubind_a[0]).dot(cubind_arg<const cutlass::Coord<4>>(cubind_a[1]))); }
+static void cubind_f96(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::Coord<4> const>(cubind_a[0]).dot(cubind_arg<const cutlass::Coord<4>>(cubind_a[1]), cubind_arg<long>(cubind_a[2]))); }
+static void cubind_f97(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<cutlass::Coord<4>>(cubind_a[0]).at(cubind_arg<int>(cubind_a[1]))); }
+static void cubind_f98(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::Coord<4> const>(cubind_a[0]).operator==(cubind_arg<const cutlass::Coord<4>>(cubind_a[1]))); }
+static void cubind_f99(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::Coord<4> const>(cubind_a[0]).operator!=(cubind_arg<const cutlass::Coord<4>>(cubind_a[1]))); }
+static void cubind_f100(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<cutlass::Coord<4>>(cubind_a[0]).clamp(cubind_arg<const cutlass::Coord<4>>(cubind_a[1]))); }
+static void cubind_f101(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<cutlass::Coord<4>>(cubind_a[0]).clamp(cubind_arg<const cutlass::Coord<4>>(cubind_a[1]), cubind_arg<const cutlass::Coord<4>>(cubind_a[2]))); }
+static void cubind_f102(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::Coord<4> const>(cubind_a[0]).sum()); }
+static void cubind_f103(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::Coord<4> const>(cubind_a[0]).product()); }
+static void cubind_f104(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::Coord<4> const>(cubind_a[0]).operator<(cubind_arg<const cutlass::Coord<4>>(cubind_a[1]))); }
+static void cubind_f105(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::Coord<4> const>(cubind_a[0]).operator<=(cubind_arg<const cutlass::Coord<4>>(cubind_a[1]))); }
+static void cubind_f106(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::Coord<4> const>(cubind_a[0]).operator>(cubind_arg<const cutlass::Coord<4>>(cubind_a[1]))); }
+static void cubind_f107(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::Coord<4> const>(cubind_a[0]).operator>=(cubind_arg<const cutlass::Coord<4>>(cubind_a[1]))); }
+static void cubind_f108(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) cutlass::Coord<5>(); }
+static void cubind_f109(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) cutlass::Coord<5>(cubind_arg<int>(cubind_a[0])); }
+static void cubind_f110(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) cutlass::Coord<5>(cubind_arg<const int [5]>(cubind_a[0])); }
+static void cubind_f111(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::Coord<5> const>(cubind_a[0]).min_dim_index()); }
+static void cubind_f112(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::Coord<5> const>(cubind_a[0]).max_dim_index()); }
+static void cubind_f113(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::Coord<5> const>(cubind_a[0]).operator bool()); }
+static void cubind_f114(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::Coord<5> const>(cubind_a[0]).operator+(cubind_arg<const cutlass::Coord<5>>(cubind_a[1]))); }
+static void cubind_f115(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::Coord<5> const>(cubind_a[0]).operator-(cubind_arg<const cutlass::Coord<5>>(cubind_a[1]))); }
+static void cubind_f116(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::Coord<5> const>(cubind_a[0]).operator*(cubind_arg<const cutlass::Coord<5>>(cubind_a[1]))); }
+static void cubind_f117(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::Coord<5> const>(cubind_a[0]).operator/(cubind_arg<const cutlass::Coord<5>>(cubind_a[1]))); }
+static void cubind_f118(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<cutlass::Coord<5>>(cubind_a[0]).operator+=(cubind_arg<const cutlass::Coord<5>>(cubind_a[1]))); }
+static void cubind_f119(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<cutlass::Coord<5>>(cubind_a[0]).operator-=(cubind_arg<const cutlass::Coord<5>>(cubind_a[1]))); }
+static void cubind_f120(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<cutlass::Coord<5>>(cubind_a[0]).operator*=(cubind_arg<const cutlass::Coord<5>>(cubind_a[1]))); }
+static void cubind_f121(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<cutlass::Coord<5>>(cubind_a[0]).operator/=(cubind_arg<const cutlass::Coord<5>>(cubind_a[1]))); }
+static void cubind_f122(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<cutlass::Coord<5>>(cubind_a[0]).operator[](cubind_arg<int>(cubind_a[1]))); }
+static void cubind_f123(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::Coord<5> const>(cubind_a[0]).dot(cubind_arg<const cutlass::Coord<5>>(cubind_a[1]))); }
+static void cubind_f124(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::Coord<5> const>(cubind_a[0]).dot(cubind_arg<const cutlass::Coord<5>>(cubind_a[1]), cubind_arg<long>(cubind_a[2]))); }
+static void cubind_f125(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<cutlass::Coord<5>>(cubind_a[0]).at(cubind_arg<int>(cubind_a[1]))); }
+static void cubind_f126(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::Coord<5> const>(cubind_a[0]).operator==(cubind_arg<const cutlass::Coord<5>>(cubind_a[1]))); }
+static void cubind_f127(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::Coord<5> const>(cubind_a[0]).operator!=(cubind_arg<const cutlass::Coord<5>>(cubind_a[1]))); }
+static void cubind_f128(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<cutlass::Coord<5>>(cubind_a[0]).clamp(cubind_arg<const cutlass::Coord<5>>(cubind_a[1]))); }
+static void cubind_f129(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<cutlass::Coord<5>>(cubind_a[0]).clamp(cubind_arg<const cutlass::Coord<5>>(cubind_a[1]), cubind_arg<const cutlass::Coord<5>>(cubind_a[2]))); }
+static void cubind_f130(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::Coord<5> const>(cubind_a[0]).sum()); }
+static void cubind_f131(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::Coord<5> const>(cubind_a[0]).product()); }
+static void cubind_f132(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::Coord<5> const>(cubind_a[0]).operator<(cubind_arg<const cutlass::Coord<5>>(cubind_a[1]))); }
+static void cubind_f133(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::Coord<5> const>(cubind_a[0]).operator<=(cubind_arg<const cutlass::Coord<5>>(cubind_a[1]))); }
+static void cubind_f134(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::Coord<5> const>(cubind_a[0]).operator>(cubind_arg<const cutlass::Coord<5>>(cubind_a[1]))); }
+static void cubind_f135(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::Coord<5> const>(cubind_a[0]).operator>=(cubind_arg<const cutlass::Coord<5>>(cubind_a[1]))); }
+static void cubind_f136(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) cutlass::Coord<1, long>(); }
+static void cubind_f137(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) cutlass::Coord<1, long>(cubind_arg<long>(cubind_a[0])); }
+static void cubind_f138(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) cutlass::Coord<1, long>(cubind_arg<const long [1]>(cubind_a[0])); }
+static void cubind_f139(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::Coord<1, long> const>(cubind_a[0]).min_dim_index()); }
+static void cubind_f140(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::Coord<1, long> const>(cubind_a[0]).max_dim_index()); }
+static void cubind_f141(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::Coord<1, long> const>(cubind_a[0]).operator bool()); }
+static void cubind_f142(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::Coord<1, long> const>(cubind_a[0]).operator+(cubind_arg<const cutlass::Coord<1, long>>(cubind_a[1]))); }
+static void cubind_f143(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::Coord<1, long> const>(cubind_a[0]).operator-(cubind_arg<const cutlass::Coord<1, long>>(cubind_a[1]))); }
+static void cubind_f144(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::Coord<1, long> const>(cubind_a[0]).operator*(cubind_arg<const cutlass::Coord<1, long>>(cubind_a[1]))); }
+static void cubind_f145(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::Coord<1, long> const>(cubind_a[0]).operator/(cubind_arg<const cutlass::Coord<1, long>>(cubind_a[1]))); }
+static void cubind_f146(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<cutlass::Coord<1, long>>(cubind_a[0]).operator+=(cubind_arg<const cutlass::Coord<1, long>>(cubind_a[1]))); }
+static void cubind_f147(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<cutlass::Coord<1, long>>(cubind_a[0]).operator-=(cubind_arg<const cutlass::Coord<1, long>>(cubind_a[1]))); }
+static void cubind_f148(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<cutlass::Coord<1, long>>(cubind_a[0]).operator*=(cubind_arg<const cutlass::Coord<1, long>>(cubind_a[1]))); }
+static void cubind_f149(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<cutlass::Coord<1, long>>(cubind_a[0]).operator/=(cubind_arg<const cutlass::Coord<1, long>>(cubind_a[1]))); }
+static void cubind_f150(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<cutlass::Coord<1, long>>(cubind_a[0]).operator[](cubind_arg<int>(cubind_a[1]))); }
+static void cubind_f151(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::Coord<1, long> const>(cubind_a[0]).dot(cubind_arg<const cutlass::Coord<1, long>>(cubind_a[1]))); }
+static void cubind_f152(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::Coord<1, long> const>(cubind_a[0]).dot(cubind_arg<const cutlass::Coord<1, long>>(cubind_a[1]), cubind_arg<long>(cubind_a[2]))); }
+static void cubind_f153(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<cutlass::Coord<1, long>>(cubind_a[0]).at(cubind_arg<int>(cubind_a[1]))); }
+static void cubind_f154(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::Coord<1, long> const>(cubind_a[0]).operator==(cubind_arg<const cutlass::Coord<1, long>>(cubind_a[1]))); }
+static void cubind_f155(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::Coord<1, long> const>(cubind_a[0]).operator!=(cubind_arg<const cutlass::Coord<1, long>>(cubind_a[1]))); }
+static void cubind_f156(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<cutlass::Coord<1, long>>(cubind_a[0]).clamp(cubind_arg<const cutlass::Coord<1, long>>(cubind_a[1]))); }
+static void cubind_f157(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<cutlass::Coord<1, long>>(cubind_a[0]).clamp(cubind_arg<const cutlass::Coord<1, long>>(cubind_a[1]), cubind_arg<const cutlass::Coord<1, long>>(cubind_a[2]))); }
+static void cubind_f158(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::Coord<1, long> const>(cubind_a[0]).sum()); }
+static void cubind_f159(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::Coord<1, long> const>(cubind_a[0]).product()); }
+static void cubind_f160(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::Coord<1, long> const>(cubind_a[0]).operator<(cubind_arg<const cutlass::Coord<1, long>>(cubind_a[1]))); }
+static void cubind_f161(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::Coord<1, long> const>(cubind_a[0]).operator<=(cubind_arg<const cutlass::Coord<1, long>>(cubind_a[1]))); }
+static void cubind_f162(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::Coord<1, long> const>(cubind_a[0]).operator>(cubind_arg<const cutlass::Coord<1, long>>(cubind_a[1]))); }
+static void cubind_f163(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::Coord<1, long> const>(cubind_a[0]).operator>=(cubind_arg<const cutlass::Coord<1, long>>(cubind_a[1]))); }
+static void cubind_f164(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) cutlass::Tensor4DCoord(); }
+static void cubind_f165(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) cutlass::Tensor4DCoord(cubind_arg<const cutlass::Coord<4>>(cubind_a[0])); }
+static void cubind_f166(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) cutlass::Tensor4DCoord(cubind_arg<int>(cubind_a[0]), cubind_arg<int>(cubind_a[1]), cubind_arg<int>(cubind_a[2]), cubind_arg<int>(cubind_a[3])); }
+static void cubind_f167(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<cutlass::Tensor4DCoord>(cubind_a[0]).n()); }
+static void cubind_f168(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<cutlass::Tensor4DCoord>(cubind_a[0]).h()); }
+static void cubind_f169(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<cutlass::Tensor4DCoord>(cubind_a[0]).w()); }
+static void cubind_f170(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<cutlass::Tensor4DCoord>(cubind_a[0]).c()); }
+static void cubind_f171(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::Tensor4DCoord const>(cubind_a[0]).operator+(cubind_arg<const cutlass::Coord<4>>(cubind_a[1]))); }
+static void cubind_f172(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::Tensor4DCoord const>(cubind_a[0]).operator-(cubind_arg<const cutlass::Coord<4>>(cubind_a[1]))); }
+static void cubind_f173(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::Tensor4DCoord const>(cubind_a[0]).operator*(cubind_arg<const cutlass::Coord<4>>(cubind_a[1]))); }
+static void cubind_f174(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::Tensor4DCoord const>(cubind_a[0]).operator/(cubind_arg<const cutlass::Coord<4>>(cubind_a[1]))); }
+static void cubind_f175(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<cutlass::Tensor4DCoord>(cubind_a[0]).operator+=(cubind_arg<const cutlass::Coord<4>>(cubind_a[1]))); }
+static void cubind_f176(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<cutlass::Tensor4DCoord>(cubind_a[0]).operator-=(cubind_arg<const cutlass::Coord<4>>(cubind_a[1]))); }
+static void cubind_f177(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<cutlass::Tensor4DCoord>(cubind_a[0]).operator*=(cubind_arg<const cutlass::Coord<4>>(cubind_a[1]))); }
+static void cubind_f178(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<cutlass::Tensor4DCoord>(cubind_a[0]).operator/=(cubind_arg<const cutlass::Coord<4>>(cubind_a[1]))); }
+static void cubind_f179(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) cutlass::Tensor5DCoord(); }
+static void cubind_f180(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) cutlass::Tensor5DCoord(cubind_arg<const cutlass::Coord<5>>(cubind_a[0])); }
+static void cubind_f181(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) cutlass::Tensor5DCoord(cubind_arg<int>(cubind_a[0]), cubind_arg<int>(cubind_a[1]), cubind_arg<int>(cubind_a[2]), cubind_arg<int>(cubind_a[3]), cubind_arg<int>(cubind_a[4])); }
+static void cubind_f182(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<cutlass::Tensor5DCoord>(cubind_a[0]).n()); }
+static void cubind_f183(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<cutlass::Tensor5DCoord>(cubind_a[0]).d()); }
+static void cubind_f184(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<cutlass::Tensor5DCoord>(cubind_a[0]).h()); }
+static void cubind_f185(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<cutlass::Tensor5DCoord>(cubind_a[0]).w()); }
+static void cubind_f186(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<cutlass::Tensor5DCoord>(cubind_a[0]).c()); }
+static void cubind_f187(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::Tensor5DCoord const>(cubind_a[0]).operator+(cubind_arg<const cutlass::Coord<5>>(cubind_a[1]))); }
+static void cubind_f188(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::Tensor5DCoord const>(cubind_a[0]).operator-(cubind_arg<const cutlass::Coord<5>>(cubind_a[1]))); }
+static void cubind_f189(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::Tensor5DCoord const>(cubind_a[0]).operator*(cubind_arg<const cutlass::Coord<5>>(cubind_a[1]))); }
+static void cubind_f190(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::Tensor5DCoord const>(cubind_a[0]).operator/(cubind_arg<const cutlass::Coord<5>>(cubind_a[1]))); }
+static void cubind_f191(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<cutlass::Tensor5DCoord>(cubind_a[0]).operator+=(cubind_arg<const cutlass::Coord<5>>(cubind_a[1]))); }
+static void cubind_f192(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<cutlass::Tensor5DCoord>(cubind_a[0]).operator-=(cubind_arg<const cutlass::Coord<5>>(cubind_a[1]))); }
+static void cubind_f193(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<cutlass::Tensor5DCoord>(cubind_a[0]).operator*=(cubind_arg<const cutlass::Coord<5>>(cubind_a[1]))); }
+static void cubind_f194(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<cutlass::Tensor5DCoord>(cubind_a[0]).operator/=(cubind_arg<const cutlass::Coord<5>>(cubind_a[1]))); }
+static void cubind_f195(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) cutlass::MatrixCoord(); }
+static void cubind_f196(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) cutlass::MatrixCoord(cubind_arg<const cutlass::Coord<2>>(cubind_a[0])); }
+static void cubind_f197(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) cutlass::MatrixCoord(cubind_arg<int>(cubind_a[0]), cubind_arg<int>(cubind_a[1])); }
+static void cubind_f198(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<cutlass::MatrixCoord>(cubind_a[0]).row()); }
+static void cubind_f199(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<cutlass::MatrixCoord>(cubind_a[0]).column()); }
+static void cubind_f200(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::MatrixCoord const>(cubind_a[0]).operator+(cubind_arg<const cutlass::Coord<2>>(cubind_a[1]))); }
+static void cubind_f201(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::MatrixCoord const>(cubind_a[0]).operator-(cubind_arg<const cutlass::Coord<2>>(cubind_a[1]))); }
+static void cubind_f202(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::MatrixCoord const>(cubind_a[0]).operator*(cubind_arg<const cutlass::Coord<2>>(cubind_a[1]))); }
+static void cubind_f203(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::MatrixCoord const>(cubind_a[0]).operator/(cubind_arg<const cutlass::Coord<2>>(cubind_a[1]))); }
+static void cubind_f204(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<cutlass::MatrixCoord>(cubind_a[0]).operator+=(cubind_arg<const cutlass::Coord<2>>(cubind_a[1]))); }
+static void cubind_f205(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<cutlass::MatrixCoord>(cubind_a[0]).operator-=(cubind_arg<const cutlass::Coord<2>>(cubind_a[1]))); }
+static void cubind_f206(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<cutlass::MatrixCoord>(cubind_a[0]).operator*=(cubind_arg<const cutlass::Coord<2>>(cubind_a[1]))); }
+static void cubind_f207(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<cutlass::MatrixCoord>(cubind_a[0]).operator/=(cubind_arg<const cutlass::Coord<2>>(cubind_a[1]))); }
+static void cubind_f208(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) cutlass::gemm::GemmCoord(); }
+static void cubind_f209(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) cutlass::gemm::GemmCoord(cubind_arg<const cutlass::Coord<3>>(cubind_a[0])); }
+static void cubind_f210(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) cutlass::gemm::GemmCoord(cubind_arg<int>(cubind_a[0]), cubind_arg<int>(cubind_a[1]), cubind_arg<int>(cubind_a[2])); }
+static void cubind_f211(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<cutlass::gemm::GemmCoord>(cubind_a[0]).m()); }
+static void cubind_f212(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<cutlass::gemm::GemmCoord>(cubind_a[0]).n()); }
+static void cubind_f213(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<cutlass::gemm::GemmCoord>(cubind_a[0]).k()); }
+static void cubind_f214(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::gemm::GemmCoord const>(cubind_a[0]).mnk()); }
+static void cubind_f215(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::gemm::GemmCoord const>(cubind_a[0]).knm()); }
+static void cubind_f216(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::gemm::GemmCoord const>(cubind_a[0]).nm()); }
+static void cubind_f217(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::gemm::GemmCoord const>(cubind_a[0]).mn()); }
+static void cubind_f218(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::gemm::GemmCoord const>(cubind_a[0]).mk()); }
+static void cubind_f219(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::gemm::GemmCoord const>(cubind_a[0]).km()); }
+static void cubind_f220(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::gemm::GemmCoord const>(cubind_a[0]).nk()); }
+static void cubind_f221(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::gemm::GemmCoord const>(cubind_a[0]).kn()); }
+static void cubind_f222(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::gemm::GemmCoord const>(cubind_a[0]).operator+(cubind_arg<const cutlass::Coord<3>>(cubind_a[1]))); }
+static void cubind_f223(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::gemm::GemmCoord const>(cubind_a[0]).operator-(cubind_arg<const cutlass::Coord<3>>(cubind_a[1]))); }
+static void cubind_f224(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::gemm::GemmCoord const>(cubind_a[0]).operator*(cubind_arg<const cutlass::Coord<3>>(cubind_a[1]))); }
+static void cubind_f225(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::gemm::GemmCoord const>(cubind_a[0]).operator/(cubind_arg<const cutlass::Coord<3>>(cubind_a[1]))); }
+static void cubind_f226(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<cutlass::gemm::GemmCoord>(cubind_a[0]).operator+=(cubind_arg<const cutlass::Coord<3>>(cubind_a[1]))); }
+static void cubind_f227(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<cutlass::gemm::GemmCoord>(cubind_a[0]).operator-=(cubind_arg<const cutlass::Coord<3>>(cubind_a[1]))); }
+static void cubind_f228(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<cutlass::gemm::GemmCoord>(cubind_a[0]).operator*=(cubind_arg<const cutlass::Coord<3>>(cubind_a[1]))); }
+static void cubind_f229(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<cutlass::gemm::GemmCoord>(cubind_a[0]).operator/=(cubind_arg<const cutlass::Coord<3>>(cubind_a[1]))); }
+static void cubind_f230(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) cutlass::layout::TensorNHWC(); }
+static void cubind_f231(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) cutlass::layout::TensorNHWC(cubind_arg<const cutlass::Coord<3>>(cubind_a[0])); }
+static void cubind_f232(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) cutlass::layout::TensorNHWC(cubind_arg<int>(cubind_a[0]), cubind_arg<int>(cubind_a[1]), cubind_arg<int>(cubind_a[2])); }
+static void cubind_f233(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cutlass::layout::TensorNHWC::packed(cubind_arg<const cutlass::Tensor4DCoord>(cubind_a[0]))); }
+static void cubind_f234(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::layout::TensorNHWC const>(cubind_a[0]).operator()(cubind_arg<const cutlass::Tensor4DCoord>(cubind_a[1]))); }
+static void cubind_f235(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::layout::TensorNHWC const>(cubind_a[0]).inverse(cubind_arg<long>(cubind_a[1]))); }
+static void cubind_f236(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<cutlass::layout::TensorNHWC>(cubind_a[0]).stride()); }
+static void cubind_f237(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::layout::TensorNHWC const>(cubind_a[0]).capacity(cubind_arg<const cutlass::Tensor4DCoord>(cubind_a[1]))); }
+static void cubind_f238(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) cutlass::layout::TensorNCHW(); }
+static void cubind_f239(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) cutlass::layout::TensorNCHW(cubind_arg<const cutlass::Coord<3>>(cubind_a[0])); }
+static void cubind_f240(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cutlass::layout::TensorNCHW::packed(cubind_arg<const cutlass::Tensor4DCoord>(cubind_a[0]))); }
+static void cubind_f241(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::layout::TensorNCHW const>(cubind_a[0]).operator()(cubind_arg<const cutlass::Tensor4DCoord>(cubind_a[1]))); }
+static void cubind_f242(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<cutlass::layout::TensorNCHW>(cubind_a[0]).stride()); }
+static void cubind_f243(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::layout::TensorNCHW const>(cubind_a[0]).capacity(cubind_arg<const cutlass::Tensor4DCoord>(cubind_a[1]))); }
+static void cubind_f244(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) cutlass::layout::RowMajor(); }
+static void cubind_f245(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) cutlass::layout::RowMajor(cubind_arg<long>(cubind_a[0])); }
+static void cubind_f246(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) cutlass::layout::RowMajor(cubind_arg<cutlass::Coord<1, long>>(cubind_a[0])); }
+static void cubind_f247(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cutlass::layout::RowMajor::packed(cubind_arg<const cutlass::MatrixCoord>(cubind_a[0]))); }
+static void cubind_f248(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::layout::RowMajor const>(cubind_a[0]).operator()(cubind_arg<const cutlass::MatrixCoord>(cubind_a[1]))); }
+static void cubind_f249(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::layout::RowMajor const>(cubind_a[0]).inverse(cubind_arg<long>(cubind_a[1]))); }
+static void cubind_f250(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<cutlass::layout::RowMajor>(cubind_a[0]).stride()); }
+static void cubind_f251(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::layout::RowMajor const>(cubind_a[0]).capacity(cubind_arg<const cutlass::MatrixCoord>(cubind_a[1]))); }
+static void cubind_f252(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) cutlass::layout::ColumnMajor(); }
+static void cubind_f253(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) cutlass::layout::ColumnMajor(cubind_arg<long>(cubind_a[0])); }
+static void cubind_f254(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) cutlass::layout::ColumnMajor(cubind_arg<cutlass::Coord<1, long>>(cubind_a[0])); }
+static void cubind_f255(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cutlass::layout::ColumnMajor::packed(cubind_arg<const cutlass::MatrixCoord>(cubind_a[0]))); }
+static void cubind_f256(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::layout::ColumnMajor const>(cubind_a[0]).operator()(cubind_arg<const cutlass::MatrixCoord>(cubind_a[1]))); }
+static void cubind_f257(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::layout::ColumnMajor const>(cubind_a[0]).inverse(cubind_arg<long>(cubind_a[1]))); }
+static void cubind_f258(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<cutlass::layout::ColumnMajor>(cubind_a[0]).stride()); }
+static void cubind_f259(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::layout::ColumnMajor const>(cubind_a[0]).capacity(cubind_arg<const cutlass::MatrixCoord>(cubind_a[1]))); }
+static void cubind_f260(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) cutlass::TensorRef<float, cutlass::layout::TensorNHWC>(); }
+static void cubind_f261(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) cutlass::TensorRef<float, cutlass::layout::TensorNHWC>(cubind_arg<float *>(cubind_a[0]), cubind_arg<const cutlass::layout::TensorNHWC>(cubind_a[1])); }
+static void cubind_f262(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::TensorRef<float, cutlass::layout::TensorNHWC> const>(cubind_a[0]).non_const_ref()); }
+static void cubind_f263(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<cutlass::TensorRef<float, cutlass::layout::TensorNHWC>>(cubind_a[0]).reset(); }
+static void cubind_f264(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<cutlass::TensorRef<float, cutlass::layout::TensorNHWC>>(cubind_a[0]).reset(cubind_arg<float *>(cubind_a[1])); }
+static void cubind_f265(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<cutlass::TensorRef<float, cutlass::layout::TensorNHWC>>(cubind_a[0]).reset(cubind_arg<float *>(cubind_a[1]), cubind_arg<const cutlass::layout::TensorNHWC>(cubind_a[2])); }
+static void cubind_f266(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::TensorRef<float, cutlass::layout::TensorNHWC> const>(cubind_a[0]).good()); }
+static void cubind_f267(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::TensorRef<float, cutlass::layout::TensorNHWC> const>(cubind_a[0]).data()); }
+static void cubind_f268(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<cutlass::TensorRef<float, cutlass::layout::TensorNHWC> const>(cubind_a[0]).data(cubind_arg<long>(cubind_a[1]))); }
+static void cubind_f269(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<cutlass::TensorRef<float, cutlass::layout::TensorNHWC>>(cubind_a[0]).layout()); }
+static void cubind_f270(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<cutlass::TensorRef<float, cutlass::layout::TensorNHWC>>(cubind_a[0]).stride()); }
+static void cubind_f271(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::TensorRef<float, cutlass::layout::TensorNHWC> const>(cubind_a[0]).offset(cubind_arg<const cutlass::Tensor4DCoord>(cubind_a[1]))); }
+static void cubind_f272(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<cutlass::TensorRef<float, cutlass::layout::TensorNHWC> const>(cubind_a[0]).at(cubind_arg<const cutlass::Tensor4DCoord>(cubind_a[1]))); }
+static void cubind_f273(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<cutlass::TensorRef<float, cutlass::layout::TensorNHWC> const>(cubind_a[0]).operator[](cubind_arg<const cutlass::Tensor4DCoord>(cubind_a[1]))); }
+static void cubind_f274(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<cutlass::TensorRef<float, cutlass::layout::TensorNHWC>>(cubind_a[0]).add_pointer_offset(cubind_arg<long>(cubind_a[1]))); }
+static void cubind_f275(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<cutlass::TensorRef<float, cutlass::layout::TensorNHWC>>(cubind_a[0]).add_coord_offset(cubind_arg<const cutlass::Tensor4DCoord>(cubind_a[1]))); }
+static void cubind_f276(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::TensorRef<float, cutlass::layout::TensorNHWC> const>(cubind_a[0]).operator+(cubind_arg<const cutlass::Tensor4DCoord>(cubind_a[1]))); }
+static void cubind_f277(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<cutlass::TensorRef<float, cutlass::layout::TensorNHWC>>(cubind_a[0]).operator+=(cubind_arg<const cutlass::Tensor4DCoord>(cubind_a[1]))); }
+static void cubind_f278(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::TensorRef<float, cutlass::layout::TensorNHWC> const>(cubind_a[0]).operator-(cubind_arg<const cutlass::Tensor4DCoord>(cubind_a[1]))); }
+static void cubind_f279(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<cutlass::TensorRef<float, cutlass::layout::TensorNHWC>>(cubind_a[0]).operator-=(cubind_arg<const cutlass::Tensor4DCoord>(cubind_a[1]))); }
+static void cubind_f280(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) cutlass::TensorRef<double, cutlass::layout::TensorNHWC>(); }
+static void cubind_f281(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) cutlass::TensorRef<double, cutlass::layout::TensorNHWC>(cubind_arg<double *>(cubind_a[0]), cubind_arg<const cutlass::layout::TensorNHWC>(cubind_a[1])); }
+static void cubind_f282(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::TensorRef<double, cutlass::layout::TensorNHWC> const>(cubind_a[0]).non_const_ref()); }
+static void cubind_f283(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<cutlass::TensorRef<double, cutlass::layout::TensorNHWC>>(cubind_a[0]).reset(); }
+static void cubind_f284(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<cutlass::TensorRef<double, cutlass::layout::TensorNHWC>>(cubind_a[0]).reset(cubind_arg<double *>(cubind_a[1])); }
+static void cubind_f285(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<cutlass::TensorRef<double, cutlass::layout::TensorNHWC>>(cubind_a[0]).reset(cubind_arg<double *>(cubind_a[1]), cubind_arg<const cutlass::layout::TensorNHWC>(cubind_a[2])); }
+static void cubind_f286(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::TensorRef<double, cutlass::layout::TensorNHWC> const>(cubind_a[0]).good()); }
+static void cubind_f287(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::TensorRef<double, cutlass::layout::TensorNHWC> const>(cubind_a[0]).data()); }
+static void cubind_f288(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<cutlass::TensorRef<double, cutlass::layout::TensorNHWC> const>(cubind_a[0]).data(cubind_arg<long>(cubind_a[1]))); }
+static void cubind_f289(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<cutlass::TensorRef<double, cutlass::layout::TensorNHWC>>(cubind_a[0]).layout()); }
+static void cubind_f290(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<cutlass::TensorRef<double, cutlass::layout::TensorNHWC>>(cubind_a[0]).stride()); }
+static void cubind_f291(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::TensorRef<double, cutlass::layout::TensorNHWC> const>(cubind_a[0]).offset(cubind_arg<const cutlass::Tensor4DCoord>(cubind_a[1]))); }
+static void cubind_f292(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<cutlass::TensorRef<double, cutlass::layout::TensorNHWC> const>(cubind_a[0]).at(cubind_arg<const cutlass::Tensor4DCoord>(cubind_a[1]))); }
+static void cubind_f293(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<cutlass::TensorRef<double, cutlass::layout::TensorNHWC> const>(cubind_a[0]).operator[](cubind_arg<const cutlass::Tensor4DCoord>(cubind_a[1]))); }
+static void cubind_f294(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<cutlass::TensorRef<double, cutlass::layout::TensorNHWC>>(cubind_a[0]).add_pointer_offset(cubind_arg<long>(cubind_a[1]))); }
+static void cubind_f295(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<cutlass::TensorRef<double, cutlass::layout::TensorNHWC>>(cubind_a[0]).add_coord_offset(cubind_arg<const cutlass::Tensor4DCoord>(cubind_a[1]))); }
+static void cubind_f296(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::TensorRef<double, cutlass::layout::TensorNHWC> const>(cubind_a[0]).operator+(cubind_arg<const cutlass::Tensor4DCoord>(cubind_a[1]))); }
+static void cubind_f297(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<cutlass::TensorRef<double, cutlass::layout::TensorNHWC>>(cubind_a[0]).operator+=(cubind_arg<const cutlass::Tensor4DCoord>(cubind_a[1]))); }
+static void cubind_f298(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::TensorRef<double, cutlass::layout::TensorNHWC> const>(cubind_a[0]).operator-(cubind_arg<const cutlass::Tensor4DCoord>(cubind_a[1]))); }
+static void cubind_f299(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<cutlass::TensorRef<double, cutlass::layout::TensorNHWC>>(cubind_a[0]).operator-=(cubind_arg<const cutlass::Tensor4DCoord>(cubind_a[1]))); }
+static void cubind_f300(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) cutlass::TensorRef<float, cutlass::layout::TensorNCHW>(); }
+static void cubind_f301(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) cutlass::TensorRef<float, cutlass::layout::TensorNCHW>(cubind_arg<float *>(cubind_a[0]), cubind_arg<const cutlass::layout::TensorNCHW>(cubind_a[1])); }
+static void cubind_f302(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::TensorRef<float, cutlass::layout::TensorNCHW> const>(cubind_a[0]).non_const_ref()); }
+static void cubind_f303(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<cutlass::TensorRef<float, cutlass::layout::TensorNCHW>>(cubind_a[0]).reset(); }
+static void cubind_f304(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<cutlass::TensorRef<float, cutlass::layout::TensorNCHW>>(cubind_a[0]).reset(cubind_arg<float *>(cubind_a[1])); }
+static void cubind_f305(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<cutlass::TensorRef<float, cutlass::layout::TensorNCHW>>(cubind_a[0]).reset(cubind_arg<float *>(cubind_a[1]), cubind_arg<const cutlass::layout::TensorNCHW>(cubind_a[2])); }
+static void cubind_f306(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::TensorRef<float, cutlass::layout::TensorNCHW> const>(cubind_a[0]).good()); }
+static void cubind_f307(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::TensorRef<float, cutlass::layout::TensorNCHW> const>(cubind_a[0]).data()); }
+static void cubind_f308(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<cutlass::TensorRef<float, cutlass::layout::TensorNCHW> const>(cubind_a[0]).data(cubind_arg<long>(cubind_a[1]))); }
+static void cubind_f309(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<cutlass::TensorRef<float, cutlass::layout::TensorNCHW>>(cubind_a[0]).layout()); }
+static void cubind_f310(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<cutlass::TensorRef<float, cutlass::layout::TensorNCHW>>(cubind_a[0]).stride()); }
+static void cubind_f311(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::TensorRef<float, cutlass::layout::TensorNCHW> const>(cubind_a[0]).offset(cubind_arg<const cutlass::Tensor4DCoord>(cubind_a[1]))); }
+static void cubind_f312(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<cutlass::TensorRef<float, cutlass::layout::TensorNCHW> const>(cubind_a[0]).at(cubind_arg<const cutlass::Tensor4DCoord>(cubind_a[1]))); }
+static void cubind_f313(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<cutlass::TensorRef<float, cutlass::layout::TensorNCHW> const>(cubind_a[0]).operator[](cubind_arg<const cutlass::Tensor4DCoord>(cubind_a[1]))); }
+static void cubind_f314(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<cutlass::TensorRef<float, cutlass::layout::TensorNCHW>>(cubind_a[0]).add_pointer_offset(cubind_arg<long>(cubind_a[1]))); }
+static void cubind_f315(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<cutlass::TensorRef<float, cutlass::layout::TensorNCHW>>(cubind_a[0]).add_coord_offset(cubind_arg<const cutlass::Tensor4DCoord>(cubind_a[1]))); }
+static void cubind_f316(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::TensorRef<float, cutlass::layout::TensorNCHW> const>(cubind_a[0]).operator+(cubind_arg<const cutlass::Tensor4DCoord>(cubind_a[1]))); }
+static void cubind_f317(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<cutlass::TensorRef<float, cutlass::layout::TensorNCHW>>(cubind_a[0]).operator+=(cubind_arg<const cutlass::Tensor4DCoord>(cubind_a[1]))); }
+static void cubind_f318(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::TensorRef<float, cutlass::layout::TensorNCHW> const>(cubind_a[0]).operator-(cubind_arg<const cutlass::Tensor4DCoord>(cubind_a[1]))); }
+static void cubind_f319(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<cutlass::TensorRef<float, cutlass::layout::TensorNCHW>>(cubind_a[0]).operator-=(cubind_arg<const cutlass::Tensor4DCoord>(cubind_a[1]))); }
+static void cubind_f320(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) cutlass::TensorRef<double, cutlass::layout::TensorNCHW>(); }
+static void cubind_f321(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) cutlass::TensorRef<double, cutlass::layout::TensorNCHW>(cubind_arg<double *>(cubind_a[0]), cubind_arg<const cutlass::layout::TensorNCHW>(cubind_a[1])); }
+static void cubind_f322(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::TensorRef<double, cutlass::layout::TensorNCHW> const>(cubind_a[0]).non_const_ref()); }
+static void cubind_f323(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<cutlass::TensorRef<double, cutlass::layout::TensorNCHW>>(cubind_a[0]).reset(); }
+static void cubind_f324(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<cutlass::TensorRef<double, cutlass::layout::TensorNCHW>>(cubind_a[0]).reset(cubind_arg<double *>(cubind_a[1])); }
+static void cubind_f325(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<cutlass::TensorRef<double, cutlass::layout::TensorNCHW>>(cubind_a[0]).reset(cubind_arg<double *>(cubind_a[1]), cubind_arg<const cutlass::layout::TensorNCHW>(cubind_a[2])); }
+static void cubind_f326(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::TensorRef<double, cutlass::layout::TensorNCHW> const>(cubind_a[0]).good()); }
+static void cubind_f327(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::TensorRef<double, cutlass::layout::TensorNCHW> const>(cubind_a[0]).data()); }
+static void cubind_f328(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<cutlass::TensorRef<double, cutlass::layout::TensorNCHW> const>(cubind_a[0]).data(cubind_arg<long>(cubind_a[1]))); }
+static void cubind_f329(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<cutlass::TensorRef<double, cutlass::layout::TensorNCHW>>(cubind_a[0]).layout()); }
+static void cubind_f330(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<cutlass::TensorRef<double, cutlass::layout::TensorNCHW>>(cubind_a[0]).stride()); }
+static void cubind_f331(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::TensorRef<double, cutlass::layout::TensorNCHW> const>(cubind_a[0]).offset(cubind_arg<const cutlass::Tensor4DCoord>(cubind_a[1]))); }
+static void cubind_f332(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<cutlass::TensorRef<double, cutlass::layout::TensorNCHW> const>(cubind_a[0]).at(cubind_arg<const cutlass::Tensor4DCoord>(cubind_a[1]))); }
+static void cubind_f333(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<cutlass::TensorRef<double, cutlass::layout::TensorNCHW> const>(cubind_a[0]).operator[](cubind_arg<const cutlass::Tensor4DCoord>(cubind_a[1]))); }
+static void cubind_f334(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<cutlass::TensorRef<double, cutlass::layout::TensorNCHW>>(cubind_a[0]).add_pointer_offset(cubind_arg<long>(cubind_a[1]))); }
+static void cubind_f335(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<cutlass::TensorRef<double, cutlass::layout::TensorNCHW>>(cubind_a[0]).add_coord_offset(cubind_arg<const cutlass::Tensor4DCoord>(cubind_a[1]))); }
+static void cubind_f336(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::TensorRef<double, cutlass::layout::TensorNCHW> const>(cubind_a[0]).operator+(cubind_arg<const cutlass::Tensor4DCoord>(cubind_a[1]))); }
+static void cubind_f337(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<cutlass::TensorRef<double, cutlass::layout::TensorNCHW>>(cubind_a[0]).operator+=(cubind_arg<const cutlass::Tensor4DCoord>(cubind_a[1]))); }
+static void cubind_f338(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::TensorRef<double, cutlass::layout::TensorNCHW> const>(cubind_a[0]).operator-(cubind_arg<const cutlass::Tensor4DCoord>(cubind_a[1]))); }
+static void cubind_f339(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<cutlass::TensorRef<double, cutlass::layout::TensorNCHW>>(cubind_a[0]).operator-=(cubind_arg<const cutlass::Tensor4DCoord>(cubind_a[1]))); }
+static void cubind_f340(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) cutlass::TensorRef<float, cutlass::layout::RowMajor>(); }
+static void cubind_f341(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) cutlass::TensorRef<float, cutlass::layout::RowMajor>(cubind_arg<float *>(cubind_a[0]), cubind_arg<const cutlass::layout::RowMajor>(cubind_a[1])); }
+static void cubind_f342(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::TensorRef<float, cutlass::layout::RowMajor> const>(cubind_a[0]).non_const_ref()); }
+static void cubind_f343(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<cutlass::TensorRef<float, cutlass::layout::RowMajor>>(cubind_a[0]).reset(); }
+static void cubind_f344(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<cutlass::TensorRef<float, cutlass::layout::RowMajor>>(cubind_a[0]).reset(cubind_arg<float *>(cubind_a[1])); }
+static void cubind_f345(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<cutlass::TensorRef<float, cutlass::layout::RowMajor>>(cubind_a[0]).reset(cubind_arg<float *>(cubind_a[1]), cubind_arg<const cutlass::layout::RowMajor>(cubind_a[2])); }
+static void cubind_f346(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::TensorRef<float, cutlass::layout::RowMajor> const>(cubind_a[0]).good()); }
+static void cubind_f347(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::TensorRef<float, cutlass::layout::RowMajor> const>(cubind_a[0]).data()); }
+static void cubind_f348(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<cutlass::TensorRef<float, cutlass::layout::RowMajor> const>(cubind_a[0]).data(cubind_arg<long>(cubind_a[1]))); }
+static void cubind_f349(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<cutlass::TensorRef<float, cutlass::layout::RowMajor>>(cubind_a[0]).layout()); }
+static void cubind_f350(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<cutlass::TensorRef<float, cutlass::layout::RowMajor>>(cubind_a[0]).stride()); }
+static void cubind_f351(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::TensorRef<float, cutlass::layout::RowMajor> const>(cubind_a[0]).offset(cubind_arg<const cutlass::MatrixCoord>(cubind_a[1]))); }
+static void cubind_f352(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<cutlass::TensorRef<float, cutlass::layout::RowMajor> const>(cubind_a[0]).at(cubind_arg<const cutlass::MatrixCoord>(cubind_a[1]))); }
+static void cubind_f353(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<cutlass::TensorRef<float, cutlass::layout::RowMajor> const>(cubind_a[0]).operator[](cubind_arg<const cutlass::MatrixCoord>(cubind_a[1]))); }
+static void cubind_f354(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<cutlass::TensorRef<float, cutlass::layout::RowMajor>>(cubind_a[0]).add_pointer_offset(cubind_arg<long>(cubind_a[1]))); }
+static void cubind_f355(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<cutlass::TensorRef<float, cutlass::layout::RowMajor>>(cubind_a[0]).add_coord_offset(cubind_arg<const cutlass::MatrixCoord>(cubind_a[1]))); }
+static void cubind_f356(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::TensorRef<float, cutlass::layout::RowMajor> const>(cubind_a[0]).operator+(cubind_arg<const cutlass::MatrixCoord>(cubind_a[1]))); }
+static void cubind_f357(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<cutlass::TensorRef<float, cutlass::layout::RowMajor>>(cubind_a[0]).operator+=(cubind_arg<const cutlass::MatrixCoord>(cubind_a[1]))); }
+static void cubind_f358(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::TensorRef<float, cutlass::layout::RowMajor> const>(cubind_a[0]).operator-(cubind_arg<const cutlass::MatrixCoord>(cubind_a[1]))); }
+static void cubind_f359(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<cutlass::TensorRef<float, cutlass::layout::RowMajor>>(cubind_a[0]).operator-=(cubind_arg<const cutlass::MatrixCoord>(cubind_a[1]))); }
+static void cubind_f360(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) cutlass::TensorRef<double, cutlass::layout::RowMajor>(); }
+static void cubind_f361(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) cutlass::TensorRef<double, cutlass::layout::RowMajor>(cubind_arg<double *>(cubind_a[0]), cubind_arg<const cutlass::layout::RowMajor>(cubind_a[1])); }
+static void cubind_f362(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::TensorRef<double, cutlass::layout::RowMajor> const>(cubind_a[0]).non_const_ref()); }
+static void cubind_f363(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<cutlass::TensorRef<double, cutlass::layout::RowMajor>>(cubind_a[0]).reset(); }
+static void cubind_f364(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<cutlass::TensorRef<double, cutlass::layout::RowMajor>>(cubind_a[0]).reset(cubind_arg<double *>(cubind_a[1])); }
+static void cubind_f365(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<cutlass::TensorRef<double, cutlass::layout::RowMajor>>(cubind_a[0]).reset(cubind_arg<double *>(cubind_a[1]), cubind_arg<const cutlass::layout::RowMajor>(cubind_a[2])); }
+static void cubind_f366(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::TensorRef<double, cutlass::layout::RowMajor> const>(cubind_a[0]).good()); }
+static void cubind_f367(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::TensorRef<double, cutlass::layout::RowMajor> const>(cubind_a[0]).data()); }
+static void cubind_f368(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<cutlass::TensorRef<double, cutlass::layout::RowMajor> const>(cubind_a[0]).data(cubind_arg<long>(cubind_a[1]))); }
+static void cubind_f369(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<cutlass::TensorRef<double, cutlass::layout::RowMajor>>(cubind_a[0]).layout()); }
+static void cubind_f370(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<cutlass::TensorRef<double, cutlass::layout::RowMajor>>(cubind_a[0]).stride()); }
+static void cubind_f371(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::TensorRef<double, cutlass::layout::RowMajor> const>(cubind_a[0]).offset(cubind_arg<const cutlass::MatrixCoord>(cubind_a[1]))); }
+static void cubind_f372(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<cutlass::TensorRef<double, cutlass::layout::RowMajor> const>(cubind_a[0]).at(cubind_arg<const cutlass::MatrixCoord>(cubind_a[1]))); }
+static void cubind_f373(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<cutlass::TensorRef<double, cutlass::layout::RowMajor> const>(cubind_a[0]).operator[](cubind_arg<const cutlass::MatrixCoord>(cubind_a[1]))); }
+static void cubind_f374(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<cutlass::TensorRef<double, cutlass::layout::RowMajor>>(cubind_a[0]).add_pointer_offset(cubind_arg<long>(cubind_a[1]))); }
+static void cubind_f375(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<cutlass::TensorRef<double, cutlass::layout::RowMajor>>(cubind_a[0]).add_coord_offset(cubind_arg<const cutlass::MatrixCoord>(cubind_a[1]))); }
+static void cubind_f376(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::TensorRef<double, cutlass::layout::RowMajor> const>(cubind_a[0]).operator+(cubind_arg<const cutlass::MatrixCoord>(cubind_a[1]))); }
+static void cubind_f377(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<cutlass::TensorRef<double, cutlass::layout::RowMajor>>(cubind_a[0]).operator+=(cubind_arg<const cutlass::MatrixCoord>(cubind_a[1]))); }
+static void cubind_f378(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::TensorRef<double, cutlass::layout::RowMajor> const>(cubind_a[0]).operator-(cubind_arg<const cutlass::MatrixCoord>(cubind_a[1]))); }
+static void cubind_f379(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<cutlass::TensorRef<double, cutlass::layout::RowMajor>>(cubind_a[0]).operator-=(cubind_arg<const cutlass::MatrixCoord>(cubind_a[1]))); }
+static void cubind_f380(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) cutlass::TensorRef<float, cutlass::layout::ColumnMajor>(); }
+static void cubind_f381(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) cutlass::TensorRef<float, cutlass::layout::ColumnMajor>(cubind_arg<float *>(cubind_a[0]), cubind_arg<const cutlass::layout::ColumnMajor>(cubind_a[1])); }
+static void cubind_f382(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::TensorRef<float, cutlass::layout::ColumnMajor> const>(cubind_a[0]).non_const_ref()); }
+static void cubind_f383(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<cutlass::TensorRef<float, cutlass::layout::ColumnMajor>>(cubind_a[0]).reset(); }
+static void cubind_f384(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<cutlass::TensorRef<float, cutlass::layout::ColumnMajor>>(cubind_a[0]).reset(cubind_arg<float *>(cubind_a[1])); }
+static void cubind_f385(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<cutlass::TensorRef<float, cutlass::layout::ColumnMajor>>(cubind_a[0]).reset(cubind_arg<float *>(cubind_a[1]), cubind_arg<const cutlass::layout::ColumnMajor>(cubind_a[2])); }
+static void cubind_f386(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::TensorRef<float, cutlass::layout::ColumnMajor> const>(cubind_a[0]).good()); }
+static void cubind_f387(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::TensorRef<float, cutlass::layout::ColumnMajor> const>(cubind_a[0]).data()); }
+static void cubind_f388(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<cutlass::TensorRef<float, cutlass::layout::ColumnMajor> const>(cubind_a[0]).data(cubind_arg<long>(cubind_a[1]))); }
+static void cubind_f389(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<cutlass::TensorRef<float, cutlass::layout::ColumnMajor>>(cubind_a[0]).layout()); }
+static void cubind_f390(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<cutlass::TensorRef<float, cutlass::layout::ColumnMajor>>(cubind_a[0]).stride()); }
+static void cubind_f391(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::TensorRef<float, cutlass::layout::ColumnMajor> const>(cubind_a[0]).offset(cubind_arg<const cutlass::MatrixCoord>(cubind_a[1]))); }
+static void cubind_f392(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<cutlass::TensorRef<float, cutlass::layout::ColumnMajor> const>(cubind_a[0]).at(cubind_arg<const cutlass::MatrixCoord>(cubind_a[1]))); }
+static void cubind_f393(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<cutlass::TensorRef<float, cutlass::layout::ColumnMajor> const>(cubind_a[0]).operator[](cubind_arg<const cutlass::MatrixCoord>(cubind_a[1]))); }
+static void cubind_f394(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<cutlass::TensorRef<float, cutlass::layout::ColumnMajor>>(cubind_a[0]).add_pointer_offset(cubind_arg<long>(cubind_a[1]))); }
+static void cubind_f395(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<cutlass::TensorRef<float, cutlass::layout::ColumnMajor>>(cubind_a[0]).add_coord_offset(cubind_arg<const cutlass::MatrixCoord>(cubind_a[1]))); }
+static void cubind_f396(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::TensorRef<float, cutlass::layout::ColumnMajor> const>(cubind_a[0]).operator+(cubind_arg<const cutlass::MatrixCoord>(cubind_a[1]))); }
+static void cubind_f397(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<cutlass::TensorRef<float, cutlass::layout::ColumnMajor>>(cubind_a[0]).operator+=(cubind_arg<const cutlass::MatrixCoord>(cubind_a[1]))); }
+static void cubind_f398(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::TensorRef<float, cutlass::layout::ColumnMajor> const>(cubind_a[0]).operator-(cubind_arg<const cutlass::MatrixCoord>(cubind_a[1]))); }
+static void cubind_f399(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<cutlass::TensorRef<float, cutlass::layout::ColumnMajor>>(cubind_a[0]).operator-=(cubind_arg<const cutlass::MatrixCoord>(cubind_a[1]))); }
+static void cubind_f400(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) cutlass::TensorRef<double, cutlass::layout::ColumnMajor>(); }
+static void cubind_f401(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) cutlass::TensorRef<double, cutlass::layout::ColumnMajor>(cubind_arg<double *>(cubind_a[0]), cubind_arg<const cutlass::layout::ColumnMajor>(cubind_a[1])); }
+static void cubind_f402(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::TensorRef<double, cutlass::layout::ColumnMajor> const>(cubind_a[0]).non_const_ref()); }
+static void cubind_f403(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<cutlass::TensorRef<double, cutlass::layout::ColumnMajor>>(cubind_a[0]).reset(); }
+static void cubind_f404(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<cutlass::TensorRef<double, cutlass::layout::ColumnMajor>>(cubind_a[0]).reset(cubind_arg<double *>(cubind_a[1])); }
+static void cubind_f405(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<cutlass::TensorRef<double, cutlass::layout::ColumnMajor>>(cubind_a[0]).reset(cubind_arg<double *>(cubind_a[1]), cubind_arg<const cutlass::layout::ColumnMajor>(cubind_a[2])); }
+static void cubind_f406(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::TensorRef<double, cutlass::layout::ColumnMajor> const>(cubind_a[0]).good()); }
+static void cubind_f407(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::TensorRef<double, cutlass::layout::ColumnMajor> const>(cubind_a[0]).data()); }
+static void cubind_f408(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<cutlass::TensorRef<double, cutlass::layout::ColumnMajor> const>(cubind_a[0]).data(cubind_arg<long>(cubind_a[1]))); }
+static void cubind_f409(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<cutlass::TensorRef<double, cutlass::layout::ColumnMajor>>(cubind_a[0]).layout()); }
+static void cubind_f410(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<cutlass::TensorRef<double, cutlass::layout::ColumnMajor>>(cubind_a[0]).stride()); }
+static void cubind_f411(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::TensorRef<double, cutlass::layout::ColumnMajor> const>(cubind_a[0]).offset(cubind_arg<const cutlass::MatrixCoord>(cubind_a[1]))); }
+static void cubind_f412(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<cutlass::TensorRef<double, cutlass::layout::ColumnMajor> const>(cubind_a[0]).at(cubind_arg<const cutlass::MatrixCoord>(cubind_a[1]))); }
+static void cubind_f413(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<cutlass::TensorRef<double, cutlass::layout::ColumnMajor> const>(cubind_a[0]).operator[](cubind_arg<const cutlass::MatrixCoord>(cubind_a[1]))); }
+static void cubind_f414(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<cutlass::TensorRef<double, cutlass::layout::ColumnMajor>>(cubind_a[0]).add_pointer_offset(cubind_arg<long>(cubind_a[1]))); }
+static void cubind_f415(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<cutlass::TensorRef<double, cutlass::layout::ColumnMajor>>(cubind_a[0]).add_coord_offset(cubind_arg<const cutlass::MatrixCoord>(cubind_a[1]))); }
+static void cubind_f416(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::TensorRef<double, cutlass::layout::ColumnMajor> const>(cubind_a[0]).operator+(cubind_arg<const cutlass::MatrixCoord>(cubind_a[1]))); }
+static void cubind_f417(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<cutlass::TensorRef<double, cutlass::layout::ColumnMajor>>(cubind_a[0]).operator+=(cubind_arg<const cutlass::MatrixCoord>(cubind_a[1]))); }
+static void cubind_f418(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::TensorRef<double, cutlass::layout::ColumnMajor> const>(cubind_a[0]).operator-(cubind_arg<const cutlass::MatrixCoord>(cubind_a[1]))); }
+static void cubind_f419(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<cutlass::TensorRef<double, cutlass::layout::ColumnMajor>>(cubind_a[0]).operator-=(cubind_arg<const cutlass::MatrixCoord>(cubind_a[1]))); }
+static void cubind_f420(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) cutlass::ZipTensorRef<cutlass::TensorRef<float, cutlass::layout::TensorNHWC>, cutlass::TensorRef<float, cutlass::layout::TensorNHWC>>(); }
+static void cubind_f421(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) cutlass::ZipTensorRef<cutlass::TensorRef<float, cutlass::layout::TensorNHWC>, cutlass::TensorRef<float, cutlass::layout::TensorNHWC>>(cubind_arg<const cutlass::TensorRef<float, cutlass::layout::TensorNHWC>>(cubind_a[0]), cubind_arg<const cutlass::TensorRef<float, cutlass::layout::TensorNHWC>>(cubind_a[1])); }
+static void cubind_f422(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) cutlass::ZipTensorRef<cutlass::TensorRef<float, cutlass::layout::TensorNHWC>, cutlass::TensorRef<double, cutlass::layout::TensorNHWC>>(); }
+static void cubind_f423(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) cutlass::ZipTensorRef<cutlass::TensorRef<float, cutlass::layout::TensorNHWC>, cutlass::TensorRef<double, cutlass::layout::TensorNHWC>>(cubind_arg<const cutlass::TensorRef<float, cutlass::layout::TensorNHWC>>(cubind_a[0]), cubind_arg<const cutlass::TensorRef<double, cutlass::layout::TensorNHWC>>(cubind_a[1])); }
+static void cubind_f424(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) cutlass::ZipTensorRef<cutlass::TensorRef<double, cutlass::layout::TensorNHWC>, cutlass::TensorRef<float, cutlass::layout::TensorNHWC>>(); }
+static void cubind_f425(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) cutlass::ZipTensorRef<cutlass::TensorRef<double, cutlass::layout::TensorNHWC>, cutlass::TensorRef<float, cutlass::layout::TensorNHWC>>(cubind_arg<const cutlass::TensorRef<double, cutlass::layout::TensorNHWC>>(cubind_a[0]), cubind_arg<const cutlass::TensorRef<float, cutlass::layout::TensorNHWC>>(cubind_a[1])); }
+static void cubind_f426(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) cutlass::ZipTensorRef<cutlass::TensorRef<double, cutlass::layout::TensorNHWC>, cutlass::TensorRef<double, cutlass::layout::TensorNHWC>>(); }
+static void cubind_f427(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) cutlass::ZipTensorRef<cutlass::TensorRef<double, cutlass::layout::TensorNHWC>, cutlass::TensorRef<double, cutlass::layout::TensorNHWC>>(cubind_arg<const cutlass::TensorRef<double, cutlass::layout::TensorNHWC>>(cubind_a[0]), cubind_arg<const cutlass::TensorRef<double, cutlass::layout::TensorNHWC>>(cubind_a[1])); }
+static void cubind_f428(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_text << cubind_arg<cutlass::printable_t const>(cubind_a[0]).to_string(); }
+static void cubind_f429(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<cutlass::printable_t const>(cubind_a[0]).print(cubind_text); }
+static void cubind_f430(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) cutlass::matrix_transform_t(); }
+static void cubind_f431(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) cutlass::matrix_transform_t(cubind_arg<cutlass::matrix_transform_t::kind_t>(cubind_a[0])); }
+static void cubind_f432(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<cutlass::matrix_transform_t const>(cubind_a[0]).operator cutlass::matrix_transform_t::kind_t()); }
+static void cubind_f433(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_text << cubind_arg<cutlass::matrix_transform_t const>(cubind_a[0]).to_string(); }
 
-const Thunk thunks[] = {
-    f0, f1, f2, f3, f4, f5, f6, f7, f8, f9, f10, f11,
-    f12, f13, f14, f15, f16, f17, f18, f19, f20, f21, f22, f23,
-    f24, f25, f26, f27, f28, f29, f30, f31, f32, f33, f34, f35,
-    f36, f37, f38, f39, f40, f41, f42, f43, f44, f45, f46, f47,
-    f48, f49, f50, f51, f52, f53, f54, f55, f56, f57, f58, f59,
-    f60, f61, f62, f63, f64, f65, f66, f67, f68, f69, f70, f71,
-    f72, f73, f74, f75, f76, f77, f78, f79, f80, f81, f82, f83,
-    f84, f85, f86, f87, f88, f89, f90, f91, f92, f93, f94, f95,
-    f96, f97, f98, f99, f100, f101, f102, f103, f104, f105, f106, f107,
-    f108, f109, f110, f111, f112, f113, f114, f115, f116, f117, f118, f119,
-    f120, f121, f122, f123, f124, f125, f126, f127, f128, f129, f130, f131,
-    f132, f133, f134, f135, f136, f137, f138, f139, f140, f141, f142, f143,
-    f144, f145, f146, f147, f148, f149, f150, f151, f152, f153, f154, f155,
-    f156, f157, f158, f159, f160, f161, f162, f163, f164, f165, f166, f167,
-    f168, f169, f170, f171, f172, f173, f174, f175, f176, f177, f178, f179,
-    f180, f181, f182, f183, f184, f185, f186, f187, f188, f189, f190, f191,
-    f192, f193, f194, f195, f196, f197, f198, f199, f200, f201, f202, f203,
-    f204, f205, f206, f207, f208, f209, f210, f211, f212, f213, f214, f215,
-    f216, f217, f218, f219, f220, f221, f222, f223, f224, f225, f226, f227,
-    f228, f229, f230, f231, f232, f233, f234, f235, f236, f237, f238, f239,
-    f240, f241, f242, f243, f244, f245, f246, f247, f248, f249, f250, f251,
-    f252, f253, f254, f255, f256, f257, f258, f259, f260, f261, f262, f263,
-    f264, f265, f266, f267, f268, f269, f270, f271, f272, f273, f274, f275,
-    f276, f277, f278, f279, f280, f281, f282, f283, f284, f285, f286, f287,
-    f288, f289, f290, f291, f292, f293, f294, f295, f296, f297, f298, f299,
-    f300, f301, f302, f303, f304, f305, f306, f307, f308, f309, f310, f311,
-    f312, f313, f314, f315, f316, f317, f318, f319, f320, f321, f322, f323,
-    f324, f325, f326, f327, f328, f329, f330, f331, f332, f333, f334, f335,
-    f336, f337, f338, f339, f340, f341, f342, f343, f344, f345, f346, f347,
-    f348, f349, f350, f351, f352, f353, f354, f355, f356, f357, f358, f359,
-    f360, f361, f362, f363, f364, f365, f366, f367, f368, f369, f370, f371,
-    f372, f373, f374, f375, f376, f377, f378, f379, f380, f381, f382, f383,
-    f384, f385, f386, f387, f388, f389, f390, f391, f392, f393, f394, f395,
-    f396, f397, f398, f399, f400, f401, f402, f403, f404, f405, f406, f407,
-    f408, f409, f410, f411, f412, f413, f414, f415, f416, f417, f418, f419,
-    f420, f421, f422, f423, f424, f425, f426, f427, f428, f429, f430, f431,
-    f432, f433,
+const cubind::Thunk cubind::thunks[] = {
+    cubind_f0, cubind_f1, cubind_f2, cubind_f3, cubind_f4, cubind_f5,
+    cubind_f6, cubind_f7, cubind_f8, cubind_f9, cubind_f10, cubind_f11,
+    cubind_f12, cubind_f13, cubind_f14, cubind_f15, cubind_f16, cubind_f17,
+    cubind_f18, cubind_f19, cubind_f20, cubind_f21, cubind_f22, cubind_f23,
+    cubind_f24, cubind_f25, cubind_f26, cubind_f27, cubind_f28, cubind_f29,
+    cubind_f30, cubind_f31, cubind_f32, cubind_f33, cubind_f34, cubind_f35,
+    cubind_f36, cubind_f37, cubind_f38, cubind_f39, cubind_f40, cubind_f41,
+    cubind_f42, cubind_f43, cubind_f44, cubind_f45, cubind_f46, cubind_f47,
+    cubind_f48, cubind_f49, cubind_f50, cubind_f51, cubind_f52, cubind_f53,
+    cubind_f54, cubind_f55, cubind_f56, cubind_f57, cubind_f58, cubind_f59,
+    cubind_f60, cubind_f61, cubind_f62, cubind_f63, cubind_f64, cubind_f65,
+    cubind_f66, cubind_f67, cubind_f68, cubind_f69, cubind_f70, cubind_f71,
+    cubind_f72, cubind_f73, cubind_f74, cubind_f75, cubind_f76, cubind_f77,
+    cubind_f78, cubind_f79, cubind_f80, cubind_f81, cubind_f82, cubind_f83,
+    cubind_f84, cubind_f85, cubind_f86, cubind_f87, cubind_f88, cubind_f89,
+    cubind_f90, cubind_f91, cubind_f92, cubind_f93, cubind_f94, cubind_f95,
+    cubind_f96, cubind_f97, cubind_f98, cubind_f99, cubind_f100, cubind_f101,
+    cubind_f102, cubind_f103, cubind_f104, cubind_f105, cubind_f106, cubind_f107,
+    cubind_f108, cubind_f109, cubind_f110, cubind_f111, cubind_f112, cubind_f113,
+    cubind_f114, cubind_f115, cubind_f116, cubind_f117, cubind_f118, cubind_f119,
+    cubind_f120, cubind_f121, cubind_f122, cubind_f123, cubind_f124, cubind_f125,
+    cubind_f126, cubind_f127, cubind_f128, cubind_f129, cubind_f130, cubind_f131,
+    cubind_f132, cubind_f133, cubind_f134, cubind_f135, cubind_f136, cubind_f137,
+    cubind_f138, cubind_f139, cubind_f140, cubind_f141, cubind_f142, cubind_f143,
+    cubind_f144, cubind_f145, cubind_f146, cubind_f147, cubind_f148, cubind_f149,
+    cubind_f150, cubind_f151, cubind_f152, cubind_f153, cubind_f154, cubind_f155,
+    cubind_f156, cubind_f157, cubind_f158, cubind_f159, cubind_f160, cubind_f161,
+    cubind_f162, cubind_f163, cubind_f164, cubind_f165, cubind_f166, cubind_f167,
+    cubind_f168, cubind_f169, cubind_f170, cubind_f171, cubind_f172, cubind_f173,
+    cubind_f174, cubind_f175, cubind_f176, cubind_f177, cubind_f178, cubind_f179,
+    cubind_f180, cubind_f181, cubind_f182, cubind_f183, cubind_f184, cubind_f185,
+    cubind_f186, cubind_f187, cubind_f188, cubind_f189, cubind_f190, cubind_f191,
+    cubind_f192, cubind_f193, cubind_f194, cubind_f195, cubind_f196, cubind_f197,
+    cubind_f198, cubind_f199, cubind_f200, cubind_f201, cubind_f202, cubind_f203,
+    cubind_f204, cubind_f205, cubind_f206, cubind_f207, cubind_f208, cubind_f209,
+    cubind_f210, cubind_f211, cubind_f212, cubind_f213, cubind_f214, cubind_f215,
+    cubind_f216, cubind_f217, cubind_f218, cubind_f219, cubind_f220, cubind_f221,
+    cubind_f222, cubind_f223, cubind_f224, cubind_f225, cubind_f226, cubind_f227,
+    cubind_f228, cubind_f229, cubind_f230, cubind_f231, cubind_f232, cubind_f233,
+    cubind_f234, cubind_f235, cubind_f236, cubind_f237, cubind_f238, cubind_f239,
+    cubind_f240, cubind_f241, cubind_f242, cubind_f243, cubind_f244, cubind_f245,
+    cubind_f246, cubind_f247, cubind_f248, cubind_f249, cubind_f250, cubind_f251,
+    cubind_f252, cubind_f253, cubind_f254, cubind_f255, cubind_f256, cubind_f257,
+    cubind_f258, cubind_f259, cubind_f260, cubind_f261, cubind_f262, cubind_f263,
+    cubind_f264, cubind_f265, cubind_f266, cubind_f267, cubind_f268, cubind_f269,
+    cubind_f270, cubind_f271, cubind_f272, cubind_f273, cubind_f274, cubind_f275,
+    cubind_f276, cubind_f277, cubind_f278, cubind_f279, cubind_f280, cubind_f281,
+    cubind_f282, cubind_f283, cubind_f284, cubind_f285, cubind_f286, cubind_f287,
+    cubind_f288, cubind_f289, cubind_f290, cubind_f291, cubind_f292, cubind_f293,
+    cubind_f294, cubind_f295, cubind_f296, cubind_f297, cubind_f298, cubind_f299,
+    cubind_f300, cubind_f301, cubind_f302, cubind_f303, cubind_f304, cubind_f305,
+    cubind_f306, cubind_f307, cubind_f308, cubind_f309, cubind_f310, cubind_f311,
+    cubind_f312, cubind_f313, cubind_f314, cubind_f315, cubind_f316, cubind_f317,
+    cubind_f318, cubind_f319, cubind_f320, cubind_f321, cubind_f322, cubind_f323,
+    cubind_f324, cubind_f325, cubind_f326, cubind_f327, cubind_f328, cubind_f329,
+    cubind_f330, cubind_f331, cubind_f332, cubind_f333, cubind_f334, cubind_f335,
+    cubind_f336, cubind_f337, cubind_f338, cubind_f339, cubind_f340, cubind_f341,
+    cubind_f342, cubind_f343, cubind_f344, cubind_f345, cubind_f346, cubind_f347,
+    cubind_f348, cubind_f349, cubind_f350, cubind_f351, cubind_f352, cubind_f353,
+    cubind_f354, cubind_f355, cubind_f356, cubind_f357, cubind_f358, cubind_f359,
+    cubind_f360, cubind_f361, cubind_f362, cubind_f363, cubind_f364, cubind_f365,
+    cubind_f366, cubind_f367, cubind_f368, cubind_f369, cubind_f370, cubind_f371,
+    cubind_f372, cubind_f373, cubind_f374, cubind_f375, cubind_f376, cubind_f377,
+    cubind_f378, cubind_f379, cubind_f380, cubind_f381, cubind_f382, cubind_f383,
+    cubind_f384, cubind_f385, cubind_f386, cubind_f387, cubind_f388, cubind_f389,
+    cubind_f390, cubind_f391, cubind_f392, cubind_f393, cubind_f394, cubind_f395,
+    cubind_f396, cubind_f397, cubind_f398, cubind_f399, cubind_f400, cubind_f401,
+    cubind_f402, cubind_f403, cubind_f404, cubind_f405, cubind_f406, cubind_f407,
+    cubind_f408, cubind_f409, cubind_f410, cubind_f411, cubind_f412, cubind_f413,
+    cubind_f414, cubind_f415, cubind_f416, cubind_f417, cubind_f418, cubind_f419,
+    cubind_f420, cubind_f421, cubind_f422, cubind_f423, cubind_f424, cubind_f425,
+    cubind_f426, cubind_f427, cubind_f428, cubind_f429, cubind_f430, cubind_f431,
+    cubind_f432, cubind_f433,
     nullptr};
-
-}  // namespace cubind

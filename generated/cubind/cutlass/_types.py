@@ -109,6 +109,7 @@ _tables = _cubind_Tables(
                 "ptr_": {"offset": 0, "type": "ptr"},
                 "layout_": {"offset": 8, "type": "@TensorNHWC"},
             },
+            "data_size": 20,
         },
         "TensorRefF64NHWC": {
             "c_name": "cutlass::TensorRef<double, cutlass::layout::TensorNHWC>",
@@ -118,6 +119,7 @@ _tables = _cubind_Tables(
                 "ptr_": {"offset": 0, "type": "ptr"},
                 "layout_": {"offset": 8, "type": "@TensorNHWC"},
             },
+            "data_size": 20,
         },
         "TensorRefF32NCHW": {
             "c_name": "cutlass::TensorRef<float, cutlass::layout::TensorNCHW>",
@@ -127,6 +129,7 @@ _tables = _cubind_Tables(
                 "ptr_": {"offset": 0, "type": "ptr"},
                 "layout_": {"offset": 8, "type": "@TensorNCHW"},
             },
+            "data_size": 20,
         },
         "TensorRefF64NCHW": {
             "c_name": "cutlass::TensorRef<double, cutlass::layout::TensorNCHW>",
@@ -136,6 +139,7 @@ _tables = _cubind_Tables(
                 "ptr_": {"offset": 0, "type": "ptr"},
                 "layout_": {"offset": 8, "type": "@TensorNCHW"},
             },
+            "data_size": 20,
         },
         "TensorRefF32RowMajor": {
             "c_name": "cutlass::TensorRef<float, cutlass::layout::RowMajor>",
@@ -181,6 +185,7 @@ _tables = _cubind_Tables(
                 "first": {"offset": 0, "type": "@TensorRefF32NHWC"},
                 "second": {"offset": 24, "type": "@TensorRefF32NHWC"},
             },
+            "data_size": 44,
         },
         "ZipTensorRefF32NHWCF64NHWC": {
             "c_name": "cutlass::ZipTensorRef<cutlass::TensorRef<float, cutlass::layout::TensorNHWC>, cutlass::TensorRef<double, cutlass::layout::TensorNHWC>>",
@@ -190,6 +195,7 @@ _tables = _cubind_Tables(
                 "first": {"offset": 0, "type": "@TensorRefF32NHWC"},
                 "second": {"offset": 24, "type": "@TensorRefF64NHWC"},
             },
+            "data_size": 44,
         },
         "ZipTensorRefF64NHWCF32NHWC": {
             "c_name": "cutlass::ZipTensorRef<cutlass::TensorRef<double, cutlass::layout::TensorNHWC>, cutlass::TensorRef<float, cutlass::layout::TensorNHWC>>",
@@ -199,6 +205,7 @@ _tables = _cubind_Tables(
                 "first": {"offset": 0, "type": "@TensorRefF64NHWC"},
                 "second": {"offset": 24, "type": "@TensorRefF32NHWC"},
             },
+            "data_size": 44,
         },
         "ZipTensorRefF64NHWCF64NHWC": {
             "c_name": "cutlass::ZipTensorRef<cutlass::TensorRef<double, cutlass::layout::TensorNHWC>, cutlass::TensorRef<double, cutlass::layout::TensorNHWC>>",
@@ -208,6 +215,7 @@ _tables = _cubind_Tables(
                 "first": {"offset": 0, "type": "@TensorRefF64NHWC"},
                 "second": {"offset": 24, "type": "@TensorRefF64NHWC"},
             },
+            "data_size": 44,
         },
         "Printable": {"c_name": "cutlass::printable_t", "size": 8, "alignment": 8, "fields": {}},
         "MatrixTransform": {
@@ -216,6 +224,7 @@ _tables = _cubind_Tables(
             "alignment": 8,
             "base": "Printable",
             "fields": {"kind": {"offset": 8, "type": "@MatrixTransformKind"}},
+            "data_size": 12,
         },
     },
     imported={},

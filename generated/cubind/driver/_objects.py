@@ -18,107 +18,128 @@ from ._functions import _package as driver
 
 
 def _release_cuCtxDestroy_v2(address: int) -> None:
-    if status := _symbols.cuCtxDestroy_v2(call.as_pointer(address)):
+    status = _symbols.cuCtxDestroy_v2(call.as_pointer(address))
+    if status:
         raise _error("cuCtxDestroy_v2", status)
 
 
 def _release_cuModuleUnload(address: int) -> None:
-    if status := _symbols.cuModuleUnload(call.as_pointer(address)):
+    status = _symbols.cuModuleUnload(call.as_pointer(address))
+    if status:
         raise _error("cuModuleUnload", status)
 
 
 def _release_cuLinkDestroy(address: int) -> None:
-    if status := _symbols.cuLinkDestroy(call.as_pointer(address)):
+    status = _symbols.cuLinkDestroy(call.as_pointer(address))
+    if status:
         raise _error("cuLinkDestroy", status)
 
 
 def _release_cuLibraryUnload(address: int) -> None:
-    if status := _symbols.cuLibraryUnload(call.as_pointer(address)):
+    status = _symbols.cuLibraryUnload(call.as_pointer(address))
+    if status:
         raise _error("cuLibraryUnload", status)
 
 
 def _release_cuMemFree_v2(address: int) -> None:
-    if status := _symbols.cuMemFree_v2(call.as_pointer(address)):
+    status = _symbols.cuMemFree_v2(call.as_pointer(address))
+    if status:
         raise _error("cuMemFree_v2", status)
 
 
 def _release_cuMemFreeHost(address: int) -> None:
-    if status := _symbols.cuMemFreeHost(call.as_pointer(address)):
+    status = _symbols.cuMemFreeHost(call.as_pointer(address))
+    if status:
         raise _error("cuMemFreeHost", status)
 
 
 def _release_cuIpcCloseMemHandle(address: int) -> None:
-    if status := _symbols.cuIpcCloseMemHandle(call.as_pointer(address)):
+    status = _symbols.cuIpcCloseMemHandle(call.as_pointer(address))
+    if status:
         raise _error("cuIpcCloseMemHandle", status)
 
 
 def _release_cuArrayDestroy(address: int) -> None:
-    if status := _symbols.cuArrayDestroy(call.as_pointer(address)):
+    status = _symbols.cuArrayDestroy(call.as_pointer(address))
+    if status:
         raise _error("cuArrayDestroy", status)
 
 
 def _release_cuMipmappedArrayDestroy(address: int) -> None:
-    if status := _symbols.cuMipmappedArrayDestroy(call.as_pointer(address)):
+    status = _symbols.cuMipmappedArrayDestroy(call.as_pointer(address))
+    if status:
         raise _error("cuMipmappedArrayDestroy", status)
 
 
 def _release_cuMemRelease(address: int) -> None:
-    if status := _symbols.cuMemRelease(call.as_pointer(address)):
+    status = _symbols.cuMemRelease(call.as_pointer(address))
+    if status:
         raise _error("cuMemRelease", status)
 
 
 def _release_cuMemPoolDestroy(address: int) -> None:
-    if status := _symbols.cuMemPoolDestroy(call.as_pointer(address)):
+    status = _symbols.cuMemPoolDestroy(call.as_pointer(address))
+    if status:
         raise _error("cuMemPoolDestroy", status)
 
 
 def _release_cuStreamDestroy_v2(address: int) -> None:
-    if status := _symbols.cuStreamDestroy_v2(call.as_pointer(address)):
+    status = _symbols.cuStreamDestroy_v2(call.as_pointer(address))
+    if status:
         raise _error("cuStreamDestroy_v2", status)
 
 
 def _release_cuEventDestroy_v2(address: int) -> None:
-    if status := _symbols.cuEventDestroy_v2(call.as_pointer(address)):
+    status = _symbols.cuEventDestroy_v2(call.as_pointer(address))
+    if status:
         raise _error("cuEventDestroy_v2", status)
 
 
 def _release_cuDestroyExternalMemory(address: int) -> None:
-    if status := _symbols.cuDestroyExternalMemory(call.as_pointer(address)):
+    status = _symbols.cuDestroyExternalMemory(call.as_pointer(address))
+    if status:
         raise _error("cuDestroyExternalMemory", status)
 
 
 def _release_cuDestroyExternalSemaphore(address: int) -> None:
-    if status := _symbols.cuDestroyExternalSemaphore(call.as_pointer(address)):
+    status = _symbols.cuDestroyExternalSemaphore(call.as_pointer(address))
+    if status:
         raise _error("cuDestroyExternalSemaphore", status)
 
 
 def _release_cuGraphExecDestroy(address: int) -> None:
-    if status := _symbols.cuGraphExecDestroy(call.as_pointer(address)):
+    status = _symbols.cuGraphExecDestroy(call.as_pointer(address))
+    if status:
         raise _error("cuGraphExecDestroy", status)
 
 
 def _release_cuGraphDestroy(address: int) -> None:
-    if status := _symbols.cuGraphDestroy(call.as_pointer(address)):
+    status = _symbols.cuGraphDestroy(call.as_pointer(address))
+    if status:
         raise _error("cuGraphDestroy", status)
 
 
 def _release_cuTexRefDestroy(address: int) -> None:
-    if status := _symbols.cuTexRefDestroy(call.as_pointer(address)):
+    status = _symbols.cuTexRefDestroy(call.as_pointer(address))
+    if status:
         raise _error("cuTexRefDestroy", status)
 
 
 def _release_cuTexObjectDestroy(address: int) -> None:
-    if status := _symbols.cuTexObjectDestroy(call.as_pointer(address)):
+    status = _symbols.cuTexObjectDestroy(call.as_pointer(address))
+    if status:
         raise _error("cuTexObjectDestroy", status)
 
 
 def _release_cuSurfObjectDestroy(address: int) -> None:
-    if status := _symbols.cuSurfObjectDestroy(call.as_pointer(address)):
+    status = _symbols.cuSurfObjectDestroy(call.as_pointer(address))
+    if status:
         raise _error("cuSurfObjectDestroy", status)
 
 
 def _release_cuGreenCtxDestroy(address: int) -> None:
-    if status := _symbols.cuGreenCtxDestroy(call.as_pointer(address)):
+    status = _symbols.cuGreenCtxDestroy(call.as_pointer(address))
+    if status:
         raise _error("cuGreenCtxDestroy", status)
 
 

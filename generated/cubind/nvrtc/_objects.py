@@ -15,7 +15,8 @@ from ._functions import _package as nvrtc
 
 
 def _release_nvrtcDestroyProgram(address: int) -> None:
-    if status := _symbols.nvrtcDestroyProgram(call.pointer_to(address)):
+    status = _symbols.nvrtcDestroyProgram(call.pointer_to(address))
+    if status:
         raise _error("nvrtcDestroyProgram", status)
 
 

@@ -16,77 +16,92 @@ from ._functions import _package as runtime
 
 
 def _release_cudaIpcCloseMemHandle(address: int) -> None:
-    if status := _symbols.cudaIpcCloseMemHandle(call.as_pointer(address)):
+    status = _symbols.cudaIpcCloseMemHandle(call.as_pointer(address))
+    if status:
         raise _error("cudaIpcCloseMemHandle", status)
 
 
 def _release_cudaStreamDestroy(address: int) -> None:
-    if status := _symbols.cudaStreamDestroy(call.as_pointer(address)):
+    status = _symbols.cudaStreamDestroy(call.as_pointer(address))
+    if status:
         raise _error("cudaStreamDestroy", status)
 
 
 def _release_cudaEventDestroy(address: int) -> None:
-    if status := _symbols.cudaEventDestroy(call.as_pointer(address)):
+    status = _symbols.cudaEventDestroy(call.as_pointer(address))
+    if status:
         raise _error("cudaEventDestroy", status)
 
 
 def _release_cudaDestroyExternalMemory(address: int) -> None:
-    if status := _symbols.cudaDestroyExternalMemory(call.as_pointer(address)):
+    status = _symbols.cudaDestroyExternalMemory(call.as_pointer(address))
+    if status:
         raise _error("cudaDestroyExternalMemory", status)
 
 
 def _release_cudaDestroyExternalSemaphore(address: int) -> None:
-    if status := _symbols.cudaDestroyExternalSemaphore(call.as_pointer(address)):
+    status = _symbols.cudaDestroyExternalSemaphore(call.as_pointer(address))
+    if status:
         raise _error("cudaDestroyExternalSemaphore", status)
 
 
 def _release_cudaFree(address: int) -> None:
-    if status := _symbols.cudaFree(call.as_pointer(address)):
+    status = _symbols.cudaFree(call.as_pointer(address))
+    if status:
         raise _error("cudaFree", status)
 
 
 def _release_cudaFreeHost(address: int) -> None:
-    if status := _symbols.cudaFreeHost(call.as_pointer(address)):
+    status = _symbols.cudaFreeHost(call.as_pointer(address))
+    if status:
         raise _error("cudaFreeHost", status)
 
 
 def _release_cudaFreeArray(address: int) -> None:
-    if status := _symbols.cudaFreeArray(call.as_pointer(address)):
+    status = _symbols.cudaFreeArray(call.as_pointer(address))
+    if status:
         raise _error("cudaFreeArray", status)
 
 
 def _release_cudaFreeMipmappedArray(address: int) -> None:
-    if status := _symbols.cudaFreeMipmappedArray(call.as_pointer(address)):
+    status = _symbols.cudaFreeMipmappedArray(call.as_pointer(address))
+    if status:
         raise _error("cudaFreeMipmappedArray", status)
 
 
 def _release_cudaMemPoolDestroy(address: int) -> None:
-    if status := _symbols.cudaMemPoolDestroy(call.as_pointer(address)):
+    status = _symbols.cudaMemPoolDestroy(call.as_pointer(address))
+    if status:
         raise _error("cudaMemPoolDestroy", status)
 
 
 def _release_cudaDestroyTextureObject(address: int) -> None:
-    if status := _symbols.cudaDestroyTextureObject(call.as_pointer(address)):
+    status = _symbols.cudaDestroyTextureObject(call.as_pointer(address))
+    if status:
         raise _error("cudaDestroyTextureObject", status)
 
 
 def _release_cudaDestroySurfaceObject(address: int) -> None:
-    if status := _symbols.cudaDestroySurfaceObject(call.as_pointer(address)):
+    status = _symbols.cudaDestroySurfaceObject(call.as_pointer(address))
+    if status:
         raise _error("cudaDestroySurfaceObject", status)
 
 
 def _release_cudaGraphExecDestroy(address: int) -> None:
-    if status := _symbols.cudaGraphExecDestroy(call.as_pointer(address)):
+    status = _symbols.cudaGraphExecDestroy(call.as_pointer(address))
+    if status:
         raise _error("cudaGraphExecDestroy", status)
 
 
 def _release_cudaGraphDestroy(address: int) -> None:
-    if status := _symbols.cudaGraphDestroy(call.as_pointer(address)):
+    status = _symbols.cudaGraphDestroy(call.as_pointer(address))
+    if status:
         raise _error("cudaGraphDestroy", status)
 
 
 def _release_cudaLibraryUnload(address: int) -> None:
-    if status := _symbols.cudaLibraryUnload(call.as_pointer(address)):
+    status = _symbols.cudaLibraryUnload(call.as_pointer(address))
+    if status:
         raise _error("cudaLibraryUnload", status)
 
 

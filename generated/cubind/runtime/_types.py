@@ -1309,6 +1309,7 @@ _tables = _cubind_Tables(
             "c_name": "struct float2",
             "size": 8,
             "alignment": 8,
+            "registers": "d/ff",
             "fields": {"x": {"offset": 0, "type": "f32"}, "y": {"offset": 4, "type": "f32"}},
         },
         "Float3": {
@@ -1326,6 +1327,7 @@ _tables = _cubind_Tables(
             "c_name": "struct float4",
             "size": 16,
             "alignment": 16,
+            "registers": "dd/ffff",
             "fields": {
                 "x": {"offset": 0, "type": "f32"},
                 "y": {"offset": 4, "type": "f32"},
@@ -1454,6 +1456,7 @@ _tables = _cubind_Tables(
             "c_name": "struct double2",
             "size": 16,
             "alignment": 16,
+            "registers": "dd",
             "fields": {"x": {"offset": 0, "type": "f64"}, "y": {"offset": 8, "type": "f64"}},
         },
         "Double3": {
@@ -1471,6 +1474,7 @@ _tables = _cubind_Tables(
             "c_name": "struct double4",
             "size": 32,
             "alignment": 16,
+            "registers": "/dddd",
             "fields": {
                 "x": {"offset": 0, "type": "f64"},
                 "y": {"offset": 8, "type": "f64"},
@@ -1482,6 +1486,7 @@ _tables = _cubind_Tables(
             "c_name": "struct double4_16a",
             "size": 32,
             "alignment": 16,
+            "registers": "/dddd",
             "fields": {
                 "x": {"offset": 0, "type": "f64"},
                 "y": {"offset": 8, "type": "f64"},
@@ -2037,7 +2042,7 @@ _tables = _cubind_Tables(
                 "reserved": {"offset": 76, "type": "[16]u32"},
             },
         },
-        "LibraryHostUniversalFunctionAndDataTable": {
+        "CudalibraryHostUniversalFunctionAndDataTable": {
             "c_name": "struct cudalibraryHostUniversalFunctionAndDataTable",
             "size": 32,
             "alignment": 8,

@@ -10,7 +10,7 @@ from .. import PACKAGE, hints
 from ..errors import wrong_type
 from . import blocks
 from .blocks import block_of
-from .codecs import Char, Codec, c_string, write
+from .codecs import Carried, Char, Codec, c_string, write
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -35,7 +35,7 @@ else:
 
 _MOST_SHOWN = 16
 _MOST_CLASSES = 512
-_CLASSES: dict[tuple[Codec, int], Any] = {}
+_CLASSES: dict[tuple[Codec, int | None], Any] = {}
 
 
 class Array(_Base[T]):
@@ -171,23 +171,83 @@ class CharArray(Array[int]):
         return repr(bytes(self).rstrip(b"\0"))
 
 
-def array_class(element: Codec, length: int) -> Any:
-    if index(length) < 0:
+class OpenArray(Array[T]):
+    """An array of which only C knows the length. It takes an index, or a slice with an end."""
+
+    __slots__ = ()
+
+    def _part(self, start: int, length: int) -> Any:
+        if index(start) < 0:
+            raise IndexError("an array of unknown length has no end to count from")
+        element = self._cubind_element
+        return blocks.view(array_class(element, length), self, start * element.size)
+
+    def _reach(self, position: Any) -> tuple[Any, Any]:
+        if not isinstance(position, slice):
+            return self._part(position, 1), 0
+        if position.stop is None or min(position.start or 0, position.stop, position.step or 0) < 0:
+            raise IndexError("a slice of an array of unknown length must go up to a given end")
+        return self._part(0, position.stop), position
+
+    def __getitem__(self, position: Any) -> Any:
+        part, position = self._reach(position)
+        return part[position]
+
+    def __setitem__(self, position: int | slice, value: Any) -> None:
+        part, position = self._reach(position)
+        part[position] = value
+
+    def __len__(self) -> int:
+        raise TypeError("the length of this array is not known; take a slice, such as [:count]")
+
+    def __bytes__(self) -> bytes:
+        return bytes(len(self))
+
+    def __bool__(self) -> bool:
+        return True
+
+    def __repr__(self) -> str:
+        return "[...]"
+
+
+class OpenCharArray(OpenArray[int], CharArray):
+    __slots__ = ()
+
+    @property
+    def value(self) -> bytes:
+        block_of(this := self)
+        return ctypes.string_at(addressof(this))  # type: ignore[arg-type]
+
+    def __eq__(self, other: object) -> bool:
+        return self.value == other if isinstance(other, bytes) else super().__eq__(other)
+
+
+def _make_class(element: Codec, length: int | None) -> Any:
+    if length is None:
+        base: Any = OpenCharArray if isinstance(element, Char) else OpenArray
+    elif index(length) < 0:
         raise ValueError(f"an array cannot have {length} elements")
-    if (cls := _CLASSES.get((element, length))) is None:
+    else:
+        base = CharArray if isinstance(element, Char) else Array
+    namespace = {
+        "__module__": PACKAGE,
+        "__slots__": blocks.SLOTS,
+        "_type_": element.exported,
+        "_length_": index(length or 0),
+        "_cubind_element": element,
+        "_cubind_preset": element.preset * index(length or 0),
+    }
+    name = f"{element.ctype.__name__}[{'' if length is None else length}]"
+    metaclass: Any = type(ctypes.Array)
+    return metaclass(name, (base, ctypes.Array), namespace)
+
+
+def array_class(element: Codec, length: int | None) -> Any:
+    key = element, length if length is None else index(length)
+    if (cls := _CLASSES.get(key)) is None:
         if len(_CLASSES) >= _MOST_CLASSES:
             _CLASSES.clear()
-        namespace = {
-            "__module__": PACKAGE,
-            "__slots__": blocks.SLOTS,
-            "_type_": element.exported,
-            "_length_": index(length),
-            "_cubind_element": element,
-        }
-        base = CharArray if isinstance(element, Char) else Array
-        name = f"{element.ctype.__name__}[{length}]"
-        metaclass: Any = type(ctypes.Array)
-        cls = _CLASSES[element, length] = metaclass(name, (base, ctypes.Array), namespace)
+        cls = _CLASSES[key] = _make_class(*key)
     return cls
 
 
@@ -198,10 +258,13 @@ def _array_of(cls: Any, records: list[Any]) -> Any:
 _array_of.__module__ = f"{PACKAGE}._support.arrays"  # where the pickles of every release look
 
 
-class ArrayOf(Codec):
+class ArrayOf(Carried):
+    """In a call it is a vector, since an array decays."""
+
     def __init__(self, element: Codec, length: int | None) -> None:
         self.element, self.length = element, length
         self.size, self.alignment = element.size * (length or 0), element.alignment
+        self.preset = element.preset * (length or 0)
 
     @property
     def ctype(self) -> Any:
@@ -214,11 +277,33 @@ class ArrayOf(Codec):
     def load(self, owner: Any, offset: int) -> Any:
         length = self.length
         if length is None:  # a flexible member takes the rest of the memory under its record
-            length = max(block_of(owner).end - addressof(owner) - offset, 0)
-            length //= self.element.size or 1
-            if isinstance(getattr(owner, "_cubind_owner", None), Array):  # the next element's
-                length = 0
+            length = self.room(owner, offset)
         return blocks.view(array_class(self.element, length), owner, offset)
+
+    def room(self, owner: Any, offset: int) -> int | None:
+        """How many elements there is memory for from `offset` on, if that is known."""
+        block = block_of(owner)
+        if isinstance(getattr(owner, "_cubind_owner", None), Array):  # the rest is the next one's
+            return self.length or 0
+        if block.is_open:
+            return None
+        return max(block.end - addressof(owner) - offset, 0) // (self.element.size or 1)
+
+    @property
+    def pieces(self) -> list[Any]:
+        """A vector of 16 bytes goes to the shim, which takes it as two integers."""
+        return [ctypes.c_double] if self.size == 8 else [ctypes.c_uint64] * 2
+
+    def unload(self, carrier: Any) -> Any:
+        write(vector := self.ctype(), 0, bytes(carrier))
+        return vector
+
+    def argument(self, value: Any) -> Any:
+        if not hasattr(value, "__len__"):
+            raise wrong_type("the value", f"a sequence of {self.length} numbers", value)
+        if len(value) != self.length:
+            raise TypeError(f"the value must have {self.length} elements, not {len(value)}")
+        return self.returned.from_buffer_copy(self.ctype(*value))
 
     def store(self, owner: Any, offset: int, value: Iterable[Any]) -> None:
         """Whole or not at all. Elements that `value` does not reach become zero."""

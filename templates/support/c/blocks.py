@@ -25,10 +25,11 @@ _KEPT_BY_FOREIGN_MEMORY: dict[int, object] = {}
 
 
 class Block:
-    __slots__ = ("alive", "end", "kept")
+    __slots__ = ("alive", "end", "is_open", "kept")
 
-    def __init__(self, end: int, foreign: bool = False) -> None:
+    def __init__(self, end: int, foreign: bool = False, is_open: bool = False) -> None:
         self.alive = True
+        self.is_open = is_open  # it may go on after `end`, and only C knows how far
         self.end = end  # the address that a flexible array member may reach
         # By the address of the pointer field.
         self.kept: dict[int, object] = _KEPT_BY_FOREIGN_MEMORY if foreign else {}
@@ -38,12 +39,16 @@ class Block:
 _HEAP: dict[int, Any] = {}
 
 
+def _open_block(end: int) -> Block:
+    return Block(end, foreign=True, is_open=True)
+
+
 def block_of(value: Any) -> Block:
     """The value's block. Raises ValueError if it is dead."""
     try:
         block: Block = value._cubind_block
     except AttributeError:  # made by ctypes itself, as `pointer.contents` is
-        block = value._cubind_block = Block(addressof(value) + sizeof(value), foreign=True)
+        block = value._cubind_block = _open_block(addressof(value) + sizeof(value))
     if not block.alive:
         raise ValueError(f"this {type(value).__name__} was freed, or its stack frame has ended")
     return block
@@ -56,7 +61,14 @@ def place(cls: Any, address: int, block: Block, owner: object) -> Any:
 
 
 def allocate(cls: Any, alignment: int) -> Any:
-    """A zeroed instance of a record or array class."""
+    """An instance of a record or array class that is zero, but for its preset fields."""
+    value = _zeroed(cls, alignment)
+    if cls._cubind_preset:
+        ctypes.memmove(addressof(value), cls._cubind_preset, len(cls._cubind_preset))
+    return value
+
+
+def _zeroed(cls: Any, alignment: int) -> Any:
     size = sizeof(cls)
     if alignment <= _NATIVE_ALIGNMENT:
         value = ctypes.Structure.__new__(cls) if _is_record(cls) else ctypes.Array.__new__(cls)
@@ -85,7 +97,7 @@ def view_at(cls: Any, address: int, holder: Any) -> Any:
         known = _HEAP.get(address)
         known = next(around, None) if known is None else known
     if known is None:
-        return place(cls, address, Block(address + sizeof(cls), foreign=True), holder)
+        return place(cls, address, _open_block(address + sizeof(cls)), holder)
     if address + sizeof(cls) > block_of(known).end:
         raise ValueError(f"{cls.__name__} does not fit in the memory at {address:#x}")
     return view(cls, known, address - addressof(known))
@@ -111,6 +123,11 @@ def kept_by(value: Any) -> dict[int, object]:
     if len(kept) < size:
         return {at: item for at, item in list(kept.items()) if start <= at < start + size}
     return {at: kept[at] for at in range(start, start + size) if at in kept}
+
+
+def keep_for_c(held: dict[int, object]) -> None:
+    """Keep what the pointers at these addresses, in memory that is not ours, point at."""
+    _KEPT_BY_FOREIGN_MEMORY.update(held)
 
 
 def duplicate(value: Any, alignment: int) -> Any:

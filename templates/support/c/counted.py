@@ -1,13 +1,13 @@
-"""A pointer field that sets the count beside it."""
+"""Fields that go with a count beside them."""
 
 import ctypes
 from ctypes import addressof, sizeof
 from typing import Any
 
-from .arrays import array_class
-from .blocks import block_of
+from .arrays import ArrayOf, array_class
+from .blocks import block_of, view
 from .codecs import Codec
-from .records import Field
+from .fields import Field
 
 
 class CountedField(Field):
@@ -38,3 +38,32 @@ class CountedField(Field):
             setattr(record, self.count, given.get(self.count, length))
             if getattr(record, self.count) > length:
                 raise ValueError(f"{self.count} is more than the {length} items of {self.name}")
+
+
+class CountedTail(Field):
+    """An array that ends a record, and is as long as another field says."""
+
+    __slots__ = ("count",)
+    codec: ArrayOf
+
+    def __init__(self, name: str, offset: int, codec: Codec, count: str) -> None:
+        super().__init__(name, offset, codec)
+        self.count = count
+
+    def _of_length(self, record: Any, length: int) -> ArrayOf:
+        room = self.codec.room(record, self.offset)
+        if room is not None and length > room:
+            raise ValueError(f"there is room for {room} items of {self.name}, not for {length}")
+        return ArrayOf(self.codec.element, length)
+
+    def __get__(self, record: Any, owner: Any = None) -> Any:
+        if record is None:
+            return self
+        return view(self._of_length(record, getattr(record, self.count)).ctype, record, self.offset)
+
+    def __set__(self, record: Any, value: Any) -> None:
+        value = value.encode() if isinstance(value, str) else value
+        if self.codec.room(record, self.offset) is None and len(value) > len(self.__get__(record)):
+            raise ValueError(f"there may be no room for more of {self.name}; raise {self.count}")
+        self._of_length(record, len(value)).store(record, self.offset, value)
+        setattr(record, self.count, len(value))

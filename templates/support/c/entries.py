@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import sys
 from _thread import get_ident
 
@@ -50,8 +51,17 @@ def _catch_interrupts_on_entry() -> None:
     sys.unraisablehook = hook
 
 
+def _report(error: BaseException) -> None:
+    """Send an exception to `sys.unraisablehook`, which only C can do properly."""
+
+    def callback() -> None:
+        raise error
+
+    ctypes.CFUNCTYPE(None)(callback)()
+
+
 def entry(function: Callable[..., Any], failed: object) -> Callable[..., Any]:
-    """`function` as C is to call it. C gets `failed` if it is interrupted."""
+    """`function` as C is to call it. C gets `failed` if it raises."""
     if not _hooked:
         _catch_interrupts_on_entry()
 
@@ -64,9 +74,10 @@ def entry(function: Callable[..., Any], failed: object) -> Callable[..., Any]:
                 return function(*arguments)
             finally:
                 _LENT_THREADS.discard(get_ident())
-        except KeyboardInterrupt as interrupt:
-            if not raise_later(interrupt, sys._getframe().f_back):
-                raise
+        except BaseException as error:
+            is_interrupt = isinstance(error, KeyboardInterrupt)
+            if not (is_interrupt and raise_later(error, sys._getframe().f_back)):
+                _report(error)
             return failed
 
     return enter

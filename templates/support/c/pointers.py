@@ -142,7 +142,7 @@ class Text(Pointer):
         return ctypes.c_char_p(_WORD.load(owner, offset)).value
 
 
-class _Typed(Pointer):
+class Typed(Pointer):
     """Reads as a ctypes pointer that keeps alive whatever the field keeps alive."""
 
     @property
@@ -176,7 +176,7 @@ class _ToRecords:
         return self[0]
 
 
-class PointerTo(_Typed):
+class PointerTo(Typed):
     _loaded: Any = None
 
     def __init__(self, get_target: Callable[[], Codec]) -> None:
@@ -225,23 +225,44 @@ class PointerTo(_Typed):
             raise wrong_class("the pointer's target", target.ctype, type(value))
 
 
-class FunctionPointer(_Typed):
-    def __init__(self, get_parts: Callable[[], list[Codec]]) -> None:
-        self.get_parts = get_parts  # the result, then the parameters
+def wide_string(text: str, width: int) -> bytes:
+    """With its final NUL."""
+    c_string(text.encode(errors="replace"))
+    return f"{text}\0".encode(f"utf-{8 * width}-le", "surrogatepass")
+
+
+def wide_string_at(address: int, width: int, length: int | None = None) -> str:
+    if length is None:
+        length = 0
+        while any(ctypes.string_at(address + length * width, width)):
+            length += 1
+    return ctypes.string_at(address, length * width).decode(f"utf-{8 * width}-le", "replace")
+
+
+class _ToWideText:
+    _type_: Any
 
     @property
-    def ctype(self) -> Any:
-        result, *parameters = self.get_parts()
-        # A ctypes callback can return no typed pointer.
-        returned = c_void_p if isinstance(result, _Typed) else result.ctype
-        return ctypes.CFUNCTYPE(returned, *(parameter.ctype for parameter in parameters))
+    def value(self) -> str | None:
+        address = locate(self)[0]
+        return wide_string_at(address, sizeof(self._type_)) if address else None
+
+
+class WideText(PointerTo):
+    """A pointer to `wchar_t`, `char16_t` or `char32_t`. It takes a str, and has one as `value`."""
+
+    @property
+    def loaded(self) -> Any:
+        if self._loaded is None:
+            base = self.ctype
+            self._loaded = type(base)(base.__name__, (_ToWideText, base), {"_type_": base._type_})
+        return self._loaded
+
+    @property
+    def returned(self) -> Any:
+        return self.loaded
 
     def convert(self, value: Any) -> tuple[int, object]:
-        if callable(value) and not isinstance(value, _CData):
-            value = getattr(value, "_cubind_pointer", lambda: self._callback(value))()
-        return locate(value)
-
-    def _callback(self, function: Callable[..., Any]) -> Any:
-        from .entries import entry  # not on the way to the first record
-
-        return self.ctype(entry(function, None if self.get_parts()[0].ctype is None else 0))
+        if isinstance(value, str):
+            value = bytearray(wide_string(value, self.get_target().size))
+        return super().convert(value)

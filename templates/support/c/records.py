@@ -15,80 +15,14 @@ from ..errors import wrong_class
 from . import blocks
 from .arrays import Array, array_class
 from .blocks import Block, block_of
-from .codecs import ARM, Codec, Integer, limits, read, write
+from .codecs import NUMBERS, Codec, write
+from .fields import Bits, Field
 from .pointers import locate
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
-    from typing import Any, ClassVar, Generic, Self, TypeVar, overload
-
-    Read = TypeVar("Read", covariant=True)
-    Written = TypeVar("Written", contravariant=True)
-
-    class FieldOf(Generic[Read, Written]):
-        """How the stubs describe a field."""
-
-        offset: int
-        size: int
-
-        @overload
-        def __get__(self, record: None, owner: Any) -> Self: ...
-        @overload
-        def __get__(self, record: Record, owner: Any) -> Read: ...
-        def __get__(self, record: Any, owner: Any) -> Any: ...
-        def __set__(self, record: Record, value: Written) -> None: ...
-
-
-class Field:
-    __slots__ = ("name", "offset", "size", "codec")
-
-    def __init__(self, name: str, offset: int, codec: Codec) -> None:
-        self.name, self.offset, self.size, self.codec = name, offset, codec.size, codec
-
-    def __get__(self, record: Any, owner: Any = None) -> Any:
-        if record is None:
-            return self
-        block_of(record)
-        return self.codec.load(record, self.offset)
-
-    def __set__(self, record: Any, value: Any) -> None:
-        block_of(record)
-        try:
-            self.codec.store(record, self.offset, value)
-        except (TypeError, OverflowError) as error:
-            raise type(error)(f"{type(record).__name__}.{self.name}: {error}") from None
-
-    def finish(self, record: Any, given: dict[str, Any]) -> None:
-        """The constructor has stored all that it was given, this field included."""
-
-    def __repr__(self) -> str:
-        return f"<field {self.name}, offset {self.offset}, size {self.size}>"
-
-
-class Bits(Codec):
-    """A bit-field, as the bytes that it touches."""
-
-    def __init__(self, declared: Integer, shift: int, width: int) -> None:
-        self.declared, self.shift, self.width = declared, shift, width
-        self.size, self.alignment, self.ctype = (shift + width + 7) // 8, 1, None
-
-    def mask(self) -> int:
-        return (1 << self.width) - 1 << self.shift
-
-    def load(self, owner: Any, offset: int) -> Any:
-        value = (
-            int.from_bytes(read(owner, offset, self.size), "little") & self.mask()
-        ) >> self.shift
-        if self.declared.signed and value >> self.width - 1:
-            value -= 1 << self.width
-        return self.declared.wrap(value)
-
-    def store(self, owner: Any, offset: int, value: Any) -> None:
-        number = self.declared.checked(value, *limits(self.width, self.declared.signed))
-        others = int.from_bytes(read(owner, offset, self.size), "little") & ~self.mask()
-        merged = others | number << self.shift & self.mask()
-        write(owner, offset, merged.to_bytes(self.size, "little"))
+    from typing import Any, ClassVar, Self, overload
 
 
 class Nested(Codec):
@@ -96,6 +30,8 @@ class Nested(Codec):
 
     def __init__(self, cls: type[Record], size: int, alignment: int) -> None:
         self.ctype, self.size, self.alignment = cls, size, alignment
+        self.data_size = size  # in C++, another object may be using the padding after it
+        self.is_transparent = False  # a union that any of its members stands for
         self._mask: int | None = None
         self._exported: Any = None
 
@@ -124,7 +60,10 @@ class Nested(Codec):
         return blocks.view(self.ctype, owner, offset)
 
     def store(self, owner: Any, offset: int, value: Any) -> None:
-        blocks.copy_into(owner, offset, self.argument(value))
+        record = self.argument(value)
+        if self.data_size < self.size:
+            record = blocks.view(array_class(NUMBERS["u8"], self.data_size), record, 0)
+        blocks.copy_into(owner, offset, record)
 
     def argument(self, value: Any) -> Any:
         if isinstance(value, self.ctype) and sizeof(value) == self.size:
@@ -134,6 +73,11 @@ class Nested(Codec):
             return self.ctype(*value)
         if isinstance(value, dict):
             return self.ctype(**value)
+        for name in self.ctype._cubind_fields if self.is_transparent else ():
+            try:
+                return self.ctype(**{name: value})
+            except TypeError:
+                continue
         raise wrong_class("the value", self.ctype, type(value), ", a tuple or a dict")
 
     def mask(self) -> int:
@@ -281,10 +225,11 @@ def alignof_record(cls: type[Record] | Record) -> int:
 
 
 class Record(ctypes.Structure, metaclass=_RecordType):
-    """A C struct or union. Takes its fields by position or keyword; the rest are zero."""
+    """A C struct or union. Takes fields by position or keyword; the rest are zero or preset."""
 
     __module__ = PACKAGE
     __slots__ = blocks.SLOTS
+    _cubind_preset = b""
 
     if TYPE_CHECKING:
         SIZEOF: ClassVar[int]
@@ -292,6 +237,7 @@ class Record(ctypes.Structure, metaclass=_RecordType):
         _cubind_c_name: ClassVar[str]
         _cubind_codec: Any
         _cubind_fields: ClassVar[dict[str, Field]]
+        _cubind_keywords: ClassVar[dict[str, Field]]  # those, and members that macros name
 
     def __new__(cls, /, *values: Any, **named: Any) -> Self:
         return blocks.allocate(cls, cls._cubind_codec.alignment)  # type: ignore[no-any-return]
@@ -300,7 +246,7 @@ class Record(ctypes.Structure, metaclass=_RecordType):
         fields, name = self._cubind_fields, type(self).__name__
         if len(values) > len(fields):
             raise TypeError(f"{name} has {len(fields)} fields, but got {len(values)} values")
-        given = dict(zip(fields, values, strict=False))
+        given, fields = dict(zip(fields, values, strict=False)), self._cubind_keywords
         for key in named:
             if key not in fields:
                 raise TypeError(f"{name} has no field {key!r}")
@@ -399,50 +345,3 @@ def unpickle(cls: type[Record], data: bytes) -> Record:
 
 # Where the pickles of every release look.
 unpickle.__module__, unpickle.__qualname__ = f"{PACKAGE}._support.records", "from_buffer_copy"
-
-
-_UNSIGNED = {1: ctypes.c_uint8, 2: ctypes.c_uint16, 4: ctypes.c_uint32, 8: ctypes.c_uint64}
-_PIECES = {"f": ctypes.c_float, "d": ctypes.c_double, "i": ctypes.c_uint32, "q": ctypes.c_uint64}
-
-
-def _carrier(size: int, alignment: int, pieces: str) -> list[tuple[str, Any]]:
-    """`pieces` is "x86-64/Arm", and empty where integer registers or memory carry the record."""
-    alignment = min(alignment, size & -size or alignment)  # a typedef can align beyond the size
-    unit = _UNSIGNED[min(alignment, 8)]
-    kinds: list[Any] = [_PIECES[piece] for piece in pieces.split("/")[-1 if ARM else 0]]
-    if not kinds:
-        count = size // sizeof(unit)
-        kinds = [unit] * count if size <= 32 else [unit * count]
-    if alignment >= 16:
-        kinds.append(ctypes.c_longdouble * 0)
-    return [(f"_cubind_{position}", kind) for position, kind in enumerate(kinds)]
-
-
-def make_record(
-    name: str,
-    module: str,
-    c_name: str,
-    size: int,
-    alignment: int,
-    pieces: str,
-    fields: list[Field],
-    base: type[Record] = Record,
-) -> type[Record]:
-    by_name = {field.name: field for field in fields}
-    namespace = {
-        "__slots__": (),
-        "__module__": module,
-        "__doc__": f"C's `{c_name}`.",
-        "SIZEOF": size,
-        "ALIGNOF": alignment,
-        "_cubind_c_name": c_name,
-        "_cubind_fields": by_name,
-        **by_name,
-    }
-    if not sizeof(base):
-        namespace["_fields_"] = _carrier(size, alignment, pieces)
-    elif size > sizeof(base):  # a C++ class that adds to its base
-        namespace["_fields_"] = [(f"_cubind_to_{size}", ctypes.c_ubyte * (size - sizeof(base)))]
-    cls: Any = _RecordType(name, (base,), namespace)
-    cls._cubind_codec = Nested(cls, size, alignment)
-    return cls  # type: ignore[no-any-return]

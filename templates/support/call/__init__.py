@@ -3,16 +3,17 @@
 # ruff: noqa: F401
 # mypy: implicit-reexport
 
-from ctypes import byref
+from ctypes import byref, get_errno, set_errno
 from math import prod
 
 from ..c.resources import consumed
-from ..library import describe_failure, split_version
-from .attributes import Attribute, AttributeList, KindAttribute
+from ..library import split_version
+from .attributes import Attribute, AttributeList, KindAttribute, variadic
 from .buffers import extent, host, host_sized, register, unregister
-from .callbacks import Callback
+from .callbacks import Callback, CallbackArray
 from .cells import (
     bool_cell,
+    char_cell,
     f32_cell,
     f64_cell,
     f128_cell,
@@ -29,10 +30,22 @@ from .cells import (
 )
 from .conditions import absent, check_carried, is_set, is_zero, require
 from .elements import itemsize, number_in
+from .failures import closing, failure, filled
 from .layouts import batched, compare_sides, strided
 from .numbers import enum, f32, f64, f128, i32, i64, small, u32, u64, wide_enum
 from .objects import Object, changing, destroy, hand_over, handle, keep, remember, share
-from .records import address, as_pointer, mutable, pointer_to, record, reference
+from .records import address, as_pointer, carried, mutable, pointer_to, record, reference
 from .sequences import Options, cell, empty, items, items_at, listed, sequence
-from .strings import bytes_at, characters, decode, encoded, path, take_text, text
+from .strings import (
+    bytes_at,
+    characters,
+    counted_text,
+    decode,
+    encoded,
+    freeing,
+    path,
+    text,
+    text_at,
+    wide_text,
+)
 from .values import codec_of

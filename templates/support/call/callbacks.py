@@ -5,109 +5,204 @@ from __future__ import annotations
 import ctypes
 import itertools
 from _weakref import ref
-from collections.abc import Callable
-from typing import Any, TypeAlias
+from collections.abc import Callable, Collection, Sequence
+from typing import Any, NamedTuple, TypeAlias
 
+from ..c import blocks
 from ..c.buffers import as_pointer
-from ..c.codecs import Codec, Void, write
+from ..c.callbacks import Lender, passed_as, returned_as
+from ..c.codecs import Carried, Char, Codec, Void, write
+from ..c.counted import CountedTail
 from ..c.entries import entry
 from ..c.pointers import Pointer, PointerTo
+from ..c.records import Nested
 from ..c.tables import split_signature
 from ..errors import wrong_type
 from .sequences import empty, items_at
+from .strings import bytes_at, checked_count, text_at
+from .values import Changed
 
 Codecs: TypeAlias = Callable[[str], Codec]
+# What a callback has been given a copy of: the address, the copy, and its bytes at first.
+Copies: TypeAlias = list[tuple[int, Any, bytes]]
 
 # C code that has user data calls one permanent entry point per signature, which finds the
 # callback by number. So a callback can be dropped while it runs, and a late call is harmless.
-_ENTRIES: dict[tuple[Codecs, str], Any] = {}
+_ENTRIES: dict[tuple[Codecs, str, object], Any] = {}
 _NUMBERED: dict[int, ref[Callback]] = {}
 _PINNED: set[Callback] = set()
 _next_number = itertools.count(1).__next__
 
 
-def _report(error: BaseException) -> None:
-    """Send an exception to `sys.unraisablehook`, which only C can do properly."""
+class CallbackArray(NamedTuple):
+    """A pointer that a callback gets as a sequence. With no `element`, it is bytes or text."""
 
-    def callback() -> None:
-        raise error
+    position: int
+    length: Callable[..., int]  # of all the callback's arguments
+    element: Codec | None = None
+    text_width: int = 0
+    read: bool = True
+    written: bool = False
+    optional: bool = False
 
-    ctypes.CFUNCTYPE(None)(callback)()
+    def copy(self, arguments: list[Any], copies: Copies) -> Any:
+        if not (address := arguments[self.position]) and self.optional:
+            return None
+        length = checked_count(self.length(*arguments)) if address else 0
+        if self.text_width:
+            return text_at(address, length, width=self.text_width)
+        if not self.written:
+            return (
+                items_at(address, self.element, length)
+                if self.element
+                else bytes_at(address, length)
+            )
+        copy = empty(self.element, length) if self.element else memoryview(bytearray(length))
+        if self.read:
+            whole = _bytes_of(copy)
+            whole[:] = bytes_at(address, whole.nbytes)
+        copies.append((address, copy, bytes(copy) if self.read else b""))
+        return copy
 
 
-def _to_python(codec: Codec, value: Any) -> Any:
-    if isinstance(codec, PointerTo):  # valid during the callback only, so copied
-        return items_at(value, codec.get_target(), 1)[0] if value else None
+def _bytes_of(copy: Any) -> memoryview:
+    if isinstance(copy, memoryview):
+        return copy
+    return memoryview((ctypes.c_ubyte * ctypes.sizeof(copy)).from_buffer(copy)).cast("B")
+
+
+def _write_back(address: int, copy: Any, before: bytes) -> None:
+    """Only what has changed, since C may have changed the rest, or may keep it read-only."""
+    after = bytes(copy)
+    if not before:
+        ctypes.memmove(address, after, len(after))
+    elif after != before:
+        changed = (old != new for old, new in zip(before, after, strict=True))
+        start = 0
+        for differs, run in itertools.groupby(changed):
+            end = start + sum(1 for _ in run)
+            if differs:
+                ctypes.memmove(address + start, after[start:end], end - start)
+            start = end
+    if hasattr(copy, "_cubind_block"):
+        kept = blocks.kept_by(copy).items()
+        blocks.keep_for_c({address + at - ctypes.addressof(copy): each for at, each in kept})
+
+
+def _has_tail(record: Any) -> bool:
+    last = list(record._cubind_fields.values())[-1:]
+    return any(getattr(f.codec, "length", 1) is None or isinstance(f, CountedTail) for f in last)
+
+
+def _to_python(codec: Codec, value: Any, copies: Copies) -> Any:
+    """What a pointer points at is valid during the callback only, so it is copied."""
+    if isinstance(codec, PointerTo):
+        if not value:
+            return None
+        target = codec.get_target()
+        if isinstance(target, Nested) and _has_tail(target.ctype):  # whose size only C knows
+            return blocks.view_at(target.ctype, value, None)
+        copy = items_at(value, target, 1)[0]
+        if isinstance(codec, Changed):
+            copies.append((value, copy, bytes(copy)))
+        return copy
+    if isinstance(codec, Nested | Carried):
+        return codec.unload(value) if isinstance(codec, Carried) else value
     cell = empty(codec, 1)
     write(cell, 0, bytes(_c_type(codec)(value)))
     return cell[0]
 
 
 def _c_type(codec: Codec) -> Any:
-    return ctypes.c_void_p if isinstance(codec, Pointer) else codec.ctype
+    return ctypes.c_void_p if isinstance(codec, Pointer) else passed_as(codec)
 
 
-def _entry(codec_of: Codecs, code: str, find: Callable[[list[Any]], Callback | None]) -> Any:
+def _entry(
+    codec_of: Codecs, code: str, find: Callable[[tuple[Any, ...]], Callback | None], failed: Any
+) -> Any:
     result, *parameters = map(codec_of, split_signature(code))
-    failed = None if isinstance(result, Void) else 0
+    failed = None if isinstance(result, Void) else failed
 
     def enter(*raw: Any) -> Any:
-        try:
-            arguments = [_to_python(*pair) for pair in zip(parameters, raw, strict=True)]
-            if callback := find(arguments):
-                if callback.once:
-                    _PINNED.discard(callback)
-                returned = callback.function(*arguments)
-                if not isinstance(result, Void):
-                    converted = result.argument(returned)
-                    return getattr(converted, "value", converted)
-        except KeyboardInterrupt:
-            raise
-        except BaseException as error:
-            _report(error)
-        return failed
+        callback = find(raw)
+        return callback.run(result, parameters, raw) if callback else failed
 
-    return ctypes.CFUNCTYPE(_c_type(result), *map(_c_type, parameters))(entry(enter, failed))
+    restype = result.exported if isinstance(result, Char) else returned_as(result)
+    cls = ctypes.CFUNCTYPE(restype, *map(_c_type, parameters), use_errno=True)
+    return cls(entry(enter, failed))
 
 
 class Callback:
     """ctypes passes it as a pointer to a C function, and `token` is its user data.
 
-    `data`, if given, is any one object. The function gets it for its first `void *`.
+    `data`, if given, is any one object. The function gets it for its first `void *`, and does not
+    get the parameters at the `hidden` positions. One of the `constants` may stand in its place.
     """
 
     def __init__(
-        self, codec_of: Codecs, code: str, function: Any, name: str, *data: object
+        self,
+        codec_of: Codecs,
+        code: str,
+        function: Any,
+        name: str,
+        *data: object,
+        arrays: Sequence[CallbackArray] = (),
+        hidden: Collection[int] = (),
+        constants: Collection[int] = (),
+        failed: float = 0,
     ) -> None:
         self.function, self.data, self.once = function, data, False
+        self.arrays, self.hidden = arrays, hidden
+        self.lend: Lender | None = None
         self.number = number = _next_number()
         self._as_parameter_ = self.token = None
-        if function is None:
+        if function is None or (type(function) is int and function in constants):
+            self._as_parameter_ = as_pointer(function) if function else None
             return
         if not callable(function):
             raise wrong_type(name, "callable", function)
         this = _NUMBERED[number] = ref(self, lambda _, known=_NUMBERED: known.pop(number, None))  # type: ignore[misc]
         if not data:
-            self._as_parameter_ = _entry(codec_of, code, lambda arguments: this())
+            self._as_parameter_ = _entry(codec_of, code, lambda raw: this(), failed)
             return
-        position = split_signature(code).index("ptr", 1) - 1
+        self.position = position = split_signature(code).index("ptr", 1) - 1
 
-        def find(arguments: list[Any]) -> Callback | None:
-            reference = _NUMBERED.get(arguments[position])
-            if callback := reference() if reference else None:
-                arguments[position] = callback.data[0]
-            return callback
+        def find(raw: tuple[Any, ...]) -> Callback | None:
+            reference = _NUMBERED.get(raw[position])
+            return reference() if reference else None
 
-        key = codec_of, code
+        key = codec_of, code, failed
         self._as_parameter_ = _ENTRIES.get(key) or _ENTRIES.setdefault(
-            key, _entry(codec_of, code, find)
+            key, _entry(codec_of, code, find, failed)
         )
         self.token = as_pointer(number)
+
+    def run(self, result: Codec, parameters: list[Codec], raw: tuple[Any, ...]) -> Any:
+        if self.once:
+            _PINNED.discard(self)
+        copies: Copies = []
+        given = [_to_python(*pair, copies) for pair in zip(parameters, raw, strict=True)]
+        changed = {each.position: each.copy(given, copies) for each in self.arrays}
+        if self.data:
+            changed[self.position] = self.data[0]
+        shown = (changed.get(i, each) for i, each in enumerate(given) if i not in self.hidden)
+        try:
+            returned = self.function(*shown)
+        finally:
+            for each in copies:
+                _write_back(*each)
+        if isinstance(result, Pointer):
+            self.lend = self.lend or Lender(result)
+            return self.lend(returned)
+        if isinstance(result, Void):
+            return None
+        converted = result.argument(returned)
+        return getattr(converted, "value", converted)
 
     def pin(self, once: bool = False) -> Callback:
         """Keep it for ever, or until it has run."""
         self.once = once and bool(self.data)
-        if self._as_parameter_ is not None:
+        if callable(self.function):
             _PINNED.add(self)
         return self
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from ..c.blocks import block_of
 from ..c.buffers import as_pointer as as_pointer
+from ..c.codecs import Codec
 from ..c.pointers import Pointer
 from ..c.records import Record
 from ..errors import wrong_class
@@ -23,6 +24,11 @@ def named(convert: Callable[[Any], Any], value: Any, name: str) -> Any:
 
 def address(value: Any, name: str) -> Any:
     return named(ADDRESS.argument, value, name)
+
+
+def carried(value: Any, name: str, codec: Codec) -> Any:
+    """A complex number, or a vector."""
+    return named(codec.argument, value, name)
 
 
 def record(value: Any, name: str, cls: type[Record], *, pad: int | None = None) -> Any:

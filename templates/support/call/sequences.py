@@ -10,6 +10,7 @@ from ..c.arrays import array_class
 from ..c.codecs import Codec
 from ..errors import wrong_type
 from .records import ADDRESS, named
+from .strings import checked_count
 
 
 def listed(values: Any, name: str) -> Any:
@@ -56,7 +57,7 @@ def items(filled: Any, count: int | None = None, parent: object = None) -> list[
 
 def items_at(address: int | None, element: Codec, count: int) -> list[Any]:
     """A copy of an array that the library owns."""
-    filled = empty(element, count if address else 0)
+    filled = empty(element, checked_count(count) if address else 0)
     ctypes.memmove(filled, address or filled, ctypes.sizeof(filled))
     return items(filled)
 

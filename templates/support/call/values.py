@@ -1,7 +1,8 @@
 """Pointers as the Pythonic layer sees them in sequences, attributes and callbacks.
 
 To the codes of `c/tables.py` these add `^Name` for a handle class, `device` for a device array
-and `text` for a `str`.
+and `text` for a `str`: `text16` and `text32` if it is wide, after `?` if NULL is None. `&T` is a
+pointer to a record that a callback may change.
 """
 
 from typing import Any
@@ -9,19 +10,31 @@ from typing import Any
 from ..c.arrays import ArrayOf
 from ..c.buffers import device_buffer
 from ..c.codecs import Codec
-from ..c.pointers import Pointer, Text
+from ..c.pointers import Pointer, PointerTo, Text
 from ..c.tables import Tables
 from ..lazy import import_module
 from .objects import Object, handle
-from .strings import decode, text
+from .strings import text, text_at, wide_text
 
 
 class DecodedText(Text):
+    def __init__(self, width: int, optional: bool) -> None:
+        self.width, self.optional = width, optional
+
     def convert(self, value: Any) -> tuple[int, object]:
+        if value is None and self.optional:
+            return 0, None
+        if self.width > 1:
+            return super().convert(wide_text(value, "the value", self.width))
         return super().convert(text(value, "the value"))
 
     def load(self, owner: Any, offset: int) -> Any:
-        return decode(super().load(owner, offset))
+        address = Pointer.load(self, owner, offset)
+        return text_at(address, width=self.width) if address or not self.optional else None
+
+
+class Changed(PointerTo):
+    """To a record that a callback may change."""
 
 
 class DevicePointer(Pointer):
@@ -55,6 +68,8 @@ def _parse(tables: Tables, code: str) -> Codec:
     if code[0] == "[":
         length, _, element = code[1:].partition("]")
         return ArrayOf(codec_of(tables, element), int(length) if length else None)
-    if code == "text":
-        return DecodedText()
+    if code[0] in "*&":
+        return (PointerTo if code[0] == "*" else Changed)(lambda: codec_of(tables, code[1:]))
+    if (bare := code.lstrip("?")).startswith("text"):
+        return DecodedText(int(bare[4:] or 8) // 8, optional=bare != code)
     return DevicePointer() if code == "device" else tables.codec(code)

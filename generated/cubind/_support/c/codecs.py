@@ -56,6 +56,16 @@ class Codec:
     size: int
     alignment: int
     ctype: Any  # what `raw` calls the type
+    preset = b""  # the bytes of a new value, unless they are all zero
+
+    @property
+    def typedef(self) -> Any:
+        return self.ctype
+
+    @property
+    def returned(self) -> Any:
+        """The `restype` of a function that gives this type."""
+        return self.ctype
 
     @property
     def exported(self) -> Any:
@@ -127,8 +137,8 @@ class Integer(Codec):
 
 
 class Char(Integer):
-    def __init__(self) -> None:
-        super().__init__(1, not ARM, ctypes.c_char)
+    def __init__(self, signed: bool) -> None:
+        super().__init__(1, signed, ctypes.c_char)
 
     def checked(self, value: Any, low: int, high: int) -> int:
         value = unwrap(value)
@@ -144,6 +154,10 @@ class Char(Integer):
     @property
     def exported(self) -> Any:
         return ctypes.c_byte if self.signed else ctypes.c_ubyte
+
+    @property
+    def returned(self) -> Any:
+        return self.exported
 
 
 class Bool(Integer):
@@ -220,7 +234,28 @@ class LongDouble(Codec):
         return (1 << 8 * self._used) - 1
 
 
-class Complex(Codec):
+class Carried(Codec):
+    """A type that ctypes cannot pass, so a struct that travels in the same registers does."""
+
+    _carrier: Any = None
+
+    @property
+    def pieces(self) -> list[Any]:
+        raise NotImplementedError
+
+    def unload(self, carrier: Any) -> Any:
+        return self.load(carrier, 0)
+
+    @property
+    def returned(self) -> Any:
+        if self._carrier is None:
+            fields = [(f"_{position}", piece) for position, piece in enumerate(self.pieces)]
+            namespace = {"_fields_": fields, "_check_retval_": self.unload}
+            self._carrier = type("Carrier", (ctypes.Structure,), namespace)
+        return self._carrier
+
+
+class Complex(Carried):
     def __init__(self, part: Real) -> None:
         self.part, self.ctype = part, part.ctype * 2
         self.size, self.alignment = 2 * part.size, part.size
@@ -233,6 +268,14 @@ class Complex(Codec):
             raise wrong_type(name, "a number", value)
         return self.part.pack(value.real, name) + self.part.pack(value.imag, name)
 
+    @property
+    def pieces(self) -> list[Any]:
+        return [self.part.ctype] * 2
+
+    def argument(self, value: Any) -> Any:
+        data = value if isinstance(value, self.ctype) else self.pack(unwrap(value), "the value")
+        return self.returned.from_buffer_copy(data)
+
 
 class Void(Codec):
     size, alignment, ctype = 0, 1, None
@@ -243,7 +286,9 @@ _F32, _F64 = Real("f", ctypes.c_float), Real("d", ctypes.c_double)
 NUMBERS: dict[str, Codec] = {
     "void": Void(),
     "bool": Bool(),
-    "char": Char(),
+    "char": Char(signed=not ARM),
+    "schar": Char(signed=True),
+    "uchar": Char(signed=False),
     "i8": Integer(1, True, ctypes.c_int8),
     "u8": Integer(1, False, ctypes.c_uint8),
     "i16": Integer(2, True, ctypes.c_int16),

@@ -6,8 +6,9 @@ import ctypes
 
 from ..lazy import publish
 from ..library import deprecated as deprecated
+from .callbacks import FunctionPointer, is_python
 from .codecs import NUMBERS, unwrap
-from .pointers import FunctionPointer, Text
+from .pointers import Text
 from .resources import consumed
 from .tables import split_signature
 
@@ -63,7 +64,7 @@ class Raw:
             call.__doc__, call.__module__ = declared.__doc__, declared.__module__
             call.__annotations__ = declared.__annotations__
             call.__dict__.update(declared.__dict__, __wrapped__=declared, _cubind_code=code)
-            call.__dict__["_cubind_pointer"] = lambda: self.library.function(symbol or name)
+            call.__dict__["_cubind_pointer"] = lambda: self.library.entry_point(symbol or name)
             return call
 
         return decorate
@@ -72,8 +73,8 @@ class Raw:
         result, *codes = split_signature(code)
         variadic = codes[-1:] == ["..."]
         converters = [self._converter(part) for part in codes if part != "..."]
-        returned = ctypes.c_byte if result == "char" else self.tables.ctype(result)
-        function, count = self.library.function(symbol, returned), len(converters)
+        function = self.library.function(symbol, self.tables.returned(result), True)
+        count = len(converters)
 
         def call(arguments: tuple[Any, ...]) -> Any:
             if len(arguments) < count or (len(arguments) > count and not variadic):
@@ -87,7 +88,7 @@ class Raw:
             except (TypeError, OverflowError) as error:
                 raise type(error)(f"{name}, argument {len(converted) + 1}: {error}") from None
             returned = function(*converted)
-            if (row := self.destroyers.get(name)) and not returned:
+            if (row := self.destroyers.get(name)) and (row.get("always") or not returned):
                 # So that no owner destroys it again.
                 consumed(unwrap(arguments[row["position"]]), row["tag"])
             return returned
@@ -100,14 +101,31 @@ class Raw:
             return codec.argument
 
         def callback(value: Any) -> Any:
-            if not callable(value) or isinstance(value, ctypes._CFuncPtr):  # type: ignore[attr-defined]
+            if not is_python(value):
                 return codec.argument(value)
             key = id(codec), value if value.__hash__ else id(value)
             return self.callbacks.get(key) or self.callbacks.setdefault(key, codec.argument(value))
 
         return callback
 
-    def publish(self, types: dict[str, str], destroyers: dict[str, dict[str, Any]]) -> None:
+    def publish(
+        self,
+        types: dict[str, str],
+        destroyers: dict[str, dict[str, Any]],
+        images: dict[str, dict[str, str]] | None = None,
+        variables: dict[str, dict[str, Any]] | None = None,
+    ) -> None:
         """`destroyers` has the `position` and the `tag` of what such functions destroy."""
-        self.destroyers = destroyers
-        publish(self.namespace, {}, made=types, make=lambda name: self.tables.ctype(types[name]))
+        self.destroyers, fresh = destroyers, self.tables.images(images or {})
+        if variables:
+            from .variables import export
+
+            fresh |= export(self.namespace["__name__"], self.library, self.tables, variables)
+        publish(
+            self.namespace,
+            {},
+            made=types,
+            make=lambda name: self.tables.codec(types[name]).typedef,
+            fresh=fresh,
+            unstarred=variables or (),
+        )

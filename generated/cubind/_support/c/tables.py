@@ -3,9 +3,11 @@
 The tables spell a C type as a code:
 
     i32, u8, f64, c64, bool, char, void   numbers, with their width in bits
+    schar, uchar                          plain `char`, where a compiler's flag decides its sign
     ptr, str                              `void *` or an opaque pointer; `const char *`
     @Name                                 an enum or record class
     *T   [4]T   []T                       pointer; array; flexible array
+    L*T                                   pointer to wide characters
     (A,B)R                                pointer to a function
 """
 
@@ -15,10 +17,12 @@ from _thread import RLock
 
 from ..lazy import import_module
 from .arrays import ArrayOf
-from .codecs import NUMBERS, Codec, Enumerated
+from .codecs import NUMBERS, Codec, Enumerated, write
 from .enums import make_enum
-from .pointers import WIDE, FunctionPointer, Pointer, PointerTo, Text
-from .records import Bits, Field, Record, make_record
+from .fields import Bits, Field
+from .layouts import make_record, preset
+from .pointers import WIDE, Pointer, PointerTo, Text, WideText
+from .records import Record
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -29,21 +33,27 @@ if TYPE_CHECKING:
         c_name: str
         type: str
         members: dict[str, int]
+        doc: NotRequired[str]
 
     class FieldRow(TypedDict):
         offset: int
         type: str
         first_bit: NotRequired[int]  # of a bit-field, within the byte at `offset`
         width: NotRequired[int]
-        count: NotRequired[str]  # of a pointer: the field that has the length of its array
+        count: NotRequired[str]  # the field that has the length of its array
+        default: NotRequired[int | float]
 
     class RecordRow(TypedDict):
         c_name: str
         size: int
         alignment: int
-        registers: NotRequired[str]  # see `records._carrier`
+        registers: NotRequired[str]  # see `layouts._carrier`
         base: NotRequired[str]
         fields: dict[str, FieldRow]
+        aliases: NotRequired[dict[str, FieldRow]]  # members further in, by their macros' names
+        transparent: NotRequired[bool]
+        data_size: NotRequired[int]
+        doc: NotRequired[str]
 
     class ImportRow(TypedDict):
         module: str
@@ -94,10 +104,20 @@ class Tables:
             return self.namespace[name]
 
     def _build(self, name: str) -> Any:
-        if enum := self.enums.get(name):
-            return make_enum(name, self.package, enum["c_name"], enum["type"], enum["members"])
-        if (row := self.records.get(name)) is None:
+        row: EnumRow | RecordRow
+        if name in self.enums:
+            row = self.enums[name]
+            cls = make_enum(name, self.package, row["c_name"], row["type"], row["members"])
+        elif name in self.records:
+            cls = self._record(name, row := self.records[name])
+        else:
             raise AttributeError(f"module {self.package!r} has no attribute {name!r}")
+        if "doc" in row:
+            cls.__doc__ = f"{cls.__doc__}\n\n{row['doc']}"
+        return cls
+
+    def _record(self, name: str, row: RecordRow) -> Any:
+        fields = row["fields"]
         cls = make_record(
             name,
             self.package,
@@ -105,24 +125,41 @@ class Tables:
             row["size"],
             row["alignment"],
             row.get("registers", ""),
-            [self._field(*each) for each in row["fields"].items()],
+            {key: self._field(key, each) for key, each in fields.items()},
+            {key: self._field(key, each) for key, each in row.get("aliases", {}).items()},
             self.get(row["base"]) if "base" in row else Record,
         )
+        cls._cubind_codec.data_size = row.get("data_size", row["size"])
+        cls._cubind_codec.is_transparent = row.get("transparent", False)
+        preset(cls, {key: each["default"] for key, each in fields.items() if "default" in each})
         self.extend(cls)
         return cls
 
     def _field(self, name: str, row: FieldRow) -> Field:
         codec: Any = self.codec(row["type"])
         if "count" in row:
-            from .counted import CountedField
+            from .counted import CountedField, CountedTail
 
-            return CountedField(name, row["offset"], codec, row["count"])
+            cls = CountedTail if isinstance(codec, ArrayOf) else CountedField
+            return cls(name, row["offset"], codec, row["count"])
         if "width" in row:
             codec = Bits(codec, row["first_bit"], row["width"])
         return Field(name, row["offset"], codec)
 
-    def ctype(self, code: str) -> Any:
-        return self.codec(code).ctype
+    def returned(self, code: str) -> Any:
+        return self.codec(code).returned
+
+    def images(self, rows: dict[str, dict[str, str]]) -> dict[str, Callable[[], Any]]:
+        """For each constant record or array, what makes a copy from its `type` and its `data`."""
+
+        def maker(code: str, data: str) -> Callable[[], Any]:
+            def make() -> Any:
+                write(value := self.codec(code).ctype(), 0, bytes.fromhex(data))
+                return value
+
+            return make
+
+        return {name: maker(row["type"], row["data"]) for name, row in rows.items()}
 
     def codec(self, code: str) -> Codec:
         return self.codecs.get(code) or self.codecs.setdefault(code, self._parse(code))
@@ -134,7 +171,11 @@ class Tables:
             return ArrayOf(self.codec(element), int(length) if length else None)
         if mark == "*":
             return PointerTo(lambda: self.codec(rest))
+        if mark == "L":
+            return WideText(lambda: self.codec(rest[1:]))
         if mark == "(":
+            from .callbacks import FunctionPointer  # not on the way to most records
+
             return FunctionPointer(lambda: [self.codec(part) for part in split_signature(code)])
         if enum := self.enums.get(rest):
             return Enumerated(NUMBERS[enum["type"]], lambda: self.get(rest))  # type: ignore[arg-type]

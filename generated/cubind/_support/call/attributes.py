@@ -6,7 +6,9 @@ from typing import Any, NamedTuple, Self
 
 from ..c.arrays import ArrayOf
 from ..c.buffers import Buffer, device_buffer
-from ..c.codecs import NUMBERS, Char, Codec
+from ..c.codecs import NUMBERS, Char, Codec, Integer, Real
+from ..c.records import Nested
+from ..errors import wrong_type
 from .records import ADDRESS, named
 from .sequences import empty, items, sequence
 from .strings import text
@@ -27,6 +29,39 @@ class KindAttribute(NamedTuple):
     kind: str = ""  # the class of a descriptor
 
 
+def _check_known(table: Mapping[object, str], key: int) -> None:
+    if key not in table:
+        raise ValueError(f"the type of {key!r} is not known; the function in raw takes any")
+
+
+def variadic(
+    codec_of: Callable[[str], Codec],
+    table: Mapping[object, str],
+    key: int,
+    value: Any,
+    name: str,
+    callbacks: Mapping[tuple[int, ...], Callable[[], object]],
+) -> Any:
+    """The argument for `...`, promoted as in C. `callbacks` has the keys that take a function."""
+    _check_known(table, key)
+    for keys, make in callbacks.items():
+        if key in keys:
+            return make()
+    match codec := codec_of(table[key].lstrip("=")):
+        case Integer():
+            if isinstance(value, str | bytes | float | None):
+                raise wrong_type(name, "an integer", value)
+            number = named(lambda given: codec.checked(given, codec.low, codec.high), value, name)
+            return ctypes.c_int64(number)
+        case Real():
+            return ctypes.c_double(codec.load(codec.pack(value, name), 0))
+        case ArrayOf() if value is not None:
+            return sequence(value, name, codec.element, length=codec.length)
+        case Nested() if value is not None:
+            return ctypes.byref(named(codec.argument, value, name))
+    return None if value is None else named(codec.argument, value, name)
+
+
 class Attribute:
     """ctypes passes it as a pointer to the value.
 
@@ -38,8 +73,7 @@ class Attribute:
     def __init__(
         self, codec_of: Callable[[str], Codec], table: Mapping[object, str], key: int, name: str
     ) -> None:
-        if key not in table:
-            raise ValueError(f"the type of {key!r} is not known; the function in raw takes any")
+        _check_known(table, key)
         self.name, self.itself = name, table[key].startswith("=")
         self.codec = codec_of(table[key].lstrip("="))
         self.many = isinstance(self.codec, ArrayOf)

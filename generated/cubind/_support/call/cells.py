@@ -4,6 +4,8 @@ import ctypes
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
+from ..c.codecs import NUMBERS
+
 T = TypeVar("T")
 
 
@@ -18,3 +20,4 @@ i64_cell, u64_cell = _of(ctypes.c_int64), _of(ctypes.c_uint64)
 f32_cell, f64_cell = _of(ctypes.c_float), _of(ctypes.c_double)
 f128_cell, bool_cell = _of(ctypes.c_longdouble), _of(ctypes.c_bool)
 pointer_cell, text_cell = _of(ctypes.c_void_p), _of(ctypes.c_char_p)
+char_cell: Callable[[], Sequence[int]] = _of(NUMBERS["char"].returned)

@@ -99,6 +99,11 @@ class Object:
                 raise
         return self
 
+    def _placed(self, on_device: bool) -> Self:
+        """Say where the buffers are that go with this handle."""
+        self._resource.remembered["buffers on device"] = on_device
+        return self
+
     def _check(self, *others: Any) -> None:
         """For an object that carries arrays: check them against a call's other arguments."""
 

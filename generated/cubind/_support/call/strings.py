@@ -4,16 +4,31 @@ import ctypes
 import os
 from collections.abc import Callable
 from operator import index
-from typing import Any
+from typing import Any, TypeVar
 
 from ..c.codecs import c_string
+from ..c.pointers import wide_string, wide_string_at
 from ..errors import wrong_type
+
+T = TypeVar("T")
 
 
 def text(value: Any, name: str) -> bytes:
     if not isinstance(value, str | bytes):
         raise wrong_type(name, "a str", value)
     return c_string(value)
+
+
+def wide_text(value: Any, name: str, width: int) -> bytes:
+    if not isinstance(value, str):
+        raise wrong_type(name, "a str", value)
+    return wide_string(value, width)
+
+
+def counted_text(value: Any, name: str) -> bytes:
+    if not isinstance(value, str | bytes):
+        raise wrong_type(name, "a str or bytes", value)
+    return value.encode("utf-8", "surrogateescape") if isinstance(value, str) else value
 
 
 def path(value: Any, name: str) -> bytes:
@@ -35,15 +50,33 @@ def decode(data: bytes | None) -> str:
     return (data or b"").decode("utf-8", "replace")
 
 
+def checked_count(count: int) -> int:
+    if count < 0:
+        raise ValueError(f"the library gave {count} as a length")
+    return count
+
+
 def bytes_at(address: int | None, count: int) -> bytes:
-    return ctypes.string_at(address, count) if address else b""
+    if not address:
+        return b""
+    if checked_count(count) < 1 << 31:  # the most that `string_at` takes
+        return ctypes.string_at(address, count)
+    return (ctypes.c_char * count).from_address(address).raw
 
 
-def take_text(address: int | None, release: Callable[[int], None]) -> str:
-    """Text that is the caller's to free."""
+def text_at(address: int | None, count: int | None = None, *, width: int = 1) -> str:
+    """`count` is in characters of that width. Without one, it ends at a NUL."""
     if not address:
         return ""
+    if width > 1:
+        return wide_string_at(address, width, count and checked_count(count))
+    return decode(ctypes.string_at(address) if count is None else bytes_at(address, count))
+
+
+def freeing(address: int | None, release: Callable[[int], None], copy: Callable[[], T]) -> T:
+    """A copy of something that is the caller's to free."""
     try:
-        return decode(ctypes.string_at(address))
+        return copy()
     finally:
-        release(address)
+        if address:
+            release(address)

@@ -11,6 +11,7 @@ from .images import check_image
 from .kernels import Kernel, kernel_arguments
 from .loading import driver_hint, find_library
 from .operands import (
+    check_place,
     device,
     device_sized,
     each_holds,

@@ -10,6 +10,7 @@ from ..call.buffers import check, extent, sized
 from ..call.layouts import compare_sides
 from ..call.objects import Object, handle
 from ..errors import LayoutWarning, warn, wrong_type
+from .arrays import is_device_array
 
 BITS = "bits"  # the element type of booleans that are packed eight to a byte
 
@@ -35,6 +36,19 @@ def memory(
 ) -> Buffer:
     """On the host or on a device."""
     return check(any_buffer(value, name, written), name, element, nbytes)
+
+
+def check_place(value: Any, name: str, on_device: object) -> None:
+    """`on_device` is a truth, or a handle. One that is borrowed may not know."""
+    if isinstance(on_device, Object):
+        on_device = on_device._resource.owner.remembered.get("buffers on device")
+    value = value[0] if isinstance(value, tuple) and value else value
+    if value is None or on_device is None:
+        return
+    if on_device:
+        device_buffer(value, name)
+    elif is_device_array(value) and not hasattr(value, "_cubind_memory"):
+        raise TypeError(f"{name} must be host memory for this call, but it is a device array")
 
 
 def device_sized(value: Any, name: str, element: str | None = None) -> Buffer:

@@ -35,7 +35,7 @@ _library = _Library(
 )
 _symbols = _Symbols(
     _library,
-    _tables.ctype,
+    _tables.returned,
     {
         "cublasGetCudartVersion": {"result": "u64"},
         "cublasGetStatusName": {"result": "str"},
@@ -49,11 +49,17 @@ def _codec(code: str) -> _hints.Any:
     return _call.codec_of(_tables, code)
 
 
-def _error(function: str, status: int, *remarks: _hints.Callable[[], object]) -> _package.Error:
+def _error(
+    function: str, status: int, *remarks: _hints.Callable[[], object], errno: int = 0
+) -> _package.Error:
     status = _package.Status(status)
     if status in (1,):
         remarks += (_gpu.driver_hint,)
-    message = _call.describe_failure(
-        function, status, lambda: _package.get_status_string(status), *remarks
+    error = _call.failure(
+        _package.Error,
+        function,
+        status,
+        [lambda: _package.get_status_string(status), *remarks],
+        errno,
     )
-    return _package.Error(message, status, function)
+    return error

@@ -28,16 +28,22 @@ _library = _Library(
     read_version=lambda: _call.split_version(_package.driver_get_version(), 1000, 10),
     backward_compatible=True,
 )
-_symbols = _Symbols(_library, _tables.ctype, {})
+_symbols = _Symbols(_library, _tables.returned, {})
 
 
 def _codec(code: str) -> _hints.Any:
     return _call.codec_of(_tables, code)
 
 
-def _error(function: str, status: int, *remarks: _hints.Callable[[], object]) -> _package.Error:
+def _error(
+    function: str, status: int, *remarks: _hints.Callable[[], object], errno: int = 0
+) -> _package.Error:
     status = _package.Status(status)
-    message = _call.describe_failure(
-        function, status, lambda: _package.get_error_string(status), *remarks
+    error = _call.failure(
+        _package.Error,
+        function,
+        status,
+        [lambda: _package.get_error_string(status), *remarks],
+        errno,
     )
-    return _package.Error(message, status, function)
+    return error

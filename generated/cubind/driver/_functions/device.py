@@ -297,7 +297,7 @@ def device_register_async_notification(
     """
     c_callback_func = call.Callback(
         _codec,
-        "(*@AsyncNotificationInfo,ptr,^AsyncCallbackHandle)void",
+        "(&@AsyncNotificationInfo,ptr,^AsyncCallbackHandle)void",
         callback_func,
         "callback_func",
         user_data,

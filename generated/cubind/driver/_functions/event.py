@@ -61,9 +61,9 @@ def event_query(event: driver.Event | gpu.EventLike) -> bool:
     Returns False if the work is not done yet, and True if it is.
     """
     status = _symbols.cuEventQuery(gpu.event(event, "event", driver.Event))
-    if status and status != (driver.Status.ERROR_NOT_READY):
+    if status and status != driver.Status.ERROR_NOT_READY:
         raise _error("cuEventQuery", status)
-    return not status
+    return not (status)
 
 
 def event_synchronize(event: driver.Event | gpu.EventLike) -> None:

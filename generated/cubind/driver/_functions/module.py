@@ -270,8 +270,8 @@ def link_complete(state: driver.LinkState) -> bytes:
 
     Returns `cubin`.
     """
-    c_size = call.u64_cell()
     c_cubin = call.pointer_cell()
+    c_size = call.u64_cell()
     status = _symbols.cuLinkComplete(call.handle(state, "state", driver.LinkState), c_cubin, c_size)
     if status:
         raise _error("cuLinkComplete", status)

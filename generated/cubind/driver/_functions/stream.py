@@ -298,8 +298,8 @@ def stream_get_capture_info(
     c_capture_status = call.u32_cell()
     c_id = call.u64_cell()
     c_graph = call.pointer_cell()
-    c_num_dependencies = call.u64_cell()
     c_dependencies = call.pointer_cell()
+    c_num_dependencies = call.u64_cell()
     c_edge_data = call.pointer_cell()
     status = _symbols.cuStreamGetCaptureInfo_v3(
         gpu.stream(stream, "stream"),
@@ -381,9 +381,9 @@ def stream_query(stream: gpu.StreamLike = None) -> bool:
     Returns False if the work is not done yet, and True if it is.
     """
     status = _symbols.cuStreamQuery(gpu.stream(stream, "stream"))
-    if status and status != (driver.Status.ERROR_NOT_READY):
+    if status and status != driver.Status.ERROR_NOT_READY:
         raise _error("cuStreamQuery", status)
-    return not status
+    return not (status)
 
 
 def stream_synchronize(stream: gpu.StreamLike = None) -> None:

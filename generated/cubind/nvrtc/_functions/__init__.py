@@ -29,14 +29,16 @@ _library = _Library(
     header_version=(13, 0),
     read_version=lambda: _package.version(),
 )
-_symbols = _Symbols(_library, _tables.ctype, {"nvrtcGetErrorString": {"result": "str"}})
+_symbols = _Symbols(_library, _tables.returned, {"nvrtcGetErrorString": {"result": "str"}})
 
 
 def _codec(code: str) -> _hints.Any:
     return _call.codec_of(_tables, code)
 
 
-def _error(function: str, status: int, *remarks: _hints.Callable[[], object]) -> _package.Error:
+def _error(
+    function: str, status: int, *remarks: _hints.Callable[[], object], errno: int = 0
+) -> _package.Error:
     status = _package.Status(status)
-    message = _call.describe_failure(function, status, *remarks)
-    return _package.Error(message, status, function)
+    error = _call.failure(_package.Error, function, status, [*remarks], errno)
+    return error

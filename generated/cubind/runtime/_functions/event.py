@@ -77,9 +77,9 @@ def event_query(event: runtime.Event | gpu.EventLike) -> bool:
     Returns False if the work is not done yet, and True if it is.
     """
     status = _symbols.cudaEventQuery(gpu.event(event, "event", runtime.Event))
-    if status and status != (runtime.Status.ERROR_NOT_READY):
+    if status and status != runtime.Status.ERROR_NOT_READY:
         raise _error("cudaEventQuery", status)
-    return not status
+    return not (status)
 
 
 def event_synchronize(event: runtime.Event | gpu.EventLike) -> None:

@@ -222,9 +222,9 @@ def stream_query(stream: gpu.StreamLike = None) -> bool:
     Returns False if the work is not done yet, and True if it is.
     """
     status = _symbols.cudaStreamQuery(gpu.stream(stream, "stream"))
-    if status and status != (runtime.Status.ERROR_NOT_READY):
+    if status and status != runtime.Status.ERROR_NOT_READY:
         raise _error("cudaStreamQuery", status)
-    return not status
+    return not (status)
 
 
 def stream_attach_mem_async(
@@ -360,8 +360,8 @@ def stream_get_capture_info(
     c_capture_status = call.u32_cell()
     c_id = call.u64_cell()
     c_graph = call.pointer_cell()
-    c_num_dependencies = call.u64_cell()
     c_dependencies = call.pointer_cell()
+    c_num_dependencies = call.u64_cell()
     c_edge_data = call.pointer_cell()
     status = _symbols.cudaStreamGetCaptureInfo(
         gpu.stream(stream, "stream"),

@@ -34,11 +34,11 @@ def make_name() -> str:
     """
     c_name = call.pointer_cell()
     _symbols.make_name(c_name)
-    name = call.take_text(c_name[0], output._release_free_name)
+    name = call.freeing(c_name[0], output._release_free_name, lambda: call.text_at(c_name[0]))
     return name
 
 
 def copy_name() -> str:
     """`char *copy_name(void)`"""
     result = _symbols.copy_name()
-    return call.take_text(result, output._release_free_name)
+    return call.freeing(result, output._release_free_name, lambda: call.text_at(result))

@@ -61,8 +61,8 @@ def lend() -> tuple[list[int], bytes]:
 
     Returns `items` and `data`.
     """
-    c_count = call.u64_cell()
     c_items = call.pointer_cell()
+    c_count = call.u64_cell()
     c_data = call.pointer_cell()
     _symbols.lend(c_items, c_data, c_count)
     return call.items_at(c_items[0], _codec("i32"), c_count[0]), call.bytes_at(

@@ -21,16 +21,11 @@
 
 namespace cubind {
 
-// In the order of the exceptions in `_support/shim.py`.
+// In the order of the exceptions in `_support/cxx/shim.py`.
 enum Outcome { done, zero_division, overflow, bad_index, bad_address, failed };
 
 using Thunk = void (*)(void **, void *, std::ostream &);
 extern const Thunk thunks[];
-
-template <class T>
-T &arg(void *address) {
-    return *static_cast<T *>(address);
-}
 
 struct Frame {
     jmp_buf escape;
@@ -141,19 +136,20 @@ extern "C" CUBIND_UNCHECKED __attribute__((visibility("default"))) int cubind_ca
     return outcome;
 }
 
-namespace cubind {
+template <class T>
+static T &cubind_arg(void *address) {
+    return *static_cast<T *>(address);
+}
 
 static_assert(sizeof(it::Vec<float, 2>) == 8 && alignof(it::Vec<float, 2>) == 4, "the header has changed");
 
-static void f0(void **a, void *out, std::ostream &text) { new (out) it::Vec<float, 2>(); }
-static void f1(void **a, void *out, std::ostream &text) { new (out) it::Vec<float, 2>(arg<float>(a[0])); }
-static void f2(void **a, void *out, std::ostream &text) { arg<const void *>(out) = std::addressof(arg<it::Vec<float, 2>>(a[0]).x()); }
-static void f3(void **a, void *out, std::ostream &text) { arg<const void *>(out) = std::addressof(arg<it::Vec<float, 2>>(a[0]).operator[](arg<int>(a[1]))); }
-static void f4(void **a, void *out, std::ostream &text) { new (out) auto(arg<it::Vec<float, 2> const>(a[0]).operator-()); }
-static void f5(void **a, void *out, std::ostream &text) { new (out) auto(arg<it::Vec<float, 2> const>(a[0]).along(arg<it::Vec<float, 2>::Axis>(a[1]))); }
+static void cubind_f0(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) it::Vec<float, 2>(); }
+static void cubind_f1(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) it::Vec<float, 2>(cubind_arg<float>(cubind_a[0])); }
+static void cubind_f2(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<it::Vec<float, 2>>(cubind_a[0]).x()); }
+static void cubind_f3(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<it::Vec<float, 2>>(cubind_a[0]).operator[](cubind_arg<int>(cubind_a[1]))); }
+static void cubind_f4(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<it::Vec<float, 2> const>(cubind_a[0]).operator-()); }
+static void cubind_f5(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { new (cubind_out) auto(cubind_arg<it::Vec<float, 2> const>(cubind_a[0]).along(cubind_arg<it::Vec<float, 2>::Axis>(cubind_a[1]))); }
 
-const Thunk thunks[] = {
-    f0, f1, f2, f3, f4, f5,
+const cubind::Thunk cubind::thunks[] = {
+    cubind_f0, cubind_f1, cubind_f2, cubind_f3, cubind_f4, cubind_f5,
     nullptr};
-
-}  // namespace cubind

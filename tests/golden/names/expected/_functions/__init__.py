@@ -21,7 +21,7 @@ else:
     _methods = _Methods(_package)
 
 _library = _Library(_package.__name__, "libit.so")
-_symbols = _Symbols(_library, _tables.ctype, {"itResize2D": {"symbol": "it_resize"}})
+_symbols = _Symbols(_library, _tables.returned, {"itResize2D": {"symbol": "it_resize"}})
 
 
 def _codec(code: str) -> _hints.Any:

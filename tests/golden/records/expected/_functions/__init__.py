@@ -21,7 +21,7 @@ else:
     _methods = _Methods(_package)
 
 _library = _Library(_package.__name__, "libit.so")
-_symbols = _Symbols(_library, _tables.ctype, {"it_better": {"result": "@Pair"}})
+_symbols = _Symbols(_library, _tables.returned, {"it_better": {"result": "@Pair"}})
 
 
 def _codec(code: str) -> _hints.Any:

@@ -17,17 +17,20 @@ from ._functions import _package as toy
 
 
 def _release_toyDestroyShapeDescriptor(address: int) -> None:
-    if status := _symbols.toyDestroyShapeDescriptor(call.as_pointer(address)):
+    status = _symbols.toyDestroyShapeDescriptor(call.as_pointer(address))
+    if status:
         raise _error("toyDestroyShapeDescriptor", status)
 
 
 def _release_toyEngineDestroy(address: int) -> None:
-    if status := _symbols.toyEngineDestroy(call.as_pointer(address)):
+    status = _symbols.toyEngineDestroy(call.as_pointer(address))
+    if status:
         raise _error("toyEngineDestroy", status)
 
 
 def _release_toyFree(address: int) -> None:
-    if status := _symbols.toyFree(call.as_pointer(address)):
+    status = _symbols.toyFree(call.as_pointer(address))
+    if status:
         raise _error("toyFree", status)
 
 

@@ -28,7 +28,9 @@ _library = _Library(
     read_version=lambda: _call.split_version(_package.get_version(), 100, 1),
 )
 _symbols = _Symbols(
-    _library, _tables.ctype, {"toyGetLastError": {"result": "str"}, "toyTakeLog": {"result": "str"}}
+    _library,
+    _tables.returned,
+    {"toyGetLastError": {"result": "str"}, "toyTakeLog": {"result": "str"}},
 )
 
 
@@ -36,7 +38,11 @@ def _codec(code: str) -> _hints.Any:
     return _call.codec_of(_tables, code)
 
 
-def _error(function: str, status: int, *remarks: _hints.Callable[[], object]) -> _package.Error:
+def _error(
+    function: str, status: int, *remarks: _hints.Callable[[], object], errno: int = 0
+) -> _package.Error:
     status = _package.Status(status)
-    message = _call.describe_failure(function, status, lambda: _package.get_last_error(), *remarks)
-    return _package.Error(message, status, function)
+    error = _call.failure(
+        _package.Error, function, status, [lambda: _package.get_last_error(), *remarks], errno
+    )
+    return error

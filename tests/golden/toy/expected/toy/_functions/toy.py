@@ -255,7 +255,7 @@ def engine_query(engine: toy.Engine) -> bool:
     Returns False if the work is not done yet, and True if it is.
     """
     status = _symbols.toyEngineQuery(call.handle(engine, "engine", toy.Engine))
-    if status and status != (toy.Status.BUSY):
+    if status and status != toy.Status.BUSY:
         raise _error("toyEngineQuery", status)
     return not status
 

@@ -1,0 +1,122 @@
+"""What a pointer that C gives is read as: an object, text, or a copy of what is there."""
+
+from dataclasses import replace
+
+from ... import ir
+from ...model import kinds, results, steps, types
+from ...model.expressions import Node
+from ..findings import Mismatch
+from .call import Call, Slot
+from .words import Words
+
+
+def parent_of(call: Call, words: Words) -> Node | None:
+    if "within" not in words:
+        return None
+    parent = call.expression(words["within"], after=True)
+    return parent if call.may_be(parent, types.Handle) and words.take("within") else None
+
+
+def _release(call: Call, words: Words, of: types.Handle | kinds.Place) -> str:
+    """The C function that ends an owned output."""
+    handles = call.types.handles.by_name.values()
+    usual = next((each.destroy for each in handles if each.type == of), "")
+    word = words["owned"]
+    function = call.source.releaser(word.argument or usual)
+    if function is None:
+        noun = of.name if isinstance(of, types.Handle) else f"block of {of} memory"
+        raise Mismatch(f"no function is known to destroy a {noun}")
+    if not isinstance(of, types.Handle) and any(h.destroy == function.name for h in handles):
+        raise Mismatch(f"{function.name} destroys a handle, and not memory")
+    if len(function.signature.parameters) != 1:
+        if not isinstance(of, types.Handle) or function.name == usual:
+            raise Mismatch("a function that destroys must have one parameter")
+        call.fault(f"{function.name} cannot destroy, since it has not one parameter", word)
+        return usual
+    return function.name
+
+
+def wrapped(call: Call, words: Words, of: types.Handle | kinds.Place, raw: Node) -> Node:
+    """The object for a handle or an allocation that the call has given."""
+    found = results.Wrapped(of, raw, parent=parent_of(call, words))
+    if words.take("owned") and (release := _release(call, words, of)):
+        call.releases.add(release)
+        if not isinstance(of, types.Handle):  # so that a second try may find room
+            call.undo.append(steps.Settle())
+        found = replace(found, release=release, reused=bool(words.take("reused")))
+    for handle in (each for each in call.types.handles.by_name.values() if each.type == of):
+        if handle.spec.host and found.release:
+            on_host = call.function in map(call.source.function, handle.spec.host)
+            found = replace(found, on_device=not on_host)
+    if not isinstance(of, types.Handle) and (word := words.take("bytes")):
+        found = replace(found, nbytes=call.expression(word, after=True))
+    if of == "device" and found.release and "queued" in words:
+        stream = call.expression(words["queued"], after=True)
+        if getattr(call.held_by(stream), "is_stream", False) and words.take("queued"):
+            found = replace(found, stream=stream)
+    return found
+
+
+def copy_release(call: Call, words: Words) -> str:
+    """The C function that frees what has been copied, if the role names one that can."""
+    if not words.argument("owned") or (word := words.take("owned")) is None:
+        return ""
+    what = "a copy's source" if "copied" in words else "text"
+    if (function := call.source.releaser(word.argument)) is None:
+        call.fault(f"no function is called {word.argument}", word)
+    elif [bool(ir.pointee(each.type)) for each in function.signature.parameters] != [True]:
+        call.fault(f"{word.argument} cannot free {what}, since it takes not just a pointer", word)
+    else:
+        call.releases.add(function.name)
+        return function.name
+    return ""
+
+
+def counting_slot(call: Call, words: Words) -> Slot | None:
+    """The pointer through which C tells the count that `copied` names."""
+    slot = call.slots.get(words.argument("copied"))
+    return slot if slot and ir.pointee(slot.type) and not call.handle_of(slot) else None
+
+
+def _count(call: Call, words: Words) -> Node | None:
+    if slot := counting_slot(call, words):
+        return call.counter(slot)
+    return call.expression(words["copied"], after=True) if words.argument("copied") else None
+
+
+def copy(call: Call, words: Words, pointer: ir.Type, raw: Node, is_text: bool) -> Node:
+    """For the roles `text` and `copied`. `raw` is the address."""
+    count, width = _count(call, words), call.types.text_width(pointer)
+    target, is_optional = ir.pointee(pointer) or ir.Void(), bool(words.take("optional"))
+    words.take("copied")
+    value: Node
+    if width and is_text:
+        words.take("text")
+        value = results.CopiedText(raw, width, count)
+    elif count and width == 1 and "as" not in words and _is_bytes(call, words, target):
+        value = results.Copied(None, raw, count)
+    else:
+        word = words.take("as")
+        element = call.types.value(call.types.named(word.argument) if word else target)
+        _check_whole(call, target, words)
+        value, is_optional = results.Copied(element, raw, count), is_optional or not count
+    if release := copy_release(call, words):
+        value = results.Freed(raw, release, value)
+    return results.Nullable(raw, value) if is_optional else value
+
+
+def _is_bytes(call: Call, words: Words, target: ir.Type) -> bool:
+    """An output parameter gives `unsigned char` as a list, as it always has, unless it is freed."""
+    is_result = words is call.result_words
+    return (
+        isinstance(call.types.stored(target), types.Char | types.Void)
+        or is_result
+        or "owned" in words
+    )
+
+
+def _check_whole(call: Call, target: ir.Type, words: Words) -> None:
+    if isinstance(record := ir.resolve(target), ir.RecordType) and not words.argument("copied"):
+        for field in call.source.header.records[record.key].fields[-1:]:
+            if isinstance(field.type, ir.Array) and field.type.length is None:
+                raise Mismatch(f"a copy of {ir.spell(target)} would lack its {field.name}")

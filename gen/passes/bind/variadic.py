@@ -1,0 +1,59 @@
+"""The one argument that a Pythonic function can pass for `...`."""
+
+from dataclasses import replace
+
+from ... import ir
+from ...model import kinds
+from ...model.library import AttributeType
+from ..findings import Mismatch
+from . import callbacks
+from .call import Call, Slot
+from .outputs import attribute_table
+
+_DOUBLE = ir.Scalar("float", 8, "double")
+
+
+def declare(call: Call, slot: Slot) -> None:
+    """Give it the type that its role implies, so that it can be bound as any parameter is."""
+    words = slot.words
+    is_behind = words.any("out", "inout", "in", "length", "atleast")
+    if word := words.take("as"):
+        named = call.types.named(word.argument)
+        resolved = ir.resolve(named)
+        if is_behind or not call.source.is_complete(named) or isinstance(resolved, ir.Signature):
+            slot.type = ir.Pointer(named)
+        elif isinstance(resolved, ir.Scalar) and resolved.kind == "float":
+            slot.type = named if resolved.size > 8 else _DOUBLE
+        elif isinstance(resolved, ir.Scalar | ir.EnumType | ir.Pointer):
+            slot.type = named
+        else:
+            raise Mismatch(f"{word.argument} cannot be passed for `...`", word.keys)
+    elif words.any("text", "path"):
+        slot.type = ir.Pointer(ir.C_STRING) if is_behind else ir.C_STRING
+    elif words.any("attribute", "fixed", "address", "host", "device", "memory"):
+        slot.type = ir.Pointer(ir.Void())
+    else:
+        raise Mismatch("the type of `...` is not known; give it with `as`", words.role.keys)
+
+
+def by_option(call: Call, slot: Slot) -> None:
+    word = slot.words.take("attribute")
+    assert word is not None
+    key = call.slot(word.argument)
+    call.check_first(key)
+    table = attribute_table(call, key)
+    assert key.value is not None
+    keys: dict[ir.Type, list[int]] = {}
+    for row in call.scope.tables.rows[table]:
+        if isinstance(row.value, AttributeType) and (declared := row.value.declared):
+            if isinstance(ir.resolve(ir.pointee(declared) or declared), ir.Signature):
+                keys.setdefault(declared, []).append(row.key)
+    made = (
+        (tuple(own), callbacks.of_type(call, type_, slot.c_name)) for type_, own in keys.items()
+    )
+    pinned = "keep" not in slot.words and not slot.words.take("transient")
+    kind = kinds.Variadic(
+        table, key.value, key.name, tuple((own, replace(each, pinned=pinned)) for own, each in made)
+    )
+    slot.takes(kind)
+    slot.argument = kinds.Converted(kind, slot.variable, slot.name)

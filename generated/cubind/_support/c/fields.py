@@ -1,0 +1,78 @@
+"""The descriptors through which a record's fields are read and written."""
+
+from __future__ import annotations
+
+from .blocks import block_of
+from .codecs import Codec, Integer, limits, read, write
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from ctypes import Structure
+    from typing import Any, Generic, Self, TypeVar, overload
+
+    Read = TypeVar("Read", covariant=True)
+    Written = TypeVar("Written", contravariant=True)
+
+    class FieldOf(Generic[Read, Written]):
+        """How the stubs describe a field."""
+
+        offset: int
+        size: int
+
+        @overload
+        def __get__(self, record: None, owner: Any) -> Self: ...
+        @overload
+        def __get__(self, record: Structure, owner: Any) -> Read: ...
+        def __get__(self, record: Any, owner: Any) -> Any: ...
+        def __set__(self, record: Structure, value: Written) -> None: ...
+
+
+class Field:
+    __slots__ = ("name", "offset", "size", "codec")
+
+    def __init__(self, name: str, offset: int, codec: Codec) -> None:
+        self.name, self.offset, self.size, self.codec = name, offset, codec.size, codec
+
+    def __get__(self, record: Any, owner: Any = None) -> Any:
+        if record is None:
+            return self
+        block_of(record)
+        return self.codec.load(record, self.offset)
+
+    def __set__(self, record: Any, value: Any) -> None:
+        block_of(record)
+        try:
+            self.codec.store(record, self.offset, value)
+        except (TypeError, OverflowError) as error:
+            raise type(error)(f"{type(record).__name__}.{self.name}: {error}") from None
+
+    def finish(self, record: Any, given: dict[str, Any]) -> None:
+        """The constructor has stored all that it was given, this field included."""
+
+    def __repr__(self) -> str:
+        return f"<field {self.name}, offset {self.offset}, size {self.size}>"
+
+
+class Bits(Codec):
+    """A bit-field, as the bytes that it touches."""
+
+    def __init__(self, declared: Integer, shift: int, width: int) -> None:
+        self.declared, self.shift, self.width = declared, shift, width
+        self.size, self.alignment, self.ctype = (shift + width + 7) // 8, 1, None
+
+    def mask(self) -> int:
+        return (1 << self.width) - 1 << self.shift
+
+    def load(self, owner: Any, offset: int) -> Any:
+        value = (
+            int.from_bytes(read(owner, offset, self.size), "little") & self.mask()
+        ) >> self.shift
+        if self.declared.signed and value >> self.width - 1:
+            value -= 1 << self.width
+        return self.declared.wrap(value)
+
+    def store(self, owner: Any, offset: int, value: Any) -> None:
+        number = self.declared.checked(value, *limits(self.width, self.declared.signed))
+        others = int.from_bytes(read(owner, offset, self.size), "little") & ~self.mask()
+        merged = others | number << self.shift & self.mask()
+        write(owner, offset, merged.to_bytes(self.size, "little"))

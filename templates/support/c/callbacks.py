@@ -1,0 +1,123 @@
+"""Pointers to functions, and Python functions as `raw` hands them to C."""
+
+from __future__ import annotations
+
+import ctypes
+from ctypes import c_void_p
+
+from .codecs import Carried, Codec, Void, unwrap
+from .entries import entry
+from .pointers import Pointer, Typed, locate
+from .records import Nested
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any
+
+_Function: Any = ctypes.CFUNCTYPE(None).__base__
+_FunctionType: Any = type(_Function)
+_FLAGS: int = ctypes.CFUNCTYPE(None, use_errno=True)._flags_
+
+
+class _Typedef(_FunctionType):  # type: ignore[misc]
+    def __instancecheck__(cls, value: object) -> bool:
+        """A function that was made with `CFUNCTYPE` alone is one too."""
+        return isinstance(value, cls._cubind_plain)
+
+
+def is_python(value: object) -> bool:
+    return callable(value) and not isinstance(value, _Function)
+
+
+def passed_as(codec: Codec) -> Any:
+    """The ctypes type of a callback's parameter."""
+    return codec.returned if isinstance(codec, Carried) else codec.ctype
+
+
+def returned_as(codec: Codec) -> Any:
+    """A ctypes callback can return no typed pointer."""
+    return c_void_p if isinstance(codec, Pointer) else codec.ctype
+
+
+class Lender:
+    """Turns what a callback returns into an address. What is there lives as long as this does."""
+
+    def __init__(self, codec: Pointer) -> None:
+        self.codec = codec
+        self.lent: dict[object, tuple[int, object]] = {}
+
+    def __call__(self, value: Any) -> int:
+        if isinstance(value, str | bytes):  # the same text is the same address
+            return (self.lent.get(value) or self.lent.setdefault(value, self.codec.convert(value)))[
+                0
+            ]
+        address, holder = self.codec.convert(value)
+        if holder is not None:
+            self.lent[address] = address, holder
+        return address
+
+
+def _guarded(function: Callable[..., Any], result: Codec, parameters: list[Codec]) -> Any:
+    carried = [(i, each) for i, each in enumerate(parameters) if isinstance(each, Carried)]
+    lend = Lender(result) if isinstance(result, Pointer) else None
+
+    def call(*given: Any) -> Any:
+        arguments = list(given)
+        for position, codec in carried:
+            arguments[position] = codec.unload(given[position])
+        returned = function(*arguments)
+        if isinstance(result, Void):
+            return None
+        # Here, because ctypes gives C stack garbage for a result that it cannot convert.
+        return lend(returned) if lend else result.ctype(unwrap(returned)).value
+
+    return entry(call, None if isinstance(result, Void) else 0)
+
+
+class FunctionPointer(Typed):
+    _typedef: Any = None
+
+    def __init__(self, get_parts: Callable[[], list[Codec]]) -> None:
+        self.get_parts = get_parts  # the result, then the parameters
+
+    @property
+    def is_address(self) -> bool:
+        """One that takes a record by value reads as a number, as programs rely on."""
+        return any(isinstance(each, Nested | Carried) for each in self.get_parts())
+
+    @property
+    def ctype(self) -> Any:
+        return c_void_p if self.is_address else self.typedef
+
+    @property
+    def typedef(self) -> Any:
+        if self._typedef is None:
+            self._typedef = self._make_typedef()
+        return self._typedef
+
+    def _make_typedef(self) -> Any:
+        result, *parameters = self.get_parts()
+        restype = result.ctype if result.ctype is ctypes.c_char_p else returned_as(result)
+        plain = ctypes.CFUNCTYPE(restype, *map(passed_as, parameters))
+        entered = ctypes.CFUNCTYPE(returned_as(result), *map(passed_as, parameters), use_errno=True)
+
+        def new(cls: Any, *given: Any) -> Any:
+            if len(given) != 1 or not is_python(given[0]):
+                return _Function.__new__(cls, *given)
+            return ctypes.cast(entered(_guarded(given[0], result, parameters)), cls)
+
+        namespace = {
+            **{"_restype_": restype, "_argtypes_": plain._argtypes_, "_flags_": _FLAGS},
+            **{"__new__": new, "_cubind_plain": plain},
+            "value": property(lambda function: locate(function)[0] or None),
+        }
+        return _Typedef(plain.__name__, (plain,), namespace)
+
+    def load(self, owner: Any, offset: int) -> Any:
+        return Pointer.load(self, owner, offset) if self.is_address else super().load(owner, offset)
+
+    def convert(self, value: Any) -> tuple[int, object]:
+        if is_python(value):
+            value = getattr(value, "_cubind_pointer", lambda: self.typedef(value))()
+        return locate(value)

@@ -108,7 +108,9 @@ def test_complex_numbers_and_vectors_arrive_in_any_position(tmp_path):
         apart = ("f2", "f4", "i4", "d4") if number % 2 else ("v4f", "v2d")
         names = pick.choices([name for name in SHAPES if name not in apart], k=pick.randint(1, 12))
         parts = [[pick.randint(1, 99) for _ in range(SHAPES[name][0])] for name in names]
-        declared = f"{names[-1]} call{number}({', '.join(f'{t} a{i}' for i, t in enumerate(names))})"
+        declared = (
+            f"{names[-1]} call{number}({', '.join(f'{t} a{i}' for i, t in enumerate(names))})"
+        )
         checks = "".join(
             f"{{ {name} v = a{at}; int i = {i}; wrong |= {SHAPES[name][1]} != {part}; }}"
             for at, name in enumerate(names)

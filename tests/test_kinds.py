@@ -347,7 +347,9 @@ def test_variadic(it):
 
 def test_failure(it):
     assert (it.open_slot(0), it.lock_slot(0), it.seek_slot(5), it.pack_size(8)) == (0, None, 5, 4)
-    assert it.find_box(2).get_size() == 2 and it.count_freed() == 1
+    with it.find_box(2) as box:
+        assert box.get_size() == 2
+    assert it.count_freed() == 1
     for function, argument, number, cls in (
         (it.open_slot, -1, errno.EACCES, PermissionError),
         (it.find_box, 0, errno.ENOENT, FileNotFoundError),
@@ -372,7 +374,7 @@ def test_copied(it):
     assert (it.find_range(1), it.find_range(0)) == (it.Bounds(1, 9), None)
     assert (it.take_data(), it.count_freed(), it.make_block(0)) == (b"\0z", 1, None)
     with it.make_block(3) as block:
-        assert bytes(block.view()) == b"\7\7\7"
+        assert np.asarray(block).tobytes() == b"\7\7\7"
     assert it.count_freed() == 1
     assert (it.read_some(4, 2), it.squeeze(b"xyz")) == (b"\1\1", b"\6x")
     for count in (-1, 5):

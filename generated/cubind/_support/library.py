@@ -123,7 +123,7 @@ class Library:
                 )
             raise LibraryError(message, function=symbol) from None
 
-    def variable(self, symbol: str) -> int:
+    def address_of(self, symbol: str) -> int:
         """Its address. If the program has a copy, that is the one which the library uses."""
         own = self._find(symbol, "variable")
         return _address_in(_PROCESS, symbol) if hasattr(_PROCESS, symbol) else own
@@ -138,7 +138,7 @@ class Library:
             case "shim", _, name:
                 return self._in_shim(name)
             case "variable", _, name:
-                return ctypes.c_void_p.from_address(self.variable(name)).value or 0
+                return ctypes.c_void_p.from_address(self.address_of(name)).value or 0
             case "process", _, name:
                 return _address_in(_PROCESS, name)
         return self._find(symbol.removeprefix("wrapped:"), "function")

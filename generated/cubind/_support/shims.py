@@ -56,11 +56,9 @@ class Builder:
         import hashlib
 
         with open(os.path.join(self.home, self.source), "rb") as source:
-            inputs = source.read(), self.digest, self.defines, self.compiling, self.linking
-        return os.path.join(
-            _cache_folder(),
-            f"{hashlib.sha256(repr((*inputs, os.uname().machine, *libraries)).encode()).hexdigest()}.so",
-        )
+            inputs = [source.read(), self.digest, self.defines, self.compiling, self.linking]
+        digest = hashlib.sha256(repr([*inputs, os.uname().machine, *libraries]).encode())
+        return os.path.join(_cache_folder(), f"{digest.hexdigest()}.so")
 
     def describe(self) -> str:
         state = "is in" if os.path.exists(self._cached()) else "will be built at first use as"
@@ -75,8 +73,8 @@ class Builder:
             done = subprocess.run([*compiler, *arguments], capture_output=True)
         except OSError as error:
             raise LibraryError(
-                f"{self.package} needs a {self.language} compiler once, but cannot run {compiler[0]} "
-                f"({error.strerror}): install {self.compiler}, set {self.variable}, "
+                f"{self.package} needs a {self.language} compiler once, but cannot run "
+                f"{compiler[0]} ({error.strerror}): install {self.compiler}, set {self.variable}, "
                 f"or copy {path} from a machine that has one"
             ) from None
         if done.returncode:

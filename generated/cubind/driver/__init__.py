@@ -124,7 +124,6 @@ if TYPE_CHECKING:
     from ._types import AtomicOperationCapability as AtomicOperationCapability
     from ._types import BatchMemOpNodeParams as BatchMemOpNodeParams
     from ._types import BatchMemOpNodeParamsV2 as BatchMemOpNodeParamsV2
-    from ._types import CUGPUDirectRDMAWritesOrdering as CUGPUDirectRDMAWritesOrdering
     from ._types import CheckpointCheckpointArgs as CheckpointCheckpointArgs
     from ._types import CheckpointGpuPair as CheckpointGpuPair
     from ._types import CheckpointLockArgs as CheckpointLockArgs
@@ -208,6 +207,7 @@ if TYPE_CHECKING:
     from ._types import FuncCache as FuncCache
     from ._types import FunctionAttribute as FunctionAttribute
     from ._types import FunctionLoadingState as FunctionLoadingState
+    from ._types import GPUDirectRDMAWritesOrdering as GPUDirectRDMAWritesOrdering
     from ._types import GraphChildGraphNodeOwnership as GraphChildGraphNodeOwnership
     from ._types import GraphConditionalNodeType as GraphConditionalNodeType
     from ._types import GraphDebugDotFlags as GraphDebugDotFlags
@@ -352,8 +352,6 @@ if TYPE_CHECKING:
     from ._types import UserObjectFlags as UserObjectFlags
     from ._types import UserObjectRetainFlags as UserObjectRetainFlags
     from ._types import Uuid as Uuid
-
-    GPUDirectRDMAWritesOrdering = CUGPUDirectRDMAWritesOrdering  # noqa: F405
 
 VERSION = 13000
 IPC_HANDLE_SIZE = 64
@@ -1082,5 +1080,4 @@ _publish(
     modules=["raw"],
     made=_types._tables.names,
     make=_types._tables.get,
-    former={"GPUDirectRDMAWritesOrdering": "CUGPUDirectRDMAWritesOrdering"},
 )

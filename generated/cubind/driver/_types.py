@@ -1151,7 +1151,7 @@ _tables = _cubind_Tables(
             "type": "u32",
             "members": {"HOST": 1, "MEMOPS": 2},
         },
-        "CUGPUDirectRDMAWritesOrdering": {
+        "GPUDirectRDMAWritesOrdering": {
             "c_name": "enum CUGPUDirectRDMAWritesOrdering_enum",
             "type": "u32",
             "members": {"NONE": 0, "OWNER": 100, "ALL_DEVICES": 200},

@@ -1000,7 +1000,7 @@ class FlushGPUDirectRDMAWritesOptions(_hints.Enum):
     HOST = 1
     MEMOPS = 2
 
-class CUGPUDirectRDMAWritesOrdering(_hints.Enum):
+class GPUDirectRDMAWritesOrdering(_hints.Enum):
     NONE = 0
     OWNER = 100
     ALL_DEVICES = 200

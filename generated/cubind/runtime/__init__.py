@@ -100,9 +100,6 @@ if TYPE_CHECKING:
     from ._types import ClusterSchedulingPolicy as ClusterSchedulingPolicy
     from ._types import ComputeMode as ComputeMode
     from ._types import ConditionalNodeParams as ConditionalNodeParams
-    from ._types import (
-        CudalibraryHostUniversalFunctionAndDataTable as CudalibraryHostUniversalFunctionAndDataTable,
-    )
     from ._types import DataType as DataType
     from ._types import DeviceAttr as DeviceAttr
     from ._types import DeviceNumaConfig as DeviceNumaConfig
@@ -225,6 +222,9 @@ if TYPE_CHECKING:
     from ._types import LaunchConfig as LaunchConfig
     from ._types import LaunchMemSyncDomain as LaunchMemSyncDomain
     from ._types import LaunchMemSyncDomainMap as LaunchMemSyncDomainMap
+    from ._types import (
+        LibraryHostUniversalFunctionAndDataTable as LibraryHostUniversalFunctionAndDataTable,
+    )
     from ._types import LibraryOption as LibraryOption
     from ._types import LibraryPropertyType as LibraryPropertyType
     from ._types import Limit as Limit
@@ -331,10 +331,6 @@ if TYPE_CHECKING:
     from ._types import Ushort3 as Ushort3
     from ._types import Ushort4 as Ushort4
     from ._types import Uuid as Uuid
-
-    LibraryHostUniversalFunctionAndDataTable = (
-        CudalibraryHostUniversalFunctionAndDataTable  # noqa: F405
-    )
 
 VERSION = 13000
 HOST_ALLOC_DEFAULT = 0
@@ -873,7 +869,4 @@ _publish(
     modules=["raw"],
     made=_types._tables.names,
     make=_types._tables.get,
-    former={
-        "LibraryHostUniversalFunctionAndDataTable": "CudalibraryHostUniversalFunctionAndDataTable"
-    },
 )

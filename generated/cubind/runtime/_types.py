@@ -2042,7 +2042,7 @@ _tables = _cubind_Tables(
                 "reserved": {"offset": 76, "type": "[16]u32"},
             },
         },
-        "CudalibraryHostUniversalFunctionAndDataTable": {
+        "LibraryHostUniversalFunctionAndDataTable": {
             "c_name": "struct cudalibraryHostUniversalFunctionAndDataTable",
             "size": 32,
             "alignment": 8,

@@ -2078,7 +2078,7 @@ class ExternalSemaphoreWaitParams(_hints.Record):
         reserved: _hints.Iterable[int] = ...,
     ) -> None: ...
 
-class CudalibraryHostUniversalFunctionAndDataTable(_hints.Record):
+class LibraryHostUniversalFunctionAndDataTable(_hints.Record):
     functionTable: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
     functionWindowSize: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
     dataTable: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]

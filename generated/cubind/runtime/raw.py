@@ -314,7 +314,7 @@ if TYPE_CHECKING:
     struct_cudaExternalSemaphoreSignalParams = _cubind_types.ExternalSemaphoreSignalParams
     struct_cudaExternalSemaphoreWaitParams = _cubind_types.ExternalSemaphoreWaitParams
     struct_cudalibraryHostUniversalFunctionAndDataTable = (
-        _cubind_types.CudalibraryHostUniversalFunctionAndDataTable
+        _cubind_types.LibraryHostUniversalFunctionAndDataTable
     )
     struct_cudaKernelNodeParams = _cubind_types.KernelNodeParams
     struct_cudaKernelNodeParamsV2 = _cubind_types.KernelNodeParamsV2
@@ -4174,7 +4174,7 @@ _cubind_raw.publish(
         "struct_cudaExternalSemaphoreHandleDesc": "@ExternalSemaphoreHandleDesc",
         "struct_cudaExternalSemaphoreSignalParams": "@ExternalSemaphoreSignalParams",
         "struct_cudaExternalSemaphoreWaitParams": "@ExternalSemaphoreWaitParams",
-        "struct_cudalibraryHostUniversalFunctionAndDataTable": "@CudalibraryHostUniversalFunctionAndDataTable",
+        "struct_cudalibraryHostUniversalFunctionAndDataTable": "@LibraryHostUniversalFunctionAndDataTable",
         "struct_cudaKernelNodeParams": "@KernelNodeParams",
         "struct_cudaKernelNodeParamsV2": "@KernelNodeParamsV2",
         "struct_cudaExternalSemaphoreSignalNodeParams": "@ExternalSemaphoreSignalNodeParams",

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 _Function: Any = ctypes.CFUNCTYPE(None).__base__
 _FunctionType: Any = type(_Function)
-_FLAGS: int = ctypes.CFUNCTYPE(None, use_errno=True)._flags_  # type: ignore[attr-defined]
+_FLAGS: int = ctypes.CFUNCTYPE(None, use_errno=True)._flags_
 
 
 class _Typedef(_FunctionType):  # type: ignore[misc]

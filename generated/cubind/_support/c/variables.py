@@ -29,7 +29,7 @@ class _Variable:
     def _address(self) -> int:
         """It is looked up each time, since each thread may have one of its own."""
         try:
-            return self.library.variable(self.symbol)
+            return self.library.address_of(self.symbol)
         except LibraryError as error:
             raise _Unavailable(str(error)) from None
 

@@ -59,7 +59,8 @@ class CallbackArray(NamedTuple):
             )
         copy = empty(self.element, length) if self.element else memoryview(bytearray(length))
         if self.read:
-            (whole := _bytes_of(copy))[:] = bytes_at(address, whole.nbytes)
+            whole = _bytes_of(copy)
+            whole[:] = bytes_at(address, whole.nbytes)
         copies.append((address, copy, bytes(copy) if self.read else b""))
         return copy
 

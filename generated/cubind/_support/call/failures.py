@@ -25,7 +25,7 @@ def _describe(function: str, status: Any, remarks: Iterable[Callable[[], object]
 
 
 @functools.cache
-def _also(cls: type[Error], other: type[OSError]) -> Any:
+def _also(cls: Any, other: Any) -> Any:
     def reduce(error: Any) -> tuple[Any, ...]:
         return _with_errno, (cls, str(error), error.status, error.function, error.errno)
 
@@ -34,7 +34,8 @@ def _also(cls: type[Error], other: type[OSError]) -> Any:
 
 
 def _with_errno(cls: type[E], message: str, status: Any, function: str, errno: int) -> E:
-    error = _also(cls, type(OSError(errno, "")))(message, status, function)
+    bases: tuple[Any, Any] = cls, type(OSError(errno, ""))
+    error = _also(*bases)(message, status, function)
     error.errno, error.strerror = errno, os.strerror(errno)
     return error  # type: ignore[no-any-return]
 

@@ -63,7 +63,7 @@ def event_query(event: driver.Event | gpu.EventLike) -> bool:
     status = _symbols.cuEventQuery(gpu.event(event, "event", driver.Event))
     if status and status != driver.Status.ERROR_NOT_READY:
         raise _error("cuEventQuery", status)
-    return not (status)
+    return not status
 
 
 def event_synchronize(event: driver.Event | gpu.EventLike) -> None:

@@ -383,7 +383,7 @@ def stream_query(stream: gpu.StreamLike = None) -> bool:
     status = _symbols.cuStreamQuery(gpu.stream(stream, "stream"))
     if status and status != driver.Status.ERROR_NOT_READY:
         raise _error("cuStreamQuery", status)
-    return not (status)
+    return not status
 
 
 def stream_synchronize(stream: gpu.StreamLike = None) -> None:

@@ -79,7 +79,7 @@ def event_query(event: runtime.Event | gpu.EventLike) -> bool:
     status = _symbols.cudaEventQuery(gpu.event(event, "event", runtime.Event))
     if status and status != runtime.Status.ERROR_NOT_READY:
         raise _error("cudaEventQuery", status)
-    return not (status)
+    return not status
 
 
 def event_synchronize(event: runtime.Event | gpu.EventLike) -> None:

@@ -224,7 +224,7 @@ def stream_query(stream: gpu.StreamLike = None) -> bool:
     status = _symbols.cudaStreamQuery(gpu.stream(stream, "stream"))
     if status and status != runtime.Status.ERROR_NOT_READY:
         raise _error("cudaStreamQuery", status)
-    return not (status)
+    return not status
 
 
 def stream_attach_mem_async(

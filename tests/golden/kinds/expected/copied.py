@@ -45,10 +45,10 @@ def list_squares(count: int) -> list[int]:
     )
 
 
-def find_range(exists: int) -> copied.Range | None:
-    """`const range_t *find_range(int exists)`"""
+def find_range(exists: int) -> copied.Bounds | None:
+    """`const bounds_t *find_range(int exists)`"""
     result = _symbols.find_range(call.i32(exists, "exists"))
-    return call.items_at(result, _codec("@Range"), 1)[0] if result else None
+    return call.items_at(result, _codec("@Bounds"), 1)[0] if result else None
 
 
 def take_data() -> bytes:

@@ -164,10 +164,10 @@ def test_parts_among_the_system_headers(tmp_path, monkeypatch):
 def test_a_transparent_union(tmp_path):
     header = """
         struct near { int port; }; struct far { int port, zone; };
-        typedef union { struct near *near; struct far *far; } any __attribute__((transparent_union));
+        typedef union { struct near *a; struct far *b; } any __attribute__((transparent_union));
         int port_of(any address);
     """
-    package = bind(tmp_path, header, "int port_of(any a) { return a.near ? a.near->port : -1; }")
+    package = bind(tmp_path, header, "int port_of(any a) { return a.a ? a.a->port : -1; }")
     far = package.Far(80, 1)
     for layer in (package, package.raw):
         assert [layer.port_of(each) for each in (ctypes.byref(far), far, None)] == [80, 80, -1]

@@ -85,7 +85,8 @@ SHAPES = {
 }
 TYPES = """
 typedef float _Complex cf; typedef double _Complex cd;
-typedef float v2f __attribute__((vector_size(8))); typedef short v4s __attribute__((vector_size(8)));
+typedef float v2f __attribute__((vector_size(8)));
+typedef short v4s __attribute__((vector_size(8)));
 typedef float v4f __attribute__((vector_size(16)));
 typedef double v2d __attribute__((vector_size(16)));
 typedef struct __attribute__((aligned(8))) { float a[2]; } f2;

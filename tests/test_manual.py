@@ -1,4 +1,5 @@
 import dataclasses
+import os
 import re
 
 import pytest
@@ -13,6 +14,9 @@ WITH_CODE = [page for page in PAGES if {"python", "sh run"} & {kind for kind, _ 
 
 @pytest.mark.parametrize("page", WITH_CODE, ids=lambda page: page.name)
 def test_the_code_runs(page, tmp_path):
+    for header in re.findall(r'^header = "<(.+)>"', page.read_text(), re.MULTILINE):
+        if not os.path.exists(f"/usr/include/{header}"):
+            pytest.skip(f"needs {header}")
     assert run_page(page, tmp_path, with_gpu=False)
 
 

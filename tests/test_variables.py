@@ -1,6 +1,7 @@
 """Exported variables, and the symbols that a library lacks."""
 
 import ctypes
+import itertools
 import threading
 
 import pytest
@@ -74,11 +75,8 @@ def test_each_thread_has_its_own(it):
 def test_the_programs_copy_is_the_one_in_use(tmp_path, monkeypatch):
     raw = generate(tmp_path, "unistd.h", "-D_GNU_SOURCE", "--library", "libc.so.6").raw
     monkeypatch.setenv("SOME_MARK", "1")
-    entries = iter(
-        lambda n=iter(range(1 << 20)): ctypes.cast(raw.environ[next(n)], ctypes.c_char_p).value,
-        None,
-    )
-    assert b"SOME_MARK=1" in entries
+    entries = (ctypes.cast(raw.environ[n], ctypes.c_char_p).value for n in itertools.count())
+    assert b"SOME_MARK=1" in itertools.takewhile(bool, entries)
 
 
 def test_what_the_library_lacks(it, tmp_path):

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from .support import bind, report
+from .support import bind, report, with_spec
 
 HEADER = """
 #include <complex.h>
@@ -126,3 +126,29 @@ def test_text_with_a_length_is_doubted(package):
     doubts = report(package).partition("## Doubts")[2]
     assert "| `feed.sink` | a callback's data is read up to its first NUL, though size" in doubts
     assert "| `peek` | its result is read up to its first NUL, though length" in doubts
+
+
+def test_so_are_arrays(tmp_path):
+    header = (
+        "typedef struct { int x; } pt; void f(void (*all)(pt *p, int n), void (*b)(void *, int));"
+    )
+    doubts = report(bind(tmp_path, header)).partition("## Doubts")[2]
+    assert "| `f.all` | a callback's p is not given as an array" in doubts and "f.b" not in doubts
+
+
+def test_a_record_that_is_returned_is_the_one_that_was_given(tmp_path):
+    header = "typedef struct { int x; } pt; int same(pt *(*pick)(pt *p));"
+    source = "int same(pt *(*pick)(pt *)) { pt p = {1}; return pick(&p) == &p; }"
+    it = bind(tmp_path, header, source)
+    assert (it.same(lambda p: p), it.same(lambda p: it.Pt())) == (1, 0)
+
+
+def test_a_length_that_comes_back(tmp_path):
+    header = "int pull(void (*fill)(char *to, long *n));"
+    source = "int pull(void (*f)(char *, long *)) { char b[4]; long n = 4; f(b, &n); return b[n]; }"
+    spec = 'callbacks."pull.fill" = { to = "out length(n)", n = "inout" }'
+
+    def fill(to, n):
+        to[:], n[0] = b"abcd", n[0] - 2
+
+    assert with_spec(tmp_path, header, spec, source).pull(fill) == ord("c")

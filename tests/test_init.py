@@ -32,6 +32,12 @@ __attribute__((access(read_only, 1, 2))) int geo_sum(const int *items, int n);
 __attribute__((access(write_only, 1, 2))) void geo_fill(void *to, size_t n);
 __attribute__((nonnull(1))) int geo_same(const char *a, const char *b);
 __attribute__((malloc)) char *geo_name(void);
+/// @param[out] image the samples
+geo_status geo_draw(float *image, int w, int h);
+/// @param[out] place three floats
+geo_status geo_where(float *place);
+/** @param[out] a it */ geo_status geo_first(int *a);
+geo_status geo_next(int *a);
 int geoSum(void);
 int geo_unknown(float *what);
 """
@@ -69,9 +75,13 @@ def test_only_what_is_stated_is_on(draft):
         "geo_sum": {"items": "length(n)"},
         "geo_fill": {"to": "out length(n)"},
         "geo_same": {"b": "+optional"},
+        "geo_first": {"a": "out"},
     }
     open_ = re.findall(r"^# (geo_\w+\.\w+) = ", draft.read_text(), re.MULTILINE)
-    assert open_ == ["geo_cells.cells", "geo_row.row", "geo_name.return", "geo_unknown.what"]
+    assert open_ == [
+        *("geo_cells.cells", "geo_row.row", "geo_name.return", "geo_draw.image", "geo_where.place"),
+        *("geo_next.a", "geo_unknown.what"),
+    ]
     assert '# int geo_unknown(float *what)\n# geo_unknown.what = ""\n' in draft.read_text()
 
 

@@ -378,7 +378,7 @@ def test_copied(it):
     assert it.count_freed() == 1
     assert (it.read_some(4, 2), it.squeeze(b"xyz")) == (b"\1\1", b"\6x")
     for count in (-1, 5):
-        refuses(Exception, f"returned {count}, which is no count", it.read_some, 4, count)
+        refuses(Exception, f"gave {count}, which is no count", it.read_some, 4, count)
     refuses(ValueError, "-1 as a length", it.list_squares, -1)
 
 

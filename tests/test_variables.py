@@ -93,3 +93,16 @@ def test_what_the_library_lacks(it, tmp_path):
 
 def test_nothing_is_said_of_a_library_that_is_not_at_hand(tmp_path):
     assert "not in the library" not in report(bind(tmp_path, HEADER))
+
+
+def test_what_is_written_to_a_pointer_stays(it):
+    it.raw.greeting.value = b"abc" * int("200")
+    others = [b"z" * int("600") for _ in range(50)]
+    assert it.copy_greeting() == "abc" * 200 and others
+
+
+def test_a_complex_one(tmp_path):
+    header = "extern double _Complex gain; double part(void);"
+    it = bind(tmp_path, header, "double _Complex gain = 1; double part() { return __imag__ gain; }")
+    it.raw.gain.value += 2j
+    assert (it.raw.gain.value, it.part()) == (1 + 2j, 2)

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from .. import ir
 from ..passes import Named, Source
 from ..passes.doubts import callback_lengths as callback_lengths
-from ..passes.doubts import may_be_length, text_lengths
+from ..passes.doubts import text_lengths
 from ..spec.roles import REST, RESULT, Role
 from .lines import Line, entry
 
@@ -15,7 +15,12 @@ _PARAMETER = re.compile(
     rf"[@\\]param\s*(?:{_DIRECTION}\s*(\w+)|\s(\w+)\s*{_DIRECTION})(.*?)(?=[@\\](?:param|ret)|\Z)",
     re.DOTALL | re.IGNORECASE,
 )
-_MANY = re.compile(r"array|buf|list|vector|matrix|element|entries|items|values|device|gpu", re.I)
+# In a pointer's name or description, any sign of more than one value, or of another place.
+_MANY = re.compile(
+    r"array|buf|list|vec|matri|tensor|table|element|sample|coord|device|gpu|\dx\d|xy|rgb"
+    r"|\b(\d+|two|three|four|six|eight|nine|pair|each|all)\b|\b(float|double|int|value|item|entrie)s\b",
+    re.IGNORECASE,
+)
 _ACCESS = {"read_only": "in", "write_only": "out", "read_write": "inout"}
 
 
@@ -67,7 +72,8 @@ def _parameters(named: Named, function: ir.Function) -> Iterator[tuple[str, str,
     """Each role, and whether it is stated in full."""
     signature = function.signature
     parameters = dict(zip(signature.names, signature.parameters, strict=True))
-    has_count = any(map(may_be_length, signature.parameters))
+    numbers = (ir.resolve(each.type) for each in signature.parameters)
+    has_count = any(getattr(each, "kind", "") in ("int", "uint") for each in numbers)
     for name, direction, length, remark in _directions(named.source, function):
         parameter = parameters.get(name)
         target = ir.pointee(parameter.type) if parameter else None

@@ -147,6 +147,14 @@ class Snapshot(Node):
 
 
 @dataclass(frozen=True)
+class IfGiven(Node):
+    """An effect on something that may be None."""
+
+    subject: Node
+    effect: Node
+
+
+@dataclass(frozen=True)
 class Keep(Node):
     holder: Node
     key: Node

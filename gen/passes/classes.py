@@ -258,12 +258,11 @@ class _Builder:
         if spec.queues and not {"get_stream", "set_stream"} <= self.taken:
             self.fault("`queues` needs methods that are called get_stream and set_stream", "queues")
         for position, name in enumerate(spec.host):
+            keys, handles = (*self.keys, "host", position), self.scope.types.handles
             if not (found := self.source.function(name)) or not self.function(found.name):
-                self.findings.append(
-                    self.source.unmatched(
-                        name, self.functions.bound, (*self.keys, "host", position)
-                    )
-                )
+                self.findings.append(self.source.unmatched(name, self.functions.bound, keys))
+            elif self.handle not in (*handles.made_by(found), handles.of(found.signature.result)):
+                self.findings.append(Fault(f"{name} creates no {self.handle.c_name}", keys))
         used = {word for bound in self.related for word in bound.function.name.split("_")}
         for word in (word for word in spec.words if word not in used):
             self.fault(f"no function of {self.handle.name} has the word {word}", "words")

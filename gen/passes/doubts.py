@@ -1,7 +1,7 @@
-"""Finds text that has a length beside it, which suggests that it does not end at a NUL."""
+"""Finds text, and callbacks' pointers, that have a length beside them which no role uses."""
 
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import NamedTuple
 
 from .. import ir
@@ -32,14 +32,28 @@ def may_be_length(parameter: ir.Parameter, type_: ir.Type | None = None) -> bool
     return is_integer and bool(is_named)
 
 
-def text_lengths(signature: ir.Signature) -> Iterator[tuple[str, str]]:
+def _is_data(type_: ir.Type) -> bool:
+    """Not a `void *`, which is mostly user data."""
+    pointer = ir.resolve(type_)
+    if not isinstance(pointer, ir.Pointer) or _is_text(type_):
+        return False
+    target = ir.resolve(pointer.target)
+    return pointer.const if isinstance(target, ir.Void) else not isinstance(target, ir.Signature)
+
+
+def text_lengths(
+    signature: ir.Signature, is_wanted: Callable[[ir.Type], bool] = _is_text
+) -> Iterator[tuple[str, str]]:
     """Each text, and the length that follows it or else comes before it."""
     named = list(zip(signature.names, signature.parameters, strict=True))
     for position, (name, parameter) in enumerate(named):
         before = [each for each in named[:position][-1:] if each[1].name]
         beside = (n for n, each in named[position + 1 :][:1] + before if may_be_length(each))
-        if _is_text(parameter.type) and (length := next(beside, "")):
-            yield name, length
+        if is_wanted(parameter.type) and (length := next(beside, "")):
+            factors = [
+                n for n, each in named[position + 1 :][:2] if each.name and may_be_length(each)
+            ]
+            yield name, " * ".join(factors) if len(factors) == 2 else length
 
 
 def _callbacks(source: Source) -> Iterator[tuple[str, ir.Type]]:
@@ -55,15 +69,29 @@ def _fields(source: Source) -> Iterator[tuple[str, ir.Type]]:
         yield from ((f"{key}.{field.name}", field.type) for field in record.fields)
 
 
-def _lengths_in(types: Iterable[tuple[str, ir.Type]]) -> Iterator[Counted]:
+def _lengths_in(
+    types: Iterable[tuple[str, ir.Type]], is_wanted: Callable[[ir.Type], bool] = _is_text
+) -> Iterator[Counted]:
     for name, type_ in types:
         signature = type_.target if isinstance(type_, ir.Pointer) else type_
         if isinstance(signature, ir.Signature):
-            yield from (Counted(name, *pair) for pair in text_lengths(signature))
+            yield from (Counted(name, *pair) for pair in text_lengths(signature, is_wanted))
+
+
+def _array_lengths(source: Source) -> Iterator[Counted]:
+    """Of callbacks' other pointers. An integer with no name is too weak a sign for those."""
+
+    def is_array(type_: ir.Type) -> bool:
+        target = ir.resolve(ir.pointee(type_) or type_)
+        return _is_data(type_) and (isinstance(target, ir.Void) or source.is_complete(target))
+
+    found = _lengths_in(_callbacks(source), is_array)
+    return (each for each in found if not re.fullmatch(r"arg\d+", each.length))
 
 
 def callback_lengths(source: Source) -> Iterator[Counted]:
-    return _lengths_in(_callbacks(source))
+    yield from _lengths_in(_callbacks(source))
+    yield from _array_lengths(source)
 
 
 def _result_length(source: Source, function: ir.Function) -> str:
@@ -81,7 +109,13 @@ def _result_length(source: Source, function: ir.Function) -> str:
 
 
 def find_doubts(source: Source, roles: Roles, pythonic: Collection[str]) -> Iterator[Doubt]:
-    for name, text, length in callback_lengths(source):
+    for name, array, length in _array_lengths(source):
+        if not roles.of_callback([name], array).keys:
+            why = (
+                f"a callback's {array} is not given as an array, though {length} may be its length"
+            )
+            yield Doubt(name, f"{why}; see [callbacks]")
+    for name, text, length in _lengths_in(_callbacks(source)):
         if not roles.of_callback([name], text).keys:
             yield Doubt(name, f"a callback's {text} {_CUT.format(length)}; see [callbacks]")
     for name, text, length in _lengths_in(_fields(source)):
@@ -93,6 +127,7 @@ def find_doubts(source: Source, roles: Roles, pythonic: Collection[str]) -> Iter
             if length := _result_length(source, function):
                 yield Doubt(c_name, f"its result {_CUT.format(length)}; see `copied`")
         for text, length in text_lengths(function.signature) if c_name in pythonic else ():
+            length = length.partition(" ")[0]
             if not own[text].keys and not own[length].keys:
                 advice = f"see `text length({length})`"
                 yield Doubt(c_name, f"{length} is not checked against {text}; {advice}")

@@ -75,6 +75,8 @@ def find_handles(source: Source, owners: Owners, addresses: Collection[str] = ()
 
     def add(c_name: str, key: str, where: ir.Location) -> None:
         name = source.renamed(source.words.capitalized(c_name), c_name)
+        if key and claims.owners.get(name) == key and key != c_name:  # its record's
+            name += "Handle"
         if not claims.take(name, c_name):
             return
         typedef = header.typedefs.get(c_name)
@@ -91,8 +93,13 @@ def find_handles(source: Source, owners: Owners, addresses: Collection[str] = ()
             why = "roles call it an `address`, or call it `owned` though nothing destroys it"
             claims.findings.append(Fault(f"{name} is no handle, since {why}", ("handles", name)))
         elif typedef := header.typedefs.get(name):
-            is_void = isinstance(ir.resolve(typedef.type), ir.Void)
-            add(name, f"void {name}" if is_void else _record_behind(typedef.type), typedef.location)
+            match ir.resolve(typedef.type):
+                case ir.Void():
+                    add(name, f"void {name}", typedef.location)
+                case ir.RecordType(key=key) as whole if source.is_complete(whole):
+                    add(name, key, typedef.location)
+                case _:
+                    add(name, _record_behind(typedef.type), typedef.location)
         elif record := header.records.get(f"struct {name}"):
             add(name, record.key, record.location)
         else:

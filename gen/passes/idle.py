@@ -9,6 +9,7 @@ from pathlib import PurePath
 from ..errors import suggest
 from ..model import types
 from ..model.classes import Class, Recalled
+from ..spec.globs import Globs
 from ..spec.roles import RESULT, Word
 from ..spec.schema import Spec
 from .bind.words import needs
@@ -122,6 +123,12 @@ def _idle_globs(source: Source) -> Iterator[Finding]:
             for glob in set(globs.split()).intersection(source.header.idle_globs):
                 if glob in source.file.text or any(glob in f.text for f in source.file.included):
                     yield source.unmatched(glob, source.declared, (key, position))
+    for position, globs in enumerate(source.spec.shim):
+        functions = [
+            source.header.functions[n] for n in Globs(globs).among(source.header.functions)
+        ]
+        if functions and all(each.home == "library" for each in functions):
+            yield Fault(f"shim: {globs} needs none, since the library has it", ("shim", position))
 
 
 def idle_entries(scope: Scope, functions: Functions, owners: Owners) -> Iterator[Finding]:

@@ -13,6 +13,7 @@ _COMMENT = re.compile(
     r"""/\*.*?\*/|//[^\n]*(?:\n[ \t]*//[^\n]*)*|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'""",
     re.DOTALL,
 )
+_CODE = re.compile(r"[ \t]*\w")
 _MARKS = re.compile(r"\A/\*[*!]*<?|\*+/\Z|^[ \t]*(?://[/!]*<?|\*+(?!/))", re.MULTILINE)
 
 
@@ -23,7 +24,7 @@ def _text(comment: str) -> str:
 
 
 def _by_line(text: str) -> Iterator[tuple[int, str]]:
-    """A comment is about the line that it ends, or else the one after it."""
+    """A comment is about the code on its own line, or else the line after it."""
     line, end = 1, 0
     for found in (each for each in _COMMENT.finditer(text) if each[0][0] == "/"):
         line += text.count("\n", end, found.start())
@@ -33,7 +34,8 @@ def _by_line(text: str) -> Iterator[tuple[int, str]]:
             yield line, _text(own)
             yield from ((line + found[0].count("\n") + 1, _text(each)) for each in following)
         elif not before.strip():
-            yield line + found[0].count("\n") + 1, _text(found[0])
+            is_alone = not _CODE.match(text, found.end())
+            yield line + found[0].count("\n") + is_alone, _text(found[0])
 
 
 def read_comments(header: ir.Header) -> dict[str, str]:

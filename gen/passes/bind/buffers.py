@@ -139,6 +139,10 @@ def extent(call: Call, slot: Slot, buffers: list[Slot]) -> bool:
     for each in buffers:
         if units and each.words.argument("unit") == units[0].argument:
             each.words.take("unit")
+    for each in (each for each in buffers if not units and call.source.is_complete(each.target)):
+        if ir.pointee(each.type) and (size := size_of(call.source, each.target)) > 1:
+            why = f"{slot.c_name} is taken to count bytes; say `unit({size})` or `unit(1)`"
+            call.fault(why, each.words["span"])
     unit = call.expression(units[0]) if units else Literal(1)
     touches = not any("untouched" in each.words for each in buffers)
     kind = kinds.Extent(tuple((each.name, call.hold(each)) for each in buffers), unit, touches)

@@ -109,6 +109,8 @@ class Call:
         self.result_words = Words(self.roles[RESULT])
         self.inner_words: list[tuple[Words, str]] = []  # of callbacks' parameters, and where
         self.is_counted = False  # its result is the count of an output
+        self.rooms: set[str] = set()  # parameters that go in as a room and come back as a count
+        self.result_object: Variable | None = None  # if a role makes the result a holder
         self.errno: Node | None = None
         self.resolver = Resolver(self.scope, self._meaning)
         self._computed: dict[str, Node] = {}

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from ... import ir
 from ...model import kinds, results, types
-from ...model.expressions import NONE, Literal, Node, Variable
+from ...model.expressions import NONE, Literal, Node, Variable, first
 from ...model.functions import Parameter
 from ...spec.roles import RESULT
 from ...words import is_name
@@ -54,13 +54,18 @@ class _Builder:
         call.inner_words += ((words, f"{name} of {c_name}") for name, words in self.words.items())
         self.variables: list[str] = []
         self.used: set[str] = set()
+        self.cells: set[int] = set()  # lengths that the callback may change
 
     def meaning(self, name: str, checked: bool) -> Node | None:
         """The callback's own parameters come before those of the function that takes it."""
         if name not in self.declared.names:
             return self.call.resolver.local(name, checked)
+        variable = Variable(self.variables[self.declared.names.index(name)])
+        if "inout" in self.words[name] and "length" not in self.words[name]:
+            self.cells.add(self.declared.names.index(name))
+            return first(variable)
         self.used.add(name)
-        return Variable(self.variables[self.declared.names.index(name)])
+        return variable
 
     def expression(self, words: Words, name: str, with_parameters: bool = True) -> Node:
         if with_parameters and not self.variables:
@@ -142,6 +147,7 @@ class _Builder:
             if isinstance(parameters[position], types.Opaque):
                 why = f"a length cannot use {names[position]}, which is a pointer; `in` reads one"
                 raise Mismatch(why, next(w.role.keys for w in self.words.values() if w.role.keys))
+        arrays.sort(key=lambda each: each.position not in self.cells)
         hidden = [
             position
             for position, name in enumerate(names)

@@ -66,6 +66,10 @@ def _status(call: Call) -> Node:
     return call.result
 
 
+def is_null_or_minus_one(call: Call) -> Node:
+    return Comparison(("In",), (call.result, Group((ZERO, Literal((1 << 64) - 1)))))
+
+
 def _by_convention(call: Call) -> Node | None:
     """As the C library's functions fail when they set `errno`."""
     match types.stored(call.types.stored(call.function.signature.result)):
@@ -73,7 +77,9 @@ def _by_convention(call: Call) -> Node | None:
             return Comparison(("Eq",), (call.result, Literal((1 << bits) - 1)))
         case types.Integer():
             return Comparison(("Lt",), (call.result, ZERO))
-        case types.Address() | types.Pointer() | types.String() | types.Bool() | types.Signature():
+        case types.Address() | types.Signature():  # as `mmap` and `signal` do
+            return is_null_or_minus_one(call)
+        case types.Pointer() | types.String() | types.Bool():
             return Unary("Not", call.result)
     return None
 

@@ -106,6 +106,7 @@ def _room_in(call: Call, slot: Slot, counter: Slot, length: Word) -> Node:
     """For a length that goes in as the room, and comes back as the count."""
     kind, given = kinds.Cell(call.element(counter)), counter.words.take("fixed")
     counter.words.take("inout", "in", "out")
+    call.rooms.add(counter.c_name)
     if given or length.argument != counter.c_name:
         room = call.compute(f"{slot.name}_length", given or length)
         counter.argument = kinds.Converted(kind, room, counter.name)
@@ -116,7 +117,9 @@ def _room_in(call: Call, slot: Slot, counter: Slot, length: Word) -> Node:
 
 
 def _checked(call: Call, slot: Slot, count: Node | None, held: Node) -> Node | None:
-    if count and slot.words.argument("count") == RESULT:
+    """A count that has been told the room must stay within it."""
+    name = slot.words.argument("count")
+    if count and (name == RESULT or name in call.rooms):
         return results.Filled(count, held, call.function.name)
     return count
 

@@ -98,6 +98,8 @@ def copy(call: Call, words: Words, pointer: ir.Type, raw: Node, is_text: bool) -
     else:
         word = words.take("as")
         element = call.types.value(call.types.named(word.argument) if word else target)
+        if (inner := call.types.text_width(target)) and not word and words.take("text"):
+            element = types.Text(inner, optional=True)
         _check_whole(call, target, words)
         value, is_optional = results.Copied(element, raw, count), is_optional or not count
     if release := copy_release(call, words):

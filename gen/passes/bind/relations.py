@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from ...model import kinds, results, types
-from ...model.expressions import NONE, Group, Literal, Node
+from ...model.expressions import NONE, Group, Literal, Node, Variable
 from ...model.functions import Step
 from ...model.library import Ending
 from ...spec.roles import Word
@@ -28,10 +28,26 @@ def _kept(call: Call, slot: Slot) -> Node | None:
     return call.hold(slot)
 
 
+def _object(call: Call, word: Word, text: str) -> Node:
+    """In other expressions, `result` is what C returned."""
+    if (found := call.expression(word, text, after=True)) != call.result:
+        return found
+    if not call.types.handles.of(call.function.signature.result) or call.is_status:
+        return Literal(0)  # which can hold nothing
+    call.result_object = call.result_object or Variable(call.local("made"))
+    return call.result_object
+
+
+def _after(call: Call, holder: Node, effect: Node) -> None:
+    """A result that is NULL gives no object."""
+    is_result = holder == call.result_object
+    call.after.append(Step(results.IfGiven(holder, effect) if is_result else effect))
+
+
 def _holder(call: Call, slot: Slot, word: Word) -> tuple[Node, Node]:
     """The holder that a word names, and the key under which it holds."""
     holder, _, key = word.argument.partition(",")
-    found = call.expression(word, holder, after=True)
+    found = _object(call, word, holder)
     return found, call.expression(word, key, after=True) if key else Literal(slot.name)
 
 
@@ -44,7 +60,7 @@ def _keep(call: Call, slot: Slot) -> None:
     if call.may_be(holder, types.Handle) and (word := words.take("moves")):
         call.after.append(Step(results.HandOver(call.expression(word, after=True), holder)))
     words.take("keep")
-    call.after.append(Step(results.Keep(holder, key, kept)))
+    _after(call, holder, results.Keep(holder, key, kept))
     if slot.parameter:
         slot.parameter = replace(slot.parameter, kept_by=holder)
 
@@ -53,15 +69,15 @@ def _share(call: Call, slot: Slot) -> None:
     holder, key = _holder(call, slot, slot.words["share"])
     if call.may_be(holder, types.Handle) and isinstance(slot.holds, types.Handle):
         slot.words.take("share")
-        call.after.append(Step(results.Share(holder, key, slot.variable)))
+        _after(call, holder, results.Share(holder, key, slot.variable))
 
 
 def _remember(call: Call, slot: Slot) -> None:
-    holder = call.expression(slot.words["remember"], after=True)
+    holder = _object(call, slot.words["remember"], slot.words.argument("remember"))
     if call.may_be(holder, types.Handle) and slot.parameter:
         slot.words.take("remember")
         values = ((slot.name, slot.snapshot or slot.variable),)
-        call.after.append(Step(results.Remember(holder, values)))
+        _after(call, holder, results.Remember(holder, values))
 
 
 def consume(call: Call, slot: Slot) -> None:

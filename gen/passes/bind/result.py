@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from ... import ir
 from ...model import results, types
 from ...model.expressions import ZERO, Comparison, Node, Unary
-from ...model.functions import Check, Result
+from ...model.functions import Check, Result, Step
 from ..findings import Unbindable
 from ..handles import creates
 from ..roles import inferred
@@ -35,7 +35,7 @@ def claim_counter(call: Call) -> None:
 def _unless_null(call: Call, check: Check | None, value: Node) -> Node:
     """A call that fails by giving NULL never returns None."""
     null = Unary("Not", call.result), Comparison(("Eq",), (call.result, ZERO))
-    if check and check.failed in null:
+    if check and check.failed in (*null, failure.is_null_or_minus_one(call)):
         return value.value if isinstance(value, results.Nullable) else value
     call.result_words.take("optional")
     return value if isinstance(value, results.Nullable) else results.Nullable(call.result, value)
@@ -127,4 +127,6 @@ def bind_result(call: Call) -> Outcome:
     if call.is_counted or (is_number and check and check.errno == call.result):
         return Outcome(call.result.name, check)
     value, read_as = _value(call, check)
-    return Outcome(call.result.name, check, Result("", value, value), read_as)
+    if call.result_object:
+        call.after.insert(0, Step(value, call.result_object.name))
+    return Outcome(call.result.name, check, Result("", call.result_object or value, value), read_as)

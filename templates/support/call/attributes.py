@@ -9,6 +9,8 @@ from ..c.buffers import Buffer, device_buffer
 from ..c.codecs import NUMBERS, Char, Codec, Integer, Real
 from ..c.records import Nested
 from ..errors import wrong_type
+from .buffers import host
+from .elements import element_of
 from .records import ADDRESS, named
 from .sequences import empty, items, sequence
 from .strings import text
@@ -55,8 +57,10 @@ def variadic(
             return ctypes.c_int64(number)
         case Real():
             return ctypes.c_double(codec.load(codec.pack(value, name), 0))
-        case ArrayOf() if value is not None:
-            return sequence(value, name, codec.element, length=codec.length)
+        case ArrayOf() if isinstance(value, tuple | list | range | bytes):
+            return sequence(list(value), name, codec.element, length=codec.length)
+        case ArrayOf() if value is not None:  # not copied, since C may write to it
+            return host(value, name, element_of(codec.element), codec.size)
         case Nested() if value is not None:
             return ctypes.byref(named(codec.argument, value, name))
     return None if value is None else named(codec.argument, value, name)

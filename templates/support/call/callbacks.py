@@ -182,10 +182,11 @@ class Callback:
             _PINNED.discard(self)
         copies: Copies = []
         given = [_to_python(*pair, copies) for pair in zip(parameters, raw, strict=True)]
-        changed = {each.position: each.copy(given, copies) for each in self.arrays}
+        for array in self.arrays:  # a length comes before its array
+            given[array.position] = array.copy(given, copies)
         if self.data:
-            changed[self.position] = self.data[0]
-        shown = (changed.get(i, each) for i, each in enumerate(given) if i not in self.hidden)
+            given[self.position] = self.data[0]
+        shown = (each for i, each in enumerate(given) if i not in self.hidden)
         try:
             returned = self.function(*shown)
         finally:
@@ -193,11 +194,22 @@ class Callback:
                 _write_back(*each)
         if isinstance(result, Pointer):
             self.lend = self.lend or Lender(result)
-            return self.lend(returned)
+            return self._original(returned, parameters, given, raw) or self.lend(returned)
         if isinstance(result, Void):
             return None
         converted = result.argument(returned)
         return getattr(converted, "value", converted)
+
+    def _original(
+        self, value: object, parameters: list[Codec], given: list[Any], raw: tuple[Any, ...]
+    ) -> Any:
+        """C's own pointer, if the value is the copy of what is there."""
+        copied = {array.position for array in self.arrays if array.written}
+        for position, codec in enumerate(parameters):
+            is_record = isinstance(codec, PointerTo) and isinstance(codec.get_target(), Nested)
+            if given[position] is value and (is_record or position in copied):
+                return raw[position]
+        return None
 
     def pin(self, once: bool = False) -> Callback:
         """Keep it for ever, or until it has run."""

@@ -8,3 +8,4 @@ void crate_destroy(struct crate *crate);
 void box_point_at(box_t box, int slot, box_t other);
 void box_imitate(box_t box, box_t other);
 void box_swallow(box_t box, const parcel_t *parcel);
+box_t box_clone(box_t box);

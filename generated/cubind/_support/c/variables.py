@@ -10,7 +10,7 @@ from ..errors import LibraryError
 from ..library import Library
 from .arrays import ArrayOf, array_class
 from .blocks import view_at
-from .codecs import Codec
+from .codecs import Codec, Complex
 from .records import Nested
 from .tables import Tables
 
@@ -24,7 +24,8 @@ class _Variable:
         self.library, self.tables, self.name = library, tables, name
         self.symbol, self.code = row.get("symbol", name), row["type"]
         self.is_const = row.get("const", False)
-        self._read_only: Any = None
+        # By address. They are kept, since each keeps what has been written to it.
+        self._objects: dict[int, Any] = {}
 
     def _address(self) -> int:
         """It is looked up each time, since each thread may have one of its own."""
@@ -39,12 +40,13 @@ class _Variable:
     def _class(self, codec: Codec) -> Any:
         """Writing to a const number would end the process."""
         cls = codec.typedef
-        if not self.is_const or not issubclass(cls, ctypes._SimpleCData):
-            return cls
-        if self._read_only is None:
+        if isinstance(codec, Complex):
+            value = property(lambda this: codec.load(this, 0), lambda this, new: self.set(new))
+        elif self.is_const and issubclass(cls, ctypes._SimpleCData):
             value = property(cls.value.__get__, self._refuse)
-            self._read_only = type(cls.__name__, (cls,), {"value": value})
-        return self._read_only
+        else:
+            return cls
+        return type(cls.__name__, (cls,), {"value": value})
 
     def get(self) -> Any:
         codec = self.tables.codec(self.code)
@@ -52,7 +54,9 @@ class _Variable:
             return view_at(array_class(codec.element, codec.length), self._address(), None)
         if isinstance(codec, Nested):
             return view_at(codec.ctype, self._address(), None)
-        return self._class(codec).from_address(self._address())
+        if (address := self._address()) not in self._objects:
+            self._objects.setdefault(address, self._class(codec).from_address(address))
+        return self._objects[address]
 
     def set(self, value: object) -> None:
         if self.is_const:

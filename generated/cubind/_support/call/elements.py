@@ -42,6 +42,11 @@ def itemsize(element: str | None) -> int:
     return ITEMSIZES.get(element or "", 0)
 
 
+def element_of(codec: Codec) -> str | None:
+    ctype = codec.ctype
+    return next((k for k, each in _CODECS.items() if getattr(each, "ctype", None) is ctype), None)
+
+
 def encode(value: Any, name: str, element: str | None) -> bytes:
     if (codec := _CODECS.get(element)) is None:
         raise ValueError(f"{name} would have to be of a type with no Python number: {element}")

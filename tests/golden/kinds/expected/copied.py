@@ -103,4 +103,4 @@ def squeeze(data: hints.HostBuffer | tuple[int, int] | None) -> bytes:
     c_room = call.cell(2 * c_data.size, "room", _codec("u64"))
     c_into = call.characters(c_room[0])
     _symbols.squeeze(c_into, c_room, c_data, call.u64(c_data.size, "size"))
-    return c_into.raw[: c_room[0]]
+    return c_into.raw[: call.filled(c_room[0], c_into, "squeeze")]

@@ -46,7 +46,7 @@ def find_box(size: int) -> failure.Box:
     result = _symbols.find_box(call.i32(size, "size"))
     errno = call.get_errno()
     result = result or 0
-    if not result:
+    if result in (0, 18446744073709551615):
         raise _failure("find_box", result, errno=errno)
     return failure.Box._owning(result, failure._release_box_destroy)
 

@@ -43,7 +43,7 @@ def evens(count: int) -> tuple[int, ...]:
     c_count = call.cell(count, "count", _codec("i32"))
     c_items = call.empty(_codec("i32"), c_count[0])
     _symbols.evens(c_items, c_count)
-    return tuple(call.items(c_items, c_count[0]))
+    return tuple(call.items(c_items, call.filled(c_count[0], c_items, "evens")))
 
 
 def spell() -> str:

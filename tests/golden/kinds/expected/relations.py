@@ -9,7 +9,7 @@ from ..._support import hints
 from . import _symbols
 from . import _package as relations
 
-__all__ = ["crate_create", "box_point_at", "box_imitate", "box_swallow"]
+__all__ = ["crate_create", "box_point_at", "box_imitate", "box_swallow", "box_clone"]
 
 
 def crate_create(size: int) -> relations.Crate:
@@ -54,3 +54,15 @@ def box_swallow(box: relations.Box, parcel: relations.Parcel | hints.Fields) -> 
     _symbols.box_swallow(call.handle(box, "box", relations.Box), call.byref(c_parcel))
     call.hand_over(c_parcel.box, box)
     call.keep(box, "parcel", c_parcel)
+
+
+def box_clone(box: relations.Box) -> relations.Box | None:
+    """`box_t box_clone(box_t box)`
+
+    The caller owns the result, and may close it.
+    """
+    result = _symbols.box_clone(call.handle(box, "box", relations.Box))
+    made = relations.Box._owning(result, relations._release_box_destroy) if result else None
+    if made is not None:
+        call.share(made, "box", box)
+    return made

@@ -6,7 +6,7 @@ READY := $(VENV)/.ready
 .PHONY: generate check test lint format golden bench matrix pythons
 
 # Only the wheels' headers and libraries are used, so what their Python code needs is left out.
-$(READY): pyproject.toml headers/wheels.txt
+$(READY): pyproject.toml headers/wheels.txt $(wildcard speedups/*)
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/python -m pip install -q --no-deps -r headers/wheels.txt
 	mkdir -p generated/cubind

@@ -3,12 +3,14 @@ import platform
 import sys
 
 import cubind
+from cubind._support.speedups import DESCRIPTION
 
-GROUPS = ("calls", "gpu", "imports", "generation")
+GROUPS = ("calls", "idle", "gpu", "imports", "generation")
 
 
 def main() -> None:
     print(f"Python {platform.python_version()}, {platform.machine()}; medians, and ours / peer")
+    print(f"calls: {DESCRIPTION}")
     for group in sys.argv[1:] or GROUPS:
         if group not in GROUPS:
             sys.exit(f"the groups are {', '.join(GROUPS)}")

@@ -41,12 +41,16 @@ def cost(command: list[str], work: Path, cold: bool = True, expected: int = 0) -
 
 
 def compare(
-    title: str, targets: tuple[str, str], commands: dict[str, list[str]], work: Path
+    title: str,
+    targets: tuple[str, str],
+    commands: dict[str, list[str]],
+    work: Path,
+    rounds: int = 11,
 ) -> None:
-    rounds = [[cost(command, work) for command in commands.values()] for _ in range(12)][1:]
+    costs = [[cost(command, work) for command in commands.values()] for _ in range(rounds + 1)][1:]
     for column, (what, unit) in enumerate((("CPU time", "s"), ("memory", "MiB"))):
         found = {
-            name: statistics.median(each[i][column] for each in rounds)
+            name: statistics.median(each[i][column] for each in costs)
             for i, name in enumerate(commands)
         }
         measure.show(f"{title}, {what}", found, unit, targets[column])
@@ -58,6 +62,21 @@ def multiplied(copies: int, work: Path) -> list[str]:
     own = re.compile(r"\b(?!__CUDACC)(_*(?:cu|CU|NVCL|CIG|cl_|RESOURCE_ABI|_CONCAT)\w*)")
     header = work / f"times{copies}.h"
     header.write_text("".join(own.sub(rf"\1_{chr(97 + i)}", text) for i in range(copies)))
+    return [*CUBINDGEN, "generate", str(header), "--no-format"]
+
+
+def with_functions(count: int, work: Path) -> list[str]:
+    """A header whose functions are all Pythonic, ten to a class."""
+    lines = ["typedef enum { X_OK, X_BAD } x_status;"]
+    for box in (f"x_box{i}" for i in range(count // 10)):
+        lines += [
+            f"typedef struct {box} *{box}_t; typedef struct {{ int a; float b; }} {box}_pair;",
+            f"typedef enum {{ {box.upper()}_A, {box.upper()}_B }} {box}_mode;",
+            f"x_status {box}_create({box}_t *made); x_status {box}_destroy({box}_t box);",
+        ]
+        parameters = f"{box}_t box, {box}_mode mode, int n, const char *name, {box}_pair pair"
+        lines += [f"x_status {box}_do{i}({parameters});" for i in range(8)]
+    (header := work / f"x{count}.h").write_text("\n".join(lines))
     return [*CUBINDGEN, "generate", str(header), "--no-format"]
 
 
@@ -93,4 +112,6 @@ def run() -> None:
         compare("cuda.h with nothing cached", ("1.0x", "under 100 MiB"), commands, work)
         commands = {"ten times cuda.h": multiplied(10, work), "cuda.h": multiplied(1, work)}
         compare("scaling", ("12x", "12x"), commands, work)
+        commands = {f"{count:,} functions": with_functions(count, work) for count in (15000, 1500)}
+        compare("scaling of the Pythonic layer", ("12x", "12x"), commands, work, rounds=3)
         after_a_change(work)

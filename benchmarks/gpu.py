@@ -1,9 +1,10 @@
-"""Calls that need a GPU. Each time is the host's, with the GPU's queue kept short."""
+"""Calls that need a GPU, beside NVIDIA's compiled bindings. Each time is the host's."""
 
 import ctypes
-from ctypes import POINTER, byref, c_float, c_int, c_size_t, c_void_p
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
 
-from cubind import cudnn, driver, nvrtc
+from cubind import cublas, cublaslt, cudnn, driver, nvrtc
 
 from . import measure
 
@@ -12,97 +13,224 @@ extern "C" __global__ void saxpy(const float *x, float *y, float a, int n) {
     if (threadIdx.x < n) y[threadIdx.x] += a * x[threadIdx.x];
 }
 """
+N = 32
 
 
-def attribute() -> None:
-    from cuda.bindings import driver as bindings
-
-    typed, bare = (ctypes.CDLL(driver._library.path).cuDeviceGetAttribute for _ in range(2))
-    typed.argtypes = POINTER(c_int), c_int, c_int
-    names = {
-        "ours": driver.device_get_attribute,
-        "WARP": driver.DeviceAttribute.WARP_SIZE,
-        "theirs": bindings.cuDeviceGetAttribute,
-        "THEIR_WARP": bindings.CUdevice_attribute.CU_DEVICE_ATTRIBUTE_WARP_SIZE,
-        **{"typed": typed, "bare": bare, "c_int": c_int, "byref": byref},
-    }
-    contenders = {
-        "cubind": "ours(WARP, 0)",
-        "ctypes with argtypes": "v = c_int(); typed(byref(v), 10, 0); v.value",
-        "floor: ctypes with no checks at all": "v = c_int(); bare(byref(v), 10, 0); v.value",
-        "cuda.bindings": "theirs(THEIR_WARP, 0)",
-    }
-    measure.statements(
-        "device_get_attribute", "0.8x of ctypes with argtypes", contenders, names, 10_000
-    )
+class Machine(NamedTuple):
+    tensor: Callable[[Any], Any]  # each of these is given a tensor on the host
+    cupy_array: Callable[[Any], Any]
+    is_idle: bool = False
 
 
-def launch() -> None:
-    import cupy
-    import numpy
-    import torch
-    from cuda.bindings import driver as bindings
-
-    x, y = torch.ones(2, 32, device="cuda")
-    program = nvrtc.Program(SOURCE)
-    program.compile(["-arch=sm_{}{}".format(*driver.device_compute_capability(0))])
-    function = driver.Module(program.get_cubin()).get_function("saxpy")
-    names = {
-        **{"ours": driver.launch_kernel, "function": function, "x": x, "y": y},
-        **{"theirs": bindings.cuLaunchKernel, "handle": bindings.CUfunction(int(function))},
-        "types": (c_void_p, c_void_p, c_float, c_int),
-        **{"raw": cupy.RawKernel(SOURCE, "saxpy"), "cx": cupy.asarray(x), "cy": cupy.asarray(y)},
-        **{"float32": numpy.float32, "int32": numpy.int32},
-    }
-    values = "(x.data_ptr(), y.data_ptr(), 2.0, 32)"
-    contenders = {
-        "cubind": "ours(function, 1, 1, 1, 32, 1, 1, 0, None, (x, y, 2.0, 32))",
-        "cuda.bindings": f"theirs(handle, 1, 1, 1, 32, 1, 1, 0, 0, ({values}, types), 0)",
-        "CuPy's RawKernel": "raw((1,), (32,), (cx, cy, float32(2.0), int32(32)))",
-    }
-    measure.statements(
-        "kernel launch", "1.0x of both", contenders, names, 500, driver.ctx_synchronize
-    )
+class Row(NamedTuple):
+    title: str
+    ours: str
+    peer: str = ""
+    theirs: str = ""
 
 
-def reduction() -> None:
+def _arrays(machine: Machine, names: dict[str, Any]) -> None:
     import torch
 
-    x, y = torch.ones(4, 8, 4, 4, device="cuda"), torch.ones(4, 8, 1, 1, device="cuda")
-    handle, op = cudnn.Handle(), cudnn.Reduction(cudnn.ReduceTensorOp.ADD, cudnn.DataType.FLOAT)
-    descriptors = xd, yd = [cudnn.TensorDescriptor.from_array(each) for each in (x, y)]
-    size = handle.get_reduction_workspace_size(op, xd, yd)
-    space = torch.empty(size, dtype=torch.uint8, device="cuda")
-    # Descriptors of its own, since ours stop caching their sizes once their addresses are out.
-    copies = [cudnn.TensorDescriptor(*each.get_nd()) for each in descriptors]
-    h, o, a, c = (c_void_p(int(each)) for each in (handle, op, *copies))
-    px, py, ps = (c_void_p(each.data_ptr()) for each in (x, y, space))
-    one, zero = byref(c_float(1)), byref(c_float(0))
-    names = {
-        **{"handle": handle, "op": op, "space": space, "xd": xd, "x": x, "yd": yd, "y": y},
-        "bare": ctypes.CDLL(cudnn._library.path).cudnnReduceTensor,
-        "prebuilt": (h, o, None, c_size_t(0), ps, c_size_t(size), one, a, px, zero, c, py),
-    }
-    assert names["bare"](*names["prebuilt"]) == 0
-    names |= {"h": h, "o": o, "a": a, "c": c, "one": one, "zero": zero, "P": c_void_p.from_param}
-    facts = "{0}.is_cuda, {0}.is_contiguous(), {0}.nbytes, {0}.dtype"
-    asked = f"{facts.format('x')}, {facts.format('y')}, space.is_cuda, space.is_contiguous()"
-    passed = (
-        "bare(h, o, None, None, P(space.data_ptr()), P(space.nbytes), "
-        "one, a, P(x.data_ptr()), zero, c, P(y.data_ptr()))"
+    for name in "abc":
+        names[name] = machine.tensor(torch.zeros(N, N))
+        names[f"cupy_{name}"] = machine.cupy_array(torch.zeros(N, N))
+    names["host"] = torch.zeros(N, N, pin_memory=not machine.is_idle).numpy()
+    for name, shape in (("x", (4, 8, 4, 4)), ("y", (4, 8, 1, 1))):
+        zeros = torch.zeros(shape)
+        names[name], names[f"cupy_{name}"] = machine.tensor(zeros), machine.cupy_array(zeros)
+        names[f"last_{name}"] = machine.tensor(zeros.to(memory_format=torch.channels_last))
+
+
+def _driver(machine: Machine, names: dict[str, Any]) -> Iterator[Row]:
+    import torch
+    from cuda.bindings import driver as cu
+
+    image = b"idle"
+    if not machine.is_idle:
+        (program := nvrtc.Program(SOURCE)).compile(
+            ["-arch=sm_{}{}".format(*driver.device_compute_capability(0))]
+        )
+        image = program.get_cubin()
+    kernel, event, stream = (
+        driver.Module(image).get_function("saxpy"),
+        driver.Event(),
+        driver.Stream(),
     )
-    contenders = {
-        "cubind": "handle.reduce_tensor(op, None, space, 1.0, xd, x, 0.0, yd, y)",
-        "ctypes with prebuilt arguments": "bare(*prebuilt)",
-        "that, with addresses from the tensors": passed,
-        "floor: that, and asking what is checked": f"{asked}; {passed}",
+    their_config = cu.CUlaunchConfig()
+    sizes = {f"{what}Dim{axis}": 1 for what in ("grid", "block") for axis in "XYZ"}
+    for key, value in sizes.items():
+        setattr(their_config, key, value)
+    foreign = (
+        type("Stream", (), {"cuda_stream": int(stream)}) if machine.is_idle else torch.cuda.Stream
+    )
+    names |= {
+        **{"cu": cu, "kernel": kernel, "event": event, "stream": stream, "torch_stream": foreign()},
+        **{"cu_kernel": cu.CUfunction(int(kernel)), "cu_event": cu.CUevent(int(event))},
+        **{"cu_stream": cu.CUstream(int(stream)), "cu_config": their_config},
+        **{"config": driver.LaunchConfig(**sizes), "WARP": driver.DeviceAttribute.WARP_SIZE},
+        "CU_WARP": cu.CUdevice_attribute.CU_DEVICE_ATTRIBUTE_WARP_SIZE,
+        "types": (ctypes.c_void_p, ctypes.c_void_p, ctypes.c_float, ctypes.c_int),
+        "map": (driver.TensorMapDataType.FLOAT32, names["a"], (N, N), (4 * N,), (8, 8), (1, 1)),
+        "cu_map": (
+            *(cu.CUtensorMapDataType.CU_TENSOR_MAP_DATA_TYPE_FLOAT32, 2, names["a"].data_ptr()),
+            *([cu.cuuint64_t(N)] * 2, [cu.cuuint64_t(4 * N)]),
+            *([cu.cuuint32_t(8)] * 2, [cu.cuuint32_t(1)] * 2),
+            *(cu.CUtensorMapInterleave(0), cu.CUtensorMapSwizzle(0)),
+            *(cu.CUtensorMapL2promotion(0), cu.CUtensorMapFloatOOBfill(0)),
+        ),
+        **{"mine": driver.mem_alloc(4 * N * N), "address": names["a"].data_ptr()},
     }
-    measure.statements("reduce_tensor", "1.2x", contenders, names, 500, driver.ctx_synchronize)
+    ours, theirs = "(a, b, 2.0, 32)", "((a.data_ptr(), b.data_ptr(), 2.0, 32), types)"
+    for title, call, peer in (
+        ("device_get_attribute", "device_get_attribute(WARP, 0)", "DeviceGetAttribute(CU_WARP, 0)"),
+        ("event.record", "event_record(event, stream)", "EventRecord(cu_event, cu_stream)"),
+        (
+            "tensor_map_encode_tiled",
+            "tensor_map_encode_tiled(*map)",
+            "TensorMapEncodeTiled(*cu_map)",
+        ),
+        (
+            "memcpy_htod_async",
+            "memcpy_htod_async(a, host, stream=stream)",
+            "MemcpyHtoDAsync(a.data_ptr(), host, a.nbytes, cu_stream)",
+        ),
+        *(
+            (
+                f"memcpy_dtod_async{kind}",
+                f"memcpy_dtod_async({to}, {source}, {count}, stream)",
+                f"MemcpyDtoDAsync({their_to}, {their_source}, 4096, cu_stream)",
+            )
+            for kind, to, source, count, their_to, their_source in (
+                ("", "a", "b", None, "a.data_ptr()", "b.data_ptr()"),
+                (", CuPy", "cupy_a", "cupy_b", None, "cupy_a.data.ptr", "cupy_b.data.ptr"),
+                (", our memory", "mine", "mine", None, "address", "address"),
+                (", addresses", "address", "address", 4096, "address", "address"),
+            )
+        ),
+        (
+            "launch_kernel_ex",
+            f"launch_kernel_ex(config, kernel, {ours})",
+            f"LaunchKernelEx(cu_config, cu_kernel, {theirs}, 0)",
+        ),
+        (
+            "launch_kernel",
+            f"launch_kernel(kernel, 1, 1, 1, 32, 1, 1, 0, None, {ours})",
+            f"LaunchKernel(cu_kernel, 1, 1, 1, 32, 1, 1, 0, 0, {theirs}, 0)",
+        ),
+        (
+            "launch_kernel on a PyTorch stream",
+            f"launch_kernel(kernel, 1, 1, 1, 32, 1, 1, 0, torch_stream, {ours})",
+            f"LaunchKernel(cu_kernel, 1, 1, 1, 32, 1, 1, 0, torch_stream.cuda_stream, {theirs}, 0)",
+        ),
+        (
+            "mem_alloc_async and free",
+            "mem_alloc_async(256, stream).close()",
+            "MemFreeAsync(cu.cuMemAllocAsync(256, cu_stream)[1], cu_stream)",
+        ),
+        ("make and close an event", "Event().close()", "EventDestroy(cu.cuEventCreate(0)[1])"),
+    ):
+        yield Row(title, f"driver.{call}", "cuda.bindings", f"cu.cu{peer}")
+    yield Row("store a field", "config.gridDimX = 1", "cuda.bindings", "cu_config.gridDimX = 1")
+
+
+def _cublas(machine: Machine, names: dict[str, Any]) -> Iterator[Row]:
+    from nvmath.bindings import cublas as nv
+    from nvmath.bindings import cublasLt as nv_lt
+
+    real, scalars = cublaslt.DataType.R_32F, (ctypes.c_float * 2)(1, 0)
+    make: Any = {
+        "handle": cublaslt.Handle,
+        "op": lambda: cublaslt.MatmulDesc(cublaslt.ComputeType.COMPUTE_32F, real),
+        "layout": lambda: cublaslt.MatrixLayout(real, N, N, N),
+    }
+    # The peer has objects of its own, since ours ask anew once their addresses are out.
+    others = {name: each() for name, each in make.items()}
+    names |= {f"lt_{name}": each() for name, each in make.items()}
+    names |= {f"nv_{name}": int(each) for name, each in others.items()}
+    names |= {"nv": nv, "nv_lt": nv_lt, "blas": cublas.Handle(), "nv_blas": nv.create()}
+    names |= {"one": ctypes.addressof(scalars), "zero": ctypes.addressof(scalars) + 4}
+    names |= {"kept": (others, scalars), "OP": cublas.Operation.N}
+    for kind, (a, b, c), pointer in (
+        ("", "abc", "data_ptr()"),
+        (", CuPy", ("cupy_a", "cupy_b", "cupy_c"), "data.ptr"),
+    ):
+        pa, pb, pc = (f"{each}.{pointer}" for each in (a, b, c))
+        yield Row(
+            f"saxpy{kind}",
+            f"blas.saxpy(32, 1.0, {a}, 1, {b}, 1)",
+            "nvmath.bindings",
+            f"nv.saxpy(nv_blas, 32, one, {pa}, 1, {pb}, 1)",
+        )
+        for shape, m in (("", N), (", padded", N // 2)) if not kind else (("", N),):
+            yield Row(
+                f"sgemm{kind}{shape}",
+                f"blas.sgemm(OP, OP, {m}, 32, 32, 1.0, {a}, 32, {b}, 32, 0.0, {c}, 32)",
+                "nvmath.bindings",
+                f"nv.sgemm(nv_blas, 0, 0, {m}, 32, 32, one, {pa}, 32, {pb}, 32, zero, {pc}, 32)",
+            )
+    operands = "{}, a{p}, {l}, b{p}, {l}, {}, c{p}, {l}, c{p}, {l}"
+    theirs = operands.format("one", "zero", p=".data_ptr()", l="nv_layout")
+    yield Row(
+        "cublaslt.matmul",
+        f"lt_handle.matmul(lt_op, {operands.format(1.0, 0.0, p='', l='lt_layout')})",
+        *(
+            ()
+            if machine.is_idle
+            else ("nvmath.bindings", f"nv_lt.matmul(nv_handle, nv_op, {theirs}, 0, 0, 0, 0)")
+        ),
+    )
+
+
+def _cudnn(machine: Machine, names: dict[str, Any]) -> Iterator[Row]:
+    import torch
+
+    handle, describe = cudnn.Handle(), cudnn.TensorDescriptor.from_array
+    names |= {"dnn": handle, "add": cudnn.Reduction(cudnn.ReduceTensorOp.ADD, cudnn.DataType.FLOAT)}
+    names["space"] = machine.tensor(torch.zeros(1 << 16, dtype=torch.uint8))
+    yield Row("TensorDescriptor.from_array", "cudnn.TensorDescriptor.from_array(x)")
+    for kind, prefix in (("", ""), (", channels-last", "last_"), (", CuPy", "cupy_")):
+        x, y = f"{prefix}x", f"{prefix}y"
+        names |= {f"{each}_desc": describe(names[each]) for each in (x, y)}
+        call = f"dnn.reduce_tensor(add, None, space, 1.0, {x}_desc, {x}, 0.0, {y}_desc, {y})"
+        yield Row(f"reduce_tensor{kind}", call)
+    if not machine.is_idle:
+        yield _plan(machine, names)
+
+
+def _plan(machine: Machine, names: dict[str, Any]) -> Row:
+    import cudnn as frontend
+    import torch
+
+    backend, handle = cudnn.backend, names["dnn"]
+    arrays = [machine.tensor(torch.zeros(1, N, N, dtype=torch.float16)) for _ in range(3)]
+    a, b, c = tensors = [backend.Tensor.from_array(each) for each in arrays]
+    product = backend.Matmul(comp_type=cudnn.DataType.FLOAT)
+    plan = backend.Plan(handle, [backend.OperationMatmul(adesc=a, bdesc=b, cdesc=c, desc=product)])
+    graph = frontend.pygraph(compute_data_type=frontend.data_type.FLOAT)
+    inputs = [graph.tensor_like(each) for each in arrays[:2]]
+    output = graph.matmul(*inputs).set_output(True).set_data_type(frontend.data_type.HALF)
+    graph.build([frontend.heur_mode.A])
+    names |= {"plan": plan, "given": dict(zip(tensors, arrays, strict=True)), "graph": graph}
+    names["their_given"] = dict(zip([*inputs, output], arrays, strict=True))
+    nbytes = max(1, plan.workspace_size, graph.get_workspace_size())
+    names["room"] = machine.tensor(torch.zeros(nbytes, dtype=torch.uint8))
+    theirs = "graph.execute(their_given, room)"
+    return Row("Plan.execute, a matmul", "plan.execute(given, room)", "cudnn-frontend", theirs)
+
+
+def compare(machine: Machine) -> None:
+    names: dict[str, Any] = {"driver": driver, "cudnn": cudnn}
+    _arrays(machine, names)
+    for rows in (_driver, _cublas, _cudnn):
+        for title, ours, peer, theirs in rows(machine, names):
+            contenders = {"cubind": ours} | ({peer: theirs} if peer else {})
+            measure.statements(title, "", contenders, names, 200, driver.ctx_synchronize)
 
 
 def run() -> None:
+    import cupy
+
     driver.init()
     print(f"\nGPU: {driver.device_get_name(0)}")
-    attribute()
-    launch()
-    reduction()
+    compare(Machine(lambda tensor: tensor.cuda(), lambda tensor: cupy.asarray(tensor.numpy())))

@@ -23,10 +23,11 @@ def medians(samplers: Mapping[str, Callable[[], float]], rounds: int) -> dict[st
 
 def show(title: str, found: Mapping[str, float], unit: str, target: str = "") -> None:
     """The first entry is ours."""
-    print(f"\n{title}" + f" (target: {target})" * bool(target))
+    print(f"\n{title} (target: {target})" if target else f"\n{title}")
     ours = next(iter(found.values()))
     for position, (name, value) in enumerate(found.items()):
-        print(f"  {name:44} {value:9.3f} {unit}" + f"  {ours / value:6.2f}x" * bool(position))
+        ratio = f"  {ours / value:6.2f}x" if position else ""
+        print(f"  {name:44} {value:9.3f} {unit}{ratio}")
 
 
 def statements(

@@ -35,10 +35,12 @@ python3 -m venv wheel
 wheel/bin/pip wheel -q --no-deps -w dist ./source
 wheel/bin/pip install -q "$(echo dist/cubind-*.whl)[cu13,cutlass]"
 exercise wheel
+wheel/bin/python -m cubind | grep 'with the C module'
 wheel/bin/python -c 'from cubind import cutlass; assert cutlass.MatrixCoord(3, 4).product() == 12'
 rm -r wheel
 
 python3 -m venv git
-git/bin/pip install -q "cubind[cu13] @ git+file://localhost$work/source"
+CC=false git/bin/pip install -q "cubind[cu13] @ git+file://localhost$work/source"
 exercise git
+git/bin/python -m cubind | grep 'pure Python'
 echo "both installs work"

@@ -101,10 +101,34 @@ def test_a_result_that_keeps_what_its_source_kept(tmp_path):
     assert alive() is None
 
 
+def test_a_setting_is_asked_once_after_each_change(tmp_path):
+    header = """
+        typedef struct box box; box *box_create(void); void box_destroy(box *);
+        void box_set_size(box *it, int size); int box_get_size(box *it); int asked(void);
+        int box_use(box *it, int size);
+    """
+    source = """
+        static int size, times;
+        box *box_create(void) { return (box *)&size; } void box_destroy(box *b) {}
+        void box_set_size(box *b, int n) { size = n; }
+        int box_get_size(box *b) { times++; return size; }
+        int asked(void) { return times; } int box_use(box *b, int n) { return n; }
+    """
+    spec = 'functions.box_use.size = "fixed(setting(box_get_size(it)))"'
+    box = (it := with_spec(tmp_path, header, spec, source)).Box()
+    for size in (1, 2):
+        it.box_set_size(box, size)
+        assert (box.use(), box.use(), it.asked()) == (size, size, size)
+    for size in (3, 4):
+        it.raw.box_set_size(box, size)
+        assert box.use() == size
+
+
 @pytest.mark.parametrize(
     ("spec", "complaint"),
     [
         ('functions.fill.to = "host span(n)"', "say `unit(4)` or `unit(1)`"),
+        ('functions.fill.to = "host holds(setting(n))"', "`setting` needs a call"),
         ('shim = ["fill"]', "fill needs none"),
         ('handles.box.host = ["count"]', "count creates no box"),
         ('functions.count.it = "keep(result)"', "`keep(result)` has no effect"),

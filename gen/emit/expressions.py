@@ -47,6 +47,10 @@ def write(
                 return ast.Name(names.library.member(f"{enum}.{name}"))
             case tree.FunctionCall(function=function, arguments=arguments):
                 return call(names.library.member(function), *arguments)
+            case tree.Setting(asked=asked):
+                function = names.library.member(asked.function)
+                given = [ast.Name(function), *map(convert, asked.arguments)]
+                return ast.Call(ast.Name(names.call.member("setting")), given, [])
             case tree.HelperCall(helper=helper, arguments=arguments):
                 room = names.gpu if helper in ("layout", "device_sum") else names.call
                 return call(helper if helper in _BUILT_IN else room.member(helper), *arguments)

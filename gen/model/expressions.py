@@ -37,6 +37,13 @@ class FunctionCall(Node):
 
 
 @dataclass(frozen=True)
+class Setting(Node):
+    """A question about a handle, whose answer holds until the handle is changed."""
+
+    asked: FunctionCall
+
+
+@dataclass(frozen=True)
 class HelperCall(Node):
     """Of one of the few functions that every spec may use."""
 

@@ -141,6 +141,7 @@ class Loader:
     header_version: tuple[int, ...]
     loaded_version: Node | None
     backward_compatible: bool
+    keeps_errno: bool  # after every call, and not only where a role reads it
 
 
 @dataclass(frozen=True)

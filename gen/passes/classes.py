@@ -258,10 +258,10 @@ class _Builder:
         if spec.queues and not {"get_stream", "set_stream"} <= self.taken:
             self.fault("`queues` needs methods that are called get_stream and set_stream", "queues")
         for position, name in enumerate(spec.host):
-            keys, handles = (*self.keys, "host", position), self.scope.types.handles
+            keys = *self.keys, "host", position
             if not (found := self.source.function(name)) or not self.function(found.name):
                 self.findings.append(self.source.unmatched(name, self.functions.bound, keys))
-            elif self.handle not in (*handles.made_by(found), handles.of(found.signature.result)):
+            elif not self.functions.bound[found.name].releases:
                 self.findings.append(Fault(f"{name} creates no {self.handle.c_name}", keys))
         used = {word for bound in self.related for word in bound.function.name.split("_")}
         for word in (word for word in spec.words if word not in used):

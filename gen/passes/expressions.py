@@ -21,6 +21,7 @@ MAX_DEPTH = 8
 # The fewest and the most arguments of each.
 HELPERS = {
     **dict.fromkeys(("abs", "len", "prod", "itemsize", "layout", "is_zero", "is_set"), (1, 1)),
+    "setting": (1, 1),
     **dict.fromkeys(("int", "sum"), (1, 2)),
     **dict.fromkeys(("max", "min"), (1, math.inf)),
     **dict.fromkeys(("strided", "batched", "device_sum"), (3, 3)),
@@ -144,6 +145,17 @@ class Resolver:
             wanted = fewest if fewest == most else f"at least {fewest}"
             wanted = f"at most {most}" if fewest < most < count else wanted
             self.faults.append(Fault(f"{node.name} takes {wanted} arguments, not {count}", keys))
+        elif node.name == "setting":
+            return self._setting(arguments[0], keys)
         elif node.name == "itemsize":
             self.check_element(arguments[0], keys)
         return tree.HelperCall(node.name, arguments)
+
+    def _setting(self, asked: tree.Node, keys: Keys) -> tree.Node:
+        match asked:
+            case tree.FunctionCall(arguments=(tree.Variable(), *others)):
+                if all(isinstance(each, tree.Literal | tree.Member) for each in others):
+                    return tree.Setting(asked)
+        why = "`setting` needs a call of the library's, with a handle and then only constants"
+        self.faults.append(Fault(why, keys))
+        return asked

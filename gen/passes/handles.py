@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from .. import ir
 from ..model import types
@@ -33,6 +34,10 @@ class Handles:
     targets: Mapping[str, str]  # a record's key, or a typedef of void -> the C name
     owners: Owners
     findings: tuple[Finding, ...] = ()
+
+    @cached_property
+    def by_type(self) -> Mapping[object, HandleType]:
+        return {each.type: each for each in self.by_name.values()}
 
     def of(self, type_: ir.Type) -> HandleType | None:
         if isinstance(type_, ir.Alias) and type_.name in self.typedefs:

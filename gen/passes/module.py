@@ -57,8 +57,8 @@ def build_loader(
         if is_said and not getattr(spec, needed):
             findings.append(Fault(f"library.{key} needs library.{needed}", ("library", key)))
     loaded = expression(spec.loaded_version, ("library", "loaded_version"))
-    loader = Loader(file, spec.pathfinder, spec.install, version, loaded, spec.backward_compatible)
-    return loader, findings
+    facts = spec.backward_compatible, not (spec.pathfinder or source.spec.wheel)
+    return Loader(file, spec.pathfinder, spec.install, version, loaded, *facts), findings
 
 
 def _check_status(source: Source) -> Iterator[Finding]:

@@ -3,14 +3,18 @@
 from typing import Any
 
 from .. import Object
-from .._support.call import batched, itemsize, strided
+from .._support.call import batched, itemsize, setting, strided
 from ._functions import _package as cublaslt
 
 
+def _read(layout: Any) -> dict[str, Any]:
+    names = cublaslt.MatrixLayoutAttribute.__members__
+    return {name: layout.get_attribute(attribute) for name, attribute in names.items()}
+
+
 class MatrixLayoutBase(Object):
-    def _values(self: Any) -> dict[str, Any]:
-        names = cublaslt.MatrixLayoutAttribute.__members__
-        return {name: self.get_attribute(attribute) for name, attribute in names.items()}
+    def _values(self) -> dict[str, Any]:
+        return setting(_read, self)
 
     def _describe(self) -> tuple[str | None, int]:
         value = self._values()

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any, TypeAlias
 
 from .. import Object
-from .._support.call import batched, itemsize, strided
+from .._support.call import batched, itemsize, setting, strided
 from .._support.call.buffers import check
 from ._functions import _package as cublaslt
 
@@ -81,16 +81,24 @@ class _Problem:
                 yield name, "float32", _FLOAT
 
 
+def _arrays(descriptor: Any) -> tuple[dict[str, Any], list[object]]:
+    """Those in its attributes, and a place for the layouts with which they last passed."""
+    given = {}
+    for (_, attribute), held in descriptor._resource.kept.items():
+        name = cublaslt.MatmulDescAttributes(attribute).name
+        if name.endswith("_POINTER") and (array := held[-1].array) is not None:
+            given[name] = array
+    return given, []
+
+
 class MatmulDescBase(Object):
     def _check(self, *others: Any) -> None:
         """`others` are the layouts of A and D."""
-        given = {}
-        kept: dict[Any, list[Any]] = self._resource.kept
-        for (_, attribute), held in kept.items():
-            name = cublaslt.MatmulDescAttributes(attribute).name
-            if name.endswith("_POINTER") and (array := held[-1].array) is not None:
-                given[name] = array
-        if given and not (problem := _Problem(self, *others)).d.get("BATCH_MODE"):
+        given, passed = setting(_arrays, self)
+        if not given or (layouts := [each._values() for each in others]) == passed:
+            return
+        if not (problem := _Problem(self, *others)).d.get("BATCH_MODE"):
             for name, element, nbytes in problem.needs(given):
                 if name in given:
                     check(given[name], name, element, nbytes)
+        passed[:] = layouts

@@ -4,6 +4,7 @@ from .errors import Error
 from .gpu.loading import describe_gpus, is_nvidia
 from .lazy import import_module
 from .library import Library, dotted
+from .speedups import DESCRIPTION
 
 
 def _describe(library: Library) -> str:
@@ -21,5 +22,6 @@ def main(package: str, modules: list[str]) -> None:
         library = import_module(name)._library
         print(_describe(library) if isinstance(library, Library) else library.describe())
         uses_gpu |= isinstance(library, Library) and is_nvidia(library)
+    print(f"calls: {DESCRIPTION}")
     if uses_gpu:
         print(*describe_gpus(), sep="\n")

@@ -49,12 +49,14 @@ class Library:
         header_version: tuple[int, ...] = (),
         read_version: Callable[[], int | tuple[int, ...]] | None = None,
         backward_compatible: bool = False,
+        keeps_errno: bool = True,
         shim: CShim | None = None,
     ) -> None:
         """`find` is given the file's name, and looks for it before the system's loader does."""
         self.package, self.file, self.find, self.install = package, file, find, install
         self.header_version, self.read_version = header_version, read_version
         self.backward_compatible, self._shim = backward_compatible, shim
+        self.keeps_errno = keeps_errno
         self.variable = f"{package.upper().replace('.', '_')}_LIBRARY"
         self.version: tuple[int, ...] = ()
         self._dll: ctypes.CDLL | None = None
@@ -161,21 +163,26 @@ class Symbols:
     """A library's functions as attributes."""
 
     def __init__(
-        self, library: Library, restype: Callable[[str], Any], unusual: dict[str, dict[str, Any]]
+        self,
+        library: Library,
+        restype: Callable[[str], Any],
+        quicken: Callable[[Any], Any],
+        unusual: dict[str, dict[str, Any]],
     ) -> None:
         """`unusual` has the `symbol` and the `result` type where they are not the name and int.
 
-        A library that has its own `find` is spared the cost of keeping `errno`, unless a row asks.
+        A row may also ask for `errno`, where the library does not keep it for every call.
         """
         self.__library, self.__restype, self.__unusual = library, restype, unusual
+        self.__quicken = quicken
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("__") and name.endswith("__"):
             raise AttributeError(name)
         facts = self.__unusual.get(name, {})
         result = self.__restype(facts.get("result", "i32"))
-        errno = facts.get("errno", self.__library.find is None)
-        function = self.__library.function(facts.get("symbol", name), result, errno)
+        errno = facts.get("errno", self.__library.keeps_errno)
+        function = self.__quicken(self.__library.function(facts.get("symbol", name), result, errno))
         setattr(self, name, function)
         return function
 

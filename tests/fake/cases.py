@@ -149,6 +149,17 @@ def test_scalars_follow_the_pointer_mode():
             call()
 
 
+@pytest.mark.parametrize("through", [lambda it: it, lambda it: cublas.Handle.borrow(int(it))])
+def test_a_mode_that_was_known_is_asked_anew(through):
+    handle, x, one = cublas.Handle(), *(OnDevice(np.ones(1, "float32")) for _ in range(2))
+    for mode, right, wrong in (("HOST", 1.0, one), ("DEVICE", one, 1.0), ("HOST", 1.0, one)):
+        handle.sscal(1, right if mode == handle.get_pointer_mode().name else wrong, x, 1)
+        through(handle).set_pointer_mode(cublas.PointerMode[mode])
+        handle.sscal(1, right, x, 1)
+        with pytest.raises(TypeError, match=f"in {mode.lower()} pointer mode"):
+            handle.sscal(1, wrong, x, 1)
+
+
 def test_a_call_with_no_stream_is_fenced_with_its_array_s():
     array, found = OnDevice(np.ones(2, "float32")), np.zeros(2, "float32")
     array.__cuda_array_interface__ |= {"stream": 64}

@@ -1,9 +1,11 @@
 """Holds the spec's table of graph attributes against the real library."""
 
+import array
 import ctypes
 import fractions
 import gc
 import inspect
+import types
 
 import pytest
 
@@ -162,3 +164,36 @@ def test_what_would_crash_cudnn_is_refused():
         backend.EngineConfig()
     with pytest.raises(ValueError, match="no data type: 999"):
         backend.Tensor(data_type=999)
+
+
+def test_a_plan_keeps_a_pack_for_each_set_of_arguments(monkeypatch):
+    """Building and running a plan need a GPU, so the handle only notes what it is given."""
+    x, factor, packs = tensor(1), tensor(2, is_by_value=True), []
+    handle = types.SimpleNamespace(backend_execute=lambda plan, pack: packs.append(pack))
+    for name, made in {
+        "OperationGraph": (x, factor),
+        "EngineHeuristics": types.SimpleNamespace(results=[None]),
+        "ExecutionPlan": types.SimpleNamespace(workspace_size=0),
+    }.items():
+        monkeypatch.setattr(backend, name, lambda made=made, **given: made)
+    plan = backend.Plan(handle, [])
+
+    def run(arrays, workspace=None):
+        plan.execute(arrays, workspace)
+        gc.collect()
+        ids = packs[-1].get_attribute(Name.VARIANT_PACK_UNIQUE_IDS, Type.INT64, 2)
+        pointers = packs[-1].get_attribute(Name.VARIANT_PACK_DATA_POINTERS, Type.VOID_PTR, 2)
+        (scratch,) = packs[-1].get_attribute(Name.VARIANT_PACK_WORKSPACE, Type.VOID_PTR)
+        found = dict(zip(ids, pointers, strict=True))
+        return found[1], ctypes.c_float.from_address(found[2]).value, scratch or 0
+
+    assert run({x: 256, factor: 2}) == run({x: 256, factor: 2.0}) == (256, 2, 0)
+    assert packs[0] is packs[1]
+    assert run({x: 512, factor: 2}) == (512, 2, 0)
+    assert run({factor: 3, x: 256}, (1024, 8)) == (256, 3, 1024)
+    for value in (4, 5):
+        assert run({x: 256, factor: array.array("f", [value])}) == (256, value, 0)
+    with pytest.raises(ValueError, match="tensor 1 is not aligned"):
+        run({x: 258, factor: 2})
+    with pytest.raises(ValueError, match="tensor 2 has no array"):
+        run({x: 256})

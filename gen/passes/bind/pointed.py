@@ -19,8 +19,8 @@ def parent_of(call: Call, words: Words) -> Node | None:
 
 def _release(call: Call, words: Words, of: types.Handle | kinds.Place) -> str:
     """The C function that ends an owned output."""
-    handles = call.types.handles.by_name.values()
-    usual = next((each.destroy for each in handles if each.type == of), "")
+    handles, own = call.types.handles.by_name.values(), call.types.handles.by_type.get(of)
+    usual = own.destroy if own else ""
     word = words["owned"]
     function = call.source.releaser(word.argument or usual)
     if function is None:
@@ -44,10 +44,9 @@ def wrapped(call: Call, words: Words, of: types.Handle | kinds.Place, raw: Node)
         if not isinstance(of, types.Handle):  # so that a second try may find room
             call.undo.append(steps.Settle())
         found = replace(found, release=release, reused=bool(words.take("reused")))
-    for handle in (each for each in call.types.handles.by_name.values() if each.type == of):
-        if handle.spec.host and found.release:
-            on_host = call.function in map(call.source.function, handle.spec.host)
-            found = replace(found, on_device=not on_host)
+    if (handle := call.types.handles.by_type.get(of)) and handle.spec.host and found.release:
+        on_host = call.function in map(call.source.function, handle.spec.host)
+        found = replace(found, on_device=not on_host)
     if not isinstance(of, types.Handle) and (word := words.take("bytes")):
         found = replace(found, nbytes=call.expression(word, after=True))
     if of == "device" and found.release and "queued" in words:

@@ -10,7 +10,7 @@ from numbers import Integral, Number
 from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
 
 from .._support import call, gpu
-from .._support.c.buffers import any_buffer
+from .._support.c.buffers import Buffer, any_buffer
 from .._support.call.attributes import KindAttribute
 from .._support.call.buffers import check
 from .._support.call.elements import encode
@@ -28,6 +28,7 @@ T = TypeVar("T")  # whatever the generated property says
 _Type = cudnn.BackendAttributeType
 _MOST_ALIGNMENT = 16  # that any engine makes use of
 _MOST_UNCOUNTED = 128  # cuDNN counts knob choices only as far as there is room for them
+_MOST_PACKS = 64  # that a plan keeps
 # Far from the small numbers that people choose.
 _next_unique_id = count(1 << 40).__next__
 
@@ -51,6 +52,12 @@ def _vectors(rows: Sequence[Sequence[int]], name: str) -> Any:
     outer: Any = (ctypes.c_void_p * 3)(*vector(middle))
     outer.parts = inner, middle
     return outer
+
+
+def _set_elements(descriptor: Any, number: int, type_: int, length: int, elements: Any) -> None:
+    arguments = descriptor._resource.pointer, number, type_, call.as_pointer(length), elements
+    if status := _symbols.cudnnBackendSetAttribute(*arguments):
+        raise _error("cudnnBackendSetAttribute", status)
 
 
 class Descriptor(BackendDescriptor):
@@ -114,9 +121,7 @@ class Descriptor(BackendDescriptor):
         if depth == 2:
             vectors = _vectors(value, name)
             call.keep(self, number, vectors)
-            arguments = self._resource.pointer, number, type_, call.as_pointer(1), vectors
-            if status := _symbols.cudnnBackendSetAttribute(*arguments):
-                raise _error("cudnnBackendSetAttribute", status)
+            _set_elements(self, number, type_, 1, vectors)
             return
         if type_ == _Type.FRACTION:
             elements = [
@@ -262,6 +267,13 @@ def _by_value(value: Any, name: str, element: str | None, nbytes: int) -> Any:
     return call.host(value, name, element, int(nbytes))
 
 
+def _need(tensor: Any) -> tuple[int, str, int | None]:
+    """Its id, what errors call its array, and the alignment; None if it goes by value."""
+    given = tensor._given
+    alignment = None if given.get("is_by_value") else given["byte_alignment"]
+    return given["unique_id"], f"the array for tensor {given['unique_id']}", alignment
+
+
 class Plan:
     """The first engine that cuDNN's heuristics offer for some operations, and that can be built."""
 
@@ -281,7 +293,8 @@ class Plan:
         self._handle = handle
         self._workspace: Any = None
         self.graph = cudnn.backend.OperationGraph(handle=handle, ops=operations)
-        self._needed = {t: t._given for t in _tensors(self.graph) if not t._given.get("is_virtual")}
+        self._needed = {t: _need(t) for t in _tensors(self.graph) if not t._given.get("is_virtual")}
+        self._packs: dict[tuple[object, ...], BackendDescriptor] = {}
         reason = "its heuristics offer none"
         for mode in (
             (cudnn.BackendHeurMode.A, cudnn.BackendHeurMode.FALLBACK) if modes is None else modes
@@ -307,15 +320,35 @@ class Plan:
         message = f"cuDNN has no engine for these operations: {reason}"
         raise Error(message, cudnn.Status.NOT_SUPPORTED, "cudnnBackendFinalize")
 
-    def _pointer(self, tensor: Any, value: Any) -> Any:
-        given = self._needed[tensor]
-        name = f"the array for tensor {given['unique_id']}"
-        if given.get("is_by_value"):
-            return _by_value(value, name, *gpu.layout(tensor))
-        address = gpu.operand(value, name, tensor).address
-        if address % given["byte_alignment"]:
-            raise ValueError(f"{name} is not aligned to {given['byte_alignment']} bytes")
-        return address
+    def _pack(self, ids: list[int], values: list[int | bytes], workspace: int) -> Any:
+        """A variant pack for these addresses, and numbers as bytes. It holds no array."""
+        if pack := self._packs.get(key := (workspace, *ids, *values)):
+            return pack
+        pointers = [each if type(each) is int else call.host(each, "").address for each in values]
+        pack = cudnn.backend_create_descriptor(cudnn.BackendDescriptorType.VARIANT_PACK_DESCRIPTOR)
+        names, kept = cudnn.BackendAttributeName, [values]
+        for number, type_, code, given in (
+            (names.VARIANT_PACK_UNIQUE_IDS, _Type.INT64, "i64", ids),
+            (names.VARIANT_PACK_DATA_POINTERS, _Type.VOID_PTR, "u64", pointers),
+            (names.VARIANT_PACK_WORKSPACE, _Type.VOID_PTR, "u64", [workspace]),
+        ):
+            kept.append(elements := call.sequence(given, "arrays", _codec(code)))
+            _set_elements(pack, number, type_, len(given), elements)
+        pack.finalize()
+        call.remember(pack, parts=kept)
+        if len(self._packs) >= _MOST_PACKS:
+            self._packs.clear()
+        self._packs[key] = pack
+        return pack
+
+    def _scratch(self, workspace: gpu.Workspace) -> Buffer:
+        if workspace is None and self.workspace_size and self._workspace is None:
+            memory = gpu.DeviceMemory._owning(*context.allocate(self.workspace_size))
+            self._workspace = memory._sized(self.workspace_size)
+        scratch = gpu.device_sized(self._workspace if workspace is None else workspace, "workspace")
+        if (nbytes := scratch.size) < self.workspace_size:
+            raise ValueError(f"workspace has {nbytes} bytes, but {self.workspace_size} are needed")
+        return scratch
 
     def execute(
         self,
@@ -326,23 +359,24 @@ class Plan:
 
         `arrays` has an entry for each tensor that is not virtual; one by value takes a number.
         """
-        if odd := arrays.keys() ^ self._needed.keys():
-            tensor = odd.pop()
+        needs: list[Any] = [*map(self._needed.get, arrays)]
+        if len(needs) != len(self._needed) or None in needs:
+            tensor = (arrays.keys() ^ self._needed.keys()).pop()
             problem = "has no array" if tensor in self._needed else "is virtual or not in the graph"
             raise ValueError(f"tensor {getattr(tensor, 'unique_id', tensor)} {problem}")
-        if workspace is None and self.workspace_size and self._workspace is None:
-            memory = gpu.DeviceMemory._owning(*context.allocate(self.workspace_size))
-            self._workspace = memory._sized(self.workspace_size)
-        scratch = gpu.device_sized(self._workspace if workspace is None else workspace, "workspace")
-        nbytes = scratch.size
-        if nbytes < self.workspace_size:
-            raise ValueError(f"workspace has {nbytes} bytes, but {self.workspace_size} are needed")
-        with (
-            cudnn.backend.VariantPack(
-                unique_ids=[self._needed[tensor]["unique_id"] for tensor in arrays],
-                data_pointers=[self._pointer(*pair) for pair in arrays.items()],
-                workspace=scratch.address,
-            ) as pack,
-            gpu.on_handle(self._handle, *arrays.values(), workspace),
-        ):
+        scratch, buffers = self._scratch(workspace), []  # which hold their memory during the call
+        ids: list[int] = []
+        values: list[int | bytes] = []
+        for tensor, value in arrays.items():
+            unique_id, name, alignment = needs[len(ids)]
+            ids.append(unique_id)
+            if alignment is None:
+                found = _by_value(value, name, *gpu.layout(tensor))
+            elif (found := gpu.operand(value, name, tensor)).address % alignment:
+                raise ValueError(f"{name} is not aligned to {alignment} bytes")
+            buffers.append(found)
+            is_number = alignment is None and isinstance(value, Number)
+            values.append(bytes(found.holder) if is_number else found.address)
+        pack = self._pack(ids, values, scratch.address)
+        with gpu.on_handle(self._handle, *arrays.values(), workspace):
             self._handle.backend_execute(self.execution_plan, pack)

@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import lru_cache
 from math import prod
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 from .. import Object
-from .._support.c.buffers import any_buffer
+from .._support.c.buffers import MOST_REMEMBERED, Buffer, any_buffer
 from .._support.call.elements import ITEMSIZES, itemsize
 from .._support.call.layouts import tensor
 from .._support.gpu import DeviceArray
 from .._support.hints import HostBuffer
 from ._functions import _package as cudnn
+
+Layout: TypeAlias = tuple[Any, tuple[int, ...], tuple[int, ...]]
 
 _LEAST_RANK, _USUAL_RANK = 3, 4
 
@@ -21,30 +24,39 @@ def element_of(data_type: int) -> str | None:
     return cudnn._DTYPE.get(data_type)
 
 
-def array_layout(array: Any, rank: int | None = None) -> tuple[Any, list[int], list[int]]:
+def array_layout(array: Any, rank: int | None = None) -> Layout:
     """The data type, dimensions and strides of an array, padded with ones to `rank`."""
     found = any_buffer(array, "array", writable=False)
     if found.shape is None:
         raise TypeError("an address has no shape; give an array")
     if found.element is None and hasattr(array, "dtype"):
         found.element = str(array.dtype)
+    return _layout(found.element, found.shape, found._strides or found.size, rank)
+
+
+@lru_cache(MOST_REMEMBERED, typed=True)
+def _layout(
+    element: str | None, shape: Sequence[int], steps: tuple[int, ...] | int, rank: int | None
+) -> Layout:
+    """`steps` are the strides in bytes, or the size of a contiguous array."""
+    steps = Buffer(0, steps, shape=shape).strides if isinstance(steps, int) else steps
     # cuDNN's own booleans are eight to a byte.
-    wanted = "uint8" if found.element == "bool" else found.element
-    types = [data_type for data_type, element in cudnn._DTYPE.items() if element == wanted]
+    wanted = "uint8" if element == "bool" else element
+    types = [data_type for data_type, each in cudnn._DTYPE.items() if each == wanted]
     if not types:
-        raise ValueError(f"cuDNN has no data type for {found.element or 'these'} elements")
-    size = ITEMSIZES[found.element or ""]
-    if any(stride % size for stride in found.strides):
+        raise ValueError(f"cuDNN has no data type for {element or 'these'} elements")
+    size = ITEMSIZES[element or ""]
+    if any(stride % size for stride in steps):
         raise ValueError("the array's strides are not whole elements")
     if rank is None:
-        rank = _USUAL_RANK if len(found.shape) < _LEAST_RANK else 0
-    padding = [1] * (rank - len(found.shape))
-    dims, strides = [*found.shape, *padding], [*(s // size for s in found.strides), *padding]
+        rank = _USUAL_RANK if len(shape) < _LEAST_RANK else 0
+    padding = [1] * (rank - len(shape))
+    dims, strides = [*shape, *padding], [*(s // size for s in steps), *padding]
     # Libraries disagree on the stride of a dimension of one; cuDNN wants one that could be real.
     for axis in reversed(range(len(dims))):
         if dims[axis] == 1 and strides[axis] <= 0:
             strides[axis] = 1 if axis + 1 == len(dims) else dims[axis + 1] * strides[axis + 1]
-    return cudnn.DataType(types[0]), dims, strides  # type: ignore[arg-type]
+    return cudnn.DataType(types[0]), tuple(dims), tuple(strides)  # type: ignore[arg-type]
 
 
 def _described(descriptor: Any, strides: Sequence[int] | None) -> tuple[str | None, int]:

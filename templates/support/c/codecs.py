@@ -56,6 +56,7 @@ class Codec:
     size: int
     alignment: int
     ctype: Any  # what `raw` calls the type
+    letter = ""  # as `struct` has it, if the value is a plain int or float
     preset = b""  # the bytes of a new value, unless they are all zero
 
     @property
@@ -104,7 +105,8 @@ class Integer(Codec):
         self.signed, self.ctype = signed, ctype
         self.low, self.high = limits(8 * size, signed)
         letter = {1: "b", 2: "h", 4: "i", 8: "q"}.get(size, "")
-        self._unpack = Struct(letter if signed else letter.upper()).unpack_from
+        self.letter = letter if signed else letter.upper()
+        self._unpack = Struct(self.letter).unpack_from
 
     def checked(self, value: Any, low: int, high: int) -> int:
         if type(value) is not int:
@@ -139,6 +141,7 @@ class Integer(Codec):
 class Char(Integer):
     def __init__(self, signed: bool) -> None:
         super().__init__(1, signed, ctypes.c_char)
+        self.letter = ""
 
     def checked(self, value: Any, low: int, high: int) -> int:
         value = unwrap(value)
@@ -163,7 +166,7 @@ class Char(Integer):
 class Bool(Integer):
     def __init__(self) -> None:
         super().__init__(1, False, ctypes.c_bool)
-        self.high = 1
+        self.high, self.letter = 1, ""
 
     def wrap(self, value: int) -> Any:
         return bool(value)
@@ -175,7 +178,7 @@ class Bool(Integer):
 class Enumerated(Integer):
     def __init__(self, underlying: Integer, get_enum: Callable[[], Any]) -> None:
         super().__init__(underlying.size, underlying.signed, underlying.ctype)
-        self.get_enum = get_enum
+        self.get_enum, self.letter = get_enum, ""
 
     def checked(self, value: Any, low: int, high: int) -> int:
         if self.get_enum()._c_name in getattr(value, "_stands_for_", ()):
@@ -196,6 +199,7 @@ class Real(Codec):
     def __init__(self, letter: str, ctype: Any) -> None:
         self._struct, self.ctype = Struct(f"<{letter}"), ctype
         self.size = self.alignment = self._struct.size
+        self.letter = letter if self.size > 2 else ""
 
     def load(self, owner: Any, offset: int) -> Any:
         return self._struct.unpack_from(owner, offset)[0]

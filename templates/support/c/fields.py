@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from struct import Struct
+
 from .blocks import block_of
 from .codecs import Codec, Integer, limits, read, write
 
@@ -46,11 +48,35 @@ class Field:
         except (TypeError, OverflowError) as error:
             raise type(error)(f"{type(record).__name__}.{self.name}: {error}") from None
 
+    def __delete__(self, record: Any) -> None:
+        raise AttributeError(f"{type(record).__name__}.{self.name} cannot be deleted")
+
     def finish(self, record: Any, given: dict[str, Any]) -> None:
         """The constructor has stored all that it was given, this field included."""
 
     def __repr__(self) -> str:
         return f"<field {self.name}, offset {self.offset}, size {self.size}>"
+
+
+class NumberField(Field):
+    """An int, a float or an address. What is not plainly one goes the way of any field."""
+
+    __slots__ = ("letter", "_type", "_low", "_high", "_struct")
+
+    def __init__(self, name: str, offset: int, codec: Any, letter: str) -> None:
+        super().__init__(name, offset, codec)
+        self.letter, self._struct = letter, Struct(letter)
+        self._type: type = float if letter in "fd" else int
+        self._low, self._high = limits(8 * codec.size, letter.islower())
+
+    def __set__(self, record: Any, value: Any) -> None:
+        block = block_of(record)
+        # Eight bytes may be an address, which keeps an object alive.
+        is_plain = type(value) is self._type and (self.size < 8 or not block.kept)
+        if is_plain and self._low <= value <= self._high:
+            self._struct.pack_into(record, self.offset, value)
+        else:
+            super().__set__(record, value)
 
 
 class Bits(Codec):

@@ -5,15 +5,15 @@ from __future__ import annotations
 import ctypes
 from ctypes import sizeof
 
+from ..speedups import stand_in
 from . import blocks
 from .codecs import ARM
+from .fields import Field, NumberField
 from .records import Nested, Record
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
-
-    from .fields import Field
 
 _UNSIGNED = {1: ctypes.c_uint8, 2: ctypes.c_uint16, 4: ctypes.c_uint32, 8: ctypes.c_uint64}
 _PIECES = {"f": ctypes.c_float, "d": ctypes.c_double, "i": ctypes.c_uint32, "q": ctypes.c_uint64}
@@ -30,6 +30,13 @@ def _carrier(size: int, alignment: int, pieces: str) -> list[tuple[str, Any]]:
     if alignment >= 16:
         kinds.append(ctypes.c_longdouble * 0)
     return [(f"_cubind_{position}", kind) for position, kind in enumerate(kinds)]
+
+
+def _descriptor(field: Field) -> Field:
+    if not isinstance(field, NumberField):
+        return field
+    given: dict[str, object] = {"Record": Record, "Block": blocks.Block}
+    return stand_in("field", field, given, field.offset, field.letter)
 
 
 def make_record(
@@ -53,7 +60,7 @@ def make_record(
         "_cubind_fields": fields,
         "_cubind_keywords": aliases | fields,
         **{name: field for name, field in aliases.items() if not hasattr(base, name)},
-        **fields,
+        **{name: _descriptor(field) for name, field in fields.items()},
     }
     if not sizeof(base):
         namespace["_fields_"] = _carrier(size, alignment, pieces)

@@ -243,6 +243,8 @@ class Record(ctypes.Structure, metaclass=_RecordType):
         return blocks.allocate(cls, cls._cubind_codec.alignment)  # type: ignore[no-any-return]
 
     def __init__(self, /, *values: hints.Any, **named: hints.Any) -> None:
+        if not values and not named:
+            return
         fields, name = self._cubind_fields, type(self).__name__
         if len(values) > len(fields):
             raise TypeError(f"{name} has {len(fields)} fields, but got {len(values)} values")

@@ -45,8 +45,8 @@ def consumed(value: Any, tag: str = "") -> None:
 class Resource:
     __slots__ = (
         *("tag", "address", "pointer", "owned", "release", "pid", "parent", "children", "gone"),
-        *("kept", "holders", "pins", "layout", "escaped", "changed", "remembered", "must_wait"),
-        "__weakref__",
+        *("kept", "holders", "pins", "layout", "settings", "escaped", "changed", "remembered"),
+        *("must_wait", "__weakref__"),
     )
 
     def __init__(self, tag: str, address: int, release: Callable[[int], None] | None) -> None:
@@ -63,7 +63,10 @@ class Resource:
         self.kept: dict[Hashable, list[object]] = {}
         self.holders: list[None] = []
         self.pins: list[None] = []
-        self.layout: Any = None  # of the buffers that it describes, once the library has told
+        # What the library has told since the last change: of the buffers that it describes, and
+        # of anything else.
+        self.layout: Any = None
+        self.settings: dict[object, Any] | None = None
         self.escaped = release is None  # others have the address, and may change what it holds
         self.changed = False  # it has been given to a setter
         self.remembered: dict[str, object] = {}
@@ -74,6 +77,9 @@ class Resource:
     def owner(self) -> Resource:
         """The nearest resource, from this one up, that is ours to destroy; or else the topmost."""
         return self if self.owned or self.parent is None else self.parent.owner
+
+    def escape(self) -> None:
+        self.escaped, self.layout, self.settings = True, None, None
 
     def place_within(self, parent: Resource | None) -> None:
         if parent is not None:
@@ -103,7 +109,8 @@ class Resource:
         """This resource and all within it."""
         family = [self]
         for member in family:
-            family += filter(None, (child() for child in list(member.children.values())))
+            if member.children:
+                family += filter(None, [child() for child in list(member.children.values())])
         return family
 
     def _shut(self) -> None:
@@ -118,20 +125,19 @@ class Resource:
         if self.gone or self.holders:
             return
         family = self._family()
-        for member in family:
+        for member in family[1:]:
             member._shut()
         if self.pins:
             return
-        if self.pid == os.getpid() and any(member._is_unsafe() for member in family):
-            if self not in _POSTPONED:
-                _POSTPONED.append(self)
-        else:
-            self._destroy()
+        for member in family:
+            if member.release and self.pid == os.getpid() and member._is_unsafe():
+                if self not in _POSTPONED:
+                    _POSTPONED.append(self)
+                return
+        self._destroy()
 
     def _is_unsafe(self) -> bool:
-        return bool(self.release) and (
-            on_lent_thread() or bool(self.must_wait and self.must_wait())
-        )
+        return on_lent_thread() or bool(self.must_wait and self.must_wait())
 
     def _destroy(self) -> None:
         try:
@@ -218,7 +224,9 @@ def _is_any_call_running() -> bool:
 
 def settle() -> None:
     """Destroy what was postponed, as far as that is safe now."""
-    for _ in range(0 if on_lent_thread() else len(_POSTPONED)):
+    if not _POSTPONED or on_lent_thread():
+        return
+    for _ in range(len(_POSTPONED)):
         try:
             resource = _POSTPONED.pop(0)
         except IndexError:  # another thread is at it too

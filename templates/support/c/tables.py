@@ -19,7 +19,7 @@ from ..lazy import import_module
 from .arrays import ArrayOf
 from .codecs import NUMBERS, Codec, Enumerated, write
 from .enums import make_enum
-from .fields import Bits, Field
+from .fields import Bits, Field, NumberField
 from .layouts import make_record, preset
 from .pointers import WIDE, Pointer, PointerTo, Text, WideText
 from .records import Record
@@ -144,6 +144,8 @@ class Tables:
             return cls(name, row["offset"], codec, row["count"])
         if "width" in row:
             codec = Bits(codec, row["first_bit"], row["width"])
+        if letter := "P" if type(codec) is Pointer else codec.letter:
+            return NumberField(name, row["offset"], codec, letter)
         return Field(name, row["offset"], codec)
 
     def returned(self, code: str) -> Any:

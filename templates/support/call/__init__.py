@@ -3,7 +3,7 @@
 # ruff: noqa: F401
 # mypy: implicit-reexport
 
-from ctypes import byref, get_errno, set_errno
+from ctypes import get_errno, set_errno
 from math import prod
 
 from ..c.resources import consumed
@@ -29,12 +29,13 @@ from .cells import (
     u64_cell,
 )
 from .conditions import absent, check_carried, is_set, is_zero, require
+from .direct import as_pointer, byref, direct
 from .elements import itemsize, number_in
 from .failures import closing, failure, filled
 from .layouts import batched, compare_sides, strided
 from .numbers import enum, f32, f64, f128, i32, i64, small, u32, u64, wide_enum
-from .objects import Object, changing, destroy, hand_over, handle, keep, remember, share
-from .records import address, as_pointer, carried, mutable, pointer_to, record, reference
+from .objects import Object, changing, destroy, hand_over, handle, keep, remember, setting, share
+from .records import address, carried, mutable, pointer_to, record, reference
 from .sequences import Options, cell, empty, items, items_at, listed, sequence
 from .strings import (
     bytes_at,

@@ -6,6 +6,7 @@ from typing import Any
 
 from ..c.buffers import Buffer, host_buffer
 from ..c.codecs import integer
+from ..speedups import quickened
 from .layouts import check_pattern, compare_sides
 
 # By the letters of the buffer protocol's formats.
@@ -37,24 +38,29 @@ def _stands_for(given: str, wanted: str) -> bool:
     return given == wanted
 
 
+@quickened(Buffer=Buffer)
 def check(
     found: Buffer, name: str, element: str | None, nbytes: int, exact: bool = False
 ) -> Buffer:
     """With `exact`, an array must have the very element type, if it has one."""
-    if element and (given := _element_of(found)) and given != element:
+    if (
+        element
+        and found.element != element
+        and (given := _element_of(found)) not in (None, element)
+    ):
         is_byte = given == "bool" and element in ("int8", "uint8")
-        if not is_byte and (exact or not _stands_for(given, element)):
+        if not is_byte and (exact or not _stands_for(str(given), element)):
             raise ValueError(f"{name} has {given} elements, but {element} is expected")
     if found.nbytes is not None:
-        _check_size(found, name, nbytes)
+        if found.nbytes < nbytes:
+            raise _too_small(found, name, nbytes)
         if type(nbytes) is not int or not found.dense:
             check_pattern(found, name, nbytes)
     return found
 
 
-def _check_size(found: Buffer, name: str, nbytes: int) -> None:
-    if found.nbytes is not None and found.nbytes < nbytes:
-        raise ValueError(f"{name} has {found.nbytes} bytes, but {int(nbytes)} are needed")
+def _too_small(found: Buffer, name: str, nbytes: int) -> ValueError:
+    return ValueError(f"{name} has {found.nbytes} bytes, but {int(nbytes)} are needed")
 
 
 def host(
@@ -90,25 +96,30 @@ def host_sized(
     return sized(partial(host_buffer, writable=written), value, name, element)
 
 
+@quickened(Buffer=Buffer)
 def extent(
     count: int | None, name: str, unit: int, touches: bool = True, /, **buffers: Buffer | None
 ) -> int:
     """The count of a copy or fill: checked if given, else that of the last buffer of known size."""
-    given = {key: found for key, found in buffers.items() if found is not None}
+    given: dict[str, Any] = buffers
+    if None in buffers.values():
+        given = {key: found for key, found in buffers.items() if found is not None}
     if count is None:
-        known = [key for key, found in given.items() if found.nbytes is not None]
-        if given and not known:
+        last, size = "", 0
+        for key, found in given.items():
+            if found.nbytes is not None:
+                last, size = key, _whole(found, key)
+        if given and not last:
             raise TypeError(f"{name} is needed, because an address has no size")
-        sizes = [0, *(_whole(given[key], key) for key in known)]
-        count, rest = divmod(sizes[-1], unit)
+        count, rest = divmod(size, unit)
         if rest:
-            raise ValueError(f"the size of {known[-1]} is not a multiple of {unit} bytes")
+            raise ValueError(f"the size of {last} is not a multiple of {unit} bytes")
     count = integer(count, name, -(1 << 63), (1 << 64) - 1)
     for key, found in given.items():
         if touches:
             check(found, key, None, count * unit)
-        else:
-            _check_size(found, key, count * unit)
+        elif found.nbytes is not None and found.nbytes < count * unit:
+            raise _too_small(found, key, count * unit)
     compare_sides(given)
     return count
 

@@ -9,7 +9,7 @@ from collections.abc import Callable, Collection, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 from ..c import blocks
-from ..c.buffers import as_pointer
+from ..c.arrays import array_class
 from ..c.callbacks import Lender, passed_as, returned_as
 from ..c.codecs import Carried, Char, Codec, Void, write
 from ..c.counted import CountedTail
@@ -18,6 +18,7 @@ from ..c.pointers import Pointer, PointerTo
 from ..c.records import Nested
 from ..c.tables import split_signature
 from ..errors import wrong_type
+from .direct import as_pointer
 from .sequences import empty, items_at
 from .strings import bytes_at, checked_count, text_at
 from .values import Changed
@@ -57,7 +58,8 @@ class CallbackArray(NamedTuple):
                 if self.element
                 else bytes_at(address, length)
             )
-        copy = empty(self.element, length) if self.element else memoryview(bytearray(length))
+        element = self.element
+        copy = array_class(element, length)() if element else memoryview(bytearray(length))
         if self.read:
             whole = _bytes_of(copy)
             whole[:] = bytes_at(address, whole.nbytes)

@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
 from itertools import islice, product
 from operator import index
 from typing import Any, TypeAlias
 
-from ..c.buffers import Buffer
+from ..c.buffers import MOST_REMEMBERED, Buffer
 from ..errors import LayoutWarning, warn
+from ..speedups import quickened
 
 Axes: TypeAlias = tuple[tuple[int, int], ...]  # each a count, and the step between
 
 # Looking at each run is for patterns that do not follow the array's own axes, which are rare.
 _MOST_RUNS = 100_000
+_MOST_SUITED = 16
 
 
 class Reach(int):
@@ -22,15 +25,14 @@ class Reach(int):
     Multiplying it changes its unit, and adding to it moves its start.
     """
 
-    start = 0
+    start: int
     run: int
     axes: Axes
-    # Of the tensor whose elements are the runs, if the axes are a tensor's.
-    is_tensor = False
+    is_tensor: bool  # the runs are its elements, and the axes its own
+    suited: set[object]  # the arrangements of arrays that it has been found to suit
 
     def __mul__(self, unit: Any) -> int:
-        axes = tuple((count, step * index(unit)) for count, step in self.axes)
-        return reach(self.run * index(unit), axes, self.start * index(unit))
+        return _scaled(self.run, self.axes, self.start, index(unit))
 
     def __add__(self, offset: Any) -> int:
         return reach(self.run, self.axes, self.start + index(offset))
@@ -38,8 +40,9 @@ class Reach(int):
     __rmul__, __radd__ = __mul__, __add__
 
 
-def reach(run: int, axes: Axes, start: int = 0) -> int:
-    """A plain number where the pattern is one run from the start."""
+@lru_cache(MOST_REMEMBERED)
+def reach(run: int, axes: Axes, start: int = 0, is_tensor: bool = False) -> int:
+    """A plain zero for an empty pattern."""
     if run <= 0 or any(count <= 0 for count, _ in axes):
         return 0
     end = start + run
@@ -47,7 +50,13 @@ def reach(run: int, axes: Axes, start: int = 0) -> int:
         end += (count - 1) * max(step, 0)
     found = Reach(end)
     found.start, found.run, found.axes = start, run, axes
+    found.is_tensor, found.suited = is_tensor, set()
     return found
+
+
+@lru_cache(MOST_REMEMBERED)
+def _scaled(run: int, axes: Axes, start: int, unit: int) -> int:
+    return reach(run * unit, tuple((count, step * unit) for count, step in axes), start * unit)
 
 
 def _repeated(run: Any, axes: Axes) -> int:
@@ -56,6 +65,7 @@ def _repeated(run: Any, axes: Axes) -> int:
     return reach(index(run), axes)
 
 
+@quickened()
 def strided(run: Any, count: Any, step: Any) -> int:
     """`count` runs that start `step` apart. Sequences of counts and steps make several axes.
 
@@ -64,8 +74,9 @@ def strided(run: Any, count: Any, step: Any) -> int:
     if type(run) is type(count) is type(step) is int:
         if step == run or count == 1:
             return run * count if run > 0 and count > 0 else 0
-    elif hasattr(count, "__len__"):
-        return _repeated(run, tuple((index(n), index(s)) for n, s in zip(count, step, strict=True)))
+        return reach(run, ((count, abs(step)),))
+    if hasattr(count, "__len__"):
+        return _repeated(run, tuple(zip(map(index, count), map(index, step), strict=True)))
     return _repeated(run, ((index(count), abs(index(step))),))
 
 
@@ -78,10 +89,8 @@ def batched(run: Any, count: Any, step: Any) -> int:
 
 def tensor(itemsize: int, dims: Sequence[int], strides: Sequence[int]) -> int:
     """The bytes of a tensor, whose strides are in elements."""
-    found = reach(itemsize, tuple((n, s * itemsize) for n, s in zip(dims, strides, strict=True)))
-    if isinstance(found, Reach):
-        found.is_tensor = True
-    return found
+    axes = tuple((n, s * itemsize) for n, s in zip(dims, strides, strict=True))
+    return reach(itemsize, axes, 0, True)
 
 
 def _merged(run: int, axes: Iterable[tuple[int, int]]) -> tuple[int, list[tuple[int, int]]]:
@@ -152,6 +161,17 @@ def _shown(found: Buffer) -> str:
 
 def check_pattern(found: Buffer, name: str, needed: int) -> None:
     """For an array that is long enough: `needed` must not leave it, nor mean another order."""
+    if not isinstance(needed, Reach):
+        _suits(found, name, needed)
+    elif (arrangement := (found.shape, found._strides, found.nbytes)) not in needed.suited:
+        if len(needed.suited) >= _MOST_SUITED:
+            needed.suited.clear()
+        if _suits(found, name, needed):
+            needed.suited.add(arrangement)
+
+
+def _suits(found: Buffer, name: str, needed: int) -> bool:
+    """False if it has warned."""
     axes: Axes = ()
     start, run = 0, int(needed)
     if isinstance(needed, Reach):
@@ -170,6 +190,8 @@ def check_pattern(found: Buffer, name: str, needed: int) -> None:
             warn(
                 f"{name} has {_shown(found)}, but is described by strides {strides}", LayoutWarning
             )
+            return False
+    return True
 
 
 def compare_sides(sides: Mapping[str, Buffer | None]) -> None:

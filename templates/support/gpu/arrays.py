@@ -3,10 +3,11 @@
 import sys
 from collections.abc import Callable, Mapping
 from operator import attrgetter
-from typing import Any, Protocol, TypeAlias
+from typing import Any, NamedTuple, Protocol, TypeAlias
 
-from ..c.buffers import Buffer, device_buffer, host_buffer
-from .dlpack import ON_DEVICE, ON_HOST, from_dlpack
+from ..c.buffers import ARRAYS, ELEMENTS, EXCHANGES, Buffer, device_buffer, host_buffer
+from ..speedups import quickened
+from .dlpack import ON_DEVICE, ON_HOST, from_dlpack, numbered_elements
 from .driver import device_address_of
 
 
@@ -25,6 +26,18 @@ Workspace: TypeAlias = _CudaArray | _DLPackArray | tuple[int, int] | None
 _KINDS = {"f": "float", "i": "int", "u": "uint", "c": "complex"}
 _TENSOR_TYPES: set[type] = set()
 _TENSOR_ELEMENTS: dict[object, str] = {}
+_CUPY_ELEMENTS: dict[object, str | None] = {}
+# For the types that are read without their `__cuda_array_interface__`, which is slow to make.
+READERS: dict[type, Callable[[Any, str], Buffer | None]] = {}
+
+
+class Exchange(NamedTuple):
+    """How the C module reads a type's arrays through DLPack, and asks what that leaves out."""
+
+    capsule: object
+    is_negated: Callable[[Any], bool]
+    is_conjugated: Callable[[Any], bool]
+    current_stream: Callable[[int], int] | None
 
 
 def element_name(dtype: Any) -> str:
@@ -37,8 +50,20 @@ def is_tensor(value: object) -> bool:
         return True
     if not isinstance(value, getattr(sys.modules.get("torch"), "Tensor", ())):
         return False
-    _TENSOR_TYPES.add(type(value))
+    cls, torch = type(value), sys.modules["torch"]
+    _TENSOR_TYPES.add(cls)
+    READERS[cls] = _from_device_tensor
+    capsule = getattr(cls, "__dlpack_c_exchange_api__", None)
+    # Any other subclass may answer in its own way.
+    if capsule is not None and cls in (torch.Tensor, torch.nn.Parameter):
+        ELEMENTS.update(numbered_elements())
+        stream = getattr(torch._C, "_cuda_getCurrentRawStream", None)
+        EXCHANGES[cls] = Exchange(capsule, torch.Tensor.is_neg, torch.Tensor.is_conj, stream)
     return True
+
+
+def is_cupy_array(value: object) -> bool:
+    return type(value) is getattr(sys.modules.get("cupy"), "ndarray", None)
 
 
 def _is_lazy(tensor: Any) -> bool:
@@ -61,6 +86,21 @@ def _from_tensor(tensor: Any, name: str) -> Buffer:
     return found.laid_out(name, itemsize, tensor.shape, [s * itemsize for s in tensor.stride()])
 
 
+def _from_device_tensor(tensor: Any, name: str) -> Buffer | None:
+    return _from_tensor(tensor, name) if tensor.is_cuda else None
+
+
+def _from_cupy_array(array: Any, name: str) -> Buffer:
+    if (dtype := array.dtype) not in _CUPY_ELEMENTS or not (nbytes := array.nbytes):
+        found = _from_interface(array, name, array.__cuda_array_interface__)
+        _CUPY_ELEMENTS[dtype] = found.element
+        return found
+    found = Buffer(array.data.ptr, nbytes, array, _CUPY_ELEMENTS[dtype], array.shape)
+    if array._c_contiguous:
+        return found
+    return found.laid_out(name, array.itemsize, array.shape, array.strides)
+
+
 def _from_interface(value: Any, name: str, interface: dict[str, Any]) -> Buffer:
     if interface.get("mask") is not None:
         raise ValueError(f"{name} is a masked array")
@@ -80,6 +120,8 @@ def _exports(value: Any, places: tuple[int, ...]) -> bool:
 
 
 def is_device_array(value: Any) -> bool:
+    if type(value) in (int, float):
+        return False
     if is_tensor(value):
         return bool(value.is_cuda)
     if hasattr(value, "_cubind_device") or hasattr(value, "__cuda_array_interface__"):
@@ -87,11 +129,18 @@ def is_device_array(value: Any) -> bool:
     return _exports(value, ON_DEVICE)
 
 
+@quickened(Buffer=Buffer, **ARRAYS)
 def device_array(value: Any, name: str) -> Buffer | None:
-    if is_tensor(value):
-        return _from_tensor(value, name) if value.is_cuda else None
+    if reader := READERS.get(type(value)):
+        return reader(value, name)
+    if type(value) is int:
+        return None
     if hasattr(value, "_cubind_device"):
-        return value._cubind_device(name)  # type: ignore[no-any-return]
+        return READERS.setdefault(type(value), type(value)._cubind_device)(value, name)
+    if is_tensor(value):
+        return _from_device_tensor(value, name)
+    if is_cupy_array(value):
+        return READERS.setdefault(type(value), _from_cupy_array)(value, name)
     if hasattr(value, "block_until_ready"):  # JAX's may not be computed yet
         value.block_until_ready()
     if (interface := getattr(value, "__cuda_array_interface__", None)) is not None:
@@ -131,7 +180,7 @@ def address_reader(example: Any, name: str) -> Callable[[Any], int]:
             if tensor.is_cuda and not tensor.is_conj() and not tensor.is_neg()
             else general(tensor)
         )
-    if type(example).__module__ == "cupy" and hasattr(example, "data"):
+    if is_cupy_array(example):
         return attrgetter("data.ptr")
     general(example)
     return general

@@ -5,10 +5,12 @@ import gc
 import sys
 import threading
 from collections.abc import Iterator
-from ctypes import byref, c_int, c_uint64, c_void_p
+from ctypes import byref, c_void_p
 from typing import Any
 
 from ..c.resources import Pin, Resource
+from ..call.cells import i32_cell, u64_cell
+from ..call.direct import as_pointer
 from ..call.objects import Object, lend
 from .driver import current_context, driver, must
 from .loans import STAMP, Loan
@@ -26,22 +28,17 @@ _BEGUN: dict[int, tuple[Any, Object | None]] = {}
 _HELD: set[tuple[int, int]] = set()
 
 
-def _ask(stream: int) -> tuple[int, c_void_p]:
-    status, number, graph = c_int(), c_uint64(), c_void_p()
-    if ask := getattr(driver(), "cuStreamGetCaptureInfo_v3", None):
-        failure = ask(
-            c_void_p(stream), byref(status), byref(number), byref(graph), None, None, None
-        )
-        if failure:
-            return (BROKEN if failure == _IMPLICIT else 0), graph
-    if not status.value:
-        return 0, graph
-    return (number.value if status.value == _ACTIVE else BROKEN), graph
+def capture_of(stream: int, graph: Any = None) -> int:
+    """The number of the stream's capture; 0 if there is none, and BROKEN if it cannot go on.
 
-
-def capture_of(stream: int) -> int:
-    """The number of the stream's capture; 0 if there is none, and BROKEN if it cannot go on."""
-    return _ask(stream)[0]
+    `graph` is a cell for the capture's.
+    """
+    if not (ask := getattr(driver(), "cuStreamGetCaptureInfo_v3", None)):
+        return 0
+    status, number = i32_cell(), u64_cell()
+    if failure := ask(as_pointer(stream), status, number, graph, None, None, None):
+        return BROKEN if failure == _IMPLICIT else 0
+    return status[0] and (number[0] if status[0] == _ACTIVE else BROKEN)
 
 
 def begin_capture(stream: Any, graph: Object | None = None) -> None:
@@ -87,9 +84,9 @@ def is_capturing_here() -> bool:
     """A quick `any_capture`, which of other libraries' streams asks only PyTorch's current one."""
     torch = sys.modules.get("torch")
     if torch and torch.cuda.is_initialized() and current_context():
-        if capture_of(torch.cuda.current_stream().cuda_stream):
+        if capture_of(torch._C._cuda_getCurrentRawStream(torch.cuda.current_device())):
             return True
-    return bool(begun())
+    return bool(_BEGUN and begun())
 
 
 def any_capture() -> bool:
@@ -112,12 +109,12 @@ class _Held:
 
 def hold_if_captured(stream: int, resource: Resource) -> None:
     """The graph, its copies and its executables keep the resource, whoever is capturing."""
-    number, graph = _ask(stream)
-    owner = resource.owner
-    if number <= 0 or not owner.owned or (number, id(owner)) in _HELD:
+    if (number := capture_of(stream, graph := u64_cell())) <= 0:
+        return
+    if not (owner := resource.owner).owned or (number, id(owner)) in _HELD:
         return
     loan, made = Loan(), c_void_p()
     loan.kept.append(_Held((number, id(owner)), owner))
     must("cuUserObjectCreate", byref(made), c_void_p(loan.address), STAMP, 1, _NO_DESTRUCTOR_SYNC)
     loan.begin()
-    must("cuGraphRetainUserObject", graph, made, 1, _MOVE)
+    must("cuGraphRetainUserObject", as_pointer(graph[0]), made, 1, _MOVE)

@@ -41,6 +41,8 @@ _LOANS: deque[Loan] = deque()
 
 def collect(every: bool) -> None:
     """Let go of what C is done with. Unless `every`, look only at the next few."""
+    if not _LOANS:
+        return
     for _ in range(len(_LOANS) if every else min(len(_LOANS), _FEW)):
         try:
             loan = _LOANS.popleft()

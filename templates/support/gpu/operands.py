@@ -5,16 +5,22 @@ from functools import partial
 from typing import Any
 
 from ..c.blocks import block_of
-from ..c.buffers import Buffer, any_buffer, device_buffer, writable_buffer
+from ..c.buffers import ARRAYS, Buffer, any_buffer, device_buffer, writable_buffer
 from ..call.buffers import check, extent, sized
 from ..call.layouts import compare_sides
-from ..call.objects import Object, handle
+from ..call.objects import HANDLES, Object, handle
 from ..errors import LayoutWarning, warn, wrong_type
-from .arrays import is_device_array
+from ..speedups import quickened
+from .arrays import READERS, is_device_array
 
 BITS = "bits"  # the element type of booleans that are packed eight to a byte
 
+_quickened = quickened(
+    Buffer=Buffer, device_buffer=device_buffer, array_readers=READERS, **ARRAYS, **HANDLES
+)
 
+
+@_quickened
 def device(
     value: Any,
     name: str,
@@ -51,6 +57,7 @@ def check_place(value: Any, name: str, on_device: object) -> None:
         raise TypeError(f"{name} must be host memory for this call, but it is a device array")
 
 
+@_quickened
 def device_sized(value: Any, name: str, element: str | None = None) -> Buffer:
     return sized(device_buffer, value, name, element)
 
@@ -97,6 +104,7 @@ def layout(descriptor: Any) -> tuple[str | None, int]:
     return found
 
 
+@_quickened
 def operand(value: Any, name: str, descriptor: Any, *, written: bool = False) -> Buffer:
     """A device buffer that a descriptor describes."""
     element, nbytes = (None, 0) if descriptor is None else layout(descriptor)

@@ -1,11 +1,15 @@
 """Streams and events as arguments: ours, and those of any other library."""
 
 import sys
+from collections.abc import Callable
+from operator import attrgetter
 from typing import Any, Protocol, TypeAlias
 
-from ..c.buffers import as_pointer, checked_address
-from ..call.objects import Object, handle
+from ..c.buffers import checked_address
+from ..call.direct import as_pointer
+from ..call.objects import HANDLES, Object, handle
 from ..errors import wrong_type
+from ..speedups import quickened
 
 
 class _Stream(Protocol):
@@ -28,6 +32,15 @@ StreamLike: TypeAlias = _Stream | _TorchStream | _AnyTorchStream | int | None
 class StreamObject(Object):
     def __cuda_stream__(self) -> tuple[int, int]:
         return 0, int(self)
+
+
+# What gives the address of each type's streams, where the type alone decides that.
+_READERS: dict[type, Callable[[Any], int]] = {}
+STREAMS = {"Stream": StreamObject, "readers": _READERS, "as_pointer": as_pointer, **HANDLES}
+
+
+def _by_protocol(value: Any) -> int:
+    return value.__cuda_stream__()[1]  # type: ignore[no-any-return]
 
 
 class _Event(Protocol):
@@ -55,14 +68,20 @@ def _number(handle_: Any) -> int:
 def stream_address(value: Any, name: str) -> int:
     if value is None:
         return 0
+    if reader := _READERS.get(type(value)):
+        return checked_address(reader(value), name)
     if hasattr(value, "_resource"):
         return int(stream(value, name).value or 0)
     if type(value) is int:
         address = value
     elif hasattr(value, "cuda_stream"):  # PyTorch
         address = value.cuda_stream
+        if hasattr(type(value), "cuda_stream"):
+            _READERS[type(value)] = attrgetter("cuda_stream")
     elif hasattr(value, "__cuda_stream__"):
-        address = value.__cuda_stream__()[1]
+        address = _by_protocol(value)
+        if hasattr(type(value), "__cuda_stream__"):
+            _READERS[type(value)] = _by_protocol
     elif _library_of(value) == "torch" and hasattr(value, "stream_id"):  # of any accelerator
         if value.device.type != "cuda":
             raise TypeError(f"{name} must be a CUDA stream, not one of {value.device}")
@@ -77,6 +96,7 @@ def stream_address(value: Any, name: str) -> int:
     return checked_address(address, name)
 
 
+@quickened(**STREAMS)
 def stream(value: Any, name: str) -> Any:
     if value is None:
         return None
@@ -87,6 +107,7 @@ def stream(value: Any, name: str) -> Any:
     return handle(value, name, type(value))
 
 
+@quickened(**HANDLES)
 def event(value: Any, name: str, cls: type[Object]) -> Any:
     """Ours, or PyTorch's, CuPy's, Numba's, cuda.core's or cuda.bindings'."""
     if type(value) is cls or not any("vent" in each.__name__ for each in type(value).__mro__):

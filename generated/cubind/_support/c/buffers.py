@@ -5,10 +5,12 @@ from __future__ import annotations
 import ctypes
 import sys
 from ctypes import c_void_p
+from functools import lru_cache
 from operator import index
 
 from .. import foreign_arrays
 from ..errors import wrong_type
+from ..speedups import quickened
 from .blocks import block_of
 
 TYPE_CHECKING = False
@@ -17,6 +19,14 @@ if TYPE_CHECKING:
     from typing import Any
 
 as_pointer: Callable[[int | None], Any] = c_void_p.from_param
+
+MOST_REMEMBERED = 1024  # layouts, by each function that works them out
+
+# What the C module knows of arrays. Each type goes in when one of its arrays has been read here.
+EXPORTERS: dict[type, bool] = {}  # types that have only the buffer protocol to offer
+EXCHANGES: dict[type, tuple[object, ...]] = {}  # types that C can ask; see gpu/arrays.py
+ELEMENTS: dict[int, str] = {}  # by their number in an exchange
+ARRAYS = {"exporters": EXPORTERS, "exchanges": EXCHANGES, "elements": ELEMENTS}
 
 
 class Buffer:
@@ -27,7 +37,7 @@ class Buffer:
 
     __slots__ = (
         *("address", "nbytes", "holder", "element", "shape", "dense", "read_only", "in_use"),
-        *("_strides", "_itemsize"),
+        *("is_contiguous", "_strides", "_itemsize"),
     )
 
     def __init__(
@@ -41,6 +51,7 @@ class Buffer:
         self.address, self.nbytes, self.holder = address, nbytes, holder
         self.element, self.shape = element, shape
         self.dense = True  # its elements fill `nbytes` with no gaps or repeats
+        self.is_contiguous = True  # and are in C's order
         self.read_only = False  # and so says a protocol that knows
         self.in_use: object = None  # puts off the release of our own memory
         self._strides: tuple[int, ...] | None = None
@@ -68,30 +79,35 @@ class Buffer:
     def itemsize(self) -> int:
         return self._itemsize or (self.strides or (self.size,))[-1]
 
-    @property
-    def is_contiguous(self) -> bool:
-        """In C's order. Memory with no shape is."""
-        if self._strides is None or not self.nbytes:
-            return True
-        pairs = zip(self.shape or (), self._strides, strict=True)
-        steps = [step for length, step in pairs if length > 1]
-        return self.dense and steps == sorted(steps, reverse=True)
-
     def laid_out(
         self, name: str, itemsize: int, shape: Sequence[int], strides: Sequence[int] | None
     ) -> Buffer:
-        packed, size = [], itemsize
-        for length in reversed(shape):
-            packed.append(size)
-            size *= length
         self.shape, self._itemsize = tuple(shape), itemsize
-        self._strides = tuple(reversed(packed) if strides is None else strides)
-        steps = [(n - 1) * step for n, step in zip(self.shape, self._strides, strict=True)]
-        if size and any(step < 0 for step in steps):
+        found = _geometry(itemsize, self.shape, None if strides is None else tuple(strides))
+        if found is None:
             raise ValueError(f"{name} has negative strides")
-        self.nbytes = size and itemsize + sum(steps)
-        self.dense = self.nbytes == size
+        self._strides, self.nbytes, self.dense, self.is_contiguous = found
         return self
+
+
+@lru_cache(MOST_REMEMBERED)
+def _geometry(
+    itemsize: int, shape: tuple[int, ...], strides: tuple[int, ...] | None
+) -> tuple[tuple[int, ...], int, bool, bool] | None:
+    packed, size = [], index(itemsize)
+    shape = tuple(map(index, shape))
+    for length in reversed(shape):
+        packed.append(size)
+        size *= length
+    strides = tuple(reversed(packed) if strides is None else map(index, strides))
+    if not size:
+        return strides, 0, True, True
+    axes = [(length, step) for length, step in zip(shape, strides, strict=True) if length > 1]
+    steps = [step for _, step in axes]
+    if min(steps, default=0) < 0:
+        return None
+    nbytes = index(itemsize) + sum((length - 1) * step for length, step in axes)
+    return strides, nbytes, nbytes == size, nbytes == size and steps == sorted(steps, reverse=True)
 
 
 def checked_address(value: int, name: str) -> int:
@@ -123,8 +139,20 @@ class _PyBuffer(ctypes.Structure):
 
 _python = ctypes.PyDLL(None)
 _STRIDED = 0x18  # PyBUF_STRIDES
+_Start = ctypes.c_char * 0
 
 
+def _address_of(memory: memoryview) -> int:
+    if memory.c_contiguous and not memory.readonly:
+        return ctypes.addressof(_Start.from_buffer(memory))
+    exported = _PyBuffer()
+    _python.PyObject_GetBuffer(ctypes.py_object(memory), ctypes.byref(exported), _STRIDED)
+    address = exported.buf or 0
+    _python.PyBuffer_Release(ctypes.byref(exported))
+    return address
+
+
+@quickened(Buffer=Buffer, **ARRAYS)
 def host_buffer(value: Any, name: str, writable: bool) -> Buffer:
     if type(value) is int or isinstance(value, c_void_p):
         return _from_address(value, name)  # type: ignore[return-value]
@@ -144,10 +172,9 @@ def host_buffer(value: Any, name: str, writable: bool) -> Buffer:
         memory, element = memoryview(value.view(f"u{value.itemsize}")), value.dtype.name
     if writable and memory.readonly:
         raise TypeError(f"{name} must be writable, but this {type(value).__name__} is read-only")
-    exported = _PyBuffer()
-    _python.PyObject_GetBuffer(ctypes.py_object(memory), ctypes.byref(exported), _STRIDED)
-    found = Buffer(exported.buf or 0, holder=memory, element=element)
-    _python.PyBuffer_Release(ctypes.byref(exported))
+    if not hasattr(type(value), "_cubind_block") and not hasattr(value, "_cubind_memory"):
+        EXPORTERS[type(value)] = True
+    found = Buffer(_address_of(memory), None, memory, element)
     return found.laid_out(name, memory.itemsize, memory.shape or (), memory.strides)
 
 

@@ -13,6 +13,7 @@ from ..c.blocks import block_of, kept_by
 from ..c.buffers import Buffer, checked_address
 from ..c.resources import Resource, find_owner, settle
 from ..errors import full_name, wrong_class
+from ..speedups import quickened
 
 T = TypeVar("T")  # whatever the generated property says
 
@@ -54,10 +55,11 @@ class Object:
         cls, address: int | None, release: Callable[[int], None], parent: object = None
     ) -> Self:
         self = object.__new__(cls)
-        self._resource = Resource(cls._tag, address or 0, release if address else None)
-        self._resource.place_within(_resource_of(parent))
+        self._resource = resource = Resource(cls._tag, address or 0, release if address else None)
+        if parent is not None:
+            resource.place_within(_resource_of(parent))
         if address:
-            cls._guard(self._resource)
+            cls._guard(resource)
         settle()
         return self
 
@@ -78,7 +80,9 @@ class Object:
     def _borrowed(cls, address: int | None, parent: object = None) -> Self:
         self = object.__new__(cls)
         self._resource = Resource(cls._tag, address or 0, None)
-        self._resource.place_within(find_owner(cls._tag, address or 0) or _resource_of(parent))
+        if owner := find_owner(cls._tag, address or 0):
+            owner.escape()  # it can now be changed through another object
+        self._resource.place_within(owner or _resource_of(parent))
         return self
 
     @classmethod
@@ -136,8 +140,7 @@ class Object:
 
     def __int__(self) -> int:
         handle(self, "the object", type(self))
-        self._resource.escaped = True
-        self._resource.layout = None
+        self._resource.escape()
         return self._resource.address
 
     @property
@@ -166,6 +169,10 @@ def _resource_of(value: object) -> Resource | None:
     return value._resource if isinstance(value, Object) else None
 
 
+HANDLES = {"Object": Object, "Resource": Resource}
+
+
+@quickened(**HANDLES)
 def handle(value: Any, name: str, cls: type[Object], also: type[Object] | None = None) -> Any:
     if type(value) is not cls:
         tag = getattr(value, "_tag", None) if not isinstance(value, type) else None
@@ -177,13 +184,28 @@ def handle(value: Any, name: str, cls: type[Object], also: type[Object] | None =
     return pointer
 
 
+@quickened(**HANDLES)
 def changing(value: Any, name: str, cls: type[Object]) -> Any:
     """A descriptor that the call may rewrite."""
     if type(value) is not cls or value._resource.pointer is None:
         handle(value, name, cls)
     resource = value._resource
-    resource.layout, resource.changed = None, True
+    resource.layout, resource.settings, resource.changed = None, None, True
     return resource.pointer
+
+
+@quickened(**HANDLES)
+def setting(ask: Callable[..., T], value: Any, *keys: Any) -> T:
+    """`ask(value, *keys)`, or its last answer if the object cannot have changed since."""
+    resource = getattr(value, "_resource", None)
+    if resource is None or resource.escaped:
+        return ask(value, *keys)
+    if (settings := resource.settings) is None:
+        settings = resource.settings = {}
+    key = (ask, *keys) if keys else ask
+    if key not in settings:
+        settings[key] = ask(value, *keys)
+    return settings[key]  # type: ignore[no-any-return]
 
 
 def destroy(value: Any, name: str, cls: type[Object], release: Callable[[int], None]) -> None:

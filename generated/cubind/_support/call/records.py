@@ -5,11 +5,11 @@ from collections.abc import Callable
 from typing import Any
 
 from ..c.blocks import block_of
-from ..c.buffers import as_pointer as as_pointer
 from ..c.codecs import Codec
 from ..c.pointers import Pointer
 from ..c.records import Record
 from ..errors import wrong_class
+from .direct import byref
 
 ADDRESS = Pointer()
 
@@ -36,6 +36,9 @@ def record(value: Any, name: str, cls: type[Record], *, pad: int | None = None) 
 
     With `pad` for the rest, so will its first field or its first few.
     """
+    if type(value) is cls:
+        block_of(value)
+        return value
     if pad is not None:
         value = (value,) if hasattr(value, "__index__") else value
         if isinstance(value, tuple | list):
@@ -56,4 +59,4 @@ def pointer_to(address: int) -> Any:
 
 
 def reference(value: Any) -> Any:
-    return None if value is None else ctypes.byref(value)
+    return None if value is None else byref(value)

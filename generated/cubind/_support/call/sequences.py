@@ -1,16 +1,21 @@
 """Python sequences as C arrays, and C arrays as Python sequences."""
 
 import ctypes
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import lru_cache
+from struct import Struct
+from struct import error as StructError
 from typing import Any
 
 from .. import foreign_arrays
 from ..c import blocks
 from ..c.arrays import array_class
-from ..c.codecs import Codec
+from ..c.codecs import Codec, Integer
 from ..errors import wrong_type
 from .records import ADDRESS, named
 from .strings import checked_count
+
+_MOST_CLASSES = 512
 
 
 def listed(values: Any, name: str) -> Any:
@@ -23,11 +28,28 @@ def listed(values: Any, name: str) -> Any:
     return list(values)
 
 
+@lru_cache(_MOST_CLASSES)
+def _numbers(element: Codec, length: int) -> tuple[Any, Callable[..., bytes], set[type]]:
+    """A class of plain ctypes arrays, what packs one, and the types that it takes."""
+    types: set[type] = {int} if isinstance(element, Integer) else {int, float}
+    return element.ctype * length, Struct(f"<{length}{element.letter}").pack, types
+
+
+def _packed(values: Any, element: Codec) -> Any:
+    """None unless they are plain numbers that fit."""
+    cls, pack, types = _numbers(element, len(values))
+    try:
+        return cls.from_buffer_copy(pack(*values)) if types.issuperset(map(type, values)) else None
+    except (StructError, OverflowError):
+        return None
+
+
 def sequence(
     values: Any, name: str, element: Codec, *, length: int | None = None, at_least: int = 0
 ) -> Any:
     values = listed(values, name)
-    array = named(lambda items: array_class(element, len(items))(*items), values, name)
+    if (array := _packed(values, element) if element.letter else None) is None:
+        array = named(lambda items: array_class(element, len(items))(*items), values, name)
     if length is not None and len(values) != length:
         raise ValueError(f"{name} must have {length} elements, not {len(values)}")
     if len(values) < at_least:
@@ -41,13 +63,17 @@ def cell(value: Any, name: str, element: Codec) -> Any:
 
 
 def empty(element: Codec, length: int) -> Any:
+    if element.letter and type(length) is int and length >= 0:
+        return _numbers(element, length)[0]()
     return array_class(element, length)()
 
 
 def items(filled: Any, count: int | None = None, parent: object = None) -> list[Any]:
     """The first `count` elements. Records are copied out, and handles placed within `parent`."""
-    element = filled._cubind_element
-    values = [filled[i] for i in range(len(filled) if count is None else min(count, len(filled)))]
+    count = len(filled) if count is None else max(0, min(count, len(filled)))
+    if not hasattr(filled, "_cubind_element"):
+        return filled[:count]  # type: ignore[no-any-return]
+    element, values = filled._cubind_element, [filled[i] for i in range(count)]
     if hasattr(element.ctype, "_cubind_fields"):
         return [blocks.duplicate(value, element.alignment) for value in values]
     if parent is not None:

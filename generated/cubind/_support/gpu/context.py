@@ -6,14 +6,16 @@ destroyed everything in the context and the same addresses have been given out a
 
 from collections.abc import Callable
 from ctypes import byref, c_int, c_uint64, c_void_p
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from ..c import resources
 from ..c.entries import on_lent_thread
 from ..c.resources import Resource, find_owner
+from ..call.cells import i32_cell, u64_cell
+from ..call.direct import as_pointer
 from ..call.objects import Object
 from .captures import any_capture, begun
-from .driver import current_context, driver, must, within
+from .driver import current_context, driver, must, run_within
 from .loans import collect
 
 Release: TypeAlias = Callable[[int], None]
@@ -30,8 +32,8 @@ _MEMORY_HOMES: dict[int | None, int] = {}
 
 def _identify(context: int) -> int | None:
     """A number that no later context will have, or None if this one has been destroyed."""
-    number = c_uint64()
-    return None if driver().cuCtxGetId(c_void_p(context), byref(number)) else number.value
+    number = u64_cell()
+    return None if driver().cuCtxGetId(as_pointer(context), number) else number[0]
 
 
 def _memory_home(context: int, identity: int | None) -> int:
@@ -62,13 +64,14 @@ def sparing_captures(release: Release) -> Release:
 
     def relaxed(address: int) -> None:
         exchange = getattr(driver(), "cuThreadExchangeStreamCaptureMode", None)
-        mode = c_int(_RELAXED)
-        if not exchange or exchange(byref(mode)):
+        mode: Any = i32_cell()
+        mode[0] = _RELAXED
+        if not exchange or exchange(mode):
             return release(address)
         try:
             release(address)
         finally:
-            exchange(byref(mode))
+            exchange(mode)
 
     return relaxed
 
@@ -83,12 +86,8 @@ def in_current_context(release: Release, is_memory: bool) -> tuple[Release, Reso
     relaxed = sparing_captures(release)
 
     def guarded(address: int) -> None:
-        if _identify(context) != identity:
-            return
-        if current_context() == context:
-            return relaxed(address)
-        with within(context):
-            relaxed(address)
+        if _identify(context) == identity:
+            run_within(context, relaxed, address)
 
     return guarded, _resource_of(context, identity)
 

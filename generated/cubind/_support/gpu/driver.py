@@ -5,11 +5,13 @@ It never loads the driver: while nothing else has, there is no context, stream o
 
 import ctypes
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from ctypes import byref, c_int, c_uint64, c_void_p
 from typing import Any
 
+from ..call.cells import u64_cell
+from ..call.direct import as_pointer, direct
 from ..errors import Error
 
 DRIVER = "libcuda.so.1"
@@ -17,7 +19,16 @@ LEGACY_STREAMS = (0, 1)  # NULL and CU_STREAM_LEGACY
 
 _MEMORY_TYPE, _DEVICE_POINTER, _DEVICE_ORDINAL = 2, 3, 9  # CU_POINTER_ATTRIBUTE_*
 _DISABLE_TIMING = 2  # CU_EVENT_DISABLE_TIMING
-_driver: ctypes.CDLL | None = None
+_driver: "_Functions | None" = None
+
+
+class _Functions:
+    def __init__(self, dll: ctypes.CDLL) -> None:
+        self._dll = dll
+
+    def __getattr__(self, name: str) -> Any:
+        function = vars(self)[name] = direct(getattr(self._dll, name))
+        return function
 
 
 def already_loaded(file: str) -> ctypes.CDLL | None:
@@ -30,7 +41,8 @@ def already_loaded(file: str) -> ctypes.CDLL | None:
 def driver() -> Any:
     """None until something has loaded it."""
     global _driver
-    _driver = _driver or already_loaded(DRIVER)
+    if _driver is None and (dll := already_loaded(DRIVER)):
+        _driver = _Functions(dll)
     return _driver
 
 
@@ -40,8 +52,8 @@ def must(function: str, *arguments: Any) -> None:
 
 
 def current_context() -> int:
-    context = c_void_p()
-    return 0 if not driver() or driver().cuCtxGetCurrent(byref(context)) else context.value or 0
+    context, functions = u64_cell(), _driver or driver()
+    return 0 if not functions or functions.cuCtxGetCurrent(context) else context[0]
 
 
 @contextmanager
@@ -73,18 +85,29 @@ def device_of(address: int) -> int:
 
 
 def context_of(stream: int) -> int:
-    must("cuStreamGetCtx", c_void_p(stream), byref(context := c_void_p()))
-    return context.value or 0
+    must("cuStreamGetCtx", as_pointer(stream), context := u64_cell())
+    return context[0]
+
+
+def run_within(context: int, action: Callable[..., object], *arguments: object) -> None:
+    if context == current_context():
+        action(*arguments)
+    else:
+        with within(context):
+            action(*arguments)
 
 
 def fence(first: int, second: int, home: int) -> None:
     """What `second` does next comes after what `first` has queued. Stream 0 is that of `home`."""
-    event = c_void_p()
-    with within(context_of(first) if first not in LEGACY_STREAMS else home):
-        must("cuEventCreate", byref(event), _DISABLE_TIMING)
-        try:
-            must("cuEventRecord", event, c_void_p(first))
-            with within(home):
-                must("cuStreamWaitEvent", c_void_p(second), event, 0)
-        finally:
-            driver().cuEventDestroy_v2(event)
+    context = context_of(first) if first not in LEGACY_STREAMS else home
+    run_within(context, _fence, first, second, home)
+
+
+def _fence(first: int, second: int, home: int) -> None:
+    must("cuEventCreate", made := u64_cell(), _DISABLE_TIMING)
+    event = as_pointer(made[0])
+    try:
+        must("cuEventRecord", event, as_pointer(first))
+        run_within(home, must, "cuStreamWaitEvent", as_pointer(second), event, 0)
+    finally:
+        driver().cuEventDestroy_v2(event)

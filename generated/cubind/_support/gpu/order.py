@@ -10,20 +10,29 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any, TypeAlias
 
 from ..c.blocks import kept_by
-from ..c.buffers import Buffer, as_pointer
-from ..call.objects import Object
+from ..c.buffers import ARRAYS, Buffer
+from ..call.direct import as_pointer
+from ..call.objects import Object, setting
 from ..errors import warn
-from .arrays import is_tensor
+from ..speedups import quickened
+from .arrays import is_cupy_array, is_tensor
 from .captures import capture_of, hold_if_captured
 from .driver import LEGACY_STREAMS, context_of, current_context, driver, fence
+from .streams import STREAMS, stream_address
 from .streams import stream as stream_argument
-from .streams import stream_address
 
 Order: TypeAlias = AbstractContextManager[Any]
 Finder: TypeAlias = Callable[[Any], Iterable[int]]
 
 _UNORDERED = nullcontext()
 _FINDERS: dict[type, Finder | None] = {}
+
+
+def _has_stream(handle: "Queuing") -> bool:
+    return handle._has_stream()
+
+
+_quickened = quickened(finders=_FINDERS, has_stream=_has_stream, **ARRAYS, **STREAMS)
 
 
 def _of_tensor(tensor: Any) -> Iterable[int]:
@@ -45,7 +54,8 @@ def _of_interface(array: Any) -> Iterable[int]:
 
 
 def _of_object(holder: Object) -> Iterable[int]:
-    return streams_of([*holder._resource.kept.values()])
+    kept = holder._resource.kept
+    return streams_of([*kept.values()]) if kept else ()
 
 
 def _of_record(record: Any) -> Iterable[int]:
@@ -67,11 +77,12 @@ def _finder(value: Any) -> Finder | None:
         return None
     if isinstance(value, Object):
         return _of_object
-    if type(value).__module__ == "cupy" and hasattr(value, "data"):
+    if is_cupy_array(value):
         return _of_cupy_array
     return _of_interface if hasattr(value, "__cuda_array_interface__") else None
 
 
+@_quickened
 def streams_of(values: Iterable[Any]) -> list[int]:
     """Those other than the default stream on which the arrays among `values` are being worked."""
     found: list[int] = []
@@ -112,6 +123,7 @@ def _ordered(
         fence(0, stream, home)
 
 
+@_quickened
 def on_stream(stream: Any, name: str, *arrays: Any, kernel: Object | None = None) -> Order:
     """For a call with a stream parameter. It gives the argument."""
     if stream is not None:
@@ -134,10 +146,11 @@ class Queuing(Object):
         self.set_stream(address)
 
 
+@_quickened
 def on_handle(handle: Object, *arrays: Any) -> Order:
     if not driver() or not isinstance(handle, Queuing):
         return _UNORDERED
-    if (streams := streams_of(arrays)) and not handle._has_stream():
+    if (streams := streams_of(arrays)) and not setting(_has_stream, handle):
         return _ordered(streams, handle._switch_stream, None)
     return _UNORDERED
 

@@ -1,10 +1,10 @@
 """Frees stream-ordered memory on the stream that it was allocated on."""
 
 import contextlib
-from ctypes import c_uint64, c_void_p
 from typing import Any
 
 from ..c.resources import Resource, find_owner
+from ..call.direct import as_pointer
 from ..errors import Error
 from .captures import any_capture, begun, capture_of, torch_streams
 from .context import in_current_context
@@ -17,10 +17,10 @@ _PER_THREAD = 2  # CU_STREAM_PER_THREAD, which is another stream on the collecto
 
 def _will_exist(stream: Any, address: int, owner: Resource | None) -> bool:
     """Whether keeping the stream's object keeps the stream. Most objects only name one."""
+    if owner or address in (*LEGACY_STREAMS, _PER_THREAD):
+        return address != _PER_THREAD
     owns = (type(stream).__module__, type(stream).__name__) == ("cupy.cuda.stream", "Stream")
-    if address == _PER_THREAD:
-        return False
-    return owns or bool(owner) or address in LEGACY_STREAMS or address in torch_streams()
+    return owns or address in torch_streams()
 
 
 def free_on_stream(memory: Resource, stream: Any) -> None:
@@ -29,7 +29,8 @@ def free_on_stream(memory: Resource, stream: Any) -> None:
     address, at_once = stream_address(stream, "stream"), memory.release[0]
     owner, capture = find_owner(_STREAM_TAG, address), capture_of(address)
     will_exist = _will_exist(stream, address, owner)
-    memory.keep("stream", [owner or stream])
+    if stream is not None:
+        memory.keep("stream", [owner or stream])
 
     def is_usable() -> bool:
         return (will_exist and not (owner and owner.gone)) or address in begun()
@@ -39,7 +40,7 @@ def free_on_stream(memory: Resource, stream: Any) -> None:
 
     def release(pointer: int) -> None:
         if is_usable() and capture_of(address) == capture:
-            must("cuMemFreeAsync", c_uint64(pointer), c_void_p(address))
+            must("cuMemFreeAsync", as_pointer(pointer), as_pointer(address))
         elif capture:  # it is a graph's, and exists only if that has been launched
             with contextlib.suppress(Error):
                 at_once(pointer)

@@ -32,10 +32,12 @@ _library = _Library(
         _package.get_property(_package.LibraryPropertyType.MINOR_VERSION),
         _package.get_property(_package.LibraryPropertyType.PATCH_LEVEL),
     ),
+    keeps_errno=False,
 )
 _symbols = _Symbols(
     _library,
     _tables.returned,
+    lambda function: _call.direct(function),
     {
         "cublasGetCudartVersion": {"result": "u64"},
         "cublasGetStatusName": {"result": "str"},
@@ -46,7 +48,7 @@ _symbols = _Symbols(
 
 
 def _codec(code: str) -> _hints.Any:
-    return _call.codec_of(_tables, code)
+    return _tables.codecs.get(code) or _call.codec_of(_tables, code)
 
 
 def _error(

@@ -123,7 +123,7 @@ def sgemv_batched(
     `y_array` is device memory, checked for size. `y_array` may be None only where the call
     does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     batch_count = call.i32(batch_count, "batch_count")
     if a_array is None:
         call.absent("a_array", not 8 * batch_count)
@@ -181,7 +181,7 @@ def sgemv_batched_64(
     `y_array` is device memory, checked for size. `y_array` may be None only where the call
     does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     c_batch_count = call.i64(batch_count, "batch_count")
     if a_array is None:
         call.absent("a_array", not 8 * batch_count)
@@ -239,7 +239,7 @@ def dgemv_batched(
     `y_array` is device memory, checked for size. `y_array` may be None only where the call
     does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     batch_count = call.i32(batch_count, "batch_count")
     if a_array is None:
         call.absent("a_array", not 8 * batch_count)
@@ -297,7 +297,7 @@ def dgemv_batched_64(
     `y_array` is device memory, checked for size. `y_array` may be None only where the call
     does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     c_batch_count = call.i64(batch_count, "batch_count")
     if a_array is None:
         call.absent("a_array", not 8 * batch_count)
@@ -355,7 +355,7 @@ def cgemv_batched(
     `y_array` is device memory, checked for size. `y_array` may be None only where the call
     does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     batch_count = call.i32(batch_count, "batch_count")
     if a_array is None:
         call.absent("a_array", not 8 * batch_count)
@@ -413,7 +413,7 @@ def cgemv_batched_64(
     `y_array` is device memory, checked for size. `y_array` may be None only where the call
     does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     c_batch_count = call.i64(batch_count, "batch_count")
     if a_array is None:
         call.absent("a_array", not 8 * batch_count)
@@ -471,7 +471,7 @@ def zgemv_batched(
     `y_array` is device memory, checked for size. `y_array` may be None only where the call
     does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     batch_count = call.i32(batch_count, "batch_count")
     if a_array is None:
         call.absent("a_array", not 8 * batch_count)
@@ -530,7 +530,7 @@ def zgemv_batched_64(
     `y_array` is device memory, checked for size. `y_array` may be None only where the call
     does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     c_batch_count = call.i64(batch_count, "batch_count")
     if a_array is None:
         call.absent("a_array", not 8 * batch_count)
@@ -591,7 +591,7 @@ def sgemv_strided_batched(
     `y` is device memory with float32 elements, checked for size. The call may write to it.
     `y` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     m = call.i32(m, "m")
     n = call.i32(n, "n")
     lda = call.i32(lda, "lda")
@@ -706,7 +706,7 @@ def sgemv_strided_batched_64(
     `y` is device memory with float32 elements, checked for size. The call may write to it.
     `y` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     c_m = call.i64(m, "m")
     c_n = call.i64(n, "n")
     c_lda = call.i64(lda, "lda")
@@ -821,7 +821,7 @@ def dgemv_strided_batched(
     `y` is device memory with float64 elements, checked for size. The call may write to it.
     `y` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     m = call.i32(m, "m")
     n = call.i32(n, "n")
     lda = call.i32(lda, "lda")
@@ -936,7 +936,7 @@ def dgemv_strided_batched_64(
     `y` is device memory with float64 elements, checked for size. The call may write to it.
     `y` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     c_m = call.i64(m, "m")
     c_n = call.i64(n, "n")
     c_lda = call.i64(lda, "lda")
@@ -1051,7 +1051,7 @@ def cgemv_strided_batched(
     `y` is device memory with complex64 elements, checked for size. The call may write to
     it. `y` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     m = call.i32(m, "m")
     n = call.i32(n, "n")
     lda = call.i32(lda, "lda")
@@ -1167,7 +1167,7 @@ def cgemv_strided_batched_64(
     `y` is device memory with complex64 elements, checked for size. The call may write to
     it. `y` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     c_m = call.i64(m, "m")
     c_n = call.i64(n, "n")
     c_lda = call.i64(lda, "lda")
@@ -1283,7 +1283,7 @@ def zgemv_strided_batched(
     `y` is device memory with complex128 elements, checked for size. The call may write to
     it. `y` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     m = call.i32(m, "m")
     n = call.i32(n, "n")
     lda = call.i32(lda, "lda")
@@ -1399,7 +1399,7 @@ def zgemv_strided_batched_64(
     `y` is device memory with complex128 elements, checked for size. The call may write to
     it. `y` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     c_m = call.i64(m, "m")
     c_n = call.i64(n, "n")
     c_lda = call.i64(lda, "lda")
@@ -1513,7 +1513,7 @@ def sgemm_batched(
     `c_array` is device memory, checked for size. `c_array` may be None only where the call
     does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     batch_count = call.i32(batch_count, "batch_count")
     if a_array is None:
         call.absent("a_array", not 8 * batch_count)
@@ -1575,7 +1575,7 @@ def sgemm_batched_64(
     `c_array` is device memory, checked for size. `c_array` may be None only where the call
     does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     c_batch_count = call.i64(batch_count, "batch_count")
     if a_array is None:
         call.absent("a_array", not 8 * batch_count)
@@ -1637,7 +1637,7 @@ def dgemm_batched(
     `c_array` is device memory, checked for size. `c_array` may be None only where the call
     does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     batch_count = call.i32(batch_count, "batch_count")
     if a_array is None:
         call.absent("a_array", not 8 * batch_count)
@@ -1699,7 +1699,7 @@ def dgemm_batched_64(
     `c_array` is device memory, checked for size. `c_array` may be None only where the call
     does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     c_batch_count = call.i64(batch_count, "batch_count")
     if a_array is None:
         call.absent("a_array", not 8 * batch_count)
@@ -1761,7 +1761,7 @@ def cgemm_batched(
     `c_array` is device memory, checked for size. `c_array` may be None only where the call
     does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     batch_count = call.i32(batch_count, "batch_count")
     if a_array is None:
         call.absent("a_array", not 8 * batch_count)
@@ -1824,7 +1824,7 @@ def cgemm_batched_64(
     `c_array` is device memory, checked for size. `c_array` may be None only where the call
     does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     c_batch_count = call.i64(batch_count, "batch_count")
     if a_array is None:
         call.absent("a_array", not 8 * batch_count)
@@ -1886,7 +1886,7 @@ def cgemm3m_batched(
     `c_array` is device memory, checked for size. `c_array` may be None only where the call
     does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     batch_count = call.i32(batch_count, "batch_count")
     if a_array is None:
         call.absent("a_array", not 8 * batch_count)
@@ -1949,7 +1949,7 @@ def cgemm3m_batched_64(
     `c_array` is device memory, checked for size. `c_array` may be None only where the call
     does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     c_batch_count = call.i64(batch_count, "batch_count")
     if a_array is None:
         call.absent("a_array", not 8 * batch_count)
@@ -2012,7 +2012,7 @@ def zgemm_batched(
     `c_array` is device memory, checked for size. `c_array` may be None only where the call
     does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     batch_count = call.i32(batch_count, "batch_count")
     if a_array is None:
         call.absent("a_array", not 8 * batch_count)
@@ -2075,7 +2075,7 @@ def zgemm_batched_64(
     `c_array` is device memory, checked for size. `c_array` may be None only where the call
     does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     c_batch_count = call.i64(batch_count, "batch_count")
     if a_array is None:
         call.absent("a_array", not 8 * batch_count)
@@ -2141,7 +2141,7 @@ def sgemm_strided_batched(
     `c` is device memory with float32 elements, checked for size. The call may write to it.
     `c` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     transa = call.enum(transa, "transa", cublas.Operation)
     k = call.i32(k, "k")
     m = call.i32(m, "m")
@@ -2277,7 +2277,7 @@ def sgemm_strided_batched_64(
     `c` is device memory with float32 elements, checked for size. The call may write to it.
     `c` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     transa = call.enum(transa, "transa", cublas.Operation)
     c_k = call.i64(k, "k")
     c_m = call.i64(m, "m")
@@ -2413,7 +2413,7 @@ def dgemm_strided_batched(
     `c` is device memory with float64 elements, checked for size. The call may write to it.
     `c` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     transa = call.enum(transa, "transa", cublas.Operation)
     k = call.i32(k, "k")
     m = call.i32(m, "m")
@@ -2549,7 +2549,7 @@ def dgemm_strided_batched_64(
     `c` is device memory with float64 elements, checked for size. The call may write to it.
     `c` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     transa = call.enum(transa, "transa", cublas.Operation)
     c_k = call.i64(k, "k")
     c_m = call.i64(m, "m")
@@ -2685,7 +2685,7 @@ def cgemm_strided_batched(
     `c` is device memory with complex64 elements, checked for size. The call may write to
     it. `c` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     transa = call.enum(transa, "transa", cublas.Operation)
     k = call.i32(k, "k")
     m = call.i32(m, "m")
@@ -2821,7 +2821,7 @@ def cgemm_strided_batched_64(
     `c` is device memory with complex64 elements, checked for size. The call may write to
     it. `c` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     transa = call.enum(transa, "transa", cublas.Operation)
     c_k = call.i64(k, "k")
     c_m = call.i64(m, "m")
@@ -2957,7 +2957,7 @@ def cgemm3m_strided_batched(
     `c` is device memory with complex64 elements, checked for size. The call may write to
     it. `c` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     transa = call.enum(transa, "transa", cublas.Operation)
     k = call.i32(k, "k")
     m = call.i32(m, "m")
@@ -3093,7 +3093,7 @@ def cgemm3m_strided_batched_64(
     `c` is device memory with complex64 elements, checked for size. The call may write to
     it. `c` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     transa = call.enum(transa, "transa", cublas.Operation)
     c_k = call.i64(k, "k")
     c_m = call.i64(m, "m")
@@ -3229,7 +3229,7 @@ def zgemm_strided_batched(
     `c` is device memory with complex128 elements, checked for size. The call may write to
     it. `c` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     transa = call.enum(transa, "transa", cublas.Operation)
     k = call.i32(k, "k")
     m = call.i32(m, "m")
@@ -3365,7 +3365,7 @@ def zgemm_strided_batched_64(
     `c` is device memory with complex128 elements, checked for size. The call may write to
     it. `c` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     transa = call.enum(transa, "transa", cublas.Operation)
     c_k = call.i64(k, "k")
     c_m = call.i64(m, "m")
@@ -3505,7 +3505,7 @@ def gemm_batched_ex(
     """
     c_type = call.enum(c_type, "c_type", cublas.DataType)
     compute_type = call.enum(compute_type, "compute_type", cublas.ComputeType)
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     batch_count = call.i32(batch_count, "batch_count")
     if a_array is None:
         call.absent("a_array", not 8 * batch_count)
@@ -3599,7 +3599,7 @@ def gemm_batched_ex_64(
     """
     c_type = call.enum(c_type, "c_type", cublas.DataType)
     compute_type = call.enum(compute_type, "compute_type", cublas.ComputeType)
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     c_batch_count = call.i64(batch_count, "batch_count")
     if a_array is None:
         call.absent("a_array", not 8 * batch_count)
@@ -3696,7 +3696,7 @@ def gemm_strided_batched_ex(
     """
     c_type = call.enum(c_type, "c_type", cublas.DataType)
     compute_type = call.enum(compute_type, "compute_type", cublas.ComputeType)
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     a_type = call.enum(a_type, "a_type", cublas.DataType)
     transa = call.enum(transa, "transa", cublas.Operation)
     k = call.i32(k, "k")
@@ -3870,7 +3870,7 @@ def gemm_strided_batched_ex_64(
     """
     c_type = call.enum(c_type, "c_type", cublas.DataType)
     compute_type = call.enum(compute_type, "compute_type", cublas.ComputeType)
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     a_type = call.enum(a_type, "a_type", cublas.DataType)
     transa = call.enum(transa, "transa", cublas.Operation)
     c_k = call.i64(k, "k")
@@ -4691,7 +4691,7 @@ def strsm_batched(
     `b` is device memory, checked for size. `b` may be None only where the call does not use
     it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     batch_count = call.i32(batch_count, "batch_count")
     if a is None:
         call.absent("a", not 8 * batch_count)
@@ -4744,7 +4744,7 @@ def strsm_batched_64(
     `b` is device memory, checked for size. `b` may be None only where the call does not use
     it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     c_batch_count = call.i64(batch_count, "batch_count")
     if a is None:
         call.absent("a", not 8 * batch_count)
@@ -4797,7 +4797,7 @@ def dtrsm_batched(
     `b` is device memory, checked for size. `b` may be None only where the call does not use
     it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     batch_count = call.i32(batch_count, "batch_count")
     if a is None:
         call.absent("a", not 8 * batch_count)
@@ -4850,7 +4850,7 @@ def dtrsm_batched_64(
     `b` is device memory, checked for size. `b` may be None only where the call does not use
     it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     c_batch_count = call.i64(batch_count, "batch_count")
     if a is None:
         call.absent("a", not 8 * batch_count)
@@ -4903,7 +4903,7 @@ def ctrsm_batched(
     `b` is device memory, checked for size. `b` may be None only where the call does not use
     it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     batch_count = call.i32(batch_count, "batch_count")
     if a is None:
         call.absent("a", not 8 * batch_count)
@@ -4956,7 +4956,7 @@ def ctrsm_batched_64(
     `b` is device memory, checked for size. `b` may be None only where the call does not use
     it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     c_batch_count = call.i64(batch_count, "batch_count")
     if a is None:
         call.absent("a", not 8 * batch_count)
@@ -5009,7 +5009,7 @@ def ztrsm_batched(
     `b` is device memory, checked for size. `b` may be None only where the call does not use
     it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     batch_count = call.i32(batch_count, "batch_count")
     if a is None:
         call.absent("a", not 8 * batch_count)
@@ -5062,7 +5062,7 @@ def ztrsm_batched_64(
     `b` is device memory, checked for size. `b` may be None only where the call does not use
     it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     c_batch_count = call.i64(batch_count, "batch_count")
     if a is None:
         call.absent("a", not 8 * batch_count)

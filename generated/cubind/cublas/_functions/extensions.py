@@ -67,7 +67,7 @@ def sgeam(
     `c` is device memory with float32 elements, checked for size. The call may write to it.
     `c` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     transa = call.enum(transa, "transa", cublas.Operation)
     n = call.i32(n, "n")
     m = call.i32(m, "m")
@@ -78,13 +78,19 @@ def sgeam(
     if a is None:
         call.absent(
             "a",
-            (call.is_zero(alpha) or cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE)
+            (
+                call.is_zero(alpha)
+                or call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
+            )
             or not 4 * (call.strided(n, m, lda) if transa else call.strided(m, n, lda)),
         )
     if b is None:
         call.absent(
             "b",
-            (call.is_zero(beta) or cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE)
+            (
+                call.is_zero(beta)
+                or call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
+            )
             or not 4 * (call.strided(n, m, ldb) if transb else call.strided(m, n, ldb)),
         )
     if c is None:
@@ -160,7 +166,7 @@ def sgeam_64(
     `c` is device memory with float32 elements, checked for size. The call may write to it.
     `c` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     transa = call.enum(transa, "transa", cublas.Operation)
     c_n = call.i64(n, "n")
     c_m = call.i64(m, "m")
@@ -171,13 +177,19 @@ def sgeam_64(
     if a is None:
         call.absent(
             "a",
-            (call.is_zero(alpha) or cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE)
+            (
+                call.is_zero(alpha)
+                or call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
+            )
             or not 4 * (call.strided(n, m, lda) if transa else call.strided(m, n, lda)),
         )
     if b is None:
         call.absent(
             "b",
-            (call.is_zero(beta) or cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE)
+            (
+                call.is_zero(beta)
+                or call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
+            )
             or not 4 * (call.strided(n, m, ldb) if transb else call.strided(m, n, ldb)),
         )
     if c is None:
@@ -253,7 +265,7 @@ def dgeam(
     `c` is device memory with float64 elements, checked for size. The call may write to it.
     `c` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     transa = call.enum(transa, "transa", cublas.Operation)
     n = call.i32(n, "n")
     m = call.i32(m, "m")
@@ -264,13 +276,19 @@ def dgeam(
     if a is None:
         call.absent(
             "a",
-            (call.is_zero(alpha) or cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE)
+            (
+                call.is_zero(alpha)
+                or call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
+            )
             or not 8 * (call.strided(n, m, lda) if transa else call.strided(m, n, lda)),
         )
     if b is None:
         call.absent(
             "b",
-            (call.is_zero(beta) or cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE)
+            (
+                call.is_zero(beta)
+                or call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
+            )
             or not 8 * (call.strided(n, m, ldb) if transb else call.strided(m, n, ldb)),
         )
     if c is None:
@@ -346,7 +364,7 @@ def dgeam_64(
     `c` is device memory with float64 elements, checked for size. The call may write to it.
     `c` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     transa = call.enum(transa, "transa", cublas.Operation)
     c_n = call.i64(n, "n")
     c_m = call.i64(m, "m")
@@ -357,13 +375,19 @@ def dgeam_64(
     if a is None:
         call.absent(
             "a",
-            (call.is_zero(alpha) or cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE)
+            (
+                call.is_zero(alpha)
+                or call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
+            )
             or not 8 * (call.strided(n, m, lda) if transa else call.strided(m, n, lda)),
         )
     if b is None:
         call.absent(
             "b",
-            (call.is_zero(beta) or cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE)
+            (
+                call.is_zero(beta)
+                or call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
+            )
             or not 8 * (call.strided(n, m, ldb) if transb else call.strided(m, n, ldb)),
         )
     if c is None:
@@ -439,7 +463,7 @@ def cgeam(
     `c` is device memory with complex64 elements, checked for size. The call may write to
     it. `c` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     transa = call.enum(transa, "transa", cublas.Operation)
     n = call.i32(n, "n")
     m = call.i32(m, "m")
@@ -450,13 +474,19 @@ def cgeam(
     if a is None:
         call.absent(
             "a",
-            (call.is_zero(alpha) or cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE)
+            (
+                call.is_zero(alpha)
+                or call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
+            )
             or not 8 * (call.strided(n, m, lda) if transa else call.strided(m, n, lda)),
         )
     if b is None:
         call.absent(
             "b",
-            (call.is_zero(beta) or cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE)
+            (
+                call.is_zero(beta)
+                or call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
+            )
             or not 8 * (call.strided(n, m, ldb) if transb else call.strided(m, n, ldb)),
         )
     if c is None:
@@ -533,7 +563,7 @@ def cgeam_64(
     `c` is device memory with complex64 elements, checked for size. The call may write to
     it. `c` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     transa = call.enum(transa, "transa", cublas.Operation)
     c_n = call.i64(n, "n")
     c_m = call.i64(m, "m")
@@ -544,13 +574,19 @@ def cgeam_64(
     if a is None:
         call.absent(
             "a",
-            (call.is_zero(alpha) or cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE)
+            (
+                call.is_zero(alpha)
+                or call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
+            )
             or not 8 * (call.strided(n, m, lda) if transa else call.strided(m, n, lda)),
         )
     if b is None:
         call.absent(
             "b",
-            (call.is_zero(beta) or cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE)
+            (
+                call.is_zero(beta)
+                or call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
+            )
             or not 8 * (call.strided(n, m, ldb) if transb else call.strided(m, n, ldb)),
         )
     if c is None:
@@ -627,7 +663,7 @@ def zgeam(
     `c` is device memory with complex128 elements, checked for size. The call may write to
     it. `c` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     transa = call.enum(transa, "transa", cublas.Operation)
     n = call.i32(n, "n")
     m = call.i32(m, "m")
@@ -638,13 +674,19 @@ def zgeam(
     if a is None:
         call.absent(
             "a",
-            (call.is_zero(alpha) or cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE)
+            (
+                call.is_zero(alpha)
+                or call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
+            )
             or not 16 * (call.strided(n, m, lda) if transa else call.strided(m, n, lda)),
         )
     if b is None:
         call.absent(
             "b",
-            (call.is_zero(beta) or cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE)
+            (
+                call.is_zero(beta)
+                or call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
+            )
             or not 16 * (call.strided(n, m, ldb) if transb else call.strided(m, n, ldb)),
         )
     if c is None:
@@ -721,7 +763,7 @@ def zgeam_64(
     `c` is device memory with complex128 elements, checked for size. The call may write to
     it. `c` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     transa = call.enum(transa, "transa", cublas.Operation)
     c_n = call.i64(n, "n")
     c_m = call.i64(m, "m")
@@ -732,13 +774,19 @@ def zgeam_64(
     if a is None:
         call.absent(
             "a",
-            (call.is_zero(alpha) or cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE)
+            (
+                call.is_zero(alpha)
+                or call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
+            )
             or not 16 * (call.strided(n, m, lda) if transa else call.strided(m, n, lda)),
         )
     if b is None:
         call.absent(
             "b",
-            (call.is_zero(beta) or cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE)
+            (
+                call.is_zero(beta)
+                or call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
+            )
             or not 16 * (call.strided(n, m, ldb) if transb else call.strided(m, n, ldb)),
         )
     if c is None:

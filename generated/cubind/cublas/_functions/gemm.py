@@ -65,7 +65,7 @@ def sgemm(
     `c` is device memory with float32 elements, checked for size. The call may write to it.
     `c` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     transa = call.enum(transa, "transa", cublas.Operation)
     k = call.i32(k, "k")
     m = call.i32(m, "m")
@@ -162,7 +162,7 @@ def sgemm_64(
     `c` is device memory with float32 elements, checked for size. The call may write to it.
     `c` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     transa = call.enum(transa, "transa", cublas.Operation)
     c_k = call.i64(k, "k")
     c_m = call.i64(m, "m")
@@ -258,7 +258,7 @@ def dgemm(
     `c` is device memory with float64 elements, checked for size. The call may write to it.
     `c` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     transa = call.enum(transa, "transa", cublas.Operation)
     k = call.i32(k, "k")
     m = call.i32(m, "m")
@@ -355,7 +355,7 @@ def dgemm_64(
     `c` is device memory with float64 elements, checked for size. The call may write to it.
     `c` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     transa = call.enum(transa, "transa", cublas.Operation)
     c_k = call.i64(k, "k")
     c_m = call.i64(m, "m")
@@ -452,7 +452,7 @@ def cgemm(
     `c` is device memory with complex64 elements, checked for size. The call may write to
     it. `c` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     transa = call.enum(transa, "transa", cublas.Operation)
     k = call.i32(k, "k")
     m = call.i32(m, "m")
@@ -549,7 +549,7 @@ def cgemm_64(
     `c` is device memory with complex64 elements, checked for size. The call may write to
     it. `c` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     transa = call.enum(transa, "transa", cublas.Operation)
     c_k = call.i64(k, "k")
     c_m = call.i64(m, "m")
@@ -646,7 +646,7 @@ def cgemm3m(
     `c` is device memory with complex64 elements, checked for size. The call may write to
     it. `c` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     transa = call.enum(transa, "transa", cublas.Operation)
     k = call.i32(k, "k")
     m = call.i32(m, "m")
@@ -743,7 +743,7 @@ def cgemm3m_64(
     `c` is device memory with complex64 elements, checked for size. The call may write to
     it. `c` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     transa = call.enum(transa, "transa", cublas.Operation)
     c_k = call.i64(k, "k")
     c_m = call.i64(m, "m")
@@ -843,7 +843,7 @@ def cgemm3m_ex(
     `c` is device memory, checked for size. The call may write to it. `c` may be None only
     where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     a_type = call.enum(a_type, "a_type", cublas.DataType)
     transa = call.enum(transa, "transa", cublas.Operation)
     k = call.i32(k, "k")
@@ -959,7 +959,7 @@ def cgemm3m_ex_64(
     `c` is device memory, checked for size. The call may write to it. `c` may be None only
     where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     a_type = call.enum(a_type, "a_type", cublas.DataType)
     transa = call.enum(transa, "transa", cublas.Operation)
     c_k = call.i64(k, "k")
@@ -1072,7 +1072,7 @@ def zgemm(
     `c` is device memory with complex128 elements, checked for size. The call may write to
     it. `c` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     transa = call.enum(transa, "transa", cublas.Operation)
     k = call.i32(k, "k")
     m = call.i32(m, "m")
@@ -1169,7 +1169,7 @@ def zgemm_64(
     `c` is device memory with complex128 elements, checked for size. The call may write to
     it. `c` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     transa = call.enum(transa, "transa", cublas.Operation)
     c_k = call.i64(k, "k")
     c_m = call.i64(m, "m")
@@ -1266,7 +1266,7 @@ def zgemm3m(
     `c` is device memory with complex128 elements, checked for size. The call may write to
     it. `c` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     transa = call.enum(transa, "transa", cublas.Operation)
     k = call.i32(k, "k")
     m = call.i32(m, "m")
@@ -1363,7 +1363,7 @@ def zgemm3m_64(
     `c` is device memory with complex128 elements, checked for size. The call may write to
     it. `c` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     transa = call.enum(transa, "transa", cublas.Operation)
     c_k = call.i64(k, "k")
     c_m = call.i64(m, "m")
@@ -1463,7 +1463,7 @@ def sgemm_ex(
     `c` is device memory, checked for size. The call may write to it. `c` may be None only
     where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     a_type = call.enum(a_type, "a_type", cublas.DataType)
     transa = call.enum(transa, "transa", cublas.Operation)
     k = call.i32(k, "k")
@@ -1579,7 +1579,7 @@ def sgemm_ex_64(
     `c` is device memory, checked for size. The call may write to it. `c` may be None only
     where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     a_type = call.enum(a_type, "a_type", cublas.DataType)
     transa = call.enum(transa, "transa", cublas.Operation)
     c_k = call.i64(k, "k")
@@ -1700,7 +1700,7 @@ def gemm_ex(
     """
     c_type = call.enum(c_type, "c_type", cublas.DataType)
     compute_type = call.enum(compute_type, "compute_type", cublas.ComputeType)
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     a_type = call.enum(a_type, "a_type", cublas.DataType)
     transa = call.enum(transa, "transa", cublas.Operation)
     k = call.i32(k, "k")
@@ -1840,7 +1840,7 @@ def gemm_ex_64(
     """
     c_type = call.enum(c_type, "c_type", cublas.DataType)
     compute_type = call.enum(compute_type, "compute_type", cublas.ComputeType)
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     a_type = call.enum(a_type, "a_type", cublas.DataType)
     transa = call.enum(transa, "transa", cublas.Operation)
     c_k = call.i64(k, "k")
@@ -1975,7 +1975,7 @@ def cgemm_ex(
     `c` is device memory, checked for size. The call may write to it. `c` may be None only
     where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     a_type = call.enum(a_type, "a_type", cublas.DataType)
     transa = call.enum(transa, "transa", cublas.Operation)
     k = call.i32(k, "k")
@@ -2091,7 +2091,7 @@ def cgemm_ex_64(
     `c` is device memory, checked for size. The call may write to it. `c` may be None only
     where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     a_type = call.enum(a_type, "a_type", cublas.DataType)
     transa = call.enum(transa, "transa", cublas.Operation)
     c_k = call.i64(k, "k")

@@ -167,7 +167,7 @@ def nrm2_ex(
     n = call.i32(n, "n")
     incx = call.i32(incx, "incx")
     result_type = call.enum(result_type, "result_type", cublas.DataType)
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     c_result = gpu.ScalarResult(result, "result", cublas._DTYPE.get(result_type), on_device)
     if x is None:
         call.absent("x", not call.itemsize(cublas._DTYPE.get(x_type)) * call.strided(1, n, incx))
@@ -221,7 +221,7 @@ def nrm2_ex_64(
     c_n = call.i64(n, "n")
     c_incx = call.i64(incx, "incx")
     result_type = call.enum(result_type, "result_type", cublas.DataType)
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     c_result = gpu.ScalarResult(result, "result", cublas._DTYPE.get(result_type), on_device)
     if x is None:
         call.absent("x", not call.itemsize(cublas._DTYPE.get(x_type)) * call.strided(1, n, incx))
@@ -269,7 +269,7 @@ def snrm2(
     """
     n = call.i32(n, "n")
     incx = call.i32(incx, "incx")
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     c_result = gpu.ScalarResult(result, "result", "float32", on_device)
     if x is None:
         call.absent("x", not 4 * call.strided(1, n, incx))
@@ -305,7 +305,7 @@ def snrm2_64(
     """
     c_n = call.i64(n, "n")
     c_incx = call.i64(incx, "incx")
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     c_result = gpu.ScalarResult(result, "result", "float32", on_device)
     if x is None:
         call.absent("x", not 4 * call.strided(1, n, incx))
@@ -341,7 +341,7 @@ def dnrm2(
     """
     n = call.i32(n, "n")
     incx = call.i32(incx, "incx")
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     c_result = gpu.ScalarResult(result, "result", "float64", on_device)
     if x is None:
         call.absent("x", not 8 * call.strided(1, n, incx))
@@ -377,7 +377,7 @@ def dnrm2_64(
     """
     c_n = call.i64(n, "n")
     c_incx = call.i64(incx, "incx")
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     c_result = gpu.ScalarResult(result, "result", "float64", on_device)
     if x is None:
         call.absent("x", not 8 * call.strided(1, n, incx))
@@ -413,7 +413,7 @@ def scnrm2(
     """
     n = call.i32(n, "n")
     incx = call.i32(incx, "incx")
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     c_result = gpu.ScalarResult(result, "result", "float32", on_device)
     if x is None:
         call.absent("x", not 8 * call.strided(1, n, incx))
@@ -449,7 +449,7 @@ def scnrm2_64(
     """
     c_n = call.i64(n, "n")
     c_incx = call.i64(incx, "incx")
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     c_result = gpu.ScalarResult(result, "result", "float32", on_device)
     if x is None:
         call.absent("x", not 8 * call.strided(1, n, incx))
@@ -485,7 +485,7 @@ def dznrm2(
     """
     n = call.i32(n, "n")
     incx = call.i32(incx, "incx")
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     c_result = gpu.ScalarResult(result, "result", "float64", on_device)
     if x is None:
         call.absent("x", not 16 * call.strided(1, n, incx))
@@ -521,7 +521,7 @@ def dznrm2_64(
     """
     c_n = call.i64(n, "n")
     c_incx = call.i64(incx, "incx")
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     c_result = gpu.ScalarResult(result, "result", "float64", on_device)
     if x is None:
         call.absent("x", not 16 * call.strided(1, n, incx))
@@ -570,7 +570,7 @@ def dot_ex(
     y_type = call.enum(y_type, "y_type", cublas.DataType)
     incy = call.i32(incy, "incy")
     result_type = call.enum(result_type, "result_type", cublas.DataType)
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     c_result = gpu.ScalarResult(result, "result", cublas._DTYPE.get(result_type), on_device)
     if x is None:
         call.absent("x", not call.itemsize(cublas._DTYPE.get(x_type)) * call.strided(1, n, incx))
@@ -645,7 +645,7 @@ def dot_ex_64(
     y_type = call.enum(y_type, "y_type", cublas.DataType)
     c_incy = call.i64(incy, "incy")
     result_type = call.enum(result_type, "result_type", cublas.DataType)
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     c_result = gpu.ScalarResult(result, "result", cublas._DTYPE.get(result_type), on_device)
     if x is None:
         call.absent("x", not call.itemsize(cublas._DTYPE.get(x_type)) * call.strided(1, n, incx))
@@ -720,7 +720,7 @@ def dotc_ex(
     y_type = call.enum(y_type, "y_type", cublas.DataType)
     incy = call.i32(incy, "incy")
     result_type = call.enum(result_type, "result_type", cublas.DataType)
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     c_result = gpu.ScalarResult(result, "result", cublas._DTYPE.get(result_type), on_device)
     if x is None:
         call.absent("x", not call.itemsize(cublas._DTYPE.get(x_type)) * call.strided(1, n, incx))
@@ -795,7 +795,7 @@ def dotc_ex_64(
     y_type = call.enum(y_type, "y_type", cublas.DataType)
     c_incy = call.i64(incy, "incy")
     result_type = call.enum(result_type, "result_type", cublas.DataType)
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     c_result = gpu.ScalarResult(result, "result", cublas._DTYPE.get(result_type), on_device)
     if x is None:
         call.absent("x", not call.itemsize(cublas._DTYPE.get(x_type)) * call.strided(1, n, incx))
@@ -862,7 +862,7 @@ def sdot(
     n = call.i32(n, "n")
     incx = call.i32(incx, "incx")
     incy = call.i32(incy, "incy")
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     c_result = gpu.ScalarResult(result, "result", "float32", on_device)
     if x is None:
         call.absent("x", not 4 * call.strided(1, n, incx))
@@ -907,7 +907,7 @@ def sdot_64(
     c_n = call.i64(n, "n")
     c_incx = call.i64(incx, "incx")
     c_incy = call.i64(incy, "incy")
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     c_result = gpu.ScalarResult(result, "result", "float32", on_device)
     if x is None:
         call.absent("x", not 4 * call.strided(1, n, incx))
@@ -952,7 +952,7 @@ def ddot(
     n = call.i32(n, "n")
     incx = call.i32(incx, "incx")
     incy = call.i32(incy, "incy")
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     c_result = gpu.ScalarResult(result, "result", "float64", on_device)
     if x is None:
         call.absent("x", not 8 * call.strided(1, n, incx))
@@ -997,7 +997,7 @@ def ddot_64(
     c_n = call.i64(n, "n")
     c_incx = call.i64(incx, "incx")
     c_incy = call.i64(incy, "incy")
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     c_result = gpu.ScalarResult(result, "result", "float64", on_device)
     if x is None:
         call.absent("x", not 8 * call.strided(1, n, incx))
@@ -1042,7 +1042,7 @@ def cdotu(
     n = call.i32(n, "n")
     incx = call.i32(incx, "incx")
     incy = call.i32(incy, "incy")
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     c_result = gpu.ScalarResult(result, "result", "complex64", on_device)
     if x is None:
         call.absent("x", not 8 * call.strided(1, n, incx))
@@ -1087,7 +1087,7 @@ def cdotu_64(
     c_n = call.i64(n, "n")
     c_incx = call.i64(incx, "incx")
     c_incy = call.i64(incy, "incy")
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     c_result = gpu.ScalarResult(result, "result", "complex64", on_device)
     if x is None:
         call.absent("x", not 8 * call.strided(1, n, incx))
@@ -1132,7 +1132,7 @@ def cdotc(
     n = call.i32(n, "n")
     incx = call.i32(incx, "incx")
     incy = call.i32(incy, "incy")
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     c_result = gpu.ScalarResult(result, "result", "complex64", on_device)
     if x is None:
         call.absent("x", not 8 * call.strided(1, n, incx))
@@ -1177,7 +1177,7 @@ def cdotc_64(
     c_n = call.i64(n, "n")
     c_incx = call.i64(incx, "incx")
     c_incy = call.i64(incy, "incy")
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     c_result = gpu.ScalarResult(result, "result", "complex64", on_device)
     if x is None:
         call.absent("x", not 8 * call.strided(1, n, incx))
@@ -1222,7 +1222,7 @@ def zdotu(
     n = call.i32(n, "n")
     incx = call.i32(incx, "incx")
     incy = call.i32(incy, "incy")
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     c_result = gpu.ScalarResult(result, "result", "complex128", on_device)
     if x is None:
         call.absent("x", not 16 * call.strided(1, n, incx))
@@ -1268,7 +1268,7 @@ def zdotu_64(
     c_n = call.i64(n, "n")
     c_incx = call.i64(incx, "incx")
     c_incy = call.i64(incy, "incy")
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     c_result = gpu.ScalarResult(result, "result", "complex128", on_device)
     if x is None:
         call.absent("x", not 16 * call.strided(1, n, incx))
@@ -1313,7 +1313,7 @@ def zdotc(
     n = call.i32(n, "n")
     incx = call.i32(incx, "incx")
     incy = call.i32(incy, "incy")
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     c_result = gpu.ScalarResult(result, "result", "complex128", on_device)
     if x is None:
         call.absent("x", not 16 * call.strided(1, n, incx))
@@ -1359,7 +1359,7 @@ def zdotc_64(
     c_n = call.i64(n, "n")
     c_incx = call.i64(incx, "incx")
     c_incy = call.i64(incy, "incy")
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     c_result = gpu.ScalarResult(result, "result", "complex128", on_device)
     if x is None:
         call.absent("x", not 16 * call.strided(1, n, incx))
@@ -1400,7 +1400,7 @@ def scal_ex(
     where the call does not use it.
     """
     alpha_type = call.enum(alpha_type, "alpha_type", cublas.DataType)
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     x_type = call.enum(x_type, "x_type", cublas.DataType)
     n = call.i32(n, "n")
     incx = call.i32(incx, "incx")
@@ -1451,7 +1451,7 @@ def scal_ex_64(
     where the call does not use it.
     """
     alpha_type = call.enum(alpha_type, "alpha_type", cublas.DataType)
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     x_type = call.enum(x_type, "x_type", cublas.DataType)
     c_n = call.i64(n, "n")
     c_incx = call.i64(incx, "incx")
@@ -1497,7 +1497,7 @@ def sscal(
     `x` is device memory with float32 elements, checked for size. The call may write to it.
     `x` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     n = call.i32(n, "n")
     incx = call.i32(incx, "incx")
     if x is None:
@@ -1533,7 +1533,7 @@ def sscal_64(
     `x` is device memory with float32 elements, checked for size. The call may write to it.
     `x` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     c_n = call.i64(n, "n")
     c_incx = call.i64(incx, "incx")
     if x is None:
@@ -1569,7 +1569,7 @@ def dscal(
     `x` is device memory with float64 elements, checked for size. The call may write to it.
     `x` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     n = call.i32(n, "n")
     incx = call.i32(incx, "incx")
     if x is None:
@@ -1605,7 +1605,7 @@ def dscal_64(
     `x` is device memory with float64 elements, checked for size. The call may write to it.
     `x` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     c_n = call.i64(n, "n")
     c_incx = call.i64(incx, "incx")
     if x is None:
@@ -1641,7 +1641,7 @@ def cscal(
     `x` is device memory with complex64 elements, checked for size. The call may write to
     it. `x` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     n = call.i32(n, "n")
     incx = call.i32(incx, "incx")
     if x is None:
@@ -1677,7 +1677,7 @@ def cscal_64(
     `x` is device memory with complex64 elements, checked for size. The call may write to
     it. `x` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     c_n = call.i64(n, "n")
     c_incx = call.i64(incx, "incx")
     if x is None:
@@ -1713,7 +1713,7 @@ def csscal(
     `x` is device memory with complex64 elements, checked for size. The call may write to
     it. `x` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     n = call.i32(n, "n")
     incx = call.i32(incx, "incx")
     if x is None:
@@ -1749,7 +1749,7 @@ def csscal_64(
     `x` is device memory with complex64 elements, checked for size. The call may write to
     it. `x` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     c_n = call.i64(n, "n")
     c_incx = call.i64(incx, "incx")
     if x is None:
@@ -1785,7 +1785,7 @@ def zscal(
     `x` is device memory with complex128 elements, checked for size. The call may write to
     it. `x` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     n = call.i32(n, "n")
     incx = call.i32(incx, "incx")
     if x is None:
@@ -1821,7 +1821,7 @@ def zscal_64(
     `x` is device memory with complex128 elements, checked for size. The call may write to
     it. `x` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     c_n = call.i64(n, "n")
     c_incx = call.i64(incx, "incx")
     if x is None:
@@ -1857,7 +1857,7 @@ def zdscal(
     `x` is device memory with complex128 elements, checked for size. The call may write to
     it. `x` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     n = call.i32(n, "n")
     incx = call.i32(incx, "incx")
     if x is None:
@@ -1893,7 +1893,7 @@ def zdscal_64(
     `x` is device memory with complex128 elements, checked for size. The call may write to
     it. `x` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     c_n = call.i64(n, "n")
     c_incx = call.i64(incx, "incx")
     if x is None:
@@ -1939,7 +1939,7 @@ def axpy_ex(
     where the call does not use it.
     """
     alpha_type = call.enum(alpha_type, "alpha_type", cublas.DataType)
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     x_type = call.enum(x_type, "x_type", cublas.DataType)
     n = call.i32(n, "n")
     incx = call.i32(incx, "incx")
@@ -2015,7 +2015,7 @@ def axpy_ex_64(
     where the call does not use it.
     """
     alpha_type = call.enum(alpha_type, "alpha_type", cublas.DataType)
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     x_type = call.enum(x_type, "x_type", cublas.DataType)
     c_n = call.i64(n, "n")
     c_incx = call.i64(incx, "incx")
@@ -2085,7 +2085,7 @@ def saxpy(
     `y` is device memory with float32 elements, checked for size. The call may write to it.
     `y` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     n = call.i32(n, "n")
     incx = call.i32(incx, "incx")
     incy = call.i32(incy, "incy")
@@ -2130,7 +2130,7 @@ def saxpy_64(
     `y` is device memory with float32 elements, checked for size. The call may write to it.
     `y` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     c_n = call.i64(n, "n")
     c_incx = call.i64(incx, "incx")
     c_incy = call.i64(incy, "incy")
@@ -2175,7 +2175,7 @@ def daxpy(
     `y` is device memory with float64 elements, checked for size. The call may write to it.
     `y` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     n = call.i32(n, "n")
     incx = call.i32(incx, "incx")
     incy = call.i32(incy, "incy")
@@ -2220,7 +2220,7 @@ def daxpy_64(
     `y` is device memory with float64 elements, checked for size. The call may write to it.
     `y` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     c_n = call.i64(n, "n")
     c_incx = call.i64(incx, "incx")
     c_incy = call.i64(incy, "incy")
@@ -2265,7 +2265,7 @@ def caxpy(
     `y` is device memory with complex64 elements, checked for size. The call may write to
     it. `y` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     n = call.i32(n, "n")
     incx = call.i32(incx, "incx")
     incy = call.i32(incy, "incy")
@@ -2310,7 +2310,7 @@ def caxpy_64(
     `y` is device memory with complex64 elements, checked for size. The call may write to
     it. `y` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     c_n = call.i64(n, "n")
     c_incx = call.i64(incx, "incx")
     c_incy = call.i64(incy, "incy")
@@ -2356,7 +2356,7 @@ def zaxpy(
     `y` is device memory with complex128 elements, checked for size. The call may write to
     it. `y` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     n = call.i32(n, "n")
     incx = call.i32(incx, "incx")
     incy = call.i32(incy, "incy")
@@ -2402,7 +2402,7 @@ def zaxpy_64(
     `y` is device memory with complex128 elements, checked for size. The call may write to
     it. `y` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     c_n = call.i64(n, "n")
     c_incx = call.i64(incx, "incx")
     c_incy = call.i64(incy, "incy")
@@ -3385,7 +3385,7 @@ def isamax(
     """
     n = call.i32(n, "n")
     incx = call.i32(incx, "incx")
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     c_result = gpu.ScalarResult(result, "result", "int32", on_device)
     if x is None:
         call.absent("x", not 4 * call.strided(1, n, incx))
@@ -3421,7 +3421,7 @@ def isamax_64(
     """
     c_n = call.i64(n, "n")
     c_incx = call.i64(incx, "incx")
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     c_result = gpu.ScalarResult(result, "result", "int64", on_device)
     if x is None:
         call.absent("x", not 4 * call.strided(1, n, incx))
@@ -3457,7 +3457,7 @@ def idamax(
     """
     n = call.i32(n, "n")
     incx = call.i32(incx, "incx")
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     c_result = gpu.ScalarResult(result, "result", "int32", on_device)
     if x is None:
         call.absent("x", not 8 * call.strided(1, n, incx))
@@ -3493,7 +3493,7 @@ def idamax_64(
     """
     c_n = call.i64(n, "n")
     c_incx = call.i64(incx, "incx")
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     c_result = gpu.ScalarResult(result, "result", "int64", on_device)
     if x is None:
         call.absent("x", not 8 * call.strided(1, n, incx))
@@ -3529,7 +3529,7 @@ def icamax(
     """
     n = call.i32(n, "n")
     incx = call.i32(incx, "incx")
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     c_result = gpu.ScalarResult(result, "result", "int32", on_device)
     if x is None:
         call.absent("x", not 8 * call.strided(1, n, incx))
@@ -3565,7 +3565,7 @@ def icamax_64(
     """
     c_n = call.i64(n, "n")
     c_incx = call.i64(incx, "incx")
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     c_result = gpu.ScalarResult(result, "result", "int64", on_device)
     if x is None:
         call.absent("x", not 8 * call.strided(1, n, incx))
@@ -3601,7 +3601,7 @@ def izamax(
     """
     n = call.i32(n, "n")
     incx = call.i32(incx, "incx")
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     c_result = gpu.ScalarResult(result, "result", "int32", on_device)
     if x is None:
         call.absent("x", not 16 * call.strided(1, n, incx))
@@ -3637,7 +3637,7 @@ def izamax_64(
     """
     c_n = call.i64(n, "n")
     c_incx = call.i64(incx, "incx")
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     c_result = gpu.ScalarResult(result, "result", "int64", on_device)
     if x is None:
         call.absent("x", not 16 * call.strided(1, n, incx))
@@ -3675,7 +3675,7 @@ def iamax_ex(
     x_type = call.enum(x_type, "x_type", cublas.DataType)
     n = call.i32(n, "n")
     incx = call.i32(incx, "incx")
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     c_result = gpu.ScalarResult(result, "result", "int32", on_device)
     if x is None:
         call.absent("x", not call.itemsize(cublas._DTYPE.get(x_type)) * call.strided(1, n, incx))
@@ -3723,7 +3723,7 @@ def iamax_ex_64(
     x_type = call.enum(x_type, "x_type", cublas.DataType)
     c_n = call.i64(n, "n")
     c_incx = call.i64(incx, "incx")
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     c_result = gpu.ScalarResult(result, "result", "int64", on_device)
     if x is None:
         call.absent("x", not call.itemsize(cublas._DTYPE.get(x_type)) * call.strided(1, n, incx))
@@ -3769,7 +3769,7 @@ def isamin(
     """
     n = call.i32(n, "n")
     incx = call.i32(incx, "incx")
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     c_result = gpu.ScalarResult(result, "result", "int32", on_device)
     if x is None:
         call.absent("x", not 4 * call.strided(1, n, incx))
@@ -3805,7 +3805,7 @@ def isamin_64(
     """
     c_n = call.i64(n, "n")
     c_incx = call.i64(incx, "incx")
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     c_result = gpu.ScalarResult(result, "result", "int64", on_device)
     if x is None:
         call.absent("x", not 4 * call.strided(1, n, incx))
@@ -3841,7 +3841,7 @@ def idamin(
     """
     n = call.i32(n, "n")
     incx = call.i32(incx, "incx")
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     c_result = gpu.ScalarResult(result, "result", "int32", on_device)
     if x is None:
         call.absent("x", not 8 * call.strided(1, n, incx))
@@ -3877,7 +3877,7 @@ def idamin_64(
     """
     c_n = call.i64(n, "n")
     c_incx = call.i64(incx, "incx")
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     c_result = gpu.ScalarResult(result, "result", "int64", on_device)
     if x is None:
         call.absent("x", not 8 * call.strided(1, n, incx))
@@ -3913,7 +3913,7 @@ def icamin(
     """
     n = call.i32(n, "n")
     incx = call.i32(incx, "incx")
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     c_result = gpu.ScalarResult(result, "result", "int32", on_device)
     if x is None:
         call.absent("x", not 8 * call.strided(1, n, incx))
@@ -3949,7 +3949,7 @@ def icamin_64(
     """
     c_n = call.i64(n, "n")
     c_incx = call.i64(incx, "incx")
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     c_result = gpu.ScalarResult(result, "result", "int64", on_device)
     if x is None:
         call.absent("x", not 8 * call.strided(1, n, incx))
@@ -3985,7 +3985,7 @@ def izamin(
     """
     n = call.i32(n, "n")
     incx = call.i32(incx, "incx")
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     c_result = gpu.ScalarResult(result, "result", "int32", on_device)
     if x is None:
         call.absent("x", not 16 * call.strided(1, n, incx))
@@ -4021,7 +4021,7 @@ def izamin_64(
     """
     c_n = call.i64(n, "n")
     c_incx = call.i64(incx, "incx")
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     c_result = gpu.ScalarResult(result, "result", "int64", on_device)
     if x is None:
         call.absent("x", not 16 * call.strided(1, n, incx))
@@ -4059,7 +4059,7 @@ def iamin_ex(
     x_type = call.enum(x_type, "x_type", cublas.DataType)
     n = call.i32(n, "n")
     incx = call.i32(incx, "incx")
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     c_result = gpu.ScalarResult(result, "result", "int32", on_device)
     if x is None:
         call.absent("x", not call.itemsize(cublas._DTYPE.get(x_type)) * call.strided(1, n, incx))
@@ -4107,7 +4107,7 @@ def iamin_ex_64(
     x_type = call.enum(x_type, "x_type", cublas.DataType)
     c_n = call.i64(n, "n")
     c_incx = call.i64(incx, "incx")
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     c_result = gpu.ScalarResult(result, "result", "int64", on_device)
     if x is None:
         call.absent("x", not call.itemsize(cublas._DTYPE.get(x_type)) * call.strided(1, n, incx))
@@ -4159,7 +4159,7 @@ def asum_ex(
     n = call.i32(n, "n")
     incx = call.i32(incx, "incx")
     result_type = call.enum(result_type, "result_type", cublas.DataType)
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     c_result = gpu.ScalarResult(result, "result", cublas._DTYPE.get(result_type), on_device)
     if x is None:
         call.absent("x", not call.itemsize(cublas._DTYPE.get(x_type)) * call.strided(1, n, incx))
@@ -4213,7 +4213,7 @@ def asum_ex_64(
     c_n = call.i64(n, "n")
     c_incx = call.i64(incx, "incx")
     result_type = call.enum(result_type, "result_type", cublas.DataType)
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     c_result = gpu.ScalarResult(result, "result", cublas._DTYPE.get(result_type), on_device)
     if x is None:
         call.absent("x", not call.itemsize(cublas._DTYPE.get(x_type)) * call.strided(1, n, incx))
@@ -4261,7 +4261,7 @@ def sasum(
     """
     n = call.i32(n, "n")
     incx = call.i32(incx, "incx")
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     c_result = gpu.ScalarResult(result, "result", "float32", on_device)
     if x is None:
         call.absent("x", not 4 * call.strided(1, n, incx))
@@ -4297,7 +4297,7 @@ def sasum_64(
     """
     c_n = call.i64(n, "n")
     c_incx = call.i64(incx, "incx")
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     c_result = gpu.ScalarResult(result, "result", "float32", on_device)
     if x is None:
         call.absent("x", not 4 * call.strided(1, n, incx))
@@ -4333,7 +4333,7 @@ def dasum(
     """
     n = call.i32(n, "n")
     incx = call.i32(incx, "incx")
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     c_result = gpu.ScalarResult(result, "result", "float64", on_device)
     if x is None:
         call.absent("x", not 8 * call.strided(1, n, incx))
@@ -4369,7 +4369,7 @@ def dasum_64(
     """
     c_n = call.i64(n, "n")
     c_incx = call.i64(incx, "incx")
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     c_result = gpu.ScalarResult(result, "result", "float64", on_device)
     if x is None:
         call.absent("x", not 8 * call.strided(1, n, incx))
@@ -4405,7 +4405,7 @@ def scasum(
     """
     n = call.i32(n, "n")
     incx = call.i32(incx, "incx")
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     c_result = gpu.ScalarResult(result, "result", "float32", on_device)
     if x is None:
         call.absent("x", not 8 * call.strided(1, n, incx))
@@ -4441,7 +4441,7 @@ def scasum_64(
     """
     c_n = call.i64(n, "n")
     c_incx = call.i64(incx, "incx")
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     c_result = gpu.ScalarResult(result, "result", "float32", on_device)
     if x is None:
         call.absent("x", not 8 * call.strided(1, n, incx))
@@ -4477,7 +4477,7 @@ def dzasum(
     """
     n = call.i32(n, "n")
     incx = call.i32(incx, "incx")
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     c_result = gpu.ScalarResult(result, "result", "float64", on_device)
     if x is None:
         call.absent("x", not 16 * call.strided(1, n, incx))
@@ -4513,7 +4513,7 @@ def dzasum_64(
     """
     c_n = call.i64(n, "n")
     c_incx = call.i64(incx, "incx")
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     c_result = gpu.ScalarResult(result, "result", "float64", on_device)
     if x is None:
         call.absent("x", not 16 * call.strided(1, n, incx))
@@ -4554,7 +4554,7 @@ def srot(
     n = call.i32(n, "n")
     incx = call.i32(incx, "incx")
     incy = call.i32(incy, "incy")
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     if x is None:
         call.absent("x", not 4 * call.strided(1, n, incx))
     if y is None:
@@ -4606,7 +4606,7 @@ def srot_64(
     c_n = call.i64(n, "n")
     c_incx = call.i64(incx, "incx")
     c_incy = call.i64(incy, "incy")
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     if x is None:
         call.absent("x", not 4 * call.strided(1, n, incx))
     if y is None:
@@ -4658,7 +4658,7 @@ def drot(
     n = call.i32(n, "n")
     incx = call.i32(incx, "incx")
     incy = call.i32(incy, "incy")
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     if x is None:
         call.absent("x", not 8 * call.strided(1, n, incx))
     if y is None:
@@ -4710,7 +4710,7 @@ def drot_64(
     c_n = call.i64(n, "n")
     c_incx = call.i64(incx, "incx")
     c_incy = call.i64(incy, "incy")
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     if x is None:
         call.absent("x", not 8 * call.strided(1, n, incx))
     if y is None:
@@ -4762,7 +4762,7 @@ def crot(
     n = call.i32(n, "n")
     incx = call.i32(incx, "incx")
     incy = call.i32(incy, "incy")
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     if x is None:
         call.absent("x", not 8 * call.strided(1, n, incx))
     if y is None:
@@ -4814,7 +4814,7 @@ def crot_64(
     c_n = call.i64(n, "n")
     c_incx = call.i64(incx, "incx")
     c_incy = call.i64(incy, "incy")
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     if x is None:
         call.absent("x", not 8 * call.strided(1, n, incx))
     if y is None:
@@ -4866,7 +4866,7 @@ def csrot(
     n = call.i32(n, "n")
     incx = call.i32(incx, "incx")
     incy = call.i32(incy, "incy")
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     if x is None:
         call.absent("x", not 8 * call.strided(1, n, incx))
     if y is None:
@@ -4918,7 +4918,7 @@ def csrot_64(
     c_n = call.i64(n, "n")
     c_incx = call.i64(incx, "incx")
     c_incy = call.i64(incy, "incy")
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     if x is None:
         call.absent("x", not 8 * call.strided(1, n, incx))
     if y is None:
@@ -4970,7 +4970,7 @@ def zrot(
     n = call.i32(n, "n")
     incx = call.i32(incx, "incx")
     incy = call.i32(incy, "incy")
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     if x is None:
         call.absent("x", not 16 * call.strided(1, n, incx))
     if y is None:
@@ -5023,7 +5023,7 @@ def zrot_64(
     c_n = call.i64(n, "n")
     c_incx = call.i64(incx, "incx")
     c_incy = call.i64(incy, "incy")
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     if x is None:
         call.absent("x", not 16 * call.strided(1, n, incx))
     if y is None:
@@ -5075,7 +5075,7 @@ def zdrot(
     n = call.i32(n, "n")
     incx = call.i32(incx, "incx")
     incy = call.i32(incy, "incy")
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     if x is None:
         call.absent("x", not 16 * call.strided(1, n, incx))
     if y is None:
@@ -5127,7 +5127,7 @@ def zdrot_64(
     c_n = call.i64(n, "n")
     c_incx = call.i64(incx, "incx")
     c_incy = call.i64(incy, "incy")
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     if x is None:
         call.absent("x", not 16 * call.strided(1, n, incx))
     if y is None:
@@ -5187,7 +5187,7 @@ def rot_ex(
     y_type = call.enum(y_type, "y_type", cublas.DataType)
     incy = call.i32(incy, "incy")
     cs_type = call.enum(cs_type, "cs_type", cublas.DataType)
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     if x is None:
         call.absent("x", not call.itemsize(cublas._DTYPE.get(x_type)) * call.strided(1, n, incx))
     if y is None:
@@ -5263,7 +5263,7 @@ def rot_ex_64(
     y_type = call.enum(y_type, "y_type", cublas.DataType)
     c_incy = call.i64(incy, "incy")
     cs_type = call.enum(cs_type, "cs_type", cublas.DataType)
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     if x is None:
         call.absent("x", not call.itemsize(cublas._DTYPE.get(x_type)) * call.strided(1, n, incx))
     if y is None:
@@ -5325,7 +5325,7 @@ def srotg(
     In device pointer mode, `s` is the device array that gets the result.
     Returns `a`, `b`, `c` and `s`.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     c_a = gpu.ScalarResult(a, "a", "float32", on_device, read=True)
     c_b = gpu.ScalarResult(b, "b", "float32", on_device, read=True)
     c_c = gpu.ScalarResult(c, "c", "float32", on_device)
@@ -5355,7 +5355,7 @@ def drotg(
     In device pointer mode, `s` is the device array that gets the result.
     Returns `a`, `b`, `c` and `s`.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     c_a = gpu.ScalarResult(a, "a", "float64", on_device, read=True)
     c_b = gpu.ScalarResult(b, "b", "float64", on_device, read=True)
     c_c = gpu.ScalarResult(c, "c", "float64", on_device)
@@ -5385,7 +5385,7 @@ def crotg(
     In device pointer mode, `s` is the device array that gets the result.
     Returns `a`, `b`, `c` and `s`.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     c_a = gpu.ScalarResult(a, "a", "complex64", on_device, read=True)
     c_b = gpu.ScalarResult(b, "b", "complex64", on_device, read=True)
     c_c = gpu.ScalarResult(c, "c", "float32", on_device)
@@ -5415,7 +5415,7 @@ def zrotg(
     In device pointer mode, `s` is the device array that gets the result.
     Returns `a`, `b`, `c` and `s`.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     c_a = gpu.ScalarResult(a, "a", "complex128", on_device, read=True)
     c_b = gpu.ScalarResult(b, "b", "complex128", on_device, read=True)
     c_c = gpu.ScalarResult(c, "c", "float64", on_device)
@@ -5449,7 +5449,7 @@ def rotg_ex(
     Returns `a`, `b`, `c` and `s`.
     """
     ab_type = call.enum(ab_type, "ab_type", cublas.DataType)
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     c_a = gpu.ScalarResult(a, "a", cublas._DTYPE.get(ab_type), on_device, read=True)
     c_b = gpu.ScalarResult(b, "b", cublas._DTYPE.get(ab_type), on_device, read=True)
     cs_type = call.enum(cs_type, "cs_type", cublas.DataType)
@@ -5493,7 +5493,7 @@ def srotm(
     n = call.i32(n, "n")
     incx = call.i32(incx, "incx")
     incy = call.i32(incy, "incy")
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     if x is None:
         call.absent("x", not 4 * call.strided(1, n, incx))
     if y is None:
@@ -5542,7 +5542,7 @@ def srotm_64(
     c_n = call.i64(n, "n")
     c_incx = call.i64(incx, "incx")
     c_incy = call.i64(incy, "incy")
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     if x is None:
         call.absent("x", not 4 * call.strided(1, n, incx))
     if y is None:
@@ -5591,7 +5591,7 @@ def drotm(
     n = call.i32(n, "n")
     incx = call.i32(incx, "incx")
     incy = call.i32(incy, "incy")
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     if x is None:
         call.absent("x", not 8 * call.strided(1, n, incx))
     if y is None:
@@ -5640,7 +5640,7 @@ def drotm_64(
     c_n = call.i64(n, "n")
     c_incx = call.i64(incx, "incx")
     c_incy = call.i64(incy, "incy")
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     if x is None:
         call.absent("x", not 8 * call.strided(1, n, incx))
     if y is None:
@@ -5697,7 +5697,7 @@ def rotm_ex(
     y_type = call.enum(y_type, "y_type", cublas.DataType)
     incy = call.i32(incy, "incy")
     param_type = call.enum(param_type, "param_type", cublas.DataType)
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     if x is None:
         call.absent("x", not call.itemsize(cublas._DTYPE.get(x_type)) * call.strided(1, n, incx))
     if y is None:
@@ -5770,7 +5770,7 @@ def rotm_ex_64(
     y_type = call.enum(y_type, "y_type", cublas.DataType)
     c_incy = call.i64(incy, "incy")
     param_type = call.enum(param_type, "param_type", cublas.DataType)
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     if x is None:
         call.absent("x", not call.itemsize(cublas._DTYPE.get(x_type)) * call.strided(1, n, incx))
     if y is None:
@@ -5833,7 +5833,7 @@ def srotmg(
     In device pointer mode, `param` is the device array that gets the result.
     Returns `d1`, `d2`, `x1` and `param`.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     c_d1 = gpu.ScalarResult(d1, "d1", "float32", on_device, read=True)
     c_d2 = gpu.ScalarResult(d2, "d2", "float32", on_device, read=True)
     c_x1 = gpu.ScalarResult(x1, "x1", "float32", on_device, read=True)
@@ -5867,7 +5867,7 @@ def drotmg(
     In device pointer mode, `param` is the device array that gets the result.
     Returns `d1`, `d2`, `x1` and `param`.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     c_d1 = gpu.ScalarResult(d1, "d1", "float64", on_device, read=True)
     c_d2 = gpu.ScalarResult(d2, "d2", "float64", on_device, read=True)
     c_x1 = gpu.ScalarResult(x1, "x1", "float64", on_device, read=True)
@@ -5909,7 +5909,7 @@ def rotmg_ex(
     Returns `d1`, `d2`, `x1` and `param`.
     """
     d1_type = call.enum(d1_type, "d1_type", cublas.DataType)
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     c_d1 = gpu.ScalarResult(d1, "d1", cublas._DTYPE.get(d1_type), on_device, read=True)
     d2_type = call.enum(d2_type, "d2_type", cublas.DataType)
     c_d2 = gpu.ScalarResult(d2, "d2", cublas._DTYPE.get(d2_type), on_device, read=True)

@@ -186,7 +186,7 @@ def sgemv(
     `y` is device memory with float32 elements, checked for size. The call may write to it.
     `y` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     m = call.i32(m, "m")
     n = call.i32(n, "n")
     lda = call.i32(lda, "lda")
@@ -256,7 +256,7 @@ def sgemv_64(
     `y` is device memory with float32 elements, checked for size. The call may write to it.
     `y` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     c_m = call.i64(m, "m")
     c_n = call.i64(n, "n")
     c_lda = call.i64(lda, "lda")
@@ -326,7 +326,7 @@ def dgemv(
     `y` is device memory with float64 elements, checked for size. The call may write to it.
     `y` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     m = call.i32(m, "m")
     n = call.i32(n, "n")
     lda = call.i32(lda, "lda")
@@ -396,7 +396,7 @@ def dgemv_64(
     `y` is device memory with float64 elements, checked for size. The call may write to it.
     `y` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     c_m = call.i64(m, "m")
     c_n = call.i64(n, "n")
     c_lda = call.i64(lda, "lda")
@@ -466,7 +466,7 @@ def cgemv(
     `y` is device memory with complex64 elements, checked for size. The call may write to
     it. `y` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     m = call.i32(m, "m")
     n = call.i32(n, "n")
     lda = call.i32(lda, "lda")
@@ -536,7 +536,7 @@ def cgemv_64(
     `y` is device memory with complex64 elements, checked for size. The call may write to
     it. `y` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     c_m = call.i64(m, "m")
     c_n = call.i64(n, "n")
     c_lda = call.i64(lda, "lda")
@@ -607,7 +607,7 @@ def zgemv(
     `y` is device memory with complex128 elements, checked for size. The call may write to
     it. `y` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     m = call.i32(m, "m")
     n = call.i32(n, "n")
     lda = call.i32(lda, "lda")
@@ -682,7 +682,7 @@ def zgemv_64(
     `y` is device memory with complex128 elements, checked for size. The call may write to
     it. `y` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     c_m = call.i64(m, "m")
     c_n = call.i64(n, "n")
     c_lda = call.i64(lda, "lda")
@@ -758,7 +758,7 @@ def sgbmv(
     `y` is device memory with float32 elements, checked for size. The call may write to it.
     `y` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     kl = call.i32(kl, "kl")
     ku = call.i32(ku, "ku")
     n = call.i32(n, "n")
@@ -838,7 +838,7 @@ def sgbmv_64(
     `y` is device memory with float32 elements, checked for size. The call may write to it.
     `y` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     c_kl = call.i64(kl, "kl")
     c_ku = call.i64(ku, "ku")
     c_n = call.i64(n, "n")
@@ -918,7 +918,7 @@ def dgbmv(
     `y` is device memory with float64 elements, checked for size. The call may write to it.
     `y` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     kl = call.i32(kl, "kl")
     ku = call.i32(ku, "ku")
     n = call.i32(n, "n")
@@ -999,7 +999,7 @@ def dgbmv_64(
     `y` is device memory with float64 elements, checked for size. The call may write to it.
     `y` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     c_kl = call.i64(kl, "kl")
     c_ku = call.i64(ku, "ku")
     c_n = call.i64(n, "n")
@@ -1079,7 +1079,7 @@ def cgbmv(
     `y` is device memory with complex64 elements, checked for size. The call may write to
     it. `y` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     kl = call.i32(kl, "kl")
     ku = call.i32(ku, "ku")
     n = call.i32(n, "n")
@@ -1160,7 +1160,7 @@ def cgbmv_64(
     `y` is device memory with complex64 elements, checked for size. The call may write to
     it. `y` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     c_kl = call.i64(kl, "kl")
     c_ku = call.i64(ku, "ku")
     c_n = call.i64(n, "n")
@@ -1241,7 +1241,7 @@ def zgbmv(
     `y` is device memory with complex128 elements, checked for size. The call may write to
     it. `y` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     kl = call.i32(kl, "kl")
     ku = call.i32(ku, "ku")
     n = call.i32(n, "n")
@@ -1326,7 +1326,7 @@ def zgbmv_64(
     `y` is device memory with complex128 elements, checked for size. The call may write to
     it. `y` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     c_kl = call.i64(kl, "kl")
     c_ku = call.i64(ku, "ku")
     c_n = call.i64(n, "n")
@@ -3727,7 +3727,7 @@ def ssymv(
     `y` is device memory with float32 elements, checked for size. The call may write to it.
     `y` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     n = call.i32(n, "n")
     lda = call.i32(lda, "lda")
     incx = call.i32(incx, "incx")
@@ -3787,7 +3787,7 @@ def ssymv_64(
     `y` is device memory with float32 elements, checked for size. The call may write to it.
     `y` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     c_n = call.i64(n, "n")
     c_lda = call.i64(lda, "lda")
     c_incx = call.i64(incx, "incx")
@@ -3847,7 +3847,7 @@ def dsymv(
     `y` is device memory with float64 elements, checked for size. The call may write to it.
     `y` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     n = call.i32(n, "n")
     lda = call.i32(lda, "lda")
     incx = call.i32(incx, "incx")
@@ -3907,7 +3907,7 @@ def dsymv_64(
     `y` is device memory with float64 elements, checked for size. The call may write to it.
     `y` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     c_n = call.i64(n, "n")
     c_lda = call.i64(lda, "lda")
     c_incx = call.i64(incx, "incx")
@@ -3967,7 +3967,7 @@ def csymv(
     `y` is device memory with complex64 elements, checked for size. The call may write to
     it. `y` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     n = call.i32(n, "n")
     lda = call.i32(lda, "lda")
     incx = call.i32(incx, "incx")
@@ -4027,7 +4027,7 @@ def csymv_64(
     `y` is device memory with complex64 elements, checked for size. The call may write to
     it. `y` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     c_n = call.i64(n, "n")
     c_lda = call.i64(lda, "lda")
     c_incx = call.i64(incx, "incx")
@@ -4088,7 +4088,7 @@ def zsymv(
     `y` is device memory with complex128 elements, checked for size. The call may write to
     it. `y` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     n = call.i32(n, "n")
     lda = call.i32(lda, "lda")
     incx = call.i32(incx, "incx")
@@ -4149,7 +4149,7 @@ def zsymv_64(
     `y` is device memory with complex128 elements, checked for size. The call may write to
     it. `y` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     c_n = call.i64(n, "n")
     c_lda = call.i64(lda, "lda")
     c_incx = call.i64(incx, "incx")
@@ -4209,7 +4209,7 @@ def chemv(
     `y` is device memory with complex64 elements, checked for size. The call may write to
     it. `y` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     n = call.i32(n, "n")
     lda = call.i32(lda, "lda")
     incx = call.i32(incx, "incx")
@@ -4269,7 +4269,7 @@ def chemv_64(
     `y` is device memory with complex64 elements, checked for size. The call may write to
     it. `y` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     c_n = call.i64(n, "n")
     c_lda = call.i64(lda, "lda")
     c_incx = call.i64(incx, "incx")
@@ -4330,7 +4330,7 @@ def zhemv(
     `y` is device memory with complex128 elements, checked for size. The call may write to
     it. `y` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     n = call.i32(n, "n")
     lda = call.i32(lda, "lda")
     incx = call.i32(incx, "incx")
@@ -4391,7 +4391,7 @@ def zhemv_64(
     `y` is device memory with complex128 elements, checked for size. The call may write to
     it. `y` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     c_n = call.i64(n, "n")
     c_lda = call.i64(lda, "lda")
     c_incx = call.i64(incx, "incx")
@@ -4452,7 +4452,7 @@ def ssbmv(
     `y` is device memory with float32 elements, checked for size. The call may write to it.
     `y` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     k = call.i32(k, "k")
     n = call.i32(n, "n")
     lda = call.i32(lda, "lda")
@@ -4515,7 +4515,7 @@ def ssbmv_64(
     `y` is device memory with float32 elements, checked for size. The call may write to it.
     `y` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     c_k = call.i64(k, "k")
     c_n = call.i64(n, "n")
     c_lda = call.i64(lda, "lda")
@@ -4578,7 +4578,7 @@ def dsbmv(
     `y` is device memory with float64 elements, checked for size. The call may write to it.
     `y` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     k = call.i32(k, "k")
     n = call.i32(n, "n")
     lda = call.i32(lda, "lda")
@@ -4641,7 +4641,7 @@ def dsbmv_64(
     `y` is device memory with float64 elements, checked for size. The call may write to it.
     `y` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     c_k = call.i64(k, "k")
     c_n = call.i64(n, "n")
     c_lda = call.i64(lda, "lda")
@@ -4704,7 +4704,7 @@ def chbmv(
     `y` is device memory with complex64 elements, checked for size. The call may write to
     it. `y` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     k = call.i32(k, "k")
     n = call.i32(n, "n")
     lda = call.i32(lda, "lda")
@@ -4767,7 +4767,7 @@ def chbmv_64(
     `y` is device memory with complex64 elements, checked for size. The call may write to
     it. `y` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     c_k = call.i64(k, "k")
     c_n = call.i64(n, "n")
     c_lda = call.i64(lda, "lda")
@@ -4831,7 +4831,7 @@ def zhbmv(
     `y` is device memory with complex128 elements, checked for size. The call may write to
     it. `y` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     k = call.i32(k, "k")
     n = call.i32(n, "n")
     lda = call.i32(lda, "lda")
@@ -4899,7 +4899,7 @@ def zhbmv_64(
     `y` is device memory with complex128 elements, checked for size. The call may write to
     it. `y` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     c_k = call.i64(k, "k")
     c_n = call.i64(n, "n")
     c_lda = call.i64(lda, "lda")
@@ -4964,7 +4964,7 @@ def sspmv(
     `y` is device memory with float32 elements, checked for size. The call may write to it.
     `y` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     n = call.i32(n, "n")
     incx = call.i32(incx, "incx")
     incy = call.i32(incy, "incy")
@@ -5021,7 +5021,7 @@ def sspmv_64(
     `y` is device memory with float32 elements, checked for size. The call may write to it.
     `y` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     c_n = call.i64(n, "n")
     c_incx = call.i64(incx, "incx")
     c_incy = call.i64(incy, "incy")
@@ -5078,7 +5078,7 @@ def dspmv(
     `y` is device memory with float64 elements, checked for size. The call may write to it.
     `y` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     n = call.i32(n, "n")
     incx = call.i32(incx, "incx")
     incy = call.i32(incy, "incy")
@@ -5135,7 +5135,7 @@ def dspmv_64(
     `y` is device memory with float64 elements, checked for size. The call may write to it.
     `y` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     c_n = call.i64(n, "n")
     c_incx = call.i64(incx, "incx")
     c_incy = call.i64(incy, "incy")
@@ -5192,7 +5192,7 @@ def chpmv(
     `y` is device memory with complex64 elements, checked for size. The call may write to
     it. `y` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     n = call.i32(n, "n")
     incx = call.i32(incx, "incx")
     incy = call.i32(incy, "incy")
@@ -5249,7 +5249,7 @@ def chpmv_64(
     `y` is device memory with complex64 elements, checked for size. The call may write to
     it. `y` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     c_n = call.i64(n, "n")
     c_incx = call.i64(incx, "incx")
     c_incy = call.i64(incy, "incy")
@@ -5306,7 +5306,7 @@ def zhpmv(
     `y` is device memory with complex128 elements, checked for size. The call may write to
     it. `y` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     n = call.i32(n, "n")
     incx = call.i32(incx, "incx")
     incy = call.i32(incy, "incy")
@@ -5364,7 +5364,7 @@ def zhpmv_64(
     `y` is device memory with complex128 elements, checked for size. The call may write to
     it. `y` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     c_n = call.i64(n, "n")
     c_incx = call.i64(incx, "incx")
     c_incy = call.i64(incy, "incy")
@@ -5419,7 +5419,7 @@ def sger(
     `a` is device memory with float32 elements, checked for size. The call may write to it.
     `a` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     m = call.i32(m, "m")
     incx = call.i32(incx, "incx")
     n = call.i32(n, "n")
@@ -5477,7 +5477,7 @@ def sger_64(
     `a` is device memory with float32 elements, checked for size. The call may write to it.
     `a` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     c_m = call.i64(m, "m")
     c_incx = call.i64(incx, "incx")
     c_n = call.i64(n, "n")
@@ -5534,7 +5534,7 @@ def dger(
     `a` is device memory with float64 elements, checked for size. The call may write to it.
     `a` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     m = call.i32(m, "m")
     incx = call.i32(incx, "incx")
     n = call.i32(n, "n")
@@ -5592,7 +5592,7 @@ def dger_64(
     `a` is device memory with float64 elements, checked for size. The call may write to it.
     `a` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     c_m = call.i64(m, "m")
     c_incx = call.i64(incx, "incx")
     c_n = call.i64(n, "n")
@@ -5650,7 +5650,7 @@ def cgeru(
     `a` is device memory with complex64 elements, checked for size. The call may write to
     it. `a` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     m = call.i32(m, "m")
     incx = call.i32(incx, "incx")
     n = call.i32(n, "n")
@@ -5708,7 +5708,7 @@ def cgeru_64(
     `a` is device memory with complex64 elements, checked for size. The call may write to
     it. `a` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     c_m = call.i64(m, "m")
     c_incx = call.i64(incx, "incx")
     c_n = call.i64(n, "n")
@@ -5766,7 +5766,7 @@ def cgerc(
     `a` is device memory with complex64 elements, checked for size. The call may write to
     it. `a` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     m = call.i32(m, "m")
     incx = call.i32(incx, "incx")
     n = call.i32(n, "n")
@@ -5824,7 +5824,7 @@ def cgerc_64(
     `a` is device memory with complex64 elements, checked for size. The call may write to
     it. `a` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     c_m = call.i64(m, "m")
     c_incx = call.i64(incx, "incx")
     c_n = call.i64(n, "n")
@@ -5882,7 +5882,7 @@ def zgeru(
     `a` is device memory with complex128 elements, checked for size. The call may write to
     it. `a` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     m = call.i32(m, "m")
     incx = call.i32(incx, "incx")
     n = call.i32(n, "n")
@@ -5940,7 +5940,7 @@ def zgeru_64(
     `a` is device memory with complex128 elements, checked for size. The call may write to
     it. `a` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     c_m = call.i64(m, "m")
     c_incx = call.i64(incx, "incx")
     c_n = call.i64(n, "n")
@@ -5998,7 +5998,7 @@ def zgerc(
     `a` is device memory with complex128 elements, checked for size. The call may write to
     it. `a` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     m = call.i32(m, "m")
     incx = call.i32(incx, "incx")
     n = call.i32(n, "n")
@@ -6056,7 +6056,7 @@ def zgerc_64(
     `a` is device memory with complex128 elements, checked for size. The call may write to
     it. `a` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     c_m = call.i64(m, "m")
     c_incx = call.i64(incx, "incx")
     c_n = call.i64(n, "n")
@@ -6109,7 +6109,7 @@ def ssyr(
     `a` is device memory with float32 elements, checked for size. The call may write to it.
     `a` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     n = call.i32(n, "n")
     incx = call.i32(incx, "incx")
     lda = call.i32(lda, "lda")
@@ -6156,7 +6156,7 @@ def ssyr_64(
     `a` is device memory with float32 elements, checked for size. The call may write to it.
     `a` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     c_n = call.i64(n, "n")
     c_incx = call.i64(incx, "incx")
     c_lda = call.i64(lda, "lda")
@@ -6203,7 +6203,7 @@ def dsyr(
     `a` is device memory with float64 elements, checked for size. The call may write to it.
     `a` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     n = call.i32(n, "n")
     incx = call.i32(incx, "incx")
     lda = call.i32(lda, "lda")
@@ -6250,7 +6250,7 @@ def dsyr_64(
     `a` is device memory with float64 elements, checked for size. The call may write to it.
     `a` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     c_n = call.i64(n, "n")
     c_incx = call.i64(incx, "incx")
     c_lda = call.i64(lda, "lda")
@@ -6297,7 +6297,7 @@ def csyr(
     `a` is device memory with complex64 elements, checked for size. The call may write to
     it. `a` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     n = call.i32(n, "n")
     incx = call.i32(incx, "incx")
     lda = call.i32(lda, "lda")
@@ -6345,7 +6345,7 @@ def csyr_64(
     `a` is device memory with complex64 elements, checked for size. The call may write to
     it. `a` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     c_n = call.i64(n, "n")
     c_incx = call.i64(incx, "incx")
     c_lda = call.i64(lda, "lda")
@@ -6393,7 +6393,7 @@ def zsyr(
     `a` is device memory with complex128 elements, checked for size. The call may write to
     it. `a` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     n = call.i32(n, "n")
     incx = call.i32(incx, "incx")
     lda = call.i32(lda, "lda")
@@ -6441,7 +6441,7 @@ def zsyr_64(
     `a` is device memory with complex128 elements, checked for size. The call may write to
     it. `a` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     c_n = call.i64(n, "n")
     c_incx = call.i64(incx, "incx")
     c_lda = call.i64(lda, "lda")
@@ -6488,7 +6488,7 @@ def cher(
     `a` is device memory with complex64 elements, checked for size. The call may write to
     it. `a` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     n = call.i32(n, "n")
     incx = call.i32(incx, "incx")
     lda = call.i32(lda, "lda")
@@ -6536,7 +6536,7 @@ def cher_64(
     `a` is device memory with complex64 elements, checked for size. The call may write to
     it. `a` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     c_n = call.i64(n, "n")
     c_incx = call.i64(incx, "incx")
     c_lda = call.i64(lda, "lda")
@@ -6583,7 +6583,7 @@ def zher(
     `a` is device memory with complex128 elements, checked for size. The call may write to
     it. `a` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     n = call.i32(n, "n")
     incx = call.i32(incx, "incx")
     lda = call.i32(lda, "lda")
@@ -6631,7 +6631,7 @@ def zher_64(
     `a` is device memory with complex128 elements, checked for size. The call may write to
     it. `a` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     c_n = call.i64(n, "n")
     c_incx = call.i64(incx, "incx")
     c_lda = call.i64(lda, "lda")
@@ -6677,7 +6677,7 @@ def sspr(
     `ap` is device memory with float32 elements, checked for size. The call may write to it.
     `ap` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     n = call.i32(n, "n")
     incx = call.i32(incx, "incx")
     if x is None:
@@ -6721,7 +6721,7 @@ def sspr_64(
     `ap` is device memory with float32 elements, checked for size. The call may write to it.
     `ap` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     c_n = call.i64(n, "n")
     c_incx = call.i64(incx, "incx")
     if x is None:
@@ -6765,7 +6765,7 @@ def dspr(
     `ap` is device memory with float64 elements, checked for size. The call may write to it.
     `ap` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     n = call.i32(n, "n")
     incx = call.i32(incx, "incx")
     if x is None:
@@ -6809,7 +6809,7 @@ def dspr_64(
     `ap` is device memory with float64 elements, checked for size. The call may write to it.
     `ap` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     c_n = call.i64(n, "n")
     c_incx = call.i64(incx, "incx")
     if x is None:
@@ -6853,7 +6853,7 @@ def chpr(
     `ap` is device memory with complex64 elements, checked for size. The call may write to
     it. `ap` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     n = call.i32(n, "n")
     incx = call.i32(incx, "incx")
     if x is None:
@@ -6897,7 +6897,7 @@ def chpr_64(
     `ap` is device memory with complex64 elements, checked for size. The call may write to
     it. `ap` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     c_n = call.i64(n, "n")
     c_incx = call.i64(incx, "incx")
     if x is None:
@@ -6941,7 +6941,7 @@ def zhpr(
     `ap` is device memory with complex128 elements, checked for size. The call may write to
     it. `ap` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     n = call.i32(n, "n")
     incx = call.i32(incx, "incx")
     if x is None:
@@ -6986,7 +6986,7 @@ def zhpr_64(
     `ap` is device memory with complex128 elements, checked for size. The call may write to
     it. `ap` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     c_n = call.i64(n, "n")
     c_incx = call.i64(incx, "incx")
     if x is None:
@@ -7036,7 +7036,7 @@ def ssyr2(
     `a` is device memory with float32 elements, checked for size. The call may write to it.
     `a` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     n = call.i32(n, "n")
     incx = call.i32(incx, "incx")
     incy = call.i32(incy, "incy")
@@ -7093,7 +7093,7 @@ def ssyr2_64(
     `a` is device memory with float32 elements, checked for size. The call may write to it.
     `a` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     c_n = call.i64(n, "n")
     c_incx = call.i64(incx, "incx")
     c_incy = call.i64(incy, "incy")
@@ -7150,7 +7150,7 @@ def dsyr2(
     `a` is device memory with float64 elements, checked for size. The call may write to it.
     `a` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     n = call.i32(n, "n")
     incx = call.i32(incx, "incx")
     incy = call.i32(incy, "incy")
@@ -7207,7 +7207,7 @@ def dsyr2_64(
     `a` is device memory with float64 elements, checked for size. The call may write to it.
     `a` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     c_n = call.i64(n, "n")
     c_incx = call.i64(incx, "incx")
     c_incy = call.i64(incy, "incy")
@@ -7264,7 +7264,7 @@ def csyr2(
     `a` is device memory with complex64 elements, checked for size. The call may write to
     it. `a` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     n = call.i32(n, "n")
     incx = call.i32(incx, "incx")
     incy = call.i32(incy, "incy")
@@ -7321,7 +7321,7 @@ def csyr2_64(
     `a` is device memory with complex64 elements, checked for size. The call may write to
     it. `a` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     c_n = call.i64(n, "n")
     c_incx = call.i64(incx, "incx")
     c_incy = call.i64(incy, "incy")
@@ -7378,7 +7378,7 @@ def zsyr2(
     `a` is device memory with complex128 elements, checked for size. The call may write to
     it. `a` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     n = call.i32(n, "n")
     incx = call.i32(incx, "incx")
     incy = call.i32(incy, "incy")
@@ -7435,7 +7435,7 @@ def zsyr2_64(
     `a` is device memory with complex128 elements, checked for size. The call may write to
     it. `a` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     c_n = call.i64(n, "n")
     c_incx = call.i64(incx, "incx")
     c_incy = call.i64(incy, "incy")
@@ -7492,7 +7492,7 @@ def cher2(
     `a` is device memory with complex64 elements, checked for size. The call may write to
     it. `a` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     n = call.i32(n, "n")
     incx = call.i32(incx, "incx")
     incy = call.i32(incy, "incy")
@@ -7549,7 +7549,7 @@ def cher2_64(
     `a` is device memory with complex64 elements, checked for size. The call may write to
     it. `a` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     c_n = call.i64(n, "n")
     c_incx = call.i64(incx, "incx")
     c_incy = call.i64(incy, "incy")
@@ -7606,7 +7606,7 @@ def zher2(
     `a` is device memory with complex128 elements, checked for size. The call may write to
     it. `a` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     n = call.i32(n, "n")
     incx = call.i32(incx, "incx")
     incy = call.i32(incy, "incy")
@@ -7663,7 +7663,7 @@ def zher2_64(
     `a` is device memory with complex128 elements, checked for size. The call may write to
     it. `a` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     c_n = call.i64(n, "n")
     c_incx = call.i64(incx, "incx")
     c_incy = call.i64(incy, "incy")
@@ -7718,7 +7718,7 @@ def sspr2(
     `ap` is device memory with float32 elements, checked for size. The call may write to it.
     `ap` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     n = call.i32(n, "n")
     incx = call.i32(incx, "incx")
     incy = call.i32(incy, "incy")
@@ -7772,7 +7772,7 @@ def sspr2_64(
     `ap` is device memory with float32 elements, checked for size. The call may write to it.
     `ap` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     c_n = call.i64(n, "n")
     c_incx = call.i64(incx, "incx")
     c_incy = call.i64(incy, "incy")
@@ -7825,7 +7825,7 @@ def dspr2(
     `ap` is device memory with float64 elements, checked for size. The call may write to it.
     `ap` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     n = call.i32(n, "n")
     incx = call.i32(incx, "incx")
     incy = call.i32(incy, "incy")
@@ -7879,7 +7879,7 @@ def dspr2_64(
     `ap` is device memory with float64 elements, checked for size. The call may write to it.
     `ap` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     c_n = call.i64(n, "n")
     c_incx = call.i64(incx, "incx")
     c_incy = call.i64(incy, "incy")
@@ -7933,7 +7933,7 @@ def chpr2(
     `ap` is device memory with complex64 elements, checked for size. The call may write to
     it. `ap` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     n = call.i32(n, "n")
     incx = call.i32(incx, "incx")
     incy = call.i32(incy, "incy")
@@ -7987,7 +7987,7 @@ def chpr2_64(
     `ap` is device memory with complex64 elements, checked for size. The call may write to
     it. `ap` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     c_n = call.i64(n, "n")
     c_incx = call.i64(incx, "incx")
     c_incy = call.i64(incy, "incy")
@@ -8041,7 +8041,7 @@ def zhpr2(
     `ap` is device memory with complex128 elements, checked for size. The call may write to
     it. `ap` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     n = call.i32(n, "n")
     incx = call.i32(incx, "incx")
     incy = call.i32(incy, "incy")
@@ -8095,7 +8095,7 @@ def zhpr2_64(
     `ap` is device memory with complex128 elements, checked for size. The call may write to
     it. `ap` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     c_n = call.i64(n, "n")
     c_incx = call.i64(incx, "incx")
     c_incy = call.i64(incy, "incy")

@@ -111,7 +111,7 @@ def ssyrk(
     `c` is device memory with float32 elements, checked for size. The call may write to it.
     `c` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     trans = call.enum(trans, "trans", cublas.Operation)
     k = call.i32(k, "k")
     n = call.i32(n, "n")
@@ -177,7 +177,7 @@ def ssyrk_64(
     `c` is device memory with float32 elements, checked for size. The call may write to it.
     `c` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     trans = call.enum(trans, "trans", cublas.Operation)
     c_k = call.i64(k, "k")
     c_n = call.i64(n, "n")
@@ -243,7 +243,7 @@ def dsyrk(
     `c` is device memory with float64 elements, checked for size. The call may write to it.
     `c` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     trans = call.enum(trans, "trans", cublas.Operation)
     k = call.i32(k, "k")
     n = call.i32(n, "n")
@@ -309,7 +309,7 @@ def dsyrk_64(
     `c` is device memory with float64 elements, checked for size. The call may write to it.
     `c` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     trans = call.enum(trans, "trans", cublas.Operation)
     c_k = call.i64(k, "k")
     c_n = call.i64(n, "n")
@@ -375,7 +375,7 @@ def csyrk(
     `c` is device memory with complex64 elements, checked for size. The call may write to
     it. `c` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     trans = call.enum(trans, "trans", cublas.Operation)
     k = call.i32(k, "k")
     n = call.i32(n, "n")
@@ -441,7 +441,7 @@ def csyrk_64(
     `c` is device memory with complex64 elements, checked for size. The call may write to
     it. `c` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     trans = call.enum(trans, "trans", cublas.Operation)
     c_k = call.i64(k, "k")
     c_n = call.i64(n, "n")
@@ -508,7 +508,7 @@ def zsyrk(
     `c` is device memory with complex128 elements, checked for size. The call may write to
     it. `c` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     trans = call.enum(trans, "trans", cublas.Operation)
     k = call.i32(k, "k")
     n = call.i32(n, "n")
@@ -575,7 +575,7 @@ def zsyrk_64(
     `c` is device memory with complex128 elements, checked for size. The call may write to
     it. `c` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     trans = call.enum(trans, "trans", cublas.Operation)
     c_k = call.i64(k, "k")
     c_n = call.i64(n, "n")
@@ -644,7 +644,7 @@ def csyrk_ex(
     `c` is device memory, checked for size. The call may write to it. `c` may be None only
     where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     a_type = call.enum(a_type, "a_type", cublas.DataType)
     trans = call.enum(trans, "trans", cublas.Operation)
     k = call.i32(k, "k")
@@ -728,7 +728,7 @@ def csyrk_ex_64(
     `c` is device memory, checked for size. The call may write to it. `c` may be None only
     where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     a_type = call.enum(a_type, "a_type", cublas.DataType)
     trans = call.enum(trans, "trans", cublas.Operation)
     c_k = call.i64(k, "k")
@@ -812,7 +812,7 @@ def csyrk3m_ex(
     `c` is device memory, checked for size. The call may write to it. `c` may be None only
     where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     a_type = call.enum(a_type, "a_type", cublas.DataType)
     trans = call.enum(trans, "trans", cublas.Operation)
     k = call.i32(k, "k")
@@ -896,7 +896,7 @@ def csyrk3m_ex_64(
     `c` is device memory, checked for size. The call may write to it. `c` may be None only
     where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     a_type = call.enum(a_type, "a_type", cublas.DataType)
     trans = call.enum(trans, "trans", cublas.Operation)
     c_k = call.i64(k, "k")
@@ -977,7 +977,7 @@ def cherk(
     `c` is device memory with complex64 elements, checked for size. The call may write to
     it. `c` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     trans = call.enum(trans, "trans", cublas.Operation)
     k = call.i32(k, "k")
     n = call.i32(n, "n")
@@ -1043,7 +1043,7 @@ def cherk_64(
     `c` is device memory with complex64 elements, checked for size. The call may write to
     it. `c` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     trans = call.enum(trans, "trans", cublas.Operation)
     c_k = call.i64(k, "k")
     c_n = call.i64(n, "n")
@@ -1109,7 +1109,7 @@ def zherk(
     `c` is device memory with complex128 elements, checked for size. The call may write to
     it. `c` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     trans = call.enum(trans, "trans", cublas.Operation)
     k = call.i32(k, "k")
     n = call.i32(n, "n")
@@ -1176,7 +1176,7 @@ def zherk_64(
     `c` is device memory with complex128 elements, checked for size. The call may write to
     it. `c` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     trans = call.enum(trans, "trans", cublas.Operation)
     c_k = call.i64(k, "k")
     c_n = call.i64(n, "n")
@@ -1244,7 +1244,7 @@ def cherk_ex(
     `c` is device memory, checked for size. The call may write to it. `c` may be None only
     where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     a_type = call.enum(a_type, "a_type", cublas.DataType)
     trans = call.enum(trans, "trans", cublas.Operation)
     k = call.i32(k, "k")
@@ -1328,7 +1328,7 @@ def cherk_ex_64(
     `c` is device memory, checked for size. The call may write to it. `c` may be None only
     where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     a_type = call.enum(a_type, "a_type", cublas.DataType)
     trans = call.enum(trans, "trans", cublas.Operation)
     c_k = call.i64(k, "k")
@@ -1411,7 +1411,7 @@ def cherk3m_ex(
     `c` is device memory, checked for size. The call may write to it. `c` may be None only
     where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     a_type = call.enum(a_type, "a_type", cublas.DataType)
     trans = call.enum(trans, "trans", cublas.Operation)
     k = call.i32(k, "k")
@@ -1495,7 +1495,7 @@ def cherk3m_ex_64(
     `c` is device memory, checked for size. The call may write to it. `c` may be None only
     where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     a_type = call.enum(a_type, "a_type", cublas.DataType)
     trans = call.enum(trans, "trans", cublas.Operation)
     c_k = call.i64(k, "k")
@@ -1580,7 +1580,7 @@ def ssyr2k(
     `c` is device memory with float32 elements, checked for size. The call may write to it.
     `c` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     trans = call.enum(trans, "trans", cublas.Operation)
     k = call.i32(k, "k")
     n = call.i32(n, "n")
@@ -1664,7 +1664,7 @@ def ssyr2k_64(
     `c` is device memory with float32 elements, checked for size. The call may write to it.
     `c` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     trans = call.enum(trans, "trans", cublas.Operation)
     c_k = call.i64(k, "k")
     c_n = call.i64(n, "n")
@@ -1748,7 +1748,7 @@ def dsyr2k(
     `c` is device memory with float64 elements, checked for size. The call may write to it.
     `c` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     trans = call.enum(trans, "trans", cublas.Operation)
     k = call.i32(k, "k")
     n = call.i32(n, "n")
@@ -1832,7 +1832,7 @@ def dsyr2k_64(
     `c` is device memory with float64 elements, checked for size. The call may write to it.
     `c` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     trans = call.enum(trans, "trans", cublas.Operation)
     c_k = call.i64(k, "k")
     c_n = call.i64(n, "n")
@@ -1916,7 +1916,7 @@ def csyr2k(
     `c` is device memory with complex64 elements, checked for size. The call may write to
     it. `c` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     trans = call.enum(trans, "trans", cublas.Operation)
     k = call.i32(k, "k")
     n = call.i32(n, "n")
@@ -2001,7 +2001,7 @@ def csyr2k_64(
     `c` is device memory with complex64 elements, checked for size. The call may write to
     it. `c` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     trans = call.enum(trans, "trans", cublas.Operation)
     c_k = call.i64(k, "k")
     c_n = call.i64(n, "n")
@@ -2086,7 +2086,7 @@ def zsyr2k(
     `c` is device memory with complex128 elements, checked for size. The call may write to
     it. `c` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     trans = call.enum(trans, "trans", cublas.Operation)
     k = call.i32(k, "k")
     n = call.i32(n, "n")
@@ -2171,7 +2171,7 @@ def zsyr2k_64(
     `c` is device memory with complex128 elements, checked for size. The call may write to
     it. `c` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     trans = call.enum(trans, "trans", cublas.Operation)
     c_k = call.i64(k, "k")
     c_n = call.i64(n, "n")
@@ -2255,7 +2255,7 @@ def cher2k(
     `c` is device memory with complex64 elements, checked for size. The call may write to
     it. `c` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     trans = call.enum(trans, "trans", cublas.Operation)
     k = call.i32(k, "k")
     n = call.i32(n, "n")
@@ -2340,7 +2340,7 @@ def cher2k_64(
     `c` is device memory with complex64 elements, checked for size. The call may write to
     it. `c` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     trans = call.enum(trans, "trans", cublas.Operation)
     c_k = call.i64(k, "k")
     c_n = call.i64(n, "n")
@@ -2425,7 +2425,7 @@ def zher2k(
     `c` is device memory with complex128 elements, checked for size. The call may write to
     it. `c` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     trans = call.enum(trans, "trans", cublas.Operation)
     k = call.i32(k, "k")
     n = call.i32(n, "n")
@@ -2510,7 +2510,7 @@ def zher2k_64(
     `c` is device memory with complex128 elements, checked for size. The call may write to
     it. `c` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     trans = call.enum(trans, "trans", cublas.Operation)
     c_k = call.i64(k, "k")
     c_n = call.i64(n, "n")
@@ -2594,7 +2594,7 @@ def ssyrkx(
     `c` is device memory with float32 elements, checked for size. The call may write to it.
     `c` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     trans = call.enum(trans, "trans", cublas.Operation)
     k = call.i32(k, "k")
     n = call.i32(n, "n")
@@ -2678,7 +2678,7 @@ def ssyrkx_64(
     `c` is device memory with float32 elements, checked for size. The call may write to it.
     `c` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     trans = call.enum(trans, "trans", cublas.Operation)
     c_k = call.i64(k, "k")
     c_n = call.i64(n, "n")
@@ -2762,7 +2762,7 @@ def dsyrkx(
     `c` is device memory with float64 elements, checked for size. The call may write to it.
     `c` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     trans = call.enum(trans, "trans", cublas.Operation)
     k = call.i32(k, "k")
     n = call.i32(n, "n")
@@ -2846,7 +2846,7 @@ def dsyrkx_64(
     `c` is device memory with float64 elements, checked for size. The call may write to it.
     `c` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     trans = call.enum(trans, "trans", cublas.Operation)
     c_k = call.i64(k, "k")
     c_n = call.i64(n, "n")
@@ -2930,7 +2930,7 @@ def csyrkx(
     `c` is device memory with complex64 elements, checked for size. The call may write to
     it. `c` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     trans = call.enum(trans, "trans", cublas.Operation)
     k = call.i32(k, "k")
     n = call.i32(n, "n")
@@ -3015,7 +3015,7 @@ def csyrkx_64(
     `c` is device memory with complex64 elements, checked for size. The call may write to
     it. `c` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     trans = call.enum(trans, "trans", cublas.Operation)
     c_k = call.i64(k, "k")
     c_n = call.i64(n, "n")
@@ -3100,7 +3100,7 @@ def zsyrkx(
     `c` is device memory with complex128 elements, checked for size. The call may write to
     it. `c` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     trans = call.enum(trans, "trans", cublas.Operation)
     k = call.i32(k, "k")
     n = call.i32(n, "n")
@@ -3185,7 +3185,7 @@ def zsyrkx_64(
     `c` is device memory with complex128 elements, checked for size. The call may write to
     it. `c` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     trans = call.enum(trans, "trans", cublas.Operation)
     c_k = call.i64(k, "k")
     c_n = call.i64(n, "n")
@@ -3269,7 +3269,7 @@ def cherkx(
     `c` is device memory with complex64 elements, checked for size. The call may write to
     it. `c` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     trans = call.enum(trans, "trans", cublas.Operation)
     k = call.i32(k, "k")
     n = call.i32(n, "n")
@@ -3354,7 +3354,7 @@ def cherkx_64(
     `c` is device memory with complex64 elements, checked for size. The call may write to
     it. `c` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     trans = call.enum(trans, "trans", cublas.Operation)
     c_k = call.i64(k, "k")
     c_n = call.i64(n, "n")
@@ -3439,7 +3439,7 @@ def zherkx(
     `c` is device memory with complex128 elements, checked for size. The call may write to
     it. `c` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     trans = call.enum(trans, "trans", cublas.Operation)
     k = call.i32(k, "k")
     n = call.i32(n, "n")
@@ -3524,7 +3524,7 @@ def zherkx_64(
     `c` is device memory with complex128 elements, checked for size. The call may write to
     it. `c` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     trans = call.enum(trans, "trans", cublas.Operation)
     c_k = call.i64(k, "k")
     c_n = call.i64(n, "n")
@@ -3608,7 +3608,7 @@ def ssymm(
     `c` is device memory with float32 elements, checked for size. The call may write to it.
     `c` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     side = call.enum(side, "side", cublas.SideMode)
     m = call.i32(m, "m")
     lda = call.i32(lda, "lda")
@@ -3694,7 +3694,7 @@ def ssymm_64(
     `c` is device memory with float32 elements, checked for size. The call may write to it.
     `c` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     side = call.enum(side, "side", cublas.SideMode)
     c_m = call.i64(m, "m")
     c_lda = call.i64(lda, "lda")
@@ -3780,7 +3780,7 @@ def dsymm(
     `c` is device memory with float64 elements, checked for size. The call may write to it.
     `c` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     side = call.enum(side, "side", cublas.SideMode)
     m = call.i32(m, "m")
     lda = call.i32(lda, "lda")
@@ -3866,7 +3866,7 @@ def dsymm_64(
     `c` is device memory with float64 elements, checked for size. The call may write to it.
     `c` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     side = call.enum(side, "side", cublas.SideMode)
     c_m = call.i64(m, "m")
     c_lda = call.i64(lda, "lda")
@@ -3952,7 +3952,7 @@ def csymm(
     `c` is device memory with complex64 elements, checked for size. The call may write to
     it. `c` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     side = call.enum(side, "side", cublas.SideMode)
     m = call.i32(m, "m")
     lda = call.i32(lda, "lda")
@@ -4039,7 +4039,7 @@ def csymm_64(
     `c` is device memory with complex64 elements, checked for size. The call may write to
     it. `c` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     side = call.enum(side, "side", cublas.SideMode)
     c_m = call.i64(m, "m")
     c_lda = call.i64(lda, "lda")
@@ -4126,7 +4126,7 @@ def zsymm(
     `c` is device memory with complex128 elements, checked for size. The call may write to
     it. `c` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     side = call.enum(side, "side", cublas.SideMode)
     m = call.i32(m, "m")
     lda = call.i32(lda, "lda")
@@ -4213,7 +4213,7 @@ def zsymm_64(
     `c` is device memory with complex128 elements, checked for size. The call may write to
     it. `c` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     side = call.enum(side, "side", cublas.SideMode)
     c_m = call.i64(m, "m")
     c_lda = call.i64(lda, "lda")
@@ -4299,7 +4299,7 @@ def chemm(
     `c` is device memory with complex64 elements, checked for size. The call may write to
     it. `c` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     side = call.enum(side, "side", cublas.SideMode)
     m = call.i32(m, "m")
     lda = call.i32(lda, "lda")
@@ -4386,7 +4386,7 @@ def chemm_64(
     `c` is device memory with complex64 elements, checked for size. The call may write to
     it. `c` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     side = call.enum(side, "side", cublas.SideMode)
     c_m = call.i64(m, "m")
     c_lda = call.i64(lda, "lda")
@@ -4473,7 +4473,7 @@ def zhemm(
     `c` is device memory with complex128 elements, checked for size. The call may write to
     it. `c` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     side = call.enum(side, "side", cublas.SideMode)
     m = call.i32(m, "m")
     lda = call.i32(lda, "lda")
@@ -4560,7 +4560,7 @@ def zhemm_64(
     `c` is device memory with complex128 elements, checked for size. The call may write to
     it. `c` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     side = call.enum(side, "side", cublas.SideMode)
     c_m = call.i64(m, "m")
     c_lda = call.i64(lda, "lda")
@@ -4642,7 +4642,7 @@ def strsm(
     `b` is device memory with float32 elements, checked for size. The call may write to it.
     `b` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     side = call.enum(side, "side", cublas.SideMode)
     m = call.i32(m, "m")
     lda = call.i32(lda, "lda")
@@ -4720,7 +4720,7 @@ def strsm_64(
     `b` is device memory with float32 elements, checked for size. The call may write to it.
     `b` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     side = call.enum(side, "side", cublas.SideMode)
     c_m = call.i64(m, "m")
     c_lda = call.i64(lda, "lda")
@@ -4798,7 +4798,7 @@ def dtrsm(
     `b` is device memory with float64 elements, checked for size. The call may write to it.
     `b` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     side = call.enum(side, "side", cublas.SideMode)
     m = call.i32(m, "m")
     lda = call.i32(lda, "lda")
@@ -4876,7 +4876,7 @@ def dtrsm_64(
     `b` is device memory with float64 elements, checked for size. The call may write to it.
     `b` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     side = call.enum(side, "side", cublas.SideMode)
     c_m = call.i64(m, "m")
     c_lda = call.i64(lda, "lda")
@@ -4954,7 +4954,7 @@ def ctrsm(
     `b` is device memory with complex64 elements, checked for size. The call may write to
     it. `b` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     side = call.enum(side, "side", cublas.SideMode)
     m = call.i32(m, "m")
     lda = call.i32(lda, "lda")
@@ -5033,7 +5033,7 @@ def ctrsm_64(
     `b` is device memory with complex64 elements, checked for size. The call may write to
     it. `b` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     side = call.enum(side, "side", cublas.SideMode)
     c_m = call.i64(m, "m")
     c_lda = call.i64(lda, "lda")
@@ -5112,7 +5112,7 @@ def ztrsm(
     `b` is device memory with complex128 elements, checked for size. The call may write to
     it. `b` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     side = call.enum(side, "side", cublas.SideMode)
     m = call.i32(m, "m")
     lda = call.i32(lda, "lda")
@@ -5191,7 +5191,7 @@ def ztrsm_64(
     `b` is device memory with complex128 elements, checked for size. The call may write to
     it. `b` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     side = call.enum(side, "side", cublas.SideMode)
     c_m = call.i64(m, "m")
     c_lda = call.i64(lda, "lda")
@@ -5274,7 +5274,7 @@ def strmm(
     `c` is device memory with float32 elements, checked for size. The call may write to it.
     `c` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     side = call.enum(side, "side", cublas.SideMode)
     m = call.i32(m, "m")
     lda = call.i32(lda, "lda")
@@ -5362,7 +5362,7 @@ def strmm_64(
     `c` is device memory with float32 elements, checked for size. The call may write to it.
     `c` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     side = call.enum(side, "side", cublas.SideMode)
     c_m = call.i64(m, "m")
     c_lda = call.i64(lda, "lda")
@@ -5450,7 +5450,7 @@ def dtrmm(
     `c` is device memory with float64 elements, checked for size. The call may write to it.
     `c` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     side = call.enum(side, "side", cublas.SideMode)
     m = call.i32(m, "m")
     lda = call.i32(lda, "lda")
@@ -5538,7 +5538,7 @@ def dtrmm_64(
     `c` is device memory with float64 elements, checked for size. The call may write to it.
     `c` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     side = call.enum(side, "side", cublas.SideMode)
     c_m = call.i64(m, "m")
     c_lda = call.i64(lda, "lda")
@@ -5626,7 +5626,7 @@ def ctrmm(
     `c` is device memory with complex64 elements, checked for size. The call may write to
     it. `c` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     side = call.enum(side, "side", cublas.SideMode)
     m = call.i32(m, "m")
     lda = call.i32(lda, "lda")
@@ -5714,7 +5714,7 @@ def ctrmm_64(
     `c` is device memory with complex64 elements, checked for size. The call may write to
     it. `c` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     side = call.enum(side, "side", cublas.SideMode)
     c_m = call.i64(m, "m")
     c_lda = call.i64(lda, "lda")
@@ -5802,7 +5802,7 @@ def ztrmm(
     `c` is device memory with complex128 elements, checked for size. The call may write to
     it. `c` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     side = call.enum(side, "side", cublas.SideMode)
     m = call.i32(m, "m")
     lda = call.i32(lda, "lda")
@@ -5890,7 +5890,7 @@ def ztrmm_64(
     `c` is device memory with complex128 elements, checked for size. The call may write to
     it. `c` may be None only where the call does not use it.
     """
-    on_device = cublas.get_pointer_mode(handle) == cublas.PointerMode.DEVICE
+    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
     side = call.enum(side, "side", cublas.SideMode)
     c_m = call.i64(m, "m")
     c_lda = call.i64(lda, "lda")

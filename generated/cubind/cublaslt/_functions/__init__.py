@@ -28,10 +28,12 @@ _library = _Library(
     install="pip install 'nvidia-cublas>=13,<14'",
     header_version=(13, 1, 0),
     read_version=lambda: _call.split_version(_package.get_version(), 10000, 100, 1),
+    keeps_errno=False,
 )
 _symbols = _Symbols(
     _library,
     _tables.returned,
+    lambda function: _call.direct(function),
     {
         "cublasLtGetStatusName": {"result": "str"},
         "cublasLtGetStatusString": {"result": "str"},
@@ -43,7 +45,7 @@ _symbols = _Symbols(
 
 
 def _codec(code: str) -> _hints.Any:
-    return _call.codec_of(_tables, code)
+    return _tables.codecs.get(code) or _call.codec_of(_tables, code)
 
 
 def _error(

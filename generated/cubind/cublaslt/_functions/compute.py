@@ -48,23 +48,31 @@ def matmul(
     `workspace` is device memory, with its size: a buffer, `(address, nbytes)` or None.
     """
     alpha_type = cublaslt._DTYPE.get(
-        cublaslt.matmul_desc_get_attribute(compute_desc, cublaslt.MatmulDescAttributes.SCALE_TYPE)
+        call.setting(
+            cublaslt.matmul_desc_get_attribute,
+            compute_desc,
+            cublaslt.MatmulDescAttributes.SCALE_TYPE,
+        )
     )
-    on_device = cublaslt.matmul_desc_get_attribute(
-        compute_desc, cublaslt.MatmulDescAttributes.POINTER_MODE
+    on_device = call.setting(
+        cublaslt.matmul_desc_get_attribute, compute_desc, cublaslt.MatmulDescAttributes.POINTER_MODE
     )
     least = (
-        cublaslt.matrix_layout_get_attribute(d_desc, cublaslt.MatrixLayoutAttribute.ROWS)
-        if cublaslt.matmul_desc_get_attribute(
-            compute_desc, cublaslt.MatmulDescAttributes.POINTER_MODE
+        call.setting(
+            cublaslt.matrix_layout_get_attribute, d_desc, cublaslt.MatrixLayoutAttribute.ROWS
+        )
+        if call.setting(
+            cublaslt.matmul_desc_get_attribute,
+            compute_desc,
+            cublaslt.MatmulDescAttributes.POINTER_MODE,
         )
         > cublaslt.PointerMode.DEVICE
         else 1
     )
     c_a_desc = call.handle(a_desc, "a_desc", cublaslt.MatrixLayout)
     c_b_desc = call.handle(b_desc, "b_desc", cublaslt.MatrixLayout)
-    on_device_ = cublaslt.matmul_desc_get_attribute(
-        compute_desc, cublaslt.MatmulDescAttributes.POINTER_MODE
+    on_device_ = call.setting(
+        cublaslt.matmul_desc_get_attribute, compute_desc, cublaslt.MatmulDescAttributes.POINTER_MODE
     ) in (cublaslt.PointerMode.DEVICE, cublaslt.PointerMode.DEVICE_VECTOR)
     c_c_desc = call.handle(c_desc, "c_desc", cublaslt.MatrixLayout)
     c_d_desc = call.handle(d_desc, "d_desc", cublaslt.MatrixLayout)
@@ -75,8 +83,10 @@ def matmul(
         call.absent(
             "c",
             call.is_zero(beta)
-            or cublaslt.matmul_desc_get_attribute(
-                compute_desc, cublaslt.MatmulDescAttributes.POINTER_MODE
+            or call.setting(
+                cublaslt.matmul_desc_get_attribute,
+                compute_desc,
+                cublaslt.MatmulDescAttributes.POINTER_MODE,
             ),
         )
     with gpu.on_stream(
@@ -136,12 +146,16 @@ def matrix_transform(
     `c` is device memory, checked against `c_desc`. The call may write to it.
     """
     alpha_type = cublaslt._DTYPE.get(
-        cublaslt.matrix_transform_desc_get_attribute(
-            transform_desc, cublaslt.MatrixTransformDescAttributes.SCALE_TYPE
+        call.setting(
+            cublaslt.matrix_transform_desc_get_attribute,
+            transform_desc,
+            cublaslt.MatrixTransformDescAttributes.SCALE_TYPE,
         )
     )
-    on_device = cublaslt.matrix_transform_desc_get_attribute(
-        transform_desc, cublaslt.MatrixTransformDescAttributes.POINTER_MODE
+    on_device = call.setting(
+        cublaslt.matrix_transform_desc_get_attribute,
+        transform_desc,
+        cublaslt.MatrixTransformDescAttributes.POINTER_MODE,
     )
     c_a_desc = None if a_desc is None else call.handle(a_desc, "a_desc", cublaslt.MatrixLayout)
     c_b_desc = None if b_desc is None else call.handle(b_desc, "b_desc", cublaslt.MatrixLayout)
@@ -150,32 +164,40 @@ def matrix_transform(
         call.absent(
             "a",
             call.is_zero(alpha)
-            or cublaslt.matrix_transform_desc_get_attribute(
-                transform_desc, cublaslt.MatrixTransformDescAttributes.POINTER_MODE
+            or call.setting(
+                cublaslt.matrix_transform_desc_get_attribute,
+                transform_desc,
+                cublaslt.MatrixTransformDescAttributes.POINTER_MODE,
             ),
         )
     if a_desc is None:
         call.absent(
             "a_desc",
             call.is_zero(alpha)
-            or cublaslt.matrix_transform_desc_get_attribute(
-                transform_desc, cublaslt.MatrixTransformDescAttributes.POINTER_MODE
+            or call.setting(
+                cublaslt.matrix_transform_desc_get_attribute,
+                transform_desc,
+                cublaslt.MatrixTransformDescAttributes.POINTER_MODE,
             ),
         )
     if b is None:
         call.absent(
             "b",
             call.is_zero(beta)
-            or cublaslt.matrix_transform_desc_get_attribute(
-                transform_desc, cublaslt.MatrixTransformDescAttributes.POINTER_MODE
+            or call.setting(
+                cublaslt.matrix_transform_desc_get_attribute,
+                transform_desc,
+                cublaslt.MatrixTransformDescAttributes.POINTER_MODE,
             ),
         )
     if b_desc is None:
         call.absent(
             "b_desc",
             call.is_zero(beta)
-            or cublaslt.matrix_transform_desc_get_attribute(
-                transform_desc, cublaslt.MatrixTransformDescAttributes.POINTER_MODE
+            or call.setting(
+                cublaslt.matrix_transform_desc_get_attribute,
+                transform_desc,
+                cublaslt.MatrixTransformDescAttributes.POINTER_MODE,
             ),
         )
     with gpu.on_stream(stream, "stream", alpha, a, beta, b, c) as c_stream:

@@ -30,10 +30,12 @@ _library = _Library(
     read_version=lambda: _call.split_version(
         _package.get_version(), 10000 if _package.get_version() >= 90000 else 1000, 100, 1
     ),
+    keeps_errno=False,
 )
 _symbols = _Symbols(
     _library,
     _tables.returned,
+    lambda function: _call.direct(function),
     {
         "cudnnGetVersion": {"result": "u64"},
         "cudnnGetMaxDeviceVersion": {"result": "u64"},
@@ -45,7 +47,7 @@ _symbols = _Symbols(
 
 
 def _codec(code: str) -> _hints.Any:
-    return _call.codec_of(_tables, code)
+    return _tables.codecs.get(code) or _call.codec_of(_tables, code)
 
 
 def _error(

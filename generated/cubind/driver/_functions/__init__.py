@@ -27,12 +27,13 @@ _library = _Library(
     header_version=(13, 0),
     read_version=lambda: _call.split_version(_package.driver_get_version(), 1000, 10),
     backward_compatible=True,
+    keeps_errno=False,
 )
-_symbols = _Symbols(_library, _tables.returned, {})
+_symbols = _Symbols(_library, _tables.returned, lambda function: _call.direct(function), {})
 
 
 def _codec(code: str) -> _hints.Any:
-    return _call.codec_of(_tables, code)
+    return _tables.codecs.get(code) or _call.codec_of(_tables, code)
 
 
 def _error(

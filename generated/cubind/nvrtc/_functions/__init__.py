@@ -28,12 +28,18 @@ _library = _Library(
     install="pip install 'nvidia-cuda-nvrtc>=13,<14'",
     header_version=(13, 0),
     read_version=lambda: _package.version(),
+    keeps_errno=False,
 )
-_symbols = _Symbols(_library, _tables.returned, {"nvrtcGetErrorString": {"result": "str"}})
+_symbols = _Symbols(
+    _library,
+    _tables.returned,
+    lambda function: _call.direct(function),
+    {"nvrtcGetErrorString": {"result": "str"}},
+)
 
 
 def _codec(code: str) -> _hints.Any:
-    return _call.codec_of(_tables, code)
+    return _tables.codecs.get(code) or _call.codec_of(_tables, code)
 
 
 def _error(

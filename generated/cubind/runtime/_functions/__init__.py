@@ -28,10 +28,12 @@ _library = _Library(
     install="pip install 'nvidia-cuda-runtime>=13,<14'",
     header_version=(13, 0),
     read_version=lambda: _call.split_version(_package.runtime_get_version(), 1000, 10),
+    keeps_errno=False,
 )
 _symbols = _Symbols(
     _library,
     _tables.returned,
+    lambda function: _call.direct(function),
     {
         "cudaGetErrorName": {"result": "str"},
         "cudaGetErrorString": {"result": "str"},
@@ -41,7 +43,7 @@ _symbols = _Symbols(
 
 
 def _codec(code: str) -> _hints.Any:
-    return _call.codec_of(_tables, code)
+    return _tables.codecs.get(code) or _call.codec_of(_tables, code)
 
 
 def _error(

@@ -21,8 +21,13 @@ else:
     _methods = _Methods(_package)
 
 _library = _Library(_package.__name__, "libit.so")
-_symbols = _Symbols(_library, _tables.returned, {"itResize2D": {"symbol": "it_resize"}})
+_symbols = _Symbols(
+    _library,
+    _tables.returned,
+    lambda function: _call.direct(function),
+    {"itResize2D": {"symbol": "it_resize"}},
+)
 
 
 def _codec(code: str) -> _hints.Any:
-    return _call.codec_of(_tables, code)
+    return _tables.codecs.get(code) or _call.codec_of(_tables, code)

@@ -30,12 +30,13 @@ _library = _Library(
 _symbols = _Symbols(
     _library,
     _tables.returned,
+    lambda function: _call.direct(function),
     {"toyGetLastError": {"result": "str"}, "toyTakeLog": {"result": "str"}},
 )
 
 
 def _codec(code: str) -> _hints.Any:
-    return _call.codec_of(_tables, code)
+    return _tables.codecs.get(code) or _call.codec_of(_tables, code)
 
 
 def _error(

@@ -5,12 +5,13 @@ import ctypes
 import fractions
 import gc
 import inspect
-import types
+from types import SimpleNamespace
 
 import pytest
 
 from cubind import cudnn
 from cubind.cudnn import backend
+from cubind.cudnn._functions import _symbols
 
 Type, Name, FLOAT = cudnn.BackendAttributeType, cudnn.BackendAttributeName, cudnn.DataType.FLOAT
 KINDS = [cls for cls in vars(backend).values() if "_kind" in getattr(cls, "__dict__", ())]
@@ -169,23 +170,33 @@ def test_what_would_crash_cudnn_is_refused():
 def test_a_plan_keeps_a_pack_for_each_set_of_arguments(monkeypatch):
     """Building and running a plan need a GPU, so the handle only notes what it is given."""
     x, factor, packs = tensor(1), tensor(2, is_by_value=True), []
-    handle = types.SimpleNamespace(backend_execute=lambda plan, pack: packs.append(pack))
+    handle = SimpleNamespace(backend_execute=lambda plan, pack: packs.append(pack))
     for name, made in {
         "OperationGraph": (x, factor),
-        "EngineHeuristics": types.SimpleNamespace(results=[None]),
-        "ExecutionPlan": types.SimpleNamespace(workspace_size=0),
+        "EngineHeuristics": SimpleNamespace(results=[None]),
+        "ExecutionPlan": SimpleNamespace(workspace_size=0),
     }.items():
         monkeypatch.setattr(backend, name, lambda made=made, **given: made)
     plan = backend.Plan(handle, [])
 
+    # cuDNN cannot read a pack back, so this notes what it has accepted.
+    real, accepted = _symbols.cudnnBackendSetAttribute, {}
+
+    def noting(pack, name, type_, count, elements):
+        accepted[pack.value, name] = list(elements)
+        return real(pack, name, type_, count, elements)
+
+    monkeypatch.setattr(_symbols, "cudnnBackendSetAttribute", noting)
+
     def run(arrays, workspace=None):
         plan.execute(arrays, workspace)
         gc.collect()
-        ids = packs[-1].get_attribute(Name.VARIANT_PACK_UNIQUE_IDS, Type.INT64, 2)
-        pointers = packs[-1].get_attribute(Name.VARIANT_PACK_DATA_POINTERS, Type.VOID_PTR, 2)
-        (scratch,) = packs[-1].get_attribute(Name.VARIANT_PACK_WORKSPACE, Type.VOID_PTR)
+        ids, pointers, (scratch,) = (
+            accepted[int(packs[-1]), Name[f"VARIANT_PACK_{name}"]]
+            for name in ("UNIQUE_IDS", "DATA_POINTERS", "WORKSPACE")
+        )
         found = dict(zip(ids, pointers, strict=True))
-        return found[1], ctypes.c_float.from_address(found[2]).value, scratch or 0
+        return found[1], ctypes.c_float.from_address(found[2]).value, scratch
 
     assert run({x: 256, factor: 2}) == run({x: 256, factor: 2.0}) == (256, 2, 0)
     assert packs[0] is packs[1]

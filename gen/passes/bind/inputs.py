@@ -237,8 +237,7 @@ def kernel_arguments(call: Call, slot: Slot) -> None:
 def has_ability(call: Call, slot: Slot, key: str) -> bool:
     """Whether it is a handle with that key of [handles], or with a base that may stand for it."""
     call.bind(slot)
-    for handle in call.types.handles.by_name.values():
-        if handle.type == slot.holds:
-            foreign = handle.name in call.types.imported
-            return bool(getattr(handle.spec, key) or handle.spec.base or foreign)
-    return False
+    if (handle := call.types.handles.by_type.get(slot.holds)) is None:
+        return False
+    foreign = handle.name in call.types.imported
+    return bool(getattr(handle.spec, key) or handle.spec.base or foreign)

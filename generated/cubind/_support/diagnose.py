@@ -22,6 +22,6 @@ def main(package: str, modules: list[str]) -> None:
         library = import_module(name)._library
         print(_describe(library) if isinstance(library, Library) else library.describe())
         uses_gpu |= isinstance(library, Library) and is_nvidia(library)
-    print(f"calls: {DESCRIPTION}")
     if uses_gpu:
         print(*describe_gpus(), sep="\n")
+    print(f"calls: {DESCRIPTION}")

@@ -85,9 +85,10 @@ def _measure() -> None:
 
         from . import gpu
 
-        # These two need a real driver. A call of a built-in stands for each.
+        # These two need a real driver. A call that does nothing stands for each.
+        default = SimpleNamespace(ptr=0)
         torch._C._cuda_getCurrentRawStream = abs
-        cupy.cuda.get_current_stream = {0: SimpleNamespace(ptr=0)}.get
+        cupy.cuda.get_current_stream = lambda device=0: default
         gpu.compare(gpu.Machine(as_cuda, as_cupy, is_idle=True))
 
 

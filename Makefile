@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.ready
 
-.PHONY: generate check test lint format golden bench matrix pythons
+.PHONY: generate check test lint format golden bench matrix older pythons
 
 # Only the wheels' headers and libraries are used, so what their Python code needs is left out.
 $(READY): pyproject.toml headers/wheels.txt $(wildcard speedups/*)
@@ -38,6 +38,9 @@ bench: $(READY)
 
 matrix: $(READY)
 	$(BIN)/python -m tests.matrix
+
+older: $(READY)
+	$(BIN)/python -m tests.older
 
 # For example: make pythons PYTHONS='python3.12 python3.13 python3.14'
 pythons:

@@ -41,9 +41,9 @@ def store(name: str, data: bytes) -> None:
     """A cache that cannot be written only makes the next run slower."""
     with contextlib.suppress(OSError):
         _prepare(folder())
-        with tempfile.NamedTemporaryFile(dir=folder(), delete=False) as stream:
-            stream.write(hashlib.sha256(data).digest() + data)
-        os.replace(stream.name, folder() / name)
+        with tempfile.TemporaryDirectory(dir=folder()) as work:
+            Path(work, name).write_bytes(hashlib.sha256(data).digest() + data)
+            Path(work, name).replace(folder() / name)
 
 
 @functools.cache

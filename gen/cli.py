@@ -39,10 +39,21 @@ def _add_header_options(add: Callable[..., object], *repeated: tuple[str, str, s
     add("--comments", action="store_true", help="carry the header's comments into docstrings")
 
 
+class _Version(argparse.Action):
+    def __call__(
+        self, parser: argparse.ArgumentParser, *arguments: object, **named: object
+    ) -> None:
+        import importlib.metadata  # slow
+
+        print(f"cubindgen {importlib.metadata.version('cubind')}")
+        parser.exit()
+
+
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="cubindgen", description="Generate typed ctypes bindings from C and C++ headers."
     )
+    parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
     commands = parser.add_subparsers(dest="command", required=True)
     purpose = "draft a spec from what a C header states"
     add = commands.add_parser("init", help=purpose, description=purpose).add_argument
@@ -56,11 +67,22 @@ def _parser() -> argparse.ArgumentParser:
     ):
         add = commands.add_parser(name, help=purpose, description=purpose).add_argument
         add("inputs", nargs="*", help="headers, .toml specs or shipped specs (headers/*.toml)")
-        add("--name", help="the package's name (the first header's, or cubind for specs)")
+        add("--name", help="the package, which may be dotted (the header's name, or cubind)")
         add("-o", "--output", type=Path, metavar="DIR", help="where the package goes (generated)")
         _add_header_options(add, *_FOR_READING, _FOR_CXX)
         add("--no-format", action="store_true", help="skip black")
         add("--strict", action="store_true", help="refuse a spec with an entry that does nothing")
+        add("--build-shim", action="store_true", help="compile the shim now, into the package")
+        add(
+            "--use-cubind",
+            action="store_true",
+            help="share the installed cubind's errors and types",
+        )
+    purpose = "record an older version's ABI for a spec, so that its bindings run on that too"
+    add = commands.add_parser("record", help=purpose, description=purpose).add_argument
+    add("specs", nargs="+", help=".toml specs or shipped specs")
+    for flag, dest, metavar, text in _FOR_READING[:2]:
+        add(flag, dest=dest, action="append", default=[], metavar=metavar, help=text)
     purpose = "what changed between two generated packages; exit 1 if it breaks callers"
     add = commands.add_parser("diff", help=purpose, description=purpose).add_argument
     add("old", type=Path)
@@ -78,9 +100,9 @@ def _say(text: str) -> None:
 
 
 def _options(arguments: argparse.Namespace, name: str) -> "Options":
-    from .targets import Options, check_name
+    from .targets import Options
 
-    options = Options(check_name(name, "--name:"), arguments.library)
+    options = Options(name, arguments.library)
     lists: dict[str, Any] = {
         key: tuple(getattr(arguments, key, ())) for _, key, _, _ in (*_FOR_READING, _FOR_CXX)
     }
@@ -89,12 +111,39 @@ def _options(arguments: argparse.Namespace, name: str) -> "Options":
 
 def _init(arguments: argparse.Namespace) -> int:
     from . import draft
+    from .targets import check_name
 
     path = arguments.output or Path()
     is_file = path.suffix.lower() == ".toml"
     name = arguments.name or re.sub(r"\W", "_", (path if is_file else Path(arguments.header)).stem)
     path = path if is_file else path / f"{name}.toml"
-    print(draft.write(arguments.header, _options(arguments, name), path))
+    print(draft.write(arguments.header, _options(arguments, check_name(name, "--name:")), path))
+    return 0
+
+
+def _report(differences: list[str], package: Path, black: str) -> int:
+    from .emit.output import formatter_of
+
+    if not differences:
+        print(f"{package} is up to date")
+        return 0
+    advice = "run `cubindgen generate` with the same arguments, and remove any stray file"
+    print(*differences, f"{package} is out of date: {advice}", sep="\n")
+    in_code = any(re.match(r"changed: .*\.pyi?\n", each) for each in differences)
+    if in_code and black and (earlier := formatter_of(package)) not in ("", black):
+        print(
+            f"It was formatted by black {earlier}, and this is {black}, which may be the whole "
+            f"difference: install black=={earlier} to see"
+        )
+    return _DRIFT
+
+
+def _record(arguments: argparse.Namespace) -> int:
+    from . import pipeline, targets
+
+    options = targets.Options("record", "", tuple(arguments.includes), tuple(arguments.defines))
+    for target in targets.resolve(arguments.specs, options):
+        print(pipeline.record(target, _say))
     return 0
 
 
@@ -107,21 +156,31 @@ def _generate(arguments: argparse.Namespace) -> int:
 
     first = Path((arguments.inputs or [""])[0])
     name = arguments.name or (first.stem if first.suffix.lower() not in ("", ".toml") else "cubind")
-    chosen = targets.resolve(arguments.inputs, _options(arguments, name))
-    files, libraries = pipeline.build(chosen, not arguments.no_format, arguments.strict, _say)
-    folder = arguments.output or Path("generated")
-    package = folder / name
-    if arguments.command == "check":
-        whole = not arguments.inputs and not arguments.output
-        found = list(output.differences(files, package, folder if whole else package))
-        advice = "run `cubindgen generate` with the same arguments, and remove any stray file"
-        print(
-            *found,
-            f"{package} is out of date: {advice}" if found else f"{package} is up to date",
-            sep="\n",
-        )
-        return _DRIFT if found else 0
-    changed = output.write(files, package)
+    if name == "cubind" and arguments.use_cubind:
+        raise InputError("--use-cubind needs a --name other than cubind")
+    chosen = targets.resolve(arguments.inputs, _options(arguments, targets.library_name(name)))
+    folder, is_check = arguments.output or Path("generated"), arguments.command == "check"
+    package = folder.joinpath(*name.split("."))
+    settings = pipeline.Settings(
+        package,
+        formatted=not arguments.no_format,
+        strict=arguments.strict,
+        uses_cubind=arguments.use_cubind,
+        names_shim=arguments.build_shim,
+        builds_shim=arguments.build_shim and not is_check,
+    )
+    files, libraries = pipeline.build(chosen, settings, _say)
+    black = ""
+    if settings.formatted:
+        from .emit.formatting import black_version
+
+        black = black_version()
+    if is_check:
+        loaders = (each.calls.loader for each in libraries if each.calls)
+        inside = [settings.locate(each.file) for each in loaders if each.is_inside]
+        scope = package if arguments.inputs or arguments.output else folder
+        return _report(list(output.differences(files, package, scope, inside)), package, black)
+    changed = output.write(files, package, black)
     for library in libraries:
         print(f"{library.name}: {library.report.summary}")
     print(f"{'wrote' if changed else 'no change in'} {package}; REPORT.md says what was left out")
@@ -150,7 +209,7 @@ def _explain(arguments: argparse.Namespace) -> int:
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = _parser().parse_args(argv)
     try:
-        commands = {"diff": _diff, "explain": _explain, "init": _init}
+        commands = {"diff": _diff, "explain": _explain, "init": _init, "record": _record}
         return commands.get(arguments.command, _generate)(arguments)
     except InputError as error:
         _say(f"cubindgen: {error}")

@@ -1,11 +1,22 @@
 """The one error that the command line reports without a traceback."""
 
+import contextlib
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 
 class InputError(Exception):
     """Something is wrong with a header, a spec, an option or the output folder."""
+
+
+@contextlib.contextmanager
+def about(path: object) -> Iterator[None]:
+    """Gives the system's error a path, which that of a failed write lacks."""
+    try:
+        yield
+    except OSError as error:
+        error.filename = str(path)
+        raise
 
 
 def suggest(name: str, known: Iterable[str]) -> str:

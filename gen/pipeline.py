@@ -1,21 +1,36 @@
 """headers -> front end -> IR -> passes + spec -> API model -> templates -> black -> files."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
 
-from . import ir, passes
+from . import abi, ahead, ir, passes
 from .emit import render
 from .errors import InputError
 from .front import c
 from .front.c.comments import read_comments
 from .front.c.linking import check_shim, missing_symbols
-from .model.library import Library
+from .model.library import ORIGINS, Library
 from .passes.report import messages, own_misfits, refuse
 from .shim_sources import locate
 from .targets import Target
 
 Progress = Callable[[str], None]
+
+
+@dataclass(frozen=True)
+class Settings:
+    package: Path  # where it is to go
+    formatted: bool
+    strict: bool
+    uses_cubind: bool
+    names_shim: bool  # as built ahead
+    builds_shim: bool
+
+    def locate(self, file: str) -> Path:
+        """A shared library, as this machine has it."""
+        return self.package / file.partition("/")[2] if file.startswith(ORIGINS) else Path(file)
 
 
 def read(target: Target, progress: Progress) -> ir.Header:
@@ -34,26 +49,48 @@ def read(target: Target, progress: Progress) -> ir.Header:
         raise
 
 
-def _with_missing(library: Library, target: Target) -> Library:
+def _older(target: Target) -> abi.Versions:
+    if (path := target.older_record) is None:
+        return {}
+    if not path.is_file():
+        raise target.file.error(f"{path} does not exist; `cubindgen record` writes it", "older")
+    return abi.load(path)
+
+
+def record(target: Target, progress: Progress) -> str:
+    """Adds the headers' ABI to the spec's record of older versions. Returns what to tell."""
+    if (path := target.older_record) is None:
+        raise target.file.error("it needs older.record, the file to write")
+    header, versions = read(target, progress), abi.load(path) if path.exists() else {}
+    if not (version := header.version[:2]):
+        raise target.file.error("it needs library.header_version, to tell versions apart")
+    abi.save(path, {**versions, version: abi.facts_of(header)})
+    return f"recorded {target.name} {abi.dotted(version)} in {path}"
+
+
+def _with_missing(library: Library, target: Target, settings: Settings) -> Library:
     """Not for a wheel's library, whose bindings must be the same on every machine."""
     if not library.calls or (target.spec.wheel and not target.library_file):
         return library
     symbols = library.calls.raw.symbols
-    absent = missing_symbols(library.calls.loader.file, symbols.values())
+    absent = missing_symbols(str(settings.locate(library.calls.loader.file)), symbols.values())
     missing = tuple(name for name, symbol in symbols.items() if symbol in absent)
     return replace(library, report=replace(library.report, missing=missing))
 
 
-def _bind(targets: Sequence[Target], strict: bool, progress: Progress) -> list[Library]:
-    named = []
+def _bind(targets: Sequence[Target], settings: Settings, progress: Progress) -> list[Library]:
+    named, lent = [], None
+    if settings.uses_cubind:
+        from .installed import lent_types
+
+        lent = lent_types()
     for target in targets:
         header = read(target, progress)
         pinned = target.is_pinned(header.files)
         for glob in (each for each in header.idle_globs if each in target.chosen):
             progress(f"warning: no declaration of {target.name} is called {glob}")
-        named.append(
-            passes.name(passes.Source(target.name, header, target.spec, target.file, pinned))
-        )
+        source = passes.Source(target.name, header, target.spec, target.file, pinned)
+        named.append(passes.name(replace(source, older=_older(target)), lent))
     libraries, refused = [], []
     for target, ours in zip(targets, named, strict=True):
         progress(f"binding {target.name}")
@@ -62,10 +99,10 @@ def _bind(targets: Sequence[Target], strict: bool, progress: Progress) -> list[L
             library = passes.bind_cxx(ours, named, target.spec.cxx, sources)
         else:
             sources_of = partial(locate, target, ours.source.header)
-            library = passes.bind_c(ours, named, target.library_file, sources_of)
-            library = _with_missing(library, target)
+            library = passes.bind_c(ours, named, target.library_file, sources_of, lent)
+            library = _with_missing(library, target, settings)
         libraries.append(library)
-        if strict:
+        if settings.strict:
             refused += messages([*own_misfits(library.report.misfits), *library.report.faults])
         else:
             for warning in messages(library.report.faults, "warning: "):
@@ -74,22 +111,41 @@ def _bind(targets: Sequence[Target], strict: bool, progress: Progress) -> list[L
     return libraries
 
 
+def _render(
+    target: Target, library: Library, settings: Settings, progress: Progress
+) -> dict[str, str]:
+    folders = [each.path.parent for each in (target.file, *reversed(target.file.included))]
+    write = partial(render.render_library, library, target.is_root, folders, settings.uses_cubind)
+    files = write()
+    if library.calls and library.calls.shim and library.calls.shim.sources:
+        check_shim(target.request, files["_shim.c"], str(target.file.path))
+    if settings.names_shim and (built := ahead.file_name(library, files)):
+        files = write(built)
+        if settings.builds_shim:
+            progress(f"compiling the shim of {target.name}")
+            here = settings.locate(library.calls.loader.file if library.calls else "")
+            data = ahead.build(library, files, here, target.is_root)
+            files[built] = data.decode(errors="surrogateescape")
+    return files
+
+
 def build(
-    targets: Sequence[Target], formatted: bool, strict: bool, progress: Progress
+    targets: Sequence[Target], settings: Settings, progress: Progress
 ) -> tuple[dict[str, str], list[Library]]:
     """The text of each file of the package, by its path there, and the model behind it."""
-    libraries = _bind(targets, strict, progress)
-    files = render.render_package([target.name for target in targets if not target.is_root])
+    libraries = _bind(targets, settings, progress)
+    modules = [target.name for target in targets if not target.is_root]
+    files = render.render_package(modules, settings.uses_cubind)
     for target, library in zip(targets, libraries, strict=True):
-        specs = (target.file, *reversed(target.file.included))
-        rendered = render.render_library(library, target.is_root, [s.path.parent for s in specs])
-        if library.calls and library.calls.shim and library.calls.shim.sources:
-            check_shim(target.request, rendered["_shim.c"], str(target.file.path))
-        folder = "" if target.is_root else f"{target.name}/"
+        folder, rendered = "" if target.is_root else f"{target.name}/", _render(
+            target, library, settings, progress
+        )
         files |= {folder + path: text for path, text in rendered.items()}
-    if formatted:
+    if settings.formatted:
         from .emit.formatting import format_files
 
         progress("formatting")
         files = format_files(files)
-    return files | render.support_files(any(each.shim for each in libraries)), libraries
+    if not settings.uses_cubind:
+        files |= render.support_files(any(each.shim for each in libraries))
+    return files, libraries

@@ -10,6 +10,7 @@ from pathlib import Path
 from . import ir, pkg_config
 from .errors import InputError, suggest
 from .front.c import MACRO_MARK, Prototype, Request
+from .model.library import ORIGINS
 from .resources import HEADERS
 from .spec.expressions import MAX_CHARACTERS
 from .spec.file import SpecFile, load
@@ -49,6 +50,11 @@ class Target:
     chosen: tuple[str, ...] = ()  # the command line's globs of symbols
     is_narrowed: bool = False  # the command line leaves out some of what the spec is about
 
+    @property
+    def older_record(self) -> Path | None:
+        name = self.spec.older.record
+        return self.file.place(("older", "record"))[0].parent / name if name else None
+
     def is_pinned(self, bound_files: tuple[str, ...]) -> bool:
         """Whether these are the headers that the spec was written for."""
         if self.is_root or self.is_narrowed:
@@ -72,6 +78,15 @@ def check_name(name: str, what: str) -> str:
     if not is_name(name) or escaped(name, ()) != name:
         raise InputError(f"{what} {name!r} cannot be the name of a Python package")
     return name
+
+
+def library_name(package: str) -> str:
+    """Of a package that is itself a library: `foo` for `foo`, `acme.foo` and `foo._ffi`."""
+    parts = package.split(".")
+    for part in parts:
+        if not is_name(part) or escaped(part, ()) != part:
+            raise InputError(f"--name: {package!r} cannot be the name of a Python package")
+    return next((part for part in reversed(parts) if part[0] != "_"), parts[-1])
 
 
 def resolve(inputs: list[str], options: Options) -> list[Target]:
@@ -105,7 +120,8 @@ def _spec_path(given: str) -> Path | None:
 
 
 def library_file(options: Options) -> str:
-    return os.path.abspath(options.library) if os.sep in options.library else options.library
+    is_path = os.sep in options.library and not options.library.startswith(ORIGINS)
+    return os.path.abspath(options.library) if is_path else options.library
 
 
 def _header(spec: Spec, file: SpecFile) -> str:

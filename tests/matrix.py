@@ -19,17 +19,18 @@ WORK = ROOT / "build/matrix"
 CUDA = ("driver", "runtime", "nvrtc", "cublas", "cublaslt")
 
 
-def cuda_12(version, cublas):
+def cuda_12(version):
     parts = ("runtime", "nvcc", "nvrtc", "cccl")
     return [
         *(f"nvidia-cuda-{part}-cu12=={version}.*" for part in parts),
-        f"nvidia-cublas-cu12=={cublas}.*",
+        f"nvidia-cublas-cu12=={version}.*",
     ]
 
 
+# Every minor version of CUDA 12 that has had a toolkit.
+OLDER = {f"cuda_12_{minor}": cuda_12(f"12.{minor}") for minor in (0, 1, 2, 3, 4, 5, 6, 8, 9)}
 WHEELS = {
-    "cuda_12_4": cuda_12("12.4", "12.4"),
-    "cuda_12_9": cuda_12("12.9", "12.9"),
+    **OLDER,
     "cuda_newest": [
         f"nvidia-{n}" for n in ("cuda-runtime", "cuda-crt", "cuda-nvrtc", "cuda-cccl", "cublas")
     ],
@@ -38,7 +39,7 @@ WHEELS = {
     "cudnn_newest": ["nvidia-cudnn-cu13"],
 }
 # What each row generates, and the wheels that it needs besides its own.
-ROWS = {name: (CUDA, []) for name in WHEELS if name.startswith("cuda")}
+ROWS = {name: (CUDA, []) for name in ("cuda_12_4", "cuda_12_9", "cuda_newest")}
 ROWS |= {
     "cudnn_8_9": (["cudnn"], ["cuda_12_4"]),
     "cudnn_9_1": (["cudnn"], ["cuda_12_4"]),

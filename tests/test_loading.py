@@ -59,8 +59,10 @@ def test_another_major_version_is_refused(tmp_path, version):
             toy.Engine()
 
 
-@pytest.mark.parametrize("version, accepted", [(12090, False), (13000, True), (14020, True)])
-def test_only_a_newer_driver_is_accepted(tmp_path, version, accepted):
+@pytest.mark.parametrize(
+    "version, accepted", [(11080, False), (12040, True), (13000, True), (14020, True)]
+)
+def test_a_driver_is_accepted_from_cuda_12_on(tmp_path, version, accepted):
     source = f"int cuDriverGetVersion(int *v) {{ *v = {version}; return 0; }}"
     source += "int cuInit() { return 0; }"
     chosen = {"CUBIND_DRIVER_LIBRARY": str(compile_library(source, tmp_path / "libcuda.so"))}

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from ..words import SENTINEL
 from .records import SECTIONS, Api, signature
 
 # The value of these is meant to move with each release.
 _MOVING = re.compile(r"(?:^|_)(?:VERSION|MAJOR|MINOR|PATCH|PATCHLEVEL|BUILD)(?:_|$)")
-_SENTINEL = re.compile(r"(?:_MAX|_END|_COUNTS?|_NUM_[A-Z]+|[a-z](?:Max|Count))$")
 _NOUNS = dict(
     zip(
         SECTIONS,
@@ -105,7 +105,7 @@ def _findings(section: str, name: str, old: Api, new: Api) -> Findings:
             yield "changed", f"{was} -> {now}", True
     else:
         if before.get("value") != after.get("value"):
-            expected = _MOVING.search(name) or (section == "enumerators" and _SENTINEL.search(name))
+            expected = _MOVING.search(name) or (section == "enumerators" and SENTINEL.search(name))
             yield "changed", f"{before.get('value')} -> {after.get('value')}", not expected
         if section == "enumerators" and before.get("python") not in (None, after.get("python")):
             yield "changed", f"{before['python']} -> {after.get('python', 'raw only')}", True

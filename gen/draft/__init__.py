@@ -12,7 +12,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from .. import ir, passes, pipeline, targets
-from ..errors import InputError
+from ..errors import InputError, about
 from ..model.library import Library
 from ..passes.roles import assign_roles
 from ..shim_sources import locate
@@ -112,8 +112,13 @@ def write(given: str, options: targets.Options, path: Path) -> str:
     except UnicodeEncodeError:
         raise InputError(f"{path}: a spec is UTF-8, and a path or option here is not") from None
     path.parent.mkdir(parents=True, exist_ok=True)
-    with path.open("xb") as file:
-        file.write(data)
+    file = path.open("xb")
+    try:
+        with about(path), file:
+            file.write(data)
+    except OSError:
+        path.unlink()
+        raise
     stated_, open_ = (sum(e.is_role and e.is_on is on for e in lines) for on in (True, False))
     command = ["cubindgen", "generate", str(path), "--name", "bindings"]
     command += (f"-I{folder}" for folder in options.includes)

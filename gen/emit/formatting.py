@@ -1,12 +1,15 @@
 """Runs black over generated Python: in pieces, in parallel, and only over pieces that changed."""
 
 import importlib.metadata
+import multiprocessing
 import os
 import re
+import threading
 import zlib
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 
 from .. import cache
+from ..errors import InputError
 
 _LINE_LENGTH = 100
 # black leaves two blank lines here whatever is on either side, so the sides format independently.
@@ -37,8 +40,21 @@ def _format(job: tuple[str, bool]) -> str:
     return black.format_str(job[0], mode=mode)
 
 
+def _end_with_parent() -> None:
+    def watch() -> None:
+        if parent := multiprocessing.parent_process():
+            parent.join()
+            os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
+
+
+def black_version() -> str:
+    return importlib.metadata.version("black")
+
+
 def format_files(files: dict[str, str]) -> dict[str, str]:
-    version = importlib.metadata.version("black")
+    version = black_version()
     jobs = {
         path: [(text, True)] if path.endswith("i") else [(piece, False) for piece in _pieces(text)]
         for path, text in files.items()
@@ -49,8 +65,14 @@ def format_files(files: dict[str, str]) -> dict[str, str]:
     missing = sorted(keys.keys() - done.keys(), key=lambda job: -len(job[0]))
     if missing:
         workers = min(len(os.sched_getaffinity(0)), len(missing))
-        with ProcessPoolExecutor(workers) as pool:
-            for job, text in zip(missing, pool.map(_format, missing), strict=True):
-                done[job] = text
-                cache.store(keys[job], text.encode())
+        try:
+            with ProcessPoolExecutor(workers, initializer=_end_with_parent) as pool:
+                for job, text in zip(missing, pool.map(_format, missing), strict=True):
+                    done[job] = text
+                    cache.store(keys[job], text.encode())
+        except BrokenExecutor:
+            raise InputError(
+                "a process that ran black has died, perhaps for lack of memory; "
+                "nothing was written, so try again or give --no-format"
+            ) from None
     return files | {path: "\n\n".join(done[job] for job in each) for path, each in jobs.items()}

@@ -5,23 +5,29 @@ import difflib
 import errno
 import fcntl
 import os
+import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
-from ..errors import InputError
+from ..errors import InputError, about
 
 MANIFEST = ".cubindgen"
 _HEADING = "# The files that cubindgen wrote here. It changes no others.\n"
+_FORMATTER = re.compile(r"^# Formatted by black (.*)\.\n", re.MULTILINE)
+# A compiled shim is left out of the list and of comparisons, since its bytes are the compiler's.
+_BUILT = re.compile(r"(\w+/)?_shim-[0-9a-f]{16}\.so")
+_SHARED_LIBRARY = re.compile(r"\.so(\.\d+)*$")
 _AT_FDCWD, _RENAME_EXCHANGE = -100, 2
 _MOST_DIFF_LINES = 200
 # The end of a report depends on the machine, so it is no difference.
 _ABOUT_THE_LIBRARY = b"\n## Declared, but not in the library\n"
 
 
-def _with_manifest(files: dict[str, str]) -> dict[str, bytes]:
-    listing = _HEADING + "".join(f"{path}\n" for path in sorted(files))
-    everything = files | {MANIFEST: listing}
+def _with_manifest(files: dict[str, str], black: str = "") -> dict[str, bytes]:
+    heading = f"{_HEADING}# Formatted by black {black}.\n" if black else _HEADING
+    listed = (path for path in sorted(files) if not _BUILT.fullmatch(path))
+    everything = files | {MANIFEST: heading + "".join(f"{path}\n" for path in listed)}
     return {path: text.encode(errors="surrogateescape") for path, text in everything.items()}
 
 
@@ -40,7 +46,13 @@ def _ours(package: Path) -> set[str]:
     return {MANIFEST, *(package / MANIFEST).read_text("utf-8").splitlines()}
 
 
-def write(files: dict[str, str], package: Path) -> bool:
+def formatter_of(package: Path) -> str:
+    """The version of black that a package on disk was written with, if it says."""
+    found = _FORMATTER.search("".join(f"{line}\n" for line in _ours(package)))
+    return found[1] if found else ""
+
+
+def write(files: dict[str, str], package: Path, black: str) -> bool:
     """Replace the package in one step. Returns whether anything changed."""
     package = package.resolve()
     if package.exists() and not package.is_dir():
@@ -49,7 +61,7 @@ def write(files: dict[str, str], package: Path) -> bool:
     lock = os.open(package.parent, os.O_RDONLY)
     try:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        return _replace(_with_manifest(files), package)
+        return _replace(_with_manifest(files, black), package)
     finally:
         os.close(lock)
 
@@ -62,6 +74,7 @@ def _replace(wanted: dict[str, bytes], package: Path) -> bool:
     for leftover in (staged, aside):
         shutil.rmtree(leftover, ignore_errors=True)
     present, ours = _present(package), _ours(package)
+    ours |= set(filter(_BUILT.fullmatch, present)) if ours else set()
     foreign = present - ours
     needed = {parent.as_posix() for path in wanted for parent in (Path(path), *Path(path).parents)}
     if clashes := sorted(foreign & needed):
@@ -73,11 +86,12 @@ def _replace(wanted: dict[str, bytes], package: Path) -> bool:
         raise InputError(f"{package}: {os.strerror(errno.EACCES)}")
     try:
         for path in (*wanted, *foreign):
-            (staged / path).parent.mkdir(parents=True, exist_ok=True)
-            if path in same or path in foreign:
-                os.link(package / path, staged / path, follow_symlinks=False)
-            else:
-                (staged / path).write_bytes(wanted[path])
+            with about(package / path):
+                (staged / path).parent.mkdir(parents=True, exist_ok=True)
+                if path in same or path in foreign:
+                    os.link(package / path, staged / path, follow_symlinks=False)
+                else:
+                    (staged / path).write_bytes(wanted[path])
         _swap(staged, package, aside)
     finally:
         shutil.rmtree(staged, ignore_errors=True)
@@ -96,19 +110,30 @@ def _swap(staged: Path, package: Path, aside: Path) -> None:
 
 
 def _comparable(path: str, *contents: bytes) -> list[bytes]:
+    if Path(path).name == MANIFEST:
+        return [_FORMATTER.sub("", os.fsdecode(each)).encode() for each in contents]
     is_report = Path(path).name == "REPORT.md"
     return [each.partition(_ABOUT_THE_LIBRARY)[0] if is_report else each for each in contents]
 
 
-def differences(files: dict[str, str], package: Path, scope: Path) -> Iterator[str]:
-    """One readable entry for each changed, missing or stray file under `scope`."""
+def differences(
+    files: dict[str, str], package: Path, scope: Path, libraries: Collection[Path]
+) -> Iterator[str]:
+    """One readable entry for each changed, missing or stray file under `scope`.
+
+    The shared `libraries` are not stray, and nor are others beside them, which they may need.
+    """
     inside = package.relative_to(scope)
     wanted = {(inside / path).as_posix(): data for path, data in _with_manifest(files).items()}
-    present = _present(scope)
-    for path in sorted(present | wanted.keys()):
+    folders = {each.parent for each in libraries}
+    for path in sorted(_present(scope) | wanted.keys()):
         shown = scope / path
         if path not in wanted:
-            yield f"stray: {shown}"
+            is_library = shown in libraries or (
+                shown.parent in folders and _SHARED_LIBRARY.search(path)
+            )
+            if not is_library and not _BUILT.fullmatch(shown.name):
+                yield f"stray: {shown}"
         elif not shown.is_file():
             yield f"missing: {shown}"
         elif len(set(both := _comparable(path, shown.read_bytes(), wanted[path]))) > 1:

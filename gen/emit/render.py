@@ -1,8 +1,9 @@
 """Turns the model into the text of a package's files."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 from ..errors import InputError
 from ..model.library import Calls, Library
@@ -25,6 +26,26 @@ _TOOLKIT = {
     "_support.errors": ("Error", "LayoutWarning", "LibraryError"),
     "_support.gpu": ("DeviceMemory", "DeviceView", "HostMemory", "ManagedMemory"),
 }
+
+
+# As `_support/__init__.py` numbers what generated code relies on.
+_INTERFACE = 1
+_INSTALLED = "cubind._support"
+
+
+def _run_time(is_shared: bool, is_top: bool, taken: Container[str] = ()) -> dict[str, Any]:
+    """Where a module finds the run time, and which of its names it offers."""
+    offered = {
+        home: [n for n in each if n not in taken] for home, each in _TOOLKIT.items() if is_top
+    }
+    own = "._support" if is_top else ".._support"
+    return {
+        "support": _INSTALLED if is_shared else own,
+        "support_below": _INSTALLED if is_shared else f".{own}",
+        "exports": {} if is_shared else {home: tuple(each) for home, each in offered.items()},
+        "lent": tuple(name for each in offered.values() for name in each) if is_shared else (),
+        "interface": _INTERFACE if is_shared and is_top else 0,
+    }
 
 
 def _files(library: Library, calls: Calls) -> dict[str, list[str]]:
@@ -83,6 +104,8 @@ def _c_files(library: Library, calls: Calls, **values: object) -> dict[str, str]
         files["_functions/_package.pyi"] = render("package.pyi")
     if "_objects" in homes:
         files["_objects.py"] = render("objects.py")
+    if calls.older:
+        files["_functions/_older.py"] = render("older.py")
     if calls.shim:
         files["_shim.c"] = render("shim.c")
         files |= calls.shim.sources.copied if calls.shim.sources else {}
@@ -91,7 +114,7 @@ def _c_files(library: Library, calls: Calls, **values: object) -> dict[str, str]
     return files
 
 
-def _extras(calls: Calls, folders: Sequence[Path]) -> Iterator[tuple[str, str]]:
+def _extras(calls: Calls, folders: Sequence[Path], is_shared: bool) -> Iterator[tuple[str, str]]:
     """The hand-written modules that the spec takes base classes from."""
     for extra in calls.extras:
         places = [folder / f"{extra.module}.py" for folder in (*folders, TEMPLATES / "extras")]
@@ -103,41 +126,43 @@ def _extras(calls: Calls, folders: Sequence[Path]) -> Iterator[tuple[str, str]]:
         text = source.read_text("utf-8-sig")
         if extra.name not in re.findall(r"^class (\w+)", text, re.MULTILINE):
             raise InputError(f"{source}:1: it has no class {extra.name}, which the spec names")
+        if is_shared:
+            text = re.sub(
+                r"^(\s*from )\.\._support\b", rf"\1{_INSTALLED}", text, flags=re.MULTILINE
+            )
         yield f"_{extra.module}.py", text
 
 
-def render_library(library: Library, is_root: bool, folders: Sequence[Path]) -> dict[str, str]:
-    """The files of one library, by their paths in its folder."""
+def render_library(
+    library: Library, is_root: bool, folders: Sequence[Path], is_shared: bool, built: str = ""
+) -> dict[str, str]:
+    """The files of one library, by their paths in its folder. `built` names its compiled shim."""
     calls, shim, taken = library.calls, library.shim, {*library.layouts.names, *library.aliases}
     taken.update(shim.exported if shim else ())
     if calls:
         taken.update(
             calls.constants, calls.images, library.former, *_files(library, calls).values()
         )
-    offered = _TOOLKIT.items() if is_root else ()
-    values = {
-        "model": library,
-        "is_root": is_root,
-        "support": "._support" if is_root else ".._support",
-        "exports": {home: [name for name in each if name not in taken] for home, each in offered},
-    }
+    values = {"model": library, "is_root": is_root, "built": built}
+    values |= _run_time(is_shared, is_root, taken)
     templates = {"REPORT.md": "report.md", "_types.py": "types.py"}
     if shim:
         templates |= {"__init__.py": "cxx.py", "__init__.pyi": "cxx.pyi", "_shim.cpp": "shim.cpp"}
     files = {path: Writer(names.in_stubs()).render(t, **values) for path, t in templates.items()}
     if calls:
-        files |= _c_files(library, calls, **values) | dict(_extras(calls, folders))
+        files |= _c_files(library, calls, **values) | dict(_extras(calls, folders, is_shared))
     return {**files, **(shim.sources.copied if shim else {}), "api.json": api_json(library)}
 
 
-def render_package(libraries: Sequence[str]) -> dict[str, str]:
+def render_package(libraries: Sequence[str], is_shared: bool) -> dict[str, str]:
     """The files around the libraries. With none named, the package is itself the library."""
-    writer = Writer(names.bare())
-    files = {"py.typed": "", "__main__.py": writer.render("main.py", modules=list(libraries))}
+    writer, values = Writer(names.bare()), {
+        "modules": list(libraries),
+        **_run_time(is_shared, True),
+    }
+    files = {"py.typed": "", "__main__.py": writer.render("main.py", **values)}
     if libraries:
-        files["__init__.py"] = writer.render(
-            "package.py", modules=list(libraries), exports=_TOOLKIT
-        )
+        files["__init__.py"] = writer.render("package.py", **values)
     return files
 
 

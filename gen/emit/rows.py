@@ -4,9 +4,9 @@ from collections.abc import Iterable, Mapping
 from typing import Any, TypeAlias
 
 from ..model import types
-from ..model.cxx import Class, Group
+from ..model.cxx import Class, Group, Sources
 from ..model.functions import Symbol
-from ..model.library import Enum, Field, Image, Imported, Record, Variable
+from ..model.library import Enum, Field, Form, Image, Imported, Older, Record, Variable
 from .codes import code, symbol
 
 Row: TypeAlias = dict[str, Any]
@@ -49,8 +49,9 @@ def variable(name: str, made: Variable) -> Row:
 
 
 def home(imported: Imported) -> str:
-    """The module that has a class, from the package's root."""
-    return imported.library if imported.is_handle else f"{imported.library}._types"
+    """The module that has a class. One of this package starts with two dots."""
+    library = f"{imported.package or '.'}.{imported.library}"
+    return library if imported.is_handle else f"{library}._types"
 
 
 def symbols(every: Iterable[Symbol]) -> dict[str, Row]:
@@ -61,6 +62,30 @@ def symbols(every: Iterable[Symbol]) -> dict[str, Row]:
         result = code(each.result) if each.result != types.Integer(32, signed=True) else ""
         rows[each.attribute] = _said(symbol=other, result=result, errno=each.errno)
     return _said(**rows)
+
+
+def older(known: Older) -> dict[str, list[Row]]:
+    found: dict[str, dict[Form, list[tuple[int, ...]]]] = {}
+    for version, forms in known.forms.items():
+        for name, form in forms.items():
+            found.setdefault(name, {}).setdefault(form, []).append(version)
+    return {
+        name: [
+            _said(versions=tuple(those), refused=f.reason, symbol=f.symbol, lacking=dict(f.lacking))
+            for f, those in found[name].items()
+        ]
+        for name in sorted(found)
+    }
+
+
+def sources(found: Sources | None, built: str) -> Row:
+    """A shim that is `built` needs no header, so its package names no folder of this machine."""
+    if found is None:
+        return _said(built=built)
+    if built:
+        return {"built": built, "site_includes": found.site_includes}
+    keys = "headers", "digest", "defines", "folders", "site_includes", "install"
+    return {key: getattr(found, key) for key in keys}
 
 
 def overloads(group: Group) -> list[Row]:

@@ -1,15 +1,17 @@
 """Runs the system's compiler within limits of time, memory and output."""
 
+import errno
 import os
 import re
 import resource
 import shlex
+import shutil
 import signal
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..errors import InputError
+from ..errors import InputError, about
 
 MAX_SECONDS = 60
 MAX_OUTPUT_BYTES = 64 << 20
@@ -50,6 +52,7 @@ def _limit() -> None:
         (resource.RLIMIT_FSIZE, MAX_OUTPUT_BYTES),
         (resource.RLIMIT_DATA, MAX_MEMORY_BYTES),
         (resource.RLIMIT_CORE, 0),
+        (resource.RLIMIT_CPU, 2 * MAX_SECONDS),  # for when this process has been killed
     ):
         hard = resource.getrlimit(kind)[1]
         resource.setrlimit(kind, (most if hard < 0 else min(most, hard), hard))
@@ -72,10 +75,22 @@ class Compiler:
         chosen = any(word.startswith(("-std=", "--std", "-ansi")) for word in self.command)
         return [] if chosen else ["-std=gnu17"]
 
+    def identity(self) -> str:
+        """What the command comes to: each program that runs, and the flags that a wrapper adds."""
+        plan = self._execute("", "-###", "-x", "c", "-S").replace(str(self.work), "")
+        words = [*self.command, *re.findall(r'^ "?([^\s"]+)', plan, re.MULTILINE)]
+        programs = (os.stat(path) for path in map(shutil.which, words) if path)
+        return repr((self.command, plan, [(p.st_ino, p.st_size, p.st_mtime_ns) for p in programs]))
+
     def run(self, source: str, *flags: str) -> bytes:
         """Compile `source` and return the output file, which is empty if none was written."""
+        self._execute(source, *flags)
+        return (self.work / "output").read_bytes()
+
+    def _execute(self, source: str, *flags: str) -> str:
         given, output = self.work / "input", self.work / "output"
-        given.write_bytes(os.fsencode(source))
+        with about(given):
+            given.write_bytes(os.fsencode(source))
         output.write_bytes(b"")
         try:
             process = subprocess.Popen(
@@ -102,6 +117,8 @@ class Compiler:
             finally:
                 if process.returncode is None:
                     os.killpg(process.pid, signal.SIGKILL)
+        if process.returncode and os.strerror(errno.ENOSPC).encode() in stderr:
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(output))
         if process.returncode:
             raise CompileError(os.fsdecode(stderr), self.subject)
-        return output.read_bytes()
+        return os.fsdecode(stderr)

@@ -15,6 +15,8 @@ from .expressions import Node
 from .functions import Destroy, Function, RawFunction, Release
 from .types import Type
 
+ORIGINS = ("$ORIGIN/", "${ORIGIN}/")
+
 
 @dataclass(frozen=True)
 class Enum:
@@ -52,11 +54,12 @@ class Record:
 
 @dataclass(frozen=True)
 class Imported:
-    """A class that another library of the package has."""
+    """A class that another library has."""
 
     library: str
     name: str
     is_handle: bool
+    package: str = ""  # if not this one
 
 
 @dataclass(frozen=True)
@@ -143,6 +146,27 @@ class Loader:
     backward_compatible: bool
     keeps_errno: bool  # after every call, and not only where a role reads it
 
+    @property
+    def is_inside(self) -> bool:
+        """Whether the file is named from the package's folder."""
+        return self.file.startswith(ORIGINS)
+
+
+@dataclass(frozen=True)
+class Form:
+    """What an older version has in a function's place: another symbol, or a reason to refuse."""
+
+    reason: str
+    symbol: str = ""
+    lacking: tuple[tuple[int, str], ...] = ()  # the position and name of pointers that must be NULL
+
+
+@dataclass(frozen=True)
+class Older:
+    forms: Mapping[tuple[int, ...], Mapping[str, Form]]  # by version, of the symbols that differ
+    files: tuple[str, ...]  # of the shared library, the newest first
+    total: int  # of symbols
+
 
 @dataclass(frozen=True)
 class Failure:
@@ -182,6 +206,7 @@ class Calls:
     variables: frozenset[str]  # every name that is used within a function
     images: Mapping[str, Image]
     shim: CShim | None
+    older: Older | None
 
     @property
     def functions(self) -> list[Function | Destroy]:

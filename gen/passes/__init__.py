@@ -20,7 +20,9 @@ from .functions import build_functions
 from .handles import find_handles
 from .kinds import build_kinds
 from .layouts import build_layouts
+from .lent import Lent, borrow
 from .module import build_failure, build_loader
+from .older import build_older
 from .raw import build_c_shim, build_raw, image
 from .report import build_report
 from .roles import assign_roles, void_addresses
@@ -32,21 +34,28 @@ from .types import Named, share_types
 __all__ = ["Named", "Source", "bind_c", "bind_cxx", "name"]
 
 
-def name(source: Source) -> Named:
+def name(source: Source, lent: Lent | None = None) -> Named:
     """The first step for every library, since all have to agree on the types that they share."""
     names = naming.name_cxx_types(source) if source.spec.cxx else naming.name_types(source)
     handles = find_handles(source, names.owners)
     if addresses := void_addresses(source, handles):
         handles = find_handles(source, names.owners, addresses)
-    return Named(source, names, handles)
+    if lent is None or source.spec.cxx:
+        return Named(source, names, handles)
+    borrowed = borrow(source, names, handles, lent)
+    return Named(source, names, borrowed.handles, borrowed)
 
 
 def bind_c(
-    ours: Named, libraries: Sequence[Named], library_file: str, sources_of: Callable[[], Sources]
+    ours: Named,
+    libraries: Sequence[Named],
+    library_file: str,
+    sources_of: Callable[[], Sources],
+    lent: Lent | None = None,
 ) -> Library:
     library, owners = _bind_c(ours, libraries, library_file, sources_of)
     if source := former.as_released(ours.source):
-        old = name(source)
+        old = name(source, lent)
         others = [old if each is ours else each for each in libraries]
         return former.with_former_names(library, owners, *_bind_c(old, others, "", sources_of))
     return library
@@ -72,14 +81,16 @@ def _bind_c(
     failure, in_failure = build_failure(scope, functions.bound, list(filter(None, checks)))
     topics, in_topics = build_topics(source, defined)
     submodule, in_kinds = build_kinds(types, constants.owners)
+    older, in_older = build_older(source, raw, scope.tables)
     findings = [
-        *(*ours.names.findings, *ours.handles.findings, *in_layouts, *in_raw),
+        *(*ours.names.findings, *ours.handles.findings, *in_layouts, *in_raw, *in_older),
         *(*scope.tables.findings, *roles.findings, *functions.findings, *classes.findings),
         *(*constants.findings, *in_loader, *in_failure, *in_topics, *in_kinds, *fields.findings),
         *idle.idle_words(source, roles, functions),
         *idle.missing_members(scope, functions, classes.classes),
         *idle.idle_entries(scope, functions, constants.owners),
         *find_doubts(source, roles, functions.bound),
+        *(ours.borrowed.findings if ours.borrowed else ()),
     ]
     calls = Calls(
         raw,
@@ -96,6 +107,7 @@ def _bind_c(
         frozenset().union(*(bound.variables for bound in functions.bound.values())),
         {name: image(types, c_name) for name, c_name in constants.images.items()},
         build_c_shim(types, raw, sources_of),
+        older,
     )
     declared = declarations(types, constants.owners, callable_, functions.bound, findings)
     counts = [

@@ -288,7 +288,8 @@ def build_classes(types_: Types, functions: Functions) -> Classes:
     remembering: dict[str, Function] = {}
     for handle in types_.handles.by_name.values():
         if handle.name in types_.imported:
-            claims.findings += _foreign_keys(handle)
+            if not types_.imported[handle.name].package:
+                claims.findings += _foreign_keys(handle)
             continue
         builder = _Builder(source, handle, functions, related.get(handle.type, []))
         classes.append(builder.build(others))

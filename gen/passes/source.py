@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
-from .. import ir
+from .. import abi, ir
 from ..errors import suggest
 from ..spec.file import SpecFile
 from ..spec.lines import Keys
@@ -22,6 +22,7 @@ class Source:
     file: SpecFile
     pinned: bool  # these are the headers that the spec was written for
     as_released: bool = False  # name things as the first release did
+    older: abi.Versions = field(default_factory=dict)
 
     @cached_property
     def declared(self) -> set[str]:
@@ -67,13 +68,16 @@ class Source:
     @cached_property
     def plain(self) -> Mapping[str, str]:
         """`open_v2` goes by `open` if a macro says so, and so does a private `_open_13`."""
-        header, found = self.header, {}
+        header, found = self.header, dict[str, str]()
+        suffix = re.compile(f"({'|'.join(map(re.escape, self.spec.names.suffixes))})$")
         for name, target in header.renames.items():
             is_forward = name in header.forwards
             is_public = is_forward and target[0] == "_" != name[0] and target not in found
-            if is_public or re.sub(r"_v\d+", "", target) == name:
+            if is_public or re.sub(r"_v\d+", "", suffix.sub("", target)) == name:
                 if not (is_forward and self.as_released):
                     found[target] = name
+            elif suffix.sub("", target) == name:
+                found.setdefault(target, name)
         return found
 
     @cached_property
@@ -118,10 +122,10 @@ class Source:
         """The number in the record that functions return, if the spec says that they do."""
         status = self.spec.status
         for key, record in self.header.records.items() if status.field else ():
-            for field in record.fields if status.type in self.c_names[key] else ():
-                is_number = isinstance(ir.resolve(field.type), ir.EnumType | ir.Scalar)
-                if field.name == status.field and is_number:
-                    return field
+            for each in record.fields if status.type in self.c_names[key] else ():
+                is_number = isinstance(ir.resolve(each.type), ir.EnumType | ir.Scalar)
+                if each.name == status.field and is_number:
+                    return each
         return None
 
     def is_status(self, key: str) -> bool:

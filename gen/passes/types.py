@@ -10,6 +10,7 @@ from ..model.library import AttributeType, Imported
 from . import byvalue
 from .findings import Mismatch, Unbindable
 from .handles import Handles
+from .lent import Borrowed
 from .naming import TypeNames
 from .source import Source
 
@@ -216,6 +217,7 @@ class Named:
     source: Source
     names: TypeNames
     handles: Handles
+    borrowed: Borrowed | None = None
 
     def shape(self, key: str) -> object:
         if enum := self.source.enums.get(key):
@@ -243,6 +245,9 @@ def share_types(ours: Named, libraries: Sequence[Named]) -> Types:
             if (there := other.handles.by_name.get(handle.c_name)) and there.declared_here:
                 imported[handle.name] = Imported(other.source.name, there.name, is_handle=True)
                 break
+    if ours.borrowed:
+        imported |= ours.borrowed.imported
+        members |= ours.borrowed.members
     specs = (other.source.spec.cxx for other in libraries)
     stand_ins = frozenset(name for cxx in specs if cxx for name in cxx.stands_for.values())
     return Types(ours.source, ours.names.classes, members, ours.handles, imported, stand_ins)

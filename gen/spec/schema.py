@@ -16,6 +16,13 @@ class Library:
 
 
 @dataclass(frozen=True)
+class Older:
+    record: str = ""
+    forms: dict[str, str] = field(default_factory=dict)
+    single: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
 class Status:
     type: str = ""
     success: list[str] = field(default_factory=list)
@@ -29,6 +36,7 @@ class Status:
 class Names:
     prefixes: list[str] = field(default_factory=list)
     words: list[str] = field(default_factory=list)
+    suffixes: list[str] = field(default_factory=list)
     marks: list[str] = field(default_factory=list)
     counts: str = "n* *len *length *count *size"
 
@@ -104,6 +112,7 @@ class Spec:
     wheel: str = ""
     site_includes: list[str] = field(default_factory=list)
     library: Library = field(default_factory=Library)
+    older: Older = field(default_factory=Older)
     status: Status = field(default_factory=Status)
     names: Names = field(default_factory=Names)
     patterns: list[Pattern] = field(default_factory=list)

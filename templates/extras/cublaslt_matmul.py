@@ -74,6 +74,7 @@ class _Problem:
         for name in given:
             if (scale := name.removesuffix("_POINTER")).endswith("_SCALE"):
                 has_mode = f"{scale}_MODE" in cublaslt.MatmulDescAttributes.__members__
+                has_mode &= divmod(cublaslt.get_version() // 100, 100) >= (12, 8)
                 mode = self.get(f"{scale}_MODE").name if has_mode else ""
                 element = None if mode in _BLOCKS else "float32"
                 yield name, element, _scale_bytes(mode, *shapes.get(scale, (self.n, self.m)))

@@ -25,3 +25,14 @@ else:
     foreign_arrays = stand_in(f"{__name__}.gpu.arrays")
 
 PACKAGE = __name__.rpartition(".")[0]
+# The packages whose code calls into this one, each with a dot at its end.
+SERVED = [f"{PACKAGE}."]
+# What generated code relies on here has a number. A later version goes on serving the earlier ones.
+_INTERFACES = (1,)
+
+
+def serve(package: str, interface: int) -> None:
+    """The first thing that a package made with `--use-cubind` does."""
+    if interface not in _INTERFACES:
+        raise ImportError(f"{package} was generated for a later {PACKAGE}; upgrade that")
+    SERVED.append(f"{package}.")

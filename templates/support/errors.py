@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 
-from . import PACKAGE
+from . import PACKAGE, SERVED
 
 
 class Error(Exception):
@@ -36,11 +36,11 @@ class LayoutWarning(RuntimeWarning):
 
 
 def warn(message: str, category: type[Warning]) -> None:
-    """At the first line outside this package."""
+    """At the first line outside the bindings."""
     import warnings  # which a program that never warns need not load
 
     frame, level = sys._getframe(), 1
-    while frame.f_back and f"{frame.f_globals.get('__name__')}.".startswith(f"{PACKAGE}."):
+    while frame.f_back and f"{frame.f_globals.get('__name__')}.".startswith(tuple(SERVED)):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, category, stacklevel=level)
 

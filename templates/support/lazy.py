@@ -7,6 +7,8 @@ from __future__ import annotations
 
 import sys
 
+from . import forks
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Collection, Mapping
@@ -20,7 +22,8 @@ _IMPORTED: dict[str, Any] = {}
 
 def import_module(name: str) -> Any:
     if name not in _IMPORTED:
-        __import__(name)
+        with forks.delayed():
+            __import__(name)
         _IMPORTED[name] = sys.modules[name]
     return _IMPORTED[name]
 
@@ -44,12 +47,14 @@ def publish(
     fresh: Mapping[str, Callable[[], Any]] = {},
     unstarred: Collection[str] = (),
     former: Mapping[str, str] = {},
+    lent: Collection[str] = (),
 ) -> None:
     """Give a module `dir()`, `__all__`, and attributes that appear at first use.
 
     `files` lists names by the private submodule that has them, `modules` are public submodules,
     and the names in `made` come from `make`. Those in `fresh` are made anew each time, and
     `import *` leaves out the `unstarred`. `former` has names that still work, but are not listed.
+    The `lent` are those of the package that this run time is in.
     """
     module = namespace["__name__"]
     if any("annotations" in names for names in (made, fresh, *files.values())):
@@ -57,7 +62,7 @@ def publish(
     defined = namespace.keys() - _PLUMBING
 
     def public() -> list[str]:
-        names = defined.union(modules, made, fresh, *files.values())
+        names = defined.union(modules, made, fresh, lent, *files.values())
         return sorted(name for name in names if name[0] != "_")
 
     def original(name: str) -> Any:
@@ -83,6 +88,8 @@ def publish(
             value = original(name)
         elif name in modules:
             value = import_module(f"{module}.{name}")
+        elif name in lent:
+            value = getattr(import_module(__name__.rpartition("._support")[0]), name)
         elif name == "__all__":
             hidden = {*unstarred, "set"}  # which would hide the builtin
             value = [each for each in (*public(), *former) if each not in hidden]
@@ -105,7 +112,9 @@ def stand_in(source: str) -> Any:
             found = vars(import_module(source))
             namespace.update({key: found[key] for key in found if not key.startswith("__")})
             # CPython has no quick lookup in a module that has this function.
-            namespace.pop("__getattr__", None)
+            # Without the GIL, another thread may have missed the name and not yet called it.
+            if getattr(sys, "_is_gil_enabled", lambda: True)():
+                namespace.pop("__getattr__", None)
         if name not in namespace:
             raise _missing(source, name)
         return namespace[name]

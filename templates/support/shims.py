@@ -1,20 +1,37 @@
-"""Builds a package's shim on first use, and keeps it in a cache."""
+"""Builds a package's shim on first use and keeps it in a cache, unless it was built ahead."""
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import os
 import sys
-from _thread import RLock
 from collections.abc import Sequence
 from typing import Any
 
+from . import forks
 from .errors import LibraryError
 
 
 def _cache_folder() -> str:
     base = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
     return os.environ.get("CUBIND_CACHE_DIR") or os.path.join(base, "cubind")
+
+
+def _checksum(data: bytes) -> bytes:
+    import hashlib
+
+    return hashlib.sha256(data).digest()
+
+
+def _is_whole(path: str) -> bool:
+    """A cached shim ends in the checksum of the rest. Loading a part of one ends the process."""
+    try:
+        with open(path, "rb") as file:
+            data = file.read()
+    except OSError:
+        return False
+    return data[-32:] == _checksum(data[:-32])
 
 
 class Builder:
@@ -36,13 +53,17 @@ class Builder:
         folders: Sequence[str] = (),
         site_includes: Sequence[str] = (),
         install: str = "",
+        built: str = "",
     ) -> None:
-        """`digest` stands for the headers as they were when the package was generated."""
+        """`digest` stands for the headers as they were when the package was generated.
+
+        `built` is the name of a file in the package, if the shim was compiled then.
+        """
         self.package, self.home, self.install = package, os.path.dirname(file), install
         self.headers, self.digest, self.defines = headers, digest, defines
         self.folders, self.site_includes = folders, site_includes
         self._dll: ctypes.CDLL | None = None
-        self._lock = RLock()
+        self.built = built and os.path.join(self.home, built)
 
     def include_dirs(self) -> list[str]:
         """The folders with these types' headers, for compiling kernels that take them."""
@@ -53,24 +74,28 @@ class Builder:
 
     def _cached(self, libraries: Sequence[str] = ()) -> str:
         """Named without asking the compiler or the headers, which another machine may lack."""
-        import hashlib
-
-        with open(os.path.join(self.home, self.source), "rb") as source:
-            inputs = [source.read(), self.digest, self.defines, self.compiling, self.linking]
-        digest = hashlib.sha256(repr([*inputs, os.uname().machine, *libraries]).encode())
-        return os.path.join(_cache_folder(), f"{digest.hexdigest()}.so")
+        try:
+            with open(os.path.join(self.home, self.source), "rb") as source:
+                inputs = [source.read(), self.digest, self.defines, self.compiling, self.linking]
+        except OSError as error:
+            raise LibraryError(f"{self.package} lacks a file of its own: {error}") from None
+        digest = _checksum(repr([*inputs, os.uname().machine, *libraries]).encode())
+        return os.path.join(_cache_folder(), f"{digest.hex()}.so")
 
     def describe(self) -> str:
-        state = "is in" if os.path.exists(self._cached()) else "will be built at first use as"
+        if self.built:
+            return f"{self.package}: its {self.language} shim was built ahead, as {self.built}"
+        state = "is in" if _is_whole(self._cached()) else "will be built at first use as"
         return f"{self.package}: its {self.language} shim {state} {self._cached()}"
 
-    def _run(self, path: str, *arguments: str) -> None:
+    def _run(self, path: str, work: str, *arguments: str) -> None:
         import shlex
         import subprocess
 
         compiler = shlex.split(os.environ.get(self.variable) or self.compiler)
+        compiler[0] = os.path.abspath(compiler[0]) if os.sep in compiler[0] else compiler[0]
         try:
-            done = subprocess.run([*compiler, *arguments], capture_output=True)
+            done = subprocess.run([*compiler, *arguments], capture_output=True, cwd=work)
         except OSError as error:
             raise LibraryError(
                 f"{self.package} needs a {self.language} compiler once, but cannot run "
@@ -88,51 +113,55 @@ class Builder:
                 f"{self.package} cannot build its {self.language} shim: {cause}{advice}"
             )
 
+    def compile(self, work: str, path: str, libraries: Sequence[str]) -> bytes:
+        """In the empty folder `work`. `path` is where the result is meant to go."""
+        flags = [f"-D{each}" for each in self.defines]
+        # The compiler sees the folders through links, since it writes files' names into the result.
+        os.symlink(os.path.abspath(self.home), os.path.join(work, "package"))
+        for number, folder in enumerate(self.include_dirs()):
+            os.symlink(os.path.abspath(folder), os.path.join(work, f"include{number}"))
+            flags.append(f"-Iinclude{number}")
+        for header in self.headers:
+            is_copied = os.path.exists(os.path.join(self.home, "include", header))
+            flags += ["-include", os.path.join("package/include", header) if is_copied else header]
+        source = os.path.join("package", self.source)
+        self._run(path, work, *self.compiling, *flags, "-c", source, "-o", "shim.o")
+        self._run(path, work, *self.linking, "shim.o", *libraries, "-o", "shim.so")
+        with open(os.path.join(work, "shim.so"), "rb") as linked:
+            return linked.read()
+
     def _build(self, path: str, libraries: Sequence[str]) -> None:
         import tempfile
 
-        flags = [*(f"-I{each}" for each in self.include_dirs()), *(f"-D{d}" for d in self.defines)]
-        for header in self.headers:
-            copied = os.path.join(self.home, "include", header)
-            flags += ["-include", copied if os.path.exists(copied) else header]
+        # Racing processes each build their own, and whichever is renamed last stays.
         try:
             os.makedirs(os.path.dirname(path), mode=0o700, exist_ok=True)
-            scratch = tempfile.TemporaryDirectory(dir=os.path.dirname(path))
+            with tempfile.TemporaryDirectory(dir=os.path.dirname(path)) as beside:
+                with tempfile.TemporaryDirectory() as work:
+                    data = self.compile(work, path, libraries)
+                with open(staged := os.path.join(beside, "shim.so"), "wb") as file:
+                    file.write(data + _checksum(data))
+                os.replace(staged, path)
         except OSError as error:
             raise LibraryError(
-                f"{error}; set CUBIND_CACHE_DIR to a folder for the {self.language} shim"
+                f"cannot write {path}: {error.strerror}; "
+                f"set CUBIND_CACHE_DIR to a folder for the {self.language} shim"
             ) from None
-        # Racing processes each build their own, and whichever is renamed last stays.
-        with scratch as work:
-            compiled, linked = os.path.join(work, "shim.o"), os.path.join(work, "shim.so")
-            self._run(
-                path,
-                *self.compiling,
-                *flags,
-                "-c",
-                os.path.join(self.home, self.source),
-                "-o",
-                compiled,
-            )
-            self._run(path, *self.linking, compiled, *libraries, "-o", linked)
-            with open(linked, "rb") as built:
-                os.fsync(built.fileno())
-            os.replace(linked, path)
 
     def _open(self, *libraries: str) -> ctypes.CDLL:
-        with self._lock:
+        with forks.delayed(), forks.lock(self):
             if self._dll is None:
-                path = os.path.abspath(self._cached(libraries))
+                path = os.path.abspath(self.built or self._cached(libraries))
+                if not self.built:
+                    with contextlib.suppress(OSError):  # as for one that another system built
+                        if _is_whole(path):
+                            self._dll = ctypes.CDLL(path)
+                            return self._dll
+                    self._build(path, libraries)
                 try:
                     self._dll = ctypes.CDLL(path)
-                except OSError:
-                    self._build(path, libraries)
-                    try:
-                        self._dll = ctypes.CDLL(path)
-                    except OSError as error:
-                        raise LibraryError(
-                            f"{self.package} cannot load its shim: {error}"
-                        ) from None
+                except OSError as error:
+                    raise LibraryError(f"{self.package} cannot load its shim: {error}") from None
             return self._dll
 
 
@@ -149,7 +178,7 @@ class CShim(Builder):
 
     def load(self, library: Any) -> ctypes.CDLL:
         """What a header defines may call the library. It may also be all that there is."""
-        if self._dll is not None or not self.headers:
+        if self._dll is not None or not (self.headers or self.built):
             return self._open()
         try:
             return self._open(os.path.abspath(library.path))

@@ -20,7 +20,8 @@ def read(request: Request) -> ir.Header:
         return cache.remember(
             lambda: _analyse(request, source, compiler),
             source.fingerprint,
-            repr((request, compiler.command)),
+            repr(request),
+            compiler.identity(),
         )
 
 

@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 
-from ...errors import InputError
+from ...errors import InputError, about
 from ..compiler import CompileError, Compiler
 from .preprocess import Request
 
@@ -23,7 +23,8 @@ def missing_symbols(library: str, symbols: Iterable[str]) -> set[str]:
     with tempfile.TemporaryDirectory(prefix="cubindgen-") as work:
         wanted = Path(work, "symbols")
         names = (each for each in symbols if re.fullmatch(r"[\w.$]+", each))
-        wanted.write_text("".join(f"--require-defined={name}\n" for name in names), "utf-8")
+        with about(wanted):
+            wanted.write_text("".join(f"--require-defined={name}\n" for name in names), "utf-8")
         flags = "-shared", "-nostdlib", f"-Wl,--no-as-needed,--copy-dt-needed-entries,@{wanted}"
         try:
             Compiler(Path(work), library).run("", *flags, *found, "-x", "c")

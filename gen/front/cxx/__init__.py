@@ -32,10 +32,11 @@ def read(request: Request, wanted: Cxx) -> ir.Header:
     with tempfile.TemporaryDirectory(prefix="cubindgen-") as work:
         compiler = Compiler(Path(work), request.headers[0], "CXX", "c++")
         text = os.fsdecode(compiler.run("", *flags, "-E", "-Wfatal-errors")).replace(work, "")
+        identity = compiler.identity()
 
     def analyse() -> ir.Header:
         from .reader import read_classes
 
         return read_classes(request, wanted, flags)
 
-    return cache.remember(analyse, text, version, repr((request, wanted)))
+    return cache.remember(analyse, text, version, identity, repr((request, wanted)))

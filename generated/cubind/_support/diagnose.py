@@ -11,6 +11,8 @@ def _describe(library: Library) -> str:
     try:
         path = library.path
         found = f"loaded {dotted(library.version)} from {path}"
+        if library.version[:1] < library.header_version[:1] and library.version:
+            found += "; the functions whose ABI differs there are refused"
     except Error as error:
         found = f"not loaded: {error}"
     return f"{library.package}: header {dotted(library.header_version)}, {found}"

@@ -4,19 +4,22 @@ from __future__ import annotations
 
 import ctypes
 import os
-from _thread import RLock
 
+from . import forks
 from .errors import LibraryError
+from .lazy import import_module
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any, TypeVar
 
+    from .older import Older
     from .shims import CShim
 
     F = TypeVar("F", bound=Callable[..., Any])
 
+_ORIGINS = ("$ORIGIN", "${ORIGIN}")
 _RTLD_DI_LINKMAP = 2
 _PROCESS = ctypes.CDLL(None)
 
@@ -51,8 +54,19 @@ class Library:
         backward_compatible: bool = False,
         keeps_errno: bool = True,
         shim: CShim | None = None,
+        origin: str = "",
+        older: Callable[[], Any] | None = None,
     ) -> None:
-        """`find` is given the file's name, and looks for it before the system's loader does."""
+        """`find` is given the file's name, and looks for it before the system's loader does.
+
+        `origin` is the package that `$ORIGIN` stands for. `older` gives the module with the
+        facts of older major versions.
+        """
+        first, _, rest = file.partition("/")
+        if first in _ORIGINS:
+            file, find = os.path.join(os.path.dirname(import_module(origin).__file__), rest), None
+        self._read_older = older
+        self._older: Older | None = None
         self.package, self.file, self.find, self.install = package, file, find, install
         self.header_version, self.read_version = header_version, read_version
         self.backward_compatible, self._shim = backward_compatible, shim
@@ -60,10 +74,9 @@ class Library:
         self.variable = f"{package.upper().replace('.', '_')}_LIBRARY"
         self.version: tuple[int, ...] = ()
         self._dll: ctypes.CDLL | None = None
-        self._lock = RLock()
 
     def load(self) -> ctypes.CDLL:
-        with self._lock:
+        with forks.delayed(), forks.lock(self):
             if self._dll is None:
                 # Set first, because reading the version is a call into the library.
                 self._dll = self._open()
@@ -83,6 +96,11 @@ class Library:
         except OSError as error:
             if chosen:
                 raise LibraryError(f"cannot load {self.variable}={chosen}: {error}") from None
+            for file in self._read_older().FILES if self._read_older else ():
+                try:
+                    return ctypes.CDLL(file)
+                except OSError:
+                    continue
             advice = f"{self.install}, or " if self.install else ""
             raise LibraryError(
                 f"{self.package} cannot load its library ({error}): "
@@ -95,12 +113,23 @@ class Library:
         version = self.read_version()
         self.version = (version,) if isinstance(version, int) else version
         found, wanted = self.version[0], self.header_version[0]
-        if found < wanted or (found > wanted and not self.backward_compatible):
-            raise LibraryError(
-                f"{self.path} is version {dotted(self.version)}, but {self.package} was generated "
-                f"from {dotted(self.header_version)}; generate matching bindings with: cubindgen "
-                f"generate {self.package.rpartition('.')[2]} --name mine -I INCLUDE_DIR -o DIR"
-            )
+        if found == wanted or (found > wanted and self.backward_compatible):
+            return
+        situation = (
+            f"{self.path} is version {dotted(self.version)}, but {self.package} was generated "
+            f"from {dotted(self.header_version)}"
+        )
+        facts = self._read_older() if self._read_older else None
+        # A minor version that has no record of its own has all that the one before it has.
+        if facts and (known := [v for v in facts.VERSIONS if (found,) <= v <= self.version]):
+            from .older import Older
+
+            self._older = Older(facts.FORMS, max(known), situation)
+            return
+        raise LibraryError(
+            f"{situation}; generate matching bindings with: cubindgen "
+            f"generate {self.package.rpartition('.')[2]} --name mine -I INCLUDE_DIR -o DIR"
+        )
 
     @property
     def is_loaded(self) -> bool:
@@ -114,8 +143,9 @@ class Library:
         return os.fsdecode(link_map[1])  # l_name
 
     def _find(self, symbol: str, noun: str) -> int:
+        dll = self.load()
         try:
-            return _address_in(self.load(), symbol)
+            return _address_in(dll, self._older.symbol(symbol) if self._older else symbol)
         except AttributeError:
             message = f"{self.path} has no {noun} {symbol}"
             if self.version:
@@ -136,8 +166,16 @@ class Library:
 
     def entry_point(self, symbol: str) -> int:
         """Where C would call a function. Before a colon, `symbol` may say how that is reached."""
+        address = self._locate(symbol)
+        if self._older:
+            self._older.check_pointer(symbol.rpartition(":")[2])
+        return address
+
+    def _locate(self, symbol: str) -> int:
         match symbol.rpartition(":"):
             case "shim", _, name:
+                if self._read_older and self.load() and self._older:
+                    self._older.symbol(name)
                 return self._in_shim(name)
             case "variable", _, name:
                 return ctypes.c_void_p.from_address(self.address_of(name)).value or 0
@@ -147,16 +185,17 @@ class Library:
 
     def function(self, symbol: str, result: Any = ctypes.c_int, errno: bool = False) -> Any:
         """A function without argtypes: callers convert, which is both stricter and faster."""
-        cls, address = ctypes.CFUNCTYPE(result, use_errno=errno), self.entry_point(symbol)
+        cls, address = ctypes.CFUNCTYPE(result, use_errno=errno), self._locate(symbol)
         how, _, name = symbol.rpartition(":")
         if how == "variable":  # which a program may change
             return lambda *arguments: cls(self.entry_point(symbol))(*arguments)
         if how == "wrapped":
             wrapper = cls(self._in_shim(name))
-            return lambda *arguments: wrapper(ctypes.c_void_p(address), *arguments)
-        function = cls(address)
-        function.argtypes = None  # type: ignore[assignment]
-        return function
+            function: Any = lambda *given: wrapper(ctypes.c_void_p(address), *given)  # noqa: E731
+        else:
+            function = cls(address)
+            function.argtypes = None
+        return self._older.adapt(name, function) if self._older else function
 
 
 class Symbols:

@@ -143,19 +143,19 @@ _tables = _cubind_Tables(
     },
     records={},
     imported={
-        "DataType": {"module": "runtime._types", "name": "DataType"},
+        "DataType": {"module": "..runtime._types", "name": "DataType"},
         "EmulationMantissaControl": {
-            "module": "runtime._types",
+            "module": "..runtime._types",
             "name": "EmulationMantissaControl",
         },
         "EmulationSpecialValuesSupport": {
-            "module": "runtime._types",
+            "module": "..runtime._types",
             "name": "EmulationSpecialValuesSupport",
         },
-        "LibraryPropertyType": {"module": "runtime._types", "name": "LibraryPropertyType"},
-        "Float2": {"module": "runtime._types", "name": "Float2"},
-        "Double2": {"module": "runtime._types", "name": "Double2"},
-        "Stream": {"module": "runtime", "name": "Stream"},
+        "LibraryPropertyType": {"module": "..runtime._types", "name": "LibraryPropertyType"},
+        "Float2": {"module": "..runtime._types", "name": "Float2"},
+        "Double2": {"module": "..runtime._types", "name": "Double2"},
+        "Stream": {"module": "..runtime", "name": "Stream"},
     },
 )
 __getattr__ = _tables.get

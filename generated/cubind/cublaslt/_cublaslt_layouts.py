@@ -8,7 +8,9 @@ from ._functions import _package as cublaslt
 
 
 def _read(layout: Any) -> dict[str, Any]:
-    names = cublaslt.MatrixLayoutAttribute.__members__
+    names = dict(cublaslt.MatrixLayoutAttribute.__members__)
+    if divmod(cublaslt.get_version() // 100, 100) < (12, 9):
+        names.pop("BATCH_MODE", None)
     return {name: layout.get_attribute(attribute) for name, attribute in names.items()}
 
 

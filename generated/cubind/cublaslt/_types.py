@@ -1065,18 +1065,18 @@ _tables = _cubind_Tables(
         },
     },
     imported={
-        "DataType": {"module": "runtime._types", "name": "DataType"},
+        "DataType": {"module": "..runtime._types", "name": "DataType"},
         "EmulationMantissaControl": {
-            "module": "runtime._types",
+            "module": "..runtime._types",
             "name": "EmulationMantissaControl",
         },
-        "LibraryPropertyType": {"module": "runtime._types", "name": "LibraryPropertyType"},
-        "Status": {"module": "cublas._types", "name": "Status"},
-        "FillMode": {"module": "cublas._types", "name": "FillMode"},
-        "Operation": {"module": "cublas._types", "name": "Operation"},
-        "ComputeType": {"module": "cublas._types", "name": "ComputeType"},
-        "EmulationStrategy": {"module": "cublas._types", "name": "EmulationStrategy"},
-        "Stream": {"module": "runtime", "name": "Stream"},
+        "LibraryPropertyType": {"module": "..runtime._types", "name": "LibraryPropertyType"},
+        "Status": {"module": "..cublas._types", "name": "Status"},
+        "FillMode": {"module": "..cublas._types", "name": "FillMode"},
+        "Operation": {"module": "..cublas._types", "name": "Operation"},
+        "ComputeType": {"module": "..cublas._types", "name": "ComputeType"},
+        "EmulationStrategy": {"module": "..cublas._types", "name": "EmulationStrategy"},
+        "Stream": {"module": "..runtime", "name": "Stream"},
     },
 )
 __getattr__ = _tables.get

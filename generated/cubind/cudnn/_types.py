@@ -1139,9 +1139,9 @@ _tables = _cubind_Tables(
         },
     },
     imported={
-        "LibraryPropertyType": {"module": "runtime._types", "name": "LibraryPropertyType"},
-        "Stream": {"module": "runtime", "name": "Stream"},
-        "Graph": {"module": "runtime", "name": "Graph"},
+        "LibraryPropertyType": {"module": "..runtime._types", "name": "LibraryPropertyType"},
+        "Stream": {"module": "..runtime", "name": "Stream"},
+        "Graph": {"module": "..runtime", "name": "Graph"},
     },
 )
 __getattr__ = _tables.get

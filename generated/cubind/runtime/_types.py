@@ -2614,6 +2614,6 @@ _tables = _cubind_Tables(
             "fields": {"bytesOverBudget": {"offset": 0, "type": "u64"}},
         },
     },
-    imported={"Uuid": {"module": "driver._types", "name": "Uuid"}},
+    imported={"Uuid": {"module": "..driver._types", "name": "Uuid"}},
 )
 __getattr__ = _tables.get

@@ -13,8 +13,7 @@ The tables spell a C type as a code:
 
 from __future__ import annotations
 
-from _thread import RLock
-
+from .. import forks
 from ..lazy import import_module
 from .arrays import ArrayOf
 from .codecs import NUMBERS, Codec, Enumerated, write
@@ -60,10 +59,6 @@ if TYPE_CHECKING:
         name: str
 
 
-# One lock for all libraries, whose types refer to each other.
-_LOCK = RLock()
-
-
 def split_signature(code: str) -> list[str]:
     """`(A,B)R` as [R, A, B]."""
     parts, depth, start = [], 0, 1
@@ -96,9 +91,10 @@ class Tables:
     def get(self, name: str) -> Any:
         """The class of that name. This is the `__getattr__` of the library's `_types`."""
         if row := self.imported.get(name):
-            home = import_module(f"{self.package.rpartition('.')[0]}.{row['module']}")
+            home = import_module(row["module"].replace("..", f"{self.package.rpartition('.')[0]}."))
             return self.namespace.setdefault(name, getattr(home, row["name"]))
-        with _LOCK:
+        # One lock for all libraries, whose types refer to each other.
+        with forks.delayed(), forks.lock(Tables):
             if name not in self.namespace:
                 self.namespace[name] = self._build(name)
             return self.namespace[name]

@@ -33,7 +33,9 @@ def capture_of(stream: int, graph: Any = None) -> int:
 
     `graph` is a cell for the capture's.
     """
-    if not (ask := getattr(driver(), "cuStreamGetCaptureInfo_v3", None)):
+    # Before 12.3 there is only the second, which has one of those last pointers fewer.
+    ask = getattr(driver(), "cuStreamGetCaptureInfo_v3", None)
+    if not (ask := ask or getattr(driver(), "cuStreamGetCaptureInfo_v2", None)):
         return 0
     status, number = i32_cell(), u64_cell()
     if failure := ask(as_pointer(stream), status, number, graph, None, None, None):

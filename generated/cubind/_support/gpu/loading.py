@@ -19,11 +19,21 @@ def find_library(file: str, name: str) -> ctypes.CDLL | None:
         found = pathfinder.load_nvidia_dynamic_lib(name).abs_path
     except pathfinder.DynamicLibNotFoundError:
         return None  # the loader may still know it, and says why if it does not
+    if found and _is_for_this_driver_alone(found, file):
+        return ctypes.CDLL(found)
     try:
         return ctypes.CDLL(file)
     except OSError:
-        # One of another major version, so that the refusal can say what is there.
-        return ctypes.CDLL(found) if found else None
+        return ctypes.CDLL(found) if found else None  # of another major version
+
+
+def _is_for_this_driver_alone(found: str, file: str) -> bool:
+    """Whether the driver is of the major version of `found`, and `file` of another."""
+    majors = [name.partition(".so.")[2].partition(".")[0] for name in (found, file)]
+    if majors[0] == majors[1] or driver_hint():
+        return False
+    ctypes.CDLL(DRIVER).cuDriverGetVersion(byref(version := ctypes.c_int()))
+    return majors[0] == str(version.value // 1000)
 
 
 def is_nvidia(library: Library) -> bool:

@@ -17,6 +17,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from ... import cublaslt as _package
     from . import _methods as _methods
+    from . import _older as _older
 else:
     _package = _import_module(__name__.rpartition(".")[0])
     _methods = _Methods(_package)
@@ -29,6 +30,7 @@ _library = _Library(
     header_version=(13, 1, 0),
     read_version=lambda: _call.split_version(_package.get_version(), 10000, 100, 1),
     keeps_errno=False,
+    older=lambda: _import_module(f"{__name__}._older"),
 )
 _symbols = _Symbols(
     _library,

@@ -16,6 +16,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from ... import driver as _package
     from . import _methods as _methods
+    from . import _older as _older
 else:
     _package = _import_module(__name__.rpartition(".")[0])
     _methods = _Methods(_package)
@@ -28,6 +29,7 @@ _library = _Library(
     read_version=lambda: _call.split_version(_package.driver_get_version(), 1000, 10),
     backward_compatible=True,
     keeps_errno=False,
+    older=lambda: _import_module(f"{__name__}._older"),
 )
 _symbols = _Symbols(_library, _tables.returned, lambda function: _call.direct(function), {})
 

@@ -99,10 +99,10 @@ include_dirs = _library.include_dirs
 _publish(
     globals(),
     files={
-        "_support.c.arrays": ["Array"],
-        "_support.c.records": ["Record"],
-        "_support.c.stack": ["MemoryStack"],
-        "_support.c.toolkit": [
+        "_support.c.arrays": ("Array",),
+        "_support.c.records": ("Record",),
+        "_support.c.stack": ("MemoryStack",),
+        "_support.c.toolkit": (
             "alignof",
             "array",
             "array_at",
@@ -116,10 +116,10 @@ _publish(
             "malloc",
             "set",
             "sizeof",
-        ],
-        "_support.call": ["Object"],
-        "_support.errors": ["Error", "LayoutWarning", "LibraryError"],
-        "_support.gpu": ["DeviceMemory", "DeviceView", "HostMemory", "ManagedMemory"],
+        ),
+        "_support.call": ("Object",),
+        "_support.errors": ("Error", "LayoutWarning", "LibraryError"),
+        "_support.gpu": ("DeviceMemory", "DeviceView", "HostMemory", "ManagedMemory"),
     },
     made=_types._tables.names,
     make=_types._tables.get,

@@ -36,11 +36,51 @@ wheel/bin/pip wheel -q --no-deps -w dist ./source
 wheel/bin/pip install -q "$(echo dist/cubind-*.whl)[cu13,cutlass]"
 exercise wheel
 wheel/bin/python -m cubind | grep 'with the C module'
-wheel/bin/python -c 'from cubind import cutlass; assert cutlass.MatrixCoord(3, 4).product() == 12'
+
+# A user's own wheel, and a frozen program, each where there is no source, compiler or cache.
+PATH="$work/wheel/bin:$PATH" source/examples/shipping/build.sh
+wheel/bin/pip install -q source/examples/shipping/dist/acme-1.0-py3-none-linux_x86_64.whl pyinstaller
+git -C source clean -qxdf examples
+cat > own.py <<'PYTHON'
+import acme
+import cubind
+
+assert acme.mean([1, 2, 6]) == 3 and acme.is_even(4) and not acme.is_even(5)
+try:
+    acme.mean([])
+except cubind.Error as error:
+    assert error.status.name == "EMPTY"
+else:
+    raise AssertionError
+PYTHON
+cat own.py - > app.py <<'PYTHON'
+from cubind import cudnn, cutlass, nvrtc
+from cubind._support.speedups import DESCRIPTION
+
+assert cudnn.TensorDescriptor(cudnn.DataType.FLOAT, (2, 3, 4), (12, 4, 1)).dims == (2, 3, 4)
+assert cutlass.MatrixCoord(3, 4).product() == 12 and "with the C module" in DESCRIPTION
+program = nvrtc.Program("__global__ void k() {}")
+program.compile()
+assert program.get_ptx()
+PYTHON
+bare() { CC=false CXX=false CUBIND_CACHE_DIR=/dev/null/none "$@"; }
+bare wheel/bin/python own.py
+wheel/bin/python app.py
+wheel/bin/pyinstaller --log-level ERROR --distpath frozen --collect-all acme app.py
 rm -r wheel
+mv frozen/app "frozen/é lsewhere"
+bare "frozen/é lsewhere/app"
+rm -r frozen
+
+python3 -m venv older
+older/bin/pip install -q "$(echo dist/cubind-*.whl)[cu12]" pytest
+older/bin/python -m cubind | grep 'cubind.runtime: .* loaded 12'
+cp source/tests/libraries/test_cuda_12.py .
+older/bin/python -m pytest -q test_cuda_12.py
+rm -r older
 
 python3 -m venv git
 CC=false git/bin/pip install -q "cubind[cu13] @ git+file://localhost$work/source"
 exercise git
 git/bin/python -m cubind | grep 'pure Python'
-echo "both installs work"
+echo "every install works"

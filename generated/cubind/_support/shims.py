@@ -80,7 +80,13 @@ class Builder:
         except OSError as error:
             raise LibraryError(f"{self.package} lacks a file of its own: {error}") from None
         digest = _checksum(repr([*inputs, os.uname().machine, *libraries]).encode())
-        return os.path.join(_cache_folder(), f"{digest.hex()}.so")
+        name = f"{digest.hex()}.so"
+        bundled = os.path.join(self.home, name)  # as in a frozen program
+        return bundled if _is_whole(bundled) else os.path.join(_cache_folder(), name)
+
+    def compiled(self) -> str:
+        """The path of the shim, which is built now if need be."""
+        return self._open()._name
 
     def describe(self) -> str:
         if self.built:

@@ -1,6 +1,8 @@
 """Finds NVIDIA's libraries, and tells what driver and GPUs the machine has."""
 
 import ctypes
+import os
+import sys
 from ctypes import byref
 
 from ..library import Library
@@ -9,10 +11,27 @@ from .driver import DRIVER, already_loaded
 _CAPABILITY = (75, 76)  # CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR and _MINOR
 
 
+def in_wheels(site: str, pattern: str) -> list[str]:
+    """The libraries with such a name that NVIDIA's wheels have put in that folder."""
+    import glob
+
+    return sorted(glob.glob(os.path.join(glob.escape(site), "nvidia/*/lib", pattern)))
+
+
+def _bundled(file: str) -> str:
+    """The copy in a program that PyInstaller has built."""
+    bundle = getattr(sys, "_MEIPASS", "")
+    found = in_wheels(bundle, f"{file.partition('.')[0]}.so.*") if bundle else []
+    preferred = [each for each in found if _is_for_this_driver_alone(each, file)]
+    return next(iter(preferred + [each for each in found if each.endswith(file)] + found), "")
+
+
 def find_library(file: str, name: str) -> ctypes.CDLL | None:
     """The copy that PyTorch and CuPy would take. `name` is cuda-pathfinder's for the library."""
     if loaded := already_loaded(file):
         return loaded
+    if bundled := _bundled(file):
+        return ctypes.CDLL(bundled)
     from cuda import pathfinder  # slow to import
 
     try:

@@ -74,9 +74,13 @@ rm -r frozen
 
 python3 -m venv older
 older/bin/pip install -q "$(echo dist/cubind-*.whl)[cu12]" pytest
-older/bin/python -m cubind | grep 'cubind.runtime: .* loaded 12'
+[ "$(older/bin/python -m cubind | grep -cE '^cubind.(cublas|cublaslt|nvrtc|runtime): .* loaded 1')" = 4 ]
 cp source/tests/libraries/test_cuda_12.py .
-older/bin/python -m pytest -q test_cuda_12.py
+# They are named, since a CUDA 13 toolkit on this machine would be preferred.
+in_wheel() { echo "$work"/older/lib/*/site-packages/nvidia/*/lib/"lib$1.so.12"; }
+CUBIND_CUBLAS_LIBRARY=$(in_wheel cublas) CUBIND_CUBLASLT_LIBRARY=$(in_wheel cublasLt) \
+    CUBIND_NVRTC_LIBRARY=$(in_wheel nvrtc) CUBIND_RUNTIME_LIBRARY=$(in_wheel cudart) \
+    older/bin/python -m pytest -q test_cuda_12.py
 rm -r older
 
 python3 -m venv git

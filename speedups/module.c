@@ -29,7 +29,7 @@ static struct { PyMethodDef method; Usual *usual; Py_ssize_t fewest; } ROWS[] = 
     ROW("i32", as_i32, 2), ROW("u32", as_u32, 2), ROW("i64", as_i64, 2), ROW("u64", as_u64, 2),
     ROW("enum", as_enum, 3), ROW("handle", as_handle, 3), ROW("event", as_handle, 3),
     ROW("changing", changing, 3), ROW("setting", setting, 2), ROW("strided", strided, 3),
-    ROW("scalar", as_scalar, 3), ROW("scale", as_scale, 3),
+    ROW("scalar", as_scalar, 3), ROW("scale", as_scale, 3), ROW("sequence", as_sequence, 3),
     ROW("device_array", device_array, 2), ROW("host_buffer", host_buffer, 3), ROW("check", check, 4),
     ROW("device", as_device, 2), ROW("operand", as_operand, 3),
     ROW("device_sized", device_sized, 2), ROW("extent", extent, 3),

@@ -19,7 +19,7 @@
 #define GIVEN(X) \
     X(Object) X(Resource) X(Stream) X(Buffer) X(Record) X(Block) X(c_void_p) X(Array) \
     X(as_pointer) X(get_errno) X(set_errno) X(device_buffer) X(exchanges) X(elements) \
-    X(exporters) X(array_readers) X(finders) X(readers) X(has_stream)
+    X(exporters) X(array_readers) X(finders) X(readers) X(has_stream) X(numbers)
 
 /* The `__slots__` of those classes that are reached by offset. */
 #define SLOTS(X) \
@@ -107,7 +107,7 @@ Usual call_function, as_pointer, byref;
 
 /* values.c */
 Usual as_i32, as_u32, as_i64, as_u64, as_enum, as_handle, changing, setting, as_scalar, as_scale,
-    strided;
+    strided, as_sequence;
 PyObject *field_get(PyObject *field, PyObject *record, PyObject *owner);
 int field_set(PyObject *field, PyObject *record, PyObject *value);
 

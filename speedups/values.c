@@ -1,4 +1,4 @@
-/* Numbers, enums and handles as arguments, and numbers as the fields of records. */
+/* Numbers, sequences of them, enums and handles as arguments, and numbers as the fields of records. */
 #include "speedups.h"
 #include <float.h>
 #include <math.h>
@@ -141,6 +141,34 @@ USUAL(as_scale) {
     PyObject *layout = of_resource(self, args[2], Resource_layout);
     if (!layout || !PyTuple_CheckExact(layout) || PyTuple_Size(layout) != 2) return NULL;
     return encode(is_named(PyTuple_GetItem(layout, 0), "float64") ? 'd' : 'f', args[0]);
+}
+
+static PyObject *packed(PyObject *numbers, PyObject *items) {
+    void *start;
+    Py_ssize_t count = PyTuple_Size(items), size;
+    PyObject *array = PyObject_CallNoArgs(PyTuple_GetItem(numbers, 0));
+    int letter = array ? (int)PyUnicode_ReadChar(PyTuple_GetItem(numbers, 1), 0) : 0;
+    bool fits = array && storage_of(array, &start, &size) && size == count * size_of(letter);
+    for (Py_ssize_t i = 0; fits && i < count; i++)
+        fits = pack(letter, PyTuple_GetItem(items, i), (char *)start + i * size_of(letter));
+    if (!fits) Py_CLEAR(array);
+    return array;
+}
+
+USUAL(as_sequence) {
+    if (!HAS(numbers) || !(PyTuple_CheckExact(args[0]) || PyList_CheckExact(args[0]))) return NULL;
+    PyObject *items = PySequence_Tuple(args[0]), *numbers = NULL, *array = NULL;
+    int64_t count = items ? PyTuple_Size(items) : 0, bound;
+    bool fits = items;
+    for (Py_ssize_t i = 0; fits && keywords && i < PyTuple_Size(keywords); i++)
+        fits = is_int(args[n + i], is_named(PyTuple_GetItem(keywords, i), "length") ? count : 0, count, &bound);
+    PyObject *length = fits ? PyLong_FromLongLong(count) : NULL;
+    if (length) numbers = PyObject_CallFunctionObjArgs(HAS(numbers), args[2], length, NULL);
+    if (numbers && PyTuple_CheckExact(numbers) && PyTuple_Size(numbers) == 4) array = packed(numbers, items);
+    Py_XDECREF(items);
+    Py_XDECREF(length);
+    Py_XDECREF(numbers);
+    return array;
 }
 
 /* The field's bytes, if the record has not been freed. */

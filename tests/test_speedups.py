@@ -84,6 +84,8 @@ def plain(value):
     if type(value).__name__ == "Buffer":
         facts = "address nbytes element dense is_contiguous read_only strides itemsize".split()
         return {name: getattr(value, name) for name in facts}, value.shape and tuple(value.shape)
+    if isinstance(value, ctypes.Array):
+        return type(value).__name__, bytes(value)
     if hasattr(value, "__enter__"):
         with value as entered:
             return "entered", plain(entered)
@@ -124,6 +126,23 @@ def test_numbers(both):
             agree(both, lambda it, v=value, e=element: it.gpu.scalar(v, "n", e, length=1))
     assert agree(both, lambda it: it.call.enum(it.package.Shade.DARK, "n", it.package.Shade))
     assert not agree(both, lambda it: it.call.enum(it.package.Other.ONE, "n", it.package.Shade))
+
+
+def test_sequences(both):
+    chance, succeeded = random.Random(2), 0
+    for _ in range(ROUNDS):
+        items = chance.choices(chance.choice([VALUES, [0, 1, 7], [0.5, 2]]), k=chance.randrange(4))
+        code = chance.choice("i8 u8 i16 u16 i32 u32 i64 u64 f32 f64 bool char".split())
+        keys = chance.sample(["length", "at_least"], chance.randrange(3))
+        bounds = {key: len(items) + chance.choice([0, 0, 0, 1, -1]) for key in keys}
+        given = chance.choice([list, tuple])(items)
+        succeeded += agree(
+            both,
+            lambda it, v=given, c=code, b=bounds: it.call.sequence(
+                v, "v", it.package._types._tables.codec(c), **b
+            ),
+        )
+    assert ROUNDS // 4 < succeeded < ROUNDS
 
 
 def test_strided(both):
@@ -309,6 +328,7 @@ def test_errno(both):
 def test_nothing_leaks(both, streams):
     it, array = both[1], np.zeros((2, 4), "f4")[:, :2]
     tensor, stream = pretend.Tensor(array), 1 << 40
+    wide = it.package._types._tables.codec("u64")
 
     def use():
         for _ in range(500):
@@ -317,6 +337,8 @@ def test_nothing_leaks(both, streams):
             with it.gpu.on_stream(stream, "stream"), it.gpu.on_stream(None, "stream", [tensor]):
                 it.call.extent(None, "n", 1, x=it.call.host(bytearray(9), "x"))
                 it.call.host(array, "x"), it.call.u64(stream, "n"), it.package.fail(0)
+                outcome(it.call.sequence, [stream, array], "v", wide)
+                it.call.sequence([stream], "v", wide, length=1)
         gc.collect()
         return [*map(sys.getrefcount, (array, tensor, stream)), sys.getallocatedblocks()]
 

@@ -35,7 +35,11 @@ def spell(type_: ir.Type) -> str:
         case ir.Array(element=element, length=length):
             return f"{spell(element)}[{length or ''}]"
         case ir.Signature() as signature:
-            result, *parameters = map(spell, ir.children(signature))
+            result = spell(signature.result)
+            parameters = [
+                spell(ir.Array(ir.pointee(p.type) or p.type, p.length) if p.length else p.type)
+                for p in signature.parameters
+            ]
             return f"{result}({', '.join([*parameters, *(['...'] if signature.variadic else [])])})"
         case ir.RecordType(key=key) | ir.EnumType(key=key):
             return f"{{{key}}}"

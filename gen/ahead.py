@@ -34,6 +34,8 @@ def _linking(file: str, here: Path, is_root: bool) -> list[str]:
     if file.startswith(ORIGINS):
         inside = os.path.join("" if is_root else "..", os.path.dirname(file.partition("/")[2]))
         flags += ["-Xlinker", f"-rpath=$ORIGIN/{inside}"]
+    elif os.sep in file:
+        flags += ["-Xlinker", f"-rpath={os.path.abspath(here.parent)}"]
     return flags
 
 

@@ -9,7 +9,6 @@ _DIGIT = rf"(?!{_DIMENSION})\d"
 
 # An enumerator that may only mark the end of the others, and room that is set aside for later.
 SENTINEL = re.compile(r"(?:_MAX|_END|_COUNTS?|_NUM_[A-Z]+|[a-z](?:Max|Count))$")
-SPARE = re.compile(r"(?:reserved_?|(?:^|_)pad(?:ding)?)\d*$", re.IGNORECASE)
 
 # What generated code itself needs from builtins and imports.
 RESERVED = frozenset(

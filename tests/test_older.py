@@ -4,6 +4,7 @@ import ctypes
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 
@@ -71,6 +72,23 @@ DIFFERING = {
         "struct g { int a, reserved; }; int grown(struct g *p)",
         "4 bytes there, and 8 here",
     ),
+    "moved": ("int moved(int a, int b, int c)", "int moved(int b, int a, int d)", "order a, b, c"),
+    "bound": ("int bound(char out[32])", "int bound(char out[16])", r"char8\[32\]"),
+    "last": (
+        "enum op { O_MIN, O_MAX }; int last(enum op x)",
+        "enum op { O_MIN, O_SUM, O_MAX }; int last(enum op x)",
+        "O_MAX is 1 there, and 2 here",
+    ),
+    "carried": (
+        "union c { double d; }; int carried(int (*f)(union c))",
+        "union c { double d; long i; }; int carried(int (*f)(union c))",
+        "lacks the field i",
+    ),
+    "classed": (
+        "struct k { float x, reserved; }; int classed(int (*f)(struct k))",
+        "struct k { float x; int reserved; }; int classed(int (*f)(struct k))",
+        "field reserved of struct k",
+    ),
     "bits": (
         "struct b { int a : 3; }; int bits(struct b *p)",
         "struct b { int a : 4; }; int bits(struct b *p)",
@@ -97,7 +115,8 @@ def bind(folder, old, new, more="", loaded=10, body="return 7;"):
 @pytest.fixture(scope="module")
 def it(tmp_path_factory):
     rows = [*AGREEING.values(), *DIFFERING.values()]
-    return bind(tmp_path_factory.mktemp("older"), [r[0] for r in rows], [r[1] for r in rows])
+    old, new = ([row[version] for row in rows] for version in (0, 1))
+    return bind(tmp_path_factory.mktemp("older"), old, new, 'unused = ["M_MAX reserved"]')
 
 
 @pytest.mark.parametrize("name", AGREEING)
@@ -136,7 +155,9 @@ def test_a_form_that_does_not_agree_is_a_fault(tmp_path):
 
 def test_a_single_record_may_have_gained_spare_room(tmp_path):
     old, new, _ = DIFFERING["grown"]
-    assert bind(tmp_path, [old], [new], 'single = ["g"]').raw.grown(None) == 7
+    assert (
+        bind(tmp_path, [old], [new], 'single = ["g"]\nunused = ["reserved"]').raw.grown(None) == 7
+    )
 
 
 @pytest.mark.parametrize("loaded, runs", [(14, True), (9, False), (30, False)])
@@ -155,6 +176,17 @@ def test_the_older_file_is_looked_for(tmp_path):
     name = generate(tmp_path, tmp_path / "it.toml").__name__
     command = [sys.executable, "-c", f"from {name} import it; assert it.f() == 7"]
     subprocess.run(command, cwd=tmp_path, env=os.environ | {"LD_LIBRARY_PATH": "."}, check=True)
+
+
+def test_an_older_file_in_the_package_is_found_and_only_that(tmp_path):
+    bind(tmp_path, ["int f(void)"], ["int f(void)"])
+    spec = write(tmp_path / "it.toml", SPEC.replace('"libit', '"$ORIGIN/libit'))
+    inside, other = generate(tmp_path, spec), generate(tmp_path, spec, "--library", "libno.so")
+    for package in (inside, other):
+        shutil.copy(tmp_path / "l.so", tmp_path / package.__name__ / "libit.so.1")
+    assert inside.it.f() == 7
+    with pytest.raises(other.LibraryError, match="libno.so"):
+        other.it.f()
 
 
 @pytest.mark.parametrize("text", ["", "[]", '{"format": 1}', '{"format": 2}', "DAMAGED"])

@@ -47,6 +47,21 @@ def test_a_library_and_a_shim_travel_with_a_dotted_package(tmp_path, with_spec):
     assert_names_no_path(there, tmp_path)
 
 
+def test_a_shim_that_is_built_ahead_never_calls_another_copy(tmp_path):
+    header = write(tmp_path / "acme.h", f"#include <assert.h>\n{HEADER}")
+    options = header, "-o", tmp_path, "--shim", "acme_four*", "--build-shim", "--no-format"
+    options += "--library", tmp_path / "first/libacme.so"
+    assert "cannot find -l:libacme.so" in run("generate", *options)[1]
+    for folder in ("first", "second"):
+        (tmp_path / folder).mkdir()
+        compile_library("int acme_twice(int x) { return 2 * x; }", tmp_path / folder / "libacme.so")
+    assert run("generate", *options)[0] == 0
+    code = "import acme; print(acme.four_times(3))"
+    assert python(code, cwd=tmp_path).stdout == "12\n"
+    chosen = os.environ | {"ACME_LIBRARY": str(tmp_path / "second/libacme.so")}
+    assert "another copy" in python(code, cwd=tmp_path, env=chosen).stderr
+
+
 def test_the_report_reads_a_library_in_the_package(tmp_path):
     (tmp_path / "it").mkdir()
     compile_library("int f(void) { return 0; }", tmp_path / "it/libit.so")

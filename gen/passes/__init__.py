@@ -81,7 +81,7 @@ def _bind_c(
     failure, in_failure = build_failure(scope, functions.bound, list(filter(None, checks)))
     topics, in_topics = build_topics(source, defined)
     submodule, in_kinds = build_kinds(types, constants.owners)
-    older, in_older = build_older(source, raw, scope.tables)
+    older, in_older = build_older(source, raw, scope.tables, library_file)
     findings = [
         *(*ours.names.findings, *ours.handles.findings, *in_layouts, *in_raw, *in_older),
         *(*scope.tables.findings, *roles.findings, *functions.findings, *classes.findings),

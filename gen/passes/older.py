@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 
 from .. import abi, ir
 from ..model.library import AttributeType, Form, Older, Raw
-from ..words import SENTINEL, SPARE
+from ..spec.globs import Globs
 from .findings import Fault, Finding
 from .source import Source
 from .tables import Tables
@@ -18,6 +18,8 @@ class _Comparison:
 
     def __init__(self, source: Source, ours: abi.Facts, theirs: abi.Facts, tables: Tables) -> None:
         self.source, self.ours, self.theirs = source, ours, theirs
+        self.is_unused = Globs(" ".join(source.spec.older.unused)).find
+        self.by_value = _passed_by_value(source.header)
         self.enums = [self._members(facts) for facts in (ours, theirs)]
         self.may_be_shorter = {
             key for key, names in source.c_names.items() if {*names} & {*source.spec.older.single}
@@ -34,37 +36,40 @@ class _Comparison:
         }
         self.known: dict[tuple[str, str], tuple[str, list[tuple[str, str]]]] = {}
 
-    @staticmethod
-    def _members(facts: abi.Facts) -> dict[str, dict[str, int]]:
+    def _members(self, facts: abi.Facts) -> dict[str, dict[str, int]]:
         members: dict[str, dict[str, int]] = {key: {} for key in facts["enums"]}
         for name, (key, value) in facts["enumerators"].items():
-            members.setdefault(key, {})[name] = value
-        for each in filter(None, members.values()):
-            if SENTINEL.search(last := max(each, key=each.__getitem__)):
-                del each[last]
+            if not self.is_unused(name):
+                members.setdefault(key, {})[name] = value
         return members
 
     def _enum(self, key: str, other: str) -> str:
         if self.ours["enums"][key] != self.theirs["enums"].get(other):
             return f"{key} is of another type there"
         here, there = self.enums[0][key], self.enums[1][other]
-        kept = {value for name, value in there.items() if name in here or SPARE.search(name)}
+        kept = {value for name, value in there.items() if name in here}
         dropped = {value: name for name, value in there.items() if value not in kept}
         for name, value in here.items():
             if there.get(name, value) != value:
                 return f"{name} is {there[name]} there, and {value} here"
-            if name not in there and value in dropped and not SPARE.search(name):
+            if name not in there and value in dropped:
                 return f"{value} is {dropped[value]} there, and {name} here"
         return ""
 
     def _record(self, key: str, other: str, pairs: list[tuple[str, str]]) -> str:
         (size, alignment, fields), found = self.ours["records"][key], self.theirs["records"][other]
-        if size != found[0] and not (size > found[0] and key in self.may_be_shorter):
+        is_exact = key in self.by_value  # every member has a say in the registers that carry it
+        may_be_shorter = key in self.may_be_shorter and not is_exact
+        if size != found[0] and not (size > found[0] and may_be_shorter):
             return f"{key} has {found[0]} bytes there, and {size} here"
         if alignment < found[1]:
             return f"{key} is aligned to {found[1]} bytes there, and to {alignment} here"
         here, there = (
-            {name: (type_, place) for name, type_, place in each if not SPARE.search(name)}
+            {
+                name: (type_, place)
+                for name, type_, place in each
+                if is_exact or not self.is_unused(name)
+            }
             for each in (fields, found[2])
         )
         places = [place for name, (_, place) in here.items() if name in there]
@@ -73,7 +78,7 @@ class _Comparison:
                 return f"{key} has the field {name} there, and not here"
             if name not in there:
                 # A new member of a union is chosen by a new enumerator, which the library refuses.
-                if here[name][1] not in places:
+                if is_exact or here[name][1] not in places:
                     return f"{key} lacks the field {name} there"
             elif here[name][1] != there[name][1] or not _alike(
                 here[name][0], there[name][0], pairs
@@ -109,7 +114,7 @@ class _Comparison:
             return f"its parameters there are ({', '.join(their_names)})"
         if not _alike(type_, found, pairs := list[tuple[str, str]]()):
             return f"its type there is {abi.KEY.sub(lambda key: key[1], found)}"
-        if names != their_names and sorted(names) == sorted(their_names):
+        if any(a != b and a in their_names for a, b in zip(names, their_names, strict=True)):
             return f"its parameters there are in the order {', '.join(their_names)}"
         return self._reached(pairs)
 
@@ -148,6 +153,24 @@ class _Comparison:
         return Form("its headers do not declare it")
 
 
+def _passed_by_value(header: ir.Header) -> set[str]:
+    """The keys of records that a function or a callback takes or returns, and of their members."""
+    roots = [each.signature for each in header.functions.values()]
+    stored = [each.type for record in header.records.values() for each in record.fields]
+    stored += [each.type for each in header.variables.values()]
+    parts = (part for root in (*roots, *stored) for part in ir.walk(root))
+    pending = [each for p in parts if isinstance(p, ir.Signature) for each in ir.children(p)]
+    found = set()
+    while pending:
+        match ir.resolve(pending.pop()):
+            case ir.Array(element=element):
+                pending.append(element)
+            case ir.RecordType(key=key) if key not in found:
+                found.add(key)
+                pending += [each.type for each in header.records[key].fields]
+    return found
+
+
 def _alike(ours: str, theirs: str, pairs: list[tuple[str, str]]) -> bool:
     """Whether two types agree if their records and enums do, which are added to `pairs`."""
     pairs += zip(abi.KEY.findall(ours), abi.KEY.findall(theirs), strict=False)
@@ -167,14 +190,23 @@ def _check(source: Source, older: Older) -> Iterator[Finding]:
     for position, name in enumerate(spec.single):
         if name not in known:
             yield source.unmatched(name, known, ("older", "single", position))
+    every = [abi.facts_of(source.header), *source.older.values()]
+    names = {name for facts in every for name in facts["enumerators"]}
+    names |= {f[0] for facts in every for record in facts["records"].values() for f in record[2]}
+    for position, globs in enumerate(spec.unused):
+        for glob in (each for each in globs.split() if not Globs(each).among(names)):
+            yield source.unmatched(glob, names, ("older", "unused", position))
 
 
-def build_older(source: Source, raw: Raw, tables: Tables) -> tuple[Older | None, list[Finding]]:
+def build_older(
+    source: Source, raw: Raw, tables: Tables, library_file: str
+) -> tuple[Older | None, list[Finding]]:
     spec, header = source.spec.older, source.header
     for key, needed, has in (
         ("record", "library.loaded_version", source.spec.library.loaded_version),
         ("forms", "older.record", spec.record),
         ("single", "older.record", spec.record),
+        ("unused", "older.record", spec.record),
     ):
         if getattr(spec, key) and not has:
             return None, [Fault(f"older.{key} needs {needed}", ("older", key))]
@@ -196,7 +228,7 @@ def build_older(source: Source, raw: Raw, tables: Tables) -> tuple[Older | None,
         }
         found |= dict.fromkeys(compiled, Form("it is compiled from the newer headers"))
         forms[version] = {symbol: form for symbol, form in found.items() if form}
-    file = source.spec.library.file
+    file = library_file or source.spec.library.file
     files = (file.replace("{major}", str(v[0])) for v in reversed(recorded) if "{major}" in file)
     older = Older(forms, tuple(dict.fromkeys(files)), len(raw.symbols) + len(compiled))
     return older, list(_check(source, older))

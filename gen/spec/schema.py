@@ -20,6 +20,7 @@ class Older:
     record: str = ""
     forms: dict[str, str] = field(default_factory=dict)
     single: list[str] = field(default_factory=list)
+    unused: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

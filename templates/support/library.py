@@ -62,10 +62,9 @@ class Library:
         `origin` is the package that `$ORIGIN` stands for. `older` gives the module with the
         facts of older major versions.
         """
-        first, _, rest = file.partition("/")
-        if first in _ORIGINS:
-            file, find = os.path.join(os.path.dirname(import_module(origin).__file__), rest), None
-        self._read_older = older
+        self._origin, self._read_older = origin, older
+        if file.partition("/")[0] in _ORIGINS:
+            file, find = self._placed(file), None
         self._older: Older | None = None
         self.package, self.file, self.find, self.install = package, file, find, install
         self.header_version, self.read_version = header_version, read_version
@@ -74,6 +73,12 @@ class Library:
         self.variable = f"{package.upper().replace('.', '_')}_LIBRARY"
         self.version: tuple[int, ...] = ()
         self._dll: ctypes.CDLL | None = None
+
+    def _placed(self, file: str) -> str:
+        first, _, rest = file.partition("/")
+        if first not in _ORIGINS:
+            return file
+        return os.path.join(os.path.dirname(import_module(self._origin).__file__), rest)
 
     def load(self) -> ctypes.CDLL:
         with forks.delayed(), forks.lock(self):
@@ -98,7 +103,7 @@ class Library:
                 raise LibraryError(f"cannot load {self.variable}={chosen}: {error}") from None
             for file in self._read_older().FILES if self._read_older else ():
                 try:
-                    return ctypes.CDLL(file)
+                    return ctypes.CDLL(self._placed(file))
                 except OSError:
                     continue
             advice = f"{self.install}, or " if self.install else ""

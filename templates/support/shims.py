@@ -12,6 +12,8 @@ from typing import Any
 from . import forks
 from .errors import LibraryError
 
+_FAILURES = ("error", "undefined", "cannot find")
+
 
 def _cache_folder() -> str:
     base = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
@@ -111,7 +113,7 @@ class Builder:
         if done.returncode:
             lines = os.fsdecode(done.stderr).splitlines()
             cause = next(
-                (line for line in lines if "error" in line or "undefined" in line),
+                (line for line in lines if any(word in line for word in _FAILURES)),
                 " ".join(lines[:3]),
             )
             advice = f"; {self.install}" if self.install and "No such file" in cause else ""
@@ -187,7 +189,7 @@ class CShim(Builder):
         if self._dll is not None or not (self.headers or self.built):
             return self._open()
         try:
-            return self._open(os.path.abspath(library.path))
+            dll = self._open(os.path.abspath(library.path))
         except LibraryError as missing:
             if library.is_loaded:
                 raise
@@ -195,3 +197,18 @@ class CShim(Builder):
                 return self._open()
             except LibraryError as error:
                 raise missing if "undefined symbol" in str(error) else error from None
+        if self.built and _is_another_copy(os.path.basename(library.file), library.load()):
+            self._dll = None
+            raise LibraryError(
+                f"the shim of {self.package} would call another copy of {library.path}: "
+                "link that with -soname, or generate without --build-shim"
+            )
+        return dll
+
+
+def _is_another_copy(name: str, loaded: ctypes.CDLL) -> bool:
+    """A shim that was built ahead asks for a library that has no soname by its file's name."""
+    try:
+        return ctypes.CDLL(name, os.RTLD_NOLOAD)._handle != loaded._handle
+    except OSError:
+        return False

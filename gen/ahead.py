@@ -3,9 +3,10 @@
 import os
 import tempfile
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 
-from . import cache
+from . import cache, run_time
 from .errors import InputError, about
 from .model.cxx import Sources
 from .model.library import ORIGINS, Library
@@ -39,34 +40,36 @@ def _linking(file: str, here: Path, is_root: bool) -> list[str]:
     return flags
 
 
-def build(library: Library, files: Mapping[str, str], here: Path, is_root: bool) -> bytes:
-    """With the run time's own flags. `here` is the shared library, as this machine has it."""
-    from cubind import LibraryError
-    from cubind._support.cxx.shim import Shim
-    from cubind._support.shims import CShim
-
-    sources = _sources(library)
+def compile_shim(
+    name: str, files: Mapping[str, str], sources: Sources | None, *flags: str
+) -> bytes:
+    """With the run time's own flags. Raises the run time's LibraryError."""
     keys = "headers", "defines", "folders", "site_includes", "install"
     facts = {key: getattr(sources, key) for key in keys if sources}
+    facts |= {"has_device_code": True} if sources and sources.is_cuda else {}
+    cls = (
+        run_time.module("cxx.shim").Shim if "_shim.cpp" in files else run_time.module("shims").CShim
+    )
     with tempfile.TemporaryDirectory(prefix="cubindgen-") as work:
         home = Path(work, "source")
-        for name in (each for each in files if each in _SOURCES or each.startswith("include/")):
-            (home / name).parent.mkdir(parents=True, exist_ok=True)
-            with about(home / name):
-                (home / name).write_bytes(os.fsencode(files[name]))
-        builder = (Shim if library.shim else CShim)(
-            library.name, str(home / "__init__.py"), **facts
-        )
+        for each in (each for each in files if each in _SOURCES or each.startswith("include/")):
+            (home / each).parent.mkdir(parents=True, exist_ok=True)
+            with about(home / each):
+                (home / each).write_bytes(os.fsencode(files[each]))
+        builder = cls(name, str(home / "__init__.py"), **facts)
+        return bytes(builder.compile(tempfile.mkdtemp(dir=work), "the package", flags))
 
-        def attempt(*flags: str) -> bytes:
-            return builder.compile(tempfile.mkdtemp(dir=work), "the package", flags)
 
+def build(library: Library, files: Mapping[str, str], here: Path, is_root: bool) -> bytes:
+    """`here` is the shared library, as this machine has it."""
+    attempt = partial(compile_shim, library.name, files, _sources(library))
+    failure = run_time.module("errors").LibraryError
+    try:
         try:
-            try:
-                return attempt("-Wl,--no-undefined")
-            except LibraryError:  # what a header defines may call the library
-                if not library.calls:
-                    raise
-                return attempt(*_linking(library.calls.loader.file, here, is_root))
-        except LibraryError as error:
-            raise InputError(f"--build-shim: {error}") from None
+            return attempt("-Wl,--no-undefined")
+        except failure:  # what a header defines may call the library
+            if not library.calls:
+                raise
+            return attempt(*_linking(library.calls.loader.file, here, is_root))
+    except failure as error:
+        raise InputError(f"--build-shim: {error}") from None

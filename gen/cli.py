@@ -28,7 +28,15 @@ _FOR_READING = (
     ("--deny", "deny", "GLOB", "leave out the declarations with such names"),
     ("--shim", "shim", "GLOB", "compile these inline functions at first use"),
 )
-_FOR_CXX = ("--type", "types", "NAME=C++TYPE", "bind a C++ value type")
+_FOR_CXX = (
+    ("--type", "types", "NAME=C++TYPE", "bind a C++ value type"),
+    (
+        "--kernel",
+        "kernels",
+        "NAME=INSTANCE",
+        "make a launcher for an instance of a kernel's template",
+    ),
+)
 
 
 def _add_header_options(add: Callable[..., object], *repeated: tuple[str, str, str, str]) -> None:
@@ -69,7 +77,8 @@ def _parser() -> argparse.ArgumentParser:
         add("inputs", nargs="*", help="headers, .toml specs or shipped specs (headers/*.toml)")
         add("--name", help="the package, which may be dotted (the header's name, or cubind)")
         add("-o", "--output", type=Path, metavar="DIR", help="where the package goes (generated)")
-        _add_header_options(add, *_FOR_READING, _FOR_CXX)
+        _add_header_options(add, *_FOR_READING, *_FOR_CXX)
+        add("--cxx", action="store_true", help="read the headers as C++, whatever their names")
         add("--no-format", action="store_true", help="skip black")
         add("--strict", action="store_true", help="refuse a spec with an entry that does nothing")
         add("--build-shim", action="store_true", help="compile the shim now, into the package")
@@ -102,9 +111,9 @@ def _say(text: str) -> None:
 def _options(arguments: argparse.Namespace, name: str) -> "Options":
     from .targets import Options
 
-    options = Options(name, arguments.library)
+    options = Options(name, arguments.library, is_cxx=getattr(arguments, "cxx", False))
     lists: dict[str, Any] = {
-        key: tuple(getattr(arguments, key, ())) for _, key, _, _ in (*_FOR_READING, _FOR_CXX)
+        key: tuple(getattr(arguments, key, ())) for _, key, _, _ in (*_FOR_READING, *_FOR_CXX)
     }
     return replace(options, pkg_config=arguments.pkg_config, comments=arguments.comments, **lists)
 

@@ -206,6 +206,7 @@ class Skipped:
 
 STRING, STREAM = Blob(0, "std::string"), Blob(0, "std::ostream")
 C_STRING = Pointer(Scalar("char", 1, "char"), const=True)
+FOR_DEVICE = "it is for the device only"
 CONSTRUCTOR, CONVERSION = "<constructor>", "<conversion>"
 
 
@@ -234,6 +235,18 @@ class Class:
 
 
 @dataclass(frozen=True)
+class Kernel:
+    """A parameter that is a pointer is to a number, to nothing, or to a Blob with a type's name."""
+
+    name: str
+    location: Location
+    signature: Signature
+    symbol: str
+    display: str
+    instance: str = ""  # how C++ names it, if the spec did
+
+
+@dataclass(frozen=True)
 class Header:
     """The declarations of the bound files, and the types from other files that they need."""
 
@@ -255,6 +268,18 @@ class Header:
     version: tuple[int, ...] = ()
     classes: Mapping[str, Class] = field(default_factory=dict)
     overloads: tuple[Member, ...] = ()  # C++ functions outside classes
+    kernels: tuple[Kernel, ...] = ()
+    cxx_keys: frozenset[str] = frozenset()  # the records and enums that are bound by C++'s rules
+    spellings: Mapping[str, str] = field(default_factory=dict)  # C++'s, of the records asked for
+    sources: tuple[str, ...] = ()  # paths of the files that a C++ shim is built from
+    has_cuda: bool = False  # it was read as CUDA C++
+    needs_cuda: bool = False  # and g++ must read it so too
+
+    @property
+    def has_c(self) -> bool:
+        """Whether anything in it is bound by C's rules."""
+        keys = {*self.records, *(each.key for each in self.enums)}
+        return bool(self.functions or self.variables or self.constants or keys - self.cxx_keys)
 
 
 def resolve(type_: Type) -> Type:

@@ -38,9 +38,16 @@ def read(target: Target, progress: Progress) -> ir.Header:
     try:
         if target.spec.cxx:
             from .front import cxx
+            from .vetting import vet
 
-            return cxx.read(target.request, target.spec.cxx)
-        header = c.read(target.request)
+            header = vet(target, cxx.read(target.request, target.spec.cxx))
+            if not (header.has_c or header.cxx_keys or header.kernels or header.overloads):
+                advice = "name a template's instances with --type or --kernel"
+                raise InputError(
+                    f"{target.request.headers[0]}: nothing in it can be bound; {advice}"
+                )
+        else:
+            header = c.read(target.request)
         return replace(header, comments=read_comments(header)) if target.spec.comments else header
     except InputError as error:
         if target.spec.wheel and ("No such file" in str(error) or "not found" in str(error)):
@@ -86,7 +93,7 @@ def _bind(targets: Sequence[Target], settings: Settings, progress: Progress) -> 
         lent = lent_types()
     for target in targets:
         header = read(target, progress)
-        pinned = target.is_pinned(header.files)
+        pinned = target.is_pinned(header.sources or header.files)
         for glob in (each for each in header.idle_globs if each in target.chosen):
             progress(f"warning: no declaration of {target.name} is called {glob}")
         source = passes.Source(target.name, header, target.spec, target.file, pinned)
@@ -94,7 +101,11 @@ def _bind(targets: Sequence[Target], settings: Settings, progress: Progress) -> 
     libraries, refused = [], []
     for target, ours in zip(targets, named, strict=True):
         progress(f"binding {target.name}")
-        if target.spec.cxx:
+        if target.spec.cxx and not ours.source.header.has_c:
+            if target.library_file:
+                progress(
+                    f'warning: {target.name} has no `extern "C"` function, so no library is used'
+                )
             sources = locate(target, ours.source.header)
             library = passes.bind_cxx(ours, named, target.spec.cxx, sources)
         else:

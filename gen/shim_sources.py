@@ -4,7 +4,7 @@ import importlib.metadata
 import os
 from pathlib import Path
 
-from . import cache, ir
+from . import cache, cuda, ir, run_time
 from .model.cxx import Sources
 from .targets import Target
 
@@ -22,7 +22,7 @@ def locate(target: Target, header: ir.Header) -> Sources:
     given = [os.path.abspath(each) for each in request.includes if each not in sites]
     folders = [each for each in given if each != home]
     versions = []
-    for path in header.files:
+    for path in header.sources or header.files:
         if os.path.isfile(path) and not any(_is_under(path, site) for site in sites):
             text = os.fsdecode(Path(path).read_bytes())
             versions.append(text)
@@ -34,12 +34,17 @@ def locate(target: Target, header: ir.Header) -> Sources:
     headers = (
         os.path.relpath(h, home) if home and _is_under(h, home) else h for h in request.headers
     )
+    first = []
+    if header.needs_cuda:
+        first, copied[f"include/{cuda.PRELUDE}"] = [cuda.PRELUDE], run_time.prelude()
+        versions.append(run_time.prelude())
     return Sources(
-        tuple(headers),
+        (*first, *headers),
         cache.key(*sorted(versions))[:16],
         tuple(request.defines),
         tuple(folders),
         tuple(spec.site_includes),
         spec.library.install,
         copied,
+        header.needs_cuda,
     )

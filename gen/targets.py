@@ -7,7 +7,7 @@ import sys
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from . import ir, pkg_config
+from . import cuda, ir, pkg_config
 from .errors import InputError, suggest
 from .front.c import MACRO_MARK, Prototype, Request
 from .model.library import ORIGINS
@@ -18,6 +18,7 @@ from .spec.schema import FORMAT, Cxx, Names, Spec
 from .words import escaped, is_name
 
 _PINS = "wheels.txt"
+_CXX = (".hpp", ".hh", ".hxx", *cuda.SUFFIXES)
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,8 @@ class Options:
     shim: tuple[str, ...] = ()
     pkg_config: str = ""
     comments: bool = False
+    kernels: tuple[str, ...] = ()
+    is_cxx: bool = False
 
     @property
     def globs(self) -> tuple[str, ...]:
@@ -100,7 +103,7 @@ def resolve(inputs: list[str], options: Options) -> list[Target]:
     paths = [_spec_path(each) for each in inputs]
     if not any(paths):
         return [from_headers(inputs, options)]
-    if not all(paths) or options.types:
+    if not all(paths) or options.types or options.kernels or options.is_cxx:
         raise InputError("give specs, or headers with their options, but not both")
     targets = [from_spec(*load(path), options) for path in dict.fromkeys(paths) if path]
     if len({target.name for target in targets}) < len(targets):
@@ -128,6 +131,8 @@ def _header(spec: Spec, file: SpecFile) -> str:
     """The spec's own, before one that comes with a spec that it includes."""
     said_in = file.place(("header",))[0] if spec.header else None
     usual = ".hpp" if spec.cxx else ".h"
+    if spec.cxx:
+        usual = next((s for s in (*_CXX, ".h") if file.path.with_suffix(s).is_file()), usual)
     for each in (file, *reversed(file.included)):
         path = (
             each.path.parent / spec.header if each.path == said_in else each.path.with_suffix(usual)
@@ -188,6 +193,8 @@ def from_spec(spec: Spec, file: SpecFile, options: Options) -> Target:
     installed = [
         os.path.join(site, each) for each in spec.site_includes for site in sys.path if site
     ]
+    if spec.cxx and spec.macros:
+        raise file.error("`macros` is for C; beside [cxx], `cxx.functions` binds a call", "macros")
     versions = {f"CUBINDGEN_VERSION_{i}": x for i, x in enumerate(spec.library.header_version)}
     request = _request([_header(spec, file)], spec, options, package)
     request = replace(
@@ -211,6 +218,13 @@ def from_spec(spec: Spec, file: SpecFile, options: Options) -> Target:
     )
 
 
+def _named(given: tuple[str, ...], form: str) -> dict[str, str]:
+    pairs = [each.partition("=") for each in given]
+    if not all(key.strip() and value.strip() for key, _, value in pairs):
+        raise InputError(form)
+    return {key.strip(): value.strip() for key, _, value in pairs}
+
+
 def from_headers(inputs: list[str], options: Options) -> Target:
     headers = []
     for given in inputs:
@@ -223,13 +237,11 @@ def from_headers(inputs: list[str], options: Options) -> Target:
     name = options.name
     prefixes = [f"{name}_", f"{name.upper()}_", name, name.upper(), name.capitalize()]
     spec = _with_options(Spec(FORMAT, names=Names(prefixes=prefixes, counts="*")), options)
-    if options.types:
-        pairs = [each.partition("=") for each in options.types]
-        if not all(key.strip() and value.strip() for key, _, value in pairs):
-            raise InputError("--type takes NAME=C++TYPE")
-        spec = replace(spec, cxx=Cxx({key.strip(): value.strip() for key, _, value in pairs}))
-    elif inputs[0].endswith((".hpp", ".hh", ".hxx", ".cuh")):
-        raise InputError(f"{inputs[0]}: name the C++ types to bind, with --type NAME=C++TYPE")
+    if options.types or options.kernels or options.is_cxx or inputs[0].endswith(_CXX):
+        types = _named(options.types, "--type takes NAME=C++TYPE")
+        spec = replace(
+            spec, cxx=Cxx(types, _named(options.kernels, "--kernel takes NAME=INSTANCE"))
+        )
     package = pkg_config.find(options.pkg_config)
     request, library = _request(headers, spec, options, package), library_file(options)
     return Target(

@@ -3,6 +3,7 @@
 
 #include <cutlass/platform/platform.h>  // the others rely on it, but do not all include it
 
+#include <cutlass/complex.h>
 #include <cutlass/gemm_coord.h>
 #include <cutlass/layout/matrix.h>
 #include <cutlass/layout/tensor.h>
@@ -65,3 +66,11 @@ struct matrix_transform_t : printable_t {
 };
 
 }  // namespace cutlass
+
+// The operators of cutlass::complex are member templates, which a spec cannot name.
+namespace cubind_operators {
+template <typename T> T add(T const &a, T const &b) { return a + b; }
+template <typename T> T subtract(T const &a, T const &b) { return a - b; }
+template <typename T> T multiply(T const &a, T const &b) { return a * b; }
+template <typename T> T divide(T const &a, T const &b) { return a / b; }
+}  // namespace cubind_operators

@@ -16,6 +16,9 @@
 // each division, signed operation, array index and memory access; the handlers are those below.
 #define CUBIND_UNCHECKED __attribute__((no_sanitize("undefined", "kernel-address"), noinline))
 
+// Nothing else is visible, so what the headers define is left out unless a thunk uses it.
+#define CUBIND_LINKED extern "C" __attribute__((externally_visible))
+
 namespace cubind {
 
 // In the order of the exceptions in `_support/cxx/shim.py`.
@@ -72,7 +75,7 @@ CUBIND_UNCHECKED static int attempt(int index, void **arguments, void *out, std:
 }  // namespace cubind
 
 #define CUBIND_HANDLER(name, ...) \
-    extern "C" CUBIND_UNCHECKED void name(void *data, void *left, void *right) { __VA_ARGS__; }
+    CUBIND_LINKED CUBIND_UNCHECKED void name(void *data, void *left, void *right) { __VA_ARGS__; }
 #define CUBIND_OVERFLOW(name) \
     CUBIND_HANDLER(__ubsan_handle_##name, cubind::fail(cubind::overflow, "integer overflow"))
 #define CUBIND_ACCESS(suffix, size)                                                           \
@@ -105,7 +108,7 @@ CUBIND_ACCESS(N, std::size_t(left))
 // The sanitizer does not see into the C library, so its memory functions are checked on the way in.
 #define CUBIND_WRAP(result, name, second, checks)                                          \
     extern "C" result __real_##name(void *, second, std::size_t);                          \
-    extern "C" CUBIND_UNCHECKED result __wrap_##name(void *a, second b, std::size_t size) { \
+    CUBIND_LINKED CUBIND_UNCHECKED result __wrap_##name(void *a, second b, std::size_t size) { \
         using cubind::check;                                                               \
         checks;                                                                            \
         return __real_##name(a, b, size);                                                  \
@@ -119,7 +122,7 @@ CUBIND_WRAP(int, memcmp, void *, CUBIND_BOTH)
 CUBIND_WRAP(std::size_t, strlen, void *, check(std::uintptr_t(a), 1))
 
 // `message` gets what the call printed or returned as text, or why it failed.
-extern "C" CUBIND_UNCHECKED __attribute__((visibility("default"))) int cubind_call(
+CUBIND_LINKED CUBIND_UNCHECKED __attribute__((visibility("default"))) int cubind_call(
     int index, void **arguments, void *out, const char **message) {
     std::ostringstream text;
     cubind::Frame frame{};

@@ -51,7 +51,7 @@ def test_layouts_match_gxx(tmp_path):
             }
         body += f"{{ using T = {cls._cubind_c_name}; {''.join(map(show, facts))} }}"
         ours += facts.values()
-    assert run_cxx(body, tmp_path) == ours and len(CLASSES) == 27
+    assert run_cxx(body, tmp_path) == ours and len(CLASSES) == 29
 
 
 def test_operators_and_layouts_match_a_cxx_program(tmp_path):
@@ -209,3 +209,13 @@ def test_cublas_takes_a_transform_as_an_operation():
     assert op.get_attribute(cublaslt.MatmulDescAttributes.TRANSA) is cublas.Operation.T
     with pytest.raises(TypeError):
         cublas.get_status_name(MatrixTransform(0))
+
+
+@pytest.mark.parametrize("cls, dtype", [(cutlass.ComplexF32, "c8"), (cutlass.ComplexF64, "c16")])
+def test_complex_numbers(cls, dtype):
+    a, b = cls(3, 4), cls(1 - 2j)
+    assert bytes(a) == np.array(3 + 4j, dtype).tobytes() and (b.real, b.imag) == (1, -2)
+    for name in OPERATORS.values():
+        work = getattr(operator, name)
+        assert complex(work(a, b)) == pytest.approx(work(3 + 4j, 1 - 2j))
+    assert a * 1j == -4 + 3j and complex(cls.array([2j, 5])[0]) == 2j

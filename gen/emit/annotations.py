@@ -1,5 +1,6 @@
 """The annotations of parameters, results and fields."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 from ..model import kinds, results, types
@@ -219,7 +220,7 @@ def kind_attribute(attribute: KindAttribute, names: Names) -> tuple[str, str]:
     return _union(taken), f"{_union(given)} | None"
 
 
-def field(type_: types.Type, names: Names) -> tuple[str, str]:
+def field(type_: types.Type, names: Names, numbers: Mapping[str, str] = {}) -> tuple[str, str]:
     """What a field reads as, and what it takes."""
     hint, builtin = names.hints.member, names.builtins.member
     pointer = f"{hint('Address')} | {hint('DeviceArray')}"
@@ -227,10 +228,12 @@ def field(type_: types.Type, names: Names) -> tuple[str, str]:
         case types.Array(element=types.Char()):
             return hint("CharArray"), f"{builtin('str')} | {hint('Iterable')}[int]"
         case types.Array(element=element):
-            reads, taken = field(element, names)
+            reads, taken = field(element, names, numbers)
             return f"{hint('Array')}[{reads}]", f"{hint('Iterable')}[{taken}]"
         case types.Enum(name=name):
             return name, f"{name} | {hint('PlainInt')}"
+        case types.Record(name=name) if name in numbers:
+            return name, f"{name} | {hint('Fields')} | {builtin(numbers[name])}"
         case types.Record(name=name):
             return name, f"{name} | {hint('Fields')}"
         case types.Bool():

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 from ..api.records import signature
 from ..model import types
-from ..model.cxx import Class, Group, Shim
-from ..model.library import Record
+from ..model.cxx import Class, Group, Launcher, Pointer, Shim
+from ..model.library import Layouts, Record
 from .names import Names
 
 _SELF = ("self", "")
@@ -23,10 +23,12 @@ class Stub:
     decorator: str = ""
     is_setter: bool = False
     is_overload: bool = False
+    keywords: tuple[tuple[str, str, str], ...] = ()  # each with its default
 
     @property
     def signature(self) -> str:
         rows = [[name, annotation, ""] for name, annotation in self.parameters]
+        rows += [["*", "", ""], *map(list, self.keywords)] if self.keywords else []
         return signature({"parameters": rows, "returns": self.returns})
 
 
@@ -122,3 +124,36 @@ def methods(cls: Class, shim: Shim, records: Iterable[Record], names: Names) -> 
 def functions(shim: Shim, names: Names) -> list[Stub]:
     groups = (shim.functions[name] for name in shim.exported)
     return list(_overloaded(stub for group in groups for stub in _stubs(group, names)))
+
+
+def classes_of(launchers: Iterable[Launcher]) -> list[str]:
+    taken = (each for launcher in launchers for each in launcher.parameters.values())
+    return sorted({each.name for each in taken if isinstance(each, types.Enum | types.Record)})
+
+
+def launcher(made: Launcher, layouts: Layouts, names: Names, prefix: str = "") -> Stub:
+    """`prefix` is what the file has before the name of each class."""
+    hint, builtin = names.hints.member, names.builtins.member
+
+    def taken(type_: types.Type | Pointer) -> str:
+        match type_:
+            case Pointer(element=element):
+                return hint(f"{element.capitalize()}Array" if element else "AnyArray")
+            case types.Record(name=name):
+                number = f" | {builtin(layouts.numbers[name])}" if name in layouts.numbers else ""
+                return f"{prefix}{name} | {hint('Fields')}{number}"
+            case types.Enum(name=name):
+                return f"{prefix}{name} | {hint('PlainInt')}"
+            case types.Real() | types.Complex():
+                return builtin("float" if isinstance(type_, types.Real) else "complex")
+            case types.Integer() | types.Char() | types.Bool():
+                return builtin("int")
+        return hint("AnyArray")
+
+    keywords = (
+        *(("grid", hint("Dims"), ""), ("block", hint("Dims"), "")),
+        *(("cluster", f"{hint('Dims')} | None", "None"), ("shared_memory", builtin("int"), "0")),
+        ("stream", hint("StreamLike"), "None"),
+    )
+    parameters = _SELF, *((name, taken(each)) for name, each in made.parameters.items())
+    return Stub(made.name, parameters, "None", keywords=keywords)

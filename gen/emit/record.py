@@ -36,6 +36,8 @@ def _cxx_members(library: Library, shim: Shim) -> Entries:
     stubs = [("", stub) for stub in cxx_stubs.functions(shim, names)]
     for cls in shim.classes.values():
         stubs += [(f"{cls.name}.", stub) for stub in cxx_stubs.methods(cls, shim, records, names)]
+    for each in shim.launchers:
+        stubs.append((f"{shim.launchers_class}.", cxx_stubs.launcher(each, library.layouts, names)))
     yield from ((owner + stub.name, {}) for owner, stub in stubs)
     yield from (
         (owner + stub.name + stub.signature, {}) for owner, stub in stubs if not stub.is_setter

@@ -1,10 +1,11 @@
 """Turns the model into the text of a package's files."""
 
 import re
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from .. import ir
 from ..errors import InputError
 from ..model.library import Calls, Library
 from ..resources import TEMPLATES
@@ -56,8 +57,12 @@ def _files(library: Library, calls: Calls) -> dict[str, list[str]]:
     files["_objects"] = [each.name for each in calls.classes + calls.destroys]
     files["_objects"] += [f"_release_{each.name}" for each in calls.releases]
     homes = {name: defined for defined in files.values() for name in defined}
+    files["_types"] = ["include_dirs", *library.shim.exported] if library.shim else []
+    files["_kernels"] = (
+        [library.shim.launchers_class] if library.shim and library.shim.launchers else []
+    )
     for alias, target in library.aliases.items():
-        homes[target].append(alias)
+        homes.get(target, files["_types"]).append(alias)
     return {file: defined for file, defined in files.items() if defined}
 
 
@@ -133,12 +138,16 @@ def _extras(calls: Calls, folders: Sequence[Path], is_shared: bool) -> Iterator[
         yield f"_{extra.module}.py", text
 
 
+def render_thunks(members: Sequence[ir.Member], asserted: Mapping[str, ir.Record]) -> str:
+    return Writer(names.bare()).render("shim.cpp", members=members, asserted=asserted)
+
+
 def render_library(
     library: Library, is_root: bool, folders: Sequence[Path], is_shared: bool, built: str = ""
 ) -> dict[str, str]:
     """The files of one library, by their paths in its folder. `built` names its compiled shim."""
     calls, shim, taken = library.calls, library.shim, {*library.layouts.names, *library.aliases}
-    taken.update(shim.exported if shim else ())
+    taken.update((*shim.exported, shim.launchers_class) if shim else ())
     if calls:
         taken.update(
             calls.constants, calls.images, library.former, *_files(library, calls).values()
@@ -146,9 +155,13 @@ def render_library(
     values = {"model": library, "is_root": is_root, "built": built}
     values |= _run_time(is_shared, is_root, taken)
     templates = {"REPORT.md": "report.md", "_types.py": "types.py"}
-    if shim:
-        templates |= {"__init__.py": "cxx.py", "__init__.pyi": "cxx.pyi", "_shim.cpp": "shim.cpp"}
+    if shim and not calls:
+        templates |= {"__init__.py": "cxx.py", "__init__.pyi": "cxx.pyi"}
+    if shim and shim.launchers:
+        templates["_kernels.py"] = "kernels.py"
     files = {path: Writer(names.in_stubs()).render(t, **values) for path, t in templates.items()}
+    if shim:
+        files["_shim.cpp"] = render_thunks(shim.thunks, shim.asserted)
     if calls:
         files |= _c_files(library, calls, **values) | dict(_extras(calls, folders, is_shared))
     return {**files, **(shim.sources.copied if shim else {}), "api.json": api_json(library)}

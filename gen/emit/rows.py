@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any, TypeAlias
 
 from ..model import types
-from ..model.cxx import Class, Group, Sources
+from ..model.cxx import Class, Group, Launcher, Pointer, Sources
 from ..model.functions import Symbol
 from ..model.library import Enum, Field, Form, Image, Imported, Older, Record, Variable
 from .codes import code, symbol
@@ -29,6 +29,7 @@ def record(made: Record) -> Row:
     row |= _said(registers=made.registers, base=made.base) | {"fields": fields}
     aliases = {field.name: _field(field) for field in made.aliases}
     row |= _said(aliases=aliases, transparent=made.is_transparent, doc=made.comment)
+    row |= _said(number=made.number, padding=made.padding)
     return row if made.data_size is None else row | {"data_size": made.data_size}
 
 
@@ -85,7 +86,7 @@ def sources(found: Sources | None, built: str) -> Row:
     if built:
         return {"built": built, "site_includes": found.site_includes}
     keys = "headers", "digest", "defines", "folders", "site_includes", "install"
-    return {key: getattr(found, key) for key in keys}
+    return {key: getattr(found, key) for key in keys} | _said(has_device_code=found.is_cuda)
 
 
 def overloads(group: Group) -> list[Row]:
@@ -99,6 +100,19 @@ def overloads(group: Group) -> list[Row]:
         }
         for each in group.overloads
     ]
+
+
+def launcher(made: Launcher) -> Row:
+    parameters = {
+        name: (
+            {"element": each.element or None, "written": not each.const}
+            if isinstance(each, Pointer)
+            else {"type": code(each)}
+        )
+        for name, each in made.parameters.items()
+    }
+    row = {"symbol": made.kernel.symbol, "parameters": parameters}
+    return row | _said(instance=made.kernel.instance)
 
 
 def cxx_class(cls: Class) -> Row:

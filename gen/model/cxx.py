@@ -38,7 +38,6 @@ class Class:
     vtables: tuple[tuple[int, str], ...]
     length: int | None  # if it is one array with `operator[]` over it
     stands_for: str
-    is_named: bool  # the shim can name it, and so assert its layout
 
 
 @dataclass(frozen=True)
@@ -52,6 +51,22 @@ class Sources:
     site_includes: tuple[str, ...]
     install: str
     copied: Mapping[str, str]  # headers, by their paths in the package
+    is_cuda: bool = False
+
+
+@dataclass(frozen=True)
+class Pointer:
+    """To device memory, as a kernel takes it."""
+
+    element: str  # empty for any
+    const: bool
+
+
+@dataclass(frozen=True)
+class Launcher:
+    name: str
+    kernel: ir.Kernel
+    parameters: Mapping[str, Type | Pointer]
 
 
 @dataclass(frozen=True)
@@ -61,3 +76,6 @@ class Shim:
     classes: Mapping[str, Class]
     functions: Mapping[str, Group]  # outside classes, operators among them
     exported: tuple[str, ...]
+    asserted: Mapping[str, ir.Record]  # the layouts that it checks, by C++'s names
+    launchers: tuple[Launcher, ...]
+    launchers_class: str  # empty if there are none

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -50,6 +51,8 @@ class Record:
     is_transparent: bool = False
     data_size: int | None = None  # if C++ may put something else in the padding after that
     comment: str = ""
+    number: str = ""  # the element type of the one number that it stands for
+    padding: int = 0  # for the fields that a value leaves out
 
 
 @dataclass(frozen=True)
@@ -71,6 +74,13 @@ class Layouts:
     @property
     def names(self) -> list[str]:
         return sorted({*(each.name for each in self.enums + self.records), *self.imported})
+
+    @cached_property
+    def numbers(self) -> dict[str, str]:
+        """The records for which a plain number will do, with the name of its Python type."""
+        ones = {each.name: "int" for each in self.records if each.padding}
+        kinds = ((each.name, each.number) for each in self.records if each.number)
+        return ones | {name: "complex" if "complex" in kind else "float" for name, kind in kinds}
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,7 @@ from .declarations import declarations
 from .doubts import find_doubts
 from .expressions import Scope
 from .fields import build_fields
+from .findings import Finding
 from .functions import build_functions
 from .handles import find_handles
 from .kinds import build_kinds
@@ -36,11 +37,11 @@ __all__ = ["Named", "Source", "bind_c", "bind_cxx", "name"]
 
 def name(source: Source, lent: Lent | None = None) -> Named:
     """The first step for every library, since all have to agree on the types that they share."""
-    names = naming.name_cxx_types(source) if source.spec.cxx else naming.name_types(source)
+    names = naming.name_types(source)
     handles = find_handles(source, names.owners)
     if addresses := void_addresses(source, handles):
         handles = find_handles(source, names.owners, addresses)
-    if lent is None or source.spec.cxx:
+    if lent is None or (source.spec.cxx and not source.header.has_c):
         return Named(source, names, handles)
     borrowed = borrow(source, names, handles, lent)
     return Named(source, names, borrowed.handles, borrowed)
@@ -81,11 +82,17 @@ def _bind_c(
     failure, in_failure = build_failure(scope, functions.bound, list(filter(None, checks)))
     topics, in_topics = build_topics(source, defined)
     submodule, in_kinds = build_kinds(types, constants.owners)
+    shim, in_shim = None, list[Finding]()
+    if source.spec.cxx and (
+        source.header.classes or source.header.kernels or source.header.overloads
+    ):
+        shim, in_shim = build_shim(types, source.spec.cxx, layouts, sources_of(), constants.owners)
     older, in_older = build_older(source, raw, scope.tables, library_file)
     findings = [
         *(*ours.names.findings, *ours.handles.findings, *in_layouts, *in_raw, *in_older),
         *(*scope.tables.findings, *roles.findings, *functions.findings, *classes.findings),
         *(*constants.findings, *in_loader, *in_failure, *in_topics, *in_kinds, *fields.findings),
+        *in_shim,
         *idle.idle_words(source, roles, functions),
         *idle.missing_members(scope, functions, classes.classes),
         *idle.idle_entries(scope, functions, constants.owners),
@@ -117,10 +124,12 @@ def _bind_c(
         f"{len(declared['records'])} records",
         f"{len(declared['constants'])} constants",
         f"{len(classes.classes)} classes",
+        *([f"{len(shim.thunks)} C++ calls", f"{len(shim.launchers)} kernels"] if shim else []),
     ]
     report = build_report(source, ", ".join(counts), findings)
-    aliases = {**functions.aliases, **classes.aliases}
-    return Library(source.name, layouts, declared, report, aliases, calls=calls), constants.owners
+    aliases = {**ours.names.aliases, **functions.aliases, **classes.aliases}
+    library = Library(source.name, layouts, declared, report, aliases, calls=calls, shim=shim)
+    return library, constants.owners
 
 
 def bind_cxx(ours: Named, libraries: Sequence[Named], wanted: Cxx, sources: Sources) -> Library:
@@ -130,6 +139,7 @@ def bind_cxx(ours: Named, libraries: Sequence[Named], wanted: Cxx, sources: Sour
     findings = [*ours.names.findings, *ours.handles.findings, *in_layouts, *in_shim]
     counts = len(layouts.records), len(layouts.enums), len(shim.thunks)
     summary = "{} classes, {} enums, {} calls".format(*counts)
+    summary += f", {len(shim.launchers)} kernels" if shim.launchers else ""
     report = build_report(source, summary, [*findings, *idle.idle_for_cxx(source.spec)])
     declared = declarations(types, ours.names.owners)
     return Library(source.name, layouts, declared, report, ours.names.aliases, shim=shim)

@@ -13,6 +13,7 @@ from ..spec.schema import Cxx
 from ..words import escaped, is_name
 from .byvalue import size_of
 from .findings import Finding, Skipped, Unbindable
+from .launchers import build_launchers
 from .layouts import field_name
 from .naming import Claims, Owners
 from .types import Types
@@ -173,7 +174,6 @@ class _Builder:
             declared.vtables,
             length,
             self.wanted.stands_for.get(name, ""),
-            "(" not in key and name in header.typedefs,
         )
 
 
@@ -188,11 +188,21 @@ def build_shim(
         if not name.startswith("__")
         and claims.take(source.identifier(name, "cxx", "functions", name), name)
     )
-    classes = {record.name: builder.cls(record.c_name) for record in layouts.records}
-    findings = builder.findings + claims.findings
+    header = source.header
+    classes = {r.name: builder.cls(r.c_name) for r in layouts.records if r.c_name in header.classes}
+    launchers, in_launchers = build_launchers(known)
+    findings = builder.findings + claims.findings + in_launchers
     for position, glob in enumerate(wanted.skip):
         if glob not in builder.used_skips:
             findings.append(source.unmatched(glob, owners, ("cxx", "skip", position)))
     for name in (name for name in wanted.stands_for if name not in classes):
         findings.append(source.unmatched(name, owners, ("cxx", "stands_for", name)))
-    return Shim(sources, tuple(builder.thunks), classes, free, exported), findings
+    asserted = {
+        text: header.records[k] for k, text in header.spellings.items() if k in header.classes
+    }
+    their_class = escaped("Kernels", claims.owners) if launchers else ""
+    thunks = tuple(builder.thunks)
+    return (
+        Shim(sources, thunks, classes, free, exported, asserted, launchers, their_class),
+        findings,
+    )

@@ -22,7 +22,7 @@ from .roles import Roles
 from .source import Source
 
 _FOR_CXX = {"format", "header", "defines", "wheel", "site_includes", "library", "cxx"}
-_FOR_CXX |= {"include", "pkg_config"}
+_FOR_CXX |= {"include", "pkg_config", "only", "allow", "deny"}
 
 
 def idle_words(source: Source, roles: Roles, functions: Functions) -> Iterator[Fault]:

@@ -1,6 +1,6 @@
 """The tables of enums and records, which both layers share."""
 
-from .. import ir
+from .. import cuda, ir
 from ..model.library import Enum, Field, Layouts, Record
 from ..words import escaped
 from . import byvalue
@@ -54,6 +54,8 @@ def _record(types: Types, record: ir.Record, said: Fields | None) -> Record:
         record.transparent,
         record.data_size if record.data_size != record.size else None,
         types.source.header.comments.get(record.key, ""),
+        cuda.number_of(record),
+        cuda.padding_of(record),
     )
 
 

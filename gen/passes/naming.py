@@ -46,11 +46,14 @@ class TypeNames:
 
 
 def name_types(source: Source) -> TypeNames:
-    claims, words = Claims({}), source.words
-    classes: dict[str, str] = {}
+    """C++'s classes have the first choice."""
+    first = _name_cxx_types(source)
+    if source.spec.cxx and not source.header.has_c:
+        return first
+    claims, words, classes = Claims(first.owners), source.words, dict(first.classes)
     # Outer records first, since an unnamed member's type is called after them.
     for key in sorted(source.c_names, key=lambda key: (key.count("."), key in source.header.minor)):
-        if key not in source.enums and not source.is_complete(ir.RecordType(key)):
+        if key in classes or not (key in source.enums or source.is_complete(ir.RecordType(key))):
             continue
         names = source.c_names[key]
         if source.is_status(key):
@@ -66,8 +69,8 @@ def name_types(source: Source) -> TypeNames:
             name = escaped("_" + re.sub(r"\W", "_", key, flags=re.ASCII), claims.owners)
             claims.owners[name] = key
         classes[key] = name
-    members = {}
-    for key, enum in source.enums.items():
+    members = dict(first.members)
+    for key, enum in ((k, each) for k, each in source.enums.items() if k not in first.classes):
         taken: set[str] = set()
         for member, name in _member_names(source, enum):
             if name in taken or not is_name(name) or name[0] == "_" or name == "mro":
@@ -77,20 +80,21 @@ def name_types(source: Source) -> TypeNames:
             else:
                 taken.add(name)
                 members[member] = key, name
-    return TypeNames(classes, members, {}, claims.owners, (*claims.findings, *_entries(source)))
+    findings = *first.findings, *claims.findings, *_entries(source)
+    return TypeNames(classes, members, first.aliases, claims.owners, findings)
 
 
-def name_cxx_types(source: Source) -> TypeNames:
+def _name_cxx_types(source: Source) -> TypeNames:
     header, claims = source.header, Claims({})
     classes: dict[str, str] = {}
     aliases = {}
-    for name, typedef in header.typedefs.items():
-        key = getattr(typedef.type, "key", "")
+    for name in source.spec.cxx.types if source.spec.cxx else ():
+        key = getattr(header.typedefs[name].type, "key", "")
         claims.take(source.identifier(name, "cxx", "types", name), key)
         if classes.setdefault(key, name) != name:
             aliases[name] = classes[key]
     for key in (*header.records, *source.enums):
-        if key not in classes:
+        if key in header.cxx_keys and key not in classes:
             outer, _, last = key.rpartition("::")
             if last.endswith(")"):  # it has no name, so it is called after its field
                 last = next(_fields_of_type(header, key), "Unnamed")
@@ -102,7 +106,7 @@ def name_cxx_types(source: Source) -> TypeNames:
             claims.owners[name] = key
     members = {}
     for key, enum in source.enums.items():
-        for qualified, _ in enum.members:
+        for qualified, _ in enum.members if key in classes else ():
             if is_name(name := qualified.rpartition("::")[2]) and name[0] != "_":
                 members[qualified] = key, escaped(name, ("mro",))
     return TypeNames(classes, members, aliases, claims.owners, tuple(claims.findings))

@@ -64,7 +64,7 @@ def _typedefs(types: Types, declared: set[str]) -> Iterator[tuple[str, ir.Type]]
         if target in header.typedefs:
             yield name, header.typedefs[target].type
     for key in types.classes:
-        if " " in key and "." not in key:
+        if " " in key and "." not in key and key not in header.cxx_keys:
             tagged = ir.EnumType(key) if key in types.source.enums else ir.RecordType(key)
             yield escaped(key.replace(" ", "_"), declared), tagged
 
@@ -104,7 +104,7 @@ def build_raw(types: Types) -> tuple[Raw, list[Finding]]:
     constants = {
         name: value
         for c_name, value in values.items()
-        if c_name not in header.renames and (name := python_name(c_name))
+        if c_name not in header.renames and "::" not in c_name and (name := python_name(c_name))
     }
     typedefs = {
         name: model.stored(types.stored(ir.Alias(c_name, ir.resolve(type_))))

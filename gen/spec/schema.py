@@ -90,7 +90,8 @@ class Kinds:
 
 @dataclass(frozen=True)
 class Cxx:
-    types: dict[str, str]
+    types: dict[str, str] = field(default_factory=dict)
+    kernels: dict[str, str] = field(default_factory=dict)
     functions: dict[str, list[str]] = field(default_factory=dict)
     stands_for: dict[str, str] = field(default_factory=dict)
     skip: list[str] = field(default_factory=list)

@@ -2,14 +2,17 @@
  *
  * A module's image is text: the size of each parameter of its one kernel. A launch copies the
  * arguments, packed, to `fakeLaunched`. `fakeLog` tells what was freed, and in which context.
+ * A library's image is a real cubin, which has its kernels' symbols and parameters.
  */
 #include <cuda.h>
+#include <elf.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 struct CUctx_st { unsigned long long id; int alive; };
-struct CUmod_st { size_t count, sizes[16]; };
+struct CUmod_st { size_t count, sizes[16], most_shared; };
+struct CUlib_st { char *cubin; size_t count; struct CUmod_st kernels[32]; };
 
 /* Few, so that a destroyed context's address is given out again, as the real driver does. */
 static struct CUctx_st contexts[4];
@@ -18,6 +21,8 @@ static __thread int depth;
 
 char fakeLog[256];
 unsigned char fakeLaunched[512];
+/* Of the last launch: the grid, the block, shared bytes, the stream and the cluster. */
+size_t fakeShape[11];
 
 static CUcontext current(void) { return depth ? stack[depth - 1] : NULL; }
 
@@ -118,12 +123,64 @@ CUresult cuLaunchKernel(CUfunction function, unsigned gx, unsigned gy, unsigned 
                         unsigned by, unsigned bz, unsigned shared, CUstream stream,
                         void **arguments, void **extra) {
     CUmodule module = (CUmodule)function;
-    (void)shared, (void)stream, (void)extra;
+    (void)extra;
     if (!gx || !gy || !gz || !bx || !by || !bz) return CUDA_ERROR_INVALID_VALUE;
+    if (shared > (module->most_shared ? module->most_shared : 48 << 10)) return CUDA_ERROR_INVALID_VALUE;
+    memcpy(fakeShape, (size_t[11]){gx, gy, gz, bx, by, bz, shared, (size_t)stream}, sizeof fakeShape);
     for (size_t i = 0, end = 0; i < module->count; end += module->sizes[i++]) {
         size_t size = module->sizes[i];
         if ((size_t)arguments[i] % (size & -size)) return CUDA_ERROR_MISALIGNED_ADDRESS;
         memcpy(fakeLaunched + end, arguments[i], size);
     }
+    return CUDA_SUCCESS;
+}
+CUresult cuLaunchKernelEx(const CUlaunchConfig *c, CUfunction function, void **arguments, void **extra) {
+    CUresult status = cuLaunchKernel(function, c->gridDimX, c->gridDimY, c->gridDimZ, c->blockDimX, c->blockDimY,
+                                     c->blockDimZ, c->sharedMemBytes, c->hStream, arguments, extra);
+    for (CUlaunchAttribute *a = c->attrs; a < c->attrs + c->numAttrs; a++)
+        if (a->id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION)
+            fakeShape[8] = a->value.clusterDim.x, fakeShape[9] = a->value.clusterDim.y, fakeShape[10] = a->value.clusterDim.z;
+    return status;
+}
+
+CUresult cuInit(unsigned flags) { (void)flags; return CUDA_SUCCESS; }
+/* NVRTC asks this of any driver that it finds. */
+CUresult cuGetExportTable(const void **table, const CUuuid *id) { (void)table, (void)id; return CUDA_ERROR_NOT_SUPPORTED; }
+CUresult cuCtxGetDevice(CUdevice *device) { *device = 0; return CUDA_SUCCESS; }
+CUresult cuDeviceComputeCapability(int *major, int *minor, CUdevice device) { (void)device, *major = 9, *minor = 0; return CUDA_SUCCESS; }
+
+CUresult cuLibraryLoadData(CUlibrary *library, const void *image, CUjit_option *a, void **b, unsigned c,
+                           CUlibraryOption *d, void **e, unsigned f) {
+    (void)a, (void)b, (void)c, (void)d, (void)e, (void)f;
+    if (memcmp(image, ELFMAG, SELFMAG)) return CUDA_ERROR_INVALID_IMAGE;
+    const Elf64_Ehdr *file = image;
+    size_t size = file->e_shoff + file->e_shnum * sizeof(Elf64_Shdr);
+    *library = calloc(1, sizeof **library);
+    (*library)->cubin = memcpy(malloc(size), image, size);
+    return CUDA_SUCCESS;
+}
+CUresult cuLibraryUnload(CUlibrary library) { free(library->cubin), free(library); return CUDA_SUCCESS; }
+/* The section .nv.info.<symbol> is a list of attributes, and each parameter has one of kind 0x17. */
+CUresult cuLibraryGetKernel(CUkernel *kernel, CUlibrary library, const char *symbol) {
+    Elf64_Ehdr *file = (Elf64_Ehdr *)library->cubin;
+    Elf64_Shdr *sections = (Elf64_Shdr *)(library->cubin + file->e_shoff);
+    for (Elf64_Shdr *each = sections; each < sections + file->e_shnum; each++) {
+        char *name = library->cubin + sections[file->e_shstrndx].sh_offset + each->sh_name;
+        if (strncmp(name, ".nv.info.", 9) || strcmp(name + 9, symbol)) continue;
+        CUmodule found = &library->kernels[library->count++];
+        unsigned short *at = (unsigned short *)(library->cubin + each->sh_offset);
+        for (unsigned short *end = at + each->sh_size / 2; at < end; at += 2 + ((*at & 0xff) == 4) * at[1] / 2)
+            if (*at == 0x1704) found->sizes[at[4]] = at[7] >> 2, found->count++;
+        *kernel = (CUkernel)found;
+        return CUDA_SUCCESS;
+    }
+    return CUDA_ERROR_NOT_FOUND;
+}
+CUresult cuKernelGetParamInfo(CUkernel kernel, size_t index, size_t *offset, size_t *size) {
+    return cuFuncGetParamInfo((CUfunction)kernel, index, offset, size);
+}
+CUresult cuKernelSetAttribute(CUfunction_attribute attribute, int value, CUkernel kernel, CUdevice device) {
+    (void)device;
+    if (attribute == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES) ((CUmodule)kernel)->most_shared = value;
     return CUDA_SUCCESS;
 }

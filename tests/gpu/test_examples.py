@@ -1,5 +1,6 @@
 """Each example checks its own result, and fails if it is wrong."""
 
+import importlib.util
 import shutil
 import subprocess
 import sys
@@ -38,6 +39,15 @@ def test_example_under_compute_sanitizer(name):
     command = ["compute-sanitizer", "--error-exitcode", "9", sys.executable, EXAMPLES / name]
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout[-3000:] + done.stderr[-1000:]
+
+
+def test_the_cutlass_gemm(tmp_path):
+    for module in ("pycparser", "clang", "cutlass_library"):
+        if not importlib.util.find_spec(module):
+            pytest.skip(f"needs {module}")
+    generate = ["generate", EXAMPLES / "gemm/gemm.toml", "--name", "bindings", "-o", tmp_path]
+    subprocess.run([sys.executable, "-m", "cubindgen", *generate], check=True)
+    run("gemm/multiply.py", f"import sys; sys.path.append({str(tmp_path)!r})")
 
 
 @pytest.mark.parametrize(

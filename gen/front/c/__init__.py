@@ -8,6 +8,7 @@ from pathlib import Path
 from ... import cache, ir
 from ...errors import InputError
 from ..compiler import CompileError, Compiler
+from .device import seems_cxx, without_device_code
 from .preprocess import MACRO_MARK, Prototype, Request, Source, preprocess
 
 __all__ = ["MACRO_MARK", "Prototype", "Request", "read"]
@@ -16,13 +17,20 @@ __all__ = ["MACRO_MARK", "Prototype", "Request", "read"]
 def read(request: Request) -> ir.Header:
     with tempfile.TemporaryDirectory(prefix="cubindgen-") as work:
         compiler = Compiler(Path(work), request.headers[0])
-        source = preprocess(request, compiler)
-        return cache.remember(
-            lambda: _analyse(request, source, compiler),
-            source.fingerprint,
-            repr(request),
-            compiler.identity(),
-        )
+        try:
+            source = preprocess(request, compiler)
+            header = cache.remember(
+                lambda: _analyse(request, source, compiler),
+                source.fingerprint,
+                repr(request),
+                compiler.identity(),
+            )
+        except CompileError as error:
+            if not seems_cxx(request, error.stderr):
+                raise
+            advice = "if this is C++ or CUDA, give --cxx, or put a [cxx] table in its spec"
+            raise InputError(f"{error}; {advice}") from None
+    return without_device_code(header, source)
 
 
 def _analyse(request: Request, source: Source, compiler: Compiler) -> ir.Header:

@@ -15,7 +15,7 @@ from .scalars import POINTER_CLASS
 MAX_TOKENS = 10_000
 
 # Left undefined, so that a macro built on one is skipped and the output stays reproducible.
-_CIRCUMSTANTIAL = (
+CIRCUMSTANTIAL = (
     "__DATE__ __TIME__ __TIMESTAMP__ __FILE__ __FILE_NAME__ __BASE_FILE__ __LINE__ __COUNTER__ "
     "__INCLUDE_LEVEL__ __VERSION__ __GNUC__ __GNUC_MINOR__ __GNUC_PATCHLEVEL__"
 ).split()
@@ -28,7 +28,7 @@ _NUMBER = struct.Struct("<4Qd")
 _REAL_CLASS, _COMPLEX_CLASS = 8, 9
 
 
-def _is_balanced(tokens: list[str]) -> bool:
+def is_balanced(tokens: list[str]) -> bool:
     depth = 0
     for token in tokens:
         depth += (token in OPENERS) - (token in CLOSERS)
@@ -43,8 +43,8 @@ def expand(request: Request, source: Source, compiler: Compiler) -> dict[str, li
     names = [name for name, macro in macros.items() if macro.location.path in source.bound]
     names += [name for name in request.version_macros if name in macros]
     # An unclosed call would swallow the macros after it.
-    unsafe = [name for name, m in macros.items() if not _is_balanced(TOKEN.findall(m.body))]
-    lines = [f"#undef {name}" for name in _CIRCUMSTANTIAL + unsafe]
+    unsafe = [name for name, m in macros.items() if not is_balanced(TOKEN.findall(m.body))]
+    lines = [f"#undef {name}" for name in CIRCUMSTANTIAL + unsafe]
     lines += [f'@@ "{name}" {name}' for name in names if macros[name].parameters is None]
     flags = *compiler.dialect, *request.flags, "-E", "-w", "-P"
     while True:
@@ -115,7 +115,7 @@ def _may_be_value(tokens: list[str], known: set[str]) -> bool:
     """Spares the probe most of what it would refuse, and all that could derail it."""
     return (
         len(tokens) <= MAX_TOKENS
-        and _is_balanced(tokens)
+        and is_balanced(tokens)
         and not all(token in _KEYWORDS or token == "*" for token in tokens)
         and all(
             token in known or token.startswith("__builtin_")

@@ -11,7 +11,7 @@ from ...ir import Location
 from ..compiler import Compiler
 
 MARKER = re.compile(r'# (\d+) "(.*)"((?: \d)*)$')
-_DEFINE = re.compile(r"#(define|undef) ([^\s(]+)(\([^)]*\))? ?(.*)")
+DEFINE = re.compile(r"#(define|undef) ([^\s(]+)(\([^)]*\))? ?(.*)")
 _INCLUDE = re.compile(r'#(?:include|include_next|import) ([<"])(.*?)[>"]')
 _ESCAPE = re.compile(r"\\([0-7]{3}|.)")
 
@@ -117,7 +117,7 @@ def preprocess(request: Request, compiler: Compiler) -> Source:
             # After `#line` a bound file goes by another name.
             if entered and entered[-1]:
                 bound[path] = None
-        elif directive := _DEFINE.match(line):
+        elif directive := DEFINE.match(line):
             macros.pop(directive[2], None)
             if directive[1] == "define":
                 where = Location(path, number)

@@ -15,6 +15,7 @@ def _names(header: ir.Header) -> set[str]:
     keys = (*header.records, *(enum.key for enum in header.enums))
     names = {*header.functions, *header.variables, *header.constants, *header.images}
     names.update(header.renames, header.typedefs, (each.name for each in header.skipped))
+    names.update(each.name for each in header.kernels)
     members = (name for enum in header.enums for name, _ in enum.members)
     return names.union(members, (key.rpartition(" ")[2] for key in keys))
 
@@ -44,6 +45,7 @@ def _narrowed(header: ir.Header, is_wanted: _Choice, parts: frozenset[str]) -> i
         variables=kept(header.variables),
         constants=kept(header.constants),
         images={name: each for name, each in header.images.items() if is_wanted(name)},
+        kernels=tuple(each for each in header.kernels if each.instance or is_wanted(each.name)),
         renames={name: target for name, target in header.renames.items() if is_wanted(target)},
         skipped=tuple(each for each in header.skipped if is_wanted(each.name)),
     )
@@ -69,6 +71,9 @@ def select(header: ir.Header, request: Request, parts: frozenset[str]) -> ir.Hea
     header = _narrowed(header, is_wanted, parts)
     typedefs, records = header.typedefs, header.records
     pending: list[ir.Type] = [function.signature for function in header.functions.values()]
+    pending += [each.signature for each in header.kernels]
+    pending += [ir.RecordType(key) for key in header.cxx_keys & records.keys()]
+    pending += [ir.EnumType(key) for key in header.cxx_keys - records.keys()]
     pending += [each.type for each in header.variables.values()]
     pending += [each.type for each in header.images.values()]
     names = [n for n, each in typedefs.items() if each.location.path in bound and is_wanted(n)]

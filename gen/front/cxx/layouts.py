@@ -102,6 +102,16 @@ class Layouts:
         self.enums[key] = ir.Enum(key, location(cursor), underlying, members)
         return ir.EnumType(key)
 
+    def attempt(self, type_: Any) -> str:
+        """As `add`. If that fails, nothing is added, and this says why."""
+        before = dict(self.types), dict(self.records), dict(self.enums), dict(self.vtables)
+        try:
+            self.add(type_)
+        except InputError as error:
+            self.types, self.records, self.enums, self.vtables = before
+            return re.sub(r"^.*?:\d+: ", "", str(error))
+        return ""
+
     def add(self, type_: Any, depth: int = 0) -> str:
         """Lay out a class, with its bases and the classes of its fields."""
         type_ = type_.get_canonical().get_declaration().type.get_canonical()

@@ -8,7 +8,7 @@ from clang.cindex import AvailabilityKind, CursorKind, TypeKind
 
 from ... import ir
 from .layouts import Layouts, bases, is_public, key_of
-from .parser import FILE
+from .parser import FILE, attributes, is_for_device
 
 
 def _has_default(parameter: Any) -> bool:
@@ -30,6 +30,9 @@ class Finder:
     def variants(self, cursor: Any, owner: str, callee: str, result: Any) -> Iterator[ir.Member]:
         """One member for each number of arguments that the defaults allow."""
         scope = f"{owner}::" if owner else ""
+        if is_for_device(cursor) or CursorKind.CUDAGLOBAL_ATTR in attributes(cursor):
+            self.skipped.append(ir.Skipped(scope + cursor.displayname, ir.FOR_DEVICE))
+            return
         if cursor.location.file.name != FILE and not _is_defined(cursor):
             self.skipped.append(ir.Skipped(scope + cursor.displayname, "not defined in the header"))
             return

@@ -1,12 +1,16 @@
 """Parses the headers followed by lines of our own, and tells which lines the compiler refuses."""
 
 import os
-from collections.abc import Iterator
+import re
+from collections.abc import Container, Iterable, Iterator
+from functools import cached_property
 from typing import Any
 
 from clang import cindex
+from clang.cindex import CursorKind
 
 from ...errors import InputError
+from .dialect import Dialect
 
 FILE = "cubindgen-probe.cpp"
 _PRELUDE = (
@@ -18,18 +22,61 @@ _FIRST_LINE = _PRELUDE.count("\n") + 1
 # The shim is built against the system's C++ library, so that is the one to read.
 cindex.Config.libcxx_dir = None
 
+FUNCTIONS = (
+    *(CursorKind.FUNCTION_DECL, CursorKind.FUNCTION_TEMPLATE, CursorKind.CXX_METHOD),
+    *(CursorKind.CONSTRUCTOR, CursorKind.DESTRUCTOR, CursorKind.CONVERSION_FUNCTION),
+)
+# CUDA declares C's functions again for the device. clang then goes on with one of the two.
+_REDECLARED = re.compile(r"__host__ .* cannot overload __host__|non-constexpr declaration of")
+
+
+def attributes(cursor: Any) -> set[Any]:
+    """Those that are written, and not the ones that clang gives to whatever is constexpr."""
+    return {each.kind for each in cursor.get_children() if each.kind.is_attribute()}
+
+
+def is_for_device(cursor: Any) -> bool:
+    found = attributes(cursor)
+    places = CursorKind.CUDADEVICE_ATTR, CursorKind.CUDACONSTANT_ATTR, CursorKind.CUDASHARED_ATTR
+    return not found.isdisjoint(places) and CursorKind.CUDAHOST_ATTR not in found
+
+
+def _inside(scope: Any) -> Iterator[Any]:
+    for child in scope.get_children():
+        if child.kind == CursorKind.LINKAGE_SPEC:
+            yield from _inside(child)
+        elif child.kind.is_declaration():
+            yield child
+
+
+def _cannot_change_a_layout(unit: Any, place: Any) -> bool:
+    """Whether it is in the body of a function that no type can depend on."""
+    cursor, outermost = cindex.Cursor.from_location(unit, place), None
+    while cursor is not None and cursor.kind != CursorKind.TRANSLATION_UNIT:
+        outermost = cursor if cursor.kind in FUNCTIONS else outermost
+        cursor = cursor.semantic_parent
+    parts = outermost.get_children() if outermost else ()
+    bodies = (each.extent for each in parts if each.kind == CursorKind.COMPOUND_STMT)
+    if not outermost or not any(b.start.offset <= place.offset <= b.end.offset for b in bodies):
+        return False
+    policy = cindex.PrintingPolicy.create(outermost)
+    policy.set_property(cindex.PrintingPolicyProperty.TerseOutput, True)
+    return not re.search(r"\b(constexpr|auto)\b", outermost.pretty_printed(policy))
+
 
 class Unit:
     """`lines` stand in a namespace of ours. `refused` has the reason for each bad one."""
 
-    def __init__(self, lines: list[str], flags: list[str], subject: str) -> None:
+    def __init__(self, lines: list[str], dialect: Dialect, subject: str) -> None:
+        self.is_cuda = dialect.is_cuda
         source = _PRELUDE + "\n".join(lines) + "\n}\n"
-        arguments = [os.fsencode(flag) for flag in (*flags, "-ferror-limit=0")]
+        arguments = [os.fsencode(flag) for flag in (*dialect.flags, "-ferror-limit=0")]
         try:
             self.unit = cindex.Index.create().parse(FILE, arguments, [(FILE, source)])
         except cindex.TranslationUnitLoadError:
             raise InputError(f"{subject}: libclang cannot read it") from None
         self.refused: dict[int, str] = {}
+        self._scopes: dict[tuple[str, ...], list[Any]] = {}
         for diagnostic in self.unit.diagnostics:
             if diagnostic.severity >= cindex.Diagnostic.Error:
                 self._blame(diagnostic, len(lines), subject)
@@ -37,34 +84,56 @@ class Unit:
     def _blame(self, diagnostic: Any, count: int, subject: str) -> None:
         places = [each.location for each in (diagnostic, *diagnostic.children)]
         ours = [p.line - _FIRST_LINE for p in places if p.file and p.file.name == FILE]
-        # After an error in a header, even a size cannot be trusted.
-        if not ours or not 0 <= ours[0] < count or diagnostic.severity == cindex.Diagnostic.Fatal:
+        is_fatal = diagnostic.severity == cindex.Diagnostic.Fatal
+        # clang is stricter with device code than nvcc, and lacks some of its built-in functions.
+        if self.is_cuda and not ours and not is_fatal and places[0].file:
+            if _REDECLARED.match(diagnostic.spelling) or _cannot_change_a_layout(
+                self.unit, places[0]
+            ):
+                return
+        # After any other error in a header, even a size cannot be trusted.
+        if not ours or not 0 <= ours[0] < count or is_fatal:
             where = f"{places[0].file.name}:{places[0].line}" if places[0].file else subject
             raise InputError(f"{where}: {diagnostic.spelling}")
         self.refused.setdefault(ours[0], diagnostic.spelling)
 
+    @cached_property
+    def top(self) -> list[Any]:
+        return list(self.unit.cursor.get_children())
+
+    def within(self, files: Container[str], cursors: Iterable[Any] | None = None) -> Iterator[Any]:
+        """The declarations of those files that are outside classes and functions."""
+        for cursor in self.top if cursors is None else cursors:
+            if (file := cursor.location.file) and os.path.abspath(file.name) in files:
+                if cursor.kind in (CursorKind.NAMESPACE, CursorKind.LINKAGE_SPEC):
+                    yield from self.within(files, cursor.get_children())
+                else:
+                    yield cursor
+
     def declared(self) -> dict[str, Any]:
         """The cursors of our own lines, by name."""
-        *_, ours = self.unit.cursor.get_children()
+        *_, ours = (each for each in self.top if each.kind == CursorKind.NAMESPACE)
         return {cursor.spelling: cursor for cursor in ours.get_children()}
+
+    def _members(self, names: tuple[str, ...]) -> list[Any]:
+        """Every declaration in a scope, which may be opened many times."""
+        if names not in self._scopes:
+            scopes = self.find("::".join(names)) if names else [self.unit.cursor]
+            self._scopes[names] = [child for scope in scopes for child in _inside(scope)]
+        return self._scopes[names]
 
     def find(self, qualified: str) -> Iterator[Any]:
         """Every declaration of a name such as `ns::f`."""
-        scopes = [self.unit.cursor]
-        for name in qualified.removeprefix("::").split("::"):
-            scopes = [c for scope in scopes for c in scope.get_children() if c.spelling == name]
-        return iter(scopes)
+        *scope, name = qualified.removeprefix("::").split("::")
+        return (each for each in self._members(tuple(scope)) if each.spelling == name)
 
     def neighbours(self, declaration: Any) -> list[Any]:
         """Every declaration in the namespace that holds this one."""
         names: list[str] = []
-        while (
-            declaration := declaration.semantic_parent
-        ).kind != cindex.CursorKind.TRANSLATION_UNIT:
-            if declaration.kind == cindex.CursorKind.NAMESPACE:
+        while (declaration := declaration.semantic_parent).kind != CursorKind.TRANSLATION_UNIT:
+            if declaration.kind == CursorKind.NAMESPACE:
                 names.insert(0, declaration.spelling)
-        scopes = self.find("::".join(names)) if names else [self.unit.cursor]
-        return [child for scope in scopes for child in scope.get_children()]
+        return self._members(tuple(names))
 
     def included(self) -> list[str]:
         return sorted({os.path.abspath(each.include.name) for each in self.unit.get_includes()})

@@ -10,9 +10,15 @@ from clang.cindex import CursorKind, TypeKind
 
 from ... import ir, thunks
 from ...errors import InputError
+from ...resources import TEMPLATES
 from ...spec.schema import Cxx
 from ..c import Request
+from ..c.select import select
 from . import operators
+from .c_types import NotC
+from .constants import defined, evaluate
+from .declarations import Declarations, is_c_function, is_kernel, qualified
+from .dialect import Dialect
 from .layouts import Layouts, bases, key_of, pathless
 from .members import Finder, is_floating, nested
 from .parser import Unit
@@ -62,8 +68,9 @@ def _first_value(cursor: Any) -> int:
 
 
 class _Reader:
-    def __init__(self, request: Request, wanted: Cxx, flags: list[str]) -> None:
-        self.subject, self.wanted, self.flags = request.headers[0], wanted, flags
+    def __init__(self, request: Request, wanted: Cxx, dialect: Dialect, preprocessed: str) -> None:
+        self.request, self.subject = request, request.headers[0]
+        self.wanted, self.dialect, self.preprocessed = wanted, dialect, preprocessed
         self.skipped: list[ir.Skipped] = []
         self.calls = [(name, text) for name, texts in wanted.functions.items() for text in texts]
         self.asked_for = len(self.calls)  # the calls after these are guesses, and may fail
@@ -71,9 +78,13 @@ class _Reader:
             f"using type_{i} = {spelled}; static_assert(sizeof(type_{i}));"
             for i, spelled in enumerate(wanted.types.values())
         ]
+        self.lines += [
+            f"using kernel_{i} = decltype(+{text});"
+            for i, text in enumerate(wanted.kernels.values())
+        ]
 
     def parse(self, lines: list[str]) -> tuple[Unit, dict[str, Any], Layouts]:
-        unit = Unit(self.lines + lines, self.flags, self.subject)
+        unit = Unit(self.lines + lines, self.dialect, self.subject)
         declared, layouts = unit.declared(), Layouts()
         for index, (name, spelled) in enumerate(self.wanted.types.items()):
             if index in unit.refused:
@@ -82,7 +93,62 @@ class _Reader:
             if type_.kind not in (TypeKind.RECORD, TypeKind.ENUM):
                 raise InputError(f"{self.subject}: {name} = {spelled}: not a class or an enum")
             layouts.add(type_) if type_.kind == TypeKind.RECORD else layouts.convert(type_)
+        needed = self.outside(unit, declared, layouts).types.uninstantiated
+        uses = dict.fromkeys(f"static_assert(sizeof({key}));" for key in needed)
+        if not lines and (added := [each for each in uses if each not in self.lines]):
+            self.lines += added
+            return self.parse([])
         return unit, declared, layouts
+
+    def binds_all(self, cursors: list[Any]) -> bool:
+        """Whether the header's plain types and macros are bound too, as a C header's are."""
+        return not (self.wanted.types or self.wanted.functions) or any(map(is_c_function, cursors))
+
+    def outside(self, unit: Unit, declared: dict[str, Any], layouts: Layouts) -> Declarations:
+        found, cursors = Declarations(layouts), list(unit.within(self.dialect.bound))
+        if not self.wanted.types and not self.wanted.functions:
+            found.add_classes(cursors)
+        with_c = self.binds_all(cursors)
+        for cursor in cursors:
+            found.add(cursor, with_c)
+        for index, (name, text) in enumerate(self.wanted.kernels.items()):
+            try:
+                if reason := unit.refused.get(len(self.wanted.types) + index):
+                    raise NotC(reason)
+                uses = (each.referenced for each in declared[f"kernel_{index}"].walk_preorder())
+                if (kernel := next(filter(is_kernel, filter(None, uses)), None)) is None:
+                    raise NotC("not a kernel")
+                found.kernel(name, kernel, text)
+                found.skipped.pop(qualified(kernel), None)
+            except NotC as reason:
+                raise InputError(f"{self.subject}: {name} = {text}: {reason}") from None
+        for _, text in self.calls:
+            found.skipped.pop(text.partition("(")[0].removeprefix("::"), None)
+        return found
+
+    def with_macros(self, header: ir.Header, unit: Unit) -> ir.Header:
+        bound, versions = self.dialect.bound, self.request.version_macros
+        if not self.binds_all(list(unit.within(bound))):
+            return header
+        macros = {
+            name: macro
+            for name, macro in defined(self.preprocessed).items()
+            if name in versions or os.path.abspath(macro.location.path) in bound
+        }
+        known = {*header.functions, *header.typedefs}
+        bodies = {name: m.body.strip() for name, m in macros.items() if m.parameters is None}
+        renames = {name: body for name, body in bodies.items() if body in known and body != name}
+        others = {name: macro for name, macro in macros.items() if name not in renames}
+        answers = list(evaluate(others, lambda lines: Unit(lines, self.dialect, self.subject)))
+        values = {each.name: each for each in answers if isinstance(each, ir.Constant)}
+        parts = [values.pop(name).value for name in versions if name in values]
+        return replace(
+            header,
+            constants={**header.constants, **values},
+            renames=renames,
+            skipped=(*header.skipped, *(e for e in answers if isinstance(e, ir.Skipped))),
+            version=tuple(each for each in parts if isinstance(each, int)),
+        )
 
     def function_lines(self) -> list[str]:
         """For each call with argument types: a declaration of its parameters, and its result."""
@@ -173,17 +239,29 @@ class _Reader:
         for index, name in enumerate(self.wanted.types):
             type_ = layouts.convert(declared[f"type_{index}"].underlying_typedef_type)
             typedefs[name] = ir.Typedef(name, ir.Location(self.subject, 0), type_)
-        return ir.Header(
-            layouts.records,
-            tuple(layouts.enums.values()),
-            typedefs,
-            skipped=tuple(
-                dict.fromkeys(ir.Skipped(*map(pathless, astuple(s))) for s in self.skipped)
-            ),
-            files=tuple(unit.included()),
+        found = self.outside(unit, declared, layouts)
+        rest = self.with_macros(found.header(), unit)
+        keys = {
+            *(t.type.key for t in typedefs.values() if isinstance(t.type, ir.RecordType)),
+            *found.classes,
+        }
+        skipped = (ir.Skipped(*map(pathless, astuple(s))) for s in (*self.skipped, *rest.skipped))
+        header = replace(
+            rest,
+            records={**layouts.records, **rest.records},
+            enums=(*layouts.enums.values(), *rest.enums),
+            skipped=tuple(dict.fromkeys(skipped)),
+            files=self.dialect.bound,
             classes=classes,
             overloads=tuple(functions),
+            cxx_keys=frozenset({*layouts.records, *layouts.enums}),
+            spellings={**rest.spellings, **{key: key for key in sorted(keys) if "(" not in key}},
+            sources=tuple(unit.included()),
+            has_cuda=self.dialect.is_cuda,
         )
+        header = select(header, self.request, frozenset())
+        others = {name: each for name, each in header.typedefs.items() if name not in typedefs}
+        return replace(header, typedefs=typedefs | others)
 
     @staticmethod
     def answer(
@@ -208,7 +286,7 @@ class _Reader:
                 for i, statement in enumerate(map(thunks.statement, members))
             ]
             # A template's error is reported for its first use alone, hence the loop.
-            if not (refused := Unit(lines, self.flags, self.subject).refused):
+            if not (refused := Unit(lines, self.dialect, self.subject).refused):
                 return
             for index, reason in sorted(refused.items()):
                 self.skipped.append(
@@ -219,8 +297,10 @@ class _Reader:
                 group[:] = [member for member in group if id(member) not in dropped]
 
 
-def read_classes(request: Request, wanted: Cxx, flags: list[str]) -> ir.Header:
-    header = _Reader(request, wanted, flags).read()
+def read_header(request: Request, wanted: Cxx, dialect: Dialect, preprocessed: str) -> ir.Header:
+    header = _Reader(request, wanted, dialect, preprocessed).read()
     folders = [os.path.dirname(path) for path in request.headers] + list(request.includes)
     inside = tuple(os.path.join(os.path.abspath(folder), "") for folder in folders if folder)
-    return replace(header, files=tuple(path for path in header.files if path.startswith(inside)))
+    ours = os.path.abspath(TEMPLATES / "cuda_prelude.h")
+    sources = tuple(p for p in header.sources if p.startswith(inside) and p != ours)
+    return replace(header, sources=sources)

@@ -103,7 +103,8 @@ class Builder:
         compiler = shlex.split(os.environ.get(self.variable) or self.compiler)
         compiler[0] = os.path.abspath(compiler[0]) if os.sep in compiler[0] else compiler[0]
         try:
-            done = subprocess.run([*compiler, *arguments], capture_output=True, cwd=work)
+            plain = os.environ | {"LC_ALL": "C"}
+            done = subprocess.run([*compiler, *arguments], capture_output=True, cwd=work, env=plain)
         except OSError as error:
             raise LibraryError(
                 f"{self.package} needs a {self.language} compiler once, but cannot run "
@@ -117,9 +118,15 @@ class Builder:
                 " ".join(lines[:3]),
             )
             advice = f"; {self.install}" if self.install and "No such file" in cause else ""
-            raise LibraryError(
+            failure = LibraryError(
                 f"{self.package} cannot build its {self.language} shim: {cause}{advice}"
             )
+            vars(failure)["output"] = os.fsdecode(done.stderr)
+            raise failure
+
+    def _prepared(self, path: str, work: str, *arguments: str) -> Sequence[str]:
+        """What to compile, for the source and the flags that say how to read it."""
+        return arguments
 
     def compile(self, work: str, path: str, libraries: Sequence[str]) -> bytes:
         """In the empty folder `work`. `path` is where the result is meant to go."""
@@ -132,8 +139,8 @@ class Builder:
         for header in self.headers:
             is_copied = os.path.exists(os.path.join(self.home, "include", header))
             flags += ["-include", os.path.join("package/include", header) if is_copied else header]
-        source = os.path.join("package", self.source)
-        self._run(path, work, *self.compiling, *flags, "-c", source, "-o", "shim.o")
+        given = self._prepared(path, work, *flags, os.path.join("package", self.source))
+        self._run(path, work, *self.compiling, "-c", *given, "-o", "shim.o")
         self._run(path, work, *self.linking, "shim.o", *libraries, "-o", "shim.so")
         with open(os.path.join(work, "shim.so"), "rb") as linked:
             return linked.read()

@@ -217,6 +217,28 @@ _tables = _cubind_Tables(
             },
             "data_size": 44,
         },
+        "ComplexF32": {
+            "c_name": "cutlass::complex<float>",
+            "size": 8,
+            "alignment": 4,
+            "registers": "ff",
+            "fields": {
+                "_real": {"offset": 0, "type": "f32"},
+                "_imag": {"offset": 4, "type": "f32"},
+            },
+            "number": "complex64",
+        },
+        "ComplexF64": {
+            "c_name": "cutlass::complex<double>",
+            "size": 16,
+            "alignment": 8,
+            "registers": "dd",
+            "fields": {
+                "_real": {"offset": 0, "type": "f64"},
+                "_imag": {"offset": 8, "type": "f64"},
+            },
+            "number": "complex128",
+        },
         "Printable": {"c_name": "cutlass::printable_t", "size": 8, "alignment": 8, "fields": {}},
         "MatrixTransform": {
             "c_name": "cutlass::matrix_transform_t",

@@ -1514,6 +1514,7 @@ _tables = _cubind_Tables(
                 "y": {"offset": 4, "type": "u32"},
                 "z": {"offset": 8, "type": "u32"},
             },
+            "padding": 1,
         },
         "ChannelFormatDesc": {
             "c_name": "struct cudaChannelFormatDesc",

@@ -2094,8 +2094,8 @@ class LibraryHostUniversalFunctionAndDataTable(_hints.Record):
 
 class KernelNodeParams(_hints.Record):
     func: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
-    gridDim: _hints.FieldOf[Dim3, Dim3 | _hints.Fields]
-    blockDim: _hints.FieldOf[Dim3, Dim3 | _hints.Fields]
+    gridDim: _hints.FieldOf[Dim3, Dim3 | _hints.Fields | _builtins.int]
+    blockDim: _hints.FieldOf[Dim3, Dim3 | _hints.Fields | _builtins.int]
     sharedMemBytes: _hints.FieldOf[int, int]
     kernelParams: _hints.FieldOf[_hints.Any, _hints.Any]
     extra: _hints.FieldOf[_hints.Any, _hints.Any]
@@ -2103,8 +2103,8 @@ class KernelNodeParams(_hints.Record):
         _cubind_self,
         /,
         func: _hints.Address | _hints.DeviceArray = ...,
-        gridDim: Dim3 | _hints.Fields = ...,
-        blockDim: Dim3 | _hints.Fields = ...,
+        gridDim: Dim3 | _hints.Fields | _builtins.int = ...,
+        blockDim: Dim3 | _hints.Fields | _builtins.int = ...,
         sharedMemBytes: int = ...,
         kernelParams: _hints.Any = ...,
         extra: _hints.Any = ...,
@@ -2112,8 +2112,8 @@ class KernelNodeParams(_hints.Record):
 
 class KernelNodeParamsV2(_hints.Record):
     func: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
-    gridDim: _hints.FieldOf[Dim3, Dim3 | _hints.Fields]
-    blockDim: _hints.FieldOf[Dim3, Dim3 | _hints.Fields]
+    gridDim: _hints.FieldOf[Dim3, Dim3 | _hints.Fields | _builtins.int]
+    blockDim: _hints.FieldOf[Dim3, Dim3 | _hints.Fields | _builtins.int]
     sharedMemBytes: _hints.FieldOf[int, int]
     kernelParams: _hints.FieldOf[_hints.Any, _hints.Any]
     extra: _hints.FieldOf[_hints.Any, _hints.Any]
@@ -2121,8 +2121,8 @@ class KernelNodeParamsV2(_hints.Record):
         _cubind_self,
         /,
         func: _hints.Address | _hints.DeviceArray = ...,
-        gridDim: Dim3 | _hints.Fields = ...,
-        blockDim: Dim3 | _hints.Fields = ...,
+        gridDim: Dim3 | _hints.Fields | _builtins.int = ...,
+        blockDim: Dim3 | _hints.Fields | _builtins.int = ...,
         sharedMemBytes: int = ...,
         kernelParams: _hints.Any = ...,
         extra: _hints.Any = ...,
@@ -2381,8 +2381,8 @@ class LaunchAttribute(_hints.Record):
     ) -> None: ...
 
 class LaunchConfig(_hints.Record):
-    gridDim: _hints.FieldOf[Dim3, Dim3 | _hints.Fields]
-    blockDim: _hints.FieldOf[Dim3, Dim3 | _hints.Fields]
+    gridDim: _hints.FieldOf[Dim3, Dim3 | _hints.Fields | _builtins.int]
+    blockDim: _hints.FieldOf[Dim3, Dim3 | _hints.Fields | _builtins.int]
     dynamicSmemBytes: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]
     stream: _hints.FieldOf[int | None, _hints.Address | _hints.DeviceArray]
     attrs: _hints.FieldOf[_hints.Any, _hints.Any]
@@ -2390,8 +2390,8 @@ class LaunchConfig(_hints.Record):
     def __init__(
         _cubind_self,
         /,
-        gridDim: Dim3 | _hints.Fields = ...,
-        blockDim: Dim3 | _hints.Fields = ...,
+        gridDim: Dim3 | _hints.Fields | _builtins.int = ...,
+        blockDim: Dim3 | _hints.Fields | _builtins.int = ...,
         dynamicSmemBytes: _hints.Address | _hints.DeviceArray = ...,
         stream: _hints.Address | _hints.DeviceArray = ...,
         attrs: _hints.Any = ...,
@@ -2552,7 +2552,7 @@ class ExternalSemaphoreWaitParamsParams(_hints.Record):
     ) -> None: ...
 
 class GraphKernelNodeUpdateUpdateData(_hints.Record):
-    gridDim: _hints.FieldOf[Dim3, Dim3 | _hints.Fields]
+    gridDim: _hints.FieldOf[Dim3, Dim3 | _hints.Fields | _builtins.int]
     param: _hints.FieldOf[
         GraphKernelNodeUpdateUpdateDataParam, GraphKernelNodeUpdateUpdateDataParam | _hints.Fields
     ]
@@ -2560,7 +2560,7 @@ class GraphKernelNodeUpdateUpdateData(_hints.Record):
     def __init__(
         _cubind_self,
         /,
-        gridDim: Dim3 | _hints.Fields = ...,
+        gridDim: Dim3 | _hints.Fields | _builtins.int = ...,
         param: GraphKernelNodeUpdateUpdateDataParam | _hints.Fields = ...,
         isEnabled: int = ...,
     ) -> None: ...

@@ -310,3 +310,18 @@ NUMBERS: dict[str, Codec] = {
     "c64": Complex(_F32),
     "c128": Complex(_F64),
 }
+
+
+class _BFloat16(Codec):
+    size = alignment = 2
+
+    def pack(self, value: Any, name: str) -> bytes:
+        bits = int.from_bytes(NUMBERS["f32"].pack(value, name), "little")
+        rounded = bits if value != value else bits + 0x7FFF + (bits >> 16 & 1)  # to nearest even
+        return (rounded >> 16).to_bytes(2, "little")
+
+    def load(self, owner: Any, offset: int) -> Any:
+        return NUMBERS["f32"].load(b"\0\0" + read(owner, offset, 2), 0)
+
+
+BFLOAT16 = _BFloat16()

@@ -32,6 +32,7 @@ class Nested(Codec):
         self.ctype, self.size, self.alignment = cls, size, alignment
         self.data_size = size  # in C++, another object may be using the padding after it
         self.is_transparent = False  # a union that any of its members stands for
+        self.from_number: Callable[[Any], Any] | None = None  # if a number stands for one
         self._mask: int | None = None
         self._exported: Any = None
 
@@ -73,6 +74,8 @@ class Nested(Codec):
             return self.ctype(*value)
         if isinstance(value, dict):
             return self.ctype(**value)
+        if self.from_number and (hasattr(value, "__float__") or isinstance(value, complex)):
+            return self.from_number(value)
         for name in self.ctype._cubind_fields if self.is_transparent else ():
             try:
                 return self.ctype(**{name: value})

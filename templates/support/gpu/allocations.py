@@ -5,7 +5,7 @@ from __future__ import annotations
 import ctypes
 from collections.abc import Sequence
 from operator import index
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Generic, Self, overload
 
 from .. import PACKAGE
 from ..c.buffers import Buffer
@@ -17,6 +17,34 @@ from .captures import is_capturing_here
 from .context import InContext
 from .exports import Exporter
 from .queued import free_on_stream
+
+if TYPE_CHECKING:
+    from typing import Literal
+
+    from typing_extensions import TypeVar
+
+    _Element = Literal[
+        "bool",
+        "int8",
+        "int16",
+        "int32",
+        "int64",
+        "uint8",
+        "uint16",
+        "uint32",
+        "uint64",
+        "float16",
+        "float32",
+        "float64",
+        "complex64",
+        "complex128",
+        "bfloat16",
+    ]
+    E = TypeVar("E", bound=_Element, default=Any)
+else:
+    from typing import TypeVar
+
+    E = TypeVar("E")
 
 
 def _interface(address: int, shape: tuple[int, ...], element: str) -> dict[str, Any]:
@@ -80,6 +108,16 @@ class DeviceMemory(_Allocation):
     def __cuda_array_interface__(self) -> dict[str, Any]:
         return _interface(self._lent(), (self._size(),), "uint8")
 
+    @overload
+    def view(
+        self, dtype: E, shape: int | Sequence[int] | None = None, offset: int = 0
+    ) -> DeviceView[E]: ...
+
+    @overload
+    def view(
+        self, dtype: object, shape: int | Sequence[int] | None = None, offset: int = 0
+    ) -> DeviceView: ...
+
     def view(
         self, dtype: Any, shape: int | Sequence[int] | None = None, offset: int = 0
     ) -> DeviceView:
@@ -98,10 +136,15 @@ class DeviceMemory(_Allocation):
         return view
 
 
-class DeviceView(Exporter):
+class DeviceView(Exporter, Generic[E]):
     """A typed array over `DeviceMemory`, which it keeps alive."""
 
     __module__ = PACKAGE
+
+    if TYPE_CHECKING:
+
+        @property
+        def _element_(self) -> E: ...
 
     def __init__(self, base: DeviceMemory, offset: int, dtype: str, shape: tuple[int, ...]) -> None:
         self.base, self._offset, self.dtype, self.shape = base, offset, dtype, shape

@@ -22,6 +22,7 @@ from .fields import Bits, Field, NumberField
 from .layouts import make_record, preset
 from .pointers import WIDE, Pointer, PointerTo, Text, WideText
 from .records import Record
+from .small import pad, stand_for_number
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -52,6 +53,8 @@ if TYPE_CHECKING:
         aliases: NotRequired[dict[str, FieldRow]]  # members further in, by their macros' names
         transparent: NotRequired[bool]
         data_size: NotRequired[int]
+        number: NotRequired[str]  # the element type of the one number that it stands for
+        padding: NotRequired[int]  # for the fields that a value leaves out
         doc: NotRequired[str]
 
     class ImportRow(TypedDict):
@@ -129,6 +132,10 @@ class Tables:
         cls._cubind_codec.is_transparent = row.get("transparent", False)
         preset(cls, {key: each["default"] for key, each in fields.items() if "default" in each})
         self.extend(cls)
+        if "padding" in row:
+            pad(cls, row["padding"])
+        if "number" in row:
+            stand_for_number(cls, row["number"])
         return cls
 
     def _field(self, name: str, row: FieldRow) -> Field:

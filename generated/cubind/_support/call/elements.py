@@ -3,29 +3,14 @@
 import ctypes
 from typing import Any
 
-from ..c.codecs import NUMBERS, Codec, Complex, Integer, read
-
-_F32 = NUMBERS["f32"]
-
-
-class _BFloat16(Codec):
-    size = alignment = 2
-
-    def pack(self, value: Any, name: str) -> bytes:
-        bits = int.from_bytes(_F32.pack(value, name), "little")
-        rounded = bits if value != value else bits + 0x7FFF + (bits >> 16 & 1)  # to nearest even
-        return (rounded >> 16).to_bytes(2, "little")
-
-    def load(self, owner: Any, offset: int) -> Any:
-        return _F32.load(b"\0\0" + read(owner, offset, 2), 0)
-
+from ..c.codecs import BFLOAT16, NUMBERS, Codec, Complex, Integer
 
 _CODECS: dict[str | None, Codec] = {
     "bool": NUMBERS["bool"],
     **{f"int{bits}": NUMBERS[f"i{bits}"] for bits in (8, 16, 32, 64)},
     **{f"uint{bits}": NUMBERS[f"u{bits}"] for bits in (8, 16, 32, 64)},
     **{f"float{bits}": NUMBERS[f"f{bits}"] for bits in (16, 32, 64)},
-    "bfloat16": _BFloat16(),
+    "bfloat16": BFLOAT16,
     "complex32": Complex(NUMBERS["f16"]),  # type: ignore[arg-type]
     "complex64": NUMBERS["c64"],
     "complex128": NUMBERS["c128"],

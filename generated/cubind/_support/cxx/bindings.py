@@ -110,7 +110,8 @@ class Bindings:
         return function
 
     def _extend(self, cls: Any) -> None:
-        row = self.classes[cls.__name__]
+        if (row := self.classes.get(cls.__name__)) is None:  # a struct that C could have
+            return
         members = {
             name: (each["kind"], self._overloads(each["overloads"]))
             for name, each in row["members"].items()

@@ -3,13 +3,18 @@
 from __future__ import annotations
 
 import ctypes
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
 
 from ..call.strings import decode
 from ..errors import Error
+from ..gpu import dialect
 from ..shims import Builder
 
 _COMPILE = (
-    "-std=c++17 -O1 -w -fPIC -fvisibility=hidden -U_FORTIFY_SOURCE -fsanitize=kernel-address,"
+    "-std=c++17 -O1 -w -fPIC -fvisibility=hidden -fwhole-program -U_FORTIFY_SOURCE "
+    "-fsanitize=kernel-address,"
     "integer-divide-by-zero,signed-integer-overflow,shift-exponent,bounds-strict,return,unreachable"
 ).split()
 # Apart from compiling, so that the sanitizers' own libraries stay out.
@@ -21,6 +26,23 @@ _EXCEPTIONS = (None, ZeroDivisionError, OverflowError, IndexError, ValueError, E
 class Shim(Builder):
     language, source, variable, compiler = "C++", "_shim.cpp", "CXX", "g++"
     compiling, linking = _COMPILE, _LINK
+
+    def __init__(self, *where: str, has_device_code: bool = False, **facts: Any) -> None:
+        super().__init__(*where, **facts)
+        self.has_device_code = has_device_code
+
+    def include_dirs(self) -> list[str]:
+        """The folders with these types' headers, for compiling kernels that take them."""
+        folders = super().include_dirs()
+        return folders + dialect.toolkit_folders(folders) if self.has_device_code else folders
+
+    def _prepared(self, path: str, work: str, *arguments: str) -> Sequence[str]:
+        if not self.has_device_code:
+            return arguments
+        self._run(path, work, *self.compiling, "-E", *arguments, "-o", "shim.ii")
+        text = Path(work, "shim.ii")
+        text.write_bytes(dialect.without_launches(text.read_bytes()))
+        return "-fpermissive", "shim.ii"
 
     def call(self, index: int, addresses: list[int], out: int, display: str) -> str:
         """Returns the text that the call produced."""

@@ -1,0 +1,203 @@
+"""Turns libclang's types into IR as the C front end would, with their typedefs and pointers.
+
+A type that C could not declare stays a C++ class. Behind a pointer it is opaque, unless bound.
+"""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from clang.cindex import CursorKind, TypeKind
+
+from ... import cuda, ir
+from ...errors import InputError
+from ..c.declarations import MAX_NESTING
+from .layouts import Layouts, bases, is_public, key_of, location
+from .parser import FUNCTIONS
+
+_NAMED_BY_TYPEDEF = re.compile(r"@[SUE]A@")  # in a declaration's USR
+_ARRAYS = (TypeKind.CONSTANTARRAY, TypeKind.INCOMPLETEARRAY)
+
+
+class NotC(Exception):
+    """Why a declaration cannot be bound."""
+
+
+def is_global(cursor: Any) -> bool:
+    while (cursor := cursor.semantic_parent).kind == CursorKind.LINKAGE_SPEC:
+        pass
+    return bool(cursor.kind == CursorKind.TRANSLATION_UNIT)
+
+
+def is_like_c(declaration: Any) -> bool:
+    if declaration.kind == CursorKind.ENUM_DECL:
+        return is_global(declaration) and not declaration.is_scoped_enum()
+    type_ = declaration.type
+    if key_of(type_) in cuda.SMALL:
+        return True
+    if (
+        not (is_global(declaration) or declaration.is_anonymous())
+        or declaration.specialized_template
+    ):
+        return False
+    parts = list(declaration.get_children())
+    has_members = any(each.kind in FUNCTIONS or not is_public(each) for each in parts)
+    return bool(type_.is_pod()) and not has_members and not list(type_.get_bases())
+
+
+def is_copied_as_bytes(type_: Any) -> bool:
+    """If not, C++ passes it by a hidden pointer, and a copy may be more than its bytes."""
+    while (type_ := type_.get_canonical()).kind in _ARRAYS:
+        type_ = type_.element_type
+    if type_.kind != TypeKind.RECORD:
+        return True
+    for method in type_.get_methods():
+        copies = method.is_copy_constructor() or method.is_move_constructor()
+        is_special = copies or method.kind == CursorKind.DESTRUCTOR
+        if method.is_virtual_method() or (is_special and not method.is_default_method()):
+            return False
+    parts = *(base for base, _, _ in bases(type_)), *(each.type for each in type_.get_fields())
+    return all(map(is_copied_as_bytes, parts))
+
+
+class CTypes:
+    def __init__(self, layouts: Layouts) -> None:
+        self.layouts = layouts
+        self.records: dict[str, ir.Record] = {}
+        self.enums: dict[str, ir.Enum] = {}  # by USR, since some have no key
+        self.typedefs: dict[str, ir.Typedef] = {}
+        self.spellings: dict[str, str] = {}
+        self.uninstantiated: list[str] = []  # a declaration does not instantiate what it passes
+        self._unnamed: dict[str, str] = {}
+        self._depth = 0
+
+    def convert(self, type_: Any, at: Any, key: str = "", is_held: bool = True) -> ir.Type:
+        """`at` is the declaration, and `key` what a record or an enum without a name goes by."""
+        if self._depth > 2 * MAX_NESTING:
+            raise InputError(f"{location(at)}: nested deeper than the limit of {MAX_NESTING}")
+        self._depth += 1
+        try:
+            return self._convert(type_, at, key, is_held)
+        finally:
+            self._depth -= 1
+
+    def _convert(self, type_: Any, at: Any, key: str, is_held: bool) -> ir.Type:
+        declaration, kind = type_.get_declaration(), type_.kind
+        if declaration.kind in (CursorKind.TYPEDEF_DECL, CursorKind.TYPE_ALIAS_DECL):
+            if is_global(declaration):
+                return self.typedef(declaration, is_held)
+            return self.convert(declaration.underlying_typedef_type, declaration, key, is_held)
+        if kind in (TypeKind.POINTER, TypeKind.LVALUEREFERENCE):
+            target = type_.get_pointee()
+            inner = self.convert(target, at, key and f"{key}.target", is_held=False)
+            return ir.Pointer(inner, target.get_canonical().is_const_qualified())
+        if kind in (*_ARRAYS, TypeKind.VECTOR):
+            element = self.convert(type_.element_type, at, key and f"{key}.item")
+            length = None if kind == TypeKind.INCOMPLETEARRAY else type_.element_count
+            return ir.Array(element, length, kind == TypeKind.VECTOR)
+        if kind == TypeKind.FUNCTIONPROTO:
+            return self.signature(type_, at)
+        if kind == TypeKind.RECORD:
+            return self._record(declaration, key, is_held)
+        if kind == TypeKind.ENUM:
+            return self.enum(declaration, key)
+        if kind == TypeKind.COMPLEX:
+            return ir.Scalar("complex", type_.get_size(), type_.spelling.removeprefix("const "))
+        if kind == TypeKind.WCHAR:
+            return ir.Alias("wchar_t", self._wide_character(at))
+        if kind != type_.get_canonical().kind:
+            return self.convert(type_.get_canonical(), at, key, is_held)
+        return self.layouts.convert(type_)
+
+    def _wide_character(self, at: Any) -> ir.Type:
+        scalar = ir.Scalar("int", 4, "int")
+        return self.typedefs.setdefault("wchar_t", ir.Typedef("wchar_t", location(at), scalar)).type
+
+    def typedef(self, declaration: Any, is_held: bool = False) -> ir.Alias:
+        name, underlying = declaration.spelling, declaration.underlying_typedef_type
+        target = self.convert(underlying, declaration, name, is_held)
+        self.typedefs[name] = ir.Typedef(name, location(declaration), target)
+        return ir.Alias(name, ir.resolve(target), underlying.get_canonical().is_const_qualified())
+
+    def signature(self, type_: Any, at: Any) -> ir.Signature:
+        types = list(type_.argument_types())
+        declared = [each for each in at.get_children() if each.kind == CursorKind.PARM_DECL]
+        if at.kind == CursorKind.FUNCTION_DECL and type_ == at.type:
+            declared = list(at.get_arguments())
+        if not all(map(is_copied_as_bytes, (type_.get_result(), *types))):
+            raise NotC("it passes by value a class that is not copied as bytes")
+        if len(declared) == len(types):
+            parameters = [self._parameter(each.spelling, each.type, each) for each in declared]
+        else:
+            parameters = [self._parameter("", each, at) for each in types]
+        result = self.convert(type_.get_result(), at)
+        return ir.Signature(result, tuple(parameters), type_.is_function_variadic())
+
+    def _parameter(self, name: str, type_: Any, at: Any) -> ir.Parameter:
+        if "__va_list" in type_.get_canonical().spelling:
+            return ir.Parameter(name, ir.Blob(type_.get_size(), "__builtin_va_list"))
+        match ir.resolve(converted := self.convert(type_, at)):
+            case ir.Signature():
+                return ir.Parameter(name, ir.Pointer(converted))
+            case ir.Array(element=element, length=length, vector=False):
+                const = type_.get_canonical().spelling.startswith("const ")
+                return ir.Parameter(name, ir.Pointer(element, const), True, length)
+        return ir.Parameter(name, converted)
+
+    def _key(self, declaration: Any, unnamed: str) -> str:
+        if declaration.is_anonymous():
+            return self._unnamed.setdefault(declaration.get_usr(), unnamed)
+        if _NAMED_BY_TYPEDEF.search(declaration.get_usr()):
+            return str(declaration.spelling)
+        kinds = {CursorKind.UNION_DECL: "union", CursorKind.ENUM_DECL: "enum"}
+        tag = re.sub(r"\W+", "_", key_of(declaration.type))
+        return f"{kinds.get(declaration.kind, 'struct')} {tag}"
+
+    def enum(self, declaration: Any, key: str = "") -> ir.Type:
+        if key_of(declaration.type) in self.layouts.enums or not is_like_c(declaration):
+            return self.layouts.convert(declaration.type)
+        key, underlying = self._key(declaration, key), self.layouts.convert(declaration.enum_type)
+        assert isinstance(underlying, ir.Scalar)
+        parts = (declaration.get_definition() or declaration).get_children()
+        members = (each for each in parts if each.kind == CursorKind.ENUM_CONSTANT_DECL)
+        values = tuple((each.spelling, each.enum_value) for each in members)
+        self.enums[declaration.get_usr()] = ir.Enum(key, location(declaration), underlying, values)
+        return ir.EnumType(key) if key else underlying
+
+    def _record(self, declaration: Any, key: str, is_held: bool) -> ir.Type:
+        type_, where = declaration.type, location(declaration)
+        is_whole = type_.get_size() >= 0
+        if is_held and not is_whole and declaration.specialized_template:
+            self.uninstantiated.append(key_of(type_))
+        if key_of(type_) not in self.layouts.records and is_held and is_whole:
+            if not is_like_c(declaration) and (reason := self.layouts.attempt(type_)):
+                raise NotC(reason)
+        if key_of(type_) in self.layouts.records:
+            return ir.RecordType(key_of(type_))
+        key = self._key(declaration, key) or f"{where.file}:{where.line}.unnamed"
+        if key not in self.records:
+            union = declaration.kind == CursorKind.UNION_DECL
+            self.records[key] = ir.Record(key, where, union=union)
+            if is_whole and is_like_c(declaration):
+                members = list(self._fields(type_, key, 0))
+                fields = tuple(each for each in members if each.name)
+                size, alignment = type_.get_size(), type_.get_align()
+                self.records[key] = ir.Record(
+                    key, where, size, alignment, fields, union, len(fields) < len(members)
+                )
+                self.spellings |= {} if declaration.is_anonymous() else {key: key_of(type_)}
+        return ir.RecordType(key)
+
+    def _fields(self, type_: Any, key: str, start: int) -> Iterator[ir.Field]:
+        for field in type_.get_fields():
+            offset, shift = divmod(8 * start + field.get_field_offsetof(), 8)
+            inner = field.type.get_canonical()
+            if inner.kind == TypeKind.RECORD and inner.get_declaration().is_anonymous_record_decl():
+                yield from self._fields(inner, key, offset)
+                continue
+            try:
+                converted = self.convert(field.type, field, f"{key}.{field.spelling}")
+            except NotC:
+                converted = ir.Blob(inner.get_size(), inner.spelling)
+            bits = (shift, field.get_bitfield_width()) if field.is_bitfield() else None
+            yield ir.Field(field.spelling, converted, offset, bits)

@@ -1,0 +1,44 @@
+"""CUDA C++ for compilers other than nvcc: where its headers are, and what to do with a launch."""
+
+import os
+import re
+from collections.abc import Sequence
+
+from ..errors import LibraryError
+
+_TOKEN = re.compile(
+    rb""""(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])'|operator\s*<<|<<<[^;]*?>>>\s*(?=\()|[()]"""
+)
+
+
+def toolkit_folders(given: Sequence[str]) -> list[str]:
+    """What to search besides the folders `given`, which may have CUDA's headers already."""
+    root = next((each for each in given if os.path.isfile(f"{each}/cuda_runtime.h")), None)
+    if root is None:
+        try:
+            from cuda.pathfinder import find_nvidia_header_directory
+
+            root = find_nvidia_header_directory("cudart")
+        except ImportError:
+            pass
+    if root is None:
+        raise LibraryError("CUDA C++ needs CUDA's headers: install cubind with its cutlass extra")
+    return [each for each in (root, f"{root}/cccl") if os.path.isdir(each) and each not in given]
+
+
+def without_launches(source: bytes) -> bytes:
+    """`k<<<g, b>>>(x)` as `k(x), cubind_launch()`, which g++ parses, and refuses to emit."""
+    depth, open_at = 0, list[int]()
+
+    def rewrite(token: re.Match[bytes]) -> bytes:
+        nonlocal depth
+        if (text := token[0]).startswith(b"<<<"):
+            open_at.append(depth)
+            return b"\n" * text.count(b"\n")
+        depth += (text == b"(") - (text == b")")
+        if text == b")" and open_at and open_at[-1] == depth:
+            open_at.pop()
+            return b"), cubind_launch()"
+        return text
+
+    return _TOKEN.sub(rewrite, source) if b"<<<" in source else source

@@ -1,0 +1,112 @@
+"""Run by `test_cuda_headers.py`, which has generated `made`. NVRTC is real, and the driver fake."""
+
+import ctypes
+import os
+import struct
+
+import numpy as np
+import pytest
+from made import LibraryError
+from made import kernels as k
+
+from cubind import driver, nvrtc
+
+from ..toy import OnDevice
+
+FAKE = ctypes.CDLL(os.environ["CUBIND_DRIVER_LIBRARY"])
+ONE = {"grid": 1, "block": 1}
+
+
+@pytest.fixture(scope="module", autouse=True)
+def context():
+    with driver.Context(None, 0, 0):
+        yield
+
+
+@pytest.fixture(scope="module")
+def kernels():
+    with k.Kernels.from_source('#include "kernels.cuh"') as made:
+        yield made
+
+
+def launched(count):
+    return bytes((ctypes.c_char * count).in_dll(FAKE, "fakeLaunched"))
+
+
+def shape():
+    return list((ctypes.c_size_t * 11).in_dll(FAKE, "fakeShape"))
+
+
+def array(dtype, count=4):
+    return OnDevice(np.zeros(count, dtype))
+
+
+def test_numbers_become_the_parameters_types(kernels):
+    x, y = array("f4"), driver.mem_alloc(16)
+    kernels.saxpy(3, x, y=y.view("float32"), n=4, **ONE)
+    assert launched(24) == struct.pack("<fQQi", 3, x.array.ctypes.data, int(y), 4)
+    kernels.mixed(1.5, 3.0, (1, 2), (5, 6), k.Edge.EDGE_WRAP, True, None, **ONE)
+    wanted = 1.5, 0x4040, 1, 2, 0, 0, 5, 6, 1, 1, True, 0
+    assert launched(45) == struct.pack("<eH4f3II?Q", *wanted)
+    kernels.mixed(2, 3, (), 7, 0, False, None, **ONE)
+    assert launched(32) == struct.pack("<eH4f3I", 2, 0x4040, 0, 0, 0, 0, 7, 1, 1)
+    kernels.hidden(255, -1, x, **ONE)
+    assert launched(9) == struct.pack("<Bq", 255, -1)
+
+
+def test_classes_and_instances(kernels):
+    x, wide = array("f4"), array("f8")
+    kernels.apply(params := k.Params(x, 4), x, **ONE)
+    assert launched(params.SIZEOF) == bytes(params)
+    kernels.fill_f64(wide, 2, (True, [3, 4]), **ONE)
+    assert launched(48) == struct.pack("<Qd?15x2d", wide.array.ctypes.data, 2, True, 3, 4)
+
+
+def test_the_shape_of_a_launch(kernels):
+    values = 0, None, None, 0
+    kernels.saxpy(*values, grid=(2, 3), block=k.Dim3(32), shared_memory=1 << 16, stream=77)
+    assert shape() == [2, 3, 1, 32, 1, 1, 1 << 16, 77, 0, 0, 0]
+    kernels.saxpy(*values, grid=np.int64(4), block=[1, 2, 3], cluster=2)
+    assert shape() == [4, 1, 1, 1, 2, 3, 0, 0, 2, 1, 1]
+
+
+def test_the_streams_of_arrays_in_records_are_waited_for(kernels):
+    x, log = array("f4"), (ctypes.c_char * 256).in_dll(FAKE, "fakeLog")
+    x.__cuda_array_interface__["stream"] = 55
+    for arguments in ((k.Params(x, 4), None), (k.Params(), x)):
+        log.value = b""
+        kernels.apply(*arguments, **ONE)
+        assert log.value.split() == [b"55>0", b"0>55"]
+
+
+@pytest.mark.parametrize(
+    "values, options, error, message",
+    [
+        ((1, array("f8"), None, 1), {}, ValueError, "x has float64 .* float32"),
+        ((1, None, array("i4"), 1), {}, ValueError, "y has int32 .* float32"),
+        ((1, np.zeros(4, "f4"), None, 1), {}, TypeError, "x must be .*device"),
+        ((1, None, None, 1.5), {}, TypeError, "^n"),
+        ((1, None, None, 1 << 31), {}, OverflowError, "^n"),
+        (("1", None, None, 1), {}, TypeError, "^a"),
+        ((1, None, None, 1), {"grid": 1.5}, TypeError, "grid must be an integer"),
+        ((1, None, None, 1), {"block": (1, 1, 1, 1)}, ValueError, "one to three"),
+    ],
+)
+def test_wrong_arguments(kernels, values, options, error, message):
+    with pytest.raises(error, match=message):
+        kernels.saxpy(*values, **ONE | options)
+
+
+def test_an_image_that_does_not_match_the_header(tmp_path):
+    source = 'extern "C" __global__ void saxpy(double, float *, float *, int) {}'
+    with nvrtc.Program(source + "__global__ void apply(int) {}", "other.cu") as program:
+        program.compile(["-arch=sm_90"])
+        (tmp_path / "other.cubin").write_bytes(program.get_cubin())
+    other = k.Kernels.from_file(tmp_path / "other.cubin")
+    with pytest.raises(ValueError, match="takes 8 bytes"):
+        other.saxpy(1, None, None, 1, **ONE)
+    with pytest.raises(LibraryError, match="no kernel apply with the header's parameters"):
+        other.apply(k.Params(), None, **ONE)
+    other.close()
+    with pytest.raises(ValueError, match="closed"):
+        other.saxpy(1, None, None, 1, **ONE)

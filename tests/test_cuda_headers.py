@@ -114,7 +114,8 @@ def test_mypy_knows_the_elements(folder, tmp_path):
 
 def test_diff_sees_kernels_change(folder, tmp_path):
     write(tmp_path / "kernels.cuh", 'extern "C" __global__ void saxpy(float a, double *x);')
-    assert run("generate", tmp_path / "kernels.cuh", "--name", "made", "-o", tmp_path)[0] == 0
+    spec = write(tmp_path / "kernels.toml", "format = 1\n[cxx]")
+    assert run("generate", spec, "--name", "made", "-o", tmp_path)[0] == 0
     status, printed = run("diff", folder / "made", tmp_path / "made")
     assert status == 1 and "Kernels.apply" in printed and "Kernels.saxpy(" in printed
 

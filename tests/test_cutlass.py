@@ -218,4 +218,8 @@ def test_complex_numbers(cls, dtype):
     for name in OPERATORS.values():
         work = getattr(operator, name)
         assert complex(work(a, b)) == pytest.approx(work(3 + 4j, 1 - 2j))
-    assert a * 1j == -4 + 3j and complex(cls.array([2j, 5])[0]) == 2j
+    (several := cls.array(2))[:] = 2j, 5
+    assert a * 1j == -4 + 3j and list(map(complex, several)) == [2j, 5]
+    assert cls(np.complex64(1 + 2j)) == 1 + 2j and 1j - a == -3 - 3j
+    with pytest.raises(TypeError, match="unsupported operand"):
+        a * None

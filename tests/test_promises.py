@@ -113,7 +113,7 @@ def test_the_released_pickles_load():
         "unknown member": cudnn.DataType(77),
         "record": driver.Memcpy2D(Height=3, srcMemoryType=driver.MemoryType.HOST),
         "aligned record": driver.TensorMap(opaque=[1, 2, 3]),
-        "array": [runtime.Dim3(), runtime.Dim3(y=7)],
+        "array": [runtime.Dim3(), runtime.Dim3(0, 7, 0)],
         "C++ value": cutlass.MatrixCoord(3, 4),
         "class": driver.Event,
         "raw function": driver.raw.cuInit,

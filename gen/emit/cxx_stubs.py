@@ -9,6 +9,7 @@ from ..model.cxx import Class, Group, Launcher, Pointer, Shim
 from ..model.library import Layouts, Record
 from .names import Names
 
+_COMPARISONS = ("eq", "ne", "lt", "le", "gt", "ge")
 _SELF = ("self", "")
 _IN_PLACE = frozenset(
     f"__i{name}__" for name in "add sub mul truediv mod and or xor lshift rshift".split()
@@ -87,7 +88,8 @@ def _overloaded(stubs: Iterable[Stub]) -> Iterator[Stub]:
 def _operators(cls: Class, family: set[types.Type], shim: Shim, names: Names) -> Iterator[Stub]:
     """Those outside the class that have it, or a base in its `family`, on either side."""
     for name, group in shim.functions.items():
-        for position, method in enumerate((name, f"__r{name[2:]}") if name[:2] == "__" else ()):
+        methods = [name] if name[2:-2] in _COMPARISONS else [name, f"__r{name[2:]}"]
+        for position, method in enumerate(methods if name[:2] == "__" else ()):
             for overload in group.overloads:
                 taken = list(overload.parameters.values())
                 if len(taken) != 2 or types.referent(taken[position]) not in family:

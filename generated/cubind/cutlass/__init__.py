@@ -31,21 +31,21 @@ _bindings = _Bindings(
                     "kind": "init",
                     "overloads": [
                         {
-                            "thunk": 34,
+                            "thunk": 32,
                             "cxx": "cutlass::Coord<2>::Coord()",
                             "parameters": {},
                             "result": "@Coord2",
                             "explicit": True,
                         },
                         {
-                            "thunk": 35,
+                            "thunk": 33,
                             "cxx": "cutlass::Coord<2>::Coord(int)",
                             "parameters": {"value": "i32"},
                             "result": "@Coord2",
                             "explicit": True,
                         },
                         {
-                            "thunk": 36,
+                            "thunk": 34,
                             "cxx": "cutlass::Coord<2>::Coord(const int (&)[2])",
                             "parameters": {"idx": "=[2]i32"},
                             "result": "@Coord2",
@@ -56,7 +56,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 37,
+                            "thunk": 35,
                             "cxx": "cutlass::Coord<2>::min_dim_index()",
                             "parameters": {},
                             "result": "i32",
@@ -67,7 +67,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 38,
+                            "thunk": 36,
                             "cxx": "cutlass::Coord<2>::max_dim_index()",
                             "parameters": {},
                             "result": "i32",
@@ -78,7 +78,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 39,
+                            "thunk": 37,
                             "cxx": "cutlass::Coord<2>::operator bool()",
                             "parameters": {},
                             "result": "bool",
@@ -90,7 +90,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 40,
+                            "thunk": 38,
                             "cxx": "cutlass::Coord<2>::operator+(const cutlass::Coord<2> &)",
                             "parameters": {"b": "=@Coord2"},
                             "result": "@Coord2",
@@ -101,7 +101,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 41,
+                            "thunk": 39,
                             "cxx": "cutlass::Coord<2>::operator-(const cutlass::Coord<2> &)",
                             "parameters": {"b": "=@Coord2"},
                             "result": "@Coord2",
@@ -112,7 +112,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 42,
+                            "thunk": 40,
                             "cxx": "cutlass::Coord<2>::operator*(const cutlass::Coord<2> &)",
                             "parameters": {"b": "=@Coord2"},
                             "result": "@Coord2",
@@ -123,7 +123,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 43,
+                            "thunk": 41,
                             "cxx": "cutlass::Coord<2>::operator/(const cutlass::Coord<2> &)",
                             "parameters": {"b": "=@Coord2"},
                             "result": "@Coord2",
@@ -134,7 +134,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 44,
+                            "thunk": 42,
                             "cxx": "cutlass::Coord<2>::operator+=(const cutlass::Coord<2> &)",
                             "parameters": {"b": "=@Coord2"},
                             "result": "&@Coord2",
@@ -145,7 +145,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 45,
+                            "thunk": 43,
                             "cxx": "cutlass::Coord<2>::operator-=(const cutlass::Coord<2> &)",
                             "parameters": {"b": "=@Coord2"},
                             "result": "&@Coord2",
@@ -156,7 +156,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 46,
+                            "thunk": 44,
                             "cxx": "cutlass::Coord<2>::operator*=(const cutlass::Coord<2> &)",
                             "parameters": {"b": "=@Coord2"},
                             "result": "&@Coord2",
@@ -167,7 +167,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 47,
+                            "thunk": 45,
                             "cxx": "cutlass::Coord<2>::operator/=(const cutlass::Coord<2> &)",
                             "parameters": {"b": "=@Coord2"},
                             "result": "&@Coord2",
@@ -178,7 +178,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 48,
+                            "thunk": 46,
                             "cxx": "cutlass::Coord<2>::operator[](int)",
                             "parameters": {"dim": "i32"},
                             "result": "&i32",
@@ -189,13 +189,13 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 49,
+                            "thunk": 47,
                             "cxx": "cutlass::Coord<2>::dot(const cutlass::Coord<2> &)",
                             "parameters": {"b": "=@Coord2"},
                             "result": "i64",
                         },
                         {
-                            "thunk": 50,
+                            "thunk": 48,
                             "cxx": "cutlass::Coord<2>::dot(const cutlass::Coord<2> &, long)",
                             "parameters": {"b": "=@Coord2", "sum": "i64"},
                             "result": "i64",
@@ -206,7 +206,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 51,
+                            "thunk": 49,
                             "cxx": "cutlass::Coord<2>::at(int)",
                             "parameters": {"dim": "i32"},
                             "result": "&i32",
@@ -217,7 +217,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 52,
+                            "thunk": 50,
                             "cxx": "cutlass::Coord<2>::operator==(const cutlass::Coord<2> &)",
                             "parameters": {"b": "=@Coord2"},
                             "result": "bool",
@@ -228,7 +228,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 53,
+                            "thunk": 51,
                             "cxx": "cutlass::Coord<2>::operator!=(const cutlass::Coord<2> &)",
                             "parameters": {"b": "=@Coord2"},
                             "result": "bool",
@@ -239,13 +239,13 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 54,
+                            "thunk": 52,
                             "cxx": "cutlass::Coord<2>::clamp(const cutlass::Coord<2> &)",
                             "parameters": {"max": "=@Coord2"},
                             "result": "&@Coord2",
                         },
                         {
-                            "thunk": 55,
+                            "thunk": 53,
                             "cxx": "cutlass::Coord<2>::clamp(const cutlass::Coord<2> &, const cutlass::Coord<2> &)",
                             "parameters": {"max": "=@Coord2", "min": "=@Coord2"},
                             "result": "&@Coord2",
@@ -256,7 +256,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 56,
+                            "thunk": 54,
                             "cxx": "cutlass::Coord<2>::sum()",
                             "parameters": {},
                             "result": "i32",
@@ -267,7 +267,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 57,
+                            "thunk": 55,
                             "cxx": "cutlass::Coord<2>::product()",
                             "parameters": {},
                             "result": "i64",
@@ -278,7 +278,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 58,
+                            "thunk": 56,
                             "cxx": "cutlass::Coord<2>::operator<(const cutlass::Coord<2> &)",
                             "parameters": {"b": "=@Coord2"},
                             "result": "bool",
@@ -289,7 +289,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 59,
+                            "thunk": 57,
                             "cxx": "cutlass::Coord<2>::operator<=(const cutlass::Coord<2> &)",
                             "parameters": {"b": "=@Coord2"},
                             "result": "bool",
@@ -300,7 +300,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 60,
+                            "thunk": 58,
                             "cxx": "cutlass::Coord<2>::operator>(const cutlass::Coord<2> &)",
                             "parameters": {"b": "=@Coord2"},
                             "result": "bool",
@@ -311,7 +311,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 61,
+                            "thunk": 59,
                             "cxx": "cutlass::Coord<2>::operator>=(const cutlass::Coord<2> &)",
                             "parameters": {"b": "=@Coord2"},
                             "result": "bool",
@@ -328,21 +328,21 @@ _bindings = _Bindings(
                     "kind": "init",
                     "overloads": [
                         {
-                            "thunk": 62,
+                            "thunk": 60,
                             "cxx": "cutlass::Coord<3>::Coord()",
                             "parameters": {},
                             "result": "@Coord3",
                             "explicit": True,
                         },
                         {
-                            "thunk": 63,
+                            "thunk": 61,
                             "cxx": "cutlass::Coord<3>::Coord(int)",
                             "parameters": {"value": "i32"},
                             "result": "@Coord3",
                             "explicit": True,
                         },
                         {
-                            "thunk": 64,
+                            "thunk": 62,
                             "cxx": "cutlass::Coord<3>::Coord(const int (&)[3])",
                             "parameters": {"idx": "=[3]i32"},
                             "result": "@Coord3",
@@ -353,7 +353,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 65,
+                            "thunk": 63,
                             "cxx": "cutlass::Coord<3>::min_dim_index()",
                             "parameters": {},
                             "result": "i32",
@@ -364,7 +364,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 66,
+                            "thunk": 64,
                             "cxx": "cutlass::Coord<3>::max_dim_index()",
                             "parameters": {},
                             "result": "i32",
@@ -375,7 +375,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 67,
+                            "thunk": 65,
                             "cxx": "cutlass::Coord<3>::operator bool()",
                             "parameters": {},
                             "result": "bool",
@@ -387,7 +387,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 68,
+                            "thunk": 66,
                             "cxx": "cutlass::Coord<3>::operator+(const cutlass::Coord<3> &)",
                             "parameters": {"b": "=@Coord3"},
                             "result": "@Coord3",
@@ -398,7 +398,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 69,
+                            "thunk": 67,
                             "cxx": "cutlass::Coord<3>::operator-(const cutlass::Coord<3> &)",
                             "parameters": {"b": "=@Coord3"},
                             "result": "@Coord3",
@@ -409,7 +409,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 70,
+                            "thunk": 68,
                             "cxx": "cutlass::Coord<3>::operator*(const cutlass::Coord<3> &)",
                             "parameters": {"b": "=@Coord3"},
                             "result": "@Coord3",
@@ -420,7 +420,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 71,
+                            "thunk": 69,
                             "cxx": "cutlass::Coord<3>::operator/(const cutlass::Coord<3> &)",
                             "parameters": {"b": "=@Coord3"},
                             "result": "@Coord3",
@@ -431,7 +431,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 72,
+                            "thunk": 70,
                             "cxx": "cutlass::Coord<3>::operator+=(const cutlass::Coord<3> &)",
                             "parameters": {"b": "=@Coord3"},
                             "result": "&@Coord3",
@@ -442,7 +442,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 73,
+                            "thunk": 71,
                             "cxx": "cutlass::Coord<3>::operator-=(const cutlass::Coord<3> &)",
                             "parameters": {"b": "=@Coord3"},
                             "result": "&@Coord3",
@@ -453,7 +453,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 74,
+                            "thunk": 72,
                             "cxx": "cutlass::Coord<3>::operator*=(const cutlass::Coord<3> &)",
                             "parameters": {"b": "=@Coord3"},
                             "result": "&@Coord3",
@@ -464,7 +464,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 75,
+                            "thunk": 73,
                             "cxx": "cutlass::Coord<3>::operator/=(const cutlass::Coord<3> &)",
                             "parameters": {"b": "=@Coord3"},
                             "result": "&@Coord3",
@@ -475,7 +475,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 76,
+                            "thunk": 74,
                             "cxx": "cutlass::Coord<3>::operator[](int)",
                             "parameters": {"dim": "i32"},
                             "result": "&i32",
@@ -486,13 +486,13 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 77,
+                            "thunk": 75,
                             "cxx": "cutlass::Coord<3>::dot(const cutlass::Coord<3> &)",
                             "parameters": {"b": "=@Coord3"},
                             "result": "i64",
                         },
                         {
-                            "thunk": 78,
+                            "thunk": 76,
                             "cxx": "cutlass::Coord<3>::dot(const cutlass::Coord<3> &, long)",
                             "parameters": {"b": "=@Coord3", "sum": "i64"},
                             "result": "i64",
@@ -503,7 +503,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 79,
+                            "thunk": 77,
                             "cxx": "cutlass::Coord<3>::at(int)",
                             "parameters": {"dim": "i32"},
                             "result": "&i32",
@@ -514,7 +514,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 80,
+                            "thunk": 78,
                             "cxx": "cutlass::Coord<3>::operator==(const cutlass::Coord<3> &)",
                             "parameters": {"b": "=@Coord3"},
                             "result": "bool",
@@ -525,7 +525,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 81,
+                            "thunk": 79,
                             "cxx": "cutlass::Coord<3>::operator!=(const cutlass::Coord<3> &)",
                             "parameters": {"b": "=@Coord3"},
                             "result": "bool",
@@ -536,13 +536,13 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 82,
+                            "thunk": 80,
                             "cxx": "cutlass::Coord<3>::clamp(const cutlass::Coord<3> &)",
                             "parameters": {"max": "=@Coord3"},
                             "result": "&@Coord3",
                         },
                         {
-                            "thunk": 83,
+                            "thunk": 81,
                             "cxx": "cutlass::Coord<3>::clamp(const cutlass::Coord<3> &, const cutlass::Coord<3> &)",
                             "parameters": {"max": "=@Coord3", "min": "=@Coord3"},
                             "result": "&@Coord3",
@@ -553,7 +553,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 84,
+                            "thunk": 82,
                             "cxx": "cutlass::Coord<3>::sum()",
                             "parameters": {},
                             "result": "i32",
@@ -564,7 +564,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 85,
+                            "thunk": 83,
                             "cxx": "cutlass::Coord<3>::product()",
                             "parameters": {},
                             "result": "i64",
@@ -575,7 +575,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 86,
+                            "thunk": 84,
                             "cxx": "cutlass::Coord<3>::operator<(const cutlass::Coord<3> &)",
                             "parameters": {"b": "=@Coord3"},
                             "result": "bool",
@@ -586,7 +586,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 87,
+                            "thunk": 85,
                             "cxx": "cutlass::Coord<3>::operator<=(const cutlass::Coord<3> &)",
                             "parameters": {"b": "=@Coord3"},
                             "result": "bool",
@@ -597,7 +597,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 88,
+                            "thunk": 86,
                             "cxx": "cutlass::Coord<3>::operator>(const cutlass::Coord<3> &)",
                             "parameters": {"b": "=@Coord3"},
                             "result": "bool",
@@ -608,7 +608,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 89,
+                            "thunk": 87,
                             "cxx": "cutlass::Coord<3>::operator>=(const cutlass::Coord<3> &)",
                             "parameters": {"b": "=@Coord3"},
                             "result": "bool",
@@ -625,21 +625,21 @@ _bindings = _Bindings(
                     "kind": "init",
                     "overloads": [
                         {
-                            "thunk": 90,
+                            "thunk": 88,
                             "cxx": "cutlass::Coord<4>::Coord()",
                             "parameters": {},
                             "result": "@Coord4",
                             "explicit": True,
                         },
                         {
-                            "thunk": 91,
+                            "thunk": 89,
                             "cxx": "cutlass::Coord<4>::Coord(int)",
                             "parameters": {"value": "i32"},
                             "result": "@Coord4",
                             "explicit": True,
                         },
                         {
-                            "thunk": 92,
+                            "thunk": 90,
                             "cxx": "cutlass::Coord<4>::Coord(const int (&)[4])",
                             "parameters": {"idx": "=[4]i32"},
                             "result": "@Coord4",
@@ -650,7 +650,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 93,
+                            "thunk": 91,
                             "cxx": "cutlass::Coord<4>::min_dim_index()",
                             "parameters": {},
                             "result": "i32",
@@ -661,7 +661,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 94,
+                            "thunk": 92,
                             "cxx": "cutlass::Coord<4>::max_dim_index()",
                             "parameters": {},
                             "result": "i32",
@@ -672,7 +672,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 95,
+                            "thunk": 93,
                             "cxx": "cutlass::Coord<4>::operator bool()",
                             "parameters": {},
                             "result": "bool",
@@ -684,7 +684,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 96,
+                            "thunk": 94,
                             "cxx": "cutlass::Coord<4>::operator+(const cutlass::Coord<4> &)",
                             "parameters": {"b": "=@Coord4"},
                             "result": "@Coord4",
@@ -695,7 +695,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 97,
+                            "thunk": 95,
                             "cxx": "cutlass::Coord<4>::operator-(const cutlass::Coord<4> &)",
                             "parameters": {"b": "=@Coord4"},
                             "result": "@Coord4",
@@ -706,7 +706,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 98,
+                            "thunk": 96,
                             "cxx": "cutlass::Coord<4>::operator*(const cutlass::Coord<4> &)",
                             "parameters": {"b": "=@Coord4"},
                             "result": "@Coord4",
@@ -717,7 +717,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 99,
+                            "thunk": 97,
                             "cxx": "cutlass::Coord<4>::operator/(const cutlass::Coord<4> &)",
                             "parameters": {"b": "=@Coord4"},
                             "result": "@Coord4",
@@ -728,7 +728,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 100,
+                            "thunk": 98,
                             "cxx": "cutlass::Coord<4>::operator+=(const cutlass::Coord<4> &)",
                             "parameters": {"b": "=@Coord4"},
                             "result": "&@Coord4",
@@ -739,7 +739,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 101,
+                            "thunk": 99,
                             "cxx": "cutlass::Coord<4>::operator-=(const cutlass::Coord<4> &)",
                             "parameters": {"b": "=@Coord4"},
                             "result": "&@Coord4",
@@ -750,7 +750,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 102,
+                            "thunk": 100,
                             "cxx": "cutlass::Coord<4>::operator*=(const cutlass::Coord<4> &)",
                             "parameters": {"b": "=@Coord4"},
                             "result": "&@Coord4",
@@ -761,7 +761,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 103,
+                            "thunk": 101,
                             "cxx": "cutlass::Coord<4>::operator/=(const cutlass::Coord<4> &)",
                             "parameters": {"b": "=@Coord4"},
                             "result": "&@Coord4",
@@ -772,7 +772,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 104,
+                            "thunk": 102,
                             "cxx": "cutlass::Coord<4>::operator[](int)",
                             "parameters": {"dim": "i32"},
                             "result": "&i32",
@@ -783,13 +783,13 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 105,
+                            "thunk": 103,
                             "cxx": "cutlass::Coord<4>::dot(const cutlass::Coord<4> &)",
                             "parameters": {"b": "=@Coord4"},
                             "result": "i64",
                         },
                         {
-                            "thunk": 106,
+                            "thunk": 104,
                             "cxx": "cutlass::Coord<4>::dot(const cutlass::Coord<4> &, long)",
                             "parameters": {"b": "=@Coord4", "sum": "i64"},
                             "result": "i64",
@@ -800,7 +800,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 107,
+                            "thunk": 105,
                             "cxx": "cutlass::Coord<4>::at(int)",
                             "parameters": {"dim": "i32"},
                             "result": "&i32",
@@ -811,7 +811,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 108,
+                            "thunk": 106,
                             "cxx": "cutlass::Coord<4>::operator==(const cutlass::Coord<4> &)",
                             "parameters": {"b": "=@Coord4"},
                             "result": "bool",
@@ -822,7 +822,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 109,
+                            "thunk": 107,
                             "cxx": "cutlass::Coord<4>::operator!=(const cutlass::Coord<4> &)",
                             "parameters": {"b": "=@Coord4"},
                             "result": "bool",
@@ -833,13 +833,13 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 110,
+                            "thunk": 108,
                             "cxx": "cutlass::Coord<4>::clamp(const cutlass::Coord<4> &)",
                             "parameters": {"max": "=@Coord4"},
                             "result": "&@Coord4",
                         },
                         {
-                            "thunk": 111,
+                            "thunk": 109,
                             "cxx": "cutlass::Coord<4>::clamp(const cutlass::Coord<4> &, const cutlass::Coord<4> &)",
                             "parameters": {"max": "=@Coord4", "min": "=@Coord4"},
                             "result": "&@Coord4",
@@ -850,7 +850,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 112,
+                            "thunk": 110,
                             "cxx": "cutlass::Coord<4>::sum()",
                             "parameters": {},
                             "result": "i32",
@@ -861,7 +861,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 113,
+                            "thunk": 111,
                             "cxx": "cutlass::Coord<4>::product()",
                             "parameters": {},
                             "result": "i64",
@@ -872,7 +872,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 114,
+                            "thunk": 112,
                             "cxx": "cutlass::Coord<4>::operator<(const cutlass::Coord<4> &)",
                             "parameters": {"b": "=@Coord4"},
                             "result": "bool",
@@ -883,7 +883,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 115,
+                            "thunk": 113,
                             "cxx": "cutlass::Coord<4>::operator<=(const cutlass::Coord<4> &)",
                             "parameters": {"b": "=@Coord4"},
                             "result": "bool",
@@ -894,7 +894,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 116,
+                            "thunk": 114,
                             "cxx": "cutlass::Coord<4>::operator>(const cutlass::Coord<4> &)",
                             "parameters": {"b": "=@Coord4"},
                             "result": "bool",
@@ -905,7 +905,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 117,
+                            "thunk": 115,
                             "cxx": "cutlass::Coord<4>::operator>=(const cutlass::Coord<4> &)",
                             "parameters": {"b": "=@Coord4"},
                             "result": "bool",
@@ -922,21 +922,21 @@ _bindings = _Bindings(
                     "kind": "init",
                     "overloads": [
                         {
-                            "thunk": 118,
+                            "thunk": 116,
                             "cxx": "cutlass::Coord<5>::Coord()",
                             "parameters": {},
                             "result": "@Coord5",
                             "explicit": True,
                         },
                         {
-                            "thunk": 119,
+                            "thunk": 117,
                             "cxx": "cutlass::Coord<5>::Coord(int)",
                             "parameters": {"value": "i32"},
                             "result": "@Coord5",
                             "explicit": True,
                         },
                         {
-                            "thunk": 120,
+                            "thunk": 118,
                             "cxx": "cutlass::Coord<5>::Coord(const int (&)[5])",
                             "parameters": {"idx": "=[5]i32"},
                             "result": "@Coord5",
@@ -947,7 +947,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 121,
+                            "thunk": 119,
                             "cxx": "cutlass::Coord<5>::min_dim_index()",
                             "parameters": {},
                             "result": "i32",
@@ -958,7 +958,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 122,
+                            "thunk": 120,
                             "cxx": "cutlass::Coord<5>::max_dim_index()",
                             "parameters": {},
                             "result": "i32",
@@ -969,7 +969,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 123,
+                            "thunk": 121,
                             "cxx": "cutlass::Coord<5>::operator bool()",
                             "parameters": {},
                             "result": "bool",
@@ -981,7 +981,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 124,
+                            "thunk": 122,
                             "cxx": "cutlass::Coord<5>::operator+(const cutlass::Coord<5> &)",
                             "parameters": {"b": "=@Coord5"},
                             "result": "@Coord5",
@@ -992,7 +992,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 125,
+                            "thunk": 123,
                             "cxx": "cutlass::Coord<5>::operator-(const cutlass::Coord<5> &)",
                             "parameters": {"b": "=@Coord5"},
                             "result": "@Coord5",
@@ -1003,7 +1003,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 126,
+                            "thunk": 124,
                             "cxx": "cutlass::Coord<5>::operator*(const cutlass::Coord<5> &)",
                             "parameters": {"b": "=@Coord5"},
                             "result": "@Coord5",
@@ -1014,7 +1014,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 127,
+                            "thunk": 125,
                             "cxx": "cutlass::Coord<5>::operator/(const cutlass::Coord<5> &)",
                             "parameters": {"b": "=@Coord5"},
                             "result": "@Coord5",
@@ -1025,7 +1025,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 128,
+                            "thunk": 126,
                             "cxx": "cutlass::Coord<5>::operator+=(const cutlass::Coord<5> &)",
                             "parameters": {"b": "=@Coord5"},
                             "result": "&@Coord5",
@@ -1036,7 +1036,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 129,
+                            "thunk": 127,
                             "cxx": "cutlass::Coord<5>::operator-=(const cutlass::Coord<5> &)",
                             "parameters": {"b": "=@Coord5"},
                             "result": "&@Coord5",
@@ -1047,7 +1047,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 130,
+                            "thunk": 128,
                             "cxx": "cutlass::Coord<5>::operator*=(const cutlass::Coord<5> &)",
                             "parameters": {"b": "=@Coord5"},
                             "result": "&@Coord5",
@@ -1058,7 +1058,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 131,
+                            "thunk": 129,
                             "cxx": "cutlass::Coord<5>::operator/=(const cutlass::Coord<5> &)",
                             "parameters": {"b": "=@Coord5"},
                             "result": "&@Coord5",
@@ -1069,7 +1069,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 132,
+                            "thunk": 130,
                             "cxx": "cutlass::Coord<5>::operator[](int)",
                             "parameters": {"dim": "i32"},
                             "result": "&i32",
@@ -1080,13 +1080,13 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 133,
+                            "thunk": 131,
                             "cxx": "cutlass::Coord<5>::dot(const cutlass::Coord<5> &)",
                             "parameters": {"b": "=@Coord5"},
                             "result": "i64",
                         },
                         {
-                            "thunk": 134,
+                            "thunk": 132,
                             "cxx": "cutlass::Coord<5>::dot(const cutlass::Coord<5> &, long)",
                             "parameters": {"b": "=@Coord5", "sum": "i64"},
                             "result": "i64",
@@ -1097,7 +1097,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 135,
+                            "thunk": 133,
                             "cxx": "cutlass::Coord<5>::at(int)",
                             "parameters": {"dim": "i32"},
                             "result": "&i32",
@@ -1108,7 +1108,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 136,
+                            "thunk": 134,
                             "cxx": "cutlass::Coord<5>::operator==(const cutlass::Coord<5> &)",
                             "parameters": {"b": "=@Coord5"},
                             "result": "bool",
@@ -1119,7 +1119,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 137,
+                            "thunk": 135,
                             "cxx": "cutlass::Coord<5>::operator!=(const cutlass::Coord<5> &)",
                             "parameters": {"b": "=@Coord5"},
                             "result": "bool",
@@ -1130,13 +1130,13 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 138,
+                            "thunk": 136,
                             "cxx": "cutlass::Coord<5>::clamp(const cutlass::Coord<5> &)",
                             "parameters": {"max": "=@Coord5"},
                             "result": "&@Coord5",
                         },
                         {
-                            "thunk": 139,
+                            "thunk": 137,
                             "cxx": "cutlass::Coord<5>::clamp(const cutlass::Coord<5> &, const cutlass::Coord<5> &)",
                             "parameters": {"max": "=@Coord5", "min": "=@Coord5"},
                             "result": "&@Coord5",
@@ -1147,7 +1147,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 140,
+                            "thunk": 138,
                             "cxx": "cutlass::Coord<5>::sum()",
                             "parameters": {},
                             "result": "i32",
@@ -1158,7 +1158,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 141,
+                            "thunk": 139,
                             "cxx": "cutlass::Coord<5>::product()",
                             "parameters": {},
                             "result": "i64",
@@ -1169,7 +1169,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 142,
+                            "thunk": 140,
                             "cxx": "cutlass::Coord<5>::operator<(const cutlass::Coord<5> &)",
                             "parameters": {"b": "=@Coord5"},
                             "result": "bool",
@@ -1180,7 +1180,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 143,
+                            "thunk": 141,
                             "cxx": "cutlass::Coord<5>::operator<=(const cutlass::Coord<5> &)",
                             "parameters": {"b": "=@Coord5"},
                             "result": "bool",
@@ -1191,7 +1191,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 144,
+                            "thunk": 142,
                             "cxx": "cutlass::Coord<5>::operator>(const cutlass::Coord<5> &)",
                             "parameters": {"b": "=@Coord5"},
                             "result": "bool",
@@ -1202,7 +1202,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 145,
+                            "thunk": 143,
                             "cxx": "cutlass::Coord<5>::operator>=(const cutlass::Coord<5> &)",
                             "parameters": {"b": "=@Coord5"},
                             "result": "bool",
@@ -1219,21 +1219,21 @@ _bindings = _Bindings(
                     "kind": "init",
                     "overloads": [
                         {
-                            "thunk": 146,
+                            "thunk": 144,
                             "cxx": "cutlass::Coord<1, long>::Coord()",
                             "parameters": {},
                             "result": "@LongCoord1",
                             "explicit": True,
                         },
                         {
-                            "thunk": 147,
+                            "thunk": 145,
                             "cxx": "cutlass::Coord<1, long>::Coord(long)",
                             "parameters": {"value": "i64"},
                             "result": "@LongCoord1",
                             "explicit": True,
                         },
                         {
-                            "thunk": 148,
+                            "thunk": 146,
                             "cxx": "cutlass::Coord<1, long>::Coord(const long (&)[1])",
                             "parameters": {"idx": "=[1]i64"},
                             "result": "@LongCoord1",
@@ -1244,7 +1244,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 149,
+                            "thunk": 147,
                             "cxx": "cutlass::Coord<1, long>::min_dim_index()",
                             "parameters": {},
                             "result": "i32",
@@ -1255,7 +1255,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 150,
+                            "thunk": 148,
                             "cxx": "cutlass::Coord<1, long>::max_dim_index()",
                             "parameters": {},
                             "result": "i32",
@@ -1266,7 +1266,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 151,
+                            "thunk": 149,
                             "cxx": "cutlass::Coord<1, long>::operator bool()",
                             "parameters": {},
                             "result": "bool",
@@ -1278,7 +1278,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 152,
+                            "thunk": 150,
                             "cxx": "cutlass::Coord<1, long>::operator+(const cutlass::Coord<1, long> &)",
                             "parameters": {"b": "=@LongCoord1"},
                             "result": "@LongCoord1",
@@ -1289,7 +1289,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 153,
+                            "thunk": 151,
                             "cxx": "cutlass::Coord<1, long>::operator-(const cutlass::Coord<1, long> &)",
                             "parameters": {"b": "=@LongCoord1"},
                             "result": "@LongCoord1",
@@ -1300,7 +1300,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 154,
+                            "thunk": 152,
                             "cxx": "cutlass::Coord<1, long>::operator*(const cutlass::Coord<1, long> &)",
                             "parameters": {"b": "=@LongCoord1"},
                             "result": "@LongCoord1",
@@ -1311,7 +1311,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 155,
+                            "thunk": 153,
                             "cxx": "cutlass::Coord<1, long>::operator/(const cutlass::Coord<1, long> &)",
                             "parameters": {"b": "=@LongCoord1"},
                             "result": "@LongCoord1",
@@ -1322,7 +1322,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 156,
+                            "thunk": 154,
                             "cxx": "cutlass::Coord<1, long>::operator+=(const cutlass::Coord<1, long> &)",
                             "parameters": {"b": "=@LongCoord1"},
                             "result": "&@LongCoord1",
@@ -1333,7 +1333,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 157,
+                            "thunk": 155,
                             "cxx": "cutlass::Coord<1, long>::operator-=(const cutlass::Coord<1, long> &)",
                             "parameters": {"b": "=@LongCoord1"},
                             "result": "&@LongCoord1",
@@ -1344,7 +1344,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 158,
+                            "thunk": 156,
                             "cxx": "cutlass::Coord<1, long>::operator*=(const cutlass::Coord<1, long> &)",
                             "parameters": {"b": "=@LongCoord1"},
                             "result": "&@LongCoord1",
@@ -1355,7 +1355,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 159,
+                            "thunk": 157,
                             "cxx": "cutlass::Coord<1, long>::operator/=(const cutlass::Coord<1, long> &)",
                             "parameters": {"b": "=@LongCoord1"},
                             "result": "&@LongCoord1",
@@ -1366,7 +1366,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 160,
+                            "thunk": 158,
                             "cxx": "cutlass::Coord<1, long>::operator[](int)",
                             "parameters": {"dim": "i32"},
                             "result": "&i64",
@@ -1377,13 +1377,13 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 161,
+                            "thunk": 159,
                             "cxx": "cutlass::Coord<1, long>::dot(const cutlass::Coord<1, long> &)",
                             "parameters": {"b": "=@LongCoord1"},
                             "result": "i64",
                         },
                         {
-                            "thunk": 162,
+                            "thunk": 160,
                             "cxx": "cutlass::Coord<1, long>::dot(const cutlass::Coord<1, long> &, long)",
                             "parameters": {"b": "=@LongCoord1", "sum": "i64"},
                             "result": "i64",
@@ -1394,7 +1394,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 163,
+                            "thunk": 161,
                             "cxx": "cutlass::Coord<1, long>::at(int)",
                             "parameters": {"dim": "i32"},
                             "result": "&i64",
@@ -1405,7 +1405,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 164,
+                            "thunk": 162,
                             "cxx": "cutlass::Coord<1, long>::operator==(const cutlass::Coord<1, long> &)",
                             "parameters": {"b": "=@LongCoord1"},
                             "result": "bool",
@@ -1416,7 +1416,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 165,
+                            "thunk": 163,
                             "cxx": "cutlass::Coord<1, long>::operator!=(const cutlass::Coord<1, long> &)",
                             "parameters": {"b": "=@LongCoord1"},
                             "result": "bool",
@@ -1427,13 +1427,13 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 166,
+                            "thunk": 164,
                             "cxx": "cutlass::Coord<1, long>::clamp(const cutlass::Coord<1, long> &)",
                             "parameters": {"max": "=@LongCoord1"},
                             "result": "&@LongCoord1",
                         },
                         {
-                            "thunk": 167,
+                            "thunk": 165,
                             "cxx": "cutlass::Coord<1, long>::clamp(const cutlass::Coord<1, long> &, const cutlass::Coord<1, long> &)",
                             "parameters": {"max": "=@LongCoord1", "min": "=@LongCoord1"},
                             "result": "&@LongCoord1",
@@ -1444,7 +1444,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 168,
+                            "thunk": 166,
                             "cxx": "cutlass::Coord<1, long>::sum()",
                             "parameters": {},
                             "result": "i64",
@@ -1455,7 +1455,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 169,
+                            "thunk": 167,
                             "cxx": "cutlass::Coord<1, long>::product()",
                             "parameters": {},
                             "result": "i64",
@@ -1466,7 +1466,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 170,
+                            "thunk": 168,
                             "cxx": "cutlass::Coord<1, long>::operator<(const cutlass::Coord<1, long> &)",
                             "parameters": {"b": "=@LongCoord1"},
                             "result": "bool",
@@ -1477,7 +1477,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 171,
+                            "thunk": 169,
                             "cxx": "cutlass::Coord<1, long>::operator<=(const cutlass::Coord<1, long> &)",
                             "parameters": {"b": "=@LongCoord1"},
                             "result": "bool",
@@ -1488,7 +1488,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 172,
+                            "thunk": 170,
                             "cxx": "cutlass::Coord<1, long>::operator>(const cutlass::Coord<1, long> &)",
                             "parameters": {"b": "=@LongCoord1"},
                             "result": "bool",
@@ -1499,7 +1499,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 173,
+                            "thunk": 171,
                             "cxx": "cutlass::Coord<1, long>::operator>=(const cutlass::Coord<1, long> &)",
                             "parameters": {"b": "=@LongCoord1"},
                             "result": "bool",
@@ -1516,19 +1516,19 @@ _bindings = _Bindings(
                     "kind": "init",
                     "overloads": [
                         {
-                            "thunk": 174,
+                            "thunk": 172,
                             "cxx": "cutlass::Tensor4DCoord::Tensor4DCoord()",
                             "parameters": {},
                             "result": "@Tensor4DCoord",
                         },
                         {
-                            "thunk": 175,
+                            "thunk": 173,
                             "cxx": "cutlass::Tensor4DCoord::Tensor4DCoord(const cutlass::Coord<4> &)",
                             "parameters": {"coord": "=@Coord4"},
                             "result": "@Tensor4DCoord",
                         },
                         {
-                            "thunk": 176,
+                            "thunk": 174,
                             "cxx": "cutlass::Tensor4DCoord::Tensor4DCoord(int, int, int, int)",
                             "parameters": {"n": "i32", "h": "i32", "w": "i32", "c": "i32"},
                             "result": "@Tensor4DCoord",
@@ -1539,7 +1539,7 @@ _bindings = _Bindings(
                     "kind": "property",
                     "overloads": [
                         {
-                            "thunk": 177,
+                            "thunk": 175,
                             "cxx": "cutlass::Tensor4DCoord::n()",
                             "parameters": {},
                             "result": "&i32",
@@ -1550,7 +1550,7 @@ _bindings = _Bindings(
                     "kind": "property",
                     "overloads": [
                         {
-                            "thunk": 178,
+                            "thunk": 176,
                             "cxx": "cutlass::Tensor4DCoord::h()",
                             "parameters": {},
                             "result": "&i32",
@@ -1561,7 +1561,7 @@ _bindings = _Bindings(
                     "kind": "property",
                     "overloads": [
                         {
-                            "thunk": 179,
+                            "thunk": 177,
                             "cxx": "cutlass::Tensor4DCoord::w()",
                             "parameters": {},
                             "result": "&i32",
@@ -1572,7 +1572,7 @@ _bindings = _Bindings(
                     "kind": "property",
                     "overloads": [
                         {
-                            "thunk": 180,
+                            "thunk": 178,
                             "cxx": "cutlass::Tensor4DCoord::c()",
                             "parameters": {},
                             "result": "&i32",
@@ -1583,7 +1583,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 181,
+                            "thunk": 179,
                             "cxx": "cutlass::Tensor4DCoord::operator+(const cutlass::Coord<4> &)",
                             "parameters": {"b": "=@Coord4"},
                             "result": "@Tensor4DCoord",
@@ -1594,7 +1594,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 182,
+                            "thunk": 180,
                             "cxx": "cutlass::Tensor4DCoord::operator-(const cutlass::Coord<4> &)",
                             "parameters": {"b": "=@Coord4"},
                             "result": "@Tensor4DCoord",
@@ -1605,7 +1605,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 183,
+                            "thunk": 181,
                             "cxx": "cutlass::Tensor4DCoord::operator*(const cutlass::Coord<4> &)",
                             "parameters": {"b": "=@Coord4"},
                             "result": "@Tensor4DCoord",
@@ -1616,7 +1616,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 184,
+                            "thunk": 182,
                             "cxx": "cutlass::Tensor4DCoord::operator/(const cutlass::Coord<4> &)",
                             "parameters": {"b": "=@Coord4"},
                             "result": "@Tensor4DCoord",
@@ -1627,7 +1627,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 185,
+                            "thunk": 183,
                             "cxx": "cutlass::Tensor4DCoord::operator+=(const cutlass::Coord<4> &)",
                             "parameters": {"b": "=@Coord4"},
                             "result": "&@Tensor4DCoord",
@@ -1638,7 +1638,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 186,
+                            "thunk": 184,
                             "cxx": "cutlass::Tensor4DCoord::operator-=(const cutlass::Coord<4> &)",
                             "parameters": {"b": "=@Coord4"},
                             "result": "&@Tensor4DCoord",
@@ -1649,7 +1649,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 187,
+                            "thunk": 185,
                             "cxx": "cutlass::Tensor4DCoord::operator*=(const cutlass::Coord<4> &)",
                             "parameters": {"b": "=@Coord4"},
                             "result": "&@Tensor4DCoord",
@@ -1660,7 +1660,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 188,
+                            "thunk": 186,
                             "cxx": "cutlass::Tensor4DCoord::operator/=(const cutlass::Coord<4> &)",
                             "parameters": {"b": "=@Coord4"},
                             "result": "&@Tensor4DCoord",
@@ -1682,19 +1682,19 @@ _bindings = _Bindings(
                     "kind": "init",
                     "overloads": [
                         {
-                            "thunk": 189,
+                            "thunk": 187,
                             "cxx": "cutlass::Tensor5DCoord::Tensor5DCoord()",
                             "parameters": {},
                             "result": "@Tensor5DCoord",
                         },
                         {
-                            "thunk": 190,
+                            "thunk": 188,
                             "cxx": "cutlass::Tensor5DCoord::Tensor5DCoord(const cutlass::Coord<5> &)",
                             "parameters": {"coord": "=@Coord5"},
                             "result": "@Tensor5DCoord",
                         },
                         {
-                            "thunk": 191,
+                            "thunk": 189,
                             "cxx": "cutlass::Tensor5DCoord::Tensor5DCoord(int, int, int, int, int)",
                             "parameters": {
                                 "n": "i32",
@@ -1711,7 +1711,7 @@ _bindings = _Bindings(
                     "kind": "property",
                     "overloads": [
                         {
-                            "thunk": 192,
+                            "thunk": 190,
                             "cxx": "cutlass::Tensor5DCoord::n()",
                             "parameters": {},
                             "result": "&i32",
@@ -1722,7 +1722,7 @@ _bindings = _Bindings(
                     "kind": "property",
                     "overloads": [
                         {
-                            "thunk": 193,
+                            "thunk": 191,
                             "cxx": "cutlass::Tensor5DCoord::d()",
                             "parameters": {},
                             "result": "&i32",
@@ -1733,7 +1733,7 @@ _bindings = _Bindings(
                     "kind": "property",
                     "overloads": [
                         {
-                            "thunk": 194,
+                            "thunk": 192,
                             "cxx": "cutlass::Tensor5DCoord::h()",
                             "parameters": {},
                             "result": "&i32",
@@ -1744,7 +1744,7 @@ _bindings = _Bindings(
                     "kind": "property",
                     "overloads": [
                         {
-                            "thunk": 195,
+                            "thunk": 193,
                             "cxx": "cutlass::Tensor5DCoord::w()",
                             "parameters": {},
                             "result": "&i32",
@@ -1755,7 +1755,7 @@ _bindings = _Bindings(
                     "kind": "property",
                     "overloads": [
                         {
-                            "thunk": 196,
+                            "thunk": 194,
                             "cxx": "cutlass::Tensor5DCoord::c()",
                             "parameters": {},
                             "result": "&i32",
@@ -1766,7 +1766,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 197,
+                            "thunk": 195,
                             "cxx": "cutlass::Tensor5DCoord::operator+(const cutlass::Coord<5> &)",
                             "parameters": {"b": "=@Coord5"},
                             "result": "@Tensor5DCoord",
@@ -1777,7 +1777,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 198,
+                            "thunk": 196,
                             "cxx": "cutlass::Tensor5DCoord::operator-(const cutlass::Coord<5> &)",
                             "parameters": {"b": "=@Coord5"},
                             "result": "@Tensor5DCoord",
@@ -1788,7 +1788,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 199,
+                            "thunk": 197,
                             "cxx": "cutlass::Tensor5DCoord::operator*(const cutlass::Coord<5> &)",
                             "parameters": {"b": "=@Coord5"},
                             "result": "@Tensor5DCoord",
@@ -1799,7 +1799,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 200,
+                            "thunk": 198,
                             "cxx": "cutlass::Tensor5DCoord::operator/(const cutlass::Coord<5> &)",
                             "parameters": {"b": "=@Coord5"},
                             "result": "@Tensor5DCoord",
@@ -1810,7 +1810,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 201,
+                            "thunk": 199,
                             "cxx": "cutlass::Tensor5DCoord::operator+=(const cutlass::Coord<5> &)",
                             "parameters": {"b": "=@Coord5"},
                             "result": "&@Tensor5DCoord",
@@ -1821,7 +1821,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 202,
+                            "thunk": 200,
                             "cxx": "cutlass::Tensor5DCoord::operator-=(const cutlass::Coord<5> &)",
                             "parameters": {"b": "=@Coord5"},
                             "result": "&@Tensor5DCoord",
@@ -1832,7 +1832,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 203,
+                            "thunk": 201,
                             "cxx": "cutlass::Tensor5DCoord::operator*=(const cutlass::Coord<5> &)",
                             "parameters": {"b": "=@Coord5"},
                             "result": "&@Tensor5DCoord",
@@ -1843,7 +1843,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 204,
+                            "thunk": 202,
                             "cxx": "cutlass::Tensor5DCoord::operator/=(const cutlass::Coord<5> &)",
                             "parameters": {"b": "=@Coord5"},
                             "result": "&@Tensor5DCoord",
@@ -1866,19 +1866,19 @@ _bindings = _Bindings(
                     "kind": "init",
                     "overloads": [
                         {
-                            "thunk": 205,
+                            "thunk": 203,
                             "cxx": "cutlass::MatrixCoord::MatrixCoord()",
                             "parameters": {},
                             "result": "@MatrixCoord",
                         },
                         {
-                            "thunk": 206,
+                            "thunk": 204,
                             "cxx": "cutlass::MatrixCoord::MatrixCoord(const cutlass::Coord<2> &)",
                             "parameters": {"coord": "=@Coord2"},
                             "result": "@MatrixCoord",
                         },
                         {
-                            "thunk": 207,
+                            "thunk": 205,
                             "cxx": "cutlass::MatrixCoord::MatrixCoord(int, int)",
                             "parameters": {"row": "i32", "column": "i32"},
                             "result": "@MatrixCoord",
@@ -1889,7 +1889,7 @@ _bindings = _Bindings(
                     "kind": "property",
                     "overloads": [
                         {
-                            "thunk": 208,
+                            "thunk": 206,
                             "cxx": "cutlass::MatrixCoord::row()",
                             "parameters": {},
                             "result": "&i32",
@@ -1900,7 +1900,7 @@ _bindings = _Bindings(
                     "kind": "property",
                     "overloads": [
                         {
-                            "thunk": 209,
+                            "thunk": 207,
                             "cxx": "cutlass::MatrixCoord::column()",
                             "parameters": {},
                             "result": "&i32",
@@ -1911,7 +1911,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 210,
+                            "thunk": 208,
                             "cxx": "cutlass::MatrixCoord::operator+(const cutlass::Coord<2> &)",
                             "parameters": {"b": "=@Coord2"},
                             "result": "@MatrixCoord",
@@ -1922,7 +1922,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 211,
+                            "thunk": 209,
                             "cxx": "cutlass::MatrixCoord::operator-(const cutlass::Coord<2> &)",
                             "parameters": {"b": "=@Coord2"},
                             "result": "@MatrixCoord",
@@ -1933,7 +1933,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 212,
+                            "thunk": 210,
                             "cxx": "cutlass::MatrixCoord::operator*(const cutlass::Coord<2> &)",
                             "parameters": {"b": "=@Coord2"},
                             "result": "@MatrixCoord",
@@ -1944,7 +1944,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 213,
+                            "thunk": 211,
                             "cxx": "cutlass::MatrixCoord::operator/(const cutlass::Coord<2> &)",
                             "parameters": {"b": "=@Coord2"},
                             "result": "@MatrixCoord",
@@ -1955,7 +1955,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 214,
+                            "thunk": 212,
                             "cxx": "cutlass::MatrixCoord::operator+=(const cutlass::Coord<2> &)",
                             "parameters": {"b": "=@Coord2"},
                             "result": "&@MatrixCoord",
@@ -1966,7 +1966,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 215,
+                            "thunk": 213,
                             "cxx": "cutlass::MatrixCoord::operator-=(const cutlass::Coord<2> &)",
                             "parameters": {"b": "=@Coord2"},
                             "result": "&@MatrixCoord",
@@ -1977,7 +1977,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 216,
+                            "thunk": 214,
                             "cxx": "cutlass::MatrixCoord::operator*=(const cutlass::Coord<2> &)",
                             "parameters": {"b": "=@Coord2"},
                             "result": "&@MatrixCoord",
@@ -1988,7 +1988,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 217,
+                            "thunk": 215,
                             "cxx": "cutlass::MatrixCoord::operator/=(const cutlass::Coord<2> &)",
                             "parameters": {"b": "=@Coord2"},
                             "result": "&@MatrixCoord",
@@ -2004,19 +2004,19 @@ _bindings = _Bindings(
                     "kind": "init",
                     "overloads": [
                         {
-                            "thunk": 218,
+                            "thunk": 216,
                             "cxx": "cutlass::gemm::GemmCoord::GemmCoord()",
                             "parameters": {},
                             "result": "@GemmCoord",
                         },
                         {
-                            "thunk": 219,
+                            "thunk": 217,
                             "cxx": "cutlass::gemm::GemmCoord::GemmCoord(const cutlass::Coord<3> &)",
                             "parameters": {"coord": "=@Coord3"},
                             "result": "@GemmCoord",
                         },
                         {
-                            "thunk": 220,
+                            "thunk": 218,
                             "cxx": "cutlass::gemm::GemmCoord::GemmCoord(int, int, int)",
                             "parameters": {"m": "i32", "n": "i32", "k": "i32"},
                             "result": "@GemmCoord",
@@ -2027,7 +2027,7 @@ _bindings = _Bindings(
                     "kind": "property",
                     "overloads": [
                         {
-                            "thunk": 221,
+                            "thunk": 219,
                             "cxx": "cutlass::gemm::GemmCoord::m()",
                             "parameters": {},
                             "result": "&i32",
@@ -2038,7 +2038,7 @@ _bindings = _Bindings(
                     "kind": "property",
                     "overloads": [
                         {
-                            "thunk": 222,
+                            "thunk": 220,
                             "cxx": "cutlass::gemm::GemmCoord::n()",
                             "parameters": {},
                             "result": "&i32",
@@ -2049,7 +2049,7 @@ _bindings = _Bindings(
                     "kind": "property",
                     "overloads": [
                         {
-                            "thunk": 223,
+                            "thunk": 221,
                             "cxx": "cutlass::gemm::GemmCoord::k()",
                             "parameters": {},
                             "result": "&i32",
@@ -2060,7 +2060,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 224,
+                            "thunk": 222,
                             "cxx": "cutlass::gemm::GemmCoord::mnk()",
                             "parameters": {},
                             "result": "@Coord3",
@@ -2071,7 +2071,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 225,
+                            "thunk": 223,
                             "cxx": "cutlass::gemm::GemmCoord::knm()",
                             "parameters": {},
                             "result": "@Coord3",
@@ -2082,7 +2082,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 226,
+                            "thunk": 224,
                             "cxx": "cutlass::gemm::GemmCoord::nm()",
                             "parameters": {},
                             "result": "@Coord2",
@@ -2093,7 +2093,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 227,
+                            "thunk": 225,
                             "cxx": "cutlass::gemm::GemmCoord::mn()",
                             "parameters": {},
                             "result": "@Coord2",
@@ -2104,7 +2104,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 228,
+                            "thunk": 226,
                             "cxx": "cutlass::gemm::GemmCoord::mk()",
                             "parameters": {},
                             "result": "@Coord2",
@@ -2115,7 +2115,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 229,
+                            "thunk": 227,
                             "cxx": "cutlass::gemm::GemmCoord::km()",
                             "parameters": {},
                             "result": "@Coord2",
@@ -2126,7 +2126,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 230,
+                            "thunk": 228,
                             "cxx": "cutlass::gemm::GemmCoord::nk()",
                             "parameters": {},
                             "result": "@Coord2",
@@ -2137,7 +2137,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 231,
+                            "thunk": 229,
                             "cxx": "cutlass::gemm::GemmCoord::kn()",
                             "parameters": {},
                             "result": "@Coord2",
@@ -2148,7 +2148,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 232,
+                            "thunk": 230,
                             "cxx": "cutlass::gemm::GemmCoord::operator+(const cutlass::Coord<3> &)",
                             "parameters": {"b": "=@Coord3"},
                             "result": "@GemmCoord",
@@ -2159,7 +2159,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 233,
+                            "thunk": 231,
                             "cxx": "cutlass::gemm::GemmCoord::operator-(const cutlass::Coord<3> &)",
                             "parameters": {"b": "=@Coord3"},
                             "result": "@GemmCoord",
@@ -2170,7 +2170,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 234,
+                            "thunk": 232,
                             "cxx": "cutlass::gemm::GemmCoord::operator*(const cutlass::Coord<3> &)",
                             "parameters": {"b": "=@Coord3"},
                             "result": "@GemmCoord",
@@ -2181,7 +2181,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 235,
+                            "thunk": 233,
                             "cxx": "cutlass::gemm::GemmCoord::operator/(const cutlass::Coord<3> &)",
                             "parameters": {"b": "=@Coord3"},
                             "result": "@GemmCoord",
@@ -2192,7 +2192,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 236,
+                            "thunk": 234,
                             "cxx": "cutlass::gemm::GemmCoord::operator+=(const cutlass::Coord<3> &)",
                             "parameters": {"b": "=@Coord3"},
                             "result": "&@GemmCoord",
@@ -2203,7 +2203,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 237,
+                            "thunk": 235,
                             "cxx": "cutlass::gemm::GemmCoord::operator-=(const cutlass::Coord<3> &)",
                             "parameters": {"b": "=@Coord3"},
                             "result": "&@GemmCoord",
@@ -2214,7 +2214,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 238,
+                            "thunk": 236,
                             "cxx": "cutlass::gemm::GemmCoord::operator*=(const cutlass::Coord<3> &)",
                             "parameters": {"b": "=@Coord3"},
                             "result": "&@GemmCoord",
@@ -2225,7 +2225,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 239,
+                            "thunk": 237,
                             "cxx": "cutlass::gemm::GemmCoord::operator/=(const cutlass::Coord<3> &)",
                             "parameters": {"b": "=@Coord3"},
                             "result": "&@GemmCoord",
@@ -2246,19 +2246,19 @@ _bindings = _Bindings(
                     "kind": "init",
                     "overloads": [
                         {
-                            "thunk": 240,
+                            "thunk": 238,
                             "cxx": "cutlass::layout::TensorNHWC::TensorNHWC()",
                             "parameters": {},
                             "result": "@TensorNHWC",
                         },
                         {
-                            "thunk": 241,
+                            "thunk": 239,
                             "cxx": "cutlass::layout::TensorNHWC::TensorNHWC(const cutlass::Coord<3> &)",
                             "parameters": {"stride": "=@Coord3"},
                             "result": "@TensorNHWC",
                         },
                         {
-                            "thunk": 242,
+                            "thunk": 240,
                             "cxx": "cutlass::layout::TensorNHWC::TensorNHWC(int, int, int)",
                             "parameters": {"stride_w": "i32", "stride_h": "i32", "stride_n": "i32"},
                             "result": "@TensorNHWC",
@@ -2269,7 +2269,7 @@ _bindings = _Bindings(
                     "kind": "static",
                     "overloads": [
                         {
-                            "thunk": 243,
+                            "thunk": 241,
                             "cxx": "cutlass::layout::TensorNHWC::packed(const cutlass::Tensor4DCoord &)",
                             "parameters": {"extent": "=@Tensor4DCoord"},
                             "result": "@TensorNHWC",
@@ -2280,7 +2280,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 244,
+                            "thunk": 242,
                             "cxx": "cutlass::layout::TensorNHWC::operator()(const cutlass::Tensor4DCoord &)",
                             "parameters": {"coord": "=@Tensor4DCoord"},
                             "result": "i64",
@@ -2291,7 +2291,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 245,
+                            "thunk": 243,
                             "cxx": "cutlass::layout::TensorNHWC::inverse(long)",
                             "parameters": {"index": "i64"},
                             "result": "@Tensor4DCoord",
@@ -2302,7 +2302,7 @@ _bindings = _Bindings(
                     "kind": "property",
                     "overloads": [
                         {
-                            "thunk": 246,
+                            "thunk": 244,
                             "cxx": "cutlass::layout::TensorNHWC::stride()",
                             "parameters": {},
                             "result": "&@Coord3",
@@ -2313,7 +2313,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 247,
+                            "thunk": 245,
                             "cxx": "cutlass::layout::TensorNHWC::capacity(const cutlass::Tensor4DCoord &)",
                             "parameters": {"extent": "=@Tensor4DCoord"},
                             "result": "i64",
@@ -2333,13 +2333,13 @@ _bindings = _Bindings(
                     "kind": "init",
                     "overloads": [
                         {
-                            "thunk": 248,
+                            "thunk": 246,
                             "cxx": "cutlass::layout::TensorNCHW::TensorNCHW()",
                             "parameters": {},
                             "result": "@TensorNCHW",
                         },
                         {
-                            "thunk": 249,
+                            "thunk": 247,
                             "cxx": "cutlass::layout::TensorNCHW::TensorNCHW(const cutlass::Coord<3> &)",
                             "parameters": {"stride": "=@Coord3"},
                             "result": "@TensorNCHW",
@@ -2350,7 +2350,7 @@ _bindings = _Bindings(
                     "kind": "static",
                     "overloads": [
                         {
-                            "thunk": 250,
+                            "thunk": 248,
                             "cxx": "cutlass::layout::TensorNCHW::packed(const cutlass::Tensor4DCoord &)",
                             "parameters": {"extent": "=@Tensor4DCoord"},
                             "result": "@TensorNCHW",
@@ -2361,7 +2361,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 251,
+                            "thunk": 249,
                             "cxx": "cutlass::layout::TensorNCHW::operator()(const cutlass::Tensor4DCoord &)",
                             "parameters": {"coord": "=@Tensor4DCoord"},
                             "result": "i64",
@@ -2372,7 +2372,7 @@ _bindings = _Bindings(
                     "kind": "property",
                     "overloads": [
                         {
-                            "thunk": 252,
+                            "thunk": 250,
                             "cxx": "cutlass::layout::TensorNCHW::stride()",
                             "parameters": {},
                             "result": "&@Coord3",
@@ -2383,7 +2383,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 253,
+                            "thunk": 251,
                             "cxx": "cutlass::layout::TensorNCHW::capacity(const cutlass::Tensor4DCoord &)",
                             "parameters": {"extent": "=@Tensor4DCoord"},
                             "result": "i64",
@@ -2403,19 +2403,19 @@ _bindings = _Bindings(
                     "kind": "init",
                     "overloads": [
                         {
-                            "thunk": 254,
+                            "thunk": 252,
                             "cxx": "cutlass::layout::RowMajor::RowMajor()",
                             "parameters": {},
                             "result": "@RowMajor",
                         },
                         {
-                            "thunk": 255,
+                            "thunk": 253,
                             "cxx": "cutlass::layout::RowMajor::RowMajor(long)",
                             "parameters": {"ldm": "i64"},
                             "result": "@RowMajor",
                         },
                         {
-                            "thunk": 256,
+                            "thunk": 254,
                             "cxx": "cutlass::layout::RowMajor::RowMajor(cutlass::Coord<1, long>)",
                             "parameters": {"stride": "@LongCoord1"},
                             "result": "@RowMajor",
@@ -2426,7 +2426,7 @@ _bindings = _Bindings(
                     "kind": "static",
                     "overloads": [
                         {
-                            "thunk": 257,
+                            "thunk": 255,
                             "cxx": "cutlass::layout::RowMajor::packed(const cutlass::MatrixCoord &)",
                             "parameters": {"extent": "=@MatrixCoord"},
                             "result": "@RowMajor",
@@ -2437,7 +2437,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 258,
+                            "thunk": 256,
                             "cxx": "cutlass::layout::RowMajor::operator()(const cutlass::MatrixCoord &)",
                             "parameters": {"coord": "=@MatrixCoord"},
                             "result": "i64",
@@ -2448,7 +2448,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 259,
+                            "thunk": 257,
                             "cxx": "cutlass::layout::RowMajor::inverse(long)",
                             "parameters": {"offset": "i64"},
                             "result": "@MatrixCoord",
@@ -2459,7 +2459,7 @@ _bindings = _Bindings(
                     "kind": "property",
                     "overloads": [
                         {
-                            "thunk": 260,
+                            "thunk": 258,
                             "cxx": "cutlass::layout::RowMajor::stride()",
                             "parameters": {},
                             "result": "&@LongCoord1",
@@ -2470,7 +2470,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 261,
+                            "thunk": 259,
                             "cxx": "cutlass::layout::RowMajor::capacity(const cutlass::MatrixCoord &)",
                             "parameters": {"extent": "=@MatrixCoord"},
                             "result": "i64",
@@ -2490,19 +2490,19 @@ _bindings = _Bindings(
                     "kind": "init",
                     "overloads": [
                         {
-                            "thunk": 262,
+                            "thunk": 260,
                             "cxx": "cutlass::layout::ColumnMajor::ColumnMajor()",
                             "parameters": {},
                             "result": "@ColumnMajor",
                         },
                         {
-                            "thunk": 263,
+                            "thunk": 261,
                             "cxx": "cutlass::layout::ColumnMajor::ColumnMajor(long)",
                             "parameters": {"ldm": "i64"},
                             "result": "@ColumnMajor",
                         },
                         {
-                            "thunk": 264,
+                            "thunk": 262,
                             "cxx": "cutlass::layout::ColumnMajor::ColumnMajor(cutlass::Coord<1, long>)",
                             "parameters": {"stride": "@LongCoord1"},
                             "result": "@ColumnMajor",
@@ -2513,7 +2513,7 @@ _bindings = _Bindings(
                     "kind": "static",
                     "overloads": [
                         {
-                            "thunk": 265,
+                            "thunk": 263,
                             "cxx": "cutlass::layout::ColumnMajor::packed(const cutlass::MatrixCoord &)",
                             "parameters": {"extent": "=@MatrixCoord"},
                             "result": "@ColumnMajor",
@@ -2524,7 +2524,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 266,
+                            "thunk": 264,
                             "cxx": "cutlass::layout::ColumnMajor::operator()(const cutlass::MatrixCoord &)",
                             "parameters": {"coord": "=@MatrixCoord"},
                             "result": "i64",
@@ -2535,7 +2535,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 267,
+                            "thunk": 265,
                             "cxx": "cutlass::layout::ColumnMajor::inverse(long)",
                             "parameters": {"offset": "i64"},
                             "result": "@MatrixCoord",
@@ -2546,7 +2546,7 @@ _bindings = _Bindings(
                     "kind": "property",
                     "overloads": [
                         {
-                            "thunk": 268,
+                            "thunk": 266,
                             "cxx": "cutlass::layout::ColumnMajor::stride()",
                             "parameters": {},
                             "result": "&@LongCoord1",
@@ -2557,7 +2557,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 269,
+                            "thunk": 267,
                             "cxx": "cutlass::layout::ColumnMajor::capacity(const cutlass::MatrixCoord &)",
                             "parameters": {"extent": "=@MatrixCoord"},
                             "result": "i64",
@@ -2577,13 +2577,13 @@ _bindings = _Bindings(
                     "kind": "init",
                     "overloads": [
                         {
-                            "thunk": 270,
+                            "thunk": 268,
                             "cxx": "cutlass::TensorRef<float, cutlass::layout::TensorNHWC>::TensorRef()",
                             "parameters": {},
                             "result": "@TensorRefF32NHWC",
                         },
                         {
-                            "thunk": 271,
+                            "thunk": 269,
                             "cxx": "cutlass::TensorRef<float, cutlass::layout::TensorNHWC>::TensorRef(float *, const cutlass::layout::TensorNHWC &)",
                             "parameters": {"ptr": "*f32", "layout": "=@TensorNHWC"},
                             "result": "@TensorRefF32NHWC",
@@ -2594,7 +2594,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 272,
+                            "thunk": 270,
                             "cxx": "cutlass::TensorRef<float, cutlass::layout::TensorNHWC>::non_const_ref()",
                             "parameters": {},
                             "result": "@TensorRefF32NHWC",
@@ -2605,19 +2605,19 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 273,
+                            "thunk": 271,
                             "cxx": "cutlass::TensorRef<float, cutlass::layout::TensorNHWC>::reset()",
                             "parameters": {},
                             "result": "void",
                         },
                         {
-                            "thunk": 274,
+                            "thunk": 272,
                             "cxx": "cutlass::TensorRef<float, cutlass::layout::TensorNHWC>::reset(float *)",
                             "parameters": {"ptr": "*f32"},
                             "result": "void",
                         },
                         {
-                            "thunk": 275,
+                            "thunk": 273,
                             "cxx": "cutlass::TensorRef<float, cutlass::layout::TensorNHWC>::reset(float *, const cutlass::layout::TensorNHWC &)",
                             "parameters": {"ptr": "*f32", "layout": "=@TensorNHWC"},
                             "result": "void",
@@ -2628,7 +2628,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 276,
+                            "thunk": 274,
                             "cxx": "cutlass::TensorRef<float, cutlass::layout::TensorNHWC>::good()",
                             "parameters": {},
                             "result": "bool",
@@ -2639,13 +2639,13 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 277,
+                            "thunk": 275,
                             "cxx": "cutlass::TensorRef<float, cutlass::layout::TensorNHWC>::data()",
                             "parameters": {},
                             "result": "*f32",
                         },
                         {
-                            "thunk": 278,
+                            "thunk": 276,
                             "cxx": "cutlass::TensorRef<float, cutlass::layout::TensorNHWC>::data(long)",
                             "parameters": {"idx": "i64"},
                             "result": "&f32",
@@ -2656,7 +2656,7 @@ _bindings = _Bindings(
                     "kind": "property",
                     "overloads": [
                         {
-                            "thunk": 279,
+                            "thunk": 277,
                             "cxx": "cutlass::TensorRef<float, cutlass::layout::TensorNHWC>::layout()",
                             "parameters": {},
                             "result": "&@TensorNHWC",
@@ -2667,7 +2667,7 @@ _bindings = _Bindings(
                     "kind": "property",
                     "overloads": [
                         {
-                            "thunk": 280,
+                            "thunk": 278,
                             "cxx": "cutlass::TensorRef<float, cutlass::layout::TensorNHWC>::stride()",
                             "parameters": {},
                             "result": "&@Coord3",
@@ -2678,7 +2678,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 281,
+                            "thunk": 279,
                             "cxx": "cutlass::TensorRef<float, cutlass::layout::TensorNHWC>::offset(const cutlass::Tensor4DCoord &)",
                             "parameters": {"coord": "=@Tensor4DCoord"},
                             "result": "i64",
@@ -2689,7 +2689,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 282,
+                            "thunk": 280,
                             "cxx": "cutlass::TensorRef<float, cutlass::layout::TensorNHWC>::at(const cutlass::Tensor4DCoord &)",
                             "parameters": {"coord": "=@Tensor4DCoord"},
                             "result": "&f32",
@@ -2700,7 +2700,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 283,
+                            "thunk": 281,
                             "cxx": "cutlass::TensorRef<float, cutlass::layout::TensorNHWC>::operator[](const cutlass::Tensor4DCoord &)",
                             "parameters": {"coord": "=@Tensor4DCoord"},
                             "result": "&f32",
@@ -2711,7 +2711,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 284,
+                            "thunk": 282,
                             "cxx": "cutlass::TensorRef<float, cutlass::layout::TensorNHWC>::add_pointer_offset(long)",
                             "parameters": {"offset": "i64"},
                             "result": "&@TensorRefF32NHWC",
@@ -2722,7 +2722,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 285,
+                            "thunk": 283,
                             "cxx": "cutlass::TensorRef<float, cutlass::layout::TensorNHWC>::add_coord_offset(const cutlass::Tensor4DCoord &)",
                             "parameters": {"coord": "=@Tensor4DCoord"},
                             "result": "&@TensorRefF32NHWC",
@@ -2733,7 +2733,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 286,
+                            "thunk": 284,
                             "cxx": "cutlass::TensorRef<float, cutlass::layout::TensorNHWC>::operator+(const cutlass::Tensor4DCoord &)",
                             "parameters": {"b": "=@Tensor4DCoord"},
                             "result": "@TensorRefF32NHWC",
@@ -2744,7 +2744,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 287,
+                            "thunk": 285,
                             "cxx": "cutlass::TensorRef<float, cutlass::layout::TensorNHWC>::operator+=(const cutlass::Tensor4DCoord &)",
                             "parameters": {"b": "=@Tensor4DCoord"},
                             "result": "&@TensorRefF32NHWC",
@@ -2755,7 +2755,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 288,
+                            "thunk": 286,
                             "cxx": "cutlass::TensorRef<float, cutlass::layout::TensorNHWC>::operator-(const cutlass::Tensor4DCoord &)",
                             "parameters": {"b": "=@Tensor4DCoord"},
                             "result": "@TensorRefF32NHWC",
@@ -2766,7 +2766,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 289,
+                            "thunk": 287,
                             "cxx": "cutlass::TensorRef<float, cutlass::layout::TensorNHWC>::operator-=(const cutlass::Tensor4DCoord &)",
                             "parameters": {"b": "=@Tensor4DCoord"},
                             "result": "&@TensorRefF32NHWC",
@@ -2788,13 +2788,13 @@ _bindings = _Bindings(
                     "kind": "init",
                     "overloads": [
                         {
-                            "thunk": 290,
+                            "thunk": 288,
                             "cxx": "cutlass::TensorRef<double, cutlass::layout::TensorNHWC>::TensorRef()",
                             "parameters": {},
                             "result": "@TensorRefF64NHWC",
                         },
                         {
-                            "thunk": 291,
+                            "thunk": 289,
                             "cxx": "cutlass::TensorRef<double, cutlass::layout::TensorNHWC>::TensorRef(double *, const cutlass::layout::TensorNHWC &)",
                             "parameters": {"ptr": "*f64", "layout": "=@TensorNHWC"},
                             "result": "@TensorRefF64NHWC",
@@ -2805,7 +2805,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 292,
+                            "thunk": 290,
                             "cxx": "cutlass::TensorRef<double, cutlass::layout::TensorNHWC>::non_const_ref()",
                             "parameters": {},
                             "result": "@TensorRefF64NHWC",
@@ -2816,19 +2816,19 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 293,
+                            "thunk": 291,
                             "cxx": "cutlass::TensorRef<double, cutlass::layout::TensorNHWC>::reset()",
                             "parameters": {},
                             "result": "void",
                         },
                         {
-                            "thunk": 294,
+                            "thunk": 292,
                             "cxx": "cutlass::TensorRef<double, cutlass::layout::TensorNHWC>::reset(double *)",
                             "parameters": {"ptr": "*f64"},
                             "result": "void",
                         },
                         {
-                            "thunk": 295,
+                            "thunk": 293,
                             "cxx": "cutlass::TensorRef<double, cutlass::layout::TensorNHWC>::reset(double *, const cutlass::layout::TensorNHWC &)",
                             "parameters": {"ptr": "*f64", "layout": "=@TensorNHWC"},
                             "result": "void",
@@ -2839,7 +2839,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 296,
+                            "thunk": 294,
                             "cxx": "cutlass::TensorRef<double, cutlass::layout::TensorNHWC>::good()",
                             "parameters": {},
                             "result": "bool",
@@ -2850,13 +2850,13 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 297,
+                            "thunk": 295,
                             "cxx": "cutlass::TensorRef<double, cutlass::layout::TensorNHWC>::data()",
                             "parameters": {},
                             "result": "*f64",
                         },
                         {
-                            "thunk": 298,
+                            "thunk": 296,
                             "cxx": "cutlass::TensorRef<double, cutlass::layout::TensorNHWC>::data(long)",
                             "parameters": {"idx": "i64"},
                             "result": "&f64",
@@ -2867,7 +2867,7 @@ _bindings = _Bindings(
                     "kind": "property",
                     "overloads": [
                         {
-                            "thunk": 299,
+                            "thunk": 297,
                             "cxx": "cutlass::TensorRef<double, cutlass::layout::TensorNHWC>::layout()",
                             "parameters": {},
                             "result": "&@TensorNHWC",
@@ -2878,7 +2878,7 @@ _bindings = _Bindings(
                     "kind": "property",
                     "overloads": [
                         {
-                            "thunk": 300,
+                            "thunk": 298,
                             "cxx": "cutlass::TensorRef<double, cutlass::layout::TensorNHWC>::stride()",
                             "parameters": {},
                             "result": "&@Coord3",
@@ -2889,7 +2889,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 301,
+                            "thunk": 299,
                             "cxx": "cutlass::TensorRef<double, cutlass::layout::TensorNHWC>::offset(const cutlass::Tensor4DCoord &)",
                             "parameters": {"coord": "=@Tensor4DCoord"},
                             "result": "i64",
@@ -2900,7 +2900,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 302,
+                            "thunk": 300,
                             "cxx": "cutlass::TensorRef<double, cutlass::layout::TensorNHWC>::at(const cutlass::Tensor4DCoord &)",
                             "parameters": {"coord": "=@Tensor4DCoord"},
                             "result": "&f64",
@@ -2911,7 +2911,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 303,
+                            "thunk": 301,
                             "cxx": "cutlass::TensorRef<double, cutlass::layout::TensorNHWC>::operator[](const cutlass::Tensor4DCoord &)",
                             "parameters": {"coord": "=@Tensor4DCoord"},
                             "result": "&f64",
@@ -2922,7 +2922,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 304,
+                            "thunk": 302,
                             "cxx": "cutlass::TensorRef<double, cutlass::layout::TensorNHWC>::add_pointer_offset(long)",
                             "parameters": {"offset": "i64"},
                             "result": "&@TensorRefF64NHWC",
@@ -2933,7 +2933,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 305,
+                            "thunk": 303,
                             "cxx": "cutlass::TensorRef<double, cutlass::layout::TensorNHWC>::add_coord_offset(const cutlass::Tensor4DCoord &)",
                             "parameters": {"coord": "=@Tensor4DCoord"},
                             "result": "&@TensorRefF64NHWC",
@@ -2944,7 +2944,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 306,
+                            "thunk": 304,
                             "cxx": "cutlass::TensorRef<double, cutlass::layout::TensorNHWC>::operator+(const cutlass::Tensor4DCoord &)",
                             "parameters": {"b": "=@Tensor4DCoord"},
                             "result": "@TensorRefF64NHWC",
@@ -2955,7 +2955,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 307,
+                            "thunk": 305,
                             "cxx": "cutlass::TensorRef<double, cutlass::layout::TensorNHWC>::operator+=(const cutlass::Tensor4DCoord &)",
                             "parameters": {"b": "=@Tensor4DCoord"},
                             "result": "&@TensorRefF64NHWC",
@@ -2966,7 +2966,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 308,
+                            "thunk": 306,
                             "cxx": "cutlass::TensorRef<double, cutlass::layout::TensorNHWC>::operator-(const cutlass::Tensor4DCoord &)",
                             "parameters": {"b": "=@Tensor4DCoord"},
                             "result": "@TensorRefF64NHWC",
@@ -2977,7 +2977,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 309,
+                            "thunk": 307,
                             "cxx": "cutlass::TensorRef<double, cutlass::layout::TensorNHWC>::operator-=(const cutlass::Tensor4DCoord &)",
                             "parameters": {"b": "=@Tensor4DCoord"},
                             "result": "&@TensorRefF64NHWC",
@@ -2999,13 +2999,13 @@ _bindings = _Bindings(
                     "kind": "init",
                     "overloads": [
                         {
-                            "thunk": 310,
+                            "thunk": 308,
                             "cxx": "cutlass::TensorRef<float, cutlass::layout::TensorNCHW>::TensorRef()",
                             "parameters": {},
                             "result": "@TensorRefF32NCHW",
                         },
                         {
-                            "thunk": 311,
+                            "thunk": 309,
                             "cxx": "cutlass::TensorRef<float, cutlass::layout::TensorNCHW>::TensorRef(float *, const cutlass::layout::TensorNCHW &)",
                             "parameters": {"ptr": "*f32", "layout": "=@TensorNCHW"},
                             "result": "@TensorRefF32NCHW",
@@ -3016,7 +3016,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 312,
+                            "thunk": 310,
                             "cxx": "cutlass::TensorRef<float, cutlass::layout::TensorNCHW>::non_const_ref()",
                             "parameters": {},
                             "result": "@TensorRefF32NCHW",
@@ -3027,19 +3027,19 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 313,
+                            "thunk": 311,
                             "cxx": "cutlass::TensorRef<float, cutlass::layout::TensorNCHW>::reset()",
                             "parameters": {},
                             "result": "void",
                         },
                         {
-                            "thunk": 314,
+                            "thunk": 312,
                             "cxx": "cutlass::TensorRef<float, cutlass::layout::TensorNCHW>::reset(float *)",
                             "parameters": {"ptr": "*f32"},
                             "result": "void",
                         },
                         {
-                            "thunk": 315,
+                            "thunk": 313,
                             "cxx": "cutlass::TensorRef<float, cutlass::layout::TensorNCHW>::reset(float *, const cutlass::layout::TensorNCHW &)",
                             "parameters": {"ptr": "*f32", "layout": "=@TensorNCHW"},
                             "result": "void",
@@ -3050,7 +3050,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 316,
+                            "thunk": 314,
                             "cxx": "cutlass::TensorRef<float, cutlass::layout::TensorNCHW>::good()",
                             "parameters": {},
                             "result": "bool",
@@ -3061,13 +3061,13 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 317,
+                            "thunk": 315,
                             "cxx": "cutlass::TensorRef<float, cutlass::layout::TensorNCHW>::data()",
                             "parameters": {},
                             "result": "*f32",
                         },
                         {
-                            "thunk": 318,
+                            "thunk": 316,
                             "cxx": "cutlass::TensorRef<float, cutlass::layout::TensorNCHW>::data(long)",
                             "parameters": {"idx": "i64"},
                             "result": "&f32",
@@ -3078,7 +3078,7 @@ _bindings = _Bindings(
                     "kind": "property",
                     "overloads": [
                         {
-                            "thunk": 319,
+                            "thunk": 317,
                             "cxx": "cutlass::TensorRef<float, cutlass::layout::TensorNCHW>::layout()",
                             "parameters": {},
                             "result": "&@TensorNCHW",
@@ -3089,7 +3089,7 @@ _bindings = _Bindings(
                     "kind": "property",
                     "overloads": [
                         {
-                            "thunk": 320,
+                            "thunk": 318,
                             "cxx": "cutlass::TensorRef<float, cutlass::layout::TensorNCHW>::stride()",
                             "parameters": {},
                             "result": "&@Coord3",
@@ -3100,7 +3100,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 321,
+                            "thunk": 319,
                             "cxx": "cutlass::TensorRef<float, cutlass::layout::TensorNCHW>::offset(const cutlass::Tensor4DCoord &)",
                             "parameters": {"coord": "=@Tensor4DCoord"},
                             "result": "i64",
@@ -3111,7 +3111,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 322,
+                            "thunk": 320,
                             "cxx": "cutlass::TensorRef<float, cutlass::layout::TensorNCHW>::at(const cutlass::Tensor4DCoord &)",
                             "parameters": {"coord": "=@Tensor4DCoord"},
                             "result": "&f32",
@@ -3122,7 +3122,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 323,
+                            "thunk": 321,
                             "cxx": "cutlass::TensorRef<float, cutlass::layout::TensorNCHW>::operator[](const cutlass::Tensor4DCoord &)",
                             "parameters": {"coord": "=@Tensor4DCoord"},
                             "result": "&f32",
@@ -3133,7 +3133,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 324,
+                            "thunk": 322,
                             "cxx": "cutlass::TensorRef<float, cutlass::layout::TensorNCHW>::add_pointer_offset(long)",
                             "parameters": {"offset": "i64"},
                             "result": "&@TensorRefF32NCHW",
@@ -3144,7 +3144,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 325,
+                            "thunk": 323,
                             "cxx": "cutlass::TensorRef<float, cutlass::layout::TensorNCHW>::add_coord_offset(const cutlass::Tensor4DCoord &)",
                             "parameters": {"coord": "=@Tensor4DCoord"},
                             "result": "&@TensorRefF32NCHW",
@@ -3155,7 +3155,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 326,
+                            "thunk": 324,
                             "cxx": "cutlass::TensorRef<float, cutlass::layout::TensorNCHW>::operator+(const cutlass::Tensor4DCoord &)",
                             "parameters": {"b": "=@Tensor4DCoord"},
                             "result": "@TensorRefF32NCHW",
@@ -3166,7 +3166,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 327,
+                            "thunk": 325,
                             "cxx": "cutlass::TensorRef<float, cutlass::layout::TensorNCHW>::operator+=(const cutlass::Tensor4DCoord &)",
                             "parameters": {"b": "=@Tensor4DCoord"},
                             "result": "&@TensorRefF32NCHW",
@@ -3177,7 +3177,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 328,
+                            "thunk": 326,
                             "cxx": "cutlass::TensorRef<float, cutlass::layout::TensorNCHW>::operator-(const cutlass::Tensor4DCoord &)",
                             "parameters": {"b": "=@Tensor4DCoord"},
                             "result": "@TensorRefF32NCHW",
@@ -3188,7 +3188,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 329,
+                            "thunk": 327,
                             "cxx": "cutlass::TensorRef<float, cutlass::layout::TensorNCHW>::operator-=(const cutlass::Tensor4DCoord &)",
                             "parameters": {"b": "=@Tensor4DCoord"},
                             "result": "&@TensorRefF32NCHW",
@@ -3210,13 +3210,13 @@ _bindings = _Bindings(
                     "kind": "init",
                     "overloads": [
                         {
-                            "thunk": 330,
+                            "thunk": 328,
                             "cxx": "cutlass::TensorRef<double, cutlass::layout::TensorNCHW>::TensorRef()",
                             "parameters": {},
                             "result": "@TensorRefF64NCHW",
                         },
                         {
-                            "thunk": 331,
+                            "thunk": 329,
                             "cxx": "cutlass::TensorRef<double, cutlass::layout::TensorNCHW>::TensorRef(double *, const cutlass::layout::TensorNCHW &)",
                             "parameters": {"ptr": "*f64", "layout": "=@TensorNCHW"},
                             "result": "@TensorRefF64NCHW",
@@ -3227,7 +3227,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 332,
+                            "thunk": 330,
                             "cxx": "cutlass::TensorRef<double, cutlass::layout::TensorNCHW>::non_const_ref()",
                             "parameters": {},
                             "result": "@TensorRefF64NCHW",
@@ -3238,19 +3238,19 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 333,
+                            "thunk": 331,
                             "cxx": "cutlass::TensorRef<double, cutlass::layout::TensorNCHW>::reset()",
                             "parameters": {},
                             "result": "void",
                         },
                         {
-                            "thunk": 334,
+                            "thunk": 332,
                             "cxx": "cutlass::TensorRef<double, cutlass::layout::TensorNCHW>::reset(double *)",
                             "parameters": {"ptr": "*f64"},
                             "result": "void",
                         },
                         {
-                            "thunk": 335,
+                            "thunk": 333,
                             "cxx": "cutlass::TensorRef<double, cutlass::layout::TensorNCHW>::reset(double *, const cutlass::layout::TensorNCHW &)",
                             "parameters": {"ptr": "*f64", "layout": "=@TensorNCHW"},
                             "result": "void",
@@ -3261,7 +3261,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 336,
+                            "thunk": 334,
                             "cxx": "cutlass::TensorRef<double, cutlass::layout::TensorNCHW>::good()",
                             "parameters": {},
                             "result": "bool",
@@ -3272,13 +3272,13 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 337,
+                            "thunk": 335,
                             "cxx": "cutlass::TensorRef<double, cutlass::layout::TensorNCHW>::data()",
                             "parameters": {},
                             "result": "*f64",
                         },
                         {
-                            "thunk": 338,
+                            "thunk": 336,
                             "cxx": "cutlass::TensorRef<double, cutlass::layout::TensorNCHW>::data(long)",
                             "parameters": {"idx": "i64"},
                             "result": "&f64",
@@ -3289,7 +3289,7 @@ _bindings = _Bindings(
                     "kind": "property",
                     "overloads": [
                         {
-                            "thunk": 339,
+                            "thunk": 337,
                             "cxx": "cutlass::TensorRef<double, cutlass::layout::TensorNCHW>::layout()",
                             "parameters": {},
                             "result": "&@TensorNCHW",
@@ -3300,7 +3300,7 @@ _bindings = _Bindings(
                     "kind": "property",
                     "overloads": [
                         {
-                            "thunk": 340,
+                            "thunk": 338,
                             "cxx": "cutlass::TensorRef<double, cutlass::layout::TensorNCHW>::stride()",
                             "parameters": {},
                             "result": "&@Coord3",
@@ -3311,7 +3311,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 341,
+                            "thunk": 339,
                             "cxx": "cutlass::TensorRef<double, cutlass::layout::TensorNCHW>::offset(const cutlass::Tensor4DCoord &)",
                             "parameters": {"coord": "=@Tensor4DCoord"},
                             "result": "i64",
@@ -3322,7 +3322,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 342,
+                            "thunk": 340,
                             "cxx": "cutlass::TensorRef<double, cutlass::layout::TensorNCHW>::at(const cutlass::Tensor4DCoord &)",
                             "parameters": {"coord": "=@Tensor4DCoord"},
                             "result": "&f64",
@@ -3333,7 +3333,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 343,
+                            "thunk": 341,
                             "cxx": "cutlass::TensorRef<double, cutlass::layout::TensorNCHW>::operator[](const cutlass::Tensor4DCoord &)",
                             "parameters": {"coord": "=@Tensor4DCoord"},
                             "result": "&f64",
@@ -3344,7 +3344,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 344,
+                            "thunk": 342,
                             "cxx": "cutlass::TensorRef<double, cutlass::layout::TensorNCHW>::add_pointer_offset(long)",
                             "parameters": {"offset": "i64"},
                             "result": "&@TensorRefF64NCHW",
@@ -3355,7 +3355,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 345,
+                            "thunk": 343,
                             "cxx": "cutlass::TensorRef<double, cutlass::layout::TensorNCHW>::add_coord_offset(const cutlass::Tensor4DCoord &)",
                             "parameters": {"coord": "=@Tensor4DCoord"},
                             "result": "&@TensorRefF64NCHW",
@@ -3366,7 +3366,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 346,
+                            "thunk": 344,
                             "cxx": "cutlass::TensorRef<double, cutlass::layout::TensorNCHW>::operator+(const cutlass::Tensor4DCoord &)",
                             "parameters": {"b": "=@Tensor4DCoord"},
                             "result": "@TensorRefF64NCHW",
@@ -3377,7 +3377,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 347,
+                            "thunk": 345,
                             "cxx": "cutlass::TensorRef<double, cutlass::layout::TensorNCHW>::operator+=(const cutlass::Tensor4DCoord &)",
                             "parameters": {"b": "=@Tensor4DCoord"},
                             "result": "&@TensorRefF64NCHW",
@@ -3388,7 +3388,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 348,
+                            "thunk": 346,
                             "cxx": "cutlass::TensorRef<double, cutlass::layout::TensorNCHW>::operator-(const cutlass::Tensor4DCoord &)",
                             "parameters": {"b": "=@Tensor4DCoord"},
                             "result": "@TensorRefF64NCHW",
@@ -3399,7 +3399,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 349,
+                            "thunk": 347,
                             "cxx": "cutlass::TensorRef<double, cutlass::layout::TensorNCHW>::operator-=(const cutlass::Tensor4DCoord &)",
                             "parameters": {"b": "=@Tensor4DCoord"},
                             "result": "&@TensorRefF64NCHW",
@@ -3421,13 +3421,13 @@ _bindings = _Bindings(
                     "kind": "init",
                     "overloads": [
                         {
-                            "thunk": 350,
+                            "thunk": 348,
                             "cxx": "cutlass::TensorRef<float, cutlass::layout::RowMajor>::TensorRef()",
                             "parameters": {},
                             "result": "@TensorRefF32RowMajor",
                         },
                         {
-                            "thunk": 351,
+                            "thunk": 349,
                             "cxx": "cutlass::TensorRef<float, cutlass::layout::RowMajor>::TensorRef(float *, const cutlass::layout::RowMajor &)",
                             "parameters": {"ptr": "*f32", "layout": "=@RowMajor"},
                             "result": "@TensorRefF32RowMajor",
@@ -3438,7 +3438,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 352,
+                            "thunk": 350,
                             "cxx": "cutlass::TensorRef<float, cutlass::layout::RowMajor>::non_const_ref()",
                             "parameters": {},
                             "result": "@TensorRefF32RowMajor",
@@ -3449,19 +3449,19 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 353,
+                            "thunk": 351,
                             "cxx": "cutlass::TensorRef<float, cutlass::layout::RowMajor>::reset()",
                             "parameters": {},
                             "result": "void",
                         },
                         {
-                            "thunk": 354,
+                            "thunk": 352,
                             "cxx": "cutlass::TensorRef<float, cutlass::layout::RowMajor>::reset(float *)",
                             "parameters": {"ptr": "*f32"},
                             "result": "void",
                         },
                         {
-                            "thunk": 355,
+                            "thunk": 353,
                             "cxx": "cutlass::TensorRef<float, cutlass::layout::RowMajor>::reset(float *, const cutlass::layout::RowMajor &)",
                             "parameters": {"ptr": "*f32", "layout": "=@RowMajor"},
                             "result": "void",
@@ -3472,7 +3472,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 356,
+                            "thunk": 354,
                             "cxx": "cutlass::TensorRef<float, cutlass::layout::RowMajor>::good()",
                             "parameters": {},
                             "result": "bool",
@@ -3483,13 +3483,13 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 357,
+                            "thunk": 355,
                             "cxx": "cutlass::TensorRef<float, cutlass::layout::RowMajor>::data()",
                             "parameters": {},
                             "result": "*f32",
                         },
                         {
-                            "thunk": 358,
+                            "thunk": 356,
                             "cxx": "cutlass::TensorRef<float, cutlass::layout::RowMajor>::data(long)",
                             "parameters": {"idx": "i64"},
                             "result": "&f32",
@@ -3500,7 +3500,7 @@ _bindings = _Bindings(
                     "kind": "property",
                     "overloads": [
                         {
-                            "thunk": 359,
+                            "thunk": 357,
                             "cxx": "cutlass::TensorRef<float, cutlass::layout::RowMajor>::layout()",
                             "parameters": {},
                             "result": "&@RowMajor",
@@ -3511,7 +3511,7 @@ _bindings = _Bindings(
                     "kind": "property",
                     "overloads": [
                         {
-                            "thunk": 360,
+                            "thunk": 358,
                             "cxx": "cutlass::TensorRef<float, cutlass::layout::RowMajor>::stride()",
                             "parameters": {},
                             "result": "&@LongCoord1",
@@ -3522,7 +3522,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 361,
+                            "thunk": 359,
                             "cxx": "cutlass::TensorRef<float, cutlass::layout::RowMajor>::offset(const cutlass::MatrixCoord &)",
                             "parameters": {"coord": "=@MatrixCoord"},
                             "result": "i64",
@@ -3533,7 +3533,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 362,
+                            "thunk": 360,
                             "cxx": "cutlass::TensorRef<float, cutlass::layout::RowMajor>::at(const cutlass::MatrixCoord &)",
                             "parameters": {"coord": "=@MatrixCoord"},
                             "result": "&f32",
@@ -3544,7 +3544,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 363,
+                            "thunk": 361,
                             "cxx": "cutlass::TensorRef<float, cutlass::layout::RowMajor>::operator[](const cutlass::MatrixCoord &)",
                             "parameters": {"coord": "=@MatrixCoord"},
                             "result": "&f32",
@@ -3555,7 +3555,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 364,
+                            "thunk": 362,
                             "cxx": "cutlass::TensorRef<float, cutlass::layout::RowMajor>::add_pointer_offset(long)",
                             "parameters": {"offset": "i64"},
                             "result": "&@TensorRefF32RowMajor",
@@ -3566,7 +3566,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 365,
+                            "thunk": 363,
                             "cxx": "cutlass::TensorRef<float, cutlass::layout::RowMajor>::add_coord_offset(const cutlass::MatrixCoord &)",
                             "parameters": {"coord": "=@MatrixCoord"},
                             "result": "&@TensorRefF32RowMajor",
@@ -3577,7 +3577,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 366,
+                            "thunk": 364,
                             "cxx": "cutlass::TensorRef<float, cutlass::layout::RowMajor>::operator+(const cutlass::MatrixCoord &)",
                             "parameters": {"b": "=@MatrixCoord"},
                             "result": "@TensorRefF32RowMajor",
@@ -3588,7 +3588,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 367,
+                            "thunk": 365,
                             "cxx": "cutlass::TensorRef<float, cutlass::layout::RowMajor>::operator+=(const cutlass::MatrixCoord &)",
                             "parameters": {"b": "=@MatrixCoord"},
                             "result": "&@TensorRefF32RowMajor",
@@ -3599,7 +3599,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 368,
+                            "thunk": 366,
                             "cxx": "cutlass::TensorRef<float, cutlass::layout::RowMajor>::operator-(const cutlass::MatrixCoord &)",
                             "parameters": {"b": "=@MatrixCoord"},
                             "result": "@TensorRefF32RowMajor",
@@ -3610,7 +3610,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 369,
+                            "thunk": 367,
                             "cxx": "cutlass::TensorRef<float, cutlass::layout::RowMajor>::operator-=(const cutlass::MatrixCoord &)",
                             "parameters": {"b": "=@MatrixCoord"},
                             "result": "&@TensorRefF32RowMajor",
@@ -3632,13 +3632,13 @@ _bindings = _Bindings(
                     "kind": "init",
                     "overloads": [
                         {
-                            "thunk": 370,
+                            "thunk": 368,
                             "cxx": "cutlass::TensorRef<double, cutlass::layout::RowMajor>::TensorRef()",
                             "parameters": {},
                             "result": "@TensorRefF64RowMajor",
                         },
                         {
-                            "thunk": 371,
+                            "thunk": 369,
                             "cxx": "cutlass::TensorRef<double, cutlass::layout::RowMajor>::TensorRef(double *, const cutlass::layout::RowMajor &)",
                             "parameters": {"ptr": "*f64", "layout": "=@RowMajor"},
                             "result": "@TensorRefF64RowMajor",
@@ -3649,7 +3649,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 372,
+                            "thunk": 370,
                             "cxx": "cutlass::TensorRef<double, cutlass::layout::RowMajor>::non_const_ref()",
                             "parameters": {},
                             "result": "@TensorRefF64RowMajor",
@@ -3660,19 +3660,19 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 373,
+                            "thunk": 371,
                             "cxx": "cutlass::TensorRef<double, cutlass::layout::RowMajor>::reset()",
                             "parameters": {},
                             "result": "void",
                         },
                         {
-                            "thunk": 374,
+                            "thunk": 372,
                             "cxx": "cutlass::TensorRef<double, cutlass::layout::RowMajor>::reset(double *)",
                             "parameters": {"ptr": "*f64"},
                             "result": "void",
                         },
                         {
-                            "thunk": 375,
+                            "thunk": 373,
                             "cxx": "cutlass::TensorRef<double, cutlass::layout::RowMajor>::reset(double *, const cutlass::layout::RowMajor &)",
                             "parameters": {"ptr": "*f64", "layout": "=@RowMajor"},
                             "result": "void",
@@ -3683,7 +3683,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 376,
+                            "thunk": 374,
                             "cxx": "cutlass::TensorRef<double, cutlass::layout::RowMajor>::good()",
                             "parameters": {},
                             "result": "bool",
@@ -3694,13 +3694,13 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 377,
+                            "thunk": 375,
                             "cxx": "cutlass::TensorRef<double, cutlass::layout::RowMajor>::data()",
                             "parameters": {},
                             "result": "*f64",
                         },
                         {
-                            "thunk": 378,
+                            "thunk": 376,
                             "cxx": "cutlass::TensorRef<double, cutlass::layout::RowMajor>::data(long)",
                             "parameters": {"idx": "i64"},
                             "result": "&f64",
@@ -3711,7 +3711,7 @@ _bindings = _Bindings(
                     "kind": "property",
                     "overloads": [
                         {
-                            "thunk": 379,
+                            "thunk": 377,
                             "cxx": "cutlass::TensorRef<double, cutlass::layout::RowMajor>::layout()",
                             "parameters": {},
                             "result": "&@RowMajor",
@@ -3722,7 +3722,7 @@ _bindings = _Bindings(
                     "kind": "property",
                     "overloads": [
                         {
-                            "thunk": 380,
+                            "thunk": 378,
                             "cxx": "cutlass::TensorRef<double, cutlass::layout::RowMajor>::stride()",
                             "parameters": {},
                             "result": "&@LongCoord1",
@@ -3733,7 +3733,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 381,
+                            "thunk": 379,
                             "cxx": "cutlass::TensorRef<double, cutlass::layout::RowMajor>::offset(const cutlass::MatrixCoord &)",
                             "parameters": {"coord": "=@MatrixCoord"},
                             "result": "i64",
@@ -3744,7 +3744,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 382,
+                            "thunk": 380,
                             "cxx": "cutlass::TensorRef<double, cutlass::layout::RowMajor>::at(const cutlass::MatrixCoord &)",
                             "parameters": {"coord": "=@MatrixCoord"},
                             "result": "&f64",
@@ -3755,7 +3755,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 383,
+                            "thunk": 381,
                             "cxx": "cutlass::TensorRef<double, cutlass::layout::RowMajor>::operator[](const cutlass::MatrixCoord &)",
                             "parameters": {"coord": "=@MatrixCoord"},
                             "result": "&f64",
@@ -3766,7 +3766,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 384,
+                            "thunk": 382,
                             "cxx": "cutlass::TensorRef<double, cutlass::layout::RowMajor>::add_pointer_offset(long)",
                             "parameters": {"offset": "i64"},
                             "result": "&@TensorRefF64RowMajor",
@@ -3777,7 +3777,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 385,
+                            "thunk": 383,
                             "cxx": "cutlass::TensorRef<double, cutlass::layout::RowMajor>::add_coord_offset(const cutlass::MatrixCoord &)",
                             "parameters": {"coord": "=@MatrixCoord"},
                             "result": "&@TensorRefF64RowMajor",
@@ -3788,7 +3788,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 386,
+                            "thunk": 384,
                             "cxx": "cutlass::TensorRef<double, cutlass::layout::RowMajor>::operator+(const cutlass::MatrixCoord &)",
                             "parameters": {"b": "=@MatrixCoord"},
                             "result": "@TensorRefF64RowMajor",
@@ -3799,7 +3799,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 387,
+                            "thunk": 385,
                             "cxx": "cutlass::TensorRef<double, cutlass::layout::RowMajor>::operator+=(const cutlass::MatrixCoord &)",
                             "parameters": {"b": "=@MatrixCoord"},
                             "result": "&@TensorRefF64RowMajor",
@@ -3810,7 +3810,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 388,
+                            "thunk": 386,
                             "cxx": "cutlass::TensorRef<double, cutlass::layout::RowMajor>::operator-(const cutlass::MatrixCoord &)",
                             "parameters": {"b": "=@MatrixCoord"},
                             "result": "@TensorRefF64RowMajor",
@@ -3821,7 +3821,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 389,
+                            "thunk": 387,
                             "cxx": "cutlass::TensorRef<double, cutlass::layout::RowMajor>::operator-=(const cutlass::MatrixCoord &)",
                             "parameters": {"b": "=@MatrixCoord"},
                             "result": "&@TensorRefF64RowMajor",
@@ -3843,13 +3843,13 @@ _bindings = _Bindings(
                     "kind": "init",
                     "overloads": [
                         {
-                            "thunk": 390,
+                            "thunk": 388,
                             "cxx": "cutlass::TensorRef<float, cutlass::layout::ColumnMajor>::TensorRef()",
                             "parameters": {},
                             "result": "@TensorRefF32ColumnMajor",
                         },
                         {
-                            "thunk": 391,
+                            "thunk": 389,
                             "cxx": "cutlass::TensorRef<float, cutlass::layout::ColumnMajor>::TensorRef(float *, const cutlass::layout::ColumnMajor &)",
                             "parameters": {"ptr": "*f32", "layout": "=@ColumnMajor"},
                             "result": "@TensorRefF32ColumnMajor",
@@ -3860,7 +3860,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 392,
+                            "thunk": 390,
                             "cxx": "cutlass::TensorRef<float, cutlass::layout::ColumnMajor>::non_const_ref()",
                             "parameters": {},
                             "result": "@TensorRefF32ColumnMajor",
@@ -3871,19 +3871,19 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 393,
+                            "thunk": 391,
                             "cxx": "cutlass::TensorRef<float, cutlass::layout::ColumnMajor>::reset()",
                             "parameters": {},
                             "result": "void",
                         },
                         {
-                            "thunk": 394,
+                            "thunk": 392,
                             "cxx": "cutlass::TensorRef<float, cutlass::layout::ColumnMajor>::reset(float *)",
                             "parameters": {"ptr": "*f32"},
                             "result": "void",
                         },
                         {
-                            "thunk": 395,
+                            "thunk": 393,
                             "cxx": "cutlass::TensorRef<float, cutlass::layout::ColumnMajor>::reset(float *, const cutlass::layout::ColumnMajor &)",
                             "parameters": {"ptr": "*f32", "layout": "=@ColumnMajor"},
                             "result": "void",
@@ -3894,7 +3894,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 396,
+                            "thunk": 394,
                             "cxx": "cutlass::TensorRef<float, cutlass::layout::ColumnMajor>::good()",
                             "parameters": {},
                             "result": "bool",
@@ -3905,13 +3905,13 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 397,
+                            "thunk": 395,
                             "cxx": "cutlass::TensorRef<float, cutlass::layout::ColumnMajor>::data()",
                             "parameters": {},
                             "result": "*f32",
                         },
                         {
-                            "thunk": 398,
+                            "thunk": 396,
                             "cxx": "cutlass::TensorRef<float, cutlass::layout::ColumnMajor>::data(long)",
                             "parameters": {"idx": "i64"},
                             "result": "&f32",
@@ -3922,7 +3922,7 @@ _bindings = _Bindings(
                     "kind": "property",
                     "overloads": [
                         {
-                            "thunk": 399,
+                            "thunk": 397,
                             "cxx": "cutlass::TensorRef<float, cutlass::layout::ColumnMajor>::layout()",
                             "parameters": {},
                             "result": "&@ColumnMajor",
@@ -3933,7 +3933,7 @@ _bindings = _Bindings(
                     "kind": "property",
                     "overloads": [
                         {
-                            "thunk": 400,
+                            "thunk": 398,
                             "cxx": "cutlass::TensorRef<float, cutlass::layout::ColumnMajor>::stride()",
                             "parameters": {},
                             "result": "&@LongCoord1",
@@ -3944,7 +3944,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 401,
+                            "thunk": 399,
                             "cxx": "cutlass::TensorRef<float, cutlass::layout::ColumnMajor>::offset(const cutlass::MatrixCoord &)",
                             "parameters": {"coord": "=@MatrixCoord"},
                             "result": "i64",
@@ -3955,7 +3955,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 402,
+                            "thunk": 400,
                             "cxx": "cutlass::TensorRef<float, cutlass::layout::ColumnMajor>::at(const cutlass::MatrixCoord &)",
                             "parameters": {"coord": "=@MatrixCoord"},
                             "result": "&f32",
@@ -3966,7 +3966,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 403,
+                            "thunk": 401,
                             "cxx": "cutlass::TensorRef<float, cutlass::layout::ColumnMajor>::operator[](const cutlass::MatrixCoord &)",
                             "parameters": {"coord": "=@MatrixCoord"},
                             "result": "&f32",
@@ -3977,7 +3977,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 404,
+                            "thunk": 402,
                             "cxx": "cutlass::TensorRef<float, cutlass::layout::ColumnMajor>::add_pointer_offset(long)",
                             "parameters": {"offset": "i64"},
                             "result": "&@TensorRefF32ColumnMajor",
@@ -3988,7 +3988,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 405,
+                            "thunk": 403,
                             "cxx": "cutlass::TensorRef<float, cutlass::layout::ColumnMajor>::add_coord_offset(const cutlass::MatrixCoord &)",
                             "parameters": {"coord": "=@MatrixCoord"},
                             "result": "&@TensorRefF32ColumnMajor",
@@ -3999,7 +3999,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 406,
+                            "thunk": 404,
                             "cxx": "cutlass::TensorRef<float, cutlass::layout::ColumnMajor>::operator+(const cutlass::MatrixCoord &)",
                             "parameters": {"b": "=@MatrixCoord"},
                             "result": "@TensorRefF32ColumnMajor",
@@ -4010,7 +4010,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 407,
+                            "thunk": 405,
                             "cxx": "cutlass::TensorRef<float, cutlass::layout::ColumnMajor>::operator+=(const cutlass::MatrixCoord &)",
                             "parameters": {"b": "=@MatrixCoord"},
                             "result": "&@TensorRefF32ColumnMajor",
@@ -4021,7 +4021,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 408,
+                            "thunk": 406,
                             "cxx": "cutlass::TensorRef<float, cutlass::layout::ColumnMajor>::operator-(const cutlass::MatrixCoord &)",
                             "parameters": {"b": "=@MatrixCoord"},
                             "result": "@TensorRefF32ColumnMajor",
@@ -4032,7 +4032,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 409,
+                            "thunk": 407,
                             "cxx": "cutlass::TensorRef<float, cutlass::layout::ColumnMajor>::operator-=(const cutlass::MatrixCoord &)",
                             "parameters": {"b": "=@MatrixCoord"},
                             "result": "&@TensorRefF32ColumnMajor",
@@ -4054,13 +4054,13 @@ _bindings = _Bindings(
                     "kind": "init",
                     "overloads": [
                         {
-                            "thunk": 410,
+                            "thunk": 408,
                             "cxx": "cutlass::TensorRef<double, cutlass::layout::ColumnMajor>::TensorRef()",
                             "parameters": {},
                             "result": "@TensorRefF64ColumnMajor",
                         },
                         {
-                            "thunk": 411,
+                            "thunk": 409,
                             "cxx": "cutlass::TensorRef<double, cutlass::layout::ColumnMajor>::TensorRef(double *, const cutlass::layout::ColumnMajor &)",
                             "parameters": {"ptr": "*f64", "layout": "=@ColumnMajor"},
                             "result": "@TensorRefF64ColumnMajor",
@@ -4071,7 +4071,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 412,
+                            "thunk": 410,
                             "cxx": "cutlass::TensorRef<double, cutlass::layout::ColumnMajor>::non_const_ref()",
                             "parameters": {},
                             "result": "@TensorRefF64ColumnMajor",
@@ -4082,19 +4082,19 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 413,
+                            "thunk": 411,
                             "cxx": "cutlass::TensorRef<double, cutlass::layout::ColumnMajor>::reset()",
                             "parameters": {},
                             "result": "void",
                         },
                         {
-                            "thunk": 414,
+                            "thunk": 412,
                             "cxx": "cutlass::TensorRef<double, cutlass::layout::ColumnMajor>::reset(double *)",
                             "parameters": {"ptr": "*f64"},
                             "result": "void",
                         },
                         {
-                            "thunk": 415,
+                            "thunk": 413,
                             "cxx": "cutlass::TensorRef<double, cutlass::layout::ColumnMajor>::reset(double *, const cutlass::layout::ColumnMajor &)",
                             "parameters": {"ptr": "*f64", "layout": "=@ColumnMajor"},
                             "result": "void",
@@ -4105,7 +4105,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 416,
+                            "thunk": 414,
                             "cxx": "cutlass::TensorRef<double, cutlass::layout::ColumnMajor>::good()",
                             "parameters": {},
                             "result": "bool",
@@ -4116,13 +4116,13 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 417,
+                            "thunk": 415,
                             "cxx": "cutlass::TensorRef<double, cutlass::layout::ColumnMajor>::data()",
                             "parameters": {},
                             "result": "*f64",
                         },
                         {
-                            "thunk": 418,
+                            "thunk": 416,
                             "cxx": "cutlass::TensorRef<double, cutlass::layout::ColumnMajor>::data(long)",
                             "parameters": {"idx": "i64"},
                             "result": "&f64",
@@ -4133,7 +4133,7 @@ _bindings = _Bindings(
                     "kind": "property",
                     "overloads": [
                         {
-                            "thunk": 419,
+                            "thunk": 417,
                             "cxx": "cutlass::TensorRef<double, cutlass::layout::ColumnMajor>::layout()",
                             "parameters": {},
                             "result": "&@ColumnMajor",
@@ -4144,7 +4144,7 @@ _bindings = _Bindings(
                     "kind": "property",
                     "overloads": [
                         {
-                            "thunk": 420,
+                            "thunk": 418,
                             "cxx": "cutlass::TensorRef<double, cutlass::layout::ColumnMajor>::stride()",
                             "parameters": {},
                             "result": "&@LongCoord1",
@@ -4155,7 +4155,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 421,
+                            "thunk": 419,
                             "cxx": "cutlass::TensorRef<double, cutlass::layout::ColumnMajor>::offset(const cutlass::MatrixCoord &)",
                             "parameters": {"coord": "=@MatrixCoord"},
                             "result": "i64",
@@ -4166,7 +4166,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 422,
+                            "thunk": 420,
                             "cxx": "cutlass::TensorRef<double, cutlass::layout::ColumnMajor>::at(const cutlass::MatrixCoord &)",
                             "parameters": {"coord": "=@MatrixCoord"},
                             "result": "&f64",
@@ -4177,7 +4177,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 423,
+                            "thunk": 421,
                             "cxx": "cutlass::TensorRef<double, cutlass::layout::ColumnMajor>::operator[](const cutlass::MatrixCoord &)",
                             "parameters": {"coord": "=@MatrixCoord"},
                             "result": "&f64",
@@ -4188,7 +4188,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 424,
+                            "thunk": 422,
                             "cxx": "cutlass::TensorRef<double, cutlass::layout::ColumnMajor>::add_pointer_offset(long)",
                             "parameters": {"offset": "i64"},
                             "result": "&@TensorRefF64ColumnMajor",
@@ -4199,7 +4199,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 425,
+                            "thunk": 423,
                             "cxx": "cutlass::TensorRef<double, cutlass::layout::ColumnMajor>::add_coord_offset(const cutlass::MatrixCoord &)",
                             "parameters": {"coord": "=@MatrixCoord"},
                             "result": "&@TensorRefF64ColumnMajor",
@@ -4210,7 +4210,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 426,
+                            "thunk": 424,
                             "cxx": "cutlass::TensorRef<double, cutlass::layout::ColumnMajor>::operator+(const cutlass::MatrixCoord &)",
                             "parameters": {"b": "=@MatrixCoord"},
                             "result": "@TensorRefF64ColumnMajor",
@@ -4221,7 +4221,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 427,
+                            "thunk": 425,
                             "cxx": "cutlass::TensorRef<double, cutlass::layout::ColumnMajor>::operator+=(const cutlass::MatrixCoord &)",
                             "parameters": {"b": "=@MatrixCoord"},
                             "result": "&@TensorRefF64ColumnMajor",
@@ -4232,7 +4232,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 428,
+                            "thunk": 426,
                             "cxx": "cutlass::TensorRef<double, cutlass::layout::ColumnMajor>::operator-(const cutlass::MatrixCoord &)",
                             "parameters": {"b": "=@MatrixCoord"},
                             "result": "@TensorRefF64ColumnMajor",
@@ -4243,7 +4243,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 429,
+                            "thunk": 427,
                             "cxx": "cutlass::TensorRef<double, cutlass::layout::ColumnMajor>::operator-=(const cutlass::MatrixCoord &)",
                             "parameters": {"b": "=@MatrixCoord"},
                             "result": "&@TensorRefF64ColumnMajor",
@@ -4265,13 +4265,13 @@ _bindings = _Bindings(
                     "kind": "init",
                     "overloads": [
                         {
-                            "thunk": 430,
+                            "thunk": 428,
                             "cxx": "cutlass::ZipTensorRef<cutlass::TensorRef<float, cutlass::layout::TensorNHWC>, cutlass::TensorRef<float, cutlass::layout::TensorNHWC>>::ZipTensorRef()",
                             "parameters": {},
                             "result": "@ZipTensorRefF32NHWCF32NHWC",
                         },
                         {
-                            "thunk": 431,
+                            "thunk": 429,
                             "cxx": "cutlass::ZipTensorRef<cutlass::TensorRef<float, cutlass::layout::TensorNHWC>, cutlass::TensorRef<float, cutlass::layout::TensorNHWC>>::ZipTensorRef(const cutlass::TensorRef<float, cutlass::layout::TensorNHWC> &, const cutlass::TensorRef<float, cutlass::layout::TensorNHWC> &)",
                             "parameters": {
                                 "first": "=@TensorRefF32NHWC",
@@ -4290,13 +4290,13 @@ _bindings = _Bindings(
                     "kind": "init",
                     "overloads": [
                         {
-                            "thunk": 432,
+                            "thunk": 430,
                             "cxx": "cutlass::ZipTensorRef<cutlass::TensorRef<float, cutlass::layout::TensorNHWC>, cutlass::TensorRef<double, cutlass::layout::TensorNHWC>>::ZipTensorRef()",
                             "parameters": {},
                             "result": "@ZipTensorRefF32NHWCF64NHWC",
                         },
                         {
-                            "thunk": 433,
+                            "thunk": 431,
                             "cxx": "cutlass::ZipTensorRef<cutlass::TensorRef<float, cutlass::layout::TensorNHWC>, cutlass::TensorRef<double, cutlass::layout::TensorNHWC>>::ZipTensorRef(const cutlass::TensorRef<float, cutlass::layout::TensorNHWC> &, const cutlass::TensorRef<double, cutlass::layout::TensorNHWC> &)",
                             "parameters": {
                                 "first": "=@TensorRefF32NHWC",
@@ -4315,13 +4315,13 @@ _bindings = _Bindings(
                     "kind": "init",
                     "overloads": [
                         {
-                            "thunk": 434,
+                            "thunk": 432,
                             "cxx": "cutlass::ZipTensorRef<cutlass::TensorRef<double, cutlass::layout::TensorNHWC>, cutlass::TensorRef<float, cutlass::layout::TensorNHWC>>::ZipTensorRef()",
                             "parameters": {},
                             "result": "@ZipTensorRefF64NHWCF32NHWC",
                         },
                         {
-                            "thunk": 435,
+                            "thunk": 433,
                             "cxx": "cutlass::ZipTensorRef<cutlass::TensorRef<double, cutlass::layout::TensorNHWC>, cutlass::TensorRef<float, cutlass::layout::TensorNHWC>>::ZipTensorRef(const cutlass::TensorRef<double, cutlass::layout::TensorNHWC> &, const cutlass::TensorRef<float, cutlass::layout::TensorNHWC> &)",
                             "parameters": {
                                 "first": "=@TensorRefF64NHWC",
@@ -4340,13 +4340,13 @@ _bindings = _Bindings(
                     "kind": "init",
                     "overloads": [
                         {
-                            "thunk": 436,
+                            "thunk": 434,
                             "cxx": "cutlass::ZipTensorRef<cutlass::TensorRef<double, cutlass::layout::TensorNHWC>, cutlass::TensorRef<double, cutlass::layout::TensorNHWC>>::ZipTensorRef()",
                             "parameters": {},
                             "result": "@ZipTensorRefF64NHWCF64NHWC",
                         },
                         {
-                            "thunk": 437,
+                            "thunk": 435,
                             "cxx": "cutlass::ZipTensorRef<cutlass::TensorRef<double, cutlass::layout::TensorNHWC>, cutlass::TensorRef<double, cutlass::layout::TensorNHWC>>::ZipTensorRef(const cutlass::TensorRef<double, cutlass::layout::TensorNHWC> &, const cutlass::TensorRef<double, cutlass::layout::TensorNHWC> &)",
                             "parameters": {
                                 "first": "=@TensorRefF64NHWC",
@@ -4365,19 +4365,19 @@ _bindings = _Bindings(
                     "kind": "init",
                     "overloads": [
                         {
-                            "thunk": 438,
+                            "thunk": 436,
                             "cxx": "cutlass::complex<float>::complex()",
                             "parameters": {},
                             "result": "@ComplexF32",
                         },
                         {
-                            "thunk": 439,
+                            "thunk": 437,
                             "cxx": "cutlass::complex<float>::complex(float)",
                             "parameters": {"r": "f32"},
                             "result": "@ComplexF32",
                         },
                         {
-                            "thunk": 440,
+                            "thunk": 438,
                             "cxx": "cutlass::complex<float>::complex(float, float)",
                             "parameters": {"r": "f32", "i": "f32"},
                             "result": "@ComplexF32",
@@ -4388,7 +4388,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 441,
+                            "thunk": 439,
                             "cxx": "cutlass::complex<float>::operator==(const cutlass::complex<float> &)",
                             "parameters": {"rhs": "=@ComplexF32"},
                             "result": "bool",
@@ -4399,7 +4399,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 442,
+                            "thunk": 440,
                             "cxx": "cutlass::complex<float>::operator!=(const cutlass::complex<float> &)",
                             "parameters": {"rhs": "=@ComplexF32"},
                             "result": "bool",
@@ -4410,7 +4410,7 @@ _bindings = _Bindings(
                     "kind": "property",
                     "overloads": [
                         {
-                            "thunk": 443,
+                            "thunk": 441,
                             "cxx": "cutlass::complex<float>::real()",
                             "parameters": {},
                             "result": "&f32",
@@ -4421,7 +4421,7 @@ _bindings = _Bindings(
                     "kind": "property",
                     "overloads": [
                         {
-                            "thunk": 444,
+                            "thunk": 442,
                             "cxx": "cutlass::complex<float>::imag()",
                             "parameters": {},
                             "result": "&f32",
@@ -4436,19 +4436,19 @@ _bindings = _Bindings(
                     "kind": "init",
                     "overloads": [
                         {
-                            "thunk": 445,
+                            "thunk": 443,
                             "cxx": "cutlass::complex<double>::complex()",
                             "parameters": {},
                             "result": "@ComplexF64",
                         },
                         {
-                            "thunk": 446,
+                            "thunk": 444,
                             "cxx": "cutlass::complex<double>::complex(double)",
                             "parameters": {"r": "f64"},
                             "result": "@ComplexF64",
                         },
                         {
-                            "thunk": 447,
+                            "thunk": 445,
                             "cxx": "cutlass::complex<double>::complex(double, double)",
                             "parameters": {"r": "f64", "i": "f64"},
                             "result": "@ComplexF64",
@@ -4459,7 +4459,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 448,
+                            "thunk": 446,
                             "cxx": "cutlass::complex<double>::operator==(const cutlass::complex<double> &)",
                             "parameters": {"rhs": "=@ComplexF64"},
                             "result": "bool",
@@ -4470,7 +4470,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 449,
+                            "thunk": 447,
                             "cxx": "cutlass::complex<double>::operator!=(const cutlass::complex<double> &)",
                             "parameters": {"rhs": "=@ComplexF64"},
                             "result": "bool",
@@ -4481,7 +4481,7 @@ _bindings = _Bindings(
                     "kind": "property",
                     "overloads": [
                         {
-                            "thunk": 450,
+                            "thunk": 448,
                             "cxx": "cutlass::complex<double>::real()",
                             "parameters": {},
                             "result": "&f64",
@@ -4492,7 +4492,7 @@ _bindings = _Bindings(
                     "kind": "property",
                     "overloads": [
                         {
-                            "thunk": 451,
+                            "thunk": 449,
                             "cxx": "cutlass::complex<double>::imag()",
                             "parameters": {},
                             "result": "&f64",
@@ -4507,7 +4507,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 452,
+                            "thunk": 450,
                             "cxx": "cutlass::printable_t::to_string()",
                             "parameters": {},
                             "result": "text",
@@ -4518,7 +4518,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 453,
+                            "thunk": 451,
                             "cxx": "cutlass::printable_t::print(std::basic_ostream<char> &)",
                             "parameters": {"out": "stream"},
                             "result": "void",
@@ -4534,13 +4534,13 @@ _bindings = _Bindings(
                     "kind": "init",
                     "overloads": [
                         {
-                            "thunk": 454,
+                            "thunk": 452,
                             "cxx": "cutlass::matrix_transform_t::matrix_transform_t()",
                             "parameters": {},
                             "result": "@MatrixTransform",
                         },
                         {
-                            "thunk": 455,
+                            "thunk": 453,
                             "cxx": "cutlass::matrix_transform_t::matrix_transform_t(cutlass::matrix_transform_t::kind_t)",
                             "parameters": {"kind": "@MatrixTransformKind"},
                             "result": "@MatrixTransform",
@@ -4551,7 +4551,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 456,
+                            "thunk": 454,
                             "cxx": "cutlass::matrix_transform_t::operator cutlass::matrix_transform_t::kind_t()",
                             "parameters": {},
                             "result": "@MatrixTransformKind",
@@ -4562,7 +4562,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 457,
+                            "thunk": 455,
                             "cxx": "cutlass::matrix_transform_t::to_string()",
                             "parameters": {},
                             "result": "text",
@@ -4791,20 +4791,6 @@ _bindings = _Bindings(
                 "cxx": "operator/(int, cutlass::Coord<5>)",
                 "parameters": {"arg0": "i32", "arg1": "@Coord5"},
                 "result": "@Coord5",
-            },
-        ],
-        "__lt__": [
-            {
-                "thunk": 32,
-                "cxx": "operator<(const cutlass::complex<float> &, const cutlass::complex<float> &)",
-                "parameters": {"arg0": "=@ComplexF32", "arg1": "=@ComplexF32"},
-                "result": "bool",
-            },
-            {
-                "thunk": 33,
-                "cxx": "operator<(const cutlass::complex<double> &, const cutlass::complex<double> &)",
-                "parameters": {"arg0": "=@ComplexF64", "arg1": "=@ComplexF64"},
-                "result": "bool",
             },
         ],
     },

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
+from numbers import Complex, Integral
+from typing import Any
+
 from .blocks import block_of
 from .codecs import BFLOAT16, NUMBERS, write
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
 
 _CODES = {"float16": "f16", "complex64": "c64", "complex128": "c128"}
 
@@ -27,11 +26,8 @@ def pad(cls: Any, padding: int) -> None:
 
 def stand_for_number(cls: Any, element: str) -> None:
     codec = NUMBERS[_CODES[element]] if element in _CODES else BFLOAT16
-    kind, initialize, is_equal = (
-        complex if "complex" in element else float,
-        cls.__init__,
-        cls.__eq__,
-    )
+    kind = complex if "complex" in element else float
+    initialize, is_equal = cls.__init__, cls.__eq__
 
     def from_number(value: Any) -> Any:
         write(made := cls.__new__(cls), 0, codec.pack(value, "the value"))
@@ -42,17 +38,14 @@ def stand_for_number(cls: Any, element: str) -> None:
         return codec.load(self, 0)
 
     def __init__(self: Any, /, *values: Any, **named: Any) -> None:
-        if len(values) == 1 and not named and isinstance(values[0], float | complex):
-            write(self, 0, codec.pack(values[0], "the value"))
+        only = values[0] if len(values) == 1 and not named else None
+        if isinstance(only, Complex) and not isinstance(only, Integral):
+            write(self, 0, codec.pack(only, "the value"))
         else:
             initialize(self, *values, **named)
 
     def __eq__(self: Any, other: object) -> Any:
-        return (
-            number(self) == other
-            if isinstance(other, int | float | complex)
-            else is_equal(self, other)
-        )
+        return number(self) == other if isinstance(other, Complex) else is_equal(self, other)
 
     cls.__init__, cls.__eq__, cls._cubind_codec.from_number = __init__, __eq__, from_number
     setattr(cls, f"__{kind.__name__}__", number)

@@ -17,7 +17,7 @@ from ..c.codecs import NUMBERS
 from ..c.records import Record, assign, from_buffer
 from ..c.tables import Tables
 from ..lazy import adopt
-from .overloads import CONVERTED, Overload, choose
+from .overloads import CONVERTED, Overload, choose, is_complex
 from .shim import Shim
 
 _COMPARISONS = {f"__{name}__" for name in "eq ne lt le gt ge".split()}
@@ -161,7 +161,9 @@ class Bindings:
         found: dict[str, Any] = {}
         for name in _BINARY & {*own, *self.functions}:
             free = self.functions.get(name, [])
-            inherited = refuse if name in own else getattr(cls, name, refuse)
+            # Not with getattr, which would find the `*` and `|` of types themselves.
+            in_bases = (vars(base)[name] for base in cls.__mro__ if name in vars(base))
+            inherited = refuse if name in own else next(in_bases, refuse)
             found[name] = _operator(own.get(name, []), free, inherited)
             if free and name[2:-2] in _ARITHMETIC:
                 found[f"__r{name[2:]}"] = _operator([], free, refuse, reflected=True)
@@ -250,6 +252,8 @@ def _construction(cls: Any, constructors: list[Overload]) -> dict[str, Any]:
 
     def conversion(value: Any) -> int | None:
         """What it costs to make one of these from a value, or from a tuple of arguments."""
+        if is_complex(value):
+            return CONVERTED if hasattr(cls, "__complex__") else None
         if not isinstance(value, tuple | list):
             best = choose(implicit, [value], {}, may_construct=False)
         elif by_fields:

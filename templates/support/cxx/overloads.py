@@ -12,6 +12,7 @@ from __future__ import annotations
 import ctypes
 from collections.abc import Iterator, Mapping, Sequence
 from ctypes import addressof, sizeof
+from numbers import Complex, Real
 from operator import index
 from typing import Any
 
@@ -55,8 +56,12 @@ def _pointer_cost(code: str, value: Any) -> int | None:
     return EXACT if found == _element(code) else None
 
 
+def is_complex(value: Any) -> bool:
+    return isinstance(value, Complex) and not isinstance(value, Real)
+
+
 def _number_cost(code: str, codec: Codec, value: Any) -> int | None:
-    if isinstance(value, Record) or getattr(value, "shape", None):
+    if isinstance(value, Record) or is_complex(value) or getattr(value, "shape", None):
         return None
     if isinstance(codec, Enumerated):
         if hasattr(value, "_value_"):

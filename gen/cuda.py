@@ -7,13 +7,14 @@ from . import ir
 PRELUDE = "cubind_cuda.h"  # in a package's `include`
 SUFFIXES = (".cu", ".cuh")
 
+_COMPLEX_HOMES = ("cutlass", "thrust", "cuda::std")
 # The types that stand for one number, with its element type.
 NUMBERS = {
     **dict.fromkeys(("__half", "__half_raw"), "float16"),
     **dict.fromkeys(("__nv_bfloat16", "__nv_bfloat16_raw"), "bfloat16"),
     **{"cutlass::half_t": "float16", "cutlass::bfloat16_t": "bfloat16"},
-    **{f"{home}::complex<float>": "complex64" for home in ("cutlass", "thrust")},
-    **{f"{home}::complex<double>": "complex128" for home in ("cutlass", "thrust")},
+    **{f"{home}::complex<float>": "complex64" for home in _COMPLEX_HOMES},
+    **{f"{home}::complex<double>": "complex128" for home in _COMPLEX_HOMES},
 }
 # They have members, but are bound as C would have them.
 SMALL = frozenset({"__half", "__half2", "__nv_bfloat16", "__nv_bfloat162", "dim3"})

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal, TypeAlias
@@ -224,6 +224,11 @@ class Member:
     explicit: bool = False
 
 
+def constructed_by(members: Iterable[Member]) -> set[str]:
+    """The classes that some of these make from arguments."""
+    return {m.owner for m in members if m.name == CONSTRUCTOR and m.signature.parameters}
+
+
 @dataclass(frozen=True)
 class Class:
     """What a C++ record has besides its layout."""
@@ -232,11 +237,15 @@ class Class:
     vtables: tuple[tuple[int, str], ...]  # where each pointer is, and which class writes it
     types: dict[str, Type] = field(default_factory=dict)
     constants: dict[str, tuple[Type, int | float]] = field(default_factory=dict)
+    lacks_a_constructor: bool = False  # with parameters, since the host cannot run it
 
 
 @dataclass(frozen=True)
 class Kernel:
-    """A parameter that is a pointer is to a number, to nothing, or to a Blob with a type's name."""
+    """A pointer is to a number, to nothing, or to an Array of the numbers that make up its target.
+
+    A number that is a class is a Blob with that class's name.
+    """
 
     name: str
     location: Location
@@ -244,6 +253,7 @@ class Kernel:
     symbol: str
     display: str
     instance: str = ""  # how C++ names it, if the spec did
+    inner: tuple[tuple[Field, ...], ...] = ()  # for each parameter, the pointers that it contains
 
 
 @dataclass(frozen=True)

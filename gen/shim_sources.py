@@ -22,13 +22,17 @@ def locate(target: Target, header: ir.Header) -> Sources:
     given = [os.path.abspath(each) for each in request.includes if each not in sites]
     folders = [each for each in given if each != home]
     versions = []
+    # Copies could not reach a file above the header's folder, so that folder is referred to.
+    near = [home, *request.includes]
+    reaches_out = bool(home) and not all(any(_is_under(p, f) for f in near) for p in header.sources)
+    folders[:0] = [home] if reaches_out else []
     for path in header.sources or header.files:
         if os.path.isfile(path) and not any(_is_under(path, site) for site in sites):
             text = os.fsdecode(Path(path).read_bytes())
             versions.append(text)
             elsewhere = any(_is_under(path, each) and not _is_under(home, each) for each in folders)
-            if home and _is_under(path, home) and not elsewhere:
-                copied[f"include/{os.path.relpath(path, home)}"] = text
+            if home and _is_under(path, home) and not elsewhere and not reaches_out:
+                copied[f"include/{os.path.relpath(path, home)}"] = text.removeprefix("\ufeff")
     if sites and spec.wheel:
         versions.append(importlib.metadata.version(spec.wheel))
     headers = (

@@ -84,8 +84,13 @@ def _vet(target: Target, header: ir.Header) -> ir.Header:
     elif header.has_cuda:
         return header
     refused = _Trial(target, header).refused(members)
+    lacking = ir.constructed_by(refused)
     classes = {
-        key: replace(cls, members=[each for each in cls.members if each not in refused])
+        key: replace(
+            cls,
+            members=[each for each in cls.members if each not in refused],
+            lacks_a_constructor=cls.lacks_a_constructor or key in lacking,
+        )
         for key, cls in header.classes.items()
     }
     skipped = (ir.Skipped(each.display, refused[each]) for each in members if each in refused)

@@ -16,6 +16,9 @@
 // To clang these are other functions than the host's.
 extern "C" {
 __device__ void __assert_fail(const char *, const char *, unsigned, const char *);
+__device__ clock_t clock();
+__device__ void *malloc(size_t);
+__device__ void free(void *);
 __device__ int printf(const char *, ...);
 __device__ void *memcpy(void *, const void *, size_t);
 __device__ void *memset(void *, int, size_t);

@@ -12,7 +12,7 @@ import pytest
 
 from . import fake
 from .cuda import HERE, nvcc_prints
-from .support import INCLUDES, bind, generate, load, report, run, write
+from .support import INCLUDES, bind, generate, load, python, report, run, write
 
 LAYOUTS = {  # as nvcc 13.0 printed them: the size, the alignment, and the offsets of fields
     "Small": ("Small", "h b v d c pair", [64, 16, 0, 2, 16, 32, 44, 48]),
@@ -21,6 +21,9 @@ LAYOUTS = {  # as nvcc 13.0 printed them: the size, the alignment, and the offse
     "FragmentFloat4": ("Fragment<float, 4>", "is_full items", [32, 16, 0, 16]),
     "FragmentDouble2": ("Fragment<double, 2>", "is_full items", [32, 16, 0, 16]),
 }
+OTHER_TYPES = """#include <cuda.h>
+#include <thrust/complex.h>
+__global__ void f(thrust::complex<float> z, const __grid_constant__ CUtensorMap map) {}"""
 needs_nvcc = pytest.mark.skipif(not shutil.which("nvcc"), reason="needs nvcc")
 
 
@@ -62,7 +65,7 @@ def test_symbols_are_nvccs(k, tmp_path):
     write(tmp_path / "k.cu", f'#include "kernels.cuh"\n{uses} (void *)ops::hidden}};')
     subprocess.run(["nvcc", "-w", "-ptx", f"-I{HERE}", "k.cu"], cwd=tmp_path, check=True)
     entries = re.findall(r"\.entry (\w+)", (tmp_path / "k.ptx").read_text())
-    assert sorted(entries) == sorted(row["symbol"] for row in k.Kernels._rows.values())
+    assert sorted(entries) == sorted({row["symbol"] for row in k.Kernels._rows.values()})
 
 
 def test_host_members_work_and_device_code_is_reported(k):
@@ -75,11 +78,30 @@ def test_host_members_work_and_device_code_is_reported(k):
     assert not any(hasattr(params, name) for name in ("mine", "lane", "launch"))
 
 
+def test_fields_are_not_taken_for_the_arguments_of_a_constructor_that_is_not_bound(k):
+    for make in (lambda: k.Inverse(4.0), lambda: k.Swapped(1, 2)):
+        with pytest.raises(TypeError, match="constructor .* is not bound.* by name"):
+            make()
+    assert (k.Swapped(b=2).b, k.Inverse(inverse=0.5).inverse) == (2, 0.5)
+
+
+@needs_nvcc
+def test_types_of_other_libraries(tmp_path):
+    header = write(tmp_path / "other.cu", OTHER_TYPES)
+    assert run("generate", header, "-o", tmp_path)[0] == 0
+    subprocess.run(["nvcc", "-arch=sm_90", "-cubin", "other.cu"], cwd=tmp_path, check=True)
+    code = """import other; from cubind import driver
+with driver.Context(None, 0, 0), other.Kernels.from_file("other.cubin") as kernels:
+    kernels.f(1 + 2j, driver.TensorMap(), grid=1, block=1)"""
+    python(code, cwd=tmp_path, env=os.environ | fake.build(tmp_path), check=True)
+
+
 def test_small_types_in_cxx(k):
     small = k.Small(h=1.5, b=3, v=(1, 2), d=(4, 5), pair=(0.5, 2))
     assert bytes(small)[:4] == struct.pack("<eH", 1.5, 0x4040)
     assert (float(small.h), small.b, small.v.y, small.pair.y) == (1.5, 3.0, 2, 2)
-    assert (small.d.z, k.Dim3(7).y) == (1, 1)
+    assert (small.d.z, k.Dim3(7).y, k.Dim3(y=3).x, k.Half2(y=2).y) == (1, 1, 1, 2)
+    assert "__half" not in report(k)
 
 
 def test_small_types_in_c(tmp_path):

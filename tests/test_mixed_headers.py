@@ -114,3 +114,28 @@ def test_macros_with_prototypes_are_for_c(tmp_path, library):
     spec = write(tmp_path / "it.toml", 'format = 1\nmacros = ["int F(int)"]\n[cxx]')
     status, printed = run("generate", spec, "-o", tmp_path)
     assert status == 2 and "`macros` is for C" in printed
+
+
+def test_a_specialization_in_a_namespace(tmp_path):
+    header = """namespace ns { struct Tag {}; constexpr int two = 2;
+        template <class T, int N> struct Box;
+        template <> struct Box<Tag, two> { int v; };
+        template <class T> struct Outer { struct Inner { T t; int get() const { return t.v; } }; };
+    }
+    struct P { ns::Outer<ns::Box<ns::Tag, 2>>::Inner b;
+               int twice() const { return 2 * b.t.v; } };"""
+    made = generate(tmp_path, write(tmp_path / "it.hpp", header)).P(b={"t": {"v": 4}})
+    assert (made.twice(), made.b.get()) == (8, 4)
+
+
+def test_fields_of_one_name_in_several_bases(tmp_path):
+    header = "struct X { int v; }; struct Y { int v; }; struct XY : X, Y { int v; };"
+    it = generate(tmp_path, write(tmp_path / "it.hpp", header))
+    assert [getattr(it.XY, "_base_" * n + "v").offset for n in range(3)] == [8, 4, 0]
+
+
+def test_a_header_above_the_named_one(tmp_path):
+    (tmp_path / "sub").mkdir()
+    write(tmp_path / "common.hpp", "inline int one() { return 1; }")
+    header = '#include "../common.hpp"\nstruct A { int f() const { return one(); } };'
+    assert generate(tmp_path, write(tmp_path / "sub/it.hpp", header)).A().f() == 1

@@ -106,8 +106,10 @@ def methods(cls: Class, shim: Shim, records: Iterable[Record], names: Names) -> 
     hint = names.hints.member
     stubs = [stub for group in cls.groups.values() for stub in _stubs(group, names)]
     made = cls.groups.get("__init__")
-    if made and any(overload.parameters for overload in made.overloads):
+    if cls.by_keyword or (made and any(overload.parameters for overload in made.overloads)):
         rest = [("other", f"{cls.name} | {hint('Convertible')}")]
+        if cls.by_keyword:
+            stubs.append(Stub("__init__", (_SELF, ("**named", hint("Any"))), "None"))
     else:  # made from its fields
         rest = [("*values", hint("Any")), ("**named", hint("Any"))]
     stubs.append(Stub("__init__", (_SELF, *rest), "None"))
@@ -139,7 +141,7 @@ def launcher(made: Launcher, layouts: Layouts, names: Names, prefix: str = "") -
 
     def taken(type_: types.Type | Pointer) -> str:
         match type_:
-            case Pointer(element=element):
+            case Pointer(element=element, is_loose=False):
                 return hint(f"{element.capitalize()}Array" if element else "AnyArray")
             case types.Record(name=name):
                 number = f" | {builtin(layouts.numbers[name])}" if name in layouts.numbers else ""

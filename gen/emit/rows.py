@@ -103,14 +103,17 @@ def overloads(group: Group) -> list[Row]:
 
 
 def launcher(made: Launcher) -> Row:
-    parameters = {
-        name: (
-            {"element": each.element or None, "written": not each.const}
-            if isinstance(each, Pointer)
-            else {"type": code(each)}
-        )
-        for name, each in made.parameters.items()
-    }
+    parameters = {}
+    for name, each in made.parameters.items():
+        if isinstance(each, Pointer):
+            row: Row = {"element": each.element or None, "written": not each.const}
+            parameters[name] = row | _said(as_storage=each.is_loose)
+        else:
+            pointers = [
+                {"offset": offset, "name": f"{name}.{path}", "element": element or None}
+                for offset, (path, element) in made.inner[name].items()
+            ]
+            parameters[name] = {"type": code(each)} | _said(pointers=pointers)
     row = {"symbol": made.kernel.symbol, "parameters": parameters}
     return row | _said(instance=made.kernel.instance)
 
@@ -120,6 +123,7 @@ def cxx_class(cls: Class) -> Row:
     return {"members": members} | _said(
         length=cls.length,
         stands_for=cls.stands_for,
+        by_keyword=cls.by_keyword,
         types=dict(cls.types),
         constants={n: {"type": code(t), "value": value} for n, (t, value) in cls.constants.items()},
         vtables=[{"offset": offset, "owner": owner} for offset, owner in cls.vtables],

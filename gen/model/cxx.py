@@ -38,6 +38,7 @@ class Class:
     vtables: tuple[tuple[int, str], ...]
     length: int | None  # if it is one array with `operator[]` over it
     stands_for: str
+    by_keyword: bool  # fields may be given by name, and never by position
 
 
 @dataclass(frozen=True)
@@ -60,6 +61,7 @@ class Pointer:
 
     element: str  # empty for any
     const: bool
+    is_loose: bool = False  # what C programs keep such elements in will do too
 
 
 @dataclass(frozen=True)
@@ -67,6 +69,7 @@ class Launcher:
     name: str
     kernel: ir.Kernel
     parameters: Mapping[str, Type | Pointer]
+    inner: Mapping[str, Mapping[int, tuple[str, str]]]  # by offset, a pointer's path and element
 
 
 @dataclass(frozen=True)

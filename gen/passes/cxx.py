@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from fnmatch import fnmatchcase
 
-from .. import ir
+from .. import cuda, ir
 from ..model import types
 from ..model.cxx import Class, Group, GroupKind, Overload, Shim, Sources
 from ..model.library import Layouts
@@ -68,6 +68,15 @@ def _conversion_name(result: types.Type) -> str:
     raise Unbindable("a conversion that Python has no name for")
 
 
+def _is_of_a_small_type(member: ir.Member) -> bool:
+    """They have dozens of assignments and conversions, which nobody asked for."""
+    taken = (getattr(each.type, "target", each.type) for each in member.signature.parameters)
+    keys = (
+        {member.owner} if member.owner else {t.key for t in taken if isinstance(t, ir.RecordType)}
+    )
+    return bool(keys) and keys <= cuda.SMALL
+
+
 class _Builder:
     def __init__(self, known: Types, wanted: Cxx) -> None:
         self.known, self.wanted = known, wanted
@@ -127,7 +136,8 @@ class _Builder:
                 overload = self.overload(member)
                 name, kind = self.place(member, overload.result, owner)
             except Unbindable as reason:
-                self.findings.append(Skipped(member.display, str(reason)))
+                if not _is_of_a_small_type(member):
+                    self.findings.append(Skipped(member.display, str(reason)))
                 continue
             kinds[name] = kind if kind == "property" else kinds.get(name, kind)
             taken = overload.parameters.values()
@@ -174,6 +184,7 @@ class _Builder:
             declared.vtables,
             length,
             self.wanted.stands_for.get(name, ""),
+            declared.lacks_a_constructor or key in cuda.SMALL,
         )
 
 

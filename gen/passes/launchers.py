@@ -20,23 +20,38 @@ def _element(target: ir.Type) -> str:
             return f"{kind}{8 * size}"
         case ir.Blob(spelling=name):
             return cuda.NUMBERS.get(name, "")
+        case ir.Array(element=element):
+            return _element(element)
     return ""
 
 
 def _parameter(types: Types, type_: ir.Type) -> Type | Pointer:
     if isinstance(type_, ir.Pointer):
-        return Pointer(_element(type_.target), type_.const)
+        return Pointer(_element(type_.target), type_.const, isinstance(type_.target, ir.Array))
     if isinstance(ir.resolve(type_), ir.Blob) or (stored := types.stored(type_)) == Void():
         raise Unbindable(f"{ir.spell(type_)} has no Python type")
     return stored
 
 
+def _inner(pointers: tuple[ir.Field, ...]) -> dict[int, tuple[str, str]]:
+    """In a class, a pointer to bytes is to anything."""
+    found = {}
+    for each in pointers:
+        element = _element(each.type.target) if isinstance(each.type, ir.Pointer) else ""
+        found[each.offset] = each.name, "" if element in ("int8", "uint8") else element
+    return found
+
+
 def _launcher(types: Types, name: str, kernel: ir.Kernel) -> Launcher:
     parameters: dict[str, Type | Pointer] = {}
+    declared = [each.name for each in kernel.signature.parameters]
     for position, each in enumerate(kernel.signature.parameters):
         bare = each.name.strip("_") if is_name(each.name.strip("_")) else f"arg{position}"
-        parameters[escaped(bare, [*parameters, *_KEYWORDS])] = _parameter(types, each.type)
-    return Launcher(name, kernel, parameters)
+        others = (other for other in declared if other != each.name)
+        taken = [*parameters, *others, *_KEYWORDS]
+        parameters[escaped(bare, taken)] = _parameter(types, each.type)
+    inner = dict(zip(parameters, map(_inner, kernel.inner), strict=True))
+    return Launcher(name, kernel, parameters, inner)
 
 
 def build_launchers(types: Types) -> tuple[tuple[Launcher, ...], list[Finding]]:

@@ -39,7 +39,10 @@ def stand_in(name: str, original: F, given: dict[str, object], *details: object)
 
 
 def quickened(**given: object) -> Callable[[F], F]:
-    """Marks a function that the C module stands in for, so a change here may need one there."""
+    """Marks a function that the C module stands in for, so a change here may need one there.
+
+    It reads optional parameters by position, so they must stand before a `/` or after a `*`.
+    """
 
     def decorate(function: Any) -> Any:
         return stand_in(function.__name__, function, given)

@@ -4,6 +4,11 @@
 #include <cooperative_groups.h>
 #include <cuda_bf16.h>
 #include <cuda_fp16.h>
+#include <math.h>
+#include <stdint.h>
+
+#include <cstddef>
+#include <type_traits>
 
 #define TILE 32
 constexpr float kScale = 0.5f;
@@ -43,6 +48,19 @@ struct Params {
     void launch(float *y) const;
 };
 
+struct Inverse {
+    float inverse;
+    std::conditional_t<true, int32_t, std::size_t> n = 7;
+    __host__ __device__ Inverse(float root) : inverse(rsqrtf(root)) {}
+};
+
+struct Swapped {
+    int a, b;
+    __device__ Swapped(int b, int a) : a(a), b(b) {}
+};
+
+__device__ inline auto now() { return clock(); }
+
 template <class T, int N>
 struct Fragment {
     static constexpr int kBytes = sizeof(T) * N;
@@ -76,8 +94,10 @@ template <class T, int N>
 __global__ void fill(T *out, T value, Fragment<T, N> fragment) {
     out[threadIdx.x] = value;
 }
+__global__ void copy(float4 *_to, const half2 *to) {}
+__global__ void copy(double *to) {}
 }  // namespace ops
 
 #ifndef __CUDACC_RTC__
-inline void Params::launch(float *y) const { apply<<<blocks(), TILE>>>(*this, y); }
+inline void Params::launch(float *y) const { apply<<<[&] { return blocks(); }(), TILE>>>(*this, y); }
 #endif

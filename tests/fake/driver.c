@@ -11,7 +11,7 @@
 #include <string.h>
 
 struct CUctx_st { unsigned long long id; int alive; };
-struct CUmod_st { size_t count, sizes[16], most_shared; };
+struct CUmod_st { const char *name; size_t count, sizes[16], most_shared; };
 struct CUlib_st { char *cubin; size_t count; struct CUmod_st kernels[32]; };
 
 /* Few, so that a destroyed context's address is given out again, as the real driver does. */
@@ -161,19 +161,33 @@ CUresult cuLibraryLoadData(CUlibrary *library, const void *image, CUjit_option *
 }
 CUresult cuLibraryUnload(CUlibrary library) { free(library->cubin), free(library); return CUDA_SUCCESS; }
 /* The section .nv.info.<symbol> is a list of attributes, and each parameter has one of kind 0x17. */
-CUresult cuLibraryGetKernel(CUkernel *kernel, CUlibrary library, const char *symbol) {
+static void findKernels(CUlibrary library) {
     Elf64_Ehdr *file = (Elf64_Ehdr *)library->cubin;
     Elf64_Shdr *sections = (Elf64_Shdr *)(library->cubin + file->e_shoff);
     for (Elf64_Shdr *each = sections; each < sections + file->e_shnum; each++) {
         char *name = library->cubin + sections[file->e_shstrndx].sh_offset + each->sh_name;
-        if (strncmp(name, ".nv.info.", 9) || strcmp(name + 9, symbol)) continue;
+        if (strncmp(name, ".nv.info.", 9)) continue;
         CUmodule found = &library->kernels[library->count++];
+        found->name = name + 9;
         unsigned short *at = (unsigned short *)(library->cubin + each->sh_offset);
         for (unsigned short *end = at + each->sh_size / 2; at < end; at += 2 + ((*at & 0xff) == 4) * at[1] / 2)
             if (*at == 0x1704) found->sizes[at[4]] = at[7] >> 2, found->count++;
-        *kernel = (CUkernel)found;
-        return CUDA_SUCCESS;
     }
+}
+CUresult cuLibraryGetKernelCount(unsigned *count, CUlibrary library) {
+    if (!library->count) findKernels(library);
+    *count = library->count;
+    return CUDA_SUCCESS;
+}
+CUresult cuLibraryEnumerateKernels(CUkernel *kernels, unsigned count, CUlibrary library) {
+    while (count--) kernels[count] = (CUkernel)&library->kernels[count];
+    return CUDA_SUCCESS;
+}
+CUresult cuKernelGetName(const char **name, CUkernel kernel) { *name = ((CUmodule)kernel)->name; return CUDA_SUCCESS; }
+CUresult cuLibraryGetKernel(CUkernel *kernel, CUlibrary library, const char *symbol) {
+    unsigned count;
+    for (cuLibraryGetKernelCount(&count, library); count--;)
+        if (!strcmp(library->kernels[count].name, symbol)) return *kernel = (CUkernel)&library->kernels[count], CUDA_SUCCESS;
     return CUDA_ERROR_NOT_FOUND;
 }
 CUresult cuKernelGetParamInfo(CUkernel kernel, size_t index, size_t *offset, size_t *size) {

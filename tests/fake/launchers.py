@@ -62,11 +62,38 @@ def test_classes_and_instances(kernels):
     assert launched(48) == struct.pack("<Qd?15x2d", wide.array.ctypes.data, 2, True, 3, 4)
 
 
+def test_overloads_and_vectors(kernels):
+    kernels.copy(array("f4"), to=array("f2"), **ONE)
+    kernels.copy_f64(array("f8"), **ONE)
+    kernels.fill_doubles(None, 2, (), **ONE)
+    assert launched(16) == struct.pack("<Qd", 0, 2)
+    with pytest.raises(ValueError, match="to_ has float64 .* float32"):
+        kernels.copy(array("f8"), None, **ONE)
+
+
+def test_the_arrays_in_a_record_are_checked(kernels):
+    params = k.Params()
+    for wrong, error, message in (
+        (array("f8"), ValueError, "params.x has float64"),
+        (np.zeros(4, "f4"), TypeError, "params.x must be device memory"),
+    ):
+        params.x = wrong
+        with pytest.raises(error, match=message):
+            kernels.apply(params, None, **ONE)
+
+
+def test_an_instance_must_match_the_header():
+    source = "namespace ops { template <class, int> __global__ void fill(long) {}"
+    with k.Kernels.from_source(source + "__global__ void copy(double *) {} }") as other:
+        with pytest.raises(LibraryError, match="no kernel fill_f32"):
+            other.fill_f32(None, 1, (), **ONE)
+
+
 def test_the_shape_of_a_launch(kernels):
     values = 0, None, None, 0
     kernels.saxpy(*values, grid=(2, 3), block=k.Dim3(32), shared_memory=1 << 16, stream=77)
     assert shape() == [2, 3, 1, 32, 1, 1, 1 << 16, 77, 0, 0, 0]
-    kernels.saxpy(*values, grid=np.int64(4), block=[1, 2, 3], cluster=2)
+    kernels.saxpy(*values, grid=np.int64(4), block=np.array([1, 2, 3]), cluster=2)
     assert shape() == [4, 1, 1, 1, 2, 3, 0, 0, 2, 1, 1]
 
 
@@ -85,6 +112,7 @@ def test_the_streams_of_arrays_in_records_are_waited_for(kernels):
         ((1, array("f8"), None, 1), {}, ValueError, "x has float64 .* float32"),
         ((1, None, array("i4"), 1), {}, ValueError, "y has int32 .* float32"),
         ((1, np.zeros(4, "f4"), None, 1), {}, TypeError, "x must be .*device"),
+        ((1, OnDevice(np.zeros(8, "f4")[::2]), None, 1), {}, ValueError, "x is not contiguous"),
         ((1, None, None, 1.5), {}, TypeError, "^n"),
         ((1, None, None, 1 << 31), {}, OverflowError, "^n"),
         (("1", None, None, 1), {}, TypeError, "^a"),

@@ -12,8 +12,9 @@ from clang.cindex import CursorKind, TypeKind
 from ... import cuda, ir
 from ...errors import InputError
 from ..c.declarations import MAX_NESTING
-from .layouts import Layouts, bases, is_public, key_of, location
+from .layouts import Layouts, bases, is_public, location
 from .parser import FUNCTIONS
+from .spelling import key_of
 
 _NAMED_BY_TYPEDEF = re.compile(r"@[SUE]A@")  # in a declaration's USR
 _ARRAYS = (TypeKind.CONSTANTARRAY, TypeKind.INCOMPLETEARRAY)

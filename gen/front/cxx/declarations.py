@@ -1,6 +1,5 @@
 """What a C++ header declares outside its classes: `extern "C"` functions, kernels, plain types."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
@@ -10,12 +9,13 @@ from clang.cindex import AvailabilityKind, CursorKind, LinkageKind, TypeKind
 from ... import ir
 from .c_types import CTypes, NotC, is_global, is_like_c
 from .constants import value_of
-from .layouts import Layouts, key_of, location
+from .kernels import pointers_in, shown, symbol_of, target_of
+from .layouts import Layouts, location
 from .parser import attributes, is_for_device
+from .spelling import key_of
 
 _RECORDS = (CursorKind.STRUCT_DECL, CursorKind.CLASS_DECL, CursorKind.UNION_DECL)
 _TYPEDEFS = (CursorKind.TYPEDEF_DECL, CursorKind.TYPE_ALIAS_DECL)
-_STUB = "__device_stub__"  # clang's name for the host's side of a kernel starts so
 
 
 def is_kernel(cursor: Any) -> bool:
@@ -35,23 +35,6 @@ def qualified(cursor: Any) -> str:
     return str(name)
 
 
-def _shown(parameter: Any) -> str:
-    """A kernel's template arguments can fill pages."""
-    type_ = re.sub(r"<.{60,}>", "<...>", parameter.type.spelling.removeprefix("typename "))
-    return f"{type_} {parameter.spelling}".replace("* ", "*").strip()
-
-
-def _symbol(kernel: Any) -> str:
-    """As nvcc has it, which gives a static kernel no mark."""
-    name, stub = kernel.spelling, _STUB + kernel.spelling
-    mangled: str = kernel.mangled_name
-    if mangled == stub:
-        return str(name)
-    for written in (f"L{len(stub)}{stub}", f"{len(stub)}{stub}"):
-        mangled = mangled.replace(written, f"{len(name)}{name}", 1)
-    return mangled
-
-
 def _mentioned(type_: Any) -> Iterator[Any]:
     """The types that the members of a class take and give."""
     for method in type_.get_methods():
@@ -68,7 +51,7 @@ class Declarations:
         self.functions: dict[str, ir.Function] = {}
         self.variables: dict[str, ir.Variable] = {}
         self.constants: dict[str, ir.Constant] = {}
-        self.kernels: dict[str, ir.Kernel] = {}  # by symbol
+        self.kernels: dict[str, ir.Kernel] = {}  # by symbol, and by name if that has two
         self.skipped: dict[str, str] = {}
         self.classes: list[str] = []  # those that the header has, though nothing asked for them
 
@@ -144,17 +127,19 @@ class Declarations:
             self.skipped[qualified(cursor)] = "neither a number nor a variable that C could name"
 
     def kernel(self, name: str, cursor: Any, instance: str = "") -> None:
-        if "_GLOBAL__N_" in (symbol := _symbol(cursor)):
+        if "_GLOBAL__N_" in (symbol := symbol_of(cursor)):
             raise NotC("a kernel in a namespace with no name has a symbol that only nvcc knows")
         declared = list(cursor.get_arguments())
         parameters = tuple(ir.Parameter(p.spelling, self._argument(p)) for p in declared)
-        shown = ", ".join(map(_shown, declared))
-        signature, display = ir.Signature(ir.Void(), parameters), instance or qualified(cursor)
-        found = ir.Kernel(
-            name, location(cursor), signature, symbol, f"{display}({shown})", instance
-        )
+        inner = tuple(tuple(pointers_in(p.type, self.layouts.convert)) for p in declared)
+        called = instance if instance and "(" not in instance else qualified(cursor)
+        display = f"{called}({', '.join(map(shown, declared))})"
+        signature = ir.Signature(ir.Void(), parameters)
+        found = ir.Kernel(name, location(cursor), signature, symbol, display, instance, inner)
         earlier = self.kernels.get(symbol)
-        if not earlier or instance or not any(p.name for p in earlier.signature.parameters):
+        if earlier and earlier.instance:
+            self.kernels[f"{symbol} {name}"] = found
+        elif not earlier or instance or not any(p.name for p in earlier.signature.parameters):
             self.kernels[symbol] = found
 
     def _argument(self, parameter: Any) -> ir.Type:
@@ -162,11 +147,7 @@ class Declarations:
         type_ = parameter.type.get_canonical()
         if type_.kind in (TypeKind.CONSTANTARRAY, TypeKind.INCOMPLETEARRAY, TypeKind.POINTER):
             target = type_.get_pointee() if type_.kind == TypeKind.POINTER else type_.element_type
-            element: ir.Type = ir.Void()
-            if target.kind == TypeKind.RECORD:
-                element = ir.Blob(target.get_size(), key_of(target))
-            elif target.kind != TypeKind.ENUM:
-                element = self.layouts.convert(target)
+            element = target_of(target, self.layouts.convert)
             return ir.Pointer(element, target.is_const_qualified() or _has_const_items(type_))
         if type_.kind in (TypeKind.LVALUEREFERENCE, TypeKind.RVALUEREFERENCE):
             raise NotC("a kernel that takes a reference")

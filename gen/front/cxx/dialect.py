@@ -23,6 +23,7 @@ class Dialect:
     flags: tuple[str, ...]  # for clang
     is_cuda: bool
     bound: tuple[str, ...]  # the files whose declarations are bound without being asked for
+    above: tuple[str, ...]  # those that are included by a path with `..` in it
 
 
 def _has_toolkit(folder: str) -> bool:
@@ -42,6 +43,11 @@ def _files(output: bytes, request: Request) -> dict[str, bool]:
             if is_named or not ("3" in marks or path.startswith(toolkits)):
                 found[path] = is_named
     return found
+
+
+def _above(output: bytes, files: dict[str, bool]) -> tuple[str, ...]:
+    paths = map(marker_path, _MARKERS.finditer(os.fsdecode(output)))
+    return tuple(sorted({os.path.abspath(each) for each in paths if "/../" in each} & {*files}))
 
 
 def _bound(files: dict[str, bool], request: Request) -> tuple[str, ...]:
@@ -73,7 +79,8 @@ def choose(request: Request, compiler: Compiler) -> tuple[Dialect, bytes]:
     plain: tuple[Dialect, bytes] | CompileError
     try:
         files = _files(output := compiler.run("", *reading, *common, *named), request)
-        plain = Dialect(("-x", "c++", *common, *named), False, _bound(files, request)), output
+        as_cxx = "-x", "c++", *common, *named
+        plain = Dialect(as_cxx, False, _bound(files, request), _above(output, files)), output
         is_named_so = request.headers[0].endswith(cuda.SUFFIXES)
         if not is_named_so and not _uses_cuda(list(files)):
             return plain
@@ -93,4 +100,4 @@ def choose(request: Request, compiler: Compiler) -> tuple[Dialect, bytes]:
     files = _files(output := compiler.run("", *reading, *common, *named), request)
     files.pop(os.path.abspath(named[1]), None)
     flags = *_AS_CUDA, _AS_NVCC_MANGLES, *common, *named
-    return Dialect(flags, True, _bound(files, request)), output
+    return Dialect(flags, True, _bound(files, request), _above(output, files)), output

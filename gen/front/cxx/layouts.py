@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from clang.cindex import AccessSpecifier, CursorKind, TypeKind
@@ -9,6 +10,7 @@ from clang.cindex import AccessSpecifier, CursorKind, TypeKind
 from ... import ir
 from ...errors import InputError
 from ..c.declarations import MAX_NESTING
+from .spelling import key_of
 
 MAX_CLASSES = 1000
 
@@ -23,11 +25,6 @@ _KINDS = {name: kind for kind, names in _SCALARS.items() for name in names.split
 _STANDARD = {"std::basic_string<char>": ir.STRING, "std::basic_ostream<char>": ir.STREAM}
 
 
-def pathless(text: str) -> str:
-    """clang calls an unnamed type after the path of its header."""
-    return re.sub(r" at .*?:(\d+:\d+)\)", r" at \1)", text)
-
-
 def _as_array(type_: Any) -> tuple[Any, int] | None:
     """The element type and length of a C array or a `std::array`."""
     if type_.kind == TypeKind.RECORD and key_of(type_).startswith("std::array<"):
@@ -35,10 +32,6 @@ def _as_array(type_: Any) -> tuple[Any, int] | None:
     if type_.kind == TypeKind.CONSTANTARRAY:
         return type_.element_type.get_canonical(), type_.element_count
     return None
-
-
-def key_of(type_: Any) -> str:
-    return pathless(type_.get_canonical().get_declaration().type.get_canonical().spelling)
 
 
 def location(cursor: Any) -> ir.Location:
@@ -65,6 +58,13 @@ def _cleans_up(method: Any) -> bool:
     pattern = method.specialized_template or method
     body = [token.spelling for token in (pattern.get_definition() or pattern).get_tokens()]
     return body[-2:] != ["{", "}"]
+
+
+def _put(fields: dict[str, ir.Field], field: ir.Field) -> None:
+    """One of the same name, from an earlier base, gets `_base_` before it."""
+    if hidden := fields.pop(field.name, None):
+        _put(fields, replace(hidden, name=f"_base_{field.name}"))
+    fields[field.name] = field
 
 
 class Layouts:
@@ -131,16 +131,12 @@ class Layouts:
             inherited = self.add(base, depth + 1)
             parent = parent or (inherited if public and not offset else None)
             for each in self.records[inherited].fields:
-                fields[each.name] = ir.Field(each.name, each.type, each.offset + offset, each.bits)
+                _put(fields, replace(each, offset=each.offset + offset))
             # A base's table is the derived class's own; a member's is the member's.
             found = self.vtables[inherited]
             vtables += [(offset + at, key if owner == inherited else owner) for at, owner in found]
         for each in self._fields(type_, 0, depth, vtables):
-            if hidden := fields.pop(each.name, None):
-                fields[f"_base_{each.name}"] = ir.Field(
-                    f"_base_{each.name}", hidden.type, hidden.offset, hidden.bits
-                )
-            fields[each.name] = each
+            _put(fields, each)
         size, alignment = type_.get_size(), type_.get_align()
         ends = [*map(self._end, fields.values()), *(offset + 8 for offset, _ in vtables)]
         self.records[key] = ir.Record(

@@ -1,14 +1,15 @@
 """Finds the functions of a class, and the ways to call each."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from clang.cindex import AvailabilityKind, CursorKind, TypeKind
 
 from ... import ir
-from .layouts import Layouts, bases, is_public, key_of
+from .layouts import Layouts, bases, is_public
 from .parser import FILE, attributes, is_for_device
+from .spelling import key_of
 
 
 def _has_default(parameter: Any) -> bool:
@@ -26,12 +27,15 @@ def _is_defined(cursor: Any) -> bool:
 class Finder:
     layouts: Layouts
     skipped: list[ir.Skipped]
+    made_on_device: set[str] = field(default_factory=set)  # classes, from some arguments
 
     def variants(self, cursor: Any, owner: str, callee: str, result: Any) -> Iterator[ir.Member]:
         """One member for each number of arguments that the defaults allow."""
         scope = f"{owner}::" if owner else ""
         if is_for_device(cursor) or CursorKind.CUDAGLOBAL_ATTR in attributes(cursor):
             self.skipped.append(ir.Skipped(scope + cursor.displayname, ir.FOR_DEVICE))
+            if cursor.kind == CursorKind.CONSTRUCTOR and list(cursor.get_arguments()):
+                self.made_on_device.add(owner)
             return
         if cursor.location.file.name != FILE and not _is_defined(cursor):
             self.skipped.append(ir.Skipped(scope + cursor.displayname, "not defined in the header"))

@@ -5,9 +5,10 @@ from typing import Any
 
 from clang.cindex import CursorKind, TypeKind
 
-from .layouts import Layouts, key_of
+from .layouts import Layouts
 from .members import nested
 from .parser import Unit
+from .spelling import key_of
 
 
 def _candidates(unit: Unit, layouts: Layouts) -> Iterator[tuple[str, Any]]:

@@ -1,6 +1,7 @@
 """Reads the classes in three rounds: which there are, what is in them, and which calls compile."""
 
 import os
+import re
 import struct
 from collections.abc import Iterator
 from dataclasses import astuple, replace
@@ -19,9 +20,10 @@ from .c_types import NotC
 from .constants import defined, evaluate
 from .declarations import Declarations, is_c_function, is_kernel, qualified
 from .dialect import Dialect
-from .layouts import Layouts, bases, key_of, pathless
+from .layouts import Layouts, bases
 from .members import Finder, is_floating, nested
 from .parser import Unit
+from .spelling import key_of, pathless
 
 _TYPES = (CursorKind.TYPEDEF_DECL, CursorKind.TYPE_ALIAS_DECL, CursorKind.ENUM_DECL)
 _CLASSES = (CursorKind.STRUCT_DECL, CursorKind.CLASS_DECL, CursorKind.UNION_DECL)
@@ -63,6 +65,13 @@ def _questions(key: str, layouts: Layouts) -> Iterator[tuple[str, str, str]]:
     yield "default", "", f"enum {{0}} {{{{ {{0}}_i = {needed} }}}};"
 
 
+def _expression(kernel: str) -> str:
+    """`name(types)` chooses among overloads."""
+    if overload := re.fullmatch(r"(\w[^(]*)(\(.*\))", kernel.strip().removeprefix("::")):
+        return f"static_cast<void (*){overload[2]}>(::{overload[1]})"
+    return kernel
+
+
 def _first_value(cursor: Any) -> int:
     return int(next(c for c in cursor.get_children() if c.kind.is_declaration()).enum_value)
 
@@ -79,7 +88,7 @@ class _Reader:
             for i, spelled in enumerate(wanted.types.values())
         ]
         self.lines += [
-            f"using kernel_{i} = decltype(+{text});"
+            f"using kernel_{i} = decltype(+{_expression(text)});"
             for i, text in enumerate(wanted.kernels.values())
         ]
 
@@ -118,7 +127,7 @@ class _Reader:
                 uses = (each.referenced for each in declared[f"kernel_{index}"].walk_preorder())
                 if (kernel := next(filter(is_kernel, filter(None, uses)), None)) is None:
                     raise NotC("not a kernel")
-                found.kernel(name, kernel, text)
+                found.kernel(name, kernel, _expression(text))
                 found.skipped.pop(qualified(kernel), None)
             except NotC as reason:
                 raise InputError(f"{self.subject}: {name} = {text}: {reason}") from None
@@ -234,7 +243,9 @@ class _Reader:
                 made = ir.Member(ir.CONSTRUCTOR, f"{key}()", signature, key)
                 classes[key].members.append(made)
         functions = list(self.functions(unit, declared, finder))
-        self.vet([functions, *(cls.members for cls in classes.values())])
+        dropped = self.vet([functions, *(cls.members for cls in classes.values())])
+        lacking = finder.made_on_device | ir.constructed_by(dropped if self.dialect.is_cuda else ())
+        classes |= {key: replace(classes[key], lacks_a_constructor=True) for key in lacking}
         typedefs = {}
         for index, name in enumerate(self.wanted.types):
             type_ = layouts.convert(declared[f"type_{index}"].underlying_typedef_type)
@@ -278,8 +289,9 @@ class _Reader:
             unsigned = isinstance(converted, ir.Scalar) and converted.kind == "uint"
             cls.constants[name] = converted, whole % (1 << 64) if unsigned else whole
 
-    def vet(self, groups: list[list[ir.Member]]) -> None:
-        """Drop each call that does not compile, as members of template instances may not."""
+    def vet(self, groups: list[list[ir.Member]]) -> list[ir.Member]:
+        """Take out each call that does not compile, as members of template instances may not."""
+        taken: list[ir.Member] = []
         while members := [member for group in groups for member in group]:
             lines = [
                 f"void cubind_f{i}({thunks.PARAMETERS}) {{ {statement} }}"
@@ -287,7 +299,8 @@ class _Reader:
             ]
             # A template's error is reported for its first use alone, hence the loop.
             if not (refused := Unit(lines, self.dialect, self.subject).refused):
-                return
+                break
+            taken += (members[index] for index in refused)
             for index, reason in sorted(refused.items()):
                 self.skipped.append(
                     ir.Skipped(members[index].display, f"does not compile: {reason}")
@@ -295,6 +308,7 @@ class _Reader:
             dropped = {id(members[index]) for index in refused}
             for group in groups:
                 group[:] = [member for member in group if id(member) not in dropped]
+        return taken
 
 
 def read_header(request: Request, wanted: Cxx, dialect: Dialect, preprocessed: str) -> ir.Header:
@@ -303,4 +317,5 @@ def read_header(request: Request, wanted: Cxx, dialect: Dialect, preprocessed: s
     inside = tuple(os.path.join(os.path.abspath(folder), "") for folder in folders if folder)
     ours = os.path.abspath(TEMPLATES / "cuda_prelude.h")
     sources = tuple(p for p in header.sources if p.startswith(inside) and p != ours)
+    sources += tuple(each for each in dialect.above if each not in sources)
     return replace(header, sources=sources)

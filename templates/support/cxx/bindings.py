@@ -1,7 +1,8 @@
 """Gives record classes their C++ members.
 
 `classes` has for each class its `members` (by Python name: a `kind` and `overloads`), and perhaps
-its nested `types`, `constants`, `vtables`, `length` and the C enum that it `stands_for`.
+its nested `types`, `constants`, `vtables`, `length`, the C enum that it `stands_for`, and
+`by_keyword` if its fields may be given by name but not by position.
 `overloads.py` explains an overload's row.
 """
 
@@ -118,7 +119,8 @@ class Bindings:
         }
         namespace: dict[str, Any] = {"__doc__": f"C++'s `{cls._cubind_c_name}`."}
         namespace |= self._lifetime(row.get("vtables", ()))
-        namespace |= _construction(cls, members.pop("__init__", ("", []))[1])
+        constructors = members.pop("__init__", ("", []))[1]
+        namespace |= _construction(cls, constructors, row.get("by_keyword", False))
         for name, target in row.get("types", {}).items():
             namespace[name] = _Later(lambda target=target: self.tables.get(target))  # type: ignore[misc]
         for name, each in row.get("constants", {}).items():
@@ -222,8 +224,8 @@ def _indexing(overloads: list[Overload], length: int | None) -> dict[str, Any]:
     return {"__getitem__": get, "__setitem__": put, **each}
 
 
-def _construction(cls: Any, constructors: list[Overload]) -> dict[str, Any]:
-    by_fields = not any(overload.codes for overload in constructors)
+def _construction(cls: Any, constructors: list[Overload], by_keyword: bool) -> dict[str, Any]:
+    by_fields = not by_keyword and not any(overload.codes for overload in constructors)
     is_one_array = [type(field.codec) for field in cls._cubind_fields.values()] == [ArrayOf]
     implicit = [overload for overload in constructors if not overload.explicit]
 
@@ -241,14 +243,20 @@ def _construction(cls: Any, constructors: list[Overload]) -> dict[str, Any]:
         if len(values) == 1 and not named and isinstance(values[0], cls):
             assign(this, from_buffer(cls, values[0]._cubind_checked()))
             return
-        if best := choose(constructors, [], {}) if by_fields else spread(values, named):
+        if not by_fields:
+            if best := spread(values, named):
+                best[1].invoke(best[2], into=this)
+                return
+            if by_keyword and values and not any(overload.codes for overload in constructors):
+                raise TypeError(
+                    f"the constructor of {cls.__name__} is not bound, as REPORT.md explains; "
+                    "give its fields by name"
+                )
+            if values or not by_keyword:
+                raise _no_match(constructors, values, named)
+        if best := choose(constructors, [], {}):
             best[1].invoke(best[2], into=this)
-        elif not by_fields:
-            raise _no_match(constructors, values, named)
-        if by_fields:
-            Record.__init__(
-                this, *([values] if len(values) > 1 and is_one_array else values), **named
-            )
+        Record.__init__(this, *([values] if len(values) > 1 and is_one_array else values), **named)
 
     def conversion(value: Any) -> int | None:
         """What it costs to make one of these from a value, or from a tuple of arguments."""

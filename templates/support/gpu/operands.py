@@ -26,6 +26,7 @@ def device(
     name: str,
     element: str | None = None,
     nbytes: int = 0,
+    /,
     *,
     written: bool = False,
     as_storage: bool = False,
@@ -58,7 +59,7 @@ def check_place(value: Any, name: str, on_device: object) -> None:
 
 
 @_quickened
-def device_sized(value: Any, name: str, element: str | None = None) -> Buffer:
+def device_sized(value: Any, name: str, element: str | None = None, /) -> Buffer:
     return sized(device_buffer, value, name, element)
 
 

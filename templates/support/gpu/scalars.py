@@ -17,6 +17,7 @@ def scalar(
     name: str,
     element: str | None,
     on_device: object = False,
+    /,
     *,
     length: int | None = None,
     holds: int = 1,

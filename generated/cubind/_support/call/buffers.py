@@ -40,7 +40,7 @@ def _stands_for(given: str, wanted: str) -> bool:
 
 @quickened(Buffer=Buffer)
 def check(
-    found: Buffer, name: str, element: str | None, nbytes: int, exact: bool = False
+    found: Buffer, name: str, element: str | None, nbytes: int, exact: bool = False, /
 ) -> Buffer:
     """With `exact`, an array must have the very element type, if it has one."""
     if (

@@ -7,8 +7,26 @@ from collections.abc import Sequence
 from ..errors import LibraryError
 
 _TOKEN = re.compile(
-    rb""""(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])'|operator\s*<<|<<<[^;]*?>>>\s*(?=\()|[()]"""
+    rb""""(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])'|operator\s*<<|<<<[\s\S]*?>>>\s*(?=\()|[()]"""
 )
+
+
+_STANDARD = "array limits tuple type_traits utility initializer_list".split()
+_OF_C = "assert float limits math stddef stdint stdlib string".split()
+
+
+def standard_headers() -> dict[str, str]:
+    """NVRTC has none, so these lead to libcu++'s."""
+    using = "namespace std { using namespace ::cuda::std; }"
+    names = {each: each for each in _STANDARD}
+    names |= {name: f"c{each}" for each in _OF_C for name in (f"c{each}", f"{each}.h")}
+    found = {name: f"#include <cuda/std/{home}>\n{using}\n" for name, home in names.items()}
+    return found | {"cstdio": "", "stdio.h": ""}  # it has printf built in
+
+
+def for_any_architecture(symbol: str) -> str:
+    """Thrust and CUB have their version and the architectures of a build in their namespaces."""
+    return re.sub(r"\d+(THRUST|CUB)_\d+_SM_\d+(_\d+)*(_NS)?", r"\1", symbol)
 
 
 def toolkit_folders(given: Sequence[str]) -> list[str]:

@@ -1,7 +1,8 @@
 """Launches the kernels that a header declares, through the installed cubind's driver and NVRTC.
 
 A kernel's row has its `symbol`, the C++ name of a template's `instance`, and its `parameters`. Each
-of those has a `type` as in `c/tables.py`, or is a pointer, with an `element` type and `written`.
+of those has a `type` as in `c/tables.py` and the `pointers` in it, or is itself a pointer, with the
+options of `operands.device`.
 """
 
 from __future__ import annotations
@@ -13,13 +14,14 @@ from operator import index
 from typing import Any, ClassVar, Self
 
 from ..c.arrays import array_class
-from ..c.blocks import block_of
+from ..c.blocks import block_of, kept_by
+from ..c.buffers import Buffer
 from ..c.records import Nested
 from ..call.records import named
 from ..errors import LibraryError, wrong_type
 from ..hints import HostBuffer, PathLike
 from ..lazy import import_module
-from .dialect import toolkit_folders
+from .dialect import for_any_architecture, standard_headers, toolkit_folders
 from .operands import device
 from .order import on_stream
 from .streams import stream_address
@@ -35,14 +37,37 @@ def _cubind(library: str) -> Any:
 
 
 def _dims(value: Any, name: str) -> tuple[int, ...]:
-    given = tuple(value) if isinstance(value, Sequence) else (value,)
-    if hasattr(value, "_cubind_fields"):
+    is_several = isinstance(value, Sequence) or bool(getattr(value, "shape", None))
+    given = tuple(value) if is_several else (value,)
+    if hasattr(value, "_cubind_fields") and hasattr(value, "z"):
         given = value.x, value.y, value.z
     if not all(hasattr(each, "__index__") for each in given):
         raise wrong_type(name, "an integer or a sequence of them", value)
     if not 0 < len(given) <= 3:
         raise ValueError(f"{name} must have one to three dimensions, not {len(given)}")
     return (*map(index, given), 1, 1)[:3]
+
+
+def _pointer(value: Any, name: str, row: Mapping[str, Any]) -> ctypes.c_void_p:
+    if value is None:
+        return ctypes.c_void_p()
+    as_storage = row.get("as_storage", False)
+    found = device(value, name, row["element"], written=row["written"], as_storage=as_storage)
+    if not found.is_contiguous:
+        raise ValueError(f"{name} is not contiguous; if the kernel expects that, give its address")
+    vars(pointer := ctypes.c_void_p(found.address))["found"] = found
+    return pointer
+
+
+def _check_arrays_in(record: Any, pointers: Sequence[Mapping[str, Any]]) -> None:
+    kept = kept_by(record)
+    for each in pointers:
+        held = kept.get(ctypes.addressof(record) + each["offset"])
+        if isinstance(held, Buffer):
+            held = getattr(held.holder, "obj", held.holder)
+        # A tuple has the arrays that C++ may have taken a pointer from.
+        if held is not None and not isinstance(held, tuple | ctypes.c_void_p):
+            device(held, each["name"], each["element"], as_storage=True)
 
 
 class Launchers:
@@ -52,7 +77,6 @@ class Launchers:
     def __init__(self, image: HostBuffer | str) -> None:
         (driver := _cubind("driver")).init()
         self._library = driver.Library(image)
-        self._symbols = {name: row["symbol"] for name, row in self._rows.items()}
         self._kernels: dict[str, Any] = {}
         self._shared_limits: dict[tuple[str, int], int] = {}  # by kernel and device
 
@@ -76,16 +100,12 @@ class Launchers:
             flags.append("-arch=sm_{}{}".format(*driver.device_compute_capability(place)))
         folders = import_module(cls._package).include_dirs()
         flags += [f"-I{each}" for each in (*folders, *toolkit_folders(folders))]
-        instances = {name: row["instance"] for name, row in cls._rows.items() if "instance" in row}
-        with _cubind("nvrtc").Program(source, "kernels.cu") as program:
-            for each in instances.values():
-                program.add_name_expression(each)
-            program.compile(flags)
-            made = cls(program.get_cubin() or program.get_ptx())
-            made._symbols |= {
-                name: program.get_lowered_name(text) for name, text in instances.items()
-            }
-        return made
+        headers, text = standard_headers(), source.removeprefix("\ufeff")
+        with _cubind("nvrtc").Program(text, "kernels.cu", [*headers.values()], [*headers]) as made:
+            for each in {row["instance"] for row in cls._rows.values() if "instance" in row}:
+                made.add_name_expression(each)
+            made.compile(flags)
+            return cls(made.get_cubin() or made.get_ptx())
 
     def close(self) -> None:
         """Unload the kernels."""
@@ -99,31 +119,39 @@ class Launchers:
 
     def _kernel(self, name: str) -> Any:
         if name not in self._kernels:
-            try:
-                self._kernels[name] = self._library.get_kernel(self._symbols[name])
-            except _cubind("driver").Error as error:
-                if error.status != _NOT_FOUND:
-                    raise
-                raise LibraryError(
-                    f"the image has no kernel {name} with the header's parameters, whose symbol "
-                    f"is {self._symbols[name]}",
-                    function=name,
-                ) from None
+            self._kernels[name] = self._find(name, self._rows[name]["symbol"])
         return self._kernels[name]
+
+    def _find(self, name: str, symbol: str) -> Any:
+        driver = _cubind("driver")
+        try:
+            return self._library.get_kernel(symbol)
+        except driver.Error as error:
+            if error.status != _NOT_FOUND:
+                raise
+        if (wanted := for_any_architecture(symbol)) != symbol:
+            for kernel in driver.library_enumerate_kernels(self._library):
+                if for_any_architecture(driver.kernel_get_name(kernel)) == wanted:
+                    return kernel
+        raise LibraryError(
+            f"the image has no kernel {name} with the header's parameters: no {symbol}",
+            function=name,
+        )
 
     def _converted(self, value: Any, name: str, row: Mapping[str, Any]) -> Any:
         """A ctypes object that has the argument's bytes, and keeps what they point at."""
         if "type" not in row:
-            if value is None:
-                return ctypes.c_void_p()
-            found = device(value, name, row["element"], written=row["written"])
-            vars(pointer := ctypes.c_void_p(found.address))["found"] = found
-            return pointer
+            return _pointer(value, name, row)
         codec = import_module(f"{self._package}._types")._tables.codec(row["type"])
-        if isinstance(codec, Nested):
-            block_of(record := named(codec.argument, value, name))
-            return record
-        return named(array_class(codec, 1), value, name)
+        if not isinstance(codec, Nested):
+            return named(array_class(codec, 1), value, name)
+        # cubind's own class for the same C type will do, as for a tensor map.
+        is_same = getattr(value, "_cubind_c_name", None) == codec.ctype._cubind_c_name
+        if not (is_same and value.__module__.startswith("cubind.") and value.SIZEOF == codec.size):
+            value = named(codec.argument, value, name)
+        block_of(value)
+        _check_arrays_in(value, row.get("pointers", ()))
+        return value
 
     def _allow_shared(self, name: str, nbytes: int) -> None:
         """A kernel must ask for more than 48 KB, its static part included."""

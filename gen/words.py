@@ -89,3 +89,14 @@ def is_name(name: str) -> bool:
     """Whether a module can have this attribute without harm."""
     dunder = name.startswith("__") and name.endswith("__")
     return name.isascii() and name.isidentifier() and not dunder and not name.startswith("_cubind")
+
+
+def elided(text: str) -> str:
+    """C++ text for people: without the lists of template arguments that run to several lines."""
+    kept, starts = "", list[int]()
+    for part in re.split(r"(operator\W+|[<>])", text):
+        starts += [len(kept)] if part == "<" else []
+        kept += part
+        if part == ">" and starts and len(kept) - (start := starts.pop()) > 200:
+            kept = f"{kept[:start]}<...>"
+    return kept

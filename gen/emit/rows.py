@@ -7,6 +7,7 @@ from ..model import types
 from ..model.cxx import Class, Group, Launcher, Pointer, Sources
 from ..model.functions import Symbol
 from ..model.library import Enum, Field, Form, Image, Imported, Older, Record, Variable
+from ..words import elided
 from .codes import code, symbol
 
 Row: TypeAlias = dict[str, Any]
@@ -93,7 +94,7 @@ def overloads(group: Group) -> list[Row]:
     return [
         {
             "thunk": each.thunk,
-            "cxx": each.member.display,
+            "cxx": elided(each.member.display),
             "parameters": {name: code(type_) for name, type_ in each.parameters.items()},
             "result": code(each.result),
             **_said(explicit=each.member.explicit),

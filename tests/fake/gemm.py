@@ -40,6 +40,12 @@ def test_the_layout_is_the_recorded_one():
     assert [gemm.Params.SIZEOF, gemm.Params.ALIGNOF, gemm.Launch.shared_bytes, *offsets] == RECORDED
 
 
+def test_messages_leave_out_pages_of_template_arguments():
+    with pytest.raises(TypeError, match=r"Gemm<.*\.\.\..*>::Params") as caught:
+        gemm.Params("wrong")
+    assert max(map(len, str(caught.value).splitlines())) < 1000
+
+
 def test_the_shape_of_the_launch(launched):
     shape = list((ctypes.c_size_t * 7).in_dll(FAKE, "fakeShape"))
     assert shape == [3, 2, 1, 256, 1, 1, gemm.Launch.shared_bytes]

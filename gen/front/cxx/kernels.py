@@ -1,12 +1,12 @@
 """What a launch needs of a kernel's declaration: its symbol, and where its pointers lead."""
 
-import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
 from clang.cindex import CursorKind, TypeKind
 
 from ... import cuda, ir
+from ...words import elided
 from .layouts import bases
 from .spelling import key_of
 
@@ -16,8 +16,7 @@ _MOST_ITEMS = 256  # of an array whose pointers are checked
 
 
 def shown(parameter: Any) -> str:
-    """A kernel's template arguments can fill pages."""
-    type_ = re.sub(r"<.{60,}>", "<...>", parameter.type.spelling.removeprefix("typename "))
+    type_ = elided(parameter.type.spelling.removeprefix("typename "))
     return f"{type_} {parameter.spelling}".replace("* ", "*").strip()
 
 

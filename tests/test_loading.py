@@ -12,7 +12,7 @@ from cubind import cublas, cudnn, driver, runtime
 from cubind._support.gpu import driver_hint
 
 from . import toy as fixture
-from .support import LIBRARIES, compile_library, generate, python
+from .support import LIBRARIES, ROOT, compile_library, generate, python
 
 no_driver = pytest.mark.skipif(not driver_hint(), reason="a driver is installed")
 
@@ -93,3 +93,10 @@ def test_the_package_shows_its_libraries():
     ]
     assert lines[2] == f"cubind.cudnn: header 9.19.0, loaded 9.19.0 from {cudnn._library.path}"
     assert "GPU" in lines[7]
+
+
+def test_records_and_enums_load_without_typing():
+    code = "import sys, cubind.driver as it; it.Memcpy2D(); print('typing' in sys.modules)"
+    bare = os.environ | {"PYTHONPATH": str(ROOT / "generated")}
+    done = subprocess.run([sys.executable, "-S", "-c", code], env=bare, capture_output=True)
+    assert done.stdout == b"False\n", done.stderr

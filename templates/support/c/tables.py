@@ -22,7 +22,6 @@ from .fields import Bits, Field, NumberField
 from .layouts import make_record, preset
 from .pointers import WIDE, Pointer, PointerTo, Text, WideText
 from .records import Record
-from .small import pad, stand_for_number
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -132,10 +131,13 @@ class Tables:
         cls._cubind_codec.is_transparent = row.get("transparent", False)
         preset(cls, {key: each["default"] for key, each in fields.items() if "default" in each})
         self.extend(cls)
-        if "padding" in row:
-            pad(cls, row["padding"])
-        if "number" in row:
-            stand_for_number(cls, row["number"])
+        if "padding" in row or "number" in row:
+            from . import small  # not on the way to most records
+
+            if "padding" in row:
+                small.pad(cls, row["padding"])
+            else:
+                small.stand_for_number(cls, row["number"])
         return cls
 
     def _field(self, name: str, row: FieldRow) -> Field:

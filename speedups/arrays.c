@@ -18,7 +18,7 @@ typedef struct {
 } Functions;
 
 /* The items of an `Exchange`, in gpu/arrays.py. */
-enum { CAPSULE, IS_NEGATED, IS_CONJUGATED, CURRENT_STREAM };
+enum { CAPSULE, IS_NEGATED, IS_CONJUGATED, CURRENT_STREAM, IS_MISNAMED };
 
 #define MOST_AXES 16
 
@@ -122,7 +122,8 @@ static PyObject *from_exchange(StandIn *self, PyObject *exchange, PyObject *valu
     }
     bool is_packed;
     if (!measure(&facts, &is_packed) || !denies(exchange, IS_NEGATED, value) ||
-        (tensor.code == COMPLEX && !denies(exchange, IS_CONJUGATED, value)))
+        (tensor.code == COMPLEX && !denies(exchange, IS_CONJUGATED, value)) ||
+        (tensor.bits == 8 && !denies(exchange, IS_MISNAMED, value)))
         return NULL;
     if (is_packed) facts.strides = NULL;
     PyObject *key = HAS(elements) ? PyLong_FromLong(16 * tensor.code + facts.itemsize - 1) : NULL;

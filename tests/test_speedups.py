@@ -364,7 +364,10 @@ def test_real_tensors(both):
     views += [
         whole.to(each) for each in (torch.bfloat16, torch.bool, torch.float8_e4m3fn, torch.cfloat)
     ]
-    lazy = [views[-1].conj(), views[-1].conj().imag, whole.to_sparse()]
+    lazy = [views[-1].conj(), views[-1].conj().imag, whole.to_sparse(), torch.zeros(3)]
+    lazy[-1].untyped_storage().resize_(0)
+    for dtype in (torch.int8, torch.int4, torch.uint8, torch.uint2) * 2:
+        assert agree(both, lambda it, d=dtype: it.call.host(torch.empty(4, dtype=d), "x").element)
     for tensor in (*views, *lazy, torch.nn.Parameter(whole)):
         is_lazy = any(tensor is each for each in lazy)
         assert agree(both, lambda it, t=tensor: it.call.host(t, "x")) != is_lazy

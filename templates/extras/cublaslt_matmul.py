@@ -88,7 +88,8 @@ def _arrays(descriptor: Any) -> tuple[dict[str, Any], list[object]]:
     for (_, attribute), held in descriptor._resource.kept.items():
         name = cublaslt.MatmulDescAttributes(attribute).name
         if name.endswith("_POINTER") and (array := held[-1].array) is not None:
-            given[name] = array
+            if descriptor.get_attribute(attribute) == array.address:  # `raw` may have replaced it
+                given[name] = array
     return given, []
 
 

@@ -38,6 +38,12 @@ class Exchange(NamedTuple):
     is_negated: Callable[[Any], bool]
     is_conjugated: Callable[[Any], bool]
     current_stream: Callable[[int], int] | None
+    is_misnamed: Callable[[Any], bool]  # asked if its elements are of one byte
+
+
+def _may_be_narrow(tensor: Any) -> bool:
+    """PyTorch exports int4 and the like as int8."""
+    return _TENSOR_ELEMENTS.get(tensor.dtype) not in ELEMENTS.values()
 
 
 def element_name(dtype: Any) -> str:
@@ -58,7 +64,9 @@ def is_tensor(value: object) -> bool:
     if capsule is not None and cls in (torch.Tensor, torch.nn.Parameter):
         ELEMENTS.update(numbered_elements())
         stream = getattr(torch._C, "_cuda_getCurrentRawStream", None)
-        EXCHANGES[cls] = Exchange(capsule, torch.Tensor.is_neg, torch.Tensor.is_conj, stream)
+        EXCHANGES[cls] = Exchange(
+            capsule, torch.Tensor.is_neg, torch.Tensor.is_conj, stream, _may_be_narrow
+        )
     return True
 
 
@@ -80,6 +88,8 @@ def _from_tensor(tensor: Any, name: str) -> Buffer:
     if (element := _TENSOR_ELEMENTS.get(tensor.dtype)) is None:
         element = _TENSOR_ELEMENTS[tensor.dtype] = element_name(tensor.dtype)
     found = Buffer(tensor.data_ptr(), tensor.nbytes, tensor, element, tensor.shape)
+    if found.nbytes and not found.address:
+        raise ValueError(f"{name} has elements, but no storage")
     if tensor.is_contiguous():
         return found
     itemsize = tensor.element_size()

@@ -9,6 +9,7 @@ from typing import Any
 
 from .resources import TEMPLATES
 
+PRELUDE = TEMPLATES / "cuda_prelude.h"
 _ROOT = f"{__package__}._support"
 
 
@@ -22,4 +23,4 @@ def module(name: str) -> Any:
 
 
 def prelude() -> str:
-    return (TEMPLATES / "cuda_prelude.h").read_text("utf-8")
+    return PRELUDE.read_text("utf-8")

@@ -20,7 +20,7 @@ _PLACES = {"__device__", "__constant__", "__shared__", "__managed__"}
 _KERNEL = "a kernel; --cxx, or a [cxx] table, gives it a launcher"
 
 
-def _text(path: str) -> str:
+def text_of(path: str) -> str:
     return os.fsdecode(Path(path).read_bytes()) if os.path.isfile(path) else ""
 
 
@@ -41,7 +41,7 @@ def without_device_code(header: ir.Header, source: Source) -> ir.Header:
     declared: dict[str, ir.Function | ir.Variable] = {**header.functions, **header.variables}
     reasons = {}
     for path in dict.fromkeys(each.location.path for each in declared.values()):
-        text = _COMMENT_OR_DIRECTIVE.sub(lambda found: "\n" * found[0].count("\n"), _text(path))
+        text = _COMMENT_OR_DIRECTIVE.sub(lambda found: "\n" * found[0].count("\n"), text_of(path))
         starts = [0, *accumulate(len(line) + 1 for line in text.split("\n"))]
         for name, each in declared.items():
             if each.location.path == path and 0 < each.location.line <= len(starts):
@@ -64,5 +64,5 @@ def seems_cxx(request: Request, stderr: str) -> bool:
     ):
         return True
     blamed = re.findall(r"^(.*?):\d+:(?:\d+:)? (?:fatal )?error", stderr, re.MULTILINE)
-    texts = map(_text, (*request.headers, *blamed[:1]))
+    texts = map(text_of, (*request.headers, *blamed[:1]))
     return any(_ONLY_IN_CXX.search(text) or cuda.is_used_in(text) for text in texts)

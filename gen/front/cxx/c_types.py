@@ -12,7 +12,7 @@ from clang.cindex import CursorKind, TypeKind
 from ... import cuda, ir
 from ...errors import InputError
 from ..c.declarations import MAX_NESTING
-from .layouts import Layouts, bases, is_public, location
+from .layouts import Layouts, bases, is_public, location, placed_fields
 from .parser import FUNCTIONS
 from .spelling import key_of
 
@@ -180,7 +180,7 @@ class CTypes:
             union = declaration.kind == CursorKind.UNION_DECL
             self.records[key] = ir.Record(key, where, union=union)
             if is_whole and is_like_c(declaration):
-                members = list(self._fields(type_, key, 0))
+                members = list(self._fields(type_, key))
                 fields = tuple(each for each in members if each.name)
                 size, alignment = type_.get_size(), type_.get_align()
                 self.records[key] = ir.Record(
@@ -189,16 +189,11 @@ class CTypes:
                 self.spellings |= {} if declaration.is_anonymous() else {key: key_of(type_)}
         return ir.RecordType(key)
 
-    def _fields(self, type_: Any, key: str, start: int) -> Iterator[ir.Field]:
-        for field in type_.get_fields():
-            offset, shift = divmod(8 * start + field.get_field_offsetof(), 8)
-            inner = field.type.get_canonical()
-            if inner.kind == TypeKind.RECORD and inner.get_declaration().is_anonymous_record_decl():
-                yield from self._fields(inner, key, offset)
-                continue
+    def _fields(self, type_: Any, key: str) -> Iterator[ir.Field]:
+        for field, offset, bits, _ in placed_fields(type_):
             try:
                 converted = self.convert(field.type, field, f"{key}.{field.spelling}")
             except NotC:
+                inner = field.type.get_canonical()
                 converted = ir.Blob(inner.get_size(), inner.spelling)
-            bits = (shift, field.get_bitfield_width()) if field.is_bitfield() else None
             yield ir.Field(field.spelling, converted, offset, bits)

@@ -1,7 +1,6 @@
 """What a C++ header declares outside its classes: `extern "C"` functions, kernels, plain types."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any
 
 from clang.cindex import AvailabilityKind, CursorKind, LinkageKind, TypeKind
@@ -11,15 +10,10 @@ from .c_types import CTypes, NotC, is_global, is_like_c
 from .constants import value_of
 from .kernels import pointers_in, shown, symbol_of, target_of
 from .layouts import Layouts, location
-from .parser import attributes, is_for_device
-from .spelling import key_of
+from .parser import is_for_device, is_kernel
+from .spelling import CLASSES, key_of
 
-_RECORDS = (CursorKind.STRUCT_DECL, CursorKind.CLASS_DECL, CursorKind.UNION_DECL)
 _TYPEDEFS = (CursorKind.TYPEDEF_DECL, CursorKind.TYPE_ALIAS_DECL)
-
-
-def is_kernel(cursor: Any) -> bool:
-    return CursorKind.CUDAGLOBAL_ATTR in attributes(cursor)
 
 
 def is_c_function(cursor: Any) -> bool:
@@ -57,7 +51,7 @@ class Declarations:
 
     def add_classes(self, cursors: list[Any]) -> None:
         """Every class that is no template's, with the header's structs that its members use."""
-        whole = [each for each in cursors if each.kind in _RECORDS and each.is_definition()]
+        whole = [each for each in cursors if each.kind in CLASSES and each.is_definition()]
         own = {key_of(each.type) for each in whole}
         for cursor in (each for each in whole if not is_like_c(each) and not each.is_anonymous()):
             used = (t for t in _mentioned(cursor.type) if t.kind == TypeKind.RECORD)
@@ -82,7 +76,7 @@ class Declarations:
                 self.types.typedef(cursor)
             elif cursor.kind == CursorKind.ENUM_DECL:
                 self.types.enum(cursor)
-            elif cursor.kind in _RECORDS and is_global(cursor) and not cursor.is_anonymous():
+            elif cursor.kind in CLASSES and is_global(cursor) and not cursor.is_anonymous():
                 self.types.convert(cursor.type, cursor, is_held=False)
         except NotC as reason:
             self.skipped[qualified(cursor)] = str(reason)
@@ -163,7 +157,7 @@ class Declarations:
             if tag.isidentifier() and tag not in self.functions and not is_opaque:
                 named = ir.EnumType(each.key) if kind == "enum" else ir.RecordType(each.key)
                 tags[tag] = ir.Typedef(tag, each.location, named)
-        found = ir.Header(
+        return ir.Header(
             types.records,
             tuple(types.enums.values()),
             types.typedefs | {name: t for name, t in tags.items() if name not in types.typedefs},
@@ -172,8 +166,8 @@ class Declarations:
             variables=self.variables,
             skipped=tuple(ir.Skipped(*each) for each in self.skipped.items()),
             kernels=tuple(self.kernels.values()),
+            spellings=types.spellings,
         )
-        return replace(found, spellings=types.spellings)
 
 
 def _has_const_items(type_: Any) -> bool:

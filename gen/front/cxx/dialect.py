@@ -7,8 +7,8 @@ from pathlib import Path
 
 from ... import cuda, run_time
 from ...errors import InputError
-from ...resources import TEMPLATES
 from ..c import Request
+from ..c.device import text_of
 from ..c.preprocess import MARKER, marker_path
 from ..compiler import CompileError, Compiler
 
@@ -66,8 +66,7 @@ def _bound(files: dict[str, bool], request: Request) -> tuple[str, ...]:
 
 
 def _uses_cuda(paths: list[str]) -> bool:
-    texts = (os.fsdecode(Path(each).read_bytes()) for each in paths if os.path.isfile(each))
-    return any(map(cuda.is_used_in, texts))
+    return any(cuda.is_used_in(text_of(each)) for each in paths)
 
 
 def choose(request: Request, compiler: Compiler) -> tuple[Dialect, bytes]:
@@ -96,8 +95,8 @@ def choose(request: Request, compiler: Compiler) -> tuple[Dialect, bytes]:
             InputError(f"{plain}; {missing}") if _uses_cuda([*request.headers]) else plain
         ) from None
     common += [part for each in folders for part in ("-isystem", each)]
-    named[:0] = "-include", str(TEMPLATES / "cuda_prelude.h")
+    named[:0] = "-include", str(run_time.PRELUDE)
     files = _files(output := compiler.run("", *reading, *common, *named), request)
-    files.pop(os.path.abspath(named[1]), None)
+    files.pop(os.path.abspath(run_time.PRELUDE), None)
     flags = *_AS_CUDA, _AS_NVCC_MANGLES, *common, *named
     return Dialect(flags, True, _bound(files, request), _above(output, files)), output

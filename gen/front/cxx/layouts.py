@@ -52,6 +52,20 @@ def bases(type_: Any, offset: int = 0) -> Iterator[tuple[Any, int, bool]]:
         yield base.type.get_canonical(), start, is_public(base)
 
 
+def placed_fields(
+    type_: Any, start: int = 0, depth: int = 0
+) -> Iterator[tuple[Any, int, tuple[int, int] | None, int]]:
+    """Each with its offset, its bits, and `depth` plus the anonymous members that it is inside."""
+    for field in type_.get_fields():
+        offset, shift = divmod(8 * start + field.get_field_offsetof(), 8)
+        inner = field.type.get_canonical()
+        if inner.kind == TypeKind.RECORD and inner.get_declaration().is_anonymous_record_decl():
+            yield from placed_fields(inner, offset, depth + 1)
+        else:
+            bits = (shift, field.get_bitfield_width()) if field.is_bitfield() else None
+            yield field, offset, bits, depth
+
+
 def _cleans_up(method: Any) -> bool:
     if method.kind != CursorKind.DESTRUCTOR or method.is_default_method():
         return False
@@ -135,7 +149,7 @@ class Layouts:
             # A base's table is the derived class's own; a member's is the member's.
             found = self.vtables[inherited]
             vtables += [(offset + at, key if owner == inherited else owner) for at, owner in found]
-        for each in self._fields(type_, 0, depth, vtables):
+        for each in self._fields(type_, depth, vtables):
             _put(fields, each)
         size, alignment = type_.get_size(), type_.get_align()
         ends = [*map(self._end, fields.values()), *(offset + 8 for offset, _ in vtables)]
@@ -173,15 +187,9 @@ class Layouts:
                 return 8
         return 1 << 63  # not known, so all the rest of the class
 
-    def _fields(
-        self, type_: Any, start: int, depth: int, vtables: list[tuple[int, str]]
-    ) -> Iterator[ir.Field]:
-        for field in type_.get_fields():
-            offset, shift = divmod(8 * start + field.get_field_offsetof(), 8)
+    def _fields(self, type_: Any, outer: int, vtables: list[tuple[int, str]]) -> Iterator[ir.Field]:
+        for field, offset, bits, depth in placed_fields(type_, depth=outer):
             inner, count = field.type.get_canonical(), 1
-            if inner.kind == TypeKind.RECORD and inner.get_declaration().is_anonymous_record_decl():
-                yield from self._fields(inner, offset, depth + 1, vtables)
-                continue
             while array := _as_array(inner):
                 inner, count = array[0], count * array[1]
             if inner.kind == TypeKind.RECORD and (
@@ -189,7 +197,6 @@ class Layouts:
             ):
                 starts = range(offset, offset + count * inner.get_size(), inner.get_size())
                 vtables += [(first + at, owner) for first in starts for at, owner in nested]
-            bits = (shift, field.get_bitfield_width()) if field.is_bitfield() else None
             if field.spelling:
                 yield ir.Field(
                     field.spelling, self._stored(field.type.get_canonical()), offset, bits

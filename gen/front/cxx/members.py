@@ -8,7 +8,7 @@ from clang.cindex import AvailabilityKind, CursorKind, TypeKind
 
 from ... import ir
 from .layouts import Layouts, bases, is_public
-from .parser import FILE, attributes, is_for_device
+from .parser import FILE, is_for_device, is_kernel
 from .spelling import key_of
 
 
@@ -32,7 +32,7 @@ class Finder:
     def variants(self, cursor: Any, owner: str, callee: str, result: Any) -> Iterator[ir.Member]:
         """One member for each number of arguments that the defaults allow."""
         scope = f"{owner}::" if owner else ""
-        if is_for_device(cursor) or CursorKind.CUDAGLOBAL_ATTR in attributes(cursor):
+        if is_for_device(cursor) or is_kernel(cursor):
             self.skipped.append(ir.Skipped(scope + cursor.displayname, ir.FOR_DEVICE))
             if cursor.kind == CursorKind.CONSTRUCTOR and list(cursor.get_arguments()):
                 self.made_on_device.add(owner)

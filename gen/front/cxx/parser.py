@@ -30,13 +30,17 @@ FUNCTIONS = (
 _REDECLARED = re.compile(r"__host__ .* cannot overload __host__|non-constexpr declaration of")
 
 
-def attributes(cursor: Any) -> set[Any]:
+def _attributes(cursor: Any) -> set[Any]:
     """Those that are written, and not the ones that clang gives to whatever is constexpr."""
     return {each.kind for each in cursor.get_children() if each.kind.is_attribute()}
 
 
+def is_kernel(cursor: Any) -> bool:
+    return CursorKind.CUDAGLOBAL_ATTR in _attributes(cursor)
+
+
 def is_for_device(cursor: Any) -> bool:
-    found = attributes(cursor)
+    found = _attributes(cursor)
     places = CursorKind.CUDADEVICE_ATTR, CursorKind.CUDACONSTANT_ATTR, CursorKind.CUDASHARED_ATTR
     return not found.isdisjoint(places) and CursorKind.CUDAHOST_ATTR not in found
 

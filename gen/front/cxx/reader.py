@@ -9,24 +9,22 @@ from typing import Any
 
 from clang.cindex import CursorKind, TypeKind
 
-from ... import ir, thunks
+from ... import ir, run_time, thunks
 from ...errors import InputError
-from ...resources import TEMPLATES
 from ...spec.schema import Cxx
 from ..c import Request
 from ..c.select import select
 from . import operators
 from .c_types import NotC
 from .constants import defined, evaluate
-from .declarations import Declarations, is_c_function, is_kernel, qualified
+from .declarations import Declarations, is_c_function, qualified
 from .dialect import Dialect
 from .layouts import Layouts, bases
 from .members import Finder, is_floating, nested
-from .parser import Unit
-from .spelling import key_of, pathless
+from .parser import Unit, is_kernel
+from .spelling import CLASSES, key_of, pathless
 
 _TYPES = (CursorKind.TYPEDEF_DECL, CursorKind.TYPE_ALIAS_DECL, CursorKind.ENUM_DECL)
-_CLASSES = (CursorKind.STRUCT_DECL, CursorKind.CLASS_DECL, CursorKind.UNION_DECL)
 _UNBOUND = {
     CursorKind.FUNCTION_TEMPLATE: "a member template",
     CursorKind.CLASS_TEMPLATE: "a member template",
@@ -51,7 +49,7 @@ def _questions(key: str, layouts: Layouts) -> Iterator[tuple[str, str, str]]:
     for child in _visible(layouts.types[key], layouts.records[key].base):
         name = child.spelling
         constants = [c for c in child.get_children() if c.kind == CursorKind.ENUM_CONSTANT_DECL]
-        if child.kind in _TYPES + _CLASSES and not child.is_anonymous():
+        if child.kind in _TYPES + CLASSES and not child.is_anonymous():
             # Naming a member makes the compiler instantiate a scoped enum.
             use = f" static_assert(sizeof({{0}}::{constants[0].spelling}));" if constants else ""
             yield "type", name, f"using {{0}} = {key}::{name};{use}"
@@ -315,7 +313,7 @@ def read_header(request: Request, wanted: Cxx, dialect: Dialect, preprocessed: s
     header = _Reader(request, wanted, dialect, preprocessed).read()
     folders = [os.path.dirname(path) for path in request.headers] + list(request.includes)
     inside = tuple(os.path.join(os.path.abspath(folder), "") for folder in folders if folder)
-    ours = os.path.abspath(TEMPLATES / "cuda_prelude.h")
+    ours = os.path.abspath(run_time.PRELUDE)
     sources = tuple(p for p in header.sources if p.startswith(inside) and p != ours)
     sources += tuple(each for each in dialect.above if each not in sources)
     return replace(header, sources=sources)

@@ -7,7 +7,7 @@ from weakref import WeakKeyDictionary
 
 from clang.cindex import CursorKind, PrintingPolicy, TypeKind
 
-_CLASSES = (CursorKind.STRUCT_DECL, CursorKind.CLASS_DECL, CursorKind.UNION_DECL)
+CLASSES = (CursorKind.STRUCT_DECL, CursorKind.CLASS_DECL, CursorKind.UNION_DECL)
 _SEEN: WeakKeyDictionary[Any, dict[str, bool]] = WeakKeyDictionary()  # by translation unit
 
 
@@ -23,7 +23,7 @@ def _parts(type_: Any) -> Iterator[Any]:
     elif type_.kind == TypeKind.CONSTANTARRAY:
         yield type_.element_type
     elif type_.kind in (TypeKind.RECORD, TypeKind.ENUM):
-        if (scope := type_.get_declaration().semantic_parent).kind in _CLASSES:
+        if (scope := type_.get_declaration().semantic_parent).kind in CLASSES:
             yield scope.type
         yield from map(type_.get_template_argument_type, range(type_.get_num_template_arguments()))
 

@@ -21,7 +21,7 @@ def pad(cls: Any, padding: int) -> None:
         initialize(self, *values, **named)
 
     cls.__init__ = __init__
-    cls._cubind_codec.from_number = lambda value: cls(value)
+    cls._cubind_codec.from_number = cls
 
 
 def stand_for_number(cls: Any, element: str) -> None:

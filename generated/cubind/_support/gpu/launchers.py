@@ -75,8 +75,10 @@ class Launchers:
     _rows: ClassVar[Mapping[str, Any]]
 
     def __init__(self, image: HostBuffer | str) -> None:
-        (driver := _cubind("driver")).init()
-        self._library = driver.Library(image)
+        self._driver = _cubind("driver")
+        self._driver.init()
+        self._library = self._driver.Library(image)
+        self._tables = import_module(f"{self._package}._types")._tables
         self._kernels: dict[str, Any] = {}
         self._shared_limits: dict[tuple[str, int], int] = {}  # by kernel and device
 
@@ -123,7 +125,7 @@ class Launchers:
         return self._kernels[name]
 
     def _find(self, name: str, symbol: str) -> Any:
-        driver = _cubind("driver")
+        driver = self._driver
         try:
             return self._library.get_kernel(symbol)
         except driver.Error as error:
@@ -142,7 +144,7 @@ class Launchers:
         """A ctypes object that has the argument's bytes, and keeps what they point at."""
         if "type" not in row:
             return _pointer(value, name, row)
-        codec = import_module(f"{self._package}._types")._tables.codec(row["type"])
+        codec = self._tables.codec(row["type"])
         if not isinstance(codec, Nested):
             return named(array_class(codec, 1), value, name)
         # cubind's own class for the same C type will do, as for a tensor map.
@@ -155,7 +157,7 @@ class Launchers:
 
     def _allow_shared(self, name: str, nbytes: int) -> None:
         """A kernel must ask for more than 48 KB, its static part included."""
-        driver = _cubind("driver")
+        driver = self._driver
         place = driver.ctx_get_device()
         if nbytes > self._shared_limits.get((name, place), 0):
             limit = driver.FunctionAttribute.MAX_DYNAMIC_SHARED_SIZE_BYTES
@@ -172,7 +174,7 @@ class Launchers:
         shared: int,
         stream: Any,
     ) -> None:
-        rows, driver = self._rows[name]["parameters"].items(), _cubind("driver")
+        rows, driver = self._rows[name]["parameters"].items(), self._driver
         arguments = [self._converted(v, *row) for v, row in zip(values, rows, strict=True)]
         sizes, kernel = (*_dims(grid, "grid"), *_dims(block, "block")), self._kernel(name)
         if shared:

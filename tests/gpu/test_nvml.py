@@ -60,5 +60,6 @@ def test_each_question_is_answered_or_declined(gpu):
         except nvml.Error as error:
             if error.status.name.removeprefix("ERROR_") not in NOT_HERE:
                 odd[name] = error.status.name
+    # nvml.h gives this answer for a card that has not flushed its black box yet.
+    assert odd.pop("device_get_last_bbx_flush_time", None) in (None, "ERROR_NOT_READY")
     assert answered > 90 and set(odd.values()) <= {"ERROR_INSUFFICIENT_SIZE"}, odd
-    print(answered, odd)

@@ -26,6 +26,7 @@ result_t blob(void *data, int n);
 result_t two(void *data, void *more, int n);
 result_t read(void *data, size_t *n, int *more);
 result_t use(box_t box, const report_t *report, void *data);
+result_t weigh(box_t box, int *grams);
 result_t each(void (*visit)(int));
 result_t bare(struct crate_s *crate);
 report_t report(void);
@@ -94,6 +95,7 @@ FAULTS = [
     ('functions.use = { report = "in", data = "host bytes(report.cod)" }', "did you mean code"),
     ('functions.use = { report = "in", data = "host bytes(box.size)" }', "no property size"),
     ('functions.use = { report = "in remember(box)", data = "host" }', "only in a class's Create"),
+    ('functions.weigh.grams = "out remember(box)"', "only in a class's Create"),
     ('functions.use.report = "in"', "the role of void *data is not known"),
     ('functions.box_destroy.box = "optional"', "`optional` has no effect"),
     ('functions.put.return = "device length(zzz)"', "`length(zzz)` has no effect on the result"),

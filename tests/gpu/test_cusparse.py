@@ -1,11 +1,12 @@
 """cuSPARSE's routines for any format, in each precision, against NumPy."""
 
 import gc
+from contextlib import contextmanager
 
 import numpy as np
 import pytest
 
-from cubind import cusparse
+from cubind import cusparse, driver, nvrtc
 from cubind.cusparse import DnMatDescr, DnVecDescr, SpMatDescr
 
 from .support import require_gpu
@@ -46,6 +47,14 @@ class Generic(Routines):
         out = self.zeros(*it.get_size()[:2])
         self("sparse_to_dense", "sparse_to_dense", mat_a=it, mat_b=DnMatDescr.from_array(out))
         return host(out)
+
+
+@contextmanager
+def busy(stream):
+    torch.cuda.synchronize()
+    with torch.cuda.stream(stream):
+        torch.cuda._sleep(20_000_000)
+        yield
 
 
 @pytest.fixture(params=PRECISIONS)
@@ -196,12 +205,61 @@ def test_batches_streams_and_device_scalars():
     a.csr_set_strided_batch(2, 0, 0)
     it.handle.set_pointer_mode(cusparse.PointerMode.DEVICE)
     given |= {"alpha": device([3], "f4"), "beta": device([0], "f4")}
-    torch.cuda.synchronize()
-    with torch.cuda.stream(torch.cuda.Stream()):
-        torch.cuda._sleep(20_000_000)
+    with busy(torch.cuda.Stream()):
         right.neg_()
         it("spmm", "spmm", **given)
         it.same(c, -3 * whole @ b)
     a.csr_set_strided_batch(2, 0, a.get_size()[2])
     with pytest.raises(ValueError, match="col_indices of the SpMatDescr has"):
         it("spmm", "spmm", **given)
+
+
+def test_a_named_stream():
+    it, side = Generic(cusparse, "s"), torch.cuda.Stream()
+    a, x, y = it.described(whole := it.matrix()), device(right := it.randn(N)), it.zeros(M)
+    given = {"mat_a": a, "vec_x": DnVecDescr.from_array(x), "vec_y": DnVecDescr.from_array(y)}
+    it("spmv", "spmv", **given), it.handle.set_stream(side)
+    assert int(it.handle.get_stream()) == side.cuda_stream
+    with busy(side):
+        x.neg_(), it("spmv", "spmv", **given)
+        it.same(y, -2 * whole @ right)
+
+
+@pytest.fixture(scope="module")
+def operators():
+    """Those of `A @ B + C`, as LTO-IR."""
+    major, minor = torch.cuda.get_device_capability()
+    found = {}
+    for key, name, sign in (
+        ("add_operation", "add_op", "+"),
+        ("mul_operation", "mul_op", "*"),
+        ("epilogue", "epilogue", "+"),
+    ):
+        source = f"__device__ float {name}(float a, float b) {{ return a {sign} b; }}"
+        program = nvrtc.Program(source)
+        program.compile(["-dlto", "-rdc=true", f"-arch=compute_{major}{minor}"])
+        found[f"{key}_nvvm_buffer"] = program.get_ltoir()
+    return found
+
+
+def test_a_product_with_operators_of_our_own(operators):
+    it = Generic(cusparse, "s")
+    whole, right, c = it.matrix(), it.randn(N, 4), torch.zeros(M, 4, device="cuda")
+    a, b = it.described(whole), DnMatDescr.from_array(torch.tensor(right, device="cuda"))
+    given = {"mat_a": a, "mat_b": b, "mat_c": DnMatDescr.from_array(c)}
+    plan, nbytes = it("spmm_op_create_plan", **given, **operators)
+    room = driver.mem_alloc(nbytes)  # which tells of no stream, so only the matrices can
+    cusparse.spmm_op(plan, room), it.same(c, whole @ right)
+    with busy(torch.cuda.Stream()):
+        b.set_values(2 * b.values), cusparse.spmm_op(plan, room)
+        it.same(c, 3 * whole @ right)
+    with pytest.raises(ValueError, match="buffer has"):
+        cusparse.spmm_op(plan, scratch(nbytes - 1))
+    b.set_values(it.zeros(3))
+    with pytest.raises(ValueError, match="values of the DnMatDescr has"):
+        cusparse.spmm_op(plan, room)
+    b.set_values(torch.tensor(right, device="cuda"))
+    for each in (it.handle, *given.values()):
+        each.close()
+    cusparse.spmm_op(plan, room), it.same(c, 4 * whole @ right)
+    plan.close()

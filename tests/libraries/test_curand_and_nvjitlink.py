@@ -25,6 +25,7 @@ def drawn(name="generate_uniform", dtype="f4", *given, seed=1):
         ("generate_normal_double", "f8", (None, 3), 3, 1),
         ("generate_log_normal", "f4", (None, 0, 0.1), 1.005, 0.1),
         ("generate_poisson", "u4", (None, 4), 4, 2),
+        ("generate_poisson_method", "u4", (None, 4, curand.Method.DEVICE_API), 4, 2),
     ],
 )
 def test_distributions(name, dtype, given, mean, deviation):
@@ -54,9 +55,14 @@ def test_quasi_random_numbers():
     assert np.allclose(np.sort(out), np.arange(8) / 8, atol=1e-6)
     with pytest.raises(curand.Error, match="LENGTH_NOT_MULTIPLE"):
         generator.generate_uniform(out[0, :3])
-    vectors = curand.get_direction_vectors32(curand.DirectionVectorSet.DIRECTION_VECTORS_32_JOEKUO6)
-    assert list(vectors[:32]) == [1 << bit for bit in reversed(range(32))]
-    assert len(curand.get_scramble_constants64()) == 20_000
+
+
+@pytest.mark.parametrize("bits", [32, 64])
+def test_the_tables_of_sobol(bits):
+    which = curand.DirectionVectorSet[f"DIRECTION_VECTORS_{bits}_JOEKUO6"]
+    vectors = getattr(curand, f"get_direction_vectors{bits}")(which)
+    assert list(vectors[:bits]) == [1 << bit for bit in reversed(range(bits))]
+    assert len(getattr(curand, f"get_scramble_constants{bits}")()) == 20_000
 
 
 def piece(source):

@@ -57,6 +57,39 @@ def test_attributes():
     assert (it.get_index_base(), it.get_strided_batch()) == (0, 1)
     (old := cusparse.MatDescr()).set_index_base(cusparse.IndexBase.ONE)
     assert old.get_index_base() is cusparse.IndexBase.ONE
+    for name, value in (
+        ("type", cusparse.MatrixType.TRIANGULAR),
+        ("fill_mode", cusparse.FillMode.UPPER),
+        ("diag_type", cusparse.DiagType.UNIT),
+    ):
+        getattr(old, f"set_{name}")(value)
+        assert getattr(old, f"get_{name}")() is value
+
+
+@pytest.mark.parametrize("prefix", ["", "const_"])
+def test_each_getter_gives_what_the_descriptor_was_made_of(prefix):
+    indices, values, one = ints(4), Array(16), cusparse.IndexBase.ONE
+    for kind, given, holder in (
+        ("sp_vec", (9, 4, indices, values, I32, one, F32), "sp_vec"),
+        ("dn_vec", (16, values, F32), "dn_vec"),
+        ("dn_mat", (3, 4, 4, values, F32, cusparse.Order.ROW), "dn_mat"),
+        ("blocked_ell", (4, 6, 2, 4, indices, values, I32, one, F32), "sp_mat"),
+    ):
+        it = getattr(cusparse, f"create_{prefix}{kind}")(*given)
+        wanted = tuple(getattr(each, "address", each) for each in given)
+        assert getattr(cusparse, f"{prefix}{kind}_get")(it) == wanted
+        assert getattr(cusparse, f"{prefix}{holder}_get_values")(it) == values.address
+    vector = cusparse.SpVecDescr(9, 4, indices, values, I32, one, F32)
+    vector.set_values(other := Array(4))
+    assert (vector.get_values(), vector.get_index_base()) == (other.address, one)
+
+
+def test_batches_of_other_formats():
+    coo = made("coo", ints(10), ints(10), Array(10))
+    coo.coo_set_strided_batch(2, 5)
+    bsr = cusparse.create_bsr(1, 1, 1, 2, 2, ints(2), ints(1), Array(12), I32, I32, 0, F32, 2)
+    bsr.bsr_set_strided_batch(3, 0, 0, 4)
+    assert (coo.get_strided_batch(), bsr.get_strided_batch()) == (2, 3)
 
 
 def test_dense_descriptors_come_from_arrays():

@@ -74,10 +74,10 @@ def _share(call: Call, slot: Slot) -> None:
 
 def _remember(call: Call, slot: Slot) -> None:
     holder = _object(call, slot.words["remember"], slot.words.argument("remember"))
-    if call.may_be(holder, types.Handle) and slot.parameter:
+    value = (slot.snapshot or slot.variable) if slot.parameter else slot.late and slot.value
+    if call.may_be(holder, types.Handle) and value:
         slot.words.take("remember")
-        values = ((slot.name, slot.snapshot or slot.variable),)
-        _after(call, holder, results.Remember(holder, values))
+        _after(call, holder, results.Remember(holder, ((slot.name, value),)))
 
 
 def consume(call: Call, slot: Slot) -> None:

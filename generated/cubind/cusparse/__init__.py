@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from ._objects import DnVecDescr as DnVecDescr
     from ._objects import DnMatDescr as DnMatDescr
     from ._objects import MatDescr as MatDescr
+    from ._objects import SpMMOpPlan as SpMMOpPlan
     from ._objects import SpSVDescr as SpSVDescr
     from ._objects import SpSMDescr as SpSMDescr
     from ._objects import SpGEMMDescr as SpGEMMDescr
@@ -37,7 +38,6 @@ if TYPE_CHECKING:
     from ._objects import Csru2csrInfo as Csru2csrInfo
     from ._objects import ColorInfo as ColorInfo
     from ._objects import PruneInfo as PruneInfo
-    from ._objects import SpMMOpPlan as SpMMOpPlan
     from ._objects import destroy as destroy
     from ._objects import destroy_mat_descr as destroy_mat_descr
     from ._objects import destroy_csric02_info as destroy_csric02_info
@@ -622,6 +622,7 @@ _publish(
             "DnVecDescr",
             "DnMatDescr",
             "MatDescr",
+            "SpMMOpPlan",
             "SpSVDescr",
             "SpSMDescr",
             "SpGEMMDescr",
@@ -634,7 +635,6 @@ _publish(
             "Csru2csrInfo",
             "ColorInfo",
             "PruneInfo",
-            "SpMMOpPlan",
             "destroy",
             "destroy_mat_descr",
             "destroy_csric02_info",

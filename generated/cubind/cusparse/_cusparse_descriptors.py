@@ -123,3 +123,15 @@ class SpMatBase(_Checked):
             strides = (made.get(f"{each}_batch_stride") for each in own)
             step = next(filter(None, strides), made.get("batch_stride", 0))
             yield name, element, call.batched(length, made.get("batch_count", 1), step)
+
+
+class SpMMOpBase(Object):
+    def _check(self, buffer: Any) -> None:
+        """The plan reads its descriptors at each run, so it runs with the arrays they have now."""
+        made: Any = self._resource.remembered
+        gpu.device(buffer, "buffer", None, made.get("workspace_size", 0))
+        for name, matrix in made.items():
+            if isinstance(matrix, _Checked):
+                call.share(self, (name, "arrays"), matrix)
+                if not matrix.closed:
+                    matrix._check()

@@ -1033,6 +1033,26 @@ class MatDescr(call.Object):
     get_index_base = _methods.get_mat_index_base
 
 
+class SpMMOpPlan(_cusparse_descriptors.SpMMOpBase, gpu.InContext, gpu.Synchronizing):
+    """C's `cusparseSpMMOpPlan_t`."""
+
+    _tag = "struct cusparseSpMMOpPlan"
+
+    @property
+    def mat_a(self) -> cusparse.SpMatDescr:
+        return self._recall("mat_a")
+
+    @property
+    def mat_b(self) -> cusparse.DnMatDescr:
+        return self._recall("mat_b")
+
+    @property
+    def mat_c(self) -> cusparse.DnMatDescr:
+        return self._recall("mat_c")
+
+    destroy = spmm_op_destroy_plan
+
+
 class SpSVDescr(gpu.InContext):
     """C's `cusparseSpSVDescr_t`."""
 
@@ -1176,11 +1196,3 @@ class PruneInfo(call.Object):
         self._adopt(cusparse.create_prune_info())
 
     destroy = destroy_prune_info
-
-
-class SpMMOpPlan(call.Object):
-    """C's `cusparseSpMMOpPlan_t`."""
-
-    _tag = "struct cusparseSpMMOpPlan"
-
-    destroy = spmm_op_destroy_plan

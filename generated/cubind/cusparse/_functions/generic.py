@@ -1804,7 +1804,7 @@ def spmm_op_create_plan(
     or None.
     `epilogue_nvvm_buffer` is host memory, with its size: a buffer, `(address, nbytes)` or
     None.
-    Returns `plan` and `spmm_workspace_size`. The caller owns `plan`, and may close it.
+    Returns `plan` and `workspace_size`. The caller owns `plan`, and may close it.
     """
     c_plan = call.pointer_cell()
     c_add_operation_nvvm_buffer = call.host_sized(
@@ -1814,7 +1814,7 @@ def spmm_op_create_plan(
         mul_operation_nvvm_buffer, "mul_operation_nvvm_buffer"
     )
     c_epilogue_nvvm_buffer = call.host_sized(epilogue_nvvm_buffer, "epilogue_nvvm_buffer")
-    c_spmm_workspace_size = call.u64_cell()
+    c_workspace_size = call.u64_cell()
     c_mat_a = call.handle(mat_a, "mat_a", cusparse.SpMatDescr)
     call.check_carried(mat_a, None)
     c_mat_b = call.handle(mat_b, "mat_b", cusparse.DnMatDescr)
@@ -1847,26 +1847,31 @@ def spmm_op_create_plan(
             call.u64(c_mul_operation_nvvm_buffer.size, "mul_operation_buffer_size"),
             c_epilogue_nvvm_buffer,
             call.u64(c_epilogue_nvvm_buffer.size, "epilogue_buffer_size"),
-            c_spmm_workspace_size,
+            c_workspace_size,
         )
         if status:
             raise _error("cusparseSpMMOp_createPlan", status)
     plan = cusparse.SpMMOpPlan._owning(c_plan[0], cusparse._release_cusparseSpMMOp_destroyPlan)
     call.keep(plan, "handle", handle)
+    call.share(plan, "stream", handle)
+    call.remember(plan, mat_a=mat_a)
     call.keep(plan, "mat_a", mat_a)
+    call.remember(plan, mat_b=mat_b)
     call.keep(plan, "mat_b", mat_b)
+    call.remember(plan, mat_c=mat_c)
     call.keep(plan, "mat_c", mat_c)
-    return plan, c_spmm_workspace_size[0]
+    call.remember(plan, workspace_size=c_workspace_size[0])
+    return plan, c_workspace_size[0]
 
 
-def spmm_op(plan: cusparse.SpMMOpPlan, buffer: gpu.DeviceArray | None) -> None:
+def spmm_op(plan: cusparse.SpMMOpPlan, buffer: gpu.DeviceArray) -> None:
     """`cusparseStatus_t cusparseSpMMOp(cusparseSpMMOpPlan_t plan, void *externalBuffer)`
 
     `buffer` is device memory. The call may write to it.
     """
-    status = _symbols.cusparseSpMMOp(
-        call.handle(plan, "plan", cusparse.SpMMOpPlan),
-        None if buffer is None else gpu.device(buffer, "buffer", written=True),
-    )
-    if status:
-        raise _error("cusparseSpMMOp", status)
+    c_plan = call.handle(plan, "plan", cusparse.SpMMOpPlan)
+    call.check_carried(plan, buffer)
+    with gpu.on_default_stream(plan, buffer):
+        status = _symbols.cusparseSpMMOp(c_plan, gpu.device(buffer, "buffer", written=True))
+        if status:
+            raise _error("cusparseSpMMOp", status)

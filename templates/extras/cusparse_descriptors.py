@@ -133,5 +133,4 @@ class SpMMOpBase(Object):
         for name, matrix in made.items():
             if isinstance(matrix, _Checked):
                 call.share(self, (name, "arrays"), matrix)
-                if not matrix.closed:
-                    matrix._check()
+                matrix._check()  # which raises for one that was changed and then closed

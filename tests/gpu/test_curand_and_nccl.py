@@ -126,3 +126,11 @@ def test_communicators(comm):
     assert other.closed and nccl.Comm.from_ids(1, 0, [nccl.get_unique_id()]).count() == 1
     with pytest.raises(nccl.Error, match="INVALID_ARGUMENT"):
         nccl.Comm(1, nccl.get_unique_id(), 5)
+
+
+def test_windows_and_revoking(comm):
+    with comm.split(0, 0) as part, nccl.mem_alloc(1 << 21) as memory:
+        window = part.window_register(memory, nccl.WIN_COLL_SYMMETRIC)
+        assert isinstance(window, nccl.Window)
+        part.window_deregister(window)
+        assert window.closed and part.revoke() is nccl.Status.SUCCESS

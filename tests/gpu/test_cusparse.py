@@ -258,8 +258,8 @@ def test_a_product_with_operators_of_our_own(operators):
     b.set_values(it.zeros(3))
     with pytest.raises(ValueError, match="values of the DnMatDescr has"):
         cusparse.spmm_op(plan, room)
-    b.set_values(torch.tensor(right, device="cuda"))
+    b.set_values(torch.tensor(right, device="cuda")), cusparse.spmm_op(plan, room)
     for each in (it.handle, *given.values()):
         each.close()
-    cusparse.spmm_op(plan, room), it.same(c, 4 * whole @ right)
+    cusparse.spmm_op(plan, room), it.same(c, 5 * whole @ right)
     plan.close()

@@ -39,6 +39,8 @@ def test_seeds_and_checks():
         drawn("generate_uniform", "f8")
     with pytest.raises(ValueError, match="40004"):
         drawn("generate_uniform", "f4", 10_001)
+    with pytest.raises(ValueError, match="method must not be THIRD"):
+        drawn("generate_poisson_method", "u4", None, 4, curand.Method.THIRD)
 
 
 def test_a_function_that_the_library_never_had():

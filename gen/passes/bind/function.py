@@ -211,7 +211,7 @@ def _bound(call: Call, function: Function | Destroy, visible: set[str]) -> Bound
             for slot in given
         },
         {slot.name: slot.snapshot or slot.variable for slot in given},
-        {slot.name: slot.words["remember"] for slot in slots if "remember" in slot.words},
+        {slot.name: slot.words["remember"] for slot in given if "remember" in slot.words},
         frozenset(call.resolver.called),
         frozenset(call.releases),
         frozenset(call.tables),

@@ -72,10 +72,18 @@ def _share(call: Call, slot: Slot) -> None:
         _after(call, holder, results.Share(holder, key, slot.variable))
 
 
+def _remembered(call: Call, slot: Slot, holder: Node) -> Node | None:
+    if slot.parameter:
+        return None if "omit" in slot.words else slot.snapshot or slot.variable
+    # Only a base can read an output. One that is an object might point back at its holder.
+    handle = call.types.handles.by_type.get(call.held_by(holder))
+    is_number = slot.late and isinstance(slot.holds, types.Integer | types.Real | types.Enum)
+    return slot.value if is_number and handle and handle.spec.base else None
+
+
 def _remember(call: Call, slot: Slot) -> None:
     holder = _object(call, slot.words["remember"], slot.words.argument("remember"))
-    value = (slot.snapshot or slot.variable) if slot.parameter else slot.late and slot.value
-    if call.may_be(holder, types.Handle) and value:
+    if call.may_be(holder, types.Handle) and (value := _remembered(call, slot, holder)):
         slot.words.take("remember")
         _after(call, holder, results.Remember(holder, ((slot.name, value),)))
 

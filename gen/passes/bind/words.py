@@ -35,7 +35,7 @@ _NEEDS = {
     "pad": "a record that is passed by value",
     "queued": "an owned allocation on the device, and a stream",
     "ready": "a status, and no `fails`",
-    "remember": "a Python parameter or an output, and a handle",
+    "remember": "a Python parameter and a handle, or a number as output and a handle with a `base`",
     "requires": "a Python parameter, and a complaint in quotes after each condition",
     "reused": "`owned`",
     "share": "two handles",

@@ -428,18 +428,17 @@ def generate_poisson_method(
     `output` is host or device memory with uint32 elements. The call may write to it.
     `generator` decides which of the two.
     `n` is checked against `output`. None stands for all of `output`.
+    `method` must not be THIRD.
     """
     c_output = gpu.memory(output, "output", "uint32", written=True)
     n = call.extent(n, "n", 4, output=c_output)
     c_generator = call.handle(generator, "generator", curand.Generator)
     gpu.check_place(output, "output", generator)
+    method = call.enum(method, "method", curand.Method)
+    call.require(method != curand.Method.THIRD, "method must not be THIRD")
     with gpu.on_handle(generator, output):
         status = _symbols.curandGeneratePoissonMethod(
-            c_generator,
-            c_output,
-            call.u64(n, "n"),
-            call.f64(lambda_, "lambda_"),
-            call.enum(method, "method", curand.Method),
+            c_generator, c_output, call.u64(n, "n"), call.f64(lambda_, "lambda_"), method
         )
         if status:
             raise _error("curandGeneratePoissonMethod", status)

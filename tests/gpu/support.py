@@ -1,4 +1,5 @@
 import importlib
+from contextlib import contextmanager
 
 import pytest
 
@@ -34,6 +35,24 @@ def compile_cubin(source, *options):
     with nvrtc.Program(source, "test.cu") as program:
         program.compile([f"-arch=sm_{major}{minor}", *options])
         return program.get_cubin()
+
+
+def compile_ltoir(source):
+    major, minor = driver.device_compute_capability(0)
+    with nvrtc.Program(source) as program:
+        program.compile(["-dlto", "-rdc=true", f"-arch=compute_{major}{minor}"])
+        return program.get_ltoir()
+
+
+@contextmanager
+def busy(stream):
+    """Makes a PyTorch stream current, and delays what is queued on it."""
+    import torch
+
+    torch.cuda.synchronize()
+    with torch.cuda.stream(stream):
+        torch.cuda._sleep(20_000_000)
+        yield
 
 
 def once(function, *arguments, stream=None):

@@ -3,9 +3,9 @@
 import pytest
 
 import cubind
-from cubind import cufft, nvrtc
+from cubind import cufft
 
-from .support import close, randn, require_gpu, scratch
+from .support import busy, close, compile_ltoir, randn, require_gpu, scratch
 
 torch = require_gpu("torch")
 TYPES = {"R": torch.float32, "D": torch.float64, "C": torch.complex64, "Z": torch.complex128}
@@ -80,10 +80,8 @@ def test_streams_and_captures():
     assert not y.any()
     captured.replay(), close(y, wanted)
     for is_named in (False, True):
-        torch.cuda.synchronize()
-        with torch.cuda.stream(side := torch.cuda.Stream()):
+        with busy(side := torch.cuda.Stream()):
             plan.set_stream(side if is_named else None)
-            torch.cuda._sleep(20_000_000)
             run(plan, kind, x.neg_(), y)
             close(y, wanted.neg_())
 
@@ -92,10 +90,8 @@ def test_a_callback():
     source = """__device__ float2 load(void *x, unsigned long long i, void *by, void *) {
         return {((float2 *)x)[i].x * *(float *)by, ((float2 *)x)[i].y * *(float *)by};
     }"""
-    architecture = "-arch=compute_{}{}".format(*torch.cuda.get_device_capability())
-    (program := nvrtc.Program(source)).compile(["-dlto", "-rdc=true", architecture])
     plan, by = cufft.Plan(), torch.full((1,), 3.0, device="cuda")
-    plan.xt_set_jit_callback("load", program.get_ltoir(), cufft.XtCallbackType.LD_COMPLEX, [by])
+    plan.xt_set_jit_callback("load", compile_ltoir(source), cufft.XtCallbackType.LD_COMPLEX, [by])
     plan.make_1d(128, kind := cufft.Type.C2C, 4)
     x, y, wanted = problem(kind, (128,), 4)
     run(plan, kind, x, y)

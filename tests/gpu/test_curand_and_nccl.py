@@ -8,7 +8,7 @@ import pytest
 
 from cubind import curand, nccl
 
-from .support import close, randn, require_gpu
+from .support import busy, close, randn, require_gpu
 
 torch = require_gpu("torch")
 os.environ.setdefault("NCCL_SOCKET_IFNAME", "lo")
@@ -47,10 +47,8 @@ def test_a_generator_is_ordered_with_its_arrays():
     generator, x = curand.Generator(), randn(100)
     generator.generate_uniform(x)
     for is_named in (False, True):
-        torch.cuda.synchronize()
-        with torch.cuda.stream(side := torch.cuda.Stream()):
+        with busy(side := torch.cuda.Stream()):
             generator.set_stream(side if is_named else None)
-            torch.cuda._sleep(20_000_000)
             generator.generate_uniform(x.zero_())
             assert x.min() > 0
     curand.DiscreteDistribution(3.0).close()

@@ -1,15 +1,14 @@
 """cuSPARSE's routines for any format, in each precision, against NumPy."""
 
 import gc
-from contextlib import contextmanager
 
 import numpy as np
 import pytest
 
-from cubind import cusparse, driver, nvrtc
+from cubind import cusparse, driver
 from cubind.cusparse import DnMatDescr, DnVecDescr, SpMatDescr
 
-from .support import require_gpu
+from .support import busy, compile_ltoir, require_gpu
 
 torch, sparse = require_gpu("torch"), require_gpu("scipy.sparse")
 
@@ -47,14 +46,6 @@ class Generic(Routines):
         out = self.zeros(*it.get_size()[:2])
         self("sparse_to_dense", "sparse_to_dense", mat_a=it, mat_b=DnMatDescr.from_array(out))
         return host(out)
-
-
-@contextmanager
-def busy(stream):
-    torch.cuda.synchronize()
-    with torch.cuda.stream(stream):
-        torch.cuda._sleep(20_000_000)
-        yield
 
 
 @pytest.fixture(params=PRECISIONS)
@@ -228,7 +219,6 @@ def test_a_named_stream():
 @pytest.fixture(scope="module")
 def operators():
     """Those of `A @ B + C`, as LTO-IR."""
-    major, minor = torch.cuda.get_device_capability()
     found = {}
     for key, name, sign in (
         ("add_operation", "add_op", "+"),
@@ -236,9 +226,7 @@ def operators():
         ("epilogue", "epilogue", "+"),
     ):
         source = f"__device__ float {name}(float a, float b) {{ return a {sign} b; }}"
-        program = nvrtc.Program(source)
-        program.compile(["-dlto", "-rdc=true", f"-arch=compute_{major}{minor}"])
-        found[f"{key}_nvvm_buffer"] = program.get_ltoir()
+        found[f"{key}_nvvm_buffer"] = compile_ltoir(source)
     return found
 
 

@@ -8,7 +8,7 @@ import pytest
 
 from cubind import cudnn, driver
 
-from .support import close, permuted, planned, randn, require_gpu, scratch, spoiled
+from .support import busy, close, permuted, planned, randn, require_gpu, scratch, spoiled
 
 torch = require_gpu("torch")
 F = torch.nn.functional
@@ -301,10 +301,8 @@ def test_a_first_execution_is_captured_and_outlives_the_plan(is_loaded, tmp_path
 def test_streams_and_threads(arrays):
     a, b, scale, out = arrays
     plan = planned(fused, arrays[:3], [out])
-    torch.cuda.synchronize()
     for is_named in (False, True):
-        with torch.cuda.stream(side := torch.cuda.Stream()):
-            torch.cuda._sleep(20_000_000)
+        with busy(side := torch.cuda.Stream()):
             plan.execute(a.neg_(), b, scale, out, stream=side if is_named else None)
             holds(*arrays)
     (thread := threading.Thread(target=plan.execute, args=(b, a, 3, out))).start()

@@ -8,7 +8,7 @@ import pytest
 
 from cubind import driver
 
-from .support import close, compile_cubin, once, randn, require_gpu
+from .support import busy, close, compile_cubin, once, randn, require_gpu
 
 torch = require_gpu("torch")
 SOURCE = """
@@ -95,9 +95,7 @@ def test_streams_captures_and_threads():
         scale(x, x, 2, grid=1, block=8)
         scale(x, x, 3, grid=2, block=4, cluster=2)
     for is_named in (False, True):
-        torch.cuda.synchronize()
-        with torch.cuda.stream(side := torch.cuda.Stream()):
-            torch.cuda._sleep(20_000_000)
+        with busy(side := torch.cuda.Stream()):
             scale(x.neg_(), x, -1, grid=1, block=8, stream=side if is_named else None)
             close(x, first)
     thread = threading.Thread(target=scale, args=(x, x, 5), kwargs={"grid": 1, "block": 8})

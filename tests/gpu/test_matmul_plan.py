@@ -7,7 +7,7 @@ import pytest
 from cubind import cublas, cublaslt
 from cubind.cublaslt import Epilogue, MatmulPlan
 
-from .support import close, permuted, randn, require_gpu, scratch, spoiled
+from .support import busy, close, permuted, randn, require_gpu, scratch, spoiled
 
 torch = require_gpu("torch")
 F, N, T = torch.nn.functional, cublas.Operation.N, cublas.Operation.T
@@ -188,9 +188,7 @@ def test_lists_are_checked_ordered_and_captured():
         with pytest.raises(error, match=text):
             gemm(wrong)
     results = [columns(4, 4) for _ in range(20)]
-    torch.cuda.synchronize()
-    with torch.cuda.stream(torch.cuda.Stream()):
-        torch.cuda._sleep(20_000_000)
+    with busy(torch.cuda.Stream()):
         a[0].neg_()
         for each in results:
             gemm(c=each)

@@ -126,11 +126,15 @@ class SpMatBase(_Checked):
 
 
 class SpMMOpBase(Object):
-    def _check(self, buffer: Any) -> None:
-        """The plan reads its descriptors at each run, so it runs with the arrays they have now."""
+    @property
+    def workspace_size(self) -> int:
+        """In bytes, or 0 for a borrowed plan, whose need is not known."""
         made: Any = self._resource.remembered
-        gpu.device(buffer, "buffer", None, made.get("workspace_size", 0))
-        for name, matrix in made.items():
+        return int(made.get("workspace_size", 0))
+
+    def _check(self, *others: Any) -> None:
+        """The plan reads its descriptors at each run, so it runs with the arrays they have now."""
+        for name, matrix in self._resource.remembered.items():
             if isinstance(matrix, _Checked):
                 call.share(self, (name, "arrays"), matrix)
                 matrix._check()  # which raises for one that was changed and then closed

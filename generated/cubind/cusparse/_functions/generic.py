@@ -1867,11 +1867,13 @@ def spmm_op_create_plan(
 def spmm_op(plan: cusparse.SpMMOpPlan, buffer: gpu.DeviceArray) -> None:
     """`cusparseStatus_t cusparseSpMMOp(cusparseSpMMOpPlan_t plan, void *externalBuffer)`
 
-    `buffer` is device memory. The call may write to it.
+    `buffer` is device memory, checked for size. The call may write to it.
     """
     c_plan = call.handle(plan, "plan", cusparse.SpMMOpPlan)
-    call.check_carried(plan, buffer)
+    call.check_carried(plan, None)
     with gpu.on_default_stream(plan, buffer):
-        status = _symbols.cusparseSpMMOp(c_plan, gpu.device(buffer, "buffer", written=True))
+        status = _symbols.cusparseSpMMOp(
+            c_plan, gpu.device(buffer, "buffer", None, plan.workspace_size, written=True)
+        )
         if status:
             raise _error("cusparseSpMMOp", status)

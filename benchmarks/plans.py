@@ -1,6 +1,6 @@
 """Plans beside NVIDIA's and PyTorch's own, in the host's time and in the GPU's."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import cudnn as frontend
@@ -56,11 +56,12 @@ def _wait() -> None:
     driver.ctx_synchronize()
 
 
-def _on_gpu(title: str, ours: Callable[[], object], theirs: Callable[[], object]) -> None:
+def on_gpu(title: str, contenders: Mapping[str, Callable[[], object]], target: str = "") -> None:
     def sampler(action: Callable[[], object]) -> Callable[[], float]:
         def sample() -> float:
             start, end = driver.Event(), driver.Event()
-            action()  # so that the GPU is busy while the host queues the rest
+            torch.cuda._sleep(2_000_000)  # so that the GPU is busy while the host queues the rest
+            action()
             start.record()
             for _ in range(5):
                 action()
@@ -70,8 +71,12 @@ def _on_gpu(title: str, ours: Callable[[], object], theirs: Callable[[], object]
 
         return sample
 
-    samplers = {"cubind": sampler(ours), "PyTorch's cuDNN attention": sampler(theirs)}
-    measure.show(f"{title}, on the GPU", measure.medians(samplers, 51), "ms", "1.03x")
+    samplers = {name: sampler(each) for name, each in contenders.items()}
+    measure.show(f"{title}, on the GPU", measure.medians(samplers, 51), "ms", target)
+
+
+def _on_gpu(title: str, ours: Callable[[], object], theirs: Callable[[], object]) -> None:
+    on_gpu(title, {"cubind": ours, "PyTorch's cuDNN attention": theirs}, "1.03x")
 
 
 def _device() -> None:

@@ -302,6 +302,16 @@ def test_order(it):
     assert it.count_freed() == 1
 
 
+def test_staging(it):
+    """An aligned copy is made by the driver, so tests/gpu has that."""
+    assert (it.address_used((64, 8), None), it.address_used((3, 0), None)) == (64, 3)
+    assert it.address_kept(32) == 32
+    refuses(ValueError, "data is not aligned to 16 bytes", it.address_kept, 40)
+    staged = it.Box(1).address_staged
+    assert (staged(1000, 3, 16), staged(1000, 3, 16, as_is=True)) == (1028, 1000)
+    refuses(TypeError, "as_is must be True or False", staged, 1000, 3, 16, as_is="no")
+
+
 def test_pointer_table(it):
     """A list is uploaded by the driver, so tests/fake has that."""
     rows, add = [floats(1, 2), floats(4, 8)], it.Worker().add_firsts

@@ -52,7 +52,9 @@ def test_every_name_is_there_and_takes_its_arguments():
         if name not in present:
             broken.append(f"{name} is gone")
         elif bracket and (now := surface.signature(present[name])) != bracket + rest:
-            if not still_takes(bracket + rest, now):
+            # The one default that CHANGELOG.md changes.
+            was = bracket + rest.replace(".NOT_PROPAGATE_NAN: 0>", ".PROPAGATE_NAN: 1>")
+            if not still_takes(was, now):
                 broken.append(f"{name}({rest} is now {now}")
     assert len(lines) > 16_000 and broken == []
 

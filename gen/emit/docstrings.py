@@ -131,6 +131,8 @@ class _Writer:
                     sentences.append(f"{name} {complaint}.")
                 case steps.Placed(name=parameter.name, on_device=where):
                     sentences.append(f"{self.shown(where)} decides which of the two.")
+                case steps.Aligned(name=parameter.name, alignment=Literal(value=alignment)):
+                    sentences.append(f"{name} must be aligned to {alignment} bytes.")
                 case steps.FieldSizes(name=parameter.name):
                     sentences.append(f"The arrays in {name} are checked for size.")
         if parameter.omits:

@@ -57,7 +57,7 @@ class Check:
 class Call:
     steps: tuple[Step, ...]  # before it
     arguments: tuple[Node, ...]
-    within: Step | None = None  # a context, and the name for what it gives
+    within: tuple[Step, ...] = ()  # contexts, each with the name for what it gives
     then: tuple[Step, ...] = ()  # before its result is checked
 
 

@@ -58,6 +58,18 @@ class Placed(Node):
 
 
 @dataclass(frozen=True)
+class Aligned(Node):
+    name: str
+    buffer: Node
+    alignment: Node
+
+
+@dataclass(frozen=True)
+class Switch(Node):
+    name: str
+
+
+@dataclass(frozen=True)
 class ClearErrno(Node):
     pass
 
@@ -94,6 +106,27 @@ class OnField(Node):
 @dataclass(frozen=True)
 class OnDefaultStream(Node):
     arrays: tuple[Node, ...]
+
+
+@dataclass(frozen=True)
+class AlignedCopy(Node):
+    """Gives the buffer, or a copy if it is misaligned. `queue` is a stream, or a handle of one."""
+
+    buffer: Node
+    nbytes: Node
+    queue: Node
+    alignment: Node
+    written: bool
+
+
+@dataclass(frozen=True)
+class Staged(Node):
+    """Gives what the first of `arguments`, a handle, wants C to have in place of the buffer."""
+
+    buffer: Node
+    nbytes: Node
+    queue: Node
+    arguments: tuple[Node, ...]
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,7 @@ MAX_DEPTH = 8
 # The fewest and the most arguments of each.
 HELPERS = {
     **dict.fromkeys(("abs", "len", "prod", "itemsize", "layout", "is_zero", "is_set"), (1, 1)),
-    "setting": (1, 1),
+    **dict.fromkeys(("setting", "device_offset"), (1, 1)),
     **dict.fromkeys(("int", "sum"), (1, 2)),
     **dict.fromkeys(("max", "min"), (1, math.inf)),
     **dict.fromkeys(("strided", "batched", "device_sum", "device_range"), (3, 3)),

@@ -22,7 +22,7 @@ VOCABULARY = {
     **dict.fromkeys("unit element on_device fixed default keep share attribute".split(), ALWAYS),
     **dict.fromkeys("options arguments once as also pad name ready explain".split(), ALWAYS),
     **dict.fromkeys("within moves remember requires becomes omit queued copies".split(), ALWAYS),
-    "pointers": ALWAYS,
+    **dict.fromkeys("pointers aligned staged switch".split(), ALWAYS),
     **dict.fromkeys(
         "described scale owned callback optional captures carries ordered errno copied".split(),
         EITHER,

@@ -1,11 +1,14 @@
-"""Checks the bias, scale and auxiliary buffers that a matmul descriptor has been given."""
+"""Checks the buffers that a matmul descriptor has been given, and sees that D is written."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import nullcontext
+from numbers import Complex
 from typing import Any, TypeAlias
 
 from .. import Object
+from .._support.c.buffers import Buffer, device_buffer
 from .._support.call.buffers import check
 from .._support.call.converters import batched, itemsize, setting, strided
 from ._functions import _package as cublaslt
@@ -93,7 +96,37 @@ def _arrays(descriptor: Any) -> tuple[dict[str, Any], list[object]]:
     return given, []
 
 
+def may_skip(alpha: Any, beta: Any, layout: Any) -> bool:
+    """For a vector, cuBLASLt leaves D as it is if alpha is 0 and beta 1, as though it were C."""
+    if (isinstance(alpha, Complex) and alpha != 0) or (isinstance(beta, Complex) and beta != 1):
+        return False
+    values = layout._values()
+    return 1 in (values["ROWS"], values["COLS"]) and not values.get("BATCH_MODE")
+
+
+def copy_c(handle: Any, c: int, c_layout: Any, d: int, d_layout: Any, stream: int) -> None:
+    """Into D, beforehand."""
+    if c != d and (data_type := c_layout.type) == d_layout.type:
+        is_narrow = data_type.name.endswith(("16F", "16BF"))
+        scale_type = cublaslt.DataType[f"{data_type.name[0]}_32F"] if is_narrow else data_type
+        with cublaslt.MatrixTransformDesc(scale_type) as how:
+            # Without a second operand it would copy only the first matrix of a batch.
+            handle.matrix_transform(how, 1, c, c_layout, 0, c, c_layout, d, d_layout, stream)
+
+
 class MatmulDescBase(Object):
+    def _stage(self, found: Buffer, nbytes: Any, *others: Any) -> Any:
+        """`found` is D."""
+        handle, alpha, beta, c, c_layout, d_layout = others
+        if c is None or not may_skip(alpha, beta, d_layout):
+            return None
+
+        def preset(stream: int) -> Any:
+            copy_c(handle, device_buffer(c, "c").address, c_layout, found.address, d_layout, stream)
+            return nullcontext(found)
+
+        return preset
+
     def _check(self, *others: Any) -> None:
         """`others` are the layouts of A and D."""
         given, passed = setting(_arrays, self)

@@ -5,17 +5,22 @@ from __future__ import annotations
 import ctypes
 import threading
 from collections.abc import Mapping
+from math import gcd
 from typing import Any, NamedTuple, TypeAlias, TypedDict, Unpack
 
 from .._support import call, gpu
 from .._support.c.buffers import Buffer
+from .._support.call import options
 from .._support.gpu.arrays import fingerprint
 from .._support.gpu.driver import current_context, ensure_context
 from .._support.gpu.expected import Expected
-from .._support.gpu.plans import Planned, timed
+from .._support.gpu.plans import Planned, sparing_inputs, timed, trial_room, with_slack
+from .._support.gpu.streams import address_in
 from .._support.hints import HostBuffer
 from . import Error
-from ._cublaslt_problem import Problem
+from ._cublaslt_matmul import copy_c, may_skip
+from ._cublaslt_problem import Problem, check_shapes
+from ._cublaslt_substitutes import Steps, Substitutes
 from ._functions import _error, _symbols
 from ._functions import _package as cublaslt
 
@@ -42,6 +47,8 @@ class _Prepared(NamedTuple):
     factors: tuple[Any, ...]
     results: tuple[Any, ...]
     workspace: tuple[Any, Any]
+    before: Steps
+    after: Steps
 
 
 def _handle() -> cublaslt.Handle:
@@ -65,12 +72,26 @@ def _expected(given: dict[str, Any], epilogue: str) -> dict[str, Expected]:
     return {name: Expected.like(each, name, name in written) for name, each in wanted.items()}
 
 
+def _preference(problem: Problem, workspace_size: int) -> cublaslt.MatmulPreference:
+    first, second, out = (problem.arrays[each] for each in (*problem.order, "out"))
+    # Some kernels look at C's leading dimension alone, and then fault on D's.
+    results = gcd(out.run_alignment, problem.arrays.get("c", out).run_alignment)
+    return cublaslt.MatmulPreference(
+        max_workspace_bytes=max(workspace_size, 0),
+        min_alignment_a_bytes=first.alignment,
+        min_alignment_b_bytes=second.alignment,
+        min_alignment_c_bytes=results,
+        min_alignment_d_bytes=results,
+    )
+
+
 class MatmulPlan(Planned):
     """out = epilogue(alpha * a @ b + beta * c + bias), for arrays as NumPy would index them.
 
     The arrays that it is made from are only examples of layouts. They are neither read nor kept.
     """
 
+    _chosen: Any = None  # the algorithm
     _pointed: list[tuple[int, int]] | None  # what the descriptor has now
 
     def __init__(
@@ -86,27 +107,27 @@ class MatmulPlan(Planned):
         **further: Unpack[FurtherArrays],
     ) -> None:
         """With a `bias`, an epilogue such as GELU stands for GELU_BIAS."""
-        name = _epilogue(epilogue or cublaslt.Epilogue.DEFAULT, further.get("bias") is not None)
+        chosen = cublaslt.Epilogue.DEFAULT if epilogue is None else epilogue
+        name = _epilogue(chosen, further.get("bias") is not None)
         if compute_type is not None:
             call.enum(compute_type, "compute_type", cublaslt.ComputeType)
+        options.flag(fast_accum, "fast_accum")
+        limit = options.integer(max_workspace_size, "max_workspace_size", 0)
         self._arrays = _expected({"a": a, "b": b, "out": out, **further}, name)
         self._further = dict.fromkeys([*self._arrays][3:])
-        self._problem = problem = Problem(self._arrays, name, compute_type)
+        check_shapes(*(self._arrays[each] for each in ("a", "b", "out")))
+        self._substitutes = seen = Substitutes(self._arrays, name)
+        self._problem = problem = Problem(seen.layouts, seen.epilogue, compute_type)
         if fast_accum:
             problem.descriptor.fast_accum = True
         self._scale_type = cublaslt._DTYPE[problem.descriptor.scale_type]
         self._handle, self._cell = _handle(), (ctypes.c_uint64 * 1)()
         self._layouts = [each._resource.pointer for each in problem.layouts]
-        first, second, result = (self._arrays[each] for each in (*problem.order, "out"))
-        self._preference = cublaslt.MatmulPreference(
-            max_workspace_bytes=max_workspace_size,
-            min_alignment_a_bytes=first.alignment,
-            min_alignment_b_bytes=second.alignment,
-            min_alignment_c_bytes=self._arrays.get("c", result).alignment,
-            min_alignment_d_bytes=result.alignment,
-        )
+        self._preference = _preference(problem, limit - with_slack(self._substitutes.nbytes or 1))
         super().__init__(ensure_context(), problem.descriptor, threading.Lock())
-        self._choose(self._candidates(1)[0])
+        self.workspace_size = 0
+        if not self._substitutes.is_empty:
+            self._choose(self._candidates(1)[0])
 
     def _point(self, pointers: list[tuple[int, int]]) -> None:
         descriptor, fill = self._anchor._resource.pointer, _symbols.cublasLtMatmulDescSetAttribute
@@ -120,7 +141,7 @@ class MatmulPlan(Planned):
         problem, ask = self._problem, self._handle.matmul_algo_get_heuristic
         # The heuristics look at these addresses only for their alignment.
         self._point(
-            [(each, self._arrays[name].alignment) for name, each in problem.pointers.items()]
+            [(each, problem.arrays[name].alignment) for name, each in problem.pointers.items()]
         )
         try:
             if found := ask(problem.descriptor, *problem.layouts, self._preference, count):
@@ -135,7 +156,8 @@ class MatmulPlan(Planned):
         raise Error(message, status, "cublasLtMatmulAlgoGetHeuristic")
 
     def _choose(self, candidate: cublaslt.MatmulHeuristicResult) -> None:
-        self._chosen, self.workspace_size = call.byref(candidate.algo), candidate.workspaceSize
+        self._chosen = call.byref(candidate.algo)
+        self.workspace_size = with_slack(self._substitutes.nbytes + candidate.workspaceSize)
         self._ready.clear()
 
     def _given(self, a: Any, b: Any, out: Any, further: Mapping[str, Any]) -> tuple[Any, ...]:
@@ -154,31 +176,45 @@ class MatmulPlan(Planned):
 
     def _prepare(self, found: dict[str, Buffer], room: Buffer) -> _Prepared:
         problem, layouts = self._problem, self._layouts
-        names = *problem.order, "c", "out"
-        a, b, c, d = (call.as_pointer(found[n].address) if n in found else None for n in names)
+        addresses, before, after = self._substitutes.placed(found, room.address)
+        names, taken = (*problem.order, "c", "out"), self._substitutes.nbytes
+        a, b, c, d = (call.as_pointer(addresses[n]) if n in found else None for n in names)
         return _Prepared(
-            [(attribute, found[name].address) for name, attribute in problem.pointers.items()],
+            [(attribute, addresses[name]) for name, attribute in problem.pointers.items()],
             (a, layouts[0], b, layouts[1]),
             (c, layouts[2], d, layouts[3]),
-            (call.as_pointer(room.address), call.as_pointer(room.size)),
+            (call.as_pointer(room.address + taken), call.as_pointer(room.size - taken)),
+            before,
+            after,
         )
 
     def _launch(self, stream: Any, prepared: _Prepared, scales: Any, algo: Any) -> None:
-        pointers, factors, results, room = prepared
+        pointers, factors, results, room, before, after = prepared
+        for step in before:
+            step(address_in(stream))
+        if self._substitutes.is_empty:
+            return
         if pointers != self._pointed:
             self._point(pointers)
         handle = call.handle(self._handle, "the handle", cublaslt.Handle)
+        if scales[2]:
+            (c, d), (c_layout, d_layout) = map(address_in, results[::2]), self._problem.layouts[2:]
+            copy_c(self._handle, c, c_layout, d, d_layout, address_in(stream))
         arguments = scales[0], *factors, scales[1], *results, algo, *room, stream
         if status := _symbols.cublasLtMatmul(handle, self._anchor._resource.pointer, *arguments):
             raise _error("cublasLtMatmul", status)
+        for step in after:
+            step(address_in(stream))
 
-    def _scales(self, alpha: complex, beta: complex | None) -> tuple[Any, Any]:
+    def _scales(self, alpha: complex, beta: complex | None) -> tuple[Any, Any, bool]:
+        """And whether cuBLASLt may fail to write the result."""
         if beta is None:
             beta = float("c" in self._arrays)
         elif beta and "c" not in self._arrays:
             raise ValueError("beta is not zero, but the plan was made without c")
         element = self._scale_type
-        return gpu.scalar(alpha, "alpha", element), gpu.scalar(beta, "beta", element)
+        scales = gpu.scalar(alpha, "alpha", element), gpu.scalar(beta, "beta", element)
+        return *scales, not alpha and may_skip(0, complex(beta), self._problem.layouts[3])
 
     def _run(self, stream: Any, given: tuple[Any, ...], scales: Any) -> None:
         """The last of `given` is the workspace."""
@@ -210,13 +246,12 @@ class MatmulPlan(Planned):
         def run(each: cublaslt.MatmulHeuristicResult) -> None:
             self._launch(stream, prepared, scales, call.byref(each.algo))
 
-        found, candidates, scales = (
-            self._found(given),
-            self._candidates(count),
-            self._scales(1, None),
-        )
-        room = self._trial_room(max(each.workspaceSize for each in candidates))
-        prepared = self._prepare(found, room)
+        spared = sparing_inputs(self._arrays.values(), [*self._found(given).values()])
+        if self._substitutes.is_empty:
+            return []
+        candidates, scales = self._candidates(count), self._scales(1, None)
+        room = trial_room(self._substitutes.nbytes + max(e.workspaceSize for e in candidates))
+        prepared = self._prepare(dict(zip(self._arrays, spared, strict=True)), room)
         results = timed(candidates, run, stream)
         self._choose(results[0][1])
         return [milliseconds for milliseconds, _ in results]
@@ -233,8 +268,7 @@ class MatmulPlan(Planned):
     ) -> list[float]:
         """Run the first `count` algorithms on these arrays, and keep the quickest.
 
-        Returns their times in milliseconds, in rising order.
+        Returns their times in milliseconds, in rising order. No input changes.
         """
-        if count < 1:
-            raise ValueError(f"count must be at least 1, not {count}")
+        count = options.integer(count, "count", 1)
         return self._queue(self._tune, stream, self._given(a, b, out, further), count)

@@ -19,6 +19,13 @@ _COMPUTED_IN = {"float64": "64F", "complex128": "64F", "int8": "32I", "uint8": "
 _SCALES = {"c_scale": "C_SCALE", "out_scale": "D_SCALE", "out_amax": "AMAX_D"}
 
 
+def check_shapes(a: Expected, b: Expected, out: Expected) -> None:
+    for each in (each for each in (a, b, out) if len(each.shape) < 2):
+        raise ValueError(f"{each.name} must be a matrix, but has shape {each.shape}")
+    if (*a.shape[-2:], b.shape[-1]) != (out.shape[-2], b.shape[-2], out.shape[-1]):
+        raise ValueError(f"a @ b of shapes {a.shape} and {b.shape} cannot be {out.shape}")
+
+
 class Problem:
     """`pointers` has the attribute that takes each further array."""
 
@@ -26,12 +33,9 @@ class Problem:
         self, arrays: Mapping[str, Expected], epilogue: str, compute_type: int | None
     ) -> None:
         self.arrays, self.pointers = arrays, dict[str, int]()
-        a, b, out = arrays["a"], arrays["b"], arrays["out"]
+        out = arrays["out"]
         self.m, self.n, self.is_swapped, _ = Matrices.of(out, self._prefers_rows())
         self.batch = out.shape[:-2]
-        (m, k), (inner, n) = Matrices.of(a)[:2], Matrices.of(b)[:2]
-        if (m, k, n) != (self.m, inner, self.n):
-            raise ValueError(f"a @ b of shapes {a.shape} and {b.shape} cannot be {out.shape}")
         self.order = ("b", "a") if self.is_swapped else ("a", "b")
         self.descriptor = self._descriptor(compute_type)
         (first, turned), (second, other) = map(self._operand, self.order, (True, False))

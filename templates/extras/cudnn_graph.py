@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import ctypes
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
 from functools import partial
 from itertools import count
 from numbers import Integral, Number
@@ -15,13 +17,19 @@ from .._support.call.attributes import KindAttribute
 from .._support.call.buffers import check
 from .._support.call.elements import encode
 from .._support.call.layouts import tensor as tensor_bytes
+from .._support.call.options import flag
+from .._support.errors import Error as AnyError
 from .._support.errors import wrong_type
 from .._support.gpu.allocations import allocated
 from .._support.gpu.expected import MOST_ALIGNMENT
+from .._support.gpu.plans import aligned_part, with_slack, without_slack
+from .._support.gpu.staging import aligned
 from .._support.hints import HostBuffer
 from . import BackendDescriptor, Error
-from ._cudnn_engines import execution_plans
+from . import _cudnn_operations as checks
+from ._cudnn_engines import Choice, execution_plans, naming_tf32
 from ._cudnn_layouts import array_layout, element_of
+from ._cudnn_runs import Product
 from ._functions import _codec, _error, _symbols
 from ._functions import _package as cudnn
 
@@ -85,6 +93,8 @@ class Descriptor(BackendDescriptor):
         # cuDNN finalizes a configuration of no engine, and crashes when it is used.
         if values.get("engine", ...) is None:
             raise TypeError(f"{type(self).__name__} needs an engine")
+        if values.get("nan_propagation", ...) is None:
+            values["nan_propagation"] = cudnn.NanPropagation.PROPAGATE_NAN
         self._inputs = tuple(values)
         self._adopt(cudnn.backend_create_descriptor(self._kind), type(self)._fill, values)
 
@@ -280,6 +290,7 @@ class Plan:
 
     graph: cudnn.backend.OperationGraph
     execution_plan: cudnn.backend.ExecutionPlan
+    """A float32 product has none, unless `tf32` is true: it runs through cuBLASLt."""
     workspace_size: int
 
     def __init__(
@@ -289,15 +300,41 @@ class Plan:
         *,
         modes: Sequence[cudnn.BackendHeurMode] | None = None,
         max_workspace_size: int | None = None,
+        tf32: bool = False,
     ) -> None:
-        """`modes` are the heuristics to try, by default A and then FALLBACK."""
-        self._handle = handle
+        """`modes` are the heuristics to try, by default A and then FALLBACK.
+
+        `tf32` lets products and convolutions round float32 operands, for the tensor cores.
+        """
+        self._handle, choice = handle, Choice.checked(modes, max_workspace_size, ())
+        if choice.max_workspace_size is not None:
+            choice = replace(choice, max_workspace_size=without_slack(choice.max_workspace_size))
         self._workspace: Any = None
         self.graph = cudnn.backend.OperationGraph(handle=handle, ops=operations)
         self._needed = {t: _need(t) for t in _tensors(self.graph) if not t._given.get("is_virtual")}
         self._packs: dict[tuple[object, ...], BackendDescriptor] = {}
-        self.execution_plan = next(execution_plans(handle, self.graph, modes, max_workspace_size))
-        self.workspace_size = self.execution_plan.workspace_size or 0
+        given = self._operations = tuple(operations)
+        checks.check_what_follows_a_norm(given)
+        self._results, self._is_strict = {*checks.results(given)}, checks.needs_alignment(given)
+        self._product: Product | None = None
+        self._choose(given, choice, is_exact=not flag(tf32, "tf32"))
+
+    def _choose(self, operations: Any, choice: Choice, is_exact: bool) -> None:
+        try:
+            if is_exact and checks.with_float32(operations, "OperationMatmul"):
+                a, b, out = checks.plain_product(operations)
+                self._product = Product(a, b, out, choice.max_workspace_size)
+                self.workspace_size = with_slack(self._product.workspace_size)
+                return
+            if is_exact := is_exact and checks.with_float32(operations, "OperationConvolution"):
+                notes = choice.exclude | {cudnn.BackendNumericalNote.TENSOR_CORE}
+                choice = replace(choice, exclude=notes)
+            self.execution_plan = next(execution_plans(self._handle, self.graph, choice))
+            self.workspace_size = with_slack(self.execution_plan.workspace_size or 0)
+        except AnyError as error:
+            if not is_exact:
+                raise
+            raise naming_tf32(error) from None
 
     def _pack(self, ids: list[int], values: list[int | bytes], workspace: int) -> Any:
         """A variant pack for these addresses, and numbers as bytes. It holds no array."""
@@ -323,10 +360,9 @@ class Plan:
     def _scratch(self, workspace: gpu.Workspace) -> Buffer:
         if workspace is None and self.workspace_size and self._workspace is None:
             self._workspace = allocated(self.workspace_size)
-        scratch = gpu.device_sized(self._workspace if workspace is None else workspace, "workspace")
-        if (nbytes := scratch.size) < self.workspace_size:
-            raise ValueError(f"workspace has {nbytes} bytes, but {self.workspace_size} are needed")
-        return scratch
+        return aligned_part(
+            self._workspace if workspace is None else workspace, self.workspace_size
+        )
 
     def execute(
         self,
@@ -342,19 +378,37 @@ class Plan:
             tensor = (arrays.keys() ^ self._needed.keys()).pop()
             problem = "has no array" if tensor in self._needed else "is virtual or not in the graph"
             raise ValueError(f"tensor {getattr(tensor, 'unique_id', tensor)} {problem}")
-        scratch, buffers = self._scratch(workspace), []  # which hold their memory during the call
-        ids: list[int] = []
-        values: list[int | bytes] = []
-        for tensor, value in arrays.items():
-            unique_id, name, alignment = needs[len(ids)]
-            ids.append(unique_id)
+        scratch, buffers = self._scratch(workspace), {}  # which hold their memory during the call
+        values: dict[int, int | bytes] = {}
+        misaligned = []
+        for (tensor, value), (unique_id, name, alignment) in zip(
+            arrays.items(), needs, strict=True
+        ):
             if alignment is None:
                 found = _by_value(value, name, *gpu.layout(tensor))
             elif (found := gpu.operand(value, name, tensor)).address % alignment:
                 raise ValueError(f"{name} is not aligned to {alignment} bytes")
-            buffers.append(found)
+            elif found.address % MOST_ALIGNMENT and self._is_strict:
+                misaligned.append(tensor)
             is_number = alignment is None and isinstance(value, Number)
-            values.append(bytes(found.holder) if is_number else found.address)
-        pack = self._pack(ids, values, scratch.address)
+            buffers[tensor] = found
+            values[unique_id] = bytes(found.holder) if is_number else found.address
         with gpu.on_handle(self._handle, *arrays.values(), workspace):
+            if not misaligned:
+                return self._run(values, scratch)
+            with ExitStack() as copies:
+                for each in misaligned:
+                    how = gpu.layout(each)[1], self._handle, MOST_ALIGNMENT, each in self._results
+                    moved: Any = copies.enter_context(aligned(buffers[each], *how))
+                    values[self._needed[each][0]] = moved.address
+                self._run(values, scratch)
+
+    def _run(self, values: dict[int, Any], scratch: Buffer) -> None:
+        if self._product is None:
+            pack = self._pack([*values], [*values.values()], scratch.address)
             self._handle.backend_execute(self.execution_plan, pack)
+            return
+        ports = self._operations[0]._given
+        ids = (self._needed[ports[each]][0] for each in checks.PRODUCT_PORTS)
+        prepared = self._product.prepare(dict(enumerate(values[e] for e in ids)), scratch.address)
+        self._product.run(None, call.as_pointer(self._handle._stream()), prepared)

@@ -3,21 +3,20 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from math import prod
-from typing import Any, TypeAlias
+from typing import Any
 
 from .._support.call.elements import ITEMSIZES
-from .._support.gpu.expected import MOST_ALIGNMENT, Expected, Shape, long_axes
+from .._support.gpu.expected import MOST_ALIGNMENT, Shape, long_axes, packed
 from . import _cudnn_rules as rules
 from ._cudnn_layouts import data_type_of
-from ._cudnn_plan import Bindings
-from ._cudnn_tensors import Axis, GraphTensor, Recipe, Recording, packed
+from ._cudnn_recording import Axis, Fold, Form, Recipe, Recording
+from ._cudnn_steps import Place, Scratch, is_number
+from ._cudnn_tensors import GraphTensor
 from ._functions import _package as cudnn
 
-Fold: TypeAlias = Sequence[int]  # our axes that make up one of cuDNN's, counted from the end
-
-_CLASSIC_RANK, _SCRATCH_ALIGNMENT = 4, 256
+_CLASSIC_RANK = 4
 _CHANNELS_LAST = [0, 2, 3, 1]
 
 
@@ -44,7 +43,7 @@ def _misfit(tensors: Sequence[GraphTensor], fold: Fold) -> str:
     return ""
 
 
-def _in_memory(tensors: Sequence[GraphTensor], rank: int) -> list[int]:
+def in_memory(tensors: Sequence[GraphTensor], rank: int) -> list[int]:
     """The axes of the largest array, from the outermost in."""
     leader = max(tensors, key=lambda each: prod(each.shape) * bool(each._strides))
     steps = dict(enumerate(leader._strides or (), -len(leader.shape)))
@@ -53,7 +52,7 @@ def _in_memory(tensors: Sequence[GraphTensor], rank: int) -> list[int]:
 
 def _as_matrix(tensors: Sequence[GraphTensor], rank: int, apart: set[int]) -> Sequence[Fold]:
     """Pointwise engines see rows and columns. In any other form than this, 9.19 can be wrong."""
-    axes = _in_memory(tensors, rank)
+    axes = in_memory(tensors, rank)
     axes = [a for a in axes if a in apart or any(_length(each, a) > 1 for each in tensors)] or axes
     for split in reversed(range(len(axes))):
         folds = axes[:split], axes[split:]
@@ -65,7 +64,7 @@ def _as_matrix(tensors: Sequence[GraphTensor], rank: int, apart: set[int]) -> Se
     )
 
 
-def _of_convolution(tensors: Sequence[GraphTensor], rank: int) -> list[int]:
+def convolution_order(tensors: Sequence[GraphTensor], rank: int) -> list[int]:
     """Channels-last, unless more of the arrays are contiguous."""
     plain = list(range(-rank, 0))
     orders = [plain[0], *plain[2:], plain[1]], plain
@@ -74,27 +73,27 @@ def _of_convolution(tensors: Sequence[GraphTensor], rank: int) -> list[int]:
 
 def _arrangement(recording: Recording, tensors: Sequence[GraphTensor]) -> tuple[Any, list[int]]:
     """The fold of each of cuDNN's axes, and their order in memory."""
-    rank = max(1, *(len(each.shape) for each in tensors))
-    if rank > (recording.rank or rank):
-        raise ValueError(f"a tensor has {rank} dimensions, beside a layer of {recording.rank}")
-    if recording.rank:
-        folds = recording.folds or [(axis,) for axis in range(-recording.rank, 0)]
-    elif recording.has_product:
-        folds = range(-rank, -2), (-2,), (-1,)
-    else:
+    rank, form = max(1, *(len(each.shape) for each in tensors)), recording.form
+    if rank > (form.rank or rank):
+        raise ValueError(f"a tensor has {rank} dimensions, beside a layer of {form.rank}")
+    if form == Form():
         recipes = [each.attributes.get("pw_descriptor") for each in recording.operations]
         indexed = {each.attributes.get("axis") for each in recipes if each}
         folds = _as_matrix(tensors, rank, indexed)
-        rules.check(recording, _in_memory(tensors, rank))
+        rules.check(recording, in_memory(tensors, rank))
         return folds, _CHANNELS_LAST
+    if form.rank:
+        folds = form.folds or [(axis,) for axis in range(-form.rank, 0)]
+    else:
+        folds = range(-rank, -2), (-2,), (-1,)
     for fold in folds:
         if reason := _misfit(tensors, fold):
             raise ValueError(f"cuDNN takes the axes {tuple(fold)} as one, but {reason}")
-    if recording.is_row_major:
-        if not recording.has_attention:
+    if form.is_row_major:
+        if not recording.is_attention:
             rules.check(recording, range(-rank, 0))
         return folds, list(range(len(folds)))
-    rules.check(recording, places := _of_convolution(tensors, recording.rank))
+    rules.check(recording, places := convolution_order(tensors, form.rank))
     # An axis that is put in lies just outside the next.
     keys = [places.index((fold or folds[at + 1])[0]) for at, fold in enumerate(folds)]
     return folds, sorted(range(len(folds)), key=keys.__getitem__)
@@ -113,58 +112,42 @@ def _layout(tensor: GraphTensor, folds: Sequence[Fold], order: Sequence[int]) ->
     return dims, tuple(each or 0 for each in strides)
 
 
-def _position(slot: object, slots: Sequence[object]) -> int:
-    return [each is slot for each in slots].index(True)
-
-
-def lone_reduction(recording: Recording, slots: list[Any]) -> tuple[Bindings, Any] | None:
-    """With what `ClassicReduction` is made of, if the graph is one that it can run."""
-    if recording.reduction is None:
-        return None
-    op, x, y = recording.reduction
-    elements = {x._element, y._element}
-    if not y._slot or 0 in [step for _, step in long_axes(x.shape, x._strides or ())]:
-        return None
-    if not (elements <= {"float16", "float32"} or elements == {"float64"}):
-        return None
+def classic_layouts(x: GraphTensor, y: GraphTensor) -> list[Any]:
+    """For the classic reduction: the data type, dimensions and strides of each."""
     rank = max(len(x.shape), _CLASSIC_RANK)
-    folds = [(axis,) for axis in _in_memory([x], rank)]
-    bindings = Bindings(slots, [(0, _position(each._slot, slots)) for each in (x, y)])
-    sides = [(int(data_type_of(e._element)), *_layout(e, folds, range(rank))) for e in (x, y)]
-    return bindings, (op, *sides)
+    folds = [(axis,) for axis in in_memory([x], rank)]
+    return [(int(data_type_of(e._element)), *_layout(e, folds, range(rank))) for e in (x, y)]
 
 
 class Lowering:
-    def __init__(self, recording: Recording, slots: list[Any]) -> None:
+    """`places` has the memory of each tensor that is not virtual, by its id."""
+
+    def __init__(self, recording: Recording, reserve: Callable[[int], Scratch]) -> None:
         self._uses = Counter(each for op in recording.operations for each in op.tensors())
         self._folds, self._order = _arrangement(recording, list(self._uses))
-        self.bindings, self._made = Bindings(slots), dict[GraphTensor, Any]()
+        self._reserve, self._made = reserve, dict[GraphTensor, Any]()
+        self.places: dict[int, Place] = {}
         self.operations = [self._descriptor(each) for each in recording.operations]
 
     def _tensor(self, tensor: GraphTensor) -> Any:
-        (dims, strides), bindings = _layout(tensor, self._folds, self._order), self.bindings
-        number, slot, is_virtual = len(self._made) + 1, tensor._slot, tensor._is_virtual
-        if is_virtual and self._uses[tensor] == 1:
-            if tensor._if_unused == "error":
-                raise ValueError(f"{tensor} is computed, but is neither used nor an output")
-            is_virtual = tensor._if_unused == "virtual"
-        if slot is not None:
-            bindings.given.append((number, _position(slot, bindings.slots)))
-        elif tensor._constant is not None:
-            bindings.constants.append((number, tensor._constant.hex()))
-        elif not is_virtual:
-            bindings.scratch.append((number, bindings.scratch_size))
-            nbytes = prod(dims) * ITEMSIZES[tensor._element]
-            bindings.scratch_size += nbytes + -nbytes % _SCRATCH_ALIGNMENT
-        is_bit = is_virtual and tensor._element == "bool"
+        dims, strides = _layout(tensor, self._folds, self._order)
+        offsets, place = self._descriptor(tensor._offsets), tensor._slot
+        is_spare = self._uses[tensor] == 1 and tensor._if_unused == "scratch"
+        if place is None and (tensor._is_scratch or is_spare):
+            place = self._reserve(prod(dims) * ITEMSIZES[tensor._element])
+        number = len(self._made) + 1
+        if place is not None:
+            self.places[number] = place
+        is_bit = place is None and tensor._element == "bool"
         return cudnn.backend.Tensor(
             data_type=cudnn.DataType.BOOLEAN if is_bit else data_type_of(tensor._element),
             dimensions=dims,
             strides=strides,
-            byte_alignment=slot.alignment if isinstance(slot, Expected) else MOST_ALIGNMENT,
+            byte_alignment=MOST_ALIGNMENT,
             unique_id=number,
-            is_virtual=is_virtual,
-            is_by_value=tensor._constant is not None or not isinstance(slot, Expected | None),
+            is_virtual=place is None,
+            is_by_value=is_number(place),
+            ragged_offset_desc=offsets,
         )
 
     def _descriptor(self, value: Any) -> Any:

@@ -5,11 +5,13 @@ Engines assume more than they check, so only what is known to be right gets thro
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from math import prod
 
-from .._support.gpu.expected import MOST_ALIGNMENT, Expected, long_axes
-from .._support.gpu.matrices import Matrices
-from ._cudnn_tensors import GraphTensor, Recipe, Recording, packed
+from .._support.gpu.expected import Expected, long_axes, packed
+from .._support.gpu.matrices import Matrices, batch_of
+from ._cudnn_recording import Recipe, Recording
+from ._cudnn_tensors import GraphTensor
 
 _HEAD_UNIT = 8  # elements, which are 16 bytes
 
@@ -18,40 +20,45 @@ def _shown(tensor: GraphTensor) -> str:
     return f"{tensor._slot.name} has shape {tensor.shape} and strides {tensor._strides}"
 
 
-def is_packed(tensor: GraphTensor, order: Sequence[int]) -> bool:
+def is_packed(tensor: GraphTensor, order: Sequence[int] | None = None) -> bool:
     """`order` has axes counted from the end, the outermost first."""
     rank = len(tensor.shape)
-    own = [axis + rank for axis in order if -axis <= rank]
+    own = order and [axis + rank for axis in order if -axis <= rank]
     wanted = packed(tensor.shape, own)
     return long_axes(tensor.shape, tensor._strides or wanted) == long_axes(tensor.shape, wanted)
 
 
 def require_packed(tensor: GraphTensor, order: Sequence[int] | None = None) -> None:
-    if not is_packed(tensor, order or range(-len(tensor.shape), 0)):
+    if not is_packed(tensor, order):
         wanted = "dense, and in the order of the other arrays" if order else "contiguous"
         raise ValueError(f"{_shown(tensor)}, but must be {wanted}")
-
-
-def require_aligned(tensor: GraphTensor) -> None:
-    if isinstance(tensor._slot, Expected) and tensor._slot.alignment < MOST_ALIGNMENT:
-        raise ValueError(f"{tensor._slot.name} must be aligned to {MOST_ALIGNMENT} bytes")
 
 
 def require_heads(tensor: GraphTensor) -> None:
     """Of attention's operands, its result and their gradients."""
     *outer, (_, last) = long_axes(tensor.shape, tensor._strides or ())
+    if 0 in tensor.shape:
+        return
     if last != 1 or any(not step or step % _HEAD_UNIT for _, step in outer):
         wanted = f"its last stride must be 1, and the others multiples of {_HEAD_UNIT}"
         raise ValueError(f"{_shown(tensor)}, but {wanted}")
-    require_aligned(tensor)
 
 
 def _require_matrices(tensor: GraphTensor) -> None:
     if tensor._strides is not None:
         if any(not step for _, step in long_axes(tensor.shape, tensor._strides)):
             raise ValueError(f"{_shown(tensor)}, but may not be expanded")
-        slot = tensor._slot
-        Matrices.of(Expected(slot.name, slot.element, tensor.shape, tensor._strides, 1, False))
+        layout = Expected(tensor._slot.name, "", tensor.shape, tensor._strides, 1, False)
+        Matrices.of(layout)
+        batch_of(layout)
+
+
+def is_matrices(tensor: GraphTensor) -> bool:
+    try:
+        _require_matrices(tensor)
+    except ValueError:
+        return False
+    return True
 
 
 def _require_rows_or_columns(operation: Recipe, rank: int, is_filter: bool) -> None:
@@ -65,24 +72,28 @@ def _require_rows_or_columns(operation: Recipe, rank: int, is_filter: bool) -> N
         )
 
 
-def _layers(recording: Recording) -> Iterator[Recipe]:
-    return (e for e in recording.operations if e.kind.startswith(("OperationConv", "OperationMat")))
+def _require_whole_result(operation: Recipe) -> None:
+    *operands, result = operation.tensors()
+    for each in operands:
+        if each._is_product and prod(each.shape) != prod(result.shape):
+            shapes = f"{each.shape} to {result.shape}"
+            raise ValueError(f"cuDNN cannot broadcast a layer's result of {shapes}")
 
 
 def check(recording: Recording, order: Sequence[int]) -> None:
     """Attention has checks of its own."""
-    layers = list(_layers(recording))
+    form, layers = recording.form, [each for each in recording.operations if each.is_product]
     for operation in recording.operations:
+        if operation.kind == "OperationPointwise":
+            _require_whole_result(operation)
         for tensor in operation.tensors():
             if operation.kind == "OperationMatmul":
                 _require_matrices(tensor)
             else:
-                require_packed(tensor, None if recording.is_row_major else order)
-            if recording.has_norm:
-                require_aligned(tensor)
-        if operation not in layers and recording.rank and not recording.is_row_major:
+                require_packed(tensor, None if form.is_row_major else order)
+        if operation not in layers and form.rank and not form.is_row_major:
             is_filter = any("dw" in each.attributes for each in layers)
-            _require_rows_or_columns(operation, recording.rank, is_filter)
+            _require_rows_or_columns(operation, form.rank, is_filter)
     for layer in layers:
         for operand in (each for each in layer.tensors() if not each._is_product):
             if operand._is_virtual and sum(op.has(operand) for op in recording.operations) > 2:

@@ -2,145 +2,157 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
 from itertools import zip_longest
-from math import prod
+from math import isnan, prod
 from numbers import Integral, Real
 from operator import index
 from typing import Any, Literal, NoReturn, TypeAlias
 
 from .._support import call
-from .._support.call.elements import encode
+from .._support.call.elements import ITEMSIZES, encode
 from .._support.errors import wrong_type
 from .._support.gpu.arrays import element_name
-from .._support.gpu.expected import Shape
+from .._support.gpu.expected import Shape, packed
 from ._cudnn_layouts import data_type_of
+from ._cudnn_recording import Axis, Form, Pointwise, Recipe, Recording, Reduction
 from ._functions import _package as cudnn
 
 Operand: TypeAlias = "GraphTensor | float"
 
+_BITWISE = "BITWISE_AND", "BITWISE_OR", "BITWISE_NOT"  # which are no modes of cuDNN's
 _BINARY = "ADD ADD_SQUARE DIV MAX MIN MOD MUL POW SUB ATAN2 LOGICAL_AND LOGICAL_OR".split()
-_OF_INTEGERS = "ADD SUB MUL MAX MIN NEG ABS IDENTITY BINARY_SELECT".split()
+_OF_INTEGERS = *"ADD SUB MUL POW MAX MIN NEG ABS BINARY_SELECT".split(), *_BITWISE
 _FLOATS = "float16", "bfloat16", "float32"
+_EXACT_IN_FLOAT32 = 1 << 24
 
 
-class Axis(int):
-    """Counted from the end, since the rank that cuDNN sees is settled last."""
+def own(recording: Recording, value: object, name: str) -> GraphTensor:
+    if not isinstance(value, GraphTensor):
+        raise wrong_type(name, "a tensor of the graph, as `input` gives", value)
+    if value._recording is not recording:
+        raise ValueError(f"{name} is a tensor of another graph")
+    return value
 
 
-class Recipe:
-    """A descriptor that is yet to be made: its class in `backend`, and its attributes."""
-
-    def __init__(self, kind: str, **attributes: Any) -> None:
-        self.kind, self.attributes = kind, attributes
-
-    def tensors(self) -> Iterator[GraphTensor]:
-        return (each for each in self.attributes.values() if isinstance(each, GraphTensor))
-
-    def has(self, tensor: GraphTensor) -> bool:
-        return any(each is tensor for each in self.tensors())
-
-
-@dataclass
-class Recording:
-    """The operations so far, and what they ask of the way in which cuDNN sees every tensor."""
-
-    operations: list[Recipe] = field(default_factory=list)
-    rank: int = 0  # that an operation insists on
-    folds: Sequence[Sequence[int]] = ()  # for each of cuDNN's axes, ours that make it up
-    is_row_major: bool = False
-    has_product: bool = False
-    has_norm: bool = False
-    has_attention: bool = False
-    # If all that is recorded is the reduction of an input: its operator, operand and result.
-    reduction: tuple[int, GraphTensor, GraphTensor] | None = None
-
-    def add(self, kind: str, **attributes: Any) -> None:
-        self.operations.append(Recipe(kind, **attributes))
-        self.reduction = None
-
-    def own(self, value: object, name: str) -> GraphTensor:
-        if not isinstance(value, GraphTensor):
-            raise wrong_type(name, "a tensor of the graph, as `input` gives", value)
-        if value._recording is not self:
-            raise ValueError(f"{name} is a tensor of another graph")
-        return value
-
-    def constant(self, value: float, element: str) -> GraphTensor:
-        return GraphTensor(self, (), element, constant=encode(value, "a number", element))
+def constant(recording: Recording, value: float, element: str) -> GraphTensor:
+    return GraphTensor(recording, (), element, slot=encode(value, "a number", element))
 
 
 def broadcast(*shapes: Shape) -> Shape:
     found = []
     for lengths in zip_longest(*map(reversed, shapes), fillvalue=1):
-        if len(set(lengths) - {1}) > 1:
+        if len(long := set(lengths) - {1}) > 1:
             raise ValueError(f"the shapes {' and '.join(map(str, shapes))} do not broadcast")
-        found.append(max(lengths))
+        found.append(max(long, default=1))
     return tuple(reversed(found))
+
+
+def is_whole(element: str) -> bool:
+    return "int" in element or element == "bool"
 
 
 def computed_in(*tensors: GraphTensor, may_be_integer: bool = True) -> str:
     elements = {each._element for each in tensors}
     if "float64" in elements:
         return "float64"
-    if not may_be_integer or not all("int" in each for each in elements):
+    if not may_be_integer or not all(map(is_whole, elements)):
         return "float32"
     return "int64" if elements & {"int64", "uint32"} else "int32"
 
 
-def _has_wide_integer(tensors: Sequence[GraphTensor]) -> bool:
-    """Bytes are computed in float32, which holds them, and which all engines have."""
-    return any(each._element.endswith(("int32", "int64")) for each in tensors)
+def _promoted(elements: set[str]) -> str:
+    """NumPy's common type of some integers and booleans."""
+    unsigned = [8 * ITEMSIZES[each] for each in elements if each.startswith("uint")]
+    if signed := [8 * ITEMSIZES[each] for each in elements if each.startswith("int")]:
+        return f"int{max(signed + [2 * bits for bits in unsigned])}"
+    return f"uint{max(unsigned)}" if unsigned else "bool"
 
 
-def _operands(recording: Recording, given: Sequence[Any]) -> list[GraphTensor]:
-    tensors = [recording.own(each, "an operand") for each in given if not isinstance(each, Real)]
-    are_integers = all(isinstance(each, Integral | GraphTensor) for each in given)
-    element = computed_in(*tensors, may_be_integer=are_integers and _has_wide_integer(tensors))
-    return [recording.constant(e, element) if isinstance(e, Real) else e for e in given]  # type: ignore[arg-type]
+def _arithmetic(mode: str, given: Sequence[Any]) -> str:
+    """The type that an operation on these tensors and numbers is done in."""
+    tensors = [each for each in given if isinstance(each, GraphTensor)]
+    numbers = [each for each in given if not isinstance(each, GraphTensor)]
+    elements = {each._element for each in tensors}
+    if not (tensors and all(map(is_whole, elements)) and all(map(_is_integer, numbers))):
+        return computed_in(*tensors, may_be_integer=False)
+    if mode not in _OF_INTEGERS:
+        # Bytes go as float32, which holds them, and which all engines have.
+        is_wide = any(ITEMSIZES[each] >= 4 for each in elements)
+        is_exact = mode.startswith(("CMP", "LOGICAL", "IDENTITY"))
+        return computed_in(*tensors, may_be_integer=is_wide and is_exact)
+    if elements == {"bool"} and not all(type(each) is bool for each in numbers):
+        return "int64" if mode in _BITWISE else "float32"
+    return _promoted(elements)
 
 
-def pointwise(recording: Recording, mode: str, *given: Any, **attributes: Any) -> GraphTensor:
-    """`given` are x and b; or dy and x for a gradient; or x, b and the condition for a choice."""
-    is_test, ports = mode.startswith(("CMP", "LOGICAL")), ["xdesc"]
+def _is_integer(number: object) -> bool:
+    return isinstance(number, Integral)
+
+
+def _ports(mode: str) -> list[str]:
     if mode.endswith("_BWD"):
-        ports = ["dydesc", "xdesc"]
-    elif mode == "BINARY_SELECT":
-        ports = ["xdesc", "bdesc", "tdesc"]
-    elif mode in _BINARY or mode.startswith("CMP"):
-        ports = ["xdesc", "bdesc"]
-    if len(given) != len(ports):
-        raise TypeError(f"{mode} takes {len(ports)} operands, not {len(given)}")
-    operands = _operands(recording, given[:2]) + [recording.own(e, "condition") for e in given[2:]]
-    if all(each._constant for each in operands):
+        return ["dydesc", "xdesc", "dxdesc"]
+    if mode == "BINARY_SELECT":
+        return ["xdesc", "bdesc", "tdesc", "ydesc"]
+    is_binary = mode in (*_BINARY, *_BITWISE[:2]) or mode.startswith("CMP")
+    return ["xdesc", "bdesc", "ydesc"] if is_binary else ["xdesc", "ydesc"]
+
+
+def _checked(recording: Recording, mode: str, given: Sequence[Any]) -> list[GraphTensor]:
+    """The tensors among the operands."""
+    if len(given) != (count := len(_ports(mode)) - 1):
+        raise TypeError(f"{mode} takes {count} operands, not {len(given)}")
+    tensors = [own(recording, e, "an operand") for e in given[:2] if not isinstance(e, Real)]
+    tensors += [own(recording, each, "condition") for each in given[2:]]
+    if not tensors:
         raise TypeError("at least one operand must be a tensor")
-    for each in operands:
+    for each in tensors:
         each._require_uncast()
-    shape = broadcast(*(each.shape for each in operands))
-    is_exact = (mode in _OF_INTEGERS or is_test) and _has_wide_integer(operands[:2])
-    compute = computed_in(*operands[:2], may_be_integer=is_exact)
+    return tensors
+
+
+def pointwise(recording: Recording, mode: str, *given: Any, **options: Any) -> GraphTensor:
+    """`given` are x and b; or dy and x for a gradient; or x, b and the condition for a choice."""
+    tensors, compute = _checked(recording, mode, given), _arithmetic(mode, given[:2])
+    if mode in _BITWISE and not is_whole(compute):
+        raise TypeError("&, | and ~ take integers and booleans; compare with zero first")
+    if mode in ("SUB", "NEG") and compute == "bool":
+        raise TypeError("booleans have no minus; use != or ~")
+    if mode in _BITWISE and compute == "bool":
+        return pointwise(recording, mode.replace("BITWISE", "LOGICAL"), *given)
+    if mode in ("MAX", "MIN") and not is_whole(compute):
+        return _extreme(recording, mode, *given)
+    if mode == "BINARY_SELECT" and given[2]._element != "bool":
+        given = *given[:2], given[2] != 0
+    operands = [e if isinstance(e, GraphTensor) else constant(recording, e, compute) for e in given]
     if mode == "GEN_INDEX":
-        compute, attributes["axis"] = "int32", operands[0]._axis(attributes.get("axis", -1))
+        compute, options["axis"] = "int32", operands[0]._axis(options.get("axis", -1))
+    element = "bool" if mode.startswith(("CMP", "LOGICAL")) else compute
     narrow = next((each._narrow for each in operands if each.shape), compute)
-    result = GraphTensor(recording, shape, "bool" if is_test else compute, narrow=narrow)
-    for each in (each for each in operands if each._is_product):
-        if prod(each.shape) != prod(shape):
-            raise ValueError(f"cuDNN cannot broadcast a layer's result of {each.shape} to {shape}")
-        result._is_product = True
-    math = cudnn.DataType.BOOLEAN if mode.startswith("LOGICAL") else data_type_of(compute)
-    how = Recipe("Pointwise", mode=cudnn.PointwiseMode[mode], math_prec=math, **attributes)
-    tensors = dict(zip(ports, operands, strict=True))
-    tensors["dxdesc" if mode.endswith("_BWD") else "ydesc"] = result
-    recording.add("OperationPointwise", pw_descriptor=how, **tensors)
+    shape = broadcast(*(each.shape for each in tensors))
+    result = GraphTensor(recording, shape, element, narrow=narrow)
+    result._is_product = any(each._is_product for each in tensors)
+    ports = dict(zip(_ports(mode), [*operands, result], strict=True))
+    recording.add(Pointwise(mode, compute, element, options, ports))
     return result
+
+
+def _extreme(recording: Recording, mode: str, x: Any, y: Any) -> GraphTensor:
+    """As a choice, since cuDNN's own modes drop a NaN."""
+    if not isinstance(x, GraphTensor):
+        x, y = y, x
+    if not isinstance(y, GraphTensor) and not isnan(y):
+        return pointwise(recording, "BINARY_SELECT", y, x, x < y if mode == "MAX" else x > y)
+    is_first = (x > y if mode == "MAX" else x < y) | (x != x)
+    return pointwise(recording, "BINARY_SELECT", x, y, is_first)
 
 
 def _unary(mode: str) -> Callable[[GraphTensor], GraphTensor]:
     def method(self: GraphTensor) -> GraphTensor:
         return pointwise(self._recording, mode, self)
 
-    method.__doc__ = f"`PointwiseMode.{mode}`"
+    method.__doc__ = None if mode in _BITWISE else f"`PointwiseMode.{mode}`"
     return method
 
 
@@ -148,7 +160,7 @@ def _binary(mode: str, step: int = 1) -> Callable[[GraphTensor, Operand], GraphT
     def method(self: GraphTensor, other: Operand) -> GraphTensor:
         return pointwise(self._recording, mode, *(self, other)[::step])
 
-    method.__doc__ = f"`PointwiseMode.{mode}`"
+    method.__doc__ = None if mode in _BITWISE else f"`PointwiseMode.{mode}`"
     return method
 
 
@@ -165,12 +177,14 @@ class GraphTensor:
         *,
         strides: Shape | None = None,
         slot: Any = None,
-        constant: bytes | None = None,
         narrow: str = "",
         if_unused: Literal["error", "virtual", "scratch"] = "error",
     ) -> None:
         self._recording, self.shape, self._element = recording, shape, element
-        self._strides, self._slot, self._constant = strides, slot, constant
+        # Its memory: an array or a number of the plan's, scratch memory, or a constant's bytes.
+        self._strides, self._slot = strides, slot
+        self._source: Recipe | None = None  # the operation that computes it
+        self._offsets: GraphTensor | None = None  # of each sequence, if cuDNN is to see it ragged
         self._narrow = narrow or element  # the type of the array that it comes from
         self._if_unused, self._is_scratch = if_unused, False
         self._is_cast = False
@@ -180,11 +194,11 @@ class GraphTensor:
 
     @property
     def _is_virtual(self) -> bool:
-        return self._slot is None and self._constant is None and not self._is_scratch
+        return self._slot is None and not self._is_scratch
 
     @property
     def _is_input(self) -> bool:
-        return self._slot is not None and not self._slot.written
+        return self._slot is not None and not getattr(self._slot, "written", False)
 
     def __repr__(self) -> str:
         return f"<GraphTensor {self.shape} of {self._element}>"
@@ -199,7 +213,9 @@ class GraphTensor:
 
     def _view(self, shape: Shape, strides: Shape) -> GraphTensor:
         """Of an input."""
-        return GraphTensor(self._recording, shape, self._element, strides=strides, slot=self._slot)
+        view = GraphTensor(self._recording, shape, self._element, strides=strides, slot=self._slot)
+        view._offsets = self._offsets
+        return view
 
     def _own(self) -> GraphTensor:
         """An engine confuses an operand with its other uses, unless it has an id of its own."""
@@ -208,10 +224,10 @@ class GraphTensor:
     def _transposed(self) -> GraphTensor:
         """As an operation of cuDNN's, whose patterns of attention have it."""
         *outer, rows, columns = self.shape
-        *steps, down, across = self._strides or packed(self.shape, range(len(self.shape)))
+        *steps, down, across = self._strides or packed(self.shape)
         shape, strides = (*outer, columns, rows), (*steps, across, down)
         result = GraphTensor(self._recording, shape, self._narrow, strides=strides)
-        self._recording.add("OperationReshape", xdesc=self, ydesc=result)
+        self._recording.add(Recipe("OperationReshape", xdesc=self, ydesc=result))
         return result
 
     @property
@@ -247,21 +263,26 @@ class GraphTensor:
             return pointwise(self._recording, "IDENTITY", self)
         return self._reduced(op, tuple(shape))
 
+    def _reduced_in(self, op: cudnn.ReduceTensorOp, count: int) -> str:
+        """A type that holds every partial result of `count` integers."""
+        if not is_whole(self._element):
+            return computed_in(self)
+        if self._element == "int64":
+            raise ValueError("no reduction is exact for int64 elements")
+        largest = 1 if self._element == "bool" else 256 ** ITEMSIZES[self._element]
+        terms = 1 if op.name in Reduction.EXTREMES else count
+        return "float32" if largest * terms <= _EXACT_IN_FLOAT32 else "float64"
+
     def _reduced(self, op: cudnn.ReduceTensorOp, shape: Shape) -> GraphTensor:
         self._require_uncast()
-        compute, recording = computed_in(self, may_be_integer=False), self._recording
-        is_alone = not recording.operations and self._strides is not None
+        count = prod(n for n, kept in zip(self.shape, shape, strict=True) if n != kept)
+        if not count and op.name in Reduction.EXTREMES:
+            raise ValueError(f"a tensor of shape {self.shape} has no {op.name} along an empty axis")
+        compute = self._reduced_in(op, count)
         # Engines have no average.
-        is_mean = op == cudnn.ReduceTensorOp.AVG
-        terms = self * (prod(shape) / prod(self.shape)) if is_mean else self
-        result = GraphTensor(recording, shape, compute, narrow=self._narrow)
-        how = Recipe(
-            "Reduction",
-            operator=cudnn.ReduceTensorOp.ADD if is_mean else op,
-            comp_type=data_type_of(compute),
-        )
-        recording.add("OperationReduction", desc=how, xdesc=terms, ydesc=result)
-        recording.reduction = (int(op), self, result) if is_alone else None
+        terms = self * (1 / max(count, 1)) if op.name == "AVG" else self
+        result = GraphTensor(self._recording, shape, compute, narrow=self._narrow)
+        self._recording.add(Reduction(op, compute, self, terms, result))
         return result
 
     def sum(self, axis: int | Sequence[int] | None = None) -> GraphTensor:
@@ -277,7 +298,7 @@ class GraphTensor:
         return self.reduce(cudnn.ReduceTensorOp.MIN, axis)
 
     def __matmul__(self, other: GraphTensor) -> GraphTensor:
-        self._recording.own(other, "the right operand")
+        own(self._recording, other, "the right operand")
         if min(len(self.shape), len(other.shape)) < 2 or self.shape[-1] != other.shape[-2]:
             raise ValueError(f"matrices of shapes {self.shape} and {other.shape} have no product")
         return product(self._own(), other._own(), broadcast(self.shape[:-2], other.shape[:-2]))
@@ -290,24 +311,22 @@ class GraphTensor:
     __lt__, __le__ = _binary("CMP_LT"), _binary("CMP_LE")
     __gt__, __ge__ = _binary("CMP_GT"), _binary("CMP_GE")
     __eq__, __ne__ = _binary("CMP_EQ"), _binary("CMP_NEQ")  # type: ignore[assignment]
-    __and__, __or__ = _binary("LOGICAL_AND"), _binary("LOGICAL_OR")
-    __neg__, __abs__, __invert__ = _unary("NEG"), _unary("ABS"), _unary("LOGICAL_NOT")
+    __and__, __rand__ = _binary("BITWISE_AND"), _binary("BITWISE_AND")
+    __or__, __ror__ = _binary("BITWISE_OR"), _binary("BITWISE_OR")
+    __neg__, __abs__, __invert__ = _unary("NEG"), _unary("ABS"), _unary("BITWISE_NOT")
     __hash__ = object.__hash__
     __array_ufunc__ = None  # so that NumPy's numbers leave an operator to this class
 
     maximum, minimum = _binary("MAX"), _binary("MIN")
     exp, log, sqrt, rsqrt = _unary("EXP"), _unary("LOG"), _unary("SQRT"), _unary("RSQRT")
     sin, cos, erf = _unary("SIN"), _unary("COS"), _unary("ERF")
-    relu, gelu, silu = _unary("RELU_FWD"), _unary("GELU_FWD"), _unary("SWISH_FWD")
+    gelu, silu = _unary("GELU_FWD"), _unary("SWISH_FWD")
     tanh, sigmoid = _unary("TANH_FWD"), _unary("SIGMOID_FWD")
 
-
-def packed(shape: Sequence[int], order: Sequence[int]) -> Shape:
-    """`order` has the axes from the outermost in."""
-    strides, step = [0] * len(shape), 1
-    for axis in reversed(order):
-        strides[axis], step = step, step * shape[axis]
-    return tuple(strides)
+    def relu(self) -> GraphTensor:
+        """`PointwiseMode.RELU_FWD`"""
+        is_integer = "int" in self._element and not self._is_product
+        return self.maximum(0) if is_integer else pointwise(self._recording, "RELU_FWD", self)
 
 
 def narrowed(*operands: GraphTensor) -> str:
@@ -323,10 +342,10 @@ def narrowed(*operands: GraphTensor) -> str:
 def product(a: GraphTensor, b: GraphTensor, batch: Shape, **limits: Any) -> GraphTensor:
     """`limits` has tensors with the true m, n or k of each matrix."""
     recording, compute = a._recording, narrowed(a, b)
-    recording.is_row_major = recording.has_product = True
     result = GraphTensor(recording, (*batch, a.shape[-2], b.shape[-1]), compute, narrow=a._narrow)
     result._is_product = True
     overrides = {f"gemm_{name}_override_desc": each for name, each in limits.items()}
     how = Recipe("Matmul", comp_type=data_type_of(compute))
-    recording.add("OperationMatmul", desc=how, adesc=a, bdesc=b, cdesc=result, **overrides)
+    ports = {"adesc": a, "bdesc": b, "cdesc": result, **overrides}
+    recording.add(Recipe("OperationMatmul", Form(is_row_major=True), desc=how, **ports))
     return result

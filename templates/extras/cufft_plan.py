@@ -1,28 +1,39 @@
-"""Checks the arrays of a transform against what its plan was made for."""
+"""Checks the arrays of a transform against what its plan was made for, and spares its input."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import nullcontext
+from functools import partial
 from math import prod
 from typing import Any
 
 from .._support import call, gpu
+from .._support.c.buffers import Buffer, device_buffer, writable_buffer
 from .._support.call.buffers import check
 from .._support.call.layouts import tensor
+from .._support.gpu import staging
 from ._functions import _package as cufft
 from ._unasked_stream import RemembersStream
 
 _TYPES = {"R": "R_32F", "C": "C_32F", "D": "R_64F", "Z": "C_64F"}
+_WORK_AREA_ALIGNMENT = 256
+
+
+def _types(made: dict[str, Any]) -> tuple[str, str]:
+    """Of the input and of the output."""
+    if "type" in made:
+        return _TYPES[made["type"].name[0]], _TYPES[made["type"].name[2]]
+    return made["input_type"].name, made["output_type"].name
+
+
+def _is_made(made: dict[str, Any]) -> bool:
+    return "type" in made or "input_type" in made
 
 
 def _side(made: dict[str, Any], is_input: bool, is_in_place: bool) -> tuple[str | None, int]:
     """The element type and the bytes of the input or of the output."""
-    if "type" in made:
-        own, other = (_TYPES[each] for each in made["type"].name[::2])
-    else:
-        own, other = made["input_type"].name, made["output_type"].name
-    if not is_input:
-        own, other = other, own
+    own, other = _types(made)[:: 1 if is_input else -1]
     *outer, last = made.get("n") or [made[name] for name in ("nx", "ny", "nz") if name in made]
     room = last
     if own[0] != other[0]:  # the spectrum of real numbers is stored by half
@@ -42,7 +53,7 @@ def _side(made: dict[str, Any], is_input: bool, is_in_place: bool) -> tuple[str 
 def _sides(plan: Any, is_in_place: bool) -> list[tuple[str | None, int]]:
     made = plan._resource.remembered
     # What a callback reads and writes is its own affair.
-    is_known = ("type" in made or "input_type" in made) and "caller_info" not in made
+    is_known = _is_made(made) and "caller_info" not in made
     return [_side(made, each, is_in_place) for each in (True, False)] if is_known else []
 
 
@@ -54,11 +65,42 @@ class PlanBase(RemembersStream):
         return len(devices)
 
     def _check(self, *others: Any) -> None:
-        """`others` are the input and the output."""
-        names = "the input", "the output"
+        """`others` are the input, the output, and the kind of transform if the name tells."""
+        names, kind = ("the input", "the output"), others[2]
         source, target = found = [*map(gpu.device, others, names)]
         is_in_place = source.address == target.address
         if not (sides := call.setting(_sides, self, is_in_place)):
             self._resource.settings = None  # it may be made later
+            sides = [(cufft._DTYPE[cufft.DataType[_TYPES[e]]], 0) for e in (kind or "")[::2]]
         for array, name, (element, nbytes) in zip(found, names, sides, strict=False):
-            check(array, name, element, nbytes, True)
+            # One array is both sides of a transform in place, and few libraries have complex32.
+            is_other = is_in_place and any(array.element == each for each, _ in sides)
+            is_pairs = (element, array.element) == ("complex32", "float16")
+            check(array, name, None if is_other or is_pairs else element, nbytes, True)
+
+    def _stage(self, found: Buffer, nbytes: Any, *others: Any) -> Any:
+        """`found` is the work area; or it is the input, with the output and `overwrite_input`."""
+        if others:
+            return self._spare(found, *others)
+        if found.address % _WORK_AREA_ALIGNMENT and self._resource.owned:
+            return lambda stream: nullcontext(staging.kept_memory(self, "work", nbytes, stream))
+        return None
+
+    def _spare(self, found: Buffer, output: Any, may_overwrite: bool) -> Any:
+        made = self._resource.remembered
+        if _is_made(made) and not _types(made)[1].startswith("R"):
+            return None
+        if may_overwrite or found.address == device_buffer(output, "the output").address:
+            writable_buffer(found, "the input")
+            return None
+        sides = call.setting(_sides, self, False)
+        if (nbytes := sides[0][1] if sides else found.nbytes) is None:
+            raise TypeError("the input's size is unknown; give an array, or overwrite_input=True")
+        return partial(self._copy, found, int(nbytes))
+
+    def _copy(self, found: Buffer, nbytes: int, stream: int) -> Any:
+        if not self._resource.owned:
+            return staging.copied(found, nbytes, stream, written=False)
+        other = staging.kept_memory(self, "input", nbytes, stream)
+        staging.copy(other.address, found.address, nbytes, stream)
+        return nullcontext(other)

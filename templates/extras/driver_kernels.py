@@ -3,18 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from importlib.util import find_spec
 from typing import Any, Self
 
 from .._support import call, gpu
 from .._support.errors import wrong_type
-from .._support.gpu.compiling import compile_source
+from .._support.gpu.compiling import compile_source, library
 from .._support.gpu.dims import dims
 from .._support.gpu.driver import ensure_context
 from .._support.gpu.signatures import exact, parameters_in
 from .._support.gpu.streams import address_in
 from .._support.gpu.typed import Dims
-from .._support.lazy import import_module
 from ._functions import _error, _symbols
 from ._functions import _package as driver
 
@@ -53,6 +51,8 @@ class Launchable(gpu.Kernel):
             self._allow(driver.FunctionAttribute.MAX_DYNAMIC_SHARED_SIZE_BYTES, shared_memory)
         packed = self._plan_for(arguments, exact).fill(arguments)
         with gpu.on_stream(stream, "stream", arguments, kernel=self) as queue:
+            if 0 in sizes[:3]:  # no blocks, for no work
+                return
             if cluster is None:
                 if status := _symbols.cuLaunchKernel(
                     pointer, *sizes, shared_memory, queue, packed, None
@@ -69,11 +69,6 @@ class Launchable(gpu.Kernel):
                 raise _error("cuLaunchKernelEx", status)
 
 
-def _nvrtc() -> Any:
-    beside = f"{__name__.rsplit('.', 2)[0]}.nvrtc"
-    return import_module(beside if find_spec(beside) else "cubind.nvrtc")
-
-
 class KernelBase(Launchable):
     @classmethod
     def from_source(cls, source: str, name: str, options: Sequence[str] = ()) -> Self:
@@ -85,7 +80,7 @@ class KernelBase(Launchable):
             raise wrong_type("name", "a str", name)
         names = f"&{name}", f"&cubind_signature<decltype(&{name})>"
         text = source + _SIGNATURE if isinstance(source, str) else source
-        image, (symbol, signature) = compile_source(driver, _nvrtc(), text, options, names)
+        image, (symbol, signature) = compile_source(driver, library("nvrtc"), text, options, names)
         driver.init()
         kernel: Any = driver.Library(image).get_kernel(symbol)
         kernel._types = parameters_in(signature)

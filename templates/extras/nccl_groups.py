@@ -5,12 +5,13 @@ from __future__ import annotations
 import os
 import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from ctypes import byref
 from typing import Any
 
 from .. import Object
-from .._support import gpu
+from .._support.gpu.captures import capture_of
+from .._support.gpu.order import fenced, streams_of
 from . import raw
 from ._functions import _error
 from ._functions import _package as nccl
@@ -19,7 +20,8 @@ from ._functions import _package as nccl
 class _Thread(threading.local):
     def __init__(self) -> None:
         self.depth = 0
-        self.calls: list[tuple[Object, Any, tuple[Any, ...]]] = []
+        self.kept: list[object] = []
+        self.streams: list[int] = []  # that were current for the calls that named none
 
 
 _thread = _Thread()
@@ -36,18 +38,27 @@ class CommBase(Object):
     def _check(self, *others: Any) -> None:
         """`others` are the stream and the arrays."""
         if _thread.depth:
-            _thread.calls.append((self, others[0], others[1:]))
+            _thread.kept.append((self, others))
+            _thread.streams += streams_of(others[1:]) if others[0] is None else ()
+
+    def __exit__(self: Any, *exception: object) -> None:
+        """After an exception it is aborted, since closing would wait for the other ranks."""
+        if exception[0] is not None and not self.closed and self._resource.owned:
+            nccl.comm_abort(self)
+        self.close()
 
 
 @contextmanager
 def _ending() -> Iterator[None]:
-    calls, _thread.depth = _thread.calls, max(_thread.depth - 1, 0)
-    with ExitStack() as orders:
-        if not _thread.depth:
-            _thread.calls = []
-            for _, stream, arrays in calls:
-                orders.enter_context(gpu.on_stream(stream, "stream", *arrays))
+    _thread.depth = max(_thread.depth - 1, 0)
+    if _thread.depth:
         yield
+        return
+    kept, streams, _thread.kept, _thread.streams = _thread.kept, _thread.streams, [], []
+    # A call that was made during a capture has been given that stream.
+    with fenced([each for each in dict.fromkeys(streams) if not capture_of(each)]):
+        yield
+    kept.clear()
 
 
 def _checked(name: str, *arguments: object) -> nccl.Status:

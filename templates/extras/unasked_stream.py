@@ -5,6 +5,5 @@ from .._support.gpu.streams import stream_address
 
 
 class RemembersStream(Queuing):
-    def _has_stream(self) -> bool:
-        stream = self._resource.remembered.get("stream")
-        return stream is not None and bool(stream_address(stream, "stream"))
+    def _stream(self) -> int:
+        return stream_address(self._resource.remembered.get("stream"), "stream")

@@ -12,6 +12,7 @@ import pytest
 
 from cubind import LayoutWarning, cublas, driver, runtime
 from cubind._support import gpu
+from cubind._support.gpu import dlpack
 
 from ..toy import OnDevice
 
@@ -94,6 +95,42 @@ def test_one_kernel_takes_other_types_in_turn():
         launched([4], 1, 2, function=function)
     packed = function.pack_arguments([9])
     assert ctypes.c_int.from_address(packed[0]).value == 9
+
+
+class Copying(Exported):
+    def __init__(self, array, says_so):
+        def export(copy=None, **given):
+            if copy is False and says_so:
+                raise BufferError("only a copy can be exported")
+            return array.__dlpack__(copy=True, **given)
+
+        super().__init__(array)
+        self.__dlpack__ = export
+
+
+@pytest.mark.parametrize("says_so", [False, True])
+def test_a_copy_from_dlpack_is_read_but_not_written(says_so):
+    source, found = np.arange(3, dtype="float32"), np.zeros(3, "float32")
+    driver.memcpy_dtoh(found, Copying(source, says_so))
+    assert found.tolist() == [0, 1, 2]
+    with pytest.raises(TypeError, match="gave a copy"):
+        driver.memcpy_htod(Copying(source, says_so), found)
+
+
+@pytest.mark.parametrize("shape, flags, nbytes", [((4, 6), 0, 12), ((3, 3), 0, 5), ((4, 6), 4, 24)])
+def test_dlpack_packs_narrow_elements_unless_it_says_otherwise(shape, flags, nbytes):
+    def export(**given):
+        capsule = np.zeros(shape, "u1").__dlpack__(**given)
+        managed = dlpack.ManagedVersioned.from_address(
+            dlpack._open_capsule(capsule, dlpack.VERSIONED)
+        )
+        managed.tensor.code, managed.tensor.bits, managed.flags = 17, 4, flags
+        return capsule
+
+    (array := Exported(np.zeros(1))).__dlpack__ = export
+    driver.memcpy_dtoh(bytearray(99), array, nbytes)
+    with pytest.raises(ValueError, match=f"has {nbytes} bytes"):
+        driver.memcpy_dtoh(bytearray(99), array, nbytes + 1)
 
 
 def test_dlpack_gives_the_address_type_and_extent():

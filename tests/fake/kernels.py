@@ -12,6 +12,8 @@ import numpy as np
 import pytest
 
 from cubind import driver, nvrtc
+from cubind._support.gpu import compiling
+from cubind._support.gpu.dialect import standard_headers
 
 from ..toy import OnDevice
 from .cases import FAKE, context  # noqa: F401
@@ -110,6 +112,66 @@ def test_the_cache_follows_headers_and_survives_damage(cache, tmp_path):
     assert (size(), size(), len(cache)) == (8, 8, 4)
     by_macro = '#define NAME "deep/inner.h"\n#include NAME\n__global__ void k(T) {}'
     assert (size(source=by_macro), size(source=by_macro), len(cache)) == (8, 8, 6)
+
+
+def sizes_as_a_header_changes(header, source, options):
+    found = []
+    for text in ("short", "short", "long"):
+        if not header.exists() or text not in header.read_text():
+            header.write_text(f"using T = {text};")
+        made = driver.Kernel.from_source(source + "\n__global__ void k(T) {}", "k", options)
+        found.append(made.get_param_info(0)[1])
+    return found
+
+
+def test_the_cache_looks_beside_a_link(cache, tmp_path):
+    (folder := tmp_path / "include/lib").mkdir(parents=True)
+    (tmp_path / "lib.h").write_text('#include "config.h"')
+    (folder / "lib.h").symlink_to(tmp_path / "lib.h")
+    given = folder / "config.h", "#include <lib/lib.h>", [f"-I{folder.parent}"]
+    assert (sizes_as_a_header_changes(*given), len(cache)) == ([2, 2, 8], 2)
+
+
+@pytest.mark.parametrize(
+    "options", ["-I{} ", " -I {}", "-I|{}", "--include-path={} ", "--include-path|{}"]
+)
+def test_the_cache_reads_options_as_the_compiler_does(cache, tmp_path, options):
+    (folder := tmp_path / 'a "b\\ é').mkdir()
+    given = folder / "t.h", '#include "t.h"', options.format(folder).split("|")
+    assert (sizes_as_a_header_changes(*given), len(cache)) == ([2, 2, 8], 2)
+
+
+def test_the_cache_follows_a_header_that_only_cudas_own_include(cache, tmp_path):
+    given = tmp_path / "vector_types.h", "#include <cuComplex.h>", [f"-I{tmp_path}"]
+    (toolkit := tmp_path / "toolkit").mkdir()
+    (toolkit / "cuComplex.h").write_text("#include <vector_types.h>")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(compiling, "toolkit_folders", lambda *_, **__: [str(toolkit)])
+        assert (sizes_as_a_header_changes(*given), len(cache)) == ([2, 2, 8], 2)
+
+
+FACTS = {
+    "float.h cfloat": "FLT_MAX == 0x1.fffffep127F && DBL_EPSILON == 0x1p-52 && FLT_MIN == 0x1p-126F"
+    " && DBL_MAX == 0x1.fffffffffffffp1023 && DBL_TRUE_MIN == 0x1p-1074 && sizeof(FLT_MAX) == 4",
+    "limits.h climits": "INT_MAX == 2147483647 && ULLONG_MAX + 1 == 0",
+    "math.h cmath": "M_PI == 3.141592653589793 && INFINITY > 1e38F && sizeof(NAN) == 4",
+    "stdint.h cstdint": "INT32_MIN < 0 && UINT64_MAX + 1 == 0 && sizeof(uint16_t) == 2",
+}
+
+
+@pytest.mark.parametrize("header", standard_headers())
+def test_any_standard_header_may_come_first(header):
+    fact = next((v for k, v in FACTS.items() if header in k.split()), "true")
+    body = "assert(x);" * ("assert" in header)
+    source = f"#include <{header}>\nstatic_assert({fact});\n__global__ void k(int x) {{ {body} }}"
+    assert driver.Kernel.from_source(source, "k").get_name() == "_Z1ki"
+
+
+def test_a_grid_of_no_blocks_launches_nothing():
+    put = driver.Kernel.from_source("__global__ void put(int) {}", "put")
+    put(1, grid=1, block=1)
+    put(2, grid=0, block=32), put(3, grid=(4, 0), block=32, cluster=2)
+    assert sent(4) == struct.pack("i", 1)
 
 
 def test_racing_processes_and_a_cache_that_cannot_be_written(cache, monkeypatch):

@@ -138,3 +138,12 @@ def test_an_image_that_does_not_match_the_header(tmp_path):
     other.close()
     with pytest.raises(ValueError, match="closed"):
         other.saxpy(1, None, None, 1, **ONE)
+
+
+def test_the_device_gets_the_macros_that_the_host_had():
+    source = '#include "kernels.cuh"\nstatic_assert(STAGES == 3);'
+    for options in ([], ["-DSTAGES=3"]):
+        k.Kernels.from_source(source, options).close()
+    for options in (["-DSTAGES=4"], ["-D", "STAGES"], ["-USTAGES"]):
+        with pytest.raises(ValueError, match="the bindings are for STAGES=3"):
+            k.Kernels.from_source(source, options)

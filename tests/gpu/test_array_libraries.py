@@ -92,6 +92,13 @@ def test_bfloat16(library):
     assert cudnn.TensorDescriptor.from_array(x).data_type == cudnn.DataType.BFLOAT16
 
 
+def test_packed_float4():
+    jnp = pytest.importorskip("jax.numpy")
+    driver.memcpy_dtoh(bytearray(4096), x := jnp.zeros(4096, jnp.float4_e2m1fn), 2048)
+    with pytest.raises(ValueError, match="2048 bytes, but 4096"):
+        driver.memcpy_dtoh(bytearray(4096), x, 4096)
+
+
 def test_others_view_our_memory():
     torch, cupy = pytest.importorskip("torch"), pytest.importorskip("cupy")
     memory = runtime.malloc(24)

@@ -122,3 +122,54 @@ def test_several_gpus(kind, is_typed):
         )
         plan.xt_memcpy(y.data_ptr(), int(target), copy.DEVICE_TO_HOST)
     close(y, wanted, 2e-3)
+
+
+@pytest.mark.parametrize("kind", [cufft.Type.C2R, cufft.Type.Z2D], ids=lambda each: each.name)
+def test_an_inverse_real_transform_keeps_its_input(kind):
+    x, y, wanted = problem(kind, (64, 64), 1)
+    before, plan = x.clone(), cufft.Plan.from_2d(64, 64, kind)
+    execute = getattr(plan, f"exec_{kind.name.lower()}")
+    with torch.cuda.graph(captured := torch.cuda.CUDAGraph()):
+        execute(x, y)
+    for action in (
+        captured.replay,
+        lambda: execute(x, y),
+        lambda: execute(x.data_ptr(), y),
+        lambda: plan.xt_exec(x, y, cufft.INVERSE),
+        lambda: cufft.xt_exec(cufft.Plan.borrow(int(plan)), x, y, cufft.INVERSE),
+    ):
+        y.zero_(), action()
+        close(y / 4096, wanted / 4096)
+        assert torch.equal(x, before)
+    execute(x, y.zero_(), overwrite_input=True)
+    close(y / 4096, wanted / 4096)
+    assert not torch.equal(x, before)
+    with pytest.raises(TypeError, match="True or False"):
+        execute(x, y, overwrite_input="no")
+
+
+def test_real_transforms_in_place():
+    x = torch.ones(3, 66, device="cuda")
+    cufft.Plan.from_1d(64, cufft.Type.R2C, 3).exec_r2c(x, x)
+    assert x[2, :3].tolist() == [64, 0, 0]
+    cufft.Plan.from_1d(64, cufft.Type.C2R, 3).exec_c2r(x, x)
+    assert (x[:, :64] == 64).all()
+    with pytest.raises(ValueError, match="complex64 is expected"):
+        cufft.Plan.from_1d(64, cufft.Type.R2C, 3).exec_r2c(x, x.clone())
+
+
+def test_pairs_of_float16_serve_as_complex32():
+    half, plan, y = cufft.DataType.C_16F, cufft.Plan(), randn(128).half()
+    plan.xt_make_plan_many([64], None, 1, 64, half, None, 1, 64, half, 1, half)
+    plan.xt_exec(torch.ones_like(y), y, cufft.FORWARD)
+    assert y[:4].tolist() == [64, 64, 0, 0]
+
+
+@pytest.mark.parametrize("offset", [1, 8])
+def test_a_work_area_may_start_anywhere(offset):
+    (x, y, wanted), plan = problem(cufft.Type.Z2Z, (100_003,), 1), cufft.Plan()
+    plan.set_auto_allocation(0)
+    assert (size := cufft.make_plan_1d(plan, 100_003, cufft.Type.Z2Z))
+    plan.set_work_area(scratch(size + offset)[offset:])
+    plan.exec_z2z(x, y, cufft.FORWARD)
+    close(y, wanted)

@@ -54,6 +54,46 @@ def test_a_generator_is_ordered_with_its_arrays():
     curand.DiscreteDistribution(3.0).close()
 
 
+KINDS = [each for each in curand.RngType if each.name[0] in "PQ" and "DEFAULT" not in each.name]
+
+
+@pytest.mark.parametrize("kind", KINDS, ids=lambda each: each.name)
+def test_an_output_may_start_anywhere(kind):
+    names = ["uniform_double", "normal_double", "log_normal_double"]
+    for name in names + ["uniform", "normal", "log_normal"] * ("64" not in kind.name):
+        dtype = torch.float64 if "double" in name else torch.float32
+        whole, wanted = (torch.zeros(n, dtype=dtype, device="cuda") for n in (1004, 1000))
+        for offset in range(1, 4):
+            for output in (whole.zero_()[offset : offset + 1000], wanted):
+                getattr(curand.Generator(kind), f"generate_{name}")(output)
+            assert torch.equal(whole, torch.nn.functional.pad(wanted, (offset, 4 - offset)))
+
+
+@pytest.mark.parametrize("count", [4096, 1000])
+@pytest.mark.parametrize("name", ["PSEUDO_XORWOW", "PSEUDO_MRG32K3A", "PSEUDO_PHILOX4_32_10"])
+def test_each_replay_gives_new_numbers(name, count):
+    generator, x = curand.Generator(curand.RngType[name]), randn(count, dtype=torch.float64)
+    generator.generate_uniform_double(x), generator.set_pseudo_random_generator_seed(5)
+    with (
+        torch.cuda.graph(torch.cuda.CUDAGraph()),
+        pytest.raises(ValueError, match="generate_seeds"),
+    ):
+        generator.generate_uniform_double(x.zero_())
+    generator.generate_seeds()
+    with torch.cuda.graph(captured := torch.cuda.CUDAGraph()):
+        generator.generate_uniform_double(x)
+    found = [captured.replay() or x.clone() for _ in range(3)]
+    found.append(generator.generate_uniform_double(x) or x)
+    assert len(torch.cat(found).unique()) > 4 * count - 3
+
+
+@pytest.mark.parametrize("name", ["PSEUDO_MTGP32", "PSEUDO_MT19937", "QUASI_SOBOL32"])
+def test_a_generator_that_would_repeat_is_not_captured(name):
+    (generator := curand.Generator(curand.RngType[name])).generate_uniform(x := randn(4096))
+    with torch.cuda.graph(torch.cuda.CUDAGraph()), pytest.raises(ValueError, match="same numbers"):
+        generator.generate_uniform(x.zero_())
+
+
 @pytest.fixture(scope="module")
 def comm():
     torch.zeros(1, device="cuda")
@@ -106,6 +146,17 @@ def test_a_group_keeps_and_orders_its_arrays(comm):
             comm.split(0, 0)
         nccl.group_end()
         assert torch.equal(2 * x, y)
+
+
+def test_a_group_is_ordered_with_the_stream_of_each_call(comm):
+    x, y, side = randn(8), randn(8), torch.cuda.Stream()
+    for cycles in (1, 200_000_000):  # the first round loads the kernels
+        y.zero_(), torch.cuda.synchronize(), nccl.group_start()
+        with torch.cuda.stream(side):
+            nccl.send(x, 8, FLOAT, 0, comm), nccl.recv(y, 8, FLOAT, 0, comm)
+        torch.cuda._sleep(cycles), nccl.group_end()
+        with torch.cuda.stream(side):
+            assert torch.equal(x, y)
 
 
 def test_communicators(comm):

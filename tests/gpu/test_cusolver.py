@@ -135,7 +135,7 @@ def test_tridiagonal(it):
     d, e, tau = it.reals(N), it.reals(N - 1), it.zeros(N - 1)
     it("sytrd", a=(a := device(whole)), d=d, e=e, tau=tau)
     it("ormtr", side=LEFT, m=N, n=2, a=a, tau=tau, c=(c := device(other)))
-    it("orgtr", a=(a := packed(a)), tau=tau)
+    it("orgtr", a=a, tau=tau)
     middle, q = np.diag(host(d)) + np.diag(host(e), 1) + np.diag(host(e), -1), host(a)
     it.same(q @ middle @ q.conj().T, whole)
     it.same(c, q @ other)
@@ -165,7 +165,7 @@ def test_batched_eigenvalues(it, letter):
 
 def test_eigenvalues_of_any_matrix(it):
     whole, w = it.randn(N, N), it.zeros(N, dtype=np.result_type(it.dtype, 1j))
-    a, vr = packed(device(whole)), packed(it.zeros(N, N))
+    a, vr = device(whole), it.zeros(N, N)
     jobs = {"jobvl": cusolver.EigMode.NOVECTOR, "jobvr": VECTOR, "data_type_vl": it.type}
     it("geev", "x", **jobs, a=a, w=w, vl=None, ldvl=1, vr=vr, params=cusolver.Params())
     it.same(np.poly(host(w)), np.poly(whole), 10)
@@ -175,8 +175,6 @@ def test_eigenvalues_of_any_matrix(it):
 @pytest.mark.parametrize("stem", ["gesvd", "gesvdj", "xgesvd", "xgesvdp"])
 def test_singular_values(it, stem, is_whole):
     whole, s, u, v = it.randn(M, N), it.reals(N), it.zeros(M, M if is_whole else N), it.zeros(N, N)
-    u = packed(u) if stem == "xgesvdp" or (stem == "gesvdj" and not is_whole) else u
-    v = packed(v) if stem == "xgesvdp" else v
     (info := cusolver.GesvdjInfo()).set_tolerance(0), info.set_max_sweeps(50), info.set_sort_eig(1)
     job, params = ord("A" if is_whole else "S"), info if stem == "gesvdj" else None
     given = {"a": device(whole), "s": s, "u": u, "v": v, "vt": v, "rwork": it.reals(N - 1)}
@@ -188,12 +186,12 @@ def test_singular_values(it, stem, is_whole):
 
 
 def test_singular_values_of_a_wide_matrix(it):
-    whole, s, u, v = it.randn(N, M), it.reals(N), it.zeros(N, N), packed(it.zeros(M, N))
+    whole, s, u, v = it.randn(N, M), it.reals(N), it.zeros(N, N), it.zeros(M, N)
     it("gesvdj", m=N, n=M, econ=1, a=device(whole), s=s, u=u, v=v, params=cusolver.GesvdjInfo())
     it.same(host(u) * host(s) @ host(v).conj().T, whole)
 
 
-def test_routines_that_touch_the_padding_take_storage_and_refuse_slices(it):
+def test_routines_that_touch_the_padding_leave_it_as_it_was(it):
     def square():
         return packed(device(it.positive()))
 
@@ -209,9 +207,30 @@ def test_routines_that_touch_the_padding_take_storage_and_refuse_slices(it):
         ("gesvdj", None, tall, "u", M),
     ):
         storage = packed(device(it.randn(rows + 2, N)))
-        with pytest.raises(ValueError, match=f"^{key} has"):
-            it(stem, letter, **given | {key: storage[:rows]})
-        it(stem, letter, **given | {key: storage})
+        below = host(storage[rows:])
+        for matrix in (storage[:rows], storage):
+            it(stem, letter, **given | {key: matrix})
+            assert (host(storage[rows:]) == below).all()
+
+
+@pytest.mark.parametrize("m, n", [(20, 30), (30, 20), (8, 8), (1, 5)])
+def test_batched_singular_values_of_slices(it, m, n):
+    wholes, s = it.randn(3, m, n), it.reals(3 * min(m, n))
+    a, u, v = device(np.hstack(wholes)), it.zeros(m, 3 * m), it.zeros(n, 3 * n)
+    it("gesvdj_batched", m=m, n=n, a=a, s=s, u=u, v=v, params=cusolver.GesvdjInfo(), batch_size=3)
+    it.same(s, np.linalg.svd(wholes, compute_uv=False).ravel())
+    left, right = host(u)[:, : min(m, n)], host(v)[:, : min(m, n)]
+    it.same(left * host(s)[: min(m, n)] @ right.conj().T, wholes[0])
+
+
+@pytest.mark.parametrize("offset", [1, 4, 8])
+def test_a_workspace_may_start_anywhere(it, offset):
+    whole, w, info = it.positive(), it.reals(N), it.zeros(1, dtype="i4")
+    name = {"s": "ssyevd", "d": "dsyevd", "c": "cheevd", "z": "zheevd"}[it.letter]
+    given = VECTOR, 0, N, device(whole), N + 1, w
+    length = getattr(it.handle, f"{name}_buffer_size")(*given)
+    getattr(it.handle, name)(*given, scratch(length * it.dtype.itemsize + offset)[offset:], info)
+    it.same(w, np.linalg.eigvalsh(whole))
 
 
 def test_some_singular_values(it):

@@ -123,6 +123,14 @@ def test_another_process_shares_memory(api):
     assert read(memory) == [9]
 
 
+def test_a_handle_for_the_middle_of_an_allocation_is_refused(api):
+    memory = zeroed(4096)
+    assert bytes(api.ipc_get_mem_handle(memory.view("uint8", 100)))
+    for inner in (memory.view("uint8", offset=512), int(memory) + 4):
+        with pytest.raises(ValueError, match="must start its allocation"):
+            api.ipc_get_mem_handle(inner)
+
+
 def test_kernels_describe_themselves(api, cubin, tmp_path):
     (tmp_path / "k.cubin").write_bytes(cubin)
     library = api.Library.from_file(tmp_path / "k.cubin")

@@ -146,9 +146,7 @@ FORMULAS = {
     "shape", [(40,), (5, 24), (3, 5, 6), (2, 8, 4, 16), (2, 3, 2, 3, 8)], ids=str
 )
 @pytest.mark.parametrize("dtype", [torch.float16, torch.float32], ids=str)
-def test_pointwise(name, shape, dtype, request):
-    if name == "choice" and shape[-1] % 8:
-        request.applymarker(pytest.mark.xfail(reason="cuDNN has no engine", raises=cudnn.Error))
+def test_pointwise(name, shape, dtype):
     arrays = [randn(*each, dtype=dtype) for each in (shape, shape, shape[-1:])]
     planned(FORMULAS[name], arrays, [out := spoiled(arrays[0])])
     near(out, FORMULAS[name](torch, *widened(*arrays)))
@@ -311,9 +309,9 @@ def test_streams_and_threads(arrays):
 
 
 def test_the_error_has_the_reasons():
-    x, w, y = (randn(*each).half() for each in ((2, 8, 4, 4), (8, 8, 1, 1), (2, 8, 4, 4)))
-    with pytest.raises(cudnn.Error, match=r"(?is)no engine.*engine \d+: .*(NHWC|layout)") as caught:
-        planned(lambda g, x, w: g.convolution(x, w).gelu(), [x, w], [y])
+    wide, stats = randn(1, 1, 64, 1024).half(), randn(64)
+    with pytest.raises(cudnn.Error, match=r"(?is)no engine.*engine \d+: .*(d_qk|dim)") as caught:
+        planned(lambda g, *t: g.attention_backward(*t), [*[wide] * 5, stats], [wide] * 3)
     assert caught.value.status == cudnn.Status.NOT_SUPPORTED
     with pytest.raises(cudnn.Error, match="excluded as TENSOR_CORE"):
         notes = [cudnn.BackendNumericalNote.TENSOR_CORE]

@@ -213,3 +213,54 @@ def test_groups():
         close(found, wanted)
     with pytest.raises(ValueError, match=r"a_array\[2\] has 24 bytes"):
         handle.sgemm_grouped_batched(*sizes, a[::-1], [2, 4], b, [3, 4], [0, 0], c, [2, 5], [1, 2])
+
+
+@pytest.mark.parametrize("m, n", [(1, 32), (5, 1), (5, 32)])
+def test_an_alpha_of_zero_gives_c(m, n):
+    a, b, c, out = randn(m, 64), randn(64, n), randn(m, n), spoiled(randn(m, n))
+    MatmulPlan(a, b, out, c=c).execute(a, b, out, c=c, alpha=0.0)
+    assert torch.equal(out, c)
+    op = cublaslt.MatmulDesc(cublaslt.ComputeType.COMPUTE_32F, cublaslt.DataType.R_32F)
+    la, lb, lc = map(cublaslt.MatrixLayout.from_array, (a, b, c))
+    room = scratch(1 << 20)[16:]
+    cublaslt.Handle().matmul(op, 0, a, la, b, lb, 1, c, lc, out.zero_(), lc, None, room)
+    assert torch.equal(out, c)
+
+
+def test_a_narrow_result_in_rows_of_odd_length():
+    a, b, c = randn(256, 16).half()[:, :8].T, randn(256, 2).half(), randn(8, 10).half()[:, :2]
+    further, out = {"c": c, "bias": randn(2).half()}, randn(8, 5).half()[:, :2]
+    plan = MatmulPlan(a, b, out, **further)
+    plan.tune(a, b, out, **further), plan.execute(a, b, out.zero_(), **further)
+    close(out, a.double() @ b.double() + c + further["bias"], 2e-2)
+
+
+def test_a_workspace_and_scales_may_start_anywhere():
+    a, b, out = randn(64, 65536).half() / 16, randn(64, 65536).half().T, randn(64, 64).half()
+    assert (plan := MatmulPlan(a, b, out)).workspace_size
+    plan.execute(a, b, out, workspace=scratch(plan.workspace_size + 16)[16:])
+    close(out, a.double() @ b.double(), 0.1)
+    a, b, out = (randn(32, 32).to(torch.float8_e4m3fn) for _ in range(3))
+    numbers = torch.tensor([7, 2, 0.5, 0.25, 7, 0, 7], device="cuda")
+    names = {"a_scale": 1, "b_scale": 2, "out_scale": 3, "out_amax": 5}
+    further = {name: numbers[at : at + 1] for name, at in names.items()}
+    MatmulPlan(a, b.T, out, **further).execute(a, b.T, out, **further)
+    close(out.float(), (wanted := a.double() @ b.T.double()) / 4, 0.1)
+    close(numbers[4:], [7, wanted.abs().max(), 7], 1e-2)
+
+
+def test_tuning_leaves_an_accumulator_alone():
+    a, total = torch.ones(2, 64, 64, device="cuda")
+    (plan := MatmulPlan(a, a, total, c=total)).tune(a, a, total, c=total)
+    assert (total == 1).all()
+    plan.execute(a, a, total, c=total)
+    assert (total == 65).all()
+
+
+def test_empty_arrays():
+    a, b, out, bias = randn(0, 16), randn(16, 32), randn(0, 32), randn(32)
+    (plan := MatmulPlan(a, b, out, bias=bias)).execute(a, b, out, bias=bias)
+    assert plan.tune(a, b, out, bias=bias) == []
+    dw, gradient = spoiled(b), {"epilogue": Epilogue.BGRADB, "bias": bias}
+    MatmulPlan(a.T, out, dw, **gradient).execute(a.T, out, dw, bias=bias)
+    assert not dw.any() and not bias.any()

@@ -2,13 +2,19 @@
 
 import gc
 import weakref
+from functools import partial
 
 import numpy as np
 import pytest
 
 from cubind import cublaslt, cudnn
 from cubind._support.sealed import read_sealed, write_sealed
+from cubind.cudnn._cudnn_attention import Attention
+from cubind.cudnn._cudnn_engines import Choice
 from cubind.cudnn._cudnn_lowering import Lowering
+from cubind.cudnn._cudnn_pattern import Pattern
+from cubind.cudnn._cudnn_program import Program
+from cubind.cudnn._cudnn_schedule import ways
 
 from .test_cuda_12 import F32, OnDevice
 
@@ -18,13 +24,20 @@ def halves(*shape):
 
 
 def lowered(compute, inputs, outputs):
+    """The whole graph as one engine would get it."""
     graph = cudnn.GraphBuilder()
     results = compute(graph, *graph.inputs(*inputs))
     for tensor, array in zip(
         results if type(results) is tuple else [results], outputs, strict=False
     ):
         graph.output(tensor, array)
-    return Lowering(graph._recording, [*graph._inputs, *graph._outputs])
+    next(ways(recording := graph._recording, tf32=False))
+    if isinstance(first := recording.operations[0], Attention):
+        stored = {name: each for name, each in first.attributes.items() if each._slot is not None}
+        recording = Pattern(first, stored).recording
+    made = Lowering(recording, (program := Program([], Choice())).reserve)
+    made.scratch_size = program.scratch_size
+    return made
 
 
 def test_shapes_are_inferred():
@@ -41,11 +54,11 @@ def test_shapes_are_inferred():
 def test_attention_is_the_pattern_that_cudnn_knows():
     q, k, stats = halves(2, 4, 64, 32), halves(2, 2, 128, 32), np.zeros((2, 4, 64), "f4")
     forward = lowered(lambda g, *t: g.attention(*t, causal=True), [q, k, k], [q])
-    assert (len(forward.operations), forward.bindings.scratch_size) == (14, 0)
+    assert (len(forward.operations), forward.scratch_size) == (14, 0)
     assert forward.operations[0].bdesc.strides == (8192, 4096, 1, 32)
     inputs = [q, q, k, k, q, stats]
     backward = lowered(lambda g, *t: g.attention_backward(*t, causal=True), inputs, [q, k, k])
-    assert (len(backward.operations), backward.bindings.scratch_size) == (24, 4 * 512 * 33)
+    assert (len(backward.operations), backward.scratch_size) == (24, 4 * 512 * 33)
 
 
 def test_cudnn_sees_rows_and_columns():
@@ -78,7 +91,12 @@ Q, CUBE = halves(1, 4, 16, 8), halves(2, 3, 8)
         (ValueError, "not the end of", lambda g, *t: g.layer_norm(*t), [CUBE, halves(3)]),
         (ValueError, "contiguous", lambda g, *t: g.rms_norm(*t), [CUBE, halves(16)[::2]]),
         (ValueError, "no convolution", lambda g, x: g.convolution(x, x.mT), [CUBE]),
-        (ValueError, "is empty", lambda g, x: x, [halves(0, 2)]),
+        (ValueError, "along an empty axis", lambda g, x: x.max(0), [halves(0, 2)]),
+        (TypeError, "take integers and booleans", lambda g, x: ~x, [CUBE]),
+        (TypeError, "take integers and booleans", lambda g, x: (x > 0) & x, [CUBE]),
+        (TypeError, "booleans have no minus", lambda g, x: -(x > 0), [CUBE]),
+        (OverflowError, "300", lambda g, x: x + 300, [CUBE.astype("i1")]),
+        (ValueError, "exact for int64", lambda g, x: x.sum(), [CUBE.astype("i8")]),
         (ValueError, "needs a seed", lambda g, q: g.attention(q, q, q, dropout=0.1), [Q]),
         (ValueError, "needs causal", lambda g, q: g.attention(q, q, q, window=4), [Q]),
         (ValueError, "go together", lambda g, q, k: g.attention(q, k, k), [Q, Q[:, :3]]),
@@ -135,6 +153,40 @@ Q, CUBE = halves(1, 4, 16, 8), halves(2, 3, 8)
 def test_mistakes(error, text, compute, inputs):
     with pytest.raises(error, match=text):
         lowered(compute, inputs, [CUBE])
+
+
+@pytest.mark.parametrize(
+    "option",
+    [
+        *({name: "no"} for name in ("causal", "scale", "window", "dropout", "seed", "offset")),
+        *({"causal": None}, {"causal": 2}, {"scale": True}, {"window": True}, {"window": 2.0}),
+        *({"seed": True}, {"seed": 1.5}, {"bias": 1.0}, {"deterministic": "no"}),
+        {"bias_gradient": "no"},
+    ],
+    ids=str,
+)
+def test_an_option_of_attention_has_its_type(option):
+    graph = cudnn.GraphBuilder()
+    q, stats = graph.inputs(Q, np.zeros(Q.shape[:3], "f4"))
+    with pytest.raises(TypeError, match=f"^{min(option)} must be"):
+        graph.attention_backward(q, q, q, q, q, stats, **option)
+
+
+def test_other_options_have_their_types():
+    graph, a = cudnn.GraphBuilder(), halves(4, 4)
+    x, row = graph.inputs(CUBE, halves(8))
+    graph.output(x + 1, CUBE)
+    for function, option in (
+        (graph.build, {"tf32": "no"}),
+        (graph.build, {"max_workspace_size": 1e9}),
+        (graph.build, {"modes": ["A"]}),
+        (partial(graph.rms_norm, x, row), {"epsilon": "0.1"}),
+        (partial(graph.convolution, x, x), {"padding": "same"}),
+        (partial(cublaslt.MatmulPlan, a, a, a), {"fast_accum": "no"}),
+        (partial(cublaslt.MatmulPlan, a, a, a), {"epilogue": ""}),
+    ):
+        with pytest.raises(TypeError, match=f"^{min(option)} must be"):
+            function(**option)
 
 
 def test_an_output_must_not_overlap_itself():

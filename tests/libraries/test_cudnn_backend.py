@@ -171,9 +171,10 @@ def test_a_plan_keeps_a_pack_for_each_set_of_arguments(monkeypatch):
     """Building and running a plan need a GPU, so the handle only notes what it is given."""
     x, factor, packs = tensor(1), tensor(2, is_by_value=True), []
     handle = SimpleNamespace(backend_execute=lambda plan, pack: packs.append(pack))
+    engine = SimpleNamespace(numerical_note=(), global_index=0)
     for name, made in {
         "OperationGraph": (x, factor),
-        "EngineHeuristics": SimpleNamespace(results=[None]),
+        "EngineHeuristics": SimpleNamespace(results=[SimpleNamespace(engine=engine)]),
         "ExecutionPlan": SimpleNamespace(workspace_size=0),
     }.items():
         monkeypatch.setattr(backend, name, lambda made=made, **given: made)

@@ -127,7 +127,7 @@ def test_reduction_is_the_model():
     op = cudnn.Reduction(cudnn.ReduceTensorOp.ADD, FLOAT)
     assert type(op) is cudnn.ReduceTensorDescriptor
     assert op.get()[2:] == (
-        NanPropagation.NOT_PROPAGATE_NAN,
+        NanPropagation.PROPAGATE_NAN,
         cudnn.ReduceTensorIndices.NO_INDICES,
         cudnn.IndicesType.UINT32,
     )

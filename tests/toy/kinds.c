@@ -211,6 +211,12 @@ void copy_rows(void *to, const void *from, size_t size) { memcpy(to, from, size)
 int first_byte(const void *code) { return *(const unsigned char *)code; }
 size_t box_weigh(box_t box, box_t other) { return box_get_size(box) - box_get_size(other); }
 
+#include "staging.h"
+
+size_t address_used(void *data, size_t size, queue_t queue) { return (size_t)data; }
+size_t address_kept(void *data) { return (size_t)data; }
+size_t address_staged(box_t box, const float *data, int count, queue_t queue) { return (size_t)data; }
+
 #include "order.h"
 struct worker { queue_t queue; };
 size_t run_on(const void *data, queue_t queue) { return (size_t)queue; }

@@ -30,7 +30,7 @@ from ..sorts import Sort, WrongSort, constant, sort_of
 from .words import Words
 
 # The words whose expression is a number of bytes or elements.
-_COUNTS = frozenset({"atleast", "bytes", "holds", "length", "unit"})
+_COUNTS = frozenset({"aligned", "atleast", "bytes", "holds", "length", "unit"})
 
 
 @dataclass
@@ -117,6 +117,7 @@ class Call:
             self.slots[REST] = Slot(REST, name, ir.Void(), False, Words(rest))
         self.result_words = Words(self.roles[RESULT])
         self.inner_words: list[tuple[Words, str]] = []  # of callbacks' parameters, and where
+        self.switches: dict[str, Parameter] = {}  # keyword arguments that C does not get
         self.is_counted = False  # its result is the count of an output
         self.rooms: set[str] = set()  # parameters that go in as a room and come back as a count
         self.result_object: Variable | None = None  # if a role makes the result a holder
@@ -281,7 +282,7 @@ class Call:
             raise WrongSort("it is no integer" + ("; `//` gives one" if sort is float else ""))
         match constant(node):
             case Literal(value=int(count)) if word.name in _COUNTS:
-                if count < (1 if word.name == "unit" else 0):
+                if count < (1 if word.name in ("aligned", "unit") else 0):
                     raise WrongSort("it is too small")
 
     def compute(self, hint: str, word: Word) -> Node:
@@ -304,6 +305,8 @@ class Call:
         return not isinstance(node, Literal | Member)
 
     def _meaning(self, c_name: str, checked: bool) -> Node | None:
+        if switch := self.switches.get(c_name):
+            return Variable(switch.name)
         if (slot := self.slots.get(c_name)) is None:
             return self._outcome(c_name)
         word, after = self._asking

@@ -26,7 +26,7 @@ _WORDS: dict[Binder, str] = {
     callbacks.callback: "callback once transient",
     variadic.by_option: "attribute transient",
     buffers.buffer: "in text described registered unregistered element bytes holds size span unit "
-    "device host memory untouched image copies on_device",
+    "device host memory untouched image copies on_device aligned staged",
     buffers.pointer_table: "pointers in element holds",
     buffers.scale: "scale",
     buffers.scalar: "scalar in out inout element on_device length holds",

@@ -15,7 +15,7 @@ from ...words import RESERVED
 from ..expressions import Resolver, Scope
 from ..findings import Fault, Mismatch, Unbindable
 from ..raw import symbol
-from . import choose, conditions, failure, guards, order, relations
+from . import choose, conditions, failure, guards, order, relations, staging
 from .call import Call, Slot
 from .inputs import unsuited
 from .result import Outcome, bind_result, claim_counter
@@ -60,6 +60,7 @@ def _parameters(call: Call) -> tuple[Parameter, ...]:
                 call.fault(f"{slot.c_name} cannot be {word.argument}", word)
         parameters.insert(0, parameter)
     call.resolver.faults += constants.faults
+    parameters += call.switches.values()
     return tuple(sorted(parameters, key=lambda parameter: parameter.keyword_only))
 
 
@@ -85,7 +86,7 @@ def _results(call: Call, outcome: Outcome) -> tuple[Result, ...]:
     return tuple(found or filter(None, [outcome.result]))
 
 
-def _calls(call: Call, within: Step | None) -> tuple[functions.Call, ...]:
+def _calls(call: Call, within: tuple[Step, ...]) -> tuple[functions.Call, ...]:
     arguments = tuple(slot.argument for slot in call.slots.values() if slot.argument)
     then, clear = tuple(call.then), [Step(steps.ClearErrno())] if call.errno else []
     if not call.between:
@@ -106,6 +107,7 @@ def bind_function(call: Call, counts: Globs, is_release: bool) -> Bound:
     if function.signature.variadic and words.argument("fixed") == "None":
         words.take("fixed")
     guards.check_ending(call)
+    staging.add_switch(call)
     choose.find_suppliers(call)
     claim_counter(call)
     for slot in call.slots.values():
@@ -119,7 +121,7 @@ def bind_function(call: Call, counts: Globs, is_release: bool) -> Bound:
         if is_release and not call.ending and call.handle_of(slot):
             relations.consume(call, slot)
     conditions.add_checks(call)
-    within, outcome = order.within(call), bind_result(call)
+    within, outcome = tuple(staging.contexts(call, order.within(call))), bind_result(call)
     order.add_effects(call)
     returned, parameters = _results(call, outcome), _parameters(call)
     if call.ending:
@@ -209,7 +211,8 @@ def _bound(call: Call, function: Function | Destroy, visible: set[str]) -> Bound
         {
             (slot.parameter or slot).name: handle.type if (handle := call.handle_of(slot)) else None
             for slot in given
-        },
+        }
+        | dict.fromkeys(each.name for each in call.switches.values()),
         {slot.name: slot.snapshot or slot.variable for slot in given},
         {slot.name: slot.words["remember"] for slot in given if "remember" in slot.words},
         frozenset(call.resolver.called),

@@ -5,6 +5,7 @@ from ...spec.roles import Role, Word
 # What a word needs in order to do anything, for the report of one that is left over.
 _NEEDS = {
     "address": "a pointer or a 64-bit integer, in a function that destroys no handle",
+    "aligned": "a buffer",
     "also": "a handle that is no stream",
     "anyway": "an output that is owned, in a function that can fail",
     "as": "a value that is not text, an address or memory",
@@ -39,6 +40,7 @@ _NEEDS = {
     "requires": "a Python parameter, and a complaint in quotes after each condition",
     "reused": "`owned`",
     "share": "two handles",
+    "staged": "a buffer, and a handle as its first argument",
     "status": "a result that is an integer or an enum",
     "text": "a pointer to characters on the host",
     "unit": "`span`, and one unit for all its buffers",

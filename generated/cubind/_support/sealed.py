@@ -6,6 +6,7 @@ import os
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Mapping
     from typing import Any
 
     from .hints import PathLike
@@ -64,7 +65,8 @@ def write_sealed(path: PathLike, format_: str, content: object) -> None:
     replace(path, json.dumps(whole).encode() + b"\n")
 
 
-def read_sealed(path: PathLike, format_: str) -> Any:
+def read_sealed(path: PathLike, format_: str, older: Mapping[str, Any] | None = None) -> Any:
+    """`older` has earlier formats, each with a function that brings its content up to date."""
     import json
 
     with open(os.fspath(path), "rb") as file:
@@ -74,8 +76,9 @@ def read_sealed(path: PathLike, format_: str) -> Any:
             whole = json.loads(file.read(_MOST_BYTES))
         except (ValueError, RecursionError) as error:
             raise ValueError(f"{file.name} is damaged, or is no {format_}: {error}") from None
-    if not isinstance(whole, dict) or whole.get("format") != format_:
+    if not isinstance(whole, dict) or whole.get("format") not in (format_, *(older or ())):
         raise ValueError(f"{file.name} is no {format_}")
     if whole.get("sha256") != _seal(whole.get("content")):
         raise ValueError(f"{file.name} is damaged: its checksum does not match")
-    return whole["content"]
+    migrate = (older or {}).get(whole["format"])
+    return migrate(whole["content"]) if migrate else whole["content"]

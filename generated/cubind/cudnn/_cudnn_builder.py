@@ -2,22 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from numbers import Integral, Real
 from operator import index
 from typing import Any, TypeAlias, Unpack
 
 from .._support import call, gpu
+from .._support.call.options import flag
 from .._support.gpu.expected import Expected
 from .._support.hints import HostBuffer
 from . import _cudnn_layers as layers
 from ._cudnn_attention import Attention, AttentionOptions
-from ._cudnn_engines import execution_plans
+from ._cudnn_engines import Choice
 from ._cudnn_layouts import data_type_of
-from ._cudnn_lowering import Lowering, lone_reduction
-from ._cudnn_plan import ByValue, GraphPlan, Shared
-from ._cudnn_runs import ClassicReduction, Engine
-from ._cudnn_tensors import GraphTensor, Recording, pointwise
+from ._cudnn_plan import GraphPlan
+from ._cudnn_recording import Recording
+from ._cudnn_schedule import plan
+from ._cudnn_steps import ByValue
+from ._cudnn_tensors import GraphTensor, own, pointwise
 from ._functions import _package as cudnn
 
 Example: TypeAlias = gpu.DeviceArray | HostBuffer
@@ -38,7 +40,7 @@ class GraphBuilder:
 
     def _own(self, **tensors: GraphTensor | None) -> None:
         for name, each in tensors.items():
-            self._recording.own(each, name)
+            own(self._recording, each, name)
 
     def input(self, example: Example | float) -> GraphTensor:
         """For a number, `execute` takes a number: an int64 if this is an int, else a float32."""
@@ -218,26 +220,14 @@ class GraphBuilder:
         modes: Sequence[cudnn.BackendHeurMode] | None = None,
         max_workspace_size: int | None = None,
         exclude: Collection[cudnn.BackendNumericalNote] = (),
+        tf32: bool = False,
     ) -> GraphPlan:
         """With the first engine that the heuristics offer: by default those of A, then FALLBACK.
 
         Engines with a note in `exclude` are passed over, as are those that narrow their inputs.
+        `tf32` lets products and convolutions round float32 operands, for the tensor cores.
         """
         if not self._outputs:
             raise ValueError("the graph has no output")
-        slots: list[Expected | ByValue] = [*self._inputs, *self._outputs]
-        if lone := lone_reduction(self._recording, slots):
-            runner = ClassicReduction(Shared.here().handle, *lone[1])
-            return GraphPlan._of(lone[0], runner, lambda: iter([runner]))
-        lowered = Lowering(self._recording, slots)
-        notes = {call.enum(each, "exclude", cudnn.BackendNumericalNote) for each in exclude}
-        notes.add(cudnn.BackendNumericalNote.DOWN_CONVERT_INPUTS)
-        if max_workspace_size is not None:
-            max_workspace_size -= lowered.bindings.scratch_size
-        handle = Shared.here().handle
-        graph = cudnn.backend.OperationGraph(handle=handle, ops=lowered.operations)
-
-        def candidates() -> Iterator[Engine]:
-            return map(Engine, execution_plans(handle, graph, modes, max_workspace_size, notes))
-
-        return GraphPlan._of(lowered.bindings, next(candidates()), candidates)
+        choice = Choice.checked(modes, max_workspace_size, exclude)
+        return plan(self._recording, [*self._inputs, *self._outputs], choice, flag(tf32, "tf32"))

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from .._support import call
+from .._support.call import options
 from . import Error
 from ._functions import _package as cudnn
 from ._functions import _symbols
@@ -16,6 +18,33 @@ _MOST_REASONS, _MOST_TEXT = 12, 1 << 18
 _REFUSAL = re.compile(
     r'"engineId":(\d+).*\n\w+: CUDNN_STATUS_(\w+); Reason: (.*?)( at: true)?$', re.M
 )
+
+
+@dataclass(frozen=True)
+class Choice:
+    """Which engines will do."""
+
+    modes: Sequence[cudnn.BackendHeurMode] | None = None
+    max_workspace_size: int | None = None
+    exclude: frozenset[int] = frozenset()  # numerical notes
+    forced: tuple[int, Mapping[str, int]] | None = None  # the only engine, with its knobs
+
+    @classmethod
+    def checked(cls, modes: Any, max_workspace_size: Any, exclude: Iterable[Any]) -> Choice:
+        """Of a caller's options. No engine will do that narrows its inputs."""
+        kinds, notes = cudnn.BackendHeurMode, cudnn.BackendNumericalNote
+        if modes is not None:
+            modes = [kinds(call.enum(each, "modes", kinds)) for each in modes]
+        if max_workspace_size is not None:
+            max_workspace_size = options.integer(max_workspace_size, "max_workspace_size", 0)
+        excluded = (call.enum(each, "exclude", notes) for each in exclude)
+        return cls(modes, max_workspace_size, frozenset([*excluded, notes.DOWN_CONVERT_INPUTS]))
+
+
+def naming_tf32(error: Exception) -> Error:
+    """For a graph that could not be built with exact float32."""
+    message = f"{error}\nWith tf32=True, engines that round float32 operands to TF32 may run it."
+    return Error(message, cudnn.Status.NOT_SUPPORTED, "cudnnBackendFinalize")
 
 
 def _last_text() -> str:
@@ -36,10 +65,19 @@ def _reason(error: Error) -> str:
     return next(iter(_refusals(str(error))), str(error).partition("\n")[0])
 
 
-def _configs(graph: Any, modes: Sequence[Any] | None, reasons: list[str]) -> Iterator[Any]:
-    if modes is None:
-        modes = cudnn.BackendHeurMode.A, cudnn.BackendHeurMode.FALLBACK
-    for mode in modes:
+def _forced(graph: Any, number: int, knobs: Mapping[str, int]) -> Any:
+    backend, types = cudnn.backend, cudnn.BackendKnobType
+    choices = [backend.KnobChoice(knob_type=types[k], knob_value=v) for k, v in knobs.items()]
+    engine = backend.Engine(operation_graph=graph, global_index=number)
+    return backend.EngineConfig(engine=engine, knob_choices=choices)
+
+
+def _configs(graph: Any, choice: Choice, reasons: list[str]) -> Iterator[Any]:
+    if choice.forced:
+        yield _forced(graph, *choice.forced)
+        return
+    usual = cudnn.BackendHeurMode.A, cudnn.BackendHeurMode.FALLBACK
+    for mode in usual if choice.modes is None else choice.modes:
         _last_text()  # which may be of an earlier graph
         try:
             offered = cudnn.backend.EngineHeuristics(operation_graph=graph, mode=mode).results
@@ -52,15 +90,12 @@ def _configs(graph: Any, modes: Sequence[Any] | None, reasons: list[str]) -> Ite
 
 
 def execution_plans(
-    handle: cudnn.Handle,
-    graph: Any,
-    modes: Sequence[cudnn.BackendHeurMode] | None,
-    max_workspace_size: int | None,
-    exclude: Collection[int] = (),
+    handle: cudnn.Handle, graph: Any, choice: Choice
 ) -> Iterator[cudnn.backend.ExecutionPlan]:
     """In the order of the heuristics. It raises if there is none."""
     reasons, is_found = list[str](), False
-    for config in _configs(graph, modes, reasons):
+    exclude, max_workspace_size = choice.exclude, choice.max_workspace_size
+    for config in _configs(graph, choice, reasons):
         try:
             if exclude and (notes := set(config.engine.numerical_note).intersection(exclude)):
                 reasons.append(f"an engine is excluded as {notes.pop().name}")

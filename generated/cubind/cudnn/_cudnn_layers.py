@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from operator import index
+from math import inf
 from typing import Any
 
+from .._support.call import options
 from .._support.gpu.expected import Shape
 from ._cudnn_layouts import data_type_of
+from ._cudnn_recording import Fold, Form, Recipe, Recording
 from ._cudnn_rules import require_packed
-from ._cudnn_tensors import GraphTensor, Recipe, Recording, computed_in, narrowed
+from ._cudnn_tensors import GraphTensor, computed_in, constant, narrowed
 from ._functions import _package as cudnn
 
 # By the tensor that is computed.
@@ -24,7 +26,8 @@ def with_shape(tensor: GraphTensor, name: str, shape: Shape) -> GraphTensor:
     """An input may lack the axes of length one, or have more of them."""
     if tensor.shape == shape:
         return tensor
-    if tensor._strides is None or (strides := spread(tensor.shape, tensor._strides, shape)) is None:
+    strides = tensor._strides if tensor._is_input else None
+    if strides is None or (strides := spread(tensor.shape, strides, shape)) is None:
         raise ValueError(f"{name} must have shape {shape}, not {tensor.shape}")
     return tensor._view(shape, strides)
 
@@ -38,7 +41,8 @@ def spread(shape: Shape, strides: Shape, wanted: Shape) -> Shape | None:
 
 
 def _per_axis(value: int | Sequence[int], name: str, count: int, least: int) -> list[int]:
-    found = list(map(index, value if isinstance(value, Sequence) else [value] * count))
+    given = value if isinstance(value, Sequence) else [value] * count
+    found = [options.integer(each, name) for each in given]
     if len(found) != count or min(found) < least:
         raise ValueError(f"{name} must be one integer or {count}, of at least {least}: {value}")
     return found
@@ -53,7 +57,8 @@ def convolution(
 ) -> GraphTensor:
     """`shapes` are those of x and w, and `settings` the stride, padding and dilation."""
     x, w = shapes
-    if not 3 <= len(x) == len(w) <= 5 or min(*x, *w) < 1 or x[1] % w[1] or w[0] % (x[1] // w[1]):
+    has_axes = 3 <= len(x) == len(w) <= 5 and x[0] >= 0 and min(*x[1:], *w) > 0
+    if not has_axes or x[1] % w[1] or w[0] % (x[1] // w[1]):
         raise ValueError(f"x of shape {x} and w of shape {w} have no convolution")
     count, names = len(x) - 2, {"stride": 1, "padding": 0, "dilation": 1}
     steps, pads, gaps = (
@@ -62,13 +67,13 @@ def convolution(
     )
     axes = zip(x[2:], w[2:], steps, pads, gaps, strict=True)
     y = (x[0], w[0], *((n + 2 * p - g * (k - 1) - 1) // s + 1 for n, k, s, p, g in axes))
-    if min(y) < 1:
+    if min(y[1:]) < 1:
         raise ValueError(f"w of shape {w} is larger than x of shape {x} with its padding")
     if "dy" in given and given["dy"].shape != y:
         raise ValueError(f"dy must have shape {y}, not {given['dy'].shape}")
-    recording.rank = len(x)
+    form = Form(len(x))
     if count == 1:  # which cuDNN runs as an image of one row
-        recording.folds = (-3,), (-2,), (), (-1,)
+        form = Form(len(x), ((-3,), (-2,), (), (-1,)))
         steps, pads, gaps = [1, *steps], [0, *pads], [1, *gaps]
     compute, shape = narrowed(*given.values()), {"y": y, "dx": x, "dw": w}[wanted]
     result = GraphTensor(recording, shape, compute, narrow=next(iter(given.values()))._narrow)
@@ -83,21 +88,18 @@ def convolution(
         post_paddings=pads,
         dilations=gaps,
     )
-    recording.add(
-        _CONVOLUTIONS[wanted], conv_desc=how, alpha=1, beta=0, **given, **{wanted: result}
-    )
+    ports = given | {wanted: result}
+    recording.add(Recipe(_CONVOLUTIONS[wanted], form, conv_desc=how, alpha=1, beta=0, **ports))
     return result
 
 
-def _rows(x: GraphTensor, weight: GraphTensor) -> Shape:
-    """Has cuDNN see x as rows, each as long as the weight. Gives the shape of the statistics."""
+def _rows(x: GraphTensor, weight: GraphTensor) -> tuple[Form, Shape]:
+    """cuDNN sees x as rows, each as long as the weight. With the shape of the statistics."""
     rank, count = len(x.shape), len(weight.shape)
     if not count or x.shape[-count:] != weight.shape:
         raise ValueError(f"weight has shape {weight.shape}, which is not the end of x's {x.shape}")
-    x._recording.rank = rank
-    x._recording.folds = range(-rank, -count), range(-count, 0), (), ()
-    x._recording.is_row_major = x._recording.has_norm = True
-    return (*x.shape[:-count], *[1] * count)
+    folds: tuple[Fold, ...] = range(-rank, -count), range(-count, 0), (), ()
+    return Form(rank, folds, is_row_major=True), (*x.shape[:-count], *[1] * count)
 
 
 def _require_type(element: str, **tensors: GraphTensor | None) -> None:
@@ -115,24 +117,28 @@ def _result(like: GraphTensor, shape: Shape, element: str) -> GraphTensor:
 def norm(
     mode: str, x: GraphTensor, weight: GraphTensor, bias: GraphTensor | None, epsilon: float
 ) -> tuple[GraphTensor, GraphTensor, GraphTensor]:
-    recording, shape = x._recording, _rows(x, weight)
+    recording, (form, shape) = x._recording, _rows(x, weight)
+    if not 0 <= options.number(epsilon, "epsilon") < inf:
+        raise ValueError(f"epsilon must be finite and not negative, not {epsilon}")
     compute = narrowed(x)
     y = GraphTensor(recording, x.shape, compute, narrow=x._narrow)
     y._demands = x._narrow, require_packed
     mean, inv_std = (_result(x, shape, compute) for _ in range(2))
     _require_type(weight._narrow, bias=bias)
-    recording.add(
+    operation = Recipe(
         "OperationNormForward",
+        form,
         mode=cudnn.BackendNormMode[mode],
         phase=cudnn.BackendNormFwdPhase.TRAINING,
         xdesc=x,
         scale_desc=weight,
         bias_desc=None if bias is None else with_shape(bias, "bias", weight.shape),
-        epsilon_desc=recording.constant(epsilon, compute),
+        epsilon_desc=constant(recording, epsilon, compute),
         ydesc=y,
         mean_desc=mean if mode == "LAYER_NORM" else None,
         inv_variance_desc=inv_std,
     )
+    recording.add(operation)
     return y, mean, inv_std
 
 
@@ -144,12 +150,13 @@ def norm_backward(
     inv_std: GraphTensor,
 ) -> tuple[GraphTensor, GraphTensor, GraphTensor]:
     """Of RMSNorm, if there is no mean."""
-    recording, shape = x._recording, _rows(x, weight)
+    recording, (form, shape) = x._recording, _rows(x, weight)
     dx, dweight, dbias = (_result(x, each.shape, each._narrow) for each in (x, weight, weight))
     _require_type(x._narrow, dy=dy)
     _require_type(computed_in(x), mean=mean, inv_std=inv_std)
-    recording.add(
+    operation = Recipe(
         "OperationNormBackward",
+        form,
         mode=cudnn.BackendNormMode["RMS_NORM" if mean is None else "LAYER_NORM"],
         dydesc=with_shape(dy, "dy", x.shape),
         xdesc=x,
@@ -160,4 +167,5 @@ def norm_backward(
         dscale_desc=dweight,
         dbias_desc=None if mean is None else dbias,
     )
+    recording.add(operation)
     return dx, dweight, dbias

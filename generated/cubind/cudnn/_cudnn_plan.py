@@ -3,53 +3,37 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
-from itertools import islice
-from numbers import Real
+from collections.abc import Sequence
+from itertools import count, islice
 from typing import Any, Self
 
 from .._support import call, gpu
 from .._support.c.buffers import Buffer
-from .._support.call.elements import encode
-from .._support.errors import wrong_type
+from .._support.call import options
 from .._support.gpu.arrays import fingerprint
 from .._support.gpu.driver import capability, current_context, ensure_context, within
 from .._support.gpu.expected import Expected
-from .._support.gpu.plans import Planned, timed
+from .._support.gpu.plans import Planned, sparing_inputs, timed, trial_room, with_slack
 from .._support.hints import PathLike
 from .._support.sealed import read_sealed, write_sealed
-from ._cudnn_runs import restored
+from ._cudnn_runs import RUNNERS, Runner
+from ._cudnn_steps import Bindings, ByValue, Slot, Step
 from ._functions import _error, _symbols
 from ._functions import _package as cudnn
 
-_FORMAT = "cubind.cudnn.GraphPlan 1"
-_FIELDS = "name", "element", "shape", "strides", "alignment", "written"
+_FORMAT = "cubind.cudnn.GraphPlan 2"
 
 
-@dataclass
-class ByValue:
-    """An input that is a number."""
+class _Anchor(call.Object):
+    """Holds what a plan's launches need, for as long as the plan or a captured graph has it."""
 
-    name: str
-    element: str
-    written = False
+    _tag, _numbers = "graph plan", count(1)
 
-    def find(self, value: Any) -> Buffer:
-        if not isinstance(value, Real):  # only an array has a fingerprint, and none may here
-            raise wrong_type(self.name, "a number, as its example was", value)
-        return call.host(encode(value, self.name, self.element), self.name)
-
-
-@dataclass
-class Bindings:
-    """Where each tensor's memory comes from. Every pair starts with a tensor's id."""
-
-    slots: list[Expected | ByValue]
-    given: list[tuple[int, int]] = field(default_factory=list)  # the position of its slot
-    constants: list[tuple[int, str]] = field(default_factory=list)  # its bytes, in hexadecimal
-    scratch: list[tuple[int, int]] = field(default_factory=list)  # its offset in the workspace
-    scratch_size: int = 0
+    @classmethod
+    def of(cls, runners: Sequence[Runner]) -> Self:
+        made = cls._owning(next(cls._numbers), lambda number: None)
+        call.keep(made, "steps", [each.objects for each in runners])
+        return made
 
 
 class Shared:
@@ -73,50 +57,59 @@ class Shared:
 class GraphPlan(Planned):
     """What `GraphBuilder.build` gives. It runs on any arrays that are laid out as planned."""
 
+    _shared: Shared
+    _slots: list[Slot]
+    _steps: list[Step]
+    _scratch_size: int
+    _is_loaded: bool
+
     def __init__(self) -> None:
         raise TypeError("a GraphPlan comes from GraphBuilder.build or GraphPlan.load")
 
     @classmethod
     def _of(
-        cls, bindings: Bindings, first: Any, candidates: Callable[[], Iterator[Any]] | None = None
+        cls, slots: list[Slot], scratch_size: int, steps: list[Step], is_loaded: bool = False
     ) -> Self:
         self = cls.__new__(cls)
-        self._start(bindings, first, candidates)
+        self._shared, self._slots, self._steps = Shared.here(), slots, steps
+        self._scratch_size, self._is_loaded = scratch_size, is_loaded
+        self._start([next(each.candidates()) for each in steps])
         return self
 
-    def _start(self, bindings: Bindings, first: Any, candidates: Any) -> None:
-        self._shared, self._bindings, self._candidates = Shared.here(), bindings, candidates
-        self._constants = [call.host(bytes.fromhex(each), "") for _, each in bindings.constants]
-        self._ids = [each for each, _ in (*bindings.given, *bindings.scratch, *bindings.constants)]
-        Planned.__init__(self, self._shared.context, first.anchor, self._shared.lock)
-        self._runner, self.workspace_size = first, bindings.scratch_size + first.workspace_size
+    def _start(self, runners: list[Runner]) -> None:
+        Planned.__init__(self, self._shared.context, _Anchor.of(runners), self._shared.lock)
+        self._runners, self.workspace_size = runners, with_slack(self._need(runners))
+
+    def _need(self, runners: Sequence[Runner]) -> int:
+        return self._scratch_size + max((each.workspace_size for each in runners), default=0)
 
     def _found(self, arrays: tuple[Any, ...]) -> list[Buffer]:
-        if len(arrays) != len(slots := self._bindings.slots):
+        if len(arrays) != len(slots := self._slots):
             wanted = f"{len(slots)} arrays, its inputs and then its outputs"
             raise TypeError(f"the plan takes {wanted}, but got {len(arrays)}")
         return [slot.find(each) for slot, each in zip(slots, arrays, strict=True)]
 
-    def _prepare(self, runner: Any, found: list[Buffer], workspace: int) -> Any:
-        bindings = self._bindings
-        addresses = [found[position].address for _, position in bindings.given]
-        addresses += [workspace + offset for _, offset in bindings.scratch]
-        addresses += [each.address for each in self._constants]
-        return runner.prepare(self._ids, addresses, workspace + bindings.scratch_size)
+    def _prepare(self, runners: Sequence[Runner], found: list[Buffer], workspace: int) -> Any:
+        rest = workspace + self._scratch_size
+        return [
+            (runner.run, runner.prepare(step.addresses(found, workspace), rest))
+            for step, runner in zip(self._steps, runners, strict=True)
+        ]
 
-    def _launch(self, stream: Any, runner: Any, prepared: Any) -> None:
+    def _launch(self, stream: Any, prepared: Any) -> None:
         if (handle := self._shared.handle._resource.pointer) is None:
             raise ValueError("the plan's context has been destroyed")
         if status := _symbols.cudnnSetStream(handle, stream):
             raise _error("cudnnSetStream", status)
-        runner.run(handle, prepared)
+        for run, arguments in prepared:
+            run(handle, stream, arguments)
 
     def _run(self, stream: Any, given: tuple[Any, ...], _: None) -> None:
         """The last of `given` is the workspace."""
         if (prepared := self._ready.get(key := fingerprint(given))) is None:
             found, room = self._found(given[:-1]), self._room(given[-1], self.workspace_size)
-            prepared = self._remember(key, self._prepare(self._runner, found, room.address))
-        self._launch(stream, self._runner, prepared)
+            prepared = self._remember(key, self._prepare(self._runners, found, room.address))
+        self._launch(stream, prepared)
 
     def execute(
         self,
@@ -130,52 +123,79 @@ class GraphPlan(Planned):
         """
         self._queue(self._run, stream, (*arrays, workspace))
 
-    def _tune(self, stream: Any, arrays: tuple[Any, ...], count: int) -> list[float]:
-        found, runners = self._found(arrays), list(islice(self._candidates(), count))
-        largest = max(each.workspace_size for each in runners)
-        room = self._trial_room(self._bindings.scratch_size + largest)
-        trials = [(each, self._prepare(each, found, room.address)) for each in runners]
-        results = timed(trials, lambda trial: self._launch(stream, *trial), stream)
-        self._start(self._bindings, results[0][1][0], self._candidates)
+    def _timed(self, stream: Any, found: list[Buffer], choices: list[list[Runner]]) -> list[float]:
+        """Each choice has a runner for every step. The quickest is kept."""
+        room = trial_room(max(map(self._need, choices)))
+        trials = [(each, self._prepare(each, found, room.address)) for each in choices]
+        results = timed(trials, lambda trial: self._launch(stream, trial[1]), stream)
+        self._start(results[0][1][0])
         return [milliseconds for milliseconds, _ in results]
+
+    def _tune(self, stream: Any, arrays: tuple[Any, ...], count: int) -> list[float]:
+        found, times = sparing_inputs(self._slots, self._found(arrays)), list[float]()
+        for position, step in enumerate(self._steps):
+            if len(others := list(islice(step.candidates(), count))) > 1:
+                before, after = self._runners[:position], self._runners[position + 1 :]
+                times = self._timed(stream, found, [[*before, each, *after] for each in others])
+        return times or self._timed(stream, found, [self._runners])
 
     def tune(
         self, *arrays: gpu.DeviceArray | float, count: int = 8, stream: gpu.StreamLike = None
     ) -> list[float]:
         """Run the first `count` engines on these arrays, and keep the quickest.
 
-        Returns their times in milliseconds, in rising order.
+        Returns their times in milliseconds, in rising order. No input changes.
         """
-        if self._candidates is None:
+        if self._is_loaded:
             raise ValueError("a plan from a file has only its own engine; tune before you save")
-        if count < 1:
-            raise ValueError(f"count must be at least 1, not {count}")
-        return self._queue(self._tune, stream, arrays, count)
+        return self._queue(self._tune, stream, arrays, options.integer(count, "count", 1))
+
+    def close(self) -> None:
+        """Release the plan and its workspace, as soon as no captured graph uses them."""
+        with self._lock:
+            super().close()
+            self._steps, self._runners, self._ready = [], [], {}
 
     def save(self, path: PathLike) -> None:
         """With its compiled kernels, for this version of cuDNN and this kind of GPU."""
+        call.handle(self._anchor, "the plan", _Anchor)
         with within(self._context):
-            engine, machine = self._runner.saved(), _machine()
-        slots = [{k: getattr(e, k) for k in _FIELDS if hasattr(e, k)} for e in self._bindings.slots]
-        bindings = vars(self._bindings) | {"slots": slots}
-        write_sealed(path, _FORMAT, {"for": machine, "bindings": bindings, "engine": engine})
+            steps = [
+                {"bindings": vars(step.bindings), "kind": runner.kind, "runner": runner.saved()}
+                for step, runner in zip(self._steps, self._runners, strict=True)
+            ]
+            content = {"for": _machine(), "scratch_size": self._scratch_size, "steps": steps}
+        slots = [e.saved() if isinstance(e, Expected) else vars(e) for e in self._slots]
+        write_sealed(path, _FORMAT, content | {"slots": slots})
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
         """It has code for the GPU, so load only a file that you trust."""
-        saved, handle = read_sealed(path, _FORMAT), Shared.here().handle
+        saved = read_sealed(path, _FORMAT, {"cubind.cudnn.GraphPlan 1": _from_format_1})
+        handle = Shared.here().handle
         if saved["for"] != _machine():
             raise ValueError(f"the plan is for {saved['for']}, but this is {_machine()}")
-        bindings = Bindings(**saved["bindings"])
-        bindings.slots = list(map(_slot, saved["bindings"]["slots"]))
-        return cls._of(bindings, restored(handle, saved["engine"]))
+        slots = [Expected.restored(e) if "shape" in e else ByValue(**e) for e in saved["slots"]]
+        steps = [_restored_step(handle, **each) for each in saved["steps"]]
+        return cls._of(slots, saved["scratch_size"], steps, is_loaded=True)
 
 
-def _slot(saved: dict[str, Any]) -> Expected | ByValue:
-    if "shape" not in saved:
-        return ByValue(saved["name"], saved["element"])
-    saved |= {key: tuple(saved[key]) for key in ("shape", "strides")}
-    return Expected(**saved)
+def _restored_step(handle: cudnn.Handle, bindings: Any, kind: str, runner: Any) -> Step:
+    return Step(Bindings(**bindings), lambda: [RUNNERS[kind].restored(handle, runner)])
+
+
+def _from_format_1(saved: dict[str, Any]) -> dict[str, Any]:
+    """It has one step: an engine, or a classic reduction whose tensors have no ids."""
+    bindings, runner = dict(saved["bindings"]), saved["engine"]
+    slots, scratch_size = bindings.pop("slots"), bindings.pop("scratch_size")
+    if (kind := "engine" if isinstance(runner, str) else "reduction") == "reduction":
+        bindings["given"] = list(enumerate(position for _, position in bindings["given"]))
+    return {
+        "for": saved["for"],
+        "slots": [e if "shape" in e else {k: e[k] for k in ("name", "element")} for e in slots],
+        "scratch_size": scratch_size,
+        "steps": [{"bindings": bindings, "kind": kind, "runner": runner}],
+    }
 
 
 def _machine() -> str:

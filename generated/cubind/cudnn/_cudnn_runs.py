@@ -1,13 +1,17 @@
-"""The two ways in which a plan runs: through an engine, or through the classic reduction."""
+"""What can run a step of a plan: an engine, the classic reduction, cuBLASLt, or a kernel."""
 
 from __future__ import annotations
 
 import ctypes
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
 
 from .._support import call
 from .._support.call.elements import encode
+from .._support.gpu.compiling import library
+from .._support.gpu.elementwise import Elementwise, Operand
+from .._support.gpu.expected import Expected
+from .._support.gpu.streams import address_in
 from ._functions import _error, _symbols
 from ._functions import _package as cudnn
 
@@ -42,49 +46,127 @@ class Pack:
             self._destroy(self.pointer)
 
 
-class Engine:
+class Runner:
+    kind: str  # in a saved plan
+    workspace_size = 0
+    objects: Sequence[call.Object] = ()  # that its launches need
+
+    def prepare(self, addresses: Mapping[int, int], workspace: int) -> Any:
+        """For the tensors with those ids."""
+        raise NotImplementedError
+
+    def run(self, handle: Any, stream: Any, prepared: Any) -> None:
+        """The handle has been given the stream."""
+        raise NotImplementedError
+
+    def saved(self) -> object:
+        raise NotImplementedError
+
+    @classmethod
+    def restored(cls, handle: cudnn.Handle, saved: Any) -> Self:
+        raise NotImplementedError
+
+
+class Engine(Runner):
+    kind = "engine"
+
     def __init__(self, plan: cudnn.backend.ExecutionPlan) -> None:
-        self.anchor, self.workspace_size = plan, plan.workspace_size or 0
+        self.plan, self.objects, self.workspace_size = plan, [plan], plan.workspace_size or 0
 
-    def prepare(self, ids: Sequence[int], addresses: Sequence[int], workspace: int) -> Any:
-        return Pack(ids, addresses, workspace)
+    def prepare(self, addresses: Mapping[int, int], workspace: int) -> Any:
+        return Pack([*addresses], [*addresses.values()], workspace)
 
-    def run(self, handle: Any, pack: Any) -> None:
-        if status := _symbols.cudnnBackendExecute(
-            handle, self.anchor._resource.pointer, pack.pointer
-        ):
+    def run(self, handle: Any, stream: Any, prepared: Any) -> None:
+        plan = self.plan._resource.pointer
+        if status := _symbols.cudnnBackendExecute(handle, plan, prepared.pointer):
             raise _error("cudnnBackendExecute", status)
 
     def saved(self) -> object:
-        return self.anchor.json_representation.rstrip(b"\0").decode()
+        return self.plan.json_representation.rstrip(b"\0").decode()
+
+    @classmethod
+    def restored(cls, handle: cudnn.Handle, saved: Any) -> Self:
+        return cls(cudnn.backend.ExecutionPlan(handle=handle, json_representation=saved))
 
 
-class ClassicReduction:
+class ClassicReduction(Runner):
     """Of one array. Engines reduce only rows or columns, and only to float32."""
+
+    kind = "reduction"
 
     def __init__(self, handle: cudnn.Handle, op: int, x: Sequence[Any], y: Sequence[Any]) -> None:
         """`x` and `y` are each a data type, dimensions and strides."""
         self._recipe, is_double = [op, x, y], x[0] == cudnn.DataType.DOUBLE
-        compute = cudnn.DataType["DOUBLE" if is_double else "FLOAT"]
-        self.anchor = cudnn.Reduction(op, compute, cudnn.NanPropagation.PROPAGATE_NAN)
+        self._op = cudnn.Reduction(op, cudnn.DataType["DOUBLE" if is_double else "FLOAT"])
         self._x, self._y = cudnn.TensorDescriptor(*x), cudnn.TensorDescriptor(*y)
-        self.workspace_size = handle.get_reduction_workspace_size(self.anchor, self._x, self._y)
+        self.workspace_size = handle.get_reduction_workspace_size(self._op, self._x, self._y)
         self._one, self._zero = (encode(n, "", f"float{32 << is_double}") for n in (1, 0))
 
-    def prepare(self, ids: Sequence[int], addresses: Sequence[int], workspace: int) -> Any:
-        x, y, room, size = map(call.as_pointer, (*addresses, workspace, self.workspace_size))
+    def prepare(self, addresses: Mapping[int, int], workspace: int) -> Any:
+        x, y, room, size = map(
+            call.as_pointer, (*addresses.values(), workspace, self.workspace_size)
+        )
         x_desc, y_desc = self._x._resource.pointer, self._y._resource.pointer
         return None, None, room, size, self._one, x_desc, x, self._zero, y_desc, y
 
-    def run(self, handle: Any, arguments: Any) -> None:
-        if status := _symbols.cudnnReduceTensor(handle, self.anchor._resource.pointer, *arguments):
+    def run(self, handle: Any, stream: Any, prepared: Any) -> None:
+        if status := _symbols.cudnnReduceTensor(handle, self._op._resource.pointer, *prepared):
             raise _error("cudnnReduceTensor", status)
 
     def saved(self) -> object:
         return self._recipe
 
+    @classmethod
+    def restored(cls, handle: cudnn.Handle, saved: Any) -> Self:
+        return cls(handle, *saved)
 
-def restored(handle: cudnn.Handle, saved: Any) -> Engine | ClassicReduction:
-    if isinstance(saved, str):
-        return Engine(cudnn.backend.ExecutionPlan(handle=handle, json_representation=saved))
-    return ClassicReduction(handle, *saved)
+
+class Product(Runner):
+    """Through cuBLASLt, since every engine of cuDNN's rounds float32 matrices to TF32."""
+
+    kind = "product"
+
+    def __init__(self, a: Expected, b: Expected, out: Expected, most: int | None = None) -> None:
+        """`most` is the limit for the workspace."""
+        limit = {} if most is None else {"max_workspace_size": max(most, 0)}
+        self._layouts, self._plan = (a, b, out), library("cublaslt").MatmulPlan(a, b, out, **limit)
+        self.workspace_size = self._plan.workspace_size
+
+    def prepare(self, addresses: Mapping[int, int], workspace: int) -> Any:
+        return [*addresses.values()], (workspace, self.workspace_size)
+
+    def run(self, handle: Any, stream: Any, prepared: Any) -> None:
+        self._plan.execute(*prepared[0], workspace=prepared[1], stream=address_in(stream))
+
+    def saved(self) -> object:
+        return [each.saved() for each in self._layouts], self.workspace_size
+
+    @classmethod
+    def restored(cls, handle: cudnn.Handle, saved: Any) -> Self:
+        (a, b, out), most = saved
+        return cls(Expected.restored(a), Expected.restored(b), Expected.restored(out), most)
+
+
+class Kernel(Runner):
+    kind = "kernel"
+
+    def __init__(self, kernel: Elementwise) -> None:
+        self._kernel, self._function = kernel, kernel.function
+
+    def prepare(self, addresses: Mapping[int, int], workspace: int) -> Any:
+        return self._kernel.prepare([*addresses.values()])
+
+    def run(self, handle: Any, stream: Any, prepared: Any) -> None:
+        self._kernel.launch(stream, prepared)
+
+    def saved(self) -> object:
+        kernel = self._kernel
+        return kernel.shape, kernel.operands, kernel.body, kernel.helpers
+
+    @classmethod
+    def restored(cls, handle: cudnn.Handle, saved: Any) -> Self:
+        shape, operands, body, helpers = saved
+        return cls(Elementwise(shape, [Operand(*each) for each in operands], body, helpers))
+
+
+RUNNERS = {each.kind: each for each in Runner.__subclasses__()}

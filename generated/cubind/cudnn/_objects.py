@@ -888,7 +888,7 @@ class ReduceTensorDescriptor(call.Object):
         reduce_tensor_comp_type: cudnn.DataType | hints.PlainInt,
         reduce_tensor_nan_opt: (
             cudnn.NanPropagation | hints.PlainInt
-        ) = cudnn.NanPropagation.NOT_PROPAGATE_NAN,
+        ) = cudnn.NanPropagation.PROPAGATE_NAN,
         reduce_tensor_indices: (
             cudnn.ReduceTensorIndices | hints.PlainInt
         ) = cudnn.ReduceTensorIndices.NO_INDICES,
@@ -1069,7 +1069,7 @@ class OpTensorDescriptor(call.Object):
         op_tensor_comp_type: cudnn.DataType | hints.PlainInt,
         op_tensor_nan_opt: (
             cudnn.NanPropagation | hints.PlainInt
-        ) = cudnn.NanPropagation.NOT_PROPAGATE_NAN,
+        ) = cudnn.NanPropagation.PROPAGATE_NAN,
     ) -> None:
         """It is made through `set_op_tensor_descriptor`."""
         self._adopt(
@@ -1216,9 +1216,7 @@ class ActivationDescriptor(call.Object):
     def __init__(
         self,
         mode: cudnn.ActivationMode | hints.PlainInt,
-        relu_nan_opt: (
-            cudnn.NanPropagation | hints.PlainInt
-        ) = cudnn.NanPropagation.NOT_PROPAGATE_NAN,
+        relu_nan_opt: cudnn.NanPropagation | hints.PlainInt = cudnn.NanPropagation.PROPAGATE_NAN,
         coef: float = 0.0,
     ) -> None:
         """It is made through `set_activation_descriptor`."""

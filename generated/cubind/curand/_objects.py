@@ -6,7 +6,7 @@ They load together, so that whoever has an object can destroy it even as Python 
 
 from __future__ import annotations
 
-from . import _unasked_stream
+from . import _curand_generator
 from .._support import call
 from .._support import gpu
 from .._support import hints
@@ -49,7 +49,7 @@ def destroy_distribution(discrete_distribution: curand.DiscreteDistribution) -> 
     )
 
 
-class Generator(_unasked_stream.RemembersStream, gpu.Queuing, gpu.InContext, gpu.Synchronizing):
+class Generator(_curand_generator.GeneratorBase, gpu.Queuing, gpu.InContext, gpu.Synchronizing):
     """C's `curandGenerator_t`."""
 
     _tag = "struct curandGenerator_st"
@@ -66,6 +66,10 @@ class Generator(_unasked_stream.RemembersStream, gpu.Queuing, gpu.InContext, gpu
     ) -> hints.Self:
         """It is made through `create_generator_host`."""
         return cls.__new__(cls)._adopt(curand.create_generator_host(rng_type))
+
+    @property
+    def rng_type(self) -> curand.RngType:
+        return self._recall("rng_type")
 
     destroy = destroy_generator
     set_stream = _methods.set_stream

@@ -6,6 +6,7 @@ They load together, so that whoever has an object can destroy it even as Python 
 
 from __future__ import annotations
 
+from . import _cusolver_padding
 from . import _cusolver_refinement
 from .._support import call
 from .._support import gpu
@@ -99,7 +100,7 @@ def destroy_params(params: cusolver.Params) -> None:
     call.destroy(params, "params", cusolver.Params, _release_cusolverDnDestroyParams)
 
 
-class Handle(gpu.Queuing, gpu.InContext, gpu.Synchronizing):
+class Handle(_cusolver_padding.HandleBase, gpu.Queuing, gpu.InContext, gpu.Synchronizing):
     """C's `cusolverDnHandle_t`."""
 
     _tag = "struct cusolverDnContext"

@@ -3,16 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import nullcontext
+from functools import partial
 from math import prod
 from typing import Any, Self, TypeAlias
 
 from .. import Object
 from .._support import call, gpu
+from .._support.c.buffers import Buffer
+from .._support.gpu import staging
 from .._support.gpu.expected import Expected
 from .._support.gpu.matrices import Matrices, batch_of
+from ._cusparse_indices import Rule, matrix_rules, vector_rules, verify
 from ._functions import _package as cusparse
 
 Need: TypeAlias = tuple[str, str | None, int]  # an array's name, its element type, its least length
+
+_WORKSPACE_ALIGNMENT = 128
 
 
 def _value_type(array: Expected) -> cusparse.DataType:
@@ -41,6 +48,19 @@ class _Checked(Object):
 
     def _check(self, *others: Any) -> None:
         call.setting(_verify, self)
+
+
+class _Sparse(_Checked):
+    def _rules(self, needs_order: bool) -> list[Rule]:
+        raise NotImplementedError
+
+    def _check(self, *others: Any) -> None:
+        """`others` may say that the call reads the indices, and then have its handle."""
+        super()._check()
+        if (use := others[0] if others else None) in ("read", "scatter"):
+            passed: Any = self._resource.remembered.setdefault("passed", set())
+            if use not in passed and verify(self, self._rules(use == "read"), others[1]):
+                passed |= {use, "scatter"}
 
 
 class DnVecBase(_Checked):
@@ -79,13 +99,52 @@ class DnMatBase(_Checked):
         )
 
 
-class SpVecBase(_Checked):
+class SpVecBase(_Sparse):
+    def _rules(self, needs_order: bool) -> list[Rule]:
+        return vector_rules(self)
+
     def _needs(self: Any) -> Iterator[Need]:
         _, nnz, _, _, _, _, value_type = cusparse.const_sp_vec_get(self)
         yield "values", cusparse._DTYPE.get(value_type), nnz
 
 
-class SpMatBase(_Checked):
+class SpMatBase(_Sparse):
+    def _rules(self, needs_order: bool) -> list[Rule]:
+        return matrix_rules(self, needs_order) if "value_type" in self._resource.remembered else []
+
+    def _changes(self) -> dict[str, int]:
+        """How often each of its parts has been set anew."""
+        return self._resource.remembered.setdefault("changes", {})  # type: ignore[return-value]
+
+    def _check(self, *others: Any) -> None:
+        """`others` may also name a part that the call sets anew."""
+        if (use := others[0] if others else None) is None or not use.startswith("new"):
+            return super()._check(*others)
+        self._changes()[use] = self._changes().get(use, 0) + 1
+        for outdated in ("passed", "preprocessed") if use == "new indices" else ():
+            self._resource.remembered.pop(outdated, None)
+
+    def _stage(self, found: Buffer, nbytes: Any, *others: Any) -> Any:
+        """What a routine's preprocessing writes goes to memory that no other call can spoil."""
+        routine, is_preprocessing = others
+        done: Any = self._resource.remembered.setdefault("preprocessed", {})
+        if is_preprocessing and self._resource.owned:
+            done[routine] = found.address, nbytes
+        address, size = done.get(routine, (None, 0))
+        if address == found.address and nbytes <= size:
+            return lambda stream: nullcontext(staging.kept_memory(self, routine, size, stream))
+        if nbytes and found.address % _WORKSPACE_ALIGNMENT and not is_preprocessing:
+            return partial(staging.temporary, nbytes)
+        return None
+
+    def _batch(self, name: str) -> tuple[int, int]:
+        """The count of matrices, and the stride from each one's array of that name to the next."""
+        made: Any = self._resource.remembered
+        own = "values" if name == "values" else "columns"
+        names = ["offsets"] if name.endswith("offsets") else [own, "columns_values"]
+        strides = (made.get(f"{each}_batch_stride") for each in names)
+        return made.get("batch_count", 1), next(filter(None, strides), made.get("batch_stride", 0))
+
     def _lengths(self: Any, made: dict[str, Any]) -> dict[str, int]:
         rows, columns, nnz = self.get_size()
         match self.get_format().name:
@@ -112,17 +171,12 @@ class SpMatBase(_Checked):
             return
         for name, length in self._lengths(made).items():
             if name == "values":
-                element, own = cusparse._DTYPE.get(made["value_type"]), ("values", "columns_values")
-            elif name.endswith("offsets"):
-                element, own = cusparse._INDEX.get(made["offsets_type"]), ("offsets", "offsets")
+                element = cusparse._DTYPE.get(made["value_type"])
             else:
-                element, own = cusparse._INDEX.get(made["index_type"]), (
-                    "columns",
-                    "columns_values",
+                element = cusparse._INDEX.get(
+                    made[f"{'offsets' if 'offsets' in name else 'index'}_type"]
                 )
-            strides = (made.get(f"{each}_batch_stride") for each in own)
-            step = next(filter(None, strides), made.get("batch_stride", 0))
-            yield name, element, call.batched(length, made.get("batch_count", 1), step)
+            yield name, element, call.batched(length, *self._batch(name))
 
 
 class SpMMOpBase(Object):
@@ -137,4 +191,4 @@ class SpMMOpBase(Object):
         for name, matrix in self._resource.remembered.items():
             if isinstance(matrix, _Checked):
                 call.share(self, (name, "arrays"), matrix)
-                matrix._check()  # which raises for one that was changed and then closed
+                matrix._check("read", None)  # which raises for one that was changed and then closed

@@ -7,6 +7,7 @@ They load together, so that whoever has an object can destroy it even as Python 
 from __future__ import annotations
 
 from . import _cusparse_descriptors
+from . import _cusparse_solves
 from .._support import call
 from .._support import gpu
 from .._support import hints
@@ -1053,7 +1054,7 @@ class SpMMOpPlan(_cusparse_descriptors.SpMMOpBase, gpu.InContext, gpu.Synchroniz
     destroy = spmm_op_destroy_plan
 
 
-class SpSVDescr(gpu.InContext):
+class SpSVDescr(_cusparse_solves.SpSVBase, gpu.InContext):
     """C's `cusparseSpSVDescr_t`."""
 
     _tag = "struct cusparseSpSVDescr"
@@ -1065,7 +1066,7 @@ class SpSVDescr(gpu.InContext):
     destroy = spsv_destroy_descr
 
 
-class SpSMDescr(gpu.InContext):
+class SpSMDescr(_cusparse_solves.SpSMBase, gpu.InContext):
     """C's `cusparseSpSMDescr_t`."""
 
     _tag = "struct cusparseSpSMDescr"

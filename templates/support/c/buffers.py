@@ -29,6 +29,13 @@ ELEMENTS: dict[int, str] = {}  # by their number in an exchange
 ARRAYS = {"exporters": EXPORTERS, "exchanges": EXCHANGES, "elements": ELEMENTS}
 
 
+class Copy:
+    """Holds a copy that an exporter made in place of a view."""
+
+    def __init__(self, capsule: object) -> None:
+        self.capsule = capsule
+
+
 class Buffer:
     """Memory that `holder` keeps valid. ctypes passes it as its address.
 
@@ -187,5 +194,6 @@ def any_buffer(value: Any, name: str, writable: bool) -> Buffer:
 
 def writable_buffer(found: Buffer, name: str) -> Buffer:
     if found.read_only:
-        raise TypeError(f"{name} must be writable, but it is read-only")
+        why = "its exporter gave a copy" if isinstance(found.holder, Copy) else "it is read-only"
+        raise TypeError(f"{name} must be writable, but {why}")
     return found

@@ -35,6 +35,7 @@ from .failures import closing, failure, filled
 from .layouts import batched, compare_sides, grouped, strided
 from .numbers import enum, f32, f64, f128, i32, i64, small, u32, u64, wide_enum
 from .objects import Object, changing, destroy, hand_over, handle, keep, remember, setting, share
+from .options import flag
 from .records import address, carried, mutable, pointer_to, record, reference
 from .sequences import Options, cell, empty, items, items_at, listed, sequence
 from .strings import (

@@ -122,6 +122,12 @@ class Object:
     def _check(self, *others: Any) -> None:
         """For an object that carries arrays: check them against a call's other arguments."""
 
+    def _stage(self, found: Buffer, nbytes: Any, *others: Any) -> Callable[[int], Any] | None:
+        """None leaves C the buffer. Otherwise this makes, from the call's stream, a context
+        manager that gives other memory. `nbytes` is what C uses of it, if the spec says.
+        """
+        return None
+
     def _describe(self) -> tuple[str | None, int]:
         """For descriptors of buffers: the element type, and the number of bytes."""
         raise TypeError(f"a {type(self).__name__} describes no buffer")

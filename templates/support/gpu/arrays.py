@@ -6,7 +6,7 @@ from functools import partial
 from operator import attrgetter
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
-from ..c.buffers import ARRAYS, ELEMENTS, EXCHANGES, Buffer, device_buffer, host_buffer
+from ..c.buffers import ARRAYS, ELEMENTS, EXCHANGES, Buffer, Copy, device_buffer, host_buffer
 from ..speedups import quickened
 from .dlpack import ON_DEVICE, ON_HOST, from_dlpack, numbered_elements
 from .driver import device_address_of
@@ -189,6 +189,13 @@ def _tensor_address(name: str, tensor: Any) -> int:
     return device_buffer(tensor, name).address
 
 
+def lasting_address(found: Buffer, name: str) -> int:
+    """For a kernel, which is given the address when the export has been let go."""
+    if isinstance(found.holder, Copy):
+        raise TypeError(f"{name} must be an array itself, but its exporter gave a copy")
+    return found.address
+
+
 def address_reader(example: Any, name: str) -> Callable[[Any], int]:
     """The quickest way to the address of device arrays of this one's type."""
     if is_tensor(example):
@@ -196,4 +203,4 @@ def address_reader(example: Any, name: str) -> Callable[[Any], int]:
     if is_cupy_array(example):
         return attrgetter("data.ptr")
     device_buffer(example, name)
-    return lambda value: device_buffer(value, name).address
+    return lambda value: lasting_address(device_buffer(value, name), name)

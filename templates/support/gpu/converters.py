@@ -23,6 +23,7 @@ from .operands import (
     operand,
 )
 from .order import Queuing, on_default_stream, on_field, on_handle, on_stream
-from .readback import device_range, device_sum
+from .readback import device_offset, device_range, device_sum
 from .scalars import ScalarResult, scalar, scale
+from .staging import aligned, check_alignment, staged
 from .streams import EventLike, StreamLike, StreamObject, event, stream

@@ -3,19 +3,21 @@
 import ctypes
 import sys
 from ctypes import POINTER, c_int32, c_int64, c_uint8, c_uint16, c_uint32, c_uint64, c_void_p
+from math import prod
 from typing import Any
 
-from ..c.buffers import Buffer
+from ..c.buffers import Buffer, Copy
 from ..call.elements import ITEMSIZES
 
 ON_DEVICE = (2, 13)  # kDLCUDA, kDLCUDAManaged
 ON_HOST = (1, 3)  # kDLCPU, kDLCUDAHost
 LEGACY, VERSIONED = b"dltensor", b"dltensor_versioned"
 VERSION = (1, 1)
-_READ_ONLY = 1
+_READ_ONLY, _COPIED, _PADDED = 1, 2, 4  # flags; the last gives each narrow element a byte
 
 _SIZED = {0: "int", 1: "uint", 2: "float", 4: "bfloat", 5: "complex"}
-_NAMED = {6: "bool", 10: "float8_e4m3fn", 11: "float8_e4m3fnuz", 12: "float8_e5m2"}
+_BOOL = 6
+_NAMED = {_BOOL: "bool", 10: "float8_e4m3fn", 11: "float8_e4m3fnuz", 12: "float8_e5m2"}
 _NAMED |= {13: "float8_e5m2fnuz", 14: "float8_e8m0fnu", 17: "float4_e2m1fn_x2"}
 
 
@@ -67,12 +69,29 @@ def numbered_elements() -> dict[int, str]:
     return {16 * type_code(name) + ITEMSIZES[name] - 1: sys.intern(name) for name in whole}
 
 
+def _export(value: Any) -> tuple[Any, bool]:
+    """The capsule, and whether the exporter could only give a copy."""
+    try:
+        return value.__dlpack__(max_version=VERSION, copy=False), False
+    except TypeError:  # from before there were versions
+        return value.__dlpack__(), False
+    except BufferError:
+        return value.__dlpack__(max_version=VERSION), True
+
+
+def _in_bytes(name: str, bits: int, shape: list[int], strides: list[int] | None) -> Any:
+    """The shape of an array whose elements are packed, as bytes."""
+    axes = reversed(range(len(shape)))
+    if strides and any(shape[a] > 1 and strides[a] != prod(shape[a + 1 :]) for a in axes):
+        raise ValueError(f"{name} has elements of {bits} bits, so it must be contiguous")
+    if shape and not shape[-1] * bits % 8:
+        return [*shape[:-1], shape[-1] * bits // 8]
+    return [-(-prod(shape) * bits // 8)]
+
+
 def from_dlpack(value: Any, name: str) -> Buffer:
     # The capsule is not consumed, so its own destructor releases the export.
-    try:
-        capsule = value.__dlpack__(max_version=VERSION)
-    except TypeError:  # from before there were versions
-        capsule = value.__dlpack__()
+    capsule, is_copy = _export(value)
     is_versioned = capsule_name(capsule) == VERSIONED
     cls = ManagedVersioned if is_versioned else Managed
     managed = cls.from_address(_open_capsule(capsule, VERSIONED if is_versioned else LEGACY))
@@ -80,8 +99,17 @@ def from_dlpack(value: Any, name: str) -> Buffer:
         raise TypeError(f"{name} exports DLPack {managed.version[0]}, which is not supported")
     tensor = managed.tensor
     found = Buffer((tensor.data or 0) + tensor.byte_offset, holder=capsule)
-    found.read_only = is_versioned and bool(managed.flags & _READ_ONLY)
-    code, itemsize = tensor.code, (tensor.bits * tensor.lanes + 7) // 8
+    flags = managed.flags if is_versioned else 0
+    found.read_only = bool(flags & _READ_ONLY)
+    if is_copy or flags & _COPIED:
+        found.read_only, found.holder = True, Copy(capsule)
+    code, bits = tensor.code, tensor.bits * tensor.lanes
     found.element = f"{_SIZED[code]}{tensor.bits}" if code in _SIZED else _NAMED.get(code)
-    steps = [step * itemsize for step in tensor.strides[: tensor.ndim]] if tensor.strides else None
-    return found.laid_out(name, itemsize, tensor.shape[: tensor.ndim], steps)
+    shape = tensor.shape[: tensor.ndim]
+    strides = tensor.strides[: tensor.ndim] if tensor.strides else None
+    if bits % 8 and code != _BOOL and not flags & _PADDED:
+        return found.laid_out(name, 1, _in_bytes(name, bits, shape, strides), None)
+    if bits % 8 and found.element == "float4_e2m1fn_x2":  # one to a byte, and so not that type
+        found.element = "float4_e2m1fn"
+    itemsize = (bits + 7) // 8
+    return found.laid_out(name, itemsize, shape, strides and [e * itemsize for e in strides])

@@ -1,9 +1,10 @@
-"""Reads numbers from the device, for a size that nothing on the host tells."""
+"""Asks the device or its driver for a number that nothing on the host tells."""
 
 from collections.abc import Sequence
-from ctypes import c_int32, c_size_t, c_void_p
+from ctypes import byref, c_int32, c_size_t, c_uint64, c_void_p
 from typing import Any
 
+from ..c.buffers import device_buffer
 from .captures import capture_of
 from .driver import driver, must
 from .operands import device
@@ -24,6 +25,13 @@ def _read(handle: Any, values: Any, count: int) -> Sequence[int]:
         must("cuMemcpyAsync", numbers, found, c_size_t(4 * count), c_void_p(stream))
         must("cuStreamSynchronize", c_void_p(stream))
     return memoryview(numbers).cast("B").cast("i") if count else ()
+
+
+def device_offset(memory: Any) -> int:
+    """How far into its allocation an array starts; zero if the driver knows none."""
+    address, start = device_buffer(memory, "the memory").address, c_uint64()
+    ask = getattr(driver(), "cuMemGetAddressRange_v2", None)
+    return address - start.value if ask and not ask(byref(start), None, c_uint64(address)) else 0
 
 
 def device_sum(handle: Any, values: Any, count: int) -> int:

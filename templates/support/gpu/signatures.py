@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from ..call.elements import encode, itemsize
 from ..errors import warn, wrong_type
-from .arrays import is_device_array
+from .arrays import is_device_array, lasting_address
 from .operands import device
 
 _NUMBERS = {
@@ -96,7 +96,7 @@ def _pointer(parameter: Parameter, name: str) -> Callable[[Any], bytes]:
             raise ValueError(
                 f"{name} is not contiguous; if the kernel expects that, give its address"
             )
-        return found.address.to_bytes(8, "little")
+        return lasting_address(found, name).to_bytes(8, "little")
 
     return convert
 

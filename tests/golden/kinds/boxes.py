@@ -1,3 +1,5 @@
+from contextlib import nullcontext
+
 from .. import Object
 
 
@@ -10,3 +12,11 @@ class Heavier(Object):
     def _check(self, other):
         if other.get_size() > self.get_size():
             raise ValueError("other is too heavy")
+
+
+class Shifting(Object):
+    def _stage(self, found, nbytes, as_is):
+        def shifted(stream):
+            return nullcontext(type(found)(found.address + nbytes + stream))
+
+        return None if as_is else shifted

@@ -20,20 +20,13 @@ from ..call.records import named
 from ..errors import LibraryError
 from ..hints import HostBuffer, PathLike
 from ..lazy import import_module
-from .compiling import compile_source
+from .compiling import compile_source, library
 from .dialect import for_any_architecture
 from .operands import device
 from .order import on_stream
 from .streams import address_in
 
 _NOT_FOUND = 500  # CUDA_ERROR_NOT_FOUND
-
-
-def _cubind(library: str) -> Any:
-    try:
-        return import_module(f"cubind.{library}")
-    except ModuleNotFoundError:
-        raise LibraryError("launching a kernel needs cubind itself; install it") from None
 
 
 def _pointer(value: Any, name: str, row: Mapping[str, Any]) -> ctypes.c_void_p:
@@ -63,7 +56,7 @@ class Launchers:
     _rows: ClassVar[Mapping[str, Any]]
 
     def __init__(self, image: HostBuffer | str) -> None:
-        self._driver = _cubind("driver")
+        self._driver = library("driver", "cubind")
         self._driver.init()
         self._library = self._driver.Library(image)
         self._tables = import_module(f"{self._package}._types")._tables
@@ -79,11 +72,13 @@ class Launchers:
         """Compile with NVRTC, for the current device unless `options` name an architecture.
 
         The source may include the header. Each instance that has a launcher is compiled.
+        The macros that the package was generated with are defined.
         """
         instances = sorted({row["instance"] for row in cls._rows.values() if "instance" in row})
-        driver, nvrtc = _cubind("driver"), _cubind("nvrtc")
-        folders = import_module(cls._package).include_dirs()
-        return cls(compile_source(driver, nvrtc, source, options, instances, folders).image)
+        driver, nvrtc = (library(each, "cubind") for each in ("driver", "nvrtc"))
+        shim = import_module(f"{cls._package}._types")._library
+        found = shim.include_dirs(), shim.defines
+        return cls(compile_source(driver, nvrtc, source, options, instances, *found).image)
 
     def close(self) -> None:
         """Unload the kernels."""

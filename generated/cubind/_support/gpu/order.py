@@ -141,11 +141,19 @@ def on_stream(stream: Any, name: str, *arrays: Any, kernel: Object | None = None
     return _UNORDERED
 
 
+def fenced(streams: list[int]) -> Order:
+    """For work on the default stream that belongs in order with those streams."""
+    return _ordered(streams, None, None) if streams else _UNORDERED
+
+
 class Queuing(Object):
     """The base of a handle whose calls run on the stream that it has been given."""
 
-    def _has_stream(self: Any) -> bool:
-        return bool(int(self.get_stream() or 0))
+    def _stream(self: Any) -> int:
+        return int(self.get_stream() or 0)
+
+    def _has_stream(self) -> bool:
+        return bool(self._stream())
 
     def _switch_stream(self: Any, address: int) -> None:
         self.set_stream(address)
@@ -170,6 +178,4 @@ def on_field(record: Any, field: str, *arrays: Any, kernel: Object | None = None
 
 
 def on_default_stream(*arrays: Any) -> Order:
-    if driver() and (streams := streams_of(arrays)):
-        return _ordered(streams, None, None)
-    return _UNORDERED
+    return fenced(streams_of(arrays)) if driver() else _UNORDERED

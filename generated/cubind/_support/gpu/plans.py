@@ -1,7 +1,7 @@
 """What plans have in common: a context, a workspace, and a way to time their candidates."""
 
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
 from ctypes import byref, c_float, c_void_p
 from typing import Any, Self, TypeVar
@@ -13,7 +13,6 @@ from ..errors import Error
 from .allocations import allocated
 from .captures import capture_of
 from .driver import current_context, driver, must, within
-from .expected import MOST_ALIGNMENT
 from .operands import device_sized
 from .order import on_stream
 from .streams import address_in
@@ -22,6 +21,7 @@ T = TypeVar("T")
 
 _ROUNDS, _RUNS = 3, 5  # the best round counts
 _MOST_READY = 256
+WORKSPACE_ALIGNMENT = 256
 
 
 def _milliseconds(run: Callable[[], object], stream: int) -> float:
@@ -60,6 +60,42 @@ def timed(
     return sorted(found, key=lambda pair: pair[0])
 
 
+def with_slack(nbytes: int) -> int:
+    """The size of a workspace that has so many aligned bytes, wherever it starts."""
+    return nbytes and nbytes + WORKSPACE_ALIGNMENT
+
+
+def without_slack(limit: int) -> int:
+    return max(limit - WORKSPACE_ALIGNMENT, 0)
+
+
+def aligned_part(workspace: Any, nbytes: int) -> Buffer:
+    """Of a workspace that must have `nbytes`, slack included."""
+    if (found := device_sized(workspace, "workspace")).size < nbytes:
+        raise ValueError(f"workspace has {found.size} bytes, but {nbytes} are needed")
+    skipped = -found.address % WORKSPACE_ALIGNMENT
+    return Buffer(found.address + skipped, max(found.size - skipped, 0), found)
+
+
+def trial_room(nbytes: int) -> Buffer:
+    """For as long as the result is kept."""
+    return device_sized(allocated(nbytes) if nbytes else None, "workspace")
+
+
+def sparing_inputs(layouts: Iterable[Any], found: Sequence[Buffer]) -> list[Buffer]:
+    """For a plan that is run many times over: an output that is an input too gets other memory."""
+    pairs = list(zip(layouts, found, strict=True))
+    read = [(b.address, b.address + each.nbytes) for each, b in pairs if not each.written]
+
+    def is_read(start: int, nbytes: int) -> bool:
+        return any(start < end and first < start + nbytes for first, end in read)
+
+    return [
+        trial_room(each.nbytes) if each.written and is_read(b.address, each.nbytes) else b
+        for each, b in pairs
+    ]
+
+
 class Planned:
     """The base of a plan. A captured graph keeps its `_anchor`, and that keeps its workspace."""
 
@@ -85,15 +121,7 @@ class Planned:
                 keep(self._anchor, ("workspace", nbytes), memory := allocated(nbytes))
                 self._workspace = Buffer(memory._resource.address, nbytes)
             return self._workspace
-        if (found := device_sized(workspace, "workspace")).size < nbytes:
-            raise ValueError(f"workspace has {found.size} bytes, but {nbytes} are needed")
-        if found.address % MOST_ALIGNMENT:
-            raise ValueError(f"workspace is not aligned to {MOST_ALIGNMENT} bytes")
-        return found
-
-    def _trial_room(self, nbytes: int) -> Buffer:
-        """For as long as the result is kept."""
-        return device_sized(allocated(nbytes) if nbytes else None, "workspace")
+        return aligned_part(workspace, nbytes)
 
     def _queue(self, action: Callable[..., T], stream: Any, arrays: Any, more: Any = None) -> T:
         """`action(stream, arrays, more)` in the plan's context, in order with the arrays."""

@@ -89,11 +89,19 @@ def matmul(
                 cublaslt.MatmulDescAttributes.POINTER_MODE,
             ),
         )
-    with gpu.on_stream(
-        stream, "stream", compute_desc, alpha, a, b, beta, c, d, workspace
-    ) as c_stream:
+    c_handle = call.handle(handle, "handle", cublaslt.Handle)
+    c_d = gpu.operand(d, "d", d_desc, written=True)
+    with (
+        gpu.on_stream(
+            stream, "stream", compute_desc, alpha, a, b, beta, c, d, workspace
+        ) as c_stream,
+        gpu.staged(
+            c_d, None, c_stream, compute_desc, handle, alpha, beta, c, c_desc, d_desc
+        ) as staged_d,
+        gpu.aligned(c_workspace, c_workspace.size, c_stream, 256, written=True) as staged_workspace,
+    ):
         status = _symbols.cublasLtMatmul(
-            call.handle(handle, "handle", cublaslt.Handle),
+            c_handle,
             c_compute_desc,
             gpu.scalar(alpha, "alpha", alpha_type, on_device, holds=least),
             gpu.operand(a, "a", a_desc),
@@ -103,12 +111,12 @@ def matmul(
             gpu.scalar(beta, "beta", alpha_type, on_device_, holds=least),
             None if c is None else gpu.operand(c, "c", c_desc),
             c_c_desc,
-            gpu.operand(d, "d", d_desc, written=True),
+            staged_d,
             c_d_desc,
             call.reference(
                 None if algo is None else call.record(algo, "algo", cublaslt.MatmulAlgo)
             ),
-            c_workspace,
+            staged_workspace,
             call.u64(c_workspace.size, "workspace_size_in_bytes"),
             c_stream,
         )

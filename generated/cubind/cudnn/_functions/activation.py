@@ -83,7 +83,7 @@ def create_activation_descriptor() -> cudnn.ActivationDescriptor:
 def set_activation_descriptor(
     activation_desc: cudnn.ActivationDescriptor,
     mode: cudnn.ActivationMode | hints.PlainInt,
-    relu_nan_opt: cudnn.NanPropagation | hints.PlainInt = cudnn.NanPropagation.NOT_PROPAGATE_NAN,
+    relu_nan_opt: cudnn.NanPropagation | hints.PlainInt = cudnn.NanPropagation.PROPAGATE_NAN,
     coef: float = 0.0,
 ) -> None:
     """`cudnnStatus_t cudnnSetActivationDescriptor(cudnnActivationDescriptor_t activationDesc,

@@ -468,18 +468,21 @@ def multi_head_attn_forward(
     c_workspace = gpu.device_sized(workspace, "workspace")
     c_reserve_space = gpu.device_sized(reserve_space, "reserve_space")
     c_handle = call.handle(handle, "handle", cudnn.Handle)
-    with gpu.on_handle(
-        handle,
-        dev_seq_lengths_qo,
-        dev_seq_lengths_kv,
-        queries,
-        residuals,
-        keys,
-        values,
-        out,
-        weights,
-        workspace,
-        reserve_space,
+    with (
+        gpu.on_handle(
+            handle,
+            dev_seq_lengths_qo,
+            dev_seq_lengths_kv,
+            queries,
+            residuals,
+            keys,
+            values,
+            out,
+            weights,
+            workspace,
+            reserve_space,
+        ),
+        gpu.aligned(c_workspace, c_workspace.size, handle, 16, written=True) as staged_workspace,
     ):
         status = _symbols.cudnnMultiHeadAttnForward(
             c_handle,
@@ -505,7 +508,7 @@ def multi_head_attn_forward(
             call.u64(c_weights.size, "weight_size_in_bytes"),
             c_weights,
             call.u64(c_workspace.size, "workspace_size_in_bytes"),
-            c_workspace,
+            staged_workspace,
             call.u64(c_reserve_space.size, "reserve_space_size_in_bytes"),
             c_reserve_space,
         )
@@ -574,20 +577,23 @@ def multi_head_attn_backward_data(
     c_workspace = gpu.device_sized(workspace, "workspace")
     c_reserve_space = gpu.device_sized(reserve_space, "reserve_space")
     c_handle = call.handle(handle, "handle", cudnn.Handle)
-    with gpu.on_handle(
-        handle,
-        dev_seq_lengths_dqdo,
-        dev_seq_lengths_dkdv,
-        dout,
-        dqueries,
-        queries,
-        dkeys,
-        keys,
-        dvalues,
-        values,
-        weights,
-        workspace,
-        reserve_space,
+    with (
+        gpu.on_handle(
+            handle,
+            dev_seq_lengths_dqdo,
+            dev_seq_lengths_dkdv,
+            dout,
+            dqueries,
+            queries,
+            dkeys,
+            keys,
+            dvalues,
+            values,
+            weights,
+            workspace,
+            reserve_space,
+        ),
+        gpu.aligned(c_workspace, c_workspace.size, handle, 16, written=True) as staged_workspace,
     ):
         status = _symbols.cudnnMultiHeadAttnBackwardData(
             c_handle,
@@ -614,7 +620,7 @@ def multi_head_attn_backward_data(
             call.u64(c_weights.size, "weight_size_in_bytes"),
             c_weights,
             call.u64(c_workspace.size, "workspace_size_in_bytes"),
-            c_workspace,
+            staged_workspace,
             call.u64(c_reserve_space.size, "reserve_space_size_in_bytes"),
             c_reserve_space,
         )
@@ -661,8 +667,11 @@ def multi_head_attn_backward_weights(
     c_workspace = gpu.device_sized(workspace, "workspace")
     c_reserve_space = gpu.device_sized(reserve_space, "reserve_space")
     c_handle = call.handle(handle, "handle", cudnn.Handle)
-    with gpu.on_handle(
-        handle, queries, keys, values, dout, weights, dweights, workspace, reserve_space
+    with (
+        gpu.on_handle(
+            handle, queries, keys, values, dout, weights, dweights, workspace, reserve_space
+        ),
+        gpu.aligned(c_workspace, c_workspace.size, handle, 16, written=True) as staged_workspace,
     ):
         status = _symbols.cudnnMultiHeadAttnBackwardWeights(
             c_handle,
@@ -680,7 +689,7 @@ def multi_head_attn_backward_weights(
             c_weights,
             gpu.device(dweights, "dweights", None, c_weights.size, written=True),
             call.u64(c_workspace.size, "workspace_size_in_bytes"),
-            c_workspace,
+            staged_workspace,
             call.u64(c_reserve_space.size, "reserve_space_size_in_bytes"),
             c_reserve_space,
         )

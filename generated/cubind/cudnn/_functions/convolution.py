@@ -497,7 +497,10 @@ def find_convolution_forward_algorithm_ex(
     c_perf_results = call.empty(_codec("@ConvolutionFwdAlgoPerf"), requested_algo_count)
     c_workspace = gpu.device_sized(workspace, "workspace")
     c_handle = call.handle(handle, "handle", cudnn.Handle)
-    with gpu.on_handle(handle, x, w, y, workspace):
+    with (
+        gpu.on_handle(handle, x, w, y, workspace),
+        gpu.aligned(c_workspace, c_workspace.size, handle, 16, written=True) as staged_workspace,
+    ):
         status = _symbols.cudnnFindConvolutionForwardAlgorithmEx(
             c_handle,
             call.handle(x_desc, "x_desc", cudnn.TensorDescriptor),
@@ -510,7 +513,7 @@ def find_convolution_forward_algorithm_ex(
             requested_algo_count,
             c_returned_algo_count,
             c_perf_results,
-            c_workspace,
+            staged_workspace,
             call.u64(c_workspace.size, "workspace_size_in_bytes"),
         )
         if status:
@@ -684,7 +687,10 @@ def convolution_forward(
     c_y_desc = call.handle(y_desc, "y_desc", cudnn.TensorDescriptor)
     c_workspace = gpu.device_sized(workspace, "workspace")
     c_handle = call.handle(handle, "handle", cudnn.Handle)
-    with gpu.on_handle(handle, x, w, workspace, y):
+    with (
+        gpu.on_handle(handle, x, w, workspace, y),
+        gpu.aligned(c_workspace, c_workspace.size, handle, 16, written=True) as staged_workspace,
+    ):
         status = _symbols.cudnnConvolutionForward(
             c_handle,
             gpu.scale(alpha, "alpha", y_desc),
@@ -694,7 +700,7 @@ def convolution_forward(
             gpu.operand(w, "w", w_desc),
             call.handle(conv_desc, "conv_desc", cudnn.ConvolutionDescriptor),
             call.enum(algo, "algo", cudnn.ConvolutionFwdAlgo),
-            c_workspace,
+            staged_workspace,
             call.u64(c_workspace.size, "workspace_size_in_bytes"),
             gpu.scale(beta, "beta", y_desc),
             c_y_desc,
@@ -744,7 +750,10 @@ def convolution_bias_activation_forward(
     c_y_desc = call.handle(y_desc, "y_desc", cudnn.TensorDescriptor)
     c_workspace = gpu.device_sized(workspace, "workspace")
     c_handle = call.handle(handle, "handle", cudnn.Handle)
-    with gpu.on_handle(handle, x, w, workspace, z, bias, y):
+    with (
+        gpu.on_handle(handle, x, w, workspace, z, bias, y),
+        gpu.aligned(c_workspace, c_workspace.size, handle, 16, written=True) as staged_workspace,
+    ):
         status = _symbols.cudnnConvolutionBiasActivationForward(
             c_handle,
             gpu.scale(alpha1, "alpha1", y_desc),
@@ -754,7 +763,7 @@ def convolution_bias_activation_forward(
             gpu.operand(w, "w", w_desc),
             call.handle(conv_desc, "conv_desc", cudnn.ConvolutionDescriptor),
             call.enum(algo, "algo", cudnn.ConvolutionFwdAlgo),
-            c_workspace,
+            staged_workspace,
             call.u64(c_workspace.size, "workspace_size_in_bytes"),
             gpu.scale(alpha2, "alpha2", y_desc),
             call.handle(z_desc, "z_desc", cudnn.TensorDescriptor),
@@ -861,7 +870,10 @@ def find_convolution_backward_data_algorithm_ex(
     c_perf_results = call.empty(_codec("@ConvolutionBwdDataAlgoPerf"), requested_algo_count)
     c_workspace = gpu.device_sized(workspace, "workspace")
     c_handle = call.handle(handle, "handle", cudnn.Handle)
-    with gpu.on_handle(handle, w, dy, dx, workspace):
+    with (
+        gpu.on_handle(handle, w, dy, dx, workspace),
+        gpu.aligned(c_workspace, c_workspace.size, handle, 16, written=True) as staged_workspace,
+    ):
         status = _symbols.cudnnFindConvolutionBackwardDataAlgorithmEx(
             c_handle,
             call.handle(w_desc, "w_desc", cudnn.FilterDescriptor),
@@ -874,7 +886,7 @@ def find_convolution_backward_data_algorithm_ex(
             requested_algo_count,
             c_returned_algo_count,
             c_perf_results,
-            c_workspace,
+            staged_workspace,
             call.u64(c_workspace.size, "workspace_size_in_bytes"),
         )
         if status:
@@ -984,7 +996,10 @@ def convolution_backward_data(
     c_dx_desc = call.handle(dx_desc, "dx_desc", cudnn.TensorDescriptor)
     c_workspace = gpu.device_sized(workspace, "workspace")
     c_handle = call.handle(handle, "handle", cudnn.Handle)
-    with gpu.on_handle(handle, w, dy, workspace, dx):
+    with (
+        gpu.on_handle(handle, w, dy, workspace, dx),
+        gpu.aligned(c_workspace, c_workspace.size, handle, 16, written=True) as staged_workspace,
+    ):
         status = _symbols.cudnnConvolutionBackwardData(
             c_handle,
             gpu.scale(alpha, "alpha", dx_desc),
@@ -994,7 +1009,7 @@ def convolution_backward_data(
             gpu.operand(dy, "dy", dy_desc),
             call.handle(conv_desc, "conv_desc", cudnn.ConvolutionDescriptor),
             call.enum(algo, "algo", cudnn.ConvolutionBwdDataAlgo),
-            c_workspace,
+            staged_workspace,
             call.u64(c_workspace.size, "workspace_size_in_bytes"),
             gpu.scale(beta, "beta", dx_desc),
             c_dx_desc,
@@ -1162,7 +1177,10 @@ def find_convolution_backward_filter_algorithm_ex(
     c_perf_results = call.empty(_codec("@ConvolutionBwdFilterAlgoPerf"), requested_algo_count)
     c_workspace = gpu.device_sized(workspace, "workspace")
     c_handle = call.handle(handle, "handle", cudnn.Handle)
-    with gpu.on_handle(handle, x, y, dw, workspace):
+    with (
+        gpu.on_handle(handle, x, y, dw, workspace),
+        gpu.aligned(c_workspace, c_workspace.size, handle, 16, written=True) as staged_workspace,
+    ):
         status = _symbols.cudnnFindConvolutionBackwardFilterAlgorithmEx(
             c_handle,
             call.handle(x_desc, "x_desc", cudnn.TensorDescriptor),
@@ -1175,7 +1193,7 @@ def find_convolution_backward_filter_algorithm_ex(
             requested_algo_count,
             c_returned_algo_count,
             c_perf_results,
-            c_workspace,
+            staged_workspace,
             call.u64(c_workspace.size, "workspace_size_in_bytes"),
         )
         if status:
@@ -1285,7 +1303,10 @@ def convolution_backward_filter(
     c_dw_desc = call.handle(dw_desc, "dw_desc", cudnn.FilterDescriptor)
     c_workspace = gpu.device_sized(workspace, "workspace")
     c_handle = call.handle(handle, "handle", cudnn.Handle)
-    with gpu.on_handle(handle, x, dy, workspace, dw):
+    with (
+        gpu.on_handle(handle, x, dy, workspace, dw),
+        gpu.aligned(c_workspace, c_workspace.size, handle, 16, written=True) as staged_workspace,
+    ):
         status = _symbols.cudnnConvolutionBackwardFilter(
             c_handle,
             gpu.scale(alpha, "alpha", dw_desc),
@@ -1295,7 +1316,7 @@ def convolution_backward_filter(
             gpu.operand(dy, "dy", dy_desc),
             call.handle(conv_desc, "conv_desc", cudnn.ConvolutionDescriptor),
             call.enum(algo, "algo", cudnn.ConvolutionBwdFilterAlgo),
-            c_workspace,
+            staged_workspace,
             call.u64(c_workspace.size, "workspace_size_in_bytes"),
             gpu.scale(beta, "beta", dw_desc),
             c_dw_desc,

@@ -287,7 +287,10 @@ def ctc_loss(
     if gradients is None:
         call.absent("gradients", gradients_desc is None)
     c_handle = call.handle(handle, "handle", cudnn.Handle)
-    with gpu.on_handle(handle, probs, costs, gradients, workspace):
+    with (
+        gpu.on_handle(handle, probs, costs, gradients, workspace),
+        gpu.aligned(c_workspace, c_workspace.size, handle, 16, written=True) as staged_workspace,
+    ):
         status = _symbols.cudnnCTCLoss(
             c_handle,
             c_probs_desc,
@@ -310,7 +313,7 @@ def ctc_loss(
             ),
             call.enum(algo, "algo", cudnn.CTCLossAlgo),
             call.handle(ctc_loss_desc, "ctc_loss_desc", cudnn.CTCLossDescriptor),
-            c_workspace,
+            staged_workspace,
             call.u64(c_workspace.size, "workspace_size_in_bytes"),
         )
         if status:
@@ -370,8 +373,11 @@ def ctc_loss_v8(
         ),
         "workspace must be as large as cuDNN asks",
     )
-    with gpu.on_handle(
-        handle, probs, labels, label_lengths, input_lengths, costs, gradients, workspace
+    with (
+        gpu.on_handle(
+            handle, probs, labels, label_lengths, input_lengths, costs, gradients, workspace
+        ),
+        gpu.aligned(c_workspace, c_workspace.size, handle, 16, written=True) as staged_workspace,
     ):
         status = _symbols.cudnnCTCLoss_v8(
             c_handle,
@@ -401,7 +407,7 @@ def ctc_loss_v8(
                 else gpu.operand(gradients, "gradients", gradients_desc, written=True)
             ),
             call.u64(c_workspace.size, "workspace_size_in_bytes"),
-            c_workspace,
+            staged_workspace,
         )
         if status:
             raise _error("cudnnCTCLoss_v8", status)

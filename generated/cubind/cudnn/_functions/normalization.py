@@ -774,19 +774,22 @@ def batch_normalization_forward_training_ex(
     c_workspace = gpu.device_sized(workspace, "workspace")
     c_reserve_space = gpu.device_sized(reserve_space, "reserve_space")
     c_handle = call.handle(handle, "handle", cudnn.Handle)
-    with gpu.on_handle(
-        handle,
-        x_data,
-        z_data,
-        y_data,
-        bn_scale,
-        bn_bias,
-        result_running_mean,
-        result_running_variance,
-        result_save_mean,
-        result_save_inv_variance,
-        workspace,
-        reserve_space,
+    with (
+        gpu.on_handle(
+            handle,
+            x_data,
+            z_data,
+            y_data,
+            bn_scale,
+            bn_bias,
+            result_running_mean,
+            result_running_variance,
+            result_save_mean,
+            result_save_inv_variance,
+            workspace,
+            reserve_space,
+        ),
+        gpu.aligned(c_workspace, c_workspace.size, handle, 16, written=True) as staged_workspace,
     ):
         status = _symbols.cudnnBatchNormalizationForwardTrainingEx(
             c_handle,
@@ -847,7 +850,7 @@ def batch_normalization_forward_training_ex(
                 if activation_desc is None
                 else call.handle(activation_desc, "activation_desc", cudnn.ActivationDescriptor)
             ),
-            c_workspace,
+            staged_workspace,
             call.u64(c_workspace.size, "workspace_size_in_bytes"),
             c_reserve_space,
             call.u64(c_reserve_space.size, "reserve_space_size_in_bytes"),
@@ -1026,21 +1029,24 @@ def batch_normalization_backward_ex(
     c_workspace = gpu.device_sized(workspace, "workspace")
     c_reserve_space = gpu.device_sized(reserve_space, "reserve_space")
     c_handle = call.handle(handle, "handle", cudnn.Handle)
-    with gpu.on_handle(
-        handle,
-        x_data,
-        y_data,
-        dy_data,
-        dz_data,
-        dx_data,
-        bn_scale_data,
-        bn_bias_data,
-        d_bn_scale_data,
-        d_bn_bias_data,
-        saved_mean,
-        saved_inv_variance,
-        workspace,
-        reserve_space,
+    with (
+        gpu.on_handle(
+            handle,
+            x_data,
+            y_data,
+            dy_data,
+            dz_data,
+            dx_data,
+            bn_scale_data,
+            bn_bias_data,
+            d_bn_scale_data,
+            d_bn_bias_data,
+            saved_mean,
+            saved_inv_variance,
+            workspace,
+            reserve_space,
+        ),
+        gpu.aligned(c_workspace, c_workspace.size, handle, 16, written=True) as staged_workspace,
     ):
         status = _symbols.cudnnBatchNormalizationBackwardEx(
             c_handle,
@@ -1085,7 +1091,7 @@ def batch_normalization_backward_ex(
                 if activation_desc is None
                 else call.handle(activation_desc, "activation_desc", cudnn.ActivationDescriptor)
             ),
-            c_workspace,
+            staged_workspace,
             call.u64(c_workspace.size, "workspace_size_in_bytes"),
             c_reserve_space,
             call.u64(c_reserve_space.size, "reserve_space_size_in_bytes"),
@@ -1293,19 +1299,22 @@ def normalization_forward_training(
     c_workspace = gpu.device_sized(workspace, "workspace")
     c_reserve_space = gpu.device_sized(reserve_space, "reserve_space")
     c_handle = call.handle(handle, "handle", cudnn.Handle)
-    with gpu.on_handle(
-        handle,
-        x_data,
-        norm_scale,
-        norm_bias,
-        result_running_mean,
-        result_running_variance,
-        result_save_mean,
-        result_save_inv_variance,
-        z_data,
-        y_data,
-        workspace,
-        reserve_space,
+    with (
+        gpu.on_handle(
+            handle,
+            x_data,
+            norm_scale,
+            norm_bias,
+            result_running_mean,
+            result_running_variance,
+            result_save_mean,
+            result_save_inv_variance,
+            z_data,
+            y_data,
+            workspace,
+            reserve_space,
+        ),
+        gpu.aligned(c_workspace, c_workspace.size, handle, 16, written=True) as staged_workspace,
     ):
         status = _symbols.cudnnNormalizationForwardTraining(
             c_handle,
@@ -1365,7 +1374,7 @@ def normalization_forward_training(
             None if z_data is None else gpu.operand(z_data, "z_data", z_desc),
             c_y_desc,
             gpu.operand(y_data, "y_data", y_desc, written=True),
-            c_workspace,
+            staged_workspace,
             call.u64(c_workspace.size, "workspace_size_in_bytes"),
             c_reserve_space,
             call.u64(c_reserve_space.size, "reserve_space_size_in_bytes"),
@@ -1452,21 +1461,24 @@ def normalization_backward(
     c_workspace = gpu.device_sized(workspace, "workspace")
     c_reserve_space = gpu.device_sized(reserve_space, "reserve_space")
     c_handle = call.handle(handle, "handle", cudnn.Handle)
-    with gpu.on_handle(
-        handle,
-        x_data,
-        y_data,
-        dy_data,
-        dz_data,
-        dx_data,
-        norm_scale_data,
-        norm_bias_data,
-        d_norm_scale_data,
-        d_norm_bias_data,
-        saved_mean,
-        saved_inv_variance,
-        workspace,
-        reserve_space,
+    with (
+        gpu.on_handle(
+            handle,
+            x_data,
+            y_data,
+            dy_data,
+            dz_data,
+            dx_data,
+            norm_scale_data,
+            norm_bias_data,
+            d_norm_scale_data,
+            d_norm_bias_data,
+            saved_mean,
+            saved_inv_variance,
+            workspace,
+            reserve_space,
+        ),
+        gpu.aligned(c_workspace, c_workspace.size, handle, 16, written=True) as staged_workspace,
     ):
         status = _symbols.cudnnNormalizationBackward(
             c_handle,
@@ -1515,7 +1527,7 @@ def normalization_backward(
                 if activation_desc is None
                 else call.handle(activation_desc, "activation_desc", cudnn.ActivationDescriptor)
             ),
-            c_workspace,
+            staged_workspace,
             call.u64(c_workspace.size, "workspace_size_in_bytes"),
             c_reserve_space,
             call.u64(c_reserve_space.size, "reserve_space_size_in_bytes"),

@@ -517,8 +517,14 @@ def rnn_forward(
     c_workspace = gpu.device_sized(workspace, "workspace")
     c_reserve_space = gpu.device_sized(reserve_space, "reserve_space")
     c_handle = call.handle(handle, "handle", cudnn.Handle)
-    with gpu.on_handle(
-        handle, dev_seq_lengths, x, y, hx, hy, cx, cy, weight_space, workspace, reserve_space
+    with (
+        gpu.on_handle(
+            handle, dev_seq_lengths, x, y, hx, hy, cx, cy, weight_space, workspace, reserve_space
+        ),
+        gpu.aligned(c_workspace, c_workspace.size, handle, 16, written=True) as staged_workspace,
+        gpu.aligned(
+            c_reserve_space, c_reserve_space.size, handle, 16, written=True
+        ) as staged_reserve_space,
     ):
         status = _symbols.cudnnRNNForward(
             c_handle,
@@ -544,9 +550,9 @@ def rnn_forward(
             call.u64(c_weight_space.size, "weight_space_size"),
             c_weight_space,
             call.u64(c_workspace.size, "workspace_size"),
-            c_workspace,
+            staged_workspace,
             call.u64(c_reserve_space.size, "reserve_space_size"),
-            c_reserve_space,
+            staged_reserve_space,
         )
         if status:
             raise _error("cudnnRNNForward", status)
@@ -600,21 +606,27 @@ def rnn_backward_data_v8(
     c_workspace = gpu.device_sized(workspace, "workspace")
     c_reserve_space = gpu.device_sized(reserve_space, "reserve_space")
     c_handle = call.handle(handle, "handle", cudnn.Handle)
-    with gpu.on_handle(
-        handle,
-        dev_seq_lengths,
-        y,
-        dy,
-        dx,
-        hx,
-        dhy,
-        dhx,
-        cx,
-        dcy,
-        dcx,
-        weight_space,
-        workspace,
-        reserve_space,
+    with (
+        gpu.on_handle(
+            handle,
+            dev_seq_lengths,
+            y,
+            dy,
+            dx,
+            hx,
+            dhy,
+            dhx,
+            cx,
+            dcy,
+            dcx,
+            weight_space,
+            workspace,
+            reserve_space,
+        ),
+        gpu.aligned(c_workspace, c_workspace.size, handle, 16, written=True) as staged_workspace,
+        gpu.aligned(
+            c_reserve_space, c_reserve_space.size, handle, 16, written=True
+        ) as staged_reserve_space,
     ):
         status = _symbols.cudnnRNNBackwardData_v8(
             c_handle,
@@ -642,9 +654,9 @@ def rnn_backward_data_v8(
             call.u64(c_weight_space.size, "weight_space_size"),
             c_weight_space,
             call.u64(c_workspace.size, "workspace_size"),
-            c_workspace,
+            staged_workspace,
             call.u64(c_reserve_space.size, "reserve_space_size"),
-            c_reserve_space,
+            staged_reserve_space,
         )
         if status:
             raise _error("cudnnRNNBackwardData_v8", status)
@@ -685,7 +697,13 @@ def rnn_backward_weights_v8(
     c_workspace = gpu.device_sized(workspace, "workspace")
     c_reserve_space = gpu.device_sized(reserve_space, "reserve_space")
     c_handle = call.handle(handle, "handle", cudnn.Handle)
-    with gpu.on_handle(handle, dev_seq_lengths, x, hx, y, dweight_space, workspace, reserve_space):
+    with (
+        gpu.on_handle(handle, dev_seq_lengths, x, hx, y, dweight_space, workspace, reserve_space),
+        gpu.aligned(c_workspace, c_workspace.size, handle, 16, written=True) as staged_workspace,
+        gpu.aligned(
+            c_reserve_space, c_reserve_space.size, handle, 16, written=True
+        ) as staged_reserve_space,
+    ):
         status = _symbols.cudnnRNNBackwardWeights_v8(
             c_handle,
             call.handle(rnn_desc, "rnn_desc", cudnn.RNNDescriptor),
@@ -706,9 +724,9 @@ def rnn_backward_weights_v8(
             call.u64(c_dweight_space.size, "weight_space_size"),
             c_dweight_space,
             call.u64(c_workspace.size, "workspace_size"),
-            c_workspace,
+            staged_workspace,
             call.u64(c_reserve_space.size, "reserve_space_size"),
-            c_reserve_space,
+            staged_reserve_space,
         )
         if status:
             raise _error("cudnnRNNBackwardWeights_v8", status)

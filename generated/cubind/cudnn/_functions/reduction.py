@@ -45,7 +45,7 @@ def set_reduce_tensor_descriptor(
     reduce_tensor_comp_type: cudnn.DataType | hints.PlainInt,
     reduce_tensor_nan_opt: (
         cudnn.NanPropagation | hints.PlainInt
-    ) = cudnn.NanPropagation.NOT_PROPAGATE_NAN,
+    ) = cudnn.NanPropagation.PROPAGATE_NAN,
     reduce_tensor_indices: (
         cudnn.ReduceTensorIndices | hints.PlainInt
     ) = cudnn.ReduceTensorIndices.NO_INDICES,
@@ -209,13 +209,16 @@ def reduce_tensor(
     )
     call.require(call.is_set(reduce_tensor_desc), "reduce_tensor_desc must have been set")
     c_handle = call.handle(handle, "handle", cudnn.Handle)
-    with gpu.on_handle(handle, indices, workspace, a, c):
+    with (
+        gpu.on_handle(handle, indices, workspace, a, c),
+        gpu.aligned(c_workspace, c_workspace.size, handle, 16, written=True) as staged_workspace,
+    ):
         status = _symbols.cudnnReduceTensor(
             c_handle,
             c_reduce_tensor_desc,
             c_indices,
             call.u64(c_indices.size, "indices_size_in_bytes"),
-            c_workspace,
+            staged_workspace,
             call.u64(c_workspace.size, "workspace_size_in_bytes"),
             gpu.scale(alpha, "alpha", c_desc),
             call.handle(a_desc, "a_desc", cudnn.TensorDescriptor),

@@ -519,9 +519,7 @@ def set_op_tensor_descriptor(
     op_tensor_desc: cudnn.OpTensorDescriptor,
     op_tensor_op: cudnn.OpTensorOp | hints.PlainInt,
     op_tensor_comp_type: cudnn.DataType | hints.PlainInt,
-    op_tensor_nan_opt: (
-        cudnn.NanPropagation | hints.PlainInt
-    ) = cudnn.NanPropagation.NOT_PROPAGATE_NAN,
+    op_tensor_nan_opt: cudnn.NanPropagation | hints.PlainInt = cudnn.NanPropagation.PROPAGATE_NAN,
 ) -> None:
     """`cudnnStatus_t cudnnSetOpTensorDescriptor(cudnnOpTensorDescriptor_t opTensorDesc,
     cudnnOpTensorOp_t opTensorOp, cudnnDataType_t opTensorCompType,

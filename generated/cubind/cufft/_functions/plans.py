@@ -727,9 +727,11 @@ def set_work_area(plan: cufft.Plan, work_area: gpu.DeviceArray | None) -> None:
     )
     if work_area is None:
         call.absent("work_area", not work_area_bytes)
-    status = _symbols.cufftSetWorkArea(call.changing(plan, "plan", cufft.Plan), c_work_area)
-    if status:
-        raise _error("cufftSetWorkArea", status)
+    c_plan = call.changing(plan, "plan", cufft.Plan)
+    with gpu.staged(c_work_area, work_area_bytes, None, plan) as staged_work_area:
+        status = _symbols.cufftSetWorkArea(c_plan, staged_work_area)
+        if status:
+            raise _error("cufftSetWorkArea", status)
     call.keep(plan, "work_area", c_work_area)
 
 

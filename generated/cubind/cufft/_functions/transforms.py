@@ -34,19 +34,19 @@ def exec_c2c(
     """`cufftResult cufftExecC2C(cufftHandle plan, cufftComplex *idata, cufftComplex *odata,
     int direction)`
 
-    `idata` is device memory with complex64 elements.
-    `odata` is device memory with complex64 elements. The call may write to it.
+    `idata` is device memory.
+    `odata` is device memory. The call may write to it.
     `direction` must be FORWARD or INVERSE.
     """
     c_plan = call.handle(plan, "plan", cufft.Plan)
-    call.check_carried(plan, idata, odata)
+    call.check_carried(plan, idata, odata, "C2C")
     direction = call.i32(direction, "direction")
     call.require(direction in (-1, 1), "direction must be FORWARD or INVERSE")
     with gpu.on_handle(plan, plan, idata, odata):
         status = _symbols.cufftExecC2C(
             c_plan,
-            gpu.device(idata, "idata", "complex64"),
-            gpu.device(odata, "odata", "complex64", written=True),
+            gpu.device(idata, "idata", None),
+            gpu.device(odata, "odata", None, written=True),
             direction,
         )
         if status:
@@ -56,34 +56,41 @@ def exec_c2c(
 def exec_r2c(plan: cufft.Plan, idata: gpu.DeviceArray, odata: gpu.DeviceArray) -> None:
     """`cufftResult cufftExecR2C(cufftHandle plan, cufftReal *idata, cufftComplex *odata)`
 
-    `idata` is device memory with float32 elements. The call may write to it.
-    `odata` is device memory with complex64 elements. The call may write to it.
+    `idata` is device memory.
+    `odata` is device memory. The call may write to it.
     """
     c_plan = call.handle(plan, "plan", cufft.Plan)
-    call.check_carried(plan, idata, odata)
+    call.check_carried(plan, idata, odata, "R2C")
     with gpu.on_handle(plan, plan, idata, odata):
         status = _symbols.cufftExecR2C(
-            c_plan,
-            gpu.device(idata, "idata", "float32", written=True),
-            gpu.device(odata, "odata", "complex64", written=True),
+            c_plan, gpu.device(idata, "idata", None), gpu.device(odata, "odata", None, written=True)
         )
         if status:
             raise _error("cufftExecR2C", status)
 
 
-def exec_c2r(plan: cufft.Plan, idata: gpu.DeviceArray, odata: gpu.DeviceArray) -> None:
+def exec_c2r(
+    plan: cufft.Plan,
+    idata: gpu.DeviceArray,
+    odata: gpu.DeviceArray,
+    *,
+    overwrite_input: bool = False,
+) -> None:
     """`cufftResult cufftExecC2R(cufftHandle plan, cufftComplex *idata, cufftReal *odata)`
 
-    `idata` is device memory with complex64 elements. The call may write to it.
-    `odata` is device memory with float32 elements. The call may write to it.
+    `idata` is device memory.
+    `odata` is device memory. The call may write to it.
     """
+    overwrite_input = call.flag(overwrite_input, "overwrite_input")
     c_plan = call.handle(plan, "plan", cufft.Plan)
-    call.check_carried(plan, idata, odata)
-    with gpu.on_handle(plan, plan, idata, odata):
+    call.check_carried(plan, idata, odata, "C2R")
+    c_idata = gpu.device(idata, "idata", None)
+    with (
+        gpu.on_handle(plan, plan, idata, odata),
+        gpu.staged(c_idata, None, plan, plan, odata, overwrite_input) as staged_idata,
+    ):
         status = _symbols.cufftExecC2R(
-            c_plan,
-            gpu.device(idata, "idata", "complex64", written=True),
-            gpu.device(odata, "odata", "float32", written=True),
+            c_plan, staged_idata, gpu.device(odata, "odata", None, written=True)
         )
         if status:
             raise _error("cufftExecC2R", status)
@@ -95,19 +102,19 @@ def exec_z2z(
     """`cufftResult cufftExecZ2Z(cufftHandle plan, cufftDoubleComplex *idata,
     cufftDoubleComplex *odata, int direction)`
 
-    `idata` is device memory with complex128 elements.
-    `odata` is device memory with complex128 elements. The call may write to it.
+    `idata` is device memory.
+    `odata` is device memory. The call may write to it.
     `direction` must be FORWARD or INVERSE.
     """
     c_plan = call.handle(plan, "plan", cufft.Plan)
-    call.check_carried(plan, idata, odata)
+    call.check_carried(plan, idata, odata, "Z2Z")
     direction = call.i32(direction, "direction")
     call.require(direction in (-1, 1), "direction must be FORWARD or INVERSE")
     with gpu.on_handle(plan, plan, idata, odata):
         status = _symbols.cufftExecZ2Z(
             c_plan,
-            gpu.device(idata, "idata", "complex128"),
-            gpu.device(odata, "odata", "complex128", written=True),
+            gpu.device(idata, "idata", None),
+            gpu.device(odata, "odata", None, written=True),
             direction,
         )
         if status:
@@ -118,35 +125,42 @@ def exec_d2z(plan: cufft.Plan, idata: gpu.DeviceArray, odata: gpu.DeviceArray) -
     """`cufftResult cufftExecD2Z(cufftHandle plan, cufftDoubleReal *idata,
     cufftDoubleComplex *odata)`
 
-    `idata` is device memory with float64 elements. The call may write to it.
-    `odata` is device memory with complex128 elements. The call may write to it.
+    `idata` is device memory.
+    `odata` is device memory. The call may write to it.
     """
     c_plan = call.handle(plan, "plan", cufft.Plan)
-    call.check_carried(plan, idata, odata)
+    call.check_carried(plan, idata, odata, "D2Z")
     with gpu.on_handle(plan, plan, idata, odata):
         status = _symbols.cufftExecD2Z(
-            c_plan,
-            gpu.device(idata, "idata", "float64", written=True),
-            gpu.device(odata, "odata", "complex128", written=True),
+            c_plan, gpu.device(idata, "idata", None), gpu.device(odata, "odata", None, written=True)
         )
         if status:
             raise _error("cufftExecD2Z", status)
 
 
-def exec_z2d(plan: cufft.Plan, idata: gpu.DeviceArray, odata: gpu.DeviceArray) -> None:
+def exec_z2d(
+    plan: cufft.Plan,
+    idata: gpu.DeviceArray,
+    odata: gpu.DeviceArray,
+    *,
+    overwrite_input: bool = False,
+) -> None:
     """`cufftResult cufftExecZ2D(cufftHandle plan, cufftDoubleComplex *idata,
     cufftDoubleReal *odata)`
 
-    `idata` is device memory with complex128 elements. The call may write to it.
-    `odata` is device memory with float64 elements. The call may write to it.
+    `idata` is device memory.
+    `odata` is device memory. The call may write to it.
     """
+    overwrite_input = call.flag(overwrite_input, "overwrite_input")
     c_plan = call.handle(plan, "plan", cufft.Plan)
-    call.check_carried(plan, idata, odata)
-    with gpu.on_handle(plan, plan, idata, odata):
+    call.check_carried(plan, idata, odata, "Z2D")
+    c_idata = gpu.device(idata, "idata", None)
+    with (
+        gpu.on_handle(plan, plan, idata, odata),
+        gpu.staged(c_idata, None, plan, plan, odata, overwrite_input) as staged_idata,
+    ):
         status = _symbols.cufftExecZ2D(
-            c_plan,
-            gpu.device(idata, "idata", "complex128", written=True),
-            gpu.device(odata, "odata", "float64", written=True),
+            c_plan, staged_idata, gpu.device(odata, "odata", None, written=True)
         )
         if status:
             raise _error("cufftExecZ2D", status)
@@ -245,24 +259,31 @@ def xt_exec_descriptor_z2d(
 
 
 def xt_exec(
-    plan: cufft.Plan, input: gpu.DeviceArray, output: gpu.DeviceArray, direction: int
+    plan: cufft.Plan,
+    input: gpu.DeviceArray,
+    output: gpu.DeviceArray,
+    direction: int,
+    *,
+    overwrite_input: bool = False,
 ) -> None:
     """`cufftResult cufftXtExec(cufftHandle plan, void *input, void *output, int direction)`
 
-    `input` is device memory. The call may write to it.
+    `input` is device memory.
     `output` is device memory. The call may write to it.
     `direction` must be FORWARD or INVERSE.
     """
+    overwrite_input = call.flag(overwrite_input, "overwrite_input")
     c_plan = call.handle(plan, "plan", cufft.Plan)
-    call.check_carried(plan, input, output)
+    call.check_carried(plan, input, output, None)
     direction = call.i32(direction, "direction")
     call.require(direction in (-1, 1), "direction must be FORWARD or INVERSE")
-    with gpu.on_handle(plan, plan, input, output):
+    c_input = gpu.device(input, "input")
+    with (
+        gpu.on_handle(plan, plan, input, output),
+        gpu.staged(c_input, None, plan, plan, output, overwrite_input) as staged_input,
+    ):
         status = _symbols.cufftXtExec(
-            c_plan,
-            gpu.device(input, "input", written=True),
-            gpu.device(output, "output", written=True),
-            direction,
+            c_plan, staged_input, gpu.device(output, "output", written=True), direction
         )
         if status:
             raise _error("cufftXtExec", status)

@@ -60,6 +60,7 @@ def create_generator(
     generator = curand.Generator._owning(
         c_generator[0], curand._release_curandDestroyGenerator
     )._placed(on_device=True)
+    call.remember(generator, rng_type=curand.RngType(int(rng_type)))
     return generator
 
 
@@ -80,6 +81,7 @@ def create_generator_host(
     generator = curand.Generator._owning(
         c_generator[0], curand._release_curandDestroyGenerator
     )._placed(on_device=False)
+    call.remember(generator, rng_type=curand.RngType(int(rng_type)))
     return generator
 
 
@@ -127,22 +129,24 @@ def set_pseudo_random_generator_seed(generator: curand.Generator, seed: int) -> 
     """`curandStatus_t curandSetPseudoRandomGeneratorSeed(curandGenerator_t generator,
     unsigned long long seed)`
     """
-    status = _symbols.curandSetPseudoRandomGeneratorSeed(
-        call.changing(generator, "generator", curand.Generator), call.u64(seed, "seed")
-    )
-    if status:
-        raise _error("curandSetPseudoRandomGeneratorSeed", status)
+    c_generator = call.changing(generator, "generator", curand.Generator)
+    call.check_carried(generator, "unseeded")
+    with gpu.on_handle(generator, generator):
+        status = _symbols.curandSetPseudoRandomGeneratorSeed(c_generator, call.u64(seed, "seed"))
+        if status:
+            raise _error("curandSetPseudoRandomGeneratorSeed", status)
 
 
 def set_generator_offset(generator: curand.Generator, offset: int) -> None:
     """`curandStatus_t curandSetGeneratorOffset(curandGenerator_t generator,
     unsigned long long offset)`
     """
-    status = _symbols.curandSetGeneratorOffset(
-        call.changing(generator, "generator", curand.Generator), call.u64(offset, "offset")
-    )
-    if status:
-        raise _error("curandSetGeneratorOffset", status)
+    c_generator = call.changing(generator, "generator", curand.Generator)
+    call.check_carried(generator, "unseeded")
+    with gpu.on_handle(generator, generator):
+        status = _symbols.curandSetGeneratorOffset(c_generator, call.u64(offset, "offset"))
+        if status:
+            raise _error("curandSetGeneratorOffset", status)
 
 
 def set_generator_ordering(
@@ -151,12 +155,14 @@ def set_generator_ordering(
     """`curandStatus_t curandSetGeneratorOrdering(curandGenerator_t generator,
     curandOrdering_t order)`
     """
-    status = _symbols.curandSetGeneratorOrdering(
-        call.changing(generator, "generator", curand.Generator),
-        call.enum(order, "order", curand.Ordering),
-    )
-    if status:
-        raise _error("curandSetGeneratorOrdering", status)
+    c_generator = call.changing(generator, "generator", curand.Generator)
+    call.check_carried(generator, "unseeded")
+    with gpu.on_handle(generator, generator):
+        status = _symbols.curandSetGeneratorOrdering(
+            c_generator, call.enum(order, "order", curand.Ordering)
+        )
+        if status:
+            raise _error("curandSetGeneratorOrdering", status)
 
 
 def set_quasi_random_generator_dimensions(generator: curand.Generator, num_dimensions: int) -> None:
@@ -185,8 +191,12 @@ def generate(
     num = call.extent(num, "num", 4, output=c_output)
     c_generator = call.handle(generator, "generator", curand.Generator)
     gpu.check_place(output, "output", generator)
-    with gpu.on_handle(generator, output):
-        status = _symbols.curandGenerate(c_generator, c_output, call.u64(num, "num"))
+    with (
+        gpu.on_handle(generator, output),
+        gpu.staged(c_output, num * 4, generator, generator) as staged_output,
+        gpu.aligned(staged_output, num * 4, generator, 16, written=True) as staged_output_,
+    ):
+        status = _symbols.curandGenerate(c_generator, staged_output_, call.u64(num, "num"))
         if status:
             raise _error("curandGenerate", status)
 
@@ -205,8 +215,12 @@ def generate_long_long(
     num = call.extent(num, "num", 8, output=c_output)
     c_generator = call.handle(generator, "generator", curand.Generator)
     gpu.check_place(output, "output", generator)
-    with gpu.on_handle(generator, output):
-        status = _symbols.curandGenerateLongLong(c_generator, c_output, call.u64(num, "num"))
+    with (
+        gpu.on_handle(generator, output),
+        gpu.staged(c_output, num * 8, generator, generator) as staged_output,
+        gpu.aligned(staged_output, num * 8, generator, 16, written=True) as staged_output_,
+    ):
+        status = _symbols.curandGenerateLongLong(c_generator, staged_output_, call.u64(num, "num"))
         if status:
             raise _error("curandGenerateLongLong", status)
 
@@ -225,8 +239,12 @@ def generate_uniform(
     num = call.extent(num, "num", 4, output=c_output)
     c_generator = call.handle(generator, "generator", curand.Generator)
     gpu.check_place(output, "output", generator)
-    with gpu.on_handle(generator, output):
-        status = _symbols.curandGenerateUniform(c_generator, c_output, call.u64(num, "num"))
+    with (
+        gpu.on_handle(generator, output),
+        gpu.staged(c_output, num * 4, generator, generator) as staged_output,
+        gpu.aligned(staged_output, num * 4, generator, 16, written=True) as staged_output_,
+    ):
+        status = _symbols.curandGenerateUniform(c_generator, staged_output_, call.u64(num, "num"))
         if status:
             raise _error("curandGenerateUniform", status)
 
@@ -245,8 +263,14 @@ def generate_uniform_double(
     num = call.extent(num, "num", 8, output=c_output)
     c_generator = call.handle(generator, "generator", curand.Generator)
     gpu.check_place(output, "output", generator)
-    with gpu.on_handle(generator, output):
-        status = _symbols.curandGenerateUniformDouble(c_generator, c_output, call.u64(num, "num"))
+    with (
+        gpu.on_handle(generator, output),
+        gpu.staged(c_output, num * 8, generator, generator) as staged_output,
+        gpu.aligned(staged_output, num * 8, generator, 16, written=True) as staged_output_,
+    ):
+        status = _symbols.curandGenerateUniformDouble(
+            c_generator, staged_output_, call.u64(num, "num")
+        )
         if status:
             raise _error("curandGenerateUniformDouble", status)
 
@@ -269,10 +293,14 @@ def generate_normal(
     n = call.extent(n, "n", 4, output=c_output)
     c_generator = call.handle(generator, "generator", curand.Generator)
     gpu.check_place(output, "output", generator)
-    with gpu.on_handle(generator, output):
+    with (
+        gpu.on_handle(generator, output),
+        gpu.staged(c_output, n * 4, generator, generator) as staged_output,
+        gpu.aligned(staged_output, n * 4, generator, 16, written=True) as staged_output_,
+    ):
         status = _symbols.curandGenerateNormal(
             c_generator,
-            c_output,
+            staged_output_,
             call.u64(n, "n"),
             call.f32(mean, "mean"),
             call.f32(stddev, "stddev"),
@@ -299,10 +327,14 @@ def generate_normal_double(
     n = call.extent(n, "n", 8, output=c_output)
     c_generator = call.handle(generator, "generator", curand.Generator)
     gpu.check_place(output, "output", generator)
-    with gpu.on_handle(generator, output):
+    with (
+        gpu.on_handle(generator, output),
+        gpu.staged(c_output, n * 8, generator, generator) as staged_output,
+        gpu.aligned(staged_output, n * 8, generator, 16, written=True) as staged_output_,
+    ):
         status = _symbols.curandGenerateNormalDouble(
             c_generator,
-            c_output,
+            staged_output_,
             call.u64(n, "n"),
             call.f64(mean, "mean"),
             call.f64(stddev, "stddev"),
@@ -329,10 +361,14 @@ def generate_log_normal(
     n = call.extent(n, "n", 4, output=c_output)
     c_generator = call.handle(generator, "generator", curand.Generator)
     gpu.check_place(output, "output", generator)
-    with gpu.on_handle(generator, output):
+    with (
+        gpu.on_handle(generator, output),
+        gpu.staged(c_output, n * 4, generator, generator) as staged_output,
+        gpu.aligned(staged_output, n * 4, generator, 16, written=True) as staged_output_,
+    ):
         status = _symbols.curandGenerateLogNormal(
             c_generator,
-            c_output,
+            staged_output_,
             call.u64(n, "n"),
             call.f32(mean, "mean"),
             call.f32(stddev, "stddev"),
@@ -359,10 +395,14 @@ def generate_log_normal_double(
     n = call.extent(n, "n", 8, output=c_output)
     c_generator = call.handle(generator, "generator", curand.Generator)
     gpu.check_place(output, "output", generator)
-    with gpu.on_handle(generator, output):
+    with (
+        gpu.on_handle(generator, output),
+        gpu.staged(c_output, n * 8, generator, generator) as staged_output,
+        gpu.aligned(staged_output, n * 8, generator, 16, written=True) as staged_output_,
+    ):
         status = _symbols.curandGenerateLogNormalDouble(
             c_generator,
-            c_output,
+            staged_output_,
             call.u64(n, "n"),
             call.f64(mean, "mean"),
             call.f64(stddev, "stddev"),
@@ -407,9 +447,13 @@ def generate_poisson(
     n = call.extent(n, "n", 4, output=c_output)
     c_generator = call.handle(generator, "generator", curand.Generator)
     gpu.check_place(output, "output", generator)
-    with gpu.on_handle(generator, output):
+    with (
+        gpu.on_handle(generator, output),
+        gpu.staged(c_output, n * 4, generator, generator) as staged_output,
+        gpu.aligned(staged_output, n * 4, generator, 16, written=True) as staged_output_,
+    ):
         status = _symbols.curandGeneratePoisson(
-            c_generator, c_output, call.u64(n, "n"), call.f64(lambda_, "lambda_")
+            c_generator, staged_output_, call.u64(n, "n"), call.f64(lambda_, "lambda_")
         )
         if status:
             raise _error("curandGeneratePoisson", status)
@@ -436,9 +480,13 @@ def generate_poisson_method(
     gpu.check_place(output, "output", generator)
     method = call.enum(method, "method", curand.Method)
     call.require(method != curand.Method.THIRD, "method must not be THIRD")
-    with gpu.on_handle(generator, output):
+    with (
+        gpu.on_handle(generator, output),
+        gpu.staged(c_output, n * 4, generator, generator) as staged_output,
+        gpu.aligned(staged_output, n * 4, generator, 16, written=True) as staged_output_,
+    ):
         status = _symbols.curandGeneratePoissonMethod(
-            c_generator, c_output, call.u64(n, "n"), call.f64(lambda_, "lambda_"), method
+            c_generator, staged_output_, call.u64(n, "n"), call.f64(lambda_, "lambda_"), method
         )
         if status:
             raise _error("curandGeneratePoissonMethod", status)
@@ -462,9 +510,13 @@ def generate_binomial(
     num = call.extent(num, "num", 4, output=c_output)
     c_generator = call.handle(generator, "generator", curand.Generator)
     gpu.check_place(output, "output", generator)
-    with gpu.on_handle(generator, output):
+    with (
+        gpu.on_handle(generator, output),
+        gpu.staged(c_output, num * 4, generator, generator) as staged_output,
+        gpu.aligned(staged_output, num * 4, generator, 16, written=True) as staged_output_,
+    ):
         status = _symbols.curandGenerateBinomial(
-            c_generator, c_output, call.u64(num, "num"), call.u32(n, "n"), call.f64(p, "p")
+            c_generator, staged_output_, call.u64(num, "num"), call.u32(n, "n"), call.f64(p, "p")
         )
         if status:
             raise _error("curandGenerateBinomial", status)
@@ -489,10 +541,14 @@ def generate_binomial_method(
     num = call.extent(num, "num", 4, output=c_output)
     c_generator = call.handle(generator, "generator", curand.Generator)
     gpu.check_place(output, "output", generator)
-    with gpu.on_handle(generator, output):
+    with (
+        gpu.on_handle(generator, output),
+        gpu.staged(c_output, num * 4, generator, generator) as staged_output,
+        gpu.aligned(staged_output, num * 4, generator, 16, written=True) as staged_output_,
+    ):
         status = _symbols.curandGenerateBinomialMethod(
             c_generator,
-            c_output,
+            staged_output_,
             call.u64(num, "num"),
             call.u32(n, "n"),
             call.f64(p, "p"),
@@ -504,7 +560,9 @@ def generate_binomial_method(
 
 def generate_seeds(generator: curand.Generator) -> None:
     """`curandStatus_t curandGenerateSeeds(curandGenerator_t generator)`"""
-    status = _symbols.curandGenerateSeeds(call.handle(generator, "generator", curand.Generator))
+    c_generator = call.handle(generator, "generator", curand.Generator)
+    call.check_carried(generator, "seeded")
+    status = _symbols.curandGenerateSeeds(c_generator)
     if status:
         raise _error("curandGenerateSeeds", status)
 

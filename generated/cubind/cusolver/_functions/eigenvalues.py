@@ -243,7 +243,11 @@ def ssyevd(
     if work is None:
         call.absent("work", not 4 * lwork_)
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, w, work, info):
+    c_work = None if work is None else gpu.device(work, "work", None, 4 * lwork_, written=True)
+    with (
+        gpu.on_handle(handle, a, w, work, info),
+        gpu.aligned(c_work, 4 * lwork_, handle, 256, written=True) as staged_work,
+    ):
         status = _symbols.cusolverDnSsyevd(
             c_handle,
             call.enum(jobz, "jobz", cusolver.EigMode),
@@ -252,7 +256,7 @@ def ssyevd(
             gpu.device(a, "a", "float32", 4 * call.strided(n, n, lda), written=True),
             lda,
             gpu.device(w, "w", "float32", 4 * n, written=True),
-            None if work is None else gpu.device(work, "work", None, 4 * lwork_, written=True),
+            staged_work,
             call.i32(lwork_, "lwork"),
             gpu.device(info, "info", "int32", 4 * 1, written=True),
         )
@@ -287,7 +291,11 @@ def dsyevd(
     if work is None:
         call.absent("work", not 8 * lwork_)
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, w, work, info):
+    c_work = None if work is None else gpu.device(work, "work", None, 8 * lwork_, written=True)
+    with (
+        gpu.on_handle(handle, a, w, work, info),
+        gpu.aligned(c_work, 8 * lwork_, handle, 256, written=True) as staged_work,
+    ):
         status = _symbols.cusolverDnDsyevd(
             c_handle,
             call.enum(jobz, "jobz", cusolver.EigMode),
@@ -296,7 +304,7 @@ def dsyevd(
             gpu.device(a, "a", "float64", 8 * call.strided(n, n, lda), written=True),
             lda,
             gpu.device(w, "w", "float64", 8 * n, written=True),
-            None if work is None else gpu.device(work, "work", None, 8 * lwork_, written=True),
+            staged_work,
             call.i32(lwork_, "lwork"),
             gpu.device(info, "info", "int32", 4 * 1, written=True),
         )
@@ -332,7 +340,11 @@ def cheevd(
     if work is None:
         call.absent("work", not 8 * lwork_)
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, w, work, info):
+    c_work = None if work is None else gpu.device(work, "work", None, 8 * lwork_, written=True)
+    with (
+        gpu.on_handle(handle, a, w, work, info),
+        gpu.aligned(c_work, 8 * lwork_, handle, 256, written=True) as staged_work,
+    ):
         status = _symbols.cusolverDnCheevd(
             c_handle,
             call.enum(jobz, "jobz", cusolver.EigMode),
@@ -341,7 +353,7 @@ def cheevd(
             gpu.device(a, "a", "complex64", 8 * call.strided(n, n, lda), written=True),
             lda,
             gpu.device(w, "w", "float32", 4 * n, written=True),
-            None if work is None else gpu.device(work, "work", None, 8 * lwork_, written=True),
+            staged_work,
             call.i32(lwork_, "lwork"),
             gpu.device(info, "info", "int32", 4 * 1, written=True),
         )
@@ -377,7 +389,11 @@ def zheevd(
     if work is None:
         call.absent("work", not 16 * lwork_)
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, w, work, info):
+    c_work = None if work is None else gpu.device(work, "work", None, 16 * lwork_, written=True)
+    with (
+        gpu.on_handle(handle, a, w, work, info),
+        gpu.aligned(c_work, 16 * lwork_, handle, 256, written=True) as staged_work,
+    ):
         status = _symbols.cusolverDnZheevd(
             c_handle,
             call.enum(jobz, "jobz", cusolver.EigMode),
@@ -386,7 +402,7 @@ def zheevd(
             gpu.device(a, "a", "complex128", 16 * call.strided(n, n, lda), written=True),
             lda,
             gpu.device(w, "w", "float64", 8 * n, written=True),
-            None if work is None else gpu.device(work, "work", None, 16 * lwork_, written=True),
+            staged_work,
             call.i32(lwork_, "lwork"),
             gpu.device(info, "info", "int32", 4 * 1, written=True),
         )
@@ -614,7 +630,11 @@ def ssyevdx(
     if work is None:
         call.absent("work", not 4 * lwork_)
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, w, work, info):
+    c_work = None if work is None else gpu.device(work, "work", None, 4 * lwork_, written=True)
+    with (
+        gpu.on_handle(handle, a, w, work, info),
+        gpu.aligned(c_work, 4 * lwork_, handle, 256, written=True) as staged_work,
+    ):
         status = _symbols.cusolverDnSsyevdx(
             c_handle,
             call.enum(jobz, "jobz", cusolver.EigMode),
@@ -629,7 +649,7 @@ def ssyevdx(
             call.i32(iu, "iu"),
             c_meig,
             gpu.device(w, "w", "float32", 4 * n, written=True),
-            None if work is None else gpu.device(work, "work", None, 4 * lwork_, written=True),
+            staged_work,
             call.i32(lwork_, "lwork"),
             gpu.device(info, "info", "int32", 4 * 1, written=True),
         )
@@ -674,7 +694,11 @@ def dsyevdx(
     if work is None:
         call.absent("work", not 8 * lwork_)
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, w, work, info):
+    c_work = None if work is None else gpu.device(work, "work", None, 8 * lwork_, written=True)
+    with (
+        gpu.on_handle(handle, a, w, work, info),
+        gpu.aligned(c_work, 8 * lwork_, handle, 256, written=True) as staged_work,
+    ):
         status = _symbols.cusolverDnDsyevdx(
             c_handle,
             call.enum(jobz, "jobz", cusolver.EigMode),
@@ -689,7 +713,7 @@ def dsyevdx(
             call.i32(iu, "iu"),
             c_meig,
             gpu.device(w, "w", "float64", 8 * n, written=True),
-            None if work is None else gpu.device(work, "work", None, 8 * lwork_, written=True),
+            staged_work,
             call.i32(lwork_, "lwork"),
             gpu.device(info, "info", "int32", 4 * 1, written=True),
         )
@@ -735,7 +759,11 @@ def cheevdx(
     if work is None:
         call.absent("work", not 8 * lwork_)
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, w, work, info):
+    c_work = None if work is None else gpu.device(work, "work", None, 8 * lwork_, written=True)
+    with (
+        gpu.on_handle(handle, a, w, work, info),
+        gpu.aligned(c_work, 8 * lwork_, handle, 256, written=True) as staged_work,
+    ):
         status = _symbols.cusolverDnCheevdx(
             c_handle,
             call.enum(jobz, "jobz", cusolver.EigMode),
@@ -750,7 +778,7 @@ def cheevdx(
             call.i32(iu, "iu"),
             c_meig,
             gpu.device(w, "w", "float32", 4 * n, written=True),
-            None if work is None else gpu.device(work, "work", None, 8 * lwork_, written=True),
+            staged_work,
             call.i32(lwork_, "lwork"),
             gpu.device(info, "info", "int32", 4 * 1, written=True),
         )
@@ -797,7 +825,11 @@ def zheevdx(
     if work is None:
         call.absent("work", not 16 * lwork_)
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, w, work, info):
+    c_work = None if work is None else gpu.device(work, "work", None, 16 * lwork_, written=True)
+    with (
+        gpu.on_handle(handle, a, w, work, info),
+        gpu.aligned(c_work, 16 * lwork_, handle, 256, written=True) as staged_work,
+    ):
         status = _symbols.cusolverDnZheevdx(
             c_handle,
             call.enum(jobz, "jobz", cusolver.EigMode),
@@ -812,7 +844,7 @@ def zheevdx(
             call.i32(iu, "iu"),
             c_meig,
             gpu.device(w, "w", "float64", 8 * n, written=True),
-            None if work is None else gpu.device(work, "work", None, 16 * lwork_, written=True),
+            staged_work,
             call.i32(lwork_, "lwork"),
             gpu.device(info, "info", "int32", 4 * 1, written=True),
         )
@@ -1076,7 +1108,11 @@ def ssygvdx(
     if work is None:
         call.absent("work", not 4 * lwork_)
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, b, w, work, info):
+    c_work = None if work is None else gpu.device(work, "work", None, 4 * lwork_, written=True)
+    with (
+        gpu.on_handle(handle, a, b, w, work, info),
+        gpu.aligned(c_work, 4 * lwork_, handle, 256, written=True) as staged_work,
+    ):
         status = _symbols.cusolverDnSsygvdx(
             c_handle,
             call.enum(itype, "itype", cusolver.EigType),
@@ -1094,7 +1130,7 @@ def ssygvdx(
             call.i32(iu, "iu"),
             c_meig,
             gpu.device(w, "w", "float32", 4 * n, written=True),
-            None if work is None else gpu.device(work, "work", None, 4 * lwork_, written=True),
+            staged_work,
             call.i32(lwork_, "lwork"),
             gpu.device(info, "info", "int32", 4 * 1, written=True),
         )
@@ -1145,7 +1181,11 @@ def dsygvdx(
     if work is None:
         call.absent("work", not 8 * lwork_)
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, b, w, work, info):
+    c_work = None if work is None else gpu.device(work, "work", None, 8 * lwork_, written=True)
+    with (
+        gpu.on_handle(handle, a, b, w, work, info),
+        gpu.aligned(c_work, 8 * lwork_, handle, 256, written=True) as staged_work,
+    ):
         status = _symbols.cusolverDnDsygvdx(
             c_handle,
             call.enum(itype, "itype", cusolver.EigType),
@@ -1163,7 +1203,7 @@ def dsygvdx(
             call.i32(iu, "iu"),
             c_meig,
             gpu.device(w, "w", "float64", 8 * n, written=True),
-            None if work is None else gpu.device(work, "work", None, 8 * lwork_, written=True),
+            staged_work,
             call.i32(lwork_, "lwork"),
             gpu.device(info, "info", "int32", 4 * 1, written=True),
         )
@@ -1216,7 +1256,11 @@ def chegvdx(
     if work is None:
         call.absent("work", not 8 * lwork_)
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, b, w, work, info):
+    c_work = None if work is None else gpu.device(work, "work", None, 8 * lwork_, written=True)
+    with (
+        gpu.on_handle(handle, a, b, w, work, info),
+        gpu.aligned(c_work, 8 * lwork_, handle, 256, written=True) as staged_work,
+    ):
         status = _symbols.cusolverDnChegvdx(
             c_handle,
             call.enum(itype, "itype", cusolver.EigType),
@@ -1234,7 +1278,7 @@ def chegvdx(
             call.i32(iu, "iu"),
             c_meig,
             gpu.device(w, "w", "float32", 4 * n, written=True),
-            None if work is None else gpu.device(work, "work", None, 8 * lwork_, written=True),
+            staged_work,
             call.i32(lwork_, "lwork"),
             gpu.device(info, "info", "int32", 4 * 1, written=True),
         )
@@ -1287,7 +1331,11 @@ def zhegvdx(
     if work is None:
         call.absent("work", not 16 * lwork_)
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, b, w, work, info):
+    c_work = None if work is None else gpu.device(work, "work", None, 16 * lwork_, written=True)
+    with (
+        gpu.on_handle(handle, a, b, w, work, info),
+        gpu.aligned(c_work, 16 * lwork_, handle, 256, written=True) as staged_work,
+    ):
         status = _symbols.cusolverDnZhegvdx(
             c_handle,
             call.enum(itype, "itype", cusolver.EigType),
@@ -1305,7 +1353,7 @@ def zhegvdx(
             call.i32(iu, "iu"),
             c_meig,
             gpu.device(w, "w", "float64", 8 * n, written=True),
-            None if work is None else gpu.device(work, "work", None, 16 * lwork_, written=True),
+            staged_work,
             call.i32(lwork_, "lwork"),
             gpu.device(info, "info", "int32", 4 * 1, written=True),
         )
@@ -1507,7 +1555,11 @@ def ssygvd(
     if work is None:
         call.absent("work", not 4 * lwork_)
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, b, w, work, info):
+    c_work = None if work is None else gpu.device(work, "work", None, 4 * lwork_, written=True)
+    with (
+        gpu.on_handle(handle, a, b, w, work, info),
+        gpu.aligned(c_work, 4 * lwork_, handle, 256, written=True) as staged_work,
+    ):
         status = _symbols.cusolverDnSsygvd(
             c_handle,
             call.enum(itype, "itype", cusolver.EigType),
@@ -1519,7 +1571,7 @@ def ssygvd(
             gpu.device(b, "b", "float32", 4 * call.strided(n, n, ldb), written=True),
             ldb,
             gpu.device(w, "w", "float32", 4 * n, written=True),
-            None if work is None else gpu.device(work, "work", None, 4 * lwork_, written=True),
+            staged_work,
             call.i32(lwork_, "lwork"),
             gpu.device(info, "info", "int32", 4 * 1, written=True),
         )
@@ -1559,7 +1611,11 @@ def dsygvd(
     if work is None:
         call.absent("work", not 8 * lwork_)
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, b, w, work, info):
+    c_work = None if work is None else gpu.device(work, "work", None, 8 * lwork_, written=True)
+    with (
+        gpu.on_handle(handle, a, b, w, work, info),
+        gpu.aligned(c_work, 8 * lwork_, handle, 256, written=True) as staged_work,
+    ):
         status = _symbols.cusolverDnDsygvd(
             c_handle,
             call.enum(itype, "itype", cusolver.EigType),
@@ -1571,7 +1627,7 @@ def dsygvd(
             gpu.device(b, "b", "float64", 8 * call.strided(n, n, ldb), written=True),
             ldb,
             gpu.device(w, "w", "float64", 8 * n, written=True),
-            None if work is None else gpu.device(work, "work", None, 8 * lwork_, written=True),
+            staged_work,
             call.i32(lwork_, "lwork"),
             gpu.device(info, "info", "int32", 4 * 1, written=True),
         )
@@ -1613,7 +1669,11 @@ def chegvd(
     if work is None:
         call.absent("work", not 8 * lwork_)
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, b, w, work, info):
+    c_work = None if work is None else gpu.device(work, "work", None, 8 * lwork_, written=True)
+    with (
+        gpu.on_handle(handle, a, b, w, work, info),
+        gpu.aligned(c_work, 8 * lwork_, handle, 256, written=True) as staged_work,
+    ):
         status = _symbols.cusolverDnChegvd(
             c_handle,
             call.enum(itype, "itype", cusolver.EigType),
@@ -1625,7 +1685,7 @@ def chegvd(
             gpu.device(b, "b", "complex64", 8 * call.strided(n, n, ldb), written=True),
             ldb,
             gpu.device(w, "w", "float32", 4 * n, written=True),
-            None if work is None else gpu.device(work, "work", None, 8 * lwork_, written=True),
+            staged_work,
             call.i32(lwork_, "lwork"),
             gpu.device(info, "info", "int32", 4 * 1, written=True),
         )
@@ -1667,7 +1727,11 @@ def zhegvd(
     if work is None:
         call.absent("work", not 16 * lwork_)
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, b, w, work, info):
+    c_work = None if work is None else gpu.device(work, "work", None, 16 * lwork_, written=True)
+    with (
+        gpu.on_handle(handle, a, b, w, work, info),
+        gpu.aligned(c_work, 16 * lwork_, handle, 256, written=True) as staged_work,
+    ):
         status = _symbols.cusolverDnZhegvd(
             c_handle,
             call.enum(itype, "itype", cusolver.EigType),
@@ -1679,7 +1743,7 @@ def zhegvd(
             gpu.device(b, "b", "complex128", 16 * call.strided(n, n, ldb), written=True),
             ldb,
             gpu.device(w, "w", "float64", 8 * n, written=True),
-            None if work is None else gpu.device(work, "work", None, 16 * lwork_, written=True),
+            staged_work,
             call.i32(lwork_, "lwork"),
             gpu.device(info, "info", "int32", 4 * 1, written=True),
         )
@@ -1928,7 +1992,11 @@ def ssyevj_batched(
     if work is None:
         call.absent("work", not 4 * lwork_)
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, w, work, info):
+    c_work = None if work is None else gpu.device(work, "work", None, 4 * lwork_, written=True)
+    with (
+        gpu.on_handle(handle, a, w, work, info),
+        gpu.aligned(c_work, 4 * lwork_, handle, 256, written=True) as staged_work,
+    ):
         status = _symbols.cusolverDnSsyevjBatched(
             c_handle,
             call.enum(jobz, "jobz", cusolver.EigMode),
@@ -1937,7 +2005,7 @@ def ssyevj_batched(
             gpu.device(a, "a", "float32", 4 * call.strided(n, n * batch_size, lda), written=True),
             lda,
             gpu.device(w, "w", "float32", 4 * (n * batch_size), written=True),
-            None if work is None else gpu.device(work, "work", None, 4 * lwork_, written=True),
+            staged_work,
             call.i32(lwork_, "lwork"),
             gpu.device(info, "info", "int32", 4 * batch_size, written=True),
             call.handle(params, "params", cusolver.SyevjInfo),
@@ -1979,7 +2047,11 @@ def dsyevj_batched(
     if work is None:
         call.absent("work", not 8 * lwork_)
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, w, work, info):
+    c_work = None if work is None else gpu.device(work, "work", None, 8 * lwork_, written=True)
+    with (
+        gpu.on_handle(handle, a, w, work, info),
+        gpu.aligned(c_work, 8 * lwork_, handle, 256, written=True) as staged_work,
+    ):
         status = _symbols.cusolverDnDsyevjBatched(
             c_handle,
             call.enum(jobz, "jobz", cusolver.EigMode),
@@ -1988,7 +2060,7 @@ def dsyevj_batched(
             gpu.device(a, "a", "float64", 8 * call.strided(n, n * batch_size, lda), written=True),
             lda,
             gpu.device(w, "w", "float64", 8 * (n * batch_size), written=True),
-            None if work is None else gpu.device(work, "work", None, 8 * lwork_, written=True),
+            staged_work,
             call.i32(lwork_, "lwork"),
             gpu.device(info, "info", "int32", 4 * batch_size, written=True),
             call.handle(params, "params", cusolver.SyevjInfo),
@@ -2031,7 +2103,11 @@ def cheevj_batched(
     if work is None:
         call.absent("work", not 8 * lwork_)
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, w, work, info):
+    c_work = None if work is None else gpu.device(work, "work", None, 8 * lwork_, written=True)
+    with (
+        gpu.on_handle(handle, a, w, work, info),
+        gpu.aligned(c_work, 8 * lwork_, handle, 256, written=True) as staged_work,
+    ):
         status = _symbols.cusolverDnCheevjBatched(
             c_handle,
             call.enum(jobz, "jobz", cusolver.EigMode),
@@ -2040,7 +2116,7 @@ def cheevj_batched(
             gpu.device(a, "a", "complex64", 8 * call.strided(n, n * batch_size, lda), written=True),
             lda,
             gpu.device(w, "w", "float32", 4 * (n * batch_size), written=True),
-            None if work is None else gpu.device(work, "work", None, 8 * lwork_, written=True),
+            staged_work,
             call.i32(lwork_, "lwork"),
             gpu.device(info, "info", "int32", 4 * batch_size, written=True),
             call.handle(params, "params", cusolver.SyevjInfo),
@@ -2084,7 +2160,11 @@ def zheevj_batched(
     if work is None:
         call.absent("work", not 16 * lwork_)
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, w, work, info):
+    c_work = None if work is None else gpu.device(work, "work", None, 16 * lwork_, written=True)
+    with (
+        gpu.on_handle(handle, a, w, work, info),
+        gpu.aligned(c_work, 16 * lwork_, handle, 256, written=True) as staged_work,
+    ):
         status = _symbols.cusolverDnZheevjBatched(
             c_handle,
             call.enum(jobz, "jobz", cusolver.EigMode),
@@ -2095,7 +2175,7 @@ def zheevj_batched(
             ),
             lda,
             gpu.device(w, "w", "float64", 8 * (n * batch_size), written=True),
-            None if work is None else gpu.device(work, "work", None, 16 * lwork_, written=True),
+            staged_work,
             call.i32(lwork_, "lwork"),
             gpu.device(info, "info", "int32", 4 * batch_size, written=True),
             call.handle(params, "params", cusolver.SyevjInfo),
@@ -2273,7 +2353,11 @@ def ssyevj(
     if work is None:
         call.absent("work", not 4 * lwork_)
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, w, work, info):
+    c_work = None if work is None else gpu.device(work, "work", None, 4 * lwork_, written=True)
+    with (
+        gpu.on_handle(handle, a, w, work, info),
+        gpu.aligned(c_work, 4 * lwork_, handle, 256, written=True) as staged_work,
+    ):
         status = _symbols.cusolverDnSsyevj(
             c_handle,
             call.enum(jobz, "jobz", cusolver.EigMode),
@@ -2282,7 +2366,7 @@ def ssyevj(
             gpu.device(a, "a", "float32", 4 * call.strided(n, n, lda), written=True),
             lda,
             gpu.device(w, "w", "float32", 4 * n, written=True),
-            None if work is None else gpu.device(work, "work", None, 4 * lwork_, written=True),
+            staged_work,
             call.i32(lwork_, "lwork"),
             gpu.device(info, "info", "int32", 4 * 1, written=True),
             call.handle(params, "params", cusolver.SyevjInfo),
@@ -2319,7 +2403,11 @@ def dsyevj(
     if work is None:
         call.absent("work", not 8 * lwork_)
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, w, work, info):
+    c_work = None if work is None else gpu.device(work, "work", None, 8 * lwork_, written=True)
+    with (
+        gpu.on_handle(handle, a, w, work, info),
+        gpu.aligned(c_work, 8 * lwork_, handle, 256, written=True) as staged_work,
+    ):
         status = _symbols.cusolverDnDsyevj(
             c_handle,
             call.enum(jobz, "jobz", cusolver.EigMode),
@@ -2328,7 +2416,7 @@ def dsyevj(
             gpu.device(a, "a", "float64", 8 * call.strided(n, n, lda), written=True),
             lda,
             gpu.device(w, "w", "float64", 8 * n, written=True),
-            None if work is None else gpu.device(work, "work", None, 8 * lwork_, written=True),
+            staged_work,
             call.i32(lwork_, "lwork"),
             gpu.device(info, "info", "int32", 4 * 1, written=True),
             call.handle(params, "params", cusolver.SyevjInfo),
@@ -2366,7 +2454,11 @@ def cheevj(
     if work is None:
         call.absent("work", not 8 * lwork_)
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, w, work, info):
+    c_work = None if work is None else gpu.device(work, "work", None, 8 * lwork_, written=True)
+    with (
+        gpu.on_handle(handle, a, w, work, info),
+        gpu.aligned(c_work, 8 * lwork_, handle, 256, written=True) as staged_work,
+    ):
         status = _symbols.cusolverDnCheevj(
             c_handle,
             call.enum(jobz, "jobz", cusolver.EigMode),
@@ -2375,7 +2467,7 @@ def cheevj(
             gpu.device(a, "a", "complex64", 8 * call.strided(n, n, lda), written=True),
             lda,
             gpu.device(w, "w", "float32", 4 * n, written=True),
-            None if work is None else gpu.device(work, "work", None, 8 * lwork_, written=True),
+            staged_work,
             call.i32(lwork_, "lwork"),
             gpu.device(info, "info", "int32", 4 * 1, written=True),
             call.handle(params, "params", cusolver.SyevjInfo),
@@ -2413,7 +2505,11 @@ def zheevj(
     if work is None:
         call.absent("work", not 16 * lwork_)
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, w, work, info):
+    c_work = None if work is None else gpu.device(work, "work", None, 16 * lwork_, written=True)
+    with (
+        gpu.on_handle(handle, a, w, work, info),
+        gpu.aligned(c_work, 16 * lwork_, handle, 256, written=True) as staged_work,
+    ):
         status = _symbols.cusolverDnZheevj(
             c_handle,
             call.enum(jobz, "jobz", cusolver.EigMode),
@@ -2422,7 +2518,7 @@ def zheevj(
             gpu.device(a, "a", "complex128", 16 * call.strided(n, n, lda), written=True),
             lda,
             gpu.device(w, "w", "float64", 8 * n, written=True),
-            None if work is None else gpu.device(work, "work", None, 16 * lwork_, written=True),
+            staged_work,
             call.i32(lwork_, "lwork"),
             gpu.device(info, "info", "int32", 4 * 1, written=True),
             call.handle(params, "params", cusolver.SyevjInfo),
@@ -2636,7 +2732,11 @@ def ssygvj(
     if work is None:
         call.absent("work", not 4 * lwork_)
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, b, w, work, info):
+    c_work = None if work is None else gpu.device(work, "work", None, 4 * lwork_, written=True)
+    with (
+        gpu.on_handle(handle, a, b, w, work, info),
+        gpu.aligned(c_work, 4 * lwork_, handle, 256, written=True) as staged_work,
+    ):
         status = _symbols.cusolverDnSsygvj(
             c_handle,
             call.enum(itype, "itype", cusolver.EigType),
@@ -2648,7 +2748,7 @@ def ssygvj(
             gpu.device(b, "b", "float32", 4 * call.strided(n, n, ldb), written=True),
             ldb,
             gpu.device(w, "w", "float32", 4 * n, written=True),
-            None if work is None else gpu.device(work, "work", None, 4 * lwork_, written=True),
+            staged_work,
             call.i32(lwork_, "lwork"),
             gpu.device(info, "info", "int32", 4 * 1, written=True),
             call.handle(params, "params", cusolver.SyevjInfo),
@@ -2690,7 +2790,11 @@ def dsygvj(
     if work is None:
         call.absent("work", not 8 * lwork_)
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, b, w, work, info):
+    c_work = None if work is None else gpu.device(work, "work", None, 8 * lwork_, written=True)
+    with (
+        gpu.on_handle(handle, a, b, w, work, info),
+        gpu.aligned(c_work, 8 * lwork_, handle, 256, written=True) as staged_work,
+    ):
         status = _symbols.cusolverDnDsygvj(
             c_handle,
             call.enum(itype, "itype", cusolver.EigType),
@@ -2702,7 +2806,7 @@ def dsygvj(
             gpu.device(b, "b", "float64", 8 * call.strided(n, n, ldb), written=True),
             ldb,
             gpu.device(w, "w", "float64", 8 * n, written=True),
-            None if work is None else gpu.device(work, "work", None, 8 * lwork_, written=True),
+            staged_work,
             call.i32(lwork_, "lwork"),
             gpu.device(info, "info", "int32", 4 * 1, written=True),
             call.handle(params, "params", cusolver.SyevjInfo),
@@ -2747,7 +2851,11 @@ def chegvj(
     if work is None:
         call.absent("work", not 8 * lwork_)
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, b, w, work, info):
+    c_work = None if work is None else gpu.device(work, "work", None, 8 * lwork_, written=True)
+    with (
+        gpu.on_handle(handle, a, b, w, work, info),
+        gpu.aligned(c_work, 8 * lwork_, handle, 256, written=True) as staged_work,
+    ):
         status = _symbols.cusolverDnChegvj(
             c_handle,
             call.enum(itype, "itype", cusolver.EigType),
@@ -2759,7 +2867,7 @@ def chegvj(
             gpu.device(b, "b", "complex64", 8 * call.strided(n, n, ldb), written=True),
             ldb,
             gpu.device(w, "w", "float32", 4 * n, written=True),
-            None if work is None else gpu.device(work, "work", None, 8 * lwork_, written=True),
+            staged_work,
             call.i32(lwork_, "lwork"),
             gpu.device(info, "info", "int32", 4 * 1, written=True),
             call.handle(params, "params", cusolver.SyevjInfo),
@@ -2804,7 +2912,11 @@ def zhegvj(
     if work is None:
         call.absent("work", not 16 * lwork_)
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, b, w, work, info):
+    c_work = None if work is None else gpu.device(work, "work", None, 16 * lwork_, written=True)
+    with (
+        gpu.on_handle(handle, a, b, w, work, info),
+        gpu.aligned(c_work, 16 * lwork_, handle, 256, written=True) as staged_work,
+    ):
         status = _symbols.cusolverDnZhegvj(
             c_handle,
             call.enum(itype, "itype", cusolver.EigType),
@@ -2816,7 +2928,7 @@ def zhegvj(
             gpu.device(b, "b", "complex128", 16 * call.strided(n, n, ldb), written=True),
             ldb,
             gpu.device(w, "w", "float64", 8 * n, written=True),
-            None if work is None else gpu.device(work, "work", None, 16 * lwork_, written=True),
+            staged_work,
             call.i32(lwork_, "lwork"),
             gpu.device(info, "info", "int32", 4 * 1, written=True),
             call.handle(params, "params", cusolver.SyevjInfo),
@@ -2924,7 +3036,12 @@ def xsyevd(
         "buffer_on_host is too small",
     )
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, w, buffer_on_device, buffer_on_host, info):
+    with (
+        gpu.on_handle(handle, a, w, buffer_on_device, buffer_on_host, info),
+        gpu.aligned(
+            c_buffer_on_device, c_buffer_on_device.size, handle, 256, written=True
+        ) as staged_buffer_on_device,
+    ):
         status = _symbols.cusolverDnXsyevd(
             c_handle,
             None if params is None else call.handle(params, "params", cusolver.Params),
@@ -2949,7 +3066,7 @@ def xsyevd(
                 written=True,
             ),
             call.enum(compute_type, "compute_type", cusolver.DataType),
-            c_buffer_on_device,
+            staged_buffer_on_device,
             call.u64(c_buffer_on_device.size, "workspace_in_bytes_on_device"),
             c_buffer_on_host,
             call.u64(c_buffer_on_host.size, "workspace_in_bytes_on_host"),
@@ -3085,7 +3202,12 @@ def xsyev_batched(
         "buffer_on_host is too small",
     )
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, w, buffer_on_device, buffer_on_host, info):
+    with (
+        gpu.on_handle(handle, a, w, buffer_on_device, buffer_on_host, info),
+        gpu.aligned(
+            c_buffer_on_device, c_buffer_on_device.size, handle, 256, written=True
+        ) as staged_buffer_on_device,
+    ):
         status = _symbols.cusolverDnXsyevBatched(
             c_handle,
             None if params is None else call.handle(params, "params", cusolver.Params),
@@ -3111,7 +3233,7 @@ def xsyev_batched(
                 written=True,
             ),
             call.enum(compute_type, "compute_type", cusolver.DataType),
-            c_buffer_on_device,
+            staged_buffer_on_device,
             call.u64(c_buffer_on_device.size, "workspace_in_bytes_on_device"),
             c_buffer_on_host,
             call.u64(c_buffer_on_host.size, "workspace_in_bytes_on_host"),
@@ -3273,7 +3395,12 @@ def xsyevdx(
         "buffer_on_host is too small",
     )
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, w, buffer_on_device, buffer_on_host, info):
+    with (
+        gpu.on_handle(handle, a, w, buffer_on_device, buffer_on_host, info),
+        gpu.aligned(
+            c_buffer_on_device, c_buffer_on_device.size, handle, 256, written=True
+        ) as staged_buffer_on_device,
+    ):
         status = _symbols.cusolverDnXsyevdx(
             c_handle,
             None if params is None else call.handle(params, "params", cusolver.Params),
@@ -3304,7 +3431,7 @@ def xsyevdx(
                 written=True,
             ),
             call.enum(compute_type, "compute_type", cusolver.DataType),
-            c_buffer_on_device,
+            staged_buffer_on_device,
             call.u64(c_buffer_on_device.size, "workspace_in_bytes_on_device"),
             c_buffer_on_host,
             call.u64(c_buffer_on_host.size, "workspace_in_bytes_on_host"),
@@ -3421,11 +3548,10 @@ def xgeev(
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     """
     data_type_a = call.enum(data_type_a, "data_type_a", cusolver.DataType)
-    c_lda = call.i64(lda, "lda")
     c_n = call.i64(n, "n")
-    n = int(n)
-    lda = int(lda)
+    c_lda = call.i64(lda, "lda")
     data_type_w = call.enum(data_type_w, "data_type_w", cusolver.DataType)
+    n = int(n)
     data_type_vl = call.enum(data_type_vl, "data_type_vl", cusolver.DataType)
     jobvl = call.enum(jobvl, "jobvl", cusolver.EigMode)
     c_ldvl = call.i64(ldvl, "ldvl")
@@ -3440,13 +3566,13 @@ def xgeev(
         call.absent(
             "vl",
             not call.itemsize(cusolver._DTYPE.get(data_type_vl))
-            * (max(ldvl, n) * n if jobvl else 0),
+            * (call.strided(n, n, max(ldvl, n)) if jobvl else 0),
         )
     if vr is None:
         call.absent(
             "vr",
             not call.itemsize(cusolver._DTYPE.get(data_type_vr))
-            * (max(ldvr, n) * n if jobvr else 0),
+            * (call.strided(n, n, max(ldvr, n)) if jobvr else 0),
         )
     call.require(
         c_buffer_on_device.size
@@ -3495,7 +3621,73 @@ def xgeev(
         "buffer_on_host is too small",
     )
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, w, vl, vr, buffer_on_device, buffer_on_host, info):
+    lda = int(lda)
+    c_a = gpu.device(
+        a,
+        "a",
+        cusolver._DTYPE.get(data_type_a),
+        call.itemsize(cusolver._DTYPE.get(data_type_a)) * call.strided(n, n, lda),
+        written=True,
+    )
+    c_vl = (
+        None
+        if vl is None
+        else gpu.device(
+            vl,
+            "vl",
+            cusolver._DTYPE.get(data_type_vl),
+            call.itemsize(cusolver._DTYPE.get(data_type_vl))
+            * (call.strided(n, n, max(ldvl, n)) if jobvl else 0),
+            written=True,
+        )
+    )
+    c_vr = (
+        None
+        if vr is None
+        else gpu.device(
+            vr,
+            "vr",
+            cusolver._DTYPE.get(data_type_vr),
+            call.itemsize(cusolver._DTYPE.get(data_type_vr))
+            * (call.strided(n, n, max(ldvr, n)) if jobvr else 0),
+            written=True,
+        )
+    )
+    with (
+        gpu.on_handle(handle, a, w, vl, vr, buffer_on_device, buffer_on_host, info),
+        gpu.staged(
+            c_a,
+            call.itemsize(cusolver._DTYPE.get(data_type_a)) * call.strided(n, n, lda),
+            handle,
+            handle,
+            n,
+            n,
+            lda,
+        ) as staged_a,
+        gpu.staged(
+            c_vl,
+            call.itemsize(cusolver._DTYPE.get(data_type_vl))
+            * (call.strided(n, n, max(ldvl, n)) if jobvl else 0),
+            handle,
+            handle,
+            n,
+            n,
+            ldvl,
+        ) as staged_vl,
+        gpu.staged(
+            c_vr,
+            call.itemsize(cusolver._DTYPE.get(data_type_vr))
+            * (call.strided(n, n, max(ldvr, n)) if jobvr else 0),
+            handle,
+            handle,
+            n,
+            n,
+            ldvr,
+        ) as staged_vr,
+        gpu.aligned(
+            c_buffer_on_device, c_buffer_on_device.size, handle, 256, written=True
+        ) as staged_buffer_on_device,
+    ):
         status = _symbols.cusolverDnXgeev(
             c_handle,
             None if params is None else call.handle(params, "params", cusolver.Params),
@@ -3503,13 +3695,7 @@ def xgeev(
             jobvr,
             c_n,
             data_type_a,
-            gpu.device(
-                a,
-                "a",
-                cusolver._DTYPE.get(data_type_a),
-                call.itemsize(cusolver._DTYPE.get(data_type_a)) * (lda * n),
-                written=True,
-            ),
+            staged_a,
             c_lda,
             data_type_w,
             gpu.device(
@@ -3525,35 +3711,13 @@ def xgeev(
                 written=True,
             ),
             data_type_vl,
-            (
-                None
-                if vl is None
-                else gpu.device(
-                    vl,
-                    "vl",
-                    cusolver._DTYPE.get(data_type_vl),
-                    call.itemsize(cusolver._DTYPE.get(data_type_vl))
-                    * (max(ldvl, n) * n if jobvl else 0),
-                    written=True,
-                )
-            ),
+            staged_vl,
             c_ldvl,
             data_type_vr,
-            (
-                None
-                if vr is None
-                else gpu.device(
-                    vr,
-                    "vr",
-                    cusolver._DTYPE.get(data_type_vr),
-                    call.itemsize(cusolver._DTYPE.get(data_type_vr))
-                    * (max(ldvr, n) * n if jobvr else 0),
-                    written=True,
-                )
-            ),
+            staged_vr,
             c_ldvr,
             call.enum(compute_type, "compute_type", cusolver.DataType),
-            c_buffer_on_device,
+            staged_buffer_on_device,
             call.u64(c_buffer_on_device.size, "workspace_in_bytes_on_device"),
             c_buffer_on_host,
             call.u64(c_buffer_on_host.size, "workspace_in_bytes_on_host"),

@@ -224,14 +224,18 @@ def spotrf(
     if work is None:
         call.absent("work", not 4 * lwork_)
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, work, info):
+    c_work = None if work is None else gpu.device(work, "work", None, 4 * lwork_, written=True)
+    with (
+        gpu.on_handle(handle, a, work, info),
+        gpu.aligned(c_work, 4 * lwork_, handle, 256, written=True) as staged_work,
+    ):
         status = _symbols.cusolverDnSpotrf(
             c_handle,
             call.enum(uplo, "uplo", cusolver.FillMode),
             n,
             gpu.device(a, "a", "float32", 4 * call.strided(n, n, lda), written=True),
             lda,
-            None if work is None else gpu.device(work, "work", None, 4 * lwork_, written=True),
+            staged_work,
             call.i32(lwork_, "lwork"),
             gpu.device(info, "info", "int32", 4 * 1, written=True),
         )
@@ -262,14 +266,18 @@ def dpotrf(
     if work is None:
         call.absent("work", not 8 * lwork_)
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, work, info):
+    c_work = None if work is None else gpu.device(work, "work", None, 8 * lwork_, written=True)
+    with (
+        gpu.on_handle(handle, a, work, info),
+        gpu.aligned(c_work, 8 * lwork_, handle, 256, written=True) as staged_work,
+    ):
         status = _symbols.cusolverDnDpotrf(
             c_handle,
             call.enum(uplo, "uplo", cusolver.FillMode),
             n,
             gpu.device(a, "a", "float64", 8 * call.strided(n, n, lda), written=True),
             lda,
-            None if work is None else gpu.device(work, "work", None, 8 * lwork_, written=True),
+            staged_work,
             call.i32(lwork_, "lwork"),
             gpu.device(info, "info", "int32", 4 * 1, written=True),
         )
@@ -301,14 +309,18 @@ def cpotrf(
     if work is None:
         call.absent("work", not 8 * lwork_)
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, work, info):
+    c_work = None if work is None else gpu.device(work, "work", None, 8 * lwork_, written=True)
+    with (
+        gpu.on_handle(handle, a, work, info),
+        gpu.aligned(c_work, 8 * lwork_, handle, 256, written=True) as staged_work,
+    ):
         status = _symbols.cusolverDnCpotrf(
             c_handle,
             call.enum(uplo, "uplo", cusolver.FillMode),
             n,
             gpu.device(a, "a", "complex64", 8 * call.strided(n, n, lda), written=True),
             lda,
-            None if work is None else gpu.device(work, "work", None, 8 * lwork_, written=True),
+            staged_work,
             call.i32(lwork_, "lwork"),
             gpu.device(info, "info", "int32", 4 * 1, written=True),
         )
@@ -341,14 +353,18 @@ def zpotrf(
     if work is None:
         call.absent("work", not 16 * lwork_)
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, work, info):
+    c_work = None if work is None else gpu.device(work, "work", None, 16 * lwork_, written=True)
+    with (
+        gpu.on_handle(handle, a, work, info),
+        gpu.aligned(c_work, 16 * lwork_, handle, 256, written=True) as staged_work,
+    ):
         status = _symbols.cusolverDnZpotrf(
             c_handle,
             call.enum(uplo, "uplo", cusolver.FillMode),
             n,
             gpu.device(a, "a", "complex128", 16 * call.strided(n, n, lda), written=True),
             lda,
-            None if work is None else gpu.device(work, "work", None, 16 * lwork_, written=True),
+            staged_work,
             call.i32(lwork_, "lwork"),
             gpu.device(info, "info", "int32", 4 * 1, written=True),
         )
@@ -1016,14 +1032,18 @@ def spotri(
     if work is None:
         call.absent("work", not 4 * lwork_)
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, work, info):
+    c_work = None if work is None else gpu.device(work, "work", None, 4 * lwork_, written=True)
+    with (
+        gpu.on_handle(handle, a, work, info),
+        gpu.aligned(c_work, 4 * lwork_, handle, 256, written=True) as staged_work,
+    ):
         status = _symbols.cusolverDnSpotri(
             c_handle,
             call.enum(uplo, "uplo", cusolver.FillMode),
             n,
             gpu.device(a, "a", "float32", 4 * call.strided(n, n, lda), written=True),
             lda,
-            None if work is None else gpu.device(work, "work", None, 4 * lwork_, written=True),
+            staged_work,
             call.i32(lwork_, "lwork"),
             gpu.device(info, "info", "int32", 4 * 1, written=True),
         )
@@ -1054,14 +1074,18 @@ def dpotri(
     if work is None:
         call.absent("work", not 8 * lwork_)
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, work, info):
+    c_work = None if work is None else gpu.device(work, "work", None, 8 * lwork_, written=True)
+    with (
+        gpu.on_handle(handle, a, work, info),
+        gpu.aligned(c_work, 8 * lwork_, handle, 256, written=True) as staged_work,
+    ):
         status = _symbols.cusolverDnDpotri(
             c_handle,
             call.enum(uplo, "uplo", cusolver.FillMode),
             n,
             gpu.device(a, "a", "float64", 8 * call.strided(n, n, lda), written=True),
             lda,
-            None if work is None else gpu.device(work, "work", None, 8 * lwork_, written=True),
+            staged_work,
             call.i32(lwork_, "lwork"),
             gpu.device(info, "info", "int32", 4 * 1, written=True),
         )
@@ -1093,14 +1117,18 @@ def cpotri(
     if work is None:
         call.absent("work", not 8 * lwork_)
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, work, info):
+    c_work = None if work is None else gpu.device(work, "work", None, 8 * lwork_, written=True)
+    with (
+        gpu.on_handle(handle, a, work, info),
+        gpu.aligned(c_work, 8 * lwork_, handle, 256, written=True) as staged_work,
+    ):
         status = _symbols.cusolverDnCpotri(
             c_handle,
             call.enum(uplo, "uplo", cusolver.FillMode),
             n,
             gpu.device(a, "a", "complex64", 8 * call.strided(n, n, lda), written=True),
             lda,
-            None if work is None else gpu.device(work, "work", None, 8 * lwork_, written=True),
+            staged_work,
             call.i32(lwork_, "lwork"),
             gpu.device(info, "info", "int32", 4 * 1, written=True),
         )
@@ -1132,14 +1160,18 @@ def zpotri(
     if work is None:
         call.absent("work", not 16 * lwork_)
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, work, info):
+    c_work = None if work is None else gpu.device(work, "work", None, 16 * lwork_, written=True)
+    with (
+        gpu.on_handle(handle, a, work, info),
+        gpu.aligned(c_work, 16 * lwork_, handle, 256, written=True) as staged_work,
+    ):
         status = _symbols.cusolverDnZpotri(
             c_handle,
             call.enum(uplo, "uplo", cusolver.FillMode),
             n,
             gpu.device(a, "a", "complex128", 16 * call.strided(n, n, lda), written=True),
             lda,
-            None if work is None else gpu.device(work, "work", None, 16 * lwork_, written=True),
+            staged_work,
             call.i32(lwork_, "lwork"),
             gpu.device(info, "info", "int32", 4 * 1, written=True),
         )
@@ -1222,7 +1254,12 @@ def xtrtri(
         "buffer_on_host is too small",
     )
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, buffer_on_device, buffer_on_host, info):
+    with (
+        gpu.on_handle(handle, a, buffer_on_device, buffer_on_host, info),
+        gpu.aligned(
+            c_buffer_on_device, c_buffer_on_device.size, handle, 256, written=True
+        ) as staged_buffer_on_device,
+    ):
         status = _symbols.cusolverDnXtrtri(
             c_handle,
             call.enum(uplo, "uplo", cusolver.FillMode),
@@ -1237,7 +1274,7 @@ def xtrtri(
                 written=True,
             ),
             c_lda,
-            c_buffer_on_device,
+            staged_buffer_on_device,
             call.u64(c_buffer_on_device.size, "workspace_in_bytes_on_device"),
             c_buffer_on_host,
             call.u64(c_buffer_on_host.size, "workspace_in_bytes_on_host"),
@@ -1378,14 +1415,18 @@ def slauum(
     if work is None:
         call.absent("work", not 4 * lwork_)
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, work, info):
+    c_work = None if work is None else gpu.device(work, "work", None, 4 * lwork_, written=True)
+    with (
+        gpu.on_handle(handle, a, work, info),
+        gpu.aligned(c_work, 4 * lwork_, handle, 256, written=True) as staged_work,
+    ):
         status = _symbols.cusolverDnSlauum(
             c_handle,
             call.enum(uplo, "uplo", cusolver.FillMode),
             n,
             gpu.device(a, "a", "float32", 4 * call.strided(n, n, lda), written=True),
             lda,
-            None if work is None else gpu.device(work, "work", None, 4 * lwork_, written=True),
+            staged_work,
             call.i32(lwork_, "lwork"),
             gpu.device(info, "info", "int32", 4 * 1, written=True),
         )
@@ -1416,14 +1457,18 @@ def dlauum(
     if work is None:
         call.absent("work", not 8 * lwork_)
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, work, info):
+    c_work = None if work is None else gpu.device(work, "work", None, 8 * lwork_, written=True)
+    with (
+        gpu.on_handle(handle, a, work, info),
+        gpu.aligned(c_work, 8 * lwork_, handle, 256, written=True) as staged_work,
+    ):
         status = _symbols.cusolverDnDlauum(
             c_handle,
             call.enum(uplo, "uplo", cusolver.FillMode),
             n,
             gpu.device(a, "a", "float64", 8 * call.strided(n, n, lda), written=True),
             lda,
-            None if work is None else gpu.device(work, "work", None, 8 * lwork_, written=True),
+            staged_work,
             call.i32(lwork_, "lwork"),
             gpu.device(info, "info", "int32", 4 * 1, written=True),
         )
@@ -1455,14 +1500,18 @@ def clauum(
     if work is None:
         call.absent("work", not 8 * lwork_)
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, work, info):
+    c_work = None if work is None else gpu.device(work, "work", None, 8 * lwork_, written=True)
+    with (
+        gpu.on_handle(handle, a, work, info),
+        gpu.aligned(c_work, 8 * lwork_, handle, 256, written=True) as staged_work,
+    ):
         status = _symbols.cusolverDnClauum(
             c_handle,
             call.enum(uplo, "uplo", cusolver.FillMode),
             n,
             gpu.device(a, "a", "complex64", 8 * call.strided(n, n, lda), written=True),
             lda,
-            None if work is None else gpu.device(work, "work", None, 8 * lwork_, written=True),
+            staged_work,
             call.i32(lwork_, "lwork"),
             gpu.device(info, "info", "int32", 4 * 1, written=True),
         )
@@ -1494,14 +1543,18 @@ def zlauum(
     if work is None:
         call.absent("work", not 16 * lwork_)
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, work, info):
+    c_work = None if work is None else gpu.device(work, "work", None, 16 * lwork_, written=True)
+    with (
+        gpu.on_handle(handle, a, work, info),
+        gpu.aligned(c_work, 16 * lwork_, handle, 256, written=True) as staged_work,
+    ):
         status = _symbols.cusolverDnZlauum(
             c_handle,
             call.enum(uplo, "uplo", cusolver.FillMode),
             n,
             gpu.device(a, "a", "complex128", 16 * call.strided(n, n, lda), written=True),
             lda,
-            None if work is None else gpu.device(work, "work", None, 16 * lwork_, written=True),
+            staged_work,
             call.i32(lwork_, "lwork"),
             gpu.device(info, "info", "int32", 4 * 1, written=True),
         )
@@ -1631,14 +1684,18 @@ def sgetrf(
     if work is None:
         call.absent("work", not work_bytes)
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, work, ipiv, info):
+    c_work = None if work is None else gpu.device(work, "work", None, work_bytes, written=True)
+    with (
+        gpu.on_handle(handle, a, work, ipiv, info),
+        gpu.aligned(c_work, work_bytes, handle, 256, written=True) as staged_work,
+    ):
         status = _symbols.cusolverDnSgetrf(
             c_handle,
             m,
             n,
             gpu.device(a, "a", "float32", 4 * call.strided(m, n, lda), written=True),
             lda,
-            None if work is None else gpu.device(work, "work", None, work_bytes, written=True),
+            staged_work,
             (
                 None
                 if ipiv is None
@@ -1680,14 +1737,18 @@ def dgetrf(
     if work is None:
         call.absent("work", not work_bytes)
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, work, ipiv, info):
+    c_work = None if work is None else gpu.device(work, "work", None, work_bytes, written=True)
+    with (
+        gpu.on_handle(handle, a, work, ipiv, info),
+        gpu.aligned(c_work, work_bytes, handle, 256, written=True) as staged_work,
+    ):
         status = _symbols.cusolverDnDgetrf(
             c_handle,
             m,
             n,
             gpu.device(a, "a", "float64", 8 * call.strided(m, n, lda), written=True),
             lda,
-            None if work is None else gpu.device(work, "work", None, work_bytes, written=True),
+            staged_work,
             (
                 None
                 if ipiv is None
@@ -1730,14 +1791,18 @@ def cgetrf(
     if work is None:
         call.absent("work", not work_bytes)
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, work, ipiv, info):
+    c_work = None if work is None else gpu.device(work, "work", None, work_bytes, written=True)
+    with (
+        gpu.on_handle(handle, a, work, ipiv, info),
+        gpu.aligned(c_work, work_bytes, handle, 256, written=True) as staged_work,
+    ):
         status = _symbols.cusolverDnCgetrf(
             c_handle,
             m,
             n,
             gpu.device(a, "a", "complex64", 8 * call.strided(m, n, lda), written=True),
             lda,
-            None if work is None else gpu.device(work, "work", None, work_bytes, written=True),
+            staged_work,
             (
                 None
                 if ipiv is None
@@ -1780,14 +1845,18 @@ def zgetrf(
     if work is None:
         call.absent("work", not work_bytes)
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, work, ipiv, info):
+    c_work = None if work is None else gpu.device(work, "work", None, work_bytes, written=True)
+    with (
+        gpu.on_handle(handle, a, work, ipiv, info),
+        gpu.aligned(c_work, work_bytes, handle, 256, written=True) as staged_work,
+    ):
         status = _symbols.cusolverDnZgetrf(
             c_handle,
             m,
             n,
             gpu.device(a, "a", "complex128", 16 * call.strided(m, n, lda), written=True),
             lda,
-            None if work is None else gpu.device(work, "work", None, work_bytes, written=True),
+            staged_work,
             (
                 None
                 if ipiv is None
@@ -2236,7 +2305,11 @@ def ssytrf(
     if work is None:
         call.absent("work", not 4 * lwork_)
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, ipiv, work, info):
+    c_work = None if work is None else gpu.device(work, "work", None, 4 * lwork_, written=True)
+    with (
+        gpu.on_handle(handle, a, ipiv, work, info),
+        gpu.aligned(c_work, 4 * lwork_, handle, 256, written=True) as staged_work,
+    ):
         status = _symbols.cusolverDnSsytrf(
             c_handle,
             call.enum(uplo, "uplo", cusolver.FillMode),
@@ -2244,7 +2317,7 @@ def ssytrf(
             gpu.device(a, "a", "float32", 4 * call.strided(n, n, lda), written=True),
             lda,
             None if ipiv is None else gpu.device(ipiv, "ipiv", "int32", 4 * n, written=True),
-            None if work is None else gpu.device(work, "work", None, 4 * lwork_, written=True),
+            staged_work,
             call.i32(lwork_, "lwork"),
             gpu.device(info, "info", "int32", 4 * 1, written=True),
         )
@@ -2277,7 +2350,11 @@ def dsytrf(
     if work is None:
         call.absent("work", not 8 * lwork_)
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, ipiv, work, info):
+    c_work = None if work is None else gpu.device(work, "work", None, 8 * lwork_, written=True)
+    with (
+        gpu.on_handle(handle, a, ipiv, work, info),
+        gpu.aligned(c_work, 8 * lwork_, handle, 256, written=True) as staged_work,
+    ):
         status = _symbols.cusolverDnDsytrf(
             c_handle,
             call.enum(uplo, "uplo", cusolver.FillMode),
@@ -2285,7 +2362,7 @@ def dsytrf(
             gpu.device(a, "a", "float64", 8 * call.strided(n, n, lda), written=True),
             lda,
             None if ipiv is None else gpu.device(ipiv, "ipiv", "int32", 4 * n, written=True),
-            None if work is None else gpu.device(work, "work", None, 8 * lwork_, written=True),
+            staged_work,
             call.i32(lwork_, "lwork"),
             gpu.device(info, "info", "int32", 4 * 1, written=True),
         )
@@ -2319,7 +2396,11 @@ def csytrf(
     if work is None:
         call.absent("work", not 8 * lwork_)
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, ipiv, work, info):
+    c_work = None if work is None else gpu.device(work, "work", None, 8 * lwork_, written=True)
+    with (
+        gpu.on_handle(handle, a, ipiv, work, info),
+        gpu.aligned(c_work, 8 * lwork_, handle, 256, written=True) as staged_work,
+    ):
         status = _symbols.cusolverDnCsytrf(
             c_handle,
             call.enum(uplo, "uplo", cusolver.FillMode),
@@ -2327,7 +2408,7 @@ def csytrf(
             gpu.device(a, "a", "complex64", 8 * call.strided(n, n, lda), written=True),
             lda,
             None if ipiv is None else gpu.device(ipiv, "ipiv", "int32", 4 * n, written=True),
-            None if work is None else gpu.device(work, "work", None, 8 * lwork_, written=True),
+            staged_work,
             call.i32(lwork_, "lwork"),
             gpu.device(info, "info", "int32", 4 * 1, written=True),
         )
@@ -2362,7 +2443,11 @@ def zsytrf(
     if work is None:
         call.absent("work", not 16 * lwork_)
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, ipiv, work, info):
+    c_work = None if work is None else gpu.device(work, "work", None, 16 * lwork_, written=True)
+    with (
+        gpu.on_handle(handle, a, ipiv, work, info),
+        gpu.aligned(c_work, 16 * lwork_, handle, 256, written=True) as staged_work,
+    ):
         status = _symbols.cusolverDnZsytrf(
             c_handle,
             call.enum(uplo, "uplo", cusolver.FillMode),
@@ -2370,7 +2455,7 @@ def zsytrf(
             gpu.device(a, "a", "complex128", 16 * call.strided(n, n, lda), written=True),
             lda,
             None if ipiv is None else gpu.device(ipiv, "ipiv", "int32", 4 * n, written=True),
-            None if work is None else gpu.device(work, "work", None, 16 * lwork_, written=True),
+            staged_work,
             call.i32(lwork_, "lwork"),
             gpu.device(info, "info", "int32", 4 * 1, written=True),
         )
@@ -2480,7 +2565,12 @@ def xsytrs(
         "buffer_on_host is too small",
     )
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, ipiv, b, buffer_on_device, buffer_on_host, info):
+    with (
+        gpu.on_handle(handle, a, ipiv, b, buffer_on_device, buffer_on_host, info),
+        gpu.aligned(
+            c_buffer_on_device, c_buffer_on_device.size, handle, 256, written=True
+        ) as staged_buffer_on_device,
+    ):
         status = _symbols.cusolverDnXsytrs(
             c_handle,
             call.enum(uplo, "uplo", cusolver.FillMode),
@@ -2504,7 +2594,7 @@ def xsytrs(
                 written=True,
             ),
             c_ldb,
-            c_buffer_on_device,
+            staged_buffer_on_device,
             call.u64(c_buffer_on_device.size, "workspace_in_bytes_on_device"),
             c_buffer_on_host,
             call.u64(c_buffer_on_host.size, "workspace_in_bytes_on_host"),
@@ -2664,7 +2754,11 @@ def ssytri(
     if work is None:
         call.absent("work", not 4 * lwork_)
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, ipiv, work, info):
+    c_work = None if work is None else gpu.device(work, "work", None, 4 * lwork_, written=True)
+    with (
+        gpu.on_handle(handle, a, ipiv, work, info),
+        gpu.aligned(c_work, 4 * lwork_, handle, 256, written=True) as staged_work,
+    ):
         status = _symbols.cusolverDnSsytri(
             c_handle,
             call.enum(uplo, "uplo", cusolver.FillMode),
@@ -2672,7 +2766,7 @@ def ssytri(
             gpu.device(a, "a", "float32", 4 * call.strided(n, n, lda), written=True),
             lda,
             gpu.device(ipiv, "ipiv", "int32", 4 * n),
-            None if work is None else gpu.device(work, "work", None, 4 * lwork_, written=True),
+            staged_work,
             call.i32(lwork_, "lwork"),
             gpu.device(info, "info", "int32", 4 * 1, written=True),
         )
@@ -2710,7 +2804,11 @@ def dsytri(
     if work is None:
         call.absent("work", not 8 * lwork_)
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, ipiv, work, info):
+    c_work = None if work is None else gpu.device(work, "work", None, 8 * lwork_, written=True)
+    with (
+        gpu.on_handle(handle, a, ipiv, work, info),
+        gpu.aligned(c_work, 8 * lwork_, handle, 256, written=True) as staged_work,
+    ):
         status = _symbols.cusolverDnDsytri(
             c_handle,
             call.enum(uplo, "uplo", cusolver.FillMode),
@@ -2718,7 +2816,7 @@ def dsytri(
             gpu.device(a, "a", "float64", 8 * call.strided(n, n, lda), written=True),
             lda,
             gpu.device(ipiv, "ipiv", "int32", 4 * n),
-            None if work is None else gpu.device(work, "work", None, 8 * lwork_, written=True),
+            staged_work,
             call.i32(lwork_, "lwork"),
             gpu.device(info, "info", "int32", 4 * 1, written=True),
         )
@@ -2756,7 +2854,11 @@ def csytri(
     if work is None:
         call.absent("work", not 8 * lwork_)
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, ipiv, work, info):
+    c_work = None if work is None else gpu.device(work, "work", None, 8 * lwork_, written=True)
+    with (
+        gpu.on_handle(handle, a, ipiv, work, info),
+        gpu.aligned(c_work, 8 * lwork_, handle, 256, written=True) as staged_work,
+    ):
         status = _symbols.cusolverDnCsytri(
             c_handle,
             call.enum(uplo, "uplo", cusolver.FillMode),
@@ -2764,7 +2866,7 @@ def csytri(
             gpu.device(a, "a", "complex64", 8 * call.strided(n, n, lda), written=True),
             lda,
             gpu.device(ipiv, "ipiv", "int32", 4 * n),
-            None if work is None else gpu.device(work, "work", None, 8 * lwork_, written=True),
+            staged_work,
             call.i32(lwork_, "lwork"),
             gpu.device(info, "info", "int32", 4 * 1, written=True),
         )
@@ -2803,7 +2905,11 @@ def zsytri(
     if work is None:
         call.absent("work", not 16 * lwork_)
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, ipiv, work, info):
+    c_work = None if work is None else gpu.device(work, "work", None, 16 * lwork_, written=True)
+    with (
+        gpu.on_handle(handle, a, ipiv, work, info),
+        gpu.aligned(c_work, 16 * lwork_, handle, 256, written=True) as staged_work,
+    ):
         status = _symbols.cusolverDnZsytri(
             c_handle,
             call.enum(uplo, "uplo", cusolver.FillMode),
@@ -2811,7 +2917,7 @@ def zsytri(
             gpu.device(a, "a", "complex128", 16 * call.strided(n, n, lda), written=True),
             lda,
             gpu.device(ipiv, "ipiv", "int32", 4 * n),
-            None if work is None else gpu.device(work, "work", None, 16 * lwork_, written=True),
+            staged_work,
             call.i32(lwork_, "lwork"),
             gpu.device(info, "info", "int32", 4 * 1, written=True),
         )
@@ -2902,7 +3008,12 @@ def xpotrf(
         "buffer_on_host is too small",
     )
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, buffer_on_device, buffer_on_host, info):
+    with (
+        gpu.on_handle(handle, a, buffer_on_device, buffer_on_host, info),
+        gpu.aligned(
+            c_buffer_on_device, c_buffer_on_device.size, handle, 256, written=True
+        ) as staged_buffer_on_device,
+    ):
         status = _symbols.cusolverDnXpotrf(
             c_handle,
             None if params is None else call.handle(params, "params", cusolver.Params),
@@ -2918,7 +3029,7 @@ def xpotrf(
             ),
             c_lda,
             call.enum(compute_type, "compute_type", cusolver.DataType),
-            c_buffer_on_device,
+            staged_buffer_on_device,
             call.u64(c_buffer_on_device.size, "workspace_in_bytes_on_device"),
             c_buffer_on_host,
             call.u64(c_buffer_on_host.size, "workspace_in_bytes_on_host"),
@@ -3075,7 +3186,12 @@ def xgetrf(
         "buffer_on_host is too small",
     )
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, ipiv, buffer_on_device, buffer_on_host, info):
+    with (
+        gpu.on_handle(handle, a, ipiv, buffer_on_device, buffer_on_host, info),
+        gpu.aligned(
+            c_buffer_on_device, c_buffer_on_device.size, handle, 256, written=True
+        ) as staged_buffer_on_device,
+    ):
         status = _symbols.cusolverDnXgetrf(
             c_handle,
             None if params is None else call.handle(params, "params", cusolver.Params),
@@ -3096,7 +3212,7 @@ def xgetrf(
                 else gpu.device(ipiv, "ipiv", "int64", 8 * min(m, n), written=True)
             ),
             call.enum(compute_type, "compute_type", cusolver.DataType),
-            c_buffer_on_device,
+            staged_buffer_on_device,
             call.u64(c_buffer_on_device.size, "workspace_in_bytes_on_device"),
             c_buffer_on_host,
             call.u64(c_buffer_on_host.size, "workspace_in_bytes_on_host"),

@@ -379,7 +379,10 @@ def zz_gesv(
     c_workspace = gpu.device_sized(workspace, "workspace")
     c_iter = call.i32_cell()
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, ipiv, b, x, workspace, info):
+    with (
+        gpu.on_handle(handle, a, ipiv, b, x, workspace, info),
+        gpu.aligned(c_workspace, c_workspace.size, handle, 256, written=True) as staged_workspace,
+    ):
         status = _symbols.cusolverDnZZgesv(
             c_handle,
             n,
@@ -391,7 +394,7 @@ def zz_gesv(
             ldb,
             gpu.device(x, "x", "complex128", 16 * call.strided(n, nrhs, ldx), written=True),
             ldx,
-            c_workspace,
+            staged_workspace,
             call.u64(c_workspace.size, "lwork_bytes"),
             c_iter,
             gpu.device(info, "info", "int32", 4 * 1, written=True),
@@ -439,7 +442,10 @@ def zc_gesv(
     c_workspace = gpu.device_sized(workspace, "workspace")
     c_iter = call.i32_cell()
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, ipiv, b, x, workspace, info):
+    with (
+        gpu.on_handle(handle, a, ipiv, b, x, workspace, info),
+        gpu.aligned(c_workspace, c_workspace.size, handle, 256, written=True) as staged_workspace,
+    ):
         status = _symbols.cusolverDnZCgesv(
             c_handle,
             n,
@@ -451,7 +457,7 @@ def zc_gesv(
             ldb,
             gpu.device(x, "x", "complex128", 16 * call.strided(n, nrhs, ldx), written=True),
             ldx,
-            c_workspace,
+            staged_workspace,
             call.u64(c_workspace.size, "lwork_bytes"),
             c_iter,
             gpu.device(info, "info", "int32", 4 * 1, written=True),
@@ -499,7 +505,10 @@ def zk_gesv(
     c_workspace = gpu.device_sized(workspace, "workspace")
     c_iter = call.i32_cell()
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, ipiv, b, x, workspace, info):
+    with (
+        gpu.on_handle(handle, a, ipiv, b, x, workspace, info),
+        gpu.aligned(c_workspace, c_workspace.size, handle, 256, written=True) as staged_workspace,
+    ):
         status = _symbols.cusolverDnZKgesv(
             c_handle,
             n,
@@ -511,7 +520,7 @@ def zk_gesv(
             ldb,
             gpu.device(x, "x", "complex128", 16 * call.strided(n, nrhs, ldx), written=True),
             ldx,
-            c_workspace,
+            staged_workspace,
             call.u64(c_workspace.size, "lwork_bytes"),
             c_iter,
             gpu.device(info, "info", "int32", 4 * 1, written=True),
@@ -559,7 +568,10 @@ def ze_gesv(
     c_workspace = gpu.device_sized(workspace, "workspace")
     c_iter = call.i32_cell()
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, ipiv, b, x, workspace, info):
+    with (
+        gpu.on_handle(handle, a, ipiv, b, x, workspace, info),
+        gpu.aligned(c_workspace, c_workspace.size, handle, 256, written=True) as staged_workspace,
+    ):
         status = _symbols.cusolverDnZEgesv(
             c_handle,
             n,
@@ -571,7 +583,7 @@ def ze_gesv(
             ldb,
             gpu.device(x, "x", "complex128", 16 * call.strided(n, nrhs, ldx), written=True),
             ldx,
-            c_workspace,
+            staged_workspace,
             call.u64(c_workspace.size, "lwork_bytes"),
             c_iter,
             gpu.device(info, "info", "int32", 4 * 1, written=True),
@@ -619,7 +631,10 @@ def zy_gesv(
     c_workspace = gpu.device_sized(workspace, "workspace")
     c_iter = call.i32_cell()
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, ipiv, b, x, workspace, info):
+    with (
+        gpu.on_handle(handle, a, ipiv, b, x, workspace, info),
+        gpu.aligned(c_workspace, c_workspace.size, handle, 256, written=True) as staged_workspace,
+    ):
         status = _symbols.cusolverDnZYgesv(
             c_handle,
             n,
@@ -631,7 +646,7 @@ def zy_gesv(
             ldb,
             gpu.device(x, "x", "complex128", 16 * call.strided(n, nrhs, ldx), written=True),
             ldx,
-            c_workspace,
+            staged_workspace,
             call.u64(c_workspace.size, "lwork_bytes"),
             c_iter,
             gpu.device(info, "info", "int32", 4 * 1, written=True),
@@ -679,7 +694,10 @@ def cc_gesv(
     c_workspace = gpu.device_sized(workspace, "workspace")
     c_iter = call.i32_cell()
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, ipiv, b, x, workspace, info):
+    with (
+        gpu.on_handle(handle, a, ipiv, b, x, workspace, info),
+        gpu.aligned(c_workspace, c_workspace.size, handle, 256, written=True) as staged_workspace,
+    ):
         status = _symbols.cusolverDnCCgesv(
             c_handle,
             n,
@@ -691,7 +709,7 @@ def cc_gesv(
             ldb,
             gpu.device(x, "x", "complex64", 8 * call.strided(n, nrhs, ldx), written=True),
             ldx,
-            c_workspace,
+            staged_workspace,
             call.u64(c_workspace.size, "lwork_bytes"),
             c_iter,
             gpu.device(info, "info", "int32", 4 * 1, written=True),
@@ -739,7 +757,10 @@ def ce_gesv(
     c_workspace = gpu.device_sized(workspace, "workspace")
     c_iter = call.i32_cell()
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, ipiv, b, x, workspace, info):
+    with (
+        gpu.on_handle(handle, a, ipiv, b, x, workspace, info),
+        gpu.aligned(c_workspace, c_workspace.size, handle, 256, written=True) as staged_workspace,
+    ):
         status = _symbols.cusolverDnCEgesv(
             c_handle,
             n,
@@ -751,7 +772,7 @@ def ce_gesv(
             ldb,
             gpu.device(x, "x", "complex64", 8 * call.strided(n, nrhs, ldx), written=True),
             ldx,
-            c_workspace,
+            staged_workspace,
             call.u64(c_workspace.size, "lwork_bytes"),
             c_iter,
             gpu.device(info, "info", "int32", 4 * 1, written=True),
@@ -799,7 +820,10 @@ def ck_gesv(
     c_workspace = gpu.device_sized(workspace, "workspace")
     c_iter = call.i32_cell()
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, ipiv, b, x, workspace, info):
+    with (
+        gpu.on_handle(handle, a, ipiv, b, x, workspace, info),
+        gpu.aligned(c_workspace, c_workspace.size, handle, 256, written=True) as staged_workspace,
+    ):
         status = _symbols.cusolverDnCKgesv(
             c_handle,
             n,
@@ -811,7 +835,7 @@ def ck_gesv(
             ldb,
             gpu.device(x, "x", "complex64", 8 * call.strided(n, nrhs, ldx), written=True),
             ldx,
-            c_workspace,
+            staged_workspace,
             call.u64(c_workspace.size, "lwork_bytes"),
             c_iter,
             gpu.device(info, "info", "int32", 4 * 1, written=True),
@@ -859,7 +883,10 @@ def cy_gesv(
     c_workspace = gpu.device_sized(workspace, "workspace")
     c_iter = call.i32_cell()
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, ipiv, b, x, workspace, info):
+    with (
+        gpu.on_handle(handle, a, ipiv, b, x, workspace, info),
+        gpu.aligned(c_workspace, c_workspace.size, handle, 256, written=True) as staged_workspace,
+    ):
         status = _symbols.cusolverDnCYgesv(
             c_handle,
             n,
@@ -871,7 +898,7 @@ def cy_gesv(
             ldb,
             gpu.device(x, "x", "complex64", 8 * call.strided(n, nrhs, ldx), written=True),
             ldx,
-            c_workspace,
+            staged_workspace,
             call.u64(c_workspace.size, "lwork_bytes"),
             c_iter,
             gpu.device(info, "info", "int32", 4 * 1, written=True),
@@ -916,7 +943,10 @@ def dd_gesv(
     c_workspace = gpu.device_sized(workspace, "workspace")
     c_iter = call.i32_cell()
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, ipiv, b, x, workspace, info):
+    with (
+        gpu.on_handle(handle, a, ipiv, b, x, workspace, info),
+        gpu.aligned(c_workspace, c_workspace.size, handle, 256, written=True) as staged_workspace,
+    ):
         status = _symbols.cusolverDnDDgesv(
             c_handle,
             n,
@@ -928,7 +958,7 @@ def dd_gesv(
             ldb,
             gpu.device(x, "x", "float64", 8 * call.strided(n, nrhs, ldx), written=True),
             ldx,
-            c_workspace,
+            staged_workspace,
             call.u64(c_workspace.size, "lwork_bytes"),
             c_iter,
             gpu.device(info, "info", "int32", 4 * 1, written=True),
@@ -973,7 +1003,10 @@ def ds_gesv(
     c_workspace = gpu.device_sized(workspace, "workspace")
     c_iter = call.i32_cell()
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, ipiv, b, x, workspace, info):
+    with (
+        gpu.on_handle(handle, a, ipiv, b, x, workspace, info),
+        gpu.aligned(c_workspace, c_workspace.size, handle, 256, written=True) as staged_workspace,
+    ):
         status = _symbols.cusolverDnDSgesv(
             c_handle,
             n,
@@ -985,7 +1018,7 @@ def ds_gesv(
             ldb,
             gpu.device(x, "x", "float64", 8 * call.strided(n, nrhs, ldx), written=True),
             ldx,
-            c_workspace,
+            staged_workspace,
             call.u64(c_workspace.size, "lwork_bytes"),
             c_iter,
             gpu.device(info, "info", "int32", 4 * 1, written=True),
@@ -1030,7 +1063,10 @@ def dh_gesv(
     c_workspace = gpu.device_sized(workspace, "workspace")
     c_iter = call.i32_cell()
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, ipiv, b, x, workspace, info):
+    with (
+        gpu.on_handle(handle, a, ipiv, b, x, workspace, info),
+        gpu.aligned(c_workspace, c_workspace.size, handle, 256, written=True) as staged_workspace,
+    ):
         status = _symbols.cusolverDnDHgesv(
             c_handle,
             n,
@@ -1042,7 +1078,7 @@ def dh_gesv(
             ldb,
             gpu.device(x, "x", "float64", 8 * call.strided(n, nrhs, ldx), written=True),
             ldx,
-            c_workspace,
+            staged_workspace,
             call.u64(c_workspace.size, "lwork_bytes"),
             c_iter,
             gpu.device(info, "info", "int32", 4 * 1, written=True),
@@ -1087,7 +1123,10 @@ def db_gesv(
     c_workspace = gpu.device_sized(workspace, "workspace")
     c_iter = call.i32_cell()
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, ipiv, b, x, workspace, info):
+    with (
+        gpu.on_handle(handle, a, ipiv, b, x, workspace, info),
+        gpu.aligned(c_workspace, c_workspace.size, handle, 256, written=True) as staged_workspace,
+    ):
         status = _symbols.cusolverDnDBgesv(
             c_handle,
             n,
@@ -1099,7 +1138,7 @@ def db_gesv(
             ldb,
             gpu.device(x, "x", "float64", 8 * call.strided(n, nrhs, ldx), written=True),
             ldx,
-            c_workspace,
+            staged_workspace,
             call.u64(c_workspace.size, "lwork_bytes"),
             c_iter,
             gpu.device(info, "info", "int32", 4 * 1, written=True),
@@ -1144,7 +1183,10 @@ def dx_gesv(
     c_workspace = gpu.device_sized(workspace, "workspace")
     c_iter = call.i32_cell()
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, ipiv, b, x, workspace, info):
+    with (
+        gpu.on_handle(handle, a, ipiv, b, x, workspace, info),
+        gpu.aligned(c_workspace, c_workspace.size, handle, 256, written=True) as staged_workspace,
+    ):
         status = _symbols.cusolverDnDXgesv(
             c_handle,
             n,
@@ -1156,7 +1198,7 @@ def dx_gesv(
             ldb,
             gpu.device(x, "x", "float64", 8 * call.strided(n, nrhs, ldx), written=True),
             ldx,
-            c_workspace,
+            staged_workspace,
             call.u64(c_workspace.size, "lwork_bytes"),
             c_iter,
             gpu.device(info, "info", "int32", 4 * 1, written=True),
@@ -1201,7 +1243,10 @@ def ss_gesv(
     c_workspace = gpu.device_sized(workspace, "workspace")
     c_iter = call.i32_cell()
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, ipiv, b, x, workspace, info):
+    with (
+        gpu.on_handle(handle, a, ipiv, b, x, workspace, info),
+        gpu.aligned(c_workspace, c_workspace.size, handle, 256, written=True) as staged_workspace,
+    ):
         status = _symbols.cusolverDnSSgesv(
             c_handle,
             n,
@@ -1213,7 +1258,7 @@ def ss_gesv(
             ldb,
             gpu.device(x, "x", "float32", 4 * call.strided(n, nrhs, ldx), written=True),
             ldx,
-            c_workspace,
+            staged_workspace,
             call.u64(c_workspace.size, "lwork_bytes"),
             c_iter,
             gpu.device(info, "info", "int32", 4 * 1, written=True),
@@ -1258,7 +1303,10 @@ def sh_gesv(
     c_workspace = gpu.device_sized(workspace, "workspace")
     c_iter = call.i32_cell()
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, ipiv, b, x, workspace, info):
+    with (
+        gpu.on_handle(handle, a, ipiv, b, x, workspace, info),
+        gpu.aligned(c_workspace, c_workspace.size, handle, 256, written=True) as staged_workspace,
+    ):
         status = _symbols.cusolverDnSHgesv(
             c_handle,
             n,
@@ -1270,7 +1318,7 @@ def sh_gesv(
             ldb,
             gpu.device(x, "x", "float32", 4 * call.strided(n, nrhs, ldx), written=True),
             ldx,
-            c_workspace,
+            staged_workspace,
             call.u64(c_workspace.size, "lwork_bytes"),
             c_iter,
             gpu.device(info, "info", "int32", 4 * 1, written=True),
@@ -1315,7 +1363,10 @@ def sb_gesv(
     c_workspace = gpu.device_sized(workspace, "workspace")
     c_iter = call.i32_cell()
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, ipiv, b, x, workspace, info):
+    with (
+        gpu.on_handle(handle, a, ipiv, b, x, workspace, info),
+        gpu.aligned(c_workspace, c_workspace.size, handle, 256, written=True) as staged_workspace,
+    ):
         status = _symbols.cusolverDnSBgesv(
             c_handle,
             n,
@@ -1327,7 +1378,7 @@ def sb_gesv(
             ldb,
             gpu.device(x, "x", "float32", 4 * call.strided(n, nrhs, ldx), written=True),
             ldx,
-            c_workspace,
+            staged_workspace,
             call.u64(c_workspace.size, "lwork_bytes"),
             c_iter,
             gpu.device(info, "info", "int32", 4 * 1, written=True),
@@ -1372,7 +1423,10 @@ def sx_gesv(
     c_workspace = gpu.device_sized(workspace, "workspace")
     c_iter = call.i32_cell()
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, ipiv, b, x, workspace, info):
+    with (
+        gpu.on_handle(handle, a, ipiv, b, x, workspace, info),
+        gpu.aligned(c_workspace, c_workspace.size, handle, 256, written=True) as staged_workspace,
+    ):
         status = _symbols.cusolverDnSXgesv(
             c_handle,
             n,
@@ -1384,7 +1438,7 @@ def sx_gesv(
             ldb,
             gpu.device(x, "x", "float32", 4 * call.strided(n, nrhs, ldx), written=True),
             ldx,
-            c_workspace,
+            staged_workspace,
             call.u64(c_workspace.size, "lwork_bytes"),
             c_iter,
             gpu.device(info, "info", "int32", 4 * 1, written=True),
@@ -2242,7 +2296,10 @@ def zz_gels(
     c_workspace = gpu.device_sized(workspace, "workspace")
     c_iter = call.i32_cell()
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, b, x, workspace, info):
+    with (
+        gpu.on_handle(handle, a, b, x, workspace, info),
+        gpu.aligned(c_workspace, c_workspace.size, handle, 256, written=True) as staged_workspace,
+    ):
         status = _symbols.cusolverDnZZgels(
             c_handle,
             m,
@@ -2254,7 +2311,7 @@ def zz_gels(
             ldb,
             gpu.device(x, "x", "complex128", 16 * call.strided(n, nrhs, ldx), written=True),
             ldx,
-            c_workspace,
+            staged_workspace,
             call.u64(c_workspace.size, "lwork_bytes"),
             c_iter,
             gpu.device(info, "info", "int32", 4 * 1, written=True),
@@ -2302,7 +2359,10 @@ def zc_gels(
     c_workspace = gpu.device_sized(workspace, "workspace")
     c_iter = call.i32_cell()
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, b, x, workspace, info):
+    with (
+        gpu.on_handle(handle, a, b, x, workspace, info),
+        gpu.aligned(c_workspace, c_workspace.size, handle, 256, written=True) as staged_workspace,
+    ):
         status = _symbols.cusolverDnZCgels(
             c_handle,
             m,
@@ -2314,7 +2374,7 @@ def zc_gels(
             ldb,
             gpu.device(x, "x", "complex128", 16 * call.strided(n, nrhs, ldx), written=True),
             ldx,
-            c_workspace,
+            staged_workspace,
             call.u64(c_workspace.size, "lwork_bytes"),
             c_iter,
             gpu.device(info, "info", "int32", 4 * 1, written=True),
@@ -2362,7 +2422,10 @@ def zk_gels(
     c_workspace = gpu.device_sized(workspace, "workspace")
     c_iter = call.i32_cell()
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, b, x, workspace, info):
+    with (
+        gpu.on_handle(handle, a, b, x, workspace, info),
+        gpu.aligned(c_workspace, c_workspace.size, handle, 256, written=True) as staged_workspace,
+    ):
         status = _symbols.cusolverDnZKgels(
             c_handle,
             m,
@@ -2374,7 +2437,7 @@ def zk_gels(
             ldb,
             gpu.device(x, "x", "complex128", 16 * call.strided(n, nrhs, ldx), written=True),
             ldx,
-            c_workspace,
+            staged_workspace,
             call.u64(c_workspace.size, "lwork_bytes"),
             c_iter,
             gpu.device(info, "info", "int32", 4 * 1, written=True),
@@ -2422,7 +2485,10 @@ def ze_gels(
     c_workspace = gpu.device_sized(workspace, "workspace")
     c_iter = call.i32_cell()
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, b, x, workspace, info):
+    with (
+        gpu.on_handle(handle, a, b, x, workspace, info),
+        gpu.aligned(c_workspace, c_workspace.size, handle, 256, written=True) as staged_workspace,
+    ):
         status = _symbols.cusolverDnZEgels(
             c_handle,
             m,
@@ -2434,7 +2500,7 @@ def ze_gels(
             ldb,
             gpu.device(x, "x", "complex128", 16 * call.strided(n, nrhs, ldx), written=True),
             ldx,
-            c_workspace,
+            staged_workspace,
             call.u64(c_workspace.size, "lwork_bytes"),
             c_iter,
             gpu.device(info, "info", "int32", 4 * 1, written=True),
@@ -2482,7 +2548,10 @@ def zy_gels(
     c_workspace = gpu.device_sized(workspace, "workspace")
     c_iter = call.i32_cell()
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, b, x, workspace, info):
+    with (
+        gpu.on_handle(handle, a, b, x, workspace, info),
+        gpu.aligned(c_workspace, c_workspace.size, handle, 256, written=True) as staged_workspace,
+    ):
         status = _symbols.cusolverDnZYgels(
             c_handle,
             m,
@@ -2494,7 +2563,7 @@ def zy_gels(
             ldb,
             gpu.device(x, "x", "complex128", 16 * call.strided(n, nrhs, ldx), written=True),
             ldx,
-            c_workspace,
+            staged_workspace,
             call.u64(c_workspace.size, "lwork_bytes"),
             c_iter,
             gpu.device(info, "info", "int32", 4 * 1, written=True),
@@ -2542,7 +2611,10 @@ def cc_gels(
     c_workspace = gpu.device_sized(workspace, "workspace")
     c_iter = call.i32_cell()
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, b, x, workspace, info):
+    with (
+        gpu.on_handle(handle, a, b, x, workspace, info),
+        gpu.aligned(c_workspace, c_workspace.size, handle, 256, written=True) as staged_workspace,
+    ):
         status = _symbols.cusolverDnCCgels(
             c_handle,
             m,
@@ -2554,7 +2626,7 @@ def cc_gels(
             ldb,
             gpu.device(x, "x", "complex64", 8 * call.strided(n, nrhs, ldx), written=True),
             ldx,
-            c_workspace,
+            staged_workspace,
             call.u64(c_workspace.size, "lwork_bytes"),
             c_iter,
             gpu.device(info, "info", "int32", 4 * 1, written=True),
@@ -2602,7 +2674,10 @@ def ck_gels(
     c_workspace = gpu.device_sized(workspace, "workspace")
     c_iter = call.i32_cell()
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, b, x, workspace, info):
+    with (
+        gpu.on_handle(handle, a, b, x, workspace, info),
+        gpu.aligned(c_workspace, c_workspace.size, handle, 256, written=True) as staged_workspace,
+    ):
         status = _symbols.cusolverDnCKgels(
             c_handle,
             m,
@@ -2614,7 +2689,7 @@ def ck_gels(
             ldb,
             gpu.device(x, "x", "complex64", 8 * call.strided(n, nrhs, ldx), written=True),
             ldx,
-            c_workspace,
+            staged_workspace,
             call.u64(c_workspace.size, "lwork_bytes"),
             c_iter,
             gpu.device(info, "info", "int32", 4 * 1, written=True),
@@ -2662,7 +2737,10 @@ def ce_gels(
     c_workspace = gpu.device_sized(workspace, "workspace")
     c_iter = call.i32_cell()
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, b, x, workspace, info):
+    with (
+        gpu.on_handle(handle, a, b, x, workspace, info),
+        gpu.aligned(c_workspace, c_workspace.size, handle, 256, written=True) as staged_workspace,
+    ):
         status = _symbols.cusolverDnCEgels(
             c_handle,
             m,
@@ -2674,7 +2752,7 @@ def ce_gels(
             ldb,
             gpu.device(x, "x", "complex64", 8 * call.strided(n, nrhs, ldx), written=True),
             ldx,
-            c_workspace,
+            staged_workspace,
             call.u64(c_workspace.size, "lwork_bytes"),
             c_iter,
             gpu.device(info, "info", "int32", 4 * 1, written=True),
@@ -2722,7 +2800,10 @@ def cy_gels(
     c_workspace = gpu.device_sized(workspace, "workspace")
     c_iter = call.i32_cell()
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, b, x, workspace, info):
+    with (
+        gpu.on_handle(handle, a, b, x, workspace, info),
+        gpu.aligned(c_workspace, c_workspace.size, handle, 256, written=True) as staged_workspace,
+    ):
         status = _symbols.cusolverDnCYgels(
             c_handle,
             m,
@@ -2734,7 +2815,7 @@ def cy_gels(
             ldb,
             gpu.device(x, "x", "complex64", 8 * call.strided(n, nrhs, ldx), written=True),
             ldx,
-            c_workspace,
+            staged_workspace,
             call.u64(c_workspace.size, "lwork_bytes"),
             c_iter,
             gpu.device(info, "info", "int32", 4 * 1, written=True),
@@ -2779,7 +2860,10 @@ def dd_gels(
     c_workspace = gpu.device_sized(workspace, "workspace")
     c_iter = call.i32_cell()
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, b, x, workspace, info):
+    with (
+        gpu.on_handle(handle, a, b, x, workspace, info),
+        gpu.aligned(c_workspace, c_workspace.size, handle, 256, written=True) as staged_workspace,
+    ):
         status = _symbols.cusolverDnDDgels(
             c_handle,
             m,
@@ -2791,7 +2875,7 @@ def dd_gels(
             ldb,
             gpu.device(x, "x", "float64", 8 * call.strided(n, nrhs, ldx), written=True),
             ldx,
-            c_workspace,
+            staged_workspace,
             call.u64(c_workspace.size, "lwork_bytes"),
             c_iter,
             gpu.device(info, "info", "int32", 4 * 1, written=True),
@@ -2836,7 +2920,10 @@ def ds_gels(
     c_workspace = gpu.device_sized(workspace, "workspace")
     c_iter = call.i32_cell()
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, b, x, workspace, info):
+    with (
+        gpu.on_handle(handle, a, b, x, workspace, info),
+        gpu.aligned(c_workspace, c_workspace.size, handle, 256, written=True) as staged_workspace,
+    ):
         status = _symbols.cusolverDnDSgels(
             c_handle,
             m,
@@ -2848,7 +2935,7 @@ def ds_gels(
             ldb,
             gpu.device(x, "x", "float64", 8 * call.strided(n, nrhs, ldx), written=True),
             ldx,
-            c_workspace,
+            staged_workspace,
             call.u64(c_workspace.size, "lwork_bytes"),
             c_iter,
             gpu.device(info, "info", "int32", 4 * 1, written=True),
@@ -2893,7 +2980,10 @@ def dh_gels(
     c_workspace = gpu.device_sized(workspace, "workspace")
     c_iter = call.i32_cell()
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, b, x, workspace, info):
+    with (
+        gpu.on_handle(handle, a, b, x, workspace, info),
+        gpu.aligned(c_workspace, c_workspace.size, handle, 256, written=True) as staged_workspace,
+    ):
         status = _symbols.cusolverDnDHgels(
             c_handle,
             m,
@@ -2905,7 +2995,7 @@ def dh_gels(
             ldb,
             gpu.device(x, "x", "float64", 8 * call.strided(n, nrhs, ldx), written=True),
             ldx,
-            c_workspace,
+            staged_workspace,
             call.u64(c_workspace.size, "lwork_bytes"),
             c_iter,
             gpu.device(info, "info", "int32", 4 * 1, written=True),
@@ -2950,7 +3040,10 @@ def db_gels(
     c_workspace = gpu.device_sized(workspace, "workspace")
     c_iter = call.i32_cell()
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, b, x, workspace, info):
+    with (
+        gpu.on_handle(handle, a, b, x, workspace, info),
+        gpu.aligned(c_workspace, c_workspace.size, handle, 256, written=True) as staged_workspace,
+    ):
         status = _symbols.cusolverDnDBgels(
             c_handle,
             m,
@@ -2962,7 +3055,7 @@ def db_gels(
             ldb,
             gpu.device(x, "x", "float64", 8 * call.strided(n, nrhs, ldx), written=True),
             ldx,
-            c_workspace,
+            staged_workspace,
             call.u64(c_workspace.size, "lwork_bytes"),
             c_iter,
             gpu.device(info, "info", "int32", 4 * 1, written=True),
@@ -3007,7 +3100,10 @@ def dx_gels(
     c_workspace = gpu.device_sized(workspace, "workspace")
     c_iter = call.i32_cell()
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, b, x, workspace, info):
+    with (
+        gpu.on_handle(handle, a, b, x, workspace, info),
+        gpu.aligned(c_workspace, c_workspace.size, handle, 256, written=True) as staged_workspace,
+    ):
         status = _symbols.cusolverDnDXgels(
             c_handle,
             m,
@@ -3019,7 +3115,7 @@ def dx_gels(
             ldb,
             gpu.device(x, "x", "float64", 8 * call.strided(n, nrhs, ldx), written=True),
             ldx,
-            c_workspace,
+            staged_workspace,
             call.u64(c_workspace.size, "lwork_bytes"),
             c_iter,
             gpu.device(info, "info", "int32", 4 * 1, written=True),
@@ -3064,7 +3160,10 @@ def ss_gels(
     c_workspace = gpu.device_sized(workspace, "workspace")
     c_iter = call.i32_cell()
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, b, x, workspace, info):
+    with (
+        gpu.on_handle(handle, a, b, x, workspace, info),
+        gpu.aligned(c_workspace, c_workspace.size, handle, 256, written=True) as staged_workspace,
+    ):
         status = _symbols.cusolverDnSSgels(
             c_handle,
             m,
@@ -3076,7 +3175,7 @@ def ss_gels(
             ldb,
             gpu.device(x, "x", "float32", 4 * call.strided(n, nrhs, ldx), written=True),
             ldx,
-            c_workspace,
+            staged_workspace,
             call.u64(c_workspace.size, "lwork_bytes"),
             c_iter,
             gpu.device(info, "info", "int32", 4 * 1, written=True),
@@ -3121,7 +3220,10 @@ def sh_gels(
     c_workspace = gpu.device_sized(workspace, "workspace")
     c_iter = call.i32_cell()
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, b, x, workspace, info):
+    with (
+        gpu.on_handle(handle, a, b, x, workspace, info),
+        gpu.aligned(c_workspace, c_workspace.size, handle, 256, written=True) as staged_workspace,
+    ):
         status = _symbols.cusolverDnSHgels(
             c_handle,
             m,
@@ -3133,7 +3235,7 @@ def sh_gels(
             ldb,
             gpu.device(x, "x", "float32", 4 * call.strided(n, nrhs, ldx), written=True),
             ldx,
-            c_workspace,
+            staged_workspace,
             call.u64(c_workspace.size, "lwork_bytes"),
             c_iter,
             gpu.device(info, "info", "int32", 4 * 1, written=True),
@@ -3178,7 +3280,10 @@ def sb_gels(
     c_workspace = gpu.device_sized(workspace, "workspace")
     c_iter = call.i32_cell()
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, b, x, workspace, info):
+    with (
+        gpu.on_handle(handle, a, b, x, workspace, info),
+        gpu.aligned(c_workspace, c_workspace.size, handle, 256, written=True) as staged_workspace,
+    ):
         status = _symbols.cusolverDnSBgels(
             c_handle,
             m,
@@ -3190,7 +3295,7 @@ def sb_gels(
             ldb,
             gpu.device(x, "x", "float32", 4 * call.strided(n, nrhs, ldx), written=True),
             ldx,
-            c_workspace,
+            staged_workspace,
             call.u64(c_workspace.size, "lwork_bytes"),
             c_iter,
             gpu.device(info, "info", "int32", 4 * 1, written=True),
@@ -3235,7 +3340,10 @@ def sx_gels(
     c_workspace = gpu.device_sized(workspace, "workspace")
     c_iter = call.i32_cell()
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, b, x, workspace, info):
+    with (
+        gpu.on_handle(handle, a, b, x, workspace, info),
+        gpu.aligned(c_workspace, c_workspace.size, handle, 256, written=True) as staged_workspace,
+    ):
         status = _symbols.cusolverDnSXgels(
             c_handle,
             m,
@@ -3247,7 +3355,7 @@ def sx_gels(
             ldb,
             gpu.device(x, "x", "float32", 4 * call.strided(n, nrhs, ldx), written=True),
             ldx,
-            c_workspace,
+            staged_workspace,
             call.u64(c_workspace.size, "lwork_bytes"),
             c_iter,
             gpu.device(info, "info", "int32", 4 * 1, written=True),
@@ -4086,7 +4194,10 @@ def irs_xgesv(
     c_workspace = gpu.device_sized(workspace, "workspace")
     c_niters = call.i32_cell()
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, b, x, workspace, info):
+    with (
+        gpu.on_handle(handle, a, b, x, workspace, info),
+        gpu.aligned(c_workspace, c_workspace.size, handle, 256, written=True) as staged_workspace,
+    ):
         status = _symbols.cusolverDnIRSXgesv(
             c_handle,
             c_params,
@@ -4120,7 +4231,7 @@ def irs_xgesv(
                 written=True,
             ),
             ldx,
-            c_workspace,
+            staged_workspace,
             call.u64(c_workspace.size, "lwork_bytes"),
             c_niters,
             gpu.device(info, "info", "int32", 4 * 1, written=True),
@@ -4191,7 +4302,10 @@ def irs_xgels(
     c_workspace = gpu.device_sized(workspace, "workspace")
     c_niters = call.i32_cell()
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, b, x, workspace, info):
+    with (
+        gpu.on_handle(handle, a, b, x, workspace, info),
+        gpu.aligned(c_workspace, c_workspace.size, handle, 256, written=True) as staged_workspace,
+    ):
         status = _symbols.cusolverDnIRSXgels(
             c_handle,
             c_params,
@@ -4226,7 +4340,7 @@ def irs_xgels(
                 written=True,
             ),
             ldx,
-            c_workspace,
+            staged_workspace,
             call.u64(c_workspace.size, "lwork_bytes"),
             c_niters,
             gpu.device(info, "info", "int32", 4 * 1, written=True),

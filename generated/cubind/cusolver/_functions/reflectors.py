@@ -202,7 +202,11 @@ def sgeqrf(
     if work is None:
         call.absent("work", not 4 * lwork_)
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, tau, work, info):
+    c_work = None if work is None else gpu.device(work, "work", None, 4 * lwork_, written=True)
+    with (
+        gpu.on_handle(handle, a, tau, work, info),
+        gpu.aligned(c_work, 4 * lwork_, handle, 256, written=True) as staged_work,
+    ):
         status = _symbols.cusolverDnSgeqrf(
             c_handle,
             m,
@@ -210,7 +214,7 @@ def sgeqrf(
             gpu.device(a, "a", "float32", 4 * call.strided(m, n, lda), written=True),
             lda,
             gpu.device(tau, "tau", "float32", 4 * min(m, n), written=True),
-            None if work is None else gpu.device(work, "work", None, 4 * lwork_, written=True),
+            staged_work,
             call.i32(lwork_, "lwork"),
             gpu.device(info, "info", "int32", 4 * 1, written=True),
         )
@@ -245,7 +249,11 @@ def dgeqrf(
     if work is None:
         call.absent("work", not 8 * lwork_)
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, tau, work, info):
+    c_work = None if work is None else gpu.device(work, "work", None, 8 * lwork_, written=True)
+    with (
+        gpu.on_handle(handle, a, tau, work, info),
+        gpu.aligned(c_work, 8 * lwork_, handle, 256, written=True) as staged_work,
+    ):
         status = _symbols.cusolverDnDgeqrf(
             c_handle,
             m,
@@ -253,7 +261,7 @@ def dgeqrf(
             gpu.device(a, "a", "float64", 8 * call.strided(m, n, lda), written=True),
             lda,
             gpu.device(tau, "tau", "float64", 8 * min(m, n), written=True),
-            None if work is None else gpu.device(work, "work", None, 8 * lwork_, written=True),
+            staged_work,
             call.i32(lwork_, "lwork"),
             gpu.device(info, "info", "int32", 4 * 1, written=True),
         )
@@ -289,7 +297,11 @@ def cgeqrf(
     if work is None:
         call.absent("work", not 8 * lwork_)
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, tau, work, info):
+    c_work = None if work is None else gpu.device(work, "work", None, 8 * lwork_, written=True)
+    with (
+        gpu.on_handle(handle, a, tau, work, info),
+        gpu.aligned(c_work, 8 * lwork_, handle, 256, written=True) as staged_work,
+    ):
         status = _symbols.cusolverDnCgeqrf(
             c_handle,
             m,
@@ -297,7 +309,7 @@ def cgeqrf(
             gpu.device(a, "a", "complex64", 8 * call.strided(m, n, lda), written=True),
             lda,
             gpu.device(tau, "tau", "complex64", 8 * min(m, n), written=True),
-            None if work is None else gpu.device(work, "work", None, 8 * lwork_, written=True),
+            staged_work,
             call.i32(lwork_, "lwork"),
             gpu.device(info, "info", "int32", 4 * 1, written=True),
         )
@@ -334,7 +346,11 @@ def zgeqrf(
     if work is None:
         call.absent("work", not 16 * lwork_)
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, tau, work, info):
+    c_work = None if work is None else gpu.device(work, "work", None, 16 * lwork_, written=True)
+    with (
+        gpu.on_handle(handle, a, tau, work, info),
+        gpu.aligned(c_work, 16 * lwork_, handle, 256, written=True) as staged_work,
+    ):
         status = _symbols.cusolverDnZgeqrf(
             c_handle,
             m,
@@ -342,7 +358,7 @@ def zgeqrf(
             gpu.device(a, "a", "complex128", 16 * call.strided(m, n, lda), written=True),
             lda,
             gpu.device(tau, "tau", "complex128", 16 * min(m, n), written=True),
-            None if work is None else gpu.device(work, "work", None, 16 * lwork_, written=True),
+            staged_work,
             call.i32(lwork_, "lwork"),
             gpu.device(info, "info", "int32", 4 * 1, written=True),
         )
@@ -506,7 +522,11 @@ def sorgqr(
     if work is None:
         call.absent("work", not 4 * lwork_)
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, tau, work, info):
+    c_work = None if work is None else gpu.device(work, "work", None, 4 * lwork_, written=True)
+    with (
+        gpu.on_handle(handle, a, tau, work, info),
+        gpu.aligned(c_work, 4 * lwork_, handle, 256, written=True) as staged_work,
+    ):
         status = _symbols.cusolverDnSorgqr(
             c_handle,
             m,
@@ -515,7 +535,7 @@ def sorgqr(
             gpu.device(a, "a", "float32", 4 * call.strided(m, n, lda), written=True),
             lda,
             gpu.device(tau, "tau", "float32", 4 * k),
-            None if work is None else gpu.device(work, "work", None, 4 * lwork_, written=True),
+            staged_work,
             call.i32(lwork_, "lwork"),
             gpu.device(info, "info", "int32", 4 * 1, written=True),
         )
@@ -551,7 +571,11 @@ def dorgqr(
     if work is None:
         call.absent("work", not 8 * lwork_)
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, tau, work, info):
+    c_work = None if work is None else gpu.device(work, "work", None, 8 * lwork_, written=True)
+    with (
+        gpu.on_handle(handle, a, tau, work, info),
+        gpu.aligned(c_work, 8 * lwork_, handle, 256, written=True) as staged_work,
+    ):
         status = _symbols.cusolverDnDorgqr(
             c_handle,
             m,
@@ -560,7 +584,7 @@ def dorgqr(
             gpu.device(a, "a", "float64", 8 * call.strided(m, n, lda), written=True),
             lda,
             gpu.device(tau, "tau", "float64", 8 * k),
-            None if work is None else gpu.device(work, "work", None, 8 * lwork_, written=True),
+            staged_work,
             call.i32(lwork_, "lwork"),
             gpu.device(info, "info", "int32", 4 * 1, written=True),
         )
@@ -597,7 +621,11 @@ def cungqr(
     if work is None:
         call.absent("work", not 8 * lwork_)
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, tau, work, info):
+    c_work = None if work is None else gpu.device(work, "work", None, 8 * lwork_, written=True)
+    with (
+        gpu.on_handle(handle, a, tau, work, info),
+        gpu.aligned(c_work, 8 * lwork_, handle, 256, written=True) as staged_work,
+    ):
         status = _symbols.cusolverDnCungqr(
             c_handle,
             m,
@@ -606,7 +634,7 @@ def cungqr(
             gpu.device(a, "a", "complex64", 8 * call.strided(m, n, lda), written=True),
             lda,
             gpu.device(tau, "tau", "complex64", 8 * k),
-            None if work is None else gpu.device(work, "work", None, 8 * lwork_, written=True),
+            staged_work,
             call.i32(lwork_, "lwork"),
             gpu.device(info, "info", "int32", 4 * 1, written=True),
         )
@@ -644,7 +672,11 @@ def zungqr(
     if work is None:
         call.absent("work", not 16 * lwork_)
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, tau, work, info):
+    c_work = None if work is None else gpu.device(work, "work", None, 16 * lwork_, written=True)
+    with (
+        gpu.on_handle(handle, a, tau, work, info),
+        gpu.aligned(c_work, 16 * lwork_, handle, 256, written=True) as staged_work,
+    ):
         status = _symbols.cusolverDnZungqr(
             c_handle,
             m,
@@ -653,7 +685,7 @@ def zungqr(
             gpu.device(a, "a", "complex128", 16 * call.strided(m, n, lda), written=True),
             lda,
             gpu.device(tau, "tau", "complex128", 16 * k),
-            None if work is None else gpu.device(work, "work", None, 16 * lwork_, written=True),
+            staged_work,
             call.i32(lwork_, "lwork"),
             gpu.device(info, "info", "int32", 4 * 1, written=True),
         )
@@ -866,7 +898,11 @@ def sormqr(
     if work is None:
         call.absent("work", not 4 * lwork_)
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, tau, c, work, info):
+    c_work = None if work is None else gpu.device(work, "work", None, 4 * lwork_, written=True)
+    with (
+        gpu.on_handle(handle, a, tau, c, work, info),
+        gpu.aligned(c_work, 4 * lwork_, handle, 256, written=True) as staged_work,
+    ):
         status = _symbols.cusolverDnSormqr(
             c_handle,
             side,
@@ -884,7 +920,7 @@ def sormqr(
             gpu.device(tau, "tau", "float32", 4 * k),
             gpu.device(c, "c", "float32", 4 * call.strided(m, n, ldc), written=True),
             ldc,
-            None if work is None else gpu.device(work, "work", None, 4 * lwork_, written=True),
+            staged_work,
             call.i32(lwork_, "lwork"),
             gpu.device(info, "info", "int32", 4 * 1, written=True),
         )
@@ -928,7 +964,11 @@ def dormqr(
     if work is None:
         call.absent("work", not 8 * lwork_)
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, tau, c, work, info):
+    c_work = None if work is None else gpu.device(work, "work", None, 8 * lwork_, written=True)
+    with (
+        gpu.on_handle(handle, a, tau, c, work, info),
+        gpu.aligned(c_work, 8 * lwork_, handle, 256, written=True) as staged_work,
+    ):
         status = _symbols.cusolverDnDormqr(
             c_handle,
             side,
@@ -946,7 +986,7 @@ def dormqr(
             gpu.device(tau, "tau", "float64", 8 * k),
             gpu.device(c, "c", "float64", 8 * call.strided(m, n, ldc), written=True),
             ldc,
-            None if work is None else gpu.device(work, "work", None, 8 * lwork_, written=True),
+            staged_work,
             call.i32(lwork_, "lwork"),
             gpu.device(info, "info", "int32", 4 * 1, written=True),
         )
@@ -991,7 +1031,11 @@ def cunmqr(
     if work is None:
         call.absent("work", not 8 * lwork_)
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, tau, c, work, info):
+    c_work = None if work is None else gpu.device(work, "work", None, 8 * lwork_, written=True)
+    with (
+        gpu.on_handle(handle, a, tau, c, work, info),
+        gpu.aligned(c_work, 8 * lwork_, handle, 256, written=True) as staged_work,
+    ):
         status = _symbols.cusolverDnCunmqr(
             c_handle,
             side,
@@ -1009,7 +1053,7 @@ def cunmqr(
             gpu.device(tau, "tau", "complex64", 8 * k),
             gpu.device(c, "c", "complex64", 8 * call.strided(m, n, ldc), written=True),
             ldc,
-            None if work is None else gpu.device(work, "work", None, 8 * lwork_, written=True),
+            staged_work,
             call.i32(lwork_, "lwork"),
             gpu.device(info, "info", "int32", 4 * 1, written=True),
         )
@@ -1055,7 +1099,11 @@ def zunmqr(
     if work is None:
         call.absent("work", not 16 * lwork_)
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, tau, c, work, info):
+    c_work = None if work is None else gpu.device(work, "work", None, 16 * lwork_, written=True)
+    with (
+        gpu.on_handle(handle, a, tau, c, work, info),
+        gpu.aligned(c_work, 16 * lwork_, handle, 256, written=True) as staged_work,
+    ):
         status = _symbols.cusolverDnZunmqr(
             c_handle,
             side,
@@ -1073,7 +1121,7 @@ def zunmqr(
             gpu.device(tau, "tau", "complex128", 16 * k),
             gpu.device(c, "c", "complex128", 16 * call.strided(m, n, ldc), written=True),
             ldc,
-            None if work is None else gpu.device(work, "work", None, 16 * lwork_, written=True),
+            staged_work,
             call.i32(lwork_, "lwork"),
             gpu.device(info, "info", "int32", 4 * 1, written=True),
         )
@@ -1180,7 +1228,11 @@ def sgebrd(
     if work is None:
         call.absent("work", not 4 * lwork_)
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, d, e, tauq, taup, work, info):
+    c_work = None if work is None else gpu.device(work, "work", None, 4 * lwork_, written=True)
+    with (
+        gpu.on_handle(handle, a, d, e, tauq, taup, work, info),
+        gpu.aligned(c_work, 4 * lwork_, handle, 256, written=True) as staged_work,
+    ):
         status = _symbols.cusolverDnSgebrd(
             c_handle,
             m,
@@ -1191,7 +1243,7 @@ def sgebrd(
             gpu.device(e, "e", "float32", 4 * (min(m, n) - 1), written=True),
             gpu.device(tauq, "tauq", "float32", 4 * min(m, n), written=True),
             gpu.device(taup, "taup", "float32", 4 * min(m, n), written=True),
-            None if work is None else gpu.device(work, "work", None, 4 * lwork_, written=True),
+            staged_work,
             call.i32(lwork_, "lwork"),
             gpu.device(info, "info", "int32", 4 * 1, written=True),
         )
@@ -1238,7 +1290,11 @@ def dgebrd(
     if work is None:
         call.absent("work", not 8 * lwork_)
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, d, e, tauq, taup, work, info):
+    c_work = None if work is None else gpu.device(work, "work", None, 8 * lwork_, written=True)
+    with (
+        gpu.on_handle(handle, a, d, e, tauq, taup, work, info),
+        gpu.aligned(c_work, 8 * lwork_, handle, 256, written=True) as staged_work,
+    ):
         status = _symbols.cusolverDnDgebrd(
             c_handle,
             m,
@@ -1249,7 +1305,7 @@ def dgebrd(
             gpu.device(e, "e", "float64", 8 * (min(m, n) - 1), written=True),
             gpu.device(tauq, "tauq", "float64", 8 * min(m, n), written=True),
             gpu.device(taup, "taup", "float64", 8 * min(m, n), written=True),
-            None if work is None else gpu.device(work, "work", None, 8 * lwork_, written=True),
+            staged_work,
             call.i32(lwork_, "lwork"),
             gpu.device(info, "info", "int32", 4 * 1, written=True),
         )
@@ -1297,7 +1353,11 @@ def cgebrd(
     if work is None:
         call.absent("work", not 8 * lwork_)
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, d, e, tauq, taup, work, info):
+    c_work = None if work is None else gpu.device(work, "work", None, 8 * lwork_, written=True)
+    with (
+        gpu.on_handle(handle, a, d, e, tauq, taup, work, info),
+        gpu.aligned(c_work, 8 * lwork_, handle, 256, written=True) as staged_work,
+    ):
         status = _symbols.cusolverDnCgebrd(
             c_handle,
             m,
@@ -1308,7 +1368,7 @@ def cgebrd(
             gpu.device(e, "e", "float32", 4 * (min(m, n) - 1), written=True),
             gpu.device(tauq, "tauq", "complex64", 8 * min(m, n), written=True),
             gpu.device(taup, "taup", "complex64", 8 * min(m, n), written=True),
-            None if work is None else gpu.device(work, "work", None, 8 * lwork_, written=True),
+            staged_work,
             call.i32(lwork_, "lwork"),
             gpu.device(info, "info", "int32", 4 * 1, written=True),
         )
@@ -1356,7 +1416,11 @@ def zgebrd(
     if work is None:
         call.absent("work", not 16 * lwork_)
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, d, e, tauq, taup, work, info):
+    c_work = None if work is None else gpu.device(work, "work", None, 16 * lwork_, written=True)
+    with (
+        gpu.on_handle(handle, a, d, e, tauq, taup, work, info),
+        gpu.aligned(c_work, 16 * lwork_, handle, 256, written=True) as staged_work,
+    ):
         status = _symbols.cusolverDnZgebrd(
             c_handle,
             m,
@@ -1367,7 +1431,7 @@ def zgebrd(
             gpu.device(e, "e", "float64", 8 * (min(m, n) - 1), written=True),
             gpu.device(tauq, "tauq", "complex128", 16 * min(m, n), written=True),
             gpu.device(taup, "taup", "complex128", 16 * min(m, n), written=True),
-            None if work is None else gpu.device(work, "work", None, 16 * lwork_, written=True),
+            staged_work,
             call.i32(lwork_, "lwork"),
             gpu.device(info, "info", "int32", 4 * 1, written=True),
         )
@@ -1546,7 +1610,11 @@ def sorgbr(
     if work is None:
         call.absent("work", not 4 * lwork_)
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, tau, work, info):
+    c_work = None if work is None else gpu.device(work, "work", None, 4 * lwork_, written=True)
+    with (
+        gpu.on_handle(handle, a, tau, work, info),
+        gpu.aligned(c_work, 4 * lwork_, handle, 256, written=True) as staged_work,
+    ):
         status = _symbols.cusolverDnSorgbr(
             c_handle,
             side,
@@ -1558,7 +1626,7 @@ def sorgbr(
             gpu.device(
                 tau, "tau", "float32", 4 * min(m if side == cusolver.SideMode.LEFT else n, k)
             ),
-            None if work is None else gpu.device(work, "work", None, 4 * lwork_, written=True),
+            staged_work,
             call.i32(lwork_, "lwork"),
             gpu.device(info, "info", "int32", 4 * 1, written=True),
         )
@@ -1597,7 +1665,11 @@ def dorgbr(
     if work is None:
         call.absent("work", not 8 * lwork_)
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, tau, work, info):
+    c_work = None if work is None else gpu.device(work, "work", None, 8 * lwork_, written=True)
+    with (
+        gpu.on_handle(handle, a, tau, work, info),
+        gpu.aligned(c_work, 8 * lwork_, handle, 256, written=True) as staged_work,
+    ):
         status = _symbols.cusolverDnDorgbr(
             c_handle,
             side,
@@ -1609,7 +1681,7 @@ def dorgbr(
             gpu.device(
                 tau, "tau", "float64", 8 * min(m if side == cusolver.SideMode.LEFT else n, k)
             ),
-            None if work is None else gpu.device(work, "work", None, 8 * lwork_, written=True),
+            staged_work,
             call.i32(lwork_, "lwork"),
             gpu.device(info, "info", "int32", 4 * 1, written=True),
         )
@@ -1649,7 +1721,11 @@ def cungbr(
     if work is None:
         call.absent("work", not 8 * lwork_)
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, tau, work, info):
+    c_work = None if work is None else gpu.device(work, "work", None, 8 * lwork_, written=True)
+    with (
+        gpu.on_handle(handle, a, tau, work, info),
+        gpu.aligned(c_work, 8 * lwork_, handle, 256, written=True) as staged_work,
+    ):
         status = _symbols.cusolverDnCungbr(
             c_handle,
             side,
@@ -1661,7 +1737,7 @@ def cungbr(
             gpu.device(
                 tau, "tau", "complex64", 8 * min(m if side == cusolver.SideMode.LEFT else n, k)
             ),
-            None if work is None else gpu.device(work, "work", None, 8 * lwork_, written=True),
+            staged_work,
             call.i32(lwork_, "lwork"),
             gpu.device(info, "info", "int32", 4 * 1, written=True),
         )
@@ -1701,7 +1777,11 @@ def zungbr(
     if work is None:
         call.absent("work", not 16 * lwork_)
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, tau, work, info):
+    c_work = None if work is None else gpu.device(work, "work", None, 16 * lwork_, written=True)
+    with (
+        gpu.on_handle(handle, a, tau, work, info),
+        gpu.aligned(c_work, 16 * lwork_, handle, 256, written=True) as staged_work,
+    ):
         status = _symbols.cusolverDnZungbr(
             c_handle,
             side,
@@ -1713,7 +1793,7 @@ def zungbr(
             gpu.device(
                 tau, "tau", "complex128", 16 * min(m if side == cusolver.SideMode.LEFT else n, k)
             ),
-            None if work is None else gpu.device(work, "work", None, 16 * lwork_, written=True),
+            staged_work,
             call.i32(lwork_, "lwork"),
             gpu.device(info, "info", "int32", 4 * 1, written=True),
         )
@@ -1900,7 +1980,11 @@ def ssytrd(
     if work is None:
         call.absent("work", not 4 * lwork_)
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, d, e, tau, work, info):
+    c_work = None if work is None else gpu.device(work, "work", None, 4 * lwork_, written=True)
+    with (
+        gpu.on_handle(handle, a, d, e, tau, work, info),
+        gpu.aligned(c_work, 4 * lwork_, handle, 256, written=True) as staged_work,
+    ):
         status = _symbols.cusolverDnSsytrd(
             c_handle,
             call.enum(uplo, "uplo", cusolver.FillMode),
@@ -1910,7 +1994,7 @@ def ssytrd(
             gpu.device(d, "d", "float32", 4 * n, written=True),
             gpu.device(e, "e", "float32", 4 * (n - 1), written=True),
             gpu.device(tau, "tau", "float32", 4 * (n - 1), written=True),
-            None if work is None else gpu.device(work, "work", None, 4 * lwork_, written=True),
+            staged_work,
             call.i32(lwork_, "lwork"),
             gpu.device(info, "info", "int32", 4 * 1, written=True),
         )
@@ -1949,7 +2033,11 @@ def dsytrd(
     if work is None:
         call.absent("work", not 8 * lwork_)
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, d, e, tau, work, info):
+    c_work = None if work is None else gpu.device(work, "work", None, 8 * lwork_, written=True)
+    with (
+        gpu.on_handle(handle, a, d, e, tau, work, info),
+        gpu.aligned(c_work, 8 * lwork_, handle, 256, written=True) as staged_work,
+    ):
         status = _symbols.cusolverDnDsytrd(
             c_handle,
             call.enum(uplo, "uplo", cusolver.FillMode),
@@ -1959,7 +2047,7 @@ def dsytrd(
             gpu.device(d, "d", "float64", 8 * n, written=True),
             gpu.device(e, "e", "float64", 8 * (n - 1), written=True),
             gpu.device(tau, "tau", "float64", 8 * (n - 1), written=True),
-            None if work is None else gpu.device(work, "work", None, 8 * lwork_, written=True),
+            staged_work,
             call.i32(lwork_, "lwork"),
             gpu.device(info, "info", "int32", 4 * 1, written=True),
         )
@@ -1999,7 +2087,11 @@ def chetrd(
     if work is None:
         call.absent("work", not 8 * lwork_)
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, d, e, tau, work, info):
+    c_work = None if work is None else gpu.device(work, "work", None, 8 * lwork_, written=True)
+    with (
+        gpu.on_handle(handle, a, d, e, tau, work, info),
+        gpu.aligned(c_work, 8 * lwork_, handle, 256, written=True) as staged_work,
+    ):
         status = _symbols.cusolverDnChetrd(
             c_handle,
             call.enum(uplo, "uplo", cusolver.FillMode),
@@ -2009,7 +2101,7 @@ def chetrd(
             gpu.device(d, "d", "float32", 4 * n, written=True),
             gpu.device(e, "e", "float32", 4 * (n - 1), written=True),
             gpu.device(tau, "tau", "complex64", 8 * (n - 1), written=True),
-            None if work is None else gpu.device(work, "work", None, 8 * lwork_, written=True),
+            staged_work,
             call.i32(lwork_, "lwork"),
             gpu.device(info, "info", "int32", 4 * 1, written=True),
         )
@@ -2049,7 +2141,11 @@ def zhetrd(
     if work is None:
         call.absent("work", not 16 * lwork_)
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, d, e, tau, work, info):
+    c_work = None if work is None else gpu.device(work, "work", None, 16 * lwork_, written=True)
+    with (
+        gpu.on_handle(handle, a, d, e, tau, work, info),
+        gpu.aligned(c_work, 16 * lwork_, handle, 256, written=True) as staged_work,
+    ):
         status = _symbols.cusolverDnZhetrd(
             c_handle,
             call.enum(uplo, "uplo", cusolver.FillMode),
@@ -2059,7 +2155,7 @@ def zhetrd(
             gpu.device(d, "d", "float64", 8 * n, written=True),
             gpu.device(e, "e", "float64", 8 * (n - 1), written=True),
             gpu.device(tau, "tau", "complex128", 16 * (n - 1), written=True),
-            None if work is None else gpu.device(work, "work", None, 16 * lwork_, written=True),
+            staged_work,
             call.i32(lwork_, "lwork"),
             gpu.device(info, "info", "int32", 4 * 1, written=True),
         )
@@ -2208,21 +2304,27 @@ def sorgtr(
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     """
-    lda = call.i32(lda, "lda")
     n = call.i32(n, "n")
+    lda = call.i32(lda, "lda")
     lwork_ = cusolver.sorgtr_buffer_size(handle, uplo, n, a, lda, tau)
     if work is None:
         call.absent("work", not 4 * lwork_)
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, tau, work, info):
+    c_a = gpu.device(a, "a", "float32", 4 * call.strided(n, n, lda), written=True)
+    c_work = None if work is None else gpu.device(work, "work", None, 4 * lwork_, written=True)
+    with (
+        gpu.on_handle(handle, a, tau, work, info),
+        gpu.staged(c_a, 4 * call.strided(n, n, lda), handle, handle, n, n, lda) as staged_a,
+        gpu.aligned(c_work, 4 * lwork_, handle, 256, written=True) as staged_work,
+    ):
         status = _symbols.cusolverDnSorgtr(
             c_handle,
             call.enum(uplo, "uplo", cusolver.FillMode),
             n,
-            gpu.device(a, "a", "float32", 4 * (lda * n), written=True),
+            staged_a,
             lda,
             gpu.device(tau, "tau", "float32", 4 * (n - 1)),
-            None if work is None else gpu.device(work, "work", None, 4 * lwork_, written=True),
+            staged_work,
             call.i32(lwork_, "lwork"),
             gpu.device(info, "info", "int32", 4 * 1, written=True),
         )
@@ -2249,21 +2351,27 @@ def dorgtr(
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     """
-    lda = call.i32(lda, "lda")
     n = call.i32(n, "n")
+    lda = call.i32(lda, "lda")
     lwork_ = cusolver.dorgtr_buffer_size(handle, uplo, n, a, lda, tau)
     if work is None:
         call.absent("work", not 8 * lwork_)
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, tau, work, info):
+    c_a = gpu.device(a, "a", "float64", 8 * call.strided(n, n, lda), written=True)
+    c_work = None if work is None else gpu.device(work, "work", None, 8 * lwork_, written=True)
+    with (
+        gpu.on_handle(handle, a, tau, work, info),
+        gpu.staged(c_a, 8 * call.strided(n, n, lda), handle, handle, n, n, lda) as staged_a,
+        gpu.aligned(c_work, 8 * lwork_, handle, 256, written=True) as staged_work,
+    ):
         status = _symbols.cusolverDnDorgtr(
             c_handle,
             call.enum(uplo, "uplo", cusolver.FillMode),
             n,
-            gpu.device(a, "a", "float64", 8 * (lda * n), written=True),
+            staged_a,
             lda,
             gpu.device(tau, "tau", "float64", 8 * (n - 1)),
-            None if work is None else gpu.device(work, "work", None, 8 * lwork_, written=True),
+            staged_work,
             call.i32(lwork_, "lwork"),
             gpu.device(info, "info", "int32", 4 * 1, written=True),
         )
@@ -2292,21 +2400,27 @@ def cungtr(
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     """
-    lda = call.i32(lda, "lda")
     n = call.i32(n, "n")
+    lda = call.i32(lda, "lda")
     lwork_ = cusolver.cungtr_buffer_size(handle, uplo, n, a, lda, tau)
     if work is None:
         call.absent("work", not 8 * lwork_)
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, tau, work, info):
+    c_a = gpu.device(a, "a", "complex64", 8 * call.strided(n, n, lda), written=True)
+    c_work = None if work is None else gpu.device(work, "work", None, 8 * lwork_, written=True)
+    with (
+        gpu.on_handle(handle, a, tau, work, info),
+        gpu.staged(c_a, 8 * call.strided(n, n, lda), handle, handle, n, n, lda) as staged_a,
+        gpu.aligned(c_work, 8 * lwork_, handle, 256, written=True) as staged_work,
+    ):
         status = _symbols.cusolverDnCungtr(
             c_handle,
             call.enum(uplo, "uplo", cusolver.FillMode),
             n,
-            gpu.device(a, "a", "complex64", 8 * (lda * n), written=True),
+            staged_a,
             lda,
             gpu.device(tau, "tau", "complex64", 8 * (n - 1)),
-            None if work is None else gpu.device(work, "work", None, 8 * lwork_, written=True),
+            staged_work,
             call.i32(lwork_, "lwork"),
             gpu.device(info, "info", "int32", 4 * 1, written=True),
         )
@@ -2335,21 +2449,27 @@ def zungtr(
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     """
-    lda = call.i32(lda, "lda")
     n = call.i32(n, "n")
+    lda = call.i32(lda, "lda")
     lwork_ = cusolver.zungtr_buffer_size(handle, uplo, n, a, lda, tau)
     if work is None:
         call.absent("work", not 16 * lwork_)
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, tau, work, info):
+    c_a = gpu.device(a, "a", "complex128", 16 * call.strided(n, n, lda), written=True)
+    c_work = None if work is None else gpu.device(work, "work", None, 16 * lwork_, written=True)
+    with (
+        gpu.on_handle(handle, a, tau, work, info),
+        gpu.staged(c_a, 16 * call.strided(n, n, lda), handle, handle, n, n, lda) as staged_a,
+        gpu.aligned(c_work, 16 * lwork_, handle, 256, written=True) as staged_work,
+    ):
         status = _symbols.cusolverDnZungtr(
             c_handle,
             call.enum(uplo, "uplo", cusolver.FillMode),
             n,
-            gpu.device(a, "a", "complex128", 16 * (lda * n), written=True),
+            staged_a,
             lda,
             gpu.device(tau, "tau", "complex128", 16 * (n - 1)),
-            None if work is None else gpu.device(work, "work", None, 16 * lwork_, written=True),
+            staged_work,
             call.i32(lwork_, "lwork"),
             gpu.device(info, "info", "int32", 4 * 1, written=True),
         )
@@ -2563,7 +2683,11 @@ def sormtr(
     if work is None:
         call.absent("work", not 4 * lwork_)
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, tau, c, work, info):
+    c_work = None if work is None else gpu.device(work, "work", None, 4 * lwork_, written=True)
+    with (
+        gpu.on_handle(handle, a, tau, c, work, info),
+        gpu.aligned(c_work, 4 * lwork_, handle, 256, written=True) as staged_work,
+    ):
         status = _symbols.cusolverDnSormtr(
             c_handle,
             side,
@@ -2593,7 +2717,7 @@ def sormtr(
             ),
             gpu.device(c, "c", "float32", 4 * call.strided(m, n, ldc), written=True),
             ldc,
-            None if work is None else gpu.device(work, "work", None, 4 * lwork_, written=True),
+            staged_work,
             call.i32(lwork_, "lwork"),
             gpu.device(info, "info", "int32", 4 * 1, written=True),
         )
@@ -2637,7 +2761,11 @@ def dormtr(
     if work is None:
         call.absent("work", not 8 * lwork_)
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, tau, c, work, info):
+    c_work = None if work is None else gpu.device(work, "work", None, 8 * lwork_, written=True)
+    with (
+        gpu.on_handle(handle, a, tau, c, work, info),
+        gpu.aligned(c_work, 8 * lwork_, handle, 256, written=True) as staged_work,
+    ):
         status = _symbols.cusolverDnDormtr(
             c_handle,
             side,
@@ -2667,7 +2795,7 @@ def dormtr(
             ),
             gpu.device(c, "c", "float64", 8 * call.strided(m, n, ldc), written=True),
             ldc,
-            None if work is None else gpu.device(work, "work", None, 8 * lwork_, written=True),
+            staged_work,
             call.i32(lwork_, "lwork"),
             gpu.device(info, "info", "int32", 4 * 1, written=True),
         )
@@ -2713,7 +2841,11 @@ def cunmtr(
     if work is None:
         call.absent("work", not 8 * lwork_)
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, tau, c, work, info):
+    c_work = None if work is None else gpu.device(work, "work", None, 8 * lwork_, written=True)
+    with (
+        gpu.on_handle(handle, a, tau, c, work, info),
+        gpu.aligned(c_work, 8 * lwork_, handle, 256, written=True) as staged_work,
+    ):
         status = _symbols.cusolverDnCunmtr(
             c_handle,
             side,
@@ -2743,7 +2875,7 @@ def cunmtr(
             ),
             gpu.device(c, "c", "complex64", 8 * call.strided(m, n, ldc), written=True),
             ldc,
-            None if work is None else gpu.device(work, "work", None, 8 * lwork_, written=True),
+            staged_work,
             call.i32(lwork_, "lwork"),
             gpu.device(info, "info", "int32", 4 * 1, written=True),
         )
@@ -2790,7 +2922,11 @@ def zunmtr(
     if work is None:
         call.absent("work", not 16 * lwork_)
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, tau, c, work, info):
+    c_work = None if work is None else gpu.device(work, "work", None, 16 * lwork_, written=True)
+    with (
+        gpu.on_handle(handle, a, tau, c, work, info),
+        gpu.aligned(c_work, 16 * lwork_, handle, 256, written=True) as staged_work,
+    ):
         status = _symbols.cusolverDnZunmtr(
             c_handle,
             side,
@@ -2820,7 +2956,7 @@ def zunmtr(
             ),
             gpu.device(c, "c", "complex128", 16 * call.strided(m, n, ldc), written=True),
             ldc,
-            None if work is None else gpu.device(work, "work", None, 16 * lwork_, written=True),
+            staged_work,
             call.i32(lwork_, "lwork"),
             gpu.device(info, "info", "int32", 4 * 1, written=True),
         )
@@ -2925,7 +3061,12 @@ def xgeqrf(
         "buffer_on_host is too small",
     )
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, tau, buffer_on_device, buffer_on_host, info):
+    with (
+        gpu.on_handle(handle, a, tau, buffer_on_device, buffer_on_host, info),
+        gpu.aligned(
+            c_buffer_on_device, c_buffer_on_device.size, handle, 256, written=True
+        ) as staged_buffer_on_device,
+    ):
         status = _symbols.cusolverDnXgeqrf(
             c_handle,
             None if params is None else call.handle(params, "params", cusolver.Params),
@@ -2949,7 +3090,7 @@ def xgeqrf(
                 written=True,
             ),
             call.enum(compute_type, "compute_type", cusolver.DataType),
-            c_buffer_on_device,
+            staged_buffer_on_device,
             call.u64(c_buffer_on_device.size, "workspace_in_bytes_on_device"),
             c_buffer_on_host,
             call.u64(c_buffer_on_host.size, "workspace_in_bytes_on_host"),
@@ -3104,7 +3245,12 @@ def xlarft(
         "buffer_on_host is too small",
     )
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, v, tau, t, buffer_on_device, buffer_on_host):
+    with (
+        gpu.on_handle(handle, v, tau, t, buffer_on_device, buffer_on_host),
+        gpu.aligned(
+            c_buffer_on_device, c_buffer_on_device.size, handle, 256, written=True
+        ) as staged_buffer_on_device,
+    ):
         status = _symbols.cusolverDnXlarft(
             c_handle,
             None if params is None else call.handle(params, "params", cusolver.Params),
@@ -3137,7 +3283,7 @@ def xlarft(
             ),
             c_ldt,
             call.enum(compute_type, "compute_type", cusolver.DataType),
-            c_buffer_on_device,
+            staged_buffer_on_device,
             call.u64(c_buffer_on_device.size, "workspace_in_bytes_on_device"),
             c_buffer_on_host,
             call.u64(c_buffer_on_host.size, "workspace_in_bytes_on_host"),

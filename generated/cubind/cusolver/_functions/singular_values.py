@@ -172,7 +172,11 @@ def sgesvd(
     if work is None:
         call.absent("work", not 4 * lwork_)
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, s, u, vt, work, rwork, info):
+    c_work = None if work is None else gpu.device(work, "work", None, 4 * lwork_, written=True)
+    with (
+        gpu.on_handle(handle, a, s, u, vt, work, rwork, info),
+        gpu.aligned(c_work, 4 * lwork_, handle, 256, written=True) as staged_work,
+    ):
         status = _symbols.cusolverDnSgesvd(
             c_handle,
             c_jobu,
@@ -207,7 +211,7 @@ def sgesvd(
                 )
             ),
             ldvt,
-            None if work is None else gpu.device(work, "work", None, 4 * lwork_, written=True),
+            staged_work,
             call.i32(lwork_, "lwork"),
             (
                 None
@@ -273,7 +277,11 @@ def dgesvd(
     if work is None:
         call.absent("work", not 8 * lwork_)
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, s, u, vt, work, rwork, info):
+    c_work = None if work is None else gpu.device(work, "work", None, 8 * lwork_, written=True)
+    with (
+        gpu.on_handle(handle, a, s, u, vt, work, rwork, info),
+        gpu.aligned(c_work, 8 * lwork_, handle, 256, written=True) as staged_work,
+    ):
         status = _symbols.cusolverDnDgesvd(
             c_handle,
             c_jobu,
@@ -308,7 +316,7 @@ def dgesvd(
                 )
             ),
             ldvt,
-            None if work is None else gpu.device(work, "work", None, 8 * lwork_, written=True),
+            staged_work,
             call.i32(lwork_, "lwork"),
             (
                 None
@@ -375,7 +383,11 @@ def cgesvd(
     if work is None:
         call.absent("work", not 8 * lwork_)
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, s, u, vt, work, rwork, info):
+    c_work = None if work is None else gpu.device(work, "work", None, 8 * lwork_, written=True)
+    with (
+        gpu.on_handle(handle, a, s, u, vt, work, rwork, info),
+        gpu.aligned(c_work, 8 * lwork_, handle, 256, written=True) as staged_work,
+    ):
         status = _symbols.cusolverDnCgesvd(
             c_handle,
             c_jobu,
@@ -410,7 +422,7 @@ def cgesvd(
                 )
             ),
             ldvt,
-            None if work is None else gpu.device(work, "work", None, 8 * lwork_, written=True),
+            staged_work,
             call.i32(lwork_, "lwork"),
             (
                 None
@@ -478,7 +490,11 @@ def zgesvd(
     if work is None:
         call.absent("work", not 16 * lwork_)
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, s, u, vt, work, rwork, info):
+    c_work = None if work is None else gpu.device(work, "work", None, 16 * lwork_, written=True)
+    with (
+        gpu.on_handle(handle, a, s, u, vt, work, rwork, info),
+        gpu.aligned(c_work, 16 * lwork_, handle, 256, written=True) as staged_work,
+    ):
         status = _symbols.cusolverDnZgesvd(
             c_handle,
             c_jobu,
@@ -513,7 +529,7 @@ def zgesvd(
                 )
             ),
             ldvt,
-            None if work is None else gpu.device(work, "work", None, 16 * lwork_, written=True),
+            staged_work,
             call.i32(lwork_, "lwork"),
             (
                 None
@@ -821,20 +837,28 @@ def sgesvdj_batched(
     if work is None:
         call.absent("work", not 4 * lwork_)
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, s, u, v, work, info):
+    c_a = gpu.device(a, "a", "float32", 4 * call.strided(m, n * batch_size, lda), written=True)
+    c_work = None if work is None else gpu.device(work, "work", None, 4 * lwork_, written=True)
+    with (
+        gpu.on_handle(handle, a, s, u, v, work, info),
+        gpu.staged(
+            c_a, 4 * call.strided(m, n * batch_size, lda), handle, handle, m, n * batch_size, lda
+        ) as staged_a,
+        gpu.aligned(c_work, 4 * lwork_, handle, 256, written=True) as staged_work,
+    ):
         status = _symbols.cusolverDnSgesvdjBatched(
             c_handle,
             call.enum(jobz, "jobz", cusolver.EigMode),
             m,
             n,
-            gpu.device(a, "a", "float32", 4 * call.strided(m, n * batch_size, lda), written=True),
+            staged_a,
             lda,
             gpu.device(s, "s", "float32", 4 * (min(m, n) * batch_size), written=True),
             gpu.device(u, "u", "float32", 4 * call.strided(m, m * batch_size, ldu), written=True),
             ldu,
             gpu.device(v, "v", "float32", 4 * call.strided(n, n * batch_size, ldv), written=True),
             ldv,
-            None if work is None else gpu.device(work, "work", None, 4 * lwork_, written=True),
+            staged_work,
             call.i32(lwork_, "lwork"),
             gpu.device(info, "info", "int32", 4 * batch_size, written=True),
             call.handle(params, "params", cusolver.GesvdjInfo),
@@ -886,20 +910,28 @@ def dgesvdj_batched(
     if work is None:
         call.absent("work", not 8 * lwork_)
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, s, u, v, work, info):
+    c_a = gpu.device(a, "a", "float64", 8 * call.strided(m, n * batch_size, lda), written=True)
+    c_work = None if work is None else gpu.device(work, "work", None, 8 * lwork_, written=True)
+    with (
+        gpu.on_handle(handle, a, s, u, v, work, info),
+        gpu.staged(
+            c_a, 8 * call.strided(m, n * batch_size, lda), handle, handle, m, n * batch_size, lda
+        ) as staged_a,
+        gpu.aligned(c_work, 8 * lwork_, handle, 256, written=True) as staged_work,
+    ):
         status = _symbols.cusolverDnDgesvdjBatched(
             c_handle,
             call.enum(jobz, "jobz", cusolver.EigMode),
             m,
             n,
-            gpu.device(a, "a", "float64", 8 * call.strided(m, n * batch_size, lda), written=True),
+            staged_a,
             lda,
             gpu.device(s, "s", "float64", 8 * (min(m, n) * batch_size), written=True),
             gpu.device(u, "u", "float64", 8 * call.strided(m, m * batch_size, ldu), written=True),
             ldu,
             gpu.device(v, "v", "float64", 8 * call.strided(n, n * batch_size, ldv), written=True),
             ldv,
-            None if work is None else gpu.device(work, "work", None, 8 * lwork_, written=True),
+            staged_work,
             call.i32(lwork_, "lwork"),
             gpu.device(info, "info", "int32", 4 * batch_size, written=True),
             call.handle(params, "params", cusolver.GesvdjInfo),
@@ -954,20 +986,28 @@ def cgesvdj_batched(
     if work is None:
         call.absent("work", not 8 * lwork_)
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, s, u, v, work, info):
+    c_a = gpu.device(a, "a", "complex64", 8 * call.strided(m, n * batch_size, lda), written=True)
+    c_work = None if work is None else gpu.device(work, "work", None, 8 * lwork_, written=True)
+    with (
+        gpu.on_handle(handle, a, s, u, v, work, info),
+        gpu.staged(
+            c_a, 8 * call.strided(m, n * batch_size, lda), handle, handle, m, n * batch_size, lda
+        ) as staged_a,
+        gpu.aligned(c_work, 8 * lwork_, handle, 256, written=True) as staged_work,
+    ):
         status = _symbols.cusolverDnCgesvdjBatched(
             c_handle,
             call.enum(jobz, "jobz", cusolver.EigMode),
             m,
             n,
-            gpu.device(a, "a", "complex64", 8 * call.strided(m, n * batch_size, lda), written=True),
+            staged_a,
             lda,
             gpu.device(s, "s", "float32", 4 * (min(m, n) * batch_size), written=True),
             gpu.device(u, "u", "complex64", 8 * call.strided(m, m * batch_size, ldu), written=True),
             ldu,
             gpu.device(v, "v", "complex64", 8 * call.strided(n, n * batch_size, ldv), written=True),
             ldv,
-            None if work is None else gpu.device(work, "work", None, 8 * lwork_, written=True),
+            staged_work,
             call.i32(lwork_, "lwork"),
             gpu.device(info, "info", "int32", 4 * batch_size, written=True),
             call.handle(params, "params", cusolver.GesvdjInfo),
@@ -1022,15 +1062,21 @@ def zgesvdj_batched(
     if work is None:
         call.absent("work", not 16 * lwork_)
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, s, u, v, work, info):
+    c_a = gpu.device(a, "a", "complex128", 16 * call.strided(m, n * batch_size, lda), written=True)
+    c_work = None if work is None else gpu.device(work, "work", None, 16 * lwork_, written=True)
+    with (
+        gpu.on_handle(handle, a, s, u, v, work, info),
+        gpu.staged(
+            c_a, 16 * call.strided(m, n * batch_size, lda), handle, handle, m, n * batch_size, lda
+        ) as staged_a,
+        gpu.aligned(c_work, 16 * lwork_, handle, 256, written=True) as staged_work,
+    ):
         status = _symbols.cusolverDnZgesvdjBatched(
             c_handle,
             call.enum(jobz, "jobz", cusolver.EigMode),
             m,
             n,
-            gpu.device(
-                a, "a", "complex128", 16 * call.strided(m, n * batch_size, lda), written=True
-            ),
+            staged_a,
             lda,
             gpu.device(s, "s", "float64", 8 * (min(m, n) * batch_size), written=True),
             gpu.device(
@@ -1041,7 +1087,7 @@ def zgesvdj_batched(
                 v, "v", "complex128", 16 * call.strided(n, n * batch_size, ldv), written=True
             ),
             ldv,
-            None if work is None else gpu.device(work, "work", None, 16 * lwork_, written=True),
+            staged_work,
             call.i32(lwork_, "lwork"),
             gpu.device(info, "info", "int32", 4 * batch_size, written=True),
             call.handle(params, "params", cusolver.GesvdjInfo),
@@ -1283,7 +1329,35 @@ def sgesvdj(
     if work is None:
         call.absent("work", not 4 * lwork_)
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, s, u, v, work, info):
+    c_u = gpu.device(
+        u, "u", "float32", 4 * call.strided(m, min(m, n) if econ else m, ldu), written=True
+    )
+    c_v = gpu.device(
+        v, "v", "float32", 4 * call.strided(n, min(m, n) if econ else n, ldv), written=True
+    )
+    c_work = None if work is None else gpu.device(work, "work", None, 4 * lwork_, written=True)
+    with (
+        gpu.on_handle(handle, a, s, u, v, work, info),
+        gpu.staged(
+            c_u,
+            4 * call.strided(m, min(m, n) if econ else m, ldu),
+            handle,
+            handle,
+            m,
+            min(m, n) if econ else m,
+            ldu,
+        ) as staged_u,
+        gpu.staged(
+            c_v,
+            4 * call.strided(n, min(m, n) if econ else n, ldv),
+            handle,
+            handle,
+            n,
+            min(m, n) if econ else n,
+            ldv,
+        ) as staged_v,
+        gpu.aligned(c_work, 4 * lwork_, handle, 256, written=True) as staged_work,
+    ):
         status = _symbols.cusolverDnSgesvdj(
             c_handle,
             call.enum(jobz, "jobz", cusolver.EigMode),
@@ -1293,23 +1367,11 @@ def sgesvdj(
             gpu.device(a, "a", "float32", 4 * call.strided(m, n, lda), written=True),
             lda,
             gpu.device(s, "s", "float32", 4 * min(m, n), written=True),
-            gpu.device(
-                u,
-                "u",
-                "float32",
-                4 * (ldu * n if econ and m > n else call.strided(m, m, ldu)),
-                written=True,
-            ),
+            staged_u,
             ldu,
-            gpu.device(
-                v,
-                "v",
-                "float32",
-                4 * (ldv * m if econ and m < n else call.strided(n, n, ldv)),
-                written=True,
-            ),
+            staged_v,
             ldv,
-            None if work is None else gpu.device(work, "work", None, 4 * lwork_, written=True),
+            staged_work,
             call.i32(lwork_, "lwork"),
             gpu.device(info, "info", "int32", 4 * 1, written=True),
             call.handle(params, "params", cusolver.GesvdjInfo),
@@ -1359,7 +1421,35 @@ def dgesvdj(
     if work is None:
         call.absent("work", not 8 * lwork_)
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, s, u, v, work, info):
+    c_u = gpu.device(
+        u, "u", "float64", 8 * call.strided(m, min(m, n) if econ else m, ldu), written=True
+    )
+    c_v = gpu.device(
+        v, "v", "float64", 8 * call.strided(n, min(m, n) if econ else n, ldv), written=True
+    )
+    c_work = None if work is None else gpu.device(work, "work", None, 8 * lwork_, written=True)
+    with (
+        gpu.on_handle(handle, a, s, u, v, work, info),
+        gpu.staged(
+            c_u,
+            8 * call.strided(m, min(m, n) if econ else m, ldu),
+            handle,
+            handle,
+            m,
+            min(m, n) if econ else m,
+            ldu,
+        ) as staged_u,
+        gpu.staged(
+            c_v,
+            8 * call.strided(n, min(m, n) if econ else n, ldv),
+            handle,
+            handle,
+            n,
+            min(m, n) if econ else n,
+            ldv,
+        ) as staged_v,
+        gpu.aligned(c_work, 8 * lwork_, handle, 256, written=True) as staged_work,
+    ):
         status = _symbols.cusolverDnDgesvdj(
             c_handle,
             call.enum(jobz, "jobz", cusolver.EigMode),
@@ -1369,23 +1459,11 @@ def dgesvdj(
             gpu.device(a, "a", "float64", 8 * call.strided(m, n, lda), written=True),
             lda,
             gpu.device(s, "s", "float64", 8 * min(m, n), written=True),
-            gpu.device(
-                u,
-                "u",
-                "float64",
-                8 * (ldu * n if econ and m > n else call.strided(m, m, ldu)),
-                written=True,
-            ),
+            staged_u,
             ldu,
-            gpu.device(
-                v,
-                "v",
-                "float64",
-                8 * (ldv * m if econ and m < n else call.strided(n, n, ldv)),
-                written=True,
-            ),
+            staged_v,
             ldv,
-            None if work is None else gpu.device(work, "work", None, 8 * lwork_, written=True),
+            staged_work,
             call.i32(lwork_, "lwork"),
             gpu.device(info, "info", "int32", 4 * 1, written=True),
             call.handle(params, "params", cusolver.GesvdjInfo),
@@ -1438,7 +1516,35 @@ def cgesvdj(
     if work is None:
         call.absent("work", not 8 * lwork_)
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, s, u, v, work, info):
+    c_u = gpu.device(
+        u, "u", "complex64", 8 * call.strided(m, min(m, n) if econ else m, ldu), written=True
+    )
+    c_v = gpu.device(
+        v, "v", "complex64", 8 * call.strided(n, min(m, n) if econ else n, ldv), written=True
+    )
+    c_work = None if work is None else gpu.device(work, "work", None, 8 * lwork_, written=True)
+    with (
+        gpu.on_handle(handle, a, s, u, v, work, info),
+        gpu.staged(
+            c_u,
+            8 * call.strided(m, min(m, n) if econ else m, ldu),
+            handle,
+            handle,
+            m,
+            min(m, n) if econ else m,
+            ldu,
+        ) as staged_u,
+        gpu.staged(
+            c_v,
+            8 * call.strided(n, min(m, n) if econ else n, ldv),
+            handle,
+            handle,
+            n,
+            min(m, n) if econ else n,
+            ldv,
+        ) as staged_v,
+        gpu.aligned(c_work, 8 * lwork_, handle, 256, written=True) as staged_work,
+    ):
         status = _symbols.cusolverDnCgesvdj(
             c_handle,
             call.enum(jobz, "jobz", cusolver.EigMode),
@@ -1448,23 +1554,11 @@ def cgesvdj(
             gpu.device(a, "a", "complex64", 8 * call.strided(m, n, lda), written=True),
             lda,
             gpu.device(s, "s", "float32", 4 * min(m, n), written=True),
-            gpu.device(
-                u,
-                "u",
-                "complex64",
-                8 * (ldu * n if econ and m > n else call.strided(m, m, ldu)),
-                written=True,
-            ),
+            staged_u,
             ldu,
-            gpu.device(
-                v,
-                "v",
-                "complex64",
-                8 * (ldv * m if econ and m < n else call.strided(n, n, ldv)),
-                written=True,
-            ),
+            staged_v,
             ldv,
-            None if work is None else gpu.device(work, "work", None, 8 * lwork_, written=True),
+            staged_work,
             call.i32(lwork_, "lwork"),
             gpu.device(info, "info", "int32", 4 * 1, written=True),
             call.handle(params, "params", cusolver.GesvdjInfo),
@@ -1518,7 +1612,35 @@ def zgesvdj(
     if work is None:
         call.absent("work", not 16 * lwork_)
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, s, u, v, work, info):
+    c_u = gpu.device(
+        u, "u", "complex128", 16 * call.strided(m, min(m, n) if econ else m, ldu), written=True
+    )
+    c_v = gpu.device(
+        v, "v", "complex128", 16 * call.strided(n, min(m, n) if econ else n, ldv), written=True
+    )
+    c_work = None if work is None else gpu.device(work, "work", None, 16 * lwork_, written=True)
+    with (
+        gpu.on_handle(handle, a, s, u, v, work, info),
+        gpu.staged(
+            c_u,
+            16 * call.strided(m, min(m, n) if econ else m, ldu),
+            handle,
+            handle,
+            m,
+            min(m, n) if econ else m,
+            ldu,
+        ) as staged_u,
+        gpu.staged(
+            c_v,
+            16 * call.strided(n, min(m, n) if econ else n, ldv),
+            handle,
+            handle,
+            n,
+            min(m, n) if econ else n,
+            ldv,
+        ) as staged_v,
+        gpu.aligned(c_work, 16 * lwork_, handle, 256, written=True) as staged_work,
+    ):
         status = _symbols.cusolverDnZgesvdj(
             c_handle,
             call.enum(jobz, "jobz", cusolver.EigMode),
@@ -1528,23 +1650,11 @@ def zgesvdj(
             gpu.device(a, "a", "complex128", 16 * call.strided(m, n, lda), written=True),
             lda,
             gpu.device(s, "s", "float64", 8 * min(m, n), written=True),
-            gpu.device(
-                u,
-                "u",
-                "complex128",
-                16 * (ldu * n if econ and m > n else call.strided(m, m, ldu)),
-                written=True,
-            ),
+            staged_u,
             ldu,
-            gpu.device(
-                v,
-                "v",
-                "complex128",
-                16 * (ldv * m if econ and m < n else call.strided(n, n, ldv)),
-                written=True,
-            ),
+            staged_v,
             ldv,
-            None if work is None else gpu.device(work, "work", None, 16 * lwork_, written=True),
+            staged_work,
             call.i32(lwork_, "lwork"),
             gpu.device(info, "info", "int32", 4 * 1, written=True),
             call.handle(params, "params", cusolver.GesvdjInfo),
@@ -1851,7 +1961,11 @@ def sgesvda_strided_batched(
     if work is None:
         call.absent("work", not 4 * lwork_)
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, s, u, v, work, info):
+    c_work = None if work is None else gpu.device(work, "work", None, 4 * lwork_, written=True)
+    with (
+        gpu.on_handle(handle, a, s, u, v, work, info),
+        gpu.aligned(c_work, 4 * lwork_, handle, 256, written=True) as staged_work,
+    ):
         status = _symbols.cusolverDnSgesvdaStridedBatched(
             c_handle,
             call.enum(jobz, "jobz", cusolver.EigMode),
@@ -1885,7 +1999,7 @@ def sgesvda_strided_batched(
             ),
             ldv,
             c_stride_v,
-            None if work is None else gpu.device(work, "work", None, 4 * lwork_, written=True),
+            staged_work,
             call.i32(lwork_, "lwork"),
             gpu.device(info, "info", "int32", 4 * batch_size, written=True),
             c_residual_norms,
@@ -1966,7 +2080,11 @@ def dgesvda_strided_batched(
     if work is None:
         call.absent("work", not 8 * lwork_)
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, s, u, v, work, info):
+    c_work = None if work is None else gpu.device(work, "work", None, 8 * lwork_, written=True)
+    with (
+        gpu.on_handle(handle, a, s, u, v, work, info),
+        gpu.aligned(c_work, 8 * lwork_, handle, 256, written=True) as staged_work,
+    ):
         status = _symbols.cusolverDnDgesvdaStridedBatched(
             c_handle,
             call.enum(jobz, "jobz", cusolver.EigMode),
@@ -2000,7 +2118,7 @@ def dgesvda_strided_batched(
             ),
             ldv,
             c_stride_v,
-            None if work is None else gpu.device(work, "work", None, 8 * lwork_, written=True),
+            staged_work,
             call.i32(lwork_, "lwork"),
             gpu.device(info, "info", "int32", 4 * batch_size, written=True),
             c_residual_norms,
@@ -2083,7 +2201,11 @@ def cgesvda_strided_batched(
     if work is None:
         call.absent("work", not 8 * lwork_)
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, s, u, v, work, info):
+    c_work = None if work is None else gpu.device(work, "work", None, 8 * lwork_, written=True)
+    with (
+        gpu.on_handle(handle, a, s, u, v, work, info),
+        gpu.aligned(c_work, 8 * lwork_, handle, 256, written=True) as staged_work,
+    ):
         status = _symbols.cusolverDnCgesvdaStridedBatched(
             c_handle,
             call.enum(jobz, "jobz", cusolver.EigMode),
@@ -2117,7 +2239,7 @@ def cgesvda_strided_batched(
             ),
             ldv,
             c_stride_v,
-            None if work is None else gpu.device(work, "work", None, 8 * lwork_, written=True),
+            staged_work,
             call.i32(lwork_, "lwork"),
             gpu.device(info, "info", "int32", 4 * batch_size, written=True),
             c_residual_norms,
@@ -2200,7 +2322,11 @@ def zgesvda_strided_batched(
     if work is None:
         call.absent("work", not 16 * lwork_)
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, s, u, v, work, info):
+    c_work = None if work is None else gpu.device(work, "work", None, 16 * lwork_, written=True)
+    with (
+        gpu.on_handle(handle, a, s, u, v, work, info),
+        gpu.aligned(c_work, 16 * lwork_, handle, 256, written=True) as staged_work,
+    ):
         status = _symbols.cusolverDnZgesvdaStridedBatched(
             c_handle,
             call.enum(jobz, "jobz", cusolver.EigMode),
@@ -2237,7 +2363,7 @@ def zgesvda_strided_batched(
             ),
             ldv,
             c_stride_v,
-            None if work is None else gpu.device(work, "work", None, 16 * lwork_, written=True),
+            staged_work,
             call.i32(lwork_, "lwork"),
             gpu.device(info, "info", "int32", 4 * batch_size, written=True),
             c_residual_norms,
@@ -2432,7 +2558,12 @@ def xgesvd(
         "buffer_on_host is too small",
     )
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, s, u, vt, buffer_on_device, buffer_on_host, info):
+    with (
+        gpu.on_handle(handle, a, s, u, vt, buffer_on_device, buffer_on_host, info),
+        gpu.aligned(
+            c_buffer_on_device, c_buffer_on_device.size, handle, 256, written=True
+        ) as staged_buffer_on_device,
+    ):
         status = _symbols.cusolverDnXgesvd(
             c_handle,
             None if params is None else call.handle(params, "params", cusolver.Params),
@@ -2486,7 +2617,7 @@ def xgesvd(
             ),
             c_ldvt,
             call.enum(compute_type, "compute_type", cusolver.DataType),
-            c_buffer_on_device,
+            staged_buffer_on_device,
             call.u64(c_buffer_on_device.size, "workspace_in_bytes_on_device"),
             c_buffer_on_host,
             call.u64(c_buffer_on_host.size, "workspace_in_bytes_on_host"),
@@ -2612,12 +2743,10 @@ def xgesvdp(
     m = int(m)
     n = int(n)
     data_type_u = call.enum(data_type_u, "data_type_u", cusolver.DataType)
-    c_ldu = call.i64(ldu, "ldu")
     econ = call.i32(econ, "econ")
-    ldu = int(ldu)
+    c_ldu = call.i64(ldu, "ldu")
     data_type_v = call.enum(data_type_v, "data_type_v", cusolver.DataType)
     c_ldv = call.i64(ldv, "ldv")
-    ldv = int(ldv)
     c_buffer_on_device = gpu.device_sized(buffer_on_device, "buffer_on_device")
     c_buffer_on_host = call.host_sized(buffer_on_host, "buffer_on_host")
     c_err_sigma = call.f64_cell()
@@ -2670,7 +2799,50 @@ def xgesvdp(
         "buffer_on_host is too small",
     )
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, s, u, v, buffer_on_device, buffer_on_host, info):
+    ldu = int(ldu)
+    c_u = gpu.device(
+        u,
+        "u",
+        cusolver._DTYPE.get(data_type_u),
+        call.itemsize(cusolver._DTYPE.get(data_type_u))
+        * call.strided(m, min(m, n) if econ else m, ldu),
+        written=True,
+    )
+    ldv = int(ldv)
+    c_v = gpu.device(
+        v,
+        "v",
+        cusolver._DTYPE.get(data_type_v),
+        call.itemsize(cusolver._DTYPE.get(data_type_v))
+        * call.strided(n, min(m, n) if econ else n, ldv),
+        written=True,
+    )
+    with (
+        gpu.on_handle(handle, a, s, u, v, buffer_on_device, buffer_on_host, info),
+        gpu.staged(
+            c_u,
+            call.itemsize(cusolver._DTYPE.get(data_type_u))
+            * call.strided(m, min(m, n) if econ else m, ldu),
+            handle,
+            handle,
+            m,
+            min(m, n) if econ else m,
+            ldu,
+        ) as staged_u,
+        gpu.staged(
+            c_v,
+            call.itemsize(cusolver._DTYPE.get(data_type_v))
+            * call.strided(n, min(m, n) if econ else n, ldv),
+            handle,
+            handle,
+            n,
+            min(m, n) if econ else n,
+            ldv,
+        ) as staged_v,
+        gpu.aligned(
+            c_buffer_on_device, c_buffer_on_device.size, handle, 256, written=True
+        ) as staged_buffer_on_device,
+    ):
         status = _symbols.cusolverDnXgesvdp(
             c_handle,
             None if params is None else call.handle(params, "params", cusolver.Params),
@@ -2696,27 +2868,13 @@ def xgesvdp(
                 written=True,
             ),
             data_type_u,
-            gpu.device(
-                u,
-                "u",
-                cusolver._DTYPE.get(data_type_u),
-                call.itemsize(cusolver._DTYPE.get(data_type_u))
-                * (ldu * (min(m, n) if econ else m)),
-                written=True,
-            ),
+            staged_u,
             c_ldu,
             data_type_v,
-            gpu.device(
-                v,
-                "v",
-                cusolver._DTYPE.get(data_type_v),
-                call.itemsize(cusolver._DTYPE.get(data_type_v))
-                * (ldv * (min(m, n) if econ else n)),
-                written=True,
-            ),
+            staged_v,
             c_ldv,
             call.enum(compute_type, "compute_type", cusolver.DataType),
-            c_buffer_on_device,
+            staged_buffer_on_device,
             call.u64(c_buffer_on_device.size, "workspace_in_bytes_on_device"),
             c_buffer_on_host,
             call.u64(c_buffer_on_host.size, "workspace_in_bytes_on_host"),
@@ -2929,7 +3087,12 @@ def xgesvdr(
         "buffer_on_host is too small",
     )
     c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, srand, urand, vrand, buffer_on_device, buffer_on_host, info):
+    with (
+        gpu.on_handle(handle, a, srand, urand, vrand, buffer_on_device, buffer_on_host, info),
+        gpu.aligned(
+            c_buffer_on_device, c_buffer_on_device.size, handle, 256, written=True
+        ) as staged_buffer_on_device,
+    ):
         status = _symbols.cusolverDnXgesvdr(
             c_handle,
             None if params is None else call.handle(params, "params", cusolver.Params),
@@ -2986,7 +3149,7 @@ def xgesvdr(
             ),
             c_ld_vrand,
             call.enum(compute_type, "compute_type", cusolver.DataType),
-            c_buffer_on_device,
+            staged_buffer_on_device,
             call.u64(c_buffer_on_device.size, "workspace_in_bytes_on_device"),
             c_buffer_on_host,
             call.u64(c_buffer_on_host.size, "workspace_in_bytes_on_host"),

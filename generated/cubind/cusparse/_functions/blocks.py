@@ -119,7 +119,13 @@ def sgemvi(
     if buffer is None:
         call.absent("buffer", not buffer_bytes)
     c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(handle, alpha, a, x_val, x_ind, beta, y, buffer):
+    c_buffer = (
+        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+    )
+    with (
+        gpu.on_handle(handle, alpha, a, x_val, x_ind, beta, y, buffer),
+        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
+    ):
         status = _symbols.cusparseSgemvi(
             c_handle,
             trans_a,
@@ -134,11 +140,7 @@ def sgemvi(
             gpu.scalar(beta, "beta", "float32", on_device),
             gpu.device(y, "y", "float32", 4 * (n if trans_a else m), written=True),
             call.enum(index_base, "index_base", cusparse.IndexBase),
-            (
-                None
-                if buffer is None
-                else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-            ),
+            staged_buffer,
         )
         if status:
             raise _error("cusparseSgemvi", status)
@@ -219,7 +221,13 @@ def dgemvi(
     if buffer is None:
         call.absent("buffer", not buffer_bytes)
     c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(handle, alpha, a, x_val, x_ind, beta, y, buffer):
+    c_buffer = (
+        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+    )
+    with (
+        gpu.on_handle(handle, alpha, a, x_val, x_ind, beta, y, buffer),
+        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
+    ):
         status = _symbols.cusparseDgemvi(
             c_handle,
             trans_a,
@@ -234,11 +242,7 @@ def dgemvi(
             gpu.scalar(beta, "beta", "float64", on_device),
             gpu.device(y, "y", "float64", 8 * (n if trans_a else m), written=True),
             call.enum(index_base, "index_base", cusparse.IndexBase),
-            (
-                None
-                if buffer is None
-                else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-            ),
+            staged_buffer,
         )
         if status:
             raise _error("cusparseDgemvi", status)
@@ -320,7 +324,13 @@ def cgemvi(
     if buffer is None:
         call.absent("buffer", not buffer_bytes)
     c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(handle, alpha, a, x_val, x_ind, beta, y, buffer):
+    c_buffer = (
+        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+    )
+    with (
+        gpu.on_handle(handle, alpha, a, x_val, x_ind, beta, y, buffer),
+        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
+    ):
         status = _symbols.cusparseCgemvi(
             c_handle,
             trans_a,
@@ -335,11 +345,7 @@ def cgemvi(
             gpu.scalar(beta, "beta", "complex64", on_device),
             gpu.device(y, "y", "complex64", 8 * (n if trans_a else m), written=True),
             call.enum(index_base, "index_base", cusparse.IndexBase),
-            (
-                None
-                if buffer is None
-                else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-            ),
+            staged_buffer,
         )
         if status:
             raise _error("cusparseCgemvi", status)
@@ -421,7 +427,13 @@ def zgemvi(
     if buffer is None:
         call.absent("buffer", not buffer_bytes)
     c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(handle, alpha, a, x_val, x_ind, beta, y, buffer):
+    c_buffer = (
+        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+    )
+    with (
+        gpu.on_handle(handle, alpha, a, x_val, x_ind, beta, y, buffer),
+        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
+    ):
         status = _symbols.cusparseZgemvi(
             c_handle,
             trans_a,
@@ -436,11 +448,7 @@ def zgemvi(
             gpu.scalar(beta, "beta", "complex128", on_device),
             gpu.device(y, "y", "complex128", 16 * (n if trans_a else m), written=True),
             call.enum(index_base, "index_base", cusparse.IndexBase),
-            (
-                None
-                if buffer is None
-                else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-            ),
+            staged_buffer,
         )
         if status:
             raise _error("cusparseZgemvi", status)
@@ -1568,8 +1576,12 @@ def sbsrsv2_analysis(
     if buffer is None:
         call.absent("buffer", not buffer_bytes)
     c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(
-        handle, bsr_sorted_val_a, bsr_sorted_row_ptr_a, bsr_sorted_col_ind_a, buffer
+    c_buffer = (
+        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+    )
+    with (
+        gpu.on_handle(handle, bsr_sorted_val_a, bsr_sorted_row_ptr_a, bsr_sorted_col_ind_a, buffer),
+        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
     ):
         status = _symbols.cusparseSbsrsv2_analysis(
             c_handle,
@@ -1584,11 +1596,7 @@ def sbsrsv2_analysis(
             block_dim,
             call.handle(info, "info", cusparse.Bsrsv2Info),
             call.enum(policy, "policy", cusparse.SolvePolicy),
-            (
-                None
-                if buffer is None
-                else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-            ),
+            staged_buffer,
         )
         if status:
             raise _error("cusparseSbsrsv2_analysis", status)
@@ -1641,8 +1649,12 @@ def dbsrsv2_analysis(
     if buffer is None:
         call.absent("buffer", not buffer_bytes)
     c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(
-        handle, bsr_sorted_val_a, bsr_sorted_row_ptr_a, bsr_sorted_col_ind_a, buffer
+    c_buffer = (
+        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+    )
+    with (
+        gpu.on_handle(handle, bsr_sorted_val_a, bsr_sorted_row_ptr_a, bsr_sorted_col_ind_a, buffer),
+        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
     ):
         status = _symbols.cusparseDbsrsv2_analysis(
             c_handle,
@@ -1657,11 +1669,7 @@ def dbsrsv2_analysis(
             block_dim,
             call.handle(info, "info", cusparse.Bsrsv2Info),
             call.enum(policy, "policy", cusparse.SolvePolicy),
-            (
-                None
-                if buffer is None
-                else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-            ),
+            staged_buffer,
         )
         if status:
             raise _error("cusparseDbsrsv2_analysis", status)
@@ -1714,8 +1722,12 @@ def cbsrsv2_analysis(
     if buffer is None:
         call.absent("buffer", not buffer_bytes)
     c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(
-        handle, bsr_sorted_val_a, bsr_sorted_row_ptr_a, bsr_sorted_col_ind_a, buffer
+    c_buffer = (
+        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+    )
+    with (
+        gpu.on_handle(handle, bsr_sorted_val_a, bsr_sorted_row_ptr_a, bsr_sorted_col_ind_a, buffer),
+        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
     ):
         status = _symbols.cusparseCbsrsv2_analysis(
             c_handle,
@@ -1732,11 +1744,7 @@ def cbsrsv2_analysis(
             block_dim,
             call.handle(info, "info", cusparse.Bsrsv2Info),
             call.enum(policy, "policy", cusparse.SolvePolicy),
-            (
-                None
-                if buffer is None
-                else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-            ),
+            staged_buffer,
         )
         if status:
             raise _error("cusparseCbsrsv2_analysis", status)
@@ -1789,8 +1797,12 @@ def zbsrsv2_analysis(
     if buffer is None:
         call.absent("buffer", not buffer_bytes)
     c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(
-        handle, bsr_sorted_val_a, bsr_sorted_row_ptr_a, bsr_sorted_col_ind_a, buffer
+    c_buffer = (
+        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+    )
+    with (
+        gpu.on_handle(handle, bsr_sorted_val_a, bsr_sorted_row_ptr_a, bsr_sorted_col_ind_a, buffer),
+        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
     ):
         status = _symbols.cusparseZbsrsv2_analysis(
             c_handle,
@@ -1807,11 +1819,7 @@ def zbsrsv2_analysis(
             block_dim,
             call.handle(info, "info", cusparse.Bsrsv2Info),
             call.enum(policy, "policy", cusparse.SolvePolicy),
-            (
-                None
-                if buffer is None
-                else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-            ),
+            staged_buffer,
         )
         if status:
             raise _error("cusparseZbsrsv2_analysis", status)
@@ -1872,8 +1880,21 @@ def sbsrsv2_solve(
     if buffer is None:
         call.absent("buffer", not buffer_bytes)
     c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(
-        handle, alpha, bsr_sorted_val_a, bsr_sorted_row_ptr_a, bsr_sorted_col_ind_a, f, x, buffer
+    c_buffer = (
+        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+    )
+    with (
+        gpu.on_handle(
+            handle,
+            alpha,
+            bsr_sorted_val_a,
+            bsr_sorted_row_ptr_a,
+            bsr_sorted_col_ind_a,
+            f,
+            x,
+            buffer,
+        ),
+        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
     ):
         status = _symbols.cusparseSbsrsv2_solve(
             c_handle,
@@ -1891,11 +1912,7 @@ def sbsrsv2_solve(
             gpu.device(f, "f", "float32", 4 * (mb * block_dim)),
             gpu.device(x, "x", "float32", 4 * (mb * block_dim), written=True),
             call.enum(policy, "policy", cusparse.SolvePolicy),
-            (
-                None
-                if buffer is None
-                else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-            ),
+            staged_buffer,
         )
         if status:
             raise _error("cusparseSbsrsv2_solve", status)
@@ -1956,8 +1973,21 @@ def dbsrsv2_solve(
     if buffer is None:
         call.absent("buffer", not buffer_bytes)
     c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(
-        handle, alpha, bsr_sorted_val_a, bsr_sorted_row_ptr_a, bsr_sorted_col_ind_a, f, x, buffer
+    c_buffer = (
+        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+    )
+    with (
+        gpu.on_handle(
+            handle,
+            alpha,
+            bsr_sorted_val_a,
+            bsr_sorted_row_ptr_a,
+            bsr_sorted_col_ind_a,
+            f,
+            x,
+            buffer,
+        ),
+        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
     ):
         status = _symbols.cusparseDbsrsv2_solve(
             c_handle,
@@ -1975,11 +2005,7 @@ def dbsrsv2_solve(
             gpu.device(f, "f", "float64", 8 * (mb * block_dim)),
             gpu.device(x, "x", "float64", 8 * (mb * block_dim), written=True),
             call.enum(policy, "policy", cusparse.SolvePolicy),
-            (
-                None
-                if buffer is None
-                else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-            ),
+            staged_buffer,
         )
         if status:
             raise _error("cusparseDbsrsv2_solve", status)
@@ -2041,8 +2067,21 @@ def cbsrsv2_solve(
     if buffer is None:
         call.absent("buffer", not buffer_bytes)
     c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(
-        handle, alpha, bsr_sorted_val_a, bsr_sorted_row_ptr_a, bsr_sorted_col_ind_a, f, x, buffer
+    c_buffer = (
+        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+    )
+    with (
+        gpu.on_handle(
+            handle,
+            alpha,
+            bsr_sorted_val_a,
+            bsr_sorted_row_ptr_a,
+            bsr_sorted_col_ind_a,
+            f,
+            x,
+            buffer,
+        ),
+        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
     ):
         status = _symbols.cusparseCbsrsv2_solve(
             c_handle,
@@ -2062,11 +2101,7 @@ def cbsrsv2_solve(
             gpu.device(f, "f", "complex64", 8 * (mb * block_dim)),
             gpu.device(x, "x", "complex64", 8 * (mb * block_dim), written=True),
             call.enum(policy, "policy", cusparse.SolvePolicy),
-            (
-                None
-                if buffer is None
-                else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-            ),
+            staged_buffer,
         )
         if status:
             raise _error("cusparseCbsrsv2_solve", status)
@@ -2128,8 +2163,21 @@ def zbsrsv2_solve(
     if buffer is None:
         call.absent("buffer", not buffer_bytes)
     c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(
-        handle, alpha, bsr_sorted_val_a, bsr_sorted_row_ptr_a, bsr_sorted_col_ind_a, f, x, buffer
+    c_buffer = (
+        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+    )
+    with (
+        gpu.on_handle(
+            handle,
+            alpha,
+            bsr_sorted_val_a,
+            bsr_sorted_row_ptr_a,
+            bsr_sorted_col_ind_a,
+            f,
+            x,
+            buffer,
+        ),
+        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
     ):
         status = _symbols.cusparseZbsrsv2_solve(
             c_handle,
@@ -2149,11 +2197,7 @@ def zbsrsv2_solve(
             gpu.device(f, "f", "complex128", 16 * (mb * block_dim)),
             gpu.device(x, "x", "complex128", 16 * (mb * block_dim), written=True),
             call.enum(policy, "policy", cusparse.SolvePolicy),
-            (
-                None
-                if buffer is None
-                else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-            ),
+            staged_buffer,
         )
         if status:
             raise _error("cusparseZbsrsv2_solve", status)
@@ -3067,7 +3111,13 @@ def sbsrsm2_analysis(
     if buffer is None:
         call.absent("buffer", not buffer_bytes)
     c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(handle, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, buffer):
+    c_buffer = (
+        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+    )
+    with (
+        gpu.on_handle(handle, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, buffer),
+        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
+    ):
         status = _symbols.cusparseSbsrsm2_analysis(
             c_handle,
             call.enum(dir_a, "dir_a", cusparse.Direction),
@@ -3083,11 +3133,7 @@ def sbsrsm2_analysis(
             block_size,
             call.handle(info, "info", cusparse.Bsrsm2Info),
             call.enum(policy, "policy", cusparse.SolvePolicy),
-            (
-                None
-                if buffer is None
-                else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-            ),
+            staged_buffer,
         )
         if status:
             raise _error("cusparseSbsrsm2_analysis", status)
@@ -3144,7 +3190,13 @@ def dbsrsm2_analysis(
     if buffer is None:
         call.absent("buffer", not buffer_bytes)
     c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(handle, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, buffer):
+    c_buffer = (
+        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+    )
+    with (
+        gpu.on_handle(handle, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, buffer),
+        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
+    ):
         status = _symbols.cusparseDbsrsm2_analysis(
             c_handle,
             call.enum(dir_a, "dir_a", cusparse.Direction),
@@ -3160,11 +3212,7 @@ def dbsrsm2_analysis(
             block_size,
             call.handle(info, "info", cusparse.Bsrsm2Info),
             call.enum(policy, "policy", cusparse.SolvePolicy),
-            (
-                None
-                if buffer is None
-                else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-            ),
+            staged_buffer,
         )
         if status:
             raise _error("cusparseDbsrsm2_analysis", status)
@@ -3221,7 +3269,13 @@ def cbsrsm2_analysis(
     if buffer is None:
         call.absent("buffer", not buffer_bytes)
     c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(handle, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, buffer):
+    c_buffer = (
+        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+    )
+    with (
+        gpu.on_handle(handle, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, buffer),
+        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
+    ):
         status = _symbols.cusparseCbsrsm2_analysis(
             c_handle,
             call.enum(dir_a, "dir_a", cusparse.Direction),
@@ -3237,11 +3291,7 @@ def cbsrsm2_analysis(
             block_size,
             call.handle(info, "info", cusparse.Bsrsm2Info),
             call.enum(policy, "policy", cusparse.SolvePolicy),
-            (
-                None
-                if buffer is None
-                else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-            ),
+            staged_buffer,
         )
         if status:
             raise _error("cusparseCbsrsm2_analysis", status)
@@ -3298,7 +3348,13 @@ def zbsrsm2_analysis(
     if buffer is None:
         call.absent("buffer", not buffer_bytes)
     c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(handle, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, buffer):
+    c_buffer = (
+        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+    )
+    with (
+        gpu.on_handle(handle, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, buffer),
+        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
+    ):
         status = _symbols.cusparseZbsrsm2_analysis(
             c_handle,
             call.enum(dir_a, "dir_a", cusparse.Direction),
@@ -3314,11 +3370,7 @@ def zbsrsm2_analysis(
             block_size,
             call.handle(info, "info", cusparse.Bsrsm2Info),
             call.enum(policy, "policy", cusparse.SolvePolicy),
-            (
-                None
-                if buffer is None
-                else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-            ),
+            staged_buffer,
         )
         if status:
             raise _error("cusparseZbsrsm2_analysis", status)
@@ -3389,8 +3441,14 @@ def sbsrsm2_solve(
     if buffer is None:
         call.absent("buffer", not buffer_bytes)
     c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(
-        handle, alpha, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, b, x, buffer
+    c_buffer = (
+        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+    )
+    with (
+        gpu.on_handle(
+            handle, alpha, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, b, x, buffer
+        ),
+        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
     ):
         status = _symbols.cusparseSbsrsm2_solve(
             c_handle,
@@ -3433,11 +3491,7 @@ def sbsrsm2_solve(
             ),
             ldx,
             call.enum(policy, "policy", cusparse.SolvePolicy),
-            (
-                None
-                if buffer is None
-                else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-            ),
+            staged_buffer,
         )
         if status:
             raise _error("cusparseSbsrsm2_solve", status)
@@ -3508,8 +3562,14 @@ def dbsrsm2_solve(
     if buffer is None:
         call.absent("buffer", not buffer_bytes)
     c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(
-        handle, alpha, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, b, x, buffer
+    c_buffer = (
+        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+    )
+    with (
+        gpu.on_handle(
+            handle, alpha, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, b, x, buffer
+        ),
+        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
     ):
         status = _symbols.cusparseDbsrsm2_solve(
             c_handle,
@@ -3552,11 +3612,7 @@ def dbsrsm2_solve(
             ),
             ldx,
             call.enum(policy, "policy", cusparse.SolvePolicy),
-            (
-                None
-                if buffer is None
-                else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-            ),
+            staged_buffer,
         )
         if status:
             raise _error("cusparseDbsrsm2_solve", status)
@@ -3628,8 +3684,14 @@ def cbsrsm2_solve(
     if buffer is None:
         call.absent("buffer", not buffer_bytes)
     c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(
-        handle, alpha, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, b, x, buffer
+    c_buffer = (
+        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+    )
+    with (
+        gpu.on_handle(
+            handle, alpha, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, b, x, buffer
+        ),
+        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
     ):
         status = _symbols.cusparseCbsrsm2_solve(
             c_handle,
@@ -3672,11 +3734,7 @@ def cbsrsm2_solve(
             ),
             ldx,
             call.enum(policy, "policy", cusparse.SolvePolicy),
-            (
-                None
-                if buffer is None
-                else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-            ),
+            staged_buffer,
         )
         if status:
             raise _error("cusparseCbsrsm2_solve", status)
@@ -3748,8 +3806,14 @@ def zbsrsm2_solve(
     if buffer is None:
         call.absent("buffer", not buffer_bytes)
     c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(
-        handle, alpha, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, b, x, buffer
+    c_buffer = (
+        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+    )
+    with (
+        gpu.on_handle(
+            handle, alpha, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, b, x, buffer
+        ),
+        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
     ):
         status = _symbols.cusparseZbsrsm2_solve(
             c_handle,
@@ -3792,11 +3856,7 @@ def zbsrsm2_solve(
             ),
             ldx,
             call.enum(policy, "policy", cusparse.SolvePolicy),
-            (
-                None
-                if buffer is None
-                else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-            ),
+            staged_buffer,
         )
         if status:
             raise _error("cusparseZbsrsm2_solve", status)

@@ -712,20 +712,26 @@ def scsrgeam2(
     )
     if buffer is None:
         call.absent("buffer", not buffer_bytes)
-    with gpu.on_handle(
-        handle,
-        alpha,
-        csr_sorted_val_a,
-        csr_sorted_row_ptr_a,
-        csr_sorted_col_ind_a,
-        beta,
-        csr_sorted_val_b,
-        csr_sorted_row_ptr_b,
-        csr_sorted_col_ind_b,
-        csr_sorted_val_c,
-        csr_sorted_row_ptr_c,
-        csr_sorted_col_ind_c,
-        buffer,
+    c_buffer = (
+        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+    )
+    with (
+        gpu.on_handle(
+            handle,
+            alpha,
+            csr_sorted_val_a,
+            csr_sorted_row_ptr_a,
+            csr_sorted_col_ind_a,
+            beta,
+            csr_sorted_val_b,
+            csr_sorted_row_ptr_b,
+            csr_sorted_col_ind_b,
+            csr_sorted_val_c,
+            csr_sorted_row_ptr_c,
+            csr_sorted_col_ind_c,
+            buffer,
+        ),
+        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
     ):
         status = _symbols.cusparseScsrgeam2(
             c_handle,
@@ -761,11 +767,7 @@ def scsrgeam2(
                 4 * gpu.device_range(handle, csr_sorted_row_ptr_c, m),
                 written=True,
             ),
-            (
-                None
-                if buffer is None
-                else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-            ),
+            staged_buffer,
         )
         if status:
             raise _error("cusparseScsrgeam2", status)
@@ -845,20 +847,26 @@ def dcsrgeam2(
     )
     if buffer is None:
         call.absent("buffer", not buffer_bytes)
-    with gpu.on_handle(
-        handle,
-        alpha,
-        csr_sorted_val_a,
-        csr_sorted_row_ptr_a,
-        csr_sorted_col_ind_a,
-        beta,
-        csr_sorted_val_b,
-        csr_sorted_row_ptr_b,
-        csr_sorted_col_ind_b,
-        csr_sorted_val_c,
-        csr_sorted_row_ptr_c,
-        csr_sorted_col_ind_c,
-        buffer,
+    c_buffer = (
+        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+    )
+    with (
+        gpu.on_handle(
+            handle,
+            alpha,
+            csr_sorted_val_a,
+            csr_sorted_row_ptr_a,
+            csr_sorted_col_ind_a,
+            beta,
+            csr_sorted_val_b,
+            csr_sorted_row_ptr_b,
+            csr_sorted_col_ind_b,
+            csr_sorted_val_c,
+            csr_sorted_row_ptr_c,
+            csr_sorted_col_ind_c,
+            buffer,
+        ),
+        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
     ):
         status = _symbols.cusparseDcsrgeam2(
             c_handle,
@@ -894,11 +902,7 @@ def dcsrgeam2(
                 4 * gpu.device_range(handle, csr_sorted_row_ptr_c, m),
                 written=True,
             ),
-            (
-                None
-                if buffer is None
-                else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-            ),
+            staged_buffer,
         )
         if status:
             raise _error("cusparseDcsrgeam2", status)
@@ -979,20 +983,26 @@ def ccsrgeam2(
     )
     if buffer is None:
         call.absent("buffer", not buffer_bytes)
-    with gpu.on_handle(
-        handle,
-        alpha,
-        csr_sorted_val_a,
-        csr_sorted_row_ptr_a,
-        csr_sorted_col_ind_a,
-        beta,
-        csr_sorted_val_b,
-        csr_sorted_row_ptr_b,
-        csr_sorted_col_ind_b,
-        csr_sorted_val_c,
-        csr_sorted_row_ptr_c,
-        csr_sorted_col_ind_c,
-        buffer,
+    c_buffer = (
+        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+    )
+    with (
+        gpu.on_handle(
+            handle,
+            alpha,
+            csr_sorted_val_a,
+            csr_sorted_row_ptr_a,
+            csr_sorted_col_ind_a,
+            beta,
+            csr_sorted_val_b,
+            csr_sorted_row_ptr_b,
+            csr_sorted_col_ind_b,
+            csr_sorted_val_c,
+            csr_sorted_row_ptr_c,
+            csr_sorted_col_ind_c,
+            buffer,
+        ),
+        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
     ):
         status = _symbols.cusparseCcsrgeam2(
             c_handle,
@@ -1028,11 +1038,7 @@ def ccsrgeam2(
                 4 * gpu.device_range(handle, csr_sorted_row_ptr_c, m),
                 written=True,
             ),
-            (
-                None
-                if buffer is None
-                else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-            ),
+            staged_buffer,
         )
         if status:
             raise _error("cusparseCcsrgeam2", status)
@@ -1113,20 +1119,26 @@ def zcsrgeam2(
     )
     if buffer is None:
         call.absent("buffer", not buffer_bytes)
-    with gpu.on_handle(
-        handle,
-        alpha,
-        csr_sorted_val_a,
-        csr_sorted_row_ptr_a,
-        csr_sorted_col_ind_a,
-        beta,
-        csr_sorted_val_b,
-        csr_sorted_row_ptr_b,
-        csr_sorted_col_ind_b,
-        csr_sorted_val_c,
-        csr_sorted_row_ptr_c,
-        csr_sorted_col_ind_c,
-        buffer,
+    c_buffer = (
+        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+    )
+    with (
+        gpu.on_handle(
+            handle,
+            alpha,
+            csr_sorted_val_a,
+            csr_sorted_row_ptr_a,
+            csr_sorted_col_ind_a,
+            beta,
+            csr_sorted_val_b,
+            csr_sorted_row_ptr_b,
+            csr_sorted_col_ind_b,
+            csr_sorted_val_c,
+            csr_sorted_row_ptr_c,
+            csr_sorted_col_ind_c,
+            buffer,
+        ),
+        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
     ):
         status = _symbols.cusparseZcsrgeam2(
             c_handle,
@@ -1162,11 +1174,7 @@ def zcsrgeam2(
                 4 * gpu.device_range(handle, csr_sorted_row_ptr_c, m),
                 written=True,
             ),
-            (
-                None
-                if buffer is None
-                else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-            ),
+            staged_buffer,
         )
         if status:
             raise _error("cusparseZcsrgeam2", status)
@@ -3191,15 +3199,21 @@ def sgebsr2gebsc(
     if buffer is None:
         call.absent("buffer", not buffer_bytes)
     c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(
-        handle,
-        bsr_sorted_val,
-        bsr_sorted_row_ptr,
-        bsr_sorted_col_ind,
-        bsc_val,
-        bsc_row_ind,
-        bsc_col_ptr,
-        buffer,
+    c_buffer = (
+        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+    )
+    with (
+        gpu.on_handle(
+            handle,
+            bsr_sorted_val,
+            bsr_sorted_row_ptr,
+            bsr_sorted_col_ind,
+            bsc_val,
+            bsc_row_ind,
+            bsc_col_ptr,
+            buffer,
+        ),
+        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
     ):
         status = _symbols.cusparseSgebsr2gebsc(
             c_handle,
@@ -3231,11 +3245,7 @@ def sgebsr2gebsc(
             gpu.device(bsc_col_ptr, "bsc_col_ptr", "int32", 4 * (nb + 1), written=True),
             copy_values,
             call.enum(index_base, "index_base", cusparse.IndexBase),
-            (
-                None
-                if buffer is None
-                else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-            ),
+            staged_buffer,
         )
         if status:
             raise _error("cusparseSgebsr2gebsc", status)
@@ -3298,15 +3308,21 @@ def dgebsr2gebsc(
     if buffer is None:
         call.absent("buffer", not buffer_bytes)
     c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(
-        handle,
-        bsr_sorted_val,
-        bsr_sorted_row_ptr,
-        bsr_sorted_col_ind,
-        bsc_val,
-        bsc_row_ind,
-        bsc_col_ptr,
-        buffer,
+    c_buffer = (
+        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+    )
+    with (
+        gpu.on_handle(
+            handle,
+            bsr_sorted_val,
+            bsr_sorted_row_ptr,
+            bsr_sorted_col_ind,
+            bsc_val,
+            bsc_row_ind,
+            bsc_col_ptr,
+            buffer,
+        ),
+        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
     ):
         status = _symbols.cusparseDgebsr2gebsc(
             c_handle,
@@ -3338,11 +3354,7 @@ def dgebsr2gebsc(
             gpu.device(bsc_col_ptr, "bsc_col_ptr", "int32", 4 * (nb + 1), written=True),
             copy_values,
             call.enum(index_base, "index_base", cusparse.IndexBase),
-            (
-                None
-                if buffer is None
-                else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-            ),
+            staged_buffer,
         )
         if status:
             raise _error("cusparseDgebsr2gebsc", status)
@@ -3405,15 +3417,21 @@ def cgebsr2gebsc(
     if buffer is None:
         call.absent("buffer", not buffer_bytes)
     c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(
-        handle,
-        bsr_sorted_val,
-        bsr_sorted_row_ptr,
-        bsr_sorted_col_ind,
-        bsc_val,
-        bsc_row_ind,
-        bsc_col_ptr,
-        buffer,
+    c_buffer = (
+        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+    )
+    with (
+        gpu.on_handle(
+            handle,
+            bsr_sorted_val,
+            bsr_sorted_row_ptr,
+            bsr_sorted_col_ind,
+            bsc_val,
+            bsc_row_ind,
+            bsc_col_ptr,
+            buffer,
+        ),
+        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
     ):
         status = _symbols.cusparseCgebsr2gebsc(
             c_handle,
@@ -3445,11 +3463,7 @@ def cgebsr2gebsc(
             gpu.device(bsc_col_ptr, "bsc_col_ptr", "int32", 4 * (nb + 1), written=True),
             copy_values,
             call.enum(index_base, "index_base", cusparse.IndexBase),
-            (
-                None
-                if buffer is None
-                else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-            ),
+            staged_buffer,
         )
         if status:
             raise _error("cusparseCgebsr2gebsc", status)
@@ -3514,15 +3528,21 @@ def zgebsr2gebsc(
     if buffer is None:
         call.absent("buffer", not buffer_bytes)
     c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(
-        handle,
-        bsr_sorted_val,
-        bsr_sorted_row_ptr,
-        bsr_sorted_col_ind,
-        bsc_val,
-        bsc_row_ind,
-        bsc_col_ptr,
-        buffer,
+    c_buffer = (
+        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+    )
+    with (
+        gpu.on_handle(
+            handle,
+            bsr_sorted_val,
+            bsr_sorted_row_ptr,
+            bsr_sorted_col_ind,
+            bsc_val,
+            bsc_row_ind,
+            bsc_col_ptr,
+            buffer,
+        ),
+        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
     ):
         status = _symbols.cusparseZgebsr2gebsc(
             c_handle,
@@ -3554,11 +3574,7 @@ def zgebsr2gebsc(
             gpu.device(bsc_col_ptr, "bsc_col_ptr", "int32", 4 * (nb + 1), written=True),
             copy_values,
             call.enum(index_base, "index_base", cusparse.IndexBase),
-            (
-                None
-                if buffer is None
-                else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-            ),
+            staged_buffer,
         )
         if status:
             raise _error("cusparseZgebsr2gebsc", status)
@@ -4552,8 +4568,19 @@ def xcsr2gebsr_nnz(
     )
     if buffer is None:
         call.absent("buffer", not buffer_bytes)
-    with gpu.on_handle(
-        handle, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, bsr_sorted_row_ptr_c, nnz_total, buffer
+    c_buffer = (
+        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+    )
+    with (
+        gpu.on_handle(
+            handle,
+            csr_sorted_row_ptr_a,
+            csr_sorted_col_ind_a,
+            bsr_sorted_row_ptr_c,
+            nnz_total,
+            buffer,
+        ),
+        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
     ):
         status = _symbols.cusparseXcsr2gebsrNnz(
             c_handle,
@@ -4579,11 +4606,7 @@ def xcsr2gebsr_nnz(
             row_block_dim,
             call.i32(col_block_dim, "col_block_dim"),
             c_nnz_total,
-            (
-                None
-                if buffer is None
-                else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-            ),
+            staged_buffer,
         )
         if status:
             raise _error("cusparseXcsr2gebsrNnz", status)
@@ -4643,15 +4666,21 @@ def scsr2gebsr(
     )
     if buffer is None:
         call.absent("buffer", not buffer_bytes)
-    with gpu.on_handle(
-        handle,
-        csr_sorted_val_a,
-        csr_sorted_row_ptr_a,
-        csr_sorted_col_ind_a,
-        bsr_sorted_val_c,
-        bsr_sorted_row_ptr_c,
-        bsr_sorted_col_ind_c,
-        buffer,
+    c_buffer = (
+        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+    )
+    with (
+        gpu.on_handle(
+            handle,
+            csr_sorted_val_a,
+            csr_sorted_row_ptr_a,
+            csr_sorted_col_ind_a,
+            bsr_sorted_val_c,
+            bsr_sorted_row_ptr_c,
+            bsr_sorted_col_ind_c,
+            buffer,
+        ),
+        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
     ):
         status = _symbols.cusparseScsr2gebsr(
             c_handle,
@@ -4701,11 +4730,7 @@ def scsr2gebsr(
             ),
             row_block_dim,
             col_block_dim,
-            (
-                None
-                if buffer is None
-                else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-            ),
+            staged_buffer,
         )
         if status:
             raise _error("cusparseScsr2gebsr", status)
@@ -4764,15 +4789,21 @@ def dcsr2gebsr(
     )
     if buffer is None:
         call.absent("buffer", not buffer_bytes)
-    with gpu.on_handle(
-        handle,
-        csr_sorted_val_a,
-        csr_sorted_row_ptr_a,
-        csr_sorted_col_ind_a,
-        bsr_sorted_val_c,
-        bsr_sorted_row_ptr_c,
-        bsr_sorted_col_ind_c,
-        buffer,
+    c_buffer = (
+        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+    )
+    with (
+        gpu.on_handle(
+            handle,
+            csr_sorted_val_a,
+            csr_sorted_row_ptr_a,
+            csr_sorted_col_ind_a,
+            bsr_sorted_val_c,
+            bsr_sorted_row_ptr_c,
+            bsr_sorted_col_ind_c,
+            buffer,
+        ),
+        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
     ):
         status = _symbols.cusparseDcsr2gebsr(
             c_handle,
@@ -4822,11 +4853,7 @@ def dcsr2gebsr(
             ),
             row_block_dim,
             col_block_dim,
-            (
-                None
-                if buffer is None
-                else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-            ),
+            staged_buffer,
         )
         if status:
             raise _error("cusparseDcsr2gebsr", status)
@@ -4885,15 +4912,21 @@ def ccsr2gebsr(
     )
     if buffer is None:
         call.absent("buffer", not buffer_bytes)
-    with gpu.on_handle(
-        handle,
-        csr_sorted_val_a,
-        csr_sorted_row_ptr_a,
-        csr_sorted_col_ind_a,
-        bsr_sorted_val_c,
-        bsr_sorted_row_ptr_c,
-        bsr_sorted_col_ind_c,
-        buffer,
+    c_buffer = (
+        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+    )
+    with (
+        gpu.on_handle(
+            handle,
+            csr_sorted_val_a,
+            csr_sorted_row_ptr_a,
+            csr_sorted_col_ind_a,
+            bsr_sorted_val_c,
+            bsr_sorted_row_ptr_c,
+            bsr_sorted_col_ind_c,
+            buffer,
+        ),
+        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
     ):
         status = _symbols.cusparseCcsr2gebsr(
             c_handle,
@@ -4943,11 +4976,7 @@ def ccsr2gebsr(
             ),
             row_block_dim,
             col_block_dim,
-            (
-                None
-                if buffer is None
-                else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-            ),
+            staged_buffer,
         )
         if status:
             raise _error("cusparseCcsr2gebsr", status)
@@ -5006,15 +5035,21 @@ def zcsr2gebsr(
     )
     if buffer is None:
         call.absent("buffer", not buffer_bytes)
-    with gpu.on_handle(
-        handle,
-        csr_sorted_val_a,
-        csr_sorted_row_ptr_a,
-        csr_sorted_col_ind_a,
-        bsr_sorted_val_c,
-        bsr_sorted_row_ptr_c,
-        bsr_sorted_col_ind_c,
-        buffer,
+    c_buffer = (
+        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+    )
+    with (
+        gpu.on_handle(
+            handle,
+            csr_sorted_val_a,
+            csr_sorted_row_ptr_a,
+            csr_sorted_col_ind_a,
+            bsr_sorted_val_c,
+            bsr_sorted_row_ptr_c,
+            bsr_sorted_col_ind_c,
+            buffer,
+        ),
+        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
     ):
         status = _symbols.cusparseZcsr2gebsr(
             c_handle,
@@ -5064,11 +5099,7 @@ def zcsr2gebsr(
             ),
             row_block_dim,
             col_block_dim,
-            (
-                None
-                if buffer is None
-                else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-            ),
+            staged_buffer,
         )
         if status:
             raise _error("cusparseZcsr2gebsr", status)
@@ -5621,8 +5652,19 @@ def xgebsr2gebsr_nnz(
     if buffer is None:
         call.absent("buffer", not buffer_bytes)
     c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(
-        handle, bsr_sorted_row_ptr_a, bsr_sorted_col_ind_a, bsr_sorted_row_ptr_c, nnz_total, buffer
+    c_buffer = (
+        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+    )
+    with (
+        gpu.on_handle(
+            handle,
+            bsr_sorted_row_ptr_a,
+            bsr_sorted_col_ind_a,
+            bsr_sorted_row_ptr_c,
+            nnz_total,
+            buffer,
+        ),
+        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
     ):
         status = _symbols.cusparseXgebsr2gebsrNnz(
             c_handle,
@@ -5646,11 +5688,7 @@ def xgebsr2gebsr_nnz(
             row_block_dim_c,
             call.i32(col_block_dim_c, "col_block_dim_c"),
             c_nnz_total,
-            (
-                None
-                if buffer is None
-                else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-            ),
+            staged_buffer,
         )
         if status:
             raise _error("cusparseXgebsr2gebsrNnz", status)
@@ -5721,15 +5759,21 @@ def sgebsr2gebsr(
     )
     if buffer is None:
         call.absent("buffer", not buffer_bytes)
-    with gpu.on_handle(
-        handle,
-        bsr_sorted_val_a,
-        bsr_sorted_row_ptr_a,
-        bsr_sorted_col_ind_a,
-        bsr_sorted_val_c,
-        bsr_sorted_row_ptr_c,
-        bsr_sorted_col_ind_c,
-        buffer,
+    c_buffer = (
+        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+    )
+    with (
+        gpu.on_handle(
+            handle,
+            bsr_sorted_val_a,
+            bsr_sorted_row_ptr_a,
+            bsr_sorted_col_ind_a,
+            bsr_sorted_val_c,
+            bsr_sorted_row_ptr_c,
+            bsr_sorted_col_ind_c,
+            buffer,
+        ),
+        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
     ):
         status = _symbols.cusparseSgebsr2gebsr(
             c_handle,
@@ -5786,11 +5830,7 @@ def sgebsr2gebsr(
             ),
             row_block_dim_c,
             col_block_dim_c,
-            (
-                None
-                if buffer is None
-                else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-            ),
+            staged_buffer,
         )
         if status:
             raise _error("cusparseSgebsr2gebsr", status)
@@ -5860,15 +5900,21 @@ def dgebsr2gebsr(
     )
     if buffer is None:
         call.absent("buffer", not buffer_bytes)
-    with gpu.on_handle(
-        handle,
-        bsr_sorted_val_a,
-        bsr_sorted_row_ptr_a,
-        bsr_sorted_col_ind_a,
-        bsr_sorted_val_c,
-        bsr_sorted_row_ptr_c,
-        bsr_sorted_col_ind_c,
-        buffer,
+    c_buffer = (
+        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+    )
+    with (
+        gpu.on_handle(
+            handle,
+            bsr_sorted_val_a,
+            bsr_sorted_row_ptr_a,
+            bsr_sorted_col_ind_a,
+            bsr_sorted_val_c,
+            bsr_sorted_row_ptr_c,
+            bsr_sorted_col_ind_c,
+            buffer,
+        ),
+        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
     ):
         status = _symbols.cusparseDgebsr2gebsr(
             c_handle,
@@ -5925,11 +5971,7 @@ def dgebsr2gebsr(
             ),
             row_block_dim_c,
             col_block_dim_c,
-            (
-                None
-                if buffer is None
-                else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-            ),
+            staged_buffer,
         )
         if status:
             raise _error("cusparseDgebsr2gebsr", status)
@@ -5999,15 +6041,21 @@ def cgebsr2gebsr(
     )
     if buffer is None:
         call.absent("buffer", not buffer_bytes)
-    with gpu.on_handle(
-        handle,
-        bsr_sorted_val_a,
-        bsr_sorted_row_ptr_a,
-        bsr_sorted_col_ind_a,
-        bsr_sorted_val_c,
-        bsr_sorted_row_ptr_c,
-        bsr_sorted_col_ind_c,
-        buffer,
+    c_buffer = (
+        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+    )
+    with (
+        gpu.on_handle(
+            handle,
+            bsr_sorted_val_a,
+            bsr_sorted_row_ptr_a,
+            bsr_sorted_col_ind_a,
+            bsr_sorted_val_c,
+            bsr_sorted_row_ptr_c,
+            bsr_sorted_col_ind_c,
+            buffer,
+        ),
+        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
     ):
         status = _symbols.cusparseCgebsr2gebsr(
             c_handle,
@@ -6064,11 +6112,7 @@ def cgebsr2gebsr(
             ),
             row_block_dim_c,
             col_block_dim_c,
-            (
-                None
-                if buffer is None
-                else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-            ),
+            staged_buffer,
         )
         if status:
             raise _error("cusparseCgebsr2gebsr", status)
@@ -6138,15 +6182,21 @@ def zgebsr2gebsr(
     )
     if buffer is None:
         call.absent("buffer", not buffer_bytes)
-    with gpu.on_handle(
-        handle,
-        bsr_sorted_val_a,
-        bsr_sorted_row_ptr_a,
-        bsr_sorted_col_ind_a,
-        bsr_sorted_val_c,
-        bsr_sorted_row_ptr_c,
-        bsr_sorted_col_ind_c,
-        buffer,
+    c_buffer = (
+        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+    )
+    with (
+        gpu.on_handle(
+            handle,
+            bsr_sorted_val_a,
+            bsr_sorted_row_ptr_a,
+            bsr_sorted_col_ind_a,
+            bsr_sorted_val_c,
+            bsr_sorted_row_ptr_c,
+            bsr_sorted_col_ind_c,
+            buffer,
+        ),
+        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
     ):
         status = _symbols.cusparseZgebsr2gebsr(
             c_handle,
@@ -6203,11 +6253,7 @@ def zgebsr2gebsr(
             ),
             row_block_dim_c,
             col_block_dim_c,
-            (
-                None
-                if buffer is None
-                else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-            ),
+            staged_buffer,
         )
         if status:
             raise _error("cusparseZgebsr2gebsr", status)
@@ -6276,7 +6322,13 @@ def xcoosort_by_row(
     if buffer is None:
         call.absent("buffer", not buffer_bytes)
     c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(handle, coo_rows_a, coo_cols_a, p, buffer):
+    c_buffer = (
+        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+    )
+    with (
+        gpu.on_handle(handle, coo_rows_a, coo_cols_a, p, buffer),
+        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
+    ):
         status = _symbols.cusparseXcoosortByRow(
             c_handle,
             call.i32(m, "m"),
@@ -6293,11 +6345,7 @@ def xcoosort_by_row(
                 else gpu.device(coo_cols_a, "coo_cols_a", "int32", 4 * nnz, written=True)
             ),
             None if p is None else gpu.device(p, "p", "int32", 4 * nnz, written=True),
-            (
-                None
-                if buffer is None
-                else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-            ),
+            staged_buffer,
         )
         if status:
             raise _error("cusparseXcoosortByRow", status)
@@ -6336,7 +6384,13 @@ def xcoosort_by_column(
     if buffer is None:
         call.absent("buffer", not buffer_bytes)
     c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(handle, coo_rows_a, coo_cols_a, p, buffer):
+    c_buffer = (
+        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+    )
+    with (
+        gpu.on_handle(handle, coo_rows_a, coo_cols_a, p, buffer),
+        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
+    ):
         status = _symbols.cusparseXcoosortByColumn(
             c_handle,
             call.i32(m, "m"),
@@ -6353,11 +6407,7 @@ def xcoosort_by_column(
                 else gpu.device(coo_cols_a, "coo_cols_a", "int32", 4 * nnz, written=True)
             ),
             None if p is None else gpu.device(p, "p", "int32", 4 * nnz, written=True),
-            (
-                None
-                if buffer is None
-                else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-            ),
+            staged_buffer,
         )
         if status:
             raise _error("cusparseXcoosortByColumn", status)
@@ -6428,7 +6478,13 @@ def xcsrsort(
     if buffer is None:
         call.absent("buffer", not buffer_bytes)
     c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(handle, csr_row_ptr_a, csr_col_ind_a, p, buffer):
+    c_buffer = (
+        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+    )
+    with (
+        gpu.on_handle(handle, csr_row_ptr_a, csr_col_ind_a, p, buffer),
+        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
+    ):
         status = _symbols.cusparseXcsrsort(
             c_handle,
             m,
@@ -6442,11 +6498,7 @@ def xcsrsort(
                 else gpu.device(csr_col_ind_a, "csr_col_ind_a", "int32", 4 * nnz, written=True)
             ),
             None if p is None else gpu.device(p, "p", "int32", 4 * nnz, written=True),
-            (
-                None
-                if buffer is None
-                else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-            ),
+            staged_buffer,
         )
         if status:
             raise _error("cusparseXcsrsort", status)
@@ -6517,7 +6569,13 @@ def xcscsort(
     if buffer is None:
         call.absent("buffer", not buffer_bytes)
     c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(handle, csc_col_ptr_a, csc_row_ind_a, p, buffer):
+    c_buffer = (
+        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+    )
+    with (
+        gpu.on_handle(handle, csc_col_ptr_a, csc_row_ind_a, p, buffer),
+        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
+    ):
         status = _symbols.cusparseXcscsort(
             c_handle,
             call.i32(m, "m"),
@@ -6531,11 +6589,7 @@ def xcscsort(
                 else gpu.device(csc_row_ind_a, "csc_row_ind_a", "int32", 4 * nnz, written=True)
             ),
             None if p is None else gpu.device(p, "p", "int32", 4 * nnz, written=True),
-            (
-                None
-                if buffer is None
-                else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-            ),
+            staged_buffer,
         )
         if status:
             raise _error("cusparseXcscsort", status)
@@ -6742,7 +6796,13 @@ def scsru2csr(
     if buffer is None:
         call.absent("buffer", not buffer_bytes)
     c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(handle, csr_val, csr_row_ptr, col_indices, buffer):
+    c_buffer = (
+        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+    )
+    with (
+        gpu.on_handle(handle, csr_val, csr_row_ptr, col_indices, buffer),
+        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
+    ):
         status = _symbols.cusparseScsru2csr(
             c_handle,
             m,
@@ -6761,11 +6821,7 @@ def scsru2csr(
                 else gpu.device(col_indices, "col_indices", "int32", 4 * nnz, written=True)
             ),
             call.handle(info, "info", cusparse.Csru2csrInfo),
-            (
-                None
-                if buffer is None
-                else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-            ),
+            staged_buffer,
         )
         if status:
             raise _error("cusparseScsru2csr", status)
@@ -6808,7 +6864,13 @@ def dcsru2csr(
     if buffer is None:
         call.absent("buffer", not buffer_bytes)
     c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(handle, csr_val, csr_row_ptr, col_indices, buffer):
+    c_buffer = (
+        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+    )
+    with (
+        gpu.on_handle(handle, csr_val, csr_row_ptr, col_indices, buffer),
+        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
+    ):
         status = _symbols.cusparseDcsru2csr(
             c_handle,
             m,
@@ -6827,11 +6889,7 @@ def dcsru2csr(
                 else gpu.device(col_indices, "col_indices", "int32", 4 * nnz, written=True)
             ),
             call.handle(info, "info", cusparse.Csru2csrInfo),
-            (
-                None
-                if buffer is None
-                else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-            ),
+            staged_buffer,
         )
         if status:
             raise _error("cusparseDcsru2csr", status)
@@ -6874,7 +6932,13 @@ def ccsru2csr(
     if buffer is None:
         call.absent("buffer", not buffer_bytes)
     c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(handle, csr_val, csr_row_ptr, col_indices, buffer):
+    c_buffer = (
+        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+    )
+    with (
+        gpu.on_handle(handle, csr_val, csr_row_ptr, col_indices, buffer),
+        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
+    ):
         status = _symbols.cusparseCcsru2csr(
             c_handle,
             m,
@@ -6893,11 +6957,7 @@ def ccsru2csr(
                 else gpu.device(col_indices, "col_indices", "int32", 4 * nnz, written=True)
             ),
             call.handle(info, "info", cusparse.Csru2csrInfo),
-            (
-                None
-                if buffer is None
-                else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-            ),
+            staged_buffer,
         )
         if status:
             raise _error("cusparseCcsru2csr", status)
@@ -6940,7 +7000,13 @@ def zcsru2csr(
     if buffer is None:
         call.absent("buffer", not buffer_bytes)
     c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(handle, csr_val, csr_row_ptr, col_indices, buffer):
+    c_buffer = (
+        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+    )
+    with (
+        gpu.on_handle(handle, csr_val, csr_row_ptr, col_indices, buffer),
+        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
+    ):
         status = _symbols.cusparseZcsru2csr(
             c_handle,
             m,
@@ -6959,11 +7025,7 @@ def zcsru2csr(
                 else gpu.device(col_indices, "col_indices", "int32", 4 * nnz, written=True)
             ),
             call.handle(info, "info", cusparse.Csru2csrInfo),
-            (
-                None
-                if buffer is None
-                else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-            ),
+            staged_buffer,
         )
         if status:
             raise _error("cusparseZcsru2csr", status)
@@ -7006,7 +7068,13 @@ def scsr2csru(
     if buffer is None:
         call.absent("buffer", not buffer_bytes)
     c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(handle, csr_val, csr_row_ptr, col_indices, buffer):
+    c_buffer = (
+        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+    )
+    with (
+        gpu.on_handle(handle, csr_val, csr_row_ptr, col_indices, buffer),
+        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
+    ):
         status = _symbols.cusparseScsr2csru(
             c_handle,
             m,
@@ -7025,11 +7093,7 @@ def scsr2csru(
                 else gpu.device(col_indices, "col_indices", "int32", 4 * nnz, written=True)
             ),
             call.handle(info, "info", cusparse.Csru2csrInfo),
-            (
-                None
-                if buffer is None
-                else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-            ),
+            staged_buffer,
         )
         if status:
             raise _error("cusparseScsr2csru", status)
@@ -7072,7 +7136,13 @@ def dcsr2csru(
     if buffer is None:
         call.absent("buffer", not buffer_bytes)
     c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(handle, csr_val, csr_row_ptr, col_indices, buffer):
+    c_buffer = (
+        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+    )
+    with (
+        gpu.on_handle(handle, csr_val, csr_row_ptr, col_indices, buffer),
+        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
+    ):
         status = _symbols.cusparseDcsr2csru(
             c_handle,
             m,
@@ -7091,11 +7161,7 @@ def dcsr2csru(
                 else gpu.device(col_indices, "col_indices", "int32", 4 * nnz, written=True)
             ),
             call.handle(info, "info", cusparse.Csru2csrInfo),
-            (
-                None
-                if buffer is None
-                else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-            ),
+            staged_buffer,
         )
         if status:
             raise _error("cusparseDcsr2csru", status)
@@ -7138,7 +7204,13 @@ def ccsr2csru(
     if buffer is None:
         call.absent("buffer", not buffer_bytes)
     c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(handle, csr_val, csr_row_ptr, col_indices, buffer):
+    c_buffer = (
+        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+    )
+    with (
+        gpu.on_handle(handle, csr_val, csr_row_ptr, col_indices, buffer),
+        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
+    ):
         status = _symbols.cusparseCcsr2csru(
             c_handle,
             m,
@@ -7157,11 +7229,7 @@ def ccsr2csru(
                 else gpu.device(col_indices, "col_indices", "int32", 4 * nnz, written=True)
             ),
             call.handle(info, "info", cusparse.Csru2csrInfo),
-            (
-                None
-                if buffer is None
-                else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-            ),
+            staged_buffer,
         )
         if status:
             raise _error("cusparseCcsr2csru", status)
@@ -7204,7 +7272,13 @@ def zcsr2csru(
     if buffer is None:
         call.absent("buffer", not buffer_bytes)
     c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(handle, csr_val, csr_row_ptr, col_indices, buffer):
+    c_buffer = (
+        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+    )
+    with (
+        gpu.on_handle(handle, csr_val, csr_row_ptr, col_indices, buffer),
+        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
+    ):
         status = _symbols.cusparseZcsr2csru(
             c_handle,
             m,
@@ -7223,11 +7297,7 @@ def zcsr2csru(
                 else gpu.device(col_indices, "col_indices", "int32", 4 * nnz, written=True)
             ),
             call.handle(info, "info", cusparse.Csru2csrInfo),
-            (
-                None
-                if buffer is None
-                else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-            ),
+            staged_buffer,
         )
         if status:
             raise _error("cusparseZcsr2csru", status)
@@ -7307,8 +7377,14 @@ def csr2csc_ex2(
     if buffer is None:
         call.absent("buffer", not buffer_bytes)
     c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(
-        handle, csr_val, csr_row_ptr, col_indices, csc_val, csc_col_ptr, row_indices, buffer
+    c_buffer = (
+        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+    )
+    with (
+        gpu.on_handle(
+            handle, csr_val, csr_row_ptr, col_indices, csc_val, csc_col_ptr, row_indices, buffer
+        ),
+        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
     ):
         status = _symbols.cusparseCsr2cscEx2(
             c_handle,
@@ -7352,11 +7428,7 @@ def csr2csc_ex2(
             copy_values,
             call.enum(index_base, "index_base", cusparse.IndexBase),
             call.enum(alg, "alg", cusparse.Csr2CscAlg),
-            (
-                None
-                if buffer is None
-                else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-            ),
+            staged_buffer,
         )
         if status:
             raise _error("cusparseCsr2cscEx2", status)

@@ -736,9 +736,9 @@ def sp_mat_set_values(sp_mat_descr: cusparse.SpMatDescr, values: gpu.DeviceArray
     alive.
     """
     c_values = None if values is None else gpu.device(values, "values", written=True)
-    status = _symbols.cusparseSpMatSetValues(
-        call.changing(sp_mat_descr, "sp_mat_descr", cusparse.SpMatDescr), c_values
-    )
+    c_sp_mat_descr = call.changing(sp_mat_descr, "sp_mat_descr", cusparse.SpMatDescr)
+    call.check_carried(sp_mat_descr, "new values")
+    status = _symbols.cusparseSpMatSetValues(c_sp_mat_descr, c_values)
     if status:
         raise _error("cusparseSpMatSetValues", status)
     call.remember(sp_mat_descr, values=values)
@@ -783,10 +783,10 @@ def coo_set_strided_batch(
     """`cusparseStatus_t cusparseCooSetStridedBatch(cusparseSpMatDescr_t spMatDescr,
     int batchCount, int64_t batchStride)`
     """
+    c_sp_mat_descr = call.changing(sp_mat_descr, "sp_mat_descr", cusparse.SpMatDescr)
+    call.check_carried(sp_mat_descr, "new indices")
     status = _symbols.cusparseCooSetStridedBatch(
-        call.changing(sp_mat_descr, "sp_mat_descr", cusparse.SpMatDescr),
-        call.i32(batch_count, "batch_count"),
-        call.i64(batch_stride, "batch_stride"),
+        c_sp_mat_descr, call.i32(batch_count, "batch_count"), call.i64(batch_stride, "batch_stride")
     )
     if status:
         raise _error("cusparseCooSetStridedBatch", status)
@@ -803,8 +803,10 @@ def csr_set_strided_batch(
     """`cusparseStatus_t cusparseCsrSetStridedBatch(cusparseSpMatDescr_t spMatDescr,
     int batchCount, int64_t offsetsBatchStride, int64_t columnsValuesBatchStride)`
     """
+    c_sp_mat_descr = call.changing(sp_mat_descr, "sp_mat_descr", cusparse.SpMatDescr)
+    call.check_carried(sp_mat_descr, "new indices")
     status = _symbols.cusparseCsrSetStridedBatch(
-        call.changing(sp_mat_descr, "sp_mat_descr", cusparse.SpMatDescr),
+        c_sp_mat_descr,
         call.i32(batch_count, "batch_count"),
         call.i64(offsets_batch_stride, "offsets_batch_stride"),
         call.i64(columns_values_batch_stride, "columns_values_batch_stride"),
@@ -827,8 +829,10 @@ def bsr_set_strided_batch(
     int batchCount, int64_t offsetsBatchStride, int64_t columnsBatchStride,
     int64_t ValuesBatchStride)`
     """
+    c_sp_mat_descr = call.changing(sp_mat_descr, "sp_mat_descr", cusparse.SpMatDescr)
+    call.check_carried(sp_mat_descr, "new indices")
     status = _symbols.cusparseBsrSetStridedBatch(
-        call.changing(sp_mat_descr, "sp_mat_descr", cusparse.SpMatDescr),
+        c_sp_mat_descr,
         call.i32(batch_count, "batch_count"),
         call.i64(offsets_batch_stride, "offsets_batch_stride"),
         call.i64(columns_batch_stride, "columns_batch_stride"),
@@ -875,11 +879,10 @@ def sp_mat_set_attribute(
     """
     attribute = call.enum(attribute, "attribute", cusparse.SpMatAttribute)
     c_data = call.Attribute(_codec, cusparse._SP_MAT_ATTRIBUTE_TYPES, attribute, "data").write(data)
+    c_sp_mat_descr = call.changing(sp_mat_descr, "sp_mat_descr", cusparse.SpMatDescr)
+    call.check_carried(sp_mat_descr, "new attribute")
     status = _symbols.cusparseSpMatSetAttribute(
-        call.changing(sp_mat_descr, "sp_mat_descr", cusparse.SpMatDescr),
-        attribute,
-        c_data,
-        call.u64(c_data.size, "data_size"),
+        c_sp_mat_descr, attribute, c_data, call.u64(c_data.size, "data_size")
     )
     if status:
         raise _error("cusparseSpMatSetAttribute", status)
@@ -1530,12 +1533,9 @@ def csr_set_pointers(
         None if col_indices is None else gpu.device(col_indices, "col_indices", written=True)
     )
     c_values = None if values is None else gpu.device(values, "values", written=True)
-    status = _symbols.cusparseCsrSetPointers(
-        call.changing(sp_mat_descr, "sp_mat_descr", cusparse.SpMatDescr),
-        c_row_offsets,
-        c_col_indices,
-        c_values,
-    )
+    c_sp_mat_descr = call.changing(sp_mat_descr, "sp_mat_descr", cusparse.SpMatDescr)
+    call.check_carried(sp_mat_descr, "new indices")
+    status = _symbols.cusparseCsrSetPointers(c_sp_mat_descr, c_row_offsets, c_col_indices, c_values)
     if status:
         raise _error("cusparseCsrSetPointers", status)
     call.remember(sp_mat_descr, row_offsets=row_offsets)
@@ -1569,12 +1569,9 @@ def csc_set_pointers(
         None if row_indices is None else gpu.device(row_indices, "row_indices", written=True)
     )
     c_values = None if values is None else gpu.device(values, "values", written=True)
-    status = _symbols.cusparseCscSetPointers(
-        call.changing(sp_mat_descr, "sp_mat_descr", cusparse.SpMatDescr),
-        c_col_offsets,
-        c_row_indices,
-        c_values,
-    )
+    c_sp_mat_descr = call.changing(sp_mat_descr, "sp_mat_descr", cusparse.SpMatDescr)
+    call.check_carried(sp_mat_descr, "new indices")
+    status = _symbols.cusparseCscSetPointers(c_sp_mat_descr, c_col_offsets, c_row_indices, c_values)
     if status:
         raise _error("cusparseCscSetPointers", status)
     call.remember(sp_mat_descr, col_offsets=col_offsets)
@@ -2095,12 +2092,9 @@ def coo_set_pointers(
         None if col_indices is None else gpu.device(col_indices, "col_indices", written=True)
     )
     c_values = None if values is None else gpu.device(values, "values", written=True)
-    status = _symbols.cusparseCooSetPointers(
-        call.changing(sp_mat_descr, "sp_mat_descr", cusparse.SpMatDescr),
-        c_row_indices,
-        c_col_indices,
-        c_values,
-    )
+    c_sp_mat_descr = call.changing(sp_mat_descr, "sp_mat_descr", cusparse.SpMatDescr)
+    call.check_carried(sp_mat_descr, "new indices")
+    status = _symbols.cusparseCooSetPointers(c_sp_mat_descr, c_row_indices, c_col_indices, c_values)
     if status:
         raise _error("cusparseCooSetPointers", status)
     call.remember(sp_mat_descr, row_indices=row_indices)

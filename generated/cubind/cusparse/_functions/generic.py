@@ -76,10 +76,10 @@ def axpby(
     alpha_type = cusparse._SCALE.get(cusparse.const_dn_vec_get(vec_y)[2])
     on_device = call.setting(cusparse.get_pointer_mode, handle) == cusparse.PointerMode.DEVICE
     c_vec_x = call.handle(vec_x, "vec_x", cusparse.SpVecDescr)
-    call.check_carried(vec_x, None)
+    c_handle = call.handle(handle, "handle", cusparse.Handle)
+    call.check_carried(vec_x, "read", handle)
     c_vec_y = call.handle(vec_y, "vec_y", cusparse.DnVecDescr)
     call.check_carried(vec_y, None)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
     with gpu.on_handle(handle, alpha, vec_x, beta, vec_y):
         status = _symbols.cusparseAxpby(
             c_handle,
@@ -99,8 +99,8 @@ def gather(handle: cusparse.Handle, vec_y: cusparse.DnVecDescr, vec_x: cusparse.
     c_vec_y = call.handle(vec_y, "vec_y", cusparse.DnVecDescr)
     call.check_carried(vec_y, None)
     c_vec_x = call.handle(vec_x, "vec_x", cusparse.SpVecDescr)
-    call.check_carried(vec_x, None)
     c_handle = call.handle(handle, "handle", cusparse.Handle)
+    call.check_carried(vec_x, "read", handle)
     with gpu.on_handle(handle, vec_y, vec_x):
         status = _symbols.cusparseGather(c_handle, c_vec_y, c_vec_x)
         if status:
@@ -114,10 +114,10 @@ def scatter(
     cusparseConstSpVecDescr_t vecX, cusparseDnVecDescr_t vecY)`
     """
     c_vec_x = call.handle(vec_x, "vec_x", cusparse.SpVecDescr)
-    call.check_carried(vec_x, None)
+    c_handle = call.handle(handle, "handle", cusparse.Handle)
+    call.check_carried(vec_x, "read", handle)
     c_vec_y = call.handle(vec_y, "vec_y", cusparse.DnVecDescr)
     call.check_carried(vec_y, None)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
     with gpu.on_handle(handle, vec_x, vec_y):
         status = _symbols.cusparseScatter(c_handle, c_vec_x, c_vec_y)
         if status:
@@ -141,10 +141,10 @@ def rot(
     c_coeff_type = cusparse._SCALE.get(cusparse.const_dn_vec_get(vec_y)[2])
     on_device = call.setting(cusparse.get_pointer_mode, handle) == cusparse.PointerMode.DEVICE
     c_vec_x = call.handle(vec_x, "vec_x", cusparse.SpVecDescr)
-    call.check_carried(vec_x, None)
+    c_handle = call.handle(handle, "handle", cusparse.Handle)
+    call.check_carried(vec_x, "read", handle)
     c_vec_y = call.handle(vec_y, "vec_y", cusparse.DnVecDescr)
     call.check_carried(vec_y, None)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
     with gpu.on_handle(handle, c_coeff, s_coeff, vec_x, vec_y):
         status = _symbols.cusparseRot(
             c_handle,
@@ -217,13 +217,19 @@ def spvv(
     c_result = gpu.ScalarResult(result, "result", cusparse._DTYPE.get(compute_type), on_device)
     buffer_bytes = cusparse.spvv_buffer_size(handle, op_x, vec_x, vec_y, compute_type)
     c_vec_x = call.handle(vec_x, "vec_x", cusparse.SpVecDescr)
-    call.check_carried(vec_x, None)
+    c_handle = call.handle(handle, "handle", cusparse.Handle)
+    call.check_carried(vec_x, "read", handle)
     c_vec_y = call.handle(vec_y, "vec_y", cusparse.DnVecDescr)
     call.check_carried(vec_y, None)
     if buffer is None:
         call.absent("buffer", not buffer_bytes)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(handle, vec_x, vec_y, result, buffer):
+    c_buffer = (
+        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+    )
+    with (
+        gpu.on_handle(handle, vec_x, vec_y, result, buffer),
+        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
+    ):
         status = _symbols.cusparseSpVV(
             c_handle,
             call.enum(op_x, "op_x", cusparse.Operation),
@@ -231,11 +237,7 @@ def spvv(
             c_vec_y,
             c_result,
             compute_type,
-            (
-                None
-                if buffer is None
-                else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-            ),
+            staged_buffer,
         )
         if status:
             raise _error("cusparseSpVV", status)
@@ -289,23 +291,25 @@ def sparse_to_dense(
     """
     buffer_bytes = cusparse.sparse_to_dense_buffer_size(handle, mat_a, mat_b, alg)
     c_mat_a = call.handle(mat_a, "mat_a", cusparse.SpMatDescr)
-    call.check_carried(mat_a, None)
+    c_handle = call.handle(handle, "handle", cusparse.Handle)
+    call.check_carried(mat_a, "scatter", handle)
     c_mat_b = call.handle(mat_b, "mat_b", cusparse.DnMatDescr)
     call.check_carried(mat_b, None)
     if buffer is None:
         call.absent("buffer", not buffer_bytes)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(handle, mat_a, mat_b, buffer):
+    c_buffer = (
+        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+    )
+    with (
+        gpu.on_handle(handle, mat_a, mat_b, buffer),
+        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
+    ):
         status = _symbols.cusparseSparseToDense(
             c_handle,
             c_mat_a,
             c_mat_b,
             call.enum(alg, "alg", cusparse.SparseToDenseAlg),
-            (
-                None
-                if buffer is None
-                else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-            ),
+            staged_buffer,
         )
         if status:
             raise _error("cusparseSparseToDense", status)
@@ -362,17 +366,19 @@ def dense_to_sparse_analysis(
     if buffer is None:
         call.absent("buffer", not buffer_bytes)
     c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(handle, mat_a, mat_b, buffer):
+    c_buffer = (
+        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+    )
+    with (
+        gpu.on_handle(handle, mat_a, mat_b, buffer),
+        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
+    ):
         status = _symbols.cusparseDenseToSparse_analysis(
             c_handle,
             c_mat_a,
             call.changing(mat_b, "mat_b", cusparse.SpMatDescr),
             call.enum(alg, "alg", cusparse.DenseToSparseAlg),
-            (
-                None
-                if buffer is None
-                else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-            ),
+            staged_buffer,
         )
         if status:
             raise _error("cusparseDenseToSparse_analysis", status)
@@ -400,17 +406,19 @@ def dense_to_sparse_convert(
     if buffer is None:
         call.absent("buffer", not buffer_bytes)
     c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(handle, mat_a, mat_b, buffer):
+    c_buffer = (
+        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+    )
+    with (
+        gpu.on_handle(handle, mat_a, mat_b, buffer),
+        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
+    ):
         status = _symbols.cusparseDenseToSparse_convert(
             c_handle,
             c_mat_a,
             c_mat_b,
             call.enum(alg, "alg", cusparse.DenseToSparseAlg),
-            (
-                None
-                if buffer is None
-                else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-            ),
+            staged_buffer,
         )
         if status:
             raise _error("cusparseDenseToSparse_convert", status)
@@ -444,15 +452,21 @@ def spmv(
         handle, op_a, alpha, mat_a, vec_x, beta, vec_y, compute_type, alg
     )
     c_mat_a = call.handle(mat_a, "mat_a", cusparse.SpMatDescr)
-    call.check_carried(mat_a, None)
+    c_handle = call.handle(handle, "handle", cusparse.Handle)
+    call.check_carried(mat_a, "read", handle)
     c_vec_x = call.handle(vec_x, "vec_x", cusparse.DnVecDescr)
     call.check_carried(vec_x, None)
     c_vec_y = call.handle(vec_y, "vec_y", cusparse.DnVecDescr)
     call.check_carried(vec_y, None)
     if buffer is None:
         call.absent("buffer", not buffer_bytes)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(handle, alpha, mat_a, vec_x, beta, vec_y, buffer):
+    c_buffer = (
+        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+    )
+    with (
+        gpu.on_handle(handle, alpha, mat_a, vec_x, beta, vec_y, buffer),
+        gpu.staged(c_buffer, buffer_bytes, handle, mat_a, "SpMV", False) as staged_buffer,
+    ):
         status = _symbols.cusparseSpMV(
             c_handle,
             call.enum(op_a, "op_a", cusparse.Operation),
@@ -463,11 +477,7 @@ def spmv(
             c_vec_y,
             compute_type,
             call.enum(alg, "alg", cusparse.SpMVAlg),
-            (
-                None
-                if buffer is None
-                else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-            ),
+            staged_buffer,
         )
         if status:
             raise _error("cusparseSpMV", status)
@@ -552,15 +562,18 @@ def spmv_preprocess(
         None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
     )
     c_mat_a = call.handle(mat_a, "mat_a", cusparse.SpMatDescr)
-    call.check_carried(mat_a, None)
+    c_handle = call.handle(handle, "handle", cusparse.Handle)
+    call.check_carried(mat_a, "read", handle)
     c_vec_x = call.handle(vec_x, "vec_x", cusparse.DnVecDescr)
     call.check_carried(vec_x, None)
     c_vec_y = call.handle(vec_y, "vec_y", cusparse.DnVecDescr)
     call.check_carried(vec_y, None)
     if buffer is None:
         call.absent("buffer", not buffer_bytes)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(handle, alpha, mat_a, vec_x, beta, vec_y, buffer):
+    with (
+        gpu.on_handle(handle, alpha, mat_a, vec_x, beta, vec_y, buffer),
+        gpu.staged(c_buffer, buffer_bytes, handle, mat_a, "SpMV", True) as staged_buffer,
+    ):
         status = _symbols.cusparseSpMV_preprocess(
             c_handle,
             call.enum(op_a, "op_a", cusparse.Operation),
@@ -571,7 +584,7 @@ def spmv_preprocess(
             c_vec_y,
             compute_type,
             call.enum(alg, "alg", cusparse.SpMVAlg),
-            c_buffer,
+            staged_buffer,
         )
         if status:
             raise _error("cusparseSpMV_preprocess", status)
@@ -669,26 +682,33 @@ def spsv_analysis(
         None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
     )
     c_mat_a = call.handle(mat_a, "mat_a", cusparse.SpMatDescr)
-    call.check_carried(mat_a, None)
+    c_handle = call.handle(handle, "handle", cusparse.Handle)
+    call.check_carried(mat_a, "read", handle)
     c_vec_x = None if vec_x is None else call.handle(vec_x, "vec_x", cusparse.DnVecDescr)
     call.check_carried(vec_x, None)
     c_vec_y = None if vec_y is None else call.handle(vec_y, "vec_y", cusparse.DnVecDescr)
     call.check_carried(vec_y, None)
     if buffer is None:
         call.absent("buffer", not buffer_bytes)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(handle, alpha, mat_a, vec_x, vec_y, buffer):
+    c_spsv_descr = call.handle(spsv_descr, "spsv_descr", cusparse.SpSVDescr)
+    op_a = call.enum(op_a, "op_a", cusparse.Operation)
+    with (
+        gpu.on_handle(handle, alpha, mat_a, vec_x, vec_y, buffer),
+        gpu.staged(
+            c_buffer, buffer_bytes, handle, spsv_descr, mat_a, op_a, compute_type
+        ) as staged_buffer,
+    ):
         status = _symbols.cusparseSpSV_analysis(
             c_handle,
-            call.enum(op_a, "op_a", cusparse.Operation),
+            op_a,
             gpu.scalar(alpha, "alpha", cusparse._DTYPE.get(compute_type), on_device),
             c_mat_a,
             c_vec_x,
             c_vec_y,
             compute_type,
             call.enum(alg, "alg", cusparse.SpSVAlg),
-            call.handle(spsv_descr, "spsv_descr", cusparse.SpSVDescr),
-            c_buffer,
+            c_spsv_descr,
+            staged_buffer,
         )
         if status:
             raise _error("cusparseSpSV_analysis", status)
@@ -717,23 +737,29 @@ def spsv_solve(
     compute_type = call.enum(compute_type, "compute_type", cusparse.DataType)
     on_device = call.setting(cusparse.get_pointer_mode, handle) == cusparse.PointerMode.DEVICE
     c_mat_a = call.handle(mat_a, "mat_a", cusparse.SpMatDescr)
-    call.check_carried(mat_a, None)
+    c_handle = call.handle(handle, "handle", cusparse.Handle)
+    call.check_carried(mat_a, "read", handle)
     c_vec_x = call.handle(vec_x, "vec_x", cusparse.DnVecDescr)
     call.check_carried(vec_x, None)
     c_vec_y = call.handle(vec_y, "vec_y", cusparse.DnVecDescr)
     call.check_carried(vec_y, None)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(handle, alpha, mat_a, vec_x, vec_y):
+    c_spsv_descr = call.handle(spsv_descr, "spsv_descr", cusparse.SpSVDescr)
+    op_a = call.enum(op_a, "op_a", cusparse.Operation)
+    alg = call.enum(alg, "alg", cusparse.SpSVAlg)
+    call.check_carried(
+        spsv_descr, "solve", handle, op_a, alpha, mat_a, vec_x, vec_y, compute_type, alg
+    )
+    with gpu.on_handle(handle, alpha, mat_a, vec_x, vec_y, spsv_descr):
         status = _symbols.cusparseSpSV_solve(
             c_handle,
-            call.enum(op_a, "op_a", cusparse.Operation),
+            op_a,
             gpu.scalar(alpha, "alpha", cusparse._DTYPE.get(compute_type), on_device),
             c_mat_a,
             c_vec_x,
             c_vec_y,
             compute_type,
-            call.enum(alg, "alg", cusparse.SpSVAlg),
-            call.handle(spsv_descr, "spsv_descr", cusparse.SpSVDescr),
+            alg,
+            c_spsv_descr,
         )
         if status:
             raise _error("cusparseSpSV_solve", status)
@@ -750,13 +776,13 @@ def spsv_update_matrix(
 
     `new_values` is device memory. The call may write to it.
     """
+    c_spsv_descr = call.handle(spsv_descr, "spsv_descr", cusparse.SpSVDescr)
+    update_part = call.enum(update_part, "update_part", cusparse.SpSVUpdate)
+    call.check_carried(spsv_descr, "update", update_part)
     c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(handle, new_values):
+    with gpu.on_handle(handle, spsv_descr, new_values):
         status = _symbols.cusparseSpSV_updateMatrix(
-            c_handle,
-            call.handle(spsv_descr, "spsv_descr", cusparse.SpSVDescr),
-            gpu.device(new_values, "new_values", written=True),
-            call.enum(update_part, "update_part", cusparse.SpSVUpdate),
+            c_handle, c_spsv_descr, gpu.device(new_values, "new_values", written=True), update_part
         )
         if status:
             raise _error("cusparseSpSV_updateMatrix", status)
@@ -854,23 +880,32 @@ def spsm_analysis(
         None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
     )
     c_mat_a = call.handle(mat_a, "mat_a", cusparse.SpMatDescr)
-    call.check_carried(mat_a, None)
+    c_handle = call.handle(handle, "handle", cusparse.Handle)
+    call.check_carried(mat_a, "read", handle)
     if buffer is None:
         call.absent("buffer", not buffer_bytes)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(handle, alpha, mat_a, mat_b, mat_c, buffer):
+    c_spsm_descr = call.handle(spsm_descr, "spsm_descr", cusparse.SpSMDescr)
+    op_a = call.enum(op_a, "op_a", cusparse.Operation)
+    op_b = call.enum(op_b, "op_b", cusparse.Operation)
+    c_mat_b = call.handle(mat_b, "mat_b", cusparse.DnMatDescr)
+    with (
+        gpu.on_handle(handle, alpha, mat_a, mat_b, mat_c, buffer),
+        gpu.staged(
+            c_buffer, buffer_bytes, handle, spsm_descr, mat_a, op_a, compute_type, op_b, mat_b
+        ) as staged_buffer,
+    ):
         status = _symbols.cusparseSpSM_analysis(
             c_handle,
-            call.enum(op_a, "op_a", cusparse.Operation),
-            call.enum(op_b, "op_b", cusparse.Operation),
+            op_a,
+            op_b,
             gpu.scalar(alpha, "alpha", cusparse._DTYPE.get(compute_type), on_device),
             c_mat_a,
-            call.handle(mat_b, "mat_b", cusparse.DnMatDescr),
+            c_mat_b,
             call.handle(mat_c, "mat_c", cusparse.DnMatDescr),
             compute_type,
             call.enum(alg, "alg", cusparse.SpSMAlg),
-            call.handle(spsm_descr, "spsm_descr", cusparse.SpSMDescr),
-            c_buffer,
+            c_spsm_descr,
+            staged_buffer,
         )
         if status:
             raise _error("cusparseSpSM_analysis", status)
@@ -900,24 +935,31 @@ def spsm_solve(
     compute_type = call.enum(compute_type, "compute_type", cusparse.DataType)
     on_device = call.setting(cusparse.get_pointer_mode, handle) == cusparse.PointerMode.DEVICE
     c_mat_a = call.handle(mat_a, "mat_a", cusparse.SpMatDescr)
-    call.check_carried(mat_a, None)
+    c_handle = call.handle(handle, "handle", cusparse.Handle)
+    call.check_carried(mat_a, "read", handle)
     c_mat_b = call.handle(mat_b, "mat_b", cusparse.DnMatDescr)
     call.check_carried(mat_b, None)
     c_mat_c = call.handle(mat_c, "mat_c", cusparse.DnMatDescr)
     call.check_carried(mat_c, None)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(handle, alpha, mat_a, mat_b, mat_c):
+    c_spsm_descr = call.handle(spsm_descr, "spsm_descr", cusparse.SpSMDescr)
+    op_a = call.enum(op_a, "op_a", cusparse.Operation)
+    op_b = call.enum(op_b, "op_b", cusparse.Operation)
+    alg = call.enum(alg, "alg", cusparse.SpSMAlg)
+    call.check_carried(
+        spsm_descr, "solve", handle, op_a, op_b, alpha, mat_a, mat_b, mat_c, compute_type, alg
+    )
+    with gpu.on_handle(handle, alpha, mat_a, mat_b, mat_c, spsm_descr):
         status = _symbols.cusparseSpSM_solve(
             c_handle,
-            call.enum(op_a, "op_a", cusparse.Operation),
-            call.enum(op_b, "op_b", cusparse.Operation),
+            op_a,
+            op_b,
             gpu.scalar(alpha, "alpha", cusparse._DTYPE.get(compute_type), on_device),
             c_mat_a,
             c_mat_b,
             c_mat_c,
             compute_type,
-            call.enum(alg, "alg", cusparse.SpSMAlg),
-            call.handle(spsm_descr, "spsm_descr", cusparse.SpSMDescr),
+            alg,
+            c_spsm_descr,
         )
         if status:
             raise _error("cusparseSpSM_solve", status)
@@ -934,13 +976,13 @@ def spsm_update_matrix(
 
     `new_values` is device memory. The call may write to it.
     """
+    c_spsm_descr = call.handle(spsm_descr, "spsm_descr", cusparse.SpSMDescr)
+    update_part = call.enum(update_part, "update_part", cusparse.SpSMUpdate)
+    call.check_carried(spsm_descr, "update", update_part)
     c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(handle, new_values):
+    with gpu.on_handle(handle, spsm_descr, new_values):
         status = _symbols.cusparseSpSM_updateMatrix(
-            c_handle,
-            call.handle(spsm_descr, "spsm_descr", cusparse.SpSMDescr),
-            gpu.device(new_values, "new_values", written=True),
-            call.enum(update_part, "update_part", cusparse.SpSMUpdate),
+            c_handle, c_spsm_descr, gpu.device(new_values, "new_values", written=True), update_part
         )
         if status:
             raise _error("cusparseSpSM_updateMatrix", status)
@@ -1030,15 +1072,18 @@ def spmm_preprocess(
         None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
     )
     c_mat_a = call.handle(mat_a, "mat_a", cusparse.SpMatDescr)
-    call.check_carried(mat_a, None)
+    c_handle = call.handle(handle, "handle", cusparse.Handle)
+    call.check_carried(mat_a, "read", handle)
     c_mat_b = call.handle(mat_b, "mat_b", cusparse.DnMatDescr)
     call.check_carried(mat_b, None)
     c_mat_c = call.handle(mat_c, "mat_c", cusparse.DnMatDescr)
     call.check_carried(mat_c, None)
     if buffer is None:
         call.absent("buffer", not buffer_bytes)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(handle, alpha, mat_a, mat_b, beta, mat_c, buffer):
+    with (
+        gpu.on_handle(handle, alpha, mat_a, mat_b, beta, mat_c, buffer),
+        gpu.staged(c_buffer, buffer_bytes, handle, mat_a, "SpMM", True) as staged_buffer,
+    ):
         status = _symbols.cusparseSpMM_preprocess(
             c_handle,
             call.enum(op_a, "op_a", cusparse.Operation),
@@ -1050,7 +1095,7 @@ def spmm_preprocess(
             c_mat_c,
             compute_type,
             call.enum(alg, "alg", cusparse.SpMMAlg),
-            c_buffer,
+            staged_buffer,
         )
         if status:
             raise _error("cusparseSpMM_preprocess", status)
@@ -1086,15 +1131,21 @@ def spmm(
         handle, op_a, op_b, alpha, mat_a, mat_b, beta, mat_c, compute_type, alg
     )
     c_mat_a = call.handle(mat_a, "mat_a", cusparse.SpMatDescr)
-    call.check_carried(mat_a, None)
+    c_handle = call.handle(handle, "handle", cusparse.Handle)
+    call.check_carried(mat_a, "read", handle)
     c_mat_b = call.handle(mat_b, "mat_b", cusparse.DnMatDescr)
     call.check_carried(mat_b, None)
     c_mat_c = call.handle(mat_c, "mat_c", cusparse.DnMatDescr)
     call.check_carried(mat_c, None)
     if buffer is None:
         call.absent("buffer", not buffer_bytes)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(handle, alpha, mat_a, mat_b, beta, mat_c, buffer):
+    c_buffer = (
+        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+    )
+    with (
+        gpu.on_handle(handle, alpha, mat_a, mat_b, beta, mat_c, buffer),
+        gpu.staged(c_buffer, buffer_bytes, handle, mat_a, "SpMM", False) as staged_buffer,
+    ):
         status = _symbols.cusparseSpMM(
             c_handle,
             call.enum(op_a, "op_a", cusparse.Operation),
@@ -1106,11 +1157,7 @@ def spmm(
             c_mat_c,
             compute_type,
             call.enum(alg, "alg", cusparse.SpMMAlg),
-            (
-                None
-                if buffer is None
-                else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-            ),
+            staged_buffer,
         )
         if status:
             raise _error("cusparseSpMM", status)
@@ -1153,17 +1200,19 @@ def spgemm_work_estimation(
     In device pointer mode, `beta` is a device array.
     The call fills in `mat_c`.
     `external_buffer1` is device memory, with its size: a buffer, `(address, nbytes)` or
-    None. `spgemm_descr` keeps `external_buffer1` alive.
+    None. `external_buffer1` must be aligned to 16 bytes. `spgemm_descr` keeps
+    `external_buffer1` alive.
     Returns `buffer_size1`.
     """
     compute_type = call.enum(compute_type, "compute_type", cusparse.DataType)
     on_device = call.setting(cusparse.get_pointer_mode, handle) == cusparse.PointerMode.DEVICE
     c_external_buffer1 = gpu.device_sized(external_buffer1, "external_buffer1")
     c_mat_a = call.handle(mat_a, "mat_a", cusparse.SpMatDescr)
-    call.check_carried(mat_a, None)
-    c_mat_b = call.handle(mat_b, "mat_b", cusparse.SpMatDescr)
-    call.check_carried(mat_b, None)
     c_handle = call.handle(handle, "handle", cusparse.Handle)
+    call.check_carried(mat_a, "read", handle)
+    c_mat_b = call.handle(mat_b, "mat_b", cusparse.SpMatDescr)
+    call.check_carried(mat_b, "read", handle)
+    gpu.check_alignment(c_external_buffer1, "external_buffer1", 16)
     c_buffer_size1 = call.cell(c_external_buffer1.size, "buffer_size1", _codec("u64"))
     with gpu.on_handle(handle, alpha, mat_a, mat_b, beta, mat_c, external_buffer1):
         status = _symbols.cusparseSpGEMM_workEstimation(
@@ -1237,11 +1286,21 @@ def spgemm_estimate_memory(
     c_buffer_size3 = call.cell(buffer_size3, "buffer_size3", _codec("u64"))
     c_buffer_size2 = call.u64_cell()
     c_mat_a = call.handle(mat_a, "mat_a", cusparse.SpMatDescr)
-    call.check_carried(mat_a, None)
-    c_mat_b = call.handle(mat_b, "mat_b", cusparse.SpMatDescr)
-    call.check_carried(mat_b, None)
     c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(handle, alpha, mat_a, mat_b, beta, mat_c, external_buffer3):
+    call.check_carried(mat_a, "read", handle)
+    c_mat_b = call.handle(mat_b, "mat_b", cusparse.SpMatDescr)
+    call.check_carried(mat_b, "read", handle)
+    c_external_buffer3 = (
+        None
+        if external_buffer3 is None
+        else gpu.device(external_buffer3, "external_buffer3", None, buffer_size3, written=True)
+    )
+    with (
+        gpu.on_handle(handle, alpha, mat_a, mat_b, beta, mat_c, external_buffer3),
+        gpu.aligned(
+            c_external_buffer3, buffer_size3, handle, 16, written=True
+        ) as staged_external_buffer3,
+    ):
         status = _symbols.cusparseSpGEMM_estimateMemory(
             c_handle,
             call.enum(op_a, "op_a", cusparse.Operation),
@@ -1256,13 +1315,7 @@ def spgemm_estimate_memory(
             call.handle(spgemm_descr, "spgemm_descr", cusparse.SpGEMMDescr),
             call.f32(chunk_fraction, "chunk_fraction"),
             c_buffer_size3,
-            (
-                None
-                if external_buffer3 is None
-                else gpu.device(
-                    external_buffer3, "external_buffer3", None, buffer_size3, written=True
-                )
-            ),
+            staged_external_buffer3,
             c_buffer_size2,
         )
         if status:
@@ -1294,17 +1347,19 @@ def spgemm_compute(
     In device pointer mode, `beta` is a device array.
     The call fills in `mat_c`.
     `external_buffer2` is device memory, with its size: a buffer, `(address, nbytes)` or
-    None. `spgemm_descr` keeps `external_buffer2` alive.
+    None. `external_buffer2` must be aligned to 16 bytes. `spgemm_descr` keeps
+    `external_buffer2` alive.
     Returns `buffer_size2`.
     """
     compute_type = call.enum(compute_type, "compute_type", cusparse.DataType)
     on_device = call.setting(cusparse.get_pointer_mode, handle) == cusparse.PointerMode.DEVICE
     c_external_buffer2 = gpu.device_sized(external_buffer2, "external_buffer2")
     c_mat_a = call.handle(mat_a, "mat_a", cusparse.SpMatDescr)
-    call.check_carried(mat_a, None)
-    c_mat_b = call.handle(mat_b, "mat_b", cusparse.SpMatDescr)
-    call.check_carried(mat_b, None)
     c_handle = call.handle(handle, "handle", cusparse.Handle)
+    call.check_carried(mat_a, "read", handle)
+    c_mat_b = call.handle(mat_b, "mat_b", cusparse.SpMatDescr)
+    call.check_carried(mat_b, "read", handle)
+    gpu.check_alignment(c_external_buffer2, "external_buffer2", 16)
     c_buffer_size2 = call.cell(c_external_buffer2.size, "buffer_size2", _codec("u64"))
     with gpu.on_handle(handle, alpha, mat_a, mat_b, beta, mat_c, external_buffer2):
         status = _symbols.cusparseSpGEMM_compute(
@@ -1352,12 +1407,12 @@ def spgemm_copy(
     compute_type = call.enum(compute_type, "compute_type", cusparse.DataType)
     on_device = call.setting(cusparse.get_pointer_mode, handle) == cusparse.PointerMode.DEVICE
     c_mat_a = call.handle(mat_a, "mat_a", cusparse.SpMatDescr)
-    call.check_carried(mat_a, None)
+    c_handle = call.handle(handle, "handle", cusparse.Handle)
+    call.check_carried(mat_a, "read", handle)
     c_mat_b = call.handle(mat_b, "mat_b", cusparse.SpMatDescr)
-    call.check_carried(mat_b, None)
+    call.check_carried(mat_b, "read", handle)
     c_mat_c = call.handle(mat_c, "mat_c", cusparse.SpMatDescr)
     call.check_carried(mat_c, None)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
     with gpu.on_handle(handle, alpha, mat_a, mat_b, beta, mat_c):
         status = _symbols.cusparseSpGEMM_copy(
             c_handle,
@@ -1394,15 +1449,17 @@ def spgemm_reuse_work_estimation(
 
     The call fills in `mat_c`.
     `external_buffer1` is device memory, with its size: a buffer, `(address, nbytes)` or
-    None. `spgemm_descr` keeps `external_buffer1` alive.
+    None. `external_buffer1` must be aligned to 16 bytes. `spgemm_descr` keeps
+    `external_buffer1` alive.
     Returns `buffer_size1`.
     """
     c_external_buffer1 = gpu.device_sized(external_buffer1, "external_buffer1")
     c_mat_a = call.handle(mat_a, "mat_a", cusparse.SpMatDescr)
-    call.check_carried(mat_a, None)
-    c_mat_b = call.handle(mat_b, "mat_b", cusparse.SpMatDescr)
-    call.check_carried(mat_b, None)
     c_handle = call.handle(handle, "handle", cusparse.Handle)
+    call.check_carried(mat_a, "read", handle)
+    c_mat_b = call.handle(mat_b, "mat_b", cusparse.SpMatDescr)
+    call.check_carried(mat_b, "read", handle)
+    gpu.check_alignment(c_external_buffer1, "external_buffer1", 16)
     c_buffer_size1 = call.cell(c_external_buffer1.size, "buffer_size1", _codec("u64"))
     with gpu.on_handle(handle, mat_a, mat_b, mat_c, external_buffer1):
         status = _symbols.cusparseSpGEMMreuse_workEstimation(
@@ -1450,10 +1507,12 @@ def spgemm_reuse_nnz(
     `external_buffer2` is device memory, checked for size. The call may write to it.
     The new value of `buffer_size3` is returned.
     `external_buffer3` is device memory, checked for size. The call may write to it.
-    `spgemm_descr` keeps `external_buffer3` alive.
+    `external_buffer3` must be aligned to 16 bytes. `spgemm_descr` keeps `external_buffer3`
+    alive.
     The new value of `buffer_size4` is returned.
     `external_buffer4` is device memory, checked for size. The call may write to it.
-    `spgemm_descr` keeps `external_buffer4` alive.
+    `external_buffer4` must be aligned to 16 bytes. `spgemm_descr` keeps `external_buffer4`
+    alive.
     Returns `buffer_size2`, `buffer_size3` and `buffer_size4`.
     """
     c_buffer_size2 = call.cell(buffer_size2, "buffer_size2", _codec("u64"))
@@ -1470,12 +1529,24 @@ def spgemm_reuse_nnz(
         else gpu.device(external_buffer4, "external_buffer4", None, buffer_size4, written=True)
     )
     c_mat_a = call.handle(mat_a, "mat_a", cusparse.SpMatDescr)
-    call.check_carried(mat_a, None)
-    c_mat_b = call.handle(mat_b, "mat_b", cusparse.SpMatDescr)
-    call.check_carried(mat_b, None)
     c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(
-        handle, mat_a, mat_b, mat_c, external_buffer2, external_buffer3, external_buffer4
+    call.check_carried(mat_a, "read", handle)
+    c_mat_b = call.handle(mat_b, "mat_b", cusparse.SpMatDescr)
+    call.check_carried(mat_b, "read", handle)
+    c_external_buffer2 = (
+        None
+        if external_buffer2 is None
+        else gpu.device(external_buffer2, "external_buffer2", None, buffer_size2, written=True)
+    )
+    gpu.check_alignment(c_external_buffer3, "external_buffer3", 16)
+    gpu.check_alignment(c_external_buffer4, "external_buffer4", 16)
+    with (
+        gpu.on_handle(
+            handle, mat_a, mat_b, mat_c, external_buffer2, external_buffer3, external_buffer4
+        ),
+        gpu.aligned(
+            c_external_buffer2, buffer_size2, handle, 16, written=True
+        ) as staged_external_buffer2,
     ):
         status = _symbols.cusparseSpGEMMreuse_nnz(
             c_handle,
@@ -1487,13 +1558,7 @@ def spgemm_reuse_nnz(
             call.enum(alg, "alg", cusparse.SpGEMMAlg),
             call.handle(spgemm_descr, "spgemm_descr", cusparse.SpGEMMDescr),
             c_buffer_size2,
-            (
-                None
-                if external_buffer2 is None
-                else gpu.device(
-                    external_buffer2, "external_buffer2", None, buffer_size2, written=True
-                )
-            ),
+            staged_external_buffer2,
             c_buffer_size3,
             c_external_buffer3,
             c_buffer_size4,
@@ -1523,17 +1588,19 @@ def spgemm_reuse_copy(
     cusparseSpGEMMDescr_t spgemmDescr, size_t *bufferSize5, void *externalBuffer5)`
 
     `external_buffer5` is device memory, with its size: a buffer, `(address, nbytes)` or
-    None. `spgemm_descr` keeps `external_buffer5` alive.
+    None. `external_buffer5` must be aligned to 16 bytes. `spgemm_descr` keeps
+    `external_buffer5` alive.
     Returns `buffer_size5`.
     """
     c_external_buffer5 = gpu.device_sized(external_buffer5, "external_buffer5")
     c_mat_a = call.handle(mat_a, "mat_a", cusparse.SpMatDescr)
-    call.check_carried(mat_a, None)
+    c_handle = call.handle(handle, "handle", cusparse.Handle)
+    call.check_carried(mat_a, "read", handle)
     c_mat_b = call.handle(mat_b, "mat_b", cusparse.SpMatDescr)
-    call.check_carried(mat_b, None)
+    call.check_carried(mat_b, "read", handle)
     c_mat_c = call.handle(mat_c, "mat_c", cusparse.SpMatDescr)
     call.check_carried(mat_c, None)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
+    gpu.check_alignment(c_external_buffer5, "external_buffer5", 16)
     c_buffer_size5 = call.cell(c_external_buffer5.size, "buffer_size5", _codec("u64"))
     with gpu.on_handle(handle, mat_a, mat_b, mat_c, external_buffer5):
         status = _symbols.cusparseSpGEMMreuse_copy(
@@ -1579,12 +1646,12 @@ def spgemm_reuse_compute(
     compute_type = call.enum(compute_type, "compute_type", cusparse.DataType)
     on_device = call.setting(cusparse.get_pointer_mode, handle) == cusparse.PointerMode.DEVICE
     c_mat_a = call.handle(mat_a, "mat_a", cusparse.SpMatDescr)
-    call.check_carried(mat_a, None)
+    c_handle = call.handle(handle, "handle", cusparse.Handle)
+    call.check_carried(mat_a, "read", handle)
     c_mat_b = call.handle(mat_b, "mat_b", cusparse.SpMatDescr)
-    call.check_carried(mat_b, None)
+    call.check_carried(mat_b, "read", handle)
     c_mat_c = call.handle(mat_c, "mat_c", cusparse.SpMatDescr)
     call.check_carried(mat_c, None)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
     with gpu.on_handle(handle, alpha, mat_a, mat_b, beta, mat_c):
         status = _symbols.cusparseSpGEMMreuse_compute(
             c_handle,
@@ -1691,11 +1758,14 @@ def sddmm_preprocess(
     c_mat_b = call.handle(mat_b, "mat_b", cusparse.DnMatDescr)
     call.check_carried(mat_b, None)
     c_mat_c = call.handle(mat_c, "mat_c", cusparse.SpMatDescr)
-    call.check_carried(mat_c, None)
+    c_handle = call.handle(handle, "handle", cusparse.Handle)
+    call.check_carried(mat_c, "read", handle)
     if buffer is None:
         call.absent("buffer", not buffer_bytes)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(handle, alpha, mat_a, mat_b, beta, mat_c, buffer):
+    with (
+        gpu.on_handle(handle, alpha, mat_a, mat_b, beta, mat_c, buffer),
+        gpu.staged(c_buffer, buffer_bytes, handle, mat_c, "SDDMM", True) as staged_buffer,
+    ):
         status = _symbols.cusparseSDDMM_preprocess(
             c_handle,
             call.enum(op_a, "op_a", cusparse.Operation),
@@ -1707,7 +1777,7 @@ def sddmm_preprocess(
             c_mat_c,
             compute_type,
             call.enum(alg, "alg", cusparse.SDDMMAlg),
-            c_buffer,
+            staged_buffer,
         )
         if status:
             raise _error("cusparseSDDMM_preprocess", status)
@@ -1747,11 +1817,17 @@ def sddmm(
     c_mat_b = call.handle(mat_b, "mat_b", cusparse.DnMatDescr)
     call.check_carried(mat_b, None)
     c_mat_c = call.handle(mat_c, "mat_c", cusparse.SpMatDescr)
-    call.check_carried(mat_c, None)
+    c_handle = call.handle(handle, "handle", cusparse.Handle)
+    call.check_carried(mat_c, "read", handle)
     if buffer is None:
         call.absent("buffer", not buffer_bytes)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(handle, alpha, mat_a, mat_b, beta, mat_c, buffer):
+    c_buffer = (
+        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+    )
+    with (
+        gpu.on_handle(handle, alpha, mat_a, mat_b, beta, mat_c, buffer),
+        gpu.staged(c_buffer, buffer_bytes, handle, mat_c, "SDDMM", False) as staged_buffer,
+    ):
         status = _symbols.cusparseSDDMM(
             c_handle,
             call.enum(op_a, "op_a", cusparse.Operation),
@@ -1763,11 +1839,7 @@ def sddmm(
             c_mat_c,
             compute_type,
             call.enum(alg, "alg", cusparse.SDDMMAlg),
-            (
-                None
-                if buffer is None
-                else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-            ),
+            staged_buffer,
         )
         if status:
             raise _error("cusparseSDDMM", status)
@@ -1816,12 +1888,12 @@ def spmm_op_create_plan(
     c_epilogue_nvvm_buffer = call.host_sized(epilogue_nvvm_buffer, "epilogue_nvvm_buffer")
     c_workspace_size = call.u64_cell()
     c_mat_a = call.handle(mat_a, "mat_a", cusparse.SpMatDescr)
-    call.check_carried(mat_a, None)
+    c_handle = call.handle(handle, "handle", cusparse.Handle)
+    call.check_carried(mat_a, "read", handle)
     c_mat_b = call.handle(mat_b, "mat_b", cusparse.DnMatDescr)
     call.check_carried(mat_b, None)
     c_mat_c = call.handle(mat_c, "mat_c", cusparse.DnMatDescr)
     call.check_carried(mat_c, None)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
     with gpu.on_handle(
         handle,
         mat_a,

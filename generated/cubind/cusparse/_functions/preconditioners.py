@@ -668,8 +668,12 @@ def scsrilu02_analysis(
     if buffer is None:
         call.absent("buffer", not buffer_bytes)
     c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(
-        handle, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, buffer
+    c_buffer = (
+        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+    )
+    with (
+        gpu.on_handle(handle, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, buffer),
+        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
     ):
         status = _symbols.cusparseScsrilu02_analysis(
             c_handle,
@@ -689,11 +693,7 @@ def scsrilu02_analysis(
             ),
             call.handle(info, "info", cusparse.Csrilu02Info),
             call.enum(policy, "policy", cusparse.SolvePolicy),
-            (
-                None
-                if buffer is None
-                else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-            ),
+            staged_buffer,
         )
         if status:
             raise _error("cusparseScsrilu02_analysis", status)
@@ -744,8 +744,12 @@ def dcsrilu02_analysis(
     if buffer is None:
         call.absent("buffer", not buffer_bytes)
     c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(
-        handle, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, buffer
+    c_buffer = (
+        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+    )
+    with (
+        gpu.on_handle(handle, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, buffer),
+        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
     ):
         status = _symbols.cusparseDcsrilu02_analysis(
             c_handle,
@@ -765,11 +769,7 @@ def dcsrilu02_analysis(
             ),
             call.handle(info, "info", cusparse.Csrilu02Info),
             call.enum(policy, "policy", cusparse.SolvePolicy),
-            (
-                None
-                if buffer is None
-                else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-            ),
+            staged_buffer,
         )
         if status:
             raise _error("cusparseDcsrilu02_analysis", status)
@@ -820,8 +820,12 @@ def ccsrilu02_analysis(
     if buffer is None:
         call.absent("buffer", not buffer_bytes)
     c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(
-        handle, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, buffer
+    c_buffer = (
+        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+    )
+    with (
+        gpu.on_handle(handle, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, buffer),
+        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
     ):
         status = _symbols.cusparseCcsrilu02_analysis(
             c_handle,
@@ -841,11 +845,7 @@ def ccsrilu02_analysis(
             ),
             call.handle(info, "info", cusparse.Csrilu02Info),
             call.enum(policy, "policy", cusparse.SolvePolicy),
-            (
-                None
-                if buffer is None
-                else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-            ),
+            staged_buffer,
         )
         if status:
             raise _error("cusparseCcsrilu02_analysis", status)
@@ -896,8 +896,12 @@ def zcsrilu02_analysis(
     if buffer is None:
         call.absent("buffer", not buffer_bytes)
     c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(
-        handle, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, buffer
+    c_buffer = (
+        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+    )
+    with (
+        gpu.on_handle(handle, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, buffer),
+        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
     ):
         status = _symbols.cusparseZcsrilu02_analysis(
             c_handle,
@@ -917,11 +921,7 @@ def zcsrilu02_analysis(
             ),
             call.handle(info, "info", cusparse.Csrilu02Info),
             call.enum(policy, "policy", cusparse.SolvePolicy),
-            (
-                None
-                if buffer is None
-                else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-            ),
+            staged_buffer,
         )
         if status:
             raise _error("cusparseZcsrilu02_analysis", status)
@@ -972,8 +972,12 @@ def scsrilu02(
     if buffer is None:
         call.absent("buffer", not buffer_bytes)
     c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(
-        handle, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, buffer
+    c_buffer = (
+        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+    )
+    with (
+        gpu.on_handle(handle, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, buffer),
+        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
     ):
         status = _symbols.cusparseScsrilu02(
             c_handle,
@@ -995,11 +999,7 @@ def scsrilu02(
             ),
             call.handle(info, "info", cusparse.Csrilu02Info),
             call.enum(policy, "policy", cusparse.SolvePolicy),
-            (
-                None
-                if buffer is None
-                else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-            ),
+            staged_buffer,
         )
         if status:
             raise _error("cusparseScsrilu02", status)
@@ -1050,8 +1050,12 @@ def dcsrilu02(
     if buffer is None:
         call.absent("buffer", not buffer_bytes)
     c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(
-        handle, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, buffer
+    c_buffer = (
+        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+    )
+    with (
+        gpu.on_handle(handle, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, buffer),
+        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
     ):
         status = _symbols.cusparseDcsrilu02(
             c_handle,
@@ -1073,11 +1077,7 @@ def dcsrilu02(
             ),
             call.handle(info, "info", cusparse.Csrilu02Info),
             call.enum(policy, "policy", cusparse.SolvePolicy),
-            (
-                None
-                if buffer is None
-                else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-            ),
+            staged_buffer,
         )
         if status:
             raise _error("cusparseDcsrilu02", status)
@@ -1128,8 +1128,12 @@ def ccsrilu02(
     if buffer is None:
         call.absent("buffer", not buffer_bytes)
     c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(
-        handle, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, buffer
+    c_buffer = (
+        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+    )
+    with (
+        gpu.on_handle(handle, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, buffer),
+        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
     ):
         status = _symbols.cusparseCcsrilu02(
             c_handle,
@@ -1151,11 +1155,7 @@ def ccsrilu02(
             ),
             call.handle(info, "info", cusparse.Csrilu02Info),
             call.enum(policy, "policy", cusparse.SolvePolicy),
-            (
-                None
-                if buffer is None
-                else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-            ),
+            staged_buffer,
         )
         if status:
             raise _error("cusparseCcsrilu02", status)
@@ -1206,8 +1206,12 @@ def zcsrilu02(
     if buffer is None:
         call.absent("buffer", not buffer_bytes)
     c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(
-        handle, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, buffer
+    c_buffer = (
+        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+    )
+    with (
+        gpu.on_handle(handle, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, buffer),
+        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
     ):
         status = _symbols.cusparseZcsrilu02(
             c_handle,
@@ -1229,11 +1233,7 @@ def zcsrilu02(
             ),
             call.handle(info, "info", cusparse.Csrilu02Info),
             call.enum(policy, "policy", cusparse.SolvePolicy),
-            (
-                None
-                if buffer is None
-                else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-            ),
+            staged_buffer,
         )
         if status:
             raise _error("cusparseZcsrilu02", status)
@@ -1850,7 +1850,13 @@ def sbsrilu02_analysis(
     if buffer is None:
         call.absent("buffer", not buffer_bytes)
     c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(handle, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, buffer):
+    c_buffer = (
+        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+    )
+    with (
+        gpu.on_handle(handle, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, buffer),
+        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
+    ):
         status = _symbols.cusparseSbsrilu02_analysis(
             c_handle,
             call.enum(dir_a, "dir_a", cusparse.Direction),
@@ -1865,11 +1871,7 @@ def sbsrilu02_analysis(
             block_dim,
             call.handle(info, "info", cusparse.Bsrilu02Info),
             call.enum(policy, "policy", cusparse.SolvePolicy),
-            (
-                None
-                if buffer is None
-                else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-            ),
+            staged_buffer,
         )
         if status:
             raise _error("cusparseSbsrilu02_analysis", status)
@@ -1920,7 +1922,13 @@ def dbsrilu02_analysis(
     if buffer is None:
         call.absent("buffer", not buffer_bytes)
     c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(handle, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, buffer):
+    c_buffer = (
+        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+    )
+    with (
+        gpu.on_handle(handle, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, buffer),
+        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
+    ):
         status = _symbols.cusparseDbsrilu02_analysis(
             c_handle,
             call.enum(dir_a, "dir_a", cusparse.Direction),
@@ -1935,11 +1943,7 @@ def dbsrilu02_analysis(
             block_dim,
             call.handle(info, "info", cusparse.Bsrilu02Info),
             call.enum(policy, "policy", cusparse.SolvePolicy),
-            (
-                None
-                if buffer is None
-                else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-            ),
+            staged_buffer,
         )
         if status:
             raise _error("cusparseDbsrilu02_analysis", status)
@@ -1990,7 +1994,13 @@ def cbsrilu02_analysis(
     if buffer is None:
         call.absent("buffer", not buffer_bytes)
     c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(handle, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, buffer):
+    c_buffer = (
+        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+    )
+    with (
+        gpu.on_handle(handle, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, buffer),
+        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
+    ):
         status = _symbols.cusparseCbsrilu02_analysis(
             c_handle,
             call.enum(dir_a, "dir_a", cusparse.Direction),
@@ -2009,11 +2019,7 @@ def cbsrilu02_analysis(
             block_dim,
             call.handle(info, "info", cusparse.Bsrilu02Info),
             call.enum(policy, "policy", cusparse.SolvePolicy),
-            (
-                None
-                if buffer is None
-                else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-            ),
+            staged_buffer,
         )
         if status:
             raise _error("cusparseCbsrilu02_analysis", status)
@@ -2064,7 +2070,13 @@ def zbsrilu02_analysis(
     if buffer is None:
         call.absent("buffer", not buffer_bytes)
     c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(handle, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, buffer):
+    c_buffer = (
+        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+    )
+    with (
+        gpu.on_handle(handle, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, buffer),
+        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
+    ):
         status = _symbols.cusparseZbsrilu02_analysis(
             c_handle,
             call.enum(dir_a, "dir_a", cusparse.Direction),
@@ -2083,11 +2095,7 @@ def zbsrilu02_analysis(
             block_dim,
             call.handle(info, "info", cusparse.Bsrilu02Info),
             call.enum(policy, "policy", cusparse.SolvePolicy),
-            (
-                None
-                if buffer is None
-                else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-            ),
+            staged_buffer,
         )
         if status:
             raise _error("cusparseZbsrilu02_analysis", status)
@@ -2138,7 +2146,13 @@ def sbsrilu02(
     if buffer is None:
         call.absent("buffer", not buffer_bytes)
     c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(handle, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, buffer):
+    c_buffer = (
+        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+    )
+    with (
+        gpu.on_handle(handle, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, buffer),
+        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
+    ):
         status = _symbols.cusparseSbsrilu02(
             c_handle,
             call.enum(dir_a, "dir_a", cusparse.Direction),
@@ -2153,11 +2167,7 @@ def sbsrilu02(
             block_dim,
             call.handle(info, "info", cusparse.Bsrilu02Info),
             call.enum(policy, "policy", cusparse.SolvePolicy),
-            (
-                None
-                if buffer is None
-                else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-            ),
+            staged_buffer,
         )
         if status:
             raise _error("cusparseSbsrilu02", status)
@@ -2208,7 +2218,13 @@ def dbsrilu02(
     if buffer is None:
         call.absent("buffer", not buffer_bytes)
     c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(handle, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, buffer):
+    c_buffer = (
+        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+    )
+    with (
+        gpu.on_handle(handle, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, buffer),
+        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
+    ):
         status = _symbols.cusparseDbsrilu02(
             c_handle,
             call.enum(dir_a, "dir_a", cusparse.Direction),
@@ -2223,11 +2239,7 @@ def dbsrilu02(
             block_dim,
             call.handle(info, "info", cusparse.Bsrilu02Info),
             call.enum(policy, "policy", cusparse.SolvePolicy),
-            (
-                None
-                if buffer is None
-                else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-            ),
+            staged_buffer,
         )
         if status:
             raise _error("cusparseDbsrilu02", status)
@@ -2278,7 +2290,13 @@ def cbsrilu02(
     if buffer is None:
         call.absent("buffer", not buffer_bytes)
     c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(handle, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, buffer):
+    c_buffer = (
+        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+    )
+    with (
+        gpu.on_handle(handle, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, buffer),
+        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
+    ):
         status = _symbols.cusparseCbsrilu02(
             c_handle,
             call.enum(dir_a, "dir_a", cusparse.Direction),
@@ -2297,11 +2315,7 @@ def cbsrilu02(
             block_dim,
             call.handle(info, "info", cusparse.Bsrilu02Info),
             call.enum(policy, "policy", cusparse.SolvePolicy),
-            (
-                None
-                if buffer is None
-                else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-            ),
+            staged_buffer,
         )
         if status:
             raise _error("cusparseCbsrilu02", status)
@@ -2352,7 +2366,13 @@ def zbsrilu02(
     if buffer is None:
         call.absent("buffer", not buffer_bytes)
     c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(handle, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, buffer):
+    c_buffer = (
+        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+    )
+    with (
+        gpu.on_handle(handle, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, buffer),
+        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
+    ):
         status = _symbols.cusparseZbsrilu02(
             c_handle,
             call.enum(dir_a, "dir_a", cusparse.Direction),
@@ -2371,11 +2391,7 @@ def zbsrilu02(
             block_dim,
             call.handle(info, "info", cusparse.Bsrilu02Info),
             call.enum(policy, "policy", cusparse.SolvePolicy),
-            (
-                None
-                if buffer is None
-                else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-            ),
+            staged_buffer,
         )
         if status:
             raise _error("cusparseZbsrilu02", status)
@@ -2841,8 +2857,12 @@ def scsric02_analysis(
     if buffer is None:
         call.absent("buffer", not buffer_bytes)
     c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(
-        handle, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, buffer
+    c_buffer = (
+        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+    )
+    with (
+        gpu.on_handle(handle, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, buffer),
+        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
     ):
         status = _symbols.cusparseScsric02_analysis(
             c_handle,
@@ -2862,11 +2882,7 @@ def scsric02_analysis(
             ),
             call.handle(info, "info", cusparse.Csric02Info),
             call.enum(policy, "policy", cusparse.SolvePolicy),
-            (
-                None
-                if buffer is None
-                else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-            ),
+            staged_buffer,
         )
         if status:
             raise _error("cusparseScsric02_analysis", status)
@@ -2917,8 +2933,12 @@ def dcsric02_analysis(
     if buffer is None:
         call.absent("buffer", not buffer_bytes)
     c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(
-        handle, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, buffer
+    c_buffer = (
+        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+    )
+    with (
+        gpu.on_handle(handle, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, buffer),
+        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
     ):
         status = _symbols.cusparseDcsric02_analysis(
             c_handle,
@@ -2938,11 +2958,7 @@ def dcsric02_analysis(
             ),
             call.handle(info, "info", cusparse.Csric02Info),
             call.enum(policy, "policy", cusparse.SolvePolicy),
-            (
-                None
-                if buffer is None
-                else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-            ),
+            staged_buffer,
         )
         if status:
             raise _error("cusparseDcsric02_analysis", status)
@@ -2993,8 +3009,12 @@ def ccsric02_analysis(
     if buffer is None:
         call.absent("buffer", not buffer_bytes)
     c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(
-        handle, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, buffer
+    c_buffer = (
+        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+    )
+    with (
+        gpu.on_handle(handle, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, buffer),
+        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
     ):
         status = _symbols.cusparseCcsric02_analysis(
             c_handle,
@@ -3014,11 +3034,7 @@ def ccsric02_analysis(
             ),
             call.handle(info, "info", cusparse.Csric02Info),
             call.enum(policy, "policy", cusparse.SolvePolicy),
-            (
-                None
-                if buffer is None
-                else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-            ),
+            staged_buffer,
         )
         if status:
             raise _error("cusparseCcsric02_analysis", status)
@@ -3069,8 +3085,12 @@ def zcsric02_analysis(
     if buffer is None:
         call.absent("buffer", not buffer_bytes)
     c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(
-        handle, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, buffer
+    c_buffer = (
+        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+    )
+    with (
+        gpu.on_handle(handle, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, buffer),
+        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
     ):
         status = _symbols.cusparseZcsric02_analysis(
             c_handle,
@@ -3090,11 +3110,7 @@ def zcsric02_analysis(
             ),
             call.handle(info, "info", cusparse.Csric02Info),
             call.enum(policy, "policy", cusparse.SolvePolicy),
-            (
-                None
-                if buffer is None
-                else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-            ),
+            staged_buffer,
         )
         if status:
             raise _error("cusparseZcsric02_analysis", status)
@@ -3145,8 +3161,12 @@ def scsric02(
     if buffer is None:
         call.absent("buffer", not buffer_bytes)
     c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(
-        handle, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, buffer
+    c_buffer = (
+        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+    )
+    with (
+        gpu.on_handle(handle, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, buffer),
+        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
     ):
         status = _symbols.cusparseScsric02(
             c_handle,
@@ -3168,11 +3188,7 @@ def scsric02(
             ),
             call.handle(info, "info", cusparse.Csric02Info),
             call.enum(policy, "policy", cusparse.SolvePolicy),
-            (
-                None
-                if buffer is None
-                else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-            ),
+            staged_buffer,
         )
         if status:
             raise _error("cusparseScsric02", status)
@@ -3223,8 +3239,12 @@ def dcsric02(
     if buffer is None:
         call.absent("buffer", not buffer_bytes)
     c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(
-        handle, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, buffer
+    c_buffer = (
+        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+    )
+    with (
+        gpu.on_handle(handle, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, buffer),
+        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
     ):
         status = _symbols.cusparseDcsric02(
             c_handle,
@@ -3246,11 +3266,7 @@ def dcsric02(
             ),
             call.handle(info, "info", cusparse.Csric02Info),
             call.enum(policy, "policy", cusparse.SolvePolicy),
-            (
-                None
-                if buffer is None
-                else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-            ),
+            staged_buffer,
         )
         if status:
             raise _error("cusparseDcsric02", status)
@@ -3301,8 +3317,12 @@ def ccsric02(
     if buffer is None:
         call.absent("buffer", not buffer_bytes)
     c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(
-        handle, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, buffer
+    c_buffer = (
+        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+    )
+    with (
+        gpu.on_handle(handle, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, buffer),
+        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
     ):
         status = _symbols.cusparseCcsric02(
             c_handle,
@@ -3324,11 +3344,7 @@ def ccsric02(
             ),
             call.handle(info, "info", cusparse.Csric02Info),
             call.enum(policy, "policy", cusparse.SolvePolicy),
-            (
-                None
-                if buffer is None
-                else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-            ),
+            staged_buffer,
         )
         if status:
             raise _error("cusparseCcsric02", status)
@@ -3379,8 +3395,12 @@ def zcsric02(
     if buffer is None:
         call.absent("buffer", not buffer_bytes)
     c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(
-        handle, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, buffer
+    c_buffer = (
+        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+    )
+    with (
+        gpu.on_handle(handle, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, buffer),
+        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
     ):
         status = _symbols.cusparseZcsric02(
             c_handle,
@@ -3402,11 +3422,7 @@ def zcsric02(
             ),
             call.handle(info, "info", cusparse.Csric02Info),
             call.enum(policy, "policy", cusparse.SolvePolicy),
-            (
-                None
-                if buffer is None
-                else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-            ),
+            staged_buffer,
         )
         if status:
             raise _error("cusparseZcsric02", status)
@@ -3910,7 +3926,13 @@ def sbsric02_analysis(
     if buffer is None:
         call.absent("buffer", not buffer_bytes)
     c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(handle, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, buffer):
+    c_buffer = (
+        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+    )
+    with (
+        gpu.on_handle(handle, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, buffer),
+        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
+    ):
         status = _symbols.cusparseSbsric02_analysis(
             c_handle,
             call.enum(dir_a, "dir_a", cusparse.Direction),
@@ -3923,11 +3945,7 @@ def sbsric02_analysis(
             block_dim,
             call.handle(info, "info", cusparse.Bsric02Info),
             call.enum(policy, "policy", cusparse.SolvePolicy),
-            (
-                None
-                if buffer is None
-                else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-            ),
+            staged_buffer,
         )
         if status:
             raise _error("cusparseSbsric02_analysis", status)
@@ -3977,7 +3995,13 @@ def dbsric02_analysis(
     if buffer is None:
         call.absent("buffer", not buffer_bytes)
     c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(handle, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, buffer):
+    c_buffer = (
+        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+    )
+    with (
+        gpu.on_handle(handle, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, buffer),
+        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
+    ):
         status = _symbols.cusparseDbsric02_analysis(
             c_handle,
             call.enum(dir_a, "dir_a", cusparse.Direction),
@@ -3990,11 +4014,7 @@ def dbsric02_analysis(
             block_dim,
             call.handle(info, "info", cusparse.Bsric02Info),
             call.enum(policy, "policy", cusparse.SolvePolicy),
-            (
-                None
-                if buffer is None
-                else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-            ),
+            staged_buffer,
         )
         if status:
             raise _error("cusparseDbsric02_analysis", status)
@@ -4044,7 +4064,13 @@ def cbsric02_analysis(
     if buffer is None:
         call.absent("buffer", not buffer_bytes)
     c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(handle, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, buffer):
+    c_buffer = (
+        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+    )
+    with (
+        gpu.on_handle(handle, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, buffer),
+        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
+    ):
         status = _symbols.cusparseCbsric02_analysis(
             c_handle,
             call.enum(dir_a, "dir_a", cusparse.Direction),
@@ -4057,11 +4083,7 @@ def cbsric02_analysis(
             block_dim,
             call.handle(info, "info", cusparse.Bsric02Info),
             call.enum(policy, "policy", cusparse.SolvePolicy),
-            (
-                None
-                if buffer is None
-                else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-            ),
+            staged_buffer,
         )
         if status:
             raise _error("cusparseCbsric02_analysis", status)
@@ -4112,7 +4134,13 @@ def zbsric02_analysis(
     if buffer is None:
         call.absent("buffer", not buffer_bytes)
     c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(handle, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, buffer):
+    c_buffer = (
+        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+    )
+    with (
+        gpu.on_handle(handle, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, buffer),
+        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
+    ):
         status = _symbols.cusparseZbsric02_analysis(
             c_handle,
             call.enum(dir_a, "dir_a", cusparse.Direction),
@@ -4125,11 +4153,7 @@ def zbsric02_analysis(
             block_dim,
             call.handle(info, "info", cusparse.Bsric02Info),
             call.enum(policy, "policy", cusparse.SolvePolicy),
-            (
-                None
-                if buffer is None
-                else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-            ),
+            staged_buffer,
         )
         if status:
             raise _error("cusparseZbsric02_analysis", status)
@@ -4180,7 +4204,13 @@ def sbsric02(
     if buffer is None:
         call.absent("buffer", not buffer_bytes)
     c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(handle, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, buffer):
+    c_buffer = (
+        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+    )
+    with (
+        gpu.on_handle(handle, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, buffer),
+        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
+    ):
         status = _symbols.cusparseSbsric02(
             c_handle,
             call.enum(dir_a, "dir_a", cusparse.Direction),
@@ -4195,11 +4225,7 @@ def sbsric02(
             block_dim,
             call.handle(info, "info", cusparse.Bsric02Info),
             call.enum(policy, "policy", cusparse.SolvePolicy),
-            (
-                None
-                if buffer is None
-                else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-            ),
+            staged_buffer,
         )
         if status:
             raise _error("cusparseSbsric02", status)
@@ -4250,7 +4276,13 @@ def dbsric02(
     if buffer is None:
         call.absent("buffer", not buffer_bytes)
     c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(handle, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, buffer):
+    c_buffer = (
+        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+    )
+    with (
+        gpu.on_handle(handle, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, buffer),
+        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
+    ):
         status = _symbols.cusparseDbsric02(
             c_handle,
             call.enum(dir_a, "dir_a", cusparse.Direction),
@@ -4265,11 +4297,7 @@ def dbsric02(
             block_dim,
             call.handle(info, "info", cusparse.Bsric02Info),
             call.enum(policy, "policy", cusparse.SolvePolicy),
-            (
-                None
-                if buffer is None
-                else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-            ),
+            staged_buffer,
         )
         if status:
             raise _error("cusparseDbsric02", status)
@@ -4320,7 +4348,13 @@ def cbsric02(
     if buffer is None:
         call.absent("buffer", not buffer_bytes)
     c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(handle, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, buffer):
+    c_buffer = (
+        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+    )
+    with (
+        gpu.on_handle(handle, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, buffer),
+        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
+    ):
         status = _symbols.cusparseCbsric02(
             c_handle,
             call.enum(dir_a, "dir_a", cusparse.Direction),
@@ -4339,11 +4373,7 @@ def cbsric02(
             block_dim,
             call.handle(info, "info", cusparse.Bsric02Info),
             call.enum(policy, "policy", cusparse.SolvePolicy),
-            (
-                None
-                if buffer is None
-                else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-            ),
+            staged_buffer,
         )
         if status:
             raise _error("cusparseCbsric02", status)
@@ -4394,7 +4424,13 @@ def zbsric02(
     if buffer is None:
         call.absent("buffer", not buffer_bytes)
     c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(handle, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, buffer):
+    c_buffer = (
+        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+    )
+    with (
+        gpu.on_handle(handle, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, buffer),
+        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
+    ):
         status = _symbols.cusparseZbsric02(
             c_handle,
             call.enum(dir_a, "dir_a", cusparse.Direction),
@@ -4413,11 +4449,7 @@ def zbsric02(
             block_dim,
             call.handle(info, "info", cusparse.Bsric02Info),
             call.enum(policy, "policy", cusparse.SolvePolicy),
-            (
-                None
-                if buffer is None
-                else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-            ),
+            staged_buffer,
         )
         if status:
             raise _error("cusparseZbsric02", status)

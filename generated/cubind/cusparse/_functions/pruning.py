@@ -196,7 +196,13 @@ def sprune_dense2csr_nnz(
     if buffer is None:
         call.absent("buffer", not buffer_bytes)
     c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(handle, a, threshold, csr_row_ptr_c, nnz_total, buffer):
+    c_buffer = (
+        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+    )
+    with (
+        gpu.on_handle(handle, a, threshold, csr_row_ptr_c, nnz_total, buffer),
+        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
+    ):
         status = _symbols.cusparseSpruneDense2csrNnz(
             c_handle,
             m,
@@ -207,11 +213,7 @@ def sprune_dense2csr_nnz(
             call.handle(descr_c, "descr_c", cusparse.MatDescr),
             gpu.device(csr_row_ptr_c, "csr_row_ptr_c", "int32", 4 * (m + 1), written=True),
             c_nnz_total,
-            (
-                None
-                if buffer is None
-                else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-            ),
+            staged_buffer,
         )
         if status:
             raise _error("cusparseSpruneDense2csrNnz", status)
@@ -256,7 +258,13 @@ def dprune_dense2csr_nnz(
     if buffer is None:
         call.absent("buffer", not buffer_bytes)
     c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(handle, a, threshold, csr_sorted_row_ptr_c, nnz_total, buffer):
+    c_buffer = (
+        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+    )
+    with (
+        gpu.on_handle(handle, a, threshold, csr_sorted_row_ptr_c, nnz_total, buffer),
+        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
+    ):
         status = _symbols.cusparseDpruneDense2csrNnz(
             c_handle,
             m,
@@ -269,11 +277,7 @@ def dprune_dense2csr_nnz(
                 csr_sorted_row_ptr_c, "csr_sorted_row_ptr_c", "int32", 4 * (m + 1), written=True
             ),
             c_nnz_total,
-            (
-                None
-                if buffer is None
-                else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-            ),
+            staged_buffer,
         )
         if status:
             raise _error("cusparseDpruneDense2csrNnz", status)
@@ -328,8 +332,20 @@ def sprune_dense2csr(
     )
     if buffer is None:
         call.absent("buffer", not buffer_bytes)
-    with gpu.on_handle(
-        handle, a, threshold, csr_sorted_val_c, csr_sorted_row_ptr_c, csr_sorted_col_ind_c, buffer
+    c_buffer = (
+        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+    )
+    with (
+        gpu.on_handle(
+            handle,
+            a,
+            threshold,
+            csr_sorted_val_c,
+            csr_sorted_row_ptr_c,
+            csr_sorted_col_ind_c,
+            buffer,
+        ),
+        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
     ):
         status = _symbols.cusparseSpruneDense2csr(
             c_handle,
@@ -354,11 +370,7 @@ def sprune_dense2csr(
                 4 * gpu.device_range(handle, csr_sorted_row_ptr_c, m),
                 written=True,
             ),
-            (
-                None
-                if buffer is None
-                else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-            ),
+            staged_buffer,
         )
         if status:
             raise _error("cusparseSpruneDense2csr", status)
@@ -412,8 +424,20 @@ def dprune_dense2csr(
     )
     if buffer is None:
         call.absent("buffer", not buffer_bytes)
-    with gpu.on_handle(
-        handle, a, threshold, csr_sorted_val_c, csr_sorted_row_ptr_c, csr_sorted_col_ind_c, buffer
+    c_buffer = (
+        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+    )
+    with (
+        gpu.on_handle(
+            handle,
+            a,
+            threshold,
+            csr_sorted_val_c,
+            csr_sorted_row_ptr_c,
+            csr_sorted_col_ind_c,
+            buffer,
+        ),
+        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
     ):
         status = _symbols.cusparseDpruneDense2csr(
             c_handle,
@@ -438,11 +462,7 @@ def dprune_dense2csr(
                 4 * gpu.device_range(handle, csr_sorted_row_ptr_c, m),
                 written=True,
             ),
-            (
-                None
-                if buffer is None
-                else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-            ),
+            staged_buffer,
         )
         if status:
             raise _error("cusparseDpruneDense2csr", status)
@@ -664,15 +684,21 @@ def sprune_csr2csr_nnz(
     if buffer is None:
         call.absent("buffer", not buffer_bytes)
     c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(
-        handle,
-        csr_sorted_val_a,
-        csr_sorted_row_ptr_a,
-        csr_sorted_col_ind_a,
-        threshold,
-        csr_sorted_row_ptr_c,
-        nnz_total,
-        buffer,
+    c_buffer = (
+        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+    )
+    with (
+        gpu.on_handle(
+            handle,
+            csr_sorted_val_a,
+            csr_sorted_row_ptr_a,
+            csr_sorted_col_ind_a,
+            threshold,
+            csr_sorted_row_ptr_c,
+            nnz_total,
+            buffer,
+        ),
+        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
     ):
         status = _symbols.cusparseSpruneCsr2csrNnz(
             c_handle,
@@ -689,11 +715,7 @@ def sprune_csr2csr_nnz(
                 csr_sorted_row_ptr_c, "csr_sorted_row_ptr_c", "int32", 4 * (m + 1), written=True
             ),
             c_nnz_total,
-            (
-                None
-                if buffer is None
-                else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-            ),
+            staged_buffer,
         )
         if status:
             raise _error("cusparseSpruneCsr2csrNnz", status)
@@ -756,15 +778,21 @@ def dprune_csr2csr_nnz(
     if buffer is None:
         call.absent("buffer", not buffer_bytes)
     c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(
-        handle,
-        csr_sorted_val_a,
-        csr_sorted_row_ptr_a,
-        csr_sorted_col_ind_a,
-        threshold,
-        csr_sorted_row_ptr_c,
-        nnz_total,
-        buffer,
+    c_buffer = (
+        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+    )
+    with (
+        gpu.on_handle(
+            handle,
+            csr_sorted_val_a,
+            csr_sorted_row_ptr_a,
+            csr_sorted_col_ind_a,
+            threshold,
+            csr_sorted_row_ptr_c,
+            nnz_total,
+            buffer,
+        ),
+        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
     ):
         status = _symbols.cusparseDpruneCsr2csrNnz(
             c_handle,
@@ -781,11 +809,7 @@ def dprune_csr2csr_nnz(
                 csr_sorted_row_ptr_c, "csr_sorted_row_ptr_c", "int32", 4 * (m + 1), written=True
             ),
             c_nnz_total,
-            (
-                None
-                if buffer is None
-                else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-            ),
+            staged_buffer,
         )
         if status:
             raise _error("cusparseDpruneCsr2csrNnz", status)
@@ -848,16 +872,22 @@ def sprune_csr2csr(
     )
     if buffer is None:
         call.absent("buffer", not buffer_bytes)
-    with gpu.on_handle(
-        handle,
-        csr_sorted_val_a,
-        csr_sorted_row_ptr_a,
-        csr_sorted_col_ind_a,
-        threshold,
-        csr_sorted_val_c,
-        csr_sorted_row_ptr_c,
-        csr_sorted_col_ind_c,
-        buffer,
+    c_buffer = (
+        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+    )
+    with (
+        gpu.on_handle(
+            handle,
+            csr_sorted_val_a,
+            csr_sorted_row_ptr_a,
+            csr_sorted_col_ind_a,
+            threshold,
+            csr_sorted_val_c,
+            csr_sorted_row_ptr_c,
+            csr_sorted_col_ind_c,
+            buffer,
+        ),
+        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
     ):
         status = _symbols.cusparseSpruneCsr2csr(
             c_handle,
@@ -885,11 +915,7 @@ def sprune_csr2csr(
                 4 * gpu.device_range(handle, csr_sorted_row_ptr_c, m),
                 written=True,
             ),
-            (
-                None
-                if buffer is None
-                else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-            ),
+            staged_buffer,
         )
         if status:
             raise _error("cusparseSpruneCsr2csr", status)
@@ -951,16 +977,22 @@ def dprune_csr2csr(
     )
     if buffer is None:
         call.absent("buffer", not buffer_bytes)
-    with gpu.on_handle(
-        handle,
-        csr_sorted_val_a,
-        csr_sorted_row_ptr_a,
-        csr_sorted_col_ind_a,
-        threshold,
-        csr_sorted_val_c,
-        csr_sorted_row_ptr_c,
-        csr_sorted_col_ind_c,
-        buffer,
+    c_buffer = (
+        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+    )
+    with (
+        gpu.on_handle(
+            handle,
+            csr_sorted_val_a,
+            csr_sorted_row_ptr_a,
+            csr_sorted_col_ind_a,
+            threshold,
+            csr_sorted_val_c,
+            csr_sorted_row_ptr_c,
+            csr_sorted_col_ind_c,
+            buffer,
+        ),
+        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
     ):
         status = _symbols.cusparseDpruneCsr2csr(
             c_handle,
@@ -988,11 +1020,7 @@ def dprune_csr2csr(
                 4 * gpu.device_range(handle, csr_sorted_row_ptr_c, m),
                 written=True,
             ),
-            (
-                None
-                if buffer is None
-                else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-            ),
+            staged_buffer,
         )
         if status:
             raise _error("cusparseDpruneCsr2csr", status)
@@ -1150,7 +1178,13 @@ def sprune_dense2csr_nnz_by_percentage(
     if buffer is None:
         call.absent("buffer", not buffer_bytes)
     c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(handle, a, csr_row_ptr_c, nnz_total, buffer):
+    c_buffer = (
+        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+    )
+    with (
+        gpu.on_handle(handle, a, csr_row_ptr_c, nnz_total, buffer),
+        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
+    ):
         status = _symbols.cusparseSpruneDense2csrNnzByPercentage(
             c_handle,
             m,
@@ -1162,11 +1196,7 @@ def sprune_dense2csr_nnz_by_percentage(
             gpu.device(csr_row_ptr_c, "csr_row_ptr_c", "int32", 4 * (m + 1), written=True),
             c_nnz_total,
             call.handle(info, "info", cusparse.PruneInfo),
-            (
-                None
-                if buffer is None
-                else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-            ),
+            staged_buffer,
         )
         if status:
             raise _error("cusparseSpruneDense2csrNnzByPercentage", status)
@@ -1211,7 +1241,13 @@ def dprune_dense2csr_nnz_by_percentage(
     if buffer is None:
         call.absent("buffer", not buffer_bytes)
     c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(handle, a, csr_row_ptr_c, nnz_total, buffer):
+    c_buffer = (
+        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+    )
+    with (
+        gpu.on_handle(handle, a, csr_row_ptr_c, nnz_total, buffer),
+        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
+    ):
         status = _symbols.cusparseDpruneDense2csrNnzByPercentage(
             c_handle,
             m,
@@ -1223,11 +1259,7 @@ def dprune_dense2csr_nnz_by_percentage(
             gpu.device(csr_row_ptr_c, "csr_row_ptr_c", "int32", 4 * (m + 1), written=True),
             c_nnz_total,
             call.handle(info, "info", cusparse.PruneInfo),
-            (
-                None
-                if buffer is None
-                else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-            ),
+            staged_buffer,
         )
         if status:
             raise _error("cusparseDpruneDense2csrNnzByPercentage", status)
@@ -1282,8 +1314,14 @@ def sprune_dense2csr_by_percentage(
     )
     if buffer is None:
         call.absent("buffer", not buffer_bytes)
-    with gpu.on_handle(
-        handle, a, csr_sorted_val_c, csr_sorted_row_ptr_c, csr_sorted_col_ind_c, buffer
+    c_buffer = (
+        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+    )
+    with (
+        gpu.on_handle(
+            handle, a, csr_sorted_val_c, csr_sorted_row_ptr_c, csr_sorted_col_ind_c, buffer
+        ),
+        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
     ):
         status = _symbols.cusparseSpruneDense2csrByPercentage(
             c_handle,
@@ -1309,11 +1347,7 @@ def sprune_dense2csr_by_percentage(
                 written=True,
             ),
             call.handle(info, "info", cusparse.PruneInfo),
-            (
-                None
-                if buffer is None
-                else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-            ),
+            staged_buffer,
         )
         if status:
             raise _error("cusparseSpruneDense2csrByPercentage", status)
@@ -1367,8 +1401,14 @@ def dprune_dense2csr_by_percentage(
     )
     if buffer is None:
         call.absent("buffer", not buffer_bytes)
-    with gpu.on_handle(
-        handle, a, csr_sorted_val_c, csr_sorted_row_ptr_c, csr_sorted_col_ind_c, buffer
+    c_buffer = (
+        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+    )
+    with (
+        gpu.on_handle(
+            handle, a, csr_sorted_val_c, csr_sorted_row_ptr_c, csr_sorted_col_ind_c, buffer
+        ),
+        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
     ):
         status = _symbols.cusparseDpruneDense2csrByPercentage(
             c_handle,
@@ -1394,11 +1434,7 @@ def dprune_dense2csr_by_percentage(
                 written=True,
             ),
             call.handle(info, "info", cusparse.PruneInfo),
-            (
-                None
-                if buffer is None
-                else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-            ),
+            staged_buffer,
         )
         if status:
             raise _error("cusparseDpruneDense2csrByPercentage", status)
@@ -1617,14 +1653,20 @@ def sprune_csr2csr_nnz_by_percentage(
     if buffer is None:
         call.absent("buffer", not buffer_bytes)
     c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(
-        handle,
-        csr_sorted_val_a,
-        csr_sorted_row_ptr_a,
-        csr_sorted_col_ind_a,
-        csr_sorted_row_ptr_c,
-        nnz_total,
-        buffer,
+    c_buffer = (
+        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+    )
+    with (
+        gpu.on_handle(
+            handle,
+            csr_sorted_val_a,
+            csr_sorted_row_ptr_a,
+            csr_sorted_col_ind_a,
+            csr_sorted_row_ptr_c,
+            nnz_total,
+            buffer,
+        ),
+        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
     ):
         status = _symbols.cusparseSpruneCsr2csrNnzByPercentage(
             c_handle,
@@ -1642,11 +1684,7 @@ def sprune_csr2csr_nnz_by_percentage(
             ),
             c_nnz_total,
             call.handle(info, "info", cusparse.PruneInfo),
-            (
-                None
-                if buffer is None
-                else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-            ),
+            staged_buffer,
         )
         if status:
             raise _error("cusparseSpruneCsr2csrNnzByPercentage", status)
@@ -1710,14 +1748,20 @@ def dprune_csr2csr_nnz_by_percentage(
     if buffer is None:
         call.absent("buffer", not buffer_bytes)
     c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(
-        handle,
-        csr_sorted_val_a,
-        csr_sorted_row_ptr_a,
-        csr_sorted_col_ind_a,
-        csr_sorted_row_ptr_c,
-        nnz_total,
-        buffer,
+    c_buffer = (
+        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+    )
+    with (
+        gpu.on_handle(
+            handle,
+            csr_sorted_val_a,
+            csr_sorted_row_ptr_a,
+            csr_sorted_col_ind_a,
+            csr_sorted_row_ptr_c,
+            nnz_total,
+            buffer,
+        ),
+        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
     ):
         status = _symbols.cusparseDpruneCsr2csrNnzByPercentage(
             c_handle,
@@ -1735,11 +1779,7 @@ def dprune_csr2csr_nnz_by_percentage(
             ),
             c_nnz_total,
             call.handle(info, "info", cusparse.PruneInfo),
-            (
-                None
-                if buffer is None
-                else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-            ),
+            staged_buffer,
         )
         if status:
             raise _error("cusparseDpruneCsr2csrNnzByPercentage", status)
@@ -1802,15 +1842,21 @@ def sprune_csr2csr_by_percentage(
     )
     if buffer is None:
         call.absent("buffer", not buffer_bytes)
-    with gpu.on_handle(
-        handle,
-        csr_sorted_val_a,
-        csr_sorted_row_ptr_a,
-        csr_sorted_col_ind_a,
-        csr_sorted_val_c,
-        csr_sorted_row_ptr_c,
-        csr_sorted_col_ind_c,
-        buffer,
+    c_buffer = (
+        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+    )
+    with (
+        gpu.on_handle(
+            handle,
+            csr_sorted_val_a,
+            csr_sorted_row_ptr_a,
+            csr_sorted_col_ind_a,
+            csr_sorted_val_c,
+            csr_sorted_row_ptr_c,
+            csr_sorted_col_ind_c,
+            buffer,
+        ),
+        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
     ):
         status = _symbols.cusparseSpruneCsr2csrByPercentage(
             c_handle,
@@ -1839,11 +1885,7 @@ def sprune_csr2csr_by_percentage(
                 written=True,
             ),
             call.handle(info, "info", cusparse.PruneInfo),
-            (
-                None
-                if buffer is None
-                else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-            ),
+            staged_buffer,
         )
         if status:
             raise _error("cusparseSpruneCsr2csrByPercentage", status)
@@ -1905,15 +1947,21 @@ def dprune_csr2csr_by_percentage(
     )
     if buffer is None:
         call.absent("buffer", not buffer_bytes)
-    with gpu.on_handle(
-        handle,
-        csr_sorted_val_a,
-        csr_sorted_row_ptr_a,
-        csr_sorted_col_ind_a,
-        csr_sorted_val_c,
-        csr_sorted_row_ptr_c,
-        csr_sorted_col_ind_c,
-        buffer,
+    c_buffer = (
+        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+    )
+    with (
+        gpu.on_handle(
+            handle,
+            csr_sorted_val_a,
+            csr_sorted_row_ptr_a,
+            csr_sorted_col_ind_a,
+            csr_sorted_val_c,
+            csr_sorted_row_ptr_c,
+            csr_sorted_col_ind_c,
+            buffer,
+        ),
+        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
     ):
         status = _symbols.cusparseDpruneCsr2csrByPercentage(
             c_handle,
@@ -1942,11 +1990,7 @@ def dprune_csr2csr_by_percentage(
                 written=True,
             ),
             call.handle(info, "info", cusparse.PruneInfo),
-            (
-                None
-                if buffer is None
-                else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-            ),
+            staged_buffer,
         )
         if status:
             raise _error("cusparseDpruneCsr2csrByPercentage", status)

@@ -230,7 +230,13 @@ def sgtsv2(
     if buffer is None:
         call.absent("buffer", not buffer_bytes)
     c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(handle, dl, d, du, b, buffer):
+    c_buffer = (
+        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+    )
+    with (
+        gpu.on_handle(handle, dl, d, du, b, buffer),
+        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
+    ):
         status = _symbols.cusparseSgtsv2(
             c_handle,
             m,
@@ -240,11 +246,7 @@ def sgtsv2(
             gpu.device(du, "du", "float32", 4 * m),
             gpu.device(b, "b", "float32", 4 * call.strided(m, n, ldb), written=True),
             ldb,
-            (
-                None
-                if buffer is None
-                else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-            ),
+            staged_buffer,
         )
         if status:
             raise _error("cusparseSgtsv2", status)
@@ -278,7 +280,13 @@ def dgtsv2(
     if buffer is None:
         call.absent("buffer", not buffer_bytes)
     c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(handle, dl, d, du, b, buffer):
+    c_buffer = (
+        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+    )
+    with (
+        gpu.on_handle(handle, dl, d, du, b, buffer),
+        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
+    ):
         status = _symbols.cusparseDgtsv2(
             c_handle,
             m,
@@ -288,11 +296,7 @@ def dgtsv2(
             gpu.device(du, "du", "float64", 8 * m),
             gpu.device(b, "b", "float64", 8 * call.strided(m, n, ldb), written=True),
             ldb,
-            (
-                None
-                if buffer is None
-                else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-            ),
+            staged_buffer,
         )
         if status:
             raise _error("cusparseDgtsv2", status)
@@ -328,7 +332,13 @@ def cgtsv2(
     if buffer is None:
         call.absent("buffer", not buffer_bytes)
     c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(handle, dl, d, du, b, buffer):
+    c_buffer = (
+        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+    )
+    with (
+        gpu.on_handle(handle, dl, d, du, b, buffer),
+        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
+    ):
         status = _symbols.cusparseCgtsv2(
             c_handle,
             m,
@@ -338,11 +348,7 @@ def cgtsv2(
             gpu.device(du, "du", "complex64", 8 * m),
             gpu.device(b, "b", "complex64", 8 * call.strided(m, n, ldb), written=True),
             ldb,
-            (
-                None
-                if buffer is None
-                else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-            ),
+            staged_buffer,
         )
         if status:
             raise _error("cusparseCgtsv2", status)
@@ -378,7 +384,13 @@ def zgtsv2(
     if buffer is None:
         call.absent("buffer", not buffer_bytes)
     c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(handle, dl, d, du, b, buffer):
+    c_buffer = (
+        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+    )
+    with (
+        gpu.on_handle(handle, dl, d, du, b, buffer),
+        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
+    ):
         status = _symbols.cusparseZgtsv2(
             c_handle,
             m,
@@ -388,11 +400,7 @@ def zgtsv2(
             gpu.device(du, "du", "complex128", 16 * m),
             gpu.device(b, "b", "complex128", 16 * call.strided(m, n, ldb), written=True),
             ldb,
-            (
-                None
-                if buffer is None
-                else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-            ),
+            staged_buffer,
         )
         if status:
             raise _error("cusparseZgtsv2", status)
@@ -574,7 +582,13 @@ def sgtsv2_nopivot(
     if buffer is None:
         call.absent("buffer", not buffer_bytes)
     c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(handle, dl, d, du, b, buffer):
+    c_buffer = (
+        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+    )
+    with (
+        gpu.on_handle(handle, dl, d, du, b, buffer),
+        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
+    ):
         status = _symbols.cusparseSgtsv2_nopivot(
             c_handle,
             m,
@@ -584,11 +598,7 @@ def sgtsv2_nopivot(
             gpu.device(du, "du", "float32", 4 * m),
             gpu.device(b, "b", "float32", 4 * call.strided(m, n, ldb), written=True),
             ldb,
-            (
-                None
-                if buffer is None
-                else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-            ),
+            staged_buffer,
         )
         if status:
             raise _error("cusparseSgtsv2_nopivot", status)
@@ -622,7 +632,13 @@ def dgtsv2_nopivot(
     if buffer is None:
         call.absent("buffer", not buffer_bytes)
     c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(handle, dl, d, du, b, buffer):
+    c_buffer = (
+        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+    )
+    with (
+        gpu.on_handle(handle, dl, d, du, b, buffer),
+        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
+    ):
         status = _symbols.cusparseDgtsv2_nopivot(
             c_handle,
             m,
@@ -632,11 +648,7 @@ def dgtsv2_nopivot(
             gpu.device(du, "du", "float64", 8 * m),
             gpu.device(b, "b", "float64", 8 * call.strided(m, n, ldb), written=True),
             ldb,
-            (
-                None
-                if buffer is None
-                else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-            ),
+            staged_buffer,
         )
         if status:
             raise _error("cusparseDgtsv2_nopivot", status)
@@ -672,7 +684,13 @@ def cgtsv2_nopivot(
     if buffer is None:
         call.absent("buffer", not buffer_bytes)
     c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(handle, dl, d, du, b, buffer):
+    c_buffer = (
+        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+    )
+    with (
+        gpu.on_handle(handle, dl, d, du, b, buffer),
+        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
+    ):
         status = _symbols.cusparseCgtsv2_nopivot(
             c_handle,
             m,
@@ -682,11 +700,7 @@ def cgtsv2_nopivot(
             gpu.device(du, "du", "complex64", 8 * m),
             gpu.device(b, "b", "complex64", 8 * call.strided(m, n, ldb), written=True),
             ldb,
-            (
-                None
-                if buffer is None
-                else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-            ),
+            staged_buffer,
         )
         if status:
             raise _error("cusparseCgtsv2_nopivot", status)
@@ -722,7 +736,13 @@ def zgtsv2_nopivot(
     if buffer is None:
         call.absent("buffer", not buffer_bytes)
     c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(handle, dl, d, du, b, buffer):
+    c_buffer = (
+        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+    )
+    with (
+        gpu.on_handle(handle, dl, d, du, b, buffer),
+        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
+    ):
         status = _symbols.cusparseZgtsv2_nopivot(
             c_handle,
             m,
@@ -732,11 +752,7 @@ def zgtsv2_nopivot(
             gpu.device(du, "du", "complex128", 16 * m),
             gpu.device(b, "b", "complex128", 16 * call.strided(m, n, ldb), written=True),
             ldb,
-            (
-                None
-                if buffer is None
-                else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-            ),
+            staged_buffer,
         )
         if status:
             raise _error("cusparseZgtsv2_nopivot", status)
@@ -921,7 +937,13 @@ def sgtsv2_strided_batch(
     if buffer is None:
         call.absent("buffer", not buffer_bytes)
     c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(handle, dl, d, du, x, buffer):
+    c_buffer = (
+        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+    )
+    with (
+        gpu.on_handle(handle, dl, d, du, x, buffer),
+        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
+    ):
         status = _symbols.cusparseSgtsv2StridedBatch(
             c_handle,
             m,
@@ -933,11 +955,7 @@ def sgtsv2_strided_batch(
             ),
             batch_count,
             batch_stride,
-            (
-                None
-                if buffer is None
-                else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-            ),
+            staged_buffer,
         )
         if status:
             raise _error("cusparseSgtsv2StridedBatch", status)
@@ -974,7 +992,13 @@ def dgtsv2_strided_batch(
     if buffer is None:
         call.absent("buffer", not buffer_bytes)
     c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(handle, dl, d, du, x, buffer):
+    c_buffer = (
+        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+    )
+    with (
+        gpu.on_handle(handle, dl, d, du, x, buffer),
+        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
+    ):
         status = _symbols.cusparseDgtsv2StridedBatch(
             c_handle,
             m,
@@ -986,11 +1010,7 @@ def dgtsv2_strided_batch(
             ),
             batch_count,
             batch_stride,
-            (
-                None
-                if buffer is None
-                else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-            ),
+            staged_buffer,
         )
         if status:
             raise _error("cusparseDgtsv2StridedBatch", status)
@@ -1028,7 +1048,13 @@ def cgtsv2_strided_batch(
     if buffer is None:
         call.absent("buffer", not buffer_bytes)
     c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(handle, dl, d, du, x, buffer):
+    c_buffer = (
+        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+    )
+    with (
+        gpu.on_handle(handle, dl, d, du, x, buffer),
+        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
+    ):
         status = _symbols.cusparseCgtsv2StridedBatch(
             c_handle,
             m,
@@ -1040,11 +1066,7 @@ def cgtsv2_strided_batch(
             ),
             batch_count,
             batch_stride,
-            (
-                None
-                if buffer is None
-                else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-            ),
+            staged_buffer,
         )
         if status:
             raise _error("cusparseCgtsv2StridedBatch", status)
@@ -1082,7 +1104,13 @@ def zgtsv2_strided_batch(
     if buffer is None:
         call.absent("buffer", not buffer_bytes)
     c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(handle, dl, d, du, x, buffer):
+    c_buffer = (
+        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+    )
+    with (
+        gpu.on_handle(handle, dl, d, du, x, buffer),
+        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
+    ):
         status = _symbols.cusparseZgtsv2StridedBatch(
             c_handle,
             m,
@@ -1094,11 +1122,7 @@ def zgtsv2_strided_batch(
             ),
             batch_count,
             batch_stride,
-            (
-                None
-                if buffer is None
-                else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-            ),
+            staged_buffer,
         )
         if status:
             raise _error("cusparseZgtsv2StridedBatch", status)
@@ -1282,7 +1306,13 @@ def sgtsv_interleaved_batch(
     if buffer is None:
         call.absent("buffer", not buffer_bytes)
     c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(handle, dl, d, du, x, buffer):
+    c_buffer = (
+        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+    )
+    with (
+        gpu.on_handle(handle, dl, d, du, x, buffer),
+        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
+    ):
         status = _symbols.cusparseSgtsvInterleavedBatch(
             c_handle,
             call.i32(algo, "algo"),
@@ -1292,11 +1322,7 @@ def sgtsv_interleaved_batch(
             gpu.device(du, "du", "float32", 4 * (m * batch_count), written=True),
             gpu.device(x, "x", "float32", 4 * (m * batch_count), written=True),
             batch_count,
-            (
-                None
-                if buffer is None
-                else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-            ),
+            staged_buffer,
         )
         if status:
             raise _error("cusparseSgtsvInterleavedBatch", status)
@@ -1331,7 +1357,13 @@ def dgtsv_interleaved_batch(
     if buffer is None:
         call.absent("buffer", not buffer_bytes)
     c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(handle, dl, d, du, x, buffer):
+    c_buffer = (
+        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+    )
+    with (
+        gpu.on_handle(handle, dl, d, du, x, buffer),
+        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
+    ):
         status = _symbols.cusparseDgtsvInterleavedBatch(
             c_handle,
             call.i32(algo, "algo"),
@@ -1341,11 +1373,7 @@ def dgtsv_interleaved_batch(
             gpu.device(du, "du", "float64", 8 * (m * batch_count), written=True),
             gpu.device(x, "x", "float64", 8 * (m * batch_count), written=True),
             batch_count,
-            (
-                None
-                if buffer is None
-                else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-            ),
+            staged_buffer,
         )
         if status:
             raise _error("cusparseDgtsvInterleavedBatch", status)
@@ -1385,7 +1413,13 @@ def cgtsv_interleaved_batch(
     if buffer is None:
         call.absent("buffer", not buffer_bytes)
     c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(handle, dl, d, du, x, buffer):
+    c_buffer = (
+        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+    )
+    with (
+        gpu.on_handle(handle, dl, d, du, x, buffer),
+        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
+    ):
         status = _symbols.cusparseCgtsvInterleavedBatch(
             c_handle,
             call.i32(algo, "algo"),
@@ -1395,11 +1429,7 @@ def cgtsv_interleaved_batch(
             gpu.device(du, "du", "complex64", 8 * (m * batch_count), written=True),
             gpu.device(x, "x", "complex64", 8 * (m * batch_count), written=True),
             batch_count,
-            (
-                None
-                if buffer is None
-                else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-            ),
+            staged_buffer,
         )
         if status:
             raise _error("cusparseCgtsvInterleavedBatch", status)
@@ -1439,7 +1469,13 @@ def zgtsv_interleaved_batch(
     if buffer is None:
         call.absent("buffer", not buffer_bytes)
     c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(handle, dl, d, du, x, buffer):
+    c_buffer = (
+        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+    )
+    with (
+        gpu.on_handle(handle, dl, d, du, x, buffer),
+        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
+    ):
         status = _symbols.cusparseZgtsvInterleavedBatch(
             c_handle,
             call.i32(algo, "algo"),
@@ -1449,11 +1485,7 @@ def zgtsv_interleaved_batch(
             gpu.device(du, "du", "complex128", 16 * (m * batch_count), written=True),
             gpu.device(x, "x", "complex128", 16 * (m * batch_count), written=True),
             batch_count,
-            (
-                None
-                if buffer is None
-                else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-            ),
+            staged_buffer,
         )
         if status:
             raise _error("cusparseZgtsvInterleavedBatch", status)
@@ -1667,7 +1699,13 @@ def sgpsv_interleaved_batch(
     if buffer is None:
         call.absent("buffer", not buffer_bytes)
     c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(handle, ds, dl, d, du, dw, x, buffer):
+    c_buffer = (
+        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+    )
+    with (
+        gpu.on_handle(handle, ds, dl, d, du, dw, x, buffer),
+        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
+    ):
         status = _symbols.cusparseSgpsvInterleavedBatch(
             c_handle,
             call.i32(algo, "algo"),
@@ -1679,11 +1717,7 @@ def sgpsv_interleaved_batch(
             gpu.device(dw, "dw", "float32", 4 * (m * batch_count), written=True),
             gpu.device(x, "x", "float32", 4 * (m * batch_count), written=True),
             batch_count,
-            (
-                None
-                if buffer is None
-                else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-            ),
+            staged_buffer,
         )
         if status:
             raise _error("cusparseSgpsvInterleavedBatch", status)
@@ -1723,7 +1757,13 @@ def dgpsv_interleaved_batch(
     if buffer is None:
         call.absent("buffer", not buffer_bytes)
     c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(handle, ds, dl, d, du, dw, x, buffer):
+    c_buffer = (
+        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+    )
+    with (
+        gpu.on_handle(handle, ds, dl, d, du, dw, x, buffer),
+        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
+    ):
         status = _symbols.cusparseDgpsvInterleavedBatch(
             c_handle,
             call.i32(algo, "algo"),
@@ -1735,11 +1775,7 @@ def dgpsv_interleaved_batch(
             gpu.device(dw, "dw", "float64", 8 * (m * batch_count), written=True),
             gpu.device(x, "x", "float64", 8 * (m * batch_count), written=True),
             batch_count,
-            (
-                None
-                if buffer is None
-                else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-            ),
+            staged_buffer,
         )
         if status:
             raise _error("cusparseDgpsvInterleavedBatch", status)
@@ -1785,7 +1821,13 @@ def cgpsv_interleaved_batch(
     if buffer is None:
         call.absent("buffer", not buffer_bytes)
     c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(handle, ds, dl, d, du, dw, x, buffer):
+    c_buffer = (
+        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+    )
+    with (
+        gpu.on_handle(handle, ds, dl, d, du, dw, x, buffer),
+        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
+    ):
         status = _symbols.cusparseCgpsvInterleavedBatch(
             c_handle,
             call.i32(algo, "algo"),
@@ -1797,11 +1839,7 @@ def cgpsv_interleaved_batch(
             gpu.device(dw, "dw", "complex64", 8 * (m * batch_count), written=True),
             gpu.device(x, "x", "complex64", 8 * (m * batch_count), written=True),
             batch_count,
-            (
-                None
-                if buffer is None
-                else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-            ),
+            staged_buffer,
         )
         if status:
             raise _error("cusparseCgpsvInterleavedBatch", status)
@@ -1848,7 +1886,13 @@ def zgpsv_interleaved_batch(
     if buffer is None:
         call.absent("buffer", not buffer_bytes)
     c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(handle, ds, dl, d, du, dw, x, buffer):
+    c_buffer = (
+        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+    )
+    with (
+        gpu.on_handle(handle, ds, dl, d, du, dw, x, buffer),
+        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
+    ):
         status = _symbols.cusparseZgpsvInterleavedBatch(
             c_handle,
             call.i32(algo, "algo"),
@@ -1860,11 +1904,7 @@ def zgpsv_interleaved_batch(
             gpu.device(dw, "dw", "complex128", 16 * (m * batch_count), written=True),
             gpu.device(x, "x", "complex128", 16 * (m * batch_count), written=True),
             batch_count,
-            (
-                None
-                if buffer is None
-                else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-            ),
+            staged_buffer,
         )
         if status:
             raise _error("cusparseZgpsvInterleavedBatch", status)

@@ -193,10 +193,16 @@ def ipc_open_event_handle(handle: driver.IpcEventHandle | hints.Fields) -> drive
 def ipc_get_mem_handle(dptr: gpu.DeviceArray) -> driver.IpcMemHandle:
     """`CUresult cuIpcGetMemHandle(CUipcMemHandle *pHandle, CUdeviceptr dptr)`
 
-    `dptr` is device memory. The call may write to it.
+    `dptr` is device memory. The call may write to it. `dptr` must start its allocation,
+    since the handle has no offset; share the base that `mem_get_address_range` gives, and
+    send the offset beside it.
     Returns `handle`.
     """
     c_handle = driver.IpcMemHandle()
+    call.require(
+        not gpu.device_offset(dptr),
+        "dptr must start its allocation, since the handle has no offset; share the base that `mem_get_address_range` gives, and send the offset beside it",
+    )
     status = _symbols.cuIpcGetMemHandle(
         call.byref(c_handle), gpu.device(dptr, "dptr", written=True)
     )

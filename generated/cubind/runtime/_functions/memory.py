@@ -64,10 +64,16 @@ def ipc_open_event_handle(handle: runtime.IpcEventHandle | hints.Fields) -> runt
 def ipc_get_mem_handle(dev_ptr: gpu.DeviceArray) -> runtime.IpcMemHandle:
     """`cudaError_t cudaIpcGetMemHandle(cudaIpcMemHandle_t *handle, void *devPtr)`
 
-    `dev_ptr` is device memory. The call may write to it.
+    `dev_ptr` is device memory. The call may write to it. `dev_ptr` must start its
+    allocation, since the handle has no offset; share the base that
+    `driver.mem_get_address_range` gives, and send the offset beside it.
     Returns `handle`.
     """
     c_handle = runtime.IpcMemHandle()
+    call.require(
+        not gpu.device_offset(dev_ptr),
+        "dev_ptr must start its allocation, since the handle has no offset; share the base that `driver.mem_get_address_range` gives, and send the offset beside it",
+    )
     status = _symbols.cudaIpcGetMemHandle(
         call.byref(c_handle), gpu.device(dev_ptr, "dev_ptr", written=True)
     )

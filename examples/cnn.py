@@ -77,7 +77,7 @@ class ReLU(Layer):
 
 class Pooling(Layer):
     def __init__(self, handle: cudnn.Handle, x: Array) -> None:
-        mode = cudnn.PoolingMode.MAX, cudnn.NanPropagation.NOT_PROPAGATE_NAN
+        mode = cudnn.PoolingMode.MAX, cudnn.NanPropagation.PROPAGATE_NAN
         self.op = cudnn.PoolingDescriptor(*mode, (2, 2), (0, 0), (2, 2))
         super().__init__(handle, x, self.op.get_nd_forward_output_dim(x.desc))
 

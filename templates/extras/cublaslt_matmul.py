@@ -96,7 +96,7 @@ def _arrays(descriptor: Any) -> tuple[dict[str, Any], list[object]]:
     return given, []
 
 
-def may_skip(alpha: Any, beta: Any, layout: Any) -> bool:
+def leaves_d_unwritten(alpha: Any, beta: Any, layout: Any) -> bool:
     """For a vector, cuBLASLt leaves D as it is if alpha is 0 and beta 1, as though it were C."""
     if (isinstance(alpha, Complex) and alpha != 0) or (isinstance(beta, Complex) and beta != 1):
         return False
@@ -118,7 +118,7 @@ class MatmulDescBase(Object):
     def _stage(self, found: Buffer, nbytes: Any, *others: Any) -> Any:
         """`found` is D."""
         handle, alpha, beta, c, c_layout, d_layout = others
-        if c is None or not may_skip(alpha, beta, d_layout):
+        if c is None or not leaves_d_unwritten(alpha, beta, d_layout):
             return None
 
         def preset(stream: int) -> Any:

@@ -39,7 +39,8 @@ class Substitutes:
         if not a.shape[-1]:  # a sum of no terms is one of zeros
             self._add(replace(a, shape=(a.shape[-2], _DEPTH), strides=(_DEPTH, 1)))
             self._add(replace(b, shape=(_DEPTH, b.shape[-1]), strides=(1, _DEPTH)))
-            if epilogue.startswith("BGRAD") and self.layouts.pop("bias", None):
+            if epilogue.startswith("BGRAD") and "bias" in arrays:
+                del self.layouts["bias"]
                 self.epilogue = "DEFAULT"
         for name, each in [*self.layouts.items()]:
             is_strict = name.endswith(("scale", "amax")) or (
@@ -70,8 +71,7 @@ class Substitutes:
             if self._arrays[name].written:
                 after.append(partial(staging.copy, given, moved, nbytes))
         for name, each in self._arrays.items():
-            if (
-                each.written and each.nbytes and name not in self.layouts
-            ):  # a sum or a maximum of nothing
+            # It is a sum or a maximum of nothing.
+            if each.written and each.nbytes and name not in self.layouts:
                 before.append(partial(staging.clear, addresses[name], each.nbytes))
         return addresses, before, after

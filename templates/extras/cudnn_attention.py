@@ -74,7 +74,6 @@ class Attention(Recipe):
         _check_operands(q, k, v)
         super().__init__("Attention", Form(4), q=q, k=k, v=v)
         self._graph, self._element = q._recording, q._element
-        self.written: list[str] = []  # the names of its results
         self._scores: Shape = (*q.shape[:3], k.shape[2])
         self.scale = q.shape[3] ** -0.5 if scale is None else options.number(scale, "scale")
         if not 0 < self.scale < inf:
@@ -125,9 +124,8 @@ class Attention(Recipe):
 
     def _result(self, name: str, shape: Shape, element: str = "") -> GraphTensor:
         made = self.attributes[name] = GraphTensor(self._graph, shape, element or self._element)
-        made._demands = made._element, require_packed if element else require_heads
+        made._computed_as = made._element
         made._if_unused = "error" if name in ("o", "dbias") else "virtual"
-        self.written.append(name)
         return made
 
     def forward(self) -> tuple[GraphTensor, GraphTensor]:

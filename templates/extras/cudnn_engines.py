@@ -41,10 +41,14 @@ class Choice:
         return cls(modes, max_workspace_size, frozenset([*excluded, notes.DOWN_CONVERT_INPUTS]))
 
 
+def unsupported(message: str) -> Error:
+    return Error(message, cudnn.Status.NOT_SUPPORTED, "cudnnBackendFinalize")
+
+
 def naming_tf32(error: Exception) -> Error:
     """For a graph that could not be built with exact float32."""
-    message = f"{error}\nWith tf32=True, engines that round float32 operands to TF32 may run it."
-    return Error(message, cudnn.Status.NOT_SUPPORTED, "cudnnBackendFinalize")
+    advice = "With tf32=True, engines that round float32 operands to TF32 may run it."
+    return unsupported(f"{error}\n{advice}")
 
 
 def _last_text() -> str:
@@ -112,5 +116,4 @@ def execution_plans(
     if not is_found:
         distinct = list(dict.fromkeys(reasons))[:_MOST_REASONS]
         listed = "".join(f"\n  {each}" for each in distinct) or " its heuristics offer none"
-        message = f"cuDNN has no engine for these operations:{listed}"
-        raise Error(message, cudnn.Status.NOT_SUPPORTED, "cudnnBackendFinalize")
+        raise unsupported(f"cuDNN has no engine for these operations:{listed}")

@@ -10,12 +10,11 @@ from .._support.call import options
 from .._support.gpu.expected import Shape
 from ._cudnn_layouts import data_type_of
 from ._cudnn_recording import Fold, Form, Recipe, Recording
-from ._cudnn_rules import require_packed
-from ._cudnn_tensors import GraphTensor, computed_in, constant, narrowed
+from ._cudnn_tensors import GraphTensor, computed_in, constant, narrowed, widest
 from ._functions import _package as cudnn
 
 # By the tensor that is computed.
-_CONVOLUTIONS = {
+CONVOLUTIONS = {
     "y": "OperationConvolutionForward",
     "dx": "OperationConvolutionBackwardData",
     "dw": "OperationConvolutionBackwardFilter",
@@ -76,7 +75,8 @@ def convolution(
         form = Form(len(x), ((-3,), (-2,), (), (-1,)))
         steps, pads, gaps = [1, *steps], [0, *pads], [1, *gaps]
     compute, shape = narrowed(*given.values()), {"y": y, "dx": x, "dw": w}[wanted]
-    result = GraphTensor(recording, shape, compute, narrow=next(iter(given.values()))._narrow)
+    narrow = widest({each._narrow for each in given.values()})
+    result = GraphTensor(recording, shape, compute, narrow=narrow)
     result._is_product, given = True, {name: each._own() for name, each in given.items()}
     how = Recipe(
         "Convolution",
@@ -89,7 +89,7 @@ def convolution(
         dilations=gaps,
     )
     ports = given | {wanted: result}
-    recording.add(Recipe(_CONVOLUTIONS[wanted], form, conv_desc=how, alpha=1, beta=0, **ports))
+    recording.add(Recipe(CONVOLUTIONS[wanted], form, conv_desc=how, alpha=1, beta=0, **ports))
     return result
 
 
@@ -110,7 +110,7 @@ def _require_type(element: str, **tensors: GraphTensor | None) -> None:
 
 def _result(like: GraphTensor, shape: Shape, element: str) -> GraphTensor:
     made = GraphTensor(like._recording, shape, element, if_unused="scratch")
-    made._demands = element, require_packed
+    made._computed_as = element
     return made
 
 
@@ -122,7 +122,7 @@ def norm(
         raise ValueError(f"epsilon must be finite and not negative, not {epsilon}")
     compute = narrowed(x)
     y = GraphTensor(recording, x.shape, compute, narrow=x._narrow)
-    y._demands = x._narrow, require_packed
+    y._computed_as = x._narrow
     mean, inv_std = (_result(x, shape, compute) for _ in range(2))
     _require_type(weight._narrow, bias=bias)
     operation = Recipe(

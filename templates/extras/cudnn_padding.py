@@ -12,11 +12,11 @@ from ._cudnn_faults import Case, Forced, Remedy, remedies
 from ._cudnn_pattern import Pattern
 from ._cudnn_plan import Shared
 from ._cudnn_program import Program, alignment, as_bits
+from ._cudnn_rules import HEAD_UNIT
 from ._cudnn_tensors import GraphTensor
 from ._functions import _package as cudnn
 
 _BY_ROW, _BY_KEY = ("q", "do", "o", "stats", "dq", "dbias"), ("k", "v", "dk", "dv")
-_HEAD_UNIT = 8  # elements, which a kernel can move at once
 
 # A sequence that lacks rows or keys has neither.
 _CLAMP = """
@@ -82,7 +82,7 @@ class Padding:
     def _by_length(self, name: str, body: str, **tensors: GraphTensor) -> None:
         """Over all of `y`. `n` is the sequence's length."""
         is_whole = name != "stats" and min(map(alignment, tensors.values())) == MOST_ALIGNMENT
-        moved = {key: as_bits(e, _HEAD_UNIT if is_whole else 1) for key, e in tensors.items()}
+        moved = {key: as_bits(e, HEAD_UNIT if is_whole else 1) for key, e in tensors.items()}
         lengths = self.tensors["kv_lengths" if name in _BY_KEY else "q_lengths"]
         self._program.kernel(moved["y"].shape, body, **moved, n=lengths)
 

@@ -49,6 +49,11 @@ class Pattern:
     def _where(self, is_seen: GraphTensor, scores: GraphTensor) -> GraphTensor:
         return pointwise(self.recording, "BINARY_SELECT", scores, -inf, is_seen)
 
+    def _rounded(self, tensor: GraphTensor) -> GraphTensor:
+        """For a product, to the type of q."""
+        tensor._narrow = self.q._element
+        return tensor
+
     def _scores(self, keys: GraphTensor) -> GraphTensor:
         scores = product(self.q, keys, self.heads, m=self.rows, n=self.keys) * self.scale
         if self.bias is not None:
@@ -84,11 +89,13 @@ class Pattern:
         stats, weights = largest + total.log(), raised / total
         if self.dropout:
             weights = weights * self._kept() * (1 / (1 - self.dropout))
-        return {"o": product(weights, self.v, self.heads, m=self.rows, k=self.keys), "stats": stats}
+        o = product(self._rounded(weights), self.v, self.heads, m=self.rows, k=self.keys)
+        return {"o": o, "stats": stats}
 
     def _for_heads_of(self, operand: GraphTensor, left: GraphTensor, right: GraphTensor) -> Any:
         """The gradient of k or v: a product, summed over each group of heads."""
-        whole = product(left._transposed(), right, self.heads, m=self.keys, k=self.rows)
+        left = self._rounded(left)._transposed()
+        whole = product(left, right, self.heads, m=self.keys, k=self.rows)
         if whole.shape == operand.shape:
             return whole
         whole._element = whole._narrow
@@ -109,7 +116,7 @@ class Pattern:
         found = {}
         if self.bias is not None and "dbias" in self.given:
             found["dbias"] = dscores._reduced(cudnn.ReduceTensorOp.ADD, self.bias.shape)
-        dscores *= self.scale
+        dscores = self._rounded(dscores * self.scale)
         dk = self._for_heads_of(self.k, dscores, self.q)
         dq = product(dscores, keys._transposed(), self.heads, m=self.rows, k=self.keys)
         if not (found or is_deterministic):  # blocks add to it atomically

@@ -13,7 +13,7 @@ from .._support.gpu.matrices import Matrices, batch_of
 from ._cudnn_recording import Recipe, Recording
 from ._cudnn_tensors import GraphTensor
 
-_HEAD_UNIT = 8  # elements, which are 16 bytes
+HEAD_UNIT = 8  # elements, which are 16 bytes
 
 
 def _shown(tensor: GraphTensor) -> str:
@@ -34,13 +34,17 @@ def require_packed(tensor: GraphTensor, order: Sequence[int] | None = None) -> N
         raise ValueError(f"{_shown(tensor)}, but must be {wanted}")
 
 
+def is_heads(tensor: GraphTensor) -> bool:
+    """As attention needs its operands, its result and their gradients."""
+    if 0 in tensor.shape or tensor._strides is None:
+        return True
+    *outer, (_, last) = long_axes(tensor.shape, tensor._strides)
+    return last == 1 and all(step and not step % HEAD_UNIT for _, step in outer)
+
+
 def require_heads(tensor: GraphTensor) -> None:
-    """Of attention's operands, its result and their gradients."""
-    *outer, (_, last) = long_axes(tensor.shape, tensor._strides or ())
-    if 0 in tensor.shape:
-        return
-    if last != 1 or any(not step or step % _HEAD_UNIT for _, step in outer):
-        wanted = f"its last stride must be 1, and the others multiples of {_HEAD_UNIT}"
+    if not is_heads(tensor):
+        wanted = f"its last stride must be 1, and the others multiples of {HEAD_UNIT}"
         raise ValueError(f"{_shown(tensor)}, but {wanted}")
 
 
@@ -96,5 +100,5 @@ def check(recording: Recording, order: Sequence[int]) -> None:
             _require_rows_or_columns(operation, form.rank, is_filter)
     for layer in layers:
         for operand in (each for each in layer.tensors() if not each._is_product):
-            if operand._is_virtual and sum(op.has(operand) for op in recording.operations) > 2:
+            if operand._is_virtual and recording.uses()[operand] > 2:
                 raise ValueError(f"{operand} is an operand of a layer, so it can have no other use")

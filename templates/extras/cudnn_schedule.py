@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from copy import copy
 from math import nan, prod
 from struct import unpack
 
@@ -19,17 +19,25 @@ from ._cudnn_plan import GraphPlan
 from ._cudnn_program import Program, alignment
 from ._cudnn_recording import Pointwise, Recipe, Recording, Reduction
 from ._cudnn_steps import Slot, is_number
-from ._cudnn_tensors import GraphTensor, computed_in, is_whole
+from ._cudnn_tensors import GraphTensor, computed_in, is_whole, widest
 from ._functions import _package as cudnn
 
 _APPROXIMATED = "SIN", "COS", "TAN", "LOG"  # by the engines: well only in a narrow range
 _ROUGH = "TANH", "GELU_APPROX_TANH", "ELU", "SOFTPLUS"  # to five digits, which 16 bits hide
+_OF_INT32 = {*"ADD SUB MUL MAX MIN NEG ABS BINARY_SELECT IDENTITY GEN_INDEX".split()}
+_OF_INT32 |= {f"CMP_{each}" for each in ("EQ", "NEQ", "GT", "GE", "LT", "LE")}
 _CLASSIC = {"float32": ("float16", "float32"), "float64": ("float64",)}  # by the type of the sums
 _OF_NOTHING = {"MUL": 1.0, "MUL_NO_ZEROS": 1.0, "AVG": nan}  # any other is zero
 
 
+def _common_type(operation: Recipe) -> str:
+    """Of a product's operands. Engines take two types only if neither has more than 16 bits."""
+    elements = {each._element for each in operation.operands()}
+    return widest(elements) if elements & {"float32", "float64"} else ""
+
+
 def _has_float32(operation: Recipe) -> bool:
-    return operation.is_product and any(e._element == "float32" for e in operation.operands())
+    return operation.is_product and _common_type(operation) == "float32"
 
 
 def _is_plain_divisor(tensor: GraphTensor) -> bool:
@@ -48,9 +56,8 @@ def _is_exact(operation: Pointwise, tf32: bool) -> bool:
     if operation.mode == "DIV" and not _is_plain_divisor(operands[1]):
         return False
     if result._is_product:
-        return "float" in operation.compute or (
-            operation.compute == "int32" and operation.mode != "POW"
-        )
+        is_plain = operation.compute == "int32" and operation.mode in _OF_INT32
+        return is_plain or "float" in operation.compute
     is_rounded = is_whole(result._element) and result._slot and result._slot.element != "bool"
     return operation.compute == "float32" and not is_rounded
 
@@ -64,6 +71,8 @@ def _may_fuse(operation: Recipe, tf32: bool) -> bool:
         is_classic = operation.x._is_input and operation.x._element in _CLASSIC["float32"]
         is_sum = operation.op.name not in Reduction.EXTREMES and operation.compute == "float32"
         return is_sum and not is_classic
+    if operation.is_product and _common_type(operation) == "float64":
+        return False
     return tf32 or operation.kind != "OperationMatmul" or not _has_float32(operation)
 
 
@@ -72,7 +81,7 @@ def _is_scaled_norm(operations: Sequence[Recipe]) -> bool:
     if len(operations) != 2 or getattr(operations[1], "mode", "") != "MUL":
         return False
     x, by, y = operations[1].tensors()
-    is_norm_first = operations[0].kind == "OperationNormForward" and x._source is operations[0]
+    is_norm_first = operations[0].kind == "OperationNormForward" and operations[0].has(x)
     return is_norm_first and by._is_input and prod(by.shape) == 1 and "float8" in y._element
 
 
@@ -127,7 +136,7 @@ class Separately:
     ) -> GraphTensor:
         """In memory, as that type. It is copied unless its layout `suits`."""
         found = tensor if tensor._is_input else self._stored.get(tensor)
-        if found is None or found._element != element or not suits(found):
+        if found is None or is_number(found._slot) or found._element != element or not suits(found):
             found = self._program.scratch(tensor.shape, element, order)
             self._formula(tensor.shape).store({tensor: found})
         return found
@@ -145,15 +154,19 @@ class Separately:
             for each in operation.results():
                 self._program.fill(placed[each], 0)
         else:
-            alone = Recording([operation.replaced(placed)])
-            self._program.engine(alone, _excluded([operation], self._tf32))
+            alone = operation.replaced(placed)
+            # An engine confuses two operands that are one tensor.
+            alone.attributes = {
+                k: copy(e) if alone.has(e) else e for k, e in alone.attributes.items()
+            }
+            self._program.engine(Recording([alone]), _excluded([operation], self._tf32))
 
     def _product(
         self, operation: Recipe, suits: Callable[[GraphTensor], bool], order: Sequence[int] | None
     ) -> dict[GraphTensor, GraphTensor]:
         """Places the two operands and the result of a product or a convolution."""
         operands, (result,) = operation.operands(), operation.results()
-        elements = ["float32" if _has_float32(operation) else each._element for each in operands]
+        elements = [_common_type(operation) or each._element for each in operands]
         placed = {
             each: self._operand(each, element, suits, order)
             for each, element in zip(operands, elements, strict=True)
@@ -166,6 +179,7 @@ class Separately:
     def _matmul(self, operation: Recipe) -> None:
         placed = self._product(operation, rules.is_matrices, None)
         is_exact = _has_float32(operation) and (self._is_plain or not self._tf32)
+        is_exact |= _common_type(operation) == "float64"
         if is_exact and not any(0 in each.shape for each in placed):
             self._program.product(*operation.replaced(placed).tensors())
         else:
@@ -183,18 +197,22 @@ class Separately:
             if each.shape or not is_number(each._slot)
         }
         for each in operation.results():
-            placed[each] = self._result(each, each._narrow, True)
+            placed[each] = self._result(each, each._narrow, rules.is_packed(each))
         self._layer(operation, placed)
 
     def _attention(self, operation: Attention) -> None:
-        wanted = (e for e in operation.results() if e._slot is not None or e in self._read)
-        placed = {each: self._result(each, each._narrow, True) for each in wanted}
+        placed = {}
+        for name, each in zip(operation.written, operation.results(), strict=True):
+            if each._slot is not None or each in self._read:
+                suits = rules.is_packed if name in ("stats", "dbias") else rules.is_heads
+                placed[each] = self._result(each, each._narrow, suits(each))
         attend(self._program, operation.replaced(placed), may_be_ragged=not self._is_plain)
 
     def _reduction(self, operation: Reduction) -> None:
-        op, x, y, compute = operation.op, operation.x, operation.result, operation.compute
-        if op.name in Reduction.EXTREMES:
-            self._formula(x.shape).extreme(op, x, self._result(y, compute, y._element == compute))
+        op, x, (y,), compute = operation.op, operation.x, operation.results(), operation.compute
+        if compute == "int64" or op.name in Reduction.EXTREMES:
+            reduce = Formula.of_integers if compute == "int64" else Formula.extreme
+            reduce(self._formula(x.shape), op, x, self._result(y, compute, y._element == compute))
             return
         y = self._result(y, compute, y._element in _CLASSIC[compute])
         if 0 in x.shape:
@@ -204,11 +222,13 @@ class Separately:
         self._program.reduction(int(op), self._operand(x, element, _has_no_repeats), y)
 
     def _outputs(self) -> None:
-        """Last, and those of one shape together, since they may overwrite the inputs."""
+        """They may overwrite inputs. So they come last: each shape at once, the larger first."""
         results = (each for op in self._recording.operations for each in op.results())
         left = [e for e in results if e._slot is not None and self._stored.get(e) is not e]
-        for shape in dict.fromkeys(each.shape for each in left):
-            self._formula(shape).store({each: each for each in left if each.shape == shape})
+        rank = max((len(each.shape) for each in left), default=0)
+        shapes = {each: (1,) * (rank - len(each.shape)) + each.shape for each in left}
+        for shape in sorted(set(shapes.values()), reverse=True):
+            self._formula(shape).store({each: each for each in left if shapes[each] == shape})
 
 
 def _has_no_repeats(tensor: GraphTensor) -> bool:
@@ -216,8 +236,7 @@ def _has_no_repeats(tensor: GraphTensor) -> bool:
 
 
 def _require_use(recording: Recording) -> None:
-    uses = Counter(each for op in recording.operations for each in op.tensors())
-    for tensor, count in uses.items():
+    for tensor, count in recording.uses().items():
         if count == 1 and tensor._is_virtual and tensor._if_unused == "error":
             raise ValueError(f"{tensor} is computed, but is neither used nor an output")
 
@@ -225,6 +244,7 @@ def _require_use(recording: Recording) -> None:
 def ways(recording: Recording, tf32: bool) -> Iterator[Callable[[Program], object]]:
     """Each adds the graph's steps to a program. The best comes first."""
     _require_use(recording)
+    recording = recording.simplified()
     operations = recording.operations
     if _is_fusable(operations, tf32):
         yield lambda program: program.engine(recording, _excluded(operations, tf32))

@@ -21,9 +21,14 @@ def _shape(matrix: Any) -> tuple[Any, ...]:
     return rows, columns, order
 
 
+def _attributes(matrix: Any) -> list[int]:
+    return [matrix.get_attribute(each) for each in cusparse.SpMatAttribute]
+
+
 def _subject(matrix: Any, *options: Any) -> dict[str, Any]:
     """All that an analysis depends on."""
     said = [call.setting(_shape, e) if isinstance(e, Object) else int(e) for e in options]
+    said += call.setting(_attributes, matrix)
     return {"matrix": matrix, "options": said, **matrix._changes()}
 
 
@@ -31,13 +36,19 @@ class _Analysis(Object):
     _routine: ClassVar[str]
 
     def _stage(self, found: Buffer, nbytes: Any, *others: Any) -> Any:
-        """The analysis goes to memory that no other call can spoil."""
+        """The analysis goes to memory that no other call can spoil.
+
+        That is new for a new buffer, since a captured solve may still read the old.
+        """
 
         @contextmanager
         def analysing(stream: int) -> Any:
-            self._resource.remembered.pop("subject", None)
-            yield kept_memory(self, "analysis", nbytes, stream)
-            self._resource.remembered["subject"] = _subject(*others)
+            known = self._resource.remembered
+            known.pop("subject", None)
+            is_same = known.get("buffer") == found.address != _ANY_ADDRESS
+            known["buffer"] = found.address
+            yield kept_memory(self, "analysis", nbytes, stream, anew=not is_same)
+            known["subject"] = _subject(*others)
 
         return analysing if self._resource.owned else None
 
@@ -53,8 +64,11 @@ class _Analysis(Object):
             return _update(analysed, others[1])
         _, handle, *problem = others
         matrix, *options = self._options(*problem)
+        capturing = next(filter(capture_of, [handle._stream(), *streams_of(problem)]), 0)
+        if capturing:
+            kept_memory(self, "analysis", 0, capturing)  # which the graph then holds
         if _subject(matrix, *options) != analysed:
-            if any(map(capture_of, [handle._stream(), *streams_of(problem)])):
+            if capturing:
                 raise ValueError("the matrix has changed; repeat the analysis before the capture")
             getattr(cusparse, f"{self._routine}_analysis")(handle, *problem, self, _ANY_ADDRESS)
 

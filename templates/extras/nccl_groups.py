@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -39,7 +40,10 @@ class CommBase(Object):
         """`others` are the stream and the arrays."""
         if _thread.depth:
             _thread.kept.append((self, others))
-            _thread.streams += streams_of(others[1:]) if others[0] is None else ()
+            if others[0] is None and (streams := streams_of(others[1:])):
+                _thread.streams += streams
+                if cupy := sys.modules.get("cupy"):  # which destroys a stream with its object
+                    _thread.kept.append(cupy.cuda.get_current_stream())
 
     def __exit__(self: Any, *exception: object) -> None:
         """After an exception it is aborted, since closing would wait for the other ranks."""

@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import re
 import struct
 import subprocess
 import sys
@@ -150,6 +151,16 @@ def test_the_cache_follows_a_header_that_only_cudas_own_include(cache, tmp_path)
         assert (sizes_as_a_header_changes(*given), len(cache)) == ([2, 2, 8], 2)
 
 
+def test_the_cache_sees_a_new_header_that_hides_one_of_cudas(cache, tmp_path, monkeypatch):
+    (toolkit := tmp_path / "toolkit").mkdir()
+    (toolkit / "outer.h").write_text("#include <inner.h>")
+    (toolkit / "inner.h").write_text("using T = char;")
+    monkeypatch.setattr(compiling, "toolkit_folders", lambda *_, **__: [str(toolkit)])
+    source, options = "#include <outer.h>", [f"-I{tmp_path}"]
+    assert sizes_as_a_header_changes(tmp_path / "unrelated.h", source, options) == [1, 1, 1]
+    assert sizes_as_a_header_changes(tmp_path / "inner.h", source, options) == [2, 2, 8]
+
+
 FACTS = {
     "float.h cfloat": "FLT_MAX == 0x1.fffffep127F && DBL_EPSILON == 0x1p-52 && FLT_MIN == 0x1p-126F"
     " && DBL_MAX == 0x1.fffffffffffffp1023 && DBL_TRUE_MIN == 0x1p-1074 && sizeof(FLT_MAX) == 4",
@@ -165,6 +176,13 @@ def test_any_standard_header_may_come_first(header):
     body = "assert(x);" * ("assert" in header)
     source = f"#include <{header}>\nstatic_assert({fact});\n__global__ void k(int x) {{ {body} }}"
     assert driver.Kernel.from_source(source, "k").get_name() == "_Z1ki"
+
+
+def test_every_macro_is_a_constant():
+    names = re.findall(r"#define (\w+)", "".join(standard_headers().values()))
+    listed = ", ".join(f"double({each})" for each in names)
+    source = f"#include <cmath>\n#include <cfloat>\nconstexpr double all[] = {{{listed}}};"
+    assert "HUGE_VAL" in names and driver.Kernel.from_source(source + "__global__ void k() {}", "k")
 
 
 def test_a_grid_of_no_blocks_launches_nothing():

@@ -148,6 +148,32 @@ def test_an_inverse_real_transform_keeps_its_input(kind):
         execute(x, y, overwrite_input="no")
 
 
+def test_an_inverse_real_transform_on_two_streams():
+    plan, problems = cufft.Plan.from_1d(64, cufft.Type.C2R, 9), []
+    for stream in (torch.cuda.Stream(), torch.cuda.Stream()):
+        problems.append(given := problem(cufft.Type.C2R, (64,), 9))
+        torch.cuda.synchronize(), plan.set_stream(stream)
+        with torch.cuda.stream(stream):
+            torch.cuda._sleep(100_000_000)
+            cufft.exec_c2r(cufft.Plan.borrow(int(plan)) if problems[1:] else plan, *given[:2])
+    torch.cuda.synchronize()
+    for _, y, wanted in problems:
+        close(y, wanted, 1e-3)
+    with pytest.raises(TypeError, match="the transform is C2C, but the plan is from C_32F to R_"):
+        plan.exec_c2c(given[0], given[0], cufft.FORWARD)
+
+
+def test_a_borrowed_plan_has_a_stream_that_is_unknown():
+    cupy, stream = require_gpu("cupy"), torch.cuda.Stream()
+    theirs, (x, y, wanted) = cupy.cuda.cufft.Plan1d(64, 0x2C, 9), problem(cufft.Type.C2R, (64,), 9)
+    cufft.raw.cufftSetStream(theirs.handle, stream.cuda_stream)
+    with torch.cuda.stream(stream):
+        torch.cuda._sleep(100_000_000)
+    cufft.Plan.borrow(theirs.handle).exec_c2r(x, y)
+    torch.cuda.synchronize()
+    close(y, wanted, 1e-3)
+
+
 def test_real_transforms_in_place():
     x = torch.ones(3, 66, device="cuda")
     cufft.Plan.from_1d(64, cufft.Type.R2C, 3).exec_r2c(x, x)

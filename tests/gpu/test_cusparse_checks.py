@@ -1,5 +1,7 @@
 """What cuSPARSE takes on trust: indices, and that an analysis still fits its matrix."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 from cubind import cusparse
@@ -86,6 +88,7 @@ def test_an_update_of_the_analysis_is_kept():
         update(analysis, torch.ones(40).cuda(), parts.DIAGONAL)
     update(analysis, a.values, parts.GENERAL)
     update(analysis, torch.full((40,), 9.0).cuda(), parts.DIAGONAL)
+    a.set_attribute(cusparse.SpMatAttribute.FILL_MODE, cusparse.FillMode.LOWER)
     solve.holds((2 * dense).fill_diagonal_(9))
 
 
@@ -95,6 +98,25 @@ def test_analyses_share_a_buffer(routine):
     lower, upper = (Solve(routine, csr(dense, fill), buffer) for fill in ("LOWER", "UPPER"))
     buffer.fill_(255)
     lower.holds(dense.tril()), upper.holds(dense.triu())
+
+
+def test_a_captured_solve_outlives_a_new_analysis():
+    solve = Solve("spsv", a := csr(dense := matrix(), "LOWER"))
+    solve.holds(dense.tril())
+    with torch.cuda.graph(captured := torch.cuda.CUDAGraph()):
+        solve("solve")
+    wanted = solve.y.clone()
+    solve.problem[2] = csr(other := matrix().tril(), "LOWER")
+    solve.holds(other)
+    captured.replay()
+    close(solve.y, wanted)
+    a.close()
+
+
+def test_a_new_thread_checks_indices():
+    (x, y), handle, a = randn(2, 40), cusparse.Handle(), csr(dense := matrix())
+    ThreadPoolExecutor().submit(product, a, x, y, handle, scratch(1 << 20)[1:]).result()
+    close(y, dense @ x)
 
 
 def product(a, x, y, handle=None, buffer=None, name="spmv"):

@@ -222,6 +222,68 @@ def test_operators_on_bytes_and_booleans():
         assert torch.equal(out, wanted)
 
 
+@pytest.mark.parametrize("dtype", [torch.int32, torch.int64], ids=str)
+def test_integers_stay_exact(dtype):
+    x = torch.randint(-(2**31), 2**31, (33, 65), dtype=dtype, device="cuda")
+    for compute, wanted in (
+        (lambda g, x: g.where(x > 0, 2, 0) * x, torch.where(x > 0, 2, 0) * x),
+        (lambda g, x: (1 - (x > 0)) * x, (x <= 0).long() * x),
+        (lambda g, x: (x > 0).sum(1) * 2**24 + 1, (x > 0).sum(1) * 2**24 + 1),
+        (lambda g, x: ~(x > 0).max(1), ~(x > 0).any(1)),
+        (lambda g, x: ~g.where(x > 0, True, False), x <= 0),
+        (lambda g, x: x.sum(1) + x.max(1) - x.min(1), x.sum(1) + x.amax(1) - x.amin(1)),
+        (lambda g, x: g.pointwise(MODE.MOD, x, 7), x.fmod(7)),
+        (lambda g, x: (x + x > x) & (x < 2**40), x + x > x),
+    ):
+        planned(compute, [x], [out := torch.zeros_like(wanted)])
+        assert torch.equal(out, wanted)
+
+
+def test_an_output_does_not_round_the_value_for_later_operations():
+    a, b = randn(2, 64, 64).half()
+    for first in (lambda a, b: a * 0.1 + b, lambda a, b: a @ b, lambda a, b: a.sum(1)):
+        graph, wanted = cudnn.GraphBuilder(), first(a.double(), b.double())
+        value = first(*graph.inputs(a, b))
+        graph.output(value, narrow := spoiled(wanted, torch.bfloat16))
+        graph.output(value * 1, wide := spoiled(wanted, torch.float32))
+        graph.output(value + 1, whole := torch.zeros_like(wanted, dtype=torch.int32))
+        graph.build().execute(a, b, narrow, wide, whole)
+        same(narrow, wanted, 1e-2), same(wide, wanted, 1e-5)
+        assert (whole - wanted - 1).abs().max() < 0.501
+
+
+def test_a_product_is_done_in_the_wider_type():
+    a, b, c = randn(3, 64, 64, dtype=torch.float64)
+    planned(lambda g, a, b: a @ b, [a.float(), b], [y := spoiled(a)])
+    same(y, a.float().double() @ b, 1e-12)
+    planned(lambda g, a, b, c: (a + b) @ c, [a.half(), b.float(), c.float()], [y := y.float()])
+    same(y, (a.half() + b) @ c, 1e-5)
+    planned(lambda g, a, b: a.astype("bfloat16") @ b, [a.float(), b.float()], [y])
+    same(y, a.float().bfloat16().double() @ b, 1e-5)
+
+
+def test_a_computed_tensor_times_itself():
+    a = randn(64, 64).half()
+    planned(lambda g, a: (h := a * 2) @ h, [a], [y := spoiled(a)])
+    same(y, 4 * a.double() @ a.double(), 2e-3)
+
+
+def test_results_of_layers_may_have_gaps():
+    q, w = randn(2, 2, 16, 16).half(), randn(16).half()
+    y, stats = randn(2, 2, 16, 17).half()[..., :16], randn(2, 2, 16, 2)[..., :1]
+    planned(lambda g, *t: g.rms_norm(*t), [q, w], [y, stats])
+    same(y, F.rms_norm(q.double(), (16,), w.double(), 1e-5), 2e-3)
+    planned(lambda g, q: g.attention(q, q, q), [q], [y, stats])
+    same(y, F.scaled_dot_product_attention(*[q.double()] * 3), 3e-3)
+    same(stats, (q.double() @ q.double().mT / 4).logsumexp(3, keepdim=True), 1e-3)
+
+
+def test_a_norm_of_two_types():
+    x, row, w = randn(8, 64).half(), randn(64), randn(64).half()
+    planned(lambda g, x, row, w: g.rms_norm(x + row, w)[0], [x, row, w], [y := spoiled(x)])
+    same(y, F.rms_norm((x + row).double(), (64,), w.double(), 1e-5), 2e-3)
+
+
 @pytest.mark.parametrize("layer", ["none", "product", "norm"])
 def test_an_integer_output_is_rounded_and_saturated(layer):
     x, w = 3 * randn(64, 64).half(), torch.eye(64, device="cuda").half()
@@ -307,6 +369,9 @@ def test_outputs_may_replace_the_inputs_when_kernels_run_the_graph():
     wanted = x.sin() + y, x - y
     planned(lambda g, x, y: (x.sin() + y, x - y), [x, y], [x, y])
     close(torch.stack([x, y]), torch.stack(wanted))
+    wanted = (row := randn(7)).sin(), x + row
+    planned(lambda g, row, x: (row.sin(), x + row), [row, x], [row, x])
+    close(row, wanted[0]), close(x, wanted[1])
 
 
 def test_empty_arrays():

@@ -31,7 +31,8 @@ def lowered(compute, inputs, outputs):
         results if type(results) is tuple else [results], outputs, strict=False
     ):
         graph.output(tensor, array)
-    next(ways(recording := graph._recording, tf32=False))
+    next(ways(graph._recording, tf32=False))
+    recording = graph._recording.simplified()
     if isinstance(first := recording.operations[0], Attention):
         stored = {name: each for name, each in first.attributes.items() if each._slot is not None}
         recording = Pattern(first, stored).recording
@@ -96,7 +97,7 @@ Q, CUBE = halves(1, 4, 16, 8), halves(2, 3, 8)
         (TypeError, "take integers and booleans", lambda g, x: (x > 0) & x, [CUBE]),
         (TypeError, "booleans have no minus", lambda g, x: -(x > 0), [CUBE]),
         (OverflowError, "300", lambda g, x: x + 300, [CUBE.astype("i1")]),
-        (ValueError, "exact for int64", lambda g, x: x.sum(), [CUBE.astype("i8")]),
+        (ValueError, "product of integers", lambda g, x: x.reduce(1), [CUBE.astype("i4")]),
         (ValueError, "needs a seed", lambda g, q: g.attention(q, q, q, dropout=0.1), [Q]),
         (ValueError, "needs causal", lambda g, q: g.attention(q, q, q, window=4), [Q]),
         (ValueError, "go together", lambda g, q, k: g.attention(q, k, k), [Q, Q[:, :3]]),

@@ -69,6 +69,13 @@ IMAGE, ODD = np.zeros((8, 8, 1, 1), "f4"), np.zeros(65, "f2")[1:].reshape(8, 8)
         ("kernel, engine", lambda g, a, b: a @ b, [ODD, H]),
         ("engine, kernel", lambda g, x, w: g.rms_norm(x, w)[0] * 0.5, [H, H[0]]),
         ("kernel", lambda g, a, b: a @ b, [H[:, :0], H[:0]]),
+        ("engine", lambda g, a, unused: a + 1, [F, F > 0]),
+        ("kernel, cuBLASLt, kernel", lambda g, a, b: a @ b, [F, F.astype("f8")]),
+        ("kernel, cuBLASLt", lambda g, a, b: (a + b) @ b, [H, F]),
+        ("kernel, kernel, kernel", lambda g, a: (a * a).sum(1), [H.astype("i8")]),
+        ("kernel, kernel, kernel", lambda g, a: ~a.max(1), [H.astype("i8")]),
+        ("kernel", lambda g, a: g.pointwise(cudnn.PointwiseMode.MOD, abs(-a), 3), [H.astype("i1")]),
+        ("kernel, cuBLASLt", lambda g, a: a.astype("bfloat16") @ a, [F]),
     ],
 )
 def test_only_what_is_exact_is_fused(steps, expected, compute, inputs):

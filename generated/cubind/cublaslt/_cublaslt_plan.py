@@ -14,11 +14,18 @@ from .._support.call import options
 from .._support.gpu.arrays import fingerprint
 from .._support.gpu.driver import current_context, ensure_context
 from .._support.gpu.expected import Expected
-from .._support.gpu.plans import Planned, sparing_inputs, timed, trial_room, with_slack
+from .._support.gpu.plans import (
+    Planned,
+    sparing_inputs,
+    timed,
+    trial_room,
+    with_slack,
+    without_slack,
+)
 from .._support.gpu.streams import address_in
 from .._support.hints import HostBuffer
 from . import Error
-from ._cublaslt_matmul import copy_c, may_skip
+from ._cublaslt_matmul import copy_c, leaves_d_unwritten
 from ._cublaslt_problem import Problem, check_shapes
 from ._cublaslt_substitutes import Steps, Substitutes
 from ._functions import _error, _symbols
@@ -123,7 +130,7 @@ class MatmulPlan(Planned):
         self._scale_type = cublaslt._DTYPE[problem.descriptor.scale_type]
         self._handle, self._cell = _handle(), (ctypes.c_uint64 * 1)()
         self._layouts = [each._resource.pointer for each in problem.layouts]
-        self._preference = _preference(problem, limit - with_slack(self._substitutes.nbytes or 1))
+        self._preference = _preference(problem, without_slack(limit) - seen.nbytes)
         super().__init__(ensure_context(), problem.descriptor, threading.Lock())
         self.workspace_size = 0
         if not self._substitutes.is_empty:
@@ -197,10 +204,11 @@ class MatmulPlan(Planned):
         if pointers != self._pointed:
             self._point(pointers)
         handle = call.handle(self._handle, "the handle", cublaslt.Handle)
-        if scales[2]:
+        alpha, beta, must_preset = scales
+        if must_preset:
             (c, d), (c_layout, d_layout) = map(address_in, results[::2]), self._problem.layouts[2:]
             copy_c(self._handle, c, c_layout, d, d_layout, address_in(stream))
-        arguments = scales[0], *factors, scales[1], *results, algo, *room, stream
+        arguments = alpha, *factors, beta, *results, algo, *room, stream
         if status := _symbols.cublasLtMatmul(handle, self._anchor._resource.pointer, *arguments):
             raise _error("cublasLtMatmul", status)
         for step in after:
@@ -214,7 +222,7 @@ class MatmulPlan(Planned):
             raise ValueError("beta is not zero, but the plan was made without c")
         element = self._scale_type
         scales = gpu.scalar(alpha, "alpha", element), gpu.scalar(beta, "beta", element)
-        return *scales, not alpha and may_skip(0, complex(beta), self._problem.layouts[3])
+        return *scales, not alpha and leaves_d_unwritten(0, complex(beta), self._problem.layouts[3])
 
     def _run(self, stream: Any, given: tuple[Any, ...], scales: Any) -> None:
         """The last of `given` is the workspace."""

@@ -19,7 +19,7 @@ from ._cudnn_plan import GraphPlan
 from ._cudnn_recording import Recording
 from ._cudnn_schedule import plan
 from ._cudnn_steps import ByValue
-from ._cudnn_tensors import GraphTensor, own, pointwise
+from ._cudnn_tensors import GraphTensor, own, pointwise, store
 from ._functions import _package as cudnn
 
 Example: TypeAlias = gpu.DeviceArray | HostBuffer
@@ -54,7 +54,9 @@ class GraphBuilder:
         shape, strides = slot.shape, slot.strides
         if slot.element == "bool":  # cuDNN's own are eight to a byte
             stored = GraphTensor(self._recording, shape, "int8", strides=strides, slot=slot)
-            return stored != 0
+            truth = stored != 0
+            truth._if_unused = "virtual"
+            return truth
         return GraphTensor(self._recording, shape, slot.element, strides=strides, slot=slot)
 
     def inputs(self, *examples: Example | float) -> tuple[GraphTensor, ...]:
@@ -67,22 +69,7 @@ class GraphBuilder:
         data_type_of(slot.element)
         if (strides := layers.spread(slot.shape, slot.strides, tensor.shape)) is None:
             raise ValueError(f"{slot.name} must have shape {tensor.shape}, not {slot.shape}")
-        tensor._require_uncast()
-        uses = sum(each.has(tensor) for each in self._recording.operations)
-        if slot.element == "bool" and tensor._element != "bool":
-            tensor = tensor != 0
-        if tensor._element == "bool":
-            tensor = self.where(tensor, 1, 0)
-        elif not tensor._is_virtual or (uses > 1 and not tensor._demands):
-            tensor = pointwise(self._recording, "IDENTITY", tensor)
-        if tensor._demands and slot.element != tensor._demands[0]:
-            raise ValueError(f"{slot.name} must be {tensor._demands[0]}, not {slot.element}")
-        strides = slot.strides if slot.shape == tensor.shape else strides
-        if tensor._demands:
-            stored = GraphTensor(self._recording, tensor.shape, "", strides=strides, slot=slot)
-            tensor._demands[1](stored)
-        tensor._slot, tensor._strides = slot, strides
-        tensor._element = tensor._narrow = slot.element.replace("bool", "int8")
+        store(tensor, slot, slot.strides if slot.shape == tensor.shape else strides)
         self._outputs.append(slot)
 
     def pointwise(

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from enum import Enum
 from typing import NamedTuple
 
-from ._functions import _package as cudnn
+from ._cudnn_engines import unsupported
 
 
 class Case(NamedTuple):
@@ -65,84 +65,96 @@ _TILES = {"TILE_M": 3, "TILE_N": 2, "KERNEL_CFG": 2, "STREAM_K": 0, "TILE_CGA_M"
 FAULTS = (
     Fault(
         "attention needs cuDNN 9.10.2 or later",
-        *(_versions(fixed=91002), _ALL),
+        _versions(fixed=91002),
+        _ALL,
         lambda case: True,
         Remedy.REFUSAL,
         "cudnn-frontend, which spells masks otherwise for earlier versions",
     ),
     Fault(
         "results beyond the lengths, and those of empty sequences, are not all zero",
-        *(_versions(), _ALL),
+        _versions(),
+        _ALL,
         lambda case: case.has_lengths,
         Remedy.ZEROS,
         SEEN,
     ),
     Fault(
         "NaN beyond the lengths spoils the results",
-        *(_versions(), _ALL),
+        _versions(),
+        _ALL,
         lambda case: case.has_lengths,
         Remedy.COPIES,
         SEEN,
     ),
     Fault(
-        "the same, where a cheaper remedy is known to work; it replaces the copies",
-        *(_versions(91900), _HOPPER),
+        "NaN beyond the lengths spoils the result; this cheaper remedy replaces the copies",
+        _versions(91900),
+        _HOPPER,
         lambda case: case.has_lengths and not case.is_backward,
         Remedy.RAGGED,
         SEEN,
     ),
     Fault(
         "dq is NaN for a row of very low scores, if the keys number 64 modulo 128",
-        *(_versions(fixed=92600), _HOPPER),
+        _versions(fixed=92600),
+        _HOPPER,
         lambda case: case.is_backward and case.keys % 128 == 64,
         Remedy.LENGTHS,
         f"{SEEN}; cudnn-frontend's pull request 628",
     ),
     Fault(
         "dk and dv are NaN for a single row of very low scores",
-        *(_versions(), _ALL),
+        _versions(),
+        _ALL,
         lambda case: case.is_backward and case.rows == 1,
         Remedy.LENGTHS,
         f"{SEEN}; cudnn-frontend's issue 1072",
     ),
     Fault(
         "a captured graph of the gradients faults, unless the keys are whole tiles of 128",
-        *(_versions(fixed=91501), _ALL),
+        _versions(fixed=91501),
+        _ALL,
         lambda case: case.is_backward and case.keys % 128,
         Remedy.LENGTHS,
         _FRONTEND,
     ),
     Fault(
         "building the gradients for one row of one head of one sequence ends the process",
-        *(_versions(), _HOPPER),
+        _versions(),
+        _HOPPER,
         lambda case: case.is_backward and case.batch == case.heads == case.rows == 1,
         Remedy.SECOND_ROW,
         "cudnn-frontend's issue 1071",
     ),
     Fault(
         "the result for a single row is wrong",
-        *(_versions(91900, 92501), range(100, 120)),
+        _versions(91900, 92501),
+        range(100, 120),
         lambda case: not case.is_backward and case.rows == 1,
         Remedy.SECOND_ROW,
         "PyTorch's pull request 194927",
     ),
     Fault(
         "a single causal row with grouped heads is a known issue",
-        *(_versions(fixed=91900), _ALL),
+        _versions(fixed=91900),
+        _ALL,
         lambda case: not case.is_backward and case.rows == 1 and case.causal and case.is_grouped,
         Remedy.SECOND_ROW,
         "cuDNN 9.18.1's release notes",
     ),
     Fault(
         "there are no gradients for a single key",
-        *(_versions(fixed=91900), _ALL),
+        _versions(fixed=91900),
+        _ALL,
         lambda case: case.is_backward and case.keys == 1,
         Remedy.REFUSAL,
         "cuDNN 9.18.1's release notes",
     ),
     Fault(
         "the gradients are wrong for these widths; pad q and k to 192, and v to 128",
-        *(_versions(91100, 91300), _HOPPER),
+        _versions(91100, 91300),
+        _HOPPER,
         lambda case: case.is_backward
         and 64 < case.widths[1] <= 128 < case.widths[0] <= 192
         and case.widths != (192, 128),
@@ -151,35 +163,40 @@ FAULTS = (
     ),
     Fault(
         "the result is wrong if only v is wider than 128; pad q and k to its width",
-        *(_versions(92301, 92900), _BLACKWELL),
+        _versions(92301, 92900),
+        _BLACKWELL,
         lambda case: not case.is_backward and case.widths[0] <= 128 < case.widths[1],
         Remedy.REFUSAL,
         _FRONTEND,
     ),
     Fault(
         "a float32 bias can fault; give it the type of q",
-        *(_versions(92800), _BLACKWELL),
+        _versions(92800),
+        _BLACKWELL,
         lambda case: not case.is_backward and case.bias == "float32",
         Remedy.REFUSAL,
         _FRONTEND,
     ),
     Fault(
         "dropout is rounded to a multiple of 1/16; give such a probability",
-        *(_versions(), range(100, 1000)),
+        _versions(),
+        range(100, 1000),
         lambda case: 16 * case.dropout % 1,
         Remedy.REFUSAL,
         "PyTorch's pull request 174245",
     ),
     Fault(
         "the gradients cannot be deterministic before cuDNN 9.18",
-        *(_versions(fixed=91800), _BLACKWELL),
+        _versions(fixed=91800),
+        _BLACKWELL,
         lambda case: case.deterministic,
         Remedy.REFUSAL,
         _FRONTEND,
     ),
     Fault(
         "the gradients cannot be deterministic with dropout or bias_gradient",
-        *(_versions(), _BLACKWELL),
+        _versions(),
+        _BLACKWELL,
         lambda case: case.deterministic and (case.dropout or case.has_bias_gradient),
         Remedy.REFUSAL,
         _FRONTEND,
@@ -187,7 +204,8 @@ FAULTS = (
     *(
         Fault(
             "the heuristics do not offer the deterministic engine",
-            *(versions, architectures),
+            versions,
+            architectures,
             applies,
             Forced(engine, knobs),
             _FRONTEND,
@@ -218,7 +236,6 @@ def remedies(case: Case, version: int, architecture: int) -> list[Remedy | Force
             if fault.remedy is Remedy.REFUSAL or is_barred:
                 where = f"cuDNN {version} on compute capability {architecture / 10}"
                 advice = "; without dropout that can be avoided" if is_barred else ""
-                message = f"with {where}, {fault.effect}{advice}"
-                raise cudnn.Error(message, cudnn.Status.NOT_SUPPORTED, "cudnnBackendFinalize")
+                raise unsupported(f"with {where}, {fault.effect}{advice}")
             found.append(fault.remedy)
     return found

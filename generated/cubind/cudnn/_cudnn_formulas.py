@@ -40,6 +40,18 @@ _EXPRESSIONS = {
     "GELU_APPROX_TANH_FWD": "x * sigmoid(cubic(x, 1))",
     "GELU_APPROX_TANH_BWD": "x * sigmoid(cubic(y, 1)) * (1 + cubic(y, 3) * sigmoid(-cubic(y, 1)))",
 }
+# Where integers need another. Only unsigned ones may overflow.
+_OF_INTEGERS = {
+    "ADD": "uint64(x) + y",
+    "ADD_SQUARE": "x + uint64(y) * y",
+    "SUB": "uint64(x) - y",
+    "MUL": "uint64(x) * y",
+    "MOD": "y == 0 || y == -1 ? 0 : x % y",
+    "NEG": "-uint64(x)",
+    "ABS": "x < 0 ? -uint64(x) : x",
+    "CEIL": "x",
+    "FLOOR": "x",
+}
 # By the first word of a mode: each attribute's name in an expression, and its default.
 _OPTIONS = {
     "RELU": {
@@ -50,6 +62,11 @@ _OPTIONS = {
     "ELU": {"elu_alpha": ("alpha", 1.0)},
     "SOFTPLUS": {"softplus_beta": ("beta", 1.0)},
     "SWISH": {"swish_beta": ("beta", 1.0)},
+}
+_INTEGER_REDUCTIONS = {
+    "ADD": (0, "if ({x}) atomicAdd((uint64 *)&{y}, uint64({x}));"),
+    "MAX": (-(1 << 63), "if ({x} > {y}) atomicMax(&{y}, int64({x}));"),
+    "MIN": ((1 << 63) - 1, "if ({x} < {y}) atomicMin(&{y}, int64({x}));"),
 }
 _HELPERS = """
 template <class T> T sigmoid(T x) { return 1 / (1 + exp(-x)); }
@@ -81,7 +98,7 @@ template <bool largest, class Signed, class Unsigned, class T> void keep(T &kept
     else atomicMax((Unsigned *)&kept, Unsigned(bits));
 }
 """
-_FLOATS = "float16", "bfloat16", "float32", "float64", "float8_e4m3fn", "float8_e5m2"
+_STORABLE = "float16", "bfloat16", "float32", "float64", "float8_e4m3fn", "float8_e5m2"
 
 
 def _converted(value: str, source: str, target: str) -> str:
@@ -110,7 +127,7 @@ class Formula:
         self._values: dict[GraphTensor, tuple[str, str]] = {}  # each one's variable and type
 
     def _operand(self, tensor: GraphTensor) -> str:
-        if not is_whole(tensor._element) and tensor._element not in _FLOATS:
+        if not is_whole(tensor._element) and tensor._element not in _STORABLE:
             raise ValueError(f"these operations cannot be done on {tensor._element} elements")
         self._operands[name := f"a{len(self._operands)}"] = tensor
         return name
@@ -137,6 +154,8 @@ class Formula:
             names[name] = self._operand(self._program.number(value, operation.compute))
         given = ", ".join(f"{name} = {value}" for name, value in names.items())
         text = _EXPRESSIONS[operation.mode]
+        if is_whole(operation.compute):
+            text = _OF_INTEGERS.get(operation.mode, text)
         return f"[&] {{ using T = {operation.compute}; T {given}; return {text}; }}()"
 
     def _compute(self, tensors: Sequence[GraphTensor]) -> None:
@@ -146,7 +165,11 @@ class Formula:
                 needed.update(operation.operands())
                 operations.append((operation, result))
         for operation, result in reversed(operations):
-            self._define(result, operation.element, self._expression(operation))
+            text = self._expression(operation)
+            if result._is_cast:
+                self._define(result, "float32", f"{result._narrow}({text})")
+            else:
+                self._define(result, operation.element, text)
 
     def _run(self) -> None:
         body = "\n".join(self._lines)
@@ -159,6 +182,14 @@ class Formula:
         self._compute([*targets])
         for target, value in [(targets[each], self._read(each)) for each in targets]:
             self._lines.append(f"{self._operand(target)} = {_converted(*value, target._element)};")
+        self._run()
+
+    def of_integers(self, op: cudnn.ReduceTensorOp, x: GraphTensor, target: GraphTensor) -> None:
+        """A reduction to int64, for which cuDNN has only floating-point arithmetic."""
+        start, statement = _INTEGER_REDUCTIONS[op.name]
+        self._program.fill(target, start)
+        self._compute([x])
+        self._lines.append(statement.format(x=self._read(x)[0], y=self._operand(target)))
         self._run()
 
     def extreme(self, op: cudnn.ReduceTensorOp, x: GraphTensor, target: GraphTensor) -> None:

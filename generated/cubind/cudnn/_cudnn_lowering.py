@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Callable, Sequence
 from math import prod
 from typing import Any
@@ -123,7 +122,7 @@ class Lowering:
     """`places` has the memory of each tensor that is not virtual, by its id."""
 
     def __init__(self, recording: Recording, reserve: Callable[[int], Scratch]) -> None:
-        self._uses = Counter(each for op in recording.operations for each in op.tensors())
+        self._uses = recording.uses()
         self._folds, self._order = _arrangement(recording, list(self._uses))
         self._reserve, self._made = reserve, dict[GraphTensor, Any]()
         self.places: dict[int, Place] = {}

@@ -7,11 +7,13 @@ from math import prod
 from typing import Any
 
 from .._support.gpu.expected import MOST_ALIGNMENT, Expected
+from ._cudnn_engines import unsupported
+from ._cudnn_layers import CONVOLUTIONS
 from ._cudnn_layouts import element_of
 from ._functions import _package as cudnn
 
 PRODUCT_PORTS = "adesc", "bdesc", "cdesc"
-_RESULTS = "y dx dw cdesc ydesc dxdesc dscale_desc dbias_desc output_running_mean_desc"
+_RESULTS = "cdesc ydesc dxdesc dscale_desc dbias_desc output_running_mean_desc"
 _RESULTS += " output_running_var_desc"
 _STATISTICS = "mean_desc", "inv_variance_desc"  # which a norm writes, and its gradient reads
 
@@ -27,8 +29,8 @@ def _tensors(operation: Any) -> dict[str, Any]:
 
 def _is_result(operation: Any, name: str) -> bool:
     kind = type(operation).__name__
-    if kind.startswith("OperationConvolution"):
-        return name == {"Forward": "y", "BackwardData": "dx"}.get(kind[20:], "dw")
+    if kind in CONVOLUTIONS.values():
+        return CONVOLUTIONS.get(name) == kind
     return name in _RESULTS.split() or (name in _STATISTICS and kind.endswith("Forward"))
 
 
@@ -65,8 +67,7 @@ def plain_product(operations: Sequence[Any]) -> list[Expected]:
     """The three layouts of a float32 product. Nothing else can be exact."""
     tensors = _tensors(operations[0])
     if len(operations) > 1 or tensors.keys() != {*PRODUCT_PORTS}:
-        message = "cuDNN has no exact engine for a float32 product in a larger graph"
-        raise cudnn.Error(message, cudnn.Status.NOT_SUPPORTED, "cudnnBackendFinalize")
+        raise unsupported("cuDNN has no exact engine for a float32 product in a larger graph")
     return [_layout(name, tensors[name]) for name in PRODUCT_PORTS]
 
 

@@ -12,7 +12,7 @@ from .._support.call.elements import ITEMSIZES
 from .._support.gpu.elementwise import UNITS, Elementwise, Operand
 from .._support.gpu.expected import MOST_ALIGNMENT, Expected, Shape, packed
 from .._support.gpu.plans import WORKSPACE_ALIGNMENT, without_slack
-from ._cudnn_engines import Choice, execution_plans
+from ._cudnn_engines import Choice, execution_plans, unsupported
 from ._cudnn_lowering import Lowering, classic_layouts
 from ._cudnn_plan import GraphPlan, Shared
 from ._cudnn_recording import Pointwise, Recording
@@ -87,7 +87,8 @@ class Program:
         self.kernel(target.shape, "y = x;", y=as_bits(target), x=as_bits(source))
 
     def fill(self, target: GraphTensor, value: float) -> None:
-        self.kernel(target.shape, "y = x;", y=target, x=self.number(value, "float32"))
+        number = self.number(value, "int64" if target._element == "int64" else "float32")
+        self.kernel(target.shape, "y = x;", y=target, x=number)
 
     def reduction(self, op: int, x: GraphTensor, y: GraphTensor) -> None:
         layouts = classic_layouts(x, y)
@@ -131,9 +132,8 @@ class Program:
         choice = replace(self._choice, exclude=self._choice.exclude.union(exclude), forced=forced)
 
         def candidates() -> Iterable[Engine]:
-            handle, limited = Shared.here().handle, replace(
-                choice, max_workspace_size=self._workspace_left()
-            )
+            handle = Shared.here().handle
+            limited = replace(choice, max_workspace_size=self._workspace_left())
             graph = cudnn.backend.OperationGraph(handle=handle, ops=lowered.operations)
             return map(Engine, execution_plans(handle, graph, limited))
 
@@ -143,8 +143,6 @@ class Program:
 
     def plan(self) -> GraphPlan:
         if (self._workspace_left() or 0) < 0:
-            message = (
-                f"the plan needs {self.scratch_size} bytes, more than max_workspace_size allows"
-            )
-            raise cudnn.Error(message, cudnn.Status.NOT_SUPPORTED, "cudnnBackendFinalize")
+            need = f"the plan needs {self.scratch_size} bytes"
+            raise unsupported(f"{need}, more than max_workspace_size allows")
         return GraphPlan._of(self._slots, self.scratch_size, self.steps)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, field
@@ -36,6 +37,7 @@ class Recipe:
 
     def __init__(self, kind: str, form: Form | None = None, /, **attributes: Any) -> None:
         self.kind, self.form, self.attributes = kind, form, attributes
+        self.written: list[str] = []  # the attributes that are its results, once it is recorded
 
     @property
     def is_product(self) -> bool:
@@ -45,10 +47,11 @@ class Recipe:
         return (each for each in self.attributes.values() if hasattr(each, "_recording"))
 
     def operands(self) -> list[GraphTensor]:
-        return [each for each in self.tensors() if each._source is not self]
+        results = set(self.results())
+        return [each for each in self.tensors() if each not in results]
 
     def results(self) -> list[GraphTensor]:
-        return [each for each in self.tensors() if each._source is self]
+        return [self.attributes[name] for name in self.written]
 
     def has(self, tensor: GraphTensor) -> bool:
         return any(each is tensor for each in self.tensors())
@@ -82,6 +85,14 @@ class Pointwise(Recipe):
         super().__init__("OperationPointwise", pw_descriptor=how, **ports)
 
 
+class Store(Pointwise):
+    """Of a value in an output. Later operations go on with the value, and not with the array."""
+
+    def __init__(self, compute: str, value: GraphTensor, output: GraphTensor) -> None:
+        super().__init__("IDENTITY", compute, compute, {}, {"xdesc": value, "ydesc": output})
+        self.value, self.output = value, output
+
+
 class Reduction(Recipe):
     """An engine gets `terms`, whose sum is the average of `x`, and otherwise are `x`."""
 
@@ -95,7 +106,7 @@ class Reduction(Recipe):
         terms: GraphTensor,
         result: GraphTensor,
     ) -> None:
-        self.op, self.compute, self.x, self.result = op, compute, x, result
+        self.op, self.compute, self.x = op, compute, x
         operator = op if terms is x else cudnn.ReduceTensorOp.ADD
         how = Recipe("Reduction", operator=operator, comp_type=data_type_of(compute))
         super().__init__("OperationReduction", desc=how, xdesc=terms, ydesc=result)
@@ -107,10 +118,28 @@ class Recording:
     is_attention: bool = False  # they spell cuDNN's pattern for it
 
     def add(self, operation: Recipe) -> None:
-        for each in operation.tensors():
-            if each._slot is None and each._source is None:
-                each._source = operation
+        for name, each in operation.attributes.items():
+            if operation.has(each) and not (each._is_input or each._is_computed):
+                each._is_computed = True
+                operation.written.append(name)
         self.operations.append(operation)
+
+    def uses(self) -> Counter[GraphTensor]:
+        """The operation that computes a tensor counts too."""
+        return Counter(each for op in self.operations for each in op.tensors())
+
+    def simplified(self) -> Recording:
+        """Without unused operations. A value that is only stored is computed into its output."""
+        uses, kept, outputs = self.uses(), [], {}
+        for each in self.operations:
+            if isinstance(each, Store):
+                value, output = each.value, each.output
+                if value._is_computed and uses[value] == 2 and value._may_be(output._element):
+                    outputs[value] = output
+                    continue
+            if any(uses[e] > 1 or not e._is_virtual for e in each.results()):
+                kept.append(each)
+        return Recording([each.replaced(outputs) for each in kept])
 
     @property
     def form(self) -> Form:

@@ -13,18 +13,20 @@ from .._support import call
 from .._support.call.elements import ITEMSIZES, encode
 from .._support.errors import wrong_type
 from .._support.gpu.arrays import element_name
-from .._support.gpu.expected import Shape, packed
+from .._support.gpu.expected import Expected, Shape, packed
 from ._cudnn_layouts import data_type_of
-from ._cudnn_recording import Axis, Form, Pointwise, Recipe, Recording, Reduction
+from ._cudnn_recording import Axis, Form, Pointwise, Recipe, Recording, Reduction, Store
 from ._functions import _package as cudnn
 
 Operand: TypeAlias = "GraphTensor | float"
 
 _BITWISE = "BITWISE_AND", "BITWISE_OR", "BITWISE_NOT"  # which are no modes of cuDNN's
 _BINARY = "ADD ADD_SQUARE DIV MAX MIN MOD MUL POW SUB ATAN2 LOGICAL_AND LOGICAL_OR".split()
-_OF_INTEGERS = *"ADD SUB MUL POW MAX MIN NEG ABS BINARY_SELECT".split(), *_BITWISE
+_OF_INTEGERS = *"ADD ADD_SQUARE SUB MUL MOD POW MAX MIN NEG ABS CEIL FLOOR".split(), *_BITWISE
+_OF_INTEGERS += ("BINARY_SELECT",)
+_WHOLE_REDUCTIONS = "ADD", "MUL", "MIN", "MAX"  # which give integers for integers
 _FLOATS = "float16", "bfloat16", "float32"
-_EXACT_IN_FLOAT32 = 1 << 24
+_EXACT_UP_TO = {"float32": 1 << 24, "float64": 1 << 53}
 
 
 def own(recording: Recording, value: object, name: str) -> GraphTensor:
@@ -74,16 +76,26 @@ def _arithmetic(mode: str, given: Sequence[Any]) -> str:
     tensors = [each for each in given if isinstance(each, GraphTensor)]
     numbers = [each for each in given if not isinstance(each, GraphTensor)]
     elements = {each._element for each in tensors}
-    if not (tensors and all(map(is_whole, elements)) and all(map(_is_integer, numbers))):
+    if not (all(map(is_whole, elements)) and all(map(_is_integer, numbers))):
         return computed_in(*tensors, may_be_integer=False)
     if mode not in _OF_INTEGERS:
         # Bytes go as float32, which holds them, and which all engines have.
         is_wide = any(ITEMSIZES[each] >= 4 for each in elements)
         is_exact = mode.startswith(("CMP", "LOGICAL", "IDENTITY"))
+        if is_wide and is_exact and any(abs(each) >= 1 << 31 for each in numbers):
+            return "int64"
         return computed_in(*tensors, may_be_integer=is_wide and is_exact)
-    if elements == {"bool"} and not all(type(each) is bool for each in numbers):
-        return "int64" if mode in _BITWISE else "float32"
+    if elements <= {"bool"} and not all(type(each) is bool for each in numbers):
+        return "int64"
     return _promoted(elements)
+
+
+def widest(elements: set[str]) -> str:
+    """Of their floating-point types, one that holds them all. Without any, one of the others."""
+    floats = {each for each in elements if not is_whole(each)}
+    if len(floats) > 1:
+        return "float64" if "float64" in floats else "float32"
+    return min(floats or elements)
 
 
 def _is_integer(number: object) -> bool:
@@ -129,13 +141,37 @@ def pointwise(recording: Recording, mode: str, *given: Any, **options: Any) -> G
     if mode == "GEN_INDEX":
         compute, options["axis"] = "int32", operands[0]._axis(options.get("axis", -1))
     element = "bool" if mode.startswith(("CMP", "LOGICAL")) else compute
-    narrow = next((each._narrow for each in operands if each.shape), compute)
+    arrays = [each for each in operands[:2] if each.shape] or operands[2:]
+    narrow = widest({each._narrow for each in arrays} or {compute})
     shape = broadcast(*(each.shape for each in tensors))
     result = GraphTensor(recording, shape, element, narrow=narrow)
     result._is_product = any(each._is_product for each in tensors)
     ports = dict(zip(_ports(mode), [*operands, result], strict=True))
     recording.add(Pointwise(mode, compute, element, options, ports))
     return result
+
+
+def _as_integer(x: GraphTensor, element: str) -> GraphTensor:
+    """Of numbers that are whole."""
+    if element in ("bool", x._element):
+        return x if x._element == element else x != 0
+    result = GraphTensor(x._recording, x.shape, element, narrow=x._narrow)
+    x._recording.add(Pointwise("IDENTITY", element, element, {}, {"xdesc": x, "ydesc": result}))
+    return result
+
+
+def store(x: GraphTensor, slot: Expected, strides: Shape) -> None:
+    x._require_uncast()
+    if x._computed_as.endswith("float16") and slot.element != x._computed_as:
+        raise ValueError(f"{slot.name} must be {x._computed_as}, not {slot.element}")
+    if slot.element == "bool" and x._element != "bool":
+        x = x != 0
+    if x._element == "bool":
+        x = pointwise(x._recording, "BINARY_SELECT", 1.0, 0.0, x)
+    element = slot.element.replace("bool", "int8")
+    output = GraphTensor(x._recording, x.shape, element, strides=strides, slot=slot)
+    output._is_product = x._is_product
+    x._recording.add(Store(_arithmetic("IDENTITY", [x]), x, output))
 
 
 def _extreme(recording: Recording, mode: str, x: Any, y: Any) -> GraphTensor:
@@ -183,14 +219,16 @@ class GraphTensor:
         self._recording, self.shape, self._element = recording, shape, element
         # Its memory: an array or a number of the plan's, scratch memory, or a constant's bytes.
         self._strides, self._slot = strides, slot
-        self._source: Recipe | None = None  # the operation that computes it
+        self._is_computed = False
         self._offsets: GraphTensor | None = None  # of each sequence, if cuDNN is to see it ragged
         self._narrow = narrow or element  # the type of the array that it comes from
         self._if_unused, self._is_scratch = if_unused, False
         self._is_cast = False
         self._is_product = False  # it is, or comes pointwise from, a product or a convolution
-        # If its operation stores it itself: the one type that it can have, and a further check.
-        self._demands: tuple[str, Callable[[GraphTensor], None]] | None = None
+        self._computed_as = ""  # the only type that its operation can write, if there is one
+
+    def _may_be(self, element: str) -> bool:
+        return self._computed_as in ("", element)
 
     @property
     def _is_virtual(self) -> bool:
@@ -259,19 +297,24 @@ class GraphTensor:
         shape = list(self.shape)
         for each in given if isinstance(given, Sequence) else (given,):
             shape[self._axis(each)] = 1
-        if tuple(shape) == self.shape and op.name in ("ADD", "MUL", "MIN", "MAX", "AVG"):
-            return pointwise(self._recording, "IDENTITY", self)
-        return self._reduced(op, tuple(shape))
+        if tuple(shape) == self.shape and op.name in (*_WHOLE_REDUCTIONS, "AVG"):
+            result = pointwise(self._recording, "IDENTITY", self)
+        else:
+            result = self._reduced(op, tuple(shape))
+        if not is_whole(self._element) or op.name not in _WHOLE_REDUCTIONS:
+            return result
+        return _as_integer(result, self._element if op.name in Reduction.EXTREMES else "int64")
 
     def _reduced_in(self, op: cudnn.ReduceTensorOp, count: int) -> str:
         """A type that holds every partial result of `count` integers."""
         if not is_whole(self._element):
             return computed_in(self)
-        if self._element == "int64":
-            raise ValueError("no reduction is exact for int64 elements")
+        if op.name.startswith("MUL") and self._element != "bool":
+            raise ValueError("no product of integers is exact as a reduction; multiply by 1.0")
         largest = 1 if self._element == "bool" else 256 ** ITEMSIZES[self._element]
         terms = 1 if op.name in Reduction.EXTREMES else count
-        return "float32" if largest * terms <= _EXACT_IN_FLOAT32 else "float64"
+        exact = (each for each, most in _EXACT_UP_TO.items() if largest * terms <= most)
+        return next(exact, "int64" if op.name in _WHOLE_REDUCTIONS else "float64")
 
     def _reduced(self, op: cudnn.ReduceTensorOp, shape: Shape) -> GraphTensor:
         self._require_uncast()
@@ -342,7 +385,8 @@ def narrowed(*operands: GraphTensor) -> str:
 def product(a: GraphTensor, b: GraphTensor, batch: Shape, **limits: Any) -> GraphTensor:
     """`limits` has tensors with the true m, n or k of each matrix."""
     recording, compute = a._recording, narrowed(a, b)
-    result = GraphTensor(recording, (*batch, a.shape[-2], b.shape[-1]), compute, narrow=a._narrow)
+    shape, narrow = (*batch, a.shape[-2], b.shape[-1]), widest({a._narrow, b._narrow})
+    result = GraphTensor(recording, shape, compute, narrow=narrow)
     result._is_product = True
     overrides = {f"gemm_{name}_override_desc": each for name, each in limits.items()}
     how = Recipe("Matmul", comp_type=data_type_of(compute))

@@ -13,6 +13,7 @@ from .._support.c.buffers import Buffer, device_buffer, writable_buffer
 from .._support.call.buffers import check
 from .._support.call.layouts import tensor
 from .._support.gpu import staging
+from .._support.gpu.captures import capture_of
 from ._functions import _package as cufft
 from ._unasked_stream import RemembersStream
 
@@ -51,7 +52,7 @@ def _side(made: dict[str, Any], is_input: bool, is_in_place: bool) -> tuple[str 
 
 
 def _sides(plan: Any, is_in_place: bool) -> list[tuple[str | None, int]]:
-    made = plan._resource.remembered
+    made = plan._resource.owner.remembered
     # What a callback reads and writes is its own affair.
     is_known = _is_made(made) and "caller_info" not in made
     return [_side(made, each, is_in_place) for each in (True, False)] if is_known else []
@@ -72,6 +73,9 @@ class PlanBase(RemembersStream):
         if not (sides := call.setting(_sides, self, is_in_place)):
             self._resource.settings = None  # it may be made later
             sides = [(cufft._DTYPE[cufft.DataType[_TYPES[e]]], 0) for e in (kind or "")[::2]]
+        elif kind and _types(self._resource.owner.remembered) != (_TYPES[kind[0]], _TYPES[kind[2]]):
+            types = " to ".join(_types(self._resource.owner.remembered))
+            raise TypeError(f"the transform is {kind}, but the plan is from {types}")
         for array, name, (element, nbytes) in zip(found, names, sides, strict=False):
             # One array is both sides of a transform in place, and few libraries have complex32.
             is_other = is_in_place and any(array.element == each for each, _ in sides)
@@ -87,7 +91,7 @@ class PlanBase(RemembersStream):
         return None
 
     def _spare(self, found: Buffer, output: Any, may_overwrite: bool) -> Any:
-        made = self._resource.remembered
+        made = self._resource.owner.remembered
         if _is_made(made) and not _types(made)[1].startswith("R"):
             return None
         if may_overwrite or found.address == device_buffer(output, "the output").address:
@@ -99,7 +103,9 @@ class PlanBase(RemembersStream):
         return partial(self._copy, found, int(nbytes))
 
     def _copy(self, found: Buffer, nbytes: int, stream: int) -> Any:
-        if not self._resource.owned:
+        """The plan keeps memory for the first stream, or capture, that it runs in."""
+        user = stream, capture_of(stream)
+        if not self._resource.owned or self._resource.remembered.setdefault("user", user) != user:
             return staging.copied(found, nbytes, stream, written=False)
         other = staging.kept_memory(self, "input", nbytes, stream)
         staging.copy(other.address, found.address, nbytes, stream)

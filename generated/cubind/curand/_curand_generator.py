@@ -18,14 +18,14 @@ _REPEATING = "PSEUDO_MTGP32", "PSEUDO_MT19937", "QUASI"
 class GeneratorBase(RemembersStream):
     def _check(self, *others: Any) -> None:
         """`others` says whether the call leaves its state on the device seeded."""
-        self._resource.remembered["is seeded"] = others[0] == "seeded"
+        self._resource.owner.remembered["is seeded"] = others[0] == "seeded"
 
     def _stage(self, found: Buffer, nbytes: Any, *others: Any) -> Any:
-        is_on_device = self._resource.remembered.get("buffers on device")
+        is_on_device = self._resource.owner.remembered.get("buffers on device")
         return partial(self._generating, found) if is_on_device else None
 
     def _generating(self, found: Buffer, stream: int) -> Any:
-        made: Any = self._resource.remembered
+        made: Any = self._resource.owner.remembered
         if stream and capture_of(stream):
             if (name := curand.RngType(made["rng_type"]).name).startswith(_REPEATING):
                 raise ValueError(

@@ -6,4 +6,7 @@ from .._support.gpu.streams import stream_address
 
 class RemembersStream(Queuing):
     def _stream(self) -> int:
-        return stream_address(self._resource.remembered.get("stream"), "stream")
+        return stream_address(self._resource.owner.remembered.get("stream"), "stream")
+
+    def _knows_stream(self) -> bool:
+        return self._resource.owner.owned or "stream" in self._resource.owner.remembered

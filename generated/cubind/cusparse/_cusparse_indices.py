@@ -9,7 +9,7 @@ from .._support import call, gpu
 from .._support.c.buffers import device_buffer
 from .._support.gpu import staging
 from .._support.gpu.captures import capture_of
-from .._support.gpu.driver import must
+from .._support.gpu.driver import ensure_context_for, must
 from .._support.gpu.elementwise import Elementwise, Operand
 from .._support.gpu.order import streams_of
 from ._functions import _package as cusparse
@@ -109,6 +109,7 @@ def verify(descriptor: Any, rules: list[Rule], handle: Any) -> bool:
     """It waits for the device, and so gives False during a capture. It raises for a broken rule."""
     if not (rules := [each for each in rules if each.indices.length]):
         return True
+    ensure_context_for(rules[0].indices.address)
     stream = handle._stream() if handle else 0
     if any(map(capture_of, [stream, *streams_of([descriptor])])):
         return False

@@ -29,6 +29,7 @@ _UNDEFINED = re.compile(r"(?:-U=?|--undefine-macro=)(.+)", re.DOTALL)
 _WITH_VALUE = (
     "-I --include-path -include --pre-include -D --define-macro -U --undefine-macro".split()
 )
+_UNCACHED = re.compile(r" *--?(fdevice-time-trace|(create-|use-)?pch)")  # they write or read files
 _TRACE, _FIRST_WITH_TRACE = "--fdevice-time-trace", (12, 8)
 
 
@@ -109,11 +110,19 @@ def _traced(
     """With the headers that the compiler has read, if it is one that can tell."""
     if nvrtc.version() < _FIRST_WITH_TRACE:
         return _compile(nvrtc, source, flags, names), set()
-    with tempfile.TemporaryDirectory() as folder:
+    os.makedirs(cache_folder(), 0o700, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=cache_folder()) as folder:
         made = _compile(nvrtc, source, [*flags, f"{_TRACE}={folder}/trace"], names)
         with open(f"{folder}/trace.json", "rb") as file:
             events = json.loads(os.fsdecode(file.read()))["traceEvents"]
     return made, {e["args"]["detail"] for e in events if e.get("name") == "Processing Header File"}
+
+
+def _shadows(read: set[str], flags: Sequence[str], toolkit: Sequence[str]) -> set[str]:
+    """Where a new header of the user's would be found in place of one that was read."""
+    folders = _values(_FOLDER, flags)
+    names = {e.removeprefix(f"{f}/") for e in read for f in folders if e.startswith(f"{f}/")}
+    return {os.path.join(f, name) for f in folders if f not in toolkit for name in names}
 
 
 def _cached(
@@ -121,7 +130,7 @@ def _cached(
 ) -> Compiled:
     """The key has the headers that could be read. An entry lists any other that was."""
     headers = _headers(source, flags, toolkit)
-    if headers is None or any(_TRACE.strip("-") in each for each in flags):
+    if headers is None or any(map(_UNCACHED.match, flags)):
         return _compile(nvrtc, source, flags, names)
     compiler = nvrtc.version(), _stamp(nvrtc._library.path), standard_headers()
     parts = source, flags, names, headers, [*map(_stamp, toolkit)], compiler
@@ -131,11 +140,15 @@ def _cached(
         symbols, stamps = json.loads(summary)
         if all(_stamp(each) == stamps[each] for each in stamps):
             return Compiled(image, symbols)
-    made, read = _traced(nvrtc, source, flags, names)
+    try:
+        made, read = _traced(nvrtc, source, flags, names)
+    except OSError:  # a full or read-only cache only costs time
+        return _compile(nvrtc, source, flags, names)
     if _headers(source, flags, toolkit) == headers:  # none has changed meanwhile
         known = dict(headers)
-        stamps = {each: _stamp(each) for each in read if os.path.realpath(each) not in known}
-        with contextlib.suppress(OSError):  # a full or read-only cache only costs time
+        others = {each for each in read if os.path.realpath(each) not in known}
+        stamps = {each: _stamp(each) for each in others | _shadows(others, flags, toolkit)}
+        with contextlib.suppress(OSError):
             store(path, json.dumps([made.symbols, stamps]).encode() + b"\n" + made.image)
     return made
 

@@ -34,10 +34,10 @@ def _float_macros() -> dict[str, object]:
 
 
 def _math_macros() -> dict[str, object]:
-    pi, log = math.pi, math.log
+    pi, log, limits = math.pi, math.log, "::cuda::std::numeric_limits"
     return {
-        **{"INFINITY": "__builtin_huge_valf()", "NAN": '__builtin_nanf("")'},
-        **{"HUGE_VALF": "__builtin_huge_valf()", "HUGE_VAL": "__builtin_huge_val()"},
+        **{"INFINITY": f"{limits}<float>::infinity()", "NAN": f"{limits}<float>::quiet_NaN()"},
+        **{"HUGE_VALF": "INFINITY", "HUGE_VAL": "double(INFINITY)"},
         **{"M_E": math.e, "M_LOG2E": math.log2(math.e), "M_LOG10E": math.log10(math.e)},
         **{"M_LN2": log(2), "M_LN10": log(10), "M_SQRT2": 2**0.5, "M_SQRT1_2": 0.5**0.5},
         **{"M_PI": pi, "M_PI_2": pi / 2, "M_PI_4": pi / 4, "M_1_PI": 1 / pi, "M_2_PI": 2 / pi},
@@ -53,6 +53,7 @@ def standard_headers() -> dict[str, str]:
     def text(home: str) -> str:
         # Some of libcu++'s declare nothing, not even their namespace.
         lines = [f"#include <cuda/std/{each}>" for each in ("cstddef", home)]
+        lines += ["#include <cuda/std/limits>"] * (home == "cmath")
         lines.append("namespace std { using namespace ::cuda::std; }")
         lines += [
             f"#ifndef {k}\n#define {k} ({v})\n#endif" for k, v in macros.get(home, {}).items()

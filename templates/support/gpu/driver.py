@@ -19,6 +19,7 @@ LEGACY_STREAMS = (0, 1)  # NULL and CU_STREAM_LEGACY
 CAPABILITY = (75, 76)  # CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR and _MINOR
 
 _MEMORY_TYPE, _DEVICE_POINTER, _DEVICE_ORDINAL = 2, 3, 9  # CU_POINTER_ATTRIBUTE_*
+_DEVICE = 2  # CU_MEMORYTYPE_DEVICE
 _DISABLE_TIMING = 2  # CU_EVENT_DISABLE_TIMING
 _driver: "_Functions | None" = None
 
@@ -65,6 +66,12 @@ def ensure_context(find_device: Callable[[], int] = int) -> int:
     return context
 
 
+def ensure_context_for(address: int) -> None:
+    """That of the memory's device, if the driver is loaded and the thread has none."""
+    if driver():
+        ensure_context(lambda: max(c_int(device_of(address)).value, 0))
+
+
 @contextmanager
 def within(context: int) -> Iterator[None]:
     must("cuCtxPushCurrent_v2", c_void_p(context))
@@ -87,6 +94,10 @@ def _pointer_facts(address: int, *attributes: int) -> list[int]:
 def device_address_of(host_address: int) -> int:
     memory_type, address = _pointer_facts(host_address, _MEMORY_TYPE, _DEVICE_POINTER)
     return address if memory_type else 0
+
+
+def is_on_device(address: int) -> bool:
+    return _pointer_facts(address, _MEMORY_TYPE)[0] == _DEVICE
 
 
 def device_of(address: int) -> int:

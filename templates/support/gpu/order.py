@@ -152,6 +152,9 @@ class Queuing(Object):
     def _stream(self: Any) -> int:
         return int(self.get_stream() or 0)
 
+    def _knows_stream(self) -> bool:
+        return True
+
     def _has_stream(self) -> bool:
         return bool(self._stream())
 

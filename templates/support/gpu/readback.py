@@ -6,7 +6,7 @@ from typing import Any
 
 from ..c.buffers import device_buffer
 from .captures import capture_of
-from .driver import driver, must
+from .driver import driver, ensure_context_for, must
 from .operands import device
 from .order import on_handle, streams_of
 
@@ -30,7 +30,8 @@ def _read(handle: Any, values: Any, count: int) -> Sequence[int]:
 def device_offset(memory: Any) -> int:
     """How far into its allocation an array starts; zero if the driver knows none."""
     address, start = device_buffer(memory, "the memory").address, c_uint64()
-    ask = getattr(driver(), "cuMemGetAddressRange_v2", None)
+    if ask := getattr(driver(), "cuMemGetAddressRange_v2", None):
+        ensure_context_for(address)
     return address - start.value if ask and not ask(byref(start), None, c_uint64(address)) else 0
 
 

@@ -1,18 +1,21 @@
 """Gives a library other memory than the caller's, where it would fault on that or damage it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from ctypes import Structure, byref, c_int, c_size_t, c_uint64, c_void_p
-from typing import Any
+from functools import partial
+from typing import Any, TypeAlias
 
 from ..c.buffers import Buffer
 from ..call.direct import as_pointer
 from ..call.objects import Object, keep
 from .allocations import allocated
 from .captures import hold_if_captured
-from .driver import must
+from .driver import ensure_context_for, is_on_device, must
 from .order import Queuing
 from .streams import address_in
+
+Substitute: TypeAlias = Callable[[int], AbstractContextManager[Buffer]]  # it takes a stream
 
 _UNIFIED = 4  # CU_MEMORYTYPE_UNIFIED
 
@@ -30,10 +33,6 @@ class _Side(Structure):
 
 class _Copy2D(Structure):
     _fields_ = [("source", _Side), ("target", _Side), ("width", c_size_t), ("height", c_size_t)]
-
-
-def _stream_of(queue: Any) -> int:
-    return queue._stream() if isinstance(queue, Queuing) else address_in(queue)
 
 
 def clear(address: int, nbytes: int, stream: int) -> None:
@@ -62,10 +61,12 @@ def temporary(nbytes: int, stream: int) -> Iterator[Buffer]:
         must("cuMemFreeAsync", made, as_pointer(stream))
 
 
-def kept_memory(holder: Object, slot: object, nbytes: int, stream: int) -> Buffer:
+def kept_memory(
+    holder: Object, slot: object, nbytes: int, stream: int, anew: bool = False
+) -> Buffer:
     """Memory that lives with `holder`, and with any graph that `stream` is being captured into."""
     memory: Any = holder._resource.remembered.get(key := f"memory for {slot}")
-    if memory is None or memory.nbytes < nbytes:
+    if anew or memory is None or memory.nbytes < nbytes:
         memory = holder._resource.remembered[key] = allocated(max(nbytes, 1))
         keep(holder, key, memory)
     hold_if_captured(stream, memory._resource)
@@ -86,15 +87,40 @@ def check_alignment(found: Buffer | None, name: str, alignment: int) -> None:
         raise ValueError(f"{name} is not aligned to {alignment} bytes")
 
 
+@contextmanager
+def _waiting(substitute: Substitute) -> Iterator[Buffer]:
+    """For a call whose stream is unknown."""
+    must("cuCtxSynchronize")
+    with substitute(0) as other:
+        must("cuCtxSynchronize")
+        yield other
+        must("cuCtxSynchronize")
+    must("cuCtxSynchronize")
+
+
+def _on(queue: Any, found: Buffer, substitute: Substitute) -> AbstractContextManager[Buffer]:
+    """`queue` is the call's stream, or its handle."""
+    ensure_context_for(found.address)
+    if not isinstance(queue, Queuing):
+        return substitute(address_in(queue))
+    return substitute(queue._stream()) if queue._knows_stream() else _waiting(substitute)
+
+
+def _is_for_host(found: Buffer, queue: Any) -> bool:
+    if not isinstance(queue, Queuing):
+        return False
+    if (owner := queue._resource.owner).owned:
+        return owner.remembered.get("buffers on device") is False
+    return not is_on_device(found.address)
+
+
 def aligned(
     found: Buffer | None, nbytes: int, queue: Any, alignment: int, written: bool = False
 ) -> AbstractContextManager[Buffer | None]:
-    """The buffer, or a copy of its first `nbytes`. `queue` is the call's stream, or its handle."""
-    if found is None or not found.address % alignment or nbytes <= 0:
+    """The buffer, or a copy of its first `nbytes`."""
+    if found is None or not found.address % alignment or nbytes <= 0 or _is_for_host(found, queue):
         return nullcontext(found)
-    if isinstance(queue, Queuing) and queue._resource.remembered.get("buffers on device") is False:
-        return nullcontext(found)
-    return copied(found, int(nbytes), _stream_of(queue), written)
+    return _on(queue, found, partial(copied, found, int(nbytes), written=written))
 
 
 def staged(
@@ -103,4 +129,4 @@ def staged(
     """What `holder` wants C to have in place of the buffer."""
     if found is None or (substitute := holder._stage(found, nbytes, *others)) is None:
         return nullcontext(found)
-    return substitute(_stream_of(queue))  # type: ignore[no-any-return]
+    return _on(queue, found, substitute)

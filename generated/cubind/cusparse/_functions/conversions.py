@@ -594,7 +594,8 @@ def xcsrgeam2_nnz(
     `csr_sorted_col_ind_b` is device memory with int32 elements, checked for size.
     `csr_sorted_row_ptr_c` is device memory with int32 elements, checked for size. The call
     may write to it.
-    `workspace` is device memory. The call may write to it.
+    `workspace` is device memory. The call may write to it. `workspace` must be aligned to
+    16 bytes.
     In device pointer mode, `nnz_total` is the device array that gets the result.
     Returns `nnz_total`.
     """
@@ -604,6 +605,8 @@ def xcsrgeam2_nnz(
     on_device = call.setting(cusparse.get_pointer_mode, handle) == cusparse.PointerMode.DEVICE
     c_nnz_total = gpu.ScalarResult(nnz_total, "nnz_total", "int32", on_device)
     c_handle = call.handle(handle, "handle", cusparse.Handle)
+    c_workspace = None if workspace is None else gpu.device(workspace, "workspace", written=True)
+    gpu.check_alignment(c_workspace, "workspace", 16)
     with gpu.on_handle(
         handle,
         csr_sorted_row_ptr_a,
@@ -631,7 +634,7 @@ def xcsrgeam2_nnz(
                 csr_sorted_row_ptr_c, "csr_sorted_row_ptr_c", "int32", 4 * (m + 1), written=True
             ),
             c_nnz_total,
-            None if workspace is None else gpu.device(workspace, "workspace", written=True),
+            c_workspace,
         )
         if status:
             raise _error("cusparseXcsrgeam2Nnz", status)

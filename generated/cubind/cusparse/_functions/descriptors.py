@@ -879,10 +879,11 @@ def sp_mat_set_attribute(
     """
     attribute = call.enum(attribute, "attribute", cusparse.SpMatAttribute)
     c_data = call.Attribute(_codec, cusparse._SP_MAT_ATTRIBUTE_TYPES, attribute, "data").write(data)
-    c_sp_mat_descr = call.changing(sp_mat_descr, "sp_mat_descr", cusparse.SpMatDescr)
-    call.check_carried(sp_mat_descr, "new attribute")
     status = _symbols.cusparseSpMatSetAttribute(
-        c_sp_mat_descr, attribute, c_data, call.u64(c_data.size, "data_size")
+        call.changing(sp_mat_descr, "sp_mat_descr", cusparse.SpMatDescr),
+        attribute,
+        c_data,
+        call.u64(c_data.size, "data_size"),
     )
     if status:
         raise _error("cusparseSpMatSetAttribute", status)

@@ -1939,13 +1939,14 @@ def spmm_op_create_plan(
 def spmm_op(plan: cusparse.SpMMOpPlan, buffer: gpu.DeviceArray) -> None:
     """`cusparseStatus_t cusparseSpMMOp(cusparseSpMMOpPlan_t plan, void *externalBuffer)`
 
-    `buffer` is device memory, checked for size. The call may write to it.
+    `buffer` is device memory, checked for size. The call may write to it. `buffer` must be
+    aligned to 16 bytes.
     """
     c_plan = call.handle(plan, "plan", cusparse.SpMMOpPlan)
     call.check_carried(plan, None)
+    c_buffer = gpu.device(buffer, "buffer", None, plan.workspace_size, written=True)
+    gpu.check_alignment(c_buffer, "buffer", 16)
     with gpu.on_default_stream(plan, buffer):
-        status = _symbols.cusparseSpMMOp(
-            c_plan, gpu.device(buffer, "buffer", None, plan.workspace_size, written=True)
-        )
+        status = _symbols.cusparseSpMMOp(c_plan, c_buffer)
         if status:
             raise _error("cusparseSpMMOp", status)

@@ -78,9 +78,12 @@ def records(tmp_path_factory):
     return shutil.copytree(RELEASED / "api", folder, ignore=lambda *_: ["toy"])
 
 
-def test_diff_from_the_released_records_shows_no_break(records):
+def test_diff_from_the_released_records_breaks_only_the_nan_default(records):
     status, printed = run("diff", records, Path(cubind.__file__).parent)
-    assert status == 0 and printed.endswith("of which 0 break callers\n"), printed
+    breaks = [each for each in printed.splitlines() if each.startswith("BREAKS")]
+    assert status == 1 and len(breaks) == 9
+    for was, now in (each.split(" => ") for each in breaks):
+        assert ".NOT_PROPAGATE_NAN" in was and ".PROPAGATE_NAN" in now
 
 
 def test_explain_reads_the_released_records(records):

@@ -98,7 +98,6 @@ class MatmulPlan(Planned):
     The arrays that it is made from are only examples of layouts. They are neither read nor kept.
     """
 
-    _chosen: Any = None  # the algorithm
     _pointed: list[tuple[int, int]] | None  # what the descriptor has now
 
     def __init__(
@@ -133,6 +132,7 @@ class MatmulPlan(Planned):
         self._preference = _preference(problem, without_slack(limit) - seen.nbytes)
         super().__init__(ensure_context(), problem.descriptor, threading.Lock())
         self.workspace_size = 0
+        self._chosen: Any = None  # the algorithm
         if not self._substitutes.is_empty:
             self._choose(self._candidates(1)[0])
 

@@ -181,7 +181,7 @@ def test_any_standard_header_may_come_first(header):
 def test_every_macro_is_a_constant():
     names = re.findall(r"#define (\w+)", "".join(standard_headers().values()))
     listed = ", ".join(f"double({each})" for each in names)
-    source = f"#include <cmath>\n#include <cfloat>\nconstexpr double all[] = {{{listed}}};"
+    source = f"#include <cmath>\n#include <cfloat>\nconstexpr double values[] = {{{listed}}};"
     assert "HUGE_VAL" in names and driver.Kernel.from_source(source + "__global__ void k() {}", "k")
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import threading
 from collections.abc import Sequence
 from itertools import count, islice
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from .._support import call, gpu
 from .._support.c.buffers import Buffer
@@ -57,11 +57,12 @@ class Shared:
 class GraphPlan(Planned):
     """What `GraphBuilder.build` gives. It runs on any arrays that are laid out as planned."""
 
-    _shared: Shared
-    _slots: list[Slot]
-    _steps: list[Step]
-    _scratch_size: int
-    _is_loaded: bool
+    if TYPE_CHECKING:
+        _shared: Shared
+        _slots: list[Slot]
+        _steps: list[Step]
+        _scratch_size: int
+        _is_loaded: bool
 
     def __init__(self) -> None:
         raise TypeError("a GraphPlan comes from GraphBuilder.build or GraphPlan.load")

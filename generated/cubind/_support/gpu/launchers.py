@@ -53,6 +53,7 @@ def _check_arrays_in(record: Any, pointers: Sequence[Mapping[str, Any]]) -> None
 
 class Launchers:
     _package: ClassVar[str]
+    _defines: ClassVar[Sequence[str]]  # the macros that the package was generated with
     _rows: ClassVar[Mapping[str, Any]]
 
     def __init__(self, image: HostBuffer | str) -> None:
@@ -76,8 +77,7 @@ class Launchers:
         """
         instances = sorted({row["instance"] for row in cls._rows.values() if "instance" in row})
         driver, nvrtc = (library(each, "cubind") for each in ("driver", "nvrtc"))
-        shim = import_module(f"{cls._package}._types")._library
-        found = shim.include_dirs(), shim.defines
+        found = import_module(cls._package).include_dirs(), cls._defines
         return cls(compile_source(driver, nvrtc, source, options, instances, *found).image)
 
     def close(self) -> None:

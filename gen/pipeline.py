@@ -110,7 +110,7 @@ def _bind(targets: Sequence[Target], settings: Settings, progress: Progress) -> 
             library = passes.bind_cxx(ours, named, target.spec.cxx, sources)
         else:
             sources_of = partial(locate, target, ours.source.header)
-            library = passes.bind_c(ours, named, target.library_file, sources_of, lent)
+            library = passes.bind_c(ours, named, target.library_file, sources_of)
             library = _with_missing(library, target, settings)
         libraries.append(library)
         if settings.strict:

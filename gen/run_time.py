@@ -19,7 +19,11 @@ def module(name: str) -> Any:
         assert spec and spec.loader
         sys.modules[_ROOT] = importlib.util.module_from_spec(spec)
         spec.loader.exec_module(sys.modules[_ROOT])
-    return importlib.import_module(f"{_ROOT}.{name}")
+    return importlib.import_module(f"{_ROOT}.{name}" if name else _ROOT)
+
+
+def series() -> str:
+    return module("").SERIES  # type: ignore[no-any-return]
 
 
 def prelude() -> str:

@@ -9,16 +9,26 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+RELEASED_PAGES = sorted(ROOT.glob("tests/released/manual/*.md"))
 
 
 def blocks(page):
     return re.findall(r"^```([^\n]+)\n(.*?)^```$", page.read_text(), re.MULTILINE | re.DOTALL)
 
 
+def without_gpu(pages):
+    return [page for page in pages if {"python", "sh run"} & {kind for kind, _ in blocks(page)}]
+
+
 def run_page(page, folder, with_gpu):
     """Returns how many blocks ran."""
+    for header in re.findall(r'^header = "<(.+)>"', page.read_text(), re.MULTILINE):
+        if not os.path.exists(f"/usr/include/{header}"):
+            pytest.skip(f"needs {header}")
     paths = [os.path.abspath(each) for each in os.environ.get("PYTHONPATH", "").split(":") if each]
     tools = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
     options = {"cwd": folder, "env": os.environ | {"PATH": tools, "PYTHONPATH": ":".join(paths)}}

@@ -208,9 +208,7 @@ def test_a_prefix_is_dropped_only_at_the_end_of_a_word(tmp_path):
     assert run("generate", write(tmp_path / "my.h", header), *options)[0] == 0
     my = load(tmp_path / "out", "my")
     assert {"mystery", "open", "close", "Myth", "MYSTIC", "LIMIT"} <= set(dir(my))
-    assert {"stery", "Th", "STIC"}.isdisjoint(dir(my)) and my.mystery() == 7
-    # As the first release named them.
-    assert (my.stery, my.Th, my.STIC, my.Box.stify) == (my.mystery, my.Myth, 1, my.Box.mystify)
+    assert not any(hasattr(my, each) for each in ("stery", "Th", "STIC")) and my.mystery() == 7
 
 
 def test_a_cxx_class_may_have_any_name(tmp_path):

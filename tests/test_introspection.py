@@ -1,27 +1,39 @@
 """What a user sees of the generated code: annotations, names, docstrings and messages."""
 
+import importlib
 import inspect
 import pickle
 import re
 import typing
+from types import FunctionType, MethodType
 
 import pytest
 
 import cubind
 from cubind import cublas, cudnn, driver, runtime
 
-from .released import surface
 from .support import bind, generate, run, write
 
 
 @pytest.fixture(scope="module")
 def public():
-    return dict(surface.public())
+    """By dotted name: the modules' attributes, and those of their classes."""
+    found, paths = {}, ["cubind", "cubind.cudnn.backend", "cubind.cutlass"]
+    for name in ("cublas", "cublaslt", "cudnn", "driver", "nvrtc", "runtime"):
+        paths += [f"cubind.{name}", f"cubind.{name}.raw"]
+    for path in paths:
+        for name, value in inspect.getmembers(importlib.import_module(path)):
+            if name[0] != "_":
+                found[f"{path}.{name}"] = value
+                for member in dir(value) if inspect.isclass(value) else ():
+                    if member[0] != "_" or member == "__init__":
+                        found[f"{path}.{name}.{member}"] = getattr(value, member, None)
+    return found
 
 
 def test_every_annotation_can_be_evaluated(public):
     subjects = [getattr(value, "fget", value) for value in public.values()]
-    subjects = [each for each in subjects if surface.is_function(each) or inspect.isclass(each)]
+    subjects = [each for each in subjects if isinstance(each, FunctionType | MethodType | type)]
     for each in subjects:
         typing.get_type_hints(each)
     assert len(subjects) > 5000

@@ -1,5 +1,4 @@
 import dataclasses
-import os
 import re
 
 import pytest
@@ -7,16 +6,11 @@ import pytest
 from cubindgen.spec import schema
 from cubindgen.spec.roles import VOCABULARY
 
-from .manual import PAGES, ROOT, blocks, run_page
-
-WITH_CODE = [page for page in PAGES if {"python", "sh run"} & {kind for kind, _ in blocks(page)}]
+from .manual import PAGES, ROOT, run_page, without_gpu
 
 
-@pytest.mark.parametrize("page", WITH_CODE, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", without_gpu(PAGES), ids=lambda page: page.name)
 def test_the_code_runs(page, tmp_path):
-    for header in re.findall(r'^header = "<(.+)>"', page.read_text(), re.MULTILINE):
-        if not os.path.exists(f"/usr/include/{header}"):
-            pytest.skip(f"needs {header}")
     assert run_page(page, tmp_path, with_gpu=False)
 
 

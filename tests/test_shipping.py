@@ -1,9 +1,12 @@
 """A generated package inside a user's own, on a machine that is not the one that made it."""
 
+import importlib.metadata
 import os
 import shutil
 
 import pytest
+
+from cubind._support import SERIES
 
 from .support import INCLUDES, compile_library, python, run, write
 
@@ -145,8 +148,9 @@ def test_a_package_shares_the_installed_errors_and_types(tmp_path):
     assert not (tmp_path / "out/made/_support").exists()
     there = moved(tmp_path, CUDA_USE)
     start = there / "made/__init__.py"
-    write(start, start.read_text().replace("__name__, 1)", "__name__, 99)"))
-    assert "generated for a later cubind" in python("import made", cwd=there).stderr
+    write(start, start.read_text().replace(f'__name__, "{SERIES}")', "__name__, 1)"))
+    assert importlib.metadata.version("cubind").startswith(f"{SERIES}.")
+    assert "generate it again" in python("import made", cwd=there).stderr
 
 
 RACE = """

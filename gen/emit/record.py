@@ -53,9 +53,7 @@ def _python(library: Library) -> Entries:
             yield functions[c_name].name, signatures.of(functions[c_name], names)
         yield from ((name, {}) for name in (*calls.constants, *calls.images))
     yield from ((name, {}) for name in library.layouts.names if name[0] != "_")
-    yield from (
-        (name, {"is": target}) for name, target in {**library.aliases, **library.former}.items()
-    )
+    yield from ((name, {"is": target}) for name, target in library.aliases.items())
     if calls:
         yield from _members(calls)
     if library.shim:

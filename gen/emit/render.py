@@ -4,7 +4,7 @@ from collections.abc import Container, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from .. import ir
+from .. import ir, run_time
 from ..model.library import Calls, Library
 from ..resources import TEMPLATES
 from ..words import escaped
@@ -28,8 +28,6 @@ _TOOLKIT = {
 }
 
 
-# As `_support/__init__.py` numbers what generated code relies on.
-_INTERFACE = 1
 _INSTALLED = "cubind._support"
 
 
@@ -44,7 +42,7 @@ def _run_time(is_shared: bool, is_top: bool, taken: Container[str] = ()) -> dict
         "support_below": _INSTALLED if is_shared else f".{own}",
         "exports": {} if is_shared else {home: tuple(each) for home, each in offered.items()},
         "lent": tuple(name for each in offered.values() for name in each) if is_shared else (),
-        "interface": _INTERFACE if is_shared and is_top else 0,
+        "series": run_time.series() if is_shared and is_top else "",
     }
 
 
@@ -131,9 +129,7 @@ def render_library(
     calls, shim, taken = library.calls, library.shim, {*library.layouts.names, *library.aliases}
     taken.update((*shim.exported, shim.launchers_class) if shim else ())
     if calls:
-        taken.update(
-            calls.constants, calls.images, library.former, *_files(library, calls).values()
-        )
+        taken.update(calls.constants, calls.images, *_files(library, calls).values())
     values = {"model": library, "is_root": is_root, "built": built}
     values |= _run_time(is_shared, is_root, taken)
     templates = {"REPORT.md": "report.md", "_types.py": "types.py"}

@@ -257,6 +257,5 @@ class Library:
     declarations: Mapping[str, Any]  # the C side of its API record
     report: Report
     aliases: Mapping[str, str] = field(default_factory=dict)  # of functions and classes
-    former: Mapping[str, str] = field(default_factory=dict)  # what the first release called them
     calls: Calls | None = None
     shim: Shim | None = None

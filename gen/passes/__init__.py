@@ -9,7 +9,7 @@ from ..model.cxx import Sources
 from ..model.functions import Destroy, Function
 from ..model.library import Calls, Library
 from ..spec.schema import Cxx
-from . import former, idle, naming
+from . import idle, naming
 from .classes import build_classes
 from .cxx import build_shim
 from .declarations import declarations
@@ -48,23 +48,8 @@ def name(source: Source, lent: Lent | None = None) -> Named:
 
 
 def bind_c(
-    ours: Named,
-    libraries: Sequence[Named],
-    library_file: str,
-    sources_of: Callable[[], Sources],
-    lent: Lent | None = None,
-) -> Library:
-    library, owners = _bind_c(ours, libraries, library_file, sources_of)
-    if source := former.as_released(ours.source):
-        old = name(source, lent)
-        others = [old if each is ours else each for each in libraries]
-        return former.with_former_names(library, owners, *_bind_c(old, others, "", sources_of))
-    return library
-
-
-def _bind_c(
     ours: Named, libraries: Sequence[Named], library_file: str, sources_of: Callable[[], Sources]
-) -> tuple[Library, naming.Owners]:
+) -> Library:
     source, types = ours.source, share_types(ours, libraries)
     fields = build_fields(types)
     layouts, in_layouts = build_layouts(types, fields)
@@ -129,8 +114,7 @@ def _bind_c(
     ]
     report = build_report(source, ", ".join(counts), findings)
     aliases = {**ours.names.aliases, **functions.aliases, **classes.aliases}
-    library = Library(source.name, layouts, declared, report, aliases, calls=calls, shim=shim)
-    return library, constants.owners
+    return Library(source.name, layouts, declared, report, aliases, calls=calls, shim=shim)
 
 
 def bind_cxx(ours: Named, libraries: Sequence[Named], wanted: Cxx, sources: Sources) -> Library:

@@ -180,8 +180,6 @@ def function_name(source: Source, *c_names: str) -> str:
 
 def precedence(source: Source, c_name: str, name: str) -> tuple[bool, ...]:
     """Of declarations that want one name, the least gets it."""
-    if source.as_released:
-        return (c_name in source.header.minor,)
     spellings = c_name, source.plain.get(c_name, c_name)
     is_renamed = any(each in source.spec.rename for each in spellings)
     return c_name in source.header.minor, not is_renamed, name not in spellings
@@ -190,7 +188,7 @@ def precedence(source: Source, c_name: str, name: str) -> tuple[bool, ...]:
 def rightful_owner(source: Source, c_name: str, name: str) -> str:
     """The other function that is called exactly `name` in C, and has no other name here."""
     other, own = source.function(name), source.function(c_name)
-    if other is None or other is own or source.as_released or name in source.header.minor:
+    if other is None or other is own or name in source.header.minor:
         return ""
     spellings = c_name, source.plain.get(c_name, c_name), name, other.name
     return "" if any(each in source.spec.rename for each in spellings) else name

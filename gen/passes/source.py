@@ -21,7 +21,6 @@ class Source:
     spec: Spec
     file: SpecFile
     pinned: bool  # these are the headers that the spec was written for
-    as_released: bool = False  # name things as the first release did
     older: abi.Versions = field(default_factory=dict)
 
     @cached_property
@@ -37,8 +36,6 @@ class Source:
 
     @cached_property
     def words(self) -> Splitter:
-        if self.as_released:
-            return self.stems
         prefixes = list(filter(None, self.spec.names.prefixes))
         return Splitter(
             prefixes, self.spec.names.words, set(filter(self._never_ends_word, prefixes))
@@ -74,8 +71,7 @@ class Source:
             is_forward = name in header.forwards
             is_public = is_forward and target[0] == "_" != name[0] and target not in found
             if is_public or re.sub(r"_v\d+", "", suffix.sub("", target)) == name:
-                if not (is_forward and self.as_released):
-                    found[target] = name
+                found[target] = name
             elif suffix.sub("", target) == name:
                 found.setdefault(target, name)
         return found

@@ -33,12 +33,15 @@ else:
 PACKAGE = __name__.rpartition(".")[0]
 # The packages whose code calls into this one, each with a dot at its end.
 SERVED = [f"{PACKAGE}."]
-# What generated code relies on here has a number. A later version goes on serving the earlier ones.
-_INTERFACES = (1,)
+# The releases of one series give generated code the same run time.
+SERIES = "0.3"
 
 
-def serve(package: str, interface: int) -> None:
+def serve(package: str, series: object) -> None:
     """The first thing that a package made with `--use-cubind` does."""
-    if interface not in _INTERFACES:
-        raise ImportError(f"{package} was generated for a later {PACKAGE}; upgrade that")
+    if series != SERIES:
+        raise ImportError(
+            f"{package} was generated for another version of {PACKAGE}; "
+            f"generate it again with this one, which is {SERIES}"
+        )
     SERVED.append(f"{package}.")

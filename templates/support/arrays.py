@@ -1,5 +1,7 @@
-"""The name under which pickles know how to rebuild an array of records. It must stay."""
+"""Where the pickles of 0.1 and 0.2 look for the way to rebuild an array of records."""
 
-from .c.arrays import _array_of
+from typing import Any
 
-__all__ = ["_array_of"]
+
+def _array_of(cls: Any, records: list[Any]) -> Any:
+    return cls._cubind_unpickle_array(records)

@@ -49,15 +49,14 @@ def publish(
     make: Callable[[str], Any] = str,
     fresh: Mapping[str, Callable[[], Any]] = {},
     unstarred: Collection[str] = (),
-    former: Mapping[str, str] = {},
     lent: Collection[str] = (),
 ) -> None:
     """Give a module `dir()`, `__all__`, and attributes that appear at first use.
 
     `files` lists names by the private submodule that has them, `modules` are public submodules,
     and the names in `made` come from `make`. Those in `fresh` are made anew each time, and
-    `import *` leaves out the `unstarred`. `former` has names that still work, but are not listed.
-    The `lent` are those of the package that this run time is in.
+    `import *` leaves out the `unstarred`. The `lent` are those of the package that this run
+    time is in.
     """
     module = namespace["__name__"]
     if any("annotations" in names for names in (made, fresh, *files.values())):
@@ -86,8 +85,6 @@ def publish(
             return fresh[name]()
         if name in made:
             value = make(name)
-        elif name in former:
-            value = getattr(import_module(module), former[name])
         elif any(name in names for names in files.values()):
             value = original(name)
         elif name in modules:
@@ -96,7 +93,7 @@ def publish(
             value = getattr(import_module(__name__.rpartition("._support")[0]), name)
         elif name == "__all__":
             hidden = {*unstarred, "set"}  # which would hide the builtin
-            value = [each for each in (*public(), *former) if each not in hidden]
+            value = [each for each in public() if each not in hidden]
         else:
             raise _missing(module, name)
         return namespace.setdefault(name, value)

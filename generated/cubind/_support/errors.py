@@ -22,6 +22,13 @@ class Error(Exception):
         self.status = status
         self.function = function
 
+    @classmethod
+    def _cubind_unpickle(cls, message: str, status: int, function: str, errno: int) -> Error:
+        """Stored pickles of an error that is an OSError too name this."""
+        from .call.failures import _with_errno
+
+        return _with_errno(cls, message, status, function, errno)
+
 
 class LibraryError(Error):
     """A shared library is missing, is of another major version, or lacks a function."""

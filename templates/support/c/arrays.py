@@ -120,7 +120,7 @@ class Array(_Base[T]):
         element = self._cubind_element.ctype
         if not hasattr(element, "_cubind_codec"):
             return list, (list(self),)
-        return _array_of, (element, list(self))
+        return element._cubind_unpickle_array, (list(self),)
 
     def index(self, value: hints.Any, *limits: int) -> int:
         return list(self).index(value, *limits)
@@ -249,13 +249,6 @@ def array_class(element: Codec, length: int | None) -> Any:
             _CLASSES.clear()
         cls = _CLASSES[key] = _make_class(*key)
     return cls
-
-
-def _array_of(cls: Any, records: list[Any]) -> Any:
-    return array_class(cls._cubind_codec, len(records))(*records)
-
-
-_array_of.__module__ = f"{PACKAGE}._support.arrays"  # where the pickles of every release look
 
 
 class ArrayOf(Carried):

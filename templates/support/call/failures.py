@@ -27,13 +27,14 @@ def _describe(function: str, status: Any, remarks: Iterable[Callable[[], object]
 @functools.cache
 def _also(cls: Any, other: Any) -> Any:
     def reduce(error: Any) -> tuple[Any, ...]:
-        return _with_errno, (cls, str(error), error.status, error.function, error.errno)
+        return cls._cubind_unpickle, (str(error), error.status, error.function, error.errno)
 
     namespace = {"__module__": cls.__module__, "__str__": Exception.__str__, "__reduce__": reduce}
     return type(cls.__name__, (cls, other), namespace)
 
 
 def _with_errno(cls: type[E], message: str, status: Any, function: str, errno: int) -> E:
+    """The pickles of 0.2 look for it here."""
     bases: tuple[Any, Any] = cls, type(OSError(errno, ""))
     error = _also(*bases)(message, status, function)
     error.errno, error.strerror = errno, os.strerror(errno)

@@ -341,12 +341,14 @@ class Record(ctypes.Structure, metaclass=_RecordType):
     def __reduce__(self) -> tuple[Any, ...]:
         if blocks.kept_by(self):
             raise TypeError(f"cannot pickle a {type(self).__name__} that points at Python objects")
-        return unpickle, (type(self), bytes(self))
+        return self._cubind_unpickle, (bytes(self),)
 
+    # Stored pickles name these two.
 
-def unpickle(cls: type[Record], data: bytes) -> Record:
-    return from_buffer_copy(cls, data)
+    @classmethod
+    def _cubind_unpickle(cls, data: bytes) -> Self:
+        return from_buffer_copy(cls, data)
 
-
-# Where the pickles of every release look.
-unpickle.__module__, unpickle.__qualname__ = f"{PACKAGE}._support.records", "from_buffer_copy"
+    @classmethod
+    def _cubind_unpickle_array(cls, records: list[Any]) -> Any:
+        return array_class(cls._cubind_codec, len(records))(*records)

@@ -52,8 +52,9 @@ class Problem:
         return replace(out, element=bias.element if bias else "bfloat16")
 
     def _prefers_rows(self) -> bool:
-        bias = self.arrays.get("bias")
-        return bias is None or (1, 1, *bias.shape)[-2:] == (1, *self.arrays["out"].shape[-1:])
+        if (bias := self.arrays.get("bias")) is None:
+            return Matrices.of(self.arrays.get("c", self.arrays["out"])).is_row_major
+        return (1, 1, *bias.shape)[-2:] == (1, *self.arrays["out"].shape[-1:])
 
     def _descriptor(self, compute_type: int | None) -> cublaslt.MatmulDesc:
         element = self.arrays["a"].element

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -27,6 +27,7 @@ class Choice:
     modes: Sequence[cudnn.BackendHeurMode] | None = None
     max_workspace_size: int | None = None
     exclude: frozenset[int] = frozenset()  # numerical notes
+    barred: frozenset[int] = frozenset()  # the numbers of engines
     forced: tuple[int, Mapping[str, int]] | None = None  # the only engine, with its knobs
 
     @classmethod
@@ -39,6 +40,15 @@ class Choice:
             max_workspace_size = options.integer(max_workspace_size, "max_workspace_size", 0)
         excluded = (call.enum(each, "exclude", notes) for each in exclude)
         return cls(modes, max_workspace_size, frozenset([*excluded, notes.DOWN_CONVERT_INPUTS]))
+
+
+def barred_engines(kinds: Sequence[str], modes: Collection[str]) -> frozenset[int]:
+    """For operations of those classes, and pointwise modes.
+
+    Of the engines for a convolution with a bias and ReLU, number 39 turns NaN into zero.
+    """
+    is_affected = "OperationConvolutionForward" in kinds and "RELU_FWD" in modes
+    return frozenset([39] if is_affected else [])
 
 
 def unsupported(message: str) -> Error:
@@ -101,6 +111,9 @@ def execution_plans(
     exclude, max_workspace_size = choice.exclude, choice.max_workspace_size
     for config in _configs(graph, choice, reasons):
         try:
+            if choice.barred and config.engine.global_index in choice.barred:
+                reasons.append("an engine is known to be wrong for these operations")
+                continue
             if exclude and (notes := set(config.engine.numerical_note).intersection(exclude)):
                 reasons.append(f"an engine is excluded as {notes.pop().name}")
                 continue

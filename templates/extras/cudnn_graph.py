@@ -317,6 +317,7 @@ class Plan:
         checks.check_what_follows_a_norm(given)
         self._results, self._is_strict = {*checks.results(given)}, checks.needs_alignment(given)
         self._product: Product | None = None
+        choice = replace(choice, barred=checks.barred(given))
         self._choose(given, choice, is_exact=not flag(tf32, "tf32"))
 
     def _choose(self, operations: Any, choice: Choice, is_exact: bool) -> None:

@@ -79,9 +79,9 @@ def _require_rows_or_columns(operation: Recipe, rank: int, is_filter: bool) -> N
 def _require_whole_result(operation: Recipe) -> None:
     *operands, result = operation.tensors()
     for each in operands:
-        if each._is_product and prod(each.shape) != prod(result.shape):
+        if each._is_computed and prod(each.shape) != prod(result.shape):
             shapes = f"{each.shape} to {result.shape}"
-            raise ValueError(f"cuDNN cannot broadcast a layer's result of {shapes}")
+            raise ValueError(f"cuDNN cannot broadcast a computed tensor of {shapes}")
 
 
 def check(recording: Recording, order: Sequence[int]) -> None:

@@ -12,7 +12,7 @@ from ._functions import _package as curand
 from ._unasked_stream import RemembersStream
 
 # Part of these generators' position is on the host, and so is fixed in a captured graph.
-_REPEATING = "PSEUDO_MTGP32", "PSEUDO_MT19937", "QUASI"
+_REPEATING = "PSEUDO_MTGP32", "PSEUDO_MT19937", "PSEUDO_PHILOX", "QUASI"
 
 
 class GeneratorBase(RemembersStream):
@@ -29,8 +29,8 @@ class GeneratorBase(RemembersStream):
         if stream and capture_of(stream):
             if (name := curand.RngType(made["rng_type"]).name).startswith(_REPEATING):
                 raise ValueError(
-                    f"a captured {name} generator would give the same numbers at each replay; "
-                    "use PSEUDO_XORWOW, PSEUDO_MRG32K3A or PSEUDO_PHILOX4_32_10"
+                    f"a captured {name} generator could give the same numbers at each replay; "
+                    "use PSEUDO_XORWOW or PSEUDO_MRG32K3A"
                 )
             if not made.get("is seeded"):
                 raise ValueError(

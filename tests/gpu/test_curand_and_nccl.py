@@ -69,8 +69,8 @@ def test_an_output_may_start_anywhere(kind):
             assert torch.equal(whole, torch.nn.functional.pad(wanted, (offset, 4 - offset)))
 
 
-@pytest.mark.parametrize("count", [4096, 1000])
-@pytest.mark.parametrize("name", ["PSEUDO_XORWOW", "PSEUDO_MRG32K3A", "PSEUDO_PHILOX4_32_10"])
+@pytest.mark.parametrize("count", [4096, 1002])
+@pytest.mark.parametrize("name", ["PSEUDO_XORWOW", "PSEUDO_MRG32K3A"])
 def test_each_replay_gives_new_numbers(name, count):
     generator, x = curand.Generator(curand.RngType[name]), randn(count, dtype=torch.float64)
     generator.generate_uniform_double(x), generator.set_pseudo_random_generator_seed(5)
@@ -87,7 +87,9 @@ def test_each_replay_gives_new_numbers(name, count):
     assert len(torch.cat(found).unique()) > 4 * count - 3
 
 
-@pytest.mark.parametrize("name", ["PSEUDO_MTGP32", "PSEUDO_MT19937", "QUASI_SOBOL32"])
+@pytest.mark.parametrize(
+    "name", ["PSEUDO_MTGP32", "PSEUDO_MT19937", "PSEUDO_PHILOX4_32_10", "QUASI_SOBOL32"]
+)
 def test_a_generator_that_would_repeat_is_not_captured(name):
     (generator := curand.Generator(curand.RngType[name])).generate_uniform(x := randn(4096))
     with torch.cuda.graph(torch.cuda.CUDAGraph()), pytest.raises(ValueError, match="same numbers"):

@@ -141,6 +141,16 @@ def test_convolution_bias_and_relu_keep_a_nan(order, dtype, channels):
         same(y, (F.conv2d(x.double(), w.double()) + bias).relu(), 2e-3)
 
 
+@pytest.mark.parametrize("dtype", [torch.float16, torch.float32], ids=str)
+@pytest.mark.parametrize("depth", [3, 8, 64])
+def test_a_product_with_bias_and_relu_keeps_a_nan(dtype, depth):
+    a, b, y = with_nan(128, depth, dtype=dtype), randn(8, depth, dtype=dtype).T, randn(128, 8)
+    arrays = [a, b, bias := randn(8, dtype=dtype), y := y.to(dtype)]
+    plan = planned(lambda g, a, b, bias: (a @ b + bias).relu(), arrays[:3], [y], tf32=True)
+    for _ in each_engine(plan, arrays):
+        same(y, (a.double() @ b.double() + bias).relu(), 2e-3)
+
+
 def test_the_classic_descriptors_keep_a_nan(handle):
     x, y, describe = with_nan(2, 4, 8, 8), randn(2, 4, 8, 8), cudnn.TensorDescriptor.from_array
     whole, top = describe(x), randn(2, 4, 1, 1)
@@ -299,7 +309,7 @@ def test_an_integer_output_is_rounded_and_saturated(layer):
 def test_a_norm_times_a_number(dtype):
     x, w = randn(512, 4096).bfloat16(), randn(4096).bfloat16()
     plan = planned(
-        lambda g, x, w, by: g.rms_norm(x, w)[0] * by + 1, [x, w, 0.5], [y := x.to(dtype)]
+        lambda g, x, w, by: g.rms_norm(x, w)[0] * by + 1, [x, w, 0.5], [y := x.to(dtype, copy=True)]
     )
     wanted = F.rms_norm(x.double(), (4096,), w.double(), 1e-5)
     same(y, wanted / 2 + 1, 0.07)

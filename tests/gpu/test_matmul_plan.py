@@ -227,6 +227,35 @@ def test_an_alpha_of_zero_gives_c(m, n):
     assert torch.equal(out, c)
 
 
+@pytest.mark.parametrize("offset, gap", [(1, 0), (0, 4), (0, 1)])
+def test_a_misaligned_aux(offset, gap):
+    a, b, out = (randn(*each).half() for each in ((64, 32), (32, 48), (64, 48)))
+    aux = randn(64 * (48 + gap) + offset).half()[offset:].view(64, -1)[:, :48]
+    plan = MatmulPlan(a, b, out, aux=aux, epilogue=Epilogue.GELU_AUX)
+    plan.tune(a, b, out, aux=aux), plan.execute(a, b, out, aux=aux.zero_())
+    close(aux, a.double() @ b.double(), 1e-2)
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16, torch.float32], ids=str)
+@pytest.mark.parametrize("depth", [3, 64])
+@pytest.mark.parametrize("compute", [None, cublaslt.ComputeType.COMPUTE_32F_FAST_TF32], ids=str)
+def test_relu_keeps_a_nan(dtype, depth, compute):
+    a, b, out, bias = (randn(*e, dtype=dtype) for e in ((128, depth), (8, depth), (128, 8), (8,)))
+    a[0, 0], compute = torch.nan, compute if dtype == torch.float32 else None
+    plan = MatmulPlan(a, b.T, out, bias=bias, epilogue=Epilogue.RELU, compute_type=compute)
+    for candidate in plan._candidates(8):
+        plan._choose(candidate), plan.execute(a, b.T, out.zero_(), bias=bias)
+        assert out[0].isnan().all()
+        close(out[1:], (a[1:].double() @ b.T.double() + bias).relu(), 5e-2)
+
+
+def test_an_alpha_of_zero_keeps_the_epilogue():
+    a, b = randn(1, 259).half()[:, 2:258], randn(2, 256).half().T
+    out, c, bias = randn(3, 1, 2).half()
+    MatmulPlan(a, b, out, c=c, bias=bias).execute(a, b, out, c=c, bias=bias, alpha=0.0)
+    assert torch.equal(out, c + bias)
+
+
 def test_a_narrow_result_in_rows_of_odd_length():
     a, b, c = randn(256, 16).half()[:, :8].T, randn(256, 2).half(), randn(8, 10).half()[:, :2]
     further, out = {"c": c, "bias": randn(2).half()}, randn(8, 5).half()[:, :2]

@@ -1,5 +1,7 @@
 """How a graph is split into steps, and which of cuDNN's faults apply. None of it needs a GPU."""
 
+import contextlib
+
 import numpy as np
 import pytest
 
@@ -41,8 +43,10 @@ def steps(monkeypatch):
     def split(compute, inputs, output, tf32=False):
         graph = cudnn.GraphBuilder()
         graph.output(compute(graph, *graph.inputs(*inputs)), output)
-        program = Program([*graph._inputs, *graph._outputs], Choice())
-        next(ways(graph._recording, tf32))(program)
+        for way in ways(graph._recording, tf32):
+            with contextlib.suppress(ValueError):
+                way(program := Program([*graph._inputs, *graph._outputs], Choice()))
+                break
         return ", ".join(next(each.candidates()) for each in program.steps)
 
     return split
@@ -69,6 +73,7 @@ IMAGE, ODD = np.zeros((8, 8, 1, 1), "f4"), np.zeros(65, "f2")[1:].reshape(8, 8)
         ("kernel, engine", lambda g, a, b: a @ b, [ODD, H]),
         ("engine, kernel", lambda g, x, w: g.rms_norm(x, w)[0] * 0.5, [H, H[0]]),
         ("kernel", lambda g, a, b: a @ b, [H[:, :0], H[:0]]),
+        ("kernel", lambda g, a, b: a + b.erf(), [F, F[:, :1].copy()]),
         ("engine", lambda g, a, unused: a + 1, [F, F > 0]),
         ("kernel, cuBLASLt, kernel", lambda g, a, b: a @ b, [F, F.astype("f8")]),
         ("kernel, cuBLASLt", lambda g, a, b: (a + b) @ b, [H, F]),

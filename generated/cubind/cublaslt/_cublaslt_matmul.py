@@ -10,7 +10,8 @@ from typing import Any, TypeAlias
 from .. import Object
 from .._support.c.buffers import Buffer, device_buffer
 from .._support.call.buffers import check
-from .._support.call.converters import batched, itemsize, setting, strided
+from .._support.call.converters import as_pointer, batched, itemsize, setting, strided
+from .._support.gpu.elementwise import UNITS, Elementwise, Operand
 from ._functions import _package as cublaslt
 
 Need: TypeAlias = tuple[str, str | None, int]  # an attribute, its element type, its least bytes
@@ -104,25 +105,39 @@ def leaves_d_unwritten(alpha: Any, beta: Any, layout: Any) -> bool:
     return 1 in (values["ROWS"], values["COLS"]) and not values.get("BATCH_MODE")
 
 
-def copy_c(handle: Any, c: int, c_layout: Any, d: int, d_layout: Any, stream: int) -> None:
-    """Into D, beforehand."""
-    if c != d and (data_type := c_layout.type) == d_layout.type:
-        is_narrow = data_type.name.endswith(("16F", "16BF"))
-        scale_type = cublaslt.DataType[f"{data_type.name[0]}_32F"] if is_narrow else data_type
-        with cublaslt.MatrixTransformDesc(scale_type) as how:
-            # Without a second operand it would copy only the first matrix of a batch.
-            handle.matrix_transform(how, 1, c, c_layout, 0, c, c_layout, d, d_layout, stream)
+def _strides(values: dict[str, Any]) -> tuple[int, int, int]:
+    step, apart = values["LD"], values["STRIDED_BATCH_OFFSET"]
+    return (apart, step, 1) if values["ORDER"].name == "ROW" else (apart, 1, step)
+
+
+def copy_c(c: int, c_layout: Any, d: int, d_layout: Any, stream: int, negated: bool) -> bool:
+    """Into D, beforehand, if the two are alike. Only real floating-point numbers can be negated."""
+    source, target = c_layout._values(), d_layout._values()
+    size = itemsize(cublaslt._DTYPE.get(target["TYPE"]))
+    is_plain = {source["ORDER"].name, target["ORDER"].name} <= {"ROW", "COL"}
+    if not (size and is_plain and source["TYPE"] == target["TYPE"]):
+        return False
+    shape = target["BATCH_COUNT"], target["ROWS"], target["COLS"]
+    operands = [Operand(k, UNITS[size], _strides(v)) for k, v in (("d", target), ("c", source))]
+    body = f"d = c ^ {1 << 8 * size - 1}ULL;" if negated else "d = c;"
+    Elementwise(shape, operands, body)(as_pointer(stream), d, c)
+    return True
 
 
 class MatmulDescBase(Object):
-    def _stage(self, found: Buffer, nbytes: Any, *others: Any) -> Any:
+    def _stage(self: Any, found: Buffer, nbytes: Any, *others: Any) -> Any:
         """`found` is D."""
-        handle, alpha, beta, c, c_layout, d_layout = others
+        alpha, beta, c, c_layout, d_layout = others
         if c is None or not leaves_d_unwritten(alpha, beta, d_layout):
             return None
+        are_known = isinstance(alpha, Complex) and isinstance(beta, Complex)
+        if are_known and self.epilogue != cublaslt.Epilogue.DEFAULT:
+            raise ValueError(
+                "cuBLASLt skips a vector's epilogue if alpha is 0 and beta is 1; use MatmulPlan"
+            )
 
         def preset(stream: int) -> Any:
-            copy_c(handle, device_buffer(c, "c").address, c_layout, found.address, d_layout, stream)
+            copy_c(device_buffer(c, "c").address, c_layout, found.address, d_layout, stream, False)
             return nullcontext(found)
 
         return preset

@@ -81,8 +81,8 @@ def _expected(given: dict[str, Any], epilogue: str) -> dict[str, Expected]:
 
 def _preference(problem: Problem, workspace_size: int) -> cublaslt.MatmulPreference:
     first, second, out = (problem.arrays[each] for each in (*problem.order, "out"))
-    # Some kernels look at C's leading dimension alone, and then fault on D's.
-    results = gcd(out.run_alignment, problem.arrays.get("c", out).run_alignment)
+    # Some kernels look at C's leading dimension alone, and then fault on those of the others.
+    results = gcd(*(problem.arrays.get(each, out).run_alignment for each in ("out", "c", "aux")))
     return cublaslt.MatmulPreference(
         max_workspace_bytes=max(workspace_size, 0),
         min_alignment_a_bytes=first.alignment,
@@ -122,7 +122,7 @@ class MatmulPlan(Planned):
         self._arrays = _expected({"a": a, "b": b, "out": out, **further}, name)
         self._further = dict.fromkeys([*self._arrays][3:])
         check_shapes(*(self._arrays[each] for each in ("a", "b", "out")))
-        self._substitutes = seen = Substitutes(self._arrays, name)
+        self._substitutes = seen = Substitutes(self._arrays, name, compute_type is not None)
         self._problem = problem = Problem(seen.layouts, seen.epilogue, compute_type)
         if fast_accum:
             problem.descriptor.fast_accum = True
@@ -206,13 +206,20 @@ class MatmulPlan(Planned):
         handle = call.handle(self._handle, "the handle", cublaslt.Handle)
         alpha, beta, must_preset = scales
         if must_preset:
-            (c, d), (c_layout, d_layout) = map(address_in, results[::2]), self._problem.layouts[2:]
-            copy_c(self._handle, c, c_layout, d, d_layout, address_in(stream))
+            beta, results = self._preset(stream, beta, results)
         arguments = alpha, *factors, beta, *results, algo, *room, stream
         if status := _symbols.cublasLtMatmul(handle, self._anchor._resource.pointer, *arguments):
             raise _error("cublasLtMatmul", status)
         for step in after:
             step(address_in(stream))
+
+    def _preset(self, stream: Any, beta: Any, results: tuple[Any, ...]) -> tuple[Any, Any]:
+        """Copies c to out. For an epilogue to be run, beta must not be 1, so that gets -1 * -c."""
+        (c, d), (c_layout, d_layout) = map(address_in, results[::2]), self._problem.layouts[2:]
+        negated = self._substitutes.epilogue != "DEFAULT" and "float" in self._arrays["c"].element
+        if copy_c(c, c_layout, d, d_layout, address_in(stream), negated) and negated:
+            return gpu.scalar(-1, "beta", self._scale_type), results[2:] * 2
+        return beta, results
 
     def _scales(self, alpha: complex, beta: complex | None) -> tuple[Any, Any, bool]:
         """And whether cuBLASLt may fail to write the result."""

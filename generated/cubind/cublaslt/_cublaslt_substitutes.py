@@ -1,4 +1,4 @@
-"""Parts of the workspace that cuBLASLt is given in place of arrays that it cannot take."""
+"""What cuBLASLt is given in place of arrays, or an epilogue, that it would get wrong."""
 
 from __future__ import annotations
 
@@ -8,12 +8,15 @@ from functools import partial
 from typing import TypeAlias
 
 from .._support.c.buffers import Buffer
+from .._support.call.direct import as_pointer
 from .._support.gpu import staging
+from .._support.gpu.elementwise import Elementwise, Operand
 from .._support.gpu.expected import MOST_ALIGNMENT, Expected, packed
 from .._support.gpu.plans import WORKSPACE_ALIGNMENT
 
 Steps: TypeAlias = list[Callable[[int], None]]  # each is given the stream
 
+_FLOATS = "float16", "bfloat16", "float32"
 _DEPTH = 16  # an inner dimension that every type's kernels take
 
 
@@ -25,9 +28,11 @@ def _with_elements(array: Expected) -> Expected:
 class Substitutes:
     """`layouts` and `epilogue` are the problem as cuBLASLt will see it."""
 
-    def __init__(self, arrays: Mapping[str, Expected], epilogue: str) -> None:
+    def __init__(self, arrays: Mapping[str, Expected], epilogue: str, is_fast: bool) -> None:
+        """`is_fast` says that the compute type may not be the default."""
         self._arrays, self.layouts, self.epilogue = arrays, dict(arrays), epilogue
         self._offsets: dict[str, int] = {}
+        self._relu: Elementwise | None = None
         self.nbytes, self.is_empty = 0, 0 in arrays["out"].shape
         a, b = arrays["a"], arrays["b"]
         if self.is_empty:
@@ -43,11 +48,21 @@ class Substitutes:
                 del self.layouts["bias"]
                 self.epilogue = "DEFAULT"
         for name, each in [*self.layouts.items()]:
-            is_strict = name.endswith(("scale", "amax")) or (
-                name == "bias" and "float8" in a.element
-            )
+            is_strict = name.endswith(("scale", "amax", "aux"))
+            is_strict |= name == "bias" and "float8" in a.element
             if is_strict and each.alignment < MOST_ALIGNMENT:
                 self._add(each)
+        if epilogue in ("RELU", "RELU_BIAS") and arrays["out"].element in _FLOATS:
+            self._keep_nan(is_fast)
+
+    def _keep_nan(self, is_fast: bool) -> None:
+        """The ReLU of the kernels for TF32, and for misaligned 16-bit rows, turns NaN into zero."""
+        out, matrices = self.layouts["out"], ("a", "b", "c", "out")
+        least = min(self.layouts.get(each, out).run_alignment for each in matrices)
+        if is_fast if self.layouts["a"].element == "float32" else least < MOST_ALIGNMENT:
+            self.epilogue = "BIAS" if "bias" in self.layouts else "DEFAULT"
+            operands = [Operand("y", out.element, out.strides)]
+            self._relu = Elementwise(out.shape, operands, "if (float(y) < 0) y = 0.0f;")
 
     def _add(self, layout: Expected) -> None:
         self.layouts[layout.name] = replace(layout, alignment=MOST_ALIGNMENT)
@@ -74,4 +89,6 @@ class Substitutes:
             # It is a sum or a maximum of nothing.
             if each.written and each.nbytes and name not in self.layouts:
                 before.append(partial(staging.clear, addresses[name], each.nbytes))
+        if relu := self._relu:
+            after.append(lambda stream: relu(as_pointer(stream), addresses["out"]))
         return addresses, before, after

@@ -90,6 +90,14 @@ template <class T> int64 clamped(T x, int64 low, int64 high) {
 // Floats are ordered as signed integers are if positive, and in reverse as unsigned if negative.
 // So all bits set is below every number, and all but the sign above: both are NaN.
 template <bool largest, class Signed, class Unsigned, class T> void keep(T &kept, T x) {
+    uint64 place = uint64(&kept);
+    if (__activemask() == ~0u && __all_sync(~0u, place == __shfl_sync(~0u, place, 0))) {
+        for (int distance = 16; distance; distance /= 2) {  // one thread speaks for its warp
+            T other = __shfl_xor_sync(~0u, x, distance);
+            if (other != other || (largest ? other > x : other < x)) x = other;
+        }
+        if (threadIdx.x % 32) return;
+    }
     T seen = *(volatile T *)&kept;
     if (seen != seen || (largest ? x <= seen : x >= seen)) return;
     Signed bits = x == x ? *(Signed *)&x : Signed(~Unsigned(0) >> largest);

@@ -7,7 +7,7 @@ from math import prod
 from typing import Any
 
 from .._support.gpu.expected import MOST_ALIGNMENT, Expected
-from ._cudnn_engines import unsupported
+from ._cudnn_engines import barred_engines, unsupported
 from ._cudnn_layers import CONVOLUTIONS
 from ._cudnn_layouts import element_of
 from ._functions import _package as cudnn
@@ -37,6 +37,11 @@ def _is_result(operation: Any, name: str) -> bool:
 def results(operations: Sequence[Any]) -> Iterator[Any]:
     for operation in operations:
         yield from (e for name, e in _tensors(operation).items() if _is_result(operation, name))
+
+
+def barred(operations: Sequence[Any]) -> frozenset[int]:
+    modes = [each.pw_descriptor.mode.name for each in _of_kind(operations, "OperationPointwise")]
+    return barred_engines([type(each).__name__ for each in operations], modes)
 
 
 def needs_alignment(operations: Sequence[Any]) -> bool:

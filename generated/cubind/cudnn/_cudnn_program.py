@@ -12,7 +12,7 @@ from .._support.call.elements import ITEMSIZES
 from .._support.gpu.elementwise import UNITS, Elementwise, Operand
 from .._support.gpu.expected import MOST_ALIGNMENT, Expected, Shape, packed
 from .._support.gpu.plans import WORKSPACE_ALIGNMENT, without_slack
-from ._cudnn_engines import Choice, execution_plans, unsupported
+from ._cudnn_engines import Choice, barred_engines, execution_plans, unsupported
 from ._cudnn_lowering import Lowering, classic_layouts
 from ._cudnn_plan import GraphPlan, Shared
 from ._cudnn_recording import Pointwise, Recording
@@ -130,6 +130,8 @@ class Program:
         operations = [each.replaced(others) for each in recording.operations]
         lowered = Lowering(replace(recording, operations=operations), self.reserve)
         choice = replace(self._choice, exclude=self._choice.exclude.union(exclude), forced=forced)
+        modes = [each.mode for each in operations if isinstance(each, Pointwise)]
+        choice = replace(choice, barred=barred_engines([each.kind for each in operations], modes))
 
         def candidates() -> Iterable[Engine]:
             handle = Shared.here().handle

@@ -89,19 +89,16 @@ def matmul(
                 cublaslt.MatmulDescAttributes.POINTER_MODE,
             ),
         )
-    c_handle = call.handle(handle, "handle", cublaslt.Handle)
     c_d = gpu.operand(d, "d", d_desc, written=True)
     with (
         gpu.on_stream(
             stream, "stream", compute_desc, alpha, a, b, beta, c, d, workspace
         ) as c_stream,
-        gpu.staged(
-            c_d, None, c_stream, compute_desc, handle, alpha, beta, c, c_desc, d_desc
-        ) as staged_d,
+        gpu.staged(c_d, None, c_stream, compute_desc, alpha, beta, c, c_desc, d_desc) as staged_d,
         gpu.aligned(c_workspace, c_workspace.size, c_stream, 256, written=True) as staged_workspace,
     ):
         status = _symbols.cublasLtMatmul(
-            c_handle,
+            call.handle(handle, "handle", cublaslt.Handle),
             c_compute_desc,
             gpu.scalar(alpha, "alpha", alpha_type, on_device, holds=least),
             gpu.operand(a, "a", a_desc),

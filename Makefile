@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.ready
 
-.PHONY: generate check test lint format golden bench matrix older pythons
+.PHONY: generate check test test-torch lint format golden bench matrix older pythons
 
 # Only the wheels' headers and libraries are used, so what their Python code needs is left out.
 $(READY): pyproject.toml headers/wheels.txt $(wildcard speedups/*)
@@ -19,6 +19,11 @@ generate check: $(READY)
 test: $(READY)
 	$(BIN)/python -m pytest -n auto --dist loadfile $(PYTEST)
 
+# PyTorch pins NVIDIA's wheels in its own way, so it stays out of the environment.
+test-torch: $(READY)
+	test -d $(VENV)/torch || $(BIN)/python -m pip install -q --target $(VENV)/torch torch==2.13.0
+	PYTHONPATH=$(VENV)/torch $(BIN)/python -m pytest --with-torch tests/test_tensors.py tests/test_speedups.py
+
 # The support code and the extras are type-checked as their copies in generated/.
 lint: $(READY)
 	$(BIN)/ruff check .
@@ -30,7 +35,7 @@ format: $(READY)
 	$(BIN)/black -q --extend-exclude '^/(generated|tests/golden)/' .
 
 golden: $(READY)
-	$(BIN)/python -m pytest -q tests/test_golden.py --refresh
+	$(BIN)/python -m pytest -q tests/test_golden.py tests/test_stubs.py --refresh
 
 bench: $(READY)
 	$(BIN)/python -m pip install -q --no-warn-conflicts -e '.[bench]'

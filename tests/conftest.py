@@ -12,6 +12,7 @@ _RETURNED = collections.defaultdict(set)
 
 def pytest_addoption(parser):
     parser.addoption("--refresh", action="store_true", help="rewrite the golden output")
+    parser.addoption("--with-torch", action="store_true", help="use PyTorch's real tensors")
     parser.addoption(
         "--count-calls",
         action="store_true",

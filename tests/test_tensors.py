@@ -1,7 +1,6 @@
 """PyTorch's tensors are read in a way of their own, and checked anew at each call.
 
-The tensors here are fakes, because PyTorch has none on a device without a GPU.
-`gpu/test_array_libraries.py` does the same with real ones.
+The tensors here are fakes; with `--with-torch`, they are real ones that claim to be on a device.
 """
 
 import math
@@ -10,12 +9,15 @@ import types
 
 import numpy as np
 import pytest
+from numpy.lib.stride_tricks import as_strided
 
 from . import toy as fixture
 from .support import bind
 
 
 class Tensor:
+    __array__ = None
+
     def __init__(self, array, is_cuda=True):
         self.array, self.is_cuda, self.nbytes, self.shape = (
             array,
@@ -34,21 +36,39 @@ def toy(tmp_path_factory):
     return fixture.bind(tmp_path_factory.mktemp("toy"))
 
 
+def real_tensor(array, is_cuda=True):
+    import torch
+
+    from benchmarks.idle import as_cuda
+
+    made = as_cuda(torch.from_numpy(array)) if is_cuda else torch.from_numpy(array)
+    made.array = array
+    return made
+
+
 @pytest.fixture
-def shape(toy, monkeypatch):
-    """Of four floats, and used with tensors already."""
+def tensor(request, monkeypatch):
+    if request.config.getoption("--with-torch"):
+        return real_tensor
     monkeypatch.setitem(sys.modules, "torch", types.SimpleNamespace(Tensor=Tensor))
+    return Tensor
+
+
+@pytest.fixture
+def ones(tensor):
+    return lambda length, dtype="float32": tensor(np.ones(length, dtype))
+
+
+@pytest.fixture
+def shape(toy, ones):
+    """Of four floats, and used with tensors already."""
     shape = toy.Shape(toy.Type.FLOAT, [4])
     for _ in range(2):
         toy.scale(1.0, shape, ones(4), ones(1))
     return shape
 
 
-def ones(length, dtype="float32"):
-    return Tensor(np.ones(length, dtype))
-
-
-def test_the_usual_call(toy, shape):
+def test_the_usual_call(toy, shape, ones):
     x = ones(4)
     assert toy.scale(0.5, shape, x, ones(3)) == 12 and x.array.tolist() == [0.5] * 4
 
@@ -56,38 +76,42 @@ def test_the_usual_call(toy, shape):
 @pytest.mark.parametrize(
     "name, value, error, message",
     [
-        ("x", ones(4, "int32"), ValueError, "x has int32 elements"),
-        ("x", ones(3), ValueError, "x has 12 bytes"),
-        ("x", Tensor(np.broadcast_to(np.float32(1), 4)), ValueError, "x has 4 bytes"),
-        ("x", Tensor(np.ones(4, "float32"), is_cuda=False), TypeError, "x must be a device"),
-        ("workspace", Tensor(np.ones(4)[::2]), ValueError, "workspace is not contiguous"),
-        ("workspace", Tensor(np.ones(4), is_cuda=False), TypeError, "workspace must be a device"),
+        ("x", (np.ones(4, "int32"),), ValueError, "x has int32 elements"),
+        ("x", (np.ones(3, "float32"),), ValueError, "x has 12 bytes"),
+        ("x", (as_strided(np.ones(1, "float32"), [4], [0]),), ValueError, "x has 4 bytes"),
+        ("x", (np.ones(4, "float32"), False), TypeError, "x must be device memory"),
+        ("workspace", (np.ones(4)[::2],), ValueError, "workspace is not contiguous"),
+        ("workspace", (np.ones(4), False), TypeError, "workspace must be device memory"),
         ("alpha", 1e39, OverflowError, "alpha does not fit"),
         ("alpha", -1e39, OverflowError, "alpha does not fit"),
         ("alpha", "1", TypeError, "alpha must be a number"),
         ("x_shape", None, TypeError, "x_shape must be a Shape"),
     ],
 )
-def test_wrong_arguments(toy, shape, name, value, error, message):
+def test_wrong_arguments(toy, shape, tensor, ones, name, value, error, message):
+    value = tensor(*value) if isinstance(value, tuple) else value
     for _ in range(2):
         with pytest.raises(error, match=f"^{message}"):
             toy.scale(**{"alpha": 1.0, "x_shape": shape, "x": ones(4), name: value})
 
 
 @pytest.mark.parametrize("alpha", [-0.0, 3e38, math.inf, math.nan, 2, np.float64(0.1)])
-def test_unusual_scales(toy, shape, alpha):
+def test_unusual_scales(toy, shape, ones, alpha):
     toy.scale(alpha, shape, x := ones(4))
     assert x.array.tobytes() == np.full(4, alpha, "float32").tobytes()
 
 
-def test_a_tensor_that_changes(toy, shape):
+def test_a_tensor_that_changes(toy, shape, ones):
     toy.scale(1.0, shape, x := ones(4))
-    x.__init__(x.array[:2])
+    if isinstance(x, Tensor):
+        x.__init__(x.array[:2])
+    else:
+        x.data = ones(2)
     with pytest.raises(ValueError, match="x has 8 bytes"):
         toy.scale(1.0, shape, x)
 
 
-def test_a_descriptor_that_changes(toy, shape):
+def test_a_descriptor_that_changes(toy, shape, ones):
     shape.set_nd(toy.Type.DOUBLE, [2])
     with pytest.raises(ValueError, match="float32 elements"):
         toy.scale(1.0, shape, ones(4))

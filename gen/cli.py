@@ -65,7 +65,7 @@ def _parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(dest="command", required=True)
     purpose = "draft a spec from what a C header states"
     add = commands.add_parser("init", help=purpose, description=purpose).add_argument
-    add("header")
+    add("headers", nargs="+", metavar="header")
     add("--name", help="the spec's name, which will be its module's (the header's)")
     add("-o", "--output", type=Path, metavar="PATH", help="a folder, or a new .toml file (here)")
     _add_header_options(add, *_FOR_READING)
@@ -124,9 +124,11 @@ def _init(arguments: argparse.Namespace) -> int:
 
     path = arguments.output or Path()
     is_file = path.suffix.lower() == ".toml"
-    name = arguments.name or re.sub(r"\W", "_", (path if is_file else Path(arguments.header)).stem)
+    name = arguments.name or re.sub(
+        r"\W", "_", (path if is_file else Path(arguments.headers[0])).stem
+    )
     path = path if is_file else path / f"{name}.toml"
-    print(draft.write(arguments.header, _options(arguments, check_name(name, "--name:")), path))
+    print(draft.write(arguments.headers, _options(arguments, check_name(name, "--name:")), path))
     return 0
 
 

@@ -151,7 +151,10 @@ class Attribute:
 
 
 # Where a function's code is. Only one that frees a result is in a variable or in the process.
-Home: TypeAlias = Literal["library", "header", "macro", "plain macro", "variable", "process"]
+# One in a record's field has the record's name and the offset as its symbol.
+Home: TypeAlias = Literal[
+    "library", "header", "macro", "plain macro", "variable", "process", "field"
+]
 
 
 @dataclass(frozen=True)

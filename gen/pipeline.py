@@ -12,6 +12,7 @@ from .front import c
 from .front.c.comments import read_comments
 from .front.c.linking import check_shim, missing_symbols
 from .model.library import ORIGINS, Library
+from .passes.dispatch import with_dispatched
 from .passes.report import messages, own_misfits, refuse
 from .shim_sources import locate
 from .targets import Target
@@ -96,6 +97,7 @@ def _bind(targets: Sequence[Target], settings: Settings, progress: Progress) -> 
         pinned = target.is_pinned(header.sources or header.files)
         for glob in (each for each in header.idle_globs if each in target.chosen):
             progress(f"warning: no declaration of {target.name} is called {glob}")
+        header = with_dispatched(header, target.spec, target.file)
         source = passes.Source(target.name, header, target.spec, target.file, pinned)
         named.append(passes.name(replace(source, older=_older(target)), lent))
     libraries, refused = [], []

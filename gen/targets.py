@@ -4,6 +4,7 @@ import importlib.metadata
 import os
 import re
 import sys
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -147,6 +148,17 @@ def _header(spec: Spec, file: SpecFile) -> str:
     raise file.error(f"its header, {wanted}, does not exist", "header")
 
 
+def _further_headers(spec: Spec, file: SpecFile) -> Iterator[str]:
+    for position, name in enumerate(spec.headers):
+        path = file.place(("headers", position))[0].parent / name
+        if os.path.isfile(path):
+            yield os.path.abspath(path)
+        elif found := re.fullmatch(r"<(.+)>", name):
+            yield found[1]
+        else:
+            raise file.error(f"its header, {path}, does not exist", "headers", position)
+
+
 def _prototype(text: str, position: int, file: SpecFile) -> Prototype:
     text, (path, line) = " ".join(text.split()).removesuffix(";"), file.place(("macros", position))
     name = re.search(r"(?<=[ *(])([A-Za-z_]\w*) ?\((?! ?\*)", text)
@@ -196,7 +208,7 @@ def from_spec(spec: Spec, file: SpecFile, options: Options) -> Target:
     if spec.cxx and spec.macros:
         raise file.error("`macros` is for C; beside [cxx], `cxx.functions` binds a call", "macros")
     versions = {f"CUBINDGEN_VERSION_{i}": x for i, x in enumerate(spec.library.header_version)}
-    request = _request([_header(spec, file)], spec, options, package)
+    request = _request([_header(spec, file), *_further_headers(spec, file)], spec, options, package)
     request = replace(
         request,
         includes=(*request.includes, *filter(os.path.isdir, installed)),

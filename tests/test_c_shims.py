@@ -31,7 +31,7 @@ def test_one_that_only_forwards_needs_no_compiler(tmp_path, monkeypatch):
     package = bind(tmp_path, HEADER, SOURCE)
     monkeypatch.setenv("CC", "false")
     assert (package.scale(2, 3), package.raw.scale(2, 4), package.raw.SCALE(2, 5)) == (6, 8, 10)
-    assert package.scale_v2 is package.scale and not hasattr(package.raw, "swapped")
+    assert package.raw.scale_v2(2, 3) == 6 and not hasattr(package.raw, "swapped")
     assert "| `swapped` | defined in the header; `shim` binds it |" in report(package)
     assert "| `TWICE` | a function-like macro; `macros` gives its types |" in report(package)
 

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from .support import bind, report, with_spec
+from .support import bind, with_spec
 
 HEADER = """
 #include <complex.h>
@@ -122,18 +122,27 @@ def test_the_headers_own_constants(layer, package):
         package.release_mode(8)
 
 
-def test_text_with_a_length_is_doubted(package):
-    doubts = report(package).partition("## Doubts")[2]
-    assert "| `feed.sink` | a callback's data is read up to its first NUL, though size" in doubts
-    assert "| `peek` | its result is read up to its first NUL, though length" in doubts
+def test_a_result_that_does_not_fit_is_an_error(tmp_path, monkeypatch):
+    header = "typedef struct { unsigned char (*level)(void); } hooks; int ask(const hooks *h);"
+    it = bind(tmp_path, header, "int ask(const hooks *h) { return h->level(); }")
+    monkeypatch.setattr(sys, "unraisablehook", (errors := []).append)
+    assert [it.ask(it.Hooks(lambda n=n: n)) for n in (255, 300)] == [255, 0]
+    assert [each.exc_type for each in errors] == [OverflowError]
 
 
-def test_so_are_arrays(tmp_path):
-    header = (
-        "typedef struct { int x; } pt; void f(void (*all)(pt *p, int n), void (*b)(void *, int));"
-    )
-    doubts = report(bind(tmp_path, header)).partition("## Doubts")[2]
-    assert "| `f.all` | a callback's p is not given as an array" in doubts and "f.b" not in doubts
+def test_a_buffer_and_counted_text_come_as_pointers(tmp_path):
+    header = """
+        int first(int (*read)(char *buffer, int room));
+        int feed(int (*sink)(const char *data, int size));
+    """
+    source = """
+        int first(int (*read)(char *, int)) { char b[8] = ""; return read(b, 8) + b[1]; }
+        int feed(int (*sink)(const char *, int)) { return sink("a\\0b", 3); }
+    """
+    it = bind(tmp_path, header, source)
+    for layer in (it, it.raw):
+        assert layer.first(lambda buffer, room: ctypes.memmove(buffer, b"\5\6", 2) and room) == 14
+        assert layer.feed(lambda data, size: ctypes.string_at(data, size) == b"a\0b")
 
 
 def test_a_record_that_is_returned_is_the_one_that_was_given(tmp_path):

@@ -161,3 +161,51 @@ def test_zlib_against_pythons_own(tmp_path):
     assert gzip.decompress(path.read_bytes()) == z.GzFile(path, "rb").gzread(999) == BLOB
     with pytest.raises(FileNotFoundError):
         z.GzFile(tmp_path / "absent.gz", "rb")
+
+
+def drafted(folder, *arguments):
+    status, printed = run("init", *arguments, "-o", folder / "draft.toml")
+    assert status == 0, printed
+    return tomllib.loads((folder / "draft.toml").read_text())
+
+
+def test_a_draft_judges_by_the_headers_that_were_named(tmp_path):
+    others = "".join(f"base_error base_{i}(void);" for i in range(9))
+    write(tmp_path / "pix_base.h", f"typedef enum {{ BASE_OK, BASE_BAD }} base_error; {others}")
+    own = '#include "pix_base.h"\ntypedef enum { PIX_OK, PIX_BAD } pix_status;'
+    first = write(tmp_path / "pix.h", own + "pix_status pix_open(int);")
+    second = write(tmp_path / "more.h", "pix_status pix_close(int);")
+    spec = drafted(tmp_path, first, second)
+    assert (spec["status"], spec["names"]["prefixes"]) == ({"type": "pix_status"}, ["pix_", "PIX_"])
+    assert generate(tmp_path, tmp_path / "draft.toml").draft.close
+
+
+def test_a_draft_of_a_library_on_top_of_cuda(tmp_path):
+    header = """
+        #include <cuda.h>
+        typedef enum { CU_FILE_SUCCESS, CU_FILE_BAD } CUfileOpError;
+        typedef struct { CUfileOpError err; CUresult cu_err; } CUfileError_t;
+        CUfileError_t cuFileRead(CUstream stream); CUfileError_t cuFileWrite(CUstream stream);
+    """
+    spec = drafted(tmp_path, write(tmp_path / "cufile.h", header))
+    assert spec["status"] == {"type": "CUfileError_t", "field": "err"}
+    assert spec["names"]["prefixes"] == ["cuFile", "CUfile", "CU_FILE_"]
+    assert not hasattr(generate(tmp_path, tmp_path / "draft.toml").draft.raw, "cuInit")
+
+
+def test_a_large_draft_generates(tmp_path):
+    name = "img_filter_rows_of_interleaved_pixels" * 6
+    text = "".join(f"int {name}_{i}(const float *source, float *target);" for i in range(1600))
+    drafted(tmp_path, write(tmp_path / "img.h", text))
+    assert (tmp_path / "draft.toml").stat().st_size > 1 << 20
+    assert generate(tmp_path, tmp_path / "draft.toml").draft.raw
+
+
+@pytest.mark.parametrize("only", ["lib", "lib/", "lib/*.h", "{}/system/lib"])
+def test_only_names_a_folder(tmp_path, monkeypatch, only):
+    write(tmp_path / "system/lib/part.h", "int part(void);")
+    write(tmp_path / "system/other.h", "int other(void);")
+    write(tmp_path / "system/lib/all.h", "#include <other.h>\n#include <lib/part.h>")
+    monkeypatch.setenv("C_INCLUDE_PATH", str(tmp_path / "system"))
+    raw = generate(tmp_path, "lib/all.h", "--only", only.format(tmp_path)).raw
+    assert hasattr(raw, "part") and not hasattr(raw, "other")

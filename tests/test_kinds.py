@@ -433,3 +433,11 @@ def test_placed(it):
     it.draw_where(0, data := bytearray(2))
     refuses(TypeError, "data must be a device array", it.draw_where, 1, data)
     assert data == b"\1\1"
+
+
+def test_storage(it):
+    slab = it.Slab(it.Box(7))
+    gc.collect()
+    assert it.count_freed() == 0
+    del slab
+    assert it.count_freed() == 2

@@ -50,9 +50,14 @@ def test_the_released_specs_open(tmp_path):
     specs = sorted((RELEASED / "specs").glob("*.toml"))
     package = generate(tmp_path, *specs)
     status, printed = run("diff", RELEASED / "api", Path(package.__file__).parent)
-    # 0.1 cut a prefix off within a word there. CHANGELOG.md has the step.
-    renamed = "BREAKS runtime: removed python LibraryHostUniversalFunctionAndDataTable"
-    assert status == 1 and printed.splitlines()[:-1] == [renamed]
+    # Each has its step in CHANGELOG.md: a faulty role, a callback's `char *`, and a prefix.
+    assert {
+        re.findall(r"python (\w+)", each)[0] for each in printed.splitlines() if "BREAKS" in each
+    } == {
+        "tensor_map_encode_im2col_wide",
+        "logs_register_callback",
+        "LibraryHostUniversalFunctionAndDataTable",
+    }
     assert package.cudnn.TensorDescriptor.from_array(np.ones(2, "float32")).dims[0] == 2
 
 
@@ -64,6 +69,7 @@ def test_a_released_abi_record_opens_whole(tmp_path):
 def test_the_released_pickles_load():
     stored = json.loads((RELEASED / "pickles.json").read_text())
     found = {name: pickle.loads(text.encode("latin-1")) for name, text in stored.items()}
+    assert found["class"] is driver.Event
     for name, value in found.items():
         assert not re.search(rb"cubind[\w.]*\._", again := pickle.dumps(value, 0)), name
         assert repr(pickle.loads(again)) == repr(value)

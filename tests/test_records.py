@@ -291,3 +291,34 @@ def test_arrays_can_be_pickled():
     maps[1].opaque[0] = 3
     copied, numbers = pickle.loads(pickle.dumps((maps, maps[1].opaque)))
     assert copied == maps and copied.index(maps[1]) == 1 and numbers == maps[1].opaque
+
+
+def test_wide_text_in_an_array(tmp_path):
+    header = "#include <uchar.h>\n#include <wchar.h>\n"
+    header += "typedef struct { wchar_t name[4]; char16_t small[3]; int numbers[4]; } label;"
+    label = bind(tmp_path, header).Label("é😀", "😀")
+    assert (label.name.value, str(label.small), list(label.name)) == (
+        "é😀",
+        "😀",
+        [233, 0x1F600, 0, 0],
+    )
+    with pytest.raises(ValueError, match="5 units do not fit"):
+        label.name = "four"
+    with pytest.raises(TypeError):
+        label.numbers = "ab"
+
+
+def test_enums_with_a_mode(tmp_path):
+    header = """
+        typedef enum gear { REVERSE = -1, NEUTRAL, FIRST } gear16 __attribute__((mode(HI)));
+        typedef struct {
+            gear16 history[3]; enum gear now __attribute__((mode(byte))); unsigned char guard;
+        } gearbox;
+        void fill(gearbox *g);
+    """
+    source = "void fill(gearbox *g) { *g = (gearbox){{FIRST, REVERSE, NEUTRAL}, REVERSE, 7}; }"
+    raw = bind(tmp_path, header, source).raw
+    raw.fill(box := raw.gearbox())
+    assert (list(box.history), box.now) == ([1, -1, 0], -1)
+    box.now = raw.FIRST
+    assert box.guard == 7

@@ -16,12 +16,13 @@ from ..errors import InputError, about
 from ..model.library import Library
 from ..passes.roles import assign_roles
 from ..shim_sources import locate
-from ..spec.file import from_text
+from ..spec.file import MAX_BYTES, from_text
 from ..spec.schema import FORMAT
 from . import names, stated
 from .lines import BLANK, Line, entry, note, table, text_of
 
 _SYSTEM = "/usr/include/"
+_NOT_C = ".hpp", ".hh", ".hxx", ".cuh", ".toml"
 _MOST_ROUNDS = 4
 
 
@@ -34,10 +35,12 @@ def _header(given: str, path: Path) -> str:
     return os.path.relpath(os.path.realpath(found), path.parent.resolve())
 
 
-def _top(given: str, options: targets.Options, path: Path) -> Iterator[Line]:
+def _top(given: list[str], options: targets.Options, path: Path) -> Iterator[Line]:
     yield note("A draft. What the header states is switched on, and the rest is in comments.")
     yield entry("format", FORMAT)
-    yield entry("header", _header(given, path))
+    yield entry("header", _header(given[0], path))
+    if further := [_header(each, path) for each in given[1:]]:
+        yield entry("headers", further)
     for key in ("pkg_config", "defines", "only", "allow", "deny", "shim", "comments"):
         if value := getattr(options, key):
             yield entry(key, value)
@@ -71,8 +74,9 @@ class _Draft:
         return lines
 
     def lines(self, top: list[Line]) -> list[Line]:
-        top += names.prefixes(self.header, self.target.name)
-        top += names.status(self.named(top).source)
+        own = names.own_files(self.header, self.target.request.headers)
+        top += names.prefixes(self.header, own, self.target.name)
+        top += names.status(self.named(top).source, own)
         top += names.renames(self.named(top))
         top += names.handles(self.named(top))
         named, report = self.named(top), self.bound(top).report
@@ -81,8 +85,8 @@ class _Draft:
         skipped = {each.name for each in report.skipped}
         functions = []
         for name, function in self.header.functions.items():
-            own = stated.roles(named, function, roles.of[name], raw_only.get(name, ""))
-            if name not in skipped and (found := list(own)):
+            lines = stated.roles(named, function, roles.of[name], raw_only.get(name, ""))
+            if name not in skipped and (found := list(lines)):
                 functions += [BLANK, note(function.prototype), *found]
         callbacks = [
             entry((each.name, each.text), f"length({each.length})", is_on=False)
@@ -97,18 +101,23 @@ class _Draft:
         )
 
 
-def write(given: str, options: targets.Options, path: Path) -> str:
+def write(given: list[str], options: targets.Options, path: Path) -> str:
     """Returns what to tell the user."""
     if os.path.lexists(path):
         raise InputError(f"{path}: it exists, and init overwrites nothing")
-    if given.lower().endswith((".hpp", ".hh", ".hxx", ".cuh", ".toml")):
-        raise InputError(f"{given}: init takes a C header")
+    for each in (each for each in given if each.lower().endswith(_NOT_C)):
+        raise InputError(f"{each}: init takes a C header")
     targets.check_name(path.stem, f"{path}: the file's name,")
-    target = targets.from_headers([given], replace(options, comments=True))
+    target = targets.from_headers(given, replace(options, comments=True))
     header = pipeline.read(target, lambda text: None)
     try:
         lines = _Draft(target, header, path).lines(list(_top(given, options, path)))
-        data = text_of(lines).encode()
+        if len(data := text_of(lines).encode()) > MAX_BYTES:
+            lines = [
+                note("A draft, with no room for its comments."),
+                *(e for e in lines if e.is_on),
+            ]
+            data = text_of(lines).encode()
     except UnicodeEncodeError:
         raise InputError(f"{path}: a spec is UTF-8, and a path or option here is not") from None
     path.parent.mkdir(parents=True, exist_ok=True)

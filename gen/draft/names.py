@@ -1,13 +1,15 @@
 """What a header's names tell: its prefixes, its status type and its handles."""
 
+import glob
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator
+from pathlib import PurePath
 
 from .. import ir
 from ..passes import Named, Source, naming
 from ..passes.bind.guards import ENDING
-from ..words import Splitter, escaped, is_name
+from ..words import escaped, is_name
 from .lines import Line, entry, table
 from .stated import deallocator
 
@@ -26,32 +28,53 @@ _VERBS = {
     "set",
 }
 _SUCCESS = re.compile(r"(?:^|_|[a-z])(?:OK|Ok|SUCCESS|Success|NO_?ERROR|NoError)$|^(?:ok|success)$")
-_LEAST_SHARE = 0.6
+_WORD_END = re.compile(r"_+|(?<=[a-z\d])(?=[A-Z])")
+_LEAST_SHARE, _NEARLY_ALL = 0.6, 0.95
+_SHORT = 2  # letters, as in cuFile and cublasLt
 
 
-def _first_word(name: str) -> str:
-    word = next(iter(Splitter((), ()).split(name)), "")
-    if re.match(r"[A-Z][A-Z0-9]*_", name):
-        word = name.partition("_")[0]
-    return f"{word}_" if name.startswith(f"{word}_") else word
+def own_files(header: ir.Header, named: Collection[str]) -> set[str]:
+    """The headers to judge by: those that were named, unless they only include others."""
+    declaring = {each.location.path for each in header.functions.values()}
+    given = {
+        path for path in header.files if any(PurePath(path).match(glob.escape(e)) for e in named)
+    }
+    stems = tuple(PurePath(each).stem.lower() for each in named)
+    alike = {path for path in header.files if PurePath(path).name.lower().startswith(stems)}
+    return next((each for each in (given, alike) if each & declaring), set(header.files))
+
+
+def _starts(name: str) -> list[str]:
+    """Its first word, and its first two if one of them is too short to be a library's name."""
+    ends = [found.end() for found in _WORD_END.finditer(name) if found.end() < len(name)]
+    first, second = (name[:end] for end in (*ends, 0, 0)[:2])
+    added = second.removeprefix(first).rstrip("_").lower()
+    is_one_name = len(first.rstrip("_")) <= _SHORT or len(added) <= _SHORT
+    found = [second] if second and is_one_name and added not in _VERBS else []
+    return [*found, first, *re.findall(r"^[A-Z]+(?=[A-Z][a-z])", name)]
 
 
 def _prefix(names: Collection[str], library: str) -> str:
-    """The first word that most of them share."""
-    words = Counter(
-        word for name in names if name[0] != "_" and (word := _first_word(name)) != name
-    )
-    for word, count in words.most_common(1):
-        bare = word.rstrip("_").lower()
-        if count >= _LEAST_SHARE * len(names) and bare not in _VERBS:
-            return word if count > 1 or bare == library.lower() else ""
+    """The longest start that most of them share."""
+    starts = Counter(each for name in names if name[0] != "_" for each in _starts(name) if each)
+    most = max(starts.values(), default=0)
+    for start in sorted(starts, key=len, reverse=True):
+        bare, count = start.rstrip("_").lower(), starts[start]
+        is_usual = count >= _LEAST_SHARE * len(names) and count >= _NEARLY_ALL * most
+        if is_usual and bare not in _VERBS and (count > 1 or bare == library.lower()):
+            return start
     return ""
 
 
-def prefixes(header: ir.Header, library: str) -> list[Line]:
-    types = [name for name, each in header.typedefs.items() if each.location.path in header.files]
-    constants = [*header.constants, *(name for enum in header.enums for name, _ in enum.members)]
-    groups = [*header.functions], types, constants
+def _own_functions(header: ir.Header, own: Collection[str]) -> list[ir.Function]:
+    return [each for each in header.functions.values() if each.location.path in own]
+
+
+def prefixes(header: ir.Header, own: Collection[str], library: str) -> list[Line]:
+    types = [name for name, each in header.typedefs.items() if each.location.path in own]
+    constants = [name for name, each in header.constants.items() if each.location.path in own]
+    constants += [name for e in header.enums if e.location.path in own for name, _ in e.members]
+    groups = [each.name for each in _own_functions(header, own)], types, constants
     found = filter(None, dict.fromkeys(_prefix(names, library) for names in groups))
     return [*table("names"), entry("prefixes", list(found)), entry("counts", "*")]
 
@@ -64,15 +87,22 @@ def _explainers(source: Source, spelling: str) -> Iterator[Line]:
             yield entry("explain", [f"{name}(status)"], is_on=False)
 
 
-def status(source: Source) -> list[Line]:
-    """An enum that functions return, and whose zero is called a success."""
-    results = Counter(each.signature.result for each in source.header.functions.values())
+def _is_status(source: Source, type_: ir.Type) -> bool:
+    enum = source.enums.get(getattr(ir.resolve(type_), "key", ""))
+    return bool(enum and any(not value and _SUCCESS.search(name) for name, value in enum.members))
+
+
+def status(source: Source, own: Collection[str]) -> list[Line]:
+    """An enum that functions return, alone or in a record, and whose zero is called a success."""
+    results = Counter(each.signature.result for each in _own_functions(source.header, own))
     for result, _ in results.most_common():
-        enum = source.enums.get(getattr(ir.resolve(result), "key", ""))
-        if enum and any(not value and _SUCCESS.search(name) for name, value in enum.members):
-            spelling = ir.spell(result)
-            own = entry("type", spelling.removeprefix("enum "))
-            return [*table("status"), own, *_explainers(source, spelling)]
+        named = entry("type", re.sub(r"^(enum|struct) ", "", ir.spell(result)))
+        if _is_status(source, result):
+            return [*table("status"), named, *_explainers(source, ir.spell(result))]
+        record = source.header.records.get(getattr(ir.resolve(result), "key", ""))
+        for field in (e for e in (record.fields if record else ()) if _is_status(source, e.type)):
+            explainers = _explainers(source, ir.spell(field.type))
+            return [*table("status"), named, entry("field", field.name), *explainers]
     fine = [name for name, value in source.numbers.items() if not value and _SUCCESS.search(name)]
     for result, _ in results.most_common() if fine else ():
         if isinstance(number := ir.resolve(result), ir.Scalar) and number.kind in ("int", "uint"):

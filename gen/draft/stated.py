@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping
 
 from .. import ir
 from ..passes import Named, Source
-from ..passes.doubts import callback_lengths as callback_lengths
-from ..passes.doubts import text_lengths
+from ..passes.lengths import callback_lengths as callback_lengths
+from ..passes.lengths import text_lengths
 from ..spec.roles import REST, RESULT, Role
 from .lines import Line, entry
 
@@ -122,14 +122,16 @@ def roles(
         role, is_stated = said.get(name, ("", False))
         is_settled = (
             known or named.handles.of(parameter.type)
-        ) and f"length of {name}," not in why_raw
+        ) and f"length of {name}," not in why_raw.replace(";", ",")
         if is_stated and "owned" not in known:
             is_optional = name in nullable and not role.startswith("out")
             yield entry((function.name, name), f"{role} optional" if is_optional else role)
-        elif not is_settled:
-            yield entry((function.name, name), role, is_on=False)
         elif name in lengths and "text" in known:
             yield entry((function.name, name), f"text length({lengths[name]})", is_on=False)
+        elif "owned" in known and not is_settled:
+            yield entry((function.name, name), "out owned", is_on=False)
+        elif not is_settled:
+            yield entry((function.name, name), role, is_on=False)
         elif name in nullable and "owned" not in known:
             yield entry((function.name, name), "+optional")
     if signature.variadic and signature.parameters:

@@ -234,6 +234,8 @@ def field(type_: types.Type, names: Names, numbers: Mapping[str, str] = {}) -> t
     hint, builtin = names.hints.member, names.builtins.member
     pointer = f"{hint('Address')} | {hint('DeviceArray')}"
     match type_:
+        case types.Array(is_text=True):
+            return hint("WideCharArray"), f"{builtin('str')} | {hint('Iterable')}[int]"
         case types.Array(element=types.Char()):
             return hint("CharArray"), f"{builtin('str')} | {hint('Iterable')}[int]"
         case types.Array(element=element):

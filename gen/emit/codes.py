@@ -27,8 +27,8 @@ def code(type_: types.Type) -> str:
             return f"@{name}"
         case types.Handle(name=name):
             return f"^{name}"
-        case types.Array(element=element, length=length):
-            return f"[{'' if length is None else length}]{code(element)}"
+        case types.Array(element=element, length=length, is_text=is_text):
+            return f"[{'' if length is None else length}]{'W' * is_text}{code(element)}"
         case types.Char(signed=signed):
             return {None: "char", True: "schar", False: "uchar"}[signed]
         case types.Text(width=width, optional=optional):

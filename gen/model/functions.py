@@ -10,7 +10,7 @@ from .expressions import Node
 from .kinds import Kind, Place
 
 # Other than straight into the library. A `wrapped` function is called through the shim.
-Route: TypeAlias = Literal["", "shim", "wrapped", "variable", "process"]
+Route: TypeAlias = Literal["", "shim", "wrapped", "variable", "process", "field"]
 
 
 @dataclass(frozen=True)
@@ -95,6 +95,7 @@ class Release:
     name: str
     symbol: Symbol
     indirect: bool  # C takes a pointer to the handle
+    owner: int | None  # the position of the handle that it belongs to, if C takes that too
     target: str
     call: Call  # with no arguments
     check: Check | None

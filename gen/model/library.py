@@ -119,7 +119,9 @@ class Raw:
     @property
     def symbols(self) -> dict[str, str]:
         """What the library is to export, by the name in C."""
-        every = (each.symbol for each in self.functions if each.symbol.route != "shim")
+        every = (
+            each.symbol for each in self.functions if each.symbol.route not in ("shim", "field")
+        )
         variables = {name: each.symbol for name, each in self.variables.items()}
         return {each.c_name: each.symbol for each in every} | variables
 
@@ -155,6 +157,7 @@ class Loader:
     loaded_version: Node | None
     backward_compatible: bool
     keeps_errno: bool  # after every call, and not only where a role reads it
+    tables: Mapping[str, Node]  # the address of each record of functions
 
     @property
     def is_inside(self) -> bool:

@@ -40,6 +40,13 @@ class Wrapped(Node):
     nbytes: Node | None = None
     stream: Node | None = None  # on which it is freed
     on_device: bool | None = None  # where the buffers are that go with the handle
+    storage: Node | None = None  # the record that C has made it in
+    with_parent: bool = False  # the release takes the parent too
+
+
+@dataclass(frozen=True)
+class AddressOf(Node):
+    record: Node
 
 
 @dataclass(frozen=True)

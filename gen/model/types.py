@@ -58,6 +58,7 @@ class Record(Type):
 class Array(Type):
     element: Type
     length: int | None  # None for a flexible member
+    is_text: bool = False  # of wide characters
 
 
 @dataclass(frozen=True)

@@ -10,14 +10,13 @@ from ..model.functions import Destroy, Function
 from ..model.library import Calls, Library
 from ..spec.schema import Cxx
 from . import idle, naming
-from .classes import build_classes
+from .classes import Classes, build_classes
 from .cxx import build_shim
 from .declarations import declarations
-from .doubts import find_doubts
 from .expressions import Scope
 from .fields import build_fields
-from .findings import Finding
-from .functions import build_functions
+from .findings import Finding, RawOnly
+from .functions import Functions, build_functions
 from .handles import find_handles
 from .kinds import build_kinds
 from .layouts import build_layouts
@@ -47,6 +46,24 @@ def name(source: Source, lent: Lent | None = None) -> Named:
     return Named(source, names, borrowed.handles, borrowed)
 
 
+def _pythonic(
+    scope: Scope, callable_: Sequence[str], owners: naming.Owners
+) -> tuple[Functions, Classes, list[Finding]]:
+    """A fault shows only once all is bound. Then that is done again, without its function."""
+    functions = build_functions(scope, scope.roles, callable_, owners, {})
+    classes = build_classes(scope, functions)
+    faults = [
+        *idle.idle_words(scope.types.source, scope.roles, functions),
+        *idle.missing_members(scope, functions, classes.classes),
+    ]
+    findings = [*functions.findings, *classes.findings, *idle.once_each(faults)]
+    if faulty := {e.about: e.text.removeprefix(f"{e.about}: ") for e in faults if e.about}:
+        functions = build_functions(scope, scope.roles, callable_, owners, faulty)
+        classes = build_classes(scope, functions)
+        findings += (e for e in functions.findings if isinstance(e, RawOnly) and e not in findings)
+    return functions, classes, findings
+
+
 def bind_c(
     ours: Named, libraries: Sequence[Named], library_file: str, sources_of: Callable[[], Sources]
 ) -> Library:
@@ -57,8 +74,7 @@ def bind_c(
     callable_ = [function.symbol.c_name for function in raw.functions]
     roles = assign_roles(source, ours.handles)
     scope = Scope(types, naming.name_functions(source), build_tables(types), fields, roles)
-    functions = build_functions(scope, roles, callable_, ours.handles.owners)
-    classes = build_classes(scope, functions)
+    functions, classes, in_roles = _pythonic(scope, callable_, ours.handles.owners)
     constants = naming.name_constants(source, types.members, classes.owners)
     final = [classes.remembering.get(n, bound.function) for n, bound in functions.bound.items()]
     defined = [each for each in final if isinstance(each, Function)]
@@ -75,13 +91,10 @@ def bind_c(
     older, in_older = build_older(source, raw, scope.tables, library_file)
     findings = [
         *(*ours.names.findings, *ours.handles.findings, *in_layouts, *in_raw, *in_older),
-        *(*scope.tables.findings, *roles.findings, *functions.findings, *classes.findings),
+        *(*scope.tables.findings, *roles.findings, *in_roles),
         *(*constants.findings, *in_loader, *in_failure, *in_topics, *in_kinds, *fields.findings),
         *in_shim,
-        *idle.idle_words(source, roles, functions),
-        *idle.missing_members(scope, functions, classes.classes),
         *idle.idle_entries(scope, functions, constants.owners),
-        *find_doubts(source, roles, functions.bound),
         *(ours.borrowed.findings if ours.borrowed else ()),
     ]
     calls = Calls(

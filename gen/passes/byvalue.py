@@ -50,10 +50,18 @@ def _is_complex(type_: ir.Type) -> bool:
     return isinstance(type_, ir.Scalar) and type_.kind == "complex" and type_.size in (8, 16)
 
 
-def _leaves(source: Source, type_: ir.Type, offset: int) -> Iterator[tuple[int, int, bool]]:
-    """The offset and size of each number in a small record, and whether it is a float."""
+def _leaves(
+    source: Source, type_: ir.Type, offset: int, seen: set[tuple[str, int]]
+) -> Iterator[tuple[int, int, bool]]:
+    """The offset and size of each number in a small record, and whether it is a float.
+
+    `seen` has the records that have been gone through, with their offsets.
+    """
     type_, size = ir.resolve(type_), size_of(source, type_)
     if isinstance(type_, ir.RecordType):
+        if (type_.key, offset) in seen:
+            return
+        seen.add((type_.key, offset))
         record = source.header.records[type_.key]
         if record.padding_bits:
             raise Unbindable("has an unnamed bit-field or a member that is not bound")
@@ -62,16 +70,16 @@ def _leaves(source: Source, type_: ir.Type, offset: int) -> Iterator[tuple[int, 
                 length = (sum(field.bits) + 7) // 8
                 yield from ((offset + field.offset + i, 1, False) for i in range(length))
             else:
-                yield from set(_leaves(source, field.type, offset + field.offset))
+                yield from _leaves(source, field.type, offset + field.offset, seen)
     elif isinstance(type_, ir.Array) and not type_.vector:
         if not size:
             raise Unbindable("has an array of no length")
         step = size_of(source, type_.element)
         for start in range(offset, offset + size, step):
-            yield from _leaves(source, type_.element, start)
+            yield from _leaves(source, type_.element, start, seen)
     elif _is_complex(type_):
         part = ir.Scalar("float", size // 2, "")
-        yield from _leaves(source, ir.Array(part, 2), offset)
+        yield from _leaves(source, ir.Array(part, 2), offset, seen)
     elif not _is_ordinary(type_):
         raise Unbindable("has a member that libffi cannot describe")
     elif offset % size:
@@ -87,7 +95,7 @@ def _classify(source: Source, record: ir.Record) -> tuple[list[bool], str]:
         raise Unbindable("is specially aligned" if size else "is empty or incomplete")
     if size > 4 * max(record.alignment, 8):  # Arm has four registers for one; x86-64 has two
         return [], ""
-    leaves = set(_leaves(source, ir.RecordType(record.key), 0))
+    leaves = set(_leaves(source, ir.RecordType(record.key), 0, set()))
     if any(is_float and width > record.alignment for _, width, is_float in leaves):
         raise Unbindable("is packed")
     kinds = {(width, is_float) for _, width, is_float in leaves}

@@ -45,12 +45,13 @@ class Misfit(Finding):
 class Fault(Finding):
     """An entry that does nothing, or would fail at the call.
 
-    It is a warning, since the first release took it in silence.
+    It is a warning, so that a stored spec opens. A function that it is about stays in `raw`.
     """
 
     text: str
     keys: Keys
     versioned: bool = False  # other headers may give it an effect
+    about: str = ""  # the function
 
 
 class Unbindable(Exception):

@@ -61,8 +61,9 @@ def wrong_calls(calls: Iterable[tuple[str, int]], bound: Mapping[str, Bound]) ->
 
 
 def build_functions(
-    scope: Scope, roles: Roles, callable_: Iterable[str], owners: Owners
+    scope: Scope, roles: Roles, callable_: Iterable[str], owners: Owners, faulty: Mapping[str, str]
 ) -> Functions:
+    """`faulty` has functions to leave out, each with the fault in its roles."""
     source, claims, destroyers = scope.types.source, Claims(owners), _destroyers(scope, roles)
     counts = Globs(source.spec.names.counts, re.IGNORECASE)
     ends = {f.name for word, _ in _owned(roles) if (f := source.function(word.argument))}
@@ -72,7 +73,9 @@ def build_functions(
         function = source.header.functions[c_name]
         call = Call(scope, function, roles.of[c_name], choose.bind)
         try:
-            if c_name in destroyers:
+            if c_name in faulty:
+                raise Unbindable(f"its roles have a fault: {faulty[c_name]}")
+            if c_name in destroyers and scope.types.handles.owner_position(function) is None:
                 made = bind_destroy(call, destroyers[c_name])
             else:
                 made = bind_function(call, counts, c_name in ends and len(call.slots) == 1)

@@ -21,6 +21,7 @@ class HandleType:
     declared_here: bool
     create: str = ""  # C functions
     destroy: str = ""
+    storage: str = ""  # the key of the record that the caller allocates for it, if any
 
     @property
     def type(self) -> types.Handle:
@@ -44,6 +45,14 @@ class Handles:
             return self.by_name[type_.name]
         key = _target_key(type_)
         return self.by_name[self.targets[key]] if key in self.targets else None
+
+    def owner_position(self, destroy: ir.Function) -> int | None:
+        """Of the other handle, in a destroy function that takes its owner too."""
+        found = [self.of(each.type) for each in destroy.signature.parameters]
+        if len(found) != 2 or None in found or found[0] == found[1]:
+            return None
+        ended = [each and each.destroy == destroy.name for each in found]
+        return ended.index(False) if True in ended else None
 
     def made_by(self, function: ir.Function) -> list[HandleType]:
         """Those that a function has a pointer to write to."""
@@ -91,7 +100,8 @@ def find_handles(source: Source, owners: Owners, addresses: Collection[str] = ()
             targets[key] = c_name
         if key or c_name in typedefs:
             spec, here = source.spec.handles.get(c_name, Handle()), where.path in header.files
-            by_name[c_name] = HandleType(name, c_name, key or c_name, spec, here)
+            storage = key if source.is_callers_storage(c_name) else ""
+            by_name[c_name] = HandleType(name, c_name, key or c_name, spec, here, storage=storage)
 
     for name in source.spec.handles:
         if name in addresses:

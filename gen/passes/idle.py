@@ -1,12 +1,11 @@
 """Finds what a spec says to no effect, now that all of it has been put to use."""
 
 import dataclasses
-import fnmatch
 import re
 from collections.abc import Iterator, Sequence
-from pathlib import PurePath
 
 from ..errors import suggest
+from ..front.c.preprocess import is_named_by
 from ..model import types
 from ..model.classes import Class, Recalled
 from ..model.results import Wrapped
@@ -22,7 +21,7 @@ from .naming import Owners
 from .roles import Roles
 from .source import Source
 
-_FOR_CXX = {"format", "header", "defines", "wheel", "site_includes", "library", "cxx"}
+_FOR_CXX = {"format", "header", "headers", "defines", "wheel", "site_includes", "library", "cxx"}
 _FOR_CXX |= {"include", "pkg_config", "only", "allow", "deny"}
 
 
@@ -30,12 +29,15 @@ def idle_words(source: Source, roles: Roles, functions: Functions) -> Iterator[F
     """An exception's word must count wherever it is given, and a pattern's word somewhere."""
     taken = {word for bound in functions.bound.values() for word in bound.taken}
     faults: dict[Word, Fault] = {}
+    reported: set[Word] = set()
     for c_name, bound in functions.bound.items():
-        yield from bound.faults
+        yield from (dataclasses.replace(each, about=c_name) for each in bound.faults)
         for word, place in bound.left:
             if word.keys and (word.is_exception or word not in taken):
                 text = f"{c_name}: `{word}` has no effect on {place}{needs(word)}"
-                faults.setdefault(word, Fault(text, word.keys, not word.is_exception))
+                about = c_name if word.is_exception or source.pinned else ""
+                yield Fault(text, word.keys, not word.is_exception, about)
+                reported.add(word)
     reasons = {each.name: each.reason for each in functions.findings if isinstance(each, RawOnly)}
     for c_name in (name for name in roles.of if name not in functions.bound):
         for name, role in roles.of[c_name].items():
@@ -54,7 +56,15 @@ def idle_words(source: Source, roles: Roles, functions: Functions) -> Iterator[F
         for word in (word for word in role.words.values() if word not in taken):
             text = f"`{word}` has no effect: no Pythonic function takes a callback {role.keys[1]}"
             faults.setdefault(word, Fault(f"{text} that has {role.keys[2]}", word.keys, True))
-    yield from faults.values()
+    yield from (fault for word, fault in faults.items() if word not in reported)
+
+
+def once_each(faults: Sequence[Fault]) -> list[Fault]:
+    """A rule's word that fails alike in many functions is reported for the first."""
+    first: dict[object, Fault] = {}
+    for each in faults:
+        first.setdefault((each.keys, each.text.removeprefix(each.about).partition(" on ")[0]), each)
+    return [*first.values()]
 
 
 def missing_members(
@@ -78,14 +88,16 @@ def missing_members(
         for owner, name, keys in bound.properties:
             if owner in known and not known[owner] & {name, name.removesuffix("_")}:
                 cls_name, hint = getattr(owner, "name", ""), suggest(name, known[owner])
-                yield Fault(f"{c_name}: {cls_name} has no property {name}{hint}", keys)
+                yield Fault(
+                    f"{c_name}: {cls_name} has no property {name}{hint}", keys, about=c_name
+                )
         made = (each.made_by for each in getattr(bound.function, "results", ()))
         handles = [*bound.declared.values(), *(e.of for e in made if isinstance(e, Wrapped))]
         for name, word in bound.remembered.items():
             is_for_base = based.intersection(handles)
             if word in bound.taken and name not in recalled and not is_for_base:
                 text = f"{c_name}: `{word}` makes a property only in a class's Create function"
-                yield Fault(text, word.keys)
+                yield Fault(text, word.keys, about=c_name)
 
 
 def _mentioned(spec: Spec) -> set[str]:
@@ -96,7 +108,12 @@ def _mentioned(spec: Spec) -> set[str]:
         for entries in (*spec.functions.values(), *spec.fields.values(), *spec.callbacks.values())
         for role in entries.values()
     ]
-    texts += [*spec.expressions.values(), *spec.status.explain, spec.status.clear]
+    texts += [
+        *spec.expressions.values(),
+        *spec.dispatch.values(),
+        *spec.status.explain,
+        spec.status.clear,
+    ]
     return set(re.findall(r"\w+", " ".join([*texts, spec.library.loaded_version])))
 
 
@@ -144,9 +161,8 @@ def idle_entries(scope: Scope, functions: Functions, owners: Owners) -> Iterator
     for name, element in spec.elements.items():
         if complaint := unknown_element(element):
             yield Fault(complaint, ("elements", name))
-    files = [PurePath(path).name for path in source.header.files]
     for position, glob in enumerate(spec.only):
-        if not fnmatch.filter(files, glob):
+        if not any(is_named_by(glob, path) for path in source.header.files):
             yield Fault(f"only: no header is called {glob}", ("only", position), True)
     yield from _idle_globs(source)
     mentioned = _mentioned(spec)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterator, Mapping
 
 from .. import ir
-from ..model.expressions import Node, Variable
+from ..model.expressions import ZERO, Node, Variable
 from ..model.functions import Check
 from ..model.library import Failure, Loader
 from ..spec.file import dotted
@@ -58,7 +58,11 @@ def build_loader(
             findings.append(Fault(f"library.{key} needs library.{needed}", ("library", key)))
     loaded = expression(spec.loaded_version, ("library", "loaded_version"))
     facts = spec.backward_compatible, not (spec.pathfinder or source.spec.wheel)
-    return Loader(file, spec.pathfinder, spec.install, version, loaded, *facts), findings
+    tables = {
+        name: expression(text, ("dispatch", name)) or ZERO
+        for name, text in source.spec.dispatch.items()
+    }
+    return Loader(file, spec.pathfinder, spec.install, version, loaded, *facts, tables), findings
 
 
 def _check_status(source: Source) -> Iterator[Finding]:

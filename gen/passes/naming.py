@@ -51,8 +51,14 @@ def name_types(source: Source) -> TypeNames:
     if source.spec.cxx and not source.header.has_c:
         return first
     claims, words, classes = Claims(first.owners), source.words, dict(first.classes)
-    # Outer records first, since an unnamed member's type is called after them.
-    for key in sorted(source.c_names, key=lambda key: (key.count("."), key in source.header.minor)):
+
+    def order(key: str) -> tuple[object, ...]:
+        """Outer records first, since an unnamed member's type is called after them."""
+        names = source.c_names[key]
+        is_exact = bool(names) and source.renamed(words.capitalized(names[0]), *names) in names
+        return key.count("."), key in source.header.minor, not is_exact
+
+    for key in sorted(source.c_names, key=order):
         if key in classes or not (key in source.enums or source.is_complete(ir.RecordType(key))):
             continue
         names = source.c_names[key]
@@ -60,6 +66,7 @@ def name_types(source: Source) -> TypeNames:
             name = "Status"
         elif names:
             name = source.renamed(words.capitalized(names[0]), *names)
+            name += "Storage" if any(map(source.is_callers_storage, names)) else ""
         else:
             outer, *path = key.split(".")
             name = classes.get(outer) or words.capitalized(outer)
@@ -72,7 +79,9 @@ def name_types(source: Source) -> TypeNames:
     members = dict(first.members)
     for key, enum in ((k, each) for k, each in source.enums.items() if k not in first.classes):
         taken: set[str] = set()
-        for member, name in _member_names(source, enum):
+        named = dict(_member_names(source, enum))
+        # Of two that want one name, it goes to the one that is spelled so in C.
+        for member, name in sorted(named.items(), key=lambda pair: not pair[0].endswith(pair[1])):
             if name in taken or not is_name(name) or name[0] == "_" or name == "mro":
                 claims.findings.append(RawOnly(member, f"its name, {name}, is not free"))
                 advice = f"{member} needs a name of its own under [rename]"
@@ -80,6 +89,7 @@ def name_types(source: Source) -> TypeNames:
             else:
                 taken.add(name)
                 members[member] = key, name
+        members |= {each: members.pop(each) for each in named if each in members}  # in C's order
     findings = *first.findings, *claims.findings, *_entries(source)
     return TypeNames(classes, members, first.aliases, claims.owners, findings)
 
@@ -182,7 +192,8 @@ def precedence(source: Source, c_name: str, name: str) -> tuple[bool, ...]:
     """Of declarations that want one name, the least gets it."""
     spellings = c_name, source.plain.get(c_name, c_name)
     is_renamed = any(each in source.spec.rename for each in spellings)
-    return c_name in source.header.minor, not is_renamed, name not in spellings
+    is_inexact = not any(each.endswith(name) for each in spellings)
+    return c_name in source.header.minor, not is_renamed, name not in spellings, is_inexact
 
 
 def rightful_owner(source: Source, c_name: str, name: str) -> str:

@@ -18,7 +18,7 @@ def _route(types: Types, function: ir.Function) -> Route:
     match function.home:
         case "library":
             return "wrapped" if needs_shim(types.source, function.signature) else ""
-        case "variable" | "process" as home:
+        case "variable" | "process" | "field" as home:
             return home
     return "shim"
 
@@ -50,6 +50,8 @@ def _check_route(types: Types, function: ir.Function) -> None:
     route, signature = _route(types, function), function.signature
     if route == "shim" and signature.variadic and signature.parameters:
         raise Unbindable("the shim cannot pass on `...`")
+    if route == "field" and needs_shim(types.source, signature):
+        raise Unbindable("ctypes cannot pass a vector of 16 bytes through a field")
     has_record = any(isinstance(ir.resolve(each), ir.RecordType) for each in ir.children(signature))
     if route == "wrapped" and (has_record or not is_name(function.symbol)):
         raise Unbindable(
@@ -164,6 +166,6 @@ def build_c_shim(types: Types, raw: Raw, sources_of: Callable[[], Sources]) -> C
             bare = ir.Signature(result, tuple(ir.Parameter("", each) for each in parameters))
             function = replace(function, name=function.symbol, signature=bare)
         functions[function.name] = function
-    needs_headers = any(each.home != "library" for each in functions.values())
+    needs_headers = any(each.home not in ("library", "field") for each in functions.values())
     sources = sources_of() if needs_headers else None
     return CShim(tuple(functions.values()), sources) if functions else None

@@ -54,7 +54,13 @@ def _spellings(handles: Handles, type_: ir.Type) -> tuple[str, str]:
 def _infer(
     source: Source, handles: Handles, function: ir.Function, parameter: ir.Parameter
 ) -> Role:
-    if (target := ir.pointee(parameter.type)) is None or handles.of(parameter.type):
+    if own := handles.of(parameter.type):
+        if own.destroy == function.name and handles.owner_position(function) is not None:
+            return inferred("consumed", rule="inferred from Create and Destroy")
+        is_blank = not getattr(ir.resolve(parameter.type), "const", False)
+        if own.storage and own.destroy and own.create == function.name and is_blank:
+            return inferred("out", "owned", rule="inferred from Create and Destroy")
+    if (target := ir.pointee(parameter.type)) is None or own:
         return Role()
     spelled, general = _spellings(handles, ir.resolve(parameter.type))
     if isinstance(ir.resolve(target), ir.Signature):

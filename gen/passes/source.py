@@ -94,6 +94,17 @@ class Source:
         """The one that a spec means by that name, which may be a macro's."""
         return self.header.functions.get(self.header.renames.get(name, name))
 
+    def is_callers_storage(self, name: str) -> bool:
+        """Whether it is a handle whose Create function fills in a record that it is given."""
+        handle, typedef = self.spec.handles.get(name), self.header.typedefs.get(name)
+        if not (handle and typedef and (create := self.function(handle.create))):
+            return False
+        record = ir.resolve(typedef.type)
+        targets = [ir.pointee(each.type) for each in create.signature.parameters]
+        is_given = record in (ir.resolve(each) for each in targets if each)
+        is_returned = ir.resolve(ir.pointee(create.signature.result) or ir.Void()) == record
+        return is_given and not is_returned and self.is_complete(record)
+
     def releaser(self, name: str) -> ir.Function | None:
         """As `function`, but a variable that points at one will do too, and so will C's `free`."""
         where = ir.Location("", 0)

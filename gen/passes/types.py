@@ -10,6 +10,7 @@ from ..model.library import AttributeType, Imported
 from . import byvalue
 from .findings import Mismatch, Unbindable
 from .handles import Handles
+from .lengths import text_lengths
 from .lent import Borrowed
 from .naming import TypeNames
 from .source import Source
@@ -72,7 +73,9 @@ class Types:
             case ir.Blob(size=size):
                 return types.Array(types.Integer(8, signed=False), size)
             case ir.Array(element=element, length=length):
-                return types.Array(self.stored(element), length)
+                return types.Array(
+                    self.stored(element), length, is_wide_character(self.source, element)
+                )
             case ir.EnumType(key=key) if key in self.classes:
                 underlying = _number(self.source.enums[key].underlying)
                 return types.Enum(self.classes[key], underlying, key in self.stand_ins)
@@ -113,9 +116,15 @@ class Types:
         if signature.variadic or not is_plain or byvalue.needs_shim(self.source, signature):
             return types.Address()
         try:
-            return self.signature(signature)
+            found = self.signature(signature)
         except Unbindable:
             return types.Address()
+        counted = dict(text_lengths(signature))  # which may have no NUL at their end
+        parameters = (
+            types.Pointer(types.Char()) if each == types.String() and name in counted else each
+            for name, each in zip(signature.names, found.parameters, strict=True)
+        )
+        return types.Signature(found.result, tuple(parameters))
 
     def signature(self, signature: ir.Signature) -> types.Signature:
         byvalue.check_call(self.source, signature)
@@ -148,7 +157,15 @@ class Types:
         """As a Python function sees its parameters and gives its result."""
         if not isinstance(self.stored(signature), types.Signature):
             raise Unbindable("ctypes cannot make a callback of this type")
-        parameters = tuple(self.callback_parameter(each.type) for each in signature.parameters)
+        counted = dict(text_lengths(signature))
+        parameters = tuple(
+            (
+                types.Opaque(may_be_data=False)
+                if name in counted
+                else self.callback_parameter(each.type)
+            )
+            for name, each in zip(signature.names, signature.parameters, strict=True)
+        )
         is_void = isinstance(ir.resolve(signature.result), ir.Void)
         return types.Signature(
             types.Void() if is_void else self.value(signature.result), parameters
@@ -156,8 +173,6 @@ class Types:
 
     def callback_parameter(self, type_: ir.Type) -> types.Type:
         match found := self.stored(type_):
-            case types.Pointer(target=types.Char()):
-                return types.Text()
             case types.Pointer(target=types.Record() as record):
                 return (
                     found

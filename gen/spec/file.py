@@ -17,7 +17,7 @@ from ..resources import HEADERS
 from .lines import Keys, key_lines
 from .schema import FORMAT, Spec
 
-MAX_BYTES = 1 << 20
+MAX_BYTES = 16 << 20
 MAX_FILES = 32
 
 # Tables whose keys are globs. One that two files have stays two entries, so that the later can add.

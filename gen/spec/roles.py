@@ -11,6 +11,7 @@ from .lines import Keys
 from .schema import Spec
 
 RESULT, REST = "return", "..."
+_TOKEN = re.compile(r"""[()]|'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*\"""")  # a bracket, or quoted text
 
 # Each word, and whether it takes an argument: never, always or either way.
 NEVER, ALWAYS, EITHER = (False,), (True,), (False, True)
@@ -73,9 +74,10 @@ def _words(text: str, file: SpecFile, keys: Keys) -> dict[str, Word]:
             raise file.error(f"unknown role {word!r}{suggest(word, VOCABULARY)}", *keys)
         start = end = found.end()
         depth = 0
-        while end < len(rest) and (depth or (end == start and rest[end] == "(")):
-            depth += (rest[end] == "(") - (rest[end] == ")")
-            end += 1
+        for token in _TOKEN.finditer(rest, start) if rest.startswith("(", start) else ():
+            depth, end = depth + (token[0] == "(") - (token[0] == ")"), token.end()
+            if not depth:
+                break
         argument = rest[start + 1 : end - 1].strip() if end > start else ""
         if depth or bool(argument) not in VOCABULARY[found[0]]:
             wanted = "no argument" if VOCABULARY[found[0]] == NEVER else "(an argument)"

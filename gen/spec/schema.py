@@ -103,6 +103,7 @@ class Spec:
     format: int
     include: list[str] = field(default_factory=list)
     header: str = ""
+    headers: list[str] = field(default_factory=list)
     pkg_config: str = ""
     only: list[str] = field(default_factory=list)
     allow: list[str] = field(default_factory=list)
@@ -122,6 +123,7 @@ class Spec:
     patterns: list[Pattern] = field(default_factory=list)
     functions: dict[str, dict[str, str]] = field(default_factory=dict)
     callbacks: dict[str, dict[str, str]] = field(default_factory=dict)
+    dispatch: dict[str, str] = field(default_factory=dict)
     handles: dict[str, Handle] = field(default_factory=dict)
     fields: dict[str, dict[str, str]] = field(default_factory=dict)
     topics: dict[str, str] = field(default_factory=dict)

@@ -11,7 +11,7 @@ from .lazy import import_module
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
+    from collections.abc import Callable, Mapping
     from typing import Any, TypeVar
 
     from .older import Older
@@ -56,13 +56,14 @@ class Library:
         shim: CShim | None = None,
         origin: str = "",
         older: Callable[[], Any] | None = None,
+        tables: Mapping[str, Callable[[], int]] = {},
     ) -> None:
         """`find` is given the file's name, and looks for it before the system's loader does.
 
         `origin` is the package that `$ORIGIN` stands for. `older` gives the module with the
-        facts of older major versions.
+        facts of older major versions. `tables` gives the address of each record of functions.
         """
-        self._origin, self._read_older = origin, older
+        self._origin, self._read_older, self._tables = origin, older, tables
         if file.partition("/")[0] in _ORIGINS:
             file, find = self._placed(file), None
         self._older: Older | None = None
@@ -173,6 +174,13 @@ class Library:
         assert self._shim is not None
         return _address_in(self._shim.load(self), f"cubind_shim_{name}")
 
+    def _in_table(self, name: str, offset: str) -> int:
+        if type(table := self._tables[name]()) is not int or not table:
+            raise LibraryError(f"{self.package} got {table!r} for the address of its {name}")
+        if not (address := ctypes.c_void_p.from_address(table + int(offset)).value):
+            raise LibraryError(f"that function is NULL in the {name} of {self.path}")
+        return address
+
     def entry_point(self, symbol: str) -> int:
         """Where C would call a function. Before a colon, `symbol` may say how that is reached."""
         address = self._locate(symbol)
@@ -188,6 +196,8 @@ class Library:
                 return self._in_shim(name)
             case "variable", _, name:
                 return ctypes.c_void_p.from_address(self.address_of(name)).value or 0
+            case "field", _, place:
+                return self._in_table(*place.split("+"))
             case "process", _, name:
                 return _address_in(_PROCESS, name)
         return self._find(symbol.removeprefix("wrapped:"), "function")

@@ -335,3 +335,8 @@ void draw(box_t box, float *numbers, size_t count) {
     while (count--) numbers[count] = box->size;
 }
 void draw_where(int is_remote, void *data, size_t size) { memset(data, 1, size); }
+
+#include "storage.h"
+
+void slab_init(box_t box, slab_t *slab) { slab->bytes[63] = box->size; }
+void slab_end(box_t box, const slab_t *slab) { freed += slab->bytes[63] == box->size; }

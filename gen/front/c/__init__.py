@@ -5,7 +5,7 @@ import tempfile
 from dataclasses import replace
 from pathlib import Path
 
-from ... import cache, ir
+from ... import cache, ir, run_time
 from ...errors import InputError
 from ..compiler import CompileError, Compiler
 from .device import seems_cxx, without_device_code
@@ -15,6 +15,19 @@ __all__ = ["MACRO_MARK", "Prototype", "Request", "read"]
 
 
 def read(request: Request) -> ir.Header:
+    """CUDA's installed headers are searched if one of them is missed."""
+    try:
+        return _read(request)
+    except InputError as error:
+        missed = re.search(r"([\w./+-]+): No such file", str(error))
+        find = run_time.module("gpu.dialect").toolkit_folders
+        folders = tuple(find([], is_needed=False)) if missed else ()
+        if not (missed and any(Path(each, missed[1]).is_file() for each in folders)):
+            raise
+    return _read(replace(request, system_includes=folders))
+
+
+def _read(request: Request) -> ir.Header:
     with tempfile.TemporaryDirectory(prefix="cubindgen-") as work:
         compiler = Compiler(Path(work), request.headers[0])
         try:

@@ -16,7 +16,7 @@ from . import scalars
 from .declarations import MAX_NESTING, Declaration
 from .parse import Parsed
 from .probe import Probe, Unanswered
-from .symbols import ALTERING, CONVENTIONS, Symbols
+from .symbols import ALTERING, CONVENTIONS, VECTORS, Symbols
 
 MAX_TYPE_PARTS = 10_000
 
@@ -189,8 +189,16 @@ class Converter:
             return scalars.measured(None, lvalue, self.probe)
         type_ = self.aliases.get(name) or scalars.named(names, self.probe)
         target = ir.resolve(type_)
-        if lvalue and isinstance(target, ir.Scalar) and self.declaration.has(*ALTERING):
-            return scalars.measured(target, lvalue, self.probe)
+        if (
+            lvalue
+            and isinstance(target, ir.Scalar | ir.EnumType)
+            and self.declaration.has(*ALTERING)
+        ):
+            # An enum is asked too, since the probe's answers may show that it is an integer.
+            measured = scalars.measured(target, lvalue, self.probe)
+            if isinstance(target, ir.Scalar):
+                is_vector = self.declaration.has(*VECTORS) or getattr(measured, "length", 0) != 1
+                return measured if is_vector else type_
         return self.narrowed(type_, name, lvalue) if isinstance(target, ir.EnumType) else type_
 
     def narrowed(self, enum: ir.Type, spelling: str, lvalue: str | None) -> ir.Type:

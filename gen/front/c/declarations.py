@@ -118,6 +118,8 @@ class _Splitter:
                 self.places.append((path, number))
                 self.tokens += TOKEN.findall(line)
 
+    axes = 0  # of the array that is being read
+
     def location(self) -> Location:
         return Location(*self.places[bisect.bisect_right(self.starts, self.position) - 1])
 
@@ -198,6 +200,8 @@ class _Splitter:
             words = self.rest_of_group() if token == "[" else self.group()
             found.attributes.setdefault(declarator, []).extend(_attributes(words))
         elif token == "[":
+            self.axes = self.axes + 1 if out[-1:] == ["]"] else 1
+            self.check(self.axes)
             inside = self.rest_of_group()
             literal = len(inside) == 1 and re.fullmatch(r"0|[1-9]\d*", inside[0])
             out += ["[", *(inside if literal or not inside else ["__measured"]), "]"]

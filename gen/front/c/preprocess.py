@@ -3,7 +3,7 @@
 import os
 import re
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
+from pathlib import PurePath
 
 from ... import cache
 from ...errors import InputError
@@ -44,10 +44,12 @@ class Request:
     deny: tuple[str, ...] = ()
     shim: tuple[str, ...] = ()
     prototypes: tuple[Prototype, ...] = ()
+    system_includes: tuple[str, ...] = ()
 
     @property
     def search_flags(self) -> list[str]:
         flags = [f"-I{os.path.abspath(folder)}" for folder in self.includes]
+        flags += [f"-isystem{folder}" for folder in self.system_includes]
         return flags + [f"-D{define}" for define in self.defines]
 
     @property
@@ -143,11 +145,21 @@ def _is_part(path: str, outer: str, include: re.Match[str]) -> bool:
     return is_beside and (include[1] == '"' or is_own_folder)
 
 
+def is_named_by(glob: str, path: str) -> bool:
+    """For `--only`: the glob is the end of the file's path, or of that of a folder around it."""
+    is_here = glob.startswith((os.sep, os.curdir)) and os.path.isdir(glob)
+    whole = PurePath(os.path.abspath(path))
+    if is_here:
+        return whole.is_relative_to(os.path.abspath(glob))
+    places = [whole] if "*" in PurePath(glob).name else [whole, *whole.parents]
+    return bool(PurePath(glob).parts) and any(each.match(glob) for each in places)
+
+
 def _is_bound(path: str, system: bool, request: Request) -> bool:
     if path.startswith("<"):
         return False
     if request.only:
         # A library installed among the system's headers is found by its name, not by `*.h`.
         globs = [glob for glob in request.only if not (system and glob.startswith("*"))]
-        return any(fnmatchcase(os.path.basename(path), glob) for glob in globs)
+        return any(is_named_by(glob, path) for glob in globs)
     return not system or any(path == name or path.endswith(f"/{name}") for name in request.headers)

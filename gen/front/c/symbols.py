@@ -8,7 +8,8 @@ from .macros import evaluate, image
 from .preprocess import MACRO_MARK
 from .probe import Probe
 
-ALTERING = ("mode", "vector_size", "ext_vector_type")
+VECTORS = ("vector_size", "ext_vector_type")
+ALTERING = ("mode", *VECTORS)
 CONVENTIONS = ("ms_abi", "regcall", "vectorcall")
 
 _STATED = ("access", "alloc_size", "malloc", "nonnull")

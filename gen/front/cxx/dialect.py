@@ -3,13 +3,12 @@
 import os
 import re
 from dataclasses import dataclass
-from pathlib import Path
 
 from ... import cuda, run_time
 from ...errors import InputError
 from ..c import Request
 from ..c.device import text_of
-from ..c.preprocess import MARKER, marker_path
+from ..c.preprocess import MARKER, is_named_by, marker_path
 from ..compiler import CompileError, Compiler
 
 _MARKERS = re.compile(MARKER.pattern, re.MULTILINE)
@@ -52,7 +51,7 @@ def _above(output: bytes, files: dict[str, bool]) -> tuple[str, ...]:
 
 def _bound(files: dict[str, bool], request: Request) -> tuple[str, ...]:
     if request.only:
-        matches = (p for p in files if any(Path(p).match(glob) for glob in request.only))
+        matches = (p for p in files if any(is_named_by(glob, p) for glob in request.only))
         if not (found := tuple(matches)):
             only = " ".join(request.only)
             raise InputError(f"{request.headers[0]}: no included file matches {only}")

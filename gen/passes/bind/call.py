@@ -42,6 +42,7 @@ class Slot:
     type: ir.Type
     is_array: bool
     words: Words
+    length: int | None = None  # that its declaration gives an array
     supplier: Slot | None = None  # the parameter whose role supplies this one
     started: bool = False
     argument: Node | None = None
@@ -111,7 +112,7 @@ class Call:
         signature = self.function.signature
         for c_name, each in zip(signature.names, signature.parameters, strict=True):
             name, words = self.local(self._python_name(c_name)), Words(self.roles[c_name])
-            self.slots[c_name] = Slot(c_name, name, each.type, each.array, words)
+            self.slots[c_name] = Slot(c_name, name, each.type, each.array, words, each.length)
         if (rest := self.roles.get(REST)) and rest.words:
             name = self.local(self._python_name(REST) if "name" in rest.words else "value")
             self.slots[REST] = Slot(REST, name, ir.Void(), False, Words(rest))

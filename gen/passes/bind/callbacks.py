@@ -8,8 +8,9 @@ from ...model.expressions import NONE, Literal, Node, Variable, first
 from ...model.functions import Parameter
 from ...spec.roles import RESULT
 from ...words import is_name
+from .. import lengths
 from ..expressions import Resolver
-from ..findings import Mismatch
+from ..findings import Mismatch, Unbindable
 from .call import Call, Slot
 from .inputs import unsuited
 from .words import Words
@@ -133,6 +134,11 @@ class _Builder:
     def build(self) -> kinds.Callback:
         usual, names = self.call.types.callback(self.declared), self.declared.names
         parameters, arrays = list(usual.parameters), []
+        for name, length in lengths.text_lengths(self.declared, lengths.is_data):
+            is_copied = isinstance(parameters[names.index(name)], types.Pointer | types.Reference)
+            if is_copied and not self.words[name].role.keys and not length.startswith("arg"):
+                why = f"{length} may be the length of its callback's {name}"
+                raise Unbindable(f"{why}; a role under [callbacks] settles it")
         for position, each in enumerate(self.declared.parameters):
             words, pointer = self.words[names[position]], ir.resolve(each.type)
             is_cell = words.any("out", "inout") and not isinstance(

@@ -71,7 +71,8 @@ def _binder(call: Call, slot: Slot) -> Binder:
     ):
         if word in words:
             return binder
-    if words.any("in", "inout") and not call.handle_of(slot):
+    is_string = words.any("text", "path") and call.types.text_width(slot.type)
+    if words.any("in", "inout") and not call.handle_of(slot) and not ("in" in words and is_string):
         return inputs.referenced
     return inputs.plain
 

@@ -23,6 +23,7 @@ from ..findings import Mismatch
 from ..layouts import field_name
 from ..tables import successes
 from .call import Call
+from .declared import may_be_true
 
 
 def _may_be_failure(call: Call, status: Node) -> bool:
@@ -93,7 +94,11 @@ def _errno(call: Call) -> Node | None:
 def _failed(call: Call, status: Node, errno: Node | None) -> Node | None:
     words = call.result_words
     if word := words.take("fails"):
-        return call.expression(word, after=True)
+        test = call.expression(word, after=True)
+        if not may_be_true(call, test):
+            result = ir.spell(call.function.signature.result)
+            call.fault(f"`{word}` can never be true, since the result is {result}", word)
+        return test
     if call.is_status and "errno" in words and not words.argument("errno"):
         return is_no_success(call, status)
     if errno and words.argument("errno"):

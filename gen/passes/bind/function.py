@@ -15,7 +15,7 @@ from ...words import RESERVED
 from ..expressions import Resolver, Scope
 from ..findings import Fault, Mismatch, Unbindable
 from ..raw import symbol
-from . import choose, conditions, failure, guards, order, relations, staging
+from . import choose, conditions, declared, failure, guards, order, relations, staging
 from .call import Call, Slot
 from .inputs import unsuited
 from .result import Outcome, bind_result, claim_counter
@@ -115,7 +115,10 @@ def bind_function(call: Call, counts: Globs, is_release: bool) -> Bound:
         if not slot.argument:
             keys = (slot.supplier or slot).words.role.keys
             raise Mismatch(f"no role gives {slot.c_name} a value", keys)
+        declared.check_parameter(call, slot)
     guards.check_counts(call, counts)
+    guards.check_texts(call)
+    guards.check_created(call)
     for slot in call.slots.values():
         relations.relate(call, slot)
         if is_release and not call.ending and call.handle_of(slot):
@@ -158,10 +161,14 @@ def _release_check(call: Call) -> Check | None:
 
 
 def release(scope: Scope, function: ir.Function) -> Release:
-    (name,), (parameter,) = function.signature.names, function.signature.parameters
-    handles, target = scope.types.handles, ir.pointee(parameter.type) or ir.Void()
+    handles, signature = scope.types.handles, function.signature
+    owner = handles.owner_position(function)
+    parameter = signature.parameters[0 if owner is None else 1 - owner]
+    target = ir.pointee(parameter.type) or ir.Void()
     indirect = not handles.of(parameter.type) and bool(handles.of(target))
-    roles = {name: Role(), RESULT: scope.roles.of.get(function.name, {}).get(RESULT, Role())}
+    roles = dict.fromkeys(signature.names, Role()) | {
+        RESULT: scope.roles.of.get(function.name, {}).get(RESULT, Role())
+    }
     call = Call(scope, function, roles, choose.bind)
     try:
         check = _release_check(call)
@@ -170,7 +177,8 @@ def release(scope: Scope, function: ir.Function) -> Release:
     clear = (Step(steps.ClearErrno()),) if call.errno else ()
     reached = replace(symbol(scope.types, function), errno=bool(call.errno))
     made = functions.Call(clear, (), then=tuple(call.then))
-    return Release(function.name, reached, indirect, call.result.name if check else "", made, check)
+    result = call.result.name if check else ""
+    return Release(function.name, reached, indirect, owner, result, made, check)
 
 
 def bind_destroy(call: Call, of: types.Handle | kinds.Place) -> Bound:

@@ -1,7 +1,12 @@
 """Where inference and patterns are not to be trusted, a function stays in `raw`."""
 
+import re
+
+from ... import ir
 from ...model import kinds, results, types
 from ...spec.globs import Globs
+from ...spec.roles import RESULT
+from .. import lengths
 from ..findings import Unbindable
 from .call import Call, Slot
 
@@ -35,6 +40,37 @@ def check_counts(call: Call, counts: Globs) -> None:
             if other is not slot and (given or _gives_other_than_integer(other)):
                 why = f"since names.counts has `{glob}`; a role under [functions] settles it"
                 raise Unbindable(f"{slot.c_name} may be the length of {other.c_name}, {why}")
+
+
+def check_texts(call: Call) -> None:
+    """C may read beyond a text's end, or give one that has no NUL at its end."""
+    function, roles = call.function, call.roles
+    is_seen = any(roles[each].exception for each in call.slots)  # by the spec's author
+    for text, product in () if is_seen else lengths.text_lengths(function.signature):
+        length = product.partition(" ")[0]
+        if not roles[text].keys and not roles[length].keys and not call.slots[length].supplier:
+            advice = f"`text length({length})` says so, and `text` that it is not"
+            raise Unbindable(f"{length} may be the length of {text}; {advice}")
+    result = function.signature.result
+    if lengths.is_text(result) and getattr(ir.resolve(result), "const", False):
+        if not roles[RESULT].keys and (length := lengths.result_length(call.source, function)):
+            advice = "`copied` says so, and `text` that it does not"
+            raise Unbindable(f"{length} may tell the length of its result; {advice}")
+
+
+def check_created(call: Call) -> None:
+    """A Create function that takes a count may fill an array."""
+    for made in (each for each in call.slots.values() if "owned" in each.words):
+        if made.words.role.keys or not (handle := call.types.handles.of(made.target)):
+            continue
+        split, noun = call.source.stems.lower, call.source.stems.lower(handle.name)[-1]
+        is_plural = f"{noun}s" in (*split(made.c_name), *split(call.function.name))
+        for slot in filter(_takes_integer, call.slots.values()):
+            name = "".join(split(slot.c_name))
+            is_count = re.fullmatch(rf"(n|num|count|nb)(of)?({noun}s?)?|{noun}(s|count)", name)
+            if (is_plural or is_count) and not slot.words.role.keys:
+                why = "`out owned` says that it is one handle"
+                raise Unbindable(f"{slot.c_name} may be the length of {made.c_name}; {why}")
 
 
 def check_ending(call: Call) -> None:

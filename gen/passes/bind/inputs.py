@@ -67,6 +67,8 @@ def plain(call: Call, slot: Slot) -> None:
     words = slot.words
     words.take("value")
     if slot.can_hold_address and (word := words.take("path", "address", "text")):
+        if word.name != "address":
+            words.take("in")
         text = kinds.Text(call.types.text_width(slot.type) or 1)
         slot.converts({"path": kinds.Path(), "address": kinds.Address(), "text": text}[word.name])
         return

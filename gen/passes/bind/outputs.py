@@ -1,5 +1,7 @@
 """Parameters that C writes and Python returns, and values whose type an attribute decides."""
 
+from dataclasses import replace
+
 from ... import ir
 from ...model import kinds, results, types
 from ...model.expressions import (
@@ -16,6 +18,7 @@ from ...model.expressions import (
 from ...model.functions import Parameter, Result, Step
 from ...spec.roles import RESULT, Word
 from ..findings import Mismatch, Unbindable
+from ..handles import HandleType
 from .buffers import take_place
 from .call import Call, Slot
 from .inputs import check_room
@@ -38,9 +41,22 @@ def _at_once(call: Call, slot: Slot, value: Node) -> None:
     (call.then if slot.words.take("anyway") else call.after).append(Step(value, slot.name))
 
 
+def _in_storage(call: Call, slot: Slot, handle: HandleType) -> None:
+    """A handle that is the address of a record of ours."""
+    record = call.hold(slot, kinds.Output(types.Record(call.types.classes[handle.storage])))
+    slot.argument, slot.late, slot.holds = kinds.Reference(record), True, handle.type
+    value = replace(
+        wrapped(call, slot.words, handle.type, results.AddressOf(record)), storage=record
+    )
+    _at_once(call, slot, value)
+    slot.value, slot.result = slot.variable, Result(slot.name, slot.variable, value)
+
+
 def single(call: Call, slot: Slot) -> None:
     words = slot.words
     words.take("out")
+    if (handle := call.handle_of(slot)) and handle.storage:
+        return _in_storage(call, slot, handle)
     place = take_place(slot)
     type_ = types.Address() if place else call.element(slot)
     release = copy_release(call, words) if isinstance(type_, types.Text) else ""
@@ -49,6 +65,7 @@ def single(call: Call, slot: Slot) -> None:
     raw, slot.single, slot.late, slot.holds = first(cell), True, True, type_
     if isinstance(type_, types.Record):
         slot.argument, raw = kinds.Reference(cell), cell
+    value: Node
     of = type_ if isinstance(type_, types.Handle) else place
     if of:
         value = wrapped(call, words, of, raw)

@@ -28,7 +28,10 @@ def _release(call: Call, words: Words, of: types.Handle | kinds.Place) -> str:
         raise Mismatch(f"no function is known to destroy a {noun}")
     if not isinstance(of, types.Handle) and any(h.destroy == function.name for h in handles):
         raise Mismatch(f"{function.name} destroys a handle, and not memory")
-    if len(function.signature.parameters) != 1:
+    if (
+        len(function.signature.parameters) != 1
+        and call.types.handles.owner_position(function) is None
+    ):
         if not isinstance(of, types.Handle) or function.name == usual:
             raise Mismatch("a function that destroys must have one parameter")
         call.fault(f"{function.name} cannot destroy, since it has not one parameter", word)
@@ -36,7 +39,23 @@ def _release(call: Call, words: Words, of: types.Handle | kinds.Place) -> str:
     return function.name
 
 
-def wrapped(call: Call, words: Words, of: types.Handle | kinds.Place, raw: Node) -> Node:
+def _owner(call: Call, release: str, parent: Node | None) -> Node | None:
+    """The argument that the function which destroys an output takes too, if it takes one."""
+    handles, function = call.types.handles, call.source.function(release)
+    if not function or (position := handles.owner_position(function)) is None:
+        return None
+    wanted = handles.of(function.signature.parameters[position].type)
+    given = [
+        s.variable
+        for s in call.slots.values()
+        if call.handle_of(s) == wanted and "optional" not in s.words
+    ]
+    if parent in given or (len(given) == 1 and parent is None):
+        return parent or given[0]
+    raise Mismatch(f"{release} needs the {wanted and wanted.name} that an output is `within`")
+
+
+def wrapped(call: Call, words: Words, of: types.Handle | kinds.Place, raw: Node) -> results.Wrapped:
     """The object for a handle or an allocation that the call has given."""
     found = results.Wrapped(of, raw, parent=parent_of(call, words))
     if words.take("owned") and (release := _release(call, words, of)):
@@ -44,6 +63,8 @@ def wrapped(call: Call, words: Words, of: types.Handle | kinds.Place, raw: Node)
         if not isinstance(of, types.Handle):  # so that a second try may find room
             call.undo.append(steps.Settle())
         found = replace(found, release=release, reused=bool(words.take("reused")))
+        if owner := _owner(call, release, found.parent):
+            found = replace(found, parent=owner, with_parent=True)
     if (handle := call.types.handles.by_type.get(of)) and handle.spec.host and found.release:
         on_host = call.function in map(call.source.function, handle.spec.host)
         found = replace(found, on_device=not on_host)

@@ -2,9 +2,14 @@
 
 from __future__ import annotations
 
+import os
 import sys
 
 from . import PACKAGE, SERVED
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any, Self
 
 
 class Error(Exception):
@@ -23,11 +28,24 @@ class Error(Exception):
         self.function = function
 
     @classmethod
-    def _cubind_unpickle(cls, message: str, status: int, function: str, errno: int) -> Error:
-        """Stored pickles of an error that is an OSError too name this."""
-        from .call.failures import _with_errno
+    def _cubind_with_errno(cls, message: str, status: Any, function: str, errno: int) -> Self:
+        """One that is also the OSError that Python has for `errno`. Stored pickles name this."""
+        if (both := _ALSO.get(bases := (cls, type(OSError(errno, ""))))) is None:
+            both = _ALSO.setdefault(bases, _also(*bases))
+        error = both(message, status, function)
+        error.errno, error.strerror = errno, os.strerror(errno)
+        return error  # type: ignore[no-any-return]
 
-        return _with_errno(cls, message, status, function, errno)
+
+_ALSO: dict[tuple[type, type], Any] = {}
+
+
+def _also(cls: Any, other: Any) -> Any:
+    def reduce(error: Any) -> tuple[Any, ...]:
+        return cls._cubind_with_errno, (str(error), error.status, error.function, error.errno)
+
+    namespace = {"__module__": cls.__module__, "__str__": Exception.__str__, "__reduce__": reduce}
+    return type(cls.__name__, (cls, other), namespace)
 
 
 class LibraryError(Error):

@@ -2,6 +2,7 @@
 
 from .c.arrays import Array as Array
 from .c.arrays import CharArray as CharArray
+from .c.arrays import WideCharArray as WideCharArray
 from .c.enums import Enum as Enum
 from .c.fields import FieldOf as FieldOf
 from .c.records import Record as Record

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ctypes
 from ctypes import c_void_p
 
-from .codecs import Carried, Codec, Void, unwrap
+from .codecs import Carried, Codec, Void
 from .entries import entry
 from .pointers import Pointer, Typed, locate
 from .records import Nested
@@ -70,9 +70,20 @@ def _guarded(function: Callable[..., Any], result: Codec, parameters: list[Codec
         if isinstance(result, Void):
             return None
         # Here, because ctypes gives C stack garbage for a result that it cannot convert.
-        return lend(returned) if lend else result.ctype(unwrap(returned)).value
+        if lend:
+            return lend(returned)
+        converted = result.argument(returned)
+        return getattr(converted, "value", converted)
 
     return entry(call, None if isinstance(result, Void) else 0)
+
+
+def _is_same(pointer: Any, other: object) -> bool:
+    """By address, so that it equals a constant such as `SIG_IGN`."""
+    if not isinstance(other, int | _Function | c_void_p):
+        return NotImplemented  # type: ignore[no-any-return]
+    address = other if isinstance(other, int) else locate(other)[0]
+    return address in (locate(pointer)[0], locate(pointer)[0] - (1 << 64))
 
 
 class FunctionPointer(Typed):
@@ -107,9 +118,28 @@ class FunctionPointer(Typed):
                 return _Function.__new__(cls, *given)
             return ctypes.cast(entered(_guarded(given[0], result, parameters)), cls)
 
-        namespace = {
-            **{"_restype_": restype, "_argtypes_": plain._argtypes_, "_flags_": _FLAGS},
-            **{"__new__": new, "_cubind_plain": plain},
+        bare = ctypes.CFUNCTYPE(result.returned, use_errno=True)
+
+        def call(pointer: Any, *given: Any) -> Any:
+            """As a function of `raw`: the arguments are checked, and the result has its type."""
+            if len(given) != len(parameters):
+                raise TypeError(f"it takes {len(parameters)} arguments, but got {len(given)}")
+            if not (address := locate(pointer)[0]):
+                raise ValueError("the pointer to the function is NULL")
+            (function := bare(address)).argtypes = None  # type: ignore[assignment]
+            return function(
+                *(codec.argument(e) for codec, e in zip(parameters, given, strict=True))
+            )
+
+        namespace: dict[str, Any] = {
+            "__new__": new,
+            "__call__": call,
+            "__eq__": _is_same,
+            "__hash__": lambda self: hash(locate(self)[0]),
+            "_restype_": restype,
+            "_argtypes_": plain._argtypes_,
+            "_flags_": _FLAGS,
+            "_cubind_plain": plain,
             "value": property(lambda function: locate(function)[0] or None),
         }
         return _Typedef(plain.__name__, (plain,), namespace)

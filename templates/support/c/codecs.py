@@ -42,6 +42,12 @@ def c_string(value: str | bytes) -> bytes:
     return data
 
 
+def wide_string(text: str, width: int) -> bytes:
+    """With its final NUL."""
+    c_string(text.encode(errors="replace"))
+    return f"{text}\0".encode(f"utf-{8 * width}-le", "surrogatepass")
+
+
 def write(owner: Any, offset: int, data: bytes) -> None:
     ctypes.memmove(ctypes.addressof(owner) + offset, data, len(data))
 
@@ -136,6 +142,10 @@ class Integer(Codec):
         bits = 8 * self.size
         number = self.ctype(self.checked(value, -(1 << bits - 1), (1 << bits) - 1))
         return number if self.size >= 4 else number.value
+
+
+class WideChar(Integer):
+    """An element of an array that is text: `wchar_t`, `char16_t` or `char32_t`."""
 
 
 class Char(Integer):

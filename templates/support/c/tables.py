@@ -7,7 +7,7 @@ The tables spell a C type as a code:
     ptr, str                              `void *` or an opaque pointer; `const char *`
     @Name                                 an enum or record class
     *T   [4]T   []T                       pointer; array; flexible array
-    L*T                                   pointer to wide characters
+    L*T   [4]WT                           pointer to wide characters; array of them
     (A,B)R                                pointer to a function
 """
 
@@ -16,7 +16,7 @@ from __future__ import annotations
 from .. import forks
 from ..lazy import import_module
 from .arrays import ArrayOf
-from .codecs import NUMBERS, Codec, Enumerated, write
+from .codecs import NUMBERS, Codec, Enumerated, WideChar, write
 from .enums import make_enum
 from .fields import Bits, Field, NumberField
 from .layouts import make_record, preset
@@ -178,6 +178,9 @@ class Tables:
             return ArrayOf(self.codec(element), int(length) if length else None)
         if mark == "*":
             return PointerTo(lambda: self.codec(rest))
+        if mark == "W":
+            number: Any = self.codec(rest)
+            return WideChar(number.size, number.low < 0, number.ctype)
         if mark == "L":
             return WideText(lambda: self.codec(rest[1:]))
         if mark == "(":

@@ -3,7 +3,7 @@
 # ruff: noqa: F401
 # mypy: implicit-reexport
 
-from ctypes import get_errno, set_errno
+from ctypes import addressof, get_errno, set_errno
 from math import prod
 
 from ..c.resources import consumed
@@ -34,7 +34,18 @@ from .elements import itemsize, number_in
 from .failures import closing, failure, filled
 from .layouts import batched, compare_sides, grouped, strided
 from .numbers import enum, f32, f64, f128, i32, i64, small, u32, u64, wide_enum
-from .objects import Object, changing, destroy, hand_over, handle, keep, remember, setting, share
+from .objects import (
+    Object,
+    changing,
+    destroy,
+    hand_over,
+    handle,
+    keep,
+    remember,
+    setting,
+    share,
+    with_owner,
+)
 from .options import flag
 from .records import address, carried, mutable, pointer_to, record, reference
 from .sequences import Options, cell, empty, items, items_at, listed, sequence

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from ctypes import addressof, c_void_p
+from functools import partial
 from operator import index
 from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, Self, TypeVar
 from weakref import WeakValueDictionary
@@ -119,6 +120,10 @@ class Object:
         self._resource.remembered["buffers on device"] = on_device
         return self
 
+    def _stored_in(self, record: object) -> Self:
+        self._resource.keep("its storage", [record])
+        return self
+
     def _check(self, *others: Any) -> None:
         """For an object that carries arrays: check them against a call's other arguments."""
 
@@ -223,6 +228,11 @@ def setting(ask: Callable[..., T], value: Any, *keys: Any) -> T:
     if key not in settings:
         settings[key] = ask(value, *keys)
     return settings[key]  # type: ignore[no-any-return]
+
+
+def with_owner(release: Callable[[int, int], None], owner: Object) -> Callable[[int], None]:
+    """For a destroy function that takes the handle that its object is within."""
+    return partial(release, owner._resource.address)
 
 
 def destroy(value: Any, name: str, cls: type[Object], release: Callable[[int], None]) -> None:

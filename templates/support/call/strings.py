@@ -6,8 +6,8 @@ from collections.abc import Callable
 from operator import index
 from typing import Any, TypeVar
 
-from ..c.codecs import c_string
-from ..c.pointers import wide_string, wide_string_at
+from ..c.codecs import c_string, wide_string
+from ..c.pointers import wide_string_at
 from ..errors import wrong_type
 
 T = TypeVar("T")

@@ -10,7 +10,7 @@ from .. import PACKAGE, hints
 from ..errors import wrong_type
 from . import blocks
 from .blocks import block_of
-from .codecs import Carried, Char, Codec, c_string, write
+from .codecs import Carried, Char, Codec, WideChar, c_string, wide_string, write
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -171,6 +171,21 @@ class CharArray(Array[int]):
         return repr(bytes(self).rstrip(b"\0"))
 
 
+class WideCharArray(Array[int]):
+    """An array of `wchar_t`, `char16_t` or `char32_t`."""
+
+    __slots__ = ()
+
+    @property
+    def value(self) -> str:
+        """The text up to the first NUL."""
+        text = bytes(self).decode(f"utf-{8 * self._cubind_element.size}-le", "replace")
+        return text.partition("\0")[0]
+
+    def __str__(self) -> str:
+        return self.value
+
+
 class OpenArray(Array[T]):
     """An array of which only C knows the length. It takes an index, or a slice with an end."""
 
@@ -227,6 +242,8 @@ def _make_class(element: Codec, length: int | None) -> Any:
         base: Any = OpenCharArray if isinstance(element, Char) else OpenArray
     elif index(length) < 0:
         raise ValueError(f"an array cannot have {length} elements")
+    elif isinstance(element, WideChar):
+        base = WideCharArray
     else:
         base = CharArray if isinstance(element, Char) else Array
     namespace = {
@@ -298,13 +315,22 @@ class ArrayOf(Carried):
             raise TypeError(f"the value must have {self.length} elements, not {len(value)}")
         return self.returned.from_buffer_copy(self.ctype(*value))
 
+    def _text(self, value: object) -> bytes | None:
+        if isinstance(value, str) and isinstance(self.element, WideChar):
+            return wide_string(value, self.element.size)
+        if self.element.size == 1 and isinstance(value, str | bytes | bytearray):
+            return c_string(value) + b"\0" if isinstance(value, str) else bytes(value)
+        return None
+
     def store(self, owner: Any, offset: int, value: Iterable[Any]) -> None:
         """Whole or not at all. Elements that `value` does not reach become zero."""
         staged = type(self.load(owner, offset))()
-        if self.element.size == 1 and isinstance(value, str | bytes | bytearray):
-            data = c_string(value) + b"\0" if isinstance(value, str) else bytes(value)
+        if (data := self._text(value)) is not None:
             if len(data) > sizeof(staged):
-                raise ValueError(f"{len(data)} bytes do not fit in an array of {len(staged)}")
+                count, unit = len(data) // self.element.size, (
+                    "units" if self.element.size > 1 else "bytes"
+                )
+                raise ValueError(f"{count} {unit} do not fit in an array of {len(staged)}")
             write(staged, 0, data)
         elif not hasattr(value, "__iter__") and not hasattr(value, "__getitem__"):
             raise wrong_type("the value", "a sequence", value)

@@ -10,7 +10,7 @@ from .. import foreign_arrays
 from ..errors import wrong_class, wrong_type
 from .blocks import block_of, kept_by, view_at
 from .buffers import Buffer, device_buffer, host_buffer
-from .codecs import NUMBERS, Codec, Integer, c_string, write
+from .codecs import NUMBERS, Codec, Integer, c_string, wide_string, write
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -223,12 +223,6 @@ class PointerTo(Typed):
         )
         if other_record or 0 < nbytes < target.size:
             raise wrong_class("the pointer's target", target.ctype, type(value))
-
-
-def wide_string(text: str, width: int) -> bytes:
-    """With its final NUL."""
-    c_string(text.encode(errors="replace"))
-    return f"{text}\0".encode(f"utf-{8 * width}-le", "surrogatepass")
 
 
 def wide_string_at(address: int, width: int, length: int | None = None) -> str:

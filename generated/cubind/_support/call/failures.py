@@ -1,7 +1,6 @@
 """The exception for a call that has failed."""
 
 import contextlib
-import functools
 import os
 from collections.abc import Callable, Iterable, Iterator, Sized
 from typing import Any, TypeVar
@@ -24,21 +23,9 @@ def _describe(function: str, status: Any, remarks: Iterable[Callable[[], object]
     return ": ".join(parts)
 
 
-@functools.cache
-def _also(cls: Any, other: Any) -> Any:
-    def reduce(error: Any) -> tuple[Any, ...]:
-        return cls._cubind_unpickle, (str(error), error.status, error.function, error.errno)
-
-    namespace = {"__module__": cls.__module__, "__str__": Exception.__str__, "__reduce__": reduce}
-    return type(cls.__name__, (cls, other), namespace)
-
-
 def _with_errno(cls: type[E], message: str, status: Any, function: str, errno: int) -> E:
-    """The pickles of 0.2 look for it here."""
-    bases: tuple[Any, Any] = cls, type(OSError(errno, ""))
-    error = _also(*bases)(message, status, function)
-    error.errno, error.strerror = errno, os.strerror(errno)
-    return error  # type: ignore[no-any-return]
+    """Where the pickles of 0.2 look."""
+    return cls._cubind_with_errno(message, status, function, errno)
 
 
 def failure(
@@ -48,7 +35,7 @@ def failure(
     if not 0 < errno < 1 << 31:
         return cls(_describe(function, status, remarks), status, function)
     message = _describe(function, status, [*remarks, lambda: os.strerror(errno)])
-    return _with_errno(cls, message, status, function, errno)
+    return cls._cubind_with_errno(message, status, function, errno)
 
 
 @contextlib.contextmanager

@@ -21,12 +21,7 @@ else:
     _methods = _Methods(_package)
 
 _library = _Library(_package.__name__, "libit.so")
-_symbols = _Symbols(
-    _library,
-    _tables.returned,
-    lambda function: _call.direct(function),
-    {"itResize2D": {"symbol": "it_resize"}},
-)
+_symbols = _Symbols(_library, _tables.returned, lambda function: _call.direct(function), {})
 
 
 def _codec(code: str) -> _hints.Any:

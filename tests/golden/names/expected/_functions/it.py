@@ -6,7 +6,6 @@ from __future__ import annotations
 
 from .._support import call
 from .._support import hints
-from .._support.library import deprecated
 from . import _symbols
 from . import _package as it
 
@@ -21,8 +20,7 @@ def open(host_name: str, lambda_: it.Rank | hints.PlainInt) -> int:
     return result
 
 
-@deprecated("itResize2D is deprecated")
-def resize_2d(rows: int, from_: float) -> int:
-    """`int itResize2D(unsigned long rows, long double from)`"""
-    result = _symbols.itResize2D(call.u64(rows, "rows"), call.f128(from_, "from_"))
+def resize_2d() -> int:
+    """`int it_resize_2d(void)`"""
+    result = _symbols.it_resize_2d()
     return result

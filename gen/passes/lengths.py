@@ -1,17 +1,13 @@
-"""Finds text, and callbacks' pointers, that have a length beside them which no role uses."""
+"""Finds the integers that may be the length of a text or an array beside them."""
 
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from .. import ir
-from ..spec.roles import RESULT
-from .findings import Doubt
-from .roles import Roles
 from .source import Source
 
 _LENGTH = re.compile(r"^n|len|size|sz|count|bytes", re.IGNORECASE)
-_CUT = "is read up to its first NUL, though {} may be its length"
 
 
 class Counted(NamedTuple):
@@ -20,7 +16,7 @@ class Counted(NamedTuple):
     length: str
 
 
-def _is_text(type_: ir.Type) -> bool:
+def is_text(type_: ir.Type) -> bool:
     target = ir.resolve(ir.pointee(type_) or ir.Void())
     return isinstance(target, ir.Scalar) and target.kind == "char"
 
@@ -32,17 +28,17 @@ def may_be_length(parameter: ir.Parameter, type_: ir.Type | None = None) -> bool
     return is_integer and bool(is_named)
 
 
-def _is_data(type_: ir.Type) -> bool:
+def is_data(type_: ir.Type) -> bool:
     """Not a `void *`, which is mostly user data."""
     pointer = ir.resolve(type_)
-    if not isinstance(pointer, ir.Pointer) or _is_text(type_):
+    if not isinstance(pointer, ir.Pointer) or is_text(type_):
         return False
     target = ir.resolve(pointer.target)
     return pointer.const if isinstance(target, ir.Void) else not isinstance(target, ir.Signature)
 
 
 def text_lengths(
-    signature: ir.Signature, is_wanted: Callable[[ir.Type], bool] = _is_text
+    signature: ir.Signature, is_wanted: Callable[[ir.Type], bool] = is_text
 ) -> Iterator[tuple[str, str]]:
     """Each text, and the length that follows it or else comes before it."""
     named = list(zip(signature.names, signature.parameters, strict=True))
@@ -64,13 +60,8 @@ def _callbacks(source: Source) -> Iterator[tuple[str, ir.Type]]:
         yield from ((f"{c_name}.{name}", each.type) for name, each in pairs)
 
 
-def _fields(source: Source) -> Iterator[tuple[str, ir.Type]]:
-    for key, record in source.header.records.items():
-        yield from ((f"{key}.{field.name}", field.type) for field in record.fields)
-
-
 def _lengths_in(
-    types: Iterable[tuple[str, ir.Type]], is_wanted: Callable[[ir.Type], bool] = _is_text
+    types: Iterable[tuple[str, ir.Type]], is_wanted: Callable[[ir.Type], bool] = is_text
 ) -> Iterator[Counted]:
     for name, type_ in types:
         signature = type_.target if isinstance(type_, ir.Pointer) else type_
@@ -83,7 +74,7 @@ def _array_lengths(source: Source) -> Iterator[Counted]:
 
     def is_array(type_: ir.Type) -> bool:
         target = ir.resolve(ir.pointee(type_) or type_)
-        return _is_data(type_) and (isinstance(target, ir.Void) or source.is_complete(target))
+        return is_data(type_) and (isinstance(target, ir.Void) or source.is_complete(target))
 
     found = _lengths_in(_callbacks(source), is_array)
     return (each for each in found if not re.fullmatch(r"arg\d+", each.length))
@@ -94,7 +85,7 @@ def callback_lengths(source: Source) -> Iterator[Counted]:
     yield from _array_lengths(source)
 
 
-def _result_length(source: Source, function: ir.Function) -> str:
+def result_length(source: Source, function: ir.Function) -> str:
     for name, parameter in zip(
         function.signature.names, function.signature.parameters, strict=True
     ):
@@ -106,28 +97,3 @@ def _result_length(source: Source, function: ir.Function) -> str:
     endings = "_len _length _size _bytes Len Length Size Bytes".split()
     siblings = (stem + ending for stem in stems for ending in endings)
     return next((name for name in siblings if name in source.header.functions), "")
-
-
-def find_doubts(source: Source, roles: Roles, pythonic: Collection[str]) -> Iterator[Doubt]:
-    for name, array, length in _array_lengths(source):
-        if not roles.of_callback([name], array).keys:
-            why = (
-                f"a callback's {array} is not given as an array, though {length} may be its length"
-            )
-            yield Doubt(name, f"{why}; see [callbacks]")
-    for name, text, length in _lengths_in(_callbacks(source)):
-        if not roles.of_callback([name], text).keys:
-            yield Doubt(name, f"a callback's {text} {_CUT.format(length)}; see [callbacks]")
-    for name, text, length in _lengths_in(_fields(source)):
-        yield Doubt(name, f"a callback's {text} {_CUT.format(length)}")
-    for c_name, function in source.header.functions.items():
-        own = roles.of[c_name]
-        is_const = getattr(ir.resolve(function.signature.result), "const", False)
-        if _is_text(function.signature.result) and is_const and not own[RESULT].keys:
-            if length := _result_length(source, function):
-                yield Doubt(c_name, f"its result {_CUT.format(length)}; see `copied`")
-        for text, length in text_lengths(function.signature) if c_name in pythonic else ():
-            length = length.partition(" ")[0]
-            if not own[text].keys and not own[length].keys:
-                advice = f"see `text length({length})`"
-                yield Doubt(c_name, f"{length} is not checked against {text}; {advice}")

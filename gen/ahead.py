@@ -22,7 +22,7 @@ def _sources(library: Library) -> Sources | None:
 def file_name(library: Library, files: Mapping[str, str]) -> str:
     """It tells what the shim was built from, so that a stale one is never loaded."""
     texts, sources = [files[name] for name in _SOURCES if name in files], _sources(library)
-    facts = (sources.digest, *sources.defines) if sources else ()
+    facts = (sources.digest + sources.standard, *sources.defines) if sources else ()
     return f"_shim-{cache.key(*texts, *facts)[:16]}.so" if texts else ""
 
 
@@ -47,6 +47,7 @@ def compile_shim(
     keys = "headers", "defines", "folders", "site_includes", "install"
     facts = {key: getattr(sources, key) for key in keys if sources}
     facts |= {"has_device_code": True} if sources and sources.is_cuda else {}
+    facts |= {"standard": sources.standard} if sources and sources.standard else {}
     cls = (
         run_time.module("cxx.shim").Shim if "_shim.cpp" in files else run_time.module("shims").CShim
     )

@@ -135,6 +135,7 @@ class Enum:
     location: Location
     underlying: Scalar
     members: tuple[tuple[str, int], ...]
+    form: Literal["plain", "fixed", "scoped"] = "plain"  # `enum E`, `enum E : T`, `enum class E`
 
 
 @dataclass(frozen=True)
@@ -209,8 +210,14 @@ class Skipped:
 
 STRING, STREAM = Blob(0, "std::string"), Blob(0, "std::ostream")
 C_STRING = Pointer(Scalar("char", 1, "char"), const=True)
-FOR_DEVICE = "it is for the device only"
+ANY = Blob(0, "auto")  # a template's parameter
 CONSTRUCTOR, CONVERSION = "<constructor>", "<conversion>"
+COPY, ASSIGNMENT = "<copy constructor>", "<copy assignment>"
+
+FOR_DEVICE = "it is for the device only"
+NOT_DEFINED = "not defined in the header"
+NOT_PUBLIC = "it is not public"
+DELETED = "it is deleted"
 
 
 @dataclass(frozen=True)
@@ -221,10 +228,17 @@ class Member:
     display: str
     signature: Signature
     owner: str = ""  # the key of its class
-    callee: str = ""  # its name in the class, or its qualified name
+    callee: str = ""  # its name in the class, its qualified name, or an operator's symbol
     has_self: bool = False
     const: bool = False
     explicit: bool = False
+    refusal: str = ""  # why it cannot be called. It still takes part in choosing an overload
+
+
+def as_scope(key: str) -> str:
+    """The key of a C++ type that a function hides has a keyword, which cannot come before `::`."""
+    keyword, _, name = key.partition(" ")
+    return name if keyword in ("struct", "union", "enum") else key
 
 
 def constructed_by(members: Iterable[Member]) -> set[str]:
@@ -238,6 +252,11 @@ class Class:
 
     members: list[Member]
     vtables: tuple[tuple[int, str], ...]  # where each pointer is, and which class writes it
+    bases: tuple[tuple[str, int], ...] = ()  # the public ones besides `Record.base`, with offsets
+    hiding: tuple[str, ...] = ()  # the names with which it hides members of `Record.base`
+    statics: list[str] = field(
+        default_factory=list
+    )  # its static data members that are no constants
     types: dict[str, Type] = field(default_factory=dict)
     constants: dict[str, tuple[Type, int | float]] = field(default_factory=dict)
     lacks_a_constructor: bool = False  # with parameters, since the host cannot run it
@@ -285,6 +304,7 @@ class Header:
     cxx_keys: frozenset[str] = frozenset()  # the records and enums that are bound by C++'s rules
     spellings: Mapping[str, str] = field(default_factory=dict)  # C++'s, of the records asked for
     sources: tuple[str, ...] = ()  # paths of the files that a C++ shim is built from
+    standard: str = ""  # of C++, if it is not the default
     has_cuda: bool = False  # it was read as CUDA C++
     needs_cuda: bool = False  # and g++ must read it so too
 

@@ -51,4 +51,5 @@ def locate(target: Target, header: ir.Header) -> Sources:
         spec.library.install,
         copied,
         header.needs_cuda,
+        header.standard,
     )

@@ -252,7 +252,8 @@ def from_headers(inputs: list[str], options: Options) -> Target:
     if options.types or options.kernels or options.is_cxx or inputs[0].endswith(_CXX):
         types = _named(options.types, "--type takes NAME=C++TYPE")
         spec = replace(
-            spec, cxx=Cxx(types, _named(options.kernels, "--kernel takes NAME=INSTANCE"))
+            spec,
+            cxx=Cxx(types=types, kernels=_named(options.kernels, "--kernel takes NAME=INSTANCE")),
         )
     package = pkg_config.find(options.pkg_config)
     request, library = _request(headers, spec, options, package), library_file(options)

@@ -22,33 +22,35 @@ def _argument(type_: ir.Type, position: int) -> str:
     spelled = _spell(type_)
     if spelled == _spell(ir.STREAM):
         return "cubind_text"
-    if spelled == _spell(ir.STRING):
-        return f"std::string(cubind_arg<const char *>(cubind_a[{position}]))"
-    if isinstance(type_, ir.Reference) and type_.const and not spelled.endswith("*"):
+    is_const = spelled == _spell(ir.STRING) or (isinstance(type_, ir.Reference) and type_.const)
+    if is_const and not spelled.endswith("*"):
         spelled = f"const {spelled}"
     return f"cubind_arg<{spelled}>(cubind_a[{position}])"
 
 
-def _callee(member: ir.Member) -> str:
-    if member.has_self:
-        receiver = f"{member.owner} const" if member.const else member.owner
-        return f"cubind_arg<{receiver}>(cubind_a[0]).{member.callee}"
-    if member.name == ir.CONSTRUCTOR:
-        return member.owner
-    return f"{member.owner}::{member.callee}" if member.owner else member.callee
+def call(member: ir.Member) -> str:
+    """The expression. A constructor's puts the object at `cubind_out`."""
+    numbered = enumerate(member.signature.parameters, 1 if member.has_self else 0)
+    arguments = [_argument(each.type, position) for position, each in numbered]
+    this = f"cubind_arg<{member.owner}{' const' * member.const}>(cubind_a[0])"
+    if member.name in (ir.CONSTRUCTOR, ir.COPY):
+        callee = f"::new (cubind_out) {member.owner}"
+    elif member.callee[0] in "<=>":
+        return f" {member.callee} ".join([this] * member.has_self + arguments)
+    elif member.has_self:
+        callee = f"{this}.{member.callee}"
+    else:
+        callee = f"{ir.as_scope(member.owner)}::{member.callee}" if member.owner else member.callee
+    return f"{callee}({', '.join(arguments)})"
 
 
 def statement(member: ir.Member) -> str:
-    numbered = enumerate(member.signature.parameters, 1 if member.has_self else 0)
-    arguments = ", ".join(_argument(each.type, position) for position, each in numbered)
-    call, result = f"{_callee(member)}({arguments})", member.signature.result
+    made, result = call(member), member.signature.result
     target = result.target if isinstance(result, ir.Reference) else result
-    if member.name == ir.CONSTRUCTOR:
-        return f"new (cubind_out) {call};"
-    if isinstance(target, ir.Void) or target == ir.STREAM:
-        return f"{call};"
+    if member.name == ir.CONSTRUCTOR or isinstance(target, ir.Void) or target == ir.STREAM:
+        return f"{made};"
     if target == ir.STRING or result == ir.C_STRING:
-        return f"cubind_text << {call};"
+        return f"cubind_text << {made};"
     if isinstance(result, ir.Reference):
-        return f"cubind_arg<const void *>(cubind_out) = std::addressof({call});"
-    return f"new (cubind_out) auto({call});"
+        return f"cubind_arg<const void *>(cubind_out) = std::addressof({made});"
+    return f"::new (cubind_out) auto({made});"

@@ -78,6 +78,7 @@ class _Trial:
 
 def _vet(target: Target, header: ir.Header) -> ir.Header:
     members = [*header.overloads, *(m for cls in header.classes.values() for m in cls.members)]
+    members = [each for each in members if not each.refusal]
     # A shim that builds as plain C++ needs none of CUDA's headers that its own do not include.
     if header.has_cuda and _Trial(target, header).complaints(members)[0]:
         header = replace(header, needs_cuda=True)
@@ -85,10 +86,14 @@ def _vet(target: Target, header: ir.Header) -> ir.Header:
         return header
     refused = _Trial(target, header).refused(members)
     lacking = ir.constructed_by(refused)
+
+    def marked(member: ir.Member) -> ir.Member:
+        return replace(member, refusal=refused.get(member, member.refusal))
+
     classes = {
         key: replace(
             cls,
-            members=[each for each in cls.members if each not in refused],
+            members=list(map(marked, cls.members)),
             lacks_a_constructor=cls.lacks_a_constructor or key in lacking,
         )
         for key, cls in header.classes.items()
@@ -97,7 +102,7 @@ def _vet(target: Target, header: ir.Header) -> ir.Header:
     return replace(
         header,
         classes=classes,
-        overloads=tuple(each for each in header.overloads if each not in refused),
+        overloads=tuple(map(marked, header.overloads)),
         skipped=(*header.skipped, *skipped),
     )
 

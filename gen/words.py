@@ -2,7 +2,7 @@
 
 import keyword
 import re
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Collection, Container, Iterable, Sequence
 
 _DIMENSION = r"\d[dD](?![a-z])"
 _DIGIT = rf"(?!{_DIMENSION})\d"
@@ -77,6 +77,12 @@ def shared_words(names: Sequence[Sequence[str]]) -> int:
     """How many leading words all the names have in common."""
     columns = zip(*names, strict=False)
     return next((i for i, words in enumerate(columns) if len(set(words)) > 1), min(map(len, names)))
+
+
+def outermost(scopes: Collection[tuple[str, ...]]) -> tuple[str, ...] | None:
+    """The one that all the others are inside. What it declares keeps a name that they all use."""
+    first = min(scopes, key=len)
+    return first if all(each[: len(first)] == first for each in scopes) else None
 
 
 def escaped(name: str, taken: Container[str] = RESERVED) -> str:

@@ -30,6 +30,7 @@ extern const Thunk thunks[];
 struct Frame {
     jmp_buf escape;
     std::uintptr_t readable_page;
+    const std::uintptr_t *fences;  // the start and end of each range after an array, and a zero
 };
 static thread_local Frame *frame;
 static thread_local char reason[1024];
@@ -43,6 +44,8 @@ static thread_local std::string output;
 // The kernel reads a signal set before it looks at the request, which is an invalid one.
 CUBIND_UNCHECKED static void check(std::uintptr_t address, std::size_t size) {
     if (!frame || !size) return;
+    for (auto fence = frame->fences; *fence; fence += 2)
+        if (address < fence[1] && address + size > fence[0]) fail(bad_index, "index out of range");
     auto stack = reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0));
     if (address > stack && address < reinterpret_cast<std::uintptr_t>(frame)) return;
     for (auto page = address >> 12; page <= (address + size - 1) >> 12; ++page) {
@@ -121,17 +124,63 @@ CUBIND_WRAP(void *, memmove, void *, CUBIND_BOTH)
 CUBIND_WRAP(int, memcmp, void *, CUBIND_BOTH)
 CUBIND_WRAP(std::size_t, strlen, void *, check(std::uintptr_t(a), 1))
 
-// `message` gets what the call printed or returned as text, or why it failed.
-CUBIND_LINKED CUBIND_UNCHECKED __attribute__((visibility("default"))) int cubind_call(
-    int index, void **arguments, void *out, const char **message) {
+#define CUBIND_ENTRY CUBIND_LINKED CUBIND_UNCHECKED __attribute__((visibility("default")))
+
+// `message` gets the address and size of what the call printed or returned as text, or why it failed.
+CUBIND_ENTRY int cubind_call(
+    int index, void **arguments, void *out, const std::uintptr_t *fences, std::uintptr_t *message) {
     std::ostringstream text;
     cubind::Frame frame{};
+    frame.fences = fences;
     int outcome = setjmp(frame.escape);
     if (!outcome) {
         cubind::frame = &frame;
         outcome = cubind::attempt(index, arguments, out, text);
     }
     cubind::frame = nullptr;
-    *message = outcome ? cubind::reason : (cubind::output = text.str()).c_str();
+    cubind::output = outcome ? cubind::reason : text.str();
+    message[0] = std::uintptr_t(cubind::output.data());
+    message[1] = cubind::output.size();
     return outcome;
+}
+
+// `spans` gets the start and end of the object, and of its characters.
+CUBIND_ENTRY void cubind_new_string(const char *data, std::size_t size, const void **spans) {
+    auto made = new std::string(data, size);
+    spans[0] = made, spans[1] = made + 1, spans[2] = made->data(), spans[3] = made->data() + size;
+}
+
+CUBIND_ENTRY void cubind_delete_string(std::string *made) { delete made; }
+
+// The shim's own ELF header. <elf.h> has many macros, which might be names in the user's headers.
+extern const struct cubind_elf {
+    std::uint64_t before[4], table, between[2];
+    std::uint16_t count;
+} cubind_self __asm__("__ehdr_start") __attribute__((visibility("hidden")));
+
+template <class Test>
+CUBIND_UNCHECKED static bool cubind_any_segment(std::uint32_t flags, Test test) {
+    struct Segment {
+        std::uint32_t type, flags;
+        std::uint64_t offset, start, physical, stored, size, alignment;
+    };
+    auto base = std::uintptr_t(&cubind_self);
+    auto first = reinterpret_cast<const Segment *>(base + cubind_self.table);
+    for (auto each = first; each < first + cubind_self.count; ++each)
+        if (each->type == 1 /* loaded */ && each->flags & flags && test(base + each->start, each->size))
+            return true;
+    return false;
+}
+
+CUBIND_ENTRY int cubind_is_static(std::uintptr_t address) {
+    auto holds = [=](std::uintptr_t start, std::size_t size) { return address - start < size; };
+    return cubind_any_segment(4 /* readable */, holds);
+}
+
+CUBIND_ENTRY int cubind_has_static_pointer(std::uintptr_t low, std::uintptr_t high) {
+    return cubind_any_segment(2 /* writable */, [=](std::uintptr_t start, std::size_t size) {
+        for (auto at = (start + 7) / 8 * 8; at + 8 <= start + size; at += 8)
+            if (*reinterpret_cast<std::uintptr_t *>(at) - low <= high - low) return true;
+        return false;
+    });
 }

@@ -12,6 +12,7 @@ _SIMPLE: dict[type[types.Type], str] = {
     types.String: "str",
     types.DevicePointer: "device",
     types.OutputStream: "stream",
+    types.Deduced: "auto",
 }
 
 

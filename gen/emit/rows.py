@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any, TypeAlias
 
 from ..model import types
-from ..model.cxx import Class, Group, Launcher, Pointer, Sources
+from ..model.cxx import Class, Group, Launcher, Overload, Pointer, Sources
 from ..model.functions import Symbol
 from ..model.library import Enum, Field, Form, Image, Imported, Older, Record, Variable
 from ..words import elided
@@ -87,20 +87,24 @@ def sources(found: Sources | None, built: str) -> Row:
     if built:
         return {"built": built, "site_includes": found.site_includes}
     keys = "headers", "digest", "defines", "folders", "site_includes", "install"
-    return {key: getattr(found, key) for key in keys} | _said(has_device_code=found.is_cuda)
+    return {key: getattr(found, key) for key in keys} | _said(
+        has_device_code=found.is_cuda, standard=found.standard
+    )
+
+
+def _overload(each: Overload) -> Row:
+    row = {
+        "cxx": elided(each.member.display),
+        "parameters": {name: code(type_) for name, type_ in each.parameters.items()},
+        **_said(explicit=each.member.explicit),
+    }
+    if each.member.refusal:
+        return row | {"refusal": each.member.refusal}
+    return {"thunk": each.thunk, **row, "result": code(each.result)}
 
 
 def overloads(group: Group) -> list[Row]:
-    return [
-        {
-            "thunk": each.thunk,
-            "cxx": elided(each.member.display),
-            "parameters": {name: code(type_) for name, type_ in each.parameters.items()},
-            "result": code(each.result),
-            **_said(explicit=each.member.explicit),
-        }
-        for each in group.overloads
-    ]
+    return list(map(_overload, (*group.overloads, *group.refused)))
 
 
 def launcher(made: Launcher) -> Row:
@@ -121,7 +125,12 @@ def launcher(made: Launcher) -> Row:
 
 def cxx_class(cls: Class) -> Row:
     members = {n: {"kind": g.kind, "overloads": overloads(g)} for n, g in cls.groups.items()}
-    return {"members": members} | _said(
+    row: Row = {"members": members}
+    if cls.copying is not None:
+        row["copying"] = {name: _overload(each) for name, each in cls.copying.items()}
+    return row | _said(
+        bases=dict(cls.bases),
+        unbound=list(cls.unbound),
         length=cls.length,
         stands_for=cls.stands_for,
         by_keyword=cls.by_keyword,

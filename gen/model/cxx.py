@@ -27,6 +27,7 @@ class Group:
     name: str
     kind: GroupKind
     overloads: tuple[Overload, ...]
+    refused: tuple[Overload, ...] = ()  # cannot be called, but C++ may prefer them to the others
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,9 @@ class Class:
     length: int | None  # if it is one array with `operator[]` over it
     stands_for: str
     by_keyword: bool  # fields may be given by name, and never by position
+    bases: Mapping[str, int]  # the offsets of those that its Python class does not inherit
+    copying: Mapping[str, Overload] | None  # its "constructor" and "assignment"; None for bytes
+    unbound: tuple[str, ...]  # names that must not be assigned to, or be found in a base
 
 
 @dataclass(frozen=True)
@@ -53,6 +57,7 @@ class Sources:
     install: str
     copied: Mapping[str, str]  # headers, by their paths in the package
     is_cuda: bool = False
+    standard: str = ""  # of C++, if it is not the default
 
 
 @dataclass(frozen=True)
@@ -79,6 +84,9 @@ class Shim:
     classes: Mapping[str, Class]
     functions: Mapping[str, Group]  # outside classes, operators among them
     exported: tuple[str, ...]
+    enums: Mapping[
+        str, str
+    ]  # the form of each that is not plain, which decides what it converts to
     asserted: Mapping[str, ir.Record]  # the layouts that it checks, by C++'s names
     launchers: tuple[Launcher, ...]
     launchers_class: str  # empty if there are none

@@ -142,6 +142,11 @@ class OutputStream(Type):
     pass
 
 
+@dataclass(frozen=True)
+class Deduced(Type):
+    """A template's parameter, which any argument matches."""
+
+
 def stored(type_: Type) -> Type:
     """The type, but for an enum the integer under it."""
     return type_.underlying if isinstance(type_, Enum) else type_

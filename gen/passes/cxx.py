@@ -1,7 +1,7 @@
 """The Python face of C++ classes: properties, operators and ranked overloads over one shim."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import replace
 from fnmatch import fnmatchcase
 
@@ -26,6 +26,23 @@ _OPERATORS = {
     **{(f"{symbol}=", 1): f"__i{name}__" for symbol, name in _BINARY.items()},
     **{("-", 0): "__neg__", ("+", 0): "__pos__", ("~", 0): "__invert__", ("[]", 1): "__getitem__"},
 }
+_COPYING = {ir.COPY: "constructor", ir.ASSIGNMENT: "assignment"}
+# A default constructor that only a device or nvcc can run leaves the fields to be given by name.
+_NO_DEFAULT = (ir.NOT_DEFINED, ir.NOT_PUBLIC, ir.DELETED)
+
+
+def _as_in_c(header: ir.Header, type_: ir.Type) -> ir.Type:
+    """A struct or an enum that is bound by C's rules has C's key."""
+    match type_:
+        case ir.Pointer(target=inner) | ir.Reference(target=inner):
+            return replace(type_, target=_as_in_c(header, inner))
+        case ir.Array(element=inner):
+            return replace(type_, element=_as_in_c(header, inner))
+        case ir.RecordType(key=key) | ir.EnumType(key=key) if key not in header.cxx_keys:
+            return replace(
+                type_, key=next((k for k, s in header.spellings.items() if s == key), key)
+            )
+    return type_
 
 
 def _type(known: Types, type_: ir.Type) -> types.Type:
@@ -34,10 +51,13 @@ def _type(known: Types, type_: ir.Type) -> types.Type:
         return types.Text()
     if target == ir.STREAM:
         return types.OutputStream()
+    if target == ir.ANY:
+        return types.Deduced()
     if isinstance(type_, ir.Reference):
         return types.Reference(_type(known, target), type_.const)
-    for part in ir.walk(target.element if isinstance(target, ir.Array) else target):
-        unbound = isinstance(part, ir.RecordType) and part.key not in known.classes
+    target = _as_in_c(known.source.header, target)
+    for part in ir.walk(target):
+        unbound = isinstance(part, ir.RecordType | ir.EnumType) and part.key not in known.classes
         if (unbound and not isinstance(target, ir.Pointer)) or isinstance(part, ir.Blob):
             raise Unbindable(f"{ir.spell(part)} is not among the bound types")
     if isinstance(target, ir.Pointer):
@@ -45,6 +65,25 @@ def _type(known: Types, type_: ir.Type) -> types.Type:
         typed = isinstance(target.target, ir.Scalar | ir.RecordType) and element != types.Char()
         return types.ArrayPointer(element if typed else types.Void(), target.const)
     return known.stored(target)
+
+
+def _parameter(known: Types, type_: ir.Type) -> types.Type:
+    if getattr(type_, "target", type_) == ir.STRING:
+        if isinstance(type_, ir.Reference) and not type_.const:
+            raise Unbindable("it writes to a string through a reference")
+        return types.Reference(types.Text(), const=True)
+    taken = _type(known, type_)
+    if types.is_writable(taken) and not isinstance(
+        types.referent(taken), types.Record | types.Array
+    ):
+        raise Unbindable("it writes to a number through a reference")
+    return taken
+
+
+def _oddness(overload: Overload) -> int:
+    """Of types that Python cannot tell apart, its values are closest to the plainest."""
+    spelled = ", ".join(ir.spell(each.type) for each in overload.member.signature.parameters)
+    return len(re.findall(r"long long|char\d+_t|std::string", spelled))
 
 
 def _parameter_names(member: ir.Member) -> list[str]:
@@ -109,65 +148,89 @@ class _Builder:
         return name, "property" if is_accessor else "method"
 
     def overload(self, member: ir.Member) -> Overload:
-        """Its thunk is as yet unnumbered."""
+        """Its thunk is as yet unnumbered. If only its result cannot be bound, it has a refusal."""
         if glob := next((g for g in self.wanted.skip if fnmatchcase(member.display, g)), ""):
             self.used_skips.add(glob)
             raise Unbindable("the spec leaves it out")
-        taken = [_type(self.known, each.type) for each in member.signature.parameters]
-        result = _type(self.known, member.signature.result)
-        for each in filter(types.is_writable, taken):
-            if not isinstance(types.referent(each), types.Record):
-                raise Unbindable("it writes to a number or an array through a reference")
+        taken = [_parameter(self.known, each.type) for each in member.signature.parameters]
         if types.OutputStream() in taken and member.name.startswith("operator"):
             raise Unbindable("an operator on a stream")
-        return Overload(-1, member, dict(zip(_parameter_names(member), taken, strict=True)), result)
+        parameters = dict(zip(_parameter_names(member), taken, strict=True))
+        try:
+            return Overload(-1, member, parameters, _type(self.known, member.signature.result))
+        except Unbindable as reason:
+            return self.refused(Overload(-1, member, parameters, types.Void()), str(reason))
 
-    def prefers(self, later: Overload, earlier: Overload) -> bool:
-        """Of a const and a non-const twin, the one to write to; of conversions, the wider."""
-        sizes = [size_of(self.known.source, o.member.signature.result) for o in (later, earlier)]
-        is_wider = later.member.name == ir.CONVERSION and sizes[0] > sizes[1]
-        return types.is_writable(later.result) or is_wider
+    def skip(self, member: ir.Member, reason: str) -> None:
+        """The front end has reported those that it refused."""
+        if not member.refusal and not _is_of_a_small_type(member):
+            self.findings.append(Skipped(member.display, reason))
+
+    def refused(self, overload: Overload, reason: str) -> Overload:
+        self.skip(member := overload.member, reason)
+        return replace(overload, member=replace(member, refusal=member.refusal or reason))
+
+    def preference(self, overload: Overload) -> tuple[int, ...]:
+        """Among those that take the same Python values. A Python object is never const."""
+        member = overload.member
+        is_conversion = member.name == ir.CONVERSION
+        width = size_of(self.known.source, member.signature.result) if is_conversion else 0
+        is_writable = types.is_writable(overload.result)
+        return not member.refusal, -_oddness(overload), width, is_writable, not member.const
 
     def groups(self, members: Iterable[ir.Member], owner: str) -> dict[str, Group]:
         kinds: dict[str, GroupKind] = {}
         chosen: dict[str, dict[tuple[types.Type, ...], Overload]] = {}
         for member in members:
             try:
-                overload = self.overload(member)
+                member = (overload := self.overload(member)).member
                 name, kind = self.place(member, overload.result, owner)
             except Unbindable as reason:
-                if not _is_of_a_small_type(member):
-                    self.findings.append(Skipped(member.display, str(reason)))
+                self.skip(member, str(reason))
                 continue
-            kinds[name] = kind if kind == "property" else kinds.get(name, kind)
+            if not member.refusal or kind == "init":
+                kinds[name] = kind if kind == "property" else kinds.get(name, kind)
             taken = overload.parameters.values()
             key = tuple(t if types.is_writable(t) else types.referent(t) for t in taken)
             earlier = chosen.setdefault(name, {}).get(key)
-            if not earlier or self.prefers(overload, earlier):
+            if not earlier or self.preference(overload) > self.preference(earlier):
                 chosen[name][key] = overload
-        return {
-            name: Group(name, kind, tuple(self.numbered(kind, chosen[name].values())))
-            for name, kind in kinds.items()
-        }
+        return {name: self.group(name, kind, chosen[name].values()) for name, kind in kinds.items()}
 
-    def numbered(self, kind: GroupKind, overloads: Iterable[Overload]) -> Iterator[Overload]:
+    def group(self, name: str, kind: GroupKind, overloads: Iterable[Overload]) -> Group:
+        bound, refused = [], []
         for overload in overloads:
             member = overload.member
             if kind == "property" and overload.parameters:
-                self.findings.append(Skipped(member.display, "the property of that name hides it"))
+                self.skip(member, "the property of that name hides it")
             elif member.has_self != (kind in ("method", "property")):
-                self.findings.append(
-                    Skipped(member.display, "static and not static under one name")
-                )
-            else:
-                yield replace(overload, thunk=len(self.thunks))
-                self.thunks.append(member)
+                refused.append(self.refused(overload, "static and not static under one name"))
+            elif not member.refusal:
+                bound.append(self.numbered(overload))
+            elif overload.parameters or member.refusal in _NO_DEFAULT:
+                refused.append(overload)
+        return Group(name, kind, tuple(bound), tuple(refused))
+
+    def numbered(self, overload: Overload) -> Overload:
+        self.thunks.append(overload.member)
+        return replace(overload, thunk=len(self.thunks) - 1)
+
+    def copying(self, members: list[ir.Member]) -> dict[str, Overload] | None:
+        found = {}
+        for member in (each for each in members if each.name in _COPYING and not each.refusal):
+            try:
+                found[_COPYING[member.name]] = self.numbered(self.overload(member))
+            except Unbindable as reason:
+                self.skip(member, str(reason))
+        return found if any(each.name in _COPYING for each in members) else None
 
     def cls(self, key: str) -> Class:
         known, header = self.known, self.known.source.header
         declared, name = header.classes[key], known.classes[key]
-        groups, nested = self.groups(declared.members, key), {}
-        for inner, type_ in declared.types.items():
+        members = [each for each in declared.members if each.name not in _COPYING]
+        groups, nested = self.groups(members, key), {}
+        fields = {field_name(each.name, set()) for each in header.records[key].fields}
+        for inner, type_ in (each for each in declared.types.items() if each[0] not in fields):
             if target := known.classes.get(getattr(type_, "key", "")):
                 nested[escaped(inner, ())] = target
             elif isinstance(type_, ir.RecordType):
@@ -176,15 +239,24 @@ class _Builder:
         match header.records[key].fields:
             case [ir.Field(type=ir.Array() as array)] if "__getitem__" in groups:
                 length = array.length
+        constants = {
+            escaped(n, ()): (known.stored(t), v) for n, (t, v) in declared.constants.items()
+        }
+        names = (field_name(each, set()) for each in (*declared.hiding, *declared.statics))
+        made = groups["__init__"].overloads if "__init__" in groups else ()
+        has_none_bound = ir.constructed_by(members) and not any(each.parameters for each in made)
         return Class(
             name,
             groups,
             nested,
-            {escaped(n, ()): (known.stored(t), v) for n, (t, v) in declared.constants.items()},
+            constants,
             declared.vtables,
             length,
             self.wanted.stands_for.get(name, ""),
-            declared.lacks_a_constructor or key in cuda.SMALL,
+            declared.lacks_a_constructor or key in cuda.SMALL or bool(has_none_bound),
+            {known.classes[base]: offset for base, offset in declared.bases},
+            self.copying(declared.members),
+            tuple(sorted({*filter(is_name, names)} - {*groups, *constants, *nested, *fields})),
         )
 
 
@@ -213,7 +285,8 @@ def build_shim(
     }
     their_class = escaped("Kernels", claims.owners) if launchers else ""
     thunks = tuple(builder.thunks)
+    enums = {known.classes[k]: e.form for k, e in source.enums.items() if e.form != "plain"}
     return (
-        Shim(sources, thunks, classes, free, exported, asserted, launchers, their_class),
+        Shim(sources, thunks, classes, free, exported, enums, asserted, launchers, their_class),
         findings,
     )

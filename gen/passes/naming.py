@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from .. import ir
-from ..words import escaped, is_name, shared_words
+from ..words import escaped, is_name, outermost, shared_words
 from .findings import Fault, Finding, Misfit, RawOnly
 from .source import Source
 
@@ -103,23 +103,51 @@ def _name_cxx_types(source: Source) -> TypeNames:
         claims.take(source.identifier(name, "cxx", "types", name), key)
         if classes.setdefault(key, name) != name:
             aliases[name] = classes[key]
-    for key in (*header.records, *source.enums):
-        if key in header.cxx_keys and key not in classes:
-            outer, _, last = key.rpartition("::")
-            if last.endswith(")"):  # it has no name, so it is called after its field
-                last = next(_fields_of_type(header, key), "Unnamed")
-            elif outer not in classes:
-                last = re.sub(r"\w+::", "", key)
-            words = re.findall(r"[A-Za-z0-9]+", last.removesuffix("_t"))
-            name = classes.get(outer, "") + "".join(w[0].upper() + w[1:] for w in words)
-            classes[key] = name = escaped(escaped(name), claims.owners)
-            claims.owners[name] = key
+    keys = [
+        k for k in (*header.records, *source.enums) if k in header.cxx_keys and k not in classes
+    ]
+    outranked = _outranked(source, keys, classes)
+    for key in keys:
+        outer, _, last = ir.as_scope(key).rpartition("::")
+        if last.endswith(")"):  # it has no name, so it is called after its field
+            last = next(_fields_of_type(header, key), "Unnamed")
+        elif outer not in classes:
+            last = ir.as_scope(key) if key in outranked else _unqualified(key)
+        name = classes.get(outer, "") + _capitalized(last)
+        classes[key] = name = escaped(escaped(name), claims.owners)
+        claims.owners[name] = key
     members = {}
     for key, enum in source.enums.items():
         for qualified, _ in enum.members if key in classes else ():
             if is_name(name := qualified.rpartition("::")[2]) and name[0] != "_":
                 members[qualified] = key, escaped(name, ("mro",))
     return TypeNames(classes, members, aliases, claims.owners, tuple(claims.findings))
+
+
+def _unqualified(key: str) -> str:
+    return re.sub(r"\w+::", "", ir.as_scope(key))
+
+
+def _capitalized(text: str) -> str:
+    words = re.findall(r"[A-Za-z0-9]+", text.removesuffix("_t"))
+    return "".join(word[0].upper() + word[1:] for word in words)
+
+
+def _outranked(source: Source, keys: list[str], named: Mapping[str, str]) -> set[str]:
+    """The C++ types that need their namespaces in their names, as others are called the same."""
+    header, earlier = source.header, set(named)
+    rivals: dict[str, dict[str, tuple[str, ...]]] = {}
+    for key in keys:
+        outer = ir.as_scope(key).rpartition("::")[0]
+        if outer not in earlier:
+            scope = tuple(filter(None, outer.split("::")))
+            rivals.setdefault(_capitalized(_unqualified(key)), {})[key] = scope
+        earlier.add(key)
+    for name, typedef in header.typedefs.items():  # which include the tags of C's types
+        meant = getattr(ir.resolve(typedef.type), "key", name)
+        if (others := rivals.get(_capitalized(name))) and name not in named.values():
+            others[meant] = ()
+    return {k for each in rivals.values() for k in each if each[k] != outermost([*each.values()])}
 
 
 def _fields_of_type(header: ir.Header, key: str) -> Iterator[str]:

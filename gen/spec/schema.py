@@ -91,6 +91,7 @@ class Kinds:
 
 @dataclass(frozen=True)
 class Cxx:
+    standard: str = ""
     types: dict[str, str] = field(default_factory=dict)
     kernels: dict[str, str] = field(default_factory=dict)
     functions: dict[str, list[str]] = field(default_factory=dict)

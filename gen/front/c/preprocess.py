@@ -78,7 +78,9 @@ class Source:
 
 def marker_path(marker: re.Match[str]) -> str:
     def byte(escape: re.Match[str]) -> str:
-        return os.fsdecode(bytes([int(escape[1], 8)])) if len(escape[1]) == 3 else escape[1]
+        if len(escape[1]) == 3:
+            return os.fsdecode(bytes([int(escape[1], 8)]))
+        return {"n": "\n", "t": "\t"}.get(escape[1], escape[1])
 
     return os.fsdecode(os.fsencode(_ESCAPE.sub(byte, marker[2])))
 

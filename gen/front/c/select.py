@@ -15,7 +15,7 @@ def _names(header: ir.Header) -> set[str]:
     keys = (*header.records, *(enum.key for enum in header.enums))
     names = {*header.functions, *header.variables, *header.constants, *header.images}
     names.update(header.renames, header.typedefs, (each.name for each in header.skipped))
-    names.update(each.name for each in header.kernels)
+    names.update((each.name for each in header.kernels), (e.name for e in header.overloads))
     members = (name for enum in header.enums for name, _ in enum.members)
     return names.union(members, (key.rpartition(" ")[2] for key in keys))
 
@@ -46,6 +46,7 @@ def _narrowed(header: ir.Header, is_wanted: _Choice, parts: frozenset[str]) -> i
         constants=kept(header.constants),
         images={name: each for name, each in header.images.items() if is_wanted(name)},
         kernels=tuple(each for each in header.kernels if each.instance or is_wanted(each.name)),
+        overloads=tuple(e for e in header.overloads if e.callee[:2] != "::" or is_wanted(e.name)),
         renames={name: target for name, target in header.renames.items() if is_wanted(target)},
         skipped=tuple(each for each in header.skipped if is_wanted(each.name)),
     )

@@ -15,6 +15,7 @@ from .dialect import choose
 
 # What a type or a call is spelled with. Anything else could end the declaration around it.
 _SPELLING = re.compile(r"(?!.*(//|/\*|<%|%>|%:))[\w:<>,*&()\[\]+\-/%=!^|~. ]{1,1000}", re.ASCII)
+_UNDECLARED = re.compile(r"(unknown type name|undeclared identifier) '(cuda|CU|dim3|\w+[1-4]')")
 
 
 def read(request: Request, wanted: Cxx) -> ir.Header:
@@ -26,9 +27,19 @@ def read(request: Request, wanted: Cxx) -> ir.Header:
     for text in (*wanted.types.values(), *wanted.kernels.values(), *calls):
         if not _SPELLING.fullmatch(text):
             raise InputError(f"{request.headers[0]}: {text!r} is not a C++ type or call")
+    try:
+        return _read(request, wanted, version, as_cuda=False)
+    except InputError as error:
+        # nvcc declares the runtime's types and functions before it reads a file.
+        if not _UNDECLARED.search(str(error)):
+            raise
+    return _read(request, wanted, version, as_cuda=True)
+
+
+def _read(request: Request, wanted: Cxx, version: str, as_cuda: bool) -> ir.Header:
     with tempfile.TemporaryDirectory(prefix="cubindgen-") as work:
         compiler = Compiler(Path(work), request.headers[0], "CXX", "c++")
-        dialect, output = choose(request, compiler)
+        dialect, output = choose(request, compiler, wanted.standard, as_cuda)
         text, identity = os.fsdecode(output).replace(work, ""), compiler.identity()
 
     def analyse() -> ir.Header:

@@ -12,9 +12,10 @@ from clang.cindex import CursorKind, TypeKind
 from ... import cuda, ir
 from ...errors import InputError
 from ..c.declarations import MAX_NESTING
-from .layouts import Layouts, bases, is_public, location, placed_fields
+from .layouts import Layouts, bases, enum_of, is_public, location, placed_fields
 from .parser import FUNCTIONS
-from .spelling import key_of
+from .scopes import is_global
+from .spelling import key_of, keyword_of
 
 _NAMED_BY_TYPEDEF = re.compile(r"@[SUE]A@")  # in a declaration's USR
 _ARRAYS = (TypeKind.CONSTANTARRAY, TypeKind.INCOMPLETEARRAY)
@@ -24,15 +25,10 @@ class NotC(Exception):
     """Why a declaration cannot be bound."""
 
 
-def is_global(cursor: Any) -> bool:
-    while (cursor := cursor.semantic_parent).kind == CursorKind.LINKAGE_SPEC:
-        pass
-    return bool(cursor.kind == CursorKind.TRANSLATION_UNIT)
-
-
 def is_like_c(declaration: Any) -> bool:
     if declaration.kind == CursorKind.ENUM_DECL:
-        return is_global(declaration) and not declaration.is_scoped_enum()
+        is_plain = not declaration.is_scoped_enum() and declaration.type.get_size() <= 8
+        return is_global(declaration) and is_plain
     type_ = declaration.type
     if key_of(type_) in cuda.SMALL:
         return True
@@ -150,19 +146,15 @@ class CTypes:
             return self._unnamed.setdefault(declaration.get_usr(), unnamed)
         if _NAMED_BY_TYPEDEF.search(declaration.get_usr()):
             return str(declaration.spelling)
-        kinds = {CursorKind.UNION_DECL: "union", CursorKind.ENUM_DECL: "enum"}
-        tag = re.sub(r"\W+", "_", key_of(declaration.type))
-        return f"{kinds.get(declaration.kind, 'struct')} {tag}"
+        tag = re.sub(r"\W+", "_", ir.as_scope(key_of(declaration.type)))
+        return f"{keyword_of(declaration)} {tag}"
 
     def enum(self, declaration: Any, key: str = "") -> ir.Type:
         if key_of(declaration.type) in self.layouts.enums or not is_like_c(declaration):
             return self.layouts.convert(declaration.type)
-        key, underlying = self._key(declaration, key), self.layouts.convert(declaration.enum_type)
-        assert isinstance(underlying, ir.Scalar)
-        parts = (declaration.get_definition() or declaration).get_children()
-        members = (each for each in parts if each.kind == CursorKind.ENUM_CONSTANT_DECL)
-        values = tuple((each.spelling, each.enum_value) for each in members)
-        self.enums[declaration.get_usr()] = ir.Enum(key, location(declaration), underlying, values)
+        key, underlying = self._key(declaration, key), self.layouts.underlying(declaration)
+        self.enums[declaration.get_usr()] = enum_of(key, declaration, underlying)
+        self.spellings |= {} if declaration.is_anonymous() else {key: key_of(declaration.type)}
         return ir.EnumType(key) if key else underlying
 
     def _record(self, declaration: Any, key: str, is_held: bool) -> ir.Type:
@@ -195,5 +187,5 @@ class CTypes:
                 converted = self.convert(field.type, field, f"{key}.{field.spelling}")
             except NotC:
                 inner = field.type.get_canonical()
-                converted = ir.Blob(inner.get_size(), inner.spelling)
+                converted = ir.Blob(max(inner.get_size(), 0), inner.spelling)
             yield ir.Field(field.spelling, converted, offset, bits)

@@ -6,14 +6,18 @@ from typing import Any
 from clang.cindex import AvailabilityKind, CursorKind, LinkageKind, TypeKind
 
 from ... import ir
-from .c_types import CTypes, NotC, is_global, is_like_c
+from .c_types import CTypes, NotC, is_like_c
 from .constants import value_of
 from .kernels import pointers_in, shown, symbol_of, target_of
-from .layouts import Layouts, location
+from .layouts import Layouts, enum_of, location
 from .parser import is_for_device, is_kernel
-from .spelling import CLASSES, key_of
+from .scopes import CLASSES, Names, is_global, is_member, qualified
+from .spelling import key_of
 
 _TYPEDEFS = (CursorKind.TYPEDEF_DECL, CursorKind.TYPE_ALIAS_DECL)
+NOT_LISTED = "the spec has `cxx.functions`, and it is not among them"
+NOT_INLINE = 'neither inline nor `extern "C"`; `cxx.functions` binds its definition'
+NOT_C = 'not a library\'s `extern "C"`, and not defined in the header'
 
 
 def is_c_function(cursor: Any) -> bool:
@@ -22,11 +26,33 @@ def is_c_function(cursor: Any) -> bool:
     return not cursor.mangled_name.startswith("_Z")
 
 
-def qualified(cursor: Any) -> str:
-    name = cursor.spelling
-    while (cursor := cursor.semantic_parent).kind != CursorKind.TRANSLATION_UNIT:
-        name = f"{cursor.spelling}::{name}" if cursor.spelling else name
-    return str(name)
+def is_inline(cursor: Any) -> bool:
+    """Whether it is a function that each program which includes the header has for itself."""
+    if cursor.kind != CursorKind.FUNCTION_DECL or is_kernel(cursor) or is_for_device(cursor):
+        return False
+    definition = cursor.get_definition()
+    return bool(definition) and (
+        definition.is_function_inlined() or cursor.linkage != LinkageKind.EXTERNAL
+    )
+
+
+def is_function(cursor: Any) -> bool:
+    """Outside a class, and no operator."""
+    kinds = CursorKind.FUNCTION_DECL, CursorKind.FUNCTION_TEMPLATE
+    return cursor.kind in kinds and cursor.spelling.isidentifier() and not is_member(cursor)
+
+
+def _values(cursors: list[Any]) -> Iterator[Any]:
+    for cursor in cursors:
+        if cursor.kind == CursorKind.VAR_DECL and not is_member(cursor):
+            yield cursor
+        elif cursor.kind == CursorKind.ENUM_DECL and not cursor.is_scoped_enum():
+            if cursor.is_anonymous() or is_global(cursor):  # others are known by their enum
+                yield from _enumerators(cursor)
+
+
+def _enumerators(enum: Any) -> list[Any]:
+    return [each for each in enum.get_children() if each.kind == CursorKind.ENUM_CONSTANT_DECL]
 
 
 def _mentioned(type_: Any) -> Iterator[Any]:
@@ -40,7 +66,9 @@ def _mentioned(type_: Any) -> Iterator[Any]:
 class Declarations:
     """It adds to `layouts` the classes that it meets, so its result is final only after that."""
 
-    def __init__(self, layouts: Layouts) -> None:
+    def __init__(self, layouts: Layouts, cursors: list[Any]) -> None:
+        self.value_name = Names(_values(cursors))
+        self.kernel_name = Names(filter(is_kernel, filter(is_function, cursors)))
         self.layouts, self.types = layouts, CTypes(layouts)
         self.functions: dict[str, ir.Function] = {}
         self.variables: dict[str, ir.Variable] = {}
@@ -66,16 +94,16 @@ class Declarations:
     def add(self, cursor: Any, with_c: bool) -> None:
         """Without `with_c`, only a kernel is bound, with the types that it needs."""
         try:
-            if cursor.kind in (CursorKind.FUNCTION_DECL, CursorKind.FUNCTION_TEMPLATE):
+            if is_function(cursor):
                 self._function(cursor)
             elif not with_c:
                 return
-            elif cursor.kind == CursorKind.VAR_DECL:
+            elif cursor.kind == CursorKind.VAR_DECL and not is_member(cursor):
                 self._variable(cursor)
             elif cursor.kind in _TYPEDEFS and is_global(cursor):
                 self.types.typedef(cursor)
             elif cursor.kind == CursorKind.ENUM_DECL:
-                self.types.enum(cursor)
+                self._enum(cursor)
             elif cursor.kind in CLASSES and is_global(cursor) and not cursor.is_anonymous():
                 self.types.convert(cursor.type, cursor, is_held=False)
         except NotC as reason:
@@ -84,19 +112,17 @@ class Declarations:
     def _function(self, cursor: Any) -> None:
         name = qualified(cursor)
         if is_kernel(cursor) and cursor.kind == CursorKind.FUNCTION_DECL:
-            self.kernel(cursor.spelling, cursor)
+            self.kernel(self.kernel_name(cursor), cursor)
         elif is_kernel(cursor):
             self.skipped[name] = "a kernel's template; --kernel or `cxx.kernels` names an instance"
         elif is_for_device(cursor):
             self.skipped[name] = ir.FOR_DEVICE
-        elif not is_c_function(cursor) or cursor.is_function_inlined():
-            if (
-                not cursor.spelling.startswith("operator")
-                and cursor.kind == CursorKind.FUNCTION_DECL
-            ):
-                self.skipped[name] = (
-                    'not a library\'s `extern "C"`; `cxx.functions` binds a definition'
-                )
+        elif cursor.kind == CursorKind.FUNCTION_TEMPLATE:
+            self.skipped[name] = "a template; `cxx.functions` names its calls"
+        elif is_inline(cursor):
+            self.skipped[name] = NOT_LISTED
+        elif not is_c_function(cursor):
+            self.skipped[name] = NOT_INLINE if cursor.get_definition() else NOT_C
         elif cursor.spelling not in self.functions:
             type_ = cursor.type
             is_written_out = type_.kind == TypeKind.FUNCTIONPROTO
@@ -108,10 +134,22 @@ class Declarations:
                 cursor.availability == AvailabilityKind.DEPRECATED,
             )
 
+    def _enum(self, cursor: Any) -> None:
+        if is_global(cursor) or not cursor.is_anonymous():
+            self.types.enum(cursor)
+            return
+        members = enum_of("", cursor, self.layouts.underlying(cursor)).members
+        for each, (_, value) in zip(_enumerators(cursor), members, strict=True):
+            self._constant(each, value)
+
+    def _constant(self, cursor: Any, value: int | float | str | bytes) -> None:
+        name = self.value_name(cursor)
+        self.constants.setdefault(name, ir.Constant(name, location(cursor), value))
+
     def _variable(self, cursor: Any) -> None:
         name, const = cursor.spelling, cursor.type.get_canonical().is_const_qualified()
-        if const and (value := value_of(cursor)) is not None and name not in self.constants:
-            self.constants[name] = ir.Constant(name, location(cursor), value)
+        if const and (value := value_of(cursor)) is not None:
+            self._constant(cursor, value)
         elif is_for_device(cursor):
             self.skipped[qualified(cursor)] = ir.FOR_DEVICE
         elif cursor.linkage == LinkageKind.EXTERNAL and cursor.mangled_name == name:

@@ -15,6 +15,8 @@ _MARKERS = re.compile(MARKER.pattern, re.MULTILINE)
 _AS_CUDA = ("-x", "cuda", "--cuda-host-only", "-nocudainc", "-nocudalib")
 # Later versions of clang spell some templates' symbols in a way that nvcc does not.
 _AS_NVCC_MANGLES = "-fclang-abi-compat=17"
+DEFAULT_STANDARD = "c++17"
+STANDARD = re.compile(r"(c|gnu)\+\+(1[147]|2[036abc])")
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,8 @@ class Dialect:
     is_cuda: bool
     bound: tuple[str, ...]  # the files whose declarations are bound without being asked for
     above: tuple[str, ...]  # those that are included by a path with `..` in it
+    standard: str  # empty for the default
+    stubs: tuple[tuple[str, str], ...]  # the path and text of files that exist only for clang
 
 
 def _has_toolkit(folder: str) -> bool:
@@ -68,19 +72,64 @@ def _uses_cuda(paths: list[str]) -> bool:
     return any(cuda.is_used_in(text_of(each)) for each in paths)
 
 
-def choose(request: Request, compiler: Compiler) -> tuple[Dialect, bytes]:
-    """With the preprocessed text. A header is CUDA's if it or one of its parts has CUDA's words."""
-    named = [part for header in request.headers for part in ("-include", header)]
-    common = ["-std=c++17", "-w", *request.search_flags]
+def _for_clang(headers: tuple[str, ...]) -> tuple[list[str], tuple[tuple[str, str], ...]]:
+    """The flags that include them, and the stubs that those need.
+
+    clang pastes the path after `-include` into a line of source. A path that would break the
+    line is reached through a stub in its folder, which is given as a flag of its own.
+    """
+    flags, stubs = list[str](), list[tuple[str, str]]()
+    for number, header in enumerate(headers):
+        if re.search(r'["\r\n]', header):
+            folder, name = os.path.split(header)
+            if re.search(r'[\r\n]|".*>|>.*"', name):
+                raise InputError(f"{header!r}: C++ cannot include a file of that name")
+            header, spelled = f"cubindgen-{number}.h", f"<{name}>" if '"' in name else f'"{name}"'
+            stubs.append((os.path.join(folder, header), f"#include {spelled}\n"))
+            flags += "-idirafter", folder
+        flags += "-include", header
+    return flags, tuple(stubs)
+
+
+def _standard(compiler: Compiler, asked: str) -> str:
+    named = re.findall(r"(?<!\S)--?std[= ](\S+)", " ".join(compiler.command))
+    standard = asked or (named[-1] if named else DEFAULT_STANDARD)
+    if not STANDARD.fullmatch(standard):
+        where = "`cxx.standard`" if asked else "$CXX"
+        advice = "such as c++20 or gnu++17, from c++11 on"
+        raise InputError(f"{compiler.subject}: {where} must name a standard {advice}: {standard!r}")
+    return standard
+
+
+def _dialect(
+    request: Request, compiler: Compiler, standard: str, toolkit: list[str] | None = None
+) -> tuple[Dialect, bytes]:
+    is_cuda = toolkit is not None
+    common = [f"-std={standard}", "-w", *request.search_flags]
+    common += [part for each in toolkit or () for part in ("-isystem", each)]
+    headers = (*([str(run_time.PRELUDE)] if is_cuda else []), *request.headers)
+    named = [part for header in headers for part in ("-include", header)]
     # Without -Wfatal-errors a header that includes itself twice takes 2^200 steps.
-    reading = "-x", "c++", "-E", "-dD", "-Wfatal-errors"
+    output = compiler.run("", "-x", "c++", "-E", "-dD", "-Wfatal-errors", *common, *named)
+    files = _files(output, request)
+    files.pop(os.path.abspath(run_time.PRELUDE), None)
+    included, stubs = _for_clang(headers)
+    flags = *((*_AS_CUDA, _AS_NVCC_MANGLES) if is_cuda else ("-x", "c++")), *common, *included
+    chosen = "" if standard == DEFAULT_STANDARD else standard
+    bound, above = _bound(files, request), _above(output, files)
+    return Dialect(flags, is_cuda, bound, above, chosen, stubs), output
+
+
+def choose(
+    request: Request, compiler: Compiler, asked: str, as_cuda: bool = False
+) -> tuple[Dialect, bytes]:
+    """With the preprocessed text. A header is CUDA's if it or one of its parts has CUDA's words."""
+    standard = _standard(compiler, asked)
     plain: tuple[Dialect, bytes] | CompileError
     try:
-        files = _files(output := compiler.run("", *reading, *common, *named), request)
-        as_cxx = "-x", "c++", *common, *named
-        plain = Dialect(as_cxx, False, _bound(files, request), _above(output, files)), output
-        is_named_so = request.headers[0].endswith(cuda.SUFFIXES)
-        if not is_named_so and not _uses_cuda(list(files)):
+        plain = _dialect(request, compiler, standard)
+        is_named_so = as_cuda or request.headers[0].endswith(cuda.SUFFIXES)
+        if not is_named_so and not _uses_cuda(list(_files(plain[1], request))):
             return plain
     except CompileError as error:
         plain = error  # perhaps for want of CUDA's own headers
@@ -93,9 +142,4 @@ def choose(request: Request, compiler: Compiler) -> tuple[Dialect, bytes]:
         raise (
             InputError(f"{plain}; {missing}") if _uses_cuda([*request.headers]) else plain
         ) from None
-    common += [part for each in folders for part in ("-isystem", each)]
-    named[:0] = "-include", str(run_time.PRELUDE)
-    files = _files(output := compiler.run("", *reading, *common, *named), request)
-    files.pop(os.path.abspath(run_time.PRELUDE), None)
-    flags = *_AS_CUDA, _AS_NVCC_MANGLES, *common, *named
-    return Dialect(flags, True, _bound(files, request), _above(output, files)), output
+    return _dialect(request, compiler, standard, folders)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import takewhile
 from typing import Any
 
 from clang.cindex import AccessSpecifier, CursorKind, TypeKind
@@ -22,16 +23,37 @@ _SCALARS: dict[ir.ScalarKind, str] = {
     "float": "FLOAT DOUBLE LONGDOUBLE",
 }
 _KINDS = {name: kind for kind, names in _SCALARS.items() for name in names.split()}
+_ARRAYS = (TypeKind.CONSTANTARRAY, TypeKind.INCOMPLETEARRAY)
 _STANDARD = {"std::basic_string<char>": ir.STRING, "std::basic_ostream<char>": ir.STREAM}
 
 
-def _as_array(type_: Any) -> tuple[Any, int] | None:
+def _length(array: Any) -> int | None:
+    return array.element_count if array.kind == TypeKind.CONSTANTARRAY else None
+
+
+def _as_array(type_: Any) -> tuple[Any, int | None] | None:
     """The element type and length of a C array or a `std::array`."""
     if type_.kind == TypeKind.RECORD and key_of(type_).startswith("std::array<"):
         type_ = next(iter(type_.get_fields())).type.get_canonical()
-    if type_.kind == TypeKind.CONSTANTARRAY:
-        return type_.element_type.get_canonical(), type_.element_count
+    if type_.kind in _ARRAYS:
+        return type_.element_type.get_canonical(), _length(type_)
     return None
+
+
+def enum_of(key: str, cursor: Any, underlying: ir.Scalar, prefix: str = "") -> ir.Enum:
+    """libclang gives the values as signed, unless the type is spelled with `unsigned`."""
+    declaration = cursor.get_definition() or cursor
+    is_unsigned = underlying.kind in ("uint", "bool")
+    modulus = 2 if underlying.kind == "bool" else 1 << 8 * underlying.size
+    members = tuple(
+        (prefix + each.spelling, each.enum_value % modulus if is_unsigned else each.enum_value)
+        for each in declaration.get_children()
+        if each.kind == CursorKind.ENUM_CONSTANT_DECL
+    )
+    head = takewhile(lambda token: token.spelling != "{", declaration.get_tokens())
+    is_fixed = any(token.spelling == ":" for token in head)
+    form = "scoped" if cursor.is_scoped_enum() else "fixed" if is_fixed else "plain"
+    return ir.Enum(key, location(cursor), underlying, members, form)  # type: ignore[arg-type]
 
 
 def location(cursor: Any) -> ir.Location:
@@ -57,6 +79,8 @@ def placed_fields(
 ) -> Iterator[tuple[Any, int, tuple[int, int] | None, int]]:
     """Each with its offset, its bits, and `depth` plus the anonymous members that it is inside."""
     for field in type_.get_fields():
+        if field.get_field_offsetof() < 0:
+            raise InputError(f"{location(field)}: clang cannot place {field.spelling}")
         offset, shift = divmod(8 * start + field.get_field_offsetof(), 8)
         inner = field.type.get_canonical()
         if inner.kind == TypeKind.RECORD and inner.get_declaration().is_anonymous_record_decl():
@@ -99,21 +123,28 @@ class Layouts:
             target = type_.get_pointee()
             make = ir.Pointer if kind == TypeKind.POINTER else ir.Reference
             return make(self.convert(target), target.spelling.startswith("const "))
-        if kind == TypeKind.CONSTANTARRAY:
-            return ir.Array(self.convert(type_.element_type), type_.element_count)
+        if kind in _ARRAYS:
+            return ir.Array(self.convert(type_.element_type), _length(type_))
         if kind == TypeKind.RECORD:
             return _STANDARD.get(key_of(type_)) or ir.RecordType(key_of(type_))
         if kind == TypeKind.ENUM:
             return self._enum(type_.get_declaration())
-        return ir.Blob(size, type_.spelling)
+        return ir.Blob(max(size, 0), type_.spelling)  # a negative size is libclang's error code
+
+    def underlying(self, enum: Any) -> ir.Scalar:
+        type_ = enum.enum_type.get_canonical()
+        if isinstance(found := self.convert(type_), ir.Scalar):
+            return found
+        kind: ir.ScalarKind = "int" if type_.kind == TypeKind.WCHAR else "uint"  # or char8_t
+        return ir.Scalar(kind, type_.get_size(), type_.spelling)
 
     def _enum(self, cursor: Any) -> ir.Type:
-        key, underlying = key_of(cursor.type), self.convert(cursor.enum_type)
-        if cursor.is_anonymous() or not isinstance(underlying, ir.Scalar):
+        key, underlying = key_of(cursor.type), self.underlying(cursor)
+        if cursor.is_anonymous():
             return underlying
-        constants = [c for c in cursor.get_children() if c.kind == CursorKind.ENUM_CONSTANT_DECL]
-        members = tuple((f"{key}::{each.spelling}", each.enum_value) for each in constants)
-        self.enums[key] = ir.Enum(key, location(cursor), underlying, members)
+        if not 0 < underlying.size <= 8:  # libclang has 64 bits of each value
+            return ir.Blob(max(underlying.size, 0), key)
+        self.enums[key] = enum_of(key, cursor, underlying, f"{ir.as_scope(key)}::")
         return ir.EnumType(key)
 
     def attempt(self, type_: Any) -> str:
@@ -132,6 +163,8 @@ class Layouts:
         key, where = key_of(type_), location(type_.get_declaration())
         if key in self.records:
             return key
+        if type_.get_size() < 0:
+            raise InputError(f"{where}: {key} is incomplete, or is a part of a template")
         if depth > MAX_NESTING or len(self.records) > MAX_CLASSES:
             limits = f"the limits of {MAX_NESTING} levels and {MAX_CLASSES} classes"
             raise InputError(f"{where}: {key} goes past {limits}")
@@ -191,7 +224,7 @@ class Layouts:
         for field, offset, bits, depth in placed_fields(type_, depth=outer):
             inner, count = field.type.get_canonical(), 1
             while array := _as_array(inner):
-                inner, count = array[0], count * array[1]
+                inner, count = array[0], count * (array[1] or 0)
             if inner.kind == TypeKind.RECORD and (
                 nested := self.vtables[self.add(inner, depth + 1)]
             ):

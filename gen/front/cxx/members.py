@@ -1,15 +1,19 @@
-"""Finds the functions of a class, and the ways to call each."""
+"""Finds the ways to call each function of a class or a namespace."""
 
+import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from clang.cindex import AvailabilityKind, CursorKind, TypeKind
 
 from ... import ir
-from .layouts import Layouts, bases, is_public
+from .layouts import Layouts
+from .lookup import lookup, needs_cxx_to_copy
 from .parser import FILE, is_for_device, is_kernel
-from .spelling import key_of
+
+_REFERENCES = (TypeKind.LVALUEREFERENCE, TypeKind.RVALUEREFERENCE)
+_BOOL = ir.Scalar("bool", 1, "bool")
 
 
 def _has_default(parameter: Any) -> bool:
@@ -23,34 +27,82 @@ def _is_defined(cursor: Any) -> bool:
     return bool(cursor.get_definition() or (cursor.specialized_template or cursor).get_definition())
 
 
+def _refusal(cursor: Any, is_public: bool) -> str:
+    if not is_public:
+        return ir.NOT_PUBLIC
+    if cursor.availability == AvailabilityKind.NOT_AVAILABLE:
+        return ir.DELETED
+    if is_for_device(cursor) or is_kernel(cursor):
+        return ir.FOR_DEVICE
+    if cursor.kind == CursorKind.FUNCTION_TEMPLATE:
+        return "a template"
+    return "" if cursor.location.file.name == FILE or _is_defined(cursor) else ir.NOT_DEFINED
+
+
+def _parameter(layouts: Layouts, declared: Any, template: list[str]) -> ir.Parameter:
+    """An array is passed by its address. A parameter of a `template` by itself takes anything."""
+    type_ = declared.type.get_pointee() if declared.type.kind in _REFERENCES else declared.type
+    if type_.spelling.removeprefix("const ") in template:
+        return ir.Parameter(declared.spelling, ir.ANY)
+    if isinstance(found := layouts.convert(declared.type), ir.Array):
+        const = declared.type.get_canonical().spelling.startswith("const ")
+        is_text = found.length is None and ir.Pointer(found.element, const) == ir.C_STRING
+        found = ir.C_STRING if is_text else ir.Reference(found, const)
+    return ir.Parameter(declared.spelling, found)
+
+
+def _unconstrained(template: Any) -> list[str]:
+    """The names of a template's parameters, if any types will do for them."""
+    head = " ".join(token.spelling for token in template.get_tokens()).partition("{")[0]
+    plain = re.match(r"template < ((?:(?:class|typename) \w+ (?:, )?)+)>", head)
+    is_constrained = re.search(r"\b(requires|enable_if\w*|decltype)\b|::", head)
+    return re.findall(r"(?:class|typename) (\w+)", plain[1]) if plain and not is_constrained else []
+
+
+def _comparisons(member: ir.Member, is_defaulted: bool) -> Iterator[ir.Member]:
+    """What `<=>` stands for."""
+    for symbol in ("<", "<=", ">", ">=", *["=="] * is_defaulted):
+        display, signature = member.display.replace("<=>", symbol), member.signature
+        result = replace(signature, result=_BOOL)
+        yield replace(
+            member, name=f"operator{symbol}", display=display, signature=result, callee=symbol
+        )
+
+
 @dataclass
 class Finder:
     layouts: Layouts
     skipped: list[ir.Skipped]
     made_on_device: set[str] = field(default_factory=set)  # classes, from some arguments
 
-    def variants(self, cursor: Any, owner: str, callee: str, result: Any) -> Iterator[ir.Member]:
+    def variants(
+        self, cursor: Any, name: str, owner: str, callee: str, result: Any, is_public: bool = True
+    ) -> Iterator[ir.Member]:
         """One member for each number of arguments that the defaults allow."""
-        scope = f"{owner}::" if owner else ""
-        if is_for_device(cursor) or is_kernel(cursor):
-            self.skipped.append(ir.Skipped(scope + cursor.displayname, ir.FOR_DEVICE))
-            if cursor.kind == CursorKind.CONSTRUCTOR and list(cursor.get_arguments()):
+        scope, constructs = f"{ir.as_scope(owner)}::" if owner else "", name == ir.CONSTRUCTOR
+        declared, template = list(cursor.get_arguments()), []
+        if cursor.kind == CursorKind.FUNCTION_TEMPLATE:
+            declared = [c for c in cursor.get_children() if c.kind == CursorKind.PARM_DECL]
+            template = _unconstrained(cursor)
+        refusal = _refusal(cursor, is_public)
+        if (
+            refusal in (ir.FOR_DEVICE, ir.NOT_DEFINED)
+            and cursor.kind != CursorKind.FUNCTION_TEMPLATE
+        ):
+            self.skipped.append(ir.Skipped(scope + cursor.displayname, refusal))
+            if constructs and declared and refusal == ir.FOR_DEVICE:
                 self.made_on_device.add(owner)
-            return
-        if cursor.location.file.name != FILE and not _is_defined(cursor):
-            self.skipped.append(ir.Skipped(scope + cursor.displayname, "not defined in the header"))
-            return
-        declared = list(cursor.get_arguments())
-        parameters = [ir.Parameter(p.spelling, self.layouts.convert(p.type)) for p in declared]
-        constructs = cursor.kind == CursorKind.CONSTRUCTOR
+        layouts = Layouts() if refusal else self.layouts  # what only those use is not bound
+        parameters = [_parameter(layouts, each, template) for each in declared]
         has_self = bool(owner) and not constructs and not cursor.is_static_method()
-        returned = ir.RecordType(owner) if constructs else self.layouts.convert(result)
+        returned = ir.RecordType(owner) if constructs else layouts.convert(result)
         least = next((i for i, each in enumerate(declared) if _has_default(each)), len(declared))
-        for count in range(least, len(declared) + 1):
-            shown = ", ".join(each.type.get_canonical().spelling for each in declared[:count])
+        for count in range(max(least, bool(template)), len(declared) + 1):
+            types = (each.type if template else each.type.get_canonical() for each in declared)
+            shown = ", ".join([each.spelling for each in types][:count])
             spelled = cursor.spelling.partition("<")[0] if constructs else cursor.spelling
-            yield ir.Member(
-                ir.CONSTRUCTOR if constructs else _name(cursor),
+            member = ir.Member(
+                name,
                 f"{scope}{spelled}({shown})",
                 ir.Signature(returned, tuple(parameters[:count])),
                 owner,
@@ -58,64 +110,35 @@ class Finder:
                 has_self,
                 const=has_self and cursor.is_const_method(),
                 explicit=bool(owner) and cursor.is_explicit_method(),
+                refusal=refusal,
             )
+            if name == "operator<=>":
+                yield from _comparisons(member, cursor.is_default_method())
+            else:
+                yield member
 
     def of_class(self, key: str) -> Iterator[ir.Member]:
         """Its own, and those of bases that its Python class does not inherit."""
         type_, parent = self.layouts.types[key], self.layouts.records[key].base
-        # With no constructor of its own, a class is made from its fields.
-        made = [m for m in type_.get_methods() if m.kind == CursorKind.CONSTRUCTOR]
-        yield from self._declared(key, type_, not all(m.is_default_method() for m in made))
-        hidden = {method.spelling for method in type_.get_methods()}
-        for base, _, public in bases(type_):
-            if public and key_of(base) != parent:
-                yield from self._inherited(key, base, hidden)
-
-    def _inherited(self, key: str, base: Any, hidden: set[str]) -> Iterator[ir.Member]:
-        yield from self._declared(key, base, constructors=False, hidden=hidden)
-        hidden = hidden | {method.spelling for method in base.get_methods()}
-        for older, _, public in bases(base):
-            if public:
-                yield from self._inherited(key, older, hidden)
-
-    def _declared(
-        self, key: str, type_: Any, constructors: bool, hidden: set[str] | None = None
-    ) -> Iterator[ir.Member]:
-        for method in type_.get_methods():
-            usable = is_public(method) and method.availability != AvailabilityKind.NOT_AVAILABLE
-            if not usable or method.spelling in (hidden or ()) or _is_automatic(method):
-                continue
-            if method.kind == CursorKind.CONSTRUCTOR:
-                yield from self.variants(method, key, key, None) if constructors else ()
-                continue
-            name = method.spelling
-            if method.kind == CursorKind.CONVERSION_FUNCTION:
-                name = f"operator {method.result_type.get_canonical().spelling}"
-            yield from self.variants(method, key, name, method.result_type)
+        for name, functions in lookup(type_, parent).items():
+            if name == ir.CONSTRUCTOR and all(c.is_default_method() for c, _ in functions):
+                continue  # it is made from its fields
+            for cursor, is_public in functions:
+                called, callee, result = name, name, cursor.result_type
+                if cursor.kind == CursorKind.CONVERSION_FUNCTION:
+                    called, callee = ir.CONVERSION, f"operator {result.get_canonical().spelling}"
+                if cursor.kind != CursorKind.FUNCTION_TEMPLATE or not name.startswith("operator"):
+                    yield from self.variants(cursor, called, key, callee, result, is_public)
+        if needs_cxx_to_copy(type_):
+            yield from _copying(key)
 
 
-def _name(cursor: Any) -> str:
-    return ir.CONVERSION if cursor.kind == CursorKind.CONVERSION_FUNCTION else cursor.spelling
-
-
-def _is_automatic(method: Any) -> bool:
-    """Copying and destroying, which for a value type the struct API does."""
-    if method.kind == CursorKind.CONSTRUCTOR:
-        return bool(method.is_copy_constructor() or method.is_move_constructor())
-    assigns = (
-        method.is_copy_assignment_operator_method() or method.is_move_assignment_operator_method()
-    )
-    return bool(assigns or method.kind == CursorKind.DESTRUCTOR)
-
-
-def nested(type_: Any) -> Iterator[Any]:
-    """The public declarations in a class, or in the template that it is an instance of."""
-    declaration = type_.get_declaration()
-    children = [c for c in declaration.get_children() if c.kind.is_declaration()]
-    pattern = declaration.specialized_template
-    if not children and pattern:
-        children = list((pattern.get_definition() or pattern).get_children())
-    return (c for c in children if is_public(c) or c.kind == CursorKind.FRIEND_DECL)
+def _copying(key: str) -> Iterator[ir.Member]:
+    """Whether the class or the compiler defines them."""
+    other, scope = (ir.Parameter("other", ir.Reference(ir.RecordType(key))),), ir.as_scope(key)
+    yield ir.Member(ir.COPY, f"{scope}(const {scope} &)", ir.Signature(ir.Void(), other), key)
+    display, signature = f"{scope}::operator=(const {scope} &)", ir.Signature(ir.Void(), other)
+    yield ir.Member(ir.ASSIGNMENT, display, signature, key, "operator=", has_self=True)
 
 
 def is_floating(type_: Any) -> bool:

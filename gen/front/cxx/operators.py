@@ -6,7 +6,7 @@ from typing import Any
 from clang.cindex import CursorKind, TypeKind
 
 from .layouts import Layouts
-from .members import nested
+from .lookup import nested
 from .parser import Unit
 from .spelling import key_of
 

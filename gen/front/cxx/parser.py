@@ -11,6 +11,7 @@ from clang.cindex import CursorKind
 
 from ...errors import InputError
 from .dialect import Dialect
+from .scopes import declared_in, namespaces
 
 FILE = "cubindgen-probe.cpp"
 _PRELUDE = (
@@ -45,14 +46,6 @@ def is_for_device(cursor: Any) -> bool:
     return not found.isdisjoint(places) and CursorKind.CUDAHOST_ATTR not in found
 
 
-def _inside(scope: Any) -> Iterator[Any]:
-    for child in scope.get_children():
-        if child.kind == CursorKind.LINKAGE_SPEC:
-            yield from _inside(child)
-        elif child.kind.is_declaration():
-            yield child
-
-
 def _cannot_change_a_layout(unit: Any, place: Any) -> bool:
     """Whether it is in the body of a function that no type can depend on."""
     cursor, outermost = cindex.Cursor.from_location(unit, place), None
@@ -75,12 +68,12 @@ class Unit:
         self.is_cuda = dialect.is_cuda
         source = _PRELUDE + "\n".join(lines) + "\n}\n"
         arguments = [os.fsencode(flag) for flag in (*dialect.flags, "-ferror-limit=0")]
+        files = [(FILE, source), *dialect.stubs]
         try:
-            self.unit = cindex.Index.create().parse(FILE, arguments, [(FILE, source)])
+            self.unit = cindex.Index.create().parse(FILE, arguments, files)
         except cindex.TranslationUnitLoadError:
             raise InputError(f"{subject}: libclang cannot read it") from None
         self.refused: dict[int, str] = {}
-        self._scopes: dict[tuple[str, ...], list[Any]] = {}
         for diagnostic in self.unit.diagnostics:
             if diagnostic.severity >= cindex.Diagnostic.Error:
                 self._blame(diagnostic, len(lines), subject)
@@ -119,25 +112,15 @@ class Unit:
         *_, ours = (each for each in self.top if each.kind == CursorKind.NAMESPACE)
         return {cursor.spelling: cursor for cursor in ours.get_children()}
 
-    def _members(self, names: tuple[str, ...]) -> list[Any]:
-        """Every declaration in a scope, which may be opened many times."""
-        if names not in self._scopes:
-            scopes = self.find("::".join(names)) if names else [self.unit.cursor]
-            self._scopes[names] = [child for scope in scopes for child in _inside(scope)]
-        return self._scopes[names]
-
-    def find(self, qualified: str) -> Iterator[Any]:
+    def find(self, qualified: str) -> list[Any]:
         """Every declaration of a name such as `ns::f`."""
         *scope, name = qualified.removeprefix("::").split("::")
-        return (each for each in self._members(tuple(scope)) if each.spelling == name)
+        return declared_in(self.unit, tuple(scope)).get(name, [])
 
-    def neighbours(self, declaration: Any) -> list[Any]:
+    def neighbours(self, declaration: Any) -> Iterator[Any]:
         """Every declaration in the namespace that holds this one."""
-        names: list[str] = []
-        while (declaration := declaration.semantic_parent).kind != CursorKind.TRANSLATION_UNIT:
-            if declaration.kind == CursorKind.NAMESPACE:
-                names.insert(0, declaration.spelling)
-        return self._members(tuple(names))
+        scope = declared_in(self.unit, namespaces(declaration))
+        return (cursor for cursors in scope.values() for cursor in cursors)
 
     def included(self) -> list[str]:
         return sorted({os.path.abspath(each.include.name) for each in self.unit.get_includes()})

@@ -2,65 +2,28 @@
 
 import os
 import re
-import struct
 from collections.abc import Iterator
 from dataclasses import astuple, replace
 from typing import Any
 
 from clang.cindex import CursorKind, TypeKind
 
-from ... import ir, run_time, thunks
+from ... import ir, run_time
 from ...errors import InputError
 from ...spec.schema import Cxx
 from ..c import Request
 from ..c.select import select
-from . import operators
+from . import calls, operators, statics
 from .c_types import NotC
 from .constants import defined, evaluate
-from .declarations import Declarations, is_c_function, qualified
+from .declarations import NOT_LISTED, Declarations, is_c_function, is_function, is_inline
 from .dialect import Dialect
 from .layouts import Layouts, bases
-from .members import Finder, is_floating, nested
+from .lookup import lookup
+from .members import Finder
 from .parser import Unit, is_kernel
-from .spelling import CLASSES, key_of, pathless
-
-_TYPES = (CursorKind.TYPEDEF_DECL, CursorKind.TYPE_ALIAS_DECL, CursorKind.ENUM_DECL)
-_UNBOUND = {
-    CursorKind.FUNCTION_TEMPLATE: "a member template",
-    CursorKind.CLASS_TEMPLATE: "a member template",
-    CursorKind.USING_DECLARATION: "a using-declaration",
-}
-
-
-def _visible(type_: Any, inherited: str | None) -> Iterator[Any]:
-    """What is declared in a class, and in the bases that its Python class does not inherit."""
-    for base, _, public in bases(type_):
-        if public and key_of(base) != inherited:
-            yield from _visible(base, None)
-    yield from nested(type_)
-
-
-def _questions(key: str, layouts: Layouts) -> Iterator[tuple[str, str, str]]:
-    """For each nested name: what it is, its name, and a line that asks about it as `{}`."""
-    value = (
-        "using {0} = decltype(%s::%s); enum {0}_whole : long long {{ {0}_i = (long long)%s::%s }}; "
-        "enum {0}_real : long long {{ {0}_f = __builtin_bit_cast(long long, (double)%s::%s) }};"
-    )
-    for child in _visible(layouts.types[key], layouts.records[key].base):
-        name = child.spelling
-        constants = [c for c in child.get_children() if c.kind == CursorKind.ENUM_CONSTANT_DECL]
-        if child.kind in _TYPES + CLASSES and not child.is_anonymous():
-            # Naming a member makes the compiler instantiate a scoped enum.
-            use = f" static_assert(sizeof({{0}}::{constants[0].spelling}));" if constants else ""
-            yield "type", name, f"using {{0}} = {key}::{name};{use}"
-        if child.kind == CursorKind.ENUM_DECL and not child.is_scoped_enum():
-            yield from (("value", c.spelling, value % ((key, c.spelling) * 3)) for c in constants)
-        elif child.kind == CursorKind.VAR_DECL:
-            yield "value", name, value % ((key, name) * 3)
-        elif child.kind in _UNBOUND:
-            yield "unbound", child.displayname, _UNBOUND[child.kind]
-    needed = f"__is_constructible({key}) && !__is_trivially_constructible({key})"
-    yield "default", "", f"enum {{0}} {{{{ {{0}}_i = {needed} }}}};"
+from .scopes import Names, qualified
+from .spelling import key_of, pathless
 
 
 def _expression(kernel: str) -> str:
@@ -68,10 +31,6 @@ def _expression(kernel: str) -> str:
     if overload := re.fullmatch(r"(\w[^(]*)(\(.*\))", kernel.strip().removeprefix("::")):
         return f"static_cast<void (*){overload[2]}>(::{overload[1]})"
     return kernel
-
-
-def _first_value(cursor: Any) -> int:
-    return int(next(c for c in cursor.get_children() if c.kind.is_declaration()).enum_value)
 
 
 class _Reader:
@@ -90,8 +49,11 @@ class _Reader:
             for i, text in enumerate(wanted.kernels.values())
         ]
 
+    def unit(self, lines: list[str]) -> Unit:
+        return Unit(lines, self.dialect, self.subject)
+
     def parse(self, lines: list[str]) -> tuple[Unit, dict[str, Any], Layouts]:
-        unit = Unit(self.lines + lines, self.dialect, self.subject)
+        unit = self.unit(self.lines + lines)
         declared, layouts = unit.declared(), Layouts()
         for index, (name, spelled) in enumerate(self.wanted.types.items()):
             if index in unit.refused:
@@ -112,7 +74,8 @@ class _Reader:
         return not (self.wanted.types or self.wanted.functions) or any(map(is_c_function, cursors))
 
     def outside(self, unit: Unit, declared: dict[str, Any], layouts: Layouts) -> Declarations:
-        found, cursors = Declarations(layouts), list(unit.within(self.dialect.bound))
+        cursors = list(unit.within(self.dialect.bound))
+        found = Declarations(layouts, cursors)
         if not self.wanted.types and not self.wanted.functions:
             found.add_classes(cursors)
         with_c = self.binds_all(cursors)
@@ -131,6 +94,8 @@ class _Reader:
                 raise InputError(f"{self.subject}: {name} = {text}: {reason}") from None
         for _, text in self.calls:
             found.skipped.pop(text.partition("(")[0].removeprefix("::"), None)
+        if not self.wanted.functions:
+            found.skipped = {name: why for name, why in found.skipped.items() if why != NOT_LISTED}
         return found
 
     def with_macros(self, header: ir.Header, unit: Unit) -> ir.Header:
@@ -146,7 +111,7 @@ class _Reader:
         bodies = {name: m.body.strip() for name, m in macros.items() if m.parameters is None}
         renames = {name: body for name, body in bodies.items() if body in known and body != name}
         others = {name: macro for name, macro in macros.items() if name not in renames}
-        answers = list(evaluate(others, lambda lines: Unit(lines, self.dialect, self.subject)))
+        answers = list(evaluate(others, self.unit))
         values = {each.name: each for each in answers if isinstance(each, ir.Constant)}
         parts = [values.pop(name).value for name in versions if name in values]
         return replace(
@@ -177,7 +142,9 @@ class _Reader:
         self, unit: Unit, declared: dict[str, Any], finder: Finder
     ) -> Iterator[ir.Member]:
         for cursor in operators.plain(unit, finder.layouts):
-            yield from finder.variants(cursor, "", cursor.spelling, cursor.result_type)
+            yield from finder.variants(
+                cursor, cursor.spelling, "", cursor.spelling, cursor.result_type
+            )
         for index, (name, text) in enumerate(self.calls):
             callee, _, rest = text.partition("(")
             if reason := unit.refused.get(len(self.lines) + index):
@@ -199,9 +166,25 @@ class _Reader:
                     f"{self.subject}: no function {callee}; a template needs its arguments"
                 )
             for cursor, result in found:
-                for member in finder.variants(cursor, "", callee, result):
-                    display = f"{callee}({member.display.partition('(')[2]}"
-                    yield replace(member, name=name, display=display)
+                for member in finder.variants(cursor, name, "", callee, result):
+                    yield replace(member, display=f"{callee}({member.display.partition('(')[2]}")
+
+    def inline_functions(self, unit: Unit, finder: Finder) -> list[ir.Member]:
+        """The header's own, with the other overloads of their names."""
+        cursors = [
+            c for c in unit.within(self.dialect.bound) if is_function(c) and not is_kernel(c)
+        ]
+        name_of, members = Names(cursors), list[ir.Member]()
+        names = {name_of(each) for each in cursors if is_inline(each)}
+        declared = {each.canonical.hash: each for each in reversed(cursors)}
+        quiet = Finder(finder.layouts, [])  # `Declarations` reports the rest
+        for cursor in (each for each in reversed(declared.values()) if name_of(each) in names):
+            name, callee = name_of(cursor), qualified(cursor)
+            for each in quiet.variants(cursor, name, "", f"::{callee}", cursor.result_type):
+                refusal = each.refusal or ("" if is_inline(cursor) else "it is not inline")
+                display = f"{callee}({each.display.partition('(')[2]}"
+                members.append(replace(each, display=display, refusal=refusal))
+        return members
 
     def guess_operators(self, unit: Unit, layouts: Layouts) -> None:
         for key, cursor, alike in operators.templated(unit, layouts):
@@ -212,36 +195,53 @@ class _Reader:
                 reason = "a template; a spec can name its calls"
                 self.skipped.append(ir.Skipped(f"{cursor.displayname} for {key}", reason))
 
+    def cls(self, key: str, finder: Finder) -> ir.Class:
+        layouts = finder.layouts
+        type_, parent = layouts.types[key], layouts.records[key].base
+        others = ((key_of(base), at) for base, at, public in bases(type_) if public)
+        inherited = lookup(layouts.types[parent]) if parent else {}
+        self.skipped += statics.unbound(key, layouts)
+        return ir.Class(
+            list(finder.of_class(key)),
+            tuple(layouts.vtables[key]),
+            tuple(each for each in others if each[0] != parent),
+            tuple(name for name in lookup(type_, parent) if name in inherited),
+        )
+
+    def callable(self, groups: list[list[ir.Member]]) -> list[ir.Member]:
+        """Marks or takes out those that clang will not call. Returns the marked ones."""
+        changes = calls.checked([member for group in groups for member in group], self.unit)
+        for member, refused in changes.items():
+            reason = refused.refusal if refused else "its arguments lead C++ to another overload"
+            self.skipped.append(ir.Skipped(member.display, reason))
+        for group in groups:
+            group[:] = filter(None, [changes.get(member, member) for member in group])
+        return list(filter(None, changes.values()))
+
     def read(self) -> ir.Header:
         unit, _, layouts = self.parse([])
         self.guess_operators(unit, layouts)
-        asked = [(k, *each) for k in layouts.types for each in _questions(k, layouts)]
-        self.skipped += [
-            ir.Skipped(f"{k}::{n}", why) for k, what, n, why in asked if what == "unbound"
-        ]
-        asked = [each for each in asked if each[1] != "unbound"]
+        asked = [each for key in layouts.types for each in statics.questions(key, layouts)]
         lines = self.function_lines()
         first = len(self.lines) + len(lines)
-        lines += [line.format(f"q{index}") for index, (*_, line) in enumerate(asked)]
+        lines += [each.line(f"q{index}") for index, each in enumerate(asked)]
         unit, declared, layouts = self.parse(lines)
         finder = Finder(layouts, self.skipped)
-        classes = {
-            key: ir.Class(list(finder.of_class(key)), tuple(layouts.vtables[key]))
-            for key in layouts.types
-        }
-        for index, (key, what, name, _) in enumerate(asked):
-            if first + index in unit.refused:
-                if name:
-                    reason = "not a type or a constant number"
-                    self.skipped.append(ir.Skipped(f"{key}::{name}", reason))
-            elif what != "default":
-                self.answer(classes[key], what, name, declared, f"q{index}", layouts)
-            elif _first_value(declared[f"q{index}"]):  # perhaps one that the compiler supplies
-                signature = ir.Signature(ir.RecordType(key), ())
-                made = ir.Member(ir.CONSTRUCTOR, f"{key}()", signature, key)
-                classes[key].members.append(made)
+        classes = {key: self.cls(key, finder) for key in layouts.types}
+        for index, each in enumerate(asked):
+            if first + index not in unit.refused:
+                statics.answer(each, f"q{index}", declared, classes[each.key], layouts)
+            elif each.name:
+                name = f"{ir.as_scope(each.key)}::{each.name}"
+                self.skipped.append(ir.Skipped(name, "not a type or a constant number"))
+                classes[each.key].statics.append(each.name)
         functions = list(self.functions(unit, declared, finder))
-        dropped = self.vet([functions, *(cls.members for cls in classes.values())])
+        if not self.wanted.functions:
+            as_in_c = {*self.outside(unit, declared, layouts).types.spellings.values()}
+            functions += self.inline_functions(unit, finder)
+            # That an inline function takes a C enum does not rename its members.
+            layouts.enums = {key: e for key, e in layouts.enums.items() if key not in as_in_c}
+        dropped = self.callable([functions, *(cls.members for cls in classes.values())])
         lacking = finder.made_on_device | ir.constructed_by(dropped if self.dialect.is_cuda else ())
         classes |= {key: replace(classes[key], lacks_a_constructor=True) for key in lacking}
         typedefs = {}
@@ -266,47 +266,12 @@ class _Reader:
             cxx_keys=frozenset({*layouts.records, *layouts.enums}),
             spellings={**rest.spellings, **{key: key for key in sorted(keys) if "(" not in key}},
             sources=tuple(unit.included()),
+            standard=self.dialect.standard,
             has_cuda=self.dialect.is_cuda,
         )
         header = select(header, self.request, frozenset())
         others = {name: each for name, each in header.typedefs.items() if name not in typedefs}
         return replace(header, typedefs=typedefs | others)
-
-    @staticmethod
-    def answer(
-        cls: ir.Class, what: str, name: str, declared: dict[str, Any], tag: str, layouts: Layouts
-    ) -> None:
-        type_ = declared[tag].underlying_typedef_type
-        if what == "type":
-            cls.types[name] = layouts.convert(type_)
-        elif is_floating(type_):
-            (real,) = struct.unpack("d", struct.pack("q", _first_value(declared[f"{tag}_real"])))
-            cls.constants[name] = layouts.convert(type_), real
-        else:
-            converted, whole = layouts.convert(type_), _first_value(declared[f"{tag}_whole"])
-            unsigned = isinstance(converted, ir.Scalar) and converted.kind == "uint"
-            cls.constants[name] = converted, whole % (1 << 64) if unsigned else whole
-
-    def vet(self, groups: list[list[ir.Member]]) -> list[ir.Member]:
-        """Take out each call that does not compile, as members of template instances may not."""
-        taken: list[ir.Member] = []
-        while members := [member for group in groups for member in group]:
-            lines = [
-                f"void cubind_f{i}({thunks.PARAMETERS}) {{ {statement} }}"
-                for i, statement in enumerate(map(thunks.statement, members))
-            ]
-            # A template's error is reported for its first use alone, hence the loop.
-            if not (refused := Unit(lines, self.dialect, self.subject).refused):
-                break
-            taken += (members[index] for index in refused)
-            for index, reason in sorted(refused.items()):
-                self.skipped.append(
-                    ir.Skipped(members[index].display, f"does not compile: {reason}")
-                )
-            dropped = {id(members[index]) for index in refused}
-            for group in groups:
-                group[:] = [member for member in group if id(member) not in dropped]
-        return taken
 
 
 def read_header(request: Request, wanted: Cxx, dialect: Dialect, preprocessed: str) -> ir.Header:

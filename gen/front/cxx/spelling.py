@@ -7,7 +7,8 @@ from weakref import WeakKeyDictionary
 
 from clang.cindex import CursorKind, PrintingPolicy, TypeKind
 
-CLASSES = (CursorKind.STRUCT_DECL, CursorKind.CLASS_DECL, CursorKind.UNION_DECL)
+from .scopes import CLASSES, is_hidden
+
 _SEEN: WeakKeyDictionary[Any, dict[str, bool]] = WeakKeyDictionary()  # by translation unit
 
 
@@ -43,8 +44,15 @@ def _is_written_in_a_scope(type_: Any) -> bool:
     return seen.get(text, False)
 
 
+def keyword_of(declaration: Any) -> str:
+    return {CursorKind.UNION_DECL: "union", CursorKind.ENUM_DECL: "enum"}.get(
+        declaration.kind, "struct"
+    )
+
+
 def key_of(type_: Any) -> str:
     declaration = type_.get_canonical().get_declaration()
     if _is_written_in_a_scope(type_ := declaration.type.get_canonical()):
         return pathless(type_.get_fully_qualified_name(PrintingPolicy.create(declaration)))
-    return pathless(type_.spelling)
+    name = pathless(type_.spelling).replace("(anonymous namespace)::", "")
+    return f"{keyword_of(declaration)} {name}" if is_hidden(declaration) else name

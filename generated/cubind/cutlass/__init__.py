@@ -34,15 +34,15 @@ _bindings = _Bindings(
                             "thunk": 32,
                             "cxx": "cutlass::Coord<2>::Coord()",
                             "parameters": {},
-                            "result": "@Coord2",
                             "explicit": True,
+                            "result": "@Coord2",
                         },
                         {
                             "thunk": 33,
                             "cxx": "cutlass::Coord<2>::Coord(int)",
                             "parameters": {"value": "i32"},
-                            "result": "@Coord2",
                             "explicit": True,
+                            "result": "@Coord2",
                         },
                         {
                             "thunk": 34,
@@ -81,8 +81,8 @@ _bindings = _Bindings(
                             "thunk": 37,
                             "cxx": "cutlass::Coord<2>::operator bool()",
                             "parameters": {},
-                            "result": "bool",
                             "explicit": True,
+                            "result": "bool",
                         }
                     ],
                 },
@@ -331,15 +331,15 @@ _bindings = _Bindings(
                             "thunk": 60,
                             "cxx": "cutlass::Coord<3>::Coord()",
                             "parameters": {},
-                            "result": "@Coord3",
                             "explicit": True,
+                            "result": "@Coord3",
                         },
                         {
                             "thunk": 61,
                             "cxx": "cutlass::Coord<3>::Coord(int)",
                             "parameters": {"value": "i32"},
-                            "result": "@Coord3",
                             "explicit": True,
+                            "result": "@Coord3",
                         },
                         {
                             "thunk": 62,
@@ -378,8 +378,8 @@ _bindings = _Bindings(
                             "thunk": 65,
                             "cxx": "cutlass::Coord<3>::operator bool()",
                             "parameters": {},
-                            "result": "bool",
                             "explicit": True,
+                            "result": "bool",
                         }
                     ],
                 },
@@ -628,15 +628,15 @@ _bindings = _Bindings(
                             "thunk": 88,
                             "cxx": "cutlass::Coord<4>::Coord()",
                             "parameters": {},
-                            "result": "@Coord4",
                             "explicit": True,
+                            "result": "@Coord4",
                         },
                         {
                             "thunk": 89,
                             "cxx": "cutlass::Coord<4>::Coord(int)",
                             "parameters": {"value": "i32"},
-                            "result": "@Coord4",
                             "explicit": True,
+                            "result": "@Coord4",
                         },
                         {
                             "thunk": 90,
@@ -675,8 +675,8 @@ _bindings = _Bindings(
                             "thunk": 93,
                             "cxx": "cutlass::Coord<4>::operator bool()",
                             "parameters": {},
-                            "result": "bool",
                             "explicit": True,
+                            "result": "bool",
                         }
                     ],
                 },
@@ -925,15 +925,15 @@ _bindings = _Bindings(
                             "thunk": 116,
                             "cxx": "cutlass::Coord<5>::Coord()",
                             "parameters": {},
-                            "result": "@Coord5",
                             "explicit": True,
+                            "result": "@Coord5",
                         },
                         {
                             "thunk": 117,
                             "cxx": "cutlass::Coord<5>::Coord(int)",
                             "parameters": {"value": "i32"},
-                            "result": "@Coord5",
                             "explicit": True,
+                            "result": "@Coord5",
                         },
                         {
                             "thunk": 118,
@@ -972,8 +972,8 @@ _bindings = _Bindings(
                             "thunk": 121,
                             "cxx": "cutlass::Coord<5>::operator bool()",
                             "parameters": {},
-                            "result": "bool",
                             "explicit": True,
+                            "result": "bool",
                         }
                     ],
                 },
@@ -1222,15 +1222,15 @@ _bindings = _Bindings(
                             "thunk": 144,
                             "cxx": "cutlass::Coord<1, long>::Coord()",
                             "parameters": {},
-                            "result": "@LongCoord1",
                             "explicit": True,
+                            "result": "@LongCoord1",
                         },
                         {
                             "thunk": 145,
                             "cxx": "cutlass::Coord<1, long>::Coord(long)",
                             "parameters": {"value": "i64"},
-                            "result": "@LongCoord1",
                             "explicit": True,
+                            "result": "@LongCoord1",
                         },
                         {
                             "thunk": 146,
@@ -1269,8 +1269,8 @@ _bindings = _Bindings(
                             "thunk": 149,
                             "cxx": "cutlass::Coord<1, long>::operator bool()",
                             "parameters": {},
-                            "result": "bool",
                             "explicit": True,
+                            "result": "bool",
                         }
                     ],
                 },
@@ -4526,6 +4526,14 @@ _bindings = _Bindings(
                     ],
                 },
             },
+            "copying": {
+                "assignment": {
+                    "thunk": 452,
+                    "cxx": "cutlass::printable_t::operator=(const cutlass::printable_t &)",
+                    "parameters": {"other": "&@Printable"},
+                    "result": "void",
+                }
+            },
             "vtables": [{"offset": 0, "owner": "cutlass::printable_t"}],
         },
         "MatrixTransform": {
@@ -4534,13 +4542,13 @@ _bindings = _Bindings(
                     "kind": "init",
                     "overloads": [
                         {
-                            "thunk": 452,
+                            "thunk": 453,
                             "cxx": "cutlass::matrix_transform_t::matrix_transform_t()",
                             "parameters": {},
                             "result": "@MatrixTransform",
                         },
                         {
-                            "thunk": 453,
+                            "thunk": 454,
                             "cxx": "cutlass::matrix_transform_t::matrix_transform_t(cutlass::matrix_transform_t::kind_t)",
                             "parameters": {"kind": "@MatrixTransformKind"},
                             "result": "@MatrixTransform",
@@ -4551,7 +4559,7 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 454,
+                            "thunk": 455,
                             "cxx": "cutlass::matrix_transform_t::operator cutlass::matrix_transform_t::kind_t()",
                             "parameters": {},
                             "result": "@MatrixTransformKind",
@@ -4562,12 +4570,26 @@ _bindings = _Bindings(
                     "kind": "method",
                     "overloads": [
                         {
-                            "thunk": 455,
+                            "thunk": 456,
                             "cxx": "cutlass::matrix_transform_t::to_string()",
                             "parameters": {},
                             "result": "text",
                         }
                     ],
+                },
+            },
+            "copying": {
+                "constructor": {
+                    "thunk": 457,
+                    "cxx": "cutlass::matrix_transform_t(const cutlass::matrix_transform_t &)",
+                    "parameters": {"other": "&@MatrixTransform"},
+                    "result": "void",
+                },
+                "assignment": {
+                    "thunk": 458,
+                    "cxx": "cutlass::matrix_transform_t::operator=(const cutlass::matrix_transform_t &)",
+                    "parameters": {"other": "&@MatrixTransform"},
+                    "result": "void",
                 },
             },
             "stands_for": "cublasOperation_t",
@@ -4794,6 +4816,7 @@ _bindings = _Bindings(
             },
         ],
     },
+    enums={},
 )
 
 include_dirs = _library.include_dirs

@@ -89,7 +89,7 @@ class Array(_Base[T]):
         staged, single = array_class(element, len(values))(*values), array_class(element, 1)
         for source, target in enumerate(picked):
             item = blocks.view(single, staged, source * element.size)
-            blocks.copy_into(self, target * element.size, item)
+            element.copy_items(self, target * element.size, item)
 
     def __iter__(self) -> Iterator[T]:
         return (self[position] for position in range(len(self)))
@@ -111,7 +111,9 @@ class Array(_Base[T]):
         return f"[{', '.join(shown)}]"
 
     def __copy__(self) -> Self:
-        return blocks.duplicate(self, self._cubind_element.alignment)  # type: ignore[no-any-return]
+        copy: Self = blocks.allocate(type(self), self._cubind_element.alignment)
+        self._cubind_element.copy_items(copy, 0, self)
+        return copy
 
     def __deepcopy__(self, memo: object) -> Self:
         return self.__copy__()
@@ -339,7 +341,10 @@ class ArrayOf(Carried):
                 if position == len(staged):
                     raise ValueError(f"too many values for an array of {len(staged)}")
                 staged[position] = item
-        blocks.copy_into(owner, offset, staged)
+        self.copy_items(owner, offset, staged)
+
+    def copy_items(self, owner: Any, offset: int, items: Any) -> None:
+        self.element.copy_items(owner, offset, items)
 
     def mask(self) -> int:
         one = self.element.mask().to_bytes(self.element.size, "little")

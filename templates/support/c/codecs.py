@@ -9,6 +9,7 @@ from struct import Struct
 from struct import error as StructError
 
 from ..errors import tell_apart, wrong_type
+from .blocks import copy_into
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -88,6 +89,10 @@ class Codec:
 
     def store(self, owner: Any, offset: int, value: Any) -> None:
         write(owner, offset, self.pack(unwrap(value), "the value"))
+
+    def copy_items(self, owner: Any, offset: int, items: Any) -> None:
+        """Store a whole array of these."""
+        copy_into(owner, offset, items)
 
     def argument(self, value: Any) -> Any:
         raise NotImplementedError

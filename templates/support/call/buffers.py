@@ -19,7 +19,7 @@ _KINDS = {
 _PARTS = {"complex32": "float16", "complex64": "float32", "complex128": "float64"}
 
 
-def _element_of(found: Buffer) -> str | None:
+def element_of(found: Buffer) -> str | None:
     if found.element or not isinstance(memory := found.holder, memoryview):
         return found.element
     if (kind := _KINDS.get(memory.format.lstrip("@=<>!"))) is None:
@@ -43,11 +43,7 @@ def check(
     found: Buffer, name: str, element: str | None, nbytes: int, exact: bool = False, /
 ) -> Buffer:
     """With `exact`, an array must have the very element type, if it has one."""
-    if (
-        element
-        and found.element != element
-        and (given := _element_of(found)) not in (None, element)
-    ):
+    if element and found.element != element and (given := element_of(found)) not in (None, element):
         is_byte = given == "bool" and element in ("int8", "uint8")
         if not is_byte and (exact or not _stands_for(str(given), element)):
             raise ValueError(f"{name} has {given} elements, but {element} is expected")

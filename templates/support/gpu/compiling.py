@@ -169,6 +169,7 @@ def compile_source(
     names: Sequence[str],
     folders: Sequence[str] = (),
     defines: Sequence[str] = (),
+    standard: str = "",
 ) -> Compiled:
     """`driver` and `nvrtc` are the modules. `names` are C++ expressions for what must exist."""
     if not isinstance(source, str):
@@ -177,6 +178,8 @@ def compile_source(
     if isinstance(options, str) or not all(isinstance(each, str) for each in flags):
         raise wrong_type("options", "a sequence of strings", options)
     flags += _defining(defines, flags)
+    if standard and not any(each.strip().startswith(("-std", "--std")) for each in flags):
+        flags.append(f"-std={standard}")
     if not any(each.strip().startswith(("-arch", "--gpu-architecture")) for each in flags):
         driver.init()
         ensure_context()

@@ -100,6 +100,12 @@ else:
 
 class _RecordType(_StructureType):
     _cubind_codec: Nested
+    _cubind_statics: frozenset[str] = frozenset()  # of a C++ class
+
+    def __setattr__(cls, name: str, value: Any) -> None:
+        if name in cls._cubind_statics:
+            raise AttributeError(f"{cls.__name__}.{name} is C++'s, and cannot be set from Python")
+        super().__setattr__(name, value)
 
     def __mul__(cls, length: int) -> Any:
         return array_class(cls._cubind_codec, length)

@@ -1,24 +1,34 @@
 """Gives record classes their C++ members.
 
-`classes` has for each class its `members` (by Python name: a `kind` and `overloads`), and perhaps
-its nested `types`, `constants`, `vtables`, `length`, the C enum that it `stands_for`, and
-`by_keyword` if its fields may be given by name but not by position.
+`classes` has for each class its `members` (by Python name: a `kind` and `overloads`), and perhaps:
+
+    types, constants   those that are nested in it
+    unbound            the names of its members that could not be bound
+    bases              the offsets of those that its Python class does not inherit
+    copying            its copy `constructor` and `assignment`, unless its bytes are its copy
+    vtables            where their pointers are
+    length             if it is one array
+    stands_for         a C enum
+    by_keyword         if its fields may be given by name but not by position
+
 `overloads.py` explains an overload's row.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from operator import index
 from typing import Any
 
-from ..c.arrays import ArrayOf
 from ..c.blocks import block_of
 from ..c.codecs import NUMBERS
 from ..c.records import Record, assign, from_buffer
 from ..c.tables import Tables
 from ..lazy import adopt
-from .overloads import CONVERTED, Overload, choose, is_complex
+from .constructors import Constructors
+from .copies import CopiedByCxx
+from .overloads import Overload, choose, no_match
+from .ranking import Ranking
 from .shim import Shim
 
 _COMPARISONS = {f"__{name}__" for name in "eq ne lt le gt ge".split()}
@@ -26,22 +36,11 @@ _ARITHMETIC = "add sub mul truediv mod and or xor lshift rshift".split()
 _BINARY = _COMPARISONS | {f"__{prefix}{name}__" for name in _ARITHMETIC for prefix in ("", "i")}
 
 
-def _no_match(
-    overloads: Sequence[Overload], values: Sequence[Any], named: dict[str, Any]
-) -> TypeError:
-    def shown(value: Any) -> str:
-        return f"{type(value).__name__}{f' of {value.dtype}' if hasattr(value, 'dtype') else ''}"
-
-    given = [*map(shown, values), *(f"{name}={shown(value)}" for name, value in named.items())]
-    known = "".join(f"\n  {overload.display}" for overload in overloads)
-    return TypeError(f"no overload takes ({', '.join(given)}); there are:{known}")
-
-
 def _select(
     overloads: Sequence[Overload], values: Sequence[Any], named: dict[str, Any]
 ) -> tuple[Overload, list[Any]]:
     if (best := choose(overloads, values, named)) is None:
-        raise _no_match(overloads, values, named)
+        raise no_match(overloads, values, named)
     return best[1:]
 
 
@@ -50,7 +49,9 @@ def _method(overloads: list[Overload], has_self: bool) -> Callable[..., Any]:
         overload, arranged = _select(overloads, values[1:] if has_self else values, named)
         return overload(arranged, values[0] if has_self else None)
 
-    call.__doc__ = "\n".join(f"`{overload.display}`" for overload in overloads)
+    call.__doc__ = "\n".join(
+        f"`{overload.display}`" for overload in overloads if not overload.refusal
+    )
     return call
 
 
@@ -60,9 +61,9 @@ def _operator(
     def call(this: Any, other: Any) -> Any:
         member = choose(own, [other], {})
         outside = choose(free, [other, this] if reflected else [this, other], {})
-        if member and (not outside or member[0] <= outside[0]):
-            return member[1](member[2], this)
-        return outside[1](outside[2]) if outside else fallback(this, other)
+        if member and (not outside or member.cost <= outside.cost):
+            return member.overload(member.values, this)
+        return outside.overload(outside.values) if outside else fallback(this, other)
 
     return call
 
@@ -91,18 +92,38 @@ class _Later:
         return self.get()
 
 
+class _Unbound:
+    """Stands where C++ has a member that is not bound, so that none of a base is found there."""
+
+    def __init__(self, name: str) -> None:
+        self.message = f"{name} is not bound; REPORT.md says why"
+
+    def __get__(self, record: Any, owner: Any = None) -> Any:
+        raise AttributeError(self.message)
+
+    def __set__(self, record: Any, value: Any) -> None:
+        raise AttributeError(self.message)
+
+
 class Bindings:
     def __init__(
-        self, shim: Shim, tables: Tables, classes: dict[str, Any], functions: dict[str, Any]
+        self,
+        shim: Shim,
+        tables: Tables,
+        classes: dict[str, Any],
+        functions: dict[str, Any],
+        enums: dict[str, str],
     ) -> None:
+        """`enums` says which are `scoped`, and which others have a `fixed` underlying type."""
         self.shim, self.tables, self.classes = shim, tables, classes
+        self.ranking = Ranking(tables, enums)
         self.functions = {name: self._overloads(rows) for name, rows in functions.items()}
         # The vtable pointers that C++ has been seen to write, for each class.
         self.genuine: set[tuple[str, int]] = set()
         tables.extend = self._extend
 
-    def _overloads(self, rows: list[Any]) -> list[Overload]:
-        return [Overload(self.shim, self.tables, row) for row in rows]
+    def _overloads(self, rows: Iterable[Any]) -> list[Overload]:
+        return [Overload(self.shim, self.ranking, row) for row in rows]
 
     def function(self, name: str) -> Callable[..., Any]:
         function = _method(self.functions[name], has_self=False)
@@ -119,8 +140,11 @@ class Bindings:
         }
         namespace: dict[str, Any] = {"__doc__": f"C++'s `{cls._cubind_c_name}`."}
         namespace |= self._lifetime(row.get("vtables", ()))
-        constructors = members.pop("__init__", ("", []))[1]
-        namespace |= _construction(cls, constructors, row.get("by_keyword", False))
+        namespace |= self._construction(cls, row, members.pop("__init__", ("", []))[1])
+        namespace["_cubind_bases"] = [
+            (self.tables.get(n), at) for n, at in row.get("bases", {}).items()
+        ]
+        namespace |= {name: _Unbound(f"{cls.__name__}.{name}") for name in row.get("unbound", ())}
         for name, target in row.get("types", {}).items():
             namespace[name] = _Later(lambda target=target: self.tables.get(target))  # type: ignore[misc]
         for name, each in row.get("constants", {}).items():
@@ -132,12 +156,32 @@ class Bindings:
             namespace["__str__"] = lambda this: str(this.to_string())
         if "stands_for" in row:
             namespace["_stands_for_"] = (row["stands_for"],)
-            for overload in members.get("__int__", ("", []))[1]:
+            for overload in members.get("__int__", ("", []))[1][:1]:
                 if overload.result[0] == "@":
                     self.tables.get(overload.result[1:])._stands_for_ = namespace["_stands_for_"]
+        inherited, cls._cubind_statics = cls._cubind_statics, frozenset()
         for name, value in namespace.items():
             adopt(cls.__module__, name, getattr(value, "__func__", value))
             setattr(cls, name, value)
+        cls._cubind_statics = inherited.union(row.get("constants", ()), row.get("unbound", ()))
+
+    def _construction(
+        self, cls: Any, row: dict[str, Any], overloads: list[Overload]
+    ) -> dict[str, Any]:
+        constructors = Constructors(cls, overloads, row.get("by_keyword", False))
+
+        def initialize(this: Any, /, *values: Any, **named: Any) -> None:
+            constructors.initialize(this, values, named)
+
+        found: dict[str, Any] = {
+            "__init__": initialize,
+            "_cubind_conversion": staticmethod(lambda value: constructors.conversion(value)),
+        }
+        if (rows := row.get("copying")) is not None:
+            copying = dict(zip(rows, self._overloads(rows.values()), strict=True))
+            cls._cubind_codec = codec = CopiedByCxx(cls._cubind_codec, copying)
+            found["__copy__"] = lambda this: codec.duplicate(this)
+        return found
 
     def _lifetime(self, vtables: Sequence[dict[str, Any]]) -> dict[str, Any]:
         def found(this: Any) -> set[tuple[str, int]]:
@@ -147,14 +191,21 @@ class Bindings:
             self.genuine.update(found(this))
             return this
 
-        def checked(this: Any) -> Any:
+        def is_constructed(this: Any) -> bool:
             block_of(this)
-            if not found(this) <= self.genuine:
+            return found(this) <= self.genuine
+
+        def checked(this: Any) -> Any:
+            if not is_constructed(this):
                 name = type(this).__name__
                 raise ValueError(f"this {name} has virtual functions, but was not constructed")
             return this
 
-        return {"_cubind_made": made, "_cubind_checked": checked}
+        return {
+            "_cubind_made": made,
+            "_cubind_is_constructed": is_constructed,
+            "_cubind_checked": checked,
+        }
 
     def _operators(self, cls: Any, own: dict[str, list[Overload]]) -> dict[str, Any]:
         def refuse(this: Any, other: Any) -> Any:
@@ -214,7 +265,7 @@ def _indexing(overloads: list[Overload], length: int | None) -> dict[str, Any]:
 
     def put(this: Any, key: Any, value: Any) -> None:
         overload, arranged = select(key)
-        if overload.result[0] != "&":
+        if overload.result[0] != "&" and not overload.refusal:
             raise TypeError(f"{overload.display} gives nothing to assign to")
         overload.assign(arranged, this, value)
 
@@ -222,56 +273,3 @@ def _indexing(overloads: list[Overload], length: int | None) -> dict[str, Any]:
         return {"__getitem__": get, "__setitem__": put, "__iter__": None}
     each = {"__len__": lambda this: length, "__iter__": lambda this: iter(this[:])}
     return {"__getitem__": get, "__setitem__": put, **each}
-
-
-def _construction(cls: Any, constructors: list[Overload], by_keyword: bool) -> dict[str, Any]:
-    by_fields = not by_keyword and not any(overload.codes for overload in constructors)
-    is_one_array = [type(field.codec) for field in cls._cubind_fields.values()] == [ArrayOf]
-    implicit = [overload for overload in constructors if not overload.explicit]
-
-    def spread(values: Sequence[Any], named: dict[str, Any]) -> Any:
-        """Several values also suit a constructor that takes one array."""
-        whole = len(values) > 1 and not named
-        arrays = [
-            each for each in constructors if [code.lstrip("=")[0] for code in each.codes] == ["["]
-        ]
-        return choose(constructors, values, named) or (
-            choose(arrays, [values], {}) if whole else None
-        )
-
-    def initialize(this: Any, /, *values: Any, **named: Any) -> None:
-        if len(values) == 1 and not named and isinstance(values[0], cls):
-            assign(this, from_buffer(cls, values[0]._cubind_checked()))
-            return
-        if not by_fields:
-            if best := spread(values, named):
-                best[1].invoke(best[2], into=this)
-                return
-            if by_keyword and values and not any(overload.codes for overload in constructors):
-                raise TypeError(
-                    f"the constructor of {cls.__name__} is not bound, as REPORT.md explains; "
-                    "give its fields by name"
-                )
-            if values or not by_keyword:
-                raise _no_match(constructors, values, named)
-        if best := choose(constructors, [], {}):
-            best[1].invoke(best[2], into=this)
-        Record.__init__(this, *([values] if len(values) > 1 and is_one_array else values), **named)
-
-    def conversion(value: Any) -> int | None:
-        """What it costs to make one of these from a value, or from a tuple of arguments."""
-        if is_complex(value):
-            return CONVERTED if hasattr(cls, "__complex__") else None
-        if not isinstance(value, tuple | list):
-            best = choose(implicit, [value], {}, may_construct=False)
-        elif by_fields:
-            return CONVERTED if len(value) <= len(cls._cubind_fields) or is_one_array else None
-        else:
-            best = (
-                spread(value, {})
-                if len(value) != 1 or not isinstance(value[0], tuple | list)
-                else None
-            )
-        return best[0] if best else None
-
-    return {"__init__": initialize, "_cubind_conversion": staticmethod(conversion)}

@@ -54,6 +54,7 @@ def _check_arrays_in(record: Any, pointers: Sequence[Mapping[str, Any]]) -> None
 class Launchers:
     _package: ClassVar[str]
     _defines: ClassVar[Sequence[str]]  # the macros that the package was generated with
+    _standard: ClassVar[str] = ""  # of C++, if that is not the default
     _rows: ClassVar[Mapping[str, Any]]
 
     def __init__(self, image: HostBuffer | str) -> None:
@@ -73,11 +74,11 @@ class Launchers:
         """Compile with NVRTC, for the current device unless `options` name an architecture.
 
         The source may include the header. Each instance that has a launcher is compiled.
-        The macros that the package was generated with are defined.
+        The macros and the C++ standard are those that the package was generated with.
         """
         instances = sorted({row["instance"] for row in cls._rows.values() if "instance" in row})
         driver, nvrtc = (library(each, "cubind") for each in ("driver", "nvrtc"))
-        found = import_module(cls._package).include_dirs(), cls._defines
+        found = import_module(cls._package).include_dirs(), cls._defines, cls._standard
         return cls(compile_source(driver, nvrtc, source, options, instances, *found).image)
 
     def close(self) -> None:

@@ -30,15 +30,15 @@ _bindings = _Bindings(
                             "thunk": 0,
                             "cxx": "it::Vec<float, 2>::Vec()",
                             "parameters": {},
-                            "result": "@Vec2",
                             "explicit": True,
+                            "result": "@Vec2",
                         },
                         {
                             "thunk": 1,
                             "cxx": "it::Vec<float, 2>::Vec(float)",
                             "parameters": {"fill": "f32"},
-                            "result": "@Vec2",
                             "explicit": True,
+                            "result": "@Vec2",
                         },
                     ],
                 },
@@ -93,6 +93,7 @@ _bindings = _Bindings(
         }
     },
     functions={},
+    enums={"Vec2Axis": "scoped"},
 )
 
 include_dirs = _library.include_dirs

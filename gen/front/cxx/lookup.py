@@ -1,0 +1,107 @@
+"""What a name finds in a class, by C++'s rules for bases, hiding and using-declarations."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from clang.cindex import CursorKind, TypeKind
+
+from ... import cuda, ir
+from .layouts import bases, is_public
+from .spelling import key_of
+
+
+class Found(NamedTuple):
+    cursor: Any
+    is_public: bool
+
+
+def declarations(type_: Any) -> list[Any]:
+    """Those in a class, or in the template that it is an instance of."""
+    declaration = type_.get_declaration()
+    children = [c for c in declaration.get_children() if c.kind.is_declaration()]
+    if not children and (pattern := declaration.specialized_template):
+        children = list((pattern.get_definition() or pattern).get_children())
+    return children
+
+
+def nested(type_: Any) -> Iterator[Any]:
+    """The public ones, and friends."""
+    return (c for c in declarations(type_) if is_public(c) or c.kind == CursorKind.FRIEND_DECL)
+
+
+def _copies(method: Any) -> bool:
+    if method.kind == CursorKind.CONSTRUCTOR:
+        return bool(method.is_copy_constructor() or method.is_move_constructor())
+    return bool(
+        method.is_copy_assignment_operator_method() or method.is_move_assignment_operator_method()
+    )
+
+
+def needs_cxx_to_copy(type_: Any) -> bool:
+    """Whether a copy of a class may be something else than a copy of its bytes."""
+    while (type_ := type_.get_canonical()).kind == TypeKind.CONSTANTARRAY:
+        type_ = type_.element_type
+    if type_.kind != TypeKind.RECORD or key_of(type_) in cuda.SMALL:
+        return False
+    for method in type_.get_methods():
+        if method.is_virtual_method() or (_copies(method) and not method.is_default_method()):
+            return True
+    parts = *(base for base, _, _ in bases(type_)), *(each.type for each in type_.get_fields())
+    return any(map(needs_cxx_to_copy, parts))
+
+
+def _name(cursor: Any, type_: Any) -> str:
+    """clang calls an inherited constructor after the class, or after a base that is a template."""
+    name = str(cursor.spelling)
+    has_arguments = name.endswith(">") and not name.startswith("operator")
+    is_constructor = has_arguments or name == type_.get_declaration().spelling
+    return ir.CONSTRUCTOR if is_constructor or cursor.kind == CursorKind.CONSTRUCTOR else name
+
+
+def _overrides(own: Any, inherited: Any) -> bool:
+    def signature(method: Any) -> tuple[object, ...]:
+        taken = (each.get_canonical().spelling for each in method.type.argument_types())
+        return method.kind, method.is_const_method(), *taken
+
+    return signature(own) == signature(inherited)
+
+
+def _own(type_: Any) -> dict[str, list[Found]]:
+    """A name that is no function's finds none, but hides those of the bases."""
+    found: dict[str, list[Found]] = {}
+    for method in type_.get_methods():
+        if method.kind != CursorKind.DESTRUCTOR and not _copies(method):
+            found.setdefault(_name(method, type_), []).append(Found(method, is_public(method)))
+    for each in declarations(type_):
+        if each.kind == CursorKind.FUNCTION_TEMPLATE:
+            found.setdefault(_name(each, type_), []).append(Found(each, is_public(each)))
+        elif each.kind in (CursorKind.VAR_DECL, CursorKind.FIELD_DECL):
+            found.setdefault(each.spelling, [])
+    return found
+
+
+def lookup(type_: Any, parent: str | None = None) -> dict[str, list[Found]]:
+    """The functions of each name. Left out are the names that come from the base `parent` alone."""
+    found, inherited, hidden = _own(type_), dict[str, list[Found]](), {ir.CONSTRUCTOR, "operator="}
+    beside_parent: set[str] = set()
+    reachable: dict[str, list[Found]] = {}
+    for base, _, public in bases(type_):
+        for name, functions in lookup(base).items():
+            inherited.setdefault(name, []).extend(functions)
+            reachable.setdefault(name, []).extend(Found(c, ok and public) for c, ok in functions)
+            if key_of(base) != parent and name not in hidden:
+                beside_parent.add(name)
+    for using in (c for c in declarations(type_) if c.kind == CursorKind.USING_DECLARATION):
+        if (name := _name(using, type_)) in inherited:
+            own = found.setdefault(name, [])
+            own += [
+                Found(cursor, public if name == ir.CONSTRUCTOR else is_public(using))
+                for cursor, public in inherited[name]
+                if not any(_overrides(each.cursor, cursor) for each in own)
+            ]
+    return found | {n: each for n, each in reachable.items() if n in beside_parent - found.keys()}
+
+
+def is_resolved(using: Any, type_: Any) -> bool:
+    """Whether a using-declaration brings in functions, which `lookup` then has."""
+    return bool(lookup(type_).get(_name(using, type_)))

@@ -44,6 +44,14 @@ class Blob:
 
 
 @dataclass(frozen=True)
+class Deduced:
+    """The type of a C++ function's parameter, which its template takes from the argument."""
+
+    name: str  # those of one name must get one type
+    is_pointer: bool
+
+
+@dataclass(frozen=True)
 class Pointer:
     target: Type
     const: bool = False  # of the target
@@ -98,11 +106,27 @@ class Signature:
     @property
     def names(self) -> list[str]:
         """Of the parameters, with a stand-in for each that has none."""
-        return [each.name or f"arg{position}" for position, each in enumerate(self.parameters)]
+        taken, names = {each.name for each in self.parameters}, []
+        for position, each in enumerate(self.parameters):
+            name = each.name or f"arg{position}"
+            while not each.name and name in taken:
+                name += "_"
+            names.append(name)
+        return names
 
 
 Type: TypeAlias = (
-    Void | Scalar | Blob | Pointer | Reference | Array | RecordType | EnumType | Alias | Signature
+    Void
+    | Scalar
+    | Blob
+    | Pointer
+    | Reference
+    | Array
+    | RecordType
+    | EnumType
+    | Alias
+    | Signature
+    | Deduced
 )
 
 
@@ -210,7 +234,6 @@ class Skipped:
 
 STRING, STREAM = Blob(0, "std::string"), Blob(0, "std::ostream")
 C_STRING = Pointer(Scalar("char", 1, "char"), const=True)
-ANY = Blob(0, "auto")  # a template's parameter
 CONSTRUCTOR, CONVERSION = "<constructor>", "<conversion>"
 COPY, ASSIGNMENT = "<copy constructor>", "<copy assignment>"
 
@@ -379,6 +402,8 @@ def spell(type_: Type, declarator: str = "", const: bool = False) -> str:
             name = type_.name
         case Void():
             name = "void"
+        case Deduced():
+            name = "auto"
     qualified = f"const {name}" if const else name
     return f"{qualified} {declarator}".rstrip()
 

@@ -9,23 +9,17 @@ from . import ir
 PARAMETERS = "void **cubind_a, void *cubind_out, std::ostream &cubind_text"
 
 
-def _spell(type_: ir.Type) -> str:
-    match type_:
-        case ir.Reference(target=target):
-            return _spell(target)
-        case ir.Pointer(target=target, const=const):
-            return f"{_spell(target)} const *" if const else f"{_spell(target)} *"
-    return ir.spell(type_)
-
-
 def _argument(type_: ir.Type, position: int) -> str:
-    spelled = _spell(type_)
-    if spelled == _spell(ir.STREAM):
+    target, const = (
+        (type_.target, type_.const) if isinstance(type_, ir.Reference) else (type_, False)
+    )
+    if target == ir.STREAM:
         return "cubind_text"
-    is_const = spelled == _spell(ir.STRING) or (isinstance(type_, ir.Reference) and type_.const)
-    if is_const and not spelled.endswith("*"):
-        spelled = f"const {spelled}"
-    return f"cubind_arg<{spelled}>(cubind_a[{position}])"
+    spelled = ir.spell(target, const=const or target == ir.STRING)
+    found = f"cubind_arg<{spelled}>(cubind_a[{position}])"
+    return (
+        f"static_cast<{spelled}>({found})" if isinstance(type_, ir.Scalar | ir.EnumType) else found
+    )
 
 
 def call(member: ir.Member) -> str:

@@ -125,3 +125,43 @@ def test_handles_with_an_owner_and_in_our_storage(tmp_path, step):
     assert (it.take_log(), plan.rows()) == ("", 3)
     del factors, plan
     assert it.take_log() == "fsp"
+
+
+def test_our_storage_outlives_what_was_made_with_it(tmp_path):
+    header = """
+        typedef struct { int magic; } lib_t; typedef struct { const lib_t *lib; } plan_t;
+        void lib_init(lib_t *lib); void lib_end(lib_t *lib);
+        void plan_init(const lib_t *lib, plan_t *plan); void plan_end(plan_t *plan);
+        int plan_magic(const plan_t *plan);
+    """
+    source = """
+        void lib_init(lib_t *lib) { lib->magic = 42; } void lib_end(lib_t *lib) { lib->magic = 0; }
+        void plan_init(const lib_t *lib, plan_t *plan) { plan->lib = lib; }
+        void plan_end(plan_t *plan) {} int plan_magic(const plan_t *p) { return p->lib->magic; }
+    """
+    spec = """[handles]
+        lib_t = { create = "lib_init", destroy = "lib_end" }
+        plan_t = { create = "plan_init", destroy = "plan_end" }
+    """
+    it = with_spec(tmp_path, header, spec, source)
+    plan = it.Plan(it.Lib())
+    gc.collect()
+    assert plan.magic() == 42
+
+
+def test_a_record_that_the_library_allocates_is_not_our_storage(tmp_path):
+    header = "typedef struct n { int v; } node; void make(node *up, node **out); void drop(node *);"
+    spec = """handles.node = { create = "make", destroy = "drop" }
+        functions.make = { up = "optional", out = "out owned" }
+    """
+    it = with_spec(tmp_path, header, spec)
+    assert it.Node.SIZEOF == 4 and it.NodeHandle
+
+
+@pytest.mark.parametrize("type_, value", [("short", 40000), ("unsigned", -1), ("long", 1 << 63)])
+def test_a_callback_cannot_return_the_other_sign(tmp_path, monkeypatch, type_, value):
+    header = f"long call({type_} (*f)(void))"
+    it = bind(tmp_path, f"{header};", f"{header} {{ return f(); }}")
+    monkeypatch.setattr("sys.unraisablehook", (errors := []).append)
+    assert it.call(lambda: value) == it.raw.call(lambda: value) == 0
+    assert [each.exc_type for each in errors] == [OverflowError] * 2

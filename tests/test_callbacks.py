@@ -142,7 +142,8 @@ def test_a_buffer_and_counted_text_come_as_pointers(tmp_path):
     it = bind(tmp_path, header, source)
     for layer in (it, it.raw):
         assert layer.first(lambda buffer, room: ctypes.memmove(buffer, b"\5\6", 2) and room) == 14
-        assert layer.feed(lambda data, size: ctypes.string_at(data, size) == b"a\0b")
+    assert it.raw.feed(lambda data, size: ctypes.string_at(data, size) == b"a\0b")
+    assert not hasattr(it, "feed")  # until a role says what the length is
 
 
 def test_a_record_that_is_returned_is_the_one_that_was_given(tmp_path):

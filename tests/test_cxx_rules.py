@@ -286,6 +286,7 @@ kept = module("""
         int cells[4];
         explicit Board(int fill) : cells{fill, fill, fill, fill} {}
         Row row(int i) const { return {cells + 2 * i}; }
+        Row from_one() const { const int *first = cells; return {first - 1}; }
         void lend(Row &to) const { to.cells = cells; }
     };
     struct Label {
@@ -355,6 +356,11 @@ def litter(it):
 def test_what_is_pointed_at_stays(kept, make):
     view = make(kept)
     assert litter(kept) and view.get(0) == 7
+
+
+def test_so_does_what_a_pointer_just_misses(kept):
+    row = kept.Board(7).from_one()
+    assert litter(kept) and row.get(1) == 7
 
 
 def test_it_stays_no_longer_than_that(kept):
@@ -497,6 +503,132 @@ def test_array_parameters(tmp_path):
             action()
 
 
+def test_defaults_count_wherever_they_are_written(tmp_path):
+    it = bound(
+        tmp_path,
+        """
+        #define FIVE = 5
+        struct B { int v; B(int x, int y = 5) : v(x + y) {} explicit B(double) : v(-1) {} };
+        struct D : B { using B::B; int f(int a, int b FIVE) { return a + b; } int f(double); };
+        inline int use() { return D(1, 2).v; }
+        int f(int, int);
+        inline int f(int a, int b = 5) { return a + b; }
+        inline int f(double) { return -1; }
+        """,
+    )
+    assert it.D(1).v == it.D(1).f(1) == it.f(1) == 6
+
+
+def test_using_names_its_base(tmp_path):
+    it = bound(
+        tmp_path,
+        """
+        struct A { int f(int) { return 1; } int f(double) { return 2; } };
+        struct B : A { int f(long) { return 3; } };
+        struct C : B { using A::f; };
+        struct E { int f(float) { return 4; } };
+        struct F : B, E { using B::f; };
+        """,
+    )
+    assert (it.C().f(1), it.C().f(1.0), it.F().f(1)) == (1, 2, 3)
+    with pytest.raises(TypeError):
+        it.F().f(np.float32(1))
+
+
+def test_using_joins_the_functions_of_namespaces(tmp_path):
+    header = """
+        namespace a { inline int f(int) { return 1; } }
+        namespace b { inline int f(bool) { return 2; } inline int g(int) { return 3; } }
+        inline int f(double) { return 4; }
+        inline int g(double) { return 5; }
+        using namespace a;
+        using b::f;
+    """
+    it = bound(tmp_path, header)
+    assert (it.f(1), it.f(True), it.f(1.0), it.g(1), it.b_g(1)) == (1, 2, 4, 5, 3)
+
+
+def test_templates_outrank_conversions_and_nothing_else(tmp_path):
+    it = bound(
+        tmp_path,
+        """
+        #include <cstddef>
+        #include <type_traits>
+        struct It {
+            template <class T> int same(T, T);             int same(double, double) { return 1; }
+            template <class T> int sized(T, std::size_t);  int sized(double, size_t) { return 1; }
+            template <class... T> int pack(T...);          int pack(double, double) { return 1; }
+            template <class T, int N = 1> int more(T);     int more(double) { return 1; }
+            template <class T> int typed(const T *);       int typed(const void *) { return 1; }
+            template <class T> int operator*(T);           int operator*(double) { return 1; }
+            template <class T> int named(int);             int named(double) { return 1; }
+            template <class T, class = std::enable_if_t<sizeof(T) == 1>> int only(T);
+            int only(double) { return 1; }
+        };
+        """,
+    ).It()
+    assert it.same(1, 2.0) == it.named(1) == it.only(1) == it.pack(1.0, 2.0) == it * 1.0 == 1
+    calls = {"same": (1, 2), "sized": (1, 1), "pack": (1, 2.0), "more": (1,), "__mul__": (1,)}
+    for name, arguments in (calls | {"typed": (np.zeros(1),)}).items():
+        with pytest.raises(TypeError, match="would call"):
+            getattr(it, name)(*arguments)
+
+
+def test_pointers_and_references(tmp_path):
+    it = bound(
+        tmp_path,
+        """
+        struct A { int a = 1; }; struct B { int b = 2; }; struct D : A, B {};
+        inline int base(const void *) { return -1; }
+        inline int base(const B *b) { return b->b; }
+        inline int writes(const float *) { return 0; }
+        inline int writes(float *) { return 1; }
+        inline int moved(double) { return 0; }
+        inline int moved(int &&n) { return n; }
+        inline int second(const char *const words[2]) { return words[1] ? *words[1] : 0; }
+        inline int flag(const bool flags[2]) { return flags[1]; }
+        inline A &shared() { static A a; return a; }
+        inline const A &seen() { return shared(); }
+        """,
+    )
+    (fixed := np.zeros(1, np.float32)).flags.writeable = False
+    assert (it.base(it.D()), it.writes(fixed.copy()), it.writes(fixed), it.moved(3)) == (2, 1, 0, 3)
+    assert (it.second(["a", "b"]), it.second(["a", None]), it.flag([0, 1])) == (98, 0, 1)
+    seen, it.shared().a = it.seen(), 5
+    assert seen.a == 5
+    with pytest.raises(TypeError):
+        it.flag(np.array([0, 1]))
+
+
+def test_plain_structs_have_their_operators(tmp_path):
+    it = bound(
+        tmp_path,
+        """
+        struct F { int a; friend bool operator==(F x, F y) { return x.a % 10 == y.a % 10; } };
+        struct V { float x, y; };
+        inline V operator+(V a, V b) { return {a.x + b.x, a.y + b.y}; }
+        """,
+    )
+    assert it.F(1) == it.F(11) != it.F(2) and it.V(1, 2) + it.V(1, 2) == it.V(2, 4)
+
+
+def test_one_odd_declaration_costs_no_other(tmp_path, monkeypatch):
+    monkeypatch.setenv("CXX", "g++ -std=gnu++17")
+    header = """
+        inline int abs(char, int n) { return n; }
+        inline int _helper() { return 0; }
+        namespace { struct Local { int a = 3; int f() { return a; } }; }
+        namespace n {
+        using b = bool;
+        template <class T> struct Z;
+        template <> struct Z<b *> { int f() { return 1; } };
+        }
+        struct Outer { struct { int u; } w; int f() { return 2; } };
+    """
+    it = generate(tmp_path, write(tmp_path / "a\n#error no\n/it.hpp", header))
+    assert (it.abs_(0, 4), it.Local().f(), it.ZBool().f(), it.Outer().f()) == (4, 3, 1, 2)
+
+
 CXX20 = """
 #include <compare>
 #include <concepts>
@@ -507,17 +639,20 @@ template <std::floating_point T> struct Point {
     T sum() const requires std::floating_point<T> { return x + y; }
     auto operator<=>(const Point &) const = default;
 };
+struct Rank { int n; friend auto operator<=>(const Rank &, const Rank &) = default; };
 """
 
 
 @pytest.mark.parametrize("in_spec", [False, True])
 def test_the_standard_can_be_chosen(tmp_path, monkeypatch, in_spec):
     write(tmp_path / "it.hpp", CXX20)
-    spec = 'format = 1\ncxx.types.Point = "Point<float>"\n' + 'cxx.standard = "c++20"' * in_spec
+    spec = 'format = 1\ncxx.types = { Point = "Point<float>", Rank = "Rank" }\n'
+    spec += 'cxx.standard = "c++20"' * in_spec
     monkeypatch.setenv("CXX", "g++ -std=c++17" if in_spec else "g++ -std=c++20")
-    Point = generate(tmp_path, write(tmp_path / "it.toml", spec)).it.Point
+    it = generate(tmp_path, write(tmp_path / "it.toml", spec)).it
+    Point = it.Point
     monkeypatch.delenv("CXX")
-    assert Point(1, 2.5).sum() == 3.5
+    assert Point(1, 2.5).sum() == 3.5 and it.Rank(1) < it.Rank(2)
     assert (
         Point(1, 2) < Point(1, 3) and Point(2, 0) >= Point(1, 3) and Point(0, 0) == Point(-0.0, 0)
     )

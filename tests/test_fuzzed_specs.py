@@ -1,4 +1,4 @@
-"""A damaged spec exits 2, or gives a package that imports. `CUBIND_TEST_SEEDS` makes this longer."""
+"""A damaged spec exits 2, or gives a package that imports. `CUBIND_TEST_SEEDS` tries more."""
 
 import json
 import os

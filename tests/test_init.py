@@ -209,3 +209,18 @@ def test_only_names_a_folder(tmp_path, monkeypatch, only):
     monkeypatch.setenv("C_INCLUDE_PATH", str(tmp_path / "system"))
     raw = generate(tmp_path, "lib/all.h", "--only", only.format(tmp_path)).raw
     assert hasattr(raw, "part") and not hasattr(raw, "other")
+
+
+@pytest.mark.parametrize(
+    "functions, line",
+    [
+        ("stats a(void); stats b(void); code c(void);", '\ntype = "code"'),
+        ("#define IT_OK 0\nint a(void); int b(void); code c(void);", '\n# type = "int"'),
+    ],
+)
+def test_the_status_is_what_most_likely_tells_of_failure(tmp_path, functions, line):
+    types = "typedef enum { CODE_OK, CODE_BAD } code; typedef struct { code last; } stats;\n"
+    assert (
+        run("init", write(tmp_path / "it.h", types + functions), "-o", tmp_path / "it.toml")[0] == 0
+    )
+    assert line in (tmp_path / "it.toml").read_text()

@@ -23,6 +23,13 @@ def with_warnings(folder, header, spec):
         ("void f(char p[16])", 'p = "out text length(8)"', "less than the 16 items of p"),
         ("void f(float p[4])", 'p = "host holds(3)"', "less than the 4 items of p"),
         ("void f(float p[4])", 'p = "host bytes(4)"', "less than the 4 items of p"),
+        ("void f(char p[static 0x20])", 'p = "out length(16)"', "less than the 32 items of p"),
+        ("enum { M = 4 }; void f(int p[restrict 2 * M])", 'p = "out length(4)"', "the 8 items"),
+        ("void f(unsigned char p[32u])", 'p = "out length(16) as(char)"', "the 32 items"),
+        ("void *f(void)", 'return = "address fails(result == None)"', "can never be true"),
+        ("unsigned f(void)", 'return = "fails(not result >= 0)"', "can never be true"),
+        ("unsigned f(void)", 'return = "errno(-result)"', "can never be true"),
+        ("unsigned long f(void)", 'return = "status ready(-1)"', "can never be true"),
         ("void f(char *p)", 'p = "text"', "C may write to p"),
         ("void f(char *p)", 'p = "path"', "C may write to p"),
         ("void f(char *p, int n)", 'p = "text length(n)"', "C may write to p"),
@@ -68,6 +75,19 @@ WORKER = "typedef struct w *worker_t; void destroy_worker(worker_t);"
     [
         ("int f(const char *text, unsigned long size);", "f", "size may be the length of text"),
         ("int f(int n, const char *text);", "f", "n may be the length of text"),
+        ("typedef int wchar_t; int f(const wchar_t *s, long len);", "f", "len may be the length"),
+        ("int f(const char *s, int flags, long len);", "f", "len may be the length of s"),
+        ("int f(const char *s, unsigned cch);", "f", "cch may be the length of s"),
+        ("int f(const char *begin, const char *end);", "f", "end may be the end of begin"),
+        (
+            "int f(const char *key, const char *v, int keylen);",
+            "f",
+            "keylen may be the length of key",
+        ),
+        ("void f(void (*log)(const char *, int));", "f", "its callback's arg0"),
+        (WORKER + "void create_many(worker_t *out, long k);", "create_many", "k may be"),
+        (WORKER + "void create(worker_t *out, int batchCount);", "create", "batchCount may be"),
+        (WORKER + "void create(worker_t *, int);", "create", "arg1 may be"),
         ("const char *f(void); int f_len(void);", "f", "f_len may tell the length"),
         (WORKER + "void create(worker_t *out, int count);", "create", "count may be the length"),
         (WORKER + "void create_workers(int k, worker_t *out);", "create_workers", "k may be"),
@@ -99,6 +119,26 @@ def test_a_name_goes_to_the_declaration_that_is_spelled_so(tmp_path):
     assert [each.name for each in it.Key] == ["A", "SPACE"]
 
 
+def test_so_does_the_name_of_a_parameter(tmp_path):
+    header = "int f(int arg1, int); int g(int fooBar, int foo_bar);"
+    it = bind(tmp_path, header, "".join(f"int {n}(int a, int b) {{ return a - b; }}" for n in "fg"))
+    assert it.f(5, 3) == it.g(foo_bar_=5, foo_bar=3) == 2
+
+
+def test_a_buffer_is_as_large_as_its_declaration(tmp_path):
+    it = with_spec(tmp_path, "void f(int p[8]);", 'functions.f.p = "host"', "void f(int p[8]) {}")
+    it.f(bytearray(32))
+    with pytest.raises(ValueError, match="32"):
+        it.f(bytearray(31))
+
+
+def test_a_status_is_one_by_any_name(tmp_path):
+    header = "typedef enum { FINE, BAD } code; typedef code other; other f(void);"
+    it = with_spec(tmp_path, header, 'status.type = "code"', "other f(void) { return BAD; }")
+    with pytest.raises(it.Error):
+        it.f()
+
+
 def test_deep_unions_by_value(tmp_path):
     header = "".join(f"union u{i + 1} {{ union u{i} a, b; }};" for i in range(60))
     header = f"union u0 {{ int x; }}; {header} int take(union u60 value);"
@@ -117,4 +157,4 @@ def test_limits(tmp_path):
     spec = "\n".join(['format = 1\nfunctions.f.n = "fixed(e0)"\n[expressions]\ne6 = "1"', *lines])
     write(tmp_path / "it.h", "void f(int n);")
     status, printed = run("generate", write(tmp_path / "it.toml", spec), "-o", tmp_path)
-    assert status == 2 and "more than 200 times" in printed
+    assert status == 2 and "more than 10000 characters" in printed

@@ -105,8 +105,8 @@ def write(given: list[str], options: targets.Options, path: Path) -> str:
     """Returns what to tell the user."""
     if os.path.lexists(path):
         raise InputError(f"{path}: it exists, and init overwrites nothing")
-    for each in (each for each in given if each.lower().endswith(_NOT_C)):
-        raise InputError(f"{each}: init takes a C header")
+    if other := next((each for each in given if each.lower().endswith(_NOT_C)), ""):
+        raise InputError(f"{other}: init takes a C header")
     targets.check_name(path.stem, f"{path}: the file's name,")
     target = targets.from_headers(given, replace(options, comments=True))
     header = pipeline.read(target, lambda text: None)

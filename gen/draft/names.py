@@ -92,18 +92,27 @@ def _is_status(source: Source, type_: ir.Type) -> bool:
     return bool(enum and any(not value and _SUCCESS.search(name) for name, value in enum.members))
 
 
+def _type(result: ir.Type) -> Line:
+    return entry("type", re.sub(r"^(enum|struct) ", "", ir.spell(result)))
+
+
 def status(source: Source, own: Collection[str]) -> list[Line]:
     """An enum that functions return, alone or in a record, and whose zero is called a success."""
     results = Counter(each.signature.result for each in _own_functions(source.header, own))
-    for result, _ in results.most_common():
-        named = entry("type", re.sub(r"^(enum|struct) ", "", ir.spell(result)))
+    fine = [name for name, value in source.numbers.items() if not value and _SUCCESS.search(name)]
+    macros = source.header.constants
+    has_own_code = any(each in macros and macros[each].location.path in own for each in fine)
+    for result, count in results.most_common():
+        if has_own_code and getattr(ir.resolve(result), "kind", "") == "int" and count > 1:
+            break  # more functions return that than any enum
         if _is_status(source, result):
-            return [*table("status"), named, *_explainers(source, ir.spell(result))]
+            return [*table("status"), _type(result), *_explainers(source, ir.spell(result))]
+    for result, _ in results.most_common():
         record = source.header.records.get(getattr(ir.resolve(result), "key", ""))
         for field in (e for e in (record.fields if record else ()) if _is_status(source, e.type)):
             explainers = _explainers(source, ir.spell(field.type))
-            return [*table("status"), named, entry("field", field.name), *explainers]
-    fine = [name for name, value in source.numbers.items() if not value and _SUCCESS.search(name)]
+            return [*table("status"), _type(result), entry("field", field.name), *explainers]
+    fine.sort(key=lambda name: name not in macros)
     for result, _ in results.most_common() if fine else ():
         if isinstance(number := ir.resolve(result), ir.Scalar) and number.kind in ("int", "uint"):
             guesses = [entry("type", ir.spell(result), False), entry("success", fine[:1], False)]
@@ -153,7 +162,10 @@ def handles(named: Named) -> Iterator[Line]:
         for function in () if destroy else functions:
             taken = [named.handles.of(each.type) for each in function.signature.parameters]
             words = source.stems.lower(function.name)
-            if taken == [handle] and {*ENDING, "finalize", "finish", "cleanup"}.intersection(words):
+            is_named = set(source.stems.lower(handle.name)) <= set(words)
+            with_owner = len(taken) == 2 and all(taken) and handle in taken and is_named
+            ends = {*ENDING, "finalize", "finish", "cleanup"}.intersection(words)
+            if ends and (taken == [handle] or with_owner):
                 yield entry("destroy", function.name, is_on=False)
     taken_first = {f.signature.parameters[0].type for f in functions if f.signature.parameters}
     for name, typedef in source.header.typedefs.items():

@@ -120,14 +120,15 @@ def roles(
             continue
         known = inferred[name].words
         role, is_stated = said.get(name, ("", False))
-        is_settled = (
-            known or named.handles.of(parameter.type)
-        ) and f"length of {name}," not in why_raw.replace(";", ",")
+        is_in_doubt = re.search(rf"(length|end) of {name}\b", why_raw)
+        is_settled = (known or named.handles.of(parameter.type)) and not is_in_doubt
         if is_stated and "owned" not in known:
             is_optional = name in nullable and not role.startswith("out")
             yield entry((function.name, name), f"{role} optional" if is_optional else role)
         elif name in lengths and "text" in known:
             yield entry((function.name, name), f"text length({lengths[name]})", is_on=False)
+        elif "text" in known and is_in_doubt:
+            yield entry((function.name, name), "text", is_on=False)
         elif "owned" in known and not is_settled:
             yield entry((function.name, name), "out owned", is_on=False)
         elif not is_settled:

@@ -12,7 +12,6 @@ _SIMPLE: dict[type[types.Type], str] = {
     types.String: "str",
     types.DevicePointer: "device",
     types.OutputStream: "stream",
-    types.Deduced: "auto",
 }
 
 
@@ -46,6 +45,8 @@ def code(type_: types.Type) -> str:
             return "ptr" if may_be_data else "u64"
         case types.Reference(target=target, const=const):
             return f"={code(target)}" if const else f"&{code(target)}"
+        case types.Deduced(name=name, is_pointer=is_pointer):
+            return f"auto{name}{'*' * is_pointer}"
         case types.ArrayPointer(element=element, const=const):
             return f"*={code(element)}" if const else f"*{code(element)}"
     return _SIMPLE[type(type_)]

@@ -146,6 +146,9 @@ class OutputStream(Type):
 class Deduced(Type):
     """A template's parameter, which any argument matches."""
 
+    name: str
+    is_pointer: bool
+
 
 def stored(type_: Type) -> Type:
     """The type, but for an enum the integer under it."""

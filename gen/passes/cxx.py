@@ -51,8 +51,8 @@ def _type(known: Types, type_: ir.Type) -> types.Type:
         return types.Text()
     if target == ir.STREAM:
         return types.OutputStream()
-    if target == ir.ANY:
-        return types.Deduced()
+    if isinstance(target, ir.Deduced):
+        return types.Deduced(target.name, target.is_pointer)
     if isinstance(type_, ir.Reference):
         return types.Reference(_type(known, target), type_.const)
     target = _as_in_c(known.source.header, target)
@@ -139,8 +139,12 @@ class _Builder:
         if not is_name(member.name):
             raise Unbindable("not a name in Python")
         name = field_name(member.name, set())
-        if not owner:
+        if not owner and member.name in self.wanted.functions:
             return name, "function"
+        if not owner and name[0] == "_":
+            raise Unbindable("its name is private")
+        if not owner:
+            return escaped(name), "function"
         if not member.has_self:
             return name, "static"
         chains = types.referent(result) == types.Record(self.known.classes[owner])

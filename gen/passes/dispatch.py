@@ -1,5 +1,6 @@
 """Makes functions of the pointers in a record that the spec names under [dispatch]."""
 
+import re
 from dataclasses import replace
 
 from .. import ir
@@ -17,14 +18,16 @@ def with_dispatched(header: ir.Header, spec: Spec, file: SpecFile) -> ir.Header:
     """Each has its field's name. If that is taken, the record's name comes before it."""
     functions = dict(header.functions)
     for name in spec.dispatch:
-        record, count = _record(header, name), len(functions)
-        for field in record.fields if record else ():
-            if record and isinstance(
-                target := ir.resolve(ir.pointee(field.type) or field.type), ir.Signature
-            ):
-                own = f"{name}_{field.name}" if field.name in functions else field.name
-                place = f"{name}+{field.offset}"
-                functions[own] = ir.Function(own, record.location, target, place, home="field")
-        if len(functions) == count:
+        record = _record(header, name)
+        fields = record.fields if record else ()
+        targets = {each: ir.resolve(ir.pointee(each.type) or each.type) for each in fields}
+        found = {each: s for each, s in targets.items() if isinstance(s, ir.Signature)}
+        if not record or not found:
             raise file.error(f"{name} is no record with pointers to functions", "dispatch", name)
+        for field, signature in found.items():
+            own = f"{name}_{field.name}" if field.name in functions else field.name
+            if re.search(rf"\b{own}\s*\(", spec.dispatch[name]):
+                raise file.error(f"{own} is in {name}, and so cannot give it", "dispatch", name)
+            place = f"{name}+{field.offset}"
+            functions[own] = ir.Function(own, record.location, signature, place, home="field")
     return replace(header, functions=functions) if spec.dispatch else header

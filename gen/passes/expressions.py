@@ -17,7 +17,7 @@ from .tables import Tables
 from .types import Types
 
 MAX_DEPTH = 8
-MAX_EXPANSIONS = 200  # of named expressions, in one expression
+MAX_EXPANDED = 10_000  # characters of named expressions, in one expression
 
 # The fewest and the most arguments of each.
 HELPERS = {
@@ -101,9 +101,9 @@ class Resolver:
     def __call__(self, text: str, keys: Keys, depth: int = 0) -> tree.Node:
         if depth > MAX_DEPTH:
             raise Mismatch(f"an expression is more than {MAX_DEPTH} named expressions deep", keys)
-        self._expansions = self._expansions + 1 if depth else 0
-        if self._expansions > MAX_EXPANSIONS:
-            raise Mismatch(f"an expression uses named ones more than {MAX_EXPANSIONS} times", keys)
+        self._expansions = self._expansions + len(text) if depth else 0
+        if self._expansions > MAX_EXPANDED:
+            raise Mismatch(f"an expression expands to more than {MAX_EXPANDED} characters", keys)
         try:
             return cast(tree.Node, self._resolve(parse(text), keys, depth))
         except Malformed as reason:

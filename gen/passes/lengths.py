@@ -1,13 +1,17 @@
 """Finds the integers that may be the length of a text or an array beside them."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 from .. import ir
 from .source import Source
 
-_LENGTH = re.compile(r"^n|len|size|sz|count|bytes", re.IGNORECASE)
+_LENGTH = re.compile(r"^(n|cch|l |cb)|len|size|sz|count|cnt|bytes|amount", re.IGNORECASE)
+# What is a length even at a distance.
+_SURE = re.compile(r"n|n_?(bytes|chars)|size|sz|cch|(\w*_)?(?i:len|length)|\w+Len(gth)?")
+_RANGE = re.compile(r"(?i)\w*(begin|start|first) \w*(end|last|limit)")
 
 
 class Counted(NamedTuple):
@@ -26,6 +30,10 @@ def may_be_length(parameter: ir.Parameter, type_: ir.Type | None = None) -> bool
     is_integer = isinstance(number, ir.Scalar) and number.kind in ("int", "uint")
     is_named = not parameter.name or _LENGTH.search(f"{parameter.name} {ir.spell(type_)}")
     return is_integer and bool(is_named)
+
+
+def is_unnamed(name: str) -> bool:
+    return bool(re.fullmatch(r"arg\d+_*", name))
 
 
 def is_data(type_: ir.Type) -> bool:
@@ -50,6 +58,19 @@ def text_lengths(
                 n for n, each in named[position + 1 :][:2] if each.name and may_be_length(each)
             ]
             yield name, " * ".join(factors) if len(factors) == 2 else length
+
+
+def suspects(signature: ir.Signature, texts: Collection[str]) -> Iterator[tuple[str, str]]:
+    """Each of a function's texts, and a parameter that may tell how far C reads it."""
+    named = dict(zip(signature.names, signature.parameters, strict=True))
+    numbers = [name for name, each in named.items() if may_be_length(each)]
+    for text in texts:
+        yield from ((text, n) for n in numbers if len(text) > 2 and n.startswith(text[:3]))
+    for text, product in text_lengths(signature, lambda type_: bool(ir.pointee(type_))):
+        yield from [(text, product.partition(" ")[0])] if text in texts else []
+    if not any(is_data(each.type) for name, each in named.items() if name not in texts):
+        yield from ((text, name) for text in texts for name in numbers if _SURE.fullmatch(name))
+    yield from (pair for pair in pairwise(texts) if _RANGE.fullmatch(" ".join(pair)))
 
 
 def _callbacks(source: Source) -> Iterator[tuple[str, ir.Type]]:
@@ -77,7 +98,7 @@ def _array_lengths(source: Source) -> Iterator[Counted]:
         return is_data(type_) and (isinstance(target, ir.Void) or source.is_complete(target))
 
     found = _lengths_in(_callbacks(source), is_array)
-    return (each for each in found if not re.fullmatch(r"arg\d+", each.length))
+    return (each for each in found if not is_unnamed(each.length))
 
 
 def callback_lengths(source: Source) -> Iterator[Counted]:

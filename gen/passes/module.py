@@ -68,11 +68,12 @@ def build_loader(
 def _check_status(source: Source) -> Iterator[Finding]:
     status, functions = source.spec.status, source.header.functions.values()
     returned = {re.sub(r"^(enum|struct) ", "", ir.spell(f.signature.result)) for f in functions}
-    if status.type not in returned:
+    is_returned = any(map(source.returns_status, functions))
+    if status.type not in returned and not is_returned:
         yield source.unmatched(status.type, returned, ("status", "type"))
     elif status.field and not source.status_field:
         yield Misfit(f"{status.type} has no number called {status.field}", ("status", "field"))
-    elif not any(map(source.returns_status, functions)):
+    elif not is_returned:
         text = f"{status.type} cannot be a status, unless status.field names a number in it"
         yield Fault(text, ("status", "type"))
 

@@ -8,9 +8,11 @@ from ..spec.globs import Globs
 from ..spec.lines import Keys
 from ..spec.roles import REST, RESULT, Role, Rule, Word, callback_roles, rules
 from .findings import Finding
-from .handles import Handles, creates
+from .handles import Handles, HandleType, creates
 from .source import Source
 from .types import is_wide_character
+
+_BY_LIFETIME = "inferred from Create and Destroy"
 
 
 @dataclass(frozen=True)
@@ -51,15 +53,29 @@ def _spellings(handles: Handles, type_: ir.Type) -> tuple[str, str]:
     return ir.spell(type_), f"const <{kind}> *" if pointer.const else f"<{kind}> *"
 
 
+def _is_blank(handle: HandleType, function: ir.Function, parameter: ir.Parameter) -> bool:
+    """Whether it is the caller's storage, which this function makes a handle of."""
+    is_written = not getattr(ir.resolve(parameter.type), "const", False)
+    return bool(handle.storage and handle.destroy and handle.create == function.name and is_written)
+
+
+def _filled_in(handles: Handles, function: ir.Function) -> str:
+    for name, each in zip(function.signature.names, function.signature.parameters, strict=True):
+        if (handle := handles.of(each.type)) and _is_blank(handle, function, each):
+            return name
+    return ""
+
+
 def _infer(
     source: Source, handles: Handles, function: ir.Function, parameter: ir.Parameter
 ) -> Role:
     if own := handles.of(parameter.type):
         if own.destroy == function.name and handles.owner_position(function) is not None:
-            return inferred("consumed", rule="inferred from Create and Destroy")
-        is_blank = not getattr(ir.resolve(parameter.type), "const", False)
-        if own.storage and own.destroy and own.create == function.name and is_blank:
-            return inferred("out", "owned", rule="inferred from Create and Destroy")
+            return inferred("consumed", rule=_BY_LIFETIME)
+        if _is_blank(own, function, parameter):
+            return inferred("out", "owned", rule=_BY_LIFETIME)
+        if own.storage and (made := _filled_in(handles, function)):  # which may point at it
+            return inferred(Word("keep", f"{made}, {parameter.name!r}"), rule=_BY_LIFETIME)
     if (target := ir.pointee(parameter.type)) is None or own:
         return Role()
     spelled, general = _spellings(handles, ir.resolve(parameter.type))
@@ -74,7 +90,7 @@ def _infer(
         return inferred("in")
     handle = handles.of(target)
     if handle and handle.destroy and general == "<handle> *" and creates(source, handles, function):
-        return inferred("out", "owned", rule="inferred from Create and Destroy")
+        return inferred("out", "owned", rule=_BY_LIFETIME)
     return Role()
 
 

@@ -100,10 +100,12 @@ class Source:
         if not (handle and typedef and (create := self.function(handle.create))):
             return False
         record = ir.resolve(typedef.type)
-        targets = [ir.pointee(each.type) for each in create.signature.parameters]
-        is_given = record in (ir.resolve(each) for each in targets if each)
-        is_returned = ir.resolve(ir.pointee(create.signature.result) or ir.Void()) == record
-        return is_given and not is_returned and self.is_complete(record)
+        pointers = (ir.resolve(each.type) for each in create.signature.parameters)
+        written = [
+            ir.plain(e.target) for e in pointers if isinstance(e, ir.Pointer) and not e.const
+        ]
+        is_allocated = ir.Pointer(record) in (*written, ir.plain(create.signature.result))
+        return written.count(record) == 1 and not is_allocated and self.is_complete(record)
 
     def releaser(self, name: str) -> ir.Function | None:
         """As `function`, but a variable that points at one will do too, and so will C's `free`."""
@@ -144,6 +146,8 @@ class Source:
     def returns_status(self, function: ir.Function) -> bool:
         """Only a number or a pointer can be told from zero."""
         result = function.signature.result
+        if isinstance(enum := ir.resolve(result), ir.EnumType) and not self.status_field:
+            return self.spec.status.type in self.c_names.get(enum.key, ())  # by any of its names
         if re.sub(r"^(enum|struct) ", "", ir.spell(result)) != self.spec.status.type:
             return False
         if isinstance(ir.resolve(result), ir.RecordType):

@@ -11,7 +11,8 @@ from .lines import Keys
 from .schema import Spec
 
 RESULT, REST = "return", "..."
-_TOKEN = re.compile(r"""[()]|'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*\"""")  # a bracket, or quoted text
+# A bracket, or quoted text. With no closing quote that is all the rest, so it is read only once.
+_TOKEN = re.compile(r"""[()]|'(?:\\.|[^'\\])*+'?|"(?:\\.|[^"\\])*+"?""", re.DOTALL)
 
 # Each word, and whether it takes an argument: never, always or either way.
 NEVER, ALWAYS, EITHER = (False,), (True,), (False, True)

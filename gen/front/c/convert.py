@@ -19,6 +19,7 @@ from .probe import Probe, Unanswered
 from .symbols import ALTERING, CONVENTIONS, VECTORS, Symbols
 
 MAX_TYPE_PARTS = 10_000
+_SIZE_WORDS = "sizeof char short int long unsigned float double".split()
 
 # True with -fms-extensions, where a member with a type's name and none of its own is anonymous.
 _HAS_NAMED_ANONYMOUS = "sizeof(struct { struct __probe_number; char last; }) > 1"
@@ -174,9 +175,15 @@ class Converter:
     def length(self, dim: Any, lvalue: str | None) -> int | None:
         if isinstance(dim, c_ast.Constant):
             return int(dim.value)
-        if dim is None or lvalue is None:
+        if dim is not None and lvalue:
+            return self.probe.number(f"sizeof({lvalue}) / (sizeof({lvalue}[0]) ?: 1)")
+        # A parameter's cannot be measured, and may depend on another parameter.
+        tokens = self.declaration.lengths.get(getattr(dim, "name", ""), ["*"])
+        names = {each for each in tokens if each.isidentifier()}
+        known = (name for enum in self.enums for name, _ in enum.members) if names else ()
+        if tokens == ["*"] or names.difference(known, self.aliases, _SIZE_WORDS):
             return None
-        return self.probe.number(f"sizeof({lvalue}) / (sizeof({lvalue}[0]) ?: 1)")
+        return self.probe.number(f"({' '.join(tokens)})")
 
     def named(self, names: list[str], lvalue: str | None) -> ir.Type:
         name = names[0]

@@ -7,6 +7,7 @@ import bisect
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import dropwhile
 
 from ...errors import InputError
 from ...ir import Attribute, Location
@@ -24,6 +25,7 @@ TOKEN = re.compile(
 OPENERS, CLOSERS = frozenset("([{"), frozenset(")]}")
 TYPEOF = frozenset({"typeof", "__typeof", "__typeof__"})
 
+_IN_BRACKETS = re.compile(r"_*(static|const|volatile|restrict)_*")  # of an array parameter
 _ATTRIBUTE = frozenset({"__attribute", "__attribute__"})
 _ASM = frozenset({"asm", "__asm", "__asm__"})
 _DROPPED_CALLS = frozenset({"_Alignas", "_Static_assert", "__declspec"})
@@ -52,6 +54,7 @@ class Declaration:
     initializers: dict[int, list[str]] = field(default_factory=dict)
     body: list[str] | None = None
     typeofs: dict[str, list[str]] = field(default_factory=dict)  # placeholder -> operand
+    lengths: dict[str, list[str]] = field(default_factory=dict)  # of arrays, by their placeholders
 
     def has(self, *names: str) -> bool:
         return any(each.name in names for found in self.attributes.values() for each in found)
@@ -107,6 +110,7 @@ class _Splitter:
         self.places: list[tuple[str, int]] = []
         self.position = 0
         self.placeholders = 0
+        self.axes = 0  # of the array that is being read
         path, number = "", 0
         for line in source.text.split("\n"):
             number += 1
@@ -117,8 +121,6 @@ class _Splitter:
                 self.starts.append(len(self.tokens))
                 self.places.append((path, number))
                 self.tokens += TOKEN.findall(line)
-
-    axes = 0  # of the array that is being read
 
     def location(self) -> Location:
         return Location(*self.places[bisect.bisect_right(self.starts, self.position) - 1])
@@ -202,9 +204,11 @@ class _Splitter:
         elif token == "[":
             self.axes = self.axes + 1 if out[-1:] == ["]"] else 1
             self.check(self.axes)
-            inside = self.rest_of_group()
-            literal = len(inside) == 1 and re.fullmatch(r"0|[1-9]\d*", inside[0])
-            out += ["[", *(inside if literal or not inside else ["__measured"]), "]"]
+            inside = list(dropwhile(_IN_BRACKETS.fullmatch, self.rest_of_group()))
+            if inside and not re.fullmatch(r"0|[1-9]\d*", " ".join(inside)):
+                found.lengths[name := f"__length_{len(found.lengths)}"] = inside
+                inside = [name]
+            out += ["[", *inside, "]"]
         elif token == "=":
             found.initializers[declarator] = self.until(",;")
         elif token == ":":

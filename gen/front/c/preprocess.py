@@ -162,6 +162,6 @@ def _is_bound(path: str, system: bool, request: Request) -> bool:
         return False
     if request.only:
         # A library installed among the system's headers is found by its name, not by `*.h`.
-        globs = [glob for glob in request.only if not (system and glob.startswith("*"))]
+        globs = [glob for glob in request.only if not (system and re.fullmatch(r"\*[^/]*", glob))]
         return any(is_named_by(glob, path) for glob in globs)
     return not system or any(path == name or path.endswith(f"/{name}") for name in request.headers)

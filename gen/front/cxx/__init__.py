@@ -45,6 +45,9 @@ def _read(request: Request, wanted: Cxx, version: str, as_cuda: bool) -> ir.Head
     def analyse() -> ir.Header:
         from .reader import read_header
 
-        return read_header(request, wanted, dialect, text)
+        try:
+            return read_header(request, wanted, dialect, text)
+        except UnicodeError:
+            raise InputError(f"{request.headers[0]}: libclang needs paths in UTF-8") from None
 
     return cache.remember(analyse, text, version, identity, repr((request, wanted, dialect)))

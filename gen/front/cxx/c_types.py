@@ -38,7 +38,8 @@ def is_like_c(declaration: Any) -> bool:
     ):
         return False
     parts = list(declaration.get_children())
-    has_members = any(each.kind in FUNCTIONS or not is_public(each) for each in parts)
+    kinds = *FUNCTIONS, CursorKind.VAR_DECL
+    has_members = any(each.kind in kinds or not is_public(each) for each in parts)
     return bool(type_.is_pod()) and not has_members and not list(type_.get_bases())
 
 

@@ -122,7 +122,7 @@ class Layouts:
         if kind in (TypeKind.POINTER, TypeKind.LVALUEREFERENCE):
             target = type_.get_pointee()
             make = ir.Pointer if kind == TypeKind.POINTER else ir.Reference
-            return make(self.convert(target), target.spelling.startswith("const "))
+            return make(self.convert(target), target.is_const_qualified())
         if kind in _ARRAYS:
             return ir.Array(self.convert(type_.element_type), _length(type_))
         if kind == TypeKind.RECORD:

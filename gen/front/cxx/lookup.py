@@ -8,6 +8,7 @@ from clang.cindex import CursorKind, TypeKind
 from ... import cuda, ir
 from .layouts import bases, is_public
 from .spelling import key_of
+from .templates import deduced, parameters_of
 
 
 class Found(NamedTuple):
@@ -46,6 +47,10 @@ def needs_cxx_to_copy(type_: Any) -> bool:
     for method in type_.get_methods():
         if method.is_virtual_method() or (_copies(method) and not method.is_default_method()):
             return True
+    for each in (c for c in declarations(type_) if c.kind == CursorKind.FUNCTION_TEMPLATE):
+        is_forwarding = [p.type.kind for p in parameters_of(each)] == [TypeKind.RVALUEREFERENCE]
+        if is_forwarding and _name(each, type_) in (ir.CONSTRUCTOR, "operator=") and deduced(each):
+            return True
     parts = *(base for base, _, _ in bases(type_)), *(each.type for each in type_.get_fields())
     return any(map(needs_cxx_to_copy, parts))
 
@@ -66,10 +71,16 @@ def _overrides(own: Any, inherited: Any) -> bool:
     return signature(own) == signature(inherited)
 
 
+def _usings(type_: Any) -> list[Any]:
+    return [each for each in declarations(type_) if each.kind == CursorKind.USING_DECLARATION]
+
+
 def _own(type_: Any) -> dict[str, list[Found]]:
     """A name that is no function's finds none, but hides those of the bases."""
     found: dict[str, list[Found]] = {}
-    for method in type_.get_methods():
+    # Once an inherited constructor is used, clang declares one there that lacks the defaults.
+    implicit = [each.location for each in _usings(type_)]
+    for method in (each for each in type_.get_methods() if each.location not in implicit):
         if method.kind != CursorKind.DESTRUCTOR and not _copies(method):
             found.setdefault(_name(method, type_), []).append(Found(method, is_public(method)))
     for each in declarations(type_):
@@ -80,28 +91,36 @@ def _own(type_: Any) -> dict[str, list[Found]]:
     return found
 
 
+def _brought_in(using: Any, type_: Any) -> list[Found]:
+    """In a template, clang does not say which base is meant, so it may be any."""
+    name, children = _name(using, type_), list(using.get_children())
+    is_resolved = any(each.kind == CursorKind.OVERLOADED_DECL_REF for each in children)
+    named = [each.type.get_canonical() for each in children if each.kind == CursorKind.TYPE_REF]
+    sources = [base for base, _, _ in bases(type_)]
+    if is_resolved and not any(each.kind == CursorKind.TEMPLATE_REF for each in children):
+        sources = [each for each in named[-1:] if each.kind == TypeKind.RECORD]
+    return [
+        Found(cursor, was_public if name == ir.CONSTRUCTOR else is_public(using))
+        for base in sources
+        for cursor, was_public in lookup(base).get(name, [])
+    ]
+
+
 def lookup(type_: Any, parent: str | None = None) -> dict[str, list[Found]]:
     """The functions of each name. Left out are the names that come from the base `parent` alone."""
-    found, inherited, hidden = _own(type_), dict[str, list[Found]](), {ir.CONSTRUCTOR, "operator="}
-    beside_parent: set[str] = set()
-    reachable: dict[str, list[Found]] = {}
-    for base, _, public in bases(type_):
+    found = _own(type_)
+    for using in _usings(type_):
+        for each in _brought_in(using, type_):
+            own = found.setdefault(_name(using, type_), [])
+            if not any(_overrides(other.cursor, each.cursor) for other in own):
+                own.append(each)
+    hidden = {*found, ir.CONSTRUCTOR, "operator="}
+    for base, _, public in (each for each in bases(type_) if key_of(each[0]) != parent):
         for name, functions in lookup(base).items():
-            inherited.setdefault(name, []).extend(functions)
-            reachable.setdefault(name, []).extend(Found(c, ok and public) for c, ok in functions)
-            if key_of(base) != parent and name not in hidden:
-                beside_parent.add(name)
-    for using in (c for c in declarations(type_) if c.kind == CursorKind.USING_DECLARATION):
-        if (name := _name(using, type_)) in inherited:
-            own = found.setdefault(name, [])
-            own += [
-                Found(cursor, public if name == ir.CONSTRUCTOR else is_public(using))
-                for cursor, public in inherited[name]
-                if not any(_overrides(each.cursor, cursor) for each in own)
-            ]
-    return found | {n: each for n, each in reachable.items() if n in beside_parent - found.keys()}
+            if name not in hidden:
+                found.setdefault(name, []).extend(Found(c, ok and public) for c, ok in functions)
+    return found
 
 
-def is_resolved(using: Any, type_: Any) -> bool:
-    """Whether a using-declaration brings in functions, which `lookup` then has."""
-    return bool(lookup(type_).get(_name(using, type_)))
+def brings_in_functions(using: Any, type_: Any) -> bool:
+    return bool(_brought_in(using, type_))

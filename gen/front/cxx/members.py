@@ -1,6 +1,5 @@
 """Finds the ways to call each function of a class or a namespace."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -11,18 +10,34 @@ from ... import ir
 from .layouts import Layouts
 from .lookup import lookup, needs_cxx_to_copy
 from .parser import FILE, is_for_device, is_kernel
+from .spelling import declaration_of
+from .templates import deduced, is_pack, parameters_of
 
-_REFERENCES = (TypeKind.LVALUEREFERENCE, TypeKind.RVALUEREFERENCE)
 _BOOL = ir.Scalar("bool", 1, "bool")
+_MOST_IN_A_PACK = 4
 
 
 def _has_default(parameter: Any) -> bool:
-    return any(token.spelling == "=" for token in parameter.get_tokens())
+    """Its tokens lack one from a macro. For a template's instance, clang lacks an unused one."""
+    is_written = any(token.spelling == "=" for token in parameter.get_tokens())
+    return is_written or " = " in declaration_of(parameter)
+
+
+def _least(function: Any) -> int:
+    """How many arguments it needs. Its definition may add defaults."""
+    counts = []
+    for declared in map(parameters_of, filter(None, (function, function.get_definition()))):
+        counts += [len(declared), *(i for i, each in enumerate(declared) if _has_default(each))]
+    return min(counts)
+
+
+def _is_defaulted(cursor: Any) -> bool:
+    return declaration_of(cursor).endswith("= default")
 
 
 def _is_defined(cursor: Any) -> bool:
     """Whether the shim could link to it. A virtual function is reached through its class."""
-    if cursor.is_virtual_method() or cursor.is_default_method():
+    if cursor.is_virtual_method() or cursor.is_default_method() or _is_defaulted(cursor):
         return True
     return bool(cursor.get_definition() or (cursor.specialized_template or cursor).get_definition())
 
@@ -39,24 +54,40 @@ def _refusal(cursor: Any, is_public: bool) -> str:
     return "" if cursor.location.file.name == FILE or _is_defined(cursor) else ir.NOT_DEFINED
 
 
-def _parameter(layouts: Layouts, declared: Any, template: list[str]) -> ir.Parameter:
-    """An array is passed by its address. A parameter of a `template` by itself takes anything."""
-    type_ = declared.type.get_pointee() if declared.type.kind in _REFERENCES else declared.type
-    if type_.spelling.removeprefix("const ") in template:
-        return ir.Parameter(declared.spelling, ir.ANY)
-    if isinstance(found := layouts.convert(declared.type), ir.Array):
-        const = declared.type.get_canonical().spelling.startswith("const ")
+def _parameter(layouts: Layouts, declared: Any) -> ir.Type:
+    """An array is passed by its address, and a number always as an rvalue."""
+    type_ = declared.type.get_canonical()
+    if type_.kind == TypeKind.RVALUEREFERENCE:
+        if isinstance(number := layouts.convert(type_.get_pointee()), ir.Scalar | ir.EnumType):
+            return number
+    if isinstance(found := layouts.convert(type_), ir.Array):
+        const = type_.is_const_qualified()
         is_text = found.length is None and ir.Pointer(found.element, const) == ir.C_STRING
-        found = ir.C_STRING if is_text else ir.Reference(found, const)
-    return ir.Parameter(declared.spelling, found)
+        return ir.C_STRING if is_text else ir.Reference(found, const)
+    return found
 
 
-def _unconstrained(template: Any) -> list[str]:
-    """The names of a template's parameters, if any types will do for them."""
-    head = " ".join(token.spelling for token in template.get_tokens()).partition("{")[0]
-    plain = re.match(r"template < ((?:(?:class|typename) \w+ (?:, )?)+)>", head)
-    is_constrained = re.search(r"\b(requires|enable_if\w*|decltype)\b|::", head)
-    return re.findall(r"(?:class|typename) (\w+)", plain[1]) if plain and not is_constrained else []
+def _forms(layouts: Layouts, function: Any) -> Iterator[tuple[str, tuple[ir.Parameter, ...]]]:
+    """Its parameters, as text too, for each number of arguments that it can take."""
+    declared, least = parameters_of(function), _least(function)
+    is_template = function.kind == CursorKind.FUNCTION_TEMPLATE
+    generic = deduced(function) if is_template else {}
+    if is_template and not generic:
+        return
+    types = [generic.get(i) or _parameter(layouts, each) for i, each in enumerate(declared)]
+    parameters = [ir.Parameter(p.spelling, t) for p, t in zip(declared, types, strict=True)]
+    texts = [(each.type if generic else each.type.get_canonical()).spelling for each in declared]
+    if generic and is_pack(declared[-1]):
+        parameters += parameters[-1:] * (_MOST_IN_A_PACK - 1)
+    for count in range(max(least, is_template), len(parameters) + 1):
+        yield ", ".join(texts[:count]), tuple(parameters[:count])
+
+
+def _unpassable(parameters: tuple[ir.Parameter, ...]) -> str:
+    known = ir.STRING, ir.STREAM
+    types = (getattr(each.type, "target", each.type) for each in parameters)
+    blob = next((e for e in types if isinstance(e, ir.Blob) and e not in known), None)
+    return f"{blob.spelling} is not among the bound types" if blob else ""
 
 
 def _comparisons(member: ir.Member, is_defaulted: bool) -> Iterator[ir.Member]:
@@ -80,40 +111,34 @@ class Finder:
     ) -> Iterator[ir.Member]:
         """One member for each number of arguments that the defaults allow."""
         scope, constructs = f"{ir.as_scope(owner)}::" if owner else "", name == ir.CONSTRUCTOR
-        declared, template = list(cursor.get_arguments()), []
-        if cursor.kind == CursorKind.FUNCTION_TEMPLATE:
-            declared = [c for c in cursor.get_children() if c.kind == CursorKind.PARM_DECL]
-            template = _unconstrained(cursor)
         refusal = _refusal(cursor, is_public)
         if (
             refusal in (ir.FOR_DEVICE, ir.NOT_DEFINED)
             and cursor.kind != CursorKind.FUNCTION_TEMPLATE
         ):
             self.skipped.append(ir.Skipped(scope + cursor.displayname, refusal))
-            if constructs and declared and refusal == ir.FOR_DEVICE:
+            if constructs and parameters_of(cursor) and refusal == ir.FOR_DEVICE:
                 self.made_on_device.add(owner)
         layouts = Layouts() if refusal else self.layouts  # what only those use is not bound
-        parameters = [_parameter(layouts, each, template) for each in declared]
         has_self = bool(owner) and not constructs and not cursor.is_static_method()
         returned = ir.RecordType(owner) if constructs else layouts.convert(result)
-        least = next((i for i, each in enumerate(declared) if _has_default(each)), len(declared))
-        for count in range(max(least, bool(template)), len(declared) + 1):
-            types = (each.type if template else each.type.get_canonical() for each in declared)
-            shown = ", ".join([each.spelling for each in types][:count])
-            spelled = cursor.spelling.partition("<")[0] if constructs else cursor.spelling
+        spelled = cursor.spelling.partition("<")[0] if constructs else cursor.spelling
+        for shown, parameters in _forms(layouts, cursor):
             member = ir.Member(
                 name,
                 f"{scope}{spelled}({shown})",
-                ir.Signature(returned, tuple(parameters[:count])),
+                ir.Signature(returned, parameters),
                 owner,
                 callee,
                 has_self,
                 const=has_self and cursor.is_const_method(),
                 explicit=bool(owner) and cursor.is_explicit_method(),
-                refusal=refusal,
+                refusal=refusal or _unpassable(parameters),
             )
+            if member.refusal != refusal:
+                self.skipped.append(ir.Skipped(member.display, member.refusal))
             if name == "operator<=>":
-                yield from _comparisons(member, cursor.is_default_method())
+                yield from _comparisons(member, _is_defaulted(cursor))
             else:
                 yield member
 
@@ -127,8 +152,7 @@ class Finder:
                 called, callee, result = name, name, cursor.result_type
                 if cursor.kind == CursorKind.CONVERSION_FUNCTION:
                     called, callee = ir.CONVERSION, f"operator {result.get_canonical().spelling}"
-                if cursor.kind != CursorKind.FUNCTION_TEMPLATE or not name.startswith("operator"):
-                    yield from self.variants(cursor, called, key, callee, result, is_public)
+                yield from self.variants(cursor, called, key, callee, result, is_public)
         if needs_cxx_to_copy(type_):
             yield from _copying(key)
 

@@ -1,20 +1,19 @@
 """Finds the operators that are declared outside their classes, or as friends."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from clang.cindex import CursorKind, TypeKind
 
-from .layouts import Layouts
 from .lookup import nested
 from .parser import Unit
 from .spelling import key_of
 
 
-def _candidates(unit: Unit, layouts: Layouts) -> Iterator[tuple[str, Any]]:
+def _candidates(unit: Unit, types: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
     """Each class, with each operator that C++ would look at for it."""
     scopes: dict[str, list[Any]] = {}
-    for key, type_ in layouts.types.items():
+    for key, type_ in types.items():
         declaration = type_.get_declaration()
         place = declaration.semantic_parent.get_usr()
         if place not in scopes:
@@ -45,20 +44,20 @@ def _takes(cursor: Any, key: str) -> bool:
     return any(each.kind == TypeKind.RECORD and key_of(each) == key for each in _operands(cursor))
 
 
-def plain(unit: Unit, layouts: Layouts) -> list[Any]:
+def plain(unit: Unit, types: Mapping[str, Any]) -> list[Any]:
     """Those that are no templates."""
     found = {
         cursor.get_usr(): cursor
-        for key, cursor in _candidates(unit, layouts)
+        for key, cursor in _candidates(unit, types)
         if cursor.kind == CursorKind.FUNCTION_DECL and _takes(cursor, key)
     }
     return list(found.values())
 
 
-def templated(unit: Unit, layouts: Layouts) -> Iterator[tuple[str, Any, bool]]:
+def templated(unit: Unit, types: Mapping[str, Any]) -> Iterator[tuple[str, Any, bool]]:
     """Each class and operator template for it, and whether all its operands are of that class."""
-    for key, cursor in _candidates(unit, layouts):
-        name = layouts.types[key].get_declaration().spelling
+    for key, cursor in _candidates(unit, types):
+        name = types[key].get_declaration().spelling
         mine = [
             each.spelling.removeprefix("const ").partition("<")[0].rpartition("::")[2] == name
             for each in _operands(cursor)

@@ -12,11 +12,12 @@ from clang.cindex import CursorKind
 from ...errors import InputError
 from .dialect import Dialect
 from .scopes import declared_in, namespaces
+from .spelling import declaration_of
 
 FILE = "cubindgen-probe.cpp"
 _PRELUDE = (
     "#include <memory>\n#include <new>\n#include <ostream>\n#include <string>\n"
-    "namespace cubind_thunks { template <class T> T &cubind_arg(void *);\n"
+    "namespace cubind_thunks { template <class T> T &cubind_arg(void *p) { return *(T *)p; }\n"
 )
 _FIRST_LINE = _PRELUDE.count("\n") + 1
 
@@ -56,9 +57,7 @@ def _cannot_change_a_layout(unit: Any, place: Any) -> bool:
     bodies = (each.extent for each in parts if each.kind == CursorKind.COMPOUND_STMT)
     if not outermost or not any(b.start.offset <= place.offset <= b.end.offset for b in bodies):
         return False
-    policy = cindex.PrintingPolicy.create(outermost)
-    policy.set_property(cindex.PrintingPolicyProperty.TerseOutput, True)
-    return not re.search(r"\b(constexpr|auto)\b", outermost.pretty_printed(policy))
+    return not re.search(r"\b(constexpr|auto)\b", declaration_of(outermost))
 
 
 class Unit:

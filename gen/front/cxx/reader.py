@@ -8,13 +8,13 @@ from typing import Any
 
 from clang.cindex import CursorKind, TypeKind
 
-from ... import ir, run_time
+from ... import cuda, ir, run_time
 from ...errors import InputError
 from ...spec.schema import Cxx
 from ..c import Request
 from ..c.select import select
 from . import calls, operators, statics
-from .c_types import NotC
+from .c_types import NotC, is_like_c
 from .constants import defined, evaluate
 from .declarations import NOT_LISTED, Declarations, is_c_function, is_function, is_inline
 from .dialect import Dialect
@@ -22,7 +22,7 @@ from .layouts import Layouts, bases
 from .lookup import lookup
 from .members import Finder
 from .parser import Unit, is_kernel
-from .scopes import Names, qualified
+from .scopes import CLASSES, Names, qualified
 from .spelling import key_of, pathless
 
 
@@ -138,10 +138,17 @@ class _Reader:
             )
         return lines
 
+    def operands(self, unit: Unit, layouts: Layouts) -> dict[str, Any]:
+        """The classes, and the header's structs that are bound as C's."""
+        cursors = list(unit.within(self.dialect.bound))
+        whole = (c for c in cursors if c.kind in CLASSES and c.is_definition() and is_like_c(c))
+        structs = {key_of(c.type): c.type for c in whole} if self.binds_all(cursors) else {}
+        return layouts.types | {key: each for key, each in structs.items() if key not in cuda.SMALL}
+
     def functions(
         self, unit: Unit, declared: dict[str, Any], finder: Finder
     ) -> Iterator[ir.Member]:
-        for cursor in operators.plain(unit, finder.layouts):
+        for cursor in operators.plain(unit, self.operands(unit, finder.layouts)):
             yield from finder.variants(
                 cursor, cursor.spelling, "", cursor.spelling, cursor.result_type
             )
@@ -171,23 +178,22 @@ class _Reader:
 
     def inline_functions(self, unit: Unit, finder: Finder) -> list[ir.Member]:
         """The header's own, with the other overloads of their names."""
-        cursors = [
-            c for c in unit.within(self.dialect.bound) if is_function(c) and not is_kernel(c)
-        ]
-        name_of, members = Names(cursors), list[ir.Member]()
+        every = list(unit.within(self.dialect.bound))
+        cursors = [each for each in every if is_function(each) and not is_kernel(each)]
+        name_of, members = Names(cursors, every), list[ir.Member]()
         names = {name_of(each) for each in cursors if is_inline(each)}
-        declared = {each.canonical.hash: each for each in reversed(cursors)}
-        quiet = Finder(finder.layouts, [])  # `Declarations` reports the rest
-        for cursor in (each for each in reversed(declared.values()) if name_of(each) in names):
+        declared = {each.canonical.hash: each for each in cursors}  # the last has every default
+        for cursor in (each for each in declared.values() if name_of(each) in names):
             name, callee = name_of(cursor), qualified(cursor)
-            for each in quiet.variants(cursor, name, "", f"::{callee}", cursor.result_type):
+            reporting = finder if is_inline(cursor) else Finder(finder.layouts, [])
+            for each in reporting.variants(cursor, name, "", f"::{callee}", cursor.result_type):
                 refusal = each.refusal or ("" if is_inline(cursor) else "it is not inline")
                 display = f"{callee}({each.display.partition('(')[2]}"
                 members.append(replace(each, display=display, refusal=refusal))
         return members
 
     def guess_operators(self, unit: Unit, layouts: Layouts) -> None:
-        for key, cursor, alike in operators.templated(unit, layouts):
+        for key, cursor, alike in operators.templated(unit, layouts.types):
             name, count = cursor.spelling, len(list(cursor.type.argument_types()))
             if alike:
                 self.calls.append((name, f"{name}({', '.join([f'const {key} &'] * count)})"))
@@ -228,10 +234,13 @@ class _Reader:
         unit, declared, layouts = self.parse(lines)
         finder = Finder(layouts, self.skipped)
         classes = {key: self.cls(key, finder) for key in layouts.types}
+        unspellable = set()
         for index, each in enumerate(asked):
             if first + index not in unit.refused:
                 statics.answer(each, f"q{index}", declared, classes[each.key], layouts)
-            elif each.name:
+            elif not each.name:
+                unspellable.add(each.key)
+            else:
                 name = f"{ir.as_scope(each.key)}::{each.name}"
                 self.skipped.append(ir.Skipped(name, "not a type or a constant number"))
                 classes[each.key].statics.append(each.name)
@@ -264,7 +273,7 @@ class _Reader:
             classes=classes,
             overloads=tuple(functions),
             cxx_keys=frozenset({*layouts.records, *layouts.enums}),
-            spellings={**rest.spellings, **{key: key for key in sorted(keys) if "(" not in key}},
+            spellings={**rest.spellings, **{key: key for key in sorted(keys - unspellable)}},
             sources=tuple(unit.included()),
             standard=self.dialect.standard,
             has_cuda=self.dialect.is_cuda,

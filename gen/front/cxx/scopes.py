@@ -79,19 +79,33 @@ def is_hidden(declaration: Any) -> bool:
     return any(each.kind in _NOT_TYPES for each in others)
 
 
+def _named_by(using: Any) -> tuple[str, ...]:
+    """The namespace that a `using` takes names from."""
+    parts = [each for each in using.get_children() if each.kind == CursorKind.NAMESPACE_REF]
+    return (*namespaces(parts[-1].referenced), parts[-1].spelling) if parts else ()
+
+
 class Names:
     """Python has one namespace for declarations of a kind that C++ keeps in several."""
 
-    def __init__(self, cursors: Iterable[Any]) -> None:
+    def __init__(self, cursors: Iterable[Any], beside: Iterable[Any] = ()) -> None:
+        """A `using` among those `beside` makes functions overloads of the ones where it stands."""
+        kinds = CursorKind.USING_DIRECTIVE, CursorKind.USING_DECLARATION
+        usings = (each for each in beside if each.kind in kinds)
+        self._moved = {(_named_by(each), each.spelling): namespaces(each) for each in usings}
         self._rivals: dict[str, set[tuple[str, ...]]] = {}
         for cursor in cursors:
-            self._rivals.setdefault(self._key(cursor), set()).add(namespaces(cursor))
+            self._rivals.setdefault(self._key(cursor), set()).add(self._scope(cursor))
 
     @staticmethod
     def _key(cursor: Any) -> str:
         return str(cursor.spelling.replace("_", "").lower())
 
-    def __call__(self, cursor: Any) -> str:
+    def _scope(self, cursor: Any) -> tuple[str, ...]:
         own = namespaces(cursor)
-        keeps_it = own == outermost({own, *self._rivals.get(self._key(cursor), ())})
-        return "_".join((*(() if keeps_it else own), cursor.spelling))
+        return self._moved.get((own, cursor.spelling), self._moved.get((own, ""), own))
+
+    def __call__(self, cursor: Any) -> str:
+        scope = self._scope(cursor)
+        keeps_it = scope == outermost({scope, *self._rivals.get(self._key(cursor), ())})
+        return "_".join((*(() if keeps_it else scope), cursor.spelling))

@@ -8,7 +8,7 @@ from clang.cindex import CursorKind
 
 from ... import ir
 from .layouts import Layouts, bases
-from .lookup import is_resolved, nested
+from .lookup import brings_in_functions, nested
 from .members import is_floating
 from .scopes import CLASSES, is_hidden
 from .spelling import key_of, keyword_of
@@ -68,7 +68,7 @@ def unbound(key: str, layouts: Layouts) -> Iterator[ir.Skipped]:
         name = f"{ir.as_scope(key)}::{child.displayname}"
         if child.kind in (CursorKind.FUNCTION_TEMPLATE, CursorKind.CLASS_TEMPLATE):
             yield ir.Skipped(name, "a member template")
-        elif child.kind == CursorKind.USING_DECLARATION and not is_resolved(child, type_):
+        elif child.kind == CursorKind.USING_DECLARATION and not brings_in_functions(child, type_):
             yield ir.Skipped(name, "a using-declaration of something else than a function")
 
 

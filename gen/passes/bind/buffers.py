@@ -74,8 +74,9 @@ def _least_bytes(call: Call, slot: Slot, element: Node | None) -> Node | None:
     if "holds" in slot.words and (size := _element_size(call, slot, element)):
         slot.words.take("holds")
         return Binary("Mult", size, call.expression(slot.words["holds"]))
-    word = slot.words.take("bytes")
-    return call.compute(f"{slot.name}_bytes", word) if word else None
+    if word := slot.words.take("bytes"):
+        return call.compute(f"{slot.name}_bytes", word)
+    return Literal(slot.length * size_of(call.source, slot.target)) if slot.length else None
 
 
 def _element_size(call: Call, slot: Slot, element: Node | None) -> Node | None:

@@ -110,8 +110,12 @@ class Call:
         self.variables = set(RESERVED)
         self.slots: dict[str, Slot] = {}
         signature = self.function.signature
+        wanted = {c_name: self._python_name(c_name) for c_name in signature.names}
+        # Of two that want one name, it goes to the one that is spelled so in C.
+        in_turn = sorted(wanted, key=lambda c_name: escaped(wanted[c_name]) != c_name)
+        names = {c_name: self.local(wanted[c_name]) for c_name in in_turn}
         for c_name, each in zip(signature.names, signature.parameters, strict=True):
-            name, words = self.local(self._python_name(c_name)), Words(self.roles[c_name])
+            name, words = names[c_name], Words(self.roles[c_name])
             self.slots[c_name] = Slot(c_name, name, each.type, each.array, words, each.length)
         if (rest := self.roles.get(REST)) and rest.words:
             name = self.local(self._python_name(REST) if "name" in rest.words else "value")

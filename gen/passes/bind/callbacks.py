@@ -131,14 +131,26 @@ class _Builder:
         words.take("value")
         return usual
 
+    def check_lengths(self, usual: types.Signature) -> None:
+        """With no role, an array would come as one record, and counted text as an address."""
+        declared = self.declared
+        given = dict(zip(declared.names, usual.parameters, strict=True))
+        arrays = [
+            (name, length)
+            for name, length in lengths.text_lengths(declared, lengths.is_data)
+            if isinstance(given[name], types.Pointer | types.Reference)
+            and not lengths.is_unnamed(length)
+        ]
+        texts = lengths.text_lengths(declared, lambda each: ir.resolve(each) == ir.C_STRING)
+        for name, length in (*arrays, *texts):
+            if not self.words[name].role.keys:
+                why = f"{length} may be the length of its callback's {name}"
+                raise Unbindable(f"{why}; a role under [callbacks] settles it")
+
     def build(self) -> kinds.Callback:
         usual, names = self.call.types.callback(self.declared), self.declared.names
         parameters, arrays = list(usual.parameters), []
-        for name, length in lengths.text_lengths(self.declared, lengths.is_data):
-            is_copied = isinstance(parameters[names.index(name)], types.Pointer | types.Reference)
-            if is_copied and not self.words[name].role.keys and not length.startswith("arg"):
-                why = f"{length} may be the length of its callback's {name}"
-                raise Unbindable(f"{why}; a role under [callbacks] settles it")
+        self.check_lengths(usual)
         for position, each in enumerate(self.declared.parameters):
             words, pointer = self.words[names[position]], ir.resolve(each.type)
             is_cell = words.any("out", "inout") and not isinstance(

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from ... import ir
 from ...model import kinds, types
-from ...model.expressions import Binary, Comparison, Group, Literal, Logical, Node
+from ...model.expressions import Binary, Comparison, Group, Literal, Logical, Node, Unary
 from ..byvalue import size_of
 from ..expressions import parts
 from ..findings import Mismatch
@@ -19,6 +19,7 @@ _ORDERS: dict[str, Callable[[float, float], bool]] = {
     "GtE": operator.ge,
 }
 _MIRRORED = {"Lt": "Gt", "LtE": "GtE", "Gt": "Lt", "GtE": "LtE", "Eq": "Eq"}
+_NEGATED = {"Lt": "GtE", "LtE": "Gt", "Gt": "LtE", "GtE": "Lt", "NotEq": "Eq"}
 
 
 def _number(node: Node | None) -> float | None:
@@ -31,22 +32,14 @@ def _number(node: Node | None) -> float | None:
 def _bytes_given(call: Call, slot: Slot) -> float | None:
     """The least that C gets, if that is a constant."""
     made = [slot.argument, *(step.value for step in call.before if step.target == _held(slot))]
-    itemsize = size_of(call.source, slot.target)
+    item = call.types.named(slot.words.argument("as")) if "as" in slot.words else slot.target
+    itemsize = Literal(size_of(call.source, item))
     for node in (part for each in made if each for part in parts(each)):
         match node:
             case kinds.OutputArray(room=count) | kinds.OutputBytes(room=count):
-                return (
-                    None
-                    if "as" in slot.words
-                    else _number(Binary("Mult", count, Literal(itemsize)))
-                )
+                return _number(Binary("Mult", count, itemsize))
             case kinds.Converted(kind=kinds.Sequence(length=length, at_least=least)):
-                count = length or least or Literal(None)
-                return (
-                    None
-                    if "as" in slot.words
-                    else _number(Binary("Mult", count, Literal(itemsize)))
-                )
+                return _number(Binary("Mult", length or least or Literal(None), itemsize))
             case kinds.Converted(kind=kinds.Buffer(nbytes=nbytes)):
                 return _number(nbytes)
     return None
@@ -90,6 +83,8 @@ def _range(call: Call) -> tuple[int, int] | None:
 def _may_compare(name: str, other: Node, limits: tuple[int, int]) -> bool:
     if name == "In" and isinstance(other, Group):
         return any(_may_compare("Eq", each, limits) for each in other.items)
+    if name in ("Eq", "Is") and other == Literal(None):  # a NULL pointer is 0
+        return False
     if (number := _number(other)) is None or name not in _MIRRORED:
         return True
     if name == "Eq":
@@ -97,16 +92,27 @@ def _may_compare(name: str, other: Node, limits: tuple[int, int]) -> bool:
     return any(_ORDERS[name](each, number) for each in limits)
 
 
+def _limits_of(call: Call, node: Node) -> tuple[int, int] | None:
+    if (limits := _range(call)) and node == Unary("USub", call.result):
+        return -limits[1], -limits[0]
+    return limits if node == call.result else None
+
+
 def may_be_true(call: Call, test: Node) -> bool:
     """False if no value of the result's type passes the test."""
-    limits = _range(call)
     match test:
         case Logical(operator=name, operands=operands):
             return (all if name == "And" else any)(may_be_true(call, each) for each in operands)
-        case Comparison(operators=names, operands=operands) if limits:
+        case Unary(operator="Not", operand=Comparison(operators=(name,)) as inner) if (
+            name in _NEGATED
+        ):
+            return may_be_true(call, Comparison((_NEGATED[name],), inner.operands))
+        case Comparison(operators=names, operands=operands):
             for name, left, right in zip(names, operands, operands[1:], strict=False):
-                if left == call.result and not _may_compare(name, right, limits):
-                    return False
-                if right == call.result and not _may_compare(_MIRRORED.get(name, ""), left, limits):
-                    return False
+                for one, order, other in (
+                    (left, name, right),
+                    (right, _MIRRORED.get(name, ""), left),
+                ):
+                    if (limits := _limits_of(call, one)) and not _may_compare(order, other, limits):
+                        return False
     return True

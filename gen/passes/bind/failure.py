@@ -48,6 +48,7 @@ def _tolerated(call: Call, word: Word) -> tuple[Node, ...]:
             raise Mismatch(f"{word.argument} is not a status", word.keys)
     if not statuses or not all(_may_be_failure(call, each) for each in statuses):
         call.fault(f"`{word}` names something that is no failing status", word)
+    _possible(call, Comparison(("In",), (call.result, Group(statuses))), word)
     return statuses
 
 
@@ -91,18 +92,21 @@ def _errno(call: Call) -> Node | None:
     return call.expression(word, after=True) if word.argument else call.read_errno()
 
 
+def _possible(call: Call, test: Node, word: Word) -> Node:
+    if not may_be_true(call, test):
+        result = ir.spell(call.function.signature.result)
+        call.fault(f"`{word}` can never be true, since the result is {result}", word)
+    return test
+
+
 def _failed(call: Call, status: Node, errno: Node | None) -> Node | None:
     words = call.result_words
     if word := words.take("fails"):
-        test = call.expression(word, after=True)
-        if not may_be_true(call, test):
-            result = ir.spell(call.function.signature.result)
-            call.fault(f"`{word}` can never be true, since the result is {result}", word)
-        return test
+        return _possible(call, call.expression(word, after=True), word)
     if call.is_status and "errno" in words and not words.argument("errno"):
         return is_no_success(call, status)
     if errno and words.argument("errno"):
-        return Comparison(("Gt",), (errno, ZERO))
+        return _possible(call, Comparison(("Gt",), (errno, ZERO)), words["errno"])
     if errno:
         if not (usual := _by_convention(call)):
             raise Mismatch("`errno` needs `fails` to tell when it is set", words["errno"].keys)

@@ -11,6 +11,8 @@ from ..findings import Unbindable
 from .call import Call, Slot
 
 ENDING = frozenset({"close", "delete", "destroy", "dispose", "free", "release", "unref"})
+_SEVERAL = ("many", "multiple", "several", "batch", "handles", "objects")
+_COUNT = "(n|nb|num|number|count|cnt|len|length|howmany)"
 
 
 def _takes_integer(slot: Slot) -> bool:
@@ -18,6 +20,10 @@ def _takes_integer(slot: Slot) -> bool:
         case kinds.Number(type=type_) | kinds.Cell(type=type_):
             return isinstance(type_, types.Integer | types.Char)
     return False
+
+
+def _takes_text(slot: Slot) -> bool:
+    return bool(slot.parameter and isinstance(slot.parameter.kind, kinds.Text))
 
 
 def _gives_other_than_integer(slot: Slot) -> bool:
@@ -46,10 +52,12 @@ def check_texts(call: Call) -> None:
     """C may read beyond a text's end, or give one that has no NUL at its end."""
     function, roles = call.function, call.roles
     is_seen = any(roles[each].exception for each in call.slots)  # by the spec's author
-    for text, product in () if is_seen else lengths.text_lengths(function.signature):
-        length = product.partition(" ")[0]
+    texts = [name for name, slot in call.slots.items() if _takes_text(slot)]
+    for text, length in () if is_seen else lengths.suspects(function.signature, texts):
         if not roles[text].keys and not roles[length].keys and not call.slots[length].supplier:
             advice = f"`text length({length})` says so, and `text` that it is not"
+            if length in texts:
+                raise Unbindable(f"{length} may be the end of {text}; `text` says that it is not")
             raise Unbindable(f"{length} may be the length of {text}; {advice}")
     result = function.signature.result
     if lengths.is_text(result) and getattr(ir.resolve(result), "const", False):
@@ -64,11 +72,15 @@ def check_created(call: Call) -> None:
         if made.words.role.keys or not (handle := call.types.handles.of(made.target)):
             continue
         split, noun = call.source.stems.lower, call.source.stems.lower(handle.name)[-1]
-        is_plural = f"{noun}s" in (*split(made.c_name), *split(call.function.name))
+        plurals = {f"{noun}s", f"{noun}es", f"{noun[:-1]}ies", *_SEVERAL}
+        is_plural = not plurals.isdisjoint((*split(made.c_name), *split(call.function.name)))
+        things = f"({noun}|handle|object|item|instance|element|batch)(e?s)?"
         for slot in filter(_takes_integer, call.slots.values()):
             name = "".join(split(slot.c_name))
-            is_count = re.fullmatch(rf"(n|num|count|nb)(of)?({noun}s?)?|{noun}(s|count)", name)
-            if (is_plural or is_count) and not slot.words.role.keys:
+            is_count = re.fullmatch(rf"{_COUNT}(of)?({things})?|{things}{_COUNT}|{noun}s", name)
+            if (
+                is_plural or is_count or lengths.is_unnamed(slot.c_name)
+            ) and not slot.words.role.keys:
                 why = "`out owned` says that it is one handle"
                 raise Unbindable(f"{slot.c_name} may be the length of {made.c_name}; {why}")
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 from ..c import blocks
 from ..c.arrays import array_class
-from ..c.callbacks import Lender, passed_as, returned_as
+from ..c.callbacks import Lender, number_for_c, passed_as, returned_as
 from ..c.codecs import Carried, Char, Codec, Void, write
 from ..c.counted import CountedTail
 from ..c.entries import entry
@@ -197,10 +197,7 @@ class Callback:
         if isinstance(result, Pointer):
             self.lend = self.lend or Lender(result)
             return self._original(returned, parameters, given, raw) or self.lend(returned)
-        if isinstance(result, Void):
-            return None
-        converted = result.argument(returned)
-        return getattr(converted, "value", converted)
+        return None if isinstance(result, Void) else number_for_c(result, returned)
 
     def _original(
         self, value: object, parameters: list[Codec], given: list[Any], raw: tuple[Any, ...]

@@ -16,7 +16,7 @@ from ..gpu.arrays import is_device_array
 from .ranking import as_class
 from .shim import Shim
 
-_FENCE = 4096  # bytes after a sequence's items, in which the shim lets nothing be read or written
+_FENCE = 4096  # bytes around a sequence's items, in which the shim lets nothing be read or written
 
 
 def checked(record: Any) -> Any:
@@ -50,11 +50,16 @@ class Arguments:
         elif code == "=text":
             string = self.shim.string(value)
             self.place(string, string.address)
+        elif bare == "text" and value is None:
+            self.place(ctypes.c_void_p())
         elif bare == "text":
             text = ctypes.create_string_buffer(c_string(value))
             self.pointers[addressof(text)] = text
             self.place(ctypes.c_void_p(addressof(text)))
         elif bare[0] == "*":
+            if "@" in bare and (found := as_class(value, self.tables.get(bare.lstrip("*=@")))):
+                checked(value)
+                value = found[0]
             self.place(ctypes.c_void_p(self._address(value, bare[1] != "=")))
         elif isinstance(codec := self.tables.codec(bare), ArrayOf):
             self._array(codec, value, code[0] == "&")
@@ -85,12 +90,14 @@ class Arguments:
                 raise ValueError("the array is not contiguous")
             self.place(None, self._address(value, is_written, codec.size))
             return
-        room = array_class(element, len(value) + _FENCE // element.size + 1)()
-        items = blocks.view(array_class(element, len(value)), room, 0)
+        spare = _FENCE // element.size + 1
+        room = array_class(element, len(value) + 2 * spare)()
+        items = blocks.view(array_class(element, len(value)), room, spare * element.size)
         for position, item in enumerate(value):
             items[position] = converted(element, item) if isinstance(element, Nested) else item
         self.place(items)
-        self.fences += addressof(room) + sizeof(items), addressof(room) + sizeof(room)
+        self.fences += addressof(room), addressof(items)
+        self.fences += addressof(items) + sizeof(items), addressof(room) + sizeof(room)
         if is_written:
             self._sequences.append((value, items, bytes(items)))
 

@@ -133,6 +133,8 @@ class Bindings:
 
     def _extend(self, cls: Any) -> None:
         if (row := self.classes.get(cls.__name__)) is None:  # a struct that C could have
+            for name, operator in self._operators(cls, {}).items():
+                setattr(cls, name, operator)
             return
         members = {
             name: (each["kind"], self._overloads(each["overloads"]))

@@ -16,6 +16,8 @@ from ..c.pointers import Pointer
 from ..c.records import Nested, Record
 from .shim import Shim, String
 
+_NEAR = 4096  # bytes, by which a pointer may miss its array, as that of a view that counts from 1
+
 
 def parts(codec: Codec, start: int = 0) -> Iterator[tuple[int, Codec]]:
     """A type and all that is in it, but for the numbers in arrays."""
@@ -94,12 +96,14 @@ class Reach:
     def has_host_arrays(self) -> bool:
         return any(isinstance(each, Buffer) for each in self.holders.values())
 
-    def around(self, address: int, size: int = 0) -> list[Any]:
+    def around(self, address: int, size: int = 0, margin: int = 0) -> list[Any]:
         """The holders of those bytes. A pointer may be just past what it is meant for."""
         return [
             holder
             for holder in self.holders.values()
-            if any(start <= address <= end - size for start, end in _spans(holder))
+            if any(
+                start - margin <= address <= end + margin - size for start, end in _spans(holder)
+            )
         ]
 
     def _holders_of(self, address: int) -> tuple[object, ...]:
@@ -107,6 +111,7 @@ class Reach:
         if not found and address not in self.pointers:  # C++ has moved it, perhaps on a device
             ours = Record, Array, String, ctypes.Array
             found = [each for each in self.holders.values() if not isinstance(each, ours)]
+            found += self.around(address, margin=_NEAR)
         return tuple({id(each): each for each in found}.values())
 
     def keep(self, result: Any) -> None:

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import ctypes
 from collections.abc import Mapping
+from enum import Enum
 from numbers import Complex, Real
 from operator import index
 from typing import Any
@@ -22,7 +23,16 @@ from ..call.buffers import element_of
 
 EXACT, PROMOTED, CONVERTED, CONSTRUCTED = 0, 1000, 2000, 3000
 NEEDS_A_CAST = 100_000  # in C++, as from an int to an enum
-TOO_LARGE = 10_000_000  # it is chosen only to raise an OverflowError
+UNFIT = 10_000_000  # too large, or read-only: it is chosen only to raise the error
+
+# The preferences.
+_WIDER_INTEGER, _OTHER_INTEGER, _DOUBLE, _OTHER_REAL, _BOOL = range(1, 6)
+_CONST = 1  # where the same type could be written to
+_PER_BASE = 2
+_TEMPLATE = 10  # so that a function that is none wins a tie
+_UNTYPED = 100  # after a pointer to any base
+_ADDRESS = 900  # after an integer parameter
+_INNER = 100  # what divides the cost of a constructor's own arguments
 
 _ELEMENTS = {"f": "float", "i": "int", "u": "uint"}
 _CODES = {
@@ -50,7 +60,7 @@ def as_class(value: Any, cls: Any) -> tuple[Any, int] | None:
 
 
 def derivation_cost(steps: int) -> int:
-    return CONVERTED + 2 * steps if steps else EXACT
+    return CONVERTED + _PER_BASE * steps if steps else EXACT
 
 
 def _holds(code: str, number: int) -> bool:
@@ -69,25 +79,50 @@ def _type_of(number: Any) -> str:
     return "f64" if isinstance(number, float) else _CTYPES.get(type(number), "")
 
 
+def type_of(value: Any) -> object:
+    """What a template would deduce."""
+    return type(value) if isinstance(value, Record | Enum) else _type_of(value)
+
+
 def _converted(code: str, own: str, number: Any) -> int | None:
     """A conversion that would lose the fraction is none."""
     codec, source = NUMBERS[code], NUMBERS.get(own)
     is_whole = own == "bool" or hasattr(number, "__index__")
     if not isinstance(codec, Integer):
         is_real = code[0] == "f" and (is_whole or hasattr(number, "__float__"))
-        return CONVERTED + 3 + (code != "f64") if is_real else None
+        return CONVERTED + (_DOUBLE if code == "f64" else _OTHER_REAL) if is_real else None
     if not is_whole:
         return None
     if not _holds(code, int(number)):
-        return TOO_LARGE
+        return UNFIT
     is_wider = (
         isinstance(source, Integer) and _holds(code, source.low) and _holds(code, source.high)
     )
-    return CONVERTED + (5 if code == "bool" else 1 if is_wider else 2)
+    return CONVERTED + (_BOOL if code == "bool" else _WIDER_INTEGER if is_wider else _OTHER_INTEGER)
 
 
-def _element(code: str) -> str | None:
-    return f"{_ELEMENTS[code[0]]}{code[1:]}" if code[0] in _ELEMENTS else None
+def _elements(code: str) -> tuple[str, ...]:
+    """What an array for it may be made of. Any will do for a record, a character or `void`."""
+    if code == "bool":
+        return "bool", "int8", "uint8"
+    return (f"{_ELEMENTS[code[0]]}{code[1:]}",) if code[0] in _ELEMENTS else ()
+
+
+def _element_of(array: Any) -> str | None:
+    """TypeError if it is no array."""
+    found = element_of(any_buffer(array, "the array", writable=False))
+    return found or getattr(getattr(array, "dtype", None), "name", None)
+
+
+def _is_writable(array: Any) -> bool:
+    try:
+        return bool(any_buffer(array, "the array", writable=True))
+    except TypeError:
+        return False
+
+
+def _is_array(value: Any) -> bool:
+    return not isinstance(value, int | Record) and getattr(value, "shape", True) != ()
 
 
 class Ranking:
@@ -97,54 +132,69 @@ class Ranking:
     def cost(self, code: str, value: Any, may_construct: bool = True) -> int | None:
         """None if the value does not suit the parameter at all."""
         bare = code.lstrip("&=")
-        if bare == "auto":  # a function that is no template wins a tie
-            is_number = isinstance(value, Real) or type(value) in _CTYPES
-            return EXACT + 10 if is_number or isinstance(value, Record) else None
-        if bare in ("text", "stream"):
-            suits = isinstance(value, str) if bare == "text" else hasattr(value, "write")
-            return EXACT if suits else None
-        if bare[0] == "*":
-            is_address = value is None or type(value) is int
-            return CONSTRUCTED - 1 if is_address else self._buffer(bare.lstrip("*="), value)
+        if bare.startswith("auto"):
+            is_typed = isinstance(value, Real | Record) or type(value) in _CTYPES
+            is_pointer = _is_array(value) and hasattr(value, "dtype")
+            return _TEMPLATE if is_pointer or (is_typed and bare[-1] != "*") else None
+        if bare in ("text", "str"):
+            is_null = value is None and code != "=text"
+            return EXACT if isinstance(value, str) else CONVERTED + _ADDRESS if is_null else None
+        if bare == "stream":
+            return EXACT if hasattr(value, "write") else None
+        if bare[0] == "*" or bare == "ptr":
+            if value is None or type(value) is int:
+                return CONVERTED + _ADDRESS
+            return self._buffer(bare.lstrip("*="), value, is_written=bare[1] != "=")
         codec = self.tables.codec(bare)
         if isinstance(codec, ArrayOf):
-            return self._array(bare.partition("]")[2], codec, value)
+            return self._array(bare.partition("]")[2], codec, value, code[0] == "&")
         if isinstance(codec, Nested):
             return self._record(codec, value, code[0] == "&", may_construct)
         return self._number(bare, codec, value)
 
-    def _buffer(self, element: str, value: Any) -> int | None:
+    def _buffer(self, element: str, value: Any, is_written: bool) -> int | None:
         held = getattr(getattr(value, "_cubind_element", None), "ctype", type(value))
         if element[0] == "@" and issubclass(held, Record):
-            cls = self.tables.get(element[1:])
-            # In an array, the elements of a derived class may lie further apart.
-            fits = held is type(value) or ctypes.sizeof(held) == ctypes.sizeof(cls)
-            return (
-                derivation_cost(held.__mro__.index(cls)) if fits and issubclass(held, cls) else None
+            cost = self._records(self.tables.get(element[1:]), value, held)
+        else:
+            try:
+                given, wanted = _element_of(value), _elements(element)
+            except TypeError:
+                return None
+            cost = (
+                CONVERTED + _UNTYPED
+                if not (given and wanted)
+                else EXACT if given in wanted else None
             )
-        try:
-            found = any_buffer(value, "the array", writable=False)
-        except TypeError:
-            return None
-        given = element_of(found) or getattr(getattr(value, "dtype", None), "name", None)
-        if None in (given, _element(element)):
-            return CONVERTED
-        return EXACT if given == _element(element) else None
+        if cost is None or not is_written:
+            return cost if cost is None else cost + _CONST
+        return cost if _is_writable(value) else UNFIT
 
-    def _array(self, element: str, codec: ArrayOf, value: Any) -> int | None:
-        if not isinstance(value, tuple | list | Array):
-            is_array = not isinstance(value, int | Record) and getattr(value, "shape", True) != ()
-            return self._buffer(element.rpartition("]")[2], value) if is_array else None
-        if codec.length not in (None, len(value)):
+    @staticmethod
+    def _records(cls: Any, value: Any, held: Any) -> int | None:
+        if isinstance(value, Record):
+            return derivation_cost(found[1]) if (found := as_class(value, cls)) else None
+        # In an array, the elements of a derived class may lie further apart.
+        fits = issubclass(held, cls) and ctypes.sizeof(held) == ctypes.sizeof(cls)
+        return derivation_cost(held.__mro__.index(cls)) if fits else None
+
+    def _array(self, element: str, codec: ArrayOf, value: Any, is_written: bool) -> int | None:
+        if isinstance(value, tuple | list | Array):
+            if codec.length not in (None, len(value)):
+                return None
+            costs = [self.cost(element, item, False) for item in value]
+            return None if None in costs else max(filter(None, costs), default=EXACT)
+        element = element.rpartition("]")[2]
+        are_numbers = getattr(getattr(value, "dtype", None), "kind", "V") != "V"
+        if not _is_array(value) or (element not in NUMBERS and are_numbers):
             return None
-        costs = [self.cost(element, item, False) for item in value]
-        return None if None in costs else max(filter(None, costs), default=EXACT)
+        return self._buffer(element, value, is_written)
 
     def _record(
         self, codec: Nested, value: Any, is_written: bool, may_construct: bool
     ) -> int | None:
         if found := as_class(value, codec.ctype):
-            return derivation_cost(found[1]) + (not is_written)
+            return derivation_cost(found[1]) + (0 if is_written else _CONST)
         if is_written or not (may_construct or isinstance(value, tuple | list)):
             return None
         if not hasattr(codec.ctype, "_cubind_conversion"):  # a struct that C could have
@@ -152,7 +202,7 @@ class Ranking:
         cost: int | None = codec.ctype._cubind_conversion(value)
         if cost is None:
             return None
-        return CONSTRUCTED + (cost if cost >= NEEDS_A_CAST else cost // 100)
+        return CONSTRUCTED + (cost if cost >= NEEDS_A_CAST else cost // _INNER)
 
     def _number(self, code: str, codec: Codec, value: Any) -> int | None:
         if isinstance(value, Record) or is_complex(value) or getattr(value, "shape", None):
@@ -162,6 +212,8 @@ class Ranking:
             if is_enum:
                 return EXACT if isinstance(value, codec.get_enum()) else None
             return NEEDS_A_CAST if type(value) is int else None
+        if code not in NUMBERS:
+            return None
         if is_enum and hasattr(value, "_code"):
             return self._enumerator(code, value)
         own = _type_of(value)

@@ -13,7 +13,7 @@ from ..gpu import dialect
 from ..shims import Builder
 
 _COMPILE = (
-    "-O1 -w -fPIC -fvisibility=hidden -fwhole-program -U_FORTIFY_SOURCE "
+    "-O1 -w -fno-nonansi-builtins -fPIC -fvisibility=hidden -fwhole-program -U_FORTIFY_SOURCE "
     "-fsanitize=kernel-address,"
     "integer-divide-by-zero,signed-integer-overflow,shift-exponent,bounds-strict,return,unreachable"
 ).split()

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ctypes
 from ctypes import c_void_p
 
-from .codecs import Carried, Codec, Void
+from .codecs import Carried, Codec, Integer, Void
 from .entries import entry
 from .pointers import Pointer, Typed, locate
 from .records import Nested
@@ -40,6 +40,13 @@ def returned_as(codec: Codec) -> Any:
     return c_void_p if isinstance(codec, Pointer) else codec.ctype
 
 
+def number_for_c(codec: Codec, value: Any) -> Any:
+    """A callback's result. Unlike an argument of `raw`, it must have the sign of its type."""
+    if isinstance(codec, Integer):
+        return codec.checked(value, codec.low, codec.high)
+    return codec.argument(value).value
+
+
 class Lender:
     """Turns what a callback returns into an address. What is there lives as long as this does."""
 
@@ -70,10 +77,7 @@ def _guarded(function: Callable[..., Any], result: Codec, parameters: list[Codec
         if isinstance(result, Void):
             return None
         # Here, because ctypes gives C stack garbage for a result that it cannot convert.
-        if lend:
-            return lend(returned)
-        converted = result.argument(returned)
-        return getattr(converted, "value", converted)
+        return lend(returned) if lend else number_for_c(result, returned)
 
     return entry(call, None if isinstance(result, Void) else 0)
 

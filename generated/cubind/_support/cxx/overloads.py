@@ -4,7 +4,8 @@ An overload's row has its `thunk`, its `cxx` name, the types of its `parameters`
 whether it is `explicit`. One that cannot be called has a `refusal` in place of a thunk, and is
 there so that no other is called where C++ would choose it.
 
-A type here is a code of `c/tables.py`, or `text`, `stream`, or `auto` for a template's parameter.
+A type here is a code of `c/tables.py`, or `text`, `stream`, or `auto` for a template's parameter,
+with its number and perhaps `*`.
 Before it, `&` marks a reference or an array that C++ may write to and `=` one that it may not;
 `=text` is a `std::string`. A pointer is `*T`, or `*=T` to const.
 """
@@ -21,7 +22,7 @@ from ..c.codecs import NUMBERS, Codec, write
 from ..c.records import Nested, Record
 from .arguments import Arguments, checked, converted
 from .lifetimes import Reach, parts, pointers_in
-from .ranking import Ranking
+from .ranking import Ranking, type_of
 from .shim import Shim
 
 _WORD = NUMBERS["u64"]
@@ -47,8 +48,11 @@ class Overload:
         return [*values, *(named[name] for name in rest)]
 
     def cost(self, values: Sequence[Any], may_construct: bool = True) -> int | None:
-        total = 0
+        total, deduced = 0, dict[str, object]()
         for code, value in zip(self.codes, values, strict=True):
+            if code.startswith("auto") and code[4:5].isdigit():
+                if deduced.setdefault(code, type_of(value)) != type_of(value):
+                    return None
             if (cost := self.ranking.cost(code, value, may_construct)) is None:
                 return None
             total += cost
@@ -122,9 +126,7 @@ class Overload:
         if hosts:
             return blocks.place(window, address, blocks.Block(end), hosts[0]), 0
         if self.shim.is_static(address):
-            found = blocks.place(window, address, blocks.Block(end, foreign=True), None)
-            # A constant may be in memory that cannot be written.
-            return found if self.result[0] == "&" else blocks.duplicate(found, codec.alignment), 0
+            return blocks.place(window, address, blocks.Block(end, foreign=True), None), 0
         if reach.has_host_arrays or not any(map(pointers_in, reach.records)):
             raise IndexError(f"{self.display}: index out of range")
         raise ValueError(f"{self.display}: the element is not in a host array, so it is not read")

@@ -196,11 +196,11 @@ static T &cubind_arg(void *address) {
 static_assert(sizeof(it::Vec<float, 2>) == 8 && alignof(it::Vec<float, 2>) == 4, "the header has changed");
 
 static void cubind_f0(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { ::new (cubind_out) it::Vec<float, 2>(); }
-static void cubind_f1(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { ::new (cubind_out) it::Vec<float, 2>(cubind_arg<float>(cubind_a[0])); }
+static void cubind_f1(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { ::new (cubind_out) it::Vec<float, 2>(static_cast<float>(cubind_arg<float>(cubind_a[0]))); }
 static void cubind_f2(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<it::Vec<float, 2>>(cubind_a[0]).x()); }
-static void cubind_f3(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<it::Vec<float, 2>>(cubind_a[0]).operator[](cubind_arg<int>(cubind_a[1]))); }
+static void cubind_f3(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { cubind_arg<const void *>(cubind_out) = std::addressof(cubind_arg<it::Vec<float, 2>>(cubind_a[0]).operator[](static_cast<int>(cubind_arg<int>(cubind_a[1])))); }
 static void cubind_f4(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { ::new (cubind_out) auto(cubind_arg<it::Vec<float, 2> const>(cubind_a[0]).operator-()); }
-static void cubind_f5(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { ::new (cubind_out) auto(cubind_arg<it::Vec<float, 2> const>(cubind_a[0]).along(cubind_arg<it::Vec<float, 2>::Axis>(cubind_a[1]))); }
+static void cubind_f5(void **cubind_a, void *cubind_out, std::ostream &cubind_text) { ::new (cubind_out) auto(cubind_arg<it::Vec<float, 2> const>(cubind_a[0]).along(static_cast<it::Vec<float, 2>::Axis>(cubind_arg<it::Vec<float, 2>::Axis>(cubind_a[1])))); }
 
 const cubind::Thunk cubind::thunks[] = {
     cubind_f0, cubind_f1, cubind_f2, cubind_f3, cubind_f4, cubind_f5,

@@ -2,7 +2,11 @@
 
 import contextlib
 import difflib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from typing import TypeVar
+
+T = TypeVar("T")
+R = TypeVar("R")
 
 
 class InputError(Exception):
@@ -17,6 +21,19 @@ def about(path: object) -> Iterator[None]:
     except OSError as error:
         error.filename = str(path)
         raise
+
+
+def for_each(work: Callable[[T], R], items: Iterable[T]) -> list[R]:
+    """Goes on after a failure, so that one error tells of them all."""
+    results, messages = [], []
+    for item in items:
+        try:
+            results.append(work(item))
+        except InputError as error:
+            messages.append(str(error))
+    if messages:
+        raise InputError("\n".join(dict.fromkeys(messages)))
+    return results
 
 
 def suggest(name: str, known: Iterable[str]) -> str:

@@ -1,18 +1,19 @@
 """headers -> front end -> IR -> passes + spec -> API model -> templates -> black -> files."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
 from . import abi, ahead, ir, passes
 from .emit import render
-from .errors import InputError
+from .errors import InputError, for_each
 from .front import c
 from .front.c.comments import read_comments
 from .front.c.linking import check_shim, missing_symbols
 from .model.library import ORIGINS, Library
 from .passes.dispatch import with_dispatched
+from .passes.lent import Lent
 from .passes.report import messages, own_misfits, refuse
 from .shim_sources import locate
 from .targets import Target
@@ -86,42 +87,44 @@ def _with_missing(library: Library, target: Target, settings: Settings) -> Libra
     return replace(library, report=replace(library.report, missing=missing))
 
 
+def _name(target: Target, lent: Lent | None, progress: Progress) -> passes.Named:
+    header = read(target, progress)
+    pinned = target.is_pinned(header.sources or header.files)
+    for glob in (each for each in header.idle_globs if each in target.chosen):
+        progress(f"warning: no declaration of {target.name} is called {glob}")
+    header = with_dispatched(header, target.spec, target.file)
+    source = passes.Source(target.name, header, target.spec, target.file, pinned)
+    return passes.name(replace(source, older=_older(target)), lent)
+
+
+def _bind_one(
+    target: Target, named: Mapping[str, passes.Named], settings: Settings, progress: Progress
+) -> Library:
+    progress(f"binding {target.name}")
+    ours, every = named[target.name], list(named.values())
+    sources_of = partial(locate, target, ours.source.header)
+    if target.spec.cxx and not ours.source.header.has_c:
+        if target.library_file:
+            progress(f'warning: {target.name} has no `extern "C"` function, so no library is used')
+        library = passes.bind_cxx(ours, every, target.spec.cxx, sources_of())
+    else:
+        library = passes.bind_c(ours, every, target.library_file, sources_of)
+        library = _with_missing(library, target, settings)
+    if settings.strict:
+        refuse(messages([*own_misfits(library.report.misfits), *library.report.faults]))
+    for warning in messages(library.report.faults, "warning: "):
+        progress(warning)
+    return library
+
+
 def _bind(targets: Sequence[Target], settings: Settings, progress: Progress) -> list[Library]:
-    named, lent = [], None
+    lent = None
     if settings.uses_cubind:
         from .installed import lent_types
 
         lent = lent_types()
-    for target in targets:
-        header = read(target, progress)
-        pinned = target.is_pinned(header.sources or header.files)
-        for glob in (each for each in header.idle_globs if each in target.chosen):
-            progress(f"warning: no declaration of {target.name} is called {glob}")
-        header = with_dispatched(header, target.spec, target.file)
-        source = passes.Source(target.name, header, target.spec, target.file, pinned)
-        named.append(passes.name(replace(source, older=_older(target)), lent))
-    libraries, refused = [], []
-    for target, ours in zip(targets, named, strict=True):
-        progress(f"binding {target.name}")
-        if target.spec.cxx and not ours.source.header.has_c:
-            if target.library_file:
-                progress(
-                    f'warning: {target.name} has no `extern "C"` function, so no library is used'
-                )
-            sources = locate(target, ours.source.header)
-            library = passes.bind_cxx(ours, named, target.spec.cxx, sources)
-        else:
-            sources_of = partial(locate, target, ours.source.header)
-            library = passes.bind_c(ours, named, target.library_file, sources_of)
-            library = _with_missing(library, target, settings)
-        libraries.append(library)
-        if settings.strict:
-            refused += messages([*own_misfits(library.report.misfits), *library.report.faults])
-        else:
-            for warning in messages(library.report.faults, "warning: "):
-                progress(warning)
-    refuse(refused)
-    return libraries
+    named = dict(for_each(lambda each: (each.name, _name(each, lent, progress)), targets))
+    return for_each(lambda each: _bind_one(each, named, settings, progress), targets)
 
 
 def _render(

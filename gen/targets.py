@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from . import cuda, ir, pkg_config
-from .errors import InputError, suggest
+from .errors import InputError, for_each, suggest
 from .front.c import MACRO_MARK, Prototype, Request
 from .model.library import ORIGINS
 from .resources import HEADERS
@@ -106,7 +106,8 @@ def resolve(inputs: list[str], options: Options) -> list[Target]:
         return [from_headers(inputs, options)]
     if not all(paths) or options.types or options.kernels or options.is_cxx:
         raise InputError("give specs, or headers with their options, but not both")
-    targets = [from_spec(*load(path), options) for path in dict.fromkeys(paths) if path]
+    specs = dict.fromkeys(filter(None, paths))
+    targets = for_each(lambda path: from_spec(*load(path), options), specs)
     if len({target.name for target in targets}) < len(targets):
         raise InputError("two specs have the same name")
     if options.library and len(targets) > 1:

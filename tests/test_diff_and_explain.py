@@ -41,7 +41,12 @@ def test_no_change(diff):
     "old, new, line, status",
     [
         ("int it_drop(void);", "", "BREAKS removed function it_drop", 1),
-        ("int it_drop(void);", "int it_drop(void); int it_new(void);", "added function it_new", 0),
+        (
+            "int it_drop(void);",
+            "int it_drop(void); int it_new(void);",
+            "added function it_new: Pythonic, as new",
+            0,
+        ),
         (
             "it_widen(int",
             "it_widen(long",
@@ -63,7 +68,7 @@ def test_no_change(diff):
         (
             "int it_move(",
             "\n#define it_move it_move_v2\nint it_move(",
-            "added function it_move_v2",
+            "added function it_move_v2: Pythonic, as move",
             0,
         ),
         ("IT_MODE_B,", "IT_MODE_B, IT_MODE_C,", "changed enumerator IT_MODE_COUNT: 2 -> 3", 0),
@@ -80,6 +85,45 @@ def test_no_change(diff):
 def test_changes(diff, old, new, line, status):
     found, printed = diff(OLD.replace(old, new))
     assert found == status and line in [each.strip() for each in printed.splitlines()], printed
+
+
+def test_what_the_spec_was_not_written_for(tmp_path):
+    spec = """format = 1
+        patterns = [{ parameter = "n", role = "out" }]
+        tables.dtype = { F32 = "float32" }
+        attributes.key = { KEY_A = "int" }
+        functions.get.value = "out attribute(which)"
+        functions.fill.p = "host bytes(itemsize(dtype[t]))"
+    """
+    old = """
+        typedef enum { F32, %s TYPE_COUNT } type; typedef enum { KEY_A, %s } key;
+        void get(key which, void *value); void fill(void *p, type t); void count(int *n); %s
+    """
+    added = "F64,", "KEY_B, KEY_OLD_A = KEY_A", "void total(int *n); void other(float *p);"
+    for side, parts in (("old", ("",) * 3), ("new", added)):
+        write(tmp_path / side / "it.h", old % parts)
+        path = write(tmp_path / side / "it.toml", spec)
+        assert run("generate", path, "--name", "x", "-o", path.parent, "--no-format")[0] == 0
+    printed = run("diff", tmp_path / "old/x", tmp_path / "new/x")[1]
+    for line in (
+        "added function total: Pythonic, as total; by patterns alone: n = out\n",
+        "added function other: in raw only, since ",
+        "added enumerator F64: not in `[tables.dtype]`\n",
+        "added enumerator KEY_B: not in `[attributes.key]`\n",
+        "added enumerator KEY_OLD_A\n",
+    ):
+        assert line in printed
+    text = (tmp_path / "new/x/it/REPORT.md").read_text()
+    assert "| `F64` | not in" in text and "TYPE_COUNT" not in text
+
+
+@pytest.mark.parametrize("entry", ["nonsense = 1", 'functions.f.n = "fixed(m)"', 'rename.f = "1"'])
+def test_one_run_tells_the_errors_of_every_spec(tmp_path, entry):
+    for name in "ab":
+        write(tmp_path / f"{name}.h", "void f(int n);")
+        write(tmp_path / f"{name}.toml", f"format = 1\n{entry}")
+    status, printed = run("generate", *tmp_path.glob("*.toml"), "--name", "x", "-o", tmp_path)
+    assert status == 2 and "a.toml:2: " in printed and "b.toml:2: " in printed
 
 
 def test_json(diff):

@@ -87,12 +87,28 @@ def _target(api: Api, section: str, name: str) -> Entry | None:
     return api["functions"].get(name) or api["types"].get(name) or api["variables"].get(name)
 
 
+def _to_check(entry: Entry) -> str:
+    """What to look at in a new declaration, since the spec was not written for it."""
+    if "raw_only" in entry:
+        return f"in raw only, since {entry['raw_only']}"
+    if "roles" not in entry:
+        return "; ".join(entry.get("uncovered", ()))
+    by_pattern = ", ".join(
+        f"{name} = {role}"
+        for name, role, rule in entry["roles"]
+        if "pattern" in rule and "exception for" not in rule
+    )
+    return f"Pythonic, as {entry['python']}" + (by_pattern and f"; by patterns alone: {by_pattern}")
+
+
 def _findings(section: str, name: str, old: Api, new: Api) -> Findings:
     before, after = _target(old, section, name), _target(new, section, name)
     if before is None or after is None:
         # A Python name that comes with a new C declaration is not news of its own.
-        if after is None or section != "python":
-            yield "removed" if after is None else "added", "", after is None
+        if after is None:
+            yield "removed", "", True
+        elif section != "python":
+            yield "added", _to_check(after) if section != "macros" else "", False
     elif section == "records":
         yield from _layout(before, after)
     elif section == "python":

@@ -250,6 +250,7 @@ class Report:
     misfits: tuple[Remark, ...]  # entries that were written for other headers
     faults: tuple[Remark, ...]  # entries that do nothing, or would fail at the call
     doubts: tuple[Skipped, ...] = ()
+    uncovered: tuple[Skipped, ...] = ()  # enumerators that the spec's tables lack
     missing: tuple[str, ...] = ()  # declared, but not in the library
 
 

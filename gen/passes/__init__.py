@@ -11,6 +11,7 @@ from ..model.library import Calls, Library
 from ..spec.schema import Cxx
 from . import idle, naming
 from .classes import Classes, build_classes
+from .coverage import uncovered
 from .cxx import build_shim
 from .declarations import declarations
 from .expressions import Scope
@@ -94,6 +95,7 @@ def bind_c(
         *(*scope.tables.findings, *roles.findings, *in_roles),
         *(*constants.findings, *in_loader, *in_failure, *in_topics, *in_kinds, *fields.findings),
         *in_shim,
+        *uncovered(source, scope.tables, submodule),
         *idle.idle_entries(scope, functions, constants.owners),
         *(ours.borrowed.findings if ours.borrowed else ()),
     ]

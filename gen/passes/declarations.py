@@ -1,11 +1,11 @@
 """The C side of the API record, which `cubindgen diff` and `explain` read."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 from .. import ir
 from .bind.function import Bound
-from .findings import Finding, RawOnly
+from .findings import Finding, RawOnly, Uncovered
 from .naming import Owners
 from .types import Types
 
@@ -63,13 +63,15 @@ def declarations(
     owners: Owners,
     callable_: Iterable[str] = (),
     bound: Mapping[str, Bound] = {},
-    findings: Iterable[Finding] = (),
+    findings: Collection[Finding] = (),
 ) -> dict[str, Any]:
     """A constant's value is as yet the value itself."""
     source, header = types.source, types.source.header
     enumerators: dict[str, Any] = {name: {"value": v} for name, v in source.values.items()}
     for name, (key, member) in types.members.items():
         enumerators[name]["python"] = f"{types.classes[key]}.{member}"
+    for each in (each for each in findings if isinstance(each, Uncovered)):
+        enumerators[each.name].setdefault("uncovered", []).append(each.reason)
     public = {c_name: name for name, c_name in owners.items()}
     why = {each.name: each.reason for each in findings if isinstance(each, RawOnly)}
     variables = {name: {"abi": _abi(types, each.type)} for name, each in header.variables.items()}

@@ -33,6 +33,14 @@ class Doubt(Finding):
 
 
 @dataclass(frozen=True)
+class Uncovered(Finding):
+    """An enumerator that a table of the spec lacks, though it has others of that enum."""
+
+    name: str
+    reason: str
+
+
+@dataclass(frozen=True)
 class Misfit(Finding):
     """An entry that does not fit the headers. It is an error if the spec is for these headers."""
 

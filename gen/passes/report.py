@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from .. import ir
 from ..errors import InputError
 from ..model.library import Remark, Report
-from .findings import Doubt, Fault, Finding, Misfit, RawOnly, Skipped
+from .findings import Doubt, Fault, Finding, Misfit, RawOnly, Skipped, Uncovered
 from .source import Source
 
 _MOST_SHOWN = 20
@@ -32,7 +32,7 @@ def _sorted(remarks: Iterable[Remark]) -> tuple[Remark, ...]:
 
 
 def build_report(source: Source, summary: str, findings: Iterable[Finding]) -> Report:
-    skipped, raw_only, doubts = list(source.header.skipped), [], []
+    skipped, raw_only, doubts, uncovered = list(source.header.skipped), [], [], []
     misfits: list[Remark] = []
     faults: list[Remark] = []
     for finding in findings:
@@ -43,6 +43,8 @@ def build_report(source: Source, summary: str, findings: Iterable[Finding]) -> R
                 raw_only.append(ir.Skipped(name, reason))
             case Doubt(name=name, reason=reason):
                 doubts.append(ir.Skipped(name, reason))
+            case Uncovered(name=name, reason=reason):
+                uncovered.append(ir.Skipped(name, reason))
             case Misfit(about=name) if name and name in source.header.minor:
                 continue
             case Misfit(text=text, keys=keys) | Fault(text=text, keys=keys) if source.file.text:
@@ -60,4 +62,5 @@ def build_report(source: Source, summary: str, findings: Iterable[Finding]) -> R
         _sorted(misfits),
         _sorted(faults),
         tuple(doubts),
+        tuple(uncovered),
     )

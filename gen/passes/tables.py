@@ -17,6 +17,7 @@ class Tables:
     rows: Mapping[str, tuple[Row, ...]]  # by the name of the table in the model
     lookups: Mapping[str, str]  # the spec's name for one of [tables] -> that name
     attributes: Mapping[str, str]  # an enum's key, a typedef or `function.parameter` -> that name
+    titles: Mapping[str, str]  # its heading in the spec -> that name
     findings: tuple[Finding, ...]
 
 
@@ -59,13 +60,14 @@ def build_tables(types: Types) -> Tables:
     """In each, a later entry wins."""
     source, rows, lookups, attributes = types.source, {}, {}, {}
     findings: list[Finding] = []
+    titles: dict[str, str] = {}
     for name, entries in source.spec.tables.items():
         lookups[name] = source.identifier(name, "tables", name).upper()
         table: dict[int, Row] = {}
         for globs, text in entries.items():
             table |= {v: Row(c_name, v, text) for c_name, v in matching(globs, source.values)}
             findings += unmatched(source, globs, source.values, ("tables", name, globs))
-        rows[lookups[name]] = tuple(table.values())
+        rows[lookups[name]], titles[f"tables.{name}"] = tuple(table.values()), lookups[name]
     for name, entries in source.spec.attributes.items():
         if (found := _keys(types, name)) is None:
             enums = (each for key in source.enums for each in source.c_names[key])
@@ -81,5 +83,5 @@ def build_tables(types: Types) -> Tables:
             except Unbindable as reason:
                 findings.append(Misfit(f"attributes of {name}: {reason}", keys))
         attributes[key] = "_".join([*source.words.upper(title), "TYPES"])
-        rows[attributes[key]] = tuple(table.values())
-    return Tables(rows, lookups, attributes, tuple(findings))
+        rows[attributes[key]], titles[f"attributes.{name}"] = tuple(table.values()), attributes[key]
+    return Tables(rows, lookups, attributes, titles, tuple(findings))

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal, TypeAlias
+
+from .words import escaped
 
 ScalarKind: TypeAlias = Literal["int", "uint", "char", "bool", "float", "complex"]
 
@@ -106,13 +109,8 @@ class Signature:
     @property
     def names(self) -> list[str]:
         """Of the parameters, with a stand-in for each that has none."""
-        taken, names = {each.name for each in self.parameters}, []
-        for position, each in enumerate(self.parameters):
-            name = each.name or f"arg{position}"
-            while not each.name and name in taken:
-                name += "_"
-            names.append(name)
-        return names
+        given = [each.name for each in self.parameters]
+        return [name or escaped(f"arg{position}", given) for position, name in enumerate(given)]
 
 
 Type: TypeAlias = (
@@ -277,9 +275,7 @@ class Class:
     vtables: tuple[tuple[int, str], ...]  # where each pointer is, and which class writes it
     bases: tuple[tuple[str, int], ...] = ()  # the public ones besides `Record.base`, with offsets
     hiding: tuple[str, ...] = ()  # the names with which it hides members of `Record.base`
-    statics: list[str] = field(
-        default_factory=list
-    )  # its static data members that are no constants
+    statics: list[str] = field(default_factory=list)  # static data members that are no constants
     types: dict[str, Type] = field(default_factory=dict)
     constants: dict[str, tuple[Type, int | float]] = field(default_factory=dict)
     lacks_a_constructor: bool = False  # with parameters, since the host cannot run it
@@ -406,6 +402,11 @@ def spell(type_: Type, declarator: str = "", const: bool = False) -> str:
             name = "auto"
     qualified = f"const {name}" if const else name
     return f"{qualified} {declarator}".rstrip()
+
+
+def untagged(type_: Type) -> str:
+    """As a spec names a status type: without `enum` or `struct`."""
+    return re.sub(r"^(enum|struct) ", "", spell(type_))
 
 
 def spell_parameter(parameter: Parameter) -> str:

@@ -93,7 +93,7 @@ def _is_status(source: Source, type_: ir.Type) -> bool:
 
 
 def _type(result: ir.Type) -> Line:
-    return entry("type", re.sub(r"^(enum|struct) ", "", ir.spell(result)))
+    return entry("type", ir.untagged(result))
 
 
 def status(source: Source, own: Collection[str]) -> list[Line]:

@@ -84,9 +84,7 @@ class Shim:
     classes: Mapping[str, Class]
     functions: Mapping[str, Group]  # outside classes, operators among them
     exported: tuple[str, ...]
-    enums: Mapping[
-        str, str
-    ]  # the form of each that is not plain, which decides what it converts to
+    enums: Mapping[str, str]  # the form of each that is not plain, which decides its conversions
     asserted: Mapping[str, ir.Record]  # the layouts that it checks, by C++'s names
     launchers: tuple[Launcher, ...]
     launchers_class: str  # empty if there are none

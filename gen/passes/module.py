@@ -1,6 +1,5 @@
 """What stands around a library's functions: its loader and its errors."""
 
-import re
 from collections.abc import Collection, Iterator, Mapping
 
 from .. import ir
@@ -67,7 +66,7 @@ def build_loader(
 
 def _check_status(source: Source) -> Iterator[Finding]:
     status, functions = source.spec.status, source.header.functions.values()
-    returned = {re.sub(r"^(enum|struct) ", "", ir.spell(f.signature.result)) for f in functions}
+    returned = {ir.untagged(f.signature.result) for f in functions}
     is_returned = any(map(source.returns_status, functions))
     if status.type not in returned and not is_returned:
         yield source.unmatched(status.type, returned, ("status", "type"))

@@ -148,7 +148,7 @@ class Source:
         result = function.signature.result
         if isinstance(enum := ir.resolve(result), ir.EnumType) and not self.status_field:
             return self.spec.status.type in self.c_names.get(enum.key, ())  # by any of its names
-        if re.sub(r"^(enum|struct) ", "", ir.spell(result)) != self.spec.status.type:
+        if ir.untagged(result) != self.spec.status.type:
             return False
         if isinstance(ir.resolve(result), ir.RecordType):
             return self.status_field is not None

@@ -12,13 +12,12 @@ from clang.cindex import CursorKind, TypeKind
 from ... import cuda, ir
 from ...errors import InputError
 from ..c.declarations import MAX_NESTING
-from .layouts import Layouts, bases, enum_of, is_public, location, placed_fields
+from .layouts import ARRAYS, Layouts, bases, enum_of, is_public, location, placed_fields
 from .parser import FUNCTIONS
 from .scopes import is_global
 from .spelling import key_of, keyword_of
 
 _NAMED_BY_TYPEDEF = re.compile(r"@[SUE]A@")  # in a declaration's USR
-_ARRAYS = (TypeKind.CONSTANTARRAY, TypeKind.INCOMPLETEARRAY)
 
 
 class NotC(Exception):
@@ -45,7 +44,7 @@ def is_like_c(declaration: Any) -> bool:
 
 def is_copied_as_bytes(type_: Any) -> bool:
     """If not, C++ passes it by a hidden pointer, and a copy may be more than its bytes."""
-    while (type_ := type_.get_canonical()).kind in _ARRAYS:
+    while (type_ := type_.get_canonical()).kind in ARRAYS:
         type_ = type_.element_type
     if type_.kind != TypeKind.RECORD:
         return True
@@ -89,7 +88,7 @@ class CTypes:
             target = type_.get_pointee()
             inner = self.convert(target, at, key and f"{key}.target", is_held=False)
             return ir.Pointer(inner, target.get_canonical().is_const_qualified())
-        if kind in (*_ARRAYS, TypeKind.VECTOR):
+        if kind in (*ARRAYS, TypeKind.VECTOR):
             element = self.convert(type_.element_type, at, key and f"{key}.item")
             length = None if kind == TypeKind.INCOMPLETEARRAY else type_.element_count
             return ir.Array(element, length, kind == TypeKind.VECTOR)

@@ -23,7 +23,7 @@ _SCALARS: dict[ir.ScalarKind, str] = {
     "float": "FLOAT DOUBLE LONGDOUBLE",
 }
 _KINDS = {name: kind for kind, names in _SCALARS.items() for name in names.split()}
-_ARRAYS = (TypeKind.CONSTANTARRAY, TypeKind.INCOMPLETEARRAY)
+ARRAYS = (TypeKind.CONSTANTARRAY, TypeKind.INCOMPLETEARRAY)
 _STANDARD = {"std::basic_string<char>": ir.STRING, "std::basic_ostream<char>": ir.STREAM}
 
 
@@ -35,7 +35,7 @@ def _as_array(type_: Any) -> tuple[Any, int | None] | None:
     """The element type and length of a C array or a `std::array`."""
     if type_.kind == TypeKind.RECORD and key_of(type_).startswith("std::array<"):
         type_ = next(iter(type_.get_fields())).type.get_canonical()
-    if type_.kind in _ARRAYS:
+    if type_.kind in ARRAYS:
         return type_.element_type.get_canonical(), _length(type_)
     return None
 
@@ -123,7 +123,7 @@ class Layouts:
             target = type_.get_pointee()
             make = ir.Pointer if kind == TypeKind.POINTER else ir.Reference
             return make(self.convert(target), target.is_const_qualified())
-        if kind in _ARRAYS:
+        if kind in ARRAYS:
             return ir.Array(self.convert(type_.element_type), _length(type_))
         if kind == TypeKind.RECORD:
             return _STANDARD.get(key_of(type_)) or ir.RecordType(key_of(type_))

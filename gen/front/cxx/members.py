@@ -163,7 +163,3 @@ def _copying(key: str) -> Iterator[ir.Member]:
     yield ir.Member(ir.COPY, f"{scope}(const {scope} &)", ir.Signature(ir.Void(), other), key)
     display, signature = f"{scope}::operator=(const {scope} &)", ir.Signature(ir.Void(), other)
     yield ir.Member(ir.ASSIGNMENT, display, signature, key, "operator=", has_self=True)
-
-
-def is_floating(type_: Any) -> bool:
-    return type_.get_canonical().kind in (TypeKind.FLOAT, TypeKind.DOUBLE, TypeKind.LONGDOUBLE)

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import Any
 
@@ -64,7 +64,7 @@ class Unit:
     """`lines` stand in a namespace of ours. `refused` has the reason for each bad one."""
 
     def __init__(self, lines: list[str], dialect: Dialect, subject: str) -> None:
-        self.is_cuda = dialect.is_cuda
+        self.is_cuda, self._files = dialect.is_cuda, dialect.bound
         source = _PRELUDE + "\n".join(lines) + "\n}\n"
         arguments = [os.fsencode(flag) for flag in (*dialect.flags, "-ferror-limit=0")]
         files = [(FILE, source), *dialect.stubs]
@@ -97,12 +97,16 @@ class Unit:
     def top(self) -> list[Any]:
         return list(self.unit.cursor.get_children())
 
-    def within(self, files: Container[str], cursors: Iterable[Any] | None = None) -> Iterator[Any]:
-        """The declarations of those files that are outside classes and functions."""
-        for cursor in self.top if cursors is None else cursors:
-            if (file := cursor.location.file) and os.path.abspath(file.name) in files:
+    @cached_property
+    def bound(self) -> list[Any]:
+        """The declarations of the bound files that are outside classes and functions."""
+        return list(self._within(self.top))
+
+    def _within(self, cursors: Iterable[Any]) -> Iterator[Any]:
+        for cursor in cursors:
+            if (file := cursor.location.file) and os.path.abspath(file.name) in self._files:
                 if cursor.kind in (CursorKind.NAMESPACE, CursorKind.LINKAGE_SPEC):
-                    yield from self.within(files, cursor.get_children())
+                    yield from self._within(cursor.get_children())
                 else:
                     yield cursor
 

@@ -74,7 +74,7 @@ class _Reader:
         return not (self.wanted.types or self.wanted.functions) or any(map(is_c_function, cursors))
 
     def outside(self, unit: Unit, declared: dict[str, Any], layouts: Layouts) -> Declarations:
-        cursors = list(unit.within(self.dialect.bound))
+        cursors = unit.bound
         found = Declarations(layouts, cursors)
         if not self.wanted.types and not self.wanted.functions:
             found.add_classes(cursors)
@@ -100,7 +100,7 @@ class _Reader:
 
     def with_macros(self, header: ir.Header, unit: Unit) -> ir.Header:
         bound, versions = self.dialect.bound, self.request.version_macros
-        if not self.binds_all(list(unit.within(bound))):
+        if not self.binds_all(unit.bound):
             return header
         macros = {
             name: macro
@@ -140,7 +140,7 @@ class _Reader:
 
     def operands(self, unit: Unit, layouts: Layouts) -> dict[str, Any]:
         """The classes, and the header's structs that are bound as C's."""
-        cursors = list(unit.within(self.dialect.bound))
+        cursors = unit.bound
         whole = (c for c in cursors if c.kind in CLASSES and c.is_definition() and is_like_c(c))
         structs = {key_of(c.type): c.type for c in whole} if self.binds_all(cursors) else {}
         return layouts.types | {key: each for key, each in structs.items() if key not in cuda.SMALL}
@@ -178,9 +178,8 @@ class _Reader:
 
     def inline_functions(self, unit: Unit, finder: Finder) -> list[ir.Member]:
         """The header's own, with the other overloads of their names."""
-        every = list(unit.within(self.dialect.bound))
-        cursors = [each for each in every if is_function(each) and not is_kernel(each)]
-        name_of, members = Names(cursors, every), list[ir.Member]()
+        cursors = [each for each in unit.bound if is_function(each) and not is_kernel(each)]
+        name_of, members = Names(cursors, unit.bound), list[ir.Member]()
         names = {name_of(each) for each in cursors if is_inline(each)}
         declared = {each.canonical.hash: each for each in cursors}  # the last has every default
         for cursor in (each for each in declared.values() if name_of(each) in names):

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 from typing import Any
-from weakref import WeakKeyDictionary
 
 from clang import cindex
 from clang.cindex import CursorKind
@@ -17,7 +16,6 @@ _NOT_TYPES = (
     *(CursorKind.FUNCTION_DECL, CursorKind.FUNCTION_TEMPLATE, CursorKind.CXX_METHOD),
     *(CursorKind.VAR_DECL, CursorKind.FIELD_DECL),
 )
-_SCOPES: WeakKeyDictionary[Any, dict[tuple[str, ...], _Scope]] = WeakKeyDictionary()
 
 
 def _is_transparent(cursor: Any) -> bool:
@@ -60,7 +58,8 @@ def _inside(scope: Any) -> Iterator[Any]:
 
 def declared_in(unit: Any, names: tuple[str, ...]) -> _Scope:
     """By name. A namespace may be opened many times."""
-    known = _SCOPES.setdefault(unit, {})
+    # Kept on the unit: cursors refer to it, so a table elsewhere would keep it alive.
+    known: dict[tuple[str, ...], _Scope] = vars(unit).setdefault("cubind_scopes", {})
     if names not in known:
         parts = declared_in(unit, names[:-1]).get(names[-1], []) if names else [unit.cursor]
         known[names] = {}

@@ -4,15 +4,15 @@ import struct
 from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple
 
-from clang.cindex import CursorKind
+from clang.cindex import CursorKind, TypeKind
 
 from ... import ir
 from .layouts import Layouts, bases
 from .lookup import brings_in_functions, nested
-from .members import is_floating
 from .scopes import CLASSES, is_hidden
 from .spelling import key_of, keyword_of
 
+_FLOATING = (TypeKind.FLOAT, TypeKind.DOUBLE, TypeKind.LONGDOUBLE)
 _TYPES = (CursorKind.TYPEDEF_DECL, CursorKind.TYPE_ALIAS_DECL, CursorKind.ENUM_DECL, *CLASSES)
 _VALUE = (
     "using {tag} = decltype({name}); "
@@ -89,7 +89,7 @@ def answer(
     type_ = layouts.convert(written := declared[tag].underlying_typedef_type)
     if kind == "type":
         cls.types[name] = type_
-    elif is_floating(written):
+    elif written.get_canonical().kind in _FLOATING:
         (real,) = struct.unpack("d", struct.pack("q", _first_value(declared[f"{tag}_real"])))
         cls.constants[name] = type_, real
     else:

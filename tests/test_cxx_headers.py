@@ -191,3 +191,13 @@ def test_a_path_stays_text(tmp_path, path, suffix):
     )
     it = generate(tmp_path, path, *["--shim", "size"] * (suffix == ".h"))
     assert (it.size(), it.KIB) == (2048, 2)
+
+
+@pytest.mark.parametrize(
+    "use", ['{} extern "C" int take(u60 value);', "namespace n {{ {} struct S {{ u60 value; }}; }}"]
+)
+def test_deep_unions_are_refused(tmp_path, use):
+    nested = "".join(f"union u{i + 1} {{ u{i} a, b; }};" for i in range(60))
+    header = write(tmp_path / "it.hpp", use.format("union u0 { int x; };" + nested))
+    status, printed = run("generate", header, "-o", tmp_path / "out")
+    assert status == 2 and "limit of 1,000,000 nested fields" in printed

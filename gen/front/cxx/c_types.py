@@ -12,7 +12,7 @@ from clang.cindex import CursorKind, TypeKind
 from ... import cuda, ir
 from ...errors import InputError
 from ..c.declarations import MAX_NESTING
-from .layouts import ARRAYS, Layouts, bases, enum_of, is_public, location, placed_fields
+from .layouts import ARRAYS, Layouts, classes_in, enum_of, is_public, location, placed_fields
 from .parser import FUNCTIONS
 from .scopes import is_global
 from .spelling import key_of, keyword_of
@@ -44,17 +44,12 @@ def is_like_c(declaration: Any) -> bool:
 
 def is_copied_as_bytes(type_: Any) -> bool:
     """If not, C++ passes it by a hidden pointer, and a copy may be more than its bytes."""
-    while (type_ := type_.get_canonical()).kind in ARRAYS:
-        type_ = type_.element_type
-    if type_.kind != TypeKind.RECORD:
-        return True
-    for method in type_.get_methods():
+    for method in (method for each in classes_in(type_) for method in each.get_methods()):
         copies = method.is_copy_constructor() or method.is_move_constructor()
         is_special = copies or method.kind == CursorKind.DESTRUCTOR
         if method.is_virtual_method() or (is_special and not method.is_default_method()):
             return False
-    parts = *(base for base, _, _ in bases(type_)), *(each.type for each in type_.get_fields())
-    return all(map(is_copied_as_bytes, parts))
+    return True
 
 
 class CTypes:
@@ -159,7 +154,7 @@ class CTypes:
 
     def _record(self, declaration: Any, key: str, is_held: bool) -> ir.Type:
         type_, where = declaration.type, location(declaration)
-        is_whole = type_.get_size() >= 0
+        is_whole = self.layouts.has_size(type_)
         if is_held and not is_whole and declaration.specialized_template:
             self.uninstantiated.append(key_of(type_))
         if key_of(type_) not in self.layouts.records and is_held and is_whole:

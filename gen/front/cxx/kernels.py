@@ -31,14 +31,17 @@ def symbol_of(kernel: Any) -> str:
     return mangled
 
 
-def _leaves(type_: Any) -> set[ir.Type]:
+def _leaves(type_: Any, seen: set[Any]) -> set[ir.Type]:
     if (type_ := type_.get_canonical()).kind == TypeKind.CONSTANTARRAY:
-        return _leaves(type_.element_type)
+        return _leaves(type_.element_type, seen)
     if type_.kind == TypeKind.RECORD and key_of(type_) in cuda.NUMBERS:
         return {ir.Blob(type_.get_size(), key_of(type_))}
     if type_.kind == TypeKind.RECORD and type_.get_size() > 0:
+        if type_.get_declaration() in seen:
+            return set()
+        seen.add(type_.get_declaration())
         parts = (each.type for each in (*type_.get_bases(), *type_.get_fields()))
-        return {leaf for part in parts for leaf in _leaves(part)}
+        return {leaf for part in parts for leaf in _leaves(part, seen)}
     if type_.kind in (TypeKind.FLOAT, TypeKind.DOUBLE):
         return {ir.Scalar("float", type_.get_size(), type_.kind.name.lower())}
     return {ir.Void()}
@@ -51,7 +54,7 @@ def target_of(type_: Any, convert: _Convert) -> ir.Type:
     if type_.kind == TypeKind.RECORD and key_of(type_) in cuda.NUMBERS:
         return ir.Blob(type_.get_size(), key_of(type_))
     if type_.kind in (TypeKind.RECORD, TypeKind.CONSTANTARRAY):
-        leaves = _leaves(type_)
+        leaves = _leaves(type_, set())
         return ir.Array(leaves.pop(), None) if len(leaves) == 1 else ir.Void()
     return ir.Void() if type_.kind == TypeKind.POINTER else convert(type_)
 

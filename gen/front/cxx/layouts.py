@@ -1,7 +1,8 @@
 """Turns libclang's types into IR: records with their bases flattened, and enums."""
 
 import re
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Container, Iterator
 from dataclasses import replace
 from itertools import takewhile
 from typing import Any
@@ -14,6 +15,7 @@ from ..c.declarations import MAX_NESTING
 from .spelling import key_of
 
 MAX_CLASSES = 1000
+MAX_FIELDS = 1_000_000
 
 _SCALARS: dict[ir.ScalarKind, str] = {
     "int": "SCHAR SHORT INT LONG LONGLONG INT128",
@@ -74,6 +76,37 @@ def bases(type_: Any, offset: int = 0) -> Iterator[tuple[Any, int, bool]]:
         yield base.type.get_canonical(), start, is_public(base)
 
 
+def classes_in(type_: Any, but: Container[str] = ()) -> Iterator[Any]:
+    """The class itself, its bases and those of its fields, at any depth and each once."""
+    waiting, seen = [type_], set()
+    while waiting:
+        each = waiting.pop().get_canonical()
+        if each.kind in ARRAYS:
+            waiting.append(each.element_type)
+        elif each.kind == TypeKind.RECORD and each.get_declaration() not in seen:
+            seen.add(each.get_declaration())
+            if key_of(each) not in but:
+                yield each
+                parts = *(b for b, _, _ in bases(each)), *(f.type for f in each.get_fields())
+                waiting += reversed(parts)
+
+
+def _check_field_count(type_: Any) -> None:
+    """For a size or an offset, clang visits every field's fields, however often a type recurs."""
+    total, level = 0, Counter([type_.get_declaration()])
+    while level and total <= MAX_FIELDS:
+        below: Counter[Any] = Counter()
+        for record, times in level.items():
+            for inner in (field.type.get_canonical() for field in record.type.get_fields()):
+                total += times
+                if inner.kind == TypeKind.RECORD:
+                    below[inner.get_declaration()] += times
+        level = below
+    if total > MAX_FIELDS:
+        where, limit = location(type_.get_declaration()), f"{MAX_FIELDS:,} nested fields"
+        raise InputError(f"{where}: {type_.spelling} goes past the limit of {limit}")
+
+
 def placed_fields(
     type_: Any, start: int = 0, depth: int = 0
 ) -> Iterator[tuple[Any, int, tuple[int, int] | None, int]]:
@@ -111,6 +144,14 @@ class Layouts:
         self.records: dict[str, ir.Record] = {}
         self.enums: dict[str, ir.Enum] = {}
         self.vtables: dict[str, list[tuple[int, str]]] = {}
+        self._counted: set[Any] = set()
+
+    def has_size(self, record: Any) -> bool:
+        """Refuses one that clang would take too long to lay out."""
+        if record.get_declaration() not in self._counted:
+            _check_field_count(record)
+            self._counted.add(record.get_declaration())
+        return bool(record.get_size() >= 0)
 
     def convert(self, type_: Any) -> ir.Type:
         type_ = type_.get_canonical()
@@ -149,6 +190,7 @@ class Layouts:
 
     def attempt(self, type_: Any) -> str:
         """As `add`. If that fails, nothing is added, and this says why."""
+        self.has_size(type_)  # past this limit g++ cannot compile the header, whatever is skipped
         before = dict(self.types), dict(self.records), dict(self.enums), dict(self.vtables)
         try:
             self.add(type_)
@@ -163,7 +205,7 @@ class Layouts:
         key, where = key_of(type_), location(type_.get_declaration())
         if key in self.records:
             return key
-        if type_.get_size() < 0:
+        if not self.has_size(type_):
             raise InputError(f"{where}: {key} is incomplete, or is a part of a template")
         if depth > MAX_NESTING or len(self.records) > MAX_CLASSES:
             limits = f"the limits of {MAX_NESTING} levels and {MAX_CLASSES} classes"

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from clang.cindex import CursorKind, TypeKind
 
 from ... import cuda, ir
-from .layouts import bases, is_public
+from .layouts import bases, classes_in, is_public
 from .spelling import key_of
 from .templates import deduced, parameters_of
 
@@ -40,10 +40,10 @@ def _copies(method: Any) -> bool:
 
 def needs_cxx_to_copy(type_: Any) -> bool:
     """Whether a copy of a class may be something else than a copy of its bytes."""
-    while (type_ := type_.get_canonical()).kind == TypeKind.CONSTANTARRAY:
-        type_ = type_.element_type
-    if type_.kind != TypeKind.RECORD or key_of(type_) in cuda.SMALL:
-        return False
+    return any(map(_has_its_own_copy, classes_in(type_, but=cuda.SMALL)))
+
+
+def _has_its_own_copy(type_: Any) -> bool:
     for method in type_.get_methods():
         if method.is_virtual_method() or (_copies(method) and not method.is_default_method()):
             return True
@@ -51,8 +51,7 @@ def needs_cxx_to_copy(type_: Any) -> bool:
         is_forwarding = [p.type.kind for p in parameters_of(each)] == [TypeKind.RVALUEREFERENCE]
         if is_forwarding and _name(each, type_) in (ir.CONSTRUCTOR, "operator=") and deduced(each):
             return True
-    parts = *(base for base, _, _ in bases(type_)), *(each.type for each in type_.get_fields())
-    return any(map(needs_cxx_to_copy, parts))
+    return False
 
 
 def _name(cursor: Any, type_: Any) -> str:
